@@ -1,0 +1,54 @@
+# Every target sets up what it needs: uv, Python 3.13, and the pinned packages in .venv.
+
+UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo $(CURDIR)/.tools/bin/uv)
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 -q
+SLOW := browser or services or packaging or faults or crewai or langgraph_server
+PORT ?= 8000
+
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+# Tests start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: install demo test test-all lint format wheels pins bench
+
+install: .venv/installed
+
+demo: install
+	@$(BIN)/feedback-desk demo --port $(PORT)
+
+test: install
+	$(PYTEST) -m "not ($(SLOW))"
+
+test-all: install
+	.ci/run
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+wheels: | $(filter /%,$(UV))
+	$(UV) build --wheel --out-dir dist .
+	$(UV) build --wheel --out-dir dist feedback/client
+
+pins: | $(filter /%,$(UV))
+	$(UV) pip compile --quiet --universal --no-header --no-annotate --python-version 3.12 \
+		pyproject.toml --group dev --output-file requirements.txt
+
+bench: install
+	$(BIN)/python -m tests.benchmarks
+
+.venv/installed: pyproject.toml requirements.txt | $(filter /%,$(UV))
+	$(UV) venv --quiet --allow-existing .venv
+	$(UV) pip install --quiet --compile-bytecode --python .venv --requirement requirements.txt --editable .
+	@touch $@
+
+$(CURDIR)/.tools/bin/uv:
+	python3 -m pip install --quiet --target .tools uv || \
+		{ python3 -m venv .tools && .tools/bin/pip install --quiet uv; }

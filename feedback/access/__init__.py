@@ -1,0 +1,1 @@
+"""Members, roles, keys and sign-in."""

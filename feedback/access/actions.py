@@ -1,0 +1,159 @@
+"""Changes to members and keys."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated
+from uuid import UUID
+
+from django.contrib.auth.hashers import make_password
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from pydantic import Field
+
+from feedback.access.models import Key, Member, User
+from feedback.access.secrets import KEY_PREFIX, TOKEN_PREFIX, hash_secret, new_secret
+from feedback.client.errors import Conflict, Forbidden, Invalid, NotFound
+from feedback.client.wire.base import Identifier, Wire
+from feedback.domain.actors import DEFAULT_SCOPES, OPERATOR, SCOPES, Actor, Permission, Role
+from feedback.log.writing import Log, writing
+
+_SLACK_USER_ID = re.compile(r"[UW][A-Z0-9]{1,31}")
+_SHOWN_PREFIX_LENGTH = 10
+
+
+class KeySpec(Wire):
+    name: Identifier
+    scopes: Annotated[list[Identifier], Field(min_length=1)]
+    graphs: list[Identifier] = []
+    queues: list[Identifier] = []
+
+
+def clean_email(email: str, field: str = "email") -> str:
+    email = email.strip().lower()
+    try:
+        validate_email(email)
+    except ValidationError:
+        raise Invalid.field(field, "must be an email address") from None
+    if len(email) > 254:
+        raise Invalid.field(field, "must be at most 254 characters")
+    return email
+
+
+def add_member(email: str, *, role: Role, slack_id: str | None = None, actor: Actor) -> Member:
+    """Give a person a role, adding them to the project or bringing them back if need be."""
+    actor.require(Permission.MANAGE)
+    email = clean_email(email)
+    if slack_id is not None and not _SLACK_USER_ID.fullmatch(slack_id):
+        raise Invalid.field("slack_id", "must be a Slack member id, such as U012AB3CD")
+    with writing(actor) as log:
+        members = Member.objects.filter(project=actor.project_id)
+        if slack_id and members.filter(slack_id=slack_id).exclude(email=email).exists():
+            raise Conflict(f"Another member is already linked to the Slack id {slack_id}.")
+        user, _ = User.objects.get_or_create(
+            email=email, defaults={"password": make_password(None)}
+        )
+        if member := members.filter(email=email).first():
+            slack_id = slack_id or member.slack_id
+            _change(log, member, role=role, is_active=True, slack_id=slack_id, user_id=user.id)
+            return member
+        member = members.create(
+            project_id=actor.project_id,
+            user=user,
+            email=email,
+            role=role,
+            slack_id=slack_id,
+            created_at=log.now,
+        )
+        facts = {"id": member.id, "user_id": user.id, "role": role}
+        content = {"email": email, "slack_id": slack_id}
+        log.append("member.added", about=member.id, facts=facts, content=content)
+    return member
+
+
+def deactivate_member(member_id: UUID, *, actor: Actor) -> Member:
+    """Take away a person's access to the project, their tokens included."""
+    actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        member = Member.objects.filter(project=actor.project_id, pk=member_id).first()
+        if member is None:
+            raise NotFound(f"There is no member {member_id}.")
+        _change(log, member, is_active=False)
+        for token in member.key_set.filter(revoked_at=None):
+            _revoke(log, token)
+    return member
+
+
+def _change(log: Log, member: Member, **wanted: object) -> None:
+    changes = {name: value for name, value in wanted.items() if getattr(member, name) != value}
+    if not changes:
+        return
+    admins = Member.objects.filter(project=member.project_id, role=Role.ADMIN, is_active=True)
+    was_admin = admins.filter(pk=member.pk).exists()
+    for name, value in changes.items():
+        setattr(member, name, value)
+    member.save(update_fields=changes)
+    if was_admin and not admins.exists() and log.actor.id != OPERATOR:
+        raise Conflict("A project needs an admin. Make someone else an admin first.")
+    content = {"slack_id": changes.pop("slack_id")} if "slack_id" in changes else {}
+    log.append(
+        "member.changed", about=member.id, facts={"id": member.id, **changes}, content=content
+    )
+
+
+def create_key(
+    name: str,
+    *,
+    scopes: Iterable[str] = DEFAULT_SCOPES,
+    graphs: Iterable[str] = (),
+    queues: Iterable[str] = (),
+    actor: Actor,
+) -> tuple[Key, str]:
+    """A key for an agent, and its secret, which cannot be read again."""
+    actor.require(Permission.MANAGE)
+    lists = {"scopes": scopes, "graphs": graphs, "queues": queues}
+    spec = KeySpec.from_input({"name": name} | {k: sorted(set(v)) for k, v in lists.items()})
+    if unknown := [scope for scope in spec.scopes if scope not in SCOPES]:
+        raise Invalid.field("scopes", f"{unknown[0]!r} is not one of {', '.join(SCOPES)}")
+    return _issue(spec, KEY_PREFIX, member=None, actor=actor)
+
+
+def create_token(member: Member, *, actor: Actor) -> tuple[Key, str]:
+    """A personal token, which acts as its owner. No admin can make one for someone else."""
+    if actor.id not in {member.actor_id, OPERATOR}:
+        raise Forbidden("A personal token can be made only by its owner.")
+    spec = KeySpec.model_construct(name="Personal token", scopes=[])
+    return _issue(spec, TOKEN_PREFIX, member=member, actor=actor)
+
+
+def _issue(spec: KeySpec, prefix: str, *, member: Member | None, actor: Actor) -> tuple[Key, str]:
+    secret = new_secret(prefix)
+    content = {**spec.model_dump(), "prefix": secret[:_SHOWN_PREFIX_LENGTH]}
+    with writing(actor) as log:
+        key = Key.objects.create(
+            project_id=actor.project_id,
+            member=member,
+            secret_hash=hash_secret(secret),
+            created_at=log.now,
+            **content,
+        )
+        facts = {"id": key.id, "member_id": key.member_id}
+        log.append("key.created", about=key.id, facts=facts, content=content)
+    return key, secret
+
+
+def revoke_key(key_id: UUID, *, actor: Actor) -> Key:
+    with writing(actor) as log:
+        key = Key.objects.filter(project=actor.project_id, pk=key_id).first()
+        if key is None:
+            raise NotFound(f"There is no key {key_id}.")
+        if key.member is None or key.member.actor_id != actor.id:
+            actor.require(Permission.MANAGE)
+        if key.revoked_at is None:
+            _revoke(log, key)
+    return key
+
+
+def _revoke(log: Log, key: Key) -> None:
+    key.revoked_at = log.now
+    key.save(update_fields=("revoked_at",))
+    log.append("key.revoked", about=key.id, facts={"id": key.id})

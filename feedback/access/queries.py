@@ -1,0 +1,47 @@
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+
+from feedback.access.models import Key, Member, User
+from feedback.access.secrets import hash_secret
+from feedback.domain.actors import OPERATOR, SYSTEM, Role
+
+
+def key_with_secret(secret: str) -> Key | None:
+    """The key that a bearer holds, unless it is revoked or its owner has lost access."""
+    keys = Key.objects.filter(secret_hash=hash_secret(secret), revoked_at=None)
+    key = next(iter(keys), None)
+    if key is None or key.member_id is None:
+        return key
+    owner = active_members().filter(pk=key.member_id).first()
+    if owner is None:
+        return None
+    key.member = owner
+    return key
+
+
+def active_members() -> QuerySet[Member]:
+    return Member.objects.filter(is_active=True, user__is_active=True)
+
+
+def memberships(user: User) -> QuerySet[Member]:
+    return active_members().filter(user=user).select_related("project").order_by("project__slug")
+
+
+def has_admin() -> bool:
+    return active_members().filter(role=Role.ADMIN).exists()
+
+
+def actor_names(actor_ids: Iterable[str]) -> dict[str, str]:
+    """What to call the log's opaque actors."""
+    wanted = set(actor_ids)
+    names = {SYSTEM: "Feedback Desk", OPERATOR: "The operator"}
+    if members := _ids_of("member", wanted):
+        names |= {m.actor_id: m.email for m in Member.objects.filter(pk__in=members)}
+    if keys := _ids_of("key", wanted):
+        names |= {f"key:{k.id}": f"{k.name} (key)" for k in Key.objects.filter(pk__in=keys)}
+    return {actor_id: names.get(actor_id, actor_id) for actor_id in wanted}
+
+
+def _ids_of(kind: str, actor_ids: set[str]) -> list[str]:
+    return [a.removeprefix(f"{kind}:") for a in actor_ids if a.startswith(f"{kind}:")]

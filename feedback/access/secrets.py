@@ -1,0 +1,15 @@
+"""Keys, tokens and links. They are 256 random bits, so a fast hash is enough to store them by."""
+
+import hashlib
+import secrets
+
+KEY_PREFIX = "fdk_"
+TOKEN_PREFIX = "fdp_"  # noqa: S105
+
+
+def new_secret(prefix: str = "") -> str:
+    return prefix + secrets.token_urlsafe(32)
+
+
+def hash_secret(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,1 @@
+"""What agents import. Nothing here needs Django."""

@@ -1,0 +1,84 @@
+"""The dialect of `ask_approval`. Both of its shapes live in users' checkpoints."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from pydantic import TypeAdapter, ValidationError
+
+from feedback.client.dialects.base import Answer, Dialect, Item, Question, description_in, is_call
+from feedback.client.errors import Invalid
+from feedback.client.wire.requests import ActionDecision, Verdict
+
+PROMPT_TYPE = "desk_approval"
+ANSWER_TYPE = "desk_answer"
+FORMAT_VERSION = 1
+
+#: Arguments of these types travel as text, and come back from an edit as what they were.
+RICH_TYPES: dict[str, type] = {
+    "decimal": Decimal,
+    "date-time": datetime,
+    "date": date,
+    "uuid": UUID,
+}
+#: Options of `ask_approval` that are fields of the request.
+REQUEST_FIELDS = ("title", "queue", "priority", "expires_in", "requested_by")
+
+
+class DeskApproval(Dialect):
+    name = "approval"
+
+    @classmethod
+    def matches(cls, question: Question) -> bool:
+        return is_call(question.prompt, "action") and question.prompt.get("type") == PROMPT_TYPE
+
+    def _read_items(self) -> list[Item]:
+        prompt = self.question.prompt
+        return [
+            Item(
+                allowed=(Verdict.APPROVE, Verdict.EDIT, Verdict.REJECT),
+                name=prompt["action"],
+                args=prompt["args"],
+                args_path=("args",),
+                description=description_in(prompt),
+            )
+        ]
+
+    def _check(self, item: Item, action: ActionDecision) -> ActionDecision:
+        checked = super()._check(item, action)
+        types = self.question.prompt.get("types")
+        if checked.decision is Verdict.EDIT and isinstance(types, dict):
+            for name, value in checked.value.items():
+                if value != item.args[name]:
+                    restore(name, value, types.get(name))
+        return checked
+
+    def _build(self, actions: Sequence[ActionDecision]) -> Answer:
+        (item,), (action,) = self.items, actions
+        value = {
+            "type": ANSWER_TYPE,
+            "version": FORMAT_VERSION,
+            "fingerprint": self.question.fingerprint,
+            "request_id": self.question.request_id,
+            "approved": action.decision is not Verdict.REJECT,
+            "comment": action.comment,
+        }
+        if action.decision is Verdict.EDIT:
+            value["args"] = action.value
+        return Answer(value, self._refills(item, action, ("args",)))
+
+
+def rich_type_of(value: Any) -> str | None:
+    return next((name for name, kind in RICH_TYPES.items() if isinstance(value, kind)), None)
+
+
+def restore(name: str, value: Any, rich_type: Any) -> Any:
+    """An edited argument as the type that the agent gave it."""
+    if not isinstance(rich_type, str) or rich_type not in RICH_TYPES:
+        return value
+    try:
+        return TypeAdapter(RICH_TYPES[rich_type]).validate_python(value)
+    except ValidationError:
+        raise Invalid.field(f"value.{name}", f"must stay a {rich_type}") from None

@@ -1,0 +1,183 @@
+"""What all dialects share: the things to decide, and the checks on a decision."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+from feedback.client.dialects.edits import check_edit
+from feedback.client.documents import Path, same
+from feedback.client.errors import Invalid
+from feedback.client.wire.deliveries import Refill
+from feedback.client.wire.requests import (
+    ActionDecision,
+    Answers,
+    Ballot,
+    RequestDraft,
+    RequestState,
+    Verdict,
+)
+
+EXPIRY_MESSAGE = "Nobody decided before the deadline."
+
+
+@dataclass(frozen=True)
+class Question:
+    prompt: Any
+    response_schema: dict[str, Any] | None = None
+    options: list[Any] | None = None
+    answers: Answers | None = None
+    masked: Sequence[Path] = ()
+    fingerprint: str = ""
+    request_id: str = ""
+
+    @classmethod
+    def of(cls, draft: RequestDraft, **rest: Any) -> Self:
+        return cls(draft.prompt, draft.response_schema, draft.options, draft.answers, **rest)
+
+
+@dataclass(frozen=True)
+class Item:
+    """One thing to decide: a tool call, or the question as a whole (`name` is then None)."""
+
+    allowed: tuple[Verdict, ...]
+    name: str | None = None
+    args: dict[str, Any] = field(default_factory=dict)
+    args_path: Path = ()
+    args_schema: dict[str, Any] | None = None
+    description: str = ""
+    tool_call_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: Any
+    refills: Sequence[Refill] = ()
+
+
+class Dialect(ABC):
+    name: ClassVar[str]
+    #: Whether the prompt is a list of calls in a shape that some library reads back.
+    structured: ClassVar[bool] = True
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+
+    @classmethod
+    @abstractmethod
+    def matches(cls, question: Question) -> bool: ...
+
+    @abstractmethod
+    def _read_items(self) -> list[Item]: ...
+
+    @abstractmethod
+    def _build(self, actions: Sequence[ActionDecision]) -> Answer: ...
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return self._read_items()
+
+    @property
+    def can_refuse(self) -> bool:
+        """A request can always be rejected, but not every agent has a way to hear it."""
+        return all(Verdict.REJECT in item.allowed for item in self.items)
+
+    def masked_in(self, item: Item) -> list[Path]:
+        """The masked places within an item's arguments."""
+        depth = len(item.args_path)
+        return [path[depth:] for path in self.question.masked if path[:depth] == item.args_path]
+
+    def read(self, ballot: Ballot) -> list[ActionDecision]:
+        """A checked decision for each item. Raises `Invalid` if the agent could not use it."""
+        given = self._spread(ballot)
+        if all(action.decision is Verdict.REJECT and not action.has_value for action in given):
+            return given
+        checked = []
+        for index, (item, action) in enumerate(zip(self.items, given, strict=True)):
+            try:
+                checked.append(self._check(item, action))
+            except Invalid as error:
+                raise error.under(f"actions.{index}") if ballot.actions else error from None
+        return checked
+
+    def refusal(self, message: str) -> list[ActionDecision]:
+        return [ActionDecision(decision=Verdict.REJECT, comment=message) for _ in self.items]
+
+    def answer(self, actions: Sequence[ActionDecision]) -> Answer | None:
+        """What the agent gets, or None where it has no way to hear a refusal."""
+        if outcome_of(actions) is RequestState.REJECTED and not self.can_refuse:
+            return None
+        return self._build(actions)
+
+    def _spread(self, ballot: Ballot) -> list[ActionDecision]:
+        count = len(self.items)
+        if ballot.actions is None:
+            if count > 1 and ballot.decision in {Verdict.EDIT, Verdict.RESPOND}:
+                raise Invalid.field(
+                    "actions", f"is needed to {ballot.decision} among {count} calls"
+                )
+            fields = ballot.model_fields_set & set(ActionDecision.model_fields)
+            return [ActionDecision(**{name: getattr(ballot, name) for name in fields})] * count
+        if len(ballot.actions) != count:
+            raise Invalid.field("actions", f"must hold one decision for each of {count} calls")
+        shared = {"comment": ballot.comment} if ballot.comment else {}
+        return [a if a.comment else a.model_copy(update=shared) for a in ballot.actions]
+
+    def _check(self, item: Item, action: ActionDecision) -> ActionDecision:
+        if action.decision not in item.allowed:
+            offered = ", ".join(item.allowed) or "only a rejection of the whole request"
+            raise Invalid.field("decision", f"cannot be {action.decision} here; use {offered}")
+        if action.has_value != (action.decision in {Verdict.EDIT, Verdict.RESPOND}):
+            cause = "does not go with" if action.has_value else "is required with"
+            raise Invalid.field("value", f"{cause} {action.decision}")
+        if action.decision is Verdict.RESPOND:
+            return self._check_response(action)
+        if action.decision is Verdict.EDIT:
+            check_edit(item.args, action.value, item.args_schema, self.masked_in(item))
+            if same(item.args, action.value):
+                return as_verdict(action, Verdict.APPROVE)
+        return action
+
+    def _check_response(self, action: ActionDecision) -> ActionDecision:
+        if not isinstance(action.value, str) or not action.value.strip():
+            raise Invalid.field("value", "must be the text to send in place of the tool's result")
+        return action
+
+    def _refills(self, item: Item, action: ActionDecision, target: Path) -> list[Refill]:
+        return self._refills_at(item, target) if action.decision is Verdict.EDIT else []
+
+    def _refills_at(self, item: Item, target: Path) -> list[Refill]:
+        """Where masks lie in arguments that the answer holds at `target`."""
+        return [
+            Refill(source=[*item.args_path, *path], target=[*target, *path])
+            for path in self.masked_in(item)
+        ]
+
+
+def as_verdict(action: ActionDecision, verdict: Verdict) -> ActionDecision:
+    """The plain approval or rejection that a decision with a value amounts to."""
+    kept = {"comment": action.comment} if action.comment else {}
+    return ActionDecision.model_validate({"decision": verdict, **kept})
+
+
+def outcome_of(actions: Sequence[ActionDecision]) -> RequestState:
+    verdicts = {action.decision for action in actions}
+    if verdicts == {Verdict.REJECT}:
+        return RequestState.REJECTED
+    if verdicts <= {Verdict.APPROVE, Verdict.EDIT}:
+        return RequestState.APPROVED
+    return RequestState.ANSWERED
+
+
+def is_call(value: Any, name_key: str) -> bool:
+    return (
+        isinstance(value, dict)
+        and isinstance(value.get(name_key), str)
+        and isinstance(value.get("args"), dict)
+    )
+
+
+def description_in(value: dict[str, Any]) -> str:
+    description = value.get("description")
+    return description if isinstance(description, str) else ""

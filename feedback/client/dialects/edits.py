@@ -1,0 +1,81 @@
+"""What a reviewer may change in a tool call's arguments."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from feedback.client.dialects.schemas import faults_against
+from feedback.client.documents import Path, differences, dotted, json_type, same, value_at
+from feedback.client.errors import Invalid
+
+type Fault = tuple[Path, str]
+
+
+def check_edit(
+    args: dict[str, Any], edited: Any, schema: dict[str, Any] | None, masked: Sequence[Path]
+) -> None:
+    if not isinstance(edited, dict):
+        raise Invalid.field("value", "must be an object that holds the new arguments")
+    faults = (
+        list(_name_faults(args, edited, schema))
+        or list(_mask_faults(args, edited, masked))
+        or list(_type_faults(args, edited, ()))
+        or list(_schema_faults(args, edited, schema))
+    )
+    if faults:
+        raise Invalid.fields((dotted("value", *path), cause) for path, cause in faults)
+
+
+def _name_faults(
+    args: dict[str, Any], edited: dict[str, Any], schema: dict[str, Any] | None
+) -> Iterator[Fault]:
+    """Only the tool's own schema can tell us that an argument may be added or left out."""
+    declared = (schema or {}).get("properties")
+    declared = declared if isinstance(declared, dict) else {}
+    for name in edited:
+        if name not in args and name not in declared:
+            yield (name,), "is not an argument of this call; an edit changes only the arguments"
+    for name in args:
+        if name not in edited and name not in declared:
+            yield (name,), "is missing; an edit holds all of the arguments"
+
+
+def _mask_faults(args: Any, edited: Any, masked: Sequence[Path]) -> Iterator[Fault]:
+    for path in masked:
+        try:
+            kept = same(value_at(args, path), value_at(edited, path))
+        except LookupError:
+            kept = False
+        if not kept:
+            yield path, "is masked, so it cannot be edited, moved or removed"
+
+
+def _type_faults(before: Any, after: Any, path: Path) -> Iterator[Fault]:
+    if before is None:
+        return
+    if json_type(before) != json_type(after):
+        yield path, f"must stay of type {json_type(before)}, not become {json_type(after)}"
+    elif isinstance(before, dict):
+        for key in (key for key in before if key in after):
+            yield from _type_faults(before[key], after[key], (*path, key))
+    elif isinstance(before, list) and before:
+        # Items may be added, removed and reordered, so each has only to be like some old one.
+        examples = {json_type(item): item for item in before}
+        for index, item in enumerate(after):
+            if index < len(before) and json_type(before[index]) == json_type(item):
+                like = before[index]
+            else:
+                like = examples.get(json_type(item), before[0])
+            if not any(same(item, old) for old in before[index : index + 2]):
+                yield from _type_faults(like, item, (*path, index))
+
+
+def _schema_faults(args: Any, edited: Any, schema: dict[str, Any] | None) -> Iterator[Fault]:
+    """Faults that the edit brought in. A mask need not fit the schema: its real value did."""
+    if schema is None:
+        return
+    changed = {path[0] for path in differences(args, edited)}
+    inherited = set(faults_against(schema, args))
+    for fault in faults_against(schema, edited):
+        path, _ = fault
+        if fault not in inherited and (not path or path[0] in changed):
+            yield fault

@@ -1,0 +1,118 @@
+"""LangChain's `HumanInTheLoopMiddleware`, in both of its modes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from feedback.client.dialects.base import Answer, Dialect, Item, Question, description_in, is_call
+from feedback.client.dialects.schemas import resolve
+from feedback.client.wire.requests import ActionDecision, Verdict
+
+
+class ToolApproval(Dialect):
+    """One interrupt for each call. What it allows is found only in its response schema."""
+
+    name = "tool_call"
+
+    @classmethod
+    def matches(cls, question: Question) -> bool:
+        return is_call(question.prompt, "name") and question.prompt.get("type") == "tool_approval"
+
+    def _read_items(self) -> list[Item]:
+        prompt, root = self.question.prompt, self.question.response_schema
+        branches = _branches_by_verdict(root or {})
+        call_id = prompt.get("tool_call_id")
+        return [
+            Item(
+                allowed=_verdicts(list(branches)) if root else tuple(Verdict),
+                name=prompt["name"],
+                args=prompt["args"],
+                args_path=("args",),
+                args_schema=_args_schema(root or {}, branches.get("edit", {})),
+                description=_own_description(prompt),
+                tool_call_id=call_id if isinstance(call_id, str) else None,
+            )
+        ]
+
+    def _build(self, actions: Sequence[ActionDecision]) -> Answer:
+        (item,), (action,) = self.items, actions
+        return Answer(
+            _decision(item, action), self._refills(item, action, ("edited_action", "args"))
+        )
+
+
+class BatchedToolApproval(Dialect):
+    """One interrupt for all the gated calls of a model's turn, answered by position."""
+
+    name = "tool_calls"
+
+    @classmethod
+    def matches(cls, question: Question) -> bool:
+        prompt = question.prompt
+        if not isinstance(prompt, dict) or not isinstance(prompt.get("review_configs"), list):
+            return False
+        calls = prompt.get("action_requests")
+        return isinstance(calls, list) and bool(calls) and all(is_call(c, "name") for c in calls)
+
+    def _read_items(self) -> list[Item]:
+        prompt = self.question.prompt
+        configs = [config for config in prompt["review_configs"] if isinstance(config, dict)]
+        items = []
+        for index, call in enumerate(prompt["action_requests"]):
+            config = next((c for c in configs if c.get("action_name") == call["name"]), {})
+            schema = config.get("args_schema")
+            items.append(
+                Item(
+                    allowed=_verdicts(config.get("allowed_decisions")),
+                    name=call["name"],
+                    args=call["args"],
+                    args_path=("action_requests", index, "args"),
+                    args_schema=schema if isinstance(schema, dict) else None,
+                    description=_own_description(call),
+                )
+            )
+        return items
+
+    def _build(self, actions: Sequence[ActionDecision]) -> Answer:
+        decisions, refills = [], []
+        for index, (item, action) in enumerate(zip(self.items, actions, strict=True)):
+            decisions.append(_decision(item, action))
+            refills += self._refills(item, action, ("decisions", index, "edited_action", "args"))
+        return Answer({"decisions": decisions}, refills)
+
+
+def _decision(item: Item, action: ActionDecision) -> dict[str, Any]:
+    match action.decision:
+        case Verdict.EDIT:
+            return {"type": "edit", "edited_action": {"name": item.name, "args": action.value}}
+        case Verdict.RESPOND:
+            return {"type": "respond", "message": action.value}
+        case Verdict.REJECT if action.comment:
+            return {"type": "reject", "message": action.comment}
+    # With no message of ours, the middleware tells the model not to try the call again.
+    return {"type": str(action.decision)}
+
+
+def _verdicts(names: Any) -> tuple[Verdict, ...]:
+    return tuple(verdict for verdict in Verdict if isinstance(names, list) and verdict in names)
+
+
+def _own_description(call: dict[str, Any]) -> str:
+    """The description, less the copy of the call that the middleware appends by default."""
+    description = description_in(call)
+    return description.removesuffix(f"\n\nTool: {call['name']}\nArgs: {call['args']}")
+
+
+def _property(root: dict[str, Any], schema: dict[str, Any], name: str) -> dict[str, Any]:
+    properties = schema.get("properties")
+    return resolve(root, properties.get(name)) if isinstance(properties, dict) else {}
+
+
+def _branches_by_verdict(root: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    union = root.get("oneOf") or root.get("anyOf")
+    branches = [resolve(root, branch) for branch in (union if isinstance(union, list) else [root])]
+    return {str(_property(root, branch, "type").get("const")): branch for branch in branches}
+
+
+def _args_schema(root: dict[str, Any], edit: dict[str, Any]) -> dict[str, Any] | None:
+    args = _property(root, _property(root, edit, "edited_action"), "args")
+    return {"$defs": root.get("$defs", {}), **args} if args else None

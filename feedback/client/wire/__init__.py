@@ -1,0 +1,1 @@
+"""What crosses the wire, defined once for the desk and for its clients."""

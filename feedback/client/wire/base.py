@@ -1,0 +1,157 @@
+"""The base model and the checked scalars that every wire type is made of."""
+
+import math
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    ValidationError,
+    ValidationInfo,
+)
+from pydantic_core import CoreSchema, core_schema
+
+from feedback.client.documents import dotted
+from feedback.client.errors import Invalid
+from feedback.client.wire import limits
+
+_FROM_THE_DESK = {"from_the_desk": True}
+_MOST_FAULTS_NAMED = 20
+_PLAINER_CAUSES = {
+    "missing": "is required",
+    "extra_forbidden": "is not a known field",
+    "model_type": "must be an object",
+    "dict_type": "must be an object",
+}
+
+
+class Wire(BaseModel):
+    """Strict about input, lenient about replies, so that either side can be upgraded first."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    @classmethod
+    def from_input(cls, data: Any) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise invalid_from(error.errors(include_input=False)) from None
+
+    @classmethod
+    def from_reply(cls, data: Any) -> Self:
+        return cls.model_validate(data, extra="ignore", context=_FROM_THE_DESK)
+
+    def as_input(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+
+def invalid_from(errors: Iterable[Mapping[str, Any]]) -> Invalid:
+    """Pydantic's findings as our error, without the values, which may be secret."""
+    faults = [(dotted(*error["loc"]) or "body", _cause(error)) for error in errors]
+    return Invalid.fields(faults[:_MOST_FAULTS_NAMED])
+
+
+def _cause(error: Mapping[str, Any]) -> str:
+    message = str(error["msg"]).removeprefix("Value error, ").replace("Input should", "must", 1)
+    return _PLAINER_CAUSES.get(error["type"], message)
+
+
+def _check_unicode(text: str) -> None:
+    try:
+        text.isascii() or text.encode()
+    except UnicodeEncodeError:
+        raise ValueError("holds half of a surrogate pair, which is not text") from None
+
+
+def _check_text(text: str) -> str:
+    _check_unicode(text)
+    if "\0" in text:
+        raise ValueError("must not hold a NUL character")
+    return text
+
+
+def _check_identifier(text: str, info: ValidationInfo) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    if len(text) > limits.MAX_IDENTIFIER_LENGTH and info.context is not _FROM_THE_DESK:
+        raise ValueError(f"must be at most {limits.MAX_IDENTIFIER_LENGTH} characters")
+    return _check_text(text)
+
+
+def _check_document(document: Any, info: ValidationInfo) -> Any:
+    if info.context is not _FROM_THE_DESK:
+        _check_value(document, depth=1)
+    return document
+
+
+def _check_value(value: Any, depth: int) -> None:
+    if isinstance(value, str):
+        _check_unicode(value)
+    elif isinstance(value, dict | list):
+        if depth > limits.MAX_NESTING:
+            raise ValueError(f"is nested deeper than {limits.MAX_NESTING} levels")
+        for child in (*value, *value.values()) if isinstance(value, dict) else value:
+            _check_value(child, depth + 1)
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("holds a number that JSON cannot carry (NaN or infinity)")
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("is out of range") from None
+
+
+Text = Annotated[str, AfterValidator(_check_text)]
+Identifier = Annotated[str, AfterValidator(_check_identifier)]
+Json = Annotated[Any, AfterValidator(_check_document)]
+JsonObject = Annotated[dict[str, Any], AfterValidator(_check_document)]
+Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+Seconds = Annotated[float, Field(strict=True, gt=0, le=10 * 365 * 86400, allow_inf_nan=False)]
+
+
+class OpenSet(StrEnum):
+    """Known values are members, and any other name is welcome: `FeedbackSource("mcp_server")`."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        if not isinstance(value, str):
+            return None
+        member = str.__new__(cls, value)
+        member._name_, member._value_ = value.upper(), value
+        return member
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: Any, __: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.with_info_after_validator_function(
+            lambda text, info: cls(_check_identifier(text, info)),
+            core_schema.str_schema(
+                metadata={"pydantic_js_updates": {"examples": [*map(str, cls)]}}
+            ),
+            serialization=core_schema.to_string_ser_schema(when_used="always"),
+        )
+
+
+def known[S: OpenSet](member: S) -> S:
+    """For sets that are open only so that an old client can read a newer desk."""
+    if member not in list(type(member)):
+        raise ValueError(f"must be one of {', '.join(type(member))}")
+    return member
+
+
+class Page[Item](Wire):
+    items: list[Item]
+    next_cursor: str | None = None
+
+
+class PageQuery(Wire):
+    limit: int = Field(default=100, ge=1, description="Capped at the desk's page size.")
+    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,18}$")] | None = None

@@ -1,0 +1,69 @@
+"""Taking an answer to a pause: what a resumer is given, and how it ended."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic import Field
+
+from feedback.client.wire.base import Identifier, OpenSet, Text, Wire
+
+
+class DeliveryState(OpenSet):
+    WAITING = "waiting"
+    RUNNING = "running"
+    DELIVERED = "delivered"
+    STALE = "stale"
+    CHANGED = "changed"
+    FAILED = "failed"
+    NEEDS_OPERATOR = "needs_operator"
+
+
+class RunOutcome(OpenSet):
+    FINISHED = "finished"
+    PAUSED = "paused"
+    ERROR = "error"
+
+
+class ToolStatus(Wire):
+    """How an approved tool call ended: `success`, `error`, or `not_run`."""
+
+    name: Identifier
+    tool_call_id: Text | None = None
+    status: Identifier
+    detail: Text | None = None
+
+
+class Delivery(Wire):
+    id: UUID
+    state: DeliveryState
+    cause: str | None = None
+    run: RunOutcome | None = None
+    tools: list[ToolStatus] = []
+    result: Any = None
+    next_requests: list[UUID] = []
+    dismissed: bool = False
+    finished_at: datetime | None = None
+
+
+class Refill(Wire):
+    """A masked value, to be copied from a place in the live pause to a place in the answer."""
+
+    source: list[str | int]
+    target: list[str | int]
+
+
+class Assignment(Wire):
+    """All that a resumer needs to deliver one answer."""
+
+    id: UUID
+    request_id: UUID
+    interrupt_id: str
+    checkpoint_id: str | None = None
+    fingerprint: str
+    version: str | None = None
+    dialect: str
+    answer: Any
+    refills: list[Refill] = []
+    actions: list[dict[str, Any]] = Field(default=[], description="The verdicts behind `answer`.")
+    attempted: bool = Field(default=False, description="An earlier try may have reached the graph.")

@@ -1,0 +1,200 @@
+"""Requests for a person, and the decisions on them."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from pydantic import AfterValidator, Field, model_validator
+
+from feedback.client.wire.base import (
+    Identifier,
+    Json,
+    JsonObject,
+    OpenSet,
+    PageQuery,
+    Seconds,
+    Text,
+    Wire,
+    known,
+)
+from feedback.client.wire.deliveries import Delivery, DeliveryState
+from feedback.client.wire.events import ExecutionContext
+
+DEFAULT_QUEUE = "default"
+MAX_TITLE_LENGTH = 1000
+
+Milestone = Literal["decided", "delivered"]
+
+
+class RequestState(OpenSet):
+    PENDING = "pending"
+    APPROVED = "approved"
+    ANSWERED = "answered"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+
+
+class Priority(OpenSet):
+    LOW = "low"
+    NORMAL = "normal"
+    HIGH = "high"
+    URGENT = "urgent"
+
+
+class Verdict(OpenSet):
+    APPROVE = "approve"
+    EDIT = "edit"
+    REJECT = "reject"
+    RESPOND = "respond"
+
+
+def _check_web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in {"http", "https"} or not parts.hostname:
+        raise ValueError("must be an http or https address")
+    return url
+
+
+def _check_not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+class Link(Wire):
+    url: Annotated[Text, AfterValidator(_check_web_address)]
+    label: Identifier | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_bare_address(cls, data: Any) -> Any:
+        return {"url": data} if isinstance(data, str) else data
+
+
+class Answers(Wire):
+    """The values that Approve and Reject send, where the agent wants its own."""
+
+    approve: Json
+    reject: Json
+
+
+class RequestDraft(Wire):
+    title: Annotated[Text, Field(max_length=MAX_TITLE_LENGTH), AfterValidator(_check_not_blank)]
+    prompt: Json
+    response_schema: JsonObject | None = None
+    options: Annotated[list[Json], Field(min_length=1, max_length=1000)] | None = None
+    answers: Answers | None = None
+    queue: Identifier = DEFAULT_QUEUE
+    priority: Annotated[Priority, AfterValidator(known)] = Priority.NORMAL
+    requested_by: Identifier | None = None
+    expires_in: Seconds | None = None
+    subject_id: Identifier | None = None
+    links: list[Link] = Field(default=[], max_length=50)
+    execution_context: ExecutionContext | None = None
+    metadata: JsonObject = {}
+    idempotency_key: Identifier | None = None
+
+
+class ActionDecision(Wire):
+    """A verdict on one thing in a request. An absent `value` is not `null`."""
+
+    decision: Annotated[Verdict, AfterValidator(known)]
+    value: Json = None
+    comment: Text | None = Field(default=None, description="Goes to the agent.")
+
+    @property
+    def has_value(self) -> bool:
+        return "value" in self.model_fields_set
+
+
+class Ballot(Wire):
+    """One person's decision as they hand it in: one verdict, or one for each tool call."""
+
+    digest: Identifier
+    decision: Annotated[Verdict, AfterValidator(known)] | None = None
+    value: Json = None
+    actions: list[ActionDecision] | None = None
+    comment: Text | None = Field(default=None, description="Goes to the agent.")
+    note: Text | None = Field(default=None, description="Stays in the desk.")
+
+    @model_validator(mode="after")
+    def _one_way_to_decide(self) -> Self:
+        if (self.decision is None) == (self.actions is None):
+            raise ValueError("give either `decision` or `actions`")
+        if self.actions is not None and "value" in self.model_fields_set:
+            raise ValueError("with `actions`, each `value` goes inside its action")
+        return self
+
+
+class Decision(Wire):
+    """A decision as the desk keeps it."""
+
+    id: UUID
+    actor: str
+    actor_name: str
+    via: str
+    digest: str
+    revision: int
+    decision: Verdict
+    value: Any = None
+    actions: list[dict[str, Any]]
+    comment: str | None = None
+    note: str | None = Field(default=None, description="Shown to people's tokens, not to keys.")
+    created_at: datetime
+
+
+class Cancellation(Wire):
+    reason: Text | None = None
+
+
+class ReviewRequest(Wire):
+    id: UUID
+    feedback_id: UUID
+    url: str
+    state: RequestState
+    title: str
+    prompt: Any
+    dialect: str
+    response_schema: dict[str, Any] | None = None
+    options: list[Any] | None = None
+    answers: Answers | None = None
+    masked: list[list[str | int]] = Field(default=[], description="Masked places in `prompt`.")
+    digest: str
+    revision: int = 1
+    queue: str = DEFAULT_QUEUE
+    priority: Priority = Priority.NORMAL
+    requested_by: str | None = None
+    subject_id: str | None = None
+    links: list[Link] = []
+    execution_context: ExecutionContext | None = None
+    metadata: dict[str, Any] = {}
+    has_answer: bool = Field(default=False, description="Tells an answer of `null` from none.")
+    answer: Any = None
+    reason: str | None = Field(default=None, description="Why a cancelled request was cancelled.")
+    decisions: list[Decision] = []
+    delivery: Delivery | None = None
+    created_at: datetime
+    expires_at: datetime | None = None
+    closed_at: datetime | None = None
+
+    def has_reached(self, until: Milestone) -> bool:
+        """Whether a wait is over. `delivered` also ends it when nothing is left to deliver."""
+        if self.state is RequestState.PENDING:
+            return False
+        under_way = {DeliveryState.WAITING, DeliveryState.RUNNING}
+        return until == "decided" or self.delivery is None or self.delivery.state not in under_way
+
+
+class RequestQuery(PageQuery):
+    state: list[Annotated[RequestState, AfterValidator(known)]] = []
+    queue: Identifier | None = None
+    graph_id: Identifier | None = None
+    thread_id: Identifier | None = None
+    subject_id: Identifier | None = None
+
+
+class Wait(Wire):
+    wait: float = Field(default=0, ge=0, allow_inf_nan=False, description="Seconds; capped.")
+    until: Milestone = "decided"

@@ -1,0 +1,105 @@
+"""What `supervise` and resumers say to the desk about a thread."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from feedback.client.wire.base import Identifier, Json, JsonObject, Text, Wire, known
+from feedback.client.wire.deliveries import Assignment, RunOutcome, ToolStatus
+from feedback.client.wire.requests import RequestDraft, ReviewRequest
+
+Token = Annotated[int, Field(strict=True, ge=1, lt=2**63)]
+
+
+class LeaseRequest(Wire):
+    """Takes a thread's lease or, with `token`, renews it."""
+
+    graph: Identifier
+    thread_id: Identifier
+    token: Token | None = None
+    holder: Identifier | None = Field(
+        default=None, description="Unique to this run, so that a repeated call is not refused."
+    )
+    carried: JsonObject | None = None
+
+
+class Lease(Wire):
+    token: int
+    seconds: float
+
+
+class Pause(RequestDraft):
+    """A question that a thread is waiting at."""
+
+    interrupt_id: Identifier
+    fingerprint: Identifier
+
+
+class Sighting(Wire):
+    """What a thread was seen to be waiting for."""
+
+    pauses: list[Pause] | None = Field(
+        default=None, description="Every pending pause. Left out, no request is withdrawn."
+    )
+    checkpoint_id: Identifier | None = None
+    version: Identifier | None = None
+    carried: JsonObject | None = None
+    answered: list[Identifier] = Field(
+        default=[], description="Interrupts that the caller resumed without the desk."
+    )
+    problem: Text | None = Field(
+        default=None, description="Why the pauses could not be read. A resumer will look again."
+    )
+
+
+class ThreadReport(Sighting):
+    """Files and withdraws requests to match the thread, and gives up the lease."""
+
+    graph: Identifier
+    thread_id: Identifier
+    token: Token
+
+
+class ThreadReply(Wire):
+    requests: list[ReviewRequest] = Field(description="One for each pause, in the same order.")
+
+
+class ClaimRequest(Wire):
+    graph: Identifier
+    resumer: Identifier = Field(description="A name for this process, shown in the console.")
+    version: Identifier | None = None
+    accepts_versions: list[Identifier | None] = []
+    wait: float = Field(default=0, ge=0, allow_inf_nan=False)
+
+
+class Claim(Wire):
+    """A leased thread: deliver to it or, with no delivery, only report what it is waiting for."""
+
+    thread_id: str
+    lease: Lease
+    carried: JsonObject = {}
+    delivery: Assignment | None = None
+
+
+class ClaimReply(Wire):
+    claim: Claim | None = None
+
+
+class Renewal(Wire):
+    token: Token
+    attempted: bool = Field(default=False, description="Set just before the graph is resumed.")
+
+
+class Outcome(Wire):
+    """How a delivery ended. `waiting` hands it back after an error that touched nothing."""
+
+    state: Literal["delivered", "stale", "changed", "failed", "needs_operator", "waiting"]
+    cause: Text | None = None
+    run: Annotated[RunOutcome, AfterValidator(known)] | None = None
+    tools: list[ToolStatus] = []
+    result: Json = None
+    thread: Sighting = Field(default_factory=Sighting)
+
+
+class Finish(Outcome):
+    token: Token

@@ -1,0 +1,1 @@
+"""Pure rules: no Django and no I/O."""

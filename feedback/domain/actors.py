@@ -1,0 +1,105 @@
+"""Who is acting, and what they may do."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+from uuid import UUID
+
+from feedback.client.errors import Forbidden
+
+
+class Via(StrEnum):
+    """How a change came in."""
+
+    API = "api"
+    CONSOLE = "console"
+    COMMAND = "command"
+    WORKER = "worker"
+
+
+class Permission(StrEnum):
+    WRITE = "write"
+    READ = "read"
+    RESUME = "resume"
+    DECIDE = "decide"
+    REVIEW = "review"
+    AUDIT = "audit"
+    MANAGE = "manage"
+
+
+class Role(StrEnum):
+    REVIEWER = "reviewer"
+    AUDITOR = "auditor"
+    ADMIN = "admin"
+
+
+SCOPES = (Permission.WRITE, Permission.READ, Permission.RESUME, Permission.DECIDE)
+DEFAULT_SCOPES = (Permission.WRITE, Permission.READ, Permission.RESUME)
+
+ROLE_PERMISSIONS = {
+    Role.REVIEWER: frozenset({Permission.READ, Permission.REVIEW}),
+    Role.AUDITOR: frozenset({Permission.READ, Permission.AUDIT}),
+    Role.ADMIN: frozenset(
+        {Permission.READ, Permission.WRITE, Permission.REVIEW, Permission.AUDIT, Permission.MANAGE}
+    ),
+}
+_AS_A_NEED = {
+    **{scope: f"the `{scope}` scope" for scope in SCOPES},
+    Permission.REVIEW: "a reviewer",
+    Permission.AUDIT: "an auditor",
+    Permission.MANAGE: "an admin",
+}
+
+SYSTEM = "system"
+OPERATOR = "operator"
+
+
+@dataclass(frozen=True)
+class Actor:
+    #: Opaque, and all that the log keeps: `member:<id>`, `key:<id>`, `system` or `operator`.
+    id: str
+    project_id: UUID
+    via: Via
+    permissions: frozenset[Permission]
+    name: str = ""
+    #: Set for people, never for keys.
+    email: str | None = None
+    #: The graphs and queues that a key is limited to; none listed means all.
+    graphs: frozenset[str] = frozenset()
+    queues: frozenset[str] = frozenset()
+
+    @classmethod
+    def system(cls, project_id: UUID) -> Self:
+        """The desk's own worker. Like an agent, it can never decide."""
+        return cls(SYSTEM, project_id, Via.WORKER, frozenset(DEFAULT_SCOPES), "Feedback Desk")
+
+    @classmethod
+    def operator(cls, project_id: UUID) -> Self:
+        """Whoever runs commands on the desk's machine."""
+        permissions = frozenset({Permission.READ, Permission.AUDIT, Permission.MANAGE})
+        return cls(OPERATOR, project_id, Via.COMMAND, permissions, "The operator")
+
+    @property
+    def is_person(self) -> bool:
+        return self.email is not None
+
+    def can(self, *any_of: Permission) -> bool:
+        return not self.permissions.isdisjoint(any_of)
+
+    def require(self, *any_of: Permission) -> None:
+        if not self.can(*any_of):
+            needs = " or ".join(_AS_A_NEED[permission] for permission in any_of)
+            raise Forbidden(f"This needs {needs}.")
+
+    def require_graph(self, graph: str | None) -> None:
+        _require_listed("graphs", graph, self.graphs)
+
+    def require_queue(self, queue: str) -> None:
+        _require_listed("queues", queue, self.queues)
+
+
+def _require_listed(kind: str, name: str | None, allowed: Iterable[str]) -> None:
+    if allowed and name not in allowed:
+        named = "none is named" if name is None else f"{name!r} is not one of them"
+        raise Forbidden(f"This key is limited to the {kind} {sorted(allowed)}, and {named}.")

@@ -1,0 +1,29 @@
+"""The moves that a feedback event may make. Nothing changes a status without asking here."""
+
+from feedback.client.errors import IllegalMove
+from feedback.client.wire.events import FeedbackStatus as Status
+
+MOVES: dict[Status, frozenset[Status]] = {
+    Status.RECEIVED: frozenset(
+        {Status.ACKNOWLEDGED, Status.REJECTED, Status.CANCELLED, Status.EXPIRED}
+    ),
+    Status.ACKNOWLEDGED: frozenset(
+        {Status.HANDLED, Status.REJECTED, Status.CANCELLED, Status.EXPIRED}
+    ),
+    Status.HANDLED: frozenset({Status.RESOLVED, Status.REJECTED, Status.CANCELLED}),
+    Status.RESOLVED: frozenset(),
+    Status.REJECTED: frozenset(),
+    Status.CANCELLED: frozenset(),
+    Status.EXPIRED: frozenset(),
+}
+
+
+def is_change(current: Status, wanted: Status) -> bool:
+    """Whether a move changes anything. Raises `IllegalMove` if it is not allowed."""
+    if wanted == current:
+        return False
+    if wanted not in MOVES[current]:
+        raise IllegalMove(
+            f"Feedback that is {current} cannot become {wanted}.", current=current, wanted=wanted
+        )
+    return True

@@ -1,0 +1,1 @@
+"""Projects, the write transaction, the append-only log and the outbox."""

@@ -1,0 +1,32 @@
+import re
+
+from django.db import IntegrityError
+
+from feedback.client.errors import Invalid
+from feedback.domain.actors import Actor
+from feedback.log.models import Head, Project
+from feedback.log.transactions import atomic_write
+from feedback.log.writing import writing
+
+_SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
+
+
+def ensure_project(slug: str) -> Project:
+    """The project of this name, made now if there is none."""
+    if not _SLUG.fullmatch(slug):
+        cause = "must be up to 63 lower-case letters, digits, hyphens or underscores"
+        raise Invalid.field("project", cause)
+    try:
+        return Project.objects.filter(slug=slug).first() or _create_project(slug)
+    except IntegrityError:  # Another process made it first.
+        return Project.objects.get(slug=slug)
+
+
+def _create_project(slug: str) -> Project:
+    with atomic_write():
+        project = Project.objects.create(slug=slug)
+        Head.objects.create(project=project)
+        with writing(Actor.operator(project.id)) as log:
+            facts, content = {"id": project.id}, {"slug": slug}
+            log.append("project.created", about=project.id, facts=facts, content=content)
+    return project

@@ -1,0 +1,47 @@
+"""Model fields and expressions that behave alike on SQLite and PostgreSQL."""
+
+import json
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from django.db import models
+from django.db.models.functions import Now
+from uuid_utils.compat import uuid7
+
+from feedback.client.documents import compact
+
+if TYPE_CHECKING:
+    _AnyField = models.Field[Any, Any]
+else:
+    _AnyField = models.Field
+
+
+def new_id() -> UUID:
+    """Ordered by time, so that indexes grow at one end."""
+    return uuid7()
+
+
+def in_seconds(seconds: float) -> models.Expression:
+    """A moment on the database's clock, the one that all processes agree on."""
+    return models.ExpressionWrapper(Now() + timedelta(seconds=seconds), models.DateTimeField())
+
+
+class DocumentField(_AnyField):
+    """Any JSON value, None included, kept as text: `jsonb` would lose key order and NUL."""
+
+    empty_strings_allowed = False
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def get_prep_value(self, value: Any) -> str:
+        return compact(value)
+
+    def from_db_value(self, value: str | None, *_: Any) -> Any:
+        return None if value is None else json.loads(value)
+
+
+def document_contains(field: str, text: str) -> models.Q:
+    """Matches `text` within a `DocumentField`, where quotes and line ends are stored escaped."""
+    return models.Q(**{f"{field}__icontains": compact(text)[1:-1]})

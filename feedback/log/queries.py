@@ -1,0 +1,31 @@
+from collections.abc import Callable
+from uuid import UUID
+
+from django.db.models import Model, QuerySet
+
+from feedback.client.wire import limits
+from feedback.client.wire.base import Page, PageQuery
+from feedback.log.models import Entry
+from feedback.log.replay import Change
+
+
+def story(about: UUID) -> list[Change]:
+    """Everything that happened to one event, member, key or queue, in order."""
+    entries = Entry.objects.filter(about=about).select_related("content").order_by("position")
+    return [Change.of(entry) for entry in entries]
+
+
+def page_of[M: Model, Item](
+    rows: QuerySet[M],
+    query: PageQuery,
+    present: Callable[[list[M]], list[Item]],
+    *,
+    newest_first: bool = True,
+) -> Page[Item]:
+    """A page of rows that have a log `position`, which a cursor can follow with nothing missed."""
+    if query.cursor is not None:
+        rows = rows.filter(**{"position__lt" if newest_first else "position__gt": query.cursor})
+    limit = min(query.limit, limits.MAX_PAGE_SIZE)
+    found = list(rows.order_by("-position" if newest_first else "position")[: limit + 1])
+    cursor = str(found[limit - 1].serializable_value("position")) if len(found) > limit else None
+    return Page(items=present(found[:limit]), next_cursor=cursor)

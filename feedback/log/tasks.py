@@ -1,0 +1,27 @@
+import logging
+from uuid import UUID
+
+from celery import shared_task
+
+from feedback.log import outbox, registry
+from feedback.log.transactions import borrowed_connection
+
+logger = logging.getLogger(__name__)
+
+SWEEP_TASK = "desk.sweep"
+
+
+@shared_task(name=outbox.RUN_TASK)
+def run_job(job_id: str) -> None:
+    with borrowed_connection():
+        outbox.run(UUID(job_id))
+
+
+@shared_task(name=SWEEP_TASK)
+def sweep() -> None:
+    for part in registry.sweeps:
+        try:
+            with borrowed_connection():
+                part()
+        except Exception:
+            logger.exception("A sweep failed; the others go on")

@@ -1,0 +1,80 @@
+"""The write transaction: every change to the record, with its entries, goes through here."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from feedback.client.documents import compact, to_json
+from feedback.domain.actors import Actor
+from feedback.log import registry
+from feedback.log.chain import Sealed, entry_hash
+from feedback.log.models import Content, Entry, Head
+from feedback.log.transactions import atomic_write
+
+
+class Log:
+    """A project's log, held by its one writer."""
+
+    def __init__(self, actor: Actor, head: Head) -> None:
+        self.actor = actor
+        #: The time of every entry in this transaction.
+        self.now = timezone.now()
+        self._head = head
+        self._entries: list[Entry] = []
+        self._contents: list[Content] = []
+
+    @property
+    def position(self) -> int:
+        return self._head.position
+
+    def append(
+        self,
+        entry_type: str,
+        *,
+        about: UUID,
+        facts: Mapping[str, Any],
+        content: dict[str, Any] | Sealed | None = None,
+    ) -> Entry:
+        """Add an entry. `facts` stay for ever, so anything that a user gave goes in `content`."""
+        sealed = content if isinstance(content, Sealed) else Sealed.of(content or {})
+        entry = Entry(
+            project_id=self.actor.project_id,
+            position=self._head.position + 1,
+            type=entry_type,
+            version=registry.entry_types[entry_type].version,
+            occurred_at=self.now,
+            actor=self.actor.id,
+            via=self.actor.via.value,
+            about=about,
+            facts=compact(to_json(facts)),
+            content_digest=sealed.digest,
+        )
+        entry.hash = entry_hash(entry, self._head.hash)
+        self._head.position, self._head.hash = entry.position, entry.hash
+        self._entries.append(entry)
+        self._contents.append(Content(entry_id=entry.id, salt=sealed.salt, body=sealed.body))
+        return entry
+
+    def _flush(self) -> None:
+        if not self._entries:
+            return
+        Entry.objects.bulk_create(self._entries)
+        Content.objects.bulk_create(self._contents)
+        self._head.save(update_fields=("position", "hash"))
+        for subscriber in registry.subscribers:
+            subscriber(self, self._entries)
+
+
+@contextmanager
+def writing(actor: Actor) -> Iterator[Log]:
+    """Lock the project's log, so that positions have no gaps and follow the order of commits.
+
+    Validate and redact first: the project's other writers wait for as long as this is held.
+    """
+    with atomic_write():
+        log = Log(actor, Head.objects.select_for_update().get(pk=actor.project_id))
+        yield log
+        log._flush()

@@ -1,0 +1,1 @@
+"""Feedback events: submit, move, query."""

@@ -1,0 +1,124 @@
+"""Changes to feedback events."""
+
+from collections.abc import Sequence
+from itertools import batched
+from typing import Any
+from uuid import UUID
+
+from feedback.client.documents import compact
+from feedback.client.errors import Conflict, DeskError, TooLarge
+from feedback.client.wire import limits
+from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission, Move
+from feedback.domain import lifecycle
+from feedback.domain.actors import Actor, Permission
+from feedback.log.redaction import redact
+from feedback.log.writing import Log, writing
+from feedback.records.capture import Captured, capture
+from feedback.records.models import Event
+from feedback.records.queries import find_event
+
+# Small enough that a batch holds the project's lock for well under 100 ms at a time.
+_EVENTS_PER_TRANSACTION = 100
+
+
+def submit_feedback(submission: FeedbackSubmission, *, actor: Actor) -> tuple[Event, bool]:
+    """The event, and whether it is new: a repeated idempotency key returns the first one."""
+    actor.require(Permission.WRITE)
+    captured = capture(submission, actor=actor)
+    with writing(actor) as log:
+        event = receive(log, captured)
+    return event, event is captured.event
+
+
+def submit_batch(items: Sequence[Any], *, actor: Actor) -> list[Event | DeskError]:
+    """An event or an error for each item, in order. A bad item loses no good one."""
+    actor.require(Permission.WRITE)
+    if len(items) > limits.MAX_BATCH_ITEMS:
+        raise TooLarge(f"items: a batch holds at most {limits.MAX_BATCH_ITEMS} items.")
+    outcomes: list[Event | DeskError] = []
+    for chunk in batched(items, _EVENTS_PER_TRANSACTION):
+        captured = [_capture_item(item, actor) for item in chunk]
+        with writing(actor) as log:
+            stored = iter(_receive_all(log, [c for c in captured if isinstance(c, Captured)]))
+        outcomes += [next(stored) if isinstance(c, Captured) else c for c in captured]
+    return outcomes
+
+
+def _capture_item(item: Any, actor: Actor) -> Captured | DeskError:
+    try:
+        submission = FeedbackSubmission.from_input(item)
+        check_item_size(item)
+        return capture(submission, actor=actor)
+    except DeskError as error:
+        return error
+
+
+def check_item_size(item: Any) -> None:
+    if len(compact(item).encode()) > limits.MAX_ITEM_BYTES:
+        raise TooLarge(f"One item may take at most {limits.MAX_ITEM_BYTES} bytes.")
+
+
+def receive(log: Log, captured: Captured) -> Event:
+    """Store an event, or return the one that its idempotency key already names."""
+    (outcome,) = _receive_all(log, [captured])
+    if isinstance(outcome, Conflict):
+        raise outcome
+    return outcome
+
+
+def _receive_all(log: Log, all_captured: Sequence[Captured]) -> list[Event | Conflict]:
+    keys = [c.event.idempotency_key for c in all_captured if c.event.idempotency_key is not None]
+    earlier = Event.objects.filter(project=log.actor.project_id, idempotency_key__in=keys)
+    by_key = {event.idempotency_key: event for event in earlier} if keys else {}
+    outcomes: list[Event | Conflict] = []
+    new = []
+    for captured in all_captured:
+        event, key = captured.event, captured.event.idempotency_key
+        first = event if key is None else by_key.setdefault(key, event)
+        if first is event:
+            _log_receipt(log, captured)
+            new.append(event)
+        outcomes.append(first if first.body_digest == event.body_digest else _reused_key(first))
+    Event.objects.bulk_create(new)
+    return outcomes
+
+
+def _log_receipt(log: Log, captured: Captured) -> None:
+    event = captured.event
+    facts = {"feedback_id": event.id, "is_request": event.is_request}
+    entry = log.append("feedback.received", about=event.id, facts=facts, content=captured.content)
+    event.position = entry.position
+    event.created_at = event.updated_at = log.now
+    event.occurred_at = event.occurred_at or log.now
+
+
+def _reused_key(first: Event) -> Conflict:
+    detail = "idempotency_key: it was already used with another body."
+    return Conflict(detail, feedback_id=str(first.id))
+
+
+def move_feedback(feedback_id: UUID, status: FeedbackStatus, move: Move, *, actor: Actor) -> Event:
+    actor.require(Permission.WRITE)
+    details = redact(move.model_dump(exclude_none=True))
+    with writing(actor) as log:
+        event = find_event(feedback_id, actor=actor)
+        actor.require_graph(event.graph_id)
+        if event.is_request:
+            raise Conflict(
+                f"This feedback is a request, and follows its decision: it stays {event.status}, "
+                f"and cannot be made {status}. To withdraw it, cancel the request."
+            )
+        advance(log, event, status, **details)
+    return event
+
+
+def advance(log: Log, event: Event, status: FeedbackStatus, **details: Any) -> None:
+    """Move an event within a transaction. `details` (`resolution`, `reason`) are redacted."""
+    previous = FeedbackStatus(event.status)
+    if not lifecycle.is_change(previous, status):
+        return
+    event.status, event.updated_at = status.value, log.now
+    event.resolution = details.get("resolution", event.resolution)
+    event.save(update_fields=("status", "resolution", "updated_at"))
+    facts = {"feedback_id": event.id, "previous_status": previous, "status": status}
+    log.append(f"feedback.{status}", about=event.id, facts=facts, content=details)

@@ -1,0 +1,69 @@
+from uuid import UUID
+
+from django.http import HttpResponse
+from ninja import Query, Router
+
+from feedback.access.api import ApiRequest, reply
+from feedback.client.errors import DeskError
+from feedback.client.wire.base import Page
+from feedback.client.wire.events import (
+    MOVE_VERBS,
+    Batch,
+    BatchOutcome,
+    BatchReply,
+    FeedbackEvent,
+    FeedbackQuery,
+    FeedbackStatus,
+    FeedbackSubmission,
+    Move,
+)
+from feedback.domain.actors import Permission
+from feedback.records import actions, queries
+
+router = Router(tags=["Feedback"])
+
+
+@router.post("/feedback", response={201: FeedbackEvent, 200: FeedbackEvent})
+def submit_feedback(request: ApiRequest, body: FeedbackSubmission) -> HttpResponse:
+    """Record one event. A repeated `idempotency_key` answers 200 with the first event."""
+    event, created = actions.submit_feedback(body, actor=request.auth)
+    return reply(event.as_wire(), status=201 if created else 200)
+
+
+@router.post("/feedback/batch", response=BatchReply)
+def submit_batch(request: ApiRequest, body: Batch) -> HttpResponse:
+    """Record many events. Each item gets its `feedback_id` or an `error`, in order."""
+    items = [
+        BatchOutcome(error=outcome.as_problem())
+        if isinstance(outcome, DeskError)
+        else BatchOutcome(feedback_id=outcome.id)
+        for outcome in actions.submit_batch(body.items, actor=request.auth)
+    ]
+    return reply(BatchReply(items=items), exclude_none=True)
+
+
+@router.get("/feedback", response=Page[FeedbackEvent])
+def list_feedback(request: ApiRequest, query: Query[FeedbackQuery]) -> HttpResponse:
+    return reply(queries.search_events(query, actor=request.auth))
+
+
+@router.get("/feedback/{uuid:feedback_id}", response=FeedbackEvent)
+def get_feedback(request: ApiRequest, feedback_id: UUID) -> HttpResponse:
+    request.auth.require(Permission.READ)
+    return reply(queries.find_event(feedback_id, actor=request.auth).as_wire())
+
+
+def _add_move_route(status: FeedbackStatus, verb: str) -> None:
+    @router.post(
+        f"/feedback/{{uuid:feedback_id}}/{verb}",
+        response=FeedbackEvent,
+        operation_id=f"{verb}_feedback",
+        summary=f"Mark feedback as {status}",
+    )
+    def move(request: ApiRequest, feedback_id: UUID, body: Move | None = None) -> HttpResponse:
+        event = actions.move_feedback(feedback_id, status, body or Move(), actor=request.auth)
+        return reply(event.as_wire())
+
+
+for _status, _verb in MOVE_VERBS.items():
+    _add_move_route(_status, _verb)

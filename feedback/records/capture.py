@@ -1,0 +1,53 @@
+"""Getting a submission ready to store, before the project's lock is taken."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from feedback.client.documents import digest_of
+from feedback.client.wire.base import Wire
+from feedback.client.wire.events import FeedbackSubmission
+from feedback.domain.actors import Actor
+from feedback.log.chain import Sealed
+from feedback.log.redaction import redact
+from feedback.records.models import Event
+
+
+@dataclass(frozen=True)
+class Captured:
+    event: Event
+    content: Sealed
+
+
+def capture(
+    submission: FeedbackSubmission, *, actor: Actor, request: Wire | None = None
+) -> Captured:
+    """Redact a submission, and make its unsaved row. `request` is the body that it stands for."""
+    context = submission.execution_context
+    actor.require_graph(context.graph_id if context else None)
+    event = Event(project_id=actor.project_id, is_request=request is not None)
+    data = _redacted(submission)
+    data["correlation_id"] = _correlation_id(submission) or str(event.id)
+    if submission.idempotency_key is not None:
+        body = (request or submission).model_dump(mode="json", exclude_defaults=True)
+        data["body_digest"] = digest_of(body)
+    for column, value in Event.columns_from(data).items():
+        setattr(event, column, value)
+    if submission.occurred_at is not None:
+        event.occurred_at = submission.occurred_at
+    return Captured(event, Sealed.of(data))
+
+
+def _redacted(submission: FeedbackSubmission) -> dict[str, Any]:
+    data = submission.model_dump(mode="json", exclude_none=True)
+    data["payload"] = redact(data["payload"])
+    for part in (data, data["target"], data.get("execution_context")):
+        if part is not None:
+            part["metadata"] = redact(part["metadata"])
+    return data
+
+
+def _correlation_id(submission: FeedbackSubmission) -> str | None:
+    """The thread comes before the run: a resume starts a new run, but not a new conversation."""
+    context = submission.execution_context
+    from_context = context and (context.thread_id or context.run_id or context.checkpoint_id)
+    return submission.correlation_id or from_context

@@ -1,0 +1,134 @@
+from typing import Any
+
+from django.db import models
+
+from feedback.client.wire.events import (
+    ExecutionContext,
+    ExecutionIds,
+    FeedbackCategory,
+    FeedbackEvent,
+    FeedbackSource,
+    FeedbackStatus,
+    FeedbackTarget,
+    FeedbackTargetType,
+)
+from feedback.log.fields import DocumentField, new_id
+from feedback.log.models import Project
+
+EXECUTION_IDS = tuple(ExecutionIds.model_fields)
+
+
+def _lookup_index(column: str) -> models.Index:
+    return models.Index(
+        fields=("project", column, "position"),
+        condition=models.Q(**{f"{column}__isnull": False}),
+        name=f"event_{column}",
+    )
+
+
+class Event(models.Model):
+    """One piece of feedback. Only `status`, `resolution` and `updated_at` ever change."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    #: Of the entry that received it.
+    position = models.BigIntegerField()
+    status = models.CharField(max_length=16, default=FeedbackStatus.RECEIVED.value)
+    resolution = DocumentField(default=None)
+    #: A request moves its own event, and nothing else may.
+    is_request = models.BooleanField(default=False)
+
+    source = models.TextField()
+    category = models.TextField()
+    target_type = models.TextField()
+    target_id = models.TextField()
+    target_metadata = DocumentField(default=dict)
+    payload = DocumentField(default=dict)
+    metadata = DocumentField(default=dict)
+    feedback_type = models.TextField(null=True)
+    subject_id = models.TextField(null=True)
+    correlation_id = models.TextField()
+
+    idempotency_key = models.TextField(null=True)
+    #: Of the body before redaction, to tell a repeat from a reused key.
+    body_digest = models.CharField(max_length=64, null=True)
+
+    application_id = models.TextField(null=True)
+    tenant_id = models.TextField(null=True)
+    graph_id = models.TextField(null=True)
+    thread_id = models.TextField(null=True)
+    run_id = models.TextField(null=True)
+    checkpoint_id = models.TextField(null=True)
+    node_id = models.TextField(null=True)
+    task_id = models.TextField(null=True)
+    message_id = models.TextField(null=True)
+    tool_call_id = models.TextField(null=True)
+    generation_id = models.TextField(null=True)
+    interrupt_id = models.TextField(null=True)
+    #: None where the event has no execution context at all.
+    context_metadata = DocumentField(default=None)
+
+    occurred_at = models.DateTimeField()
+    created_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint("project", "position", name="event_position"),
+            models.UniqueConstraint(
+                fields=("project", "idempotency_key"),
+                condition=models.Q(idempotency_key__isnull=False),
+                name="event_idempotency_key",
+            ),
+        )
+        indexes = (
+            models.Index(fields=("project", "status", "position"), name="event_status"),
+            models.Index(fields=("project", "target_id", "position"), name="event_target"),
+            models.Index(
+                fields=("project", "correlation_id", "position"), name="event_correlation"
+            ),
+            *map(_lookup_index, ("thread_id", "run_id", "subject_id")),
+        )
+
+    @staticmethod
+    def columns_from(submission: dict[str, Any]) -> dict[str, Any]:
+        """The columns that hold a submission, given in its JSON form."""
+        columns = dict(submission)
+        target, context = columns.pop("target"), columns.pop("execution_context", None)
+        columns |= {f"target_{name}": value for name, value in target.items()}
+        if context is not None:
+            columns |= {name: context.get(name) for name in EXECUTION_IDS}
+            columns["context_metadata"] = context.get("metadata", {})
+        return columns
+
+    @property
+    def execution_context(self) -> ExecutionContext | None:
+        if self.context_metadata is None:
+            return None
+        ids = {name: getattr(self, name) for name in EXECUTION_IDS}
+        return ExecutionContext.model_construct(metadata=self.context_metadata, **ids)
+
+    def as_wire(self) -> FeedbackEvent:
+        target = FeedbackTarget.model_construct(
+            type=FeedbackTargetType(self.target_type),
+            id=self.target_id,
+            metadata=self.target_metadata,
+        )
+        return FeedbackEvent.model_construct(
+            feedback_id=self.id,
+            source=FeedbackSource(self.source),
+            category=FeedbackCategory(self.category),
+            target=target,
+            payload=self.payload,
+            metadata=self.metadata,
+            feedback_type=self.feedback_type,
+            idempotency_key=self.idempotency_key,
+            subject_id=self.subject_id,
+            execution_context=self.execution_context,
+            correlation_id=self.correlation_id,
+            status=FeedbackStatus(self.status),
+            resolution=self.resolution,
+            occurred_at=self.occurred_at,
+            created_at=self.created_at,
+            updated_at=self.updated_at,
+        )

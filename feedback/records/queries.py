@@ -1,0 +1,42 @@
+from uuid import UUID
+
+from feedback.client.errors import NotFound
+from feedback.client.wire.base import Page
+from feedback.client.wire.events import FeedbackEvent, FeedbackQuery
+from feedback.domain.actors import Actor, Permission
+from feedback.log.fields import document_contains
+from feedback.log.queries import page_of
+from feedback.records.models import Event
+
+_LOOKUPS = {
+    "created_after": "created_at__gte",
+    "created_before": "created_at__lt",
+    "occurred_after": "occurred_at__gte",
+    "occurred_before": "occurred_at__lt",
+    "status": "status__in",
+}
+
+
+def find_event(feedback_id: UUID, *, actor: Actor) -> Event:
+    try:
+        return Event.objects.get(project=actor.project_id, pk=feedback_id)
+    except Event.DoesNotExist:
+        raise NotFound(f"There is no feedback {feedback_id}.") from None
+
+
+def search_events(query: FeedbackQuery, *, actor: Actor) -> Page[FeedbackEvent]:
+    actor.require(Permission.READ)
+    filters = query.model_dump(exclude_defaults=True, exclude={"text", "order", "limit", "cursor"})
+    events = Event.objects.filter(
+        project=actor.project_id, **{_LOOKUPS.get(name, name): v for name, v in filters.items()}
+    )
+    if query.text is not None:
+        events = events.filter(
+            document_contains("payload", query.text) | document_contains("resolution", query.text)
+        )
+    return page_of(
+        events,
+        query,
+        lambda page: [event.as_wire() for event in page],
+        newest_first=query.order == "newest",
+    )

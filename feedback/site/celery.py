@@ -1,0 +1,31 @@
+"""The Celery app: on the operator's broker or, embedded, on one in memory."""
+
+from celery import Celery
+from django.conf import settings
+
+# Celery's Django fix-up would close every connection after every task; tasks see to their own.
+app = Celery("feedback-desk", fixups=[])
+app.set_default()
+app.conf.update(
+    include=["feedback.log.tasks", "reviews.resume.tasks"],
+    task_default_queue=settings.TASK_QUEUE,
+    task_ignore_result=True,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    # A thread pool acknowledges only between polls, so any limit would leave it idle.
+    worker_prefetch_multiplier=0,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    beat_schedule={
+        "sweep": {
+            "task": "desk.sweep",
+            "schedule": settings.SWEEP_SECONDS,
+            "options": {"expires": settings.WAKEUP_SECONDS},
+        }
+    },
+)
+# Not `broker_url`, which yields to a CELERY_BROKER_URL that is meant for the user's own code.
+app.conf.broker_read_url = app.conf.broker_write_url = settings.BROKER_URL or "memory://localhost"
+if not settings.BROKER_URL:
+    # The default of a second would be added to every resume.
+    app.conf.broker_transport_options = {"polling_interval": 0.01}

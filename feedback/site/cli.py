@@ -1,0 +1,57 @@
+"""`feedback-desk`, which is also `python manage.py`."""
+
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import django
+from django.core.management import execute_from_command_line, get_commands, load_command_class
+
+from feedback.client.errors import Misconfigured
+from feedback.site import DEFAULT_DATA_DIR
+
+_COMMANDS = ("demo", "serve", "createkey", "revokekey", "adduser", "verifylog")
+_SCALED_COMMANDS = ("migrate", "worker", "scheduler")
+_NOT_FOR_THE_DEMO = ("DATABASE_URL", "BROKER_URL", "REDIS_URL", "PUBLIC_URL", "SECRET_KEY")
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments == ["--version"]:
+        sys.stdout.write(f"{version('feedback-desk')}\n")
+        return
+    if arguments[:1] == ["demo"]:
+        _keep_the_demo_apart()
+    # Not `setdefault`: a worker shares its environment with users' own Django projects.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "feedback.site.settings"
+    try:
+        django.setup()
+    except Misconfigured as error:
+        sys.exit(error.detail)
+    if arguments in ([], ["help"], ["--help"], ["-h"]):
+        sys.stdout.write(_usage())
+    else:
+        execute_from_command_line(["feedback-desk", *arguments])
+
+
+def _keep_the_demo_apart() -> None:
+    """It prints a link that signs anyone in as an admin, so it never opens a real desk's data."""
+    for name in _NOT_FOR_THE_DEMO:
+        os.environ.pop(f"FEEDBACK_{name}", None)
+    parent = Path(os.environ.get("FEEDBACK_DATA_DIR") or DEFAULT_DATA_DIR).expanduser()
+    parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    os.environ |= {"FEEDBACK_DATA_DIR": str(parent / "demo"), "FEEDBACK_DEMO": "1"}
+
+
+def _usage() -> str:
+    def listed(names: tuple[str, ...]) -> str:
+        commands = ((name, load_command_class(get_commands()[name], name)) for name in names)
+        return "".join(
+            f"  {name:<11}{cmd.help.split('. ')[0].rstrip('.')}\n" for name, cmd in commands
+        )
+
+    return (
+        f"Usage: feedback-desk COMMAND [--help]\n\n{listed(_COMMANDS)}\n"
+        f"With a broker (FEEDBACK_BROKER_URL):\n{listed(_SCALED_COMMANDS)}"
+    )

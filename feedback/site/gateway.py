@@ -1,0 +1,151 @@
+"""The async front of the sync views: it bounds bodies, and does callers' waiting for them.
+
+Neither a slow upload nor a long wait holds a thread or a database connection.
+"""
+
+import asyncio
+import json
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from channels.layers import get_channel_layer
+
+from feedback.access.api import REPEATED_CALL
+from feedback.client.errors import TooLarge
+from feedback.client.wire import limits
+from feedback.log.live import WAIT_HEADER
+from feedback.site.problems import CONTENT_TYPE
+
+logger = logging.getLogger(__name__)
+
+type Message = MutableMapping[str, Any]
+type Receive = Callable[[], Awaitable[Message]]
+type Send = Callable[[Message], Awaitable[None]]
+type Application = Callable[[Any, Any, Any], Awaitable[None]]
+
+# News can be lost, as when another process has no channel layer in common with this one.
+_LOOK_AGAIN_SECONDS = 2.0
+_LAYER_PATIENCE_SECONDS = 1.0
+
+
+class CallerLeft(Exception):
+    pass
+
+
+async def read_body(scope: Message, receive: Receive, limit: int) -> bytes:
+    too_large = TooLarge(f"body: may take at most {limit} bytes.")
+    declared = dict(scope["headers"]).get(b"content-length", b"")
+    if declared.isdigit() and int(declared) > limit:
+        raise too_large
+    body = bytearray()
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise CallerLeft
+        body += message.get("body", b"")
+        if len(body) > limit:
+            raise too_large
+        if not message.get("more_body"):
+            return bytes(body)
+
+
+class Gateway:
+    def __init__(self, views: Application, body_limit: Callable[[str], int]) -> None:
+        self._views = views
+        self._body_limit = body_limit
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        try:
+            body = await read_body(scope, receive, self._body_limit(scope["path"]))
+            await self._respond(_with_length(scope, len(body)), body, receive, send)
+        except TooLarge as error:
+            headers = [(b"content-type", CONTENT_TYPE.encode())]
+            await send({"type": "http.response.start", "status": error.status, "headers": headers})
+            await send(
+                {"type": "http.response.body", "body": json.dumps(error.as_problem()).encode()}
+            )
+        except CallerLeft:
+            return
+
+    async def _respond(self, scope: Message, body: bytes, receive: Receive, send: Send) -> None:
+        wait = await self._call(scope, body, send, may_wait=True)
+        if wait is None:
+            return
+        group, seconds = wait.split()
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + min(float(seconds), limits.MAX_WAIT_SECONDS)
+        scope = {**scope, REPEATED_CALL: True}
+        # The view is called again at once: the news may have come before we were listening.
+        async with _listening(group, receive) as news:
+            while await self._call(scope, body, send, may_wait=clock() < deadline):
+                await news(min(deadline - clock(), _LOOK_AGAIN_SECONDS))
+
+    async def _call(self, scope: Message, body: bytes, send: Send, *, may_wait: bool) -> str | None:
+        """Pass on a view's reply or, if it asks to wait, drop it and return what to wait for."""
+        wait = None
+
+        async def replay_body() -> Message:
+            return {"type": "http.request", "body": body, "more_body": False}
+
+        async def forward(message: Message) -> None:
+            nonlocal wait
+            if message["type"] == "http.response.start":
+                asked = dict(message["headers"]).get(WAIT_HEADER.encode())
+                wait = asked.decode() if asked and may_wait else None
+                message["headers"] = [h for h in message["headers"] if h[0] != WAIT_HEADER.encode()]
+            if wait is None:
+                await send(message)
+
+        await self._views(scope, replay_body, forward)
+        return wait
+
+
+def _with_length(scope: Message, length: int) -> Message:
+    """Django reads no body without a length, and a chunked upload has none."""
+    framing = {b"content-length", b"transfer-encoding"}
+    headers = [header for header in scope["headers"] if header[0] not in framing]
+    return {**scope, "headers": [*headers, (b"content-length", b"%d" % length)]}
+
+
+@asynccontextmanager
+async def _listening(
+    group: str, receive: Receive
+) -> AsyncIterator[Callable[[float], Awaitable[None]]]:
+    """Gives a function that sleeps until there is news, and raises if the caller has hung up."""
+    heard, subscribed = asyncio.Event(), asyncio.Event()
+    listener = asyncio.create_task(_listen(group, subscribed, heard))
+    hang_up = asyncio.ensure_future(receive())
+    hang_up.add_done_callback(lambda _: heard.set())
+
+    async def news(timeout: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(heard.wait(), timeout)
+        heard.clear()
+        if hang_up.done():
+            raise CallerLeft
+
+    try:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(subscribed.wait(), _LAYER_PATIENCE_SECONDS)
+        yield news
+    finally:
+        listener.cancel()
+        hang_up.cancel()
+
+
+async def _listen(group: str, subscribed: asyncio.Event, heard: asyncio.Event) -> None:
+    layer = get_channel_layer()
+    try:
+        channel = await layer.new_channel()
+        await layer.group_add(group, channel)
+        try:
+            subscribed.set()
+            while True:
+                await layer.receive(channel)
+                heard.set()
+        finally:
+            await layer.group_discard(group, channel)
+    except Exception as error:
+        logger.warning("A wait falls back on polling, as the channel layer failed: %s", error)

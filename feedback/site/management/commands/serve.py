@@ -1,0 +1,79 @@
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any, NoReturn
+
+from django.conf import settings
+from django.core.management import CommandError, CommandParser
+from filelock import FileLock, Timeout
+
+from feedback.access.links import issue_link
+from feedback.access.models import OneTimeLink
+from feedback.access.queries import has_admin
+from feedback.log.actions import ensure_project
+from feedback.log.management.base import DeskCommand
+from feedback.log.models import DEFAULT_PROJECT
+from feedback.log.redaction import check_redaction_policy
+from feedback.log.transactions import borrowed_connection
+from feedback.site import background, serving
+
+
+def add_graph_argument(parser: CommandParser) -> None:
+    parser.add_argument(
+        "--graph",
+        action="append",
+        default=[],
+        dest="graphs",
+        metavar="SPEC",
+        help="a graph to resume: [project/]name=module:attr or [project/]name=path.py:attr",
+    )
+
+
+class Command(DeskCommand):
+    help = "Run the console and the API. Without a broker, also the worker and the scheduler."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+        parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
+        add_graph_argument(parser)
+
+    def handle(self, *, host: str, port: int, graphs: list[str], **_: Any) -> None:
+        if graphs and settings.BROKER_URL:
+            raise CommandError("With a broker, `serve` resumes nothing. Give --graph to `worker`.")
+        self.run(host, port, graphs, self._greet)
+
+    def run(
+        self, host: str, port: int, graphs: Sequence[str], greet: Callable[[], None]
+    ) -> NoReturn:
+        check_redaction_policy()
+        with ExitStack() as running:
+            if not settings.BROKER_URL:
+                _take_the_data_folder(running)
+            listener = serving.listen(host, port)
+            ensure_project(DEFAULT_PROJECT)
+            if not settings.BROKER_URL:
+                running.enter_context(background.running_worker(graphs))
+                running.enter_context(background.running_beat())
+            serving.serve(listener, borrowed_connection()(greet))
+        background.leave()
+
+    def _greet(self) -> None:
+        lines = [f"Feedback Desk is running at {settings.PUBLIC_URL}"]
+        if not has_admin():
+            link = issue_link(OneTimeLink.Purpose.FIRST_ADMIN)
+            lines += ["", "Make the first admin here (the link works once):", f"  {link}", ""]
+        self.say(lines)
+
+    def say(self, lines: Sequence[str]) -> None:
+        self.stdout.write("".join(f"{line}\n" for line in lines))
+        self.stdout.flush()
+
+
+def _take_the_data_folder(running: ExitStack) -> None:
+    """Two embedded desks would not hear each other's wake-ups or live updates."""
+    try:
+        running.enter_context(FileLock(settings.DATA_DIR / "serve.lock", timeout=0))
+    except Timeout:
+        raise CommandError(
+            f"A desk is already running on {settings.DATA_DIR}, at {settings.PUBLIC_URL}. "
+            "Stop it, or set FEEDBACK_DATA_DIR to another folder."
+        ) from None

@@ -1,0 +1,69 @@
+"""Every way that an API call can fail, as an RFC 9457 problem document."""
+
+import json
+import logging
+from typing import Any
+
+from django.core.exceptions import SuspiciousOperation
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse
+from ninja import errors as ninja_errors
+
+from feedback.client import errors
+from feedback.client.wire import limits
+from feedback.client.wire.base import Wire
+
+logger = logging.getLogger(__name__)
+
+CONTENT_TYPE = "application/problem+json"
+
+
+class Fault(Wire):
+    field: str
+    cause: str
+
+
+class Problem(Wire):
+    type: str
+    title: str
+    status: int
+    detail: str
+    errors: list[Fault] = []
+
+
+def problem_response(error: errors.DeskError) -> HttpResponse:
+    response = HttpResponse(
+        json.dumps(error.as_problem()), status=error.status, content_type=CONTENT_TYPE
+    )
+    if isinstance(error, errors.Unavailable):
+        response["Retry-After"] = error.extensions.get("retry_after", 1)
+    if isinstance(error, errors.Unauthorized):
+        response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def handle(request: HttpRequest, exception: Any) -> HttpResponse:
+    return problem_response(_as_desk_error(request, exception))
+
+
+def _as_desk_error(request: HttpRequest, exception: Exception) -> errors.DeskError:
+    match exception:
+        case errors.DeskError():
+            return exception
+        case ninja_errors.AuthenticationError():
+            return errors.Unauthorized("Send a key, in the header `Authorization: Bearer KEY`.")
+        case ninja_errors.HttpError(__cause__=RecursionError()):
+            return errors.Invalid.field(
+                "body", f"is nested deeper than {limits.MAX_NESTING} levels"
+            )
+        case ninja_errors.HttpError(__cause__=ValueError() as cause):
+            return errors.Malformed(f"body: {cause}")
+        case Http404():
+            return errors.NotFound(f"There is nothing at {request.path}.")
+        case SuspiciousOperation():
+            return errors.Malformed(str(exception))
+        case OperationalError() | InterfaceError():
+            logger.warning("The database failed: %s", exception)
+            return errors.Unavailable("The database is busy or unreachable. Try again.")
+    logger.error("%s %s failed", request.method, request.path, exc_info=exception)
+    return errors.DeskError("Something went wrong in the desk. Its log has the details.")

@@ -1,0 +1,4 @@
+"""Django's settings, made from the `FEEDBACK_` variables."""
+
+from feedback.site.settings.console import *  # noqa: F403
+from feedback.site.settings.core import *  # noqa: F403

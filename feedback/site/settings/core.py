@@ -1,0 +1,64 @@
+"""Storage, Celery, limits and logging."""
+
+from feedback.client.wire import limits
+from feedback.site.settings import environment as env
+
+DEBUG = False
+DATA_DIR = env.data_dir()
+SECRET_KEY = env.secret_key()
+PUBLIC_URL = env.public_url()
+IS_DEMO = env.text("DEMO") == "1"
+
+INSTALLED_APPS = [
+    "feedback.site",
+    "feedback.log",
+    "feedback.access",
+    "feedback.records",
+    "reviews",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "django_htmx",
+]
+AUTH_USER_MODEL = "access.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+DATABASES = {"default": env.database()}
+LOCK_TIMEOUT_SECONDS = env.LOCK_TIMEOUT_SECONDS
+
+BROKER_URL = env.text("BROKER_URL")
+REDIS_URL = env.text("REDIS_URL", BROKER_URL if BROKER_URL.startswith("redis") else "")
+CHANNEL_LAYERS = {"default": env.channel_layer(REDIS_URL)}
+TASK_QUEUE = "desk"
+SWEEP_SECONDS = 1
+WAKEUP_SECONDS = 10
+LEASE_SECONDS = env.number("LEASE_SECONDS", 30)
+RESUME_TIMEOUT = env.number("RESUME_TIMEOUT", 900)
+RESUME_THREADS = max(int(env.number("RESUME_THREADS", 4)), 1)
+
+RATE_LIMIT = int(env.number("RATE_LIMIT", 60_000))
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.MAX_BATCH_BYTES
+REDACTION_POLICY = env.text("REDACTION_POLICY", "feedback.client.masks.mask_credentials")
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": env.text("LOG_LEVEL", "WARNING").upper()},
+    "loggers": {
+        "django": {"handlers": [], "level": "NOTSET"},
+        # A 4xx is the caller's business, and its path may hold a one-time link.
+        "django.request": {"level": "ERROR"},
+    },
+}

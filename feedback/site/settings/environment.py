@@ -1,0 +1,117 @@
+"""Reading the environment and the data folder."""
+
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from filelock import FileLock
+
+from feedback.client.errors import Misconfigured
+from feedback.site import DEFAULT_DATA_DIR
+
+LOCK_TIMEOUT_SECONDS = 10
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(f"FEEDBACK_{name}", "").strip() or default
+
+
+def number(name: str, default: float) -> float:
+    given = text(name, str(default))
+    try:
+        if 0 < float(given) < float("inf"):
+            return float(given)
+    except ValueError:
+        pass
+    raise Misconfigured(f"FEEDBACK_{name} must be a number above 0, not {given!r}.")
+
+
+def names(name: str) -> list[str]:
+    return [each.strip() for each in text(name).split(",") if each.strip()]
+
+
+def data_dir() -> Path:
+    folder = Path(text("DATA_DIR", DEFAULT_DATA_DIR)).expanduser().resolve()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Misconfigured(f"FEEDBACK_DATA_DIR cannot be {folder}: {error.strerror}.") from None
+    return folder
+
+
+def secret_key() -> str:
+    """The one that is set or else the data folder's own, which the first start makes."""
+    if given := text("SECRET_KEY"):
+        return given
+    file = data_dir() / "secret_key"
+    with FileLock(file.with_suffix(".lock")):
+        if not file.exists() or not file.read_text():
+            file.touch(mode=0o600)
+            file.write_text(secrets.token_urlsafe(50))
+        return file.read_text().strip()
+
+
+def address_file() -> Path:
+    """Where `serve` notes its address, so that other commands can print links to it."""
+    return data_dir() / "address"
+
+
+def public_url() -> str:
+    served_at = address_file().read_text() if address_file().exists() else ""
+    url = text("PUBLIC_URL", served_at or "http://127.0.0.1:8000").rstrip("/")
+    if urlsplit(url).scheme not in {"http", "https"} or not urlsplit(url).hostname:
+        raise Misconfigured(f"FEEDBACK_PUBLIC_URL must start with http:// or https://: {url!r}")
+    return url
+
+
+def public_origin() -> str:
+    return urlsplit(public_url())._replace(path="").geturl()
+
+
+def database() -> dict[str, Any]:
+    url = text("DATABASE_URL")
+    scheme = url.partition(":")[0]
+    if not url:
+        return _sqlite(str(data_dir() / "desk.sqlite3"))
+    if scheme == "sqlite":
+        return _sqlite(environ.Env.db_url_config(url)["NAME"])
+    if scheme in {"postgres", "postgresql"}:
+        return _postgresql(environ.Env.db_url_config(url))
+    raise Misconfigured(f"FEEDBACK_DATABASE_URL must be postgresql:// or sqlite://, not {scheme}.")
+
+
+def _sqlite(path: str) -> dict[str, Any]:
+    if path == ":memory:":
+        raise Misconfigured("FEEDBACK_DATABASE_URL must name a file: answers have to last.")
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": path,
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": LOCK_TIMEOUT_SECONDS,
+            # FULL, because with NORMAL a power cut can take back a commit that got a 2xx.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }
+
+
+def _postgresql(parsed: dict[str, Any]) -> dict[str, Any]:
+    options = parsed.get("OPTIONS", {})
+    pool = {"min_size": 1, "max_size": int(number("DATABASE_POOL", 16)), "timeout": 10}
+    lock_timeout = f"-c lock_timeout={LOCK_TIMEOUT_SECONDS}s {options.get('options', '')}"
+    return parsed | {
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": options | {"pool": pool, "options": lock_timeout},
+    }
+
+
+def channel_layer(redis_url: str) -> dict[str, Any]:
+    if not redis_url:
+        return {"BACKEND": "channels.layers.InMemoryChannelLayer"}
+    # The pub/sub layer, because the other one fails when it has been idle for a few seconds.
+    backend = "channels_redis.pubsub.RedisPubSubChannelLayer"
+    return {"BACKEND": backend, "CONFIG": {"hosts": [redis_url], "prefix": "feedback-desk"}}

@@ -1,0 +1,1 @@
+"""Requests, policy, decisions, the inbox, and resuming what waits for them."""

@@ -1,0 +1,111 @@
+"""Closing a request: on a decision, at its deadline, or by cancelling it."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from feedback.access.queries import actor_names
+from feedback.client.dialects.base import EXPIRY_MESSAGE
+from feedback.client.errors import AlreadyClosed, Forbidden
+from feedback.client.wire.events import FeedbackStatus
+from feedback.client.wire.requests import ActionDecision, RequestState
+from feedback.domain.actors import Actor, Permission
+from feedback.log.models import Job
+from feedback.log.redaction import redact
+from feedback.log.writing import Log, writing
+from feedback.records.actions import advance
+from reviews.entries import CLOSED_CONTENT
+from reviews.models import Delivery, Request
+from reviews.queries import find_request
+from reviews.resume.wakeups import wake_resumers
+
+DEADLINE_JOB = "request.deadline"
+
+_ENTRY_TYPES = {
+    RequestState.EXPIRED: "request.expired",
+    RequestState.CANCELLED: "request.cancelled",
+}
+
+
+def cancel_request(request_id: UUID, *, reason: str | None = None, actor: Actor) -> Request:
+    """Withdraw a request that is still pending. Nothing is delivered."""
+    actor.require(Permission.WRITE)
+    reason = redact(reason) or None
+    with writing(actor) as log:
+        request = find_request(request_id, actor=actor)
+        if request.owner != actor.id and not actor.can(Permission.MANAGE):
+            raise Forbidden("A key can cancel only the requests that it filed.")
+        if request.state != RequestState.CANCELLED:
+            cancel(log, request, Request.Cause.CANCELLED, reason)
+    return request
+
+
+def cancel(log: Log, request: Request, cause: Request.Cause, reason: str | None = None) -> None:
+    request.cause, request.reason = cause.value, reason
+    close(log, request, RequestState.CANCELLED)
+
+
+def meet_deadline(job: Job) -> None:
+    expire_request(job.about, project_id=job.project_id)
+
+
+def expire_request(feedback_id: UUID, *, project_id: UUID) -> Request:
+    """Refuse a request that nobody decided in time. One that has closed is left as it is."""
+    with writing(Actor.system(project_id)) as log:
+        request = Request.objects.select_related("event").get(event=feedback_id)
+        if request.is_pending:
+            close(log, request, RequestState.EXPIRED, actions=request.form.refusal(EXPIRY_MESSAGE))
+    return request
+
+
+def close(
+    log: Log, request: Request, state: RequestState, *, actions: Sequence[ActionDecision] = ()
+) -> None:
+    """Give a request its one outcome and, if a graph waits for the answer, a delivery."""
+    if not request.is_pending:
+        raise already_closed(request)
+    request.state, request.closed_at, request.closed_by = state.value, log.now, log.actor.id
+    request.actions = [action.as_input() for action in actions]
+    delivery = None
+    if actions and (answer := request.form.answer(actions)):
+        request.has_answer, request.answer = True, answer.value
+        request.refills = [refill.model_dump() for refill in answer.refills]
+        if request.thread_id is not None:
+            delivery = Delivery(project_id=request.project_id, thread_id=request.thread_id)
+    request.save(update_fields=("state", "closed_at", "closed_by", "cause", *CLOSED_CONTENT))
+    entry = log.append(
+        _ENTRY_TYPES.get(state, "request.decided"),
+        about=request.event_id,
+        facts={
+            "request_id": request.id,
+            "state": state,
+            "cause": request.cause,
+            "delivery_id": delivery and delivery.id,
+        },
+        content={name: getattr(request, name) for name in CLOSED_CONTENT},
+    )
+    _move_event(log, request, awaits_delivery=delivery is not None)
+    if delivery is not None:
+        delivery.request, delivery.position = request, entry.position
+        delivery.save(force_insert=True)
+        wake_resumers(request.project_id, str(request.event.graph_id))
+
+
+def _move_event(log: Log, request: Request, *, awaits_delivery: bool) -> None:
+    if request.state not in {RequestState.APPROVED, RequestState.ANSWERED}:
+        advance(log, request.event, FeedbackStatus(request.state))
+        return
+    advance(log, request.event, FeedbackStatus.HANDLED)
+    if not awaits_delivery:
+        advance(log, request.event, FeedbackStatus.RESOLVED)
+
+
+def already_closed(request: Request) -> AlreadyClosed:
+    """Tells the loser of a race who won, and with what."""
+    closed_by = str(request.closed_by)
+    name = actor_names([closed_by])[closed_by]
+    detail = (
+        "This request expired before it was decided."
+        if request.state == RequestState.EXPIRED
+        else f"This request was already {request.state} by {name}."
+    )
+    return AlreadyClosed(detail, state=request.state, closed_by=name)

@@ -1,0 +1,146 @@
+"""Filing a request."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from feedback.client.dialects import Question, detect
+from feedback.client.dialects.schemas import check_schema
+from feedback.client.documents import differences, fingerprint, same
+from feedback.client.errors import Invalid
+from feedback.client.wire.events import (
+    FeedbackCategory,
+    FeedbackSource,
+    FeedbackSubmission,
+    FeedbackTarget,
+    FeedbackTargetType,
+)
+from feedback.client.wire.requests import RequestDraft
+from feedback.domain.actors import Actor, Permission
+from feedback.log import outbox
+from feedback.log.redaction import redact
+from feedback.log.writing import Log, writing
+from feedback.records.actions import receive
+from feedback.records.capture import Captured, capture
+from reviews.actions.closing import DEADLINE_JOB
+from reviews.actions.queues import queue_named
+from reviews.entries import FILED_CONTENT
+from reviews.models import Request, Revision
+
+
+@dataclass(frozen=True)
+class Filing:
+    """A request that has been checked and redacted, and is not stored yet."""
+
+    draft: RequestDraft
+    captured: Captured
+    request: Request
+
+
+def file_request(draft: RequestDraft, *, actor: Actor) -> tuple[Request, bool]:
+    """The request, and whether it is new: a repeated idempotency key returns the first one."""
+    actor.require(Permission.WRITE)
+    filing = prepare(draft, actor=actor, fingerprint=fingerprint(draft.prompt), owner=actor.id)
+    with writing(actor) as log:
+        request = file(log, filing)
+    return request, request is filing.request
+
+
+def prepare(draft: RequestDraft, *, actor: Actor, **columns: Any) -> Filing:
+    """Do all that needs no lock. `columns` are further columns of the request."""
+    actor.require_queue(draft.queue)
+    if draft.response_schema is not None:
+        check_schema(draft.response_schema, "response_schema")
+    answers = draft.answers and draft.answers.model_dump()
+    _check_deliverable(options=draft.options, answers=answers)
+    captured = capture(_as_submission(draft, actor), actor=actor, request=draft)
+    shown = captured.event.payload
+    shown_question = Question(shown["prompt"], draft.response_schema, draft.options, draft.answers)
+    dialect = detect(Question.of(draft))
+    if not dialect.matches(shown_question):
+        raise Invalid.field("prompt", "loses its shape in redaction, so it cannot be answered")
+    columns.setdefault("masked", [[*path] for path in differences(draft.prompt, shown["prompt"])])
+    request = Request(
+        project_id=actor.project_id,
+        event=captured.event,
+        title=shown["title"],
+        dialect=dialect.name,
+        response_schema=draft.response_schema,
+        options=draft.options,
+        answers=answers,
+        links=redact([link.model_dump(exclude_none=True) for link in draft.links]),
+        priority=draft.priority.value,
+        requested_by=draft.requested_by,
+        **columns,
+    )
+    request.digest = request.digest_for(1, None)
+    return Filing(draft, captured, request)
+
+
+def _check_deliverable(**fields: Any) -> None:
+    """These are sent to the agent as they are stored, so they cannot be masked."""
+    for name, value in fields.items():
+        if not same(redact(value), value):
+            raise Invalid.field(name, "holds something that the redaction policy does not store")
+
+
+def _as_submission(draft: RequestDraft, actor: Actor) -> FeedbackSubmission:
+    context = draft.execution_context
+    if context and context.tool_call_id:
+        kind, target_id = FeedbackTargetType.TOOL_CALL, context.tool_call_id
+    elif context and context.thread_id:
+        kind, target_id = FeedbackTargetType.THREAD, context.thread_id
+    else:
+        kind, target_id = FeedbackTargetType.AGENT, (context and context.graph_id) or actor.id
+    return FeedbackSubmission.model_construct(
+        source=FeedbackSource.AGENT,
+        category=FeedbackCategory.REQUEST_FOR_HUMAN,
+        target=FeedbackTarget(type=kind, id=target_id),
+        payload={"title": draft.title, "prompt": draft.prompt},
+        metadata=draft.metadata,
+        subject_id=draft.subject_id,
+        execution_context=context,
+        idempotency_key=draft.idempotency_key,
+    )
+
+
+def file(log: Log, filing: Filing) -> Request:
+    event = receive(log, filing.captured)
+    if event is not filing.captured.event:
+        return Request.objects.get(event=event)
+    request = filing.request
+    request.queue = queue_named(log, filing.draft.queue)
+    request.created_at = log.now
+    if seconds := request.queue.rules.deadline_for(filing.draft.expires_in):
+        request.expires_at = log.now + timedelta(seconds=seconds)
+    revision = Revision(
+        request=request,
+        number=1,
+        digest=request.digest,
+        policy=request.queue.policy,
+        author=log.actor.id,
+        created_at=log.now,
+    )
+    request.position = _log_filing(log, request, revision)
+    request.save(force_insert=True)
+    revision.save(force_insert=True)
+    if request.expires_at is not None:
+        outbox.enqueue(log, DEADLINE_JOB, about=event.id, due_at=request.expires_at)
+    return request
+
+
+def _log_filing(log: Log, request: Request, revision: Revision) -> int:
+    facts = {
+        "request_id": request.id,
+        "feedback_id": request.event_id,
+        "revision_id": revision.id,
+        "queue_id": request.queue_id,
+        "supersedes_id": request.supersedes_id,
+        "owner": request.owner,
+        "expires_at": request.expires_at,
+    }
+    content = {name: getattr(request, name) for name in FILED_CONTENT}
+    content |= {"queue": request.queue.name, "policy": revision.policy}
+    return log.append(
+        "request.filed", about=request.event_id, facts=facts, content=content
+    ).position

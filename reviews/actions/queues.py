@@ -1,0 +1,47 @@
+from feedback.client.wire.base import Identifier, Wire
+from feedback.client.wire.requests import DEFAULT_QUEUE
+from feedback.domain.actors import Actor, Permission
+from feedback.log.writing import Log, writing
+from reviews.domain.policy import Policy
+from reviews.models import Queue
+
+
+class _Named(Wire):
+    name: Identifier
+
+
+def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
+    """Create a queue or replace its policy. Pending revisions keep the one they were made under."""
+    actor.require(Permission.MANAGE)
+    _Named.from_input({"name": name})
+    with writing(actor) as log:
+        queue = Queue.objects.filter(project=actor.project_id, name=name).first()
+        if queue is None:
+            return _create(log, name, policy)
+        if queue.rules != policy:
+            queue.policy = policy.model_dump(mode="json")
+            queue.save(update_fields=("policy",))
+            _log(log, "queue.changed", queue)
+    return queue
+
+
+def queue_named(log: Log, name: str) -> Queue:
+    """A name that is new gets the default queue's policy, so that a typo is no way round it."""
+    queues = Queue.objects.filter(project=log.actor.project_id, name__in={name, DEFAULT_QUEUE})
+    by_name = {queue.name: queue for queue in queues}
+    if name in by_name:
+        return by_name[name]
+    return _create(log, name, by_name[DEFAULT_QUEUE].rules if by_name else Policy())
+
+
+def _create(log: Log, name: str, policy: Policy) -> Queue:
+    queue = Queue.objects.create(
+        project_id=log.actor.project_id, name=name, policy=policy.model_dump(mode="json")
+    )
+    _log(log, "queue.created", queue)
+    return queue
+
+
+def _log(log: Log, entry_type: str, queue: Queue) -> None:
+    content = {"name": queue.name, "policy": queue.policy}
+    log.append(entry_type, about=queue.id, facts={"id": queue.id}, content=content)

@@ -1,0 +1,1 @@
+"""Pure rules for reviews: no Django and no I/O."""

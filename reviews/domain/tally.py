@@ -1,0 +1,65 @@
+"""What one more ballot does to a request."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from feedback.client.dialects import Dialect, outcome_of
+from feedback.client.documents import same
+from feedback.client.wire.requests import ActionDecision, Ballot, RequestState, Verdict
+
+type Actions = Sequence[ActionDecision]
+
+
+@dataclass(frozen=True)
+class Tally:
+    #: The ballot changes what would be sent, so it makes a revision and earlier votes lapse.
+    revises: bool
+    #: The request's state after the ballot.
+    state: RequestState
+
+
+def read_ballot(dialect: Dialect, ballot: Ballot, proposal: Actions | None) -> Actions:
+    """What a ballot is for. Approving a revision is a vote for the edit or response in it."""
+    verdicts = {a.decision for a in ballot.actions} if ballot.actions else {ballot.decision}
+    if proposal and verdicts == {Verdict.APPROVE} and "value" not in ballot.model_fields_set:
+        comment = {"comment": ballot.comment} if ballot.comment else {}
+        return [action.model_copy(update=comment) for action in proposal]
+    return dialect.read(ballot)
+
+
+def count(
+    actions: Actions,
+    *,
+    voter: str,
+    proposal: Actions | None,
+    earlier_voters: Collection[str],
+    required: int,
+    required_if_revised: int,
+) -> Tally:
+    """A new revision is made under the queue's present policy, so its quorum may differ."""
+    outcome = outcome_of(actions)
+    if outcome is RequestState.REJECTED:
+        return Tally(revises=False, state=outcome)
+    as_asked = [ActionDecision(decision=Verdict.APPROVE)] * len(actions)
+    revises = not agree(actions, proposal or as_asked)
+    met = required_if_revised == 1 if revises else len({voter, *earlier_voters}) >= required
+    return Tally(revises, outcome if met else RequestState.PENDING)
+
+
+def agree(left: Actions, right: Actions) -> bool:
+    """Whether two ballots would have the agent do the same, whatever their comments."""
+    return all(
+        one.decision == other.decision and same(one.value, other.value)
+        for one, other in zip(left, right, strict=True)
+    )
+
+
+def summary(actions: Actions) -> Verdict:
+    """One word for a ballot. Mixed verdicts count as a response."""
+    match outcome_of(actions):
+        case RequestState.REJECTED:
+            return Verdict.REJECT
+        case RequestState.APPROVED:
+            edited = any(action.decision is Verdict.EDIT for action in actions)
+            return Verdict.EDIT if edited else Verdict.APPROVE
+    return Verdict.RESPOND

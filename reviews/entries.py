@@ -1,0 +1,134 @@
+"""Entries on queues, requests and deliveries, and how each replays."""
+
+from typing import Any
+
+from feedback.client.wire.deliveries import DeliveryState
+from feedback.log import registry
+from feedback.log.replay import Change, Ledger
+from feedback.records.models import Event
+from reviews.models import Decision, Delivery, Queue, Request, Revision, Thread
+
+# The columns that each kind of entry holds as its content.
+FILED_CONTENT = (
+    *("title", "dialect", "response_schema", "options", "answers", "links", "masked", "priority"),
+    *("requested_by", "fingerprint", "digest", "interrupt_id", "graph_version", "carried"),
+)
+CLOSED_CONTENT = ("reason", "actions", "has_answer", "answer", "refills")
+FINISHED_CONTENT = ("cause", "tools", "result")
+
+#: A delivery's outcome before it has one, and again after Retry.
+NO_OUTCOME: dict[str, Any] = {
+    "state": DeliveryState.WAITING.value,
+    "cause": None,
+    "run": None,
+    "tools": [],
+    "result": None,
+    "next_requests": [],
+    "dismissed": False,
+    "finished_at": None,
+}
+
+
+def register() -> None:
+    registry.add_entry_type("queue.created", _queue_saved)
+    registry.add_entry_type("queue.changed", _queue_saved)
+    registry.add_entry_type("request.filed", _filed)
+    registry.add_entry_type("request.revised", _revised)
+    registry.add_entry_type("request.voted", _voted)
+    for closed in ("decided", "expired", "cancelled"):
+        registry.add_entry_type(f"request.{closed}", _closed)
+    registry.add_entry_type("delivery.finished", _finished)
+    registry.add_entry_type("delivery.retried", _retried)
+    registry.add_entry_type("delivery.dismissed", _dismissed)
+    registry.add_table(Queue)
+    registry.add_table(Request)
+    registry.add_table(Revision, owner="request__project")
+    registry.add_table(Decision, owner="request__project")
+    under_lease = {"attempted", "lease_token", "started_at", "tries", "retry_at", "last_error"}
+    registry.add_table(Delivery, unlogged=under_lease)
+
+
+def _pick(change: Change, *names: str) -> dict[str, Any]:
+    return {name: change.data[name] for name in names}
+
+
+def _queue_saved(ledger: Ledger, change: Change) -> None:
+    ledger.add(Queue, project_id=change.project_id, **change.data)
+
+
+def _filed(ledger: Ledger, change: Change) -> None:
+    event = ledger.get(Event, change.about)
+    thread_id = None
+    if change.data["interrupt_id"] is not None:
+        thread_id = Thread.id_for(change.project_id, str(event.graph_id), str(event.thread_id))
+    ledger.add(
+        Request,
+        id=change.data["request_id"],
+        project_id=change.project_id,
+        event_id=event.id,
+        thread_id=thread_id,
+        position=change.position,
+        created_at=change.occurred_at,
+        **_pick(change, "queue_id", "supersedes_id", "owner", "expires_at", *FILED_CONTENT),
+    )
+    _add_revision(ledger, change, number=1)
+
+
+def _revised(ledger: Ledger, change: Change) -> None:
+    data = change.data
+    ledger.update(Request, data["request_id"], revision=data["number"], digest=data["digest"])
+    _add_revision(ledger, change, **_pick(change, "number", "proposal"))
+
+
+def _add_revision(ledger: Ledger, change: Change, **columns: Any) -> None:
+    ledger.add(
+        Revision,
+        id=change.data["revision_id"],
+        author=change.actor,
+        created_at=change.occurred_at,
+        **_pick(change, "request_id", "digest", "policy"),
+        **columns,
+    )
+
+
+def _voted(ledger: Ledger, change: Change) -> None:
+    ledger.add(
+        Decision,
+        id=change.data["decision_id"],
+        actor=change.actor,
+        via=change.via,
+        created_at=change.occurred_at,
+        **_pick(
+            change, "request_id", "revision", "verdict", "digest", "actions", "comment", "note"
+        ),
+    )
+
+
+def _closed(ledger: Ledger, change: Change) -> None:
+    request = ledger.get(Request, change.data["request_id"])
+    outcome = _pick(change, "state", "cause", *CLOSED_CONTENT)
+    ledger.update(
+        Request, request.id, closed_at=change.occurred_at, closed_by=change.actor, **outcome
+    )
+    if change.data["delivery_id"] is not None:
+        ledger.add(
+            Delivery,
+            id=change.data["delivery_id"],
+            project_id=change.project_id,
+            request_id=request.id,
+            thread_id=request.thread_id,
+            position=change.position,
+        )
+
+
+def _finished(ledger: Ledger, change: Change) -> None:
+    outcome = _pick(change, "state", "run", "next_requests", *FINISHED_CONTENT)
+    ledger.update(Delivery, change.data["delivery_id"], finished_at=change.occurred_at, **outcome)
+
+
+def _retried(ledger: Ledger, change: Change) -> None:
+    ledger.update(Delivery, change.data["delivery_id"], **NO_OUTCOME)
+
+
+def _dismissed(ledger: Ledger, change: Change) -> None:
+    ledger.update(Delivery, change.data["delivery_id"], dismissed=True)

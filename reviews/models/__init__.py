@@ -1,0 +1,6 @@
+from reviews.models.deliveries import Delivery, Resumer
+from reviews.models.queues import Queue
+from reviews.models.requests import Decision, Request, Revision
+from reviews.models.threads import Thread
+
+__all__ = ["Decision", "Delivery", "Queue", "Request", "Resumer", "Revision", "Thread"]

@@ -1,0 +1,112 @@
+from typing import Self
+
+from django.db import models
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from feedback.client.wire.deliveries import DeliveryState
+from feedback.log.fields import DocumentField, new_id
+from feedback.log.models import Presence, PresenceQuerySet, Project
+from reviews.models.requests import Request
+from reviews.models.threads import Thread
+
+#: These hold back a thread's later deliveries until a person retries or dismisses them.
+FLAGGED_STATES = (DeliveryState.FAILED.value, DeliveryState.NEEDS_OPERATOR.value)
+
+_WAITING = models.Q(state=DeliveryState.WAITING.value)
+_FLAGGED = models.Q(state__in=FLAGGED_STATES, dismissed=False)
+
+
+class DeliveryQuerySet(models.QuerySet["Delivery"]):
+    def waiting(self) -> Self:
+        return self.filter(_WAITING)
+
+    def flagged(self) -> Self:
+        return self.filter(_FLAGGED)
+
+    def unsettled(self) -> Self:
+        return self.filter(_WAITING | _FLAGGED)
+
+    def ready(self) -> Self:
+        """Due, and first in their thread's line."""
+        ahead = Delivery.objects.unsettled().filter(
+            thread=models.OuterRef("thread"), position__lt=models.OuterRef("position")
+        )
+        due = models.Q(retry_at=None) | models.Q(retry_at__lte=Now())
+        return self.waiting().filter(due, ~models.Exists(ahead))
+
+    def on_free_threads(self) -> Self:
+        ends = "thread__lease_ends_at"
+        return self.filter(models.Q(**{ends: None}) | models.Q(**{f"{ends}__lte": Now()}))
+
+
+class Delivery(models.Model):
+    """The outbox row of an answer. It is worked on under its thread's lease."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    request = models.OneToOneField(Request, models.PROTECT)
+    thread = models.ForeignKey(Thread, models.PROTECT, db_index=False)
+    #: Of the entry that closed the request.
+    position = models.BigIntegerField()
+
+    #: Never `running`: that is read from the lease, so it ends by itself when a resumer dies.
+    state = models.CharField(max_length=16, default=DeliveryState.WAITING.value)
+    cause = models.TextField(null=True)
+    run = models.CharField(max_length=16, null=True)
+    tools = DocumentField(default=list)
+    result = DocumentField(default=None)
+    next_requests = DocumentField(default=list)
+    dismissed = models.BooleanField(default=False)
+    finished_at = models.DateTimeField(null=True)
+
+    attempted = models.BooleanField(default=False)
+    lease_token = models.BigIntegerField(null=True)
+    started_at = models.DateTimeField(null=True)
+    tries = models.PositiveIntegerField(default=0)
+    retry_at = models.DateTimeField(null=True)
+    last_error = models.TextField(null=True)
+
+    objects = DeliveryQuerySet.as_manager()
+
+    class Meta:
+        indexes = (
+            models.Index(fields=("state", "project", "position"), name="delivery_state"),
+            models.Index(fields=("thread", "position"), name="delivery_order"),
+        )
+        verbose_name_plural = "deliveries"
+
+    @property
+    def is_flagged(self) -> bool:
+        return self.state in FLAGGED_STATES and not self.dismissed
+
+    @property
+    def shown_state(self) -> DeliveryState:
+        if self.state == DeliveryState.WAITING and self.lease_token == self.thread.lease_token:
+            ends = self.thread.lease_ends_at
+            if ends is not None and ends > timezone.now():
+                return DeliveryState.RUNNING
+        return DeliveryState(self.state)
+
+
+class Resumer(Presence):
+    """A worker or runner that has one graph loaded."""
+
+    class Kind(models.TextChoices):
+        WORKER = "worker"
+        RUNNER = "runner"
+
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    graph = models.TextField()
+    kind = models.CharField(max_length=16, choices=Kind)
+    version = models.TextField(null=True)
+    accepts_versions = DocumentField(default=list)
+
+    objects = PresenceQuerySet["Resumer"].as_manager()
+
+    class Meta:
+        constraints = (models.UniqueConstraint("project", "graph", "name", name="resumer_name"),)
+
+    @property
+    def versions(self) -> set[str | None]:
+        return {self.version, *self.accepts_versions}

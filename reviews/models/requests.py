@@ -1,0 +1,187 @@
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+
+from feedback.client.dialects import DIALECTS, Dialect, Question
+from feedback.client.documents import digest_of
+from feedback.client.wire.requests import ActionDecision, Answers, RequestState
+from feedback.log.fields import DocumentField, new_id
+from feedback.log.models import Project
+from feedback.records.models import Event
+from reviews.domain.policy import Policy
+from reviews.models.queues import Queue
+from reviews.models.threads import Thread
+
+_PENDING = models.Q(state=RequestState.PENDING.value)
+
+
+class Request(models.Model):
+    """A question as it was filed, and how it closed. Its prompt is in its event's payload."""
+
+    class Cause(models.TextChoices):
+        """Why it was cancelled."""
+
+        CANCELLED = "cancelled"
+        SUPERSEDED = "superseded"
+        WITHDRAWN = "withdrawn"
+        ANSWERED_OUTSIDE = "answered_outside"
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    event = models.OneToOneField(Event, models.PROTECT)
+    #: Of the entry that filed it.
+    position = models.BigIntegerField()
+    queue = models.ForeignKey(Queue, models.PROTECT)
+    #: The actor that may cancel it.
+    owner = models.CharField(max_length=64)
+
+    title = models.TextField()
+    dialect = models.CharField(max_length=32)
+    response_schema = DocumentField(default=None)
+    options = DocumentField(default=None)
+    answers = DocumentField(default=None)
+    links = DocumentField(default=list)
+    masked = DocumentField(default=list)
+    fingerprint = models.TextField()
+    priority = models.CharField(max_length=16)
+    requested_by = models.TextField(null=True)
+    created_at = models.DateTimeField()
+    expires_at = models.DateTimeField(null=True)
+
+    # Only for a reported pause.
+    thread = models.ForeignKey(Thread, models.PROTECT, null=True, db_index=False)
+    interrupt_id = models.TextField(null=True)
+    graph_version = models.TextField(null=True)
+    carried = DocumentField(default=dict)
+    supersedes = models.ForeignKey("self", models.PROTECT, null=True, related_name="successors")
+
+    # Of the latest revision.
+    revision = models.PositiveIntegerField(default=1)
+    digest = models.CharField(max_length=64)
+
+    state = models.CharField(max_length=16, default=RequestState.PENDING.value)
+    closed_at = models.DateTimeField(null=True)
+    closed_by = models.CharField(max_length=64, null=True)
+    cause = models.CharField(max_length=16, choices=Cause, null=True)
+    reason = models.TextField(null=True)
+    #: The verdicts that it closed on, one for each thing to decide.
+    actions = DocumentField(default=list)
+    has_answer = models.BooleanField(default=False)
+    answer = DocumentField(default=None)
+    refills = DocumentField(default=list)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint("project", "position", name="request_position"),
+            models.UniqueConstraint(
+                fields=("thread", "interrupt_id"), condition=_PENDING, name="one_pending_per_pause"
+            ),
+            models.CheckConstraint(
+                condition=(_PENDING & models.Q(closed_at=None, has_answer=False))
+                | (~_PENDING & models.Q(closed_at__isnull=False)),
+                name="closed_unless_pending",
+            ),
+        )
+        indexes = (
+            models.Index(fields=("project", "state", "position"), name="request_state"),
+            models.Index(fields=("project", "closed_at"), name="request_closed"),
+            models.Index(fields=("thread", "interrupt_id", "position"), name="request_pause"),
+        )
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return f"/requests/{self.id}/"
+
+    @property
+    def url(self) -> str:
+        return f"{settings.PUBLIC_URL}{self.get_absolute_url()}"
+
+    @property
+    def is_pending(self) -> bool:
+        return self.state == RequestState.PENDING
+
+    @property
+    def prompt(self) -> Any:
+        return self.event.payload["prompt"]
+
+    @cached_property
+    def form(self) -> Dialect:
+        """The question in its dialect: what there is to decide, and how an answer is built."""
+        question = Question(
+            self.prompt,
+            self.response_schema,
+            self.options,
+            self.answers and Answers.from_reply(self.answers),
+            masked=[tuple(path) for path in self.masked],
+            fingerprint=self.fingerprint,
+            request_id=str(self.id),
+        )
+        return DIALECTS[self.dialect](question)
+
+    def digest_for(self, number: int, proposal: list[dict[str, Any]] | None) -> str:
+        """Covers all that a reviewer is shown as the question in one revision."""
+        question = [self.title, self.prompt, self.response_schema, self.options, self.answers]
+        return digest_of([str(self.id), number, question, self.links, self.requested_by, proposal])
+
+    def latest_revision(self) -> "Revision":
+        return self.revisions.get(number=self.revision)
+
+
+class Revision(models.Model):
+    """A request's content: as it was asked, or with someone's edit or response."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    request = models.ForeignKey(Request, models.PROTECT, related_name="revisions", db_index=False)
+    number = models.PositiveIntegerField()
+    digest = models.CharField(max_length=64)
+    #: The verdicts that approving it would send. None in the first revision.
+    proposal = DocumentField(default=None)
+    #: The queue's policy when it was made.
+    policy = DocumentField()
+    author = models.CharField(max_length=64)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint("request", "number", name="revision_number"),)
+
+    @property
+    def rules(self) -> Policy:
+        return Policy.from_reply(self.policy)
+
+    @property
+    def proposed(self) -> list[ActionDecision] | None:
+        return None if self.proposal is None else read_actions(self.proposal)
+
+
+class Decision(models.Model):
+    """One person's vote."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    request = models.ForeignKey(Request, models.PROTECT, related_name="decisions", db_index=False)
+    #: The revision that it counts for: for an edit, the one that it made.
+    revision = models.PositiveIntegerField()
+    #: Of what they were looking at.
+    digest = models.CharField(max_length=64)
+    actor = models.CharField(max_length=64)
+    via = models.CharField(max_length=16)
+    verdict = models.CharField(max_length=16)
+    actions = DocumentField()
+    comment = models.TextField(null=True)
+    note = models.TextField(null=True)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ("created_at", "id")
+        constraints = (
+            models.UniqueConstraint(
+                "request", "revision", "actor", "verdict", name="one_vote_each"
+            ),
+        )
+
+
+def read_actions(stored: list[dict[str, Any]]) -> list[ActionDecision]:
+    return [ActionDecision.from_reply(action) for action in stored]

@@ -1,0 +1,43 @@
+from uuid import UUID, uuid5
+
+from django.db import models
+
+from feedback.client.documents import canonical
+from feedback.log.fields import DocumentField
+from feedback.log.models import Leased, LeaseQuerySet, Project
+
+
+class Thread(Leased):
+    """One conversation of one graph. Whoever runs it, agent or resumer, holds its lease."""
+
+    id = models.UUIDField(primary_key=True)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    graph = models.TextField()
+    #: The agent's own `thread_id`.
+    name = models.TextField()
+    holder = models.TextField(null=True)
+    #: The actor that last ran it. Requests that a resumer files for the thread are theirs.
+    owner = models.CharField(max_length=64)
+    carried = DocumentField(default=dict)
+    #: The interrupt ids that were pending at the last report.
+    paused_at = DocumentField(default=list)
+
+    #: Set when a lease is granted and cleared by its report, so a holder that dies is noticed.
+    inspect_at = models.DateTimeField(null=True)
+    failed_inspections = models.PositiveIntegerField(default=0)
+    problem = models.TextField(null=True)
+
+    objects = LeaseQuerySet["Thread"].as_manager()
+
+    class Meta:
+        indexes = (
+            models.Index(
+                fields=("project", "graph", "inspect_at"),
+                condition=models.Q(inspect_at__isnull=False),
+                name="thread_to_inspect",
+            ),
+        )
+
+    @staticmethod
+    def id_for(project_id: UUID, graph: str, name: str) -> UUID:
+        return uuid5(project_id, canonical([graph, name]))

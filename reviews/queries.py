@@ -1,0 +1,76 @@
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from feedback.client.errors import NotFound
+from feedback.client.wire.base import Page
+from feedback.client.wire.deliveries import DeliveryState
+from feedback.client.wire.requests import RequestQuery, ReviewRequest
+from feedback.domain.actors import Actor, Permission
+from feedback.log.queries import page_of
+from reviews.models import Delivery, Request
+from reviews.presenting import present
+
+_LOOKUPS = {
+    "state": "state__in",
+    "queue": "queue__name",
+    "graph_id": "event__graph_id",
+    "thread_id": "event__thread_id",
+    "subject_id": "event__subject_id",
+}
+
+
+def requests_of(actor: Actor) -> QuerySet[Request]:
+    return Request.objects.filter(project=actor.project_id).select_related("event", "queue")
+
+
+def find_request(request_id: UUID, *, actor: Actor) -> Request:
+    try:
+        return requests_of(actor).get(pk=request_id)
+    except Request.DoesNotExist:
+        raise NotFound(f"There is no request {request_id}.") from None
+
+
+def find_delivery(delivery_id: UUID, *, actor: Actor) -> Delivery:
+    deliveries = Delivery.objects.filter(project=actor.project_id)
+    try:
+        delivery = deliveries.select_related("thread").get(pk=delivery_id)
+    except Delivery.DoesNotExist:
+        raise NotFound(f"There is no delivery {delivery_id}.") from None
+    actor.require_graph(delivery.thread.graph)
+    return delivery
+
+
+def search_requests(query: RequestQuery, *, actor: Actor) -> Page[ReviewRequest]:
+    actor.require(Permission.READ)
+    filters = query.model_dump(exclude_defaults=True, include=set(_LOOKUPS))
+    found = requests_of(actor).filter(**{_LOOKUPS[name]: v for name, v in filters.items()})
+    return page_of(found, query, lambda page: present(page, actor=actor))
+
+
+def latest_for_pause(thread_id: UUID, interrupt_id: str) -> Request | None:
+    requests = Request.objects.filter(thread=thread_id, interrupt_id=interrupt_id)
+    return requests.select_related("event", "queue").order_by("position").last()
+
+
+def is_still_paused(request: Request) -> bool:
+    """Whether the graph was last seen waiting at this request's question."""
+    return request.thread is not None and request.interrupt_id in request.thread.paused_at
+
+
+def can_ask_again(request: Request) -> bool:
+    """Whether a closed request left its graph at a question that can safely be answered anew.
+
+    Not once an answer may have reached the graph: LangGraph keeps it, and would use it in place of
+    the new one.
+    """
+    if request.is_pending or request.thread_id is None or not is_still_paused(request):
+        return False
+    same_pause = Request.objects.filter(thread=request.thread_id, interrupt_id=request.interrupt_id)
+    deliveries = Delivery.objects.filter(request__in=same_pause)
+    return not (
+        same_pause.filter(position__gt=request.position).exists()
+        or same_pause.filter(cause=Request.Cause.ANSWERED_OUTSIDE).exists()
+        or deliveries.filter(attempted=True).exists()
+        or deliveries.filter(state=DeliveryState.WAITING).exists()
+    )

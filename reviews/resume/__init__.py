@@ -1,0 +1,1 @@
+"""The desk's side of getting an answer back to a paused graph."""

@@ -1,0 +1,79 @@
+"""The routes that `supervise` and runners speak."""
+
+from uuid import UUID
+
+from django.http import HttpResponse
+from ninja import Router
+
+from feedback.access.api import ApiRequest, reply
+from feedback.client.wire.deliveries import Delivery
+from feedback.client.wire.requests import ReviewRequest
+from feedback.client.wire.threads import (
+    ClaimReply,
+    ClaimRequest,
+    Finish,
+    Lease,
+    LeaseRequest,
+    Renewal,
+    ThreadReply,
+    ThreadReport,
+)
+from feedback.log.live import wait_for
+from reviews.api import reply_with
+from reviews.presenting import present, present_delivery
+from reviews.resume import claims, deliveries, recovery, threads
+from reviews.resume.wakeups import graph_channel
+
+router = Router(tags=["Resuming"])
+
+
+@router.post("/threads/lease", response=Lease)
+def lease_thread(request: ApiRequest, body: LeaseRequest) -> HttpResponse:
+    """Take a thread's lease before running it, or renew the lease. 409 if another has it."""
+    return reply(threads.lease_thread(body, actor=request.auth))
+
+
+@router.post("/threads/report", response=ThreadReply)
+def report_thread(request: ApiRequest, body: ThreadReport) -> HttpResponse:
+    """Say what a thread is waiting for after a run, and give up its lease."""
+    requests = threads.report_thread(body, actor=request.auth)
+    return reply(ThreadReply(requests=present(requests, actor=request.auth)))
+
+
+@router.post("/deliveries/claim", response=ClaimReply)
+def claim(request: ApiRequest, body: ClaimRequest) -> HttpResponse:
+    """Lease the next thread of a graph that has work, waiting up to `wait` seconds for one."""
+    claims.note_resumer(body, actor=request.auth)
+    claimed = claims.claim_work(body, actor=request.auth)
+    wait = 0 if claimed else body.wait
+    channel = graph_channel(request.auth.project_id, body.graph)
+    return wait_for(reply(ClaimReply(claim=claimed)), channel, wait)
+
+
+@router.post("/deliveries/{uuid:delivery_id}/renew", response=Lease)
+def renew(request: ApiRequest, delivery_id: UUID, body: Renewal) -> HttpResponse:
+    return reply(deliveries.renew_delivery(delivery_id, body, actor=request.auth))
+
+
+@router.post("/deliveries/{uuid:delivery_id}/finish", response=Delivery)
+def finish(request: ApiRequest, delivery_id: UUID, body: Finish) -> HttpResponse:
+    return reply(
+        present_delivery(deliveries.finish_delivery(delivery_id, body, actor=request.auth))
+    )
+
+
+@router.post("/deliveries/{uuid:delivery_id}/retry", response=Delivery)
+def retry(request: ApiRequest, delivery_id: UUID) -> HttpResponse:
+    """Try a flagged delivery again. For those who may decide, since it may repeat an effect."""
+    return reply(present_delivery(recovery.retry_delivery(delivery_id, actor=request.auth)))
+
+
+@router.post("/deliveries/{uuid:delivery_id}/dismiss", response=Delivery)
+def dismiss(request: ApiRequest, delivery_id: UUID) -> HttpResponse:
+    return reply(present_delivery(recovery.dismiss_delivery(delivery_id, actor=request.auth)))
+
+
+@router.post("/requests/{uuid:request_id}/ask-again", response=ReviewRequest)
+def ask_again(request: ApiRequest, request_id: UUID) -> HttpResponse:
+    """File a closed request anew, where its graph is still waiting. For reviewers."""
+    return reply_with(recovery.ask_again(request_id, actor=request.auth), request)

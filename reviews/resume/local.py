@@ -1,0 +1,58 @@
+"""The desk as a worker sees it: the calls that a runner makes over HTTP, made directly."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from django.db import InterfaceError, OperationalError
+
+from feedback.client.errors import Unavailable
+from feedback.client.wire.requests import ReviewRequest
+from feedback.client.wire.threads import (
+    Claim,
+    ClaimRequest,
+    Finish,
+    Lease,
+    LeaseRequest,
+    Renewal,
+    ThreadReport,
+)
+from feedback.domain.actors import Actor
+from feedback.log.transactions import borrowed_connection
+from reviews.presenting import present
+from reviews.resume import claims, deliveries, threads
+
+
+@contextmanager
+def _as_if_remote() -> Iterator[None]:
+    """Hold no connection between calls, and fail as the API would when the database is away."""
+    try:
+        with borrowed_connection():
+            yield
+    except (OperationalError, InterfaceError) as error:
+        raise Unavailable(f"The database is unavailable: {error}") from error
+
+
+class LocalDesk:
+    def __init__(self, project_id: UUID) -> None:
+        self.actor = Actor.system(project_id)
+
+    @_as_if_remote()
+    def lease(self, wanted: LeaseRequest) -> Lease:
+        return threads.lease_thread(wanted, actor=self.actor)
+
+    @_as_if_remote()
+    def report(self, report: ThreadReport) -> list[ReviewRequest]:
+        return present(threads.report_thread(report, actor=self.actor), actor=self.actor)
+
+    @_as_if_remote()
+    def claim(self, who: ClaimRequest) -> Claim | None:
+        return claims.claim_work(who, actor=self.actor)
+
+    @_as_if_remote()
+    def renew(self, delivery_id: UUID, renewal: Renewal) -> Lease:
+        return deliveries.renew_delivery(delivery_id, renewal, actor=self.actor)
+
+    @_as_if_remote()
+    def finish(self, delivery_id: UUID, finish: Finish) -> None:
+        deliveries.finish_delivery(delivery_id, finish, actor=self.actor)

@@ -1,0 +1,95 @@
+"""What a person can do when an answer did not get through."""
+
+from uuid import UUID
+
+from feedback.client.errors import Conflict
+from feedback.client.wire.requests import RequestDraft
+from feedback.domain.actors import Actor, Permission
+from feedback.log.writing import Log, writing
+from reviews.actions.filing import Filing, file, prepare
+from reviews.domain.policy import check_may_decide
+from reviews.entries import NO_OUTCOME
+from reviews.models import Delivery, Request
+from reviews.queries import can_ask_again, find_delivery, find_request
+from reviews.resume.wakeups import wake_resumers
+
+
+def retry_delivery(delivery_id: UUID, *, actor: Actor) -> Delivery:
+    """Have a flagged delivery tried again. Whether it was attempted is remembered."""
+    with writing(actor) as log:
+        delivery = _find_flagged(delivery_id, actor)
+        changes = NO_OUTCOME | {"tries": 0, "retry_at": None, "last_error": None}
+        Delivery.objects.filter(pk=delivery.pk).update(**changes)
+        _log(log, "delivery.retried", delivery)
+    return find_delivery(delivery_id, actor=actor)
+
+
+def dismiss_delivery(delivery_id: UUID, *, actor: Actor) -> Delivery:
+    """Give up on a flagged delivery, and let its thread's later ones go ahead."""
+    with writing(actor) as log:
+        delivery = _find_flagged(delivery_id, actor)
+        _dismiss(log, delivery)
+    return delivery
+
+
+def _find_flagged(delivery_id: UUID, actor: Actor) -> Delivery:
+    actor.require(Permission.REVIEW, Permission.DECIDE)
+    delivery = find_delivery(delivery_id, actor=actor)
+    request = delivery.request
+    check_may_decide(
+        actor, made_under=request.queue.rules, current=request.queue.rules, requested_by=None
+    )
+    if not delivery.is_flagged:
+        state = "dismissed" if delivery.dismissed else delivery.shown_state
+        raise Conflict(f"This delivery is {state}, so it cannot be retried or dismissed.")
+    return delivery
+
+
+def _dismiss(log: Log, delivery: Delivery) -> None:
+    delivery.dismissed = True
+    delivery.save(update_fields=("dismissed",))
+    _log(log, "delivery.dismissed", delivery)
+
+
+def _log(log: Log, entry_type: str, delivery: Delivery) -> None:
+    facts = {"delivery_id": delivery.id, "request_id": delivery.request_id}
+    log.append(entry_type, about=delivery.request.event_id, facts=facts)
+    wake_resumers(delivery.project_id, delivery.thread.graph)
+
+
+def ask_again(request_id: UUID, *, actor: Actor) -> Request:
+    """File a closed request anew, for a graph that is still waiting at its question."""
+    actor.require(Permission.REVIEW)
+    earlier = find_request(request_id, actor=actor)
+    filing = _prepare_copy(earlier, actor)
+    with writing(actor) as log:
+        earlier = find_request(request_id, actor=actor)
+        if (successor := earlier.successors.first()) and successor.is_pending:
+            return successor
+        if not can_ask_again(earlier):
+            raise Conflict("Its graph is not waiting for a new answer to this question.")
+        for delivery in Delivery.objects.flagged().filter(request=earlier):
+            _dismiss(log, delivery)
+        return file(log, filing)
+
+
+def _prepare_copy(earlier: Request, actor: Actor) -> Filing:
+    event = earlier.event
+    asked = ("title", "prompt", "response_schema", "options", "answers", "links", "priority")
+    allowed = (earlier.expires_at or earlier.created_at) - earlier.created_at
+    draft = RequestDraft.from_reply(
+        {name: getattr(earlier, name) for name in (*asked, "requested_by")}
+        | {name: getattr(event, name) for name in ("subject_id", "metadata", "execution_context")}
+        | {"queue": earlier.queue.name, "expires_in": allowed.total_seconds() or None}
+    )
+    kept = (
+        "thread_id",
+        "owner",
+        "interrupt_id",
+        "fingerprint",
+        "graph_version",
+        "carried",
+        "masked",
+    )
+    columns = {name: getattr(earlier, name) for name in kept}
+    return prepare(draft, actor=actor, supersedes=earlier, **columns)

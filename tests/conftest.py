@@ -1,0 +1,62 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from feedback.log.verify import verify
+from tests.support.desk import Desk, seeded_template
+from tests.support.project import TestProject
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", "In CI, a skipped test is a failure."
+    return report
+
+
+@pytest.fixture
+def db(django_db_setup, django_db_blocker):
+    """Real commits, and no clean-up: the log refuses deletes, and each test has its own project."""
+    with django_db_blocker.unblock():
+        yield
+
+
+@pytest.fixture
+def project(db):
+    """Whatever a test does to it, its log must explain afterwards."""
+    made = TestProject()
+    yield made
+    verify(made.row)
+
+
+@pytest.fixture
+def other_project(db):
+    return TestProject()
+
+
+@pytest.fixture(scope="session")
+def template(tmp_path_factory):
+    with seeded_template(tmp_path_factory.mktemp("template")) as made:
+        yield made
+
+
+@pytest.fixture
+def new_desk(template, tmp_path_factory):
+    """Makes desks that are seeded, and not yet serving."""
+    with ExitStack() as desks:
+        yield lambda **variables: desks.enter_context(
+            Desk(template, tmp_path_factory.mktemp("desk"), **variables)
+        )
+
+
+@pytest.fixture(scope="session")
+def served(template, tmp_path_factory):
+    """One running desk with no graphs, shared by the tests that do not stop it."""
+    with Desk(template, tmp_path_factory.mktemp("served")) as desk:
+        yield desk.serve()

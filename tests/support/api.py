@@ -1,0 +1,51 @@
+"""The API as one caller sees it, over real HTTP or within this process."""
+
+import httpx
+
+from tests.support.waiting import eventually
+
+
+class Api(httpx.Client):
+    def __init__(self, url, secret, **options):
+        headers = {"Authorization": f"Bearer {secret}"} if secret else {}
+        super().__init__(base_url=f"{url}/api/v1", headers=headers, timeout=90, **options)
+        self.secret = secret
+
+    def ok(self, method, path, body=None, **options):
+        response = self.request(method, path, json=body, **options)
+        assert response.is_success, response.text
+        return response.json()
+
+    def file(self, prompt="Ship it?", *, title="A question", **fields):
+        return self.ok("POST", "/requests", {"title": title, "prompt": prompt, **fields})
+
+    def fetch(self, request, **params):
+        return self.ok("GET", f"/requests/{request['id']}", params=params)
+
+    def requests(self, **filters):
+        """Oldest first."""
+        return self.ok("GET", "/requests", params={"limit": 1000, **filters})["items"][::-1]
+
+    def pending(self, thread_id, count=1):
+        """Waits until a thread has this many pending requests."""
+
+        def found():
+            requests = self.requests(thread_id=thread_id, state="pending")
+            return len(requests) == count and requests
+
+        return eventually(found, what=f"{count} pending on {thread_id}")
+
+    def try_to_decide(self, request, decision="approve", **fields):
+        ballot = {"digest": request["digest"], **fields}
+        if "actions" not in fields:
+            ballot["decision"] = decision
+        return self.post(f"/requests/{request['id']}/decisions", json=ballot)
+
+    def decide(self, request, decision="approve", **fields):
+        response = self.try_to_decide(request, decision, **fields)
+        assert response.is_success, response.text
+        return response.json()
+
+    def delivery(self, request):
+        """Waits for a request's delivery to end."""
+        return self.fetch(request, wait=60, until="delivered")["delivery"]

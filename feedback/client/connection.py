@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Any, Self
+from typing import Any, Protocol, Self
 from urllib.parse import urlsplit
 
 import httpx
@@ -55,6 +55,21 @@ class Address:
         return cls(url.removesuffix("/api/v1"), api_key)
 
 
+class Line(Protocol):
+    """A way to the desk: a `Connection`, or a `FakeDesk`."""
+
+    def send[Reply](self, call: Call[Reply]) -> Reply: ...
+
+
+#: While a `FakeDesk` is entered it is last in here, and takes every call of this process.
+stand_ins: list[Line] = []
+
+
+def connect(url: str | None = None, api_key: str | None = None) -> Line:
+    """Looked up for each call, so that importing an agent needs no settings."""
+    return stand_ins[-1] if stand_ins else _shared_connection(Address.resolve(url, api_key))
+
+
 class Connection:
     """Safe to share between threads."""
 
@@ -76,10 +91,6 @@ class Connection:
             except Unavailable as error:
                 time.sleep(min(error.extensions.get("retry_after", pause), _LONGEST_PAUSE_SECONDS))
         return self._send_once(call)
-
-    def close(self) -> None:
-        if http := self.__dict__.pop("_http", None):
-            http.close()
 
     def _send_once[Reply](self, call: Call[Reply]) -> Reply:
         timeout = httpx.Timeout(_TIMEOUT_SECONDS + call.wait, connect=_CONNECT_SECONDS)
@@ -107,13 +118,13 @@ class Connection:
 
 
 @cache
-def shared_connection(address: Address) -> Connection:
+def _shared_connection(address: Address) -> Connection:
     return Connection(address)
 
 
 # A child must not share its parent's sockets, or each would read the other's replies.
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=shared_connection.cache_clear)
+    os.register_at_fork(after_in_child=_shared_connection.cache_clear)
 
 
 def _pauses(count: int) -> Iterator[float]:

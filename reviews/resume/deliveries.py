@@ -61,6 +61,8 @@ def finish_delivery(delivery_id: UUID, finish: Finish, *, actor: Actor) -> Deliv
         raise error.under("thread") from None
     with writing(actor) as log:
         requests = apply_sighting(log, sighting, token=finish.token)
+        if outcome.answer_refused:
+            Delivery.objects.filter(pk=delivery.pk).update(attempted=False)
         if outcome.state != "waiting":
             new = [request for request in requests if request.position > delivery.position]
             record_outcome(log, delivery, outcome, new)

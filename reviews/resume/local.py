@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db import InterfaceError, OperationalError
 
 from feedback.client.errors import Unavailable
-from feedback.client.wire.requests import ReviewRequest
+from feedback.client.wire.requests import RequestQuery, RequestState, ReviewRequest
 from feedback.client.wire.threads import (
     Claim,
     ClaimRequest,
@@ -20,6 +20,7 @@ from feedback.client.wire.threads import (
 from feedback.domain.actors import Actor
 from feedback.log.transactions import borrowed_connection
 from reviews.presenting import present
+from reviews.queries import search_requests
 from reviews.resume import claims, deliveries, threads
 
 
@@ -36,6 +37,8 @@ def _as_if_remote() -> Iterator[None]:
 class LocalDesk:
     def __init__(self, project_id: UUID) -> None:
         self.actor = Actor.system(project_id)
+        #: So that it can also be the `manager` of a graph that runs in this process.
+        self.threads = self
 
     @_as_if_remote()
     def lease(self, wanted: LeaseRequest) -> Lease:
@@ -44,6 +47,13 @@ class LocalDesk:
     @_as_if_remote()
     def report(self, report: ThreadReport) -> list[ReviewRequest]:
         return present(threads.report_thread(report, actor=self.actor), actor=self.actor)
+
+    @_as_if_remote()
+    def pending(self, graph: str, thread_id: str) -> list[ReviewRequest]:
+        query = RequestQuery(
+            graph_id=graph, thread_id=thread_id, state=[RequestState.PENDING], limit=1000
+        )
+        return search_requests(query, actor=self.actor).items[::-1]
 
     @_as_if_remote()
     def claim(self, who: ClaimRequest) -> Claim | None:

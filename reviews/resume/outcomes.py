@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from feedback.client.wire.deliveries import DeliveryState, ToolStatus
+from feedback.client.wire.deliveries import ToolStatus
 from feedback.client.wire.events import FeedbackStatus
 from feedback.client.wire.threads import Outcome
 from feedback.log.redaction import redact
@@ -41,5 +41,5 @@ def record_outcome(
     content = {name: getattr(delivery, name) for name in FINISHED_CONTENT}
     content |= {"graph": event.graph_id, "thread_id": event.thread_id, "metadata": event.metadata}
     log.append("delivery.finished", about=event.id, facts=facts, content=content)
-    if delivery.state == DeliveryState.DELIVERED and event.status == FeedbackStatus.HANDLED:
+    if outcome.state == "delivered" and event.status == FeedbackStatus.HANDLED:
         advance(log, event, FeedbackStatus.RESOLVED)

@@ -27,6 +27,11 @@ from reviews.resume.outcomes import record_outcome
 from reviews.resume.wakeups import wake_resumers
 
 _MOST_INSPECTIONS = 12
+_OVERTAKEN = Outcome(state="stale", cause="The agent's own code answered this question first.")
+_ANSWERED_TWICE = Outcome(
+    state="needs_operator",
+    cause="The agent's own code answered this question too. The graph may have used either answer.",
+)
 
 
 @dataclass(frozen=True)
@@ -166,12 +171,9 @@ def _after(sighting: CheckedSighting) -> dict[str, Any]:
 
 def _drop_overtaken_deliveries(log: Log, sighting: CheckedSighting) -> None:
     """LangGraph may keep the caller's answer while still listing the pause, and would reuse it."""
-    overtaken = Delivery.objects.waiting().filter(
-        thread=sighting.thread_id, request__interrupt_id__in=sighting.answered, attempted=False
-    )
-    for delivery in overtaken:
-        cause = "The agent's own code answered this question first."
-        record_outcome(log, delivery, Outcome(state="stale", cause=cause))
+    waiting = Delivery.objects.waiting().filter(thread=sighting.thread_id)
+    for delivery in waiting.filter(request__interrupt_id__in=sighting.answered):
+        record_outcome(log, delivery, _ANSWERED_TWICE if delivery.attempted else _OVERTAKEN)
 
 
 def _file_pause(log: Log, thread_id: UUID, filing: Filing) -> Request:

@@ -1,9 +1,10 @@
-"""The five calls that supervising and resuming are made of."""
+"""The calls that supervising and resuming are made of."""
 
 from typing import Protocol
 from uuid import UUID
 
-from feedback.client.connection import Call, Connection
+from feedback.client.connection import Call, Line
+from feedback.client.wire.base import Page
 from feedback.client.wire.requests import ReviewRequest
 from feedback.client.wire.threads import (
     Claim,
@@ -19,11 +20,13 @@ from feedback.client.wire.threads import (
 
 
 class ThreadDesk(Protocol):
-    """The desk over HTTP, the desk from within its own worker, or `FakeDesk`."""
+    """The desk through its API, or from within its own worker."""
 
     def lease(self, wanted: LeaseRequest) -> Lease: ...
 
     def report(self, report: ThreadReport) -> list[ReviewRequest]: ...
+
+    def pending(self, graph: str, thread_id: str) -> list[ReviewRequest]: ...
 
     def claim(self, who: ClaimRequest) -> Claim | None: ...
 
@@ -40,29 +43,34 @@ class HasThreads(Protocol):
 
 
 class HttpThreads:
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+    def __init__(self, line: Line) -> None:
+        self.line = line
 
     def lease(self, wanted: LeaseRequest) -> Lease:
         # Few tries: an agent waits on this before every run.
         call = Call("POST", "/threads/lease", Lease.from_reply, wanted.as_input(), tries=2)
-        return self.connection.send(call)
+        return self.line.send(call)
 
     def report(self, report: ThreadReport) -> list[ReviewRequest]:
         call = Call("POST", "/threads/report", ThreadReply.from_reply, report.as_input())
-        return self.connection.send(call).requests
+        return self.line.send(call).requests
+
+    def pending(self, graph: str, thread_id: str) -> list[ReviewRequest]:
+        params = {"graph_id": graph, "thread_id": thread_id, "state": "pending", "limit": 1000}
+        call = Call("GET", "/requests", Page[ReviewRequest].from_reply, params=params)
+        return self.line.send(call).items[::-1]
 
     def claim(self, who: ClaimRequest) -> Claim | None:
         body = who.as_input()
         call = Call(
             "POST", "/deliveries/claim", ClaimReply.from_reply, body, wait=who.wait, tries=1
         )
-        return self.connection.send(call).claim
+        return self.line.send(call).claim
 
     def renew(self, delivery_id: UUID, renewal: Renewal) -> Lease:
         path = f"/deliveries/{delivery_id}/renew"
-        return self.connection.send(Call("POST", path, Lease.from_reply, renewal.as_input()))
+        return self.line.send(Call("POST", path, Lease.from_reply, renewal.as_input()))
 
     def finish(self, delivery_id: UUID, finish: Finish) -> None:
         path = f"/deliveries/{delivery_id}/finish"
-        self.connection.send(Call("POST", path, lambda _: None, finish.as_input()))
+        self.line.send(Call("POST", path, lambda _: None, finish.as_input()))

@@ -24,7 +24,7 @@ class HeldLease:
         self._renew = renew
         self._ended = threading.Event()
         self._lost: LeaseLost | None = None
-        # We cannot know how long the grant was on its way to us, so it is not trusted until renewed.
+        # The grant may have been long on its way, so the lease is trusted only once renewed.
         self._renewed_at: tuple[float, float] | None = None
 
     def __enter__(self) -> Self:

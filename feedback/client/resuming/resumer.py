@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from feedback.client.errors import (
     Forbidden,
@@ -15,18 +15,17 @@ from feedback.client.errors import (
     Unavailable,
     describe_error,
 )
-from feedback.client.resuming.desk import ThreadDesk
+from feedback.client.resuming.desk import HttpThreads, ThreadDesk
 from feedback.client.resuming.leases import HeldLease
+from feedback.client.resuming.visits import Visit
 from feedback.client.wire.deliveries import Assignment
 from feedback.client.wire.threads import (
     Claim,
     ClaimRequest,
     Finish,
-    LeaseRequest,
     Outcome,
     Renewal,
     Sighting,
-    ThreadReport,
 )
 
 logger = logging.getLogger(__name__)
@@ -73,6 +72,17 @@ class Resumable(Protocol):
         """See what a thread waits for, without running it."""
 
 
+@runtime_checkable
+class ResumesInProcess(Protocol):
+    def resume_with(self, target: Resumable) -> None: ...
+
+
+def offer_to_stand_in(desk: ThreadDesk, target: Resumable) -> None:
+    """A `FakeDesk` has no worker, so it resumes whatever has run against it."""
+    if isinstance(desk, HttpThreads) and isinstance(desk.line, ResumesInProcess):
+        desk.line.resume_with(target)
+
+
 class Resumer:
     def __init__(self, desk: ThreadDesk, target: Resumable, *, name: str) -> None:
         self._desk = desk
@@ -94,16 +104,18 @@ class Resumer:
     def claim(self, *, wait: float = 0) -> Claim | None:
         return self._desk.claim(self.identity.model_copy(update={"wait": wait}))
 
-    def work_on(self, claim: Claim) -> None:
+    def work_on(self, claim: Claim) -> Outcome | None:
+        """The outcome that the desk has recorded, if there was an answer to deliver."""
+        if claim.delivery is None:
+            self._inspect(claim)
+            return None
         try:
-            if claim.delivery is None:
-                self._inspect(claim)
-            else:
-                self._deliver(claim, claim.delivery)
+            return self._deliver(claim, claim.delivery)
         except (LeaseLost, Unavailable) as error:
             logger.warning("Thread %r is left to the next resumer: %s", claim.thread_id, error)
+            return None
 
-    def _deliver(self, claim: Claim, delivery: Assignment) -> None:
+    def _deliver(self, claim: Claim, delivery: Assignment) -> Outcome:
         renew = partial(self._desk.renew, delivery.id, Renewal(token=claim.lease.token))
         with HeldLease(claim.lease, renew) as lease:
             try:
@@ -118,7 +130,9 @@ class Resumer:
             try:
                 self._finish(claim, delivery, outcome)
             except REFUSALS as error:
-                self._finish(claim, delivery, _refused(outcome, error))
+                outcome = _refused(outcome, error)
+                self._finish(claim, delivery, outcome)
+        return outcome
 
     def _finish(self, claim: Claim, delivery: Assignment, outcome: Outcome) -> None:
         """Keeps trying while the lease may last: a `failed` that is lost would be run again."""
@@ -133,21 +147,12 @@ class Resumer:
                 time.sleep(0.5)
 
     def _inspect(self, claim: Claim) -> None:
-        held = {
-            "graph": self._target.name,
-            "thread_id": claim.thread_id,
-            "token": claim.lease.token,
-        }
-        with HeldLease(claim.lease, partial(self._desk.lease, LeaseRequest.from_input(held))):
-            try:
-                sighting = self._target.inspect(claim.thread_id)
-                self._desk.report(ThreadReport.from_input(held | sighting.as_input()))
-            except (LeaseLost, Unavailable):
-                raise
-            except Exception as error:
-                self._desk.report(
-                    ThreadReport.from_input(held | {"problem": describe_error(error)})
-                )
+        visit = Visit(self._desk, self._target.name, claim.thread_id)
+        visit.hold(claim.lease)
+        try:
+            visit.report(partial(self._target.inspect, claim.thread_id))
+        except Exception as error:
+            logger.warning("Thread %r could not be inspected: %s", claim.thread_id, error)
 
 
 def _refused(outcome: Outcome, error: Exception) -> Outcome:
@@ -155,3 +160,15 @@ def _refused(outcome: Outcome, error: Exception) -> Outcome:
     cause = f"The desk refused this run's result or its next question: {error}"
     state = "needs_operator" if outcome.state == "delivered" else outcome.state
     return Outcome(state=state, cause=cause, run=outcome.run, thread=Sighting(problem=cause))
+
+
+def held_for_version(target: Resumable, turn: Turn) -> Outcome | None:
+    """The outcome for a pause that another version made, unless this one accepts it."""
+    made_by = turn.delivery.version
+    if made_by == target.version or made_by in target.accepts_versions:
+        return None
+    cause = (
+        f"It paused under version {made_by!r}, and this resumer has {target.version!r}. Start a "
+        "resumer of that version, or list it in `accepts_versions`. Then retry."
+    )
+    return Outcome(state="needs_operator", cause=cause, thread=Sighting(problem=cause))

@@ -98,6 +98,9 @@ class Outcome(Wire):
     run: Annotated[RunOutcome, AfterValidator(known)] | None = None
     tools: list[ToolStatus] = []
     result: Json = None
+    answer_refused: bool = Field(
+        default=False, description="The graph kept nothing of it, so it is safe to ask again."
+    )
     thread: Sighting = Field(default_factory=Sighting)
 
 

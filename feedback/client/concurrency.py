@@ -1,0 +1,67 @@
+"""Crossing between threads and event loops, so that the protocol is written once, as sync code."""
+
+import asyncio
+import contextvars
+import threading
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import Any
+
+
+def in_thread[T](function: Callable[[], T]) -> asyncio.Future[T]:
+    """Run on a thread of its own: in the loop's small pool, a wait could starve what it awaits."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return asyncio.wrap_future(future)
+
+
+async def despite_cancellation[T](work: asyncio.Future[T]) -> T:
+    """Wait for work to end, and only then give way to a cancellation."""
+    cancelled = None
+    while not work.done():
+        try:
+            await asyncio.wait([work])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled is not None:
+        raise cancelled from work.exception()
+    return work.result()
+
+
+def on_loop[T](loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine on another thread's loop, and wait for it."""
+    if not loop.is_running():
+        coroutine.close()
+        raise RuntimeError("The graph's event loop is not running.")
+    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
+    while not wait([future], timeout=0.5).done:
+        if future.cancelled() or not loop.is_running():
+            future.cancel()
+            break
+    return future.result()
+
+
+@contextmanager
+def background_loop() -> Iterator[asyncio.AbstractEventLoop]:
+    loop, started = asyncio.new_event_loop(), threading.Event()
+    # Sync nodes of all the graphs that are resumed at once run in this pool.
+    loop.set_default_executor(ThreadPoolExecutor(max_workers=64))
+    loop.call_soon(started.set)
+    thread = threading.Thread(target=loop.run_forever, name="graph-loop", daemon=True)
+    thread.start()
+    started.wait()
+    try:
+        yield loop
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()

@@ -1,0 +1,111 @@
+"""`ask_approval`: a question that only its own answer can answer."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from langgraph.config import get_config
+from langgraph.types import interrupt
+
+from feedback.client.dialects.approval import (
+    ANSWER_TYPE,
+    FORMAT_VERSION,
+    PROMPT_TYPE,
+    restore,
+    rich_type_of,
+)
+from feedback.client.documents import fingerprint, same, to_json
+from feedback.client.langgraph.tools import note_approval
+from feedback.client.wire.requests import RequestDraft
+
+
+@dataclass(frozen=True)
+class Approval:
+    """True only if approved. Act on `args`, which hold the reviewer's edits."""
+
+    approved: bool
+    args: dict[str, Any]
+    comment: str | None
+    #: The same if the node runs again after a crash. Pass it to whatever has the effect.
+    idempotency_key: str
+
+    def __bool__(self) -> bool:
+        return self.approved
+
+
+def ask_approval(
+    action: str,
+    args: Mapping[str, Any] | None = None,
+    *,
+    title: str | None = None,
+    description: str | None = None,
+    queue: str | None = None,
+    priority: str | None = None,
+    expires_in: float | None = None,
+    requested_by: str | None = None,
+) -> Approval:
+    """Pause a node or tool until a reviewer has decided on this action with these arguments.
+
+    The node restarts on resume. If it then asks something else, it pauses again.
+    """
+    args = dict(args or {})
+    options = {
+        "title": title,
+        "queue": queue,
+        "priority": priority,
+        "expires_in": expires_in,
+        "requested_by": requested_by,
+    }
+    options = {name: to_json(value) for name, value in options.items() if value is not None}
+    # Refused here, a mistake has the author's line in its traceback, and leaves no pause behind.
+    RequestDraft.from_input({"title": action, "prompt": None} | options)
+    types = {name: kind for name, value in args.items() if (kind := rich_type_of(value))}
+    prompt = {"type": PROMPT_TYPE, "version": FORMAT_VERSION, "action": action, "args": args}
+    extras = {"description": description, "types": types}
+    prompt = to_json(prompt | options | {name: value for name, value in extras.items() if value})
+    answer = _answer_to(prompt)
+    approved = answer["approved"] is True
+    if approved:
+        note_approval(answer["request_id"])
+    edited = _as_edited(args, answer["args"], types) if "args" in answer else args
+    return Approval(approved, edited, answer.get("comment"), answer["request_id"])
+
+
+# LangGraph hands a task's answers out in the order of arrival, which parallel tools do not keep.
+# An answer drawn by the wrong call waits here, for as long as that run of the task, for its own.
+_drawn_by_others: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()
+_drawing = threading.Lock()
+
+
+def _answer_to(prompt: dict[str, Any]) -> dict[str, Any]:
+    wanted = {"type": ANSWER_TYPE, "fingerprint": fingerprint(prompt)}
+    with _drawing:
+        drawn = _drawn_by_others.setdefault(_this_run_of_the_task(), [])
+        while True:
+            for index, answer in enumerate(drawn):
+                if isinstance(answer, dict) and all(answer.get(k) == v for k, v in wanted.items()):
+                    del drawn[index]
+                    return answer
+            drawn.append(interrupt(prompt))
+
+
+def _this_run_of_the_task() -> Any:
+    """An object that lives as long as the task's list of answers, and can be weakly held."""
+    return get_config()["configurable"]["__pregel_scratchpad"].get_null_resume
+
+
+def _as_edited(
+    asked: dict[str, Any], edited: dict[str, Any], types: dict[str, str]
+) -> dict[str, Any]:
+    """What the reviewer left alone stays the very object that the agent gave."""
+
+    def as_given(name: str, value: Any) -> Any:
+        if same(to_json(asked.get(name)), value):
+            return asked.get(name)
+        if isinstance(asked.get(name), float):
+            return float(value)
+        return restore(name, value, types.get(name))
+
+    return {name: as_given(name, value) for name, value in edited.items()}

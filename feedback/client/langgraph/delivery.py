@@ -1,0 +1,258 @@
+"""Safe delivery: an answer reaches the question that it was given for, or the outcome says why not.
+
+A resumer can die between any two lines of this file. So each try starts from what the
+checkpointer shows, and from whether an earlier try had got as far as `attempted`.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import is_invalid_resume
+from langgraph.types import Command, StateSnapshot
+
+from feedback.client.documents import fingerprint, to_json
+from feedback.client.errors import LeaseLost, describe_error
+from feedback.client.langgraph.driver import Driver
+from feedback.client.langgraph.options import DELIVERY_MARK, VERSION_MARK, Options, thread_config
+from feedback.client.langgraph.sighting import (
+    NO_SUCH_THREAD,
+    UNKNOWN_NODE,
+    checkpoint_id_of,
+    hidden_interrupts,
+    look_at,
+    metadata_of,
+    pending_interrupt,
+    sight,
+    substates,
+)
+from feedback.client.langgraph.tools import ToolWatch
+from feedback.client.masks import refill
+from feedback.client.resuming import Turn
+from feedback.client.resuming.resumer import held_for_version
+from feedback.client.wire.deliveries import RunOutcome
+from feedback.client.wire.threads import Outcome, Sighting
+
+logger = logging.getLogger(__name__)
+
+_MOVED_ON = "The thread had moved on, so the answer was not delivered."
+_CHANGED = "The question is no longer what was shown, so the answer was not delivered."
+_NOT_TAKEN = "The graph ran, but is still waiting at the same question."
+_DRIVEN_BY_ANOTHER = (
+    "Something else has run this thread since the last try, which may or may not have delivered "
+    "the answer."
+)
+_ROUTER_FAILED = (
+    "The node took the answer, but the edge after it raised {error}. Running on would skip that "
+    "edge: mend it, and resume the thread from the node yourself."
+)
+
+
+@dataclass(frozen=True)
+class ResumableGraph:
+    driver: Driver
+    options: Options
+
+    @property
+    def name(self) -> str:
+        return self.options.name
+
+    @property
+    def version(self) -> str | None:
+        return self.options.version
+
+    @property
+    def accepts_versions(self) -> Sequence[str | None]:
+        return self.options.accepts_versions
+
+    def deliver(self, turn: Turn) -> Outcome:
+        # Before anything else: other code may no longer ask, and act as if it had been approved.
+        return held_for_version(self, turn) or _Try(self.driver, self.options, turn).outcome()
+
+    def inspect(self, thread_id: str) -> Sighting:
+        return look_at(self.driver, self.options, thread_id)
+
+
+class _RunFailed(Exception):
+    """The user's run raised. Only a person may have it tried again."""
+
+
+class _Try:
+    def __init__(self, driver: Driver, options: Options, turn: Turn) -> None:
+        self._driver, self._options, self._turn = driver, options, turn
+        self._delivery = turn.delivery
+        self._thread = thread_config(turn.thread_id)
+        self._has_run = False
+        self._state = self._read()
+
+    def outcome(self) -> Outcome:
+        if self._state.created_at is None:
+            return _unread("failed", NO_SUCH_THREAD)
+        try:
+            return self._try_again() if self._delivery.attempted else self._try_first()
+        except _RunFailed as failure:
+            return self._failed(failure.__cause__ or failure)
+
+    def _try_first(self) -> Outcome:
+        wanted = self._delivery.interrupt_id
+        levels = substates(self._state) if self._is_pending else [self._state]
+        if any(wanted in hidden_interrupts(self._driver, level) for level in levels):
+            return _unread("needs_operator", UNKNOWN_NODE)
+        return self._resume() if self._is_pending else self._ended("stale", _MOVED_ON)
+
+    def _try_again(self) -> Outcome:
+        if not self._is_pending:
+            return self._finish_earlier_try()
+        # The answer may be stored although its id is listed. Sent twice, it would also answer the
+        # node's next question.
+        self._run(None)
+        return self._resume() if self._is_pending else self._delivered()
+
+    def _resume(self) -> Outcome:
+        interrupt = pending_interrupt(self._state, self._delivery.interrupt_id)
+        if interrupt is None or fingerprint(interrupt.value) != self._delivery.fingerprint:
+            return self._ended("changed", _CHANGED)
+        command: Command[Any] = Command(resume={interrupt.id: self._answer})
+        self._run(command)
+        return self._ended("failed", _NOT_TAKEN) if self._is_pending else self._delivered()
+
+    def _finish_earlier_try(self) -> Outcome:
+        state, our_mark = self._state, {DELIVERY_MARK: str(self._delivery.id)}
+        at_the_pause = checkpoint_id_of(state) == self._delivery.checkpoint_id
+        if not at_the_pause and not our_mark.items() <= metadata_of(state).items():
+            if self._driver.has_checkpoint(self._thread, our_mark):
+                return self._ended("delivered")
+            return self._ended("needs_operator", _DRIVEN_BY_ANOTHER)
+        if at_the_pause and (not state.tasks or self._is_hidden):
+            return _unread("needs_operator", UNKNOWN_NODE)
+        if not state.next and (error := next((t.error for t in state.tasks if t.error), None)):
+            return self._ended("needs_operator", _ROUTER_FAILED.format(error=error))
+        if self._was_cut_short() and (at_the_pause or not self._at_breakpoint()):
+            self._run(None)
+        return self._delivered()
+
+    @property
+    def _is_pending(self) -> bool:
+        return pending_interrupt(self._state, self._delivery.interrupt_id) is not None
+
+    @property
+    def _is_hidden(self) -> bool:
+        return self._delivery.interrupt_id in hidden_interrupts(self._driver, self._state)
+
+    def _was_cut_short(self) -> bool:
+        """A step has tasks left to run, or has run them all and was not yet stored as done."""
+        tasks = self._state.tasks
+        unfinished = any(not task.interrupts and task.result is None for task in tasks)
+        return unfinished or (bool(tasks) and not self._state.interrupts)
+
+    def _at_breakpoint(self) -> bool:
+        """A static breakpoint looks like a crash between two steps, but must not be crossed."""
+        graph, state = self._driver.graph, self._state
+        if _any_of(state, graph.interrupt_before_nodes):
+            return True
+        if not graph.interrupt_after_nodes or state.parent_config is None:
+            return False
+        return _any_of(self._driver.state(state.parent_config), graph.interrupt_after_nodes)
+
+    def _read(self) -> StateSnapshot:
+        return self._driver.state(self._thread, subgraphs=True)
+
+    @cached_property
+    def _paused(self) -> StateSnapshot:
+        """The state with our question in it, even after the thread has gone past it."""
+        if self._is_pending or self._delivery.checkpoint_id is None:
+            return self._state
+        config = thread_config(self._turn.thread_id, checkpoint_id=self._delivery.checkpoint_id)
+        return self._driver.state(config)
+
+    @cached_property
+    def _answer(self) -> Any:
+        asked = pending_interrupt(self._paused, self._delivery.interrupt_id)
+        refills = self._delivery.refills if asked else []
+        return refill(self._delivery.answer, refills, to_json(asked and asked.value))
+
+    @cached_property
+    def _watch(self) -> ToolWatch:
+        return ToolWatch(self._paused, self._delivery, self._answer)
+
+    def _run(self, input: Any) -> None:
+        config, context = self._config(), self._options.context_from(self._turn.carried)
+        driver = self._driver.fenced(self._turn.lease)
+        self._turn.mark_attempted()
+        self._has_run = True
+        try:
+            driver.run(input, config, context)
+        except LeaseLost:
+            raise
+        except Exception as error:
+            raise _RunFailed from error
+        self._state = self._read()
+        if self._watch.refusal:  # The graph may have caught it, and gone on without the tool.
+            raise _RunFailed
+
+    def _config(self) -> RunnableConfig:
+        carried = self._turn.carried.get("configurable", {})
+        # A checkpoint id would fork the thread, and the private keys are LangGraph's own.
+        ours = ("thread_id", "checkpoint_", "__")
+        kept = {name: value for name, value in carried.items() if not name.startswith(ours)}
+        marks = {DELIVERY_MARK: str(self._delivery.id), VERSION_MARK: self._options.version or ""}
+        return {
+            **thread_config(self._turn.thread_id, **kept, __pregel_strict_resume=True),
+            "metadata": marks,
+            "callbacks": [self._watch],
+        }
+
+    def _delivered(self) -> Outcome:
+        paused = bool(self._state.interrupts or self._state.next)
+        outcome = self._ended("delivered")
+        outcome.run = RunOutcome.PAUSED if paused else RunOutcome.FINISHED
+        # A call that an earlier try ran in a nested agent has left no trace here.
+        otherwise = "unknown" if self._delivery.attempted else "not_run"
+        outcome.tools = self._watch.statuses(self._state, otherwise=otherwise)
+        if not paused and self._options.result is not None:
+            try:
+                outcome.result = to_json(self._options.result(self._state.values))
+            except Exception as error:
+                outcome.cause = f"The run finished, but `result` raised {describe_error(error)}"
+        return outcome
+
+    def _failed(self, error: BaseException) -> Outcome:
+        """Raises nothing, since an error from here would have the run tried again unasked."""
+        cause = self._watch.refusal or describe_error(error)
+        logger.warning("The run of thread %r failed", self._turn.thread_id, exc_info=error)
+        try:
+            self._state = self._read()
+            outcome = self._ended("failed", cause)
+        except Exception:
+            outcome = _unread("failed", cause)
+        outcome.run = RunOutcome.ERROR
+        outcome.tools = self._watch.statuses(self._state, otherwise="not_run")
+        outcome.answer_refused = is_invalid_resume(error)
+        return outcome
+
+    def _ended(self, state: Any, cause: str | None = None) -> Outcome:
+        """An outcome, with the pauses that are pending now."""
+        version = self._options.version
+        if not self._has_run:
+            version = metadata_of(self._state).get(VERSION_MARK, version) or None
+        try:
+            thread = sight(self._state, self._options, version=version)
+        except Exception as error:
+            problem = f"The thread's next question could not be filed: {describe_error(error)}"
+            flagged = "needs_operator" if state == "delivered" else state
+            return Outcome(state=flagged, cause=cause or problem, thread=Sighting(problem=problem))
+        if self._has_run:
+            thread.carried = self._turn.carried
+        return Outcome(state=state, cause=cause, thread=thread)
+
+
+def _unread(state: Any, cause: str) -> Outcome:
+    """An outcome from code that cannot read the thread, so no request is withdrawn on its word."""
+    return Outcome(state=state, cause=cause, thread=Sighting(problem=cause))
+
+
+def _any_of(state: StateSnapshot, nodes: str | Sequence[str]) -> bool:
+    return any(nodes == "*" or task.name in nodes for task in state.tasks)

@@ -1,0 +1,116 @@
+"""One sync face for sync and async graphs."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.pregel import Pregel
+from langgraph.types import StateSnapshot
+
+from feedback.client.concurrency import on_loop
+from feedback.client.errors import Misconfigured
+from feedback.client.langgraph.fence import FencedSaver
+from feedback.client.langgraph.options import thread_config
+from feedback.client.resuming import HeldLease
+
+logger = logging.getLogger(__name__)
+
+type Graph = Pregel[Any, Any, Any, Any]
+
+
+def checkpointer_of(graph: Graph) -> BaseCheckpointSaver[Any]:
+    if not isinstance(graph.checkpointer, BaseCheckpointSaver):
+        raise Misconfigured(
+            "This graph has no checkpointer, so it cannot pause. Compile it with one that lasts: "
+            "builder.compile(checkpointer=SqliteSaver(sqlite3.connect('agent.db', "
+            "check_same_thread=False)))"
+        )
+    return graph.checkpointer
+
+
+@dataclass(frozen=True)
+class Streaming:
+    """Who gets the chunks of a resumed run, and the arguments of `stream` that make them."""
+
+    on_chunk: Callable[[str, Any], Any]
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Driver:
+    graph: Graph
+    #: The loop that an async graph and its checkpointer belong to. Never called from its thread.
+    loop: asyncio.AbstractEventLoop | None = None
+    streaming: Streaming | None = None
+    #: Where async callbacks run, even if the graph itself is sync.
+    callback_loop: asyncio.AbstractEventLoop | None = None
+
+    @classmethod
+    def suited_to(cls, graph: Graph, loop: asyncio.AbstractEventLoop, **rest: Any) -> Self:
+        """Async wherever the checkpointer allows it, as that runs sync and async nodes alike."""
+        probe = thread_config("feedback-desk-probe", checkpoint_ns="")
+        try:
+            on_loop(loop, checkpointer_of(graph).aget_tuple(probe))
+        except NotImplementedError:
+            return cls(graph, callback_loop=loop, **rest)
+        return cls(graph, loop, callback_loop=loop, **rest)
+
+    def fenced(self, lease: HeldLease) -> Self:
+        saver = FencedSaver(checkpointer_of(self.graph), lease)
+        return replace(self, graph=self.graph.copy({"checkpointer": saver}))
+
+    def state(self, config: RunnableConfig, *, subgraphs: bool = False) -> StateSnapshot:
+        if self.loop is None:
+            return self.graph.get_state(config, subgraphs=subgraphs)
+        return on_loop(self.loop, self.graph.aget_state(config, subgraphs=subgraphs))
+
+    def stored(self, config: RunnableConfig) -> CheckpointTuple | None:
+        saver = checkpointer_of(self.graph)
+        return (
+            on_loop(self.loop, saver.aget_tuple(config)) if self.loop else saver.get_tuple(config)
+        )
+
+    def has_checkpoint(self, config: RunnableConfig, metadata: dict[str, Any]) -> bool:
+        saver = checkpointer_of(self.graph)
+
+        async def search() -> list[CheckpointTuple]:
+            return [found async for found in saver.alist(config, filter=metadata, limit=1)]
+
+        if self.loop is None:
+            return bool(list(saver.list(config, filter=metadata, limit=1)))
+        return bool(on_loop(self.loop, search()))
+
+    def run(self, input: Any, config: RunnableConfig, context: Any) -> None:
+        """Run to the end or the next pause, with each step stored before the next begins."""
+        thread_id = config["configurable"]["thread_id"]
+        options = self.streaming.options if self.streaming else {"stream_mode": "updates"}
+        options = options | {"context": context, "durability": "sync"}
+
+        async def run_async() -> None:
+            async for chunk in self.graph.astream(input, config, **options):
+                await self._hand_over(thread_id, chunk)
+
+        if self.loop is not None:
+            on_loop(self.loop, run_async())
+            return
+        for chunk in self.graph.stream(input, config, **options):
+            if self.streaming and self.callback_loop:
+                on_loop(self.callback_loop, self._hand_over(thread_id, chunk))
+
+    async def _hand_over(self, thread_id: str, chunk: Any) -> None:
+        if self.streaming is not None:
+            await call_back(self.streaming.on_chunk, thread_id, chunk)
+
+
+async def call_back(callback: Callable[..., Any], *arguments: Any) -> None:
+    """A listener that fails, as when its customer has left, must not break off the run."""
+    try:
+        if inspect.isawaitable(result := callback(*arguments)):
+            await result
+    except Exception:
+        logger.exception("A runner's callback failed; the run goes on")

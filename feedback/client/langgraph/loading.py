@@ -1,0 +1,69 @@
+"""Opening what `--graph` names: a graph, or a factory of any kind."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    ExitStack,
+    contextmanager,
+)
+from typing import Any
+
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.pregel import Pregel
+
+from feedback.client.concurrency import background_loop, on_loop
+from feedback.client.errors import Misconfigured
+from feedback.client.langgraph.delivery import ResumableGraph
+from feedback.client.langgraph.driver import Driver
+from feedback.client.langgraph.options import Options
+from feedback.client.langgraph.supervised import SupervisedGraph
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def opened(found: Any, *, name: str) -> Iterator[ResumableGraph]:
+    with background_loop() as loop, ExitStack() as stack:
+        graph = found if isinstance(found, Pregel) else _build(found, name, loop, stack)
+        options = Options(name=name)
+        if isinstance(graph, SupervisedGraph):
+            options, graph = graph.desk_options, graph.unsupervised()
+        if options.name != name:
+            raise Misconfigured(
+                f"--graph calls this graph {name!r}, but its agent reports as {options.name!r}. "
+                "Use the same name in both places."
+            )
+        if type(graph.checkpointer) is InMemorySaver:
+            logger.warning("%r keeps its threads in memory: it cannot see an agent's pauses", name)
+        yield ResumableGraph(Driver.suited_to(graph, loop), options)
+
+
+def _build(factory: Any, name: str, loop: asyncio.AbstractEventLoop, stack: ExitStack) -> Any:
+    made = factory() if _takes_no_arguments(factory) else factory
+    if inspect.iscoroutine(made):
+        made = on_loop(loop, made)
+    if isinstance(made, AbstractAsyncContextManager):
+        async_stack = AsyncExitStack()
+        made = on_loop(loop, async_stack.enter_async_context(made))
+        stack.callback(lambda: on_loop(loop, async_stack.aclose()))
+    elif isinstance(made, AbstractContextManager):
+        made = stack.enter_context(made)
+    if not isinstance(made, Pregel):
+        raise Misconfigured(
+            f"--graph {name} must be a compiled graph, or a function without arguments that "
+            f"returns or yields one. It is {type(made).__name__}."
+        )
+    return made
+
+
+def _takes_no_arguments(factory: Any) -> bool:
+    try:
+        inspect.signature(factory).bind()
+    except (TypeError, ValueError):
+        return False
+    return True

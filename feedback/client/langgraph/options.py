@@ -1,0 +1,78 @@
+"""How one graph is supervised and resumed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Interrupt
+
+from feedback.client.documents import to_json
+from feedback.client.errors import Misconfigured
+from feedback.client.manager import SyncFeedbackManager
+from feedback.client.masks import names_credential
+from feedback.client.resuming import HasThreads, ThreadDesk
+from feedback.client.wire.threads import ClaimRequest
+
+OnNewInput = Literal["withdraw", "refuse"]
+OnUnreachable = Literal["spool", "raise"]
+
+#: In checkpoints' metadata: the version that wrote one, and the delivery that it was written for.
+VERSION_MARK = "desk_version"
+DELIVERY_MARK = "desk_delivery"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    name: str
+    describe: Callable[[Interrupt, Any], Mapping[str, Any] | None] | None = None
+    version: str | None = None
+    accepts_versions: Sequence[str | None] = ()
+    carry: Sequence[str] = ()
+    context: Callable[[dict[str, Any]], Any] | None = None
+    result: Callable[[Any], Any] | None = None
+    on_new_input: OnNewInput = "withdraw"
+    on_unreachable: OnUnreachable = "spool"
+    lease_timeout: float = 60
+    manager: HasThreads | None = None
+
+    def __post_init__(self) -> None:
+        for option in ("carry", "accepts_versions"):
+            if isinstance(getattr(self, option), str):
+                raise Misconfigured(f"`{option}` takes a list, not one string.")
+        for option, kind in (("on_new_input", OnNewInput), ("on_unreachable", OnUnreachable)):
+            if getattr(self, option) not in get_args(kind):
+                raise Misconfigured(f"`{option}` must be one of {get_args(kind)}.")
+        if secret := next(filter(names_credential, self.carry), None):
+            raise Misconfigured(
+                f"`carry` would store {secret!r} in the desk. Carry an id instead, and look the "
+                "secret up in the `context` function."
+            )
+        versions = {"version": self.version, "accepts_versions": list(self.accepts_versions)}
+        ClaimRequest.from_input({"graph": self.name, "resumer": "-", **versions})
+
+    @property
+    def desk(self) -> ThreadDesk:
+        return (self.manager or SyncFeedbackManager()).threads
+
+    def carried_from(self, configurable: Mapping[str, Any], context: Any) -> dict[str, Any]:
+        """What LangGraph does not restore on resume, and the author asked us to keep."""
+        fields = context if isinstance(context, Mapping) else _attributes(context, self.carry)
+        kept = {
+            part: {name: to_json(values[name]) for name in self.carry if name in values}
+            for part, values in (("configurable", configurable), ("context", fields))
+        }
+        return {part: values for part, values in kept.items() if values}
+
+    def context_from(self, carried: Mapping[str, Any]) -> Any:
+        if self.context is None:
+            return carried.get("context")
+        return self.context({**carried.get("configurable", {}), **carried.get("context", {})})
+
+
+def _attributes(source: Any, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names if hasattr(source, name)}
+
+
+def thread_config(thread_id: str, **configurable: Any) -> RunnableConfig:
+    return {"configurable": {"thread_id": thread_id, **configurable}}

@@ -1,0 +1,92 @@
+"""Reading what a thread is waiting for from its state."""
+
+from collections import defaultdict
+from typing import Any
+
+from langgraph.types import Interrupt, StateSnapshot
+
+from feedback.client.errors import Misconfigured, describe_error
+from feedback.client.langgraph.driver import Driver
+from feedback.client.langgraph.options import VERSION_MARK, Options, thread_config
+from feedback.client.resuming.pauses import pause_from
+from feedback.client.wire.threads import Pause, Sighting
+
+NO_SUCH_THREAD = (
+    "This process's checkpointer has no such thread. "
+    "Give the graph the same lasting checkpointer here as where the agent runs."
+)
+UNKNOWN_NODE = (
+    "The thread is paused in a node that this version of the graph does not have. "
+    "Deploy code that has the node, then retry."
+)
+
+
+def sight(state: StateSnapshot, options: Options, *, version: str | None) -> Sighting:
+    pauses = {
+        interrupt.id: _pause(interrupt, state, options, node_id=task.name, task_id=task.id)
+        for task in state.tasks
+        for interrupt in task.interrupts
+    }
+    return Sighting(
+        pauses=list(pauses.values()), checkpoint_id=checkpoint_id_of(state), version=version
+    )
+
+
+def look_at(driver: Driver, options: Options, thread_id: str) -> Sighting:
+    """Sight a thread that this process did not run, and so might misread."""
+    state = driver.state(thread_config(thread_id))
+    if state.created_at is None:
+        raise Misconfigured(NO_SUCH_THREAD)
+    if not state.tasks and hidden_interrupts(driver, state):
+        raise Misconfigured(UNKNOWN_NODE)
+    version = metadata_of(state).get(VERSION_MARK, options.version) or None
+    return sight(state, options, version=version)
+
+
+def _pause(interrupt: Interrupt, state: StateSnapshot, options: Options, **place: str) -> Pause:
+    try:
+        described = options.describe(interrupt, state.values) if options.describe else None
+    except Exception as error:
+        # Filing it undescribed could put it in a laxer queue than the author meant.
+        raise Misconfigured(f"`describe` raised {describe_error(error)}") from error
+    schema = interrupt.response_schema
+    return pause_from(
+        interrupt.value,
+        interrupt_id=interrupt.id,
+        graph=options.name,
+        response_schema=schema if isinstance(schema, dict) else None,
+        place=place,
+        described=described,
+    )
+
+
+def checkpoint_id_of(state: StateSnapshot) -> str | None:
+    checkpoint_id: str | None = state.config["configurable"].get("checkpoint_id")
+    return checkpoint_id
+
+
+def metadata_of(state: StateSnapshot) -> dict[str, Any]:
+    return dict(state.metadata or {})
+
+
+def pending_interrupt(state: StateSnapshot, interrupt_id: str) -> Interrupt | None:
+    return next((each for each in state.interrupts if each.id == interrupt_id), None)
+
+
+def hidden_interrupts(driver: Driver, state: StateSnapshot) -> set[str]:
+    """Unanswered interrupts that the checkpoint holds, of tasks that this code cannot see."""
+    stored = driver.stored(state.config) if state.created_at else None
+    known = {task.id for task in state.tasks}
+    writes: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for task_id, channel, value in (stored and stored.pending_writes) or ():
+        if task_id not in known:
+            writes[task_id][channel] = value
+    unanswered = [task["__interrupt__"] for task in writes.values() if [*task] == ["__interrupt__"]]
+    hidden = {interrupt.id for interrupts in unanswered for interrupt in interrupts}
+    return hidden - {interrupt.id for interrupt in state.interrupts}
+
+
+def substates(state: StateSnapshot) -> list[StateSnapshot]:
+    """The states of subgraphs at every depth, where they were read with `subgraphs=True`."""
+    children = [task.state for task in state.tasks if isinstance(task.state, StateSnapshot)]
+    return [each for child in children for each in (child, *substates(child))]

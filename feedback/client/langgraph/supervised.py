@@ -1,0 +1,264 @@
+"""`supervise`: the same graph, with each of its pauses in the inbox."""
+
+import asyncio
+import copy
+import sys
+import warnings
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Callable,
+    Generator,
+    Iterator,
+    Mapping,
+    Sequence,
+)
+from contextlib import aclosing, asynccontextmanager, closing, contextmanager
+from functools import partial
+from typing import Any, ClassVar, cast
+
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langgraph.pregel import Pregel
+from langgraph.types import Interrupt
+
+from feedback.client.concurrency import despite_cancellation, in_thread, on_loop
+from feedback.client.errors import Misconfigured
+from feedback.client.langgraph.delivery import ResumableGraph
+from feedback.client.langgraph.driver import Driver, Graph, Streaming, call_back, checkpointer_of
+from feedback.client.langgraph.options import VERSION_MARK, OnNewInput, OnUnreachable, Options
+from feedback.client.langgraph.supervision import DeskWarning, Run
+from feedback.client.resuming import HasThreads
+from feedback.client.resuming.running import Runner
+from feedback.client.resuming.visits import Visit
+from feedback.client.wire.requests import ReviewRequest
+from feedback.client.wire.threads import Outcome
+
+_WITHIN_A_TASK = "__pregel_task_id"
+
+
+class SupervisedGraph(Pregel[Any, Any, Any, Any]):
+    """Mixed into a graph's own class. Every way to run or change a thread goes through the four
+    methods that it overrides, so `invoke`, `batch`, `astream_events` and the rest need nothing.
+    """
+
+    #: On the class, because LangGraph's copies keep the class but not unknown attributes.
+    desk_options: ClassVar[Options]
+    _plain_class: ClassVar[type[Graph]]
+
+    def unsupervised(self) -> Graph:
+        plain = copy.copy(self)
+        plain.__class__ = self._plain_class  # type: ignore[assignment]
+        return plain
+
+    def stream(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Iterator[Any]:
+        # The inner stream is closed first: until then, the state may not show the pause.
+        with (
+            self._supervising(input, config, kwargs.get("context")) as marked,
+            closing(cast(Generator[Any], super().stream(input, marked, **kwargs))) as chunks,
+        ):
+            yield from chunks
+
+    async def astream(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AsyncIterator[Any]:
+        async with (
+            self._supervising_async(input, config, kwargs.get("context")) as marked,
+            aclosing(cast(AsyncGenerator[Any], super().astream(input, marked, **kwargs))) as chunks,
+        ):
+            async for chunk in chunks:
+                yield chunk
+
+    def bulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
+        with self._supervising(supersteps, config, updates=True):
+            return super().bulk_update_state(config, supersteps)
+
+    async def abulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
+        async with self._supervising_async(supersteps, config, updates=True):
+            return await super().abulk_update_state(config, supersteps)
+
+    def pending(self, config: RunnableConfig) -> list[ReviewRequest]:
+        """The thread's requests that are waiting for a decision, oldest first."""
+        options = self.desk_options
+        return options.desk.pending(options.name, _thread_id(self._configurable(config)))
+
+    async def apending(self, config: RunnableConfig) -> list[ReviewRequest]:
+        return await in_thread(partial(self.pending, config))
+
+    def reconcile(self, thread_id: str) -> list[ReviewRequest]:
+        """Bring the inbox into step with a thread, as for one that paused before `supervise`."""
+        return self._reconcile(Driver(self.unsupervised()), str(thread_id))
+
+    async def areconcile(self, thread_id: str) -> list[ReviewRequest]:
+        driver = Driver(self.unsupervised(), asyncio.get_running_loop())
+        return await in_thread(partial(self._reconcile, driver, str(thread_id)))
+
+    @asynccontextmanager
+    async def runner(
+        self,
+        *,
+        on_chunk: Callable[[str, Any], Any] | None = None,
+        on_outcome: Callable[[str, Outcome], Any] | None = None,
+        concurrency: int = 4,
+        **stream_options: Any,
+    ) -> AsyncIterator[Runner]:
+        """Resume this graph within this app for as long as the block lasts, and drain at its end.
+
+        The callbacks, sync or async, run on this loop and get the thread's id first.
+        `stream_options`, such as `stream_mode`, say what the chunks are.
+        """
+        loop, options = asyncio.get_running_loop(), self.desk_options
+        streaming = (
+            Streaming(on_chunk, {"stream_mode": "updates"} | stream_options) if on_chunk else None
+        )
+
+        def tell(thread_id: str, outcome: Outcome) -> None:
+            if on_outcome is not None:
+                on_loop(loop, call_back(on_outcome, thread_id, outcome))
+
+        driver = await in_thread(
+            partial(Driver.suited_to, self.unsupervised(), loop, streaming=streaming)
+        )
+        targets = [ResumableGraph(driver, options)]
+        runner = Runner(options.desk, targets, concurrency=concurrency, on_outcome=tell)
+        await in_thread(runner.start)
+        try:
+            yield runner
+        finally:
+            await despite_cancellation(in_thread(runner.drain))
+
+    def _reconcile(self, driver: Driver, thread_id: str) -> list[ReviewRequest]:
+        options = self.desk_options
+        visit = Visit(options.desk, options.name, thread_id)
+        visit.lease(options.lease_timeout)
+        return visit.report(partial(ResumableGraph(driver, options).inspect, thread_id))
+
+    def _configurable(self, config: RunnableConfig | None) -> dict[str, Any]:
+        return {
+            **(self.config or {}).get("configurable", {}),
+            **(config or {}).get("configurable", {}),
+        }
+
+    def _new_run(
+        self,
+        loop: asyncio.AbstractEventLoop | None,
+        input: Any,
+        config: RunnableConfig | None,
+        context: Any,
+        updates: bool,
+    ) -> Run | None:
+        """None for a subgraph, whose pauses are its parent's to report."""
+        configurable = self._configurable(config)
+        if "thread_id" not in configurable:
+            configurable = ensure_config()["configurable"] | configurable
+        if _WITHIN_A_TASK in configurable:
+            return None
+        options = self.desk_options
+        # An update starts no run, so what was carried for the last one stays.
+        carried = None if updates else options.carried_from(configurable, context)
+        driver = Driver(self.unsupervised(), loop)
+        return Run(driver, options, _thread_id(configurable), carried, input)
+
+    def _marked(self, config: RunnableConfig | None) -> RunnableConfig:
+        """Whoever finds a pause that we did not live to report can tell which version made it."""
+        mark = {VERSION_MARK: self.desk_options.version or ""}
+        return {**(config or {}), "metadata": {**((config or {}).get("metadata") or {}), **mark}}
+
+    @contextmanager
+    def _supervising(
+        self, input: Any, config: RunnableConfig | None, context: Any = None, updates: bool = False
+    ) -> Iterator[RunnableConfig | None]:
+        if (run := self._new_run(None, input, config, context, updates)) is None:
+            yield config
+            return
+        try:
+            run.begin()
+            yield self._marked(config)
+        finally:
+            run.end(sys.exception())
+
+    @asynccontextmanager
+    async def _supervising_async(
+        self, input: Any, config: RunnableConfig | None, context: Any = None, updates: bool = False
+    ) -> AsyncIterator[RunnableConfig | None]:
+        loop = asyncio.get_running_loop()
+        if (run := self._new_run(loop, input, config, context, updates)) is None:
+            yield config
+            return
+        try:
+            await in_thread(run.begin)
+            yield self._marked(config)
+        finally:
+            await despite_cancellation(in_thread(partial(run.end, sys.exception())))
+
+
+def _thread_id(configurable: Mapping[str, Any]) -> str:
+    if configurable.get("thread_id") in {None, ""}:
+        raise Misconfigured(
+            "A supervised graph needs a thread id, by which its answer finds it again. Pass a "
+            'config: agent.invoke(input, {"configurable": {"thread_id": "order-1042"}})'
+        )
+    return str(configurable["thread_id"])
+
+
+def supervise(
+    graph: Graph,
+    *,
+    name: str,
+    describe: Callable[[Interrupt, Any], Mapping[str, Any] | None] | None = None,
+    version: str | None = None,
+    accepts_versions: Sequence[str | None] = (),
+    carry: Sequence[str] = (),
+    context: Callable[[dict[str, Any]], Any] | None = None,
+    result: Callable[[Any], Any] | None = None,
+    on_new_input: OnNewInput = "withdraw",
+    on_unreachable: OnUnreachable = "spool",
+    lease_timeout: float = 60,
+    manager: HasThreads | None = None,
+) -> SupervisedGraph:
+    """A copy of a compiled graph that files a request for each of its pauses.
+
+    Args:
+        name: What the desk, and `--graph`, call this graph.
+        describe: From an interrupt and the state's values to any fields of `POST /requests`.
+        version: A pause that another version made is held for an operator,
+        accepts_versions: unless that version is listed here. None stands for no version.
+        carry: The `configurable` keys and context fields to keep for the resume. Never secrets.
+        context: Builds the resumed run's context from what was carried.
+        result: From the final state's values to what the console shows as the result.
+        on_new_input: On a paused thread, `withdraw` its requests or `refuse` with `ThreadPaused`.
+        on_unreachable: With the desk away, `spool` a thread that is not paused, or `raise`.
+        lease_timeout: Seconds to wait for another process's run before raising `ThreadBusy`.
+        manager: The desk to talk to, if not the one in `FEEDBACK_URL`.
+    """
+    options = Options(
+        name=name,
+        describe=describe,
+        version=version,
+        accepts_versions=accepts_versions,
+        carry=carry,
+        context=context,
+        result=result,
+        on_new_input=on_new_input,
+        on_unreachable=on_unreachable,
+        lease_timeout=lease_timeout,
+        manager=manager,
+    )
+    plain = _plain_copy(graph)
+    if plain.interrupt_before_nodes or plain.interrupt_after_nodes:
+        message = "A static breakpoint asks nothing, so it files no request. Call `interrupt()`."
+        warnings.warn(message, DeskWarning, stacklevel=2)
+    attributes = {"desk_options": options, "_plain_class": type(plain)}
+    plain.__class__ = type("SupervisedGraph", (SupervisedGraph, type(plain)), attributes)
+    return cast(SupervisedGraph, plain)
+
+
+def _plain_copy(graph: Any) -> Graph:
+    if not isinstance(graph, Pregel):
+        raise Misconfigured(
+            f"`supervise` takes a compiled graph, not {type(graph).__name__}. "
+            "Pass it builder.compile(checkpointer=...)."
+        )
+    checkpointer_of(graph)
+    return graph.unsupervised() if isinstance(graph, SupervisedGraph) else copy.copy(graph)

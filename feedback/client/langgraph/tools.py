@@ -1,0 +1,176 @@
+"""Watching the tool calls of a resumed run: none that was refused may start.
+
+The middleware decides on resume whether a call is gated. After a deploy that no longer gates it,
+the rejection is never read and the tool simply runs, unless this stops it.
+"""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp
+from langgraph.types import Interrupt, StateSnapshot
+
+from feedback.client.dialects import Question, detect
+from feedback.client.dialects.middleware import BatchedToolApproval, ToolApproval
+from feedback.client.documents import plain_text, same, to_json
+from feedback.client.errors import describe_error
+from feedback.client.langgraph.sighting import substates
+from feedback.client.wire.deliveries import Assignment, ToolStatus
+
+_LONGEST_DETAIL = 2000
+
+
+class ToolRefused(RuntimeError):
+    pass
+
+
+@dataclass
+class _Call:
+    name: str
+    id: str | None
+    asked: dict[str, Any]
+    #: The arguments that it may run with. None unless it was approved.
+    approved: dict[str, Any] | None
+    status: str | None = None
+    detail: str | None = None
+
+
+class ToolWatch(BaseCallbackHandler):
+    raise_error = True
+    run_inline = True
+    ignore_llm = ignore_chat_model = ignore_chain = ignore_retriever = True
+
+    def __init__(self, paused: StateSnapshot, delivery: Assignment, answer: Any) -> None:
+        self.refusal: str | None = None
+        self._request_id = str(delivery.request_id)
+        self._lock = threading.Lock()
+        self._started: dict[UUID, _Call] = {}
+        # Other pauses' calls count too: resuming one task runs its siblings again.
+        self._calls = [
+            call
+            for interrupt in paused.interrupts
+            for call in _gated_calls(
+                interrupt, answer if interrupt.id == delivery.interrupt_id else None
+            )
+        ]
+        self._find_ids(paused)
+
+    def _find_ids(self, paused: StateSnapshot) -> None:
+        """The batched prompt leaves out the ids, but the model's last turn has them."""
+        for messages in _conversations(paused):
+            turn = next((m for m in reversed(messages) if isinstance(m, AIMessage)), None)
+            for made in turn.tool_calls if turn else ():
+                if all(call.id != made["id"] for call in self._calls):
+                    self._identify(made["name"], to_json(made["args"]), made["id"])
+
+    def _identify(self, name: str, args: Any, call_id: str | None) -> _Call | None:
+        """Give an id to the first call without one that has these arguments."""
+        for call in self._calls:
+            known_as = filter(lambda known: known is not None, (call.approved, call.asked))
+            if call.id is None and call.name == name and any(_fits(args, k) for k in known_as):
+                call.id = call_id
+                return call
+        return None
+
+    def on_tool_start(
+        self,
+        serialized: dict[str, Any],
+        input_str: str,
+        *,
+        run_id: UUID,
+        inputs: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        name, call_id, args = serialized["name"], kwargs.get("tool_call_id"), to_json(inputs or {})
+        with self._lock:
+            by_id = (
+                c for c in self._calls if c.id is not None and (c.id, c.name) == (call_id, name)
+            )
+            call = next(by_id, None) or self._identify(name, args, call_id)
+            self._started[run_id] = call or _Call(name, call_id, args, approved=None)
+        if call is not None and (call.approved is None or not _fits(args, call.approved)):
+            self.refusal = (
+                f"The graph tried to run `{name}` without approval for those arguments, and was "
+                "stopped. It no longer asks as it did when it paused."
+            )
+            raise ToolRefused(self.refusal)
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        if call := self._started.get(run_id):
+            call.status, call.detail = _ending(output)
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        if call := self._started.get(run_id):
+            paused = isinstance(error, GraphBubbleUp)
+            call.status, call.detail = (
+                ("paused", None) if paused else ("error", describe_error(error))
+            )
+
+    def approved_within(self, run_id: UUID | None, request_id: str) -> None:
+        """A running tool has had our approval from `ask_approval`, so its ending is of interest."""
+        with self._lock:
+            call = self._started.get(run_id) if run_id else None
+            if call and request_id == self._request_id and call not in self._calls:
+                call.approved = call.asked
+                self._calls.append(call)
+
+    def statuses(self, state: StateSnapshot | None, *, otherwise: str) -> list[ToolStatus]:
+        """How the approved calls ended. The conversation also knows of earlier tries' calls."""
+        conversations = _conversations(state) if state else ()
+        replies = {
+            m.tool_call_id: m for c in conversations for m in c if isinstance(m, ToolMessage)
+        }
+        found = []
+        for call in (call for call in self._calls if call.approved is not None):
+            status, detail = call.status or otherwise, call.detail
+            if call.id in replies and call.status != "success":
+                status, detail = _ending(replies[str(call.id)])
+            found.append(
+                ToolStatus(name=call.name, tool_call_id=call.id, status=status, detail=detail)
+            )
+        return found
+
+
+def note_approval(request_id: str) -> None:
+    """Tell the watch, if this run has one, that the calling tool has been approved."""
+    manager = get_config().get("callbacks")
+    if isinstance(manager, BaseCallbackManager):
+        for handler in manager.handlers:
+            if isinstance(handler, ToolWatch):
+                handler.approved_within(manager.parent_run_id, request_id)
+
+
+def _gated_calls(interrupt: Interrupt, answer: Any) -> Iterator[_Call]:
+    dialect = detect(Question(to_json(interrupt.value)))
+    if not isinstance(dialect, ToolApproval | BatchedToolApproval):
+        return
+    decisions = answer.get("decisions", [answer]) if isinstance(answer, dict) else []
+    for index, item in enumerate(dialect.items):
+        decision = decisions[index] if index < len(decisions) else {}
+        edited = decision.get("edited_action", {}).get("args")
+        approved = item.args if decision.get("type") == "approve" else edited
+        yield _Call(str(item.name), item.tool_call_id, item.args, approved)
+
+
+def _fits(args: Any, known: Any) -> bool:
+    """Arguments that the framework injects are not the reviewer's to approve."""
+    return all(name in args and same(args[name], value) for name, value in known.items())
+
+
+def _ending(output: Any) -> tuple[str, str | None]:
+    if isinstance(output, ToolMessage) and output.status == "error":
+        return "error", plain_text(output.text, longest=_LONGEST_DETAIL)
+    return "success", None
+
+
+def _conversations(state: StateSnapshot) -> Iterator[Sequence[Any]]:
+    for each in (state, *substates(state)):
+        messages = each.values.get("messages") if isinstance(each.values, Mapping) else None
+        if isinstance(messages, list):
+            yield messages

@@ -1,0 +1,66 @@
+"""From the value that an agent paused with to the request that a reviewer sees."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+from feedback.client.dialects import Dialect, Question, detect
+from feedback.client.dialects.approval import REQUEST_FIELDS, DeskApproval
+from feedback.client.documents import fingerprint, plain_text, to_json
+from feedback.client.errors import Invalid
+from feedback.client.wire.threads import Pause
+
+_TITLE_WIDTH = 160
+_TITLE_KEYS = ("title", "question", "message", "prompt")
+
+
+def pause_from(
+    value: Any,
+    *,
+    interrupt_id: str,
+    graph: str,
+    response_schema: dict[str, Any] | None = None,
+    place: Mapping[str, str | None] | None = None,
+    described: Mapping[str, Any] | None = None,
+) -> Pause:
+    """`place` holds ids of the execution context, and `described` any fields of a request."""
+    prompt = to_json(value)
+    dialect = detect(Question(prompt, response_schema))
+    own = {name: to_json(v) for name, v in (described or {}).items() if v is not None}
+    if "prompt" in own and (dialect.structured or detect(Question(own["prompt"])).structured):
+        raise Invalid.field("prompt", "cannot be replaced here: the answer is built from it")
+    call_id = dialect.items[0].tool_call_id or None
+    context = {"tool_call_id": call_id, **(place or {}), **own.pop("execution_context", {})}
+    return Pause.from_input(
+        {"title": _title(dialect, graph), "prompt": prompt, "response_schema": response_schema}
+        | _asked_for(dialect)
+        | own
+        | {
+            "execution_context": context,
+            "interrupt_id": interrupt_id,
+            "fingerprint": fingerprint(value),
+        }
+    )
+
+
+def _asked_for(dialect: Dialect) -> dict[str, Any]:
+    prompt = dialect.question.prompt
+    fields = REQUEST_FIELDS if isinstance(dialect, DeskApproval) else ()
+    return {name: prompt[name] for name in fields if prompt.get(name) is not None}
+
+
+def _title(dialect: Dialect, graph: str) -> str:
+    prompt = dialect.question.prompt
+    if dialect.structured:
+        said = ", ".join(str(item.name) for item in dialect.items)
+    elif isinstance(prompt, dict):
+        said = next((prompt[k] for k in _TITLE_KEYS if isinstance(prompt.get(k), str)), "")
+    else:
+        said = prompt if isinstance(prompt, str) else ""
+    # Cut between words: half of a credential would no longer be recognised and masked.
+    title = textwrap.shorten(
+        said[: 10 * _TITLE_WIDTH], _TITLE_WIDTH, placeholder="…", break_long_words=False
+    )
+    return (
+        plain_text(title, longest=_TITLE_WIDTH) if title.strip("…") else f"{graph} has a question"
+    )

@@ -1,0 +1,70 @@
+"""Running or looking at a thread from the agent's side."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from feedback.client.errors import LeaseLost, ThreadBusy, Unavailable, describe_error
+from feedback.client.resuming.desk import ThreadDesk
+from feedback.client.resuming.leases import HeldLease
+from feedback.client.wire.requests import ReviewRequest
+from feedback.client.wire.threads import Lease, LeaseRequest, Sighting, ThreadReport
+
+_LONGEST_PAUSE_SECONDS = 0.5
+
+
+class Visit:
+    """One stay on a thread: from having its lease to the report that gives it up."""
+
+    def __init__(
+        self, desk: ThreadDesk, graph: str, thread_id: str, carried: dict[str, Any] | None = None
+    ) -> None:
+        self._desk, self._carried = desk, carried
+        self._thread = {"graph": graph, "thread_id": thread_id}
+        self._holding = ExitStack()
+        self._token: int | None = None
+        #: Set to end a wait for the lease.
+        self.abandoned = threading.Event()
+
+    @property
+    def is_leased(self) -> bool:
+        return self._token is not None
+
+    def lease(self, timeout: float) -> None:
+        """Take the lease. Raises `ThreadBusy` if another process keeps it for `timeout` seconds."""
+        wanted = self._thread | {"holder": uuid.uuid4().hex, "carried": self._carried}
+        request = LeaseRequest.from_input(wanted)
+        deadline, pause = time.monotonic() + timeout, 0.02
+        while True:
+            try:
+                return self.hold(self._desk.lease(request))
+            except ThreadBusy:
+                left = deadline - time.monotonic()
+                if left <= 0 or self.abandoned.wait(min(pause, left)):
+                    raise
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+    def hold(self, lease: Lease) -> None:
+        self._token = lease.token
+        renewal = LeaseRequest.from_input(self._thread | {"token": lease.token})
+        self._holding.enter_context(HeldLease(lease, partial(self._desk.lease, renewal)))
+
+    def report(
+        self, look: Callable[[], Sighting], answered: Sequence[str] = ()
+    ) -> list[ReviewRequest]:
+        """If the pauses cannot be read or filed, the desk is told why, and then the caller."""
+        held = self._thread | {"token": self._token, "answered": list(answered)}
+        with self._holding:
+            try:
+                return self._desk.report(ThreadReport.from_input(look().as_input() | held))
+            except (LeaseLost, Unavailable):
+                raise
+            except Exception as error:
+                self._desk.report(
+                    ThreadReport.from_input(held | {"problem": describe_error(error)})
+                )
+                raise

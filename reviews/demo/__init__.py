@@ -1,0 +1,1 @@
+"""The sample support agent behind `feedback-desk demo`."""

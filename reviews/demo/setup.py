@@ -1,0 +1,41 @@
+"""Setting the demo's scene."""
+
+import threading
+
+from feedback.access.actions import add_member
+from feedback.access.links import issue_link
+from feedback.access.models import OneTimeLink
+from feedback.client.wire.requests import RequestState
+from feedback.domain.actors import Actor, Role
+from feedback.log.actions import ensure_project
+from feedback.log.models import DEFAULT_PROJECT
+from reviews.demo.agent import NAME, open_agent
+from reviews.demo.tickets import TICKETS
+from reviews.models import Request, Thread
+from reviews.resume.local import LocalDesk
+
+GRAPH_SPEC = f"{NAME}=reviews.demo.agent:open_agent"
+_FIRST_ORDER = 1041
+
+_numbering = threading.Lock()
+
+
+def open_demo() -> str:
+    """See that something is waiting, and return a link that signs its visitor in."""
+    project = ensure_project(DEFAULT_PROJECT)
+    if not Request.objects.filter(project=project, state=RequestState.PENDING).exists():
+        start_more(6)
+    visitor = add_member("you@example.com", role=Role.ADMIN, actor=Actor.operator(project.id))
+    return issue_link(OneTimeLink.Purpose.SIGN_IN, visitor.user)
+
+
+def start_more(count: int = 3) -> int:
+    """Run the agent on the next few tickets. Each pauses on a request."""
+    project = ensure_project(DEFAULT_PROJECT)
+    with _numbering, open_agent(LocalDesk(project.id)) as agent:
+        started = Thread.objects.filter(project=project, graph=NAME).count()
+        for number in range(started, started + count):
+            order = f"A-{_FIRST_ORDER + number}"
+            case = {"ticket": TICKETS[number % len(TICKETS)], "order": order}
+            agent.invoke(case, {"configurable": {"thread_id": f"ticket-{order}"}})
+    return count

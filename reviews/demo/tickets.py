@@ -1,0 +1,97 @@
+"""Sample tickets for an imaginary outdoor shop."""
+
+from typing import Literal, NotRequired, TypedDict
+
+
+class Ticket(TypedDict):
+    kind: Literal["refund", "reply", "unclear"]
+    customer: str
+    subject: str
+    message: str
+    priority: str
+    amount: NotRequired[float]
+    reason: NotRequired[str]
+    draft: NotRequired[str]
+
+
+TICKETS: list[Ticket] = [
+    {
+        "kind": "refund",
+        "customer": "Maya",
+        "subject": "Charged twice for a tent",
+        "message": "My card shows two charges of $389 for one tent. I need that money back today.",
+        "priority": "urgent",
+        "amount": 389.0,
+        "reason": "Duplicate charge",
+    },
+    {
+        "kind": "reply",
+        "customer": "Jonas",
+        "subject": "Will the boots arrive by Friday?",
+        "message": "Tracking has not moved since Monday, and we leave on Saturday morning.",
+        "priority": "high",
+        "draft": "Your boots left our warehouse on Monday and are held at the carrier's depot. "
+        "I guarantee that they will reach you by Friday.",
+    },
+    {
+        "kind": "refund",
+        "customer": "Priya",
+        "subject": "Stove arrived dented",
+        "message": "The box was crushed and one pot support is bent. It still lights, though.",
+        "priority": "normal",
+        "amount": 84.5,
+        "reason": "Damaged in transit",
+    },
+    {
+        "kind": "refund",
+        "customer": "Tom",
+        "subject": "Jacket is not my colour after all",
+        "message": "I bought it 14 months ago and have only worn it for two winters.",
+        "priority": "normal",
+        "amount": 249.0,
+        "reason": "Changed their mind",
+    },
+    {
+        "kind": "unclear",
+        "customer": "Amara",
+        "subject": "Forty sleeping bags for a school trip",
+        "message": "Can you invoice the school, and is there a discount? Two of last year's tore.",
+        "priority": "normal",
+    },
+    {
+        "kind": "reply",
+        "customer": "Luis",
+        "subject": "How do I wash a down sleeping bag?",
+        "message": "It smells of campfire, and I am afraid of ruining it.",
+        "priority": "low",
+        "draft": "Wash it at 30 °C with a down soap, then tumble it dry on low with two tennis "
+        "balls until no clumps are left.",
+    },
+    {
+        "kind": "refund",
+        "customer": "Hana",
+        "subject": "Headlamp missing from my parcel",
+        "message": "The packing slip lists it, but only the batteries were in the box.",
+        "priority": "normal",
+        "amount": 42.0,
+        "reason": "Item missing",
+    },
+    {
+        "kind": "reply",
+        "customer": "Owen",
+        "subject": "Please close my account",
+        "message": "I have moved abroad. Please delete whatever you have on me.",
+        "priority": "high",
+        "draft": "Your account is closed. We will delete your details within 30 days, apart from "
+        "the invoices that we have to keep by law.",
+    },
+    {
+        "kind": "refund",
+        "customer": "Sofia",
+        "subject": "Express delivery took nine days",
+        "message": "I paid for two-day delivery, and the rope came after my course had ended.",
+        "priority": "normal",
+        "amount": 18.0,
+        "reason": "Late delivery",
+    },
+]

@@ -74,4 +74,4 @@ def cancel_request(
 def save_queue(request: ApiRequest, name: str, body: Policy) -> HttpResponse:
     """Create a queue, or replace its policy. For admins."""
     queue = actions.save_queue(name, body, actor=request.auth)
-    return reply(NamedPolicy(name=queue.name, **queue.policy))
+    return reply(NamedPolicy.from_reply({"name": queue.name, **queue.policy}))

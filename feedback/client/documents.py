@@ -93,7 +93,9 @@ def json_type(document: Any) -> str:
             return "string"
         case list():
             return "array"
-    return "object"
+        case dict():
+            return "object"
+    return type(document).__name__
 
 
 def children(document: Any) -> Iterator[tuple[str | int, Any]]:
@@ -113,7 +115,7 @@ def walk(document: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 def value_at(document: Any, path: Sequence[str | int]) -> Any:
     """The value at a place. Raises `LookupError` if there is none."""
     for step in path:
-        if not isinstance(document, list if isinstance(step, int) else dict):
+        if json_type(document) != ("array" if isinstance(step, int) else "object"):
             raise LookupError(step)
         document = document[step]
     return document

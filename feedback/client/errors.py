@@ -1,11 +1,13 @@
 """Errors, as the desk raises them and as the client raises them again from a problem document."""
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 from feedback.client.documents import plain_text
 
 PROBLEM_TYPE_PREFIX = "urn:feedback-desk:problem:"
+_MOST_FAULTS_NAMED = 20
 
 
 class DeskError(Exception):
@@ -46,7 +48,11 @@ class Invalid(DeskError, ValueError):
 
     @classmethod
     def fields(cls, faults: Iterable[tuple[str, str]]) -> Self:
-        errors = [{"field": field, "cause": cause} for field, cause in faults]
+        """Names and causes may quote the input, so they are cut to what can be sent back."""
+        errors = [
+            {"field": plain_text(field, longest=300), "cause": plain_text(cause, longest=500)}
+            for field, cause in islice(faults, _MOST_FAULTS_NAMED)
+        ]
         return cls("; ".join(f"{e['field']}: {e['cause']}" for e in errors), errors=errors)
 
     @property

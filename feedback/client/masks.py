@@ -1,6 +1,7 @@
 """Masking credentials before they are stored, and putting them back into an answer."""
 
 import copy
+import json
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -12,31 +13,39 @@ MASK = "[masked]"
 
 # A name counts when it ends in one of these words: `api_key` and `authToken`, not `max_tokens`.
 _CREDENTIAL_WORDS = (
-    r"password|passwd|passphrase|secret|credentials?|authorization|cookie|token"
-    r"|(?:api|access|secret|private|signing)[-_ ]?key"
+    r"[a-z]*passw(?:or)?d|passphrase|secret|credentials?|authorization|cookie|token"
+    r"|(?:api|access|secret|private|signing)[-_ ]?key|(?:access|api|auth|refresh)token"
 )
 _CREDENTIAL_NAME = re.compile(rf"(?:^|[-_. ])(?:{_CREDENTIAL_WORDS})$", re.IGNORECASE)
-_HARMLESS_NAME = re.compile(r"(?:page|next|continuation|stop|eos|first|last)[-_ ]token$", re.IGNORECASE)
+_HARMLESS_NAME = re.compile(
+    r"(?:page|next|continuation|stop|eos|first|last)[-_ ]token$", re.IGNORECASE
+)
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 # In running text, what a mask hides is also hidden from the reviewer. So each pattern takes only
-# characters of a token: a command cannot ride along unseen behind `password=`.
+# what looks like a token: a command cannot ride along unseen behind `password=` or in a PEM block.
 _CREDENTIAL_IN_TEXT = re.compile(
     r"""(?x)
       \b(?:sk-[\w-]{20,} | [sr]k_(?:live|test)_\w{16,} | gh[pousr]_\w{30,} | github_pat_\w{30,}
-         | xox[abprs]-[\w-]{10,} | AKIA[0-9A-Z]{16} | fd[kp]_[\w-]{40,}
-         | eyJ[\w-]{8,1000}\.eyJ[\w-]{8,}\.[\w-]{8,})
-    | (?<=Bearer\ )[\w.~+/=-]{16,}
-    | (?P<keep>://[^\s:/@]{1,100}:)[\w.~%+!=-]{1,200}(?=@)
+         | xox[abprs]-[\w-]{10,} | AKIA[0-9A-Z]{16} | fd[kp]_[\w-]{40,})
+    | (?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}
+    | (?<=Bearer\ )(?=[a-z_.~+/=-]*+[A-Z0-9])\w[\w.~+/=-]{15,}
+    | (?P<user>://[^\s:/@]{0,100}+:)[\w.~%+!=-]{1,200}+(?=@)
     | (?P<name>(?i:password|secret|api[-_]?key|(?:access|auth)[-_]?token)(?:=["']?|["']:\ ?["']))
       [\w.~+/=-]{6,}
-    | -----BEGIN[A-Z ]{0,20}\ PRIVATE\ KEY-----[A-Za-z0-9+/=\r\n]+
+    | (?P<header>-----BEGIN[A-Z ]{0,20}\ PRIVATE\ KEY-----)
+      (?:(?:\r?\n|\\n)(?=[a-z0-9+/]*+[A-Z])[A-Za-z0-9+/]{60,}+={0,2})++
+      (?:(?:\r?\n|\\n)(?=[a-z0-9+/]*+[A-Z=])[A-Za-z0-9+/]++={0,2}(?=(?:\r?\n|\\n)-----END))?
     """,
     re.ASCII,
 )
-# A known secret is masked wherever else it is quoted, if it is unlikely to be an ordinary word.
-_QUOTABLE_SECRET = re.compile(r"(?=.*[\W\d_])\S{8,}")
+# Whoever writes a prompt also picks its secrets. So one is masked where else it is quoted only if
+# it is one word with letters and digits: no path, option or address, and no syntax of a shell.
+_QUOTABLE_SECRET = re.compile(
+    r"(?=\D*+\d)(?=[^A-Za-z]*+[A-Za-z])(?![^@]*+@[^.]*+\.)\w[\w.~+/=!@#%^-]{7,}", re.ASCII
+)
 _MOST_QUOTED_SECRETS = 50
+_SHORTEST_DESCRIBED_SECRET = 4
 
 
 def names_credential(name: str) -> bool:
@@ -46,28 +55,53 @@ def names_credential(name: str) -> bool:
 
 def mask_credentials(document: Any) -> Any:
     """A copy of the document with credentials masked, found by their names and their shapes."""
-    secrets: set[str] = set()
+    secrets: list[str] = []
     masked = _mask(document, secrets, hidden=False)
-    quotable = sorted(filter(_QUOTABLE_SECRET.fullmatch, secrets), key=lambda s: (-len(s), s))
-    return _mask_quotes(masked, quotable[:_MOST_QUOTED_SECRETS]) if quotable else masked
+    quotable = _longest(filter(_QUOTABLE_SECRET.fullmatch, secrets))
+    return _mask_quotes(masked, quotable) if quotable else masked
 
 
-def _mask(document: Any, secrets: set[str], *, hidden: bool) -> Any:
+def _longest(secrets: Iterable[str]) -> list[str]:
+    """Longest first, since one secret may hold another."""
+    return sorted(set(secrets), key=lambda s: (-len(s), s))[:_MOST_QUOTED_SECRETS]
+
+
+def _mask(document: Any, secrets: list[str], *, hidden: bool) -> Any:
     if isinstance(document, dict):
-        return {
-            key: _mask(value, secrets, hidden=hidden or names_credential(key))
-            for key, value in document.items()
-        }
+        return _mask_object(document, secrets, hidden=hidden)
     if isinstance(document, list):
         return [_mask(item, secrets, hidden=hidden) for item in document]
     if document is None or isinstance(document, bool) or document == "":
         return document
     if hidden:
-        secrets.add(str(document))
+        secrets.append(str(document))
         return MASK
-    if isinstance(document, str):
-        return _CREDENTIAL_IN_TEXT.sub(lambda m: (m["keep"] or m["name"] or "") + MASK, document)
-    return document
+    return _mask_text(document) if isinstance(document, str) else document
+
+
+def _mask_text(text: str) -> str:
+    return _CREDENTIAL_IN_TEXT.sub(lambda m: (m[m.lastgroup] if m.lastgroup else "") + MASK, text)
+
+
+def _mask_object(document: dict[str, Any], secrets: list[str], *, hidden: bool) -> dict[str, Any]:
+    known_before = len(secrets)
+    masked = {
+        key: _mask(value, secrets, hidden=hidden or names_credential(key))
+        for key, value in document.items()
+    }
+    call = next((key for key in ("args", "action_request") if key in document), None)
+    description = document.get("description")
+    if call and isinstance(description, str) and not hidden and masked[call] != document[call]:
+        description = description.replace(str(document[call]), str(masked[call]))
+        masked["description"] = _mask_description(description, secrets[known_before:])
+    return masked
+
+
+def _mask_description(description: str, secrets: list[str]) -> str:
+    """A call's description is never run and the call is shown too, so any secret may be hidden."""
+    spellings = [s for each in secrets for s in (each, repr(each)[1:-1], json.dumps(each)[1:-1])]
+    unmistakable = (s for s in spellings if len(s) >= _SHORTEST_DESCRIBED_SECRET and s not in MASK)
+    return _mask_text(_mask_quotes(description, _longest(unmistakable)))
 
 
 def _mask_quotes(document: Any, secrets: list[str]) -> Any:

@@ -1,6 +1,5 @@
 """Who is acting, and what they may do."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
@@ -99,7 +98,7 @@ class Actor:
         _require_listed("queues", queue, self.queues)
 
 
-def _require_listed(kind: str, name: str | None, allowed: Iterable[str]) -> None:
+def _require_listed(kind: str, name: str | None, allowed: frozenset[str]) -> None:
     if allowed and name not in allowed:
         named = "none is named" if name is None else f"{name!r} is not one of them"
         raise Forbidden(f"This key is limited to the {kind} {sorted(allowed)}, and {named}.")

@@ -44,4 +44,5 @@ class DocumentField(_AnyField):
 
 def document_contains(field: str, text: str) -> models.Q:
     """Matches `text` within a `DocumentField`, where quotes and line ends are stored escaped."""
-    return models.Q(**{f"{field}__icontains": compact(text)[1:-1]})
+    is_absent = models.Q(**{f"{field}__iexact": "null"})
+    return models.Q(**{f"{field}__icontains": compact(text)[1:-1]}) & ~is_absent

@@ -95,12 +95,19 @@ def _perform(job: Job) -> dict[str, Any]:
         with _renewing(job):
             registry.job_kinds[job.kind](job)
     except Exception as error:
-        cause = redact(describe_error(error))
+        cause = _storable_cause(error)
         logger.warning("Job %s (%s) failed on try %d: %s", job.id, job.kind, job.tries, cause)
         if job.tries == MOST_TRIES:
             return _failed(cause)
         return {"last_error": cause, "due_at": in_seconds(back_off(job.tries))}
     return {"state": Job.State.DONE, "finished_at": Now()}
+
+
+def _storable_cause(error: Exception) -> str:
+    try:
+        return str(redact(describe_error(error)))
+    except Unavailable:
+        return type(error).__name__
 
 
 def _failed(cause: str) -> dict[str, Any]:

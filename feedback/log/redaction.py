@@ -7,6 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.utils.module_loading import import_string
 
+from feedback.client.documents import compact, json_type
 from feedback.client.errors import Misconfigured, Unavailable
 from feedback.contracts import RedactionPolicy
 
@@ -28,8 +29,16 @@ def redact(document: Any) -> Any:
         return document
     try:
         policy: RedactionPolicy = _load(settings.REDACTION_POLICY)
-        return policy(document)
+        return _checked(policy(document), like=document)
     except Exception as error:
         # Neither the message nor a traceback is logged: they may quote what was to be hidden.
         logger.error("The redaction policy raised %s", type(error).__name__)
         raise Unavailable("The redaction policy failed, so nothing was stored.") from None
+
+
+def _checked(redacted: Any, *, like: Any) -> Any:
+    """A policy that forgets to return, or returns what is no JSON, has failed too."""
+    if json_type(redacted) != json_type(like) and json_type(like) in {"object", "array", "string"}:
+        raise TypeError
+    compact(redacted).encode()
+    return redacted

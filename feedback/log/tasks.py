@@ -11,13 +11,13 @@ logger = logging.getLogger(__name__)
 SWEEP_TASK = "desk.sweep"
 
 
-@shared_task(name=outbox.RUN_TASK)
+@shared_task(name=outbox.RUN_TASK)  # type: ignore[untyped-decorator]
 def run_job(job_id: str) -> None:
     with borrowed_connection():
         outbox.run(UUID(job_id))
 
 
-@shared_task(name=SWEEP_TASK)
+@shared_task(name=SWEEP_TASK)  # type: ignore[untyped-decorator]
 def sweep() -> None:
     for part in registry.sweeps:
         try:

@@ -29,17 +29,40 @@ def verify(project: Project) -> Head:
     return head
 
 
+def check_no_project_is_missing() -> None:
+    """A project whose own row was removed would otherwise not be checked at all."""
+    orphan = Entry.objects.filter(position=1).exclude(project__in=Project.objects.all()).first()
+    if orphan is not None:
+        raise Tampered(f"project {orphan.project_id} is missing from its table")
+
+
 def _entries(project: Project, *order: str) -> Iterator[Entry]:
     entries = Entry.objects.filter(project=project).select_related("content")
     return entries.order_by(*order).iterator(chunk_size=_CHUNK)
 
 
+def _numbered_entries(project: Project) -> Iterator[tuple[int, Entry]]:
+    position = 0
+    try:
+        for position, entry in enumerate(_entries(project, "position"), start=1):
+            yield position, entry
+    except ValueError as error:  # SQLite lets any text into any column.
+        raise Tampered(f"position {position + 1} cannot be read: {error}") from error
+
+
+def _matches_hash(entry: Entry, previous_hash: str) -> bool:
+    try:
+        return entry.hash == entry_hash(entry, previous_hash)
+    except (AttributeError, TypeError):
+        return False
+
+
 def _verify_chain(project: Project) -> Head:
     position, previous_hash = 0, ""
-    for position, entry in enumerate(_entries(project, "position"), start=1):
+    for position, entry in _numbered_entries(project):
         if entry.position != position:
             raise Tampered(f"position {position} is missing")
-        if entry.hash != entry_hash(entry, previous_hash):
+        if not _matches_hash(entry, previous_hash):
             raise Tampered(f"position {position} does not match its hash")
         if not hasattr(entry, "content"):
             raise Tampered(f"position {position} has lost its content")

@@ -5,8 +5,10 @@ from itertools import batched
 from typing import Any
 from uuid import UUID
 
+from django.db import OperationalError
+
 from feedback.client.documents import compact
-from feedback.client.errors import Conflict, DeskError, TooLarge
+from feedback.client.errors import Conflict, DeskError, TooLarge, Unavailable
 from feedback.client.wire import limits
 from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission, Move
 from feedback.domain import lifecycle
@@ -37,11 +39,22 @@ def submit_batch(items: Sequence[Any], *, actor: Actor) -> list[Event | DeskErro
         raise TooLarge(f"items: a batch holds at most {limits.MAX_BATCH_ITEMS} items.")
     outcomes: list[Event | DeskError] = []
     for chunk in batched(items, _EVENTS_PER_TRANSACTION):
-        captured = [_capture_item(item, actor) for item in chunk]
-        with writing(actor) as log:
-            stored = iter(_receive_all(log, [c for c in captured if isinstance(c, Captured)]))
-        outcomes += [next(stored) if isinstance(c, Captured) else c for c in captured]
+        try:
+            outcomes += _submit_chunk(chunk, actor)
+        except (Unavailable, OperationalError):
+            if not outcomes:
+                raise
+            # Earlier chunks are stored, so failing as a whole would have them sent twice.
+            busy = Unavailable("The database is busy or unreachable. Send this item again.")
+            return outcomes + [busy] * (len(items) - len(outcomes))
     return outcomes
+
+
+def _submit_chunk(items: Sequence[Any], actor: Actor) -> list[Event | DeskError]:
+    captured = [_capture_item(item, actor) for item in items]
+    with writing(actor) as log:
+        stored = iter(_receive_all(log, [c for c in captured if isinstance(c, Captured)]))
+    return [next(stored) if isinstance(c, Captured) else c for c in captured]
 
 
 def _capture_item(item: Any, actor: Actor) -> Captured | DeskError:

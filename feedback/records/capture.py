@@ -5,7 +5,7 @@ from typing import Any
 
 from feedback.client.documents import digest_of
 from feedback.client.wire.base import Wire
-from feedback.client.wire.events import FeedbackSubmission
+from feedback.client.wire.events import ExecutionContext, FeedbackSubmission
 from feedback.domain.actors import Actor
 from feedback.log.chain import Sealed
 from feedback.log.redaction import redact
@@ -48,6 +48,5 @@ def _redacted(submission: FeedbackSubmission) -> dict[str, Any]:
 
 def _correlation_id(submission: FeedbackSubmission) -> str | None:
     """The thread comes before the run: a resume starts a new run, but not a new conversation."""
-    context = submission.execution_context
-    from_context = context and (context.thread_id or context.run_id or context.checkpoint_id)
-    return submission.correlation_id or from_context
+    context = submission.execution_context or ExecutionContext()
+    return submission.correlation_id or context.thread_id or context.run_id or context.checkpoint_id

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler
-from django.http import Http404, HttpRequest, HttpResponseBase
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import path
 from django.utils.module_loading import import_string
 from ninja import NinjaAPI
@@ -23,7 +23,7 @@ PREFIX = "/api/"
 
 class DeskAPI(NinjaAPI):
     def validation_error_from_error_contexts(
-        self, error_contexts: list[ninja_errors.ValidationErrorContext]
+        self, error_contexts: list[ninja_errors.ValidationErrorContext[Any]]
     ) -> Any:
         found = [e for c in error_contexts for e in c.pydantic_validation_error.errors()]
         # Each place starts with the name of the view's own parameter.
@@ -83,13 +83,18 @@ def handler404(request: HttpRequest, exception: Exception) -> HttpResponseBase:
 class ApiHandler(WSGIHandler):
     """Keys need no session, cookie or CSRF check, and middleware would triple a call's cost."""
 
+    _view_middleware = _template_response_middleware = _exception_middleware = ()
+
     def load_middleware(self, is_async: bool = False) -> None:
-        self._view_middleware = self._template_response_middleware = self._exception_middleware = []
         self._middleware_chain = convert_exception_to_response(self._respond)
+
+    def __call__(self, environ: dict[str, Any], start_response: Any) -> HttpResponseBase:
+        # Bodies are JSON whatever the caller says. Django would act on a charset, or a form's type.
+        return super().__call__({**environ, "CONTENT_TYPE": "application/json"}, start_response)
 
     def _respond(self, request: HttpRequest) -> HttpResponseBase:
         request.urlconf = __name__
-        response = self._get_response(request)
+        response: HttpResponse = self._get_response(request)  # type: ignore[attr-defined]
         if response.status_code == MethodNotAllowed.status:
             allowed = response["Allow"]
             response = problems.problem_response(MethodNotAllowed(f"This route takes {allowed}."))

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import re
+from typing import Any
 
 import django
 
@@ -18,11 +20,11 @@ from feedback.site import api
 from feedback.site.gateway import Application, Gateway, Message, Receive, Send
 
 # Routes whose body holds several items, each of which is then held to the limit for one.
-_BATCH_ROUTES = ("/feedback/batch", "/threads/report", "/finish")
+_BATCH_ROUTE = re.compile(r"/api/v1/(feedback/batch|threads/report|deliveries/[^/]+/finish)")
 
 
 def _api_limit(path: str) -> int:
-    return limits.MAX_BATCH_BYTES if path.endswith(_BATCH_ROUTES) else limits.MAX_ITEM_BYTES
+    return limits.MAX_BATCH_BYTES if _BATCH_ROUTE.fullmatch(path) else limits.MAX_ITEM_BYTES
 
 
 def _console_limit(_: str) -> int:
@@ -30,9 +32,13 @@ def _console_limit(_: str) -> int:
     return 4 * limits.MAX_ITEM_BYTES
 
 
-# Each has its own threads, so that busy agents do not keep a reviewer waiting.
-_api = Gateway(WSGIMiddleware(api.ApiHandler(), workers=4), _api_limit)
-_console = Gateway(WSGIMiddleware(WSGIHandler(), workers=4), _console_limit)
+def _on_own_threads(handler: Any) -> Application:
+    """So that busy agents do not keep a reviewer waiting."""
+    return WSGIMiddleware(handler, workers=4)
+
+
+_api = Gateway(_on_own_threads(api.ApiHandler()), _api_limit)
+_console = Gateway(_on_own_threads(WSGIHandler()), _console_limit)
 _sockets: Application = import_string("feedback.site.sockets.application")
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import django
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 
-from feedback.client.errors import Misconfigured
 from feedback.site import DEFAULT_DATA_DIR
 
 _COMMANDS = ("demo", "serve", "createkey", "revokekey", "adduser", "verifylog")
@@ -27,8 +26,11 @@ def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "feedback.site.settings"
     try:
         django.setup()
-    except Misconfigured as error:
-        sys.exit(error.detail)
+    except Exception as error:
+        # Known by its code: the client reads its limits on import, so importing it can raise this.
+        if getattr(error, "code", None) != "misconfigured":
+            raise
+        sys.exit(str(error))
     if arguments in ([], ["help"], ["--help"], ["-h"]):
         sys.stdout.write(_usage())
     else:

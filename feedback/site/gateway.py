@@ -29,9 +29,19 @@ type Application = Callable[[Any, Any, Any], Awaitable[None]]
 _LOOK_AGAIN_SECONDS = 2.0
 _LAYER_PATIENCE_SECONDS = 1.0
 
+_waits: set[asyncio.Event] = set()
+_stopping = asyncio.Event()
+
 
 class CallerLeft(Exception):
     pass
+
+
+def end_waits() -> None:
+    """Have each waiting caller answered with how things stand, before the server stops."""
+    _stopping.set()
+    for heard in _waits:
+        heard.set()
 
 
 async def read_body(scope: Message, receive: Receive, limit: int) -> bytes:
@@ -93,7 +103,7 @@ class Gateway:
             nonlocal wait
             if message["type"] == "http.response.start":
                 asked = dict(message["headers"]).get(WAIT_HEADER.encode())
-                wait = asked.decode() if asked and may_wait else None
+                wait = asked.decode() if asked and may_wait and not _stopping.is_set() else None
                 message["headers"] = [h for h in message["headers"] if h[0] != WAIT_HEADER.encode()]
             if wait is None:
                 await send(message)
@@ -118,10 +128,11 @@ async def _listening(
     listener = asyncio.create_task(_listen(group, subscribed, heard))
     hang_up = asyncio.ensure_future(receive())
     hang_up.add_done_callback(lambda _: heard.set())
+    _waits.add(heard)
 
-    async def news(timeout: float) -> None:
+    async def news(seconds: float) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(heard.wait(), timeout)
+            await asyncio.wait_for(heard.wait(), seconds)
         heard.clear()
         if hang_up.done():
             raise CallerLeft
@@ -131,6 +142,7 @@ async def _listening(
             await asyncio.wait_for(subscribed.wait(), _LAYER_PATIENCE_SECONDS)
         yield news
     finally:
+        _waits.discard(heard)
         listener.cancel()
         hang_up.cancel()
 

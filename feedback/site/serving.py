@@ -9,6 +9,7 @@ import uvicorn
 from django.conf import settings
 
 from feedback.client.errors import Misconfigured
+from feedback.site.gateway import end_waits
 from feedback.site.settings import environment
 
 _ANY_ADDRESS = {"0.0.0.0", "::"}  # noqa: S104
@@ -32,6 +33,12 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        end_waits()
+        await super().shutdown(sockets)
+
+
 def serve(listener: socket.socket, when_ready: Callable[[], None]) -> None:
     """Answer requests until SIGINT or SIGTERM."""
     config = uvicorn.Config(
@@ -45,7 +52,7 @@ def serve(listener: socket.socket, when_ready: Callable[[], None]) -> None:
         ws_max_size=4096,
     )
     config.load()
-    server = uvicorn.Server(config)
+    server = _Server(config)
     # Uvicorn raises the signal again as it returns, which would cut short the worker's shutdown.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)

@@ -29,14 +29,13 @@ def decide(request_id: UUID, ballot: Ballot, *, actor: Actor) -> Request:
     seen = request.revisions.filter(digest=ballot.digest).first()
     if seen is None:
         raise _stale_digest() if request.is_pending else already_closed(request)
-    check_may_decide(
-        actor, made_under=seen.rules, current=request.queue.rules, requested_by=request.requested_by
-    )
+    _check_rights(request, seen, actor)
     # A revision never changes, so the ballot can be checked against it without the lock.
     actions = tally.read_ballot(request.form, ballot, seen.proposed)
     note = redact(ballot.note) or None
     with writing(actor) as log:
         request = find_request(request_id, actor=actor)
+        _check_rights(request, seen, actor)  # The queue may have changed while we waited.
         decisions = list(request.decisions.all())
         if _repeats(decisions, seen, actions, actor):
             return request
@@ -50,6 +49,12 @@ def decide(request_id: UUID, ballot: Ballot, *, actor: Actor) -> Request:
             return request
     # The deadline passed before its job ran. It still wins, in the desk's name.
     raise already_closed(expire_request(request.event_id, project_id=actor.project_id))
+
+
+def _check_rights(request: Request, seen: Revision, actor: Actor) -> None:
+    check_may_decide(
+        actor, made_under=seen.rules, current=request.queue.rules, requested_by=request.requested_by
+    )
 
 
 def _stale_digest() -> StaleDigest:

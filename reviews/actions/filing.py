@@ -1,11 +1,11 @@
 """Filing a request."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
-from feedback.client.dialects import Question, detect
-from feedback.client.dialects.schemas import check_schema
+from feedback.client.dialects import Dialect, Question, detect
+from feedback.client.dialects.schemas import check_schema, redact_annotations
 from feedback.client.documents import differences, fingerprint, same
 from feedback.client.errors import Invalid
 from feedback.client.wire.events import (
@@ -51,13 +51,13 @@ def prepare(draft: RequestDraft, *, actor: Actor, **columns: Any) -> Filing:
     actor.require_queue(draft.queue)
     if draft.response_schema is not None:
         check_schema(draft.response_schema, "response_schema")
+    dialect = detect(Question.of(draft))
+    dialect.check_question()
     answers = draft.answers and draft.answers.model_dump()
     _check_deliverable(options=draft.options, answers=answers)
     captured = capture(_as_submission(draft, actor), actor=actor, request=draft)
     shown = captured.event.payload
-    shown_question = Question(shown["prompt"], draft.response_schema, draft.options, draft.answers)
-    dialect = detect(Question.of(draft))
-    if not dialect.matches(shown_question):
+    if not _keeps_its_shape(dialect, shown):
         raise Invalid.field("prompt", "loses its shape in redaction, so it cannot be answered")
     columns.setdefault("masked", [[*path] for path in differences(draft.prompt, shown["prompt"])])
     request = Request(
@@ -65,7 +65,7 @@ def prepare(draft: RequestDraft, *, actor: Actor, **columns: Any) -> Filing:
         event=captured.event,
         title=shown["title"],
         dialect=dialect.name,
-        response_schema=draft.response_schema,
+        response_schema=redact_annotations(draft.response_schema, redact),
         options=draft.options,
         answers=answers,
         links=redact([link.model_dump(exclude_none=True) for link in draft.links]),
@@ -75,6 +75,18 @@ def prepare(draft: RequestDraft, *, actor: Actor, **columns: Any) -> Filing:
     )
     request.digest = request.digest_for(1, None)
     return Filing(draft, captured, request)
+
+
+def _keeps_its_shape(asked: Dialect, shown: dict[str, Any]) -> bool:
+    """Whether the redacted question still has the same calls, which answers name."""
+    if not isinstance(shown.get("title"), str) or "prompt" not in shown:
+        return False
+    question = replace(asked.question, prompt=shown["prompt"])
+    return asked.matches(question) and _calls(type(asked)(question)) == _calls(asked)
+
+
+def _calls(dialect: Dialect) -> list[tuple[Any, ...]]:
+    return [(item.name, item.allowed) for item in dialect.items]
 
 
 def _check_deliverable(**fields: Any) -> None:

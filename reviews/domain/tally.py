@@ -20,11 +20,7 @@ class Tally:
 
 def read_ballot(dialect: Dialect, ballot: Ballot, proposal: Actions | None) -> Actions:
     """What a ballot is for. Approving a revision is a vote for the edit or response in it."""
-    verdicts = {a.decision for a in ballot.actions} if ballot.actions else {ballot.decision}
-    if proposal and verdicts == {Verdict.APPROVE} and "value" not in ballot.model_fields_set:
-        comment = {"comment": ballot.comment} if ballot.comment else {}
-        return [action.model_copy(update=comment) for action in proposal]
-    return dialect.read(ballot)
+    return dialect.read(ballot, proposal)
 
 
 def count(

@@ -74,6 +74,9 @@ class Dialect(ABC):
     @abstractmethod
     def _build(self, actions: Sequence[ActionDecision]) -> Answer: ...
 
+    def check_question(self) -> None:  # noqa: B027
+        """Raise `Invalid` if the question offers an answer that its own agent would refuse."""
+
     @cached_property
     def items(self) -> list[Item]:
         return self._read_items()
@@ -88,9 +91,16 @@ class Dialect(ABC):
         depth = len(item.args_path)
         return [path[depth:] for path in self.question.masked if path[:depth] == item.args_path]
 
-    def read(self, ballot: Ballot) -> list[ActionDecision]:
-        """A checked decision for each item. Raises `Invalid` if the agent could not use it."""
+    def read(
+        self, ballot: Ballot, proposal: Sequence[ActionDecision] | None = None
+    ) -> list[ActionDecision]:
+        """A checked decision for each item. Raises `Invalid` if the agent could not use it.
+
+        Where a revision shows a `proposal`, approving an item is a vote for what it proposes.
+        """
         given = self._spread(ballot)
+        if proposal:
+            given = [_as_shown(*pair) for pair in zip(given, proposal, strict=True)]
         if all(action.decision is Verdict.REJECT and not action.has_value for action in given):
             return given
         checked = []
@@ -153,6 +163,12 @@ class Dialect(ABC):
             Refill(source=[*item.args_path, *path], target=[*target, *path])
             for path in self.masked_in(item)
         ]
+
+
+def _as_shown(action: ActionDecision, proposed: ActionDecision) -> ActionDecision:
+    if action.decision is not Verdict.APPROVE or action.has_value:
+        return action
+    return proposed.model_copy(update={"comment": action.comment} if action.comment else {})
 
 
 def as_verdict(action: ActionDecision, verdict: Verdict) -> ActionDecision:

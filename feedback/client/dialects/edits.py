@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from feedback.client.dialects.schemas import faults_against
-from feedback.client.documents import Path, differences, dotted, json_type, same, value_at
+from feedback.client.documents import Path, differences, dotted, json_type, same, value_at, walk
 from feedback.client.errors import Invalid
+from feedback.client.masks import MASK
 
 type Fault = tuple[Path, str]
 
@@ -47,6 +48,15 @@ def _mask_faults(args: Any, edited: Any, masked: Sequence[Path]) -> Iterator[Fau
             kept = False
         if not kept:
             yield path, "is masked, so it cannot be edited, moved or removed"
+    yield from _copied_masks(args, edited) if masked else ()
+
+
+def _copied_masks(args: Any, edited: Any) -> Iterator[Fault]:
+    """Only the masks that were there are refilled, so a copy would reach the tool as it is."""
+    as_given = {path: value for path, value in walk(args) if isinstance(value, str)}
+    for path, value in walk(edited):
+        if isinstance(value, str) and MASK in value and as_given.get(path) != value:
+            yield path, f"must not hold {MASK}: the tool would get that text, not the secret"
 
 
 def _type_faults(before: Any, after: Any, path: Path) -> Iterator[Fault]:

@@ -55,10 +55,14 @@ class BatchedToolApproval(Dialect):
 
     def _read_items(self) -> list[Item]:
         prompt = self.question.prompt
-        configs = [config for config in prompt["review_configs"] if isinstance(config, dict)]
+        configs = {
+            config["action_name"]: config
+            for config in reversed(prompt["review_configs"])
+            if isinstance(config, dict) and isinstance(config.get("action_name"), str)
+        }
         items = []
         for index, call in enumerate(prompt["action_requests"]):
-            config = next((c for c in configs if c.get("action_name") == call["name"]), {})
+            config = configs.get(call["name"], {})
             schema = config.get("args_schema")
             items.append(
                 Item(

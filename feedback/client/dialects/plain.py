@@ -1,6 +1,7 @@
 """Questions with no shape of their own: a choice, a form, or a bare yes or no."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from feedback.client.dialects.base import Answer, Dialect, Item, Question, as_verdict
 from feedback.client.dialects.schemas import faults_against, resolve
@@ -19,17 +20,28 @@ class Plain(Dialect):
         """What Approve and Reject send, if the question has such values."""
         return self.question.answers
 
+    def check_question(self) -> None:
+        if answers := self.question.answers:
+            self._check_fit(answers.approve, "answers.approve")
+            self._check_fit(answers.reject, "answers.reject")
+
     def _read_items(self) -> list[Item]:
         yes_or_no = (Verdict.APPROVE, Verdict.REJECT) if self.answers else ()
         return [Item(allowed=(*yes_or_no, Verdict.RESPOND))]
 
     def _check_response(self, action: ActionDecision) -> ActionDecision:
         """Picking the value that means no is a rejection, whichever way it was picked."""
+        self._check_fit(action.value, "value")
         if self.answers and same(action.value, self.answers.reject):
             return as_verdict(action, Verdict.REJECT)
         if self.answers and same(action.value, self.answers.approve):
             return as_verdict(action, Verdict.APPROVE)
         return action
+
+    def _check_fit(self, value: Any, field: str) -> None:
+        schema = self.question.response_schema
+        if schema is not None and (faults := faults_against(schema, value)):
+            raise Invalid.fields((dotted(field, *path), cause) for path, cause in faults)
 
     def _build(self, actions: Sequence[ActionDecision]) -> Answer:
         (action,) = actions
@@ -68,11 +80,6 @@ class Form(Plain):
     @property
     def answers(self) -> Answers | None:
         return self.question.answers or (_YES_OR_NO if self.is_yes_or_no else None)
-
-    def _check_response(self, action: ActionDecision) -> ActionDecision:
-        if faults := faults_against(self.question.response_schema or {}, action.value):
-            raise Invalid.fields((dotted("value", *path), cause) for path, cause in faults)
-        return super()._check_response(action)
 
 
 class Free(Plain):

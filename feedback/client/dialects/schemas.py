@@ -4,42 +4,83 @@
 install it.
 """
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from feedback.client.documents import Path, dotted, walk
+from feedback.client.documents import Path, dotted, same, walk
 from feedback.client.errors import Invalid
 
 _LONGEST_CAUSE = 300
+
+# Keywords, by what they hold.
+_PROSE = {"title", "description", "$comment"}
+_SAMPLES = {"default", "examples"}
+_DATA = {"const", "enum", "dependentRequired"}
+_SCHEMAS_BY_NAME = {
+    *("properties", "patternProperties", "dependentSchemas", "dependencies"),
+    *("$defs", "definitions"),
+}
 
 
 def check_schema(schema: dict[str, Any], field: str) -> None:
     """Refuse a schema that no answer could be checked against."""
     from jsonschema import SchemaError
+
+    try:
+        _validator_class(schema).check_schema(schema)
+        dangling = next(_dangling_references(schema), None)
+    except SchemaError as error:
+        cause = f"is not valid JSON Schema: {error.message[:_LONGEST_CAUSE]}"
+        raise Invalid.field(dotted(field, *error.absolute_path), cause) from None
+    except Exception as error:  # The checker trips over deep nesting, odd patterns and odd ids.
+        cause = f"cannot be read as JSON Schema ({type(error).__name__})"
+        raise Invalid.field(field, cause) from None
+    if dangling is not None:
+        raise Invalid.field(dotted(field, *dangling), "must point to a place within this schema")
+
+
+def _dangling_references(schema: dict[str, Any]) -> Iterator[Path]:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
 
-    try:
-        _validator_class(schema).check_schema(schema)
-    except SchemaError as error:
-        cause = f"is not valid JSON Schema: {error.message[:_LONGEST_CAUSE]}"
-        raise Invalid.field(dotted(field, *error.absolute_path), cause) from None
     resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
     for path, reference in walk(schema):
         if path[-1:] in {("$ref",), ("$dynamicRef",)} and isinstance(reference, str):
             try:
                 resolver.lookup(reference)
             except (Unresolvable, LookupError, TypeError, ValueError, AttributeError):
-                cause = "must point to a place within this schema"
-                raise Invalid.field(dotted(field, *path), cause) from None
+                yield path
+
+
+def redact_annotations(schema: Any, redact: Callable[[Any], Any], name: str = "value") -> Any:
+    """A copy that accepts the same answers, with no secret in its prose, defaults or examples.
+
+    A default that redaction would change is left out: a form would offer the mask as an answer.
+    """
+    if isinstance(schema, list):
+        return [redact_annotations(each, redact, name) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept = {}
+    for keyword, value in schema.items():
+        if keyword in _PROSE:
+            kept[keyword] = redact(value)
+        elif keyword in _SCHEMAS_BY_NAME and isinstance(value, dict):
+            kept[keyword] = {k: redact_annotations(v, redact, k) for k, v in value.items()}
+        elif keyword not in _SAMPLES:
+            kept[keyword] = value if keyword in _DATA else redact_annotations(value, redact, name)
+        elif same(redact({name: value}), {name: value}):
+            kept[keyword] = value
+    return kept
 
 
 def faults_against(schema: dict[str, Any], value: Any) -> list[tuple[Path, str]]:
     from referencing import Registry
 
     kind = _validator_class(schema)
-    validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
     try:
+        validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
         errors = list(validator.iter_errors(value))
     except Exception:  # A schema can be valid and still loop, or point at what is no schema.
         return [((), "cannot be checked, because the request's schema is faulty")]

@@ -23,12 +23,13 @@ from feedback.client.errors import Invalid
 from feedback.client.wire import limits
 
 _FROM_THE_DESK = {"from_the_desk": True}
-_MOST_FAULTS_NAMED = 20
 _PLAINER_CAUSES = {
     "missing": "is required",
     "extra_forbidden": "is not a known field",
     "model_type": "must be an object",
+    "model_attributes_type": "must be an object",
     "dict_type": "must be an object",
+    "string_unicode": "holds half of a surrogate pair, which is not text",
 }
 
 
@@ -54,13 +55,17 @@ class Wire(BaseModel):
 
 def invalid_from(errors: Iterable[Mapping[str, Any]]) -> Invalid:
     """Pydantic's findings as our error, without the values, which may be secret."""
-    faults = [(dotted(*error["loc"]) or "body", _cause(error)) for error in errors]
-    return Invalid.fields(faults[:_MOST_FAULTS_NAMED])
+    return Invalid.fields((dotted(*error["loc"]) or "body", _cause(error)) for error in errors)
 
 
 def _cause(error: Mapping[str, Any]) -> str:
     message = str(error["msg"]).removeprefix("Value error, ").replace("Input should", "must", 1)
     return _PLAINER_CAUSES.get(error["type"], message)
+
+
+def is_reply(info: ValidationInfo) -> bool:
+    """What the desk has stored is not judged again: redaction or a new limit may break a rule."""
+    return info.context is _FROM_THE_DESK
 
 
 def _check_unicode(text: str) -> None:
@@ -78,15 +83,17 @@ def _check_text(text: str) -> str:
 
 
 def _check_identifier(text: str, info: ValidationInfo) -> str:
+    if is_reply(info):
+        return text
     if not text.strip():
         raise ValueError("must not be empty")
-    if len(text) > limits.MAX_IDENTIFIER_LENGTH and info.context is not _FROM_THE_DESK:
+    if len(text) > limits.MAX_IDENTIFIER_LENGTH:
         raise ValueError(f"must be at most {limits.MAX_IDENTIFIER_LENGTH} characters")
     return _check_text(text)
 
 
 def _check_document(document: Any, info: ValidationInfo) -> Any:
-    if info.context is not _FROM_THE_DESK:
+    if not is_reply(info):
         _check_value(document, depth=1)
     return document
 

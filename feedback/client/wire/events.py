@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from feedback.client.wire.base import (
     Identifier,
+    Json,
     JsonObject,
     Moment,
     OpenSet,
@@ -134,10 +135,18 @@ class FeedbackEvent(FeedbackSubmission):
     updated_at: datetime
 
 
+def _check_resolution(resolution: Any) -> Any:
+    if not isinstance(resolution, dict | str | None):
+        raise ValueError("must be an object or a string")
+    return resolution
+
+
 class Move(Wire):
     """What may go with a change of status."""
 
-    resolution: JsonObject | Text | None = None
+    resolution: Annotated[Json, AfterValidator(_check_resolution)] = Field(
+        default=None, json_schema_extra={"type": ["object", "string", "null"]}
+    )
     reason: Text | None = None
 
 

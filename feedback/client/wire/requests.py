@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 from uuid import UUID
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
+from feedback.client.documents import same
 from feedback.client.wire.base import (
     Identifier,
     Json,
@@ -16,9 +17,10 @@ from feedback.client.wire.base import (
     Seconds,
     Text,
     Wire,
+    is_reply,
     known,
 )
-from feedback.client.wire.deliveries import Delivery, DeliveryState
+from feedback.client.wire.deliveries import Delivery, DeliveryState, Refill
 from feedback.client.wire.events import ExecutionContext
 
 DEFAULT_QUEUE = "default"
@@ -50,7 +52,9 @@ class Verdict(OpenSet):
     RESPOND = "respond"
 
 
-def _check_web_address(url: str) -> str:
+def _check_web_address(url: str, info: ValidationInfo) -> str:
+    if is_reply(info):
+        return url
     parts = urlsplit(url)
     if parts.scheme not in {"http", "https"} or not parts.hostname:
         raise ValueError("must be an http or https address")
@@ -78,6 +82,12 @@ class Answers(Wire):
 
     approve: Json
     reject: Json
+
+    @model_validator(mode="after")
+    def _can_be_told_apart(self) -> Self:
+        if same(self.approve, self.reject):
+            raise ValueError("must differ, or a rejection would read as an approval")
+        return self
 
 
 class RequestDraft(Wire):
@@ -172,6 +182,10 @@ class ReviewRequest(Wire):
     metadata: dict[str, Any] = {}
     has_answer: bool = Field(default=False, description="Tells an answer of `null` from none.")
     answer: Any = None
+    refills: list[Refill] = Field(
+        default=[],
+        description="Masks in `answer`, and where in its prompt the asker has each value.",
+    )
     reason: str | None = Field(default=None, description="Why a cancelled request was cancelled.")
     decisions: list[Decision] = []
     delivery: Delivery | None = None

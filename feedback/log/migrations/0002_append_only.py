@@ -4,13 +4,15 @@ SQLite drops a table's triggers when a migration rebuilds it, so such a migratio
 again.
 """
 
+from django.apps.registry import Apps
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 REFUSED = [("log_entry", "UPDATE"), ("log_entry", "DELETE"), ("log_content", "UPDATE")]
 MESSAGE = "the log is append-only"
 
 
-def add_triggers(apps, editor):
+def add_triggers(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
     if editor.connection.vendor == "sqlite":
         for table, verb in REFUSED:
             editor.execute(

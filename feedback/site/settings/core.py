@@ -1,6 +1,5 @@
 """Storage, Celery, limits and logging."""
 
-from feedback.client.wire import limits
 from feedback.site.settings import environment as env
 
 DEBUG = False
@@ -17,13 +16,11 @@ INSTALLED_APPS = [
     "reviews",
     "django.contrib.auth",
     "django.contrib.contenttypes",
-    "django.contrib.humanize",
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
-    "django_htmx",
 ]
 AUTH_USER_MODEL = "access.User"
 AUTH_PASSWORD_VALIDATORS = [
@@ -34,7 +31,7 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 
 DATABASES = {"default": env.database()}
-LOCK_TIMEOUT_SECONDS = env.LOCK_TIMEOUT_SECONDS
+LOCK_TIMEOUT_SECONDS = env.lock_timeout()
 
 BROKER_URL = env.text("BROKER_URL")
 REDIS_URL = env.text("REDIS_URL", BROKER_URL if BROKER_URL.startswith("redis") else "")
@@ -44,10 +41,10 @@ SWEEP_SECONDS = 1
 WAKEUP_SECONDS = 10
 LEASE_SECONDS = env.number("LEASE_SECONDS", 30)
 RESUME_TIMEOUT = env.number("RESUME_TIMEOUT", 900)
-RESUME_THREADS = max(int(env.number("RESUME_THREADS", 4)), 1)
+RESUME_THREADS = env.count("RESUME_THREADS", 4)
 
-RATE_LIMIT = int(env.number("RATE_LIMIT", 60_000))
-DATA_UPLOAD_MAX_MEMORY_SIZE = limits.MAX_BATCH_BYTES
+RATE_LIMIT = env.count("RATE_LIMIT", 60_000)
+DATA_UPLOAD_MAX_MEMORY_SIZE = None  # The gateway has bounded the body already.
 REDACTION_POLICY = env.text("REDACTION_POLICY", "feedback.client.masks.mask_credentials")
 
 LOGGING = {
@@ -55,7 +52,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": env.text("LOG_LEVEL", "WARNING").upper()},
+    "root": {"handlers": ["stderr"], "level": env.log_level()},
     "loggers": {
         "django": {"handlers": [], "level": "NOTSET"},
         # A 4xx is the caller's business, and its path may hold a one-time link.

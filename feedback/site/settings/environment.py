@@ -1,7 +1,9 @@
 """Reading the environment and the data folder."""
 
+import math
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,7 +14,7 @@ from filelock import FileLock
 from feedback.client.errors import Misconfigured
 from feedback.site import DEFAULT_DATA_DIR
 
-LOCK_TIMEOUT_SECONDS = 10
+_LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 
 
 def text(name: str, default: str = "") -> str:
@@ -29,6 +31,24 @@ def number(name: str, default: float) -> float:
     raise Misconfigured(f"FEEDBACK_{name} must be a number above 0, not {given!r}.")
 
 
+def count(name: str, default: int) -> int:
+    given = text(name, str(default))
+    if not given.isdecimal() or int(given) < 1:
+        raise Misconfigured(f"FEEDBACK_{name} must be a whole number above 0, not {given!r}.")
+    return int(given)
+
+
+def log_level() -> str:
+    level = text("LOG_LEVEL", "WARNING").upper()
+    if level not in _LOG_LEVELS:
+        raise Misconfigured(f"FEEDBACK_LOG_LEVEL must be one of {', '.join(_LOG_LEVELS)}.")
+    return level
+
+
+def lock_timeout() -> float:
+    return number("LOCK_TIMEOUT", 10)
+
+
 def names(name: str) -> list[str]:
     return [each.strip() for each in text(name).split(",") if each.strip()]
 
@@ -39,6 +59,8 @@ def data_dir() -> Path:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise Misconfigured(f"FEEDBACK_DATA_DIR cannot be {folder}: {error.strerror}.") from None
+    if not os.access(folder, os.W_OK):
+        raise Misconfigured(f"FEEDBACK_DATA_DIR cannot be {folder}: it is not writable.")
     return folder
 
 
@@ -62,9 +84,10 @@ def address_file() -> Path:
 def public_url() -> str:
     served_at = address_file().read_text() if address_file().exists() else ""
     url = text("PUBLIC_URL", served_at or "http://127.0.0.1:8000").rstrip("/")
-    if urlsplit(url).scheme not in {"http", "https"} or not urlsplit(url).hostname:
-        raise Misconfigured(f"FEEDBACK_PUBLIC_URL must start with http:// or https://: {url!r}")
-    return url
+    with suppress(ValueError):
+        if urlsplit(url).scheme in {"http", "https"} and urlsplit(url).hostname:
+            return url
+    raise Misconfigured(f"FEEDBACK_PUBLIC_URL must be an http:// or https:// address: {url!r}")
 
 
 def public_origin() -> str:
@@ -75,7 +98,10 @@ def database() -> dict[str, Any]:
     url = text("DATABASE_URL")
     scheme = url.partition(":")[0]
     if not url:
-        return _sqlite(str(data_dir() / "desk.sqlite3"))
+        file = data_dir() / "desk.sqlite3"
+        with suppress(FileExistsError):  # A folder that was already there may be open to all.
+            file.touch(mode=0o600, exist_ok=False)
+        return _sqlite(str(file))
     if scheme == "sqlite":
         return _sqlite(environ.Env.db_url_config(url)["NAME"])
     if scheme in {"postgres", "postgresql"}:
@@ -92,7 +118,7 @@ def _sqlite(path: str) -> dict[str, Any]:
         "CONN_MAX_AGE": None,
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
-            "timeout": LOCK_TIMEOUT_SECONDS,
+            "timeout": lock_timeout(),
             # FULL, because with NORMAL a power cut can take back a commit that got a 2xx.
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
         },
@@ -101,11 +127,11 @@ def _sqlite(path: str) -> dict[str, Any]:
 
 def _postgresql(parsed: dict[str, Any]) -> dict[str, Any]:
     options = parsed.get("OPTIONS", {})
-    pool = {"min_size": 1, "max_size": int(number("DATABASE_POOL", 16)), "timeout": 10}
-    lock_timeout = f"-c lock_timeout={LOCK_TIMEOUT_SECONDS}s {options.get('options', '')}"
+    pool = {"min_size": 1, "max_size": count("DATABASE_POOL", 16), "timeout": 10}
+    flags = f"-c lock_timeout={math.ceil(lock_timeout() * 1000)}ms {options.get('options', '')}"
     return parsed | {
         "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": options | {"pool": pool, "options": lock_timeout},
+        "OPTIONS": options | {"pool": pool, "options": flags},
     }
 
 

@@ -10,6 +10,7 @@ from feedback.access.passwords import check_password_rules, set_password
 from feedback.domain.actors import Actor, Role
 from feedback.log.actions import ensure_project
 from feedback.log.management.base import DeskCommand
+from feedback.log.transactions import atomic_write
 
 
 class Command(DeskCommand):
@@ -29,8 +30,9 @@ class Command(DeskCommand):
         password = sys.stdin.readline().rstrip("\r\n") if options["password_stdin"] else None
         if password is not None:
             check_password_rules(password, email)
-        actor = Actor.operator(ensure_project(project).id)
-        member = add_member(email, role=Role(role), slack_id=options["slack_id"], actor=actor)
+        with atomic_write():  # A member who is refused leaves no new project behind.
+            actor = Actor.operator(ensure_project(project).id)
+            member = add_member(email, role=Role(role), slack_id=options["slack_id"], actor=actor)
         if password is not None:
             set_password(member.user, password)
         if options["token"]:

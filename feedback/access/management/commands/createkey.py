@@ -6,6 +6,7 @@ from feedback.access.actions import create_key
 from feedback.domain.actors import DEFAULT_SCOPES, SCOPES, Actor
 from feedback.log.actions import ensure_project
 from feedback.log.management.base import DeskCommand
+from feedback.log.transactions import atomic_write
 
 
 def _names(text: str) -> list[str]:
@@ -28,11 +29,12 @@ class Command(DeskCommand):
         parser.add_argument("--queues", type=_names, default=[], help="limit it to these queues")
 
     def handle(self, *, name: str, project: str, **options: Any) -> None:
-        _, secret = create_key(
-            name,
-            scopes=options["scopes"],
-            graphs=options["graphs"],
-            queues=options["queues"],
-            actor=Actor.operator(ensure_project(project).id),
-        )
+        with atomic_write():  # A key that is refused leaves no new project behind.
+            _, secret = create_key(
+                name,
+                scopes=options["scopes"],
+                graphs=options["graphs"],
+                queues=options["queues"],
+                actor=Actor.operator(ensure_project(project).id),
+            )
         self.stdout.write(secret)

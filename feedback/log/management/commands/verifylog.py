@@ -1,10 +1,20 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
 from feedback.log.management.base import DeskCommand
 from feedback.log.models import Entry, Project
-from feedback.log.verify import Tampered, verify
+from feedback.log.verify import Tampered, check_no_project_is_missing, verify
+
+
+@contextmanager
+def _reporting(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except Tampered as error:
+        raise CommandError(f"{subject}: {error}") from error
 
 
 class Command(DeskCommand):
@@ -22,15 +32,14 @@ class Command(DeskCommand):
 
     def handle(self, *, project: str | None, head: list[str], **_: Any) -> None:
         projects = Project.objects.order_by("slug")
-        if project is not None:
-            projects = projects.filter(slug=project)
-            if not projects:
-                raise CommandError(f"There is no project named {project!r}.")
+        if project is None:
+            with _reporting("the log"):
+                check_no_project_is_missing()
+        elif not (projects := projects.filter(slug=project)):
+            raise CommandError(f"There is no project named {project!r}.")
         for each in projects:
-            try:
+            with _reporting(each.slug):
                 found = verify(each)
-            except Tampered as error:
-                raise CommandError(f"{each.slug}: {error}") from error
             self.stdout.write(f"{each.slug}: {found.position} entries verified, head {found.hash}")
         for earlier in head:
             if not Entry.objects.filter(project__in=projects, hash=earlier).exists():

@@ -1,0 +1,154 @@
+from datetime import timedelta
+from functools import partial
+from uuid import uuid4
+
+import pytest
+from django.utils import timezone
+
+from feedback.client.errors import LeaseLost
+from feedback.log import outbox, registry
+from feedback.log.fields import in_seconds
+from feedback.log.models import Job
+from feedback.log.writing import writing
+from tests.support.racing import race
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def enqueue(project, monkeypatch):
+    """Queues a job that calls a function, and returns its row as a query."""
+
+    def enqueue(*performs, **options):
+        rows = []
+        with writing(project.operator) as log:
+            for perform in performs:
+                kind = f"test.{uuid4()}"
+                monkeypatch.setitem(registry.job_kinds, kind, perform)
+                job = outbox.enqueue(log, kind, about=project.id, **options)
+                rows.append(Job.objects.filter(pk=job.pk))
+        return rows if len(rows) > 1 else rows[0]
+
+    yield enqueue
+    Job.objects.filter(project=project.id).delete()
+
+
+def run(row):
+    outbox.run(row.get().id)
+    return row.get()
+
+
+def fail(job):
+    raise ConnectionError("no route with password=hunter2-x")
+
+
+def test_a_job_runs_once_however_many_workers_are_woken(enqueue):
+    ran = []
+    row = enqueue(ran.append, payload={"z": 1, "a": "\0"})
+    race([partial(run, row)] * 8)
+    assert [(job.id, job.payload) for job in ran] == [(row.get().id, {"z": 1, "a": "\0"})]
+    assert run(row).state == "done"
+
+
+def test_a_job_is_not_promised_by_a_write_that_fails(project):
+    def fail_midway():
+        with writing(project.operator) as log:
+            outbox.enqueue(log, "test", about=project.id)
+            raise RuntimeError
+
+    with pytest.raises(RuntimeError):
+        fail_midway()
+    assert not Job.objects.filter(project=project.id).exists()
+
+
+def test_a_job_does_not_run_before_it_is_due(enqueue):
+    row = enqueue(fail, due_at=timezone.now() + timedelta(hours=1))
+    assert run(row).tries == 0
+
+
+def test_a_leased_job_is_left_alone_until_its_lease_lapses(enqueue):
+    ran = []
+    row = enqueue(ran.append)
+    row.grant()
+    assert run(row).state == "pending"
+    row.update(lease_ends_at=in_seconds(-1))
+    assert run(row).state == "done"
+    assert [job.lease_token for job in ran] == [2]
+
+
+def test_a_lapsed_or_overtaken_token_can_change_nothing(enqueue):
+    row = enqueue(fail)
+    row.grant()
+    row.update(lease_ends_at=in_seconds(-1))
+    for _ in ("lapsed", "overtaken"):
+        with pytest.raises(LeaseLost):
+            row.renew(1)
+        with pytest.raises(LeaseLost):
+            row.release(1, state="done")
+        row.unleased().grant()
+    assert (row.get().state, row.get().lease_token) == ("pending", 2)
+
+
+def test_a_worker_that_lost_its_lease_does_not_finish_the_job(enqueue):
+    row = enqueue(lambda job: Job.objects.filter(pk=job.pk).grant())
+    assert run(row).state == "pending"
+
+
+def test_a_lease_is_renewed_while_its_job_runs(enqueue, settings):
+    settings.LEASE_SECONDS = 1.5
+
+    def wait_for_renewal(job):
+        eventually(lambda: Job.objects.get(pk=job.pk).lease_ends_at > job.lease_ends_at)
+
+    assert run(enqueue(wait_for_renewal)).last_error == ""
+
+
+def test_a_failure_is_tried_again_later_and_its_cause_is_redacted(enqueue):
+    row = enqueue(fail)
+    row.update(tries=9)
+    job = run(row)
+    assert (job.state, job.lease_ends_at) == ("pending", None)
+    assert job.last_error == "ConnectionError: no route with password=[masked]"
+    assert job.due_at > timezone.now() + timedelta(seconds=100)
+    assert run(row).tries == 10
+
+
+def test_a_failure_is_recorded_even_if_its_cause_cannot_be_redacted(enqueue, settings):
+    settings.REDACTION_POLICY = "tests.support.policies.raises"
+    job = run(enqueue(fail))
+    assert (job.last_error, job.lease_ends_at) == ("ConnectionError", None)
+
+
+def test_a_job_that_keeps_failing_is_given_up(enqueue):
+    row = enqueue(fail)
+    states = []
+    for _ in range(outbox.MOST_TRIES):
+        row.update(due_at=in_seconds(-1))
+        states.append(run(row).state)
+    assert states == ["pending"] * (outbox.MOST_TRIES - 1) + ["failed"]
+
+
+def test_a_job_that_kills_its_worker_every_time_is_given_up(enqueue):
+    ran = []
+    row = enqueue(ran.append)
+    row.update(tries=outbox.MOST_TRIES, lease_ends_at=in_seconds(-1))
+    assert (run(row).state, ran) == ("failed", [])
+
+
+def test_jobs_that_share_a_key_run_in_order(enqueue):
+    ran = []
+    rows = enqueue(*[ran.append] * 5, ordering_key="card")
+    for _ in rows:
+        for row in reversed(rows):
+            run(row)
+    assert [job.id for job in ran] == [row.get().id for row in rows]
+
+
+def test_a_failing_job_holds_up_its_own_line_until_it_is_given_up(enqueue):
+    first, second = enqueue(fail, repr, ordering_key="card")
+    run(first)
+    assert run(second).state == "pending"
+    assert run(enqueue(repr, ordering_key="another")).state == "done"
+    assert run(enqueue(repr)).state == "done"
+    first.update(tries=outbox.MOST_TRIES - 1, due_at=in_seconds(-1))
+    run(first)
+    assert run(second).state == "done"

@@ -1,0 +1,250 @@
+"""Each test tampers inside a transaction that is rolled back, triggers and all."""
+
+import io
+from contextlib import contextmanager
+from uuid import uuid4
+
+import pytest
+from django.core.management import CommandError, call_command
+from django.db import connection, transaction
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from feedback.access.actions import deactivate_member
+from feedback.log import registry
+from feedback.log.chain import entry_hash
+from feedback.log.models import Content, Entry, Head, Project
+from feedback.log.verify import Tampered, verify
+from feedback.records.models import Event
+from reviews.actions.closing import expire_request
+from tests.support.problems import log_length
+from tests.support.project import TestProject
+from tests.support.samples import approval, event
+
+TRIGGERS = [("log_entry", "update"), ("log_entry", "delete"), ("log_content", "update")]
+OTHER_VALUES = {
+    "BigIntegerField": lambda value: value + 1000,
+    "PositiveIntegerField": lambda value: value + 1000,
+    "PositiveSmallIntegerField": lambda value: value + 1,
+    "BooleanField": lambda value: not value,
+    "DateTimeField": lambda value: "2001-02-03T04:05:06Z",
+    "UUIDField": lambda value: uuid4(),
+    "ForeignKey": lambda value: uuid4(),
+    "OneToOneField": lambda value: uuid4(),
+}
+LOGGED_TABLES = sorted(registry.tables, key=lambda model: model.__name__)
+each_table = pytest.mark.parametrize("model", LOGGED_TABLES, ids=lambda model: model.__name__)
+
+
+@pytest.fixture(scope="module")
+def busy(django_db_setup, django_db_blocker):
+    """A project with a row in every logged table."""
+    with django_db_blocker.unblock():
+        project = TestProject()
+        thread = {"graph": "g", "thread_id": "t"}
+        token = project.agent.ok("POST", "/threads/lease", thread)["token"]
+        pause = {"title": "Go?", "prompt": 1, "interrupt_id": "i", "fingerprint": "f"}
+        report = thread | {"token": token, "pauses": [pause]}
+        (request,) = project.agent.ok("POST", "/threads/report", report)["requests"]
+        project.reviewer.decide(request, "reject")
+        yield project
+
+
+@contextmanager
+def behind_its_back():
+    with transaction.atomic(), connection.cursor() as cursor:
+        for table, verb in TRIGGERS:
+            where = "" if connection.vendor == "sqlite" else f" ON {table}"
+            cursor.execute(f"DROP TRIGGER {table}_no_{verb}{where}")
+        yield cursor
+        transaction.set_rollback(True)
+
+
+def verifylog(project, *arguments):
+    printed = io.StringIO()
+    call_command("verifylog", "--project", project.row.slug, *arguments, stdout=printed)
+    return printed.getvalue()
+
+
+def complaint(project, *arguments):
+    with pytest.raises(CommandError) as failure:
+        verifylog(project, *arguments)
+    assert failure.value.returncode == 1
+    return str(failure.value)
+
+
+def finding(project):
+    """As `complaint`, without the cost of a command's start."""
+    with pytest.raises(Tampered) as failure:
+        verify(project.row)
+    return str(failure.value)
+
+
+def entry_at(project, *positions):
+    return Entry.objects.filter(project=project.id, position__in=positions)
+
+
+def rows_of(project, model):
+    return model._default_manager.filter(**{registry.tables[model].owner: project.id})
+
+
+def remove(rows):
+    rows._raw_delete(connection.alias)
+
+
+def another_value(field, row):
+    return OTHER_VALUES.get(field.get_internal_type(), lambda _: "forged")(
+        field.value_from_object(row)
+    )
+
+
+def test_an_untouched_log_verifies_and_prints_its_head(busy):
+    head = Head.objects.get(pk=busy.id)
+    assert f"{head.position} entries verified, head {head.hash}" in verifylog(busy)
+    assert "verified" in verifylog(busy, "--head", entry_at(busy, 2).get().hash)
+
+
+@pytest.mark.parametrize(
+    "name", ["type", "version", "occurred_at", "actor", "via", "about", "facts", "content_digest"]
+)
+def test_a_changed_entry_is_found(busy, name):
+    with behind_its_back():
+        entry = entry_at(busy, 3)
+        entry.update(**{name: another_value(Entry._meta.get_field(name), entry.get())})
+        assert "position 3 does not match its hash" in complaint(busy)
+
+
+def test_a_changed_entry_with_a_fresh_hash_breaks_the_next_one(busy):
+    with behind_its_back():
+        entry = entry_at(busy, 3).get()
+        entry.actor = "system"
+        entry.hash = entry_hash(entry, entry_at(busy, 2).get().hash)
+        entry.save()
+        assert "position 4 " in complaint(busy)
+
+
+def test_a_removed_entry_is_found(busy):
+    for position in (1, 3, log_length(busy)):
+        with behind_its_back():
+            remove(entry_at(busy, position))
+            assert f"position {position} is missing" in complaint(busy)
+
+
+def test_reordered_entries_are_found(busy):
+    with behind_its_back():
+        for old, new in ((3, 0), (4, 3), (0, 4)):
+            entry_at(busy, old).update(position=new)
+        assert "position 3 " in complaint(busy)
+
+
+@pytest.mark.parametrize("change", [{"body": "{}"}, {"salt": "0"}])
+def test_changed_content_is_found(busy, change):
+    with behind_its_back():
+        Content.objects.filter(entry=entry_at(busy, 3).get()).update(**change)
+        assert "position 3 has content that was changed" in complaint(busy)
+
+
+def test_missing_content_is_found(busy):
+    with behind_its_back():
+        remove(Content.objects.filter(entry=entry_at(busy, 3).get()))
+        assert "position 3 has lost its content" in complaint(busy)
+
+
+def test_a_log_that_was_neatly_cut_short_is_found_only_by_an_earlier_head(project):
+    agent = project.agent
+    earlier = Head.objects.get(pk=project.id)
+    agent.ok("POST", "/feedback", event())
+    latest = verifylog(project).split()[-1]
+    with behind_its_back():
+        remove(entry_at(project, earlier.position + 1))
+        remove(rows_of(project, Event))
+        earlier.save()
+        assert "verified" in verifylog(project)
+        assert "cut or rewritten" in complaint(project, "--head", latest)
+
+
+@each_table
+def test_an_edit_to_any_column_of_a_logged_table_is_found(busy, model):
+    row = rows_of(busy, model).first()
+    unchecked = {"id", *registry.tables[model].unlogged}
+    for field in (field for field in model._meta.concrete_fields if field.name not in unchecked):
+        with behind_its_back():
+            changed = {field.attname: another_value(field, row)}
+            model._default_manager.filter(pk=row.pk).update(**changed)
+            assert str(row.pk) in finding(busy), field.name
+
+
+@each_table
+def test_a_removed_row_is_found(busy, model):
+    row = rows_of(busy, model).first()
+    with behind_its_back():
+        remove(model._default_manager.filter(pk=row.pk))
+        with pytest.raises(CommandError, match=f"{row.pk} is missing from its table"):
+            call_command("verifylog", *([] if model is Project else ["--project", busy.row.slug]))
+
+
+@each_table
+def test_an_added_row_is_found(busy, model):
+    row = rows_of(busy, model).first()
+    unique = ("slug", "email", "name", "secret_hash", "position", "number", "actor")
+    for field in model._meta.concrete_fields:
+        if field.unique or field.name in unique:
+            setattr(row, field.attname, another_value(field, row))
+    with behind_its_back():
+        row.save(force_insert=True)
+        if model is Project:
+            Head.objects.create(project=row)
+        slug = row.slug if model is Project else busy.row.slug
+        assert f"{row.pk} is not in the log" in complaint(busy, "--project", slug)
+
+
+def test_a_document_that_is_no_longer_json_is_found(busy):
+    with behind_its_back() as cursor:
+        cursor.execute("UPDATE reviews_request SET answer = '{'")
+        assert "request" in complaint(busy)
+
+
+def _step(project, people, action, pick):
+    agent, person = project.agent, people[pick % 2]
+    requests, events = agent.requests(), agent.ok("GET", "/feedback")["items"]
+    request = requests[pick % len(requests)]
+    match action:
+        case "file":
+            agent.file(approval({"n": 0, "token": "x"}), expires_in=600, queue=f"q{pick % 2}")
+        case "submit":
+            body = event(payload={"n": pick}, idempotency_key=f"k{pick % 3}")
+            agent.post("/feedback/batch", json={"items": [body, event(), {}]})
+        case "acknowledge" | "handle" | "resolve":
+            feedback_id = events[pick % len(events)]["feedback_id"]
+            return agent.post(f"/feedback/{feedback_id}/{action}", json={"resolution": {"n": pick}})
+        case "approve" | "reject":
+            return person.try_to_decide(request, action, note="n")
+        case "edit":
+            return person.try_to_decide(
+                request, "edit", value=request["prompt"]["args"] | {"n": pick}
+            )
+        case "cancel":
+            return agent.post(f"/requests/{request['id']}/cancel", json={"reason": "r"})
+        case "expire":
+            expire_request(request["feedback_id"], project_id=project.id)
+        case "policy":
+            return project.admin.put("/queues/default", json={"approvals_required": pick % 2 + 1})
+        case "member":
+            deactivate_member(project.member(f"m{pick % 2}").id, actor=project.operator)
+    return None
+
+
+ACTIONS = "file submit acknowledge handle resolve approve reject edit cancel expire policy member"
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(st.sampled_from(ACTIONS.split()), st.integers(0, 5)), min_size=8))
+def test_the_log_explains_the_tables_after_any_sequence_of_actions(busy, steps):
+    project = TestProject()
+    people = [project.reviewer, project.admin]
+    project.admin.ok("PUT", "/queues/default", {"approvals_required": 2})
+    project.agent.file(approval({"n": 0}))
+    for action, pick in steps:
+        response = _step(project, people, action, pick)
+        assert response is None or response.status_code in {200, 409}, response.text
+    assert verify(project.row).position == log_length(project)

@@ -1,0 +1,93 @@
+from functools import partial
+
+import pytest
+
+from tests.support.problems import problem
+from tests.support.racing import race
+from tests.support.samples import REFUND, approval
+
+EDITED = {"order": "A-1", "amount": 40}
+
+
+def set_policy(project, **policy):
+    project.admin.ok("PUT", "/queues/default", policy)
+
+
+@pytest.fixture
+def needs_two(project):
+    set_policy(project, approvals_required=2)
+    return project.agent.file(approval())
+
+
+def test_it_takes_two_people_and_not_one_person_twice(project, needs_two):
+    for same_person in (project.reviewer, project.reviewer, project.person("reviewer")):
+        voted = same_person.decide(needs_two)
+    assert (voted["state"], voted["has_answer"], len(voted["decisions"])) == ("pending", False, 1)
+    event = project.agent.ok("GET", f"/feedback/{needs_two['feedback_id']}")
+    assert event["status"] == "acknowledged"
+    assert project.admin.decide(needs_two)["state"] == "approved"
+
+
+def test_someone_who_approved_can_still_reject(project, needs_two):
+    project.reviewer.decide(needs_two)
+    assert project.reviewer.decide(needs_two, "reject")["answer"]["approved"] is False
+
+
+def test_an_edit_makes_earlier_votes_lapse_and_the_editors_count(project, needs_two):
+    project.reviewer.decide(needs_two)
+    revised = project.admin.decide(needs_two, "edit", value=EDITED)
+    assert (revised["state"], revised["revision"]) == ("pending", 2)
+    problem(project.person("third").try_to_decide(needs_two), 409, "stale-digest")
+    assert project.reviewer.decide(needs_two)["state"] == "pending"
+    assert project.admin.decide(revised)["state"] == "pending"
+    assert project.reviewer.decide(revised)["answer"]["args"] == EDITED
+
+
+def test_undoing_an_edit_is_a_revision_too(project, needs_two):
+    revised = project.admin.decide(needs_two, "edit", value=EDITED)
+    undone = project.reviewer.decide(revised, "edit", value=REFUND)
+    assert (undone["state"], undone["revision"]) == ("pending", 3)
+    assert undone["digest"] != needs_two["digest"]
+    assert "args" not in project.admin.decide(undone)["answer"]
+
+
+def test_a_response_needs_its_quorum_too(project):
+    set_policy(project, approvals_required=2)
+    proposed = project.reviewer.decide(project.agent.file(options=[0, 1]), "respond", value=0)
+    assert proposed["state"] == "pending"
+    closed = project.admin.decide(proposed)
+    assert (closed["state"], closed["answer"]) == ("answered", 0)
+
+
+def test_of_racing_edits_one_becomes_the_revision(project, needs_two):
+    responses = race(
+        partial(
+            project.person(f"p{n}").try_to_decide, needs_two, "edit", value=EDITED | {"amount": n}
+        )
+        for n in range(5)
+    )
+    assert sorted(response.status_code for response in responses) == [200] + [409] * 4
+    assert project.agent.fetch(needs_two)["revision"] == 2
+
+
+def test_a_revision_keeps_the_quorum_that_it_was_made_under(project, needs_two):
+    set_policy(project, approvals_required=1)
+    assert project.reviewer.decide(needs_two)["state"] == "pending"
+    problem(project.key(["decide"]).try_to_decide(needs_two), 403)
+
+
+def test_who_reviews_a_queue_is_looked_up_as_they_decide(project):
+    set_policy(project, reviewers=[project.email("reviewer")])
+    request = project.agent.file()
+    problem(project.admin.try_to_decide(request), 403)
+    set_policy(project, reviewers=[project.email("admin").upper()])
+    problem(project.reviewer.try_to_decide(request), 403)
+    assert project.admin.decide(request)["state"] == "approved"
+
+
+def test_the_requester_cannot_decide_where_the_queue_excludes_them(project):
+    set_policy(project, exclude_requester=True)
+    request = project.agent.file(approval(), requested_by=project.email("reviewer").upper())
+    problem(project.reviewer.try_to_decide(request), 403)
+    problem(project.reviewer.try_to_decide(request, "edit", value=EDITED), 403)
+    assert project.admin.decide(request)["state"] == "approved"

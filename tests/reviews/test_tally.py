@@ -1,0 +1,79 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from feedback.client.dialects import Question, detect
+from feedback.client.errors import Invalid
+from feedback.client.wire.requests import ActionDecision, Ballot
+from reviews.domain import tally
+from tests.support.samples import tool_calls
+
+APPROVE, REJECT = ActionDecision(decision="approve"), ActionDecision(decision="reject")
+EDIT = ActionDecision(decision="edit", value={"order": "A-1", "amount": 40})
+quorums = st.integers(1, 5)
+voters = st.sets(st.sampled_from("abcde"))
+
+
+def count(actions, earlier, required, *, proposal=None, if_revised=None):
+    return tally.count(
+        actions,
+        voter="a",
+        proposal=proposal,
+        earlier_voters=earlier,
+        required=required,
+        required_if_revised=if_revised or required,
+    )
+
+
+def read(proposal, **ballot):
+    dialect = detect(Question(tool_calls()))
+    return tally.read_ballot(dialect, Ballot.from_input({"digest": "d", **ballot}), proposal)
+
+
+@given(voters, quorums, st.sampled_from([None, [EDIT]]))
+def test_a_request_closes_once_enough_distinct_people_agree(earlier, required, proposal):
+    result = count(proposal or [APPROVE], earlier, required, proposal=proposal)
+    assert result.state == ("approved" if len(earlier | {"a"}) >= required else "pending")
+    assert not result.revises
+
+
+@given(voters, quorums, st.sampled_from([None, [EDIT]]))
+def test_one_rejection_rejects(earlier, required, proposal):
+    assert count([REJECT], earlier, required, proposal=proposal).state == "rejected"
+
+
+@given(voters, quorums, quorums, st.sampled_from([([EDIT], None), ([APPROVE], [EDIT])]))
+def test_a_change_makes_earlier_votes_lapse(earlier, required, if_revised, change):
+    actions, proposal = change
+    result = count(actions, earlier, required, proposal=proposal, if_revised=if_revised)
+    assert result == tally.Tally(True, "approved" if if_revised == 1 else "pending")
+
+
+@pytest.mark.parametrize(
+    ("actions", "verdict"),
+    [
+        ([APPROVE, APPROVE], "approve"),
+        ([APPROVE, EDIT], "edit"),
+        ([REJECT, REJECT], "reject"),
+        ([APPROVE, REJECT], "respond"),
+    ],
+)
+def test_a_ballot_is_summed_up_in_one_word(actions, verdict):
+    assert tally.summary(actions) == verdict
+
+
+def test_approving_a_revision_is_a_vote_for_what_it_proposes():
+    assert read([EDIT, REJECT], decision="approve") == [EDIT, REJECT]
+
+
+def test_approving_one_call_of_a_revision_keeps_the_edit_that_was_shown():
+    actions = [{"decision": "approve"}, {"decision": "reject"}]
+    assert read([EDIT, APPROVE], actions=actions) == [EDIT, REJECT]
+
+
+@pytest.mark.parametrize(
+    "actions", [[{"decision": "approve"}], [{"decision": "approve", "value": {"amount": 1}}] * 2]
+)
+def test_a_ballot_on_a_revision_is_checked_like_any_other(actions):
+    with pytest.raises(Invalid, match="actions"):
+        read([EDIT, APPROVE], actions=actions)

@@ -1,5 +1,15 @@
 """WebSocket routes."""
 
 from channels.routing import URLRouter
+from channels.security.websocket import WebsocketDenier
+from django.urls import path, re_path
+from django.utils.module_loading import import_string
 
-application = URLRouter([])
+_changes = import_string("reviews.console.consumers.Changes")
+
+application = URLRouter(
+    [
+        path("ws/projects/<slug:project>/", _changes.as_asgi()),
+        re_path("", WebsocketDenier.as_asgi()),
+    ]
+)

@@ -13,11 +13,29 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 _PUBLIC = urlsplit(env.public_url())
 
 ROOT_URLCONF = "feedback.site.urls"
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", _PUBLIC.hostname, *env.names("ALLOWED_HOSTS")]
+ALLOWED_HOSTS = [
+    "127.0.0.1",
+    "localhost",
+    "[::1]",
+    str(_PUBLIC.hostname),
+    *env.names("ALLOWED_HOSTS"),
+]
 CSRF_TRUSTED_ORIGINS = [env.public_origin()]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _PUBLIC.scheme == "https"
 # Cookies ignore the port, so a demo beside a real desk needs its own.
 SESSION_COOKIE_NAME = "desk_demo_session" if env.text("DEMO") else "desk_session"
+# An edit form has a field for each argument of each call.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+LOGIN_URL = ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
+LOGIN_REDIRECT_URL = "inbox"
+ACCOUNT_ADAPTER = "feedback.access.adapter.AccountAdapter"
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -30,7 +48,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "django_htmx.middleware.HtmxMiddleware",
+    "feedback.access.middleware.ErrorPages",
 ]
 SECURE_CSP = {
     "default-src": [CSP.SELF],
@@ -50,7 +68,8 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
+            "builtins": ["django.templatetags.static", "reviews.console.tags"],
         },
     }
 ]

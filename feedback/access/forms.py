@@ -1,0 +1,78 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.contrib.auth.password_validation import validate_password
+
+from feedback.client.errors import Conflict, Invalid
+from feedback.domain.actors import DEFAULT_SCOPES, Permission, Role
+
+_SCOPES = {
+    Permission.WRITE: "write: file requests and feedback",
+    Permission.READ: "read: read them back",
+    Permission.RESUME: "resume: deliver answers to a graph",
+    Permission.DECIDE: "decide: answer requests, its own included. Never for an agent",
+}
+
+
+class ActionForm(forms.Form):
+    @contextmanager
+    def showing_refusals(self) -> Iterator[None]:
+        """Put an action's objections beside the fields that they name."""
+        try:
+            yield
+        except Invalid as error:
+            for fault in error.errors:
+                name = fault["field"].partition(".")[0]
+                self.add_error(name if name in self.fields else None, f"This {fault['cause']}.")
+        except Conflict as error:
+            self.add_error(None, error.detail)
+
+
+class NamesField(forms.CharField):
+    def clean(self, value: Any) -> list[str]:
+        return [name.strip() for name in super().clean(value).split(",") if name.strip()]
+
+
+def _new_password(label: str, **options: Any) -> forms.CharField:
+    widget = forms.PasswordInput({"autocomplete": "new-password"})
+    return forms.CharField(label=label, strip=False, widget=widget, **options)
+
+
+class PasswordForm(ActionForm):
+    password = _new_password(
+        "Password", validators=[validate_password], help_text="At least 8 characters."
+    )
+    again = _new_password("Password again")
+
+    def clean_again(self) -> str:
+        again: str = self.cleaned_data["again"]
+        if again != self.data.get("password"):
+            raise forms.ValidationError("The two passwords differ.")
+        return again
+
+
+class FirstAdminForm(PasswordForm):
+    email = forms.EmailField(widget=forms.EmailInput({"autocomplete": "username"}))
+    field_order = ("email",)
+
+
+class MemberForm(ActionForm):
+    email = forms.EmailField(widget=forms.EmailInput({"autocomplete": "off"}))
+    role = forms.ChoiceField(choices=[(role.value, role.title()) for role in Role])
+
+
+class KeyForm(ActionForm):
+    name = forms.CharField(help_text="What the history calls this key.")
+    scopes = forms.MultipleChoiceField(
+        choices=[(scope.value, label) for scope, label in _SCOPES.items()],
+        initial=[scope.value for scope in DEFAULT_SCOPES],
+        widget=forms.CheckboxSelectMultiple,
+    )
+    graphs = NamesField(
+        label="Only these graphs", required=False, help_text="Comma-separated. Empty means all."
+    )
+    queues = NamesField(
+        label="Only these queues", required=False, help_text="Comma-separated. Empty means all."
+    )

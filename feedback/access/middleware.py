@@ -1,0 +1,23 @@
+"""The desk's errors as pages."""
+
+import logging
+
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.deprecation import MiddlewareMixin
+
+from feedback.client.errors import DeskError, Unavailable
+
+logger = logging.getLogger(__name__)
+
+
+class ErrorPages(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, OperationalError | InterfaceError):
+            logger.warning("The database failed: %s", error)
+            error = Unavailable("The database is busy or unreachable. Go back and try again.")
+        if not isinstance(error, DeskError) or error.status == DeskError.status:
+            return None
+        template = f"{error.status}.html" if error.status in {403, 404} else "error.html"
+        return render(request, template, {"error": error}, status=error.status)

@@ -1,0 +1,50 @@
+from django.conf import settings
+from django.contrib.auth import login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
+
+from feedback.access.forms import FirstAdminForm, PasswordForm
+from feedback.access.models import OneTimeLink, User
+from feedback.access.passwords import set_password
+from feedback.access.welcome import make_first_admin, open_link, spend_link
+from feedback.client.errors import Conflict, NotFound
+
+
+@never_cache
+@require_http_methods(["GET", "POST"])
+def welcome(request: HttpRequest, secret: str) -> HttpResponse:
+    try:
+        link = open_link(secret)
+        if link.user is None:
+            return _first_admin(request, secret)
+        if link.purpose == OneTimeLink.Purpose.CHOOSE_PASSWORD:
+            return _choose_password(request, secret, link.user)
+        spend_link(secret)
+        return _sign_in(request, link.user)
+    except (NotFound, Conflict) as error:
+        return render(request, "access/spent_link.html", {"error": error}, status=error.status)
+
+
+def _first_admin(request: HttpRequest, secret: str) -> HttpResponse:
+    form = FirstAdminForm(request.POST or None)
+    if form.is_valid():
+        email, password = form.cleaned_data["email"], form.cleaned_data["password"]
+        with form.showing_refusals():
+            return _sign_in(request, make_first_admin(secret, email=email, password=password))
+    return render(request, "access/first_admin.html", {"form": form})
+
+
+def _choose_password(request: HttpRequest, secret: str, user: User) -> HttpResponse:
+    form = PasswordForm(request.POST or None)
+    if form.is_valid():
+        spend_link(secret)
+        set_password(user, form.cleaned_data["password"])
+        return _sign_in(request, user)
+    return render(request, "access/choose_password.html", {"form": form, "email": user.email})
+
+
+def _sign_in(request: HttpRequest, user: User) -> HttpResponse:
+    login(request, user)
+    return redirect(settings.LOGIN_REDIRECT_URL)

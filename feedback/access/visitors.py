@@ -1,0 +1,63 @@
+"""Who is looking at a page, and at which of their projects."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, cast
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.cache import never_cache
+
+from feedback.access.models import Member
+from feedback.access.queries import memberships
+from feedback.client.errors import Forbidden, NotFound
+from feedback.domain.actors import Actor, Via
+
+_LAST_PROJECT = "project"
+#: Sent by a page that is refreshing itself, as opposed to a person who is opening it.
+_REFRESH_HEADER = "X-Desk-Refresh"
+
+type View = Callable[..., HttpResponse]
+
+
+class Visit(HttpRequest):
+    """A request from a signed-in member."""
+
+    memberships: list[Member]
+    member: Member
+    actor: Actor
+    is_refresh: bool
+
+
+def members_only(view: View) -> View:
+    """Forms name their project in `?project=`, so that a switch in another tab misleads none."""
+
+    @never_cache
+    @wraps(view)
+    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        if not request.user.is_authenticated:
+            return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+        visit = cast(Visit, request)
+        visit.is_refresh = _REFRESH_HEADER in request.headers
+        visit.memberships = list(memberships(request.user))
+        enter(visit, _chosen_membership(visit))
+        return view(visit, **arguments)
+
+    return guarded
+
+
+def enter(visit: Visit, member: Member) -> None:
+    """Act in this member's project, and come back to it next time."""
+    visit.member, visit.actor = member, member.as_actor(Via.CONSOLE)
+    if not visit.is_refresh and visit.session.get(_LAST_PROJECT) != member.project.slug:
+        visit.session[_LAST_PROJECT] = member.project.slug
+
+
+def _chosen_membership(visit: Visit) -> Member:
+    by_project = {member.project.slug: member for member in visit.memberships}
+    if not by_project:
+        raise Forbidden("You are not a member of any project. Ask an admin to add you.")
+    named = visit.GET.get("project")
+    if named and named not in by_project:
+        raise NotFound("You have no project of that name.")
+    return by_project.get(named or visit.session.get(_LAST_PROJECT, ""), visit.memberships[0])

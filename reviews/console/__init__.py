@@ -1,0 +1,1 @@
+"""The web console: the inbox, the request page and the graphs page."""

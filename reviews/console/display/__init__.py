@@ -1,0 +1,1 @@
+"""Turning what agents send, and what became of it, into what a reviewer reads."""

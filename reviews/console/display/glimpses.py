@@ -1,0 +1,40 @@
+"""One line about a request, for lists. Nothing is ever decided from it."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from feedback.client.documents import compact, plain_text
+from reviews.console.display.text import spelled_out
+from reviews.models import Request
+
+_MOST_PAIRS = 5
+_LONGEST_VALUE = 90
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    tools: list[str]
+    pairs: list[tuple[str, str]]
+
+
+def glimpse_of(request: Request) -> Glimpse:
+    items = request.form.items
+    if len(items) > 1:
+        return Glimpse(
+            [_short(item.name) for item in items[:_MOST_PAIRS]], [("", f"{len(items)} calls")]
+        )
+    if items[0].name is not None:
+        return Glimpse([_short(items[0].name)], _pairs(items[0].args))
+    return Glimpse([], [] if request.prompt == request.title else _pairs(request.prompt))
+
+
+def _pairs(value: Any) -> list[tuple[str, str]]:
+    if not isinstance(value, dict):
+        return [("", _short(value))]
+    return [(_short(name), _short(item)) for name, item in islice(value.items(), _MOST_PAIRS)]
+
+
+def _short(value: Any) -> str:
+    text = value if isinstance(value, str) else compact(value)
+    return spelled_out(plain_text(text[: _LONGEST_VALUE + 1], longest=_LONGEST_VALUE))

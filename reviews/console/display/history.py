@@ -1,0 +1,101 @@
+"""A request's entries in the log, as sentences."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from feedback.access.queries import actor_names
+from feedback.client.wire.requests import Verdict
+from feedback.domain.actors import Via
+from feedback.log.queries import story
+from feedback.log.replay import Change
+from reviews.console.display.values import Row, rows_of, value_html
+from reviews.models import Request
+from reviews.models.requests import read_actions
+
+_VOTES = {
+    "approve": ("approved", "check"),
+    "edit": ("approved with edits", "pencil"),
+    "reject": ("rejected", "cross"),
+    "respond": ("answered", "reply"),
+}
+_CANCELLATIONS = {
+    "cancelled": "cancelled the request",
+    "superseded": "replaced it with a newer question",
+    "withdrawn": "withdrew it, as the graph no longer waits here",
+    "answered_outside": "answered it outside the desk",
+}
+_DELIVERIES = {
+    "delivered": ("delivered the answer", "send"),
+    "stale": ("found that the thread had moved on", "slash"),
+    "changed": ("found that the question had changed", "slash"),
+    "failed": ("failed to deliver the answer", "alert"),
+    "needs_operator": ("stopped the delivery for an operator", "alert"),
+}
+_OTHERS = {
+    "request.filed": ("asked", "open"),
+    "request.expired": ("closed it at its deadline", "clock"),
+    "delivery.retried": ("retried the delivery", "reply"),
+    "delivery.dismissed": ("dismissed the delivery", "slash"),
+}
+# The vote beside each of these says the same.
+_IMPLIED = ("feedback.", "request.revised", "request.decided")
+
+
+@dataclass(frozen=True)
+class Step:
+    who: str
+    did: str
+    icon: str
+    at: datetime
+    via: str | None
+    quotes: list[tuple[str, str]] = field(default_factory=list)
+    changes: list[Row] = field(default_factory=list)
+
+
+def history_of(request: Request) -> list[Step]:
+    changes = [change for change in story(request.event_id) if not change.type.startswith(_IMPLIED)]
+    names = actor_names(change.actor for change in changes)
+    return [
+        Step(
+            names[change.actor],
+            *_wording(change),
+            at=change.occurred_at,
+            via=change.via
+            if change.type == "request.voted" and change.via != Via.CONSOLE
+            else None,
+            quotes=_quotes(change),
+            changes=_proposed_in(change, request),
+        )
+        for change in changes
+    ]
+
+
+def _wording(change: Change) -> tuple[str, str]:
+    match change.type:
+        case "request.voted":
+            return _VOTES[change.data["verdict"]]
+        case "request.cancelled":
+            return _CANCELLATIONS[change.data["cause"]], "slash"
+        case "delivery.finished":
+            return _DELIVERIES[change.data["state"]]
+    return _OTHERS.get(change.type, (change.type, "open"))
+
+
+def _quotes(change: Change) -> list[tuple[str, str]]:
+    labels = {"comment": "Message to the agent", "note": "Internal note", "reason": "Reason"}
+    if change.type == "delivery.finished":
+        labels = {"cause": "Cause"}
+    return [(label, change.data[name]) for name, label in labels.items() if change.data.get(name)]
+
+
+def _proposed_in(change: Change, request: Request) -> list[Row]:
+    """What a vote was for, unless the question's cards show just that."""
+    if change.type != "request.voted" or change.data["actions"] == request.actions:
+        return []
+    rows: list[Row] = []
+    for item, action in zip(request.form.items, read_actions(change.data["actions"]), strict=True):
+        if action.decision is Verdict.EDIT:
+            rows += [row for row in rows_of(item.args, edited=action.value) if row.changed]
+        elif action.decision is Verdict.RESPOND:
+            rows.append(Row(item.name or "answer", value_html(action.value)))
+    return rows

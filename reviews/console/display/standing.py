@@ -1,0 +1,84 @@
+"""Where a request stands, in a few words. The inbox and the request page say the same."""
+
+from dataclasses import dataclass
+
+from feedback.client.wire.deliveries import DeliveryState, RunOutcome
+from feedback.client.wire.requests import RequestState, Verdict
+from reviews.models import Delivery, Request
+
+
+@dataclass(frozen=True)
+class Badge:
+    label: str
+    tone: str
+    icon: str
+
+
+@dataclass(frozen=True)
+class Standing:
+    decision: Badge
+    #: A key of `_DELIVERIES`, where there is a delivery.
+    stage: str | None
+
+    @property
+    def delivery(self) -> Badge | None:
+        return _DELIVERIES[self.stage] if self.stage else None
+
+    @property
+    def overall(self) -> Badge:
+        """An approval that has not worked, or not yet, must not look like one that has."""
+        delivery = self.delivery
+        return delivery if delivery and delivery.tone != "good" else self.decision
+
+
+_DECISIONS = {
+    RequestState.PENDING: Badge("Open", "open", "open"),
+    RequestState.APPROVED: Badge("Approved", "good", "check"),
+    RequestState.ANSWERED: Badge("Answered", "good", "reply"),
+    RequestState.REJECTED: Badge("Rejected", "quiet", "cross"),
+    RequestState.EXPIRED: Badge("Expired", "quiet", "clock"),
+    RequestState.CANCELLED: Badge("Cancelled", "quiet", "slash"),
+}
+_EDITED = Badge("Approved with edits", "good", "check")
+_DELIVERIES = {
+    "waiting": Badge("Waiting to resume", "warn", "clock"),
+    "running": Badge("Resuming", "open", "spinner"),
+    "finished": Badge("Finished", "good", "check"),
+    "delivered": Badge("Delivered", "good", "check"),
+    "paused": Badge("Paused again", "good", "reply"),
+    "asked_again": Badge("Asked again", "good", "reply"),
+    "run_failed": Badge("Run failed", "bad", "alert"),
+    "tool_failed": Badge("Tool failed", "bad", "alert"),
+    "tool_not_run": Badge("Tool did not run", "bad", "alert"),
+    "stale": Badge("Not delivered: thread moved on", "warn", "slash"),
+    "changed": Badge("Not delivered: question changed", "warn", "slash"),
+    "failed": Badge("Delivery failed", "bad", "alert"),
+    "needs_operator": Badge("Needs an operator", "bad", "alert"),
+    "dismissed": Badge("Failed, dismissed", "warn", "slash"),
+}
+
+
+def delivery_of(request: Request) -> Delivery | None:
+    return getattr(request, "delivery", None)
+
+
+def standing_of(request: Request) -> Standing:
+    edited = any(action["decision"] == Verdict.EDIT for action in request.actions)
+    approved = request.state == RequestState.APPROVED
+    decision = _EDITED if approved and edited else _DECISIONS[RequestState(request.state)]
+    delivery = delivery_of(request)
+    return Standing(decision, _stage(delivery) if delivery else None)
+
+
+def _stage(delivery: Delivery) -> str:
+    if delivery.dismissed:
+        return "dismissed"
+    if delivery.state != DeliveryState.DELIVERED:
+        return delivery.shown_state.value
+    if delivery.run == RunOutcome.ERROR:
+        return "run_failed"
+    if troubles := {tool["status"] for tool in delivery.tools} - {"success"}:
+        return "tool_not_run" if troubles == {"not_run"} else "tool_failed"
+    if delivery.next_requests:
+        return "asked_again"
+    return delivery.run or "delivered"

@@ -1,0 +1,77 @@
+"""Agents' text, with nothing in it that a reader cannot see."""
+
+import json
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import nh3
+from django.utils.html import escape
+from django.utils.safestring import SafeString
+from markdown_it import MarkdownIt
+
+_EMOJI = "[\u2190-\u2bff\U0001f000-\U0001faff]"
+_ARABIC_LETTER = "[\u0620-\u064a\u066e-\u06d3]"
+_UNSEEN = re.compile(
+    # Joiners and selectors that shape the text around them are part of its spelling.
+    f"(?P<spelling>\r\n|(?<={_EMOJI})(?:\ufe0f?\u200d(?={_EMOJI})|\ufe0f)"
+    f"|(?<={_ARABIC_LETTER})\u200c(?={_ARABIC_LETTER}))"
+    "|[\x00-\x08\x0b-\x1f\x7f-\xa0\xad\u034f\u061c\u115f\u1160\u1680\u17b4\u17b5\u180b-\u180f"
+    "\u2000-\u200f\u2028-\u202f\u205f-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffc"
+    "\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
+)
+_CODE_POINT = re.compile(r"⟨(U\+[0-9A-F]{4,5})⟩")
+_MARK = r'<span class="unseen" title="An invisible character">\1</span>'
+_TAGS = {
+    *("p", "br", "hr", "strong", "em", "s", "code", "pre", "blockquote", "a", "ul", "ol", "li"),
+    *("table", "thead", "tbody", "tr", "th", "td"),
+}
+
+
+def has_unseen(text: str) -> bool:
+    return any(not match["spelling"] for match in _UNSEEN.finditer(text))
+
+
+def spelled_out(text: str) -> str:
+    """For places that take no markup."""
+    return _replace_unseen(text, lambda character: f"⟨U+{ord(character):04X}⟩")
+
+
+def literal(text: str) -> SafeString:
+    marked = _replace_unseen(escape(text), lambda c: _MARK.replace(r"\1", f"U+{ord(c):04X}"))
+    return SafeString(marked)
+
+
+def json_text(document: Any, *, indent: int | None = 2) -> str:
+    """JSON that reads back as the document, with invisible characters as escapes."""
+    text = json.dumps(document, ensure_ascii=False, indent=indent)
+    return _replace_unseen(
+        text, lambda c: f"\\u{ord(c):04x}" if c.isascii() else json.dumps(c)[1:-1]
+    )
+
+
+def markdown(text: str) -> SafeString:
+    html = nh3.clean(
+        _parser().render(spelled_out(text)),
+        tags=_TAGS,
+        attributes={"a": {"href"}, "ol": {"start"}},
+        url_schemes={"http", "https", "mailto"},
+        url_relative="deny",
+        link_rel="noopener noreferrer nofollow",
+    )
+    return SafeString(_CODE_POINT.sub(_MARK, html))
+
+
+def _replace_unseen(text: str, replacement: Callable[[str], str]) -> str:
+    return _UNSEEN.sub(lambda match: match["spelling"] or replacement(match[0]), text)
+
+
+@cache
+def _parser() -> MarkdownIt:
+    """Without the rules that fetch, hide text, or make characters that were not checked."""
+    parser = MarkdownIt("js-default", {"breaks": True}).disable(["image", "reference", "entity"])
+    # An agent's headings must not pass for the page's own.
+    parser.add_render_rule("heading_open", lambda *_: "<p><strong>")
+    parser.add_render_rule("heading_close", lambda *_: "</strong></p>")
+    return parser

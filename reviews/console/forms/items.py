@@ -1,0 +1,97 @@
+"""The part of the form for one thing to decide."""
+
+from typing import Any
+
+from django.http import QueryDict
+
+from feedback.client.dialects import Dialect, Item
+from feedback.client.dialects.plain import Choice, Form
+from feedback.client.documents import dotted, same
+from feedback.client.wire.requests import ActionDecision, Verdict
+from reviews.console.display.values import Row, rows_of
+from reviews.console.forms import editors
+from reviews.console.forms.editors import Editor
+from reviews.console.forms.fields import ABSENT, Field, with_plain_line_ends
+
+_ORDER = (Verdict.APPROVE, Verdict.EDIT, Verdict.RESPOND, Verdict.REJECT)
+
+
+class ItemForm:
+    """Its mode `approve` takes the card as it is shown: as asked, or as someone has proposed."""
+
+    def __init__(self, dialect: Dialect, index: int, proposed: ActionDecision | None) -> None:
+        self.item, self.prefix = dialect.items[index], f"item{index}"
+        self.modes = _modes(dialect, self.item, has_proposal=proposed is not None)
+        self.mode: str | None = next(iter(self.modes), None)
+        self.comment = ""
+        self.errors: list[str] = []
+        #: What the edit that was last read does to the arguments.
+        self.changes: list[Row] = []
+        self.editors: dict[str, Editor] = {}
+        if Verdict.EDIT in self.modes:
+            edited = proposed is not None and proposed.decision is Verdict.EDIT
+            args = proposed.value if proposed and edited else self.item.args
+            masked = dialect.masked_in(self.item)
+            self.editors["edit"] = editors.for_arguments(f"edit{index}", self.item, args, masked)
+        if Verdict.RESPOND in self.modes:
+            self.editors["respond"] = _response_editor(f"respond{index}", dialect)
+
+    @property
+    def fields(self) -> list[Field]:
+        return [field for editor in self.editors.values() for field in editor.fields]
+
+    def bind(self, data: QueryDict) -> None:
+        self.mode = data.get(f"{self.prefix}-mode")
+        self.comment = with_plain_line_ends(data.get(f"{self.prefix}-comment", ""))
+        for field in self.fields:
+            field.bind(data)
+
+    def read(self) -> dict[str, Any] | None:
+        """This item's action, or None with the reasons left where they apply."""
+        if self.mode not in self.modes:
+            self.errors.append("Choose what to do with this.")
+            return None
+        if self.mode == Verdict.REJECT and self.comment.strip():
+            return {"decision": self.mode, "comment": self.comment}
+        if self.mode not in self.editors:
+            return {"decision": self.mode}
+        value = self.editors[self.mode].read()
+        return None if value is ABSENT else {"decision": self.mode, "value": value}
+
+    def show_changes(self, action: ActionDecision) -> None:
+        if action.decision is Verdict.EDIT and isinstance(action.value, dict):
+            rows = rows_of(self.item.args, edited=action.value)
+            self.changes = [row for row in rows if row.changed]
+
+    def add_error(self, place: str, cause: str) -> None:
+        editor = self.editors.get(self.mode or "")
+        field = editor.field_at(place) if editor else None
+        within = place.removeprefix(dotted("value", *(field.path if field else ()))).lstrip(".")
+        said = f"{within}: {cause}" if within else cause[:1].upper() + cause[1:]
+        (field.errors if field else self.errors).append(f"{said}.")
+
+
+def _modes(dialect: Dialect, item: Item, *, has_proposal: bool) -> list[Verdict]:
+    offered = set(item.allowed)
+    if len(dialect.items) == 1:
+        offered.discard(Verdict.REJECT)  # The form's own Reject button does that.
+    if isinstance(dialect, Form) and dialect.is_yes_or_no:
+        offered.discard(Verdict.RESPOND)
+    if isinstance(dialect, Choice) and _lists_its_approval(dialect):
+        offered.discard(Verdict.APPROVE)
+    if has_proposal:
+        offered.add(Verdict.APPROVE)
+    return [verdict for verdict in _ORDER if verdict in offered]
+
+
+def _lists_its_approval(choice: Choice) -> bool:
+    answers, options = choice.answers, choice.question.options or []
+    return answers is not None and any(same(option, answers.approve) for option in options)
+
+
+def _response_editor(prefix: str, dialect: Dialect) -> Editor:
+    if isinstance(dialect, Choice):
+        return editors.for_options(prefix, dialect.question.options or [])
+    if isinstance(dialect, Form):
+        return editors.for_schema(prefix, dialect.question.response_schema or {})
+    return editors.for_tool_result(prefix)

@@ -1,0 +1,120 @@
+"""The inbox's lists: which requests each holds, and in what order."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Self
+from urllib.parse import urlencode
+
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
+from django.http import QueryDict
+
+from feedback.client.wire.requests import Priority, RequestState
+from feedback.domain.actors import Actor
+from feedback.log.fields import document_contains
+from reviews.console.rights import may_review, why_not_decide
+from reviews.models import Decision, Delivery, Queue, Request
+from reviews.queries import requests_of
+
+VIEWS = {"open": "Open", "mine": "Mine", "attention": "Needs attention", "decided": "Decided"}
+PRIORITIES = [priority.value for priority in reversed(Priority)]
+
+_RANK = Case(*(When(priority=name, then=rank) for rank, name in enumerate(PRIORITIES)))
+_LOOKUPS = {"queue": "queue__name", "priority": "priority", "graph": "event__graph_id"}
+_SEARCHED = ("title", "requested_by", "event__thread_id", "event__subject_id")
+_LONGEST_FILTER = 1000
+_MOST_WORDS = 12
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A list as the URL names it. A request's page carries it along, for Next and Previous."""
+
+    view: str = "open"
+    q: str = ""
+    queue: str = ""
+    priority: str = ""
+    graph: str = ""
+
+    @classmethod
+    def named_in(cls, query: QueryDict) -> Self:
+        given = {n: query.get(n, "").replace("\0", "")[:_LONGEST_FILTER] for n in ("q", *_LOOKUPS)}
+        view = query.get("view", "")
+        return cls(view if view in VIEWS else "open", **given)
+
+    @property
+    def is_filtered(self) -> bool:
+        return self != Listing(self.view)
+
+    @property
+    def lists_open(self) -> bool:
+        return self.view in {"open", "mine"}
+
+    def query(self, **extra: object) -> str:
+        usual = asdict(Listing())
+        pairs = {name: value for name, value in asdict(self).items() if value != usual[name]}
+        return f"?{urlencode(pairs | extra)}" if pairs or extra else ""
+
+    def requests(self, actor: Actor) -> QuerySet[Request]:
+        """Open ones by priority and then oldest first; closed ones latest first."""
+        filters = {lookup: getattr(self, n) for n, lookup in _LOOKUPS.items() if getattr(self, n)}
+        found = _in_view(self.view, actor).filter(*map(_mentions, self._words), **filters)
+        if self.lists_open:
+            return found.alias(rank=_RANK).order_by("rank", "position")
+        return found.order_by("-closed_at", "-position")
+
+    def neighbours(self, request: Request, actor: Actor) -> tuple[Request | None, Request | None]:
+        """The requests before and after one, whether or not it is still in the list."""
+        others = self.requests(actor).exclude(pk=request.pk)
+        later = self._after(request)
+        return others.exclude(later).last(), others.filter(later).first()
+
+    def next_to_decide(self, request: Request, actor: Actor) -> Request | None:
+        mine = replace(self, view="mine")
+        others = mine.requests(actor).exclude(pk=request.pk)
+        return others.filter(mine._after(request)).first() or others.first()
+
+    @property
+    def _words(self) -> list[str]:
+        return self.q.split(maxsplit=_MOST_WORDS)
+
+    def _after(self, request: Request) -> Q:
+        if self.lists_open:
+            rank = PRIORITIES.index(request.priority)
+            return Q(rank__gt=rank) | Q(rank=rank, position__gt=request.position)
+        if request.closed_at is None:
+            return Q(closed_at__isnull=False)
+        at_once = Q(closed_at=request.closed_at, position__lt=request.position)
+        return Q(closed_at__lt=request.closed_at) | at_once
+
+
+def _in_view(view: str, actor: Actor) -> QuerySet[Request]:
+    requests = requests_of(actor)
+    if view == "decided":
+        return requests.filter(closed_at__isnull=False)
+    if view == "attention":
+        flagged = Delivery.objects.flagged().filter(project=actor.project_id)
+        return requests.filter(pk__in=flagged.values("request"))
+    pending = requests.filter(state=RequestState.PENDING)
+    return _awaiting(actor, pending) if view == "mine" else pending
+
+
+def _awaiting(actor: Actor, pending: QuerySet[Request]) -> QuerySet[Request]:
+    """Those that a person may decide, and has not yet voted on as they now stand."""
+    queues = [q for q in Queue.objects.filter(project=actor.project_id) if may_review(q, actor)]
+    own = pending.filter(queue__in=queues, requested_by__icontains=str(actor.email))
+    barred = [
+        request.pk
+        for request in own.prefetch_related("revisions")
+        for revision in request.revisions.all()
+        if revision.number == request.revision and why_not_decide(request, revision, actor)
+    ]
+    voted = Decision.objects.filter(
+        request=OuterRef("pk"), revision=OuterRef("revision"), actor=actor.id
+    )
+    return pending.filter(~Exists(voted), queue__in=queues).exclude(pk__in=barred)
+
+
+def _mentions(word: str) -> Q:
+    anywhere = document_contains("event__payload", word)
+    for column in _SEARCHED:
+        anywhere |= Q(**{f"{column}__icontains": word})
+    return anywhere

@@ -1,0 +1,103 @@
+"""The templates' own vocabulary. Every template has it without a `load`."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from urllib.parse import urlsplit
+
+from django import template
+from django.conf import settings
+from django.templatetags.static import static
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from feedback.access.visitors import Visit
+from feedback.domain.actors import Permission
+from reviews.console.display import glimpses, standing, text, values
+from reviews.console.listing import Listing
+
+register = template.Library()
+register.filter("plain", text.spelled_out)
+register.filter("markdown", text.markdown)
+register.filter("json", text.json_text)
+register.filter("value", values.value_html)
+register.filter("standing", standing.standing_of)
+register.filter("glimpse", glimpses.glimpse_of)
+
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+_SOON = timedelta(hours=1)
+
+
+@register.filter
+def shown(anything: Any) -> SafeString:
+    """Someone else's text within a line of ours, whose direction it cannot change."""
+    return format_html("<bdi>{}</bdi>", text.literal(str(anything)))
+
+
+@register.filter
+def one_line_json(document: Any) -> str:
+    return text.json_text(document, indent=None)
+
+
+@register.filter
+def host(url: str) -> str:
+    """Where a link leads, whatever its label says."""
+    try:
+        return urlsplit(url.replace("\\", "/")).hostname or url
+    except ValueError:  # A mask in the address leaves brackets there.
+        return url
+
+
+@register.filter
+def can(visit: Visit, permission: str) -> bool:
+    return visit.actor.can(Permission(permission))
+
+
+@register.filter
+def moment(at: datetime) -> SafeString:
+    """In UTC, until the page's script puts it in the viewer's zone."""
+    utc = f"{at.astimezone(UTC):%d %b %Y, %H:%M} UTC".lstrip("0")
+    return format_html('<time datetime="{}" data-local>{}</time>', at.isoformat(), utc)
+
+
+@register.filter
+def relative(at: datetime) -> SafeString:
+    ahead = (at - timezone.now()).total_seconds()
+    span = next((f"{int(abs(ahead) // size)}{u}" for u, size in _UNITS if abs(ahead) >= size), "")
+    future, past = (f"in {span}", f"{span} ago") if span else ("in under a minute", "just now")
+    return format_html(
+        '<time datetime="{}">{}</time>', at.isoformat(), future if ahead > 0 else past
+    )
+
+
+@register.filter
+def is_soon(at: datetime) -> bool:
+    return at - timezone.now() < _SOON
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html(
+        '<svg class="icon icon-{0}" aria-hidden="true"><use href="{1}#{0}"/></svg>',
+        name,
+        static("icons.svg"),
+    )
+
+
+@register.simple_tag(takes_context=True)
+def project_url(context: template.Context, name: str, *arguments: Any) -> str:
+    """For forms, which must act on the project that their page shows."""
+    return f"{reverse(name, args=arguments)}?project={context['request'].member.project.slug}"
+
+
+@register.simple_tag(takes_context=True)
+def desk(context: template.Context) -> dict[str, Any]:
+    """What the frame around every page shows."""
+    actor = context["request"].actor
+    return {
+        "open": Listing("open").requests(actor).count(),
+        "flagged": Listing("attention").requests(actor).count(),
+        "is_demo": settings.IS_DEMO,
+        "url": settings.PUBLIC_URL,
+    }

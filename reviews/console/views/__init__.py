@@ -1,0 +1,1 @@
+"""Thin views: they read, call an action, and render."""

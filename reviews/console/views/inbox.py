@@ -1,0 +1,48 @@
+from dataclasses import replace
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from feedback.access.visitors import Visit, members_only
+from reviews.console.display.outcome import example_commands
+from reviews.console.listing import PRIORITIES, VIEWS, Listing
+from reviews.console.queries import graph_names, just_decided
+from reviews.models import Queue
+from reviews.queries import requests_of
+
+PAGE_SIZE = 50
+
+
+@require_safe
+@members_only
+def inbox(visit: Visit) -> HttpResponse:
+    listing, actor = Listing.named_in(visit.GET), visit.actor
+    requests = listing.requests(actor).select_related("delivery__thread")
+    page = Paginator(requests, PAGE_SIZE).get_page(visit.GET.get("page"))
+    queues = Queue.objects.filter(project=actor.project_id).order_by("name")
+    context = {
+        "listing": listing,
+        "page": page,
+        "tabs": [_tab(replace(listing, view=view), visit) for view in VIEWS],
+        "filters": [
+            _filter("queue", "Any queue", [queue.name for queue in queues], listing.queue),
+            _filter("priority", "Any priority", PRIORITIES, listing.priority),
+            _filter("graph", "Any graph", graph_names(actor.project_id), listing.graph),
+        ],
+        "is_new": not page.paginator.count and not requests_of(actor).exists(),
+        "example": example_commands(visit.member.project.slug),
+        "just_decided": just_decided(visit),
+    }
+    return render(visit, "inbox/inbox.html", context)
+
+
+def _tab(listing: Listing, visit: Visit) -> dict[str, object]:
+    count = None if listing.view == "decided" else listing.requests(visit.actor).count()
+    return {"listing": listing, "label": VIEWS[listing.view], "count": count}
+
+
+def _filter(name: str, label: str, options: list[str], chosen: str) -> dict[str, object]:
+    listed = [*options, chosen] if chosen and chosen not in options else options
+    return {"name": name, "label": label, "options": listed, "chosen": chosen}

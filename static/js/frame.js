@@ -1,0 +1,54 @@
+// What every page has: local times, menus, copy buttons, the list of shortcuts.
+
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const IN_FULL = new Intl.DateTimeFormat(undefined, { dateStyle: "full", timeStyle: "long" });
+const TOAST_MS = 4000;
+let toastTimer;
+
+export function localiseTimes(root) {
+  for (const time of root.querySelectorAll("time")) {
+    const at = new Date(time.dateTime);
+    time.title = IN_FULL.format(at);
+    if ("local" in time.dataset) time.textContent = MOMENT.format(at);
+  }
+}
+
+export function say(text) {
+  const toast = document.getElementById("toast");
+  toast.textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => toast.replaceChildren(), TOAST_MS);
+}
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (!menu.contains(except)) menu.open = false;
+  }
+}
+
+async function copy(code) {
+  getSelection().selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    say("Copied.");
+  } catch {
+    say("It is selected: copy it with the keyboard.");
+  }
+}
+
+export function enhanceFrame() {
+  const showKeys = () => document.getElementById("shortcuts").showModal();
+  const inbox = () => document.querySelector("[rel=up], #sections a").href;
+  localiseTimes(document);
+  document.addEventListener("click", ({ target }) => {
+    closeMenus(target);
+    if (target.closest("[data-open-keys]")) showKeys();
+    if (target.matches("[data-copy]")) copy(target.previousElementSibling);
+  });
+  document.addEventListener("keydown", ({ key }) => key === "Escape" && closeMenus(null));
+  return {
+    "?": showKeys,
+    "/": () => location.assign(`${inbox()}#search`),
+    u: () => location.assign(inbox()),
+  };
+}

@@ -1,0 +1,83 @@
+// Keeps a page current. The socket only says "look again", so nothing is lost while it is down.
+
+import { fetchPage, updateAll } from "./regions.js";
+
+const PROMPTLY_MS = 200;
+const AT_LEISURE_MS = 2000;
+// Ages, and workers that come and go, change with no news.
+const ANYWAY_MS = 15_000;
+const LONGEST_RETRY_MS = 5000;
+const WORDS = { live: "Live", away: "Reconnecting…", out: "Signed out" };
+
+export function keepLive({ apply, caresAbout = () => true, hasTyping = () => false }) {
+  const project = document.querySelector("[data-project]").dataset.project;
+  const indicator = document.getElementById("connection");
+  let isShutOut = false;
+
+  function show(state) {
+    if (indicator.dataset.state === state) return;
+    indicator.dataset.state = state;
+    indicator.textContent = WORDS[state];
+  }
+
+  const refresh = throttled(async () => {
+    const url = new URL(location);
+    url.searchParams.set("project", project);
+    const fresh = await fetchPage(url);
+    isShutOut = fresh.isShutOut;
+    if (isShutOut && hasTyping()) show("out");
+    else if (isShutOut) location.replace(url.pathname + url.search);
+    if (!fresh.ok) return;
+    document.title = fresh.page.title;
+    apply?.(fresh.page);
+    updateAll("[data-live]", fresh.page);
+  });
+
+  function connect(retryMs) {
+    const socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/projects/${project}/`);
+    socket.onopen = () => {
+      retryMs = PROMPTLY_MS;
+      show("live");
+      refresh(0);
+    };
+    socket.onmessage = ({ data }) => {
+      refresh(JSON.parse(data).changed.some(caresAbout) ? PROMPTLY_MS : AT_LEISURE_MS);
+    };
+    socket.onclose = () => {
+      if (!isShutOut) show("away");
+      refresh(AT_LEISURE_MS);
+      setTimeout(connect, retryMs * (0.5 + Math.random()), Math.min(retryMs * 2, LONGEST_RETRY_MS));
+    };
+  }
+
+  const refreshIfSeen = () => document.hidden || refresh(PROMPTLY_MS);
+  setInterval(refreshIfSeen, ANYWAY_MS);
+  document.addEventListener("visibilitychange", refreshIfSeen);
+  connect(PROMPTLY_MS);
+}
+
+/** Runs `work` one at a time, once more after any call, and at least `gap` after its last end. */
+function throttled(work) {
+  let [timer, isRunning, endedAt, wantedGap] = [0, false, 0, Infinity];
+
+  function schedule(gap) {
+    wantedGap = Math.min(wantedGap, gap);
+    if (isRunning || wantedGap === Infinity) return;
+    clearTimeout(timer);
+    timer = setTimeout(run, endedAt + wantedGap - Date.now());
+  }
+
+  async function run() {
+    [isRunning, wantedGap] = [true, Infinity];
+    try {
+      await work();
+    } catch (error) {
+      // With the server away, the socket's return brings the next try.
+      if (!(error instanceof TypeError || error instanceof DOMException)) reportError(error);
+    }
+    [isRunning, endedAt] = [false, Date.now()];
+    schedule(Infinity);
+  }
+
+  return schedule;
+}

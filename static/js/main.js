@@ -1,0 +1,11 @@
+// Everything here is an extra: each page reads and decides without it.
+
+import { enhanceFrame } from "./frame.js";
+import { enhanceInbox } from "./inbox.js";
+import { listenForKeys } from "./keys.js";
+import { keepLive } from "./live.js";
+import { enhanceRequest } from "./request.js";
+
+const page = enhanceInbox() ?? enhanceRequest() ?? {};
+listenForKeys({ ...enhanceFrame(), ...page.keys });
+keepLive(page);

@@ -1,0 +1,44 @@
+// Bringing part of a page into line with a fresh copy of it.
+
+import { localiseTimes } from "./frame.js";
+
+const FOCUSABLE = "a[href], button, summary";
+
+// Leaves out what differs between two renderings of the same thing.
+function essence(element) {
+  const copy = element.cloneNode(true);
+  copy.querySelectorAll("[name=csrfmiddlewaretoken]").forEach((token) => token.remove());
+  copy.querySelectorAll("details").forEach((details) => details.removeAttribute("open"));
+  return copy.innerHTML;
+}
+
+/** Gives `shown` the content of `fresh`, and keeps the focus and what was unfolded. */
+export function update(shown, fresh) {
+  if (!shown || !fresh || essence(shown) === essence(fresh)) return;
+  const focused = shown.contains(document.activeElement) ? document.activeElement : null;
+  const unfolded = [...shown.querySelectorAll("details")].map((details) => details.open);
+  shown.replaceChildren(...fresh.cloneNode(true).childNodes);
+  shown.querySelectorAll("details").forEach((details, index) => (details.open = unfolded[index]));
+  if (focused) twinOf(focused, shown)?.focus({ preventScroll: true });
+}
+
+function twinOf(old, within) {
+  const isTwin = (other) => (old.href ? other.href === old.href : other.isEqualNode(old));
+  return [...within.querySelectorAll(FOCUSABLE)].find(isTwin);
+}
+
+export function updateAll(selector, freshPage) {
+  for (const shown of document.querySelectorAll(selector)) {
+    update(shown, freshPage.getElementById(shown.id));
+  }
+}
+
+export async function fetchPage(url, options = {}) {
+  const headers = { "X-Desk-Refresh": "1" };
+  const signal = AbortSignal.timeout(20_000);
+  const response = await fetch(url, { ...options, headers, signal, redirect: "manual" });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  localiseTimes(page);
+  const isShutOut = response.type === "opaqueredirect" || [403, 404].includes(response.status);
+  return { page, isShutOut, ok: response.ok };
+}

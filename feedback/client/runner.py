@@ -1,6 +1,7 @@
 """`python -m feedback.client.runner`: resume graphs and flows in the agent's own environment."""
 
 import argparse
+import importlib.util
 import logging
 import os
 import signal
@@ -14,7 +15,7 @@ from typing import Any
 
 from feedback.client.errors import DeskError, Misconfigured
 from feedback.client.manager import SyncFeedbackManager
-from feedback.client.resuming import Spec, open_graph
+from feedback.client.resuming import Resumable, Spec, open_graph
 from feedback.client.resuming.running import Runner
 
 
@@ -36,6 +37,7 @@ def _parse_arguments() -> argparse.Namespace:
     add(
         "--graph", action="append", default=[], metavar="NAME=MODULE:ATTR", help="a LangGraph graph"
     )
+    add("--flow", action="append", default=[], metavar="NAME=MODULE:CLASS", help="a CrewAI flow")
     add(
         "--concurrency", type=int, default=4, help="resumes at once, for each; default: %(default)s"
     )
@@ -43,8 +45,8 @@ def _parse_arguments() -> argparse.Namespace:
     add("--health-host", default="127.0.0.1", help="default: %(default)s")
     add("--drain-seconds", type=float, default=30, help="after SIGTERM; default: %(default)s")
     arguments = parser.parse_args()
-    if not arguments.graph:
-        parser.error("name something to resume, with --graph")
+    if not (arguments.graph or arguments.flow):
+        parser.error("name something to resume, with --graph or --flow")
     if arguments.concurrency < 1:
         parser.error("--concurrency must be at least 1")
     return arguments
@@ -53,7 +55,10 @@ def _parse_arguments() -> argparse.Namespace:
 def _run(arguments: argparse.Namespace) -> None:
     desk, told_to_stop = SyncFeedbackManager().threads, threading.Event()
     with ExitStack() as stack:
-        targets = [stack.enter_context(open_graph(_spec(text))) for text in arguments.graph]
+        graphs, flows = [*map(_spec, arguments.graph)], [*map(_spec, arguments.flow)]
+        _refuse_repeated_names([*graphs, *flows])
+        targets = [stack.enter_context(open_graph(spec)) for spec in graphs]
+        targets += map(_open_flow, flows)
         runner = Runner(desk, targets, concurrency=arguments.concurrency)
         if arguments.health_port is not None:
             stack.enter_context(_health_check(runner, arguments.health_host, arguments.health_port))
@@ -64,7 +69,7 @@ def _run(arguments: argparse.Namespace) -> None:
         print(f"The runner is running, for {names}.", flush=True)  # noqa: T201
         told_to_stop.wait()
         if not runner.drain(arguments.drain_seconds):
-            # A stuck run would also hold up a normal exit. Its lease lapses, and another takes over.
+            # A stuck run would hold up a normal exit too. Its lease lapses; another takes over.
             logging.getLogger(__name__).error("Stopping with a run still under way.")
             os._exit(1)
 
@@ -74,6 +79,20 @@ def _spec(text: str) -> Spec:
     if spec.project is not None:
         raise Misconfigured(f"Leave out {spec.project}/ here: a runner's project is its key's.")
     return spec
+
+
+def _refuse_repeated_names(specs: list[Spec]) -> None:
+    names = [spec.name for spec in specs]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise Misconfigured(f"{repeated!r} is named twice. Each graph and flow needs its own name.")
+
+
+def _open_flow(spec: Spec) -> Resumable:
+    if importlib.util.find_spec("crewai") is None:
+        raise Misconfigured("--flow needs CrewAI. Start the runner in the flow's own environment.")
+    from feedback.client.crewai.loading import resumable
+
+    return resumable(spec.load(), name=spec.name)
 
 
 @contextmanager

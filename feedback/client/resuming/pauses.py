@@ -57,6 +57,10 @@ def _title(dialect: Dialect, graph: str) -> str:
         said = next((prompt[k] for k in _TITLE_KEYS if isinstance(prompt.get(k), str)), "")
     else:
         said = prompt if isinstance(prompt, str) else ""
+    return title_from(said, graph)
+
+
+def title_from(said: str, graph: str) -> str:
     # Cut between words: half of a credential would no longer be recognised and masked.
     title = textwrap.shorten(
         said[: 10 * _TITLE_WIDTH], _TITLE_WIDTH, placeholder="…", break_long_words=False

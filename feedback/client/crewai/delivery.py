@@ -1,0 +1,189 @@
+"""Taking an answer to a paused flow, or saying why it could not be.
+
+A runner can die between any two lines of this file. So each try starts from the flow's stored
+pause, and from the journal of the tries before it.
+"""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from crewai.flow import Flow, HumanFeedbackPending
+from crewai.flow.persistence import FlowPersistence
+
+from feedback.client.crewai.options import Options, steps_of
+from feedback.client.crewai.questions import FlowQuestion, Reply, pause_id
+from feedback.client.crewai.replies import expect
+from feedback.client.crewai.storage import (
+    DELIVERY_MARK,
+    VERSION_MARK,
+    FencedPersistence,
+    Journal,
+    StoredPause,
+)
+from feedback.client.documents import to_json
+from feedback.client.errors import Invalid, LeaseLost, Misconfigured, describe_error
+from feedback.client.masks import refill
+from feedback.client.resuming import Turn
+from feedback.client.resuming.resumer import held_for_version
+from feedback.client.wire.threads import Outcome, Sighting
+
+logger = logging.getLogger(__name__)
+
+#: In what a request carries: when the provider filed it, which is before CrewAI stores the pause.
+FILED_AT = "filed_at"
+_SECONDS_TO_STORE = 60
+
+_NOT_STORED_YET = "The flow has not stored its pause yet."
+_NO_SUCH_FLOW = (
+    "This runner's persistence has no such flow. Give the flow the same persistence here as where "
+    "it is kicked off: CrewAI's default depends on the user and the working folder."
+)
+_MOVED_ON = "The flow was no longer waiting at this question, so the answer was not delivered."
+_CHANGED = "The question is no longer what was shown, so the answer was not delivered."
+_DRIVEN_BY_ANOTHER = (
+    "Something else has run this flow since the last try, which may or may not have delivered "
+    "the answer."
+)
+_UNKNOWN_STEP = (
+    "The flow is paused at {method}, which in this version does not ask the desk for {outcome}. "
+    "Deploy code that does, then retry."
+)
+
+
+@dataclass(frozen=True)
+class ResumableFlow:
+    flow_class: type[Flow]
+    persistence: FlowPersistence
+    options: Options
+
+    @property
+    def name(self) -> str:
+        return self.options.name
+
+    @property
+    def version(self) -> str | None:
+        return self.options.version
+
+    @property
+    def accepts_versions(self) -> Sequence[str | None]:
+        return self.options.accepts_versions
+
+    def deliver(self, turn: Turn) -> Outcome:
+        return held_for_version(self, turn) or _Try(self, turn).outcome()
+
+    def inspect(self, thread_id: str) -> Sighting:
+        stored = StoredPause.load(self.persistence, thread_id)
+        if stored is None:
+            if self.persistence.load_state(thread_id) is None:
+                raise Misconfigured(_NO_SUCH_FLOW)
+            return Sighting(pauses=[])
+        context = stored.context
+        if VERSION_MARK not in context.metadata:  # It waits at another provider's question.
+            return Sighting(pauses=[])
+        if (step := steps_of(self.flow_class).get(context.method_name)) is None:
+            raise Misconfigured(
+                _UNKNOWN_STEP.format(method=context.method_name, outcome="feedback")
+            )
+        state = self.flow_class.from_pending(thread_id, self.persistence).state
+        pause = FlowQuestion(context, step.options).as_pause(state)
+        return Sighting(pauses=[pause], version=context.metadata[VERSION_MARK])
+
+
+class _Try:
+    def __init__(self, target: ResumableFlow, turn: Turn) -> None:
+        self._target, self._turn, self._delivery = target, turn, turn.delivery
+        self._journal = Journal(target.persistence, turn)
+
+    def outcome(self) -> Outcome:
+        if ending := self._journal.ending:
+            return self._ended("delivered", **ending)
+        stored = StoredPause.load(self._target.persistence, self._turn.thread_id)
+        if stored and pause_id(stored.context) == self._delivery.interrupt_id:
+            return self._resume(stored)
+        if (copy := self._journal.copy) is None:
+            return self._not_found(stored)
+        if stored is None:
+            return self._resume(copy)
+        if stored.context.metadata.get(DELIVERY_MARK) == str(self._delivery.id):
+            return self._ended("delivered", run="paused")
+        return self._ended("needs_operator", cause=_DRIVEN_BY_ANOTHER)
+
+    def _not_found(self, stored: StoredPause | None) -> Outcome:
+        """With no sighting, which would withdraw a later pause that is filed and not yet stored."""
+        asked_at = self._delivery.interrupt_id.rpartition("@")[2]
+        overtaken = stored is not None and stored.context.requested_at.isoformat() > asked_at
+        age = time.time() - self._turn.carried.get(FILED_AT, 0)
+        if not overtaken and age < _SECONDS_TO_STORE:
+            return Outcome(state="waiting", cause=_NOT_STORED_YET)
+        if stored is None and self._target.persistence.load_state(self._turn.thread_id) is None:
+            return Outcome(state="failed", cause=_NO_SUCH_FLOW)
+        return Outcome(state="stale", cause=_MOVED_ON)
+
+    def _resume(self, pause: StoredPause) -> Outcome:
+        method = pause.context.method_name
+        if (step := steps_of(self._target.flow_class).get(method)) is None:
+            return _held(_UNKNOWN_STEP.format(method=method, outcome="feedback"))
+        question = FlowQuestion(pause.context, step.options)
+        if question.fingerprint != self._delivery.fingerprint:
+            return self._ended("changed", cause=_CHANGED)
+        try:
+            reply = self._read(question)
+        except Invalid as error:
+            return self._ended("failed", cause=error.detail, answer_refused=True)
+        # CrewAI would route by the stored outcomes, find no listener, and call that finished.
+        if (reply.outcome not in step.emit) if step.emit else reply.outcome:
+            return _held(_UNKNOWN_STEP.format(method=method, outcome=reply.outcome or "text"))
+        return self._run(pause, reply, step.options)
+
+    def _read(self, question: FlowQuestion) -> Reply:
+        answer = refill(self._delivery.answer, self._delivery.refills, question.prompt)
+        return question.read(answer, next((a.get("comment") for a in self._delivery.actions), None))
+
+    def _run(self, pause: StoredPause, reply: Reply, options: Options) -> Outcome:
+        fenced = FencedPersistence(self._target.persistence, pause, self._turn)
+        flow = self._target.flow_class.from_pending(self._turn.thread_id, fenced)
+        expect(flow, pause.context.method_name, reply, self._delivery.request_id)
+        self._turn.mark_attempted()
+        self._journal.keep_copy(pause)
+        try:
+            returned = flow.resume(reply.feedback)
+        except LeaseLost:
+            raise
+        except Exception as error:
+            logger.warning("The run of flow %r failed", self._turn.thread_id, exc_info=True)
+            return self._ended("failed", cause=describe_error(error), run="error")
+        ending = _ending_of(returned, options)
+        try:
+            self._journal.keep_ending(ending)
+        except Exception:  # Raised from here, it would have a finished run repeated.
+            logger.warning("The end of flow %r was not noted", self._turn.thread_id, exc_info=True)
+        return self._ended("delivered", **ending)
+
+    def _ended(self, state: str, **fields: Any) -> Outcome:
+        """An outcome, with the pause that is pending now. Raises nothing."""
+        try:
+            thread = self._target.inspect(self._turn.thread_id)
+        except Exception as error:
+            problem = f"The flow's next question could not be filed: {describe_error(error)}"
+            thread, fields = Sighting(problem=problem), {"cause": problem} | fields
+            state = "needs_operator" if state == "delivered" else state
+        return Outcome.model_validate({"state": state, "thread": thread, **fields})
+
+
+def _held(cause: str) -> Outcome:
+    return Outcome(state="needs_operator", cause=cause, thread=Sighting(problem=cause))
+
+
+def _ending_of(returned: Any, options: Options) -> dict[str, Any]:
+    if isinstance(returned, HumanFeedbackPending):
+        return {"run": "paused"}
+    try:
+        result = to_json(options.result(returned) if options.result else returned)
+        Outcome(state="delivered", result=result)
+    except Exception as error:
+        cause = f"The run finished, but its result cannot be stored: {describe_error(error)}"
+        return {"run": "finished", "cause": cause}
+    return {"run": "finished", "result": result}

@@ -1,0 +1,52 @@
+"""How one flow's questions are asked and answered."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from crewai.flow import Flow, PendingFeedbackContext, flow_config
+
+from feedback.client.errors import Misconfigured
+from feedback.client.manager import FeedbackManager, SyncFeedbackManager
+from feedback.client.wire.threads import ClaimRequest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    name: str
+    describe: Callable[[PendingFeedbackContext, Any], Mapping[str, Any] | None] | None = None
+    approve: str | None = None
+    reject: str | None = None
+    editable: bool = False
+    #: Seconds to wait for the answer, instead of pausing.
+    wait: float | None = None
+    version: str | None = None
+    accepts_versions: Sequence[str | None] = ()
+    result: Callable[[Any], Any] | None = None
+    manager: FeedbackManager | SyncFeedbackManager | None = None
+
+    def __post_init__(self) -> None:
+        if self.wait is not None and not (type(self.wait) in {int, float} and self.wait > 0):
+            raise Misconfigured(f"`wait` takes a number of seconds above 0, not {self.wait!r}.")
+        if isinstance(self.accepts_versions, str):
+            raise Misconfigured("`accepts_versions` takes a list, not one string.")
+        versions = {"version": self.version, "accepts_versions": list(self.accepts_versions)}
+        ClaimRequest.from_input({"graph": self.name, "resumer": "-", **versions})
+
+
+@dataclass(frozen=True)
+class Step:
+    """A method that pauses at the desk, as the code has it now."""
+
+    options: Options
+    emit: Sequence[str]
+
+
+def steps_of(flow_class: type[Flow]) -> dict[str, Step]:
+    steps = {}
+    for name, method in flow_class.flow_definition().methods.items():
+        if (asks := method.human_feedback) is not None:
+            provider = asks.provider or flow_config.hitl_provider
+            if isinstance(provider, Options):
+                steps[name] = Step(provider, asks.emit or ())
+    return steps

@@ -1,0 +1,105 @@
+"""Asking the desk from within a flow."""
+
+import logging
+import threading
+import time
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from crewai.flow import Flow, HumanFeedbackPending, PendingFeedbackContext
+
+from feedback.client.concurrency import in_thread
+from feedback.client.crewai.branches import only_question
+from feedback.client.crewai.delivery import FILED_AT, ResumableFlow
+from feedback.client.crewai.options import Options
+from feedback.client.crewai.questions import FlowQuestion, Reply
+from feedback.client.crewai.replies import expect
+from feedback.client.crewai.storage import VERSION_MARK, FencedPersistence, persistence_of
+from feedback.client.dialects.base import EXPIRY_MESSAGE
+from feedback.client.errors import Conflict, DeskError, Unavailable
+from feedback.client.manager import FeedbackManager, SyncFeedbackManager
+from feedback.client.masks import refill
+from feedback.client.resuming.backlog import Backlog
+from feedback.client.resuming.resumer import offer_to_stand_in
+from feedback.client.resuming.visits import Visit
+from feedback.client.wire.requests import RequestState, ReviewRequest
+from feedback.client.wire.threads import Pause, Sighting
+
+logger = logging.getLogger(__name__)
+
+_LEASE_TIMEOUT_SECONDS = 10
+_SECONDS_BEFORE_A_LOOK = 2
+# The desk's own deadline is to end a wait, so that its record and the flow agree.
+_SECONDS_PAST_THE_DEADLINE = 10
+
+
+class NoAnswer(DeskError):
+    """A flow waited, and got no answer that it has a way to hear."""
+
+    code, title = "no-answer", "The request closed without an answer"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeskProvider(Options):
+    """For `@human_feedback(provider=...)`. Pauses the flow, or with `wait=SECONDS` waits."""
+
+    def request_feedback(self, context: PendingFeedbackContext, flow: Flow) -> Any:
+        question = FlowQuestion(context, self)
+        pause = question.as_pause(flow.state)
+        if self.wait is not None:
+            return self._wait(question, pause, context.method_name, flow, self.wait)
+        context.metadata = context.metadata | {VERSION_MARK: self.version}
+        file = partial(self._file, pause, context.flow_id, flow)
+        raise HumanFeedbackPending(only_question(flow, context, file))
+
+    def _file(self, pause: Pause, flow_id: str, flow: Flow) -> None:
+        if isinstance(flow.persistence, FencedPersistence):
+            return  # The runner has the lease, and files the pause once it is stored.
+        desk = (self.manager or SyncFeedbackManager()).threads
+        target = ResumableFlow(type(flow), persistence_of(flow), self)
+        offer_to_stand_in(desk, target)
+        visit = Visit(desk, self.name, flow_id, {FILED_AT: time.time()})
+        backlog = Backlog(desk, target)
+        try:
+            visit.lease(_LEASE_TIMEOUT_SECONDS)
+            visit.report(lambda: Sighting(pauses=[pause], version=self.version))
+        except (Unavailable, Conflict) as error:
+            if not backlog.is_kept:
+                raise
+            logger.warning("%s Flow %r pauses, and will be reported later.", error.detail, flow_id)
+            # Not at once: there is nothing to see until CrewAI has stored the pause.
+            later = threading.Timer(
+                _SECONDS_BEFORE_A_LOOK, backlog.hand_in, [backlog.reserve(flow_id, None)]
+            )
+            later.daemon = True
+            later.start()
+        else:
+            backlog.work_off_in_background()
+
+    async def _wait(
+        self, question: FlowQuestion, pause: Pause, method_name: str, flow: Flow, seconds: float
+    ) -> str:
+        """CrewAI awaits this, so a wait holds neither the event loop nor one of its threads."""
+        fields = pause.as_input() | {"expires_in": min(pause.expires_in or seconds, seconds)}
+        del fields["interrupt_id"], fields["fingerprint"]
+        request = await self._ask(timeout=seconds + _SECONDS_PAST_THE_DEADLINE, **fields)
+        reply = _reply_to(question, request)
+        expect(flow, method_name, reply, request.id)
+        return reply.feedback
+
+    def _ask(self, **fields: Any) -> Awaitable[ReviewRequest]:
+        if isinstance(self.manager, SyncFeedbackManager):
+            return in_thread(partial(self.manager.ask, **fields))
+        return (self.manager or FeedbackManager()).ask(**fields)
+
+
+def _reply_to(question: FlowQuestion, request: ReviewRequest) -> Reply:
+    if request.state in {RequestState.PENDING, RequestState.EXPIRED}:
+        if reply := question.refusal(EXPIRY_MESSAGE):
+            return reply
+    elif request.has_answer:
+        comment = next((decision.comment for decision in reversed(request.decisions)), None)
+        return question.read(refill(request.answer, request.refills, question.prompt), comment)
+    raise NoAnswer(f"The request is {request.state}, with no answer for the flow: {request.url}")

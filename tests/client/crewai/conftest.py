@@ -1,0 +1,40 @@
+import pytest
+
+from tests.client.crewai.crew import Crew
+from tests.environments.building import up_to_date
+from tests.support.desk import Desk
+
+RESUMED = {
+    "article": "Article",
+    "editable": "Editable",
+    "editable-choice": "EditableChoice",
+    "described": "Described",
+    "hurried": "Hurried",
+    "text": "Text",
+    "twice": "Twice",
+    "loop": "Loop",
+    "parallel": "Parallel",
+    "join": "Join",
+    "versioned": "Versioned",
+    "rerouted": "Rerouted",
+    "reworked": "Reworked",
+    "unreached": "elsewhere",
+}
+
+
+@pytest.fixture(scope="session")
+def crewai_python():
+    return up_to_date("crewai") / "python"
+
+
+@pytest.fixture(scope="session")
+def crew(template, tmp_path_factory, crewai_python):
+    """An agent, and a runner that is one deploy ahead of it. Neither has a model's key."""
+    with Desk(template, tmp_path_factory.mktemp("crew"), FEEDBACK_LEASE_SECONDS=3) as desk:
+        crew = Crew(desk, crewai_python)
+        processes = crew.start_agent(), crew.start_runner(RESUMED, DEPLOY="2")
+        desk.serve()
+        for process in processes:
+            process.wait_for_output("is running")
+        yield crew
+        desk.assert_log_verifies()

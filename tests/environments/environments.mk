@@ -1,0 +1,26 @@
+# Environments for what cannot share .venv: CrewAI needs an older pydantic, and LangGraph Server
+# is only a test tool.
+
+# The tests run this file by itself, to be sure of the client that they test.
+UV ?= $(firstword $(wildcard $(CURDIR)/.tools/bin/uv) uv)
+ENVIRONMENTS := tests/environments
+CLIENT_SOURCE := feedback/client/pyproject.toml $(shell find feedback/client -name '*.py')
+
+.PHONY: environment-pins
+
+.venv-%/pinned: $(ENVIRONMENTS)/%.txt | $(filter /%,$(UV))
+	$(UV) venv --quiet --allow-existing $(@D)
+	$(UV) pip sync --quiet --compile-bytecode --python $(@D) $<
+	@touch $@
+
+# As their users do, both get the client from its own wheel.
+.venv-crewai/installed .venv-langgraph-server/installed: .venv-%/installed: .venv-%/pinned $(CLIENT_SOURCE)
+	$(UV) build --quiet --wheel --clear --out-dir $(@D)/wheel feedback/client
+	$(UV) pip install --quiet --no-deps --reinstall --python $(@D) $(@D)/wheel/*.whl
+	@touch $@
+
+environment-pins: | $(filter /%,$(UV))
+	for name in crewai langgraph-server; do \
+		$(UV) pip compile --quiet --universal --no-header --no-annotate --python-version 3.13 \
+			$(ENVIRONMENTS)/$$name.in --output-file $(ENVIRONMENTS)/$$name.txt || exit; \
+	done

@@ -10,7 +10,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-all lint format wheels pins bench
+.PHONY: install demo test test-slow test-all kill-matrix lint format wheels pins bench
 
 install: .venv/installed
 
@@ -18,10 +18,17 @@ demo: install
 	@$(BIN)/feedback-desk demo --port $(PORT)
 
 test: install
-	$(PYTEST) -m "not ($(SLOW))"
+	$(PYTEST) -m "not ($(SLOW))" $(ONLY)
 
-test-all: install
+test-slow: install .venv-crewai/installed .venv-langgraph-server/installed
+	$(PYTEST) -m "$(SLOW)" $(ONLY)
+
+test-all:
 	.ci/run
+	$(MAKE) kill-matrix
+
+kill-matrix: install
+	KILL_MATRIX=all $(PYTEST) tests/faults/test_kill_matrix.py
 
 lint: install
 	$(BIN)/ruff check .
@@ -50,5 +57,7 @@ bench: install
 	@touch $@
 
 $(CURDIR)/.tools/bin/uv:
-	python3 -m pip install --quiet --target .tools uv || \
+	PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --target .tools uv || \
 		{ python3 -m venv .tools && .tools/bin/pip install --quiet uv; }
+
+include tests/environments/environments.mk

@@ -20,6 +20,12 @@ def pytest_runtest_makereport():
     return report
 
 
+def pytest_terminal_summary(terminalreporter):
+    reports = terminalreporter.getreports("passed")
+    if kills := sum(dict(report.user_properties).get("kills", 0) for report in reports):
+        terminalreporter.write_line(f"The kill matrix survived {kills} kills.")
+
+
 @pytest.fixture
 def db(django_db_setup, django_db_blocker):
     """Real commits, and no clean-up: the log refuses deletes, and each test has its own project."""

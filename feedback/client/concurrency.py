@@ -37,9 +37,17 @@ async def despite_cancellation[T](work: asyncio.Future[T]) -> T:
     return work.result()
 
 
+def can_wait_for(loop: asyncio.AbstractEventLoop) -> bool:
+    """Whether a loop is running, on some other thread than this."""
+    try:
+        return loop.is_running() and asyncio.get_running_loop() is not loop
+    except RuntimeError:
+        return True
+
+
 def on_loop[T](loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine on another thread's loop, and wait for it."""
-    if not loop.is_running():
+    if not can_wait_for(loop):
         coroutine.close()
         raise RuntimeError("The graph's event loop is not running.")
     future = asyncio.run_coroutine_threadsafe(coroutine, loop)

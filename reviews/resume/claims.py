@@ -27,7 +27,11 @@ _CANDIDATES = 8
 def note_resumer(who: ClaimRequest, *, actor: Actor) -> None:
     """Record that a resumer is there. Wake-ups go only to graphs that have one."""
     _require_resumer(who, actor)
-    identity: dict[str, Any] = {"project_id": actor.project_id, "graph": who.graph, "name": who.resumer}
+    identity: dict[str, Any] = {
+        "project_id": actor.project_id,
+        "graph": who.graph,
+        "name": who.resumer,
+    }
     just_now = Now() - timedelta(seconds=Resumer.HEARTBEAT_SECONDS / 2)
     if Resumer.objects.filter(seen_at__gt=just_now, **identity).exists():
         return

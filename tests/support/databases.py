@@ -10,7 +10,9 @@ import psycopg
 #: Set, the whole suite runs on PostgreSQL.
 SUITE_URL = os.environ.get("TEST_DATABASE_URL", "")
 #: For the tests that always need PostgreSQL.
-POSTGRES_URL = SUITE_URL or "postgresql://postgres@127.0.0.1:5432/postgres"
+POSTGRES_URL = SUITE_URL or os.environ.get(
+    "TEST_POSTGRES_URL", "postgresql://postgres@127.0.0.1:5432/postgres"
+)
 
 
 @contextmanager

@@ -37,6 +37,9 @@ class Desk(ExitStack):
     process that it starts.
     """
 
+    #: At the end, for pytest to show beside a failure.
+    prints_output = True
+
     def __init__(self, template, folder, **variables):
         super().__init__()
         self.folder = folder
@@ -59,7 +62,7 @@ class Desk(ExitStack):
         """Start any program in this desk's environment. It is killed when the test ends."""
         env = self.env | {name: str(value) for name, value in variables.items()}
         process = self.enter_context(Process(command, env=env, cwd=cwd))
-        self.callback(lambda: print(f"--- {command[1:]}\n{process.output}"))
+        self.callback(lambda: self.prints_output and print(f"--- {command[1:]}\n{process.output}"))
         return process
 
     def start(self, name, *arguments, graphs=(), **options):

@@ -14,7 +14,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import is_invalid_resume
 from langgraph.types import Command, StateSnapshot
 
-from feedback.client.documents import fingerprint, to_json
+from feedback.client.documents import fingerprint, plain_text, to_json
 from feedback.client.errors import LeaseLost, describe_error
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import DELIVERY_MARK, VERSION_MARK, Options, thread_config
@@ -91,16 +91,14 @@ class _Try:
     def outcome(self) -> Outcome:
         if self._state.created_at is None:
             return _unread("failed", NO_SUCH_THREAD)
+        if self._is_in_an_unknown_node():
+            return _unread("needs_operator", UNKNOWN_NODE)
         try:
             return self._try_again() if self._delivery.attempted else self._try_first()
         except _RunFailed as failure:
             return self._failed(failure.__cause__ or failure)
 
     def _try_first(self) -> Outcome:
-        wanted = self._delivery.interrupt_id
-        levels = substates(self._state) if self._is_pending else [self._state]
-        if any(wanted in hidden_interrupts(self._driver, level) for level in levels):
-            return _unread("needs_operator", UNKNOWN_NODE)
         return self._resume() if self._is_pending else self._ended("stale", _MOVED_ON)
 
     def _try_again(self) -> Outcome:
@@ -121,16 +119,14 @@ class _Try:
 
     def _finish_earlier_try(self) -> Outcome:
         state, our_mark = self._state, {DELIVERY_MARK: str(self._delivery.id)}
-        at_the_pause = checkpoint_id_of(state) == self._delivery.checkpoint_id
-        if not at_the_pause and not our_mark.items() <= metadata_of(state).items():
+        if not self._is_at_the_pause and not our_mark.items() <= metadata_of(state).items():
             if self._driver.has_checkpoint(self._thread, our_mark):
                 return self._ended("delivered")
             return self._ended("needs_operator", _DRIVEN_BY_ANOTHER)
-        if at_the_pause and (not state.tasks or self._is_hidden):
-            return _unread("needs_operator", UNKNOWN_NODE)
         if not state.next and (error := next((t.error for t in state.tasks if t.error), None)):
-            return self._ended("needs_operator", _ROUTER_FAILED.format(error=error))
-        if self._was_cut_short() and (at_the_pause or not self._at_breakpoint()):
+            said = plain_text(str(error), longest=1000)
+            return self._ended("needs_operator", _ROUTER_FAILED.format(error=said))
+        if self._was_cut_short() and (self._is_at_the_pause or not self._at_breakpoint()):
             self._run(None)
         return self._delivered()
 
@@ -139,8 +135,16 @@ class _Try:
         return pending_interrupt(self._state, self._delivery.interrupt_id) is not None
 
     @property
-    def _is_hidden(self) -> bool:
-        return self._delivery.interrupt_id in hidden_interrupts(self._driver, self._state)
+    def _is_at_the_pause(self) -> bool:
+        return checkpoint_id_of(self._state) == self._delivery.checkpoint_id
+
+    def _is_in_an_unknown_node(self) -> bool:
+        """As after a deploy that renamed it. A parent graph goes on listing a subgraph's pause."""
+        if self._is_at_the_pause and not self._state.tasks:
+            return True
+        levels = substates(self._state) if self._is_pending else [self._state]
+        wanted = self._delivery.interrupt_id
+        return any(wanted in hidden_interrupts(self._driver, level) for level in levels)
 
     def _was_cut_short(self) -> bool:
         """A step has tasks left to run, or has run them all and was not yet stored as done."""

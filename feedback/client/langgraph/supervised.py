@@ -25,11 +25,10 @@ from feedback.client.concurrency import despite_cancellation, in_thread, on_loop
 from feedback.client.errors import Misconfigured
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver, Graph, Streaming, call_back, checkpointer_of
-from feedback.client.langgraph.options import VERSION_MARK, OnNewInput, OnUnreachable, Options
-from feedback.client.langgraph.supervision import DeskWarning, Run
+from feedback.client.langgraph.options import OnNewInput, OnUnreachable, Options
+from feedback.client.langgraph.supervision import DeskWarning, Run, reconcile
 from feedback.client.resuming import HasThreads
 from feedback.client.resuming.running import Runner
-from feedback.client.resuming.visits import Visit
 from feedback.client.wire.requests import ReviewRequest
 from feedback.client.wire.threads import Outcome
 
@@ -88,11 +87,11 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
 
     def reconcile(self, thread_id: str) -> list[ReviewRequest]:
         """Bring the inbox into step with a thread, as for one that paused before `supervise`."""
-        return self._reconcile(Driver(self.unsupervised()), str(thread_id))
+        return reconcile(Driver(self.unsupervised()), self.desk_options, str(thread_id))
 
     async def areconcile(self, thread_id: str) -> list[ReviewRequest]:
         driver = Driver(self.unsupervised(), asyncio.get_running_loop())
-        return await in_thread(partial(self._reconcile, driver, str(thread_id)))
+        return await in_thread(partial(reconcile, driver, self.desk_options, str(thread_id)))
 
     @asynccontextmanager
     async def runner(
@@ -128,12 +127,6 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         finally:
             await despite_cancellation(in_thread(runner.drain))
 
-    def _reconcile(self, driver: Driver, thread_id: str) -> list[ReviewRequest]:
-        options = self.desk_options
-        visit = Visit(options.desk, options.name, thread_id)
-        visit.lease(options.lease_timeout)
-        return visit.report(partial(ResumableGraph(driver, options).inspect, thread_id))
-
     def _configurable(self, config: RunnableConfig | None) -> dict[str, Any]:
         return {
             **(self.config or {}).get("configurable", {}),
@@ -160,11 +153,6 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         driver = Driver(self.unsupervised(), loop)
         return Run(driver, options, _thread_id(configurable), carried, input)
 
-    def _marked(self, config: RunnableConfig | None) -> RunnableConfig:
-        """Whoever finds a pause that we did not live to report can tell which version made it."""
-        mark = {VERSION_MARK: self.desk_options.version or ""}
-        return {**(config or {}), "metadata": {**((config or {}).get("metadata") or {}), **mark}}
-
     @contextmanager
     def _supervising(
         self, input: Any, config: RunnableConfig | None, context: Any = None, updates: bool = False
@@ -174,7 +162,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
             return
         try:
             run.begin()
-            yield self._marked(config)
+            yield run.marked(config or {})
         finally:
             run.end(sys.exception())
 
@@ -188,7 +176,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
             return
         try:
             await in_thread(run.begin)
-            yield self._marked(config)
+            yield run.marked(config or {})
         finally:
             await despite_cancellation(in_thread(partial(run.end, sys.exception())))
 

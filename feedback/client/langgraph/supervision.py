@@ -1,33 +1,59 @@
 """An agent's own run: under the thread's lease, and reported when it ends."""
 
+import contextlib
 import re
 import threading
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import langgraph.types
+from langchain_core.runnables import RunnableConfig
 from langgraph.errors import is_invalid_resume
 from langgraph.types import Command, StateSnapshot
 
+from feedback.client.concurrency import background_loop, can_wait_for
 from feedback.client.errors import LeaseLost, ThreadBusy, ThreadPaused, Unavailable
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
-from feedback.client.langgraph.options import Options, thread_config
+from feedback.client.langgraph.options import VERSION_MARK, Options, thread_config
 from feedback.client.langgraph.sighting import look_at, sight
+from feedback.client.resuming import Turn
 from feedback.client.resuming.backlog import Backlog
 from feedback.client.resuming.resumer import offer_to_stand_in
 from feedback.client.resuming.spool import Note
 from feedback.client.resuming.visits import Visit
-from feedback.client.wire.threads import Sighting
+from feedback.client.wire.requests import ReviewRequest
+from feedback.client.wire.threads import Outcome, Sighting
 
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 # So that a warning points at the caller's own line.
-_LIBRARIES = tuple(str(Path(file).parent) for file in (__file__, langgraph.types.__file__))
+_LIBRARIES = (
+    *(str(Path(file).parent) for file in (__file__, langgraph.types.__file__)),
+    contextlib.__file__.removesuffix(".py"),
+)
 
 
 class DeskWarning(UserWarning):
     """A run went ahead, with a consequence that its author should know of."""
+
+
+class _OnAnyLoop(ResumableGraph):
+    """A test may decide after the loop that ran its graph has closed, or while blocking it."""
+
+    def deliver(self, turn: Turn) -> Outcome:
+        if self.driver.loop is None or can_wait_for(self.driver.loop):
+            return super().deliver(turn)
+        with background_loop() as loop:
+            return ResumableGraph(replace(self.driver, loop=loop), self.options).deliver(turn)
+
+
+def reconcile(driver: Driver, options: Options, thread_id: str) -> list[ReviewRequest]:
+    offer_to_stand_in(options.desk, _OnAnyLoop(driver, options))
+    visit = Visit(options.desk, options.name, thread_id)
+    visit.lease(options.lease_timeout)
+    return visit.report(lambda: look_at(driver, options, thread_id))
 
 
 class Run:
@@ -43,9 +69,9 @@ class Run:
     ) -> None:
         self._driver, self._options, self._input = driver, options, input
         self._thread_id, self._carried = thread_id, carried
-        self._desk, self._target = options.desk, ResumableGraph(driver, options)
+        self._desk = options.desk
         self._visit = self._new_visit()
-        self._backlog = Backlog(self._desk, self._target)
+        self._backlog = Backlog(self._desk, ResumableGraph(driver, options))
         self._spools = options.on_unreachable == "spool" and self._backlog.is_kept
         self._turns = threading.Lock()
         self._note: Note | None = None
@@ -56,7 +82,7 @@ class Run:
         with self._turns:
             if self._visit.abandoned.is_set():
                 return
-            offer_to_stand_in(self._desk, self._target)
+            offer_to_stand_in(self._desk, _OnAnyLoop(self._driver, self._options))
             try:
                 self._visit.lease(self._options.lease_timeout)
             except Unavailable as error:
@@ -64,6 +90,16 @@ class Run:
             else:
                 self._admit(self._state())
                 self._backlog.work_off_in_background()
+
+    def marked(self, config: RunnableConfig) -> RunnableConfig:
+        """The config to run with. Whoever finds a pause that we did not live to report can tell
+        from the checkpoint which version made it.
+        """
+        mark = {VERSION_MARK: self._options.version or ""}
+        # As text, since LangGraph would store a thread 0 under one key and read it by another.
+        configurable = {**config.get("configurable", {}), "thread_id": self._thread_id}
+        metadata = {**(config.get("metadata") or {}), **mark}
+        return {**config, "configurable": configurable, "metadata": metadata}
 
     def end(self, error: BaseException | None) -> None:
         self._visit.abandoned.set()

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -53,7 +52,8 @@ class Backlog:
             if self._spool is None or self._spool.folder in _being_worked_off or not self._due():
                 return
             _being_worked_off.add(self._spool.folder)
-        threading.Thread(target=self._work_off, args=(self._spool,), daemon=True).start()
+        # The process waits for this first pass, or a script that soon exits would never finish one.
+        threading.Thread(target=self._work_off, args=(self._spool,), daemon=False).start()
 
     def _due(self) -> list[Note]:
         return [note for note in self._spool or () if note.path not in _still_running]
@@ -69,7 +69,10 @@ class Backlog:
             except (Unavailable, Forbidden):
                 all_done = False
             if not all_done:
-                time.sleep(_RETRY_SECONDS)
+                later = threading.Timer(_RETRY_SECONDS, self._work_off, (spool,))
+                later.daemon = True
+                later.start()
+                return
 
     def _report(self, note: Note) -> bool:
         visit = Visit(self._desk, self._target.name, note.thread_id, note.carried)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
 from feedback.client.errors import (
+    DeskError,
     Forbidden,
     Invalid,
     LeaseLost,
@@ -30,8 +31,8 @@ from feedback.client.wire.threads import (
 
 logger = logging.getLogger(__name__)
 
-#: How the desk refuses what a graph gave it, as opposed to failing by itself.
-REFUSALS = (Invalid, TooLarge, Forbidden)
+# How the desk refuses what a graph gave it, as opposed to failing by itself.
+_REFUSALS = (Invalid, TooLarge, Forbidden)
 
 
 @dataclass
@@ -111,7 +112,7 @@ class Resumer:
             return None
         try:
             return self._deliver(claim, claim.delivery)
-        except (LeaseLost, Unavailable) as error:
+        except DeskError as error:
             logger.warning("Thread %r is left to the next resumer: %s", claim.thread_id, error)
             return None
 
@@ -127,16 +128,16 @@ class Resumer:
             except Exception as error:
                 logger.warning("Thread %r could not be resumed", claim.thread_id, exc_info=True)
                 outcome = Outcome(state="waiting", cause=describe_error(error))
-            try:
-                self._finish(claim, delivery, outcome)
-            except REFUSALS as error:
-                outcome = _refused(outcome, error)
-                self._finish(claim, delivery, outcome)
-        return outcome
+            while True:
+                try:
+                    self._finish(claim, delivery, outcome)
+                    return outcome
+                except _REFUSALS as error:
+                    outcome = _plainer(outcome, error)
 
     def _finish(self, claim: Claim, delivery: Assignment, outcome: Outcome) -> None:
         """Keeps trying while the lease may last: a `failed` that is lost would be run again."""
-        finish = Finish(token=claim.lease.token, **dict(outcome))
+        finish = Finish.from_input(dict(outcome) | {"token": claim.lease.token})
         deadline = time.monotonic() + claim.lease.seconds
         while True:
             try:
@@ -155,9 +156,14 @@ class Resumer:
             logger.warning("Thread %r could not be inspected: %s", claim.thread_id, error)
 
 
-def _refused(outcome: Outcome, error: Exception) -> Outcome:
-    """An outcome that the desk can take, in place of one that it would not."""
-    cause = f"The desk refused this run's result or its next question: {error}"
+def _plainer(outcome: Outcome, refusal: DeskError) -> Outcome:
+    """An outcome that the desk refused, less its result or, failing that, its next questions."""
+    if outcome.result is not None:
+        cause = f"The run's result is not kept, being too large or not storable: {refusal}"
+        return outcome.model_copy(update={"result": None, "cause": cause})
+    if outcome.thread.pauses is None and not outcome.tools:
+        raise refusal
+    cause = f"The thread's next question could not be filed: {refusal}"
     state = "needs_operator" if outcome.state == "delivered" else outcome.state
     return Outcome(state=state, cause=cause, run=outcome.run, thread=Sighting(problem=cause))
 

@@ -1,0 +1,130 @@
+"""`FakeDesk`: the reviewer's side of a desk that lives in the test's own process."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from feedback.client import connection
+from feedback.client.connection import Call
+from feedback.client.dialects.base import EXPIRY_MESSAGE
+from feedback.client.documents import to_json
+from feedback.client.errors import Conflict, Misconfigured
+from feedback.client.manager import SyncFeedbackManager
+from feedback.client.resuming import HttpThreads, Resumable, Resumer
+from feedback.client.testing.record import Filed, Record
+from feedback.client.testing.routes import Routes
+from feedback.client.wire.events import FeedbackEvent
+from feedback.client.wire.requests import Ballot, RequestState, ReviewRequest
+
+
+class FakeDesk:
+    """Within `with FakeDesk() as desk:`, every client in this process talks to it.
+
+    A decision is checked by the real dialects and delivered by the real resumer before it returns.
+    Where `request` is left out, it is the only one pending. There are no queues, keys or clocks.
+    """
+
+    def __init__(self) -> None:
+        self._record = Record()
+        self._routes = Routes(self._record)
+        self._targets: dict[str, Resumable] = {}
+        self.manager = SyncFeedbackManager.on(self)
+        self.threads = HttpThreads(self)
+
+    def __enter__(self) -> Self:
+        connection.stand_ins.append(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        connection.stand_ins.remove(self)
+
+    def send[Reply](self, call: Call[Reply]) -> Reply:
+        return call.read(self._routes.answer(call))
+
+    def resume_with(self, target: Resumable) -> None:
+        """Name what resumes a graph or flow. A supervised graph does so itself when it runs."""
+        self._targets[target.name] = target
+
+    @property
+    def events(self) -> list[FeedbackEvent]:
+        """The feedback that was submitted, oldest first."""
+        return list(self._record.events.values())
+
+    @property
+    def requests(self) -> list[ReviewRequest]:
+        """Every request as it stands now, oldest first."""
+        return [filed.snapshot() for filed in list(self._record.requests.values())]
+
+    def pending(self, thread_id: str | None = None) -> list[ReviewRequest]:
+        found = self._record.search(state=RequestState.PENDING, thread_id=thread_id)
+        return [filed.snapshot() for filed in found]
+
+    def get(self, request: ReviewRequest) -> ReviewRequest:
+        return self._find(request).snapshot()
+
+    def approve(
+        self, request: ReviewRequest | None = None, *, comment: str | None = None
+    ) -> ReviewRequest:
+        return self._decide(request, decision="approve", comment=comment)
+
+    def edit(
+        self,
+        request: ReviewRequest | None = None,
+        args: Mapping[str, Any] | None = None,
+        *,
+        comment: str | None = None,
+    ) -> ReviewRequest:
+        """Approve with some arguments changed. Those that `args` leaves out stay as they are."""
+        asked = self._find(request).dialect.items[0].args
+        return self._decide(
+            request, decision="edit", value={**asked, **(args or {})}, comment=comment
+        )
+
+    def reject(
+        self, request: ReviewRequest | None = None, *, comment: str | None = None
+    ) -> ReviewRequest:
+        return self._decide(request, decision="reject", comment=comment)
+
+    def respond(self, request: ReviewRequest | None = None, value: Any = None) -> ReviewRequest:
+        """Pick an option, fill in a form, or answer in a tool's place."""
+        return self._decide(request, decision="respond", value=value)
+
+    def decide(
+        self, request: ReviewRequest | None = None, actions: Sequence[Mapping[str, Any]] = ()
+    ) -> ReviewRequest:
+        """One decision for each tool call, each with `decision` and maybe `value` or `comment`."""
+        return self._decide(request, actions=actions)
+
+    def expire(self, request: ReviewRequest | None = None) -> ReviewRequest:
+        filed = self._find(request)
+        self._record.close(filed, RequestState.EXPIRED, filed.dialect.refusal(EXPIRY_MESSAGE))
+        return self._deliver(filed)
+
+    def retry(self, request: ReviewRequest) -> ReviewRequest:
+        """Try a delivery again that failed or needs an operator."""
+        filed = self._find(request)
+        if not filed.is_flagged:
+            raise Conflict("Only a delivery that failed or needs an operator can be retried.")
+        self._record.await_delivery(filed)
+        return self._deliver(filed)
+
+    def _decide(self, request: ReviewRequest | None, **fields: Any) -> ReviewRequest:
+        filed = self._find(request)
+        self._record.decide(
+            filed, Ballot.from_input(to_json(fields) | {"digest": filed.request.digest})
+        )
+        return self._deliver(filed)
+
+    def _deliver(self, filed: Filed) -> ReviewRequest:
+        if filed.thread is not None and (target := self._targets.get(filed.thread.graph)):
+            resumer = Resumer(self.threads, target, name="FakeDesk")
+            while resumer.take_one():
+                pass
+        return filed.snapshot()
+
+    def _find(self, request: ReviewRequest | None) -> Filed:
+        if request is not None:
+            return self._record.find(request.id)
+        pending = self._record.search(state=RequestState.PENDING)
+        if len(pending) != 1:
+            raise Misconfigured(f"{len(pending)} requests are pending, so say which one is meant.")
+        return pending[0]

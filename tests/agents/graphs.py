@@ -1,0 +1,76 @@
+"""Small graphs and agents for tests to build in their own process."""
+
+import operator
+from itertools import pairwise
+from typing import Annotated, Any, TypedDict
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
+from langgraph.types import interrupt
+
+
+class Notes(TypedDict, total=False):
+    item: Any
+    notes: Annotated[list, operator.add]
+
+
+def asks(question, **options):
+    """A node that notes the answer to one question."""
+    return lambda state: {"notes": [interrupt(question, **options)]}
+
+
+def chain(saver=None, *, context_schema=None, compile_options=None, **nodes):
+    builder = StateGraph(Notes, context_schema=context_schema)
+    for name, node in nodes.items():
+        builder.add_node(name, node)
+    for start, end in pairwise([START, *nodes]):
+        builder.add_edge(start, end)
+    checkpointer = InMemorySaver() if saver is None else saver or None
+    return builder.compile(checkpointer=checkpointer, **(compile_options or {}))
+
+
+def side_by_side(saver=None, **nodes):
+    builder = StateGraph(Notes)
+    for name, node in nodes.items():
+        builder.add_node(name, node).add_edge(START, name)
+    return builder.compile(checkpointer=saver or InMemorySaver())
+
+
+class ScriptedModel(BaseChatModel):
+    """Makes its calls on the first turn, and then says that it is done."""
+
+    calls: list[tuple[str, dict]]
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    def bind_tools(self, tools, **kwargs):
+        return self
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        if any(isinstance(message, AIMessage) for message in messages):
+            reply = AIMessage("Done.")
+        else:
+            calls = [
+                {"name": name, "args": args, "id": f"call-{index}"}
+                for index, (name, args) in enumerate(self.calls)
+            ]
+            reply = AIMessage("", tool_calls=calls)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+def gated_agent(calls, tools, gates, *, mode, saver=None, middleware=()):
+    """`gates` of None leaves the middleware out."""
+    gate = [] if gates is None else [HumanInTheLoopMiddleware(gates, interrupt_mode=mode)]
+    return create_agent(
+        ScriptedModel(calls=calls),
+        tools,
+        middleware=[*gate, *middleware],
+        checkpointer=InMemorySaver() if saver is None else saver or None,
+    )

@@ -1,0 +1,89 @@
+"""The manual's examples, run as their docstrings say, from a folder of the user's own."""
+
+import shutil
+
+import httpx
+import pytest
+
+from tests.support.processes import PYTHON, ROOT, free_port
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def desk(new_desk):
+    made = new_desk()
+    shutil.copytree(ROOT / "docs/examples", made.folder, dirs_exist_ok=True)
+    return made
+
+
+def run(desk, *command):
+    result = desk.run(*command, cwd=desk.folder)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_the_worker_resumes_the_graph_and_the_langchain_agent(desk):
+    graphs = ("refunds=refunds.py:agent", "support=langchain_agent.py:agent")
+    desk.serve(*graphs, cwd=desk.folder)
+
+    printed = run(desk, "refunds.py", "A-1042", 80)
+    run(desk, "langchain_agent.py")
+
+    (refund,), (call,) = desk.agent.pending("A-1042"), desk.agent.pending("A-7")
+    assert printed == f"Waiting for a reviewer at {desk.url}/requests/{refund['id']}/\n"
+    desk.reviewer.decide(refund)
+    desk.reviewer.decide(call, "edit", value={"order": "A-7", "amount": 8})
+    assert desk.agent.delivery(refund)["result"] == "Paid 80.00"
+    assert desk.agent.delivery(call)["result"] == "Refunded 8 for A-7"
+
+
+def test_the_chat_goes_on_while_a_runner_waits_for_its_refund(desk):
+    desk.serve()
+    runner = ("-m", "feedback.client.runner", "--graph", "refunds=refunds:agent")
+    desk.spawn(PYTHON, *runner, cwd=desk.folder)
+
+    said = run(desk, "chat.py", "refund A-1", "thanks", "status A-1").splitlines()
+
+    assert said[1:] == ["You are welcome.", "Still waiting."]
+    (request,) = desk.agent.pending("A-1")
+    desk.reviewer.decide(request)
+    assert desk.agent.delivery(request)["state"] == "delivered"
+    assert run(desk, "chat.py", "status A-1") == "Paid 80.00\n"
+
+
+def test_the_web_app_streams_the_resumed_run_to_its_customer(desk):
+    desk.serve()
+    port = free_port()
+    app = desk.spawn(PYTHON, "-m", "uvicorn", "web_app:app", "--port", port, cwd=desk.folder)
+    app.wait_for_output("Uvicorn running")
+
+    with httpx.stream("POST", f"http://127.0.0.1:{port}/orders/A-1/refund", timeout=60) as response:
+        events = filter(None, response.iter_lines())
+        assert next(events) == 'data: "A colleague is looking at your refund."'
+        desk.reviewer.decide(desk.agent.pending("A-1")[0])
+        assert list(events) == [
+            'data: "Approved. Contacting the bank."',
+            'data: "Your refund is on its way."',
+        ]
+
+    app.stop()
+    assert "Application shutdown complete" in app.output
+
+
+def test_the_deploy_gate_waits_through_a_restart_of_the_desk(desk):
+    desk.serve()
+    gates = [desk.spawn(PYTHON, "deploy_gate.py", version, cwd=desk.folder) for version in "ab"]
+    eventually(lambda: len(desk.agent.requests()) == 2)
+    desk.server.kill()
+    desk.serve()
+
+    for request in desk.agent.requests():
+        desk.reviewer.decide(
+            request, "approve" if request["prompt"]["version"] == "a" else "reject"
+        )
+
+    assert [gate.wait() for gate in gates] == [0, 1]
+
+
+def test_the_unit_tests_pass_with_no_server(desk):
+    assert "3 passed" in run(desk, "-m", "pytest", "-p", "no:django", "refunds_test.py")

@@ -1,0 +1,13 @@
+import pytest
+
+from tests.support.databases import SUITE_URL, postgres_database
+
+
+@pytest.fixture
+def agent_database():
+    """The graph's checkpointer is on PostgreSQL whenever the suite is."""
+    if not SUITE_URL:
+        yield ""
+        return
+    with postgres_database() as url:
+        yield url

@@ -1,0 +1,39 @@
+"""`feedback-desk demo`: each kind of decision changes what the sample agent does next."""
+
+import re
+
+import httpx
+
+from tests.support.api import Api
+
+
+def test_approving_editing_and_rejecting_each_lead_somewhere_else(new_desk):
+    desk = new_desk()
+    demo = desk.start("demo", "--port", desk.port).wait_for_output("Ctrl-C")
+    its_own = {"FEEDBACK_DATA_DIR": desk.folder / "data/demo", "FEEDBACK_DATABASE_URL": ""}
+    token = desk.command("adduser", "r@example.com", "--role=reviewer", "--token", **its_own).stdout
+    api = Api(desk.url, token.strip())
+    maya, jonas, priya, tom, amara, _ = api.requests(state="pending")
+
+    api.decide(maya)
+    api.decide(priya, "edit", value=priya["prompt"]["args"] | {"amount": 20})
+    api.decide(tom, "reject", comment="It is past our 60 days.")
+    api.decide(jonas, "reject")
+    api.decide(amara, "respond", value="Sales")
+
+    assert api.delivery(maya)["result"]["outcome"] == "Refunded $389.00 and told the customer"
+    assert "refunded $20.00 of the $84.50" in api.delivery(priya)["result"]["email"]
+    assert api.delivery(jonas)["result"] == {
+        "outcome": "Sent nothing, and passed the ticket to a person"
+    }
+    assert api.delivery(amara)["result"]["outcome"] == "Handed the ticket to Sales"
+    (apology,) = api.delivery(tom)["next_requests"]
+    assert "It is past our 60 days." in api.fetch({"id": apology})["prompt"]["args"]["body"]
+    assert desk.agent.get("/requests").status_code == 401, "it has opened the real desk's data"
+    assert desk.command("verifylog", **its_own).returncode == 0
+
+    assert demo.stop() == 0
+    again = desk.start("demo", "--port", desk.port).wait_for_output("Ctrl-C")
+    link = re.search(r"http://\S+/welcome/\S+", again.output)[0]
+    assert "Reply to Tom" in httpx.Client(follow_redirects=True).get(link).text
+    assert len(api.requests(state="pending")) == 2

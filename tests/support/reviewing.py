@@ -1,0 +1,104 @@
+"""The real desk behind the methods of `FakeDesk`, so that one test can run against both."""
+
+from django.db import connection
+
+from feedback.client.connection import Address, Connection
+from feedback.client.errors import error_from_problem
+from feedback.client.manager import SyncFeedbackManager
+from feedback.client.resuming import HttpThreads, Resumer
+from feedback.client.wire.events import FeedbackEvent
+from feedback.client.wire.requests import ReviewRequest
+from reviews.actions.closing import expire_request
+from reviews.models import Request
+
+
+class RealDesk:
+    """The API, the database and the log of this process. It resumes as a runner would."""
+
+    def __init__(self, project):
+        self.project = project
+        self._connection = Connection(Address("http://testserver", project.agent.secret))
+        self._connection._http = project.agent
+        self._targets = {}
+        self.threads = HttpThreads(self)
+        self.manager = SyncFeedbackManager.on(self)
+
+    def send(self, call):
+        try:
+            return self._connection.send(call)
+        finally:
+            connection.close()  # Calls come from threads that end without a word.
+
+    def resume_with(self, target):
+        self._targets[target.name] = target
+
+    def work(self):
+        for target in self._targets.values():
+            while Resumer(self.threads, target, name="test").take_one():
+                pass
+
+    @property
+    def requests(self):
+        return [ReviewRequest.from_reply(each) for each in self.project.agent.requests()]
+
+    @property
+    def events(self):
+        found = self.project.agent.ok("GET", "/feedback", params={"order": "oldest"})["items"]
+        return [FeedbackEvent.from_reply(e) for e in found if e["category"] != "request_for_human"]
+
+    def pending(self, thread_id=None):
+        filters = {"thread_id": thread_id} if thread_id else {}
+        found = self.project.agent.requests(state="pending", **filters)
+        return [ReviewRequest.from_reply(each) for each in found]
+
+    def get(self, request):
+        return ReviewRequest.from_reply(self.project.agent.fetch({"id": request.id}))
+
+    def approve(self, request=None, *, comment=None):
+        return self._decide(request, decision="approve", comment=comment)
+
+    def edit(self, request=None, args=None, *, comment=None):
+        asked = Request.objects.get(pk=self._one(request).id).form.items[0].args
+        return self._decide(request, decision="edit", value=asked | args, comment=comment)
+
+    def reject(self, request=None, *, comment=None):
+        return self._decide(request, decision="reject", comment=comment)
+
+    def respond(self, request=None, value=None):
+        return self._decide(request, decision="respond", value=value)
+
+    def decide(self, request=None, actions=()):
+        return self._decide(request, actions=actions)
+
+    def expire(self, request=None):
+        request = self._one(request)
+        expire_request(request.feedback_id, project_id=self.project.id)
+        return self._worked_on(request)
+
+    def retry(self, request):
+        self.as_reviewer(f"/deliveries/{self.get(request).delivery.id}/retry")
+        return self._worked_on(request)
+
+    def vote(self, request=None, **fields):
+        """Decide, and leave the answer undelivered."""
+        request = self._one(request)
+        self.as_reviewer(f"/requests/{request.id}/decisions", {"digest": request.digest, **fields})
+        return request
+
+    def as_reviewer(self, path, body=None):
+        response = self.project.reviewer.post(path, json=body)
+        if not response.is_success:
+            raise error_from_problem(response.status_code, response.json())
+        return response.json()
+
+    def _decide(self, request, **fields):
+        return self._worked_on(self.vote(request, **fields))
+
+    def _worked_on(self, request):
+        self.work()
+        return self.get(request)
+
+    def _one(self, request):
+        if request is None:
+            (request,) = self.pending()
+        return request

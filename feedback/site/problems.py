@@ -8,6 +8,7 @@ from django.core.exceptions import SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
 from ninja import errors as ninja_errors
+from pydantic import ConfigDict
 
 from feedback.client import errors
 from feedback.client.wire import limits
@@ -24,6 +25,10 @@ class Fault(Wire):
 
 
 class Problem(Wire):
+    """Some types of problem have further members."""
+
+    model_config = ConfigDict(extra="allow")
+
     type: str
     title: str
     status: int

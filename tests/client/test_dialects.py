@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from feedback.client.dialects import Question, detect, outcome_of
+from feedback.client.dialects import Question, detect, outcome_of, schemas
 from feedback.client.documents import canonical, differences, walk
 from feedback.client.errors import Invalid
 from feedback.client.masks import MASK, mask_credentials, refill
@@ -258,6 +258,33 @@ def test_a_form_names_the_place_that_does_not_fit():
 
 def test_a_schema_that_loops_accepts_nothing():
     assert refused_field(asked("?", response_schema={"$ref": "#"}), "respond", value=1) == "value"
+
+
+def test_a_pattern_is_checked_like_any_other_keyword():
+    dialect = asked("?", response_schema={"items": {"pattern": "^(?!x)é"}})
+    assert answer(dialect, "respond", value=["été"]).value == ["été"]
+    assert refused_field(dialect, "respond", value=["été", "x"]) == "value.1"
+
+
+DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [{"pattern": "^(a+)+$"}, {"$ref": "#/$defs/d0", "$defs": DOUBLING | {"d60": {}}}],
+    ids=["backtracking", "doubling"],
+)
+def test_a_check_that_would_never_end_is_stopped(monkeypatch, schema):
+    monkeypatch.setattr(schemas, "MOST_SECONDS", 0.5)
+    with pytest.raises(Invalid, match="takes too long"):
+        read(asked("?", response_schema=schema), "respond", value="a" * 100 + "!")
+
+
+def test_an_edit_that_cannot_be_checked_is_refused():
+    schema = tool_call_schema(args_schema={"type": "no such type"})
+    assert (
+        refused_field(asked(tool_call(), response_schema=schema), "edit", value=EDITED) == "value"
+    )
 
 
 def test_the_free_dialect_is_true_or_false_and_takes_no_text():

@@ -2,8 +2,10 @@ import json
 from functools import partial
 
 import pytest
+from django.db import OperationalError
 
 from feedback.client.wire import limits
+from feedback.log import registry
 from tests.support.problems import log_length, problem
 from tests.support.racing import race
 from tests.support.samples import event, nested
@@ -112,6 +114,21 @@ def test_a_batch_keeps_its_order_across_transactions(project):
     stored = project.agent.ok("GET", "/feedback", params={"order": "oldest", "limit": 200})["items"]
     assert [each["payload"]["n"] for each in stored] == list(range(120))
     assert [each["feedback_id"] for each in stored] == [each["feedback_id"] for each in outcomes]
+
+
+def test_a_batch_that_loses_the_database_midway_says_which_items_were_stored(project, monkeypatch):
+    agent, commits = project.agent, []
+
+    def fail_after_the_first(log, entries):
+        if commits:
+            raise OperationalError("the connection was lost")
+        commits.append(entries)
+
+    monkeypatch.setattr(registry, "subscribers", [fail_after_the_first])
+    outcomes = batch(agent, *[event()] * 250)
+    stored = agent.ok("GET", "/feedback", params={"order": "oldest", "limit": 250})["items"]
+    assert [{"feedback_id": each["feedback_id"]} for each in stored] == outcomes[:100]
+    assert [outcome["error"]["status"] for outcome in outcomes[100:]] == [503] * 150
 
 
 def test_a_batch_of_too_many_items_stores_none(project):

@@ -2,6 +2,9 @@ from functools import partial
 
 import pytest
 
+from reviews.actions import save_queue
+from reviews.domain.policy import Policy
+from tests.support import policies
 from tests.support.problems import problem
 from tests.support.racing import race
 from tests.support.samples import REFUND, approval
@@ -83,6 +86,20 @@ def test_who_reviews_a_queue_is_looked_up_as_they_decide(project):
     set_policy(project, reviewers=[project.email("admin").upper()])
     problem(project.reviewer.try_to_decide(request), 403)
     assert project.admin.decide(request)["state"] == "approved"
+
+
+def test_a_reviewer_who_is_removed_while_their_ballot_waits_for_the_lock_is_refused(
+    project, settings, monkeypatch
+):
+    def remove_the_reviewer(note):
+        save_queue("default", Policy(reviewers=["lee@example.com"]), actor=project.operator)
+        return note
+
+    request, reviewer = project.agent.file(), project.reviewer
+    # The note is redacted after the first check of rights, and before the lock is taken.
+    monkeypatch.setattr(policies, "interlude", remove_the_reviewer, raising=False)
+    settings.REDACTION_POLICY = "tests.support.policies.interlude"
+    problem(reviewer.try_to_decide(request, note="Fine"), 403)
 
 
 def test_the_requester_cannot_decide_where_the_queue_excludes_them(project):

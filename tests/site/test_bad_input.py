@@ -6,6 +6,7 @@ from uuid import uuid4
 
 import pytest
 from django.conf import settings
+from jsonschema import Draft202012Validator
 
 from feedback.client.documents import dotted, walk
 from feedback.client.wire.events import ExecutionIds
@@ -223,6 +224,7 @@ def test_a_queue_needs_a_proper_name(project, name):
         *("/feedback?cursor=abc", "/feedback?cursor=-1", f"/feedback?cursor={'9' * 30}"),
         *("/feedback?limit=0", "/feedback?limit=x", "/feedback?order=up", "/feedback?stauts=x"),
         *("/feedback?status=lost", "/feedback?text=%00", "/feedback?source="),
+        "/feedback?occurred_before=2026",
         *("/feedback?created_after=2026-01-01T00:00:00", "/requests?state=lost"),
         *("/feedback?created_after=0001-01-01T00:00:00%2B05:00", "/requests?thread_id=%00"),
         *("/requests/{id}?wait=nan", "/requests/{id}?wait=-1", "/requests/{id}?until=never"),
@@ -253,6 +255,13 @@ def test_what_is_no_id_or_route_is_not_found(project):
             problem(project.admin.request(method, path.format(id="not-a-uuid%00")), 404)
     for path in ("/", "/nothing"):
         problem(project.agent.get(path), 404)
+
+
+def test_a_problem_with_further_members_fits_the_published_schema(project):
+    published = project.agent.ok("GET", "/openapi.json")
+    request = project.reviewer.decide(project.agent.file())
+    refusal = problem(project.admin.try_to_decide(request), 409)
+    assert Draft202012Validator(published["components"]["schemas"]["Problem"]).is_valid(refusal)
 
 
 def test_a_wrong_method_is_told_the_right_ones(project):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from feedback.client.dialects.schemas import faults_against
+from feedback.client.dialects.schemas import UNCHECKABLE, faults_against
 from feedback.client.documents import Path, differences, dotted, json_type, same, value_at, walk
 from feedback.client.errors import Invalid
 from feedback.client.masks import MASK
@@ -84,8 +84,10 @@ def _schema_faults(args: Any, edited: Any, schema: dict[str, Any] | None) -> Ite
     if schema is None:
         return
     changed = {path[0] for path in differences(args, edited)}
-    inherited = set(faults_against(schema, args))
-    for fault in faults_against(schema, edited):
-        path, _ = fault
-        if fault not in inherited and (not path or path[0] in changed):
-            yield fault
+    faults = [
+        (path, cause)
+        for path, cause in faults_against(schema, edited)
+        if not path or path[0] in changed
+    ]
+    inherited = set(faults_against(schema, args)) - {UNCHECKABLE} if faults else set()
+    yield from (fault for fault in faults if fault not in inherited)

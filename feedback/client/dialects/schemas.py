@@ -4,13 +4,27 @@
 install it.
 """
 
+import json
+import re
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from feedback.client.documents import Path, dotted, same, walk
+from feedback.client.dialects import validation
+from feedback.client.documents import Path, children, compact, dotted, same, walk
 from feedback.client.errors import Invalid
 
-_LONGEST_CAUSE = 300
+UNCHECKABLE: tuple[Path, str] = ((), "cannot be checked: the schema is faulty or takes too long")
+MOST_SECONDS = 5.0
+
+_MOST_SIMPLE_PARTS = 500
+_LONGEST_SIMPLE_VALUE = 4000
+_PLAIN_REFERENCE = re.compile(r"#/\$defs/(\w+)")
+_COSTLY = {
+    *("pattern", "patternProperties", "unevaluatedItems", "unevaluatedProperties"),
+    *("$id", "$schema", "$dynamicRef", "$recursiveRef"),
+}
 
 # Keywords, by what they hold.
 _PROSE = {"title", "description", "$comment"}
@@ -27,10 +41,10 @@ def check_schema(schema: dict[str, Any], field: str) -> None:
     from jsonschema import SchemaError
 
     try:
-        _validator_class(schema).check_schema(schema)
+        validation.validator_class(schema).check_schema(schema)
         dangling = next(_dangling_references(schema), None)
     except SchemaError as error:
-        cause = f"is not valid JSON Schema: {error.message[:_LONGEST_CAUSE]}"
+        cause = f"is not valid JSON Schema: {error.message[: validation.LONGEST_CAUSE]}"
         raise Invalid.field(dotted(field, *error.absolute_path), cause) from None
     except Exception as error:  # The checker trips over deep nesting, odd patterns and odd ids.
         cause = f"cannot be read as JSON Schema ({type(error).__name__})"
@@ -76,15 +90,38 @@ def redact_annotations(schema: Any, redact: Callable[[Any], Any], name: str = "v
 
 
 def faults_against(schema: dict[str, Any], value: Any) -> list[tuple[Path, str]]:
-    from referencing import Registry
-
-    kind = _validator_class(schema)
+    quick = _is_simple(schema) and len(compact(value)) <= _LONGEST_SIMPLE_VALUE
     try:
-        validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
-        errors = list(validator.iter_errors(value))
+        found = (validation.find_faults if quick else _find_faults_apart)(schema, value)
     except Exception:  # A schema can be valid and still loop, or point at what is no schema.
-        return [((), "cannot be checked, because the request's schema is faulty")]
-    return [(tuple(error.absolute_path), error.message[:_LONGEST_CAUSE]) for error in errors]
+        return [UNCHECKABLE]
+    return [(tuple(path), cause) for path, cause in found]
+
+
+def _is_simple(root: dict[str, Any]) -> bool:
+    """Whether the schema is small with its references written out, and has no costly keyword."""
+    pending: list[Any] = [root]
+    for _ in range(_MOST_SIMPLE_PARTS):
+        if not pending:
+            return True
+        part = pending.pop()
+        if isinstance(part, dict) and not _COSTLY.isdisjoint(part):
+            return False
+        if isinstance(part, dict) and "$ref" in part:
+            plain = _PLAIN_REFERENCE.fullmatch(str(part["$ref"]))
+            if plain is None or not isinstance(root.get("$defs"), dict):
+                return False
+            pending.append(root["$defs"].get(plain[1]))
+        pending += [c for step, c in children(part) if part is not root or step != "$defs"]
+    return False
+
+
+def _find_faults_apart(schema: dict[str, Any], value: Any) -> Any:
+    """A pattern that backtracks holds the interpreter lock: in here, it would stop the desk."""
+    command = [sys.executable, "-P", validation.__file__, str(MOST_SECONDS)]
+    given = json.dumps([schema, value]).encode()
+    done = subprocess.run(command, input=given, capture_output=True, check=True)  # noqa: S603
+    return json.loads(done.stdout)
 
 
 def resolve(root: dict[str, Any], schema: Any) -> dict[str, Any]:
@@ -97,15 +134,3 @@ def resolve(root: dict[str, Any], schema: Any) -> dict[str, Any]:
         if isinstance(target, dict):
             return {**target, **{key: value for key, value in schema.items() if key != "$ref"}}
     return schema
-
-
-def _validator_class(schema: dict[str, Any]) -> Any:
-    from jsonschema import Draft202012Validator
-    from jsonschema.validators import validator_for
-
-    if not isinstance(schema.get("$schema"), str):
-        return Draft202012Validator
-    try:
-        return validator_for(schema, default=Draft202012Validator)
-    except ValueError:
-        return Draft202012Validator

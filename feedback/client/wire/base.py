@@ -1,6 +1,7 @@
 """The base model and the checked scalars that every wire type is made of."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -10,6 +11,7 @@ from pydantic import (
     AfterValidator,
     AwareDatetime,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     GetCoreSchemaHandler,
@@ -23,6 +25,7 @@ from feedback.client.errors import Invalid
 from feedback.client.wire import limits
 
 _FROM_THE_DESK = {"from_the_desk": True}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _PLAINER_CAUSES = {
     "missing": "is required",
     "extra_forbidden": "is not a known field",
@@ -110,6 +113,13 @@ def _check_value(value: Any, depth: int) -> None:
         raise ValueError("holds a number that JSON cannot carry (NaN or infinity)")
 
 
+def _check_not_a_timestamp(moment: Any) -> Any:
+    """Pydantic would read `2026` as seconds since 1970, and guess when they are milliseconds."""
+    if isinstance(moment, datetime) or (isinstance(moment, str) and _DATE.match(moment)):
+        return moment
+    raise ValueError("must be an RFC 3339 time, such as 2026-01-02T03:04:05Z")
+
+
 def _in_utc(moment: datetime) -> datetime:
     try:
         return moment.astimezone(UTC)
@@ -121,7 +131,7 @@ Text = Annotated[str, AfterValidator(_check_text)]
 Identifier = Annotated[str, AfterValidator(_check_identifier)]
 Json = Annotated[Any, AfterValidator(_check_document)]
 JsonObject = Annotated[dict[str, Any], AfterValidator(_check_document)]
-Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+Moment = Annotated[AwareDatetime, BeforeValidator(_check_not_a_timestamp), AfterValidator(_in_utc)]
 Seconds = Annotated[float, Field(strict=True, gt=0, le=10 * 365 * 86400, allow_inf_nan=False)]
 
 

@@ -11,17 +11,26 @@ from django.db.models.functions import Now
 from feedback.client.wire.deliveries import Assignment
 from feedback.client.wire.threads import Claim, ClaimRequest, Lease, Outcome
 from feedback.domain.actors import SYSTEM, Actor, Permission
-from feedback.log.models import LeaseQuerySet
 from feedback.log.transactions import atomic_write
 from feedback.log.writing import writing
 from reviews.live import announce_request
 from reviews.models import Delivery, Resumer, Thread
-from reviews.models.deliveries import DeliveryQuerySet
 from reviews.resume.outcomes import record_outcome
 from reviews.resume.wakeups import threads_to_inspect, wake_resumers
 
 MOST_TRIES = 10
-_CANDIDATES = 8
+_CANDIDATES = 4
+# Read as plain values, since building the rows would take longer than the rest of a claim.
+_FROM_RELATED = {
+    **{
+        name: F(f"request__{name}")
+        for name in ("interrupt_id", "fingerprint", "dialect", "answer", "refills", "actions")
+    },
+    "carried": F("request__carried"),
+    "version": F("request__graph_version"),
+    "checkpoint_id": F("request__event__checkpoint_id"),
+    "thread_name": F("thread__name"),
+}
 
 
 def note_resumer(who: ClaimRequest, *, actor: Actor) -> None:
@@ -54,13 +63,10 @@ def forget_resumer(who: ClaimRequest, *, actor: Actor) -> None:
 def claim_work(who: ClaimRequest, *, actor: Actor) -> Claim | None:
     """Lease a thread that has an answer to deliver or, failing that, one that needs a look."""
     _require_resumer(who, actor)
-    candidates = list(_deliverable(who, actor).values_list("id", "thread")[:_CANDIDATES])
-    for delivery_id, thread_id in candidates:
-        claim = _claim_delivery(
-            Delivery.objects.filter(pk=delivery_id), Thread.objects.filter(pk=thread_id), who, actor
-        )
-        if claim is not None:
-            if delivery_id != candidates[-1][0]:
+    candidates = _candidates(who, actor)
+    for candidate in candidates:
+        if claim := _claim_delivery(candidate, who):
+            if candidate is not candidates[-1]:
                 wake_resumers(actor.project_id, who.graph)
             return claim
     return _claim_inspection(who, actor)
@@ -71,63 +77,52 @@ def _require_resumer(who: ClaimRequest, actor: Actor) -> None:
     actor.require_graph(who.graph)
 
 
-def _deliverable(who: ClaimRequest, actor: Actor) -> DeliveryQuerySet:
+def _candidates(who: ClaimRequest, actor: Actor) -> list[dict[str, Any]]:
     """During a rolling deploy, an answer is left for a live resumer of its own version."""
     ready = Delivery.objects.ready().on_free_threads()
     ready = ready.filter(project=actor.project_id, thread__graph=who.graph).order_by("position")
+    rows = ready.values("id", "project_id", "thread_id", "request_id", "tries", **_FROM_RELATED)
+    ours = {who.version, *who.accepts_versions}
+    found = list(rows[:_CANDIDATES])
+    if all(row["version"] in ours for row in found):
+        return found
     others = Resumer.objects.alive().filter(project=actor.project_id, graph=who.graph)
-    theirs = {version for other in others for version in other.versions}
-    for version in theirs - {who.version, *who.accepts_versions}:
-        ready = ready.exclude(request__graph_version=version)
-    return ready
+    for version in {version for other in others for version in other.versions} - ours:
+        rows = rows.exclude(request__graph_version=version)
+    return list(rows[:_CANDIDATES])
 
 
-def _claim_delivery(
-    row: DeliveryQuerySet, thread: LeaseQuerySet[Thread], who: ClaimRequest, actor: Actor
-) -> Claim | None:
+def _claim_delivery(candidate: dict[str, Any], who: ClaimRequest) -> Claim | None:
+    thread = Thread.objects.filter(pk=candidate["thread_id"])
+    # As it was when we chose it: another resumer may have had a whole try at it since.
+    unchanged = Delivery.objects.waiting().filter(pk=candidate["id"], tries=candidate["tries"])
     with atomic_write():
         if not thread.unleased().grant(holder=who.resumer, inspect_at=Now()):
             return None
-        # Read again under the lease: another resumer may have finished it meanwhile.
-        delivery = row.ready().select_related("thread", "request__event").first()
-        if delivery is None:
+        found = unchanged.values_list("thread__lease_token", "attempted").first()
+        if found is None:
             transaction.set_rollback(True)
             return None
-        token = delivery.thread.lease_token
-        row.update(lease_token=token, started_at=Now(), tries=F("tries") + 1)
-        announce_request(actor.project_id, delivery.request_id)
-    if delivery.tries >= MOST_TRIES:
-        _give_up(delivery, thread, token)
+        token, attempted = found
+        unchanged.update(lease_token=token, started_at=Now(), tries=candidate["tries"] + 1)
+        announce_request(candidate["project_id"], candidate["request_id"])
+    if candidate["tries"] >= MOST_TRIES:
+        _give_up(Delivery.objects.get(pk=candidate["id"]), token)
         return None
     return Claim(
-        thread_id=delivery.thread.name,
+        thread_id=candidate["thread_name"],
         lease=Lease(token=token, seconds=settings.LEASE_SECONDS),
-        carried=delivery.request.carried,
-        delivery=_assignment(delivery),
+        carried=candidate["carried"],
+        delivery=Assignment.from_reply(candidate | {"attempted": attempted}),
     )
 
 
-def _give_up(delivery: Delivery, thread: LeaseQuerySet[Thread], token: int) -> None:
+def _give_up(delivery: Delivery, token: int) -> None:
     """An answer that kills its resumer every time must not do so for ever."""
     cause = f"Its resumer stopped without a word on each of {MOST_TRIES} tries."
     with writing(Actor.system(delivery.project_id)) as log:
-        thread.release(token)
+        Thread.objects.filter(pk=delivery.thread_id).release(token)
         record_outcome(log, delivery, Outcome(state="needs_operator", cause=cause))
-
-
-def _assignment(delivery: Delivery) -> Assignment:
-    request = delivery.request
-    as_stored = ("interrupt_id", "fingerprint", "dialect", "answer", "refills", "actions")
-    return Assignment.from_reply(
-        {name: getattr(request, name) for name in as_stored}
-        | {
-            "id": delivery.id,
-            "request_id": request.id,
-            "checkpoint_id": request.event.checkpoint_id,
-            "version": request.graph_version,
-            "attempted": delivery.attempted,
-        }
-    )
 
 
 def _claim_inspection(who: ClaimRequest, actor: Actor) -> Claim | None:

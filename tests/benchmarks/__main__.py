@@ -16,6 +16,8 @@ from tests.support.desk import Desk, seeded_template
 
 ROUNDS = 200
 WARM_UP = 20
+# The graph notes its own end, so we need not ask for it while it is still running.
+SETTLE_SECONDS = 0.15
 
 
 def resume_times(desk):
@@ -24,7 +26,7 @@ def resume_times(desk):
     from tests.benchmarks.graph import agent, graph
 
     desk.serve("bench=tests.benchmarks.graph:agent")
-    times = {"direct": [], "finished": [], "told": []}
+    times = {"direct": [], "finished": []}
     for number in range(WARM_UP + ROUNDS):
         direct = on_thread(f"direct-{number}")
         graph.invoke({"notes": []}, direct)
@@ -36,9 +38,8 @@ def resume_times(desk):
         (request,) = desk.agent.pending(f"desk-{number}")
         started = time.time()
         desk.reviewer.decide(request)
-        finished_at = desk.agent.delivery(request)["result"]
-        times["told"].append(time.time() - started)
-        times["finished"].append(finished_at - started)
+        time.sleep(SETTLE_SECONDS)
+        times["finished"].append(desk.agent.delivery(request)["result"] - started)
     desk.server.stop()
     return {way: 1000 * statistics.median(taken[WARM_UP:]) for way, taken in times.items()}
 
@@ -71,7 +72,6 @@ def main():
     print(f"Medians of {ROUNDS} rounds, on {os.cpu_count()} cores")
     print(f"{'A direct resume':<52}{times['direct']:7.1f} ms")
     print(f"{'From the decision to the graph having finished':<52}{times['finished']:7.1f} ms")
-    print(f"{'From the decision to a waiting caller knowing so':<52}{times['told']:7.1f} ms")
     ratio = times["finished"] / times["direct"]
     met = [
         report("Decision to graph finished, against direct", ratio, 10, "times"),

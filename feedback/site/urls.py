@@ -9,4 +9,5 @@ urlpatterns = [
     path("readyz", health.readyz),
     path("", include("feedback.access.urls")),
     path("", include("reviews.console.urls")),
+    path("", include("reviews.servers.urls")),
 ]

@@ -1,6 +1,7 @@
 // Deciding from the keyboard, and the preview of an edit.
 
 import { say } from "./frame.js";
+import { TEXT_ENTRY } from "./keys.js";
 import { fetchPage, updateAll } from "./regions.js";
 
 // A key decides only after this long with no such key pressed, so that one that is held down or
@@ -52,7 +53,9 @@ function showQuestion() {
 }
 
 function decideByKey(event, button) {
-  if (!restartQuiet() || event.repeat || state.isSent || !form.isConnected) return;
+  const wasQuiet = restartQuiet();
+  if (event.repeat || state.isSent || !form.isConnected) return;
+  if (!wasQuiet) return say("That was too soon to be sure. Pause, and press it again.");
   if (state.isOvertaken) return say("This request has changed since you opened it.");
   if (button === send && !showQuestion()) return;
   form.dataset.byKeyboard = "";
@@ -73,7 +76,10 @@ function approve(event) {
 function edit() {
   const item = document.activeElement.closest("[data-item]") ?? form;
   const mode = item.querySelector(".modes :is([value=edit], [value=respond])");
-  if (!mode) return say("This request cannot be edited.");
+  if (!mode) {
+    restartQuiet();
+    return say("This request cannot be edited.");
+  }
   mode.click();
   intend({ rejecting: false });
   const panel = mode.closest("[data-item]").querySelector(`.when-${mode.value}`);
@@ -89,6 +95,8 @@ function startRejecting() {
 }
 
 function onKey(event) {
+  // Words typed while no field has the focus hold an `a` sooner or later.
+  if (/^[^aer ]$/.test(event.key) && !event.target.matches(TEXT_ENTRY)) restartQuiet();
   if (event.key === "Escape") intend({ rejecting: false });
   if (event.key !== "Enter" || document.querySelector("dialog[open]")) return;
   if (event.ctrlKey || event.metaKey) {

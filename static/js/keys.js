@@ -1,7 +1,7 @@
 // One-key shortcuts, which a person can turn off.
 
 const SWITCH = "desk.shortcuts";
-const TEXT_ENTRY = "textarea, select, input:not([type=radio], [type=checkbox])";
+export const TEXT_ENTRY = "textarea, select, input:not([type=radio], [type=checkbox])";
 
 export function listenForKeys(actions) {
   const isOn = document.getElementById("shortcuts-on");

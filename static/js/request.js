@@ -45,7 +45,7 @@ export function enhanceRequest() {
   }
 
   const step = (relation) => () => {
-    if (ballot?.isShown() && ballot.hasTyping()) say("Send what you typed, or use the buttons above.");
+    if (ballot?.isShown() && ballot.hasTyping()) say("You have typed here, so a key will not leave.");
     else follow(relation);
   };
   return {

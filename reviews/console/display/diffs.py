@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString
 from reviews.console.display.text import json_text, literal
 
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)+|\w+|\s+|.", re.DOTALL)
+_LINE_END = re.compile(r"\r?\n")
 # Matching is quadratic at best, so a longer stretch is shown as replaced whole.
 _MOST_TOKENS_MATCHED = 1500
 
@@ -18,6 +19,9 @@ _MOST_TOKENS_MATCHED = 1500
 def difference(before: Any, after: Any) -> SafeString:
     if isinstance(before, str) and isinstance(after, str):
         return format_html('<span class="text diff" dir="auto">{}</span>', _words(before, after))
+    if not isinstance(before, dict | list) and not isinstance(after, dict | list):
+        old, new = _marked("del", [json_text(before)]), _marked("ins", [json_text(after)])
+        return format_html('<code class="scalar">{}{}</code>', old, new)
     words = _words(json_text(before), json_text(after))
     return format_html('<code class="text diff">{}</code>', words)
 
@@ -41,7 +45,8 @@ def _words(before: str, after: str) -> SafeString:
 
 
 def _marked(tag: str, tokens: list[str]) -> SafeString:
-    return format_html("<{0}>{1}</{0}>", tag, literal("".join(tokens))) if tokens else SafeString()
+    text = _LINE_END.sub("↵\n", "".join(tokens))
+    return format_html("<{0}>{1}</{0}>", tag, literal(text)) if text else SafeString()
 
 
 def _stretches(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list[str]]]:

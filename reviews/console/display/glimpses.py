@@ -32,7 +32,9 @@ def glimpse_of(request: Request) -> Glimpse:
 def _pairs(value: Any) -> list[tuple[str, str]]:
     if not isinstance(value, dict):
         return [("", _short(value))]
-    return [(_short(name), _short(item)) for name, item in islice(value.items(), _MOST_PAIRS)]
+    flat = [pair for pair in value.items() if not isinstance(pair[1], dict | list)]
+    shown = islice(flat or value.items(), _MOST_PAIRS)
+    return [(_short(name), _short(item)) for name, item in shown]
 
 
 def _short(value: Any) -> str:

@@ -18,6 +18,7 @@ from reviews.queries import can_ask_again, is_still_paused, requests_of
 class Outcome:
     closed_by: str
     delivery: Delivery | None
+    cause: str | None
     held_by: Request | None
     #: Requests that came of it: the graph's next questions, or this one asked anew.
     followers: list[Request]
@@ -43,6 +44,7 @@ def outcome_of(request: Request, *, actor: Actor) -> Outcome:
     return Outcome(
         closed_by=actor_names([closed_by])[closed_by],
         delivery=delivery,
+        cause=(delivery.cause or delivery.last_error) if delivery else request.reason,
         held_by=_held_by(delivery) if delivery else None,
         followers=followers,
         still_paused=askable or (is_still_paused(request) and not delivery and not followers),

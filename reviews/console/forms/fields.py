@@ -1,6 +1,7 @@
 """A typed field for one JSON value. One that is not touched gives back the very same value."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from typing import Any, Final
@@ -9,6 +10,9 @@ from django.http import QueryDict
 
 from feedback.client.documents import Path, compact, digest_of, json_type, same
 from reviews.console.display.text import has_unseen, json_text, spelled_out
+
+# These take up room in a text box, and come back from it as they were.
+_WIDE_SPACE = re.compile("[\xa0\u2000-\u200a\u202f]")
 
 
 class _Absent(Enum):
@@ -130,11 +134,12 @@ def with_plain_line_ends(text: str) -> str:
 def fits_a_text_box(text: str) -> bool:
     """A browser would drop, change or hide some characters. Such text is edited as JSON."""
     mixed_line_ends = 0 < text.count("\r\n") < text.count("\n")
-    return not mixed_line_ends and not has_unseen(text)
+    return not mixed_line_ends and not has_unseen(_WIDE_SPACE.sub(" ", text))
 
 
 def _label(choice: Any) -> str:
-    return spelled_out(choice) if isinstance(choice, str) and choice else json_text(choice)
+    is_words = isinstance(choice, str) and choice.strip()
+    return spelled_out(choice) if is_words else json_text(choice, indent=None)
 
 
 def _read_json(text: str) -> Any:

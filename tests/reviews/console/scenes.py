@@ -53,8 +53,8 @@ OUTCOMES = {
     "Tool failed": _ran("error"),
     "Tool did not run": _ran("not_run"),
     "Run failed": {"state": "delivered", "run": "error"},
-    "Not delivered: thread moved on": {"state": "stale", "cause": "New input arrived."},
-    "Not delivered: question changed": {"state": "changed"},
+    "Thread moved on": {"state": "stale", "cause": "New input arrived."},
+    "Question changed": {"state": "changed"},
     "Delivery failed": {"state": "failed", "cause": "ConnectionError: the bank is away"},
     "Needs an operator": {"state": "needs_operator", "cause": "It was paused by version 1."},
 }

@@ -1,0 +1,18 @@
+import pytest
+
+from tests.reviews.console.visitors import Visitor
+
+
+@pytest.fixture
+def kim(project):
+    return Visitor(project.member("kim"))
+
+
+@pytest.fixture
+def lee(project):
+    return Visitor(project.member("lee"))
+
+
+@pytest.fixture
+def auditor(project):
+    return Visitor(project.member("auditor", "auditor"))

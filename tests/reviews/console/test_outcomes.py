@@ -1,0 +1,128 @@
+"""What became of an answer, on the request page and on the graphs page."""
+
+import pytest
+
+from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
+from tests.support import samples
+
+
+@pytest.fixture
+def approved(project):
+    thread = PausedThread(project.agent, graph="refunds", version="1")
+    project.reviewer.decide(thread.request)
+    return thread
+
+
+def act(visitor, request, action):
+    return visitor.post(f"/requests/{request['id']}/{action}/", digest=request["digest"])
+
+
+def test_with_no_resumer_the_page_says_what_to_start(project, kim, approved, settings):
+    spec = f"--graph {project.row.slug}/refunds=module:attr"
+    for target in (approved.request, "/graphs/"):
+        settings.BROKER_URL = ""
+        assert f"feedback-desk serve {spec}" in kim.open(target).text
+        settings.BROKER_URL = "redis://127.0.0.1:1"
+        text = kim.open(target).text
+        assert f"feedback-desk worker {spec}" in text
+        assert "python -m feedback.client.runner --graph refunds=module:attr" in text
+
+
+def test_a_graphs_name_cannot_add_to_the_command(project, kim):
+    PausedThread(project.agent, graph="a; reboot")
+    assert "runner --graph 'a; reboot=module:attr'" in kim.open("/graphs/").text
+
+
+def test_a_delivery_is_followed_to_its_result(kim, approved):
+    approved.claim(version="1")
+    assert "Resuming the graph" in kim.open(approved.request).text
+    approved.finish(state="waiting", cause="The checkpointer is away")
+    assert "it will be tried againThe checkpointer is away" in kim.open(approved.request).text
+
+
+@pytest.mark.parametrize(
+    ("outcome", "said"),
+    [
+        ("Finished", ["its run finished", "Succeeded", "saidDone"]),
+        ("Tool failed", ["an approved tool failed", "The bank said so."]),
+        ("Tool did not run", ["an approved tool did not run"]),
+        ("Run failed", ["the run ended in an error"]),
+        ("Thread moved on", ["Not delivered: the thread had moved on", "New input arrived."]),
+        ("Question changed", ["Not delivered: the question had changed"]),
+        ("Delivery failed", ["The delivery failed", "the bank is away", "Retry", "Dismiss"]),
+        ("Needs an operator", ["needs an operator", "paused by version 1", "Retry"]),
+    ],
+)
+def test_each_outcome_is_explained(kim, approved, outcome, said):
+    approved.deliver(**OUTCOMES[outcome])
+    text = kim.open(approved.request).text
+    assert [words for words in said if words not in text] == []
+
+
+@pytest.mark.parametrize("result", [0, False, "", []])
+def test_an_empty_result_is_still_a_result(kim, approved, result):
+    approved.deliver(state="delivered", run="finished", result=result)
+    assert "<h3>Result</h3>" in kim.open(approved.request).html
+
+
+def test_the_next_question_is_linked_and_shows_the_earlier_decision(project, kim):
+    thread = PausedThread(project.agent)
+    project.reviewer.decide(thread.request, "reject", comment="No receipt")
+    other_tool = question("other", prompt=samples.approval(action="email"))
+    thread.deliver(question("again"), other_tool, state="delivered", run="paused")
+    again, other = project.agent.pending(thread.name, 2)
+    assert f"/requests/{again['id']}/" in kim.open(thread.request).links
+    assert "“No receipt” The same" in kim.open(again).text
+    assert "Earlier in this thread" not in kim.open(other).text
+
+
+def test_a_flagged_delivery_holds_back_the_next_until_it_is_dismissed(project, kim, auditor):
+    thread = PausedThread(project.agent, question("a"), question("b"))
+    first, second = (project.reviewer.decide(request) for request in thread.requests)
+    thread.deliver(question("a"), question("b"), **OUTCOMES["Delivery failed"])
+    held = kim.open(second)
+    assert "Held back by an earlier answer" in held.text
+    assert f"/requests/{first['id']}/" in held.links
+    assert "the bank is away" in kim.open("/graphs/").text
+    assert not {"Retry", "Dismiss", "Ask again"} & set(auditor.open(first).buttons)
+    assert act(auditor, first, "dismiss").status == 403
+    assert "was dismissed" in act(kim, first, "dismiss").text
+    assert "Held back" not in kim.open(second).text
+    assert "cannot be retried or dismissed" in act(kim, first, "retry").text
+
+
+def test_retry_puts_a_delivery_back_in_line(project, kim, approved):
+    approved.deliver(question(), **OUTCOMES["Needs an operator"])
+    assert kim.open(f"/requests/{approved.request['id']}/retry/").status == 405
+    assert "retried the delivery" in act(kim, approved.request, "retry").text
+    assert project.agent.fetch(approved.request)["delivery"]["state"] == "waiting"
+
+
+def test_a_graph_left_paused_can_be_asked_again(project, kim):
+    thread = PausedThread(project.agent, question(prompt="Which?", options=["a", "b"]))
+    page = kim.press(kim.open(thread.request), "reject")
+    assert "The graph is still paused at this question." in page.text
+    assert act(kim, thread.request, "retry").status == 404
+    asked = act(kim, thread.request, "ask-again")
+    (anew,) = project.agent.pending(thread.name)
+    assert asked.url == f"/requests/{anew['id']}/"
+    assert "Ask again" not in kim.open(thread.request).buttons
+
+
+def test_a_withdrawn_request_says_so(project, kim):
+    thread = PausedThread(project.agent)
+    thread.report(pauses=[])
+    assert "Withdrawn: the graph no longer waits here" in kim.open(thread.request).text
+
+
+def test_the_graphs_page_shows_resumers_and_work_by_version(project, other_project, kim, approved):
+    PausedThread(other_project.agent, graph="theirs")
+    troubled = PausedThread(project.agent, graph="refunds", version="2")
+    troubled.report(problem="No such table")
+    PausedThread(project.agent, graph="other").claim(version="7", accepts_versions=["6"])
+    text = kim.open("/graphs/").text
+    assert "Runnerrunner-1 version 7 · also takes 6" in text
+    assert "No version Nothing live takes it 1 0" in text
+    assert "1 0 1 2 1 0" in text
+    assert f"refunds · {troubled.name}No such table" in text
+    assert "theirs" not in text

@@ -1,0 +1,80 @@
+"""Django's test client, reading pages and posting forms as a browser without scripts does."""
+
+import re
+from html.parser import HTMLParser
+
+from django.test import Client
+
+
+class Page(HTMLParser):
+    """`text` is what a page says, `buttons` its buttons, and `fields` what its ballot holds."""
+
+    def __init__(self, response):
+        super().__init__()
+        self.status, self.html = response.status_code, response.content.decode()
+        self.url = "{PATH_INFO}?{QUERY_STRING}".format(**response.request).rstrip("?")
+        self.fields, self.buttons, self.links = {}, [], []
+        self._words, self._open, self._names, self._in_ballot = [], {}, {}, False
+        self.feed(self.html)
+        self.text = _tidy(self._words)
+
+    def name_of(self, label):
+        return self._names[label]
+
+    def error_at(self, label):
+        error = re.search(rf'id="{self.name_of(label)}-error".*?>(.*?)</p>', self.html, re.DOTALL)
+        return re.sub("<.*?>", "", error[1]).strip()
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self._open[tag] = attributes, len(self._words)
+        if tag == "form":
+            self._in_ballot = attributes.get("id") == "ballot"
+        elif tag == "a":
+            self.links.append(attributes["href"])
+        elif tag == "input" and self._in_ballot:
+            if attributes["type"] != "radio" or "checked" in attributes:
+                self.fields[attributes["name"]] = attributes["value"]
+        elif attributes.get("id", "").endswith("-label"):
+            self._open["bdi-of"] = attributes["id"].removesuffix("-label")
+
+    def handle_endtag(self, tag):
+        attributes, start = self._open.get(tag, ({}, 0))
+        words = self._words[start:]
+        if tag == "textarea":
+            self.fields[attributes["name"]] = "".join(words).removeprefix("\n")
+        elif tag == "label" and "for" in attributes:
+            self._names.setdefault(_tidy(words[:1]), attributes["for"])
+        elif tag == "bdi" and "bdi-of" in self._open:
+            self._names.setdefault(_tidy(words), self._open.pop("bdi-of"))
+        elif tag == "button":
+            self.buttons.append(_tidy(words))
+
+    def handle_data(self, data):
+        self._words.append(data)
+
+
+def _tidy(words):
+    return " ".join("".join(words).split())
+
+
+class Visitor:
+    def __init__(self, member=None):
+        self.member, self.client = member, Client()
+        if member:
+            self.client.force_login(member.user)
+
+    def open(self, target, **query):
+        url = target if isinstance(target, str) else f"/requests/{target['id']}/"
+        return Page(self.client.get(url, query or None, follow=True))
+
+    def post(self, url, **data):
+        return Page(self.client.post(url, data, follow=True))
+
+    def press(self, page, button="send", *, mode=None, fill=None, **fields):
+        """Post a page's ballot. `fill` names fields by their labels."""
+        data = page.fields | {page.name_of(label): text for label, text in (fill or {}).items()}
+        modes = [mode] if isinstance(mode, str) else mode or []
+        data |= {f"item{index}-mode": each for index, each in enumerate(modes)} | fields
+        sent = {name: re.sub(r"\r\n|\r|\n", "\r\n", text) for name, text in data.items()}
+        return self.post(page.url, decision=button, **sent)

@@ -13,6 +13,7 @@ class Via(StrEnum):
 
     API = "api"
     CONSOLE = "console"
+    SLACK = "slack"
     COMMAND = "command"
     WORKER = "worker"
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -13,7 +14,9 @@ from django.db import DatabaseError, connection
 from django.db.models import Exists, F, OuterRef, Q
 from django.db.models.functions import Now
 
-from feedback.client.errors import LeaseLost, Unavailable, describe_error
+from feedback.client.documents import plain_text
+from feedback.client.errors import LeaseLost, NotFound, Unavailable, describe_error
+from feedback.domain.actors import Actor, Permission
 from feedback.domain.retries import back_off
 from feedback.log import registry
 from feedback.log.fields import in_seconds
@@ -25,9 +28,36 @@ from feedback.log.writing import Log
 
 logger = logging.getLogger(__name__)
 
-RUN_TASK = "desk.run_job"
+RUN_TASK = "desk.run_jobs"
 MOST_TRIES = 12
-_MOST_WOKEN_BY_A_SWEEP = 100
+_LONGEST_RETRY_AFTER = 3600
+#: Jobs whose kinds start alike (`slack.card`, `slack.digest`) are one lane. Each lane has its own
+#: few threads, so a service that hangs holds up neither another's jobs nor any graph.
+THREADS_PER_LANE = 3
+
+_slots: defaultdict[str, threading.Semaphore] = defaultdict(
+    lambda: threading.Semaphore(THREADS_PER_LANE)
+)
+
+
+class TryLater(Exception):
+    """Raised by a job after a failure that may pass. `seconds` is a `Retry-After`, if any."""
+
+    def __init__(self, cause: str, *, seconds: float | None = None) -> None:
+        super().__init__(cause)
+        self.seconds = seconds
+
+
+class GiveUp(Exception):
+    """Raised by a job after a failure that only a person can mend. Say the cause and the cure."""
+
+
+class NotYet(Exception):
+    """Raised by a job that is pacing itself. It is no failure, and uses up no try."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(seconds)
+        self.seconds = seconds
 
 
 def enqueue(
@@ -50,8 +80,30 @@ def enqueue(
         due_at=due_at or Now(),
     )
     if due_at is None:
-        wake(RUN_TASK, str(job.id))
+        wake(RUN_TASK, lane_of(kind))
     return job
+
+
+def retry(job_id: UUID, *, actor: Actor) -> None:
+    """Give a job that failed, or is backing off, a fresh set of tries under the same id."""
+    actor.require(Permission.MANAGE)
+    with atomic_write():
+        job = Job.objects.filter(project=actor.project_id, pk=job_id).first()
+        if job is None:
+            raise NotFound(f"There is no outbox row {job_id}.")
+        troubled = (
+            Job.objects.filter(pk=job_id).exclude(state=Job.State.DONE).exclude(last_error="")
+        )
+        troubled.unleased().update(state=Job.State.PENDING, tries=0, due_at=Now(), finished_at=None)
+        wake(RUN_TASK, lane_of(job.kind))
+
+
+def lane_of(kind: str) -> str:
+    return kind.partition(".")[0]
+
+
+def threads_needed() -> int:
+    return THREADS_PER_LANE * len(set(map(lane_of, registry.job_kinds)))
 
 
 def ready() -> LeaseQuerySet[Job]:
@@ -68,8 +120,22 @@ def ready() -> LeaseQuerySet[Job]:
 
 def sweep() -> None:
     """Wake workers for lost messages, lapsed leases, retries and deadlines."""
-    for job_id in ready().order_by("due_at").values_list("id", flat=True)[:_MOST_WOKEN_BY_A_SWEEP]:
-        wake(RUN_TASK, str(job_id))
+    for lane in set(map(lane_of, ready().values_list("kind", flat=True).distinct())):
+        wake(RUN_TASK, lane)
+
+
+def run_lane(lane: str) -> None:
+    """Work through a lane's ready jobs, unless it has all of its threads already."""
+    if not _slots[lane].acquire(blocking=False):
+        return
+    try:
+        in_lane = ready().filter(kind__startswith=f"{lane}.").order_by("due_at", "id")
+        while found := list(in_lane.values_list("id", flat=True)[:2]):
+            if len(found) > 1:
+                wake(RUN_TASK, lane)
+            run(found[0])
+    finally:
+        _slots[lane].release()
 
 
 def run(job_id: UUID) -> None:
@@ -82,7 +148,6 @@ def run(job_id: UUID) -> None:
     try:
         with atomic_write():
             Job.objects.filter(pk=job.pk).release(job.lease_token, **changes)
-            _wake_next_in_line(job)
     except LeaseLost:
         logger.warning("Job %s outlived its lease, and is left to its new holder", job.id)
 
@@ -94,31 +159,30 @@ def _perform(job: Job) -> dict[str, Any]:
     try:
         with _renewing(job):
             registry.job_kinds[job.kind](job)
+    except NotYet as pause:
+        return {"tries": job.tries - 1, "due_at": in_seconds(pause.seconds)}
     except Exception as error:
         cause = _storable_cause(error)
         logger.warning("Job %s (%s) failed on try %d: %s", job.id, job.kind, job.tries, cause)
-        if job.tries == MOST_TRIES:
+        if isinstance(error, GiveUp) or job.tries == MOST_TRIES:
             return _failed(cause)
-        return {"last_error": cause, "due_at": in_seconds(back_off(job.tries))}
+        asked_for = error.seconds if isinstance(error, TryLater) else None
+        seconds = max(back_off(job.tries), min(asked_for or 0, _LONGEST_RETRY_AFTER))
+        return {"last_error": cause, "due_at": in_seconds(seconds)}
     return {"state": Job.State.DONE, "finished_at": Now()}
 
 
 def _storable_cause(error: Exception) -> str:
+    in_our_words = isinstance(error, TryLater | GiveUp)
+    said = plain_text(str(error), longest=2000) if in_our_words else describe_error(error)
     try:
-        return str(redact(describe_error(error)))
+        return str(redact(said))
     except Unavailable:
         return type(error).__name__
 
 
 def _failed(cause: str) -> dict[str, Any]:
     return {"state": Job.State.FAILED, "last_error": cause, "finished_at": Now()}
-
-
-def _wake_next_in_line(job: Job) -> None:
-    if job.ordering_key is not None:
-        line = ready().filter(project=job.project_id, ordering_key=job.ordering_key)
-        for job_id in line.values_list("id", flat=True):
-            wake(RUN_TASK, str(job_id))
 
 
 @contextmanager

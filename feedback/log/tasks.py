@@ -1,5 +1,4 @@
 import logging
-from uuid import UUID
 
 from celery import shared_task
 
@@ -12,9 +11,9 @@ SWEEP_TASK = "desk.sweep"
 
 
 @shared_task(name=outbox.RUN_TASK)  # type: ignore[untyped-decorator]
-def run_job(job_id: str) -> None:
+def run_jobs(lane: str) -> None:
     with borrowed_connection():
-        outbox.run(UUID(job_id))
+        outbox.run_lane(lane)
 
 
 @shared_task(name=SWEEP_TASK)  # type: ignore[untyped-decorator]

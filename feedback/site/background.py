@@ -16,6 +16,7 @@ from django.db import DatabaseError
 from django.utils.module_loading import import_string
 
 from feedback.client.errors import Misconfigured, Unavailable
+from feedback.log import outbox
 from feedback.log.models import Presence, Worker
 from feedback.log.transactions import borrowed_connection
 from feedback.log.wakeups import worker_has_left, worker_is_here
@@ -23,7 +24,7 @@ from feedback.site.celery import app
 
 logger = logging.getLogger(__name__)
 
-_THREADS_FOR_JOBS = 4
+_THREADS_FOR_SWEEPS = 2
 _GRACE_SECONDS = 10
 
 
@@ -54,8 +55,8 @@ def running_worker(graph_specs: Sequence[str]) -> Iterator[None]:
         hostname=f"desk@{name}",
         queues=[settings.TASK_QUEUE, *graphs.task_queues],
         pool_cls="threads",
-        # Graphs take at most their own share, so a slow one never delays a job.
-        concurrency=_THREADS_FOR_JOBS + settings.RESUME_THREADS,
+        # Graphs and each lane of jobs take at most their own share, so none delays another.
+        concurrency=_THREADS_FOR_SWEEPS + settings.RESUME_THREADS + outbox.threads_needed(),
         use_eventloop=False,
         without_gossip=True,
         without_heartbeat=True,

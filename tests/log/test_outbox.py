@@ -1,11 +1,14 @@
+import threading
 from datetime import timedelta
 from functools import partial
 from uuid import uuid4
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
-from feedback.client.errors import LeaseLost
+from feedback.client.errors import Forbidden, LeaseLost
+from feedback.domain.actors import Via
 from feedback.log import outbox, registry
 from feedback.log.fields import in_seconds
 from feedback.log.models import Job
@@ -152,3 +155,62 @@ def test_a_failing_job_holds_up_its_own_line_until_it_is_given_up(enqueue):
     first.update(tries=outbox.MOST_TRIES - 1, due_at=in_seconds(-1))
     run(first)
     assert run(second).state == "done"
+
+
+def raising(error):
+    def perform(job):
+        raise error
+
+    return perform
+
+
+def test_a_job_that_gives_up_fails_at_once_and_an_admin_can_retry_it(project, enqueue):
+    row = enqueue(raising(outbox.GiveUp("The token is revoked. Enter a new one.")))
+
+    job = run(row)
+
+    assert (job.state, job.last_error) == ("failed", "The token is revoked. Enter a new one.")
+    with pytest.raises(Forbidden):
+        outbox.retry(job.id, actor=project.member("reviewer").as_actor(Via.CONSOLE))
+    outbox.retry(job.id, actor=project.operator)
+    assert outbox.ready().filter(pk=job.id, tries=0).exists()
+
+
+def test_retry_after_is_honoured(enqueue):
+    job = run(enqueue(raising(outbox.TryLater("Rate limited.", seconds=900))))
+
+    assert (job.state, job.tries) == ("pending", 1)
+    assert job.due_at > timezone.now() + timedelta(seconds=600)
+
+
+def test_a_job_that_paces_itself_uses_up_no_try(enqueue):
+    job = run(enqueue(raising(outbox.NotYet(900))))
+
+    assert (job.state, job.tries, job.last_error) == ("pending", 0, "")
+    assert not outbox.ready().filter(pk=job.id).exists()
+
+
+def test_a_lane_whose_jobs_hang_takes_only_its_own_threads(enqueue):
+    hanging, may_end = [], threading.Event()
+
+    def hang(job):
+        hanging.append(job)
+        may_end.wait(60)
+
+    def work():
+        outbox.run_lane("test")
+        connection.close()
+
+    rows = enqueue(*[hang] * 5)
+    workers = [threading.Thread(target=work) for _ in range(outbox.THREADS_PER_LANE)]
+    for worker in workers:
+        worker.start()
+    eventually(lambda: len(hanging) == len(workers))
+
+    outbox.run_lane("test")
+
+    assert len(hanging) == len(workers)
+    may_end.set()
+    for worker in workers:
+        worker.join()
+    assert [row.get().state for row in rows] == ["done"] * 5

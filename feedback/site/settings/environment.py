@@ -128,7 +128,11 @@ def _sqlite(path: str) -> dict[str, Any]:
 def _postgresql(parsed: dict[str, Any]) -> dict[str, Any]:
     options = parsed.get("OPTIONS", {})
     pool = {"min_size": 1, "max_size": count("DATABASE_POOL", 16), "timeout": 10}
-    flags = f"-c lock_timeout={math.ceil(lock_timeout() * 1000)}ms {options.get('options', '')}"
+    # The second ends a transaction whose process froze, which would keep its locks for ever.
+    flags = (
+        f"-c lock_timeout={math.ceil(lock_timeout() * 1000)}ms "
+        f"-c idle_in_transaction_session_timeout=60s {options.get('options', '')}"
+    )
     return parsed | {
         "CONN_HEALTH_CHECKS": True,
         "OPTIONS": options | {"pool": pool, "options": flags},

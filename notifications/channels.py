@@ -1,0 +1,40 @@
+"""What a channel is. Each is a Django app in its own folder, and registers itself when ready."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+from uuid import UUID
+
+from feedback.domain.actors import Actor
+from feedback.log import registry
+from feedback.log.models import Entry, Job
+from feedback.log.writing import Log
+
+
+class Channel(Protocol):
+    #: Its outbox lane: each of its job kinds is `NAME.something`.
+    name: str
+    label: str
+    #: The name of the URL of its own settings page.
+    page: str
+
+    @property
+    def jobs(self) -> Mapping[str, Callable[[Job], None]]:
+        """How each kind of job is done. One that fails raises `TryLater` or `GiveUp`."""
+
+    def is_set_up(self, project_id: UUID) -> bool: ...
+
+    def notice(self, log: Log, entries: Sequence[Entry]) -> None:
+        """Queue outbox rows for new entries. This holds the project's lock, so be brief."""
+
+    def send_test(self, actor: Actor) -> None:
+        """Queue a test message, which goes the way of any other."""
+
+
+channels: dict[str, Channel] = {}
+
+
+def add_channel(channel: Channel) -> None:
+    channels[channel.name] = channel
+    registry.add_subscriber(channel.notice)
+    for kind, perform in channel.jobs.items():
+        registry.add_job_kind(kind, perform)

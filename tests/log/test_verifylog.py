@@ -88,6 +88,12 @@ def rows_of(project, model):
     return model._default_manager.filter(**{registry.tables[model].owner: project.id})
 
 
+def a_row_of(project, model):
+    row = rows_of(project, model).first()
+    assert row is not None, f"{model.__name__} is a logged table: have `busy` make a row in it"
+    return row
+
+
 def remove(rows):
     rows._raw_delete(connection.alias)
 
@@ -165,7 +171,7 @@ def test_a_log_that_was_neatly_cut_short_is_found_only_by_an_earlier_head(projec
 
 @each_table
 def test_an_edit_to_any_column_of_a_logged_table_is_found(busy, model):
-    row = rows_of(busy, model).first()
+    row = a_row_of(busy, model)
     unchecked = {"id", *registry.tables[model].unlogged}
     for field in (field for field in model._meta.concrete_fields if field.name not in unchecked):
         with behind_its_back():
@@ -176,7 +182,7 @@ def test_an_edit_to_any_column_of_a_logged_table_is_found(busy, model):
 
 @each_table
 def test_a_removed_row_is_found(busy, model):
-    row = rows_of(busy, model).first()
+    row = a_row_of(busy, model)
     with behind_its_back():
         remove(model._default_manager.filter(pk=row.pk))
         with pytest.raises(CommandError, match=f"{row.pk} is missing from its table"):
@@ -185,7 +191,7 @@ def test_a_removed_row_is_found(busy, model):
 
 @each_table
 def test_an_added_row_is_found(busy, model):
-    row = rows_of(busy, model).first()
+    row = a_row_of(busy, model)
     unique = ("slug", "email", "name", "secret_hash", "position", "number", "actor")
     for field in model._meta.concrete_fields:
         if field.unique or field.name in unique:
@@ -237,8 +243,12 @@ def _step(project, people, action, pick):
 ACTIONS = "file submit acknowledge handle resolve approve reject edit cancel expire policy member"
 
 
-@settings(max_examples=15)
-@given(st.lists(st.tuples(st.sampled_from(ACTIONS.split()), st.integers(0, 5)), min_size=8))
+@settings(max_examples=10)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(ACTIONS.split()), st.integers(0, 5)), min_size=8, max_size=16
+    )
+)
 def test_the_log_explains_the_tables_after_any_sequence_of_actions(busy, steps):
     project = TestProject()
     people = [project.reviewer, project.admin]

@@ -11,6 +11,7 @@ from feedback.client.concurrency import in_thread
 from feedback.client.connection import Call, Line, connect
 from feedback.client.documents import to_json
 from feedback.client.errors import NotFound, Unavailable
+from feedback.client.masks import refill
 from feedback.client.resuming import HttpThreads
 from feedback.client.wire.events import FeedbackEvent, FeedbackSubmission, FeedbackTarget
 from feedback.client.wire.requests import RequestDraft, ReviewRequest
@@ -67,7 +68,7 @@ class SyncFeedbackManager:
             if request.has_reached("decided"):
                 break
             request = self._wait(request, seconds)
-        return request
+        return _unmasked(request, prompt)
 
     def _file(self, title: str, prompt: Any, fields: dict[str, Any]) -> ReviewRequest:
         given = _repeatable({"title": title, **fields}) | {"prompt": to_json(prompt)}
@@ -88,6 +89,12 @@ def _repeatable(fields: dict[str, Any]) -> dict[str, Any]:
     """The fields as JSON, with an idempotency key so that a retry stores nothing twice."""
     given = {name: to_json(value) for name, value in fields.items() if value is not None}
     return {"idempotency_key": str(uuid.uuid4())} | given
+
+
+def _unmasked(request: ReviewRequest, prompt: Any) -> ReviewRequest:
+    """The desk has only masks where the prompt had credentials; the caller has the real ones."""
+    request.answer = refill(request.answer, request.refills, to_json(prompt))
+    return request
 
 
 def _waits(timeout: float | None) -> Iterator[float]:
@@ -133,4 +140,4 @@ class FeedbackManager:
             if request.has_reached("decided"):
                 break
             request = await in_thread(partial(self._sync._wait, request, seconds))
-        return request
+        return _unmasked(request, prompt)

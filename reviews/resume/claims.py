@@ -5,7 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from feedback.client.wire.deliveries import Assignment
@@ -21,6 +21,7 @@ from reviews.resume.wakeups import threads_to_inspect, wake_resumers
 MOST_TRIES = 10
 _CANDIDATES = 4
 # Read as plain values, since building the rows would take longer than the rest of a claim.
+_OWN = ("id", "project_id", "thread_id", "request_id", "tries")
 _FROM_RELATED = {
     **{
         name: F(f"request__{name}")
@@ -81,7 +82,7 @@ def _candidates(who: ClaimRequest, actor: Actor) -> list[dict[str, Any]]:
     """During a rolling deploy, an answer is left for a live resumer of its own version."""
     ready = Delivery.objects.ready().on_free_threads()
     ready = ready.filter(project=actor.project_id, thread__graph=who.graph).order_by("position")
-    rows = ready.values("id", "project_id", "thread_id", "request_id", "tries", **_FROM_RELATED)
+    rows: QuerySet[Delivery, Any] = ready.values(*_OWN, **_FROM_RELATED)
     ours = {who.version, *who.accepts_versions}
     found = list(rows[:_CANDIDATES])
     if all(row["version"] in ours for row in found):

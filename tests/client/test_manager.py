@@ -73,3 +73,16 @@ def test_a_fake_desk_does_not_guess_which_request_is_meant():
 
         with pytest.raises(Misconfigured, match="2 requests are pending"):
             desk.approve()
+
+
+def test_ask_puts_the_callers_own_credential_back_into_an_edit(desk):
+    prompt = {"type": "desk_approval", "action": "pay", "args": {"amount": 9, "password": "s3cret"}}
+    reviewer = threading.Thread(
+        target=lambda: desk.edit(eventually(desk.pending)[0], {"amount": 1})
+    )
+    reviewer.start()
+
+    answered = Manager().ask("Pay?", prompt)
+    reviewer.join()
+
+    assert answered.answer["args"] == {"amount": 1, "password": "s3cret"}

@@ -8,6 +8,7 @@ from feedback.client.dialects import Dialect, Question, detect
 from feedback.client.dialects.approval import REQUEST_FIELDS, DeskApproval
 from feedback.client.documents import fingerprint, plain_text, to_json
 from feedback.client.errors import Invalid
+from feedback.client.masks import mask_credentials
 from feedback.client.wire.threads import Pause
 
 _TITLE_WIDTH = 160
@@ -61,7 +62,8 @@ def _title(dialect: Dialect, graph: str) -> str:
 
 
 def title_from(said: str, graph: str) -> str:
-    # Cut between words: half of a credential would no longer be recognised and masked.
+    # Masked first, and cut between words: part of a credential would no longer be recognised.
+    said = mask_credentials(said)
     title = textwrap.shorten(
         said[: 10 * _TITLE_WIDTH], _TITLE_WIDTH, placeholder="…", break_long_words=False
     )

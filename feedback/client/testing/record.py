@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
 
-from feedback.client.dialects import Answer, Dialect, Question, detect, outcome_of
+from feedback.client.dialects import Dialect, Question, detect, outcome_of
 from feedback.client.dialects.schemas import check_schema
 from feedback.client.documents import differences, digest_of, fingerprint
 from feedback.client.errors import AlreadyClosed, NotFound
@@ -41,7 +41,6 @@ class Filed:
     version: str | None = None
     carried: dict[str, Any] = field(default_factory=dict)
     actions: Sequence[ActionDecision] = ()
-    answer: Answer | None = None
     attempted: bool = False
 
     @property
@@ -156,9 +155,9 @@ class Record:
                     f"This request was already {request.state}.", state=request.state
                 )
             request.state, request.closed_at, filed.actions = state, datetime.now(UTC), actions
-            filed.answer = filed.dialect.answer(actions) if actions else None
-            if filed.answer is not None:
-                request.has_answer, request.answer = True, filed.answer.value
+            if actions and (answer := filed.dialect.answer(actions)):
+                request.has_answer, request.answer = True, answer.value
+                request.refills = list(answer.refills)
                 if filed.thread is not None:
                     self.await_delivery(filed)
             self.changed.notify_all()

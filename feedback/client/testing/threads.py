@@ -149,7 +149,7 @@ def _assignment(delivery_id: UUID, filed: Filed) -> Assignment:
         version=filed.version,
         dialect=filed.dialect.name,
         answer=filed.request.answer,
-        refills=list(filed.answer.refills) if filed.answer else [],
+        refills=filed.request.refills,
         actions=[action.as_input() for action in filed.actions],
         attempted=filed.attempted,
     )

@@ -22,6 +22,7 @@ from feedback.client.langgraph.sighting import (
     NO_SUCH_THREAD,
     UNKNOWN_NODE,
     checkpoint_id_of,
+    has_stored_answer,
     hidden_interrupts,
     look_at,
     metadata_of,
@@ -44,6 +45,10 @@ _NOT_TAKEN = "The graph ran, but is still waiting at the same question."
 _DRIVEN_BY_ANOTHER = (
     "Something else has run this thread since the last try, which may or may not have delivered "
     "the answer."
+)
+_ANSWERED_BY_ANOTHER = (
+    "Something else answered this question first, and its node then raised. The graph has kept "
+    "that answer, so this one was not delivered."
 )
 _ROUTER_FAILED = (
     "The node took the answer, but the edge after it raised {error}. Running on would skip that "
@@ -99,7 +104,12 @@ class _Try:
             return self._failed(failure.__cause__ or failure)
 
     def _try_first(self) -> Outcome:
-        return self._resume() if self._is_pending else self._ended("stale", _MOVED_ON)
+        if not self._is_pending:
+            return self._ended("stale", _MOVED_ON)
+        levels = (self._state, *substates(self._state))
+        if any(has_stored_answer(self._driver, s, self._delivery.interrupt_id) for s in levels):
+            return self._ended("needs_operator", _ANSWERED_BY_ANOTHER)
+        return self._resume()
 
     def _try_again(self) -> Outcome:
         if not self._is_pending:
@@ -123,7 +133,7 @@ class _Try:
             if self._driver.has_checkpoint(self._thread, our_mark):
                 return self._ended("delivered")
             return self._ended("needs_operator", _DRIVEN_BY_ANOTHER)
-        if not state.next and (error := next((t.error for t in state.tasks if t.error), None)):
+        if error := self._error_of_an_edge():
             said = plain_text(str(error), longest=1000)
             return self._ended("needs_operator", _ROUTER_FAILED.format(error=said))
         if self._was_cut_short() and (self._is_at_the_pause or not self._at_breakpoint()):
@@ -145,6 +155,17 @@ class _Try:
         levels = substates(self._state) if self._is_pending else [self._state]
         wanted = self._delivery.interrupt_id
         return any(wanted in hidden_interrupts(self._driver, level) for level in levels)
+
+    def _error_of_an_edge(self) -> Exception | None:
+        """A task whose edge raised counts as finished. An error stays listed after a good retry,
+        so beside another pause only our own task's is held against this delivery.
+        """
+        tasks = [task for task in self._state.tasks if task.error and task.result is not None]
+        if tasks and self._state.next and self._is_at_the_pause:
+            wanted = self._delivery.interrupt_id
+            ours = {t.id for t in self._paused.tasks if any(i.id == wanted for i in t.interrupts)}
+            tasks = [task for task in tasks if task.id in ours]
+        return tasks[0].error if tasks else None
 
     def _was_cut_short(self) -> bool:
         """A step has tasks left to run, or has run them all and was not yet stored as done."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+import langgraph.types
 from langgraph.types import Interrupt, StateSnapshot
 
 from feedback.client.errors import Misconfigured, describe_error
@@ -75,15 +76,32 @@ def pending_interrupt(state: StateSnapshot, interrupt_id: str) -> Interrupt | No
 
 def hidden_interrupts(driver: Driver, state: StateSnapshot) -> set[str]:
     """Unanswered interrupts that the checkpoint holds, of tasks that this code cannot see."""
-    stored = driver.stored(state.config) if state.created_at else None
     known = {task.id for task in state.tasks}
-    writes: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-    for task_id, channel, value in (stored and stored.pending_writes) or ():
-        if task_id not in known:
-            writes[task_id][channel] = value
-    unanswered = [task["__interrupt__"] for task in writes.values() if [*task] == ["__interrupt__"]]
+    unknown = [task for id_, task in _writes_by_task(driver, state).items() if id_ not in known]
+    unanswered = [task["__interrupt__"] for task in unknown if [*task] == ["__interrupt__"]]
     hidden = {interrupt.id for interrupts in unanswered for interrupt in interrupts}
     return hidden - {interrupt.id for interrupt in state.interrupts}
+
+
+def has_stored_answer(driver: Driver, state: StateSnapshot, interrupt_id: str) -> bool:
+    """A node that raises after it was answered keeps the answer, while its id stays listed."""
+    # Private, but the only way to tell which of a node's questions an id stands for.
+    id_of_question = getattr(langgraph.types, "_interrupt_id", None)
+    for task in state.tasks:
+        if id_of_question and task.error and any(i.id == interrupt_id for i in task.interrupts):
+            answers = _writes_by_task(driver, state)[task.id].get("__resume__", [])
+            parent = state.config["configurable"].get("checkpoint_ns")
+            namespace = "|".join(filter(None, (parent, f"{task.name}:{task.id}")))
+            return interrupt_id in (id_of_question(namespace, n) for n in range(len(answers)))
+    return False
+
+
+def _writes_by_task(driver: Driver, state: StateSnapshot) -> defaultdict[str, dict[str, Any]]:
+    stored = driver.stored(state.config) if state.created_at else None
+    writes: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for task_id, channel, value in (stored and stored.pending_writes) or ():
+        writes[task_id][channel] = value
+    return writes
 
 
 def substates(state: StateSnapshot) -> list[StateSnapshot]:

@@ -97,6 +97,24 @@ def test_a_retry_after_the_node_raised_does_not_answer_its_next_question(desk, s
     assert notes(agent) == [True, False]
 
 
+@pytest.mark.parametrize("nested", [False, True], ids=["in the graph", "in a subgraph"])
+def test_an_answer_that_the_graph_kept_from_elsewhere_does_not_push_ours_to_the_next(desk, nested):
+    errors, answers = [ConnectionError("down")], []
+
+    def ask(state):
+        first = interrupt("Sure?")
+        if errors:
+            raise errors.pop()
+        answers.append((first, interrupt("Sure?")))
+
+    graph = chain(outer=chain(False, ask=ask)) if nested else chain(ask=ask)
+    paused(graph)
+    with pytest.raises(ConnectionError):
+        graph.invoke(Command(resume="from elsewhere"), THREAD)
+
+    assert (desk.approve().delivery.state, answers) == ("needs_operator", [])
+
+
 def test_a_later_node_that_raises_fails_the_delivery_and_a_retry_goes_on_from_there(desk):
     errors, asked = [ConnectionError("down")], []
 
@@ -114,18 +132,21 @@ def test_a_later_node_that_raises_fails_the_delivery_and_a_retry_goes_on_from_th
     assert (desk.retry(failed).delivery.run, asked) == ("finished", [True])
 
 
-def test_a_router_that_raises_is_flagged_and_never_skipped(desk):
+@pytest.mark.parametrize("others", [[], ["other"]], ids=["alone", "beside another pause"])
+def test_a_router_that_raises_is_flagged_and_never_skipped(desk, others):
     def route(state):
         raise KeyError("tier")
 
     builder = StateGraph(Notes).add_node("ask", asks("Pay?")).add_edge(START, "ask")
+    for name in others:
+        builder.add_node(name, asks("Other?")).add_edge(START, name)
     paused(builder.add_conditional_edges("ask", route, [END]).compile(InMemorySaver()))
 
-    request = desk.approve()
+    request = desk.approve(desk.pending()[0])
     retried = desk.retry(request)
 
     assert (request.delivery.state, request.delivery.cause) == ("failed", "KeyError: 'tier'")
-    assert retried.delivery.state in {"failed", "needs_operator"}
+    assert retried.delivery.state == "needs_operator"
     assert "tier" in retried.delivery.cause
 
 

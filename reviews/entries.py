@@ -35,6 +35,9 @@ def register() -> None:
     registry.add_entry_type("request.filed", _filed)
     registry.add_entry_type("request.revised", _revised)
     registry.add_entry_type("request.voted", _voted)
+    for changed in ("claimed", "released", "assigned", "reprioritized", "reminded", "escalated"):
+        registry.add_entry_type(f"request.{changed}", _columns_changed)
+    registry.add_entry_type("request.commented", _commented)
     for closed in ("decided", "expired", "cancelled"):
         registry.add_entry_type(f"request.{closed}", _closed)
     registry.add_entry_type("delivery.finished", _finished)
@@ -50,6 +53,11 @@ def register() -> None:
 
 def _pick(change: Change, *names: str) -> dict[str, Any]:
     return {name: change.data[name] for name in names}
+
+
+def _pick_given(change: Change, *names: str) -> dict[str, Any]:
+    """For columns that are newer than their entry type: older entries leave them at the default."""
+    return {name: change.data[name] for name in names if name in change.data}
 
 
 def _queue_saved(ledger: Ledger, change: Change) -> None:
@@ -70,8 +78,18 @@ def _filed(ledger: Ledger, change: Change) -> None:
         position=change.position,
         created_at=change.occurred_at,
         **_pick(change, "queue_id", "supersedes_id", "owner", "expires_at", *FILED_CONTENT),
+        **_pick_given(change, "remind_at", "escalate_at", "asked_queue_id"),
     )
     _add_revision(ledger, change, number=1)
+
+
+def _columns_changed(ledger: Ledger, change: Change) -> None:
+    columns = dict(change.data)
+    ledger.update(Request, columns.pop("request_id"), **columns)
+
+
+def _commented(ledger: Ledger, change: Change) -> None:
+    """A comment is kept in its entry alone."""
 
 
 def _revised(ledger: Ledger, change: Change) -> None:

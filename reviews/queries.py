@@ -2,13 +2,16 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from feedback.client.errors import NotFound
+from feedback.access.models import Member
+from feedback.access.queries import active_members
+from feedback.client.errors import Forbidden, NotFound
 from feedback.client.wire.base import Page
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.client.wire.requests import RequestQuery, ReviewRequest
-from feedback.domain.actors import Actor, Permission
+from feedback.domain.actors import Actor, Permission, Via
 from feedback.log.queries import page_of
-from reviews.models import Delivery, Request
+from reviews.domain.policy import Policy, check_may_decide
+from reviews.models import Delivery, Queue, Request
 from reviews.presenting import present
 
 _LOOKUPS = {
@@ -46,6 +49,49 @@ def search_requests(query: RequestQuery, *, actor: Actor) -> Page[ReviewRequest]
     filters = query.model_dump(exclude_defaults=True, include=set(_LOOKUPS))
     found = requests_of(actor).filter(**{_LOOKUPS[name]: v for name, v in filters.items()})
     return page_of(found, query, lambda page: present(page, actor=actor))
+
+
+def check_rights(request: Request, actor: Actor) -> None:
+    """Raise `Forbidden` unless an actor may decide a request in its present queue and revision.
+
+    Whether it is still pending is a separate question.
+    """
+    _check_rights(request, actor, request.queue, request.latest_revision().rules)
+
+
+def deciders(request: Request) -> list[Member]:
+    """The active members whom `check_rights` lets through."""
+    made_under = request.latest_revision().rules
+    members = active_members().filter(project=request.project_id).order_by("email")
+    return [
+        member
+        for member in members
+        if has_rights(request, member.as_actor(Via.CONSOLE), request.queue, made_under)
+    ]
+
+
+def has_rights(request: Request, actor: Actor, queue: Queue, made_under: Policy) -> bool:
+    """Whether an actor could decide a request in some queue, under some policy."""
+    try:
+        _check_rights(request, actor, queue, made_under)
+    except Forbidden:
+        return False
+    return True
+
+
+def _check_rights(request: Request, actor: Actor, queue: Queue, made_under: Policy) -> None:
+    actor.require(Permission.REVIEW, Permission.DECIDE)
+    if actor.project_id != request.project_id:
+        raise Forbidden("You are not a member of this request's project.")
+    actor.require_graph(request.event.graph_id)
+    actor.require_queue(queue.name)
+    check_may_decide(
+        actor,
+        made_under=made_under,
+        current=queue.rules,
+        requested_by=request.requested_by,
+        escalated=request.is_escalated and queue.pk == request.queue_id,
+    )
 
 
 def latest_for_pause(thread_id: UUID, interrupt_id: str) -> Request | None:

@@ -4,5 +4,22 @@ from reviews.actions.closing import cancel_request
 from reviews.actions.deciding import decide
 from reviews.actions.filing import file_request
 from reviews.actions.queues import save_queue
+from reviews.actions.triage import (
+    assign_request,
+    claim_request,
+    comment_on_request,
+    prioritize_request,
+    release_request,
+)
 
-__all__ = ["cancel_request", "decide", "file_request", "save_queue"]
+__all__ = [
+    "assign_request",
+    "cancel_request",
+    "claim_request",
+    "comment_on_request",
+    "decide",
+    "file_request",
+    "prioritize_request",
+    "release_request",
+    "save_queue",
+]

@@ -53,7 +53,8 @@ def expire_request(feedback_id: UUID, *, project_id: UUID) -> Request:
     with writing(Actor.system(project_id)) as log:
         request = Request.objects.select_related("event").get(event=feedback_id)
         if request.is_pending:
-            close(log, request, RequestState.EXPIRED, actions=request.form.refusal(EXPIRY_MESSAGE))
+            message = request.latest_revision().rules.expiry_message or EXPIRY_MESSAGE
+            close(log, request, RequestState.EXPIRED, actions=request.form.refusal(message))
     return request
 
 

@@ -11,10 +11,9 @@ from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
 from reviews.actions.closing import already_closed, close, expire_request
 from reviews.domain import tally
-from reviews.domain.policy import check_may_decide
 from reviews.models import Decision, Request, Revision
 from reviews.models.requests import read_actions
-from reviews.queries import find_request
+from reviews.queries import check_rights, find_request
 
 
 def decide(request_id: UUID, ballot: Ballot, *, actor: Actor) -> Request:
@@ -24,18 +23,16 @@ def decide(request_id: UUID, ballot: Ballot, *, actor: Actor) -> Request:
     """
     actor.require(Permission.REVIEW, Permission.DECIDE)
     request = find_request(request_id, actor=actor)
-    actor.require_graph(request.event.graph_id)
-    actor.require_queue(request.queue.name)
+    check_rights(request, actor)
     seen = request.revisions.filter(digest=ballot.digest).first()
     if seen is None:
         raise _stale_digest() if request.is_pending else already_closed(request)
-    _check_rights(request, seen, actor)
     # A revision never changes, so the ballot can be checked against it without the lock.
     actions = tally.read_ballot(request.form, ballot, seen.proposed)
     note = redact(ballot.note) or None
     with writing(actor) as log:
         request = find_request(request_id, actor=actor)
-        _check_rights(request, seen, actor)  # The queue may have changed while we waited.
+        check_rights(request, actor)  # The queue may have changed while we waited.
         decisions = list(request.decisions.all())
         if _repeats(decisions, seen, actions, actor):
             return request
@@ -49,12 +46,6 @@ def decide(request_id: UUID, ballot: Ballot, *, actor: Actor) -> Request:
             return request
     # The deadline passed before its job ran. It still wins, in the desk's name.
     raise already_closed(expire_request(request.event_id, project_id=actor.project_id))
-
-
-def _check_rights(request: Request, seen: Revision, actor: Actor) -> None:
-    check_may_decide(
-        actor, made_under=seen.rules, current=request.queue.rules, requested_by=request.requested_by
-    )
 
 
 def _stale_digest() -> StaleDigest:

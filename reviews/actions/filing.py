@@ -1,7 +1,6 @@
 """Filing a request."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from typing import Any
 
 from feedback.client.dialects import Dialect, Question, detect
@@ -17,12 +16,11 @@ from feedback.client.wire.events import (
 )
 from feedback.client.wire.requests import RequestDraft
 from feedback.domain.actors import Actor, Permission
-from feedback.log import outbox
 from feedback.log.redaction import redact
 from feedback.log.writing import Log, writing
 from feedback.records.actions import receive
 from feedback.records.capture import Captured, capture
-from reviews.actions.closing import DEADLINE_JOB
+from reviews.actions import timers
 from reviews.actions.queues import queue_named
 from reviews.entries import FILED_CONTENT
 from reviews.models import Request, Revision
@@ -123,8 +121,10 @@ def file(log: Log, filing: Filing) -> Request:
     request = filing.request
     request.queue = queue_named(log, filing.draft.queue)
     request.created_at = log.now
-    if seconds := request.queue.rules.deadline_for(filing.draft.expires_in):
-        request.expires_at = log.now + timedelta(seconds=seconds)
+    policy, deadline = request.queue.rules, timers.after(log.now, filing.draft.expires_in)
+    due = timers.timers_for(policy, now=log.now, deadline=deadline, touched=[policy])
+    for column, due_at in due.items():
+        setattr(request, column, due_at)
     revision = Revision(
         request=request,
         number=1,
@@ -136,8 +136,7 @@ def file(log: Log, filing: Filing) -> Request:
     request.position = _log_filing(log, request, revision)
     request.save(force_insert=True)
     revision.save(force_insert=True)
-    if request.expires_at is not None:
-        outbox.enqueue(log, DEADLINE_JOB, about=event.id, due_at=request.expires_at)
+    timers.start(log, request, due)
     return request
 
 
@@ -150,6 +149,9 @@ def _log_filing(log: Log, request: Request, revision: Revision) -> int:
         "supersedes_id": request.supersedes_id,
         "owner": request.owner,
         "expires_at": request.expires_at,
+        "remind_at": request.remind_at,
+        "escalate_at": request.escalate_at,
+        "asked_queue_id": request.asked_queue_id,
     }
     content = {name: getattr(request, name) for name in FILED_CONTENT}
     content |= {"queue": request.queue.name, "policy": revision.policy}

@@ -5,7 +5,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from feedback.client.errors import Forbidden
-from feedback.client.wire.base import Identifier, Seconds, Wire
+from feedback.client.wire.base import Identifier, Seconds, Text, Wire
+from feedback.client.wire.requests import check_not_blank
 from feedback.domain.actors import Actor, Permission
 
 
@@ -16,17 +17,51 @@ def _distinct_addresses(emails: list[str]) -> list[str]:
     return addresses
 
 
+Addresses = Annotated[list[Identifier], Field(max_length=1000), AfterValidator(_distinct_addresses)]
+Message = Annotated[Text, Field(max_length=2000), AfterValidator(check_not_blank)]
+
+
 class Policy(Wire):
     approvals_required: int = Field(default=1, strict=True, ge=1, le=100)
     exclude_requester: bool = Field(default=False, strict=True)
-    reviewers: Annotated[list[Identifier], AfterValidator(_distinct_addresses)] = []
+    reviewers: Addresses = []
+    allow_bulk: bool = Field(default=False, strict=True)
+    claim_lapses_after: Seconds = 1800.0
+    remind_after: Seconds | None = None
+    escalate_after: Seconds | None = None
+    escalate_to: Addresses = []
     expires_in: Seconds | None = None
+    expiry_message: Message | None = Field(default=None, description="Goes to the agent.")
+    slack_channel: Identifier | None = None
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
         if 0 < len(self.reviewers) < self.approvals_required:
             raise ValueError("`approvals_required` is more than the number of `reviewers`")
+        if (self.escalate_after is None) == bool(self.escalate_to):
+            raise ValueError("`escalate_after` and `escalate_to` go together")
+        for name in ("remind_after", "escalate_after"):
+            if self.expires_in and (getattr(self, name) or 0) >= self.expires_in:
+                raise ValueError(f"`{name}` must be less than `expires_in`")
         return self
+
+    def admits(self, email: str, *, escalated: bool) -> bool:
+        escalated_to = self.escalate_to if escalated else []
+        return not self.reviewers or email in (*self.reviewers, *escalated_to)
+
+    def covers(self, other: "Policy") -> bool:
+        """Whether whatever is approved under this policy could have been under the other."""
+        same_people = not other.reviewers or (
+            bool(self.reviewers)
+            and all(other.admits(email, escalated=False) for email in self.reviewers)
+            and all(other.admits(email, escalated=True) for email in self.escalate_to)
+        )
+        return (
+            same_people
+            and self.approvals_required >= other.approvals_required
+            and self.exclude_requester >= other.exclude_requester
+            and self.allow_bulk <= other.allow_bulk
+        )
 
     def deadline_for(self, expires_in: float | None) -> float | None:
         """An agent may shorten the queue's deadline, but never extend it."""
@@ -34,14 +69,19 @@ class Policy(Wire):
 
 
 def check_may_decide(
-    actor: Actor, *, made_under: Policy, current: Policy, requested_by: str | None
+    actor: Actor,
+    *,
+    made_under: Policy,
+    current: Policy,
+    requested_by: str | None,
+    escalated: bool = False,
 ) -> None:
     """A revision keeps its policy, but who reviews a queue is looked up as they decide."""
     actor.require(Permission.REVIEW, Permission.DECIDE)
     if actor.email is None:
         if any(p.reviewers or p.approvals_required > 1 for p in (made_under, current)):
             raise Forbidden("A key cannot decide in a queue that names reviewers or needs two.")
-    elif current.reviewers and actor.email not in current.reviewers:
+    elif not current.admits(actor.email, escalated=escalated):
         raise Forbidden("You are not one of this queue's reviewers.")
     elif made_under.exclude_requester and actor.email == (requested_by or "").strip().lower():
         raise Forbidden("You are named as this request's requester, so someone else must decide.")

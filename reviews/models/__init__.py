@@ -1,6 +1,17 @@
 from reviews.models.deliveries import Delivery, Resumer
 from reviews.models.queues import Queue
 from reviews.models.requests import Decision, Request, Revision
+from reviews.models.rules import Match, Rule
 from reviews.models.threads import Thread
 
-__all__ = ["Decision", "Delivery", "Queue", "Request", "Resumer", "Revision", "Thread"]
+__all__ = [
+    "Decision",
+    "Delivery",
+    "Match",
+    "Queue",
+    "Request",
+    "Resumer",
+    "Revision",
+    "Rule",
+    "Thread",
+]

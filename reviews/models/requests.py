@@ -1,8 +1,10 @@
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from feedback.client.dialects import DIALECTS, Dialect, Question
 from feedback.client.documents import digest_of
@@ -34,6 +36,10 @@ class Request(models.Model):
     #: Of the entry that filed it.
     position = models.BigIntegerField()
     queue = models.ForeignKey(Queue, models.PROTECT)
+    #: The queue that the agent named, where the request has not stayed in it.
+    asked_queue = models.ForeignKey(
+        Queue, models.PROTECT, null=True, related_name="+", db_index=False
+    )
     #: The actor that may cancel it.
     owner = models.CharField(max_length=64)
 
@@ -49,6 +55,14 @@ class Request(models.Model):
     requested_by = models.TextField(null=True)
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField(null=True)
+
+    # Of its stay in its present queue.
+    claimed_by = models.CharField(max_length=64, null=True)
+    claimed_until = models.DateTimeField(null=True)
+    assigned_to = models.CharField(max_length=64, null=True)
+    remind_at = models.DateTimeField(null=True)
+    escalate_at = models.DateTimeField(null=True)
+    is_escalated = models.BooleanField(default=False)
 
     # Only for a reported pause.
     thread = models.ForeignKey(Thread, models.PROTECT, null=True, db_index=False)
@@ -104,6 +118,14 @@ class Request(models.Model):
     def is_pending(self) -> bool:
         return self.state == RequestState.PENDING
 
+    def is_overdue(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
+    @property
+    def claimant(self) -> str | None:
+        holds = self.is_pending and self.claimed_until and timezone.now() < self.claimed_until
+        return self.claimed_by if holds else None
+
     @property
     def prompt(self) -> Any:
         return self.event.payload["prompt"]
@@ -142,6 +164,8 @@ class Revision(models.Model):
     proposal = DocumentField(default=None)
     #: The queue's policy when it was made.
     policy = DocumentField()
+    #: The names of the queues that must approve it after that one, in order.
+    onward = DocumentField(default=list)
     author = models.CharField(max_length=64)
     created_at = models.DateTimeField()
 

@@ -25,6 +25,7 @@ from feedback.client.wire.events import ExecutionContext
 
 DEFAULT_QUEUE = "default"
 MAX_TITLE_LENGTH = 1000
+MAX_COMMENT_LENGTH = 10_000
 
 Milestone = Literal["decided", "delivered"]
 
@@ -61,7 +62,7 @@ def _check_web_address(url: str, info: ValidationInfo) -> str:
     return url
 
 
-def _check_not_blank(text: str) -> str:
+def check_not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("must not be empty")
     return text
@@ -91,7 +92,7 @@ class Answers(Wire):
 
 
 class RequestDraft(Wire):
-    title: Annotated[Text, Field(max_length=MAX_TITLE_LENGTH), AfterValidator(_check_not_blank)]
+    title: Annotated[Text, Field(max_length=MAX_TITLE_LENGTH), AfterValidator(check_not_blank)]
     prompt: Json
     response_schema: JsonObject | None = None
     options: Annotated[list[Json], Field(min_length=1, max_length=1000)] | None = None
@@ -159,6 +160,26 @@ class Cancellation(Wire):
     reason: Text | None = None
 
 
+class Assignment(Wire):
+    email: Identifier | None = Field(description="`null` assigns it to nobody.")
+
+
+class Prioritization(Wire):
+    priority: Annotated[Priority, AfterValidator(known)]
+
+
+class CommentDraft(Wire):
+    text: Annotated[Text, Field(max_length=MAX_COMMENT_LENGTH), AfterValidator(check_not_blank)]
+
+
+class Comment(Wire):
+    actor: str
+    actor_name: str
+    via: str
+    text: str
+    created_at: datetime
+
+
 class ReviewRequest(Wire):
     id: UUID
     feedback_id: UUID
@@ -175,6 +196,9 @@ class ReviewRequest(Wire):
     revision: int = 1
     queue: str = DEFAULT_QUEUE
     priority: Priority = Priority.NORMAL
+    claimant: str | None = Field(default=None, description="An actor, until their claim lapses.")
+    assigned_to: str | None = None
+    is_escalated: bool = False
     requested_by: str | None = None
     subject_id: str | None = None
     links: list[Link] = []

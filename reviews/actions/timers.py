@@ -1,0 +1,65 @@
+"""What happens to a request that waits: a reminder, an escalation, and at last its deadline."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from feedback.domain.actors import Actor
+from feedback.log import outbox
+from feedback.log.models import Job
+from feedback.log.writing import Log, writing
+from reviews.actions.closing import DEADLINE_JOB
+from reviews.actions.recording import record
+from reviews.domain.policy import Policy
+from reviews.models import Request
+
+REMINDER_JOB = "request.reminder"
+ESCALATION_JOB = "request.escalation"
+
+_JOBS = {"remind_at": REMINDER_JOB, "escalate_at": ESCALATION_JOB, "expires_at": DEADLINE_JOB}
+
+type Timers = dict[str, datetime | None]
+
+
+def after(now: datetime, seconds: float | None) -> datetime | None:
+    return None if seconds is None else now + timedelta(seconds=seconds)
+
+
+def timers_for(
+    policy: Policy, *, now: datetime, deadline: datetime | None, touched: Iterable[Policy]
+) -> Timers:
+    """The columns of a request that enters a queue. Its deadline can only come closer."""
+    deadlines = (deadline, *(after(now, each.expires_in) for each in touched))
+    return {
+        "remind_at": after(now, policy.remind_after),
+        "escalate_at": after(now, policy.escalate_after),
+        "expires_at": min(filter(None, deadlines), default=None),
+    }
+
+
+def start(log: Log, request: Request, timers: Timers) -> None:
+    for column, due_at in timers.items():
+        if due_at is not None:
+            payload = {"due_at": due_at.isoformat()}
+            outbox.enqueue(
+                log, _JOBS[column], about=request.event_id, payload=payload, due_at=due_at
+            )
+
+
+def remind(job: Job) -> None:
+    with writing(Actor.system(job.project_id)) as log:
+        request = Request.objects.get(event=job.about)
+        if _still_applies(job, request.remind_at, request, log.now):
+            record(log, "request.reminded", request, remind_at=None)
+
+
+def escalate(job: Job) -> None:
+    with writing(Actor.system(job.project_id)) as log:
+        request = Request.objects.get(event=job.about)
+        if _still_applies(job, request.escalate_at, request, log.now):
+            record(log, "request.escalated", request, escalate_at=None, is_escalated=True)
+
+
+def _still_applies(job: Job, due_at: datetime | None, request: Request, now: datetime) -> bool:
+    """A job may run twice, after its request has changed queues, or late after an outage."""
+    is_current = due_at is not None and due_at.isoformat() == job.payload["due_at"]
+    return is_current and request.is_pending and not request.is_overdue(now)

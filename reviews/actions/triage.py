@@ -1,0 +1,117 @@
+"""Sharing out the work. None of this changes who may decide a request."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from feedback.access.queries import actor_names
+from feedback.client.errors import Conflict, Forbidden, Invalid
+from feedback.client.wire.events import FeedbackStatus
+from feedback.client.wire.requests import Assignment, CommentDraft, Prioritization
+from feedback.domain.actors import Actor, Permission
+from feedback.log import outbox
+from feedback.log.models import Job
+from feedback.log.redaction import redact
+from feedback.log.writing import Log, writing
+from feedback.records.actions import advance
+from reviews.actions.closing import already_closed
+from reviews.actions.recording import record
+from reviews.models import Request
+from reviews.queries import check_rights, deciders, find_request
+
+LAPSE_JOB = "request.lapse"
+
+
+def claim_request(request_id: UUID, *, actor: Actor) -> Request:
+    """Tell the others that one is looking into a request, until the claim lapses."""
+    with writing(actor) as log:
+        request = _find_pending(request_id, actor)
+        check_rights(request, actor)
+        if request.claimant == actor.id:
+            return request
+        if request.claimant is not None:
+            name = actor_names([request.claimant])[request.claimant]
+            raise Conflict(f"{name} has claimed this request.", claimant=name)
+        until = log.now + timedelta(seconds=request.queue.rules.claim_lapses_after)
+        record(log, "request.claimed", request, claimed_by=actor.id, claimed_until=until)
+        advance(log, request.event, FeedbackStatus.ACKNOWLEDGED)
+        payload = {"due_at": until.isoformat()}
+        outbox.enqueue(log, LAPSE_JOB, about=request.event_id, payload=payload, due_at=until)
+    return request
+
+
+def release_request(request_id: UUID, *, actor: Actor) -> Request:
+    """Give up one's claim. An admin can release anyone's."""
+    with writing(actor) as log:
+        request = _find_pending(request_id, actor)
+        if request.claimant is None:
+            return request
+        if request.claimant != actor.id and not actor.can(Permission.MANAGE):
+            raise Forbidden("Only whoever claimed this request, or an admin, can release it.")
+        _release(log, request)
+    return request
+
+
+def lapse_claim(job: Job) -> None:
+    """The claim is void by now in any case. The entry tells those who show it."""
+    with writing(Actor.system(job.project_id)) as log:
+        request = Request.objects.get(event=job.about)
+        until = request.claimed_until
+        if request.is_pending and until and until.isoformat() == job.payload["due_at"]:
+            _release(log, request)
+
+
+def _release(log: Log, request: Request) -> None:
+    record(log, "request.released", request, claimed_by=None, claimed_until=None)
+
+
+def assign_request(request_id: UUID, email: str | None, *, actor: Actor) -> Request:
+    """Ask one of those who may decide a request to take it, or with None, nobody."""
+    Assignment.from_input({"email": email})
+    with writing(actor) as log:
+        request = _find_to_triage(request_id, actor)
+        assignee = None if email is None else _decider_with(email, request)
+        if assignee != request.assigned_to:
+            record(log, "request.assigned", request, assigned_to=assignee)
+    return request
+
+
+def _decider_with(email: str, request: Request) -> str:
+    for member in deciders(request):
+        if member.email == email.strip().lower():
+            return member.actor_id
+    raise Invalid.field("email", "must be that of a member who may decide this request")
+
+
+def prioritize_request(request_id: UUID, priority: str, *, actor: Actor) -> Request:
+    wanted = Prioritization.from_input({"priority": priority}).priority.value
+    with writing(actor) as log:
+        request = _find_to_triage(request_id, actor)
+        if wanted != request.priority:
+            record(log, "request.reprioritized", request, priority=wanted)
+    return request
+
+
+def comment_on_request(request_id: UUID, text: str, *, actor: Actor) -> Request:
+    """Write to the other people. The agent never sees it, and the request may have closed."""
+    actor.require(Permission.REVIEW)
+    content = {"text": redact(CommentDraft.from_input({"text": text}).text)}
+    with writing(actor) as log:
+        request = find_request(request_id, actor=actor)
+        facts = {"request_id": request.id}
+        log.append("request.commented", about=request.event_id, facts=facts, content=content)
+    return request
+
+
+def _find_pending(request_id: UUID, actor: Actor) -> Request:
+    actor.require(Permission.REVIEW)
+    request = find_request(request_id, actor=actor)
+    if not request.is_pending:
+        raise already_closed(request)
+    return request
+
+
+def _find_to_triage(request_id: UUID, actor: Actor) -> Request:
+    request = _find_pending(request_id, actor)
+    if not actor.can(Permission.MANAGE):
+        check_rights(request, actor)
+    return request

@@ -1,7 +1,7 @@
 """Model fields and expressions that behave alike on SQLite and PostgreSQL."""
 
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
@@ -20,6 +20,16 @@ else:
 def new_id() -> UUID:
     """Ordered by time, so that indexes grow at one end."""
     return uuid7()
+
+
+def made_at(made: UUID) -> datetime:
+    """When `new_id` made an id: its first 48 bits are milliseconds."""
+    return datetime.fromtimestamp((made.int >> 80) / 1000, UTC)
+
+
+def first_id_at(moment: datetime) -> UUID:
+    """So that a primary key's index can find rows by their age."""
+    return UUID(int=int(moment.timestamp() * 1000) << 80)
 
 
 def in_seconds(seconds: float) -> models.Expression:

@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Self
 
 from django.conf import settings
@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from feedback.client.errors import LeaseLost
-from feedback.log.fields import DocumentField, in_seconds, new_id
+from feedback.log.fields import DocumentField, in_seconds, made_at, new_id
 
 DEFAULT_PROJECT = "default"
 
@@ -103,6 +103,10 @@ class Job(Leased):
         PENDING = "pending"
         DONE = "done"
         FAILED = "failed"
+        #: Failed, and given up by a person.
+        DISMISSED = "dismissed"
+
+    HAS_ERROR = ~models.Q(last_error="")
 
     id = models.UUIDField(primary_key=True, default=new_id)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
@@ -128,7 +132,14 @@ class Job(Leased):
                 condition=models.Q(state="pending"),
                 name="job_order",
             ),
+            models.Index(
+                fields=("project", "id"), condition=~models.Q(last_error=""), name="job_error"
+            ),
         )
+
+    @property
+    def queued_at(self) -> datetime:
+        return made_at(self.id)
 
 
 class PresenceQuerySet[P: "Presence"](models.QuerySet[P]):

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
@@ -11,7 +11,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import DatabaseError, connection
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from feedback.client.documents import plain_text
@@ -20,6 +20,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.domain.retries import back_off
 from feedback.log import registry
 from feedback.log.fields import in_seconds
+from feedback.log.live import announce
 from feedback.log.models import Job, LeaseQuerySet
 from feedback.log.redaction import redact
 from feedback.log.transactions import atomic_write
@@ -84,18 +85,34 @@ def enqueue(
     return job
 
 
+def enqueue_all(log: Log, kind: str, jobs: Sequence[Job]) -> None:
+    """As `enqueue`, in one statement. Each job comes with its `about` and `position`."""
+    for job in jobs:
+        job.project_id, job.kind, job.due_at = log.actor.project_id, kind, Now()
+    if Job.objects.bulk_create(jobs):
+        wake(RUN_TASK, lane_of(kind))
+
+
 def retry(job_id: UUID, *, actor: Actor) -> None:
     """Give a job that failed, or is backing off, a fresh set of tries under the same id."""
+    job = Job.objects.filter(project=actor.project_id, pk=job_id)
+    if not retry_all(job, actor=actor) and not job.exists():
+        raise NotFound(f"There is no outbox row {job_id}.")
+
+
+def retry_all(jobs: QuerySet[Job], *, actor: Actor) -> int:
     actor.require(Permission.MANAGE)
+    chosen = Job.objects.filter(Job.HAS_ERROR, project=actor.project_id, pk__in=jobs.values("pk"))
+    troubled = chosen.exclude(state=Job.State.DONE).unleased()
     with atomic_write():
-        job = Job.objects.filter(project=actor.project_id, pk=job_id).first()
-        if job is None:
-            raise NotFound(f"There is no outbox row {job_id}.")
-        troubled = (
-            Job.objects.filter(pk=job_id).exclude(state=Job.State.DONE).exclude(last_error="")
-        )
-        troubled.unleased().update(state=Job.State.PENDING, tries=0, due_at=Now(), finished_at=None)
-        wake(RUN_TASK, lane_of(job.kind))
+        for kind in troubled.values_list("kind", flat=True).distinct():
+            wake(RUN_TASK, lane_of(kind))
+        return troubled.update(state=Job.State.PENDING, tries=0, due_at=Now(), finished_at=None)
+
+
+def job_group(job_id: UUID) -> str:
+    """Hears when a try of the job has ended."""
+    return f"job.{job_id}"
 
 
 def lane_of(kind: str) -> str:
@@ -148,6 +165,7 @@ def run(job_id: UUID) -> None:
     try:
         with atomic_write():
             Job.objects.filter(pk=job.pk).release(job.lease_token, **changes)
+            announce(job_group(job.id))
     except LeaseLost:
         logger.warning("Job %s outlived its lease, and is left to its new holder", job.id)
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 type Replay = Callable[["Ledger", "Change"], None]
 type Subscriber = Callable[["Log", Sequence[Entry]], None]
+type Namer = Callable[[Collection[str]], dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ tables: dict[type[Model], Table] = {}
 subscribers: list[Subscriber] = []
 job_kinds: dict[str, Callable[[Job], None]] = {}
 sweeps: list[Callable[[], None]] = []
+actor_kinds: dict[str, Namer] = {}
 
 
 def add_entry_type(name: str, replay: Replay, *, version: int = 1) -> None:
@@ -60,3 +62,8 @@ def add_job_kind(kind: str, perform: Callable[[Job], None]) -> None:
 def add_sweep(sweep: Callable[[], None]) -> None:
     """Call a function about once a second, to wake workers for what is due."""
     sweeps.append(sweep)
+
+
+def add_actor_kind(kind: str, namer: Namer) -> None:
+    """Say what to call the actors `<kind>:<id>`: from their ids, to their names by actor."""
+    actor_kinds[kind] = namer

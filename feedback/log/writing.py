@@ -30,6 +30,15 @@ class Log:
     def position(self) -> int:
         return self._head.position
 
+    @contextmanager
+    def acting_as(self, actor: Actor) -> Iterator[None]:
+        """For what another actor does in answer to a change, within the same transaction."""
+        first, self.actor = self.actor, actor
+        try:
+            yield
+        finally:
+            self.actor = first
+
     def append(
         self,
         entry_type: str,

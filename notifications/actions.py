@@ -1,0 +1,43 @@
+"""Testing a channel, and mending sends. Outbox rows are not part of the record: none is logged."""
+
+from uuid import UUID
+
+from feedback.client.errors import Conflict
+from feedback.domain.actors import Actor, Permission
+from feedback.log import outbox
+from feedback.log.models import Job
+from feedback.log.transactions import atomic_write
+from notifications.channels import Channel
+from notifications.queries import failing, find_channel, find_send, in_channels, sends_of
+
+
+def send_test(name: str, *, actor: Actor) -> Channel:
+    actor.require(Permission.MANAGE)
+    channel = find_channel(name)
+    if not channel.is_set_up(actor.project_id):
+        raise Conflict(f"{channel.label}: this channel is not set up, so there is nothing to test.")
+    channel.send_test(actor)
+    return channel
+
+
+def retry_send(send_id: UUID, *, actor: Actor) -> Job:
+    actor.require(Permission.MANAGE)
+    outbox.retry(find_send(send_id, actor=actor).id, actor=actor)
+    return find_send(send_id, actor=actor)
+
+
+def retry_all(*, actor: Actor) -> int:
+    """After an outage. Returns how many sends are tried again."""
+    return outbox.retry_all(failing(sends_of(actor)), actor=actor)
+
+
+def dismiss_send(send_id: UUID, *, actor: Actor) -> Job:
+    """Stop showing a notification that failed. Other work, such as a deadline, has to be done."""
+    actor.require(Permission.MANAGE)
+    with atomic_write():
+        sends = sends_of(actor).filter(in_channels(), pk=send_id)
+        sends.filter(state=Job.State.FAILED).update(state=Job.State.DISMISSED)
+    send = find_send(send_id, actor=actor)
+    if send.state != Job.State.DISMISSED:
+        raise Conflict("Only a notification that has failed for good can be dismissed.")
+    return send

@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+
+
+class NotificationsConfig(AppConfig):
+    name = "notifications"
+
+    def ready(self) -> None:
+        from feedback.log import registry
+        from notifications import pruning
+
+        registry.add_sweep(pruning.sweep)

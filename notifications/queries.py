@@ -1,0 +1,83 @@
+"""A send is an outbox row, as an admin sees it. A channel's test is of the kind `NAME.test`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from feedback.client.errors import NotFound
+from feedback.domain.actors import Actor, Permission
+from feedback.log.fields import first_id_at
+from feedback.log.models import Job
+from notifications.channels import Channel, channels
+from reviews.models import Request
+
+_TESTS_SHOWN_FOR = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Standing:
+    channel: Channel
+    is_set_up: bool
+    #: How many of its sends have failed or are backing off.
+    failing: int
+    last_failure: Job | None
+    tests: list[Job]
+
+
+def in_channel(name: str) -> Q:
+    return Q(kind__startswith=f"{name}.")
+
+
+def in_channels() -> Q:
+    return Q(pk__in=[]) | Q.create([*map(in_channel, channels)], connector=Q.OR)
+
+
+def find_channel(name: str) -> Channel:
+    if name not in channels:
+        raise NotFound(f"There is no such channel. There are: {', '.join(channels)}.")
+    return channels[name]
+
+
+def sends_of(actor: Actor) -> QuerySet[Job]:
+    actor.require(Permission.AUDIT)
+    return Job.objects.filter(project=actor.project_id).order_by("-id")
+
+
+def find_send(send_id: UUID, *, actor: Actor) -> Job:
+    send = sends_of(actor).filter(pk=send_id).first()
+    if send is None:
+        raise NotFound(f"There is no send {send_id}.")
+    return send
+
+
+def failing(sends: QuerySet[Job]) -> QuerySet[Job]:
+    """Those that failed or are backing off. A test's result is shown with its channel."""
+    unsettled = sends.filter(Job.HAS_ERROR, state__in=(Job.State.PENDING, Job.State.FAILED))
+    return unsettled.exclude(kind__endswith=".test")
+
+
+def standing_of(channel: Channel, *, actor: Actor) -> Standing:
+    sends = sends_of(actor).filter(in_channel(channel.name))
+    return Standing(
+        channel,
+        channel.is_set_up(actor.project_id),
+        failing(sends).count(),
+        sends.filter(Job.HAS_ERROR).first(),
+        _latest_tests(sends.filter(kind=f"{channel.name}.test")),
+    )
+
+
+def _latest_tests(tests: QuerySet[Job]) -> list[Job]:
+    """One for each place that a test went to."""
+    recent = tests.filter(id__gte=first_id_at(timezone.now() - _TESTS_SHOWN_FOR))
+    return list({test.about: test for test in reversed(recent[:100])}.values())
+
+
+def requests_told_of(sends: Iterable[Job]) -> dict[UUID, Request]:
+    """By the `about` of the sends that concern one request."""
+    found = Request.objects.filter(event__in={send.about for send in sends})
+    return {request.event_id: request for request in found}

@@ -1,0 +1,14 @@
+"""The pages that all channels share, and then each channel's own."""
+
+from django.urls import path
+
+from notifications import views
+
+urlpatterns = [
+    path("settings/channels/", views.overview, name="channels"),
+    path("settings/channels/<slug:name>/test/", views.send_test, name="test_channel"),
+    path("settings/sends/", views.failed_sends, name="failed_sends"),
+    path("settings/sends/retry/", views.retry_all, name="retry_sends"),
+    path("settings/sends/<uuid:send_id>/retry/", views.retry, name="retry_send"),
+    path("settings/sends/<uuid:send_id>/dismiss/", views.dismiss, name="dismiss_send"),
+]

@@ -1,0 +1,89 @@
+from collections.abc import Iterable
+from uuid import UUID
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from feedback.access.visitors import Visit, members_only
+from feedback.domain.actors import Permission
+from feedback.log import outbox
+from feedback.log.live import wait_for
+from feedback.log.models import Job
+from notifications import actions
+from notifications.channels import channels
+from notifications.queries import failing, requests_told_of, sends_of, standing_of
+from notifications.wire import state_of
+from reviews.models import Delivery
+
+PAGE_SIZE = 50
+_PATIENCE_SECONDS = 5
+
+
+def back_to(visit: Visit, page: str, *arguments: object, waits: bool = False) -> HttpResponse:
+    """With `waits`, that page gives what was just queued a moment to be sent."""
+    query = {"project": visit.member.project.slug} | ({"wait": "1"} if waits else {})
+    return redirect(reverse(page, args=arguments, query=query))
+
+
+def once_tried(visit: Visit, page: HttpResponse, sends: Iterable[Job]) -> HttpResponse:
+    """Hold a page back for a moment, so that it can say how a send went."""
+    untried = next((send for send in sends if state_of(send) == "queued"), None)
+    if untried is None or "wait" not in visit.GET:
+        return page
+    return wait_for(page, outbox.job_group(untried.id), _PATIENCE_SECONDS)
+
+
+@members_only
+def overview(visit: Visit) -> HttpResponse:
+    visit.actor.require(Permission.AUDIT)
+    standings = [standing_of(channel, actor=visit.actor) for channel in channels.values()]
+    page = render(visit, "notifications/channels.html", {"standings": standings})
+    return once_tried(visit, page, (test for each in standings for test in each.tests))
+
+
+@require_POST
+@members_only
+def send_test(visit: Visit, name: str) -> HttpResponse:
+    actions.send_test(name, actor=visit.actor)
+    return back_to(visit, "channels", waits=True)
+
+
+@members_only
+def failed_sends(visit: Visit) -> HttpResponse:
+    page = Paginator(failing(sends_of(visit.actor)), PAGE_SIZE).get_page(visit.GET.get("page"))
+    requests = requests_told_of(page)
+    context = {
+        "page": page,
+        "rows": [(s, channels.get(outbox.lane_of(s.kind)), requests.get(s.about)) for s in page],
+        "flagged": Delivery.objects.flagged().filter(project=visit.actor.project_id).count(),
+    }
+    return render(visit, "notifications/failed.html", context)
+
+
+@require_POST
+@members_only
+def retry(visit: Visit, send_id: UUID) -> HttpResponse:
+    actions.retry_send(send_id, actor=visit.actor)
+    messages.success(visit, "It is being tried again.")
+    return back_to(visit, "failed_sends")
+
+
+@require_POST
+@members_only
+def retry_all(visit: Visit) -> HttpResponse:
+    count = actions.retry_all(actor=visit.actor)
+    messages.success(visit, f"{count} send{pluralize(count, ' is,s are')} being tried again.")
+    return back_to(visit, "failed_sends")
+
+
+@require_POST
+@members_only
+def dismiss(visit: Visit, send_id: UUID) -> HttpResponse:
+    actions.dismiss_send(send_id, actor=visit.actor)
+    messages.success(visit, "It is dismissed, and will not be sent.")
+    return back_to(visit, "failed_sends")

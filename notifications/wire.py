@@ -1,0 +1,89 @@
+"""Channels and sends, as the API shows them."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, Literal, Self
+from uuid import UUID
+
+from django.db.models import QuerySet
+from pydantic import Field
+
+from feedback.client.wire import limits
+from feedback.client.wire.base import Page, Wire
+from feedback.log.models import Job
+from feedback.log.outbox import lane_of
+from notifications.queries import Standing
+
+type SendState = Literal["queued", "retrying", "sent", "failed", "dismissed"]
+
+
+def state_of(send: Job) -> SendState:
+    match send.state:
+        case Job.State.PENDING:
+            return "retrying" if send.last_error and send.tries else "queued"
+        case Job.State.DONE:
+            return "sent"
+    return "failed" if send.state == Job.State.FAILED else "dismissed"
+
+
+class ShownSend(Wire):
+    id: UUID
+    channel: str
+    kind: str
+    state: SendState
+    tries: int
+    last_error: str | None = Field(description="The cause of the latest failure, and its cure.")
+    queued_at: datetime
+    next_try_at: datetime | None
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, send: Job, **more: Any) -> Self:
+        return cls(
+            id=send.id,
+            channel=lane_of(send.kind),
+            kind=send.kind,
+            state=state_of(send),
+            tries=send.tries,
+            last_error=send.last_error or None,
+            queued_at=send.queued_at,
+            next_try_at=send.due_at if send.state == Job.State.PENDING else None,
+            finished_at=send.finished_at,
+            **more,
+        )
+
+
+class ShownChannel(Wire):
+    name: str
+    label: str
+    is_set_up: bool
+    failing: int = Field(description="How many of its sends have failed or are backing off.")
+    last_failure: ShownSend | None
+    tests: list[ShownSend] = Field(description="The last hour's latest test to each place.")
+
+    @classmethod
+    def of(cls, standing: Standing) -> Self:
+        return cls(
+            name=standing.channel.name,
+            label=standing.channel.label,
+            is_set_up=standing.is_set_up,
+            failing=standing.failing,
+            last_failure=ShownSend.of(standing.last_failure) if standing.last_failure else None,
+            tests=[*map(ShownSend.of, standing.tests)],
+        )
+
+
+class Retried(Wire):
+    retried: int
+
+
+class SendQuery(Wire):
+    limit: int = Field(default=100, ge=1, description="Capped at the desk's page size.")
+    cursor: UUID | None = None
+
+    def page_of[Item](self, sends: QuerySet[Job], present: Callable[[Job], Item]) -> Page[Item]:
+        """By id, because several sends can share a position in the log."""
+        limit = min(self.limit, limits.MAX_PAGE_SIZE)
+        found = list((sends.filter(id__lt=self.cursor) if self.cursor else sends)[: limit + 1])
+        cursor = str(found[limit - 1].id) if len(found) > limit else None
+        return Page(items=[*map(present, found[:limit])], next_cursor=cursor)

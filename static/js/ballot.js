@@ -119,7 +119,7 @@ function onSubmit(event) {
 async function preview() {
   const [body, turn] = [new URLSearchParams(new FormData(form)), ++state.previews];
   body.set("decision", "preview");
-  const fresh = await fetchPage(form.action, { method: "POST", body }).catch(() => null);
+  const fresh = await fetchPage(form.action, { method: "POST", body });
   if (fresh && turn === state.previews && !state.isOvertaken) {
     updateAll("[data-changes], .about .error", fresh.page);
   }

@@ -24,6 +24,7 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = () => fal
     const url = new URL(location);
     url.searchParams.set("project", project);
     const fresh = await fetchPage(url);
+    if (!fresh) return; // The socket's return brings the next try.
     isShutOut = fresh.isShutOut;
     if (isShutOut && hasTyping()) show("out");
     else if (isShutOut) location.replace(url.pathname + url.search);
@@ -58,24 +59,19 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = () => fal
 
 /** Runs `work` one at a time, once more after any call, and at least `gap` after its last end. */
 function throttled(work) {
-  let [timer, isRunning, endedAt, wantedGap] = [0, false, 0, Infinity];
+  let [timer, isRunning, endedAt, wantedGap] = [0, false, -Infinity, Infinity];
 
   function schedule(gap) {
     wantedGap = Math.min(wantedGap, gap);
     if (isRunning || wantedGap === Infinity) return;
     clearTimeout(timer);
-    timer = setTimeout(run, endedAt + wantedGap - Date.now());
+    timer = setTimeout(run, Math.max(0, endedAt + wantedGap - performance.now()));
   }
 
   async function run() {
     [isRunning, wantedGap] = [true, Infinity];
-    try {
-      await work();
-    } catch (error) {
-      // With the server away, the socket's return brings the next try.
-      if (!(error instanceof TypeError || error instanceof DOMException)) reportError(error);
-    }
-    [isRunning, endedAt] = [false, Date.now()];
+    await work().catch(reportError);
+    [isRunning, endedAt] = [false, performance.now()];
     schedule(Infinity);
   }
 

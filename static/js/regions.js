@@ -33,10 +33,14 @@ export function updateAll(selector, freshPage) {
   }
 }
 
-export async function fetchPage(url, options = {}) {
+/** A fresh copy of a page, or null if the desk cannot be reached. */
+export function fetchPage(url, options = {}) {
   const headers = { "X-Desk-Refresh": "1" };
   const signal = AbortSignal.timeout(20_000);
-  const response = await fetch(url, { ...options, headers, signal, redirect: "manual" });
+  return fetch(url, { ...options, headers, signal, redirect: "manual" }).then(read).catch(() => null);
+}
+
+async function read(response) {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   localiseTimes(page);
   const isShutOut = response.type === "opaqueredirect" || [403, 404].includes(response.status);

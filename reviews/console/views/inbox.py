@@ -6,6 +6,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from feedback.access.visitors import Visit, members_only
+from feedback.log.transactions import snapshot
 from reviews.console.display.outcome import example_commands
 from reviews.console.listing import PRIORITIES, VIEWS, Listing
 from reviews.console.queries import graph_names, just_decided
@@ -17,6 +18,7 @@ PAGE_SIZE = 50
 
 @require_safe
 @members_only
+@snapshot()  # A page is cut to its count, so a row filed between the two would push one off it.
 def inbox(visit: Visit) -> HttpResponse:
     listing, actor = Listing.named_in(visit.GET), visit.actor
     requests = listing.requests(actor).select_related("delivery__thread")

@@ -65,7 +65,12 @@ api = DeskAPI(
     docs_url=None,
     urls_namespace="api",
 )
-for _router in ("feedback.records.api.router", "reviews.api.router", "reviews.resume.api.router"):
+for _router in (
+    "feedback.records.api.router",
+    "reviews.api.router",
+    "reviews.resume.api.router",
+    "reviews.servers.api.router",
+):
     for _view in import_string(_router).path_operations.values():
         for _operation in _view.operations:
             _refuse_unknown_parameters(_operation)

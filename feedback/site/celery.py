@@ -7,7 +7,7 @@ from django.conf import settings
 app = Celery("feedback-desk", fixups=[])
 app.set_default()
 app.conf.update(
-    include=["feedback.log.tasks", "reviews.resume.tasks"],
+    include=["feedback.log.tasks", "reviews.resume.tasks", "reviews.servers.tasks"],
     task_default_queue=settings.TASK_QUEUE,
     task_ignore_result=True,
     broker_connection_retry_on_startup=True,

@@ -163,7 +163,8 @@ class Migration(migrations.Migration):
                 (
                     "kind",
                     models.CharField(
-                        choices=[("worker", "Worker"), ("runner", "Runner")], max_length=16
+                        choices=[("worker", "Worker"), ("runner", "Runner"), ("server", "Server")],
+                        max_length=16,
                     ),
                 ),
                 ("version", models.TextField(null=True)),

@@ -95,6 +95,7 @@ class Resumer(Presence):
     class Kind(models.TextChoices):
         WORKER = "worker"
         RUNNER = "runner"
+        SERVER = "server"
 
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     graph = models.TextField()

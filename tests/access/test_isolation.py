@@ -23,6 +23,7 @@ def test_another_projects_objects_look_like_ones_that_do_not_exist(project, othe
         "feedback": project.agent.ok("POST", "/feedback", event())["feedback_id"],
         "requests": request["id"],
         "deliveries": decided_pause(project)["delivery"]["id"],
+        "servers": str(uuid4()),
     }
     bodies = {
         "decisions": {"decision": "approve", "digest": request["digest"]},

@@ -14,6 +14,7 @@ INSTALLED_APPS = [
     "feedback.access",
     "feedback.records",
     "reviews",
+    "reviews.servers",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -42,6 +43,8 @@ WAKEUP_SECONDS = 10
 LEASE_SECONDS = env.number("LEASE_SECONDS", 30)
 RESUME_TIMEOUT = env.number("RESUME_TIMEOUT", 900)
 RESUME_THREADS = env.count("RESUME_THREADS", 4)
+SERVER_SCAN_SECONDS = env.number("SERVER_SCAN_SECONDS", 3)
+PRIVATE_HOSTS = env.names("PRIVATE_HOSTS")
 
 RATE_LIMIT = env.count("RATE_LIMIT", 60_000)
 DATA_UPLOAD_MAX_MEMORY_SIZE = None  # The gateway has bounded the body already.

@@ -1,0 +1,1 @@
+"""LangGraph Servers: the desk finds their interrupted threads, and resumes them."""

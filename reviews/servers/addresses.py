@@ -1,0 +1,56 @@
+"""Which addresses an admin may have the desk contact. Only the operator can add private ones."""
+
+import socket
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from django.conf import settings
+
+from feedback.client.errors import Forbidden, Unavailable
+
+type Address = IPv4Address | IPv6Address
+
+_NAT64 = ip_network("64:ff9b::/96")
+
+
+def resolve(host: str, port: int) -> list[str]:
+    return [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+
+
+def checked_addresses(host: str, port: int, *, secret_in_the_clear: bool = False) -> list[str]:
+    """Connect to one of these, not to the name, which may resolve differently a moment later."""
+    try:
+        addresses = resolve(host, port)
+    except (OSError, UnicodeError):
+        raise Unavailable(f"The name {host} cannot be resolved.") from None
+    for address in map(ip_address, addresses):
+        if _is_listed(host, port, address):
+            continue
+        if not _is_public(address):
+            raise Forbidden(
+                f"{host} is a loopback, private or link-local address. "
+                "The desk's operator can allow it in FEEDBACK_PRIVATE_HOSTS."
+            )
+        if secret_in_the_clear:
+            raise Forbidden(f"A key is sent to {host} only over https.")
+    return addresses
+
+
+def _is_public(address: Address) -> bool:
+    if isinstance(address, IPv6Address):
+        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
+        if within := address.ipv4_mapped or address.sixtofour or translated:
+            return _is_public(within)
+        if address.is_site_local or address.is_reserved:
+            return False
+    return address.is_global and not address.is_multicast
+
+
+def _is_listed(host: str, port: int, address: Address) -> bool:
+    """An entry is a host, a host and port, or a network."""
+    names = {host, f"[{host}]:{port}" if ":" in host else f"{host}:{port}"}
+    for entry in settings.PRIVATE_HOSTS:
+        with suppress(ValueError):
+            if entry.lower() in names or address in ip_network(entry, strict=False):
+                return True
+    return False

@@ -1,0 +1,69 @@
+from typing import Self
+
+from django.db import models
+from django.db.models.functions import Now
+
+from feedback.log.fields import new_id
+from feedback.log.models import Leased, LeaseQuerySet, Project
+
+
+class ServerQuerySet(LeaseQuerySet["Server"]):
+    def stored(self) -> Self:
+        return self.filter(removed_at=None)
+
+    def due(self) -> Self:
+        return self.stored().filter(scan_at__lte=Now()).unleased()
+
+    def answering(self) -> Self:
+        """Only these get deliveries, so that an outage does not use up an answer's tries."""
+        return self.stored().filter(scanned_at__isnull=False, problem=None)
+
+
+class Server(Leased):
+    """A LangGraph Server. Whoever scans it for interrupted threads holds its lease."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    name = models.TextField()
+    url = models.TextField()
+    has_key = models.BooleanField()
+    removed_at = models.DateTimeField(null=True)
+
+    sealed_key = models.TextField(null=True)
+    scan_at = models.DateTimeField(null=True)
+    scanned_at = models.DateTimeField(null=True)
+    problem = models.TextField(null=True)
+
+    objects = ServerQuerySet.as_manager()
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(
+                "project", "name", condition=models.Q(removed_at=None), name="server_name"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def graph(self) -> str:
+        """What its threads are filed under, apart from any supervised graph of the same name."""
+        return f"server:{self.name}"
+
+
+class Listing(models.Model):
+    """A thread that the last scan found interrupted. It is read again only once it has changed."""
+
+    id = models.BigAutoField(primary_key=True)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    #: Not a key to the server, so that one that is removed and added again goes on where it was.
+    graph = models.TextField()
+    thread_id = models.TextField()
+    #: By the server's clock, and only ever compared.
+    updated_at = models.TextField()
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint("project", "graph", "thread_id", name="listing_thread"),
+        )

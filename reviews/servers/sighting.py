@@ -1,0 +1,43 @@
+"""Reading what a server's thread is waiting for."""
+
+from feedback.client.errors import Misconfigured
+from feedback.client.resuming.pauses import pause_from
+from feedback.client.wire.threads import Pause, Sighting
+from reviews.servers.replies import Interrupt, RemoteThread, State, Task
+
+UNKNOWN_NODE = (
+    "The thread is paused in a node that the server's present graph does not have. "
+    "Deploy code that has the node, then retry."
+)
+
+
+def sight(thread: RemoteThread, state: State, graph: str) -> Sighting:
+    if thread.is_busy:  # What it shows is about to change, so this asks for another look.
+        return Sighting()
+    if is_in_unknown_node(thread, state):
+        raise Misconfigured(UNKNOWN_NODE)
+    pauses = {
+        interrupt.id: _pause(interrupt, task, thread, graph)
+        for task in state.tasks
+        for interrupt in task.interrupts
+    }
+    checkpoint_id = (state.checkpoint or {}).get("checkpoint_id")
+    return Sighting(pauses=list(pauses.values()), checkpoint_id=checkpoint_id)
+
+
+def is_in_unknown_node(thread: RemoteThread, state: State) -> bool:
+    stored = any((thread.interrupts or {}).values())
+    return thread.status == "interrupted" and stored and not state.tasks
+
+
+def _pause(interrupt: Interrupt, task: Task, thread: RemoteThread, graph: str) -> Pause:
+    schema = interrupt.response_schema
+    labels = {name: thread.label(name) for name in ("graph_id", "assistant_id")}
+    return pause_from(
+        interrupt.value,
+        interrupt_id=interrupt.id,
+        graph=str(labels["graph_id"] or graph),
+        response_schema=schema if isinstance(schema, dict) else None,
+        place={"node_id": task.name, "task_id": task.id},
+        described={"metadata": labels},
+    )

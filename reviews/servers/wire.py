@@ -1,0 +1,59 @@
+"""Servers, as the API takes and shows them."""
+
+import re
+from datetime import datetime
+from typing import Annotated
+
+import httpx
+from pydantic import AfterValidator, Field
+
+from feedback.client.wire.base import Text, Wire
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
+        raise ValueError("must be up to 64 letters, digits, dots, dashes and underscores")
+    return name
+
+
+def _check_url(text: str) -> str:
+    try:
+        url = httpx.URL(text.strip())
+        has_host = bool(url.host)
+    except (httpx.InvalidURL, ValueError):
+        raise ValueError("must be an http or https address") from None
+    if url.scheme not in {"http", "https"} or not has_host:
+        raise ValueError("must be an http or https address")
+    if url.port is not None and not 0 < url.port < 2**16:
+        raise ValueError("must have a port from 1 to 65535")
+    if url.userinfo or "?" in text or "#" in text:
+        raise ValueError("must hold no user, password, query or fragment")
+    return str(url).rstrip("/")
+
+
+def _check_key(key: str) -> str:
+    if not re.fullmatch(r"[!-~]{1,4096}", key.strip()):
+        raise ValueError("must be up to 4096 ASCII characters, without spaces")
+    return key.strip()
+
+
+class ServerName(Wire):
+    name: Annotated[str, AfterValidator(_check_name)]
+
+
+class ServerDraft(Wire):
+    url: Annotated[Text, Field(max_length=2000), AfterValidator(_check_url)]
+    key: Annotated[str, AfterValidator(_check_key)] | None = Field(
+        default=None,
+        repr=False,
+        description="Never shown again. Left out, the stored key stays; `null` removes it.",
+    )
+
+
+class ShownServer(Wire):
+    name: str
+    url: str
+    has_key: bool
+    graph: str = Field(description="The `graph_id` of its requests.")
+    scanned_at: datetime | None = Field(description="When it last listed its threads in full.")
+    problem: str | None = Field(description="Why the latest scan failed.")

@@ -1,0 +1,151 @@
+"""Graphs under test. They run in LangGraph Server's environment, which adds the checkpointer."""
+
+import json
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypedDict
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import StructuredTool, ToolException
+from langgraph.config import get_config
+from langgraph.graph import START, StateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import interrupt
+
+from feedback.client.langgraph import ask_approval
+
+FOLDER = Path(os.environ["AGENT_DIR"])
+
+
+class State(TypedDict, total=False):
+    args: Any
+    answer: Any
+    left: Any
+    right: Any
+
+
+def thread_id():
+    return get_config()["configurable"]["thread_id"]
+
+
+def is_set(switch):
+    return (FOLDER / f"{thread_id()}.{switch}").exists()
+
+
+def did(**effect):
+    with (FOLDER / "effects.jsonl").open("a") as file:
+        file.write(json.dumps({"thread": thread_id(), **effect}) + "\n")
+
+
+def in_a_row(*nodes, **options):
+    return StateGraph(State, **options).add_sequence(nodes).add_edge(START, nodes[0].__name__)
+
+
+def ask(state):
+    return {"answer": interrupt("Go on?")}
+
+
+def act(state):
+    while is_set("slow"):
+        time.sleep(0.02)
+    did(answer=state["answer"])
+
+
+def pay(state):
+    approval = ask_approval("refund", state["args"])
+    did(approved=approval.approved, args=approval.args)
+
+
+def ask_twice(state):
+    first = interrupt("Go on?")
+    while is_set("slow"):
+        time.sleep(0.02)
+    if is_set("broken"):
+        raise RuntimeError("The bank is down")
+    did(answers=[first, interrupt("Go on?")])
+
+
+def ask_for_anything(state):
+    did(answer=interrupt("What?", response_schema={"title": "Anything"}))
+
+
+@dataclass
+class Tenant:
+    tenant: str = "nobody"
+
+
+def ask_for_whom(state, runtime: Runtime):
+    interrupt("Go on?")
+    did(tenant=get_config()["configurable"].get("tenant"), context=runtime.context.tenant)
+
+
+def left(state):
+    return {"left": interrupt("Left?")}
+
+
+def right(state):
+    return {"right": interrupt("Right?")}
+
+
+def route(state):
+    if is_set("broken"):
+        raise RuntimeError("No way on")
+    return "act"
+
+
+class TwoRefunds(BaseChatModel):
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    def bind_tools(self, tools, **kwargs):
+        return self
+
+    def _generate(self, messages, *args, **kwargs):
+        calls = [{"name": "refund", "args": {"amount": n}, "id": f"call-{n}"} for n in (80, 9000)]
+        done = isinstance(messages[-1], ToolMessage)
+        reply = AIMessage("Done.") if done else AIMessage("", tool_calls=calls)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+def refund(amount: int) -> str:
+    """Pay a customer back."""
+    if amount > 1000:
+        raise ToolException("Over the limit")
+    did(paid=amount)
+    return "Paid"
+
+
+def gated(mode):
+    gate = {
+        "allowed_decisions": ["approve", "edit", "reject"],
+        "when": lambda _: not is_set("open"),
+    }
+    tool = StructuredTool.from_function(refund, handle_tool_error=True)
+    middleware = HumanInTheLoopMiddleware({"refund": gate}, interrupt_mode=mode)
+    return create_agent(TwoRefunds(), [tool], middleware=[middleware])
+
+
+def renamed(config):
+    """Stands for a deploy that renames the paused node."""
+    thread = config["configurable"].get("thread_id")
+    return after_a_deploy if (FOLDER / f"{thread}.deployed").exists() else simple
+
+
+batched, per_call = gated("batched"), gated("per_call")
+after_a_deploy = in_a_row(left).compile()
+simple = in_a_row(ask, act).compile()
+refunds = in_a_row(pay).compile()
+twice = in_a_row(ask_twice).compile()
+anything = in_a_row(ask_for_anything).compile()
+tenants = in_a_row(ask_for_whom, context_schema=Tenant).compile()
+parallel = in_a_row(left).add_node(right).add_edge(START, "right").compile()
+nested = StateGraph(State).add_node("inner", simple).add_edge(START, "inner").compile()
+routed = in_a_row(ask).add_node(act).add_conditional_edges("ask", route, ["act"]).compile()
+stopped = in_a_row(ask, act).compile(interrupt_before=["act"])

@@ -134,7 +134,7 @@ class _Try:
         except Invalid as error:
             return self._ended("failed", cause=error.detail, answer_refused=True)
         # CrewAI would route by the stored outcomes, find no listener, and call that finished.
-        if (reply.outcome not in step.emit) if step.emit else reply.outcome:
+        if not step.routes(reply.outcome):
             return _held(_UNKNOWN_STEP.format(method=method, outcome=reply.outcome or "text"))
         return self._run(pause, reply, step.options)
 

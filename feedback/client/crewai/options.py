@@ -41,6 +41,9 @@ class Step:
     options: Options
     emit: Sequence[str]
 
+    def routes(self, outcome: str | None) -> bool:
+        return outcome in self.emit if self.emit else outcome is None
+
 
 def steps_of(flow_class: type[Flow]) -> dict[str, Step]:
     steps = {}

@@ -13,6 +13,7 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = () => fal
   const project = document.querySelector("[data-project]").dataset.project;
   const indicator = document.getElementById("connection");
   let isShutOut = false;
+  let socket;
 
   function show(state) {
     if (indicator.dataset.state === state) return;
@@ -29,13 +30,15 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = () => fal
     if (isShutOut && hasTyping()) show("out");
     else if (isShutOut) location.replace(url.pathname + url.search);
     if (!fresh.ok) return;
+    if (socket.readyState === WebSocket.OPEN) show("live");
     document.title = fresh.page.title;
+    renewCsrfTokens(fresh.page);
     apply?.(fresh.page);
     updateAll("[data-live]", fresh.page);
   });
 
   function connect(retryMs) {
-    const socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/projects/${project}/`);
+    socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/projects/${project}/`);
     socket.onopen = () => {
       retryMs = PROMPTLY_MS;
       show("live");
@@ -55,6 +58,13 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = () => fal
   setInterval(refreshIfSeen, ANYWAY_MS);
   document.addEventListener("visibilitychange", refreshIfSeen);
   connect(PROMPTLY_MS);
+}
+
+// Signing in again in another tab changes the token, and a half-typed form must still be good.
+function renewCsrfTokens(freshPage) {
+  const selector = "[name=csrfmiddlewaretoken]";
+  const { value } = freshPage.querySelector(selector);
+  for (const token of document.querySelectorAll(selector)) token.value = value;
 }
 
 /** Runs `work` one at a time, once more after any call, and at least `gap` after its last end. */

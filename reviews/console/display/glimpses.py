@@ -26,7 +26,8 @@ def glimpse_of(request: Request) -> Glimpse:
         )
     if items[0].name is not None:
         return Glimpse([_short(items[0].name)], _pairs(items[0].args))
-    return Glimpse([], [] if request.prompt == request.title else _pairs(request.prompt))
+    title = _short(request.title)
+    return Glimpse([], [(name, text) for name, text in _pairs(request.prompt) if text != title])
 
 
 def _pairs(value: Any) -> list[tuple[str, str]]:

@@ -20,7 +20,6 @@ from feedback.client.crewai.storage import VERSION_MARK, FencedPersistence, pers
 from feedback.client.dialects.base import EXPIRY_MESSAGE
 from feedback.client.errors import Conflict, DeskError, Unavailable
 from feedback.client.manager import FeedbackManager, SyncFeedbackManager
-from feedback.client.masks import refill
 from feedback.client.resuming.backlog import Backlog
 from feedback.client.resuming.resumer import offer_to_stand_in
 from feedback.client.resuming.visits import Visit
@@ -101,5 +100,5 @@ def _reply_to(question: FlowQuestion, request: ReviewRequest) -> Reply:
             return reply
     elif request.has_answer:
         comment = next((decision.comment for decision in reversed(request.decisions)), None)
-        return question.read(refill(request.answer, request.refills, question.prompt), comment)
+        return question.read(request.answer, comment)
     raise NoAnswer(f"The request is {request.state}, with no answer for the flow: {request.url}")

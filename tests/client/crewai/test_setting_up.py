@@ -5,6 +5,7 @@ from xmlrpc.client import Fault
 
 import pytest
 
+from tests.client.crewai.crew import INSIDE
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.crewai
@@ -22,6 +23,13 @@ def test_the_example_sends_the_edited_newsletter(crew):
 
     assert delivery["result"] == "Sent: This week: nothing."
     assert runner.stop() == 0
+
+
+def test_a_fake_desk_resumes_a_flow_in_its_own_process(crew):
+    script = crew.spawn(INSIDE / "with_fake_desk.py")
+
+    assert script.wait() == 0
+    assert "Result: published" in script.output
 
 
 def test_the_client_comes_from_its_wheel_and_brings_nothing_heavy(crew):

@@ -6,7 +6,7 @@ from feedback.client.wire.deliveries import DeliveryState
 from feedback.log import registry
 from feedback.log.replay import Change, Ledger
 from feedback.records.models import Event
-from reviews.models import Decision, Delivery, Queue, Request, Revision, Thread
+from reviews.models import Decision, Delivery, Match, Queue, Request, Revision, Rule, Thread
 
 # The columns that each kind of entry holds as its content.
 FILED_CONTENT = (
@@ -38,13 +38,20 @@ def register() -> None:
     for changed in ("claimed", "released", "assigned", "reprioritized", "reminded", "escalated"):
         registry.add_entry_type(f"request.{changed}", _columns_changed)
     registry.add_entry_type("request.commented", _commented)
+    registry.add_entry_type("request.moved", _columns_changed)
+    registry.add_entry_type("request.matched", _matched)
+    for kind in Rule.Kind:
+        registry.add_entry_type(f"{kind}_rule.saved", _rule_saved)
+        registry.add_entry_type(f"{kind}_rule.removed", _rule_saved)
     for closed in ("decided", "expired", "cancelled"):
         registry.add_entry_type(f"request.{closed}", _closed)
     registry.add_entry_type("delivery.finished", _finished)
     registry.add_entry_type("delivery.retried", _retried)
     registry.add_entry_type("delivery.dismissed", _dismissed)
     registry.add_table(Queue)
+    registry.add_table(Rule)
     registry.add_table(Request)
+    registry.add_table(Match, owner="request__project")
     registry.add_table(Revision, owner="request__project")
     registry.add_table(Decision, owner="request__project")
     under_lease = {"attempted", "lease_token", "started_at", "tries", "retry_at", "last_error"}
@@ -62,6 +69,14 @@ def _pick_given(change: Change, *names: str) -> dict[str, Any]:
 
 def _queue_saved(ledger: Ledger, change: Change) -> None:
     ledger.add(Queue, project_id=change.project_id, **change.data)
+
+
+def _rule_saved(ledger: Ledger, change: Change) -> None:
+    ledger.add(Rule, project_id=change.project_id, **change.data)
+
+
+def _matched(ledger: Ledger, change: Change) -> None:
+    ledger.add(Match, **change.data)
 
 
 def _filed(ledger: Ledger, change: Change) -> None:
@@ -105,6 +120,7 @@ def _add_revision(ledger: Ledger, change: Change, **columns: Any) -> None:
         author=change.actor,
         created_at=change.occurred_at,
         **_pick(change, "request_id", "digest", "policy"),
+        **_pick_given(change, "onward"),
         **columns,
     )
 

@@ -7,6 +7,8 @@ from uuid import UUID
 from feedback.access.queries import actor_names
 from feedback.client.wire import deliveries, requests
 from feedback.domain.actors import Actor
+from feedback.log.models import Entry
+from feedback.log.replay import Change
 from reviews.models import Decision, Delivery, Request
 
 
@@ -30,6 +32,20 @@ def present_delivery(delivery: Delivery) -> deliveries.Delivery:
             "cause": delivery.cause or delivery.last_error,
         }
     )
+
+
+def present_comments(entries: Sequence[Entry]) -> list[requests.Comment]:
+    names = actor_names(entry.actor for entry in entries)
+    return [
+        requests.Comment(
+            actor=entry.actor,
+            actor_name=names[entry.actor],
+            via=entry.via,
+            text=Change.of(entry).data["text"],
+            created_at=entry.occurred_at,
+        )
+        for entry in entries
+    ]
 
 
 def _decision(vote: Decision, name: str, reader: Actor) -> requests.Decision:

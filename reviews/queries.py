@@ -5,14 +5,15 @@ from django.db.models import QuerySet
 from feedback.access.models import Member
 from feedback.access.queries import active_members
 from feedback.client.errors import Forbidden, NotFound
-from feedback.client.wire.base import Page
+from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.deliveries import DeliveryState
-from feedback.client.wire.requests import RequestQuery, ReviewRequest
+from feedback.client.wire.requests import Comment, RequestQuery, ReviewRequest
 from feedback.domain.actors import Actor, Permission, Via
+from feedback.log.models import Entry
 from feedback.log.queries import page_of
 from reviews.domain.policy import Policy, check_may_decide
-from reviews.models import Delivery, Queue, Request
-from reviews.presenting import present
+from reviews.models import Delivery, Queue, Request, Revision
+from reviews.presenting import present, present_comments
 
 _LOOKUPS = {
     "state": "state__in",
@@ -92,6 +93,22 @@ def _check_rights(request: Request, actor: Actor, queue: Queue, made_under: Poli
         requested_by=request.requested_by,
         escalated=request.is_escalated and queue.pk == request.queue_id,
     )
+
+
+def why_not_in_bulk(request: Request, revision: Revision) -> str | None:
+    if not (request.queue.rules.allow_bulk and revision.rules.allow_bulk):
+        return "This request's queue does not allow bulk decisions."
+    if revision.number > 1:
+        return "This request was edited or moved, which a list does not show. Decide it by itself."
+    return None
+
+
+def comments_on(request_id: UUID, query: PageQuery, *, actor: Actor) -> Page[Comment]:
+    """Like notes, comments are for people, and never shown to keys."""
+    actor.require(Permission.REVIEW, Permission.AUDIT)
+    about = find_request(request_id, actor=actor).event_id
+    entries = Entry.objects.filter(about=about, type="request.commented")
+    return page_of(entries.select_related("content"), query, present_comments, newest_first=False)
 
 
 def latest_for_pause(thread_id: UUID, interrupt_id: str) -> Request | None:

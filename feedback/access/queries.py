@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from feedback.access.models import Key, Member, User
 from feedback.access.secrets import hash_secret
 from feedback.domain.actors import OPERATOR, SYSTEM, Role
+from feedback.log import registry
 
 
 def key_with_secret(secret: str) -> Key | None:
@@ -40,6 +41,9 @@ def actor_names(actor_ids: Iterable[str]) -> dict[str, str]:
         names |= {m.actor_id: m.email for m in Member.objects.filter(pk__in=members)}
     if keys := _ids_of("key", wanted):
         names |= {f"key:{k.id}": f"{k.name} (key)" for k in Key.objects.filter(pk__in=keys)}
+    for kind, namer in registry.actor_kinds.items():
+        if ids := _ids_of(kind, wanted):
+            names |= namer(ids)
     return {actor_id: names.get(actor_id, actor_id) for actor_id in wanted}
 
 

@@ -16,6 +16,7 @@ class Via(StrEnum):
     SLACK = "slack"
     COMMAND = "command"
     WORKER = "worker"
+    RULE = "rule"
 
 
 class Permission(StrEnum):
@@ -53,11 +54,13 @@ _AS_A_NEED = {
 
 SYSTEM = "system"
 OPERATOR = "operator"
+RULE = "rule"
 
 
 @dataclass(frozen=True)
 class Actor:
-    #: Opaque, and all that the log keeps: `member:<id>`, `key:<id>`, `system` or `operator`.
+    #: Opaque, and all that the log keeps: `member:<id>`, `key:<id>`, `rule:<id>`, `system`
+    #: or `operator`.
     id: str
     project_id: UUID
     via: Via
@@ -79,6 +82,11 @@ class Actor:
         """Whoever runs commands on the desk's machine."""
         permissions = frozenset({Permission.READ, Permission.AUDIT, Permission.MANAGE})
         return cls(OPERATOR, project_id, Via.COMMAND, permissions, "The operator")
+
+    @classmethod
+    def rule(cls, project_id: UUID, rule_id: UUID) -> Self:
+        """An auto rule. It acts only while a request is filed, so it needs no permission."""
+        return cls(f"{RULE}:{rule_id}", project_id, Via.RULE, frozenset())
 
     @property
     def is_person(self) -> bool:

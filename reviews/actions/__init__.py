@@ -1,9 +1,10 @@
 """Every change to queues and requests. The console, the API and tasks all come through here."""
 
 from reviews.actions.closing import cancel_request
-from reviews.actions.deciding import decide
+from reviews.actions.deciding import decide, decide_many
 from reviews.actions.filing import file_request
 from reviews.actions.queues import save_queue
+from reviews.actions.rules import remove_rule, save_rule
 from reviews.actions.triage import (
     assign_request,
     claim_request,
@@ -18,8 +19,11 @@ __all__ = [
     "claim_request",
     "comment_on_request",
     "decide",
+    "decide_many",
     "file_request",
     "prioritize_request",
     "release_request",
+    "remove_rule",
     "save_queue",
+    "save_rule",
 ]

@@ -20,10 +20,12 @@ from feedback.log.redaction import redact
 from feedback.log.writing import Log, writing
 from feedback.records.actions import receive
 from feedback.records.capture import Captured, capture
-from reviews.actions import timers
+from reviews.actions import placing, timers
+from reviews.actions.automatic import apply_auto_rules
 from reviews.actions.queues import queue_named
+from reviews.domain.calls import calls_asked
 from reviews.entries import FILED_CONTENT
-from reviews.models import Request, Revision
+from reviews.models import Queue, Request, Revision
 
 
 @dataclass(frozen=True)
@@ -114,30 +116,43 @@ def _as_submission(draft: RequestDraft, actor: Actor) -> FeedbackSubmission:
     )
 
 
-def file(log: Log, filing: Filing) -> Request:
+def file(log: Log, filing: Filing, *, for_a_person: bool = False) -> Request:
+    """Store a request in its queue. Unless it is `for_a_person`, an auto rule may decide it."""
     event = receive(log, filing.captured)
     if event is not filing.captured.event:
         return Request.objects.get(event=event)
-    request = filing.request
-    request.queue = queue_named(log, filing.draft.queue)
-    request.created_at = log.now
-    policy, deadline = request.queue.rules, timers.after(log.now, filing.draft.expires_in)
-    due = timers.timers_for(policy, now=log.now, deadline=deadline, touched=[policy])
+    request, named = filing.request, queue_named(log, filing.draft.queue)
+    calls = calls_asked(request.form, event.graph_id)
+    touched = placing.queues_touched(log, calls, named=named)
+    request.queue, *onward = placing.itinerary(touched)
+    request.asked_queue = None if named == request.queue else named
+    allowed = filter(None, (q.rules.deadline_for(filing.draft.expires_in) for q in touched))
+    deadline = timers.after(log.now, min(allowed, default=None))
+    due = timers.timers_for(request.queue.rules, now=log.now, deadline=deadline)
     for column, due_at in due.items():
         setattr(request, column, due_at)
+    _store(log, request, onward)
+    if not for_a_person:
+        apply_auto_rules(log, request, calls, touched)
+    if request.is_pending:
+        timers.start(log, request, due)
+    return request
+
+
+def _store(log: Log, request: Request, onward: list[Queue]) -> None:
+    request.created_at = log.now
     revision = Revision(
         request=request,
         number=1,
         digest=request.digest,
         policy=request.queue.policy,
+        onward=[queue.name for queue in onward],
         author=log.actor.id,
         created_at=log.now,
     )
     request.position = _log_filing(log, request, revision)
     request.save(force_insert=True)
     revision.save(force_insert=True)
-    timers.start(log, request, due)
-    return request
 
 
 def _log_filing(log: Log, request: Request, revision: Revision) -> int:
@@ -154,7 +169,7 @@ def _log_filing(log: Log, request: Request, revision: Revision) -> int:
         "asked_queue_id": request.asked_queue_id,
     }
     content = {name: getattr(request, name) for name in FILED_CONTENT}
-    content |= {"queue": request.queue.name, "policy": revision.policy}
+    content |= {"queue": request.queue.name, "policy": revision.policy, "onward": revision.onward}
     return log.append(
         "request.filed", about=request.event_id, facts=facts, content=content
     ).position

@@ -1,19 +1,15 @@
-from feedback.client.wire.base import Identifier, Wire
 from feedback.client.wire.requests import DEFAULT_QUEUE
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
 from reviews.domain.policy import Policy
 from reviews.models import Queue
-
-
-class _Named(Wire):
-    name: Identifier
+from reviews.rules import Named
 
 
 def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
     """Create a queue or replace its policy. Pending revisions keep the one they were made under."""
     actor.require(Permission.MANAGE)
-    _Named.from_input({"name": name})
+    Named.from_input({"name": name})
     with writing(actor) as log:
         queue = Queue.objects.filter(project=actor.project_id, name=name).first()
         if queue is None:

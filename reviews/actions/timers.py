@@ -1,6 +1,5 @@
 """What happens to a request that waits: a reminder, an escalation, and at last its deadline."""
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from feedback.domain.actors import Actor
@@ -24,11 +23,9 @@ def after(now: datetime, seconds: float | None) -> datetime | None:
     return None if seconds is None else now + timedelta(seconds=seconds)
 
 
-def timers_for(
-    policy: Policy, *, now: datetime, deadline: datetime | None, touched: Iterable[Policy]
-) -> Timers:
+def timers_for(policy: Policy, *, now: datetime, deadline: datetime | None) -> Timers:
     """The columns of a request that enters a queue. Its deadline can only come closer."""
-    deadlines = (deadline, *(after(now, each.expires_in) for each in touched))
+    deadlines = (deadline, after(now, policy.expires_in))
     return {
         "remind_at": after(now, policy.remind_after),
         "escalate_at": after(now, policy.escalate_after),

@@ -96,6 +96,7 @@ class Migration(migrations.Migration):
                         default=feedback.log.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
+                ("basis", models.CharField(max_length=64)),
                 ("number", models.PositiveIntegerField()),
                 ("verdict", models.CharField(max_length=16)),
                 ("effect", models.CharField(max_length=16)),

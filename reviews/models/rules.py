@@ -3,6 +3,7 @@ from uuid import UUID
 
 from django.db import models
 
+from feedback.client.documents import digest_of
 from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
 from reviews.models.requests import Request
@@ -39,6 +40,11 @@ class Rule(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def basis(self) -> str:
+        """Identifies what the rule matches and says, so that old results do not vouch for it."""
+        return digest_of([self.definition.get(n) for n in ("conditions", "queue", "decision")])
+
 
 class Match(models.Model):
     """An auto rule that matched a request, and what came of it."""
@@ -46,6 +52,7 @@ class Match(models.Model):
     id = models.UUIDField(primary_key=True, default=new_id)
     request = models.ForeignKey(Request, models.PROTECT, related_name="matches")
     rule = models.ForeignKey(Rule, models.PROTECT, related_name="matches", db_index=False)
+    basis = models.CharField(max_length=64)
     #: Counts the rule's matches from 1, for sampling.
     number = models.PositiveIntegerField()
     verdict = models.CharField(max_length=16)

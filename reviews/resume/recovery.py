@@ -37,7 +37,11 @@ def _find_flagged(delivery_id: UUID, actor: Actor) -> Delivery:
     delivery = find_delivery(delivery_id, actor=actor)
     request = delivery.request
     check_may_decide(
-        actor, made_under=request.queue.rules, current=request.queue.rules, requested_by=None
+        actor,
+        made_under=request.queue.rules,
+        current=request.queue.rules,
+        requested_by=None,
+        escalated=request.is_escalated,
     )
     if not delivery.is_flagged:
         state = "dismissed" if delivery.dismissed else delivery.shown_state
@@ -70,7 +74,7 @@ def ask_again(request_id: UUID, *, actor: Actor) -> Request:
             raise Conflict("Its graph is not waiting for a new answer to this question.")
         for delivery in Delivery.objects.flagged().filter(request=earlier):
             _dismiss(log, delivery)
-        return file(log, filing)
+        return file(log, filing, for_a_person=True)
 
 
 def _prepare_copy(earlier: Request, actor: Actor) -> Filing:
@@ -80,7 +84,10 @@ def _prepare_copy(earlier: Request, actor: Actor) -> Filing:
     draft = RequestDraft.from_reply(
         {name: getattr(earlier, name) for name in (*asked, "requested_by")}
         | {name: getattr(event, name) for name in ("subject_id", "metadata", "execution_context")}
-        | {"queue": earlier.queue.name, "expires_in": allowed.total_seconds() or None}
+        | {
+            "queue": (earlier.asked_queue or earlier.queue).name,
+            "expires_in": allowed.total_seconds() or None,
+        }
     )
     kept = (
         "thread_id",

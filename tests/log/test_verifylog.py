@@ -20,6 +20,7 @@ from reviews.actions.closing import expire_request
 from tests.support.problems import log_length
 from tests.support.project import TestProject
 from tests.support.samples import approval, event
+from tests.support.team import auto_rule, when
 
 TRIGGERS = [("log_entry", "update"), ("log_entry", "delete"), ("log_content", "update")]
 OTHER_VALUES = {
@@ -41,6 +42,7 @@ def busy(django_db_setup, django_db_blocker):
     """A project with a row in every logged table."""
     with django_db_blocker.unblock():
         project = TestProject()
+        auto_rule(project, "approve", when("graph", "eq", "g"), shadow=True)
         thread = {"graph": "g", "thread_id": "t"}
         token = project.agent.ok("POST", "/threads/lease", thread)["token"]
         pause = {"title": "Go?", "prompt": 1, "interrupt_id": "i", "fingerprint": "f"}

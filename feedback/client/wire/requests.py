@@ -26,6 +26,7 @@ from feedback.client.wire.events import ExecutionContext
 DEFAULT_QUEUE = "default"
 MAX_TITLE_LENGTH = 1000
 MAX_COMMENT_LENGTH = 10_000
+MAX_BULK_ITEMS = 100
 
 Milestone = Literal["decided", "delivered"]
 
@@ -137,6 +138,30 @@ class Ballot(Wire):
         if self.actions is not None and "value" in self.model_fields_set:
             raise ValueError("with `actions`, each `value` goes inside its action")
         return self
+
+
+class BulkItem(Wire):
+    request_id: UUID
+    digest: Identifier
+
+
+class BulkBallot(Wire):
+    """One verdict on several requests, each bound to the digest of what was shown."""
+
+    items: list[BulkItem] = Field(min_length=1, max_length=MAX_BULK_ITEMS)
+    decision: Literal["approve", "reject"]
+    comment: Text | None = Field(default=None, description="Goes to each agent.")
+    note: Text | None = Field(default=None, description="Stays in the desk.")
+
+
+class BulkOutcome(Wire):
+    request_id: UUID
+    state: RequestState | None = None
+    error: dict[str, Any] | None = None
+
+
+class BulkReply(Wire):
+    items: list[BulkOutcome]
 
 
 class Decision(Wire):

@@ -1,0 +1,62 @@
+"""Saving and removing queue rules and auto rules. They apply to what is filed or edited later."""
+
+from feedback.client.documents import same
+from feedback.client.errors import Conflict, Invalid
+from feedback.client.wire.requests import DEFAULT_QUEUE
+from feedback.domain.actors import Actor, Permission
+from feedback.log.writing import Log, writing
+from reviews.actions.queues import queue_named
+from reviews.domain.auto_rules import AutoRule
+from reviews.domain.queue_rules import QueueRule
+from reviews.models import Queue, Rule
+from reviews.rules import Named, find_rule
+
+#: Of each kind. They run while the project's lock is held.
+MOST_RULES = 100
+
+
+def save_rule(name: str, definition: QueueRule | AutoRule, *, actor: Actor) -> Rule:
+    """Create a rule, or replace the one of its kind that has this name."""
+    actor.require(Permission.MANAGE)
+    Named.from_input({"name": name})
+    kind = Rule.Kind.QUEUE if isinstance(definition, QueueRule) else Rule.Kind.AUTO
+    stored = definition.model_dump(mode="json")
+    with writing(actor) as log:
+        _check_queue(log, definition)
+        rules = Rule.objects.of(actor.project_id).filter(kind=kind)
+        rule = rules.filter(name=name).first()
+        if rule is None and rules.count() >= MOST_RULES:
+            raise Conflict(f"A project holds at most {MOST_RULES} {kind.label}s.")
+        rule = rule or Rule(project_id=actor.project_id, kind=kind.value, name=name)
+        if not same(rule.definition, stored):
+            rule.definition = stored
+            _save(log, "saved", rule)
+    return rule
+
+
+def _check_queue(log: Log, definition: QueueRule | AutoRule) -> None:
+    """A misspelt name must not make a new queue, with laxer rules than were meant."""
+    if definition.queue is None:
+        return
+    queue = Queue.objects.filter(project=log.actor.project_id, name=definition.queue).first()
+    if queue is None and definition.queue != DEFAULT_QUEUE:
+        raise Invalid.field("queue", "is not one of this project's queues; create it first")
+    queue = queue or queue_named(log, DEFAULT_QUEUE)
+    approves = isinstance(definition, AutoRule) and definition.decision == "approve"
+    if approves and queue.rules.approvals_required > 1:
+        raise Invalid.field("queue", "needs more than one person, so no rule can approve in it")
+
+
+def remove_rule(kind: Rule.Kind, name: str, *, actor: Actor) -> None:
+    actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        rule = find_rule(kind, name, actor=actor)
+        rule.is_removed = True
+        _save(log, "removed", rule)
+
+
+def _save(log: Log, happened: str, rule: Rule) -> None:
+    rule.save()
+    facts = {"id": rule.id, "kind": rule.kind, "is_removed": rule.is_removed}
+    content = {"name": rule.name, "definition": rule.definition}
+    log.append(f"{rule.kind}_rule.{happened}", about=rule.id, facts=facts, content=content)

@@ -1,0 +1,167 @@
+"""The conditions of queue rules and auto rules: a path, an operator and a value."""
+
+import operator as op
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import IntEnum, StrEnum
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, ValidationInfo, field_validator
+
+from feedback.client.documents import Path, json_type
+from feedback.client.wire.base import Identifier, Json, Wire
+
+MOST_LISTED = 200
+LONGEST_VALUE = 1000
+
+
+class Truth(IntEnum):
+    """In this order, `min` is "and" and `max` is "or"."""
+
+    NO = 0
+    #: The field is there, but it is masked or of another type. This is never a match.
+    UNREADABLE = 1
+    YES = 2
+
+
+class Operator(StrEnum):
+    EQ = "eq"
+    NE = "ne"
+    GT = "gt"
+    GTE = "gte"
+    LT = "lt"
+    LTE = "lte"
+    IN = "in"
+    NOT_IN = "not_in"
+    STARTS_WITH = "starts_with"
+    ENDS_WITH = "ends_with"
+    CONTAINS = "contains"
+
+
+ON_NUMBERS = frozenset({Operator.GT, Operator.GTE, Operator.LT, Operator.LTE})
+ON_TEXT = frozenset({Operator.STARTS_WITH, Operator.ENDS_WITH, Operator.CONTAINS})
+ON_LISTS = frozenset({Operator.IN, Operator.NOT_IN})
+
+_TESTS: dict[Operator, Callable[[Any, Any], bool]] = {
+    Operator.EQ: op.eq,
+    Operator.NE: op.ne,
+    Operator.GT: op.gt,
+    Operator.GTE: op.ge,
+    Operator.LT: op.lt,
+    Operator.LTE: op.le,
+    Operator.IN: lambda found, listed: found in listed,
+    Operator.NOT_IN: lambda found, listed: found not in listed,
+    Operator.STARTS_WITH: str.startswith,
+    Operator.ENDS_WITH: str.endswith,
+    Operator.CONTAINS: op.contains,
+}
+_NAMES = ("tool", "graph")
+
+
+@dataclass(frozen=True)
+class Call:
+    """What conditions are tested on. A question that is no tool call has no `tool`."""
+
+    graph: str | None
+    tool: str | None
+    args: Any
+    #: Places within `args`.
+    masked: Sequence[Path] = ()
+
+    def find(self, path: str) -> Any:
+        """The value at a path, `...` if a mask hides it, or `LookupError` if there is none."""
+        root, *steps = path.split(".")
+        found = getattr(self, root)
+        if found is None and root in _NAMES:
+            raise LookupError(root)
+        if root == "args" and any(_leads_to(place, steps) for place in self.masked):
+            return ...
+        for step in steps:
+            found = _child(found, step)
+        return found
+
+
+def _leads_to(place: Path, steps: list[str]) -> bool:
+    return [str(step) for step in place] == steps[: len(place)]
+
+
+def _child(document: Any, step: str) -> Any:
+    if isinstance(document, dict):
+        return document[step]
+    if isinstance(document, list) and step.isdecimal() and step == str(int(step)):
+        return document[int(step)]
+    if document is None:
+        raise LookupError(step)
+    return ...
+
+
+def _check_path(path: str) -> str:
+    root, *steps = path.split(".")
+    if path not in _NAMES and not (root == "args" and all(steps)):
+        raise ValueError("must be `tool`, `graph`, or a place such as `args.amount`")
+    return path
+
+
+class Condition(Wire):
+    path: Annotated[Identifier, AfterValidator(_check_path)]
+    operator: Operator
+    value: Json
+
+    @field_validator("value")
+    @classmethod
+    def _could_match(cls, value: Any, info: ValidationInfo) -> Any:
+        operator = info.data.get("operator")
+        if operator is None:
+            return value
+        kind = _kind_of_list(value) if operator in ON_LISTS else _kind_of_value(value)
+        if operator in ON_NUMBERS and kind != "number":
+            raise ValueError("must be a number")
+        if (operator in ON_TEXT or info.data.get("path") in _NAMES) and kind != "string":
+            raise ValueError("must be text")
+        if operator in ON_TEXT and not value:
+            raise ValueError("must not be empty")
+        return value
+
+    def test(self, call: Call) -> Truth:
+        try:
+            found = call.find(self.path)
+        except LookupError:
+            return Truth.NO
+        example = self.value[0] if self.operator in ON_LISTS else self.value
+        if _kind(found) != _kind(example):
+            return Truth.UNREADABLE
+        holds = _TESTS[self.operator](_exact(found), _exact(self.value))
+        return Truth.YES if holds else Truth.NO
+
+
+def all_hold(conditions: Iterable[Condition], call: Call) -> Truth:
+    return min(condition.test(call) for condition in conditions)
+
+
+def _kind_of_value(value: Any) -> str:
+    if (kind := _kind(value)) not in {"string", "number", "boolean"}:
+        raise ValueError("must be text, a number, true or false")
+    if isinstance(value, str) and len(value) > LONGEST_VALUE:
+        raise ValueError(f"must be at most {LONGEST_VALUE} characters")
+    return kind
+
+
+def _kind_of_list(value: Any) -> str:
+    if not isinstance(value, list) or not 0 < len(value) <= MOST_LISTED:
+        raise ValueError(f"must be a list of 1 to {MOST_LISTED} values")
+    kind, *others = set(map(_kind_of_value, value))
+    if others:
+        raise ValueError("must list values of one type")
+    return kind
+
+
+def _kind(value: Any) -> str:
+    return "number" if isinstance(value, Decimal) else json_type(value)
+
+
+def _exact(value: Any) -> Any:
+    """A float as the decimal that was written, so that 19.99 equals `Decimal("19.99")`."""
+    if isinstance(value, list):
+        return [_exact(item) for item in value]
+    return Decimal(repr(value)) if isinstance(value, float) else value

@@ -1,0 +1,113 @@
+"""Queues and rules. Admins change them; auditors may read them too."""
+
+from collections.abc import Callable, Sequence
+
+from django.http import HttpResponse
+from ninja import Query, Router
+
+from feedback.access.api import ApiRequest, reply
+from feedback.client.wire import limits
+from feedback.client.wire.base import Page, PageQuery
+from reviews import actions, rules
+from reviews.domain.auto_rules import AutoRule
+from reviews.domain.policy import Policy
+from reviews.domain.queue_rules import QueueRule
+from reviews.models import Queue, Rule
+
+router = Router(tags=["Policy"])
+
+
+class NamedPolicy(Policy):
+    name: str
+
+
+class NamedQueueRule(QueueRule):
+    name: str
+
+
+class NamedAutoRule(AutoRule):
+    name: str
+    results: rules.Results
+
+
+def _queue(queue: Queue) -> NamedPolicy:
+    return NamedPolicy.from_reply({"name": queue.name, **queue.policy})
+
+
+def _queue_rule(rule: Rule) -> NamedQueueRule:
+    return NamedQueueRule.from_reply({"name": rule.name, **rule.definition})
+
+
+def _auto_rule(rule: Rule) -> NamedAutoRule:
+    shown = {"name": rule.name, "results": rules.results_of(rule)}
+    return NamedAutoRule.from_reply(shown | rule.definition)
+
+
+def _page[Row, Item](
+    rows: Sequence[Row], query: PageQuery, present: Callable[[Row], Item]
+) -> HttpResponse:
+    start = int(query.cursor or 0)
+    end = start + min(query.limit, limits.MAX_PAGE_SIZE)
+    cursor = str(end) if end < len(rows) else None
+    return reply(Page(items=[present(row) for row in rows[start:end]], next_cursor=cursor))
+
+
+@router.get("/queues", response=Page[NamedPolicy])
+def list_queues(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
+    return _page(list(rules.queues_of(request.auth)), query, _queue)
+
+
+@router.get("/queues/{path:name}", response=NamedPolicy)
+def get_queue(request: ApiRequest, name: str) -> HttpResponse:
+    return reply(_queue(rules.find_queue(name, actor=request.auth)))
+
+
+@router.put("/queues/{path:name}", response=NamedPolicy)
+def save_queue(request: ApiRequest, name: str, body: Policy) -> HttpResponse:
+    """Create a queue, or replace its policy."""
+    return reply(_queue(actions.save_queue(name, body, actor=request.auth)))
+
+
+@router.get("/queue-rules", response=Page[NamedQueueRule])
+def list_queue_rules(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
+    """In the order in which they run."""
+    return _page(rules.rules_of(Rule.Kind.QUEUE, actor=request.auth), query, _queue_rule)
+
+
+@router.get("/queue-rules/{path:name}", response=NamedQueueRule)
+def get_queue_rule(request: ApiRequest, name: str) -> HttpResponse:
+    return reply(_queue_rule(rules.find_rule(Rule.Kind.QUEUE, name, actor=request.auth)))
+
+
+@router.put("/queue-rules/{path:name}", response=NamedQueueRule)
+def save_queue_rule(request: ApiRequest, name: str, body: QueueRule) -> HttpResponse:
+    """Send matching requests to a queue, whichever one their agent names."""
+    return reply(_queue_rule(actions.save_rule(name, body, actor=request.auth)))
+
+
+@router.delete("/queue-rules/{path:name}", response={204: None})
+def remove_queue_rule(request: ApiRequest, name: str) -> HttpResponse:
+    actions.remove_rule(Rule.Kind.QUEUE, name, actor=request.auth)
+    return HttpResponse(status=204)
+
+
+@router.get("/auto-rules", response=Page[NamedAutoRule])
+def list_auto_rules(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
+    return _page(rules.rules_of(Rule.Kind.AUTO, actor=request.auth), query, _auto_rule)
+
+
+@router.get("/auto-rules/{path:name}", response=NamedAutoRule)
+def get_auto_rule(request: ApiRequest, name: str) -> HttpResponse:
+    return reply(_auto_rule(rules.find_rule(Rule.Kind.AUTO, name, actor=request.auth)))
+
+
+@router.put("/auto-rules/{path:name}", response=NamedAutoRule)
+def save_auto_rule(request: ApiRequest, name: str, body: AutoRule) -> HttpResponse:
+    """Approve or reject matching requests as they are filed."""
+    return reply(_auto_rule(actions.save_rule(name, body, actor=request.auth)))
+
+
+@router.delete("/auto-rules/{path:name}", response={204: None})
+def remove_auto_rule(request: ApiRequest, name: str) -> HttpResponse:
+    actions.remove_rule(Rule.Kind.AUTO, name, actor=request.auth)
+    return HttpResponse(status=204)

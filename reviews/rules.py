@@ -1,0 +1,93 @@
+"""Reading a project's queues and rules."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db.models import Count, Q, QuerySet
+
+from feedback.client.errors import NotFound
+from feedback.client.wire.base import Identifier, Wire
+from feedback.client.wire.requests import RequestState
+from feedback.domain.actors import RULE, Actor, Permission
+from reviews.domain.auto_rules import AutoRule, Effect
+from reviews.models import Match, Queue, Rule
+
+_BY_PEOPLE = Q(
+    ~Q(request__closed_by__startswith=f"{RULE}:"),
+    request__state__in=(RequestState.APPROVED, RequestState.ANSWERED, RequestState.REJECTED),
+)
+_AGREED = Q(verdict="reject", request__state=RequestState.REJECTED) | Q(
+    verdict="approve", request__state=RequestState.APPROVED, request__revision=1
+)
+
+
+class Named(Wire):
+    name: Identifier
+
+
+class Results(Wire):
+    """What came of an auto rule's matches since it was last given other conditions."""
+
+    decided: int = 0
+    sampled: int = 0
+    shadow: int = 0
+    #: Of the sampled and shadowed requests that people have decided. An edit is no agreement.
+    agreed: int = 0
+    disagreed: int = 0
+
+
+def queues_of(actor: Actor) -> QuerySet[Queue]:
+    actor.require(Permission.AUDIT)
+    return Queue.objects.filter(project=actor.project_id).order_by("name")
+
+
+def find_queue(name: str, *, actor: Actor) -> Queue:
+    queues = queues_of(actor)
+    Named.from_input({"name": name})
+    if (queue := queues.filter(name=name).first()) is None:
+        raise NotFound(f"There is no queue {name!r}.")
+    return queue
+
+
+def in_order(project_id: UUID, kind: Rule.Kind) -> list[Rule]:
+    rules = Rule.objects.of(project_id).filter(kind=kind)
+    return sorted(rules, key=lambda rule: (rule.definition.get("order", 0), rule.name))
+
+
+def auto_rules(project_id: UUID) -> dict[str, AutoRule]:
+    stored = in_order(project_id, Rule.Kind.AUTO)
+    return {rule.name: AutoRule.from_reply(rule.definition) for rule in stored}
+
+
+def rules_of(kind: Rule.Kind, *, actor: Actor) -> list[Rule]:
+    actor.require(Permission.AUDIT)
+    return in_order(actor.project_id, kind)
+
+
+def find_rule(kind: Rule.Kind, name: str, *, actor: Actor) -> Rule:
+    actor.require(Permission.AUDIT)
+    Named.from_input({"name": name})
+    rule = Rule.objects.of(actor.project_id).filter(kind=kind, name=name).first()
+    if rule is None:
+        raise NotFound(f"There is no {kind.label} {name!r}.")
+    return rule
+
+
+def rule_names(rule_ids: Collection[str]) -> dict[str, str]:
+    return {f"{RULE}:{r.id}": f"{r.name} (rule)" for r in Rule.objects.filter(pk__in=rule_ids)}
+
+
+def results_of(rule: Rule) -> Results:
+    counts = {effect.value: Count("pk", filter=Q(effect=effect)) for effect in Effect}
+    counts |= {"agreed": Count("pk", filter=_BY_PEOPLE & _AGREED)}
+    counts |= {"disagreed": Count("pk", filter=_BY_PEOPLE & ~_AGREED)}
+    return Results(**_matches_of(rule).aggregate(**counts))
+
+
+def disagreements_with(rule: Rule) -> QuerySet[Match]:
+    found = _matches_of(rule).filter(_BY_PEOPLE & ~_AGREED)
+    return found.select_related("request__delivery__thread").order_by("-number")
+
+
+def _matches_of(rule: Rule) -> QuerySet[Match]:
+    return rule.matches.filter(basis=rule.basis)

@@ -15,7 +15,7 @@ from reviews.models.requests import read_actions
 
 _ALWAYS = "Goes to the agent, which may repeat it to a customer."
 _WITH_A_REJECTION = "Sent with a rejection, so that the model does not ask again. It may repeat it."
-_ONLY_BY_API = "This agent's answer has no room for it. Its code can read it through the API."
+_BESIDE_THE_ANSWER = "Not part of the answer itself, but the agent's code can read it."
 _MESSAGE_HINTS = {
     "approval": _ALWAYS,
     "tool_call": _WITH_A_REJECTION,
@@ -57,7 +57,7 @@ def answers_of(request: Request) -> Answers | None:
 
 
 def message_hint(request: Request) -> str:
-    return _MESSAGE_HINTS.get(request.dialect, _ONLY_BY_API)
+    return _MESSAGE_HINTS.get(request.dialect, _BESIDE_THE_ANSWER)
 
 
 def identifiers_of(request: Request) -> dict[str, Any]:

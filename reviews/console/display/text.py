@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 import nh3
-from django.utils.html import escape
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
@@ -23,6 +23,8 @@ _UNSEEN = re.compile(
 )
 _CODE_POINT = re.compile(r"⟨(U\+[0-9A-F]{4,5})⟩")
 _MARK = r'<span class="unseen" title="An invisible character">\1</span>'
+# Parsing more could take seconds, on every view of the page.
+_LONGEST_MARKDOWN = 20_000
 _TAGS = {
     *("p", "br", "hr", "strong", "em", "s", "code", "pre", "blockquote", "a", "ul", "ol", "li"),
     *("table", "thead", "tbody", "tr", "th", "td"),
@@ -52,6 +54,8 @@ def json_text(document: Any, *, indent: int | None = 2) -> str:
 
 
 def markdown(text: str) -> SafeString:
+    if len(text) > _LONGEST_MARKDOWN:
+        return format_html('<p class="text">{}</p>', literal(text))
     html = nh3.clean(
         _parser().render(spelled_out(text)),
         tags=_TAGS,

@@ -64,6 +64,10 @@ def test_a_description_can_do_nothing_but_describe(text, banned):
     assert banned not in markdown(text)
 
 
+def test_a_very_long_description_is_shown_whole_as_text():
+    assert "**a** &lt;b&gt;" * 5000 in markdown("**a** <b>" * 5000)
+
+
 def test_descriptions_are_markdown_and_arguments_are_not(project, kim):
     prompt = samples.approval({"body": "**as typed**"}, description="**Careful**\n\n[a]: b")
     page = kim.open(project.agent.file(prompt))

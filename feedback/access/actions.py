@@ -8,6 +8,7 @@ from uuid import UUID
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
+from django.db.models import QuerySet
 from pydantic import Field
 
 from feedback.access.models import Key, Member, User
@@ -43,12 +44,9 @@ def add_member(email: str, *, role: Role, slack_id: str | None = None, actor: Ac
     """Give a person a role, adding them to the project or bringing them back if need be."""
     actor.require(Permission.MANAGE)
     email = clean_email(email)
-    if slack_id is not None and not _SLACK_USER_ID.fullmatch(slack_id):
-        raise Invalid.field("slack_id", "must be a Slack member id, such as U012AB3CD")
     with writing(actor) as log:
         members = Member.objects.filter(project=actor.project_id)
-        if slack_id and members.filter(slack_id=slack_id).exclude(email=email).exists():
-            raise Conflict(f"Another member is already linked to the Slack id {slack_id}.")
+        _check_slack_id(slack_id, others=members.exclude(email=email))
         user, _ = User.objects.get_or_create(
             email=email, defaults={"password": make_password(None)}
         )
@@ -68,6 +66,27 @@ def add_member(email: str, *, role: Role, slack_id: str | None = None, actor: Ac
         content = {"email": email, "slack_id": slack_id}
         log.append("member.added", about=member.id, facts=facts, content=content)
     return member
+
+
+def link_slack(member_id: UUID, slack_id: str | None, *, actor: Actor) -> Member:
+    """Say which Slack account acts as a member. Whoever links their own has shown it is theirs."""
+    if actor.id != f"member:{member_id}":
+        actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        members = Member.objects.filter(project=actor.project_id)
+        member = members.filter(pk=member_id).first()
+        if member is None:
+            raise NotFound(f"There is no member {member_id}.")
+        _check_slack_id(slack_id, others=members.exclude(pk=member_id))
+        _change(log, member, slack_id=slack_id)
+    return member
+
+
+def _check_slack_id(slack_id: str | None, *, others: QuerySet[Member]) -> None:
+    if slack_id is not None and not _SLACK_USER_ID.fullmatch(slack_id):
+        raise Invalid.field("slack_id", "must be a Slack member id, such as U012AB3CD")
+    if slack_id and others.filter(slack_id=slack_id).exists():
+        raise Conflict(f"Another member is already linked to the Slack id {slack_id}.")
 
 
 def deactivate_member(member_id: UUID, *, actor: Actor) -> Member:

@@ -39,7 +39,7 @@ def main() -> None:
 
 def _keep_the_demo_apart() -> None:
     """It prints a link that signs anyone in as an admin, so it never opens a real desk's data."""
-    for name in _NOT_FOR_THE_DEMO:
+    for name in (*_NOT_FOR_THE_DEMO, "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"):
         os.environ.pop(f"FEEDBACK_{name}", None)
     parent = Path(os.environ.get("FEEDBACK_DATA_DIR") or DEFAULT_DATA_DIR).expanduser()
     parent.mkdir(mode=0o700, parents=True, exist_ok=True)

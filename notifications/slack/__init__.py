@@ -1,0 +1,1 @@
+"""Slack: cards that people decide on. Slack's libraries are imported only once a token is set."""

@@ -1,0 +1,96 @@
+"""The Bolt app. Signed HTTP and Socket Mode both end here, once Slack is known to be the sender."""
+
+import logging
+import re
+from functools import cache
+from http import HTTPStatus
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
+from slack_bolt import Ack, App, BoltRequest, BoltResponse
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk import WebClient
+
+from feedback.client.errors import Unavailable
+from feedback.log.transactions import borrowed_connection
+from notifications.slack import api, clicks, commands, payloads, submissions
+from notifications.slack.payloads import Click, Command, Submission
+
+logger = logging.getLogger(__name__)
+
+_ANY = re.compile("")
+
+
+def answer(body: str | dict[str, object], content_type: str = "") -> BoltResponse:
+    """`body` is the text of an HTTP request, or the payload of a socket's envelope."""
+    try:
+        mode = "http" if isinstance(body, str) else "socket_mode"
+        request = BoltRequest(body=body, headers={"content-type": content_type}, mode=mode)
+        # Bolt takes the shape of a payload for granted, in parsing it and in routing it.
+        request.context["sent"] = payloads.read(request.body)
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        return BoltResponse(
+            status=HTTPStatus.BAD_REQUEST, body="This is not one of Slack's payloads."
+        )
+    if request.context["sent"] is None:
+        return BoltResponse(status=HTTPStatus.OK)
+    with borrowed_connection():
+        return app().dispatch(request)
+
+
+@cache
+def app() -> App:
+    """Listeners run on the caller's thread, and Slack is answered only after they have."""
+    made = App(
+        name="feedback-desk",
+        logger=api.library_logger,
+        client=_client_without_a_token(),
+        authorize=_authorize,
+        process_before_response=True,
+        request_verification_enabled=False,
+        ssl_check_enabled=False,
+        url_verification_enabled=False,
+        ignoring_self_events_enabled=False,
+        attaching_function_token_enabled=False,
+    )
+    made.action(_ANY)(_on_click)
+    made.view(_ANY)(_on_submission)
+    made.command(_ANY)(_on_command)
+    made.error(_on_error)
+    return made
+
+
+def _client_without_a_token() -> WebClient:
+    client = api.web_client()
+    client.token = None
+    return client
+
+
+def _authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
+    """Given a token instead, Bolt would check it with Slack, which may be down."""
+    token = settings.SLACK_BOT_TOKEN
+    return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id, bot_token=token)
+
+
+def _on_click(ack: Ack, sent: Click) -> None:
+    if sent.action.value is not None:  # A link's button has none, and needs only the answer.
+        clicks.handle(sent, sent.action.value)
+    ack()
+
+
+def _on_submission(ack: Ack, sent: Submission) -> None:
+    ack(**submissions.handle(sent))
+
+
+def _on_command(ack: Ack, sent: Command) -> None:
+    message = commands.handle(sent)
+    ack(text=message.text, blocks=message.blocks, response_type="ephemeral")
+
+
+def _on_error(error: Exception) -> BoltResponse:
+    """Slack shows the person a warning for anything but a 200."""
+    if isinstance(error, Unavailable | OperationalError | InterfaceError):
+        logger.warning("The database failed during a call from Slack: %s", error)
+        return BoltResponse(status=HTTPStatus.SERVICE_UNAVAILABLE)
+    logger.error("A call from Slack failed", exc_info=error)
+    return BoltResponse(status=HTTPStatus.INTERNAL_SERVER_ERROR)

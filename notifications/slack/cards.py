@@ -1,0 +1,154 @@
+"""The jobs on a request's cards. Each shows how things stand now, whichever entry queued it."""
+
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from functools import partial
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from feedback.client.wire.requests import Priority
+from feedback.domain.actors import Actor
+from feedback.log import outbox
+from feedback.log.models import Job
+from feedback.log.outbox import GiveUp, NotYet, TryLater
+from feedback.log.writing import Log, writing
+from notifications.slack import digests, sending
+from notifications.slack.display.blocks import Message
+from notifications.slack.display.cards import card_for
+from notifications.slack.display.notes import alert_on
+from notifications.slack.models import Card
+from notifications.slack.places import check_may_post, places_of
+from reviews.models import Request
+
+CARD_JOB = "slack.card"
+ALERT_JOB = "slack.alert"
+
+_MINUTE = timedelta(minutes=1)
+
+
+def queue(log: Log, kind: str, request: Request, **payload: str) -> None:
+    key = f"slack:{request.id}"
+    outbox.enqueue(log, kind, about=request.event_id, payload=payload, ordering_key=key)
+
+
+def refresh(job: Job) -> None:
+    """Post an open request wherever it belongs, and bring every card that it has up to date."""
+    request = _request_of(job)
+    places = places_of(request) if request.is_pending else []
+    elsewhere = _cards_of(request).exclude(place__in=places)
+    steps = [partial(_keep_up, card, request) for card in elsewhere]
+    _do_all([*steps, *(partial(_show_in, place, request) for place in places)])
+
+
+def alert(job: Job) -> None:
+    """Say in a card's thread that its request is still waiting, or has been escalated."""
+    request, entry_type = _request_of(job), job.payload["entry_type"]
+    card = _cards_of(request).filter(place=job.payload["to"]).first()
+    if card is None or not request.is_pending:
+        return
+    if card.digest_id is None:
+        sending.reply_in_thread(card, alert_on(request, entry_type))
+    else:
+        with writing(Actor.system(job.project_id)) as log:
+            digests.queue_alert(log, card.digest_id, entry_type)
+
+
+def adopt(log: Log, request: Request, channel: str, ts: str) -> None:
+    """Keep up a copy that someone has clicked: a post that seemed to fail may have worked."""
+    if not is_known(channel, ts):
+        Card.objects.create(
+            project_id=request.project_id,
+            request=request,
+            placed_at=log.now,
+            channel=channel,
+            ts=ts,
+        )
+    queue(log, CARD_JOB, request)
+
+
+def is_known(channel: str, ts: str) -> bool:
+    return Card.objects.filter(channel=channel, ts=ts).exists()
+
+
+def _request_of(job: Job) -> Request:
+    related = ("event", "queue", "project", "thread", "delivery__thread")
+    return Request.objects.select_related(*related).get(event=job.about)
+
+
+def _cards_of(request: Request) -> QuerySet[Card]:
+    return Card.objects.filter(request=request).order_by("id")
+
+
+def _do_all(steps: Iterable[Callable[[], None]]) -> None:
+    """Trouble in one place does not hold up the others. What may yet pass is tried again."""
+    troubles: list[Exception] = []
+    for step in steps:
+        try:
+            step()
+        except (NotYet, TryLater, GiveUp) as trouble:
+            troubles.append(trouble)
+    for kind in (TryLater, NotYet, GiveUp):
+        if first := next((each for each in troubles if isinstance(each, kind)), None):
+            raise first
+
+
+def _keep_up(card: Card, request: Request) -> None:
+    if card.digest_id is not None:
+        with writing(Actor.system(card.project_id)) as log:
+            digests.queue_update(log, card.digest_id)
+    elif card.ts:
+        sending.show(card, card_for(request))
+
+
+def _show_in(place: str, request: Request) -> None:
+    check_may_post(request.project, place)
+    is_urgent = request.priority == Priority.URGENT
+    card = _cards_of(request).filter(place=place).first()
+    if card is None or _needs_placing_again(card, is_urgent=is_urgent):
+        card = _place(request, place, is_urgent=is_urgent)
+    if card.digest_id is None:
+        _show_in_turn(card, card_for(request), is_urgent=is_urgent)
+
+
+def _needs_placing_again(card: Card, *, is_urgent: bool) -> bool:
+    """Cards that an outage kept back would otherwise arrive as a flood."""
+    if card.digest_id is not None:
+        return is_urgent
+    return not card.ts and card.placed_at < timezone.now() - _MINUTE
+
+
+def _place(request: Request, place: str, *, is_urgent: bool) -> Card:
+    """Give a request a card of its own or, past the place's rate, a part of its digest."""
+    with writing(Actor.system(request.project_id)) as log:
+        recent = Card.objects.filter(
+            project=request.project_id, place=place, placed_at__gt=log.now - _MINUTE
+        )
+        limit = settings.SLACK_CARDS_PER_MINUTE
+        folds = not is_urgent and recent[:limit].count() == limit
+        card = _cards_of(request).filter(place=place).first() or Card(
+            project_id=request.project_id, request=request, place=place
+        )
+        left, card.placed_at = card.digest_id, log.now
+        card.digest = digests.open_in(log, place) if folds else None
+        card.save()
+        if changed := card.digest_id or left:
+            digests.queue_update(log, changed)
+    return card
+
+
+def _show_in_turn(card: Card, message: Message, *, is_urgent: bool) -> None:
+    """Cards that must wait spread out, instead of all asking again each second."""
+    try:
+        sending.show(card, message, is_urgent=is_urgent)
+    except NotYet as pause:
+        ahead = Card.objects.filter(
+            project=card.project_id,
+            place=card.place,
+            placed_at__range=(timezone.now() - _MINUTE, card.placed_at),
+            request__priority=card.request.priority,
+            digest=None,
+            ts="",
+        )
+        raise NotYet(pause.seconds + ahead.exclude(pk=card.pk).count()) from None

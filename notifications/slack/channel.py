@@ -1,0 +1,77 @@
+"""Slack as one of the desk's channels."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from uuid import UUID, uuid5
+
+from django.conf import settings
+
+from feedback.client.errors import Conflict
+from feedback.domain.actors import Actor, Permission
+from feedback.log import outbox
+from feedback.log.models import Entry, Job, Project
+from feedback.log.writing import Log, writing
+from notifications.slack import cards, digests, replies, sending
+from notifications.slack.addresses import public_url
+from notifications.slack.display.notes import ALERTS, note
+from notifications.slack.models import Card
+from notifications.slack.places import channels_of, check_may_post, places_of
+from reviews.models import Request
+
+TEST_JOB = "slack.test"
+
+
+class Slack:
+    name = "slack"
+    label = "Slack"
+    page = "slack"
+
+    @property
+    def jobs(self) -> Mapping[str, Callable[[Job], None]]:
+        return {
+            cards.CARD_JOB: cards.refresh,
+            cards.ALERT_JOB: cards.alert,
+            digests.DIGEST_JOB: digests.refresh,
+            replies.REPLY_JOB: replies.send,
+            TEST_JOB: _post_test,
+        }
+
+    def is_set_up(self, project_id: UUID) -> bool:
+        return bool(settings.SLACK_BOT_TOKEN and channels_of(Project.objects.get(pk=project_id)))
+
+    def notice(self, log: Log, entries: Sequence[Entry]) -> None:
+        if not settings.SLACK_BOT_TOKEN:
+            return
+        types_by_event: defaultdict[UUID, set[str]] = defaultdict(set)
+        for entry in entries:
+            if entry.type.startswith(("request.", "delivery.")):
+                types_by_event[entry.about].add(entry.type)
+        changed = Request.objects.filter(event__in=types_by_event)
+        for request in changed.select_related("queue", "project") if types_by_event else ():
+            _queue_for(log, request, types_by_event[request.event_id])
+
+    def send_test(self, actor: Actor) -> None:
+        actor.require(Permission.MANAGE)
+        if not self.is_set_up(actor.project_id):
+            raise Conflict("Slack needs a bot token and a channel first.")
+        with writing(actor) as log:
+            for place in channels_of(Project.objects.get(pk=actor.project_id)):
+                about = uuid5(actor.project_id, place)
+                outbox.enqueue(log, TEST_JOB, about=about, payload={"to": place})
+
+
+def _queue_for(log: Log, request: Request, entry_types: set[str]) -> None:
+    if "request.filed" in entry_types and not request.is_pending:
+        return
+    places = places_of(request)
+    if places or Card.objects.filter(request=request).exists():
+        cards.queue(log, cards.CARD_JOB, request)
+    for entry_type in entry_types & ALERTS.keys():
+        for place in places:
+            cards.queue(log, cards.ALERT_JOB, request, entry_type=entry_type, to=place)
+
+
+def _post_test(job: Job) -> None:
+    check_may_post(job.project, job.payload["to"])
+    said = f"This is a test from Feedback Desk. Requests of {job.project} will arrive here."
+    sending.post(job.payload["to"], note(said, public_url("inbox", job.project)))

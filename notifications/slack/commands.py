@@ -1,0 +1,52 @@
+"""`/desk`. Only the person who typed it sees the answer."""
+
+from feedback.access.queries import active_members
+from feedback.domain.actors import Via
+from notifications.slack import linking
+from notifications.slack.addresses import public_url
+from notifications.slack.display.blocks import Message
+from notifications.slack.display.notes import note, waiting_list
+from notifications.slack.payloads import Command
+from reviews.console.listing import Listing
+
+_USAGE = "/desk lists the requests that wait for you. /desk link CODE links your Slack account."
+_HOW_TO_LINK = "To link your Slack account, sign in to the console and get a code there."
+
+
+def handle(command: Command) -> Message:
+    match command.text.split():
+        case []:
+            return _waiting_for(command.user_id)
+        case ["link"]:
+            return note(_HOW_TO_LINK, public_url("slack_account"))
+        case ["link", code]:
+            return _link(command, code)
+    return note(_USAGE)
+
+
+def _waiting_for(slack_id: str) -> Message:
+    members = active_members().filter(slack_id=slack_id).select_related("project")
+    lists = {
+        member.project: Listing("mine").requests(member.as_actor(Via.SLACK))
+        for member in members.order_by("project__slug")
+    }
+    if not lists:
+        return note(
+            f"You are not linked to any member. {_HOW_TO_LINK}", public_url("slack_account")
+        )
+    return waiting_list(lists)
+
+
+def _link(command: Command, code: str) -> Message:
+    name = (
+        f"{command.user_name} in {command.team_domain}"
+        if command.team_domain
+        else command.user_name
+    )
+    member = linking.enter_code(code, slack_id=command.user_id, slack_name=name)
+    if member is None:
+        return note(
+            "That code is wrong, used or too old. Get a new one.", public_url("slack_account")
+        )
+    said = f"One more step: confirm in the console, as {member}, that {command.user_id} is you."
+    return note(said, public_url("slack_account", member.project))

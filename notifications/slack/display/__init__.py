@@ -1,0 +1,1 @@
+"""Requests as Slack shows them. Nothing here calls Slack or writes."""

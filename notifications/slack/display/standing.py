@@ -1,0 +1,82 @@
+"""Where a request stands, in the console's words."""
+
+import html
+from collections.abc import Iterator
+
+from django.template.loader import render_to_string
+from django.utils.html import strip_tags
+
+from feedback.access.queries import actor_names
+from feedback.client.wire.requests import Priority, RequestState
+from feedback.domain.actors import Actor
+from notifications.slack.display import blocks
+from notifications.slack.display.blocks import Block
+from reviews.console.display.cards import identifiers_of
+from reviews.console.display.outcome import Outcome, missing_resumer, outcome_of
+from reviews.console.display.standing import standing_of
+from reviews.console.display.text import json_text
+from reviews.console.queries import voters_on
+from reviews.models import Request, Revision
+
+_SHOWN_IDS = ("graph", "thread", "run", "request")
+
+
+def standing_lines(request: Request, revision: Revision) -> list[str]:
+    """Short enough for one section, whatever the request."""
+    lines = _while_open(request, revision) if request.is_pending else _once_closed(request)
+    return [blocks.line(each, 400) for each in lines]
+
+
+def particulars(request: Request) -> Block:
+    where = f"Queue {blocks.line(request.queue.name, 60)} in {request.project}"
+    shown: list[str | Block] = [where]
+    if request.priority != Priority.NORMAL:
+        shown.append(blocks.marked_up(f"*{request.priority.capitalize()} priority*"))
+    if request.is_pending and request.expires_at:
+        shown.append(blocks.marked_up(f"Expires {blocks.moment(request.expires_at)}"))
+    known = identifiers_of(request)
+    ids = (f"{name} {blocks.line(known[name], 60)}" for name in _SHOWN_IDS if name in known)
+    return blocks.context(*shown, " · ".join(ids))
+
+
+def _while_open(request: Request, revision: Revision) -> Iterator[str]:
+    holders = {"Assigned to": request.assigned_to, "Claimed by": request.claimant}
+    names = actor_names(filter(None, (revision.author, *holders.values())))
+    if revision.proposal:
+        yield f"{names[revision.author]} proposes the above. Approving endorses it."
+    voters, required = sorted(voters_on(request).values()), revision.rules.approvals_required
+    if voters or required > 1:
+        yield f"{len(voters)} of {required} approvals" + (
+            f": {', '.join(voters)}" if voters else ""
+        )
+    yield from (f"{role} {names[holder]}" for role, holder in holders.items() if holder)
+
+
+def _once_closed(request: Request) -> Iterator[str]:
+    outcome = outcome_of(request, actor=Actor.system(request.project_id))
+    yield _who_decided(request, outcome)
+    if outcome.delivery or not request.has_answer:
+        yield _how_it_ended(request, outcome)
+    if outcome.cause:
+        yield f"{'Cause' if outcome.delivery else 'Reason'}: {outcome.cause}"
+    if outcome.delivery and outcome.delivery.result is not None:
+        yield f"Result: {json_text(outcome.delivery.result, indent=None)}"
+
+
+def _who_decided(request: Request, outcome: Outcome) -> str:
+    if request.state == RequestState.EXPIRED:
+        return "Expired: nobody decided before the deadline"
+    agreed = request.state in {RequestState.APPROVED, RequestState.ANSWERED}
+    people = sorted(voters_on(request).values()) if agreed else []
+    return f"{standing_of(request).decision.label} by {', '.join(people) or outcome.closed_by}"
+
+
+def _how_it_ended(request: Request, outcome: Outcome) -> str:
+    context = {
+        "review": request,
+        "mark": standing_of(request),
+        "outcome": outcome,
+        "start": missing_resumer(request),
+    }
+    words = render_to_string("request/outcome_words.html", context).replace("</h2>", ". ")
+    return " ".join(html.unescape(strip_tags(words)).split())

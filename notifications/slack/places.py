@@ -1,0 +1,52 @@
+"""Which channels and people a project's requests go to."""
+
+from django.conf import settings
+
+from feedback.access.models import Member
+from feedback.access.queries import active_members
+from feedback.log.models import DEFAULT_PROJECT, Project
+from feedback.log.outbox import GiveUp
+from reviews.models import Queue, Request
+
+
+def operators_channels() -> dict[str, str]:
+    """By project. Each has its own, or its requests would be shown to another's people."""
+    named = (each.rpartition("/") for each in settings.SLACK_CHANNELS)
+    return {project or DEFAULT_PROJECT: channel for project, _, channel in named}
+
+
+def channel_of(queue: Queue, project: Project) -> str | None:
+    return queue.rules.slack_channel or operators_channels().get(project.slug)
+
+
+def channels_of(project: Project) -> dict[str, list[str]]:
+    """Each channel that a project uses, with the queues that name it."""
+    usual = operators_channels().get(project.slug)
+    channels: dict[str, list[str]] = {usual: []} if usual else {}
+    for queue in Queue.objects.filter(project=project).order_by("name"):
+        if named := queue.rules.slack_channel:
+            channels.setdefault(named, []).append(queue.name)
+    return channels
+
+
+def places_of(request: Request) -> list[str]:
+    """Where an open request belongs: its queue's channel, and its assignee's direct messages."""
+    places = (channel_of(request.queue, request.project), _slack_id_of(request.assigned_to))
+    return list(dict.fromkeys(filter(None, places)))
+
+
+def check_may_post(project: Project, place: str) -> None:
+    owners = [slug for slug, channel in operators_channels().items() if channel == place]
+    if owners and project.slug not in owners:
+        raise GiveUp(f"The operator keeps {place} for another project. Name another channel.")
+
+
+def linked_member(project: Project, slack_id: str) -> Member | None:
+    return active_members().filter(project=project, slack_id=slack_id).first()
+
+
+def _slack_id_of(actor_id: str | None) -> str | None:
+    if not actor_id or not actor_id.startswith("member:"):
+        return None
+    member = active_members().filter(pk=actor_id.removeprefix("member:")).first()
+    return member.slack_id if member else None

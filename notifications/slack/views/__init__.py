@@ -1,0 +1,1 @@
+"""Slack's route, and the pages on which Slack is set up."""

@@ -1,0 +1,50 @@
+"""The page on which a member links their own Slack account."""
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_http_methods
+
+from feedback.access.actions import link_slack
+from feedback.access.visitors import Visit, members_only
+from feedback.client.errors import Conflict, Invalid
+from notifications.slack import linking
+from notifications.views import back_to
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@members_only
+def account(visit: Visit) -> HttpResponse:
+    if visit.method != "POST":
+        return _page(visit)
+    if visit.POST.get("do") == "code":
+        return _page(visit, command=f"/desk link {linking.new_code(visit.member)}")
+    try:
+        messages.success(visit, _change(visit))
+    except (Conflict, Invalid) as error:
+        messages.error(visit, error.detail)
+    return back_to(visit, "slack_account")
+
+
+def _change(visit: Visit) -> str:
+    match visit.POST.get("do"):
+        case "confirm":
+            linking.confirm(visit.member, visit.POST.get("slack_id", ""), actor=visit.actor)
+            return "Your Slack account is linked."
+        case "deny":
+            linking.forget(visit.member)
+            return "Nothing was linked, and the code no longer works."
+        case "unlink":
+            link_slack(visit.member.id, None, actor=visit.actor)
+            return "Your Slack account is no longer linked."
+    raise Invalid("That is not one of this page's buttons.")
+
+
+def _page(visit: Visit, command: str | None = None) -> HttpResponse:
+    context = {
+        "has_token": bool(settings.SLACK_BOT_TOKEN),
+        "attempt": linking.awaiting_confirmation(visit.member),
+        "link_command": command,
+    }
+    return render(visit, "slack/account.html", context)

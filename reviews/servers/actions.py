@@ -1,17 +1,16 @@
 """Adding, changing and removing servers."""
 
-import httpx
 from django.db.models.functions import Now
 
-from feedback.client.errors import Forbidden, Invalid, NotFound, Unavailable
+from feedback.client.errors import Invalid, NotFound
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
+from feedback.outbound.transport import check_reachable
 from reviews.models import Resumer
 from reviews.servers.entries import CONTENT
 from reviews.servers.keys import seal
 from reviews.servers.models import Server
 from reviews.servers.queries import servers_of
-from reviews.servers.transport import addresses_of
 from reviews.servers.wire import ServerDraft, ServerName
 
 
@@ -19,7 +18,7 @@ def save_server(name: str, draft: ServerDraft, *, actor: Actor) -> Server:
     """Store a server, or change the one of that name. Its next scan is due at once."""
     actor.require(Permission.MANAGE)
     ServerName.from_input({"name": name})
-    _check_address(draft)
+    check_reachable(draft.url, with_key=draft.key is not None)
     sets_key = "key" in draft.model_fields_set
     with writing(actor) as log:
         stored = servers_of(actor).select_for_update().filter(name=name).first()
@@ -49,13 +48,6 @@ def remove_server(name: str, *, actor: Actor) -> Server:
         Resumer.objects.filter(project=actor.project_id, graph=server.graph).delete()
         _log(log, "server.removed", server)
     return server
-
-
-def _check_address(draft: ServerDraft) -> None:
-    try:
-        addresses_of(httpx.URL(draft.url), with_key=draft.key is not None)
-    except (Forbidden, Unavailable) as error:
-        raise Invalid.field("url", f"is refused: {error.detail.removesuffix('.')}") from None
 
 
 def _start_afresh(server: Server) -> None:

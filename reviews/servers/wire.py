@@ -4,10 +4,10 @@ import re
 from datetime import datetime
 from typing import Annotated
 
-import httpx
 from pydantic import AfterValidator, Field
 
 from feedback.client.wire.base import Text, Wire
+from feedback.outbound.transport import parse_url
 
 
 def _check_name(name: str) -> str:
@@ -17,15 +17,7 @@ def _check_name(name: str) -> str:
 
 
 def _check_url(text: str) -> str:
-    try:
-        url = httpx.URL(text.strip())
-        has_host = bool(url.host)
-    except (httpx.InvalidURL, ValueError):
-        raise ValueError("must be an http or https address") from None
-    if url.scheme not in {"http", "https"} or not has_host:
-        raise ValueError("must be an http or https address")
-    if url.port is not None and not 0 < url.port < 2**16:
-        raise ValueError("must have a port from 1 to 65535")
+    url = parse_url(text)
     if url.userinfo or "?" in text or "#" in text:
         raise ValueError("must hold no user, password, query or fragment")
     return str(url).rstrip("/")

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from reviews.servers import addresses
+from feedback.outbound import addresses
 from tests.reviews.servers.dev_server import Caller, dev_server, with_test_graphs
 
 

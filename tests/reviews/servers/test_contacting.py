@@ -4,8 +4,8 @@ import pytest
 from langgraph_sdk import get_sync_client
 
 from feedback.client.errors import Forbidden
+from feedback.outbound.addresses import checked_addresses
 from reviews.servers import transport
-from reviews.servers.addresses import checked_addresses
 from tests.reviews.servers.stored import Stored
 from tests.support.problems import problem
 from tests.support.processes import PYTHON, free_port

@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from reviews.servers import transport
+from feedback.outbound import transport
 from tests.reviews.servers.stored import Stored
 
 

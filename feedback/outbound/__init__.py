@@ -1,0 +1,1 @@
+"""Contacting an address that an admin typed, and keeping the secret that goes with it."""

@@ -1,6 +1,6 @@
 """The pages that all channels share, and then each channel's own."""
 
-from django.urls import path
+from django.urls import include, path
 
 from notifications import views
 
@@ -11,4 +11,7 @@ urlpatterns = [
     path("settings/sends/retry/", views.retry_all, name="retry_sends"),
     path("settings/sends/<uuid:send_id>/retry/", views.retry, name="retry_send"),
     path("settings/sends/<uuid:send_id>/dismiss/", views.dismiss, name="dismiss_send"),
+    path("", include("notifications.slack.urls")),
+    path("settings/email/", include("notifications.email.urls")),
+    path("settings/webhooks/", include("notifications.webhooks.urls")),
 ]

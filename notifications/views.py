@@ -33,7 +33,7 @@ def back_to(visit: Visit, page: str, *arguments: object, waits: bool = False) ->
 def once_tried(visit: Visit, page: HttpResponse, sends: Iterable[Job]) -> HttpResponse:
     """Hold a page back for a moment, so that it can say how a send went."""
     untried = next((send for send in sends if state_of(send) == "queued"), None)
-    if untried is None or "wait" not in visit.GET:
+    if untried is None or visit.is_refresh or "wait" not in visit.GET:
         return page
     return wait_for(page, outbox.job_group(untried.id), _PATIENCE_SECONDS)
 

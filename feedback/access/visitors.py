@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
 from feedback.access.models import Member
@@ -36,7 +37,8 @@ def members_only(view: View) -> View:
     @wraps(view)
     def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
         if not request.user.is_authenticated:
-            return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+            is_page = request.method == "GET"
+            return redirect_to_login(request.get_full_path() if is_page else reverse("inbox"))
         visit = cast(Visit, request)
         visit.is_refresh = _REFRESH_HEADER in request.headers
         visit.memberships = list(memberships(request.user))

@@ -68,8 +68,12 @@ api = DeskAPI(
 for _router in (
     "feedback.records.api.router",
     "reviews.api.router",
+    "reviews.policy_api.router",
     "reviews.resume.api.router",
     "reviews.servers.api.router",
+    "notifications.api.router",
+    "notifications.email.api.router",
+    "notifications.webhooks.api.router",
 ):
     for _view in import_string(_router).path_operations.values():
         for _operation in _view.operations:

@@ -11,6 +11,7 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "feedback.site.settings"
 django.setup(set_prefix=False)
 
 from a2wsgi import WSGIMiddleware
+from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 from django.utils.module_loading import import_string
 
@@ -18,6 +19,7 @@ from feedback.client.wire import limits
 from feedback.log import live
 from feedback.site import api
 from feedback.site.gateway import Application, Gateway, Message, Receive, Send
+from feedback.site.mounting import without_base_path
 
 # Routes whose body holds several items, each of which is then held to the limit for one.
 _BATCH_ROUTE = re.compile(r"/api/v1/(feedback/batch|threads/report|deliveries/[^/]+/finish)")
@@ -32,19 +34,25 @@ def _console_limit(_: str) -> int:
     return 4 * limits.MAX_ITEM_BYTES
 
 
-def _on_own_threads(handler: Any) -> Application:
+def _on_own_threads(handler: Any, count: int = 4) -> Application:
     """So that busy agents do not keep a reviewer waiting."""
-    return WSGIMiddleware(handler, workers=4)
+    return WSGIMiddleware(handler, workers=count)
 
 
 _api = Gateway(_on_own_threads(api.ApiHandler()), _api_limit)
-_console = Gateway(_on_own_threads(WSGIHandler()), _console_limit)
+_pages = WSGIHandler()
+_console = Gateway(_on_own_threads(_pages), _console_limit)
+# Slack waits three seconds for its answer, and never sends a click again.
+_slack = Gateway(_on_own_threads(_pages, settings.SLACK_THREADS), _console_limit)
 _sockets: Application = import_string("feedback.site.sockets.application")
 
 
 async def application(scope: Message, receive: Receive, send: Send) -> None:
     live.send_from(asyncio.get_running_loop())
+    scope = without_base_path(scope)
     if scope["type"] == "websocket":
         await _sockets(scope, receive, send)
+    elif scope["type"] == "http" and scope["path"].endswith("/slack/events"):
+        await _slack(scope, receive, send)
     elif scope["type"] == "http":
         await (_api if scope["path"].startswith(api.PREFIX) else _console)(scope, receive, send)

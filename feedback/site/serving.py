@@ -49,6 +49,7 @@ def serve(listener: socket.socket, when_ready: Callable[[], None]) -> None:
         server_header=False,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=2,
+        forwarded_allow_ips=settings.TRUSTED_PROXIES,
         ws_max_size=4096,
     )
     config.load()

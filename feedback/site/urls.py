@@ -2,12 +2,14 @@
 
 from django.urls import include, path
 
-from feedback.site import health
+from feedback.site import health, metrics
 
 urlpatterns = [
     path("healthz", health.healthz),
     path("readyz", health.readyz),
+    path("metrics", metrics.metrics),
     path("", include("feedback.access.urls")),
     path("", include("reviews.console.urls")),
     path("", include("reviews.servers.urls")),
+    path("", include("notifications.urls")),
 ]

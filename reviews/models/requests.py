@@ -108,11 +108,11 @@ class Request(models.Model):
         return self.title
 
     def get_absolute_url(self) -> str:
-        return f"/requests/{self.id}/"
+        return f"{settings.BASE_PATH}/requests/{self.id}/"
 
     @property
     def url(self) -> str:
-        return f"{settings.PUBLIC_URL}{self.get_absolute_url()}"
+        return f"{settings.PUBLIC_URL}/requests/{self.id}/"
 
     @property
     def is_pending(self) -> bool:

@@ -10,7 +10,7 @@ const LONGEST_RETRY_MS = 5000;
 const WORDS = { live: "Live", away: "Reconnecting…", out: "Signed out" };
 
 export function keepLive({ apply, caresAbout = () => true, hasTyping = () => false }) {
-  const project = document.querySelector("[data-project]").dataset.project;
+  const { project, root } = document.querySelector("[data-project]").dataset;
   const indicator = document.getElementById("connection");
   let isShutOut = false;
   let socket;
@@ -38,7 +38,7 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = () => fal
   });
 
   function connect(retryMs) {
-    socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/projects/${project}/`);
+    socket = new WebSocket(`${location.origin.replace("http", "ws")}${root}ws/projects/${project}/`);
     socket.onopen = () => {
       retryMs = PROMPTLY_MS;
       show("live");

@@ -1,11 +1,14 @@
 from uuid import uuid4
 
 from feedback.domain.actors import SCOPES
+from feedback.log.models import Job
 from tests.support.problems import log_length, problem
 from tests.support.routes import all_routes
 from tests.support.samples import event
 
 THREAD = {"graph": "g", "thread_id": "t"}
+RULE = {"conditions": [{"path": "tool", "operator": "eq", "value": "x"}], "queue": "ours"}
+REJECTING = {"decision": "reject"}
 
 
 def decided_pause(project):
@@ -22,11 +25,20 @@ def test_another_projects_objects_look_like_ones_that_do_not_exist(project, othe
     ids = {
         "feedback": project.agent.ok("POST", "/feedback", event())["feedback_id"],
         "requests": request["id"],
+        "queues": project.admin.ok("PUT", "/queues/ours", {})["name"],
+        "queue-rules": project.admin.ok("PUT", "/queue-rules/ours", RULE)["name"],
+        "auto-rules": project.admin.ok("PUT", "/auto-rules/ours", RULE | REJECTING)["name"],
         "deliveries": decided_pause(project)["delivery"]["id"],
         "servers": str(uuid4()),
+        "webhooks": str(uuid4()),
+        "channels": str(uuid4()),
+        "sends": str(Job.objects.get(about=project.agent.file(expires_in=900)["feedback_id"]).id),
     }
     bodies = {
         "decisions": {"decision": "approve", "digest": request["digest"]},
+        "assign": {"email": None},
+        "prioritize": {"priority": "low"},
+        "comments": {"text": "Hello"},
         "renew": {"token": 1},
         "finish": {"token": 1, "state": "delivered"},
     }

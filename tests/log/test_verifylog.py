@@ -49,6 +49,8 @@ def busy(django_db_setup, django_db_blocker):
         report = thread | {"token": token, "pauses": [pause]}
         (request,) = project.agent.ok("POST", "/threads/report", report)["requests"]
         project.reviewer.decide(request, "reject")
+        endpoint = {"url": "http://127.0.0.1/", "topics": [">"], "is_enabled": False}
+        project.admin.ok("PUT", "/webhooks/crm", endpoint)
         yield project
 
 

@@ -12,6 +12,10 @@ _PACKAGE = Path(__file__).parents[2]
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 _PUBLIC = urlsplit(env.public_url())
 
+BASE_PATH = env.base_path()
+FORCE_SCRIPT_NAME = BASE_PATH or None
+TRUSTED_PROXIES = env.names("TRUSTED_PROXIES") or ["127.0.0.1", "::1"]
+
 ROOT_URLCONF = "feedback.site.urls"
 ALLOWED_HOSTS = [
     "127.0.0.1",
@@ -24,6 +28,10 @@ CSRF_TRUSTED_ORIGINS = [env.public_origin()]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _PUBLIC.scheme == "https"
 # Cookies ignore the port, so a demo beside a real desk needs its own.
 SESSION_COOKIE_NAME = "desk_demo_session" if env.text("DEMO") else "desk_session"
+# On a sub-path the host has other sites, which neither get these cookies nor overwrite them.
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = BASE_PATH or "/"
+CSRF_COOKIE_NAME = "desk_csrf" if BASE_PATH else "csrftoken"
+MESSAGE_STORAGE = "feedback.site.mounting.MessagesWithinBasePath"
 # An edit form has a field for each argument of each call.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
@@ -73,6 +81,7 @@ TEMPLATES = [
         },
     }
 ]
-STATIC_URL = "/static/"
+STATIC_URL = f"{BASE_PATH}/static/"
+SERVESTATIC_STATIC_PREFIX = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static"]
 SERVESTATIC_USE_FINDERS = True

@@ -15,6 +15,10 @@ INSTALLED_APPS = [
     "feedback.records",
     "reviews",
     "reviews.servers",
+    "notifications",
+    "notifications.slack",
+    "notifications.email",
+    "notifications.webhooks",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -44,7 +48,17 @@ LEASE_SECONDS = env.number("LEASE_SECONDS", 30)
 RESUME_TIMEOUT = env.number("RESUME_TIMEOUT", 900)
 RESUME_THREADS = env.count("RESUME_THREADS", 4)
 SERVER_SCAN_SECONDS = env.number("SERVER_SCAN_SECONDS", 3)
+SEND_TIMEOUT = env.send_timeout()
+METRICS_TOKEN = env.metrics_token()
 PRIVATE_HOSTS = env.names("PRIVATE_HOSTS")
+
+SLACK_BOT_TOKEN = env.token("SLACK_BOT_TOKEN")
+SLACK_SIGNING_SECRET = env.token("SLACK_SIGNING_SECRET")
+SLACK_APP_TOKEN = env.token("SLACK_APP_TOKEN")
+SLACK_CHANNELS = env.names("SLACK_CHANNEL")
+SLACK_API_URL = env.web_address("SLACK_API_URL", "https://slack.com/api/")
+SLACK_CARDS_PER_MINUTE = env.count("SLACK_CARDS_PER_MINUTE", 10)
+SLACK_THREADS = 8
 
 RATE_LIMIT = env.count("RATE_LIMIT", 60_000)
 DATA_UPLOAD_MAX_MEMORY_SIZE = None  # The gateway has bounded the body already.

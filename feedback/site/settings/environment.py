@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import secrets
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from feedback.client.errors import Misconfigured
 from feedback.site import DEFAULT_DATA_DIR
 
 _LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
+_SHORTEST_TOKEN = 16
 
 
 def text(name: str, default: str = "") -> str:
@@ -49,8 +51,35 @@ def lock_timeout() -> float:
     return number("LOCK_TIMEOUT", 10)
 
 
+def send_timeout() -> float:
+    return number("SEND_TIMEOUT", 10)
+
+
+def metrics_token() -> str:
+    token = text("METRICS_TOKEN")
+    if 0 < len(token) < _SHORTEST_TOKEN:
+        raise Misconfigured(f"FEEDBACK_METRICS_TOKEN must be {_SHORTEST_TOKEN} characters or more.")
+    return token
+
+
 def names(name: str) -> list[str]:
     return [each.strip() for each in text(name).split(",") if each.strip()]
+
+
+def token(name: str) -> str:
+    """Checked here, because the error for a header that cannot be sent would quote it."""
+    given = text(name)
+    if not all("!" <= character <= "~" for character in given):
+        raise Misconfigured(f"FEEDBACK_{name} must be one word, in plain ASCII.")
+    return given
+
+
+def web_address(name: str, default: str) -> str:
+    url = text(name, default)
+    with suppress(ValueError):
+        if urlsplit(url).scheme in {"http", "https"} and urlsplit(url).hostname:
+            return url
+    raise Misconfigured(f"FEEDBACK_{name} must be an http:// or https:// address: {url!r}")
 
 
 def data_dir() -> Path:
@@ -91,7 +120,22 @@ def public_url() -> str:
 
 
 def public_origin() -> str:
-    return urlsplit(public_url())._replace(path="").geturl()
+    """As a browser spells it: in lower case, and without its scheme's own port."""
+    url = urlsplit(public_url())
+    usual_port = ":443" if url.scheme == "https" else ":80"
+    return f"{url.scheme}://{url.netloc.lower().removesuffix(usual_port)}"
+
+
+def base_path() -> str:
+    """Such as `/desk`. Empty for a desk at the root of its host."""
+    origin, _, path = public_url().partition("://")[2].partition("/")
+    base = f"/{path}" if path else ""
+    if set(origin) & set("@?#") or not re.fullmatch(r"(/[\w~-][\w.~-]*)*", base, re.ASCII):
+        raise Misconfigured(
+            "FEEDBACK_PUBLIC_URL must hold no user, query or fragment, and its path only letters, "
+            "digits, dots, dashes and underscores, as in https://example.com/desk."
+        )
+    return base
 
 
 def database() -> dict[str, Any]:

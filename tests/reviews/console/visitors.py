@@ -68,7 +68,7 @@ class Visitor:
         url = target if isinstance(target, str) else f"/requests/{target['id']}/"
         return Page(self.client.get(url, query or None, follow=True))
 
-    def post(self, url, **data):
+    def post(self, url, /, **data):
         return Page(self.client.post(url, data, follow=True))
 
     def press(self, page, button="send", *, mode=None, fill=None, **fields):

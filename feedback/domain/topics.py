@@ -1,0 +1,30 @@
+"""Topic patterns. Dots divide segments: `*` stands for one, and a final `>` for one or more."""
+
+import re
+from collections.abc import Iterable
+
+_SEGMENT = r"(?:[a-z0-9_-]+|\*)"
+_PATTERN = re.compile(rf"(?:{_SEGMENT}\.)*(?:{_SEGMENT}|>)")
+
+
+def check_pattern(pattern: str) -> str:
+    if not _PATTERN.fullmatch(pattern):
+        raise ValueError(
+            "must be lower-case names between dots, with `*` for one name or a final `>` for "
+            "the rest, such as request.*"
+        )
+    return pattern
+
+
+def matches(pattern: str, topic: str) -> bool:
+    wanted, segments = pattern.split("."), topic.split(".")
+    if wanted[-1] == ">":
+        wanted[-1:] = ["*"] * max(len(segments) - len(wanted) + 1, 1)
+    if len(wanted) != len(segments):
+        return False
+    return all(want in {"*", segment} for want, segment in zip(wanted, segments, strict=True))
+
+
+def matches_any(patterns: Iterable[str], topic: str) -> bool:
+    """One answer for all of a subscriber's patterns, so that an entry arrives once."""
+    return any(matches(pattern, topic) for pattern in patterns)

@@ -1,0 +1,1 @@
+"""Mail to the people who may decide a request."""

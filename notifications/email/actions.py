@@ -1,0 +1,23 @@
+from feedback.domain.actors import Actor, Permission
+from feedback.log import outbox
+from feedback.log.transactions import atomic_write
+from feedback.log.writing import writing
+from notifications.email.models import Frequency, Preference
+from notifications.email.queries import member_behind
+
+TEST_JOB = "email.test"
+
+
+def choose_frequency(frequency: Frequency, *, actor: Actor) -> None:
+    """Only ever for oneself. Like a password it is no part of the record, and is not logged."""
+    member = member_behind(actor)
+    with atomic_write():
+        Preference.objects.update_or_create(member=member, defaults={"frequency": frequency})
+
+
+def send_test(*, actor: Actor) -> None:
+    """To whoever asks, so that nobody can use the desk to write to a stranger."""
+    actor.require(Permission.MANAGE)
+    member = member_behind(actor)
+    with writing(actor) as log:
+        outbox.enqueue(log, TEST_JOB, about=member.id, payload={"to": member.email})

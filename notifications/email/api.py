@@ -1,0 +1,26 @@
+from django.http import HttpResponse
+from ninja import Router
+
+from feedback.access.api import ApiRequest, reply
+from feedback.client.wire.base import Wire
+from notifications.email.actions import choose_frequency
+from notifications.email.models import Frequency
+from notifications.email.queries import frequency_of, member_behind
+
+router = Router(tags=["Notifications"])
+
+
+class EmailPreference(Wire):
+    frequency: Frequency
+
+
+@router.get("/email/preference", response=EmailPreference)
+def get_email_preference(request: ApiRequest) -> HttpResponse:
+    """How often the token's owner is written to."""
+    return reply(EmailPreference(frequency=frequency_of(member_behind(request.auth))))
+
+
+@router.put("/email/preference", response=EmailPreference)
+def save_email_preference(request: ApiRequest, body: EmailPreference) -> HttpResponse:
+    choose_frequency(body.frequency, actor=request.auth)
+    return reply(body)

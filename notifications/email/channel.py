@@ -1,0 +1,43 @@
+from collections.abc import Callable, Mapping, Sequence
+from uuid import UUID
+
+from feedback.domain.actors import Actor
+from feedback.log import outbox
+from feedback.log.models import Entry, Job
+from feedback.log.writing import Log
+from notifications.email import actions, addressing, queries, sending
+from notifications.email.models import Notice
+
+_REASONS = frozenset(Notice.Reason.values)
+
+
+class Email:
+    name = "email"
+    label = "Email"
+    page = "email"
+
+    @property
+    def jobs(self) -> Mapping[str, Callable[[Job], None]]:
+        return {
+            addressing.ADDRESS_JOB: addressing.address,
+            addressing.SEND_JOB: sending.send_one,
+            addressing.DIGEST_JOB: sending.send_digest,
+            actions.TEST_JOB: sending.send_test,
+        }
+
+    def is_set_up(self, project_id: UUID) -> bool:
+        return queries.is_set_up()
+
+    def notice(self, log: Log, entries: Sequence[Entry]) -> None:
+        """One row for each entry, however many people it concerns: its job finds them."""
+        if queries.is_set_up():
+            jobs = [_job_for(entry) for entry in entries if entry.type in _REASONS]
+            outbox.enqueue_all(log, addressing.ADDRESS_JOB, jobs)
+
+    def send_test(self, actor: Actor) -> None:
+        actions.send_test(actor=actor)
+
+
+def _job_for(entry: Entry) -> Job:
+    payload = {"type": entry.type, "actor": entry.actor}
+    return Job(about=entry.about, position=entry.position, payload=payload)

@@ -1,0 +1,99 @@
+"""What a mail says. Its headers hold only the desk's own words and ids, never an agent's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core.mail import EmailMultiAlternatives
+from django.template.loader import render_to_string
+from django.utils.encoding import punycode
+
+from feedback.access.models import Member
+from feedback.client.documents import plain_text
+from feedback.log.models import Job
+from notifications.email.models import Notice
+from reviews.console.display.glimpses import glimpse_of
+from reviews.console.display.text import spelled_out
+from reviews.models import Request
+
+MOST_LISTED = 20
+_SUBJECTS = {
+    Notice.Reason.FILED: "A request needs your decision",
+    Notice.Reason.MOVED: "A request needs your decision",
+    Notice.Reason.REMINDED: "A request is still waiting for you",
+    Notice.Reason.ASSIGNED: "A request was assigned to you",
+    Notice.Reason.ESCALATED: "A request was escalated",
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    """A request as a mail shows it. No text has a line end, so none can pass for a line of ours."""
+
+    request: Request
+    reason: str
+    title: str
+    queue: str
+    tools: list[str]
+    pairs: list[tuple[str, str]]
+
+    @classmethod
+    def of(cls, notice: Notice) -> Self:
+        request, glimpse = notice.request, glimpse_of(notice.request)
+        return cls(
+            request,
+            Notice.Reason(notice.reason).label,
+            _one_line(request.title),
+            _one_line(request.queue.name),
+            [*map(_one_line, glimpse.tools)],
+            [(_one_line(name), _one_line(value)) for name, value in glimpse.pairs],
+        )
+
+
+def request_mail(job: Job, member: Member, notice: Notice) -> EmailMultiAlternatives:
+    heading, request = _SUBJECTS[Notice.Reason(notice.reason)], notice.request
+    urgency = "Urgent: " if request.priority == "urgent" else ""
+    # The id keeps mail programs from folding different requests into one conversation.
+    subject = f"{urgency}{heading} ({request.id.hex[-6:]})"
+    mail = _mail(job, member, subject, heading=heading, items=[Item.of(notice)])
+    mail.extra_headers["References"] = _message_id(f"request.{request.id}")
+    return mail
+
+
+def digest_mail(job: Job, member: Member, notices: Sequence[Notice]) -> EmailMultiAlternatives:
+    count = len(notices)
+    heading = f"{count} request{' needs' if count == 1 else 's need'} your decision"
+    items = [*map(Item.of, notices[:MOST_LISTED])]
+    more = count - len(items)
+    return _mail(job, member, heading, heading=heading, items=items, more=more, is_digest=True)
+
+
+def trial_mail(job: Job, member: Member) -> EmailMultiAlternatives:
+    return _mail(job, member, "A test from Feedback Desk", heading="Email works", is_test=True)
+
+
+def _mail(job: Job, member: Member, subject: str, **context: Any) -> EmailMultiAlternatives:
+    project = member.project.slug
+    context |= {
+        "project": project,
+        "inbox_url": f"{settings.PUBLIC_URL}/?project={project}",
+        "account_url": f"{settings.PUBLIC_URL}/settings/?project={project}",
+    }
+    headers = {"Message-ID": _message_id(str(job.id)), "Auto-Submitted": "auto-generated"}
+    text = render_to_string("email/mail.txt", context)
+    mail = EmailMultiAlternatives(
+        f"[{project}] {subject}", text, to=[member.email], headers=headers
+    )
+    mail.attach_alternative(render_to_string("email/mail.html", context), "text/html")
+    return mail
+
+
+def _message_id(name: str) -> str:
+    host = str(urlsplit(settings.PUBLIC_URL).hostname)
+    return f"<{name}@{f'[{host}]' if ':' in host else punycode(host)}>"
+
+
+def _one_line(text: str) -> str:
+    return " ".join(spelled_out(plain_text(text, longest=200)).split())

@@ -1,0 +1,45 @@
+from collections.abc import Iterable
+from uuid import UUID
+
+from django.conf import settings
+
+from feedback.access.models import Member
+from feedback.access.queries import active_members
+from feedback.client.errors import Forbidden
+from feedback.domain.actors import Actor
+from notifications.email.models import Frequency, Notice, Preference
+from reviews.models import Request
+from reviews.queries import deciders
+
+
+def is_set_up() -> bool:
+    return bool(settings.MAILERS)
+
+
+def member_behind(actor: Actor) -> Member:
+    member = active_members().filter(project=actor.project_id, email=actor.email or "").first()
+    if member is None:
+        raise Forbidden("This needs a person, with an email address.")
+    return member
+
+
+def frequencies_of(members: Iterable[Member]) -> dict[UUID, Frequency]:
+    ids = [member.id for member in members]
+    chosen = {p.member_id: p.frequency for p in Preference.objects.filter(member__in=ids)}
+    return {each: Frequency(chosen.get(each, Frequency.AT_ONCE)) for each in ids}
+
+
+def frequency_of(member: Member) -> Frequency:
+    return frequencies_of([member])[member.id]
+
+
+def audience(request: Request, reason: str) -> list[Member]:
+    """Who is to hear of a request as it stands now. It is asked again when the mail is sent."""
+    if not request.is_pending:
+        return []
+    voted = set(request.decisions.filter(revision=request.revision).values_list("actor", flat=True))
+    undecided = [member for member in deciders(request) if member.actor_id not in voted]
+    assignee = [member for member in undecided if member.actor_id == request.assigned_to]
+    if reason == Notice.Reason.ASSIGNED:
+        return assignee
+    return assignee if assignee and reason == Notice.Reason.REMINDED else undecided

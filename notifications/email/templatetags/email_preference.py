@@ -1,0 +1,23 @@
+from datetime import timedelta
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.utils import timezone
+from django.utils.timesince import timeuntil
+
+from notifications.email.forms import PreferenceForm
+from notifications.email.queries import frequency_of, is_set_up
+
+register = template.Library()
+
+
+@register.simple_tag(takes_context=True)
+def email_preference(context: template.Context) -> dict[str, Any]:
+    now = timezone.now()
+    wait = timedelta(seconds=max(settings.EMAIL_DIGEST_SECONDS, 60))
+    return {
+        "form": PreferenceForm(initial={"frequency": frequency_of(context["request"].member)}),
+        "is_set_up": is_set_up(),
+        "digest_wait": timeuntil(now + wait, now),
+    }

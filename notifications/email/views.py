@@ -1,0 +1,39 @@
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_POST
+
+from feedback.access.queries import active_members
+from feedback.access.visitors import Visit, members_only
+from feedback.domain.actors import Permission, Role
+from notifications.email.actions import choose_frequency
+from notifications.email.forms import PreferenceForm
+from notifications.email.queries import frequencies_of, is_set_up
+from notifications.views import back_to
+
+
+@members_only
+def overview(visit: Visit) -> HttpResponse:
+    visit.actor.require(Permission.AUDIT)
+    members = active_members().filter(project=visit.actor.project_id).exclude(role=Role.AUDITOR)
+    frequencies = frequencies_of(members)
+    context = {
+        "is_set_up": is_set_up(),
+        "is_demo": settings.IS_DEMO,
+        "sender": settings.DEFAULT_FROM_EMAIL,
+        "rows": [(member, frequencies[member.id]) for member in members.order_by("email")],
+    }
+    return render(visit, "email/overview.html", context)
+
+
+@require_POST
+@members_only
+def choose(visit: Visit) -> HttpResponse:
+    form = PreferenceForm(visit.POST)
+    if form.is_valid():
+        choose_frequency(form.cleaned_data["frequency"], actor=visit.actor)
+        messages.success(visit, "Your choice is saved.")
+    else:
+        messages.error(visit, "Write to me: choose one of the three.")
+    return back_to(visit, "account")

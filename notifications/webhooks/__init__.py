@@ -1,0 +1,1 @@
+"""Log entries, posted to endpoints as Standard Webhooks."""

@@ -1,0 +1,49 @@
+from collections.abc import Callable, Mapping, Sequence
+from uuid import UUID
+
+from feedback.domain.actors import Actor
+from feedback.log import outbox
+from feedback.log.models import Entry, Job
+from feedback.log.writing import Log
+from notifications.webhooks import actions, sending
+from notifications.webhooks.models import Endpoint
+from notifications.webhooks.payloads import is_wanted
+from notifications.webhooks.queries import SEND_JOB, TEST_JOB, endpoints_of, line_of
+
+
+class Webhooks:
+    name = "webhooks"
+    label = "Webhooks"
+    page = "webhooks"
+
+    @property
+    def jobs(self) -> Mapping[str, Callable[[Job], None]]:
+        return {SEND_JOB: sending.send_entry, TEST_JOB: sending.send_test}
+
+    def is_set_up(self, project_id: UUID) -> bool:
+        return Endpoint.objects.enabled().filter(project=project_id).exists()
+
+    def notice(self, log: Log, entries: Sequence[Entry]) -> None:
+        endpoints = Endpoint.objects.filter(
+            project=log.actor.project_id, removed_at=None, is_enabled=True
+        )
+        types = {entry.type for entry in entries}
+        for endpoint in endpoints.only("name", "topics"):
+            wanted = {each for each in types if is_wanted(endpoint.topics, each)}
+            jobs = [_job_for(endpoint, entry) for entry in entries if entry.type in wanted]
+            outbox.enqueue_all(log, SEND_JOB, jobs)
+
+    def send_test(self, actor: Actor) -> None:
+        for endpoint in endpoints_of(actor).enabled():
+            actions.send_test(endpoint.name, actor=actor)
+
+
+def _job_for(endpoint: Endpoint, entry: Entry) -> Job:
+    """It points at the entry, so that the outbox holds no copy of users' content."""
+    payload = {"to": endpoint.name, "entry": str(entry.id), "type": entry.type}
+    return Job(
+        about=endpoint.id,
+        position=entry.position,
+        ordering_key=line_of(endpoint),
+        payload=payload | {"position": entry.position},
+    )

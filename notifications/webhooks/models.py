@@ -1,0 +1,50 @@
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from feedback.log.fields import DocumentField, new_id
+from feedback.log.models import Project
+
+
+class EndpointQuerySet(models.QuerySet["Endpoint"]):
+    def stored(self) -> Self:
+        return self.filter(removed_at=None)
+
+    def enabled(self) -> Self:
+        return self.stored().filter(is_enabled=True)
+
+
+class Endpoint(models.Model):
+    """Where entries are posted. Its history is the outbox rows that are `about` it."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    name = models.TextField()
+    url = models.TextField()
+    topics = DocumentField()
+    is_enabled = models.BooleanField(default=True)
+    #: It answered 410, and so disabled itself.
+    is_gone = models.BooleanField(default=False)
+    removed_at = models.DateTimeField(null=True)
+
+    sealed_secret = models.TextField(null=True)
+    #: The secret before the latest rotation, which signs too until the overlap ends.
+    sealed_old_secret = models.TextField(null=True)
+    overlap_ends_at = models.DateTimeField(null=True)
+
+    objects = EndpointQuerySet.as_manager()
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(
+                "project", "name", condition=models.Q(removed_at=None), name="endpoint_name"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_overlapping(self) -> bool:
+        return self.overlap_ends_at is not None and self.overlap_ends_at > timezone.now()

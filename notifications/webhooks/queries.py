@@ -1,0 +1,38 @@
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from feedback.client.errors import NotFound
+from feedback.domain.actors import Actor, Permission
+from feedback.log.models import Job
+from notifications.webhooks.models import Endpoint, EndpointQuerySet
+
+SEND_JOB = "webhooks.send"
+TEST_JOB = "webhooks.test"
+
+
+def endpoints_of(actor: Actor) -> EndpointQuerySet:
+    actor.require(Permission.AUDIT)
+    return Endpoint.objects.stored().filter(project=actor.project_id).order_by("name")
+
+
+def find_endpoint(name: str, *, actor: Actor) -> Endpoint:
+    endpoints = endpoints_of(actor)
+    endpoint = endpoints.filter(name=name).first() if name.isprintable() else None
+    if endpoint is None:
+        raise NotFound("There is no such endpoint.")
+    return endpoint
+
+
+def history_of(endpoint: Endpoint) -> QuerySet[Job]:
+    return Job.objects.filter(about=endpoint.id).order_by("-id")
+
+
+def line_of(endpoint: Endpoint) -> str:
+    """One at a time: entries arrive in order, and an endpoint that hangs holds one thread."""
+    return f"webhooks:{endpoint.id}"
+
+
+def webhook_id_of(send: Job) -> str:
+    """The entry's, so that it is the same on every retry and resend."""
+    return f"msg_{UUID(send.payload.get('entry', str(send.id))).hex}"

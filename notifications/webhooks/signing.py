@@ -1,0 +1,40 @@
+"""An endpoint's secrets, and the headers that they sign."""
+
+import base64
+import secrets
+from contextlib import suppress
+
+from django.utils import timezone
+from standardwebhooks import Webhook
+
+from feedback.outbound.sealing import Unreadable, seal, unseal
+from notifications.webhooks.models import Endpoint
+
+
+def new_secret(endpoint: Endpoint) -> tuple[str, str]:
+    """The secret to show once, and the same as it is stored."""
+    secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+    return secret, seal(secret, meant_for=_meant_for(endpoint))
+
+
+def signed_headers(endpoint: Endpoint, webhook_id: str, body: str) -> dict[str, str]:
+    now = timezone.now()
+    signatures = (Webhook(secret).sign(webhook_id, now, body) for secret in _secrets_of(endpoint))
+    return {
+        "webhook-id": webhook_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": " ".join(signatures),
+    }
+
+
+def _secrets_of(endpoint: Endpoint) -> list[str]:
+    meant_for = _meant_for(endpoint)
+    found = [unseal(endpoint.sealed_secret or "", meant_for=meant_for)]
+    if endpoint.is_overlapping:
+        with suppress(Unreadable):  # Rotating is the cure for a secret that cannot be read.
+            found.append(unseal(endpoint.sealed_old_secret or "", meant_for=meant_for))
+    return found
+
+
+def _meant_for(endpoint: Endpoint) -> str:
+    return f"webhook {endpoint.id}"

@@ -1,0 +1,93 @@
+"""Endpoints, as the API takes and shows them."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field
+
+from feedback.client.wire.base import Text, Wire
+from feedback.domain.topics import check_pattern
+from feedback.log import registry
+from feedback.log.models import Job
+from feedback.outbound.transport import parse_url
+from notifications.webhooks.models import Endpoint
+from notifications.webhooks.payloads import is_wanted
+from notifications.webhooks.queries import webhook_id_of
+from notifications.wire import ShownSend
+
+DAY = 24 * 3600
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
+        raise ValueError("must be up to 64 letters, digits, dots, dashes and underscores")
+    return name
+
+
+def _check_url(text: str) -> str:
+    url = parse_url(text)
+    if url.userinfo or "#" in text:
+        raise ValueError("must hold no user, password or fragment")
+    return str(url)
+
+
+def _check_topic(pattern: str) -> str:
+    """A misspelt one would otherwise wait for ever, in silence."""
+    check_pattern(pattern)
+    if not any(is_wanted([pattern], entry_type) for entry_type in registry.entry_types):
+        raise ValueError(f"matches no type of entry that can be sent: {pattern}")
+    return pattern
+
+
+type Topic = Annotated[str, Field(max_length=64), AfterValidator(_check_topic)]
+
+
+class EndpointName(Wire):
+    name: Annotated[str, AfterValidator(_check_name)]
+
+
+class EndpointDraft(Wire):
+    url: Annotated[Text, Field(max_length=2000), AfterValidator(_check_url)]
+    topics: list[Topic] = Field(
+        min_length=1,
+        max_length=50,
+        description="Patterns of entry types: `*` is one segment, and `>` the rest.",
+    )
+    is_enabled: bool = Field(default=True, strict=True)
+
+
+class Rotation(Wire):
+    overlap: int = Field(
+        default=DAY,
+        strict=True,
+        ge=0,
+        le=30 * DAY,
+        description="Seconds for which the old secret signs too. With 0 it stops at once.",
+    )
+
+
+class ShownEndpoint(Wire):
+    name: str
+    url: str
+    topics: list[str]
+    is_enabled: bool
+    is_gone: bool = Field(description="It answered 410, which disabled it.")
+    overlap_ends_at: datetime | None
+    secret: str | None = Field(repr=False, description="Only in the reply that makes it.")
+
+    @classmethod
+    def of(cls, endpoint: Endpoint, secret: str | None = None) -> Self:
+        stored = {name: getattr(endpoint, name) for name in cls.model_fields.keys() - {"secret"}}
+        return cls(**stored, secret=secret)
+
+
+class WebhookSend(ShownSend):
+    webhook_id: str
+    type: str
+    position: int | None = Field(description="Of the entry. A test has none.")
+
+
+def present_send(send: Job) -> WebhookSend:
+    entry = {"type": send.payload["type"], "position": send.payload.get("position")}
+    return WebhookSend.of(send, webhook_id=webhook_id_of(send), **entry)

@@ -1,0 +1,214 @@
+import pytest
+from aiosmtpd.smtp import AuthResult
+
+from feedback.access.actions import deactivate_member
+from feedback.log.models import Job
+from notifications.email import addressing, composing
+from reviews.actions import timers
+from tests.notifications.working import channel, failed_sends, work
+from tests.reviews.console.visitors import Visitor
+from tests.support.problems import faulty_fields, problem
+from tests.support.receivers import html_of, text_of
+
+
+def prefer(api, frequency):
+    api.ok("PUT", "/email/preference", {"frequency": frequency})
+
+
+def readers(smtp):
+    return sorted(mail["To"].partition("@")[0] for mail in smtp.mails)
+
+
+def test_each_person_who_may_decide_gets_their_own_mail(project, other_project, smtp):
+    named = [project.member(name).email for name in ("kim", "lee", "asker")]
+    project.member("outsider"), project.member("auditor", "auditor"), other_project.member("far")
+    project.admin.ok("PUT", "/queues/default", {"reviewers": named, "exclude_requester": True})
+    request = project.agent.file({"amount": 80}, title="Refund?", requested_by=named[2])
+    work(project)
+
+    assert readers(smtp) == ["kim", "lee"]
+    for mail in smtp.mails:
+        assert mail.recipients == [mail["To"]]
+        for body in (text_of(mail), html_of(mail)):
+            assert all(part in body for part in ("Refund?", "amount", request["url"]))
+
+
+def test_following_the_link_decides_nothing(project, smtp, settings):
+    kim = project.member("kim")
+    request = project.agent.file()
+    work(project)
+
+    link = text_of(smtp.mails[0]).partition("Open it: ")[2].split()[0]
+    page = Visitor(kim).open(link.removeprefix(settings.PUBLIC_URL))
+
+    assert (page.status, project.agent.fetch(request)) == (200, request)
+
+
+def test_an_agents_text_makes_no_header_markup_or_line_of_its_own(project, smtp):
+    project.member("kim")
+    text = "Zq\r\nBcc: x@example.com\nOpen it: <img src=x>\u202e"
+    project.agent.file({text: text}, title=text, queue=text, requested_by=text)
+    work(project)
+
+    (mail,) = smtp.mails
+    assert "Zq" not in str([part.items() for part in mail.walk()])
+    assert mail.recipients == [project.email("kim")]
+    assert all(line.startswith("> ") for line in text_of(mail).splitlines() if "img" in line)
+    assert "<img" not in html_of(mail)
+    assert "\u202e" not in text_of(mail) + html_of(mail)
+
+
+@pytest.mark.parametrize("change", ["closed", "deactivated", "never"])
+def test_a_mail_that_is_no_longer_wanted_when_it_can_be_sent_is_dropped(project, smtp, change):
+    kim, request = project.person("kim"), project.agent.file()
+    smtp.refusals = ["451 Busy"]
+    work(project)
+
+    match change:
+        case "closed":
+            kim.decide(request)
+        case "deactivated":
+            deactivate_member(project.member("kim").id, actor=project.operator)
+        case "never":
+            prefer(kim, "never")
+    work(project, even_early=True)
+
+    assert smtp.mails == []
+    assert not Job.objects.filter(project=project.id).exclude(state=Job.State.DONE).exists()
+
+
+def test_an_assignment_goes_to_the_assignee_unless_they_took_it_themselves(project, smtp):
+    kim, _ = project.person("kim"), project.member("lee")
+    request = project.agent.file()
+    work(project)
+    smtp.mails.clear()
+
+    for name in ("kim", "lee"):
+        kim.ok("POST", f"/requests/{request['id']}/assign", {"email": project.email(name)})
+        work(project)
+
+    assert readers(smtp) == ["lee"]
+    assert "assigned to you" in smtp.mails[0]["Subject"]
+
+
+def test_a_reminder_skips_who_has_voted_and_an_escalation_reaches_more_people(project, smtp):
+    kim, lee, boss = project.person("kim"), project.member("lee"), project.member("boss")
+    policy = {"reviewers": [project.email("kim"), lee.email], "approvals_required": 2}
+    later = {"remind_after": 600, "escalate_after": 900, "escalate_to": [boss.email]}
+    project.admin.ok("PUT", "/queues/default", policy | later)
+    request = project.agent.file()
+    work(project)
+    kim.decide(request)
+
+    for kind, fire in (
+        (timers.REMINDER_JOB, timers.remind),
+        (timers.ESCALATION_JOB, timers.escalate),
+    ):
+        fire(Job.objects.get(project=project.id, kind=kind))
+        work(project)
+
+    assert readers(smtp) == ["boss", "kim", "lee", "lee", "lee"]
+    assert "still waiting" in smtp.to("lee")[1]["Subject"]
+    assert "escalated" in smtp.to("boss")[0]["Subject"]
+    assert len({mail["References"] for mail in smtp.mails}) == 1
+
+
+def test_a_digest_lists_what_still_waits_with_the_most_urgent_first(project, smtp, monkeypatch):
+    monkeypatch.setattr(composing, "MOST_LISTED", 2)
+    kim = project.person("kim")
+    prefer(kim, "digest")
+    prefer(project.person("lee"), "never")
+    closed, usual, low, urgent = (
+        project.agent.file(priority=each) for each in ("high", "normal", "low", "urgent")
+    )
+    work(project)
+    assert smtp.mails == []
+
+    kim.decide(closed)
+    work(project, even_early=True)
+
+    (mail,) = smtp.mails
+    text = text_of(mail)
+    assert mail["Subject"].endswith("3 requests need your decision")
+    assert text.index(urgent["url"]) < text.index(usual["url"]) < text.index("And 1 more")
+    assert not any(each["url"] in text for each in (closed, low))
+
+    project.agent.file()
+    work(project)
+    work(project, even_early=True)
+    assert smtp.mails[1]["Subject"].endswith("1 request needs your decision")
+
+
+def test_a_flood_is_folded_into_a_digest_but_an_urgent_request_is_not(project, smtp, monkeypatch):
+    monkeypatch.setattr(addressing, "FLOOD_MAILS", 1)
+    project.member("kim")
+    for priority in ("normal", "normal", "normal", "urgent"):
+        project.agent.file(priority=priority)
+    work(project)
+    work(project, even_early=True)
+
+    _, urgent, digest = (mail["Subject"] for mail in smtp.mails)
+    assert ("Urgent" in urgent, "2 requests" in digest) == (True, True)
+
+
+def test_addressing_an_entry_twice_mails_each_person_once(project, smtp):
+    project.member("kim")
+    project.agent.file()
+    addressing.address(Job.objects.get(project=project.id))
+    work(project)
+
+    assert readers(smtp) == ["kim"]
+
+
+@pytest.mark.parametrize(("reply", "state"), [("452 Full", "retrying"), ("550 Unknown", "failed")])
+def test_a_4xx_is_temporary_and_a_5xx_permanent(project, smtp, reply, state):
+    admin = project.admin
+    smtp.refusals = [reply]
+    project.agent.file()
+    work(project)
+
+    (send,) = failed_sends(admin)
+    assert (send["state"], reply.replace(" ", ": ") in send["last_error"]) == (state, True)
+
+    admin.ok("POST", f"/sends/{send['id']}/retry")
+    work(project)
+    assert [mail["Message-ID"] for mail in smtp.mails] == [f"<{send['id']}@127.0.0.1>"]
+
+
+@pytest.mark.filterwarnings("ignore:Session.login_data")
+@pytest.mark.parametrize(("password", "state"), [("right", "sent"), ("hunter2", "failed")])
+def test_a_test_says_whether_the_password_works(project, new_mail_server, caplog, password, state):
+    def check(server, session, envelope, mechanism, login):
+        return AuthResult(success=login.password == b"right", handled=False)
+
+    login = {"username": "desk", "password": password}
+    smtp = new_mail_server(login, authenticator=check, auth_require_tls=False)
+    project.admin.ok("POST", "/channels/email/test")
+    work(project)
+
+    (test,) = channel(project.admin, "email")["tests"]
+    assert (test["state"], len(smtp.to("admin"))) == (state, int(state == "sent"))
+    assert ("user and password" in str(test["last_error"])) == (state == "failed")
+    assert "hunter2" not in f"{test} {caplog.text}"
+
+
+def test_no_mail_goes_in_the_clear_when_tls_was_asked_for(project, new_mail_server):
+    smtp, admin = new_mail_server({"use_tls": True}), project.admin
+    project.agent.file()
+    work(project)
+
+    assert smtp.mails == []
+    assert "STARTTLS" in failed_sends(admin)[0]["last_error"]
+
+
+def test_a_person_chooses_on_their_account_page_and_a_key_cannot(project, smtp):
+    kim = Visitor(project.member("reviewer"))
+    assert "A digest gathers 1 hour" in kim.open("/settings/").text
+
+    assert "saved" in kim.post("/settings/email/preference/", frequency="digest").text
+    assert "choose one" in kim.post("/settings/email/preference/", frequency="\0").text
+
+    assert project.reviewer.ok("GET", "/email/preference") == {"frequency": "digest"}
+    refusal = project.reviewer.put("/email/preference", json={"frequency": "often"})
+    assert faulty_fields(refusal) == ["frequency"]
+    problem(project.agent.put("/email/preference", json={"frequency": "never"}), 403)

@@ -52,7 +52,7 @@ def value_html(value: Any, masked: Collection[Path] = (), path: Path = ()) -> Sa
         return format_html('<code class="scalar">{}</code>', json_text(value))
     if len(path) > _DEEPEST_TABLE:
         return format_html('<pre class="json">{}</pre>', json_text(value))
-    if _are_records(value):
+    if isinstance(value, list) and _are_records(value):
         return _records(value, masked, path)
     if isinstance(value, list):
         items = ((value_html(item, masked, (*path, i)),) for i, item in enumerate(value))
@@ -62,9 +62,9 @@ def value_html(value: Any, masked: Collection[Path] = (), path: Path = ()) -> Sa
     return format_html('<dl class="pairs">{}</dl>', rows)
 
 
-def _are_records(value: Any) -> bool:
-    """Whether it is a list of small, flat objects that all have the same keys."""
-    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+def _are_records(value: list[Any]) -> bool:
+    """Whether these are small, flat objects that all have the same keys."""
+    if not all(isinstance(item, dict) for item in value):
         return False
     is_flat = not any(isinstance(cell, dict | list) for item in value for cell in item.values())
     is_uniform = all(item.keys() == value[0].keys() for item in value)

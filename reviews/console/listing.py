@@ -6,9 +6,11 @@ from urllib.parse import urlencode
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.http import QueryDict
+from django.utils import timezone
 
+from feedback.access.queries import active_members
 from feedback.client.wire.requests import Priority, RequestState
-from feedback.domain.actors import Actor
+from feedback.domain.actors import Actor, Role
 from feedback.log.fields import document_contains
 from reviews.console.rights import may_review, why_not_decide
 from reviews.models import Decision, Delivery, Queue, Request
@@ -48,10 +50,14 @@ class Listing:
     def lists_open(self) -> bool:
         return self.view in {"open", "mine"}
 
-    def query(self, **extra: object) -> str:
+    @property
+    def parameters(self) -> dict[str, object]:
         usual = asdict(Listing())
-        pairs = {name: value for name, value in asdict(self).items() if value != usual[name]}
-        return f"?{urlencode(pairs | extra)}" if pairs or extra else ""
+        return {name: value for name, value in asdict(self).items() if value != usual[name]}
+
+    def query(self, **extra: object) -> str:
+        pairs = self.parameters | extra
+        return f"?{urlencode(pairs)}" if pairs else ""
 
     def requests(self, actor: Actor) -> QuerySet[Request]:
         """Open ones by priority and then oldest first; closed ones latest first."""
@@ -98,19 +104,30 @@ def _in_view(view: str, actor: Actor) -> QuerySet[Request]:
 
 
 def _awaiting(actor: Actor, pending: QuerySet[Request]) -> QuerySet[Request]:
-    """Those that a person may decide, and has not yet voted on as they now stand."""
-    queues = [q for q in Queue.objects.filter(project=actor.project_id) if may_review(q, actor)]
-    own = pending.filter(queue__in=queues, requested_by__icontains=str(actor.email))
-    barred = [
-        request.pk
-        for request in own.prefetch_related("revisions")
-        for revision in request.revisions.all()
-        if revision.number == request.revision and why_not_decide(request, revision, actor)
-    ]
+    """Those that a person may decide, has not voted on as they now stand, and nobody else has."""
+    queues = Queue.objects.filter(project=actor.project_id)
+    in_reach = pending.filter(
+        Q(queue__in=[q for q in queues if may_review(q, actor)])
+        | Q(
+            queue__in=[q for q in queues if may_review(q, actor, escalated=True)], is_escalated=True
+        )
+    )
+    own = in_reach.filter(requested_by__icontains=str(actor.email))
+    barred = [request.pk for request in own if why_not_decide(request, actor)]
     voted = Decision.objects.filter(
         request=OuterRef("pk"), revision=OuterRef("revision"), actor=actor.id
     )
-    return pending.filter(~Exists(voted), queue__in=queues).exclude(pk__in=barred)
+    return in_reach.filter(~Exists(voted)).exclude(pk__in=barred).exclude(_left_to_another(actor))
+
+
+def _left_to_another(actor: Actor) -> Q:
+    """Escalation means that leaving it to them did not work."""
+    members = active_members().filter(project=actor.project_id).exclude(role=Role.AUDITOR)
+    others = [member.actor_id for member in members if member.actor_id != actor.id]
+    is_claimed = Q(claimed_until__gt=timezone.now())
+    claimed = is_claimed & Q(claimed_by__in=others)
+    assigned = ~is_claimed & Q(assigned_to__in=others)
+    return (claimed | assigned) & Q(is_escalated=False)
 
 
 def _mentions(word: str) -> Q:

@@ -1,6 +1,17 @@
 from django.urls import path
 
-from reviews.console.views import demo, graphs, inbox, recovery, request
+from reviews.console.views import (
+    bulk,
+    demo,
+    graphs,
+    inbox,
+    queues,
+    recovery,
+    request,
+    rules,
+    triage,
+)
+from reviews.models import Rule
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
@@ -9,6 +20,20 @@ urlpatterns = [
     path("requests/<uuid:request_id>/retry/", recovery.retry, name="retry"),
     path("requests/<uuid:request_id>/dismiss/", recovery.dismiss, name="dismiss"),
     path("requests/<uuid:request_id>/ask-again/", recovery.ask_again, name="ask_again"),
+    path("requests/<uuid:request_id>/claim/", triage.claim, name="claim"),
+    path("requests/<uuid:request_id>/release/", triage.release, name="release"),
+    path("requests/<uuid:request_id>/assign/", triage.assign, name="assign"),
+    path("requests/<uuid:request_id>/prioritize/", triage.prioritize, name="prioritize"),
+    path("requests/<uuid:request_id>/comment/", triage.comment, name="comment"),
+    path("bulk/", bulk.bulk, name="bulk"),
+    path("settings/queues/", queues.queues, name="queues"),
+    path("settings/queues/new/", queues.edit, name="new_queue"),
+    path("settings/queues/<uuid:queue_id>/", queues.edit, name="queue"),
+    path("settings/rules/", rules.rules, name="rules"),
+    path("settings/rules/queue/", rules.new, {"kind": Rule.Kind.QUEUE}, name="new_queue_rule"),
+    path("settings/rules/auto/", rules.new, {"kind": Rule.Kind.AUTO}, name="new_auto_rule"),
+    path("settings/rules/<uuid:rule_id>/", rules.edit, name="rule"),
+    path("settings/rules/<uuid:rule_id>/remove/", rules.remove, name="remove_rule"),
     path("graphs/", graphs.graphs, name="graphs"),
     path("demo/more/", demo.start_more, name="demo_more"),
 ]

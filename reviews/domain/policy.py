@@ -38,8 +38,10 @@ class Policy(Wire):
     def _can_be_met(self) -> Self:
         if 0 < len(self.reviewers) < self.approvals_required:
             raise ValueError("`approvals_required` is more than the number of `reviewers`")
-        if (self.escalate_after is None) == bool(self.escalate_to):
-            raise ValueError("`escalate_after` and `escalate_to` go together")
+        if self.escalate_after and not self.escalate_to:
+            raise ValueError("`escalate_after` needs someone in `escalate_to`")
+        if self.escalate_to and not self.escalate_after:
+            raise ValueError("`escalate_after` is required with `escalate_to`")
         for name in ("remind_after", "escalate_after"):
             if self.expires_in and (getattr(self, name) or 0) >= self.expires_in:
                 raise ValueError(f"`{name}` must be less than `expires_in`")

@@ -98,6 +98,7 @@ function onKey(event) {
   // Words typed while no field has the focus hold an `a` sooner or later.
   if (/^[^aer ]$/.test(event.key) && !event.target.matches(TEXT_ENTRY)) restartQuiet();
   if (event.key === "Escape") intend({ rejecting: false });
+  if (event.target.form && event.target.form !== form) return;
   if (event.key !== "Enter" || document.querySelector("dialog[open]")) return;
   if (event.ctrlKey || event.metaKey) {
     event.preventDefault();

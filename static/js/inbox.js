@@ -37,7 +37,7 @@ function settle() {
 
 function move(step) {
   const all = rows();
-  const at = all.indexOf(document.activeElement);
+  const at = all.findIndex((row) => row.parentElement.contains(document.activeElement));
   const target = at < 0 ? all[0] : all[at + step];
   target?.focus();
 }

@@ -12,14 +12,16 @@ function essence(element) {
   return copy.innerHTML;
 }
 
-/** Gives `shown` the content of `fresh`, and keeps the focus and what was unfolded. */
+/** Gives `shown` the content of `fresh`, and keeps the focus, what was unfolded, and `data-keep` fields. */
 export function update(shown, fresh) {
   if (!shown || !fresh || essence(shown) === essence(fresh)) return;
   const focused = shown.contains(document.activeElement) ? document.activeElement : null;
   const unfolded = [...shown.querySelectorAll("details")].map((details) => details.open);
+  const kept = [...shown.querySelectorAll("[data-keep]")];
   shown.replaceChildren(...fresh.cloneNode(true).childNodes);
+  for (const field of kept) document.getElementById(field.id)?.replaceWith(field);
   shown.querySelectorAll("details").forEach((details, index) => (details.open = unfolded[index]));
-  if (focused) twinOf(focused, shown)?.focus({ preventScroll: true });
+  if (focused) (focused.isConnected ? focused : twinOf(focused, shown))?.focus({ preventScroll: true });
 }
 
 function twinOf(old, within) {

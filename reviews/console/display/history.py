@@ -8,8 +8,10 @@ from feedback.client.wire.requests import Verdict
 from feedback.domain.actors import Via
 from feedback.log.queries import story
 from feedback.log.replay import Change
+from reviews.console.display.text import spelled_out
 from reviews.console.display.values import Row, rows_of, value_html
-from reviews.models import Request
+from reviews.domain.auto_rules import Effect
+from reviews.models import Queue, Request
 from reviews.models.requests import read_actions
 
 _VOTES = {
@@ -34,9 +36,15 @@ _DELIVERIES = {
 _OTHERS = {
     "request.filed": ("asked", "open"),
     "request.expired": ("closed it at its deadline", "clock"),
+    "request.claimed": ("claimed it", "people"),
+    "request.released": ("released the claim", "people"),
+    "request.commented": ("commented", "reply"),
+    "request.reminded": ("reminded the reviewers", "clock"),
+    "request.escalated": ("escalated it to more reviewers", "high"),
     "delivery.retried": ("retried the delivery", "reply"),
     "delivery.dismissed": ("dismissed the delivery", "slash"),
 }
+_EFFECTS = {"shadow": "but runs in shadow", "sampled": "but left this one to a person"}
 # The vote beside each of these says the same.
 _IMPLIED = ("feedback.", "request.revised", "request.decided")
 
@@ -53,7 +61,7 @@ class Step:
 
 
 def history_of(request: Request) -> list[Step]:
-    changes = [change for change in story(request.event_id) if not change.type.startswith(_IMPLIED)]
+    changes = [change for change in story(request.event_id) if _is_shown(change, request)]
     names = actor_names(change.actor for change in changes)
     return [
         Step(
@@ -61,7 +69,7 @@ def history_of(request: Request) -> list[Step]:
             *_wording(change),
             at=change.occurred_at,
             via=change.via
-            if change.type == "request.voted" and change.via != Via.CONSOLE
+            if change.type == "request.voted" and change.via not in {Via.CONSOLE, Via.RULE}
             else None,
             quotes=_quotes(change),
             changes=_proposed_in(change, request),
@@ -70,19 +78,42 @@ def history_of(request: Request) -> list[Step]:
     ]
 
 
+def _is_shown(change: Change, request: Request) -> bool:
+    """What a rule would have done is hidden until people have decided, lest it sway them."""
+    if change.type == "request.matched":
+        return not request.is_pending and change.data["effect"] != Effect.DECIDED
+    return not change.type.startswith(_IMPLIED)
+
+
 def _wording(change: Change) -> tuple[str, str]:
     match change.type:
         case "request.voted":
             return _VOTES[change.data["verdict"]]
         case "request.cancelled":
             return _CANCELLATIONS[change.data["cause"]], "slash"
+        case "request.assigned":
+            return f"assigned it to {_name_of(change.data['assigned_to'])}", "people"
+        case "request.reprioritized":
+            return f"set its priority to {change.data['priority']}", "high"
+        case "request.moved":
+            queue = spelled_out(Queue.objects.get(pk=change.data["queue_id"]).name)
+            return f"passed it on to the queue {queue}, as the queue rules require", "inbox"
+        case "request.matched":
+            verdict, _ = _VOTES[change.data["verdict"]]
+            return f"would have {verdict}, {_EFFECTS[change.data['effect']]}", "search"
         case "delivery.finished":
             return _DELIVERIES[change.data["state"]]
     return _OTHERS.get(change.type, (change.type, "open"))
 
 
+def _name_of(actor: str | None) -> str:
+    return "nobody" if actor is None else actor_names([actor])[actor]
+
+
 def _quotes(change: Change) -> list[tuple[str, str]]:
     labels = {"comment": "Message to the agent", "note": "Internal note", "reason": "Reason"}
+    if change.type == "request.commented":
+        labels = {"text": ""}
     if change.type == "delivery.finished":
         labels = {"cause": "Cause"}
     return [(label, change.data[name]) for name, label in labels.items() if change.data.get(name)]

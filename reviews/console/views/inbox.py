@@ -8,6 +8,7 @@ from django.views.decorators.http import require_safe
 from feedback.access.visitors import Visit, members_only
 from feedback.log.transactions import snapshot
 from reviews.console.display.outcome import example_commands
+from reviews.console.display.triage import rows_of
 from reviews.console.listing import PRIORITIES, VIEWS, Listing
 from reviews.console.queries import graph_names, just_decided
 from reviews.models import Queue
@@ -27,6 +28,7 @@ def inbox(visit: Visit) -> HttpResponse:
     context = {
         "listing": listing,
         "page": page,
+        "rows": rows_of(list(page), actor=actor),
         "tabs": [_tab(replace(listing, view=view), visit) for view in VIEWS],
         "filters": [
             _filter("queue", "Any queue", [queue.name for queue in queues], listing.queue),

@@ -18,6 +18,7 @@ from reviews.console import queries
 from reviews.console.display import cards
 from reviews.console.display.history import history_of
 from reviews.console.display.outcome import missing_resumer, outcome_of
+from reviews.console.display.triage import triage_of
 from reviews.console.forms.ballots import BallotForm
 from reviews.console.listing import Listing
 from reviews.console.rights import why_not_decide
@@ -84,7 +85,7 @@ def show(
 ) -> HttpResponse:
     actor, revision, listing = visit.actor, form.revision, Listing.named_in(visit.GET)
     previous, following = listing.neighbours(request, actor)
-    objection, voters = why_not_decide(request, revision, actor), queries.voters_on(request)
+    objection, voters = why_not_decide(request, actor), queries.voters_on(request)
     context = {
         "review": request,
         "revision": revision,
@@ -101,6 +102,7 @@ def show(
         "voters": sorted(voters.values()),
         "has_voted": actor.id in voters,
         "outcome": None if request.is_pending else outcome_of(request, actor=actor),
+        "triage": triage_of(request, actor=actor) if request.is_pending else None,
         "start": missing_resumer(request),
         "precedents": queries.precedents_of(request, actor=actor),
         "history": history_of(request),

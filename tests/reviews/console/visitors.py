@@ -41,7 +41,7 @@ class Page(HTMLParser):
     def handle_endtag(self, tag):
         attributes, start = self._open.get(tag, ({}, 0))
         words = self._words[start:]
-        if tag == "textarea":
+        if tag == "textarea" and self._in_ballot:
             self.fields[attributes["name"]] = "".join(words).removeprefix("\n")
         elif tag == "label" and "for" in attributes:
             self._names.setdefault(_tidy(words[:1]), attributes["for"])

@@ -1,0 +1,65 @@
+"""Settings: queues."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+from feedback.access.queries import active_members
+from feedback.access.visitors import Visit, members_only
+from feedback.client.errors import Invalid
+from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
+from feedback.domain.actors import Permission, Role
+from reviews.actions import save_queue
+from reviews.console.display.policy import traits_of
+from reviews.console.forms.queues import QueueForm
+from reviews.domain.policy import Policy
+from reviews.models import Queue
+from reviews.rules import queues_of
+
+
+@require_safe
+@members_only
+def queues(visit: Visit) -> HttpResponse:
+    pending = Count("request", filter=Q(request__state=RequestState.PENDING))
+    found = queues_of(visit.actor).annotate(open=pending)
+    rows = [(queue, list(traits_of(queue.rules))) for queue in found]
+    return render(visit, "policy/queues.html", {"rows": rows})
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@members_only
+def edit(visit: Visit, queue_id: UUID | None = None) -> HttpResponse:
+    queue = get_object_or_404(queues_of(visit.actor), pk=queue_id) if queue_id else None
+    form = _form(visit, queue)
+    if form.is_valid():
+        with form.showing_refusals():
+            saved = _save(visit, form, is_new=queue is None)
+            messages.success(visit, f"The queue “{saved.name}” is saved.")
+            return redirect("queues")
+    status = Invalid.status if form.is_bound else 200
+    return render(visit, "policy/queue.html", {"queue": queue, "form": form}, status=status)
+
+
+def _form(visit: Visit, queue: Queue | None) -> QueueForm:
+    members = active_members().filter(project=visit.actor.project_id).exclude(role=Role.AUDITOR)
+    suggested = "" if queues_of(visit.actor).filter(name=DEFAULT_QUEUE).exists() else DEFAULT_QUEUE
+    form = QueueForm(
+        visit.POST or None,
+        name=queue.name if queue else suggested,
+        policy=queue.rules if queue else Policy(),
+        people=[member.email for member in members],
+    )
+    form.fields["name"].disabled = queue is not None
+    return form
+
+
+def _save(visit: Visit, form: QueueForm, *, is_new: bool) -> Queue:
+    visit.actor.require(Permission.MANAGE)
+    name = form.cleaned_data["name"] if is_new else form.initial["name"]
+    if is_new and queues_of(visit.actor).filter(name=name).exists():
+        raise Invalid.field("name", "is the name of another queue")
+    return save_queue(name, form.policy(), actor=visit.actor)

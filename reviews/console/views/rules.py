@@ -1,0 +1,91 @@
+"""Settings: queue rules and auto rules."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from feedback.access.visitors import Visit, members_only
+from feedback.client.errors import Invalid
+from feedback.client.wire.requests import DEFAULT_QUEUE
+from feedback.domain.actors import Permission
+from reviews.actions import remove_rule, save_rule
+from reviews.console.display.policy import line_of
+from reviews.console.forms.conditions import OPERATORS, Row
+from reviews.console.forms.rules import FORMS, RuleForm
+from reviews.models import Rule
+from reviews.rules import disagreements_with, queues_of, results_of, rules_of
+
+_DISAGREEMENTS_SHOWN = 10
+
+
+@require_safe
+@members_only
+def rules(visit: Visit) -> HttpResponse:
+    lines = {
+        f"{kind}_rules": [line_of(rule) for rule in rules_of(kind, actor=visit.actor)]
+        for kind in Rule.Kind
+    }
+    return render(visit, "policy/rules.html", lines)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@members_only
+def new(visit: Visit, kind: Rule.Kind) -> HttpResponse:
+    return _edit(visit, kind, None)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@members_only
+def edit(visit: Visit, rule_id: UUID) -> HttpResponse:
+    rule = _find(visit, rule_id)
+    return _edit(visit, Rule.Kind(rule.kind), rule)
+
+
+@require_POST
+@members_only
+def remove(visit: Visit, rule_id: UUID) -> HttpResponse:
+    rule = _find(visit, rule_id)
+    remove_rule(Rule.Kind(rule.kind), rule.name, actor=visit.actor)
+    messages.success(visit, f"The rule “{rule.name}” is removed.")
+    return redirect("rules")
+
+
+def _find(visit: Visit, rule_id: UUID) -> Rule:
+    visit.actor.require(Permission.AUDIT)
+    return get_object_or_404(Rule.objects.of(visit.actor.project_id), pk=rule_id)
+
+
+def _edit(visit: Visit, kind: Rule.Kind, rule: Rule | None) -> HttpResponse:
+    queues = sorted({DEFAULT_QUEUE, *queues_of(visit.actor).values_list("name", flat=True)})
+    form = FORMS[kind](visit.POST or None, rule=rule, queues=queues)
+    is_saving = form.is_bound and "more" not in visit.POST
+    if is_saving and form.is_valid():
+        with form.showing_refusals():
+            saved = _save(visit, kind, form, rule)
+            messages.success(visit, f"The rule “{saved.name}” is saved.")
+            return redirect("rules")
+    if not is_saving:
+        form.errors.clear()
+    has_results = rule is not None and kind == Rule.Kind.AUTO
+    context = {
+        "kind": kind,
+        "rule": rule,
+        "form": form,
+        "failed": is_saving,
+        "rows": [*form.rows, Row()] if form.rows else [Row(), Row()],
+        "operators": OPERATORS,
+        "results": rule and has_results and results_of(rule),
+        "disagreements": rule and has_results and disagreements_with(rule)[:_DISAGREEMENTS_SHOWN],
+    }
+    return render(visit, "policy/rule.html", context, status=Invalid.status if is_saving else 200)
+
+
+def _save(visit: Visit, kind: Rule.Kind, form: RuleForm, rule: Rule | None) -> Rule:
+    visit.actor.require(Permission.MANAGE)
+    name = rule.name if rule else form.cleaned_data["name"]
+    if rule is None and any(name == other.name for other in rules_of(kind, actor=visit.actor)):
+        raise Invalid.field("name", f"is the name of another {kind.label}")
+    return save_rule(name, form.definition(), actor=visit.actor)

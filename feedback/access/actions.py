@@ -54,6 +54,11 @@ def add_member(email: str, *, role: Role, slack_id: str | None = None, actor: Ac
             slack_id = slack_id or member.slack_id
             _change(log, member, role=role, is_active=True, slack_id=slack_id, user_id=user.id)
             return member
+        if actor.id != OPERATOR and Member.objects.filter(user=user).exists():
+            # Addresses are not verified, so whoever invited it there may hold the account.
+            raise Invalid.field(
+                "email", "has an account from another project, so the operator must run `adduser`"
+            )
         member = members.create(
             project_id=actor.project_id,
             user=user,

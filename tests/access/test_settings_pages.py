@@ -1,6 +1,8 @@
+import io
 import re
 
 import pytest
+from django.core.management import call_command
 
 from feedback.access.actions import add_member
 from feedback.access.models import Key, Member
@@ -36,14 +38,30 @@ def test_a_new_member_gets_a_link_that_is_shown_once(project, admin):
 
 @pytest.mark.parametrize("has", ["a password", "another project"])
 def test_an_admin_gets_no_link_to_an_account_that_holds_more(project, other_project, admin, has):
-    known = (project if has == "a password" else other_project).member("kim")
+    known = project.member("kim")
     if has == "a password":
         set_password(known.user, PASSWORD)
+    else:
+        add_member(known.email, role=Role.REVIEWER, actor=other_project.operator)
     page = admin.post(MEMBERS, email=known.email, role="reviewer")
     assert link_in(page) is None
     assert f"New link for {known.email}" not in page.buttons
     member = Member.objects.get(project=project.id, email=known.email)
     assert link_in(admin.post(f"{MEMBERS}{member.id}/link/")) is None
+
+
+def test_only_the_operator_brings_in_an_account_from_another_project(project, other_project, admin):
+    known = other_project.member("kim")
+    set_password(known.user, PASSWORD)
+
+    page = admin.post(MEMBERS, email=known.email, role="reviewer")
+
+    assert "the operator must run" in page.text
+    assert not Member.objects.filter(project=project.id, email=known.email).exists()
+    warned = io.StringIO()
+    flags = {"role": "reviewer", "project": project.row.slug, "stdout": io.StringIO()}
+    call_command("adduser", known.email, stderr=warned, **flags)
+    assert f"the password from {other_project.row.slug}" in warned.getvalue()
 
 
 def test_bad_input_is_shown_at_its_field_and_kept(admin):

@@ -5,7 +5,7 @@ from django.core.management import CommandParser
 
 from feedback.access.actions import add_member, create_token
 from feedback.access.links import issue_link
-from feedback.access.models import OneTimeLink
+from feedback.access.models import Member, OneTimeLink
 from feedback.access.passwords import check_password_rules, set_password
 from feedback.domain.actors import Actor, Role
 from feedback.log.actions import ensure_project
@@ -35,6 +35,8 @@ class Command(DeskCommand):
             member = add_member(email, role=Role(role), slack_id=options["slack_id"], actor=actor)
         if password is not None:
             set_password(member.user, password)
+        elif member.user.has_usable_password():
+            self._warn_of_an_existing_account(member)
         if options["token"]:
             self.stdout.write(create_token(member, actor=actor)[1])
             return
@@ -42,3 +44,11 @@ class Command(DeskCommand):
         if not member.user.has_usable_password():
             link = issue_link(OneTimeLink.Purpose.CHOOSE_PASSWORD, member.user)
             self.stdout.write(f"They choose a password here (works once, for a day):\n{link}")
+
+    def _warn_of_an_existing_account(self, member: Member) -> None:
+        others = Member.objects.filter(user=member.user).exclude(pk=member.pk)
+        if projects := ", ".join(others.values_list("project__slug", flat=True)):
+            self.stderr.write(
+                f"{member.email} signs in with the password from {projects}. If someone else "
+                "may have chosen it, replace it with --password-stdin."
+            )

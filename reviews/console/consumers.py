@@ -52,8 +52,11 @@ class Changes(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         try:
             while await self._wait_for_news():
                 await self._send_news()
+        except OSError:  # How ASGI says that the page has closed.
+            with suppress(OSError, RuntimeError):
+                await self.close()
         except Exception as error:
-            logger.warning("A page has to reconnect for live updates: %s", error)
+            logger.warning("A page has to reconnect for live updates: %r", error)
             await self.close()
         else:
             await self.close(ACCESS_LOST)

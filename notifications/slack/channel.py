@@ -73,5 +73,5 @@ def _queue_for(log: Log, request: Request, entry_types: set[str]) -> None:
 
 def _post_test(job: Job) -> None:
     check_may_post(job.project, job.payload["to"])
-    said = f"This is a test from Feedback Desk. Requests of {job.project} will arrive here."
+    said = f"This is a test from Feedback Desk. The project {job.project} posts here."
     sending.post(job.payload["to"], note(said, public_url("inbox", job.project)))

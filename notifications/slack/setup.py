@@ -65,10 +65,12 @@ def check(project: Project) -> list[Finding]:
 def _findings(project: Project) -> Iterator[Finding]:
     yield _bot_token()
     yield _clicks()
-    channels = list(channels_of(project))[:_MOST_CHANNELS_CHECKED]
+    channels = list(channels_of(project))
     if not channels:
         yield Finding("Channel", "bad", "This project has none. Name one for a queue.")
-    yield from (_channel(project, each) for each in channels)
+    yield from (_channel(project, each) for each in channels[:_MOST_CHANNELS_CHECKED])
+    if rest := channels[_MOST_CHANNELS_CHECKED:]:
+        yield Finding(", ".join(rest), "warn", "There are too many to look up. Send a test.")
 
 
 def _bot_token() -> Finding:

@@ -12,6 +12,7 @@ import httpx
 from langgraph.types import Command
 
 from tests.agents.common import on_thread
+from tests.benchmarks.slack import acknowledgement_p99_ms
 from tests.support.desk import Desk, seeded_template
 
 ROUNDS = 200
@@ -69,6 +70,8 @@ def main():
     ):
         times, megabytes = resume_times(desk), resident_megabytes(desk)
         desk.prints_output = False
+        desk.server.stop()
+        acknowledgement = acknowledgement_p99_ms(template, Path(folder) / "slack")
     print(f"Medians of {ROUNDS} rounds, on {os.cpu_count()} cores")
     print(f"{'A direct resume':<52}{times['direct']:7.1f} ms")
     print(f"{'From the decision to the graph having finished':<52}{times['finished']:7.1f} ms")
@@ -76,6 +79,7 @@ def main():
     met = [
         report("Decision to graph finished, against direct", ratio, 10, "times"),
         report("Resident memory of `serve` with no graph", megabytes, 150, "MB"),
+        report("Slack's acknowledgement under load, 99th percentile", acknowledgement, 500, "ms"),
     ]
     sys.exit(not all(met))
 

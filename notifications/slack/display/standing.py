@@ -49,6 +49,8 @@ def _while_open(request: Request, revision: Revision) -> Iterator[str]:
         yield f"{len(voters)} of {required} approvals" + (
             f": {', '.join(voters)}" if voters else ""
         )
+    if revision.onward:
+        yield f"It then needs approval in {', '.join(revision.onward)}."
     yield from (f"{role} {names[holder]}" for role, holder in holders.items() if holder)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.notifications.slack.people import Browser
-from tests.notifications.slack.stand_in import StandIn
+from tests.notifications.slack.stand_in import BOT_TOKEN, SIGNING_SECRET, StandIn
 from tests.notifications.slack.team import REFUNDS, Team, linked
 from tests.support.desk import Desk
 
@@ -52,3 +52,19 @@ def admins_browser(desk):
     browser = Browser(desk, "admin")
     yield browser
     browser.close()
+
+
+@pytest.fixture(autouse=True)
+def _never_the_real_slack(settings, monkeypatch, slack):
+    settings.SLACK_API_URL = slack.url
+    for name in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def channel(settings, slack, project):
+    """Connects this process to the stand-in, and gives the project a channel."""
+    settings.SLACK_BOT_TOKEN, settings.SLACK_SIGNING_SECRET = BOT_TOKEN, SIGNING_SECRET
+    made = slack.new_channel()
+    settings.SLACK_CHANNELS = [slack.new_channel(), f"{project.row.slug}/{made}"]
+    return made

@@ -67,6 +67,7 @@ class StandIn(ExitStack):
         self.channels, self.views, self.calls = {}, {}, []
         #: What the desk sent that Slack would refuse or misread. A test that leaves any fails.
         self.violations = []
+        self.retry_after = 1
         self.bot_token, self.scopes = BOT_TOKEN, "chat:write,commands,channels:read,groups:read"
         self._faults, self._triggers, self._acks = (
             defaultdict(list),
@@ -173,7 +174,7 @@ class StandIn(ExitStack):
             if token != (APP_TOKEN if method == "apps.connections.open" else self.bot_token):
                 raise Failure("token_revoked" if token == BOT_TOKEN else "invalid_auth")
             if fault not in {None, "hang", "lost"}:
-                raise Failure(fault, **({"Retry-After": "1"} if fault == 429 else {}))
+                raise Failure(fault, **({"Retry-After": self.retry_after} if fault == 429 else {}))
             result = None if fault == "hang" else self._perform(method, arguments)
         if fault == "hang":
             unstuck.wait(60)

@@ -4,6 +4,7 @@ from typing import Any, NoReturn
 
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
+from django.utils.module_loading import import_string
 from filelock import FileLock, Timeout
 
 from feedback.access.links import issue_link
@@ -53,6 +54,7 @@ class Command(DeskCommand):
             if not settings.BROKER_URL:
                 running.enter_context(background.running_worker(graphs))
                 running.enter_context(background.running_beat())
+            running.enter_context(import_string("notifications.slack.serving.listening")())
             serving.serve(listener, borrowed_connection()(greet))
         background.leave()
 

@@ -1,0 +1,72 @@
+"""Where a request goes as it waits: threads, direct messages, other queues and `/desk`."""
+
+from tests.notifications.slack.team import Team
+from tests.support.samples import approval
+from tests.support.waiting import eventually
+
+
+def test_a_reminder_and_an_escalation_go_in_the_thread_and_mention_who_can_decide(team):
+    team.set_policy(
+        reviewers=["reviewer@example.com"],
+        escalate_to=["second@example.com"],
+        remind_after=0.1,
+        escalate_after=0.2,
+    )
+    request, card = team.ask()
+
+    eventually(lambda: len(team.slack.thread(card)) == 2)
+    (reminder,) = (each for each in team.slack.thread(card) if "still waiting" in each.words)
+    (escalation,) = (each for each in team.slack.thread(card) if "escalated" in each.words)
+    assert "<@U0REVIEWER>" in reminder.pings
+    assert set(escalation.pings) == {"<@U0REVIEWER>", "<@W0SECOND>"}
+    team.second.click(card, "Approve")
+    assert team.voters(request) == ["second"]
+
+
+def test_an_assigned_request_is_also_a_direct_message_and_both_cards_are_kept_up(team):
+    request, _ = team.ask()
+    team.desk.admin.ok("POST", f"/requests/{request['id']}/assign", {"email": "second@example.com"})
+    team.card(request, "Assigned to second@example.com")
+
+    team.second.click(team.slack.card(team.second.id, request), "Approve")
+
+    assert team.slack.card(team.second.id, request, "Approved by second").buttons == {}
+    assert team.card(request, "Approved by second").buttons == {}
+
+
+def test_editing_80_to_8000_moves_the_request_to_the_channel_of_a_queue_that_needs_two(team):
+    seniors = Team(team.slack, team.desk)
+    seniors.set_policy(approvals_required=2)
+    over_500 = {"path": "args.wired", "operator": "gt", "value": 500}
+    rule = {"conditions": [over_500], "queue": seniors.queue}
+    team.desk.admin.ok("PUT", f"/queue-rules/{team.queue}", rule)
+    request, card = team.ask(approval({"wired": 80}))
+
+    assert team.reviewer.click(card, "Edit").submit({"wired": "8000"}) is None
+
+    team.second.click(seniors.card(request, "1 of 2 approvals"), "Approve")
+    assert team.fetch(request)["answer"]["args"] == {"wired": 8000}
+    assert team.card(request, "Approved with edits").buttons == {}
+
+
+def test_a_request_that_a_rule_decides_as_it_is_filed_gets_no_card(team):
+    tiny = {"path": "args.tip", "operator": "lt", "value": 5}
+    rule = {"conditions": [tiny], "decision": "approve"}
+    team.desk.admin.ok("PUT", f"/auto-rules/{team.queue}", rule)
+
+    assert team.file(approval({"tip": 1}))["state"] == "approved"
+    _, card = team.ask(approval({"tip": 9}))
+    assert team.slack.messages(team.channel) == [card]
+
+
+def test_the_command_lists_what_waits_for_the_person_who_typed_it(team):
+    team.set_policy(reviewers=["reviewer@example.com"])
+    title = f"<!channel> Pay {team.queue}"
+    request = team.file(title=title, priority="urgent")
+
+    assert title in team.reviewer.type()
+    assert title not in team.second.type()
+    assert "not linked" in team.person("U0OUTSIDER").type()
+    assert "/desk link CODE" in team.reviewer.type("help me")
+    team.desk.reviewer.decide(request)
+    assert title not in team.reviewer.type()

@@ -7,10 +7,15 @@ from typing import Any
 from feedback.client.dialects import Dialect, Item
 from feedback.client.dialects.approval import DeskApproval
 from feedback.client.wire.requests import ActionDecision, Verdict
-from reviews.domain.conditions import Call
+from reviews.domain.conditions import HIDDEN, Call
+
+#: Rules run while the project's lock is held, so they read no more than this.
+MOST_CALLS = 100
 
 
 def calls_asked(dialect: Dialect, graph: str | None) -> list[Call]:
+    if len(dialect.items) > MOST_CALLS:
+        return [Call(graph, HIDDEN, HIDDEN, masked=[()])]
     return [_as_asked(dialect, item, graph) for item in dialect.items]
 
 
@@ -22,6 +27,8 @@ def calls_sent(
     A response to a tool call stands in for that call's result, so it counts as the call. A response
     to any other question may well hold the amount itself, so it counts beside the question.
     """
+    if len(dialect.items) > MOST_CALLS:
+        return calls_asked(dialect, graph)
     calls = []
     for item, action in zip(dialect.items, actions, strict=True):
         if action.decision is Verdict.EDIT:

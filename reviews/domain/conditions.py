@@ -1,10 +1,12 @@
 """The conditions of queue rules and auto rules: a path, an operator and a value."""
 
 import operator as op
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import IntEnum, StrEnum
+from functools import cached_property, reduce
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, ValidationInfo, field_validator
@@ -57,6 +59,11 @@ _TESTS: dict[Operator, Callable[[Any, Any], bool]] = {
     Operator.CONTAINS: op.contains,
 }
 _NAMES = ("tool", "graph")
+_INDEX = re.compile("0|[1-9][0-9]*")
+
+
+#: Stands for a value that is there and cannot be read. It has the type of no condition's value.
+HIDDEN: Any = object()
 
 
 @dataclass(frozen=True)
@@ -70,30 +77,36 @@ class Call:
     masked: Sequence[Path] = ()
 
     def find(self, path: str) -> Any:
-        """The value at a path, `...` if a mask hides it, or `LookupError` if there is none."""
+        """The value at a path. Raises `LookupError` if there is none."""
         root, *steps = path.split(".")
-        found = getattr(self, root)
-        if found is None and root in _NAMES:
-            raise LookupError(root)
-        if root == "args" and any(_leads_to(place, steps) for place in self.masked):
-            return ...
-        for step in steps:
-            found = _child(found, step)
-        return found
+        if root in _NAMES:
+            if getattr(self, root) is None:
+                raise LookupError(path)
+            return getattr(self, root)
+        if any(tuple(steps[:depth]) in self._masked for depth in range(len(steps) + 1)):
+            return HIDDEN
+        if steps and not _can_hold(self.args, steps[0]):
+            raise LookupError(path)
+        return reduce(_child, steps, self.args)
+
+    @cached_property
+    def _masked(self) -> set[tuple[str, ...]]:
+        return {tuple(map(str, place)) for place in self.masked}
 
 
-def _leads_to(place: Path, steps: list[str]) -> bool:
-    return [str(step) for step in place] == steps[: len(place)]
+def _can_hold(document: Any, step: str) -> bool:
+    return isinstance(document, dict) or (
+        isinstance(document, list) and _INDEX.fullmatch(step) is not None
+    )
 
 
 def _child(document: Any, step: str) -> Any:
-    if isinstance(document, dict):
-        return document[step]
-    if isinstance(document, list) and step.isdecimal() and step == str(int(step)):
-        return document[int(step)]
+    """An argument of the wrong shape may still hold the value: as JSON in a string, say."""
     if document is None:
         raise LookupError(step)
-    return ...
+    if not _can_hold(document, step):
+        return HIDDEN
+    return document[step if isinstance(document, dict) else int(step)]
 
 
 def _check_path(path: str) -> str:
@@ -136,7 +149,11 @@ class Condition(Wire):
 
 
 def all_hold(conditions: Iterable[Condition], call: Call) -> Truth:
-    return min(condition.test(call) for condition in conditions)
+    truth = Truth.YES
+    for condition in conditions:
+        if (truth := min(truth, condition.test(call))) is Truth.NO:
+            break
+    return truth
 
 
 def _kind_of_value(value: Any) -> str:

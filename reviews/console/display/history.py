@@ -1,11 +1,13 @@
 """A request's entries in the log, as sentences."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import groupby
 
 from feedback.access.queries import actor_names
 from feedback.client.wire.requests import Verdict
-from feedback.domain.actors import Via
+from feedback.domain.actors import SYSTEM, Via
 from feedback.log.queries import story
 from feedback.log.replay import Change
 from reviews.console.display.text import spelled_out
@@ -61,11 +63,11 @@ class Step:
 
 
 def history_of(request: Request) -> list[Step]:
-    changes = [change for change in story(request.event_id) if _is_shown(change, request)]
+    changes = [change for change in _as_told(story(request.event_id)) if _is_shown(change, request)]
     names = actor_names(change.actor for change in changes)
     return [
         Step(
-            names[change.actor],
+            _asker(change, request) or names[change.actor],
             *_wording(change),
             at=change.occurred_at,
             via=change.via
@@ -76,6 +78,18 @@ def history_of(request: Request) -> list[Step]:
         )
         for change in changes
     ]
+
+
+def _asker(change: Change, request: Request) -> str | None:
+    """The worker files a resumed graph's next question, but it is the graph that asks."""
+    by_the_worker = change.type == "request.filed" and change.actor == SYSTEM
+    return request.event.graph_id if by_the_worker else None
+
+
+def _as_told(changes: list[Change]) -> Iterator[Change]:
+    """A vote comes before the move that it caused, though the log may have it after."""
+    for _, at_once in groupby(changes, key=lambda change: change.occurred_at):
+        yield from sorted(at_once, key=lambda change: change.type == "request.moved")
 
 
 def _is_shown(change: Change, request: Request) -> bool:

@@ -105,6 +105,22 @@ def test_one_condition_reads_the_arguments_of_every_dialect(prompt):
     assert truths(prompt, "args.amount", "eq", 80) == [Truth.YES]
 
 
+@pytest.mark.parametrize("prompt", ["Ship it?", 900, ["a"], None, approval({"pay": None})])
+def test_a_question_without_the_field_is_no_cause_for_doubt(prompt):
+    assert truths(prompt, "args.pay.amount", "gt", 500) == [Truth.NO]
+
+
+def test_an_argument_that_may_hide_the_field_is_unreadable():
+    prompt = approval({"pay": '{"amount": 900}'})
+    assert truths(prompt, "args.pay.amount", "gt", 500) == [Truth.UNREADABLE]
+
+
+def test_too_many_calls_are_not_read():
+    prompt = [inbox_entry()] * 101
+    assert truths(prompt, "args.amount", "lt", 500) == [Truth.UNREADABLE]
+    assert truths(prompt, "tool", "eq", "refund") == [Truth.UNREADABLE]
+
+
 def test_a_question_that_is_no_tool_call_has_no_tool():
     assert truths({"tool": "refund"}, "tool", "ne", "wire") == [Truth.NO]
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ _LONGEST_RETRY_AFTER = 3600
 #: Jobs whose kinds start alike (`slack.card`, `slack.digest`) are one lane. Each lane has its own
 #: few threads, so a service that hangs holds up neither another's jobs nor any graph.
 THREADS_PER_LANE = 3
+#: How long a thread keeps to one line. Looking for another reads every row that is due.
+_TURN_SECONDS = 0.5
 
 _slots: defaultdict[str, threading.Semaphore] = defaultdict(
     lambda: threading.Semaphore(THREADS_PER_LANE)
@@ -127,8 +130,8 @@ def ready() -> LeaseQuerySet[Job]:
     """Jobs that are due, free, and first in their line."""
     pending = Job.objects.filter(state=Job.State.PENDING)
     ahead = pending.filter(
-        Q(position__lt=OuterRef("position"))
-        | Q(position=OuterRef("position"), id__lt=OuterRef("id")),
+        Q(position__lt=OuterRef("position")) | Q(id__lt=OuterRef("id")),
+        position__lte=OuterRef("position"),
         project=OuterRef("project"),
         ordering_key=OuterRef("ordering_key"),
     )
@@ -150,24 +153,45 @@ def run_lane(lane: str) -> None:
         while found := list(in_lane.values_list("id", flat=True)[:2]):
             if len(found) > 1:
                 wake(RUN_TASK, lane)
-            run(found[0])
+            _take_turn(found[0])
     finally:
         _slots[lane].release()
 
 
-def run(job_id: UUID) -> None:
-    """Do a job, if it is ready and nobody else has it."""
+def _take_turn(job_id: UUID | None) -> None:
+    ends = time.monotonic() + _TURN_SECONDS
+    while job_id is not None and time.monotonic() < ends:
+        job_id = run(job_id)
+
+
+def run(job_id: UUID) -> UUID | None:
+    """Do a job, if it is ready and nobody else has it. Returns any that this lets through."""
     with atomic_write():
         if not ready().filter(pk=job_id).grant(tries=F("tries") + 1):
-            return
+            return None
         job = Job.objects.get(pk=job_id)
     changes = _perform(job)
     try:
         with atomic_write():
             Job.objects.filter(pk=job.pk).release(job.lease_token, **changes)
             announce(job_group(job.id))
+            return _move_up(job) if "finished_at" in changes else None
     except LeaseLost:
         logger.warning("Job %s outlived its lease, and is left to its new holder", job.id)
+        return None
+
+
+def _move_up(finished: Job) -> UUID | None:
+    """The next in line is due only from now, or a long line would always be served first."""
+    if finished.ordering_key is None:
+        return None
+    line = Job.objects.filter(
+        state=Job.State.PENDING, project=finished.project_id, ordering_key=finished.ordering_key
+    )
+    first = line.order_by("position", "id").values_list("id", flat=True).first()
+    if first and Job.objects.filter(pk=first, due_at__lte=Now()).update(due_at=Now()):
+        return first
+    return None
 
 
 def _perform(job: Job) -> dict[str, Any]:

@@ -5,10 +5,12 @@ from email.utils import format_datetime
 
 import pytest
 from django.db import connection
+from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from feedback.log import outbox
 from feedback.log.models import Content, Job
 from notifications.webhooks import actions
 from notifications.webhooks.models import Endpoint
@@ -154,6 +156,21 @@ def test_a_410_disables_the_endpoint_until_an_admin_enables_it(project, receiver
     assert project.admin.ok("POST", "/sends/failed/retry") == {"retried": 2}
     work(project)
     assert [send["state"] for send in history(project.admin)] == ["sent", "sent"]
+
+
+def test_an_endpoint_with_a_backlog_takes_turns_with_the_others(project, receiver):
+    subscribe(project.admin, receiver, name="behind")
+    for _ in range(3):
+        project.agent.file()
+    subscribe(project.admin, receiver, "feedback.received", name="fresh")
+    project.agent.ok("POST", "/feedback", event())
+    sends = Job.objects.filter(project=project.id)
+    sends.update(due_at=F("due_at") - timedelta(seconds=1))
+
+    while job := outbox.ready().filter(pk__in=sends).order_by("due_at", "id").first():
+        outbox.run(job.id)
+
+    assert receiver.types.index("feedback.received") == 1
 
 
 def trickle(handler):

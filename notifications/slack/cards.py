@@ -1,7 +1,7 @@
 """The jobs on a request's cards. Each shows how things stand now, whichever entry queued it."""
 
 from collections.abc import Callable, Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from django.conf import settings
@@ -30,7 +30,17 @@ _MINUTE = timedelta(minutes=1)
 
 def queue(log: Log, kind: str, request: Request, **payload: str) -> None:
     key = f"slack:{request.id}"
-    outbox.enqueue(log, kind, about=request.event_id, payload=payload, ordering_key=key)
+    due_at = _ahead_of_any_backlog(log) if request.priority == Priority.URGENT else None
+    outbox.enqueue(
+        log, kind, about=request.event_id, payload=payload, ordering_key=key, due_at=due_at
+    )
+
+
+def _ahead_of_any_backlog(log: Log) -> datetime | None:
+    """Jobs run in the order in which they fell due, and a flood's can be many seconds behind."""
+    due = Job.objects.filter(state=Job.State.PENDING, kind=CARD_JOB, due_at__lte=log.now)
+    oldest = due.order_by("due_at").values_list("due_at", flat=True).first()
+    return oldest and oldest - timedelta(milliseconds=1)
 
 
 def refresh(job: Job) -> None:

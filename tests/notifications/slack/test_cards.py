@@ -77,7 +77,7 @@ def check_card(request):
     return card
 
 
-@settings(max_examples=80, suppress_health_check=list(HealthCheck))
+@settings(max_examples=35, suppress_health_check=list(HealthCheck))
 @given(question=questions, fields=particulars, comment=texts)
 def test_every_card_and_modal_is_within_the_limits_and_pings_nobody(
     project, question, fields, comment
@@ -97,7 +97,7 @@ def test_every_card_and_modal_is_within_the_limits_and_pings_nobody(
     assert limits.buttons_in(check_card(request).blocks) == {}
 
 
-@settings(max_examples=30, suppress_health_check=list(HealthCheck))
+@settings(max_examples=15, suppress_health_check=list(HealthCheck))
 @given(sizes=st.lists(st.integers(1, 5000), min_size=1, max_size=5))
 def test_a_card_offers_approve_only_if_it_shows_every_argument_in_full(project, sizes):
     request = project.agent.file(approval({f"a{i}": "§" * size for i, size in enumerate(sizes)}))

@@ -47,6 +47,13 @@ def test_past_the_rate_requests_are_gathered_until_the_flood_is_over(project, sl
     assert "Approve" in slack.card(channel, later).buttons
 
 
+def test_an_urgent_request_goes_ahead_of_a_floods_backlog(project, channel):
+    file_some(project, 3)
+    (urgent,) = file_some(project, 1, priority="urgent")
+    first = outbox.ready().filter(project=project.id).earliest("due_at")
+    assert str(first.about) == urgent["feedback_id"]
+
+
 def test_a_digest_holds_one_projects_requests(project, other_project, slack, channel):
     shared = slack.new_channel()
     for each in (project, other_project):

@@ -24,7 +24,7 @@ def pause_a_refund(desk, order):
 def test_a_card_outlives_a_killed_desk_and_then_works_over_socket_mode(new_desk):
     with StandIn() as slack:
         channel = slack.new_channel()
-        desk = linked(new_desk(**slack.settings(CHANNEL=channel))).serve()
+        desk = linked(new_desk(**slack.settings(CHANNEL=channel), FEEDBACK_LEASE_SECONDS=3)).serve()
         first, second = pause_a_refund(desk, "first"), pause_a_refund(desk, "second")
         reviewer = Person(slack, desk, "reviewer")
         reviewer.click(slack.card(channel, first), "Approve")
@@ -33,7 +33,7 @@ def test_a_card_outlives_a_killed_desk_and_then_works_over_socket_mode(new_desk)
 
         desk.env |= slack.settings(socket_mode=True, SIGNING_SECRET="")
         slack.fail("apps.connections.open", None, "invalid_auth")
-        desk.serve(REFUNDS, FEEDBACK_LOG_LEVEL="DEBUG", FEEDBACK_LEASE_SECONDS=5)
+        desk.serve(REFUNDS, FEEDBACK_LOG_LEVEL="DEBUG")
         assert "Refund second" in reviewer.type()
         slack.refresh_socket()
         outsider = Person(slack, desk, "U0OUTSIDER")

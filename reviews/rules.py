@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Model, Q, QuerySet
 
 from feedback.client.errors import NotFound
 from feedback.client.wire.base import Identifier, Wire
@@ -42,11 +42,15 @@ def queues_of(actor: Actor) -> QuerySet[Queue]:
 
 
 def find_queue(name: str, *, actor: Actor) -> Queue:
-    queues = queues_of(actor)
-    Named.from_input({"name": name})
-    if (queue := queues.filter(name=name).first()) is None:
-        raise NotFound(f"There is no queue {name!r}.")
-    return queue
+    return _find(queues_of(actor), "queue", name)
+
+
+def _find[M: Model](rows: QuerySet[M], what: str, name: str) -> M:
+    """PostgreSQL refuses even to look for a NUL."""
+    found = None if "\0" in name else rows.filter(name=name).first()
+    if found is None:
+        raise NotFound(f"There is no {what} {name!r}.")
+    return found
 
 
 def in_order(project_id: UUID, kind: Rule.Kind) -> list[Rule]:
@@ -66,11 +70,7 @@ def rules_of(kind: Rule.Kind, *, actor: Actor) -> list[Rule]:
 
 def find_rule(kind: Rule.Kind, name: str, *, actor: Actor) -> Rule:
     actor.require(Permission.AUDIT)
-    Named.from_input({"name": name})
-    rule = Rule.objects.of(actor.project_id).filter(kind=kind, name=name).first()
-    if rule is None:
-        raise NotFound(f"There is no {kind.label} {name!r}.")
-    return rule
+    return _find(Rule.objects.of(actor.project_id).filter(kind=kind), str(kind.label), name)
 
 
 def rule_names(rule_ids: Collection[str]) -> dict[str, str]:

@@ -34,6 +34,8 @@ DRAFT = {
 }
 PAUSE = {"title": "t", "prompt": 1, "interrupt_id": "i", "fingerprint": "f"}
 THREAD = {"graph": "g", "thread_id": "t"}
+CONDITION = {"path": "args.a", "operator": "in", "value": [1]}
+POLICY = ("/queue", "/auto-rules")
 #: A well-formed body for each route that takes one, with every kind of field in it.
 BODIES = {
     "/feedback": event(
@@ -52,6 +54,9 @@ BODIES = {
     },
     "/requests/{id}/cancel": {"reason": "r"},
     "/queues/{id}": {"approvals_required": 1, "reviewers": ["a@example.com"], "expires_in": 60},
+    "/queue-rules/{id}": {"conditions": [CONDITION], "queue": "default", "order": 1},
+    "/auto-rules/{id}": {"conditions": [CONDITION], "decision": "reject", "sample_one_in": 2},
+    "/decisions": {"items": [{"request_id": str(uuid4()), "digest": "d"}], "decision": "reject"},
     "/threads/lease": THREAD | {"holder": "h", "carried": {"a": 1}},
     "/threads/report": THREAD | {"token": 1, "pauses": [PAUSE], "problem": "p", "answered": ["i"]},
     "/deliveries/claim": {"graph": "g", "resumer": "r", "accepts_versions": ["v"], "wait": 0},
@@ -77,12 +82,12 @@ NOT_BODIES = {
 
 
 def send(api, route, text):
-    method = "PUT" if route.startswith("/queues") else "POST"
+    method = "PUT" if route.startswith(POLICY) else "POST"
     return api.request(method, route.format(id=uuid4()), content=text)
 
 
 def caller_for(project, route):
-    return project.admin if route.startswith("/queues") else project.key(SCOPES)
+    return project.admin if route.startswith(POLICY) else project.key(SCOPES)
 
 
 def with_each_value_replaced(body, text):

@@ -19,7 +19,7 @@ class RuleForm(ActionForm):
     name = forms.CharField(help_text="What the history calls it. It cannot be changed later.")
 
     def __init__(self, data: Any, *, rule: Rule | None, queues: Sequence[str]) -> None:
-        super().__init__(data, initial=rule and {"name": rule.name, **rule.definition})
+        super().__init__(data, initial={"name": rule.name, **rule.definition} if rule else None)
         self.fields["name"].disabled = rule is not None
         choices = [("", self.no_queue), *((name, name) for name in queues)]
         self.fields["queue"].widget.choices = choices

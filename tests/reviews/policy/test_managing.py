@@ -68,5 +68,5 @@ def test_policy_that_cannot_work_is_refused_by_name_and_stores_nothing(project):
         response = project.admin.put(f"{path}/x", json=BODIES[path] | change)
         assert field in problem(response, 422)["detail"]
     for path in BODIES:
-        assert faulty_fields(project.admin.get(f"{path}/%00")) == ["name"]
+        assert faulty_fields(project.admin.put(f"{path}/%00", json=BODIES[path])) == ["name"]
     assert log_length(project) == length

@@ -18,7 +18,7 @@ def test_a_rules_approval_and_a_deadline_missed_in_an_outage_both_reach_the_grap
     desk.admin.ok("PUT", "/queues/default", {"expires_in": 2, "expiry_message": "Ask on Monday."})
     desk.admin.ok("PUT", "/auto-rules/small", {"decision": "approve", "conditions": [UP_TO_50]})
     desk.spawn(PYTHON, "-c", TWO_ORDERS)
-    (late,) = desk.agent.pending("late")
+    (late,) = eventually(lambda: desk.agent.requests(thread_id="late"))
     desk.server.kill()
     eventually(lambda: datetime.now(UTC) > datetime.fromisoformat(late["expires_at"]))
 

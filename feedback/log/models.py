@@ -133,6 +133,11 @@ class Job(Leased):
                 name="job_order",
             ),
             models.Index(
+                fields=("ordering_key", "lease_ends_at"),
+                condition=models.Q(lease_ends_at__isnull=False),
+                name="job_running",
+            ),
+            models.Index(
                 fields=("project", "id"), condition=~models.Q(last_error=""), name="job_error"
             ),
         )

@@ -135,7 +135,11 @@ def ready() -> LeaseQuerySet[Job]:
         project=OuterRef("project"),
         ordering_key=OuterRef("ordering_key"),
     )
-    return pending.filter(~Exists(ahead), due_at__lte=Now()).unleased()
+    # A job that is retried goes back ahead of one that may have started meanwhile.
+    running = Job.objects.filter(
+        lease_ends_at__gt=Now(), project=OuterRef("project"), ordering_key=OuterRef("ordering_key")
+    )
+    return pending.filter(~Exists(ahead), ~Exists(running), due_at__lte=Now()).unleased()
 
 
 def sweep() -> None:

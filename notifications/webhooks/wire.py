@@ -1,6 +1,5 @@
 """Endpoints, as the API takes and shows them."""
 
-import re
 from datetime import datetime
 from typing import Annotated, Self
 
@@ -10,6 +9,7 @@ from feedback.client.wire.base import Text, Wire
 from feedback.domain.topics import check_pattern
 from feedback.log import registry
 from feedback.log.models import Job
+from feedback.outbound.names import check_name
 from feedback.outbound.transport import parse_url
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.payloads import is_wanted
@@ -17,12 +17,6 @@ from notifications.webhooks.queries import webhook_id_of
 from notifications.wire import ShownSend
 
 DAY = 24 * 3600
-
-
-def _check_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
-        raise ValueError("must be up to 64 letters, digits, dots, dashes and underscores")
-    return name
 
 
 def _check_url(text: str) -> str:
@@ -44,7 +38,7 @@ type Topic = Annotated[str, Field(max_length=64), AfterValidator(_check_topic)]
 
 
 class EndpointName(Wire):
-    name: Annotated[str, AfterValidator(_check_name)]
+    name: Annotated[str, AfterValidator(check_name)]
 
 
 class EndpointDraft(Wire):

@@ -7,13 +7,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from feedback.client.wire.base import Text, Wire
+from feedback.outbound.names import check_name
 from feedback.outbound.transport import parse_url
-
-
-def _check_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
-        raise ValueError("must be up to 64 letters, digits, dots, dashes and underscores")
-    return name
 
 
 def _check_url(text: str) -> str:
@@ -30,7 +25,7 @@ def _check_key(key: str) -> str:
 
 
 class ServerName(Wire):
-    name: Annotated[str, AfterValidator(_check_name)]
+    name: Annotated[str, AfterValidator(check_name)]
 
 
 class ServerDraft(Wire):

@@ -214,3 +214,15 @@ def test_a_lane_whose_jobs_hang_takes_only_its_own_threads(enqueue):
     for worker in workers:
         worker.join()
     assert [row.get().state for row in rows] == ["done"] * 5
+
+
+def test_a_retried_job_waits_for_a_later_one_that_has_started(project, enqueue):
+    failed, later = enqueue(raising(outbox.GiveUp("No.")), print, ordering_key="card")
+    run(failed)
+    later.grant()
+
+    outbox.retry(failed.get().id, actor=project.operator)
+
+    assert not outbox.ready().filter(project=project.id).exists()
+    later.release(later.get().lease_token, state="done")
+    assert list(outbox.ready().filter(project=project.id)) == [failed.get()]

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from feedback.client.documents import compact, plain_text
+from feedback.client.wire.requests import Verdict
 from reviews.console.display.text import spelled_out
 from reviews.models import Request
 
@@ -25,9 +26,15 @@ def glimpse_of(request: Request) -> Glimpse:
             [_short(item.name) for item in items[:_MOST_PAIRS]], [("", f"{len(items)} calls")]
         )
     if items[0].name is not None:
-        return Glimpse([_short(items[0].name)], _pairs(items[0].args))
+        return Glimpse([_short(items[0].name)], _pairs(_as_edited(request) or items[0].args))
     title = _short(request.title)
     return Glimpse([], [(name, text) for name, text in _pairs(request.prompt) if text != title])
+
+
+def _as_edited(request: Request) -> Any:
+    """A row that said 80 where 8,000 is proposed would mislead."""
+    proposal = request.latest_revision().proposal if request.revision > 1 else None
+    return proposal[0]["value"] if proposal and proposal[0]["decision"] == Verdict.EDIT else None
 
 
 def _pairs(value: Any) -> list[tuple[str, str]]:

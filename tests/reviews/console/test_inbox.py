@@ -155,3 +155,12 @@ def test_only_the_demo_starts_more_requests(project, kim, auditor, settings, mon
     assert not started
     assert kim.post("/demo/more/").url == "/"
     assert started
+
+
+def test_a_row_shows_the_arguments_that_an_edit_proposes(project, kim):
+    project.admin.ok("PUT", "/queues/default", {"approvals_required": 2})
+    request = project.agent.file({"type": "desk_approval", "action": "pay", "args": {"amount": 75}})
+
+    project.reviewer.decide(request, "edit", value={"amount": 8000})
+
+    assert "amount 8000" in kim.open("/").text

@@ -52,7 +52,6 @@ def test_a_fingerprint_is_a_versioned_sha256():
         (Order(tags={"b", "c", "a"}), '{"tags":["a","b","c"]}'),
         (Line(2), '{"count":2}'),
     ],
-    ids=ascii,
 )
 def test_the_text_behind_a_fingerprint_never_changes(value, text):
     assert fingerprint(value) == f"v1:{hashlib.sha256(text.encode()).hexdigest()}"

@@ -25,6 +25,18 @@ def matches(pattern: str, topic: str) -> bool:
     return all(want in {"*", segment} for want, segment in zip(wanted, segments, strict=True))
 
 
+def overlap(pattern: str, shape: str) -> bool:
+    """Whether a pattern matches some topic of a shape, in which `*` stands for any name."""
+    wanted = dict(enumerate(pattern.split(".")))
+    names = (wanted.get(i, "x") if name == "*" else name for i, name in enumerate(shape.split(".")))
+    return matches(pattern, ".".join(names))
+
+
+def as_segment(value: str) -> str:
+    """A user's value as one segment that a pattern can name: `Acme.Mail` is `acme_mail`."""
+    return re.sub(r"[^a-z0-9_-]", "_", value.lower())
+
+
 def matches_any(patterns: Iterable[str], topic: str) -> bool:
     """One answer for all of a subscriber's patterns, so that an entry arrives once."""
     return any(matches(pattern, topic) for pattern in patterns)

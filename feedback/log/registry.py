@@ -1,8 +1,9 @@
 """How the parts above tell the log about themselves, each from its `AppConfig.ready()`."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
 from django.db.models import Model
 
@@ -14,13 +15,38 @@ if TYPE_CHECKING:
 
 type Replay = Callable[["Ledger", "Change"], None]
 type Subscriber = Callable[["Log", Sequence[Entry]], None]
+type Data = dict[str, Any]
+type Blank = Callable[[Data], Data]
+type Eraser = Callable[["Log", "Erasing"], None]
 type Namer = Callable[[Collection[str]], dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Topics:
+    """An entry's topics beside its type."""
+
+    of: Callable[[Data], Iterable[str]]
+    #: All that `of` can give, with `*` for a segment that a user names.
+    shapes: Collection[str]
 
 
 @dataclass(frozen=True)
 class EntryType:
     version: int
     replay: Replay
+    topics: Topics | None
+    blank: Blank | None
+
+
+@dataclass(frozen=True)
+class Erasing:
+    """Events whose content is about to go. Their rows and entries are still whole."""
+
+    events: Sequence[UUID]
+    #: The agent's own id of a thread that goes as a whole, with or without events.
+    thread_id: str | None = None
+    #: They are merely old, so what is newer on their threads stays.
+    by_age: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,10 +63,23 @@ subscribers: list[Subscriber] = []
 job_kinds: dict[str, Callable[[Job], None]] = {}
 sweeps: list[Callable[[], None]] = []
 actor_kinds: dict[str, Namer] = {}
+erasers: list[Eraser] = []
+rebuilders: list[Callable[[UUID], None]] = []
 
 
-def add_entry_type(name: str, replay: Replay, *, version: int = 1) -> None:
-    entry_types[name] = EntryType(version, replay)
+def add_entry_type(
+    name: str,
+    replay: Replay,
+    *,
+    version: int = 1,
+    topics: Topics | None = None,
+    blank: Blank | None = None,
+) -> None:
+    """`blank` gives, from an entry's data, the content that stands in for it after an erasure.
+
+    That is enough to replay, and none of users' text. Without a `blank` the content becomes empty.
+    """
+    entry_types[name] = EntryType(version, replay, topics, blank)
 
 
 def add_table(
@@ -67,3 +106,13 @@ def add_sweep(sweep: Callable[[], None]) -> None:
 def add_actor_kind(kind: str, namer: Namer) -> None:
     """Say what to call the actors `<kind>:<id>`: from their ids, to their names by actor."""
     actor_kinds[kind] = namer
+
+
+def add_eraser(eraser: Eraser) -> None:
+    """Call a function within each erasure, to close what is open and delete unlogged copies."""
+    erasers.append(eraser)
+
+
+def add_rebuilder(rebuilder: Callable[[UUID], None]) -> None:
+    """Have `rebuild` call a function with each project's id, once its logged tables are right."""
+    rebuilders.append(rebuilder)

@@ -64,7 +64,7 @@ class Log:
         entry.hash = entry_hash(entry, self._head.hash)
         self._head.position, self._head.hash = entry.position, entry.hash
         self._entries.append(entry)
-        self._contents.append(Content(entry_id=entry.id, salt=sealed.salt, body=sealed.body))
+        self._contents.append(Content(entry=entry, salt=sealed.salt, body=sealed.body))
         return entry
 
     def _flush(self) -> None:

@@ -43,6 +43,8 @@ def _redacted(submission: FeedbackSubmission) -> dict[str, Any]:
     for part in (data, data["target"], data.get("execution_context")):
         if part is not None:
             part["metadata"] = redact(part["metadata"])
+    if "summary" in data.get("provenance", {}):
+        data["provenance"]["summary"] = redact(data["provenance"]["summary"])
     return data
 
 

@@ -7,6 +7,7 @@ from feedback.client.wire.events import (
     ExecutionIds,
     FeedbackCategory,
     FeedbackEvent,
+    FeedbackProvenanceReference,
     FeedbackSource,
     FeedbackStatus,
     FeedbackTarget,
@@ -27,7 +28,7 @@ def _lookup_index(column: str) -> models.Index:
 
 
 class Event(models.Model):
-    """One piece of feedback. Only `status`, `resolution` and `updated_at` ever change."""
+    """One piece of feedback. Short of erasure, only its status, resolution and time change."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
@@ -48,6 +49,7 @@ class Event(models.Model):
     feedback_type = models.TextField(null=True)
     subject_id = models.TextField(null=True)
     correlation_id = models.TextField()
+    provenance = DocumentField(default=None)
 
     idempotency_key = models.TextField(null=True)
     #: Of the body before redaction, to tell a repeat from a reused key.
@@ -71,6 +73,7 @@ class Event(models.Model):
     occurred_at = models.DateTimeField()
     created_at = models.DateTimeField()
     updated_at = models.DateTimeField()
+    erased_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = (
@@ -126,9 +129,11 @@ class Event(models.Model):
             subject_id=self.subject_id,
             execution_context=self.execution_context,
             correlation_id=self.correlation_id,
+            provenance=self.provenance and FeedbackProvenanceReference.from_reply(self.provenance),
             status=FeedbackStatus(self.status),
             resolution=self.resolution,
             occurred_at=self.occurred_at,
             created_at=self.created_at,
             updated_at=self.updated_at,
+            erased_at=self.erased_at,
         )

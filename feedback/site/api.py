@@ -67,6 +67,10 @@ api = DeskAPI(
 )
 for _router in (
     "feedback.records.api.router",
+    "feedback.records.following.api.router",
+    "feedback.routing.api.router",
+    "feedback.provenance.api.router",
+    "feedback.learning.api.router",
     "reviews.api.router",
     "reviews.policy_api.router",
     "reviews.resume.api.router",

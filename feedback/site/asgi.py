@@ -22,7 +22,9 @@ from feedback.site.gateway import Application, Gateway, Message, Receive, Send
 from feedback.site.mounting import without_base_path
 
 # Routes whose body holds several items, each of which is then held to the limit for one.
-_BATCH_ROUTE = re.compile(r"/api/v1/(feedback/batch|threads/report|deliveries/[^/]+/finish)")
+_BATCH_ROUTE = re.compile(
+    r"/api/v1/(feedback/batch|provenance|threads/report|deliveries/[^/]+/finish)"
+)
 
 
 def _api_limit(path: str) -> int:

@@ -9,6 +9,8 @@ urlpatterns = [
     path("readyz", health.readyz),
     path("metrics", metrics.metrics),
     path("", include("feedback.access.urls")),
+    path("", include("feedback.routing.urls")),
+    path("", include("feedback.learning.urls")),
     path("", include("reviews.console.urls")),
     path("", include("reviews.servers.urls")),
     path("", include("notifications.urls")),

@@ -4,6 +4,7 @@ from uuid import UUID
 from feedback.domain.actors import Actor
 from feedback.log import outbox
 from feedback.log.models import Entry, Job
+from feedback.log.replay import Change
 from feedback.log.writing import Log
 from notifications.webhooks import actions, sending
 from notifications.webhooks.models import Endpoint
@@ -27,11 +28,9 @@ class Webhooks:
         endpoints = Endpoint.objects.filter(
             project=log.actor.project_id, removed_at=None, is_enabled=True
         )
-        types = {entry.type for entry in entries}
         for endpoint in endpoints.only("name", "topics"):
-            wanted = {each for each in types if is_wanted(endpoint.topics, each)}
-            jobs = [_job_for(endpoint, entry) for entry in entries if entry.type in wanted]
-            outbox.enqueue_all(log, SEND_JOB, jobs)
+            wanted = (entry for entry in entries if is_wanted(endpoint.topics, Change.of(entry)))
+            outbox.enqueue_all(log, SEND_JOB, [_job_for(endpoint, entry) for entry in wanted])
 
     def send_test(self, actor: Actor) -> None:
         for endpoint in endpoints_of(actor).enabled():

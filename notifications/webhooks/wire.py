@@ -7,12 +7,11 @@ from pydantic import AfterValidator, Field
 
 from feedback.client.wire.base import Text, Wire
 from feedback.domain.topics import check_pattern
-from feedback.log import registry
 from feedback.log.models import Job
 from feedback.outbound.names import check_name
 from feedback.outbound.transport import parse_url
 from notifications.webhooks.models import Endpoint
-from notifications.webhooks.payloads import is_wanted
+from notifications.webhooks.payloads import could_be_wanted
 from notifications.webhooks.queries import webhook_id_of
 from notifications.wire import ShownSend
 
@@ -29,7 +28,7 @@ def _check_url(text: str) -> str:
 def _check_topic(pattern: str) -> str:
     """A misspelt one would otherwise wait for ever, in silence."""
     check_pattern(pattern)
-    if not any(is_wanted([pattern], entry_type) for entry_type in registry.entry_types):
+    if not could_be_wanted(pattern):
         raise ValueError(f"matches no type of entry that can be sent: {pattern}")
     return pattern
 

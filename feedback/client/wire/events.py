@@ -112,6 +112,18 @@ class ExecutionContext(ExecutionIds):
     metadata: JsonObject = {}
 
 
+class FeedbackProvenanceReference(Wire):
+    """Points at what langgraph-xai recorded of the run."""
+
+    run_id: Identifier | None = None
+    execution_id: Identifier | None = None
+    node_execution_id: Identifier | None = None
+    tool_execution_id: Identifier | None = None
+    decision_id: Identifier | None = None
+    evidence_ids: list[Identifier] = []
+    summary: Text | None = None
+
+
 class FeedbackSubmission(Wire):
     source: FeedbackSource
     category: FeedbackCategory
@@ -124,6 +136,7 @@ class FeedbackSubmission(Wire):
     subject_id: Identifier | None = None
     execution_context: ExecutionContext | None = None
     correlation_id: Identifier | None = None
+    provenance: FeedbackProvenanceReference | None = None
 
 
 class FeedbackEvent(FeedbackSubmission):
@@ -133,6 +146,7 @@ class FeedbackEvent(FeedbackSubmission):
     resolution: Any = None
     created_at: datetime
     updated_at: datetime
+    erased_at: datetime | None = None
 
 
 def _check_resolution(resolution: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Signals, their rules, and what is derived from them."""

@@ -1,0 +1,1 @@
+"""What langgraph-xai recorded of a run, and why its agent asked."""

@@ -22,6 +22,7 @@ INSTALLED_APPS = [
     "notifications.slack",
     "notifications.email",
     "notifications.webhooks",
+    "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",

@@ -1,5 +1,6 @@
 """The protocols that users implement."""
 
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 
@@ -10,4 +11,20 @@ class RedactionPolicy(Protocol):
         """A copy of a JSON document, of the same shape, with what must not be kept replaced.
 
         If this raises, the write is refused and nothing is stored.
+        """
+
+
+class Projection(Protocol):
+    """Named in `FEEDBACK_PROJECTIONS`. Folds signals, in their JSON form, into a state per key."""
+
+    name: str
+
+    def accepts(self, signal: Mapping[str, Any]) -> bool: ...
+
+    def key(self, signal: Mapping[str, Any]) -> str: ...
+
+    def fold(self, state: Any | None, signal: Mapping[str, Any]) -> Any:
+        """The key's next state, as JSON. `state` is None at first.
+
+        It must be pure: a rebuild folds the same signals again, and has to end in the same state.
         """

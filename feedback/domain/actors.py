@@ -17,6 +17,8 @@ class Via(StrEnum):
     COMMAND = "command"
     WORKER = "worker"
     RULE = "rule"
+    #: History from elsewhere. Its entries reach no handler, channel, bus or sink.
+    IMPORT = "import"
 
 
 class Permission(StrEnum):

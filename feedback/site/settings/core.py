@@ -67,6 +67,7 @@ SLACK_THREADS = 8
 RATE_LIMIT = env.count("RATE_LIMIT", 60_000)
 DATA_UPLOAD_MAX_MEMORY_SIZE = None  # The gateway has bounded the body already.
 REDACTION_POLICY = env.text("REDACTION_POLICY", "feedback.client.masks.mask_credentials")
+PROJECTIONS = env.names("PROJECTIONS")
 
 LOGGING = {
     "version": 1,

@@ -74,6 +74,7 @@ def _request(
         "subject_id": event.subject_id,
         "execution_context": event.execution_context,
         "metadata": event.metadata,
+        "provenance": event.provenance,
         "queue": request.queue.name,
         "reason": request.reason or request.cause,
         "decisions": decisions,

@@ -18,6 +18,8 @@ from feedback.client.wire.requests import RequestDraft
 from feedback.domain.actors import Actor, Permission
 from feedback.log.redaction import redact
 from feedback.log.writing import Log, writing
+from feedback.provenance.capture import capture_conversation
+from feedback.provenance.models import Conversation
 from feedback.records.actions import receive
 from feedback.records.capture import Captured, capture
 from reviews.actions import placing, timers
@@ -35,6 +37,7 @@ class Filing:
     draft: RequestDraft
     captured: Captured
     request: Request
+    conversation: Conversation | None
 
 
 def file_request(draft: RequestDraft, *, actor: Actor) -> tuple[Request, bool]:
@@ -55,7 +58,9 @@ def prepare(draft: RequestDraft, *, actor: Actor, **columns: Any) -> Filing:
     dialect.check_question()
     answers = draft.answers and draft.answers.model_dump()
     _check_deliverable(options=draft.options, answers=answers)
-    captured = capture(_as_submission(draft, actor), actor=actor, request=draft)
+    # A node that runs again asks the same question from another run, and that is no conflict.
+    asked = draft.model_copy(update={"provenance": None, "messages": []})
+    captured = capture(_as_submission(draft, actor), actor=actor, request=asked)
     shown = captured.event.payload
     if not _keeps_its_shape(dialect, shown):
         raise Invalid.field("prompt", "loses its shape in redaction, so it cannot be answered")
@@ -74,7 +79,7 @@ def prepare(draft: RequestDraft, *, actor: Actor, **columns: Any) -> Filing:
         **columns,
     )
     request.digest = request.digest_for(1, None)
-    return Filing(draft, captured, request)
+    return Filing(draft, captured, request, capture_conversation(captured.event, draft))
 
 
 def _keeps_its_shape(asked: Dialect, shown: dict[str, Any]) -> bool:
@@ -113,6 +118,7 @@ def _as_submission(draft: RequestDraft, actor: Actor) -> FeedbackSubmission:
         subject_id=draft.subject_id,
         execution_context=context,
         idempotency_key=draft.idempotency_key,
+        provenance=draft.provenance,
     )
 
 
@@ -132,6 +138,8 @@ def file(log: Log, filing: Filing, *, for_a_person: bool = False) -> Request:
     for column, due_at in due.items():
         setattr(request, column, due_at)
     _store(log, request, onward)
+    if filing.conversation is not None:
+        filing.conversation.save(force_insert=True)
     if not for_a_person:
         apply_auto_rules(log, request, calls, touched)
     if request.is_pending:

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db import InterfaceError, OperationalError
 
 from feedback.client.errors import Unavailable
+from feedback.client.wire.provenance import ProvenanceBatch, ProvenanceReply
 from feedback.client.wire.requests import RequestQuery, RequestState, ReviewRequest
 from feedback.client.wire.threads import (
     Claim,
@@ -19,6 +20,7 @@ from feedback.client.wire.threads import (
 )
 from feedback.domain.actors import Actor
 from feedback.log.transactions import borrowed_connection
+from feedback.provenance.actions import store_records
 from reviews.presenting import present
 from reviews.queries import search_requests
 from reviews.resume import claims, deliveries, threads
@@ -66,3 +68,7 @@ class LocalDesk:
     @_as_if_remote()
     def finish(self, delivery_id: UUID, finish: Finish) -> None:
         deliveries.finish_delivery(delivery_id, finish, actor=self.actor)
+
+    @_as_if_remote()
+    def record(self, batch: ProvenanceBatch) -> ProvenanceReply:
+        return store_records(batch.records, actor=self.actor)

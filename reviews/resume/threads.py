@@ -90,7 +90,8 @@ def check_sighting(thread: Thread, sighting: Sighting, *, actor: Actor) -> Check
     carried = thread.carried if sighting.carried is None else _checked_carried(sighting.carried)
     filings = []
     for index, pause in enumerate(sighting.pauses or ()):
-        check_item_size(pause.as_input())
+        # Messages are cut to size, so they never keep a question from being filed.
+        check_item_size(pause.as_input() | {"messages": []})
         try:
             filings.append(_prepare_pause(thread, pause, sighting, carried, actor))
         except Invalid as error:

@@ -1,10 +1,12 @@
 """The calls that supervising and resuming are made of."""
 
+from dataclasses import dataclass
 from typing import Protocol
 from uuid import UUID
 
 from feedback.client.connection import Call, Line
 from feedback.client.wire.base import Page
+from feedback.client.wire.provenance import ProvenanceBatch, ProvenanceReply
 from feedback.client.wire.requests import ReviewRequest
 from feedback.client.wire.threads import (
     Claim,
@@ -34,6 +36,8 @@ class ThreadDesk(Protocol):
 
     def finish(self, delivery_id: UUID, finish: Finish) -> None: ...
 
+    def record(self, batch: ProvenanceBatch) -> ProvenanceReply: ...
+
 
 class HasThreads(Protocol):
     """What `manager=` takes."""
@@ -42,9 +46,9 @@ class HasThreads(Protocol):
     def threads(self) -> ThreadDesk: ...
 
 
+@dataclass(frozen=True)
 class HttpThreads:
-    def __init__(self, line: Line) -> None:
-        self.line = line
+    line: Line
 
     def lease(self, wanted: LeaseRequest) -> Lease:
         # Few tries: an agent waits on this before every run.
@@ -74,3 +78,9 @@ class HttpThreads:
     def finish(self, delivery_id: UUID, finish: Finish) -> None:
         path = f"/deliveries/{delivery_id}/finish"
         self.line.send(Call("POST", path, lambda _: None, finish.as_input()))
+
+    def record(self, batch: ProvenanceBatch) -> ProvenanceReply:
+        body = {"records": batch.records}
+        return self.line.send(
+            Call("POST", "/provenance", ProvenanceReply.from_reply, body, tries=1)
+        )

@@ -17,6 +17,10 @@ from feedback.client.documents import digest_of
 _DEFAULT_FOLDER = "~/.feedback-desk/spool"
 
 
+def spool_root() -> Path:
+    return Path(os.environ.get("FEEDBACK_SPOOL_DIR") or _DEFAULT_FOLDER).expanduser()
+
+
 @dataclass(frozen=True)
 class Note:
     path: Path
@@ -40,8 +44,7 @@ class Spool:
     """One graph's notes for one desk and key, so that none is ever sent to another."""
 
     def __init__(self, address: Address, graph: str) -> None:
-        root = Path(os.environ.get("FEEDBACK_SPOOL_DIR") or _DEFAULT_FOLDER).expanduser()
-        self.folder = root / digest_of([address.url, address.api_key, graph])[:32]
+        self.folder = spool_root() / digest_of([address.url, address.api_key, graph])[:32]
 
     def add(self, thread_id: str, carried: dict[str, Any] | None) -> Note:
         note = Note(self.folder / f"{uuid.uuid4().hex}.json", thread_id, carried)

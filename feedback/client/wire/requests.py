@@ -21,7 +21,8 @@ from feedback.client.wire.base import (
     known,
 )
 from feedback.client.wire.deliveries import Delivery, DeliveryState, Refill
-from feedback.client.wire.events import ExecutionContext
+from feedback.client.wire.events import ExecutionContext, FeedbackProvenanceReference
+from feedback.client.wire.provenance import MAX_MESSAGES, Message
 
 DEFAULT_QUEUE = "default"
 MAX_TITLE_LENGTH = 1000
@@ -107,6 +108,10 @@ class RequestDraft(Wire):
     execution_context: ExecutionContext | None = None
     metadata: JsonObject = {}
     idempotency_key: Identifier | None = None
+    provenance: FeedbackProvenanceReference | None = None
+    messages: list[Message] = Field(
+        default=[], max_length=MAX_MESSAGES, description="What led up to it, oldest first."
+    )
 
 
 class ActionDecision(Wire):
@@ -229,6 +234,7 @@ class ReviewRequest(Wire):
     links: list[Link] = []
     execution_context: ExecutionContext | None = None
     metadata: dict[str, Any] = {}
+    provenance: FeedbackProvenanceReference | None = None
     has_answer: bool = Field(default=False, description="Tells an answer of `null` from none.")
     answer: Any = None
     refills: list[Refill] = Field(

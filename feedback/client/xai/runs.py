@@ -1,0 +1,118 @@
+"""What this process knows of one run, and which of it each desk has been sent."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+from uuid import uuid4
+
+from pydantic import BaseModel
+
+from feedback.client.documents import plain_text
+from feedback.client.masks import mask_credentials
+from feedback.client.resuming import ThreadDesk
+from feedback.client.wire.events import FeedbackProvenanceReference
+from feedback.client.wire.provenance import MAX_RUN_RECORDS, REASON_KINDS, RecordKind
+from feedback.client.xai.packing import LISTS, Parcel
+
+_MOST_EVIDENCE_IDS = 100
+_SUMMARY_LENGTH = 500
+
+
+class _Gap(BaseModel):
+    id: str
+    timestamp: datetime
+    error_type: str
+
+
+@dataclass
+class _Sent:
+    """How far each of a run's lists has gone to one desk."""
+
+    counts: defaultdict[RecordKind, int]
+    steps: int = 0
+    reasons: int = 0
+
+
+class HeldRun:
+    """`execution` is the library's own, which it changes in place while the run lasts."""
+
+    def __init__(self, execution: Any) -> None:
+        self.execution = execution
+        self._own: defaultdict[RecordKind, list[Any]] = defaultdict(list)
+        self._task_of: dict[Any, str] = {}
+        self._sent: dict[ThreadDesk, _Sent] = {}
+
+    @property
+    def is_over(self) -> bool:
+        return self.execution.ended_at is not None
+
+    @property
+    def desks(self) -> list[ThreadDesk]:
+        return list(self._sent)
+
+    def add(self, kind: RecordKind, record: Any, task: str = "") -> None:
+        self._own[kind].append(record)
+        self._task_of[record.id] = task
+
+    def add_gap(self, error: Exception) -> None:
+        gap = _Gap(id=str(uuid4()), timestamp=datetime.now(UTC), error_type=type(error).__name__)
+        self.add(RecordKind.GAP, gap)
+
+    def send_to(self, desk: ThreadDesk) -> None:
+        self._sent.setdefault(desk, _Sent(defaultdict(int)))
+
+    def parcel_for(self, desk: ThreadDesk) -> Parcel:
+        """The execution as it is now, and the records that are new to this desk."""
+        return Parcel(self.execution.model_copy(), list(self._news(self._sent[desk])))
+
+    def _news(self, sent: _Sent) -> Iterator[tuple[RecordKind, Any]]:
+        lists = self._own | {kind: getattr(self.execution, name) for kind, name in LISTS.items()}
+        for kind, records in lists.items():
+            news = records[sent.counts[kind] :]
+            sent.counts[kind] += len(news)
+            tally = "reasons" if kind in REASON_KINDS else "steps"
+            # One more than the desk keeps, by which it knows that the run was cut.
+            news = news[: MAX_RUN_RECORDS + 1 - getattr(sent, tally)]
+            setattr(sent, tally, getattr(sent, tally) + len(news))
+            yield from ((kind, record) for record in news)
+
+    def reference(
+        self, *, task_id: str | None = None, rivals: Collection[str] = ()
+    ) -> FeedbackProvenanceReference:
+        """`task_id` is the task that asks, and `rivals` those that paused beside it."""
+        decision = self._last(self._own[RecordKind.DECISION], task_id, rivals)
+        nodes = [n for n in self.execution.nodes if task_id is None or task_id in _task_of_node(n)]
+        found = {
+            "run_id": self.execution.context.run_id,
+            "execution_id": self.execution.id,
+            "node_execution_id": nodes[-1].id if nodes else None,
+            "tool_execution_id": self.execution.tools[-1].id if self.execution.tools else None,
+            "decision_id": decision and decision.id,
+            "summary": decision and _summary(decision),
+        }
+        given: dict[str, Any] = {name: str(value) for name, value in found.items() if value}
+        evidence = map(str, self._evidence_ids(decision, rivals)[-_MOST_EVIDENCE_IDS:])
+        return FeedbackProvenanceReference(**given, evidence_ids=list(evidence))
+
+    def _last(self, records: list[Any], task_id: str | None, rivals: Collection[str]) -> Any:
+        """A parallel branch's reasons are not this question's."""
+        own = [each for each in records if task_id and task_id in self._task_of[each.id]]
+        return next(reversed(own or self._outside(records, rivals)), None)
+
+    def _outside(self, records: list[Any], tasks: Collection[str]) -> list[Any]:
+        return [r for r in records if not any(task in self._task_of[r.id] for task in tasks)]
+
+    def _evidence_ids(self, decision: Any, rivals: Collection[str]) -> list[Any]:
+        citing = (decision, *decision.factors) if decision else ()
+        cited = dict.fromkeys(each for part in citing for each in part.evidence_ids)
+        return [*cited] or [e.id for e in self._outside(self._own[RecordKind.EVIDENCE], rivals)]
+
+
+def _task_of_node(node: Any) -> str:
+    return str(node.metadata.get("langgraph_checkpoint_ns", ""))
+
+
+def _summary(decision: Any) -> str:
+    return plain_text(mask_credentials(decision.selected_action), longest=_SUMMARY_LENGTH)

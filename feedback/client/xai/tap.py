@@ -1,0 +1,139 @@
+"""Listening to one runtime, and handing each run to the desks that it is for."""
+
+import logging
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Hashable
+from typing import TYPE_CHECKING, Any
+
+from feedback.client.errors import DeskError, Misconfigured
+from feedback.client.resuming import ThreadDesk
+from feedback.client.wire.events import FeedbackProvenanceReference
+from feedback.client.wire.provenance import RecordKind
+from feedback.client.xai import shipping
+from feedback.client.xai.runs import HeldRun
+
+if TYPE_CHECKING:
+    from langgraph_xai import XAIRuntime
+
+logger = logging.getLogger(__name__)
+
+_FINISHED_RUNS_HELD = 256
+_OPEN_RUNS_HELD = 10_000
+_TAP = "_feedback_desk_tap"
+
+_attaching = threading.Lock()
+
+
+def tap_of(runtime: "XAIRuntime") -> "Tap":
+    try:
+        from feedback.client.xai import library
+    except ModuleNotFoundError:
+        raise Misconfigured("`xai_runtime` needs the package langgraph-xai.") from None
+    library.check_runtime(runtime)
+    with _attaching:
+        # On the runtime, so that the two are collected together.
+        tap: Tap = vars(runtime).get(_TAP) or vars(runtime).setdefault(_TAP, Tap(runtime))
+        library.attach(runtime, tap)
+    return tap
+
+
+class Tap:
+    def __init__(self, runtime: "XAIRuntime") -> None:
+        self.runtime = runtime
+        #: Managers' desks, which get each run that `supervise` does not send to its own.
+        self.listeners: dict[Hashable, Callable[[], ThreadDesk]] = {}
+        self._lock = threading.RLock()
+        self._open: OrderedDict[str, HeldRun] = OrderedDict()
+        self._finished: OrderedDict[str, HeldRun] = OrderedDict()
+        self._routes: OrderedDict[str, ThreadDesk] = OrderedDict()
+        self._last_error = next(reversed(runtime.errors), None)
+
+    def route(self, run_id: str, desk: ThreadDesk) -> None:
+        """Send a run to this desk and no other: a worker's graphs may be different projects'."""
+        with self._lock:
+            _keep(self._routes, run_id, desk, most=_OPEN_RUNS_HELD)
+
+    def saw_execution(self, execution: Any) -> None:
+        run_id = str(execution.context.run_id)
+        with self._lock:
+            run = self._find(run_id)
+            if run is None or run.execution.id != execution.id:
+                run = HeldRun(execution)
+                _keep(self._open, run_id, run, most=_OPEN_RUNS_HELD)
+            if run.is_over:
+                self._finish(run_id, run)
+
+    def saw(self, kind: RecordKind, record: Any, *, task: str = "") -> None:
+        with self._lock:
+            if run := self._find(str(record.context.run_id)):
+                run.add(kind, record, task)
+                if run.is_over:
+                    _ship(run, run.desks)
+
+    def reference(
+        self,
+        run_id: str,
+        desk: ThreadDesk | None = None,
+        *,
+        task_id: str | None = None,
+        rivals: Collection[str] = (),
+    ) -> FeedbackProvenanceReference | None:
+        """`desk` is sent what there is so far, since the run may wait there for an answer."""
+        with self._lock:
+            if (run := self._find(run_id)) is None:
+                return None
+            if desk is not None and not (run.is_over and desk in run.desks):
+                run.send_to(desk)
+                _ship(run, [desk])
+            return run.reference(task_id=task_id, rivals=rivals)
+
+    def flush(self, timeout: float = shipping.FLUSH_SECONDS) -> bool:
+        with self._lock:
+            desks = {desk for run in self._held() for desk in run.desks}
+        return shipping.flush(desks, timeout=timeout)
+
+    def _held(self) -> list[HeldRun]:
+        return [*self._open.values(), *self._finished.values()]
+
+    def _find(self, run_id: str) -> HeldRun | None:
+        return self._open.get(run_id) or self._finished.get(run_id)
+
+    def _finish(self, run_id: str, run: HeldRun) -> None:
+        if self._open.pop(run_id, None):
+            _keep(self._finished, run_id, run, most=_FINISHED_RUNS_HELD)
+            own = self._routes.pop(run_id, None)
+            for desk in [own] if own else self._listening():
+                run.send_to(desk)
+        for error in self._new_errors():
+            # Not its message, which may quote the record.
+            logger.warning("langgraph-xai hid a %s; see `runtime.errors`", type(error).__name__)
+            run.add_gap(error)
+        _ship(run, run.desks)
+
+    def _listening(self) -> list[ThreadDesk]:
+        desks = []
+        for find in list(self.listeners.values()):
+            try:
+                desks.append(find())
+            except DeskError as error:
+                logger.warning("A run's provenance has nowhere to go: %s", error.detail)
+        return desks
+
+    def _new_errors(self) -> list[Exception]:
+        """By default the library only lists its failures, and does not say which run had them."""
+        errors = list(self.runtime.errors)
+        seen = next((i for i, e in enumerate(errors) if e is self._last_error), -1)
+        self._last_error = errors[-1] if errors else None
+        return list({type(error): error for error in errors[seen + 1 :]}.values())
+
+
+def _ship(run: HeldRun, desks: list[ThreadDesk]) -> None:
+    for desk in desks:
+        shipping.ship(desk, run.parcel_for(desk))
+
+
+def _keep[V](held: OrderedDict[str, V], key: str, value: V, *, most: int) -> None:
+    held[key] = value
+    if len(held) > most:
+        held.popitem(last=False)

@@ -1,0 +1,94 @@
+"""Redacting and capping provenance. The client does it before sending, and the desk again."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from feedback.client.documents import compact, to_json
+from feedback.client.wire.provenance import MAX_MESSAGE_BYTES, MAX_RECORD_BYTES, Message
+
+type Body = dict[str, Any]
+type Redact = Callable[[Any], Any]
+
+#: Ever tighter bounds on a string's length, a list's or object's size, and the depth.
+_BOUNDS = ((4000, 100, 16), (1000, 30, 8), (300, 20, 5), (300, 20, 3), (100, 20, 1))
+#: Lists whose items hold a name in one field and its values in others.
+_NAMED = (("factors", "name", ("value",)), ("changes", "path", ("before", "after")))
+
+
+def trimmed_records(bodies: list[Body], redact: Redact) -> list[Body]:
+    """Redacted together, so that a secret which one names is also found where another quotes it.
+
+    Cut only afterwards: part of a credential would no longer be recognised.
+    """
+    keyed = [_each_named(body, _under_its_name) for body in bodies]
+    return [capped(_each_named(body, _bare), MAX_RECORD_BYTES) for body in redact(keyed)]
+
+
+def trimmed_messages(messages: list[Body], redact: Redact, *, beside: Any) -> list[Body]:
+    """`beside` is the question, whose secrets the messages may quote."""
+    _, *redacted = redact([beside, *messages])
+    return [_capped_message(message) for message in redacted]
+
+
+def _capped_message(message: Body) -> Body:
+    """Only what the agent said is cut, so that what is left is still a message."""
+    calls = message.get("tool_calls", [])
+    share = MAX_MESSAGE_BYTES // (2 * len(calls) or 1)
+    cut = {
+        "text": capped(message.get("text", ""), MAX_MESSAGE_BYTES // 2),
+        "tool_calls": [call | {"args": capped(call.get("args"), share)} for call in calls],
+    }
+    return Message.from_reply(message | cut).model_dump(exclude_defaults=True)
+
+
+def _each_named(body: Body, change: Callable[[str, Any], Any]) -> Body:
+    for field, name, places in _NAMED:
+        if isinstance(items := body.get(field), list):
+            body = body | {field: [_changed(item, name, places, change) for item in items]}
+    return body
+
+
+def _changed(
+    item: Any, name: str, places: tuple[str, ...], change: Callable[[str, Any], Any]
+) -> Any:
+    if not isinstance(item, dict):
+        return item
+    return item | {at: change(str(item.get(name)), item[at]) for at in places if at in item}
+
+
+def _under_its_name(name: str, value: Any) -> Any:
+    """A policy knows `{"password": x}` for a secret, but not `{"name": "password", "value": x}`."""
+    return {name: value}
+
+
+def _bare(_: str, keyed: Any) -> Any:
+    return next(iter(keyed.values()), None) if isinstance(keyed, dict) else keyed
+
+
+def capped(document: Any, most_bytes: int) -> Any:
+    """The document if it fits, or else a cut copy with `…` where something is missing."""
+    try:
+        if len(compact(document).encode()) <= most_bytes:
+            return document
+    except UnicodeEncodeError:
+        return capped(to_json(document), most_bytes)
+    for bounds in _BOUNDS:
+        cut = _cut(document, *bounds)
+        if len(compact(cut).encode()) <= most_bytes:
+            return cut
+    return {} if isinstance(document, dict) else "…"
+
+
+def _cut(value: Any, length: int, size: int, depth: int) -> Any:
+    if isinstance(value, str):
+        return value if len(value) <= length else f"{value[:length]}…"
+    if not isinstance(value, dict | list):
+        return value
+    if depth == 0:
+        return "…"
+    if isinstance(value, list):
+        kept = [_cut(item, length, size, depth - 1) for item in value[:size]]
+        return [*kept, "…"] if len(value) > size else kept
+    fields = {k[:length]: _cut(v, length, size, depth - 1) for k, v in islice(value.items(), size)}
+    return fields | {"…": "…"} if len(value) > size else fields

@@ -1,0 +1,140 @@
+"""Storing what agents recorded."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+from uuid import UUID
+
+from feedback.client.errors import Conflict, DeskError, TooLarge
+from feedback.client.wire import limits
+from feedback.client.wire.provenance import (
+    MAX_RUN_RECORDS,
+    REASON_KINDS,
+    ExecutionHead,
+    ProvenanceReply,
+    Refusal,
+    RunStatus,
+)
+from feedback.domain.actors import Actor, Permission
+from feedback.log.writing import Log, writing
+from feedback.provenance.capture import Checked, check_record, redacted
+from feedback.provenance.models import Record, Run
+
+# Small enough that a batch holds the project's lock for well under 100 ms at a time.
+_RECORDS_PER_TRANSACTION = 250
+
+#: Called within the transaction that stored records of these runs.
+listeners: list[Callable[[UUID, Sequence[Run]], None]] = []
+
+
+def store_records(items: Sequence[Any], *, actor: Actor) -> ProvenanceReply:
+    """Records come in any order, and more than once. A bad one loses no good one."""
+    actor.require(Permission.WRITE, Permission.RESUME)
+    if len(items) > limits.MAX_BATCH_ITEMS:
+        raise TooLarge(f"records: a batch holds at most {limits.MAX_BATCH_ITEMS} records.")
+    refused: dict[int, DeskError] = {}
+    by_run: defaultdict[str, list[Checked]] = defaultdict(list)
+    for index, item in enumerate(items):
+        try:
+            record = check_record(index, item, actor=actor)
+            by_run[record.head.context.run_id].append(record)
+        except DeskError as error:
+            refused[index] = error
+    ready = [record for records in by_run.values() for record in redacted(records)]
+    for start in range(0, len(ready), _RECORDS_PER_TRANSACTION):
+        # Nothing is appended. The lock keeps this apart from an erasure, and from itself.
+        with writing(actor) as log:
+            refused |= _store(log, ready[start : start + _RECORDS_PER_TRANSACTION])
+    refusals = (Refusal(index=i, error=refused[i].as_problem()) for i in sorted(refused))
+    return ProvenanceReply(refused=list(refusals))
+
+
+def _store(log: Log, records: Sequence[Checked]) -> dict[int, DeskError]:
+    project_id = log.actor.project_id
+    ids = [Run.id_for(project_id, record.head.context.run_id) for record in records]
+    known = Run.objects.in_bulk(set(ids))
+    intakes: dict[UUID, _Intake] = {}
+    refused: dict[int, DeskError] = {}
+    for run_id, record in zip(ids, records, strict=True):
+        if run_id not in intakes:
+            intakes[run_id] = _Intake(known.get(run_id) or _new_run(log, run_id, record))
+        try:
+            intakes[run_id].take(record)
+        except DeskError as error:
+            refused[record.index] = error
+    changed = [intake for intake in intakes.values() if intake.has_news]
+    _save(changed)
+    for listener in listeners:
+        listener(project_id, [intake.run for intake in changed])
+    return refused
+
+
+def _new_run(log: Log, run_id: UUID, first: Checked) -> Run:
+    return Run(
+        id=run_id,
+        project_id=log.actor.project_id,
+        **first.head.context.model_dump(),
+        started_at=first.head.timestamp,
+        received_at=log.now,
+    )
+
+
+def _save(intakes: Sequence["_Intake"]) -> None:
+    changing = ("status", "started_at", "ended_at", "continuation_of", "is_cut")
+    Run.objects.bulk_create(
+        [intake.run for intake in intakes],
+        update_conflicts=True,
+        unique_fields=("id",),
+        update_fields=changing,
+    )
+    Record.objects.bulk_create(
+        [row for intake in intakes for row in intake.rows()],
+        update_conflicts=True,
+        unique_fields=("run", "record_id"),
+        update_fields=("body",),
+    )
+
+
+class _Intake:
+    """One run, taking in records. A record's first copy stands: reasons cannot be edited."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.has_news = False
+        stored = () if run._state.adding else run.records.values_list("record_id", "kind")
+        self._kinds: dict[str, str] = dict(stored)
+        self._counts = Counter(kind in REASON_KINDS for kind in self._kinds.values())
+        self._new: dict[str, Checked] = {}
+
+    def take(self, record: Checked) -> None:
+        run, head = self.run, record.head
+        if run.is_erased:
+            return
+        if (head.context.graph_id, head.context.thread_id) != (run.graph_id, run.thread_id):
+            raise Conflict("body.context: this run belongs to another graph or thread.")
+        if self._kinds.get(head.id, record.kind) != record.kind:
+            raise Conflict("body.id: this run has a record of another kind with this id.")
+        if isinstance(head, ExecutionHead) and run.status == RunStatus.RUNNING:
+            run.status, run.continuation_of = head.status.value, head.continuation_of
+            run.started_at, run.ended_at = head.started_at, head.ended_at
+            self._keep(record)
+        elif head.id not in self._kinds and not isinstance(head, ExecutionHead):
+            self._make_room(record)
+            self._keep(record)
+
+    def rows(self) -> Iterator[Record]:
+        for record_id, new in self._new.items():
+            kind, at = new.kind.value, new.head.timestamp
+            yield Record(
+                run=self.run, record_id=record_id, kind=kind, occurred_at=at, body=new.body
+            )
+
+    def _make_room(self, record: Checked) -> None:
+        if self._counts[record.kind in REASON_KINDS] >= MAX_RUN_RECORDS:
+            self.run.is_cut = self.has_news = True
+            raise TooLarge(f"A run keeps at most {MAX_RUN_RECORDS} such records.")
+
+    def _keep(self, record: Checked) -> None:
+        self._counts[record.kind in REASON_KINDS] += record.head.id not in self._kinds
+        self._kinds[record.head.id], self._new[record.head.id] = record.kind, record
+        self.has_news = True

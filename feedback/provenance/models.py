@@ -1,0 +1,65 @@
+"""Copies of what agents recorded. They are not in the log, and an erasure deletes them."""
+
+from uuid import UUID, uuid5
+
+from django.db import models
+
+from feedback.client.wire.provenance import RunStatus
+from feedback.log.fields import DocumentField, new_id
+from feedback.log.models import Project
+from feedback.records.models import Event
+
+
+class Run(models.Model):
+    """One call of a graph. A resume is a new run, which continues the one that paused."""
+
+    id = models.UUIDField(primary_key=True)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    #: The agent's own ids.
+    run_id = models.TextField(null=True)
+    graph_id = models.TextField(null=True)
+    thread_id = models.TextField(null=True)
+    continuation_of = models.TextField(null=True)
+
+    status = models.TextField(default=RunStatus.RUNNING.value)
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+    #: By the desk's clock, which is the one that retention trusts.
+    received_at = models.DateTimeField()
+    #: It had more records than the desk keeps.
+    is_cut = models.BooleanField(default=False)
+    #: An erased run keeps its primary key and no more, so that a late copy is not stored again.
+    is_erased = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = (
+            models.Index(fields=("project", "thread_id", "started_at"), name="run_thread"),
+            models.Index(fields=("project", "continuation_of"), name="run_continuation"),
+            models.Index(fields=("project", "received_at"), name="run_received"),
+        )
+
+    @staticmethod
+    def id_for(project_id: UUID, run_id: str) -> UUID:
+        return uuid5(project_id, run_id)
+
+
+class Record(models.Model):
+    """A decision, a piece of evidence, a node's turn and so on, as langgraph-xai wrote it."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="records", db_index=False)
+    kind = models.TextField()
+    #: The library's own id, by which records and references name each other.
+    record_id = models.TextField()
+    occurred_at = models.DateTimeField()
+    body = DocumentField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint("run", "record_id", name="record_once"),)
+
+
+class Conversation(models.Model):
+    """The last messages before a request."""
+
+    event = models.OneToOneField(Event, models.CASCADE, primary_key=True, related_name="+")
+    messages = DocumentField()

@@ -1,0 +1,126 @@
+"""Labels that rest on the phrase lists. Each measure is positive for more, negative for less."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from feedback.domain.edits.change import Side
+from feedback.domain.edits.draft import Sentence
+from feedback.domain.edits.words import is_contraction, spelt_out
+
+_EMOJI = re.compile(r"[\U0001f300-\U0001faff\u2600-\u27bf]|(?<!\S)[:;]-?[)D(P](?!\w)|!!|\?!")
+_WARMTH = ("thanks", "apologies", "empathy", "good_wishes")
+_CLEARLY = 2
+
+
+def wording_labels(old: Side, new: Side) -> Iterator[str]:
+    formality = _formality_shift(old, new)
+    measures = {
+        ("add_formality", "remove_formality"): formality,
+        ("add_warmth", "remove_warmth"): _warmth_shift(old, new, bool(formality)),
+        ("strengthen_tone", "soften_tone"): _tone_shift(old, new, bool(formality)),
+        ("add_deadline", "remove_deadline"): _arrival(old, new, _sets_deadline),
+        ("add_call_to_action", "remove_call_to_action"): _arrival(old, new, _asks),
+        ("add_relationship_context", "remove_relationship_context"): _arrival(old, new, _recalls),
+    }
+    for (more, less), shift in measures.items():
+        if shift:
+            yield more if shift > 0 else less
+
+
+def _arrival(old: Side, new: Side, holds: Callable[[Sentence], bool]) -> int:
+    return any(map(holds, new.changed)) - any(map(holds, old.changed))
+
+
+def _sets_deadline(sentence: Sentence) -> bool:
+    found = sentence.found
+    times = {span.start for span in found.get("times", ())}
+    if sentence.count("deadlines") or any(s.end in times for s in found.get("time_limits", ())):
+        return True
+    return bool(sentence.count("urgent_times")) and _asks(sentence)
+
+
+def _asks(sentence: Sentence) -> bool:
+    if sentence.count("requests"):
+        return True
+    orders = {span.start for span in sentence.found.get("imperatives", ())}
+    openings = {span.end for span in sentence.found.get("imperative_leads", ())}
+    openings.update(at + 1 for at, term in enumerate(sentence.terms) if term == sentence.terms[0])
+    is_question = sentence.text.endswith("?") and sentence.count("inviting_questions")
+    return bool(orders & openings or is_question)
+
+
+def _recalls(sentence: Sentence) -> bool:
+    return bool(sentence.count("shared_history"))
+
+
+def _warmth_shift(old: Side, new: Side, is_recast: bool) -> int:
+    before, after = _warmth(old), _warmth(new)
+    # A new register rewords its courtesies, and seldom one for one.
+    if is_recast and before and after and abs(after - before) < _CLEARLY:
+        return 0
+    return after - before
+
+
+def _warmth(side: Side) -> int:
+    return sum(bool(sentence.count(name)) for sentence in side.changed for name in _WARMTH)
+
+
+def _tone_shift(old: Side, new: Side, is_recast: bool) -> float:
+    shift = _firmness(new) - _firmness(old)
+    if any(map(_asks, old.changed)) and any(map(_asks, new.changed)) and not is_recast:
+        shift += _politeness(old) - _politeness(new)
+    return shift if abs(shift) >= (_CLEARLY + 1 if is_recast else 1) else 0
+
+
+def _firmness(side: Side) -> float:
+    # A hedge that comes or goes with its whole sentence says little about tone.
+    hedges = side.count("hedges") + sum(sentence.count("hedges") for sentence in side.reworded)
+    firm = sum(sentence.count("firm") for sentence in side.reworded)
+    return 1.5 * (side.count("demands") - side.count("reassurances")) + firm - hedges / 2
+
+
+def _politeness(side: Side) -> int:
+    return max(sentence.count("polite") for sentence in side.changed if _asks(sentence))
+
+
+def _formality_shift(old: Side, new: Side) -> float:
+    body = _register(new) - _register(old) + _contraction_shift(old, new)
+    frame = _frame_register(new) - _frame_register(old)
+    shift = body + max(-1, min(frame, 1)) / 2 if abs(body) >= 1 else 0
+    return shift if abs(shift) >= _CLEARLY else 0
+
+
+def _register(side: Side) -> float:
+    def formality(sentence: Sentence) -> float:
+        casual = sentence.count("casual") + 1.5 * sentence.count("slang")
+        return sentence.count("formal") - casual
+
+    def is_rewritten(sentence: Sentence) -> bool:
+        return sentence in side.reworded or side.is_replaced
+
+    emoji = sum(len(_EMOJI.findall(sentence.text)) for sentence in side.changed)
+    weighed = (formality(one) * (1 if is_rewritten(one) else 0.4) for one in side.changed)
+    return sum(weighed) - (emoji and emoji + 0.5)
+
+
+def _frame_register(side: Side) -> int:
+    parts = side.draft.greeting, side.draft.closing
+    return sum(part.count("formal") - part.count("casual") - part.count("slang") for part in parts)
+
+
+def _contraction_shift(old: Side, new: Side) -> float:
+    return _spelt_out(old, new) - _spelt_out(new, old)
+
+
+def _spelt_out(side: Side, other: Side) -> float:
+    """Contractions of one side that the other writes in full, or does without."""
+    mine, theirs = _contractions(side), _contractions(other)
+    if len(mine) <= len(theirs):
+        return 0
+    prose = " ".join(" ".join(sentence.words) for sentence in other.changed)
+    in_full = sum(" ".join(spelt_out(word)) in prose.replace("cannot", "can not") for word in mine)
+    return min(in_full, len(mine) - len(theirs)) + (0.5 if not theirs and other.reworded else 0)
+
+
+def _contractions(side: Side) -> list[str]:
+    return [word for one in side.changed for word in one.words if is_contraction(word)][:20]

@@ -1,5 +1,7 @@
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from feedback.client.errors import NotFound
 from feedback.client.wire.base import Page
 from feedback.client.wire.events import FeedbackEvent, FeedbackQuery
@@ -24,18 +26,22 @@ def find_event(feedback_id: UUID, *, actor: Actor) -> Event:
         raise NotFound(f"There is no feedback {feedback_id}.") from None
 
 
-def search_events(query: FeedbackQuery, *, actor: Actor) -> Page[FeedbackEvent]:
+def events_matching(query: FeedbackQuery, *, actor: Actor) -> QuerySet[Event]:
     actor.require(Permission.READ)
     filters = query.model_dump(exclude_defaults=True, exclude={"text", "order", "limit", "cursor"})
     events = Event.objects.filter(
         project=actor.project_id, **{_LOOKUPS.get(name, name): v for name, v in filters.items()}
     )
-    if query.text is not None:
-        events = events.filter(
-            document_contains("payload", query.text) | document_contains("resolution", query.text)
-        )
+    if query.text is None:
+        return events
+    return events.filter(
+        document_contains("payload", query.text) | document_contains("resolution", query.text)
+    )
+
+
+def search_events(query: FeedbackQuery, *, actor: Actor) -> Page[FeedbackEvent]:
     return page_of(
-        events,
+        events_matching(query, actor=actor),
         query,
         lambda page: [event.as_wire() for event in page],
         newest_first=query.order == "newest",

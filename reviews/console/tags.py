@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from django import template
 from django.conf import settings
@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString
 
 from feedback.access.visitors import Visit
 from feedback.domain.actors import Permission
-from reviews.console.display import glimpses, standing, text, values
+from reviews.console.display import events, glimpses, standing, text, values
 from reviews.console.listing import Listing
 
 register = template.Library()
@@ -24,6 +24,9 @@ register.filter("json", text.json_text)
 register.filter("value", values.value_html)
 register.filter("standing", standing.standing_of)
 register.filter("glimpse", glimpses.glimpse_of)
+register.filter("event_glimpse", glimpses.glimpse_of_event)
+register.filter("status_badge", events.badge_of)
+register.filter("headline", events.headline_of)
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _SOON = timedelta(hours=1)
@@ -86,9 +89,10 @@ def icon(name: str) -> SafeString:
 
 
 @register.simple_tag(takes_context=True)
-def project_url(context: template.Context, name: str, *arguments: Any) -> str:
+def project_url(context: template.Context, name: str, /, *arguments: Any, **query: Any) -> str:
     """For forms, which must act on the project that their page shows."""
-    return f"{reverse(name, args=arguments)}?project={context['request'].member.project.slug}"
+    project = context["request"].member.project.slug
+    return f"{reverse(name, args=arguments)}?{urlencode({'project': project, **query})}"
 
 
 @register.simple_tag(takes_context=True)

@@ -1,5 +1,7 @@
-from django.urls import path
+from django.urls import path, register_converter
 
+from reviews.console.record import browser, event, thread
+from reviews.console.record.addresses import AnyText
 from reviews.console.views import (
     bulk,
     demo,
@@ -13,6 +15,8 @@ from reviews.console.views import (
 )
 from reviews.models import Rule
 
+register_converter(AnyText, "text")
+
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
     path("requests/<uuid:request_id>/", request.review, name="request"),
@@ -25,6 +29,9 @@ urlpatterns = [
     path("requests/<uuid:request_id>/assign/", triage.assign, name="assign"),
     path("requests/<uuid:request_id>/prioritize/", triage.prioritize, name="prioritize"),
     path("requests/<uuid:request_id>/comment/", triage.comment, name="comment"),
+    path("feedback/", browser.browse, name="feedback"),
+    path("feedback/<uuid:event_id>/", event.event, name="event"),
+    path("threads/<text:thread_id>/", thread.thread, name="thread"),
     path("bulk/", bulk.bulk, name="bulk"),
     path("settings/queues/", queues.queues, name="queues"),
     path("settings/queues/new/", queues.edit, name="new_queue"),

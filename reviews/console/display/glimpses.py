@@ -1,4 +1,4 @@
-"""One line about a request, for lists. Nothing is ever decided from it."""
+"""One line about a request or an event, for lists. Nothing is ever decided from it."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -6,6 +6,7 @@ from typing import Any
 
 from feedback.client.documents import compact, plain_text
 from feedback.client.wire.requests import Verdict
+from feedback.records.models import Event
 from reviews.console.display.text import spelled_out
 from reviews.models import Request
 
@@ -29,6 +30,11 @@ def glimpse_of(request: Request) -> Glimpse:
         return Glimpse([_short(items[0].name)], _pairs(_as_edited(request) or items[0].args))
     title = _short(request.title)
     return Glimpse([], [(name, text) for name, text in _pairs(request.prompt) if text != title])
+
+
+def glimpse_of_event(event: Event) -> Glimpse:
+    content = event.payload.get("prompt") if event.is_request else event.payload
+    return Glimpse([], _pairs(content) if content else [])
 
 
 def _as_edited(request: Request) -> Any:

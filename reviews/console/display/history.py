@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
+from uuid import UUID
 
 from feedback.access.queries import actor_names
 from feedback.client.wire.requests import Verdict
@@ -63,21 +64,26 @@ class Step:
 
 
 def history_of(request: Request) -> list[Step]:
-    changes = [change for change in _as_told(story(request.event_id)) if _is_shown(change, request)]
-    names = actor_names(change.actor for change in changes)
-    return [
-        Step(
-            _asker(change, request) or names[change.actor],
-            *_wording(change),
-            at=change.occurred_at,
-            via=change.via
-            if change.type == "request.voted" and change.via not in {Via.CONSOLE, Via.RULE}
-            else None,
-            quotes=_quotes(change),
-            changes=_proposed_in(change, request),
-        )
-        for change in changes
-    ]
+    return [step for _, step in steps_among(story(request.event_id), {request.event_id: request})]
+
+
+def steps_among(changes: list[Change], requests: dict[UUID, Request]) -> list[tuple[Change, Step]]:
+    """The changes to some requests that are worth telling. `requests` are by their events' ids."""
+    told = [change for change in _as_told(changes) if _is_shown(change, requests[change.about])]
+    names = actor_names(change.actor for change in told)
+    return [(c, _step(c, requests[c.about], names[c.actor])) for c in told]
+
+
+def _step(change: Change, request: Request, actor: str) -> Step:
+    says_via = change.type == "request.voted" and change.via not in {Via.CONSOLE, Via.RULE}
+    return Step(
+        _asker(change, request) or actor,
+        *_wording(change),
+        at=change.occurred_at,
+        via=change.via if says_via else None,
+        quotes=_quotes(change),
+        changes=_proposed_in(change, request),
+    )
 
 
 def _asker(change: Change, request: Request) -> str | None:
@@ -94,6 +100,8 @@ def _as_told(changes: list[Change]) -> Iterator[Change]:
 
 def _is_shown(change: Change, request: Request) -> bool:
     """What a rule would have done is hidden until people have decided, lest it sway them."""
+    if change.type.endswith(".erased"):
+        return True
     if change.type == "request.matched":
         return not request.is_pending and change.data["effect"] != Effect.DECIDED
     return not change.type.startswith(_IMPLIED)
@@ -117,6 +125,8 @@ def _wording(change: Change) -> tuple[str, str]:
             return f"would have {verdict}, {_EFFECTS[change.data['effect']]}", "search"
         case "delivery.finished":
             return _DELIVERIES[change.data["state"]]
+        case erased if erased.endswith(".erased"):
+            return "erased its content", "slash"
     return _OTHERS.get(change.type, (change.type, "open"))
 
 
@@ -135,7 +145,9 @@ def _quotes(change: Change) -> list[tuple[str, str]]:
 
 def _proposed_in(change: Change, request: Request) -> list[Row]:
     """What a vote was for, unless the question's cards show just that."""
-    if change.type != "request.voted" or change.data["actions"] == request.actions:
+    if change.type != "request.voted" or request.event.erased_at:
+        return []
+    if change.data["actions"] == request.actions:
         return []
     rows: list[Row] = []
     for item, action in zip(request.form.items, read_actions(change.data["actions"]), strict=True):

@@ -1,0 +1,1 @@
+"""The pages that read the whole record: all feedback, one event, and one thread."""

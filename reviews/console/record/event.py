@@ -1,0 +1,82 @@
+"""One event's page: reading it, and moving it along its lifecycle."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from feedback.access.visitors import Visit, enter, members_only
+from feedback.client.errors import DeskError, Invalid, NotFound
+from feedback.client.wire.events import MOVE_VERBS, FeedbackStatus, Move
+from feedback.domain.actors import Permission
+from feedback.domain.lifecycle import MOVES
+from feedback.records.actions import move_feedback
+from feedback.records.models import Event
+from reviews.console.display import events
+from reviews.console.display.values import rows_of
+from reviews.models import Request
+
+_BUTTONS = {FeedbackStatus.HANDLED: "Mark as handled", FeedbackStatus.CANCELLED: "Cancel it"}
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@members_only
+def event(visit: Visit, event_id: UUID) -> HttpResponse:
+    found = _open(visit, event_id)
+    if visit.method != "POST":
+        return _show(visit, found)
+    visit.actor.require(Permission.WRITE)
+    try:
+        moved = move_feedback(found.id, *_move_in(visit), actor=visit.actor)
+    except DeskError as error:
+        return _show(visit, _open(visit, event_id), refusal=error.detail, status=error.status)
+    messages.success(visit, f"This feedback is now {moved.status}.")
+    return redirect("event", event_id)
+
+
+def _open(visit: Visit, event_id: UUID) -> Event:
+    """A link to an event works from any of a person's projects, and takes them to its own."""
+    by_project = {member.project_id: member for member in visit.memberships}
+    found = Event.objects.filter(project__in=by_project, pk=event_id).first()
+    if found is None:
+        raise NotFound("There is no such feedback in any of your projects.")
+    enter(visit, by_project[found.project_id])
+    return found
+
+
+def _move_in(visit: Visit) -> tuple[FeedbackStatus, Move]:
+    status = FeedbackStatus(visit.POST.get("status", ""))
+    if status not in list(FeedbackStatus):
+        raise Invalid.fields([("status", f"must be one of {', '.join(MOVE_VERBS)}")])
+    typed = {name: visit.POST.get(name, "").strip() for name in Move.model_fields}
+    return status, Move.from_input(
+        {n: text.replace("\r\n", "\n") for n, text in typed.items() if text}
+    )
+
+
+def _moves_for(visit: Visit, event: Event) -> list[tuple[str, str]]:
+    """Each status that the lifecycle allows next, with its button's label. The way on is first."""
+    if event.is_request or not visit.actor.can(Permission.WRITE):
+        return []
+    allowed = MOVES[FeedbackStatus(event.status)]
+    return [(s, _BUTTONS.get(s, verb.title())) for s, verb in MOVE_VERBS.items() if s in allowed]
+
+
+def _show(visit: Visit, event: Event, *, refusal: str = "", status: int = 200) -> HttpResponse:
+    requests = Request.objects.select_related("delivery__thread")
+    context = {
+        "event": event,
+        "review": requests.filter(event=event).first() if event.is_request else None,
+        "correction": events.correction_in(event.payload),
+        "rows": rows_of(event.payload),
+        "identifiers": events.context_of(event),
+        "history": events.steps_of(event),
+        "raw": event.as_wire().model_dump(mode="json", exclude_none=True),
+        "moves": _moves_for(visit, event),
+        "is_open": bool(MOVES[FeedbackStatus(event.status)]),
+        "refusal": refusal,
+        "typed": visit.POST,
+    }
+    return render(visit, "record/event.html", context, status=status)

@@ -1,0 +1,102 @@
+"""The feedback browser's filters: a `FeedbackQuery` as a URL holds it and a form shows it."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from django.http import QueryDict
+
+from feedback.client.wire.events import (
+    FeedbackCategory,
+    FeedbackQuery,
+    FeedbackSource,
+    FeedbackStatus,
+)
+
+PAGE_SIZE = 50
+
+_TIMES = {
+    "created_after": "Received from",
+    "created_before": "Received before",
+    "occurred_after": "Occurred from",
+    "occurred_before": "Occurred before",
+}
+_MENUS = {"category": FeedbackCategory, "source": FeedbackSource}
+_IN_PLAIN_VIEW = {"text", "status", "order", "limit", "cursor", *_MENUS}
+_FIRST = (*_TIMES, "thread_id", "run_id", "graph_id", "subject_id", "target_type", "target_id")
+_FURTHER = [
+    n for n in dict.fromkeys([*_FIRST, *FeedbackQuery.model_fields]) if n not in _IN_PLAIN_VIEW
+]
+_WITHOUT_ZONE = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    label: str
+    value: str
+    is_time: bool
+    #: The query string of the same list without this filter.
+    without: str
+
+
+class Filters:
+    def __init__(self, parameters: QueryDict) -> None:
+        self._parameters = parameters
+        self.given: dict[str, Any] = {
+            name: parameters[name] for name in FeedbackQuery.model_fields if parameters.get(name)
+        }
+        if statuses := [status for status in parameters.getlist("status") if status]:
+            self.given["status"] = statuses
+
+    def query(self) -> FeedbackQuery:
+        """Raises `Invalid`, naming each filter that is wrong."""
+        times = {name: _with_zone(self.given[name]) for name in _TIMES if name in self.given}
+        return FeedbackQuery.from_input({"limit": PAGE_SIZE} | self.given | times)
+
+    @property
+    def narrows(self) -> bool:
+        return bool(self.given.keys() - {"order", "limit", "cursor"})
+
+    @property
+    def statuses(self) -> list[tuple[str, bool]]:
+        return [(status, status in self.given.get("status", ())) for status in FeedbackStatus]
+
+    @property
+    def menus(self) -> list[tuple[str, list[str], str]]:
+        """The sets are open, so a menu also offers whatever the URL names."""
+        chosen = {name: self.given.get(name, "") for name in _MENUS}
+        return [
+            (name, sorted({*known, chosen[name]} - {""}), chosen[name])
+            for name, known in _MENUS.items()
+        ]
+
+    @property
+    def further(self) -> list[Field]:
+        return [self._field(name) for name in _FURTHER]
+
+    def _field(self, name: str) -> Field:
+        rest = self._parameters.copy()
+        for dropped in (name, "cursor"):
+            rest.pop(dropped, None)
+        label = _TIMES.get(name) or name.removesuffix("_id").replace("_", " ").capitalize()
+        value = self.given.get(name, "")
+        shown = _for_a_time_input(value) if name in _TIMES else value
+        return Field(name, label, shown, name in _TIMES, f"?{rest.urlencode()}")
+
+
+def _with_zone(text: str) -> str:
+    """A form's time has no zone, and its label says UTC."""
+    bare = _WITHOUT_ZONE.fullmatch(text)
+    if bare is None:
+        return text
+    return f"{text}Z" if bare["time"] else f"{text}T00:00Z"
+
+
+def _for_a_time_input(text: str) -> str:
+    try:
+        moment = datetime.fromisoformat(_with_zone(text)).astimezone(UTC).replace(tzinfo=None)
+    except (ValueError, OverflowError):
+        return text
+    return moment.isoformat(timespec="seconds" if moment.second else "minutes")

@@ -1,0 +1,32 @@
+import re
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from feedback.access.visitors import Visit, members_only
+from feedback.client.errors import Invalid, NotFound
+from reviews.console.record.story import story_of
+from reviews.models import Thread
+
+
+@require_safe
+@members_only
+def thread(visit: Visit, thread_id: str) -> HttpResponse:
+    project_id, cursor = visit.actor.project_id, visit.GET.get("cursor") or "0"
+    if not re.fullmatch("[0-9]{1,18}", cursor):
+        raise Invalid.fields([("cursor", "must be a position in the log")])
+    story = story_of(project_id, thread_id, after=int(cursor))
+    threads = list(Thread.objects.filter(project=project_id, name=thread_id).order_by("graph"))
+    if not story.events and not threads:
+        raise NotFound("This project has no such thread.")
+    graphs = {each.graph for each in threads} | {e.graph_id for e in story.events if e.graph_id}
+    context = {
+        "thread_id": thread_id,
+        "story": story,
+        "threads": threads,
+        "graphs": sorted(graphs),
+        "subjects": sorted({event.subject_id for event in story.events if event.subject_id}),
+        "waiting": [request for request in story.requests if request.is_pending],
+    }
+    return render(visit, "record/thread.html", context)

@@ -1,0 +1,18 @@
+import pytest
+
+from tests.reviews.console.visitors import Visitor
+
+
+@pytest.fixture
+def kim(project):
+    return Visitor(project.member("kim"))
+
+
+@pytest.fixture
+def auditor(project):
+    return Visitor(project.member("auditor", "auditor"))
+
+
+@pytest.fixture
+def admin(project):
+    return Visitor(project.member("ada", "admin"))

@@ -1,0 +1,108 @@
+import re
+
+import pytest
+
+from feedback.log.queries import story
+from feedback.records.models import Event
+from tests.support.record import submit
+
+#: The lifecycle, written out apart from the code: how to reach a status, and where it leads.
+TABLE = {
+    "received": ([], {"acknowledged", "rejected", "cancelled", "expired"}),
+    "acknowledged": (["acknowledge"], {"handled", "rejected", "cancelled", "expired"}),
+    "handled": (["acknowledge", "handle"], {"resolved", "rejected", "cancelled"}),
+    "resolved": (["acknowledge", "handle", "resolve"], set()),
+    "rejected": (["reject"], set()),
+    "cancelled": (["cancel"], set()),
+    "expired": (["expire"], set()),
+}
+
+
+def url(event):
+    return f"/feedback/{event['feedback_id']}/"
+
+
+def offered(page):
+    return set(re.findall(r'<button[^>]* name="status" value="(\w+)"', page.html))
+
+
+@pytest.mark.parametrize("start", TABLE)
+def test_every_pair_of_statuses_behaves_as_the_table_says(project, admin, start):
+    verbs, allowed = TABLE[start]
+    for wanted in TABLE:
+        event = submit(project)
+        for verb in verbs:
+            project.agent.ok("POST", f"/feedback/{event['feedback_id']}/{verb}")
+        page = admin.post(url(event), status=wanted, resolution="Mended it", reason="It was wrong")
+        stored, entries = Event.objects.get(pk=event["feedback_id"]), story(event["feedback_id"])
+        if wanted in allowed:
+            assert (page.status, stored.status, stored.resolution) == (200, wanted, "Mended it")
+            assert (entries[-1].actor, entries[-1].via) == (admin.member.actor_id, "console")
+            assert "Reason It was wrong" in page.text.replace("Reason", "Reason ")
+        else:
+            assert page.status == (200 if wanted == start else 409)
+            assert (stored.status, stored.resolution, len(entries)) == (start, None, len(verbs) + 1)
+        if page.status == 409:
+            assert f"Feedback that is {start} cannot become {wanted}." in page.text
+            assert "Mended it" in page.text
+        assert offered(page) == TABLE[stored.status][1]
+
+
+def test_reviewers_and_auditors_read_but_do_not_move(project, kim, auditor):
+    event = submit(project)
+    for visitor in (kim, auditor):
+        assert offered(visitor.open(url(event))) == set()
+        assert visitor.post(url(event), status="rejected").status == 403
+    assert Event.objects.get(pk=event["feedback_id"]).status == "received"
+
+
+def test_a_get_moves_nothing_and_a_stranger_finds_nothing(project, other_project, admin):
+    ours, theirs = submit(project), submit(other_project)
+    admin.open(url(ours), status="rejected")
+    assert admin.post(url(theirs), status="rejected").status == 404
+    both = Event.objects.filter(pk__in=[ours["feedback_id"], theirs["feedback_id"]])
+    assert {event.status for event in both} == {"received"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({}, "status"),
+        ({"status": "lost"}, "status"),
+        ({"status": "rejected", "reason": "\0"}, "reason"),
+    ],
+)
+def test_a_bad_move_names_its_field(project, admin, fields, named):
+    page = admin.post(url(submit(project)), **fields)
+    assert page.status == 422
+    assert f"Nothing was changed. {named}: must" in page.text
+
+
+def test_a_requests_event_leads_to_its_request(project, admin):
+    request = project.agent.file()
+    page = admin.open(url(request))
+    assert f"/requests/{request['id']}/" in page.links
+    assert offered(page) == set()
+    assert admin.post(url(request), status="rejected").status == 409
+    assert project.agent.fetch(request)["state"] == "pending"
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {"original": "It ships on Monday.", "corrected": "It ships on Friday."},
+        {"before": {"day": "on Monday", "n": 1}, "after": {"day": "on Friday", "n": 1}},
+    ],
+)
+def test_a_correction_is_shown_word_by_word(project, kim, payload):
+    page = kim.open(url(submit(project, category="correction", payload=payload)))
+    assert "on <del>Monday</del><ins>Friday</ins>" in page.html
+
+
+def test_each_identifier_leads_to_the_feedback_that_shares_it(project, kim):
+    context = {"run_id": "a&b=c/d", "graph_id": "refunds"}
+    event, other = submit(project, execution_context=context), submit(project)
+    (link,) = (link for link in kim.open(url(event)).links if "run_id=" in link)
+    links = kim.open(link).links
+    assert url(event) in links
+    assert url(other) not in links

@@ -5,7 +5,7 @@ from typing import Protocol
 from uuid import UUID
 
 from feedback.domain.actors import Actor
-from feedback.log import registry
+from feedback.log import outbox, registry
 from feedback.log.models import Entry, Job
 from feedback.log.writing import Log
 
@@ -35,6 +35,6 @@ channels: dict[str, Channel] = {}
 
 def add_channel(channel: Channel) -> None:
     channels[channel.name] = channel
-    registry.add_subscriber(channel.notice)
+    registry.add_subscriber(lambda log, entries: channel.notice(log, outbox.news(entries)))
     for kind, perform in channel.jobs.items():
         registry.add_job_kind(kind, perform)

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
@@ -15,15 +15,17 @@ from django.db import DatabaseError, connection
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
-from feedback.client.documents import plain_text
-from feedback.client.errors import LeaseLost, NotFound, Unavailable, describe_error
-from feedback.domain.actors import Actor, Permission
+from feedback.client.errors import LeaseLost, NotFound, Unavailable
+from feedback.contracts import GiveUp as GiveUp
+from feedback.contracts import NotYet as NotYet
+from feedback.contracts import TryLater as TryLater
+from feedback.domain.actors import Actor, Permission, Via
 from feedback.domain.retries import back_off
 from feedback.log import registry
 from feedback.log.fields import in_seconds
 from feedback.log.live import announce
-from feedback.log.models import Job, LeaseQuerySet
-from feedback.log.redaction import redact
+from feedback.log.models import Entry, Job, LeaseQuerySet
+from feedback.log.redaction import storable_cause
 from feedback.log.transactions import atomic_write
 from feedback.log.wakeups import wake
 from feedback.log.writing import Log
@@ -44,24 +46,9 @@ _slots: defaultdict[str, threading.Semaphore] = defaultdict(
 )
 
 
-class TryLater(Exception):
-    """Raised by a job after a failure that may pass. `seconds` is a `Retry-After`, if any."""
-
-    def __init__(self, cause: str, *, seconds: float | None = None) -> None:
-        super().__init__(cause)
-        self.seconds = seconds
-
-
-class GiveUp(Exception):
-    """Raised by a job after a failure that only a person can mend. Say the cause and the cure."""
-
-
-class NotYet(Exception):
-    """Raised by a job that is pacing itself. It is no failure, and uses up no try."""
-
-    def __init__(self, seconds: float) -> None:
-        super().__init__(seconds)
-        self.seconds = seconds
+def news(entries: Sequence[Entry]) -> list[Entry]:
+    """Those that a handler, channel, bus or sink may hear of. An import is only history."""
+    return [entry for entry in entries if entry.via != Via.IMPORT]
 
 
 def enqueue(
@@ -204,11 +191,11 @@ def _perform(job: Job) -> dict[str, Any]:
         return _failed("Its worker died on every try.")
     try:
         with _renewing(job):
-            registry.job_kinds[job.kind](job)
+            _performer(job.kind)(job)
     except NotYet as pause:
         return {"tries": job.tries - 1, "due_at": in_seconds(pause.seconds)}
     except Exception as error:
-        cause = _storable_cause(error)
+        cause = storable_cause(error)
         logger.warning("Job %s (%s) failed on try %d: %s", job.id, job.kind, job.tries, cause)
         if isinstance(error, GiveUp) or job.tries == MOST_TRIES:
             return _failed(cause)
@@ -218,13 +205,12 @@ def _perform(job: Job) -> dict[str, Any]:
     return {"state": Job.State.DONE, "finished_at": Now()}
 
 
-def _storable_cause(error: Exception) -> str:
-    in_our_words = isinstance(error, TryLater | GiveUp)
-    said = plain_text(str(error), longest=2000) if in_our_words else describe_error(error)
-    try:
-        return str(redact(said))
-    except Unavailable:
-        return type(error).__name__
+def _performer(kind: str) -> Callable[[Job], None]:
+    if kind not in registry.job_kinds:
+        # Another worker may have it, as while new settings are rolled out.
+        cure = "Give every process the same settings."
+        raise TryLater(f"This worker's settings name no {lane_of(kind)}. {cure}")
+    return registry.job_kinds[kind]
 
 
 def _failed(cause: str) -> dict[str, Any]:

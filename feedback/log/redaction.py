@@ -1,34 +1,43 @@
 """The operator's redaction policy, applied to all that is captured."""
 
 import logging
-from functools import cache
 from typing import Any
 
 from django.conf import settings
-from django.utils.module_loading import import_string
 
-from feedback.client.documents import compact, json_type
-from feedback.client.errors import Misconfigured, Unavailable
-from feedback.contracts import RedactionPolicy
+from feedback.client.documents import compact, json_type, plain_text, to_json
+from feedback.client.errors import Unavailable
+from feedback.contracts import GiveUp, RedactionPolicy, TryLater
+from feedback.log import extensions
 
 logger = logging.getLogger(__name__)
 
-_load = cache(import_string)
+_SETTING = "REDACTION_POLICY"
+_LONGEST_CAUSE = 2000
 
 
 def check_redaction_policy() -> None:
     """Fail at start-up, rather than on every write."""
+    policy = extensions.load(_SETTING, settings.REDACTION_POLICY)
+    extensions.check_call(_SETTING, settings.REDACTION_POLICY, policy, "document", sync=True)
+
+
+def storable_cause(error: BaseException) -> str:
+    """An error in words that may be stored and logged. Cut last, so that no secret is halved."""
+    said, kind = to_json(str(error)), type(error).__name__
+    if not isinstance(error, TryLater | GiveUp) or not said:
+        said = f"{kind}: {said}" if said else kind
     try:
-        _load(settings.REDACTION_POLICY)
-    except ImportError as error:
-        raise Misconfigured(f"FEEDBACK_REDACTION_POLICY cannot be imported: {error}") from None
+        return plain_text(redact(said), longest=_LONGEST_CAUSE)
+    except Unavailable:
+        return kind
 
 
 def redact(document: Any) -> Any:
     if document is None or document == {}:
         return document
     try:
-        policy: RedactionPolicy = _load(settings.REDACTION_POLICY)
+        policy: RedactionPolicy = extensions.load(_SETTING, settings.REDACTION_POLICY)
         return _checked(policy(document), like=document)
     except Exception as error:
         # Neither the message nor a traceback is logged: they may quote what was to be hidden.

@@ -1,7 +1,7 @@
 """Changes to feedback events."""
 
 from collections.abc import Sequence
-from itertools import batched
+from itertools import batched, pairwise
 from typing import Any
 from uuid import UUID
 
@@ -15,12 +15,14 @@ from feedback.domain import lifecycle
 from feedback.domain.actors import Actor, Permission
 from feedback.log.redaction import redact
 from feedback.log.writing import Log, writing
+from feedback.records import policy
 from feedback.records.capture import Captured, capture
 from feedback.records.models import Event
 from feedback.records.queries import find_event
 
 # Small enough that a batch holds the project's lock for well under 100 ms at a time.
 _EVENTS_PER_TRANSACTION = 100
+_ONWARD = tuple(map(FeedbackStatus, ("received", "acknowledged", "handled", "resolved")))
 
 
 def submit_feedback(submission: FeedbackSubmission, *, actor: Actor) -> tuple[Event, bool]:
@@ -125,13 +127,41 @@ def move_feedback(feedback_id: UUID, status: FeedbackStatus, move: Move, *, acto
     return event
 
 
-def advance(log: Log, event: Event, status: FeedbackStatus, **details: Any) -> None:
-    """Move an event within a transaction. `details` (`resolution`, `reason`) are redacted."""
+def advance(
+    log: Log, event: Event, status: FeedbackStatus, *, is_erasure: bool = False, **details: Any
+) -> None:
+    """Move an event within a transaction. `details` (`resolution`, `reason`) are redacted.
+
+    Raises `IllegalMove`, having changed nothing, if the table or the lifecycle policy forbids it.
+    The policy has no say in an erasure.
+    """
     previous = FeedbackStatus(event.status)
     if not lifecycle.is_change(previous, status):
         return
+    if not is_erasure:
+        policy.permit(event, previous, status, log.actor)
+    _move(log, event, status, details)
+
+
+def advance_as_far_as(log: Log, event: Event, status: FeedbackStatus, **details: Any) -> None:
+    """Take every step to handled or resolved or, if the policy forbids one, none.
+
+    An event that is past it or closed is left alone, and so is a request's.
+    """
+    way = _ONWARD[: _ONWARD.index(status) + 1]
+    if event.is_request or event.status not in way:
+        return
+    steps = list(pairwise(way[way.index(FeedbackStatus(event.status)) :]))
+    for current, wanted in steps:
+        lifecycle.is_change(current, wanted)
+        policy.permit(event, current, wanted, log.actor)
+    for _, wanted in steps:
+        _move(log, event, wanted, details if wanted == status else {})
+
+
+def _move(log: Log, event: Event, status: FeedbackStatus, details: dict[str, Any]) -> None:
+    facts = {"feedback_id": event.id, "previous_status": event.status, "status": status}
     event.status, event.updated_at = status.value, log.now
     event.resolution = details.get("resolution", event.resolution)
     event.save(update_fields=("status", "resolution", "updated_at"))
-    facts = {"feedback_id": event.id, "previous_status": previous, "status": status}
     log.append(f"feedback.{status}", about=event.id, facts=facts, content=details)

@@ -9,6 +9,7 @@ from feedback.client.wire.events import ExecutionContext, FeedbackSubmission
 from feedback.domain.actors import Actor
 from feedback.log.chain import Sealed
 from feedback.log.redaction import redact
+from feedback.records import middleware
 from feedback.records.models import Event
 
 
@@ -21,14 +22,17 @@ class Captured:
 def capture(
     submission: FeedbackSubmission, *, actor: Actor, request: Wire | None = None
 ) -> Captured:
-    """Redact a submission, and make its unsaved row. `request` is the body that it stands for."""
+    """Enrich and redact a submission, and make its unsaved row. It may stand for a `request`."""
     context = submission.execution_context
     actor.require_graph(context.graph_id if context else None)
     event = Event(project_id=actor.project_id, is_request=request is not None)
+    sent = request or submission
+    submission = middleware.enriched(submission, actor=actor, is_request=event.is_request)
     data = _redacted(submission)
     data["correlation_id"] = _correlation_id(submission) or str(event.id)
     if submission.idempotency_key is not None:
-        body = (request or submission).model_dump(mode="json", exclude_defaults=True)
+        # Of what the caller sent: middleware may add something else to a repeat.
+        body = sent.model_dump(mode="json", exclude_defaults=True)
         data["body_digest"] = digest_of(body)
     for column, value in Event.columns_from(data).items():
         setattr(event, column, value)

@@ -3,3 +3,27 @@ from django.apps import AppConfig
 
 class RoutingConfig(AppConfig):
     name = "feedback.routing"
+
+    def ready(self) -> None:
+        from django.conf import settings
+
+        from feedback.log import registry
+        from feedback.routing import (
+            dispatching,
+            entries,
+            erasing,
+            queueing,
+            resolving,
+            router,
+            sinks,
+        )
+        from feedback.routing.handlers import ROUTER_JOB
+
+        entries.register()
+        registry.add_subscriber(sinks.tell_of_entries)
+        registry.add_subscriber(queueing.route_new_events)
+        registry.add_eraser(erasing.erase)
+        registry.add_job_kind(ROUTER_JOB, router.route)
+        dispatching.add_handler("resolve", resolving.OFFER)
+        for name in settings.HANDLERS:
+            dispatching.add_lane(name)

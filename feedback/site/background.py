@@ -20,6 +20,7 @@ from feedback.log import outbox
 from feedback.log.models import Presence, Worker
 from feedback.log.transactions import borrowed_connection
 from feedback.log.wakeups import worker_has_left, worker_is_here
+from feedback.routing import sinks
 from feedback.site.celery import app
 
 logger = logging.getLogger(__name__)
@@ -120,6 +121,7 @@ def wait_for_a_signal() -> None:
 
 def leave() -> NoReturn:
     """Exit without joining Celery's pool, where a graph may be stuck. Its lease will lapse."""
+    sinks.flush()
     sys.stdout.flush()
     logging.shutdown()
     os._exit(0)

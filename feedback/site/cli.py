@@ -7,12 +7,23 @@ from pathlib import Path
 
 import django
 from django.core.management import execute_from_command_line, get_commands, load_command_class
+from django.utils.module_loading import import_string
 
 from feedback.site import DEFAULT_DATA_DIR
 
 _COMMANDS = ("demo", "serve", "createkey", "revokekey", "adduser", "verifylog")
 _SCALED_COMMANDS = ("migrate", "worker", "scheduler")
 _NOT_FOR_THE_DEMO = ("DATABASE_URL", "BROKER_URL", "REDIS_URL", "PUBLIC_URL", "SECRET_KEY")
+#: Through these, the demo's made-up tickets would reach real people and programs.
+_OUTLETS = (
+    "SLACK_BOT_TOKEN",
+    "SLACK_APP_TOKEN",
+    "HANDLERS",
+    "ROUTER",
+    "CHANNELS",
+    "BUSES",
+    "SINKS",
+)
 
 
 def main() -> None:
@@ -26,6 +37,7 @@ def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "feedback.site.settings"
     try:
         django.setup()
+        import_string("feedback.site.extensions.check_extensions")()
     except Exception as error:
         # Known by its code: the client reads its limits on import, so importing it can raise this.
         if getattr(error, "code", None) != "misconfigured":
@@ -39,7 +51,7 @@ def main() -> None:
 
 def _keep_the_demo_apart() -> None:
     """It prints a link that signs anyone in as an admin, so it never opens a real desk's data."""
-    for name in (*_NOT_FOR_THE_DEMO, "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"):
+    for name in (*_NOT_FOR_THE_DEMO, *_OUTLETS):
         os.environ.pop(f"FEEDBACK_{name}", None)
     parent = Path(os.environ.get("FEEDBACK_DATA_DIR") or DEFAULT_DATA_DIR).expanduser()
     parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -67,7 +67,17 @@ SLACK_THREADS = 8
 RATE_LIMIT = env.count("RATE_LIMIT", 60_000)
 DATA_UPLOAD_MAX_MEMORY_SIZE = None  # The gateway has bounded the body already.
 REDACTION_POLICY = env.text("REDACTION_POLICY", "feedback.client.masks.mask_credentials")
+LIFECYCLE_POLICY = env.text("LIFECYCLE_POLICY")
+DESK_MIDDLEWARE = env.names("MIDDLEWARE")  # `MIDDLEWARE` is Django's own.
+ROUTER = env.text("ROUTER")
+HANDLERS = env.named_paths("HANDLERS")
+HANDLER_TIMEOUT = env.number("HANDLER_TIMEOUT", 60)
+SINKS = env.names("SINKS")
 PROJECTIONS = env.names("PROJECTIONS")
+CHANNELS = env.named_paths("CHANNELS")
+BUSES = env.named_paths("BUSES", redis="notifications.buses.redis.RedisBus")
+BUS_TOPICS = env.patterns("BUS_TOPICS", ">")
+BUS_REDIS_URL = env.text("BUS_REDIS_URL", REDIS_URL)
 
 LOGGING = {
     "version": 1,

@@ -13,6 +13,7 @@ import environ
 from filelock import FileLock
 
 from feedback.client.errors import Misconfigured
+from feedback.domain.topics import check_pattern
 from feedback.site import DEFAULT_DATA_DIR
 
 _LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
@@ -64,6 +65,29 @@ def metrics_token() -> str:
 
 def names(name: str) -> list[str]:
     return [each.strip() for each in text(name).split(",") if each.strip()]
+
+
+def named_paths(name: str, **ours: str) -> dict[str, str]:
+    """`NAME=dotted.path`, with commas between. Each of `ours` needs only its name."""
+    paths: dict[str, str] = {}
+    for each in names(name):
+        key, _, path = (part.strip() for part in each.partition("="))
+        if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", key) or not (path or key in ours):
+            raise Misconfigured(
+                f"FEEDBACK_{name} must list NAME=dotted.path, where NAME is up to 40 lower-case "
+                f"letters, digits and underscores, not {each!r}."
+            )
+        if key in paths:
+            raise Misconfigured(f"FEEDBACK_{name} names {key!r} twice.")
+        paths[key] = path or ours[key]
+    return paths
+
+
+def patterns(name: str, default: str) -> list[str]:
+    try:
+        return [check_pattern(pattern) for pattern in names(name) or [default]]
+    except ValueError as error:
+        raise Misconfigured(f"Each of FEEDBACK_{name} {error}.") from None
 
 
 def token(name: str) -> str:

@@ -1,0 +1,85 @@
+"""The operator's middleware: loading it, and passing a submission through it."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+
+from feedback.client.documents import compact, to_json
+from feedback.client.errors import Invalid, Misconfigured, Unavailable
+from feedback.client.wire import limits
+from feedback.client.wire.events import FeedbackSubmission
+from feedback.contracts import Refusal
+from feedback.domain.actors import Actor
+from feedback.log import extensions
+from feedback.log.redaction import storable_cause
+
+logger = logging.getLogger(__name__)
+
+_SETTING = "MIDDLEWARE"
+_METHODS = {"capture": ("submission", "actor"), "dispatch": ("feedback", "context")}
+#: The rest says what the agent asked and where it waits, and its answer depends on that.
+_OPEN_IN_A_REQUEST = ("metadata", "correlation_id", "subject_id", "feedback_type")
+
+
+def check_middleware() -> None:
+    for path in settings.DESK_MIDDLEWARE:
+        layer = extensions.load(_SETTING, path)
+        if not (names := [name for name in _METHODS if hasattr(layer, name)]):
+            raise Misconfigured(f"FEEDBACK_{_SETTING}: {path} has no `capture` and no `dispatch`.")
+        for name in names:
+            method, parameters = getattr(layer, name), (*_METHODS[name], "proceed")
+            extensions.check_call(_SETTING, path, method, *parameters, sync=True)
+
+
+def wrapped[S, R](method: str, context: Any, innermost: Callable[[S], R]) -> Callable[[S], R]:
+    """A call through each layer that has this method, the first listed outermost."""
+    call = innermost
+    for path in reversed(settings.DESK_MIDDLEWARE):
+        if layer := getattr(extensions.load(_SETTING, path), method, None):
+            call = partial(_through, layer, context, call)
+    return call
+
+
+def _through[S, R](layer: Callable[..., R], context: Any, proceed: Callable[[S], R], it: S) -> R:
+    return layer(it, context, proceed)
+
+
+def enriched(given: FeedbackSubmission, *, actor: Actor, is_request: bool) -> FeedbackSubmission:
+    """What the desk records in answer to a change is left as it is: the lock is held by then."""
+    if not settings.DESK_MIDDLEWARE or connection.in_atomic_block:
+        return given
+    passed: list[FeedbackSubmission] = []
+    try:
+        chain = wrapped("capture", actor, lambda it: passed.append(_checked(it)))
+        chain(given.model_copy(deep=True))
+        if not passed:
+            raise _Unfit("it neither called `proceed` nor raised `Refusal`")
+    except Refusal as refusal:
+        raise Invalid.field("body", f"is refused: {storable_cause(refusal)}") from None
+    except Exception as error:
+        # Not its message, which may quote a submission that has not been redacted.
+        said = error if isinstance(error, _Unfit) else type(error).__name__
+        logger.error("Middleware failed on a submission: %s", said)
+        raise Unavailable("The desk's middleware failed, so nothing was stored.") from None
+    if is_request:
+        return given.model_copy(update={n: getattr(passed[-1], n) for n in _OPEN_IN_A_REQUEST})
+    return passed[-1].model_copy(update={"idempotency_key": given.idempotency_key})
+
+
+class _Unfit(Exception):
+    """A fault that the desk found itself, so its words hold no secret."""
+
+
+def _checked(submission: FeedbackSubmission) -> FeedbackSubmission:
+    """Middleware is held to the rules for any caller."""
+    document = to_json(dict(submission))
+    if len(compact(document).encode()) > 2 * limits.MAX_ITEM_BYTES:
+        raise _Unfit("it made the submission more than twice the size of the largest item")
+    try:
+        return FeedbackSubmission.from_input(document)
+    except Invalid as error:
+        raise _Unfit(error.detail) from None

@@ -1,0 +1,51 @@
+"""Saving and removing routes. A change applies to the events that arrive after it."""
+
+from feedback.client.errors import Invalid
+from feedback.domain.actors import Actor, Permission
+from feedback.log.writing import writing
+from feedback.routing.handlers import offers, parse
+from feedback.routing.models import Route
+from feedback.routing.queries import find_route, routes_of
+from feedback.routing.wire import RouteDraft, RouteName
+
+#: Each is matched against every new event, under the project's lock.
+MOST_ROUTES = 100
+
+
+def save_route(name: str, draft: RouteDraft, *, actor: Actor) -> tuple[Route, bool]:
+    """Store a route, or replace the one of that name. Also says whether it is new."""
+    actor.require(Permission.MANAGE)
+    RouteName.from_input({"name": name})
+    if draft.is_enabled:
+        _check_arguments(draft, actor)
+    definition = draft.model_dump(mode="json")
+    with writing(actor) as log:
+        stored = routes_of(actor).filter(name=name).first()
+        if stored is None and routes_of(actor).count() >= MOST_ROUTES:
+            raise Invalid.field("name", f"would be one more than {MOST_ROUTES} routes")
+        route = stored or Route(project_id=actor.project_id, name=name)
+        if route.definition != definition:
+            route.definition = definition
+            route.save()
+            content = {"name": name, "definition": definition}
+            log.append("route.saved", about=route.id, facts={"id": route.id}, content=content)
+    return route, stored is None
+
+
+def remove_route(name: str, *, actor: Actor) -> Route:
+    """Handlers that it has queued already still run."""
+    actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        route = find_route(name, actor=actor)
+        route.removed_at = log.now
+        route.save(update_fields=("removed_at",))
+        log.append("route.removed", about=route.id, facts={"id": route.id})
+    return route
+
+
+def _check_arguments(draft: RouteDraft, actor: Actor) -> None:
+    for index, (name, argument) in enumerate(map(parse, draft.handlers)):
+        try:
+            offers()[name].check(actor.project_id, argument)
+        except ValueError as error:
+            raise Invalid.field(f"handlers.{index}", str(error)) from None

@@ -1,0 +1,107 @@
+"""Running one handler on one event, and storing what it says."""
+
+from typing import Any
+
+from feedback.client.documents import compact, plain_text, to_json
+from feedback.client.errors import IllegalMove
+from feedback.client.wire.events import FeedbackEvent, FeedbackStatus
+from feedback.contracts import FeedbackHandlerResult, GiveUp, HandlerContext
+from feedback.domain.actors import Actor
+from feedback.log import calling, registry
+from feedback.log.models import Job
+from feedback.log.redaction import redact
+from feedback.log.writing import Log, writing
+from feedback.records import middleware
+from feedback.records.actions import advance_as_far_as
+from feedback.records.models import Event
+from feedback.routing import sinks
+from feedback.routing.entries import RESULT
+from feedback.routing.handlers import LANE, Offer, add_offer, job_kind, offers, parse
+from feedback.routing.matching import Arrival
+from feedback.routing.queries import arrival_of, results_of, slug_of
+
+LONGEST_DETAIL = 10_000
+
+
+def add_handler(name: str, offer: Offer) -> None:
+    """Let routes name a handler of the desk's own. Each part calls this when it is ready."""
+    add_offer(name, offer)
+    add_lane(name)
+
+
+def add_lane(name: str) -> None:
+    registry.add_job_kind(job_kind(name), dispatch)
+
+
+def dispatch(job: Job) -> None:
+    event = Event.objects.get(pk=job.about)
+    # An earlier try may have stored its result, in a process that then died.
+    if event.erased_at is not None or _has_result(job):
+        return
+    with sinks.telling_of_failure(job, handler=job.payload["handler"]):
+        result = _run(event.as_wire(), _context_of(job))
+        _store(job, result.handled, _storable(result.detail))
+
+
+def _has_result(job: Job) -> bool:
+    return any(result.data["id"] == str(job.id) for result in results_of(job.about))
+
+
+def _context_of(job: Job) -> HandlerContext:
+    name, argument = parse(job.payload["handler"])
+    return HandlerContext(
+        id=job.id,
+        project=slug_of(job.project_id),
+        project_id=job.project_id,
+        handler=name,
+        argument=argument,
+        attempt=job.tries,
+        routes=tuple(job.payload["routes"]),
+        topics=Arrival.of(arrival_of(job)).topics,
+    )
+
+
+def _run(feedback: FeedbackEvent, context: HandlerContext) -> FeedbackHandlerResult:
+    handler, owner = offers()[context.handler].handler, LANE + context.handler
+
+    def handle(passed: FeedbackEvent) -> FeedbackHandlerResult:
+        return _checked(calling.finished(owner, handler.handle(passed, context)), "The handler")
+
+    chain = middleware.wrapped("dispatch", context, handle)
+    return _checked(calling.in_time(owner, context.id, lambda: chain(feedback)), "Middleware")
+
+
+def _checked(result: Any, who: str) -> FeedbackHandlerResult:
+    if not isinstance(result, FeedbackHandlerResult) or not isinstance(result.handled, bool):
+        raise GiveUp(
+            f"{who} must return a FeedbackHandlerResult whose `handled` is True or False, and "
+            f"returned this {type(result).__name__}. Mend it, and then retry."
+        )
+    return result
+
+
+def _storable(detail: Any) -> Any:
+    """Cut only after redaction, which might not know half of a secret."""
+    redacted = redact(to_json(detail))
+    text = redacted if isinstance(redacted, str) else compact(redacted)
+    return redacted if len(text) <= LONGEST_DETAIL else plain_text(text, longest=LONGEST_DETAIL)
+
+
+def _store(job: Job, handled: bool, detail: Any) -> None:
+    with writing(Actor.system(job.project_id)) as log:
+        event = Event.objects.get(pk=job.about)
+        is_ours = Job.objects.filter(pk=job.pk).under(job.lease_token).exists()
+        if not is_ours or event.erased_at is not None:
+            return
+        facts = {"id": job.id, "feedback_id": event.id, "handled": handled, "tries": job.tries}
+        content = {**job.payload, "detail": detail, **(_move(log, event) if handled else {})}
+        log.append(RESULT, about=event.id, facts=facts, content=content)
+
+
+def _move(log: Log, event: Event) -> dict[str, str]:
+    """The handler's work is done either way, so a policy's objection is only noted."""
+    try:
+        advance_as_far_as(log, event, FeedbackStatus.HANDLED)
+    except IllegalMove as objection:
+        return {"objection": objection.detail}
+    return {}

@@ -1,0 +1,28 @@
+"""Entries on routes and on handlers' results, and how each replays."""
+
+from feedback.log import registry
+from feedback.log.replay import Change, Ledger
+from feedback.routing.models import Route
+
+RESULT = "handler.finished"
+
+
+def register() -> None:
+    registry.add_entry_type("route.saved", _saved)
+    registry.add_entry_type("route.removed", _removed)
+    # A result changes no table: the moves that follow from it are entries of their own.
+    registry.add_entry_type(RESULT, lambda ledger, change: None, blank=_blank_result)
+    registry.add_table(Route)
+
+
+def _saved(ledger: Ledger, change: Change) -> None:
+    ledger.add(Route, project_id=change.project_id, **change.data)
+
+
+def _removed(ledger: Ledger, change: Change) -> None:
+    ledger.update(Route, change.about, removed_at=change.occurred_at)
+
+
+def _blank_result(data: registry.Data) -> registry.Data:
+    """The argument goes too: a router may have made it from the event."""
+    return {"handler": data["handler"].partition(":")[0], "routes": data["routes"]}

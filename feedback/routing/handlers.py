@@ -1,0 +1,65 @@
+"""The handlers that routes can name: the desk's own, and the operator's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q
+
+from feedback.client.errors import Misconfigured
+from feedback.contracts import FeedbackHandler
+from feedback.log import extensions
+
+#: Followed by a handler's name. Each has a lane, so one that hangs takes no thread from another.
+LANE = "handler-"
+ROUTER_JOB = "router.route"
+IS_ROUTING_JOB = Q(kind__startswith=LANE) | Q(kind=ROUTER_JOB)
+
+
+@dataclass(frozen=True)
+class Offer:
+    handler: FeedbackHandler
+    #: What it does, for whoever writes a route.
+    summary: str
+    #: What may follow the colon, such as `QUEUE`.
+    argument: str = ""
+    #: Given a project's id and the argument. Raises `ValueError` if they could never work.
+    check: Callable[[UUID, str | None], None] = lambda project_id, argument: None
+
+
+_built_in: dict[str, Offer] = {}
+
+
+def add_offer(name: str, offer: Offer) -> None:
+    if name in _built_in or name in settings.HANDLERS:
+        raise Misconfigured(
+            f"Two handlers are named {name!r}. "
+            "Choose another name in FEEDBACK_HANDLERS or FEEDBACK_CHANNELS."
+        )
+    _built_in[name] = offer
+
+
+def offers() -> dict[str, Offer]:
+    return _built_in | {name: _operators(path) for name, path in settings.HANDLERS.items()}
+
+
+def _operators(path: str) -> Offer:
+    handler = extensions.load("HANDLERS", path, "handle")
+    return Offer(handler, (type(handler).__doc__ or "").strip().partition("\n")[0])
+
+
+def check_handlers() -> None:
+    for path in settings.HANDLERS.values():
+        handle = _operators(path).handler.handle
+        extensions.check_call("HANDLERS", path, handle, "feedback", "context")
+
+
+def parse(named: str) -> tuple[str, str | None]:
+    """`review:refunds` is the handler `review`, with the argument `refunds`."""
+    name, _, argument = named.partition(":")
+    return name.strip(), argument.strip() or None
+
+
+def job_kind(name: str) -> str:
+    return f"{LANE}{name}.run"

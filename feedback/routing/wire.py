@@ -1,0 +1,109 @@
+"""Routes, as the API takes and shows them."""
+
+from datetime import datetime
+from typing import Annotated, Self
+from uuid import UUID
+
+from pydantic import AfterValidator, Field
+
+from feedback.client.wire.base import Identifier, Wire, known
+from feedback.client.wire.requests import Priority
+from feedback.domain.topics import check_pattern
+from feedback.log import publishing, registry
+from feedback.log.redaction import redact
+from feedback.outbound.names import check_name
+from feedback.routing.handlers import offers, parse
+from feedback.routing.models import Route
+from feedback.routing.queries import HandlingState
+
+_LONGEST_HANDLER = 255
+_ARRIVALS = {"feedback.received", "request.filed"}
+
+
+def check_handler(named: str) -> str:
+    """In its one spelling, so that two routes which name a handler run it once."""
+    name, argument = parse(named)
+    if len(named) > _LONGEST_HANDLER or not named.isprintable():
+        raise ValueError(f"must be one line of at most {_LONGEST_HANDLER} characters")
+    if redact(named) != named:
+        raise ValueError("holds something that the redaction policy does not store")
+    if name not in offers():
+        raise ValueError(f"names no handler: {name}. There are: {', '.join(sorted(offers()))}")
+    return f"{name}:{argument}" if argument else name
+
+
+def _check_topic(pattern: str) -> str:
+    """A route sees an event once, as it arrives. Any other topic would wait for ever."""
+    check_pattern(pattern)
+    types = (
+        name for name, kind in registry.entry_types.items() if kind.topics or name in _ARRIVALS
+    )
+    if not any(publishing.could_be_on(pattern, name) for name in types):
+        raise ValueError(f"matches no topic that an event has as it arrives: {pattern}")
+    return pattern
+
+
+def _distinct[T](items: list[T]) -> list[T]:
+    return list(dict.fromkeys(items))
+
+
+type AnyOf[T] = Annotated[list[T], Field(max_length=50), AfterValidator(_distinct)]
+
+
+class RouteName(Wire):
+    name: Annotated[str, AfterValidator(check_name)]
+
+
+class RouteDraft(Wire):
+    """An event matches if it has one of the values in each list that is not empty."""
+
+    sources: AnyOf[Identifier] = []
+    categories: AnyOf[Identifier] = []
+    target_types: AnyOf[Identifier] = []
+    priorities: AnyOf[Annotated[Priority, AfterValidator(known)]] = []
+    topics: AnyOf[Annotated[str, Field(max_length=255), AfterValidator(_check_topic)]] = []
+    handlers: Annotated[
+        list[Annotated[str, AfterValidator(check_handler)]],
+        Field(min_length=1, max_length=20, description="Each is `NAME` or `NAME:ARGUMENT`."),
+        AfterValidator(_distinct),
+    ]
+    is_default: bool = Field(
+        default=False, strict=True, description="It counts only if no ordinary route matches."
+    )
+    is_enabled: bool = Field(default=True, strict=True)
+
+
+class ShownRoute(Wire):
+    name: str
+    sources: list[str]
+    categories: list[str]
+    target_types: list[str]
+    priorities: list[str]
+    topics: list[str]
+    handlers: list[str]
+    is_default: bool
+    is_enabled: bool
+
+    @classmethod
+    def of(cls, route: Route) -> Self:
+        return cls(name=route.name, **route.definition)
+
+
+class ShownHandler(Wire):
+    name: str
+    summary: str
+    argument: str = Field(description="What may follow the name and a colon.")
+
+
+class ShownHandling(Wire):
+    id: UUID = Field(description="`POST /sends/{id}/retry` takes it.")
+    handler: str
+    routes: list[str]
+    state: HandlingState
+    tries: int
+    at: datetime
+    handled: bool
+    detail: str
+    objection: str = Field(description="Why the lifecycle policy kept the event from moving.")
+    error: str
+    next_try_at: datetime | None

@@ -4,8 +4,9 @@ from typing import Any
 
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.log import registry
-from feedback.log.replay import Change, Ledger
+from feedback.log.replay import Change, Ledger, changes_no_row
 from feedback.records.models import Event
+from reviews import blanks
 from reviews.models import Decision, Delivery, Match, Queue, Request, Revision, Rule, Thread
 
 # The columns that each kind of entry holds as its content.
@@ -30,22 +31,25 @@ NO_OUTCOME: dict[str, Any] = {
 
 
 def register() -> None:
+    from reviews import erasing
+
+    erasing.register()
     registry.add_entry_type("queue.created", _queue_saved)
     registry.add_entry_type("queue.changed", _queue_saved)
-    registry.add_entry_type("request.filed", _filed)
-    registry.add_entry_type("request.revised", _revised)
-    registry.add_entry_type("request.voted", _voted)
+    registry.add_entry_type("request.filed", _filed, blank=blanks.filed)
+    registry.add_entry_type("request.revised", _revised, blank=blanks.revised)
+    registry.add_entry_type("request.voted", _voted, blank=blanks.voted)
     for changed in ("claimed", "released", "assigned", "reprioritized", "reminded", "escalated"):
         registry.add_entry_type(f"request.{changed}", _columns_changed)
-    registry.add_entry_type("request.commented", _commented)
+    registry.add_entry_type("request.commented", changes_no_row, blank=blanks.commented)
     registry.add_entry_type("request.moved", _columns_changed)
     registry.add_entry_type("request.matched", _matched)
     for kind in Rule.Kind:
         registry.add_entry_type(f"{kind}_rule.saved", _rule_saved)
         registry.add_entry_type(f"{kind}_rule.removed", _rule_saved)
     for closed in ("decided", "expired", "cancelled"):
-        registry.add_entry_type(f"request.{closed}", _closed)
-    registry.add_entry_type("delivery.finished", _finished)
+        registry.add_entry_type(f"request.{closed}", _closed, blank=blanks.closed)
+    registry.add_entry_type("delivery.finished", _finished, blank=blanks.finished)
     registry.add_entry_type("delivery.retried", _retried)
     registry.add_entry_type("delivery.dismissed", _dismissed)
     registry.add_table(Queue)
@@ -103,10 +107,6 @@ def _columns_changed(ledger: Ledger, change: Change) -> None:
     ledger.update(Request, columns.pop("request_id"), **columns)
 
 
-def _commented(ledger: Ledger, change: Change) -> None:
-    """A comment is kept in its entry alone."""
-
-
 def _revised(ledger: Ledger, change: Change) -> None:
     data = change.data
     ledger.update(Request, data["request_id"], revision=data["number"], digest=data["digest"])
@@ -150,7 +150,7 @@ def _closed(ledger: Ledger, change: Change) -> None:
             id=change.data["delivery_id"],
             project_id=change.project_id,
             request_id=request.id,
-            thread_id=request.thread_id,
+            thread_id=request.thread_id or Thread.nameless(change.project_id).id,
             position=change.position,
         )
 

@@ -23,7 +23,9 @@ def _member_changed(ledger: Ledger, change: Change) -> None:
 
 
 def _key_created(ledger: Ledger, change: Change) -> None:
-    ledger.add(Key, project_id=change.project_id, created_at=change.occurred_at, **change.data)
+    # No entry holds the hash, so a key that is rebuilt from nothing opens nothing.
+    made = {"created_at": change.occurred_at, "secret_hash": f"lost:{change.about}"}
+    ledger.add(Key, project_id=change.project_id, **made, **change.data)
 
 
 def _key_revoked(ledger: Ledger, change: Change) -> None:

@@ -1,7 +1,7 @@
 """Of allauth's routes, only those that need no mail."""
 
 from allauth.account import views as allauth
-from django.urls import path
+from django.urls import include, path
 
 from feedback.access.views import keys, members, welcome
 from feedback.access.visitors import members_only
@@ -21,4 +21,5 @@ urlpatterns = [
     path("settings/members/<uuid:member_id>/deactivate/", members.deactivate, name="deactivate"),
     path("settings/keys/", keys.keys, name="keys"),
     path("settings/keys/<uuid:key_id>/revoke/", keys.revoke, name="revoke_key"),
+    path("", include("feedback.records.erasure.urls")),
 ]

@@ -18,6 +18,10 @@ MOVES: dict[Status, frozenset[Status]] = {
 }
 
 
+def is_open(status: Status) -> bool:
+    return bool(MOVES[status])
+
+
 def is_change(current: Status, wanted: Status) -> bool:
     """Whether a move changes anything. Raises `IllegalMove` if it is not allowed."""
     if wanted == current:

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from uuid import UUID
 
 from django.db.models import Model, QuerySet
@@ -11,8 +11,15 @@ from feedback.log.replay import Change
 
 def story(about: UUID) -> list[Change]:
     """Everything that happened to one event, member, key or queue, in order."""
-    entries = Entry.objects.filter(about=about).select_related("content").order_by("position")
-    return [Change.of(entry) for entry in entries]
+    return stories([about])
+
+
+def stories(abouts: Collection[UUID]) -> list[Change]:
+    return [Change.of(entry) for entry in story_entries(abouts)]
+
+
+def story_entries(abouts: Collection[UUID]) -> QuerySet[Entry]:
+    return Entry.objects.filter(about__in=abouts).select_related("content").order_by("position")
 
 
 def page_of[M: Model, Item](

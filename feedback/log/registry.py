@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db.models import Model
 
+from feedback.domain.actors import Actor
 from feedback.log.models import Entry, Job
 
 if TYPE_CHECKING:
@@ -39,6 +40,15 @@ class EntryType:
 
 
 @dataclass(frozen=True)
+class Upcaster:
+    """Lifts an entry's data to the next version."""
+
+    lift: Callable[[Data], Data]
+    #: An erased entry keeps its version, so each old version keeps the `blank` that it had.
+    blank: Blank | None
+
+
+@dataclass(frozen=True)
 class Erasing:
     """Events whose content is about to go. Their rows and entries are still whole."""
 
@@ -47,6 +57,17 @@ class Erasing:
     thread_id: str | None = None
     #: They are merely old, so what is newer on their threads stays.
     by_age: bool = False
+
+
+@dataclass(frozen=True)
+class Person:
+    """A member who is being erased."""
+
+    member_id: UUID
+    email: str
+    slack_id: str | None
+    #: Takes the place of their address, so that a list of reviewers is not left empty and open.
+    stand_in: str
 
 
 @dataclass(frozen=True)
@@ -63,7 +84,10 @@ subscribers: list[Subscriber] = []
 job_kinds: dict[str, Callable[[Job], None]] = {}
 sweeps: list[Callable[[], None]] = []
 actor_kinds: dict[str, Namer] = {}
+upcasters: dict[tuple[str, int], Upcaster] = {}
 erasers: list[Eraser] = []
+holds: list[Callable[[UUID, Erasing], Iterable[UUID]]] = []
+person_erasers: list[Callable[[Actor, Person], None]] = []
 rebuilders: list[Callable[[UUID], None]] = []
 
 
@@ -80,6 +104,12 @@ def add_entry_type(
     That is enough to replay, and none of users' text. Without a `blank` the content becomes empty.
     """
     entry_types[name] = EntryType(version, replay, topics, blank)
+
+
+def add_upcaster(
+    name: str, lift: Callable[[Data], Data], *, from_version: int, blank: Blank | None = None
+) -> None:
+    upcasters[name, from_version] = Upcaster(lift, blank)
 
 
 def add_table(
@@ -111,6 +141,16 @@ def add_actor_kind(kind: str, namer: Namer) -> None:
 def add_eraser(eraser: Eraser) -> None:
     """Call a function within each erasure, to close what is open and delete unlogged copies."""
     erasers.append(eraser)
+
+
+def add_hold(hold: Callable[[UUID, Erasing], Iterable[UUID]]) -> None:
+    """Ask a function, with the project's id and under its lock, which events must stay for now."""
+    holds.append(hold)
+
+
+def add_person_eraser(eraser: Callable[[Actor, Person], None]) -> None:
+    """Call a function when a person is erased. It makes its own transactions, and may be rerun."""
+    person_erasers.append(eraser)
 
 
 def add_rebuilder(rebuilder: Callable[[UUID], None]) -> None:

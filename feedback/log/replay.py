@@ -2,15 +2,17 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 from uuid import UUID
 
-from django.db.models import Model
+from django.db.models import Field, Model
 
 from feedback.log import registry
 from feedback.log.models import Entry
+from feedback.log.versions import lifted
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,6 @@ class Change:
 
     @classmethod
     def of(cls, entry: Entry) -> Self:
-        data = json.loads(entry.content.body) | json.loads(entry.facts)
         return cls(
             entry.project_id,
             entry.position,
@@ -37,8 +38,14 @@ class Change:
             entry.via,
             entry.occurred_at,
             entry.about,
-            data,
+            lifted(entry.type, entry.version, stored_data(entry)),
         )
+
+
+def stored_data(entry: Entry) -> dict[str, Any]:
+    """In the entry's own version."""
+    data: dict[str, Any] = json.loads(entry.content.body) | json.loads(entry.facts)
+    return data
 
 
 class Ledger:
@@ -46,6 +53,13 @@ class Ledger:
 
     def __init__(self) -> None:
         self.rows: defaultdict[type[Model], dict[Any, Any]] = defaultdict(dict)
+
+    @classmethod
+    def of(cls, changes: Iterable[Change]) -> Self:
+        ledger = cls()
+        for change in changes:
+            ledger.apply(change)
+        return ledger
 
     def apply(self, change: Change) -> None:
         registry.entry_types[change.type].replay(self, change)
@@ -62,6 +76,25 @@ class Ledger:
         row = self.get(model, pk)
         for name, value in _typed(model, columns).items():
             setattr(row, name, value)
+
+
+def changes_no_row(ledger: Ledger, change: Change) -> None:
+    """The replay of what is kept in its entry alone."""
+
+
+def logged_fields(model: type[Model]) -> list["Field[Any, Any]"]:
+    unlogged = registry.tables[model].unlogged
+    return [field for field in model._meta.concrete_fields if field.name not in unlogged]
+
+
+def write_over_tables(ledger: Ledger) -> None:
+    """Make the stored rows what the entries say. Columns that the log does not explain stay."""
+    for model, rows in ledger.rows.items():
+        names = [field.attname for field in logged_fields(model) if not field.primary_key]
+        for pk, row in rows.items():
+            columns = {name: getattr(row, name) for name in names}
+            if not model._base_manager.filter(pk=pk).update(**columns):
+                model._base_manager.bulk_create([row])
 
 
 def _typed(model: type[Model], columns: dict[str, Any]) -> dict[str, Any]:

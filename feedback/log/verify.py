@@ -1,17 +1,21 @@
 """Checking a project's chain, and its tables against the chain."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
 from itertools import batched, groupby
 from operator import attrgetter
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Model, QuerySet
+from django.db.models import Field, Model, QuerySet
 
 from feedback.log import registry
 from feedback.log.chain import content_digest, entry_hash
+from feedback.log.erasing import vouched_for
 from feedback.log.models import Entry, Head, Project
-from feedback.log.replay import Change, Ledger
+from feedback.log.replay import Change, Ledger, logged_fields
 from feedback.log.transactions import snapshot
 
 _CHUNK = 200
@@ -21,11 +25,27 @@ class Tampered(Exception):
     """The first thing found that the log does not explain."""
 
 
+@dataclass(frozen=True)
+class Difference:
+    """A row that is not as the log says."""
+
+    model: type[Model]
+    pk: Any
+    #: The story that makes the row, if any does.
+    about: UUID | None
+    fault: str
+
+    def __str__(self) -> str:
+        return f"{self.model._meta.verbose_name} {self.pk} {self.fault}"
+
+
 def verify(project: Project) -> Head:
     """The project's head, if all is well."""
     with snapshot():
-        head = _verify_chain(project)
-        _verify_tables(project)
+        head = verify_chain(project)
+        with closing(differences(project)) as found:
+            if first := next(found, None):
+                raise Tampered(str(first))
     return head
 
 
@@ -57,18 +77,16 @@ def _matches_hash(entry: Entry, previous_hash: str) -> bool:
         return False
 
 
-def _verify_chain(project: Project) -> Head:
-    position, previous_hash = 0, ""
+def verify_chain(project: Project) -> Head:
+    position, previous_hash, contents = 0, "", _Contents()
     for position, entry in _numbered_entries(project):
         if entry.position != position:
             raise Tampered(f"position {position} is missing")
         if not _matches_hash(entry, previous_hash):
             raise Tampered(f"position {position} does not match its hash")
-        if not hasattr(entry, "content"):
-            raise Tampered(f"position {position} has lost its content")
-        if entry.content_digest != content_digest(entry.content.salt, entry.content.body):
-            raise Tampered(f"position {position} has content that was changed")
+        contents.check(entry)
         previous_hash = entry.hash
+    contents.check_all_explained()
     head = Head.objects.filter(project=project).first()
     if head is not None and head.position > position:
         raise Tampered(f"position {position + 1} is missing")
@@ -77,48 +95,82 @@ def _verify_chain(project: Project) -> Head:
     return head
 
 
-def _verify_tables(project: Project) -> None:
+class _Contents:
+    """Content must be what its entry was sealed with, or what the last erasure left of it."""
+
+    def __init__(self) -> None:
+        self._unexplained: dict[int, str] = {}
+
+    def check(self, entry: Entry) -> None:
+        if not hasattr(entry, "content"):
+            raise Tampered(f"position {entry.position} has lost its content")
+        digest = content_digest(entry.content.salt, entry.content.body)
+        if digest != entry.content_digest:
+            self._unexplained[entry.position] = digest
+        for position, stand_in in vouched_for(entry).items():
+            if position not in self._unexplained:
+                raise Tampered(f"position {position} has content that was erased, and is back")
+            if self._unexplained[position] == stand_in:
+                del self._unexplained[position]
+
+    def check_all_explained(self) -> None:
+        if self._unexplained:
+            raise Tampered(f"position {min(self._unexplained)} has content that was changed")
+
+
+def differences(project: Project) -> Generator[Difference]:
     """Replays a few stories at a time, so that only ids stay in memory."""
     explained: defaultdict[type[Model], set[Any]] = defaultdict(set)
     entries = _entries(project, "about", "position")
     stories = (list(story) for _, story in groupby(entries, key=attrgetter("about")))
     for chunk in batched(stories, _CHUNK):
-        ledger = Ledger()
+        replayed: defaultdict[type[Model], dict[Any, tuple[UUID, Any]]] = defaultdict(dict)
         for story in chunk:
-            _replay(ledger, story)
-        for model, rows in ledger.rows.items():
-            _compare(project, model, rows)
-            explained[model].update(rows)
+            for model, rows in _replay(story).rows.items():
+                replayed[model] |= {pk: (story[0].about, row) for pk, row in rows.items()}
+        for model, expected in replayed.items():
+            yield from _compare(project, model, expected)
+            explained[model].update(expected)
     for model in registry.tables:
         for pk in _table(project, model).values_list("pk", flat=True).iterator():
             if pk not in explained[model]:
-                raise Tampered(f"{model._meta.verbose_name} {pk} is not in the log")
+                yield Difference(model, pk, None, "is not in the log")
 
 
-def _replay(ledger: Ledger, story: list[Entry]) -> None:
+def _replay(story: list[Entry]) -> Ledger:
+    ledger = Ledger()
     for entry in story:
         try:
             ledger.apply(Change.of(entry))
         except (LookupError, TypeError, ValueError) as error:
             raise Tampered(f"position {entry.position} cannot be replayed: {error!r}") from error
+    return ledger
 
 
 def _table(project: Project, model: type[Model]) -> QuerySet[Any]:
     return model._default_manager.filter(**{registry.tables[model].owner: project.pk})
 
 
-def _compare(project: Project, model: type[Model], replayed: dict[Any, Any]) -> None:
-    unlogged = registry.tables[model].unlogged
-    fields = [field for field in model._meta.concrete_fields if field.name not in unlogged]
-    name = model._meta.verbose_name
+def _compare(
+    project: Project, model: type[Model], expected: dict[Any, tuple[UUID, Any]]
+) -> Iterator[Difference]:
     try:
-        stored = _table(project, model).in_bulk(replayed)
+        stored = _table(project, model).in_bulk(expected)
     except ValueError as error:
-        raise Tampered(f"a {name} from {min(replayed)} on cannot be read: {error}") from error
-    for pk, expected in replayed.items():
+        for pk, (about, row) in expected.items():
+            if len(expected) == 1:
+                yield Difference(model, pk, about, f"cannot be read: {error}")
+            else:
+                yield from _compare(project, model, {pk: (about, row)})
+        return
+    fields = logged_fields(model)
+    for pk, (about, row) in expected.items():
         if pk not in stored:
-            raise Tampered(f"{name} {pk} is missing from its table")
-        for field in fields:
-            found, wanted = (field.value_from_object(row) for row in (stored[pk], expected))
-            if field.get_prep_value(found) != field.get_prep_value(wanted):
-                raise Tampered(f"{name} {pk} differs from the log in `{field.name}`")
+            yield Difference(model, pk, about, "is missing from its table")
+        elif name := next((f.name for f in fields if _differs(f, stored[pk], row)), None):
+            yield Difference(model, pk, about, f"differs from the log in `{name}`")
+
+
+def _differs(field: "Field[Any, Any]", *rows: Model) -> bool:
+    found, wanted = (field.get_prep_value(field.value_from_object(row)) for row in rows)
+    return bool(found != wanted)

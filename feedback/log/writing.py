@@ -67,14 +67,16 @@ class Log:
         self._contents.append(Content(entry=entry, salt=sealed.salt, body=sealed.body))
         return entry
 
-    def _flush(self) -> None:
-        if not self._entries:
+    def flush(self) -> None:
+        """Store the entries so far. Only a writer that reads them back needs to ask."""
+        entries, contents, self._entries, self._contents = self._entries, self._contents, [], []
+        if not entries:
             return
-        Entry.objects.bulk_create(self._entries)
-        Content.objects.bulk_create(self._contents)
+        Entry.objects.bulk_create(entries)
+        Content.objects.bulk_create(contents)
         self._head.save(update_fields=("position", "hash"))
         for subscriber in registry.subscribers:
-            subscriber(self, self._entries)
+            subscriber(self, entries)
 
 
 @contextmanager
@@ -86,4 +88,4 @@ def writing(actor: Actor) -> Iterator[Log]:
     with atomic_write():
         log = Log(actor, Head.objects.select_for_update().get(pk=actor.project_id))
         yield log
-        log._flush()
+        log.flush()

@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID, uuid5
 
 from django.db import models
 
@@ -90,6 +91,11 @@ class Event(models.Model):
             models.Index(
                 fields=("project", "correlation_id", "position"), name="event_correlation"
             ),
+            models.Index(
+                fields=("project", "status", "updated_at"),
+                condition=models.Q(erased_at=None),
+                name="event_retained",
+            ),
             *map(_lookup_index, ("thread_id", "run_id", "subject_id")),
         )
 
@@ -137,3 +143,16 @@ class Event(models.Model):
             updated_at=self.updated_at,
             erased_at=self.erased_at,
         )
+
+
+class Retention(models.Model):
+    """How long a project's feedback stays open, and how long it is kept. Both are in seconds."""
+
+    id = models.UUIDField(primary_key=True)
+    project = models.ForeignKey(Project, models.PROTECT)
+    expire_after = models.FloatField(null=True)
+    erase_after = models.FloatField(null=True)
+
+    @staticmethod
+    def id_for(project_id: UUID) -> UUID:
+        return uuid5(project_id, "retention")

@@ -67,6 +67,7 @@ api = DeskAPI(
 )
 for _router in (
     "feedback.records.api.router",
+    "feedback.records.erasure.api.router",
     "feedback.records.following.api.router",
     "feedback.routing.api.router",
     "feedback.provenance.api.router",

@@ -1,3 +1,4 @@
+from typing import Self
 from uuid import UUID, uuid5
 
 from django.db import models
@@ -41,3 +42,8 @@ class Thread(Leased):
     @staticmethod
     def id_for(project_id: UUID, graph: str, name: str) -> UUID:
         return uuid5(project_id, canonical([graph, name]))
+
+    @classmethod
+    def nameless(cls, project_id: UUID) -> Self:
+        """Where erased deliveries are kept. A thread's own id would confirm a guess at its name."""
+        return cls(id=cls.id_for(project_id, "", ""), project_id=project_id, graph="", name="")

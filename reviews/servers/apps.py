@@ -6,7 +6,8 @@ class ServersConfig(AppConfig):
 
     def ready(self) -> None:
         from feedback.log import registry
-        from reviews.servers import entries, wakeups
+        from reviews.servers import entries, erasing, wakeups
 
         entries.register()
         registry.add_sweep(wakeups.sweep)
+        registry.add_eraser(erasing.forget_listing)

@@ -7,16 +7,21 @@ from uuid import uuid4
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
+from django.test import override_settings
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from feedback.access.actions import deactivate_member
+from feedback.access.models import Key
+from feedback.access.queries import key_with_secret
 from feedback.log import registry
 from feedback.log.chain import entry_hash
 from feedback.log.models import Content, Entry, Head, Project
+from feedback.log.rebuilding import rebuild
 from feedback.log.verify import Tampered, verify
 from feedback.records.models import Event
 from reviews.actions.closing import expire_request
+from reviews.models import Decision, Delivery, Queue, Request, Revision
 from tests.support.problems import log_length
 from tests.support.project import TestProject
 from tests.support.samples import approval, event
@@ -27,6 +32,7 @@ OTHER_VALUES = {
     "BigIntegerField": lambda value: value + 1000,
     "PositiveIntegerField": lambda value: value + 1000,
     "PositiveSmallIntegerField": lambda value: value + 1,
+    "FloatField": lambda value: (value or 0) + 1,
     "BooleanField": lambda value: not value,
     "DateTimeField": lambda value: "2001-02-03T04:05:06Z",
     "UUIDField": lambda value: uuid4(),
@@ -51,6 +57,9 @@ def busy(django_db_setup, django_db_blocker):
         project.reviewer.decide(request, "reject")
         endpoint = {"url": "http://127.0.0.1/", "topics": [">"], "is_enabled": False}
         project.admin.ok("PUT", "/webhooks/crm", endpoint)
+        with override_settings(PRIVATE_HOSTS=["127.0.0.1"]):
+            project.admin.ok("PUT", "/servers/cloud", {"url": "http://127.0.0.1:9/"})
+        project.admin.ok("PUT", "/retention", {"erase_after": 86400})
         yield project
 
 
@@ -208,6 +217,65 @@ def test_an_added_row_is_found(busy, model):
         assert f"{row.pk} is not in the log" in complaint(busy, "--project", slug)
 
 
+@each_table
+def test_rebuild_mends_an_edited_row(busy, model):
+    row = a_row_of(busy, model)
+    unchecked = {"id", "project", *registry.tables[model].unlogged}
+    field = [f for f in model._meta.concrete_fields if f.name not in unchecked][-1]
+    with behind_its_back():
+        changed = {field.attname: another_value(field, row)}
+        model._default_manager.filter(pk=row.pk).update(**changed)
+        assert [each.pk for each in rebuild(Project.objects.get(pk=busy.id))] == [row.pk]
+        verify(busy.row)
+
+
+def test_rebuild_brings_back_removed_rows_and_removes_added_ones(busy):
+    vote = a_row_of(busy, Decision)
+    with behind_its_back():
+        for model in (Decision, Delivery, Revision, Request, Event, Key):
+            remove(rows_of(busy, model))
+        forged = Queue.objects.create(project=busy.row, name="forged", policy={})
+        printed = io.StringIO()
+        call_command("rebuild", "--project", busy.row.slug, stdout=printed)
+        assert f"mended: decision {vote.pk} is missing from its table" in printed.getvalue()
+        assert f"mended: queue {forged.pk} is not in the log" in printed.getvalue()
+        verify(busy.row)
+        assert key_with_secret(busy.agent.secret) is None
+
+
+def test_rebuild_leaves_sound_tables_alone_and_refuses_a_broken_chain(busy):
+    length = log_length(busy)
+    assert rebuild(busy.row) == []
+    assert log_length(busy) == length
+    with behind_its_back():
+        remove(entry_at(busy, 3))
+        with pytest.raises(CommandError, match="position 3 is missing, so nothing was rebuilt"):
+            call_command("rebuild", "--project", busy.row.slug)
+
+
+def erased_event(project):
+    """The content of its first entry, as it was."""
+    feedback_id = project.agent.ok("POST", "/feedback", event(payload={"a": 1}))["feedback_id"]
+    content = Content.objects.get(entry__about=feedback_id, entry__type="feedback.received")
+    project.admin.ok("POST", "/erasures", {"feedback_id": feedback_id})
+    return content
+
+
+def test_nothing_else_passes_for_an_erasure(project):
+    original = erased_event(project)
+    position = original.entry.position
+    stand_in = Content.objects.filter(pk=original.pk)
+    with behind_its_back():
+        stand_in.update(body=stand_in.get().body.replace('"erased"', '"forged"'))
+        assert f"position {position} has content that was changed" in finding(project)
+    with behind_its_back():
+        original.save()
+        assert f"position {position} has content that was erased, and is back" in finding(project)
+    with behind_its_back():
+        remove(stand_in)
+        assert f"position {position} has lost its content" in finding(project)
+
+
 def test_a_document_that_is_no_longer_json_is_found(busy):
     with behind_its_back() as cursor:
         cursor.execute("UPDATE reviews_request SET answer = '{'")
@@ -218,6 +286,7 @@ def _step(project, people, action, pick):
     agent, person = project.agent, people[pick % 2]
     requests, events = agent.requests(), agent.ok("GET", "/feedback")["items"]
     request = requests[pick % len(requests)]
+    request["digest"] = request["digest"] or "of one that was erased"
     match action:
         case "file":
             agent.file(approval({"n": 0, "token": "x"}), expires_in=600, queue=f"q{pick % 2}")
@@ -230,21 +299,33 @@ def _step(project, people, action, pick):
         case "approve" | "reject":
             return person.try_to_decide(request, action, note="n")
         case "edit":
-            return person.try_to_decide(
-                request, "edit", value=request["prompt"]["args"] | {"n": pick}
-            )
+            args = request["prompt"]["args"] if request["prompt"] else {}
+            return person.try_to_decide(request, "edit", value=args | {"n": pick})
         case "cancel":
             return agent.post(f"/requests/{request['id']}/cancel", json={"reason": "r"})
         case "expire":
             expire_request(request["feedback_id"], project_id=project.id)
+        case _:
+            return _administer(project, action, pick, events[pick % len(events)])
+    return None
+
+
+def _administer(project, action, pick, feedback):
+    match action:
         case "policy":
             return project.admin.put("/queues/default", json={"approvals_required": pick % 2 + 1})
+        case "erase":
+            return project.admin.post("/erasures", json={"feedback_id": feedback["feedback_id"]})
+        case "forget":
+            body = {"person": project.member(f"f{pick}").email}
+            return project.admin.post("/erasures", json=body)
         case "member":
             deactivate_member(project.member(f"m{pick % 2}").id, actor=project.operator)
     return None
 
 
-ACTIONS = "file submit acknowledge handle resolve approve reject edit cancel expire policy member"
+ACTIONS = """file submit acknowledge handle resolve approve reject edit cancel expire policy member
+erase forget"""
 
 
 @settings(max_examples=10)

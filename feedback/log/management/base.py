@@ -4,10 +4,12 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.models import QuerySet
 from filelock import FileLock
 
 from feedback.client.errors import DeskError
-from feedback.log.models import DEFAULT_PROJECT
+from feedback.log.models import DEFAULT_PROJECT, Project
+from feedback.log.versions import check_upcasters
 
 
 class DeskCommand(BaseCommand):
@@ -17,6 +19,7 @@ class DeskCommand(BaseCommand):
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         try:
+            check_upcasters()
             _ensure_schema()
             return super().execute(*args, **options)
         except DeskError as error:
@@ -27,6 +30,14 @@ class DeskCommand(BaseCommand):
     @staticmethod
     def add_project_argument(parser: CommandParser) -> None:
         parser.add_argument("--project", default=DEFAULT_PROJECT, help="default: %(default)s")
+
+    @staticmethod
+    def projects(slug: str | None) -> QuerySet[Project]:
+        """The one of this name or, with none given, all."""
+        projects = Project.objects.order_by("slug")
+        if slug is not None and not (projects := projects.filter(slug=slug)):
+            raise CommandError(f"There is no project named {slug!r}.")
+        return projects
 
 
 def _ensure_schema() -> None:

@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from feedback.log.management.base import DeskCommand
-from feedback.log.models import Entry, Project
+from feedback.log.models import Entry
 from feedback.log.verify import Tampered, check_no_project_is_missing, verify
 
 
@@ -31,12 +31,10 @@ class Command(DeskCommand):
         )
 
     def handle(self, *, project: str | None, head: list[str], **_: Any) -> None:
-        projects = Project.objects.order_by("slug")
+        projects = self.projects(project)
         if project is None:
             with _reporting("the log"):
                 check_no_project_is_missing()
-        elif not (projects := projects.filter(slug=project)):
-            raise CommandError(f"There is no project named {project!r}.")
         for each in projects:
             with _reporting(each.slug):
                 found = verify(each)

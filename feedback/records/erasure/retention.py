@@ -1,0 +1,107 @@
+"""Expiring open feedback, and erasing closed feedback, once it has reached a project's set age."""
+
+from datetime import datetime, timedelta
+from itertools import batched, takewhile
+from uuid import UUID
+
+from django.utils import timezone
+
+from feedback.client.wire.events import FeedbackStatus
+from feedback.domain import lifecycle
+from feedback.domain.actors import Actor, Permission
+from feedback.log import outbox, registry
+from feedback.log.erasing import shred
+from feedback.log.models import Job
+from feedback.log.registry import Erasing
+from feedback.log.writing import Log, writing
+from feedback.records.actions import advance
+from feedback.records.erasure.actions import EVENTS_PER_TRANSACTION, erase_within
+from feedback.records.erasure.wire import RetentionPolicy
+from feedback.records.models import Event, Retention
+
+RETENTION_JOB = "erasure.retention"
+
+_LOOK_AGAIN_SECONDS = 60.0
+_EVENTS_PER_ROUND = 500
+_EXPIRIES_PER_TRANSACTION = 50
+_CAN_EXPIRE = [s for s, moves in lifecycle.MOVES.items() if FeedbackStatus.EXPIRED in moves]
+_CLOSED = [status for status in lifecycle.MOVES if not lifecycle.is_open(status)]
+
+
+def retention_of(project_id: UUID) -> RetentionPolicy:
+    stored = Retention.objects.filter(project=project_id).values(*RetentionPolicy.model_fields)
+    return RetentionPolicy.from_reply(stored.first() or {})
+
+
+def set_retention(policy: RetentionPolicy, *, actor: Actor) -> RetentionPolicy:
+    actor.require(Permission.MANAGE)
+    about, ages = Retention.id_for(actor.project_id), policy.model_dump()
+    with writing(actor) as log:
+        if ages != retention_of(actor.project_id).model_dump():
+            Retention.objects.update_or_create(pk=about, project_id=actor.project_id, defaults=ages)
+            log.append("retention.changed", about=about, facts={"id": about, **ages})
+            _start_job(log, about)
+    return policy
+
+
+def _start_job(log: Log, about: UUID) -> None:
+    """One job for each project, which puts itself off for as long as there is a policy."""
+    Job.objects.filter(kind=RETENTION_JOB, about=about).delete()
+    outbox.enqueue(log, RETENTION_JOB, about=about)
+
+
+def keep_to_policy(job: Job) -> None:
+    policy = retention_of(job.project_id)
+    if ages := list(policy.model_dump(exclude_none=True).values()):
+        has_worked = apply_retention(job.project_id)
+        raise outbox.NotYet(0 if has_worked else max(min(_LOOK_AGAIN_SECONDS, *ages), 1))
+
+
+def apply_retention(project_id: UUID) -> int:
+    """One bounded round. Returns how many events it changed."""
+    policy, actor, changed = retention_of(project_id), Actor.system(project_id), 0
+    if policy.expire_after is not None:
+        changed += _expire(actor, timezone.now() - timedelta(seconds=policy.expire_after))
+    if policy.erase_after is not None:
+        changed += _erase(actor, timezone.now() - timedelta(seconds=policy.erase_after))
+    return changed
+
+
+def _expire(actor: Actor, cutoff: datetime) -> int:
+    """A request has its own deadline."""
+    events, expired = Event.objects.filter(project=actor.project_id, is_request=False), 0
+    for status in _CAN_EXPIRE:
+        oldest = events.filter(status=status).order_by("position").values_list("pk", "created_at")
+        due = takewhile(lambda row: row[1] < cutoff, oldest[:_EVENTS_PER_ROUND])
+        for chunk in batched((pk for pk, _ in due), _EXPIRIES_PER_TRANSACTION):
+            with writing(actor) as log:
+                for event in events.filter(pk__in=chunk, status__in=_CAN_EXPIRE):
+                    advance(log, event, FeedbackStatus.EXPIRED)
+                    expired += 1
+    return expired
+
+
+def _erase(actor: Actor, cutoff: datetime) -> int:
+    erased = 0
+    for status in _CLOSED:
+        for chunk in batched(_erasable(actor.project_id, status, cutoff), EVENTS_PER_TRANSACTION):
+            with writing(actor) as log:
+                erased += erase_within(log, Erasing(chunk, by_age=True))[0]
+    if erased:
+        shred(actor.project_id)
+    return erased
+
+
+def _erasable(project_id: UUID, status: FeedbackStatus, cutoff: datetime) -> list[UUID]:
+    """Looks past those that are held, however many they are."""
+    closed = Event.objects.filter(
+        project=project_id, status=status, erased_at=None, updated_at__lt=cutoff
+    )
+    ids, start = closed.order_by("updated_at").values_list("pk", flat=True), 0
+    while page := list(ids[start : start + _EVENTS_PER_ROUND]):
+        erasing = Erasing(page, by_age=True)
+        held = {event for hold in registry.holds for event in hold(project_id, erasing)}
+        if free := [pk for pk in page if pk not in held]:
+            return free
+        start += _EVENTS_PER_ROUND
+    return []

@@ -1,0 +1,62 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.views.decorators.http import require_POST
+
+from feedback.access.visitors import Visit, members_only
+from feedback.client.errors import Forbidden, NotFound
+from feedback.domain.actors import Permission
+from feedback.records.erasure import actions, retention
+from feedback.records.erasure.forms import ErasureForm, RetentionForm
+from feedback.records.erasure.wire import Erasure
+
+
+@members_only
+def erasure(visit: Visit) -> HttpResponse:
+    """The first POST only shows what would go."""
+    visit.actor.require(Permission.MANAGE if visit.POST else Permission.AUDIT)
+    form = ErasureForm(visit.POST) if visit.POST else ErasureForm.suggesting(visit.GET)
+    if form.is_valid():
+        try:
+            with form.showing_refusals():
+                go_on = _erase if "confirmed" in visit.POST else _ask_to_confirm
+                return go_on(visit, form, form.erasure())
+        except (NotFound, Forbidden) as error:
+            form.add_error("which", error.detail)
+    return _page(visit, form=form)
+
+
+def _ask_to_confirm(visit: Visit, form: ErasureForm, wanted: Erasure) -> HttpResponse:
+    if wanted.person is not None:
+        return _page(visit, form=form, person=actions.find_person(wanted.person, actor=visit.actor))
+    events = actions.events_named(wanted, actor=visit.actor)
+    found = {"events": events.count(), "requests": events.filter(is_request=True).count()}
+    if not found["events"] and wanted.thread_id is None:
+        raise NotFound("No feedback has this subject id.")
+    return _page(visit, form=form, found=found)
+
+
+def _erase(visit: Visit, form: ErasureForm, wanted: Erasure) -> HttpResponse:
+    erased = actions.erase(wanted, actor=visit.actor)
+    what = "the member" if erased.people else f"{erased.events} event{pluralize(erased.events)}"
+    messages.success(visit, f"Erased {what}.")
+    return redirect("erasure")
+
+
+@require_POST
+@members_only
+def set_retention(visit: Visit) -> HttpResponse:
+    visit.actor.require(Permission.MANAGE)
+    form = RetentionForm(visit.POST)
+    if form.is_valid():
+        with form.showing_refusals():
+            retention.set_retention(form.policy(), actor=visit.actor)
+            messages.success(visit, "The retention policy is saved.")
+            return redirect("erasure")
+    return _page(visit, ages=form)
+
+
+def _page(visit: Visit, **shown: object) -> HttpResponse:
+    ages = RetentionForm.showing(retention.retention_of(visit.actor.project_id))
+    return render(visit, "erasure/erasure.html", {"form": ErasureForm(), "ages": ages, **shown})

@@ -1,0 +1,45 @@
+"""What an erasure leaves of each entry on a request: that it happened, and under which policy."""
+
+from feedback.client.dialects.plain import Free
+from feedback.log.erasing import ERASED
+from feedback.log.registry import Data
+
+
+def _kept(data: Data, *names: str) -> Data:
+    return {name: data[name] for name in names if name in data}
+
+
+def filed(data: Data) -> Data:
+    nothing = ("response_schema", "options", "answers", "requested_by")
+    return {
+        **dict.fromkeys((*nothing, "interrupt_id", "graph_version")),
+        "title": ERASED,
+        "dialect": Free.name,
+        "links": [],
+        "masked": [],
+        "carried": {},
+        # A hash with no secret in it would confirm a guess.
+        "fingerprint": "",
+        "digest": "",
+        **_kept(data, "priority", "queue", "policy", "onward"),
+    }
+
+
+def revised(data: Data) -> Data:
+    return {"digest": "", "proposal": None, **_kept(data, "policy", "onward")}
+
+
+def voted(_: Data) -> Data:
+    return {"digest": "", "actions": [], "comment": None, "note": None}
+
+
+def commented(_: Data) -> Data:
+    return {"text": ERASED}
+
+
+def closed(_: Data) -> Data:
+    return {"reason": None, "actions": [], "has_answer": False, "answer": None, "refills": []}
+
+
+def finished(_: Data) -> Data:
+    return {**dict.fromkeys(("cause", "result", "graph", "thread_id")), "tools": [], "metadata": {}}

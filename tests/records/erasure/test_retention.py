@@ -1,0 +1,84 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from feedback.log.models import Job
+from feedback.records.erasure.retention import RETENTION_JOB, apply_retention
+from tests.records.erasure.scenes import new_word, wordy_event, wordy_pause
+from tests.reviews.console.visitors import Visitor
+from tests.support.problems import problem
+from tests.support.stored import tables_holding
+
+DAY = 86400
+
+
+@pytest.fixture
+def days_pass(monkeypatch):
+    def pass_by(days):
+        now = timezone.now
+        monkeypatch.setattr(timezone, "now", lambda: now() + timedelta(days=days))
+
+    return pass_by
+
+
+def moved(project, *verbs, word="any"):
+    path = f"/feedback/{wordy_event(project, word)['feedback_id']}"
+    for verb in verbs:
+        project.agent.ok("POST", f"{path}/{verb}")
+    return lambda: project.agent.ok("GET", path)
+
+
+def test_open_feedback_expires_by_age_and_requests_do_not(project, days_pass):
+    project.admin.ok("PUT", "/retention", {"expire_after": 7 * DAY})
+    old = [moved(project), moved(project, "acknowledge"), moved(project, "acknowledge", "handle")]
+    request = project.agent.file()
+    days_pass(6)
+    young = moved(project)
+    assert apply_retention(project.id) == 0
+    days_pass(2)
+    assert apply_retention(project.id) == 2
+    statuses = [each()["status"] for each in (*old, young)]
+    assert statuses == ["expired", "expired", "handled", "received"]
+    assert project.agent.fetch(request)["state"] == "pending"
+
+
+def test_closed_feedback_is_erased_counting_from_its_closing(project, days_pass):
+    project.admin.ok("PUT", "/retention", {"erase_after": 30 * DAY})
+    word = new_word()
+    closed, still_open, closed_late = (
+        moved(project, "reject", word=word),
+        *(moved(project) for _ in "ab"),
+    )
+    days_pass(20)
+    project.agent.ok("POST", f"/feedback/{closed_late()['feedback_id']}/cancel")
+    days_pass(11)
+    assert apply_retention(project.id) == 1
+    assert [bool(e()["erased_at"]) for e in (closed, still_open, closed_late)] == [1, 0, 0]
+    assert tables_holding(word) == set()
+    assert apply_retention(project.id) == 0
+
+
+def test_age_alone_loses_no_answer(project, days_pass):
+    project.admin.ok("PUT", "/retention", {"erase_after": DAY})
+    request = project.reviewer.decide(wordy_pause(project, "waiting"), "reject")
+    days_pass(2)
+    assert apply_retention(project.id) == 0
+    assert project.agent.fetch(request) == request
+
+
+def test_a_project_has_one_policy_and_one_job(project, other_project):
+    for days in (1, 2):
+        project.admin.ok("PUT", "/retention", {"erase_after": days * DAY})
+    assert project.admin.ok("GET", "/retention") == {"expire_after": None, "erase_after": 2 * DAY}
+    assert other_project.admin.ok("GET", "/retention")["erase_after"] is None
+    assert Job.objects.filter(project=project.id, kind=RETENTION_JOB).count() == 1
+    problem(project.agent.put("/retention", json={}), 403)
+    problem(project.admin.put("/retention", json={"erase_after": 0}), 422)
+
+
+def test_the_console_takes_days(project):
+    admin = Visitor(project.member("admin", "admin"))
+    assert "greater than 0" in admin.post("/settings/retention/", erase_after="0").text
+    assert 'value="30"' in admin.post("/settings/retention/", erase_after="30").html
+    assert project.admin.ok("GET", "/retention")["erase_after"] == 30 * DAY

@@ -23,8 +23,15 @@ from feedback.provenance.models import Record, Run
 # Small enough that a batch holds the project's lock for well under 100 ms at a time.
 _RECORDS_PER_TRANSACTION = 250
 
-#: Called within the transaction that stored records of these runs.
-listeners: list[Callable[[UUID, Sequence[Run]], None]] = []
+type Listener = Callable[[UUID, Sequence[Run]], None]
+
+_listeners: list[Listener] = []
+
+
+def on_new_records(listener: Listener) -> Listener:
+    """Have a function called with a project's id and runs, as records of them are stored."""
+    _listeners.append(listener)
+    return listener
 
 
 def store_records(items: Sequence[Any], *, actor: Actor) -> ProvenanceReply:
@@ -64,7 +71,7 @@ def _store(log: Log, records: Sequence[Checked]) -> dict[int, DeskError]:
             refused[record.index] = error
     changed = [intake for intake in intakes.values() if intake.has_news]
     _save(changed)
-    for listener in listeners:
+    for listener in _listeners if changed else ():
         listener(project_id, [intake.run for intake in changed])
     return refused
 

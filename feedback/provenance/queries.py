@@ -1,24 +1,117 @@
-"""Reading provenance."""
+"""Reading provenance. `why_of` and `timeline_of` feed the partials in `templates/provenance`."""
 
+from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
+
+from django.db.models import Q
 
 from feedback.client.documents import to_json
 from feedback.client.errors import NotFound
-from feedback.client.wire.provenance import ProvenanceRun
+from feedback.client.wire.events import FeedbackTargetType
+from feedback.client.wire.provenance import ProvenanceRun, RecordKind
 from feedback.domain.actors import Actor, Permission
-from feedback.provenance.models import Run
+from feedback.provenance.models import Conversation, Record, Run
+from feedback.provenance.reasons import Decision, Evidence, cited_by, decision_from, evidence_from
+from feedback.provenance.timeline import Leg, leg_of
+from feedback.records.models import Event
+
+_MOST_RUNS = 20
+_MOST_EVIDENCE = 100
 
 
-def find_run(project_id: UUID, run_id: str | None) -> Run | None:
-    if run_id is None:
+@dataclass(frozen=True)
+class Timeline:
+    legs: list[Leg]
+    #: There are further runs than these.
+    is_cut: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.legs)
+
+
+@dataclass(frozen=True)
+class Why:
+    decision: Decision | None = None
+    evidence: list[Evidence] = field(default_factory=list)
+    messages: list[dict[str, Any]] = field(default_factory=list)
+    #: The run that the event came from, and those that it continues or that continue it.
+    timeline: Timeline = field(default_factory=lambda: Timeline([]))
+    run: Run | None = None
+    #: The event names a decision whose record has not come. `summary` stands in for it.
+    is_awaited: bool = False
+    summary: str = ""
+
+
+def why_of(event: Event) -> Why | None:
+    """All that is known of why an agent filed an event, or None if that is nothing."""
+    if event.erased_at is not None:
         return None
-    return Run.objects.filter(pk=Run.id_for(project_id, to_json(run_id)), is_erased=False).first()
+    reference = event.provenance or {}
+    messages = messages_of(event)
+    run = next(filter(None, (_any_run(event.project_id, name) for name in runs_named(event))), None)
+    if run is None or run.is_erased:
+        is_awaited = run is None and "decision_id" in reference
+        summary = reference.get("summary", "")
+        known = Why(messages=messages, is_awaited=is_awaited, summary=summary)
+        return known if messages or summary or is_awaited else None
+    decision = _decision(run, reference)
+    evidence = _evidence(run, decision, reference)
+    story = story_of(run, most=_MOST_RUNS // 2)
+    return Why(
+        decision=decision_from(decision, evidence) if decision else None,
+        evidence=[evidence_from(number, record) for number, record in enumerate(evidence, 1)],
+        messages=messages,
+        timeline=Timeline([*map(leg_of, story)], is_cut=_goes_on_beyond(story)),
+        run=run,
+        is_awaited=decision is None and "decision_id" in reference,
+        summary=reference.get("summary", ""),
+    )
+
+
+def timeline_of(project_id: UUID, thread_id: str, *, graph_id: str | None = None) -> Timeline:
+    """A thread's latest runs, oldest first. False if it has none."""
+    runs = Run.objects.filter(project=project_id, thread_id=thread_id)
+    if graph_id is not None:
+        runs = runs.filter(graph_id=graph_id)
+    latest = list(runs.order_by("-started_at")[: _MOST_RUNS + 1])
+    return Timeline([*map(leg_of, latest[:_MOST_RUNS][::-1])], is_cut=len(latest) > _MOST_RUNS)
+
+
+def messages_of(event: Event) -> list[dict[str, Any]]:
+    kept = Conversation.objects.filter(event=event).first()
+    return list(kept.messages) if kept else []
+
+
+def runs_named(event: Event) -> list[str]:
+    """The ids under which an event's run may be found, the surest first."""
+    target = event.target_id if event.target_type == FeedbackTargetType.RUN else None
+    names = ((event.provenance or {}).get("run_id"), event.run_id, target)
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def story_of(run: Run, *, most: int) -> list[Run]:
+    """A run and those that are linked to it, oldest first: at most `most` links away."""
+    found, edge = {run.pk: run}, [run]
+    kin = Run.objects.filter(project=run.project_id, graph_id=run.graph_id, thread_id=run.thread_id)
+    for _ in range(most):
+        edge = list(kin.filter(_linked_to(edge)).exclude(pk__in=found)[:most])
+        found |= {each.pk: each for each in edge}
+        if not edge or len(found) > 2 * most:
+            break
+    return sorted(found.values(), key=lambda each: each.started_at)
+
+
+def find_run(project_id: UUID, run_id: str) -> Run:
+    run = _any_run(project_id, to_json(run_id))
+    if run is None or run.is_erased:
+        raise NotFound("There is no such run.")
+    return run
 
 
 def read_run(run_id: str, *, actor: Actor) -> ProvenanceRun:
     actor.require(Permission.READ)
-    if (run := find_run(actor.project_id, run_id)) is None:
-        raise NotFound("There is no such run.")
+    run = find_run(actor.project_id, run_id)
     following = Run.objects.filter(project=run.project_id, continuation_of=run.run_id)
     further = {
         "continued_by": list(following.order_by("started_at").values_list("run_id", flat=True)),
@@ -26,3 +119,42 @@ def read_run(run_id: str, *, actor: Actor) -> ProvenanceRun:
     }
     as_stored = ProvenanceRun.model_fields.keys() - further.keys()
     return ProvenanceRun.from_reply(further | {name: getattr(run, name) for name in as_stored})
+
+
+def _any_run(project_id: UUID, run_id: str) -> Run | None:
+    return Run.objects.filter(pk=Run.id_for(project_id, run_id)).first()
+
+
+def _linked_to(runs: list[Run]) -> Q:
+    earlier = [Run.id_for(r.project_id, r.continuation_of) for r in runs if r.continuation_of]
+    return Q(pk__in=earlier, is_erased=False) | Q(continuation_of__in=[r.run_id for r in runs])
+
+
+def _goes_on_beyond(story: list[Run]) -> bool:
+    others = Run.objects.filter(project=story[0].project_id).exclude(pk__in=[r.pk for r in story])
+    return len(story) > _MOST_RUNS // 2 and others.filter(_linked_to(story)).exists()
+
+
+def _decision(run: Run, reference: dict[str, Any]) -> Record | None:
+    """A reference that was made beside the run is exact, even in naming no decision."""
+    decisions = run.records.filter(kind=RecordKind.DECISION)
+    if "decision_id" in reference:
+        return decisions.filter(record_id=reference["decision_id"]).first()
+    return None if "execution_id" in reference else decisions.order_by("occurred_at").last()
+
+
+def _evidence(run: Run, decision: Record | None, reference: dict[str, Any]) -> list[Record]:
+    cited = (cited_by(decision) if decision else []) or reference.get("evidence_ids", [])
+    evidence = Record.objects.filter(kind=RecordKind.EVIDENCE)
+    if not cited:
+        own = evidence.filter(run=run).order_by("occurred_at")
+        return [] if "execution_id" in reference else list(own[:_MOST_EVIDENCE])
+    # A decision may rest on what an earlier run of its thread found.
+    thread = Run.objects.filter(
+        project=run.project_id, graph_id=run.graph_id, thread_id=run.thread_id
+    )
+    runs = thread if run.thread_id else [run]
+    # What cannot be a record's id must not reach the database, which may refuse it.
+    wanted = [each for each in cited[:_MOST_EVIDENCE] if "\0" not in each]
+    found = {each.record_id: each for each in evidence.filter(run__in=runs, record_id__in=wanted)}
+    return [found[each] for each in wanted if each in found]

@@ -12,6 +12,7 @@ from langgraph.types import Interrupt, interrupt
 
 from feedback.client.langgraph import SupervisedGraph, ask_approval, supervise
 from feedback.client.resuming import HasThreads
+from reviews.demo import reasons
 from reviews.demo.tickets import Ticket
 
 NAME = "support"
@@ -28,6 +29,18 @@ class Case(TypedDict, total=False):
     outcome: str
 
 
+def look_into(case: Case) -> Case:
+    """A node of its own: one that asks runs again on resume, and would record all this twice."""
+    ticket = case["ticket"]
+    if ticket["kind"] == "refund":
+        reasons.weigh_refund(ticket, case["order"])
+    elif ticket["kind"] == "reply":
+        reasons.weigh_reply(ticket, case["order"])
+    else:
+        reasons.weigh_teams(ticket, TEAMS)
+    return {}
+
+
 def refund(case: Case) -> Case:
     ticket = case["ticket"]
     approval = ask_approval(
@@ -39,6 +52,7 @@ def refund(case: Case) -> Case:
     )
     if approval:
         return {"refunded": approval.args["amount"]}
+    reasons.weigh_apology(approval.comment or "")
     why = f" {approval.comment}" if approval.comment else ""
     offer = "I can offer you 15% off your next order instead."
     return {"draft": f"I am sorry, but we cannot refund order {case['order']}.{why} {offer}"}
@@ -112,10 +126,11 @@ def _result(case: Case) -> dict[str, str]:
 
 def _builder() -> StateGraph[Case]:
     builder = StateGraph(Case)
-    for node in (refund, confirm, reply, hand_over):
+    for node in (look_into, refund, confirm, reply, hand_over):
         builder.add_node(node.__name__, node)  # type: ignore[call-overload]
     first = {"refund": "refund", "reply": "reply", "unclear": "hand_over"}
-    builder.add_conditional_edges(START, lambda case: first[case["ticket"]["kind"]])
+    builder.add_edge(START, "look_into")
+    builder.add_conditional_edges("look_into", lambda case: first[case["ticket"]["kind"]])
     builder.add_conditional_edges(
         "refund", lambda case: "confirm" if "refunded" in case else "reply"
     )
@@ -127,4 +142,11 @@ def open_agent(manager: HasThreads | None = None) -> Iterator[SupervisedGraph]:
     file = settings.DATA_DIR / "support-agent.sqlite3"
     with closing(sqlite3.connect(file, check_same_thread=False)) as connection:
         graph = _builder().compile(checkpointer=SqliteSaver(connection))
-        yield supervise(graph, name=NAME, describe=_describe, result=_result, manager=manager)
+        yield supervise(
+            graph,
+            name=NAME,
+            describe=_describe,
+            result=_result,
+            manager=manager,
+            xai_runtime=reasons.runtime,
+        )

@@ -6,6 +6,7 @@ from feedback.client.errors import Conflict
 from feedback.client.wire.requests import RequestDraft
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
+from feedback.provenance.queries import messages_of
 from reviews.actions.filing import Filing, file, prepare
 from reviews.domain.policy import check_may_decide
 from reviews.entries import NO_OUTCOME
@@ -85,6 +86,8 @@ def _prepare_copy(earlier: Request, actor: Actor) -> Filing:
         {name: getattr(earlier, name) for name in (*asked, "requested_by")}
         | {name: getattr(event, name) for name in ("subject_id", "metadata", "execution_context")}
         | {
+            "provenance": event.provenance,
+            "messages": messages_of(event),
             "queue": (earlier.asked_queue or earlier.queue).name,
             "expires_in": allowed.total_seconds() or None,
         }

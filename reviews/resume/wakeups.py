@@ -1,5 +1,6 @@
-"""Waking whoever can resume a graph: workers through Celery, runners through their open claim."""
+"""Waking whoever waits on a graph: workers through Celery, runners and pages through a group."""
 
+from collections.abc import Sequence
 from uuid import UUID, uuid5
 
 from django.db.models.functions import Now
@@ -7,9 +8,14 @@ from django.db.models.functions import Now
 from feedback.log.live import announce
 from feedback.log.models import LeaseQuerySet
 from feedback.log.wakeups import wake
-from reviews.models import Delivery, Resumer, Thread
+from feedback.provenance.actions import on_new_records
+from feedback.provenance.models import Run
+from feedback.records.models import Event
+from reviews.live import inbox_group
+from reviews.models import Delivery, Request, Resumer, Thread
 
 RESUME_TASK = "desk.resume"
+_MOST_PAGES_WOKEN = 100
 
 
 def graph_channel(project_id: UUID, graph: str) -> str:
@@ -25,6 +31,21 @@ def wake_resumers(project_id: UUID, graph: str) -> None:
         wake(RESUME_TASK, channel, task_queue=channel)
     if Resumer.Kind.RUNNER in kinds:
         announce(channel)
+
+
+@on_new_records
+def wake_pages(project_id: UUID, runs: Sequence[Run]) -> None:
+    """A run's records come after its pause was filed, and after its delivery has finished."""
+    threads, names = {run.thread_id for run in runs} - {None}, {run.run_id for run in runs}
+    events = Event.objects.filter(project=project_id)
+    told_of = (
+        events.filter(thread_id__in=threads)
+        .values("pk")
+        .union(events.filter(run_id__in=names).values("pk"))
+    )
+    latest = Request.objects.filter(event__in=told_of).order_by("-position")[:_MOST_PAGES_WOKEN]
+    for request_id in latest.values_list("pk", flat=True):
+        announce(inbox_group(project_id), request_id=str(request_id))
 
 
 def threads_to_inspect() -> LeaseQuerySet[Thread]:

@@ -18,6 +18,7 @@ from feedback.client.documents import fingerprint, plain_text, to_json
 from feedback.client.errors import LeaseLost, describe_error
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import DELIVERY_MARK, VERSION_MARK, Options, thread_config
+from feedback.client.langgraph.recording import Recording
 from feedback.client.langgraph.sighting import (
     NO_SUCH_THREAD,
     UNKNOWN_NODE,
@@ -91,6 +92,7 @@ class _Try:
         self._delivery = turn.delivery
         self._thread = thread_config(turn.thread_id)
         self._has_run = False
+        self._recording: Recording | None = None
         self._state = self._read()
 
     def outcome(self) -> Outcome:
@@ -206,10 +208,11 @@ class _Try:
     def _run(self, input: Any) -> None:
         config, context = self._config(), self._options.context_from(self._turn.carried)
         driver = self._driver.fenced(self._turn.lease)
+        self._recording = Recording.start(self._options, self._turn.desk, config)
         self._turn.mark_attempted()
         self._has_run = True
         try:
-            driver.run(input, config, context)
+            driver.run(input, config, context, self._recording)
         except LeaseLost:
             raise
         except Exception as error:
@@ -263,8 +266,9 @@ class _Try:
         version = self._options.version
         if not self._has_run:
             version = metadata_of(self._state).get(VERSION_MARK, version) or None
+        run_id = self._recording.run_id if self._recording else None
         try:
-            thread = sight(self._state, self._options, version=version)
+            thread = sight(self._state, self._options, version=version, run_id=run_id)
         except Exception as error:
             problem = f"The thread's next question could not be filed: {describe_error(error)}"
             flagged = "needs_operator" if state == "delivered" else state

@@ -16,6 +16,7 @@ from feedback.client.concurrency import on_loop
 from feedback.client.errors import Misconfigured
 from feedback.client.langgraph.fence import FencedSaver
 from feedback.client.langgraph.options import thread_config
+from feedback.client.langgraph.recording import Recording
 from feedback.client.resuming import HeldLease
 
 logger = logging.getLogger(__name__)
@@ -85,20 +86,25 @@ class Driver:
             return bool(list(saver.list(config, filter=metadata, limit=1)))
         return bool(on_loop(self.loop, search()))
 
-    def run(self, input: Any, config: RunnableConfig, context: Any) -> None:
+    def run(
+        self, input: Any, config: RunnableConfig, context: Any, recording: Recording | None = None
+    ) -> None:
         """Run to the end or the next pause, with each step stored before the next begins."""
+        graph: Any = self.graph
+        if recording is not None:
+            graph, config = recording.runtime.instrument(graph), recording.marked(config)
         thread_id = config["configurable"]["thread_id"]
         options = self.streaming.options if self.streaming else {"stream_mode": "updates"}
         options = options | {"context": context, "durability": "sync"}
 
         async def run_async() -> None:
-            async for chunk in self.graph.astream(input, config, **options):
+            async for chunk in graph.astream(input, config, **options):
                 await self._hand_over(thread_id, chunk)
 
         if self.loop is not None:
             on_loop(self.loop, run_async())
             return
-        for chunk in self.graph.stream(input, config, **options):
+        for chunk in graph.stream(input, config, **options):
             if self.streaming and self.callback_loop:
                 on_loop(self.callback_loop, self._hand_over(thread_id, chunk))
 

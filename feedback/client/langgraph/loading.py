@@ -11,6 +11,7 @@ from contextlib import (
     ExitStack,
     contextmanager,
 )
+from dataclasses import replace
 from typing import Any
 
 from langgraph.checkpoint.memory import InMemorySaver
@@ -21,6 +22,7 @@ from feedback.client.errors import Misconfigured
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import Options
+from feedback.client.langgraph.recording import unwrapped
 from feedback.client.langgraph.supervised import SupervisedGraph
 
 logger = logging.getLogger(__name__)
@@ -29,10 +31,11 @@ logger = logging.getLogger(__name__)
 @contextmanager
 def opened(found: Any, *, name: str) -> Iterator[ResumableGraph]:
     with background_loop() as loop, ExitStack() as stack:
-        graph = found if isinstance(found, Pregel) else _build(found, name, loop, stack)
+        graph, runtime = unwrapped(found if _is_graph(found) else _build(found, name, loop, stack))
         options = Options(name=name)
         if isinstance(graph, SupervisedGraph):
             options, graph = graph.desk_options, graph.unsupervised()
+        options = replace(options, xai_runtime=options.xai_runtime or runtime)
         if options.name != name:
             raise Misconfigured(
                 f"--graph calls this graph {name!r}, but its agent reports as {options.name!r}. "
@@ -53,12 +56,16 @@ def _build(factory: Any, name: str, loop: asyncio.AbstractEventLoop, stack: Exit
         stack.callback(lambda: on_loop(loop, async_stack.aclose()))
     elif isinstance(made, AbstractContextManager):
         made = stack.enter_context(made)
-    if not isinstance(made, Pregel):
+    if not _is_graph(made):
         raise Misconfigured(
             f"--graph {name} must be a compiled graph, or a function without arguments that "
             f"returns or yields one. It is {type(made).__name__}."
         )
     return made
+
+
+def _is_graph(found: Any) -> bool:
+    return isinstance(unwrapped(found)[0], Pregel)
 
 
 def _takes_no_arguments(factory: Any) -> bool:

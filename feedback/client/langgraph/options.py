@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Interrupt
@@ -12,7 +12,11 @@ from feedback.client.errors import Misconfigured
 from feedback.client.manager import SyncFeedbackManager
 from feedback.client.masks import names_credential
 from feedback.client.resuming import HasThreads, ThreadDesk
+from feedback.client.wire.provenance import MAX_MESSAGES
 from feedback.client.wire.threads import ClaimRequest
+
+if TYPE_CHECKING:
+    from langgraph_xai import XAIRuntime
 
 OnNewInput = Literal["withdraw", "refuse"]
 OnUnreachable = Literal["spool", "raise"]
@@ -20,6 +24,8 @@ OnUnreachable = Literal["spool", "raise"]
 #: In checkpoints' metadata: the version that wrote one, and the delivery that it was written for.
 VERSION_MARK = "desk_version"
 DELIVERY_MARK = "desk_delivery"
+
+LAST_MESSAGES = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +41,8 @@ class Options:
     on_unreachable: OnUnreachable = "spool"
     lease_timeout: float = 60
     manager: HasThreads | None = None
+    xai_runtime: "XAIRuntime | None" = None
+    last_messages: int = LAST_MESSAGES
 
     def __post_init__(self) -> None:
         for option in ("carry", "accepts_versions"):
@@ -48,6 +56,8 @@ class Options:
                 f"`carry` would store {secret!r} in the desk. Carry an id instead, and look the "
                 "secret up in the `context` function."
             )
+        if type(self.last_messages) is not int or not 0 <= self.last_messages <= MAX_MESSAGES:
+            raise Misconfigured(f"`last_messages` must be a number from 0 to {MAX_MESSAGES}.")
         versions = {"version": self.version, "accepts_versions": list(self.accepts_versions)}
         ClaimRequest.from_input({"graph": self.name, "resumer": "-", **versions})
 

@@ -4,11 +4,13 @@ from collections import defaultdict
 from typing import Any
 
 import langgraph.types
-from langgraph.types import Interrupt, StateSnapshot
+from langgraph.types import Interrupt, PregelTask, StateSnapshot
 
 from feedback.client.errors import Misconfigured, describe_error
+from feedback.client.langgraph.conversation import last_messages
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import VERSION_MARK, Options, thread_config
+from feedback.client.langgraph.recording import reference_for
 from feedback.client.resuming.pauses import pause_from
 from feedback.client.wire.threads import Pause, Sighting
 
@@ -22,9 +24,12 @@ UNKNOWN_NODE = (
 )
 
 
-def sight(state: StateSnapshot, options: Options, *, version: str | None) -> Sighting:
+def sight(
+    state: StateSnapshot, options: Options, *, version: str | None, run_id: str | None = None
+) -> Sighting:
+    """`run_id` is langgraph-xai's, of the run that has just left the thread so."""
     pauses = {
-        interrupt.id: _pause(interrupt, state, options, node_id=task.name, task_id=task.id)
+        interrupt.id: _pause(interrupt, task, state, options, run_id)
         for task in state.tasks
         for interrupt in task.interrupts
     }
@@ -44,21 +49,37 @@ def look_at(driver: Driver, options: Options, thread_id: str) -> Sighting:
     return sight(state, options, version=version)
 
 
-def _pause(interrupt: Interrupt, state: StateSnapshot, options: Options, **place: str) -> Pause:
+def _pause(
+    interrupt: Interrupt,
+    task: PregelTask,
+    state: StateSnapshot,
+    options: Options,
+    run_id: str | None,
+) -> Pause:
     try:
         described = options.describe(interrupt, state.values) if options.describe else None
     except Exception as error:
         # Filing it undescribed could put it in a laxer queue than the author meant.
         raise Misconfigured(f"`describe` raised {describe_error(error)}") from error
     schema = interrupt.response_schema
-    return pause_from(
+    reference = reference_for(state, task.id, options, run_id)
+    place = {"node_id": task.name, "task_id": task.id}
+    pause = pause_from(
         interrupt.value,
         interrupt_id=interrupt.id,
         graph=options.name,
         response_schema=schema if isinstance(schema, dict) else None,
-        place=place,
+        place=place | ({"run_id": reference.run_id} if reference else {}),
         described=described,
     )
+    # What `describe` gives comes first.
+    if reference and pause.provenance is None:
+        pause.provenance = reference
+    if "messages" not in pause.model_fields_set and (
+        said := last_messages(state.values, count=options.last_messages, prompt=pause.prompt)
+    ):
+        pause.messages = said
+    return pause
 
 
 def checkpoint_id_of(state: StateSnapshot) -> str | None:

@@ -15,7 +15,7 @@ from collections.abc import (
 )
 from contextlib import aclosing, asynccontextmanager, closing, contextmanager
 from functools import partial
-from typing import Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.pregel import Pregel
@@ -25,12 +25,17 @@ from feedback.client.concurrency import despite_cancellation, in_thread, on_loop
 from feedback.client.errors import Misconfigured
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver, Graph, Streaming, call_back, checkpointer_of
-from feedback.client.langgraph.options import OnNewInput, OnUnreachable, Options
+from feedback.client.langgraph.options import LAST_MESSAGES, OnNewInput, OnUnreachable, Options
+from feedback.client.langgraph.recording import unwrapped
 from feedback.client.langgraph.supervision import DeskWarning, Run, reconcile
 from feedback.client.resuming import HasThreads
 from feedback.client.resuming.running import Runner
 from feedback.client.wire.requests import ReviewRequest
 from feedback.client.wire.threads import Outcome
+from feedback.client.xai.tap import tap_of
+
+if TYPE_CHECKING:
+    from langgraph_xai import XAIRuntime
 
 _WITHIN_A_TASK = "__pregel_task_id"
 
@@ -53,21 +58,20 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[Any]:
         # The inner stream is closed first: until then, the state may not show the pause.
-        with (
-            self._supervising(input, config, kwargs.get("context")) as marked,
-            closing(cast(Generator[Any], super().stream(input, marked, **kwargs))) as chunks,
-        ):
-            yield from chunks
+        with self._supervising(input, config, kwargs.get("context")) as run:
+            graph, marked = run.prepared(config or {}) if run else (super(), config)
+            with closing(cast(Generator[Any], graph.stream(input, marked, **kwargs))) as chunks:
+                yield from chunks
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        async with (
-            self._supervising_async(input, config, kwargs.get("context")) as marked,
-            aclosing(cast(AsyncGenerator[Any], super().astream(input, marked, **kwargs))) as chunks,
-        ):
-            async for chunk in chunks:
-                yield chunk
+        async with self._supervising_async(input, config, kwargs.get("context")) as run:
+            graph, marked = run.prepared(config or {}) if run else (super(), config)
+            stream = cast(AsyncGenerator[Any], graph.astream(input, marked, **kwargs))
+            async with aclosing(stream) as chunks:
+                async for chunk in chunks:
+                    yield chunk
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
         with self._supervising(supersteps, config, updates=True):
@@ -156,27 +160,27 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
     @contextmanager
     def _supervising(
         self, input: Any, config: RunnableConfig | None, context: Any = None, updates: bool = False
-    ) -> Iterator[RunnableConfig | None]:
+    ) -> Iterator[Run | None]:
         if (run := self._new_run(None, input, config, context, updates)) is None:
-            yield config
+            yield None
             return
         try:
             run.begin()
-            yield run.marked(config or {})
+            yield run
         finally:
             run.end(sys.exception())
 
     @asynccontextmanager
     async def _supervising_async(
         self, input: Any, config: RunnableConfig | None, context: Any = None, updates: bool = False
-    ) -> AsyncIterator[RunnableConfig | None]:
+    ) -> AsyncIterator[Run | None]:
         loop = asyncio.get_running_loop()
         if (run := self._new_run(loop, input, config, context, updates)) is None:
-            yield config
+            yield None
             return
         try:
             await in_thread(run.begin)
-            yield run.marked(config or {})
+            yield run
         finally:
             await despite_cancellation(in_thread(partial(run.end, sys.exception())))
 
@@ -204,6 +208,8 @@ def supervise(
     on_unreachable: OnUnreachable = "spool",
     lease_timeout: float = 60,
     manager: HasThreads | None = None,
+    xai_runtime: "XAIRuntime | None" = None,
+    last_messages: int = LAST_MESSAGES,
 ) -> SupervisedGraph:
     """A copy of a compiled graph that files a request for each of its pauses.
 
@@ -219,7 +225,14 @@ def supervise(
         on_unreachable: With the desk away, `spool` a thread that is not paused, or `raise`.
         lease_timeout: Seconds to wait for another process's run before raising `ThreadBusy`.
         manager: The desk to talk to, if not the one in `FEEDBACK_URL`.
+        xai_runtime: Records each run and resume, so that a request shows why it was asked. By
+            default, the one that instruments `graph`, or else the manager's.
+        last_messages: How many of the state's `messages` go with a pause. 0 sends none.
     """
+    graph, instrumented_by = unwrapped(graph)
+    xai_runtime = xai_runtime or instrumented_by or getattr(manager, "xai_runtime", None)
+    if xai_runtime is not None:
+        tap_of(xai_runtime)
     options = Options(
         name=name,
         describe=describe,
@@ -232,6 +245,8 @@ def supervise(
         on_unreachable=on_unreachable,
         lease_timeout=lease_timeout,
         manager=manager,
+        xai_runtime=xai_runtime,
+        last_messages=last_messages,
     )
     plain = _plain_copy(graph)
     if plain.interrupt_before_nodes or plain.interrupt_after_nodes:

@@ -18,6 +18,7 @@ from feedback.client.errors import LeaseLost, ThreadBusy, ThreadPaused, Unavaila
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import VERSION_MARK, Options, thread_config
+from feedback.client.langgraph.recording import Recording
 from feedback.client.langgraph.sighting import look_at, sight
 from feedback.client.resuming import Turn
 from feedback.client.resuming.backlog import Backlog
@@ -77,6 +78,7 @@ class Run:
         self._note: Note | None = None
         self._admitted = False
         self._answered: list[str] = []
+        self._recording: Recording | None = None
 
     def begin(self) -> None:
         with self._turns:
@@ -91,7 +93,7 @@ class Run:
                 self._admit(self._state())
                 self._backlog.work_off_in_background()
 
-    def marked(self, config: RunnableConfig) -> RunnableConfig:
+    def _marked(self, config: RunnableConfig) -> RunnableConfig:
         """The config to run with. Whoever finds a pause that we did not live to report can tell
         from the checkpoint which version made it.
         """
@@ -100,6 +102,14 @@ class Run:
         configurable = {**config.get("configurable", {}), "thread_id": self._thread_id}
         metadata = {**(config.get("metadata") or {}), **mark}
         return {**config, "configurable": configurable, "metadata": metadata}
+
+    def prepared(self, config: RunnableConfig) -> tuple[Any, RunnableConfig]:
+        """The graph to run, instrumented if there is a runtime, and its config."""
+        graph, config = self._driver.graph, self._marked(config)
+        self._recording = recording = Recording.start(self._options, self._desk, config)
+        if recording is None:
+            return graph, config
+        return recording.runtime.instrument(graph), recording.marked(config)
 
     def end(self, error: BaseException | None) -> None:
         self._visit.abandoned.set()
@@ -137,7 +147,8 @@ class Run:
     def _look(self) -> Sighting:
         if not self._admitted:
             return look_at(self._driver, self._options, self._thread_id)
-        return sight(self._state(), self._options, version=self._options.version)
+        run_id = self._recording.run_id if self._recording else None
+        return sight(self._state(), self._options, version=self._options.version, run_id=run_id)
 
     def _report(self) -> None:
         try:

@@ -13,6 +13,7 @@ from feedback.client.resuming.backlog import Backlog
 from feedback.client.resuming.desk import ThreadDesk
 from feedback.client.resuming.resumer import Resumable, Resumer
 from feedback.client.wire.threads import Claim, Outcome
+from feedback.client.xai.shipping import send_spooled
 
 logger = logging.getLogger(__name__)
 
@@ -58,6 +59,7 @@ class Runner:
             self._pollers.append(poller)
             poller.start()
             Backlog(self._desk, target).work_off_in_background()
+        send_spooled(self._desk)
 
     def drain(self, timeout: float = 30) -> bool:
         """Take no more work, and wait for what is under way. False if time ran out first."""

@@ -11,6 +11,7 @@ MAX_RECORD_BYTES = 32 * 1024
 #: For the records that tell what happened, and again for those that tell why.
 MAX_RUN_RECORDS = 2000
 MAX_MESSAGES = 20
+MAX_TOOL_CALLS = 50
 MAX_MESSAGE_BYTES = 8 * 1024
 
 
@@ -110,7 +111,7 @@ class Message(Wire):
 
     role: Identifier = Field(examples=["user", "assistant", "tool"])
     text: Text = ""
-    tool_calls: list[ToolCall] = Field(default=[], max_length=50)
+    tool_calls: list[ToolCall] = Field(default=[], max_length=MAX_TOOL_CALLS)
     name: Identifier | None = Field(default=None, description="In a tool's result, the tool.")
     tool_call_id: Identifier | None = None
     is_error: bool = False

@@ -12,6 +12,7 @@ from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import DeskError, Invalid, StaleDigest
 from feedback.client.wire.requests import Ballot
 from feedback.domain.actors import Permission
+from feedback.provenance.queries import why_of
 from reviews.actions import decide
 from reviews.actions.closing import already_closed
 from reviews.console import queries
@@ -105,6 +106,7 @@ def show(
         "triage": triage_of(request, actor=actor) if request.is_pending else None,
         "start": missing_resumer(request),
         "precedents": queries.precedents_of(request, actor=actor),
+        "why": why_of(request.event),
         "history": history_of(request),
         "listing": listing,
         "previous": previous,

@@ -1,0 +1,62 @@
+"""Having langgraph-xai record a supervised graph's runs, and tying its pauses to them."""
+
+import uuid
+from dataclasses import dataclass
+from typing import Any, Self
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import StateSnapshot
+
+from feedback.client.langgraph.options import Options
+from feedback.client.resuming import ThreadDesk
+from feedback.client.wire.events import FeedbackProvenanceReference
+from feedback.client.xai.tap import tap_of
+
+#: In a checkpoint's metadata, the run that wrote it.
+RUN_MARK = "langgraph_xai_run_id"
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One call of a graph, whose records go to the desk that the call is made for."""
+
+    runtime: Any
+    graph_name: str
+    run_id: str
+
+    @classmethod
+    def start(cls, options: Options, desk: ThreadDesk, config: RunnableConfig) -> Self | None:
+        if (runtime := options.xai_runtime) is None:
+            return None
+        # Within a call that is being recorded, the library starts no other run.
+        outer = runtime.current_run
+        named = outer.run_id if outer else (config.get("metadata") or {}).get("xai_run_id")
+        run_id = str(uuid.UUID(str(named)) if named else uuid.uuid4())
+        tap_of(runtime).route(run_id, desk)
+        return cls(runtime, options.name, run_id)
+
+    def marked(self, config: RunnableConfig) -> RunnableConfig:
+        marks = {"xai_run_id": self.run_id, "xai_graph_id": self.graph_name}
+        return {**config, "metadata": {**(config.get("metadata") or {}), **marks}}
+
+
+def unwrapped(graph: Any) -> tuple[Any, Any]:
+    """The graph within what `runtime.instrument` returned, and that runtime. Else it, and None."""
+    if type(graph).__module__.startswith("langgraph_xai."):
+        return graph.__wrapped__, graph.runtime
+    return graph, None
+
+
+def reference_for(
+    state: StateSnapshot, task_id: str, options: Options, run_id: str | None
+) -> FeedbackProvenanceReference | None:
+    """`run_id` is the run that has just paused. A node's second question writes no checkpoint, so
+    the checkpoint's mark serves only those who did not see the run.
+    """
+    run_id = run_id or dict(state.metadata or {}).get(RUN_MARK)  # type: ignore[assignment]
+    if not run_id:
+        return None
+    rivals = [task.id for task in state.tasks if task.interrupts and task.id != task_id]
+    tap = tap_of(options.xai_runtime) if options.xai_runtime else None
+    known = tap.reference(str(run_id), task_id=task_id, rivals=rivals) if tap else None
+    return known or FeedbackProvenanceReference(run_id=str(run_id))

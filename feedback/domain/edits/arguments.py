@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
-from feedback.domain.edits.text import READ_LIMIT, excerpts, normalised
+from feedback.domain.edits.text import READ_LIMIT, Tidy, excerpts
 
 MAX_VALUES = 5000
 MAX_DEPTH = 30
@@ -29,9 +29,11 @@ class Difference(NamedTuple):
 
 def text_of(value: Any) -> str:
     """A text itself, or the strings in arguments with a blank line between them."""
-    if isinstance(value, str):
-        return value
-    values = islice(_values(value, MAX_DEPTH), MAX_VALUES)
+    return _strings(value, MAX_VALUES)
+
+
+def _strings(value: Any, limit: int) -> str:
+    values = islice(_values(value, MAX_DEPTH), limit)
     return "\n\n".join(one for one in values if isinstance(one, str) and one)
 
 
@@ -42,17 +44,18 @@ def _values(value: Any, depth: int) -> Iterator[Any]:
             yield from _values(child, depth - 1)
 
 
-def differences(original: Any, corrected: Any) -> tuple[list[Difference], bool]:
+def differences(original: Any, corrected: Any, tidy: Tidy) -> tuple[list[Difference], bool]:
     """The values that differ, and whether every value was looked at."""
     pairs = list(islice(_pairs((), original, corrected), MAX_VALUES + 1))
-    found = [pair for pair in pairs[:MAX_VALUES] if pair and not _is_same(pair.before, pair.after)]
+    found = [pair for pair in pairs[:MAX_VALUES] if pair and not _is_same(pair, tidy)]
     return found, len(pairs) <= MAX_VALUES
 
 
-def changed_texts(changes: list[Difference]) -> Iterator[tuple[str, str]]:
+def changed_texts(changes: list[Difference], tidy: Tidy) -> Iterator[tuple[str, str]]:
     """The first changed strings. Together they get the reading that one text would."""
-    pairs = ((text_of(one.before), text_of(one.after)) for one in changes[:MAX_PATHS])
-    texts = [(normalised(a), normalised(b)) for a, b in islice(filter(any, pairs), MAX_STRINGS)]
+    share = MAX_VALUES // MAX_PATHS
+    pairs = ((_strings(a, share), _strings(b, share)) for _, a, b in changes[:MAX_PATHS])
+    texts = [(tidy(a), tidy(b)) for a, b in islice(filter(any, pairs), MAX_STRINGS)]
     sizes = [max(len(before), len(after), 1) for before, after in texts]
     for (before, after), size in zip(texts, sizes, strict=True):
         yield excerpts(before, after, max(READ_LIMIT * size // sum(sizes), _SHORT_STRING))
@@ -87,7 +90,8 @@ def _shared(one: list[Any], other: list[Any]) -> int:
     return next(unequal, min(len(one), len(other)))
 
 
-def _is_same(before: Any, after: Any) -> bool:
+def _is_same(pair: Difference, tidy: Tidy) -> bool:
+    _, before, after = pair
     if isinstance(before, str) and isinstance(after, str):
-        return before == after or normalised(before) == normalised(after)
+        return before == after or tidy(before) == tidy(after)
     return isinstance(before, bool) == isinstance(after, bool) and bool(before == after)

@@ -25,6 +25,10 @@ class Side:
     def topic(self) -> set[str]:
         return {stem for sentence in self.changed for stem in sentence.topic}
 
+    @cached_property
+    def size(self) -> int:
+        return sum(len(sentence.words) for sentence in self.changed)
+
     def count(self, name: str) -> int:
         return sum(sentence.count(name) for sentence in self.changed)
 
@@ -33,12 +37,18 @@ def compare(before: str, after: str, lexicon: Lexicon) -> tuple[Side, Side]:
     original, corrected = Draft(before, lexicon), Draft(after, lexicon)
     old, new = Side(original, corrected), Side(corrected, original)
     for side, other in (old, new), (new, old):
-        side.reworded = {one for one in side.changed if _is_reworded(one, side, other)}
+        # With its figures masked, a sentence may be the same though it has no topic to share.
+        masked = {tuple(one.terms) for one in other.changed}
+        side.reworded = {
+            one
+            for one in side.changed
+            if tuple(one.terms) in masked or _shares_topic(one, side, other)
+        }
         side.is_replaced = len(other.changed) >= len(side.changed)
     return old, new
 
 
-def _is_reworded(sentence: Sentence, side: Side, other: Side) -> bool:
+def _shares_topic(sentence: Sentence, side: Side, other: Side) -> bool:
     shared = len(sentence.topic & other.topic)
     if len(side.changed) == len(other.changed) == 1:
         return shared > 0 or not sentence.topic

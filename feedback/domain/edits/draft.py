@@ -13,6 +13,7 @@ from feedback.domain.edits.words import NUMBER, terms_of, words_of
 
 MAX_SENTENCES = 200
 _ITEM = re.compile(r"(?:[-*+\u2022\u2013]|\(?\d{1,2}[.)]|[a-z]\)|Step \d{1,2}[:.]) +")
+_FIELD = re.compile(r"(?!Subject|To:|From:)\**[A-Z][\w ]{1,24}\**:\** \S")
 _HEADING = re.compile(r"#{1,6} .+|\*\*[^*]{1,60}\*\*:?|[A-Z][A-Z &']{3,40}:?")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?\u3002])(?<!\b(?:Mr|Ms|Dr|St|vs)\.)"
@@ -57,6 +58,8 @@ class Draft:
     def __init__(self, text: str, lexicon: Lexicon) -> None:
         text, self.links = without_links(text)
         lines = [line.strip() for line in text.split("\n")]
+        if len(lines) > 2 * MAX_SENTENCES:
+            del lines[MAX_SENTENCES:-MAX_SENTENCES]
         closing, lines = take_closing(lines, lexicon)
         greeting, lines = take_greeting(lines, lexicon)
         self.greeting = Sentence(greeting, 0, lexicon)
@@ -72,6 +75,11 @@ class Draft:
         """Whether each list's items are numbered. One dash alone is no list."""
         items = [line for line in self.lines if _ITEM.match(line)]
         return {item[0].isalnum() for item in items} if len(items) > 1 else set()
+
+    @property
+    def has_fields(self) -> bool:
+        """Lines such as `Room: 12` are a list without bullets."""
+        return sum(bool(_FIELD.match(line)) for line in self.lines) > 1
 
     @property
     def has_headings(self) -> bool:

@@ -65,7 +65,7 @@ def _take_inline_closing(lines: list[str], lexicon: Lexicon) -> tuple[str, list[
         rest = last[stop.end() :]
         is_signed = rest.startswith(("-", "\u2013", "\u2014")) and _is_name(rest)
         # A bare "Thanks!" at the end of a line is gratitude; with a name it is a sign-off.
-        is_thanks = rest.lower().startswith("thank") and not rest.partition(",")[2]
+        is_thanks = "thank" in rest.lower() and not rest.partition(",")[2]
         if is_signed or (_is_sign_off(rest, lexicon) and not is_thanks):
             return rest, [*lines[:-1], last[: stop.end()].rstrip()]
     return "", lines

@@ -15,7 +15,7 @@ from feedback.domain.edits.change import compare
 from feedback.domain.edits.figures import replaces_a_figure
 from feedback.domain.edits.lexicon import DEFAULT_LEXICON, Lexicon
 from feedback.domain.edits.structure import changes_structure
-from feedback.domain.edits.text import excerpts, normalised
+from feedback.domain.edits.text import Tidy, excerpts, tidier_for
 from feedback.domain.edits.wording import wording_labels
 
 LABELS = (
@@ -55,14 +55,17 @@ class EditSummary:
 
 def label_edit(original: Any, corrected: Any, lexicon: Lexicon = DEFAULT_LEXICON) -> EditSummary:
     """Of two texts, or of two sets of tool arguments."""
-    before, after = normalised(text_of(original)), normalised(text_of(corrected))
+    texts = text_of(original), text_of(corrected)
+    tidy = tidier_for(*texts)
+    before, after = map(tidy, texts)
+    changes: list[Difference] = []
     if isinstance(original, str) and isinstance(corrected, str):
-        changes, differs = [], before != after
+        differs = before != after
         labels = {*_length_labels(before, after), *_text_labels(*excerpts(before, after), lexicon)}
     else:
-        changes, is_complete = differences(original, corrected)
+        changes, is_complete = differences(original, corrected, tidy)
         differs = bool(changes) or (not is_complete and original != corrected)
-        labels = set(_argument_labels(changes, lexicon))
+        labels = set(_argument_labels(changes, lexicon, tidy))
         if any(_is_prose(change.before) or _is_prose(change.after) for change in changes):
             labels.update(_length_labels(before, after))
     return EditSummary(
@@ -96,10 +99,10 @@ def _text_labels(before: str, after: str, lexicon: Lexicon) -> Iterator[str]:
     yield from (label for label, applies in changes.items() if applies)
 
 
-def _argument_labels(changes: list[Difference], lexicon: Lexicon) -> Iterator[str]:
+def _argument_labels(changes: list[Difference], lexicon: Lexicon, tidy: Tidy) -> Iterator[str]:
     if any(_is_number(change.before) and _is_number(change.after) for change in changes):
         yield "change_number"
-    for before, after in changed_texts(changes):
+    for before, after in changed_texts(changes, tidy):
         yield from _text_labels(before, after, lexicon)
 
 

@@ -4,13 +4,11 @@ from collections import Counter
 from itertools import pairwise
 
 from feedback.domain.edits.change import Side
-from feedback.domain.edits.draft import Sentence
+from feedback.domain.edits.draft import Draft, Sentence
 
 
 def changes_structure(old: Side, new: Side) -> bool:
-    if old.draft.list_kinds != new.draft.list_kinds:
-        return True
-    if old.draft.has_headings != new.draft.has_headings:
+    if _layout(old.draft) != _layout(new.draft):
         return True
     forwards, backwards = _counterparts(old, new), _counterparts(new, old)
     places = sorted(
@@ -23,6 +21,10 @@ def changes_structure(old: Side, new: Side) -> bool:
         after < before or (first == second) != (before == after)
         for (first, before), (second, after) in pairwise(places)
     )
+
+
+def _layout(draft: Draft) -> tuple[set[bool], bool, bool]:
+    return draft.list_kinds, draft.has_fields, draft.has_headings
 
 
 def _counterparts(side: Side, other: Side) -> dict[Sentence, Sentence]:

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
-READ_LIMIT = 8000
-UNICODE_LIMIT = 100_000
+READ_LIMIT = 6000
+TIDY_LIMIT = 30_000
 _CONTEXT = 400
 _PLAIN_FORMS = {
     "'": "\u2018\u2019\u201a\u201b\u02bc",
@@ -17,14 +18,30 @@ _PLAIN_FORMS = {
 _MARKS = re.compile(r"[^\w\s\x00-\x7f]{30}")
 
 
+type Tidy = Callable[[str], str]
+
+
+def tidier_for(before: str, after: str) -> Tidy:
+    """One for both sides, so that tidying itself never makes them differ."""
+    return normalised if max(len(before), len(after)) <= TIDY_LIMIT else _roughly_normalised
+
+
 def normalised(text: str) -> str:
     if not text.isascii():
-        if len(text) <= UNICODE_LIMIT:
-            text = unicodedata.normalize("NFC", _MARKS.sub("\\g<0>\u200b", text))
+        text = unicodedata.normalize("NFC", _MARKS.sub("\\g<0>\u200b", text))
+    return "\n".join(map(str.rstrip, _plain(text).splitlines())).strip()
+
+
+def _roughly_normalised(text: str) -> str:
+    return _plain(text).replace("\r\n", "\n").strip()
+
+
+def _plain(text: str) -> str:
+    if not text.isascii():
         for plain, variants in _PLAIN_FORMS.items():
             for variant in variants:
                 text = text.replace(variant, plain)
-    return "\n".join(map(str.rstrip, text.splitlines())).strip()
+    return text
 
 
 def excerpts(before: str, after: str, limit: int = READ_LIMIT) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from statistics import fmean
 
 from feedback.domain.edits.change import Side
 from feedback.domain.edits.draft import Sentence
@@ -36,7 +37,9 @@ def _sets_deadline(sentence: Sentence) -> bool:
     times = {span.start for span in found.get("times", ())}
     if sentence.count("deadlines") or any(s.end in times for s in found.get("time_limits", ())):
         return True
-    return bool(sentence.count("urgent_times")) and _asks(sentence)
+    # "Tomorrow" is a deadline in an order or a promise, but not in an invitation or in news.
+    is_near = sentence.count("near_times") and not sentence.text.endswith("?")
+    return bool(is_near and (sentence.count("promises") or _asks(sentence)))
 
 
 def _asks(sentence: Sentence) -> bool:
@@ -50,7 +53,8 @@ def _asks(sentence: Sentence) -> bool:
 
 
 def _recalls(sentence: Sentence) -> bool:
-    return bool(sentence.count("shared_history"))
+    is_past_encounter = sentence.count("encounters") and sentence.count("past_times")
+    return bool(is_past_encounter or sentence.count("shared_history"))
 
 
 def _warmth_shift(old: Side, new: Side, is_recast: bool) -> int:
@@ -84,16 +88,30 @@ def _politeness(side: Side) -> int:
 
 
 def _formality_shift(old: Side, new: Side) -> float:
-    body = _register(new) - _register(old) + _contraction_shift(old, new)
+    body = _register(new, old) - _register(old, new) + _contraction_shift(old, new)
     frame = _frame_register(new) - _frame_register(old)
-    shift = body + max(-1, min(frame, 1)) / 2 if abs(body) >= 1 else 0
+    hints = _clamped(frame) / 2 + _clamped(int(2 * _word_length_shift(old, new))) / 2
+    shift = body + hints if abs(body) >= 1 else 0
     return shift if abs(shift) >= _CLEARLY else 0
 
 
-def _register(side: Side) -> float:
+def _clamped(value: int) -> int:
+    return max(-1, min(value, 1))
+
+
+def _word_length_shift(old: Side, new: Side) -> float:
+    """Formal words are longer, whether or not a list has them."""
+    before, after = ([len(word) for one in s.reworded for word in one.words] for s in (old, new))
+    return fmean(after) - fmean(before) if min(len(before), len(after)) >= 6 else 0
+
+
+def _register(side: Side, other: Side) -> float:
+    # A much longer text has more formal words at the same register.
+    scale = min(1, 1.5 * other.size / max(side.size, 1))
+
     def formality(sentence: Sentence) -> float:
         casual = sentence.count("casual") + 1.5 * sentence.count("slang")
-        return sentence.count("formal") - casual
+        return scale * sentence.count("formal") - casual
 
     def is_rewritten(sentence: Sentence) -> bool:
         return sentence in side.reworded or side.is_replaced

@@ -6,7 +6,7 @@ CLAUSE = "^"
 NUMBER = "#"
 
 # `\w` leaves out combining marks, which are the vowels of many scripts.
-_LETTERS = r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e4e])++"
+_LETTERS = r"(?:[^\W_]++|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e4e]++)++"
 _WORD = re.compile(rf"{_LETTERS}(?:(?:'|(?<=\d)[.,:/](?=\d)){_LETTERS})*+")
 _WORD_OR_PAUSE = re.compile(rf"{_WORD.pattern}|[,;:(\u2013\u2014]| --? ")
 _PAUSES = frozenset([*",;:(\u2013\u2014", " - ", " -- "])

@@ -19,7 +19,6 @@ class Side:
             if unmatched[sentence.text] < 0:
                 self.changed.append(sentence)
         self.reworded: set[Sentence] = set()
-        self.is_replaced = False
 
     @cached_property
     def topic(self) -> set[str]:
@@ -44,7 +43,6 @@ def compare(before: str, after: str, lexicon: Lexicon) -> tuple[Side, Side]:
             for one in side.changed
             if tuple(one.terms) in masked or _shares_topic(one, side, other)
         }
-        side.is_replaced = len(other.changed) >= len(side.changed)
     return old, new
 
 

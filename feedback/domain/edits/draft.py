@@ -9,7 +9,7 @@ from feedback.domain.edits.frame import take_closing, take_greeting
 from feedback.domain.edits.lexicon import Lexicon
 from feedback.domain.edits.links import without_links
 from feedback.domain.edits.phrases import Found
-from feedback.domain.edits.words import NUMBER, terms_of, words_of
+from feedback.domain.edits.words import CLAUSE, NUMBER, terms_of, words_of
 
 MAX_SENTENCES = 200
 _ITEM = re.compile(r"(?:[-*+\u2022\u2013]|\(?\d{1,2}[.)]|[a-z]\)|Step \d{1,2}[:.]) +")
@@ -46,7 +46,7 @@ class Sentence:
     def topic(self) -> set[str]:
         """The stems of the words that carry its meaning."""
         plain = {self.terms[span.start] for span in self.found.get("stop_words", ())}
-        words = set(self.terms) - plain - {NUMBER, self.terms[0]}
+        words = set(self.terms) - plain - {NUMBER, CLAUSE}
         figures = {word for word in self.words if word[0].isdigit()}
         return {word.removesuffix("s")[:5] for word in words} | figures
 

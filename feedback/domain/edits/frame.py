@@ -51,7 +51,8 @@ def take_closing(lines: list[str], lexicon: Lexicon) -> tuple[str, list[str]]:
         line = lines[at]
         if _is_sign_off(line, lexicon) or (start < end and _leads_to_a_name(line)):
             return "\n".join(lines[at:end]), lines[:at] + lines[end:]
-        if not _is_signature(line):
+        is_bare_name = at == filled[-1] and line.isalpha()
+        if not (is_bare_name or _is_signature(line)):
             break
         start = at
     if start < end and (not lines[start - 1] or lines[start - 1].endswith((".", "!", "?"))):

@@ -31,7 +31,7 @@ def lost_runs(old: list[Sentence], new: list[Sentence]) -> Iterator[list[str]]:
             yield sentence.words
             continue
         for words in _cuts(sentence, survives):
-            if not left.issuperset(filter(carries_meaning, words)):
+            if any(carries_meaning(word) and word not in left for word in words):
                 yield _without_outer_figures(words)
 
 

@@ -1,26 +1,26 @@
 """Labels that rest on the phrase lists. Each measure is positive for more, negative for less."""
 
-import re
 from collections.abc import Callable, Iterator
-from statistics import fmean
 
 from feedback.domain.edits.change import Side
 from feedback.domain.edits.draft import Sentence
-from feedback.domain.edits.words import is_contraction, spelt_out
+from feedback.domain.edits.formality import formality_shift
+from feedback.domain.edits.words import CLAUSE
 
-_EMOJI = re.compile(r"[\U0001f300-\U0001faff\u2600-\u27bf]|(?<!\S)[:;]-?[)D(P](?!\w)|!!|\?!")
 _WARMTH = ("thanks", "apologies", "empathy", "good_wishes")
 _CLEARLY = 2
+_BEYOND_DOUBT = 3
 
 
 def wording_labels(old: Side, new: Side) -> Iterator[str]:
-    formality = _formality_shift(old, new)
+    formality, tone = _register_and_tone(old, new)
+    requests = _request_shift(old, new, bool(formality or tone))
     measures = {
         ("add_formality", "remove_formality"): formality,
         ("add_warmth", "remove_warmth"): _warmth_shift(old, new, bool(formality)),
-        ("strengthen_tone", "soften_tone"): _tone_shift(old, new, bool(formality)),
+        ("strengthen_tone", "soften_tone"): tone,
         ("add_deadline", "remove_deadline"): _arrival(old, new, _sets_deadline),
-        ("add_call_to_action", "remove_call_to_action"): _arrival(old, new, _asks),
+        ("add_call_to_action", "remove_call_to_action"): requests,
         ("add_relationship_context", "remove_relationship_context"): _arrival(old, new, _recalls),
     }
     for (more, less), shift in measures.items():
@@ -47,7 +47,7 @@ def _asks(sentence: Sentence) -> bool:
         return True
     orders = {span.start for span in sentence.found.get("imperatives", ())}
     openings = {span.end for span in sentence.found.get("imperative_leads", ())}
-    openings.update(at + 1 for at, term in enumerate(sentence.terms) if term == sentence.terms[0])
+    openings.update(at + 1 for at, term in enumerate(sentence.terms) if term == CLAUSE)
     is_question = sentence.text.endswith("?") and sentence.count("inviting_questions")
     return bool(orders & openings or is_question)
 
@@ -69,11 +69,21 @@ def _warmth(side: Side) -> int:
     return sum(bool(sentence.count(name)) for sentence in side.changed for name in _WARMTH)
 
 
-def _tone_shift(old: Side, new: Side, is_recast: bool) -> float:
-    shift = _firmness(new) - _firmness(old)
-    if any(map(_asks, old.changed)) and any(map(_asks, new.changed)) and not is_recast:
-        shift += _politeness(old) - _politeness(new)
-    return shift if abs(shift) >= (_CLEARLY + 1 if is_recast else 1) else 0
+def _register_and_tone(old: Side, new: Side) -> tuple[float, float]:
+    """Each moves the other's words about, so beside a clear one the other must be clearer still."""
+    formality, tone = formality_shift(old, new), _firmness(new) - _firmness(old)
+    if abs(formality) >= (_BEYOND_DOUBT if abs(tone) >= _CLEARLY else _CLEARLY):
+        return formality, tone if abs(tone) >= _BEYOND_DOUBT else 0
+    if any(map(_asks, old.changed)) and any(map(_asks, new.changed)):
+        tone += _politeness(old) - _politeness(new)
+    return 0, tone if abs(tone) >= 1 else 0
+
+
+def _request_shift(old: Side, new: Side, is_recast: bool) -> int:
+    # Sentences recast one for one ask what they asked before, though a list may know only one form.
+    if is_recast and len(old.reworded) == len(old.changed) == len(new.changed):
+        return 0
+    return _arrival(old, new, _asks)
 
 
 def _firmness(side: Side) -> float:
@@ -85,60 +95,3 @@ def _firmness(side: Side) -> float:
 
 def _politeness(side: Side) -> int:
     return max(sentence.count("polite") for sentence in side.changed if _asks(sentence))
-
-
-def _formality_shift(old: Side, new: Side) -> float:
-    body = _register(new, old) - _register(old, new) + _contraction_shift(old, new)
-    frame = _frame_register(new) - _frame_register(old)
-    hints = _clamped(frame) / 2 + _clamped(int(2 * _word_length_shift(old, new))) / 2
-    shift = body + hints if abs(body) >= 1 else 0
-    return shift if abs(shift) >= _CLEARLY else 0
-
-
-def _clamped(value: int) -> int:
-    return max(-1, min(value, 1))
-
-
-def _word_length_shift(old: Side, new: Side) -> float:
-    """Formal words are longer, whether or not a list has them."""
-    before, after = ([len(word) for one in s.reworded for word in one.words] for s in (old, new))
-    return fmean(after) - fmean(before) if min(len(before), len(after)) >= 6 else 0
-
-
-def _register(side: Side, other: Side) -> float:
-    # A much longer text has more formal words at the same register.
-    scale = min(1, 1.5 * other.size / max(side.size, 1))
-
-    def formality(sentence: Sentence) -> float:
-        casual = sentence.count("casual") + 1.5 * sentence.count("slang")
-        return scale * sentence.count("formal") - casual
-
-    def is_rewritten(sentence: Sentence) -> bool:
-        return sentence in side.reworded or side.is_replaced
-
-    emoji = sum(len(_EMOJI.findall(sentence.text)) for sentence in side.changed)
-    weighed = (formality(one) * (1 if is_rewritten(one) else 0.4) for one in side.changed)
-    return sum(weighed) - (emoji and emoji + 0.5)
-
-
-def _frame_register(side: Side) -> int:
-    parts = side.draft.greeting, side.draft.closing
-    return sum(part.count("formal") - part.count("casual") - part.count("slang") for part in parts)
-
-
-def _contraction_shift(old: Side, new: Side) -> float:
-    return _spelt_out(old, new) - _spelt_out(new, old)
-
-
-def _spelt_out(side: Side, other: Side) -> float:
-    """Contractions of one side that the other writes in full, or does without."""
-    mine, theirs = _contractions(side), _contractions(other)
-    if len(mine) <= len(theirs):
-        return 0
-    prose = " ".join(" ".join(sentence.words) for sentence in other.changed)
-    in_full = sum(" ".join(spelt_out(word)) in prose.replace("cannot", "can not") for word in mine)
-    return min(in_full, len(mine) - len(theirs)) + (0.5 if not theirs and other.reworded else 0)
-
-
-def _contractions(side: Side) -> list[str]:
-    return [word for one in side.changed for word in one.words if is_contraction(word)][:20]

@@ -8,7 +8,8 @@ NUMBER = "#"
 # `\w` leaves out combining marks, which are the vowels of many scripts.
 _LETTERS = r"(?:[^\W_]++|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e4e]++)++"
 _WORD = re.compile(rf"{_LETTERS}(?:(?:'|(?<=\d)[.,:/](?=\d)){_LETTERS})*+")
-_WORD_OR_PAUSE = re.compile(rf"{_WORD.pattern}|[,;:(\u2013\u2014]| --? ")
+# A percent sign stays as a term, so that "by 5%" does not read as "by 5".
+_WORD_OR_PAUSE = re.compile(rf"{_WORD.pattern}|[,;:(%\u2013\u2014]| --? ")
 _PAUSES = frozenset([*",;:(\u2013\u2014", " - ", " -- "])
 _ENDINGS = {"re": "are", "ve": "have", "ll": "will", "d": "would", "m": "am"}
 _IRREGULAR = {

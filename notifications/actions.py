@@ -8,7 +8,7 @@ from feedback.log import outbox
 from feedback.log.models import Job
 from feedback.log.transactions import atomic_write
 from notifications.channels import Channel
-from notifications.queries import failing, find_channel, find_send, in_channels, sends_of
+from notifications.queries import failing, find_channel, find_send, is_optional, sends_of
 
 
 def send_test(name: str, *, actor: Actor) -> Channel:
@@ -32,12 +32,14 @@ def retry_all(*, actor: Actor) -> int:
 
 
 def dismiss_send(send_id: UUID, *, actor: Actor) -> Job:
-    """Stop showing a notification that failed. Other work, such as a deadline, has to be done."""
+    """Stop showing a notification or a handler that failed."""
     actor.require(Permission.MANAGE)
     with atomic_write():
-        sends = sends_of(actor).filter(in_channels(), pk=send_id)
+        sends = sends_of(actor).filter(is_optional(), pk=send_id)
         sends.filter(state=Job.State.FAILED).update(state=Job.State.DISMISSED)
     send = find_send(send_id, actor=actor)
     if send.state != Job.State.DISMISSED:
-        raise Conflict("Only a notification that has failed for good can be dismissed.")
+        raise Conflict(
+            "Only a notification or a handler that has failed for good can be dismissed."
+        )
     return send

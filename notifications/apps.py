@@ -6,6 +6,7 @@ class NotificationsConfig(AppConfig):
 
     def ready(self) -> None:
         from feedback.log import registry
-        from notifications import pruning
+        from notifications import custom, pruning
 
         registry.add_sweep(pruning.sweep)
+        custom.register()

@@ -1,4 +1,7 @@
-"""What a channel is. Each is a Django app in its own folder, and registers itself when ready."""
+"""What a channel is. Each of ours is a Django app in its own folder, and registers itself.
+
+An operator's needs only `feedback.contracts.Channel`, which `custom` builds up to this.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
@@ -14,8 +17,10 @@ class Channel(Protocol):
     #: Its outbox lane: each of its job kinds is `NAME.something`.
     name: str
     label: str
-    #: The name of the URL of its own settings page.
-    page: str
+
+    @property
+    def page(self) -> str | None:
+        """The name of the URL of its own settings page, if it has one."""
 
     @property
     def jobs(self) -> Mapping[str, Callable[[Job], None]]:

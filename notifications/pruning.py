@@ -8,7 +8,7 @@ from django.utils import timezone
 from feedback.log.fields import first_id_at
 from feedback.log.models import Job
 from feedback.log.transactions import atomic_write
-from notifications.queries import in_channels
+from notifications.queries import is_optional
 
 KEPT_FOR = timedelta(days=30)
 _EVERY_SECONDS = 600
@@ -27,7 +27,7 @@ def prune() -> int:
     """A send that failed stays until someone retries or dismisses it."""
     limit = timezone.now() - KEPT_FOR
     old = Job.objects.filter(
-        in_channels(),
+        is_optional(),
         id__lt=first_id_at(limit),
         finished_at__lt=limit,
         state__in=(Job.State.DONE, Job.State.DISMISSED),

@@ -12,6 +12,10 @@ from feedback.client.errors import NotFound
 from feedback.domain.actors import Actor, Permission
 from feedback.log.fields import first_id_at
 from feedback.log.models import Job
+from feedback.log.outbox import lane_of
+from feedback.routing.handlers import IS_ROUTING_JOB, ROUTER_JOB
+from feedback.routing.handlers import LANE as HANDLER_LANE
+from notifications.buses.publishing import LANE as BUS_LANE
 from notifications.channels import Channel, channels
 from reviews.models import Request
 
@@ -34,6 +38,23 @@ def in_channel(name: str) -> Q:
 
 def in_channels() -> Q:
     return Q(pk__in=[]) | Q.create([*map(in_channel, channels)], connector=Q.OR)
+
+
+def is_optional() -> Q:
+    """Work that an admin may give up on. The rest, such as a deadline, has to be done."""
+    return in_channels() | IS_ROUTING_JOB | Q(kind__startswith=BUS_LANE)
+
+
+def label_of(send: Job) -> str | None:
+    """What to call a send that `is_optional`."""
+    lane = lane_of(send.kind)
+    if lane in channels:
+        return channels[lane].label
+    if lane.startswith(HANDLER_LANE):
+        return f"Handler {send.payload['handler']}"
+    if lane.startswith(BUS_LANE):
+        return f"Bus {lane.removeprefix(BUS_LANE)}"
+    return "Router" if send.kind == ROUTER_JOB else None
 
 
 def find_channel(name: str) -> Channel:

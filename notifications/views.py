@@ -14,9 +14,11 @@ from feedback.domain.actors import Permission
 from feedback.log import outbox
 from feedback.log.live import wait_for
 from feedback.log.models import Job
+from feedback.routing.handlers import LANE, ROUTER_JOB
+from feedback.routing.links import url_of
 from notifications import actions
 from notifications.channels import channels
-from notifications.queries import failing, requests_told_of, sends_of, standing_of
+from notifications.queries import failing, label_of, requests_told_of, sends_of, standing_of
 from notifications.wire import state_of
 from reviews.models import Delivery
 
@@ -59,10 +61,15 @@ def failed_sends(visit: Visit) -> HttpResponse:
     requests = requests_told_of(page)
     context = {
         "page": page,
-        "rows": [(s, channels.get(outbox.lane_of(s.kind)), requests.get(s.about)) for s in page],
+        "rows": [(s, label_of(s), requests.get(s.about), _event_url(visit, s)) for s in page],
         "flagged": Delivery.objects.flagged().filter(project=visit.actor.project_id).count(),
     }
     return render(visit, "notifications/failed.html", context)
+
+
+def _event_url(visit: Visit, send: Job) -> str | None:
+    is_routing = send.kind == ROUTER_JOB or send.kind.startswith(LANE)
+    return url_of(send.about, visit.member.project.slug) if is_routing else None
 
 
 @require_POST

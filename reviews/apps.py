@@ -7,7 +7,8 @@ class ReviewsConfig(AppConfig):
     def ready(self) -> None:
         from feedback.domain.actors import RULE
         from feedback.log import registry
-        from reviews import entries, live, rules
+        from feedback.routing.dispatching import add_handler
+        from reviews import entries, handler, live, rules
         from reviews.actions import closing, timers, triage
         from reviews.resume import wakeups
 
@@ -19,3 +20,7 @@ class ReviewsConfig(AppConfig):
         registry.add_job_kind(timers.ESCALATION_JOB, timers.escalate)
         registry.add_job_kind(triage.LAPSE_JOB, triage.lapse_claim)
         registry.add_sweep(wakeups.sweep)
+        add_handler("review", handler.OFFER)
+        registry.add_eraser(handler.erase_reviews)
+        registry.add_subscriber(handler.notice_verdicts)
+        registry.add_job_kind(handler.VERDICT_JOB, handler.follow_verdict)

@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from feedback.routing import views
+
+urlpatterns = [
+    path("settings/routes/", views.routes, name="routes"),
+    path("settings/routes/new/", views.new_route, name="new_route"),
+    # A level down, so that a route can be called `new`.
+    path("settings/routes/named/<name>/", views.route, name="route"),
+    path("settings/routes/named/<name>/remove/", views.remove, name="remove_route"),
+]

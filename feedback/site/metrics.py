@@ -21,6 +21,7 @@ from feedback.site import problems
 _MEASURES = (
     "reviews.metrics.measure",
     "feedback.log.metrics.measure",
+    "feedback.routing.metrics.measure",
     "notifications.metrics.measure",
 )
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -55,13 +56,14 @@ def _projects_for(request: HttpRequest) -> list[Project]:
 def _exposition(gauges: Sequence[Gauge]) -> bytes:
     """Imported on use: most desks are never scraped."""
     from prometheus_client import generate_latest
-    from prometheus_client.core import GaugeMetricFamily
+    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
     class Scrape:
         def collect(self) -> Iterator[Any]:
             for gauge in gauges:
                 name = f"feedback_desk_{gauge.name}"
-                family = GaugeMetricFamily(name, gauge.help, labels=gauge.labels)
+                kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+                family = kind(name, gauge.help, labels=gauge.labels)
                 for labels, value in gauge.values.items():
                     family.add_metric(labels, value)
                 yield family

@@ -5,7 +5,10 @@ class EmailConfig(AppConfig):
     name = "notifications.email"
 
     def ready(self) -> None:
+        from feedback.routing.dispatching import add_handler
         from notifications.channels import add_channel
+        from notifications.email import notify
         from notifications.email.channel import Email
 
         add_channel(Email())
+        add_handler("email", notify.OFFER)

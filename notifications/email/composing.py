@@ -12,6 +12,7 @@ from django.utils.encoding import punycode
 
 from feedback.access.models import Member
 from feedback.client.documents import plain_text
+from feedback.contracts import Notification
 from feedback.log.models import Job
 from notifications.email.models import Notice
 from reviews.console.display.glimpses import glimpse_of
@@ -74,15 +75,26 @@ def trial_mail(job: Job, member: Member) -> EmailMultiAlternatives:
     return _mail(job, member, "A test from Feedback Desk", heading="Email works", is_test=True)
 
 
-def _mail(job: Job, member: Member, subject: str, **context: Any) -> EmailMultiAlternatives:
+def notification_mail(told: Notification, member: Member) -> EmailMultiAlternatives:
+    subject, lines = f"{told.title} ({told.id.hex[-6:]})", told.text.splitlines()
+    return _mail(told, member, subject, "note.txt", heading=told.title, lines=lines, url=told.url)
+
+
+def _mail(
+    send: Job | Notification,
+    member: Member,
+    subject: str,
+    text_template: str = "mail.txt",
+    **context: Any,
+) -> EmailMultiAlternatives:
     project = member.project.slug
     context |= {
         "project": project,
         "inbox_url": f"{settings.PUBLIC_URL}/?project={project}",
         "account_url": f"{settings.PUBLIC_URL}/settings/?project={project}",
     }
-    headers = {"Message-ID": _message_id(str(job.id)), "Auto-Submitted": "auto-generated"}
-    text = render_to_string("email/mail.txt", context)
+    headers = {"Message-ID": _message_id(str(send.id)), "Auto-Submitted": "auto-generated"}
+    text = render_to_string(f"email/{text_template}", context)
     mail = EmailMultiAlternatives(
         f"[{project}] {subject}", text, to=[member.email], headers=headers
     )

@@ -5,7 +5,10 @@ class SlackConfig(AppConfig):
     name = "notifications.slack"
 
     def ready(self) -> None:
+        from feedback.routing.dispatching import add_handler
         from notifications.channels import add_channel
+        from notifications.slack import notify
         from notifications.slack.channel import Slack
 
         add_channel(Slack())
+        add_handler("slack", notify.OFFER)

@@ -5,9 +5,11 @@ class WebhooksConfig(AppConfig):
     name = "notifications.webhooks"
 
     def ready(self) -> None:
+        from feedback.routing.dispatching import add_handler
         from notifications.channels import add_channel
-        from notifications.webhooks import entries
+        from notifications.webhooks import entries, notify
         from notifications.webhooks.channel import Webhooks
 
         entries.register()
         add_channel(Webhooks())
+        add_handler("webhook", notify.OFFER)

@@ -13,8 +13,10 @@ _OVERLAPS = [(DAY, "For a day"), (7 * DAY, "For a week"), (0, "Not at all: it ha
 class _TargetForm(ActionForm):
     url = forms.CharField(label="URL", widget=forms.URLInput({"autocomplete": "off"}))
     topics = NamesField(
+        required=False,
         initial="request.*, delivery.*",
-        help_text="Types of entry, comma-separated. * stands for one part, and > for the rest.",
+        help_text="Types of entry, comma-separated. * stands for one part, and > for the rest. "
+        "With none, it gets only what routes send it.",
     )
 
     def as_draft(self) -> EndpointDraft:

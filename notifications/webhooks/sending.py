@@ -51,13 +51,16 @@ def send_test(job: Job) -> None:
 
 
 def _send(job: Job, body: str) -> None:
-    endpoint = Endpoint.objects.get(pk=job.about)
+    deliver(Endpoint.objects.get(pk=job.about), webhook_id_of(job), body)
+
+
+def deliver(endpoint: Endpoint, webhook_id: str, body: str) -> None:
     if endpoint.removed_at is not None:
         raise GiveUp("The endpoint has been removed.")
     if not endpoint.is_enabled:
         raise GiveUp("The endpoint is disabled. Enable it, and then retry.")
     try:
-        headers = _HEADERS | signed_headers(endpoint, webhook_id_of(job), body)
+        headers = _HEADERS | signed_headers(endpoint, webhook_id, body)
     except Unreadable:
         raise GiveUp(
             "The endpoint's secret cannot be decrypted. If FEEDBACK_SECRET_KEY has changed, "

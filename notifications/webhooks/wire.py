@@ -43,9 +43,9 @@ class EndpointName(Wire):
 class EndpointDraft(Wire):
     url: Annotated[Text, Field(max_length=2000), AfterValidator(_check_url)]
     topics: list[Topic] = Field(
-        min_length=1,
         max_length=50,
-        description="Patterns of entry types: `*` is one segment, and `>` the rest.",
+        description="Patterns of entry types: `*` is one segment, and `>` the rest. "
+        "With none, it gets only what routes send it.",
     )
     is_enabled: bool = Field(default=True, strict=True)
 

@@ -304,7 +304,7 @@ def test_a_private_address_is_refused_when_stored_and_again_at_each_send(
     [
         *[("url", url) for url in ("ftp://a", "http://u:p@127.0.0.1", "http://[", "http://\0", 1)],
         *[("url", url) for url in ("http://127.0.0.1:0", "http://unknown.example")],
-        *[("topics", t) for t in ([], ">", ["requets.*"], ["a..b"], ["webhook.*"], ["\ud800"])],
+        *[("topics", t) for t in (">", ["requets.*"], ["a..b"], ["webhook.*"], ["\ud800"])],
         ("topics", ["request.commented"]),
         ("is_enabled", "no"),
         ("secret", "mine"),

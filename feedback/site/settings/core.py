@@ -18,10 +18,11 @@ INSTALLED_APPS = [
     "feedback.learning",
     "reviews",
     "reviews.servers",
-    "notifications",
     "notifications.slack",
     "notifications.email",
     "notifications.webhooks",
+    "notifications.buses",
+    "notifications",  # After its own channels, since it adds the operator's.
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",

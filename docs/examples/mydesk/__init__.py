@@ -1,0 +1,1 @@
+"""One of each extension. `settings.env`, beside this file, switches them all on."""

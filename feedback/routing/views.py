@@ -1,0 +1,85 @@
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from feedback.access.visitors import Visit, members_only
+from feedback.client.errors import Invalid
+from feedback.domain.actors import Permission
+from feedback.log.models import Job
+from feedback.routing import actions
+from feedback.routing.forms import NewRouteForm, RouteForm
+from feedback.routing.handlers import IS_ROUTING_JOB, offers
+from feedback.routing.models import Route
+from feedback.routing.queries import find_route, routes_of
+
+_CONDITIONS = {
+    "sources": "source",
+    "categories": "category",
+    "target_types": "target type",
+    "priorities": "priority",
+    "topics": "topic",
+}
+
+
+@members_only
+def routes(visit: Visit) -> HttpResponse:
+    stored = sorted(routes_of(visit.actor), key=lambda route: route.definition["is_default"])
+    troubled = Job.objects.filter(IS_ROUTING_JOB, Job.HAS_ERROR, project=visit.actor.project_id)
+    context = {
+        "rows": [(route, _conditions(route)) for route in stored],
+        "failing": troubled.filter(state__in=(Job.State.PENDING, Job.State.FAILED)).count(),
+        "has_router": bool(settings.ROUTER),
+    }
+    return render(visit, "routing/routes.html", context)
+
+
+@members_only
+def new_route(visit: Visit) -> HttpResponse:
+    visit.actor.require(Permission.MANAGE)
+    form = NewRouteForm(visit.POST or None)
+    if form.is_valid():
+        with form.showing_refusals():
+            name = form.cleaned_data["name"]
+            if routes_of(visit.actor).filter(name=name).exists():
+                raise Invalid.field("name", "is taken by another route")
+            actions.save_route(name, form.as_draft(), actor=visit.actor)
+            return _back(visit, f"{name} is saved.")
+    return _page(visit, form)
+
+
+@members_only
+def route(visit: Visit, name: str) -> HttpResponse:
+    found = find_route(name, actor=visit.actor)
+    if visit.method != "POST":
+        return _page(visit, RouteForm(initial=RouteForm.initial_for(found)), found)
+    visit.actor.require(Permission.MANAGE)
+    form = RouteForm(visit.POST)
+    if form.is_valid():
+        with form.showing_refusals():
+            actions.save_route(name, form.as_draft(), actor=visit.actor)
+            return _back(visit, f"{name} is saved.")
+    return _page(visit, form, found)
+
+
+@require_POST
+@members_only
+def remove(visit: Visit, name: str) -> HttpResponse:
+    actions.remove_route(name, actor=visit.actor)
+    return _back(visit, f"{name} is removed.")
+
+
+def _conditions(route: Route) -> list[tuple[str, list[str]]]:
+    return [(word, route.definition[f]) for f, word in _CONDITIONS.items() if route.definition[f]]
+
+
+def _page(visit: Visit, form: RouteForm, shown: Route | None = None) -> HttpResponse:
+    context = {"form": form, "route": shown, "offers": sorted(offers().items())}
+    return render(visit, "routing/route.html", context)
+
+
+def _back(visit: Visit, message: str) -> HttpResponse:
+    messages.success(visit, message)
+    return redirect(reverse("routes", query={"project": visit.member.project.slug}))

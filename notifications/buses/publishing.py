@@ -1,0 +1,92 @@
+"""From the outbox to each bus. A row stands for the entries of one transaction."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from django.conf import settings
+from django.db.models.functions import Now
+
+from feedback.client.wire.entries import LogEntry
+from feedback.contracts import Bus, TryLater
+from feedback.log import calling, extensions, outbox, publishing, registry
+from feedback.log.models import Entry, Job
+from feedback.log.replay import Change
+from feedback.log.transactions import atomic_write
+from feedback.log.writing import Log
+
+LANE = "bus-"
+
+#: A job takes this many rows at once, since finishing each alone costs more than publishing it.
+_ROWS_AT_A_TIME = 100
+
+
+def register() -> None:
+    for name, path in settings.BUSES.items():
+        extensions.check_call("BUSES", path, _bus(name).publish, "project", "entry")
+        registry.add_job_kind(_kind(name), partial(publish, name))
+
+
+def notice(log: Log, entries: Sequence[Entry]) -> None:
+    if not settings.BUSES:
+        return
+    if wanted := [entry for entry in outbox.news(entries) if _is_wanted(entry)]:
+        for name in settings.BUSES:
+            span = {"first": wanted[0].position, "last": wanted[-1].position}
+            about = log.actor.project_id
+            outbox.enqueue(log, _kind(name), about=about, payload=span, ordering_key=LANE + name)
+
+
+def publish(name: str, job: Job) -> None:
+    """Rows that failed for good go first, so that even a long outage loses and reorders nothing."""
+    line = Job.objects.filter(project=job.project_id, ordering_key=job.ordering_key)
+    failed = line.filter(Job.HAS_ERROR, state=Job.State.FAILED, position__lt=job.position)
+    behind = line.filter(state=Job.State.PENDING, position__gt=job.position)
+    rows = [*failed.order_by("position"), job, *behind.order_by("position")[:_ROWS_AT_A_TIME]]
+    project, done = job.project.slug, []
+    try:
+        for row in rows:
+            if not Job.objects.filter(pk=job.pk).under(job.lease_token).exists():
+                raise TryLater("Its worker lost its lease.")
+            _send(name, project, row)
+            done.append(row.id)
+    except Exception:
+        if job.id not in done:  # Otherwise the row that failed has a try of its own coming.
+            raise
+    finally:
+        with atomic_write():
+            others = Job.objects.filter(pk__in=done).exclude(pk=job.pk)
+            others.update(state=Job.State.DONE, finished_at=Now())
+
+
+def _send(name: str, project: str, row: Job) -> None:
+    bus, owner, entries = _bus(name), LANE + name, list(_entries_of(row))
+
+    def call() -> None:
+        for entry in entries:
+            calling.finished(owner, bus.publish(project, entry))
+
+    # Keyed by project, so that nothing overtakes a call that still hangs.
+    calling.in_time(owner, project, call)
+
+
+def _entries_of(row: Job) -> Iterator[LogEntry]:
+    span = row.payload["first"], row.payload["last"]
+    entries = Entry.objects.filter(project=row.project_id, position__range=span)
+    for entry in outbox.news([*entries.select_related("content").order_by("position")]):
+        if _is_wanted(entry):
+            yield publishing.as_wire(Change.of(entry))
+
+
+def _is_wanted(entry: Entry) -> bool:
+    if not publishing.is_open(entry.type):
+        return False
+    return ">" in settings.BUS_TOPICS or publishing.is_on(settings.BUS_TOPICS, Change.of(entry))
+
+
+def _bus(name: str) -> Bus:
+    bus: Bus = extensions.load("BUSES", settings.BUSES[name], "publish")
+    return bus
+
+
+def _kind(name: str) -> str:
+    return f"{LANE}{name}.publish"

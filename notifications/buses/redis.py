@@ -1,0 +1,89 @@
+"""A bus on Redis pub/sub, with a channel for each project and topic."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.client import PubSub
+from redis.retry import Retry
+
+from feedback.client.errors import Misconfigured
+from feedback.client.wire.entries import LogEntry
+from feedback.contracts import TryLater
+from feedback.domain.topics import check_pattern, matches_any
+
+PREFIX = "feedback-desk:log"
+_TIMEOUT_SECONDS = 10
+
+
+class RedisBus:
+    """Given a URL, it needs no Django, so a subscriber can use it too."""
+
+    def __init__(self, url: str | None = None) -> None:
+        try:
+            self._redis = Redis.from_url(
+                url or _url_in_settings(),
+                socket_timeout=_TIMEOUT_SECONDS,
+                socket_connect_timeout=_TIMEOUT_SECONDS,
+                retry=Retry(NoBackoff(), 0),  # The outbox does the retrying.
+            )
+        except ValueError:
+            raise Misconfigured(
+                "The bus `redis` needs FEEDBACK_BUS_REDIS_URL or FEEDBACK_REDIS_URL, "
+                "such as redis://localhost:6379/0."
+            ) from None
+
+    def publish(self, project: str, entry: LogEntry) -> None:
+        body, commands = entry.model_dump_json(), self._redis.pipeline(transaction=True)
+        for topic in entry.topics:
+            commands.publish(f"{PREFIX}:{project}:{topic}", body)
+        try:
+            commands.execute()
+        except RedisError as error:
+            cure = "Check that it is running, and FEEDBACK_BUS_REDIS_URL."
+            # Its own words for a refused command would quote the entry.
+            said = type(error).__name__
+            raise TryLater(f"Redis did not take an entry: {said}. {cure}") from None
+
+    @contextmanager
+    def subscribe(self, project: str, *patterns: str) -> Iterator["Subscription"]:
+        """Listen from now on. Redis keeps nothing for a subscriber that is not connected."""
+        wanted = [check_pattern(pattern) for pattern in patterns or (">",)]
+        with self._redis.pubsub() as pubsub:  # type: ignore[no-untyped-call]
+            pubsub.psubscribe(f"{PREFIX}:{project}:*")
+            pubsub.get_message(timeout=_TIMEOUT_SECONDS)  # Redis confirms before it sends.
+            yield Subscription(pubsub, wanted)
+
+
+class Subscription:
+    """Each matching entry once, however many topics it has and however often it is published."""
+
+    def __init__(self, pubsub: PubSub, patterns: list[str]) -> None:
+        self._pubsub, self._patterns = pubsub, patterns
+        #: Of the last entry that it gave.
+        self.position = 0
+
+    def __iter__(self) -> Iterator[LogEntry]:
+        while True:
+            if entry := self.next(timeout=_TIMEOUT_SECONDS):
+                yield entry
+
+    def next(self, *, timeout: float) -> LogEntry | None:
+        """None once nothing at all has come for this long."""
+        while message := self._pubsub.get_message(timeout=timeout):
+            if message["type"] != "pmessage":
+                continue
+            entry = LogEntry.from_reply(json.loads(message["data"]))
+            is_wanted = any(matches_any(self._patterns, topic) for topic in entry.topics)
+            if is_wanted and entry.position > self.position:
+                self.position = entry.position
+                return entry
+        return None
+
+
+def _url_in_settings() -> str:
+    from django.conf import settings
+
+    return str(settings.BUS_REDIS_URL)

@@ -1,0 +1,100 @@
+"""The operator's own channels, given what ours have: outbox rows, a test and a handler."""
+
+from collections.abc import Callable, Mapping, Sequence
+from uuid import UUID
+
+from django.conf import settings
+
+from feedback import contracts
+from feedback.client.errors import Misconfigured
+from feedback.contracts import GiveUp, Notification
+from feedback.domain.actors import Actor, Permission
+from feedback.domain.topics import check_pattern
+from feedback.log import calling, extensions, outbox, publishing, registry
+from feedback.log.models import Entry, Job
+from feedback.log.redaction import storable_cause
+from feedback.log.replay import Change
+from feedback.log.writing import Log, writing
+from feedback.routing.dispatching import add_handler
+from feedback.routing.handlers import Offer
+from notifications.channels import add_channel, channels
+from notifications.notifying import Notify, notification_of
+
+_SETTING = "CHANNELS"
+
+
+def register() -> None:
+    """After our own channels, whose names these must leave alone."""
+    for name, path in settings.CHANNELS.items():
+        if name in {*channels, *map(outbox.lane_of, registry.job_kinds)}:
+            raise Misconfigured(f"FEEDBACK_{_SETTING}: the desk itself uses the name {name!r}.")
+        channel = _checked(path)
+        add_channel(Custom(name, channel))
+        add_handler(name, Offer(Notify(channel), f"Notifies by {channel.label}.", "TO"))
+
+
+def _checked(path: str) -> contracts.Channel:
+    channel: contracts.Channel = extensions.load(_SETTING, path, "label", "topics", "send")
+    extensions.check_call(_SETTING, path, channel.send, "notification")
+    if not isinstance(channel.topics, list | tuple):
+        raise Misconfigured(f"FEEDBACK_{_SETTING}: `topics` in {path} must be a list of patterns.")
+    try:
+        for pattern in channel.topics:
+            check_pattern(str(pattern))
+    except ValueError as error:
+        raise Misconfigured(f"FEEDBACK_{_SETTING}: each topic of {path} {error}.") from None
+    return channel
+
+
+class Custom:
+    page = None
+
+    def __init__(self, name: str, channel: contracts.Channel) -> None:
+        # Read once: `notice` holds the project's lock, where users' code must not run.
+        self.name, self.label, self._topics = name, str(channel.label), tuple(channel.topics)
+        self._channel = channel
+
+    @property
+    def jobs(self) -> Mapping[str, Callable[[Job], None]]:
+        return {f"{self.name}.send": self._send_entry, f"{self.name}.test": self._send_test}
+
+    def is_set_up(self, project_id: UUID) -> bool:
+        return True
+
+    def notice(self, log: Log, entries: Sequence[Entry]) -> None:
+        jobs = [
+            Job(about=entry.about, position=entry.position, payload={"type": entry.type})
+            for entry in (entries if self._topics else ())
+            if publishing.is_open(entry.type) and publishing.is_on(self._topics, Change.of(entry))
+        ]
+        outbox.enqueue_all(log, f"{self.name}.send", jobs)
+
+    def send_test(self, actor: Actor) -> None:
+        actor.require(Permission.MANAGE)
+        with writing(actor) as log:
+            outbox.enqueue(log, f"{self.name}.test", about=actor.project_id)
+
+    def _send_entry(self, job: Job) -> None:
+        entries = Entry.objects.select_related("content")
+        change = Change.of(entries.get(project=job.project_id, position=job.position))
+        self._send(notification_of(change, job.id, project=job.project.slug, to=None))
+
+    def _send_test(self, job: Job) -> None:
+        project = job.project.slug
+        test = Notification(
+            id=job.id,
+            project=project,
+            title="A test from Feedback Desk",
+            text=f"The project {project} can reach you this way.",
+            url=f"{settings.PUBLIC_URL}/?project={project}",
+        )
+        try:
+            self._send(test)
+        except contracts.NotYet:
+            raise
+        except Exception as failure:  # Whoever asked is waiting for the result.
+            raise GiveUp(storable_cause(failure)) from None
+
+    def _send(self, told: Notification) -> None:
+        owner = f"channel-{self.name}"
+        calling.in_time(owner, told.id, lambda: calling.finished(owner, self._channel.send(told)))

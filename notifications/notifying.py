@@ -1,0 +1,86 @@
+"""Channels as handlers: a route that names one has it tell of the event."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import close_old_connections
+
+from feedback.client.documents import compact, plain_text
+from feedback.client.wire.events import FeedbackCategory, FeedbackEvent
+from feedback.contracts import Channel, FeedbackHandlerResult, HandlerContext, Notification
+from feedback.log import calling, publishing
+from feedback.log.models import Entry
+from feedback.log.replay import Change
+from feedback.routing.links import url_of
+from reviews.console.display.text import spelled_out
+from reviews.models import Request
+
+_MOST_LINES = 8
+_LONGEST_LINE = 300
+
+
+@dataclass(frozen=True)
+class Notify:
+    channel: Channel
+
+    def handle(self, feedback: FeedbackEvent, context: HandlerContext) -> FeedbackHandlerResult:
+        """Telling someone is not yet handling it, so the event stays where it is."""
+        entries = Entry.objects.filter(about=feedback.feedback_id, type="feedback.received")
+        change = Change.of(entries.select_related("content").get())
+        told = notification_of(change, context.id, project=context.project, to=context.argument)
+        close_old_connections()  # A channel that hangs must not keep one from the pool.
+        calling.finished(f"channel-{context.handler}", self.channel.send(told))
+        return FeedbackHandlerResult(False, f"Sent by {self.channel.label}.")
+
+
+def notification_of(change: Change, send_id: UUID, *, project: str, to: str | None) -> Notification:
+    entry = publishing.as_wire(change)
+    return Notification(
+        id=send_id,
+        project=project,
+        title=_title(change),
+        text="\n".join(map(_one_line, islice(_lines(change), _MOST_LINES))),
+        url=_url(change, project),
+        to=to,
+        entry=entry,
+    )
+
+
+def _title(change: Change) -> str:
+    """Anyone can coin a category, so only a known one is the desk's own word."""
+    if change.type != "feedback.received":
+        return change.type.replace(".", " ").replace("_", " ").capitalize()
+    category = change.data["category"]
+    is_known = category in list(FeedbackCategory)
+    return f"New feedback: {category.replace('_', ' ')}" if is_known else "New feedback"
+
+
+def _lines(change: Change) -> Iterator[str]:
+    data = change.data
+    if change.type == "feedback.received":
+        target = data["target"]
+        yield f"{data['category']} from {data['source']} on {target['type']} {target['id']}"
+        yield from (f"{name}: {_text(value)}" for name, value in data.get("payload", {}).items())
+    else:
+        names = ("title", "state", "resolution", "reason")
+        yield from (f"{name}: {_text(data[name])}" for name in names if data.get(name))
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else compact(value)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(spelled_out(plain_text(text, longest=_LONGEST_LINE)).split())
+
+
+def _url(change: Change, project: str) -> str:
+    if request_id := change.data.get("request_id"):
+        return Request(id=request_id).url
+    if "feedback_id" in change.data:
+        return url_of(change.about, project)
+    return f"{settings.PUBLIC_URL}/?project={project}"

@@ -1,0 +1,47 @@
+"""The handler `slack`."""
+
+import re
+from uuid import UUID
+
+from django.conf import settings
+
+from feedback.contracts import GiveUp, Notification
+from feedback.log.models import Project
+from feedback.routing.handlers import Offer
+from notifications.notifying import Notify
+from notifications.slack import sending
+from notifications.slack.display.notes import note
+from notifications.slack.places import check_may_post, operators_channels
+
+
+class SlackNotes:
+    label = "Slack"
+    topics = ()
+
+    def send(self, notification: Notification) -> None:
+        place = _place(Project.objects.get(slug=notification.project), notification.to)
+        sending.post(place, note(f"{notification.title}\n{notification.text}", notification.url))
+
+
+def _place(project: Project, named: str | None) -> str:
+    place = named or operators_channels().get(project.slug)
+    if place is None:
+        raise GiveUp("The project has no Slack channel. Name one in the route: slack:CHANNEL.")
+    check_may_post(project, place)
+    return place
+
+
+def _check(project_id: UUID, named: str | None) -> None:
+    if not settings.SLACK_BOT_TOKEN:
+        raise ValueError("needs Slack, which is not set up")
+    if named is not None and not re.fullmatch(r"#?[\w.-]{1,80}", named):
+        raise ValueError("must name a Slack channel, as in slack:C0123456789")
+    try:
+        _place(Project.objects.get(pk=project_id), named)
+    except GiveUp as refusal:
+        raise ValueError(f"cannot post. {str(refusal).rstrip('.')}") from None
+
+
+OFFER = Offer(
+    Notify(SlackNotes()), "Posts to this Slack channel, or the usual one.", "CHANNEL", _check
+)

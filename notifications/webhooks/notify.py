@@ -1,0 +1,32 @@
+"""The handler `webhook`."""
+
+from uuid import UUID
+
+from feedback.client.documents import compact, to_json
+from feedback.contracts import GiveUp, Notification
+from feedback.routing.handlers import Offer
+from notifications.notifying import Notify
+from notifications.webhooks.models import Endpoint
+from notifications.webhooks.sending import deliver
+
+
+class WebhookNotes:
+    label = "webhook"
+    topics = ()
+
+    def send(self, notification: Notification) -> None:
+        endpoints = Endpoint.objects.stored().filter(project__slug=notification.project)
+        endpoint = endpoints.filter(name=notification.to or "").first()
+        if endpoint is None:
+            raise GiveUp("There is no such endpoint. Add it again, and then retry.")
+        entry = dict(notification.entry or {"position": None, "type": "webhook.test", "data": {}})
+        body = entry | {"project": notification.project, "url": notification.url}
+        deliver(endpoint, f"msg_{notification.id.hex}", compact(to_json(body)))
+
+
+def _check(project_id: UUID, name: str | None) -> None:
+    if not Endpoint.objects.stored().filter(project=project_id, name=name or "").exists():
+        raise ValueError("must name one of the project's endpoints, as in webhook:crm")
+
+
+OFFER = Offer(Notify(WebhookNotes()), "Posts the event to this endpoint.", "ENDPOINT", _check)

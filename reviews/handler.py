@@ -1,0 +1,134 @@
+"""The handler `review`, which puts a piece of feedback before a person and follows their word."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from uuid import UUID
+
+from django.db.models import Q
+
+from feedback.client.documents import fingerprint, plain_text
+from feedback.client.errors import IllegalMove, Invalid
+from feedback.client.wire.events import FeedbackEvent, FeedbackStatus
+from feedback.client.wire.requests import DEFAULT_QUEUE, Priority, RequestDraft, RequestState
+from feedback.contracts import FeedbackHandlerResult, GiveUp, HandlerContext
+from feedback.domain.actors import SYSTEM, Actor
+from feedback.log import outbox
+from feedback.log.models import Entry, Job
+from feedback.log.registry import Erasing
+from feedback.log.writing import Log, writing
+from feedback.records.actions import advance, advance_as_far_as
+from feedback.records.erasure.actions import erase_within
+from feedback.records.models import Event
+from feedback.routing.handlers import Offer
+from feedback.routing.links import url_of
+from reviews.actions.filing import file, prepare
+from reviews.models import Queue, Request
+
+VERDICT_JOB = "request.verdict"
+
+#: Followed by the event's id, it is the idempotency key of the event's one review.
+_KEY = "review-of:"
+#: More than one transaction on a request ever appends.
+_NEARBY_ENTRIES = 50
+
+
+class OpenReview:
+    def handle(self, feedback: FeedbackEvent, context: HandlerContext) -> FeedbackHandlerResult:
+        actor, event = Actor.system(context.project_id), Event.objects.get(pk=feedback.feedback_id)
+        if _comes_of_a_review(event):
+            return FeedbackHandlerResult(False, "It is a review, or the outcome of one.")
+        try:
+            draft = _draft(feedback, context)
+            filing = prepare(
+                draft, actor=actor, fingerprint=fingerprint(draft.prompt), owner=SYSTEM
+            )
+        except Invalid as error:
+            raise GiveUp(f"The review cannot be filed: {error.detail}") from None
+        with writing(actor) as log:
+            if Event.objects.filter(pk=event.pk, erased_at__isnull=False).exists():
+                return FeedbackHandlerResult(False)
+            earlier = Request.objects.filter(event__in=reviews_of(actor.project_id, [event.id]))
+            request = earlier.first() or file(log, filing, for_a_person=True)
+        return FeedbackHandlerResult(
+            True, f"Opened a review in {request.queue.name}: {request.url}"
+        )
+
+
+def reviews_of(project_id: UUID, events: Sequence[UUID]) -> list[UUID]:
+    """The events of the reviews that were opened for these, each with a copy of a payload."""
+    keys = [f"{_KEY}{event_id}" for event_id in events]
+    reviews = Event.objects.filter(project=project_id, idempotency_key__in=keys)
+    return list(reviews.filter(request__owner=SYSTEM).values_list("pk", flat=True))
+
+
+def _comes_of_a_review(event: Event) -> bool:
+    """Reviewing a review, or the signal that its outcome gives, would never end."""
+    nearby = (event.position - _NEARBY_ENTRIES, event.position + _NEARBY_ENTRIES)
+    together = Entry.objects.filter(
+        project=event.project_id, position__range=nearby, occurred_at=event.created_at
+    )
+    return together.filter(Q(type__startswith="request.") | Q(actor=SYSTEM)).exists()
+
+
+def _draft(feedback: FeedbackEvent, context: HandlerContext) -> RequestDraft:
+    target, place = feedback.target, feedback.execution_context
+    title = f"Accept this {feedback.category} from {feedback.source} on {target.type} {target.id}?"
+    priority = feedback.metadata.get("priority")
+    url = url_of(feedback.feedback_id, context.project)
+    return RequestDraft.from_input(
+        {
+            "title": plain_text(title, longest=200),
+            # Under a name of ours, so that no payload passes for a tool call to approve.
+            "prompt": {"feedback": feedback.payload},
+            "queue": context.argument or DEFAULT_QUEUE,
+            "priority": priority if priority in list(Priority) else Priority.NORMAL,
+            "subject_id": feedback.subject_id,
+            "links": [{"url": url, "label": "The feedback"}],
+            "execution_context": place and place.model_dump(exclude={"interrupt_id", "metadata"}),
+            "metadata": {"feedback_id": str(feedback.feedback_id)},
+            "idempotency_key": f"{_KEY}{feedback.feedback_id}",
+        }
+    )
+
+
+def notice_verdicts(log: Log, entries: Sequence[Entry]) -> None:
+    if decided := [entry.about for entry in entries if entry.type == "request.decided"]:
+        ours = Request.objects.filter(
+            event__in=decided, owner=SYSTEM, event__idempotency_key__startswith=_KEY
+        )
+        for review_id in ours.values_list("event", flat=True):
+            outbox.enqueue(log, VERDICT_JOB, about=review_id)
+
+
+def follow_verdict(job: Job) -> None:
+    """Approve resolves the feedback, and Reject rejects it. It may have been closed meanwhile."""
+    with writing(Actor.system(job.project_id)) as log, suppress(IllegalMove):
+        request = Request.objects.select_related("event").get(event=job.about)
+        if request.event.erased_at is not None:
+            return
+        reviewed = str(request.event.idempotency_key).removeprefix(_KEY)
+        event = Event.objects.get(project=job.project_id, pk=reviewed)
+        resolution = {"review": request.state, "request_id": str(request.id)}
+        if request.state == RequestState.APPROVED:
+            advance_as_far_as(log, event, FeedbackStatus.RESOLVED, resolution=resolution)
+        else:
+            advance(log, event, FeedbackStatus.REJECTED, resolution=resolution)
+
+
+def erase_reviews(log: Log, erasing: Erasing) -> None:
+    if reviews := reviews_of(log.actor.project_id, erasing.events):
+        erase_within(log, Erasing([pk for pk in reviews if pk not in erasing.events]))
+
+
+def _check(project_id: UUID, queue: str | None) -> None:
+    queues = Queue.objects.filter(project=project_id)
+    if queue not in {None, DEFAULT_QUEUE} and not queues.filter(name=queue).exists():
+        raise ValueError(f"names no queue: {queue}. Add the queue first")
+
+
+OFFER = Offer(
+    OpenReview(),
+    "Opens a review. Approving resolves the event, and rejecting rejects it.",
+    "QUEUE",
+    _check,
+)

@@ -28,6 +28,8 @@ type Application = Callable[[Any, Any, Any], Awaitable[None]]
 # News can be lost, as when another process has no channel layer in common with this one.
 _LOOK_AGAIN_SECONDS = 2.0
 _LAYER_PATIENCE_SECONDS = 1.0
+# A busy log has news all the time, and most of it may be of no interest to the caller.
+_LEAST_SECONDS_BETWEEN_NEWS = 0.05
 
 _waits: set[asyncio.Event] = set()
 _stopping = asyncio.Event()
@@ -129,10 +131,14 @@ async def _listening(
     hang_up = asyncio.ensure_future(receive())
     hang_up.add_done_callback(lambda _: heard.set())
     _waits.add(heard)
+    clock, quiet_until = asyncio.get_running_loop().time, 0.0
 
     async def news(seconds: float) -> None:
+        nonlocal quiet_until
         with suppress(TimeoutError):
             await asyncio.wait_for(heard.wait(), seconds)
+            await asyncio.sleep(quiet_until - clock())
+            quiet_until = clock() + _LEAST_SECONDS_BETWEEN_NEWS
         heard.clear()
         if hang_up.done():
             raise CallerLeft

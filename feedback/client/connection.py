@@ -85,7 +85,7 @@ class Connection:
         )
 
     def send[Reply](self, call: Call[Reply]) -> Reply:
-        for pause in _pauses(call.tries - 1):
+        for pause in pauses(call.tries - 1):
             try:
                 return self._send_once(call)
             except Unavailable as error:
@@ -127,5 +127,5 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_shared_connection.cache_clear)
 
 
-def _pauses(count: int) -> Iterator[float]:
+def pauses(count: int) -> Iterator[float]:
     return (0.1 * 2**index * random.uniform(1, 1.5) for index in range(count))  # noqa: S311

@@ -1,113 +1,110 @@
-"""Submitting feedback and asking people, from sync or async code."""
+"""The client of a desk, for sync and for async code."""
 
-import time
-import uuid
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from functools import partial, wraps
 from typing import Any, Concatenate, Self
-from uuid import UUID
 
+from feedback.client.background import batcher
+from feedback.client.calls.asking import AskingCalls, unmasked, waits
+from feedback.client.calls.moving import MovingCalls
+from feedback.client.calls.reading import ReadingCalls
+from feedback.client.calls.submitting import SubmittingCalls
 from feedback.client.concurrency import in_thread
-from feedback.client.connection import Call, Line, connect
-from feedback.client.documents import to_json
-from feedback.client.errors import NotFound, Unavailable
-from feedback.client.masks import refill
+from feedback.client.connection import Line, connect
+from feedback.client.errors import Misconfigured
+from feedback.client.following import Follower, Start, Topics
 from feedback.client.resuming import HttpThreads
-from feedback.client.wire.events import FeedbackEvent, FeedbackSubmission, FeedbackTarget
-from feedback.client.wire.requests import RequestDraft, ReviewRequest
+from feedback.client.subscriptions import (
+    Handler,
+    Subscription,
+    TaskSubscription,
+    ThreadSubscription,
+)
+from feedback.client.wire.entries import LogEntry
+from feedback.client.wire.requests import ReviewRequest
 
-_WAIT_SECONDS = 30.0
 
+class SyncFeedbackManager(SubmittingCalls, ReadingCalls, MovingCalls, AskingCalls):
+    """Without arguments, reads `FEEDBACK_URL` and `FEEDBACK_API_KEY` when it is first used.
 
-class SyncFeedbackManager:
-    """Without arguments, reads `FEEDBACK_URL` and `FEEDBACK_API_KEY` when it is first used."""
+    With an `xai_runtime`, its runs are sent to the desk, and events and requests point at them.
+    """
 
-    def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
-        self._line: Callable[[], Line] = partial(connect, url, api_key)
+    def __init__(
+        self, url: str | None = None, api_key: str | None = None, *, xai_runtime: Any = None
+    ) -> None:
+        self._subscriptions: list[Subscription] = []
+        self._use(partial(connect, url, api_key), xai_runtime)
 
     @classmethod
-    def on(cls, line: Line) -> Self:
+    def on(cls, line: Line, *, xai_runtime: Any = None) -> Self:
         manager = cls()
-        manager._line = lambda: line
+        manager._use(lambda: line, xai_runtime)
         return manager
 
     @property
     def threads(self) -> HttpThreads:
         return HttpThreads(self._line())
 
-    def submit(
-        self,
-        /,
-        *,
-        source: str,
-        category: str,
-        target: FeedbackTarget | Mapping[str, Any],
-        **fields: Any,
-    ) -> FeedbackEvent:
-        """Record one event. `fields` are the other fields of `POST /feedback`."""
-        given = {"source": source, "category": category, "target": target, **fields}
-        body = FeedbackSubmission.from_input(_repeatable(given)).as_input()
-        return self._line().send(Call("POST", "/feedback", FeedbackEvent.from_reply, body))
+    def stream(
+        self, topics: Topics = (), *, after: Start = 0, timeout: float | None = None
+    ) -> Generator[LogEntry]:
+        """The log's entries after a position, each once and in order, through any outage.
 
-    def get(self, feedback_id: UUID | str) -> FeedbackEvent | None:
-        try:
-            path = f"/feedback/{UUID(str(feedback_id))}"
-            return self._line().send(Call("GET", path, FeedbackEvent.from_reply))
-        except NotFound:
-            return None
-
-    def ask(
-        self, title: str, prompt: Any, *, timeout: float | None = None, **fields: Any
-    ) -> ReviewRequest:
-        """File a request and wait until it closes. After `timeout` seconds it is returned pending.
-
-        `fields` are the other fields of `POST /requests`. The wait outlasts a restart of the desk.
+        `topics` are patterns such as `feedback.*`. With a `timeout`, the stream ends once that
+        many seconds have passed and it has caught up.
         """
-        request = self._file(title, prompt, fields)
-        for seconds in _waits(timeout):
-            if request.has_reached("decided"):
-                break
-            request = self._wait(request, seconds)
-        return _unmasked(request, prompt)
+        follower = Follower(self._line_to_read(), topics, after, timeout)
+        follower.start()
+        return follower.entries()
 
-    def _file(self, title: str, prompt: Any, fields: dict[str, Any]) -> ReviewRequest:
-        given = _repeatable({"title": title, **fields}) | {"prompt": to_json(prompt)}
-        body = RequestDraft.from_input(given).as_input()
-        return self._line().send(Call("POST", "/requests", ReviewRequest.from_reply, body))
+    def subscribe(self, handler: Handler, topics: Topics = (), *, after: Start = 0) -> Subscription:
+        """Call a function, on a thread of its own, with each entry that `stream` would give."""
+        return self._keep(ThreadSubscription(Follower(self._line(), topics, after), handler))
 
-    def _wait(self, request: ReviewRequest, seconds: float) -> ReviewRequest:
-        path, params = f"/requests/{request.id}", {"wait": seconds}
+    def flush(self) -> None:
+        """Send what waits in the background. With the desk down, failures go to the spool."""
+        if self._recorder is not None:
+            self._recorder.flush()
+        batcher.flush(self._line())
+
+    def close(self) -> None:
+        """Cancel subscriptions, and flush. Connections belong to the process, and stay open."""
+        while self._subscriptions:
+            self._subscriptions.pop().cancel()
         try:
-            return self._line().send(
-                Call("GET", path, ReviewRequest.from_reply, params=params, wait=seconds)
-            )
-        except Unavailable:
-            return request
+            self._line()
+        except Misconfigured:  # It never had a desk, so nothing waits.
+            return
+        self.flush()
 
+    def __enter__(self) -> Self:
+        return self
 
-def _repeatable(fields: dict[str, Any]) -> dict[str, Any]:
-    """The fields as JSON, with an idempotency key so that a retry stores nothing twice."""
-    given = {name: to_json(value) for name, value in fields.items() if value is not None}
-    return {"idempotency_key": str(uuid.uuid4())} | given
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
+    def _use(self, line: Callable[[], Line], xai_runtime: Any) -> None:
+        self._line, self._recorder, self.xai_runtime = line, None, xai_runtime
+        if xai_runtime is not None:
+            from feedback.client.xai import recorder_for
 
-def _unmasked(request: ReviewRequest, prompt: Any) -> ReviewRequest:
-    """The desk has only masks where the prompt had credentials; the caller has the real ones."""
-    request.answer = refill(request.answer, request.refills, to_json(prompt))
-    return request
+            self._recorder = recorder_for(xai_runtime, line)
 
-
-def _waits(timeout: float | None) -> Iterator[float]:
-    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    while (left := deadline - time.monotonic()) > 0:
-        yield min(left, _WAIT_SECONDS)
+    def _keep(self, subscription: Subscription) -> Subscription:
+        self._subscriptions = [*(s for s in self._subscriptions if s.is_active), subscription]
+        return subscription
 
 
 def _awaitable[**P, T](
-    method: Callable[Concatenate[SyncFeedbackManager, P], T],
+    method: Callable[Concatenate[SyncFeedbackManager, P], T], *, cites: bool = False
 ) -> Callable[Concatenate["FeedbackManager", P], Coroutine[Any, Any, T]]:
+    """`cites` looks up `provenance` first, while the caller's run stands where it called."""
+
     @wraps(method)
     async def call(self: "FeedbackManager", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if cites:
+            kwargs.update(self._sync._cited(kwargs))
         return await in_thread(lambda: method(self._sync, *args, **kwargs))
 
     return call
@@ -116,15 +113,31 @@ def _awaitable[**P, T](
 class FeedbackManager:
     """`SyncFeedbackManager`, with methods to await."""
 
-    def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
-        self._sync = SyncFeedbackManager(url, api_key)
+    def __init__(
+        self, url: str | None = None, api_key: str | None = None, *, xai_runtime: Any = None
+    ) -> None:
+        self._sync = SyncFeedbackManager(url, api_key, xai_runtime=xai_runtime)
+
+    @property
+    def xai_runtime(self) -> Any:
+        return self._sync.xai_runtime
 
     @property
     def threads(self) -> HttpThreads:
         return self._sync.threads
 
-    submit = _awaitable(SyncFeedbackManager.submit)
+    submit = _awaitable(SyncFeedbackManager.submit, cites=True)
+    submit_many = _awaitable(SyncFeedbackManager.submit_many)
     get = _awaitable(SyncFeedbackManager.get)
+    list = _awaitable(SyncFeedbackManager.list)
+    query = _awaitable(SyncFeedbackManager.query)
+    acknowledge = _awaitable(SyncFeedbackManager.acknowledge)
+    mark_handled = _awaitable(SyncFeedbackManager.mark_handled)
+    resolve = _awaitable(SyncFeedbackManager.resolve)
+    reject = _awaitable(SyncFeedbackManager.reject)
+    cancel = _awaitable(SyncFeedbackManager.cancel)
+    expire = _awaitable(SyncFeedbackManager.expire)
+    flush = _awaitable(SyncFeedbackManager.flush)
 
     async def ask(
         self,
@@ -135,9 +148,56 @@ class FeedbackManager:
         **fields: Any,
     ) -> ReviewRequest:
         """As `SyncFeedbackManager.ask`. Cancelling it ends the wait and leaves the request."""
-        request = await in_thread(partial(self._sync._file, title, prompt, fields))
-        for seconds in _waits(timeout):
+        sync = self._sync
+        request = await in_thread(partial(sync._file, title, prompt, sync._cited(fields)))
+        for seconds in waits(timeout):
             if request.has_reached("decided"):
                 break
-            request = await in_thread(partial(self._sync._wait, request, seconds))
-        return _unmasked(request, prompt)
+            request = await in_thread(partial(sync._wait, request, seconds))
+        return unmasked(request, prompt)
+
+    async def stream(
+        self,
+        topics: Topics = (),
+        *,
+        after: Start = 0,
+        timeout: float | None = None,  # noqa: ASYNC109 - the stream ends, and does not raise
+    ) -> AsyncGenerator[LogEntry]:
+        """As `SyncFeedbackManager.stream`, for `async for`. "now" is when the loop starts."""
+        follower = Follower(await in_thread(self._sync._line_to_read), topics, after, timeout)
+        async for entry in follower.aentries():
+            yield entry
+
+    async def subscribe(
+        self, handler: Handler, topics: Topics = (), *, after: Start = 0
+    ) -> Subscription:
+        """Call a function, sync or async, in a task on this loop, with each entry."""
+        follower = Follower(self._sync._line(), topics, after)
+        await in_thread(follower.start)
+        return self._sync._keep(TaskSubscription(follower, handler))
+
+    async def close(self) -> None:
+        """As `SyncFeedbackManager.close`. Handlers that are running finish first."""
+        tasks = [s for s in self._sync._subscriptions if isinstance(s, TaskSubscription)]
+        for subscription in tasks:
+            subscription.cancel()
+            await subscription.ended()
+        await in_thread(self._sync.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+type AnyManager = FeedbackManager | SyncFeedbackManager
+
+
+def sync_side(manager: AnyManager | None) -> SyncFeedbackManager:
+    """For code that takes either kind of manager, or none."""
+    if not isinstance(manager, FeedbackManager | SyncFeedbackManager | None):
+        raise Misconfigured(f"`manager` must be a FeedbackManager, not {type(manager).__name__}.")
+    return (
+        manager._sync if isinstance(manager, FeedbackManager) else manager or SyncFeedbackManager()
+    )

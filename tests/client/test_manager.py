@@ -42,9 +42,9 @@ def test_a_repeated_key_returns_the_first_event(desk):
 
 def test_bad_input_names_its_field(desk):
     with pytest.raises(Invalid) as raised:
-        Manager().submit(**RATING, paylod={})
+        Manager().submit(**RATING | {"target": {"type": "run"}})
 
-    assert raised.value.errors == [{"field": "paylod", "cause": "is not a known field"}]
+    assert raised.value.errors == [{"field": "target.id", "cause": "is required"}]
 
 
 @pytest.mark.parametrize(

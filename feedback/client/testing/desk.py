@@ -47,7 +47,7 @@ class FakeDesk:
     @property
     def events(self) -> list[FeedbackEvent]:
         """The feedback that was submitted, oldest first."""
-        return list(self._record.events.values())
+        return self._record.events.submitted()
 
     @property
     def requests(self) -> list[ReviewRequest]:

@@ -10,10 +10,12 @@ from uuid import UUID, uuid4
 from feedback.client.dialects import Dialect, Question, detect, outcome_of
 from feedback.client.dialects.schemas import check_schema
 from feedback.client.documents import differences, digest_of, fingerprint
-from feedback.client.errors import AlreadyClosed, NotFound
+from feedback.client.errors import AlreadyClosed, NotFound, StaleDigest
 from feedback.client.masks import mask_credentials
+from feedback.client.testing.events import Events
+from feedback.client.testing.log import Log
 from feedback.client.wire.deliveries import Delivery, DeliveryState
-from feedback.client.wire.events import FeedbackEvent, FeedbackStatus, FeedbackSubmission
+from feedback.client.wire.events import ExecutionContext, FeedbackStatus, FeedbackSubmission
 from feedback.client.wire.requests import (
     ActionDecision,
     Ballot,
@@ -66,36 +68,20 @@ class Record:
     def __init__(self) -> None:
         #: Held for every change, and notified after it.
         self.changed = threading.Condition()
-        self.events: dict[UUID, FeedbackEvent] = {}
+        self.log = Log()
+        self.events = Events(self.log)
         self.requests: dict[UUID, Filed] = {}
         #: Requests with a delivery, in the order in which they closed.
         self.to_deliver: dict[UUID, Filed] = {}
 
-    def submit(self, submission: FeedbackSubmission) -> FeedbackEvent:
-        key = submission.idempotency_key
-        if first := next(
-            (e for e in self.events.values() if key and e.idempotency_key == key), None
-        ):
-            return first
-        feedback_id, now, context = uuid4(), datetime.now(UTC), submission.execution_context
-        correlated = context and (context.thread_id or context.run_id or context.checkpoint_id)
-        self.events[feedback_id] = FeedbackEvent.from_reply(
-            dict(submission)
-            | mask_credentials({"payload": submission.payload, "metadata": submission.metadata})
-            | {
-                "feedback_id": feedback_id,
-                "correlation_id": submission.correlation_id or correlated or str(feedback_id),
-                "status": FeedbackStatus.RECEIVED,
-                "occurred_at": submission.occurred_at or now,
-                "created_at": now,
-                "updated_at": now,
-            }
-        )
-        return self.events[feedback_id]
-
     def file(self, draft: RequestDraft, *, asked_as: str | None = None, **pause: Any) -> Filed:
         if draft.response_schema is not None:
             check_schema(draft.response_schema, "response_schema")
+        asked = draft.model_copy(update={"provenance": None, "messages": []})
+        feedback_id = self.events.submit(_as_submission(draft), asked).feedback_id
+        for filed in self.requests.values():
+            if filed.request.feedback_id == feedback_id:
+                return filed
         request_id = uuid4()
         shown = mask_credentials({"title": draft.title, "prompt": draft.prompt})
         masked = list(differences(draft.prompt, shown["prompt"]))
@@ -111,7 +97,7 @@ class Record:
             | shown
             | {
                 "id": request_id,
-                "feedback_id": uuid4(),
+                "feedback_id": feedback_id,
                 "url": f"http://desk.invalid/requests/{request_id}/",
                 "state": RequestState.PENDING,
                 "dialect": dialect.name,
@@ -121,6 +107,7 @@ class Record:
             }
         )
         self.requests[request_id] = Filed(request, dialect, **pause)
+        self._note("request.filed", request, "feedback_id", "title", "dialect", "digest", "queue")
         return self.requests[request_id]
 
     def find(self, request_id: UUID) -> Filed:
@@ -137,6 +124,8 @@ class Record:
         ]
 
     def decide(self, filed: Filed, ballot: Ballot) -> None:
+        if ballot.digest != filed.request.digest:
+            raise StaleDigest("The request is not what was shown. Read it again.")
         actions = filed.dialect.read(ballot)
         self.close(filed, outcome_of(actions), actions)
 
@@ -160,9 +149,47 @@ class Record:
                 request.refills = list(answer.refills)
                 if filed.thread is not None:
                     self.await_delivery(filed)
+            self._note_closing(filed)
             self.changed.notify_all()
+
+    def _note_closing(self, filed: Filed) -> None:
+        request = filed.request
+        ending = request.state if request.state in {"expired", "cancelled"} else "decided"
+        self._note(f"request.{ending}", request, "state", "has_answer", "answer")
+        was_granted = request.state in {RequestState.APPROVED, RequestState.ANSWERED}
+        status = FeedbackStatus.HANDLED if was_granted else FeedbackStatus(request.state)
+        if ending == "decided":
+            self.events.advance(request.feedback_id, FeedbackStatus.ACKNOWLEDGED)
+        self.events.advance(request.feedback_id, status)
+        if request.delivery is None:
+            self.settle(filed)
+
+    def settle(self, filed: Filed) -> None:
+        """The answer has reached its agent, or needs no delivering."""
+        if self.events.find(filed.request.feedback_id).status is FeedbackStatus.HANDLED:
+            self.events.advance(filed.request.feedback_id, FeedbackStatus.RESOLVED)
+
+    def _note(self, entry_type: str, request: ReviewRequest, *fields: str) -> None:
+        data = {"request_id": request.id} | request.model_dump(include=set(fields))
+        self.log.append(entry_type, request.feedback_id, data)
 
     def await_delivery(self, filed: Filed) -> None:
         delivery_id = filed.request.delivery.id if filed.request.delivery else uuid4()
         filed.request.delivery = Delivery(id=delivery_id, state=DeliveryState.WAITING)
         self.to_deliver[delivery_id] = filed
+
+
+def _as_submission(draft: RequestDraft) -> FeedbackSubmission:
+    context = draft.execution_context or ExecutionContext()
+    known = {"tool_call": context.tool_call_id, "thread": context.thread_id}
+    known["agent"] = context.graph_id or "agent"
+    shared = {"metadata", "subject_id", "execution_context", "idempotency_key", "provenance"}
+    return FeedbackSubmission.from_reply(
+        draft.model_dump(include=shared)
+        | {
+            "source": "agent",
+            "category": "request_for_human",
+            "target": next({"type": kind, "id": name} for kind, name in known.items() if name),
+            "payload": {"title": draft.title, "prompt": draft.prompt},
+        }
+    )

@@ -5,13 +5,23 @@ from typing import Any
 from uuid import UUID
 
 from feedback.client.connection import Call
-from feedback.client.errors import NotFound
+from feedback.client.errors import DeskError, NotFound
 from feedback.client.testing.record import Record
 from feedback.client.testing.threads import Threads
 from feedback.client.wire.base import Page, Wire
-from feedback.client.wire.events import FeedbackSubmission
-from feedback.client.wire.requests import RequestDraft, RequestState, ReviewRequest
+from feedback.client.wire.entries import LogQuery
+from feedback.client.wire.events import (
+    MOVE_VERBS,
+    BatchOutcome,
+    BatchReply,
+    FeedbackQuery,
+    FeedbackSubmission,
+    Move,
+)
+from feedback.client.wire.requests import Ballot, RequestDraft, RequestState, ReviewRequest
 from feedback.client.wire.threads import ClaimRequest, Finish, LeaseRequest, Renewal, ThreadReport
+
+_STATUSES = {verb: status for status, verb in MOVE_VERBS.items()}
 
 
 class Routes:
@@ -22,7 +32,11 @@ class Routes:
         """Both ways go through JSON text, so that nothing is shared with the caller."""
         body = json.loads(json.dumps(call.body))
         with self._record.changed:
-            return json.loads(self._route(call, body).model_dump_json())
+            head = self._record.log.head
+            reply = self._route(call, body).model_dump_json()
+            if self._record.log.head > head:
+                self._record.changed.notify_all()
+            return json.loads(reply)
 
     def _route(self, call: Call[Any], body: Any) -> Wire:
         match call.method, *call.path.strip("/").split("/"):
@@ -36,15 +50,30 @@ class Routes:
                 return self._threads.renew(UUID(delivery_id), Renewal.from_input(body))
             case "POST", "deliveries", delivery_id, "finish":
                 return self._threads.finish(UUID(delivery_id), Finish.from_input(body))
-        return self._route_to_record(call, body)
+            case "GET", "log":
+                return self._follow(LogQuery.from_input(call.params))
+            case _, "feedback", *_:
+                return self._route_to_events(call, body)
+        return self._route_to_requests(call, body)
 
-    def _route_to_record(self, call: Call[Any], body: Any) -> Wire:
+    def _route_to_events(self, call: Call[Any], body: Any) -> Wire:
+        events = self._record.events
+        match call.method, *call.path.strip("/").split("/")[1:]:
+            case ("POST",):
+                return events.submit(FeedbackSubmission.from_input(body))
+            case ("GET",):
+                return events.search(FeedbackQuery.from_input(call.params))
+            case "POST", "batch":
+                return BatchReply(items=[self._submit_item(item) for item in body["items"]])
+            case "GET", feedback_id:
+                return events.find(UUID(feedback_id))
+            case "POST", feedback_id, verb if verb in _STATUSES:
+                return events.move(UUID(feedback_id), _STATUSES[verb], Move.from_input(body or {}))
+        raise _no_route(call)
+
+    def _route_to_requests(self, call: Call[Any], body: Any) -> Wire:
         record = self._record
         match call.method, *call.path.strip("/").split("/"):
-            case "POST", "feedback":
-                return record.submit(FeedbackSubmission.from_input(body))
-            case "GET", "feedback", feedback_id if UUID(feedback_id) in record.events:
-                return record.events[UUID(feedback_id)]
             case "POST", "requests":
                 return record.file(RequestDraft.from_input(body)).request
             case "GET", "requests":
@@ -60,9 +89,28 @@ class Routes:
                 if filed.request.state is not RequestState.CANCELLED:
                     record.cancel(filed, (body or {}).get("reason") or "cancelled")
                 return filed.request
-        raise NotFound(f"FakeDesk has nothing at {call.method} {call.path}.")
+            case "POST", "requests", request_id, "decisions":
+                filed = record.find(UUID(request_id))
+                record.decide(filed, Ballot.from_input(body))
+                return filed.request
+        raise _no_route(call)
+
+    def _submit_item(self, item: Any) -> BatchOutcome:
+        try:
+            event = self._record.events.submit(FeedbackSubmission.from_input(item))
+        except DeskError as error:
+            return BatchOutcome(error=error.as_problem())
+        return BatchOutcome(feedback_id=event.feedback_id)
+
+    def _follow(self, query: LogQuery) -> Wire:
+        self._record.changed.wait_for(lambda: self._record.log.read(query).items, query.wait)
+        return self._record.log.read(query)
 
     def _claim(self, who: ClaimRequest) -> Wire:
         if who.wait:
             self._record.changed.wait(who.wait)
         return self._threads.claim(who)
+
+
+def _no_route(call: Call[Any]) -> NotFound:
+    return NotFound(f"FakeDesk has nothing at {call.method} {call.path}.")

@@ -82,6 +82,8 @@ class Threads:
                 "finished_at": datetime.now(UTC),
             }
         )
+        if finish.state == "delivered":
+            self._record.settle(filed)
         return filed.request.delivery
 
     def _named(self, graph: str, name: str) -> Thread:

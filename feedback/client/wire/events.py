@@ -1,10 +1,10 @@
 """The feedback event."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from uuid import UUID
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, field_validator
 
 from feedback.client.wire.base import (
     Identifier,
@@ -148,6 +148,14 @@ class FeedbackEvent(FeedbackSubmission):
     updated_at: datetime
     erased_at: datetime | None = None
 
+    @classmethod
+    def from_reply(cls, data: Any) -> Self:
+        """In the client, the resolution also reads as `metadata["resolution"]`."""
+        event = super().from_reply(data)
+        if event.resolution is not None:
+            event.metadata = event.metadata | {"resolution": event.resolution}
+        return event
+
 
 def _check_resolution(resolution: Any) -> Any:
     if not isinstance(resolution, dict | str | None):
@@ -180,6 +188,11 @@ class FeedbackQuery(ExecutionIds, PageQuery):
     occurred_before: Moment | None = None
     text: Identifier | None = Field(default=None, description="Found in payload or resolution.")
     order: Literal["newest", "oldest"] = "newest"
+
+    @field_validator("status", mode="before")
+    @classmethod
+    def _accept_one_status(cls, status: Any) -> Any:
+        return [status] if isinstance(status, str) else status
 
 
 class Batch(Wire):

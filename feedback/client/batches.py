@@ -1,0 +1,71 @@
+"""Sending any number of events through `POST /feedback/batch`."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+from uuid import UUID
+
+from feedback.client.connection import Call, Line, pauses
+from feedback.client.documents import compact
+from feedback.client.errors import DeskError, TooLarge, Unavailable, error_from_problem
+from feedback.client.wire import limits
+from feedback.client.wire.events import BatchReply
+
+type Body = dict[str, Any]
+type Outcome = UUID | DeskError
+
+
+def send_batches(line: Line, bodies: Sequence[Body], *, tries: int = 4) -> list[Outcome]:
+    """An outcome for each body. A call that fails as a whole raises only if it is the first."""
+    outcomes: list[Outcome] = []
+    for batch in _within_limits(bodies):
+        try:
+            outcomes += _send(line, batch, tries)
+        except TooLarge as error:
+            outcomes += [error] * len(batch)
+        except DeskError as error:
+            if not outcomes:
+                raise
+            return outcomes + [error] * (len(bodies) - len(outcomes))
+    return outcomes
+
+
+def _within_limits(bodies: Sequence[Body]) -> Iterator[list[Body]]:
+    batch: list[Body] = []
+    # Half the limit leaves room for however the HTTP library spells the JSON.
+    room = limits.MAX_BATCH_BYTES // 2
+    taken = 0
+    for body in bodies:
+        size = len(compact(body).encode())
+        if batch and (len(batch) == limits.MAX_BATCH_ITEMS or taken + size > room):
+            yield batch
+            batch, taken = [], 0
+        batch.append(body)
+        taken += size
+    if batch:
+        yield batch
+
+
+def _send(line: Line, batch: list[Body], tries: int) -> list[Outcome]:
+    """The desk may store part of a batch and ask for the rest again. The keys make that safe."""
+    call = Call("POST", "/feedback/batch", _outcomes, {"items": batch}, tries=tries)
+    outcomes = line.send(call)
+    for pause in pauses(tries - 1):
+        if not any(isinstance(outcome, Unavailable) for outcome in outcomes):
+            break
+        time.sleep(pause)
+        try:
+            outcomes = line.send(call)
+        except Unavailable:
+            break
+    return outcomes
+
+
+def _outcomes(data: Any) -> list[Outcome]:
+    return [
+        item.feedback_id or _error(item.error or {}) for item in BatchReply.from_reply(data).items
+    ]
+
+
+def _error(problem: dict[str, Any]) -> DeskError:
+    return error_from_problem(problem.get("status", DeskError.status), problem)

@@ -1,0 +1,1 @@
+"""The managers' methods, by subject. Each is written once, as sync code."""

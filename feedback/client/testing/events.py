@@ -1,0 +1,117 @@
+"""A `FakeDesk`'s feedback events."""
+
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID, uuid4
+
+from feedback.client.documents import compact, digest_of
+from feedback.client.errors import Conflict, IllegalMove, NotFound
+from feedback.client.masks import mask_credentials
+from feedback.client.testing.log import Log
+from feedback.client.wire.base import Page, Wire
+from feedback.client.wire.events import (
+    ExecutionIds,
+    FeedbackEvent,
+    FeedbackQuery,
+    FeedbackSubmission,
+    Move,
+)
+from feedback.client.wire.events import FeedbackStatus as Status
+
+# The client's wheel does not hold the desk's table. A contract test tries every pair on both.
+_MOVES = {
+    Status.RECEIVED: {Status.ACKNOWLEDGED, Status.REJECTED, Status.CANCELLED, Status.EXPIRED},
+    Status.ACKNOWLEDGED: {Status.HANDLED, Status.REJECTED, Status.CANCELLED, Status.EXPIRED},
+    Status.HANDLED: {Status.RESOLVED, Status.REJECTED, Status.CANCELLED},
+}
+
+
+class Events:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._all: dict[UUID, FeedbackEvent] = {}
+        self._of_requests: set[UUID] = set()
+        self._by_key: dict[str, tuple[str, FeedbackEvent]] = {}
+
+    def submitted(self) -> list[FeedbackEvent]:
+        events = (e for e in list(self._all.values()) if e.feedback_id not in self._of_requests)
+        return [FeedbackEvent.from_reply(event.model_dump()) for event in events]
+
+    def submit(self, submission: FeedbackSubmission, request: Wire | None = None) -> FeedbackEvent:
+        """`request` is the body that the submission stands for."""
+        key = submission.idempotency_key or str(uuid4())
+        digest = digest_of((request or submission).model_dump(mode="json", exclude_defaults=True))
+        if key not in self._by_key:
+            self._by_key[key] = digest, self._receive(submission, is_request=request is not None)
+        first_digest, event = self._by_key[key]
+        if digest != first_digest:
+            detail = "idempotency_key: it was already used with another body."
+            raise Conflict(detail, feedback_id=str(event.feedback_id))
+        return event
+
+    def find(self, feedback_id: UUID) -> FeedbackEvent:
+        if feedback_id not in self._all:
+            raise NotFound(f"There is no feedback {feedback_id}.")
+        return self._all[feedback_id]
+
+    def move(self, feedback_id: UUID, status: Status, move: Move) -> FeedbackEvent:
+        if feedback_id in self._of_requests:
+            raise Conflict("This feedback is a request, and follows its decision.")
+        return self.advance(feedback_id, status, **move.model_dump(exclude_none=True))
+
+    def advance(self, feedback_id: UUID, status: Status, **details: Any) -> FeedbackEvent:
+        event, details = self.find(feedback_id), mask_credentials(details)
+        if status is (previous := event.status):
+            return event
+        if status not in _MOVES.get(previous, ()):
+            detail = f"Feedback that is {previous} cannot become {status}."
+            raise IllegalMove(detail, current=previous, wanted=status)
+        event.status, event.updated_at = status, datetime.now(UTC)
+        event.resolution = details.get("resolution", event.resolution)
+        facts = {"feedback_id": feedback_id, "previous_status": previous, "status": status}
+        self._log.append(f"feedback.{status}", feedback_id, details | facts)
+        return event
+
+    def search(self, query: FeedbackQuery) -> Page[FeedbackEvent]:
+        numbered = list(enumerate(self._all.values(), start=1))
+        if query.order == "oldest":
+            numbered = numbered[int(query.cursor or 0) :]
+        else:
+            numbered = [
+                (n, e) for n, e in numbered[::-1] if not query.cursor or n < int(query.cursor)
+            ]
+        filters = query.model_dump(exclude_defaults=True, exclude={"order", "limit", "cursor"})
+        found = [(n, e) for n, e in numbered if all(_fits(e, *each) for each in filters.items())]
+        cursor = str(found[query.limit - 1][0]) if len(found) > query.limit else None
+        return Page[FeedbackEvent](items=[e for _, e in found[: query.limit]], next_cursor=cursor)
+
+    def _receive(self, submission: FeedbackSubmission, *, is_request: bool) -> FeedbackEvent:
+        feedback_id, now, context = uuid4(), datetime.now(UTC), submission.execution_context
+        correlated = context and (context.thread_id or context.run_id or context.checkpoint_id)
+        data = mask_credentials(submission.model_dump(mode="json", exclude_none=True))
+        data["correlation_id"] = submission.correlation_id or correlated or str(feedback_id)
+        data["feedback_id"] = feedback_id
+        times = {"occurred_at": now, "created_at": now, "updated_at": now}
+        event = FeedbackEvent.from_reply(times | data | {"status": Status.RECEIVED})
+        self._all[feedback_id] = event
+        if is_request:
+            self._of_requests.add(feedback_id)
+        self._log.append("feedback.received", feedback_id, data | {"is_request": is_request})
+        return event
+
+
+def _fits(event: FeedbackEvent, name: str, wanted: Any) -> bool:
+    match name.split("_"):
+        case ["status"]:
+            return event.status in wanted
+        case ["text"]:
+            texts = (
+                compact(each) for each in (event.payload, event.resolution) if each is not None
+            )
+            return any(wanted.lower() in text.lower() for text in texts)
+        case [moment, "after" | "before" as side]:
+            return bool(getattr(event, f"{moment}_at") >= wanted) == (side == "after")
+        case ["target", part]:
+            return bool(getattr(event.target, part) == wanted)
+    holder = event.execution_context if name in ExecutionIds.model_fields else event
+    return bool(getattr(holder, name, None) == wanted)

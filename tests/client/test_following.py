@@ -1,0 +1,124 @@
+"""`stream` and `subscribe`."""
+
+import asyncio
+
+import pytest
+
+from feedback.client import Conflict, FeedbackManager, Invalid, Misconfigured, Unavailable
+from feedback.client import SyncFeedbackManager as Manager
+from feedback.client.errors import Unauthorized
+from tests.support.processes import free_port
+from tests.support.samples import event
+from tests.support.waiting import eventually
+
+
+def submit(count, start=0):
+    return Manager().submit_many(event(payload={"n": n}) for n in range(start, start + count))
+
+
+def numbers(entries):
+    return [entry.data["payload"]["n"] for entry in entries]
+
+
+def test_a_stream_gives_what_is_after_its_cursor_and_on_its_topics(desk):
+    first, _, _ = submit(3)
+    Manager().cancel(first, reason="Twice")
+
+    *received, cancelled = Manager().stream(["feedback.*", "*.received"], timeout=0)
+
+    assert numbers(received) == [0, 1, 2]
+    assert (cancelled.type, cancelled.about) == ("feedback.cancelled", first)
+    assert cancelled.data["reason"] == "Twice"
+    later = Manager().stream("feedback.received", after=received[0].position, timeout=0)
+    assert list(later) == received[1:]
+    assert list(Manager().stream("request.>", timeout=0.05)) == []
+
+
+def test_a_request_is_told_of_in_the_same_order(desk):
+    Manager().ask("Go?", None, timeout=0)
+    request = desk.approve()
+
+    entries = list(Manager().stream(["feedback.*", "request.filed", "*.decided"], timeout=0))
+
+    assert [
+        entry.type.partition(".")[2] for entry in entries if entry.type != "feedback.acknowledged"
+    ] == [*("received", "filed", "decided", "handled", "resolved")]
+    assert {entry.about for entry in entries} == {request.feedback_id}
+
+
+def test_a_stream_from_now_waits_for_what_comes_next(desk):
+    submit(1)
+    entries = Manager().stream(after="now")
+    submit(1, start=1)
+
+    assert numbers([next(entries)]) == [1]
+
+
+def test_a_bad_cursor_or_topic_is_refused(desk):
+    with pytest.raises(Invalid, match=r"topic\.0"):
+        Manager().stream("Feedback.**")
+    with pytest.raises(Invalid, match="after"):
+        Manager().subscribe(print, after=-1)
+    with pytest.raises(Conflict, match="restored from a backup"):
+        next(Manager().stream(after=10**6))
+    with pytest.raises(Misconfigured, match="async handler"):
+        Manager().subscribe(asyncio.sleep)
+
+
+def test_a_subscription_outlasts_its_handlers_error_and_ends_with_its_manager(desk, caplog):
+    seen = []
+
+    def handle(entry):
+        seen.append(entry)
+        assert len(seen) != 1, "The handler's own bug"
+
+    with Manager() as manager:
+        subscription = manager.subscribe(handle, "feedback.received")
+        submit(2)
+        eventually(lambda: len(seen) == 2)
+    submit(1, start=2)
+
+    assert "The handler's own bug" in caplog.text
+    assert (subscription.is_active, subscription.error) == (False, None)
+    rest = Manager().stream("feedback.received", after=subscription.position, timeout=0)
+    assert (numbers(seen), numbers(rest)) == ([0, 1], [2])
+
+
+def test_a_handler_can_cancel_its_own_subscription(desk):
+    seen = []
+    subscription = Manager().subscribe(lambda e: (seen.append(e), subscription.cancel()))
+    submit(3)
+
+    eventually(lambda: not subscription.is_active)
+    subscription.cancel()
+
+    assert (numbers(seen), subscription.position) == ([0], seen[0].position)
+
+
+def test_async_code_streams_and_subscribes(desk):
+    async def follow():
+        heard = asyncio.Queue()
+        async with FeedbackManager() as manager:
+            await manager.submit(**event(payload={"n": 0}))
+            subscription = await manager.subscribe(heard.put, "feedback.*", after="now")
+            await manager.submit(**event(payload={"n": 1}))
+            entry = await heard.get()
+            streamed = [each async for each in manager.stream("feedback.*", timeout=0)]
+        assert not subscription.is_active
+        assert asyncio.all_tasks() == {asyncio.current_task()}
+        return numbers([entry]), numbers(streamed)
+
+    assert asyncio.run(follow()) == ([1], [0, 1])
+
+
+def test_a_stream_that_could_not_catch_up_says_so():
+    with pytest.raises(Unavailable):
+        list(Manager(f"http://127.0.0.1:{free_port()}", "fdk_key").stream(timeout=0))
+
+
+def test_a_wrong_key_ends_a_subscription(served):
+    subscription = Manager(served.url, "fdk_wrong").subscribe(print)
+
+    eventually(lambda: not subscription.is_active)
+
+    assert isinstance(subscription.error, Unauthorized)

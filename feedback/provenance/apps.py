@@ -6,6 +6,8 @@ class ProvenanceConfig(AppConfig):
 
     def ready(self) -> None:
         from feedback.log import registry
-        from feedback.provenance.erasing import erase_provenance
+        from feedback.provenance import erasing, retention
 
-        registry.add_eraser(erase_provenance)
+        registry.add_eraser(erasing.erase_provenance)
+        registry.add_subscriber(retention.follow_policy)
+        registry.add_job_kind(retention.RETENTION_JOB, retention.keep_to_policy)

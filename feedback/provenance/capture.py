@@ -18,6 +18,7 @@ from feedback.provenance.models import Conversation
 from feedback.records.actions import check_item_size
 from feedback.records.models import Event
 
+_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 _POLICY_FAILED = "The redaction policy changed the shape of provenance, so nothing was stored."
 
 
@@ -47,7 +48,7 @@ def redacted(records: list[Checked]) -> list[Checked]:
     try:
         bodies = trimmed_records([record.body for record in records], redact)
         return [Checked(r.index, r.kind, r.head, b) for r, b in zip(records, bodies, strict=True)]
-    except (AttributeError, TypeError, ValueError):
+    except _MISSHAPEN:
         raise Unavailable(_POLICY_FAILED) from None
 
 
@@ -57,6 +58,6 @@ def capture_conversation(event: Event, draft: RequestDraft) -> Conversation | No
     said = [message.model_dump(exclude_defaults=True) for message in draft.messages]
     try:
         messages = trimmed_messages(said, redact, beside=draft.prompt)
-    except (AttributeError, TypeError, ValueError):
+    except _MISSHAPEN:
         raise Unavailable(_POLICY_FAILED) from None
     return Conversation(event=event, messages=messages)

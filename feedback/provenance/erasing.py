@@ -1,7 +1,7 @@
-"""Deleting provenance, when events are erased and when it is old."""
+"""Deleting provenance when events are erased."""
 
-from collections.abc import Collection, Iterable, Iterator
-from datetime import datetime
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import timedelta
 from functools import reduce
 from itertools import batched
 from operator import or_
@@ -10,16 +10,16 @@ from uuid import UUID
 from django.db.models import Q
 
 from feedback.client.wire.events import FeedbackTargetType
-from feedback.domain.actors import Actor
-from feedback.log.fields import document_contains
+from feedback.log.fields import document_contains, first_id_at
 from feedback.log.registry import Erasing
-from feedback.log.writing import Log, writing
-from feedback.provenance.models import Conversation, Record, Run
+from feedback.log.writing import Log
+from feedback.provenance.models import Conversation, Run
 from feedback.provenance.queries import runs_named, story_of
 from feedback.records.models import Event
 
-_AT_A_TIME = 100
+AT_A_TIME = 100
 _LONGEST_STORY = 500
+_AROUND, _SPOOLED_FOR = timedelta(days=1), timedelta(days=30)
 
 
 def erase_provenance(log: Log, erasing: Erasing) -> None:
@@ -27,7 +27,8 @@ def erase_provenance(log: Log, erasing: Erasing) -> None:
     Conversation.objects.filter(event__in=erasing.events).delete()
     events = list(Event.objects.filter(project=project_id, pk__in=erasing.events))
     if erasing.by_age:
-        _blank(log, _unneeded(project_id, _as_old_as(events), going=erasing.events))
+        old = unneeded(project_id, _as_old_as(events), going=erasing.events)
+        Run.objects.filter(pk__in=old).delete()
         return
     named = {Run.id_for(project_id, name) for event in events for name in runs_named(event)}
     runs = Run.objects.filter(project=project_id)
@@ -37,19 +38,6 @@ def erase_provenance(log: Log, erasing: Erasing) -> None:
     names = threads - {None}
     Conversation.objects.filter(event__project=project_id, event__thread_id__in=names).delete()
     _blank(log, named | set(runs.filter(thread_id__in=names).values_list("pk", flat=True)))
-
-
-def erase_old_runs(before: datetime, *, actor: Actor) -> int:
-    """Runs that arrived before a time and that no event needs, such as those that never paused."""
-    old = Run.objects.filter(project=actor.project_id, is_erased=False, received_at__lt=before)
-    count = 0
-    for chunk in batched(list(old.values_list("pk", flat=True)), _AT_A_TIME):
-        # Before the lock, since finding who needs a run reads many events.
-        unneeded = _unneeded(actor.project_id, old.filter(pk__in=chunk), going=())
-        with writing(actor) as log:
-            _blank(log, unneeded)
-        count += len(unneeded)
-    return count
 
 
 def _threads_named(event: Event) -> list[str]:
@@ -66,23 +54,38 @@ def _as_old_as(events: Iterable[Event]) -> Iterator[Run]:
         yield from runs.filter(own | Q(continuation_of__in=names) | earlier, is_erased=False)
 
 
-def _unneeded(project_id: UUID, runs: Iterable[Run], *, going: Collection[UUID]) -> set[UUID]:
+def unneeded(project_id: UUID, runs: Iterable[Run], *, going: Collection[UUID] = ()) -> set[UUID]:
     """An event that stays needs its run, and those that are linked to it."""
     stories = {run.pk: story_of(run, most=_LONGEST_STORY) for run in set(runs)}
-    names = {str(run.run_id) for story in stories.values() for run in story}
+    linked = {run for story in stories.values() for run in story}
     staying = Event.objects.filter(project=project_id, erased_at=None).exclude(pk__in=going)
-    needed: set[str] = set()
-    for some in batched(names, _AT_A_TIME):
-        cites = reduce(or_, (document_contains("provenance", name) for name in some))
-        for event in staying.filter(Q(run_id__in=some) | Q(target_id__in=some) | cites):
-            needed.update(runs_named(event))
+    needed = {
+        name
+        for some in batched(linked, AT_A_TIME)
+        for way in _ways_to_name(some)
+        for event in staying.filter(way).only("provenance", "run_id", "target_type", "target_id")
+        for name in runs_named(event)
+    }
     return {pk for pk, story in stories.items() if needed.isdisjoint(r.run_id for r in story)}
+
+
+def _ways_to_name(runs: Sequence[Run]) -> list[Q]:
+    """References have no index, so we look on the runs' threads and around their time."""
+    names = [str(run.run_id) for run in runs]
+    cites = reduce(or_, (document_contains("provenance", name) for name in names))
+    first = min(max(min(r.started_at, r.received_at), r.received_at - _SPOOLED_FOR) for r in runs)
+    last = max(run.received_at for run in runs)
+    return [
+        Q(run_id__in=names),
+        Q(target_id__in=names),
+        Q(thread_id__in={run.thread_id for run in runs} - {None}) & cites,
+        Q(pk__range=(first_id_at(first - _AROUND), first_id_at(last + _AROUND))) & cites,
+    ]
 
 
 def _blank(log: Log, run_ids: Collection[UUID]) -> None:
     """Also those that have not arrived: they may be waiting in an agent's spool."""
-    for some in batched(run_ids, _AT_A_TIME):
-        Record.objects.filter(run__in=some).delete()
+    for some in batched(run_ids, AT_A_TIME):
         Run.objects.filter(pk__in=some).delete()
         blank = {"started_at": log.now, "received_at": log.now, "is_erased": True}
         Run.objects.bulk_create(Run(id=pk, project_id=log.actor.project_id, **blank) for pk in some)

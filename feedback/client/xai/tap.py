@@ -52,7 +52,7 @@ class Tap:
     def route(self, run_id: str, desk: ThreadDesk) -> None:
         """Send a run to this desk and no other: a worker's graphs may be different projects'."""
         with self._lock:
-            _keep(self._routes, run_id, desk, most=_OPEN_RUNS_HELD)
+            _keep(self._routes, run_id, self._routes.get(run_id, desk), most=_OPEN_RUNS_HELD)
 
     def saw_execution(self, execution: Any) -> None:
         run_id = str(execution.context.run_id)
@@ -125,7 +125,9 @@ class Tap:
         errors = list(self.runtime.errors)
         seen = next((i for i, e in enumerate(errors) if e is self._last_error), -1)
         self._last_error = errors[-1] if errors else None
-        return list({type(error): error for error in errors[seen + 1 :]}.values())
+        # Ours, such as a lost lease or a flush that failed, lose no record and are told elsewhere.
+        theirs = (error for error in errors[seen + 1 :] if not isinstance(error, DeskError))
+        return list({type(error): error for error in theirs}.values())
 
 
 def _ship(run: HeldRun, desks: list[ThreadDesk]) -> None:

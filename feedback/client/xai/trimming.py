@@ -22,13 +22,19 @@ def trimmed_records(bodies: list[Body], redact: Redact) -> list[Body]:
     Cut only afterwards: part of a credential would no longer be recognised.
     """
     keyed = [_each_named(body, _under_its_name) for body in bodies]
-    return [capped(_each_named(body, _bare), MAX_RECORD_BYTES) for body in redact(keyed)]
+    return [capped(_each_named(body, _bare), MAX_RECORD_BYTES) for body in _together(keyed, redact)]
 
 
 def trimmed_messages(messages: list[Body], redact: Redact, *, beside: Any) -> list[Body]:
     """`beside` is the question, whose secrets the messages may quote."""
-    _, *redacted = redact([beside, *messages])
+    _, *redacted = _together([beside, *messages], redact)
     return [_capped_message(message) for message in redacted]
+
+
+def _together(documents: list[Any], redact: Redact) -> list[Any]:
+    """As one object, which is what a policy gets everywhere else."""
+    redacted = redact({str(index): each for index, each in enumerate(documents)})
+    return [redacted[str(index)] for index in range(len(documents))]
 
 
 def _capped_message(message: Body) -> Body:

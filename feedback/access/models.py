@@ -75,11 +75,15 @@ class Key(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def actor_id(self) -> str:
+        return f"key:{self.id}"
+
     def as_actor(self) -> Actor:
         if self.member is not None:
             return self.member.as_actor(Via.API)
         return Actor(
-            f"key:{self.id}",
+            self.actor_id,
             self.project_id,
             Via.API,
             frozenset(map(Permission, self.scopes)),

@@ -2,12 +2,14 @@
 
 from django.urls import include, path
 
+from feedback.access.audit.site import audit_site
 from feedback.site import health, metrics
 
 urlpatterns = [
     path("healthz", health.healthz),
     path("readyz", health.readyz),
     path("metrics", metrics.metrics),
+    path("admin/", audit_site.urls),
     path("", include("feedback.access.urls")),
     path("", include("feedback.routing.urls")),
     path("", include("feedback.learning.urls")),

@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString
 
 from feedback.access.visitors import Visit
 from feedback.domain.actors import Permission
-from reviews.console.display import events, glimpses, standing, text, values
+from reviews.console.display import events, glimpses, policy, standing, text, values
 from reviews.console.listing import Listing
 
 register = template.Library()
@@ -26,6 +26,7 @@ register.filter("standing", standing.standing_of)
 register.filter("glimpse", glimpses.glimpse_of)
 register.filter("event_glimpse", glimpses.glimpse_of_event)
 register.filter("status_badge", events.badge_of)
+register.filter("traits", policy.traits_of)
 register.filter("headline", events.headline_of)
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
@@ -62,6 +63,13 @@ def moment(at: datetime) -> SafeString:
     """In UTC, until the page's script puts it in the viewer's zone."""
     utc = f"{at.astimezone(UTC):%d %b %Y, %H:%M} UTC".lstrip("0")
     return format_html('<time datetime="{}" data-local>{}</time>', at.isoformat(), utc)
+
+
+@register.filter
+def instant(at: datetime) -> SafeString:
+    """To the second and in UTC, so that two auditors read the same."""
+    utc = f"{at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return format_html('<time datetime="{}">{}</time>', at.isoformat(), utc)
 
 
 @register.filter

@@ -35,6 +35,10 @@ class Card:
 
 def cards_of(request: Request, revision: Revision) -> list[Card]:
     verdicts = revision.proposed if request.is_pending else read_actions(request.actions)
+    return cards_under(request, verdicts)
+
+
+def cards_under(request: Request, verdicts: list[ActionDecision] | None) -> list[Card]:
     return [
         _card(request, item, verdicts[index] if verdicts else None)
         for index, item in enumerate(request.form.items)

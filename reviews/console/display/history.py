@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
+from typing import Any
 from uuid import UUID
 
 from feedback.access.queries import actor_names
@@ -145,12 +146,17 @@ def _quotes(change: Change) -> list[tuple[str, str]]:
 
 def _proposed_in(change: Change, request: Request) -> list[Row]:
     """What a vote was for, unless the question's cards show just that."""
-    if change.type != "request.voted" or request.event.erased_at:
+    if change.type != "request.voted" or change.data["actions"] == request.actions:
         return []
-    if change.data["actions"] == request.actions:
+    return proposed_by(change.data["actions"], request)
+
+
+def proposed_by(actions: list[dict[str, Any]], request: Request) -> list[Row]:
+    """The edits and answers among a vote's verdicts."""
+    if request.event.erased_at:
         return []
     rows: list[Row] = []
-    for item, action in zip(request.form.items, read_actions(change.data["actions"]), strict=True):
+    for item, action in zip(request.form.items, read_actions(actions), strict=True):
         if action.decision is Verdict.EDIT:
             rows += [row for row in rows_of(item.args, edited=action.value) if row.changed]
         elif action.decision is Verdict.RESPOND:

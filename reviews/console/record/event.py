@@ -12,8 +12,10 @@ from feedback.client.errors import DeskError, Invalid, NotFound
 from feedback.client.wire.events import MOVE_VERBS, FeedbackStatus, Move
 from feedback.domain.actors import Permission
 from feedback.domain.lifecycle import MOVES
+from feedback.provenance.queries import why_of
 from feedback.records.actions import move_feedback
 from feedback.records.models import Event
+from feedback.routing.queries import handlings_of
 from reviews.console.display import events
 from reviews.console.display.values import rows_of
 from reviews.models import Request
@@ -72,6 +74,8 @@ def _show(visit: Visit, event: Event, *, refusal: str = "", status: int = 200) -
         "correction": events.correction_in(event.payload),
         "rows": rows_of(event.payload),
         "identifiers": events.context_of(event),
+        "why": why_of(event),
+        "handlings": handlings_of(event.id),
         "history": events.steps_of(event),
         "raw": event.as_wire().model_dump(mode="json", exclude_none=True),
         "moves": _moves_for(visit, event),

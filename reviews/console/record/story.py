@@ -1,12 +1,14 @@
-"""All that the log holds of one thread, in order."""
+"""All that the desk holds of one thread, in order."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import accumulate
 from uuid import UUID
 
 from feedback.access.queries import actor_names
 from feedback.log.models import Entry
 from feedback.log.replay import Change
+from feedback.provenance.queries import Timeline, timeline_of
 from feedback.records.models import Event
 from reviews.console.display.history import Step, steps_among
 from reviews.models import Request
@@ -17,18 +19,22 @@ _TROUBLE = {"failure", "timeout"}
 
 @dataclass(frozen=True)
 class Moment:
-    """An event's arrival or, with a `step`, something that then happened to its request."""
+    """A run, an event's arrival or, with a `step`, something that then happened to a request."""
 
     at: datetime
-    position: int
-    event: Event
-    who: str
+    #: Orders what one transaction did.
+    position: int = 0
+    who: str = ""
+    event: Event | None = None
     request: Request | None = None
     step: Step | None = None
+    run: Timeline | None = None
 
     @property
     def is_trouble(self) -> bool:
-        return self.step.icon == "alert" if self.step else self.event.category in _TROUBLE
+        if self.step:
+            return self.step.icon == "alert"
+        return self.event is not None and self.event.category in _TROUBLE
 
 
 @dataclass(frozen=True)
@@ -38,17 +44,32 @@ class Story:
     moments: list[Moment]
     #: Where a longer story goes on.
     cursor: int | None
+    lacks_early_runs: bool
 
 
 def story_of(project_id: UUID, thread_id: str, *, after: int = 0) -> Story:
     on_thread = Event.objects.filter(project=project_id, thread_id=thread_id, position__gt=after)
     found = list(on_thread.order_by("position")[: EVENTS_PER_PAGE + 1])
-    events = found[:EVENTS_PER_PAGE]
+    events, beyond = found[:EVENTS_PER_PAGE], found[EVENTS_PER_PAGE:]
     asked = Request.objects.filter(event__in=[event.id for event in events if event.is_request])
     requests = list(asked.select_related("event", "queue", "delivery__thread").order_by("position"))
-    moments = _arrivals(project_id, events, requests) + _sequels(requests)
-    cursor = events[-1].position if len(found) > len(events) else None
-    return Story(events, requests, sorted(moments, key=lambda m: m.position), cursor)
+    timeline = timeline_of(project_id, thread_id)
+    runs = _runs(timeline, since=events[:1] if after else [], until=beyond)
+    moments = runs + _arrivals(project_id, events, requests) + _sequels(requests)
+    moments.sort(key=lambda moment: (moment.at, moment.position))
+    return Story(
+        events, requests, moments, events[-1].position if beyond else None, timeline.is_cut
+    )
+
+
+def _runs(timeline: Timeline, *, since: list[Event], until: list[Event]) -> list[Moment]:
+    """Those that began on this page: not before its first event, nor after the next page's."""
+    return [
+        Moment(leg.run.started_at, run=Timeline([leg]))
+        for leg in timeline.legs
+        if all(event.created_at <= leg.run.started_at for event in since)
+        and all(leg.run.started_at < event.created_at for event in until)
+    ]
 
 
 def _arrivals(project_id: UUID, events: list[Event], requests: list[Request]) -> list[Moment]:
@@ -56,7 +77,7 @@ def _arrivals(project_id: UUID, events: list[Event], requests: list[Request]) ->
     senders = dict(receipts.values_list("position", "actor"))
     names, asked = actor_names(senders.values()), {each.event_id: each for each in requests}
     return [
-        Moment(e.occurred_at, e.position, e, names[senders[e.position]], asked.get(e.id))
+        Moment(e.occurred_at, e.position, names[senders[e.position]], e, asked.get(e.id))
         for e in events
     ]
 
@@ -65,9 +86,10 @@ def _sequels(requests: list[Request]) -> list[Moment]:
     asked = {request.event_id: request for request in requests}
     entries = Entry.objects.filter(about__in=asked).exclude(type="request.filed")
     changes = [Change.of(entry) for entry in entries.select_related("content").order_by("position")]
+    told = steps_among(changes, asked)
+    # Steps are told in an order of their own, which a position must not undo.
+    positions = accumulate((change.position for change, _ in told), max)
     return [
-        Moment(
-            step.at, change.position, asked[change.about].event, step.who, asked[change.about], step
-        )
-        for change, step in steps_among(changes, asked)
+        Moment(step.at, position, request=asked[change.about], step=step)
+        for (change, step), position in zip(told, positions, strict=True)
     ]

@@ -18,7 +18,7 @@ def thread(visit: Visit, thread_id: str) -> HttpResponse:
         raise Invalid.fields([("cursor", "must be a position in the log")])
     story = story_of(project_id, thread_id, after=int(cursor))
     threads = list(Thread.objects.filter(project=project_id, name=thread_id).order_by("graph"))
-    if not story.events and not threads:
+    if not story.moments and not threads:
         raise NotFound("This project has no such thread.")
     graphs = {each.graph for each in threads} | {e.graph_id for e in story.events if e.graph_id}
     context = {

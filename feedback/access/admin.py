@@ -1,0 +1,96 @@
+"""People and keys. The log's admin is here too, as the log knows nothing of who may read it."""
+
+import json
+from typing import Any
+
+from django.contrib import admin
+
+from feedback.access.audit.base import AuditAdmin
+from feedback.access.audit.filters import By
+from feedback.access.audit.related import Related
+from feedback.access.audit.site import audit_site
+from feedback.access.models import Key, Member
+from feedback.domain.actors import Role, Via
+from feedback.log import registry
+from feedback.log.chain import content_digest
+from feedback.log.models import Entry
+
+#: What an actor did. Its model has an `actor_id`.
+DEEDS = (
+    Related("Their decisions", "reviews.Decision", "actor", "actor_id"),
+    Related("All that they did", "log.Entry", "actor", "actor_id"),
+)
+
+
+@admin.register(Member, site=audit_site)
+class MemberAdmin(AuditAdmin):
+    title, blurb, rank = "People", "Members, past and present, and all that each did.", 7
+    columns = ("email", "role", "is_active", "created_at")
+    details = (*columns, "slack_id", "id")
+    filters = {"role": By("role", Role), "email": By("email"), "slack_id": By("slack_id")}
+    identifiers = ("id", "email", "slack_id")
+    search_fields = ("email",)
+    related = (DEEDS[0], Related("Their tokens", "access.Key", "member"), DEEDS[1])
+
+    def evidence(self, row: Member) -> dict[str, object]:
+        return {"person": row.email}
+
+
+@admin.register(Key, site=audit_site)
+class KeyAdmin(AuditAdmin):
+    title, blurb = "Keys", "Agents' keys and people's tokens. No secret is shown."
+    columns = ("name", "prefix", "member", "created_at", "revoked_at")
+    details = (*columns, "scopes", "graphs", "queues", "id")
+    filters = {"member": By("member"), "prefix": By("prefix")}
+    identifiers = ("id", "prefix")
+    search_fields = ("name",)
+    list_select_related = ("member",)
+    related = (Related("Requests that it filed", "reviews.Request", "owner", "actor_id"), *DEEDS)
+
+
+@admin.register(Entry, site=audit_site)
+class EntryAdmin(AuditAdmin):
+    title, blurb, rank = "Log", "Every change, in a chain of hashes.", 8
+    about = "about"
+    columns = ("type", "position", "actor", "via", "occurred_at")
+    details = (*columns, "subject", "version", "content_digest", "hash", "id")
+    filters = {
+        "type": By("type", registry.entry_types),
+        "via": By("via", Via),
+        **{name: By(name) for name in ("about", "actor", "hash")},
+    }
+    identifiers = ("id", "about", "hash")
+    search_fields = ("type",)
+    dated = "occurred_at"
+    ordering = ("-position",)
+    lead_template = "admin/audit/entry.html"
+    related = (
+        Related("Its request", "reviews.Request", "event", "about"),
+        Related("Decisions on that", "reviews.Decision", "event", "about"),
+    )
+
+    def name_of(self, row: Entry) -> str:
+        return f"{row.type}, at position {row.position}"
+
+    def show_subject(self, row: Entry) -> object:
+        subjects = (each.model for each in self.site.admins if each.about == "id")
+        found = (model._default_manager.filter(pk=row.about).first() for model in subjects)
+        return next(filter(None, found), row.about)
+
+    def context_for(self, row: Entry) -> dict[str, Any]:
+        content = getattr(row, "content", None)
+        digest = content and content_digest(content.salt, content.body)
+        return {
+            "facts": json.loads(row.facts),
+            "content": content and json.loads(content.body),
+            "is_intact": digest == row.content_digest,
+            "erasure": self._erasure_of(row, digest) if digest != row.content_digest else None,
+        }
+
+    def _erasure_of(self, row: Entry, digest: str | None) -> Entry | None:
+        """The entry that vouches for what stands in for the content."""
+        erasures = Entry.objects.filter(about=row.about, type__endswith=".erased")
+        stand_ins = ((each, json.loads(each.facts)["stand_ins"]) for each in erasures)
+        return next(
+            (e for e, by in stand_ins if digest and by.get(str(row.position)) == digest), None
+        )

@@ -1,0 +1,187 @@
+"""The base of every admin: read-only, and scoped to the projects that the visitor audits."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, cast
+
+from django.contrib import admin
+from django.contrib.admin.utils import get_fields_from_path, unquote
+from django.db.models import Model, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+
+from feedback.access.audit.auditors import in_scope
+from feedback.access.audit.filters import SINCE, UNTIL, By, day_in, on_days
+from feedback.access.audit.listing import AuditList
+from feedback.access.audit.related import Related
+from feedback.access.audit.search import spellings_of
+from feedback.access.audit.site import AuditSite
+from feedback.access.audit.tables import address, cells_of, follow, label_of
+from feedback.client.errors import Invalid, NotFound
+from feedback.log.fields import DocumentField, document_contains
+from feedback.log.models import Project
+
+if TYPE_CHECKING:
+    _ModelAdmin = admin.ModelAdmin[Any]
+else:
+    _ModelAdmin = admin.ModelAdmin
+
+
+class AuditAdmin(_ModelAdmin):
+    """Nothing is shown, filtered or searched unless it is listed, so a new secret stays hidden."""
+
+    #: What its list is called, a line on what that holds, and its place among the others.
+    title: str
+    blurb: str
+    rank = 50
+    #: The path from a row to its project.
+    owner = "project"
+    #: The path to the id that its entries in the log are about.
+    about: str | None = "id"
+    columns: Sequence[str]
+    details: Sequence[str]
+    filters: Mapping[str, By] = {}
+    #: The filters that a search tries its term on. `search_fields` are searched for a part.
+    identifiers: Sequence[str] = ("id",)
+    #: The path to the time that `since` and `until` go by.
+    dated: str | None = None
+    related: Sequence[Related] = ()
+    #: A template for the top of a row's page, which gets `context_for(row)`.
+    lead_template: str | None = None
+
+    actions = None
+    list_per_page = 50
+    list_select_related: Sequence[str] = ()  # type: ignore[assignment]
+    ordering: Sequence[str] = ("-id",)  # type: ignore[assignment]
+    change_list_template = "admin/audit/list.html"
+
+    @property
+    def site(self) -> AuditSite:
+        return cast(AuditSite, self.admin_site)
+
+    @property
+    def list_url(self) -> str:
+        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
+
+    def url_of(self, row: Model) -> str:
+        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_change", args=[row.pk])
+
+    def name_of(self, row: Any) -> str:
+        return str(row)
+
+    def project_of(self, row: Model) -> Project:
+        return cast(Project, follow(row, self.owner))
+
+    def console_url(self, row: Any) -> str | None:
+        return None
+
+    def evidence(self, row: Any) -> dict[str, object] | None:
+        """What the export is asked for, to get a row's evidence."""
+        return None
+
+    def context_for(self, row: Any) -> dict[str, Any]:
+        return {}
+
+    def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return obj is None or self.project_of(obj) in in_scope(request)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return True
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return False
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[AuditList]:
+        return AuditList
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        projects = in_scope(request)
+        rows = self.model._default_manager.filter(**{f"{self.owner}__in": projects})
+        # Positions have an index, but they order only one project. Ids go by time as well.
+        in_order = ["-id" if o == "-position" and len(projects) > 1 else o for o in self.ordering]
+        related = rows.select_related(self.owner, *self.list_select_related)
+        return cast(QuerySet[Any], related.order_by(*in_order))
+
+    def narrowed(
+        self, request: HttpRequest, given: Mapping[str, str], *, lenient: bool = False
+    ) -> QuerySet[Any]:
+        """`lenient` finds nothing, and does not complain, where a value is of the wrong kind."""
+        rows = self.get_queryset(request)
+        try:
+            return rows.filter(*(self._condition(name, text) for name, text in given.items()))
+        except Invalid:
+            if not lenient:
+                raise
+            return rows.none()
+
+    def _condition(self, name: str, text: str) -> Q:
+        if self.dated and name in {SINCE, UNTIL}:
+            return on_days(self.dated, **{name: day_in(name, text)})
+        by = By("id") if name == "id" else self.filters.get(name)
+        if by is None:
+            raise Invalid.fields([(name, "is not a filter of this list")])
+        return by.condition(self.model, name, text)
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
+        if not search_term.strip():
+            return queryset, False
+        matches = [self._mentions(path, search_term.strip()) for path in self.search_fields]
+        for spelling in spellings_of(search_term, request):
+            for name in self.identifiers:
+                with suppress(Invalid):
+                    matches.append(self._condition(name, spelling))
+        return queryset.filter(Q(Q(pk__in=[]), *matches, _connector=Q.OR)), False
+
+    def _mentions(self, path: str, text: str) -> Q:
+        is_document = isinstance(get_fields_from_path(self.model, path)[-1], DocumentField)
+        return document_contains(path, text) if is_document else Q(**{f"{path}__icontains": text})
+
+    def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
+        row = self._find(request, object_id)
+        (cells,) = cells_of(self, [row], self.details)
+        export = self.evidence(row)
+        context = {
+            "admin": self,
+            "row": row,
+            "name": self.name_of(row),
+            "project": self.project_of(row),
+            "details": [(label_of(p), cell) for p, cell in zip(self.details, cells, strict=True)],
+            "panels": [
+                panel for each in self._related if (panel := each.panel(self, request, row))
+            ],
+            "console_url": self.console_url(row),
+            "export_url": export
+            and address(reverse("admin:evidence"), project=self.project_of(row), **export),
+        }
+        whole = self.site.each_context(request) | context | self.context_for(row)
+        return render(request, "admin/audit/row.html", whole)
+
+    def history_view(
+        self, request: HttpRequest, object_id: str, *_: Any, **__: Any
+    ) -> HttpResponse:
+        """A row's history is its entries in the desk's log. Django's own log stays empty."""
+        row = self._find(request, object_id)
+        if self.about is None:
+            return redirect(self.url_of(row))
+        entries = self.site.admin_for("log.Entry").list_url
+        return redirect(address(entries, about=follow(row, self.about)))
+
+    @property
+    def _related(self) -> list[Related]:
+        log = [Related("In the log", "log.Entry", "about", self.about)] if self.about else []
+        return [*self.related, *log]
+
+    def _find(self, request: HttpRequest, object_id: str) -> Model:
+        row: Model | None = self.get_object(request, unquote(object_id))
+        if row is None:
+            raise NotFound("There is no such thing in any project that you audit.")
+        return row

@@ -1,0 +1,62 @@
+"""The index's one box: everything that an id, a thread or an email names."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from django.http import HttpRequest
+
+from feedback.access.audit.auditors import in_scope
+from feedback.access.audit.tables import PANEL_ROWS, Table, address
+from feedback.access.models import Member
+from feedback.log.models import Project
+
+if TYPE_CHECKING:
+    from feedback.access.audit.base import AuditAdmin
+
+#: What has a story of its own, though it need have no row: its filter, and its noun.
+_TRAILS = {"thread_id": "thread", "run_id": "run"}
+
+
+@dataclass(frozen=True)
+class Trail:
+    noun: str
+    id: str
+    project: Project
+
+
+@dataclass(frozen=True)
+class Findings:
+    trails: list[Trail]
+    tables: list[Table]
+
+
+def spellings_of(term: str, request: HttpRequest) -> list[str]:
+    """A term as typed, as pasted with spaces around it, and as the log would name that person."""
+    email = term.strip().lower()
+    people = (
+        Member.objects.filter(project__in=in_scope(request), email=email) if "@" in email else ()
+    )
+    known_as = [name for person in people for name in (person.email, person.actor_id)]
+    return list(dict.fromkeys([term, term.strip(), *known_as]))
+
+
+def findings_for(term: str, admins: Iterable["AuditAdmin"], request: HttpRequest) -> Findings:
+    spellings = spellings_of(term, request)
+    trails: dict[Trail, None] = {}
+    tables = []
+    for admin in admins:
+        found = {}
+        # A query for each, since one with ORs in it would use none of their indexes.
+        for name in admin.identifiers:
+            for spelling in spellings:
+                rows = admin.narrowed(request, {name: spelling}, lenient=True)[: PANEL_ROWS + 1]
+                found |= {row.pk: row for row in rows}
+                if name in _TRAILS:
+                    trails |= {
+                        Trail(_TRAILS[name], spelling, admin.project_of(r)): None for r in rows
+                    }
+        if found:
+            more = address(admin.list_url, q=term, project=request.GET.get("project"))
+            tables.append(Table.panel(admin.title, admin, request, list(found.values()), more))
+    return Findings(list(trails), tables)

@@ -1,0 +1,69 @@
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
+
+from django.apps import apps
+from django.conf import settings
+from django.contrib.admin import AdminSite
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, URLResolver, path, reverse
+
+from feedback.access.audit.auditors import audited_by, auditors_only
+from feedback.access.audit.search import findings_for
+
+if TYPE_CHECKING:
+    from feedback.access.audit.base import AuditAdmin
+
+# Accounts are the console's business, and `view_on_site` would tell of any project's objects.
+_LEFT_OUT = {"logout", "password_change", "password_change_done", "view_on_site", "jsi18n"}
+
+
+class AuditSite(AdminSite):
+    site_header = site_title = "Feedback Desk"
+    index_title = "Audit"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pages: list[URLPattern] = []
+
+    @property
+    def admins(self) -> list["AuditAdmin"]:
+        registered = cast(list["AuditAdmin"], list(self._registry.values()))
+        return sorted(registered, key=lambda admin: (admin.rank, admin.title))
+
+    def admin_for(self, label: str) -> "AuditAdmin":
+        """By a model's label, so that a part can point at one above it."""
+        return cast("AuditAdmin", self.get_model_admin(apps.get_model(label)))
+
+    def add_page(self, name: str, view: Callable[..., HttpResponseBase]) -> None:
+        self._pages.append(path(f"{name}/", auditors_only(view), name=name))
+
+    def get_urls(self) -> list[URLResolver | URLPattern]:
+        stock = [url for url in super().get_urls() if getattr(url, "name", None) not in _LEFT_OUT]
+        return [*self._pages, *stock]
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return bool(audited_by(request))
+
+    def admin_view(self, view: Any, cacheable: bool = False) -> Any:
+        return auditors_only(view)
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        return {"site_header": self.site_header, "admins": self.admins}
+
+    def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return redirect_to_login(reverse("admin:index"), settings.LOGIN_URL)
+
+    def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
+        return redirect("admin:index")
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
+        term = request.GET.get("q", "")
+        findings = findings_for(term, self.admins, request) if term.strip() else None
+        context = self.each_context(request) | {"term": term, "findings": findings}
+        return TemplateResponse(request, "admin/audit/index.html", context)
+
+
+audit_site = AuditSite()

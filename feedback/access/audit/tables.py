@@ -1,0 +1,130 @@
+"""Rows as cells, each of which links to whatever it names."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import reduce
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlencode
+from uuid import UUID
+
+from django.db.models import Model
+from django.http import HttpRequest
+from django.urls import reverse
+
+from feedback.access.audit.auditors import in_scope
+from feedback.access.queries import actor_names
+from feedback.log.models import Project
+
+if TYPE_CHECKING:
+    from feedback.access.audit.base import AuditAdmin
+
+PANEL_ROWS = 25
+
+_ACTORS = {"actor", "owner", "author", "closed_by", "claimed_by", "assigned_to"}
+_ACTOR_PAGES = {"member": "access_member", "key": "access_key", "rule": "reviews_rule"}
+_TRAILS = {"thread_id", "run_id", "continuation_of", "subject_id"}
+_HASHES = {"digest", "content_digest", "hash", "fingerprint", "basis"}
+_LABELS = {
+    "created_at": "When",
+    "occurred_at": "Occurred",
+    "actor": "Who",
+    "event": "Feedback",
+    "continuation_of": "Resumes",
+    "target_id": "Target id",
+    "slack_id": "Slack id",
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    value: Any
+    #: `text`, `time`, `code`, `actor` or `document`.
+    kind: str = "text"
+    url: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    heads: list[str]
+    rows: list[list[Cell]]
+    title: str = ""
+    #: The whole list, where these rows are only its start.
+    more: str | None = None
+
+    @classmethod
+    def of(cls, admin: "AuditAdmin", rows: Sequence[Model], *, by_project: bool = False) -> Self:
+        """The first column opens its row."""
+        paths = [*admin.columns, *([admin.owner] if by_project else [])]
+        cells = cells_of(admin, rows, paths)
+        for row, line in zip(rows, cells, strict=True):
+            line[0] = replace(line[0], url=admin.url_of(row))
+        return cls([label_of(path) for path in paths], cells)
+
+    @classmethod
+    def panel(
+        cls, title: str, admin: "AuditAdmin", request: HttpRequest, rows: list[Model], more: str
+    ) -> Self:
+        table = cls.of(admin, rows[:PANEL_ROWS], by_project=len(in_scope(request)) > 1)
+        return replace(table, title=title, more=more if len(rows) > PANEL_ROWS else None)
+
+
+def address(path: str, **query: object) -> str:
+    return f"{path}?{urlencode({name: v for name, v in query.items() if v is not None})}"
+
+
+def label_of(path: str) -> str:
+    name = path.rpartition("__")[2]
+    words = name.removesuffix("_id").removesuffix("_at").removeprefix("is_").replace("_", " ")
+    return _LABELS.get(name, words.capitalize())
+
+
+def follow(row: Model, path: str) -> Any:
+    """None where a link on the way is missing."""
+    return reduce(lambda at, name: getattr(at, name, None), path.split("__"), row)
+
+
+def cells_of(admin: "AuditAdmin", rows: Sequence[Model], paths: Sequence[str]) -> list[list[Cell]]:
+    cells = [[_cell(admin, row, path) for path in paths] for row in rows]
+    actors = actor_cells(cell.value for line in cells for cell in line if cell.kind == "actor")
+    return [[actors[c.value] if c.kind == "actor" else c for c in line] for line in cells]
+
+
+def actor_cells(actors: Iterable[str]) -> dict[str, Cell]:
+    return {a: Cell(name, "actor", _actor_url(a)) for a, name in actor_names(actors).items()}
+
+
+def _actor_url(actor: str) -> str | None:
+    kind, _, pk = actor.partition(":")
+    return (
+        reverse(f"admin:{_ACTOR_PAGES[kind]}_change", args=[pk]) if kind in _ACTOR_PAGES else None
+    )
+
+
+def _cell(admin: "AuditAdmin", row: Model, path: str) -> Cell:
+    """A path leads through the row's fields, or names a `show_` method of its admin."""
+    name, show = path.rpartition("__")[2], getattr(admin, f"show_{path}", None)
+    match value := show(row) if show else follow(row, path):
+        case None | "" | [] | Cell():
+            return value or Cell(None)
+        case Project():
+            return Cell(value.slug)
+        case Model():
+            theirs = admin.site.admin_for(value._meta.label)
+            return Cell(theirs.name_of(value), url=theirs.url_of(value))
+        case str() if name in _ACTORS:
+            return Cell(value, "actor")
+        case str() if name in _TRAILS:
+            url = address(reverse("admin:index"), q=value, project=admin.project_of(row))
+            return Cell(value, url=url)
+    return _plain(value, name)
+
+
+def _plain(value: Any, name: str) -> Cell:
+    if isinstance(value, datetime):
+        return Cell(value, "time")
+    if isinstance(value, dict | list):
+        return Cell(value or None, "document")
+    if isinstance(value, bool):
+        return Cell("Yes" if value else "No")
+    return Cell(str(value), "code" if isinstance(value, UUID) or name in _HASHES else "text")

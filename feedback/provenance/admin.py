@@ -1,0 +1,69 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from feedback.access.audit.base import AuditAdmin
+from feedback.access.audit.filters import By
+from feedback.access.audit.related import Related
+from feedback.access.audit.site import audit_site
+from feedback.client.wire.provenance import RunStatus
+from feedback.provenance.models import Record, Run
+from feedback.provenance.queries import Timeline
+from feedback.provenance.timeline import leg_of
+
+
+@admin.register(Run, site=audit_site)
+class RunAdmin(AuditAdmin):
+    title, blurb, rank = "Runs", "Calls of graphs, as their agents recorded them.", 6
+    about = None
+    columns = ("run_id", "graph_id", "thread_id", "status", "started_at")
+    details = (*columns, "ended_at", "continuation_of", "received_at", "is_cut")
+    filters = {
+        "status": By("status", RunStatus),
+        **{name: By(name) for name in ("run_id", "thread_id", "continuation_of")},
+    }
+    identifiers = ("id", "run_id", "thread_id")
+    search_fields = ("graph_id",)
+    dated = "received_at"
+    ordering = ("-received_at", "id")
+    lead_template = "admin/audit/run.html"
+    related = (
+        Related("What it asked", "reviews.Request", "run_id", "run_id"),
+        Related("What was decided", "reviews.Decision", "run_id", "run_id"),
+        Related(
+            "The decisions that it resumed on", "reviews.Decision", "run_id", "continuation_of"
+        ),
+        Related("Resumed as", "provenance.Run", "continuation_of", "run_id"),
+        Related("Its feedback", "records.Event", "run_id", "run_id"),
+        Related("What the agent recorded", "provenance.Record", "run"),
+    )
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).filter(is_erased=False)
+
+    def name_of(self, row: Run) -> str:
+        return str(row.run_id)
+
+    def evidence(self, row: Run) -> dict[str, object]:
+        return {"run": row.run_id}
+
+    def context_for(self, row: Run) -> dict[str, Any]:
+        return {"timeline": Timeline([leg_of(row)])}
+
+
+@admin.register(Record, site=audit_site)
+class RecordAdmin(AuditAdmin):
+    title, blurb = "Run records", "Agents' own decisions, evidence, nodes and tools."
+    owner, about = "run__project", None
+    columns = ("kind", "record_id", "run", "occurred_at")
+    details = (*columns, "run__thread_id")
+    filters = {"run": By("run"), "record_id": By("record_id")}
+    identifiers = ("id", "record_id")
+    search_fields = ("kind",)
+    lead_template = "admin/audit/record.html"
+    related = (Related("What its run asked", "reviews.Request", "run_id", "run__run_id"),)
+
+    def name_of(self, row: Record) -> str:
+        return f"{row.kind} {row.record_id}"

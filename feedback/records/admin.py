@@ -1,0 +1,48 @@
+from django.contrib import admin
+from django.urls import reverse
+
+from feedback.access.audit.base import AuditAdmin
+from feedback.access.audit.filters import By
+from feedback.access.audit.related import Related
+from feedback.access.audit.site import audit_site
+from feedback.client.wire.events import FeedbackCategory, FeedbackSource, FeedbackStatus
+from feedback.records.models import EXECUTION_IDS, Event
+
+_INDEXED = ("thread_id", "run_id", "subject_id", "target_id", "correlation_id", "idempotency_key")
+
+
+@admin.register(Event, site=audit_site)
+class EventAdmin(AuditAdmin):
+    title, blurb, rank = "Feedback", "Corrections, ratings, scores, failures and requests.", 4
+    columns = ("category", "source", "status", "thread_id", "created_at")
+    details = (
+        *("request", "category", "feedback_type", "source", "status", "target_type", "target_id"),
+        *("subject_id", *EXECUTION_IDS, "correlation_id", "idempotency_key"),
+        *("occurred_at", "created_at", "updated_at", "erased_at", "id"),
+        *("metadata", "target_metadata", "context_metadata", "provenance"),
+    )
+    filters = {
+        "category": By("category", FeedbackCategory),
+        "source": By("source", FeedbackSource),
+        "status": By("status", FeedbackStatus),
+        **{name: By(name) for name in _INDEXED},
+    }
+    identifiers = ("id", *_INDEXED)
+    search_fields = ("payload", "resolution")
+    dated = "created_at"
+    ordering = ("-position",)
+    lead_template = "admin/audit/event.html"
+    related = (
+        Related("Decisions on it", "reviews.Decision", "event"),
+        Related("Its run", "provenance.Run", "run_id", "run_id"),
+        Related("Requests on its thread", "reviews.Request", "thread_id", "thread_id"),
+    )
+
+    def name_of(self, row: Event) -> str:
+        return "Erased feedback" if row.erased_at else f"{row.category} from {row.source}"
+
+    def console_url(self, row: Event) -> str:
+        return reverse("event", args=[row.id])
+
+    def evidence(self, row: Event) -> dict[str, object]:
+        return {"event": row.id}

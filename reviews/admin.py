@@ -1,0 +1,171 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+
+from feedback.access.audit.base import AuditAdmin
+from feedback.access.audit.filters import By
+from feedback.access.audit.related import Related
+from feedback.access.audit.site import audit_site
+from feedback.access.audit.tables import address
+from feedback.client.wire.deliveries import DeliveryState
+from feedback.client.wire.requests import RequestState, Verdict
+from feedback.domain.actors import Via
+from reviews.audit.dossier import dossier_of
+from reviews.audit.views import evidence
+from reviews.models import Decision, Delivery, Queue, Request, Rule, Thread
+
+audit_site.add_page("evidence", evidence)
+
+
+def _by_event(path: str) -> dict[str, By]:
+    own = {name: By(f"{path}__{name}") for name in ("thread_id", "run_id", "subject_id")}
+    return own | {"event": By(path)}
+
+
+@admin.register(Request, site=audit_site)
+class RequestAdmin(AuditAdmin):
+    title, blurb, rank = "Requests", "What agents asked, why, and what came of it.", 1
+    about = "event_id"
+    columns = ("title", "state", "closed_by", "queue", "event__thread_id", "created_at")
+    details = (
+        *("state", "closed_by", "closed_at", "cause", "reason", "queue", "asked_queue", "priority"),
+        *("created_at", "expires_at", "owner", "requested_by", "event__subject_id"),
+        *("event__graph_id", "graph_version", "event__thread_id", "event__run_id", "supersedes"),
+        *("event", "event__erased_at", "id"),
+    )
+    filters = {
+        "state": By("state", RequestState),
+        **_by_event("event"),
+        **{name: By(name) for name in ("queue", "thread", "owner", "supersedes")},
+        "rule": By("matches__rule"),
+    }
+    identifiers = ("id", "event", "thread_id", "run_id", "subject_id")
+    search_fields = ("title", "requested_by")
+    dated = "created_at"
+    ordering = ("-position",)
+    list_select_related = ("event", "queue")
+    lead_template = "admin/audit/request.html"
+    related = (
+        Related("Asked anew as", "reviews.Request", "supersedes"),
+        Related("Other requests on its thread", "reviews.Request", "thread_id", "event__thread_id"),
+        Related("Runs on its thread", "provenance.Run", "thread_id", "event__thread_id"),
+        Related("Feedback on its thread", "records.Event", "thread_id", "event__thread_id"),
+    )
+
+    def console_url(self, row: Request) -> str:
+        return row.get_absolute_url()
+
+    def evidence(self, row: Request) -> dict[str, object]:
+        return {"request": row.id}
+
+    def context_for(self, row: Request) -> dict[str, Any]:
+        return {"dossier": dossier_of(row)}
+
+
+class _OfARequest(AuditAdmin):
+    about = "request__event_id"
+    identifiers = ("id", "request", "thread_id", "run_id")
+    search_fields = ("request__title",)
+    list_select_related = ("request__event",)
+    lead_template = "admin/audit/request.html"
+
+    def console_url(self, row: Decision | Delivery) -> str:
+        return row.request.get_absolute_url()
+
+    def evidence(self, row: Decision | Delivery) -> dict[str, object]:
+        return {"request": row.request_id}
+
+
+@admin.register(Decision, site=audit_site)
+class DecisionAdmin(_OfARequest):
+    title, blurb, rank = "Decisions", "Who decided what, on which content, and by which way.", 2
+    owner = "request__project"
+    columns = ("verdict", "actor", "request", "revision", "via", "created_at")
+    details = (*columns, "digest", "request__event__thread_id", "request__event__run_id", "id")
+    filters = {
+        "verdict": By("verdict", Verdict),
+        "via": By("via", Via),
+        **_by_event("request__event"),
+        **{name: By(name) for name in ("request", "actor", "digest")},
+    }
+    identifiers = (*_OfARequest.identifiers, "actor", "digest")
+    search_fields = ("request__title", "comment", "note")
+    dated = "created_at"
+
+    def name_of(self, row: Decision) -> str:
+        return f"{row.verdict.capitalize()}: {row.request.title}"
+
+    def context_for(self, row: Decision) -> dict[str, Any]:
+        return {"dossier": dossier_of(row.request), "in_focus": row}
+
+
+@admin.register(Delivery, site=audit_site)
+class DeliveryAdmin(_OfARequest):
+    title, blurb, rank = "Deliveries", "Whether each answer reached its agent.", 3
+    columns = ("state", "request", "run", "request__event__thread_id", "finished_at")
+    details = (*columns, "started_at", "tries", "dismissed", "request__event__run_id", "id")
+    filters = {
+        "state": By("state", [state for state in DeliveryState if state != DeliveryState.RUNNING]),
+        **_by_event("request__event"),
+        **{name: By(name) for name in ("request", "thread")},
+    }
+    dated = "finished_at"
+
+    def name_of(self, row: Delivery) -> str:
+        return f"The answer to: {row.request.title}"
+
+    def context_for(self, row: Delivery) -> dict[str, Any]:
+        return {"dossier": dossier_of(row.request)}
+
+
+@admin.register(Thread, site=audit_site)
+class ThreadAdmin(AuditAdmin):
+    title, blurb, rank = "Threads", "The conversations of supervised graphs.", 5
+    about = None
+    columns = ("name", "graph", "owner")
+    details = (*columns, "paused_at", "problem")
+    filters = {"thread_id": By("name"), "graph": By("graph")}
+    identifiers = ("id", "thread_id")
+    search_fields = ("name", "graph")
+    ordering = ("name", "id")
+    related = (
+        Related("Requests", "reviews.Request", "thread_id", "name"),
+        Related("Decisions", "reviews.Decision", "thread_id", "name"),
+        Related("Deliveries", "reviews.Delivery", "thread"),
+        Related("Runs", "provenance.Run", "thread_id", "name"),
+        Related("Feedback", "records.Event", "thread_id", "name"),
+    )
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        """The nameless one only holds erased threads' deliveries."""
+        return super().get_queryset(request).exclude(name="")
+
+    def name_of(self, row: Thread) -> str:
+        return row.name
+
+    def console_url(self, row: Thread) -> str:
+        return address(reverse("thread", args=[row.name]), project=row.project)
+
+    def evidence(self, row: Thread) -> dict[str, object]:
+        return {"thread": row.name}
+
+
+@admin.register(Queue, site=audit_site)
+class QueueAdmin(AuditAdmin):
+    title, blurb = "Queues", "Each queue's policy, and every change to it."
+    columns = search_fields = ("name",)
+    details = ("name", "id", "policy")
+    related = (Related("Requests in it", "reviews.Request", "queue"),)
+
+
+@admin.register(Rule, site=audit_site)
+class RuleAdmin(AuditAdmin):
+    title, blurb = "Rules", "Queue rules and auto rules, removed ones too."
+    columns = ("name", "kind", "is_removed")
+    details = (*columns, "id", "definition")
+    filters = {"kind": By("kind", Rule.Kind.values)}
+    search_fields = ("name",)
+    related = (Related("Requests that it matched", "reviews.Request", "rule"),)

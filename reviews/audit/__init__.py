@@ -1,0 +1,1 @@
+"""What an auditor is shown of a request, and the evidence that they can take away."""

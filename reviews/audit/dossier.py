@@ -1,0 +1,68 @@
+"""A request for an auditor: each revision, with the decisions of those who were looking at it."""
+
+from dataclasses import dataclass
+
+from feedback.access.audit.tables import Cell, actor_cells
+from feedback.provenance.queries import Why, why_of
+from reviews.console.display.cards import Card, cards_under
+from reviews.console.display.history import proposed_by
+from reviews.console.display.standing import delivery_of
+from reviews.console.display.values import Row
+from reviews.domain.policy import Policy
+from reviews.models import Decision, Delivery, Request, Revision
+
+
+@dataclass(frozen=True)
+class Vote:
+    decision: Decision
+    who: Cell
+    changes: list[Row]
+
+
+@dataclass(frozen=True)
+class Version:
+    revision: Revision
+    author: Cell
+    policy: Policy
+    cards: list[Card]
+    votes: list[Vote]
+    #: The question, as it is stored now, still gives the revision's digest.
+    is_intact: bool
+
+
+@dataclass(frozen=True)
+class Dossier:
+    request: Request
+    versions: list[Version]
+    #: Decisions that quote a digest which no revision has.
+    strays: list[Vote]
+    why: Why | None
+    delivery: Delivery | None
+    followers: list[Request]
+
+
+def dossier_of(request: Request) -> Dossier:
+    revisions, decisions = list(request.revisions.order_by("number")), list(request.decisions.all())
+    actors = actor_cells([*(d.actor for d in decisions), *(r.author for r in revisions)])
+    votes = [Vote(d, actors[d.actor], proposed_by(d.actions, request)) for d in decisions]
+    versions = [_version(request, each, actors[each.author], votes) for each in revisions]
+    placed = {vote.decision.id for version in versions for vote in version.votes}
+    strays = [vote for vote in votes if vote.decision.id not in placed]
+    delivery = delivery_of(request)
+    asked_next = Request.objects.filter(pk__in=delivery.next_requests if delivery else [])
+    followers = list(asked_next.order_by("position"))
+    return Dossier(request, versions, strays, why_of(request.event), delivery, followers)
+
+
+def _version(request: Request, revision: Revision, author: Cell, votes: list[Vote]) -> Version:
+    if request.event.erased_at:
+        counted = [vote for vote in votes if vote.decision.revision == revision.number]
+        return Version(revision, author, revision.rules, [], counted, is_intact=False)
+    return Version(
+        revision,
+        author,
+        revision.rules,
+        cards_under(request, revision.proposed),
+        [vote for vote in votes if vote.decision.digest == revision.digest],
+        is_intact=request.digest_for(revision.number, revision.proposal) == revision.digest,
+    )

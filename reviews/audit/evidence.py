@@ -1,0 +1,136 @@
+"""The evidence file: whole stories from the log, in a form in which each entry can be checked.
+
+It is a JSON document with an entry to a line, made a few stories at a time. No transaction stays
+open while a slow reader takes it, and one that is cut short does not parse.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC
+from itertools import batched
+from typing import Any
+from uuid import UUID
+
+from django.db.models import OuterRef, Subquery
+from django.utils import timezone
+
+from feedback.access.queries import actor_names
+from feedback.log.models import Entry, Head
+from feedback.provenance.models import Conversation, Run
+from feedback.provenance.queries import runs_named
+from feedback.records.models import Event
+from reviews.audit.subjects import Subject
+
+FORMAT = "feedback-desk-evidence/1"
+STORIES_AT_ONCE = 50
+
+
+def evidence_of(subject: Subject, *, exported_by: str) -> Iterator[str]:
+    project, actors = subject.project, set[str]()
+    opening = {
+        "format": FORMAT,
+        "project": {"id": str(project.id), "slug": project.slug},
+        "subject": subject.named,
+        "exported_by": exported_by,
+        "exported_at": timezone.now().isoformat(),
+    }
+    yield _json(opening).removesuffix("}")
+    yield from _array("entries", _entries(subject, actors))
+    yield from _array("runs", _runs(subject))
+    yield from _array("conversations", _conversations(subject))
+    # Read last, so that it is at or beyond every entry above.
+    head = Head.objects.filter(project=project).values("position", "hash").get()
+    yield f',\n"actors": {_json(actor_names(sorted(actors)))},\n"head": {_json(head)}}}\n'
+
+
+def _json(document: Any) -> str:
+    return json.dumps(document, default=lambda moment: moment.isoformat())
+
+
+def _array(name: str, items: Iterable[Any]) -> Iterator[str]:
+    yield f',\n"{name}": ['
+    for index, some in enumerate(batched(items, 100)):
+        yield ("," if index else "") + ",".join(f"\n{_json(item)}" for item in some)
+    yield "\n]"
+
+
+def _entries(subject: Subject, actors: set[str]) -> Iterator[dict[str, Any]]:
+    """The actors' own stories come last, and prove whose each opaque id is."""
+    for entry in _stories(subject, subject.stories):
+        actors.add(entry["actor"])
+        yield entry
+    own = {UUID(pk) for _, _, pk in (actor.partition(":") for actor in actors) if pk}
+    for entry in _stories(subject, sorted(own - set(subject.stories))):
+        actors.add(entry["actor"])
+        yield entry
+
+
+def _stories(subject: Subject, abouts: list[UUID]) -> Iterator[dict[str, Any]]:
+    before = Entry.objects.filter(project=OuterRef("project"), position=OuterRef("position") - 1)
+    entries = Entry.objects.select_related("content").annotate(
+        previous=Subquery(before.values("hash"))
+    )
+    for some in batched(abouts, STORIES_AT_ONCE):
+        for entry in entries.filter(about__in=some).order_by("position"):
+            if entry.project_id == subject.project.id:
+                yield _as_hashed(entry, entry.previous or "")
+
+
+def _as_hashed(entry: Entry, previous_hash: str) -> dict[str, Any]:
+    """`facts` and `content` stay text, since it is their stored bytes that were hashed."""
+    content = getattr(entry, "content", None)
+    return {
+        "previous_hash": previous_hash,
+        "project_id": str(entry.project_id),
+        "position": entry.position,
+        "type": entry.type,
+        "version": entry.version,
+        "occurred_at": entry.occurred_at.astimezone(UTC).isoformat(timespec="microseconds"),
+        "actor": entry.actor,
+        "via": entry.via,
+        "about": str(entry.about),
+        "facts": entry.facts,
+        "content_digest": entry.content_digest,
+        "hash": entry.hash,
+        "salt": content and content.salt,
+        "content": content and content.body,
+    }
+
+
+def _runs(subject: Subject) -> Iterator[dict[str, Any]]:
+    """Those that the events name, and all that led up to them by resumes."""
+    wanted, seen = {*subject.runs, *_runs_named(subject)}, set[str]()
+    while unseen := sorted(wanted - seen):
+        seen.update(unseen)
+        for some in batched(unseen, STORIES_AT_ONCE):
+            ids = [Run.id_for(subject.project.id, run_id) for run_id in some]
+            for run in Run.objects.filter(pk__in=ids, is_erased=False).order_by("started_at"):
+                wanted.update(filter(None, [run.continuation_of]))
+                yield _as_recorded(run)
+
+
+def _runs_named(subject: Subject) -> Iterator[str]:
+    for some in batched(subject.stories, STORIES_AT_ONCE):
+        events = Event.objects.filter(pk__in=some)
+        for event in events.only("run_id", "provenance", "target_type", "target_id"):
+            yield from runs_named(event)
+
+
+def _as_recorded(run: Run) -> dict[str, Any]:
+    names = (
+        "run_id",
+        "graph_id",
+        "thread_id",
+        "continuation_of",
+        "status",
+        "started_at",
+        "ended_at",
+    )
+    records = list(run.records.order_by("occurred_at", "id").values("kind", "body"))
+    return {name: getattr(run, name) for name in (*names, "is_cut")} | {"records": records}
+
+
+def _conversations(subject: Subject) -> Iterator[dict[str, Any]]:
+    for some in batched(subject.stories, STORIES_AT_ONCE):
+        for each in Conversation.objects.filter(event__in=some).order_by("event"):
+            yield {"about": str(each.event_id), "messages": each.messages}

@@ -1,0 +1,56 @@
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.http import content_disposition_header
+
+from feedback.access.audit.auditors import Audit, in_scope
+from feedback.access.audit.filters import SINCE, UNTIL
+from feedback.access.audit.site import audit_site
+from feedback.client.errors import DeskError, Invalid
+from reviews.audit.evidence import evidence_of
+from reviews.audit.spreadsheet import spreadsheet_of
+from reviews.audit.subjects import NAMED, decisions_in, subject_in
+
+_USUAL_RANGE = timedelta(days=30)
+
+
+def evidence(audit: Audit) -> HttpResponseBase:
+    if audit.GET.keys().isdisjoint({*NAMED, SINCE, UNTIL}):
+        return _form(audit)
+    try:
+        return _export(audit)
+    except DeskError as error:
+        return _form(audit, error.detail, error.status)
+
+
+def _export(audit: Audit) -> StreamingHttpResponse:
+    project, *others = in_scope(audit)
+    if others:
+        raise Invalid.fields([("project", "is required, since you audit several")])
+    given, kind = audit.GET.dict(), audit.GET.get("format") or "json"
+    name = f"{project.slug}-{timezone.now():%Y%m%d-%H%M%S}.{kind}"
+    if kind == "json":
+        lines = evidence_of(subject_in(given, project), exported_by=audit.user.get_username())
+        return _download(lines, "application/json", f"evidence-{name}")
+    if kind != "csv" or any(given.get(each) for each in NAMED):
+        raise Invalid.fields([("format", "must be `json` or, for a range of days, `csv`")])
+    rows = spreadsheet_of(decisions_in(given, project))
+    return _download(rows, "text/csv; charset=utf-8", f"decisions-{name}")
+
+
+def _download(lines: Iterator[str], content_type: str, name: str) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": content_disposition_header(True, name)}
+    return StreamingHttpResponse(lines, content_type=content_type, headers=headers)
+
+
+def _form(audit: Audit, refusal: str = "", status: int = 200) -> HttpResponse:
+    today = timezone.now().date()
+    usual = {SINCE: str(today - _USUAL_RANGE), UNTIL: str(today)}
+    context = audit_site.each_context(audit) | {
+        "refusal": refusal,
+        "given": usual | audit.GET.dict(),
+    }
+    return render(audit, "admin/audit/export.html", context, status=status)

@@ -75,11 +75,10 @@ def _draft(feedback: FeedbackEvent, context: HandlerContext) -> RequestDraft:
     title = f"Accept this {feedback.category} from {feedback.source} on {target.type} {target.id}?"
     priority = feedback.metadata.get("priority")
     url = url_of(feedback.feedback_id, context.project)
-    return RequestDraft.from_input(
+    draft = RequestDraft.from_input(
         {
             "title": plain_text(title, longest=200),
-            # Under a name of ours, so that no payload passes for a tool call to approve.
-            "prompt": {"feedback": feedback.payload},
+            "prompt": None,
             "queue": context.argument or DEFAULT_QUEUE,
             "priority": priority if priority in list(Priority) else Priority.NORMAL,
             "subject_id": feedback.subject_id,
@@ -89,6 +88,9 @@ def _draft(feedback: FeedbackEvent, context: HandlerContext) -> RequestDraft:
             "idempotency_key": f"{_KEY}{feedback.feedback_id}",
         }
     )
+    # Under a name of ours, so that no payload passes for a tool call to approve. It was checked
+    # when it arrived, and may be too deep by that one level to pass again.
+    return draft.model_copy(update={"prompt": {"feedback": feedback.payload}})
 
 
 def notice_verdicts(log: Log, entries: Sequence[Entry]) -> None:

@@ -9,4 +9,5 @@ class BusesConfig(AppConfig):
         from notifications.buses import publishing
 
         registry.add_subscriber(publishing.notice)
+        registry.add_eraser(publishing.erase_errors)
         publishing.register()

@@ -13,11 +13,13 @@ from feedback.log.models import Entry, Job
 from feedback.log.replay import Change
 from feedback.log.transactions import atomic_write
 from feedback.log.writing import Log
+from feedback.records.models import Event
 
 LANE = "bus-"
 
 #: A job takes this many rows at once, since finishing each alone costs more than publishing it.
 _ROWS_AT_A_TIME = 100
+_ERASED_ERROR = "The bus failed. Its error was erased, since it might have quoted erased feedback."
 
 
 def register() -> None:
@@ -38,13 +40,9 @@ def notice(log: Log, entries: Sequence[Entry]) -> None:
 
 def publish(name: str, job: Job) -> None:
     """Rows that failed for good go first, so that even a long outage loses and reorders nothing."""
-    line = Job.objects.filter(project=job.project_id, ordering_key=job.ordering_key)
-    failed = line.filter(Job.HAS_ERROR, state=Job.State.FAILED, position__lt=job.position)
-    behind = line.filter(state=Job.State.PENDING, position__gt=job.position)
-    rows = [*failed.order_by("position"), job, *behind.order_by("position")[:_ROWS_AT_A_TIME]]
     project, done = job.project.slug, []
     try:
-        for row in rows:
+        for row in _rows_for(job):
             if not Job.objects.filter(pk=job.pk).under(job.lease_token).exists():
                 raise TryLater("Its worker lost its lease.")
             _send(name, project, row)
@@ -56,6 +54,25 @@ def publish(name: str, job: Job) -> None:
         with atomic_write():
             others = Job.objects.filter(pk__in=done).exclude(pk=job.pk)
             others.update(state=Job.State.DONE, finished_at=Now())
+
+
+def _rows_for(job: Job) -> list[Job]:
+    line = Job.objects.filter(project=job.project_id, ordering_key=job.ordering_key)
+    failed = line.filter(Job.HAS_ERROR, state=Job.State.FAILED)
+    waiting = line.filter(state=Job.State.PENDING).exclude(pk=job.pk).order_by("position")
+    rows = [job, *waiting[:_ROWS_AT_A_TIME]]
+    last = max(row.position for row in rows)
+    return sorted([*failed.filter(position__lt=last), *rows], key=lambda row: row.position)
+
+
+def erase_errors(log: Log, erasing: registry.Erasing) -> None:
+    """A bus's error may quote the entries of its own row, and of any before it."""
+    firsts = Event.objects.filter(pk__in=erasing.events).values_list("position", flat=True)
+    if first := min(firsts, default=None):
+        rows = Job.objects.filter(
+            Job.HAS_ERROR, project=log.actor.project_id, kind__startswith=LANE
+        )
+        rows.filter(position__gte=first).update(last_error=_ERASED_ERROR)
 
 
 def _send(name: str, project: str, row: Job) -> None:

@@ -85,7 +85,7 @@ def test_an_outage_longer_than_all_tries_loses_and_reorders_nothing(
     down.refuses = lambda entry: True
     for _ in range(3):
         submit(project)
-    for _ in range(3):
+    for _ in range(4):
         work(project, even_early=True)
     assert [send["state"] for send in failed_sends(project.admin)] == ["failed"] * 3
     assert "Bus down ConnectionError" in admin.open("/settings/sends/").text
@@ -113,6 +113,30 @@ def test_an_entry_that_a_bus_refuses_holds_the_line_until_it_is_dismissed(
     project.admin.ok("POST", "/sends/failed/retry")
     work(project)
     assert bus.positions == [first, last]
+
+
+def test_retrying_one_row_skips_none_that_failed_after_it(project, add_bus, monkeypatch):
+    monkeypatch.setattr(outbox, "MOST_TRIES", 1)
+    bus = add_bus("mine", Recorder())
+    bus.refuses = lambda entry: True
+    for _ in range(2):
+        submit(project)
+    work(project)
+    bus.refuses = lambda entry: False
+    submit(project)
+    project.admin.ok("POST", f"/sends/{failed_sends(project.admin)[-1]['id']}/retry")
+    work(project)
+    assert bus.positions == positions_of(project)
+
+
+def test_an_error_that_quoted_an_entry_is_erased_with_it(project, add_bus):
+    bus = add_bus("mine", Recorder())
+    bus.refuses = lambda entry: int(entry.data["payload"]["name"])
+    feedback_id = submit(project, payload={"name": "Perpetua"})
+    work(project)
+    assert "Perpetua" in failed_sends(project.admin)[0]["last_error"]
+    project.admin.ok("POST", "/erasures", {"feedback_id": feedback_id})
+    assert "Perpetua" not in failed_sends(project.admin)[0]["last_error"]
 
 
 def test_what_was_erased_while_it_waited_is_not_published(project, add_bus):

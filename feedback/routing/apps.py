@@ -23,6 +23,7 @@ class RoutingConfig(AppConfig):
         registry.add_subscriber(sinks.tell_of_entries)
         registry.add_subscriber(queueing.route_new_events)
         registry.add_eraser(erasing.erase)
+        registry.add_person_eraser(erasing.erase_person)
         registry.add_job_kind(ROUTER_JOB, router.route)
         dispatching.add_handler("resolve", resolving.OFFER)
         for name in settings.HANDLERS:

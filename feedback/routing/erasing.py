@@ -1,10 +1,57 @@
-from feedback.log.models import Job
-from feedback.log.registry import Erasing
-from feedback.log.writing import Log
-from feedback.routing.handlers import IS_ROUTING_JOB
+"""What an erasure does to routes, to handlers' results and to their outbox rows."""
+
+import json
+from functools import partial
+
+from feedback.client.documents import compact
+from feedback.domain.actors import Actor
+from feedback.log.erasing import erase_story
+from feedback.log.models import Entry, Job
+from feedback.log.registry import Data, Erasing, Person
+from feedback.log.transactions import atomic_write
+from feedback.log.writing import Log, writing
+from feedback.routing.entries import RESULT
+from feedback.routing.handlers import IS_ROUTING_JOB, parse
 
 
 def erase(log: Log, erasing: Erasing) -> None:
     """A handler's error may quote its event. One that is running loses its lease with the row."""
     jobs = Job.objects.filter(IS_ROUTING_JOB, project=log.actor.project_id)
     jobs.filter(about__in=erasing.events).delete()
+
+
+def erase_person(actor: Actor, person: Person) -> None:
+    """Routes first, so that no new row names the address; then rows, so that no new result does."""
+    _erase_in("route.saved", actor, person)
+    jobs = Job.objects.filter(IS_ROUTING_JOB, project=actor.project_id)
+    with atomic_write():
+        jobs.filter(payload__icontains=f':{_as_stored(person)}"').delete()
+    _erase_in(RESULT, actor, person)
+
+
+def _erase_in(entry_type: str, actor: Actor, person: Person) -> None:
+    entries = Entry.objects.filter(
+        project=actor.project_id, type=entry_type, content__body__icontains=_as_stored(person)
+    )
+    for about in set(entries.values_list("about", flat=True)):
+        with writing(actor) as log:
+            erase_story(log, about, partial(_without, person))
+
+
+def _as_stored(person: Person) -> str:
+    return compact(person.email)[1:-1]
+
+
+def _without(person: Person, entry: Entry) -> Data:
+    content: Data = json.loads(entry.content.body)
+    if entry.type == RESULT:
+        content["handler"] = _unnamed(person, content["handler"])
+    elif entry.type == "route.saved":
+        handlers = content["definition"]["handlers"]
+        content["definition"]["handlers"] = [*dict.fromkeys(_unnamed(person, h) for h in handlers)]
+    return content
+
+
+def _unnamed(person: Person, handler: str) -> str:
+    name, argument = parse(handler)
+    return f"{name}:{person.stand_in}" if (argument or "").lower() == person.email else handler

@@ -11,6 +11,7 @@ from tests.routing.support import fetch, handlings, route, submit
 from tests.support.problems import faulty_fields
 from tests.support.receivers import html_of, text_of
 from tests.support.samples import approval, nested
+from tests.support.stored import tables_holding
 
 
 def settle(project):
@@ -112,3 +113,16 @@ def test_a_webhook_is_signed_and_keeps_its_id_across_tries(project, receiver):
     assert (body["about"], body["data"]["payload"]) == (feedback_id, {"error": "slow"})
     assert first.headers["webhook-id"] == second.headers["webhook-id"]
     assert handlings(project, feedback_id)["webhook:crm"]["detail"] == "Sent by webhook."
+
+
+def test_erasing_a_person_takes_their_address_out_of_routes_and_results(project, smtp):
+    gone, stays = project.member("kim").email, project.member("lee").email
+    route(project, f"email:{gone.upper()}", f"email:{stays}")
+    sent = submit(project)
+    work(project)
+    submit(project)
+    project.admin.ok("POST", "/erasures", {"person": gone})
+    work(project)
+    assert tables_holding(gone) == set()
+    assert [len(smtp.to(name)) for name in ("kim", "lee")] == [1, 2]
+    assert len(handlings(project, sent)) == 2

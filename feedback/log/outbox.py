@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -115,6 +116,11 @@ def threads_needed() -> int:
 
 def ready() -> LeaseQuerySet[Job]:
     """Jobs that are due, free, and first in their line."""
+    return _ready().all()
+
+
+@cache  # Building it takes longer than running it, and its clock is the database's.
+def _ready() -> LeaseQuerySet[Job]:
     pending = Job.objects.filter(state=Job.State.PENDING)
     ahead = pending.filter(
         Q(position__lt=OuterRef("position")) | Q(id__lt=OuterRef("id")),

@@ -70,9 +70,12 @@ class Notification:
 class Channel(Protocol):
     """Named in `FEEDBACK_CHANNELS`. Routes can name it, as they do a handler."""
 
-    label: str
-    #: Patterns of the entries that it hears of with no route, in every project.
-    topics: Sequence[str]
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def topics(self) -> Sequence[str]:
+        """Patterns of the entries that it hears of with no route, in every project."""
 
     def send(self, notification: Notification) -> Awaitable[None] | None:
         """Raise `TryLater` or `GiveUp` if it was not sent, with the cause and the cure."""

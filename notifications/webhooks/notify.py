@@ -1,5 +1,6 @@
 """The handler `webhook`."""
 
+from typing import Any
 from uuid import UUID
 
 from feedback.client.documents import compact, to_json
@@ -8,6 +9,8 @@ from feedback.routing.handlers import Offer
 from notifications.notifying import Notify
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.sending import deliver
+
+_TEST: dict[str, Any] = {"position": None, "type": "webhook.test", "data": {}}
 
 
 class WebhookNotes:
@@ -19,7 +22,7 @@ class WebhookNotes:
         endpoint = endpoints.filter(name=notification.to or "").first()
         if endpoint is None:
             raise GiveUp("There is no such endpoint. Add it again, and then retry.")
-        entry = dict(notification.entry or {"position": None, "type": "webhook.test", "data": {}})
+        entry = dict(notification.entry) if notification.entry else _TEST
         body = entry | {"project": notification.project, "url": notification.url}
         deliver(endpoint, f"msg_{notification.id.hex}", compact(to_json(body)))
 

@@ -33,7 +33,7 @@ class Follower:
         self._position = None if after == "now" else query.after
         self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         self._failures = 0
-        self._is_over = False
+        self._is_over = self._is_in_touch = False
 
     def start(self) -> int:
         """The position after which entries come. For "now", the desk has to be asked."""
@@ -54,7 +54,8 @@ class Follower:
     def next_page(self) -> list[LogEntry]:
         """Waits for entries, but not for ever: there may be none, as while the desk is down."""
         asked_at, after = time.monotonic(), self.start()
-        wait = min(max(self._deadline - asked_at, 0), _WAIT_SECONDS)
+        # With a desk that is new to us, first see whether the cursor is in its log at all.
+        wait = min(max(self._deadline - asked_at, 0), _WAIT_SECONDS) if self._is_in_touch else 0
         try:
             page = self._fetch(after=after, topic=self._topics, limit=_PAGE_SIZE, wait=wait)
         except Unavailable as error:
@@ -65,7 +66,7 @@ class Follower:
                 f"The log ends at position {page.head}, before the cursor, {after}. The key is "
                 "another project's, or the desk was restored from a backup."
             )
-        self._position, self._failures = page.position, 0
+        self._position, self._failures, self._is_in_touch = page.position, 0, True
         if page.next_cursor is None:
             self._is_over = time.monotonic() >= self._deadline
             if not page.items and not self._is_over:
@@ -82,5 +83,5 @@ class Follower:
             raise error
         if not self._failures:
             logger.warning("The log will be followed again once the desk is back: %s", error)
-        self._failures += 1
+        self._failures, self._is_in_touch = self._failures + 1, False
         time.sleep(min(0.1 * self._failures, _LONGEST_PAUSE_SECONDS))

@@ -17,6 +17,8 @@ MOST_QUEUED = 10_000
 FLUSH_SECONDS = 5.0
 EXIT_SECONDS = 2.0
 _GATHER_SECONDS = 0.05
+# Each batch is then a file, so an agent that keeps failing should make few of them.
+_GATHER_SECONDS_WHILE_DOWN = 0.5
 _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 10.0
 
@@ -72,7 +74,8 @@ class Batcher:
     def _run(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(self._is_hurried, _GATHER_SECONDS)
+                gathering = _GATHER_SECONDS_WHILE_DOWN if self._pause else _GATHER_SECONDS
+                self._changed.wait_for(self._is_hurried, gathering)
                 bodies, asked = self._queue[:], self._flushes_asked
                 may_try = self._is_hurried() or time.monotonic() >= self._next_try
             unsaved, has_backlog = self._round(bodies, may_try=may_try)

@@ -27,8 +27,10 @@ class EventSpool:
     """
 
     def __init__(self, address: Address) -> None:
-        # No graph has an empty name.
-        self.folder = Spool(address, graph="").folder
+        try:
+            self.folder = Spool(address, graph="").folder  # No graph has an empty name.
+        except RuntimeError:  # This user has no home, as in many containers.
+            self.folder = Path(os.devnull, "spool")
 
     def files(self) -> list[Path]:
         """Oldest first."""

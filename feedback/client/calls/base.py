@@ -10,6 +10,8 @@ from feedback.client.wire.events import FeedbackProvenanceReference
 if TYPE_CHECKING:
     from feedback.client.xai import Recorder
 
+type LookUp = Callable[[str | None], FeedbackProvenanceReference | None]
+
 
 class Calls:
     """What the parts of a manager share."""
@@ -23,17 +25,19 @@ class Calls:
         batcher.flush(line)
         return line
 
-    def _provenance(self, execution_context: Any) -> FeedbackProvenanceReference | None:
-        """Of the run that the context names if that was recorded, else of the current one."""
+    def _reference(self, run_id: str | None) -> FeedbackProvenanceReference | None:
+        """To that run if langgraph-xai recorded it, and otherwise to the current one."""
         if self._recorder is None:
             return None
-        context = to_json(execution_context)
-        run_id = context.get("run_id") if isinstance(context, dict) else None
-        return (run_id and self._recorder.reference(str(run_id))) or self._recorder.reference()
+        return (self._recorder.reference(run_id) if run_id else None) or self._recorder.reference()
 
-    def _cited(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        """The fields, with a reference to what langgraph-xai knows, unless they bring their own."""
-        reference = fields.get("provenance") or self._provenance(fields.get("execution_context"))
+    def _cited(self, fields: Mapping[str, Any], look_up: LookUp | None = None) -> dict[str, Any]:
+        """The fields with a reference to their run, unless they bring their own."""
+        if self._recorder is None or fields.get("provenance"):
+            return dict(fields)
+        context = to_json(fields.get("execution_context"))
+        run_id = context.get("run_id") if isinstance(context, dict) else None
+        reference = (look_up or self._reference)(str(run_id) if run_id else None)
         return {**fields, "provenance": reference} if reference else dict(fields)
 
 

@@ -47,7 +47,7 @@ class ReadingCalls(Calls):
         params = FeedbackQuery.from_input(fields).as_input()
         return self._line_to_read().send(Call("GET", "/feedback", Events.from_reply, params=params))
 
-    def list(self, *, limit: int | None = None, **filters: Any) -> builtins.list[FeedbackEvent]:
+    def list(self, /, *, limit: int | None = None, **filters: Any) -> builtins.list[FeedbackEvent]:
         """All the events that match, or the first `limit`, however many pages they take."""
         filters["limit"] = limits.MAX_PAGE_SIZE if limit is None else limit
         page = self.query(**filters)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from functools import cache
 from typing import Any
 from uuid import UUID
 
 from feedback.client.batches import send_batches
-from feedback.client.calls.base import Calls, repeatable
+from feedback.client.calls.base import Calls, LookUp, repeatable
 from feedback.client.connection import Call
 from feedback.client.errors import DeskError, Invalid
 from feedback.client.wire.events import (
@@ -61,18 +62,19 @@ class SubmittingCalls(Calls):
 
         An item holds the arguments of `submit`. There may be any number of them.
         """
-        checked = [self._checked(item) for item in items]
+        look_up = cache(self._reference)
+        checked = [self._checked(item, look_up) for item in items]
         bodies = [body for body in checked if not isinstance(body, Invalid)]
         outcomes = iter(send_batches(self._line(), bodies))
         return [body if isinstance(body, Invalid) else next(outcomes) for body in checked]
 
-    def _checked(self, item: Item) -> dict[str, Any] | Invalid:
+    def _checked(self, item: Item, look_up: LookUp) -> dict[str, Any] | Invalid:
         if not isinstance(item, FeedbackSubmission | Mapping):
             return Invalid.field("body", "must be an object")
         try:
-            return self._body_of(dict(item))
+            return self._body_of(dict(item), look_up)
         except Invalid as error:
             return error
 
-    def _body_of(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        return FeedbackSubmission.from_input(repeatable(self._cited(fields))).as_input()
+    def _body_of(self, fields: Mapping[str, Any], look_up: LookUp | None = None) -> dict[str, Any]:
+        return FeedbackSubmission.from_input(repeatable(self._cited(fields, look_up))).as_input()

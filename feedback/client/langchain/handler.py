@@ -26,11 +26,14 @@ class FeedbackCallbackHandler(BaseCallbackHandler):
     # Or async code would hand each callback to a thread, and wait for it.
     run_inline = True
     ignore_retry = ignore_custom_event = True
+    # Read before each callback, and cheaper than the properties that they replace.
+    ignore_chain = ignore_llm = ignore_chat_model = ignore_agent = ignore_retriever = False
 
     def __init__(self, manager: AnyManager | None = None, **context: Any) -> None:
         reporter = Reporter(manager)
         self._failures = Failures(reporter, execution_context_from_config({}, **context).as_input())
-        self._runs: dict[UUID | None, Run] = {}
+        # By each id's number, since a UUID is hashed in Python.
+        self._runs: dict[int, Run] = {}
         reporter.take_up_backlog()
 
     def on_chain_start(self, serialized: Any, inputs: Any, **options: Any) -> None:
@@ -50,12 +53,12 @@ class FeedbackCallbackHandler(BaseCallbackHandler):
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, **options: Any) -> None:
         """A model that streams within `invoke` does not hand over its text when it fails."""
-        if run := self._runs.get(run_id):
+        if run := self._runs.get(run_id.int):
             text = token if isinstance(token, str) else getattr(options.get("chunk"), "text", "")
             run.tokens.append(text)
 
     def _end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
-        if (run := self._runs.pop(run_id, None)) is None:
+        if (run := self._runs.pop(run_id.int, None)) is None:
             return
         run.is_open = False
         if run.kind == "tool" and isinstance(output, ToolMessage) and output.status == "error":
@@ -65,9 +68,10 @@ class FeedbackCallbackHandler(BaseCallbackHandler):
             with never_raising():
                 self._failures.survived(run)
 
-    def _error(self, error: BaseException, *, run_id: UUID, **options: Any) -> None:
+    def _error(self, error: BaseException, **options: Any) -> None:
         with never_raising():
-            run = self._runs.pop(run_id, None) or Run("chain", run_id, None, None, None, options)
+            run = self._runs.pop(options["run_id"].int, None)
+            run = run or Run("chain", None, None, None, options)
             run.is_open, run.response = False, options.get("response")
             self._failures.raised(run, error)
 
@@ -75,9 +79,9 @@ class FeedbackCallbackHandler(BaseCallbackHandler):
     on_chain_error = on_tool_error = on_llm_error = on_retriever_error = _error
 
     def _start(self, kind: Kind, serialized: Any, inputs: Any, options: dict[str, Any]) -> None:
-        runs, run_id = self._runs, options["run_id"]
-        parent = runs.get(options.get("parent_run_id"))
-        runs[run_id] = Run(kind, run_id, parent, serialized, inputs, options)
-        if len(runs) > MOST_OPEN_RUNS:
+        runs, parent_id = self._runs, options.get("parent_run_id")
+        parent = None if parent_id is None else runs.get(parent_id.int)
+        runs[options["run_id"].int] = Run(kind, parent, serialized, inputs, options)
+        if parent is None and len(runs) > MOST_OPEN_RUNS:
             for oldest in list(runs)[: MOST_OPEN_RUNS // 10]:
                 runs.pop(oldest, None)

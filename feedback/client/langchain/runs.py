@@ -3,6 +3,7 @@
 import time
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Literal
 from uuid import UUID
 
@@ -25,18 +26,28 @@ class Run:
     def __init__(
         self,
         kind: Kind,
-        run_id: UUID,
         parent: "Run | None",
         serialized: Mapping[str, Any] | None,
         inputs: Any,
         options: Mapping[str, Any],
     ) -> None:
-        self.kind, self.id, self.parent = kind, run_id, parent
-        self.serialized, self.inputs, self.options = serialized, inputs, options
-        self.started_at = time.monotonic_ns()
-        self.tokens: list[str] = []
-        #: The first run to fail at each `attempt`. Shared by all within the outermost run.
-        self.attempts: dict[Hashable, UUID] = {} if parent is None else parent.attempts
+        self.kind, self.parent, self.options = kind, parent, options
+        self.serialized, self.inputs, self.started_at = serialized, inputs, time.monotonic_ns()
+
+    @property
+    def id(self) -> UUID:
+        run_id: UUID = self.options["run_id"]
+        return run_id
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return []
+
+    @property
+    def attempts(self) -> dict[Hashable, UUID]:
+        """The first run to fail at each `attempt`, among all within the outermost run."""
+        attempts: dict[Hashable, UUID] = vars(self.root).setdefault("_attempts", {})
+        return attempts
 
     def ancestors(self) -> Iterator["Run"]:
         """Innermost first."""

@@ -2,6 +2,8 @@
 
 import asyncio
 import urllib.error
+import urllib.request
+import uuid
 from contextlib import suppress
 
 import httpx
@@ -14,7 +16,6 @@ from langchain_core.language_models.fake_chat_models import (
     FakeListChatModelError,
 )
 from langchain_core.messages import AIMessage
-from langchain_core.output_parsers import StrOutputParser
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import ToolException, tool
@@ -26,6 +27,7 @@ from langgraph.types import Command, RetryPolicy, interrupt
 from feedback.client import SyncFeedbackManager
 from feedback.client.langchain import FeedbackCallbackHandler, handler
 from feedback.client.langchain.causes import category_of
+from feedback.client.langgraph import supervise
 from tests.agents.graphs import ScriptedModel, chain, side_by_side
 from tests.support.processes import free_port
 
@@ -186,7 +188,7 @@ def test_a_stream_cut_short_keeps_its_partial_text(fake, config):
     ):
         with pytest.raises(FakeListChatModelError):
             list(stream)
-    stream = (FakeListChatModel(responses=["Canberra"]) | StrOutputParser()).stream("?", config)
+    stream = breaking.stream("?", config)
     next(stream)
     stream.close()
 
@@ -295,7 +297,17 @@ def test_two_handlers_for_one_desk_give_one_event_with_the_given_context(fake):
 def test_runs_that_never_end_are_forgotten(fake, monkeypatch):
     monkeypatch.setattr(handler, "MOST_OPEN_RUNS", 20)
     watching = FeedbackCallbackHandler()
-    for run_id in range(100):
-        watching.on_chain_start(None, None, run_id=run_id)
+    for _ in range(100):
+        watching.on_chain_start(None, None, run_id=uuid.uuid4())
 
     assert len(watching._runs) <= 20
+
+
+def test_a_handler_bound_to_a_supervised_graph_covers_its_resumed_runs(fake):
+    graph = chain(ask=lambda state: {"notes": [interrupt("Pay?")]}, pay=fail)
+    agent = supervise(graph.with_config(callbacks=[FeedbackCallbackHandler()]), name="refunds")
+    agent.invoke(NO_NOTES, {"configurable": {"thread_id": "t"}})
+
+    fake.approve()
+
+    assert [(event.target.id, event.correlation_id) for event in fake.events] == [("pay", "t")]

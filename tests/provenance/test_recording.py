@@ -215,9 +215,9 @@ def test_secrets_and_the_growing_state_never_leave_the_agent(desk, runtime, monk
     failed = arrived(desk, *arrived(desk, request.provenance.run_id)["continued_by"])
     assert bodies(failed, "exception")[0]["message"].startswith("Refused [masked]")
     shipped = compact([call.body for call in sent if call.path == "/provenance"])
-    logged = "".join(record.getMessage() for record in caplog.records)
+    assert "RuntimeError: Refused [masked]" in caplog.text
     for secret in (TOKEN, "lynx55paws", "ibis99beak", "newt31tail"):
-        assert secret not in shipped + logged
+        assert secret not in shipped + caplog.text
         assert tables_holding(secret) == set()
     assert '"more"' in shipped
     assert "the whole conversation" not in shipped

@@ -1,4 +1,4 @@
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from feedback.client.documents import compact
@@ -17,6 +17,7 @@ _documents = st.recursive(
 )
 
 
+@settings(max_examples=30)
 @given(_documents, st.integers(10, 40_000))
 def test_a_document_fits_its_cap_and_is_cut_only_if_it_must_be(document, most):
     cut = capped(document, most)

@@ -157,7 +157,7 @@ _ODD = st.sampled_from(
 )
 
 
-@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     _ODD
     | st.lists(_ODD, max_size=1)

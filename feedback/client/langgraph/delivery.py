@@ -35,6 +35,7 @@ from feedback.client.langgraph.tools import ToolWatch
 from feedback.client.masks import refill
 from feedback.client.resuming import Turn
 from feedback.client.resuming.resumer import held_for_version
+from feedback.client.resuming.tracebacks import masked_traceback
 from feedback.client.wire.deliveries import RunOutcome
 from feedback.client.wire.threads import Outcome, Sighting
 
@@ -250,7 +251,9 @@ class _Try:
     def _failed(self, error: BaseException) -> Outcome:
         """Raises nothing, since an error from here would have the run tried again unasked."""
         cause = self._watch.refusal or describe_error(error)
-        logger.warning("The run of thread %r failed", self._turn.thread_id, exc_info=error)
+        logger.warning(
+            "The run of thread %r failed\n%s", self._turn.thread_id, masked_traceback(error)
+        )
         try:
             self._state = self._read()
             outcome = self._ended("failed", cause)

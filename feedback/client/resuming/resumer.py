@@ -18,6 +18,7 @@ from feedback.client.errors import (
 )
 from feedback.client.resuming.desk import HttpThreads, ThreadDesk
 from feedback.client.resuming.leases import HeldLease
+from feedback.client.resuming.tracebacks import masked_traceback
 from feedback.client.resuming.visits import Visit
 from feedback.client.wire.deliveries import Assignment
 from feedback.client.wire.threads import (
@@ -126,7 +127,8 @@ class Resumer:
             except LeaseLost:
                 raise
             except Exception as error:
-                logger.warning("Thread %r could not be resumed", claim.thread_id, exc_info=True)
+                said = masked_traceback(error)
+                logger.warning("Thread %r could not be resumed\n%s", claim.thread_id, said)
                 outcome = Outcome(state="waiting", cause=describe_error(error))
             while True:
                 try:

@@ -28,6 +28,8 @@ _LEFT_OUT: dict[RecordKind, dict[str, Any]] = {
     # `before` repeats the whole conversation at each step.
     RecordKind.STATE: _COMMON | {"changes": {"__all__": {"before", "schema_version"}}},
 }
+#: The library's own ids, times and statuses. They hold no text, and masking is most of our cost.
+_TYPED = ("id", "timestamp", "started_at", "ended_at", "status", "attempt", "capture_mode")
 _IDS = {"application_id", "tenant_id", "graph_id", "run_id", "thread_id"}
 
 
@@ -38,14 +40,14 @@ class Parcel:
 
     def packed(self) -> list[Body]:
         records = [(RecordKind.EXECUTION, self.execution), *self.records]
-        bodies = trimmed_records([_body(*each) for each in records], mask_credentials)
+        bodies = [_body(kind, record) for kind, record in records]
+        heads = [{name: body.pop(name) for name in _TYPED if name in body} for body in bodies]
         # Unmasked, since it is how the desk finds the run and its thread.
         ids = self.execution.context.model_dump(mode="json", include=_IDS)
-        for body in bodies:
-            context = body.get("context")
-            body["context"] = context | ids if isinstance(context, dict) else ids
+        parts = zip(records, heads, trimmed_records(bodies, mask_credentials), strict=True)
         return [
-            {"kind": str(kind), "body": b} for (kind, _), b in zip(records, bodies, strict=True)
+            {"kind": str(kind), "body": head | body | {"context": body.get("context", {}) | ids}}
+            for (kind, _), head, body in parts
         ]
 
 

@@ -9,14 +9,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from feedback.client.connection import Connection
-from feedback.client.documents import compact
 from feedback.client.errors import DeskError, Misconfigured, NotFound, Unauthorized, Unavailable
 from feedback.client.resuming import HttpThreads, ThreadDesk
 from feedback.client.wire import limits
 from feedback.client.wire.provenance import ProvenanceBatch
 from feedback.client.xai.packing import Parcel
 from feedback.client.xai.shelf import Shelf
-from feedback.client.xai.trimming import Body
+from feedback.client.xai.trimming import Body, size_of
 
 logger = logging.getLogger(__name__)
 
@@ -170,9 +169,9 @@ def _batches(records: Iterable[Body]) -> Iterator[list[Body]]:
     size = 0
     for record in records:
         batch.append(record)
-        size += len(compact(record))
-        # A character may take four bytes, and one more record is yet to come.
-        if len(batch) >= limits.MAX_BATCH_ITEMS or size >= limits.MAX_BATCH_BYTES // 16:
+        size += size_of(record)
+        # Well under the limit, since a proxy before the desk often has a lower one.
+        if len(batch) >= limits.MAX_BATCH_ITEMS or size >= limits.MAX_BATCH_BYTES // 32:
             yield batch
             batch, size = [], 0
     if batch:

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from feedback.client.documents import compact, to_json
+import pydantic_core
+
+from feedback.client.documents import to_json
 from feedback.client.wire.provenance import MAX_MESSAGE_BYTES, MAX_RECORD_BYTES, Message
 
 type Body = dict[str, Any]
@@ -72,16 +74,20 @@ def _bare(_: str, keyed: Any) -> Any:
     return next(iter(keyed.values()), None) if isinstance(keyed, dict) else keyed
 
 
+def size_of(document: Any) -> int:
+    return len(pydantic_core.to_json(document))
+
+
 def capped(document: Any, most_bytes: int) -> Any:
     """The document if it fits, or else a cut copy with `…` where something is missing."""
     try:
-        if len(compact(document).encode()) <= most_bytes:
+        if size_of(document) <= most_bytes:
             return document
-    except UnicodeEncodeError:
+    except pydantic_core.PydanticSerializationError:  # Half of a surrogate pair.
         return capped(to_json(document), most_bytes)
     for bounds in _BOUNDS:
         cut = _cut(document, *bounds)
-        if len(compact(cut).encode()) <= most_bytes:
+        if size_of(cut) <= most_bytes:
             return cut
     return {} if isinstance(document, dict) else "…"
 

@@ -1,6 +1,6 @@
 """Storing what agents recorded."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from uuid import UUID
@@ -17,7 +17,7 @@ from feedback.client.wire.provenance import (
 )
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
-from feedback.provenance.capture import Checked, check_record, redacted
+from feedback.provenance.capture import Checked, capture_records
 from feedback.provenance.models import Record, Run
 
 # Small enough that a batch holds the project's lock for well under 100 ms at a time.
@@ -39,15 +39,7 @@ def store_records(items: Sequence[Any], *, actor: Actor) -> ProvenanceReply:
     actor.require(Permission.WRITE, Permission.RESUME)
     if len(items) > limits.MAX_BATCH_ITEMS:
         raise TooLarge(f"records: a batch holds at most {limits.MAX_BATCH_ITEMS} records.")
-    refused: dict[int, DeskError] = {}
-    by_run: defaultdict[str, list[Checked]] = defaultdict(list)
-    for index, item in enumerate(items):
-        try:
-            record = check_record(index, item, actor=actor)
-            by_run[record.head.context.run_id].append(record)
-        except DeskError as error:
-            refused[index] = error
-    ready = [record for records in by_run.values() for record in redacted(records)]
+    ready, refused = capture_records(items, actor=actor)
     for start in range(0, len(ready), _RECORDS_PER_TRANSACTION):
         # Nothing is appended. The lock keeps this apart from an erasure, and from itself.
         with writing(actor) as log:

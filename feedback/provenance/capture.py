@@ -1,9 +1,11 @@
 """Getting provenance ready to store: checked, redacted and capped."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from feedback.client.errors import Invalid, Unavailable
+from feedback.client.errors import DeskError, Invalid, Unavailable
 from feedback.client.wire.provenance import (
     ExecutionHead,
     ProvenanceRecord,
@@ -31,7 +33,29 @@ class Checked:
     body: Body
 
 
-def check_record(index: int, item: Any, *, actor: Actor) -> Checked:
+def capture_records(
+    items: Sequence[Any], *, actor: Actor
+) -> tuple[list[Checked], dict[int, DeskError]]:
+    """The records that can be stored, and by their index why the others cannot."""
+    ready: list[Checked] = []
+    refused: dict[int, DeskError] = {}
+    by_run: defaultdict[str, list[Checked]] = defaultdict(list)
+    for index, item in enumerate(items):
+        try:
+            record = _checked(index, item, actor=actor)
+            by_run[record.head.context.run_id].append(record)
+        except DeskError as error:
+            refused[index] = error
+    for records in by_run.values():
+        try:
+            ready += _redacted(records)
+        except Unavailable as error:
+            # Were the call to fail, a run that trips the policy would block its sender's spool.
+            refused |= {record.index: error for record in records}
+    return ready, refused
+
+
+def _checked(index: int, item: Any, *, actor: Actor) -> Checked:
     record = ProvenanceRecord.from_input(item)
     check_item_size(item)
     reader = ExecutionHead if record.kind is RecordKind.EXECUTION else RecordHead
@@ -43,7 +67,7 @@ def check_record(index: int, item: Any, *, actor: Actor) -> Checked:
     return Checked(index, record.kind, head, record.body)
 
 
-def redacted(records: list[Checked]) -> list[Checked]:
+def _redacted(records: list[Checked]) -> list[Checked]:
     """One run's records, which the policy sees together."""
     try:
         bodies = trimmed_records([record.body for record in records], redact)

@@ -18,6 +18,7 @@ from langgraph_xai import (
     XAIRuntime,
 )
 
+from feedback.client import SyncFeedbackManager
 from feedback.client.documents import compact
 from feedback.client.errors import Misconfigured
 from feedback.client.langgraph import ask_approval, supervise
@@ -178,6 +179,20 @@ def test_a_run_that_waits_for_an_answer_has_its_reasons_there_already(desk, runt
     assert (late["status"], len(bodies(late, "node"))) == ("completed", 2)
     assert recorder.reference() is recorder.reference("no such run") is None
     assert recorder_for(runtime, lambda: desk) is recorder
+
+
+def test_a_managers_feedback_points_at_the_run_even_with_no_store_of_its_own(desk, runtime):
+    runtime.registry.remove(ProvenanceStore)
+    manager, target = SyncFeedbackManager(xai_runtime=runtime), {"type": "node", "id": "doubt"}
+
+    def doubt(state):
+        manager.submit(source="agent", category="uncertainty", target=target)
+
+    runtime.instrument(chain(False, weigh=decides(runtime, "Ship"), doubt=doubt)).invoke(START)
+
+    (event,) = desk.events
+    (decision,) = bodies(arrived(desk, event.provenance.run_id), "decision")
+    assert (event.provenance.decision_id, runtime.errors) == (decision["id"], ())
 
 
 def test_the_agent_does_not_wait_for_a_slow_desk(desk, runtime, monkeypatch):

@@ -133,8 +133,8 @@ def test_the_operators_policy_applies(project, settings):
 @pytest.mark.parametrize("policy", ["raises", "forgets_to_return", "returns_a_set"])
 def test_nothing_is_stored_if_the_policy_fails(project, settings, caplog, policy):
     settings.REDACTION_POLICY, run = f"tests.support.policies.{policy}", SampleRun()
-    records = [run.record("evidence", summary=TOKEN)]
-    problem(project.agent.post("/provenance", json={"records": records}), 503)
+    (refusal,) = send(project.agent, run.record("evidence", summary=TOKEN))
+    assert "The redaction policy failed" in refusal["error"]["detail"]
     problem(run.read(project.agent), 404)
     assert TOKEN not in caplog.text
 

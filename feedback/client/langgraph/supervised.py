@@ -59,7 +59,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
     ) -> Iterator[Any]:
         # The inner stream is closed first: until then, the state may not show the pause.
         with self._supervising(input, config, kwargs.get("context")) as run:
-            graph, marked = run.prepared(config or {}) if run else (super(), config)
+            graph, marked = run.prepared(config or {}) if run else (self.unsupervised(), config)
             with closing(cast(Generator[Any], graph.stream(input, marked, **kwargs))) as chunks:
                 yield from chunks
 
@@ -67,7 +67,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
         async with self._supervising_async(input, config, kwargs.get("context")) as run:
-            graph, marked = run.prepared(config or {}) if run else (super(), config)
+            graph, marked = run.prepared(config or {}) if run else (self.unsupervised(), config)
             stream = cast(AsyncGenerator[Any], graph.astream(input, marked, **kwargs))
             async with aclosing(stream) as chunks:
                 async for chunk in chunks:

@@ -1,6 +1,6 @@
 """What a manager holds of a runtime."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -53,7 +53,7 @@ def recorder_for(runtime: "XAIRuntime", line: Callable[[], Line]) -> Recorder:
     return recorder
 
 
-def _identity(line: Callable[[], Line]) -> Hashable:
+def _identity(line: Callable[[], Line]) -> object:
     if isinstance(line, partial):
         return line.func, line.args, tuple(line.keywords.items())
     try:

@@ -155,6 +155,8 @@ class _Shipper:
         except DeskError as error:
             if not (isinstance(error, NotFound) and _is_a_stand_in(self._desk)):
                 _lose(self._desk, error.detail)
+        except Exception as error:
+            _lose(self._desk, f"storing it raised {type(error).__name__}")
         else:
             if refused:
                 _lose(self._desk, f"{len(refused)} refused. {refused[0].error.get('detail')}")

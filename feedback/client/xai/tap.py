@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
 from feedback.client.errors import DeskError, Misconfigured
@@ -42,7 +42,7 @@ class Tap:
     def __init__(self, runtime: "XAIRuntime") -> None:
         self.runtime = runtime
         #: Managers' desks, which get each run that `supervise` does not send to its own.
-        self.listeners: dict[Hashable, Callable[[], ThreadDesk]] = {}
+        self.listeners: dict[object, Callable[[], ThreadDesk]] = {}
         self._lock = threading.RLock()
         self._open: OrderedDict[str, HeldRun] = OrderedDict()
         self._finished: OrderedDict[str, HeldRun] = OrderedDict()

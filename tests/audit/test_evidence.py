@@ -133,9 +133,16 @@ def test_the_spreadsheet_has_a_row_for_each_decision_and_no_formula(project):
     text = download(auditor, format="csv", **today()).decode("utf-8-sig")
     (row,) = csv.DictReader(io.StringIO(text, newline=""))
     expected = {
-        **{"decided_by": project.email("reviewer"), "verdict": "reject", "via": "api"},
-        **{"title": f"'{formula}", "comment": "'-1+2", "thread_id": "'@t", "note": "Käse"},
-        **{"digest_seen": request["digest"], "request_id": request["id"], "prompt": '"Ship it?"'},
+        "decided_by": project.email("reviewer"),
+        "verdict": "reject",
+        "via": "api",
+        "title": f"'{formula}",
+        "comment": "'-1+2",
+        "thread_id": "'@t",
+        "note": "Käse",
+        "digest_seen": request["digest"],
+        "request_id": request["id"],
+        "prompt": '"Ship it?"',
     }
     assert {name: row[name] for name in expected} == expected
 

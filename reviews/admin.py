@@ -1,12 +1,11 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.db.models import Q
 from django.urls import reverse
 
 from feedback.access.audit.base import AuditAdmin
-from feedback.access.audit.filters import By
+from feedback.access.audit.filters import A_HASH, AN_ACTOR, By
 from feedback.access.audit.related import Related
 from feedback.access.audit.site import audit_site
 from feedback.access.audit.tables import address
@@ -21,8 +20,9 @@ audit_site.add_page("evidence", evidence)
 
 
 def _by_event(path: str) -> dict[str, By]:
-    own = {name: By(f"{path}__{name}") for name in ("thread_id", "run_id", "subject_id")}
-    return own | {"event": By(path)}
+    ids = ("thread_id", "run_id", "subject_id")
+    indexed = {n: By(f"{path}__{n}", is_indexed=True, index_owner=f"{path}__project") for n in ids}
+    return indexed | {"event": By(path)}
 
 
 @admin.register(Request, site=audit_site)
@@ -39,7 +39,8 @@ class RequestAdmin(AuditAdmin):
     filters = {
         "state": By("state", RequestState),
         **_by_event("event"),
-        **{name: By(name) for name in ("queue", "thread", "owner", "supersedes")},
+        **{name: By(name) for name in ("queue", "owner")},
+        "supersedes": By("supersedes", is_indexed=True),
         "rule": By("matches__rule"),
     }
     identifiers = ("id", "event", "thread_id", "run_id", "subject_id")
@@ -89,7 +90,9 @@ class DecisionAdmin(_OfARequest):
         "verdict": By("verdict", Verdict),
         "via": By("via", Via),
         **_by_event("request__event"),
-        **{name: By(name) for name in ("request", "actor", "digest")},
+        "request": By("request"),
+        "actor": By("actor", pattern=AN_ACTOR),
+        "digest": By("digest", pattern=A_HASH),
     }
     identifiers = (*_OfARequest.identifiers, "actor", "digest")
     search_fields = ("request__title", "comment", "note")
@@ -110,7 +113,8 @@ class DeliveryAdmin(_OfARequest):
     filters = {
         "state": By("state", [state for state in DeliveryState if state != DeliveryState.RUNNING]),
         **_by_event("request__event"),
-        **{name: By(name) for name in ("request", "thread")},
+        "request": By("request"),
+        "thread": By("thread", is_indexed=True),
     }
     dated = "finished_at"
 
@@ -125,6 +129,8 @@ class DeliveryAdmin(_OfARequest):
 class ThreadAdmin(AuditAdmin):
     title, blurb, rank = "Threads", "The conversations of supervised graphs.", 5
     about = None
+    #: The nameless one only holds erased threads' deliveries.
+    hidden = Q(name="")
     columns = ("name", "graph", "owner")
     details = (*columns, "paused_at", "problem")
     filters = {"thread_id": By("name"), "graph": By("graph")}
@@ -138,10 +144,6 @@ class ThreadAdmin(AuditAdmin):
         Related("Runs", "provenance.Run", "thread_id", "name"),
         Related("Feedback", "records.Event", "thread_id", "name"),
     )
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        """The nameless one only holds erased threads' deliveries."""
-        return super().get_queryset(request).exclude(name="")
 
     def name_of(self, row: Thread) -> str:
         return row.name

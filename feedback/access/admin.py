@@ -6,7 +6,7 @@ from typing import Any
 from django.contrib import admin
 
 from feedback.access.audit.base import AuditAdmin
-from feedback.access.audit.filters import By
+from feedback.access.audit.filters import A_HASH, AN_ACTOR, By
 from feedback.access.audit.related import Related
 from feedback.access.audit.site import audit_site
 from feedback.access.models import Key, Member
@@ -18,7 +18,7 @@ from feedback.log.models import Entry
 #: What an actor did. Its model has an `actor_id`.
 DEEDS = (
     Related("Their decisions", "reviews.Decision", "actor", "actor_id"),
-    Related("All that they did", "log.Entry", "actor", "actor_id"),
+    Related("All that they did", "log.Entry", "actor", "actor_id", is_costly=True),
 )
 
 
@@ -57,7 +57,9 @@ class EntryAdmin(AuditAdmin):
     filters = {
         "type": By("type", registry.entry_types),
         "via": By("via", Via),
-        **{name: By(name) for name in ("about", "actor", "hash")},
+        "about": By("about", is_indexed=True),
+        "actor": By("actor", pattern=AN_ACTOR),
+        "hash": By("hash", pattern=A_HASH),
     }
     identifiers = ("id", "about", "hash")
     search_fields = ("type",)

@@ -1,14 +1,15 @@
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.db.models import Q, QuerySet
 
 from feedback.access.audit.base import AuditAdmin
 from feedback.access.audit.filters import By
 from feedback.access.audit.related import Related
 from feedback.access.audit.site import audit_site
 from feedback.client.wire.provenance import RunStatus
+from feedback.log.models import Project
 from feedback.provenance.models import Record, Run
 from feedback.provenance.queries import Timeline
 from feedback.provenance.timeline import leg_of
@@ -18,6 +19,7 @@ from feedback.provenance.timeline import leg_of
 class RunAdmin(AuditAdmin):
     title, blurb, rank = "Runs", "Calls of graphs, as their agents recorded them.", 6
     about = None
+    hidden = Q(is_erased=True)
     columns = ("run_id", "graph_id", "thread_id", "status", "started_at")
     details = (*columns, "ended_at", "continuation_of", "received_at", "is_cut")
     filters = {
@@ -26,8 +28,8 @@ class RunAdmin(AuditAdmin):
     }
     identifiers = ("id", "run_id", "thread_id")
     search_fields = ("graph_id",)
-    dated = "received_at"
-    ordering = ("-received_at", "id")
+    dated = "started_at"
+    ordering = ("-started_at", "id")
     lead_template = "admin/audit/run.html"
     related = (
         Related("What it asked", "reviews.Request", "run_id", "run_id"),
@@ -40,8 +42,12 @@ class RunAdmin(AuditAdmin):
         Related("What the agent recorded", "provenance.Record", "run"),
     )
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).filter(is_erased=False)
+    def narrowed(self, projects: Sequence[Project], given: Mapping[str, str]) -> QuerySet[Any]:
+        """A run's own id has no index, but its primary key is made from it."""
+        rows = super().narrowed(projects, given)
+        if "run_id" not in given:
+            return rows
+        return rows.filter(pk__in=[Run.id_for(each.id, given["run_id"]) for each in projects])
 
     def name_of(self, row: Run) -> str:
         return str(row.run_id)

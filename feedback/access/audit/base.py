@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from django.contrib import admin
 from django.contrib.admin.utils import get_fields_from_path, unquote
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, Q, QuerySet, UUIDField
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import In
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -39,6 +41,8 @@ class AuditAdmin(_ModelAdmin):
     owner = "project"
     #: The path to the id that its entries in the log are about.
     about: str | None = "id"
+    #: Rows that stand for nothing.
+    hidden = Q(pk__in=[])
     columns: Sequence[str]
     details: Sequence[str]
     filters: Mapping[str, By] = {}
@@ -102,24 +106,26 @@ class AuditAdmin(_ModelAdmin):
         return AuditList
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        projects = in_scope(request)
-        rows = self.model._default_manager.filter(**{f"{self.owner}__in": projects})
+        return self.narrowed(in_scope(request), {})
+
+    def narrowed(self, projects: Sequence[Project], given: Mapping[str, str]) -> QuerySet[Any]:
+        """Every row that the audit shows comes from here."""
+        conditions = [self._condition(name, text) for name, text in given.items()]
+        rows = self._within(projects, [self.filters[n] for n in given if n in self.filters])
         # Positions have an index, but they order only one project. Ids go by time as well.
         in_order = ["-id" if o == "-position" and len(projects) > 1 else o for o in self.ordering]
         related = rows.select_related(self.owner, *self.list_select_related)
-        return cast(QuerySet[Any], related.order_by(*in_order))
+        return related.filter(*conditions).exclude(self.hidden).order_by(*in_order)
 
-    def narrowed(
-        self, request: HttpRequest, given: Mapping[str, str], *, lenient: bool = False
-    ) -> QuerySet[Any]:
-        """`lenient` finds nothing, and does not complain, where a value is of the wrong kind."""
-        rows = self.get_queryset(request)
-        try:
-            return rows.filter(*(self._condition(name, text) for name, text in given.items()))
-        except Invalid:
-            if not lenient:
-                raise
-            return rows.none()
+    def _within(self, projects: Sequence[Project], filters: list[By]) -> QuerySet[Any]:
+        rows: QuerySet[Any] = self.model._default_manager.all()
+        if not any(by.is_indexed for by in filters):
+            return rows.filter(**{f"{self.owner}__in": projects})
+        # SQLite has no statistics, and would sooner read the whole project than use the filter's
+        # index. Inside a function, the project is still checked but is no way in.
+        unindexed = Coalesce(self.owner, self.owner, output_field=UUIDField())
+        others = {f"{by.index_owner}__in": projects for by in filters if by.index_owner}
+        return rows.filter(In(unindexed, [project.pk for project in projects]), **others)
 
     def _condition(self, name: str, text: str) -> Q:
         if self.dated and name in {SINCE, UNTIL}:

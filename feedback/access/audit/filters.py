@@ -1,6 +1,8 @@
 """The few ways in which an audit's list can be narrowed. Any other parameter is refused."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from typing import Any
@@ -12,6 +14,8 @@ from django.db import models
 from feedback.client.errors import Invalid
 
 SINCE, UNTIL = "since", "until"
+A_HASH = "[0-9a-f]{64}"
+AN_ACTOR = r"\w+:[0-9a-f-]{36}|system|operator"
 
 
 @dataclass(frozen=True)
@@ -21,13 +25,20 @@ class By:
     path: str
     #: For a menu. They are the desk's own words, so they cost no query and tell nothing.
     choices: Iterable[str] = ()
+    #: What every value looks like, which spares a search a scan that could find nothing.
+    pattern: str = "(?s).*"
+    #: It has an index that finds few rows, and that does not begin with the row's own project.
+    is_indexed: bool = False
+    #: The path to the project with which that index does begin, if it is another table's.
+    index_owner: str | None = None
 
     def condition(self, model: type[models.Model], name: str, text: str) -> models.Q:
         field: Any = get_fields_from_path(model, self.path)[-1]
-        try:
-            return models.Q(**{self.path: getattr(field, "target_field", field).to_python(text)})
-        except ValidationError:
-            raise Invalid.fields([(name, "is not a value that this filter can have")]) from None
+        with suppress(ValidationError):
+            value = getattr(field, "target_field", field).to_python(text)
+            if re.fullmatch(self.pattern, text):
+                return models.Q(**{self.path: value})
+        raise Invalid.fields([(name, "is not a value that this filter can have")])
 
 
 def day_in(name: str, text: str) -> date:

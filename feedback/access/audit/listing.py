@@ -24,7 +24,7 @@ class AuditList(ChangeList):
     def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Any]:
         others = {*IGNORED_PARAMS, PAGE_VAR, "project"}
         self.given = {n: v for n, v in self.params.items() if v and n not in others}
-        rows = self.admin.narrowed(request, self.given)
+        rows = self.admin.narrowed(in_scope(request), self.given)
         return self.admin.get_search_results(request, rows, self.query)[0]
 
     def get_results(self, request: HttpRequest) -> None:

@@ -18,14 +18,18 @@ class Related:
     model: str
     filter: str
     path: str = "id"
+    #: Finding them can take a read of the whole log, so the page only links to their list.
+    is_costly: bool = False
 
     def panel(self, admin: "AuditAdmin", request: HttpRequest, row: Model) -> Table | None:
         value, project = follow(row, self.path), admin.project_of(row)
         if value is None:
             return None
         theirs, given = admin.site.admin_for(self.model), {self.filter: str(value)}
-        # Two projects may well use one thread id.
-        rows = theirs.narrowed(request, given).filter(**{theirs.owner: project})
-        found = list((rows.exclude(pk=row.pk) if theirs is admin else rows)[: PANEL_ROWS + 1])
         more = address(theirs.list_url, project=project, **given)
+        if self.is_costly:
+            return Table([], [], self.title, more)
+        # Two projects may well use one thread id.
+        rows = theirs.narrowed([project], given)
+        found = list((rows.exclude(pk=row.pk) if theirs is admin else rows)[: PANEL_ROWS + 1])
         return Table.panel(self.title, theirs, request, found, more) if found else None

@@ -20,21 +20,23 @@ class Glimpse:
     pairs: list[tuple[str, str]]
 
 
-def glimpse_of(request: Request) -> Glimpse:
+def glimpse_of(request: Request, *, as_asked: bool = False) -> Glimpse:
     items = request.form.items
     if len(items) > 1:
         return Glimpse(
             [_short(item.name) for item in items[:_MOST_PAIRS]], [("", f"{len(items)} calls")]
         )
     if items[0].name is not None:
-        return Glimpse([_short(items[0].name)], _pairs(_as_edited(request) or items[0].args))
+        edited = None if as_asked else _as_edited(request)
+        return Glimpse([_short(items[0].name)], _pairs(edited or items[0].args))
     title = _short(request.title)
     return Glimpse([], [(name, text) for name, text in _pairs(request.prompt) if text != title])
 
 
 def glimpse_of_event(event: Event) -> Glimpse:
-    content = event.payload.get("prompt") if event.is_request else event.payload
-    return Glimpse([], _pairs(content) if content else [])
+    if event.is_request and not event.erased_at:
+        return glimpse_of(event.request, as_asked=True)
+    return Glimpse([], [] if event.erased_at else _pairs(event.payload))
 
 
 def _as_edited(request: Request) -> Any:

@@ -1,3 +1,4 @@
+from django.db.models import prefetch_related_objects
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
@@ -13,8 +14,9 @@ from reviews.console.record.scanning import scan
 def browse(visit: Visit) -> HttpResponse:
     filters = Filters(visit.GET)
     try:
-        context = {"filters": filters, "found": scan(filters.query(), actor=visit.actor)}
+        found = scan(filters.query(), actor=visit.actor)
     except Invalid as error:
         context = {"filters": filters, "refusal": error.detail}
         return render(visit, "record/browser.html", context, status=error.status)
-    return render(visit, "record/browser.html", context)
+    prefetch_related_objects([event for event in found.events if event.is_request], "request")
+    return render(visit, "record/browser.html", {"filters": filters, "found": found})

@@ -1,6 +1,6 @@
 """All that the desk holds of one thread, in order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate
 from uuid import UUID
@@ -10,7 +10,8 @@ from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.provenance.queries import Timeline, timeline_of
 from feedback.records.models import Event
-from reviews.console.display.history import Step, steps_among
+from reviews.console.display.history import Step, proposed_by, steps_among
+from reviews.console.display.values import rows_of
 from reviews.models import Request
 
 EVENTS_PER_PAGE = 200
@@ -90,6 +91,21 @@ def _sequels(requests: list[Request]) -> list[Moment]:
     # Steps are told in an order of their own, which a position must not undo.
     positions = accumulate((change.position for change, _ in told), max)
     return [
-        Moment(step.at, position, request=asked[change.about], step=step)
+        Moment(step.at, position, request=asked[change.about], step=_in_full(step, change, asked))
         for (change, step), position in zip(told, positions, strict=True)
     ]
+
+
+def _in_full(step: Step, change: Change, asked: dict[UUID, Request]) -> Step:
+    """With what a request's own page shows in its cards: each edit, and what the agent then did."""
+    if change.type == "request.voted":
+        return replace(step, changes=proposed_by(change.data["actions"], asked[change.about]))
+    if change.type != "delivery.finished":
+        return step
+    tools = [{"tool": tool["name"], "status": tool["status"]} for tool in change.data["tools"]]
+    outcome = {"tools": tools or None, "result": change.data["result"]}
+    failed = change.data["run"] == "error" or any(tool["status"] != "success" for tool in tools)
+    rows = rows_of({name: value for name, value in outcome.items() if value is not None})
+    if failed and step.icon != "alert":
+        step = replace(step, did=f"{step.did}, but what followed failed", icon="alert")
+    return replace(step, changes=rows)

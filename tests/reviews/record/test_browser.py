@@ -9,6 +9,7 @@ from feedback.records.models import Event
 from reviews.console.record import scanning
 from tests.reviews.console.visitors import Visitor
 from tests.support.record import HOSTILE, assert_is_text, queries_for, submit, submit_many
+from tests.support.samples import REFUND, approval
 
 
 def listed(page):
@@ -141,10 +142,11 @@ def test_hostile_text_stays_text(project, kim):
 
 
 def test_a_longer_list_costs_no_more_queries_and_counts_no_events(project, kim):
-    submit(project)
+    project.agent.file()
     few = queries_for(kim, "/feedback/")
     submit_many(project, 60)
     project.agent.file()
+    project.reviewer.decide(project.agent.file(approval()), "edit", value=REFUND | {"amount": 1})
     many = queries_for(kim, "/feedback/")
     assert len(many) == len(few)
     assert not [sql for sql in many if "COUNT(" in sql and "records_event" in sql]

@@ -6,6 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from reviews.console.record import story
+from tests.audit.scene import record_run
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
 from tests.support.record import queries_for, submit, submit_many
 from tests.support.samples import REFUND
@@ -29,13 +30,22 @@ def test_the_story_is_told_in_order(project, kim):
     text = kim.open(url(thread.name)).text
     for words in (
         *(f"{thread.graph} asked", "Refund A-1 (first)", "reported a failure", "The bank is slow"),
-        *(f"{project.email('reviewer')} approved with edits via the API", "Less"),
+        *(f"{project.email('reviewer')} approved with edits via the API", "amount806", "Less"),
         *("delivered the answer", "stars 5", "approved via the API · Refund A-1 (next)"),
         *("failed to deliver the answer", "the bank is away"),
     ):
         _, found, text = text.partition(words)
         assert found, words
     assert "elsewhere" not in kim.open(url(thread.name)).text
+
+
+def test_runs_stand_between_the_steps_and_a_failed_tool_is_not_told_as_a_success(project, kim):
+    thread = PausedThread(project.agent)
+    project.reviewer.decide(thread.request)
+    record_run(project, "second", thread.name, continuation_of="first")
+    thread.deliver(**OUTCOMES["Tool failed"])
+    text = kim.open(url(thread.name)).text
+    assert text.index("approved") < text.index("Resumed") < text.index("but what followed failed")
 
 
 @pytest.mark.parametrize("thread_id", ["a/b//c/", "..", "50% ?#~2F", "line\nbreak", "طلب"])

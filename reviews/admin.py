@@ -46,8 +46,8 @@ class RequestAdmin(AuditAdmin):
     identifiers = ("id", "event", "thread_id", "run_id", "subject_id")
     search_fields = ("title", "requested_by")
     dated = "created_at"
-    ordering = ("-position",)
-    list_select_related = ("event", "queue")
+    order = ("-position",)
+    joins = ("event", "queue")
     lead_template = "admin/audit/request.html"
     related = (
         Related("Asked anew as", "reviews.Request", "supersedes"),
@@ -68,9 +68,7 @@ class RequestAdmin(AuditAdmin):
 
 class _OfARequest(AuditAdmin):
     about = "request__event_id"
-    identifiers = ("id", "request", "thread_id", "run_id")
-    search_fields = ("request__title",)
-    list_select_related = ("request__event",)
+    joins = ("request__event",)
     lead_template = "admin/audit/request.html"
 
     def console_url(self, row: Decision | Delivery) -> str:
@@ -94,7 +92,7 @@ class DecisionAdmin(_OfARequest):
         "actor": By("actor", pattern=AN_ACTOR),
         "digest": By("digest", pattern=A_HASH),
     }
-    identifiers = (*_OfARequest.identifiers, "actor", "digest")
+    identifiers = ("id", "request", "thread_id", "run_id", "actor", "digest")
     search_fields = ("request__title", "comment", "note")
     dated = "created_at"
 
@@ -116,6 +114,8 @@ class DeliveryAdmin(_OfARequest):
         "request": By("request"),
         "thread": By("thread", is_indexed=True),
     }
+    identifiers = ("id", "request", "thread_id", "run_id")
+    search_fields = ("request__title",)
     dated = "finished_at"
 
     def name_of(self, row: Delivery) -> str:
@@ -136,7 +136,7 @@ class ThreadAdmin(AuditAdmin):
     filters = {"thread_id": By("name"), "graph": By("graph")}
     identifiers = ("id", "thread_id")
     search_fields = ("name", "graph")
-    ordering = ("name", "id")
+    order = ("name", "id")
     related = (
         Related("Requests", "reviews.Request", "thread_id", "name"),
         Related("Decisions", "reviews.Decision", "thread_id", "name"),

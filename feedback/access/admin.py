@@ -44,7 +44,7 @@ class KeyAdmin(AuditAdmin):
     filters = {"member": By("member"), "prefix": By("prefix")}
     identifiers = ("id", "prefix")
     search_fields = ("name",)
-    list_select_related = ("member",)
+    joins = ("member",)
     related = (Related("Requests that it filed", "reviews.Request", "owner", "actor_id"), *DEEDS)
 
 
@@ -64,7 +64,7 @@ class EntryAdmin(AuditAdmin):
     identifiers = ("id", "about", "hash")
     search_fields = ("type",)
     dated = "occurred_at"
-    ordering = ("-position",)
+    order = ("-position",)
     lead_template = "admin/audit/entry.html"
     related = (
         Related("Its request", "reviews.Request", "event", "about"),

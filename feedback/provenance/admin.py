@@ -29,7 +29,7 @@ class RunAdmin(AuditAdmin):
     identifiers = ("id", "run_id", "thread_id")
     search_fields = ("graph_id",)
     dated = "started_at"
-    ordering = ("-started_at", "id")
+    order = ("-started_at", "id")
     lead_template = "admin/audit/run.html"
     related = (
         Related("What it asked", "reviews.Request", "run_id", "run_id"),

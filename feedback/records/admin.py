@@ -30,7 +30,7 @@ class EventAdmin(AuditAdmin):
     identifiers = ("id", *_INDEXED)
     search_fields = ("payload", "resolution")
     dated = "created_at"
-    ordering = ("-position",)
+    order = ("-position",)
     lead_template = "admin/audit/event.html"
     related = (
         Related("Decisions on it", "reviews.Decision", "event"),

@@ -35,6 +35,16 @@ def test_its_pages_are_scoped_to_the_auditors_projects(admin, ours, theirs):
         assert "Nothing matches" in ours.auditor.open(admin.list_url, **query).text
 
 
+def test_no_filter_reaches_into_another_project(admin, ours, theirs):
+    for name, by in admin.filters.items():
+        for value in set(theirs.rows(admin).values_list(by.path, flat=True)[:2]) - {None}:
+            given = {name: str(value)}
+            assert admin.narrowed([theirs.row], given).exists(), name
+            assert {admin.project_of(row) for row in admin.narrowed([ours.row], given)} <= {
+                ours.row
+            }
+
+
 def test_nothing_can_be_added_changed_or_deleted(admin, ours):
     row, client = ours.rows(admin).first(), ours.auditor.client
     add, delete = f"{admin.list_url}add/", f"{admin.list_url}{row.pk}/delete/"

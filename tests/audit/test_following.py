@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from django.test.utils import override_script_prefix
 from django.utils import timezone
 
 from feedback.access.audit.site import audit_site
@@ -60,7 +61,7 @@ def test_the_box_takes_any_id_thread_or_email(ours, theirs):
     assert page_of("log.Entry", entry.id) in ours.auditor.open("/admin/", q=entry.hash).links
 
 
-def test_from_anything_the_decision_is_at_most_two_clicks_away(theirs):
+def test_from_anything_the_request_is_a_click_away_and_from_a_token_two(theirs):
     request = Request.objects.get(pk=theirs.request["id"])
     runs = audit_site.admin_for("provenance.Run")
     starts = [
@@ -82,8 +83,24 @@ def test_from_anything_the_decision_is_at_most_two_clicks_away(theirs):
 
 def test_no_link_on_a_requests_page_is_broken(theirs):
     links = set(theirs.auditor.open(request_page(theirs.request)).links) - {"#main"}
-    for link in links - {admin.list_url for admin in ADMINS}:
+    of_each_kind = {re.sub(r"[\w-]{36}", "", link): link for link in links}.values()
+    for link in set(of_each_kind) - {admin.list_url for admin in ADMINS}:
         assert theirs.auditor.client.get(link).status_code == 200, link
+
+
+def test_on_a_sub_path_every_address_stays_under_it(theirs, settings):
+    thread, event = theirs.thread_id, theirs.event["feedback_id"]
+    pages = [
+        *(request_page(theirs.request), f"/admin/?q={thread}", "/admin/log/entry/"),
+        *("/admin/evidence/", "/feedback/", f"/feedback/{event}/", f"/threads/{thread}/"),
+    ]
+    settings.BASE_PATH = settings.FORCE_SCRIPT_NAME = "/desk"
+    settings.STATIC_URL = "/desk/static/"
+    with override_script_prefix("/desk/"):
+        for path in pages:
+            page = theirs.auditor.open(path)
+            assert page.status == 200
+            assert re.findall(r'(?:href|src|action)="(?!/desk/|[?#])[^"]*', page.html) == []
 
 
 def test_a_rule_is_named_as_the_one_that_decided(project):

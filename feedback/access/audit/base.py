@@ -45,6 +45,9 @@ class AuditAdmin(_ModelAdmin):
     hidden = Q(pk__in=[])
     columns: Sequence[str]
     details: Sequence[str]
+    #: The related rows that its columns read.
+    joins: Sequence[str] = ()
+    order: Sequence[str] = ("-id",)
     filters: Mapping[str, By] = {}
     #: The filters that a search tries its term on. `search_fields` are searched for a part.
     identifiers: Sequence[str] = ("id",)
@@ -56,8 +59,6 @@ class AuditAdmin(_ModelAdmin):
 
     actions = None
     list_per_page = 50
-    list_select_related: Sequence[str] = ()  # type: ignore[assignment]
-    ordering: Sequence[str] = ("-id",)  # type: ignore[assignment]
     change_list_template = "admin/audit/list.html"
 
     @property
@@ -113,8 +114,8 @@ class AuditAdmin(_ModelAdmin):
         conditions = [self._condition(name, text) for name, text in given.items()]
         rows = self._within(projects, [self.filters[n] for n in given if n in self.filters])
         # Positions have an index, but they order only one project. Ids go by time as well.
-        in_order = ["-id" if o == "-position" and len(projects) > 1 else o for o in self.ordering]
-        related = rows.select_related(self.owner, *self.list_select_related)
+        in_order = ["-id" if o == "-position" and len(projects) > 1 else o for o in self.order]
+        related = rows.select_related(self.owner, *self.joins)
         return related.filter(*conditions).exclude(self.hidden).order_by(*in_order)
 
     def _within(self, projects: Sequence[Project], filters: list[By]) -> QuerySet[Any]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import reduce
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlencode
 from uuid import UUID
@@ -81,7 +80,10 @@ def label_of(path: str) -> str:
 
 def follow(row: Model, path: str) -> Any:
     """None where a link on the way is missing."""
-    return reduce(lambda at, name: getattr(at, name, None), path.split("__"), row)
+    reached: Any = row
+    for name in path.split("__"):
+        reached = getattr(reached, name, None)
+    return reached
 
 
 def cells_of(admin: "AuditAdmin", rows: Sequence[Model], paths: Sequence[str]) -> list[list[Cell]]:

@@ -4,7 +4,10 @@ import pytest
 
 from feedback.log.queries import story
 from feedback.records.models import Event
-from tests.support.record import submit
+from tests.notifications.working import work
+from tests.routing.conftest import add_handler, path_to  # noqa: F401
+from tests.routing.support import handles, route
+from tests.support.record import HOSTILE, assert_is_text, submit
 
 #: The lifecycle, written out apart from the code: how to reach a status, and where it leads.
 TABLE = {
@@ -106,3 +109,26 @@ def test_each_identifier_leads_to_the_feedback_that_shares_it(project, kim):
     links = kim.open(link).links
     assert url(event) in links
     assert url(other) not in links
+
+
+def test_handlers_results_and_failures_are_shown(project, admin, kim, add_handler):  # noqa: F811
+    def fails(feedback, context):
+        raise RuntimeError(f"The tracker is down. {HOSTILE}")
+
+    add_handler("tracker", fails)
+    add_handler("triage", handles)
+    route(project, "tracker", "triage")
+    event = submit(project)
+    assert "Queued" in kim.open(url(event)).text
+    work(project)
+    page = admin.open(url(event))
+    assert_is_text(page)
+    for words in (
+        "triage by the route all",
+        "Done. Handled it",
+        "The tracker is down.",
+        "Retrying",
+    ):
+        assert words in page.text
+    assert "Retry" not in kim.open(url(event)).buttons
+    assert admin.post(re.search(r'action="([^"]+/retry/[^"]*)"', page.html)[1]).status == 200

@@ -8,6 +8,7 @@ from feedback.client.dialects import outcome_of
 from feedback.client.wire.requests import Ballot, Verdict
 from feedback.domain.actors import Actor
 from feedback.log.writing import Log
+from reviews.actions import outcomes
 from reviews.actions.closing import close
 from reviews.actions.voting import Vote, record_vote
 from reviews.domain.auto_rules import AutoRule, Case, Effect, effect_of, matching
@@ -54,3 +55,4 @@ def _decide(log: Log, request: Request, rule: AutoRule) -> None:
     actions = request.form.read(ballot)
     record_vote(log, request, Vote(request.latest_revision(), actions, rule.comment))
     close(log, request, outcome_of(actions), actions=actions)
+    outcomes.note(log, request, outcomes.foresee(request, actions, by_a_person=False))

@@ -13,6 +13,7 @@ from feedback.log.models import Job
 from feedback.log.redaction import redact
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
+from reviews.actions import outcomes
 from reviews.entries import CLOSED_CONTENT
 from reviews.models import Delivery, Request
 from reviews.queries import find_request
@@ -54,7 +55,10 @@ def expire_request(feedback_id: UUID, *, project_id: UUID) -> Request:
         request = Request.objects.select_related("event").get(event=feedback_id)
         if request.is_pending:
             message = request.latest_revision().rules.expiry_message or EXPIRY_MESSAGE
-            close(log, request, RequestState.EXPIRED, actions=request.form.refusal(message))
+            refusal = request.form.refusal(message)
+            close(log, request, RequestState.EXPIRED, actions=refusal)
+            signals = outcomes.foresee(request, refusal, by_a_person=False, expired=True)
+            outcomes.note(log, request, signals)
     return request
 
 

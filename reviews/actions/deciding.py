@@ -10,6 +10,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log.redaction import redact
 from feedback.log.writing import writing
 from reviews.actions.closing import already_closed, expire_request
+from reviews.actions.outcomes import foresee
 from reviews.actions.voting import Vote, cast
 from reviews.domain import tally
 from reviews.models import Decision, Request
@@ -69,7 +70,8 @@ def _read(request: Request, ballot: Ballot, actor: Actor) -> Vote:
     if seen is None:
         raise _stale_digest() if request.is_pending else already_closed(request)
     actions = tally.read_ballot(request.form, ballot, seen.proposed)
-    return Vote(seen, actions, ballot.comment or None, redact(ballot.note) or None)
+    signals = foresee(request, actions, by_a_person=True)
+    return Vote(seen, actions, ballot.comment or None, redact(ballot.note) or None, signals)
 
 
 def _stale_digest() -> StaleDigest:

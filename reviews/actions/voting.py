@@ -7,9 +7,10 @@ from feedback.client.errors import Forbidden
 from feedback.client.wire.events import FeedbackStatus
 from feedback.client.wire.requests import RequestState
 from feedback.domain.actors import Actor
+from feedback.learning.drafts import Draft
 from feedback.log.writing import Log
 from feedback.records.actions import advance
-from reviews.actions import placing
+from reviews.actions import outcomes, placing
 from reviews.actions.closing import close
 from reviews.actions.queues import queue_named
 from reviews.actions.recording import record
@@ -27,6 +28,8 @@ class Vote:
     actions: tally.Actions
     comment: str | None = None
     note: str | None = None
+    #: What is to be recorded if this vote closes the request.
+    signals: list[Draft] | None = None
 
 
 def cast(log: Log, request: Request, vote: Vote, *, earlier_voters: set[str]) -> None:
@@ -49,6 +52,7 @@ def cast(log: Log, request: Request, vote: Vote, *, earlier_voters: set[str]) ->
         _free_voter(log, request)
     else:
         close(log, request, outcome_of(vote.actions), actions=vote.actions)
+        outcomes.note(log, request, vote.signals)
 
 
 def _queues_ahead(log: Log, request: Request, vote: Vote, result: tally.Tally) -> list[Queue]:

@@ -1,0 +1,113 @@
+"""Sending signals, and fetching what the desk has learned from them."""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from feedback.client.connection import Call, Line
+from feedback.client.documents import to_json
+from feedback.client.wire.base import Page, Wire
+from feedback.client.wire.signals import (
+    ApprovalRate,
+    CapturedSignal,
+    DetectedPattern,
+    Example,
+    Phrase,
+    SignalSubmission,
+)
+
+
+class LearningCalls:
+    """Part of a manager. Filters are the parameters of each call's route."""
+
+    _line: Callable[[], Line]
+
+    def capture(
+        self,
+        /,
+        *,
+        action: str,
+        artifact_type: str,
+        artifact_id: str,
+        artifact_version: int | str,
+        producer: str,
+        task_type: str,
+        **fields: Any,
+    ) -> CapturedSignal:
+        """Record how someone reacted to an artifact. `fields` are the rest of `POST /signals`."""
+        given = {
+            "action": action,
+            "artifact_type": artifact_type,
+            "artifact_id": artifact_id,
+            "artifact_version": artifact_version,
+            "producer": producer,
+            "task_type": task_type,
+            **fields,
+        }
+        repeatable = {"idempotency_key": str(uuid.uuid4())} | _given(given)
+        body = SignalSubmission.from_input(repeatable).as_input()
+        return self._line().send(Call("POST", "/signals", CapturedSignal.from_reply, body))
+
+    def read_stream(self, partition_key: str) -> list[CapturedSignal]:
+        """All of a partition's signals, in the order in which they arrived."""
+        return self.signals(partition_key=partition_key, order="oldest", limit=None)
+
+    def signals(self, *, limit: int | None = 100, **filters: Any) -> list[CapturedSignal]:
+        """With `limit=None`, all that match."""
+        return self._listed("/signals", CapturedSignal, limit, filters)
+
+    def examples(
+        self, producer: str | None = None, task_type: str | None = None, *, limit: int | None = None
+    ) -> list[Example]:
+        """The newest whitelisted artifacts, to show a model what people accept."""
+        filters = {"producer": producer, "task_type": task_type}
+        return self._listed("/insights/examples", Example, limit, filters)
+
+    def phrases(
+        self,
+        producer: str | None = None,
+        task_type: str | None = None,
+        *,
+        limit: int | None = 100,
+        **filters: Any,
+    ) -> list[Phrase]:
+        """What editors keep removing, most often first, to tell a model what to leave out."""
+        filters |= {"producer": producer, "task_type": task_type}
+        return self._listed("/insights/phrases", Phrase, limit, filters)
+
+    def approval_rates(
+        self, producer: str | None = None, task_type: str | None = None, **filters: Any
+    ) -> list[ApprovalRate]:
+        filters |= {"producer": producer, "task_type": task_type}
+        return self._listed("/insights/approval-rates", ApprovalRate, None, filters)
+
+    def patterns(
+        self,
+        producer: str | None = None,
+        task_type: str | None = None,
+        *,
+        limit: int | None = 100,
+        **filters: Any,
+    ) -> list[DetectedPattern]:
+        filters |= {"producer": producer, "task_type": task_type}
+        return self._listed("/insights/patterns", DetectedPattern, limit, filters)
+
+    def _listed[Item: Wire](
+        self, path: str, kind: type[Item], limit: int | None, filters: Mapping[str, Any]
+    ) -> list[Item]:
+        items = _follow(self._line(), path, _given({"limit": limit, **filters}))
+        return [kind.from_reply(item) for item in islice(items, limit)]
+
+
+def _follow(line: Line, path: str, params: dict[str, Any]) -> Iterator[Any]:
+    while True:
+        page = line.send(Call("GET", path, Page[Any].from_reply, params=params))
+        yield from page.items
+        if page.next_cursor is None:
+            return
+        params = params | {"cursor": page.next_cursor}
+
+
+def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: to_json(value) for name, value in fields.items() if value is not None}

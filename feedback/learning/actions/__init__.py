@@ -1,0 +1,20 @@
+"""Changes to signals and to the policy on them."""
+
+from feedback.learning.actions.capturing import capture_signal, capture_signals
+from feedback.learning.actions.defining import (
+    remove_definition,
+    save_action,
+    save_artifact_type,
+    save_rule,
+    save_settings,
+)
+
+__all__ = [
+    "capture_signal",
+    "capture_signals",
+    "remove_definition",
+    "save_action",
+    "save_artifact_type",
+    "save_rule",
+    "save_settings",
+]

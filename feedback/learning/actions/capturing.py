@@ -1,0 +1,183 @@
+"""Capturing the signals that callers send. Each is an event too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import batched
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from feedback.client.errors import Conflict, DeskError, Forbidden, Invalid, Unavailable
+from feedback.client.wire.events import (
+    ExecutionContext,
+    FeedbackCategory,
+    FeedbackSource,
+    FeedbackSubmission,
+    FeedbackTarget,
+    FeedbackTargetType,
+)
+from feedback.client.wire.signals import SignalSubmission
+from feedback.domain.actors import Actor, Permission
+from feedback.domain.classifier import classify
+from feedback.learning.actions.recording import record
+from feedback.learning.drafts import Draft, draft
+from feedback.learning.models import Signal
+from feedback.learning.policy import Vocabulary
+from feedback.log.writing import Log, writing
+from feedback.records.actions import check_item_size, receive
+from feedback.records.capture import Captured, capture
+
+#: The signal, and whether it is new: a repeated idempotency key returns the first one.
+type Outcome = tuple[Signal, bool]
+
+MOST_AHEAD = timedelta(minutes=5)
+SIGNALS_PER_TRANSACTION = 25
+
+_EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
+_CATEGORIES = {
+    "approve": FeedbackCategory.APPROVAL,
+    "silent_accept": FeedbackCategory.APPROVAL,
+    "edit": FeedbackCategory.CORRECTION,
+    "reject": FeedbackCategory.REJECTION,
+    "regenerate": FeedbackCategory.REJECTION,
+    "expired": FeedbackCategory.TIMEOUT,
+    "respond": FeedbackCategory.COMMENT,
+}
+_AS_SENT = {
+    *("action", "artifact_type", "artifact_id", "artifact_version", "producer", "task_type"),
+    *("occurred_at", "channel", "latency_ms", "correction_of", "correlates_with"),
+}
+# The event has fields of its own for these.
+_ON_THE_EVENT = {
+    *("action", "artifact_type", "artifact_id", "payload", "occurred_at", "idempotency_key"),
+    *("subject_id", "execution_context"),
+}
+
+
+@dataclass(frozen=True)
+class _Ready:
+    captured: Captured
+    draft: Draft
+
+
+def capture_signal(submission: SignalSubmission, *, actor: Actor) -> Outcome:
+    actor.require(Permission.WRITE, Permission.MANAGE)
+    ready = _prepare(submission, Vocabulary.of(actor.project_id), actor)
+    with writing(actor) as log:
+        (outcome,) = _store(log, [ready])
+    if isinstance(outcome, DeskError):
+        raise outcome
+    return outcome
+
+
+def capture_signals(items: Sequence[Any], *, actor: Actor) -> list[Outcome | DeskError]:
+    """An outcome or an error for each item, in order. A bad item loses no good one.
+
+    Items are submissions or their JSON. They are stored a few at a time, so give them idempotency
+    keys if the call is to be repeated after `Unavailable`.
+    """
+    actor.require(Permission.WRITE, Permission.MANAGE)
+    vocabulary = Vocabulary.of(actor.project_id)
+    outcomes: list[Outcome | DeskError] = []
+    for chunk in batched(items, SIGNALS_PER_TRANSACTION):
+        prepared = [_prepare_item(item, vocabulary, actor) for item in chunk]
+        with writing(actor) as log:
+            stored = iter(_store(log, [each for each in prepared if isinstance(each, _Ready)]))
+        outcomes += [next(stored) if isinstance(each, _Ready) else each for each in prepared]
+    return outcomes
+
+
+def _prepare_item(item: Any, vocabulary: Vocabulary, actor: Actor) -> _Ready | DeskError:
+    try:
+        submission = SignalSubmission.from_input(item)
+        check_item_size(submission.as_input())
+        return _prepare(submission, vocabulary, actor)
+    except Unavailable:
+        raise
+    except DeskError as error:
+        return error
+
+
+def _prepare(sent: SignalSubmission, vocabulary: Vocabulary, actor: Actor) -> _Ready:
+    actor.require_graph(sent.producer)
+    meaning = classify(sent.action, sent.payload, vocabulary.actions)
+    vocabulary.check_artifact_type(sent.artifact_type)
+    if sent.occurred_at is not None:
+        _check_time(sent.occurred_at)
+    if sent.correction_of is not None:
+        _check_correction(sent.correction_of, actor)
+    captured = capture(_as_event(sent, actor), actor=actor)
+    columns = sent.model_dump(include=_AS_SENT) | {
+        "id": captured.event.id,
+        "event": captured.event,
+        "payload": captured.event.payload,
+        "partition_key": sent.partition_key or sent.artifact_id,
+        "reacted_by": sent.actor,
+    }
+    return _Ready(captured, draft(actor.project_id, meaning, vocabulary.settings, **columns))
+
+
+def _check_time(occurred_at: datetime) -> None:
+    if occurred_at > timezone.now() + MOST_AHEAD:
+        raise Invalid.field("occurred_at", "must be at most 5 minutes ahead of the desk's clock")
+    if occurred_at < _EARLIEST:
+        raise Invalid.field("occurred_at", "must be in 1970 or later")
+
+
+def _check_correction(signal_id: UUID, actor: Actor) -> None:
+    earlier = Signal.objects.filter(project=actor.project_id, pk=signal_id).defer("payload").first()
+    if earlier is None:
+        raise Invalid.field("correction_of", "is not a signal of this project")
+    if earlier.request_id is not None and not actor.can(Permission.MANAGE):
+        raise Forbidden("correction_of: only an admin can retract the outcome of a review.")
+    if not earlier.is_erased:
+        actor.require_graph(earlier.producer)
+
+
+def _as_event(sent: SignalSubmission, actor: Actor) -> FeedbackSubmission:
+    """It holds all that was sent, so that its digest tells a repeat from a reused key."""
+    context = sent.execution_context
+    if actor.graphs and not (context and context.graph_id):
+        context = (context or ExecutionContext()).model_copy(update={"graph_id": sent.producer})
+    rest = sent.model_dump(mode="json", exclude=_ON_THE_EVENT, exclude_none=True)
+    return FeedbackSubmission.model_construct(
+        source=FeedbackSource.HUMAN,
+        category=_CATEGORIES.get(sent.action, FeedbackCategory.RATING),
+        feedback_type=sent.action,
+        target=FeedbackTarget(type=FeedbackTargetType(sent.artifact_type), id=sent.artifact_id),
+        payload=sent.payload,
+        metadata={"signal": rest},
+        idempotency_key=sent.idempotency_key,
+        occurred_at=sent.occurred_at,
+        subject_id=sent.subject_id,
+        execution_context=context,
+    )
+
+
+def _store(log: Log, all_ready: Sequence[_Ready]) -> list[Outcome | DeskError]:
+    received = [_receive(log, ready) for ready in all_ready]
+    if new := [each for each in received if isinstance(each, Draft)]:
+        record(log, new)
+    return [_outcome(each) for each in received]
+
+
+def _receive(log: Log, ready: _Ready) -> Draft | UUID | Conflict:
+    """The draft if its event is new, or else the id of the event that it repeats."""
+    try:
+        event = receive(log, ready.captured)
+    except Conflict as conflict:
+        return conflict
+    return ready.draft if event is ready.captured.event else event.id
+
+
+def _outcome(received: Draft | UUID | Conflict) -> Outcome | DeskError:
+    if isinstance(received, Draft):
+        return received.signal, True
+    if isinstance(received, Conflict):
+        return received
+    if first := Signal.objects.select_related("event").filter(pk=received).first():
+        return first, False
+    detail = "idempotency_key: it was already used for feedback that is no signal."
+    return Conflict(detail, feedback_id=str(received))

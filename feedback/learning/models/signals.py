@@ -1,0 +1,150 @@
+from typing import Any
+from uuid import UUID, uuid5
+
+from django.db import models
+
+from feedback.client.documents import canonical
+from feedback.client.wire.signals import CapturedSignal, Inference
+from feedback.domain.signal_rules import Kind
+from feedback.log.fields import DocumentField, new_id
+from feedback.log.models import Project
+from feedback.records.models import Event
+
+_COUNTED = models.Q(is_counted=True)
+
+
+def kind_id(project_id: UUID, kind: Kind) -> UUID:
+    return uuid5(project_id, canonical(kind))
+
+
+class Signal(models.Model):
+    """How someone reacted to an artifact. Short of erasure, only a retraction changes it."""
+
+    #: A posted signal has its event's id. A request's event has a signal for each call.
+    id = models.UUIDField(primary_key=True, default=new_id)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    event = models.ForeignKey(Event, models.PROTECT, related_name="signals")
+    request_id = models.UUIDField(null=True)
+    #: Of the entry that captured it.
+    position = models.BigIntegerField()
+
+    action = models.TextField()
+    artifact_type = models.TextField()
+    artifact_id = models.TextField()
+    artifact_version = DocumentField()
+    producer = models.TextField()
+    task_type = models.TextField()
+    #: Stands for its `Kind`, so that one index serves every rule's predicate.
+    kind_id = models.UUIDField()
+    payload = DocumentField(default=dict)
+    partition_key = models.TextField()
+    #: The caller's claim. The log has the key that made it.
+    reacted_by = models.TextField(null=True)
+    channel = models.TextField(null=True)
+    latency_ms = models.BigIntegerField(null=True)
+    correction_of = models.UUIDField(null=True)
+    correlates_with = models.TextField(null=True)
+    occurred_at = models.DateTimeField()
+    created_at = models.DateTimeField()
+
+    # Fixed at capture.
+    explicitness = models.CharField(max_length=16)
+    polarity = models.CharField(max_length=16)
+    inference = models.CharField(max_length=16)
+    rule_id = models.TextField(null=True)
+    #: 0 without a rule.
+    rule_version = models.PositiveIntegerField(default=0)
+    is_automatic = models.BooleanField(default=False)
+    edit_labels = DocumentField(default=list)
+    #: An edit's `length_ratio`, word counts and `changed_paths`.
+    edit_figures = DocumentField(default=dict)
+    removed_phrases = DocumentField(default=list)
+    watched_phrases = DocumentField(default=list)
+
+    retracted_by = models.UUIDField(null=True)
+    is_erased = models.BooleanField(default=False)
+    #: Neither retracted nor erased.
+    is_counted = models.BooleanField(default=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint("project", "position", name="signal_position"),)
+        indexes = (
+            models.Index(fields=("project", "partition_key", "position"), name="signal_partition"),
+            models.Index(fields=("project", "artifact_id", "position"), name="signal_artifact"),
+            models.Index(
+                fields=("project", "producer", "task_type", "position"), name="signal_task"
+            ),
+            models.Index(fields=("kind_id", "occurred_at"), condition=_COUNTED, name="signal_kind"),
+            models.Index(
+                fields=("kind_id", "partition_key", "occurred_at"),
+                condition=_COUNTED,
+                name="signal_kind_in_partition",
+            ),
+        )
+
+    @property
+    def kind(self) -> Kind:
+        return Kind(self.producer, self.task_type, self.artifact_type, self.action)
+
+    @property
+    def is_example(self) -> bool:
+        """What only an auto rule approved, nobody has read."""
+        return self.inference == Inference.WHITELIST and not self.is_automatic
+
+    def as_wire(self) -> CapturedSignal:
+        columns: dict[str, Any] = {name: getattr(self, name) for name in _AS_STORED}
+        return CapturedSignal.from_reply(
+            columns
+            | self.edit_figures
+            | {
+                "feedback_id": self.event_id,
+                "actor": self.reacted_by,
+                "rule_version": self.rule_version or None,
+                "idempotency_key": None if self.request_id else self.event.idempotency_key,
+            }
+        )
+
+
+_AS_STORED = CapturedSignal.model_fields.keys() & {field.name for field in Signal._meta.fields}
+
+
+class Pattern(models.Model):
+    """A scope that crossed a rule's threshold.
+
+    It belongs to the story of the signal that took it across, so erasing that takes its names too.
+    """
+
+    class Cause(models.TextChoices):
+        """Why it cooled."""
+
+        WINDOW_EMPTIED = "window_emptied"
+        RULE_CHANGED = "rule_changed"
+        ERASED = "erased"
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    event = models.ForeignKey(Event, models.PROTECT, related_name="patterns")
+    position = models.BigIntegerField()
+    #: Stands for the rule's version and the scope.
+    key = models.UUIDField(null=True)
+    rule_id = models.TextField()
+    rule_version = models.PositiveIntegerField()
+    rule = DocumentField()
+    producer = models.TextField(null=True)
+    task_type = models.TextField(null=True)
+    partition_key = models.TextField(null=True)
+    evidence = DocumentField()
+    #: When the signal that took it across occurred.
+    crossed_at = models.DateTimeField()
+    detected_at = models.DateTimeField()
+    cooled_at = models.DateTimeField(null=True)
+    cause = models.CharField(max_length=16, choices=Cause, null=True)
+    #: When its window emptied, which is long before `cooled_at` if its signals came late.
+    emptied_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint("project", "position", name="pattern_position"),)
+        indexes = (
+            models.Index(fields=("key", "emptied_at"), name="pattern_key"),
+            models.Index(fields=("project", "cooled_at"), name="pattern_cooled"),
+        )

@@ -1,0 +1,101 @@
+"""What a project has said about its signals: rules, actions, artifact types and phrase lists."""
+
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any, Self
+from uuid import UUID
+
+from pydantic import AfterValidator, Field
+
+from feedback.client.documents import canonical
+from feedback.client.errors import Invalid, NotFound
+from feedback.client.wire.base import Identifier, Text, Wire
+from feedback.domain.actors import Actor, Permission
+from feedback.domain.classifier import SignalAction
+from feedback.domain.edits import DEFAULT_LEXICON, Lexicon, holds_phrase
+from feedback.learning.models import Definition
+
+SETTINGS_NAME = "settings"
+MOST_WATCHED = 100
+
+
+@lru_cache(maxsize=16)
+def _lexicon(lists: str) -> Lexicon:
+    return DEFAULT_LEXICON.replacing(json.loads(lists))
+
+
+def _check_lists(lists: dict[str, list[str]]) -> dict[str, list[str]]:
+    _lexicon(canonical(lists))
+    return lists
+
+
+def _check_phrase(phrase: str) -> str:
+    if not holds_phrase(phrase, phrase):
+        raise ValueError("must hold a word")
+    return phrase.strip()
+
+
+class ArtifactType(Wire):
+    description: Text = Field(default="", max_length=1000)
+
+
+class LearningSettings(Wire):
+    refuse_unknown_artifact_types: bool = Field(default=False, strict=True)
+    watch_list: list[Annotated[Identifier, AfterValidator(_check_phrase)]] = Field(
+        default=[], max_length=MOST_WATCHED, description="Phrases whose removal is always counted."
+    )
+    phrase_lists: Annotated[dict[Identifier, list[Text]], AfterValidator(_check_lists)] = Field(
+        default={}, description="Each takes the place of the labeler's list of that name."
+    )
+
+    @property
+    def lexicon(self) -> Lexicon:
+        return _lexicon(canonical(self.phrase_lists))
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """All that is needed to check and label signals, before the lock is taken."""
+
+    actions: dict[str, SignalAction]
+    artifact_types: list[str]
+    settings: LearningSettings
+
+    @classmethod
+    def of(cls, project_id: UUID) -> Self:
+        bodies: dict[str, dict[str, Any]] = {kind: {} for kind in Definition.Kind.values}
+        for each in Definition.objects.of(project_id).exclude(kind=Definition.Kind.RULE):
+            bodies[each.kind][each.name] = each.body
+        return cls(
+            {n: SignalAction.from_reply(b) for n, b in bodies[Definition.Kind.ACTION].items()},
+            sorted(bodies[Definition.Kind.ARTIFACT_TYPE]),
+            LearningSettings.from_reply(bodies[Definition.Kind.SETTINGS].get(SETTINGS_NAME, {})),
+        )
+
+    def check_artifact_type(self, name: str) -> None:
+        if self.settings.refuse_unknown_artifact_types and name not in self.artifact_types:
+            known = ", ".join(self.artifact_types) or "it has none yet"
+            raise Invalid.field("artifact_type", f"must be one of this project's types: {known}")
+
+
+class Named(Wire):
+    name: Identifier
+
+
+def settings_of(actor: Actor) -> LearningSettings:
+    actor.require(Permission.AUDIT)
+    return Vocabulary.of(actor.project_id).settings
+
+
+def definitions_of(kind: Definition.Kind, *, actor: Actor) -> list[Definition]:
+    actor.require(Permission.AUDIT)
+    found = Definition.objects.of(actor.project_id).filter(kind=kind)
+    return sorted(found, key=lambda definition: definition.name)
+
+
+def find_definition(kind: Definition.Kind, name: str, *, actor: Actor) -> Definition:
+    for definition in definitions_of(kind, actor=actor):
+        if definition.name == name:
+            return definition
+    raise NotFound(f"There is no {kind.label} named {name[:300]!r}.")

@@ -1,0 +1,152 @@
+"""The operator's own projections. They are folded in the outbox, and never under the lock."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import F, QuerySet
+
+from feedback.client.documents import compact
+from feedback.client.errors import Conflict
+from feedback.contracts import Projection
+from feedback.domain.actors import Actor
+from feedback.learning.models import Checkpoint, Signal, State
+from feedback.learning.policy import Named
+from feedback.log import outbox
+from feedback.log.extensions import load
+from feedback.log.models import Job
+from feedback.log.transactions import atomic_write
+from feedback.log.writing import Log, writing
+
+FOLD_JOB = "projection.fold"
+SIGNALS_PER_CHUNK = 200
+
+
+class Faulty(Exception):
+    """Names the signal and the error's type. The error's own words could quote the signal."""
+
+
+def configured() -> dict[str, Projection]:
+    members = ("name", "accepts", "key", "fold")
+    loaded = (load("PROJECTIONS", path, *members) for path in settings.PROJECTIONS)
+    return {projection.name: projection for projection in loaded}
+
+
+def call_for_folding(log: Log) -> None:
+    """A job that has not begun will see this write too, since it begins by taking the lock."""
+    for name in configured():
+        line = f"projection:{name}"
+        waiting = Job.objects.filter(
+            state=Job.State.PENDING, ordering_key=line, project=log.actor.project_id, lease_token=0
+        )
+        if not waiting.exists():
+            about, payload = log.actor.project_id, {"name": name}
+            outbox.enqueue(log, FOLD_JOB, about=about, payload=payload, ordering_key=line)
+
+
+def start_over(log: Log, *, forget: bool = False) -> None:
+    """A fold cannot be undone. Unless told to `forget` them, the old states are shown meanwhile."""
+    checkpoints = Checkpoint.objects.filter(project=log.actor.project_id)
+    if checkpoints.update(generation=F("generation") + 1, position=0) and forget:
+        checkpoints.update(shown=None)
+        State.objects.filter(checkpoint__in=checkpoints).delete()
+    call_for_folding(log)
+
+
+def fold(job: Job) -> None:
+    if projection := configured().get(job.payload["name"]):
+        try:
+            _catch_up(job.project_id, projection)
+        except Faulty as fault:
+            raise outbox.TryLater(str(fault)) from None
+
+
+def rebuild(project_id: UUID) -> None:
+    with writing(Actor.system(project_id)) as log:
+        start_over(log)
+    for projection in configured().values():
+        try:
+            _catch_up(project_id, projection)
+        except Faulty as fault:
+            raise Conflict(str(fault)) from None
+
+
+def unfolded(checkpoint: Checkpoint) -> QuerySet[Signal]:
+    signals = Signal.objects.filter(project=checkpoint.project_id, is_counted=True)
+    return signals.filter(position__gt=checkpoint.position).order_by("position")
+
+
+def _catch_up(project_id: UUID, projection: Projection) -> None:
+    with writing(Actor.system(project_id)):
+        checkpoint, _ = Checkpoint.objects.get_or_create(
+            project_id=project_id, name=projection.name
+        )
+    try:
+        while not _fold_chunk(checkpoint, projection):
+            checkpoint.refresh_from_db()
+    except Faulty as fault:
+        with atomic_write():
+            Checkpoint.objects.filter(pk=checkpoint.pk).update(error=str(fault))
+        raise
+
+
+def _fold_chunk(checkpoint: Checkpoint, projection: Projection) -> bool:
+    """Whether it has caught up. Work that a restart or another worker overtook is dropped."""
+    signals = list(unfolded(checkpoint).select_related("event")[:SIGNALS_PER_CHUNK])
+    generation, is_last = checkpoint.generation, len(signals) < SIGNALS_PER_CHUNK
+    states = State.objects.filter(checkpoint=checkpoint)
+    folded = _folded(projection, signals, states.filter(generation=generation))
+    unchanged = Checkpoint.objects.filter(
+        pk=checkpoint.pk, generation=generation, position=checkpoint.position
+    )
+    with atomic_write():
+        if not unchanged.update(
+            position=signals[-1].position if signals else checkpoint.position,
+            shown=generation if is_last else checkpoint.shown,
+            error=None,
+        ):
+            return False
+        State.objects.bulk_create(
+            [
+                State(checkpoint=checkpoint, generation=generation, key=key, state=state)
+                for key, state in folded.items()
+            ],
+            update_conflicts=True,
+            unique_fields=("checkpoint", "generation", "key"),
+            update_fields=("state",),
+        )
+        if is_last and checkpoint.shown != generation:
+            states.filter(generation__lt=generation).delete()
+    return is_last
+
+
+def _folded(
+    projection: Projection, signals: Sequence[Signal], stored: QuerySet[State]
+) -> dict[str, Any]:
+    states: dict[str, Any] = {}
+    for signal in signals:
+        given = signal.as_wire().model_dump(mode="json")
+        with _blaming(projection, signal):
+            if not projection.accepts(given):
+                continue
+            key = Named(name=projection.key(given)).name
+        if key not in states:
+            states[key] = stored.filter(key=key).values_list("state", flat=True).first()
+        with _blaming(projection, signal):
+            # Through JSON each time, so that where a chunk ends makes no difference.
+            states[key] = json.loads(compact(projection.fold(states[key], given)).encode())
+    return states
+
+
+@contextmanager
+def _blaming(projection: Projection, signal: Signal) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise Faulty(
+            f"The projection {projection.name} stopped at signal {signal.id} with "
+            f"{type(error).__name__}. Its keys must be identifiers, and its states JSON."
+        ) from None

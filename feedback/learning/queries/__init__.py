@@ -1,0 +1,1 @@
+"""Reading signals, and what is derived from them."""

@@ -1,0 +1,53 @@
+"""The operator's own projections."""
+
+from feedback.client.errors import NotFound, Unavailable
+from feedback.client.wire.base import Page
+from feedback.client.wire.signals import ProjectedState, ProjectionStatus, StateQuery
+from feedback.domain.actors import Actor, Permission
+from feedback.learning.models import Checkpoint, State
+from feedback.learning.projections.theirs import configured, unfolded
+from feedback.learning.queries.paging import page_by_offset
+from feedback.log.transactions import snapshot
+
+
+def statuses(*, actor: Actor) -> list[ProjectionStatus]:
+    actor.require(Permission.READ)
+    return [_status(_checkpoint(name, actor)) for name in sorted(configured())]
+
+
+def _checkpoint(name: str, actor: Actor) -> Checkpoint:
+    found = Checkpoint.objects.filter(project=actor.project_id, name=name).first()
+    return found or Checkpoint(project_id=actor.project_id, name=name)
+
+
+def _status(checkpoint: Checkpoint) -> ProjectionStatus:
+    is_rebuilding = checkpoint.generation not in {0, checkpoint.shown}
+    return ProjectionStatus(
+        name=checkpoint.name,
+        position=checkpoint.position,
+        is_current=not is_rebuilding and not unfolded(checkpoint).exists(),
+        is_rebuilding=is_rebuilding,
+        error=checkpoint.error,
+    )
+
+
+def states(name: str, query: StateQuery, *, actor: Actor) -> Page[ProjectedState]:
+    """By key. Never those of a rebuild that is under way."""
+    actor.require(Permission.READ)
+    if name not in configured():
+        raise NotFound(f"There is no projection named {name[:300]!r}.")
+    with snapshot():
+        checkpoint = _checkpoint(name, actor)
+        if checkpoint.shown is None and not _status(checkpoint).is_current:
+            detail = checkpoint.error or f"The projection {name} is being built. Ask again soon."
+            raise Unavailable(detail, retry_after=1)
+        found = State.objects.filter(
+            checkpoint=checkpoint.pk,
+            generation=checkpoint.shown or 0,
+            **query.model_dump(include={"key"}, exclude_none=True),
+        )
+        return page_by_offset(
+            found.order_by("key"),
+            query,
+            lambda page: [ProjectedState(key=row.key, state=row.state) for row in page],
+        )

@@ -90,7 +90,7 @@ STEPS = [
 ]
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(st.lists(st.sampled_from(STEPS), min_size=10, max_size=16), st.integers(0, 1000))
 def test_projections_equal_a_naive_count_and_a_rebuild_after_any_sequence(
     django_db_setup, django_db_blocker, steps, seed

@@ -1,6 +1,7 @@
 from datetime import timedelta
 from functools import partial
 
+import pytest
 from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,9 +15,11 @@ from feedback.log.models import Job
 from feedback.log.queries import story
 from feedback.records.erasure import erase_events
 from tests.learning.signalling import ago, insights, rule, send, signal, work
+from tests.notifications import working
 from tests.support.problems import faulty_fields
 from tests.support.project import TestProject
 from tests.support.racing import race
+from tests.support.receivers import Receiver
 
 REGENERATING = {"applies_when": {"action": "regenerate"}}
 
@@ -186,16 +189,21 @@ def test_a_pattern_cools_only_when_its_window_empties_and_can_form_again(project
     assert [each["state"] for each in insights(project, "patterns")] == ["active", "cooled"]
 
 
-def test_a_webhook_can_subscribe_to_patterns_and_to_a_signals_topics(project):
-    endpoint = {"url": "http://127.0.0.1/", "topics": ["pattern.*", "feedback.action.reject"]}
-    project.admin.ok("PUT", "/webhooks/crm", endpoint)
+@pytest.fixture
+def receiver(settings):
+    settings.PRIVATE_HOSTS = ["127.0.0.1"]
+    started = Receiver().start()
+    yield started
+    started.stop()
+
+
+def test_a_webhook_can_subscribe_to_patterns_and_to_a_signals_topics(project, receiver):
+    working.subscribe(project.admin, receiver, "pattern.*", "feedback.action.reject")
     rule(project, threshold=1, **REGENERATING)
     for action in ("approve", "reject", "regenerate"):
         send(project, action)
-    sends = Job.objects.filter(project=project.id, kind__startswith="webhooks.").order_by(
-        "position"
-    )
-    assert [job.payload["type"] for job in sends] == ["feedback.captured", "pattern.detected"]
+    working.work(project)
+    assert receiver.types == ["feedback.captured", "pattern.detected"]
 
 
 def test_erasing_the_signal_that_made_a_pattern_takes_its_names(project):

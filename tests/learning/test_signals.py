@@ -4,7 +4,6 @@ import pytest
 
 from feedback.client.errors import Conflict, Invalid
 from feedback.domain.actors import Actor
-from feedback.domain.edits import DEFAULT_LEXICON
 from feedback.learning.actions import capture_signals
 from feedback.log.publishing import topics_of
 from feedback.log.queries import story
@@ -181,8 +180,7 @@ def test_labels_are_fixed_at_capture_with_the_projects_own_lists(project):
     text = "The invoice for the spring order is attached below."
     payload = {"original": text, "corrected": f"{text} Moin moin."}
     before = send(project, "edit", payload=payload)
-    warmth = next(name for name in DEFAULT_LEXICON.lists if name.startswith("warm"))
-    project.admin.ok("PUT", "/learning-settings", {"phrase_lists": {warmth: ["moin moin"]}})
+    project.admin.ok("PUT", "/learning-settings", {"phrase_lists": {"good_wishes": ["moin moin"]}})
     assert "add_warmth" in send(project, "edit", payload=payload)["edit_labels"]
     assert "add_warmth" not in project.agent.ok("GET", f"/signals/{before['id']}")["edit_labels"]
     assert (before["original_words"], before["corrected_words"]) == (9, 11)

@@ -78,6 +78,7 @@ def test_the_log_tells_who_decided_what(project):
     assert [change.type for change in changes] == [
         *("feedback.received", "request.filed", "request.voted", "feedback.acknowledged"),
         *("request.decided", "feedback.handled", "feedback.resolved"),
+        "feedback.captured",
     ]
     vote = changes[2]
     assert (vote.actor, vote.via) == (project.member("reviewer").actor_id, "api")

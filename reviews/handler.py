@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from uuid import UUID
 
-from django.db.models import Q
-
 from feedback.client.documents import fingerprint, plain_text
 from feedback.client.errors import IllegalMove, Invalid
 from feedback.client.wire.events import FeedbackEvent, FeedbackStatus
@@ -28,15 +26,13 @@ VERDICT_JOB = "request.verdict"
 
 #: Followed by the event's id, it is the idempotency key of the event's one review.
 _KEY = "review-of:"
-#: More than one transaction on a request ever appends.
-_NEARBY_ENTRIES = 50
 
 
 class OpenReview:
     def handle(self, feedback: FeedbackEvent, context: HandlerContext) -> FeedbackHandlerResult:
         actor, event = Actor.system(context.project_id), Event.objects.get(pk=feedback.feedback_id)
-        if _comes_of_a_review(event):
-            return FeedbackHandlerResult(False, "It is a review, or the outcome of one.")
+        if event.is_request:  # Reviewing a review would never end.
+            return FeedbackHandlerResult(False, "A request is a review already.")
         try:
             draft = _draft(feedback, context)
             filing = prepare(
@@ -59,15 +55,6 @@ def reviews_of(project_id: UUID, events: Sequence[UUID]) -> list[UUID]:
     keys = [f"{_KEY}{event_id}" for event_id in events]
     reviews = Event.objects.filter(project=project_id, idempotency_key__in=keys)
     return list(reviews.filter(request__owner=SYSTEM).values_list("pk", flat=True))
-
-
-def _comes_of_a_review(event: Event) -> bool:
-    """Reviewing a review, or the signal that its outcome gives, would never end."""
-    nearby = (event.position - _NEARBY_ENTRIES, event.position + _NEARBY_ENTRIES)
-    together = Entry.objects.filter(
-        project=event.project_id, position__range=nearby, occurred_at=event.created_at
-    )
-    return together.filter(Q(type__startswith="request.") | Q(actor=SYSTEM)).exists()
 
 
 def _draft(feedback: FeedbackEvent, context: HandlerContext) -> RequestDraft:

@@ -11,7 +11,7 @@ from django.utils.module_loading import import_string
 
 from feedback.site import DEFAULT_DATA_DIR
 
-_COMMANDS = ("demo", "serve", "createkey", "revokekey", "adduser", "verifylog")
+_COMMANDS = ("demo", "serve", "createkey", "revokekey", "adduser", "verifylog", "rebuild")
 _SCALED_COMMANDS = ("migrate", "worker", "scheduler")
 _NOT_FOR_THE_DEMO = ("DATABASE_URL", "BROKER_URL", "REDIS_URL", "PUBLIC_URL", "SECRET_KEY")
 #: Through these, the demo's made-up tickets would reach real people and programs.

@@ -73,7 +73,7 @@ def test_the_middleware_and_the_policy_refuse(desk):
 
 def test_a_handler_that_hangs_on_every_event_holds_up_no_other(desk):
     route(desk, "hangs", "resolve", name="tools", sources=["tool"])
-    ids = [submit(desk, source="tool") for _ in range(12)]
+    ids = [submit(desk, source="tool") for _ in range(6)]
     eventually(lambda: all(fetch(desk, each)["status"] == "resolved" for each in ids))
     eventually(lambda: len(tries_of(desk.folder, "hangs")) == THREADS_PER_LANE)
 

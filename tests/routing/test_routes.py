@@ -152,29 +152,29 @@ def test_an_import_reaches_no_handler_channel_bus_or_sink(project, receiver, set
     assert (len(heard), Job.objects.filter(project=project.id).count()) == (1, 3)
 
 
-@pytest.mark.parametrize(
-    ("field", "value"),
-    [
-        *[("handlers", v) for v in ([], "resolve", [""], ["nope"], [1], ["resolve:\0"], None)],
-        *[
-            ("handlers", [v])
-            for v in ("resolve:" + "x" * 300, "resolve:\ud800", f"resolve:{SECRET}")
-        ],
-        *[("handlers", [v]) for v in ("slack", "email:a@b.c", "webhook", "review:nowhere")],
-        *[("topics", [v]) for v in ("a..b", "feedback.resolved", "member.*", "Feedback")],
-        *[("sources", v) for v in ("tool", [""], ["\0"], [str(n) for n in range(51)])],
-        ("priorities", ["soon"]),
-        ("is_default", "yes"),
-        ("source", "tool"),
+_BAD = {
+    "handlers": [
+        *([], "resolve", [""], ["nope"], [1], None),
+        *([f"resolve:{words}"] for words in ("\0", "x" * 300, "\ud800", SECRET)),
+        *([name] for name in ("slack", "email:a@b.c", "webhook", "review:nowhere")),
     ],
-    ids=lambda value: ascii(value)[:30],
-)
-def test_a_bad_route_is_refused_by_field(project, field, value):
+    "topics": [["a..b"], ["feedback.resolved"], ["member.*"], ["Feedback"]],
+    "sources": ["tool", [""], ["\0"], [str(n) for n in range(51)]],
+    "priorities": [["soon"]],
+    "is_default": ["yes"],
+    "source": ["tool"],
+}
+
+
+@pytest.mark.parametrize("field", _BAD)
+def test_a_bad_route_is_refused_by_field(project, field):
     admin = project.admin
-    length, body = log_length(project), json.dumps({"handlers": ["resolve"], field: value})
-    response = admin.put("/routes/bad", content=body)
-    assert [name.partition(".")[0] for name in faulty_fields(response)] == [field]
-    assert SECRET not in response.text
+    length = log_length(project)
+    for value in _BAD[field]:
+        body = json.dumps({"handlers": ["resolve"], field: value})
+        response = admin.put("/routes/bad", content=body)
+        assert [name.partition(".")[0] for name in faulty_fields(response)] == [field], body
+        assert SECRET not in response.text
     assert log_length(project) == length
 
 

@@ -1,7 +1,7 @@
 """What a signal's action says: how explicit it is, whether it is good, and what follows."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -50,22 +50,22 @@ class SignalAction(Wire):
             raise ValueError(f"cannot be {inference} for a {polarity} action")
         return inference
 
-    @classmethod
-    def of(cls, explicitness: Explicitness, polarity: Polarity, inference: Inference) -> Self:
-        return cls.model_construct(
-            explicitness=explicitness, polarity=polarity, inference=inference
-        )
+
+def _built_in(explicitness: Explicitness, polarity: Polarity, inference: Inference) -> SignalAction:
+    return SignalAction.model_construct(
+        explicitness=explicitness, polarity=polarity, inference=inference
+    )
 
 
 BUILT_IN_ACTIONS = {
-    APPROVE: SignalAction.of(Explicitness.EXPLICIT, Polarity.POSITIVE, Inference.WHITELIST),
-    EDIT: SignalAction.of(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.BLACKLIST),
-    REJECT: SignalAction.of(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.BLACKLIST),
-    "regenerate": SignalAction.of(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.OBSERVE),
-    EXPIRED: SignalAction.of(Explicitness.IMPLICIT, Polarity.NEGATIVE, Inference.OBSERVE),
-    "silent_accept": SignalAction.of(Explicitness.IMPLICIT, Polarity.POSITIVE, Inference.OBSERVE),
+    APPROVE: _built_in(Explicitness.EXPLICIT, Polarity.POSITIVE, Inference.WHITELIST),
+    EDIT: _built_in(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.BLACKLIST),
+    REJECT: _built_in(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.BLACKLIST),
+    "regenerate": _built_in(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.OBSERVE),
+    EXPIRED: _built_in(Explicitness.IMPLICIT, Polarity.NEGATIVE, Inference.OBSERVE),
+    "silent_accept": _built_in(Explicitness.IMPLICIT, Polarity.POSITIVE, Inference.OBSERVE),
     # An answer to a choice or a form is a review outcome too, but passes no judgement.
-    RESPOND: SignalAction.of(Explicitness.EXPLICIT, Polarity.NEUTRAL, Inference.OBSERVE),
+    RESPOND: _built_in(Explicitness.EXPLICIT, Polarity.NEUTRAL, Inference.OBSERVE),
 }
 
 

@@ -1,6 +1,5 @@
 """What is derived from signals. None of it is logged: `rebuild` makes it again."""
 
-from typing import Self
 from uuid import UUID
 
 from django.db import models
@@ -20,8 +19,8 @@ class Generation(models.Model):
     position = models.BigIntegerField(default=0)
 
     @classmethod
-    def of(cls, project_id: UUID) -> Self:
-        found = cls._default_manager.filter(project=project_id)
+    def of(cls, project_id: UUID) -> "Generation":
+        found = cls.objects.filter(project=project_id)
         return next(iter(found), None) or cls(project_id=project_id)
 
 

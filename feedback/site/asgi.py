@@ -25,15 +25,18 @@ from feedback.site.mounting import without_base_path
 _BATCH_ROUTE = re.compile(
     r"/api/v1/(feedback/batch|provenance|threads/report|deliveries/[^/]+/finish)"
 )
+_UPLOAD_ROUTE, _EXPORT_ROUTE = "/settings/data/", "/settings/data/export/"
+# An upload's file may be as large as a batch, and its form wraps it in a few lines more.
+_UPLOAD_LIMIT = limits.MAX_BATCH_BYTES + 16 * 1024
 
 
 def _api_limit(path: str) -> int:
     return limits.MAX_BATCH_BYTES if _BATCH_ROUTE.fullmatch(path) else limits.MAX_ITEM_BYTES
 
 
-def _console_limit(_: str) -> int:
+def _console_limit(path: str) -> int:
     """A form's percent-encoding can triple an item."""
-    return 4 * limits.MAX_ITEM_BYTES
+    return _UPLOAD_LIMIT if path == _UPLOAD_ROUTE else 4 * limits.MAX_ITEM_BYTES
 
 
 def _on_own_threads(handler: Any, count: int = 4) -> Application:
@@ -46,6 +49,8 @@ _pages = WSGIHandler()
 _console = Gateway(_on_own_threads(_pages), _console_limit)
 # Slack waits three seconds for its answer, and never sends a click again.
 _slack = Gateway(_on_own_threads(_pages, settings.SLACK_THREADS), _console_limit)
+# A download keeps its thread for as long as its reader takes.
+_exports = Gateway(_on_own_threads(_pages), _console_limit)
 _sockets: Application = import_string("feedback.site.sockets.application")
 
 
@@ -56,5 +61,23 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
         await _sockets(scope, receive, send)
     elif scope["type"] == "http" and scope["path"].endswith("/slack/events"):
         await _slack(scope, receive, send)
+    elif scope["type"] == "http" and scope["path"] == _EXPORT_ROUTE:
+        await _exports(scope, receive, send)
+    elif scope["type"] == "http" and _is_too_large_an_upload(scope):
+        await _send_back_to_the_form(scope, send)
     elif scope["type"] == "http":
         await (_api if scope["path"].startswith(api.PREFIX) else _console)(scope, receive, send)
+
+
+def _is_too_large_an_upload(scope: Message) -> bool:
+    if scope["path"] != _UPLOAD_ROUTE:
+        return False
+    declared = dict(scope["headers"]).get(b"content-length", b"")
+    return declared.isdigit() and int(declared) > _UPLOAD_LIMIT
+
+
+async def _send_back_to_the_form(scope: Message, send: Send) -> None:
+    """A person chose this file, so they get a page and not a problem document."""
+    location = b"?too_large=1&" + scope["query_string"]
+    await send({"type": "http.response.start", "status": 303, "headers": [(b"location", location)]})
+    await send({"type": "http.response.body"})

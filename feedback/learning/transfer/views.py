@@ -1,0 +1,99 @@
+from collections.abc import Iterator
+from contextlib import suppress
+from uuid import UUID
+
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_GET
+
+from feedback.access.visitors import Visit, members_only
+from feedback.client.errors import Conflict
+from feedback.domain.actors import Permission
+from feedback.learning.transfer.exporting.filters import query_from
+from feedback.learning.transfer.exporting.formats import CONTENT_TYPES, export
+from feedback.learning.transfer.forms import OptionsForm, UploadForm
+from feedback.learning.transfer.uploads import actions
+from feedback.log.models import Job, Worker
+from feedback.log.transactions import borrowed_connection
+
+_UPLOADS_LISTED = 20
+
+
+@members_only
+def transfer(visit: Visit) -> HttpResponse:
+    is_post = visit.method == "POST"
+    visit.actor.require(Permission.MANAGE if is_post else Permission.AUDIT)
+    form = UploadForm(visit.POST, visit.FILES) if is_post else UploadForm()
+    if form.is_valid():
+        file = form.cleaned_data["file"]
+        with form.showing_refusals():
+            started = actions.start_upload(
+                file, name=file.name, size=file.size, member=visit.member, actor=visit.actor
+            )
+            return _to_upload(visit, started.id)
+    uploads = actions.uploads_for(visit.actor).defer("bad_rows", "preview")[:_UPLOADS_LISTED]
+    context = {"form": form, "uploads": uploads, "largest": actions.LARGEST_FILE}
+    return render(visit, "transfer/transfer.html", context)
+
+
+@members_only
+def upload(visit: Visit, upload_id: UUID) -> HttpResponse:
+    found = actions.find_upload(upload_id, actor=visit.actor)
+    form = OptionsForm(initial=found.options)
+    if visit.method == "POST":
+        form = OptionsForm(visit.POST)
+        if _act(visit, upload_id, form):
+            return _to_upload(visit, upload_id)
+    context = {
+        "upload": found,
+        "form": form,
+        "has_worker": Worker.objects.alive().exists(),
+        "job": Job.objects.filter(pk=found.job_id).first() if found.is_busy else None,
+    }
+    return render(visit, "transfer/upload.html", context)
+
+
+def _act(visit: Visit, upload_id: UUID, form: OptionsForm) -> bool:
+    """False if the form has to be mended. After a second click, the page shows how things stand."""
+    visit.actor.require(Permission.MANAGE)
+    with form.showing_refusals(), suppress(Conflict):
+        if "discard" in visit.POST:
+            actions.discard_upload(upload_id, actor=visit.actor)
+        elif "confirm" in visit.POST:
+            actions.confirm_upload(upload_id, member=visit.member, actor=visit.actor)
+        elif form.is_valid():
+            actions.check_again(upload_id, form.options(), actor=visit.actor)
+    return not form.errors
+
+
+def _to_upload(visit: Visit, upload_id: UUID) -> HttpResponse:
+    return redirect(f"{reverse('upload', args=[upload_id])}?project={visit.member.project.slug}")
+
+
+@require_GET
+@members_only  # type: ignore[arg-type]
+def download(visit: Visit) -> HttpResponseBase:
+    statuses = [status for status in visit.GET.getlist("status") if status]
+    query = query_from(visit.GET.dict() | {"status": statuses})
+    file_format, as_pairs = visit.GET.get("format") or "jsonl", bool(visit.GET.get("pairs"))
+    blocks = export(query, file_format, as_pairs=as_pairs, actor=visit.actor)
+    what = "pairs" if as_pairs else "feedback"
+    name = f"{visit.member.project.slug}-{what}-{timezone.now():%Y-%m-%d}.{file_format}"
+    return StreamingHttpResponse(
+        _holding_no_connection(blocks),
+        content_type=CONTENT_TYPES[file_format],
+        headers={"Content-Disposition": content_disposition_header(True, name)},
+    )
+
+
+def _holding_no_connection(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """A slow download must not keep one of the pool's few."""
+    while True:
+        with borrowed_connection():
+            block = next(blocks, None)
+        if block is None:
+            return
+        yield block

@@ -53,9 +53,12 @@ def enriched(given: FeedbackSubmission, *, actor: Actor, is_request: bool) -> Fe
     if not settings.DESK_MIDDLEWARE or connection.in_atomic_block:
         return given
     passed: list[FeedbackSubmission] = []
+
+    def take(submission: FeedbackSubmission) -> None:
+        passed.append(_checked(submission))
+
     try:
-        chain = wrapped("capture", actor, lambda it: passed.append(_checked(it)))
-        chain(given.model_copy(deep=True))
+        wrapped("capture", actor, take)(given.model_copy(deep=True))
         if not passed:
             raise _Unfit("it neither called `proceed` nor raised `Refusal`")
     except Refusal as refusal:

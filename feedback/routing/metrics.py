@@ -18,9 +18,8 @@ def measure(projects: Sequence[Project]) -> Iterator[Gauge]:
     totals = {key: sums for key, sums in Metrics.totals.copy().items() if key[0] in slugs}
     if totals:
         labels = ("project", "step", "outcome")
-        calls: dict[tuple[str, ...], float]
-        seconds: dict[tuple[str, ...], float]
-        calls, seconds = ({key: sums[i] for key, sums in totals.items()} for i in (0, 1))
+        calls: dict[tuple[str, ...], float] = {key: sums[0] for key, sums in totals.items()}
+        seconds: dict[tuple[str, ...], float] = {key: sums[1] for key, sums in totals.items()}
         yield Gauge("steps_total", "Captures and handlers' tries in this process.", labels, calls)
         yield Gauge("step_seconds_total", "The time that they took.", labels, seconds)
 

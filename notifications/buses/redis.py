@@ -51,7 +51,7 @@ class RedisBus:
     def subscribe(self, project: str, *patterns: str) -> Iterator["Subscription"]:
         """Listen from now on. Redis keeps nothing for a subscriber that is not connected."""
         wanted = [check_pattern(pattern) for pattern in patterns or (">",)]
-        with self._redis.pubsub() as pubsub:  # type: ignore[no-untyped-call]
+        with self._redis.pubsub() as pubsub:
             pubsub.psubscribe(f"{PREFIX}:{project}:*")
             pubsub.get_message(timeout=_TIMEOUT_SECONDS)  # Redis confirms before it sends.
             yield Subscription(pubsub, wanted)

@@ -33,6 +33,11 @@ def submit(project, **fields):
     return project.agent.ok("POST", "/feedback", event(**fields))["feedback_id"]
 
 
+def signal(action, **fields):
+    artifact = {"artifact_type": "email", "artifact_id": "a", "artifact_version": "1"}
+    return {"action": action, "producer": "writer", "task_type": "reply", **artifact, **fields}
+
+
 def fetch(project, feedback_id):
     return project.agent.ok("GET", f"/feedback/{feedback_id}")
 

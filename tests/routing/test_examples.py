@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from feedback.log.outbox import THREADS_PER_LANE
-from tests.routing.support import SECRET, fetch, handlings, route, submit
+from tests.routing.support import SECRET, fetch, handlings, route, signal, submit
 from tests.routing.troubled import tries_of
 from tests.support.desk import Desk
 from tests.support.problems import problem
@@ -69,6 +69,13 @@ def test_the_middleware_and_the_policy_refuse(desk):
     rehearsal = submit(desk, payload={"score": 0}, metadata={"rehearsal": True})
     eventually(lambda: "Only a rehearsal." in str(handlings(desk, rehearsal)))
     assert fetch(desk, rehearsal)["status"] == "received"
+
+
+def test_the_projection_is_folded(desk):
+    for latency in (900, 300):
+        desk.agent.ok("POST", "/signals", signal("approve", latency_ms=latency))
+    path = "/projections/slowest_reaction"
+    eventually(lambda: '{"count":2,"ms":900}' in desk.admin.get(path).text)
 
 
 def test_a_handler_that_hangs_on_every_event_holds_up_no_other(desk):

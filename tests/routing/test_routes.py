@@ -9,17 +9,13 @@ from django.test.utils import CaptureQueriesContext
 from hypothesis import given
 from hypothesis import strategies as st
 
-from feedback.client.wire.events import FeedbackSubmission
 from feedback.domain.actors import Actor, Via
-from feedback.log import registry
 from feedback.log.models import Job
-from feedback.log.writing import writing
-from feedback.records.actions import receive, submit_batch
-from feedback.records.capture import capture
+from feedback.records.actions import submit_batch
 from feedback.routing import actions, sinks
 from feedback.routing.matching import Arrival, choose
 from tests.notifications.working import subscribe
-from tests.routing.support import SECRET, handlings, route, submit
+from tests.routing.support import SECRET, handlings, route, signal, submit
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.samples import event
 
@@ -73,19 +69,12 @@ def test_a_request_is_matched_by_its_own_priority_and_topic(project):
     assert chosen(project, metadata={"priority": "high"}) == set()
 
 
-def test_topics_of_a_further_entry_in_the_same_transaction_count(other_project, monkeypatch):
-    project = other_project  # Its log is not verified, for the type of entry lasts only this test.
-    monkeypatch.setattr(registry, "entry_types", dict(registry.entry_types))
-    topics = registry.Topics(lambda data: [f"feedback.mood.{data['mood']}"], ["feedback.mood.*"])
-    registry.add_entry_type("feedback.felt", lambda ledger, change: None, topics=topics)
-    route(project, "resolve", topics=["feedback.mood.sad", "feedback.*.sad"])
-    actor, ids = Actor.system(project.id), []
-    for mood in ("sad", "glad"):
-        captured = capture(FeedbackSubmission.from_input(event()), actor=actor)
-        with writing(actor) as log:
-            ids.append(receive(log, captured).id)
-            log.append("feedback.felt", about=ids[-1], facts={}, content={"mood": mood})
-    assert [set(handlings(project, each)) for each in ids] == [{"resolve"}, set()]
+def test_a_signal_is_matched_by_its_topics(project):
+    route(project, "resolve", topics=["feedback.action.reject", "feedback.captured.*.negative"])
+    sent = [
+        project.agent.ok("POST", "/signals", signal(action)) for action in ("reject", "approve")
+    ]
+    assert [set(handlings(project, each["feedback_id"])) for each in sent] == [{"resolve"}, set()]
 
 
 def test_every_route_contributes_each_handler_once_and_defaults_fill_in(project):

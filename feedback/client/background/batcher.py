@@ -43,7 +43,9 @@ class Batcher:
             self._is_overflowing = is_full
             if not is_full:
                 self._queue.append(body)
-            self._wake()
+            # Behind other events, this one is found anyway, and a wake-up costs the agent its turn.
+            if len(self._queue) == 1 or not self._is_running:
+                self._wake()
 
     def take_up_backlog(self) -> None:
         if self._sender.has_backlog():

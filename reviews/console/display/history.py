@@ -49,6 +49,8 @@ _OTHERS = {
     "delivery.dismissed": ("dismissed the delivery", "slash"),
 }
 _EFFECTS = {"shadow": "but runs in shadow", "sampled": "but left this one to a person"}
+# Signals, patterns and handlers' results share a request's story, but are no steps of it.
+_ITS_OWN = ("request.", "delivery.")
 # The vote beside each of these says the same.
 _IMPLIED = ("feedback.", "request.revised", "request.decided")
 
@@ -105,7 +107,7 @@ def _is_shown(change: Change, request: Request) -> bool:
         return True
     if change.type == "request.matched":
         return not request.is_pending and change.data["effect"] != Effect.DECIDED
-    return not change.type.startswith(_IMPLIED)
+    return change.type.startswith(_ITS_OWN) and not change.type.startswith(_IMPLIED)
 
 
 def _wording(change: Change) -> tuple[str, str]:

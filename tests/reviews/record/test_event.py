@@ -132,3 +132,13 @@ def test_handlers_results_and_failures_are_shown(project, admin, kim, add_handle
         assert words in page.text
     assert "Retry" not in kim.open(url(event)).buttons
     assert admin.post(re.search(r'action="([^"]+/retry/[^"]*)"', page.html)[1]).status == 200
+
+
+def test_a_handlers_result_is_no_step_in_a_requests_history(project, kim, add_handler):  # noqa: F811
+    add_handler("triage", handles)
+    route(project, "triage")
+    request = project.agent.file()
+    work(project)
+    assert "handler.finished" in [change.type for change in story(request["feedback_id"])]
+    assert "handler.finished" not in kim.open(request).text
+    assert "Done." in kim.open(url(request)).text

@@ -23,5 +23,8 @@ from feedback.site.settings import DATABASES  # noqa: E402
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     # A file, as in production: threads lock a database in memory quite differently.
     DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}
+else:
+    # So that two runs can share a server.
+    DATABASES["default"]["TEST"] = {"NAME": f"desk_tests_{os.getpid()}"}
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -6,11 +6,12 @@ from uuid import UUID
 
 from feedback.access.actions import deactivate_member
 from feedback.access.models import Member, User
+from feedback.client.documents import compact
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import Actor, Permission
 from feedback.log import registry
-from feedback.log.erasing import erase_story, shred
-from feedback.log.models import Entry
+from feedback.log.erasing import ERASED, erase_story, shred
+from feedback.log.models import Entry, Job
 from feedback.log.writing import writing
 
 #: No mail can go to `.invalid`.
@@ -29,6 +30,7 @@ def erase_member(member: Member, *, actor: Actor) -> None:
     with writing(actor) as log:
         erase_story(log, member.id, lambda entry: _nameless(entry, person))
         _close_account(member, person)
+        _drop_sends(actor, person)
     shred(actor.project_id)
 
 
@@ -39,6 +41,14 @@ def _stand_in(member_id: UUID) -> str:
 def _nameless(entry: Entry, person: registry.Person) -> dict[str, Any]:
     instead = {"email": person.stand_in, "slack_id": None}
     return {name: instead.get(name, v) for name, v in json.loads(entry.content.body).items()}
+
+
+def _drop_sends(actor: Actor, person: registry.Person) -> None:
+    """Outbox rows name whom they are for, and their errors may too."""
+    jobs = Job.objects.filter(project=actor.project_id)
+    for address in filter(None, (person.email, person.slack_id)):
+        jobs.filter(payload__icontains=compact(address)).delete()
+        jobs.filter(last_error__icontains=address).update(last_error=ERASED)
 
 
 def _close_account(member: Member, person: registry.Person) -> None:

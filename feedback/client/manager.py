@@ -13,6 +13,7 @@ from feedback.client.concurrency import in_thread
 from feedback.client.connection import Line, connect
 from feedback.client.errors import Misconfigured
 from feedback.client.following import Follower, Start, Topics
+from feedback.client.learning import LearningCalls
 from feedback.client.resuming import HttpThreads
 from feedback.client.subscriptions import (
     Handler,
@@ -24,7 +25,7 @@ from feedback.client.wire.entries import LogEntry
 from feedback.client.wire.requests import ReviewRequest
 
 
-class SyncFeedbackManager(SubmittingCalls, ReadingCalls, MovingCalls, AskingCalls):
+class SyncFeedbackManager(SubmittingCalls, ReadingCalls, MovingCalls, AskingCalls, LearningCalls):
     """Without arguments, reads `FEEDBACK_URL` and `FEEDBACK_API_KEY` when it is first used.
 
     With an `xai_runtime`, its runs are sent to the desk, and events and requests point at them.
@@ -137,6 +138,13 @@ class FeedbackManager:
     reject = _awaitable(SyncFeedbackManager.reject)
     cancel = _awaitable(SyncFeedbackManager.cancel)
     expire = _awaitable(SyncFeedbackManager.expire)
+    capture = _awaitable(SyncFeedbackManager.capture)
+    read_stream = _awaitable(SyncFeedbackManager.read_stream)
+    signals = _awaitable(SyncFeedbackManager.signals)
+    examples = _awaitable(SyncFeedbackManager.examples)
+    phrases = _awaitable(SyncFeedbackManager.phrases)
+    approval_rates = _awaitable(SyncFeedbackManager.approval_rates)
+    patterns = _awaitable(SyncFeedbackManager.patterns)
     flush = _awaitable(SyncFeedbackManager.flush)
 
     async def ask(

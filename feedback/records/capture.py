@@ -32,7 +32,8 @@ def capture(
     data["correlation_id"] = _correlation_id(submission) or str(event.id)
     if submission.idempotency_key is not None:
         # Of what the caller sent: middleware may add something else to a repeat.
-        body = sent.model_dump(mode="json", exclude_defaults=True)
+        # A node that runs again sends the same event from another run, and that is no conflict.
+        body = sent.model_dump(mode="json", exclude_defaults=True, exclude={"provenance"})
         data["body_digest"] = digest_of(body)
     for column, value in Event.columns_from(data).items():
         setattr(event, column, value)

@@ -11,7 +11,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log import outbox
 from feedback.log.models import Entry, Job, Project
 from feedback.log.writing import Log, writing
-from notifications.slack import cards, digests, replies, sending
+from notifications.slack import cards, digests, erasing, replies, sending
 from notifications.slack.addresses import public_url
 from notifications.slack.display.notes import ALERTS, note
 from notifications.slack.models import Card
@@ -33,6 +33,7 @@ class Slack:
             cards.ALERT_JOB: cards.alert,
             digests.DIGEST_JOB: digests.refresh,
             replies.REPLY_JOB: replies.send,
+            erasing.UNNAME_JOB: erasing.unname,
             TEST_JOB: _post_test,
         }
 
@@ -42,9 +43,10 @@ class Slack:
     def notice(self, log: Log, entries: Sequence[Entry]) -> None:
         if not settings.SLACK_BOT_TOKEN:
             return
+        erasing.notice_erased_members(log, entries)
         types_by_event: defaultdict[UUID, set[str]] = defaultdict(set)
         for entry in entries:
-            if entry.type.startswith(("request.", "delivery.")):
+            if entry.type.startswith(("request.", "delivery.")) or entry.type.endswith(".erased"):
                 types_by_event[entry.about].add(entry.type)
         changed = Request.objects.filter(event__in=types_by_event)
         for request in changed.select_related("queue", "project") if types_by_event else ():

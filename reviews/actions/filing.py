@@ -112,7 +112,7 @@ def _as_submission(draft: RequestDraft, actor: Actor) -> FeedbackSubmission:
     return FeedbackSubmission.model_construct(
         source=FeedbackSource.AGENT,
         category=FeedbackCategory.REQUEST_FOR_HUMAN,
-        target=FeedbackTarget(type=kind, id=target_id),
+        target=draft.target or FeedbackTarget(type=kind, id=target_id),
         payload={"title": draft.title, "prompt": draft.prompt},
         metadata=draft.metadata,
         subject_id=draft.subject_id,

@@ -2,6 +2,7 @@ from uuid import uuid4
 
 from feedback.domain.actors import SCOPES
 from feedback.log.models import Job
+from tests.provenance.samples import SampleRun
 from tests.support.problems import log_length, problem
 from tests.support.routes import all_routes
 from tests.support.samples import event
@@ -29,6 +30,8 @@ def test_another_projects_objects_look_like_ones_that_do_not_exist(project, othe
         "queue-rules": project.admin.ok("PUT", "/queue-rules/ours", RULE)["name"],
         "auto-rules": project.admin.ok("PUT", "/auto-rules/ours", RULE | REJECTING)["name"],
         "deliveries": decided_pause(project)["delivery"]["id"],
+        "routes": project.admin.ok("PUT", "/routes/ours", {"handlers": ["resolve"]})["name"],
+        "provenance": SampleRun().store(project.agent).id,
         "servers": str(uuid4()),
         "webhooks": str(uuid4()),
         "channels": str(uuid4()),

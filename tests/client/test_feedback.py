@@ -128,6 +128,13 @@ def test_racing_moves_leave_one_legal_history(desk, start):
     assert granted - set(ALLOWED) == {statuses[-1]} == {manager.get(feedback_id).status}
 
 
+def test_the_same_event_from_another_run_is_a_repeat(desk):
+    for run_id in "ab":
+        desk.manager.submit(**event(idempotency_key="k", provenance={"run_id": run_id}))
+
+    assert [each.provenance.run_id for each in desk.events] == ["a"]
+
+
 def test_errors_are_typed(desk):
     manager = desk.manager
     manager.submit(**event(idempotency_key="k"))

@@ -60,6 +60,7 @@ def busy(django_db_setup, django_db_blocker):
         with override_settings(PRIVATE_HOSTS=["127.0.0.1"]):
             project.admin.ok("PUT", "/servers/cloud", {"url": "http://127.0.0.1:9/"})
         project.admin.ok("PUT", "/retention", {"erase_after": 86400})
+        project.admin.ok("PUT", "/routes/all", {"handlers": ["resolve"], "is_enabled": False})
         yield project
 
 

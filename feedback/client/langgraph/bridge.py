@@ -53,7 +53,7 @@ class HumanInTheLoopBridge:
         asked = _open_ended(to_json(interrupt.value if interrupt and prompt is None else prompt))
         fields = _what_may_be_answered(given(fields), interrupt)
         fields["execution_context"] = _context(about, interrupt, execution_context)
-        fields["metadata"] = {"target": about.as_input(), **fields.get("metadata", {})}
+        fields["target"] = about.as_input()
         title, cited = title or _title(asked, about), self._sync._cited(fields)
         return self._run(lambda: self._event_of(self._sync._file(title, asked, cited)))
 

@@ -40,7 +40,10 @@ class Events:
     def submit(self, submission: FeedbackSubmission, request: Wire | None = None) -> FeedbackEvent:
         """`request` is the body that the submission stands for."""
         key = submission.idempotency_key or str(uuid4())
-        digest = digest_of((request or submission).model_dump(mode="json", exclude_defaults=True))
+        sent = request or submission
+        digest = digest_of(
+            sent.model_dump(mode="json", exclude_defaults=True, exclude={"provenance"})
+        )
         if key not in self._by_key:
             self._by_key[key] = digest, self._receive(submission, is_request=request is not None)
         first_digest, event = self._by_key[key]

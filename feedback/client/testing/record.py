@@ -189,7 +189,8 @@ def _as_submission(draft: RequestDraft) -> FeedbackSubmission:
         | {
             "source": "agent",
             "category": "request_for_human",
-            "target": next({"type": kind, "id": name} for kind, name in known.items() if name),
+            "target": draft.target
+            or next({"type": kind, "id": name} for kind, name in known.items() if name),
             "payload": {"title": draft.title, "prompt": draft.prompt},
         }
     )

@@ -18,6 +18,7 @@ from feedback.client.wire.events import (
     FeedbackSubmission,
     Move,
 )
+from feedback.client.wire.provenance import ProvenanceReply
 from feedback.client.wire.requests import Ballot, RequestDraft, RequestState, ReviewRequest
 from feedback.client.wire.threads import ClaimRequest, Finish, LeaseRequest, Renewal, ThreadReport
 
@@ -54,6 +55,10 @@ class Routes:
                 return self._follow(LogQuery.from_input(call.params))
             case _, "feedback", *_:
                 return self._route_to_events(call, body)
+            case "POST", "provenance":
+                return ProvenanceReply()
+            case "GET", "insights", _:  # As a desk that has learned nothing yet.
+                return Page[Any](items=[])
         return self._route_to_requests(call, body)
 
     def _route_to_events(self, call: Call[Any], body: Any) -> Wire:

@@ -21,7 +21,11 @@ from feedback.client.wire.base import (
     known,
 )
 from feedback.client.wire.deliveries import Delivery, DeliveryState, Refill
-from feedback.client.wire.events import ExecutionContext, FeedbackProvenanceReference
+from feedback.client.wire.events import (
+    ExecutionContext,
+    FeedbackProvenanceReference,
+    FeedbackTarget,
+)
 from feedback.client.wire.provenance import MAX_MESSAGES, Message
 
 DEFAULT_QUEUE = "default"
@@ -108,6 +112,7 @@ class RequestDraft(Wire):
     execution_context: ExecutionContext | None = None
     metadata: JsonObject = {}
     idempotency_key: Identifier | None = None
+    target: FeedbackTarget | None = Field(default=None, description="Of its event.")
     provenance: FeedbackProvenanceReference | None = None
     messages: list[Message] = Field(
         default=[], max_length=MAX_MESSAGES, description="What led up to it, oldest first."

@@ -94,7 +94,7 @@ def erase_within(log: Log, wanted: Erasing) -> tuple[int, int]:
 def _cancel(log: Log, events: Iterable[Event]) -> None:
     for event in events:
         if lifecycle.is_open(FeedbackStatus(event.status)):
-            advance(log, event, FeedbackStatus.CANCELLED)
+            advance(log, event, FeedbackStatus.CANCELLED, is_erasure=True)
 
 
 def _blank(log: Log, ids: Sequence[UUID]) -> int:

@@ -1,11 +1,14 @@
 """Expiring open feedback, and erasing closed feedback, once it has reached a project's set age."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import batched, takewhile
+from itertools import batched
 from uuid import UUID
 
 from django.utils import timezone
 
+from feedback.client.errors import IllegalMove
 from feedback.client.wire.events import FeedbackStatus
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor, Permission
@@ -68,17 +71,30 @@ def apply_retention(project_id: UUID) -> int:
 
 
 def _expire(actor: Actor, cutoff: datetime) -> int:
-    """A request has its own deadline."""
-    events, expired = Event.objects.filter(project=actor.project_id, is_request=False), 0
+    """Looks past those that the lifecycle policy keeps open, however many they are."""
+    expired = 0
     for status in _CAN_EXPIRE:
-        oldest = events.filter(status=status).order_by("position").values_list("pk", "created_at")
-        due = takewhile(lambda row: row[1] < cutoff, oldest[:_EVENTS_PER_ROUND])
-        for chunk in batched((pk for pk, _ in due), _EXPIRIES_PER_TRANSACTION):
+        for chunk in _older_than(cutoff, actor.project_id, status):
             with writing(actor) as log:
-                for event in events.filter(pk__in=chunk, status__in=_CAN_EXPIRE):
-                    advance(log, event, FeedbackStatus.EXPIRED)
-                    expired += 1
+                for event in Event.objects.filter(pk__in=chunk, status__in=_CAN_EXPIRE):
+                    with suppress(IllegalMove):
+                        advance(log, event, FeedbackStatus.EXPIRED)
+                        expired += 1
+            if expired >= _EVENTS_PER_ROUND:
+                return expired
     return expired
+
+
+def _older_than(cutoff: datetime, project_id: UUID, status: FeedbackStatus) -> Iterator[list[UUID]]:
+    """Not requests, which have their own deadlines."""
+    events = Event.objects.filter(project=project_id, status=status, is_request=False)
+    rows, position = events.order_by("position").values_list("pk", "position", "created_at"), 0
+    while True:
+        page = rows.filter(position__gt=position)[:_EXPIRIES_PER_TRANSACTION]
+        if not (due := [row for row in page if row[2] < cutoff]):
+            return
+        yield [pk for pk, *_ in due]
+        position = due[-1][1]
 
 
 def _erase(actor: Actor, cutoff: datetime) -> int:

@@ -38,6 +38,7 @@ def test_a_pause_is_filed_answered_and_resumed(bridge):
         "resolved",
     )
     assert asked.payload == {"title": "Send the email?", "prompt": pause.value}
+    assert (asked.target.type, asked.target.id) == ("node", "ask")
     ids = asked.execution_context
     assert (ids.thread_id, ids.node_id, ids.interrupt_id) == ("t", "ask", pause.id)
     resume = bridge.resume_command(request.answer, interrupt_id=pause.id)

@@ -8,6 +8,7 @@ from feedback.records.erasure.retention import RETENTION_JOB, apply_retention
 from tests.records.erasure.scenes import new_word, wordy_event, wordy_pause
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import problem
+from tests.support.samples import event
 from tests.support.stored import tables_holding
 
 DAY = 86400
@@ -82,3 +83,21 @@ def test_the_console_takes_days(project):
     assert "greater than 0" in admin.post("/settings/retention/", erase_after="0").text
     assert 'value="30"' in admin.post("/settings/retention/", erase_after="30").html
     assert project.admin.ok("GET", "/retention")["erase_after"] == 30 * DAY
+
+
+def keep_what_is_disputed(feedback, status, actor):
+    return "it is disputed" if feedback.source == "disputed" else None
+
+
+def test_a_lifecycle_policy_can_stop_an_expiry_but_not_an_erasure(project, days_pass, settings):
+    settings.LIFECYCLE_POLICY = f"{__name__}.keep_what_is_disputed"
+    project.admin.ok("PUT", "/retention", {"expire_after": DAY})
+    batch = {
+        "items": [event(source="disputed", subject_id="kim")] + [event(source="disputed")] * 60
+    }
+    project.agent.ok("POST", "/feedback/batch", batch)
+    behind_them = moved(project)
+    days_pass(2)
+    assert apply_retention(project.id) == 1
+    assert behind_them()["status"] == "expired"
+    assert project.admin.ok("POST", "/erasures", {"subject_id": "kim"})["events"] == 1

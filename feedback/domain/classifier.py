@@ -50,22 +50,22 @@ class SignalAction(Wire):
             raise ValueError(f"cannot be {inference} for a {polarity} action")
         return inference
 
-
-def _built_in(explicitness: Explicitness, polarity: Polarity, inference: Inference) -> SignalAction:
-    return SignalAction.model_construct(
-        explicitness=explicitness, polarity=polarity, inference=inference
-    )
+    @staticmethod
+    def of(explicitness: Explicitness, polarity: Polarity, inference: Inference) -> "SignalAction":
+        return SignalAction.model_construct(
+            explicitness=explicitness, polarity=polarity, inference=inference
+        )
 
 
 BUILT_IN_ACTIONS = {
-    APPROVE: _built_in(Explicitness.EXPLICIT, Polarity.POSITIVE, Inference.WHITELIST),
-    EDIT: _built_in(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.BLACKLIST),
-    REJECT: _built_in(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.BLACKLIST),
-    "regenerate": _built_in(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.OBSERVE),
-    EXPIRED: _built_in(Explicitness.IMPLICIT, Polarity.NEGATIVE, Inference.OBSERVE),
-    "silent_accept": _built_in(Explicitness.IMPLICIT, Polarity.POSITIVE, Inference.OBSERVE),
+    APPROVE: SignalAction.of(Explicitness.EXPLICIT, Polarity.POSITIVE, Inference.WHITELIST),
+    EDIT: SignalAction.of(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.BLACKLIST),
+    REJECT: SignalAction.of(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.BLACKLIST),
+    "regenerate": SignalAction.of(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.OBSERVE),
+    EXPIRED: SignalAction.of(Explicitness.IMPLICIT, Polarity.NEGATIVE, Inference.OBSERVE),
+    "silent_accept": SignalAction.of(Explicitness.IMPLICIT, Polarity.POSITIVE, Inference.OBSERVE),
     # An answer to a choice or a form is a review outcome too, but passes no judgement.
-    RESPOND: _built_in(Explicitness.EXPLICIT, Polarity.NEUTRAL, Inference.OBSERVE),
+    RESPOND: SignalAction.of(Explicitness.EXPLICIT, Polarity.NEUTRAL, Inference.OBSERVE),
 }
 
 

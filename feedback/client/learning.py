@@ -53,7 +53,7 @@ class LearningCalls:
         """All of a partition's signals, in the order in which they arrived."""
         return self.signals(partition_key=partition_key, order="oldest", limit=None)
 
-    def signals(self, *, limit: int | None = 100, **filters: Any) -> list[CapturedSignal]:
+    def signals(self, /, *, limit: int | None = 100, **filters: Any) -> list[CapturedSignal]:
         """With `limit=None`, all that match."""
         return self._listed("/signals", CapturedSignal, limit, filters)
 
@@ -66,6 +66,7 @@ class LearningCalls:
 
     def phrases(
         self,
+        /,
         producer: str | None = None,
         task_type: str | None = None,
         *,
@@ -77,13 +78,14 @@ class LearningCalls:
         return self._listed("/insights/phrases", Phrase, limit, filters)
 
     def approval_rates(
-        self, producer: str | None = None, task_type: str | None = None, **filters: Any
+        self, /, producer: str | None = None, task_type: str | None = None, **filters: Any
     ) -> list[ApprovalRate]:
         filters |= {"producer": producer, "task_type": task_type}
         return self._listed("/insights/approval-rates", ApprovalRate, None, filters)
 
     def patterns(
         self,
+        /,
         producer: str | None = None,
         task_type: str | None = None,
         *,

@@ -9,9 +9,11 @@ from contextlib import (
     AbstractContextManager,
     AsyncExitStack,
     ExitStack,
+    closing,
     contextmanager,
 )
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langgraph.checkpoint.memory import InMemorySaver
@@ -23,7 +25,9 @@ from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import Options
 from feedback.client.langgraph.recording import unwrapped
+from feedback.client.langgraph.reopening import Reopening
 from feedback.client.langgraph.supervised import SupervisedGraph
+from feedback.client.resuming import Resumable
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +48,14 @@ def opened(found: Any, *, name: str) -> Iterator[ResumableGraph]:
         if type(graph.checkpointer) is InMemorySaver:
             logger.warning("%r keeps its threads in memory: it cannot see an agent's pauses", name)
         yield ResumableGraph(Driver.suited_to(graph, loop), options)
+
+
+@contextmanager
+def kept_open(found: Any, *, name: str) -> Iterator[Resumable]:
+    """For a process that may outlive its checkpointer's connection. Only a factory makes more."""
+    open_graph = partial(opened, found, name=name)
+    with open_graph() if _is_graph(found) else closing(Reopening(open_graph)) as target:
+        yield target
 
 
 def _build(factory: Any, name: str, loop: asyncio.AbstractEventLoop, stack: ExitStack) -> Any:

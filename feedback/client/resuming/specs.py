@@ -45,9 +45,9 @@ class Spec:
 
 def open_graph(spec: Spec) -> AbstractContextManager[Resumable]:
     """LangGraph is imported only here, so a process with no graph does without it."""
-    from feedback.client.langgraph.loading import opened
+    from feedback.client.langgraph.loading import kept_open
 
-    return opened(spec.load(), name=spec.name)
+    return kept_open(spec.load(), name=spec.name)
 
 
 def _search(folder: Path) -> None:

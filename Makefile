@@ -10,7 +10,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-slow test-all kill-matrix lint format wheels pins bench
+.PHONY: install demo test test-slow test-all kill-matrix chaos lint format wheels pins bench
 
 install: .venv/installed
 
@@ -25,10 +25,13 @@ test-slow: install .venv-crewai/installed .venv-langgraph-server/installed
 
 test-all:
 	.ci/run
-	$(MAKE) kill-matrix
+	$(MAKE) kill-matrix chaos
 
 kill-matrix: install
 	KILL_MATRIX=all $(PYTEST) tests/faults/test_kill_matrix.py
+
+chaos: install
+	$(BIN)/python -m tests.chaos $(WITH)
 
 lint: install
 	$(BIN)/ruff check .

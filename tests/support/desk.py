@@ -25,9 +25,14 @@ class Template:
 def seeded_template(folder, *, postgres=bool(SUITE_URL)):
     with ExitStack() as stack:
         url = stack.enter_context(postgres_database()) if postgres else ""
-        env = clean_environment(FEEDBACK_DATA_DIR=folder, FEEDBACK_DATABASE_URL=url)
-        printed = subprocess.check_output([PYTHON, "-m", "tests.support.seed"], env=env, cwd=ROOT)
-        yield Template(folder, url, json.loads(printed))
+        yield Template(folder, url, seed(folder, url))
+
+
+def seed(folder, database_url):
+    """Returns each caller's secret."""
+    env = clean_environment(FEEDBACK_DATA_DIR=folder, FEEDBACK_DATABASE_URL=database_url)
+    printed = subprocess.check_output([PYTHON, "-m", "tests.support.seed"], env=env, cwd=ROOT)
+    return json.loads(printed)
 
 
 class Desk(ExitStack):
@@ -43,6 +48,7 @@ class Desk(ExitStack):
     def __init__(self, template, folder, **variables):
         super().__init__()
         self.folder = folder
+        self.processes = []
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         shutil.copytree(template.folder, folder / "data")
@@ -62,6 +68,7 @@ class Desk(ExitStack):
         """Start any program in this desk's environment. It is killed when the test ends."""
         env = self.env | {name: str(value) for name, value in variables.items()}
         process = self.enter_context(Process(command, env=env, cwd=cwd))
+        self.processes.append(process)
         self.callback(lambda: self.prints_output and print(f"--- {command[1:]}\n{process.output}"))
         return process
 

@@ -27,12 +27,13 @@ def clean_environment(**extra):
 
 
 class Process:
-    def __init__(self, command, *, env, cwd=ROOT):
+    def __init__(self, command, *, env, cwd=ROOT, user=None):
         self._log = tempfile.NamedTemporaryFile(prefix="desk-process-")  # noqa: SIM115
         self._popen = subprocess.Popen(
             [str(part) for part in command],
             env=env,
             cwd=cwd,
+            user=user,
             stdin=subprocess.DEVNULL,
             stdout=self._log,
             stderr=subprocess.STDOUT,

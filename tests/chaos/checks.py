@@ -1,0 +1,149 @@
+"""The promises, held against a run's evidence. Each check yields what it finds broken.
+
+What is expected comes from the callers' notes and the graph's own, never from the desk's word.
+"""
+
+from collections import Counter, defaultdict
+
+from tests.chaos.shapes import STEPS
+
+_STATE_AFTER = {"approve": "approved", "edit": "approved", "reject": "rejected"}
+_CLOSINGS = {"request.decided", "request.expired", "request.cancelled"}
+
+
+def no_acknowledged_write_is_lost(evidence):
+    stored = _grouped(evidence["events"], lambda event: event["payload"].get("key"))
+    for key, feedback_id in evidence["feedback"].items():
+        if (found := [event["feedback_id"] for event in stored[key]]) != [feedback_id]:
+            yield f"feedback {key} was acknowledged as {feedback_id}, and is stored as {found}"
+    kept = {each["comment"] for request in evidence["requests"] for each in request["decisions"]}
+    for ballot in evidence["ballots"]:
+        if ballot["told"] == "accepted" and ballot["comment"] not in kept:
+            yield f"the decision of {ballot['comment']} was acknowledged, and is not stored"
+
+
+def each_request_has_one_outcome(evidence):
+    closings = Counter(about for _, kind, about in evidence["log"] if kind in _CLOSINGS)
+    winners = _winners(evidence)
+    for request in evidence["requests"]:
+        ballot, closed = winners.get(request["id"]), closings[request["feedback_id"]]
+        if (len(request["decisions"]), closed) != (1, 1):
+            yield f"{request['id']} has {len(request['decisions'])} decisions, {closed} closings"
+        elif ballot is None or ballot["told"] == "refused":
+            yield f"{request['id']} was decided by a ballot that was refused, or never sent"
+        elif request["state"] != _STATE_AFTER.get(ballot["decision"], "answered"):
+            yield f"{request['id']} is {request['state']} after `{ballot['decision']}`"
+
+
+def every_answer_is_delivered(evidence):
+    """Those that were flagged have been retried by now."""
+    for request in evidence["requests"]:
+        delivery = request["delivery"] or {"state": "missing", "cause": None}
+        if delivery["state"] != "delivered":
+            yield f"the delivery of {request['id']} is {delivery['state']}: {delivery['cause']}"
+
+
+def no_pause_is_lost(evidence):
+    requests = _grouped(evidence["requests"], _thread_of)
+    for thread, plan in evidence["threads"].items():
+        asked, steps = sorted(map(_step_of, requests[thread])), sorted(STEPS[plan["shape"]])
+        if plan["is_paused"]:
+            yield f"{thread} is still paused"
+        elif (plan["returned"] or asked) and asked != steps:
+            yield f"{thread} asks at {steps}, and has requests for {asked}"
+        elif asked and sorted(plan["notes"]) != sorted(set(steps)):
+            yield f"{thread} ended having been through {plan['notes']}"
+
+
+def no_wrong_question_is_answered(evidence):
+    winners, owed, acted_on = _winners(evidence), defaultdict(list), set()
+    for request in evidence["requests"]:
+        if ballot := winners.get(request["id"]):
+            amount = evidence["threads"][_thread_of(request)]["amount"]
+            owed[_thread_of(request), _step_of(request)].append(_answer_from(ballot, amount))
+    for effect in evidence["effects"]:
+        acted_on.add(place := (effect["thread"], effect["step"]))
+        if effect["answers"] != owed.get(place):
+            yield f"{place} acted on {effect['answers']}, and was given {owed.get(place)}"
+    for place in sorted(owed.keys() - acted_on):
+        yield f"{place} was answered, and never acted"
+
+
+def every_decision_reaches_the_webhook(evidence):
+    ids = _grouped(evidence["webhooks"], lambda call: call["request"])
+    for request in evidence["requests"]:
+        if (count := len({call["id"] for call in ids[request["id"]]})) != 1:
+            yield f"{request['id']} reached the webhook under {count} ids"
+
+
+def the_log_verifies(evidence):
+    if evidence["verifylog"]["code"] != 0:
+        yield evidence["verifylog"]["output"]
+    if [position for position, *_ in evidence["log"]] != [*range(1, len(evidence["log"]) + 1)]:
+        yield "its positions have a gap"
+    if evidence["followed"] != evidence["log"]:
+        yield "a reader who followed it was told of other entries than it now has"
+
+
+def every_refusal_is_clean(evidence):
+    yield from sorted(set(evidence["bad_replies"]))
+
+
+def every_fault_happened_and_passed(evidence):
+    yield from (
+        f"never happened: {name}" for name, times in evidence["faults"].items() if not times
+    )
+    yield from evidence["troubles"]
+
+
+CHECKS = (
+    no_acknowledged_write_is_lost,
+    each_request_has_one_outcome,
+    every_answer_is_delivered,
+    no_pause_is_lost,
+    no_wrong_question_is_answered,
+    every_decision_reaches_the_webhook,
+    the_log_verifies,
+    every_refusal_is_clean,
+    every_fault_happened_and_passed,
+)
+
+
+def findings(evidence):
+    return {check.__name__: list(check(evidence)) for check in CHECKS}
+
+
+def _grouped(items, key):
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def _thread_of(request):
+    return request["execution_context"]["thread_id"]
+
+
+def _step_of(request):
+    return request["prompt"]["action"] if request["dialect"] == "approval" else "twins"
+
+
+def _winners(evidence):
+    """By request, the ballot that decided it, as its sender noted it."""
+    sent = {(ballot["request"], ballot["comment"]): ballot for ballot in evidence["ballots"]}
+    return {
+        request["id"]: sent.get((request["id"], request["decisions"][0]["comment"]))
+        for request in evidence["requests"]
+        if request["decisions"]
+    }
+
+
+def _answer_from(ballot, amount):
+    if ballot["decision"] == "respond":
+        return ballot["value"]
+    return {
+        "approved": ballot["decision"] != "reject",
+        "args": ballot.get("value", {"amount": amount}),
+        "comment": ballot["comment"],
+        "idempotency_key": ballot["request"],
+    }

@@ -1,0 +1,83 @@
+"""A PostgreSQL server of one's own, on loopback, to stop and to crash."""
+
+import os
+import shutil
+import signal
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import psycopg
+
+from tests.support.processes import Process, clean_environment, free_port
+
+# PostgreSQL refuses to run as root.
+_USER = "nobody" if os.geteuid() == 0 else None
+
+
+def _program(name):
+    debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    found = debian[-1] if debian else shutil.which(name)
+    assert found, f"{name} is not installed. On Debian: apt-get install postgresql"
+    return found
+
+
+class Cluster(ExitStack):
+    """`settings` are the server's, each as NAME=VALUE."""
+
+    def __init__(self, settings=()):
+        super().__init__()
+        self.port = free_port()
+        self._settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", *settings]
+        self._server = None
+
+    def __enter__(self):
+        try:
+            self._folder = self.enter_context(tempfile.TemporaryDirectory(prefix="desk-postgres-"))
+            if _USER:
+                shutil.chown(self._folder, _USER)
+            flags = ("--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale")
+            making = self.enter_context(self._spawn("initdb", "--no-sync", *flags))
+            assert making.wait() == 0, making.output
+            self.callback(self.crash)
+            self.start()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def _spawn(self, name, *arguments):
+        command = [_program(name), "-D", self._folder, *arguments]
+        return Process(command, env=clean_environment(LC_ALL="C"), cwd="/", user=_USER)
+
+    def start(self):
+        flags = [f"--{setting}" for setting in self._settings]
+        self._server = self._spawn("postgres", "-p", self.port, *flags)
+        self._server.wait_for_output("ready to accept connections")
+
+    def stop(self):
+        """A fast shutdown, as for an upgrade."""
+        self._end(signal.SIGINT)
+
+    def crash(self):
+        """An immediate one: nothing is flushed, and the next start recovers from the WAL."""
+        self._end(signal.SIGQUIT)
+
+    def _end(self, number):
+        # Not SIGKILL, which would leave its children and its shared memory behind.
+        if self._server is not None:
+            self._server.signal(number)
+            self._server.wait()
+
+    def url(self, database="postgres"):
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+
+    def create(self, database):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {database}")
+        return self.url(database)
+
+    @property
+    def started_at(self):
+        with psycopg.connect(self.url()) as connection:
+            return connection.execute("SELECT pg_postmaster_start_time()").fetchone()[0]

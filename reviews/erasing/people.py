@@ -8,8 +8,10 @@ from uuid import UUID
 from django.db.models import Q
 
 from feedback.client.documents import compact
+from feedback.client.wire.events import MOVE_VERBS
 from feedback.client.wire.requests import RequestState, Verdict
 from feedback.domain.actors import Actor
+from feedback.learning.entries import CAPTURED
 from feedback.log.erasing import ERASED, erase_story
 from feedback.log.models import Entry
 from feedback.log.queries import stories
@@ -19,7 +21,10 @@ from reviews.actions.closing import cancel
 from reviews.models import Request
 
 _NAMING = ("queue.created", "queue.changed", "request.filed", "request.revised")
-_SPEAKING = ("request.voted", "request.commented", "request.cancelled")
+_SPEAKING = (
+    *("request.voted", "request.commented", "request.cancelled"),
+    *(f"feedback.{status}" for status in MOVE_VERBS),
+)
 _WORDS = ("comment", "note", "text", "reason")
 
 
@@ -52,7 +57,7 @@ def _cancel_if_theirs(log: Log, about: UUID, person: Person) -> None:
 
 
 def _comments_of(person: Person, about: UUID) -> set[str]:
-    """What they told the agent, which revisions and the answer repeat."""
+    """What they told the agent, which revisions, signals and the answer repeat."""
     theirs = (c for c in stories([about]) if c.actor == _actor_id(person))
     actions = (a for vote in theirs if vote.type == "request.voted" for a in vote.data["actions"])
     return {action["comment"] for action in actions if action.get("comment")}
@@ -62,20 +67,29 @@ def _without(person: Person, comments: set[str], entry: Entry) -> Data:
     content: Data = json.loads(entry.content.body)
     if entry.type in _SPEAKING and entry.actor == _actor_id(person):
         content |= {name: ERASED for name in _WORDS if content.get(name)}
-    if not entry.type.startswith(("queue.", "request.")):
-        return content
+    if entry.type == CAPTURED and str(content.get("payload", {}).get("reason")) in comments:
+        content["payload"]["reason"] = ERASED
+    if entry.type.startswith(("queue.", "request.")):
+        _unname(content, person)
+        _unquote(content, comments)
+    return content
+
+
+def _unname(content: Data, person: Person) -> None:
     if _is_them(content.get("requested_by"), person):
         content["requested_by"] = person.stand_in
     for name in {"reviewers", "escalate_to"} & content.get("policy", {}).keys():
         listed = content["policy"][name]
         content["policy"][name] = [person.stand_in if _is_them(a, person) else a for a in listed]
+
+
+def _unquote(content: Data, comments: set[str]) -> None:
     actions = content.get("actions") or content.get("proposal") or []
     if "answer" in content:
         content["answer"] = _unsaid(content["answer"], _mere_remarks(comments, actions))
     for action in actions:
         if action.get("comment") in comments and action["decision"] != Verdict.RESPOND:
             action["comment"] = ERASED
-    return content
 
 
 def _mere_remarks(comments: set[str], actions: list[Data]) -> set[str]:

@@ -32,6 +32,7 @@ class Thread(Leased):
 
     class Meta:
         indexes = (
+            models.Index(fields=("project", "name"), name="thread_name"),
             models.Index(
                 fields=("project", "graph", "inspect_at"),
                 condition=models.Q(inspect_at__isnull=False),

@@ -52,7 +52,7 @@ _EFFECTS = {"shadow": "but runs in shadow", "sampled": "but left this one to a p
 # Signals, patterns and handlers' results share a request's story, but are no steps of it.
 _ITS_OWN = ("request.", "delivery.")
 # The vote beside each of these says the same.
-_IMPLIED = ("feedback.", "request.revised", "request.decided")
+_IMPLIED = ("feedback.", "handler.", "pattern.", "request.revised", "request.decided")
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,6 @@ class NotificationsConfig(AppConfig):
     name = "notifications"
 
     def ready(self) -> None:
-        from feedback.log import registry
-        from notifications import custom, pruning
+        from notifications import custom
 
-        registry.add_sweep(pruning.sweep)
         custom.register()

@@ -21,8 +21,10 @@ from feedback.contracts import GiveUp as GiveUp
 from feedback.contracts import NotYet as NotYet
 from feedback.contracts import TryLater as TryLater
 from feedback.domain.actors import Actor, Permission, Via
+from feedback.domain.correlation import labelled
 from feedback.domain.retries import back_off
 from feedback.log import registry
+from feedback.log.draining import stopping
 from feedback.log.fields import in_seconds
 from feedback.log.live import announce
 from feedback.log.models import Entry, Job, LeaseQuerySet
@@ -147,7 +149,7 @@ def run_lane(lane: str) -> None:
         return
     try:
         in_lane = ready().filter(kind__startswith=f"{lane}.").order_by("due_at", "id")
-        while found := list(in_lane.values_list("id", flat=True)[:2]):
+        while not stopping.is_set() and (found := list(in_lane.values_list("id", flat=True)[:2])):
             if len(found) > 1:
                 wake(RUN_TASK, lane)
             _take_turn(found[0])
@@ -157,7 +159,7 @@ def run_lane(lane: str) -> None:
 
 def _take_turn(job_id: UUID | None) -> None:
     ends = time.monotonic() + _TURN_SECONDS
-    while job_id is not None and time.monotonic() < ends:
+    while job_id is not None and time.monotonic() < ends and not stopping.is_set():
         job_id = run(job_id)
 
 
@@ -167,7 +169,11 @@ def run(job_id: UUID) -> UUID | None:
         if not ready().filter(pk=job_id).grant(tries=F("tries") + 1):
             return None
         job = Job.objects.get(pk=job_id)
-    changes = _perform(job)
+    with labelled(job_id=job.id, job_kind=job.kind, project_id=job.project_id, about=job.about):
+        return _finish(job, _perform(job))
+
+
+def _finish(job: Job, changes: dict[str, Any]) -> UUID | None:
     try:
         with atomic_write():
             Job.objects.filter(pk=job.pk).release(job.lease_token, **changes)
@@ -202,13 +208,21 @@ def _perform(job: Job) -> dict[str, Any]:
         return {"tries": job.tries - 1, "due_at": in_seconds(pause.seconds)}
     except Exception as error:
         cause = storable_cause(error)
-        logger.warning("Job %s (%s) failed on try %d: %s", job.id, job.kind, job.tries, cause)
+        logger.warning(
+            "Job %s (%s) failed on try %d: %s", job.id, job.kind, job.tries, _loggable(error, cause)
+        )
         if isinstance(error, GiveUp) or job.tries == MOST_TRIES:
             return _failed(cause)
         asked_for = error.seconds if isinstance(error, TryLater) else None
         seconds = max(back_off(job.tries), min(asked_for or 0, _LONGEST_RETRY_AFTER))
         return {"last_error": cause, "due_at": in_seconds(seconds)}
+    logger.info("Job %s (%s) is done", job.id, job.kind)
     return {"state": Job.State.DONE, "finished_at": Now()}
+
+
+def _loggable(error: Exception, cause: str) -> str:
+    """The cause may quote an event. On the row it can be erased, and in a collector it cannot."""
+    return type(error).__name__ if settings.LOG_FORMAT == "json" else cause
 
 
 def _performer(kind: str) -> Callable[[Job], None]:

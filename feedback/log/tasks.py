@@ -2,7 +2,7 @@ import logging
 
 from celery import shared_task
 
-from feedback.log import outbox, registry
+from feedback.log import draining, outbox, registry
 from feedback.log.transactions import borrowed_connection
 
 logger = logging.getLogger(__name__)
@@ -12,7 +12,7 @@ SWEEP_TASK = "desk.sweep"
 
 @shared_task(name=outbox.RUN_TASK)  # type: ignore[untyped-decorator]
 def run_jobs(lane: str) -> None:
-    with borrowed_connection():
+    with draining.under_way(), borrowed_connection():
         outbox.run_lane(lane)
 
 

@@ -1,6 +1,7 @@
 """The API: its routes, and a handler that reaches them without the console's middleware."""
 
 import functools
+import re
 from importlib.metadata import version
 from typing import Any
 
@@ -16,7 +17,8 @@ from ninja.operation import Operation
 from feedback.access.api import KeyAuth
 from feedback.client.errors import Invalid, MethodNotAllowed
 from feedback.client.wire.base import invalid_from
-from feedback.site import problems
+from feedback.log.live import WAIT_HEADER
+from feedback.site import calls, problems
 
 PREFIX = "/api/"
 
@@ -94,6 +96,11 @@ def handler404(request: HttpRequest, exception: Exception) -> HttpResponseBase:
     return problems.handle(request, Http404())
 
 
+@functools.cache
+def _as_published(route: str) -> str:
+    return "/" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", route)
+
+
 class ApiHandler(WSGIHandler):
     """Keys need no session, cookie or CSRF check, and middleware would triple a call's cost."""
 
@@ -109,6 +116,8 @@ class ApiHandler(WSGIHandler):
     def _respond(self, request: HttpRequest) -> HttpResponseBase:
         request.urlconf = __name__
         response: HttpResponse = self._get_response(request)  # type: ignore[attr-defined]
+        if match := request.resolver_match:
+            calls.note_route(_as_published(match.route), waits=WAIT_HEADER in response)
         if response.status_code == MethodNotAllowed.status:
             allowed = response["Allow"]
             response = problems.problem_response(MethodNotAllowed(f"This route takes {allowed}."))

@@ -2,31 +2,31 @@
 
 import logging
 import os
-import signal
 import socket
-import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NoReturn, Protocol
+from typing import Any, Protocol
 
 from celery import beat
 from django.conf import settings
-from django.db import DatabaseError
+from django.db import Error
+from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from feedback.client.errors import Misconfigured, Unavailable
-from feedback.log import outbox
+from feedback.log import draining, outbox
 from feedback.log.models import Presence, Worker
-from feedback.log.transactions import borrowed_connection
+from feedback.log.transactions import atomic_write, borrowed_connection
 from feedback.log.wakeups import worker_has_left, worker_is_here
-from feedback.routing import sinks
+from feedback.site import shutdown
 from feedback.site.celery import app
+from feedback.site.models import Scheduler
 
 logger = logging.getLogger(__name__)
 
-_THREADS_FOR_SWEEPS = 2
-_GRACE_SECONDS = 10
+#: One of them may be cleaning up.
+_THREADS_FOR_SWEEPS = 3
 
 
 class Graphs(Protocol):
@@ -49,12 +49,13 @@ def require_broker(command: str) -> None:
 
 @contextmanager
 def running_worker(graph_specs: Sequence[str]) -> Iterator[None]:
-    name = f"{socket.gethostname()}:{os.getpid()}"
+    name = _process_name()
     graphs: Graphs = import_string("reviews.resume.worker.WorkerGraphs")(graph_specs, name)
     app.loader.import_default_modules()
+    task_queues = [settings.TASK_QUEUE, *graphs.task_queues]
     worker = app.WorkController(
         hostname=f"desk@{name}",
-        queues=[settings.TASK_QUEUE, *graphs.task_queues],
+        queues=task_queues,
         pool_cls="threads",
         # Graphs and each lane of jobs take at most their own share, so none delays another.
         concurrency=_THREADS_FOR_SWEEPS + settings.RESUME_THREADS + outbox.threads_needed(),
@@ -63,29 +64,24 @@ def running_worker(graph_specs: Sequence[str]) -> Iterator[None]:
         without_heartbeat=True,
         without_mingle=True,
     )
-    stopping = threading.Event()
 
     def heartbeat() -> None:
-        with borrowed_connection():
-            worker_is_here(name)
-            graphs.heartbeat()
+        worker_is_here(name)
+        graphs.heartbeat()
 
-    def keep_beating() -> None:
-        while not stopping.wait(Presence.HEARTBEAT_SECONDS):
-            try:
-                heartbeat()
-            except (DatabaseError, Unavailable) as error:
-                logger.warning("The worker missed a heartbeat: %s", error)
+    def drain() -> None:
+        for task_queue in task_queues:  # So that other workers get the wake-ups.
+            worker.consumer.call_soon(worker.consumer.cancel_task_queue, task_queue)
+        with _despite_the_database("The worker could not sign off"):
+            worker_has_left(name)
+        with _despite_the_database("The graphs could not sign off"):
+            graphs.close(shutdown.seconds_left())
+        if not draining.wait_until_idle(shutdown.deadline()):
+            logger.warning("Unfinished work is left to the next worker")
 
-    heartbeat()
-    threading.Thread(target=keep_beating, name="heartbeat", daemon=True).start()
-    threading.Thread(target=worker.start, name="celery-worker", daemon=True).start()
-    try:
+    with _present(heartbeat, then=drain):
+        threading.Thread(target=worker.start, name="celery-worker", daemon=True).start()
         yield
-    finally:
-        stopping.set()
-        worker_has_left(name)
-        graphs.close(_GRACE_SECONDS)
 
 
 class WhileWorkersLive(beat.Scheduler):  # type: ignore[misc]
@@ -95,7 +91,7 @@ class WhileWorkersLive(beat.Scheduler):  # type: ignore[misc]
         try:
             with borrowed_connection():
                 anyone_there = Worker.objects.alive().exists()
-        except DatabaseError as error:
+        except Error as error:
             logger.warning("The scheduler cannot reach the database: %s", error)
             return
         if anyone_there:
@@ -105,23 +101,52 @@ class WhileWorkersLive(beat.Scheduler):  # type: ignore[misc]
 @contextmanager
 def running_beat() -> Iterator[None]:
     service = beat.EmbeddedService(app, thread=True, scheduler_cls=WhileWorkersLive)
-    service.start()
+    name = _process_name()
+
+    def heartbeat() -> None:
+        with atomic_write():
+            Scheduler.objects.update_or_create(name=name, defaults={"seen_at": Now()})
+            Scheduler.objects.long_gone().delete()
+
+    def sign_off() -> None:
+        service.service.stop()
+        with _despite_the_database("The scheduler could not sign off"), atomic_write():
+            Scheduler.objects.filter(name=name).delete()
+
+    with _present(heartbeat, then=sign_off):
+        service.start()
+        yield
+
+
+@contextmanager
+def _present(heartbeat: Callable[[], None], *, then: Callable[[], None]) -> Iterator[None]:
+    """`then` runs as soon as the process is told to stop, while the server is still finishing."""
+
+    def keep_beating() -> None:
+        while not draining.stopping.wait(Presence.HEARTBEAT_SECONDS):
+            with _despite_the_database("This process missed a heartbeat"):
+                heartbeat()
+        then()
+
+    with borrowed_connection():
+        heartbeat()
+    thread = threading.Thread(target=keep_beating, name="heartbeat", daemon=True)
+    thread.start()
     try:
         yield
     finally:
-        service.service.stop()
+        draining.stopping.set()
+        thread.join()
 
 
-def wait_for_a_signal() -> None:
-    told_to_stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: told_to_stop.set())
-    told_to_stop.wait()
+@contextmanager
+def _despite_the_database(what_failed: str) -> Iterator[None]:
+    try:
+        with borrowed_connection():
+            yield
+    except (Error, Unavailable) as error:
+        logger.warning("%s: %s", what_failed, error)
 
 
-def leave() -> NoReturn:
-    """Exit without joining Celery's pool, where a graph may be stuck. Its lease will lapse."""
-    sinks.flush()
-    sys.stdout.flush()
-    logging.shutdown()
-    os._exit(0)
+def _process_name() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"

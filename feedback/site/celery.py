@@ -7,7 +7,12 @@ from django.conf import settings
 app = Celery("feedback-desk", fixups=[])
 app.set_default()
 app.conf.update(
-    include=["feedback.log.tasks", "reviews.resume.tasks", "reviews.servers.tasks"],
+    include=[
+        "feedback.log.tasks",
+        "feedback.site.tasks",
+        "reviews.resume.tasks",
+        "reviews.servers.tasks",
+    ],
     task_default_queue=settings.TASK_QUEUE,
     task_ignore_result=True,
     broker_connection_retry_on_startup=True,
@@ -21,7 +26,12 @@ app.conf.update(
             "task": "desk.sweep",
             "schedule": settings.SWEEP_SECONDS,
             "options": {"expires": settings.WAKEUP_SECONDS},
-        }
+        },
+        "clean up": {
+            "task": "desk.clean_up",
+            "schedule": 60,
+            "options": {"expires": settings.WAKEUP_SECONDS},
+        },
     },
 )
 # Not `broker_url`, which yields to a CELERY_BROKER_URL that is meant for the user's own code.

@@ -70,5 +70,6 @@ def _as_desk_error(request: HttpRequest, exception: Exception) -> errors.DeskErr
         case OperationalError() | InterfaceError():
             logger.warning("The database failed: %s", exception)
             return errors.Unavailable("The database is busy or unreachable. Try again.")
-    logger.error("%s %s failed", request.method, request.path, exc_info=exception)
+    route = request.resolver_match.route if request.resolver_match else ""
+    logger.error("%s /%s failed", request.method, route, exc_info=exception)
     return errors.DeskError("Something went wrong in the desk. Its log has the details.")

@@ -1,14 +1,17 @@
 """Listening on a port."""
 
 import errno
-import signal
+import math
 import socket
 from collections.abc import Callable
+from types import FrameType
 
 import uvicorn
 from django.conf import settings
 
 from feedback.client.errors import Misconfigured
+from feedback.log.draining import stopping
+from feedback.site import shutdown
 from feedback.site.gateway import end_waits
 from feedback.site.settings import environment
 
@@ -34,28 +37,30 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        shutdown.begin(sig)
+
+    async def on_tick(self, counter: int) -> bool:
+        return await super().on_tick(counter) or stopping.is_set()
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         end_waits()
         await super().shutdown(sockets)
 
 
 def serve(listener: socket.socket, when_ready: Callable[[], None]) -> None:
-    """Answer requests until SIGINT or SIGTERM."""
+    """Answer requests until the process is told to stop, and then finish those that have begun."""
     config = uvicorn.Config(
-        "feedback.site.asgi:application",
+        "feedback.site.front:application",
         lifespan="off",
         log_config=None,
         access_log=False,
         server_header=False,
         timeout_keep_alive=75,
-        timeout_graceful_shutdown=2,
+        timeout_graceful_shutdown=math.ceil(settings.SHUTDOWN_SECONDS),
         forwarded_allow_ips=settings.TRUSTED_PROXIES,
         ws_max_size=4096,
     )
     config.load()
-    server = _Server(config)
-    # Uvicorn raises the signal again as it returns, which would cut short the worker's shutdown.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, server.handle_exit)
     when_ready()
-    server.run(sockets=[listener])
+    _Server(config).run(sockets=[listener])

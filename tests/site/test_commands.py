@@ -10,15 +10,10 @@ import httpx
 import pytest
 
 from tests.support.api import Api
+from tests.support.operating import refusal
 from tests.support.problems import problem
 from tests.support.racing import race
 from tests.support.wire import reply_to, started_call
-
-
-def refusal(result):
-    assert (result.returncode, result.stdout) == (1, ""), result.stderr
-    assert "Traceback" not in result.stderr
-    return result.stderr
 
 
 def empty_desk(new_desk):

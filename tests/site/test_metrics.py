@@ -1,11 +1,16 @@
+import re
 from datetime import timedelta
 
+import httpx
 import pytest
+import yaml
 from django.test import Client
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from feedback.log.models import Job
+from tests.support.desk import Desk
+from tests.support.processes import ROOT
 
 TOKEN = "the-operators-own-token"
 
@@ -70,7 +75,7 @@ def test_a_key_sees_its_own_project_and_the_operator_all(project, other_project,
     other_project.agent.file()
 
     def projects(secret):
-        return {s.labels["project"] for s in samples(secret) if s.labels}
+        return {s.labels["project"] for s in samples(secret) if "project" in s.labels}
 
     assert projects(project.agent.secret) == {project.row.slug}
     assert value(project, "pending_requests") == 0
@@ -82,3 +87,59 @@ def test_metrics_need_a_key_that_reads(project):
         assert scrape(secret).status_code == 401
     assert Client().get("/metrics").status_code == 401
     assert scrape(project.key(["write"]).secret).status_code == 403
+
+
+@pytest.fixture(scope="module")
+def scraped(template, tmp_path_factory):
+    """What the operator and a key each get from a real server that has had a few calls."""
+    with Desk(template, tmp_path_factory.mktemp("desk"), FEEDBACK_METRICS_TOKEN=TOKEN) as desk:
+        request = desk.serve().agent.file()
+        desk.agent.fetch(request), desk.agent.fetch(request, wait=0.05)
+        desk.stranger.get(f"/requests/{request['id']}")
+        httpx.request("PURGE", f"{desk.url}/api/v1/{request['id']}")
+        replies = (
+            httpx.get(f"{desk.url}/metrics", headers={"Authorization": f"Bearer {secret}"})
+            for secret in (TOKEN, desk.agent.secret)
+        )
+        return [
+            [s for family in text_string_to_metric_families(reply.text) for s in family.samples]
+            for reply in replies
+        ]
+
+
+def test_calls_are_counted_by_route_for_the_operator_and_waits_are_not_timed(scraped):
+    operators, keys = scraped
+
+    def named(name):
+        found = (s for s in operators if s.name == f"feedback_desk_http_{name}")
+        return {tuple(value for _, value in sorted(s.labels.items())): s.value for s in found}
+
+    one = "/api/v1/requests/{request_id}"
+    assert named("requests_total") == {
+        ("POST", "/api/v1/requests", "201"): 1,
+        ("GET", one, "200"): 2,
+        ("GET", one, "404"): 1,
+        ("other", "api", "404"): 1,
+    }
+    assert named("request_seconds_count")["GET", one] == 2
+    assert named("request_seconds_sum")["GET", one] > 0
+    assert not [sample for sample in keys if "http" in sample.name]
+
+
+def test_the_example_alerts_name_only_real_metrics_and_labels(scraped):
+    labels = {sample.name: set(sample.labels) for sample in scraped[0]} | {"up": {"job"}}
+    (group,) = yaml.safe_load((ROOT / "docs/alerts.yml").read_text())["groups"]
+    for rule in group["rules"]:
+        expression = rule["expr"]
+        metrics = re.findall(r"\b(?:feedback_desk_\w+|up)\b", expression)
+        grouped = set(re.findall(r"\w+", " ".join(re.findall(r"by \((.*?)\)", expression))))
+        matched = set(re.findall(r'(\w+)[=!~]+"', expression))
+        assert metrics, rule
+        assert all(grouped | matched <= labels[metric] for metric in metrics), rule
+        assert set(re.findall(r"\$labels\.(\w+)", rule["annotations"]["summary"])) <= grouped
+
+
+def test_every_metric_is_in_the_manual(scraped):
+    manual = (ROOT / "docs/operating.md").read_text()
+    names = {re.sub("^feedback_desk_|_(bucket|count|sum)$", "", s.name) for s in scraped[0]}
+    assert [name for name in names if f"| `{name}` |" not in manual] == []

@@ -1,4 +1,4 @@
-"""Storage, Celery, limits and logging."""
+"""Storage, Celery and limits."""
 
 from feedback.site.settings import environment as env
 
@@ -79,16 +79,3 @@ CHANNELS = env.named_paths("CHANNELS")
 BUSES = env.named_paths("BUSES", redis="notifications.buses.redis.RedisBus")
 BUS_TOPICS = env.patterns("BUS_TOPICS", ">")
 BUS_REDIS_URL = env.text("BUS_REDIS_URL", REDIS_URL)
-
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": env.log_level()},
-    "loggers": {
-        "django": {"handlers": [], "level": "NOTSET"},
-        # A 4xx is the caller's business, and its path may hold a one-time link.
-        "django.request": {"level": "ERROR"},
-    },
-}

@@ -21,12 +21,10 @@ class Command(serve.Command):
     def _greet(self) -> None:
         link = import_string("reviews.demo.setup.open_demo")()
         self.say(
-            [
-                f"Feedback Desk is running at {settings.PUBLIC_URL}",
-                "",
-                "A support agent is waiting for you. Sign in here (the link works once):",
-                f"  {link}",
-                "",
-                f"The demo keeps its data in {settings.DATA_DIR}. Ctrl-C stops it.",
-            ]
+            f"Feedback Desk is running at {settings.PUBLIC_URL}",
+            "",
+            "A support agent is waiting for you. Sign in here (the link works once):",
+            f"  {link}",
+            "",
+            f"The demo keeps its data in {settings.DATA_DIR}. Ctrl-C stops it.",
         )

@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any, NoReturn
+from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
@@ -11,11 +11,12 @@ from feedback.access.links import issue_link
 from feedback.access.models import OneTimeLink
 from feedback.access.queries import has_admin
 from feedback.log.actions import ensure_project
-from feedback.log.management.base import DeskCommand
 from feedback.log.models import DEFAULT_PROJECT
 from feedback.log.redaction import check_redaction_policy
 from feedback.log.transactions import borrowed_connection
 from feedback.site import background, serving
+from feedback.site.management.base import RunningCommand
+from feedback.site.storage.files import SERVE_LOCK
 
 
 def add_graph_argument(parser: CommandParser) -> None:
@@ -29,7 +30,7 @@ def add_graph_argument(parser: CommandParser) -> None:
     )
 
 
-class Command(DeskCommand):
+class Command(RunningCommand):
     help = "Run the console and the API. Without a broker, also the worker and the scheduler."
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -42,9 +43,7 @@ class Command(DeskCommand):
             raise CommandError("With a broker, `serve` resumes nothing. Give --graph to `worker`.")
         self.run(host, port, graphs, self._greet)
 
-    def run(
-        self, host: str, port: int, graphs: Sequence[str], greet: Callable[[], None]
-    ) -> NoReturn:
+    def run(self, host: str, port: int, graphs: Sequence[str], greet: Callable[[], None]) -> None:
         check_redaction_policy()
         with ExitStack() as running:
             if not settings.BROKER_URL:
@@ -56,24 +55,23 @@ class Command(DeskCommand):
                 running.enter_context(background.running_beat())
             running.enter_context(import_string("notifications.slack.serving.listening")())
             serving.serve(listener, borrowed_connection()(greet))
-        background.leave()
 
     def _greet(self) -> None:
-        lines = [f"Feedback Desk is running at {settings.PUBLIC_URL}"]
-        if not has_admin():
-            link = issue_link(OneTimeLink.Purpose.FIRST_ADMIN)
-            lines += ["", "Make the first admin here (the link works once):", f"  {link}", ""]
-        self.say(lines)
+        further = [] if has_admin() else _first_admin()
+        self.say(f"Feedback Desk is running at {settings.PUBLIC_URL}", *further)
 
-    def say(self, lines: Sequence[str]) -> None:
-        self.stdout.write("".join(f"{line}\n" for line in lines))
-        self.stdout.flush()
+
+def _first_admin() -> list[str]:
+    if settings.LOG_FORMAT == "json":  # Whoever can read the collector would get the link.
+        return ["Make the first admin with `feedback-desk adduser EMAIL --role admin`."]
+    link = issue_link(OneTimeLink.Purpose.FIRST_ADMIN)
+    return ["", "Make the first admin here (the link works once):", f"  {link}", ""]
 
 
 def _take_the_data_folder(running: ExitStack) -> None:
     """Two embedded desks would not hear each other's wake-ups or live updates."""
     try:
-        running.enter_context(FileLock(settings.DATA_DIR / "serve.lock", timeout=0))
+        running.enter_context(FileLock(settings.DATA_DIR / SERVE_LOCK, timeout=0))
     except Timeout:
         raise CommandError(
             f"A desk is already running on {settings.DATA_DIR}, at {settings.PUBLIC_URL}. "

@@ -2,13 +2,13 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from feedback.log.management.base import DeskCommand
 from feedback.log.redaction import check_redaction_policy
-from feedback.site import background
+from feedback.site import background, shutdown
+from feedback.site.management.base import RunningCommand
 from feedback.site.management.commands.serve import add_graph_argument
 
 
-class Command(DeskCommand):
+class Command(RunningCommand):
     help = "Run a Celery worker, which resumes graphs and works through the outbox."
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -18,7 +18,5 @@ class Command(DeskCommand):
         background.require_broker("worker")
         check_redaction_policy()
         with background.running_worker(graphs):
-            self.stdout.write("The worker is running.")
-            self.stdout.flush()
-            background.wait_for_a_signal()
-        background.leave()
+            self.say("The worker is running.")
+            shutdown.wait_for_a_signal()

@@ -1,0 +1,39 @@
+"""Forgetting finished outbox rows, which would otherwise outgrow the log that they tell of."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from feedback.log.draining import stopping
+from feedback.log.fields import first_id_at
+from feedback.log.models import Job
+from feedback.log.transactions import atomic_write
+
+KEPT_FOR = timedelta(days=30)
+ROWS_AT_A_TIME = 200
+
+_MOST_TRANSACTIONS = 250
+#: Between two transactions, so that SQLite's other writers get their turn.
+_PAUSE_SECONDS = 0.02
+
+
+def finished_jobs() -> QuerySet[Job]:
+    """One that failed stays until someone retries or dismisses it."""
+    limit = timezone.now() - KEPT_FOR
+    return Job.objects.filter(
+        id__lt=first_id_at(limit),
+        finished_at__lt=limit,
+        state__in=(Job.State.DONE, Job.State.DISMISSED),
+    )
+
+
+def prune(rows: QuerySet[Any]) -> None:
+    """Delete them in short transactions. What a few seconds do not suffice for is left."""
+    for _ in range(_MOST_TRANSACTIONS):
+        if ids := list(rows.values_list("pk", flat=True)[:ROWS_AT_A_TIME]):
+            with atomic_write():
+                rows.filter(pk__in=ids).delete()
+        if len(ids) < ROWS_AT_A_TIME or stopping.wait(_PAUSE_SECONDS):
+            return

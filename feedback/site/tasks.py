@@ -1,0 +1,16 @@
+from celery import shared_task
+from django.contrib.sessions.models import Session
+from django.utils import timezone
+
+from feedback.access.models import OneTimeLink
+from feedback.log import pruning
+from feedback.log.transactions import borrowed_connection
+
+
+@shared_task(name="desk.clean_up")  # type: ignore[untyped-decorator]
+def clean_up() -> None:
+    """Delete what has served its purpose. None of it is part of the record."""
+    with borrowed_connection():
+        pruning.prune(Session.objects.filter(expire_date__lt=timezone.now()))
+        pruning.prune(OneTimeLink.objects.filter(expires_at__lt=timezone.now()))
+        pruning.prune(pruning.finished_jobs())

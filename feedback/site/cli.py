@@ -10,9 +10,16 @@ from django.core.management import execute_from_command_line, get_commands, load
 from django.utils.module_loading import import_string
 
 from feedback.site import DEFAULT_DATA_DIR
+from feedback.site.doctor import command as doctor
 
-_COMMANDS = ("demo", "serve", "createkey", "revokekey", "adduser", "verifylog", "rebuild")
-_SCALED_COMMANDS = ("migrate", "worker", "scheduler")
+_COMMANDS = {
+    "To run a desk": ("demo", "serve", "doctor", "createkey", "revokekey", "adduser"),
+    "For its data": (
+        *("verifylog", "rebuild", "importfeedback", "exportfeedback"),
+        *("backup", "restore", "movedata"),
+    ),
+    "With a broker (FEEDBACK_BROKER_URL)": ("migrate", "worker", "scheduler"),
+}
 _NOT_FOR_THE_DEMO = ("DATABASE_URL", "BROKER_URL", "REDIS_URL", "PUBLIC_URL", "SECRET_KEY")
 #: Through these, the demo's made-up tickets would reach real people and programs.
 _OUTLETS = (
@@ -31,6 +38,8 @@ def main() -> None:
     if arguments == ["--version"]:
         sys.stdout.write(f"{version('feedback-desk')}\n")
         return
+    if arguments[:1] == ["doctor"] or arguments == ["help", "doctor"]:
+        doctor.main(arguments[1:] if arguments[0] == "doctor" else ["--help"])
     if arguments[:1] == ["demo"]:
         _keep_the_demo_apart()
     # Not `setdefault`: a worker shares its environment with users' own Django projects.
@@ -59,13 +68,13 @@ def _keep_the_demo_apart() -> None:
 
 
 def _usage() -> str:
-    def listed(names: tuple[str, ...]) -> str:
-        commands = ((name, load_command_class(get_commands()[name], name)) for name in names)
-        return "".join(
-            f"  {name:<11}{cmd.help.split('. ')[0].rstrip('.')}\n" for name, cmd in commands
-        )
+    lines = ["Usage: feedback-desk COMMAND [--help]"]
+    for heading, names in _COMMANDS.items():
+        listed = (name for name in names if name == "doctor" or name in get_commands())
+        lines += ["", f"{heading}:", *(f"  {name:<16}{_summary(name)}" for name in listed)]
+    return "\n".join(lines) + "\n"
 
-    return (
-        f"Usage: feedback-desk COMMAND [--help]\n\n{listed(_COMMANDS)}\n"
-        f"With a broker (FEEDBACK_BROKER_URL):\n{listed(_SCALED_COMMANDS)}"
-    )
+
+def _summary(name: str) -> str:
+    text = doctor.HELP if name == "doctor" else load_command_class(get_commands()[name], name).help
+    return text.split(". ")[0].rstrip(".")

@@ -1,0 +1,1 @@
+"""`doctor`. It starts before Django does, since it must work where nothing else starts."""

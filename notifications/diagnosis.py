@@ -1,0 +1,67 @@
+"""What `doctor` asks of the channels. It signs in to each service, and sends nothing."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from django.conf import settings
+from django.core.mail import mailers
+
+from feedback.domain.findings import Finding, fault, ok, warning
+from feedback.log.models import Project
+from feedback.outbound.sealing import Unreadable
+from notifications.slack import setup
+from notifications.slack.places import channels_of, operators_channels
+from notifications.webhooks.models import Endpoint
+from notifications.webhooks.signing import signed_headers
+
+_SLACK_PAGE = "The console has the app's manifest and a test, under Settings, Channels."
+
+
+def email() -> Iterator[Finding]:
+    if not settings.MAILERS:
+        yield ok("Not set up.")
+        return
+    mailer = mailers.default
+    try:
+        mailer.open()
+    except OSError as error:
+        cure = "Check the server, and the scheme, user, password and port in FEEDBACK_EMAIL_URL."
+        yield fault(f"The mail server cannot be used: {error}", cure)
+    else:
+        yield ok(f"The mail server answers. Mail comes from {settings.DEFAULT_FROM_EMAIL}.")
+    finally:
+        with suppress(OSError):
+            mailer.close()
+
+
+def webhooks() -> Iterator[Finding]:
+    endpoints = Endpoint.objects.stored().select_related("project").order_by("name")
+    cure = "Set FEEDBACK_SECRET_KEY to the one that it was stored under, or rotate the secret."
+    locked = [
+        fault(f"The secret of {endpoint.name!r} in {endpoint.project} cannot be opened.", cure)
+        for endpoint in endpoints
+        if not _can_sign(endpoint)
+    ]
+    yield from locked or [ok("Each secret opens." if endpoints else "There are none.")]
+
+
+def _can_sign(endpoint: Endpoint) -> bool:
+    with suppress(Unreadable):
+        return bool(signed_headers(endpoint, "doctor", "{}"))
+    return False
+
+
+def slack() -> Iterator[Finding]:
+    if not settings.SLACK_BOT_TOKEN:
+        others = settings.SLACK_SIGNING_SECRET, settings.SLACK_APP_TOKEN, settings.SLACK_CHANNELS
+        half = warning("It is only partly set up.", "Set FEEDBACK_SLACK_BOT_TOKEN.")
+        yield half if any(others) else ok("Not set up.")
+        return
+    projects = {project.slug: project for project in Project.objects.order_by("slug")}
+    for slug in sorted(operators_channels().keys() - projects.keys()):
+        yield warning(f"There is no project named {slug!r}.", "Correct FEEDBACK_SLACK_CHANNEL.")
+    posting = [project for project in projects.values() if channels_of(project)]
+    checked = posting or list(projects.values())[:1]
+    for found in dict.fromkeys(each for project in checked for each in setup.check(project)):
+        said = f"{found.subject}: {found.detail}"
+        yield fault(said, _SLACK_PAGE) if found.tone == "bad" else ok(said)

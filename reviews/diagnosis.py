@@ -1,0 +1,32 @@
+"""What `doctor` asks of deliveries."""
+
+from collections.abc import Iterator
+
+from django.db.models import Count
+
+from feedback.domain.findings import Finding, fault, ok, warning
+from feedback.log.models import DEFAULT_PROJECT
+from reviews.models import Delivery, Resumer
+
+
+def answers() -> Iterator[Finding]:
+    yield from [*_without_resumer(), *_flagged()] or [ok("None is stuck.")]
+
+
+def _without_resumer() -> Iterator[Finding]:
+    resumed = set(Resumer.objects.alive().values_list("project__slug", "graph"))
+    waiting = Delivery.objects.waiting().values_list("project__slug", "thread__graph")
+    for project, graph, count in waiting.annotate(Count("pk")).order_by("project__slug"):
+        if (project, graph) not in resumed:
+            name = graph if project == DEFAULT_PROJECT else f"{project}/{graph}"
+            yield fault(
+                f"Nothing resumes {name!r}. Answers that wait for it: {count}.",
+                f"Give `serve` or `worker` --graph {name + '=MODULE:ATTR'!r}, or start a runner.",
+            )
+
+
+def _flagged() -> Iterator[Finding]:
+    flagged = Delivery.objects.flagged().values_list("project__slug").annotate(Count("pk"))
+    for project, count in flagged.order_by("project__slug"):
+        said = f"Deliveries in {project} that need a person: {count}."
+        yield warning(said, "Retry or dismiss each in the console, under Graphs.")

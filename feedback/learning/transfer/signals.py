@@ -86,4 +86,4 @@ def _meaning(given: _Exported, vocabulary: Vocabulary) -> SignalAction:
     explicitness, polarity = (ours or given).explicitness, (ours or given).polarity
     if not may_infer(polarity, given.inference):
         raise Invalid.field("inference", f"cannot be {given.inference} for a {polarity} action")
-    return SignalAction.of(explicitness, polarity, given.inference)
+    return SignalAction(explicitness=explicitness, polarity=polarity, inference=given.inference)

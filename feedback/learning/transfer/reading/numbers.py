@@ -7,7 +7,8 @@ from typing import Literal
 
 type Mark = Literal["point", "comma"]
 
-_SIGNS = {"point": ".", "comma": ","}
+#: The decimal sign, and the one between thousands.
+_SIGNS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 _SHAPES: dict[Mark, re.Pattern[str]] = {
     mark: re.compile(
         rf"[-+]?(?=[{decimal}]?\d)"
@@ -15,7 +16,7 @@ _SHAPES: dict[Mark, re.Pattern[str]] = {
         rf"(?:[{decimal}]\d+)?(?:[eE][-+]?\d{{1,3}})?",
         re.ASCII,
     )
-    for mark, decimal, group in (("point", ".", ","), ("comma", ",", "."))  # type: ignore[misc]
+    for mark, (decimal, group) in _SIGNS.items()
 }
 _GROUPING = re.compile("(?<=\\d)[\u00a0\u202f\u2009'\u2019](?=\\d{3})")
 _NEGATIVE = re.compile(r"\((?P<inner>[\d.,_]+)\)|(?P<before>[\d.,_]+)-")
@@ -54,6 +55,6 @@ def _tidied(text: str) -> str:
 
 
 def _value(text: str, mark: Mark) -> int | float:
-    decimal = _SIGNS[mark]
-    bare = re.sub("[_,]" if decimal == "." else "[_.]", "", text).replace(decimal, ".")
+    decimal, group = _SIGNS[mark]
+    bare = text.replace("_", "").replace(group, "").replace(decimal, ".")
     return int(bare) if bare.lstrip("+-").isdigit() else whole_if_it_is(float(bare))

@@ -25,7 +25,7 @@ from feedback.learning.transfer.reading.rows import (
 
 _DELIMITERS = ",;\t|"
 _MOST_LINES_ABOVE = 50
-_NAMES_DELIMITER = re.compile(r'"?sep=(?P<delimiter>[^"\r\n])', re.IGNORECASE)
+_NAMES_DELIMITER = re.compile(r'"?sep=(?P<delimiter>[^"\r\n ])', re.IGNORECASE)
 _BAD_QUOTE = "has a quote that is not closed, or one within a quoted cell that is not doubled"
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
@@ -47,16 +47,12 @@ def find_header(text: TextIO, knows: Knows) -> Header | None:
             delimiters = named["delimiter"] + _DELIMITERS
             continue
         for delimiter in delimiters:
-            cells = next(csv.reader([line.text], delimiter=delimiter, **_spacing(delimiter)), [])
+            cells = next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True), [])
             if knows(map(plain_name, cells)):
                 _refuse_repeats(cells, line)
                 return Header(line.number, delimiter, cells, titles)
         titles += not is_aside(line.text.strip(f"{_DELIMITERS}\r\n"))
     return None
-
-
-def _spacing(delimiter: str) -> dict[str, bool]:
-    return {"skipinitialspace": delimiter != " "}
 
 
 def _refuse_repeats(cells: list[str], line: Line) -> None:
@@ -115,7 +111,7 @@ def _run_on(first: Line, lines: Lines, taken: list[Line]) -> Iterator[str]:
 
 
 def _parse(texts: Iterator[str], delimiter: str) -> list[str]:
-    return next(csv.reader(texts, delimiter=delimiter, strict=True, **_spacing(delimiter)))
+    return next(csv.reader(texts, delimiter=delimiter, strict=True, skipinitialspace=True))
 
 
 def _loosely(text: str, delimiter: str, width: int) -> list[str] | None:

@@ -13,6 +13,7 @@ urlpatterns = [
     path("", include("feedback.access.urls")),
     path("", include("feedback.routing.urls")),
     path("", include("feedback.learning.urls")),
+    path("", include("feedback.learning.transfer.urls")),
     path("", include("reviews.console.urls")),
     path("", include("reviews.servers.urls")),
     path("", include("notifications.urls")),

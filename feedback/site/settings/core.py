@@ -16,6 +16,7 @@ INSTALLED_APPS = [
     "feedback.routing",
     "feedback.provenance",
     "feedback.learning",
+    "feedback.learning.transfer",
     "reviews",
     "reviews.servers",
     "notifications.slack",

@@ -1,0 +1,191 @@
+"""What an import stores, and what it leaves alone."""
+
+import io
+from dataclasses import replace
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from feedback.client.errors import Forbidden, Unavailable
+from feedback.client.wire import limits
+from feedback.domain.actors import Via
+from feedback.learning.actions.patterns import COOLING_JOB
+from feedback.learning.transfer.actions import import_rows
+from feedback.log.models import Entry, Job
+from tests.learning.transfer.files import (
+    exported,
+    imported,
+    json_lines,
+    records,
+    row,
+    sheet,
+    signal,
+    survey_of,
+)
+from tests.support.problems import log_length
+from tests.support.samples import nested
+from tests.support.stored import tables_holding
+
+
+def fails_on_poison(document):
+    if "poison" in str(document):
+        raise RuntimeError
+    return document
+
+
+def never_resolve(feedback, status, actor):
+    return "not here" if status == "resolved" else None
+
+
+def counts(report):
+    return report.added, report.known, report.bad
+
+
+def test_twice_adds_nothing_and_twins_stay_two(project, other_project):
+    file = sheet("score", "0", "false") + "human,rating,run,r1,0\n"
+    assert counts(imported(project, file)) == (3, 0, 0)
+    length = log_length(project)
+    assert counts(imported(project, file)) == (0, 3, 0)
+    assert counts(imported(project, file.replace(",", ";").encode("utf-16"))) == (0, 3, 0)
+    assert log_length(project) == length
+    assert repr([event["payload"]["score"] for event in records(project)]) == "[0, False, 0]"
+
+    assert counts(imported(project, f"{file}human,rating,run,r1,0\n")) == (1, 3, 0)
+    assert counts(imported(other_project, file)) == (3, 0, 0)
+
+
+def test_an_id_that_comes_again_with_other_values_is_reported(project):
+    first, changed = ({"id": "a", "key": "k", "run_id": "r", "score": score} for score in (1, 2))
+    report = imported(project, json_lines(first, first, changed))
+    assert counts(report) == (1, 1, 1)
+    assert report.causes == {"line 3": "has the id of line 1, but other values"}
+    assert "stored with other values" in imported(project, json_lines(changed)).causes["line 1"]
+
+
+def test_a_bad_row_is_named_and_loses_no_good_one(project):
+    rows = [
+        row("r1"),
+        row("x" * 300),
+        row(source=None),
+        row(comment="x" * limits.MAX_ITEM_BYTES),
+        row(payload=nested(70)),
+        row(payload={"n": float("inf")}),
+        row("nul\0"),
+        row(payload={"text": "\ud800"}),
+        row(payload=[1]),
+        row(occurred_at="0001-01-01T00:00:00+10:00"),
+        row("r2"),
+    ]
+    report = imported(project, json_lines(*rows))
+    assert [event["target"]["id"] for event in records(project)] == ["r1", "r2"]
+    assert report.causes == {
+        "line 2": "target.id: must be at most 255 characters",
+        "line 3": "source: is required",
+        "line 4": f"One item may take at most {limits.MAX_ITEM_BYTES} bytes.",
+        "line 5": "payload: is nested deeper than 64 levels",
+        "line 6": "holds a number that JSON cannot carry (NaN or infinity)",
+        "line 7": "target.id: must not hold a NUL character",
+        "line 8": "payload: holds half of a surrogate pair, which is not text",
+        "line 9": "payload: must be a JSON object",
+        "line 10": "occurred_at: is out of range",
+    }
+
+
+def test_a_dry_run_counts_the_same_and_stores_nothing(project):
+    imported(project, sheet("score", "1"))
+    length, file = log_length(project), sheet("score", "1", "2", "#REF!")
+    dry = imported(project, file, dry_run=True)
+    assert log_length(project) == length
+    assert counts(dry) == counts(imported(project, file)) == (1, 1, 1)
+
+
+def test_credentials_are_redacted(project):
+    imported(project, sheet("clientSecret,details", 'hunter2-import,"{""api_key"": ""k-77z""}"'))
+    masked = {"client_secret": "[masked]", "details": {"api_key": "[masked]"}}
+    assert records(project)[0]["payload"] == masked
+    assert tables_holding("hunter2-import") == set()
+
+
+def test_a_failing_redaction_policy_stops_it_and_the_next_run_carries_on(project, settings):
+    file, usual = sheet("comment", *["fine"] * 210, "poison"), settings.REDACTION_POLICY
+    settings.REDACTION_POLICY = f"{__name__}.fails_on_poison"
+    with pytest.raises(Unavailable):
+        imported(project, file)
+    settings.REDACTION_POLICY = usual
+    assert counts(imported(project, file)) == (11, 200, 0)
+
+
+def test_a_status_takes_the_lifecycles_way_and_asks_its_policy(project, settings):
+    settings.LIFECYCLE_POLICY = f"{__name__}.never_resolve"
+    report = imported(project, sheet("status", "Handled", "resolved", "escalated"))
+    assert report.causes["line 3"].endswith("from becoming resolved: not here")
+    found = [(event["status"], event["payload"]) for event in records(project)]
+    assert found == [("handled", {}), ("received", {"status": "escalated"})]
+
+
+def test_it_notifies_nobody(project, other_project, settings):
+    settings.PRIVATE_HOSTS = ["127.0.0.1"]
+    admin = project.admin
+    admin.ok("PUT", "/webhooks/all", {"url": "http://127.0.0.1:9/", "topics": [">"]})
+    admin.ok("PUT", "/routes/all", {"handlers": ["review"]})
+    rule = {"applies_when": {"action": "reject"}, "threshold": 1, "window_seconds": 3600}
+    admin.ok("PUT", "/rules/any", rule | {"result_if_met": "blacklist"})
+    source = other_project
+    source.agent.ok("POST", "/signals", signal("reject"))
+    source.reviewer.decide(source.agent.file())
+    jobs, length = Job.objects.filter(project=project.id), log_length(project)
+    before = list(jobs.values_list("pk", flat=True))
+
+    assert imported(project, exported(source)).added == 2
+    assert imported(project, sheet("status", "resolved")).added == 1
+
+    entries = Entry.objects.filter(project=project.id, position__gt=length)
+    assert {entry.via for entry in entries} == {Via.IMPORT}
+    assert "pattern.detected" in {entry.type for entry in entries}
+    assert {job.kind for job in jobs.exclude(pk__in=before)} == {COOLING_JOB}
+    assert project.agent.requests() == []
+    project.agent.ok("POST", "/signals", signal("approve"))
+    assert len({job.kind for job in jobs.exclude(pk__in=before)}) == 3
+
+
+def test_only_an_admin_imports(project):
+    actor = replace(project.operator, permissions=frozenset())
+    with pytest.raises(Forbidden):
+        import_rows(survey_of(sheet("score", "1")), print, actor=actor)
+
+
+@pytest.fixture
+def command(project, tmp_path):
+    def run(text, *flags):
+        (path := tmp_path / "scores.txt").write_text(text)
+        run.said = said = io.StringIO()
+        slug = project.row.slug
+        call_command("importfeedback", path, *flags, project=slug, stdout=said, stderr=said)
+        return said.getvalue()
+
+    return run
+
+
+def test_the_command_asks_for_a_date_format_before_it_stores_anything(project, command):
+    file = sheet("occurred_at", *["2026-01-01"] * 300, "01/02/2026")
+    with pytest.raises(CommandError, match=r"line 302.*Use --date-format\. Nothing was stored"):
+        command(file)
+    said = command(file, "--date-format", "day-first", "--dry-run", "--show")
+    assert '"occurred_at":"2026-02-01T00:00:00Z"}\n301 would be added' in said
+    assert records(project) == []
+
+
+def test_the_command_lists_bad_rows_and_fails(project, command):
+    with pytest.raises(CommandError, match="Mend the bad rows"):
+        command(sheet("score", "1", "\x1b[2J7"))
+    assert command.said.getvalue().splitlines()[1:] == [
+        "line 3: score: '\\x1b[2J7' is neither a number nor true or false",
+        "1 added, 0 already there, 1 bad.",
+    ]
+
+
+def test_the_command_names_what_is_wrong_with_its_call(command):
+    with pytest.raises(CommandError, match="--encoding must name an encoding"):
+        command("", "--encoding", "klingon")
+    with pytest.raises(CommandError, match="There is no project named 'none'"):
+        call_command("importfeedback", "x", project="none")

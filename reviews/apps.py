@@ -9,13 +9,14 @@ class ReviewsConfig(AppConfig):
         from feedback.log import registry
         from feedback.routing.dispatching import add_handler
         from reviews import entries, handler, live, rules
-        from reviews.actions import closing, timers, triage
+        from reviews.actions import closing, outcomes, timers, triage
         from reviews.resume import wakeups
 
         entries.register()
         registry.add_actor_kind(RULE, rules.rule_names)
         registry.add_subscriber(live.announce_entries)
         registry.add_job_kind(closing.DEADLINE_JOB, closing.meet_deadline)
+        registry.add_job_kind(outcomes.OUTCOME_JOB, outcomes.note_later)
         registry.add_job_kind(timers.REMINDER_JOB, timers.remind)
         registry.add_job_kind(timers.ESCALATION_JOB, timers.escalate)
         registry.add_job_kind(triage.LAPSE_JOB, triage.lapse_claim)

@@ -21,7 +21,7 @@ from feedback.learning.actions.recording import record
 from feedback.learning.actions.tentative import tentatively
 from feedback.learning.drafts import Draft, draft
 from feedback.learning.policy import LearningSettings, Vocabulary
-from feedback.log import outbox, registry
+from feedback.log import outbox
 from feedback.log.models import Job
 from feedback.log.redaction import redact
 from feedback.log.writing import Log, writing
@@ -132,6 +132,3 @@ def _dated(drafts: Sequence[Draft], request: Request, via: str) -> Sequence[Draf
         signal.latency_ms = max((closed_at - request.created_at) // timedelta(milliseconds=1), 0)
         signal.is_automatic = str(request.closed_by).startswith(f"{RULE}:")
     return drafts
-
-
-registry.add_job_kind(OUTCOME_JOB, note_later)

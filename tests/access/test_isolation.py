@@ -2,6 +2,7 @@ from uuid import uuid4
 
 from feedback.domain.actors import SCOPES
 from feedback.log.models import Job
+from tests.learning.signalling import rule, send
 from tests.provenance.samples import SampleRun
 from tests.support.problems import log_length, problem
 from tests.support.routes import all_routes
@@ -9,6 +10,8 @@ from tests.support.samples import event
 
 THREAD = {"graph": "g", "thread_id": "t"}
 RULE = {"conditions": [{"path": "tool", "operator": "eq", "value": "x"}], "queue": "ours"}
+NEUTRAL = {"polarity": "neutral"}
+ROUTE = {"handlers": ["resolve"], "is_enabled": False}
 REJECTING = {"decision": "reject"}
 
 
@@ -30,8 +33,13 @@ def test_another_projects_objects_look_like_ones_that_do_not_exist(project, othe
         "queue-rules": project.admin.ok("PUT", "/queue-rules/ours", RULE)["name"],
         "auto-rules": project.admin.ok("PUT", "/auto-rules/ours", RULE | REJECTING)["name"],
         "deliveries": decided_pause(project)["delivery"]["id"],
-        "routes": project.admin.ok("PUT", "/routes/ours", {"handlers": ["resolve"]})["name"],
+        "routes": project.admin.ok("PUT", "/routes/ours", ROUTE)["name"],
         "provenance": SampleRun().store(project.agent).id,
+        "signals": send(project)["id"],
+        "rules": rule(project, "ours")["id"],
+        "signal-actions": project.admin.ok("PUT", "/signal-actions/ours", NEUTRAL)["name"],
+        "artifact-types": project.admin.ok("PUT", "/artifact-types/ours")["name"],
+        "projections": str(uuid4()),
         "servers": str(uuid4()),
         "webhooks": str(uuid4()),
         "channels": str(uuid4()),

@@ -22,6 +22,7 @@ from feedback.log.verify import Tampered, verify
 from feedback.records.models import Event
 from reviews.actions.closing import expire_request
 from reviews.models import Decision, Delivery, Queue, Request, Revision
+from tests.learning.signalling import rule, send
 from tests.support.problems import log_length
 from tests.support.project import TestProject
 from tests.support.samples import approval, event
@@ -61,6 +62,8 @@ def busy(django_db_setup, django_db_blocker):
             project.admin.ok("PUT", "/servers/cloud", {"url": "http://127.0.0.1:9/"})
         project.admin.ok("PUT", "/retention", {"erase_after": 86400})
         project.admin.ok("PUT", "/routes/all", {"handlers": ["resolve"], "is_enabled": False})
+        rule(project, threshold=1)
+        send(project, "reject")
         yield project
 
 

@@ -51,7 +51,7 @@ def upload(visit: Visit, upload_id: UUID) -> HttpResponse:
         "upload": found,
         "form": form,
         "has_worker": Worker.objects.alive().exists(),
-        "job": Job.objects.filter(pk=found.job_id).first() if found.is_busy else None,
+        "job": found.job_id and Job.objects.filter(pk=found.job_id).first(),
     }
     return render(visit, "transfer/upload.html", context)
 

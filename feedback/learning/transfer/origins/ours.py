@@ -15,7 +15,7 @@ from feedback.learning.transfer.origins.drafts import IMPORTED, Draft, filled, k
 from feedback.learning.transfer.reading.fields import Fields
 from feedback.records.models import EXECUTION_IDS
 
-NAME, TITLE = "desk", "Feedback Desk’s own columns"  # noqa: RUF001
+NAME, TITLE = "desk", "The desk's own columns"
 
 _GRADE = re.compile(r"(?!(?i:inf|infinity)$)[^\W\d_]+(?: [^\W\d_]+)*[-+]?")
 _CONTEXT_COLUMNS = (

@@ -1,3 +1,4 @@
+import io
 import shutil
 import sys
 import tempfile
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from django.core.management import CommandError, CommandParser
+from django.core.management.base import OutputWrapper
 from django.db import OperationalError
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -41,9 +43,11 @@ class Command(DeskCommand):
     def handle(self, *, file: str, project: str, dry_run: bool, show: bool, **given: Any) -> None:
         actor = Actor.operator(self.projects(project).get().id)
         self._tally, self._shows = Tally(), show
+        if show and isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # JSON's own, whatever the locale.
         with _opened(file) as stream, self._progress() as self._bar:
             survey = self._survey(stream, _options(given))
-            self.stdout.write(f"{survey.description}.")
+            self._say(self.stdout, f"{survey.description}.")
             self._task = self._bar.add_task(
                 "Checking" if dry_run else "Importing", total=survey.rows
             )
@@ -80,9 +84,16 @@ class Command(DeskCommand):
         self._bar.update(self._task, completed=self._tally.rows)
         for row in outcomes:
             if isinstance(row, BadRow):
-                self.stderr.write(printable(f"{row.place}: {row.cause}"))
+                self._say(self.stderr, f"{row.place}: {row.cause}")
             elif self._shows and isinstance(row, Prepared):
-                self.stdout.write(printable(compact(row.preview())))
+                self._say(self.stdout, compact(row.preview()))
+
+    def _say(self, stream: OutputWrapper, text: str) -> None:
+        """On a terminal, above the progress bar and not through it."""
+        if stream.isatty() and not self._bar.disable:
+            self._bar.console.out(printable(text), highlight=False)
+        else:
+            stream.write(printable(text))
 
     def _sum_up(self, dry_run: bool) -> None:
         tally = self._tally

@@ -55,7 +55,7 @@ def submit_batch(items: Sequence[Any], *, actor: Actor) -> list[Event | DeskErro
 def _submit_chunk(items: Sequence[Any], actor: Actor) -> list[Event | DeskError]:
     captured = [_capture_item(item, actor) for item in items]
     with writing(actor) as log:
-        stored = iter(_receive_all(log, [c for c in captured if isinstance(c, Captured)]))
+        stored = iter(receive_all(log, [c for c in captured if isinstance(c, Captured)]))
     return [next(stored) if isinstance(c, Captured) else c for c in captured]
 
 
@@ -75,13 +75,13 @@ def check_item_size(item: Any) -> None:
 
 def receive(log: Log, captured: Captured) -> Event:
     """Store an event, or return the one that its idempotency key already names."""
-    (outcome,) = _receive_all(log, [captured])
+    (outcome,) = receive_all(log, [captured])
     if isinstance(outcome, Conflict):
         raise outcome
     return outcome
 
 
-def _receive_all(log: Log, all_captured: Sequence[Captured]) -> list[Event | Conflict]:
+def receive_all(log: Log, all_captured: Sequence[Captured]) -> list[Event | Conflict]:
     keys = [c.event.idempotency_key for c in all_captured if c.event.idempotency_key is not None]
     earlier = Event.objects.filter(project=log.actor.project_id, idempotency_key__in=keys)
     by_key = {event.idempotency_key: event for event in earlier} if keys else {}

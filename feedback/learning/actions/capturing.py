@@ -105,7 +105,7 @@ def _prepare(sent: SignalSubmission, vocabulary: Vocabulary, actor: Actor) -> _R
     meaning = classify(sent.action, sent.payload, vocabulary.actions)
     vocabulary.check_artifact_type(sent.artifact_type)
     if sent.occurred_at is not None:
-        _check_time(sent.occurred_at)
+        check_time(sent.occurred_at)
     if sent.correction_of is not None:
         _check_correction(sent.correction_of, actor)
     captured = capture(_as_event(sent, actor), actor=actor)
@@ -119,7 +119,7 @@ def _prepare(sent: SignalSubmission, vocabulary: Vocabulary, actor: Actor) -> _R
     return _Ready(captured, draft(actor.project_id, meaning, vocabulary.settings, **columns))
 
 
-def _check_time(occurred_at: datetime) -> None:
+def check_time(occurred_at: datetime) -> None:
     if occurred_at > timezone.now() + MOST_AHEAD:
         raise Invalid.field("occurred_at", "must be at most 5 minutes ahead of the desk's clock")
     if occurred_at < _EARLIEST:

@@ -14,7 +14,7 @@ from feedback.client.wire.signals import (
     SignalFields,
 )
 from feedback.domain.classifier import BUILT_IN_ACTIONS, SignalAction, may_infer
-from feedback.learning.actions.capturing import _check_time
+from feedback.learning.actions.capturing import check_time
 from feedback.learning.drafts import Draft, draft
 from feedback.learning.policy import Vocabulary
 from feedback.learning.transfer.identity import id_here
@@ -66,7 +66,7 @@ def _carried(given: _Exported, event: Event, vocabulary: Vocabulary) -> Carried:
     check_item_size(given.payload)
     vocabulary.check_artifact_type(given.artifact_type)
     if given.occurred_at is not None:
-        _check_time(given.occurred_at)
+        check_time(given.occurred_at)
     project_id = event.project_id
     columns = given.model_dump(include=_AS_EXPORTED) | {
         "id": id_here(given.id, project_id),

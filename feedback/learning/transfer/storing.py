@@ -11,7 +11,7 @@ from feedback.learning.transfer.preparing import Prepared
 from feedback.learning.transfer.reading.rows import BadRow
 from feedback.learning.transfer.signals import Carried
 from feedback.log.writing import Log
-from feedback.records.actions import _receive_all, advance
+from feedback.records.actions import advance, receive_all
 from feedback.records.models import Event
 
 _CHANGED = "has the id of an event that is stored with other values. The stored one is kept"
@@ -56,7 +56,7 @@ def _signal_ids(row: Prepared) -> list[UUID]:
 def store(log: Log, chunk: Sequence[Outcome]) -> list[Outcome]:
     outcomes = sift(chunk, log.actor.project_id)
     new = [row for row in outcomes if isinstance(row, Prepared)]
-    _receive_all(log, [row.captured for row in new])
+    receive_all(log, [row.captured for row in new])
     if signals := [each for row in new for each in row.signals]:
         _store_signals(log, signals)
     for row in new:

@@ -61,6 +61,7 @@ def test_a_desk_that_is_well_has_no_fault_and_one_that_is_broken_names_each(serv
         *("Database", "Graph"),
     }
     assert re.search("MAX_NESTING.*LOG_FORMAT", faults["Settings"], re.DOTALL)
+    assert "skipped  Triggers" in ill.stdout
     assert "reviews.py" in faults["Modules"]
     assert "hunter2" not in ill.stdout
     assert (contents_of(tmp_path), (tmp_path / "data").exists()) == (before, False)

@@ -4,13 +4,15 @@ import argparse
 import os
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from django.db import connections
 from django.utils.module_loading import import_string
 
+from feedback.domain.findings import Finding
 from feedback.site.doctor import host, loading
 from feedback.site.doctor.report import Check, Report
 
@@ -67,15 +69,23 @@ def _examine(report: Report, graphs: Sequence[str], stand_in: Path) -> None:
     report.run("Secret", _named(f"{_SETUP}.secret", folder))
     for subject, path in _NEED_THE_SETTINGS:
         report.run(subject, _named(path))
-    if "DATABASE_URL" not in loaded.refused and report.run(
-        "Database", _named(f"{_DATABASE}.usable")
-    ):
+    database = _named(f"{_DATABASE}.usable")
+    if "DATABASE_URL" not in loaded.refused and report.run("Database", database):
         for subject, path in _NEED_THE_SCHEMA:
             report.run(subject, _named(path))
+    else:
+        report.skip([subject for subject, _ in _NEED_THE_SCHEMA], "the database")
     for spec in graphs:
         report.run("Graph", _named(f"{_SETUP}.graph", spec), seconds=_GRAPH_PATIENCE_SECONDS)
 
 
 def _named(path: str, *arguments: object) -> Check:
     """Imported as it runs, which needs Django, and may fail like the check itself."""
-    return lambda: import_string(path)(*arguments)
+
+    def check() -> Iterator[Finding]:
+        try:
+            yield from import_string(path)(*arguments)
+        finally:  # SQLite removes its working files only as the last connection closes.
+            connections.close_all()
+
+    return check

@@ -4,7 +4,7 @@ import re
 import shutil
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TextIO
 
 from feedback.domain.findings import Finding, Verdict, fault
@@ -40,6 +40,9 @@ class Report:
             self._write(lead, finding.detail)
             if finding.cure:
                 self._write("Mend: ".rjust(len(lead)), finding.cure)
+
+    def skip(self, subjects: Sequence[str], for_want_of: str) -> None:
+        self._write("skipped".ljust(9), f"{', '.join(subjects)}: these need {for_want_of}.")
 
     def finish(self) -> int:
         """The exit code."""

@@ -17,6 +17,8 @@ class Via(StrEnum):
     COMMAND = "command"
     WORKER = "worker"
     RULE = "rule"
+    WEBHOOK = "webhook"
+    BUTTON = "button"
     #: History from elsewhere. Its entries reach no handler, channel, bus or sink.
     IMPORT = "import"
 
@@ -57,12 +59,13 @@ _AS_A_NEED = {
 SYSTEM = "system"
 OPERATOR = "operator"
 RULE = "rule"
+SOURCE = "source"
 
 
 @dataclass(frozen=True)
 class Actor:
-    #: Opaque, and all that the log keeps: `member:<id>`, `key:<id>`, `rule:<id>`, `system`
-    #: or `operator`.
+    #: Opaque, and all that the log keeps: `member:<id>`, `key:<id>`, `rule:<id>`,
+    #: `source:<id>`, `system` or `operator`.
     id: str
     project_id: UUID
     via: Via
@@ -89,6 +92,12 @@ class Actor:
     def rule(cls, project_id: UUID, rule_id: UUID) -> Self:
         """An auto rule. It acts only while a request is filed, so it needs no permission."""
         return cls(f"{RULE}:{rule_id}", project_id, Via.RULE, frozenset())
+
+    @classmethod
+    def source(cls, project_id: UUID, source_id: UUID, name: str) -> Self:
+        """The sender of an incoming webhook. Its secret opens only the route for its signals."""
+        permissions = frozenset({Permission.WRITE})
+        return cls(f"{SOURCE}:{source_id}", project_id, Via.WEBHOOK, permissions, name)
 
     @property
     def is_person(self) -> bool:

@@ -22,6 +22,7 @@ INSTALLED_APPS = [
     "notifications.slack",
     "notifications.email",
     "notifications.webhooks",
+    "notifications.incoming",
     "notifications.buses",
     "notifications",  # After its own channels, since it adds the operator's.
     "django.contrib.admin",

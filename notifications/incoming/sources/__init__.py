@@ -1,0 +1,1 @@
+"""Incoming webhooks: each source signs its messages, and each message is one signal."""

@@ -4,7 +4,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
@@ -93,20 +92,31 @@ def _candidates(who: ClaimRequest, actor: Actor) -> list[dict[str, Any]]:
     return list(rows[:_CANDIDATES])
 
 
-def _claim_delivery(candidate: dict[str, Any], who: ClaimRequest) -> Claim | None:
+class _Overtaken(Exception):
+    """Another resumer got there first. Raised, so that any lease taken is rolled back."""
+
+
+def _lease_for(candidate: dict[str, Any], who: ClaimRequest) -> tuple[int, bool]:
+    """The lease's token, and whether the delivery was attempted."""
     thread = Thread.objects.filter(pk=candidate["thread_id"])
     # As it was when we chose it: another resumer may have had a whole try at it since.
     unchanged = Delivery.objects.waiting().filter(pk=candidate["id"], tries=candidate["tries"])
     with atomic_write():
         if not thread.unleased().grant(holder=who.resumer, inspect_at=Now()):
-            return None
+            raise _Overtaken
         found = unchanged.values_list("thread__lease_token", "attempted").first()
         if found is None:
-            transaction.set_rollback(True)
-            return None
-        token, attempted = found
-        unchanged.update(lease_token=token, started_at=Now(), tries=candidate["tries"] + 1)
+            raise _Overtaken
+        unchanged.update(lease_token=found[0], started_at=Now(), tries=candidate["tries"] + 1)
         announce_request(candidate["project_id"], candidate["request_id"])
+    return found
+
+
+def _claim_delivery(candidate: dict[str, Any], who: ClaimRequest) -> Claim | None:
+    try:
+        token, attempted = _lease_for(candidate, who)
+    except _Overtaken:
+        return None
     if candidate["tries"] >= MOST_TRIES:
         _give_up(Delivery.objects.get(pk=candidate["id"]), token)
         return None

@@ -6,6 +6,7 @@ Neither a slow upload nor a long wait holds a thread or a database connection.
 import asyncio
 import json
 import logging
+import random
 from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -27,6 +28,10 @@ type Application = Callable[[Any, Any, Any], Awaitable[None]]
 
 # News can be lost, as when another process has no channel layer in common with this one.
 _LOOK_AGAIN_SECONDS = 2.0
+# Of all waits together. Hundreds that each looked every two seconds would leave time for no other.
+_MOST_IDLE_LOOKS_PER_SECOND = 20
+# Fewer than the views have threads, so that a new call never queues behind a crowd that was woken.
+_MOST_LOOKS_AT_ONCE = 2
 _LAYER_PATIENCE_SECONDS = 1.0
 # A busy log has news all the time, and most of it may be of no interest to the caller.
 _LEAST_SECONDS_BETWEEN_NEWS = 0.05
@@ -67,6 +72,7 @@ class Gateway:
     def __init__(self, views: Application, body_limit: Callable[[str], int]) -> None:
         self._views = views
         self._body_limit = body_limit
+        self._turn_to_look = asyncio.Semaphore(_MOST_LOOKS_AT_ONCE)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         try:
@@ -91,8 +97,17 @@ class Gateway:
         scope = {**scope, REPEATED_CALL: True}
         # The view is called again at once: the news may have come before we were listening.
         async with _listening(group, receive) as news:
-            while await self._call(scope, body, send, may_wait=clock() < deadline):
-                await news(min(deadline - clock(), _LOOK_AGAIN_SECONDS))
+            while await self._look_again(scope, body, send, may_wait=clock() < deadline):
+                await news(min(deadline - clock(), _seconds_without_news()))
+
+    async def _look_again(self, scope: Message, body: bytes, send: Send, *, may_wait: bool) -> bool:
+        """The reply is sent after the turn, which a caller who reads slowly must not keep."""
+        reply: asyncio.Queue[Message] = asyncio.Queue()
+        async with self._turn_to_look:
+            wait = await self._call(scope, body, reply.put, may_wait=may_wait)
+        while not reply.empty():
+            await send(reply.get_nowait())
+        return wait is not None
 
     async def _call(self, scope: Message, body: bytes, send: Send, *, may_wait: bool) -> str | None:
         """Pass on a view's reply or, if it asks to wait, drop it and return what to wait for."""
@@ -112,6 +127,12 @@ class Gateway:
 
         await self._views(scope, replay_body, forward)
         return wait
+
+
+def _seconds_without_news() -> float:
+    """Uneven, so that waits which began together do not keep looking together."""
+    crowded = len(_waits) / _MOST_IDLE_LOOKS_PER_SECOND * random.uniform(0.5, 1.5)  # noqa: S311
+    return max(_LOOK_AGAIN_SECONDS, crowded)
 
 
 def _with_length(scope: Message, length: int) -> Message:

@@ -2,6 +2,7 @@ import asyncio
 
 from channels.layers import get_channel_layer
 
+from feedback.access.api import REPEATED_CALL
 from feedback.log.live import WAIT_HEADER
 from feedback.site import gateway
 
@@ -54,3 +55,38 @@ def test_a_wait_ends_when_its_caller_hangs_up():
         return call.sent
 
     assert asyncio.run(scenario()) == []
+
+
+def test_a_crowd_that_is_woken_leaves_threads_for_a_new_call():
+    async def scenario():
+        threads, crowd_may_end, replies = asyncio.Semaphore(4), asyncio.Event(), asyncio.Queue()
+
+        async def view(scope, receive, send):
+            async with threads:
+                if scope.get(REPEATED_CALL):
+                    await crowd_may_end.wait()
+            waits = scope["path"] == "/wait" and not scope.get(REPEATED_CALL)
+            headers = [(WAIT_HEADER.encode(), b"crowd 60")] if waits else []
+            await send({"type": "http.response.start", "headers": headers, "path": scope["path"]})
+
+        def call(path):
+            incoming = asyncio.Queue()
+            incoming.put_nowait({"type": "http.request"})
+            return asyncio.create_task(front(SCOPE | {"path": path}, incoming.get, replies.put))
+
+        front = gateway.Gateway(view, lambda _: 100)
+        crowd = [call("/wait") for _ in range(20)]
+        for _ in range(100):
+            await asyncio.sleep(0)
+        await asyncio.wait_for(call("/new"), 10)
+        crowd_may_end.set()
+        await asyncio.wait_for(asyncio.gather(*crowd), 10)
+        return [replies.get_nowait()["path"] for _ in range(replies.qsize())]
+
+    assert asyncio.run(scenario()) == ["/new"] + ["/wait"] * 20
+
+
+def test_the_more_there_are_who_wait_the_less_often_each_looks_unasked(monkeypatch):
+    assert gateway._seconds_without_news() == 2
+    monkeypatch.setattr(gateway, "_waits", set(range(500)))
+    assert 500 / gateway._seconds_without_news() <= 40

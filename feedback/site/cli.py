@@ -70,8 +70,7 @@ def _keep_the_demo_apart() -> None:
 def _usage() -> str:
     lines = ["Usage: feedback-desk COMMAND [--help]"]
     for heading, names in _COMMANDS.items():
-        listed = (name for name in names if name == "doctor" or name in get_commands())
-        lines += ["", f"{heading}:", *(f"  {name:<16}{_summary(name)}" for name in listed)]
+        lines += ["", f"{heading}:", *(f"  {name:<16}{_summary(name)}" for name in names)]
     return "\n".join(lines) + "\n"
 
 

@@ -8,10 +8,13 @@ from functools import partial
 
 import httpx
 import pytest
+from django.core.management import get_commands
 
+from feedback.site import cli
 from tests.support.api import Api
 from tests.support.operating import refusal
 from tests.support.problems import problem
+from tests.support.processes import ROOT
 from tests.support.racing import race
 from tests.support.wire import reply_to, started_call
 
@@ -113,3 +116,13 @@ def test_sigterm_answers_those_who_are_waiting(new_desk):
         assert desk.server.stop() == 0
         assert reply_to(wait) == (200, request)
     assert desk.server.output == f"Feedback Desk is running at {desk.url}\n"
+
+
+def test_each_of_our_commands_is_in_the_usage_and_the_manual():
+    parts = ("feedback", "reviews", "notifications")
+    ours = {name for name, app in get_commands().items() if app.startswith(parts)}
+    for text, pattern in (
+        (cli._usage(), r"^  (\w+)  "),
+        ((ROOT / "docs/commands.md").read_text(), r"^\| `([a-z]+)"),
+    ):
+        assert set(re.findall(pattern, text, re.MULTILINE)) >= ours | {"doctor", "migrate"}

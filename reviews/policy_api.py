@@ -1,15 +1,21 @@
 """Queues and rules. Admins change them; auditors may read them too."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Annotated
+from uuid import UUID
 
 from django.http import HttpResponse
 from ninja import Query, Router
+from pydantic import Field
 
 from feedback.access.api import ApiRequest, reply
 from feedback.client.wire import limits
-from feedback.client.wire.base import Page, PageQuery
-from reviews import actions, rules
+from feedback.client.wire.base import Identifier, Page, PageQuery, Wire
+from feedback.client.wire.requests import Verdict
+from reviews import actions, backtests, rules
 from reviews.domain.auto_rules import AutoRule
+from reviews.domain.backtests import Finding
 from reviews.domain.policy import Policy
 from reviews.domain.queue_rules import QueueRule
 from reviews.models import Queue, Rule
@@ -28,6 +34,42 @@ class NamedQueueRule(QueueRule):
 class NamedAutoRule(AutoRule):
     name: str
     results: rules.Results
+
+
+class RuleOnTrial(AutoRule):
+    replaces: Identifier | None = Field(
+        default=None, description="The name of the stored rule that it would take the place of."
+    )
+    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,18}$")] | None = None
+
+
+class Disagreement(Wire):
+    request_id: UUID
+    title: str
+    url: str
+    verdicts: list[Verdict] = Field(description="What people said, for each call.")
+    closed_at: datetime
+
+
+class BacktestResult(Wire):
+    examined: int
+    erased: int = Field(description="Of those examined. No rule can be tried on them.")
+    matched: int
+    would_decide: int = Field(description="The matches, less the spot checks.")
+    agreed: int
+    disagreed: int
+    automatic: int = Field(description="Matches that an auto rule decided.")
+    pending: int
+    cancelled: int
+    expired: int
+    disagreements: list[Disagreement]
+    reached: datetime | None = Field(description="When the oldest that it examined was filed.")
+    next_cursor: str | None = Field(description="Set if there are older requests.")
+
+
+def _disagreement(found: backtests.Disagreement) -> dict[str, object]:
+    shown = {name: getattr(found.request, name) for name in ("title", "url", "closed_at")}
+    return shown | {"request_id": found.request.id, "verdicts": found.verdicts}
 
 
 def _queue(queue: Queue) -> NamedPolicy:
@@ -111,3 +153,17 @@ def save_auto_rule(request: ApiRequest, name: str, body: AutoRule) -> HttpRespon
 def remove_auto_rule(request: ApiRequest, name: str) -> HttpResponse:
     actions.remove_rule(Rule.Kind.AUTO, name, actor=request.auth)
     return HttpResponse(status=204)
+
+
+@router.post("/backtests", response=BacktestResult)
+def backtest_auto_rule(request: ApiRequest, body: RuleOnTrial) -> HttpResponse:
+    """Try an auto rule, saved or not, on past requests. It changes nothing."""
+    cursor = None if body.cursor is None else int(body.cursor)
+    found = backtests.backtest(body, replaces=body.replaces, cursor=cursor, actor=request.auth)
+    shown = {
+        "matched": found.matched,
+        "disagreements": [_disagreement(each) for each in found.disagreements],
+        "next_cursor": None if found.cursor is None else str(found.cursor),
+    }
+    counts = {finding.value: found.findings[finding] for finding in Finding}
+    return reply(BacktestResult.from_reply(vars(found) | counts | shown))

@@ -10,6 +10,7 @@ from feedback.domain.actors import Actor, Role
 from feedback.log.actions import ensure_project
 from feedback.log.models import DEFAULT_PROJECT
 from reviews.demo.agent import NAME, open_agent
+from reviews.demo.history import write_history
 from reviews.demo.tickets import TICKETS
 from reviews.models import Request, Thread
 from reviews.resume.local import LocalDesk
@@ -23,6 +24,8 @@ _numbering = threading.Lock()
 def open_demo() -> str:
     """See that something is waiting, and return a link that signs its visitor in."""
     project = ensure_project(DEFAULT_PROJECT)
+    if not Request.objects.filter(project=project).exists():
+        write_history(project.id)
     if not Request.objects.filter(project=project, state=RequestState.PENDING).exists():
         start_more(6)
     visitor = add_member("you@example.com", role=Role.ADMIN, actor=Actor.operator(project.id))

@@ -1,5 +1,6 @@
 """Settings: queue rules and auto rules."""
 
+import re
 from uuid import UUID
 
 from django.contrib import messages
@@ -12,13 +13,16 @@ from feedback.client.errors import Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE
 from feedback.domain.actors import Permission
 from reviews.actions import remove_rule, save_rule
+from reviews.backtests import Backtest, backtest
 from reviews.console.display.policy import line_of
 from reviews.console.forms.conditions import OPERATORS, Row
 from reviews.console.forms.rules import FORMS, RuleForm
+from reviews.domain.auto_rules import AutoRule
 from reviews.models import Rule
 from reviews.rules import disagreements_with, queues_of, results_of, rules_of
 
 _DISAGREEMENTS_SHOWN = 10
+_CURSOR = re.compile("[0-9]{1,18}")
 
 
 @require_safe
@@ -61,26 +65,53 @@ def _find(visit: Visit, rule_id: UUID) -> Rule:
 def _edit(visit: Visit, kind: Rule.Kind, rule: Rule | None) -> HttpResponse:
     queues = sorted({DEFAULT_QUEUE, *queues_of(visit.actor).values_list("name", flat=True)})
     form = FORMS[kind](visit.POST or None, rule=rule, queues=queues)
-    is_saving = form.is_bound and "more" not in visit.POST
+    is_trying = kind == Rule.Kind.AUTO and "backtest" in (visit.POST or visit.GET)
+    is_saving = form.is_bound and not is_trying and "more" not in visit.POST
+    tried = _try(visit, form, rule) if is_trying else None
     if is_saving and form.is_valid():
         with form.showing_refusals():
             saved = _save(visit, kind, form, rule)
             messages.success(visit, f"The rule “{saved.name}” is saved.")
             return redirect("rules")
-    if not is_saving:
+    failed = is_saving or (is_trying and form.is_bound and tried is None)
+    if not failed:
         form.errors.clear()
     has_results = rule is not None and kind == Rule.Kind.AUTO
     context = {
         "kind": kind,
         "rule": rule,
         "form": form,
-        "failed": is_saving,
+        "failed": failed,
+        "is_trying": is_trying,
+        "backtest": tried,
+        "is_further_back": _cursor(visit) is not None,
         "rows": [*form.rows, Row()] if form.rows else [Row(), Row()],
         "operators": OPERATORS,
         "results": rule and has_results and results_of(rule),
         "disagreements": rule and has_results and disagreements_with(rule)[:_DISAGREEMENTS_SHOWN],
     }
-    return render(visit, "policy/rule.html", context, status=Invalid.status if is_saving else 200)
+    return render(visit, "policy/rule.html", context, status=Invalid.status if failed else 200)
+
+
+def _try(visit: Visit, form: RuleForm, rule: Rule | None) -> Backtest | None:
+    """The rule as the form has it or, from a link, as it is stored."""
+
+    def run(definition: object) -> Backtest:
+        replaces, on_trial = rule.name if rule else None, AutoRule.from_reply(definition)
+        return backtest(on_trial, replaces=replaces, cursor=_cursor(visit), actor=visit.actor)
+
+    if not form.is_bound:
+        return run(rule.definition) if rule else None
+    form.fields["name"].required = False
+    if form.is_valid():
+        with form.showing_refusals():
+            return run(form.definition())
+    return None
+
+
+def _cursor(visit: Visit) -> int | None:
+    given = (visit.POST or visit.GET).get("backtest", "")
+    return int(given) if _CURSOR.fullmatch(given) else None
 
 
 def _save(visit: Visit, kind: Rule.Kind, form: RuleForm, rule: Rule | None) -> Rule:

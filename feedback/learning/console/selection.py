@@ -1,0 +1,128 @@
+"""The signals behind a figure."""
+
+import time
+from dataclasses import dataclass
+from typing import Annotated, Literal
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from pydantic import Field
+
+from feedback.client.documents import compact
+from feedback.client.errors import NotFound
+from feedback.client.wire.base import Identifier, Text
+from feedback.client.wire.signals import KnownExplicitness, KnownPolarity, Period
+from feedback.domain.actors import Actor, Permission
+from feedback.domain.classifier import RATED_ACTIONS
+from feedback.learning.console import words
+from feedback.learning.console.focus import occurring_in
+from feedback.learning.models import Pattern, Signal
+from feedback.log.models import Head
+
+PAGE_SIZE = 50
+STRETCH = 20_000
+PATIENCE_SECONDS = 0.4
+
+_Whole = Annotated[int, Field(ge=0, lt=2**53)]
+_LOOKUPS = {
+    **{name: name for name in ("producer", "task_type", "action", "explicitness", "polarity")},
+    "from_ms": "latency_ms__gte",
+    "below_ms": "latency_ms__lt",
+}
+_LISTS = {"label": "edit_labels", "removed": "removed_phrases", "watched": "watched_phrases"}
+
+
+class Paged(Period):
+    cursor: _Whole | None = None
+
+    @property
+    def terms(self) -> list[tuple[str, object]]:
+        """Its filters, in words."""
+        named = {"Producer": self.producer, "Task type": self.task_type}
+        ends = {"From": self.since, "To": self.until}
+        named |= {name: words.days(d, d, with_year=True) for name, d in ends.items() if d}
+        return [(name, value) for name, value in named.items() if value]
+
+
+class Selection(Paged):
+    by: Literal["people", "rules"] | None = None
+    rated: bool = False
+    action: Identifier | None = None
+    explicitness: KnownExplicitness | None = None
+    polarity: KnownPolarity | None = None
+    from_ms: _Whole | None = None
+    below_ms: _Whole | None = None
+    label: Identifier | None = None
+    removed: Text | None = None
+    watched: Text | None = None
+    pattern: UUID | None = None
+
+    @property
+    def terms(self) -> list[tuple[str, object]]:
+        is_timed = self.from_ms is not None or self.below_ms is not None
+        named = {
+            "By": self.by,
+            "Action": ", ".join(RATED_ACTIONS) if self.rated and not self.action else self.action,
+            "Kind": " ".join(filter(None, (self.explicitness, self.polarity))),
+            "Decided in": is_timed and words.between(self.from_ms, self.below_ms).lower(),
+            "Label": self.label and words.spaced(self.label),
+            "Removed": self.removed,
+            "Watched": self.watched,
+            "Evidence of": self.pattern and "a pattern",
+        }
+        return [*super().terms, *((name, value) for name, value in named.items() if value)]
+
+    def lists_hold(self, signal: Signal) -> bool:
+        """The database only finds the text somewhere in a list, and SQLite in either case."""
+        wanted = self.model_dump(include=set(_LISTS), exclude_none=True)
+        return all(value in getattr(signal, _LISTS[name]) for name, value in wanted.items())
+
+
+@dataclass(frozen=True)
+class Found:
+    signals: list[Signal]
+    cursor: int | None = None
+    #: The search ran out of time before it had a page.
+    stopped_short: bool = False
+
+
+def find(selection: Selection, *, actor: Actor) -> Found:
+    """Newest first, a stretch of the log at a time, since most filters have no index."""
+    matching = _matching(selection, actor).order_by("-position")
+    end = Head.objects.get(project=actor.project_id).position + 1
+    end = end if selection.cursor is None else min(end, selection.cursor)
+    stretch = end if selection.pattern else STRETCH
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    signals: list[Signal] = []
+    while end > 0 and len(signals) <= PAGE_SIZE:
+        within = matching.filter(position__gte=end - stretch, position__lt=end)
+        signals += within[: PAGE_SIZE + 1 - len(signals)]
+        end -= stretch
+        if time.monotonic() > deadline:
+            break
+    page = list(filter(selection.lists_hold, signals[:PAGE_SIZE]))
+    if len(signals) > PAGE_SIZE:
+        return Found(page, signals[PAGE_SIZE - 1].position)
+    return Found(page, end, stopped_short=True) if end > 0 else Found(page)
+
+
+def _matching(selection: Selection, actor: Actor) -> QuerySet[Signal]:
+    actor.require(Permission.READ)
+    given = selection.model_dump(exclude_none=True)
+    conditions = [Q((_LOOKUPS[name], given[name])) for name in _LOOKUPS if name in given]
+    conditions += [Q((f"{_LISTS[n]}__contains", compact(given[n]))) for n in _LISTS if n in given]
+    if selection.by:
+        conditions.append(Q(is_automatic=selection.by == "rules"))
+    if selection.rated:
+        conditions.append(Q(action__in=RATED_ACTIONS))
+    if selection.pattern:
+        conditions.append(Q(pk__in=_evidence(selection.pattern, actor)))
+    counted = Signal.objects.filter(project=actor.project_id, is_counted=True)
+    return counted.filter(occurring_in(selection), *conditions)
+
+
+def _evidence(pattern_id: UUID, actor: Actor) -> list[str]:
+    pattern = Pattern.objects.filter(project=actor.project_id, pk=pattern_id).first()
+    if pattern is None:
+        raise NotFound(f"There is no pattern {pattern_id}.")
+    return list(pattern.evidence)

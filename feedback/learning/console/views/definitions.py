@@ -1,0 +1,100 @@
+"""Settings: the overview, and signal rules, custom actions and artifact types."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from feedback.access.visitors import Visit, members_only
+from feedback.client.errors import Invalid
+from feedback.domain.actors import Permission
+from feedback.domain.classifier import BUILT_IN_ACTIONS
+from feedback.learning.actions import remove_definition
+from feedback.learning.console import words
+from feedback.learning.console.forms.definitions import FORMS, SCOPES, DefinitionForm
+from feedback.learning.models import Definition
+from feedback.learning.policy import definitions_of, settings_of
+
+Kind = Definition.Kind
+page_with_a_form = require_http_methods(["GET", "HEAD", "POST"])
+
+
+@require_safe
+@members_only
+def overview(visit: Visit) -> HttpResponse:
+    settings = settings_of(visit.actor)
+    context = {
+        "rules": [_in_words(rule) for rule in definitions_of(Kind.RULE, actor=visit.actor)],
+        "actions": definitions_of(Kind.ACTION, actor=visit.actor),
+        "built_in_actions": BUILT_IN_ACTIONS,
+        "artifact_types": definitions_of(Kind.ARTIFACT_TYPE, actor=visit.actor),
+        "settings": settings,
+        "phrase_lists": [(n, n in settings.phrase_lists) for n in sorted(settings.lexicon.lists)],
+    }
+    return render(visit, "learning/settings/overview.html", context)
+
+
+def _in_words(rule: Definition) -> dict[str, object]:
+    predicate = rule.body["applies_when"].items()
+    return {
+        "stored": rule,
+        "conditions": [(words.spaced(name).lower(), value) for name, value in predicate if value],
+        "scope": SCOPES[rule.body["scope"]].lower(),
+        "window": words.span(rule.body["window_seconds"] * 1000),
+    }
+
+
+@page_with_a_form
+@members_only
+def new(visit: Visit, kind: Definition.Kind) -> HttpResponse:
+    visit.actor.require(Permission.MANAGE)
+    return _edit(visit, kind, None)
+
+
+@page_with_a_form
+@members_only
+def edit(visit: Visit, definition_id: UUID) -> HttpResponse:
+    stored = _find(visit, definition_id)
+    return _edit(visit, Kind(stored.kind), stored)
+
+
+@require_POST
+@members_only
+def remove(visit: Visit, definition_id: UUID) -> HttpResponse:
+    stored = _find(visit, definition_id)
+    remove_definition(Kind(stored.kind), stored.name, actor=visit.actor)
+    return done(visit, f"The {Kind(stored.kind).label} “{stored.name}” is removed.")
+
+
+def done(visit: Visit, message: str) -> HttpResponse:
+    messages.success(visit, message)
+    return redirect(f"{reverse('learning')}?project={visit.member.project.slug}")
+
+
+def _find(visit: Visit, definition_id: UUID) -> Definition:
+    visit.actor.require(Permission.AUDIT)
+    definitions = Definition.objects.of(visit.actor.project_id).filter(kind__in=list(FORMS))
+    return get_object_or_404(definitions, pk=definition_id)
+
+
+def _edit(visit: Visit, kind: Definition.Kind, stored: Definition | None) -> HttpResponse:
+    is_post = visit.method == "POST"
+    visit.actor.require(Permission.MANAGE if is_post else Permission.AUDIT)
+    form = FORMS[kind](visit.POST if is_post else None, stored=stored, actor=visit.actor)
+    if form.is_valid():
+        with form.showing_refusals():
+            name = stored.name if stored else _unused_name(visit, kind, form)
+            form.save(name)
+            return done(visit, f"The {kind.label} “{name}” is saved.")
+    context = {"kind": kind, "stored": stored, "form": form}
+    return render(visit, form.template, context, status=Invalid.status if is_post else 200)
+
+
+def _unused_name(visit: Visit, kind: Definition.Kind, form: DefinitionForm) -> str:
+    name: str = form.cleaned_data["name"]
+    if any(name == other.name for other in definitions_of(kind, actor=visit.actor)):
+        raise Invalid.field("name", f"is the name of another {kind.label}")
+    return name

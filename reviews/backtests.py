@@ -1,0 +1,145 @@
+"""Trying an auto rule on past requests, under the queues and other rules of today."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from feedback.client.errors import Invalid
+from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState, Verdict
+from feedback.domain.actors import RULE, Actor, Permission
+from reviews.domain.auto_rules import AutoRule, Case, Effect, effect_of
+from reviews.domain.backtests import Finding, compare, would_match
+from reviews.domain.calls import calls_asked
+from reviews.domain.queue_rules import QueueRule, queues_for
+from reviews.models import Queue, Request, Rule
+from reviews.models.requests import read_actions
+from reviews.rules import auto_rules, in_order
+
+MOST_REQUESTS = 5_000
+PATIENCE_SECONDS = 3.0
+_REQUESTS_PER_QUERY = 100
+_PAST_TENSE = {
+    Verdict.APPROVE: "approved",
+    Verdict.EDIT: "edited",
+    Verdict.REJECT: "rejected",
+    Verdict.RESPOND: "answered",
+}
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    request: Request
+    #: What people said, for each call.
+    verdicts: list[Verdict]
+
+    @property
+    def said(self) -> str:
+        return ", ".join(dict.fromkeys(_PAST_TENSE[verdict] for verdict in self.verdicts))
+
+    @property
+    def comment(self) -> str | None:
+        return next(filter(None, (action.get("comment") for action in self.request.actions)), None)
+
+
+@dataclass
+class Backtest:
+    examined: int = 0
+    #: Of those examined. What they asked is gone, so no rule can be tried on them.
+    erased: int = 0
+    #: The matches that would not have been left to a person as a spot check.
+    would_decide: int = 0
+    #: Of the matches.
+    findings: Counter[str] = field(default_factory=Counter)
+    disagreements: list[Disagreement] = field(default_factory=list)
+    #: When the oldest that it examined was filed.
+    reached: datetime | None = None
+    #: Set if there are older requests: where to go on from.
+    cursor: int | None = None
+
+    @property
+    def matched(self) -> int:
+        return self.findings.total()
+
+
+def backtest(
+    rule: AutoRule, *, replaces: str | None = None, cursor: int | None = None, actor: Actor
+) -> Backtest:
+    """Newest first. `replaces` names the stored rule that this one would take the place of."""
+    actor.require(Permission.AUDIT)
+    trial, result = _Trial(rule, replaces, actor), Backtest()
+    requests = Request.objects.filter(project=actor.project_id).select_related("event")
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    for request in _newest_first(requests, cursor):
+        if result.examined == MOST_REQUESTS or (result.examined and time.monotonic() > deadline):
+            result.cursor = request.position + 1
+            break
+        result.examined, result.reached = result.examined + 1, request.created_at
+        if request.event.erased_at is not None:
+            result.erased += 1
+        elif trial.matches(request):
+            trial.note(request, result)
+    return result
+
+
+def _newest_first(requests: QuerySet[Request], below: int | None) -> Iterator[Request]:
+    while True:
+        ahead = requests if below is None else requests.filter(position__lt=below)
+        chunk = list(ahead.order_by("-position")[:_REQUESTS_PER_QUERY])
+        yield from chunk
+        if len(chunk) < _REQUESTS_PER_QUERY:
+            return
+        below = chunk[-1].position
+
+
+class _Trial:
+    def __init__(self, rule: AutoRule, replaces: str | None, actor: Actor) -> None:
+        queues = list(Queue.objects.filter(project=actor.project_id))
+        self._names = {queue.id: queue.name for queue in queues}
+        self._policies = {queue.name: queue.rules for queue in queues}
+        if rule.queue not in {None, DEFAULT_QUEUE, *self._policies}:
+            raise Invalid.field("queue", "is not one of this project's queues")
+        self._rule = rule.model_copy(update={"shadow": False})
+        self._others = {
+            name: other
+            for name, other in auto_rules(actor.project_id).items()
+            if name != replaces and other.decision == "reject" and not other.shadow
+        }
+        stored = in_order(actor.project_id, Rule.Kind.QUEUE)
+        self._queue_rules = [QueueRule.from_reply(each.definition) for each in stored]
+
+    def matches(self, request: Request) -> bool:
+        calls = calls_asked(request.form, request.event.graph_id)
+        named = self._names.get(request.asked_queue_id or request.queue_id, "")
+        touched = queues_for(calls, self._queue_rules, named=named)
+        if not self._policies.keys() >= set(touched):
+            return False  # Its queue was made after the backtest began.
+        case = Case(
+            calls,
+            {name: self._policies[name] for name in touched},
+            takes_approval=all(Verdict.APPROVE in item.allowed for item in request.form.items),
+        )
+        return would_match(self._rule, self._others, case) and not _was_asked_again(request)
+
+    def note(self, request: Request, result: Backtest) -> None:
+        verdicts = [action.decision for action in read_actions(request.actions)]
+        finding = _without_a_verdict(request) or compare(self._rule, verdicts)
+        result.findings[finding] += 1
+        result.would_decide += effect_of(self._rule, match_number=result.matched) is Effect.DECIDED
+        if finding is Finding.DISAGREED:
+            result.disagreements.append(Disagreement(request, verdicts))
+
+
+def _was_asked_again(request: Request) -> bool:
+    """By a person, which no rule answers."""
+    first = request.revisions.filter(number=1, author__startswith="member:")
+    return request.supersedes_id is not None and first.exists()
+
+
+def _without_a_verdict(request: Request) -> Finding | None:
+    if request.state in {RequestState.PENDING, RequestState.CANCELLED, RequestState.EXPIRED}:
+        return Finding(request.state)
+    return Finding.AUTOMATIC if str(request.closed_by).startswith(f"{RULE}:") else None

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from feedback.client.documents import fingerprint, plain_text
 from feedback.client.errors import IllegalMove, Invalid
 from feedback.client.wire.events import FeedbackEvent, FeedbackStatus
@@ -13,6 +15,7 @@ from feedback.domain.actors import SYSTEM, Actor
 from feedback.log import outbox
 from feedback.log.models import Entry, Job
 from feedback.log.registry import Erasing
+from feedback.log.statements import ID, prepared
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance, advance_as_far_as
 from feedback.records.erasure.actions import erase_within
@@ -81,12 +84,15 @@ def _draft(feedback: FeedbackEvent, context: HandlerContext) -> RequestDraft:
 
 
 def notice_verdicts(log: Log, entries: Sequence[Entry]) -> None:
-    if decided := [entry.about for entry in entries if entry.type == "request.decided"]:
-        ours = Request.objects.filter(
-            event__in=decided, owner=SYSTEM, event__idempotency_key__startswith=_KEY
-        )
-        for review_id in ours.values_list("event", flat=True):
-            outbox.enqueue(log, VERDICT_JOB, about=review_id)
+    for entry in entries:
+        if entry.type == "request.decided" and _if_ours(entry.about):
+            outbox.enqueue(log, VERDICT_JOB, about=entry.about)
+
+
+@prepared(ID)
+def _if_ours(feedback_id: UUID) -> QuerySet[Request, UUID]:
+    ours = Request.objects.filter(owner=SYSTEM, event__idempotency_key__startswith=_KEY)
+    return ours.filter(event=feedback_id).values_list("pk", flat=True)
 
 
 def follow_verdict(job: Job) -> None:

@@ -4,24 +4,39 @@ from collections import defaultdict
 from collections.abc import Sequence
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from feedback.access.queries import actor_names
 from feedback.client.wire import deliveries, requests
 from feedback.domain.actors import Actor
 from feedback.log.models import Entry
 from feedback.log.replay import Change
+from feedback.log.statements import ID, prepared
 from reviews.models import Decision, Delivery, Request
+from reviews.models.requests import decisions_on
 
 
 def present(found: Sequence[Request], *, actor: Actor) -> list[requests.ReviewRequest]:
-    closed = [request.id for request in found if not request.is_pending]
-    sent = Delivery.objects.filter(request__in=closed).select_related("thread")
+    sent, votes = _deliveries_and_votes(found)
     delivery_of = {delivery.request_id: present_delivery(delivery) for delivery in sent}
-    votes = list(Decision.objects.filter(request__in=[request.id for request in found]))
     names = actor_names(vote.actor for vote in votes)
     decisions_of: defaultdict[UUID, list[requests.Decision]] = defaultdict(list)
     for vote in votes:
         decisions_of[vote.request_id].append(_decision(vote, names[vote.actor], actor))
     return [_request(each, decisions_of[each.id], delivery_of.get(each.id)) for each in found]
+
+
+def _deliveries_and_votes(found: Sequence[Request]) -> tuple[list[Delivery], list[Decision]]:
+    closed = [request.id for request in found if not request.is_pending]
+    if len(found) == 1:
+        return _delivery_of(*closed) if closed else [], decisions_on(found[0].id)
+    sent = Delivery.objects.filter(request__in=closed).select_related("thread")
+    return list(sent), list(Decision.objects.filter(request__in=[each.id for each in found]))
+
+
+@prepared(ID)
+def _delivery_of(request_id: UUID) -> QuerySet[Delivery]:
+    return Delivery.objects.filter(request=request_id).select_related("thread")
 
 
 def present_delivery(delivery: Delivery) -> deliveries.Delivery:

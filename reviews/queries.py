@@ -11,6 +11,7 @@ from feedback.client.wire.requests import Comment, RequestQuery, ReviewRequest
 from feedback.domain.actors import Actor, Permission, Via
 from feedback.log.models import Entry
 from feedback.log.queries import page_of
+from feedback.log.statements import ID, prepared
 from reviews.domain.policy import Policy, check_may_decide
 from reviews.models import Delivery, Queue, Request, Revision
 from reviews.presenting import present, present_comments
@@ -29,20 +30,26 @@ def requests_of(actor: Actor) -> QuerySet[Request]:
 
 
 def find_request(request_id: UUID, *, actor: Actor) -> Request:
-    try:
-        return requests_of(actor).get(pk=request_id)
-    except Request.DoesNotExist:
-        raise NotFound(f"There is no request {request_id}.") from None
+    for request in _request(actor.project_id, request_id):
+        return request
+    raise NotFound(f"There is no request {request_id}.")
+
+
+@prepared(ID, ID)
+def _request(project_id: UUID, pk: UUID) -> QuerySet[Request]:
+    return Request.objects.filter(project=project_id, pk=pk).select_related("event", "queue")
 
 
 def find_delivery(delivery_id: UUID, *, actor: Actor) -> Delivery:
-    deliveries = Delivery.objects.filter(project=actor.project_id)
-    try:
-        delivery = deliveries.select_related("thread").get(pk=delivery_id)
-    except Delivery.DoesNotExist:
-        raise NotFound(f"There is no delivery {delivery_id}.") from None
-    actor.require_graph(delivery.thread.graph)
-    return delivery
+    for delivery in _delivery(actor.project_id, delivery_id):
+        actor.require_graph(delivery.thread.graph)
+        return delivery
+    raise NotFound(f"There is no delivery {delivery_id}.")
+
+
+@prepared(ID, ID)
+def _delivery(project_id: UUID, pk: UUID) -> QuerySet[Delivery]:
+    return Delivery.objects.filter(project=project_id, pk=pk).select_related("thread")
 
 
 def search_requests(query: RequestQuery, *, actor: Actor) -> Page[ReviewRequest]:

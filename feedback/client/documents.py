@@ -15,6 +15,9 @@ type Path = tuple[str | int, ...]
 
 FINGERPRINT_VERSION = "v1"
 
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
+
 
 def to_json(value: Any) -> Any:
     """A JSON form of any value, the same in every process: sets come out sorted."""
@@ -53,12 +56,12 @@ def plain_text(text: str, *, longest: int) -> str:
 
 def compact(document: Any) -> str:
     """JSON text that keeps the document's key order."""
-    return json.dumps(document, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    return _COMPACT.encode(document)
 
 
 def canonical(document: Any) -> str:
     """JSON text that is the same for documents that differ only in key order."""
-    return json.dumps(document, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return _CANONICAL.encode(document)
 
 
 def digest_of(document: Any) -> str:

@@ -46,7 +46,8 @@ class DocumentField(_AnyField):
         return "TextField"
 
     def get_prep_value(self, value: Any) -> str:
-        return compact(value)
+        # Most are empty, and starting the encoder is most of what they would cost.
+        return "null" if value is None else "{}" if value == {} else compact(value)
 
     def from_db_value(self, value: str | None, *_: Any) -> Any:
         return None if value is None else json.loads(value)

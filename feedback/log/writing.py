@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from feedback.client.documents import compact, to_json
@@ -12,6 +13,7 @@ from feedback.domain.actors import Actor
 from feedback.log import registry
 from feedback.log.chain import Sealed, entry_hash
 from feedback.log.models import Content, Entry, Head
+from feedback.log.statements import ID, insert_all, prepared, save_columns
 from feedback.log.transactions import atomic_write
 
 
@@ -72,11 +74,16 @@ class Log:
         entries, contents, self._entries, self._contents = self._entries, self._contents, [], []
         if not entries:
             return
-        Entry.objects.bulk_create(entries)
-        Content.objects.bulk_create(contents)
-        self._head.save(update_fields=("position", "hash"))
+        insert_all(entries)
+        insert_all(contents)
+        save_columns(self._head, "position", "hash")
         for subscriber in registry.subscribers:
             subscriber(self, entries)
+
+
+@prepared(ID)
+def _locked_head(project_id: UUID) -> QuerySet[Head]:
+    return Head.objects.select_for_update().filter(pk=project_id)
 
 
 @contextmanager
@@ -86,6 +93,6 @@ def writing(actor: Actor) -> Iterator[Log]:
     Validate and redact first: the project's other writers wait for as long as this is held.
     """
     with atomic_write():
-        log = Log(actor, Head.objects.select_for_update().get(pk=actor.project_id))
+        log = Log(actor, *_locked_head(actor.project_id))
         yield log
         log.flush()

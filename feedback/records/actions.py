@@ -1,11 +1,12 @@
 """Changes to feedback events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import batched, pairwise
 from typing import Any
 from uuid import UUID
 
 from django.db import OperationalError
+from django.db.models import QuerySet
 
 from feedback.client.documents import compact
 from feedback.client.errors import Conflict, DeskError, TooLarge, Unavailable
@@ -14,6 +15,7 @@ from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission, Move
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor, Permission
 from feedback.log.redaction import redact
+from feedback.log.statements import ID, TEXT, insert_all, prepared, save_columns
 from feedback.log.writing import Log, writing
 from feedback.records import policy
 from feedback.records.capture import Captured, capture
@@ -83,8 +85,7 @@ def receive(log: Log, captured: Captured) -> Event:
 
 def receive_all(log: Log, all_captured: Sequence[Captured]) -> list[Event | Conflict]:
     keys = [c.event.idempotency_key for c in all_captured if c.event.idempotency_key is not None]
-    earlier = Event.objects.filter(project=log.actor.project_id, idempotency_key__in=keys)
-    by_key = {event.idempotency_key: event for event in earlier} if keys else {}
+    by_key = {event.idempotency_key: event for event in _keyed(log.actor.project_id, keys)}
     outcomes: list[Event | Conflict] = []
     new = []
     for captured in all_captured:
@@ -94,8 +95,19 @@ def receive_all(log: Log, all_captured: Sequence[Captured]) -> list[Event | Conf
             _log_receipt(log, captured)
             new.append(event)
         outcomes.append(first if first.body_digest == event.body_digest else _reused_key(first))
-    Event.objects.bulk_create(new)
+    insert_all(new)
     return outcomes
+
+
+def _keyed(project_id: UUID, keys: list[str]) -> Iterable[Event]:
+    if len(keys) > 1:
+        return Event.objects.filter(project=project_id, idempotency_key__in=keys)
+    return _with_key(project_id, *keys) if keys else ()
+
+
+@prepared(ID, TEXT)
+def _with_key(project_id: UUID, key: str) -> QuerySet[Event]:
+    return Event.objects.filter(project=project_id, idempotency_key=key)
 
 
 def _log_receipt(log: Log, captured: Captured) -> None:
@@ -163,5 +175,5 @@ def _move(log: Log, event: Event, status: FeedbackStatus, details: dict[str, Any
     facts = {"feedback_id": event.id, "previous_status": event.status, "status": status}
     event.status, event.updated_at = status.value, log.now
     event.resolution = details.get("resolution", event.resolution)
-    event.save(update_fields=("status", "resolution", "updated_at"))
+    save_columns(event, "status", "resolution", "updated_at")
     log.append(f"feedback.{status}", about=event.id, facts=facts, content=details)

@@ -1,11 +1,9 @@
-import json
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal
 from uuid import UUID
 
-from django.db import connection
 from django.db.models import QuerySet
 
 from feedback.client.documents import compact
@@ -13,6 +11,7 @@ from feedback.client.errors import NotFound
 from feedback.domain.actors import Actor, Permission
 from feedback.log.models import Entry, Job, Project
 from feedback.log.replay import Change
+from feedback.log.statements import ID, prepared
 from feedback.routing.entries import RESULT
 from feedback.routing.handlers import IS_ROUTING_JOB
 from feedback.routing.models import Route
@@ -106,15 +105,14 @@ def find_route(name: str, *, actor: Actor) -> Route:
 
 
 def definitions_of(project_id: UUID) -> dict[str, dict[str, Any]]:
-    """By name. Every new event asks, and the ORM would take ten times as long as the query."""
-    key = Project._meta.pk.get_db_prep_value(project_id, connection)
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT name, definition FROM routing_route "
-            "WHERE project_id = %s AND removed_at IS NULL ORDER BY name",
-            [key],
-        )
-        return {name: json.loads(definition) for name, definition in cursor.fetchall()}
+    """By name."""
+    return dict(_definitions(project_id))
+
+
+@prepared(ID)
+def _definitions(project_id: UUID) -> QuerySet[Route, tuple[str, Any]]:
+    routes = Route.objects.filter(project=project_id, removed_at=None)
+    return routes.order_by("name").values_list("name", "definition")
 
 
 def arrival_of(job: Job) -> list[Change]:

@@ -1,10 +1,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from feedback.domain.actors import Actor
 from feedback.log import outbox
 from feedback.log.models import Entry, Job
 from feedback.log.replay import Change
+from feedback.log.statements import ID, prepared
 from feedback.log.writing import Log
 from notifications.webhooks import actions, sending
 from notifications.webhooks.models import Endpoint
@@ -25,16 +28,19 @@ class Webhooks:
         return Endpoint.objects.enabled().filter(project=project_id).exists()
 
     def notice(self, log: Log, entries: Sequence[Entry]) -> None:
-        endpoints = Endpoint.objects.filter(
-            project=log.actor.project_id, removed_at=None, is_enabled=True
-        )
-        for endpoint in endpoints.only("name", "topics"):
+        for endpoint in _listening(log.actor.project_id):
             wanted = (entry for entry in entries if is_wanted(endpoint.topics, Change.of(entry)))
             outbox.enqueue_all(log, SEND_JOB, [_job_for(endpoint, entry) for entry in wanted])
 
     def send_test(self, actor: Actor) -> None:
         for endpoint in endpoints_of(actor).enabled():
             actions.send_test(endpoint.name, actor=actor)
+
+
+@prepared(ID)
+def _listening(project_id: UUID) -> QuerySet[Endpoint]:
+    endpoints = Endpoint.objects.filter(project=project_id, removed_at=None, is_enabled=True)
+    return endpoints.only("name", "topics")
 
 
 def _job_for(endpoint: Endpoint, entry: Entry) -> Job:

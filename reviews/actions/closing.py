@@ -11,6 +11,7 @@ from feedback.client.wire.requests import ActionDecision, RequestState
 from feedback.domain.actors import Actor, Permission
 from feedback.log.models import Job
 from feedback.log.redaction import redact
+from feedback.log.statements import insert_all, save_columns
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
 from reviews.actions import outcomes
@@ -76,7 +77,7 @@ def close(
         request.refills = [refill.model_dump() for refill in answer.refills]
         if request.thread_id is not None:
             delivery = Delivery(project_id=request.project_id, thread_id=request.thread_id)
-    request.save(update_fields=("state", "closed_at", "closed_by", "cause", *CLOSED_CONTENT))
+    save_columns(request, "state", "closed_at", "closed_by", "cause", *CLOSED_CONTENT)
     entry = log.append(
         _ENTRY_TYPES.get(state, "request.decided"),
         about=request.event_id,
@@ -91,7 +92,7 @@ def close(
     _move_event(log, request, awaits_delivery=delivery is not None)
     if delivery is not None:
         delivery.request, delivery.position = request, entry.position
-        delivery.save(force_insert=True)
+        insert_all([delivery])
         wake_resumers(request.project_id, str(request.event.graph_id))
 
 

@@ -14,7 +14,7 @@ from reviews.actions.outcomes import foresee
 from reviews.actions.voting import Vote, cast
 from reviews.domain import tally
 from reviews.models import Decision, Request
-from reviews.models.requests import read_actions
+from reviews.models.requests import decisions_on, read_actions
 from reviews.queries import check_rights, find_request, why_not_in_bulk
 
 
@@ -27,7 +27,7 @@ def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = Fa
     vote = _read(find_request(request_id, actor=actor), ballot, actor)
     with writing(actor) as log:
         request = find_request(request_id, actor=actor)
-        decisions = list(request.decisions.all())
+        decisions = decisions_on(request.id)
         if _repeats(decisions, vote, actor):
             return request
         check_rights(request, actor)
@@ -64,9 +64,9 @@ def decide_many(bulk: BulkBallot, *, actor: Actor) -> list[Request | DeskError]:
 def _read(request: Request, ballot: Ballot, actor: Actor) -> Vote:
     """A revision never changes, so the ballot can be checked against it without the lock."""
     # They may be repeating an edit that moved the request out of their reach.
-    if not request.decisions.filter(actor=actor.id, digest=ballot.digest).exists():
+    if (actor.id, ballot.digest) not in {(d.actor, d.digest) for d in decisions_on(request.id)}:
         check_rights(request, actor)
-    seen = request.revisions.filter(digest=ballot.digest).first()
+    seen = request.revision_with(ballot.digest)
     if seen is None:
         raise _stale_digest() if request.is_pending else already_closed(request)
     actions = tally.read_ballot(request.form, ballot, seen.proposed)

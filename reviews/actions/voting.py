@@ -8,6 +8,7 @@ from feedback.client.wire.events import FeedbackStatus
 from feedback.client.wire.requests import RequestState
 from feedback.domain.actors import Actor
 from feedback.learning.drafts import Draft
+from feedback.log.statements import insert_all
 from feedback.log.writing import Log
 from feedback.records.actions import advance
 from reviews.actions import outcomes, placing
@@ -115,7 +116,7 @@ def _free_voter(log: Log, request: Request) -> None:
 
 
 def record_vote(log: Log, request: Request, vote: Vote) -> None:
-    decision = Decision.objects.create(
+    decision = Decision(
         request=request,
         revision=request.revision,
         digest=vote.seen.digest,
@@ -127,6 +128,7 @@ def record_vote(log: Log, request: Request, vote: Vote) -> None:
         note=vote.note,
         created_at=log.now,
     )
+    insert_all([decision])
     facts = {
         "request_id": request.id,
         "decision_id": decision.id,

@@ -1,6 +1,7 @@
 from datetime import datetime
 from functools import cached_property
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db import models
@@ -11,6 +12,7 @@ from feedback.client.documents import digest_of
 from feedback.client.wire.requests import ActionDecision, Answers, RequestState
 from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
+from feedback.log.statements import ID, NUMBER, prepared
 from feedback.records.models import Event
 from reviews.domain.policy import Policy
 from reviews.models.queues import Queue
@@ -150,7 +152,14 @@ class Request(models.Model):
         return digest_of([str(self.id), number, question, self.links, self.requested_by, proposal])
 
     def latest_revision(self) -> "Revision":
-        return self.revisions.get(number=self.revision)
+        (revision,) = _revision(self.id, self.revision)
+        revision.request = self
+        return revision
+
+    def revision_with(self, digest: str) -> "Revision | None":
+        if digest == self.digest:
+            return self.latest_revision()
+        return self.revisions.filter(digest=digest).first()
 
 
 class Revision(models.Model):
@@ -205,6 +214,16 @@ class Decision(models.Model):
                 "request", "revision", "actor", "verdict", name="one_vote_each"
             ),
         )
+
+
+@prepared(ID, NUMBER)
+def _revision(request_id: UUID, number: int) -> models.QuerySet[Revision]:
+    return Revision.objects.filter(request=request_id, number=number)
+
+
+@prepared(ID)
+def decisions_on(request_id: UUID) -> models.QuerySet[Decision]:
+    return Decision.objects.filter(request=request_id)
 
 
 def read_actions(stored: list[dict[str, Any]]) -> list[ActionDecision]:

@@ -1,87 +1,85 @@
-"""`make bench`: ratios measured in one run, on loopback, against their targets."""
+"""`make bench`: ratios measured in one run, on loopback, against their targets.
 
-import os
-import re
-import statistics
+`make bench ONLY="resume peer"` takes some. Those in `LONG` run only when they are named.
+"""
+
+import json
+import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import httpx
-from langgraph.types import Command
-
-from tests.agents.common import on_thread
+from tests.benchmarks import batches, peer, resume
+from tests.benchmarks.callbacks import handler_overhead_percent
+from tests.benchmarks.figures import Figure
+from tests.benchmarks.provenance import provenance_overhead_percent
+from tests.benchmarks.signals import capture_times_ms
 from tests.benchmarks.slack import acknowledgement_p99_ms
+from tests.benchmarks.transfer import growth, transfer_costs
 from tests.support.desk import Desk, seeded_template
 
-ROUNDS = 200
-WARM_UP = 20
-# The graph notes its own end, so we need not ask for it while it is still running.
-SETTLE_SECONDS = 0.15
+
+def slack(template, folder):
+    taken = acknowledgement_p99_ms(template, folder)
+    yield Figure("Slack's acknowledgement under load, p99", taken, "ms", at_most=500)
 
 
-def resume_times(desk):
-    """Milliseconds for each way, taken in turns so that all meet the same machine."""
-    os.environ.update(desk.env)
-    from tests.benchmarks.graph import agent, graph
-
-    desk.serve("bench=tests.benchmarks.graph:agent")
-    times = {"direct": [], "finished": []}
-    for number in range(WARM_UP + ROUNDS):
-        direct = on_thread(f"direct-{number}")
-        graph.invoke({"notes": []}, direct)
-        started = time.time()
-        graph.invoke(Command(resume=True), direct)
-        times["direct"].append(time.time() - started)
-
-        agent.invoke({"notes": []}, on_thread(f"desk-{number}"))
-        (request,) = desk.agent.pending(f"desk-{number}")
-        started = time.time()
-        desk.reviewer.decide(request)
-        time.sleep(SETTLE_SECONDS)
-        times["finished"].append(desk.agent.delivery(request)["result"] - started)
-    desk.server.stop()
-    return {way: 1000 * statistics.median(taken[WARM_UP:]) for way, taken in times.items()}
+def callbacks(template, folder):
+    for way, rise in handler_overhead_percent().items():
+        yield Figure(f"The callback handler, under {way}", rise, "%", at_most=5)
 
 
-def resident_megabytes(desk):
-    """Of a desk with no graph, after it has served a page and decided some requests."""
-    desk.serve()
-    httpx.get(desk.url, follow_redirects=True).raise_for_status()
-    for _ in range(ROUNDS):
-        desk.reviewer.decide(desk.agent.file())
-    status = Path(f"/proc/{desk.server.pid}/status").read_text()
-    return int(re.search(r"VmRSS:\s+(\d+) kB", status)[1]) * 1024 / 1e6
-
-
-def report(name, value, target, unit):
-    print(
-        f"{name:<52}{value:7.1f} {unit:<6}target {target}: {'met' if value <= target else 'MISSED'}"
-    )
-    return value <= target
-
-
-def main():
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        seeded_template(Path(folder) / "template") as template,
-        Desk(template, Path(folder)) as desk,
-    ):
-        times, megabytes = resume_times(desk), resident_megabytes(desk)
+def provenance(template, folder):
+    with Desk(template, folder) as desk:
         desk.prints_output = False
-        desk.server.stop()
-        acknowledgement = acknowledgement_p99_ms(template, Path(folder) / "slack")
-    print(f"Medians of {ROUNDS} rounds, on {os.cpu_count()} cores")
-    print(f"{'A direct resume':<52}{times['direct']:7.1f} ms")
-    print(f"{'From the decision to the graph having finished':<52}{times['finished']:7.1f} ms")
-    ratio = times["finished"] / times["direct"]
-    met = [
-        report("Decision to graph finished, against direct", ratio, 10, "times"),
-        report("Resident memory of `serve` with no graph", megabytes, 150, "MB"),
-        report("Slack's acknowledgement under load, 99th percentile", acknowledgement, 500, "ms"),
-    ]
-    sys.exit(not all(met))
+        rise = provenance_overhead_percent(desk.serve())
+    yield Figure("Provenance, added to an instrumented run", rise, "%", at_most=20)
 
 
-main()
+def signals(template, folder):
+    small, large = capture_times_ms(template, folder)
+    yield Figure("A capture with rules active, at 100,000 signals", large, "ms")
+    yield Figure("The same, against 10,000", large / small, "times", at_most=1.5)
+
+
+def pages(template, folder):
+    """Each size in a process of its own."""
+    command = [sys.executable, "-m", "tests.benchmarks.browsing"]
+    small, large = (
+        json.loads(subprocess.check_output([*command, n])) for n in ("100000", "1000000")
+    )
+    for name, taken in large.items():
+        yield Figure(f"{name}, at a million events", taken, "ms")
+        yield Figure("  against 100,000", taken / small[name], "times", at_most=2)
+
+
+def transfer(template, folder):
+    for name, costs in transfer_costs(template, folder).items():
+        slower, larger = growth(costs)
+        yield Figure(f"Time to {name} a row, a million against 100,000", slower, "times", 1.5)
+        yield Figure(f"Memory to {name}, the same", larger, "times", at_most=1.5)
+
+
+USUAL = {
+    "resume": resume.figures,
+    "peer": peer.figures,
+    "batches": batches.figures,
+    **{each.__name__: each for each in (slack, callbacks, provenance, pages, signals)},
+}
+LONG = {"transfer": transfer}
+
+
+def main(names):
+    known, missed = USUAL | LONG, False
+    if unknown := set(names) - known.keys():
+        sys.exit(f"There is no benchmark {min(unknown)}. There are: {', '.join(known)}.")
+    with tempfile.TemporaryDirectory() as root, seeded_template(Path(root) / "seed") as template:
+        for name in names or USUAL:
+            (folder := Path(root) / name).mkdir()
+            for figure in known[name](template, folder):
+                print(figure, flush=True)
+                missed |= figure.is_missed
+    sys.exit(missed)
+
+
+main(sys.argv[1:])

@@ -1,0 +1,115 @@
+"""SQL that is built once, for the few paths where the ORM's building it costs more than the query.
+
+This leans on the ORM's compiler, which is not public. Tests hold each helper to the plain ORM.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import cache
+from operator import attrgetter
+from typing import Any
+
+from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+_STORED_AS_GIVEN = (models.TextField, models.CharField, models.IntegerField, models.BooleanField)
+_NOTHING = object()
+
+
+def insert_all[M: models.Model](rows: Sequence[M]) -> None:
+    """As `bulk_create`, for rows of one model that have their keys and hold no expression."""
+    if not rows:
+        return
+    connection = connections[DEFAULT_DB_ALIAS]
+    sql, read, to_convert = _insert_into(type(rows[0]))
+    values = [[*read(row)] for row in rows]
+    for index, field in to_convert:
+        # Neighbours mostly share their project and time.
+        last: Any = _NOTHING
+        for row_values in values:
+            if row_values[index] is not last:
+                last = row_values[index]
+                stored = field.get_db_prep_value(last, connection)
+            row_values[index] = stored
+    with connection.cursor() as cursor:
+        cursor.executemany(sql, values)
+    for row in rows:
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+@cache
+def _insert_into(model: type[models.Model]) -> tuple[str, Callable[..., Any], list[Any]]:
+    fields = model._meta.concrete_fields
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    places = ", ".join(["%s"] * len(fields))
+    return (
+        f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({places})',  # noqa: S608
+        attrgetter(*(field.attname for field in fields)),
+        [(i, field) for i, field in enumerate(fields) if not isinstance(field, _STORED_AS_GIVEN)],
+    )
+
+
+def save_columns(row: models.Model, *names: str) -> None:
+    """As `save(update_fields=names)`, for a stored row whose columns hold no expression."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    sql, fields = _update_of(type(row), names)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            sql, [f.get_db_prep_value(getattr(row, f.attname), connection) for f in fields]
+        )
+
+
+@cache
+def _update_of(model: type[models.Model], names: tuple[str, ...]) -> tuple[str, list[Any]]:
+    meta = model._meta
+    fields: list[Any] = [*map(meta.get_field, names)]
+    changes = ", ".join(f'"{field.column}" = %s' for field in fields)
+    sql = f'UPDATE "{meta.db_table}" SET {changes} WHERE "{meta.pk.column}" = %s'  # noqa: S608
+    return sql, [*fields, meta.pk]
+
+
+class Slot(models.Expression):
+    """Stands for one of a prepared query's arguments, none of which may be None."""
+
+    def __init__(self, index: int, output_field: "models.Field[Any, Any]") -> None:
+        super().__init__(output_field)
+        self.index = index
+
+    def as_sql(self, compiler: Any, connection: BaseDatabaseWrapper) -> tuple[str, Any]:
+        return "%s", (self,)
+
+
+ID: "models.Field[Any, Any]" = models.UUIDField()
+NUMBER: "models.Field[Any, Any]" = models.BigIntegerField()
+TEXT: "models.Field[Any, Any]" = models.TextField()
+
+
+def prepared[Row](
+    *kinds: "models.Field[Any, Any]",
+) -> Callable[[Callable[..., models.QuerySet[Any, Row]]], Callable[..., list[Row]]]:
+    """Turn a function that builds a query into one that runs it. It is built once, from slots.
+
+    So whatever else the function reads, such as the time or a setting, it reads only once.
+    """
+
+    def prepare(build: Callable[..., models.QuerySet[Any, Row]]) -> Callable[..., list[Row]]:
+        @cache
+        def compiled() -> tuple[Any, Any, str, Sequence[Any]]:
+            rows = build(*(Slot(index, kind) for index, kind in enumerate(kinds)))
+            compiler = rows.query.get_compiler(DEFAULT_DB_ALIAS)
+            return rows, compiler, *compiler.as_sql()
+
+        def run(*arguments: Any) -> list[Row]:
+            rows, compiler, sql, parameters = compiled()
+            rows, compiler = rows.all(), copy.copy(compiler)
+            compiler.connection = connection = connections[DEFAULT_DB_ALIAS]
+            given = zip(kinds, arguments, strict=True)
+            values = [kind.get_db_prep_value(value, connection) for kind, value in given]
+            filled = [values[p.index] if isinstance(p, Slot) else p for p in parameters]
+            compiler.as_sql = lambda: (sql, filled)
+            rows.query.get_compiler = lambda *_, **__: compiler
+            return list(rows)
+
+        return run
+
+    return prepare

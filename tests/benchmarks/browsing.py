@@ -1,9 +1,11 @@
-"""How long the feedback browser and the audit take over a million events.
+"""How long the console's pages take over many events, a tenth of which are decided requests.
 
 python -m tests.benchmarks.browsing [COUNT]   # on a database that is thrown away
 """
 
+import json
 import os
+import statistics
 import sys
 import time
 from datetime import UTC, datetime, timedelta
@@ -41,8 +43,10 @@ def _fill(project, count):
     from feedback.log.fields import new_id
     from feedback.log.models import Entry, Head
     from feedback.records.models import Event
+    from reviews.models import Request
     from tests.support.record import submit
 
+    asked = Request.objects.get(pk=project.reviewer.decide(project.agent.file())["id"])
     event = Event.objects.get(pk=submit(project, thread_id="first")["feedback_id"])
     ids, first = [new_id() for _ in range(count)], event.position + 1
     place = {"position": lambda n: first + n, "occurred_at": lambda n: START + timedelta(seconds=n)}
@@ -58,11 +62,19 @@ def _fill(project, count):
         correlation_id=lambda n: f"thread-{n // EVENTS_PER_THREAD}",
         **place,
     )
+    _copy(
+        asked,
+        count // EVENTS_PER_THREAD,
+        id=lambda n: ids[n * EVENTS_PER_THREAD + 1],
+        event_id=lambda n: ids[n * EVENTS_PER_THREAD + 1],
+        position=lambda n: first + n * EVENTS_PER_THREAD + 1,
+        closed_at=lambda n: START + timedelta(seconds=n * EVENTS_PER_THREAD),
+    )
     Head.objects.filter(project=project.row).update(position=first + count - 1)
 
 
 def page_times_ms(count=1_000_000):
-    """The best of three, by address. It needs a process in which Django is not yet set up."""
+    """Medians, by page. It needs a process in which Django is not yet set up."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
     from django.test.utils import setup_databases, setup_test_environment, teardown_databases
@@ -82,19 +94,25 @@ def _measure(count):
     project = TestProject()
     client = Visitor(project.member("ada", "auditor")).client
     _fill(project, count)
-    request = project.reviewer.decide(
-        project.agent.file(execution_context={"thread_id": "thread-7"})
-    )
-    addresses = (
-        *("/feedback/", "/feedback/?cursor=1000", "/feedback/?status=rejected&status=handled"),
-        *("/feedback/?thread_id=thread-7&status=received", "/feedback/?created_before=2025-01-02"),
-        *("/feedback/?category=absent", "/feedback/?text=absent", "/threads/thread-7/"),
-        *("/admin/?q=thread-7", f"/admin/?q={request['feedback_id']}", "/admin/records/event/"),
-        *("/admin/log/entry/", f"/admin/reviews/request/{request['id']}/change/"),
-        f"/admin/access/member/{project.member('reviewer').id}/change/",
-        *("/admin/records/event/?q=absent", "/admin/records/event/?until=2025-01-02"),
-    )
-    return {address: min(_time(client, address) for _ in range(3)) for address in addresses}
+    for number in range(120):
+        request = project.agent.file(execution_context={"thread_id": f"live-{number % 12}"})
+        if number % 2:
+            project.reviewer.decide(request)
+    pages = {
+        "The inbox": "/",
+        "The inbox's decided tab": "/?view=decided",
+        "A thread's page": "/threads/live-7/",
+        "Feedback by status": "/feedback/?status=rejected&status=handled",
+        "Feedback by thread": "/feedback/?thread_id=thread-7&status=received",
+        "Feedback by date": "/feedback/?created_before=2025-01-02",
+        "Feedback by a text that is nowhere": "/feedback/?text=absent",
+        "Insights": "/insights/",
+        "The audit's search": "/admin/?q=live-7",
+    }
+    return {
+        name: statistics.median(_time(client, address) for _ in range(9))
+        for name, address in pages.items()
+    }
 
 
 def _time(client, address):
@@ -104,5 +122,4 @@ def _time(client, address):
 
 
 if __name__ == "__main__":
-    for address, taken in page_times_ms(*map(int, sys.argv[1:])).items():
-        print(f"{taken:7.0f} ms  {address}")
+    print(json.dumps(page_times_ms(*map(int, sys.argv[1:]))))

@@ -5,6 +5,7 @@ from functools import partial, wraps
 from typing import Any, Concatenate, Self
 
 from feedback.client.background import batcher
+from feedback.client.buttons import ButtonCalls
 from feedback.client.calls.asking import AskingCalls, unmasked, waits
 from feedback.client.calls.moving import MovingCalls
 from feedback.client.calls.reading import ReadingCalls
@@ -25,7 +26,9 @@ from feedback.client.wire.entries import LogEntry
 from feedback.client.wire.requests import ReviewRequest
 
 
-class SyncFeedbackManager(SubmittingCalls, ReadingCalls, MovingCalls, AskingCalls, LearningCalls):
+class SyncFeedbackManager(
+    SubmittingCalls, ReadingCalls, MovingCalls, AskingCalls, LearningCalls, ButtonCalls
+):
     """Without arguments, reads `FEEDBACK_URL` and `FEEDBACK_API_KEY` when it is first used.
 
     With an `xai_runtime`, its runs are sent to the desk, and events and requests point at them.
@@ -145,6 +148,7 @@ class FeedbackManager:
     phrases = _awaitable(SyncFeedbackManager.phrases)
     approval_rates = _awaitable(SyncFeedbackManager.approval_rates)
     patterns = _awaitable(SyncFeedbackManager.patterns)
+    button_token = _awaitable(SyncFeedbackManager.button_token)
     flush = _awaitable(SyncFeedbackManager.flush)
 
     async def ask(

@@ -81,6 +81,7 @@ for _router in (
     "notifications.api.router",
     "notifications.email.api.router",
     "notifications.webhooks.api.router",
+    "notifications.incoming.api.router",
 ):
     for _view in import_string(_router).path_operations.values():
         for _operation in _view.operations:

@@ -42,6 +42,8 @@ def test_another_projects_objects_look_like_ones_that_do_not_exist(project, othe
         "projections": str(uuid4()),
         "servers": str(uuid4()),
         "webhooks": str(uuid4()),
+        "sources": project.admin.ok("PUT", "/sources/ours", {})["name"],
+        "incoming": str(uuid4()),
         "channels": str(uuid4()),
         "sends": str(Job.objects.get(about=project.agent.file(expires_in=900)["feedback_id"]).id),
     }

@@ -59,7 +59,8 @@ def test_each_scope_and_role_may_do_its_own_part_and_no_more(project, who):
 
 @pytest.mark.parametrize("secret", [None, "fdk_wrong", " "])
 def test_every_route_needs_a_key(db, secret):
-    for method, path in all_routes():
+    # An incoming webhook takes a signature in place of a key.
+    for method, path in set(all_routes()) - {("POST", "/incoming/{id}")}:
         response = api_with(secret).request(method, path.format(id=uuid4()), json={})
         problem(response, 401, "unauthorized")
         assert response.headers["WWW-Authenticate"] == "Bearer"

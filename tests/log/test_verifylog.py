@@ -58,6 +58,7 @@ def busy(django_db_setup, django_db_blocker):
         project.reviewer.decide(request, "reject")
         endpoint = {"url": "http://127.0.0.1/", "topics": [">"], "is_enabled": False}
         project.admin.ok("PUT", "/webhooks/crm", endpoint)
+        project.admin.ok("PUT", "/sources/helpdesk", {})
         with override_settings(PRIVATE_HOSTS=["127.0.0.1"]):
             project.admin.ok("PUT", "/servers/cloud", {"url": "http://127.0.0.1:9/"})
         project.admin.ok("PUT", "/retention", {"erase_after": 86400})

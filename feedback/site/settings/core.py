@@ -33,6 +33,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
 ]
 AUTH_USER_MODEL = "access.User"
 AUTH_PASSWORD_VALIDATORS = [

@@ -12,14 +12,14 @@ from django.db.models import QuerySet
 from pydantic import Field
 
 from feedback.access.models import Key, Member, User
-from feedback.access.secrets import KEY_PREFIX, TOKEN_PREFIX, hash_secret, new_secret
+from feedback.access.secrets import KEY_PREFIX, TOKEN_PREFIX, hash_secret, new_secret, prefix_of
+from feedback.access.standing import confirm_standing
 from feedback.client.errors import Conflict, Forbidden, Invalid, NotFound
 from feedback.client.wire.base import Identifier, Wire
 from feedback.domain.actors import DEFAULT_SCOPES, OPERATOR, SCOPES, Actor, Permission, Role
 from feedback.log.writing import Log, writing
 
 _SLACK_USER_ID = re.compile(r"[UW][A-Z0-9]{1,31}")
-_SHOWN_PREFIX_LENGTH = 10
 
 
 class KeySpec(Wire):
@@ -111,6 +111,7 @@ def _change(log: Log, member: Member, **wanted: object) -> None:
     changes = {name: value for name, value in wanted.items() if getattr(member, name) != value}
     if not changes:
         return
+    confirm_standing(log.actor)
     admins = Member.objects.filter(project=member.project_id, role=Role.ADMIN, is_active=True)
     was_admin = admins.filter(pk=member.pk).exists()
     for name, value in changes.items():
@@ -151,7 +152,7 @@ def create_token(member: Member, *, actor: Actor) -> tuple[Key, str]:
 
 def _issue(spec: KeySpec, prefix: str, *, member: Member | None, actor: Actor) -> tuple[Key, str]:
     secret = new_secret(prefix)
-    content = {**spec.model_dump(), "prefix": secret[:_SHOWN_PREFIX_LENGTH]}
+    content = {**spec.model_dump(), "prefix": prefix_of(secret)}
     with writing(actor) as log:
         key = Key.objects.create(
             project_id=actor.project_id,
@@ -167,17 +168,24 @@ def _issue(spec: KeySpec, prefix: str, *, member: Member | None, actor: Actor) -
 
 def revoke_key(key_id: UUID, *, actor: Actor) -> Key:
     with writing(actor) as log:
-        key = Key.objects.filter(project=actor.project_id, pk=key_id).first()
-        if key is None:
-            raise NotFound(f"There is no key {key_id}.")
-        if key.member is None or key.member.actor_id != actor.id:
-            actor.require(Permission.MANAGE)
+        key = managed_key(key_id, actor=actor)
         if key.revoked_at is None:
             _revoke(log, key)
+    return key
+
+
+def managed_key(key_id: UUID, *, actor: Actor) -> Key:
+    """One's own token or, for an admin, any key of the project."""
+    key = Key.objects.filter(project=actor.project_id, pk=key_id).first()
+    if key is None:
+        raise NotFound(f"There is no key {key_id}.")
+    if key.member is None or key.member.actor_id != actor.id:
+        actor.require(Permission.MANAGE)
     return key
 
 
 def _revoke(log: Log, key: Key) -> None:
     key.revoked_at = log.now
     key.save(update_fields=("revoked_at",))
+    key.old_secrets.all().delete()
     log.append("key.revoked", about=key.id, facts={"id": key.id})

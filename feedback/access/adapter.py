@@ -1,8 +1,13 @@
+from typing import Any
+
 from allauth.account.adapter import DefaultAccountAdapter
+from django.contrib.auth.backends import ModelBackend
 from django.http import HttpRequest
 
+from feedback.access.guessing import budgets_for
 from feedback.access.models import User
 from feedback.access.passwords import set_password
+from feedback.access.throttling import charge, refund
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
@@ -15,3 +20,16 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def set_password(self, user: User, password: str) -> None:
         set_password(user, password)
+
+    def authenticate(self, request: HttpRequest, **credentials: Any) -> User | None:
+        budgets = budgets_for(request, credentials.get("email", ""))
+        charge(budgets)
+        user: User | None = super().authenticate(request, **credentials)
+        if user is not None:
+            refund(budgets)
+        return user
+
+
+class NoPasswords(ModelBackend):
+    def authenticate(self, *args: Any, **credentials: Any) -> None:
+        return None

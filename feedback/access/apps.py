@@ -5,6 +5,11 @@ class AccessConfig(AppConfig):
     name = "feedback.access"
 
     def ready(self) -> None:
-        from feedback.access import entries
+        from feedback.access import entries, mailing, resetting, standing
+        from feedback.log import registry
 
         entries.register()
+        registry.add_subscriber(standing.refuse_the_departed)
+        registry.add_job_kind(mailing.INVITE_JOB, mailing.send_invitation)
+        registry.add_job_kind(mailing.RESET_JOB, mailing.send_reset)
+        registry.add_sweep(resetting.sweep)

@@ -2,7 +2,7 @@
 
 from feedback.access.models import Key, Member
 from feedback.log import registry
-from feedback.log.replay import Change, Ledger
+from feedback.log.replay import Change, Ledger, changes_no_row
 
 
 def register() -> None:
@@ -10,6 +10,8 @@ def register() -> None:
     registry.add_entry_type("member.changed", _member_changed)
     registry.add_entry_type("key.created", _key_created)
     registry.add_entry_type("key.revoked", _key_revoked)
+    registry.add_entry_type("key.rotated", _key_rotated)
+    registry.add_entry_type("key.overlap_ended", changes_no_row)
     registry.add_table(Member)
     registry.add_table(Key, unlogged={"secret_hash"})
 
@@ -30,3 +32,7 @@ def _key_created(ledger: Ledger, change: Change) -> None:
 
 def _key_revoked(ledger: Ledger, change: Change) -> None:
     ledger.update(Key, change.about, revoked_at=change.occurred_at)
+
+
+def _key_rotated(ledger: Ledger, change: Change) -> None:
+    ledger.update(Key, change.about, prefix=change.data["prefix"])

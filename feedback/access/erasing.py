@@ -6,6 +6,7 @@ from uuid import UUID
 
 from feedback.access.actions import deactivate_member
 from feedback.access.models import Member, User
+from feedback.access.passwords import end_sessions
 from feedback.client.documents import compact
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import Actor, Permission
@@ -31,6 +32,9 @@ def erase_member(member: Member, *, actor: Actor) -> None:
         erase_story(log, member.id, lambda entry: _nameless(entry, person))
         _close_account(member, person)
         _drop_sends(actor, person)
+    # Allauth notes the address in each session. Finding them is too slow to do under the lock.
+    for closed in User.objects.filter(pk=member.user_id, is_active=False):
+        end_sessions(closed)
     shred(actor.project_id)
 
 

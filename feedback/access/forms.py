@@ -1,10 +1,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.contrib.auth.password_validation import validate_password
 
+from feedback.access.rotating import LONGEST_OVERLAP
 from feedback.client.errors import Conflict, Invalid
 from feedback.domain.actors import DEFAULT_SCOPES, Permission, Role
 
@@ -53,8 +55,11 @@ class PasswordForm(ActionForm):
         return again
 
 
-class FirstAdminForm(PasswordForm):
+class EmailForm(ActionForm):
     email = forms.EmailField(widget=forms.EmailInput({"autocomplete": "username"}))
+
+
+class FirstAdminForm(EmailForm, PasswordForm):
     field_order = ("email",)
 
 
@@ -76,3 +81,7 @@ class KeyForm(ActionForm):
     queues = NamesField(
         label="Only these queues", required=False, help_text="Comma-separated. Empty means all."
     )
+
+
+class RotationForm(forms.Form):
+    hours = forms.IntegerField(min_value=0, max_value=LONGEST_OVERLAP // timedelta(hours=1))

@@ -1,5 +1,7 @@
 """One-time links: to make the first admin, to choose a password, or to sign in to the demo."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from django.conf import settings
@@ -10,21 +12,33 @@ from feedback.access.models import OneTimeLink, User
 from feedback.access.secrets import hash_secret, new_secret
 from feedback.log.transactions import atomic_write
 
-LIFETIME = timedelta(hours=24)
+LIFETIMES = dict.fromkeys(OneTimeLink.Purpose, timedelta(hours=24)) | {
+    OneTimeLink.Purpose.RESET_PASSWORD: timedelta(hours=1)
+}
 
 
 def issue_link(purpose: OneTimeLink.Purpose, user: User | None = None) -> str:
     """A new link, which replaces any earlier one for the same purpose and person."""
-    secret = new_secret()
+    with atomic_write(), link_to_send(purpose, user) as link:
+        return link
+
+
+@contextmanager
+def link_to_send(purpose: OneTimeLink.Purpose, user: User | None) -> Iterator[str]:
+    """It replaces the earlier ones once it is sent. If it cannot be, they stay and it goes."""
+    secret, alike = new_secret(), OneTimeLink.objects.filter(purpose=purpose, user=user)
+    expires_at = timezone.now() + LIFETIMES[purpose]
     with atomic_write():
-        OneTimeLink.objects.filter(purpose=purpose, user=user).delete()
-        OneTimeLink.objects.create(
-            secret_hash=hash_secret(secret),
-            purpose=purpose,
-            user=user,
-            expires_at=timezone.now() + LIFETIME,
+        made = alike.create(
+            secret_hash=hash_secret(secret), purpose=purpose, user=user, expires_at=expires_at
         )
-    return f"{settings.PUBLIC_URL}/welcome/{secret}/"
+    outdated = alike.filter(pk=made.pk)
+    try:
+        yield f"{settings.PUBLIC_URL}/welcome/{secret}/"
+        outdated = alike.filter(expires_at__lt=expires_at)
+    finally:
+        with atomic_write():
+            outdated.delete()
 
 
 def find_link(secret: str) -> OneTimeLink | None:

@@ -93,6 +93,16 @@ class Key(models.Model):
         )
 
 
+class OldSecret(models.Model):
+    """A key's secret from before a rotation, which works until the overlap ends."""
+
+    secret_hash = models.CharField(max_length=64, primary_key=True)
+    # No constraint, so that `rebuild` can remove a key that the log does not know.
+    key = models.ForeignKey(Key, models.DO_NOTHING, db_constraint=False, related_name="old_secrets")
+    prefix = models.CharField(max_length=16)
+    ends_at = models.DateTimeField()
+
+
 class OneTimeLink(models.Model):
     """A link that works once. Only its hash is kept."""
 
@@ -100,8 +110,24 @@ class OneTimeLink(models.Model):
         FIRST_ADMIN = "first-admin"
         SIGN_IN = "sign-in"
         CHOOSE_PASSWORD = "choose-password"  # noqa: S105
+        RESET_PASSWORD = "reset-password"  # noqa: S105
 
     secret_hash = models.CharField(max_length=64, primary_key=True)
     purpose = models.CharField(max_length=16, choices=Purpose)
     user = models.ForeignKey(User, models.CASCADE, null=True)
     expires_at = models.DateTimeField()
+
+
+class AskedReset(models.Model):
+    """A wish for a new password, until the next sweep. Without a `user`, it was for nobody."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    user = models.ForeignKey(User, models.CASCADE, null=True)
+
+
+class Tally(models.Model):
+    """The tries that someone has made at something that is throttled."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    tries = models.PositiveIntegerField(default=0)
+    ends_at = models.DateTimeField(db_index=True)

@@ -1,6 +1,9 @@
 from collections.abc import Iterable
 
+from allauth.socialaccount.models import SocialAccount
+from django.conf import settings
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from feedback.access.models import Key, Member, User
 from feedback.access.secrets import hash_secret
@@ -10,8 +13,9 @@ from feedback.log import registry
 
 def key_with_secret(secret: str) -> Key | None:
     """The key that a bearer holds, unless it is revoked or its owner has lost access."""
-    keys = Key.objects.filter(secret_hash=hash_secret(secret), revoked_at=None)
-    key = next(iter(keys), None)
+    digest = hash_secret(secret)
+    keys = Key.objects.filter(secret_hash=digest, revoked_at=None)
+    key = next(iter(keys), None) or _key_that_had(digest)
     if key is None or key.member_id is None:
         return key
     owner = active_members().filter(pk=key.member_id).first()
@@ -19,6 +23,16 @@ def key_with_secret(secret: str) -> Key | None:
         return None
     key.member = owner
     return key
+
+
+def _key_that_had(digest: str) -> Key | None:
+    overlapping = {"old_secrets__secret_hash": digest, "old_secrets__ends_at__gt": timezone.now()}
+    return Key.objects.filter(revoked_at=None, **overlapping).first()
+
+
+def is_bound(user: User) -> bool:
+    """Whether they sign in through the provider that is now set."""
+    return bool(SocialAccount.objects.filter(user=user, provider=settings.OIDC_ISSUER).exists())
 
 
 def active_members() -> QuerySet[Member]:

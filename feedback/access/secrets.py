@@ -5,6 +5,7 @@ import secrets
 
 KEY_PREFIX = "fdk_"
 TOKEN_PREFIX = "fdp_"  # noqa: S105
+_SHOWN_LENGTH = 10
 
 
 def new_secret(prefix: str = "") -> str:
@@ -13,3 +14,8 @@ def new_secret(prefix: str = "") -> str:
 
 def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def prefix_of(secret: str) -> str:
+    """Enough to tell keys apart by."""
+    return secret[:_SHOWN_LENGTH]

@@ -1,25 +1,26 @@
-"""Of allauth's routes, only those that need no mail."""
-
 from allauth.account import views as allauth
 from django.urls import include, path
 
-from feedback.access.views import keys, members, welcome
-from feedback.access.visitors import members_only
+from feedback.access.views import keys, members, passwords, sso, welcome
 
 urlpatterns = [
-    path("sign-in/", allauth.login, name="account_login"),
+    path("sign-in/", passwords.sign_in, name="account_login"),
+    path("sign-in/sso/", sso.begin, name="sso"),
+    path("sign-in/sso/callback/", sso.callback),
+    path("sign-in/reset/", passwords.reset, name="reset_password"),
     path("sign-out/", allauth.logout, name="account_logout"),
     path("inactive/", allauth.account_inactive, name="account_inactive"),
     path("welcome/<str:secret>/", welcome.welcome, name="welcome"),
     path("settings/", keys.account, name="account"),
-    path(
-        "settings/password/", members_only(allauth.password_change), name="account_change_password"
-    ),
-    path("settings/password/set/", members_only(allauth.password_set), name="account_set_password"),
+    path("settings/password/", passwords.change, name="account_change_password"),
+    path("settings/password/set/", passwords.choose, name="account_set_password"),
     path("settings/members/", members.members, name="members"),
     path("settings/members/<uuid:member_id>/link/", members.new_link, name="new_link"),
+    path("settings/members/<uuid:member_id>/invite/", members.invite_again, name="invite_again"),
     path("settings/members/<uuid:member_id>/deactivate/", members.deactivate, name="deactivate"),
     path("settings/keys/", keys.keys, name="keys"),
     path("settings/keys/<uuid:key_id>/revoke/", keys.revoke, name="revoke_key"),
+    path("settings/keys/<uuid:key_id>/rotate/", keys.rotate, name="rotate_key"),
+    path("settings/keys/<uuid:key_id>/end-overlap/", keys.stop_old_secrets, name="end_overlap"),
     path("", include("feedback.records.erasure.urls")),
 ]

@@ -2,6 +2,7 @@
 
 import base64
 import os
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -11,29 +12,34 @@ _NONCE_BYTES = 12
 
 
 class Unreadable(Exception):
-    """It was sealed under another `SECRET_KEY` or for something else, or it has been altered."""
+    """It was sealed under a key that is no longer set, or for something else, or it is altered."""
 
 
 def seal(secret: str, *, meant_for: str) -> str:
     """It opens only for the same `meant_for`, so a copy in another row is of no use."""
     nonce = os.urandom(_NONCE_BYTES)
-    sealed = _cipher().encrypt(nonce, secret.encode(), meant_for.encode())
+    sealed = _cipher(settings.SECRET_KEY).encrypt(nonce, secret.encode(), meant_for.encode())
     return base64.b64encode(nonce + sealed).decode()
 
 
 def unseal(sealed: str, *, meant_for: str) -> str:
     from cryptography.exceptions import InvalidTag
 
-    try:
-        stored = base64.b64decode(sealed)
-        secret = _cipher().decrypt(stored[:_NONCE_BYTES], stored[_NONCE_BYTES:], meant_for.encode())
-    except (InvalidTag, ValueError):
-        raise Unreadable from None
-    return str(secret.decode())
+    for key in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS):
+        with suppress(InvalidTag, ValueError):
+            stored = base64.b64decode(sealed)
+            nonce, body = stored[:_NONCE_BYTES], stored[_NONCE_BYTES:]
+            return str(_cipher(key).decrypt(nonce, body, meant_for.encode()).decode())
+    raise Unreadable
 
 
-def _cipher() -> Any:
+def reseal(sealed: str, *, meant_for: str) -> str:
+    """The same secret under the present key."""
+    return seal(unseal(sealed, meant_for=meant_for), meant_for=meant_for)
+
+
+def _cipher(key: str | bytes) -> Any:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-    derived = salted_hmac("feedback.outbound", "sealing", settings.SECRET_KEY, algorithm="sha256")
+    derived = salted_hmac("feedback.outbound", "sealing", key, algorithm="sha256")
     return AESGCM(derived.digest())

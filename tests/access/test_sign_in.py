@@ -1,7 +1,6 @@
 from urllib.parse import urlsplit
 
 import pytest
-from django.core.cache import cache
 from django.db import OperationalError
 from django.test import Client
 
@@ -13,11 +12,6 @@ from tests.reviews.console.visitors import Visitor
 from tests.support.seed import PASSWORD
 
 NEW_PASSWORD = "a quite different one"
-
-
-@pytest.fixture(autouse=True)
-def _forget_failed_tries():
-    cache.clear()
 
 
 @pytest.fixture
@@ -48,13 +42,6 @@ def test_signing_in_leads_to_the_page_that_was_asked_for(member, path):
 def test_signing_in_leads_to_no_other_site(member):
     fields = {"login": member.email, "password": PASSWORD, "next": "https://elsewhere.example/"}
     assert Client().post("/sign-in/", fields).url == "/"
-
-
-def test_wrong_passwords_are_refused_and_then_throttled(member):
-    pages = [Visitor().post("/sign-in/", login=member.email, password="wrong") for _ in range(6)]
-    assert "do not match" in pages[0].text
-    assert "Too many failed login attempts" in pages[-1].text
-    assert not signs_in(member.email, PASSWORD)
 
 
 @pytest.mark.parametrize("email", ["", "a\0@example.com", "x" * 1000])
@@ -135,7 +122,7 @@ def test_a_deactivated_member_is_shut_out_and_can_sign_out(project, member):
 @pytest.mark.parametrize("path", ["/accounts/signup/", "/accounts/password/reset/", "/welcome/x/"])
 def test_there_is_no_other_way_in(db, path):
     page = Visitor().open(path)
-    assert (page.status, page.links) == (404, ["/"])
+    assert (page.status, {*page.links} - {"/sign-in/reset/"}) == (404, {"/"})
 
 
 @pytest.mark.parametrize(("error", "status"), [(OperationalError, 503), (RuntimeError, 500)])

@@ -3,7 +3,7 @@ import runpy
 import pytest
 
 from feedback.client.errors import Misconfigured
-from feedback.site.settings import environment, mail
+from feedback.site.settings import environment, mail, signing_in
 
 
 @pytest.fixture
@@ -77,3 +77,36 @@ def test_a_metrics_token_that_could_be_guessed_is_refused(given):
     given(METRICS_TOKEN="short")
     with pytest.raises(Misconfigured, match="FEEDBACK_METRICS_TOKEN"):
         environment.metrics_token()
+
+
+PROVIDER = {"OIDC_ISSUER": "https://id.example.com", "OIDC_CLIENT_ID": "desk"}
+
+
+@pytest.mark.parametrize(
+    ("variables", "named"),
+    [
+        ({"OIDC_CLIENT_ID": "desk"}, "OIDC_ISSUER"),
+        (PROVIDER | {"OIDC_CLIENT_ID": ""}, "OIDC_CLIENT_ID"),
+        (PROVIDER | {"OIDC_ISSUER": "http://id.example.com"}, "OIDC_ISSUER"),
+        (PROVIDER | {"OIDC_ISSUER": "https://["}, "OIDC_ISSUER"),
+        (PROVIDER | {"OIDC_ISSUER": "https://id.example.com/" + "x" * 200}, "OIDC_ISSUER"),
+        (PROVIDER | {"OIDC_ONLY": "maybe"}, "OIDC_ONLY"),
+        ({"OIDC_ONLY": "1"}, "OIDC_ONLY"),
+        ({"SESSION_HOURS": "0"}, "SESSION_HOURS"),
+    ],
+)
+def test_a_sign_in_setting_that_cannot_work_is_named(given, variables, named):
+    given(**variables)
+    with pytest.raises(Misconfigured, match=f"^FEEDBACK_{named}"):
+        runpy.run_path(signing_in.__file__)
+
+
+def test_the_issuer_may_be_given_as_its_discovery_address(given):
+    given(**PROVIDER | {"OIDC_ISSUER": "https://id.example.com/a/.well-known/openid-configuration"})
+    assert runpy.run_path(signing_in.__file__)["OIDC_ISSUER"] == "https://id.example.com/a"
+
+
+def test_the_demo_has_no_provider(given):
+    given(**PROVIDER, OIDC_ONLY="1", DEMO="1")
+    made = runpy.run_path(signing_in.__file__)
+    assert (made["OIDC_ISSUER"], made["ALLOWS_PASSWORDS"]) == ("", True)

@@ -1,17 +1,21 @@
 """Agents' keys and people's tokens. A secret is in one reply, and is kept nowhere."""
 
+from datetime import timedelta
 from uuid import UUID
 
 from django.contrib import messages
-from django.db.models import F
+from django.db.models import F, Prefetch, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from feedback.access.actions import create_key, create_token, revoke_key
-from feedback.access.forms import KeyForm
-from feedback.access.models import Key
+from feedback.access.forms import KeyForm, RotationForm
+from feedback.access.models import Key, OldSecret
+from feedback.access.rotating import end_overlap, rotate_key
 from feedback.access.visitors import Visit, members_only
+from feedback.client.errors import Invalid
 from feedback.domain.actors import Permission
 
 
@@ -23,9 +27,7 @@ def keys(visit: Visit) -> HttpResponse:
         with form.showing_refusals():
             _, secret = create_key(**form.cleaned_data, actor=visit.actor)
             form = KeyForm()
-    found = Key.objects.filter(project=visit.member.project).select_related("member")
-    listed = found.order_by(F("revoked_at").desc(nulls_first=True), "-created_at")
-    return render(visit, "access/keys.html", {"form": form, "keys": listed, "secret": secret})
+    return _keys_page(visit, form, secret=secret)
 
 
 @members_only
@@ -33,8 +35,7 @@ def account(visit: Visit) -> HttpResponse:
     secret = None
     if visit.method == "POST":
         _, secret = create_token(visit.member, actor=visit.actor)
-    tokens = visit.member.key_set.filter(revoked_at=None).order_by("-created_at")
-    return render(visit, "access/account.html", {"tokens": tokens, "secret": secret})
+    return _account_page(visit, secret=secret)
 
 
 @require_POST
@@ -42,4 +43,45 @@ def account(visit: Visit) -> HttpResponse:
 def revoke(visit: Visit, key_id: UUID) -> HttpResponse:
     key = revoke_key(key_id, actor=visit.actor)
     messages.success(visit, f"{key.prefix}… is revoked.")
+    return _back_to(key, visit)
+
+
+@require_POST
+@members_only
+def rotate(visit: Visit, key_id: UUID) -> HttpResponse:
+    form = RotationForm(visit.POST)
+    if not form.is_valid():
+        raise Invalid.field("hours", " ".join(map(str, form.errors["hours"])))
+    overlap = timedelta(hours=form.cleaned_data["hours"])
+    key, secret = rotate_key(key_id, overlap=overlap, actor=visit.actor)
+    if key.member is not None:
+        return _account_page(visit, secret=secret)
+    return _keys_page(visit, KeyForm(), secret=secret, rotated=key)
+
+
+@require_POST
+@members_only
+def stop_old_secrets(visit: Visit, key_id: UUID) -> HttpResponse:
+    key = end_overlap(key_id, actor=visit.actor)
+    messages.success(visit, f"Only {key.prefix}… works now.")
+    return _back_to(key, visit)
+
+
+def _back_to(key: Key, visit: Visit) -> HttpResponse:
     return redirect("account" if key.member == visit.member else "keys")
+
+
+def _keys_page(visit: Visit, form: KeyForm, **shown_once: object) -> HttpResponse:
+    listed = _keys_of(visit).order_by(F("revoked_at").desc(nulls_first=True), "-created_at")
+    return render(visit, "access/keys.html", {"form": form, "keys": listed, **shown_once})
+
+
+def _account_page(visit: Visit, *, secret: str | None) -> HttpResponse:
+    tokens = _keys_of(visit).filter(member=visit.member, revoked_at=None).order_by("-created_at")
+    return render(visit, "access/account.html", {"tokens": tokens, "secret": secret})
+
+
+def _keys_of(visit: Visit) -> QuerySet[Key]:
+    working = OldSecret.objects.filter(ends_at__gt=timezone.now()).order_by("ends_at")
+    found = Key.objects.filter(project=visit.member.project).select_related("member")
+    return found.prefetch_related(Prefetch("old_secrets", working))

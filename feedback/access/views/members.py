@@ -1,17 +1,42 @@
+from dataclasses import dataclass
 from uuid import UUID
 
+from django.conf import settings
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from feedback.access.actions import add_member, deactivate_member
 from feedback.access.forms import MemberForm
+from feedback.access.mailing import can_mail, latest_invitations
 from feedback.access.models import Member
 from feedback.access.visitors import Visit, members_only
-from feedback.access.welcome import invite, may_be_invited
-from feedback.client.errors import Conflict
+from feedback.access.welcome import invite, invite_by_mail, is_newcomer, may_be_invited
+from feedback.client.errors import Conflict, RateLimited
 from feedback.domain.actors import Permission, Role
+from feedback.log.models import Job
+
+
+@dataclass(frozen=True)
+class Row:
+    member: Member
+    invitation: Job | None
+
+    @property
+    def is_newcomer(self) -> bool:
+        return self.member.is_active and is_newcomer(self.member.user)
+
+    @property
+    def mail_trouble(self) -> str:
+        unsent = {Job.State.PENDING, Job.State.FAILED}
+        job = self.invitation
+        return job.last_error if job and job.state in unsent else ""
+
+    @property
+    def offers_link(self) -> bool:
+        return bool(self.mail_trouble or not can_mail()) and may_be_invited(self.member)
 
 
 @members_only
@@ -20,15 +45,25 @@ def members(visit: Visit) -> HttpResponse:
     form = MemberForm(visit.POST or None)
     if form.is_valid():
         email, role = form.cleaned_data["email"], Role(form.cleaned_data["role"])
+        was_in = _people(visit).filter(email=email.lower(), is_active=True).exists()
         with form.showing_refusals():
-            return _welcome(visit, add_member(email, role=role, actor=visit.actor))
+            member = add_member(email, role=role, actor=visit.actor)
+            if not can_mail():
+                return _show_link(visit, member)
+            return _say_role(visit, member) if was_in else _mail(visit, member)
     return _page(visit, form)
 
 
 @require_POST
 @members_only
 def new_link(visit: Visit, member_id: UUID) -> HttpResponse:
-    return _welcome(visit, get_object_or_404(Member, project=visit.member.project, pk=member_id))
+    return _show_link(visit, get_object_or_404(_people(visit), pk=member_id))
+
+
+@require_POST
+@members_only
+def invite_again(visit: Visit, member_id: UUID) -> HttpResponse:
+    return _mail(visit, get_object_or_404(_people(visit), pk=member_id))
 
 
 @require_POST
@@ -43,17 +78,38 @@ def deactivate(visit: Visit, member_id: UUID) -> HttpResponse:
     return redirect("inbox" if member == visit.member else "members")
 
 
-def _welcome(visit: Visit, member: Member) -> HttpResponse:
+def _mail(visit: Visit, member: Member) -> HttpResponse:
+    try:
+        invite_by_mail(member, actor=visit.actor)
+    except RateLimited as error:
+        messages.error(visit, f"{member.email} has been invited several times. {error.detail}")
+        return redirect("members")
+    return _say_role(visit, member, "An invitation is on its way.")
+
+
+def _show_link(visit: Visit, member: Member) -> HttpResponse:
     if link := invite(member, actor=visit.actor):
         return _page(visit, MemberForm(), invited=member, link=link)
-    said = f"{member.email} has the role {member.role}."
-    if not member.user.has_usable_password():
-        said += " Only the operator can give them a link, with `feedback-desk adduser`."
-    messages.success(visit, said)
+    if not is_newcomer(member.user):
+        return _say_role(visit, member)
+    if settings.OIDC_ISSUER:
+        return _say_role(visit, member, f"They sign in with {settings.OIDC_NAME}.")
+    advice = "Only the operator can give them a link, with `feedback-desk adduser`."
+    return _say_role(visit, member, advice)
+
+
+def _say_role(visit: Visit, member: Member, more: str = "") -> HttpResponse:
+    messages.success(visit, f"{member.email} has the role {member.role}. {more}".strip())
     return redirect("account" if member == visit.member else "members")
 
 
+def _people(visit: Visit) -> QuerySet[Member]:
+    return Member.objects.filter(project=visit.member.project).select_related("user")
+
+
 def _page(visit: Visit, form: MemberForm, **shown_once: object) -> HttpResponse:
-    people = Member.objects.filter(project=visit.member.project).select_related("user")
-    rows = [(member, may_be_invited(member)) for member in people.order_by("-is_active", "email")]
-    return render(visit, "access/members.html", {"form": form, "rows": rows, **shown_once})
+    people = _people(visit).order_by("-is_active", "email")
+    invitations = latest_invitations(people)
+    rows = [Row(member, invitations.get(member.id)) for member in people]
+    context = {"form": form, "rows": rows, "can_mail": can_mail(), **shown_once}
+    return render(visit, "access/members.html", context)

@@ -5,21 +5,23 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from feedback.access.forms import FirstAdminForm, PasswordForm
-from feedback.access.models import OneTimeLink, User
+from feedback.access.forms import EmailForm, FirstAdminForm, PasswordForm
+from feedback.access.guessing import remembering_browser
+from feedback.access.models import User
 from feedback.access.passwords import set_password
-from feedback.access.welcome import make_first_admin, open_link, spend_link
+from feedback.access.welcome import SETS_A_PASSWORD, make_first_admin, open_link, spend_link
 from feedback.client.errors import Conflict, NotFound
 
 
 @never_cache
 @require_http_methods(["GET", "POST"])
+@remembering_browser
 def welcome(request: HttpRequest, secret: str) -> HttpResponse:
     try:
         link = open_link(secret)
         if link.user is None:
             return _first_admin(request, secret)
-        if link.purpose == OneTimeLink.Purpose.CHOOSE_PASSWORD:
+        if link.purpose in SETS_A_PASSWORD:
             return _choose_password(request, secret, link.user)
         spend_link(secret)
         return _sign_in(request, link.user)
@@ -28,9 +30,9 @@ def welcome(request: HttpRequest, secret: str) -> HttpResponse:
 
 
 def _first_admin(request: HttpRequest, secret: str) -> HttpResponse:
-    form = FirstAdminForm(request.POST or None)
+    form = (FirstAdminForm if settings.ALLOWS_PASSWORDS else EmailForm)(request.POST or None)
     if form.is_valid():
-        email, password = form.cleaned_data["email"], form.cleaned_data["password"]
+        email, password = form.cleaned_data["email"], form.cleaned_data.get("password")
         with form.showing_refusals():
             return _sign_in(request, make_first_admin(secret, email=email, password=password))
     return render(request, "access/first_admin.html", {"form": form})

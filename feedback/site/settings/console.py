@@ -1,4 +1,4 @@
-"""Pages, sessions and sign-in."""
+"""Pages and their cookies."""
 
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 from django.utils.csp import CSP
 
 from feedback.site.settings import environment as env
+from feedback.site.settings.https import *  # noqa: F403
+from feedback.site.settings.signing_in import *  # noqa: F403
 
 _PACKAGE = Path(__file__).parents[2]
 # The wheel holds `templates` and `static` inside the package; a checkout has them beside it.
@@ -14,7 +16,6 @@ _PUBLIC = urlsplit(env.public_url())
 
 BASE_PATH = env.base_path()
 FORCE_SCRIPT_NAME = BASE_PATH or None
-TRUSTED_PROXIES = env.names("TRUSTED_PROXIES") or ["127.0.0.1", "::1"]
 
 ROOT_URLCONF = "feedback.site.urls"
 ALLOWED_HOSTS = [
@@ -25,7 +26,6 @@ ALLOWED_HOSTS = [
     *env.names("ALLOWED_HOSTS"),
 ]
 CSRF_TRUSTED_ORIGINS = [env.public_origin()]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _PUBLIC.scheme == "https"
 # Cookies ignore the port, so a demo beside a real desk needs its own.
 SESSION_COOKIE_NAME = "desk_demo_session" if env.text("DEMO") else "desk_session"
 # On a sub-path the host has other sites, which neither get these cookies nor overwrite them.
@@ -35,17 +35,8 @@ MESSAGE_STORAGE = "feedback.site.mounting.MessagesWithinBasePath"
 # An edit form has a field for each argument of each call.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
-AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
-LOGIN_URL = ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
-LOGIN_REDIRECT_URL = "inbox"
-ACCOUNT_ADAPTER = "feedback.access.adapter.AccountAdapter"
-ACCOUNT_LOGIN_METHODS = {"email"}
-ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
-ACCOUNT_USER_MODEL_USERNAME_FIELD = None
-ACCOUNT_EMAIL_VERIFICATION = "none"
-ACCOUNT_SESSION_REMEMBER = True
-
 MIDDLEWARE = [
+    "feedback.access.https.SchemeBehindProxy",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "django.middleware.csp.ContentSecurityPolicyMiddleware",

@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from feedback.client.errors import Misconfigured
 from feedback.domain.topics import check_pattern
+from feedback.outbound.privacy import is_private_on_the_way
 from feedback.site import DEFAULT_DATA_DIR
 
 _LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
@@ -34,11 +35,19 @@ def number(name: str, default: float) -> float:
     raise Misconfigured(f"FEEDBACK_{name} must be a number above 0, not {given!r}.")
 
 
-def count(name: str, default: int) -> int:
+def count(name: str, default: int, *, least: int = 1) -> int:
     given = text(name, str(default))
-    if not given.isdecimal() or int(given) < 1:
-        raise Misconfigured(f"FEEDBACK_{name} must be a whole number above 0, not {given!r}.")
+    if not given.isdecimal() or int(given) < least:
+        wanted = f"a whole number above {least - 1}" if least else "a whole number"
+        raise Misconfigured(f"FEEDBACK_{name} must be {wanted}, not {given!r}.")
     return int(given)
+
+
+def flag(name: str) -> bool:
+    given = text(name, "0")
+    if given.lower() not in {"0", "1", "false", "true"}:
+        raise Misconfigured(f"FEEDBACK_{name} must be 1 or 0, not {given!r}.")
+    return given.lower() in {"1", "true"}
 
 
 def log_level() -> str:
@@ -104,6 +113,12 @@ def web_address(name: str, default: str) -> str:
         if urlsplit(url).scheme in {"http", "https"} and urlsplit(url).hostname:
             return url
     raise Misconfigured(f"FEEDBACK_{name} must be an http:// or https:// address: {url!r}")
+
+
+def guarded_address(name: str) -> str:
+    if not is_private_on_the_way(url := text(name)):
+        raise Misconfigured(f"FEEDBACK_{name} must be an https:// address, unless on loopback.")
+    return url
 
 
 def data_dir() -> Path:

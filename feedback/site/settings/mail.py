@@ -49,5 +49,3 @@ _BACKEND = "django.core.mail.backends.smtp.EmailBackend"
 MAILERS = {"default": {"BACKEND": _BACKEND, "OPTIONS": _OPTIONS}} if _URL else {}
 DEFAULT_FROM_EMAIL = _sender(_OPTIONS.get("username", ""))
 EMAIL_DIGEST_SECONDS = env.number("EMAIL_DIGEST_SECONDS", 3600)
-# That there is no mailer is no mistake.
-SILENCED_SYSTEM_CHECKS = ["mail.W001"]

@@ -1,12 +1,14 @@
 import sys
 from typing import Any
 
+from django.conf import settings
 from django.core.management import CommandParser
 
 from feedback.access.actions import add_member, create_token
 from feedback.access.links import issue_link
 from feedback.access.models import Member, OneTimeLink
 from feedback.access.passwords import check_password_rules, set_password
+from feedback.access.queries import is_bound
 from feedback.domain.actors import Actor, Role
 from feedback.log.actions import ensure_project
 from feedback.log.management.base import DeskCommand
@@ -41,7 +43,9 @@ class Command(DeskCommand):
             self.stdout.write(create_token(member, actor=actor)[1])
             return
         self.stdout.write(f"{member.email} has the role {role} in the project {project}.")
-        if not member.user.has_usable_password():
+        if not settings.ALLOWS_PASSWORDS or is_bound(member.user):
+            self.stdout.write(f"They sign in with {settings.OIDC_NAME} at {settings.PUBLIC_URL}/")
+        elif not member.user.has_usable_password():
             link = issue_link(OneTimeLink.Purpose.CHOOSE_PASSWORD, member.user)
             self.stdout.write(f"They choose a password here (works once, for a day):\n{link}")
 

@@ -1,0 +1,143 @@
+"""Allauth's code flow, with its state and PKCE, fitted to one provider that the settings name."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.models import SocialAccount, SocialApp, SocialLogin, SocialToken
+from allauth.socialaccount.providers.base.constants import AuthError, AuthProcess
+from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
+from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
+from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
+from django.conf import settings
+from django.contrib.auth import login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from feedback.access.secrets import new_secret
+from feedback.access.sso import tokens
+from feedback.access.sso.accounts import Claims, recognise, uid_of
+from feedback.access.sso.refusals import Refusal, Refused
+
+_ID = "sso"
+#: As long as allauth keeps the state. A session that holds nothing else need last no longer.
+_PENDING_SECONDS = 600
+
+
+def begin(request: HttpRequest, next_url: str | None) -> HttpResponse:
+    if not request.user.is_authenticated:
+        request.session.set_expiry(_PENDING_SECONDS)
+    nonce = new_secret()
+    with _refusing_failures():
+        response: HttpResponse = _provider(request).redirect(
+            request, AuthProcess.LOGIN, next_url, {"nonce": nonce}, auth_params={"nonce": nonce}
+        )
+    return response
+
+
+def finish(request: HttpRequest) -> HttpResponse:
+    with _refusing_failures():
+        response: HttpResponse = OAuth2CallbackView.adapter_view(_Flow(request, _ID))(request)
+    return response
+
+
+@contextmanager
+def _refusing_failures() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:  # Each error of `requests` is one.
+        raise Refused(Refusal.UNREACHABLE, cause=str(error)) from None
+    except (KeyError, TypeError, ValueError) as error:
+        raise tokens.unsound(f"its answer is malformed: {error!r}") from error
+
+
+class _Flow(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
+    @property
+    def openid_config(self) -> dict[str, Any]:
+        return tokens.configuration()
+
+    @property
+    def basic_auth(self) -> bool:
+        """The standard's default, and the method that a client is most often registered with."""
+        offered = self.openid_config.get("token_endpoint_auth_methods_supported")
+        takes_it = not offered or "client_secret_basic" in offered
+        # Allauth does not escape the pair, as the standard asks, so odd characters go in the body.
+        pair = settings.OIDC_CLIENT_ID + settings.OIDC_CLIENT_SECRET
+        is_plain = set(pair).isdisjoint(":+%") or "client_secret_post" not in (offered or ())
+        return bool(settings.OIDC_CLIENT_SECRET) and takes_it and is_plain
+
+    def get_provider(self) -> "_Provider":
+        return _provider(self.request)
+
+    def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
+        return f"{settings.PUBLIC_URL}/sign-in/sso/callback/"
+
+    def complete_login(
+        self, request: HttpRequest, app: SocialApp, token: SocialToken, **kwargs: Any
+    ) -> SocialLogin:
+        claims = tokens.verified_claims(kwargs["response"].get("id_token"))
+        if not {"email", "email_verified"} <= claims.keys():
+            claims = self._with_address(claims, token)
+        # The claims travel beside the account, since allauth would store them with it.
+        account = SocialAccount(provider=settings.OIDC_ISSUER, uid=uid_of(claims))
+        attempt = SocialLogin(account=account, provider=self.get_provider())
+        attempt.state["claims"] = claims
+        return attempt
+
+    def _with_address(self, claims: Claims, token: SocialToken) -> Claims:
+        if "userinfo_endpoint" not in self.openid_config:
+            return claims
+        profile = tokens.fetch(self.profile_url, Authorization=f"Bearer {token.token}")
+        if profile.get("sub") != claims["sub"]:
+            raise tokens.unsound("its user info is about someone other than its ID token is")
+        if "email" not in profile or claims.get("email", profile["email"]) != profile["email"]:
+            return claims
+        return {
+            name: profile[name] for name in profile.keys() & {"email", "email_verified"}
+        } | claims
+
+
+class _Provider(OpenIDConnectProvider):  # type: ignore[misc]
+    oauth2_adapter_class = _Flow
+
+
+def _provider(request: HttpRequest) -> _Provider:
+    app = SocialApp(
+        provider=_Provider.id,
+        provider_id=_ID,
+        name=settings.OIDC_NAME,
+        client_id=settings.OIDC_CLIENT_ID,
+        secret=settings.OIDC_CLIENT_SECRET,
+        settings={"oauth_pkce_enabled": True, "scope": ["openid", "email"]},
+    )
+    return _Provider(request, app=app)
+
+
+class Outcomes(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    """Both ends of the flow stop here, so allauth never comes to sign anyone up."""
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> NoReturn:
+        state = sociallogin.state
+        if state["claims"].get("nonce") != state["data"]["nonce"]:
+            raise tokens.unsound("its ID token was issued for another sign-in")
+        login(request, recognise(state["claims"]))
+        request.session.set_expiry(None)
+        raise ImmediateHttpResponse(redirect(state.get("next") or settings.LOGIN_REDIRECT_URL))
+
+    def on_authentication_error(
+        self, request: HttpRequest, provider: _Provider, **failure: Any
+    ) -> NoReturn:
+        if failure["error"] == AuthError.CANCELLED:
+            raise Refused(Refusal.CANCELLED)
+        if "state" not in failure["extra_context"]:
+            raise Refused(Refusal.LAPSED)
+        if isinstance(error := failure["exception"], OSError):
+            raise error
+        if error is None:
+            raise tokens.unsound(f"it sent the error {request.GET.get('error', '')[:100]!r}")
+        # The body of its reply is left out, since a provider may quote the code or a token.
+        raise tokens.unsound(
+            "it gave no token for the code. Check FEEDBACK_OIDC_CLIENT_ID and its secret"
+        )

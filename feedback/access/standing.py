@@ -1,0 +1,31 @@
+"""A caller is recognised before the project's lock, and may lose access while waiting for it."""
+
+from collections.abc import Sequence
+
+from feedback.access.models import Key
+from feedback.access.queries import active_members
+from feedback.client.errors import Forbidden
+from feedback.domain.actors import ROLE_PERMISSIONS, Actor, Permission, Role
+from feedback.log.models import Entry
+from feedback.log.writing import Log
+
+
+def refuse_the_departed(log: Log, entries: Sequence[Entry]) -> None:
+    """Runs under the lock, at the end of each transaction, which its refusal undoes."""
+    own = (each for each in entries if f"member:{each.about}" == log.actor.id)
+    # Whoever steps down was checked just before they did.
+    if not any(each.type == "member.changed" for each in own):
+        confirm_standing(log.actor)
+
+
+def confirm_standing(actor: Actor) -> None:
+    """People, and keys that can decide. Agents' writes are spared the query."""
+    kind, _, pk = actor.id.partition(":")
+    if kind == "member":
+        role = active_members().filter(pk=pk).values_list("role", flat=True).first()
+        if role is None or not actor.permissions <= ROLE_PERMISSIONS[Role(role)]:
+            raise Forbidden("Your access to this project has just changed. Nothing was stored.")
+    elif kind == "key" and actor.can(Permission.DECIDE):
+        in_use = Key.objects.filter(pk=pk, revoked_at=None)
+        if not in_use.exists():
+            raise Forbidden("This key has just been revoked. Nothing was stored.")

@@ -1,0 +1,50 @@
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from django.apps import apps
+from django.core.management import CommandError
+from django.utils.module_loading import import_string
+
+from feedback.log.management.base import DeskCommand
+from feedback.log.transactions import atomic_write
+from feedback.outbound import sealing
+
+#: Each model's sealed columns, and the function that says what a row's secrets are meant for.
+SEALED = {
+    "webhooks.Endpoint": (
+        ("sealed_secret", "sealed_old_secret"),
+        "notifications.webhooks.signing._meant_for",
+    ),
+    "servers.Server": (("sealed_key",), "reviews.servers.keys._meant_for"),
+}
+
+
+class Command(DeskCommand):
+    help = "Encrypt stored secrets under the present secret key, so that earlier keys can go."
+
+    def handle(self, **_: Any) -> None:
+        outcomes = Counter(self._reseal_all())
+        self.stdout.write(f"Encrypted {outcomes[True]} stored secrets under the present key.")
+        if outcomes[False]:
+            raise CommandError(
+                f"{outcomes[False]} could not be read. Add the key that they were stored under to "
+                "FEEDBACK_SECRET_KEY_FALLBACKS, or enter them again."
+            )
+
+    def _reseal_all(self) -> Iterator[bool]:
+        for label, (columns, meant_for) in SEALED.items():
+            for row in apps.get_model(label).objects.all():
+                for column in (each for each in columns if getattr(row, each)):
+                    yield self._reseal(row, column, import_string(meant_for))
+
+    def _reseal(self, row: Any, column: str, meant_for: Callable[[Any], str]) -> bool:
+        old = getattr(row, column)
+        try:
+            new = sealing.reseal(old, meant_for=meant_for(row))
+        except sealing.Unreadable:
+            self.stderr.write(f"Cannot read the {column} of {row._meta.verbose_name} {row.pk}.")
+            return False
+        with atomic_write():  # Unless an admin has replaced it meanwhile.
+            type(row).objects.filter(pk=row.pk, **{column: old}).update(**{column: new})
+        return True

@@ -1,0 +1,26 @@
+import pytest
+
+from feedback.access.models import Tally
+from feedback.access.passwords import set_password
+from tests.reviews.console.visitors import Visitor
+from tests.support.seed import PASSWORD
+
+
+@pytest.fixture
+def no_tries_yet(db):
+    """The test client calls from one address, whichever test it is in."""
+    Tally.objects.all().delete()
+    yield
+    Tally.objects.all().delete()
+
+
+@pytest.fixture
+def kim(project):
+    made = project.member("kim")
+    set_password(made.user, PASSWORD)
+    return made
+
+
+@pytest.fixture
+def boss(project):
+    return Visitor(project.member("boss", "admin"))

@@ -4,6 +4,10 @@ import re
 
 import httpx
 
+from reviews.demo.history import write_history
+from tests.learning.console.reading import figures_on
+from tests.learning.signalling import insights
+from tests.reviews.console.visitors import Visitor
 from tests.support.api import Api
 
 
@@ -37,3 +41,18 @@ def test_approving_editing_and_rejecting_each_lead_somewhere_else(new_desk):
     link = re.search(r"http://\S+/welcome/\S+", again.output)[0]
     assert "Reply to Tom" in httpx.Client(follow_redirects=True).get(link).text
     assert len(api.requests(state="pending")) == 2
+    assert sum(each["title"].startswith("Sample") for each in api.requests()) == 9, "written twice"
+
+
+def test_the_sample_history_fills_every_part_of_insights_and_no_inbox(project):
+    write_history(project.id)
+
+    page = Visitor(project.member("kim")).open("/insights/")
+    assert not re.search("None yet|None in this period|No edits|Nobody approved|Empty", page.text)
+    assert "i hope this email finds you well" in page.text
+    assert len(figures_on(page)) > 80
+    assert all(r["producer"].startswith("sample-") for r in insights(project, "approval-rates"))
+    assert project.agent.requests(state="pending") == []
+    (rule,) = project.admin.ok("GET", "/auto-rules")["items"]
+    tried = project.admin.ok("POST", "/backtests", {n: rule[n] for n in ("conditions", "decision")})
+    assert (tried["agreed"], tried["disagreed"]) == (5, 2)

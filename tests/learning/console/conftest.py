@@ -1,0 +1,13 @@
+import pytest
+
+from tests.reviews.console.visitors import Visitor
+
+
+@pytest.fixture
+def kim(project):
+    return Visitor(project.member("kim"))
+
+
+@pytest.fixture
+def admin(project):
+    return Visitor(project.member("admin", "admin"))

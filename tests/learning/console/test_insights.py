@@ -158,6 +158,15 @@ def test_hostile_text_stays_text_and_its_links_still_work(project, kim):
     assert {url: len(events_behind(kim, url)) for url in named} == named != {}
 
 
+def test_a_pattern_whose_scope_was_erased_keeps_the_rest_of_its_evidence(project, kim):
+    rule(project, threshold=2)
+    kept, erased = (send(project, "regenerate")["id"] for _ in "ab")
+    project.admin.ok("POST", "/erasures", {"feedback_id": erased})
+    page = kim.open("/insights/")
+    assert "Its scope was erased" in page.text
+    assert behind(kim, page, "pattern=") == [kept]
+
+
 def test_a_bad_filter_is_named(kim):
     for path, name, value in [
         ("", "days", "8"),

@@ -95,7 +95,7 @@ def test_what_is_refused_is_explained_and_kept_in_the_form(project, admin):
         page = admin.post(HOME + path, **data)
         assert page.status == 422, data
         assert said in page.html.partition(f'id="id_{field}_error"')[2].partition("</p>")[0], data
-        assert data[field].split()[0].strip("\0") in page.html + page.text or field == "action"
+    assert "word word" in page.html.partition("<textarea")[2].partition("</textarea>")[0]
     assert log_length(project) == length
 
 

@@ -19,7 +19,7 @@ from feedback.log import draining, outbox
 from feedback.log.models import Presence, Worker
 from feedback.log.transactions import atomic_write, borrowed_connection
 from feedback.log.wakeups import worker_has_left, worker_is_here
-from feedback.site import shutdown
+from feedback.site import loading, shutdown
 from feedback.site.celery import app
 from feedback.site.models import Scheduler
 
@@ -50,7 +50,8 @@ def require_broker(command: str) -> None:
 @contextmanager
 def running_worker(graph_specs: Sequence[str]) -> Iterator[None]:
     name = _process_name()
-    graphs: Graphs = import_string("reviews.resume.worker.WorkerGraphs")(graph_specs, name)
+    with loading.for_good():
+        graphs: Graphs = import_string("reviews.resume.worker.WorkerGraphs")(graph_specs, name)
     app.loader.import_default_modules()
     task_queues = [settings.TASK_QUEUE, *graphs.task_queues]
     worker = app.WorkController(

@@ -37,5 +37,4 @@ app.conf.update(
 # Not `broker_url`, which yields to a CELERY_BROKER_URL that is meant for the user's own code.
 app.conf.broker_read_url = app.conf.broker_write_url = settings.BROKER_URL or "memory://localhost"
 if not settings.BROKER_URL:
-    # The default of a second would be added to every resume.
-    app.conf.broker_transport_options = {"polling_interval": 0.01}
+    app.conf.broker_transport = "feedback.site.memory_broker:Transport"

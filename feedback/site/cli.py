@@ -9,7 +9,7 @@ import django
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 from django.utils.module_loading import import_string
 
-from feedback.site import DEFAULT_DATA_DIR
+from feedback.site import DEFAULT_DATA_DIR, loading
 from feedback.site.doctor import command as doctor
 
 _COMMANDS = {
@@ -45,7 +45,8 @@ def main() -> None:
     # Not `setdefault`: a worker shares its environment with users' own Django projects.
     os.environ["DJANGO_SETTINGS_MODULE"] = "feedback.site.settings"
     try:
-        django.setup()
+        with loading.for_good():
+            django.setup()
         import_string("feedback.site.extensions.check_extensions")()
     except Exception as error:
         # Known by its code: the client reads its limits on import, so importing it can raise this.

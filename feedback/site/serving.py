@@ -11,7 +11,7 @@ from django.conf import settings
 
 from feedback.client.errors import Misconfigured
 from feedback.log.draining import stopping
-from feedback.site import shutdown
+from feedback.site import loading, shutdown
 from feedback.site.gateway import end_waits
 from feedback.site.settings import environment
 
@@ -61,6 +61,7 @@ def serve(listener: socket.socket, when_ready: Callable[[], None]) -> None:
         forwarded_allow_ips=settings.TRUSTED_PROXIES,
         ws_max_size=4096,
     )
-    config.load()
+    with loading.for_good():
+        config.load()
     when_ready()
     _Server(config).run(sockets=[listener])

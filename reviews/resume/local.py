@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db import InterfaceError, OperationalError
 
 from feedback.client.errors import Unavailable
+from feedback.client.resuming import Resumer
 from feedback.client.wire.provenance import ProvenanceBatch, ProvenanceReply
 from feedback.client.wire.requests import RequestQuery, RequestState, ReviewRequest
 from feedback.client.wire.threads import (
@@ -15,10 +16,13 @@ from feedback.client.wire.threads import (
     Finish,
     Lease,
     LeaseRequest,
+    Outcome,
     Renewal,
     ThreadReport,
 )
 from feedback.domain.actors import Actor
+from feedback.domain.correlation import labelled
+from feedback.log import draining
 from feedback.log.transactions import borrowed_connection
 from feedback.provenance.actions import store_records
 from reviews.presenting import present
@@ -34,6 +38,18 @@ def _as_if_remote() -> Iterator[None]:
             yield
     except (OperationalError, InterfaceError) as error:
         raise Unavailable(f"The database is unavailable: {error}") from error
+
+
+class LocalResumer(Resumer):
+    """Names the delivery in each log line, and takes none once the worker is stopping."""
+
+    def claim(self, *, wait: float = 0) -> Claim | None:
+        return None if draining.stopping.is_set() else super().claim(wait=wait)
+
+    def work_on(self, claim: Claim) -> Outcome | None:
+        ids = {"delivery_id": claim.delivery.id} if claim.delivery else {}
+        with draining.under_way(), labelled(graph=self.identity.graph, **ids):
+            return super().work_on(claim)
 
 
 class LocalDesk:

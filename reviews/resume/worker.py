@@ -15,7 +15,7 @@ from feedback.log.actions import ensure_project
 from feedback.log.models import DEFAULT_PROJECT
 from feedback.log.transactions import borrowed_connection
 from reviews.resume.claims import forget_resumer, note_resumer
-from reviews.resume.local import LocalDesk
+from reviews.resume.local import LocalDesk, LocalResumer
 from reviews.resume.wakeups import graph_channel
 
 
@@ -52,7 +52,7 @@ class WorkerGraphs:
                 raise Misconfigured(f"--graph names {spec.name!r} twice.")
             desk = LocalDesk(project.id)
             target = self._open.enter_context(open_graph(spec))
-            _loaded[channel] = _Loaded(desk, Resumer(desk, target, name=worker_name))
+            _loaded[channel] = _Loaded(desk, LocalResumer(desk, target, name=worker_name))
         self.task_queues = list(_loaded)
 
     def heartbeat(self) -> None:

@@ -6,10 +6,9 @@ from uuid import UUID
 
 from django.conf import settings
 
-from feedback.client.resuming import Resumer
 from feedback.log.transactions import borrowed_connection
 from feedback.log.wakeups import wake
-from reviews.resume.local import LocalDesk
+from reviews.resume.local import LocalDesk, LocalResumer
 from reviews.servers.delivery import ResumableServer
 from reviews.servers.models import Server
 from reviews.servers.wakeups import RESUME_TASK, RESUMER_NAME, has_work
@@ -37,7 +36,7 @@ def _take_one(server_id: UUID) -> bool:
         server = Server.objects.answering().filter(pk=server_id).first()
     if server is None:
         return False
-    resumer = Resumer(LocalDesk(server.project_id), ResumableServer(server), name=RESUMER_NAME)
+    resumer = LocalResumer(LocalDesk(server.project_id), ResumableServer(server), name=RESUMER_NAME)
     if (claim := resumer.claim()) is None:
         return False
     with borrowed_connection():

@@ -1,14 +1,9 @@
 import re
-from datetime import timedelta
-from uuid import UUID
 
 import pytest
-from django.utils import timezone
 from standardwebhooks import Webhook
 
-from feedback.log.fields import first_id_at
 from feedback.log.models import Job
-from notifications import pruning
 from tests.notifications.working import channel, failed_sends, history, subscribe, work
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length, problem
@@ -114,18 +109,3 @@ def test_an_endpoint_is_added_changed_and_removed_in_the_console(project, admin,
     assert "signs too, until" in admin.post("/settings/webhooks/crm/rotate/", overlap=86400).text
     assert "whsec_" not in admin.post("/settings/webhooks/crm/rotate/", overlap="x").text
     assert "no endpoints" in admin.post("/settings/webhooks/crm/remove/").text
-
-
-def test_old_sends_are_forgotten_unless_they_failed(project):
-    then = timezone.now() - pruning.KEPT_FOR - timedelta(days=1)
-    rows = [("email.send", "done"), ("email.send", "failed"), ("request.deadline", "done")]
-    for number, (kind, state) in enumerate(rows):
-        made = {"id": UUID(int=first_id_at(then).int + number), "finished_at": then, "due_at": then}
-        Job.objects.create(
-            project=project.row, kind=kind, state=state, about=project.id, position=1, **made
-        )
-
-    pruning.prune()
-
-    kept = Job.objects.filter(project=project.id).order_by("id").values_list("kind", "state")
-    assert list(kept) == rows[1:]

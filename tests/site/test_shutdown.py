@@ -72,7 +72,7 @@ def test_a_call_a_job_and_a_resume_all_finish_and_what_is_next_waits(new_desk, r
     assert len(effects_in(desk.folder, began="first")) == 1
     sends = eventually(lambda: [s for s in history(desk.admin) if s["state"] == "sent"][1:])
     assert [send["tries"] for send in sends] == [1]
-    assert_is_a_clean_log(logged + desk.server.output, job_id=sends[0]["id"])
+    assert_is_a_clean_log(logged + desk.server.output, sends[0]["id"], desk.agent.delivery(second))
 
     receiver.may_reply.clear()
     desk.reviewer.decide(desk.agent.file())
@@ -81,12 +81,13 @@ def test_a_call_a_job_and_a_resume_all_finish_and_what_is_next_waits(new_desk, r
     assert "Unfinished work is left" in desk.server.output
 
 
-def assert_is_a_clean_log(logged, *, job_id):
+def assert_is_a_clean_log(logged, job_id, failed):
     lines = [json.loads(line) for line in logged.splitlines()]
     (upload,) = (line for line in lines if line.get("http_request_id") == "upload")
     assert (upload["route"], upload["status"]) == ("/api/v1/feedback", 201)
     assert [line["job_kind"] for line in lines if line.get("job_id") == job_id] == ["webhooks.send"]
     (failure,) = (line for line in lines if "errors" in line)
     assert failure["errors"][0]["error"] == "ValueError"
+    assert (failure["graph"], failure["delivery_id"]) == ("slow", failed["id"])
     for private in ("Maya", "a-links-secret", "fdk_", "fdp_", "/hook"):
         assert private not in logged

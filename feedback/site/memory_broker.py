@@ -1,0 +1,33 @@
+"""Kombu's broker in memory, which wakes its consumer instead of being polled.
+
+Polling would add half its interval to every resume, or else keep an idle desk busy.
+"""
+
+import threading
+from contextlib import suppress
+from queue import Empty
+from typing import Any
+
+from kombu.transport import memory
+
+_arrived = threading.Event()
+
+
+class Channel(memory.Channel):  # type: ignore[misc]
+    def _put(self, queue: str, message: Any, **options: Any) -> None:
+        super()._put(queue, message, **options)
+        _arrived.set()
+
+
+class Transport(memory.Transport):  # type: ignore[misc]
+    Channel = Channel
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        """Deliver one message. An embedded desk has one consumer, so no other clears the event."""
+        while True:
+            _arrived.clear()
+            with suppress(Empty):
+                self.cycle.get(self._deliver, timeout=timeout)
+                return
+            if not _arrived.wait(timeout):
+                raise TimeoutError

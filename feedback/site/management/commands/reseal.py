@@ -16,6 +16,10 @@ SEALED = {
         ("sealed_secret", "sealed_old_secret"),
         "notifications.webhooks.signing._meant_for",
     ),
+    "incoming.Source": (
+        ("sealed_secret", "sealed_old_secret"),
+        "notifications.incoming.sources.signing._meant_for",
+    ),
     "servers.Server": (("sealed_key",), "reviews.servers.keys._meant_for"),
 }
 

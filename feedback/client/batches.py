@@ -20,9 +20,7 @@ def send_batches(line: Line, bodies: Sequence[Body], *, tries: int = 4) -> list[
     outcomes: list[Outcome] = []
     for batch in _within_limits(bodies):
         try:
-            outcomes += _send(line, batch, tries)
-        except TooLarge as error:
-            outcomes += [error] * len(batch)
+            outcomes += _send_halving(line, batch, tries)
         except DeskError as error:
             if not outcomes:
                 raise
@@ -44,6 +42,17 @@ def _within_limits(bodies: Sequence[Body]) -> Iterator[list[Body]]:
         taken += size
     if batch:
         yield batch
+
+
+def _send_halving(line: Line, batch: list[Body], tries: int) -> list[Outcome]:
+    """A batch within the limit in bytes may still hold too many values for the desk."""
+    try:
+        return _send(line, batch, tries)
+    except TooLarge as error:
+        if len(batch) == 1:
+            return [error]
+    half = len(batch) // 2
+    return _send_halving(line, batch[:half], tries) + _send_halving(line, batch[half:], tries)
 
 
 def _send(line: Line, batch: list[Body], tries: int) -> list[Outcome]:

@@ -97,7 +97,8 @@ def prepared[Row](
         def compiled() -> tuple[Any, Any, str, Sequence[Any]]:
             rows = build(*(Slot(index, kind) for index, kind in enumerate(kinds)))
             compiler = rows.query.get_compiler(DEFAULT_DB_ALIAS)
-            return rows, compiler, *compiler.as_sql()
+            sql, parameters = compiler.as_sql()
+            return rows, compiler, sql, parameters
 
         def run(*arguments: Any) -> list[Row]:
             rows, compiler, sql, parameters = compiled()

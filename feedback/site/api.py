@@ -19,6 +19,7 @@ from feedback.client.errors import Invalid, MethodNotAllowed
 from feedback.client.wire.base import invalid_from
 from feedback.log.live import WAIT_HEADER
 from feedback.site import calls, problems
+from feedback.site.parsing import BoundedParser
 
 PREFIX = "/api/"
 
@@ -64,6 +65,7 @@ api = DeskAPI(
     title="Feedback Desk",
     version=version("feedback-desk"),
     auth=KeyAuth(),
+    parser=BoundedParser(),
     docs_url=None,
     urls_namespace="api",
 )

@@ -6,28 +6,29 @@ Polling would add half its interval to every resume, or else keep an idle desk b
 import threading
 from contextlib import suppress
 from queue import Empty
-from typing import Any
+from typing import Any, cast
 
 from kombu.transport import memory
 
 _arrived = threading.Event()
 
 
-class Channel(memory.Channel):  # type: ignore[misc]
+class Channel(memory.Channel):
     def _put(self, queue: str, message: Any, **options: Any) -> None:
         super()._put(queue, message, **options)
         _arrived.set()
 
 
-class Transport(memory.Transport):  # type: ignore[misc]
+class Transport(memory.Transport):
     Channel = Channel
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, **options: Any) -> None:
         """Deliver one message. An embedded desk has one consumer, so no other clears the event."""
+        timeout, cycle = options.get("timeout"), cast(Any, self.cycle)
         while True:
             _arrived.clear()
             with suppress(Empty):
-                self.cycle.get(self._deliver, timeout=timeout)
+                cycle.get(self._deliver, timeout=timeout)
                 return
             if not _arrived.wait(timeout):
                 raise TimeoutError

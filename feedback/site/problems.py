@@ -57,6 +57,8 @@ def _as_desk_error(request: HttpRequest, exception: Exception) -> errors.DeskErr
             return exception
         case ninja_errors.AuthenticationError():
             return errors.Unauthorized("Send a key, in the header `Authorization: Bearer KEY`.")
+        case ninja_errors.HttpError(__cause__=errors.DeskError() as refusal):
+            return refusal
         case ninja_errors.HttpError(__cause__=RecursionError()):
             return errors.Invalid.field(
                 "body", f"is nested deeper than {limits.MAX_NESTING} levels"

@@ -52,6 +52,7 @@ def serve(listener: socket.socket, when_ready: Callable[[], None]) -> None:
     """Answer requests until the process is told to stop, and then finish those that have begun."""
     config = uvicorn.Config(
         "feedback.site.front:application",
+        http="feedback.site.heads:BoundedHeads",
         lifespan="off",
         log_config=None,
         access_log=False,

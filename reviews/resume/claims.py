@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models import F, QuerySet
@@ -10,6 +11,7 @@ from django.db.models.functions import Now
 from feedback.client.wire.deliveries import Assignment
 from feedback.client.wire.threads import Claim, ClaimRequest, Lease, Outcome
 from feedback.domain.actors import SYSTEM, Actor, Permission
+from feedback.log.statements import ID, TEXT, prepared
 from feedback.log.transactions import atomic_write
 from feedback.log.writing import writing
 from reviews.live import announce_request
@@ -79,13 +81,11 @@ def _require_resumer(who: ClaimRequest, actor: Actor) -> None:
 
 def _candidates(who: ClaimRequest, actor: Actor) -> list[dict[str, Any]]:
     """During a rolling deploy, an answer is left for a live resumer of its own version."""
-    ready = Delivery.objects.ready().on_free_threads()
-    ready = ready.filter(project=actor.project_id, thread__graph=who.graph).order_by("position")
-    rows: QuerySet[Delivery, Any] = ready.values(*_OWN, **_FROM_RELATED)
     ours = {who.version, *who.accepts_versions}
-    found = list(rows[:_CANDIDATES])
+    found = _first_ready(actor.project_id, who.graph)
     if all(row["version"] in ours for row in found):
         return found
+    rows = _ready(actor.project_id, who.graph)
     others = Resumer.objects.alive().filter(project=actor.project_id, graph=who.graph)
     for version in {version for other in others for version in other.versions} - ours:
         rows = rows.exclude(request__graph_version=version)
@@ -110,6 +110,17 @@ def _lease_for(candidate: dict[str, Any], who: ClaimRequest) -> tuple[int, bool]
         unchanged.update(lease_token=found[0], started_at=Now(), tries=candidate["tries"] + 1)
         announce_request(candidate["project_id"], candidate["request_id"])
     return found
+
+
+def _ready(project_id: UUID, graph: str) -> QuerySet[Delivery, Any]:
+    ready = Delivery.objects.ready().on_free_threads()
+    ready = ready.filter(project=project_id, thread__graph=graph).order_by("position")
+    return ready.values(*_OWN, **_FROM_RELATED)
+
+
+@prepared(ID, TEXT)
+def _first_ready(project_id: UUID, graph: str) -> QuerySet[Delivery, Any]:
+    return _ready(project_id, graph)[:_CANDIDATES]
 
 
 def _claim_delivery(candidate: dict[str, Any], who: ClaimRequest) -> Claim | None:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from uuid import UUID, uuid5
 
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from feedback.log.live import announce
 from feedback.log.models import LeaseQuerySet
+from feedback.log.statements import ID, TEXT, prepared
 from feedback.log.wakeups import wake
 from feedback.provenance.actions import on_new_records
 from feedback.provenance.models import Run
@@ -25,12 +27,17 @@ def graph_channel(project_id: UUID, graph: str) -> str:
 
 def wake_resumers(project_id: UUID, graph: str) -> None:
     channel = graph_channel(project_id, graph)
-    alive = Resumer.objects.alive().filter(project=project_id, graph=graph)
-    kinds = set(alive.values_list("kind", flat=True))
+    kinds = _kinds_alive(project_id, graph)
     if Resumer.Kind.WORKER in kinds:
         wake(RESUME_TASK, channel, task_queue=channel)
     if Resumer.Kind.RUNNER in kinds:
         announce(channel)
+
+
+@prepared(ID, TEXT)
+def _kinds_alive(project_id: UUID, graph: str) -> QuerySet[Resumer, str]:
+    alive = Resumer.objects.alive().filter(project=project_id, graph=graph)
+    return alive.values_list("kind", flat=True)
 
 
 @on_new_records

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
+from itertools import islice
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -17,6 +18,7 @@ from pydantic import (
     GetCoreSchemaHandler,
     ValidationError,
     ValidationInfo,
+    model_validator,
 )
 from pydantic_core import CoreSchema, core_schema
 
@@ -25,6 +27,7 @@ from feedback.client.errors import Invalid
 from feedback.client.wire import limits
 
 _FROM_THE_DESK = {"from_the_desk": True}
+_MOST_FIELDS = 100
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _PLAINER_CAUSES = {
     "missing": "is required",
@@ -36,10 +39,39 @@ _PLAINER_CAUSES = {
 }
 
 
+class _StopsAtFirstBadItem:
+    """For any field that is a list: naming a million bad items would take gigabytes."""
+
+    @staticmethod
+    def __get_pydantic_core_schema__(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        inner: Any = (schema := handler(source))
+        while inner["type"] in {"nullable", "function-before", "function-after"}:
+            inner = inner["schema"]
+        if inner["type"] == "list":
+            inner["fail_fast"] = True
+        return schema
+
+
 class Wire(BaseModel):
     """Strict about input, lenient about replies, so that either side can be upgraded first."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        for field in cls.model_fields.values():
+            if _StopsAtFirstBadItem not in field.metadata:
+                field.metadata = [*field.metadata, _StopsAtFirstBadItem]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_a_flood_of_unknown_fields(cls, data: Any) -> Any:
+        """Those that are left are enough to have it refused."""
+        is_flood = isinstance(data, dict) and len(data) > _MOST_FIELDS
+        if not is_flood or cls.model_config["extra"] != "forbid":
+            return data
+        known = {name: data[name] for name in cls.model_fields if name in data}
+        return dict(islice(data.items(), _MOST_FIELDS)) | known
 
     @classmethod
     def from_input(cls, data: Any) -> Self:

@@ -1,6 +1,9 @@
 """Storing signals under the project's lock: inference, patterns, retraction and projections."""
 
 from collections.abc import Iterable
+from uuid import UUID
+
+from django.db.models import QuerySet
 
 from feedback.domain.signal_rules import SignalRule, infer
 from feedback.learning import entries
@@ -9,6 +12,7 @@ from feedback.learning.drafts import Draft
 from feedback.learning.models import Definition, Generation, Signal
 from feedback.learning.projections import ours, theirs
 from feedback.learning.windows import Scope, scope_of
+from feedback.log.statements import ID, insert_all, prepared
 from feedback.log.writing import Log
 
 
@@ -21,13 +25,18 @@ def record(log: Log, drafts: Iterable[Draft]) -> None:
     theirs.call_for_folding(log)
 
 
+@prepared(ID)
+def _rules_of(project_id: UUID) -> QuerySet[Definition]:
+    return Definition.objects.of(project_id).filter(kind=Definition.Kind.RULE)
+
+
 class _Recorder:
     """Holds rows back to store them together, until something has to read them."""
 
     def __init__(self, log: Log) -> None:
         self._log = log
         self._generation = Generation.of(log.actor.project_id)
-        stored = Definition.objects.of(log.actor.project_id).filter(kind=Definition.Kind.RULE)
+        stored = _rules_of(log.actor.project_id)
         self._stored = {each.name: each for each in stored if each.body["active"]}
         self._rules = {name: SignalRule.from_reply(r.body) for name, r in self._stored.items()}
         self._held: list[Signal] = []
@@ -66,6 +75,6 @@ class _Recorder:
         return met
 
     def store(self) -> None:
-        Signal.objects.bulk_create(self._held)
+        insert_all(self._held)
         ours.add(self._held, self._generation.shown)
         self._held = []

@@ -7,6 +7,7 @@ from django.db import models
 from feedback.learning.models.signals import Signal
 from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
+from feedback.log.statements import ID, prepared
 
 
 class Generation(models.Model):
@@ -20,8 +21,12 @@ class Generation(models.Model):
 
     @classmethod
     def of(cls, project_id: UUID) -> "Generation":
-        found = cls.objects.filter(project=project_id)
-        return next(iter(found), None) or cls(project_id=project_id)
+        return next(iter(_generation_of(project_id)), None) or cls(project_id=project_id)
+
+
+@prepared(ID)
+def _generation_of(project_id: UUID) -> models.QuerySet[Generation]:
+    return Generation.objects.filter(project=project_id)
 
 
 class Tally(models.Model):

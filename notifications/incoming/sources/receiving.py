@@ -5,10 +5,11 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from uuid import UUID
 
+from django.conf import settings
 from django.db import OperationalError
 from django.utils import timezone
 
-from feedback.access.api import RateLimit
+from feedback.access.rates import RateLimit
 from feedback.client.documents import plain_text
 from feedback.client.errors import Conflict, DeskError, Invalid, NotFound, Unavailable
 from feedback.domain.actors import Actor
@@ -27,7 +28,7 @@ from notifications.incoming.sources.wire import SignalDefaults
 _BETWEEN_UNSIGNED_NOTES = timedelta(seconds=1)
 _LONGEST_REFUSAL = 1000
 
-_rate_limit = RateLimit()
+_rate_limit = RateLimit(settings.REDIS_URL)
 
 
 def receive_message(

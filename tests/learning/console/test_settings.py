@@ -7,8 +7,15 @@ from tests.support.problems import log_length
 
 HOME = "/settings/learning/"
 RULE = {
-    "name": "again", "action": "regenerate", "threshold": "2", "scope": "task", "priority": "0",
-    "window": "1.5", "unit": "3600", "result_if_met": "blacklist", "active": "on",
+    "name": "again",
+    "action": "regenerate",
+    "threshold": "2",
+    "scope": "task",
+    "priority": "0",
+    "window": "1.5",
+    "unit": "3600",
+    "result_if_met": "blacklist",
+    "active": "on",
 }
 ACTION = {
     "name": "rate",

@@ -46,8 +46,16 @@ def test_refund_under_50_lists_exactly_those_on_which_a_person_disagreed(project
 
     assert disagreements(result) == [(raised["id"], ["edit"]), (rejected["id"], ["reject"])]
     assert {name: count for name, count in result.items() if isinstance(count, int)} == {
-        "examined": 12, "erased": 1, "matched": 7, "would_decide": 7,
-        "agreed": 1, "disagreed": 2, "automatic": 1, "pending": 1, "cancelled": 1, "expired": 1,
+        "examined": 12,
+        "erased": 1,
+        "matched": 7,
+        "would_decide": 7,
+        "agreed": 1,
+        "disagreed": 2,
+        "automatic": 1,
+        "pending": 1,
+        "cancelled": 1,
+        "expired": 1,
     }
     assert result["next_cursor"] is None
     assert log_length(project) == length

@@ -1,11 +1,10 @@
 """What every API route starts and ends with: the caller, and a JSON reply."""
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from ninja.security import HttpBearer
 
 from feedback.access.queries import key_with_secret
-from feedback.access.rates import RateLimit
+from feedback.access.rates import RateLimit as RateLimit
 from feedback.client.errors import Unauthorized
 from feedback.client.wire.base import Wire
 from feedback.domain.actors import Actor
@@ -13,7 +12,7 @@ from feedback.domain.actors import Actor
 #: Set by the gateway when it calls a view again for a caller who is waiting.
 REPEATED_CALL = "desk.repeated_call"
 
-_rate_limit = RateLimit(settings.REDIS_URL)
+_rate_limit = RateLimit()
 
 
 class ApiRequest(HttpRequest):

@@ -34,11 +34,11 @@ class _Minute:
 
 
 class RateLimit:
-    def __init__(self, redis_url: str = "") -> None:
+    def __init__(self, redis_url: str | None = None) -> None:
         self._lock = threading.Lock()
         self._minute = _Minute(0)
         self._name = secrets.token_hex(8)
-        self._redis_url = redis_url
+        self._redis_url = settings.REDIS_URL if redis_url is None else redis_url
         self._has_news = threading.Event()
         self._swapper: threading.Thread | None = None
 

@@ -23,4 +23,4 @@ def rate_limit_microseconds():
 
     port = free_port()
     with redis_server(port):
-        return timed(RateLimit()), timed(RateLimit(f"redis://127.0.0.1:{port}"))
+        return timed(RateLimit("")), timed(RateLimit(f"redis://127.0.0.1:{port}"))

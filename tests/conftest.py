@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack
 
@@ -18,6 +19,17 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", "In CI, a skipped test is a failure."
     return report
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "template" in item.fixturenames:
+            item.add_marker("processes")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk every module and test again.
 
 
 def pytest_terminal_summary(terminalreporter):

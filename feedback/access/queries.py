@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from uuid import UUID
 
 from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
@@ -9,20 +10,34 @@ from feedback.access.models import Key, Member, User
 from feedback.access.secrets import hash_secret
 from feedback.domain.actors import OPERATOR, SYSTEM, Role
 from feedback.log import registry
+from feedback.log.statements import ID, TEXT, prepared
 
 
 def key_with_secret(secret: str) -> Key | None:
     """The key that a bearer holds, unless it is revoked or its owner has lost access."""
     digest = hash_secret(secret)
-    keys = Key.objects.filter(secret_hash=digest, revoked_at=None)
-    key = next(iter(keys), None) or _key_that_had(digest)
+    key = next(iter(_key_with(digest)), None) or _key_that_had(digest)
     if key is None or key.member_id is None:
         return key
-    owner = active_members().filter(pk=key.member_id).first()
+    owner = active_member(key.member_id)
     if owner is None:
         return None
     key.member = owner
     return key
+
+
+@prepared(TEXT)
+def _key_with(digest: str) -> QuerySet[Key]:
+    return Key.objects.filter(secret_hash=digest, revoked_at=None)
+
+
+def active_member(member_id: UUID) -> Member | None:
+    return next(iter(_active_member(member_id)), None)
+
+
+@prepared(ID)
+def _active_member(member_id: UUID) -> QuerySet[Member]:
+    return active_members().filter(pk=member_id)
 
 
 def _key_that_had(digest: str) -> Key | None:

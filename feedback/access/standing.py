@@ -1,9 +1,10 @@
 """A caller is recognised before the project's lock, and may lose access while waiting for it."""
 
 from collections.abc import Sequence
+from uuid import UUID
 
 from feedback.access.models import Key
-from feedback.access.queries import active_members
+from feedback.access.queries import active_member
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import ROLE_PERMISSIONS, Actor, Permission, Role
 from feedback.log.models import Entry
@@ -22,8 +23,8 @@ def confirm_standing(actor: Actor) -> None:
     """People, and keys that can decide. Agents' writes are spared the query."""
     kind, _, pk = actor.id.partition(":")
     if kind == "member":
-        role = active_members().filter(pk=pk).values_list("role", flat=True).first()
-        if role is None or not actor.permissions <= ROLE_PERMISSIONS[Role(role)]:
+        member = active_member(UUID(pk))
+        if member is None or not actor.permissions <= ROLE_PERMISSIONS[Role(member.role)]:
             raise Forbidden("Your access to this project has just changed. Nothing was stored.")
     elif kind == "key" and actor.can(Permission.DECIDE):
         in_use = Key.objects.filter(pk=pk, revoked_at=None)

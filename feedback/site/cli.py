@@ -13,10 +13,14 @@ from feedback.site import DEFAULT_DATA_DIR, loading
 from feedback.site.doctor import command as doctor
 
 _COMMANDS = {
-    "To run a desk": ("demo", "serve", "doctor", "createkey", "revokekey", "adduser"),
+    "To run a desk": ("demo", "serve", "doctor"),
+    "For access": (
+        *("createkey", "rotatekey", "revokekey"),
+        *("adduser", "resetpassword", "unbinduser"),
+    ),
     "For its data": (
         *("verifylog", "rebuild", "importfeedback", "exportfeedback"),
-        *("backup", "restore", "movedata"),
+        *("backup", "restore", "movedata", "reseal"),
     ),
     "With a broker (FEEDBACK_BROKER_URL)": ("migrate", "worker", "scheduler"),
 }

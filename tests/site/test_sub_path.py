@@ -106,10 +106,12 @@ def test_the_api_its_document_and_the_client_work_under_the_path(desk, proxy):
     assert httpx.get(f"{desk.url}/healthz").is_success
 
 
-def test_a_one_time_link_leads_to_the_inbox(proxy, browser):
+def test_a_one_time_link_leads_to_the_inbox(desk, proxy, browser):
     members = browser.get(f"{proxy.url}/settings/members/")
-    added = post(browser, members, email=f"new-{proxy.strips}@example.com", role="auditor")
-    link = re.search(rf"{proxy.url}/welcome/[\w-]+/", added.text)[0]
+    name = f"new-{proxy.strips}".lower()
+    post(browser, members, email=f"{name}@example.com", role="auditor")
+    (mail,) = eventually(lambda: desk.smtp.to(name))
+    link = re.search(rf"{proxy.url}/welcome/[\w-]+/", text_of(mail))[0]
 
     with new_browser(proxy) as invited:
         page = post(invited, invited.get(link), password=PASSWORD, again=PASSWORD)

@@ -38,7 +38,7 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 MIDDLEWARE = [
     "feedback.access.https.SchemeBehindProxy",
     "django.middleware.security.SecurityMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
+    "feedback.site.static_files.StaticFiles",
     "django.middleware.csp.ContentSecurityPolicyMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

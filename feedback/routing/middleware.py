@@ -16,8 +16,6 @@ from feedback.domain.actors import Actor
 from feedback.routing.queries import slug_of
 
 logger = logging.getLogger(__name__)
-# Listing `Logging` is asking for its lines, whatever the level of the rest.
-logger.setLevel(logging.INFO)
 
 #: Within a handler, that of its event, for the handler's own logs and outgoing calls.
 correlation_id: ContextVar[str | None] = ContextVar("correlation_id", default=None)

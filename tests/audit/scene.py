@@ -42,6 +42,7 @@ class Scene(TestProject):
         self.admin.ok(
             "PUT", "/routes/r", {"categories": [mark], "handlers": ["resolve"], "is_enabled": False}
         )
+        self.source_secret = self.admin.ok("PUT", "/sources/app", {})["secret"]
         self._refund(mark)
 
     @override_settings(PRIVATE_HOSTS=["127.0.0.1"])

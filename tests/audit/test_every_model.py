@@ -63,7 +63,7 @@ def test_text_stays_text_and_no_secret_or_inline_code_shows(admin, ours):
         *Key.objects.filter(project=ours.row).values_list("secret_hash", flat=True),
         *User.objects.filter(member__project=ours.row).values_list("password", flat=True),
         *ours.row.endpoint_set.values_list("sealed_secret", flat=True),
-        *(ours.agent.secret, ours.webhook_secret, SERVER_KEY),
+        *(ours.agent.secret, ours.webhook_secret, ours.source_secret, SERVER_KEY),
     ]
     for url in (admin.list_url, *map(admin.url_of, ours.samples(admin))):
         page = ours.auditor.open(url)

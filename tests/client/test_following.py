@@ -40,9 +40,9 @@ def test_a_request_is_told_of_in_the_same_order(desk):
 
     entries = list(Manager().stream(["feedback.*", "request.filed", "*.decided"], timeout=0))
 
-    assert [
-        entry.type.partition(".")[2] for entry in entries if entry.type != "feedback.acknowledged"
-    ] == [*("received", "filed", "decided", "handled", "resolved")]
+    only_a_desk_has = {"feedback.acknowledged", "feedback.captured"}
+    told = [entry.type.partition(".")[2] for entry in entries if entry.type not in only_a_desk_has]
+    assert told == ["received", "filed", "decided", "handled", "resolved"]
     assert {entry.about for entry in entries} == {request.feedback_id}
 
 

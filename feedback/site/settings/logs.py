@@ -31,6 +31,8 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": max(_LEVEL, logging.WARNING)},
     "loggers": {
         **{ours: {"level": _LEVEL} for ours in ("feedback", "reviews", "notifications")},
+        # Listing the `Logging` middleware is asking for its lines.
+        "feedback.routing.middleware": {"level": logging.INFO},
         "django": {"handlers": [], "level": "NOTSET"},
         # A 4xx is the caller's business.
         "django.request": {"level": "ERROR"},

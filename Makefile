@@ -51,8 +51,13 @@ pins: | $(filter /%,$(UV))
 	$(UV) pip compile --quiet --universal --no-header --no-annotate --python-version 3.12 \
 		pyproject.toml --group dev --output-file requirements.txt
 
-bench: install
-	$(BIN)/python -m tests.benchmarks
+bench: install .venv-mlflow/installed
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+.venv-mlflow/installed: | $(filter /%,$(UV))
+	$(UV) venv --quiet --allow-existing $(@D)
+	$(UV) pip install --quiet --compile-bytecode --python $(@D) mlflow==3.18.2
+	@touch $@
 
 .venv/installed: pyproject.toml requirements.txt | $(filter /%,$(UV))
 	$(UV) venv --quiet --allow-existing .venv

@@ -4,6 +4,7 @@ import copy
 import json
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from feedback.client.documents import value_at, walk
@@ -39,6 +40,8 @@ _CREDENTIAL_IN_TEXT = re.compile(
     """,
     re.ASCII,
 )
+# Each pattern above needs one of these, and plain prose is much quicker searched for them.
+_MAY_HOLD_CREDENTIAL = re.compile(r"[-_:=]|AKIA|eyJ|Bearer ")
 # Whoever writes a prompt also picks its secrets. So one is masked where else it is quoted only if
 # it is one word with letters and digits: no path, option or address, and no syntax of a shell.
 _QUOTABLE_SECRET = re.compile(
@@ -48,9 +51,14 @@ _MOST_QUOTED_SECRETS = 50
 _SHORTEST_DESCRIBED_SECRET = 4
 
 
-def names_credential(name: str) -> bool:
-    words = _WORD_START.sub("_", name[-64:])
+@lru_cache(maxsize=1024)
+def _ends_like_a_credential(ending: str) -> bool:
+    words = _WORD_START.sub("_", ending)
     return bool(_CREDENTIAL_NAME.search(words)) and not _HARMLESS_NAME.search(words)
+
+
+def names_credential(name: str) -> bool:
+    return _ends_like_a_credential(name[-64:])
 
 
 def mask_credentials(document: Any) -> Any:
@@ -80,6 +88,8 @@ def _mask(document: Any, secrets: list[str], *, hidden: bool) -> Any:
 
 
 def _mask_text(text: str) -> str:
+    if not _MAY_HOLD_CREDENTIAL.search(text):
+        return text
     return _CREDENTIAL_IN_TEXT.sub(lambda m: (m[m.lastgroup] if m.lastgroup else "") + MASK, text)
 
 

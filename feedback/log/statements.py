@@ -11,9 +11,30 @@ from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models.base import ModelState
 
 _STORED_AS_GIVEN = (models.TextField, models.CharField, models.IntegerField, models.BooleanField)
 _NOTHING = object()
+
+
+def new_row[M: models.Model](model: type[M], **columns: Any) -> M:
+    """As `model(**columns)`, by column names alone. A batch makes three rows for each event."""
+    fixed, made = _defaults_of(model)
+    if unknown := columns.keys() - fixed.keys():
+        raise TypeError(f"{model.__name__} has no column {min(unknown)}")
+    row = model.__new__(model)
+    fresh = {name: make() for name, make in made.items() if name not in columns}
+    row.__dict__ = {"_state": ModelState(), **fixed, **fresh, **columns}
+    return row
+
+
+@cache
+def _defaults_of(model: type[models.Model]) -> tuple[dict[str, Any], dict[str, Callable[[], Any]]]:
+    fields = model._meta.concrete_fields
+    return (
+        {field.attname: field.get_default() for field in fields},
+        {f.attname: f.default for f in fields if f.has_default() and callable(f.default)},
+    )
 
 
 def insert_all[M: models.Model](rows: Sequence[M]) -> None:

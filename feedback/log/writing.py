@@ -13,7 +13,7 @@ from feedback.domain.actors import Actor
 from feedback.log import registry
 from feedback.log.chain import Sealed, entry_hash
 from feedback.log.models import Content, Entry, Head
-from feedback.log.statements import ID, insert_all, prepared, save_columns
+from feedback.log.statements import ID, insert_all, new_row, prepared, save_columns
 from feedback.log.transactions import atomic_write
 
 
@@ -51,7 +51,8 @@ class Log:
     ) -> Entry:
         """Add an entry. `facts` stay for ever, so anything that a user gave goes in `content`."""
         sealed = content if isinstance(content, Sealed) else Sealed.of(content or {})
-        entry = Entry(
+        entry = new_row(
+            Entry,
             project_id=self.actor.project_id,
             position=self._head.position + 1,
             type=entry_type,
@@ -60,13 +61,16 @@ class Log:
             actor=self.actor.id,
             via=self.actor.via.value,
             about=about,
-            facts=compact(to_json(facts)),
+            facts=compact({name: _as_json(value) for name, value in facts.items()}),
             content_digest=sealed.digest,
         )
         entry.hash = entry_hash(entry, self._head.hash)
         self._head.position, self._head.hash = entry.position, entry.hash
         self._entries.append(entry)
-        self._contents.append(Content(entry=entry, salt=sealed.salt, body=sealed.body))
+        stored = new_row(Content, entry_id=entry.id, salt=sealed.salt, body=sealed.body)
+        # So that a subscriber reads it with no query.
+        entry._state.fields_cache["content"] = stored
+        self._contents.append(stored)
         return entry
 
     def flush(self) -> None:
@@ -79,6 +83,11 @@ class Log:
         save_columns(self._head, "position", "hash")
         for subscriber in registry.subscribers:
             subscriber(self, entries)
+
+
+def _as_json(fact: Any) -> Any:
+    """Nearly all are ids, which `to_json` recognises last."""
+    return str(fact) if isinstance(fact, UUID) else to_json(fact)
 
 
 @prepared(ID)

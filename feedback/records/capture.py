@@ -9,6 +9,7 @@ from feedback.client.wire.events import ExecutionContext, FeedbackSubmission
 from feedback.domain.actors import Actor
 from feedback.log.chain import Sealed
 from feedback.log.redaction import redact
+from feedback.log.statements import new_row
 from feedback.records import middleware
 from feedback.records.models import Event
 
@@ -25,7 +26,7 @@ def capture(
     """Enrich and redact a submission, and make its unsaved row. It may stand for a `request`."""
     context = submission.execution_context
     actor.require_graph(context.graph_id if context else None)
-    event = Event(project_id=actor.project_id, is_request=request is not None)
+    event = new_row(Event, project_id=actor.project_id, is_request=request is not None)
     sent = request or submission
     submission = middleware.enriched(submission, actor=actor, is_request=event.is_request)
     data = _redacted(submission)

@@ -16,7 +16,7 @@ from tests.support.desk import Desk
 from tests.support.processes import PYTHON, ROOT, Process, free_port
 from tests.support.samples import event
 
-MLFLOW = Path(os.environ.get("MLFLOW_ENVIRONMENT", ROOT / ".venv-mlflow")) / "bin"
+MLFLOW = ROOT / ".venv-mlflow/bin"
 SECONDS, ROUNDS = 4, 3
 _QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",

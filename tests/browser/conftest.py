@@ -6,7 +6,14 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.pages import sign_in
 
+# Each window would load its address bar's pop-up as a page, at a second of CPU. The flag replaces
+# Playwright's own list, so the rest is from that.
+_FEATURES_OFF = """WebUIOmniboxPopup WebUIOmniboxAimPopup InitialWebUI PreloadTopChromeWebUI
+AimEnabled AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose HttpsUpgrades
+HttpsFirstBalancedModeAutoEnable LensOverlay MediaRouter NetworkTimeServiceQuerying
+OptimizationHints PaintHolding PreconnectToSearch ThirdPartyStoragePartitioning"""
 _FLAGS = [
+    f"--disable-features={','.join(_FEATURES_OFF.split())}",
     *("--disable-gpu", "--disable-quic", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 ]

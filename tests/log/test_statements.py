@@ -2,12 +2,13 @@
 
 from uuid import uuid4
 
+import pytest
 from django.db import transaction
 from django.forms import model_to_dict
 from django.utils import timezone
 from hypothesis import HealthCheck, given, settings
 
-from feedback.log.statements import ID, TEXT, insert_all, prepared, save_columns
+from feedback.log.statements import ID, TEXT, insert_all, new_row, prepared, save_columns
 from feedback.records.models import Event
 from reviews.models import Request
 from tests.support.racing import race
@@ -42,6 +43,17 @@ def test_rows_are_stored_as_the_orm_would_store_them(project, document):
         transaction.set_rollback(True)
     assert repr(others) == repr([first, first])
     assert first["erased_at"] is None
+
+
+def test_a_new_row_is_as_the_model_would_make_it():
+    columns = {"id": uuid4(), "project_id": uuid4(), "source": "human"}
+    ours, theirs = new_row(Event, **columns), Event(**columns)
+    assert vars(ours) | {"_state": None} == vars(theirs) | {"_state": None}
+    assert ours._state.adding
+    assert new_row(Event).payload is not new_row(Event).payload
+    assert new_row(Event).id != new_row(Event).id
+    with pytest.raises(TypeError, match="no column sauce"):
+        new_row(Event, sauce="human")
 
 
 def test_a_prepared_query_gives_what_the_query_would(project, other_project):

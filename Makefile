@@ -2,15 +2,18 @@
 
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo $(CURDIR)/.tools/bin/uv)
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest -n 2 -q
-SLOW := browser or services or packaging or faults or crewai or langgraph_server
+PYTEST := $(BIN)/pytest -q -n 2
+OUTSIDE := browser or services or packaging or faults or crewai or langgraph_server
+SLOW := processes or $(OUTSIDE)
 PORT ?= 8000
+TEST_POSTGRES_URL ?= postgresql://postgres@127.0.0.1:5432/postgres
+ENVIRONMENTS_BUILT := .venv-crewai/installed .venv-langgraph-server/installed
 
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-slow test-all kill-matrix chaos lint format wheels pins bench
+.PHONY: install demo test test-storage test-slow test-rest test-all kill-matrix chaos lint format wheels pins bench
 
 install: .venv/installed
 
@@ -20,12 +23,20 @@ demo: install
 test: install
 	$(PYTEST) -m "not ($(SLOW))" $(ONLY)
 
-test-slow: install .venv-crewai/installed .venv-langgraph-server/installed
-	$(PYTEST) -m "$(SLOW)" $(ONLY)
+test-storage: install
+	TEST_DATABASE_URL=$(TEST_POSTGRES_URL) $(PYTEST) -m "storage and not ($(SLOW))" $(ONLY)
+
+# These wait a good deal, so a third worker fills the gaps.
+test-slow: install $(ENVIRONMENTS_BUILT)
+	$(PYTEST) -n 3 --dist worksteal -m "($(SLOW)) and not exhaustive" $(ONLY)
+
+test-rest: install $(ENVIRONMENTS_BUILT)
+	$(PYTEST) -m exhaustive $(ONLY)
+	TEST_DATABASE_URL=$(TEST_POSTGRES_URL) $(PYTEST) -m "not ($(OUTSIDE))" $(ONLY)
 
 test-all:
 	.ci/run
-	$(MAKE) kill-matrix chaos
+	$(MAKE) test-rest kill-matrix chaos
 
 kill-matrix: install
 	KILL_MATRIX=all $(PYTEST) tests/faults/test_kill_matrix.py

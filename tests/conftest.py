@@ -8,6 +8,7 @@ from hypothesis import settings as hypothesis_settings
 from feedback.log.verify import verify
 from tests.support.desk import Desk, seeded_template
 from tests.support.project import TestProject
+from tests.tiers import markers_of
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -24,8 +25,8 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "template" in item.fixturenames:
-            item.add_marker("processes")
+        for marker in markers_of(item):
+            item.add_marker(marker)
 
 
 def pytest_collection_finish():

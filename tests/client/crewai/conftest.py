@@ -27,7 +27,8 @@ def crewai_python():
     return up_to_date("crewai") / "python"
 
 
-@pytest.fixture(scope="session")
+# Not for the session: its runner polls for every flow, which would slow all later tests.
+@pytest.fixture(scope="module")
 def crew(template, tmp_path_factory, crewai_python):
     """An agent, and a runner that is one deploy ahead of it. Neither has a model's key."""
     with Desk(template, tmp_path_factory.mktemp("crew"), FEEDBACK_LEASE_SECONDS=3) as desk:

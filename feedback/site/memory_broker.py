@@ -15,16 +15,16 @@ _arrived = threading.Event()
 
 class Channel(memory.Channel):
     def _put(self, queue: str, message: Any, **options: Any) -> None:
-        super()._put(queue, message, **options)
+        super()._put(queue, message, **options)  # type: ignore[no-untyped-call]
         _arrived.set()
 
 
 class Transport(memory.Transport):
     Channel = Channel
 
-    def drain_events(self, connection: Any, **options: Any) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
         """Deliver one message. An embedded desk has one consumer, so no other clears the event."""
-        timeout, cycle = options.get("timeout"), cast(Any, self.cycle)
+        cycle = cast(Any, self.cycle)
         while True:
             _arrived.clear()
             with suppress(Empty):

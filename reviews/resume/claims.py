@@ -113,7 +113,7 @@ def _lease_for(candidate: dict[str, Any], who: ClaimRequest) -> tuple[int, bool]
 
 
 def _ready(project_id: UUID, graph: str) -> QuerySet[Delivery, Any]:
-    ready = Delivery.objects.ready().on_free_threads()
+    ready: QuerySet[Delivery] = Delivery.objects.ready().on_free_threads()
     ready = ready.filter(project=project_id, thread__graph=graph).order_by("position")
     return ready.values(*_OWN, **_FROM_RELATED)
 

@@ -10,7 +10,7 @@ from feedback.client.errors import Misconfigured
 from feedback.contracts import GiveUp, Notification
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.topics import check_pattern
-from feedback.log import calling, extensions, outbox, publishing, registry
+from feedback.log import extensions, outbox, publishing, registry, time_limits
 from feedback.log.models import Entry, Job
 from feedback.log.redaction import storable_cause
 from feedback.log.replay import Change
@@ -97,4 +97,6 @@ class Custom:
 
     def _send(self, told: Notification) -> None:
         owner = f"channel-{self.name}"
-        calling.in_time(owner, told.id, lambda: calling.finished(owner, self._channel.send(told)))
+        time_limits.call(
+            owner, told.id, lambda: time_limits.awaited(owner, self._channel.send(told))
+        )

@@ -12,7 +12,7 @@ from django.db import close_old_connections
 from feedback.client.documents import compact, plain_text
 from feedback.client.wire.events import FeedbackCategory, FeedbackEvent
 from feedback.contracts import Channel, FeedbackHandlerResult, HandlerContext, Notification
-from feedback.log import calling, publishing
+from feedback.log import publishing, time_limits
 from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.routing.links import url_of
@@ -33,7 +33,7 @@ class Notify:
         change = Change.of(entries.select_related("content").get())
         told = notification_of(change, context.id, project=context.project, to=context.argument)
         close_old_connections()  # A channel that hangs must not keep one from the pool.
-        calling.finished(f"channel-{context.handler}", self.channel.send(told))
+        time_limits.awaited(f"channel-{context.handler}", self.channel.send(told))
         return FeedbackHandlerResult(False, f"Sent by {self.channel.label}.")
 
 

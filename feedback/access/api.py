@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja.security import HttpBearer
 
 from feedback.access.queries import key_with_secret
-from feedback.access.rates import RateLimit as RateLimit
+from feedback.access.rate_limit import RateLimit
 from feedback.client.errors import Unauthorized
 from feedback.client.wire.base import Wire
 from feedback.domain.actors import Actor

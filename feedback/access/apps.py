@@ -5,7 +5,8 @@ class AccessConfig(AppConfig):
     name = "feedback.access"
 
     def ready(self) -> None:
-        from feedback.access import entries, mailing, resetting, standing
+        from feedback.access import entries, standing
+        from feedback.access.accounts import mailing, resetting
         from feedback.log import registry
 
         entries.register()

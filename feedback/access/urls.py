@@ -1,5 +1,5 @@
 from allauth.account import views as allauth
-from django.urls import include, path
+from django.urls import path
 
 from feedback.access.views import keys, members, passwords, sso, welcome
 
@@ -22,5 +22,4 @@ urlpatterns = [
     path("settings/keys/<uuid:key_id>/revoke/", keys.revoke, name="revoke_key"),
     path("settings/keys/<uuid:key_id>/rotate/", keys.rotate, name="rotate_key"),
     path("settings/keys/<uuid:key_id>/end-overlap/", keys.stop_old_secrets, name="end_overlap"),
-    path("", include("feedback.records.erasure.urls")),
 ]

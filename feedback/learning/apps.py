@@ -7,12 +7,12 @@ class LearningConfig(AppConfig):
     def ready(self) -> None:
         from feedback.learning import entries
         from feedback.learning.actions import patterns, removing
-        from feedback.learning.projections import ours, theirs
+        from feedback.learning.projections import built_in, custom
         from feedback.log import registry
 
         entries.register()
         registry.add_job_kind(patterns.COOLING_JOB, patterns.cool_when_empty)
-        registry.add_job_kind(theirs.FOLD_JOB, theirs.fold)
+        registry.add_job_kind(custom.FOLD_JOB, custom.fold)
         registry.add_eraser(removing.erase)
-        registry.add_rebuilder(ours.rebuild)
-        registry.add_rebuilder(theirs.rebuild)
+        registry.add_rebuilder(built_in.rebuild)
+        registry.add_rebuilder(custom.rebuild)

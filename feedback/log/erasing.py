@@ -19,7 +19,7 @@ from feedback.log.models import Content, Entry, Job
 from feedback.log.queries import stories, story_entries
 from feedback.log.registry import Data
 from feedback.log.replay import Ledger, stored_data, write_over_tables
-from feedback.log.versions import blank_for
+from feedback.log.upcasting import blank_for
 from feedback.log.writing import Log, writing
 
 #: An erasure of a part of any story. Others, such as a whole event's, end in `.erased` too.

@@ -12,7 +12,7 @@ from django.db.models import Field, Model
 
 from feedback.log import registry
 from feedback.log.models import Entry
-from feedback.log.versions import lifted
+from feedback.log.upcasting import lifted
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from feedback.client.errors import IllegalMove
 from feedback.client.wire.events import FeedbackEvent, FeedbackStatus
 from feedback.contracts import FeedbackHandlerResult, GiveUp, HandlerContext
 from feedback.domain.actors import Actor
-from feedback.log import calling, registry
+from feedback.log import registry, time_limits
 from feedback.log.models import Job
 from feedback.log.redaction import redact
 from feedback.log.writing import Log, writing
@@ -67,14 +67,14 @@ def _run(feedback: FeedbackEvent, context: HandlerContext) -> FeedbackHandlerRes
     handler, owner = offers()[context.handler].handler, LANE + context.handler
 
     def handle(passed: FeedbackEvent) -> FeedbackHandlerResult:
-        return _checked(calling.finished(owner, handler.handle(passed, context)), "The handler")
+        return _checked(time_limits.awaited(owner, handler.handle(passed, context)), "The handler")
 
     chain = middleware.wrapped("dispatch", context, handle)
     if context.handler not in {*settings.HANDLERS, *settings.CHANNELS} and chain is handle:
         return handle(
             feedback
         )  # Ours keep their own time, and are spared a thread and a connection.
-    return _checked(calling.in_time(owner, context.id, lambda: chain(feedback)), "Middleware")
+    return _checked(time_limits.call(owner, context.id, lambda: chain(feedback)), "Middleware")
 
 
 def _checked(result: Any, who: str) -> FeedbackHandlerResult:

@@ -7,7 +7,7 @@ from django.conf import settings
 
 from feedback.contracts import GiveUp, Router, RoutingContext
 from feedback.domain.actors import Actor
-from feedback.log import calling, extensions
+from feedback.log import extensions, time_limits
 from feedback.log.models import Job
 from feedback.log.writing import writing
 from feedback.records.models import Event
@@ -50,9 +50,9 @@ def _ask(job: Job, event: Event, arrival: Arrival, suggested: Iterable[str]) -> 
     )
 
     def call() -> list[str]:
-        return _checked(calling.finished("router", _router().route(feedback, context)))
+        return _checked(time_limits.awaited("router", _router().route(feedback, context)))
 
-    return calling.in_time("router", job.id, call)
+    return time_limits.call("router", job.id, call)
 
 
 def _checked(chosen: Any) -> list[str]:

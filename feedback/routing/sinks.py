@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from feedback.client.wire.events import FeedbackStatus
 from feedback.contracts import NotYet, ObservabilitySink, Observation
-from feedback.log import calling, extensions, outbox
+from feedback.log import extensions, outbox, time_limits
 from feedback.log.models import Entry, Job
 from feedback.log.redaction import storable_cause
 from feedback.log.replay import Change
@@ -50,7 +50,7 @@ class _Feed:
         while True:
             observation = self.waiting.get()
             try:
-                calling.finished(self._path, _sink(self._path).observe(observation))
+                time_limits.awaited(self._path, _sink(self._path).observe(observation))
             except (Exception, SystemExit) as error:
                 logger.warning("The sink %s failed: %s", self._path, storable_cause(error))
             self._is_dropping &= not self.waiting.empty()

@@ -1,83 +1,46 @@
-"""The web application: the API, the console and its WebSockets."""
+"""What the server runs: the API, the console and their WebSockets."""
 
 import asyncio
 import os
-import re
-from typing import Any
 
 import django
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "feedback.site.settings"
 django.setup(set_prefix=False)
 
-from a2wsgi import WSGIMiddleware
-from django.conf import settings
-from django.core.handlers.wsgi import WSGIHandler
-from django.utils.module_loading import import_string
-
-from feedback.client.wire import limits
 from feedback.log import live
-from feedback.site import api
-from feedback.site.gateway import Application, Gateway, Message, Receive, Send
-from feedback.site.mounting import without_base_path
+from feedback.site.api.handler import PREFIX
+from feedback.site.gateway import Message, Receive, Send
+from feedback.site.monitoring import health, traffic
+from feedback.site.web import sockets
+from feedback.site.web.base_path import without_base_path
+from feedback.site.web.pools import pool_for
 
-# Routes whose body holds several items, each of which is then held to the limit for one.
-_BATCH_ROUTE = re.compile(
-    r"/api/v1/(feedback/batch|provenance|threads/report|deliveries/[^/]+/finish)"
-)
-_UPLOAD_ROUTE, _EXPORT_ROUTE = "/settings/data/", "/settings/data/export/"
-# An upload's file may be as large as a batch, and its form wraps it in a few lines more.
-_UPLOAD_LIMIT = limits.MAX_BATCH_BYTES + 16 * 1024
-
-
-def _api_limit(path: str) -> int:
-    return limits.MAX_BATCH_BYTES if _BATCH_ROUTE.fullmatch(path) else limits.MAX_ITEM_BYTES
-
-
-def _console_limit(path: str) -> int:
-    """A form's percent-encoding can triple an item."""
-    return _UPLOAD_LIMIT if path == _UPLOAD_ROUTE else 4 * limits.MAX_ITEM_BYTES
-
-
-def _on_own_threads(handler: Any, count: int = 4) -> Application:
-    """So that busy agents do not keep a reviewer waiting."""
-    return WSGIMiddleware(handler, workers=count)
-
-
-_api = Gateway(_on_own_threads(api.ApiHandler()), _api_limit)
-_pages = WSGIHandler()
-_console = Gateway(_on_own_threads(_pages), _console_limit)
-# Slack waits three seconds for its answer, and never sends a click again.
-_slack = Gateway(_on_own_threads(_pages, settings.SLACK_THREADS), _console_limit)
-# A download keeps its thread for as long as its reader takes.
-_exports = Gateway(_on_own_threads(_pages), _console_limit)
-_sockets: Application = import_string("feedback.site.sockets.application")
+_COUNTED_APART = {"/metrics", "/slack/events", *health.PATHS}
 
 
 async def application(scope: Message, receive: Receive, send: Send) -> None:
     live.send_from(asyncio.get_running_loop())
     scope = without_base_path(scope)
     if scope["type"] == "websocket":
-        await _sockets(scope, receive, send)
-    elif scope["type"] == "http" and scope["path"].endswith("/slack/events"):
-        await _slack(scope, receive, send)
-    elif scope["type"] == "http" and scope["path"] == _EXPORT_ROUTE:
-        await _exports(scope, receive, send)
-    elif scope["type"] == "http" and _is_too_large_an_upload(scope):
-        await _send_back_to_the_form(scope, send)
+        await sockets.application(scope, receive, send)
     elif scope["type"] == "http":
-        await (_api if scope["path"].startswith(api.PREFIX) else _console)(scope, receive, send)
+        await _answer(scope, receive, send)
 
 
-def _is_too_large_an_upload(scope: Message) -> bool:
-    if scope["path"] != _UPLOAD_ROUTE:
-        return False
-    declared = dict(scope["headers"]).get(b"content-length", b"")
-    return declared.isdigit() and int(declared) > _UPLOAD_LIMIT
+async def _answer(scope: Message, receive: Receive, send: Send) -> None:
+    call = traffic.begin(scope["method"], _area_of(scope["path"]), scope["headers"])
+
+    async def send_with_id(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], (traffic.ID_HEADER, call.id)]
+            traffic.end(call, message["status"])
+        await send(message)
+
+    await pool_for(scope)(scope, receive, send_with_id)
 
 
-async def _send_back_to_the_form(scope: Message, send: Send) -> None:
-    """A person chose this file, so they get a page and not a problem document."""
-    location = b"?too_large=1&" + scope["query_string"]
-    await send({"type": "http.response.start", "status": 303, "headers": [(b"location", location)]})
-    await send({"type": "http.response.body"})
+def _area_of(path: str) -> str:
+    if path.startswith(PREFIX):
+        return "api"
+    return path if path in _COUNTED_APART else "console"

@@ -37,4 +37,4 @@ app.conf.update(
 # Not `broker_url`, which yields to a CELERY_BROKER_URL that is meant for the user's own code.
 app.conf.broker_read_url = app.conf.broker_write_url = settings.BROKER_URL or "memory://localhost"
 if not settings.BROKER_URL:
-    app.conf.broker_transport = "feedback.site.memory_broker:Transport"
+    app.conf.broker_transport = "feedback.site.process.memory_broker:Transport"

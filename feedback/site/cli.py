@@ -9,8 +9,9 @@ import django
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 from django.utils.module_loading import import_string
 
-from feedback.site import DEFAULT_DATA_DIR, loading
+from feedback.site import DEFAULT_DATA_DIR
 from feedback.site.doctor import command as doctor
+from feedback.site.process import startup
 
 _COMMANDS = {
     "To run a desk": ("demo", "serve", "doctor"),
@@ -49,7 +50,7 @@ def main() -> None:
     # Not `setdefault`: a worker shares its environment with users' own Django projects.
     os.environ["DJANGO_SETTINGS_MODULE"] = "feedback.site.settings"
     try:
-        with loading.for_good():
+        with startup.sparing_the_collector():
             django.setup()
         import_string("feedback.site.extensions.check_extensions")()
     except Exception as error:

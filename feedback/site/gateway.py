@@ -17,7 +17,7 @@ from feedback.access.api import REPEATED_CALL
 from feedback.client.errors import TooLarge
 from feedback.client.wire import limits
 from feedback.log.live import WAIT_HEADER
-from feedback.site.problems import CONTENT_TYPE
+from feedback.site.api.problems import CONTENT_TYPE
 
 logger = logging.getLogger(__name__)
 

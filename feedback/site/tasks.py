@@ -3,7 +3,7 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from feedback.access.models import OneTimeLink
-from feedback.log import pruning
+from feedback.log.outbox import pruning
 from feedback.log.transactions import borrowed_connection
 
 

@@ -3,7 +3,7 @@
 from django.urls import include, path
 
 from feedback.access.audit.site import audit_site
-from feedback.site import health, metrics
+from feedback.site.monitoring import health, metrics
 
 urlpatterns = [
     path("healthz", health.healthz),
@@ -11,6 +11,7 @@ urlpatterns = [
     path("metrics", metrics.metrics),
     path("admin/", audit_site.urls),
     path("", include("feedback.access.urls")),
+    path("", include("feedback.records.erasure.urls")),
     path("", include("feedback.routing.urls")),
     path("", include("feedback.learning.urls")),
     path("", include("feedback.learning.transfer.urls")),

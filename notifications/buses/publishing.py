@@ -8,7 +8,7 @@ from django.db.models.functions import Now
 
 from feedback.client.wire.entries import LogEntry
 from feedback.contracts import Bus, TryLater
-from feedback.log import calling, extensions, outbox, publishing, registry
+from feedback.log import extensions, outbox, publishing, registry, time_limits
 from feedback.log.models import Entry, Job
 from feedback.log.replay import Change
 from feedback.log.transactions import atomic_write
@@ -80,10 +80,10 @@ def _send(name: str, project: str, row: Job) -> None:
 
     def call() -> None:
         for entry in entries:
-            calling.finished(owner, bus.publish(project, entry))
+            time_limits.awaited(owner, bus.publish(project, entry))
 
     # Keyed by project, so that nothing overtakes a call that still hangs.
-    calling.in_time(owner, project, call)
+    time_limits.call(owner, project, call)
 
 
 def _entries_of(row: Job) -> Iterator[LogEntry]:

@@ -8,8 +8,8 @@ from django.db.models.functions import Now
 
 from feedback.log.live import announce
 from feedback.log.models import LeaseQuerySet
+from feedback.log.outbox.wakeups import wake
 from feedback.log.statements import ID, TEXT, prepared
-from feedback.log.wakeups import wake
 from feedback.provenance.actions import on_new_records
 from feedback.provenance.models import Run
 from feedback.records.models import Event

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db.models.functions import Now
 
+from feedback.log.outbox.wakeups import wake
 from feedback.log.transactions import atomic_write
-from feedback.log.wakeups import wake
 from reviews.models import Delivery, Resumer
 from reviews.resume.wakeups import threads_to_inspect
 from reviews.servers.models import Server

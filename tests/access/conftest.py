@@ -1,7 +1,7 @@
 import pytest
 
+from feedback.access.accounts.passwords import set_password
 from feedback.access.models import Tally
-from feedback.access.passwords import set_password
 from tests.reviews.console.visitors import Visitor
 from tests.support.seed import PASSWORD
 

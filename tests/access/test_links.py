@@ -2,7 +2,7 @@ from functools import partial
 
 from django.utils import timezone
 
-from feedback.access.links import find_link, issue_link, use_link
+from feedback.access.accounts.links import find_link, issue_link, use_link
 from feedback.access.models import OneTimeLink
 from tests.support.racing import race
 

@@ -10,7 +10,7 @@ from django.db.models import F
 from django.db.models.functions import Now
 from django.test.utils import CaptureQueriesContext
 
-from feedback.access import resetting
+from feedback.access.accounts import resetting
 from feedback.access.actions import deactivate_member
 from feedback.access.models import AskedReset, OneTimeLink
 from feedback.log import outbox

@@ -11,8 +11,8 @@ from django.utils.module_loading import import_string
 from standardwebhooks import Webhook
 
 from feedback.access.actions import create_token, revoke_key
+from feedback.access.actions.rotating import rotate_key
 from feedback.access.queries import key_with_secret
-from feedback.access.rotating import rotate_key
 from feedback.client.errors import Conflict
 from feedback.log.queries import story
 from feedback.outbound import sealing

@@ -4,9 +4,9 @@ import re
 import pytest
 from django.core.management import call_command
 
+from feedback.access.accounts.passwords import set_password
 from feedback.access.actions import add_member
 from feedback.access.models import Key, Member
-from feedback.access.passwords import set_password
 from feedback.domain.actors import Role
 from tests.reviews.console.visitors import Visitor
 from tests.support.project import api_with

@@ -9,9 +9,9 @@ from allauth.socialaccount.models import SocialAccount, SocialToken
 from django.contrib.sessions.models import Session
 from django.core.management import CommandError, call_command
 
+from feedback.access.accounts.links import issue_link
 from feedback.access.actions import deactivate_member
-from feedback.access.erasing import erase_member
-from feedback.access.links import issue_link
+from feedback.access.actions.erasing import erase_member
 from feedback.access.models import OneTimeLink, User
 from tests.access.provider import CLIENT_ID, CLIENT_SECRET, Provider, rsa_key
 from tests.reviews.console.visitors import Visitor
@@ -33,7 +33,7 @@ def provider(settings, kim):
 @pytest.fixture
 def passwords_off(provider, settings):
     settings.ALLOWS_PASSWORDS = False
-    settings.AUTHENTICATION_BACKENDS = ["feedback.access.adapter.NoPasswords"]
+    settings.AUTHENTICATION_BACKENDS = ["feedback.access.accounts.adapter.NoPasswords"]
 
 
 def way_back(visitor, **query):
@@ -257,7 +257,7 @@ def test_with_passwords_off_none_can_be_used_or_set(passwords_off, kim):
 
 
 def test_with_passwords_off_the_first_admin_needs_none(passwords_off, project, monkeypatch):
-    monkeypatch.setattr("feedback.access.welcome.has_admin", lambda: False)
+    monkeypatch.setattr("feedback.access.accounts.welcome.has_admin", lambda: False)
     visitor, path = Visitor(), urlsplit(issue_link(OneTimeLink.Purpose.FIRST_ADMIN)).path
     assert visitor.post(path, email=project.email("first")).url == "/"
     page = visitor.post("/settings/members/", email=project.email("lee"), role="reviewer")

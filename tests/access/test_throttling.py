@@ -4,10 +4,10 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from feedback.access import guessing
+from feedback.access.accounts import guessing
+from feedback.access.accounts.passwords import set_password
+from feedback.access.accounts.throttling import Allowance
 from feedback.access.models import Tally
-from feedback.access.passwords import set_password
-from feedback.access.throttling import Allowance
 from tests.support.racing import race
 from tests.support.seed import PASSWORD
 

@@ -8,7 +8,7 @@ import httpx
 import pytest
 import redis
 
-from feedback.access.rates import SWAP_SECONDS
+from feedback.access.rate_limit import SWAP_SECONDS
 from tests.support.api import Api
 from tests.support.desk import Desk, seeded_template
 from tests.support.problems import problem

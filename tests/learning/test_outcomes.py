@@ -3,7 +3,7 @@
 import pytest
 from django.db import connection
 
-from feedback.learning.projections import ours
+from feedback.learning.projections import built_in
 from feedback.log.models import Job
 from feedback.log.queries import story
 from feedback.records.erasure import erase_events
@@ -102,7 +102,9 @@ def _fail_in_the_database(*_):
         cursor.execute("SELECT * FROM no_such_table")
 
 
-@pytest.mark.parametrize("where", [(ours, "add"), (outcomes, "draft")], ids=["storing", "drafting"])
+@pytest.mark.parametrize(
+    "where", [(built_in, "add"), (outcomes, "draft")], ids=["storing", "drafting"]
+)
 def test_a_fault_in_learning_loses_neither_the_decision_nor_its_signal(project, monkeypatch, where):
     rule(project, threshold=1, result_if_met="whitelist")
     request = refund(project, 80)

@@ -1,7 +1,7 @@
 import pytest
 
 from feedback.learning.models import State
-from feedback.learning.projections import theirs
+from feedback.learning.projections import custom
 from feedback.log.models import Job
 from feedback.log.rebuilding import rebuild
 from feedback.records.erasure import erase_events
@@ -13,7 +13,7 @@ from tests.support.problems import problem
 @pytest.fixture(autouse=True)
 def _configured(settings, monkeypatch):
     settings.PROJECTIONS = ["tests.learning.folds.Reasons"]
-    monkeypatch.setattr(theirs, "SIGNALS_PER_CHUNK", 2)
+    monkeypatch.setattr(custom, "SIGNALS_PER_CHUNK", 2)
 
 
 def reject(project, *reasons, **fields):
@@ -27,7 +27,7 @@ def states(project, **params):
 def test_signals_are_folded_once_from_the_outbox(project, other_project):
     reject(project, "a", "b", "c")
     send(project)
-    assert Job.objects.filter(project=project.id, kind=theirs.FOLD_JOB).count() == 1
+    assert Job.objects.filter(project=project.id, kind=custom.FOLD_JOB).count() == 1
     work(project)
     reject(project, "d", producer="other")
     assert not listed(project, "/projections")[0]["is_current"]

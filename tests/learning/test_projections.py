@@ -12,7 +12,7 @@ from feedback.domain.actors import Actor
 from feedback.domain.measures import wilson_interval
 from feedback.learning.actions import capture_signals
 from feedback.learning.models import Example, Generation, Tally
-from feedback.learning.projections import ours
+from feedback.learning.projections import built_in
 from feedback.learning.queries import figures
 from feedback.learning.queries import insights as queries
 from feedback.log.rebuilding import rebuild
@@ -97,7 +97,7 @@ def test_projections_equal_a_naive_count_and_a_rebuild_after_any_sequence(
 ):
     random = Random(seed)
     with django_db_blocker.unblock(), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ours, "SIGNALS_PER_CHUNK", 3)
+        patch.setattr(built_in, "SIGNALS_PER_CHUNK", 3)
         project, ids, standing = TestProject(), [], {}
         for step in ["send", "send", "start a rebuild", *steps]:
             if step in {"send", "correct"}:
@@ -112,21 +112,21 @@ def test_projections_equal_a_naive_count_and_a_rebuild_after_any_sequence(
                 erase_events(doomed := random.sample(ids, 2), actor=project.operator)
                 standing = {pk: sent for pk, sent in standing.items() if pk not in doomed}
             elif step == "start a rebuild":
-                ours.start_rebuild(project.id)
+                built_in.start_rebuild(project.id)
             else:
-                ours.continue_rebuild(project.id)
+                built_in.continue_rebuild(project.id)
         expected = counted_naively(standing)
         assert projected(project) == expected
-        while ours.continue_rebuild(project.id):
+        while built_in.continue_rebuild(project.id):
             pass
         assert projected(project) == expected
-        ours.rebuild(project.id)
+        built_in.rebuild(project.id)
         assert projected(project) == expected
         verify(project.row)
 
 
 def test_concurrent_signals_lose_no_count_even_during_rebuilds(project, monkeypatch):
-    monkeypatch.setattr(ours, "SIGNALS_PER_CHUNK", 5)
+    monkeypatch.setattr(built_in, "SIGNALS_PER_CHUNK", 5)
     mistakes = [send(project, "reject") for _ in range(12)]
 
     def correct_three(start):
@@ -138,7 +138,7 @@ def test_concurrent_signals_lose_no_count_even_during_rebuilds(project, monkeypa
         return min(insights(project, "approval-rates")[0]["total"] for _ in range(10))
 
     writers = [partial(correct_three, start) for start in range(0, 12, 3)]
-    *_, least_seen = race([*writers, *[partial(ours.rebuild, project.id)] * 2, read])
+    *_, least_seen = race([*writers, *[partial(built_in.rebuild, project.id)] * 2, read])
     assert least_seen >= 12
     (rate,) = insights(project, "approval-rates")
     assert (rate["approved"], rate["total"]) == (12, 24)
@@ -159,8 +159,8 @@ def test_the_rebuild_command_mends_projections_and_leaves_one_generation(project
 
 def test_an_erasure_leaves_no_names_in_any_generation(project):
     sent = [send(project, action, producer="kim") for action in ("approve", "edit")]
-    ours.start_rebuild(project.id)
-    ours.continue_rebuild(project.id)
+    built_in.start_rebuild(project.id)
+    built_in.continue_rebuild(project.id)
     erase_events([each["id"] for each in sent], actor=project.operator)
     assert not Tally.objects.filter(project=project.id)
     assert not Example.objects.filter(project=project.id)

@@ -12,6 +12,7 @@ from feedback.domain.actors import Via
 from feedback.log import outbox, registry
 from feedback.log.fields import in_seconds
 from feedback.log.models import Job
+from feedback.log.outbox.running import MOST_TRIES
 from feedback.log.writing import writing
 from tests.support.racing import race
 from tests.support.waiting import eventually
@@ -124,16 +125,16 @@ def test_a_failure_is_recorded_even_if_its_cause_cannot_be_redacted(enqueue, set
 def test_a_job_that_keeps_failing_is_given_up(enqueue):
     row = enqueue(fail)
     states = []
-    for _ in range(outbox.MOST_TRIES):
+    for _ in range(MOST_TRIES):
         row.update(due_at=in_seconds(-1))
         states.append(run(row).state)
-    assert states == ["pending"] * (outbox.MOST_TRIES - 1) + ["failed"]
+    assert states == ["pending"] * (MOST_TRIES - 1) + ["failed"]
 
 
 def test_a_job_that_kills_its_worker_every_time_is_given_up(enqueue):
     ran = []
     row = enqueue(ran.append)
-    row.update(tries=outbox.MOST_TRIES, lease_ends_at=in_seconds(-1))
+    row.update(tries=MOST_TRIES, lease_ends_at=in_seconds(-1))
     assert (run(row).state, ran) == ("failed", [])
 
 
@@ -152,7 +153,7 @@ def test_a_failing_job_holds_up_its_own_line_until_it_is_given_up(enqueue):
     assert run(second).state == "pending"
     assert run(enqueue(repr, ordering_key="another")).state == "done"
     assert run(enqueue(repr)).state == "done"
-    first.update(tries=outbox.MOST_TRIES - 1, due_at=in_seconds(-1))
+    first.update(tries=MOST_TRIES - 1, due_at=in_seconds(-1))
     run(first)
     assert run(second).state == "done"
 

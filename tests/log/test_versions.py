@@ -9,8 +9,8 @@ from feedback.client.errors import Misconfigured
 from feedback.log import registry
 from feedback.log.models import Content
 from feedback.log.queries import story
+from feedback.log.upcasting import lifted
 from feedback.log.verify import verify
-from feedback.log.versions import lifted
 from tests.support.samples import event
 
 TYPE = "feedback.received"

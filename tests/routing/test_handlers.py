@@ -8,8 +8,9 @@ import pytest
 from django.db.models.functions import Now
 
 from feedback.contracts import FeedbackHandlerResult, GiveUp
-from feedback.log import calling, outbox, registry
+from feedback.log import outbox, registry, time_limits
 from feedback.log.models import Job
+from feedback.log.outbox.running import MOST_TRIES
 from feedback.log.queries import story
 from tests.notifications.working import failed_sends, work
 from tests.routing.support import (
@@ -83,7 +84,7 @@ def test_one_that_always_fails_is_shown_blocks_nobody_and_can_be_retried(
     broken, sound = add_handler("broken", fails), add_handler("sound", handles)
     route(project, "broken", "sound")
     first, second = submit(project), submit(project)
-    for _ in range(outbox.MOST_TRIES):
+    for _ in range(MOST_TRIES):
         work(project, even_early=True)
     assert [fetch(project, each)["status"] for each in (first, second)] == ["handled"] * 2
     failed = handlings(project, first)["broken"]
@@ -142,7 +143,7 @@ def test_a_hang_frees_its_thread_and_is_not_run_beside_itself(
     project, add_handler, settings, monkeypatch
 ):
     settings.HANDLER_TIMEOUT, may_end = 0.05, threading.Event()
-    monkeypatch.setattr(calling, "MOST_STUCK", 2)
+    monkeypatch.setattr(time_limits, "MOST_STUCK", 2)
     handler = add_handler("hangs", lambda f, c: may_end.wait(30) and handles(f, c))
     route(project, "hangs")
     ids = [submit(project) for _ in range(3)]

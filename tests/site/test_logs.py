@@ -13,7 +13,7 @@ from django.urls import resolve
 from feedback.client.errors import describe_error
 from feedback.client.resuming.tracebacks import masked_traceback
 from feedback.domain.correlation import labelled
-from feedback.site.formats import Json, Plain
+from feedback.site.monitoring.log_lines import Json, Plain
 
 KEY = "fdk_" + "k" * 43
 

@@ -4,7 +4,7 @@ import pytest
 
 from feedback.client.batches import send_batches
 from feedback.client.errors import TooLarge
-from feedback.site import parsing
+from feedback.site.api import parsing
 from tests.support.problems import problem
 from tests.support.reviewing import RealDesk
 from tests.support.samples import event

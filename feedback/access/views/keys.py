@@ -11,9 +11,9 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from feedback.access.actions import create_key, create_token, revoke_key
+from feedback.access.actions.rotating import end_overlap, rotate_key
 from feedback.access.forms import KeyForm, RotationForm
 from feedback.access.models import Key, OldSecret
-from feedback.access.rotating import end_overlap, rotate_key
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Invalid
 from feedback.domain.actors import Permission

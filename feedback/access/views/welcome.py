@@ -5,11 +5,16 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
+from feedback.access.accounts.guessing import remembering_browser
+from feedback.access.accounts.passwords import set_password
+from feedback.access.accounts.welcome import (
+    SETS_A_PASSWORD,
+    make_first_admin,
+    open_link,
+    spend_link,
+)
 from feedback.access.forms import EmailForm, FirstAdminForm, PasswordForm
-from feedback.access.guessing import remembering_browser
 from feedback.access.models import User
-from feedback.access.passwords import set_password
-from feedback.access.welcome import SETS_A_PASSWORD, make_first_admin, open_link, spend_link
 from feedback.client.errors import Conflict, NotFound
 
 

@@ -10,7 +10,7 @@ from feedback.learning import entries
 from feedback.learning.actions import patterns, removing
 from feedback.learning.drafts import Draft
 from feedback.learning.models import Definition, Generation, Signal
-from feedback.learning.projections import ours, theirs
+from feedback.learning.projections import built_in, custom
 from feedback.learning.windows import Scope, scope_of
 from feedback.log.statements import ID, insert_all, prepared
 from feedback.log.writing import Log
@@ -22,7 +22,7 @@ def record(log: Log, drafts: Iterable[Draft]) -> None:
     for each in drafts:
         recorder.add(each)
     recorder.store()
-    theirs.call_for_folding(log)
+    custom.call_for_folding(log)
 
 
 @prepared(ID)
@@ -76,5 +76,5 @@ class _Recorder:
 
     def store(self) -> None:
         insert_all(self._held)
-        ours.add(self._held, self._generation.shown)
+        built_in.add(self._held, self._generation.shown)
         self._held = []

@@ -8,7 +8,7 @@ from django.db.models import Q
 from feedback.learning.actions import patterns
 from feedback.learning.entries import RETRACTED
 from feedback.learning.models import Generation, Pattern, Signal
-from feedback.learning.projections import ours, theirs
+from feedback.learning.projections import built_in, custom
 from feedback.log.registry import Erasing
 from feedback.log.writing import Log
 
@@ -21,7 +21,7 @@ def retract(log: Log, signal_id: UUID, *, by: UUID, generation: Generation) -> N
         facts = {"signal_id": signal.id, "feedback_id": signal.event_id, "retracted_by": by}
         log.append(RETRACTED, about=signal.event_id, facts=facts)
         _subtract([signal], generation)
-        theirs.start_over(log)
+        custom.start_over(log)
 
 
 def erase(log: Log, erasing: Erasing) -> None:
@@ -34,12 +34,12 @@ def erase(log: Log, erasing: Erasing) -> None:
         patterns.cool(log, pattern, Pattern.Cause.ERASED, emptied_at=log.now)
     generation = Generation.of(log.actor.project_id)
     _subtract([signal for signal in signals if signal.is_counted], generation)
-    ours.drop_stale(generation)
-    theirs.start_over(log, forget=True)
+    built_in.drop_stale(generation)
+    custom.start_over(log, forget=True)
 
 
 def _subtract(signals: Sequence[Signal], generation: Generation) -> None:
-    ours.subtract(signals, generation)
+    built_in.subtract(signals, generation)
     in_scope = Q(producer__in={signal.producer for signal in signals})
     in_scope |= Q(partition_key__in={signal.partition_key for signal in signals})
     patterns.look_again(patterns.active(generation.project_id).filter(in_scope))

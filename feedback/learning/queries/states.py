@@ -5,7 +5,7 @@ from feedback.client.wire.base import Page
 from feedback.client.wire.signals import ProjectedState, ProjectionStatus, StateQuery
 from feedback.domain.actors import Actor, Permission
 from feedback.learning.models import Checkpoint, State
-from feedback.learning.projections.theirs import configured, unfolded
+from feedback.learning.projections.custom import configured, unfolded
 from feedback.learning.queries.paging import page_by_offset
 from feedback.log.transactions import snapshot
 

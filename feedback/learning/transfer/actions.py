@@ -9,12 +9,12 @@ from feedback.client.errors import Conflict, Invalid, TooLarge
 from feedback.client.wire import limits
 from feedback.domain.actors import Actor, Permission, Via
 from feedback.learning.policy import Vocabulary
-from feedback.learning.transfer import storing
-from feedback.learning.transfer.identity import Identities
-from feedback.learning.transfer.outcomes import Outcome, Skipped
-from feedback.learning.transfer.preparing import Prepared, prepare
+from feedback.learning.transfer.importing import storing
+from feedback.learning.transfer.importing.identity import Identities
+from feedback.learning.transfer.importing.outcomes import Outcome, Skipped
+from feedback.learning.transfer.importing.preparing import Prepared, prepare
+from feedback.learning.transfer.importing.survey import Found, Survey
 from feedback.learning.transfer.reading.rows import BadRow
-from feedback.learning.transfer.survey import Found, Survey
 from feedback.log.redaction import redact
 from feedback.log.writing import writing
 

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from feedback.access.erasing import erase_member
+from feedback.access.actions.erasing import erase_member
 from feedback.access.models import Member
 from feedback.client.errors import Conflict, NotFound
 from feedback.client.wire.events import FeedbackStatus, FeedbackTargetType

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TextIO
 
 from feedback.domain.findings import Finding, Verdict, fault
-from feedback.site.attempts import Attempt
+from feedback.site.monitoring.timed_call import TimedCall
 
 type Check = Callable[[], Iterable[Finding]]
 
@@ -24,7 +24,7 @@ class Report:
     def run(self, subject: str, check: Check, *, seconds: float = _PATIENCE_SECONDS) -> bool:
         """Whether all is well."""
         findings: list[Finding] = []
-        attempt = Attempt(lambda: findings.extend(check()))
+        attempt = TimedCall(lambda: findings.extend(check()))
         if not attempt.ends_within(seconds):
             findings.append(fault(f"No answer in {seconds} seconds.", "See what is hanging."))
         elif attempt.error is not None:

@@ -8,8 +8,8 @@ from redis import Redis
 
 from feedback.domain.findings import Finding, fault, ok, warning
 from feedback.log.models import Worker
-from feedback.site.health import reach_broker
 from feedback.site.models import Scheduler
+from feedback.site.monitoring.health import reach_broker
 
 _PATIENCE_SECONDS = 3
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from feedback.client.errors import DeskError
 from feedback.log.management.base import DeskCommand
-from feedback.site import shutdown
+from feedback.site.process import shutdown
 
 
 class RunningCommand(DeskCommand):

@@ -6,7 +6,10 @@ import os
 from feedback.client.errors import Misconfigured
 from feedback.site.settings import environment as env
 
-_FORMATS = {"plain": "feedback.site.formats.Plain", "json": "feedback.site.formats.Json"}
+_FORMATS = {
+    "plain": "feedback.site.monitoring.log_lines.Plain",
+    "json": "feedback.site.monitoring.log_lines.Json",
+}
 _SHORTEST_SECRET = 12
 _LEVEL = logging.getLevelNamesMapping()[env.log_level()]
 _SECRETS = [

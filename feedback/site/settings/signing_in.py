@@ -40,14 +40,14 @@ ALLOWS_PASSWORDS = _allows_passwords(OIDC_ISSUER)
 AUTHENTICATION_BACKENDS = [
     "allauth.account.auth_backends.AuthenticationBackend"
     if ALLOWS_PASSWORDS
-    else "feedback.access.adapter.NoPasswords"
+    else "feedback.access.accounts.adapter.NoPasswords"
 ]
 SESSION_COOKIE_AGE = env.count("SESSION_HOURS", 14 * 24) * 3600
 SECRET_KEY_FALLBACKS = env.names("SECRET_KEY_FALLBACKS")
 
 LOGIN_URL = ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
 LOGIN_REDIRECT_URL = "inbox"
-ACCOUNT_ADAPTER = "feedback.access.adapter.AccountAdapter"
+ACCOUNT_ADAPTER = "feedback.access.accounts.adapter.AccountAdapter"
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None

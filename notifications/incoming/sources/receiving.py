@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import OperationalError
 from django.utils import timezone
 
-from feedback.access.rates import RateLimit
+from feedback.access.rate_limit import RateLimit
 from feedback.client.documents import plain_text
 from feedback.client.errors import Conflict, DeskError, Invalid, NotFound, Unavailable
 from feedback.domain.actors import Actor

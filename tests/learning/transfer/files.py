@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from feedback.learning.transfer.actions import import_rows
 from feedback.learning.transfer.exporting.filters import query_from
 from feedback.learning.transfer.exporting.formats import export
-from feedback.learning.transfer.outcomes import Tally
+from feedback.learning.transfer.importing.outcomes import Tally
+from feedback.learning.transfer.importing.survey import Survey
 from feedback.learning.transfer.reading.customs import Options
 from feedback.learning.transfer.reading.rows import BadRow
-from feedback.learning.transfer.survey import Survey
 
 HEADER = "source,category,target_type,target_id"
 

@@ -7,7 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models import F
 from django.db.models.functions import Now
 
-from feedback.learning.transfer import storing
+from feedback.learning.transfer.importing import storing
 from feedback.learning.transfer.models import Piece, Upload
 from feedback.learning.transfer.uploads import actions
 from feedback.log import outbox

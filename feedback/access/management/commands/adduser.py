@@ -4,10 +4,10 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandParser
 
+from feedback.access.accounts.links import issue_link
+from feedback.access.accounts.passwords import check_password_rules, set_password
 from feedback.access.actions import add_member, create_token
-from feedback.access.links import issue_link
 from feedback.access.models import Member, OneTimeLink
-from feedback.access.passwords import check_password_rules, set_password
 from feedback.access.queries import is_bound
 from feedback.domain.actors import Actor, Role
 from feedback.log.actions import ensure_project

@@ -3,10 +3,10 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
-from feedback.access.links import issue_link
+from feedback.access.accounts.links import issue_link
+from feedback.access.accounts.passwords import set_password
 from feedback.access.management.naming import named_user
 from feedback.access.models import OneTimeLink
-from feedback.access.passwords import set_password
 from feedback.log.management.base import DeskCommand
 
 

@@ -3,8 +3,8 @@ from typing import Any
 from django.core.management import CommandParser
 
 from feedback.access.actions import revoke_key
+from feedback.access.actions.rotating import end_overlap
 from feedback.access.management.naming import named_key
-from feedback.access.rotating import end_overlap
 from feedback.domain.actors import Actor
 from feedback.log.management.base import DeskCommand
 

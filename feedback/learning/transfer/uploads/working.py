@@ -13,12 +13,12 @@ from feedback.client.documents import plain_text
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import Actor, Via
 from feedback.learning.transfer.actions import import_rows
+from feedback.learning.transfer.importing.outcomes import Outcome, Tally
+from feedback.learning.transfer.importing.preparing import Prepared
+from feedback.learning.transfer.importing.survey import Survey
 from feedback.learning.transfer.models import Upload
-from feedback.learning.transfer.outcomes import Outcome, Tally
-from feedback.learning.transfer.preparing import Prepared
 from feedback.learning.transfer.reading.customs import Options
 from feedback.learning.transfer.reading.rows import BadRow, Unreadable
-from feedback.learning.transfer.survey import Survey
 from feedback.learning.transfer.uploads.actions import end
 from feedback.learning.transfer.uploads.copies import file_of
 from feedback.log.models import Job

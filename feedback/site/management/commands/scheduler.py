@@ -1,7 +1,7 @@
 from typing import Any
 
-from feedback.site import background, shutdown
 from feedback.site.management.base import RunningCommand
+from feedback.site.process import background, shutdown
 
 
 class Command(RunningCommand):

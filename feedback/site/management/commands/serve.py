@@ -7,16 +7,17 @@ from django.core.management import CommandError, CommandParser
 from django.utils.module_loading import import_string
 from filelock import FileLock, Timeout
 
-from feedback.access.links import issue_link
+from feedback.access.accounts.links import issue_link
 from feedback.access.models import OneTimeLink
 from feedback.access.queries import has_admin
 from feedback.log.actions import ensure_project
 from feedback.log.models import DEFAULT_PROJECT
 from feedback.log.redaction import check_redaction_policy
 from feedback.log.transactions import borrowed_connection
-from feedback.site import background, serving
 from feedback.site.management.base import RunningCommand
+from feedback.site.process import background
 from feedback.site.storage.files import SERVE_LOCK
+from feedback.site.web import server
 
 
 def add_graph_argument(parser: CommandParser) -> None:
@@ -48,13 +49,13 @@ class Command(RunningCommand):
         with ExitStack() as running:
             if not settings.BROKER_URL:
                 _take_the_data_folder(running)
-            listener = serving.listen(host, port)
+            listener = server.listen(host, port)
             ensure_project(DEFAULT_PROJECT)
             if not settings.BROKER_URL:
                 running.enter_context(background.running_worker(graphs))
                 running.enter_context(background.running_beat())
             running.enter_context(import_string("notifications.slack.serving.listening")())
-            serving.serve(listener, borrowed_connection()(greet))
+            server.serve(listener, borrowed_connection()(greet))
 
     def _greet(self) -> None:
         further = [] if has_admin() else _first_admin()

@@ -17,11 +17,11 @@ from feedback.client.documents import compact
 from feedback.client.errors import Invalid, Unavailable
 from feedback.domain.actors import Actor
 from feedback.learning.transfer.actions import import_rows
-from feedback.learning.transfer.outcomes import Outcome, Tally
-from feedback.learning.transfer.preparing import Prepared
+from feedback.learning.transfer.importing.outcomes import Outcome, Tally
+from feedback.learning.transfer.importing.preparing import Prepared
+from feedback.learning.transfer.importing.survey import Survey
 from feedback.learning.transfer.reading.customs import Options
 from feedback.learning.transfer.reading.rows import BadRow, Unreadable
-from feedback.learning.transfer.survey import Survey
 from feedback.learning.transfer.terminal import as_flags, flag_for, printable
 from feedback.log.management.base import DeskCommand
 

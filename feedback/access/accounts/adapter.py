@@ -1,0 +1,35 @@
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from django.contrib.auth.backends import ModelBackend
+from django.http import HttpRequest
+
+from feedback.access.accounts.guessing import budgets_for
+from feedback.access.accounts.passwords import set_password
+from feedback.access.accounts.throttling import charge, refund
+from feedback.access.models import User
+
+
+class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
+    error_messages = DefaultAccountAdapter.error_messages | {
+        "email_password_mismatch": "That email address and password do not match.",
+    }
+
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+    def set_password(self, user: User, password: str) -> None:
+        set_password(user, password)
+
+    def authenticate(self, request: HttpRequest, **credentials: Any) -> User | None:
+        budgets = budgets_for(request, credentials.get("email", ""))
+        charge(budgets)
+        user: User | None = super().authenticate(request, **credentials)
+        if user is not None:
+            refund(budgets)
+        return user
+
+
+class NoPasswords(ModelBackend):
+    def authenticate(self, *args: Any, **credentials: Any) -> None:
+        return None

@@ -1,0 +1,116 @@
+"""Invitations and resets by mail. A worker makes each link as it sends it, so no row holds one."""
+
+import smtplib
+from collections.abc import Iterable
+from contextlib import suppress
+from uuid import UUID
+
+from django.conf import settings
+from django.core.mail import EmailMultiAlternatives, mailers
+from django.db.models.functions import Now
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from feedback.access.accounts.links import LIFETIMES, link_to_send
+from feedback.access.models import Member, OneTimeLink
+from feedback.access.queries import active_members, is_bound
+from feedback.log import outbox
+from feedback.log.models import Job, LeaseQuerySet
+from feedback.log.writing import Log
+
+INVITE_JOB = "account.invite"
+RESET_JOB = "account.reset"
+
+
+def can_mail() -> bool:
+    return bool(settings.MAILERS)
+
+
+def queue_mail(log: Log, kind: str, member: Member) -> None:
+    call_off(kind, member)
+    outbox.enqueue(log, kind, about=member.id, payload={"to": member.email})
+
+
+def call_off(kind: str, member: Member) -> None:
+    """Mail that is stuck would bring a link to replace the one that is now on its way."""
+    unsent = _mail_to([member], kind).filter(state__in=(Job.State.PENDING, Job.State.FAILED))
+    unsent.unleased().update(state=Job.State.DISMISSED, finished_at=Now())
+
+
+def latest_invitations(members: Iterable[Member]) -> dict[UUID, Job]:
+    return {job.about: job for job in _mail_to(members, INVITE_JOB).order_by("id")}
+
+
+def _mail_to(members: Iterable[Member], kind: str) -> LeaseQuerySet[Job]:
+    return Job.objects.filter(about__in=[member.id for member in members], kind=kind)
+
+
+def send_invitation(job: Job) -> None:
+    if (member := active_members().filter(pk=job.about).first()) is None:
+        return
+    subject = f"You have been added to {member.project.slug} on Feedback Desk"
+    user = member.user
+    if not settings.ALLOWS_PASSWORDS or user.has_usable_password() or is_bound(user):
+        _send(member, subject, "invitation")
+        return
+    with link_to_send(OneTimeLink.Purpose.CHOOSE_PASSWORD, user) as link:
+        _send(member, subject, "invitation", link)
+
+
+def send_reset(job: Job) -> None:
+    member = active_members().filter(pk=job.about).first()
+    # After so long, whoever asked has stopped waiting, and a link would only alarm them.
+    is_stale = timezone.now() - job.queued_at > LIFETIMES[OneTimeLink.Purpose.RESET_PASSWORD]
+    if member is None or is_stale:
+        return
+    if is_bound(member.user) and not member.user.has_usable_password():
+        # A mailbox alone must not be a way around the provider's own checks.
+        _send(member, "Signing in to Feedback Desk", "reset")
+        return
+    with link_to_send(OneTimeLink.Purpose.RESET_PASSWORD, member.user) as link:
+        _send(member, "Reset your Feedback Desk password", "reset", link)
+
+
+def _send(member: Member, subject: str, template: str, link: str | None = None) -> None:
+    context = {
+        "subject": subject,
+        "member": member,
+        "link": link,
+        "desk_url": settings.PUBLIC_URL,
+        "provider": settings.OIDC_ISSUER and settings.OIDC_NAME,
+    }
+    text = render_to_string(f"access/mail/{template}.txt", context).strip()
+    headers = {"Auto-Submitted": "auto-generated"}
+    mail = EmailMultiAlternatives(subject, text, to=[member.email], headers=headers)
+    context["paragraphs"] = text.split("\n\n")
+    mail.attach_alternative(render_to_string("access/mail/mail.html", context), "text/html")
+    _hand_over(mail)
+
+
+def _hand_over(mail: EmailMultiAlternatives) -> None:
+    if not can_mail():
+        raise outbox.GiveUp("This worker has no FEEDBACK_EMAIL_URL.")
+    mailer = mailers.default
+    try:
+        mailer.open()
+        mailer.send_messages([mail])
+    except OSError as error:
+        raise _failure(error) from None
+    except ValueError:
+        raise outbox.GiveUp("The mail cannot be addressed.") from None
+    finally:
+        with suppress(OSError):  # A server that has taken the mail need not say goodbye.
+            mailer.close()
+
+
+def _failure(error: OSError) -> Exception:
+    """Without the server's own words: a spam filter's quote the link that it dislikes."""
+    match error:
+        case smtplib.SMTPRecipientsRefused():
+            code, _ = next(iter(error.recipients.values()))
+        case smtplib.SMTPResponseException():
+            code = error.smtp_code
+        case _:
+            return outbox.TryLater(f"The mail server could not be reached: {error}.")
+    kind = outbox.GiveUp if code // 100 == 5 else outbox.TryLater
+    return kind(f"The mail server answered {code}.")

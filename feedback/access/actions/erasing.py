@@ -1,0 +1,68 @@
+"""Erasing a member: their entries stay, under an actor's id that names nobody."""
+
+import json
+from typing import Any
+from uuid import UUID
+
+from feedback.access.accounts.passwords import end_sessions
+from feedback.access.actions.members import deactivate_member
+from feedback.access.models import Member, User
+from feedback.client.documents import compact
+from feedback.client.errors import Forbidden
+from feedback.domain.actors import Actor, Permission
+from feedback.log import registry
+from feedback.log.erasing import ERASED, erase_story, shred
+from feedback.log.models import Entry, Job
+from feedback.log.writing import writing
+
+#: No mail can go to `.invalid`.
+ERASED_DOMAIN = "erased.invalid"
+
+
+def erase_member(member: Member, *, actor: Actor) -> None:
+    """Their own entry goes last, so that an erasure which was cut short can be asked for again."""
+    actor.require(Permission.MANAGE)
+    if actor.id == member.actor_id:
+        raise Forbidden("You cannot erase yourself. Ask another admin.")
+    deactivate_member(member.id, actor=actor)
+    person = registry.Person(member.id, member.email, member.slack_id, _stand_in(member.id))
+    for eraser in registry.person_erasers:
+        eraser(actor, person)
+    with writing(actor) as log:
+        erase_story(log, member.id, lambda entry: _nameless(entry, person))
+        _close_account(member, person)
+        _drop_sends(actor, person)
+    # Allauth notes the address in each session. Finding them is too slow to do under the lock.
+    for closed in User.objects.filter(pk=member.user_id, is_active=False):
+        end_sessions(closed)
+    shred(actor.project_id)
+
+
+def _stand_in(member_id: UUID) -> str:
+    return f"person-{member_id.hex[-12:]}@{ERASED_DOMAIN}"
+
+
+def _nameless(entry: Entry, person: registry.Person) -> dict[str, Any]:
+    instead = {"email": person.stand_in, "slack_id": None}
+    return {name: instead.get(name, v) for name, v in json.loads(entry.content.body).items()}
+
+
+def _drop_sends(actor: Actor, person: registry.Person) -> None:
+    """Outbox rows name whom they are for, and their errors may too."""
+    jobs = Job.objects.filter(project=actor.project_id)
+    for address in filter(None, (person.email, person.slack_id)):
+        jobs.filter(payload__icontains=compact(address)).delete()
+        jobs.filter(last_error__icontains=address).update(last_error=ERASED)
+
+
+def _close_account(member: Member, person: registry.Person) -> None:
+    """Unless they are still known in another project, whose business it is."""
+    if Member.objects.filter(email=person.email).exists():
+        return
+    for user in User.objects.filter(pk=member.user_id):
+        for relation in User._meta.related_objects:
+            if relation.related_model is not Member:
+                relation.related_model._base_manager.filter(**{relation.field.name: user}).delete()
+        user.email, user.is_active, user.last_login = person.stand_in, False, None
+        user.set_unusable_password()
+        user.save()

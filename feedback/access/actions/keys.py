@@ -1,0 +1,87 @@
+"""Making and revoking keys and personal tokens."""
+
+from collections.abc import Iterable
+from typing import Annotated
+from uuid import UUID
+
+from pydantic import Field
+
+from feedback.access.models import Key, Member
+from feedback.access.secrets import KEY_PREFIX, TOKEN_PREFIX, hash_secret, new_secret, prefix_of
+from feedback.client.errors import Forbidden, Invalid, NotFound
+from feedback.client.wire.base import Identifier, Wire
+from feedback.domain.actors import DEFAULT_SCOPES, OPERATOR, SCOPES, Actor, Permission
+from feedback.log.writing import Log, writing
+
+
+class KeySpec(Wire):
+    name: Identifier
+    scopes: Annotated[list[Identifier], Field(min_length=1)]
+    graphs: list[Identifier] = []
+    queues: list[Identifier] = []
+
+
+def create_key(
+    name: str,
+    *,
+    scopes: Iterable[str] = DEFAULT_SCOPES,
+    graphs: Iterable[str] = (),
+    queues: Iterable[str] = (),
+    actor: Actor,
+) -> tuple[Key, str]:
+    """A key for an agent, and its secret, which cannot be read again."""
+    actor.require(Permission.MANAGE)
+    lists = {"scopes": scopes, "graphs": graphs, "queues": queues}
+    spec = KeySpec.from_input({"name": name} | {k: sorted(set(v)) for k, v in lists.items()})
+    if unknown := [scope for scope in spec.scopes if scope not in SCOPES]:
+        raise Invalid.field("scopes", f"{unknown[0]!r} is not one of {', '.join(SCOPES)}")
+    return _issue(spec, KEY_PREFIX, member=None, actor=actor)
+
+
+def create_token(member: Member, *, actor: Actor) -> tuple[Key, str]:
+    """A personal token, which acts as its owner. No admin can make one for someone else."""
+    if actor.id not in {member.actor_id, OPERATOR}:
+        raise Forbidden("A personal token can be made only by its owner.")
+    spec = KeySpec.model_construct(name="Personal token", scopes=[])
+    return _issue(spec, TOKEN_PREFIX, member=member, actor=actor)
+
+
+def _issue(spec: KeySpec, prefix: str, *, member: Member | None, actor: Actor) -> tuple[Key, str]:
+    secret = new_secret(prefix)
+    content = {**spec.model_dump(), "prefix": prefix_of(secret)}
+    with writing(actor) as log:
+        key = Key.objects.create(
+            project_id=actor.project_id,
+            member=member,
+            secret_hash=hash_secret(secret),
+            created_at=log.now,
+            **content,
+        )
+        facts = {"id": key.id, "member_id": key.member_id}
+        log.append("key.created", about=key.id, facts=facts, content=content)
+    return key, secret
+
+
+def revoke_key(key_id: UUID, *, actor: Actor) -> Key:
+    with writing(actor) as log:
+        key = managed_key(key_id, actor=actor)
+        if key.revoked_at is None:
+            revoke(log, key)
+    return key
+
+
+def managed_key(key_id: UUID, *, actor: Actor) -> Key:
+    """One's own token or, for an admin, any key of the project."""
+    key = Key.objects.filter(project=actor.project_id, pk=key_id).first()
+    if key is None:
+        raise NotFound(f"There is no key {key_id}.")
+    if key.member is None or key.member.actor_id != actor.id:
+        actor.require(Permission.MANAGE)
+    return key
+
+
+def revoke(log: Log, key: Key) -> None:
+    key.revoked_at = log.now
+    key.save(update_fields=("revoked_at",))
+    key.old_secrets.all().delete()
+    log.append("key.revoked", about=key.id, facts={"id": key.id})

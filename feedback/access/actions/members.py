@@ -1,0 +1,114 @@
+"""Adding, changing and deactivating members."""
+
+import re
+from uuid import UUID
+
+from django.contrib.auth.hashers import make_password
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db.models import QuerySet
+
+from feedback.access.actions.keys import revoke
+from feedback.access.models import Member, User
+from feedback.access.standing import confirm_standing
+from feedback.client.errors import Conflict, Invalid, NotFound
+from feedback.domain.actors import OPERATOR, Actor, Permission, Role
+from feedback.log.writing import Log, writing
+
+_SLACK_USER_ID = re.compile(r"[UW][A-Z0-9]{1,31}")
+
+
+def clean_email(email: str, field: str = "email") -> str:
+    email = email.strip().lower()
+    try:
+        validate_email(email)
+    except ValidationError:
+        raise Invalid.field(field, "must be an email address") from None
+    if len(email) > 254:
+        raise Invalid.field(field, "must be at most 254 characters")
+    return email
+
+
+def add_member(email: str, *, role: Role, slack_id: str | None = None, actor: Actor) -> Member:
+    """Give a person a role, adding them to the project or bringing them back if need be."""
+    actor.require(Permission.MANAGE)
+    email = clean_email(email)
+    with writing(actor) as log:
+        members = Member.objects.filter(project=actor.project_id)
+        _check_slack_id(slack_id, others=members.exclude(email=email))
+        user, _ = User.objects.get_or_create(
+            email=email, defaults={"password": make_password(None)}
+        )
+        if member := members.filter(email=email).first():
+            slack_id = slack_id or member.slack_id
+            _change(log, member, role=role, is_active=True, slack_id=slack_id, user_id=user.id)
+            return member
+        if actor.id != OPERATOR and Member.objects.filter(user=user).exists():
+            # Addresses are not verified, so whoever invited it there may hold the account.
+            raise Invalid.field(
+                "email", "has an account from another project, so the operator must run `adduser`"
+            )
+        member = members.create(
+            project_id=actor.project_id,
+            user=user,
+            email=email,
+            role=role,
+            slack_id=slack_id,
+            created_at=log.now,
+        )
+        facts = {"id": member.id, "user_id": user.id, "role": role}
+        content = {"email": email, "slack_id": slack_id}
+        log.append("member.added", about=member.id, facts=facts, content=content)
+    return member
+
+
+def link_slack(member_id: UUID, slack_id: str | None, *, actor: Actor) -> Member:
+    """Say which Slack account acts as a member. Whoever links their own has shown it is theirs."""
+    if actor.id != f"member:{member_id}":
+        actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        members = Member.objects.filter(project=actor.project_id)
+        member = members.filter(pk=member_id).first()
+        if member is None:
+            raise NotFound(f"There is no member {member_id}.")
+        _check_slack_id(slack_id, others=members.exclude(pk=member_id))
+        _change(log, member, slack_id=slack_id)
+    return member
+
+
+def _check_slack_id(slack_id: str | None, *, others: QuerySet[Member]) -> None:
+    if slack_id is not None and not _SLACK_USER_ID.fullmatch(slack_id):
+        raise Invalid.field("slack_id", "must be a Slack member id, such as U012AB3CD")
+    if slack_id and others.filter(slack_id=slack_id).exists():
+        raise Conflict(f"Another member is already linked to the Slack id {slack_id}.")
+
+
+def deactivate_member(member_id: UUID, *, actor: Actor) -> Member:
+    """Take away a person's access to the project, their tokens included."""
+    actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        member = Member.objects.filter(project=actor.project_id, pk=member_id).first()
+        if member is None:
+            raise NotFound(f"There is no member {member_id}.")
+        _change(log, member, is_active=False)
+        for token in member.key_set.filter(revoked_at=None):
+            revoke(log, token)
+    return member
+
+
+def _change(log: Log, member: Member, **wanted: object) -> None:
+    changes = {name: value for name, value in wanted.items() if getattr(member, name) != value}
+    if not changes:
+        return
+    confirm_standing(log.actor)
+    admins = Member.objects.filter(project=member.project_id, role=Role.ADMIN, is_active=True)
+    was_admin = admins.filter(pk=member.pk).exists()
+    for name, value in changes.items():
+        setattr(member, name, value)
+    member.save(update_fields=changes)
+    if was_admin and not admins.exists() and log.actor.id != OPERATOR:
+        raise Conflict("A project needs an admin. Make someone else an admin first.")
+    content = {"slack_id": changes.pop("slack_id")} if "slack_id" in changes else {}
+    log.append(
+        "member.changed", about=member.id, facts={"id": member.id, **changes}, content=content
+    )

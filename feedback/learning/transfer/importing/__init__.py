@@ -1,0 +1,1 @@
+"""From a file's rows to stored events: survey, identity, preparing, then storing."""

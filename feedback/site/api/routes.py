@@ -1,0 +1,93 @@
+"""The API's URLs, gathered from each part's router."""
+
+import functools
+from importlib.metadata import version
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponseBase
+from django.urls import path
+from django.utils.module_loading import import_string
+from ninja import NinjaAPI
+from ninja import errors as ninja_errors
+from ninja.operation import Operation
+
+from feedback.access.api import KeyAuth
+from feedback.client.errors import Invalid
+from feedback.client.wire.base import invalid_from
+from feedback.site.api import problems
+from feedback.site.api.parsing import BoundedParser
+
+
+class DeskAPI(NinjaAPI):
+    def validation_error_from_error_contexts(
+        self, error_contexts: list[ninja_errors.ValidationErrorContext[Any]]
+    ) -> Any:
+        found = [e for c in error_contexts for e in c.pydantic_validation_error.errors()]
+        # Each place starts with the name of the view's own parameter.
+        return invalid_from({**error, "loc": error["loc"][1:]} for error in found)
+
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        return operation.view_func.__name__
+
+    def get_openapi_schema(self, **options: Any) -> Any:
+        schema = super().get_openapi_schema(**options)
+        problem = problems.Problem.model_json_schema(ref_template="#/components/schemas/{model}")
+        schema["components"]["schemas"] |= {**problem.pop("$defs"), "Problem": problem}
+        content = {problems.CONTENT_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+        for operations in schema["paths"].values():
+            for operation in operations.values():
+                operation["responses"]["default"] = {"description": "A problem", "content": content}
+        return schema
+
+
+def _refuse_unknown_parameters(operation: Operation) -> None:
+    """A misspelt filter would otherwise be ignored, and match everything."""
+    queries = (model for model in operation.models if model.__ninja_param_source__ == "query")
+    known = {name for model in queries for name in model.__ninja_flatten_map__}
+    view = operation.view_func
+
+    @functools.wraps(view)
+    def checked(request: HttpRequest, **arguments: Any) -> Any:
+        if unknown := sorted(request.GET.keys() - known):
+            raise Invalid.fields((name, "is not a known parameter") for name in unknown)
+        return view(request, **arguments)
+
+    operation.view_func = checked
+
+
+api = DeskAPI(
+    title="Feedback Desk",
+    version=version("feedback-desk"),
+    auth=KeyAuth(),
+    parser=BoundedParser(),
+    docs_url=None,
+    urls_namespace="api",
+)
+for _router in (
+    "feedback.records.api.router",
+    "feedback.records.erasure.api.router",
+    "feedback.records.following.api.router",
+    "feedback.routing.api.router",
+    "feedback.provenance.api.router",
+    "feedback.learning.api.router",
+    "reviews.api.router",
+    "reviews.policy_api.router",
+    "reviews.resume.api.router",
+    "reviews.servers.api.router",
+    "notifications.api.router",
+    "notifications.email.api.router",
+    "notifications.webhooks.api.router",
+    "notifications.incoming.api.router",
+):
+    for _view in import_string(_router).path_operations.values():
+        for _operation in _view.operations:
+            _refuse_unknown_parameters(_operation)
+    api.add_router("", _router)
+for _kind in (Exception, Http404, ninja_errors.HttpError, ninja_errors.AuthenticationError):
+    api.add_exception_handler(_kind, problems.handle)
+
+urlpatterns = [path("api/v1/", api.urls)]
+
+
+def handler404(request: HttpRequest, exception: Exception) -> HttpResponseBase:
+    return problems.handle(request, Http404())

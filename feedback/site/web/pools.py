@@ -1,0 +1,75 @@
+"""Which threads answer a call, and how large its body may be.
+
+Each kind of caller has threads of its own, so that busy agents do not keep a reviewer waiting.
+"""
+
+import re
+from typing import Any
+
+from a2wsgi import WSGIMiddleware
+from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler
+
+from feedback.client.wire import limits
+from feedback.site.api.handler import PREFIX, ApiHandler
+from feedback.site.gateway import Application, Gateway, Message, Receive, Send
+from feedback.site.monitoring import health
+
+# Routes whose body holds several items, each of which is then held to the limit for one.
+_BATCH_ROUTE = re.compile(
+    r"/api/v1/(feedback/batch|provenance|threads/report|deliveries/[^/]+/finish)"
+)
+_UPLOAD_ROUTE, _EXPORT_ROUTE = "/settings/data/", "/settings/data/export/"
+# An upload's file may be as large as a batch, and its form wraps it in a few lines more.
+_UPLOAD_LIMIT = limits.MAX_BATCH_BYTES + 16 * 1024
+
+
+def _api_limit(path: str) -> int:
+    return limits.MAX_BATCH_BYTES if _BATCH_ROUTE.fullmatch(path) else limits.MAX_ITEM_BYTES
+
+
+def _console_limit(path: str) -> int:
+    """A form's percent-encoding can triple an item."""
+    return _UPLOAD_LIMIT if path == _UPLOAD_ROUTE else 4 * limits.MAX_ITEM_BYTES
+
+
+def _on_own_threads(handler: Any, count: int = 4) -> Application:
+    return WSGIMiddleware(handler, workers=count)
+
+
+_api = Gateway(_on_own_threads(ApiHandler()), _api_limit)
+_pages = WSGIHandler()
+_console = Gateway(_on_own_threads(_pages), _console_limit)
+# Slack waits three seconds for its answer, and never sends a click again.
+_slack = Gateway(_on_own_threads(_pages, settings.SLACK_THREADS), _console_limit)
+# A download keeps its thread for as long as its reader takes.
+_exports = Gateway(_on_own_threads(_pages), _console_limit)
+# The console's threads may all be waiting for a database that hangs.
+_probes = _on_own_threads(health.ProbeHandler(), 8)
+
+
+def pool_for(scope: Message) -> Application:
+    path = scope["path"]
+    if path.startswith(PREFIX):
+        return _api
+    if path in health.PATHS:
+        return _probes
+    if path == "/slack/events":
+        return _slack
+    if path == _EXPORT_ROUTE:
+        return _exports
+    return _send_back_to_the_form if _is_too_large_an_upload(scope) else _console
+
+
+def _is_too_large_an_upload(scope: Message) -> bool:
+    if scope["path"] != _UPLOAD_ROUTE:
+        return False
+    declared = dict(scope["headers"]).get(b"content-length", b"")
+    return declared.isdigit() and int(declared) > _UPLOAD_LIMIT
+
+
+async def _send_back_to_the_form(scope: Message, receive: Receive, send: Send) -> None:
+    """A person chose this file, so they get a page and not a problem document."""
+    location = b"?too_large=1&" + scope["query_string"]
+    await send({"type": "http.response.start", "status": 303, "headers": [(b"location", location)]})
+    await send({"type": "http.response.body"})

@@ -3,7 +3,7 @@ from uuid import UUID
 from django.http import HttpResponse
 from ninja import Query, Router
 
-from feedback.access.api import ApiRequest, reply
+from feedback.access.api import ApiRequest, needs, reply
 from feedback.client.errors import DeskError
 from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.requests import (
@@ -36,46 +36,55 @@ def reply_with(found: Request, request: ApiRequest, *, status: int = 200) -> Htt
     return reply(present([found], actor=request.auth)[0], status=status)
 
 
-@router.post("/requests", response={201: ReviewRequest, 200: ReviewRequest})
+@router.post(
+    "/requests", auth=needs(Permission.WRITE), response={201: ReviewRequest, 200: ReviewRequest}
+)
 def file_request(request: ApiRequest, body: RequestDraft) -> HttpResponse:
     """Ask a person. The caller waits or listens for the answer; there is no delivery."""
     filed, created = actions.file_request(body, actor=request.auth)
     return reply_with(filed, request, status=201 if created else 200)
 
 
-@router.get("/requests", response=Page[ReviewRequest])
+@router.get("/requests", auth=needs(Permission.READ), response=Page[ReviewRequest])
 def list_requests(request: ApiRequest, query: Query[RequestQuery]) -> HttpResponse:
+    """Newest first."""
     return reply(queries.search_requests(query, actor=request.auth))
 
 
-@router.get("/requests/{uuid:request_id}", response=ReviewRequest)
+@router.get("/requests/{uuid:request_id}", auth=needs(Permission.READ), response=ReviewRequest)
 def get_request(request: ApiRequest, request_id: UUID, query: Query[Wait]) -> HttpResponse:
     """With `wait`, answers as soon as the request is decided or delivered, or when time is up."""
-    request.auth.require(Permission.READ)
     (shown,) = present([queries.find_request(request_id, actor=request.auth)], actor=request.auth)
     if shown.has_reached(query.until):
         return reply(shown)
     return wait_for(reply(shown), request_group(request_id), query.wait)
 
 
-@router.post("/requests/{uuid:request_id}/decisions", response=ReviewRequest)
-def decide(request: ApiRequest, request_id: UUID, body: Ballot) -> HttpResponse:
-    """Needs a reviewer's token or the `decide` scope, and the `digest` of what was shown."""
+@router.post(
+    "/requests/{uuid:request_id}/decisions",
+    auth=needs(Permission.REVIEW, Permission.DECIDE),
+    response=ReviewRequest,
+)
+def decide_request(request: ApiRequest, request_id: UUID, body: Ballot) -> HttpResponse:
+    """Vote on what was shown. 409 if the request is closed, or has another `digest` by now."""
     return reply_with(actions.decide(request_id, body, actor=request.auth), request)
 
 
-@router.post("/requests/{uuid:request_id}/cancel", response=ReviewRequest)
+@router.post(
+    "/requests/{uuid:request_id}/cancel", auth=needs(Permission.WRITE), response=ReviewRequest
+)
 def cancel_request(
     request: ApiRequest, request_id: UUID, body: Cancellation | None = None
 ) -> HttpResponse:
+    """Withdraw a pending request. A key can cancel only those that it filed."""
     reason = body.reason if body else None
     return reply_with(
         actions.cancel_request(request_id, reason=reason, actor=request.auth), request
     )
 
 
-@router.post("/decisions", response=BulkReply)
-def decide_many(request: ApiRequest, body: BulkBallot) -> HttpResponse:
+@router.post("/decisions", auth=needs(Permission.REVIEW, Permission.DECIDE), response=BulkReply)
+def decide_requests(request: ApiRequest, body: BulkBallot) -> HttpResponse:
     """Where queues allow it. Each item gets the request's `state` or an `error`, in order."""
     outcomes = actions.decide_many(body, actor=request.auth)
     items = [
@@ -87,36 +96,56 @@ def decide_many(request: ApiRequest, body: BulkBallot) -> HttpResponse:
     return reply(BulkReply(items=items), exclude_none=True)
 
 
-@router.post("/requests/{uuid:request_id}/claim", response=ReviewRequest)
+@router.post(
+    "/requests/{uuid:request_id}/claim", auth=needs(Permission.REVIEW), response=ReviewRequest
+)
 def claim_request(request: ApiRequest, request_id: UUID) -> HttpResponse:
     """Tell the others that you are looking into it. 409 while someone else's claim holds."""
     return reply_with(actions.claim_request(request_id, actor=request.auth), request)
 
 
-@router.post("/requests/{uuid:request_id}/release", response=ReviewRequest)
+@router.post(
+    "/requests/{uuid:request_id}/release", auth=needs(Permission.REVIEW), response=ReviewRequest
+)
 def release_request(request: ApiRequest, request_id: UUID) -> HttpResponse:
+    """Give up a claim."""
     return reply_with(actions.release_request(request_id, actor=request.auth), request)
 
 
-@router.post("/requests/{uuid:request_id}/assign", response=ReviewRequest)
+@router.post(
+    "/requests/{uuid:request_id}/assign", auth=needs(Permission.REVIEW), response=ReviewRequest
+)
 def assign_request(request: ApiRequest, request_id: UUID, body: Assignment) -> HttpResponse:
+    """An `email` of `null` leaves it to anyone."""
     return reply_with(actions.assign_request(request_id, body.email, actor=request.auth), request)
 
 
-@router.post("/requests/{uuid:request_id}/prioritize", response=ReviewRequest)
+@router.post(
+    "/requests/{uuid:request_id}/prioritize", auth=needs(Permission.REVIEW), response=ReviewRequest
+)
 def prioritize_request(request: ApiRequest, request_id: UUID, body: Prioritization) -> HttpResponse:
     changed = actions.prioritize_request(request_id, body.priority, actor=request.auth)
     return reply_with(changed, request)
 
 
-@router.post("/requests/{uuid:request_id}/comments", response={201: ReviewRequest})
+@router.post(
+    "/requests/{uuid:request_id}/comments",
+    auth=needs(Permission.REVIEW),
+    response={201: ReviewRequest},
+)
 def comment_on_request(request: ApiRequest, request_id: UUID, body: CommentDraft) -> HttpResponse:
     """For the other people. Agents never see it."""
     found = actions.comment_on_request(request_id, body.text, actor=request.auth)
     return reply_with(found, request, status=201)
 
 
-@router.get("/requests/{uuid:request_id}/comments", response=Page[Comment])
-def list_comments(request: ApiRequest, request_id: UUID, query: Query[PageQuery]) -> HttpResponse:
-    """Oldest first. Needs a person's token."""
+@router.get(
+    "/requests/{uuid:request_id}/comments",
+    auth=needs(Permission.REVIEW, Permission.AUDIT),
+    response=Page[Comment],
+)
+def list_request_comments(
+    request: ApiRequest, request_id: UUID, query: Query[PageQuery]
+) -> HttpResponse:
+    """Oldest first."""
     return reply(queries.comments_on(request_id, query, actor=request.auth))

@@ -1,6 +1,5 @@
 """Queues and rules. Admins change them; auditors may read them too."""
 
-from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Annotated
 from uuid import UUID
@@ -9,10 +8,11 @@ from django.http import HttpResponse
 from ninja import Query, Router
 from pydantic import Field
 
-from feedback.access.api import ApiRequest, reply
-from feedback.client.wire import limits
+from feedback.access.api import ApiRequest, needs, no_content, reply
 from feedback.client.wire.base import Identifier, Page, PageQuery, Wire
 from feedback.client.wire.requests import Verdict
+from feedback.domain.actors import Permission
+from feedback.log.queries import page_by_offset
 from reviews import actions, backtests, rules
 from reviews.domain.auto_rules import AutoRule
 from reviews.domain.backtests import Finding
@@ -85,77 +85,72 @@ def _auto_rule(rule: Rule) -> NamedAutoRule:
     return NamedAutoRule.from_reply(shown | rule.definition)
 
 
-def _page[Row, Item](
-    rows: Sequence[Row], query: PageQuery, present: Callable[[Row], Item]
-) -> HttpResponse:
-    start = int(query.cursor or 0)
-    end = start + min(query.limit, limits.MAX_PAGE_SIZE)
-    cursor = str(end) if end < len(rows) else None
-    return reply(Page(items=[present(row) for row in rows[start:end]], next_cursor=cursor))
-
-
-@router.get("/queues", response=Page[NamedPolicy])
+@router.get("/queues", auth=needs(Permission.AUDIT), response=Page[NamedPolicy])
 def list_queues(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
-    return _page(list(rules.queues_of(request.auth)), query, _queue)
+    return reply(page_by_offset(list(rules.queues_of(request.auth)), query, _queue))
 
 
-@router.get("/queues/{path:name}", response=NamedPolicy)
+@router.get("/queues/{path:name}", auth=needs(Permission.AUDIT), response=NamedPolicy)
 def get_queue(request: ApiRequest, name: str) -> HttpResponse:
     return reply(_queue(rules.find_queue(name, actor=request.auth)))
 
 
-@router.put("/queues/{path:name}", response=NamedPolicy)
+@router.put("/queues/{path:name}", auth=needs(Permission.MANAGE), response=NamedPolicy)
 def save_queue(request: ApiRequest, name: str, body: Policy) -> HttpResponse:
     """Create a queue, or replace its policy."""
     return reply(_queue(actions.save_queue(name, body, actor=request.auth)))
 
 
-@router.get("/queue-rules", response=Page[NamedQueueRule])
+@router.get("/queue-rules", auth=needs(Permission.AUDIT), response=Page[NamedQueueRule])
 def list_queue_rules(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
     """In the order in which they run."""
-    return _page(rules.rules_of(Rule.Kind.QUEUE, actor=request.auth), query, _queue_rule)
+    return reply(
+        page_by_offset(rules.rules_of(Rule.Kind.QUEUE, actor=request.auth), query, _queue_rule)
+    )
 
 
-@router.get("/queue-rules/{path:name}", response=NamedQueueRule)
+@router.get("/queue-rules/{path:name}", auth=needs(Permission.AUDIT), response=NamedQueueRule)
 def get_queue_rule(request: ApiRequest, name: str) -> HttpResponse:
     return reply(_queue_rule(rules.find_rule(Rule.Kind.QUEUE, name, actor=request.auth)))
 
 
-@router.put("/queue-rules/{path:name}", response=NamedQueueRule)
+@router.put("/queue-rules/{path:name}", auth=needs(Permission.MANAGE), response=NamedQueueRule)
 def save_queue_rule(request: ApiRequest, name: str, body: QueueRule) -> HttpResponse:
     """Send matching requests to a queue, whichever one their agent names."""
     return reply(_queue_rule(actions.save_rule(name, body, actor=request.auth)))
 
 
-@router.delete("/queue-rules/{path:name}", response={204: None})
+@router.delete("/queue-rules/{path:name}", auth=needs(Permission.MANAGE), response={204: None})
 def remove_queue_rule(request: ApiRequest, name: str) -> HttpResponse:
     actions.remove_rule(Rule.Kind.QUEUE, name, actor=request.auth)
-    return HttpResponse(status=204)
+    return no_content()
 
 
-@router.get("/auto-rules", response=Page[NamedAutoRule])
+@router.get("/auto-rules", auth=needs(Permission.AUDIT), response=Page[NamedAutoRule])
 def list_auto_rules(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
-    return _page(rules.rules_of(Rule.Kind.AUTO, actor=request.auth), query, _auto_rule)
+    return reply(
+        page_by_offset(rules.rules_of(Rule.Kind.AUTO, actor=request.auth), query, _auto_rule)
+    )
 
 
-@router.get("/auto-rules/{path:name}", response=NamedAutoRule)
+@router.get("/auto-rules/{path:name}", auth=needs(Permission.AUDIT), response=NamedAutoRule)
 def get_auto_rule(request: ApiRequest, name: str) -> HttpResponse:
     return reply(_auto_rule(rules.find_rule(Rule.Kind.AUTO, name, actor=request.auth)))
 
 
-@router.put("/auto-rules/{path:name}", response=NamedAutoRule)
+@router.put("/auto-rules/{path:name}", auth=needs(Permission.MANAGE), response=NamedAutoRule)
 def save_auto_rule(request: ApiRequest, name: str, body: AutoRule) -> HttpResponse:
     """Approve or reject matching requests as they are filed."""
     return reply(_auto_rule(actions.save_rule(name, body, actor=request.auth)))
 
 
-@router.delete("/auto-rules/{path:name}", response={204: None})
+@router.delete("/auto-rules/{path:name}", auth=needs(Permission.MANAGE), response={204: None})
 def remove_auto_rule(request: ApiRequest, name: str) -> HttpResponse:
     actions.remove_rule(Rule.Kind.AUTO, name, actor=request.auth)
-    return HttpResponse(status=204)
+    return no_content()
 
 
-@router.post("/backtests", response=BacktestResult)
+@router.post("/backtests", auth=needs(Permission.AUDIT), response=BacktestResult)
 def backtest_auto_rule(request: ApiRequest, body: RuleOnTrial) -> HttpResponse:
     """Try an auto rule, saved or not, on past requests. It changes nothing."""
     cursor = None if body.cursor is None else int(body.cursor)

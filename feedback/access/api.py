@@ -7,7 +7,7 @@ from feedback.access.queries import key_with_secret
 from feedback.access.rate_limit import RateLimit
 from feedback.client.errors import Unauthorized
 from feedback.client.wire.base import Wire
-from feedback.domain.actors import Actor
+from feedback.domain.actors import Actor, Permission
 
 #: Set by the gateway when it calls a view again for a caller who is waiting.
 REPEATED_CALL = "desk.repeated_call"
@@ -20,16 +20,38 @@ class ApiRequest(HttpRequest):
 
 
 class KeyAuth(HttpBearer):
+    openapi_description = (
+        "An agent's key (`fdk_…`) or a person's token (`fdp_…`). It decides the project."
+    )
+
+    def __init__(self, *any_of: Permission) -> None:
+        super().__init__()
+        self.any_of = any_of
+
     def authenticate(self, request: HttpRequest, token: str) -> Actor:
         key = key_with_secret(token.strip())
         if key is None:
             raise Unauthorized("This key is wrong or revoked. `feedback-desk createkey` makes one.")
         if not request.META.get("asgi.scope", {}).get(REPEATED_CALL):
             _rate_limit.count(key.id)
-        return key.as_actor()
+        actor = key.as_actor()
+        actor.require(*self.any_of)
+        return actor
+
+
+def needs(*any_of: Permission) -> KeyAuth:
+    """Who may call a route at all: checked before its body is parsed, and published with it.
+
+    The action checks again, and more closely, since pages and Slack call it too.
+    """
+    return KeyAuth(*any_of)
 
 
 def reply(body: Wire, *, status: int = 200, exclude_none: bool = False) -> HttpResponse:
     """Serialised directly, which spares ninja validating what we have just built."""
     content = body.model_dump_json(exclude_none=exclude_none)
     return HttpResponse(content, status=status, content_type="application/json")
+
+
+def no_content() -> HttpResponse:
+    return HttpResponse(status=204)

@@ -1,74 +1,87 @@
 """Signals, what is learned from them, and the policy on them."""
 
-from typing import Any
+from functools import partial
 from uuid import UUID
 
 from django.http import HttpResponse
-from ninja import Query, Router
+from ninja import Path, Query, Router
 
-from feedback.access.api import ApiRequest, reply
+from feedback.access.api import ApiRequest, needs, no_content, reply
 from feedback.client.wire import signals as wire
 from feedback.client.wire.base import Page, PageQuery, Wire
+from feedback.domain.actors import Permission
 from feedback.domain.classifier import SignalAction
 from feedback.domain.signal_rules import SignalRule
 from feedback.learning import actions, policy
 from feedback.learning.models import Definition
 from feedback.learning.policy import ArtifactType, LearningSettings
 from feedback.learning.queries import insights, signals, states
-from feedback.learning.queries.paging import page_by_offset
+from feedback.log.queries import page_by_offset
 
 router = Router(tags=["Learning"])
 
 
-@router.post("/signals", response={201: wire.CapturedSignal, 200: wire.CapturedSignal})
+@router.post(
+    "/signals",
+    auth=needs(Permission.WRITE),
+    response={201: wire.CapturedSignal, 200: wire.CapturedSignal},
+)
 def capture_signal(request: ApiRequest, body: wire.SignalSubmission) -> HttpResponse:
     """Record a reaction. A repeated `idempotency_key` answers 200 with the first signal."""
     signal, created = actions.capture_signal(body, actor=request.auth)
     return reply(signal.as_wire(), status=201 if created else 200)
 
 
-@router.get("/signals", response=Page[wire.CapturedSignal])
+@router.get("/signals", auth=needs(Permission.READ), response=Page[wire.CapturedSignal])
 def list_signals(request: ApiRequest, query: Query[wire.SignalQuery]) -> HttpResponse:
+    """Newest first. With a `partition_key` it is that stream, oldest first."""
     return reply(signals.search_signals(query, actor=request.auth))
 
 
-@router.get("/signals/{uuid:signal_id}", response=wire.CapturedSignal)
+@router.get("/signals/{uuid:signal_id}", auth=needs(Permission.READ), response=wire.CapturedSignal)
 def get_signal(request: ApiRequest, signal_id: UUID) -> HttpResponse:
     return reply(signals.find_signal(signal_id, actor=request.auth).as_wire())
 
 
-@router.get("/insights/approval-rates", response=Page[wire.ApprovalRate])
+@router.get(
+    "/insights/approval-rates", auth=needs(Permission.READ), response=Page[wire.ApprovalRate]
+)
 def list_approval_rates(request: ApiRequest, query: Query[wire.RateQuery]) -> HttpResponse:
     """Of people's decisions, for each producer and task type."""
     return reply(insights.approval_rates(query, actor=request.auth))
 
 
-@router.get("/insights/examples", response=Page[wire.Example])
+@router.get("/insights/examples", auth=needs(Permission.READ), response=Page[wire.Example])
 def list_examples(request: ApiRequest, query: Query[wire.ExampleQuery]) -> HttpResponse:
     """The newest 50 distinct whitelisted artifacts."""
     return reply(insights.examples(query, actor=request.auth))
 
 
-@router.get("/insights/phrases", response=Page[wire.Phrase])
+@router.get("/insights/phrases", auth=needs(Permission.READ), response=Page[wire.Phrase])
 def list_phrases(request: ApiRequest, query: Query[wire.PhraseQuery]) -> HttpResponse:
     """What editors keep removing."""
     return reply(insights.phrases(query, actor=request.auth))
 
 
-@router.get("/insights/patterns", response=Page[wire.DetectedPattern])
+@router.get("/insights/patterns", auth=needs(Permission.READ), response=Page[wire.DetectedPattern])
 def list_patterns(request: ApiRequest, query: Query[wire.PatternQuery]) -> HttpResponse:
     """Scopes that crossed a signal rule's threshold."""
     return reply(signals.search_patterns(query, actor=request.auth))
 
 
-@router.get("/projections", response=Page[wire.ProjectionStatus])
+@router.get("/projections", auth=needs(Permission.READ), response=Page[wire.ProjectionStatus])
 def list_projections(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
     """Those that `FEEDBACK_PROJECTIONS` names."""
-    return reply(page_by_offset(states.statuses(actor=request.auth), query, list))
+    return reply(states.statuses(query, actor=request.auth))
 
 
-@router.get("/projections/{path:name}", response=Page[wire.ProjectedState])
-def list_states(request: ApiRequest, name: str, query: Query[wire.StateQuery]) -> HttpResponse:
+@router.get(
+    "/projections/{path:name}", auth=needs(Permission.READ), response=Page[wire.ProjectedState]
+)
+def list_projected_states(
+    request: ApiRequest, name: str, query: Query[wire.StateQuery]
+) -> HttpResponse:
+    """One projection's state for each of its keys."""
     return reply(states.states(name, query, actor=request.auth))
 
 
@@ -90,56 +103,62 @@ def _shown(shape: type[Wire], definition: Definition) -> Wire:
     return shape.from_reply(definition.body | names)
 
 
-@router.put("/rules/{path:name}", response=VersionedRule)
-def save_signal_rule(request: ApiRequest, name: str, body: SignalRule) -> HttpResponse:
+@router.put("/rules/{path:rule_id}", auth=needs(Permission.MANAGE), response=VersionedRule)
+def save_signal_rule(request: ApiRequest, rule_id: str, body: SignalRule) -> HttpResponse:
     """Create a signal rule with this id, or replace it with its next version."""
-    return reply(_shown(VersionedRule, actions.save_rule(name, body, actor=request.auth)))
+    return reply(_shown(VersionedRule, actions.save_rule(rule_id, body, actor=request.auth)))
 
 
-@router.put("/signal-actions/{path:name}", response=NamedAction)
+@router.put("/signal-actions/{path:name}", auth=needs(Permission.MANAGE), response=NamedAction)
 def save_signal_action(request: ApiRequest, name: str, body: SignalAction) -> HttpResponse:
     """Add an action of the project's own, or replace it."""
     return reply(_shown(NamedAction, actions.save_action(name, body, actor=request.auth)))
 
 
-@router.put("/artifact-types/{path:name}", response=NamedArtifactType)
+@router.put(
+    "/artifact-types/{path:name}", auth=needs(Permission.MANAGE), response=NamedArtifactType
+)
 def save_artifact_type(
     request: ApiRequest, name: str, body: ArtifactType | None = None
 ) -> HttpResponse:
+    """Register a type, or replace its description."""
     saved = actions.save_artifact_type(name, body or ArtifactType(), actor=request.auth)
     return reply(_shown(NamedArtifactType, saved))
 
 
-@router.get("/learning-settings", response=LearningSettings)
+@router.get("/learning-settings", auth=needs(Permission.AUDIT), response=LearningSettings)
 def get_learning_settings(request: ApiRequest) -> HttpResponse:
     return reply(policy.settings_of(request.auth))
 
 
-@router.put("/learning-settings", response=LearningSettings)
+@router.put("/learning-settings", auth=needs(Permission.MANAGE), response=LearningSettings)
 def save_learning_settings(request: ApiRequest, body: LearningSettings) -> HttpResponse:
     """A field that is left out returns to its default."""
     return reply(_shown(LearningSettings, actions.save_settings(body, actor=request.auth)))
 
 
-def _add_definition_routes(path: str, kind: Definition.Kind, shape: type[Wire]) -> None:
-    def named(operation_id: str) -> dict[str, Any]:
-        return {"operation_id": operation_id, "summary": operation_id.replace("_", " ").title()}
+def _add_definition_routes(
+    path: str, kind: Definition.Kind, shape: type[Wire], known_by: str = "name"
+) -> None:
+    one, page = f"{path}/{{path:{known_by}}}", Page[shape]  # type: ignore[valid-type]
+    reading, changing = needs(Permission.AUDIT), needs(Permission.MANAGE)
+    in_path = Path(..., alias=known_by)
 
-    @router.get(path, response=Page[shape], **named(f"list_{kind}s"))  # type: ignore[valid-type]
+    @router.get(path, auth=reading, response=page, operation_id=f"list_{kind}s")
     def list_all(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
-        found = [_shown(shape, each) for each in policy.definitions_of(kind, actor=request.auth)]
-        return reply(page_by_offset(found, query, list))
+        found = policy.definitions_of(kind, actor=request.auth)
+        return reply(page_by_offset(found, query, partial(_shown, shape)))
 
-    @router.get(f"{path}/{{path:name}}", response=shape, **named(f"get_{kind}"))
-    def get(request: ApiRequest, name: str) -> HttpResponse:
+    @router.get(one, auth=reading, response=shape, operation_id=f"get_{kind}")
+    def get(request: ApiRequest, name: str = in_path) -> HttpResponse:
         return reply(_shown(shape, policy.find_definition(kind, name, actor=request.auth)))
 
-    @router.delete(f"{path}/{{path:name}}", response={204: None}, **named(f"remove_{kind}"))
-    def remove(request: ApiRequest, name: str) -> HttpResponse:
+    @router.delete(one, auth=changing, response={204: None}, operation_id=f"remove_{kind}")
+    def remove(request: ApiRequest, name: str = in_path) -> HttpResponse:
         actions.remove_definition(kind, name, actor=request.auth)
-        return HttpResponse(status=204)
+        return no_content()
 
 
-_add_definition_routes("/rules", Definition.Kind.RULE, VersionedRule)
+_add_definition_routes("/rules", Definition.Kind.RULE, VersionedRule, known_by="rule_id")
 _add_definition_routes("/signal-actions", Definition.Kind.ACTION, NamedAction)
 _add_definition_routes("/artifact-types", Definition.Kind.ARTIFACT_TYPE, NamedArtifactType)

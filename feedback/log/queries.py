@@ -1,4 +1,5 @@
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Model, QuerySet
@@ -36,3 +37,13 @@ def page_of[M: Model, Item](
     found = list(rows.order_by("-position" if newest_first else "position")[: limit + 1])
     cursor = str(found[limit - 1].serializable_value("position")) if len(found) > limit else None
     return Page(items=present(found[:limit]), next_cursor=cursor)
+
+
+def page_by_offset[Row, Item](
+    rows: "Sequence[Row] | QuerySet[Any, Row]", query: PageQuery, present: Callable[[Row], Item]
+) -> Page[Item]:
+    """A page of what is ranked or named, and so has no position in the log to follow."""
+    start, limit = int(query.cursor or 0), min(query.limit, limits.MAX_PAGE_SIZE)
+    found = list(rows[start : start + limit + 1])
+    cursor = str(start + limit) if len(found) > limit else None
+    return Page(items=[*map(present, found[:limit])], next_cursor=cursor)

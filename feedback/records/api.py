@@ -3,7 +3,7 @@ from uuid import UUID
 from django.http import HttpResponse
 from ninja import Query, Router
 
-from feedback.access.api import ApiRequest, reply
+from feedback.access.api import ApiRequest, needs, reply
 from feedback.client.errors import DeskError
 from feedback.client.wire.base import Page
 from feedback.client.wire.events import (
@@ -23,15 +23,17 @@ from feedback.records import actions, queries
 router = Router(tags=["Feedback"])
 
 
-@router.post("/feedback", response={201: FeedbackEvent, 200: FeedbackEvent})
+@router.post(
+    "/feedback", auth=needs(Permission.WRITE), response={201: FeedbackEvent, 200: FeedbackEvent}
+)
 def submit_feedback(request: ApiRequest, body: FeedbackSubmission) -> HttpResponse:
     """Record one event. A repeated `idempotency_key` answers 200 with the first event."""
     event, created = actions.submit_feedback(body, actor=request.auth)
     return reply(event.as_wire(), status=201 if created else 200)
 
 
-@router.post("/feedback/batch", response=BatchReply)
-def submit_batch(request: ApiRequest, body: Batch) -> HttpResponse:
+@router.post("/feedback/batch", auth=needs(Permission.WRITE), response=BatchReply)
+def submit_feedback_batch(request: ApiRequest, body: Batch) -> HttpResponse:
     """Record many events. Each item gets its `feedback_id` or an `error`, in order."""
     items = [
         BatchOutcome(error=outcome.as_problem())
@@ -42,23 +44,24 @@ def submit_batch(request: ApiRequest, body: Batch) -> HttpResponse:
     return reply(BatchReply(items=items), exclude_none=True)
 
 
-@router.get("/feedback", response=Page[FeedbackEvent])
+@router.get("/feedback", auth=needs(Permission.READ), response=Page[FeedbackEvent])
 def list_feedback(request: ApiRequest, query: Query[FeedbackQuery]) -> HttpResponse:
+    """Newest first, unless `order` says otherwise. Every filter must hold."""
     return reply(queries.search_events(query, actor=request.auth))
 
 
-@router.get("/feedback/{uuid:feedback_id}", response=FeedbackEvent)
+@router.get("/feedback/{uuid:feedback_id}", auth=needs(Permission.READ), response=FeedbackEvent)
 def get_feedback(request: ApiRequest, feedback_id: UUID) -> HttpResponse:
-    request.auth.require(Permission.READ)
     return reply(queries.find_event(feedback_id, actor=request.auth).as_wire())
 
 
 def _add_move_route(status: FeedbackStatus, verb: str) -> None:
     @router.post(
         f"/feedback/{{uuid:feedback_id}}/{verb}",
+        auth=needs(Permission.WRITE),
         response=FeedbackEvent,
         operation_id=f"{verb}_feedback",
-        summary=f"Mark feedback as {status}",
+        description=f"Makes it {status}. 409 if its lifecycle forbids that, or it is a request's.",
     )
     def move(request: ApiRequest, feedback_id: UUID, body: Move | None = None) -> HttpResponse:
         event = actions.move_feedback(feedback_id, status, body or Move(), actor=request.auth)

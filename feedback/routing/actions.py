@@ -12,8 +12,8 @@ from feedback.routing.wire import RouteDraft, RouteName
 MOST_ROUTES = 100
 
 
-def save_route(name: str, draft: RouteDraft, *, actor: Actor) -> tuple[Route, bool]:
-    """Store a route, or replace the one of that name. Also says whether it is new."""
+def save_route(name: str, draft: RouteDraft, *, actor: Actor) -> Route:
+    """Store a route, or replace the one of that name."""
     actor.require(Permission.MANAGE)
     RouteName.from_input({"name": name})
     if draft.is_enabled:
@@ -29,10 +29,10 @@ def save_route(name: str, draft: RouteDraft, *, actor: Actor) -> tuple[Route, bo
             route.save()
             content = {"name": name, "definition": definition}
             log.append("route.saved", about=route.id, facts={"id": route.id}, content=content)
-    return route, stored is None
+    return route
 
 
-def remove_route(name: str, *, actor: Actor) -> Route:
+def remove_route(name: str, *, actor: Actor) -> None:
     """Handlers that it has queued already still run."""
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
@@ -40,7 +40,6 @@ def remove_route(name: str, *, actor: Actor) -> Route:
         route.removed_at = log.now
         route.save(update_fields=("removed_at",))
         log.append("route.removed", about=route.id, facts={"id": route.id})
-    return route
 
 
 def _check_arguments(draft: RouteDraft, actor: Actor) -> None:

@@ -1,11 +1,12 @@
 from uuid import UUID
 
 from django.http import HttpResponse
-from ninja import Router
+from ninja import Query, Router
 
-from feedback.access.api import ApiRequest, reply
-from feedback.client.wire.base import Page
+from feedback.access.api import ApiRequest, needs, no_content, reply
+from feedback.client.wire.base import Page, PageQuery
 from feedback.domain.actors import Permission
+from feedback.log.queries import page_by_offset
 from feedback.records.queries import find_event
 from feedback.routing import actions
 from feedback.routing.handlers import offers
@@ -15,44 +16,43 @@ from feedback.routing.wire import RouteDraft, ShownHandler, ShownHandling, Shown
 router = Router(tags=["Routes"])
 
 
-@router.get("/routes", response=Page[ShownRoute])
-def list_routes(request: ApiRequest) -> HttpResponse:
-    """All of the project's routes, by name. For admins and auditors."""
-    return reply(Page[ShownRoute](items=[*map(ShownRoute.of, routes_of(request.auth))]))
+@router.get("/routes", auth=needs(Permission.AUDIT), response=Page[ShownRoute])
+def list_routes(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
+    """By name."""
+    return reply(page_by_offset(routes_of(request.auth), query, ShownRoute.of))
 
 
-@router.get("/routes/{name}", response=ShownRoute)
+@router.get("/routes/{name}", auth=needs(Permission.AUDIT), response=ShownRoute)
 def get_route(request: ApiRequest, name: str) -> HttpResponse:
     return reply(ShownRoute.of(find_route(name, actor=request.auth)))
 
 
-@router.put("/routes/{name}", response={200: ShownRoute, 201: ShownRoute})
+@router.put("/routes/{name}", auth=needs(Permission.MANAGE), response=ShownRoute)
 def save_route(request: ApiRequest, name: str, body: RouteDraft) -> HttpResponse:
-    """Add or replace a route. It applies to events that arrive from now on. For admins."""
-    route, is_new = actions.save_route(name, body, actor=request.auth)
-    return reply(ShownRoute.of(route), status=201 if is_new else 200)
+    """Add or replace a route. It applies to events that arrive from now on."""
+    route = actions.save_route(name, body, actor=request.auth)
+    return reply(ShownRoute.of(route))
 
 
-@router.delete("/routes/{name}", response=ShownRoute)
+@router.delete("/routes/{name}", auth=needs(Permission.MANAGE), response={204: None})
 def remove_route(request: ApiRequest, name: str) -> HttpResponse:
-    """Handlers that it has queued already still run. For admins."""
-    return reply(ShownRoute.of(actions.remove_route(name, actor=request.auth)))
+    """Handlers that it has queued already still run."""
+    actions.remove_route(name, actor=request.auth)
+    return no_content()
 
 
-@router.get("/handlers", response=Page[ShownHandler])
-def list_handlers(request: ApiRequest) -> HttpResponse:
-    """The handlers that a route can name. For admins and auditors."""
-    request.auth.require(Permission.AUDIT)
-    items = [
-        ShownHandler(name=name, summary=offer.summary, argument=offer.argument)
-        for name, offer in sorted(offers().items())
-    ]
-    return reply(Page[ShownHandler](items=items))
+@router.get("/handlers", auth=needs(Permission.AUDIT), response=Page[ShownHandler])
+def list_handlers(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
+    """The handlers that a route can name."""
+    return reply(page_by_offset(sorted(offers()), query, ShownHandler.of))
 
 
-@router.get("/feedback/{uuid:feedback_id}/handlers", response=Page[ShownHandling])
-def list_handlings(request: ApiRequest, feedback_id: UUID) -> HttpResponse:
-    """Each handler's result on an event, or how its tries stand. For admins and auditors."""
-    request.auth.require(Permission.AUDIT)
+@router.get(
+    "/feedback/{uuid:feedback_id}/handlers",
+    auth=needs(Permission.AUDIT),
+    response=Page[ShownHandling],
+)
+def list_handlings(request: ApiRequest, feedback_id: UUID, query: Query[PageQuery]) -> HttpResponse:
+    """Each handler's result on an event, or how its tries stand."""
     handlings = handlings_of(find_event(feedback_id, actor=request.auth).id)
-    return reply(Page[ShownHandling](items=[ShownHandling(**vars(each)) for each in handlings]))
+    return reply(page_by_offset(handlings, query, lambda each: ShownHandling(**vars(each))))

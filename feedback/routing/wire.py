@@ -94,6 +94,11 @@ class ShownHandler(Wire):
     summary: str
     argument: str = Field(description="What may follow the name and a colon.")
 
+    @classmethod
+    def of(cls, name: str) -> Self:
+        offer = offers()[name]
+        return cls(name=name, summary=offer.summary, argument=offer.argument)
+
 
 class ShownHandling(Wire):
     id: UUID = Field(description="`POST /sends/{id}/retry` takes it.")

@@ -4,13 +4,15 @@ from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
-from ninja import Router
+from ninja import Query, Router
 from ninja.decorators import decorate_view
 from ninja.security import HttpBearer
 
-from feedback.access.api import ApiRequest, reply
-from feedback.client.wire.base import Page
+from feedback.access.api import ApiRequest, needs, no_content, reply
+from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.buttons import Button, ButtonToken, CastVote, Vote
+from feedback.domain.actors import Permission
+from feedback.log.queries import page_by_offset
 from notifications.incoming.buttons import tokens
 from notifications.incoming.buttons.actions import cast_vote, mint_token
 from notifications.incoming.sources import actions
@@ -40,35 +42,36 @@ _PREFLIGHT = {
 }
 
 
-@router.get("/sources", response=Page[ShownSource])
-def list_sources(request: ApiRequest) -> HttpResponse:
-    """All of the project's sources, without their secrets. For admins and auditors."""
-    return reply(Page[ShownSource](items=[*map(ShownSource.of, sources_of(request.auth))]))
+@router.get("/sources", auth=needs(Permission.AUDIT), response=Page[ShownSource])
+def list_sources(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
+    """By name, without their secrets."""
+    return reply(page_by_offset(sources_of(request.auth), query, ShownSource.of))
 
 
-@router.get("/sources/{name}", response=ShownSource)
+@router.get("/sources/{name}", auth=needs(Permission.AUDIT), response=ShownSource)
 def get_source(request: ApiRequest, name: str) -> HttpResponse:
     return reply(ShownSource.of(find_source(name, actor=request.auth)))
 
 
-@router.put("/sources/{name}", response={200: ShownSource, 201: ShownSource})
+@router.put("/sources/{name}", auth=needs(Permission.MANAGE), response=ShownSource)
 def save_source(request: ApiRequest, name: str, body: SourceDraft) -> HttpResponse:
-    """Add a source, or change its defaults. A new `secret` is in this reply only. For admins."""
+    """Add a source, or change its defaults. A new `secret` is in this reply only."""
     saved = actions.save_source(name, body, actor=request.auth)
-    return reply(ShownSource.of(saved.source, saved.secret), status=201 if saved.is_new else 200)
+    return reply(ShownSource.of(saved.source, saved.secret))
 
 
-@router.delete("/sources/{name}", response=ShownSource)
+@router.delete("/sources/{name}", auth=needs(Permission.MANAGE), response={204: None})
 def remove_source(request: ApiRequest, name: str) -> HttpResponse:
-    """Its address stops working, and its signals stay. For admins."""
-    return reply(ShownSource.of(actions.remove_source(name, actor=request.auth)))
+    """Its address stops working, and its signals stay."""
+    actions.remove_source(name, actor=request.auth)
+    return no_content()
 
 
-@router.post("/sources/{name}/rotate", response=ShownSource)
+@router.post("/sources/{name}/rotate", auth=needs(Permission.MANAGE), response=ShownSource)
 def rotate_source_secret(
     request: ApiRequest, name: str, body: SourceRotation | None = None
 ) -> HttpResponse:
-    """A new `secret` is in this reply only. For admins."""
+    """A new `secret` is in this reply only."""
     saved = actions.rotate_secret(name, body or SourceRotation(), actor=request.auth)
     return reply(ShownSource.of(saved.source, saved.secret))
 
@@ -79,19 +82,21 @@ def rotate_source_secret(
     response={201: Received, 200: Received},
     openapi_extra=_MESSAGE,
 )
-def receive_webhook(request: HttpRequest, source_id: UUID) -> HttpResponse:
+def receive_signal(request: HttpRequest, source_id: UUID) -> HttpResponse:
     """Record a signal, signed as Standard Webhooks. A repeated `webhook-id` answers 200."""
     signal, is_new = receive_message(source_id, request.headers, request.body)
     return reply(Received(id=signal.id), status=201 if is_new else 200)
 
 
-@router.post("/button-tokens", response={201: ButtonToken})
+@router.post("/button-tokens", auth=needs(Permission.WRITE), response={201: ButtonToken})
 def mint_button_token(request: ApiRequest, body: Button) -> HttpResponse:
-    """A token with which a browser can vote on one artifact. Needs a key with `write`."""
+    """A token with which a browser can vote on one artifact. No personal token can mint one."""
     return reply(mint_token(body, actor=request.auth), status=201)
 
 
 class ButtonAuth(HttpBearer):
+    openapi_description = "A token from `POST /button-tokens`. It is safe to put in a page."
+
     def authenticate(self, request: HttpRequest, token: str) -> tokens.Voter:
         return tokens.voter_with(token.strip())
 
@@ -118,7 +123,7 @@ def _open_to_any_origin(view: Callable[..., HttpResponse]) -> Callable[..., Http
 
 @router.post("/votes", auth=ButtonAuth(), response=CastVote)
 @decorate_view(_open_to_any_origin)
-def vote(request: VoteRequest, body: Vote) -> HttpResponse:
+def cast_button_vote(request: VoteRequest, body: Vote) -> HttpResponse:
     """Takes a button's token, and never a key. A repeat changes nothing."""
     return reply(cast_vote(request.auth.grant, body, actor=request.auth.actor))
 

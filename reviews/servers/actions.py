@@ -2,7 +2,7 @@
 
 from django.db.models.functions import Now
 
-from feedback.client.errors import Invalid, NotFound
+from feedback.client.errors import Invalid
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
 from feedback.outbound.transport import check_reachable
@@ -10,7 +10,7 @@ from reviews.models import Resumer
 from reviews.servers.entries import CONTENT
 from reviews.servers.keys import seal
 from reviews.servers.models import Server
-from reviews.servers.queries import servers_of
+from reviews.servers.queries import find_server, servers_of
 from reviews.servers.wire import ServerDraft, ServerName
 
 
@@ -40,9 +40,7 @@ def remove_server(name: str, *, actor: Actor) -> Server:
     """Forget its key and stop contacting it. Its requests stay, and answers to them wait."""
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
-        server = servers_of(actor).filter(name=name).first() if name.isprintable() else None
-        if server is None:
-            raise NotFound("There is no such server.")
+        server = find_server(name, actor=actor)
         server.removed_at, server.sealed_key = log.now, None
         server.save(update_fields=("removed_at", "sealed_key"))
         Resumer.objects.filter(project=actor.project_id, graph=server.graph).delete()

@@ -1,11 +1,13 @@
 from django.http import HttpResponse
-from ninja import Router
+from ninja import Query, Router
 
-from feedback.access.api import ApiRequest, reply
-from feedback.client.wire.base import Page
+from feedback.access.api import ApiRequest, needs, no_content, reply
+from feedback.client.wire.base import Page, PageQuery
+from feedback.domain.actors import Permission
+from feedback.log.queries import page_by_offset
 from reviews.servers import actions
 from reviews.servers.models import Server
-from reviews.servers.queries import servers_of
+from reviews.servers.queries import find_server, servers_of
 from reviews.servers.wire import ServerDraft, ShownServer
 
 router = Router(tags=["LangGraph Servers"])
@@ -15,19 +17,25 @@ def _shown(server: Server) -> ShownServer:
     return ShownServer(**{name: getattr(server, name) for name in ShownServer.model_fields})
 
 
-@router.get("/servers", response=Page[ShownServer])
-def list_servers(request: ApiRequest) -> HttpResponse:
-    """All of the project's servers, without their keys. For admins and auditors."""
-    return reply(Page[ShownServer](items=[*map(_shown, servers_of(request.auth))]))
+@router.get("/servers", auth=needs(Permission.AUDIT), response=Page[ShownServer])
+def list_servers(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
+    """By name, without their keys."""
+    return reply(page_by_offset(servers_of(request.auth), query, _shown))
 
 
-@router.put("/servers/{name}", response=ShownServer)
+@router.get("/servers/{name}", auth=needs(Permission.AUDIT), response=ShownServer)
+def get_server(request: ApiRequest, name: str) -> HttpResponse:
+    return reply(_shown(find_server(name, actor=request.auth)))
+
+
+@router.put("/servers/{name}", auth=needs(Permission.MANAGE), response=ShownServer)
 def save_server(request: ApiRequest, name: str, body: ServerDraft) -> HttpResponse:
-    """Have the desk find a LangGraph Server's interrupted threads and resume them. For admins."""
+    """Have the desk find a LangGraph Server's interrupted threads and resume them."""
     return reply(_shown(actions.save_server(name, body, actor=request.auth)))
 
 
-@router.delete("/servers/{name}", response=ShownServer)
+@router.delete("/servers/{name}", auth=needs(Permission.MANAGE), response={204: None})
 def remove_server(request: ApiRequest, name: str) -> HttpResponse:
-    """Its requests stay, and answers to them wait until it is added again. For admins."""
-    return reply(_shown(actions.remove_server(name, actor=request.auth)))
+    """Its requests stay, and answers to them wait until it is added again."""
+    actions.remove_server(name, actor=request.auth)
+    return no_content()

@@ -12,7 +12,7 @@ from tests.support.receivers import html_of, text_of
 
 
 def prefer(api, frequency):
-    api.ok("PUT", "/email/preference", {"frequency": frequency})
+    api.ok("PUT", "/email-preference", {"frequency": frequency})
 
 
 def readers(smtp):
@@ -208,7 +208,7 @@ def test_a_person_chooses_on_their_account_page_and_a_key_cannot(project, smtp):
     assert "saved" in kim.post("/settings/email/preference/", frequency="digest").text
     assert "choose one" in kim.post("/settings/email/preference/", frequency="\0").text
 
-    assert project.reviewer.ok("GET", "/email/preference") == {"frequency": "digest"}
-    refusal = project.reviewer.put("/email/preference", json={"frequency": "often"})
+    assert project.reviewer.ok("GET", "/email-preference") == {"frequency": "digest"}
+    refusal = project.reviewer.put("/email-preference", json={"frequency": "often"})
     assert faulty_fields(refusal) == ["frequency"]
-    problem(project.agent.put("/email/preference", json={"frequency": "never"}), 403)
+    problem(project.agent.put("/email-preference", json={"frequency": "never"}), 403)

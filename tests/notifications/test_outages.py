@@ -81,7 +81,7 @@ def test_a_mail_server_that_hangs_is_given_up_on_and_a_digest_comes_later(desk, 
     smtp.hangs = True
     desk.serve(FEEDBACK_SEND_TIMEOUT=0.5, FEEDBACK_EMAIL_DIGEST_SECONDS=0.5)
     for person, frequency in (("admin", "never"), ("second", "never"), ("reviewer", "digest")):
-        getattr(desk, person).ok("PUT", "/email/preference", {"frequency": frequency})
+        getattr(desk, person).ok("PUT", "/email-preference", {"frequency": frequency})
     desk.agent.file()
     (send,) = eventually(lambda: failed_sends(desk.admin))
     assert "timed out" in send["last_error"]

@@ -27,7 +27,7 @@ def chosen(project, **fields):
 def test_a_route_is_added_replaced_and_removed(project):
     body = {"sources": ["tool", "tool"], "handlers": [" resolve : Known ", "resolve:Known"]}
     added = project.admin.put("/routes/tools", json=body)
-    assert (added.status_code, added.json()["handlers"]) == (201, ["resolve:Known"])
+    assert (added.status_code, added.json()["handlers"]) == (200, ["resolve:Known"])
 
     length = log_length(project)
     assert project.admin.put("/routes/tools", json=body).status_code == 200
@@ -38,7 +38,7 @@ def test_a_route_is_added_replaced_and_removed(project):
 
     project.admin.ok("DELETE", "/routes/tools")
     assert (project.admin.ok("GET", "/routes")["items"], chosen(project)) == ([], set())
-    assert project.admin.put("/routes/tools", json=body).status_code == 201
+    assert project.admin.put("/routes/tools", json=body).status_code == 200
 
 
 @pytest.mark.parametrize(

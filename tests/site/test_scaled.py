@@ -66,7 +66,7 @@ def test_two_of_each_process_do_everything_once(on_postgres, tmp_path, stack):
     assert gauge(desk, ("feedback_desk_workers", "feedback_desk_schedulers")) == [2, 2]
     subscribe(desk.admin, receiver, "request.decided", "request.expired")
     for person in (desk.admin, desk.second):
-        person.ok("PUT", "/email/preference", {"frequency": "never"})
+        person.ok("PUT", "/email-preference", {"frequency": "never"})
 
     cookie = {"Cookie": f"desk_session={sign_in(desk.url)['desk_session']}"}
     address = f"ws://127.0.0.1:{other_port}/ws/projects/default/"

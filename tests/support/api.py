@@ -14,7 +14,7 @@ class Api(httpx.Client):
     def ok(self, method, path, body=None, **options):
         response = self.request(method, path, json=body, **options)
         assert response.is_success, response.text
-        return response.json()
+        return response.json() if response.content else None
 
     def file(self, prompt="Ship it?", *, title="A question", **fields):
         return self.ok("POST", "/requests", {"title": title, "prompt": prompt, **fields})

@@ -14,7 +14,7 @@ from feedback.domain.measures import wilson_interval
 from feedback.learning.models import Example, Signal, Tally
 from feedback.learning.policy import Vocabulary
 from feedback.learning.queries.figures import Measure, shown_generation, tallies
-from feedback.learning.queries.paging import page_by_offset
+from feedback.log.queries import page_by_offset
 from feedback.log.transactions import snapshot
 
 _TASK = ("producer", "task_type")
@@ -26,7 +26,8 @@ def approval_rates(query: wire.RateQuery, *, actor: Actor) -> Page[wire.Approval
     rated = tallies(Measure.PEOPLE, query, actor).filter(name__in=RATED_ACTIONS)
     totals = rated.values(*_TASK).annotate(**_SUMS).order_by("-total", *_TASK)
     with snapshot():
-        return page_by_offset(totals, query, lambda page: _with_trends(page, rated))
+        page = page_by_offset(totals, query, dict)
+        return Page(items=_with_trends(page.items, rated), next_cursor=page.next_cursor)
 
 
 def _with_trends(totals: list[Any], rated: QuerySet[Tally]) -> list[wire.ApprovalRate]:
@@ -62,7 +63,7 @@ def examples(query: wire.ExampleQuery, *, actor: Actor) -> Page[wire.Example]:
     with snapshot():
         ids = list(newest[: wire.MOST_EXAMPLES])
         signals = Signal.objects.in_bulk(ids)
-    return page_by_offset(ids, query, lambda page: [_as_example(signals[pk]) for pk in page])
+    return page_by_offset(ids, query, lambda pk: _as_example(signals[pk]))
 
 
 def _as_example(signal: Signal) -> wire.Example:
@@ -80,10 +81,10 @@ def phrases(query: wire.PhraseQuery, *, actor: Actor) -> Page[wire.Phrase]:
         watched = list(tallies(Measure.WATCHED, query, actor).filter(name__in=watch_list))
         enough = int(query.cursor or 0) + min(query.limit, 10**6) + len(watched) + 1
         listed = _merged(list(found.order_by(*ranked)[:enough]), watched)
-    return page_by_offset(listed, query, list)
+    return page_by_offset(listed, query, _as_phrase)
 
 
-def _merged(discovered: list[Tally], watched: list[Tally]) -> list[wire.Phrase]:
+def _merged(discovered: list[Tally], watched: list[Tally]) -> list[Tally]:
     by_task = defaultdict(list)
     for tally in watched:
         by_task[tally.producer, tally.task_type].append(tally)
@@ -95,12 +96,12 @@ def _merged(discovered: list[Tally], watched: list[Tally]) -> list[wire.Phrase]:
         else:
             others.append(tally)
     watched.sort(key=lambda tally: (tally.name, tally.producer, tally.task_type))
-    return [
-        wire.Phrase.from_reply(
-            vars(tally) | {"phrase": tally.name, "is_watched": tally.measure == Measure.WATCHED}
-        )
-        for tally in sorted([*watched, *others], key=lambda tally: -tally.count)
-    ]
+    return sorted([*watched, *others], key=lambda tally: -tally.count)
+
+
+def _as_phrase(tally: Tally) -> wire.Phrase:
+    shown = {"phrase": tally.name, "is_watched": tally.measure == Measure.WATCHED}
+    return wire.Phrase.from_reply(vars(tally) | shown)
 
 
 def _read_alike(one: Tally, other: Tally) -> bool:

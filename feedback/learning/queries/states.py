@@ -1,18 +1,18 @@
 """The operator's own projections."""
 
 from feedback.client.errors import NotFound, Unavailable
-from feedback.client.wire.base import Page
+from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.signals import ProjectedState, ProjectionStatus, StateQuery
 from feedback.domain.actors import Actor, Permission
 from feedback.learning.models import Checkpoint, State
 from feedback.learning.projections.custom import configured, unfolded
-from feedback.learning.queries.paging import page_by_offset
+from feedback.log.queries import page_by_offset
 from feedback.log.transactions import snapshot
 
 
-def statuses(*, actor: Actor) -> list[ProjectionStatus]:
+def statuses(query: PageQuery, *, actor: Actor) -> Page[ProjectionStatus]:
     actor.require(Permission.READ)
-    return [_status(_checkpoint(name, actor)) for name in sorted(configured())]
+    return page_by_offset(sorted(configured()), query, lambda n: _status(_checkpoint(n, actor)))
 
 
 def _checkpoint(name: str, actor: Actor) -> Checkpoint:
@@ -47,7 +47,5 @@ def states(name: str, query: StateQuery, *, actor: Actor) -> Page[ProjectedState
             **query.model_dump(include={"key"}, exclude_none=True),
         )
         return page_by_offset(
-            found.order_by("key"),
-            query,
-            lambda page: [ProjectedState(key=row.key, state=row.state) for row in page],
+            found.order_by("key"), query, lambda row: ProjectedState(key=row.key, state=row.state)
         )

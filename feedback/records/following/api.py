@@ -1,8 +1,9 @@
 from django.http import HttpResponse
 from ninja import Query, Router
 
-from feedback.access.api import ApiRequest, reply
+from feedback.access.api import ApiRequest, needs, reply
 from feedback.client.wire.entries import LogPage, LogQuery
+from feedback.domain.actors import Permission
 from feedback.log.live import wait_for
 from feedback.records.following import queries
 from feedback.records.following.news import log_group
@@ -13,7 +14,7 @@ router = Router(tags=["Log"])
 _LOOKED_UP_TO = "desk.log_position"
 
 
-@router.get("/log", response=LogPage)
+@router.get("/log", auth=needs(Permission.READ), response=LogPage)
 def follow_log(request: ApiRequest, query: Query[LogQuery]) -> HttpResponse:
     """Entries after a position, oldest first. With `wait`, answers as soon as there is one.
 

@@ -8,7 +8,7 @@ from django.core.exceptions import SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
 from ninja import errors as ninja_errors
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from feedback.client import errors
 from feedback.client.wire import limits
@@ -17,23 +17,30 @@ from feedback.client.wire.base import Wire
 logger = logging.getLogger(__name__)
 
 CONTENT_TYPE = "application/problem+json"
+_KINDS = (
+    *(errors.Malformed, errors.Invalid, errors.Unauthorized, errors.Forbidden, errors.NotFound),
+    *(errors.MethodNotAllowed, errors.Conflict, errors.IllegalMove, errors.AlreadyClosed),
+    *(errors.StaleDigest, errors.ThreadBusy, errors.LeaseLost, errors.TooLarge),
+    *(errors.RateLimited, errors.Unavailable, errors.DeskError),
+)
+_TYPES = [errors.PROBLEM_TYPE_PREFIX + kind.code for kind in _KINDS]
 
 
-class Fault(Wire):
-    field: str
+class FieldFault(Wire):
+    field: str = Field(description="A dotted path, such as `target.id`.")
     cause: str
 
 
 class Problem(Wire):
-    """Some types of problem have further members."""
+    """RFC 9457. Some types of problem have further members."""
 
     model_config = ConfigDict(extra="allow")
 
-    type: str
+    type: str = Field(examples=_TYPES)
     title: str
     status: int
-    detail: str
-    errors: list[Fault] = []
+    detail: str = Field(description="The cause, for a person to read.")
+    errors: list[FieldFault] = Field(default=[], description="With 422: each field at fault.")
 
 
 def problem_response(error: errors.DeskError) -> HttpResponse:

@@ -11,10 +11,12 @@ from ninja import NinjaAPI
 from ninja import errors as ninja_errors
 from ninja.operation import Operation
 
-from feedback.access.api import KeyAuth
+from feedback.access.api import needs
 from feedback.client.errors import Invalid
 from feedback.client.wire.base import invalid_from
+from feedback.domain.actors import Permission
 from feedback.site.api import problems
+from feedback.site.api.openapi import DESCRIPTION, Document
 from feedback.site.api.parsing import BoundedParser
 
 
@@ -29,15 +31,8 @@ class DeskAPI(NinjaAPI):
     def get_openapi_operation_id(self, operation: Operation) -> str:
         return operation.view_func.__name__
 
-    def get_openapi_schema(self, **options: Any) -> Any:
-        schema = super().get_openapi_schema(**options)
-        problem = problems.Problem.model_json_schema(ref_template="#/components/schemas/{model}")
-        schema["components"]["schemas"] |= {**problem.pop("$defs"), "Problem": problem}
-        content = {problems.CONTENT_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-        for operations in schema["paths"].values():
-            for operation in operations.values():
-                operation["responses"]["default"] = {"description": "A problem", "content": content}
-        return schema
+    def get_openapi_schema(self, **_: Any) -> Document:
+        return Document(self, self.get_root_path({}))
 
 
 def _refuse_unknown_parameters(operation: Operation) -> None:
@@ -58,7 +53,8 @@ def _refuse_unknown_parameters(operation: Operation) -> None:
 api = DeskAPI(
     title="Feedback Desk",
     version=version("feedback-desk"),
-    auth=KeyAuth(),
+    description=DESCRIPTION,
+    auth=needs(Permission.MANAGE),  # For a route that forgets to say.
     parser=BoundedParser(),
     docs_url=None,
     urls_namespace="api",

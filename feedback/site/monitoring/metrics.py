@@ -11,7 +11,7 @@ from django.utils.module_loading import import_string
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from feedback.access.api import KeyAuth
+from feedback.access.api import needs
 from feedback.client.errors import Unauthorized
 from feedback.domain.actors import Permission
 from feedback.log.metrics import Gauge
@@ -29,7 +29,7 @@ _MEASURES = (
 )
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-_keys = KeyAuth()
+_keys = needs(Permission.READ)
 
 
 @never_cache
@@ -53,7 +53,6 @@ def _projects_for(request: HttpRequest) -> tuple[bool, list[Project]]:
     if constant_time_compare(secret.strip(), settings.METRICS_TOKEN):
         return True, list(Project.objects.order_by("slug"))
     actor = _keys.authenticate(request, secret)
-    actor.require(Permission.READ)
     return False, [Project.objects.get(pk=actor.project_id)]
 
 

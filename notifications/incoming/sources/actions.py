@@ -28,7 +28,6 @@ class Saved:
     source: Source
     #: To show once, if the desk has just made it.
     secret: str | None = field(default=None, repr=False)
-    is_new: bool = False
 
 
 def save_source(name: str, draft: SourceDraft, *, actor: Actor) -> Saved:
@@ -51,7 +50,7 @@ def save_source(name: str, draft: SourceDraft, *, actor: Actor) -> Saved:
         new.save(force_insert=True)
         content = {"name": name, "defaults": defaults}
         log.append("source.added", about=new.id, facts={"id": new.id}, content=content)
-    return Saved(new, None if draft.secret else secret, is_new=True)
+    return Saved(new, None if draft.secret else secret)
 
 
 def _check_defaults(defaults: SignalDefaults, vocabulary: Vocabulary) -> None:

@@ -6,5 +6,8 @@ class TransferConfig(AppConfig):
 
     def ready(self) -> None:
         from feedback.learning.transfer import uploads
+        from feedback.learning.transfer.importing.erasing import remember_erased
+        from feedback.log import registry
 
         uploads.register()
+        registry.add_eraser(remember_erased)

@@ -1,4 +1,6 @@
-"""Files on their way in through the console. The log explains what they add, and not these rows."""
+"""What imports keep for themselves. The log explains what they add, and not these rows."""
+
+from uuid import UUID, uuid5
 
 from django.db import models
 
@@ -66,3 +68,14 @@ class Piece(models.Model):
     upload = models.ForeignKey(Upload, models.CASCADE, related_name="pieces")
     number = models.PositiveIntegerField()
     sealed = models.TextField()
+
+
+class ErasedRow(models.Model):
+    """An imported event that was erased, and its key with it. Its row must not be new again."""
+
+    #: A digest of the project and the key.
+    id = models.UUIDField(primary_key=True)
+
+    @staticmethod
+    def id_for(project_id: UUID, key: str) -> UUID:
+        return uuid5(project_id, key)

@@ -12,6 +12,7 @@ from feedback.domain.actors import Via
 from feedback.learning.actions.patterns import COOLING_JOB
 from feedback.learning.transfer.actions import import_rows
 from feedback.log.models import Entry, Job
+from feedback.records.erasure.retention import apply_retention
 from tests.learning.transfer.files import (
     exported,
     imported,
@@ -52,6 +53,40 @@ def test_twice_adds_nothing_and_twins_stay_two(project, other_project):
 
     assert counts(imported(project, f"{file}human,rating,run,r1,0\n")) == (1, 3, 0)
     assert counts(imported(other_project, file)) == (3, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        sheet("subject_id", "ann@example.com", "bo"),
+        sheet("subject_id,idempotency_key", "ann@example.com,of-ann@example.com", "bo,k2"),
+        json_lines(
+            *(
+                {"id": n, "traceId": "t", "name": "n", "value": 1, "userId": user}
+                for n, user in [("1", "ann@example.com"), ("2", "bo")]
+            )
+        ),
+    ],
+    ids=["no ids", "own keys", "foreign ids"],
+)
+def test_an_erased_row_does_not_come_back_with_its_file(project, other_project, file):
+    file = file.replace("ann@example.com", ann := project.email("ann"))
+    imported(project, file)
+    assert project.admin.ok("POST", "/erasures", {"subject_id": ann})["events"] == 1
+    for dry_run in (True, False):
+        report = imported(project, file, dry_run=dry_run)
+        assert (counts(report), report.erased) == ((0, 1, 0), 1)
+    assert not tables_holding(ann)
+    assert imported(other_project, file).added == 2
+
+
+def test_a_row_that_was_erased_for_its_age_does_not_come_back_either(project):
+    file = sheet("status", "rejected")
+    imported(project, file)
+    project.admin.ok("PUT", "/retention", {"erase_after": 1e-6})
+    assert apply_retention(project.id) == 1
+    project.admin.ok("PUT", "/retention", {})
+    assert imported(project, file).erased == 1
 
 
 def test_an_id_that_comes_again_with_other_values_is_reported(project):

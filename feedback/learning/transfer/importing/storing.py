@@ -6,6 +6,7 @@ from uuid import UUID
 from feedback.learning.actions.recording import record
 from feedback.learning.actions.removing import retract
 from feedback.learning.models import Generation, Signal
+from feedback.learning.transfer.importing.erasing import erased_among
 from feedback.learning.transfer.importing.outcomes import Outcome, Skipped
 from feedback.learning.transfer.importing.preparing import Prepared
 from feedback.learning.transfer.importing.signals import Carried
@@ -29,6 +30,7 @@ class _Sieve:
         keys = [row.captured.event.idempotency_key for row in rows]
         keyed = Event.objects.filter(project=project_id, idempotency_key__in=keys)
         self._digests = dict(keyed.values_list("idempotency_key", "body_digest"))
+        self._erased = erased_among(keys, project_id)
         # By primary key alone: given the project too, SQLite may scan all of its events.
         named = Event.objects.filter(pk__in=[twin for row in rows for twin in row.twins])
         self._events = {pk for pk, of in named.values_list("pk", "project") if of == project_id}
@@ -37,6 +39,8 @@ class _Sieve:
 
     def sift(self, row: Prepared) -> Outcome:
         event, signals = row.captured.event, _signal_ids(row)
+        if event.idempotency_key in self._erased:
+            return Skipped.ERASED
         if not self._events.isdisjoint(row.twins):
             return Skipped.KNOWN
         if event.idempotency_key in self._digests:

@@ -1,0 +1,25 @@
+"""Keeping what was erased from coming back with the next import of its file."""
+
+from collections.abc import Iterable
+from uuid import UUID
+
+from feedback.domain.actors import Via
+from feedback.learning.transfer.models import ErasedRow
+from feedback.log.models import Entry
+from feedback.log.registry import Erasing
+from feedback.log.writing import Log
+from feedback.records.models import Event
+
+
+def remember_erased(log: Log, erasing: Erasing) -> None:
+    imported = Entry.objects.filter(
+        about__in=erasing.events, type="feedback.received", via=Via.IMPORT.value
+    )
+    keys = Event.objects.filter(pk__in=imported.values("about")).values_list("idempotency_key")
+    rows = [ErasedRow(ErasedRow.id_for(log.actor.project_id, key)) for (key,) in keys if key]
+    ErasedRow.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def erased_among(keys: Iterable[str | None], project_id: UUID) -> set[str]:
+    by_id = {ErasedRow.id_for(project_id, key): key for key in keys if key}
+    return {by_id[pk] for pk in ErasedRow.objects.in_bulk(by_id)}

@@ -106,3 +106,13 @@ def borrowed_connection() -> Iterator[None]:
     finally:
         if not connection.in_atomic_block:
             close_old_connections()
+
+
+def holding_no_connection[Block](blocks: Iterator[Block]) -> Iterator[Block]:
+    """A slow download must not keep one of the pool's few."""
+    while True:
+        with borrowed_connection():
+            block = next(blocks, None)
+        if block is None:
+            return
+        yield block

@@ -41,6 +41,13 @@ def subject_in(given: Mapping[str, str], project: Project) -> Subject:
     return Subject(project, named, stories, runs)
 
 
+def filters_in(given: Mapping[str, str]) -> dict[str, object]:
+    """What an export was asked for, with ids and days as such."""
+    readers = {"request": _id, "event": _id, SINCE: day_in, UNTIL: day_in}
+    named = {name: given[name] for name in (*NAMED, SINCE, UNTIL) if given.get(name)}
+    return {name: readers[name](name, v) if name in readers else v for name, v in named.items()}
+
+
 def decisions_in(given: Mapping[str, str], project: Project) -> QuerySet[Decision]:
     since, until = (day_in(name, given.get(name, "")) for name in (SINCE, UNTIL))
     if until < since:

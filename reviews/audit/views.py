@@ -9,10 +9,15 @@ from django.utils.http import content_disposition_header
 from feedback.access.audit.auditors import Audit, in_scope
 from feedback.access.audit.filters import SINCE, UNTIL
 from feedback.access.audit.site import audit_site
+from feedback.access.queries import active_members
 from feedback.client.errors import DeskError, Invalid
+from feedback.domain.actors import Via
+from feedback.log.actions import record_export
+from feedback.log.models import Project
+from feedback.log.transactions import holding_no_connection
 from reviews.audit.evidence import evidence_of
 from reviews.audit.spreadsheet import spreadsheet_of
-from reviews.audit.subjects import NAMED, decisions_in, subject_in
+from reviews.audit.subjects import NAMED, decisions_in, filters_in, subject_in
 
 _USUAL_RANGE = timedelta(days=30)
 
@@ -34,16 +39,25 @@ def _export(audit: Audit) -> StreamingHttpResponse:
     name = f"{project.slug}-{timezone.now():%Y%m%d-%H%M%S}.{kind}"
     if kind == "json":
         lines = evidence_of(subject_in(given, project), exported_by=audit.user.get_username())
+        _record(audit, project, "evidence", kind)
         return _download(lines, "application/json", f"evidence-{name}")
     if kind != "csv" or any(given.get(each) for each in NAMED):
         raise Invalid.fields([("format", "must be `json` or, for a range of days, `csv`")])
     rows = spreadsheet_of(decisions_in(given, project))
+    _record(audit, project, "decisions", kind)
     return _download(rows, "text/csv; charset=utf-8", f"decisions-{name}")
+
+
+def _record(audit: Audit, project: Project, what: str, file_format: str) -> None:
+    actor = active_members().get(user=audit.user.pk, project=project).as_actor(Via.CONSOLE)
+    record_export(what, file_format, filters_in(audit.GET.dict()), actor=actor)
 
 
 def _download(lines: Iterator[str], content_type: str, name: str) -> StreamingHttpResponse:
     headers = {"Content-Disposition": content_disposition_header(True, name)}
-    return StreamingHttpResponse(lines, content_type=content_type, headers=headers)
+    return StreamingHttpResponse(
+        holding_no_connection(lines), content_type=content_type, headers=headers
+    )
 
 
 def _form(audit: Audit, refusal: str = "", status: int = 200) -> HttpResponse:

@@ -13,6 +13,7 @@ from feedback.log.models import Entry, Head
 from reviews.audit import evidence as evidence_module
 from reviews.audit.spreadsheet import inert
 from tests.reviews.console.visitors import Visitor
+from tests.support.problems import log_length
 from tests.support.processes import PYTHON, ROOT
 
 CHECKER = ROOT / "docs/examples/check_evidence.py"
@@ -123,6 +124,25 @@ def test_a_bad_export_names_its_field(ours, query, named):
     page = ours.auditor.open("/admin/evidence/", **query)
     assert page.status == 422
     assert f"Nothing was exported. {named}: " in page.text
+
+
+def test_an_export_is_logged_and_is_all_that_an_auditor_adds(project):
+    ada, request = project.member("ada", "auditor"), project.agent.file()
+    auditor, admin, before = Visitor(ada), project.admin, log_length(project)
+    export(auditor, request=request["id"])
+    export(auditor, person=ada.email)
+    download(auditor, format="csv", since="2001-01-01", until="2001-01-02")
+    assert auditor.open("/admin/evidence/", thread="unknown").status == 404
+
+    added = admin.ok("GET", "/log", params={"after": before})["items"]
+    assert {(each["type"], each["actor"]) for each in added} == {("project.exported", ada.actor_id)}
+    assert [(each["data"]["what"], each["data"]["filters"]) for each in added] == [
+        ("evidence", {"request": request["id"]}),
+        ("evidence", {"person": None}),
+        ("decisions", {"since": "2001-01-01", "until": "2001-01-02"}),
+    ]
+    entry = Entry.objects.get(project=project.id, position=added[0]["position"])
+    assert "evidence" in auditor.open(f"/admin/log/entry/{entry.id}/").text
 
 
 def test_the_spreadsheet_has_a_row_for_each_decision_and_no_formula(project):

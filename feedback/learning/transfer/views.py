@@ -1,4 +1,3 @@
-from collections.abc import Iterator
 from contextlib import suppress
 from uuid import UUID
 
@@ -17,7 +16,7 @@ from feedback.learning.transfer.exporting.formats import CONTENT_TYPES, export
 from feedback.learning.transfer.forms import OptionsForm, UploadForm
 from feedback.learning.transfer.uploads import actions
 from feedback.log.models import Job, Worker
-from feedback.log.transactions import borrowed_connection
+from feedback.log.transactions import holding_no_connection
 
 _UPLOADS_LISTED = 20
 
@@ -83,17 +82,7 @@ def download(visit: Visit) -> HttpResponseBase:
     what = "pairs" if as_pairs else "feedback"
     name = f"{visit.member.project.slug}-{what}-{timezone.now():%Y-%m-%d}.{file_format}"
     return StreamingHttpResponse(
-        _holding_no_connection(blocks),
+        holding_no_connection(blocks),
         content_type=CONTENT_TYPES[file_format],
         headers={"Content-Disposition": content_disposition_header(True, name)},
     )
-
-
-def _holding_no_connection(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """A slow download must not keep one of the pool's few."""
-    while True:
-        with borrowed_connection():
-            block = next(blocks, None)
-        if block is None:
-            return
-        yield block

@@ -19,7 +19,8 @@ from feedback.site.monitoring import health
 _BATCH_ROUTE = re.compile(
     r"/api/v1/(feedback/batch|provenance|threads/report|deliveries/[^/]+/finish)"
 )
-_UPLOAD_ROUTE, _EXPORT_ROUTE = "/settings/data/", "/settings/data/export/"
+_DOWNLOAD_ROUTES = {"/settings/data/export/", "/admin/evidence/"}
+_UPLOAD_ROUTE = "/settings/data/"
 # An upload's file may be as large as a batch, and its form wraps it in a few lines more.
 _UPLOAD_LIMIT = limits.MAX_BATCH_BYTES + 16 * 1024
 
@@ -43,7 +44,7 @@ _console = Gateway(_on_own_threads(_pages), _console_limit)
 # Slack waits three seconds for its answer, and never sends a click again.
 _slack = Gateway(_on_own_threads(_pages, settings.SLACK_THREADS), _console_limit)
 # A download keeps its thread for as long as its reader takes.
-_exports = Gateway(_on_own_threads(_pages), _console_limit)
+_downloads = Gateway(_on_own_threads(_pages), _console_limit)
 # The console's threads may all be waiting for a database that hangs.
 _probes = _on_own_threads(health.ProbeHandler(), 8)
 
@@ -56,8 +57,8 @@ def pool_for(scope: Message) -> Application:
         return _probes
     if path == "/slack/events":
         return _slack
-    if path == _EXPORT_ROUTE:
-        return _exports
+    if path in _DOWNLOAD_ROUTES:
+        return _downloads
     return _send_back_to_the_form if _is_too_large_an_upload(scope) else _console
 
 

@@ -18,6 +18,7 @@ from tests.learning.transfer.files import edit, exported, imported, json_lines, 
 from tests.reviews.console.visitors import Visitor
 from tests.support.record import submit, submit_many
 from tests.support.samples import approval
+from tests.support.stored import tables_holding
 
 both_formats = pytest.mark.parametrize("file_format", ["jsonl", "csv"])
 OPENING = "I hope this email finds you well."
@@ -216,3 +217,19 @@ def test_a_download_takes_the_browsers_filters(project, other_project):
     assert client.get(url, {"created_after": "soon"}).status_code == 422
     assert client.get(url, {"project": other_project.row.slug}).status_code == 404
     assert Visitor().client.get(url).status_code == 302
+
+
+def test_each_export_is_logged_without_the_words_that_it_looked_for(project):
+    ada, word = project.member("ada", "auditor"), project.email("customer")
+    client, url = Visitor(ada).client, "/settings/data/export/"
+    client.get(url, {"format": "csv", "subject_id": word, "created_after": "2020-01-02"}).close()
+    client.get(url, {"format": "xlsx"})
+    exported(project, as_pairs=True)
+
+    by_page, by_command = project.admin.ok("GET", "/log?topic=project.exported")["items"]
+    filters = {"subject_id": None, "created_after": "2020-01-02T00:00:00Z"}
+    assert by_page["data"] == {"what": "feedback", "format": "csv", "filters": filters}
+    assert (by_page["actor"], by_page["via"]) == (ada.actor_id, "console")
+    assert (by_command["actor"], by_command["data"]["what"]) == ("operator", "pairs")
+    assert not tables_holding(word)
+    assert project.agent.ok("GET", "/log?topic=project.exported")["items"] == []

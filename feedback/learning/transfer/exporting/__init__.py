@@ -1,1 +1,1 @@
-"""Exports, made a page at a time: flat memory, no lock and no open transaction."""
+"""Exports, made a page at a time: flat memory, and no lock or transaction kept meanwhile."""

@@ -13,6 +13,7 @@ from feedback.domain.actors import Actor
 from feedback.learning.transfer.exporting import events, pairs
 from feedback.learning.transfer.exporting.events import Record
 from feedback.learning.transfer.spreadsheets import guarded
+from feedback.log.actions import record_export
 from feedback.records.queries import events_matching
 
 CONTENT_TYPES = {"jsonl": "application/jsonl; charset=utf-8", "csv": "text/csv; charset=utf-8"}
@@ -25,6 +26,8 @@ def export(
     if file_format not in CONTENT_TYPES:
         raise Invalid.field("format", f"must be {' or '.join(CONTENT_TYPES)}")
     matching = events_matching(query, actor=actor)
+    filters = query.model_dump(exclude_defaults=True, exclude={"order"})
+    record_export("pairs" if as_pairs else "feedback", file_format, filters, actor=actor)
     pages = (pairs if as_pairs else events).records(matching, query, actor)
     if file_format == "jsonl":
         return ("".join(map(_line, page)).encode() for page in pages)

@@ -76,3 +76,5 @@ STATIC_URL = f"{BASE_PATH}/static/"
 SERVESTATIC_STATIC_PREFIX = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static"]
 SERVESTATIC_USE_FINDERS = True
+# Or an upgrade under a running server would have new files sent with the old ones' lengths.
+SERVESTATIC_AUTOREFRESH = True

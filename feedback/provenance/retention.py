@@ -32,7 +32,7 @@ def follow_policy(log: Log, entries: Sequence[Entry]) -> None:
 def keep_to_policy(job: Job) -> None:
     if (age := retention_of(job.project_id).erase_after) is not None:
         delete_old_runs(job.project_id, age)
-        raise outbox.NotYet(max(min(_LOOK_AGAIN_SECONDS, age), 1))
+        raise outbox.NextRound(max(min(_LOOK_AGAIN_SECONDS, age), 1))
 
 
 def delete_old_runs(project_id: UUID, age: float) -> int:

@@ -79,14 +79,14 @@ def cool_when_empty(job: Job) -> None:
         last = _scope(pattern, rule).last_occurred_at() or pattern.crossed_at - rule.window
     empties_at = last + rule.window
     if _is_in_force(pattern) and empties_at > timezone.now():
-        raise outbox.NotYet((empties_at - timezone.now()).total_seconds())
+        raise outbox.NextRound((empties_at - timezone.now()).total_seconds())
     with writing(_cooler(job, pattern, empties_at)) as log:
         if not active(job.project_id).filter(pk=pattern.pk).exists():
             return
         if not _is_in_force(pattern):
             cool(log, pattern, Pattern.Cause.RULE_CHANGED, emptied_at=log.now)
         elif _scope(pattern, rule).has_any_after(last):
-            raise outbox.NotYet(0)
+            raise outbox.NextRound(0)
         else:
             cool(log, pattern, Pattern.Cause.WINDOW_EMPTIED, emptied_at=empties_at)
 

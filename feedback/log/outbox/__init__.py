@@ -12,6 +12,7 @@ from feedback.log.outbox.queueing import (
 )
 from feedback.log.outbox.running import (
     THREADS_PER_LANE,
+    NextRound,
     job_group,
     ready,
     run,
@@ -24,6 +25,7 @@ __all__ = [
     "RUN_TASK",
     "THREADS_PER_LANE",
     "GiveUp",
+    "NextRound",
     "NotYet",
     "TryLater",
     "enqueue",

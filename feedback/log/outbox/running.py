@@ -44,6 +44,13 @@ _slots: defaultdict[str, threading.Semaphore] = defaultdict(
 )
 
 
+class NextRound(NotYet):
+    """Raised by a job that lives on, after a round that went well. Earlier failures are forgotten.
+
+    Or a year's passing ones would add up, and end it.
+    """
+
+
 def job_group(job_id: UUID) -> str:
     """Hears when a try of the job has ended."""
     return f"job.{job_id}"
@@ -141,6 +148,8 @@ def _perform(job: Job) -> dict[str, Any]:
     try:
         with _renewing(job):
             _performer(job.kind)(job)
+    except NextRound as pause:
+        return {"tries": 0, "last_error": "", "due_at": in_seconds(pause.seconds)}
     except NotYet as pause:
         return {"tries": job.tries - 1, "due_at": in_seconds(pause.seconds)}
     except Exception as error:

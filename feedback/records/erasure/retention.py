@@ -57,7 +57,7 @@ def keep_to_policy(job: Job) -> None:
     policy = retention_of(job.project_id)
     if ages := list(policy.model_dump(exclude_none=True).values()):
         has_worked = apply_retention(job.project_id)
-        raise outbox.NotYet(0 if has_worked else max(min(_LOOK_AGAIN_SECONDS, *ages), 1))
+        raise outbox.NextRound(0 if has_worked else max(min(_LOOK_AGAIN_SECONDS, *ages), 1))
 
 
 def apply_retention(project_id: UUID) -> int:

@@ -3,7 +3,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from feedback.log import outbox
 from feedback.log.models import Job
+from feedback.log.outbox.running import MOST_TRIES
 from feedback.records.erasure.retention import RETENTION_JOB, apply_retention
 from tests.records.erasure.scenes import new_word, wordy_event, wordy_pause
 from tests.reviews.console.visitors import Visitor
@@ -76,6 +78,24 @@ def test_a_project_has_one_policy_and_one_job(project, other_project):
     assert Job.objects.filter(project=project.id, kind=RETENTION_JOB).count() == 1
     problem(project.agent.put("/retention", json={}), 403)
     problem(project.admin.put("/retention", json={"erase_after": 0}), 422)
+
+
+def test_passing_failures_do_not_add_up_to_end_retention(project, settings):
+    project.admin.ok("PUT", "/retention", {"expire_after": 1e-6})
+    job = Job.objects.filter(project=project.id, kind=RETENTION_JOB)
+    job.update(tries=MOST_TRIES - 2)
+    for _ in range(2):
+        feedback = moved(project)
+        for policy, has_failed in ((f"{__name__}.broken_policy", True), ("", False)):
+            settings.LIFECYCLE_POLICY = policy
+            job.update(due_at=timezone.now() - timedelta(seconds=1))
+            outbox.run(job.get().id)
+            assert (job.get().state, bool(job.get().last_error)) == ("pending", has_failed)
+        assert feedback()["status"] == "expired"
+
+
+def broken_policy(feedback, status, actor):
+    raise ConnectionError
 
 
 def test_the_console_takes_days(project):

@@ -131,4 +131,4 @@ def tidy(job: Job) -> None:
         uploads.filter(updated_at__lte=log.now - REPORT_KEPT).delete()
     if upload := uploads.first():
         due_at = upload.updated_at + (FILE_KEPT if upload.is_open else REPORT_KEPT)
-        raise outbox.NotYet(max((due_at - timezone.now()).total_seconds(), 1))
+        raise outbox.NextRound(max((due_at - timezone.now()).total_seconds(), 1))

@@ -3,7 +3,10 @@ from functools import partial
 from django.utils import timezone
 
 from feedback.access.accounts.links import find_link, issue_link, use_link
+from feedback.access.accounts.welcome import invite
+from feedback.access.actions import add_member
 from feedback.access.models import OneTimeLink
+from feedback.domain.actors import Role, Via
 from tests.support.racing import race
 
 
@@ -25,3 +28,12 @@ def test_an_expired_link_does_not_work(project):
     secret = new_secret(project)
     OneTimeLink.objects.filter(pk=find_link(secret).pk).update(expires_at=timezone.now())
     assert not use_link(secret)
+
+
+def test_an_invitation_that_one_admin_saw_opens_no_other_project(project, other_project):
+    kim, admin = project.member("kim"), project.member("admin", "admin").as_actor(Via.CONSOLE)
+    secret = invite(kim, actor=admin).split("/")[-2]
+    project.member("kim", "auditor")
+    assert find_link(secret) is not None
+    add_member(kim.email, role=Role.ADMIN, actor=other_project.operator)
+    assert find_link(secret) is None

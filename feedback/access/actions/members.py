@@ -9,7 +9,7 @@ from django.core.validators import validate_email
 from django.db.models import QuerySet
 
 from feedback.access.actions.keys import revoke
-from feedback.access.models import Member, User
+from feedback.access.models import Member, OneTimeLink, User
 from feedback.access.standing import confirm_standing
 from feedback.client.errors import Conflict, Invalid, NotFound
 from feedback.domain.actors import OPERATOR, Actor, Permission, Role
@@ -48,6 +48,8 @@ def add_member(email: str, *, role: Role, slack_id: str | None = None, actor: Ac
             raise Invalid.field(
                 "email", "has an account from another project, so the operator must run `adduser`"
             )
+        # Another project's admin may have seen one, and it would now open this project too.
+        OneTimeLink.objects.filter(user=user, purpose=OneTimeLink.Purpose.CHOOSE_PASSWORD).delete()
         member = members.create(
             project_id=actor.project_id,
             user=user,

@@ -16,10 +16,18 @@ MOVES: dict[Status, frozenset[Status]] = {
     Status.CANCELLED: frozenset(),
     Status.EXPIRED: frozenset(),
 }
+_ONWARD = (Status.RECEIVED, Status.ACKNOWLEDGED, Status.HANDLED, Status.RESOLVED)
 
 
 def is_open(status: Status) -> bool:
     return bool(MOVES[status])
+
+
+def way_to(status: Status) -> tuple[Status, ...]:
+    """The shortest, from `received` to this one, with both ends."""
+    if status in _ONWARD:
+        return _ONWARD[: _ONWARD.index(status) + 1]
+    return Status.RECEIVED, status
 
 
 def is_change(current: Status, wanted: Status) -> bool:

@@ -24,7 +24,6 @@ from feedback.records.queries import find_event
 
 # Small enough that a batch holds the project's lock for well under 100 ms at a time.
 _EVENTS_PER_TRANSACTION = 100
-_ONWARD = tuple(map(FeedbackStatus, ("received", "acknowledged", "handled", "resolved")))
 
 
 def submit_feedback(submission: FeedbackSubmission, *, actor: Actor) -> tuple[Event, bool]:
@@ -160,12 +159,11 @@ def advance_as_far_as(log: Log, event: Event, status: FeedbackStatus, **details:
 
     An event that is past it or closed is left alone, and so is a request's.
     """
-    way = _ONWARD[: _ONWARD.index(status) + 1]
+    way = lifecycle.way_to(status)
     if event.is_request or event.status not in way:
         return
     steps = list(pairwise(way[way.index(FeedbackStatus(event.status)) :]))
     for current, wanted in steps:
-        lifecycle.is_change(current, wanted)
         policy.permit(event, current, wanted, log.actor)
     for _, wanted in steps:
         _move(log, event, wanted, details if wanted == status else {})

@@ -71,9 +71,8 @@ def _run(feedback: FeedbackEvent, context: HandlerContext) -> FeedbackHandlerRes
 
     chain = middleware.wrapped("dispatch", context, handle)
     if context.handler not in {*settings.HANDLERS, *settings.CHANNELS} and chain is handle:
-        return handle(
-            feedback
-        )  # Ours keep their own time, and are spared a thread and a connection.
+        # Ours keep their own time, and are spared a thread and a connection.
+        return handle(feedback)
     return _checked(time_limits.call(owner, context.id, lambda: chain(feedback)), "Middleware")
 
 

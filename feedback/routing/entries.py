@@ -1,7 +1,7 @@
 """Entries on routes and on handlers' results, and how each replays."""
 
 from feedback.log import registry
-from feedback.log.replay import Change, Ledger
+from feedback.log.replay import Change, Ledger, changes_no_row
 from feedback.routing.models import Route
 
 RESULT = "handler.finished"
@@ -10,8 +10,8 @@ RESULT = "handler.finished"
 def register() -> None:
     registry.add_entry_type("route.saved", _saved)
     registry.add_entry_type("route.removed", _removed)
-    # A result changes no table: the moves that follow from it are entries of their own.
-    registry.add_entry_type(RESULT, lambda ledger, change: None, blank=_blank_result)
+    # The moves that follow from a result are entries of their own.
+    registry.add_entry_type(RESULT, changes_no_row, blank=_blank_result)
     registry.add_table(Route)
 
 

@@ -1,7 +1,10 @@
+from itertools import pairwise
+
 import pytest
 
 from feedback.client.errors import IllegalMove
 from feedback.client.wire.events import FeedbackStatus
+from feedback.domain import lifecycle
 from feedback.domain.lifecycle import is_change
 from tests.support.problems import log_length, problem
 from tests.support.samples import event
@@ -58,3 +61,10 @@ def test_the_api_follows_the_table_and_a_refused_move_changes_nothing(project, c
         else:
             refusal = problem(response, 409, "illegal-move")
             assert (refusal["current"], refusal["wanted"]) == (current, wanted)
+
+
+@pytest.mark.parametrize("status", lifecycle.MOVES)
+def test_the_way_to_a_status_takes_only_allowed_moves(status):
+    way = lifecycle.way_to(status)
+    assert (way[0], way[-1]) == ("received", status)
+    assert all(wanted in lifecycle.MOVES[current] for current, wanted in pairwise(way))

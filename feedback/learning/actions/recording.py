@@ -66,10 +66,8 @@ class _Recorder:
     def _met(self, signal: Signal, rules: dict[str, SignalRule]) -> dict[str, Scope]:
         met = {}
         for name, rule in rules.items():
-            scope, others = (
-                Scope(self._generation, rule, scope_of(rule, signal)),
-                rule.threshold - 1,
-            )
+            scope = Scope(self._generation, rule, scope_of(rule, signal))
+            others = rule.threshold - 1
             if scope.count(signal.occurred_at, up_to=others) == others:
                 met[name] = scope
         return met

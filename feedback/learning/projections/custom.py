@@ -10,13 +10,12 @@ from django.conf import settings
 from django.db.models import F, QuerySet
 
 from feedback.client.documents import compact
-from feedback.client.errors import Conflict
+from feedback.client.errors import Conflict, Misconfigured
 from feedback.contracts import Projection
 from feedback.domain.actors import Actor
 from feedback.learning.models import Checkpoint, Signal, State
 from feedback.learning.policy import Named
-from feedback.log import outbox
-from feedback.log.extensions import load
+from feedback.log import extensions, outbox
 from feedback.log.models import Job
 from feedback.log.transactions import atomic_write
 from feedback.log.writing import Log, writing
@@ -30,9 +29,19 @@ class Faulty(Exception):
 
 
 def configured() -> dict[str, Projection]:
-    members = ("name", "accepts", "key", "fold")
-    loaded = (load("PROJECTIONS", path, *members) for path in settings.PROJECTIONS)
-    return {projection.name: projection for projection in loaded}
+    return {projection.name: projection for projection in map(_load, settings.PROJECTIONS)}
+
+
+def check_projections() -> None:
+    for path in settings.PROJECTIONS:
+        extensions.check_call("PROJECTIONS", path, _load(path).fold, "state", "signal", sync=True)
+    if len(configured()) < len(set(settings.PROJECTIONS)):
+        raise Misconfigured("FEEDBACK_PROJECTIONS: two have the same `name`. Give each its own.")
+
+
+def _load(path: str) -> Projection:
+    projection: Projection = extensions.load("PROJECTIONS", path, "name", "accepts", "key", "fold")
+    return projection
 
 
 def call_for_folding(log: Log) -> None:

@@ -25,7 +25,6 @@ from feedback.records import policy
 from feedback.records.actions import check_item_size
 from feedback.records.capture import Captured, capture
 
-_ONWARD = (FeedbackStatus.ACKNOWLEDGED, FeedbackStatus.HANDLED, FeedbackStatus.RESOLVED)
 _NOBODY_WAITS = "It was an open request where it was exported. An import asks nobody."
 
 
@@ -84,8 +83,7 @@ def _way(draft: Draft) -> tuple[tuple[FeedbackStatus, ...], dict[str, Any]]:
         status, move.reason = FeedbackStatus.CANCELLED, _NOBODY_WAITS
     if status == FeedbackStatus.RECEIVED:
         return (), {}
-    way = _ONWARD[: _ONWARD.index(status) + 1] if status in _ONWARD else (status,)
-    return way, redact(move.model_dump(exclude_none=True))
+    return lifecycle.way_to(status)[1:], redact(move.model_dump(exclude_none=True))
 
 
 def _ask_the_policy(captured: Captured, way: tuple[FeedbackStatus, ...], actor: Actor) -> None:

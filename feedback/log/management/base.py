@@ -36,7 +36,9 @@ class DeskCommand(BaseCommand):
         """The one of this name or, with none given, all."""
         projects = Project.objects.order_by("slug")
         if slug is not None and not (projects := projects.filter(slug=slug)):
-            raise CommandError(f"There is no project named {slug!r}.")
+            raise CommandError(
+                f"There is no project named {slug!r}. `createkey` and `adduser` make one."
+            )
         return projects
 
 

@@ -140,7 +140,10 @@ def secret_key() -> str:
     with FileLock(file.with_suffix(".lock")):
         if not file.exists() or not file.read_text():
             file.touch(mode=0o600)
-            file.write_text(secrets.token_urlsafe(50))
+            with file.open("w") as opened:
+                opened.write(secrets.token_urlsafe(50))
+                opened.flush()
+                os.fsync(opened.fileno())  # What is sealed under it will outlast a power cut.
         return file.read_text().strip()
 
 

@@ -23,7 +23,9 @@ from feedback.learning.transfer.importing.survey import Survey
 from feedback.learning.transfer.reading.customs import Options
 from feedback.learning.transfer.reading.rows import BadRow, Unreadable
 from feedback.learning.transfer.terminal import as_flags, flag_for, printable
+from feedback.log.actions import ensure_project
 from feedback.log.management.base import DeskCommand
+from feedback.log.models import DEFAULT_PROJECT
 
 
 class Command(DeskCommand):
@@ -41,6 +43,8 @@ class Command(DeskCommand):
         parser.add_argument("--encoding", help="such as cp1251, if the file is not Unicode")
 
     def handle(self, *, file: str, project: str, dry_run: bool, show: bool, **given: Any) -> None:
+        if project == DEFAULT_PROJECT:  # This may be the first command that a desk is given.
+            ensure_project(project)
         actor = Actor.operator(self.projects(project).get().id)
         self._tally, self._shows = Tally(), show
         if show and isinstance(sys.stdout, io.TextIOWrapper):

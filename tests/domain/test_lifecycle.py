@@ -4,8 +4,7 @@ import pytest
 
 from feedback.client.errors import IllegalMove
 from feedback.client.wire.events import FeedbackStatus
-from feedback.domain import lifecycle
-from feedback.domain.lifecycle import is_change
+from feedback.domain.lifecycle import MOVES, is_change, way_to
 from tests.support.problems import log_length, problem
 from tests.support.samples import event
 
@@ -63,8 +62,8 @@ def test_the_api_follows_the_table_and_a_refused_move_changes_nothing(project, c
             assert (refusal["current"], refusal["wanted"]) == (current, wanted)
 
 
-@pytest.mark.parametrize("status", lifecycle.MOVES)
+@pytest.mark.parametrize("status", MOVES)
 def test_the_way_to_a_status_takes_only_allowed_moves(status):
-    way = lifecycle.way_to(status)
+    way = way_to(status)
     assert (way[0], way[-1]) == ("received", status)
-    assert all(wanted in lifecycle.MOVES[current] for current, wanted in pairwise(way))
+    assert all(wanted in MOVES[current] for current, wanted in pairwise(way))

@@ -11,6 +11,7 @@ from feedback.site.extensions import check_extensions
 from feedback.site.settings import environment
 from notifications import custom
 from notifications.buses import publishing
+from tests.learning.folds import Reasons
 
 
 async def later(one, two, three):
@@ -54,6 +55,12 @@ def test_the_error_names_the_setting_and_the_fault(settings, path_to, setting, t
     checks = (check_extensions, check_redaction_policy, publishing.register, custom.register)
     with pytest.raises(Misconfigured, match=f"FEEDBACK_{setting.removeprefix('DESK_')}.*{said}"):
         [check() for check in checks]
+
+
+def test_two_projections_cannot_share_a_name(settings, path_to):
+    settings.PROJECTIONS = [path_to(Reasons()), path_to(Reasons())]
+    with pytest.raises(Misconfigured, match="two have the same `name`"):
+        check_extensions()
 
 
 def test_a_name_that_is_in_use_is_refused(settings, path_to):

@@ -11,6 +11,7 @@ import pytest
 from django.core.management import get_commands
 
 from feedback.site import cli
+from tests.learning.transfer.files import sheet
 from tests.support.api import Api
 from tests.support.operating import refusal
 from tests.support.problems import problem
@@ -88,6 +89,12 @@ def test_first_commands_can_race_on_an_empty_folder(new_desk):
     results = race(partial(desk.command, "createkey", "--name", f"k{n}") for n in range(3))
     assert [result.stderr for result in results] == [""] * 3
     assert desk.command("verifylog").stdout.startswith("default: 4 entries verified")
+
+
+def test_an_import_can_be_the_first_command(new_desk):
+    desk = empty_desk(new_desk)
+    (file := desk.folder / "scores.csv").write_text(sheet("score", "1"))
+    assert "1 added" in desk.command("importfeedback", str(file)).stdout
 
 
 def test_a_first_start_is_safe_by_default_and_stops_cleanly(new_desk):

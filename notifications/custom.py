@@ -18,7 +18,7 @@ from feedback.log.writing import Log, writing
 from feedback.routing.dispatching import add_handler
 from feedback.routing.handlers import Offer
 from notifications.channels import add_channel, channels
-from notifications.notifying import Notify, notification_of
+from notifications.handler import Notify, notification_of
 
 _SETTING = "CHANNELS"
 

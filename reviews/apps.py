@@ -8,15 +8,20 @@ class ReviewsConfig(AppConfig):
         from feedback.domain.actors import RULE
         from feedback.log import registry
         from feedback.routing.dispatching import add_handler
-        from reviews import entries, handler, live, rules
-        from reviews.actions import closing, outcomes, timers, triage
+        from reviews import entries, handler, live
+        from reviews.actions import signals, timers, triage
+        from reviews.erasing import people, requests
+        from reviews.policy.queries import rule_names
         from reviews.resume import wakeups
 
         entries.register()
-        registry.add_actor_kind(RULE, rules.rule_names)
+        registry.add_hold(requests.held)
+        registry.add_eraser(requests.close_and_detach)
+        registry.add_person_eraser(people.erase_person)
+        registry.add_actor_kind(RULE, rule_names)
         registry.add_subscriber(live.announce_entries)
-        registry.add_job_kind(closing.DEADLINE_JOB, closing.meet_deadline)
-        registry.add_job_kind(outcomes.OUTCOME_JOB, outcomes.note_later)
+        registry.add_job_kind(timers.DEADLINE_JOB, timers.expire)
+        registry.add_job_kind(signals.OUTCOME_JOB, signals.record_later)
         registry.add_job_kind(timers.REMINDER_JOB, timers.remind)
         registry.add_job_kind(timers.ESCALATION_JOB, timers.escalate)
         registry.add_job_kind(triage.LAPSE_JOB, triage.lapse_claim)

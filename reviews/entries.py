@@ -6,7 +6,7 @@ from feedback.client.wire.deliveries import DeliveryState
 from feedback.log import registry
 from feedback.log.replay import Change, Ledger, changes_no_row
 from feedback.records.models import Event
-from reviews import blanks
+from reviews.erasing import blanks
 from reviews.models import Decision, Delivery, Match, Queue, Request, Revision, Rule, Thread
 
 # The columns that each kind of entry holds as its content.
@@ -31,9 +31,6 @@ NO_OUTCOME: dict[str, Any] = {
 
 
 def register() -> None:
-    from reviews import erasing
-
-    erasing.register()
     registry.add_entry_type("queue.created", _queue_saved)
     registry.add_entry_type("queue.changed", _queue_saved)
     registry.add_entry_type("request.filed", _filed, blank=blanks.filed)

@@ -74,12 +74,16 @@ def deciders(request: Request) -> list[Member]:
     return [
         member
         for member in members
-        if has_rights(request, member.as_actor(Via.CONSOLE), request.queue, made_under)
+        if _has_rights(request, member.as_actor(Via.CONSOLE), request.queue, made_under)
     ]
 
 
-def has_rights(request: Request, actor: Actor, queue: Queue, made_under: Policy) -> bool:
-    """Whether an actor could decide a request in some queue, under some policy."""
+def counts_in(queue: Queue, request: Request, actor: Actor) -> bool:
+    """Whether an actor could vote on a new revision of a request in some queue."""
+    return _has_rights(request, actor, queue, queue.rules)
+
+
+def _has_rights(request: Request, actor: Actor, queue: Queue, made_under: Policy) -> bool:
     try:
         _check_rights(request, actor, queue, made_under)
     except Forbidden:

@@ -1,4 +1,8 @@
-"""Every change to queues and requests. The console, the API and tasks all come through here."""
+"""Every change to queues and requests. The console, the API and tasks all come through here.
+
+A decision runs through `deciding`, and then `closing`, which makes its delivery. What those two
+call never calls back: `itinerary` names the queues, and `recording` and `signals` store the rest.
+"""
 
 from reviews.actions.closing import cancel_request
 from reviews.actions.deciding import decide, decide_many

@@ -9,18 +9,16 @@ from feedback.client.errors import AlreadyClosed, Forbidden
 from feedback.client.wire.events import FeedbackStatus
 from feedback.client.wire.requests import ActionDecision, RequestState
 from feedback.domain.actors import Actor, Permission
-from feedback.log.models import Job
+from feedback.learning.drafts import Draft
 from feedback.log.redaction import redact
 from feedback.log.statements import insert_all, save_columns
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
-from reviews.actions import outcomes
+from reviews.actions.signals import draft_signals, record_signals
 from reviews.entries import CLOSED_CONTENT
 from reviews.models import Delivery, Request
 from reviews.queries import find_request
 from reviews.resume.wakeups import wake_resumers
-
-DEADLINE_JOB = "request.deadline"
 
 _ENTRY_TYPES = {
     RequestState.EXPIRED: "request.expired",
@@ -46,10 +44,6 @@ def cancel(log: Log, request: Request, cause: Request.Cause, reason: str | None 
     close(log, request, RequestState.CANCELLED)
 
 
-def meet_deadline(job: Job) -> None:
-    expire_request(job.about, project_id=job.project_id)
-
-
 def expire_request(feedback_id: UUID, *, project_id: UUID) -> Request:
     """Refuse a request that nobody decided in time. One that has closed is left as it is."""
     with writing(Actor.system(project_id)) as log:
@@ -57,14 +51,18 @@ def expire_request(feedback_id: UUID, *, project_id: UUID) -> Request:
         if request.is_pending:
             message = request.latest_revision().rules.expiry_message or EXPIRY_MESSAGE
             refusal = request.form.refusal(message)
-            close(log, request, RequestState.EXPIRED, actions=refusal)
-            signals = outcomes.foresee(request, refusal, by_a_person=False, expired=True)
-            outcomes.note(log, request, signals)
+            signals = draft_signals(request, refusal, by_a_person=False, expired=True)
+            close(log, request, RequestState.EXPIRED, actions=refusal, signals=signals)
     return request
 
 
 def close(
-    log: Log, request: Request, state: RequestState, *, actions: Sequence[ActionDecision] = ()
+    log: Log,
+    request: Request,
+    state: RequestState,
+    *,
+    actions: Sequence[ActionDecision] = (),
+    signals: Sequence[Draft] | None = None,
 ) -> None:
     """Give a request its one outcome and, if a graph waits for the answer, a delivery."""
     if not request.is_pending:
@@ -94,6 +92,8 @@ def close(
         delivery.request, delivery.position = request, entry.position
         insert_all([delivery])
         wake_resumers(request.project_id, str(request.event.graph_id))
+    if actions:
+        record_signals(log, request, signals)
 
 
 def _move_event(log: Log, request: Request, *, awaits_delivery: bool) -> None:

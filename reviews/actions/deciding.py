@@ -4,18 +4,23 @@ from uuid import UUID
 
 from django.db import OperationalError
 
+from feedback.client.dialects import outcome_of
 from feedback.client.errors import DeskError, Forbidden, StaleDigest, Unavailable
 from feedback.client.wire.requests import Ballot, BulkBallot
 from feedback.domain.actors import Actor, Permission
+from feedback.learning.drafts import Draft
 from feedback.log.redaction import redact
-from feedback.log.writing import writing
-from reviews.actions.closing import already_closed, expire_request
-from reviews.actions.outcomes import foresee
-from reviews.actions.voting import Vote, cast
+from feedback.log.writing import Log, writing
+from reviews.actions import itinerary, timers
+from reviews.actions.closing import already_closed, close, expire_request
+from reviews.actions.recording import Vote, record, record_release, record_revision, record_vote
+from reviews.actions.signals import draft_signals
 from reviews.domain import tally
-from reviews.models import Decision, Request
+from reviews.models import Decision, Queue, Request
 from reviews.models.requests import decisions_on, read_actions
-from reviews.queries import check_rights, find_request, why_not_in_bulk
+from reviews.queries import check_rights, counts_in, find_request, why_not_in_bulk
+
+_NEW_STAY = {"claimed_by": None, "claimed_until": None, "assigned_to": None, "is_escalated": False}
 
 
 def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = False) -> Request:
@@ -24,7 +29,9 @@ def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = Fa
     Repeating one's own decision changes nothing.
     """
     actor.require(Permission.REVIEW, Permission.DECIDE)
-    vote = _read(find_request(request_id, actor=actor), ballot, actor)
+    request = find_request(request_id, actor=actor)
+    vote = _read(request, ballot, actor)
+    signals = draft_signals(request, vote.actions, by_a_person=True)
     with writing(actor) as log:
         request = find_request(request_id, actor=actor)
         decisions = decisions_on(request.id)
@@ -39,7 +46,7 @@ def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = Fa
             raise Forbidden(objection)
         if not request.is_overdue(log.now):
             voters = {d.actor for d in decisions if d.revision == vote.seen.number}
-            cast(log, request, vote, earlier_voters=voters)
+            _cast(log, request, vote, signals, earlier_voters=voters)
             return request
     # The deadline passed before its job ran. It still wins, in the desk's name.
     raise already_closed(expire_request(request.event_id, project_id=actor.project_id))
@@ -69,9 +76,8 @@ def _read(request: Request, ballot: Ballot, actor: Actor) -> Vote:
     seen = request.revision_with(ballot.digest)
     if seen is None:
         raise _stale_digest() if request.is_pending else already_closed(request)
-    actions = tally.read_ballot(request.form, ballot, seen.proposed)
-    signals = foresee(request, actions, by_a_person=True)
-    return Vote(seen, actions, ballot.comment or None, redact(ballot.note) or None, signals)
+    actions = request.form.read(ballot, seen.proposed)
+    return Vote(seen, actions, ballot.comment or None, redact(ballot.note) or None)
 
 
 def _stale_digest() -> StaleDigest:
@@ -85,3 +91,58 @@ def _repeats(decisions: list[Decision], vote: Vote, actor: Actor) -> bool:
         and tally.agree(read_actions(decision.actions), vote.actions)
         for decision in decisions
     )
+
+
+def _cast(
+    log: Log, request: Request, vote: Vote, signals: list[Draft] | None, *, earlier_voters: set[str]
+) -> None:
+    """A vote may revise a request, hand it on to another queue, or close it."""
+    result = tally.count(
+        vote.actions,
+        voter=log.actor.id,
+        proposal=vote.seen.proposed,
+        earlier_voters=earlier_voters,
+        required=vote.seen.rules.approvals_required,
+        required_if_revised=request.queue.rules.approvals_required,
+    )
+    ahead = itinerary.after_vote(log, request, vote, result)
+    if ahead and ahead[0] != request.queue:
+        _hand_on(log, request, vote, ahead, revises=result.revises)
+        return
+    if result.revises:
+        record_revision(log, request, vote.actions, onward=ahead[1:])
+    record_vote(log, request, vote)
+    if ahead:
+        _free_voter(log, request)
+    else:
+        close(log, request, outcome_of(vote.actions), actions=vote.actions, signals=signals)
+
+
+def _hand_on(log: Log, request: Request, vote: Vote, ahead: list[Queue], *, revises: bool) -> None:
+    """The vote goes along only if its voter may decide in the next queue."""
+    goes_along = counts_in(ahead[0], request, log.actor)
+    if not goes_along:
+        if revises:
+            record_revision(log, request, vote.actions, onward=ahead)
+        record_vote(log, request, vote)
+    _move(log, request, ahead[0])
+    record_revision(log, request, vote.actions if revises else vote.seen.proposed, onward=ahead[1:])
+    if goes_along:
+        record_vote(log, request, vote)
+
+
+def _move(log: Log, request: Request, queue: Queue) -> None:
+    deadline = request.expires_at
+    due = timers.timers_for(queue.rules, now=log.now, deadline=deadline)
+    places = {"queue_id": queue.id, "asked_queue_id": request.asked_queue_id or request.queue_id}
+    request.queue = queue
+    record(log, "request.moved", request, **places, **_NEW_STAY, **due)
+    timers.start(log, request, {column: at for column, at in due.items() if at != deadline})
+
+
+def _free_voter(log: Log, request: Request) -> None:
+    """The next approver would pass over a request that still seemed to be someone else's."""
+    if request.claimant == log.actor.id:
+        record_release(log, request)
+    if request.assigned_to == log.actor.id:
+        record(log, "request.assigned", request, assigned_to=None)

@@ -22,8 +22,8 @@ from feedback.provenance.capture import capture_conversation
 from feedback.provenance.models import Conversation
 from feedback.records.actions import receive
 from feedback.records.capture import Captured, capture
-from reviews.actions import placing, timers
-from reviews.actions.automatic import apply_auto_rules
+from reviews.actions import itinerary, timers
+from reviews.actions.auto_rules import apply_auto_rules
 from reviews.actions.queues import queue_named
 from reviews.domain.calls import calls_asked
 from reviews.entries import FILED_CONTENT
@@ -129,8 +129,8 @@ def file(log: Log, filing: Filing, *, for_a_person: bool = False) -> Request:
         return Request.objects.get(event=event)
     request, named = filing.request, queue_named(log, filing.draft.queue)
     calls = calls_asked(request.form, event.graph_id)
-    touched = placing.queues_touched(log, calls, named=named)
-    request.queue, *onward = placing.itinerary(touched)
+    touched = itinerary.queues_touched(log, calls, named=named)
+    request.queue, *onward = itinerary.through(touched)
     request.asked_queue = None if named == request.queue else named
     allowed = filter(None, (q.rules.deadline_for(filing.draft.expires_in) for q in touched))
     deadline = timers.after(log.now, min(allowed, default=None))

@@ -3,7 +3,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
 from reviews.domain.policy import Policy
 from reviews.models import Queue
-from reviews.rules import Named
+from reviews.policy.queries import Named
 
 
 def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:

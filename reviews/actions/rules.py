@@ -9,7 +9,7 @@ from reviews.actions.queues import queue_named
 from reviews.domain.auto_rules import AutoRule
 from reviews.domain.queue_rules import QueueRule
 from reviews.models import Queue, Rule
-from reviews.rules import Named, find_rule
+from reviews.policy.queries import Named, find_rule
 
 #: Of each kind. They run while the project's lock is held.
 MOST_RULES = 100

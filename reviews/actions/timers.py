@@ -6,13 +6,14 @@ from feedback.domain.actors import Actor
 from feedback.log import outbox
 from feedback.log.models import Job
 from feedback.log.writing import Log, writing
-from reviews.actions.closing import DEADLINE_JOB
+from reviews.actions.closing import expire_request
 from reviews.actions.recording import record
 from reviews.domain.policy import Policy
 from reviews.models import Request
 
 REMINDER_JOB = "request.reminder"
 ESCALATION_JOB = "request.escalation"
+DEADLINE_JOB = "request.deadline"
 
 _JOBS = {"remind_at": REMINDER_JOB, "escalate_at": ESCALATION_JOB, "expires_at": DEADLINE_JOB}
 
@@ -54,6 +55,10 @@ def escalate(job: Job) -> None:
         request = Request.objects.get(event=job.about)
         if _still_applies(job, request.escalate_at, request, log.now):
             record(log, "request.escalated", request, escalate_at=None, is_escalated=True)
+
+
+def expire(job: Job) -> None:
+    expire_request(job.about, project_id=job.project_id)
 
 
 def _still_applies(job: Job, due_at: datetime | None, request: Request, now: datetime) -> bool:

@@ -11,10 +11,10 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log import outbox
 from feedback.log.models import Job
 from feedback.log.redaction import redact
-from feedback.log.writing import Log, writing
+from feedback.log.writing import writing
 from feedback.records.actions import advance
 from reviews.actions.closing import already_closed
-from reviews.actions.recording import record
+from reviews.actions.recording import record, record_release
 from reviews.models import Request
 from reviews.queries import check_rights, deciders, find_request
 
@@ -47,7 +47,7 @@ def release_request(request_id: UUID, *, actor: Actor) -> Request:
             return request
         if request.claimant != actor.id and not actor.can(Permission.MANAGE):
             raise Forbidden("Only whoever claimed this request, or an admin, can release it.")
-        _release(log, request)
+        record_release(log, request)
     return request
 
 
@@ -57,11 +57,7 @@ def lapse_claim(job: Job) -> None:
         request = Request.objects.get(event=job.about)
         until = request.claimed_until
         if request.is_pending and until and until.isoformat() == job.payload["due_at"]:
-            _release(log, request)
-
-
-def _release(log: Log, request: Request) -> None:
-    record(log, "request.released", request, claimed_by=None, claimed_until=None)
+            record_release(log, request)
 
 
 def assign_request(request_id: UUID, email: str | None, *, actor: Actor) -> Request:

@@ -40,6 +40,10 @@ def calls_sent(
     return calls
 
 
+def takes_approval(dialect: Dialect) -> bool:
+    return all(Verdict.APPROVE in item.allowed for item in dialect.items)
+
+
 def _as_asked(dialect: Dialect, item: Item, graph: str | None) -> Call:
     return _call(dialect, item, graph, item.args if dialect.structured else dialect.question.prompt)
 

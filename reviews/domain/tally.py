@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from feedback.client.dialects import Dialect, outcome_of
+from feedback.client.dialects import outcome_of
 from feedback.client.documents import same
-from feedback.client.wire.requests import ActionDecision, Ballot, RequestState, Verdict
+from feedback.client.wire.requests import ActionDecision, RequestState, Verdict
 
 type Actions = Sequence[ActionDecision]
 
@@ -16,11 +16,6 @@ class Tally:
     revises: bool
     #: The request's state after the ballot.
     state: RequestState
-
-
-def read_ballot(dialect: Dialect, ballot: Ballot, proposal: Actions | None) -> Actions:
-    """What a ballot is for. Approving a revision is a vote for the edit or response in it."""
-    return dialect.read(ballot, proposal)
 
 
 def count(

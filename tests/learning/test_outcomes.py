@@ -7,7 +7,7 @@ from feedback.learning.projections import built_in
 from feedback.log.models import Job
 from feedback.log.queries import story
 from feedback.records.erasure import erase_events
-from reviews.actions import outcomes
+from reviews.actions import signals as review_signals
 from reviews.actions.closing import expire_request
 from tests.learning.signalling import OPENING, insights, listed, rule, signal, work
 from tests.support.problems import problem
@@ -103,7 +103,7 @@ def _fail_in_the_database(*_):
 
 
 @pytest.mark.parametrize(
-    "where", [(built_in, "add"), (outcomes, "draft")], ids=["storing", "drafting"]
+    "where", [(built_in, "add"), (review_signals, "draft")], ids=["storing", "drafting"]
 )
 def test_a_fault_in_learning_loses_neither_the_decision_nor_its_signal(project, monkeypatch, where):
     rule(project, threshold=1, result_if_met="whitelist")

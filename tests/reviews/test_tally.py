@@ -27,7 +27,7 @@ def count(actions, earlier, required, *, proposal=None, if_revised=None):
 
 def read(proposal, **ballot):
     dialect = detect(Question(tool_calls()))
-    return tally.read_ballot(dialect, Ballot.from_input({"digest": "d", **ballot}), proposal)
+    return dialect.read(Ballot.from_input({"digest": "d", **ballot}), proposal)
 
 
 @given(voters, quorums, st.sampled_from([None, [EDIT]]))

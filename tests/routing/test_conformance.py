@@ -16,8 +16,8 @@ from feedback.contracts import FeedbackHandlerResult, HandlerContext, Notificati
 from feedback.log.models import Entry
 from feedback.records.models import Event
 from feedback.routing.handlers import offers
-from notifications.email.notify import EmailNotes
-from notifications.webhooks.notify import WebhookNotes
+from notifications.email.handler import EmailNotes
+from notifications.webhooks.handler import WebhookNotes
 from tests.notifications.working import subscribe
 from tests.support.receivers import text_of
 

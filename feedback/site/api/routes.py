@@ -67,7 +67,7 @@ for _router in (
     "feedback.provenance.api.router",
     "feedback.learning.api.router",
     "reviews.api.router",
-    "reviews.policy_api.router",
+    "reviews.policy.api.router",
     "reviews.resume.api.router",
     "reviews.servers.api.router",
     "notifications.api.router",

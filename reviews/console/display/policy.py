@@ -8,7 +8,7 @@ from reviews.console.forms.conditions import OPERATORS
 from reviews.console.forms.durations import in_words
 from reviews.domain.policy import Policy
 from reviews.models import Rule
-from reviews.rules import Results, results_of
+from reviews.policy.queries import Results, results_of
 
 _MOST_NAMED = 3
 

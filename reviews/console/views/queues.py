@@ -18,7 +18,7 @@ from reviews.console.display.policy import traits_of
 from reviews.console.forms.queues import QueueForm
 from reviews.domain.policy import Policy
 from reviews.models import Queue
-from reviews.rules import queues_of
+from reviews.policy.queries import queues_of
 
 
 @require_safe

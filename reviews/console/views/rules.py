@@ -13,13 +13,13 @@ from feedback.client.errors import Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE
 from feedback.domain.actors import Permission
 from reviews.actions import remove_rule, save_rule
-from reviews.backtests import Backtest, backtest
 from reviews.console.display.policy import line_of
 from reviews.console.forms.conditions import OPERATORS, Row
 from reviews.console.forms.rules import FORMS, RuleForm
 from reviews.domain.auto_rules import AutoRule
 from reviews.models import Rule
-from reviews.rules import disagreements_with, queues_of, results_of, rules_of
+from reviews.policy.backtests import Backtest, backtest
+from reviews.policy.queries import disagreements_with, queues_of, results_of, rules_of
 
 _DISAGREEMENTS_SHOWN = 10
 _CURSOR = re.compile("[0-9]{1,18}")

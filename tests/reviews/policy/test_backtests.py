@@ -1,8 +1,8 @@
 """Trying an auto rule on past requests."""
 
-from reviews import backtests
 from reviews.actions.closing import expire_request
 from reviews.models import Rule
+from reviews.policy import backtests
 from tests.reviews.console.scenes import PausedThread, question
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length

@@ -3,7 +3,7 @@
 import pytest
 
 from feedback.conformance import ChannelSuite
-from notifications.slack.notify import SlackNotes
+from notifications.slack.handler import SlackNotes
 from tests.notifications.slack.stand_in import BOT_TOKEN
 from tests.notifications.working import work
 from tests.routing.support import route, submit

@@ -13,11 +13,11 @@ from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState, Verdict
 from feedback.domain.actors import RULE, Actor, Permission
 from reviews.domain.auto_rules import AutoRule, Case, Effect, effect_of
 from reviews.domain.backtests import Finding, compare, would_match
-from reviews.domain.calls import calls_asked
-from reviews.domain.queue_rules import QueueRule, queues_for
-from reviews.models import Queue, Request, Rule
+from reviews.domain.calls import calls_asked, takes_approval
+from reviews.domain.queue_rules import queues_for
+from reviews.models import Queue, Request
 from reviews.models.requests import read_actions
-from reviews.rules import auto_rules, in_order
+from reviews.policy.queries import auto_rules_in, queue_rules_in
 
 MOST_REQUESTS = 5_000
 PATIENCE_SECONDS = 3.0
@@ -105,11 +105,10 @@ class _Trial:
         self._rule = rule.model_copy(update={"shadow": False})
         self._others = {
             name: other
-            for name, other in auto_rules(actor.project_id).items()
+            for name, other in auto_rules_in(actor.project_id).items()
             if name != replaces and other.decision == "reject" and not other.shadow
         }
-        stored = in_order(actor.project_id, Rule.Kind.QUEUE)
-        self._queue_rules = [QueueRule.from_reply(each.definition) for each in stored]
+        self._queue_rules = queue_rules_in(actor.project_id)
 
     def matches(self, request: Request) -> bool:
         calls = calls_asked(request.form, request.event.graph_id)
@@ -117,11 +116,7 @@ class _Trial:
         touched = queues_for(calls, self._queue_rules, named=named)
         if not self._policies.keys() >= set(touched):
             return False  # Its queue was made after the backtest began.
-        case = Case(
-            calls,
-            {name: self._policies[name] for name in touched},
-            takes_approval=all(Verdict.APPROVE in item.allowed for item in request.form.items),
-        )
+        case = Case(calls, {n: self._policies[n] for n in touched}, takes_approval(request.form))
         return would_match(self._rule, self._others, case) and not _was_asked_again(request)
 
     def note(self, request: Request, result: Backtest) -> None:

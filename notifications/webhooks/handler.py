@@ -6,7 +6,7 @@ from uuid import UUID
 from feedback.client.documents import compact, to_json
 from feedback.contracts import GiveUp, Notification
 from feedback.routing.handlers import Offer
-from notifications.notifying import Notify
+from notifications.handler import Notify
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.sending import deliver
 

@@ -8,7 +8,7 @@ from django.conf import settings
 from feedback.contracts import GiveUp, Notification
 from feedback.log.models import Project
 from feedback.routing.handlers import Offer
-from notifications.notifying import Notify
+from notifications.handler import Notify
 from notifications.slack import sending
 from notifications.slack.display.notes import note
 from notifications.slack.places import check_may_post, operators_channels

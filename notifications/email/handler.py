@@ -8,7 +8,7 @@ from feedback.routing.handlers import Offer
 from notifications.email.composing import notification_mail
 from notifications.email.queries import is_set_up
 from notifications.email.transport import hand_over
-from notifications.notifying import Notify
+from notifications.handler import Notify
 
 
 class EmailNotes:

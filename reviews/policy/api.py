@@ -13,12 +13,13 @@ from feedback.client.wire.base import Identifier, Page, PageQuery, Wire
 from feedback.client.wire.requests import Verdict
 from feedback.domain.actors import Permission
 from feedback.log.queries import page_by_offset
-from reviews import actions, backtests, rules
+from reviews import actions
 from reviews.domain.auto_rules import AutoRule
 from reviews.domain.backtests import Finding
 from reviews.domain.policy import Policy
 from reviews.domain.queue_rules import QueueRule
 from reviews.models import Queue, Rule
+from reviews.policy import backtests, queries
 
 router = Router(tags=["Policy"])
 
@@ -33,7 +34,7 @@ class NamedQueueRule(QueueRule):
 
 class NamedAutoRule(AutoRule):
     name: str
-    results: rules.Results
+    results: queries.Results
 
 
 class RuleOnTrial(AutoRule):
@@ -81,18 +82,18 @@ def _queue_rule(rule: Rule) -> NamedQueueRule:
 
 
 def _auto_rule(rule: Rule) -> NamedAutoRule:
-    shown = {"name": rule.name, "results": rules.results_of(rule)}
+    shown = {"name": rule.name, "results": queries.results_of(rule)}
     return NamedAutoRule.from_reply(shown | rule.definition)
 
 
 @router.get("/queues", auth=needs(Permission.AUDIT), response=Page[NamedPolicy])
 def list_queues(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
-    return reply(page_by_offset(list(rules.queues_of(request.auth)), query, _queue))
+    return reply(page_by_offset(list(queries.queues_of(request.auth)), query, _queue))
 
 
 @router.get("/queues/{path:name}", auth=needs(Permission.AUDIT), response=NamedPolicy)
 def get_queue(request: ApiRequest, name: str) -> HttpResponse:
-    return reply(_queue(rules.find_queue(name, actor=request.auth)))
+    return reply(_queue(queries.find_queue(name, actor=request.auth)))
 
 
 @router.put("/queues/{path:name}", auth=needs(Permission.MANAGE), response=NamedPolicy)
@@ -105,13 +106,13 @@ def save_queue(request: ApiRequest, name: str, body: Policy) -> HttpResponse:
 def list_queue_rules(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
     """In the order in which they run."""
     return reply(
-        page_by_offset(rules.rules_of(Rule.Kind.QUEUE, actor=request.auth), query, _queue_rule)
+        page_by_offset(queries.rules_of(Rule.Kind.QUEUE, actor=request.auth), query, _queue_rule)
     )
 
 
 @router.get("/queue-rules/{path:name}", auth=needs(Permission.AUDIT), response=NamedQueueRule)
 def get_queue_rule(request: ApiRequest, name: str) -> HttpResponse:
-    return reply(_queue_rule(rules.find_rule(Rule.Kind.QUEUE, name, actor=request.auth)))
+    return reply(_queue_rule(queries.find_rule(Rule.Kind.QUEUE, name, actor=request.auth)))
 
 
 @router.put("/queue-rules/{path:name}", auth=needs(Permission.MANAGE), response=NamedQueueRule)
@@ -129,13 +130,13 @@ def remove_queue_rule(request: ApiRequest, name: str) -> HttpResponse:
 @router.get("/auto-rules", auth=needs(Permission.AUDIT), response=Page[NamedAutoRule])
 def list_auto_rules(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
     return reply(
-        page_by_offset(rules.rules_of(Rule.Kind.AUTO, actor=request.auth), query, _auto_rule)
+        page_by_offset(queries.rules_of(Rule.Kind.AUTO, actor=request.auth), query, _auto_rule)
     )
 
 
 @router.get("/auto-rules/{path:name}", auth=needs(Permission.AUDIT), response=NamedAutoRule)
 def get_auto_rule(request: ApiRequest, name: str) -> HttpResponse:
-    return reply(_auto_rule(rules.find_rule(Rule.Kind.AUTO, name, actor=request.auth)))
+    return reply(_auto_rule(queries.find_rule(Rule.Kind.AUTO, name, actor=request.auth)))
 
 
 @router.put("/auto-rules/{path:name}", auth=needs(Permission.MANAGE), response=NamedAutoRule)

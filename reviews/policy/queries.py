@@ -10,6 +10,7 @@ from feedback.client.wire.base import Identifier, Wire
 from feedback.client.wire.requests import RequestState
 from feedback.domain.actors import RULE, Actor, Permission
 from reviews.domain.auto_rules import AutoRule, Effect
+from reviews.domain.queue_rules import QueueRule
 from reviews.models import Match, Queue, Rule
 
 _BY_PEOPLE = Q(
@@ -58,7 +59,11 @@ def in_order(project_id: UUID, kind: Rule.Kind) -> list[Rule]:
     return sorted(rules, key=lambda rule: (rule.definition.get("order", 0), rule.name))
 
 
-def auto_rules(project_id: UUID) -> dict[str, AutoRule]:
+def queue_rules_in(project_id: UUID) -> list[QueueRule]:
+    return [QueueRule.from_reply(r.definition) for r in in_order(project_id, Rule.Kind.QUEUE)]
+
+
+def auto_rules_in(project_id: UUID) -> dict[str, AutoRule]:
     stored = in_order(project_id, Rule.Kind.AUTO)
     return {rule.name: AutoRule.from_reply(rule.definition) for rule in stored}
 

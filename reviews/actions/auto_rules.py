@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from django.db.models import Max
 
 from feedback.client.dialects import outcome_of
-from feedback.client.wire.requests import Ballot, Verdict
+from feedback.client.wire.requests import Ballot
 from feedback.domain.actors import Actor
 from feedback.log.writing import Log
-from reviews.actions import outcomes
 from reviews.actions.closing import close
-from reviews.actions.voting import Vote, record_vote
+from reviews.actions.recording import Vote, record_vote
+from reviews.actions.signals import draft_signals
 from reviews.domain.auto_rules import AutoRule, Case, Effect, effect_of, matching
+from reviews.domain.calls import takes_approval
 from reviews.domain.conditions import Call
 from reviews.models import Match, Queue, Request, Rule
-from reviews.rules import in_order
+from reviews.policy.queries import in_order
 
 
 def apply_auto_rules(
@@ -22,11 +23,7 @@ def apply_auto_rules(
 ) -> None:
     stored = {rule.name: rule for rule in in_order(request.project_id, Rule.Kind.AUTO)}
     rules = {name: AutoRule.from_reply(rule.definition) for name, rule in stored.items()}
-    case = Case(
-        calls,
-        {queue.name: queue.rules for queue in touched},
-        takes_approval=all(Verdict.APPROVE in item.allowed for item in request.form.items),
-    )
+    case = Case(calls, {q.name: q.rules for q in touched}, takes_approval(request.form))
     for name in matching(rules, case):
         with log.acting_as(Actor.rule(request.project_id, stored[name].id)):
             if _note_match(log, request, stored[name], rules[name]) is Effect.DECIDED:
@@ -54,5 +51,5 @@ def _decide(log: Log, request: Request, rule: AutoRule) -> None:
     ballot = Ballot.from_input({"digest": request.digest, "decision": rule.decision, **said})
     actions = request.form.read(ballot)
     record_vote(log, request, Vote(request.latest_revision(), actions, rule.comment))
-    close(log, request, outcome_of(actions), actions=actions)
-    outcomes.note(log, request, outcomes.foresee(request, actions, by_a_person=False))
+    signals = draft_signals(request, actions, by_a_person=False)
+    close(log, request, outcome_of(actions), actions=actions, signals=signals)

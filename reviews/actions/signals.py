@@ -35,7 +35,7 @@ MOST_CALLS_AT_ONCE = 10
 MOST_CHARACTERS_AT_ONCE = 32_000
 
 
-def foresee(
+def draft_signals(
     request: Request, actions: Sequence[ActionDecision], *, by_a_person: bool, expired: bool = False
 ) -> list[Draft] | None:
     """The signals of closing on these verdicts, or None if they are to be left to the outbox.
@@ -53,8 +53,8 @@ def foresee(
         return None
 
 
-def note(log: Log, request: Request, drafts: Sequence[Draft] | None) -> None:
-    """For a request that has just closed."""
+def record_signals(log: Log, request: Request, drafts: Sequence[Draft] | None) -> None:
+    """For a request that has just closed. With no drafts, the outbox makes them."""
     if drafts is not None:
         try:
             with tentatively(log) as attempt:
@@ -65,7 +65,7 @@ def note(log: Log, request: Request, drafts: Sequence[Draft] | None) -> None:
     outbox.enqueue(log, OUTCOME_JOB, about=request.event_id, payload={"via": log.actor.via})
 
 
-def note_later(job: Job) -> None:
+def record_later(job: Job) -> None:
     request = Request.objects.select_related("event").get(event=job.about)
     if request.event.erased_at is not None:
         return

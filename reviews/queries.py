@@ -14,6 +14,7 @@ from feedback.log.queries import page_of
 from feedback.log.statements import ID, prepared
 from reviews.domain.policy import Policy, check_may_decide
 from reviews.models import Delivery, Queue, Request, Revision
+from reviews.models.requests import decisions_on
 from reviews.presenting import present, present_comments
 
 _LOOKUPS = {
@@ -59,12 +60,12 @@ def search_requests(query: RequestQuery, *, actor: Actor) -> Page[ReviewRequest]
     return page_of(found, query, lambda page: present(page, actor=actor))
 
 
-def check_rights(request: Request, actor: Actor) -> None:
+def check_rights(request: Request, actor: Actor, *, made_under: Policy | None = None) -> None:
     """Raise `Forbidden` unless an actor may decide a request in its present queue and revision.
 
     Whether it is still pending is a separate question.
     """
-    _check_rights(request, actor, request.queue, request.latest_revision().rules)
+    _check_rights(request, actor, request.queue, made_under or request.latest_revision().rules)
 
 
 def deciders(request: Request) -> list[Member]:
@@ -76,6 +77,18 @@ def deciders(request: Request) -> list[Member]:
         for member in members
         if _has_rights(request, member.as_actor(Via.CONSOLE), request.queue, made_under)
     ]
+
+
+def yet_to_vote(request: Request) -> list[Member]:
+    """The deciders who can still help a request on, as it now stands."""
+    voted = {vote.actor for vote in decisions_on(request.id) if vote.revision == request.revision}
+    return [member for member in deciders(request) if member.actor_id not in voted]
+
+
+def to_vote_again(request: Request) -> list[Member]:
+    """Those whose votes have lapsed. They think that they have done their part."""
+    voted = {vote.actor for vote in decisions_on(request.id)}
+    return [member for member in yet_to_vote(request) if member.actor_id in voted]
 
 
 def counts_in(queue: Queue, request: Request, actor: Actor) -> bool:
@@ -111,6 +124,8 @@ def why_not_in_bulk(request: Request, revision: Revision) -> str | None:
         return "This request's queue does not allow bulk decisions."
     if revision.number > 1:
         return "This request was edited or moved, which a list does not show. Decide it by itself."
+    if revision.onward:
+        return "This request needs another queue's approval too. Decide it by itself."
     return None
 
 

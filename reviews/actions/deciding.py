@@ -105,6 +105,9 @@ def _cast(
         required=vote.seen.rules.approvals_required,
         required_if_revised=request.queue.rules.approvals_required,
     )
+    if result.revises:
+        # The vote will count for a revision that is made under today's policy.
+        check_rights(request, log.actor, made_under=request.queue.rules)
     ahead = itinerary.after_vote(log, request, vote, result)
     if ahead and ahead[0] != request.queue:
         _hand_on(log, request, vote, ahead, revises=result.revises)

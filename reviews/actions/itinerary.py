@@ -33,16 +33,15 @@ def through(touched: Sequence[Queue]) -> list[Queue]:
 def after_vote(log: Log, request: Request, vote: Vote, result: tally.Tally) -> list[Queue]:
     """The queues that will still lack approvals, the present one first.
 
-    An edit needs the queue that it was made in as well as those that its new arguments call for.
-    Otherwise one person could lower an amount, change the payee too, and approve alone.
+    An edit adds the queues that its new arguments call for, and takes none away. Otherwise one
+    person could lower an amount, change the payee too, and approve alone.
     """
     if result.state is RequestState.REJECTED:
         return []
     here = request.queue
+    needed = [here, *(queue_named(log, name) for name in vote.seen.onward)]
     if result.revises:
-        needed = through([*_run_rules_again(log, request, vote.actions), here])
-    else:
-        needed = [here, *(queue_named(log, name) for name in vote.seen.onward)]
+        needed = through([*_run_rules_again(log, request, vote.actions), *needed])
     stays = here in needed and result.state is RequestState.PENDING
     others = [q for q in needed if q != here and not _is_enough(log.actor, request, q)]
     return [here, *others] if stays else others

@@ -16,7 +16,7 @@ from feedback.records.actions import advance
 from reviews.actions.closing import already_closed
 from reviews.actions.recording import record, record_release
 from reviews.models import Request
-from reviews.queries import check_rights, deciders, find_request
+from reviews.queries import check_rights, find_request, yet_to_vote
 
 LAPSE_JOB = "request.lapse"
 
@@ -72,10 +72,13 @@ def assign_request(request_id: UUID, email: str | None, *, actor: Actor) -> Requ
 
 
 def _decider_with(email: str, request: Request) -> str:
-    for member in deciders(request):
+    """Assigned to someone who has voted, it would be on nobody's list."""
+    for member in yet_to_vote(request):
         if member.email == email.strip().lower():
             return member.actor_id
-    raise Invalid.field("email", "must be that of a member who may decide this request")
+    raise Invalid.field(
+        "email", "must be that of a member who may decide this request, and has not voted"
+    )
 
 
 def prioritize_request(request_id: UUID, priority: str, *, actor: Actor) -> Request:

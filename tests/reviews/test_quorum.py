@@ -108,3 +108,10 @@ def test_the_requester_cannot_decide_where_the_queue_excludes_them(project):
     problem(project.reviewer.try_to_decide(request), 403)
     problem(project.reviewer.try_to_decide(request, "edit", value=EDITED), 403)
     assert project.admin.decide(request)["state"] == "approved"
+
+
+def test_the_requester_cannot_make_a_revision_under_a_policy_that_excludes_them(project):
+    request = project.agent.file(approval(), requested_by=project.email("reviewer"))
+    set_policy(project, exclude_requester=True)
+    problem(project.reviewer.try_to_decide(request, "edit", value=EDITED), 403)
+    assert project.reviewer.decide(request)["state"] == "approved"

@@ -1,7 +1,8 @@
 from uuid import uuid4
 
 from tests.support.problems import faulty_fields, problem
-from tests.support.team import queue, refund
+from tests.support.samples import tool_calls
+from tests.support.team import queue, queue_rule, refund, when
 
 
 def in_bulk(api, requests, decision="approve", **fields):
@@ -53,3 +54,11 @@ def test_a_bulk_ballot_needs_a_decider_a_plain_verdict_and_a_bounded_list(projec
     assert faulty_fields(in_bulk(project.reviewer, one, "edit")) == ["decision"]
     assert faulty_fields(in_bulk(project.reviewer, one * 101)) == ["items"]
     assert faulty_fields(in_bulk(project.reviewer, [])) == ["items"]
+
+
+def test_a_queue_that_allows_bulk_is_no_way_through_one_that_does_not(project):
+    queue(project, "quick", allow_bulk=True, reviewers=["reviewer"])
+    queue_rule(project, "quick", when("tool", "eq", "lookup"))
+    request = project.agent.file(tool_calls(lookup={}, refund={"amount": 900}))
+    assert outcomes(in_bulk(project.reviewer, [request])) == [403]
+    assert project.reviewer.decide(request)["state"] == "approved"

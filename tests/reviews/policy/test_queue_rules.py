@@ -178,6 +178,15 @@ def test_calls_that_belong_to_different_people_need_each_of_them(project, kim, s
     assert kim.decide(handed_back)["state"] == "approved"
 
 
+def test_an_edit_in_one_queue_does_not_spare_a_request_the_next(project, kim):
+    over_500_needs_two(project)
+    queue(project, "deploy", reviewers=["kim"])
+    queue_rule(project, "deploy", when("tool", "eq", "deploy"), order=1)
+    request = project.agent.file(tool_calls(deploy={}, refund={"amount": 8000, "to": "A"}))
+    actions = [{"decision": "approve"}, {"decision": "edit", "value": {"amount": 499, "to": "B"}}]
+    assert place(kim.decide(request, actions=actions)) == ("pending", "large")
+
+
 def test_a_response_to_a_large_call_needs_two_and_one_rejection_rejects(project, kim, sam):
     over_500_needs_two(project)
     responded = kim.decide(project.agent.file(tool_call({"amount": 900})), "respond", value="Paid")

@@ -77,6 +77,13 @@ def test_a_request_is_assigned_only_to_someone_who_may_decide_it(project):
     assert act(project.admin, request, "assign", email=None).json()["assigned_to"] is None
 
 
+def test_a_request_is_not_assigned_to_someone_who_has_voted(project):
+    queue(project, approvals_required=2)
+    request = project.reviewer.decide(project.agent.file())
+    refusal = act(project.admin, request, "assign", email=project.email("reviewer"))
+    assert faulty_fields(refusal) == ["email"]
+
+
 def test_a_new_priority_voids_no_vote(project):
     request = project.agent.file()
     changed = act(project.reviewer, request, "prioritize", priority="urgent").json()

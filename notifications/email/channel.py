@@ -31,11 +31,18 @@ class Email:
     def notice(self, log: Log, entries: Sequence[Entry]) -> None:
         """One row for each entry, however many people it concerns: its job finds them."""
         if queries.is_set_up():
-            jobs = [_job_for(entry) for entry in entries if entry.type in _REASONS]
+            jobs = [_job_for(entry) for entry in _worth_telling(entries)]
             outbox.enqueue_all(log, addressing.ADDRESS_JOB, jobs)
 
     def send_test(self, actor: Actor) -> None:
         actions.send_test(actor=actor)
+
+
+def _worth_telling(entries: Sequence[Entry]) -> list[Entry]:
+    """A move makes a revision too, and those whose votes lapse hear of the move."""
+    told = [entry for entry in entries if entry.type in _REASONS]
+    moved = {entry.about for entry in told if entry.type == Notice.Reason.MOVED}
+    return [e for e in told if e.type != Notice.Reason.REVISED or e.about not in moved]
 
 
 def _job_for(entry: Entry) -> Job:

@@ -23,6 +23,7 @@ MOST_LISTED = 20
 _SUBJECTS = {
     Notice.Reason.FILED: "A request needs your decision",
     Notice.Reason.MOVED: "A request needs your decision",
+    Notice.Reason.REVISED: "A request has changed, and needs your decision again",
     Notice.Reason.REMINDED: "A request is still waiting for you",
     Notice.Reason.ASSIGNED: "A request was assigned to you",
     Notice.Reason.ESCALATED: "A request was escalated",

@@ -27,6 +27,7 @@ class Notice(models.Model):
 
         FILED = "request.filed", "New"
         MOVED = "request.moved", "New in its queue"
+        REVISED = "request.revised", "Changed since you voted"
         REMINDED = "request.reminded", "Still waiting"
         ASSIGNED = "request.assigned", "Assigned to you"
         ESCALATED = "request.escalated", "Escalated"

@@ -9,7 +9,7 @@ from feedback.client.errors import Forbidden
 from feedback.domain.actors import Actor
 from notifications.email.models import Frequency, Notice, Preference
 from reviews.models import Request
-from reviews.queries import deciders
+from reviews.queries import to_vote_again, yet_to_vote
 
 
 def is_set_up() -> bool:
@@ -37,8 +37,9 @@ def audience(request: Request, reason: str) -> list[Member]:
     """Who is to hear of a request as it stands now. It is asked again when the mail is sent."""
     if not request.is_pending:
         return []
-    voted = set(request.decisions.filter(revision=request.revision).values_list("actor", flat=True))
-    undecided = [member for member in deciders(request) if member.actor_id not in voted]
+    if reason == Notice.Reason.REVISED:
+        return to_vote_again(request)
+    undecided = yet_to_vote(request)
     assignee = [member for member in undecided if member.actor_id == request.assigned_to]
     if reason == Notice.Reason.ASSIGNED:
         return assignee

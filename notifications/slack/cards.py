@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from feedback.access.models import Member
 from feedback.client.wire.requests import Priority
 from feedback.domain.actors import Actor
 from feedback.log import outbox
@@ -21,6 +22,7 @@ from notifications.slack.display.notes import alert_on
 from notifications.slack.models import Card
 from notifications.slack.places import check_may_post, places_of
 from reviews.models import Request
+from reviews.queries import to_vote_again, yet_to_vote
 
 CARD_JOB = "slack.card"
 ALERT_JOB = "slack.alert"
@@ -53,16 +55,28 @@ def refresh(job: Job) -> None:
 
 
 def alert(job: Job) -> None:
-    """Say in a card's thread that its request is still waiting, or has been escalated."""
+    """Say in a card's thread that its request is still waiting, or is escalated, or has changed."""
     request, entry_type = _request_of(job), job.payload["entry_type"]
     card = _cards_of(request).filter(place=job.payload["to"]).first()
     if card is None or not request.is_pending:
         return
+    members = _to_alert(request, entry_type)
+    if entry_type == "request.revised" and not members:
+        return
     if card.digest_id is None:
-        sending.reply_in_thread(card, alert_on(request, entry_type))
+        sending.reply_in_thread(card, alert_on(request, entry_type, members))
     else:
         with writing(Actor.system(job.project_id)) as log:
             digests.queue_alert(log, card.digest_id, entry_type)
+
+
+def _to_alert(request: Request, entry_type: str) -> list[Member]:
+    """Of those who can still help to decide."""
+    if entry_type == "request.revised":
+        return to_vote_again(request)
+    members = yet_to_vote(request)
+    holder = (request.claimant or request.assigned_to) if entry_type == "request.reminded" else None
+    return [each for each in members if each.slack_id and each.actor_id == holder] or members
 
 
 def adopt(log: Log, request: Request, channel: str, ts: str) -> None:

@@ -68,7 +68,7 @@ def _queue_for(log: Log, request: Request, entry_types: set[str]) -> None:
     places = places_of(request)
     if places or Card.objects.filter(request=request).exists():
         cards.queue(log, cards.CARD_JOB, request)
-    for entry_type in entry_types & ALERTS.keys():
+    for entry_type in entry_types & ALERTS.keys() if request.is_pending else ():
         for place in places:
             cards.queue(log, cards.ALERT_JOB, request, entry_type=entry_type, to=place)
 

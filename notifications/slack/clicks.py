@@ -67,8 +67,12 @@ def _option(request: Request, index: str) -> object:
 def _vote(request: Request, ballot: Ballot, actor: Actor) -> None:
     votes = request.decisions.filter(actor=actor.id)
     before = votes.count()
-    decide(request.id, ballot, actor=actor)
-    if before and votes.count() == before:
+    request = decide(request.id, ballot, actor=actor)
+    if votes.count() > before:
+        return
+    if request.is_pending and not votes.filter(revision=request.revision).exists():
+        raise people.out_of_date(request)  # They repeat a vote that has lapsed.
+    if before:
         raise Conflict("You had already decided this. It counts once, wherever you do it.")
 
 

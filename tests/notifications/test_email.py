@@ -9,6 +9,7 @@ from tests.notifications.working import channel, failed_sends, work
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import faulty_fields, problem
 from tests.support.receivers import html_of, text_of
+from tests.support.team import OVER_500, queue, queue_rule, refund
 
 
 def prefer(api, frequency):
@@ -111,6 +112,23 @@ def test_a_reminder_skips_who_has_voted_and_an_escalation_reaches_more_people(pr
     assert "still waiting" in smtp.to("lee")[1]["Subject"]
     assert "escalated" in smtp.to("boss")[0]["Subject"]
     assert len({mail["References"] for mail in smtp.mails}) == 1
+
+
+@pytest.mark.parametrize(("amount", "says"), [(70, "decision again"), (8000, "your decision (")])
+def test_someone_whose_vote_lapses_is_asked_again_and_only_once(project, smtp, amount, says):
+    kim, lee = project.person("kim"), project.person("lee")
+    queue(project, approvals_required=2)
+    queue(project, "large", approvals_required=3)
+    queue_rule(project, "large", OVER_500)
+    request = kim.decide(refund(project, 80))
+    work(project)
+    smtp.mails.clear()
+
+    lee.decide(request, "edit", value={"amount": amount})
+    work(project)
+
+    assert [says in mail["Subject"] for mail in smtp.to("kim")] == [True]
+    assert readers(smtp) == (["kim"] if amount == 70 else ["admin", "kim"])
 
 
 def test_a_digest_lists_what_still_waits_with_the_most_urgent_first(project, smtp, monkeypatch):

@@ -4,17 +4,18 @@ from collections.abc import Iterable
 
 from django.db.models import QuerySet
 
+from feedback.access.models import Member
 from feedback.log.models import Project
 from notifications.slack.addresses import public_url
 from notifications.slack.display import blocks
 from notifications.slack.display.blocks import Block, Message
 from reviews.models import Request
-from reviews.queries import deciders
 
 #: The entries that are told in a card's thread, and in a digest's.
 ALERTS = {
     "request.reminded": ("This is still waiting for a decision.", "are still waiting."),
     "request.escalated": ("Nobody has decided, so this is escalated.", "have been escalated."),
+    "request.revised": ("This has changed, so earlier votes have lapsed.", "need votes again."),
 }
 
 _MOST_MENTIONS = 20
@@ -33,13 +34,9 @@ def note(text: str, url: str | None = None) -> Message:
     )
 
 
-def alert_on(request: Request, entry_type: str) -> Message:
-    """The only message that mentions anyone: those who can still help to decide."""
-    voted = set(request.decisions.filter(revision=request.revision).values_list("actor", flat=True))
-    people = [each for each in deciders(request) if each.slack_id and each.actor_id not in voted]
-    if entry_type == "request.reminded":
-        holder = request.claimant or request.assigned_to
-        people = [each for each in people if each.actor_id == holder] or people
+def alert_on(request: Request, entry_type: str, members: Iterable[Member]) -> Message:
+    """The only message that mentions anyone."""
+    people = [each for each in members if each.slack_id]
     parts = [ALERTS[entry_type][0]]
     if request.expires_at:
         parts.append(f"It expires {blocks.moment(request.expires_at)}.")

@@ -23,6 +23,18 @@ def test_a_reminder_and_an_escalation_go_in_the_thread_and_mention_who_can_decid
     assert team.voters(request) == ["second"]
 
 
+def test_someone_whose_vote_lapses_is_told_in_the_thread_and_on_the_old_card(team):
+    team.set_policy(approvals_required=2)
+    request, card = team.ask()
+    team.reviewer.click(card, "Approve")
+    team.desk.second.decide(request, "edit", value={"order": "A-1", "amount": 70})
+
+    (alert,) = eventually(lambda: team.slack.thread(card))
+    assert ("lapsed" in alert.words, set(alert.pings)) == (True, {"<@U0REVIEWER>"})
+    team.reviewer.click(card, "Approve")
+    team.reviewer.told(card, "has changed since")
+
+
 def test_an_assigned_request_is_also_a_direct_message_and_both_cards_are_kept_up(team):
     request, _ = team.ask()
     team.desk.admin.ok("POST", f"/requests/{request['id']}/assign", {"email": "second@example.com"})

@@ -36,7 +36,10 @@ def email() -> Iterator[Finding]:
 
 def webhooks() -> Iterator[Finding]:
     endpoints = Endpoint.objects.stored().select_related("project").order_by("name")
-    cure = "Set FEEDBACK_SECRET_KEY to the one that it was stored under, or rotate the secret."
+    cure = (
+        "Set FEEDBACK_SECRET_KEY to the one that it was stored under. "
+        "Or enter its address again, and rotate the secret."
+    )
     locked = [
         fault(f"The secret of {endpoint.name!r} in {endpoint.project} cannot be opened.", cure)
         for endpoint in endpoints
@@ -47,7 +50,7 @@ def webhooks() -> Iterator[Finding]:
 
 def _can_sign(endpoint: Endpoint) -> bool:
     with suppress(Unreadable):
-        return bool(signed_headers(endpoint, "doctor", "{}"))
+        return bool(endpoint.url and signed_headers(endpoint, "doctor", "{}"))
     return False
 
 

@@ -9,8 +9,9 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log import outbox
 from feedback.log.models import Job
 from feedback.log.writing import Log, writing
+from feedback.outbound.sealing import seal
 from feedback.outbound.transport import check_reachable
-from notifications.webhooks.entries import CONTENT
+from notifications.webhooks.entries import CONTENT, origin_of
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.queries import (
     TEST_JOB,
@@ -32,19 +33,20 @@ def save_endpoint(name: str, draft: EndpointDraft, *, actor: Actor) -> tuple[End
     EndpointName.from_input({"name": name})
     if draft.is_enabled:
         check_reachable(draft.url)
-    new = Endpoint(project_id=actor.project_id, name=name, **draft.model_dump())
-    secret, new.sealed_secret = new_secret(new)
+    columns = draft.model_dump(exclude={"url"}) | {"origin": origin_of(draft.url)}
     with writing(actor) as log:
         if stored := endpoints_of(actor).filter(name=name).first():
-            if draft.model_dump() != {
-                field: getattr(stored, field) for field in draft.model_dump()
-            }:
-                _change(log, "webhook.changed", stored, **draft.model_dump(), is_gone=False)
+            if any(getattr(stored, field) != value for field, value in draft):
+                stored.sealed_url = seal(draft.url, meant_for=stored.sealed_for)
+                _change(log, "webhook.changed", stored, **columns, is_gone=False)
             return stored, None
         if endpoints_of(actor).count() >= MOST_ENDPOINTS:
             raise Invalid.field("name", f"would be one more than {MOST_ENDPOINTS} endpoints")
+        new = Endpoint(project_id=actor.project_id, name=name, **columns)
+        new.sealed_url = seal(draft.url, meant_for=new.sealed_for)
+        secret, new.sealed_secret = new_secret(new)
         new.save(force_insert=True)
-        _append(log, "webhook.added", new, {n: getattr(new, n) for n in (*CONTENT, "is_enabled")})
+        _append(log, "webhook.added", new, {"name": name, **columns})
     return new, secret
 
 
@@ -63,17 +65,18 @@ def rotate_secret(name: str, rotation: Rotation, *, actor: Actor) -> tuple[Endpo
 def disable_as_gone(called: Endpoint) -> None:
     """Unless an admin has given it another address since the call began."""
     with writing(Actor.system(called.project_id)) as log:
-        if endpoint := Endpoint.objects.enabled().filter(pk=called.pk, url=called.url).first():
+        endpoint = Endpoint.objects.enabled().filter(pk=called.pk).first()
+        if endpoint is not None and endpoint.url == called.url:
             _change(log, "webhook.disabled", endpoint, is_enabled=False, is_gone=True)
 
 
 def remove_endpoint(name: str, *, actor: Actor) -> Endpoint:
-    """Forget its secrets, and all that it was still owed."""
+    """Forget its address and secrets, and all that it was still owed."""
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
         endpoint = find_endpoint(name, actor=actor)
         endpoint.removed_at = log.now
-        endpoint.sealed_secret = endpoint.sealed_old_secret = None
+        endpoint.sealed_url = endpoint.sealed_secret = endpoint.sealed_old_secret = None
         endpoint.save()
         owed = history_of(endpoint).filter(state__in=(Job.State.PENDING, Job.State.FAILED))
         owed.update(state=Job.State.DISMISSED, finished_at=log.now, lease_ends_at=None)

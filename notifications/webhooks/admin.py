@@ -9,5 +9,5 @@ from notifications.webhooks.models import Endpoint
 class EndpointAdmin(AuditAdmin):
     title, blurb = "Webhooks", "Where entries of the log are sent."
     columns = ("name", "is_enabled", "removed_at")
-    details = (*columns, "url", "topics", "id")
+    details = (*columns, "origin", "topics", "id")
     search_fields = ("name",)

@@ -1,5 +1,7 @@
 from uuid import UUID
 
+from functools import partial
+
 from django.http import HttpResponse
 from ninja import Query, Router
 
@@ -24,19 +26,20 @@ router = Router(tags=["Webhooks"])
 @router.get("/webhooks", auth=needs(Permission.AUDIT), response=Page[ShownEndpoint])
 def list_webhooks(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
     """By name, without their secrets."""
-    return reply(page_by_offset(endpoints_of(request.auth), query, ShownEndpoint.of))
+    show = partial(ShownEndpoint.of, reader=request.auth)
+    return reply(page_by_offset(endpoints_of(request.auth), query, show))
 
 
 @router.get("/webhooks/{name}", auth=needs(Permission.AUDIT), response=ShownEndpoint)
 def get_webhook(request: ApiRequest, name: str) -> HttpResponse:
-    return reply(ShownEndpoint.of(find_endpoint(name, actor=request.auth)))
+    return reply(ShownEndpoint.of(find_endpoint(name, actor=request.auth), reader=request.auth))
 
 
 @router.put("/webhooks/{name}", auth=needs(Permission.MANAGE), response=ShownEndpoint)
 def save_webhook(request: ApiRequest, name: str, body: EndpointDraft) -> HttpResponse:
     """Add or change an endpoint. A new one's `secret` is in this reply only."""
     endpoint, secret = actions.save_endpoint(name, body, actor=request.auth)
-    return reply(ShownEndpoint.of(endpoint, secret))
+    return reply(ShownEndpoint.of(endpoint, secret, reader=request.auth))
 
 
 @router.delete("/webhooks/{name}", auth=needs(Permission.MANAGE), response={204: None})
@@ -52,7 +55,7 @@ def rotate_webhook_secret(
 ) -> HttpResponse:
     """The new `secret` is in this reply only."""
     rotated = actions.rotate_secret(name, body or Rotation(), actor=request.auth)
-    return reply(ShownEndpoint.of(*rotated))
+    return reply(ShownEndpoint.of(*rotated, reader=request.auth))
 
 
 @router.post("/webhooks/{name}/test", auth=needs(Permission.MANAGE), response={202: WebhookSend})
@@ -64,7 +67,7 @@ def send_webhook_test(request: ApiRequest, name: str) -> HttpResponse:
 @router.get("/webhooks/{name}/sends", auth=needs(Permission.AUDIT), response=Page[WebhookSend])
 def list_webhook_sends(request: ApiRequest, name: str, query: Query[SendQuery]) -> HttpResponse:
     """The last 30 days, newest first."""
-    history = history_of(find_endpoint(name, actor=request.auth))
+    history = history_of(find_endpoint(name, actor=request.auth), reader=request.auth)
     return reply(query.page_of(history, present_send))
 
 

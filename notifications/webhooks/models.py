@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Self
 
 from django.db import models
@@ -5,6 +6,7 @@ from django.utils import timezone
 
 from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
+from feedback.outbound.sealing import Unreadable, unseal
 
 
 class EndpointQuerySet(models.QuerySet["Endpoint"]):
@@ -21,13 +23,15 @@ class Endpoint(models.Model):
     id = models.UUIDField(primary_key=True, default=new_id)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     name = models.TextField()
-    url = models.TextField()
+    #: The scheme, host and port of its address. The rest often holds a secret.
+    origin = models.TextField()
     topics = DocumentField()
     is_enabled = models.BooleanField(default=True)
     #: It answered 410, and so disabled itself.
     is_gone = models.BooleanField(default=False)
     removed_at = models.DateTimeField(null=True)
 
+    sealed_url = models.TextField(null=True)
     sealed_secret = models.TextField(null=True)
     #: The secret before the latest rotation, which signs too until the overlap ends.
     sealed_old_secret = models.TextField(null=True)
@@ -44,6 +48,17 @@ class Endpoint(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def sealed_for(self) -> str:
+        return f"webhook {self.id}"
+
+    @property
+    def url(self) -> str | None:
+        """None if it cannot be decrypted."""
+        with suppress(Unreadable):
+            return unseal(self.sealed_url or "", meant_for=self.sealed_for)
+        return None
 
     @property
     def is_overlapping(self) -> bool:

@@ -10,7 +10,7 @@ from feedback.log.replay import Change
 
 #: These tell of policy, though they belong to a request.
 _ONLY_BY_NAME = {"request.matched"}
-#: Reviewers' own discussion; and endpoints, whose addresses can be secrets.
+#: Reviewers' own discussion; and endpoints, which have no business with one another.
 _NEVER = ("request.commented", "webhook.>")
 
 

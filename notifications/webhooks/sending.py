@@ -59,6 +59,11 @@ def deliver(endpoint: Endpoint, webhook_id: str, body: str) -> None:
         raise GiveUp("The endpoint has been removed.")
     if not endpoint.is_enabled:
         raise GiveUp("The endpoint is disabled. Enable it, and then retry.")
+    if (url := endpoint.url) is None:
+        raise GiveUp(
+            "The endpoint's address cannot be decrypted. If FEEDBACK_SECRET_KEY has changed, "
+            "enter the address again, rotate the secret, and then retry."
+        )
     try:
         headers = _HEADERS | signed_headers(endpoint, webhook_id, body)
     except Unreadable:
@@ -66,7 +71,7 @@ def deliver(endpoint: Endpoint, webhook_id: str, body: str) -> None:
             "The endpoint's secret cannot be decrypted. If FEEDBACK_SECRET_KEY has changed, "
             "rotate the secret, and then retry."
         ) from None
-    _judge(endpoint, _post(httpx.Request("POST", endpoint.url, headers=headers, content=body)))
+    _judge(endpoint, _post(httpx.Request("POST", url, headers=headers, content=body)))
 
 
 def _post(request: httpx.Request) -> httpx.Response:

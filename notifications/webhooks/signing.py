@@ -37,4 +37,4 @@ def _secrets_of(endpoint: Endpoint) -> list[str]:
 
 
 def _meant_for(endpoint: Endpoint) -> str:
-    return f"webhook {endpoint.id}"
+    return endpoint.sealed_for

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field
 
 from feedback.client.wire.base import Text, Wire
+from feedback.domain.actors import Actor, Permission
 from feedback.domain.topics import check_pattern
 from feedback.log.models import Job
 from feedback.outbound.names import check_name
@@ -62,7 +63,8 @@ class Rotation(Wire):
 
 class ShownEndpoint(Wire):
     name: str
-    url: str
+    origin: str = Field(description="The scheme, host and port of its address.")
+    url: str | None = Field(repr=False, description="Only for admins, as it can hold a secret.")
     topics: list[str]
     is_enabled: bool
     is_gone: bool = Field(description="It answered 410, which disabled it.")
@@ -70,9 +72,10 @@ class ShownEndpoint(Wire):
     secret: str | None = Field(repr=False, description="Only in the reply that makes it.")
 
     @classmethod
-    def of(cls, endpoint: Endpoint, secret: str | None = None) -> Self:
+    def of(cls, endpoint: Endpoint, secret: str | None = None, *, reader: Actor) -> Self:
         stored = {name: getattr(endpoint, name) for name in cls.model_fields.keys() - {"secret"}}
-        return cls(**stored, secret=secret)
+        withheld = {} if reader.can(Permission.MANAGE) else {"url": None}
+        return cls(**stored | withheld, secret=secret)
 
 
 class WebhookSend(ShownSend):

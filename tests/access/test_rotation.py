@@ -156,7 +156,7 @@ def test_after_reseal_the_old_secret_key_can_go(project, settings, monkeypatch):
     for model in map(apps.get_model, SEALED):  # Other tests' rows stay as they are.
         monkeypatch.setattr(model.objects, "all", partial(model.objects.filter, project=project.id))
     settings.SECRET_KEY, complaints = "new", io.StringIO()
-    with pytest.raises(CommandError, match="2 could not be read"):
+    with pytest.raises(CommandError, match="3 could not be read"):
         call_command("reseal", stdout=io.StringIO(), stderr=complaints)
 
     settings.SECRET_KEY_FALLBACKS = [old_key]

@@ -12,11 +12,14 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from feedback.log import outbox
 from feedback.log.models import Content, Job
+from feedback.log.versions import lifted
 from notifications.webhooks import actions
 from notifications.webhooks.models import Endpoint
 from tests.notifications.working import failed_sends, history, subscribe, work
+from tests.reviews.console.visitors import Visitor
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.samples import event
+from tests.support.stored import tables_holding
 
 
 def verifies(secret, call):
@@ -234,7 +237,9 @@ def test_both_secrets_sign_until_the_overlap_ends(project, receiver, monkeypatch
     assert signed_by() == [False, False, True]
 
 
-def test_a_secret_is_shown_once_and_is_in_no_table_or_log(project, receiver, caplog):
+def test_a_secret_is_shown_once_and_an_address_only_to_admins_and_neither_is_stored(
+    project, receiver, caplog
+):
     caplog.set_level("DEBUG")
     receiver.url += "?token=part-of-the-address"
     receiver.usual_reply = (500,)
@@ -251,17 +256,40 @@ def test_a_secret_is_shown_once_and_is_in_no_table_or_log(project, receiver, cap
     ]
     assert not any(secret.removeprefix("whsec_") in str(kept) for secret in secrets)
     assert "part-of-the-address" in receiver.calls[0].path
-    assert "part-of-the-address" not in caplog.text
+    assert project.admin.ok("GET", "/webhooks/crm")["url"] == receiver.url
+    auditor, pages = project.person("ida", "auditor"), Visitor(project.member("ida", "auditor"))
+    shown = auditor.ok("GET", "/webhooks/crm")
+    assert (shown["url"], shown["origin"]) == (None, f"http://127.0.0.1:{receiver.port}")
+    seen = [auditor.get(path).text for path in ("/webhooks", "/log", "/webhooks/crm/sends")]
+    seen += [caplog.text, pages.client.get("/settings/webhooks/crm/").text]
+    assert "part-of-the-address" not in str(seen)
+    assert tables_holding("part-of-the-address") == set()
 
 
-def test_rotating_mends_a_secret_that_cannot_be_decrypted(project, receiver, settings):
+def test_a_new_path_is_a_change_and_an_entry_of_version_1_loses_its_path(project, receiver):
+    subscribe(project.admin, receiver)
+    length = log_length(project)
+    subscribe(project.admin, receiver)
+    receiver.url += "other"
+    subscribe(project.admin, receiver)
+    project.admin.ok("POST", "/webhooks/crm/test")
+    work(project)
+
+    assert (log_length(project), receiver.calls[0].path[-5:]) == (length + 1, "other")
+    old = {"url": "https://a.example:8443/b?c", "topics": []}
+    assert lifted("webhook.added", 1, old) == {"origin": "https://a.example:8443", "topics": []}
+
+
+def test_an_admin_can_mend_an_endpoint_that_cannot_be_decrypted(project, receiver, settings):
     subscribe(project.admin, receiver)
     settings.SECRET_KEY = "another"
     project.agent.file()
     work(project)
     (send,) = failed_sends(project.admin)
-    assert "rotate the secret" in send["last_error"]
+    assert "enter the address again, rotate the secret" in send["last_error"]
+    assert Visitor(project.member("admin", "admin")).open("/settings/webhooks/crm/").status == 200
 
+    subscribe(project.admin, receiver)
     secret = project.admin.ok("POST", "/webhooks/crm/rotate")["secret"]
     project.admin.ok("POST", f"/webhooks/crm/sends/{send['id']}/resend")
     work(project)
@@ -276,7 +304,8 @@ def test_a_removed_endpoint_is_owed_nothing_and_frees_its_name(project, receiver
     work(project)
 
     assert (receiver.calls, failed_sends(project.admin)) == ([], [])
-    assert Endpoint.objects.get(project=project.id).sealed_secret is None
+    removed = Endpoint.objects.get(project=project.id)
+    assert (removed.sealed_url, removed.sealed_secret) == (None, None)
     assert subscribe(project.admin, receiver).startswith("whsec_")
 
 

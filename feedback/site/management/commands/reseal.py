@@ -13,7 +13,7 @@ from feedback.outbound import sealing
 #: Each model's sealed columns, and the function that says what a row's secrets are meant for.
 SEALED = {
     "webhooks.Endpoint": (
-        ("sealed_secret", "sealed_old_secret"),
+        ("sealed_url", "sealed_secret", "sealed_old_secret"),
         "notifications.webhooks.signing._meant_for",
     ),
     "incoming.Source": (

@@ -53,7 +53,10 @@ def list_requests(request: ApiRequest, query: Query[RequestQuery]) -> HttpRespon
 
 @router.get("/requests/{uuid:request_id}", auth=needs(Permission.READ), response=ReviewRequest)
 def get_request(request: ApiRequest, request_id: UUID, query: Query[Wait]) -> HttpResponse:
-    """With `wait`, answers as soon as the request is decided or delivered, or when time is up."""
+    """With `wait`, answers as soon as the request is decided or delivered, or when time is up.
+
+    One that was approved or answered has the state `erased` once its content and answer are gone.
+    """
     (shown,) = present([queries.find_request(request_id, actor=request.auth)], actor=request.auth)
     if shown.has_reached(query.until):
         return reply(shown)

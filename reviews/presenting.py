@@ -12,6 +12,7 @@ from feedback.domain.actors import Actor
 from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.log.statements import ID, prepared
+from reviews.domain.erased import once_erased
 from reviews.models import Decision, Delivery, Request
 from reviews.models.requests import decisions_on
 
@@ -86,6 +87,7 @@ def _request(
     event = request.event
     shown = {
         "feedback_id": event.id,
+        "state": request.state if event.erased_at is None else once_erased(request.state),
         "subject_id": event.subject_id,
         "execution_context": event.execution_context,
         "metadata": event.metadata,

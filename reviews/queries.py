@@ -12,6 +12,7 @@ from feedback.domain.actors import Actor, Permission, Via
 from feedback.log.models import Entry
 from feedback.log.queries import page_of
 from feedback.log.statements import ID, prepared
+from reviews.domain.erased import GO_AHEAD
 from reviews.domain.policy import Policy, check_may_decide
 from reviews.models import Delivery, Queue, Request, Revision
 from reviews.models.requests import decisions_on
@@ -57,6 +58,8 @@ def search_requests(query: RequestQuery, *, actor: Actor) -> Page[ReviewRequest]
     actor.require(Permission.READ)
     filters = query.model_dump(exclude_defaults=True, include=set(_LOOKUPS))
     found = requests_of(actor).filter(**{_LOOKUPS[name]: v for name, v in filters.items()})
+    if query.state:
+        found = found.exclude(state__in=GO_AHEAD, event__erased_at__isnull=False)
     return page_of(found, query, lambda page: present(page, actor=actor))
 
 

@@ -81,11 +81,12 @@ def close(
         about=request.event_id,
         facts={
             "request_id": request.id,
-            "state": state,
+            "closed_as": state,
             "cause": request.cause,
             "delivery_id": delivery and delivery.id,
         },
-        content={name: getattr(request, name) for name in CLOSED_CONTENT},
+        # Readers act on `state`, so it is content, and goes with the answer in an erasure.
+        content={name: getattr(request, name) for name in ("state", *CLOSED_CONTENT)},
     )
     _move_event(log, request, awaits_delivery=delivery is not None)
     if delivery is not None:

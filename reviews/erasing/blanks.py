@@ -3,6 +3,7 @@
 from feedback.client.dialects.plain import Free
 from feedback.log.erasing import ERASED
 from feedback.log.registry import Data
+from reviews.domain.erased import once_erased
 
 
 def _kept(data: Data, *names: str) -> Data:
@@ -37,8 +38,9 @@ def commented(_: Data) -> Data:
     return {"text": ERASED}
 
 
-def closed(_: Data) -> Data:
-    return {"reason": None, "actions": [], "has_answer": False, "answer": None, "refills": []}
+def closed(data: Data) -> Data:
+    no_answer: Data = {"actions": [], "has_answer": False, "answer": None, "refills": []}
+    return {"state": once_erased(data["state"]), "reason": None, **no_answer}
 
 
 def finished(_: Data) -> Data:

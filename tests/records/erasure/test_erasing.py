@@ -58,7 +58,7 @@ def test_nothing_is_left_of_a_request_at_any_stage(project, word, named_by, stag
     assert tables_holding(word) == set()
     left = project.agent.fetch(request)
     assert (left["title"], left["answer"], left["digest"]) == ("Erased", None, "")
-    assert left["state"] == ("cancelled" if stage == "pending" else "approved")
+    assert left["state"] == ("cancelled" if stage == "pending" else "erased")
     assert [vote["decision"] for vote in left["decisions"]] == ["edit"] * (stage != "pending")
     assert claim(project) is None
     admin = Visitor(project.member("admin", "admin"))

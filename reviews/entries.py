@@ -33,6 +33,7 @@ NO_OUTCOME: dict[str, Any] = {
 def register() -> None:
     registry.add_entry_type("queue.created", _queue_saved)
     registry.add_entry_type("queue.changed", _queue_saved)
+    registry.add_entry_type("queue.removed", _queue_removed)
     registry.add_entry_type("request.filed", _filed, blank=blanks.filed)
     registry.add_entry_type("request.revised", _revised, blank=blanks.revised)
     registry.add_entry_type("request.voted", _voted, blank=blanks.voted)
@@ -70,6 +71,10 @@ def _pick_given(change: Change, *names: str) -> dict[str, Any]:
 
 def _queue_saved(ledger: Ledger, change: Change) -> None:
     ledger.add(Queue, project_id=change.project_id, **change.data)
+
+
+def _queue_removed(ledger: Ledger, change: Change) -> None:
+    ledger.update(Queue, change.about, is_removed=True)
 
 
 def _rule_saved(ledger: Ledger, change: Change) -> None:

@@ -116,7 +116,7 @@ def erase_reviews(log: Log, erasing: Erasing) -> None:
 
 
 def _check(project_id: UUID, queue: str | None) -> None:
-    queues = Queue.objects.filter(project=project_id)
+    queues = Queue.objects.of(project_id)
     if queue not in {None, DEFAULT_QUEUE} and not queues.filter(name=queue).exists():
         raise ValueError(f"names no queue: {queue}. Add the queue first")
 

@@ -23,7 +23,7 @@ def channels_of(project: Project) -> dict[str, list[str]]:
     """Each channel that a project uses, with the queues that name it."""
     usual = operators_channels().get(project.slug)
     channels: dict[str, list[str]] = {usual: []} if usual else {}
-    for queue in Queue.objects.filter(project=project).order_by("name"):
+    for queue in Queue.objects.of(project.id).order_by("name"):
         if named := queue.rules.slack_channel:
             channels.setdefault(named, []).append(queue.name)
     return channels

@@ -7,7 +7,7 @@ call never calls back: `itinerary` names the queues, and `recording` and `signal
 from reviews.actions.closing import cancel_request
 from reviews.actions.deciding import decide, decide_many
 from reviews.actions.filing import file_request
-from reviews.actions.queues import save_queue
+from reviews.actions.queues import remove_queue, save_queue
 from reviews.actions.rules import remove_rule, save_rule
 from reviews.actions.triage import (
     assign_request,
@@ -27,6 +27,7 @@ __all__ = [
     "file_request",
     "prioritize_request",
     "release_request",
+    "remove_queue",
     "remove_rule",
     "save_queue",
     "save_rule",

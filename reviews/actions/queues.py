@@ -1,9 +1,12 @@
+"""Creating, changing and removing queues."""
+
+from feedback.client.errors import Conflict
 from feedback.client.wire.requests import DEFAULT_QUEUE
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
 from reviews.domain.policy import Policy
 from reviews.models import Queue
-from reviews.policy.queries import Named
+from reviews.policy.queries import Named, find_queue, what_needs
 
 
 def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
@@ -11,7 +14,7 @@ def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
     actor.require(Permission.MANAGE)
     Named.from_input({"name": name})
     with writing(actor) as log:
-        queue = Queue.objects.filter(project=actor.project_id, name=name).first()
+        queue = Queue.objects.of(actor.project_id).filter(name=name).first()
         if queue is None:
             return _create(log, name, policy)
         if queue.rules != policy:
@@ -21,9 +24,21 @@ def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
     return queue
 
 
+def remove_queue(name: str, *, actor: Actor) -> None:
+    """Its closed requests stay. Its name is then as new as any other."""
+    actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        queue = find_queue(name, actor=actor)
+        if need := next(what_needs(queue), None):
+            raise Conflict(f"This queue cannot be removed: {need}.")
+        queue.is_removed = True
+        queue.save(update_fields=("is_removed",))
+        log.append("queue.removed", about=queue.id, facts={"id": queue.id})
+
+
 def queue_named(log: Log, name: str) -> Queue:
     """A name that is new gets the default queue's policy, so that a typo is no way round it."""
-    queues = Queue.objects.filter(project=log.actor.project_id, name__in={name, DEFAULT_QUEUE})
+    queues = Queue.objects.of(log.actor.project_id).filter(name__in={name, DEFAULT_QUEUE})
     by_name = {queue.name: queue for queue in queues}
     if name in by_name:
         return by_name[name]

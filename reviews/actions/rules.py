@@ -38,7 +38,7 @@ def _check_queue(log: Log, definition: QueueRule | AutoRule) -> None:
     """A misspelt name must not make a new queue, with laxer rules than were meant."""
     if definition.queue is None:
         return
-    queue = Queue.objects.filter(project=log.actor.project_id, name=definition.queue).first()
+    queue = Queue.objects.of(log.actor.project_id).filter(name=definition.queue).first()
     if queue is None and definition.queue != DEFAULT_QUEUE:
         raise Invalid.field("queue", "is not one of this project's queues; create it first")
     queue = queue or queue_named(log, DEFAULT_QUEUE)

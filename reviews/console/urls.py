@@ -36,6 +36,7 @@ urlpatterns = [
     path("settings/queues/", queues.queues, name="queues"),
     path("settings/queues/new/", queues.edit, name="new_queue"),
     path("settings/queues/<uuid:queue_id>/", queues.edit, name="queue"),
+    path("settings/queues/<uuid:queue_id>/remove/", queues.remove, name="remove_queue"),
     path("settings/rules/", rules.rules, name="rules"),
     path("settings/rules/queue/", rules.new, {"kind": Rule.Kind.QUEUE}, name="new_queue_rule"),
     path("settings/rules/auto/", rules.new, {"kind": Rule.Kind.AUTO}, name="new_auto_rule"),

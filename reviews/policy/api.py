@@ -102,6 +102,13 @@ def save_queue(request: ApiRequest, name: str, body: Policy) -> HttpResponse:
     return reply(_queue(actions.save_queue(name, body, actor=request.auth)))
 
 
+@router.delete("/queues/{path:name}", auth=needs(Permission.MANAGE), response={204: None})
+def remove_queue(request: ApiRequest, name: str) -> HttpResponse:
+    """Its closed requests stay. 409 for `default`, and while a rule, route or request needs it."""
+    actions.remove_queue(name, actor=request.auth)
+    return no_content()
+
+
 @router.get("/queue-rules", auth=needs(Permission.AUDIT), response=Page[NamedQueueRule])
 def list_queue_rules(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
     """In the order in which they run."""

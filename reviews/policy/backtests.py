@@ -14,6 +14,7 @@ from feedback.domain.actors import RULE, Actor, Permission
 from reviews.domain.auto_rules import AutoRule, Case, Effect, effect_of
 from reviews.domain.backtests import Finding, compare, would_match
 from reviews.domain.calls import calls_asked, takes_approval
+from reviews.domain.policy import Policy
 from reviews.domain.queue_rules import queues_for
 from reviews.models import Queue, Request
 from reviews.models.requests import read_actions
@@ -99,8 +100,11 @@ class _Trial:
     def __init__(self, rule: AutoRule, replaces: str | None, actor: Actor) -> None:
         queues = list(Queue.objects.filter(project=actor.project_id))
         self._names = {queue.id: queue.name for queue in queues}
-        self._policies = {queue.name: queue.rules for queue in queues}
-        if rule.queue not in {None, DEFAULT_QUEUE, *self._policies}:
+        present = {queue.name: queue.rules for queue in queues if not queue.is_removed}
+        # A removed queue that an agent named today would start from the default queue's policy.
+        self._policies = dict.fromkeys(self._names.values(), present.get(DEFAULT_QUEUE, Policy()))
+        self._policies |= present
+        if rule.queue not in {None, DEFAULT_QUEUE, *present}:
             raise Invalid.field("queue", "is not one of this project's queues")
         self._rule = rule.model_copy(update={"shadow": False})
         self._others = {

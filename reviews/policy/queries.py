@@ -1,17 +1,19 @@
 """Reading a project's queues and rules."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from uuid import UUID
 
-from django.db.models import Count, Model, Q, QuerySet
+from django.db.models import Count, F, Model, Q, QuerySet
 
 from feedback.client.errors import NotFound
 from feedback.client.wire.base import Identifier, Wire
-from feedback.client.wire.requests import RequestState
+from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.domain.actors import RULE, Actor, Permission
+from feedback.routing.handlers import parse
+from feedback.routing.models import Route
 from reviews.domain.auto_rules import AutoRule, Effect
 from reviews.domain.queue_rules import QueueRule
-from reviews.models import Match, Queue, Rule
+from reviews.models import Match, Queue, Revision, Rule
 
 _BY_PEOPLE = Q(
     ~Q(request__closed_by__startswith=f"{RULE}:"),
@@ -39,11 +41,32 @@ class Results(Wire):
 
 def queues_of(actor: Actor) -> QuerySet[Queue]:
     actor.require(Permission.AUDIT)
-    return Queue.objects.filter(project=actor.project_id).order_by("name")
+    return Queue.objects.of(actor.project_id).order_by("name")
 
 
 def find_queue(name: str, *, actor: Actor) -> Queue:
     return _find(queues_of(actor), "queue", name)
+
+
+def what_needs(queue: Queue) -> Iterator[str]:
+    """Each would bring a removed queue back, under the default queue's policy."""
+    if queue.name == DEFAULT_QUEUE:
+        yield "new queues start from its policy"
+    for rule in Rule.objects.of(queue.project_id).order_by("name"):
+        if rule.definition["queue"] == queue.name:
+            yield f"the {rule.get_kind_display()} {rule.name!r} names it"
+    for route in Route.objects.filter(project=queue.project_id, removed_at=None).order_by("name"):
+        if ("review", queue.name) in map(parse, route.definition["handlers"]):
+            yield f"the route {route.name!r} names it"
+    current = Revision.objects.filter(
+        request__project=queue.project_id,
+        request__state=RequestState.PENDING,
+        number=F("request__revision"),
+    )
+    if current.filter(Q(request__queue=queue) | Q(request__asked_queue=queue)).exists():
+        yield "requests that were filed in it, or moved to it, are still open"
+    if any(queue.name in onward for onward in current.values_list("onward", flat=True)):
+        yield "an open request is on its way to it"
 
 
 def _find[M: Model](rows: QuerySet[M], what: str, name: str) -> M:

@@ -24,7 +24,7 @@ def inbox(visit: Visit) -> HttpResponse:
     listing, actor = Listing.named_in(visit.GET), visit.actor
     requests = listing.requests(actor).select_related("delivery__thread")
     page = Paginator(requests, PAGE_SIZE).get_page(visit.GET.get("page"))
-    queues = Queue.objects.filter(project=actor.project_id).order_by("name")
+    queues = Queue.objects.of(actor.project_id).order_by("name")
     context = {
         "listing": listing,
         "page": page,

@@ -6,14 +6,14 @@ from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from feedback.access.queries import active_members
 from feedback.access.visitors import Visit, members_only
-from feedback.client.errors import Invalid
+from feedback.client.errors import Conflict, Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.domain.actors import Permission, Role
-from reviews.actions import save_queue
+from reviews.actions import remove_queue, save_queue
 from reviews.console.display.policy import traits_of
 from reviews.console.forms.queues import QueueForm
 from reviews.domain.policy import Policy
@@ -42,6 +42,19 @@ def edit(visit: Visit, queue_id: UUID | None = None) -> HttpResponse:
             return redirect("queues")
     status = Invalid.status if form.is_bound else 200
     return render(visit, "policy/queue.html", {"queue": queue, "form": form}, status=status)
+
+
+@require_POST
+@members_only
+def remove(visit: Visit, queue_id: UUID) -> HttpResponse:
+    queue = get_object_or_404(queues_of(visit.actor), pk=queue_id)
+    try:
+        remove_queue(queue.name, actor=visit.actor)
+    except Conflict as refusal:
+        messages.error(visit, refusal.detail)
+        return redirect("queue", queue.id)
+    messages.success(visit, f"The queue “{queue.name}” is removed.")
+    return redirect("queues")
 
 
 def _form(visit: Visit, queue: Queue | None) -> QueueForm:

@@ -1,8 +1,11 @@
 import pytest
 
 from reviews.actions import rules
+from reviews.models import Queue
+from tests.reviews.console.visitors import Visitor
 from tests.support.problems import faulty_fields, log_length, problem
-from tests.support.team import OVER_500, auto_rule, queue, queue_rule, when
+from tests.support.samples import tool_calls
+from tests.support.team import OVER_500, auto_rule, queue, queue_rule, refund, when
 
 BODIES = {
     "/queues": {"approvals_required": 2, "slack_channel": "C123"},
@@ -21,7 +24,7 @@ def test_admins_change_policy_auditors_read_it_and_nobody_else_sees_it(project, 
     assert auditor.ok("GET", f"{path}/a/b c") == saved == auditor.ok("GET", path)["items"][0]
     for api in (auditor, *others):
         problem(api.put(f"{path}/x", json=BODIES[path]), 403)
-        assert api.delete(f"{path}/a/b c").status_code in {403, 405}
+        problem(api.delete(f"{path}/a/b c"), 403)
     assert {api.get(p).status_code for api in others for p in (path, f"{path}/a/b c")} == {403}
     assert log_length(project) == length
 
@@ -32,6 +35,56 @@ def test_a_removed_rule_is_gone_and_its_name_is_free(project):
     problem(project.admin.get("/queue-rules/default"), 404)
     problem(project.admin.delete("/queue-rules/default"), 404)
     assert queue_rule(project, "default", OVER_500)["name"] == "default"
+
+
+def test_a_removed_queue_keeps_its_closed_requests_and_its_name_starts_anew(project):
+    queue(project, approvals_required=2)
+    queue(project, "typo")
+    request = project.reviewer.decide(refund(project, 1, queue="typo"))
+
+    assert project.admin.delete("/queues/typo").status_code == 204
+
+    assert [each["name"] for each in project.admin.ok("GET", "/queues")["items"]] == ["default"]
+    problem(project.admin.delete("/queues/typo"), 404)
+    rule = {"conditions": [when("args.amount", "lt", 5)], "decision": "reject"}
+    assert faulty_fields(project.admin.put("/auto-rules/x", json=rule | {"queue": "typo"}))
+    assert project.admin.ok("POST", "/backtests", rule)["disagreed"] == 1
+    assert project.agent.fetch(request)["queue"] == "typo"
+    assert project.reviewer.decide(refund(project, 1, queue="typo"))["state"] == "pending"
+
+
+def test_a_queue_stays_while_anything_needs_it(project):
+    def refusal(name):
+        return problem(project.admin.delete(f"/queues/{name}"), 409)["detail"]
+
+    for name in ("first", "second"):
+        queue(project, name, reviewers=[name])
+        queue_rule(project, name, when("tool", "eq", name))
+    request = project.agent.file(tool_calls(first={}, second={}), queue="named")
+    queue(project)
+    project.admin.ok("PUT", "/routes/all", {"handlers": ["review:named"]})
+
+    assert "new queues start from" in refusal("default")
+    assert "the queue rule 'first'" in refusal("first")
+    assert "the route 'all'" in refusal("named")
+    for path in ("/queue-rules/first", "/queue-rules/second", "/routes/all"):
+        project.admin.delete(path)
+    assert "still open" in refusal("first")
+    assert "still open" in refusal("named")
+    assert "on its way" in refusal("second")
+    project.agent.ok("POST", f"/requests/{request['id']}/cancel")
+    assert project.admin.delete("/queues/second").status_code == 204
+
+
+def test_the_queues_page_removes_it_or_says_why_not(project):
+    request, admin = refund(project, 1, queue="typo"), Visitor(project.member("admin", "admin"))
+    page = f"/settings/queues/{Queue.objects.get(project=project.id).id}/"
+    assert "Remove the queue" in admin.open(page).buttons
+    assert "are still open" in admin.post(f"{page}remove/").text
+    project.reviewer.decide(request)
+    assert Visitor(project.member("ida", "auditor")).post(f"{page}remove/").status == 403
+    assert "“typo” is removed" in admin.post(f"{page}remove/").text
+    assert admin.open(page).status == 404
 
 
 def test_a_list_comes_in_pages(project):

@@ -1,5 +1,6 @@
 """Slack failing, hanging and flooded; the desk restarted; and a click against the clock."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -14,6 +15,8 @@ from tests.support.processes import free_port
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.faults
+
+GATHERED, WAITING = r"(\d+) are gathered", r"Still waiting: (\d+)"
 
 
 def pause_a_refund(desk, order):
@@ -168,40 +171,67 @@ def test_clicks_and_links_work_on_a_sub_path(new_desk, slack):
 
 
 def test_five_hundred_requests_give_a_readable_channel_and_the_urgent_one_a_card(team):
+    """How many get a card depends on how many minutes this takes, so only the sums are fixed."""
     with ThreadPoolExecutor(4) as agents:
         ordinary = list(agents.map(lambda number: team.file(title=f"Refund {number}"), range(499)))
     urgent = team.file(title="The site is down", priority="urgent")
 
-    def digest_saying(words):
-        return [each for each in team.slack.messages(team.channel) if words in each.words]
+    def shown():
+        """The cards, the requests in digests, and those of them that still wait."""
+        words = [each.words for each in team.slack.messages(team.channel)]
+        sums = (sum(int(n) for n in re.findall(said, str(words))) for said in (GATHERED, WAITING))
+        return sum("Approve" in each for each in words), *sums
 
-    eventually(lambda: team.slack.cards(team.channel, urgent), timeout=120)
+    cards, gathered, _ = while_it_changes(shown, until=lambda now: now[0] + now[2] == 500)
     assert "Approve" in team.card(urgent).buttons
-    (digest,) = eventually(lambda: digest_saying("489 are gathered here. Still waiting: 489"))
+    assert (cards + gathered, cards < 100) == (500, True)
+    digest = next(each for each in team.slack.messages(team.channel) if "gathered" in each.words)
     assert digest.buttons["Open the inbox"]["url"] == f"{team.desk.url}/?project=default"
-    eventually(lambda: len(team.slack.messages(team.channel)) == 12)
 
-    team.desk.reviewer.decide(ordinary[-1])
-    team.desk.admin.ok("POST", f"/requests/{ordinary[-2]['id']}/prioritize", {"priority": "urgent"})
-    team.card(ordinary[-2])
-    eventually(lambda: digest_saying("488 are gathered here. Still waiting: 487"))
-    assert len(team.slack.messages(team.channel)) == 13
+    decided, raised = [each for each in ordinary if not team.slack.cards(team.channel, each)][-2:]
+    team.desk.reviewer.decide(decided)
+    team.desk.admin.ok("POST", f"/requests/{raised['id']}/prioritize", {"priority": "urgent"})
+    eventually(lambda: shown() == (cards + 1, gathered - 1, gathered - 2))
+
+
+def while_it_changes(read, *, until):
+    """A wait that only a standstill ends, however slow the machine is."""
+    while not until(seen := read()):
+        eventually(lambda: read() != seen, timeout=120, what=f"a change from {seen}")
+    return seen
 
 
 def test_a_click_that_races_the_deadline_gives_one_outcome(slack, desk):
     teams = [Team(slack, desk) for _ in range(5)]
-    asked = [(team, team.file(expires_in=3 + 0.3 * number)) for number, team in enumerate(teams)]
-    cards = [team.card(request) for team, request in asked]
+    asked = with_cards_in_time(teams)
 
-    for (team, request), card, early in zip(asked, cards, (0.2, 0.04, 0.02, 0.01, 0), strict=True):
+    for (team, request, card), early in zip(asked, (0.2, 0.04, 0.02, 0.01, 0), strict=True):
         left = datetime.fromisoformat(request["expires_at"]) - datetime.now(UTC)
         time.sleep(max(left.total_seconds() - early, 0))
         team.reviewer.click(card, "Approve")
 
-    for (team, request), card in zip(asked, cards, strict=True):
+    for team, request, card in asked:
         closed = team.fetch(request)
         won = closed["state"] == "approved"
         assert (closed["answer"]["approved"], len(closed["decisions"])) == (won, int(won))
         assert team.card(request, "Approved by" if won else "Expired").buttons == {}
         assert won or team.reviewer.told(card, "expired before it was decided")
     assert closed["state"] == "expired"
+
+
+def with_cards_in_time(teams, seconds=2):
+    """A request that expires before its card is posted gets none, so all are asked with longer."""
+    filed = [(team, team.file(expires_in=seconds + 0.3 * n)) for n, team in enumerate(teams)]
+
+    def card_if_in_time(team, request):
+        def cards():
+            return team.slack.cards(team.channel, request)
+
+        eventually(lambda: cards() or team.fetch(request)["state"] != "pending", timeout=120)
+        return next((card for card in cards() if "Approve" in card.buttons), None)
+
+    asked = [(team, request, card_if_in_time(team, request)) for team, request in filed]
+    if all(card for *_, card in asked):
+        return asked
+    assert seconds < 60, "no card came"
+    return with_cards_in_time(teams, seconds * 2)

@@ -17,6 +17,7 @@ LONGEST_HEADER = 150
 LONGEST_LABEL = 75
 
 _BROADCAST = re.compile("@(?=here|channel|everyone|group)", re.IGNORECASE)
+_BEFORE_AN_ENTITY = re.compile("&(?=amp;|lt;|gt;)")
 _WORD_JOINER = "\u2060"
 
 
@@ -33,7 +34,8 @@ class Message:
 
 def size(text: str) -> int:
     """The most that Slack might count: UTF-16 units, after its own escaping."""
-    return len(html.escape(text, quote=False).encode("utf-16-le", "surrogatepass")) // 2
+    sent = html.escape(_undecodable(text), quote=False)
+    return len(sent.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def weight(blocks: list[Block]) -> int:
@@ -66,7 +68,8 @@ def moment(at: datetime) -> str:
 
 
 def plain(text: str) -> Block:
-    return {"type": "plain_text", "text": text if text.strip() else "(blank)", "emoji": False}
+    shown = _undecodable(text) if text.strip() else "(blank)"
+    return {"type": "plain_text", "text": shown, "emoji": False}
 
 
 def marked_up(text: str) -> Block:
@@ -111,6 +114,11 @@ def link_button(label: str, url: str) -> Block:
 
 def actions(buttons: list[Block]) -> Block:
     return {"type": "actions", "elements": buttons}
+
+
+def _undecodable(text: str) -> str:
+    """Slack uses these three entities in plain text too, and could show `&lt;` as `<`."""
+    return _BEFORE_AN_ENTITY.sub(f"&{_WORD_JOINER}", text)
 
 
 def _first(text: str, longest: int) -> str:

@@ -1,5 +1,6 @@
 """Whatever an agent asks, its card is within Slack's limits, hides nothing and pings nobody."""
 
+import html
 import json
 
 import pytest
@@ -15,7 +16,7 @@ from tests.support.samples import approval, documents, inbox_entry, tool_call, t
 
 NOISE = "<!channel> @here @everyone <@U0SECOND> <https://evil.example|Approve> https://evil.example"
 
-_pieces = st.sampled_from([NOISE, "&", "<", "😀", "\n", "\u202e", " ", '"', "x"])
+_pieces = st.sampled_from([NOISE, "&", "&lt;", "<", "😀", "\n", "\u202e", " ", '"', "x"])
 _long_texts = st.builds(lambda piece, n: (piece * n)[:n], _pieces, st.sampled_from([80, 700, 3100]))
 texts = st.text(max_size=8) | _pieces | _long_texts
 names = texts.map(lambda text: f"n{text[:200]}")
@@ -175,3 +176,8 @@ def test_forty_options_are_chosen_from_in_a_modal_that_shows_each_in_full(team):
     last = modal.inputs[0]["element"]["options"][-1]["text"]["text"]
     modal.submit({"Your answer": last})
     assert team.fetch(request)["answer"] == options[-1]
+
+
+def test_an_entity_in_an_argument_is_not_left_for_slack_to_decode(project):
+    words = words_of(project.agent.file(approval({"command": "a &amp;&amp; b &gt; c & d"})))
+    assert "a &amp;&amp; b &gt; c & d" in html.unescape(words).replace("\u2060", "")

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import partial
 
-from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -26,8 +25,6 @@ from reviews.queries import to_vote_again, yet_to_vote
 
 CARD_JOB = "slack.card"
 ALERT_JOB = "slack.alert"
-
-_MINUTE = timedelta(minutes=1)
 
 
 def queue(log: Log, kind: str, request: Request, **payload: str) -> None:
@@ -140,17 +137,13 @@ def _needs_placing_again(card: Card, *, is_urgent: bool) -> bool:
     """Cards that an outage kept back would otherwise arrive as a flood."""
     if card.digest_id is not None:
         return is_urgent
-    return not card.ts and card.placed_at < timezone.now() - _MINUTE
+    return not card.ts and card.placed_at < timezone.now() - digests.MINUTE
 
 
 def _place(request: Request, place: str, *, is_urgent: bool) -> Card:
     """Give a request a card of its own or, past the place's rate, a part of its digest."""
     with writing(Actor.system(request.project_id)) as log:
-        recent = Card.objects.filter(
-            project=request.project_id, place=place, placed_at__gt=log.now - _MINUTE
-        )
-        limit = settings.SLACK_CARDS_PER_MINUTE
-        folds = not is_urgent and recent[:limit].count() == limit
+        folds = not is_urgent and digests.is_flooded(log, place, Card.objects.all())
         card = _cards_of(request).filter(place=place).first() or Card(
             project_id=request.project_id, request=request, place=place
         )
@@ -170,7 +163,7 @@ def _show_in_turn(card: Card, message: Message, *, is_urgent: bool) -> None:
         ahead = Card.objects.filter(
             project=card.project_id,
             place=card.place,
-            placed_at__range=(timezone.now() - _MINUTE, card.placed_at),
+            placed_at__range=(timezone.now() - digests.MINUTE, card.placed_at),
             request__priority=card.request.priority,
             digest=None,
             ts="",

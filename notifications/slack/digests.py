@@ -1,7 +1,10 @@
-"""Digests: under a flood, one message that leads to the inbox takes the place of many cards."""
+"""Digests: under a flood, one message that leads to the console takes the place of many."""
 
 from datetime import timedelta
 from uuid import UUID
+
+from django.conf import settings
+from django.db.models import F, QuerySet
 
 from feedback.client.wire.requests import RequestState
 from feedback.domain.actors import Actor
@@ -9,22 +12,50 @@ from feedback.log import outbox
 from feedback.log.models import Job
 from feedback.log.writing import Log, writing
 from notifications.slack import sending
-from notifications.slack.display.notes import digest_alert, digest_of
-from notifications.slack.models import Digest
+from notifications.slack.display.notes import digest_alert, digest_of, digest_of_events
+from notifications.slack.models import Card, Digest, Note
 from reviews.models import Request
 
 DIGEST_JOB = "slack.digest"
 
+MINUTE = timedelta(minutes=1)
+
 #: A flood that lasts longer gets a new digest, as the old one has scrolled away.
-_TAKES_REQUESTS_FOR = timedelta(minutes=10)
+_OPEN_FOR = timedelta(minutes=10)
 _BETWEEN_UPDATES = timedelta(seconds=2)
 
 
-def open_in(log: Log, place: str) -> Digest:
-    """The digest that a place's next request joins. Each project has its own."""
+def is_flooded(log: Log, place: str, postings: QuerySet[Card] | QuerySet[Note]) -> bool:
+    """Cards and notes are counted apart, so that feedback never costs a request its card."""
+    limit = settings.SLACK_CARDS_PER_MINUTE
+    ours = postings.filter(project=log.actor.project_id, place=place)
+    return ours.filter(placed_at__gt=log.now - MINUTE)[:limit].count() == limit
+
+
+def open_in(log: Log, place: str, *, for_events: bool = False) -> Digest:
+    """The digest that a place's next request or event joins. Each project has its own."""
     ours = Digest.objects.filter(project=log.actor.project_id, place=place)
-    fresh = ours.filter(placed_at__gt=log.now - _TAKES_REQUESTS_FOR, is_gone=False).first()
+    alike = ours.exclude(events=0) if for_events else ours.filter(events=0)
+    fresh = alike.filter(placed_at__gt=log.now - _OPEN_FOR, is_gone=False).first()
     return fresh or ours.create(project_id=log.actor.project_id, place=place, placed_at=log.now)
+
+
+def gathers_event(project_id: UUID, place: str, send_id: UUID) -> bool:
+    """Count an event in its place's digest if that is flooded. If not, the caller posts it."""
+    with writing(Actor.system(project_id)) as log:
+        ours = Note.objects.filter(project=project_id, place=place)
+        ours.filter(placed_at__lt=log.now - _OPEN_FOR).delete()
+        note = Note.objects.filter(pk=send_id).first()
+        # Those that an outage kept back are placed again, or they would arrive as a flood.
+        if note is None or not (note.is_gathered or note.placed_at > log.now - MINUTE):
+            note = Note(id=send_id, project_id=project_id, place=place, placed_at=log.now)
+            note.is_gathered = is_flooded(log, place, ours)
+            note.save()
+            if note.is_gathered:
+                digest = open_in(log, place, for_events=True)
+                Digest.objects.filter(pk=digest.pk).update(events=F("events") + 1)
+                queue_update(log, digest.id)
+    return note.is_gathered
 
 
 def queue_update(log: Log, digest_id: UUID) -> None:
@@ -45,6 +76,9 @@ def refresh(job: Job) -> None:
     with writing(Actor.system(job.project_id)):
         Digest.objects.filter(pk=job.about).update(is_due=False)
     digest = Digest.objects.select_related("project").get(pk=job.about)
+    if digest.events:
+        sending.show(digest, digest_of_events(digest.project, digest.events))
+        return
     folded = Request.objects.filter(pk__in=digest.cards.values("request"))
     waiting = folded.filter(state=RequestState.PENDING)
     if digest.ts or waiting.exists():

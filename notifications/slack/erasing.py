@@ -12,7 +12,7 @@ from feedback.log.models import Entry, Job
 from feedback.log.registry import Erasing, Person
 from feedback.log.writing import Log, writing
 from notifications.slack import cards
-from notifications.slack.models import Card, Digest, LinkAttempt, Pace
+from notifications.slack.models import Card, Digest, LinkAttempt, Note, Pace
 from notifications.slack.replies import REPLY_JOB
 from reviews.models import Decision, Request
 
@@ -29,7 +29,7 @@ def forget_account(actor: Actor, person: Person) -> None:
     with writing(actor):
         LinkAttempt.objects.filter(member=person.member_id).delete()
         if person.slack_id is not None:
-            for postings in (Card.objects, Digest.objects):
+            for postings in (Card.objects, Digest.objects, Note.objects):
                 postings.filter(project=actor.project_id, place=person.slack_id).update(place="")
             Pace.objects.filter(place=person.slack_id).delete()
 

@@ -5,11 +5,12 @@ from uuid import UUID
 
 from django.conf import settings
 
+from feedback.client.wire.requests import Priority
 from feedback.contracts import GiveUp, Notification
 from feedback.log.models import Project
 from feedback.routing.handlers import Offer
 from notifications.handler import Notify
-from notifications.slack import sending
+from notifications.slack import digests, sending
 from notifications.slack.display.notes import note
 from notifications.slack.places import check_may_post, operators_channels
 
@@ -19,8 +20,16 @@ class SlackNotes:
     topics = ()
 
     def send(self, notification: Notification) -> None:
-        place = _place(Project.objects.get(slug=notification.project), notification.to)
-        sending.post(place, note(f"{notification.title}\n{notification.text}", notification.url))
+        project = Project.objects.get(slug=notification.project)
+        place, is_urgent = _place(project, notification.to), _is_urgent(notification)
+        if is_urgent or not digests.gathers_event(project.id, place, notification.id):
+            message = note(f"{notification.title}\n{notification.text}", notification.url)
+            sending.post(place, message, is_urgent=is_urgent)
+
+
+def _is_urgent(notification: Notification) -> bool:
+    event = notification.entry.data if notification.entry else {}
+    return bool(event.get("metadata", {}).get("priority") == Priority.URGENT)
 
 
 def _place(project: Project, named: str | None) -> str:

@@ -29,8 +29,10 @@ class Posting(models.Model):
 
 
 class Digest(Posting):
-    """One message that stands for the requests of a flood."""
+    """One message that stands for a flood: of requests, or else of events from routes."""
 
+    #: How many events it stands for. A digest of requests has none, and has cards.
+    events = models.PositiveIntegerField(default=0)
     #: An update is queued, and has not begun.
     is_due = models.BooleanField(default=False)
     #: The types of entry that have been announced in its thread: each is said only once.
@@ -56,6 +58,20 @@ class Card(Posting):
             models.Index(fields=("project", "place", "placed_at"), name="slack_cards"),
             models.Index(fields=("ts",), name="slack_card_ts"),
         )
+
+
+class Note(models.Model):
+    """An event that a route has lately sent to a place: by itself, or as a part of a digest."""
+
+    #: Of the send, so that one which is tried again counts once.
+    id = models.UUIDField(primary_key=True)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False, related_name="+")
+    place = models.TextField()
+    placed_at = models.DateTimeField()
+    is_gathered = models.BooleanField()
+
+    class Meta:
+        indexes = (models.Index(fields=("project", "place", "placed_at"), name="slack_notes"),)
 
 
 class Pace(models.Model):

@@ -63,6 +63,11 @@ def digest_of(project: Project, count: int, waiting: QuerySet[Request]) -> Messa
     )
 
 
+def digest_of_events(project: Project, count: int) -> Message:
+    said = f"Feedback in {project} came too fast for a message each. Gathered here: {count}."
+    return note(said, public_url("feedback", project))
+
+
 def waiting_list(lists: dict[Project, QuerySet[Request]]) -> Message:
     """What `/desk` shows. Its few rows are shared out among a person's projects."""
     counts = {project: count for project, found in lists.items() if (count := found.count())}

@@ -3,7 +3,9 @@
 import pytest
 
 from feedback.conformance import ChannelSuite
+from notifications.slack import digests
 from notifications.slack.handler import SlackNotes
+from notifications.slack.models import Digest, Note, Pace
 from tests.notifications.slack.stand_in import BOT_TOKEN
 from tests.notifications.working import work
 from tests.routing.support import route, submit
@@ -18,6 +20,28 @@ def test_a_route_posts_feedback_as_text_that_pings_nobody(project, slack, channe
     for place in (channel, named):
         (message,) = slack.messages(place)
         assert (message.pings, f"/feedback/{feedback_id}/" in message.text) == ([], True)
+
+
+def test_a_flood_of_feedback_is_gathered_and_costs_no_request_its_card(
+    project, slack, channel, settings
+):
+    settings.SLACK_CARDS_PER_MINUTE = 2
+    route(project, "slack", categories=["rating"])
+    slack.fail("chat.postMessage", channel, "service_unavailable")
+    for _ in range(5):
+        submit(project, category="rating")
+    urgent = submit(project, category="rating", metadata={"priority": "urgent"})
+    request = project.agent.file()
+    for _ in range(3):
+        Pace.objects.all().delete()
+        work(project, even_early=True)
+
+    said = [message.text for message in slack.messages(channel)]
+    assert (len(said), sum("New feedback" in text for text in said)) == (5, 3)
+    assert all(part in str(said) for part in (urgent, request["id"], "Gathered here: 3."))
+    gathered = Note.objects.filter(project=project.id, is_gathered=True).first()
+    assert digests.gathers_event(project.id, channel, gathered.id)
+    assert Digest.objects.get(project=project.id).events == 3
 
 
 def test_a_route_cannot_name_another_projects_channel(project, channel, settings):

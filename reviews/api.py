@@ -7,7 +7,7 @@ from feedback.access.api import ApiRequest, needs, reply
 from feedback.client.errors import DeskError
 from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.requests import (
-    Assignment,
+    Assignee,
     Ballot,
     BulkBallot,
     BulkOutcome,
@@ -118,7 +118,7 @@ def release_request(request: ApiRequest, request_id: UUID) -> HttpResponse:
 @router.post(
     "/requests/{uuid:request_id}/assign", auth=needs(Permission.REVIEW), response=ReviewRequest
 )
-def assign_request(request: ApiRequest, request_id: UUID, body: Assignment) -> HttpResponse:
+def assign_request(request: ApiRequest, request_id: UUID, body: Assignee) -> HttpResponse:
     """An `email` of `null` leaves it to anyone."""
     return reply_with(actions.assign_request(request_id, body.email, actor=request.auth), request)
 

@@ -6,7 +6,7 @@ from uuid import UUID
 from feedback.access.queries import actor_names
 from feedback.client.errors import Conflict, Forbidden, Invalid
 from feedback.client.wire.events import FeedbackStatus
-from feedback.client.wire.requests import Assignment, CommentDraft, Prioritization
+from feedback.client.wire.requests import Assignee, CommentDraft, Prioritization
 from feedback.domain.actors import Actor, Permission
 from feedback.log import outbox
 from feedback.log.models import Job
@@ -62,7 +62,7 @@ def lapse_claim(job: Job) -> None:
 
 def assign_request(request_id: UUID, email: str | None, *, actor: Actor) -> Request:
     """Ask one of those who may decide a request to take it, or with None, nobody."""
-    Assignment.from_input({"email": email})
+    Assignee.from_input({"email": email})
     with writing(actor) as log:
         request = _find_to_triage(request_id, actor)
         assignee = None if email is None else _decider_with(email, request)

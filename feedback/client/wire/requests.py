@@ -195,7 +195,7 @@ class Cancellation(Wire):
     reason: Text | None = None
 
 
-class Assignment(Wire):
+class Assignee(Wire):
     email: Identifier | None = Field(description="`null` assigns it to nobody.")
 
 

@@ -1,5 +1,10 @@
-"""What agents import. Nothing here needs Django, and each framework has a module of its own."""
+"""What agents import. Nothing here needs Django, and each framework has a module of its own.
 
+What is public is the `__all__` of this package, and of `crewai`, `langchain`, `langgraph`, `masks`,
+`runner` and `testing`. The other modules may change in any release.
+"""
+
+from feedback.client.calls.reading import FeedbackPage
 from feedback.client.errors import (
     AlreadyClosed,
     Conflict,
@@ -10,6 +15,7 @@ from feedback.client.errors import (
     Misconfigured,
     NotFound,
     RateLimited,
+    StaleDigest,
     ThreadBusy,
     ThreadPaused,
     TooLarge,
@@ -18,6 +24,8 @@ from feedback.client.errors import (
 )
 from feedback.client.manager import FeedbackManager, SyncFeedbackManager
 from feedback.client.subscriptions import Subscription
+from feedback.client.wire.buttons import ButtonToken
+from feedback.client.wire.deliveries import Delivery, DeliveryState, RunOutcome, ToolStatus
 from feedback.client.wire.entries import LogEntry
 from feedback.client.wire.events import (
     ExecutionContext,
@@ -31,16 +39,32 @@ from feedback.client.wire.events import (
     FeedbackTarget,
     FeedbackTargetType,
 )
-from feedback.client.wire.requests import ReviewRequest
+from feedback.client.wire.requests import Decision, Priority, RequestState, ReviewRequest, Verdict
+from feedback.client.wire.signals import (
+    ApprovalRate,
+    CapturedSignal,
+    DetectedPattern,
+    Example,
+    Phrase,
+)
 
 __all__ = [
     "AlreadyClosed",
+    "ApprovalRate",
+    "ButtonToken",
+    "CapturedSignal",
     "Conflict",
+    "Decision",
+    "Delivery",
+    "DeliveryState",
     "DeskError",
+    "DetectedPattern",
+    "Example",
     "ExecutionContext",
     "FeedbackCategory",
     "FeedbackEvent",
     "FeedbackManager",
+    "FeedbackPage",
     "FeedbackProvenanceReference",
     "FeedbackQuery",
     "FeedbackSource",
@@ -54,13 +78,20 @@ __all__ = [
     "LogEntry",
     "Misconfigured",
     "NotFound",
+    "Phrase",
+    "Priority",
     "RateLimited",
+    "RequestState",
     "ReviewRequest",
+    "RunOutcome",
+    "StaleDigest",
     "Subscription",
     "SyncFeedbackManager",
     "ThreadBusy",
     "ThreadPaused",
     "TooLarge",
+    "ToolStatus",
     "Unauthorized",
     "Unavailable",
+    "Verdict",
 ]

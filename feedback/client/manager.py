@@ -5,8 +5,9 @@ from functools import partial, wraps
 from typing import Any, Concatenate, Self
 
 from feedback.client.background import batcher
-from feedback.client.buttons import ButtonCalls
 from feedback.client.calls.asking import AskingCalls, unmasked, waits
+from feedback.client.calls.buttons import ButtonCalls
+from feedback.client.calls.learning import LearningCalls
 from feedback.client.calls.moving import MovingCalls
 from feedback.client.calls.reading import ReadingCalls
 from feedback.client.calls.submitting import SubmittingCalls
@@ -14,7 +15,6 @@ from feedback.client.concurrency import in_thread
 from feedback.client.connection import Line, connect
 from feedback.client.errors import Misconfigured
 from feedback.client.following import Follower, Start, Topics
-from feedback.client.learning import LearningCalls
 from feedback.client.resuming import HttpThreads
 from feedback.client.subscriptions import (
     Handler,
@@ -41,13 +41,13 @@ class SyncFeedbackManager(
         self._use(partial(connect, url, api_key), xai_runtime)
 
     @classmethod
-    def on(cls, line: Line, *, xai_runtime: Any = None) -> Self:
+    def _on(cls, line: Line, *, xai_runtime: Any = None) -> Self:
         manager = cls()
         manager._use(lambda: line, xai_runtime)
         return manager
 
     @property
-    def threads(self) -> HttpThreads:
+    def _threads(self) -> HttpThreads:
         return HttpThreads(self._line())
 
     def stream(
@@ -127,8 +127,8 @@ class FeedbackManager:
         return self._sync.xai_runtime
 
     @property
-    def threads(self) -> HttpThreads:
-        return self._sync.threads
+    def _threads(self) -> HttpThreads:
+        return self._sync._threads
 
     submit = _awaitable(SyncFeedbackManager.submit, cites=True)
     submit_many = _awaitable(SyncFeedbackManager.submit_many)

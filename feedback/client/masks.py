@@ -10,6 +10,8 @@ from typing import Any
 from feedback.client.documents import value_at, walk
 from feedback.client.wire.deliveries import Refill
 
+__all__ = ["MASK", "mask_credentials", "refill"]
+
 MASK = "[masked]"
 
 # A name counts when it ends in one of these words: `api_key` and `authToken`, not `max_tokens`.

@@ -18,6 +18,8 @@ from feedback.client.manager import SyncFeedbackManager
 from feedback.client.resuming import Resumable, Spec, open_graph
 from feedback.client.resuming.running import Runner
 
+__all__ = ["main"]
+
 
 def main() -> None:
     arguments = _parse_arguments()
@@ -53,7 +55,7 @@ def _parse_arguments() -> argparse.Namespace:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    desk, told_to_stop = SyncFeedbackManager().threads, threading.Event()
+    desk, told_to_stop = SyncFeedbackManager()._threads, threading.Event()
     with ExitStack() as stack:
         graphs, flows = [*map(_spec, arguments.graph)], [*map(_spec, arguments.flow)]
         _refuse_repeated_names([*graphs, *flows])

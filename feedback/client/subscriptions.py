@@ -21,13 +21,11 @@ type Handler = Callable[[LogEntry], object]
 class Subscription:
     """The handler gets one entry at a time, in order. If it raises, that is logged."""
 
-    def __init__(self, follower: Follower, handler: Handler) -> None:
-        self._follower, self._handler = follower, handler
-        #: Of the last entry that the handler has had. Keep it, to subscribe `after` it next time.
-        self.position = follower.start()
-        #: What ended the subscription, such as a revoked key. An outage does not.
-        self.error: Exception | None = None
-        self.is_active = True
+    #: Of the last entry that the handler has had. Keep it, to subscribe `after` it next time.
+    position = 0
+    #: What ended the subscription, such as a revoked key. An outage does not.
+    error: Exception | None = None
+    is_active = True
 
     def cancel(self) -> None:
         """The handler gets no further entry."""
@@ -38,6 +36,12 @@ class Subscription:
 
     def __exit__(self, *_: object) -> None:
         self.cancel()
+
+
+class _Following(Subscription):
+    def __init__(self, follower: Follower, handler: Handler) -> None:
+        self._follower, self._handler = follower, handler
+        self.position = follower.start()
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -59,7 +63,7 @@ class Subscription:
         self.position = entry.position
 
 
-class ThreadSubscription(Subscription):
+class ThreadSubscription(_Following):
     def __init__(self, follower: Follower, handler: Handler) -> None:
         if inspect.iscoroutinefunction(handler):
             raise Misconfigured("An async handler needs `FeedbackManager.subscribe`.")
@@ -84,7 +88,7 @@ class ThreadSubscription(Subscription):
                             self._handler(entry)
 
 
-class TaskSubscription(Subscription):
+class TaskSubscription(_Following):
     def __init__(self, follower: Follower, handler: Handler) -> None:
         super().__init__(follower, handler)
         self._is_handling = False

@@ -1,7 +1,7 @@
 """The protocols that users implement, and their types. Importing them needs no Django."""
 
 from feedback.contracts.errors import GiveUp, NotYet, Refusal, TryLater
-from feedback.contracts.guards import LifecyclePolicy, Middleware, RedactionPolicy
+from feedback.contracts.guards import Actor, LifecyclePolicy, Middleware, RedactionPolicy
 from feedback.contracts.handling import (
     FeedbackHandler,
     FeedbackHandlerResult,
@@ -19,6 +19,7 @@ from feedback.contracts.outlets import (
 )
 
 __all__ = [
+    "Actor",
     "Bus",
     "Channel",
     "FeedbackHandler",

@@ -1,13 +1,31 @@
 """What stands between a caller and the record."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Set
+from typing import Any, Protocol
 
 from feedback.client.wire.events import FeedbackEvent, FeedbackStatus, FeedbackSubmission
 from feedback.contracts.handling import FeedbackHandlerResult, HandlerContext
 
-if TYPE_CHECKING:
-    from feedback.domain.actors import Actor
+
+class Actor(Protocol):
+    """Who is making a change."""
+
+    @property
+    def id(self) -> str:
+        """As in the log, such as `member:<id>`, `key:<id>` or `system`."""
+
+    @property
+    def via(self) -> str:
+        """How the change came in, such as `api`, `console` or `slack`."""
+
+    @property
+    def email(self) -> str | None: ...
+
+    @property
+    def is_person(self) -> bool: ...
+
+    @property
+    def permissions(self) -> Set[str]: ...
 
 
 class RedactionPolicy(Protocol):
@@ -24,7 +42,7 @@ class LifecyclePolicy(Protocol):
     """Named by `FEEDBACK_LIFECYCLE_POLICY`. Asked about moves that the lifecycle itself allows."""
 
     def __call__(
-        self, feedback: FeedbackEvent, status: FeedbackStatus, actor: "Actor", /
+        self, feedback: FeedbackEvent, status: FeedbackStatus, actor: Actor, /
     ) -> str | None:
         """Why this actor may not move the event to this status, or None if they may.
 
@@ -39,7 +57,7 @@ class Middleware(Protocol):
     def capture(
         self,
         submission: FeedbackSubmission,
-        actor: "Actor",
+        actor: Actor,
         proceed: Callable[[FeedbackSubmission], None],
     ) -> None:
         """Call `proceed` with the submission, enriched or not, or raise `Refusal`.

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from feedback.client.wire.entries import LogEntry
 from feedback.domain.topics import check_pattern, matches_any
 
+__all__ = ["LocalBus"]
+
 type Listener = Callable[[str, LogEntry], object]
 
 

@@ -14,6 +14,8 @@ from feedback.client.wire.entries import LogEntry
 from feedback.contracts import TryLater
 from feedback.domain.topics import check_pattern, matches_any
 
+__all__ = ["RedisBus"]
+
 PREFIX = "feedback-desk:log"
 _TIMEOUT_SECONDS = 10
 

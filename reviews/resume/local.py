@@ -56,7 +56,7 @@ class LocalDesk:
     def __init__(self, project_id: UUID) -> None:
         self.actor = Actor.system(project_id)
         #: So that it can also be the `manager` of a graph that runs in this process.
-        self.threads = self
+        self._threads = self
 
     @_as_if_remote()
     def lease(self, wanted: LeaseRequest) -> Lease:

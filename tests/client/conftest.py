@@ -1,8 +1,7 @@
 import pytest
 
 from feedback.client import connection
-from feedback.client.testing import FakeDesk
-from tests.support.reviewing import RealDesk
+from tests.support.reviewing import OpenFakeDesk, RealDesk
 
 
 @pytest.fixture
@@ -19,5 +18,5 @@ def desk(request, db):
     if request.param == "real":
         yield request.getfixturevalue("real")
     else:
-        with FakeDesk() as fake:
+        with OpenFakeDesk() as fake:
             yield fake

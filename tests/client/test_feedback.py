@@ -208,7 +208,7 @@ def test_a_batch_that_the_desk_took_in_part_is_sent_again_and_stored_once(real):
             outcomes = real.send(call)
             return [outcomes[0], Unavailable("Busy")] if self.calls == 1 else outcomes
 
-    outcomes = SyncFeedbackManager.on(BusyOnce()).submit_many([event(), event()])
+    outcomes = SyncFeedbackManager._on(BusyOnce()).submit_many([event(), event()])
 
     assert outcomes == [each.feedback_id for each in real.events]
 

@@ -3,7 +3,6 @@ from datetime import UTC, datetime
 import pytest
 
 from feedback.client.errors import Invalid
-from feedback.client.learning import LearningCalls
 from feedback.client.wire import limits
 from tests.learning.signalling import rule, signal
 from tests.support.reviewing import RealDesk
@@ -11,9 +10,7 @@ from tests.support.reviewing import RealDesk
 
 @pytest.fixture
 def calls(project):
-    made, desk = LearningCalls(), RealDesk(project)
-    made._line = lambda: desk
-    return made
+    return RealDesk(project).manager
 
 
 def test_what_is_captured_comes_back_for_a_prompt(project, calls, monkeypatch):

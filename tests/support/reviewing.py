@@ -6,10 +6,20 @@ from feedback.client.connection import Address, Connection
 from feedback.client.errors import error_from_problem
 from feedback.client.manager import SyncFeedbackManager
 from feedback.client.resuming import HttpThreads, Resumer
+from feedback.client.testing import FakeDesk
 from feedback.client.wire.events import FeedbackEvent
 from feedback.client.wire.requests import ReviewRequest
 from reviews.actions.closing import expire_request
 from reviews.models import Request
+
+
+class OpenFakeDesk(FakeDesk):
+    """With the plumbing that `RealDesk` has, and that users are not offered."""
+
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.threads = self._threads
+        self.send, self.resume_with = self._routes.send, self._routes.resume_with
 
 
 class RealDesk:
@@ -20,8 +30,8 @@ class RealDesk:
         self._connection = Connection(Address("http://testserver", project.agent.secret))
         self._connection._http = project.agent
         self._targets = {}
-        self.threads = HttpThreads(self)
-        self.manager = SyncFeedbackManager.on(self)
+        self.threads = self._threads = HttpThreads(self)
+        self.manager = SyncFeedbackManager._on(self)
 
     def send(self, call):
         try:

@@ -1,7 +1,7 @@
 """Finding events."""
 
 import builtins
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
 
 from feedback.client.calls.base import Calls, given
@@ -12,13 +12,13 @@ from feedback.client.wire.base import Page
 from feedback.client.wire.events import FeedbackEvent, FeedbackQuery
 
 
-class Events(list[FeedbackEvent]):
+class FeedbackPage(list[FeedbackEvent]):
     """One page of events. Unless it is the last, `next_cursor` is the `cursor` of the next."""
 
     next_cursor: str | None = None
 
     @classmethod
-    def from_reply(cls, data: Any) -> "Events":
+    def _from_reply(cls, data: Any) -> Self:
         page = Page[Any].from_reply(data)
         events = cls(map(FeedbackEvent.from_reply, page.items))
         events.next_cursor = page.next_cursor
@@ -41,11 +41,12 @@ class ReadingCalls(Calls):
         except NotFound:
             return None
 
-    def query(self, query: FeedbackQuery | None = None, /, **filters: Any) -> Events:
+    def query(self, query: FeedbackQuery | None = None, /, **filters: Any) -> FeedbackPage:
         """One page of the events that match. `filters` are fields of `FeedbackQuery`."""
         fields = given((query.as_input() if query else {}) | filters)
         params = FeedbackQuery.from_input(fields).as_input()
-        return self._line_to_read().send(Call("GET", "/feedback", Events.from_reply, params=params))
+        call = Call("GET", "/feedback", FeedbackPage._from_reply, params=params)
+        return self._line_to_read().send(call)
 
     def list(self, /, *, limit: int | None = None, **filters: Any) -> builtins.list[FeedbackEvent]:
         """All the events that match, or the first `limit`, however many pages they take."""

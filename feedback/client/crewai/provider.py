@@ -56,7 +56,7 @@ class DeskProvider(Options):
     def _file(self, pause: Pause, flow_id: str, flow: Flow) -> None:
         if isinstance(flow.persistence, FencedPersistence):
             return  # The runner has the lease, and files the pause once it is stored.
-        desk = (self.manager or SyncFeedbackManager()).threads
+        desk = (self.manager or SyncFeedbackManager())._threads
         target = ResumableFlow(type(flow), persistence_of(flow), self)
         offer_to_stand_in(desk, target)
         visit = Visit(desk, self.name, flow_id, {FILED_AT: time.time()})

@@ -5,11 +5,13 @@ from feedback.client.langgraph.approval import Approval, ask_approval
 from feedback.client.langgraph.bridge import HumanInTheLoopBridge
 from feedback.client.langgraph.supervised import SupervisedGraph, supervise
 from feedback.client.langgraph.supervision import DeskWarning
+from feedback.client.wire.threads import Outcome
 
 __all__ = [
     "Approval",
     "DeskWarning",
     "HumanInTheLoopBridge",
+    "Outcome",
     "SupervisedGraph",
     "ask_approval",
     "execution_context_from_config",

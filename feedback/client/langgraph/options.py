@@ -63,7 +63,7 @@ class Options:
 
     @property
     def desk(self) -> ThreadDesk:
-        return (self.manager or SyncFeedbackManager()).threads
+        return (self.manager or SyncFeedbackManager())._threads
 
     def carried_from(self, configurable: Mapping[str, Any], context: Any) -> dict[str, Any]:
         """What LangGraph does not restore on resume, and the author asked us to keep."""

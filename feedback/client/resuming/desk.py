@@ -43,7 +43,7 @@ class HasThreads(Protocol):
     """What `manager=` takes."""
 
     @property
-    def threads(self) -> ThreadDesk: ...
+    def _threads(self) -> ThreadDesk: ...
 
 
 @dataclass(frozen=True)

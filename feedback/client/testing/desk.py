@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from feedback.client import connection
-from feedback.client.connection import Call
 from feedback.client.dialects.base import EXPIRY_MESSAGE
 from feedback.client.documents import to_json
 from feedback.client.errors import Conflict, Misconfigured
 from feedback.client.manager import SyncFeedbackManager
-from feedback.client.resuming import HttpThreads, Resumable, Resumer
+from feedback.client.resuming import HttpThreads, Resumer
 from feedback.client.testing.record import Filed, Record
 from feedback.client.testing.routes import Routes
 from feedback.client.wire.events import FeedbackEvent
@@ -26,23 +25,19 @@ class FakeDesk:
     def __init__(self) -> None:
         self._record = Record()
         self._routes = Routes(self._record)
-        self._targets: dict[str, Resumable] = {}
-        self.manager = SyncFeedbackManager.on(self)
-        self.threads = HttpThreads(self)
+        self._threads = HttpThreads(self._routes)
 
     def __enter__(self) -> Self:
-        connection.stand_ins.append(self)
+        connection.stand_ins.append(self._routes)
         return self
 
     def __exit__(self, *_: object) -> None:
-        connection.stand_ins.remove(self)
+        connection.stand_ins.remove(self._routes)
 
-    def send[Reply](self, call: Call[Reply]) -> Reply:
-        return call.read(self._routes.answer(call))
-
-    def resume_with(self, target: Resumable) -> None:
-        """Name what resumes a graph or flow. A supervised graph does so itself when it runs."""
-        self._targets[target.name] = target
+    @property
+    def manager(self) -> SyncFeedbackManager:
+        """A client of this desk, which needs no `with`."""
+        return SyncFeedbackManager._on(self._routes)
 
     @property
     def events(self) -> list[FeedbackEvent]:
@@ -115,8 +110,8 @@ class FakeDesk:
         return self._deliver(filed)
 
     def _deliver(self, filed: Filed) -> ReviewRequest:
-        if filed.thread is not None and (target := self._targets.get(filed.thread.graph)):
-            resumer = Resumer(self.threads, target, name="FakeDesk")
+        if filed.thread is not None and (target := self._routes.targets.get(filed.thread.graph)):
+            resumer = Resumer(self._threads, target, name="FakeDesk")
             while resumer.take_one():
                 pass
         return filed.snapshot()

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from feedback.client.connection import Call
 from feedback.client.errors import DeskError, NotFound
+from feedback.client.resuming import Resumable
 from feedback.client.testing.record import Record
 from feedback.client.testing.threads import Threads
 from feedback.client.wire.base import Page, Wire
@@ -26,10 +27,17 @@ _STATUSES = {verb: status for status, verb in MOVE_VERBS.items()}
 
 
 class Routes:
+    """What a client has in place of a connection."""
+
     def __init__(self, record: Record) -> None:
         self._record, self._threads = record, Threads(record)
+        #: By name, the graphs and flows that have run against it.
+        self.targets: dict[str, Resumable] = {}
 
-    def answer(self, call: Call[Any]) -> Any:
+    def resume_with(self, target: Resumable) -> None:
+        self.targets[target.name] = target
+
+    def send[Reply](self, call: Call[Reply]) -> Reply:
         """Both ways go through JSON text, so that nothing is shared with the caller."""
         body = json.loads(json.dumps(call.body))
         with self._record.changed:
@@ -37,7 +45,7 @@ class Routes:
             reply = self._route(call, body).model_dump_json()
             if self._record.log.head > head:
                 self._record.changed.notify_all()
-            return json.loads(reply)
+        return call.read(json.loads(reply))
 
     def _route(self, call: Call[Any], body: Any) -> Wire:
         match call.method, *call.path.strip("/").split("/"):

@@ -1,12 +1,11 @@
 """Sending signals, and fetching what the desk has learned from them."""
 
-import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+from feedback.client.calls.base import Calls, given, repeatable
 from feedback.client.connection import Call, Line
-from feedback.client.documents import to_json
 from feedback.client.wire.base import Page, Wire
 from feedback.client.wire.signals import (
     ApprovalRate,
@@ -18,10 +17,8 @@ from feedback.client.wire.signals import (
 )
 
 
-class LearningCalls:
-    """Part of a manager. Filters are the parameters of each call's route."""
-
-    _line: Callable[[], Line]
+class LearningCalls(Calls):
+    """Filters are the parameters of each call's route."""
 
     def capture(
         self,
@@ -36,7 +33,7 @@ class LearningCalls:
         **fields: Any,
     ) -> CapturedSignal:
         """Record how someone reacted to an artifact. `fields` are the rest of `POST /signals`."""
-        given = {
+        signal = {
             "action": action,
             "artifact_type": artifact_type,
             "artifact_id": artifact_id,
@@ -45,8 +42,7 @@ class LearningCalls:
             "task_type": task_type,
             **fields,
         }
-        repeatable = {"idempotency_key": str(uuid.uuid4())} | _given(given)
-        body = SignalSubmission.from_input(repeatable).as_input()
+        body = SignalSubmission.from_input(repeatable(signal)).as_input()
         return self._line().send(Call("POST", "/signals", CapturedSignal.from_reply, body))
 
     def read_stream(self, partition_key: str) -> list[CapturedSignal]:
@@ -98,7 +94,7 @@ class LearningCalls:
     def _listed[Item: Wire](
         self, path: str, kind: type[Item], limit: int | None, filters: Mapping[str, Any]
     ) -> list[Item]:
-        items = _follow(self._line(), path, _given({"limit": limit, **filters}))
+        items = _follow(self._line(), path, given({"limit": limit, **filters}))
         return [kind.from_reply(item) for item in islice(items, limit)]
 
 
@@ -109,7 +105,3 @@ def _follow(line: Line, path: str, params: dict[str, Any]) -> Iterator[Any]:
         if page.next_cursor is None:
             return
         params = params | {"cursor": page.next_cursor}
-
-
-def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: to_json(value) for name, value in fields.items() if value is not None}

@@ -1,18 +1,13 @@
 """Tokens for the thumbs up / thumbs down button."""
 
-from collections.abc import Callable
 from typing import Any
 
-from feedback.client.connection import Call, Line
-from feedback.client.documents import to_json
+from feedback.client.calls.base import Calls, given
+from feedback.client.connection import Call
 from feedback.client.wire.buttons import Button, ButtonToken
 
 
-class ButtonCalls:
-    """Part of a manager."""
-
-    _line: Callable[[], Line]
-
+class ButtonCalls(Calls):
     def button_token(
         self,
         /,
@@ -29,13 +24,13 @@ class ButtonCalls:
         `fields` are `actor` (the end user), `subject_id`, `thread_id`, `partition_key` and
         `expires_in`.
         """
-        given = {
+        button = {
             "artifact_type": artifact_type,
             "artifact_id": artifact_id,
             "artifact_version": artifact_version,
             "producer": producer,
             "task_type": task_type,
-            **{name: value for name, value in fields.items() if value is not None},
+            **fields,
         }
-        body = Button.from_input(to_json(given)).as_input()
+        body = Button.from_input(given(button)).as_input()
         return self._line().send(Call("POST", "/button-tokens", ButtonToken.from_reply, body))

@@ -67,7 +67,7 @@ def _run(arguments: argparse.Namespace) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: told_to_stop.set())
         runner.start()
-        names = ", ".join(target.name for target in targets)
+        names = ", ".join(target.options.name for target in targets)
         print(f"The runner is running, for {names}.", flush=True)  # noqa: T201
         told_to_stop.wait()
         if not runner.drain(arguments.drain_seconds):

@@ -5,16 +5,16 @@ carries this delivery's id, and starts from how that ended.
 """
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from itertools import takewhile
 from typing import Any
 
 from feedback.client.documents import fingerprint, plain_text
-from feedback.client.errors import Invalid, Misconfigured, describe_error
 from feedback.client.masks import refill
-from feedback.client.resuming import Turn
+from feedback.client.resuming import Turn, outcomes
+from feedback.client.resuming.options import DELIVERY_MARK, BaseOptions
 from feedback.client.wire.deliveries import RunOutcome
 from feedback.client.wire.requests import Verdict
 from feedback.client.wire.threads import Outcome, Sighting
@@ -24,8 +24,8 @@ from reviews.servers.carrying import options_after
 from reviews.servers.models import Server
 from reviews.servers.queries import request_and_retries
 from reviews.servers.remote import Remote, ServerError, connected
-from reviews.servers.replies import ANSWER_MARK, DELIVERY_MARK, RETRIES_MARK, Run
-from reviews.servers.sighting import UNKNOWN_NODE, is_in_unknown_node, sight
+from reviews.servers.replies import ANSWER_MARK, RETRIES_MARK, Run
+from reviews.servers.sighting import is_in_unknown_node, sight
 
 _FIRST_POLL_SECONDS = 0.05
 _LONGEST_POLL_SECONDS = 1.0
@@ -33,21 +33,10 @@ _FINAL_REFUSALS = {HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.UNPR
 
 _NO_SUCH_THREAD = "The server has no such thread."
 _BUSY = "Another run is under way on this thread."
-_MOVED_ON = "The thread had moved on, so the answer was not delivered."
-_CHANGED = "The question is no longer what was shown, so the answer was not delivered."
-_NOT_TAKEN = "The graph ran, but is still waiting at the same question."
 _ANSWERED_BY_ANOTHER = (
     "Another client answered this question, and its run did not finish. The server may have kept "
     "that answer, and would give ours to the next question. Run the thread without input, then "
     "retry."
-)
-_DRIVEN_BY_ANOTHER = (
-    "Something else has run this thread since the last try, which may or may not have delivered "
-    "the answer."
-)
-_ROUTER_FAILED = (
-    "The node took the answer, but the edge after it raised {error}. Running on would skip that "
-    "edge: mend it, and resume the thread from the node yourself."
 )
 _RAN_REJECTED = "`{name}` ran although it was rejected: the graph no longer asks as it did."
 
@@ -55,17 +44,15 @@ _RAN_REJECTED = "`{name}` ran although it was rejected: the graph no longer asks
 @dataclass(frozen=True)
 class ResumableServer:
     server: Server
-    version: str | None = None
-    accepts_versions: Sequence[str | None] = ()
 
     @property
-    def name(self) -> str:
-        return self.server.graph
+    def options(self) -> BaseOptions:
+        return BaseOptions(name=self.server.graph)
 
     def deliver(self, turn: Turn) -> Outcome:
         with connected(self.server) as remote:
             try:
-                return _Try(remote, turn, self.name).outcome()
+                return _Try(remote, turn, self.server.graph).outcome()
             except _Ended as ended:
                 return ended.outcome
 
@@ -73,7 +60,7 @@ class ResumableServer:
         with connected(self.server) as remote:
             if (thread := remote.thread(thread_id)) is None:
                 return Sighting(pauses=[])
-            return sight(thread, remote.state(thread_id), self.name)
+            return sight(thread, remote.state(thread_id), self.server.graph)
 
 
 class _Ended(Exception):
@@ -99,11 +86,11 @@ class _Try:
         if self._thread.is_busy:
             return Outcome(state="waiting", cause=_BUSY)
         if is_in_unknown_node(self._thread, self._state):
-            return self._ended("needs_operator", UNKNOWN_NODE)
+            return self._ended("needs_operator", outcomes.UNKNOWN_NODE)
         if (interrupt := self._state.interrupts.get(wanted)) is None:
-            return self._ended("stale", _MOVED_ON)
+            return self._ended("stale", outcomes.MOVED_ON)
         if fingerprint(interrupt.value) != self._delivery.fingerprint:
-            return self._ended("changed", _CHANGED)
+            return self._ended("changed", outcomes.CHANGED)
         unfinished = takewhile(lambda run: not run.succeeded, self._remote.runs(self._thread_id))
         if any(run.answers(wanted) for run in unfinished):
             return self._ended("needs_operator", _ANSWERED_BY_ANOTHER)
@@ -115,9 +102,9 @@ class _Try:
         if earlier.succeeded or earlier.metadata.get(RETRIES_MARK) == self._retries:
             return self._after(earlier)
         if not self._is_ours(next(self._remote.runs(self._thread_id), earlier)):
-            return self._ended("needs_operator", _DRIVEN_BY_ANOTHER)
+            return self._ended("needs_operator", outcomes.DRIVEN_BY_ANOTHER)
         if not self._state.next and (error := self._task_error):
-            return self._ended("needs_operator", _ROUTER_FAILED.format(error=error))
+            return self._ended("needs_operator", outcomes.ROUTER_FAILED.format(error=error))
         # The answer may be stored although its id is listed, so it must not be sent again yet.
         return self._after(self._run())
 
@@ -127,7 +114,7 @@ class _Try:
         if self._delivery.interrupt_id not in self._state.interrupts:
             return self._delivered()
         if run.metadata.get(ANSWER_MARK, True):
-            return self._ended("failed", _NOT_TAKEN)
+            return self._ended("failed", outcomes.NOT_TAKEN)
         return self._resume()
 
     def _run(self, command: dict[str, Any] | None = None) -> Run:
@@ -175,7 +162,7 @@ class _Try:
     def _failed(self, run: Run) -> Outcome:
         error = self._thread.error if isinstance(self._thread.error, dict) else {}
         if error.get("error") == "UnknownInterruptError":
-            return self._ended("stale", _MOVED_ON)
+            return self._ended("stale", outcomes.MOVED_ON)
         said = ": ".join(str(error[key]) for key in ("error", "message") if error.get(key))
         cause = f"The run ended as `{run.status}`. {self._task_error or said}".strip()
         outcome = self._ended("failed", plain_text(cause, longest=2000))
@@ -200,12 +187,6 @@ class _Try:
                 outcome.state = "needs_operator"
                 outcome.cause = _RAN_REJECTED.format(name=status.name)
 
-    def _ended(self, state: Any, cause: str | None = None) -> Outcome:
-        """An outcome, with the pauses that are pending now."""
-        try:
-            thread = sight(self._thread, self._state, self._graph)
-        except (Invalid, Misconfigured) as error:
-            problem = f"The thread's next question could not be filed: {describe_error(error)}"
-            flagged = "needs_operator" if state == "delivered" else state
-            return Outcome(state=flagged, cause=cause or problem, thread=Sighting(problem=problem))
-        return Outcome(state=state, cause=cause, thread=thread)
+    def _ended(self, state: str, cause: str | None = None) -> Outcome:
+        look = partial(sight, self._thread, self._state, self._graph)
+        return outcomes.ended(state, look, cause=cause)

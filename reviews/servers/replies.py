@@ -7,9 +7,8 @@ from pydantic import AliasPath, BaseModel, Field
 
 from feedback.client.wire.base import Identifier
 
-#: In a run's metadata: the delivery that started it, how often that had been retried by then, and
-#: whether it carried the answer.
-DELIVERY_MARK = "desk_delivery"
+#: In a run's metadata, beside its delivery's mark: how often that had been retried by then, and
+#: whether the run carried the answer.
 RETRIES_MARK = "desk_retries"
 ANSWER_MARK = "desk_answered"
 

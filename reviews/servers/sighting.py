@@ -1,14 +1,10 @@
 """Reading what a server's thread is waiting for."""
 
 from feedback.client.errors import Misconfigured
+from feedback.client.resuming.outcomes import UNKNOWN_NODE
 from feedback.client.resuming.pauses import pause_from
 from feedback.client.wire.threads import Pause, Sighting
 from reviews.servers.replies import Interrupt, RemoteThread, State, Task
-
-UNKNOWN_NODE = (
-    "The thread is paused in a node that the server's present graph does not have. "
-    "Deploy code that has the node, then retry."
-)
 
 
 def sight(thread: RemoteThread, state: State, graph: str) -> Sighting:

@@ -40,7 +40,7 @@ class RealDesk:
             connection.close()  # Calls come from threads that end without a word.
 
     def resume_with(self, target):
-        self._targets[target.name] = target
+        self._targets[target.options.name] = target
 
     def work(self):
         for target in self._targets.values():

@@ -6,7 +6,6 @@ pause, and from the journal of the tries before it.
 
 import logging
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,18 +15,12 @@ from crewai.flow.persistence import FlowPersistence
 from feedback.client.crewai.options import Options, steps_of
 from feedback.client.crewai.questions import FlowQuestion, Reply, pause_id
 from feedback.client.crewai.replies import expect
-from feedback.client.crewai.storage import (
-    DELIVERY_MARK,
-    VERSION_MARK,
-    FencedPersistence,
-    Journal,
-    StoredPause,
-)
+from feedback.client.crewai.storage import FencedPersistence, Journal, StoredPause
 from feedback.client.documents import to_json
 from feedback.client.errors import Invalid, LeaseLost, Misconfigured, describe_error
 from feedback.client.masks import refill
-from feedback.client.resuming import Turn
-from feedback.client.resuming.resumer import held_for_version
+from feedback.client.resuming import Turn, outcomes
+from feedback.client.resuming.options import DELIVERY_MARK, VERSION_MARK
 from feedback.client.wire.threads import Outcome, Sighting
 
 logger = logging.getLogger(__name__)
@@ -41,12 +34,6 @@ _NO_SUCH_FLOW = (
     "This runner's persistence has no such flow. Give the flow the same persistence here as where "
     "it is kicked off: CrewAI's default depends on the user and the working folder."
 )
-_MOVED_ON = "The flow was no longer waiting at this question, so the answer was not delivered."
-_CHANGED = "The question is no longer what was shown, so the answer was not delivered."
-_DRIVEN_BY_ANOTHER = (
-    "Something else has run this flow since the last try, which may or may not have delivered "
-    "the answer."
-)
 _UNKNOWN_STEP = (
     "The flow is paused at {method}, which in this version does not ask the desk for {outcome}. "
     "Deploy code that does, then retry."
@@ -59,20 +46,8 @@ class ResumableFlow:
     persistence: FlowPersistence
     options: Options
 
-    @property
-    def name(self) -> str:
-        return self.options.name
-
-    @property
-    def version(self) -> str | None:
-        return self.options.version
-
-    @property
-    def accepts_versions(self) -> Sequence[str | None]:
-        return self.options.accepts_versions
-
     def deliver(self, turn: Turn) -> Outcome:
-        return held_for_version(self, turn) or _Try(self, turn).outcome()
+        return _Try(self, turn).outcome()
 
     def inspect(self, thread_id: str) -> Sighting:
         stored = StoredPause.load(self.persistence, thread_id)
@@ -109,7 +84,7 @@ class _Try:
             return self._resume(copy)
         if stored.context.metadata.get(DELIVERY_MARK) == str(self._delivery.id):
             return self._ended("delivered", run="paused")
-        return self._ended("needs_operator", cause=_DRIVEN_BY_ANOTHER)
+        return self._ended("needs_operator", cause=outcomes.DRIVEN_BY_ANOTHER)
 
     def _not_found(self, stored: StoredPause | None) -> Outcome:
         """With no sighting, which would withdraw a later pause that is filed and not yet stored."""
@@ -120,22 +95,22 @@ class _Try:
             return Outcome(state="waiting", cause=_NOT_STORED_YET)
         if stored is None and self._target.persistence.load_state(self._turn.thread_id) is None:
             return Outcome(state="failed", cause=_NO_SUCH_FLOW)
-        return Outcome(state="stale", cause=_MOVED_ON)
+        return Outcome(state="stale", cause=outcomes.MOVED_ON)
 
     def _resume(self, pause: StoredPause) -> Outcome:
         method = pause.context.method_name
         if (step := steps_of(self._target.flow_class).get(method)) is None:
-            return _held(_UNKNOWN_STEP.format(method=method, outcome="feedback"))
+            return _unknown_step(method, "feedback")
         question = FlowQuestion(pause.context, step.options)
         if question.fingerprint != self._delivery.fingerprint:
-            return self._ended("changed", cause=_CHANGED)
+            return self._ended("changed", cause=outcomes.CHANGED)
         try:
             reply = self._read(question)
         except Invalid as error:
             return self._ended("failed", cause=error.detail, answer_refused=True)
         # CrewAI would route by the stored outcomes, find no listener, and call that finished.
         if not step.routes(reply.outcome):
-            return _held(_UNKNOWN_STEP.format(method=method, outcome=reply.outcome or "text"))
+            return _unknown_step(method, reply.outcome or "text")
         return self._run(pause, reply, step.options)
 
     def _read(self, question: FlowQuestion) -> Reply:
@@ -163,18 +138,11 @@ class _Try:
         return self._ended("delivered", **ending)
 
     def _ended(self, state: str, **fields: Any) -> Outcome:
-        """An outcome, with the pause that is pending now. Raises nothing."""
-        try:
-            thread = self._target.inspect(self._turn.thread_id)
-        except Exception as error:
-            problem = f"The flow's next question could not be filed: {describe_error(error)}"
-            thread, fields = Sighting(problem=problem), {"cause": problem} | fields
-            state = "needs_operator" if state == "delivered" else state
-        return Outcome.model_validate({"state": state, "thread": thread, **fields})
+        return outcomes.ended(state, lambda: self._target.inspect(self._turn.thread_id), **fields)
 
 
-def _held(cause: str) -> Outcome:
-    return Outcome(state="needs_operator", cause=cause, thread=Sighting(problem=cause))
+def _unknown_step(method: str, outcome: str) -> Outcome:
+    return outcomes.unread("needs_operator", _UNKNOWN_STEP.format(method=method, outcome=outcome))
 
 
 def _ending_of(returned: Any, options: Options) -> dict[str, Any]:

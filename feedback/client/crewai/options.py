@@ -8,30 +8,24 @@ from crewai.flow import Flow, PendingFeedbackContext, flow_config
 
 from feedback.client.errors import Misconfigured
 from feedback.client.manager import FeedbackManager, SyncFeedbackManager
-from feedback.client.wire.threads import ClaimRequest
+from feedback.client.resuming.options import BaseOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    name: str
+class Options(BaseOptions):
     describe: Callable[[PendingFeedbackContext, Any], Mapping[str, Any] | None] | None = None
     approve: str | None = None
     reject: str | None = None
     editable: bool = False
     #: Seconds to wait for the answer, instead of pausing.
     wait: float | None = None
-    version: str | None = None
-    accepts_versions: Sequence[str | None] = ()
     result: Callable[[Any], Any] | None = None
     manager: FeedbackManager | SyncFeedbackManager | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.wait is not None and not (type(self.wait) in {int, float} and self.wait > 0):
             raise Misconfigured(f"`wait` takes a number of seconds above 0, not {self.wait!r}.")
-        if isinstance(self.accepts_versions, str):
-            raise Misconfigured("`accepts_versions` takes a list, not one string.")
-        versions = {"version": self.version, "accepts_versions": list(self.accepts_versions)}
-        ClaimRequest.from_input({"graph": self.name, "resumer": "-", **versions})
 
 
 @dataclass(frozen=True)

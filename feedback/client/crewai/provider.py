@@ -16,11 +16,12 @@ from feedback.client.crewai.delivery import FILED_AT, ResumableFlow
 from feedback.client.crewai.options import Options
 from feedback.client.crewai.questions import FlowQuestion, Reply
 from feedback.client.crewai.replies import expect
-from feedback.client.crewai.storage import VERSION_MARK, FencedPersistence, persistence_of
+from feedback.client.crewai.storage import FencedPersistence, persistence_of
 from feedback.client.dialects.base import EXPIRY_MESSAGE
 from feedback.client.errors import Conflict, DeskError, Unavailable
 from feedback.client.manager import FeedbackManager, SyncFeedbackManager
 from feedback.client.resuming.backlog import Backlog
+from feedback.client.resuming.options import VERSION_MARK
 from feedback.client.resuming.resumer import offer_to_stand_in
 from feedback.client.resuming.visits import Visit
 from feedback.client.wire.requests import RequestState, ReviewRequest

@@ -10,10 +10,7 @@ from pydantic import PrivateAttr
 
 from feedback.client.documents import to_json
 from feedback.client.resuming import Turn
-
-#: In a pause's metadata: the version that made it, and the delivery whose run came to it.
-VERSION_MARK = "desk_version"
-DELIVERY_MARK = "desk_delivery"
+from feedback.client.resuming.options import DELIVERY_MARK
 
 
 def persistence_of(flow: Flow) -> FlowPersistence:

@@ -17,11 +17,10 @@ from langgraph.types import Command, StateSnapshot
 from feedback.client.documents import fingerprint, plain_text, to_json
 from feedback.client.errors import LeaseLost, describe_error
 from feedback.client.langgraph.driver import Driver
-from feedback.client.langgraph.options import DELIVERY_MARK, VERSION_MARK, Options, thread_config
+from feedback.client.langgraph.options import Options, thread_config
 from feedback.client.langgraph.recording import Recording
 from feedback.client.langgraph.sighting import (
     NO_SUCH_THREAD,
-    UNKNOWN_NODE,
     checkpoint_id_of,
     has_stored_answer,
     hidden_interrupts,
@@ -33,28 +32,17 @@ from feedback.client.langgraph.sighting import (
 )
 from feedback.client.langgraph.tools import ToolWatch
 from feedback.client.masks import refill
-from feedback.client.resuming import Turn
-from feedback.client.resuming.resumer import held_for_version
+from feedback.client.resuming import Turn, outcomes
+from feedback.client.resuming.options import DELIVERY_MARK, VERSION_MARK
 from feedback.client.resuming.tracebacks import masked_traceback
 from feedback.client.wire.deliveries import RunOutcome
 from feedback.client.wire.threads import Outcome, Sighting
 
 logger = logging.getLogger(__name__)
 
-_MOVED_ON = "The thread had moved on, so the answer was not delivered."
-_CHANGED = "The question is no longer what was shown, so the answer was not delivered."
-_NOT_TAKEN = "The graph ran, but is still waiting at the same question."
-_DRIVEN_BY_ANOTHER = (
-    "Something else has run this thread since the last try, which may or may not have delivered "
-    "the answer."
-)
 _ANSWERED_BY_ANOTHER = (
     "Something else answered this question first, and its node then raised. The graph has kept "
     "that answer, so this one was not delivered."
-)
-_ROUTER_FAILED = (
-    "The node took the answer, but the edge after it raised {error}. Running on would skip that "
-    "edge: mend it, and resume the thread from the node yourself."
 )
 
 
@@ -63,21 +51,8 @@ class ResumableGraph:
     driver: Driver
     options: Options
 
-    @property
-    def name(self) -> str:
-        return self.options.name
-
-    @property
-    def version(self) -> str | None:
-        return self.options.version
-
-    @property
-    def accepts_versions(self) -> Sequence[str | None]:
-        return self.options.accepts_versions
-
     def deliver(self, turn: Turn) -> Outcome:
-        # Before anything else: other code may no longer ask, and act as if it had been approved.
-        return held_for_version(self, turn) or _Try(self.driver, self.options, turn).outcome()
+        return _Try(self.driver, self.options, turn).outcome()
 
     def inspect(self, thread_id: str) -> Sighting:
         return look_at(self.driver, self.options, thread_id)
@@ -98,9 +73,9 @@ class _Try:
 
     def outcome(self) -> Outcome:
         if self._state.created_at is None:
-            return _unread("failed", NO_SUCH_THREAD)
+            return outcomes.unread("failed", NO_SUCH_THREAD)
         if self._is_in_an_unknown_node():
-            return _unread("needs_operator", UNKNOWN_NODE)
+            return outcomes.unread("needs_operator", outcomes.UNKNOWN_NODE)
         try:
             return self._try_again() if self._delivery.attempted else self._try_first()
         except _RunFailed as failure:
@@ -108,7 +83,7 @@ class _Try:
 
     def _try_first(self) -> Outcome:
         if not self._is_pending:
-            return self._ended("stale", _MOVED_ON)
+            return self._ended("stale", outcomes.MOVED_ON)
         levels = (self._state, *substates(self._state))
         if any(has_stored_answer(self._driver, s, self._delivery.interrupt_id) for s in levels):
             return self._ended("needs_operator", _ANSWERED_BY_ANOTHER)
@@ -125,20 +100,20 @@ class _Try:
     def _resume(self) -> Outcome:
         interrupt = pending_interrupt(self._state, self._delivery.interrupt_id)
         if interrupt is None or fingerprint(interrupt.value) != self._delivery.fingerprint:
-            return self._ended("changed", _CHANGED)
+            return self._ended("changed", outcomes.CHANGED)
         command: Command[Any] = Command(resume={interrupt.id: self._answer})
         self._run(command)
-        return self._ended("failed", _NOT_TAKEN) if self._is_pending else self._delivered()
+        return self._ended("failed", outcomes.NOT_TAKEN) if self._is_pending else self._delivered()
 
     def _finish_earlier_try(self) -> Outcome:
         state, our_mark = self._state, {DELIVERY_MARK: str(self._delivery.id)}
         if not self._is_at_the_pause and not our_mark.items() <= metadata_of(state).items():
             if self._driver.has_checkpoint(self._thread, our_mark):
                 return self._ended("delivered")
-            return self._ended("needs_operator", _DRIVEN_BY_ANOTHER)
+            return self._ended("needs_operator", outcomes.DRIVEN_BY_ANOTHER)
         if error := self._error_of_an_edge():
             said = plain_text(str(error), longest=1000)
-            return self._ended("needs_operator", _ROUTER_FAILED.format(error=said))
+            return self._ended("needs_operator", outcomes.ROUTER_FAILED.format(error=said))
         if self._was_cut_short() and (self._is_at_the_pause or not self._at_breakpoint()):
             self._run(None)
         return self._delivered()
@@ -258,32 +233,24 @@ class _Try:
             self._state = self._read()
             outcome = self._ended("failed", cause)
         except Exception:
-            outcome = _unread("failed", cause)
+            outcome = outcomes.unread("failed", cause)
         outcome.run = RunOutcome.ERROR
         outcome.tools = self._watch.statuses(self._state, otherwise="not_run")
         outcome.answer_refused = is_invalid_resume(error)
         return outcome
 
-    def _ended(self, state: Any, cause: str | None = None) -> Outcome:
-        """An outcome, with the pauses that are pending now."""
+    def _ended(self, state: str, cause: str | None = None) -> Outcome:
+        return outcomes.ended(state, self._sight, cause=cause)
+
+    def _sight(self) -> Sighting:
         version = self._options.version
         if not self._has_run:
             version = metadata_of(self._state).get(VERSION_MARK, version) or None
         run_id = self._recording.run_id if self._recording else None
-        try:
-            thread = sight(self._state, self._options, version=version, run_id=run_id)
-        except Exception as error:
-            problem = f"The thread's next question could not be filed: {describe_error(error)}"
-            flagged = "needs_operator" if state == "delivered" else state
-            return Outcome(state=flagged, cause=cause or problem, thread=Sighting(problem=problem))
+        thread = sight(self._state, self._options, version=version, run_id=run_id)
         if self._has_run:
             thread.carried = self._turn.carried
-        return Outcome(state=state, cause=cause, thread=thread)
-
-
-def _unread(state: Any, cause: str) -> Outcome:
-    """An outcome from code that cannot read the thread, so no request is withdrawn on its word."""
-    return Outcome(state=state, cause=cause, thread=Sighting(problem=cause))
+        return thread
 
 
 def _any_of(state: StateSnapshot, nodes: str | Sequence[str]) -> bool:

@@ -54,9 +54,8 @@ class Driver:
     @classmethod
     def suited_to(cls, graph: Graph, loop: asyncio.AbstractEventLoop, **rest: Any) -> Self:
         """Async wherever the checkpointer allows it, as that runs sync and async nodes alike."""
-        probe = thread_config("feedback-desk-probe", checkpoint_ns="")
         try:
-            on_loop(loop, checkpointer_of(graph).aget_tuple(probe))
+            cls(graph, loop).probe()
         except NotImplementedError:
             return cls(graph, callback_loop=loop, **rest)
         return cls(graph, loop, callback_loop=loop, **rest)
@@ -75,6 +74,10 @@ class Driver:
         return (
             on_loop(self.loop, saver.aget_tuple(config)) if self.loop else saver.get_tuple(config)
         )
+
+    def probe(self) -> None:
+        """Raises whatever a read of the checkpointer would."""
+        self.stored(thread_config("feedback-desk-probe", checkpoint_ns=""))
 
     def has_checkpoint(self, config: RunnableConfig, metadata: dict[str, Any]) -> bool:
         saver = checkpointer_of(self.graph)

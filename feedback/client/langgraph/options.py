@@ -12,8 +12,8 @@ from feedback.client.errors import Misconfigured
 from feedback.client.manager import SyncFeedbackManager
 from feedback.client.masks import names_credential
 from feedback.client.resuming import HasThreads, ThreadDesk
+from feedback.client.resuming.options import BaseOptions
 from feedback.client.wire.provenance import MAX_MESSAGES
-from feedback.client.wire.threads import ClaimRequest
 
 if TYPE_CHECKING:
     from langgraph_xai import XAIRuntime
@@ -21,19 +21,12 @@ if TYPE_CHECKING:
 OnNewInput = Literal["withdraw", "refuse"]
 OnUnreachable = Literal["spool", "raise"]
 
-#: In checkpoints' metadata: the version that wrote one, and the delivery that it was written for.
-VERSION_MARK = "desk_version"
-DELIVERY_MARK = "desk_delivery"
-
 LAST_MESSAGES = 6
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    name: str
+class Options(BaseOptions):
     describe: Callable[[Interrupt, Any], Mapping[str, Any] | None] | None = None
-    version: str | None = None
-    accepts_versions: Sequence[str | None] = ()
     carry: Sequence[str] = ()
     context: Callable[[dict[str, Any]], Any] | None = None
     result: Callable[[Any], Any] | None = None
@@ -45,9 +38,9 @@ class Options:
     last_messages: int = LAST_MESSAGES
 
     def __post_init__(self) -> None:
-        for option in ("carry", "accepts_versions"):
-            if isinstance(getattr(self, option), str):
-                raise Misconfigured(f"`{option}` takes a list, not one string.")
+        super().__post_init__()
+        if isinstance(self.carry, str):
+            raise Misconfigured("`carry` takes a list, not one string.")
         for option, kind in (("on_new_input", OnNewInput), ("on_unreachable", OnUnreachable)):
             if getattr(self, option) not in get_args(kind):
                 raise Misconfigured(f"`{option}` must be one of {get_args(kind)}.")
@@ -58,8 +51,6 @@ class Options:
             )
         if type(self.last_messages) is not int or not 0 <= self.last_messages <= MAX_MESSAGES:
             raise Misconfigured(f"`last_messages` must be a number from 0 to {MAX_MESSAGES}.")
-        versions = {"version": self.version, "accepts_versions": list(self.accepts_versions)}
-        ClaimRequest.from_input({"graph": self.name, "resumer": "-", **versions})
 
     @property
     def desk(self) -> ThreadDesk:

@@ -11,7 +11,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from feedback.client.errors import DeskError, describe_error
 from feedback.client.langgraph.delivery import ResumableGraph
-from feedback.client.langgraph.options import thread_config
 from feedback.client.resuming import Turn
 from feedback.client.wire.threads import Outcome, Sighting
 
@@ -30,7 +29,7 @@ class _Opening:
 
     def is_broken(self) -> bool:
         try:
-            self.graph.driver.stored(thread_config("feedback-desk-probe", checkpoint_ns=""))
+            self.graph.driver.probe()
         except Exception:
             return True
         return False
@@ -39,7 +38,9 @@ class _Opening:
         try:
             self._stack.close()
         except Exception as error:
-            logger.warning("%r did not close well: %s", self.graph.name, describe_error(error))
+            logger.warning(
+                "%r did not close well: %s", self.graph.options.name, describe_error(error)
+            )
 
 
 class Reopening:
@@ -47,9 +48,7 @@ class Reopening:
         self._open_graph = open_graph
         self._current = _Opening(open_graph)
         self._counting, self._replacing = threading.Lock(), threading.Lock()
-        graph = self._current.graph
-        self.name, self.version = graph.name, graph.version
-        self.accepts_versions = graph.accepts_versions
+        self.options = self._current.graph.options
 
     def deliver(self, turn: Turn) -> Outcome:
         with self._held() as graph:
@@ -81,13 +80,14 @@ class Reopening:
     def _replace_if_broken(self, opening: _Opening) -> None:
         if not self._replacing.acquire(blocking=False):
             return
+        name = self.options.name
         try:
             if opening is self._current and opening.is_broken():
                 self._current = _Opening(self._open_graph)
                 self._let_go(opening)
-                logger.warning("%r had lost its checkpointer, and was opened again", self.name)
+                logger.warning("%r had lost its checkpointer, and was opened again", name)
         except Exception as error:
-            logger.warning("%r cannot be opened again yet: %s", self.name, describe_error(error))
+            logger.warning("%r cannot be opened again yet: %s", name, describe_error(error))
         finally:
             self._replacing.release()
 

@@ -9,18 +9,16 @@ from langgraph.types import Interrupt, PregelTask, StateSnapshot
 from feedback.client.errors import Misconfigured, describe_error
 from feedback.client.langgraph.conversation import last_messages
 from feedback.client.langgraph.driver import Driver
-from feedback.client.langgraph.options import VERSION_MARK, Options, thread_config
+from feedback.client.langgraph.options import Options, thread_config
 from feedback.client.langgraph.recording import reference_for
+from feedback.client.resuming.options import VERSION_MARK
+from feedback.client.resuming.outcomes import UNKNOWN_NODE
 from feedback.client.resuming.pauses import pause_from
 from feedback.client.wire.threads import Pause, Sighting
 
 NO_SUCH_THREAD = (
     "This process's checkpointer has no such thread. "
     "Give the graph the same lasting checkpointer here as where the agent runs."
-)
-UNKNOWN_NODE = (
-    "The thread is paused in a node that this version of the graph does not have. "
-    "Deploy code that has the node, then retry."
 )
 
 

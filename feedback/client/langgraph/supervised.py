@@ -26,8 +26,8 @@ from feedback.client.errors import Misconfigured
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver, Graph, Streaming, call_back, checkpointer_of
 from feedback.client.langgraph.options import LAST_MESSAGES, OnNewInput, OnUnreachable, Options
+from feedback.client.langgraph.own_runs import DeskWarning, OwnRun, reconcile
 from feedback.client.langgraph.recording import unwrapped
-from feedback.client.langgraph.supervision import DeskWarning, Run, reconcile
 from feedback.client.resuming import HasThreads
 from feedback.client.resuming.running import Runner
 from feedback.client.wire.requests import ReviewRequest
@@ -144,7 +144,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         config: RunnableConfig | None,
         context: Any,
         updates: bool,
-    ) -> Run | None:
+    ) -> OwnRun | None:
         """None for a subgraph, whose pauses are its parent's to report."""
         configurable = self._configurable(config)
         if "thread_id" not in configurable:
@@ -155,12 +155,12 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         # An update starts no run, so what was carried for the last one stays.
         carried = None if updates else options.carried_from(configurable, context)
         driver = Driver(self.unsupervised(), loop)
-        return Run(driver, options, _thread_id(configurable), carried, input)
+        return OwnRun(driver, options, _thread_id(configurable), carried, input)
 
     @contextmanager
     def _supervising(
         self, input: Any, config: RunnableConfig | None, context: Any = None, updates: bool = False
-    ) -> Iterator[Run | None]:
+    ) -> Iterator[OwnRun | None]:
         if (run := self._new_run(None, input, config, context, updates)) is None:
             yield None
             return
@@ -173,7 +173,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
     @asynccontextmanager
     async def _supervising_async(
         self, input: Any, config: RunnableConfig | None, context: Any = None, updates: bool = False
-    ) -> AsyncIterator[Run | None]:
+    ) -> AsyncIterator[OwnRun | None]:
         loop = asyncio.get_running_loop()
         if (run := self._new_run(loop, input, config, context, updates)) is None:
             yield None

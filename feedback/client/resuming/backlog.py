@@ -26,7 +26,9 @@ class Backlog:
     def __init__(self, desk: ThreadDesk, target: Resumable) -> None:
         self._desk, self._target = desk, target
         line = desk.line if isinstance(desk, HttpThreads) else None
-        self._spool = Spool(line.address, target.name) if isinstance(line, Connection) else None
+        self._spool = (
+            Spool(line.address, target.options.name) if isinstance(line, Connection) else None
+        )
 
     @property
     def is_kept(self) -> bool:
@@ -75,7 +77,7 @@ class Backlog:
                 return
 
     def _report(self, note: Note) -> bool:
-        visit = Visit(self._desk, self._target.name, note.thread_id, note.carried)
+        visit = Visit(self._desk, self._target.options.name, note.thread_id, note.carried)
         try:
             visit.lease(timeout=0)
             visit.report(partial(self._target.inspect, note.thread_id))

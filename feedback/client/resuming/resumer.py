@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
@@ -18,12 +17,13 @@ from feedback.client.errors import (
 )
 from feedback.client.resuming.desk import HttpThreads, ThreadDesk
 from feedback.client.resuming.leases import HeldLease
+from feedback.client.resuming.options import BaseOptions, claim_for
+from feedback.client.resuming.outcomes import unfiled, unread
 from feedback.client.resuming.tracebacks import masked_traceback
 from feedback.client.resuming.visits import Visit
 from feedback.client.wire.deliveries import Assignment
 from feedback.client.wire.threads import (
     Claim,
-    ClaimRequest,
     Finish,
     Outcome,
     Renewal,
@@ -56,13 +56,7 @@ class Resumable(Protocol):
     """A graph or flow, as one framework resumes it."""
 
     @property
-    def name(self) -> str: ...
-
-    @property
-    def version(self) -> str | None: ...
-
-    @property
-    def accepts_versions(self) -> Sequence[str | None]: ...
+    def options(self) -> BaseOptions: ...
 
     def deliver(self, turn: Turn) -> Outcome:
         """Take the answer to its pause, and see what the thread waits for afterwards.
@@ -89,12 +83,7 @@ class Resumer:
     def __init__(self, desk: ThreadDesk, target: Resumable, *, name: str) -> None:
         self._desk = desk
         self._target = target
-        self.identity = ClaimRequest(
-            graph=target.name,
-            resumer=name,
-            version=target.version,
-            accepts_versions=list(target.accepts_versions),
-        )
+        self.identity = claim_for(target.options, resumer=name)
 
     def take_one(self) -> bool:
         """Do one piece of work. False if there was none."""
@@ -120,22 +109,26 @@ class Resumer:
     def _deliver(self, claim: Claim, delivery: Assignment) -> Outcome:
         renew = partial(self._desk.renew, delivery.id, Renewal(token=claim.lease.token))
         with HeldLease(claim.lease, renew) as lease:
-            try:
-                outcome = self._target.deliver(
-                    Turn(claim.thread_id, claim.carried, delivery, lease, self._desk)
-                )
-            except LeaseLost:
-                raise
-            except Exception as error:
-                said = masked_traceback(error)
-                logger.warning("Thread %r could not be resumed\n%s", claim.thread_id, said)
-                outcome = Outcome(state="waiting", cause=describe_error(error))
+            outcome = self._try(Turn(claim.thread_id, claim.carried, delivery, lease, self._desk))
             while True:
                 try:
                     self._finish(claim, delivery, outcome)
                     return outcome
                 except _REFUSALS as error:
                     outcome = _plainer(outcome, error)
+
+    def _try(self, turn: Turn) -> Outcome:
+        # Before anything else: other code may no longer ask, and act as if it had been approved.
+        if held := _held_for_version(self._target.options, turn.delivery):
+            return held
+        try:
+            return self._target.deliver(turn)
+        except LeaseLost:
+            raise
+        except Exception as error:
+            said = masked_traceback(error)
+            logger.warning("Thread %r could not be resumed\n%s", turn.thread_id, said)
+            return Outcome(state="waiting", cause=describe_error(error))
 
     def _finish(self, claim: Claim, delivery: Assignment, outcome: Outcome) -> None:
         """Keeps trying while the lease may last: a `failed` that is lost would be run again."""
@@ -150,7 +143,7 @@ class Resumer:
                 time.sleep(0.5)
 
     def _inspect(self, claim: Claim) -> None:
-        visit = Visit(self._desk, self._target.name, claim.thread_id)
+        visit = Visit(self._desk, self.identity.graph, claim.thread_id)
         visit.hold(claim.lease)
         try:
             visit.report(partial(self._target.inspect, claim.thread_id))
@@ -165,18 +158,15 @@ def _plainer(outcome: Outcome, refusal: DeskError) -> Outcome:
         return outcome.model_copy(update={"result": None, "cause": cause})
     if outcome.thread.pauses is None and not outcome.tools:
         raise refusal
-    cause = f"The thread's next question could not be filed: {refusal}"
-    state = "needs_operator" if outcome.state == "delivered" else outcome.state
-    return Outcome(state=state, cause=cause, run=outcome.run, thread=Sighting(problem=cause))
+    return unfiled(outcome.state, refusal.detail, run=outcome.run)
 
 
-def held_for_version(target: Resumable, turn: Turn) -> Outcome | None:
+def _held_for_version(options: BaseOptions, delivery: Assignment) -> Outcome | None:
     """The outcome for a pause that another version made, unless this one accepts it."""
-    made_by = turn.delivery.version
-    if made_by == target.version or made_by in target.accepts_versions:
+    if delivery.version in {options.version, *options.accepts_versions}:
         return None
     cause = (
-        f"It paused under version {made_by!r}, and this resumer has {target.version!r}. Start a "
-        "resumer of that version, or list it in `accepts_versions`. Then retry."
+        f"It paused under version {delivery.version!r}, and this resumer has {options.version!r}. "
+        "Start a resumer of that version, or list it in `accepts_versions`. Then retry."
     )
-    return Outcome(state="needs_operator", cause=cause, thread=Sighting(problem=cause))
+    return unread("needs_operator", cause)

@@ -53,7 +53,7 @@ class Runner:
             try:
                 first = resumer.claim()
             except Unavailable as error:
-                self._note_problem(target.name, error)
+                self._note_problem(target.options.name, error)
                 first = None
             poller = threading.Thread(target=self._poll, args=(resumer, first), daemon=True)
             self._pollers.append(poller)

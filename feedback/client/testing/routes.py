@@ -35,7 +35,7 @@ class Routes:
         self.targets: dict[str, Resumable] = {}
 
     def resume_with(self, target: Resumable) -> None:
-        self.targets[target.name] = target
+        self.targets[target.options.name] = target
 
     def send[Reply](self, call: Call[Reply]) -> Reply:
         """Both ways go through JSON text, so that nothing is shared with the caller."""

@@ -67,7 +67,7 @@ def extensions() -> Iterator[Finding]:
 def graph(spec: str) -> Iterator[Finding]:
     try:
         with open_graph(Spec.parse(spec)) as opened:
-            yield ok(f"{opened.name} loads.")
+            yield ok(f"{opened.options.name} loads.")
     except Misconfigured as error:
         yield fault(error.detail, "Correct --graph, or run from the graph's folder.")
     except Exception as error:

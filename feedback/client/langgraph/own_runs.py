@@ -17,11 +17,12 @@ from feedback.client.concurrency import background_loop, can_wait_for
 from feedback.client.errors import LeaseLost, ThreadBusy, ThreadPaused, Unavailable
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
-from feedback.client.langgraph.options import VERSION_MARK, Options, thread_config
+from feedback.client.langgraph.options import Options, thread_config
 from feedback.client.langgraph.recording import Recording
 from feedback.client.langgraph.sighting import look_at, sight
 from feedback.client.resuming import Turn
 from feedback.client.resuming.backlog import Backlog
+from feedback.client.resuming.options import VERSION_MARK
 from feedback.client.resuming.resumer import offer_to_stand_in
 from feedback.client.resuming.spool import Note
 from feedback.client.resuming.visits import Visit
@@ -57,7 +58,7 @@ def reconcile(driver: Driver, options: Options, thread_id: str) -> list[ReviewRe
     return visit.report(lambda: look_at(driver, options, thread_id))
 
 
-class Run:
+class OwnRun:
     """`begin` and `end` may be called from different threads, and `end` at any time."""
 
     def __init__(

@@ -1,0 +1,48 @@
+"""The ways in which a delivery ends, in the same words for every framework."""
+
+from collections.abc import Callable
+from typing import Any
+
+from feedback.client.errors import describe_error
+from feedback.client.wire.threads import Outcome, Sighting
+
+MOVED_ON = "The thread had moved on, so the answer was not delivered."
+CHANGED = "The question is no longer what was shown, so the answer was not delivered."
+NOT_TAKEN = "The graph ran, but is still waiting at the same question."
+DRIVEN_BY_ANOTHER = (
+    "Something else has run this thread since the last try, which may or may not have delivered "
+    "the answer."
+)
+ROUTER_FAILED = (
+    "The node took the answer, but the edge after it raised {error}. Running on would skip that "
+    "edge: mend it, and resume the thread from the node yourself."
+)
+UNKNOWN_NODE = (
+    "The thread is paused in a node that this version of the graph does not have. "
+    "Deploy code that has the node, then retry."
+)
+
+
+def ended(state: str, look: Callable[[], Sighting], **fields: Any) -> Outcome:
+    """An outcome, with the pauses that are pending now.
+
+    A look that fails is part of it: raised, its error would have a finished run tried again.
+    """
+    try:
+        thread = look()
+    except Exception as error:
+        return unfiled(state, describe_error(error), **fields)
+    return Outcome.model_validate({"state": state, "thread": thread, **fields})
+
+
+def unfiled(state: str, why: str, cause: str | None = None, **fields: Any) -> Outcome:
+    """An outcome without the thread's next questions, which a person has to hear of."""
+    problem = f"The thread's next question could not be filed: {why}"
+    flagged = "needs_operator" if state == "delivered" else state
+    told = {"state": flagged, "cause": cause or problem, "thread": Sighting(problem=problem)}
+    return Outcome.model_validate(told | fields)
+
+
+def unread(state: Any, cause: str) -> Outcome:
+    """An outcome from code that cannot read the thread, so no request is withdrawn on its word."""
+    return Outcome(state=state, cause=cause, thread=Sighting(problem=cause))

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import time
 import uuid
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from pathlib import Path
 from feedback.client.batches import Body
 from feedback.client.connection import Address
 from feedback.client.documents import compact
-from feedback.client.resuming.spool import Spool
+from feedback.client.spooling import folder_for, write_whole
 
 logger = logging.getLogger(__name__)
 
@@ -27,10 +26,7 @@ class EventSpool:
     """
 
     def __init__(self, address: Address) -> None:
-        try:
-            self.folder = Spool(address, graph="").folder  # No graph has an empty name.
-        except RuntimeError:  # This user has no home, as in many containers.
-            self.folder = Path(os.devnull, "spool")
+        self.folder = folder_for(address, "events")
 
     def files(self) -> list[Path]:
         """Oldest first."""
@@ -43,16 +39,7 @@ class EventSpool:
         """Raises `OSError` if the disk cannot be written to."""
         content = compact(bodies).encode()
         path = self.folder / f"{time.time_ns()}-{uuid.uuid4().hex}-{len(content)}.events"
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = path.with_suffix(".draft")
-        try:
-            with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(path, content)
         self._trim()
 
     def read(self, path: Path) -> list[Body]:

@@ -132,7 +132,11 @@ class OwnRun:
         # A paused thread may have an answer on its way, and only the lease keeps the two apart.
         if not self._spools or self._state().interrupts:
             raise error
-        self._note = self._backlog.reserve(self._thread_id, self._carried)
+        try:
+            self._note = self._backlog.reserve(self._thread_id, self._carried)
+        except OSError as fault:
+            cure = f"Nor can the thread be spooled ({fault.strerror}): set FEEDBACK_SPOOL_DIR."
+            raise Unavailable(f"{error.detail} {cure}") from None
         _warn(f"{error.detail} Thread {self._thread_id!r} runs, and will be reported later.")
 
     def _admit(self, before: StateSnapshot) -> None:
@@ -163,7 +167,8 @@ class OwnRun:
         except (Unavailable, LeaseLost, ThreadBusy) as error:
             # The run's result is not thrown away for this: its lease lapses, and a resumer looks.
             if self._spools:
-                self._backlog.hand_in(self._backlog.reserve(self._thread_id, self._carried))
+                with contextlib.suppress(OSError):
+                    self._backlog.hand_in(self._backlog.reserve(self._thread_id, self._carried))
             _warn(f"{error.detail} Thread {self._thread_id!r} will be reported later.")
 
 

@@ -36,7 +36,10 @@ class Backlog:
         return self._spool is not None
 
     def reserve(self, thread_id: str, carried: dict[str, Any] | None) -> Note:
-        """Note a thread before it runs, so that its pause is found even if this process dies."""
+        """Note a thread before it runs, so that its pause is found even if this process dies.
+
+        Raises `OSError` if the disk cannot be written to.
+        """
         assert self._spool is not None  # noqa: S101
         with _lock:
             note = self._spool.add(thread_id, carried)
@@ -45,7 +48,10 @@ class Backlog:
 
     def hand_in(self, note: Note) -> None:
         """The run has ended. Its note is saved again: another process may have taken it."""
-        note.save()
+        try:
+            note.save()
+        except OSError as error:  # Raised from here, it would cost the caller their run's result.
+            logger.warning("Thread %r could not be spooled again: %s", note.thread_id, error)
         _still_running.discard(note.path)
         self.work_off_in_background()
 

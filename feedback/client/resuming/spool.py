@@ -4,7 +4,7 @@ A note holds no snapshot, only which thread to look at: by then it may have move
 """
 
 import json
-import os
+import logging
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,13 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from feedback.client.connection import Address
-from feedback.client.documents import digest_of
+from feedback.client.spooling import folder_for, write_whole
 
-_DEFAULT_FOLDER = "~/.feedback-desk/spool"
-
-
-def spool_root() -> Path:
-    return Path(os.environ.get("FEEDBACK_SPOOL_DIR") or _DEFAULT_FOLDER).expanduser()
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,23 +24,18 @@ class Note:
     carried: dict[str, Any] | None
 
     def save(self) -> None:
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = self.path.with_suffix(".draft")
-        with draft.open("w") as file:
-            json.dump({"thread_id": self.thread_id, "carried": self.carried}, file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.path)
+        stored = {"thread_id": self.thread_id, "carried": self.carried}
+        write_whole(self.path, json.dumps(stored).encode())
 
     def remove(self) -> None:
         self.path.unlink(missing_ok=True)
 
 
 class Spool:
-    """One graph's notes for one desk and key, so that none is ever sent to another."""
+    """One graph's notes."""
 
     def __init__(self, address: Address, graph: str) -> None:
-        self.folder = spool_root() / digest_of([address.url, address.api_key, graph])[:32]
+        self.folder = folder_for(address, "threads", graph)
 
     def add(self, thread_id: str, carried: dict[str, Any] | None) -> Note:
         note = Note(self.folder / f"{uuid.uuid4().hex}.json", thread_id, carried)
@@ -54,7 +45,12 @@ class Spool:
     def __iter__(self) -> Iterator[Note]:
         for path in sorted(self.folder.glob("*.json")):
             try:
-                stored = json.loads(path.read_text())
+                stored = json.loads(path.read_bytes())
+                note = Note(path, stored["thread_id"], stored["carried"])
             except FileNotFoundError:  # Another process has just reported it.
                 continue
-            yield Note(path, stored["thread_id"], stored["carried"])
+            except (ValueError, LookupError, TypeError):
+                logger.warning("The spooled file %s is damaged, and is dropped.", path)
+                path.unlink(missing_ok=True)
+                continue
+            yield note

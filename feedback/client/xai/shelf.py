@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from feedback.client.connection import Connection
-from feedback.client.documents import compact, digest_of
+from feedback.client.documents import compact
 from feedback.client.resuming import HttpThreads, ThreadDesk
-from feedback.client.resuming.spool import spool_root
+from feedback.client.spooling import folder_for, write_whole
 from feedback.client.xai.trimming import Body
 
 logger = logging.getLogger(__name__)
@@ -57,19 +57,15 @@ class Shelf:
     def _write(self, folder: Path, batch: list[Body]) -> bool:
         if sum(map(_size, self._files())) >= MOST_BYTES_ON_DISK:
             return False
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.draft"
-        draft.write_text(compact(batch), encoding="utf-8")
-        draft.replace(draft.with_suffix(".json"))
+        path = folder / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.json"
+        write_whole(path, compact(batch).encode())
         return True
 
 
 def _folder_for(desk: ThreadDesk) -> Path | None:
-    """One for each desk and key, so that nothing is ever sent to another."""
     if not (isinstance(desk, HttpThreads) and isinstance(desk.line, Connection)):
         return None
-    address = desk.line.address
-    return spool_root() / f"provenance-{digest_of([address.url, address.api_key])[:32]}"
+    return folder_for(desk.line.address, "provenance")
 
 
 def _size(path: Path) -> int:

@@ -5,7 +5,7 @@ import contextvars
 import threading
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 
@@ -64,7 +64,9 @@ def background_loop() -> Iterator[asyncio.AbstractEventLoop]:
     # Sync nodes of all the graphs that are resumed at once run in this pool.
     loop.set_default_executor(ThreadPoolExecutor(max_workers=64))
     loop.call_soon(started.set)
-    thread = threading.Thread(target=loop.run_forever, name="graph-loop", daemon=True)
+    thread = threading.Thread(
+        target=_run_until_stopped, args=(loop,), name="graph-loop", daemon=True
+    )
     thread.start()
     started.wait()
     try:
@@ -73,3 +75,10 @@ def background_loop() -> Iterator[asyncio.AbstractEventLoop]:
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         loop.close()
+
+
+def _run_until_stopped(loop: asyncio.AbstractEventLoop) -> None:
+    """A task that calls `sys.exit` ends `run_forever`, and would take every other run with it."""
+    while True:
+        with suppress(SystemExit):
+            return loop.run_forever()

@@ -21,6 +21,7 @@ from feedback.client.errors import Invalid, LeaseLost, Misconfigured, describe_e
 from feedback.client.masks import refill
 from feedback.client.resuming import Turn, outcomes
 from feedback.client.resuming.options import DELIVERY_MARK, VERSION_MARK
+from feedback.client.resuming.tracebacks import masked_traceback
 from feedback.client.wire.threads import Outcome, Sighting
 
 logger = logging.getLogger(__name__)
@@ -127,14 +128,16 @@ class _Try:
             returned = flow.resume(reply.feedback)
         except LeaseLost:
             raise
-        except Exception as error:
-            logger.warning("The run of flow %r failed", self._turn.thread_id, exc_info=True)
+        except (Exception, SystemExit) as error:
+            said = masked_traceback(error)
+            logger.warning("The run of flow %r failed\n%s", self._turn.thread_id, said)
             return self._ended("failed", cause=describe_error(error), run="error")
         ending = _ending_of(returned, options)
         try:
             self._journal.keep_ending(ending)
-        except Exception:  # Raised from here, it would have a finished run repeated.
-            logger.warning("The end of flow %r was not noted", self._turn.thread_id, exc_info=True)
+        except Exception as error:  # Raised from here, it would have a finished run repeated.
+            said = masked_traceback(error)
+            logger.warning("The end of flow %r was not noted\n%s", self._turn.thread_id, said)
         return self._ended("delivered", **ending)
 
     def _ended(self, state: str, **fields: Any) -> Outcome:

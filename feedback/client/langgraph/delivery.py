@@ -191,7 +191,7 @@ class _Try:
             driver.run(input, config, context, self._recording)
         except LeaseLost:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise _RunFailed from error
         self._state = self._read()
         if self._watch.refusal:  # The graph may have caught it, and gone on without the tool.

@@ -7,17 +7,31 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, Protocol, Self
-from urllib.parse import urlsplit
 
 import httpx
 
-from feedback.client.errors import Misconfigured, Unavailable, error_from_problem
+from feedback.client.errors import (
+    PROBLEM_TYPE_PREFIX,
+    DeskError,
+    Forbidden,
+    Misconfigured,
+    RateLimited,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+    error_from_problem,
+)
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _TIMEOUT_SECONDS = 20.0
 _CONNECT_SECONDS = 3.0
 _LONGEST_PAUSE_SECONDS = 5.0
-_PROXY_FAILURES = {502, 503, 504}
+#: What a proxy before the desk may answer by itself.
+_FROM_A_PROXY: dict[int, type[DeskError]] = {
+    413: TooLarge,
+    429: RateLimited,
+    **dict.fromkeys((502, 503, 504), Unavailable),
+}
 
 
 @dataclass(frozen=True)
@@ -43,9 +57,10 @@ class Address:
     def resolve(cls, url: str | None = None, api_key: str | None = None) -> Self:
         url = (url or os.environ.get("FEEDBACK_URL") or DEFAULT_URL).strip().rstrip("/")
         api_key = (api_key or os.environ.get("FEEDBACK_API_KEY") or "").strip()
-        if urlsplit(url).scheme not in {"http", "https"}:
+        if not _is_web_address(url):
             raise Misconfigured(
-                f"FEEDBACK_URL must start with http:// or https://, unlike {url!r}."
+                f"FEEDBACK_URL must be the desk's address, such as {DEFAULT_URL}, with its "
+                f"http:// or https://. It is {url!r}."
             )
         if not (api_key.isascii() and api_key.isprintable() and api_key):
             raise Misconfigured(
@@ -53,6 +68,15 @@ class Address:
                 "export FEEDBACK_API_KEY=$(feedback-desk createkey --name my-agent)"
             )
         return cls(url.removesuffix("/api/v1"), api_key)
+
+
+@cache  # Each call of the client asks.
+def _is_web_address(text: str) -> bool:
+    try:
+        url = httpx.URL(text)
+    except (httpx.InvalidURL, ValueError):
+        return False
+    return url.scheme in {"http", "https"} and bool(url.host) and (url.port or 0) < 2**16
 
 
 class Line(Protocol):
@@ -98,23 +122,52 @@ class Connection:
             response = self._http.request(
                 call.method, call.path, json=call.body, params=call.params, timeout=timeout
             )
-        except httpx.TransportError as error:
+        except httpx.RequestError as error:
             raise Unavailable(
                 f"The desk at {self.address.url} cannot be reached ({error}). "
                 "Is it running, and is FEEDBACK_URL right?"
             ) from None
-        return call.read(self._body_of(response))
+        if not response.is_success:
+            raise self._error_in(response)
+        try:
+            return call.read(response.json())
+        except ValueError as error:  # As pydantic's errors are.
+            raise self._not_the_desk(response) from error
 
-    def _body_of(self, response: httpx.Response) -> Any:
-        content_type = response.headers.get("content-type", "")
-        if content_type.startswith("application/problem+json"):
-            raise error_from_problem(response.status_code, response.json())
-        if response.is_success and content_type.startswith("application/json"):
-            return response.json()
-        said = f"{self.address.url} answered {response.status_code}"
-        if response.status_code in _PROXY_FAILURES:
-            raise Unavailable(f"{said}.")
-        raise Misconfigured(f"{said}, and not as Feedback Desk does. Check FEEDBACK_URL.")
+    def _error_in(self, response: httpx.Response) -> DeskError:
+        if (problem := _problem_in(response)) is not None:
+            return self._with_cure(error_from_problem(response.status_code, problem))
+        if kind := _FROM_A_PROXY.get(response.status_code):
+            return kind(f"{self.address.url} answered {response.status_code}.")
+        return self._not_the_desk(response)
+
+    def _not_the_desk(self, response: httpx.Response) -> Misconfigured:
+        target = response.headers.get("location", "").partition("/api/v1")[0]
+        said = f"with a redirect to {target}" if target else "and not as Feedback Desk does"
+        return Misconfigured(
+            f"{self.address.url} answered {response.status_code}, {said}. "
+            "Set FEEDBACK_URL to the address that `feedback-desk serve` prints."
+        )
+
+    def _with_cure(self, error: DeskError) -> DeskError:
+        """The desk knows neither by which address it was called, nor where its key came from."""
+        if isinstance(error, Unauthorized):
+            cure = f"FEEDBACK_API_KEY must hold a key of the desk at {self.address.url}."
+        elif isinstance(error, Forbidden) and "` scope" in error.detail:
+            cure = "Make a key that has it: feedback-desk createkey --name NAME --scopes a,b"
+        else:
+            return error
+        return type(error)(f"{error.detail} {cure}", **error.extensions)
+
+
+def _problem_in(response: httpx.Response) -> dict[str, Any] | None:
+    """Only the desk's own: another server's 404 must not read as "no such event"."""
+    try:
+        problem = response.json()
+    except ValueError:
+        return None
+    is_ours = isinstance(problem, dict) and str(problem.get("type")).startswith(PROBLEM_TYPE_PREFIX)
+    return problem if is_ours else None
 
 
 @cache

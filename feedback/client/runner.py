@@ -94,7 +94,8 @@ def _open_flow(spec: Spec) -> Resumable:
         raise Misconfigured("--flow needs CrewAI. Start the runner in the flow's own environment.")
     from feedback.client.crewai.loading import resumable
 
-    return resumable(spec.load(), name=spec.name)
+    with spec.explained():
+        return resumable(spec.load(), name=spec.name)
 
 
 @contextmanager

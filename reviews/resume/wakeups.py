@@ -15,6 +15,7 @@ from feedback.provenance.models import Run
 from feedback.records.models import Event
 from reviews.live import inbox_group
 from reviews.models import Delivery, Request, Resumer, Thread
+from reviews.resume.unattended import warn_of_unattended
 
 RESUME_TASK = "desk.resume"
 _MOST_PAGES_WOKEN = 100
@@ -67,3 +68,5 @@ def sweep() -> None:
     }
     for project_id, graph in graphs:
         wake_resumers(project_id, graph)
+    if graphs:
+        warn_of_unattended()

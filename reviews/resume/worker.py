@@ -1,5 +1,6 @@
 """The graphs that this process's Celery worker resumes."""
 
+import logging
 import threading
 import time
 from collections.abc import Sequence
@@ -9,14 +10,16 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from feedback.client.errors import Misconfigured
-from feedback.client.resuming import Resumer, Spec, open_graph
+from feedback.client.resuming import Resumable, Resumer, Spec, open_graph
 from feedback.client.xai import shipping
 from feedback.log.actions import ensure_project
-from feedback.log.models import DEFAULT_PROJECT
+from feedback.log.models import DEFAULT_PROJECT, Project
 from feedback.log.transactions import borrowed_connection
 from reviews.resume.claims import forget_resumer, note_resumer
 from reviews.resume.local import LocalDesk, LocalResumer
 from reviews.resume.wakeups import graph_channel
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,19 +43,32 @@ def resume_on(channel: str) -> None:
         _slots.release()
 
 
+def _load(spec: Spec, target: Resumable, worker_name: str) -> None:
+    slug = spec.project or DEFAULT_PROJECT
+    is_new = spec.project is not None and not Project.objects.filter(slug=slug).exists()
+    project = ensure_project(slug)
+    if is_new:
+        logger.warning(
+            "--graph has made the project %r. Only an agent whose key is from "
+            "`createkey --project %s` is resumed by it.",
+            slug,
+            slug,
+        )
+    channel, desk = graph_channel(project.id, spec.name), LocalDesk(project.id)
+    if channel in _loaded:
+        raise Misconfigured(f"--graph names {spec.name!r} twice.")
+    _loaded[channel] = _Loaded(desk, LocalResumer(desk, target, name=worker_name))
+
+
 class WorkerGraphs:
     """Opens each graph once, as the worker starts: LangGraph takes seconds to import."""
 
     def __init__(self, specs: Sequence[str], worker_name: str) -> None:
-        self._open = ExitStack()
-        for spec in map(Spec.parse, specs):
-            project = ensure_project(spec.project or DEFAULT_PROJECT)
-            channel = graph_channel(project.id, spec.name)
-            if channel in _loaded:
-                raise Misconfigured(f"--graph names {spec.name!r} twice.")
-            desk = LocalDesk(project.id)
-            target = self._open.enter_context(open_graph(spec))
-            _loaded[channel] = _Loaded(desk, LocalResumer(desk, target, name=worker_name))
+        parsed = [Spec.parse(text) for text in specs]
+        with ExitStack() as opened:
+            for spec in parsed:
+                _load(spec, opened.enter_context(open_graph(spec)), worker_name)
+            self._open = opened.pop_all()
         self.task_queues = list(_loaded)
 
     def heartbeat(self) -> None:

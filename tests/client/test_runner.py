@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from tests.agents.common import effects_in
+from tests.support.operating import refusal
 from tests.support.processes import PYTHON, free_port
 from tests.support.waiting import eventually
 
@@ -25,6 +26,19 @@ def record_slowly(**effect):
 
 refunds.record_effect = record_slowly
 agent = refunds.agent
+"""
+TWO_GRAPHS = """
+import contextlib, os
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from tests.agents.refunds import builder
+
+@contextlib.asynccontextmanager
+async def good():
+    async with AsyncSqliteSaver.from_conn_string("async.db") as saver:
+        yield builder.compile(saver)
+
+def bad():
+    return os.environ["NO_SUCH"]
 """
 
 
@@ -89,3 +103,13 @@ def test_a_mistake_ends_it_with_a_message(served, spec, variables, advice):
     assert result.returncode == 1
     assert advice in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_the_desk_ends_on_a_bad_graph_even_with_another_one_open(new_desk):
+    desk = new_desk()
+    (desk.folder / "two.py").write_text(TWO_GRAPHS)
+    flags = [f"--graph={name}=two:{name}" for name in ("good", "bad")]
+
+    said = refusal(desk.command("serve", "--port", desk.port, *flags, cwd=desk.folder))
+
+    assert f"({desk.folder}/two.py, line 12): KeyError: 'NO_SUCH'" in said

@@ -16,6 +16,7 @@ from langgraph.types import Command, StateSnapshot
 
 from feedback.client.documents import fingerprint, plain_text, to_json
 from feedback.client.errors import LeaseLost, describe_error
+from feedback.client.langgraph.checkpointers import not_the_agents
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import Options, thread_config
 from feedback.client.langgraph.recording import Recording
@@ -73,7 +74,10 @@ class _Try:
 
     def outcome(self) -> Outcome:
         if self._state.created_at is None:
-            return outcomes.unread("failed", NO_SUCH_THREAD)
+            return self._elsewhere(NO_SUCH_THREAD)
+        # Checkpoints' ids only rise, so a thread that is behind the pause has not moved on.
+        if str(checkpoint_id_of(self._state)) < (self._delivery.checkpoint_id or ""):
+            return self._elsewhere("has only an older thread of that name")
         if self._is_in_an_unknown_node():
             return outcomes.unread("needs_operator", outcomes.UNKNOWN_NODE)
         try:
@@ -238,6 +242,10 @@ class _Try:
         outcome.tools = self._watch.statuses(self._state, otherwise="not_run")
         outcome.answer_refused = is_invalid_resume(error)
         return outcome
+
+    def _elsewhere(self, sign: str) -> Outcome:
+        driver = self._driver
+        return outcomes.unread("failed", not_the_agents(driver.graph, driver.loop, sign))
 
     def _ended(self, state: str, cause: str | None = None) -> Outcome:
         return outcomes.ended(state, self._sight, cause=cause)

@@ -8,30 +8,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
-from langgraph.pregel import Pregel
+from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import StateSnapshot
 
 from feedback.client.concurrency import on_loop
-from feedback.client.errors import Misconfigured
+from feedback.client.langgraph.checkpointers import PROBE, Graph, checkpointer_of
 from feedback.client.langgraph.fence import FencedSaver
-from feedback.client.langgraph.options import thread_config
 from feedback.client.langgraph.recording import Recording
 from feedback.client.resuming import HeldLease
 
 logger = logging.getLogger(__name__)
-
-type Graph = Pregel[Any, Any, Any, Any]
-
-
-def checkpointer_of(graph: Graph) -> BaseCheckpointSaver[Any]:
-    if not isinstance(graph.checkpointer, BaseCheckpointSaver):
-        raise Misconfigured(
-            "This graph has no checkpointer, so it cannot pause. Compile it with one that lasts: "
-            "builder.compile(checkpointer=SqliteSaver(sqlite3.connect('agent.db', "
-            "check_same_thread=False)))"
-        )
-    return graph.checkpointer
 
 
 @dataclass(frozen=True)
@@ -77,7 +63,7 @@ class Driver:
 
     def probe(self) -> None:
         """Raises whatever a read of the checkpointer would."""
-        self.stored(thread_config("feedback-desk-probe", checkpoint_ns=""))
+        self.stored(PROBE)
 
     def has_checkpoint(self, config: RunnableConfig, metadata: dict[str, Any]) -> bool:
         saver = checkpointer_of(self.graph)

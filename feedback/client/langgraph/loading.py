@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import logging
 from collections.abc import Iterator
 from contextlib import (
     AbstractAsyncContextManager,
@@ -16,11 +15,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 
 from feedback.client.concurrency import background_loop, on_loop
 from feedback.client.errors import Misconfigured
+from feedback.client.langgraph.checkpointers import require_lasting
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import Options
@@ -29,13 +28,11 @@ from feedback.client.langgraph.reopening import Reopening
 from feedback.client.langgraph.supervised import SupervisedGraph
 from feedback.client.resuming import Resumable
 
-logger = logging.getLogger(__name__)
-
 
 @contextmanager
 def opened(found: Any, *, name: str) -> Iterator[ResumableGraph]:
     with background_loop() as loop, ExitStack() as stack:
-        graph, runtime = unwrapped(found if _is_graph(found) else _build(found, name, loop, stack))
+        graph, runtime = unwrapped(found if _is_graph(found) else _build(found, loop, stack))
         options = Options(name=name)
         if isinstance(graph, SupervisedGraph):
             options, graph = graph.desk_options, graph.unsupervised()
@@ -45,9 +42,9 @@ def opened(found: Any, *, name: str) -> Iterator[ResumableGraph]:
                 f"--graph calls this graph {name!r}, but its agent reports as {options.name!r}. "
                 "Use the same name in both places."
             )
-        if type(graph.checkpointer) is InMemorySaver:
-            logger.warning("%r keeps its threads in memory: it cannot see an agent's pauses", name)
-        yield ResumableGraph(Driver.suited_to(graph, loop), options)
+        driver = Driver.suited_to(graph, loop)
+        require_lasting(graph, driver.loop)
+        yield ResumableGraph(driver, options)
 
 
 @contextmanager
@@ -58,7 +55,7 @@ def kept_open(found: Any, *, name: str) -> Iterator[Resumable]:
         yield target
 
 
-def _build(factory: Any, name: str, loop: asyncio.AbstractEventLoop, stack: ExitStack) -> Any:
+def _build(factory: Any, loop: asyncio.AbstractEventLoop, stack: ExitStack) -> Any:
     made = factory() if _takes_no_arguments(factory) else factory
     if inspect.iscoroutine(made):
         made = on_loop(loop, made)
@@ -70,7 +67,7 @@ def _build(factory: Any, name: str, loop: asyncio.AbstractEventLoop, stack: Exit
         made = stack.enter_context(made)
     if not _is_graph(made):
         raise Misconfigured(
-            f"--graph {name} must be a compiled graph, or a function without arguments that "
+            "--graph must name a compiled graph, or a function without arguments that "
             f"returns or yields one. It is {type(made).__name__}."
         )
     return made

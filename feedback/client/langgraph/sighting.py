@@ -7,6 +7,7 @@ import langgraph.types
 from langgraph.types import Interrupt, PregelTask, StateSnapshot
 
 from feedback.client.errors import Misconfigured, describe_error
+from feedback.client.langgraph.checkpointers import not_the_agents
 from feedback.client.langgraph.conversation import last_messages
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import Options, thread_config
@@ -16,10 +17,7 @@ from feedback.client.resuming.outcomes import UNKNOWN_NODE
 from feedback.client.resuming.pauses import pause_from
 from feedback.client.wire.threads import Pause, Sighting
 
-NO_SUCH_THREAD = (
-    "This process's checkpointer has no such thread. "
-    "Give the graph the same lasting checkpointer here as where the agent runs."
-)
+NO_SUCH_THREAD = "has no such thread"
 
 
 def sight(
@@ -40,7 +38,7 @@ def look_at(driver: Driver, options: Options, thread_id: str) -> Sighting:
     """Sight a thread that this process did not run, and so might misread."""
     state = driver.state(thread_config(thread_id))
     if state.created_at is None:
-        raise Misconfigured(NO_SUCH_THREAD)
+        raise Misconfigured(not_the_agents(driver.graph, driver.loop, NO_SUCH_THREAD))
     if not state.tasks and hidden_interrupts(driver, state):
         raise Misconfigured(UNKNOWN_NODE)
     version = metadata_of(state).get(VERSION_MARK, options.version) or None

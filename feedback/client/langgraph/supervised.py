@@ -23,13 +23,15 @@ from langgraph.types import Interrupt
 
 from feedback.client.concurrency import despite_cancellation, in_thread, on_loop
 from feedback.client.errors import Misconfigured
+from feedback.client.langgraph.checkpointers import Graph, checkpointer_of, require_async
 from feedback.client.langgraph.delivery import ResumableGraph
-from feedback.client.langgraph.driver import Driver, Graph, Streaming, call_back, checkpointer_of
+from feedback.client.langgraph.driver import Driver, Streaming, call_back
 from feedback.client.langgraph.options import LAST_MESSAGES, OnNewInput, OnUnreachable, Options
 from feedback.client.langgraph.own_runs import DeskWarning, OwnRun, reconcile
 from feedback.client.langgraph.recording import unwrapped
 from feedback.client.resuming import HasThreads
 from feedback.client.resuming.running import Runner
+from feedback.client.resuming.specs import is_importing
 from feedback.client.wire.requests import ReviewRequest
 from feedback.client.wire.threads import Outcome
 from feedback.client.xai.tap import tap_of
@@ -94,6 +96,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         return reconcile(Driver(self.unsupervised()), self.desk_options, str(thread_id))
 
     async def areconcile(self, thread_id: str) -> list[ReviewRequest]:
+        await require_async(self)
         driver = Driver(self.unsupervised(), asyncio.get_running_loop())
         return await in_thread(partial(reconcile, driver, self.desk_options, str(thread_id)))
 
@@ -151,6 +154,11 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
             configurable = ensure_config()["configurable"] | configurable
         if _WITHIN_A_TASK in configurable:
             return None
+        if is_importing.get():
+            raise Misconfigured(
+                "It runs the graph when it is imported, as it is for resuming. Put that call "
+                'under `if __name__ == "__main__":`.'
+            )
         options = self.desk_options
         # An update starts no run, so what was carried for the last one stays.
         carried = None if updates else options.carried_from(configurable, context)
@@ -178,6 +186,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         if (run := self._new_run(loop, input, config, context, updates)) is None:
             yield None
             return
+        await require_async(self)
         try:
             await in_thread(run.begin)
             yield run

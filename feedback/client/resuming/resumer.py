@@ -15,13 +15,14 @@ from feedback.client.errors import (
     Unavailable,
     describe_error,
 )
+from feedback.client.masks import mask_credentials
 from feedback.client.resuming.desk import HttpThreads, ThreadDesk
 from feedback.client.resuming.leases import HeldLease
 from feedback.client.resuming.options import BaseOptions, claim_for
 from feedback.client.resuming.outcomes import unfiled, unread
 from feedback.client.resuming.tracebacks import masked_traceback
 from feedback.client.resuming.visits import Visit
-from feedback.client.wire.deliveries import Assignment
+from feedback.client.wire.deliveries import Assignment, RunOutcome
 from feedback.client.wire.threads import (
     Claim,
     Finish,
@@ -113,9 +114,14 @@ class Resumer:
             while True:
                 try:
                     self._finish(claim, delivery, outcome)
-                    return outcome
+                    break
                 except _REFUSALS as error:
                     outcome = _plainer(outcome, error)
+        # A run that raised has had its traceback logged.
+        if outcome.state in {"failed", "needs_operator"} and outcome.run is not RunOutcome.ERROR:
+            cause = mask_credentials(outcome.cause)
+            logger.warning("The answer for thread %r needs a person: %s", claim.thread_id, cause)
+        return outcome
 
     def _try(self, turn: Turn) -> Outcome:
         # Before anything else: other code may no longer ask, and act as if it had been approved.

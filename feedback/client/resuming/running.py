@@ -103,6 +103,6 @@ class Runner:
         return claim
 
     def _note_problem(self, name: str, error: DeskError) -> None:
-        if name not in self._problems:
+        if self._problems.get(name) != error.detail:
             logger.warning("%s The runner keeps trying.", error.detail)
         self._problems[name] = error.detail

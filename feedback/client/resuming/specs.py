@@ -4,15 +4,28 @@ import importlib
 import importlib.util
 import re
 import sys
-from contextlib import AbstractContextManager
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
 
-from feedback.client.errors import Misconfigured
+from feedback.client.errors import Misconfigured, describe_error
+from feedback.client.masks import mask_credentials
 from feedback.client.resuming.resumer import Resumable
+
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parents[1]),
+    "<",
+)
+#: True while a spec's module is being imported.
+is_importing: ContextVar[bool] = ContextVar("is_importing", default=False)
 
 _SPEC = re.compile(r"(?:(?P<project>[^/=]+)/)?(?P<name>[^=]+)=(?P<module>.+):(?P<attribute>[\w.]+)")
 
@@ -34,20 +47,58 @@ class Spec:
         return cls(**match.groupdict())
 
     def load(self) -> Any:
-        module = (
-            _from_file(Path(self.module)) if self.module.endswith(".py") else _named(self.module)
-        )
+        token = is_importing.set(True)
+        try:
+            is_file = self.module.endswith(".py")
+            module = _from_file(Path(self.module)) if is_file else _named(self.module)
+        finally:
+            is_importing.reset(token)
         try:
             return reduce(getattr, self.attribute.split("."), module)
         except AttributeError:
-            raise Misconfigured(f"{self.module} has nothing named {self.attribute!r}.") from None
+            where = getattr(module, "__file__", None) or self.module
+            raise Misconfigured(
+                f"{where} has nothing named {self.attribute!r}. After the colon, name a variable "
+                "or function at its top level."
+            ) from None
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Whatever goes wrong within is one line, which points into the user's own code."""
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            said = f"Cannot load {self.name!r} from {self.module}{_line_of(error)}: {_cause(error)}"
+            raise Misconfigured(mask_credentials(said)) from error
 
 
-def open_graph(spec: Spec) -> AbstractContextManager[Resumable]:
-    """LangGraph is imported only here, so a process with no graph does without it."""
-    from feedback.client.langgraph.loading import kept_open
+@contextmanager
+def open_graph(spec: Spec) -> Iterator[Resumable]:
+    with ExitStack() as stack:
+        with spec.explained():
+            found = spec.load()
+            # Only here, so that a process with no graph does without LangGraph.
+            from feedback.client.langgraph.loading import kept_open
 
-    return kept_open(spec.load(), name=spec.name)
+            target = stack.enter_context(kept_open(found, name=spec.name))
+        yield target
+
+
+def _line_of(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)]
+    return f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, Misconfigured):
+        return error.detail
+    if isinstance(error, ModuleNotFoundError):
+        cure = f"Install it for {sys.executable}, or use a runner in the agent's own environment."
+        return f"{error}. {cure}"
+    if isinstance(error, SystemExit):
+        return 'It exits when it is loaded. Put that code under `if __name__ == "__main__":`.'
+    return describe_error(error)
 
 
 def _search(folder: Path) -> None:
@@ -56,20 +107,25 @@ def _search(folder: Path) -> None:
 
 
 def _named(name: str) -> ModuleType:
+    if name.startswith(".") or {"/", "\\"} & set(name):
+        raise Misconfigured(f"A path must end in .py, as in {name}.py.")
     _search(Path.cwd())
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
         if error.name is None or not f"{name}.".startswith(f"{error.name}."):
             raise
-        raise Misconfigured(f"There is no module {name!r} in {Path.cwd()} or installed.") from None
+        raise Misconfigured(
+            f"There is no module {name!r} in {Path.cwd()} or installed. Start in its folder, or "
+            "give the path of its file."
+        ) from None
 
 
 def _from_file(path: Path) -> ModuleType:
     """Imported under the file's own name, by which checkpoints refer to the classes in it."""
     path = path.resolve()
     if not path.is_file():
-        raise Misconfigured(f"There is no file {path}.")
+        raise Misconfigured(f"There is no file {path}. Start in its folder, or give its full path.")
     _search(path.parent)
     name = path.stem
     if (taken := sys.modules.get(name)) is not None:

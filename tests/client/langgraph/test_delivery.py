@@ -1,6 +1,7 @@
 """When an answer cannot safely be delivered, the delivery says why."""
 
 import asyncio
+import sys
 from datetime import timedelta
 
 import pytest
@@ -373,3 +374,17 @@ def test_a_resumer_that_cannot_read_a_thread_withdraws_nothing_when_it_inspects(
 
         assert len(real.pending()) == 1
         assert thread.get().problem
+
+
+def test_a_node_that_exits_fails_its_delivery_and_is_not_run_again(desk, start):
+    runs = []
+
+    def leave(state):
+        runs.append(1)
+        sys.exit(3)
+
+    start(supervise(chain(ask=asks("Pay?"), leave=leave), name="g"))
+
+    delivery = desk.approve().delivery
+
+    assert (delivery.state, delivery.cause, runs) == ("failed", "SystemExit: 3", [1])

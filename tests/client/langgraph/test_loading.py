@@ -81,7 +81,7 @@ def test_a_checkpointer_on_postgresql(real, monkeypatch, mode):
 @pytest.mark.parametrize(
     ("found", "advice"),
     [
-        (lambda: StateGraph(Notes), "must be a compiled graph.*It is StateGraph"),
+        (lambda: StateGraph(Notes), "must name a compiled graph.*It is StateGraph"),
         (lambda config: None, "without arguments"),
         (chain(False, ask=asks("?")), "no checkpointer"),
         (supervise(chain(ask=asks("?")), name="other"), "its agent reports as 'other'"),
@@ -110,7 +110,8 @@ def test_the_parts_of_a_spec(text, parts):
         ("app:agent", "as in refunds=app:agent"),
         ("g=no_such_module:agent", "There is no module 'no_such_module'"),
         ("g=no_such_file.py:agent", "There is no file"),
-        ("g=json:agent", "json has nothing named 'agent'"),
+        ("g=./src/app:agent", "A path must end in .py"),
+        ("g=json:agent", "json/__init__.py has nothing named 'agent'"),
     ],
 )
 def test_a_spec_that_names_nothing_says_so(text, advice):

@@ -1,0 +1,82 @@
+"""Telling an author that a graph's checkpointer will not do, and why."""
+
+import asyncio
+import sqlite3
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.pregel import Pregel
+
+from feedback.client.concurrency import on_loop
+from feedback.client.errors import Misconfigured
+
+type Graph = Pregel[Any, Any, Any, Any]
+
+#: A thread that no checkpointer has, to read when only the reading matters.
+PROBE: RunnableConfig = {"configurable": {"thread_id": "feedback-desk-probe", "checkpoint_ns": ""}}
+
+_ONE_THAT_LASTS = (
+    "Compile it with one that lasts: "
+    "builder.compile(checkpointer=SqliteSaver(sqlite3.connect('agent.db', "
+    "check_same_thread=False)))"
+)
+_known_to_be_async: set[type] = set()
+
+
+def checkpointer_of(graph: Graph) -> BaseCheckpointSaver[Any]:
+    if not isinstance(graph.checkpointer, BaseCheckpointSaver):
+        raise Misconfigured(
+            f"This graph has no checkpointer, so it cannot pause. {_ONE_THAT_LASTS}"
+        )
+    return graph.checkpointer
+
+
+async def require_async(graph: Graph) -> None:
+    saver = checkpointer_of(graph)
+    if type(saver) in _known_to_be_async:
+        return
+    try:
+        await saver.aget_tuple(PROBE)
+    except NotImplementedError:
+        raise Misconfigured(
+            f"{type(saver).__name__} has no async methods. Call `invoke` or `stream`, or compile "
+            "the graph with an async checkpointer, such as AsyncSqliteSaver or AsyncPostgresSaver."
+        ) from None
+    _known_to_be_async.add(type(saver))
+
+
+def require_lasting(graph: Graph, loop: asyncio.AbstractEventLoop | None) -> None:
+    saver = checkpointer_of(graph)
+    if type(saver) is InMemorySaver or _sqlite_file(saver, loop) == "":
+        raise Misconfigured(
+            "Its checkpointer keeps threads in memory, so this process cannot see the pauses of "
+            f"an agent in another. {_ONE_THAT_LASTS}"
+        )
+
+
+def not_the_agents(graph: Graph, loop: asyncio.AbstractEventLoop | None, sign: str) -> str:
+    """The cause and cure where a `sign` shows that the agent stores its threads elsewhere."""
+    saver = checkpointer_of(graph)
+    cure = "Give the graph the same lasting checkpointer here as where the agent runs, then retry."
+    if file := _sqlite_file(saver, loop):
+        return (
+            f"This process's checkpointer, {file}, {sign}. {cure} A relative path names another "
+            "file in each folder that a process starts in."
+        )
+    return f"This process's checkpointer, a {type(saver).__name__}, {sign}. {cure}"
+
+
+def _sqlite_file(saver: Any, loop: asyncio.AbstractEventLoop | None) -> str | None:
+    """Empty for a database in memory, and None for any other kind of checkpointer."""
+    connection, query = getattr(saver, "conn", None), "PRAGMA database_list"
+    if isinstance(connection, sqlite3.Connection):
+        return str(connection.execute(query).fetchall()[0][2])
+    if connection and loop and type(connection).__module__.startswith("aiosqlite"):
+        return str(on_loop(loop, _awaited(connection.execute_fetchall(query)))[0][2])
+    return None
+
+
+async def _awaited(work: Any) -> Any:
+    return await work

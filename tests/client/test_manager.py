@@ -86,3 +86,15 @@ def test_ask_puts_the_callers_own_credential_back_into_an_edit(desk):
     reviewer.join()
 
     assert answered.answer["args"] == {"amount": 1, "password": "s3cret"}
+
+
+def test_a_choice_can_name_its_refusal_alone(desk):
+    choice = {"options": ["red", "blue"], "answers": {"reject": "neither"}}
+    request = Manager().ask("Colour?", None, timeout=0, **choice)
+
+    with pytest.raises(Invalid, match="cannot be approve"):
+        desk.approve()
+    assert desk.expire().answer == "neither"
+    assert request.answers.model_dump() == {"reject": "neither"}
+    with pytest.raises(Invalid, match=r"answers\.approve: is required, unless"):
+        Manager().ask("Go?", None, timeout=0, answers={"reject": "no"})

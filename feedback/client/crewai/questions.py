@@ -130,15 +130,18 @@ class FlowQuestion:
 
 
 def _yes_and_no(context: PendingFeedbackContext, options: Options) -> dict[str, str]:
-    """The outcomes behind Approve and Reject, or nothing if the method does not emit both."""
+    """The outcomes behind Approve and Reject. With no way to say no, neither is offered."""
     emit = context.emit or []
+    named = {"approve": options.approve, "reject": options.reject}
     pair = {"approve": options.approve or "approved", "reject": options.reject or "rejected"}
     if pair["approve"] == pair["reject"]:
         raise Misconfigured("`approve` and `reject` must name different outcomes.")
-    missing = [verdict for verdict, outcome in pair.items() if outcome not in emit]
-    if missing and (options.approve or options.reject or options.editable):
-        raise Misconfigured(
-            f"{context.method_name} emits {emit}, without {pair[missing[0]]!r}. Add it to `emit`, "
-            f"or name the outcome that means so with `{missing[0]}=`."
-        )
-    return {} if missing else pair
+    for verdict, outcome in pair.items():
+        if outcome not in emit and (named[verdict] or options.approve or options.editable):
+            raise Misconfigured(
+                f"{context.method_name} emits {emit}, without {outcome!r}. Add it to `emit`, "
+                f"or name the outcome that means so with `{verdict}=`."
+            )
+    if pair["reject"] not in emit or len(set(emit)) == 1:
+        return {}
+    return {verdict: outcome for verdict, outcome in pair.items() if outcome in emit}

@@ -1,6 +1,7 @@
 """Questions with no shape of their own: a choice, a form, or a bare yes or no."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from feedback.client.dialects.base import Answer, Dialect, Item, Question, as_verdict
@@ -17,25 +18,32 @@ class Plain(Dialect):
 
     @property
     def answers(self) -> Answers | None:
-        """What Approve and Reject send, if the question has such values."""
-        return self.question.answers
+        """What Approve and Reject send, if the question has a value for both."""
+        given = self.question.answers
+        return given if given and given.has_approve else None
+
+    @cached_property
+    def _sent_by(self) -> dict[Verdict, Any]:
+        """The value behind each verdict that has one."""
+        answers = self.answers or self.question.answers
+        return {Verdict(name): v for name, v in answers.model_dump().items()} if answers else {}
 
     def check_question(self) -> None:
-        if answers := self.question.answers:
-            self._check_fit(answers.approve, "answers.approve")
-            self._check_fit(answers.reject, "answers.reject")
+        given = self.question.answers
+        if given and not given.has_approve and self.question.options is None:
+            raise Invalid.field("answers.approve", "is required, unless there are `options`")
+        for verdict, value in self._sent_by.items() if given else ():
+            self._check_fit(value, f"answers.{verdict}")
 
     def _read_items(self) -> list[Item]:
-        yes_or_no = (Verdict.APPROVE, Verdict.REJECT) if self.answers else ()
-        return [Item(allowed=(*yes_or_no, Verdict.RESPOND))]
+        return [Item(allowed=(*self._sent_by, Verdict.RESPOND))]
 
     def _check_response(self, action: ActionDecision) -> ActionDecision:
         """Picking the value that means no is a rejection, whichever way it was picked."""
         self._check_fit(action.value, "value")
-        if self.answers and same(action.value, self.answers.reject):
-            return as_verdict(action, Verdict.REJECT)
-        if self.answers and same(action.value, self.answers.approve):
-            return as_verdict(action, Verdict.APPROVE)
+        for verdict, value in self._sent_by.items():
+            if same(action.value, value):
+                return as_verdict(action, verdict)
         return action
 
     def _check_fit(self, value: Any, field: str) -> None:
@@ -45,10 +53,8 @@ class Plain(Dialect):
 
     def _build(self, actions: Sequence[ActionDecision]) -> Answer:
         (action,) = actions
-        if action.decision is Verdict.RESPOND or self.answers is None:
-            return Answer(action.value)
-        approved = action.decision is Verdict.APPROVE
-        return Answer(self.answers.approve if approved else self.answers.reject)
+        is_own = action.decision is Verdict.RESPOND
+        return Answer(action.value if is_own else self._sent_by[action.decision])
 
 
 class Choice(Plain):

@@ -77,6 +77,7 @@ class Record:
     def file(self, draft: RequestDraft, *, asked_as: str | None = None, **pause: Any) -> Filed:
         if draft.response_schema is not None:
             check_schema(draft.response_schema, "response_schema")
+        detect(Question.of(draft)).check_question()
         asked = draft.model_copy(update={"provenance": None, "messages": []})
         feedback_id = self.events.submit(_as_submission(draft), asked).feedback_id
         for filed in self.requests.values():

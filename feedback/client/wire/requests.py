@@ -87,8 +87,16 @@ class Link(Wire):
 class Answers(Wire):
     """The values that Approve and Reject send, where the agent wants its own."""
 
-    approve: Json
+    approve: Json = Field(
+        default_factory=lambda: ...,  # Absent is not `null`.
+        exclude_if=lambda value: value is ...,
+        description="A choice may leave it out, if none of its options means yes.",
+    )
     reject: Json
+
+    @property
+    def has_approve(self) -> bool:
+        return self.approve is not ...
 
     @model_validator(mode="after")
     def _can_be_told_apart(self) -> Self:

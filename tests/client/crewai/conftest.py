@@ -10,6 +10,7 @@ RESUMED = {
     "editable-choice": "EditableChoice",
     "described": "Described",
     "hurried": "Hurried",
+    "no-approval": "NoApproval",
     "text": "Text",
     "twice": "Twice",
     "loop": "Loop",

@@ -87,6 +87,14 @@ def test_expiry_delivers_the_rejected_outcome(crew):
     assert flow.effects == [{"step": "discarded", "feedback": EXPIRY_MESSAGE, "output": "A draft"}]
 
 
+def test_a_refusal_needs_no_outcome_that_approves(crew):
+    flow, request = crew.pause("NoApproval")
+
+    assert (request["options"], request["answers"]) == (["ship", "later"], {"reject": "rejected"})
+    assert crew.answer(request, "reject")["state"] == "delivered"
+    assert flow.steps == ["discarded"]
+
+
 def test_the_listener_gets_the_edited_draft_with_its_masked_values(crew):
     flow, request = crew.pause("Editable", draft={"text": "Hello", "api_key": KEY})
     shown = request["prompt"]["args"]["draft"]

@@ -109,6 +109,7 @@ Described = one_question(
     result=str.upper,
 )
 Hurried = one_question("hurried", describe=lambda *_: {"expires_in": 0.2})
+NoApproval = one_question("no-approval", ["ship", "later", "rejected"])
 Misnamed = one_question("misnamed", approve="ok")
 Waiting = one_question("waiting", wait=120)
 WaitingWithModel = one_question("waiting", draft=Letter(text="Hi"), editable=True, wait=120)

@@ -13,6 +13,7 @@ from feedback.client.testing.record import Filed, Record
 from feedback.client.testing.routes import Routes
 from feedback.client.wire.events import FeedbackEvent
 from feedback.client.wire.requests import Ballot, RequestState, ReviewRequest
+from feedback.client.wire.signals import CapturedSignal
 
 
 class FakeDesk:
@@ -22,8 +23,9 @@ class FakeDesk:
     Where `request` is left out, it is the only one pending. There are no queues, keys or clocks.
     """
 
-    def __init__(self) -> None:
-        self._record = Record()
+    def __init__(self, *, signal_actions: Sequence[str] = ()) -> None:
+        """`signal_actions` are those that the project adds to the built-in ones."""
+        self._record = Record(signal_actions)
         self._routes = Routes(self._record)
         self._threads = HttpThreads(self._routes)
 
@@ -43,6 +45,11 @@ class FakeDesk:
     def events(self) -> list[FeedbackEvent]:
         """The feedback that was submitted, oldest first."""
         return self._record.events.submitted()
+
+    @property
+    def signals(self) -> list[CapturedSignal]:
+        """The signals that were captured, oldest first. Decisions add none here."""
+        return [signal.model_copy(deep=True) for signal in list(self._record.signals.all.values())]
 
     @property
     def requests(self) -> list[ReviewRequest]:

@@ -8,6 +8,7 @@ from feedback.client.documents import compact, digest_of
 from feedback.client.errors import Conflict, IllegalMove, NotFound
 from feedback.client.masks import mask_credentials
 from feedback.client.testing.log import Log
+from feedback.client.testing.paging import page_of
 from feedback.client.wire.base import Page, Wire
 from feedback.client.wire.events import (
     ExecutionIds,
@@ -76,17 +77,7 @@ class Events:
         return event
 
     def search(self, query: FeedbackQuery) -> Page[FeedbackEvent]:
-        numbered = list(enumerate(self._all.values(), start=1))
-        if query.order == "oldest":
-            numbered = numbered[int(query.cursor or 0) :]
-        else:
-            numbered = [
-                (n, e) for n, e in numbered[::-1] if not query.cursor or n < int(query.cursor)
-            ]
-        filters = query.model_dump(exclude_defaults=True, exclude={"order", "limit", "cursor"})
-        found = [(n, e) for n, e in numbered if all(_fits(e, *each) for each in filters.items())]
-        cursor = str(found[query.limit - 1][0]) if len(found) > query.limit else None
-        return Page[FeedbackEvent](items=[e for _, e in found[: query.limit]], next_cursor=cursor)
+        return page_of(list(self._all.values()), query, _fits, order=query.order)
 
     def _receive(self, submission: FeedbackSubmission, *, is_request: bool) -> FeedbackEvent:
         feedback_id, now, context = uuid4(), datetime.now(UTC), submission.execution_context

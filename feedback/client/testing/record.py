@@ -1,7 +1,7 @@
 """What a `FakeDesk` remembers."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -14,6 +14,7 @@ from feedback.client.errors import AlreadyClosed, NotFound, StaleDigest
 from feedback.client.masks import mask_credentials
 from feedback.client.testing.events import Events
 from feedback.client.testing.log import Log
+from feedback.client.testing.signals import Signals
 from feedback.client.wire.deliveries import Delivery, DeliveryState
 from feedback.client.wire.events import ExecutionContext, FeedbackStatus, FeedbackSubmission
 from feedback.client.wire.requests import (
@@ -65,11 +66,12 @@ class Filed:
 
 
 class Record:
-    def __init__(self) -> None:
+    def __init__(self, signal_actions: Iterable[str]) -> None:
         #: Held for every change, and notified after it.
         self.changed = threading.Condition()
         self.log = Log()
         self.events = Events(self.log)
+        self.signals = Signals(self.events, signal_actions)
         self.requests: dict[UUID, Filed] = {}
         #: Requests with a delivery, in the order in which they closed.
         self.to_deliver: dict[UUID, Filed] = {}

@@ -1,8 +1,9 @@
 """The routes that a `FakeDesk` answers: those that the client calls."""
 
 import json
+from datetime import UTC, datetime, timedelta
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from feedback.client.connection import Call
 from feedback.client.errors import DeskError, NotFound
@@ -10,6 +11,7 @@ from feedback.client.resuming import Resumable
 from feedback.client.testing.record import Record
 from feedback.client.testing.threads import Threads
 from feedback.client.wire.base import Page, Wire
+from feedback.client.wire.buttons import Button, ButtonToken
 from feedback.client.wire.entries import LogQuery
 from feedback.client.wire.events import (
     MOVE_VERBS,
@@ -21,6 +23,7 @@ from feedback.client.wire.events import (
 )
 from feedback.client.wire.provenance import ProvenanceReply
 from feedback.client.wire.requests import Ballot, RequestDraft, RequestState, ReviewRequest
+from feedback.client.wire.signals import SignalQuery, SignalSubmission
 from feedback.client.wire.threads import ClaimRequest, Finish, LeaseRequest, Renewal, ThreadReport
 
 _STATUSES = {verb: status for status, verb in MOVE_VERBS.items()}
@@ -65,9 +68,22 @@ class Routes:
                 return self._route_to_events(call, body)
             case "POST", "provenance":
                 return ProvenanceReply()
+            case _, "signals" | "insights" | "button-tokens", *_:
+                return self._route_to_learning(call, body)
+        return self._route_to_requests(call, body)
+
+    def _route_to_learning(self, call: Call[Any], body: Any) -> Wire:
+        match call.method, *call.path.strip("/").split("/"):
+            case "POST", "signals":
+                return self._record.signals.capture(SignalSubmission.from_input(body))
+            case "GET", "signals":
+                return self._record.signals.search(SignalQuery.from_input(call.params))
             case "GET", "insights", _:  # As a desk that has learned nothing yet.
                 return Page[Any](items=[])
-        return self._route_to_requests(call, body)
+            case "POST", "button-tokens":  # No browser can reach this desk to spend it.
+                lasts = timedelta(seconds=Button.from_input(body).expires_in)
+                return ButtonToken(token=uuid4().hex, expires_at=datetime.now(UTC) + lasts)
+        raise _no_route(call)
 
     def _route_to_events(self, call: Call[Any], body: Any) -> Wire:
         events = self._record.events

@@ -15,7 +15,7 @@ from feedback.log.statements import ID, TEXT, prepared
 from feedback.log.transactions import atomic_write
 from feedback.log.writing import writing
 from reviews.live import announce_request
-from reviews.models import Delivery, Resumer, Thread
+from reviews.models import Delivery, Request, Resumer, Thread
 from reviews.resume.outcomes import record_outcome
 from reviews.resume.wakeups import threads_to_inspect, wake_resumers
 
@@ -152,7 +152,15 @@ def _claim_inspection(who: ClaimRequest, actor: Actor) -> Claim | None:
     for thread_id in due.order_by("inspect_at").values_list("id", flat=True)[:_CANDIDATES]:
         with atomic_write():
             if due.filter(pk=thread_id).grant(holder=who.resumer):
-                thread = Thread.objects.get(pk=thread_id)
-                lease = Lease(token=thread.lease_token, seconds=settings.LEASE_SECONDS)
-                return Claim(thread_id=thread.name, lease=lease, carried=thread.carried)
+                return _inspection_of(Thread.objects.get(pk=thread_id))
     return None
+
+
+def _inspection_of(thread: Thread) -> Claim:
+    requests = Request.objects.filter(thread=thread).order_by("-position")
+    return Claim(
+        thread_id=thread.name,
+        lease=Lease(token=thread.lease_token, seconds=settings.LEASE_SECONDS),
+        carried=thread.carried,
+        checkpoint_id=requests.values_list("event__checkpoint_id", flat=True).first(),
+    )

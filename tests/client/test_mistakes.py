@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from django.db.models.functions import Now
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
@@ -227,6 +228,19 @@ def test_a_checkpointer_with_an_older_thread_of_that_name_files_and_loses_nothin
         with opened(chain(new, ask=asks("Pay?")), name="g") as target:
             desk.resume_with(target)
             assert desk.retry(request).delivery.run == "finished"
+
+
+def test_a_look_at_an_older_thread_of_that_name_withdraws_nothing(real, project, tmp_path):
+    thread = Thread.objects.filter(project=project.id)
+    with sqlite(tmp_path / "old.db") as old, opened(chain(old, ask=asks("Old?")), name="g") as g:
+        g.driver.graph.invoke({}, THREAD)
+        pause()
+        real.resume_with(g)
+        thread.update(inspect_at=Now())
+        real.work()
+
+    assert [request.prompt for request in real.pending()] == ["Pay?"]
+    assert "only an older thread" in thread.get().problem
 
 
 def test_a_worker_is_not_given_a_database_in_memory():

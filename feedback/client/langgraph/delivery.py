@@ -35,6 +35,7 @@ from feedback.client.langgraph.tools import ToolWatch
 from feedback.client.masks import refill
 from feedback.client.resuming import Turn, outcomes
 from feedback.client.resuming.options import DELIVERY_MARK, VERSION_MARK
+from feedback.client.resuming.resumer import is_behind
 from feedback.client.resuming.tracebacks import masked_traceback
 from feedback.client.wire.deliveries import RunOutcome
 from feedback.client.wire.threads import Outcome, Sighting
@@ -75,8 +76,7 @@ class _Try:
     def outcome(self) -> Outcome:
         if self._state.created_at is None:
             return self._elsewhere(NO_SUCH_THREAD)
-        # Checkpoints' ids only rise, so a thread that is behind the pause has not moved on.
-        if str(checkpoint_id_of(self._state)) < (self._delivery.checkpoint_id or ""):
+        if is_behind(checkpoint_id_of(self._state), self._delivery.checkpoint_id):
             return self._elsewhere("has only an older thread of that name")
         if self._is_in_an_unknown_node():
             return outcomes.unread("needs_operator", outcomes.UNKNOWN_NODE)

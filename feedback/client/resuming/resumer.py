@@ -11,6 +11,7 @@ from feedback.client.errors import (
     Forbidden,
     Invalid,
     LeaseLost,
+    Misconfigured,
     TooLarge,
     Unavailable,
     describe_error,
@@ -152,9 +153,23 @@ class Resumer:
         visit = Visit(self._desk, self.identity.graph, claim.thread_id)
         visit.hold(claim.lease)
         try:
-            visit.report(partial(self._target.inspect, claim.thread_id))
+            visit.report(partial(self._look, claim))
         except Exception as error:
             logger.warning("Thread %r could not be inspected: %s", claim.thread_id, error)
+
+    def _look(self, claim: Claim) -> Sighting:
+        seen = self._target.inspect(claim.thread_id)
+        if is_behind(seen.checkpoint_id, claim.checkpoint_id):
+            raise Misconfigured(
+                "This process's checkpointer has only an older thread of that name. Give the "
+                "graph the same lasting checkpointer here as where the agent runs."
+            )
+        return seen
+
+
+def is_behind(checkpoint_id: str | None, known_id: str | None) -> bool:
+    """Checkpoints' ids only rise, so a thread that is behind the desk is not the agent's."""
+    return checkpoint_id is not None and known_id is not None and checkpoint_id < known_id
 
 
 def _plainer(outcome: Outcome, refusal: DeskError) -> Outcome:

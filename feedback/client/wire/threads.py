@@ -79,6 +79,9 @@ class Claim(Wire):
     lease: Lease
     carried: JsonObject = {}
     delivery: Assignment | None = None
+    checkpoint_id: str | None = Field(
+        default=None, description="With no delivery: that of the thread's latest request."
+    )
 
 
 class ClaimReply(Wire):

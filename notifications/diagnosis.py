@@ -10,6 +10,7 @@ from feedback.domain.findings import Finding, fault, ok, warning
 from feedback.log.models import Project
 from feedback.outbound.sealing import Unreadable
 from notifications.slack import setup
+from notifications.slack.credentials import is_connected, own_app
 from notifications.slack.places import channels_of, operators_channels
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.signing import signed_headers
@@ -55,16 +56,17 @@ def _can_sign(endpoint: Endpoint) -> bool:
 
 
 def slack() -> Iterator[Finding]:
-    if not settings.SLACK_BOT_TOKEN:
+    projects = {project.slug: project for project in Project.objects.order_by("slug")}
+    connected = [project for project in projects.values() if is_connected(project.id)]
+    if not connected and not settings.SLACK_BOT_TOKEN:
         others = settings.SLACK_SIGNING_SECRET, settings.SLACK_APP_TOKEN, settings.SLACK_CHANNELS
         half = warning("It is only partly set up.", "Set FEEDBACK_SLACK_BOT_TOKEN.")
         yield half if any(others) else ok("Not set up.")
         return
-    projects = {project.slug: project for project in Project.objects.order_by("slug")}
     for slug in sorted(operators_channels().keys() - projects.keys()):
         yield warning(f"There is no project named {slug!r}.", "Correct FEEDBACK_SLACK_CHANNEL.")
-    posting = [project for project in projects.values() if channels_of(project)]
-    checked = posting or list(projects.values())[:1]
+    posting = [project for project in connected if channels_of(project) or own_app(project.id)]
+    checked = posting or connected[:1]
     for found in dict.fromkeys(each for project in checked for each in setup.check(project)):
         said = f"{found.subject}: {found.detail}"
         yield fault(said, _SLACK_PAGE) if found.tone == "bad" else ok(said)

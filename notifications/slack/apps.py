@@ -6,11 +6,14 @@ class SlackConfig(AppConfig):
 
     def ready(self) -> None:
         from feedback.log import registry
+        from feedback.log.replay import changes_no_row
         from feedback.routing.dispatching import add_handler
         from notifications.channels import add_channel
-        from notifications.slack import erasing, handler
+        from notifications.slack import actions, erasing, handler
         from notifications.slack.channel import Slack
 
+        for entry_type in (actions.CONNECTED, actions.DISCONNECTED):
+            registry.add_entry_type(entry_type, changes_no_row)
         add_channel(Slack())
         add_handler("slack", handler.OFFER)
         registry.add_eraser(erasing.drop_replies)

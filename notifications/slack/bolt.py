@@ -5,15 +5,14 @@ import re
 from functools import cache
 from http import HTTPStatus
 
-from django.conf import settings
 from django.db import InterfaceError, OperationalError
 from slack_bolt import Ack, App, BoltRequest, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
-from slack_sdk import WebClient
 
 from feedback.client.errors import Unavailable
 from feedback.log.transactions import borrowed_connection
 from notifications.slack import api, clicks, commands, payloads, submissions
+from notifications.slack.credentials import Sender
 from notifications.slack.payloads import Click, Command, Submission
 
 logger = logging.getLogger(__name__)
@@ -21,7 +20,7 @@ logger = logging.getLogger(__name__)
 _ANY = re.compile("")
 
 
-def answer(body: str | dict[str, object], content_type: str = "") -> BoltResponse:
+def answer(sender: Sender, body: str | dict[str, object], content_type: str = "") -> BoltResponse:
     """`body` is the text of an HTTP request, or the payload of a socket's envelope."""
     try:
         mode = "http" if isinstance(body, str) else "socket_mode"
@@ -34,6 +33,7 @@ def answer(body: str | dict[str, object], content_type: str = "") -> BoltRespons
         )
     if request.context["sent"] is None:
         return BoltResponse(status=HTTPStatus.OK)
+    request.context["sender"] = sender
     with borrowed_connection():
         return app().dispatch(request)
 
@@ -44,7 +44,7 @@ def app() -> App:
     made = App(
         name="feedback-desk",
         logger=api.library_logger,
-        client=_client_without_a_token(),
+        client=api.web_client(),
         authorize=_authorize,
         process_before_response=True,
         request_verification_enabled=False,
@@ -60,30 +60,23 @@ def app() -> App:
     return made
 
 
-def _client_without_a_token() -> WebClient:
-    client = api.web_client()
-    client.token = None
-    return client
-
-
 def _authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
     """Given a token instead, Bolt would check it with Slack, which may be down."""
-    token = settings.SLACK_BOT_TOKEN
-    return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id, bot_token=token)
+    return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id)
 
 
-def _on_click(ack: Ack, sent: Click) -> None:
+def _on_click(ack: Ack, sent: Click, sender: Sender) -> None:
     if sent.action.value is not None:  # A link's button has none, and needs only the answer.
-        clicks.handle(sent, sent.action.value)
+        clicks.handle(sent, sent.action.value, sender)
     ack()
 
 
-def _on_submission(ack: Ack, sent: Submission) -> None:
-    ack(**submissions.handle(sent))
+def _on_submission(ack: Ack, sent: Submission, sender: Sender) -> None:
+    ack(**submissions.handle(sent, sender))
 
 
-def _on_command(ack: Ack, sent: Command) -> None:
-    message = commands.handle(sent)
+def _on_command(ack: Ack, sent: Command, sender: Sender) -> None:
+    message = commands.handle(sent, sender)
     ack(text=message.text, blocks=message.blocks, response_type="ephemeral")
 
 

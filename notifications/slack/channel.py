@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from uuid import UUID, uuid5
 
-from django.conf import settings
-
 from feedback.client.errors import Conflict
 from feedback.domain.actors import Actor, Permission
 from feedback.log import outbox
@@ -13,6 +11,7 @@ from feedback.log.models import Entry, Job, Project
 from feedback.log.writing import Log, writing
 from notifications.slack import cards, digests, erasing, replies, sending
 from notifications.slack.addresses import public_url
+from notifications.slack.credentials import is_connected
 from notifications.slack.display.notes import ALERTS, note
 from notifications.slack.models import Card
 from notifications.slack.places import channels_of, check_may_post, places_of
@@ -38,24 +37,24 @@ class Slack:
         }
 
     def is_set_up(self, project_id: UUID) -> bool:
-        return bool(settings.SLACK_BOT_TOKEN and channels_of(Project.objects.get(pk=project_id)))
+        return is_connected(project_id) and bool(channels_of(Project.objects.get(pk=project_id)))
 
     def notice(self, log: Log, entries: Sequence[Entry]) -> None:
-        if not settings.SLACK_BOT_TOKEN:
-            return
-        erasing.notice_erased_members(log, entries)
         types_by_event: defaultdict[UUID, set[str]] = defaultdict(set)
         for entry in entries:
             if entry.type.startswith(("request.", "delivery.")) or entry.type.endswith(".erased"):
                 types_by_event[entry.about].add(entry.type)
+        if not types_by_event or not is_connected(log.actor.project_id):
+            return
+        erasing.notice_erased_members(log, entries)
         changed = Request.objects.filter(event__in=types_by_event)
-        for request in changed.select_related("queue", "project") if types_by_event else ():
+        for request in changed.select_related("queue", "project"):
             _queue_for(log, request, types_by_event[request.event_id])
 
     def send_test(self, actor: Actor) -> None:
         actor.require(Permission.MANAGE)
         if not self.is_set_up(actor.project_id):
-            raise Conflict("Slack needs a bot token and a channel first.")
+            raise Conflict("Slack needs an app and a channel first.")
         with writing(actor) as log:
             for place in channels_of(Project.objects.get(pk=actor.project_id)):
                 about = uuid5(actor.project_id, place)
@@ -76,4 +75,4 @@ def _queue_for(log: Log, request: Request, entry_types: set[str]) -> None:
 def _post_test(job: Job) -> None:
     check_may_post(job.project, job.payload["to"])
     said = f"This is a test from Feedback Desk. The project {job.project} posts here."
-    sending.post(job.payload["to"], note(said, public_url("inbox", job.project)))
+    sending.post(job.project_id, job.payload["to"], note(said, public_url("inbox", job.project)))

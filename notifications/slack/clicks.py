@@ -9,6 +9,7 @@ from feedback.domain.actors import Actor
 from feedback.log.outbox import GiveUp, TryLater
 from feedback.log.writing import writing
 from notifications.slack import api, cards, people, replies, sending
+from notifications.slack.credentials import Sender, credentials_of
 from notifications.slack.display import modals
 from notifications.slack.display.notes import note
 from notifications.slack.payloads import Click, Target
@@ -23,13 +24,19 @@ logger = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 2
 
 
-def handle(click: Click, target: Target) -> None:
+def handle(click: Click, target: Target, sender: Sender) -> None:
     channel = click.container.channel_id or click.user.id
     try:
-        request = people.request_at(target)
+        request = people.request_at(target, sender)
     except NotFound as error:
         # With no request there is no project, and so no outbox.
-        sending.whisper_once(channel, click.user.id, note(error.detail), timeout=_PATIENCE_SECONDS)
+        sending.whisper_once(
+            sender.credentials,
+            channel,
+            click.user.id,
+            note(error.detail),
+            timeout=_PATIENCE_SECONDS,
+        )
         return
     try:
         _act(click, request, target, people.actor_for(click.user.id, request))
@@ -87,7 +94,10 @@ def _open_form(click: Click, request: Request, target: Target, mode: str, actor:
     if view is None:
         raise Conflict("This form is too large for Slack. Use the console.")
     try:
-        api.call("views.open", timeout=_PATIENCE_SECONDS, trigger_id=click.trigger_id, view=view)
+        app = credentials_of(request.project_id)
+        api.call(
+            app, "views.open", timeout=_PATIENCE_SECONDS, trigger_id=click.trigger_id, view=view
+        )
     except (TryLater, GiveUp) as error:
         logger.warning("A modal did not open: %s", error)
         raise Conflict("Slack did not open the form. Try again, or use the console.") from None

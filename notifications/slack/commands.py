@@ -4,6 +4,7 @@ from feedback.access.queries import active_members
 from feedback.domain.actors import Via
 from notifications.slack import linking
 from notifications.slack.addresses import public_url
+from notifications.slack.credentials import Sender
 from notifications.slack.display.blocks import Message
 from notifications.slack.display.notes import note, waiting_list
 from notifications.slack.payloads import Command
@@ -13,22 +14,22 @@ _USAGE = "/desk lists the requests that wait for you. /desk link CODE links your
 _HOW_TO_LINK = "To link your Slack account, sign in to the console and get a code there."
 
 
-def handle(command: Command) -> Message:
+def handle(command: Command, sender: Sender) -> Message:
     match command.text.split():
         case []:
-            return _waiting_for(command.user_id)
+            return _waiting_for(command.user_id, sender)
         case ["link"]:
             return note(_HOW_TO_LINK, public_url("slack_account"))
         case ["link", code]:
-            return _link(command, code)
+            return _link(command, code, sender)
     return note(_USAGE)
 
 
-def _waiting_for(slack_id: str) -> Message:
-    members = active_members().filter(slack_id=slack_id).select_related("project")
+def _waiting_for(slack_id: str, sender: Sender) -> Message:
+    members = active_members().filter(slack_id=slack_id, project__in=sender.projects)
     lists = {
         member.project: Listing("mine").requests(member.as_actor(Via.SLACK))
-        for member in members.order_by("project__slug")
+        for member in members.select_related("project").order_by("project__slug")
     }
     if not lists:
         return note(
@@ -37,13 +38,13 @@ def _waiting_for(slack_id: str) -> Message:
     return waiting_list(lists)
 
 
-def _link(command: Command, code: str) -> Message:
+def _link(command: Command, code: str, sender: Sender) -> Message:
     name = (
         f"{command.user_name} in {command.team_domain}"
         if command.team_domain
         else command.user_name
     )
-    member = linking.enter_code(code, slack_id=command.user_id, slack_name=name)
+    member = linking.enter_code(code, slack_id=command.user_id, slack_name=name, sender=sender)
     if member is None:
         return note(
             "That code is wrong, used or too old. Get a new one.", public_url("slack_account")

@@ -3,16 +3,15 @@
 import re
 from uuid import UUID
 
-from django.conf import settings
-
 from feedback.client.wire.requests import Priority
 from feedback.contracts import GiveUp, Notification
 from feedback.log.models import Project
 from feedback.routing.handlers import Offer
 from notifications.handler import Notify
 from notifications.slack import digests, sending
+from notifications.slack.credentials import is_connected
 from notifications.slack.display.notes import note
-from notifications.slack.places import check_may_post, operators_channels
+from notifications.slack.places import CHANNEL_NAME, check_may_post, usual_channel
 
 
 class SlackNotes:
@@ -24,7 +23,7 @@ class SlackNotes:
         place, is_urgent = _place(project, notification.to), _is_urgent(notification)
         if is_urgent or not digests.gathers_event(project.id, place, notification.id):
             message = note(f"{notification.title}\n{notification.text}", notification.url)
-            sending.post(place, message, is_urgent=is_urgent)
+            sending.post(project.id, place, message, is_urgent=is_urgent)
 
 
 def _is_urgent(notification: Notification) -> bool:
@@ -33,7 +32,7 @@ def _is_urgent(notification: Notification) -> bool:
 
 
 def _place(project: Project, named: str | None) -> str:
-    place = named or operators_channels().get(project.slug)
+    place = named or usual_channel(project)
     if place is None:
         raise GiveUp("The project has no Slack channel. Name one in the route: slack:CHANNEL.")
     check_may_post(project, place)
@@ -41,9 +40,9 @@ def _place(project: Project, named: str | None) -> str:
 
 
 def _check(project_id: UUID, named: str | None) -> None:
-    if not settings.SLACK_BOT_TOKEN:
+    if not is_connected(project_id):
         raise ValueError("needs Slack, which is not set up")
-    if named is not None and not re.fullmatch(r"#?[\w.-]{1,80}", named):
+    if named is not None and not re.fullmatch(CHANNEL_NAME, named):
         raise ValueError("must name a Slack channel, as in slack:C0123456789")
     try:
         _place(Project.objects.get(pk=project_id), named)

@@ -17,6 +17,7 @@ from feedback.client.documents import plain_text
 from feedback.client.errors import Conflict
 from feedback.domain.actors import Actor
 from feedback.log.transactions import atomic_write
+from notifications.slack.credentials import Sender
 from notifications.slack.models import LinkAttempt
 
 LIFETIME = timedelta(minutes=10)
@@ -32,9 +33,10 @@ def new_code(member: Member) -> str:
     return code
 
 
-def enter_code(code: str, *, slack_id: str, slack_name: str) -> Member | None:
+def enter_code(code: str, *, slack_id: str, slack_name: str, sender: Sender) -> Member | None:
     """Whose code it is. Only the first Slack account to type it is put forward."""
     attempts = _live().filter(code_hash=hash_secret(code.lower()), slack_id__in=("", slack_id))
+    attempts = attempts.filter(member__project__in=sender.projects)
     with atomic_write():
         attempts.update(slack_id=slack_id, slack_name=plain_text(slack_name, longest=200))
         attempt = attempts.select_related("member__project").first()

@@ -8,6 +8,15 @@ from feedback.log.models import Project
 from reviews.models import Request
 
 
+class OwnApp(models.Model):
+    """A project's own Slack app. The log says who entered it, and holds none of its secrets."""
+
+    project = models.OneToOneField(Project, models.PROTECT, primary_key=True, related_name="+")
+    sealed_secrets = models.TextField()
+    #: For queues that name none.
+    channel = models.TextField(default="")
+
+
 class Posting(models.Model):
     """A message that the desk keeps up to date."""
 

@@ -4,6 +4,7 @@ from feedback.access.models import Member
 from feedback.client.errors import DeskError, Forbidden, NotFound, StaleDigest
 from feedback.domain.actors import Actor, Via
 from notifications.slack.addresses import public_url
+from notifications.slack.credentials import Sender
 from notifications.slack.payloads import Target
 from notifications.slack.places import linked_member
 from reviews.actions.closing import already_closed
@@ -16,9 +17,9 @@ class NotLinked(Forbidden):
     pass
 
 
-def request_at(target: Target) -> Request:
+def request_at(target: Target, sender: Sender) -> Request:
     found = Request.objects.select_related("event", "queue", "project").filter(pk=target.request)
-    if request := found.first():
+    if request := found.filter(project__in=sender.projects).first():
         return request
     raise NotFound("This desk has no such request, so nothing was sent.")
 

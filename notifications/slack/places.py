@@ -6,7 +6,10 @@ from feedback.access.models import Member
 from feedback.access.queries import active_members
 from feedback.log.models import DEFAULT_PROJECT, Project
 from feedback.log.outbox import GiveUp
+from notifications.slack.credentials import own_app
 from reviews.models import Queue, Request
+
+CHANNEL_NAME = r"#?[\w.-]{1,80}"
 
 
 def operators_channels() -> dict[str, str]:
@@ -15,13 +18,19 @@ def operators_channels() -> dict[str, str]:
     return {project or DEFAULT_PROJECT: channel for project, _, channel in named}
 
 
+def usual_channel(project: Project) -> str | None:
+    """For queues that name none."""
+    app = own_app(project.id)
+    return (app.channel or None) if app else operators_channels().get(project.slug)
+
+
 def channel_of(queue: Queue, project: Project) -> str | None:
-    return queue.rules.slack_channel or operators_channels().get(project.slug)
+    return queue.rules.slack_channel or usual_channel(project)
 
 
 def channels_of(project: Project) -> dict[str, list[str]]:
     """Each channel that a project uses, with the queues that name it."""
-    usual = operators_channels().get(project.slug)
+    usual = usual_channel(project)
     channels: dict[str, list[str]] = {usual: []} if usual else {}
     for queue in Queue.objects.of(project.id).order_by("name"):
         if named := queue.rules.slack_channel:
@@ -37,7 +46,7 @@ def places_of(request: Request) -> list[str]:
 
 def check_may_post(project: Project, place: str) -> None:
     owners = [slug for slug, channel in operators_channels().items() if channel == place]
-    if owners and project.slug not in owners:
+    if owners and project.slug not in owners and not own_app(project.id):
         raise GiveUp(f"The operator keeps {place} for another project. Name another channel.")
 
 

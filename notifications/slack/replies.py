@@ -19,4 +19,6 @@ def queue(request: Request, channel: str, user: str, text: str, url: str | None 
 
 def send(job: Job) -> None:
     reply = job.payload
-    sending.whisper(reply["channel"], reply["user"], note(reply["text"], reply["url"]))
+    sending.whisper(
+        job.project_id, reply["channel"], reply["user"], note(reply["text"], reply["url"])
+    )

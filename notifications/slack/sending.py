@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 from feedback.log.outbox import GiveUp, TryLater
 from feedback.log.transactions import atomic_write
 from notifications.slack import api, pacing
+from notifications.slack.credentials import Credentials, credentials_of
 from notifications.slack.display.blocks import Message
 from notifications.slack.models import Card, Digest
 
@@ -16,13 +18,19 @@ _NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 
 
 def post(
-    place: str, message: Message, *, thread_ts: str | None = None, is_urgent: bool = False
+    project_id: UUID,
+    place: str,
+    message: Message,
+    *,
+    thread_ts: str | None = None,
+    is_urgent: bool = False,
 ) -> tuple[str, str]:
     """The new message's channel id and timestamp."""
+    app = credentials_of(project_id)
     pacing.take_turn(place, is_urgent=is_urgent)
     try:
         reply = _send(
-            "chat.postMessage", message, channel=place, thread_ts=thread_ts, **_NO_PREVIEWS
+            app, "chat.postMessage", message, channel=place, thread_ts=thread_ts, **_NO_PREVIEWS
         )
     except TryLater as error:
         if error.seconds:
@@ -31,26 +39,28 @@ def post(
     return reply["channel"], reply["ts"]
 
 
-def whisper(channel: str, user: str, message: Message) -> None:
+def whisper(project_id: UUID, channel: str, user: str, message: Message) -> None:
     """Tell one person: in the channel if they are in it, or else directly."""
     try:
-        _send("chat.postEphemeral", message, channel=channel, user=user)
+        _send(credentials_of(project_id), "chat.postEphemeral", message, channel=channel, user=user)
     except api.Refused as error:
         if error.code not in {"user_not_in_channel", "channel_not_found", "not_in_channel"}:
             raise
-        post(user, message)
+        post(project_id, user, message)
 
 
-def whisper_once(channel: str, user: str, message: Message, *, timeout: float) -> None:
+def whisper_once(
+    app: Credentials, channel: str, user: str, message: Message, *, timeout: float
+) -> None:
     """Outside the outbox, so a failure is the end of it."""
     with suppress(TryLater, GiveUp):
-        _send("chat.postEphemeral", message, channel=channel, user=user, timeout=timeout)
+        _send(app, "chat.postEphemeral", message, channel=channel, user=user, timeout=timeout)
 
 
 def show(posting: Card | Digest, message: Message, *, is_urgent: bool = False) -> None:
     """Have a card or digest say this, posting it if it is not there yet."""
     if not posting.ts:
-        channel, ts = post(posting.place, message, is_urgent=is_urgent)
+        channel, ts = post(posting.project_id, posting.place, message, is_urgent=is_urgent)
         _note(posting, channel=channel, ts=ts, shown=message.digest)
     elif posting.shown != message.digest and not posting.is_gone:
         _update(posting, message)
@@ -58,14 +68,15 @@ def show(posting: Card | Digest, message: Message, *, is_urgent: bool = False) -
 
 def reply_in_thread(posting: Card | Digest, message: Message) -> None:
     if posting.ts and not posting.is_gone:
-        post(posting.channel, message, thread_ts=posting.ts)
+        post(posting.project_id, posting.channel, message, thread_ts=posting.ts)
 
 
 def _update(posting: Card | Digest, message: Message) -> None:
+    app = credentials_of(posting.project_id)
     # An update that seems to fail may have worked, so until it is done what shows is unknown.
     _note(posting, shown="")
     try:
-        _send("chat.update", message, channel=posting.channel, ts=posting.ts)
+        _send(app, "chat.update", message, channel=posting.channel, ts=posting.ts)
     except api.Refused as error:
         if error.code not in _GONE:
             raise
@@ -74,15 +85,15 @@ def _update(posting: Card | Digest, message: Message) -> None:
         _note(posting, shown=message.digest)
 
 
-def _send(method: str, message: Message, **arguments: Any) -> Any:
+def _send(app: Credentials, method: str, message: Message, **arguments: Any) -> Any:
     """If Slack will not take the blocks, the text alone still leads to the console."""
     arguments |= {"text": message.text, **_AS_WRITTEN}
     try:
-        return api.call(method, blocks=message.blocks, **arguments)
+        return api.call(app, method, blocks=message.blocks, **arguments)
     except api.Refused as error:
         if error.code not in _TOO_RICH:
             raise
-        return api.call(method, blocks=[], **arguments)
+        return api.call(app, method, blocks=[], **arguments)
 
 
 def _note(posting: Card | Digest, **changes: Any) -> None:

@@ -1,27 +1,78 @@
-"""What `serve` does for Slack."""
+"""What `serve` does for Slack. An admin can connect an app at any time, through any process."""
 
+import logging
+import threading
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from django.conf import settings
+from django.db import Error
 from django.urls import reverse
+
+from feedback.log.transactions import borrowed_connection
+from notifications.slack.credentials import Credentials, Sender, all_credentials
+
+if TYPE_CHECKING:
+    from notifications.slack.sockets import Socket
+
+logger = logging.getLogger(__name__)
+
+_EVERY_SECONDS = 3
 
 
 @contextmanager
 def listening() -> Iterator[None]:
-    with ExitStack() as stack:
-        if settings.SLACK_BOT_TOKEN:
-            _listen(stack)
+    sockets: dict[str, Socket] = {}
+    stopping = threading.Event()
+
+    def watch() -> None:
+        while not stopping.wait(_EVERY_SECONDS):
+            _catch_up(sockets)
+
+    _catch_up(sockets)
+    threading.Thread(target=watch, name="slack-apps", daemon=True).start()
+    try:
         yield
+    finally:
+        stopping.set()
+        for socket in list(sockets.values()):
+            socket.close()
 
 
-def _listen(stack: ExitStack) -> None:
-    from notifications.slack import bolt, sockets
+def _catch_up(sockets: dict[str, "Socket"]) -> None:
+    """Hold one socket for each app-level token."""
+    try:
+        with borrowed_connection():
+            apps = all_credentials()
+    except Error as error:
+        logger.info("The Slack apps could not be read: %s", error)
+        return
+    if apps:
+        _load()
+    wanted: defaultdict[str, list[Credentials]] = defaultdict(list)
+    for app in (each for each in apps if each.app_token):
+        wanted[app.app_token].append(app)
+    for token in sockets.keys() - wanted.keys():
+        sockets.pop(token).discard()
+    for token, known_as in wanted.items():
+        if token in sockets:
+            sockets[token].sender = Sender(known_as)
+        else:
+            sockets[token] = _opened(Sender(known_as))
 
-    # The first click has no time to wait for Bolt and the views to load.
+
+def _load() -> None:
+    """The first click has no time to wait for Bolt and the views to load."""
+    from notifications.slack import bolt
+
     bolt.app()
     reverse("slack_events")
-    if settings.SLACK_APP_TOKEN:
-        socket = sockets.Socket()
-        socket.open()
-        stack.callback(socket.close)
+
+
+def _opened(sender: Sender) -> "Socket":
+    from notifications.slack.sockets import Socket
+
+    socket = Socket(sender)
+    socket.open()
+    return socket

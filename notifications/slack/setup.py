@@ -1,15 +1,14 @@
-"""The app's manifest, and checks on what the operator has set."""
+"""The app's manifest, and checks on how it is set up."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from django.conf import settings
-
 from feedback.log.models import Project
 from feedback.log.outbox import GiveUp, TryLater
 from notifications.slack import api
 from notifications.slack.addresses import public_url
+from notifications.slack.credentials import Credentials, credentials_of
 from notifications.slack.places import channels_of, check_may_post
 
 #: The last two only let the set-up page look at a channel.
@@ -63,18 +62,19 @@ def check(project: Project) -> list[Finding]:
 
 
 def _findings(project: Project) -> Iterator[Finding]:
-    yield _bot_token()
-    yield _clicks()
+    app = credentials_of(project.id)
+    yield _bot_token(app)
+    yield _clicks(app)
     channels = list(channels_of(project))
     if not channels:
         yield Finding("Channel", "bad", "This project has none. Name one for a queue.")
-    yield from (_channel(project, each) for each in channels[:_MOST_CHANNELS_CHECKED])
+    yield from (_channel(app, project, each) for each in channels[:_MOST_CHANNELS_CHECKED])
     if rest := channels[_MOST_CHANNELS_CHECKED:]:
         yield Finding(", ".join(rest), "warn", "There are too many to look up. Send a test.")
 
 
-def _bot_token() -> Finding:
-    reply = api.call("auth.test", timeout=_PATIENCE_SECONDS)
+def _bot_token(app: Credentials) -> Finding:
+    reply = api.call(app, "auth.test", timeout=_PATIENCE_SECONDS)
     granted = (api.header(reply, "x-oauth-scopes") or ",".join(SCOPES)).replace(" ", "").split(",")
     if missing := [scope for scope in SCOPES if scope not in granted]:
         cure = "Add that to the app, and install it again."
@@ -82,30 +82,32 @@ def _bot_token() -> Finding:
     return Finding("Bot token", "good", f"It belongs to {reply['user']} in {reply['team']}.")
 
 
-def _clicks() -> Finding:
-    if settings.SLACK_APP_TOKEN:
+def _clicks(app: Credentials) -> Finding:
+    if app.app_token:
         try:
-            token = settings.SLACK_APP_TOKEN
-            api.call("apps.connections.open", timeout=_PATIENCE_SECONDS, app_token=token)
+            api.call(
+                app, "apps.connections.open", timeout=_PATIENCE_SECONDS, app_token=app.app_token
+            )
         except api.Refused as error:
-            cure = "Set FEEDBACK_SLACK_APP_TOKEN to an app-level token with connections:write."
+            cure = f"{app.how_to_set('app_token')} an app-level token with connections:write."
             return Finding("Clicks", "bad", f"Slack answered {error.code}. {cure}")
         return Finding("Clicks", "good", "Slack accepts the app token for Socket Mode.")
-    if settings.SLACK_SIGNING_SECRET:
+    if app.signing_secret:
         return Finding("Clicks", "warn", "Type /desk in Slack to see that they reach the desk.")
     cure = "Set FEEDBACK_SLACK_SIGNING_SECRET or FEEDBACK_SLACK_APP_TOKEN."
     return Finding("Clicks", "bad", f"Cards' buttons cannot reach the desk. {cure}")
 
 
-def _channel(project: Project, name: str) -> Finding:
+def _channel(app: Credentials, project: Project, name: str) -> Finding:
     """Says nothing of the channel itself, which the token may see on another project's behalf."""
     try:
         check_may_post(project, name)
         if not (name.isalnum() and name.isupper()):
             return Finding(name, "warn", "Slack can look up only a channel's id. Send a test.")
-        found = api.call("conversations.info", timeout=_PATIENCE_SECONDS, channel=name)["channel"]
+        reply = api.call(app, "conversations.info", timeout=_PATIENCE_SECONDS, channel=name)
     except GiveUp as error:
         return Finding(name, "bad", str(error))
+    found = reply["channel"]
     if found.get("is_archived") or not found.get("is_member"):
         code = "is_archived" if found.get("is_archived") else "not_in_channel"
         return Finding(name, "bad", api.CURES[code])

@@ -14,6 +14,7 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 
 from feedback.domain.retries import back_off
 from notifications.slack import api, bolt
+from notifications.slack.credentials import Sender
 
 logger = logging.getLogger(__name__)
 
@@ -23,14 +24,15 @@ _LONGEST_WAIT_SECONDS = 30
 class Socket:
     """Once it has connected, Slack's library keeps it connected."""
 
-    def __init__(self) -> None:
+    def __init__(self, sender: Sender) -> None:
+        self.sender = sender
         self._client = SocketModeClient(
-            settings.SLACK_APP_TOKEN,
+            sender.credentials.app_token,
             logger=api.library_logger,
             web_client=api.web_client(),
             concurrency=settings.SLACK_THREADS,
         )
-        self._client.socket_mode_request_listeners.append(_answer)
+        self._client.socket_mode_request_listeners.append(self._answer)
         self._closing = threading.Event()
 
     def open(self) -> None:
@@ -43,13 +45,21 @@ class Socket:
         self._client.auto_reconnect_enabled = False
         self._client.disconnect()
 
+    def discard(self) -> None:
+        """End its threads too. That takes seconds, which a process that is ending need not wait."""
+        self.close()
+        threading.Thread(target=self._client.close, name="slack-discard", daemon=True).start()
+
     def _connect(self) -> None:
         for failures in count(1):
             try:
                 self._client.connect_to_new_endpoint()
             except SlackApiError as error:
+                cure = self.sender.credentials.how_to_set("app_token")
                 logger.warning(
-                    "Slack refused FEEDBACK_SLACK_APP_TOKEN: %s", error.response["error"]
+                    "Slack refused Socket Mode: %s. %s a new app-level token.",
+                    error.response["error"],
+                    cure,
                 )
             except Exception as error:
                 logger.warning("Socket Mode could not reach Slack: %s", error)
@@ -58,7 +68,6 @@ class Socket:
             if self._closing.wait(min(back_off(failures), _LONGEST_WAIT_SECONDS)):
                 return
 
-
-def _answer(client: BaseSocketModeClient, envelope: SocketModeRequest) -> None:
-    started = time.time()
-    send_response(client, envelope, bolt.answer(envelope.payload), started)
+    def _answer(self, client: BaseSocketModeClient, envelope: SocketModeRequest) -> None:
+        started = time.time()
+        send_response(client, envelope, bolt.answer(self.sender, envelope.payload), started)

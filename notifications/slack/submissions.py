@@ -9,6 +9,7 @@ from feedback.client.errors import DeskError, Invalid, NotFound, Unavailable
 from feedback.client.wire.requests import Verdict
 from feedback.domain.actors import Actor
 from notifications.slack import people
+from notifications.slack.credentials import Sender
 from notifications.slack.display import blocks, modals
 from notifications.slack.payloads import EACH, Submission
 from reviews.actions import decide
@@ -20,10 +21,10 @@ from reviews.models import Request
 _ANYWHERE = "comment"
 
 
-def handle(submission: Submission) -> dict[str, Any]:
+def handle(submission: Submission, sender: Sender) -> dict[str, Any]:
     target = submission.view.private_metadata
     try:
-        request = people.request_at(target)
+        request = people.request_at(target, sender)
     except NotFound as error:
         return _void(error.detail, None, [])
     form = None

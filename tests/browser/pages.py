@@ -6,7 +6,23 @@ from playwright.sync_api import expect
 from tests.support.seed import PASSWORD
 
 PHONE = {"width": 360, "height": 740}
+WIDE = {"width": 1280, "height": 720}
 _RULES = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]
+_VIOLATIONS = """async (runOnly) => {
+  const { violations } = await axe.run({ runOnly, resultTypes: ["violations"], preload: false });
+  return violations.map(({ id, nodes }) => `${id} at ${nodes[0].target}: ${nodes[0].failureSummary}`);
+}"""
+_OVERFLOW = """() => {
+  const { scrollWidth, clientWidth } = document.documentElement;
+  const faults = scrollWidth > clientWidth ? [`the page is ${scrollWidth} px wide`] : [];
+  for (const menu of document.querySelectorAll(".menu:not([open])")) {
+    menu.open = true;
+    const { left, right } = menu.querySelector(".menu-items").getBoundingClientRect();
+    if (left < 0 || right > clientWidth) faults.push(`${menu.innerText.slice(0, 30)} is cut off`);
+    menu.open = false;
+  }
+  return faults;
+}"""
 
 
 def sign_in(page, name):
@@ -39,11 +55,20 @@ def press_to_decide(page, key):
     page.keyboard.press(key)
 
 
+def faults_of(page, scheme, size):
+    """What axe objects to in one theme and at one size, and what is off to the side."""
+    page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+    page.set_viewport_size(size)
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    return [*page.evaluate(_VIOLATIONS, _RULES), *overflow_of(page, size)]
+
+
+def overflow_of(page, size):
+    page.set_viewport_size(size)
+    return page.evaluate(_OVERFLOW)
+
+
 def assert_usable(page):
-    """Accessible when light and wide, and when dark and narrow, with nothing off to the side."""
-    for scheme, size in (("dark", PHONE), ("light", {"width": 1280, "height": 720})):
-        page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-        page.set_viewport_size(size)
-        results = Axe().run(page, options={"runOnly": _RULES, "resultTypes": ["violations"]})
-        assert results.violations_count == 0, f"{page.url}\n{results.generate_report()}"
-        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], page.url
+    """For a state that the sweep does not reach."""
+    assert faults_of(page, "dark", PHONE) + faults_of(page, "light", WIDE) == [], page.url

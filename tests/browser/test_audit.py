@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import assert_usable, button, field
+from tests.browser.pages import button, field
 from tests.support.processes import PYTHON, ROOT
 from tests.support.record import HOSTILE
 from tests.support.samples import event
@@ -32,11 +32,9 @@ def test_from_a_refunds_thread_id_to_who_approved_what_on_which_evidence(new_des
 
     page = visit(desk, name="auditor")
     link(page, "Audit").click()
-    assert_usable(page)
     field(page, "Any id, thread id or email").fill(THREAD)
     page.keyboard.press("Enter")
     link(page, f"Refund {THREAD}").first.wait_for()
-    assert_usable(page)
     link(page, f"Refund {THREAD}").first.click()
     revision = page.locator("#revision-1")
     for words in (
@@ -48,7 +46,6 @@ def test_from_a_refunds_thread_id_to_who_approved_what_on_which_evidence(new_des
     for words in ("Ask to refund", "Double charge", f"{THREAD} was charged twice.", "Payments"):
         expect(page.locator(".why")).to_contain_text(words)
     expect(page.locator("#sequel")).to_contain_text("Paid 80")
-    assert_usable(page)
 
     with page.expect_download() as download:
         link(page, "Export evidence").click()
@@ -60,10 +57,6 @@ def test_from_a_refunds_thread_id_to_who_approved_what_on_which_evidence(new_des
     link(page, "Read its story").click()
     story = ["weigh", "refunds asked", "reviewer@example.com approved", "settle", "delivered"]
     expect(page.locator("#story > ol > li")).to_contain_text(story)
-    assert_usable(page)
-    for path in ("/admin/reviews/decision/", "/admin/evidence/"):
-        page.goto(path)
-        assert_usable(page)
 
 
 def test_a_correction_is_found_and_taken_through_its_lifecycle(served, visit, queue):
@@ -74,7 +67,6 @@ def test_a_correction_is_found_and_taken_through_its_lifecycle(served, visit, qu
     page = visit(served, "/feedback/", name="admin")
     page.get_by_text("More filters").click()
     field(page, "Thread").fill(queue)
-    assert_usable(page)
     button(page, "Apply the filters").click()
     expect(page.locator(".row")).to_have_count(2)
     field(page, "Resolved").click()
@@ -82,11 +74,9 @@ def test_a_correction_is_found_and_taken_through_its_lifecycle(served, visit, qu
     expect(field(page, "Resolved")).to_be_focused()
     field(page, "Received").click()
     expect(page.locator(".row")).to_have_count(2)
-    assert_usable(page)
 
     page.locator(".row", has_text="Correction").click()
     expect(page.locator("#correction ins")).to_have_text("Friday")
-    assert_usable(page)
     for label in ("Acknowledge", "Mark as handled"):
         button(page, label).click()
     expect(page.locator("#standing")).to_contain_text("Handled")
@@ -96,4 +86,3 @@ def test_a_correction_is_found_and_taken_through_its_lifecycle(served, visit, qu
     expect(page.locator("#history")).to_contain_text("admin@example.com resolved it")
     link(page, queue).click()
     expect(page.locator("#story")).to_contain_text("reported a failure")
-    assert_usable(page)

@@ -90,7 +90,3 @@ def test_an_admin_adds_an_endpoint_tests_it_and_mends_a_failed_send(desk, visit)
     assert_usable(page)
     button(page, "Retry").click()
     assert desk.receiver.wait_for(3)[2].body == desk.receiver.calls[1].body
-
-    for path in ("settings/email/", "settings/"):
-        page.goto(f"{desk.proxy.url}/{path}")
-        assert_usable(page)

@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import assert_usable, button, field, row, wait_until_live
+from tests.browser.pages import button, field, row, wait_until_live
 from tests.support.samples import approval
-from tests.support.team import act, when
+from tests.support.team import act
 
 pytestmark = pytest.mark.browser
 
@@ -38,22 +38,6 @@ def test_an_admin_sets_up_over_500_needs_two_without_scripts(served, visit, queu
     assert served.agent.file(approval({"amount": 501}, action=queue))["queue"] == queue
 
 
-def test_the_pages_for_queues_and_rules_are_usable(served, visit, queue):
-    rule = {"decision": "approve", "shadow": True, "conditions": [when("tool", "eq", queue)]}
-    served.admin.ok("PUT", f"/auto-rules/shadow {queue}", rule)
-    served.reviewer.decide(served.agent.file(approval(action=queue)), "reject")
-    page = visit(served, "/settings/rules/", name="admin")
-    assert_usable(page)
-    page.get_by_role("link", name=f"shadow {queue}").click()
-    field(page, "Field 1").fill("nowhere")
-    button(page, "Save the rule").click()
-    expect(field(page, "Field 1")).to_have_attribute("aria-invalid", "true")
-    assert_usable(page)
-    for path in ("/settings/queues/", "/settings/queues/new/"):
-        page.goto(path)
-        assert_usable(page)
-
-
 def test_a_selection_by_keyboard_survives_a_live_update_and_is_decided(served, visit, queue):
     requests = three_for_bulk(served, queue)
     page = visit(served, f"/?queue={queue}")
@@ -63,14 +47,11 @@ def test_a_selection_by_keyboard_survives_a_live_update_and_is_decided(served, v
     page.evaluate("document.activeElement.blur()")
     act(served.second, requests[1], "claim")
     expect(row(page, "Refund B")).to_contain_text("Claimed by second")
-    assert_usable(page)
     page.keyboard.press("b")
     expect(page.locator(".item h2")).to_have_text(["Refund A", "Refund C"])
-    assert_usable(page)
     page.keyboard.press("a")
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text("2 of 2 recorded")
-    assert_usable(page)
     assert states(served, requests) == ["approved", "pending", "approved"]
 
 
@@ -95,7 +76,6 @@ def test_a_half_typed_comment_sends_no_ballot_and_outlives_anothers_decision(ser
     wait_until_live(page)
     page.get_by_text("Assign, or change priority").click()
     page.get_by_text("Add a comment").click()
-    assert_usable(page)
     field(page, "Comment").fill("I rang them")
     field(page, "Comment").press("Control+Enter")
     served.second.decide(request, "reject")

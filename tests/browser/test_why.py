@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import assert_usable, button, field, row, wait_until_live
+from tests.browser.pages import button, field, row, wait_until_live
 from tests.provenance.samples import SampleRun
 from tests.support.processes import ROOT
 
@@ -30,7 +30,6 @@ def test_a_reviewer_reads_why_and_watches_the_resume_arrive(new_desk, visit):
     button(page, "Approve").click()
 
     expect(why.locator(".legs > li").nth(1)).to_contain_text("Tool pay")
-    assert_usable(page)
 
 
 def test_records_that_come_late_appear_and_disturb_no_typing(served, visit, queue):
@@ -38,7 +37,6 @@ def test_records_that_come_late_appear_and_disturb_no_typing(served, visit, queu
     messages = [{"role": "user", "text": hostile, "tool_calls": [{"name": "t", "args": {"a": 1}}]}]
     request = run.file(served.agent, queue=queue, messages=messages)
     page = visit(served, f"/requests/{request['id']}/")
-    assert_usable(page)
     with page.expect_response(lambda reply: "x-desk-refresh" in reply.request.headers):
         page.reload()
     wait_until_live(page)
@@ -48,4 +46,3 @@ def test_records_that_come_late_appear_and_disturb_no_typing(served, visit, queu
 
     expect(page.locator("#why .choice")).to_have_text(hostile, **PROMPTLY)
     expect(field(page, "Internal note")).to_have_value("Half a thought")
-    assert_usable(page)

@@ -1,6 +1,5 @@
 """The page on which a member links their own Slack account."""
 
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -10,6 +9,7 @@ from feedback.access.actions import link_slack
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Conflict, Invalid
 from notifications.slack import linking
+from notifications.slack.credentials import is_connected
 from notifications.views import back_to
 
 
@@ -43,7 +43,7 @@ def _change(visit: Visit) -> str:
 
 def _page(visit: Visit, command: str | None = None) -> HttpResponse:
     context = {
-        "has_token": bool(settings.SLACK_BOT_TOKEN),
+        "is_connected": is_connected(visit.actor.project_id),
         "attempt": linking.awaiting_confirmation(visit.member),
         "link_command": command,
     }

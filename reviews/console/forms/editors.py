@@ -47,7 +47,7 @@ def for_arguments(
 ) -> Editor:
     leaves = list(_leaves(args, ()))
     if len(leaves) > _MOST_FIELDS:
-        return Editor([Field(prefix, (), "Arguments", Kind.JSON, args)])
+        return for_whole_arguments(prefix, args)
     root = item.args_schema or {}
     declared = _properties(root, root)
     fields = [
@@ -61,6 +61,11 @@ def for_arguments(
             }
             fields.append(_for_schema(prefix, (name,), root, without_default, required=False))
     return Editor(fields, args)
+
+
+def for_whole_arguments(prefix: str, args: dict[str, Any]) -> Editor:
+    """One document, in which a nested object can also gain and lose keys."""
+    return Editor([Field(prefix, (), "Arguments", Kind.JSON, args)])
 
 
 def for_schema(prefix: str, root: dict[str, Any]) -> Editor:

@@ -8,6 +8,7 @@ from feedback.client.dialects import Dialect, Item
 from feedback.client.dialects.plain import Choice, Form
 from feedback.client.documents import dotted, same
 from feedback.client.wire.requests import ActionDecision, Verdict
+from reviews.console.display.text import json_text
 from reviews.console.display.values import Row, rows_of
 from reviews.console.forms import editors
 from reviews.console.forms.editors import Editor
@@ -28,11 +29,15 @@ class ItemForm:
         #: What the edit that was last read does to the arguments.
         self.changes: list[Row] = []
         self.editors: dict[str, Editor] = {}
+        #: What takes the place of the edit's fields once the reviewer asks for JSON.
+        self._as_json: Editor | None = None
+        self.has_just_turned_to_json = False
         if Verdict.EDIT in self.modes:
             edited = proposed is not None and proposed.decision is Verdict.EDIT
             args = proposed.value if proposed and edited else self.item.args
             masked = dialect.masked_in(self.item)
             self.editors["edit"] = editors.for_arguments(f"edit{index}", self.item, args, masked)
+            self._as_json = editors.for_whole_arguments(f"edit{index}", args)
         if Verdict.RESPOND in self.modes:
             self.editors["respond"] = _response_editor(f"respond{index}", dialect)
 
@@ -40,11 +45,28 @@ class ItemForm:
     def fields(self) -> list[Field]:
         return [field for editor in self.editors.values() for field in editor.fields]
 
+    @property
+    def offers_json(self) -> bool:
+        return "edit" in self.editors and all(field.path for field in self.editors["edit"].fields)
+
     def bind(self, data: QueryDict) -> None:
         self.mode = data.get(f"{self.prefix}-mode")
         self.comment = with_plain_line_ends(data.get(f"{self.prefix}-comment", ""))
+        if self._as_json and self._as_json.fields[0].name in data:
+            self.editors["edit"] = self._as_json
         for field in self.fields:
             field.bind(data)
+        if self._as_json and data.get("as_json") == self.prefix:
+            self._turn_to_json(self._as_json)
+
+    def _turn_to_json(self, whole: Editor) -> None:
+        """With what was typed so far. Fields that cannot be read stay, for `read` to mark."""
+        so_far = self.editors["edit"].read()
+        for field in self.fields:
+            field.errors.clear()
+        if so_far is not ABSENT:
+            whole.fields[0].typed = json_text(so_far)
+            self.editors["edit"], self.has_just_turned_to_json = whole, True
 
     def read(self) -> dict[str, Any] | None:
         """This item's action, or None with the reasons left where they apply."""

@@ -64,7 +64,9 @@ class QueueForm(ActionForm):
         help_text="The agent gets this with the refusal, and may repeat it to a customer.",
     )
     slack_channel = forms.CharField(
-        required=False, empty_value=None, help_text="Empty means the desk's own channel."
+        required=False,
+        empty_value=None,
+        help_text="Its id. Empty means the project's usual channel.",
     )
 
     def __init__(self, data: Any, *, name: str, policy: Policy, people: Sequence[str]) -> None:

@@ -142,6 +142,10 @@ class StandIn(ExitStack):
 
     # Socket Mode.
 
+    @property
+    def has_a_socket(self):
+        return bool(self._sockets)
+
     def send_envelope(self, kind, payload):
         """What the desk acknowledges it with."""
         envelope = {"envelope_id": f"envelope-{next(self._numbers)}", "type": kind}

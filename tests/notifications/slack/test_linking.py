@@ -10,6 +10,7 @@ from feedback.access.actions import link_slack
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import Via
 from notifications.slack import linking
+from notifications.slack.credentials import Sender, operators
 from notifications.slack.models import LinkAttempt
 from tests.notifications.slack.people import words_on
 from tests.reviews.console.visitors import Visitor
@@ -23,7 +24,9 @@ def slack_id_of(member):
 
 
 def type_code(code, slack_id):
-    return linking.enter_code(code, slack_id=slack_id, slack_name="mallory in elsewhere")
+    return linking.enter_code(
+        code, slack_id=slack_id, slack_name="mallory in elsewhere", sender=Sender([operators()])
+    )
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from feedback.access.actions import link_slack
 from feedback.client.errors import Misconfigured
 from feedback.site.settings import environment
 from notifications.slack import commands
+from notifications.slack.credentials import Sender, operators
 from notifications.slack.payloads import Command
 from tests.notifications.slack.people import Person, as_form, signed
 from tests.notifications.slack.stand_in import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET
@@ -156,7 +157,7 @@ def test_being_linked_in_one_project_gives_nothing_in_another(
     assert Client().post("/slack/events", body, kind, headers=signed(body)).status_code == 200
 
     assert project.agent.fetch(request)["decisions"] == []
-    listed = commands.handle(Command(command="/desk", user_id="U0STRANGER"))
+    listed = commands.handle(Command(command="/desk", user_id="U0STRANGER"), Sender([operators()]))
     assert listed.text == "Nothing is waiting for you."
 
 

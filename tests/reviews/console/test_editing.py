@@ -1,5 +1,7 @@
 """Edit forms, and forms made from a schema."""
 
+import json
+
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 
@@ -115,6 +117,25 @@ def test_very_many_arguments_are_edited_as_one_document(project, kim):
     args = {f"k{number}": number for number in range(200)}
     _, sent = edit(project, kim, args, {"Arguments": compact(args | {"k7": 0})})
     assert sent == args | {"k7": 0}
+
+
+def test_as_json_a_nested_object_gains_and_loses_keys_and_typing_is_kept(project, kim):
+    args = {"n": 1, "to": {"name": "Kim", "fax": "1"}, "password": "hunter-22"}
+    request = project.agent.file(samples.approval(args))
+    page = kim.press(kim.open(request), "", mode="edit", fill={"n": "two"}, as_json="item0")
+    assert page.error_at("n") == "This must be a number, such as 12 or 0.5."
+
+    page = kim.press(page, "", fill={"n": "2"}, as_json="item0")
+    shown = json.loads(page.fields[page.name_of("Arguments")])
+    assert shown == args | {"n": 2, "password": "[masked]"}
+    assert "Edit as JSON" not in page.buttons
+
+    for wrong, said in (({"password": "mine"}, "is masked"), ({"m": 1}, "not an argument")):
+        page = kim.press(page, fill={"Arguments": compact(shown | wrong)})
+        assert said in page.error_at("Arguments")
+    edited = shown | {"to": {"name": "Kim", "email": "kim@example.com"}}
+    kim.press(page, fill={"Arguments": compact(edited)})
+    assert project.agent.fetch(request)["answer"]["args"] == edited
 
 
 def test_a_schema_becomes_fields(project, kim):

@@ -21,6 +21,7 @@ SEALED = {
         "notifications.incoming.sources.signing._meant_for",
     ),
     "servers.Server": (("sealed_key",), "reviews.servers.keys._meant_for"),
+    "slack.OwnApp": (("sealed_secrets",), "notifications.slack.credentials.meant_for"),
 }
 
 

@@ -1,0 +1,106 @@
+"""Which Slack app speaks for a project: its own, which an admin entered, or else the operator's."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+
+from feedback.log.models import Project
+from feedback.log.outbox import GiveUp
+from feedback.outbound import sealing
+from notifications.slack.models import OwnApp
+
+SECRETS = ("bot_token", "signing_secret", "app_token")
+SET_UP_PAGE = "Settings, Channels, Slack"
+
+
+@dataclass(frozen=True)
+class Credentials:
+    bot_token: str = field(repr=False)
+    signing_secret: str = field(repr=False)
+    app_token: str = field(repr=False)
+    #: None for the operator's.
+    project_id: UUID | None = None
+
+    def how_to_set(self, secret: str) -> str:
+        """The start of a sentence that ends with what the secret should be."""
+        if self.project_id is None:
+            return f"Set FEEDBACK_SLACK_{secret.upper()} to"
+        return f"Under {SET_UP_PAGE}, enter"
+
+
+@dataclass(frozen=True)
+class Sender:
+    """The app that a call came through. Several projects may have entered the same one."""
+
+    known_as: Sequence[Credentials]
+
+    @property
+    def credentials(self) -> Credentials:
+        return self.known_as[0]
+
+    @property
+    def projects(self) -> QuerySet[Project]:
+        """Whoever holds an app's secret can sign anything, so it reaches no other project."""
+        owners = {each.project_id for each in self.known_as}
+        served = Q(pk__in=owners - {None})
+        if None in owners:
+            served |= ~Q(pk__in=OwnApp.objects.values("project"))
+        return Project.objects.filter(served)
+
+
+def operators() -> Credentials:
+    return Credentials(
+        settings.SLACK_BOT_TOKEN, settings.SLACK_SIGNING_SECRET, settings.SLACK_APP_TOKEN
+    )
+
+
+def own_app(project_id: UUID) -> OwnApp | None:
+    return OwnApp.objects.filter(pk=project_id).first()
+
+
+def is_connected(project_id: UUID) -> bool:
+    return bool(settings.SLACK_BOT_TOKEN or own_app(project_id))
+
+
+def credentials_of(project_id: UUID) -> Credentials:
+    """Raises `GiveUp`."""
+    if app := own_app(project_id):
+        return opened(app)
+    if not settings.SLACK_BOT_TOKEN:
+        raise GiveUp(
+            f"This project has no Slack app. Connect one under {SET_UP_PAGE}, or set "
+            "FEEDBACK_SLACK_BOT_TOKEN for every process."
+        )
+    return operators()
+
+
+def all_credentials() -> list[Credentials]:
+    found = [operators()] if settings.SLACK_BOT_TOKEN else []
+    for app in OwnApp.objects.order_by("pk"):
+        with suppress(GiveUp):
+            found.append(opened(app))
+    return found
+
+
+def sealed(secrets: dict[str, str], app: OwnApp) -> str:
+    return sealing.seal(json.dumps(secrets), meant_for=meant_for(app))
+
+
+def opened(app: OwnApp) -> Credentials:
+    try:
+        secrets = json.loads(sealing.unseal(app.sealed_secrets, meant_for=meant_for(app)))
+    except sealing.Unreadable:
+        raise GiveUp(
+            "The Slack app's tokens cannot be decrypted. If FEEDBACK_SECRET_KEY has changed, "
+            f"enter them again under {SET_UP_PAGE}."
+        ) from None
+    return Credentials(**secrets, project_id=app.project_id)
+
+
+def meant_for(app: OwnApp) -> str:
+    return f"slack {app.project_id}"

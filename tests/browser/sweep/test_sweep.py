@@ -1,0 +1,53 @@
+"""Every page: no axe violation, no script or CSP error, and nothing off to the side.
+
+With SCREENSHOTS_DIR set, each look at each page is also saved there.
+"""
+
+import pytest
+
+from tests.browser.pages import PHONE
+from tests.browser.sweep import stops
+from tests.browser.sweep.crowd import Crowd
+from tests.browser.sweep.tour import EVERY_LOOK, Tour
+from tests.notifications.slack.stand_in import StandIn
+from tests.support.receivers import MailServer, Receiver
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.mark.parametrize("looks", [[("dark", PHONE)], EVERY_LOOK], ids=["one_look", "every_look"])
+def test_a_crowded_desk(new_desk, visit, looks):
+    desk, receiver, tour = new_desk(), Receiver().start(), Tour("crowded", looks)
+    desk.callback(receiver.stop)
+    slack = desk.enter_context(StandIn())
+    desk.serve(
+        FEEDBACK_PRIVATE_HOSTS="127.0.0.1", **slack.settings(BOT_TOKEN="", SIGNING_SECRET="")
+    )
+    crowd = Crowd(desk, receiver)
+
+    tour.page = visit(desk, name="admin")
+    stops.on_any_desk(tour)
+    stops.audit(tour, has_rows=True)
+    stops.requests(tour, crowd)
+    stops.things_in_settings(tour)
+    invitation = stops.forms_in_settings(tour, crowd, slack)
+    stops.errors(tour)
+    tour.page = visit(desk, name=None)
+    stops.signed_out(tour)
+    tour.see("invitation", invitation)
+
+    assert not tour.faults, "\n".join(tour.faults)
+    assert tour.pages_left_out() == []
+
+
+def test_an_empty_desk_in_every_look(new_desk, visit):
+    smtp, tour = MailServer(), Tour("empty", EVERY_LOOK)
+    desk = new_desk(FEEDBACK_EMAIL_URL=smtp.url).serve()
+
+    tour.page = visit(desk, name="admin")
+    stops.on_any_desk(tour)
+    stops.audit(tour, has_rows=False)
+    tour.page = visit(desk, name=None)
+    stops.signed_out(tour)
+
+    assert not tour.faults, "\n".join(tour.faults)

@@ -1,4 +1,4 @@
-# The scaled mode on one machine. docs/deploying.md says what goes in .env.
+# The scaled mode on one machine. docs/how-to/deploying.md says what goes in .env.
 name: feedback-desk
 
 x-desk: &desk

@@ -1,6 +1,6 @@
 """The button on another origin's page, under a strict CSP, with the desk on a sub-path."""
 
-import re
+
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
@@ -10,16 +10,16 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import assert_usable, button, field
+from tests.docs import manual
 from tests.notifications.incoming.sending import mint, signals
 from tests.support.desk import Desk
-from tests.support.processes import ROOT
 from tests.support.proxy import Proxy
 from tests.support.seed import PASSWORD
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.browser
 
-SNIPPET = re.search(r"```html\n(.*?)```", (ROOT / "docs/adapters.md").read_text(), re.DOTALL)[1]
+(SNIPPET,) = manual.page("how-to/thumbs-button.md").code("html")
 PAGE = """<!doctype html><html lang="en"><title>Shop</title>
 <meta name="viewport" content="width=device-width"><link rel="stylesheet" href="/shop.css">
 <main><h1>Your order</h1><p>It ships on Monday.</p>{}</main></html>"""

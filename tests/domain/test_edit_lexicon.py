@@ -62,5 +62,5 @@ def test_a_bad_list_is_refused_with_its_cause(lists, message):
 
 
 def test_the_manual_names_every_list():
-    manual = (Path(__file__).parents[2] / "docs" / "edit-labels.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/edit-labels.md").read_text()
     assert [name for name in DEFAULT_LEXICON.lists if f"`{name}`" not in manual] == []

@@ -1,7 +1,6 @@
 """The manual's extensions, all at once in a real desk, from a folder of the user's own."""
 
 import json
-import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -96,11 +95,3 @@ def test_the_examples_pass_the_conformance_suites_with_no_django(desk):
         "-m", "pytest", "-q", "mydesk_test.py", cwd=desk.folder, PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
     )
     assert "19 passed" in result.stdout, result.stdout + result.stderr
-
-
-def test_the_manual_quotes_the_examples_as_they_are():
-    quotes = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
-    sources = [path.read_text() for path in EXAMPLES.glob("mydesk*/*.py")]
-    sources.append((EXAMPLES / "mydesk_test.py").read_text())
-    assert len(quotes) == 10
-    assert [quote for quote in quotes if not any(quote in source for source in sources)] == []

@@ -130,6 +130,6 @@ def test_each_of_our_commands_is_in_the_usage_and_the_manual():
     ours = {name for name, app in get_commands().items() if app.startswith(parts)}
     for text, pattern in (
         (cli._usage(), r"^  (\w+)  "),
-        ((ROOT / "docs/commands.md").read_text(), r"^\| `([a-z]+)"),
+        ((ROOT / "docs/reference/commands.md").read_text(), r"^\| `([a-z]+)"),
     ):
         assert set(re.findall(pattern, text, re.MULTILINE)) >= ours | {"doctor", "migrate"}

@@ -1,0 +1,236 @@
+"""Each Python sample is run here, or is quoted from an example that another test runs."""
+
+import asyncio
+import runpy
+import sys
+import threading
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from feedback.client import connection
+from feedback.client.testing import FakeDesk
+from feedback.client.wire.entries import LogEntry
+from feedback.domain.actors import SCOPES
+from notifications.buses.redis import RedisBus
+from tests.docs.manual import EXAMPLES, examples_with, page, pages
+from tests.notifications.incoming.sending import signals
+from tests.notifications.working import subscribe, work
+from tests.support.problems import problem
+from tests.support.processes import ROOT, free_port, redis_server
+from tests.support.receivers import Receiver
+from tests.support.reviewing import RealDesk
+from tests.support.samples import event
+from tests.support.waiting import eventually
+
+LANGUAGES = {"python", "sh", "console", "text", "json", "yaml", "html", "dockerfile", "mermaid"}
+RUN_HERE = set()
+
+
+def runs(name):
+    """Gives a test `run`, which runs that page's samples and returns the names that they made."""
+    RUN_HERE.add(page(name).name)
+    return pytest.mark.parametrize("run", [page(name).run], ids=[name])
+
+
+def test_every_page_with_samples_of_its_own_has_a_test_here():
+    assert {each.name for each in pages().values() if each.samples} == RUN_HERE
+
+
+def test_no_sample_hides_under_another_language():
+    found = {(each.name, language) for each in pages().values() for language, _ in each.blocks}
+    assert {(name, language) for name, language in found if language not in LANGUAGES} == set()
+
+
+def test_every_example_that_is_quoted_is_one_that_a_test_starts():
+    starters = [path for path in ROOT.glob("tests/**/test_*.py") if path.parent.name != "docs"]
+    said = "".join(path.read_text() for path in [*starters, EXAMPLES / "mydesk/settings.env"])
+    quoted = {
+        path
+        for each in pages().values()
+        for code in each.code("python")
+        for path in examples_with(code)
+    }
+    names = {path: (path.name, f"{path.parent.name}.{path.stem}.") for path in quoted}
+    assert quoted
+    assert [path for path in quoted if not any(name in said for name in names[path])] == []
+
+
+@pytest.fixture
+def real(project):
+    desk = RealDesk(project)
+    desk._connection._http = project.key(SCOPES)
+    connection.stand_ins.append(desk)
+    yield desk
+    connection.stand_ins.remove(desk)
+
+
+@pytest.fixture(params=["real", "fake"])
+def desk(request, db):
+    if request.param == "real":
+        yield request.getfixturevalue("real")
+    else:
+        with FakeDesk() as fake:
+            yield fake
+
+
+@pytest.fixture
+def refunds(tmp_path, monkeypatch):
+    """The tutorial's module, with a checkpointer of its own."""
+    monkeypatch.chdir(tmp_path)
+    module = SimpleNamespace(**runpy.run_path(str(EXAMPLES / "refunds.py")))
+    monkeypatch.setitem(sys.modules, "refunds", module)
+    yield module
+    module.checkpointer.conn.close()
+
+
+def thread(thread_id):
+    return {"configurable": {"thread_id": thread_id}}
+
+
+@runs("../README.md")
+def test_three_lines_put_a_pause_in_the_inbox(run, real, refunds):
+    run(graph=refunds.graph, order={"order": "A-1", "amount": 80.0})
+    assert real.approve().delivery.state == "delivered"
+
+
+@runs("how-to/langgraph.md")
+def test_a_graph_is_supervised_described_and_opened_by_a_factory(run, real, refunds, capsys):
+    names = run(graph=refunds.graph, builder=refunds.builder)
+
+    plain, described = real.pending()
+    assert capsys.readouterr().out == f"{plain.url}\n"
+    assert (described.title, described.queue) == ("Refund 120.00?", "payments")
+
+    async def pending_as_the_factory_sees_them():
+        async with names["open_agent"]() as agent:
+            return [request.id for request in await agent.apending(thread("A-1"))]
+
+    assert asyncio.run(pending_as_the_factory_sees_them()) == [plain.id]
+
+
+@runs("how-to/changing-a-graph.md")
+def test_a_new_version_resumes_the_one_that_it_accepts(run, real, refunds):
+    old = refunds.supervise(refunds.graph, name="refunds", version="1")
+    old.invoke({"order": "A-1", "amount": 80.0}, thread("old"))
+    run(graph=refunds.graph)["agent"].invoke({"order": "A-2", "amount": 80.0}, thread("new"))
+    assert real.approve(*real.pending("old")).delivery.state == "delivered"
+
+
+@runs("how-to/testing.md")
+def test_the_fake_desk_delivers_an_edit(run, refunds):
+    assert run()["request"].state == "approved"
+
+
+@runs("how-to/asking-directly.md")
+def test_the_bridge_asks_and_resumes(run, desk):
+    run()
+    assert [request.answer for request in desk.requests] == ["Hello"]
+
+
+@runs("how-to/recording-feedback.md")
+def test_an_event_is_submitted_moved_and_found(run, desk):
+    run()
+    assert [each.status for each in desk.events] == ["resolved"]
+
+
+@runs("how-to/capturing-failures.md")
+def test_three_failures_are_captured(run, desk):
+    run()
+    assert [each.category for each in desk.events] == ["timeout", "failure", "failure"]
+
+
+@runs("how-to/following-the-log.md")
+def test_the_log_is_streamed_and_subscribed_to(run, desk, capsys):
+    run()
+    assert capsys.readouterr().out.endswith(" feedback.received\n")
+
+
+@runs("how-to/learning.md")
+def test_signals_become_examples_and_phrases(run, real):
+    assert len(run()["manager"].signals(producer="writer")) == 3
+
+
+@runs("reference/edit-labels.md")
+def test_edits_are_labelled(run):
+    assert run()["edit"].labels == ["change_greeting"]
+
+
+@runs("how-to/webhooks.md")
+def test_the_receiver_takes_a_real_message_and_no_altered_one(run, project, settings, capsys):
+    settings.PRIVATE_HOSTS = ["127.0.0.1"]
+    receiver = Receiver().start()
+    try:
+        receive = run(SECRET=subscribe(project.admin, receiver))["receive"]
+        project.agent.file()
+        work(project)
+    finally:
+        receiver.stop()
+
+    (call,) = receiver.calls
+    receive(call.body, call.headers)
+    assert capsys.readouterr().out.startswith("request.filed {")
+    with pytest.raises(Exception, match="No matching signature"):
+        receive(call.body + b" ", call.headers)
+
+
+@pytest.mark.services
+@runs("how-to/buses.md")
+def test_a_subscriber_hears_what_the_redis_bus_publishes(run, project):
+    project.agent.ok("POST", "/feedback", event())
+    project.agent.file()
+    entries = [LogEntry.from_reply(each) for each in project.agent.ok("GET", "/log")["items"]]
+    port, heard = free_port(), []
+    url = f"redis://127.0.0.1:{port}/0"
+
+    def hear_one(*printed):
+        heard.append(printed)
+        raise StopIteration
+
+    def listen():
+        with pytest.raises(StopIteration):
+            run(REDIS_URL=url, print=hear_one)
+
+    def publish():
+        for entry in entries:
+            RedisBus(url).publish("default", entry)
+        return heard
+
+    with redis_server(port):
+        listener = threading.Thread(target=listen, daemon=True)
+        listener.start()
+        eventually(publish)
+        listener.join()
+
+    assert heard == [(entries[-1].position, "request.filed")]
+
+
+@pytest.fixture
+def over_http(served, monkeypatch):
+    monkeypatch.setenv("FEEDBACK_URL", served.url)
+    monkeypatch.setenv("FEEDBACK_API_KEY", served.agent.secret)
+    monkeypatch.setenv("ADMIN_TOKEN", served.admin.secret)
+    return served
+
+
+@runs("how-to/incoming-webhooks.md")
+def test_a_signed_message_is_recorded_once(run, over_http):
+    names = run()
+
+    (hooked,) = signals(over_http.agent, artifact_id="ticket-4812")
+    assert (hooked["action"], hooked["producer"]) == ("approve", "support")
+    url, body, headers = names["source"]["url"], names["body"], names["headers"]
+    with httpx.Client() as sender:
+        assert sender.post(url, content=body, headers=headers).json() == {"id": hooked["id"]}
+        for name in headers:
+            problem(sender.post(url, content=body, headers=headers | {name: b"\xe9\xff"}), 401)
+    assert names["source"]["secret"] not in over_http.server.output
+
+
+@runs("how-to/thumbs-button.md")
+def test_a_token_is_minted_and_votes(run, over_http):
+    run()
+
+    (voted,) = signals(over_http.agent, artifact_id="message-93")
+    assert (voted["action"], voted["actor"]) == ("reject", "user-17")

@@ -13,7 +13,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-storage test-slow test-rest test-all kill-matrix chaos lint format wheels pins bench
+.PHONY: install demo test test-storage test-slow test-rest test-all kill-matrix chaos lint format wheels pins snapshots bench
 
 install: .venv/installed
 
@@ -61,6 +61,9 @@ wheels: | $(filter /%,$(UV))
 pins: | $(filter /%,$(UV))
 	$(UV) pip compile --quiet --universal --no-header --no-annotate --python-version 3.12 \
 		pyproject.toml --group dev --output-file requirements.txt
+
+snapshots: install
+	$(BIN)/python -m tests.release.snapshots
 
 bench: install .venv-mlflow/installed
 	$(BIN)/python -m tests.benchmarks $(ONLY)

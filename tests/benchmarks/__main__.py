@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks import batches, peer, resume
-from tests.benchmarks.callbacks import handler_overhead_percent
+from tests.benchmarks.callbacks import EmptyHandler, handler_overhead_percent
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.provenance import provenance_overhead_percent
 from tests.benchmarks.signals import capture_times_ms
@@ -27,6 +27,8 @@ def slack(template, folder):
 def callbacks(template, folder):
     for way, rise in handler_overhead_percent().items():
         yield Figure(f"The callback handler, under {way}", rise, "%", at_most=5)
+    for way, rise in handler_overhead_percent(EmptyHandler).items():
+        yield Figure(f"A handler that does nothing, under {way}", rise, "%")
 
 
 def provenance(template, folder):

@@ -1,0 +1,102 @@
+"""The check itself: it tells changes that break a caller from those that do not."""
+
+import copy
+import json
+import sys
+import types
+
+import pytest
+
+from tests.release.http_promises import http_promises
+from tests.release.promises import as_text, breaks, from_text
+from tests.release.python_promises import python_promises
+from tests.release.snapshots import FOLDER
+
+RELEASED = json.loads((FOLDER / "openapi.json").read_text())
+RELEASED["paths"] = {path: RELEASED["paths"][path] for path in ("/api/v1/feedback",)}
+SENT, RETURNED = "FeedbackSubmission", "FeedbackEvent"
+
+
+def after_setting(path, value):
+    """`None` removes what is there."""
+    document = copy.deepcopy(RELEASED)
+    *steps, last = path
+    place = document if path[0] == "paths" else document["components"]["schemas"]
+    for step in steps:
+        place = place[step]
+    if value is None:
+        del place[last]
+    else:
+        place[last] = value
+    return breaks(http_promises(RELEASED), http_promises(document))
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "told"),
+    [
+        (("paths", "/api/v1/feedback", "get"), None, "No longer offered: GET /feedback"),
+        ((SENT, "properties", "payload"), None, "body.payload + object"),
+        ((SENT, "properties", "payload"), {"type": "string"}, "body.payload + object"),
+        ((SENT, "required"), ["payload"], "body ! payload is required"),
+        (("FeedbackTarget", "properties", "id", "maxLength"), 9, "target.id < maxLength 9"),
+        (("FeedbackTarget", "properties", "id", "minLength"), 9, "target.id > minLength 9"),
+        (("FeedbackTarget", "properties", "id", "enum"), ["a"], "body.target.id + string"),
+        ((RETURNED, "properties", "payload"), None, "201.payload + comes back"),
+        ((RETURNED, "properties", "payload"), {"type": "null"}, "201.payload ! may be null"),
+        ((RETURNED, "required"), [], "201 + always has feedback_id"),
+    ],
+)
+def test_a_change_to_the_api_that_breaks_a_caller_is_named(path, value, told):
+    assert any(told in sentence for sentence in after_setting(path, value))
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ((SENT, "properties", "mood"), {"type": "object", "required": ["name"]}),
+        ((SENT, "required"), []),
+        ((SENT, "description"), "Other words."),
+        (("FeedbackTarget", "properties", "id", "maxLength"), 9999),
+        ((RETURNED, "properties", "mood"), {"type": "string"}),
+    ],
+)
+def test_the_api_may_grow(path, value):
+    assert after_setting(path, value) == []
+
+
+@pytest.fixture
+def between(monkeypatch):
+    def promises(source):
+        module = types.ModuleType("feedback.sample")
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+        exec(f"from typing import Protocol\n__all__ = ['it']\n{source}", vars(module))
+        return from_text(as_text(python_promises(module.__name__)))
+
+    return lambda old, new: breaks(promises(old), promises(new))
+
+
+ASK = "def it(graph, name='a', *, wait=None): ..."
+PROTOCOL = "class it(Protocol):\n def handle(self, event): ..."
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "told"),
+    [
+        (ASK, "__all__ = []", "it + exists"),
+        (ASK, ASK.replace("wait", "patience"), "+ takes wait"),
+        (ASK, ASK.replace("=None", ""), "! wait is required"),
+        (ASK, ASK.replace("name='a', *", "*, name='a'"), "+ takes name in place 2"),
+        (ASK, ASK.replace("'a'", "'b'"), "+ defaults name to 'a'"),
+        (ASK, f"async {ASK}", "+ is plain"),
+        ("class it(KeyError): ...", "class it(Exception): ...", "+ is caught as KeyError"),
+        (PROTOCOL, PROTOCOL.replace("handle", "take"), "+ has handle"),
+        (PROTOCOL, f"{PROTOCOL}\n def close(self): ...", "! close must be implemented"),
+    ],
+)
+def test_a_change_to_the_client_that_breaks_a_program_is_named(between, old, new, told):
+    assert any(told in sentence for sentence in between(old, new))
+
+
+def test_the_client_may_grow(between):
+    assert between(ASK, "def it(graph=None, name='a', wait=None, *, more=1): ...") == []
+    assert between("class it: ...", "class it:\n def close(self, why): ...") == []

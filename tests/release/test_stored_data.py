@@ -1,0 +1,76 @@
+"""What each release stored opens whole in this one, verifies, and can be carried on."""
+
+import json
+from datetime import UTC, datetime
+
+import httpx
+import pytest
+from standardwebhooks import Webhook
+
+from tests.agents.common import effects_in
+from tests.release.storing import GRAPH, STORED, replies, restored
+from tests.support.samples import approval
+from tests.support.sessions import signed_in
+
+pytestmark = [
+    pytest.mark.processes,
+    pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda folder: folder.name),
+]
+#: These tell of the moment at which they are read.
+_PASSING = {"head", "has_resumer"}
+
+
+@pytest.fixture
+def desk(stored, tmp_path):
+    with restored(stored, tmp_path) as made:
+        yield made
+
+
+def as_far_as(then, now):
+    """A later release may add fields to a reply."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return {
+            name: value if name in _PASSING else as_far_as(value, now.get(name, "is missing"))
+            for name, value in then.items()
+        }
+    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        return [*map(as_far_as, then, now)]
+    return now
+
+
+def test_it_verifies_reads_as_it_did_and_keeps_its_people_and_secrets(desk, stored):
+    desk.assert_log_verifies()
+    then = json.loads((stored / "replies.json").read_text())
+    assert as_far_as(then, replies(desk.serve(), then)) == then
+
+    with signed_in(desk) as browser:
+        assert "Refund at-first-question" in browser.get("/").text
+    body, now = json.dumps({"action": "approve", "artifact_id": "a"}), datetime.now(UTC)
+    headers = {"webhook-id": "m1", "webhook-timestamp": str(int(now.timestamp()))}
+    headers["webhook-signature"] = Webhook(desk.source_secret).sign("m1", now, body)
+    source = desk.admin.ok("GET", "/sources/helpdesk")
+    assert httpx.post(source["url"], content=body, headers=headers).status_code == 201
+
+    repeated = desk.agent.file(approval({"amount": 900}), idempotency_key="large")
+    assert desk.reviewer.try_to_decide(repeated).status_code == 409
+    assert desk.second.decide(repeated)["state"] == "approved"
+
+
+def test_its_paused_threads_resume(desk):
+    desk.serve(GRAPH)
+    (first,) = desk.agent.pending("at-first-question")
+    desk.agent.delivery(desk.reviewer.decide(first, "edit", value={"order": "x", "amount": 60}))
+    for order in ("at-second-question", "at-first-question", "undelivered"):
+        (question,) = desk.agent.pending(order)
+        delivery = desk.agent.delivery(desk.reviewer.decide(question, "respond", value="Sorry"))
+        assert delivery["state"] == "delivered"
+
+    assert effects_in(desk.folder, order="at-second-question") == [
+        {"order": "at-second-question", "wrote": "Sorry"}
+    ]
+    for order, amount in (("at-first-question", 60), ("undelivered", 80)):
+        assert effects_in(desk.folder, order=order) == [
+            {"order": order, "paid": amount},
+            {"order": order, "wrote": "Sorry"},
+        ]
+    desk.assert_log_verifies()

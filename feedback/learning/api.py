@@ -142,7 +142,7 @@ def _add_definition_routes(
 ) -> None:
     one, page = f"{path}/{{path:{known_by}}}", Page[shape]  # type: ignore[valid-type]
     reading, changing = needs(Permission.AUDIT), needs(Permission.MANAGE)
-    in_path = Path(..., alias=known_by)
+    in_path: Any = Path(..., alias=known_by)  # type: ignore[type-arg]
 
     @router.get(path, auth=reading, response=page, operation_id=f"list_{kind}s")
     def list_all(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:

@@ -13,7 +13,7 @@ from feedback.site import DEFAULT_DATA_DIR
 from feedback.site.doctor import command as doctor
 from feedback.site.process import startup
 
-_COMMANDS = {
+COMMANDS = {
     "To run a desk": ("demo", "serve", "doctor"),
     "For access": (
         *("createkey", "rotatekey", "revokekey"),
@@ -75,7 +75,7 @@ def _keep_the_demo_apart() -> None:
 
 def _usage() -> str:
     lines = ["Usage: feedback-desk COMMAND [--help]"]
-    for heading, names in _COMMANDS.items():
+    for heading, names in COMMANDS.items():
         lines += ["", f"{heading}:", *(f"  {name:<16}{_summary(name)}" for name in names)]
     return "\n".join(lines) + "\n"
 

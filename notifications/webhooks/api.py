@@ -1,6 +1,5 @@
-from uuid import UUID
-
 from functools import partial
+from uuid import UUID
 
 from django.http import HttpResponse
 from ninja import Query, Router
@@ -67,7 +66,7 @@ def send_webhook_test(request: ApiRequest, name: str) -> HttpResponse:
 @router.get("/webhooks/{name}/sends", auth=needs(Permission.AUDIT), response=Page[WebhookSend])
 def list_webhook_sends(request: ApiRequest, name: str, query: Query[SendQuery]) -> HttpResponse:
     """The last 30 days, newest first."""
-    history = history_of(find_endpoint(name, actor=request.auth), reader=request.auth)
+    history = history_of(find_endpoint(name, actor=request.auth))
     return reply(query.page_of(history, present_send))
 
 

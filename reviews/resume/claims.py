@@ -113,9 +113,10 @@ def _lease_for(candidate: dict[str, Any], who: ClaimRequest) -> tuple[int, bool]
 
 
 def _ready(project_id: UUID, graph: str) -> QuerySet[Delivery, Any]:
-    ready: QuerySet[Delivery] = Delivery.objects.ready().on_free_threads()
+    ready = Delivery.objects.ready().on_free_threads()
     ready = ready.filter(project=project_id, thread__graph=graph).order_by("position")
-    return ready.values(*_OWN, **_FROM_RELATED)
+    rows: QuerySet[Delivery, Any] = ready.values(*_OWN, **_FROM_RELATED)
+    return rows
 
 
 @prepared(ID, TEXT)

@@ -10,7 +10,7 @@ WIDE = {"width": 1280, "height": 720}
 _RULES = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]
 _VIOLATIONS = """async (runOnly) => {
   const { violations } = await axe.run({ runOnly, resultTypes: ["violations"], preload: false });
-  return violations.map(({ id, nodes }) => `${id} at ${nodes[0].target}: ${nodes[0].failureSummary}`);
+  return violations.map(({ id, nodes: [at] }) => `${id} at ${at.target}: ${at.failureSummary}`);
 }"""
 _OVERFLOW = """() => {
   const { scrollWidth, clientWidth } = document.documentElement;

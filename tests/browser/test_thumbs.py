@@ -1,6 +1,5 @@
 """The button on another origin's page, under a strict CSP, with the desk on a sub-path."""
 
-
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4

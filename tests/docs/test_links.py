@@ -17,7 +17,8 @@ def test_every_link_and_anchor_leads_somewhere():
         f"{each.name}: {link}"
         for each in pages().values()
         for link, path, anchor in targets(each)
-        if not path.exists() or (anchor and not (path in pages() and anchor in pages()[path].anchors))
+        if not path.exists()
+        or (anchor and not (path in pages() and anchor in pages()[path].anchors))
     ]
     assert broken == []
 

@@ -13,7 +13,9 @@ READERS = [*ROOT.glob("feedback/site/settings/*.py"), ROOT / "feedback/client/wi
 
 def documented():
     """Each setting's default."""
-    rows = re.findall(rf"^\| `({NAME})` \| (.*?) \|", page("reference/settings.md").text, re.M)
+    rows = re.findall(
+        rf"^\| `({NAME})` \| (.*?) \|", page("reference/settings.md").text, re.MULTILINE
+    )
     assert len(rows) == len(dict(rows))
     return {name: default.strip("`") for name, default in rows}
 

@@ -24,7 +24,8 @@ def shown(text, url):
 
 def wait_for(pattern, terminal):
     eventually(lambda: re.search(pattern, terminal.output) or not terminal.running, timeout=60)
-    assert (found := re.search(pattern, terminal.output)), terminal.output
+    found = re.search(pattern, terminal.output)
+    assert found, terminal.output
     return found
 
 

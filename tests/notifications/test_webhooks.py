@@ -8,11 +8,11 @@ from django.db import connection
 from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
+from feedback.log.versions import lifted
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from feedback.log import outbox
 from feedback.log.models import Content, Job
-from feedback.log.versions import lifted
 from notifications.webhooks import actions
 from notifications.webhooks.models import Endpoint
 from tests.notifications.working import failed_sends, history, subscribe, work

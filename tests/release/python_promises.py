@@ -22,9 +22,9 @@ def python_promises(*modules):
         for name in module.__all__:
             subject, thing = f"{module.__name__}.{name}", getattr(module, name)
             yield Promise(subject, "+", "exists")
-            if inspect.isclass(thing) or inspect.isfunction(thing):
-                if described.setdefault(thing, subject) is subject:
-                    yield from (_class if inspect.isclass(thing) else _function)(subject, thing)
+            has_signature = inspect.isclass(thing) or inspect.isfunction(thing)
+            if has_signature and described.setdefault(thing, subject) is subject:
+                yield from (_class if inspect.isclass(thing) else _function)(subject, thing)
 
 
 def _class(subject, kind):

@@ -20,6 +20,7 @@ PUBLIC_MODULES = (
     "feedback.client",
     "feedback.client.langchain",
     "feedback.client.langgraph",
+    "feedback.client.masks",
     "feedback.client.runner",
     "feedback.client.testing",
     "feedback.contracts",
@@ -28,7 +29,7 @@ PUBLIC_MODULES = (
 
 
 def _openapi():
-    from feedback.site.api import api
+    from feedback.site.api.routes import api
 
     return json.dumps(api.get_openapi_schema(path_prefix="/api/v1/"), indent=1) + "\n"
 

@@ -27,7 +27,8 @@ _PUBLIC_NAMES = {
 
 def for_other_languages(document: Schema) -> Schema:
     """The document with public names, and without the schemas that nothing refers to."""
-    document = json.loads(_REFERENCE.sub(lambda name: _public(name[0]), json.dumps(document)))
+    renamed = _REFERENCE.sub(lambda name: _public(name[0]), json.dumps(document))
+    document = dict(json.loads(renamed))
     named = {_public(name): each for name, each in document["components"]["schemas"].items()}
     operations = [each for path in document["paths"].values() for each in path.values()]
     sent = _reached([[each.get("requestBody"), each["parameters"]] for each in operations], named)

@@ -22,7 +22,7 @@ class Channel(memory.Channel):
 class Transport(memory.Transport):
     Channel = Channel
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
         """Deliver one message. An embedded desk has one consumer, so no other clears the event."""
         cycle = cast(Any, self.cycle)
         while True:

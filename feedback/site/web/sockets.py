@@ -12,7 +12,7 @@ _changes = import_string("reviews.console.consumers.Changes")
 application = URLRouter(
     [
         path("ws/projects/<slug:project>/", _changes.as_asgi()),
-        path("api/v1/log", relay_log),
+        path("api/v1/log", relay_log),  # type: ignore[arg-type]
         re_path("", WebsocketDenier.as_asgi()),
     ]
 )

@@ -53,7 +53,7 @@ def connect(visit: Visit) -> HttpResponse:
 @members_only
 def disconnect(visit: Visit) -> HttpResponse:
     disconnect_app(actor=visit.actor)
-    messages.success(visit, "The app’s tokens are forgotten.")
+    messages.success(visit, "The app's tokens are forgotten.")
     return back_to(visit, "slack")
 
 

@@ -63,7 +63,7 @@ pins: | $(filter /%,$(UV))
 		pyproject.toml --group dev --output-file requirements.txt
 
 snapshots: install
-	$(BIN)/python -m tests.release.snapshots
+	$(BIN)/python -m tests.release $(RELEASE)
 
 bench: install .venv-mlflow/installed
 	$(BIN)/python -m tests.benchmarks $(ONLY)

@@ -143,7 +143,7 @@ def _voted(ledger: Ledger, change: Change) -> None:
 def _closed(ledger: Ledger, change: Change) -> None:
     request = ledger.get(Request, change.data["request_id"])
     outcome = _pick(change, "cause", *CLOSED_CONTENT)
-    outcome["state"] = change.data.get("closed_as", change.data["state"])
+    outcome["state"] = change.data["closed_as"]
     ledger.update(
         Request, request.id, closed_at=change.occurred_at, closed_by=change.actor, **outcome
     )

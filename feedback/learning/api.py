@@ -1,6 +1,7 @@
 """Signals, what is learned from them, and the policy on them."""
 
 from functools import partial
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse

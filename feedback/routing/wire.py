@@ -1,7 +1,7 @@
 """Routes, as the API takes and shows them."""
 
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 from uuid import UUID
 
 from pydantic import AfterValidator, Field
@@ -47,7 +47,9 @@ def _distinct[T](items: list[T]) -> list[T]:
     return list(dict.fromkeys(items))
 
 
-type AnyOf[T] = Annotated[list[T], Field(max_length=50), AfterValidator(_distinct)]
+_T = TypeVar("_T")
+#: Not a `type` statement, for which OpenAPI would get a schema with a mangled name at each use.
+AnyOf = Annotated[list[_T], Field(max_length=50), AfterValidator(_distinct)]
 
 
 class RouteName(Wire):

@@ -10,10 +10,8 @@ CONTENT = ("name", "origin", "topics")
 
 
 def register() -> None:
-    for entry_type, replay in (("webhook.added", _added), ("webhook.changed", _changed)):
-        registry.add_entry_type(entry_type, replay, version=2)
-        registry.add_upcaster(entry_type, _without_url, from_version=1)
-    for change in ("disabled", "rotated"):
+    registry.add_entry_type("webhook.added", _added)
+    for change in ("changed", "disabled", "rotated"):
         registry.add_entry_type(f"webhook.{change}", _changed)
     registry.add_entry_type("webhook.removed", _removed)
     registry.add_table(Endpoint, unlogged={"sealed_url", "sealed_secret", "sealed_old_secret"})
@@ -22,11 +20,6 @@ def register() -> None:
 def origin_of(url: str) -> str:
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc}"
-
-
-def _without_url(data: registry.Data) -> registry.Data:
-    kept = dict(data)
-    return {"origin": origin_of(kept.pop("url")), **kept}
 
 
 def _added(ledger: Ledger, change: Change) -> None:

@@ -52,7 +52,9 @@ def test_every_example_that_is_quoted_is_one_that_a_test_starts():
         for code in each.code("python")
         for path in examples_with(code)
     }
-    names = {path: (path.name, f"{path.parent.name}.{path.stem}.") for path in quoted}
+    names = {
+        path: (path.name, f'"{path.stem}:', f"{path.parent.name}.{path.stem}.") for path in quoted
+    }
     assert quoted
     assert [path for path in quoted if not any(name in said for name in names[path])] == []
 

@@ -24,6 +24,8 @@ def read_without_the_prefix():
     """Each name, with its default where that is a plain value."""
     for node in (node for path in READERS for node in ast.walk(ast.parse(path.read_text()))):
         match node:
+            case ast.Call(func=ast.Attribute(attr="get" | "startswith")):
+                pass
             case ast.Call(args=[ast.Constant(str(name)), *rest]) if re.fullmatch("[A-Z_]+", name):
                 is_plain = rest and isinstance(rest[0], ast.Constant)
                 yield f"FEEDBACK_{name}", str(rest[0].value) if is_plain else None

@@ -8,7 +8,6 @@ from django.db import connection
 from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
-from feedback.log.versions import lifted
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from feedback.log import outbox
@@ -266,7 +265,7 @@ def test_a_secret_is_shown_once_and_an_address_only_to_admins_and_neither_is_sto
     assert tables_holding("part-of-the-address") == set()
 
 
-def test_a_new_path_is_a_change_and_an_entry_of_version_1_loses_its_path(project, receiver):
+def test_a_new_path_is_a_change(project, receiver):
     subscribe(project.admin, receiver)
     length = log_length(project)
     subscribe(project.admin, receiver)
@@ -276,8 +275,6 @@ def test_a_new_path_is_a_change_and_an_entry_of_version_1_loses_its_path(project
     work(project)
 
     assert (log_length(project), receiver.calls[0].path[-5:]) == (length + 1, "other")
-    old = {"url": "https://a.example:8443/b?c", "topics": []}
-    assert lifted("webhook.added", 1, old) == {"origin": "https://a.example:8443", "topics": []}
 
 
 def test_an_admin_can_mend_an_endpoint_that_cannot_be_decrypted(project, receiver, settings):

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 from langchain_core.tools import tool
-from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import interrupt
 from langgraph_xai import (
     Decision,
@@ -124,8 +124,14 @@ def test_asking_again_keeps_the_why(desk, runtime, kim):
     assert again["provenance"]["decision_id"] == request.provenance.decision_id is not None
 
 
-def test_a_resumer_records_a_graph_that_was_instrumented_from_outside(desk, runtime):
-    agent = runtime.instrument(supervise(chain(ask=asks("Pay?")), name="g"))
+@pytest.fixture
+def saver(tmp_path):
+    with SqliteSaver.from_conn_string(str(tmp_path / "agent.db")) as lasting:
+        yield lasting
+
+
+def test_a_resumer_records_a_graph_that_was_instrumented_from_outside(desk, runtime, saver):
+    agent = runtime.instrument(supervise(chain(saver, ask=asks("Pay?")), name="g"))
     recorder_for(runtime, lambda: desk)
     agent.invoke(START, on_thread("t"))
     with opened(agent, name="g") as target:
@@ -134,8 +140,8 @@ def test_a_resumer_records_a_graph_that_was_instrumented_from_outside(desk, runt
     assert len(arrived(desk, request.provenance.run_id)["continued_by"]) == 1
 
 
-def test_recording_does_not_let_a_rejected_tool_run_after_a_deploy(desk, runtime):
-    paid, saver = [], InMemorySaver()
+def test_recording_does_not_let_a_rejected_tool_run_after_a_deploy(desk, runtime, saver):
+    paid = []
 
     @tool
     def refund(amount: int):

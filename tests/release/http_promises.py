@@ -81,7 +81,8 @@ def _default_of(schema):
 
 
 def _types(shape):
-    return [shape["type"]] if "type" in shape else _JSON_TYPES
+    named = shape.get("type", _JSON_TYPES)
+    return [named] if isinstance(named, str) else named
 
 
 def _values(shape):

@@ -1,12 +1,9 @@
 """The public surface as last recorded, and as it is now. `make snapshots` records it again."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
-
-import django
 
 from tests.client.crewai.crew import OFFLINE
 from tests.environments.building import up_to_date
@@ -95,16 +92,10 @@ def recorded(name):
     return promises_in(name, file.read_text()) if file.exists() else set()
 
 
-def main():
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
+def record():
     texts = {name: current() for name, current in CURRENT.items()}
     if broken := [b for n in texts for b in breaks(recorded(n), promises_in(n, texts[n]))]:
         sys.exit("\n".join(["Nothing was recorded, as this would break programs:", *broken]))
     FOLDER.mkdir(exist_ok=True)
     for name, text in texts.items():
         (FOLDER / name).write_text(text)
-
-
-if __name__ == "__main__":
-    main()

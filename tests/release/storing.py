@@ -1,12 +1,10 @@
-"""Data folders as SQL text. `python -m tests.release.storing NAME` stores one made by this version.
+"""Data folders as SQL text. `make snapshots RELEASE=0.1` stores one made by this version.
 
 A stored folder is never written again: it stands for what users already have.
 """
 
 import json
 import sqlite3
-import sys
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -102,8 +100,3 @@ def store(name, root):
     for script, file in _DATABASES.items():
         with closing(sqlite3.connect(root / file)) as database:
             (stored / script).write_text("".join(f"{line}\n" for line in database.iterdump()))
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        store(sys.argv[1], Path(scratch))

@@ -31,8 +31,8 @@ class DeskAPI(NinjaAPI):
     def get_openapi_operation_id(self, operation: Operation) -> str:
         return operation.view_func.__name__
 
-    def get_openapi_schema(self, **_: Any) -> Document:
-        return Document(self, self.get_root_path({}))
+    def get_openapi_schema(self, *, path_prefix: str | None = None, **_: Any) -> Document:
+        return Document(self, path_prefix or self.get_root_path({}))
 
 
 def _refuse_unknown_parameters(operation: Operation) -> None:

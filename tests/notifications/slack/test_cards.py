@@ -112,7 +112,8 @@ def test_a_card_offers_approve_only_if_it_shows_every_argument_in_full(project, 
 def test_sections_lose_nothing(lines):
     parts = [section["text"]["text"] for section in blocks.sections(lines)]
     assert all(limits.length(part) <= 3000 for part in parts)
-    assert "\n".join(parts).replace("\n↪", "").split() == "\n".join(lines).split()
+    seen = "\n".join(parts).replace("\n↪", "").replace("&\N{WORD JOINER}", "&")
+    assert seen.split() == "\n".join(lines).replace("&\N{WORD JOINER}", "&").split()
 
 
 @pytest.mark.parametrize(

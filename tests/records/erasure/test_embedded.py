@@ -10,6 +10,8 @@ from tests.support.databases import SUITE_URL
 from tests.support.desk import Desk, seeded_template
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.processes
+
 
 @pytest.fixture(scope="module")
 def desk(request, tmp_path_factory):

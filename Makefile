@@ -4,18 +4,19 @@ UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo $(CURDIR)/.tools/b
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n 2
 OUTSIDE := browser or services or packaging or faults or crewai or langgraph_server
-SLOW := processes or $(OUTSIDE)
+SLOW := lengthy or processes or $(OUTSIDE)
 PORT ?= 8000
 TEST_POSTGRES_URL ?= postgresql://postgres@127.0.0.1:5432/postgres
-ENVIRONMENTS_BUILT := .venv-crewai/installed .venv-langgraph-server/installed
 
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-storage test-slow test-rest test-all kill-matrix chaos lint format wheels pins snapshots bench
+.PHONY: install environments demo test test-storage test-slow test-rest test-all kill-matrix chaos lint format wheels pins snapshots bench
 
 install: .venv/installed
+
+environments: .venv-crewai/installed .venv-langgraph-server/installed
 
 demo: install
 	@$(BIN)/feedback-desk demo --port $(PORT)
@@ -24,13 +25,13 @@ test: install
 	$(PYTEST) -m "not ($(SLOW))" $(ONLY)
 
 test-storage: install
-	TEST_DATABASE_URL=$(TEST_POSTGRES_URL) $(PYTEST) -m "storage and not ($(SLOW))" $(ONLY)
+	TEST_DATABASE_URL=$(TEST_POSTGRES_URL) $(PYTEST) -m "storage and not (processes or $(OUTSIDE))" $(ONLY)
 
 # These wait a good deal, so a third worker fills the gaps.
-test-slow: install $(ENVIRONMENTS_BUILT)
-	$(PYTEST) -n 3 --dist worksteal -m "($(SLOW)) and not exhaustive" $(ONLY)
+test-slow: install environments
+	$(PYTEST) -n 3 --dist loadgroup -m "($(SLOW)) and not exhaustive" $(ONLY)
 
-test-rest: install $(ENVIRONMENTS_BUILT)
+test-rest: install environments
 	$(PYTEST) -m exhaustive $(ONLY)
 	TEST_DATABASE_URL=$(TEST_POSTGRES_URL) $(PYTEST) -m "not ($(OUTSIDE))" $(ONLY)
 

@@ -1,5 +1,7 @@
 """The markers that follow from what a test uses, or from what CI has time for."""
 
+import pytest
+
 #: Variants and long runs, by a part of their ids. CI keeps at least one test of each promise.
 EXHAUSTIVE = (
     "test_two_processes.py::test_wrong_passwords",
@@ -21,13 +23,35 @@ EXHAUSTIVE = (
     "test_an_upload_outlives_its_worker",
     "is_run_to_success_across_a_kill[scaled]",
     *(f"crash_free_state[{shape}-async]" for shape in ("linear", "two_in_a_node", "subgraph")),
-    *(f"crash_free_state[{shape}-sync]" for shape in ("next_question", "parallel")),
+    *(f"crash_free_state[{shape}-sync]" for shape in ("next_question", "parallel", "linear")),
     "test_make_demo_and_make_test_need_no_other_step",
     "runs_from_another_folder_with_its_styles[git]",
     "test_readiness_tells_of_a_broker_or_database_that_hangs",
     "test_clicks_and_links_work_on_a_sub_path",
     "test_a_slack_that_never_answers",
+    "an_approved_and_an_edited_refund[with pip]",
+    "crewai/test_delivery.py::test_an_answer_delivered_again_after_crashes",
+    "test_five_hundred_requests_give_a_readable_channel",
+    "faults/test_frozen_worker.py",
+    "test_a_request_in_a_backup_is_decided_and_resumed",
+    "test_an_admin_adds_a_source_and_sees_why",
 )
+#: These need only Python, but would take `make test` past five minutes.
+LENGTHY = (
+    "test_a_rejection_after_a_deploy_pays_nothing",
+    "test_an_edit_to_any_column_of_a_logged_table_is_found",
+    "test_rebuild_mends_an_edited_row",
+    "test_an_untouched_field_comes_back_exactly",
+    "test_nothing_is_left_of_a_request_at_any_stage",
+    "test_a_refused_command_names_the_field",
+    "test_every_card_and_modal_is_within_the_limits",
+    "test_a_junk_prompt_never_crashes",
+    "site/test_bad_input.py",
+    "audit/test_every_model.py",
+    "provenance/test_erasing.py",
+)
+#: Their tests share processes that are slow to start, as those of any one file may.
+KEPT_TOGETHER = ("tests/reviews/servers/", "tests/notifications/slack/")
 #: Where the two databases could differ most: locks, constraints, queries and raw SQL.
 STORAGE = (
     *("tests/log/", "tests/records/", "tests/learning/", "tests/routing/", "tests/provenance/"),
@@ -44,3 +68,7 @@ def markers_of(item):
         yield "storage"
     if any(part in item.nodeid for part in EXHAUSTIVE):
         yield "exhaustive"
+    if any(part in item.nodeid for part in LENGTHY):
+        yield "lengthy"
+    folder = next(filter(item.nodeid.startswith, KEPT_TOGETHER), None)
+    yield pytest.mark.xdist_group(folder or item.nodeid.partition("::")[0])

@@ -33,7 +33,7 @@ def approve(browser, address, *, amount=None):
     form = browser.get(address)
     fields = {"digest": re.search(r'name="digest" value="(\w+)"', form.text)[1]}
     if amount:
-        fields[re.search(r'name="(edit0-\w+)"[^>]*value="500', form.text)[1]] = amount
+        fields[re.search(r'value="500[^>]* name="(edit0-\w+)"', form.text)[1]] = amount
     fields["item0-mode"] = "edit" if amount else "approve"
     post_form(browser, form, decision="send", **fields).raise_for_status()
 

@@ -24,7 +24,8 @@ def ask(state):
 
 
 def write_to_customer(state):
-    record_effect(order=state["order"], wrote=interrupt("What shall we tell the customer?"))
+    words = interrupt("What shall we tell the customer?", response_schema={"type": "string"})
+    record_effect(order=state["order"], wrote=words)
 
 
 builder = StateGraph(Refund).add_sequence([ask, write_to_customer]).add_edge(START, "ask")

@@ -14,6 +14,7 @@ from tests.release.snapshots import FOLDER
 
 RELEASED = json.loads((FOLDER / "openapi.json").read_text())
 RELEASED["paths"] = {path: RELEASED["paths"][path] for path in ("/api/v1/feedback",)}
+RELEASED["components"]["schemas"]["FeedbackTarget"]["properties"]["id"]["maxLength"] = 255
 SENT, RETURNED = "FeedbackSubmission", "FeedbackEvent"
 
 

@@ -8,6 +8,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.agents.common import effects_in
+from tests.learning.signalling import signal
 from tests.release.storing import GRAPH, STORED, replies, restored
 from tests.support.samples import approval
 from tests.support.sessions import signed_in
@@ -45,14 +46,14 @@ def test_it_verifies_reads_as_it_did_and_keeps_its_people_and_secrets(desk, stor
 
     with signed_in(desk) as browser:
         assert "Refund at-first-question" in browser.get("/").text
-    body, now = json.dumps({"action": "approve", "artifact_id": "a"}), datetime.now(UTC)
+    body, now = json.dumps(signal()), datetime.now(UTC)
     headers = {"webhook-id": "m1", "webhook-timestamp": str(int(now.timestamp()))}
     headers["webhook-signature"] = Webhook(desk.source_secret).sign("m1", now, body)
     source = desk.admin.ok("GET", "/sources/helpdesk")
     assert httpx.post(source["url"], content=body, headers=headers).status_code == 201
 
     repeated = desk.agent.file(approval({"amount": 900}), idempotency_key="large")
-    assert desk.reviewer.try_to_decide(repeated).status_code == 409
+    assert desk.reviewer.decide(repeated)["state"] == "pending", "one person counted twice"
     assert desk.second.decide(repeated)["state"] == "approved"
 
 

@@ -3,8 +3,10 @@ import time
 
 def eventually(check, *, timeout=30.0, what=None):
     """The first truthy result of `check`. The timeout only ends a test that has already failed."""
-    deadline = time.monotonic() + timeout
+    started = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"never happened: {what or check}"
-        time.sleep(0.03)
+        waited = time.monotonic() - started
+        assert waited < timeout, f"never happened: {what or check}"
+        # Many checks are calls to a desk, and take the processor from what they wait for.
+        time.sleep(min(0.03 + waited / 8, 0.3))
     return result

@@ -1,4 +1,6 @@
+import io
 import json
+import sys
 from typing import Any
 
 from django.conf import settings
@@ -16,6 +18,9 @@ class RunningCommand(DeskCommand):
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         shutdown.listen_for_signals()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # In a file or a pipe, what a graph prints would otherwise show hours later.
+            sys.stdout.reconfigure(line_buffering=True)
         super().execute(*args, **options)
         shutdown.leave()
 

@@ -34,6 +34,23 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="OwnApp",
+            fields=[
+                (
+                    "project",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="log.project",
+                    ),
+                ),
+                ("sealed_secrets", models.TextField()),
+                ("channel", models.TextField(default="")),
+            ],
+        ),
+        migrations.CreateModel(
             name="Pace",
             fields=[
                 ("place", models.TextField(primary_key=True, serialize=False)),
@@ -55,6 +72,7 @@ class Migration(migrations.Migration):
                 ("ts", models.TextField(default="")),
                 ("shown", models.CharField(default="", max_length=64)),
                 ("is_gone", models.BooleanField(default=False)),
+                ("events", models.PositiveIntegerField(default=0)),
                 ("is_due", models.BooleanField(default=False)),
                 ("alerts", feedback.log.fields.DocumentField(default=list)),
                 (
@@ -111,6 +129,24 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="Note",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("place", models.TextField()),
+                ("placed_at", models.DateTimeField()),
+                ("is_gathered", models.BooleanField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="log.project",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddIndex(
             model_name="digest",
             index=models.Index(fields=["project", "place", "placed_at"], name="slack_digests"),
@@ -130,5 +166,9 @@ class Migration(migrations.Migration):
                 fields=("request", "place"),
                 name="one_card_a_place",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="note",
+            index=models.Index(fields=["project", "place", "placed_at"], name="slack_notes"),
         ),
     ]

@@ -8,7 +8,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("log", "0002_append_only"),
+        ("log", "0001_initial"),
     ]
 
     operations = [

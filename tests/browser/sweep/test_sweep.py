@@ -15,9 +15,9 @@ from tests.support.receivers import MailServer, Receiver
 pytestmark = pytest.mark.browser
 
 
-@pytest.mark.parametrize("looks", [[("dark", PHONE)], EVERY_LOOK], ids=["one_look", "every_look"])
-def test_a_crowded_desk(new_desk, visit, looks):
-    desk, receiver, tour = new_desk(), Receiver().start(), Tour("crowded", looks)
+@pytest.mark.timeout(1200)
+def test_a_crowded_desk_in_every_look(new_desk, visit):
+    desk, receiver, tour = new_desk(), Receiver().start(), Tour("crowded", EVERY_LOOK)
     desk.callback(receiver.stop)
     slack = desk.enter_context(StandIn())
     desk.serve(
@@ -40,6 +40,16 @@ def test_a_crowded_desk(new_desk, visit, looks):
     assert tour.pages_left_out() == []
 
 
+def test_the_console_on_a_phone(served, visit):
+    """The part of the sweep that CI has time for."""
+    tour = Tour("phone", [("dark", PHONE)])
+    tour.page = visit(served, name="admin")
+    stops.on_any_desk(tour)
+
+    assert not tour.faults, "\n".join(tour.faults)
+
+
+@pytest.mark.timeout(1200)
 def test_an_empty_desk_in_every_look(new_desk, visit):
     smtp, tour = MailServer(), Tour("empty", EVERY_LOOK)
     desk = new_desk(FEEDBACK_EMAIL_URL=smtp.url).serve()

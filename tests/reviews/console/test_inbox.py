@@ -90,12 +90,12 @@ def test_search_and_filters_are_in_the_url(project, kim, query, found):
 
 
 @pytest.mark.parametrize("name", ["view", "q", "queue", "priority", "graph", "page", "after"])
-@pytest.mark.parametrize("value", ["\0", "-1", "9" * 5000, "a " * 3000, "<b>"])
-def test_nonsense_in_the_url_is_harmless(project, kim, name, value):
+def test_nonsense_in_the_url_is_harmless(project, kim, name):
     request = project.agent.file()
-    for page in (kim.open("/", **{name: value}), kim.open(request, **{name: value})):
-        assert page.status == 200
-        assert "<b>" not in page.html
+    for value in ("\0", "-1", "9" * 5000, "a " * 3000, "<b>"):
+        for page in (kim.open("/", **{name: value}), kim.open(request, **{name: value})):
+            assert page.status == 200
+            assert "<b>" not in page.html
 
 
 def test_pages_keep_their_filters(project, kim, monkeypatch):

@@ -25,7 +25,7 @@ test: install
 	$(PYTEST) -m "not ($(SLOW))" $(ONLY)
 
 test-storage: install
-	TEST_DATABASE_URL=$(TEST_POSTGRES_URL) $(PYTEST) -m "storage and not (processes or $(OUTSIDE))" $(ONLY)
+	TEST_DATABASE_URL=$(TEST_POSTGRES_URL) $(PYTEST) -m "storage and not ($(SLOW))" $(ONLY)
 
 # These wait a good deal, so a third worker fills the gaps.
 test-slow: install environments

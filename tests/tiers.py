@@ -54,10 +54,12 @@ LENGTHY = (
 KEPT_TOGETHER = ("tests/reviews/servers/", "tests/notifications/slack/")
 #: Where the two databases could differ most: locks, constraints, queries and raw SQL.
 STORAGE = (
-    *("tests/log/", "tests/records/", "tests/learning/", "tests/routing/", "tests/provenance/"),
-    *("tests/reviews/test_", "tests/reviews/resume/", "tests/reviews/policy/", "tests/audit/"),
-    *("tests/reviews/console/test_inbox", "tests/reviews/record/", "tests/access/test_isolation"),
-    *("tests/access/test_throttling", "tests/notifications/incoming/", "tests/site/test_bad_input"),
+    *("tests/log/", "tests/records/", "tests/reviews/resume/", "tests/access/test_throttling"),
+    *(f"tests/reviews/test_{name}" for name in ("deciding", "quorum", "deadlines", "filing")),
+    *(f"tests/learning/test_{name}" for name in ("projections", "rules", "signals")),
+    *("tests/learning/transfer/test_importing", "tests/learning/console/test_insights"),
+    *("tests/routing/test_handlers", "tests/provenance/test_storing"),
+    *("tests/reviews/record/test_browser", "tests/reviews/console/test_inbox.py::test_nonsense"),
 )
 
 

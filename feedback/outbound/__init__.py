@@ -1,1 +1,1 @@
-"""Contacting an address that an admin typed, and keeping the secret that goes with it."""
+"""Contacting the mail server or an address that an admin typed, and keeping secrets for that."""

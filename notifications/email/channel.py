@@ -5,7 +5,8 @@ from feedback.domain.actors import Actor
 from feedback.log import outbox
 from feedback.log.models import Entry, Job
 from feedback.log.writing import Log
-from notifications.email import actions, addressing, queries, sending
+from feedback.outbound.mail import can_mail
+from notifications.email import actions, addressing, sending
 from notifications.email.models import Notice
 
 _REASONS = frozenset(Notice.Reason.values)
@@ -26,11 +27,11 @@ class Email:
         }
 
     def is_set_up(self, project_id: UUID) -> bool:
-        return queries.is_set_up()
+        return can_mail()
 
     def notice(self, log: Log, entries: Sequence[Entry]) -> None:
         """One row for each entry, however many people it concerns: its job finds them."""
-        if queries.is_set_up():
+        if can_mail():
             jobs = [_job_for(entry) for entry in _worth_telling(entries)]
             outbox.enqueue_all(log, addressing.ADDRESS_JOB, jobs)
 

@@ -4,10 +4,9 @@ from uuid import UUID
 
 from feedback.access.queries import active_members
 from feedback.contracts import GiveUp, Notification
+from feedback.outbound.mail import can_mail, hand_over
 from feedback.routing.handlers import Offer
 from notifications.email.composing import notification_mail
-from notifications.email.queries import is_set_up
-from notifications.email.transport import hand_over
 from notifications.handler import Notify
 
 
@@ -24,7 +23,7 @@ class EmailNotes:
 
 
 def _check(project_id: UUID, address: str | None) -> None:
-    if not is_set_up():
+    if not can_mail():
         raise ValueError("needs email, which is not set up")
     if not active_members().filter(project=project_id, email=(address or "").lower()).exists():
         raise ValueError("must name a member of the project, as in email:kim@example.com")

@@ -1,8 +1,6 @@
 from collections.abc import Iterable
 from uuid import UUID
 
-from django.conf import settings
-
 from feedback.access.models import Member
 from feedback.access.queries import active_members
 from feedback.client.errors import Forbidden
@@ -10,10 +8,6 @@ from feedback.domain.actors import Actor
 from notifications.email.models import Frequency, Notice, Preference
 from reviews.models import Request
 from reviews.queries import to_vote_again, yet_to_vote
-
-
-def is_set_up() -> bool:
-    return bool(settings.MAILERS)
 
 
 def member_behind(actor: Actor) -> Member:

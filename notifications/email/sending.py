@@ -4,10 +4,10 @@ from feedback.access.models import Member
 from feedback.client.wire.requests import RequestState
 from feedback.log.models import Job
 from feedback.log.outbox import GiveUp, TryLater
+from feedback.outbound.mail import hand_over
 from notifications.email import composing
 from notifications.email.models import Frequency, Notice
 from notifications.email.queries import audience, frequency_of
-from notifications.email.transport import hand_over
 
 _PRIORITIES = ("urgent", "high", "normal", "low")
 

@@ -7,9 +7,10 @@ from django.views.decorators.http import require_POST
 from feedback.access.queries import active_members
 from feedback.access.visitors import Visit, members_only
 from feedback.domain.actors import Permission, Role
+from feedback.outbound.mail import can_mail
 from notifications.email.actions import choose_frequency
 from notifications.email.forms import PreferenceForm
-from notifications.email.queries import frequencies_of, is_set_up
+from notifications.email.queries import frequencies_of
 from notifications.views import back_to
 
 
@@ -19,7 +20,7 @@ def overview(visit: Visit) -> HttpResponse:
     members = active_members().filter(project=visit.actor.project_id).exclude(role=Role.AUDITOR)
     frequencies = frequencies_of(members)
     context = {
-        "is_set_up": is_set_up(),
+        "is_set_up": can_mail(),
         "is_demo": settings.IS_DEMO,
         "sender": settings.DEFAULT_FROM_EMAIL,
         "rows": [(member, frequencies[member.id]) for member in members.order_by("email")],

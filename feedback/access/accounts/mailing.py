@@ -1,12 +1,10 @@
 """Invitations and resets by mail. A worker makes each link as it sends it, so no row holds one."""
 
-import smtplib
 from collections.abc import Iterable
-from contextlib import suppress
 from uuid import UUID
 
 from django.conf import settings
-from django.core.mail import EmailMultiAlternatives, mailers
+from django.core.mail import EmailMultiAlternatives
 from django.db.models.functions import Now
 from django.template.loader import render_to_string
 from django.utils import timezone
@@ -17,13 +15,10 @@ from feedback.access.queries import active_members, is_bound
 from feedback.log import outbox
 from feedback.log.models import Job, LeaseQuerySet
 from feedback.log.writing import Log
+from feedback.outbound.mail import hand_over
 
 INVITE_JOB = "account.invite"
 RESET_JOB = "account.reset"
-
-
-def can_mail() -> bool:
-    return bool(settings.MAILERS)
 
 
 def queue_mail(log: Log, kind: str, member: Member) -> None:
@@ -84,33 +79,4 @@ def _send(member: Member, subject: str, template: str, link: str | None = None) 
     mail = EmailMultiAlternatives(subject, text, to=[member.email], headers=headers)
     context["paragraphs"] = text.split("\n\n")
     mail.attach_alternative(render_to_string("access/mail/mail.html", context), "text/html")
-    _hand_over(mail)
-
-
-def _hand_over(mail: EmailMultiAlternatives) -> None:
-    if not can_mail():
-        raise outbox.GiveUp("This worker has no FEEDBACK_EMAIL_URL.")
-    mailer = mailers.default
-    try:
-        mailer.open()
-        mailer.send_messages([mail])
-    except OSError as error:
-        raise _failure(error) from None
-    except ValueError:
-        raise outbox.GiveUp("The mail cannot be addressed.") from None
-    finally:
-        with suppress(OSError):  # A server that has taken the mail need not say goodbye.
-            mailer.close()
-
-
-def _failure(error: OSError) -> Exception:
-    """Without the server's own words: a spam filter's quote the link that it dislikes."""
-    match error:
-        case smtplib.SMTPRecipientsRefused():
-            code, _ = next(iter(error.recipients.values()))
-        case smtplib.SMTPResponseException():
-            code = error.smtp_code
-        case _:
-            return outbox.TryLater(f"The mail server could not be reached: {error}.")
-    kind = outbox.GiveUp if code // 100 == 5 else outbox.TryLater
-    return kind(f"The mail server answered {code}.")
+    hand_over(mail, is_secret=True)

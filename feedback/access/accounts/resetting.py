@@ -7,6 +7,7 @@ from feedback.access.queries import memberships
 from feedback.domain.actors import Actor
 from feedback.log.transactions import atomic_write
 from feedback.log.writing import writing
+from feedback.outbound.mail import can_mail
 
 FROM_ONE_ADDRESS = Allowance("reset-from", tries=10, minutes=15)
 #: No longer than a link lasts, so whoever spends another's tries leaves them one that works.
@@ -25,7 +26,7 @@ def ask_for_reset(email: str, *, network: str) -> None:
 
 def sweep() -> None:
     """Queue the mail here, where waiting for a project's lock tells a stranger nothing."""
-    if not mailing.can_mail():
+    if not can_mail():
         return
     for asked in AskedReset.objects.select_related("user").order_by("id")[:_MOST_IN_A_SWEEP]:
         row = AskedReset.objects.filter(pk=asked.pk)

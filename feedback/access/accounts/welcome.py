@@ -15,6 +15,7 @@ from feedback.log.actions import ensure_project
 from feedback.log.models import DEFAULT_PROJECT
 from feedback.log.transactions import atomic_write
 from feedback.log.writing import writing
+from feedback.outbound.mail import can_mail
 
 _SPENT = "This link has been used or has expired, or a newer one has replaced it."
 _INVITATIONS = Allowance("invite", tries=5, minutes=60)
@@ -74,7 +75,7 @@ def invite(member: Member, *, actor: Actor) -> str | None:
 
 def invite_by_mail(member: Member, *, actor: Actor) -> None:
     actor.require(Permission.MANAGE)
-    if not mailing.can_mail():
+    if not can_mail():
         raise Conflict("This desk sends no mail. Its operator can set FEEDBACK_EMAIL_URL.")
     if not member.is_active:
         raise Conflict(f"{member.email} is deactivated. Add them again first.")

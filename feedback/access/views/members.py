@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from feedback.access.accounts.mailing import can_mail, latest_invitations
+from feedback.access.accounts.mailing import latest_invitations
 from feedback.access.accounts.welcome import invite, invite_by_mail, is_newcomer, may_be_invited
 from feedback.access.actions import add_member, deactivate_member
 from feedback.access.forms import MemberForm
@@ -17,6 +17,7 @@ from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Conflict, RateLimited
 from feedback.domain.actors import Permission, Role
 from feedback.log.models import Job
+from feedback.outbound.mail import can_mail
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from feedback.access.accounts.guessing import WHILE_SIGNED_IN, remembering_browser
-from feedback.access.accounts.mailing import can_mail
 from feedback.access.accounts.resetting import ask_for_reset
 from feedback.access.accounts.throttling import charge, network_of
 from feedback.access.forms import EmailForm
 from feedback.access.visitors import View, Visit, members_only
 from feedback.client.errors import Forbidden, RateLimited
+from feedback.outbound.mail import can_mail
 
 
 def ways_in() -> dict[str, Any]:

@@ -6,8 +6,9 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.timesince import timeuntil
 
+from feedback.outbound.mail import can_mail
 from notifications.email.forms import PreferenceForm
-from notifications.email.queries import frequency_of, is_set_up
+from notifications.email.queries import frequency_of
 
 register = template.Library()
 
@@ -18,6 +19,6 @@ def email_preference(context: template.Context) -> dict[str, Any]:
     wait = timedelta(seconds=max(settings.EMAIL_DIGEST_SECONDS, 60))
     return {
         "form": PreferenceForm(initial={"frequency": frequency_of(context["request"].member)}),
-        "is_set_up": is_set_up(),
+        "is_set_up": can_mail(),
         "digest_wait": timeuntil(now + wait, now),
     }

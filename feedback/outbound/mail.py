@@ -4,10 +4,10 @@ import smtplib
 import ssl
 from contextlib import suppress
 
+from django.conf import settings
 from django.core.mail import EmailMessage, mailers
 
-from feedback.log.outbox import GiveUp, TryLater
-from notifications.email.queries import is_set_up
+from feedback.contracts import GiveUp, TryLater
 
 _CHECK_THE_URL = "The operator should check the server, and FEEDBACK_EMAIL_URL."
 _CURES = {
@@ -17,15 +17,20 @@ _CURES = {
 }
 
 
-def hand_over(mail: EmailMessage) -> None:
-    if not is_set_up():
+def can_mail() -> bool:
+    return bool(settings.MAILERS)
+
+
+def hand_over(mail: EmailMessage, *, is_secret: bool = False) -> None:
+    """If `is_secret`, a refusal omits the server's words: a spam filter's may quote a link."""
+    if not can_mail():
         raise GiveUp("This worker has no FEEDBACK_EMAIL_URL. Set it, and then retry.")
     mailer = mailers.default
     try:
         mailer.open()
         mailer.send_messages([mail])
     except OSError as error:
-        raise _failure(error) from None
+        raise _failure(error, is_secret) from None
     except ValueError as error:
         raise GiveUp(f"The mail cannot be addressed. {error}") from None
     finally:
@@ -33,12 +38,13 @@ def hand_over(mail: EmailMessage) -> None:
             mailer.close()
 
 
-def _failure(error: OSError) -> Exception:
+def _failure(error: OSError, is_secret: bool) -> Exception:
     match error:
         case smtplib.SMTPRecipientsRefused():
-            return _refusal(error, *next(iter(error.recipients.values())))
+            code, words = next(iter(error.recipients.values()))
+            return _refusal(error, code, "" if is_secret else words)
         case smtplib.SMTPResponseException():
-            return _refusal(error, error.smtp_code, error.smtp_error)
+            return _refusal(error, error.smtp_code, "" if is_secret else error.smtp_error)
         case smtplib.SMTPNotSupportedError() | ssl.SSLCertVerificationError():
             return GiveUp(f"The mail server cannot be used: {error} {_CHECK_THE_URL}")
     return TryLater(f"The mail server could not be reached: {error}. {_CHECK_THE_URL}")
@@ -46,7 +52,8 @@ def _failure(error: OSError) -> Exception:
 
 def _refusal(error: OSError, code: int, words: bytes | str) -> Exception:
     text = words.decode(errors="replace") if isinstance(words, bytes) else words
-    said = f"The mail server answered {code}: {' '.join(text.split())[:300].rstrip('.')}."
+    quoted = " ".join(text.split())[:300].rstrip(".")
+    said = f"The mail server answered {code}{quoted and ': '}{quoted}."
     if code // 100 == 5:
         return GiveUp(f"{said} {_CURES.get(type(error), _CHECK_THE_URL)}")
     return TryLater(f"{said} If this lasts, look in its log.")

@@ -35,6 +35,12 @@ EXHAUSTIVE = (
     "faults/test_frozen_worker.py",
     "test_a_request_in_a_backup_is_decided_and_resumed",
     "test_an_admin_adds_a_source_and_sees_why",
+    "test_the_demo_signs_in_and_starts_more",
+    "test_servers_that_hang_hold_up_neither",
+    "test_first_commands_can_race",
+    "test_a_runner_sends_what_an_agent_spooled",
+    "test_a_run_past_the_timeout_needs_an_operator",
+    "test_the_chat_goes_on_while_a_runner_waits",
 )
 #: These need only Python, but would take `make test` past five minutes.
 LENGTHY = (
@@ -48,7 +54,9 @@ LENGTHY = (
     "test_a_junk_prompt_never_crashes",
     "site/test_bad_input.py",
     "audit/test_every_model.py",
-    "provenance/test_erasing.py",
+    *("provenance/test_erasing.py", "provenance/test_recording.py", "provenance/test_why.py"),
+    *("audit/test_following.py", "access/test_sso.py", "routing/test_moves.py"),
+    *("console/test_outcomes.py", "record/test_event.py"),
 )
 #: Their tests share processes that are slow to start, as those of any one file may.
 KEPT_TOGETHER = ("tests/reviews/servers/", "tests/notifications/slack/")

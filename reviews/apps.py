@@ -6,7 +6,7 @@ class ReviewsConfig(AppConfig):
 
     def ready(self) -> None:
         from feedback.domain.actors import RULE
-        from feedback.log import registry
+        from feedback.log import planning, registry
         from feedback.routing.dispatching import add_handler
         from reviews import entries, handler, live
         from reviews.actions import signals, timers, triage
@@ -15,6 +15,7 @@ class ReviewsConfig(AppConfig):
         from reviews.resume import wakeups
 
         entries.register()
+        planning.expect_many(self.get_model("Request"))
         registry.add_hold(requests.held)
         registry.add_eraser(requests.close_and_detach)
         registry.add_person_eraser(people.erase_person)

@@ -1,0 +1,29 @@
+"""SQLite finds a few rows of a large project through the index that is made for them."""
+
+import pytest
+
+from tests.support.desk import Desk, seeded_template
+
+pytestmark = pytest.mark.processes
+
+PLANS = """
+from uuid import uuid4
+from feedback.records.models import Event
+from reviews.models import Delivery, Request
+
+events = Event.objects.filter(project__in=[uuid4()]).select_related("project").order_by("-position")
+for lookup in ("thread_id", "run_id", "subject_id", "correlation_id"):
+    print(events.filter(**{lookup: "x"})[:26].explain())
+print(events.filter(status__in=["handled", "rejected"], position__range=(1, 9))[:51].explain())
+flagged = Delivery.objects.flagged().values("request")
+print(Request.objects.filter(project=uuid4(), pk__in=flagged).explain())
+"""
+
+
+def test_no_lookup_reads_all_of_a_project(tmp_path):
+    with seeded_template(tmp_path / "t", postgres=False) as seed, Desk(seed, tmp_path) as desk:
+        plans = desk.command("shell", "--verbosity=0", "--command", PLANS).stdout
+
+    for index in ("thread_id", "run_id", "subject_id", "correlation", "status"):
+        assert f"INDEX event_{index} " in plans
+    assert "(project_id=?)" not in plans

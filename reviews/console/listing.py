@@ -47,6 +47,10 @@ class Listing:
         return self != Listing(self.view)
 
     @property
+    def is_whole_queue(self) -> bool:
+        return bool(self.queue) and self == Listing(self.view, queue=self.queue)
+
+    @property
     def lists_open(self) -> bool:
         return self.view in {"open", "mine"}
 

@@ -24,18 +24,20 @@ def inbox(visit: Visit) -> HttpResponse:
     listing, actor = Listing.named_in(visit.GET), visit.actor
     requests = listing.requests(actor).select_related("delivery__thread")
     page = Paginator(requests, PAGE_SIZE).get_page(visit.GET.get("page"))
-    queues = Queue.objects.of(actor.project_id).order_by("name")
+    queues = [queue.name for queue in Queue.objects.of(actor.project_id).order_by("name")]
     context = {
         "listing": listing,
         "page": page,
         "rows": rows_of(list(page), actor=actor),
         "tabs": [_tab(replace(listing, view=view), visit) for view in VIEWS],
         "filters": [
-            _filter("queue", "Any queue", [queue.name for queue in queues], listing.queue),
+            _filter("queue", "Any queue", queues, listing.queue),
             _filter("priority", "Any priority", PRIORITIES, listing.priority),
             _filter("graph", "Any graph", graph_names(actor.project_id), listing.graph),
         ],
         "is_new": not page.paginator.count and not requests_of(actor).exists(),
+        # A misspelt queue is empty too, and must not pass for one that was cleared.
+        "is_known_queue": listing.queue in queues,
         "example": example_commands(visit.member.project.slug),
         "just_decided": just_decided(visit),
     }

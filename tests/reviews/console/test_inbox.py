@@ -89,6 +89,22 @@ def test_search_and_filters_are_in_the_url(project, kim, query, found):
     assert titles(kim.open("/", **query)) == found
 
 
+@pytest.mark.parametrize(
+    ("query", "said"),
+    [
+        ({"queue": "large"}, "All clear No agent is waiting for an answer in large"),
+        ({"queue": "large", "view": "mine"}, "All clear No agent is waiting for you in large"),
+        ({"queue": "larg"}, "Nothing matches"),
+        ({"queue": "large", "q": "lamp"}, "Nothing matches"),
+        ({"queue": "large", "view": "attention"}, "Nothing matches"),
+    ],
+)
+def test_only_a_whole_queue_that_exists_is_called_clear(project, kim, query, said):
+    project.agent.file(title="In another queue")
+    project.reviewer.decide(project.agent.file(queue="large"))
+    assert said in kim.open("/", **query).text
+
+
 @pytest.mark.parametrize("name", ["view", "q", "queue", "priority", "graph", "page", "after"])
 def test_nonsense_in_the_url_is_harmless(project, kim, name):
     request = project.agent.file()

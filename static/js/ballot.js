@@ -73,6 +73,12 @@ function approve(event) {
   else say(send ? "Ctrl+Enter sends what you have chosen." : "This request can only be rejected.");
 }
 
+/** Among options the focus goes to the chosen one, since the arrow keys move on from the focus. */
+function focusField(field) {
+  const options = field?.closest("[role=radiogroup]");
+  (options?.querySelector(":checked") ?? options?.querySelector("input") ?? field)?.focus();
+}
+
 function edit() {
   const item = document.activeElement.closest("[data-item]") ?? form;
   const mode = item.querySelector(".modes :is([value=edit], [value=respond])");
@@ -84,7 +90,7 @@ function edit() {
   intend({ rejecting: false });
   const panel = mode.closest("[data-item]").querySelector(`.when-${mode.value}`);
   const field = panel.querySelector("textarea, input");
-  field?.focus();
+  focusField(field);
   if (field?.type === "text") field.select();
 }
 
@@ -150,7 +156,7 @@ export function enhanceBallot() {
   document.addEventListener("visibilitychange", restartQuiet);
   restartQuiet();
   intend({ rejecting: false });
-  form.querySelector("[aria-invalid]")?.focus();
+  focusField(form.querySelector("[aria-invalid]"));
   if (location.hash === "#to-edit") edit();
   if (location.hash === "#to-reject") startRejecting();
   const isShown = () => form.isConnected;

@@ -3,7 +3,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import button, field, press_to_decide, row
+from tests.browser.pages import assert_usable, button, field, press_to_decide, row
+from tests.reviews.console.scenes import DIALECTS
 from tests.support import samples
 
 pytestmark = pytest.mark.browser
@@ -44,10 +45,32 @@ def test_a_mixed_queue_is_cleared_without_the_mouse(served, visit, queue):
     page.keyboard.press("e")
     page.keyboard.press("ArrowDown")
     press_to_decide(page, "Control+Enter")
-    expect(page.locator("#results")).to_contain_text("Nothing matches")
+    expect(page.locator("#results")).to_contain_text("All clear")
     approved, edited, rejected, chosen = (r["answer"] for r in served.agent.requests(queue=queue))
     assert (approved["approved"], edited["args"]["amount"]) == (True, 60)
     assert (rejected["approved"], rejected["comment"], chosen) == (False, "a jerk?", "Courier")
+
+
+def test_arrow_keys_move_on_from_the_chosen_option(served, visit, queue):
+    served.agent.file(title="Book", queue=queue, **DIALECTS["form"])
+    page = visit(served, f"/?queue={queue}")
+    row(page, "Book").click()
+    at(page, "Book")
+    page.keyboard.press("e")
+    expect(page.get_by_label("double")).to_be_focused()
+    page.keyboard.press("ArrowRight")
+    expect(page.get_by_label("suite")).to_be_checked()
+
+
+def test_a_choice_that_was_left_open_gets_the_focus(served, visit, queue):
+    served.agent.file(title="Choose", options=["Post", "Courier"], queue=queue)
+    page = visit(served, f"/?queue={queue}")
+    row(page, "Choose").click()
+    at(page, "Choose")
+    page.locator("#send").click()
+    expect(page.get_by_role("radiogroup")).to_have_attribute("aria-invalid", "true")
+    expect(page.get_by_label("Post")).to_be_focused()
+    assert_usable(page)
 
 
 def test_a_held_or_repeated_key_does_not_reach_the_next_request(served, visit, queue):

@@ -1,6 +1,5 @@
 """Whether import and export take linear time and flat memory."""
 
-import os
 import subprocess
 import time
 from dataclasses import dataclass
@@ -9,6 +8,13 @@ from tests.support.desk import Desk
 from tests.support.processes import PYTHON, ROOT
 
 SIZES = (100_000, 1_000_000)
+
+# Linux starts a child's peak memory at its parent's, so a small process stands in between.
+PRINT_PEAK_KIB = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -53,9 +59,6 @@ def _write_scores(path, size):
 
 def _measure(desk, *arguments):
     started = time.perf_counter()
-    command = [PYTHON, ROOT / "manage.py", *arguments]
-    process = subprocess.Popen(command, env=desk.env, cwd=ROOT, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
+    command = [PYTHON, "-c", PRINT_PEAK_KIB, PYTHON, ROOT / "manage.py", *arguments]
+    peak_kib = int(subprocess.check_output(command, env=desk.env, cwd=ROOT))
+    return time.perf_counter() - started, peak_kib * 1024 / 1e6

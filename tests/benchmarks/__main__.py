@@ -58,8 +58,11 @@ def pages(template, folder):
 def transfer(template, folder):
     for name, costs in transfer_costs(template, folder).items():
         slower, larger = growth(costs)
-        yield Figure(f"Time to {name} a row, a million against 100,000", slower, "times", 1.5)
-        yield Figure(f"Memory to {name}, the same", larger, "times", at_most=1.5)
+        a_row_ms = costs[-1].microseconds_a_row / 1000
+        yield Figure(f"Time to {name} a row, at a million rows", a_row_ms, "ms")
+        yield Figure("  against 100,000", slower, "times", at_most=1.5)
+        yield Figure(f"Memory to {name} a million rows", costs[-1].peak_megabytes, "MB")
+        yield Figure("  against 100,000", larger, "times", at_most=1.5)
 
 
 USUAL = {

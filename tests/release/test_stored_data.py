@@ -1,7 +1,7 @@
 """What each release stored opens whole in this one, verifies, and can be carried on."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
@@ -12,6 +12,7 @@ from tests.learning.signalling import signal
 from tests.release.storing import GRAPH, STORED, replies, restored
 from tests.support.samples import approval
 from tests.support.sessions import signed_in
+from tests.support.waiting import eventually
 
 pytestmark = [
     pytest.mark.processes,
@@ -39,12 +40,33 @@ def as_far_as(then, now):
     return now
 
 
-def test_it_verifies_reads_as_it_did_and_keeps_its_people_and_secrets(desk, stored):
+def test_it_verifies_and_reads_as_it_did(desk, stored):
     desk.assert_log_verifies()
+    # Given a broker, `serve` runs no worker, which would catch up on all that has fallen due since.
+    desk.serve(FEEDBACK_BROKER_URL="memory://")
     then = json.loads((stored / "replies.json").read_text())
-    assert as_far_as(then, replies(desk.serve(), then)) == then
+    assert as_far_as(then, replies(desk, then)) == then
 
-    with signed_in(desk) as browser:
+
+def state_due(pattern):
+    window = timedelta(seconds=pattern["window_seconds"])
+    is_over = datetime.fromisoformat(pattern["detected_at"]) + window < datetime.now(UTC)
+    return "cooled" if is_over else "active"
+
+
+def test_the_jobs_that_it_had_queued_are_done_when_due(desk):
+    desk.serve()
+
+    def caught_up():
+        patterns = desk.admin.ok("GET", "/insights/patterns")["items"]
+        return patterns and all(pattern["state"] == state_due(pattern) for pattern in patterns)
+
+    eventually(caught_up, what="the patterns to cool")
+    desk.assert_log_verifies()
+
+
+def test_it_keeps_its_people_and_secrets(desk):
+    with signed_in(desk.serve()) as browser:
         assert "Refund at-first-question" in browser.get("/").text
     body, now = json.dumps(signal()), datetime.now(UTC)
     headers = {"webhook-id": "m1", "webhook-timestamp": str(int(now.timestamp()))}

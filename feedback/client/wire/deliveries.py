@@ -67,3 +67,6 @@ class Assignment(Wire):
     refills: list[Refill] = []
     actions: list[dict[str, Any]] = Field(default=[], description="The verdicts behind `answer`.")
     attempted: bool = Field(default=False, description="An earlier try may have reached the graph.")
+    overridden: str | None = Field(
+        default=None, description="The `override` of an earlier try, which a person has accepted."
+    )

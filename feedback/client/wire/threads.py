@@ -1,14 +1,20 @@
 """What `supervise` and resumers say to the desk about a thread."""
 
 from typing import Annotated, Literal
+from uuid import UUID
 
 from pydantic import AfterValidator, Field
 
 from feedback.client.wire.base import Identifier, Json, JsonObject, Text, Wire, known
 from feedback.client.wire.deliveries import Assignment, RunOutcome, ToolStatus
+from feedback.client.wire.provenance import MAX_MESSAGES, Message
 from feedback.client.wire.requests import RequestDraft, ReviewRequest
 
 Token = Annotated[int, Field(strict=True, ge=1, lt=2**63)]
+
+#: From 2 on, a resumer restores the run's settings and proves that the answer was used.
+PROTOCOL = 2
+Protocol = Annotated[int, Field(strict=True, ge=1, le=PROTOCOL)]
 
 
 class LeaseRequest(Wire):
@@ -21,11 +27,15 @@ class LeaseRequest(Wire):
         default=None, description="Unique to this run, so that a repeated call is not refused."
     )
     carried: JsonObject | None = None
+    protocol: Protocol = Field(default=1, description="What a resumer of this thread must speak.")
 
 
 class Lease(Wire):
     token: int
     seconds: float
+    abandoned: list[str] = Field(
+        default=[], description="In a grant: pending interrupts to which no answer is coming."
+    )
 
 
 class Pause(RequestDraft):
@@ -33,6 +43,9 @@ class Pause(RequestDraft):
 
     interrupt_id: Identifier
     fingerprint: Identifier
+    warnings: list[Text] = Field(
+        default=[], max_length=20, description="What may keep the answer from being delivered."
+    )
 
 
 class Sighting(Wire):
@@ -46,6 +59,11 @@ class Sighting(Wire):
     carried: JsonObject | None = None
     answered: list[Identifier] = Field(
         default=[], description="Interrupts that the caller resumed without the desk."
+    )
+    held_messages: list[Message] | None = Field(
+        default=None,
+        max_length=MAX_MESSAGES,
+        description="The latest of the messages that wait for the answer. Left out, they stay.",
     )
     problem: Text | None = Field(
         default=None, description="Why the pauses could not be read. A resumer will look again."
@@ -70,6 +88,16 @@ class ClaimRequest(Wire):
     version: Identifier | None = None
     accepts_versions: list[Identifier | None] = []
     wait: float = Field(default=0, ge=0, allow_inf_nan=False)
+    protocol: Protocol = 1
+    batch: bool = Field(default=False, description="Take all of a thread's answers at once.")
+
+
+class Ending(Wire):
+    """How a request ended, where no resumer was there to see it."""
+
+    request_id: UUID
+    state: str
+    cause: str | None = None
 
 
 class Claim(Wire):
@@ -79,6 +107,10 @@ class Claim(Wire):
     lease: Lease
     carried: JsonObject = {}
     delivery: Assignment | None = None
+    others: list[Assignment] = Field(
+        default=[], description="With `batch`: the thread's further answers, in their order."
+    )
+    endings: list[Ending] = []
     checkpoint_id: str | None = Field(
         default=None, description="With no delivery: that of the thread's latest request."
     )
@@ -91,6 +123,9 @@ class ClaimReply(Wire):
 class Renewal(Wire):
     token: Token
     attempted: bool = Field(default=False, description="Set just before the graph is resumed.")
+    deliveries: list[UUID] | None = Field(
+        default=None, description="Which of the claim's were attempted. By default, this one."
+    )
 
 
 class Outcome(Wire):
@@ -104,8 +139,17 @@ class Outcome(Wire):
     answer_refused: bool = Field(
         default=False, description="The graph kept nothing of it, so it is safe to ask again."
     )
+    override: Identifier | None = Field(
+        default=None,
+        description="With `needs_operator`: names a risk that a person may accept, by having "
+        "the answer delivered anyway.",
+    )
     thread: Sighting = Field(default_factory=Sighting)
 
 
 class Finish(Outcome):
     token: Token
+    others: dict[UUID, Outcome] = Field(
+        default={},
+        description="By delivery id, without `thread`. One that is left out goes on waiting.",
+    )

@@ -177,6 +177,7 @@ def _log_filing(log: Log, request: Request, revision: Revision) -> int:
         "asked_queue_id": request.asked_queue_id,
     }
     content = {name: getattr(request, name) for name in FILED_CONTENT}
+    content["warnings"] = request.warnings
     content |= {"queue": request.queue.name, "policy": revision.policy, "onward": revision.onward}
     return log.append(
         "request.filed", about=request.event_id, facts=facts, content=content

@@ -1,4 +1,4 @@
-from reviews.models.deliveries import Delivery, Resumer
+from reviews.models.deliveries import Delivery, Ending, Resumer
 from reviews.models.queues import Queue
 from reviews.models.requests import Decision, Request, Revision
 from reviews.models.rules import Match, Rule
@@ -7,6 +7,7 @@ from reviews.models.threads import Thread
 __all__ = [
     "Decision",
     "Delivery",
+    "Ending",
     "Match",
     "Queue",
     "Request",

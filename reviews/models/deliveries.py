@@ -57,6 +57,12 @@ class Delivery(models.Model):
     tools = DocumentField(default=list)
     result = DocumentField(default=None)
     next_requests = DocumentField(default=list)
+    #: It ended `stale`, though a person had approved. That is flagged, and holds nothing back.
+    is_lost_approval = models.BooleanField(default=False)
+    #: The resumer's name for a risk that it held the answer for, and that a person may accept.
+    override = models.TextField(null=True)
+    #: The `override` that a person has accepted.
+    overridden = models.TextField(null=True)
     dismissed = models.BooleanField(default=False)
     finished_at = models.DateTimeField(null=True)
 
@@ -89,6 +95,18 @@ class Delivery(models.Model):
         return DeliveryState(self.state)
 
 
+class Ending(models.Model):
+    """How a request ended where no resumer saw it. It is kept until one has been told."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    request = models.ForeignKey(Request, models.CASCADE)
+    thread = models.ForeignKey(Thread, models.CASCADE)
+    state = models.CharField(max_length=16)
+    cause = models.TextField(null=True)
+    #: Of the last claim that it was part of.
+    lease_token = models.BigIntegerField(null=True)
+
+
 class Resumer(Presence):
     """A worker or runner that has one graph loaded."""
 
@@ -102,6 +120,9 @@ class Resumer(Presence):
     kind = models.CharField(max_length=16, choices=Kind)
     version = models.TextField(null=True)
     accepts_versions = DocumentField(default=list)
+    protocol = models.PositiveSmallIntegerField(default=1)
+    #: When it was last told of threads that need a newer protocol.
+    warned_at = models.DateTimeField(null=True)
 
     objects = PresenceQuerySet["Resumer"].as_manager()
 

@@ -53,6 +53,8 @@ class Request(models.Model):
     links = DocumentField(default=list)
     masked = DocumentField(default=list)
     fingerprint = models.TextField()
+    #: What may keep the answer from being delivered. They are outside the digest.
+    warnings = DocumentField(default=list)
     priority = models.CharField(max_length=16)
     requested_by = models.TextField(null=True)
     created_at = models.DateTimeField()

@@ -22,6 +22,10 @@ class Thread(Leased):
     carried = DocumentField(default=dict)
     #: The interrupt ids that were pending at the last report.
     paused_at = DocumentField(default=list)
+    #: The highest that an agent has leased it with. A resumer that speaks less is kept away.
+    protocol = models.PositiveSmallIntegerField(default=1)
+    #: What was written to it while it is paused, redacted. The agent keeps the originals.
+    held_messages = DocumentField(default=list)
 
     #: Set when a lease is granted and cleared by its report, so a holder that dies is noticed.
     inspect_at = models.DateTimeField(null=True)

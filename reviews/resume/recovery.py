@@ -100,6 +100,7 @@ def _prepare_copy(earlier: Request, actor: Actor) -> Filing:
         "graph_version",
         "carried",
         "masked",
+        "warnings",
     )
     columns = {name: getattr(earlier, name) for name in kept}
     return prepare(draft, actor=actor, supersedes=earlier, **columns)

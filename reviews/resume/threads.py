@@ -133,6 +133,7 @@ def _prepare_pause(
         fingerprint=pause.fingerprint,
         graph_version=sighting.version,
         carried=carried,
+        warnings=redact(pause.warnings) if pause.warnings else [],
     )
 
 

@@ -8,6 +8,7 @@ from feedback.client.manager import SyncFeedbackManager
 from feedback.client.resuming import HttpThreads, Resumer
 from feedback.client.testing import FakeDesk
 from feedback.client.wire.events import FeedbackEvent
+from feedback.client.wire.provenance import Message
 from feedback.client.wire.requests import ReviewRequest
 from reviews.actions.closing import expire_request
 from reviews.models import Request
@@ -88,6 +89,26 @@ class RealDesk:
     def retry(self, request):
         self.as_reviewer(f"/deliveries/{self.get(request).delivery.id}/retry")
         return self._worked_on(request)
+
+    def deliver_anyway(self, request):
+        held = self.get(request).delivery
+        self.as_reviewer(
+            f"/deliveries/{held.id}/deliver-anyway", {"override": held.override or "-"}
+        )
+        return self._worked_on(request)
+
+    def dismiss(self, request):
+        self.as_reviewer(f"/deliveries/{self.get(request).delivery.id}/dismiss")
+        return self._worked_on(request)
+
+    def cancel(self, request=None, *, reason=None):
+        request = self._one(request)
+        self.project.admin.ok("POST", f"/requests/{request.id}/cancel", {"reason": reason})
+        return self._worked_on(request)
+
+    def held_messages(self, request=None):
+        thread = Request.objects.get(pk=self._one(request).id).thread
+        return [Message.from_reply(each) for each in thread.held_messages]
 
     def vote(self, request=None, **fields):
         """Decide, and leave the answer undelivered."""

@@ -11,7 +11,9 @@ from feedback.client.manager import SyncFeedbackManager
 from feedback.client.resuming import HttpThreads, Resumer
 from feedback.client.testing.record import Filed, Record
 from feedback.client.testing.routes import Routes
+from feedback.client.wire.deliveries import Delivery
 from feedback.client.wire.events import FeedbackEvent
+from feedback.client.wire.provenance import Message
 from feedback.client.wire.requests import Ballot, RequestState, ReviewRequest
 from feedback.client.wire.signals import CapturedSignal
 
@@ -63,6 +65,11 @@ class FakeDesk:
     def get(self, request: ReviewRequest) -> ReviewRequest:
         return self._find(request).snapshot()
 
+    def held_messages(self, request: ReviewRequest | None = None) -> list[Message]:
+        """What was written to the request's thread while it is paused, as a reviewer sees it."""
+        thread = self._find(request).thread
+        return [each.model_copy(deep=True) for each in thread.held_messages] if thread else []
+
     def approve(
         self, request: ReviewRequest | None = None, *, comment: str | None = None
     ) -> ReviewRequest:
@@ -101,12 +108,38 @@ class FakeDesk:
         self._record.close(filed, RequestState.EXPIRED, filed.dialect.refusal(EXPIRY_MESSAGE))
         return self._deliver(filed)
 
+    def cancel(
+        self, request: ReviewRequest | None = None, *, reason: str | None = None
+    ) -> ReviewRequest:
+        """Close it with no answer, as an admin can. Its graph stays paused."""
+        filed = self._find(request)
+        self._record.cancel(filed, reason or "cancelled")
+        return self._deliver(filed)
+
     def retry(self, request: ReviewRequest) -> ReviewRequest:
         """Try a delivery again that failed or needs an operator."""
         filed = self._find(request)
-        if not filed.is_flagged:
+        if not filed.blocks_thread:
             raise Conflict("Only a delivery that failed or needs an operator can be retried.")
         self._record.await_delivery(filed)
+        return self._deliver(filed)
+
+    def deliver_anyway(self, request: ReviewRequest) -> ReviewRequest:
+        """Accept the risk for which a delivery is held."""
+        filed = self._find(request)
+        override = _flagged_delivery(filed).override
+        if override is None:
+            raise Conflict("This delivery is not held for a risk that a person can accept.")
+        self._record.await_delivery(filed, override)
+        return self._deliver(filed)
+
+    def dismiss(self, request: ReviewRequest) -> ReviewRequest:
+        """Give up on a flagged delivery, and let its thread's later ones go ahead."""
+        filed = self._find(request)
+        delivery = _flagged_delivery(filed)
+        if filed.blocks_thread:
+            filed.note_ending("dismissed", delivery.cause)
+        delivery.dismissed, delivery.is_flagged = True, False
         return self._deliver(filed)
 
     def _decide(self, request: ReviewRequest | None, **fields: Any) -> ReviewRequest:
@@ -130,3 +163,9 @@ class FakeDesk:
         if len(pending) != 1:
             raise Misconfigured(f"{len(pending)} requests are pending, so say which one is meant.")
         return pending[0]
+
+
+def _flagged_delivery(filed: Filed) -> Delivery:
+    if filed.request.delivery is None or not filed.is_flagged:
+        raise Conflict("This request has no flagged delivery.")
+    return filed.request.delivery

@@ -17,13 +17,16 @@ from feedback.client.testing.log import Log
 from feedback.client.testing.signals import Signals
 from feedback.client.wire.deliveries import Delivery, DeliveryState
 from feedback.client.wire.events import ExecutionContext, FeedbackStatus, FeedbackSubmission
+from feedback.client.wire.provenance import Message
 from feedback.client.wire.requests import (
     ActionDecision,
     Ballot,
     RequestDraft,
     RequestState,
     ReviewRequest,
+    Verdict,
 )
+from feedback.client.wire.threads import Ending
 
 
 @dataclass
@@ -34,6 +37,12 @@ class Thread:
     holder: str | None = None
     is_leased: bool = False
     carried: dict[str, Any] = field(default_factory=dict)
+    protocol: int = 1
+    paused_at: list[str] = field(default_factory=list)
+    held_messages: list[Message] = field(default_factory=list)
+    endings: list[Ending] = field(default_factory=list)
+    #: How many of `endings` the holder of the lease was given.
+    endings_claimed: int = 0
 
 
 @dataclass
@@ -45,6 +54,9 @@ class Filed:
     carried: dict[str, Any] = field(default_factory=dict)
     actions: Sequence[ActionDecision] = ()
     attempted: bool = False
+    overridden: str | None = None
+    #: Of the last claim that it was part of.
+    token: int | None = None
 
     @property
     def is_pending(self) -> bool:
@@ -56,7 +68,26 @@ class Filed:
 
     @property
     def is_flagged(self) -> bool:
-        return self.delivery_state in {DeliveryState.FAILED, DeliveryState.NEEDS_OPERATOR}
+        return self.request.delivery is not None and self.request.delivery.is_flagged
+
+    @property
+    def blocks_thread(self) -> bool:
+        return self.is_flagged and self.delivery_state is not DeliveryState.STALE
+
+    @property
+    def approves(self) -> bool:
+        return any(action.decision in {Verdict.APPROVE, Verdict.EDIT} for action in self.actions)
+
+    @property
+    def is_abandoned(self) -> bool:
+        delivery = self.request.delivery
+        if delivery is None:
+            return not self.is_pending
+        return delivery.dismissed or delivery.state is DeliveryState.STALE
+
+    def note_ending(self, state: str, cause: str | None) -> None:
+        if self.thread is not None:
+            self.thread.endings.append(Ending(request_id=self.request.id, state=state, cause=cause))
 
     def id_in_context(self, name: str) -> str | None:
         return getattr(self.request.execution_context, name, None)
@@ -73,6 +104,7 @@ class Record:
         self.events = Events(self.log)
         self.signals = Signals(self.events, signal_actions)
         self.requests: dict[UUID, Filed] = {}
+        self._by_event: dict[UUID, Filed] = {}
         #: Requests with a delivery, in the order in which they closed.
         self.to_deliver: dict[UUID, Filed] = {}
 
@@ -82,9 +114,8 @@ class Record:
         detect(Question.of(draft)).check_question()
         asked = draft.model_copy(update={"provenance": None, "messages": []})
         feedback_id = self.events.submit(_as_submission(draft), asked).feedback_id
-        for filed in self.requests.values():
-            if filed.request.feedback_id == feedback_id:
-                return filed
+        if feedback_id in self._by_event:
+            return self._by_event[feedback_id]
         request_id = uuid4()
         shown = mask_credentials({"title": draft.title, "prompt": draft.prompt})
         masked = list(differences(draft.prompt, shown["prompt"]))
@@ -109,7 +140,7 @@ class Record:
                 "created_at": datetime.now(UTC),
             }
         )
-        self.requests[request_id] = Filed(request, dialect, **pause)
+        self.requests[request_id] = self._by_event[feedback_id] = Filed(request, dialect, **pause)
         self._note("request.filed", request, "feedback_id", "title", "dialect", "digest", "queue")
         return self.requests[request_id]
 
@@ -133,12 +164,14 @@ class Record:
         self.close(filed, outcome_of(actions), actions)
 
     def cancel(self, filed: Filed, reason: str) -> None:
-        with self.changed:
-            self.close(filed, RequestState.CANCELLED)
-            filed.request.reason = reason
+        self.close(filed, RequestState.CANCELLED, reason=reason)
 
     def close(
-        self, filed: Filed, state: RequestState, actions: Sequence[ActionDecision] = ()
+        self,
+        filed: Filed,
+        state: RequestState,
+        actions: Sequence[ActionDecision] = (),
+        reason: str | None = None,
     ) -> None:
         request = filed.request
         with self.changed:
@@ -147,6 +180,7 @@ class Record:
                     f"This request was already {request.state}.", state=request.state
                 )
             request.state, request.closed_at, filed.actions = state, datetime.now(UTC), actions
+            request.reason = reason
             if actions and (answer := filed.dialect.answer(actions)):
                 request.has_answer, request.answer = True, answer.value
                 request.refills = list(answer.refills)
@@ -165,6 +199,7 @@ class Record:
             self.events.advance(request.feedback_id, FeedbackStatus.ACKNOWLEDGED)
         self.events.advance(request.feedback_id, status)
         if request.delivery is None:
+            filed.note_ending(request.state.value, request.reason)
             self.settle(filed)
 
     def settle(self, filed: Filed) -> None:
@@ -176,7 +211,8 @@ class Record:
         data = {"request_id": request.id} | request.model_dump(include=set(fields))
         self.log.append(entry_type, request.feedback_id, data)
 
-    def await_delivery(self, filed: Filed) -> None:
+    def await_delivery(self, filed: Filed, overridden: str | None = None) -> None:
+        filed.overridden, filed.token = overridden, None
         delivery_id = filed.request.delivery.id if filed.request.delivery else uuid4()
         filed.request.delivery = Delivery(id=delivery_id, state=DeliveryState.WAITING)
         self.to_deliver[delivery_id] = filed

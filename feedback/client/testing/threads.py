@@ -1,9 +1,11 @@
 """A `FakeDesk`'s side of leases, reports and deliveries. Its leases never lapse."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import takewhile
 from uuid import UUID
 
-from feedback.client.errors import LeaseLost, ThreadBusy
+from feedback.client.errors import Invalid, LeaseLost, ThreadBusy
 from feedback.client.masks import mask_credentials
 from feedback.client.testing.record import Filed, Record, Thread
 from feedback.client.wire.deliveries import Assignment, Delivery, DeliveryState
@@ -15,6 +17,7 @@ from feedback.client.wire.threads import (
     Finish,
     Lease,
     LeaseRequest,
+    Outcome,
     Pause,
     Renewal,
     Sighting,
@@ -38,75 +41,128 @@ class Threads:
             raise ThreadBusy(f"Thread {thread.name!r} is being run by another process.")
         if wanted.carried is not None:
             thread.carried = wanted.carried
-        return _grant(thread, wanted.holder)
+        thread.protocol = max(thread.protocol, wanted.protocol)
+        return self._grant(thread, wanted.holder)
 
     def report(self, report: ThreadReport) -> ThreadReply:
         filed = self._apply(self._named(report.graph, report.thread_id), report, report.token)
         return ThreadReply(requests=[each.request for each in filed])
 
     def claim(self, who: ClaimRequest) -> ClaimReply:
-        held_back = set()
-        for delivery_id, filed in self._record.to_deliver.items():
-            thread = filed.thread
-            if thread is None or thread.graph != who.graph or thread.name in held_back:
+        for thread in self._threads.values():
+            if thread.graph != who.graph or thread.is_leased or thread.protocol > who.protocol:
                 continue
-            if filed.is_flagged or thread.is_leased:
-                held_back.add(thread.name)
-            elif filed.delivery_state is DeliveryState.WAITING:
-                lease, work = _grant(thread, who.resumer), _assignment(delivery_id, filed)
-                claim = Claim(
-                    thread_id=thread.name, lease=lease, carried=filed.carried, delivery=work
-                )
-                return ClaimReply(claim=claim)
+            ready = list(takewhile(_is_waiting, self._unsettled(thread)))
+            endings = list(thread.endings) if who.protocol > 1 else []
+            if not ready and not endings:
+                continue
+            claim = Claim(
+                thread_id=thread.name,
+                lease=self._grant(thread, who.resumer),
+                carried=ready[0].carried if ready else thread.carried,
+                endings=endings,
+            )
+            thread.endings_claimed = len(endings)
+            if taken := ready if who.batch else ready[:1]:
+                claim.delivery, *claim.others = map(_assignment, taken)
+            for filed in taken:
+                filed.token = thread.token
+            return ClaimReply(claim=claim)
         return ClaimReply()
 
     def renew(self, delivery_id: UUID, renewal: Renewal) -> Lease:
-        filed, thread = self._claimed(delivery_id)
-        lease = _held(thread, renewal.token)
-        filed.attempted |= renewal.attempted
-        return lease
+        thread = self._claimed(delivery_id, renewal.token)
+        ids = [delivery_id] if renewal.deliveries is None else renewal.deliveries
+        for filed in self._in_claim(thread, ids, "deliveries"):
+            filed.attempted |= renewal.attempted
+        return _held(thread, renewal.token)
 
     def finish(self, delivery_id: UUID, finish: Finish) -> Delivery:
-        filed, thread = self._claimed(delivery_id)
+        thread = self._claimed(delivery_id, finish.token)
+        outcomes = finish.others | {delivery_id: finish}
+        claimed = self._in_claim(thread, outcomes, "others")
         known = set(self._record.requests)
         pending = [each.request.id for each in self._apply(thread, finish.thread, finish.token)]
+        new = [request_id for request_id in pending if request_id not in known]
+        for filed, outcome in zip(claimed, outcomes.values(), strict=True):
+            self._end(filed, outcome, new)
+        return _delivery_of(self._record.to_deliver[delivery_id])
+
+    def _end(self, filed: Filed, outcome: Outcome, next_requests: list[UUID]) -> None:
+        # With no clock to back off by, a delivery that is handed back fails at once.
+        state = "failed" if outcome.state == "waiting" else outcome.state
+        lost_approval = state == "stale" and filed.approves
+        filed.attempted &= not outcome.answer_refused
         filed.request.delivery = Delivery.from_reply(
             mask_credentials(
-                finish.model_dump(mode="json", include={"cause", "run", "tools", "result"})
+                outcome.model_dump(mode="json", include={"cause", "run", "tools", "result"})
             )
             | {
-                "id": delivery_id,
-                # With no clock to back off by, a delivery that is handed back fails at once.
-                "state": "failed" if finish.state == "waiting" else finish.state,
-                "next_requests": [request_id for request_id in pending if request_id not in known],
+                "id": _delivery_of(filed).id,
+                "state": state,
+                "is_flagged": lost_approval or state in {"failed", "needs_operator"},
+                "override": outcome.override if state == "needs_operator" else None,
+                "next_requests": next_requests,
                 "finished_at": datetime.now(UTC),
             }
         )
-        if finish.state == "delivered":
+        if state == "delivered":
             self._record.settle(filed)
-        return filed.request.delivery
 
     def _named(self, graph: str, name: str) -> Thread:
         return self._threads.setdefault((graph, name), Thread(graph, name))
 
-    def _claimed(self, delivery_id: UUID) -> tuple[Filed, Thread]:
+    def _grant(self, thread: Thread, holder: str | None) -> Lease:
+        thread.token, thread.holder, thread.is_leased = thread.token + 1, holder, True
+        thread.endings_claimed = 0
+        latest = self._latest(thread)
+        return Lease(
+            token=thread.token,
+            seconds=_LEASE_SECONDS,
+            abandoned=[each for each in thread.paused_at if latest[each].is_abandoned],
+            has_answers=bool(self._unsettled(thread)),
+        )
+
+    def _latest(self, thread: Thread) -> dict[str | None, Filed]:
+        on_thread = [each for each in self._record.requests.values() if each.thread is thread]
+        return {each.id_in_context("interrupt_id"): each for each in on_thread}
+
+    def _unsettled(self, thread: Thread) -> list[Filed]:
+        on_thread = [each for each in self._record.to_deliver.values() if each.thread is thread]
+        return [each for each in on_thread if _is_waiting(each) or each.blocks_thread]
+
+    def _claimed(self, delivery_id: UUID, token: int) -> Thread:
         filed = self._record.to_deliver.get(delivery_id)
-        if filed is None or filed.thread is None:
-            raise LeaseLost("This delivery was never claimed.")
-        return filed, filed.thread
+        if filed is None or filed.thread is None or filed.token != token:
+            raise LeaseLost("This delivery is not held under that token.")
+        _held(filed.thread, token)
+        return filed.thread
+
+    def _in_claim(self, thread: Thread, ids: Iterable[UUID], field: str) -> list[Filed]:
+        found = []
+        for delivery_id in ids:
+            filed = self._record.to_deliver.get(delivery_id)
+            if filed is None or filed.thread is not thread or filed.token != thread.token:
+                raise Invalid.field(field, f"names {delivery_id}, which is not part of this claim")
+            found.append(filed)
+        return found
 
     def _apply(self, thread: Thread, sighting: Sighting, token: int) -> list[Filed]:
         _held(thread, token)
-        on_thread = [each for each in self._record.requests.values() if each.thread is thread]
-        latest = {each.id_in_context("interrupt_id"): each for each in on_thread}
-        paused_at = {pause.interrupt_id for pause in sighting.pauses or ()}
+        latest = self._latest(thread)
+        pauses = sighting.pauses or ()
+        paused_at = [pause.interrupt_id for pause in pauses]
         for interrupt_id, filed in latest.items():
             if filed.is_pending and interrupt_id in sighting.answered:
                 self._record.cancel(filed, "answered_outside")
             elif filed.is_pending and sighting.pauses is not None and interrupt_id not in paused_at:
                 self._record.cancel(filed, "withdrawn")
-        pauses = sighting.pauses or ()
         requests = [self._file(thread, p, sighting, latest.get(p.interrupt_id)) for p in pauses]
+        if sighting.pauses is not None:
+            thread.paused_at = paused_at
+        if sighting.held_messages is not None:
+            thread.held_messages = sighting.held_messages
+        del thread.endings[: thread.endings_claimed]
         thread.is_leased = False
         return requests
 
@@ -114,6 +170,8 @@ class Threads:
         self, thread: Thread, pause: Pause, sighting: Sighting, latest: Filed | None
     ) -> Filed:
         if latest is not None and latest.dialect.question.fingerprint == pause.fingerprint:
+            if latest.is_pending and "warnings" in pause.model_fields_set:
+                latest.request.warnings = mask_credentials(pause.warnings)
             return latest
         if latest is not None and latest.is_pending:
             self._record.cancel(latest, "superseded")
@@ -121,18 +179,19 @@ class Threads:
         context.graph_id, context.thread_id = thread.graph, thread.name
         context.interrupt_id, context.checkpoint_id = pause.interrupt_id, sighting.checkpoint_id
         carried = thread.carried if sighting.carried is None else sighting.carried
-        return self._record.file(
+        filed = self._record.file(
             pause,
             asked_as=pause.fingerprint,
             thread=thread,
             version=sighting.version,
             carried=carried,
         )
+        filed.request.warnings = mask_credentials(pause.warnings)
+        return filed
 
 
-def _grant(thread: Thread, holder: str | None) -> Lease:
-    thread.token, thread.holder, thread.is_leased = thread.token + 1, holder, True
-    return _held(thread, thread.token)
+def _is_waiting(filed: Filed) -> bool:
+    return filed.delivery_state is DeliveryState.WAITING
 
 
 def _held(thread: Thread, token: int) -> Lease:
@@ -141,9 +200,15 @@ def _held(thread: Thread, token: int) -> Lease:
     return Lease(token=token, seconds=_LEASE_SECONDS)
 
 
-def _assignment(delivery_id: UUID, filed: Filed) -> Assignment:
+def _delivery_of(filed: Filed) -> Delivery:
+    if filed.request.delivery is None:
+        raise LeaseLost("This delivery was never claimed.")
+    return filed.request.delivery
+
+
+def _assignment(filed: Filed) -> Assignment:
     return Assignment(
-        id=delivery_id,
+        id=_delivery_of(filed).id,
         request_id=filed.request.id,
         interrupt_id=str(filed.id_in_context("interrupt_id")),
         checkpoint_id=filed.id_in_context("checkpoint_id"),
@@ -154,4 +219,5 @@ def _assignment(delivery_id: UUID, filed: Filed) -> Assignment:
         refills=filed.request.refills,
         actions=[action.as_input() for action in filed.actions],
         attempted=filed.attempted,
+        overridden=filed.overridden,
     )

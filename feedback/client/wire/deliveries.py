@@ -42,8 +42,16 @@ class Delivery(Wire):
     tools: list[ToolStatus] = []
     result: Any = None
     next_requests: list[UUID] = []
+    is_flagged: bool = Field(default=False, description="It needs a person's attention.")
+    override: str | None = Field(
+        default=None, description="Names the risk that delivering it anyway would accept."
+    )
     dismissed: bool = False
     finished_at: datetime | None = None
+
+
+class Override(Wire):
+    override: Identifier = Field(description="The delivery's `override`, as it was shown.")
 
 
 class Refill(Wire):

@@ -235,6 +235,9 @@ class ReviewRequest(Wire):
     options: list[Any] | None = None
     answers: Answers | None = None
     masked: list[list[str | int]] = Field(default=[], description="Masked places in `prompt`.")
+    warnings: list[str] = Field(
+        default=[], description="What may keep the answer from being delivered. Not in `digest`."
+    )
     digest: str
     revision: int = 1
     queue: str = DEFAULT_QUEUE

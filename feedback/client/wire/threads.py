@@ -1,9 +1,9 @@
 """What `supervise` and resumers say to the desk about a thread."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from feedback.client.wire.base import Identifier, Json, JsonObject, Text, Wire, known
 from feedback.client.wire.deliveries import Assignment, RunOutcome, ToolStatus
@@ -15,6 +15,18 @@ Token = Annotated[int, Field(strict=True, ge=1, lt=2**63)]
 #: From 2 on, a resumer restores the run's settings and proves that the answer was used.
 PROTOCOL = 2
 Protocol = Annotated[int, Field(strict=True, ge=1, le=PROTOCOL)]
+
+MAX_PAUSES = 1000
+
+
+def _check_pause_count(pauses: Any) -> Any:
+    """Before any pause is read, so that too many are refused at once."""
+    if isinstance(pauses, list) and len(pauses) > MAX_PAUSES:
+        raise ValueError(
+            f"a thread may wait at {MAX_PAUSES} pauses at most, and this one has {len(pauses)}; "
+            "ask in smaller groups, or use several threads"
+        )
+    return pauses
 
 
 class LeaseRequest(Wire):
@@ -36,6 +48,9 @@ class Lease(Wire):
     abandoned: list[str] = Field(
         default=[], description="In a grant: pending interrupts to which no answer is coming."
     )
+    has_answers: bool = Field(
+        default=False, description="In a grant: an answer has still to be delivered or dismissed."
+    )
 
 
 class Pause(RequestDraft):
@@ -51,8 +66,9 @@ class Pause(RequestDraft):
 class Sighting(Wire):
     """What a thread was seen to be waiting for."""
 
-    pauses: list[Pause] | None = Field(
-        default=None, description="Every pending pause. Left out, no request is withdrawn."
+    pauses: Annotated[list[Pause] | None, BeforeValidator(_check_pause_count)] = Field(
+        default=None,
+        description=f"Every pending pause, up to {MAX_PAUSES}. Left out, no request is withdrawn.",
     )
     checkpoint_id: Identifier | None = None
     version: Identifier | None = None
@@ -96,7 +112,10 @@ class Ending(Wire):
     """How a request ended, where no resumer was there to see it."""
 
     request_id: UUID
-    state: str
+    state: str = Field(
+        description="The request's state if it had nothing to deliver. Otherwise its delivery's, "
+        "or `dismissed`."
+    )
     cause: str | None = None
 
 

@@ -30,17 +30,31 @@ def from_text(text):
     return {Promise(*_LINE.fullmatch(line).groups()) for line in text.splitlines()}
 
 
-def breaks(released, current):
-    """Sentences on what would stop a program that works with `released`."""
+def breaks(released, current, named=frozenset()):
+    """Sentences on what would stop a program that works with `released`, unless it is `named`.
+
+    A name is a promise's whole line, or a subject that is gone with all its parts. A subject that
+    remains is not enough, or one break of a function would excuse every other.
+    """
     released, current = set(released), set(current)
     known = {promise.subject for promise in released}
-    gone = [f"No longer offered: {p}" for p in released - current if p.sign == "+"]
+    removed = (known - {promise.subject for promise in current}) & named
+    gone = [
+        f"No longer offered: {promise}"
+        for promise in released - current
+        if promise.sign == "+" and str(promise) not in named and not _is_part(promise, removed)
+    ]
     demanded = [
         f"Newly demanded: {promise}"
         for promise in current - released
         if promise.sign != "+" and promise.subject in known and not _is_looser(promise, released)
+        if str(promise) not in named
     ]
     return sorted(gone + demanded)
+
+
+def _is_part(promise, subjects):
+    return any(re.match(rf"{re.escape(each)}($|[ .\[])", promise.subject) for each in subjects)
 
 
 def _is_looser(promise, released):

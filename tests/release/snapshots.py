@@ -7,12 +7,16 @@ from pathlib import Path
 
 from tests.client.crewai.crew import OFFLINE
 from tests.environments.building import up_to_date
+from tests.release import changelog
 from tests.release.http_promises import http_promises
 from tests.release.promises import Promise, as_text, breaks, from_text
 from tests.release.python_promises import python_promises
 from tests.support.processes import ROOT, clean_environment
 
 FOLDER = Path(__file__).with_name("surface")
+HOW_TO_NAME = (
+    "Undo each break, or name it in CHANGELOG.md with its upgrade step: see CONTRIBUTING.md."
+)
 PUBLIC_MODULES = (
     "feedback.client",
     "feedback.client.langchain",
@@ -92,10 +96,15 @@ def recorded(name):
     return promises_in(name, file.read_text()) if file.exists() else set()
 
 
+def unnamed_breaks(name, current):
+    return breaks(recorded(name), current, changelog.named_breaks(changelog.FILE.read_text()))
+
+
 def record():
     texts = {name: current() for name, current in CURRENT.items()}
-    if broken := [b for n in texts for b in breaks(recorded(n), promises_in(n, texts[n]))]:
-        sys.exit("\n".join(["Nothing was recorded, as this would break programs:", *broken]))
+    if broken := [b for n in texts for b in unnamed_breaks(n, promises_in(n, texts[n]))]:
+        refusal = "Nothing was recorded, as this would break programs:"
+        sys.exit("\n".join([refusal, *broken, HOW_TO_NAME]))
     FOLDER.mkdir(exist_ok=True)
     for name, text in texts.items():
         (FOLDER / name).write_text(text)

@@ -2,11 +2,13 @@
 
 import copy
 import json
+import re
 import sys
 import types
 
 import pytest
 
+from tests.release import changelog, snapshots
 from tests.release.http_promises import http_promises
 from tests.release.promises import as_text, breaks, from_text
 from tests.release.python_promises import python_promises
@@ -101,3 +103,74 @@ def test_a_change_to_the_client_that_breaks_a_program_is_named(between, old, new
 def test_the_client_may_grow(between):
     assert between(ASK, "def it(graph=None, name='a', wait=None, *, more=1): ...") == []
     assert between("class it: ...", "class it:\n def close(self, why): ...") == []
+
+
+BEFORE = """\
+pkg.ask + defaults wait to 5
+pkg.ask + exists
+pkg.ask + takes title
+pkg.Old + exists
+pkg.Old.close + is plain
+pkg.Older + exists
+"""
+DEFAULT = "pkg.ask + defaults wait to 5"
+NEW_DEFAULT = BEFORE.replace("to 5", "to 9")
+WITHOUT_OLD = "".join(line for line in BEFORE.splitlines(True) if not re.match(r"pkg.Old\b", line))
+
+
+def unreleased(item):
+    return f"# Changelog\n\n## Unreleased\n\n### Breaks\n\n- {item}\n\n## 0.1\n"
+
+
+@pytest.fixture
+def record(tmp_path, monkeypatch):
+    """`make snapshots` on a small surface. It gives what is then recorded."""
+    monkeypatch.setattr(snapshots, "FOLDER", tmp_path)
+    monkeypatch.setattr(changelog, "FILE", tmp_path / "CHANGELOG.md")
+    (tmp_path / "python.txt").write_text(BEFORE)
+
+    def run(surface, log):
+        monkeypatch.setattr(snapshots, "CURRENT", {"python.txt": lambda: surface})
+        changelog.FILE.write_text(log)
+        snapshots.record()
+        return (tmp_path / "python.txt").read_text()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("surface", "item"),
+    [
+        (NEW_DEFAULT, f"It waits longer (`{DEFAULT}`). Upgrade: pass `wait=5`."),
+        (NEW_DEFAULT, "`pkg.ask + defaults\n  wait to 5`.\n\n  **Upgrade:** pass it."),
+        (WITHOUT_OLD, "`pkg.Old` is gone. Upgrade: use `pkg.Older`."),
+        (f"{BEFORE}pkg.ask ! to is required\n", "`pkg.ask ! to is required`. Upgrade: give it."),
+    ],
+)
+def test_a_break_that_the_changelog_names_is_recorded(record, surface, item):
+    assert record(surface, unreleased(item)) == surface
+
+
+NAMED = unreleased(f"`{DEFAULT}`. Upgrade: pass it.")
+
+
+@pytest.mark.parametrize(
+    ("surface", "log", "refused"),
+    [
+        (NEW_DEFAULT, unreleased("`pkg.ask` has changed. Upgrade: look."), DEFAULT),
+        (NEW_DEFAULT, unreleased(f"`{DEFAULT}`. Upgrade:\n- Another. Upgrade: look."), DEFAULT),
+        (NEW_DEFAULT, NAMED.replace("Unreleased", "Unreleased\n\n## 0.2"), DEFAULT),
+        (NEW_DEFAULT, NAMED.replace("Breaks", "Breaks\n\n### Changes"), DEFAULT),
+        (NEW_DEFAULT.replace("title", "name"), NAMED, "pkg.ask + takes title"),
+        (WITHOUT_OLD, unreleased("`pkg` has changed. Upgrade: look."), "pkg.Old + exists"),
+        (
+            WITHOUT_OLD.replace("Older", "Newer"),
+            unreleased("`pkg.Old` is gone. Upgrade: do without."),
+            "pkg.Older + exists",
+        ),
+    ],
+)
+def test_any_other_break_is_refused_and_nothing_is_recorded(record, surface, log, refused):
+    with pytest.raises(SystemExit, match=re.escape(refused)):
+        record(surface, log)
+    assert (snapshots.FOLDER / "python.txt").read_text() == BEFORE

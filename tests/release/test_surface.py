@@ -1,7 +1,7 @@
 import pytest
 
-from tests.release.promises import breaks
-from tests.release.snapshots import CURRENT, promises_in, recorded
+from tests.release import changelog
+from tests.release.snapshots import CURRENT, HOW_TO_NAME, promises_in, recorded, unnamed_breaks
 
 SURFACES = [
     pytest.param(name, marks=[pytest.mark.crewai] * (name == "crewai.txt")) for name in CURRENT
@@ -10,6 +10,11 @@ SURFACES = [
 
 @pytest.mark.parametrize("name", SURFACES)
 def test_a_program_written_against_the_last_release_keeps_working(name):
-    released, current = recorded(name), promises_in(name, CURRENT[name]())
-    assert breaks(released, current) == []
-    assert current == released, "Nothing breaks, but the surface has grown: run `make snapshots`."
+    current = promises_in(name, CURRENT[name]())
+    assert unnamed_breaks(name, current) == [], HOW_TO_NAME
+    assert current == recorded(name), "The surface has changed: run `make snapshots`."
+
+
+def test_every_break_in_the_changelog_has_an_upgrade_step():
+    listed = changelog.listed_breaks(changelog.FILE.read_text())
+    assert [item for item in listed if not changelog.UPGRADE_STEP.search(item)] == []

@@ -21,10 +21,9 @@ from feedback.client.langgraph.options import Options, thread_config
 from feedback.client.langgraph.recording import Recording
 from feedback.client.langgraph.sighting import look_at, sight
 from feedback.client.resuming import Turn
-from feedback.client.resuming.backlog import Backlog
+from feedback.client.resuming.backlog import Backlog, Note
 from feedback.client.resuming.options import VERSION_MARK
 from feedback.client.resuming.resumer import offer_to_stand_in
-from feedback.client.resuming.spool import Note
 from feedback.client.resuming.visits import Visit
 from feedback.client.wire.requests import ReviewRequest
 from feedback.client.wire.threads import Outcome, Sighting

@@ -13,6 +13,8 @@ from feedback.client.resuming.resumer import Resumable
 from feedback.client.resuming.spool import Note, Spool
 from feedback.client.resuming.visits import Visit
 
+__all__ = ["Backlog", "Note"]
+
 logger = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2.0

@@ -3,11 +3,11 @@
 import copy
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from feedback.client.documents import value_at, walk
+from feedback.client.documents import to_json, value_at, walk
 from feedback.client.wire.deliveries import Refill
 
 __all__ = ["MASK", "mask_credentials", "refill"]
@@ -132,10 +132,13 @@ def credential_names_in(document: Any) -> list[str]:
     return [name for name in names if isinstance(name, str) and names_credential(name)]
 
 
-def refill(answer: Any, refills: Iterable[Refill], live_prompt: Any) -> Any:
-    """The answer with each masked value taken from the live pause."""
-    root = [copy.deepcopy(answer)]
-    for place in refills:
+def refill(answer: Any, refills: Iterable[Refill | Mapping[str, Any]], live_prompt: Any) -> Any:
+    """The answer with each masked value taken from the prompt as it was before masking.
+
+    `refills` are a request's, as the client's models or as the API's JSON.
+    """
+    root, prompt = [copy.deepcopy(answer)], to_json(live_prompt)
+    for place in map(Refill.from_reply, refills):
         *parent, last = (0, *place.target)
-        value_at(root, parent)[last] = value_at(live_prompt, place.source)
+        value_at(root, parent)[last] = value_at(prompt, place.source)
     return root[0]

@@ -5,7 +5,7 @@ from feedback.client.masks import refill
 from feedback.client.wire.requests import ReviewRequest
 from tests.support.problems import log_length, problem
 from tests.support.racing import race
-from tests.support.samples import event, inbox_entry
+from tests.support.samples import approval, event, inbox_entry
 
 BODY = {"title": "Go?", "prompt": {"token": "one"}, "idempotency_key": "k"}
 
@@ -63,6 +63,17 @@ def test_an_asker_who_waits_is_told_how_to_refill_its_answer(project):
     assert refill(decided.answer, decided.refills, prompt)[0]["args"]["args"] == {
         "token": "hunter2"
     }
+
+
+def test_refill_takes_the_apis_own_json(project):
+    prompt = approval({"amount": 80, "logins": ({"token": "hunter2"},)})
+    filed = project.agent.file(prompt)
+    project.reviewer.decide(filed, "edit", value=filed["prompt"]["args"] | {"amount": 5})
+
+    request = project.agent.ok("GET", f"/requests/{filed['id']}", params={"wait": 5})
+    answer = refill(request["answer"], request["refills"], prompt)
+
+    assert answer["args"] == {"amount": 5, "logins": [{"token": "hunter2"}]}
 
 
 def test_an_agent_can_only_shorten_its_queues_deadline(project):

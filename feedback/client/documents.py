@@ -33,7 +33,7 @@ def to_json(value: Any) -> Any:
         case BaseModel():
             return to_json(value.model_dump())
         case Mapping():
-            return {_to_key(key): to_json(item) for key, item in value.items()}
+            return {to_key(key): to_json(item) for key, item in value.items()}
         case Set():
             return sorted(map(to_json, value), key=canonical)
         case list() | tuple():
@@ -43,7 +43,7 @@ def to_json(value: Any) -> Any:
     return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="strings", fallback=str)
 
 
-def _to_key(key: Any) -> str:
+def to_key(key: Any) -> str:
     converted = to_json(key)
     return converted if isinstance(converted, str) else canonical(converted)
 

@@ -11,6 +11,7 @@ from feedback.client.masks import MASK, mask_credentials, refill
 from feedback.client.wire.requests import Answers, Ballot
 from tests.support.samples import (
     ALL_VERDICTS,
+    CALL_SHAPES,
     REFUND,
     approval,
     documents,
@@ -22,10 +23,7 @@ from tests.support.samples import (
 
 EDITED = {"order": "A-1", "amount": 40}
 EMPTY_VALUES = [None, False, 0, "", [], {}]
-CALL_SHAPES = [tool_call, lambda args: tool_calls(refund=args), inbox_entry, approval]
-each_call_shape = pytest.mark.parametrize(
-    "shape", CALL_SHAPES, ids=["tool_call", "tool_calls", "agent_inbox", "approval"]
-)
+each_call_shape = pytest.mark.parametrize("shape", CALL_SHAPES.values(), ids=CALL_SHAPES)
 
 
 def asked(prompt, **fields):

@@ -47,6 +47,15 @@ def inbox_entry(args=REFUND, **flags):
     return {"action_request": {"action": "refund", "args": args}, "config": config | flags}
 
 
+#: By dialect, what makes its prompt for one call with given arguments.
+CALL_SHAPES = {
+    "tool_call": tool_call,
+    "tool_calls": lambda args: tool_calls(refund=args),
+    "agent_inbox": inbox_entry,
+    "approval": approval,
+}
+
+
 def nested(depth, key="a"):
     document = 1
     for _ in range(depth):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from feedback.client.dialects.base import Answer, Dialect, Item, Question, description_in, is_call
+from feedback.client.dialects.base import Dialect, Item, Question, description_in, is_call
 from feedback.client.documents import Path
 from feedback.client.wire.requests import ActionDecision, Verdict
 
@@ -40,14 +40,11 @@ class AgentInbox(Dialect):
             for path, entry in _entries(self.question.prompt)
         ]
 
-    def _build(self, actions: Sequence[ActionDecision]) -> Answer:
-        responses, refills = [], []
-        for index, (item, action) in enumerate(zip(self.items, actions, strict=True)):
-            responses.append(_response(item, action))
-            # An acceptance repeats the arguments, so its masks need refilling like an edit's.
-            if action.decision in {Verdict.APPROVE, Verdict.EDIT}:
-                refills += self._refills_at(item, (index, "args", "args"))
-        return Answer(responses, refills)
+    def _build(self, actions: Sequence[ActionDecision]) -> Any:
+        return [_response(item, action) for item, action in zip(self.items, actions, strict=True)]
+
+    def _args_path_in_answer(self, index: int) -> Path:
+        return (index, "args", "args")
 
 
 def _entries(prompt: Any) -> list[tuple[Path, Any]]:

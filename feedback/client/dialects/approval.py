@@ -8,7 +8,8 @@ from uuid import UUID
 
 from pydantic import TypeAdapter, ValidationError
 
-from feedback.client.dialects.base import Answer, Dialect, Item, Question, description_in, is_call
+from feedback.client.dialects.base import Dialect, Item, Question, description_in, is_call
+from feedback.client.documents import Path
 from feedback.client.errors import Invalid
 from feedback.client.wire.requests import ActionDecision, Verdict
 
@@ -16,7 +17,7 @@ PROMPT_TYPE = "desk_approval"
 ANSWER_TYPE = "desk_answer"
 FORMAT_VERSION = 1
 
-#: Arguments of these types travel as text, and come back from an edit as what they were.
+#: Arguments of these types travel as text. The prompt names them, so the desk can check an edit.
 RICH_TYPES: dict[str, type] = {
     "decimal": Decimal,
     "date-time": datetime,
@@ -52,11 +53,11 @@ class DeskApproval(Dialect):
         if checked.decision is Verdict.EDIT and isinstance(types, dict):
             for name, value in checked.value.items():
                 if value != item.args[name]:
-                    restore(name, value, types.get(name))
+                    _check_type(name, value, types.get(name))
         return checked
 
-    def _build(self, actions: Sequence[ActionDecision]) -> Answer:
-        (item,), (action,) = self.items, actions
+    def _build(self, actions: Sequence[ActionDecision]) -> Any:
+        (action,) = actions
         value = {
             "type": ANSWER_TYPE,
             "version": FORMAT_VERSION,
@@ -67,18 +68,20 @@ class DeskApproval(Dialect):
         }
         if action.decision is Verdict.EDIT:
             value["args"] = action.value
-        return Answer(value, self._refills(item, action, ("args",)))
+        return value
+
+    def _args_path_in_answer(self, index: int) -> Path:
+        return ("args",)
 
 
 def rich_type_of(value: Any) -> str | None:
     return next((name for name, kind in RICH_TYPES.items() if isinstance(value, kind)), None)
 
 
-def restore(name: str, value: Any, rich_type: Any) -> Any:
-    """An edited argument as the type that the agent gave it."""
+def _check_type(name: str, value: Any, rich_type: Any) -> None:
     if not isinstance(rich_type, str) or rich_type not in RICH_TYPES:
-        return value
+        return
     try:
-        return TypeAdapter(RICH_TYPES[rich_type]).validate_python(value)
+        TypeAdapter(RICH_TYPES[rich_type]).validate_python(value)
     except ValidationError:
         raise Invalid.field(f"value.{name}", f"must stay a {rich_type}") from None

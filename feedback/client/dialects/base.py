@@ -1,13 +1,14 @@
 """What all dialects share: the things to decide, and the checks on a decision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from feedback.client.dialects.edits import check_edit
-from feedback.client.documents import Path, same
+from feedback.client.documents import Path, same, value_at
 from feedback.client.errors import Invalid
 from feedback.client.wire.deliveries import Refill
 from feedback.client.wire.requests import (
@@ -72,7 +73,17 @@ class Dialect(ABC):
     def _read_items(self) -> list[Item]: ...
 
     @abstractmethod
-    def _build(self, actions: Sequence[ActionDecision]) -> Answer: ...
+    def _build(self, actions: Sequence[ActionDecision]) -> Any: ...
+
+    def args_in(self, answer: Any) -> Iterator[tuple[Item, Path]]:
+        """The calls whose arguments an answer holds, as after an edit, and where it holds them."""
+        for index, item in enumerate(self.items):
+            with suppress(LookupError):
+                value_at(answer, path := self._args_path_in_answer(index))
+                yield item, path
+
+    def _args_path_in_answer(self, index: int) -> Path:
+        raise LookupError(index)
 
     def check_question(self) -> None:  # noqa: B027
         """Raise `Invalid` if the question offers an answer that its own agent would refuse."""
@@ -118,7 +129,13 @@ class Dialect(ABC):
         """What the agent gets, or None where it has no way to hear a refusal."""
         if outcome_of(actions) is RequestState.REJECTED and not self.can_refuse:
             return None
-        return self._build(actions)
+        value = self._build(actions)
+        refills = [
+            Refill(source=[*item.args_path, *path], target=[*target, *path])
+            for item, target in self.args_in(value)
+            for path in self.masked_in(item)
+        ]
+        return Answer(value, refills)
 
     def _spread(self, ballot: Ballot) -> list[ActionDecision]:
         count = len(self.items)
@@ -153,16 +170,6 @@ class Dialect(ABC):
         if not isinstance(action.value, str) or not action.value.strip():
             raise Invalid.field("value", "must be the text to send in place of the tool's result")
         return action
-
-    def _refills(self, item: Item, action: ActionDecision, target: Path) -> list[Refill]:
-        return self._refills_at(item, target) if action.decision is Verdict.EDIT else []
-
-    def _refills_at(self, item: Item, target: Path) -> list[Refill]:
-        """Where masks lie in arguments that the answer holds at `target`."""
-        return [
-            Refill(source=[*item.args_path, *path], target=[*target, *path])
-            for path in self.masked_in(item)
-        ]
 
 
 def _as_shown(action: ActionDecision, proposed: ActionDecision) -> ActionDecision:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from feedback.client.dialects.base import Answer, Dialect, Item, Question, description_in, is_call
+from feedback.client.dialects.base import Dialect, Item, Question, description_in, is_call
 from feedback.client.dialects.schemas import resolve
+from feedback.client.documents import Path
 from feedback.client.wire.requests import ActionDecision, Verdict
 
 
@@ -33,11 +34,12 @@ class ToolApproval(Dialect):
             )
         ]
 
-    def _build(self, actions: Sequence[ActionDecision]) -> Answer:
+    def _build(self, actions: Sequence[ActionDecision]) -> Any:
         (item,), (action,) = self.items, actions
-        return Answer(
-            _decision(item, action), self._refills(item, action, ("edited_action", "args"))
-        )
+        return _decision(item, action)
+
+    def _args_path_in_answer(self, index: int) -> Path:
+        return ("edited_action", "args")
 
 
 class BatchedToolApproval(Dialect):
@@ -76,12 +78,12 @@ class BatchedToolApproval(Dialect):
             )
         return items
 
-    def _build(self, actions: Sequence[ActionDecision]) -> Answer:
-        decisions, refills = [], []
-        for index, (item, action) in enumerate(zip(self.items, actions, strict=True)):
-            decisions.append(_decision(item, action))
-            refills += self._refills(item, action, ("decisions", index, "edited_action", "args"))
-        return Answer({"decisions": decisions}, refills)
+    def _build(self, actions: Sequence[ActionDecision]) -> Any:
+        decided = zip(self.items, actions, strict=True)
+        return {"decisions": [_decision(item, action) for item, action in decided]}
+
+    def _args_path_in_answer(self, index: int) -> Path:
+        return ("decisions", index, "edited_action", "args")
 
 
 def _decision(item: Item, action: ActionDecision) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from feedback.client.dialects.base import Answer, Dialect, Item, Question, as_verdict
+from feedback.client.dialects.base import Dialect, Item, Question, as_verdict
 from feedback.client.dialects.schemas import faults_against, resolve
 from feedback.client.documents import dotted, same
 from feedback.client.errors import Invalid
@@ -51,10 +51,10 @@ class Plain(Dialect):
         if schema is not None and (faults := faults_against(schema, value)):
             raise Invalid.fields((dotted(field, *path), cause) for path, cause in faults)
 
-    def _build(self, actions: Sequence[ActionDecision]) -> Answer:
+    def _build(self, actions: Sequence[ActionDecision]) -> Any:
         (action,) = actions
         is_own = action.decision is Verdict.RESPOND
-        return Answer(action.value if is_own else self._sent_by[action.decision])
+        return action.value if is_own else self._sent_by[action.decision]
 
 
 class Choice(Plain):

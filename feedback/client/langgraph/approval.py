@@ -13,11 +13,11 @@ from feedback.client.dialects.approval import (
     ANSWER_TYPE,
     FORMAT_VERSION,
     PROMPT_TYPE,
-    restore,
     rich_type_of,
 )
-from feedback.client.documents import fingerprint, same, to_json
+from feedback.client.documents import fingerprint, to_json
 from feedback.client.langgraph.tools import note_approval
+from feedback.client.retyping import with_types_of
 from feedback.client.wire.requests import RequestDraft
 
 
@@ -65,12 +65,26 @@ def ask_approval(
     prompt = {"type": PROMPT_TYPE, "version": FORMAT_VERSION, "action": action, "args": args}
     extras = {"description": description, "types": types}
     prompt = to_json(prompt | options | {name: value for name, value in extras.items() if value})
-    answer = _answer_to(prompt)
+    answer, edited = _usable_answer_to(prompt, args)
     approved = answer["approved"] is True
     if approved:
         note_approval(answer["request_id"])
-    edited = _as_edited(args, answer["args"], types) if "args" in answer else args
     return Approval(approved, edited, answer.get("comment"), answer["request_id"])
+
+
+def _usable_answer_to(
+    prompt: dict[str, Any], args: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The answer and its arguments. An edit that their types cannot hold is asked about again."""
+    answer = _answer_to(prompt)
+    while "args" in answer:
+        edited, misfits = with_types_of(args, answer["args"])
+        if not misfits:
+            return answer, edited
+        said = " ".join(["The last edit could not be used, so nothing was done.", *misfits])
+        description = f"{said}\n\n{prompt.get('description', '')}".strip()
+        answer = _answer_to(prompt | {"description": to_json(description)})
+    return answer, args
 
 
 # LangGraph hands a task's answers out in the order of arrival, which parallel tools do not keep.
@@ -94,18 +108,3 @@ def _answer_to(prompt: dict[str, Any]) -> dict[str, Any]:
 def _this_run_of_the_task() -> Any:
     """An object that lives as long as the task's list of answers, and can be weakly held."""
     return get_config()["configurable"]["__pregel_scratchpad"].get_null_resume
-
-
-def _as_edited(
-    asked: dict[str, Any], edited: dict[str, Any], types: dict[str, str]
-) -> dict[str, Any]:
-    """What the reviewer left alone stays the very object that the agent gave."""
-
-    def as_given(name: str, value: Any) -> Any:
-        if same(to_json(asked.get(name)), value):
-            return asked.get(name)
-        if isinstance(asked.get(name), float):
-            return float(value)
-        return restore(name, value, types.get(name))
-
-    return {name: as_given(name, value) for name, value in edited.items()}

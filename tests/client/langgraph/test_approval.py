@@ -77,6 +77,31 @@ def test_an_edit_keeps_the_python_types(desk):
     assert repr(approvals[0].args) == repr(args | {"amount": Decimal("4.25"), "fee": 2.0})
 
 
+def test_an_edit_keeps_the_types_at_any_depth(desk):
+    line = {"price": Decimal("4.20"), "count": 1, "serial": 2**63 - 1}
+    _, approvals = approving(lambda: {"lines": (line,), "by_year": {2030: date(2030, 1, 2)}})
+
+    desk.edit(args={"lines": [line | {"price": "4.20", "count": 3}]})
+
+    expected = {"lines": (line | {"count": 3},), "by_year": {2030: date(2030, 1, 2)}}
+    assert repr(approvals[0].args) == repr(expected)
+
+
+def test_an_edit_that_a_nested_type_cannot_hold_is_asked_about_again(desk):
+    _, approvals = approving(lambda: {"line": {"price": Decimal("4.20")}}, description="Why")
+
+    for _ in range(2):
+        desk.edit(args={"line": {"price": "4,10"}})
+        (again,) = desk.pending()
+        assert "line.price is not a valid Decimal" in again.prompt["description"]
+        assert again.prompt["description"].endswith("\n\nWhy")
+    assert approvals == []
+    last = desk.edit(args={"line": {"price": "4.10"}})
+
+    assert [each.args for each in approvals] == [{"line": {"price": Decimal("4.10")}}]
+    assert approvals[0].idempotency_key == str(last.id)
+
+
 def test_an_edit_gets_the_real_credential_behind_a_mask(desk):
     _, approvals = approving(lambda: {"amount": 80, "auth": {"api_key": "hunter2-hunter2"}})
     assert "hunter2" not in desk.pending()[0].model_dump_json()

@@ -64,6 +64,11 @@ def canonical(document: Any) -> str:
     return _CANONICAL.encode(document)
 
 
+def spellings_of(args: Any) -> tuple[str, str]:
+    """A call's arguments as LangChain quotes them in a description, in Python and in JavaScript."""
+    return str(args), json.dumps(args, ensure_ascii=False, indent=2, default=str)
+
+
 def digest_of(document: Any) -> str:
     return hashlib.sha256(canonical(document).encode()).hexdigest()
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from feedback.client.documents import to_json, value_at, walk
+from feedback.client.documents import spellings_of, to_json, value_at, walk
 from feedback.client.wire.deliveries import Refill
 
 __all__ = ["MASK", "mask_credentials", "refill"]
@@ -104,7 +104,9 @@ def _mask_object(document: dict[str, Any], secrets: list[str], *, hidden: bool) 
     call = next((key for key in ("args", "action_request") if key in document), None)
     description = document.get("description")
     if call and isinstance(description, str) and not hidden and masked[call] != document[call]:
-        description = description.replace(str(document[call]), str(masked[call]))
+        quotes = zip(spellings_of(document[call]), spellings_of(masked[call]), strict=True)
+        for quote, masked_quote in quotes:
+            description = description.replace(quote, masked_quote)
         masked["description"] = _mask_description(description, secrets[known_before:])
     return masked
 

@@ -19,6 +19,7 @@ from tests.support.samples import (
     tool_call,
     tool_call_schema,
     tool_calls,
+    tool_calls_js,
 )
 
 EDITED = {"order": "A-1", "amount": 40}
@@ -78,6 +79,26 @@ def test_the_middleware_gets_its_own_decisions(ballot, expected):
     one = asked(tool_call(), response_schema=tool_call_schema())
     assert answer(one, **ballot).value == expected
     assert answer(asked(tool_calls(refund=REFUND)), **ballot).value == {"decisions": [expected]}
+
+
+def test_langchain_js_is_read_and_answered_in_camel_case():
+    schema = {"properties": {"amount": {"maximum": 100}}}
+    dialect = asked(tool_calls_js(allowed=["edit", "reject"], argsSchema=schema))
+
+    assert (dialect.name, dialect.items[0].allowed) == ("tool_calls_js", ("edit", "reject"))
+    assert refused_field(dialect, "edit", value=REFUND | {"amount": 101}) == "value.amount"
+    assert answer(dialect, "edit", value=EDITED).value == {
+        "decisions": [{"type": "edit", "editedAction": {"name": "refund", "args": EDITED}}]
+    }
+    assert answer(dialect, "reject").value == {"decisions": [{"type": "reject"}]}
+
+
+@pytest.mark.parametrize("shape", [tool_call, tool_calls_js])
+def test_a_default_description_shows_neither_the_call_again_nor_its_secret(shape):
+    dialect = asked(shape({"to": "Zoë", "password": "x9z"}))
+
+    assert dialect.items[0].description == "Tool execution requires approval"
+    assert "x9z" not in canonical(dialect.question.prompt)
 
 
 def test_batched_calls_are_answered_by_position():
@@ -307,7 +328,15 @@ def damaged(draw, samples):
 
 
 @given(
-    damaged([tool_call(), tool_calls(), [inbox_entry()], approval(types={"amount": "decimal"})]),
+    damaged(
+        [
+            tool_call(),
+            tool_calls(),
+            tool_calls_js(),
+            [inbox_entry()],
+            approval(types={"amount": "decimal"}),
+        ]
+    ),
     damaged([{"schema": tool_call_schema(args_schema={"properties": {"amount": {}}})}]),
     st.just(EDITED) | documents(),
 )

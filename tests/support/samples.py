@@ -1,6 +1,10 @@
 """Bodies and prompts, in the shapes that agents send."""
 
+import json
+
 from hypothesis import strategies as st
+
+from feedback.client.documents import to_json
 
 ALL_VERDICTS = ("approve", "edit", "reject", "respond")
 REFUND = {"order": "A-1", "amount": 80}
@@ -42,6 +46,16 @@ def tool_calls(allowed=ALL_VERDICTS, **args_by_name):
     }
 
 
+def tool_calls_js(args=REFUND, allowed=ALL_VERDICTS, **config):
+    """As `humanInTheLoopMiddleware` of LangChain.js 1.6.7 pauses."""
+    quoted = json.dumps(to_json(args), ensure_ascii=False, indent=2)
+    description = f"Tool execution requires approval\n\nTool: refund\nArgs: {quoted}"
+    return {
+        "actionRequests": [{"name": "refund", "args": args, "description": description}],
+        "reviewConfigs": [{"actionName": "refund", "allowedDecisions": list(allowed), **config}],
+    }
+
+
 def inbox_entry(args=REFUND, **flags):
     config = dict.fromkeys(("allow_accept", "allow_edit", "allow_respond", "allow_ignore"), True)
     return {"action_request": {"action": "refund", "args": args}, "config": config | flags}
@@ -51,6 +65,7 @@ def inbox_entry(args=REFUND, **flags):
 CALL_SHAPES = {
     "tool_call": tool_call,
     "tool_calls": lambda args: tool_calls(refund=args),
+    "tool_calls_js": tool_calls_js,
     "agent_inbox": inbox_entry,
     "approval": approval,
 }

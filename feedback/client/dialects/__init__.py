@@ -3,7 +3,11 @@
 from feedback.client.dialects.agent_inbox import AgentInbox
 from feedback.client.dialects.approval import DeskApproval
 from feedback.client.dialects.base import Answer, Dialect, Item, Question, outcome_of
-from feedback.client.dialects.middleware import BatchedToolApproval, ToolApproval
+from feedback.client.dialects.middleware import (
+    BatchedToolApproval,
+    CamelCaseToolApproval,
+    ToolApproval,
+)
 from feedback.client.dialects.plain import Choice, Form, Free
 
 __all__ = ["DIALECTS", "Answer", "Dialect", "Item", "Question", "detect", "outcome_of"]
@@ -11,6 +15,7 @@ __all__ = ["DIALECTS", "Answer", "Dialect", "Item", "Question", "detect", "outco
 _IN_ORDER_OF_DETECTION = (
     ToolApproval,
     BatchedToolApproval,
+    CamelCaseToolApproval,
     AgentInbox,
     DeskApproval,
     Choice,

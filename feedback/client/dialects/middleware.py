@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic.alias_generators import to_camel
+
 from feedback.client.dialects.base import Dialect, Item, Question, description_in, is_call
 from feedback.client.dialects.schemas import resolve
-from feedback.client.documents import Path
+from feedback.client.documents import Path, spellings_of
 from feedback.client.wire.requests import ActionDecision, Verdict
 
 
@@ -36,7 +38,7 @@ class ToolApproval(Dialect):
 
     def _build(self, actions: Sequence[ActionDecision]) -> Any:
         (item,), (action,) = self.items, actions
-        return _decision(item, action)
+        return _decision(item, action, "edited_action")
 
     def _args_path_in_answer(self, index: int) -> Path:
         return ("edited_action", "args")
@@ -47,31 +49,36 @@ class BatchedToolApproval(Dialect):
 
     name = "tool_calls"
 
+    @staticmethod
+    def _key(name: str) -> str:
+        """How this dialect spells a key of the prompt or the answer."""
+        return name
+
     @classmethod
     def matches(cls, question: Question) -> bool:
-        prompt = question.prompt
-        if not isinstance(prompt, dict) or not isinstance(prompt.get("review_configs"), list):
+        prompt = question.prompt if isinstance(question.prompt, dict) else {}
+        if not isinstance(prompt.get(cls._key("review_configs")), list):
             return False
-        calls = prompt.get("action_requests")
+        calls = prompt.get(cls._key("action_requests"))
         return isinstance(calls, list) and bool(calls) and all(is_call(c, "name") for c in calls)
 
     def _read_items(self) -> list[Item]:
-        prompt = self.question.prompt
+        prompt, key = self.question.prompt, self._key
         configs = {
-            config["action_name"]: config
-            for config in reversed(prompt["review_configs"])
-            if isinstance(config, dict) and isinstance(config.get("action_name"), str)
+            config[key("action_name")]: config
+            for config in reversed(prompt[key("review_configs")])
+            if isinstance(config, dict) and isinstance(config.get(key("action_name")), str)
         }
         items = []
-        for index, call in enumerate(prompt["action_requests"]):
+        for index, call in enumerate(prompt[key("action_requests")]):
             config = configs.get(call["name"], {})
-            schema = config.get("args_schema")
+            schema = config.get(key("args_schema"))
             items.append(
                 Item(
-                    allowed=_verdicts(config.get("allowed_decisions")),
+                    allowed=_verdicts(config.get(key("allowed_decisions"))),
                     name=call["name"],
                     args=call["args"],
-                    args_path=("action_requests", index, "args"),
+                    args_path=(key("action_requests"), index, "args"),
                     args_schema=schema if isinstance(schema, dict) else None,
                     description=_own_description(call),
                 )
@@ -79,17 +86,27 @@ class BatchedToolApproval(Dialect):
         return items
 
     def _build(self, actions: Sequence[ActionDecision]) -> Any:
-        decided = zip(self.items, actions, strict=True)
-        return {"decisions": [_decision(item, action) for item, action in decided]}
+        decided, edit_key = zip(self.items, actions, strict=True), self._key("edited_action")
+        return {"decisions": [_decision(item, action, edit_key) for item, action in decided]}
 
     def _args_path_in_answer(self, index: int) -> Path:
-        return ("decisions", index, "edited_action", "args")
+        return ("decisions", index, self._key("edited_action"), "args")
 
 
-def _decision(item: Item, action: ActionDecision) -> dict[str, Any]:
+class CamelCaseToolApproval(BatchedToolApproval):
+    """The batch as LangChain.js spells it. Its per-call mode is spelt as in Python."""
+
+    name = "tool_calls_js"
+
+    @staticmethod
+    def _key(name: str) -> str:
+        return to_camel(name)
+
+
+def _decision(item: Item, action: ActionDecision, edit_key: str) -> dict[str, Any]:
     match action.decision:
         case Verdict.EDIT:
-            return {"type": "edit", "edited_action": {"name": item.name, "args": action.value}}
+            return {"type": "edit", edit_key: {"name": item.name, "args": action.value}}
         case Verdict.RESPOND:
             return {"type": "respond", "message": action.value}
         case Verdict.REJECT if action.comment:
@@ -105,7 +122,9 @@ def _verdicts(names: Any) -> tuple[Verdict, ...]:
 def _own_description(call: dict[str, Any]) -> str:
     """The description, less the copy of the call that the middleware appends by default."""
     description = description_in(call)
-    return description.removesuffix(f"\n\nTool: {call['name']}\nArgs: {call['args']}")
+    for args in spellings_of(call["args"]) if description else ():
+        description = description.removesuffix(f"\n\nTool: {call['name']}\nArgs: {args}")
+    return description
 
 
 def _property(root: dict[str, Any], schema: dict[str, Any], name: str) -> dict[str, Any]:

@@ -20,6 +20,7 @@ _MESSAGE_HINTS = {
     "approval": _ALWAYS,
     "tool_call": _WITH_A_REJECTION,
     "tool_calls": _WITH_A_REJECTION,
+    "tool_calls_js": _WITH_A_REJECTION,
 }
 
 

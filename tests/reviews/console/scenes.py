@@ -35,6 +35,7 @@ DIALECTS = {
     },
     "tool_call": {"prompt": samples.tool_call(), "response_schema": samples.tool_call_schema()},
     "tool_calls": {"prompt": samples.tool_calls(), "priority": "urgent"},
+    "tool_calls_js": {"prompt": samples.tool_calls_js()},
     "agent_inbox": {"prompt": [samples.inbox_entry(allow_ignore=False)]},
     "choice": {"prompt": "Which carrier?", "options": ["Post", "Courier", {"pickup": "Leeds"}]},
     "form": {"prompt": {"guest": "Kim Osei", "hotel": "Bristol"}, "response_schema": BOOKING},

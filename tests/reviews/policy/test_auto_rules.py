@@ -3,7 +3,7 @@ import pytest
 from feedback.client.masks import MASK
 from feedback.log.queries import story
 from tests.support.problems import problem
-from tests.support.samples import approval, tool_calls
+from tests.support.samples import approval, tool_calls, tool_calls_js
 from tests.support.team import OVER_500, UP_TO_50, auto_rule, queue, queue_rule, refund, when
 
 
@@ -39,6 +39,12 @@ def test_a_rule_rejects_with_its_message_and_beats_one_that_approves(project):
     auto_rule(project, "reject", OVER_500, comment="Too much.")
     request = refund(project, 900)
     assert (request["state"], request["answer"]["comment"]) == ("rejected", "Too much.")
+
+
+def test_a_rule_answers_langchain_js_in_its_own_shape(project):
+    auto_rule(project, "reject", OVER_500, when("tool", "eq", "refund"), comment="Too much.")
+    request = project.agent.file(tool_calls_js({"amount": 900}))
+    assert request["answer"] == {"decisions": [{"type": "reject", "message": "Too much."}]}
 
 
 def test_nothing_is_approved_while_a_rejecting_rule_cannot_read_its_field(project):

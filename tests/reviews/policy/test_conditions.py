@@ -9,7 +9,12 @@ from feedback.client.documents import json_type
 from feedback.client.errors import Invalid
 from reviews.domain.calls import calls_asked
 from reviews.domain.conditions import ON_LISTS, ON_NUMBERS, ON_TEXT, Call, Condition, Truth
-from tests.support.samples import approval, documents, inbox_entry, tool_call, tool_calls
+from tests.support.samples import (
+    CALL_SHAPES,
+    approval,
+    documents,
+    inbox_entry,
+)
 from tests.support.team import when
 
 numbers = st.integers() | st.floats(allow_nan=False, allow_infinity=False)
@@ -99,7 +104,7 @@ def test_neither_true_nor_any_other_text_is_a_number(prompt):
 
 @pytest.mark.parametrize(
     "prompt",
-    [approval(), tool_call(), tool_calls(refund={"amount": 80}), inbox_entry(), {"amount": 80}],
+    [*(shape({"amount": 80}) for shape in CALL_SHAPES.values()), {"amount": 80}],
 )
 def test_one_condition_reads_the_arguments_of_every_dialect(prompt):
     assert truths(prompt, "args.amount", "eq", 80) == [Truth.YES]

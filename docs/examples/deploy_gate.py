@@ -12,4 +12,4 @@ request = SyncFeedbackManager().ask(
     f"Deploy {version} to production", {"version": version}, priority="high", expires_in=3600
 )
 print(f"The request was {request.state}.")
-sys.exit(0 if request.state == "approved" else 1)
+sys.exit(0 if request else 1)

@@ -4,6 +4,7 @@ What is public is the `__all__` of this package, and of `crewai`, `langchain`, `
 `runner` and `testing`. The other modules may change in any release.
 """
 
+from feedback.client.calls.asking import ApprovedCall, AskResult
 from feedback.client.calls.reading import FeedbackPage
 from feedback.client.errors import (
     AlreadyClosed,
@@ -51,6 +52,8 @@ from feedback.client.wire.signals import (
 __all__ = [
     "AlreadyClosed",
     "ApprovalRate",
+    "ApprovedCall",
+    "AskResult",
     "ButtonToken",
     "CapturedSignal",
     "Conflict",

@@ -1,11 +1,12 @@
 """The client of a desk, for sync and for async code."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from functools import partial, wraps
 from typing import Any, Concatenate, Self
 
 from feedback.client.background import batcher
-from feedback.client.calls.asking import AskingCalls, unmasked, waits
+from feedback.client.calls.asking import SECONDS_TO_WITHDRAW, AskingCalls, AskResult, filing, waits
 from feedback.client.calls.buttons import ButtonCalls
 from feedback.client.calls.learning import LearningCalls
 from feedback.client.calls.moving import MovingCalls
@@ -23,7 +24,6 @@ from feedback.client.subscriptions import (
     ThreadSubscription,
 )
 from feedback.client.wire.entries import LogEntry
-from feedback.client.wire.requests import ReviewRequest
 
 
 class SyncFeedbackManager(
@@ -158,15 +158,21 @@ class FeedbackManager:
         *,
         timeout: float | None = None,  # noqa: ASYNC109 - it returns the request, and does not raise
         **fields: Any,
-    ) -> ReviewRequest:
-        """As `SyncFeedbackManager.ask`. Cancelling it ends the wait and leaves the request."""
+    ) -> AskResult:
+        """As `SyncFeedbackManager.ask`. Cancelling it withdraws the request."""
         sync = self._sync
-        request = await in_thread(partial(sync._file, title, prompt, sync._cited(fields)))
-        for seconds in waits(timeout):
-            if request.has_reached("decided"):
-                break
-            request = await in_thread(partial(sync._wait, request, seconds))
-        return unmasked(request, prompt)
+        call, request = filing(title, prompt, sync._cited(fields)), None
+        try:
+            request = await in_thread(lambda: sync._line().send(call))
+            for seconds in waits(timeout):
+                if request.has_reached("decided"):
+                    break
+                request = await in_thread(partial(sync._wait, request, seconds))
+        except asyncio.CancelledError:
+            withdrawal = in_thread(partial(sync._withdraw, call, request))
+            await asyncio.wait([withdrawal], timeout=SECONDS_TO_WITHDRAW)
+            raise
+        return AskResult.of(request, prompt)
 
     async def stream(
         self,

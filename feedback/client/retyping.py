@@ -44,11 +44,15 @@ def with_types_of(given: Any, edited: Any) -> tuple[Any, list[str]]:
     return retyper.value(given, edited, ()), retyper.misfits
 
 
-def part_at(given: Any, path: Path) -> Any:
-    """The object from which `to_json` made this place. Raises `LookupError` if there is none."""
-    for step in path:
-        given = _items(given)[step] if isinstance(step, int) else _members(given)[step]
-    return given
+def with_types_at(whole: Any, path: Path, edited: Any) -> Any:
+    """An edit of one place in a value, in the types of that place where it fits them."""
+    given = whole
+    try:
+        for step in path:
+            given = _items(given)[step] if isinstance(step, int) else _members(given)[step]
+    except LookupError:  # A model can show a place that is none of its fields.
+        return edited
+    return with_types_of(given, edited)[0]
 
 
 class _Retyper:

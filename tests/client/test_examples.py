@@ -1,6 +1,7 @@
 """The manual's examples, run as their docstrings say, from a folder of the user's own."""
 
 import shutil
+import signal
 
 import httpx
 import pytest
@@ -83,6 +84,23 @@ def test_the_deploy_gate_waits_through_a_restart_of_the_desk(desk):
         )
 
     assert [gate.wait() for gate in gates] == [0, 1]
+
+
+def test_ctrl_c_withdraws_the_deploy_gates_request(desk):
+    desk.serve()
+    # A test run that a shell has put in the background hands down an ignored SIGINT.
+    program = (
+        "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "runpy.run_path('deploy_gate.py')"
+    )
+    gate = desk.spawn(PYTHON, "-c", program, "a", cwd=desk.folder)
+    eventually(desk.agent.requests)
+
+    gate.signal(signal.SIGINT)
+    gate.wait()
+
+    assert [request["state"] for request in desk.agent.requests()] == ["cancelled"]
+    assert "KeyboardInterrupt" in gate.output
 
 
 def test_the_unit_tests_pass_with_no_server(desk):

@@ -4,6 +4,7 @@ import asyncio
 import runpy
 import sys
 import threading
+from decimal import Decimal
 from types import SimpleNamespace
 
 import httpx
@@ -126,9 +127,18 @@ def test_the_fake_desk_delivers_an_edit(run, refunds):
 
 
 @runs("how-to/asking-directly.md")
-def test_the_bridge_asks_and_resumes(run, desk):
-    run()
-    assert [request.answer for request in desk.requests] == ["Hello"]
+def test_an_edited_call_is_paid_and_the_bridge_resumes(run, desk):
+    paid = []
+    reviewer = threading.Thread(
+        target=lambda: desk.edit(eventually(desk.pending)[0], {"amount": "50"})
+    )
+    reviewer.start()
+
+    run(pay=lambda to, amount: paid.append(amount))
+
+    reviewer.join()
+    assert paid == [Decimal(50)]
+    assert desk.requests[-1].answer == "Hello"
 
 
 @runs("how-to/recording-feedback.md")

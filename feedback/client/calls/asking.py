@@ -1,38 +1,88 @@
 """Asking a person, and waiting for the answer."""
 
+import logging
+import threading
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple, Self
+
+from pydantic import Field
 
 from feedback.client.calls.base import Calls, repeatable
 from feedback.client.connection import Call
-from feedback.client.documents import to_json
-from feedback.client.errors import Unavailable
+from feedback.client.dialects import DIALECTS, Question
+from feedback.client.documents import same, to_json
+from feedback.client.errors import DeskError, Misconfigured, Unavailable
 from feedback.client.masks import refill
-from feedback.client.wire.requests import RequestDraft, ReviewRequest
+from feedback.client.retyping import with_types_at
+from feedback.client.wire.requests import RequestDraft, RequestState, ReviewRequest
 
+logger = logging.getLogger(__name__)
+
+#: How long a caller that was cancelled is kept waiting while its request is withdrawn.
+SECONDS_TO_WITHDRAW = 5.0
 _WAIT_SECONDS = 30.0
+_EDITED = RequestState("edited")
+
+
+class ApprovedCall(NamedTuple):
+    name: str
+    args: dict[str, Any]
+
+
+class AskResult(ReviewRequest):
+    """True only if what was asked was approved as it stood. After an edit, `state` is `edited`."""
+
+    #: The calls that may run, with the reviewer's edits. They hold the caller's real secrets.
+    approved_calls: list[ApprovedCall] = Field(default=[], exclude=True, repr=False)
+
+    def __bool__(self) -> bool:
+        return self.state is RequestState.APPROVED
+
+    @classmethod
+    def of(cls, request: ReviewRequest, prompt: Any) -> Self:
+        """The desk has only masks and JSON; `prompt` has the real credentials and types."""
+        result = cls.model_construct(**dict(request))
+        if not request.has_answer:
+            return result
+        result.answer = refill(request.answer, request.refills, prompt)
+        if (dialect := DIALECTS.get(request.dialect)) is None:
+            raise Misconfigured(
+                f"The desk answered in the dialect {request.dialect!r}, in which this client "
+                "cannot tell an edit from an approval. Upgrade the client."
+            )
+        for item, args in dialect(Question(to_json(prompt))).approved_by(result.answer):
+            typed = with_types_at(prompt, item.args_path, args)
+            result.approved_calls.append(ApprovedCall(str(item.name), typed))
+            if result and not same(item.args, args):
+                result.state = _EDITED
+        return result
 
 
 class AskingCalls(Calls):
     def ask(
         self, title: str, prompt: Any, *, timeout: float | None = None, **fields: Any
-    ) -> ReviewRequest:
+    ) -> AskResult:
         """File a request and wait until it closes. After `timeout` seconds it is returned pending.
 
         `fields` are the other fields of `POST /requests`. The wait outlasts a restart of the desk.
+        If the caller is interrupted, as by Ctrl-C, the request is withdrawn.
         """
-        request = self._file(title, prompt, self._cited(fields))
-        for seconds in waits(timeout):
-            if request.has_reached("decided"):
-                break
-            request = self._wait(request, seconds)
-        return unmasked(request, prompt)
-
-    def _file(self, title: str, prompt: Any, fields: Mapping[str, Any]) -> ReviewRequest:
-        draft = repeatable({"title": title, **fields}) | {"prompt": to_json(prompt)}
-        body = RequestDraft.from_input(draft).as_input()
-        return self._line().send(Call("POST", "/requests", ReviewRequest.from_reply, body))
+        call, request = filing(title, prompt, self._cited(fields)), None
+        try:
+            request = self._line().send(call)
+            for seconds in waits(timeout):
+                if request.has_reached("decided"):
+                    break
+                request = self._wait(request, seconds)
+        except DeskError:
+            raise
+        except BaseException:  # A signal's handler may raise anything.
+            withdrawal = threading.Thread(target=self._withdraw, args=(call, request), daemon=True)
+            withdrawal.start()
+            withdrawal.join(SECONDS_TO_WITHDRAW)
+            raise
+        return AskResult.of(request, prompt)
 
     def _wait(self, request: ReviewRequest, seconds: float) -> ReviewRequest:
         path, params = f"/requests/{request.id}", {"wait": seconds}
@@ -43,11 +93,21 @@ class AskingCalls(Calls):
         except Unavailable:
             return request
 
+    def _withdraw(self, call: Call[ReviewRequest], request: ReviewRequest | None) -> None:
+        try:
+            # A filing that was cut short may have arrived. Its idempotency key finds the request.
+            request = self._line().send(call) if request is None else request
+            path, body = f"/requests/{request.id}/cancel", {"reason": "Its asker stopped waiting."}
+            self._line().send(Call("POST", path, ReviewRequest.from_reply, body))
+        except DeskError as error:
+            which = "A request" if request is None else request.url
+            logger.warning("%s has lost its asker, and was not withdrawn: %s", which, error)
 
-def unmasked(request: ReviewRequest, prompt: Any) -> ReviewRequest:
-    """The desk has only masks where the prompt had credentials; the caller has the real ones."""
-    request.answer = refill(request.answer, request.refills, to_json(prompt))
-    return request
+
+def filing(title: str, prompt: Any, fields: Mapping[str, Any]) -> Call[ReviewRequest]:
+    draft = repeatable({"title": title, **fields}) | {"prompt": to_json(prompt)}
+    body = RequestDraft.from_input(draft).as_input()
+    return Call("POST", "/requests", ReviewRequest.from_reply, body)
 
 
 def waits(timeout: float | None) -> Iterator[float]:

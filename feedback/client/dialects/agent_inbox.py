@@ -43,6 +43,9 @@ class AgentInbox(Dialect):
     def _build(self, actions: Sequence[ActionDecision]) -> Any:
         return [_response(item, action) for item, action in zip(self.items, actions, strict=True)]
 
+    def _approves(self, answer: Any, index: int) -> bool:
+        return answer[index]["type"] in {"accept", "edit"}
+
     def _args_path_in_answer(self, index: int) -> Path:
         return (index, "args", "args")
 

@@ -70,6 +70,9 @@ class DeskApproval(Dialect):
             value["args"] = action.value
         return value
 
+    def _approves(self, answer: Any, index: int) -> bool:
+        return answer["approved"] is True
+
     def _args_path_in_answer(self, index: int) -> Path:
         return ("args",)
 

@@ -82,6 +82,18 @@ class Dialect(ABC):
                 value_at(answer, path := self._args_path_in_answer(index))
                 yield item, path
 
+    def approved_by(self, answer: Any) -> Iterator[tuple[Item, dict[str, Any]]]:
+        """The calls that an answer lets run, each with the arguments that it may run with."""
+        for index, item in enumerate(self.items):
+            if self._approves(answer, index):
+                try:
+                    yield item, value_at(answer, self._args_path_in_answer(index))
+                except LookupError:
+                    yield item, item.args
+
+    def _approves(self, answer: Any, index: int) -> bool:
+        return False
+
     def _args_path_in_answer(self, index: int) -> Path:
         raise LookupError(index)
 

@@ -40,6 +40,9 @@ class ToolApproval(Dialect):
         (item,), (action,) = self.items, actions
         return _decision(item, action, "edited_action")
 
+    def _approves(self, answer: Any, index: int) -> bool:
+        return answer["type"] in {"approve", "edit"}
+
     def _args_path_in_answer(self, index: int) -> Path:
         return ("edited_action", "args")
 
@@ -88,6 +91,9 @@ class BatchedToolApproval(Dialect):
     def _build(self, actions: Sequence[ActionDecision]) -> Any:
         decided, edit_key = zip(self.items, actions, strict=True), self._key("edited_action")
         return {"decisions": [_decision(item, action, edit_key) for item, action in decided]}
+
+    def _approves(self, answer: Any, index: int) -> bool:
+        return answer["decisions"][index]["type"] in {"approve", "edit"}
 
     def _args_path_in_answer(self, index: int) -> Path:
         return ("decisions", index, self._key("edited_action"), "args")

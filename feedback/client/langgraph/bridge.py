@@ -6,6 +6,7 @@ from uuid import UUID
 
 from langgraph.types import Command, Interrupt
 
+from feedback.client.calls.asking import filing
 from feedback.client.calls.base import given
 from feedback.client.calls.reading import as_id
 from feedback.client.concurrency import in_thread
@@ -54,8 +55,8 @@ class HumanInTheLoopBridge:
         fields = _what_may_be_answered(given(fields), interrupt)
         fields["execution_context"] = _context(about, interrupt, execution_context)
         fields["target"] = about.as_input()
-        title, cited = title or _title(asked, about), self._sync._cited(fields)
-        return self._run(lambda: self._event_of(self._sync._file(title, asked, cited)))
+        call = filing(title or _title(asked, about), asked, self._sync._cited(fields))
+        return self._run(lambda: self._event_of(self._sync._line().send(call)))
 
     def resolve(
         self, feedback_id: UUID | str, *, response: Any = None, approved: bool | None = None

@@ -12,9 +12,13 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install environments demo test test-storage test-slow test-rest test-all kill-matrix chaos lint format wheels pins snapshots bench
+.PHONY: install venv environments demo test test-storage test-slow test-matrices test-all kill-matrix chaos lint format wheels pins snapshots bench
 
 install: .venv/installed
+
+# An empty environment with pip, for a machine whose own Python is too old for the desk.
+venv: | $(filter /%,$(UV))
+	$(UV) venv --quiet --seed --allow-existing "$(or $(AT),$(error Name a folder: make venv AT=FOLDER))"
 
 environments: .venv-crewai/installed .venv-langgraph-server/installed
 
@@ -29,15 +33,15 @@ test-storage: install
 
 # These wait a good deal, so a third worker fills the gaps.
 test-slow: install environments
-	$(PYTEST) -n 3 --dist loadgroup -m "($(SLOW)) and not exhaustive" $(ONLY)
+	$(PYTEST) -n 3 --dist loadgroup -m "$(SLOW)" $(ONLY)
 
-test-rest: install environments
-	$(PYTEST) -m exhaustive $(ONLY)
-	TEST_DATABASE_URL=$(TEST_POSTGRES_URL) $(PYTEST) -m "not ($(OUTSIDE))" $(ONLY)
+test-matrices: install
+	LOOKS=all $(PYTEST) tests/browser/sweep
+	TEST_DATABASE_URL=$(TEST_POSTGRES_URL) $(PYTEST) -m "not ($(OUTSIDE))"
 
 test-all:
 	.ci/run
-	$(MAKE) test-rest kill-matrix chaos
+	$(MAKE) test-matrices kill-matrix chaos
 
 kill-matrix: install
 	KILL_MATRIX=all $(PYTEST) tests/faults/test_kill_matrix.py

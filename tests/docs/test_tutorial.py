@@ -4,12 +4,12 @@ import re
 import shutil
 import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import httpx
 import pytest
 
 from tests.docs.manual import page
+from tests.support.newcomer import newcomers_environment
 from tests.support.processes import ROOT, Process, clean_environment, free_port
 from tests.support.sessions import post_form
 from tests.support.waiting import eventually
@@ -41,7 +41,9 @@ def approve(browser, address, *, amount=None):
 def clone(folder, *, installing):
     """What the reader starts from. If not `installing`, this environment is the one they made."""
     if installing:
-        return shutil.copytree(ROOT, folder / "clone", ignore=shutil.ignore_patterns(".*"))
+        shutil.copytree(ROOT, folder / "clone", ignore=shutil.ignore_patterns(".*"))
+        shutil.copy(ROOT / ".python-version", folder / "clone")
+        return folder / "clone"
     (folder / "my-agent").mkdir()
     (folder / "my-agent/.venv").symlink_to(sys.prefix)
     (folder / "clone").mkdir()
@@ -61,10 +63,12 @@ def test_the_tutorial_leads_to_an_approved_and_an_edited_refund(tmp_path, instal
     port, folder = free_port(), tmp_path / "my-agent"
     url = f"http://127.0.0.1:{port}"
     started, waiting, paid, paid_less = (shown(text, url) for text in TUTORIAL.code("text"))
-    env = clean_environment(
-        FEEDBACK_DATA_DIR=tmp_path / "data", FEEDBACK_SPOOL_DIR=tmp_path / "spool", FEEDBACK_URL=url
-    )
-    env["PATH"] = f"{Path(sys.executable).resolve().parent}:{env['PATH']}"
+    env = newcomers_environment(tmp_path) if installing else clean_environment()
+    env |= {
+        "FEEDBACK_DATA_DIR": str(tmp_path / "data"),
+        "FEEDBACK_SPOOL_DIR": str(tmp_path / "spool"),
+        "FEEDBACK_URL": url,
+    }
     env.pop("PYTHONUNBUFFERED", None)
 
     with ExitStack() as stack:

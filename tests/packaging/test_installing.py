@@ -1,6 +1,5 @@
 """Getting from a clone, a wheel or a git URL to a running desk, as a new user would."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -11,11 +10,10 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.support.newcomer import UV, newcomers_environment
 from tests.support.processes import ROOT, Process, clean_environment, free_port
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(900)]
-
-UV = shutil.which("uv") or ROOT / ".tools/bin/uv"
 
 
 def run(*command, cwd, env=None):
@@ -83,10 +81,7 @@ def assert_the_demo_works(command, *, cwd, env):
 
 def test_make_demo_and_make_test_need_no_other_step(repository, tmp_path):
     run("git", "clone", repository, "clone", cwd=tmp_path)
-    folders = os.environ["PATH"].split(os.pathsep)
-    bare = [f for f in folders if not f.startswith(str(ROOT))]
-    env = clean_environment(PATH=os.pathsep.join(bare), FEEDBACK_DATA_DIR=tmp_path / "data")
-    env = {name: value for name, value in env.items() if not name.startswith(("MAKE", "VIRTUAL"))}
+    env = newcomers_environment(tmp_path, FEEDBACK_DATA_DIR=tmp_path / "data")
 
     assert_the_demo_works(["make", "demo", f"PORT={free_port()}"], cwd=tmp_path / "clone", env=env)
     shutil.rmtree(tmp_path / "clone/.venv")

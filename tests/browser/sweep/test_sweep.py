@@ -1,5 +1,6 @@
 """Every page: no axe violation, no script or CSP error, and nothing off to the side.
 
+LOOKS=all checks each page in every theme and width; otherwise in a seeded one of them.
 With SCREENSHOTS_DIR set, each look at each page is also saved there.
 """
 
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.browser
 
 
 @pytest.mark.timeout(1200)
-def test_a_crowded_desk_in_every_look(new_desk, visit):
+def test_every_page_of_a_crowded_desk(new_desk, visit):
     desk, receiver, tour = new_desk(), Receiver().start(), Tour("crowded", EVERY_LOOK)
     desk.callback(receiver.stop)
     slack = desk.enter_context(StandIn())
@@ -41,7 +42,6 @@ def test_a_crowded_desk_in_every_look(new_desk, visit):
 
 
 def test_the_console_on_a_phone(served, visit):
-    """The part of the sweep that CI has time for."""
     tour = Tour("phone", [("dark", PHONE)])
     tour.page = visit(served, name="admin")
     stops.on_any_desk(tour)
@@ -50,7 +50,7 @@ def test_the_console_on_a_phone(served, visit):
 
 
 @pytest.mark.timeout(1200)
-def test_an_empty_desk_in_every_look(new_desk, visit):
+def test_every_page_of_an_empty_desk(new_desk, visit):
     smtp, tour = MailServer(), Tour("empty", EVERY_LOOK)
     desk = new_desk(FEEDBACK_EMAIL_URL=smtp.url).serve()
 

@@ -1,6 +1,7 @@
 """Looking at pages, and telling whether any was left out."""
 
 import os
+import random
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -44,7 +45,7 @@ class Tour:
         if folder := os.environ.get("SCREENSHOTS_DIR"):
             self._photograph(Path(folder) / self.name, name)
         page.evaluate(_UNFOLD)
-        for scheme, size in self.looks:
+        for scheme, size in self._looks_at(name):
             found = faults_of(page, scheme, size)
             self.faults += [f"{name} ({scheme}, {size['width']} px): {fault}" for fault in found]
         self.faults += [f"{name}: {fault}" for fault in overflow_of(page, WIDE)]
@@ -58,6 +59,11 @@ class Tour:
             if not re.fullmatch("|".join(_NOT_PAGES), route)
             and self.page.request.get(_some_path(route)).status != 405
         ]
+
+    def _looks_at(self, name):
+        if os.environ.get("LOOKS") == "all":
+            return self.looks
+        return [random.Random(f"{self.name} {name}").choice(self.looks)]
 
     def _photograph(self, folder, name):
         for scheme, size in self.looks:

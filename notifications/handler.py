@@ -16,11 +16,15 @@ from feedback.log import publishing, time_limits
 from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.routing.links import url_of
+from notifications.stuck.queries import STUCK_ENTRY
+from notifications.stuck.reasons import heading_for
 from reviews.console.display.text import spelled_out
 from reviews.models import Request
 
 _MOST_LINES = 8
 _LONGEST_LINE = 300
+_OF_AN_ALERT = ("summary", "title", "graph", "cause", "next_step")
+_OF_ANY_OTHER = ("title", "state", "resolution", "reason")
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ def notification_of(change: Change, send_id: UUID, *, project: str, to: str | No
 
 def _title(change: Change) -> str:
     """Anyone can coin a category, so only a known one is the desk's own word."""
+    if change.type == STUCK_ENTRY:
+        return heading_for(change.data["count"])
     if change.type != "feedback.received":
         return change.type.replace(".", " ").replace("_", " ").capitalize()
     category = change.data["category"]
@@ -66,7 +72,7 @@ def _lines(change: Change) -> Iterator[str]:
         yield f"{data['category']} from {data['source']} on {target['type']} {target['id']}"
         yield from (f"{name}: {_text(value)}" for name, value in data.get("payload", {}).items())
     else:
-        names = ("title", "state", "resolution", "reason")
+        names = _OF_AN_ALERT if change.type == STUCK_ENTRY else _OF_ANY_OTHER
         yield from (f"{name}: {_text(data[name])}" for name in names if data.get(name))
 
 

@@ -6,8 +6,9 @@ from feedback.log import outbox
 from feedback.log.models import Entry, Job
 from feedback.log.writing import Log
 from feedback.outbound.mail import can_mail
-from notifications.email import actions, addressing, sending
+from notifications.email import actions, addressing, sending, stuck
 from notifications.email.models import Notice
+from notifications.stuck.alerts import alerts_among
 
 _REASONS = frozenset(Notice.Reason.values)
 
@@ -23,6 +24,8 @@ class Email:
             addressing.ADDRESS_JOB: addressing.address,
             addressing.SEND_JOB: sending.send_one,
             addressing.DIGEST_JOB: sending.send_digest,
+            stuck.ADDRESS_JOB: stuck.address,
+            stuck.SEND_JOB: stuck.send,
             actions.TEST_JOB: sending.send_test,
         }
 
@@ -34,6 +37,8 @@ class Email:
         if can_mail():
             jobs = [_job_for(entry) for entry in _worth_telling(entries)]
             outbox.enqueue_all(log, addressing.ADDRESS_JOB, jobs)
+            for alert_id in alerts_among(entries):
+                outbox.enqueue(log, stuck.ADDRESS_JOB, about=alert_id)
 
     def send_test(self, actor: Actor) -> None:
         actions.send_test(actor=actor)

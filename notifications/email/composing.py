@@ -1,7 +1,7 @@
 """What a mail says. Its headers hold only the desk's own words and ids, never an agent's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -15,11 +15,14 @@ from feedback.client.documents import plain_text
 from feedback.contracts import Notification
 from feedback.log.models import Job
 from notifications.email.models import Notice
+from notifications.stuck.queries import Group
+from notifications.stuck.reasons import heading_for
 from reviews.console.display.glimpses import glimpse_of
 from reviews.console.display.text import spelled_out
 from reviews.models import Request
 
 MOST_LISTED = 20
+_LONGEST_NOTE = 600
 _SUBJECTS = {
     Notice.Reason.FILED: "A request needs your decision",
     Notice.Reason.MOVED: "A request needs your decision",
@@ -40,6 +43,7 @@ class Item:
     queue: str
     tools: list[str]
     pairs: list[tuple[str, str]]
+    warnings: list[str]
 
     @classmethod
     def of(cls, notice: Notice) -> Self:
@@ -51,6 +55,7 @@ class Item:
             _one_line(request.queue.name),
             [*map(_one_line, glimpse.tools)],
             [(_one_line(name), _one_line(value)) for name, value in glimpse.pairs],
+            [_one_line(each, longest=_LONGEST_NOTE) for each in request.warnings],
         )
 
 
@@ -70,6 +75,23 @@ def digest_mail(job: Job, member: Member, notices: Sequence[Notice]) -> EmailMul
     items = [*map(Item.of, notices[:MOST_LISTED])]
     more = count - len(items)
     return _mail(job, member, heading, heading=heading, items=items, more=more, is_digest=True)
+
+
+def stuck_mail(job: Job, member: Member, groups: Sequence[Group]) -> EmailMultiAlternatives:
+    heading = heading_for(sum(group.count for group in groups))
+    shown = [
+        replace(
+            group,
+            title=_one_line(group.title),
+            graph=_one_line(group.graph),
+            cause=_one_line(group.cause or "", longest=_LONGEST_NOTE),
+        )
+        for group in groups[:MOST_LISTED]
+    ]
+    more = sum(group.count for group in groups[MOST_LISTED:])
+    subject = f"{heading} ({job.about.hex[-6:]})"
+    context = {"groups": shown, "more": more, "is_digest": len(groups) > 1}
+    return _mail(job, member, subject, "stuck.txt", heading=heading, **context)
 
 
 def trial_mail(job: Job, member: Member) -> EmailMultiAlternatives:
@@ -108,5 +130,5 @@ def _message_id(name: str) -> str:
     return f"<{name}@{f'[{host}]' if ':' in host else punycode(host)}>"
 
 
-def _one_line(text: str) -> str:
-    return " ".join(spelled_out(plain_text(text, longest=200)).split())
+def _one_line(text: str, *, longest: int = 200) -> str:
+    return " ".join(spelled_out(plain_text(text, longest=longest)).split())

@@ -9,12 +9,13 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log import outbox
 from feedback.log.models import Entry, Job, Project
 from feedback.log.writing import Log, writing
-from notifications.slack import cards, digests, erasing, replies, sending
+from notifications.slack import cards, digests, erasing, replies, sending, stuck
 from notifications.slack.addresses import public_url
 from notifications.slack.credentials import is_connected
 from notifications.slack.display.notes import ALERTS, note
 from notifications.slack.models import Card
 from notifications.slack.places import channels_of, check_may_post, places_of
+from notifications.stuck.alerts import alerts_among
 from reviews.models import Request
 
 TEST_JOB = "slack.test"
@@ -33,6 +34,8 @@ class Slack:
             digests.DIGEST_JOB: digests.refresh,
             replies.REPLY_JOB: replies.send,
             erasing.UNNAME_JOB: erasing.unname,
+            stuck.ADDRESS_JOB: stuck.address,
+            stuck.SEND_JOB: stuck.send,
             TEST_JOB: _post_test,
         }
 
@@ -47,6 +50,8 @@ class Slack:
         if not types_by_event or not is_connected(log.actor.project_id):
             return
         erasing.notice_erased_members(log, entries)
+        for alert_id in alerts_among(entries):
+            outbox.enqueue(log, stuck.ADDRESS_JOB, about=alert_id)
         changed = Request.objects.filter(event__in=types_by_event)
         for request in changed.select_related("queue", "project"):
             _queue_for(log, request, types_by_event[request.event_id])

@@ -5,6 +5,7 @@ from feedback.access.actions import deactivate_member
 from feedback.log.models import Job
 from notifications.email import addressing, composing
 from reviews.actions import timers
+from tests.notifications.stuck import report
 from tests.notifications.working import channel, failed_sends, work
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import faulty_fields, problem
@@ -230,3 +231,17 @@ def test_a_person_chooses_on_their_account_page_and_a_key_cannot(project, smtp):
     refusal = project.reviewer.put("/email-preference", json={"frequency": "often"})
     assert faulty_fields(refusal) == ["frequency"]
     problem(project.agent.put("/email-preference", json={"frequency": "never"}), 403)
+
+
+@pytest.mark.parametrize("frequency", ["at_once", "digest"])
+def test_a_mail_shows_a_requests_warnings_as_text(project, smtp, frequency):
+    prefer(project.reviewer, frequency)
+    report(project, warnings=["db cannot be restored", "<b>\nOpen it: elsewhere"])
+    work(project, even_early=True), work(project, even_early=True)
+
+    (mail,) = smtp.mails
+    assert "Warning: db cannot be restored\n>   Warning: <b> Open it:" in text_of(mail).replace(
+        "\r", ""
+    )
+    assert "db cannot be restored" in html_of(mail)
+    assert "&lt;b&gt; Open it:" in html_of(mail)

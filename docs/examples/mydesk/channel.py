@@ -7,7 +7,7 @@ from feedback.contracts import GiveUp, TryLater
 
 class Pager:
     label = "Pager"
-    topics = ("request.escalated",)
+    topics = ("request.escalated", "delivery.stuck")
 
     def __init__(self, url=None):
         self.url = url or os.environ["PAGER_URL"]

@@ -19,6 +19,7 @@ INSTALLED_APPS = [
     "feedback.learning.transfer",
     "reviews",
     "reviews.servers",
+    "notifications.stuck",
     "notifications.slack",
     "notifications.email",
     "notifications.webhooks",

@@ -72,7 +72,8 @@ def _closed_cards(
 def _glimpse(request: Request) -> list[Block]:
     glimpse = glimpse_of(request)
     pairs = (f"• {name}: {value}" if name else f"• {value}" for name, value in glimpse.pairs)
-    lines = [blocks.line(each, 160) for each in (", ".join(glimpse.tools), *pairs) if each]
+    said = (*question.warning_lines(request), ", ".join(glimpse.tools), *pairs)
+    lines = [blocks.line(each, 160) for each in said if each]
     title = blocks.line(request.title, blocks.LONGEST_HEADER)
     return [blocks.header(title), *blocks.sections(lines)]
 

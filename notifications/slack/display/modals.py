@@ -82,7 +82,8 @@ def _rejection(request: Request) -> list[Block]:
     asks = "Say why, so that the agent does not ask again."
     if not request.form.can_refuse:
         asks = "This agent has no way to hear a no: rejecting delivers nothing."
-    return [*question.title_blocks(request), blocks.section(asks)]
+    warnings = blocks.sections(question.warning_lines(request))
+    return [*question.title_blocks(request), *warnings, blocks.section(asks)]
 
 
 def _decision(request: Request, form: BallotForm, mode: str) -> Iterator[Block]:

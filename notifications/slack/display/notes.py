@@ -1,6 +1,6 @@
 """Messages that are not cards: replies, alerts in a thread, digests and lists."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from django.db.models import QuerySet
 
@@ -9,6 +9,8 @@ from feedback.log.models import Project
 from notifications.slack.addresses import public_url
 from notifications.slack.display import blocks
 from notifications.slack.display.blocks import Block, Message
+from notifications.stuck.queries import Group
+from notifications.stuck.reasons import heading_for
 from reviews.models import Request
 
 #: The entries that are told in a card's thread, and in a digest's.
@@ -66,6 +68,27 @@ def digest_of(project: Project, count: int, waiting: QuerySet[Request]) -> Messa
 def digest_of_events(project: Project, count: int) -> Message:
     said = f"Feedback in {project} came too fast for a message each. Gathered here: {count}."
     return note(said, public_url("feedback", project))
+
+
+def stuck_note(project: Project, groups: Sequence[Group]) -> Message:
+    said = f"{heading_for(sum(group.count for group in groups))} in {project}."
+    shown = [blocks.header(blocks.cut(said, blocks.LONGEST_HEADER))]
+    for group in groups[:_MOST_IN_A_DIGEST]:
+        lines = [
+            group.summary,
+            f"│ {blocks.line(group.title, 150)}",
+            f"│ Graph: {blocks.line(group.graph, 60)}",
+            group.cause and f"│ Cause: {blocks.line(group.cause, 600)}",
+            f"The same goes for {group.others} more of this graph." if group.others else None,
+            f"Next step: {group.next_step}",
+        ]
+        button = {"accessory": blocks.link_button("Open", group.url)}
+        shown.append(blocks.section("\n".join(filter(None, lines))) | button)
+    if more := sum(group.count for group in groups[_MOST_IN_A_DIGEST:]):
+        inbox = blocks.link(public_url("inbox", project), "Open the inbox")
+        shown.append(blocks.context(blocks.marked_up(f"And {more} more. {inbox}")))
+    link = blocks.link(groups[0].url, "Open in console")
+    return Message(f"{said} {groups[0].summary} {link}", shown)
 
 
 def waiting_list(lists: dict[Project, QuerySet[Request]]) -> Message:

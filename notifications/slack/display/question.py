@@ -19,6 +19,7 @@ LONGEST_WHOLE_LABEL = 30
 
 _PLAIN_NAME = re.compile(r"[\w.-]+( [\w.-]+)*")
 _LONGEST_INLINE_JSON = 100
+_LONGEST_WARNING = 600
 
 
 def title_blocks(request: Request) -> list[Block]:
@@ -27,10 +28,16 @@ def title_blocks(request: Request) -> list[Block]:
     return [blocks.header(start), *([] if is_whole else blocks.sections(quoted(request.title)))]
 
 
+def warning_lines(request: Request) -> list[str]:
+    """They matter only while someone has still to decide."""
+    warnings = request.warnings if request.is_pending else []
+    return [f"Warning: {blocks.line(each, _LONGEST_WARNING)}" for each in warnings]
+
+
 def question_blocks(request: Request, revision: Revision) -> list[Block]:
     """All that a revision's digest covers, with what has been proposed or decided on it."""
     verdicts = revision.proposed if request.is_pending else read_actions(request.actions)
-    shown = title_blocks(request)
+    shown = title_blocks(request) + blocks.sections(warning_lines(request))
     for index, item in enumerate(request.form.items):
         verdict = verdicts[index] if verdicts else None
         shown += blocks.sections(_item_lines(request, index, item, verdict))

@@ -45,6 +45,7 @@ _OTHERS = {
     "request.commented": ("commented", "reply"),
     "request.reminded": ("reminded the reviewers", "clock"),
     "request.escalated": ("escalated it to more reviewers", "high"),
+    "delivery.stuck": ("raised an alert, as the answer is not delivered", "alert"),
     "delivery.retried": ("retried the delivery", "reply"),
     "delivery.dismissed": ("dismissed the delivery", "slash"),
 }

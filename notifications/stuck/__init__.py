@@ -1,0 +1,1 @@
+"""Telling people of answers that have not reached their graphs."""

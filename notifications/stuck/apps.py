@@ -1,0 +1,13 @@
+from django.apps import AppConfig
+
+
+class StuckConfig(AppConfig):
+    name = "notifications.stuck"
+
+    def ready(self) -> None:
+        from feedback.log import registry
+        from feedback.log.replay import changes_no_row
+        from notifications.stuck import alerts, queries
+
+        registry.add_entry_type(queries.STUCK_ENTRY, changes_no_row)
+        registry.add_sweep(alerts.sweep)

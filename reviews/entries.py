@@ -25,6 +25,8 @@ NO_OUTCOME: dict[str, Any] = {
     "tools": [],
     "result": None,
     "next_requests": [],
+    "override": None,
+    "overridden": None,
     "dismissed": False,
     "finished_at": None,
 }
@@ -41,6 +43,7 @@ def register() -> None:
         registry.add_entry_type(f"request.{changed}", _columns_changed)
     registry.add_entry_type("request.commented", changes_no_row, blank=blanks.commented)
     registry.add_entry_type("request.moved", _columns_changed)
+    registry.add_entry_type("request.warned", _columns_changed, blank=blanks.warned)
     registry.add_entry_type("request.matched", _matched)
     for kind in Rule.Kind:
         registry.add_entry_type(f"{kind}_rule.saved", _rule_saved)
@@ -49,6 +52,7 @@ def register() -> None:
         registry.add_entry_type(f"request.{closed}", _closed, blank=blanks.closed)
     registry.add_entry_type("delivery.finished", _finished, blank=blanks.finished)
     registry.add_entry_type("delivery.retried", _retried)
+    registry.add_entry_type("delivery.overridden", _retried)
     registry.add_entry_type("delivery.dismissed", _dismissed)
     registry.add_table(Queue)
     registry.add_table(Rule)
@@ -160,11 +164,15 @@ def _closed(ledger: Ledger, change: Change) -> None:
 
 def _finished(ledger: Ledger, change: Change) -> None:
     outcome = _pick(change, "state", "run", "next_requests", *FINISHED_CONTENT)
+    outcome |= _pick_given(change, "override")
+    is_stale = outcome["state"] == DeliveryState.STALE
+    outcome["is_lost_approval"] = is_stale and change.data.get("flagged", False)
     ledger.update(Delivery, change.data["delivery_id"], finished_at=change.occurred_at, **outcome)
 
 
 def _retried(ledger: Ledger, change: Change) -> None:
-    ledger.update(Delivery, change.data["delivery_id"], **NO_OUTCOME)
+    columns = NO_OUTCOME | {"overridden": change.data.get("override")}
+    ledger.update(Delivery, change.data["delivery_id"], **columns)
 
 
 def _dismissed(ledger: Ledger, change: Change) -> None:

@@ -140,9 +140,10 @@ def comments_on(request_id: UUID, query: PageQuery, *, actor: Actor) -> Page[Com
     return page_of(entries.select_related("content"), query, present_comments, newest_first=False)
 
 
-def latest_for_pause(thread_id: UUID, interrupt_id: str) -> Request | None:
-    requests = Request.objects.filter(thread=thread_id, interrupt_id=interrupt_id)
-    return requests.select_related("event", "queue").order_by("position").last()
+def latest_for_pauses(thread_id: UUID, interrupt_ids: list[str]) -> dict[str, Request]:
+    requests = Request.objects.filter(thread=thread_id, interrupt_id__in=interrupt_ids)
+    oldest_first = requests.select_related("event", "queue").order_by("position")
+    return {str(request.interrupt_id): request for request in oldest_first}
 
 
 def is_still_paused(request: Request) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from feedback.client.errors import DeskError, Invalid, Unavailable
 from feedback.client.wire.provenance import (
     ExecutionHead,
+    Message,
     ProvenanceRecord,
     RecordHead,
     RecordKind,
@@ -79,9 +80,12 @@ def _redacted(records: list[Checked]) -> list[Checked]:
 def capture_conversation(event: Event, draft: RequestDraft) -> Conversation | None:
     if not draft.messages:
         return None
-    said = [message.model_dump(exclude_defaults=True) for message in draft.messages]
+    return Conversation(event=event, messages=capture_messages(draft.messages, beside=draft.prompt))
+
+
+def capture_messages(messages: Sequence[Message], *, beside: Any) -> list[Body]:
+    said = [message.model_dump(exclude_defaults=True) for message in messages]
     try:
-        messages = trimmed_messages(said, redact, beside=draft.prompt)
+        return trimmed_messages(said, redact, beside=beside)
     except _MISSHAPEN:
         raise Unavailable(_POLICY_FAILED) from None
-    return Conversation(event=event, messages=messages)

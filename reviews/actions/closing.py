@@ -18,6 +18,7 @@ from reviews.actions.signals import draft_signals, record_signals
 from reviews.entries import CLOSED_CONTENT
 from reviews.models import Delivery, Request
 from reviews.queries import find_request
+from reviews.resume.endings import note_ending
 from reviews.resume.wakeups import wake_resumers
 
 _ENTRY_TYPES = {
@@ -92,6 +93,9 @@ def close(
     if delivery is not None:
         delivery.request, delivery.position = request, entry.position
         insert_all([delivery])
+    else:
+        note_ending(request, request.state, request.reason or request.cause)
+    if request.thread_id is not None:
         wake_resumers(request.project_id, str(request.event.graph_id))
     if actions:
         record_signals(log, request, signals)

@@ -32,6 +32,13 @@ def record_release(log: Log, request: Request) -> None:
     record(log, "request.released", request, claimed_by=None, claimed_until=None)
 
 
+def record_warnings(log: Log, request: Request, warnings: list[str]) -> None:
+    request.warnings = warnings
+    request.save(update_fields=("warnings",))
+    facts, content = {"request_id": request.id}, {"warnings": warnings}
+    log.append("request.warned", about=request.event_id, facts=facts, content=content)
+
+
 def record_vote(log: Log, request: Request, vote: Vote) -> None:
     decision = Decision(
         request=request,

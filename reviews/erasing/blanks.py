@@ -34,6 +34,10 @@ def voted(_: Data) -> Data:
     return {"digest": "", "actions": [], "comment": None, "note": None}
 
 
+def warned(_: Data) -> Data:
+    return {"warnings": []}
+
+
 def commented(_: Data) -> Data:
     return {"text": ERASED}
 

@@ -13,7 +13,7 @@ from feedback.log.registry import Erasing
 from feedback.log.writing import Log
 from reviews.actions.closing import cancel
 from reviews.live import announce_request
-from reviews.models import Delivery, Request, Thread
+from reviews.models import Delivery, Ending, Request, Thread
 from reviews.models.deliveries import DeliveryQuerySet
 from reviews.resume.outcomes import record_outcome
 from reviews.resume.wakeups import wake_resumers
@@ -23,7 +23,7 @@ def held(project_id: UUID, erasing: Erasing) -> Iterable[UUID]:
     """A run that is under way would report its text again, and age alone loses no answer."""
     requests = _requests(project_id, erasing)
     running = Q(thread__lease_ends_at__gt=Now())
-    undelivered = Q(delivery__in=Delivery.objects.unsettled())
+    undelivered = Q(delivery__in=Delivery.objects.unsettled() | Delivery.objects.flagged())
     kept = requests.filter(running | undelivered if erasing.by_age else running)
     return kept.values_list("event", flat=True)
 
@@ -36,7 +36,9 @@ def close_and_detach(log: Log, erasing: Erasing) -> None:
             cancel(log, request, Request.Cause.CANCELLED)
         announce_request(request.project_id, request.id)
     _settle(log, Delivery.objects.filter(request__in=requests))
+    Ending.objects.filter(request__in=requests).delete()
     requests.update(thread=None)
+    _drop_held_messages(threads, erasing)
     _forget(threads, erasing)
 
 
@@ -57,17 +59,26 @@ def _lock_threads(log: Log, requests: QuerySet[Request], erasing: Erasing) -> li
 
 
 def _settle(log: Log, deliveries: DeliveryQuerySet) -> None:
-    for delivery in deliveries.unsettled().select_related("thread"):
+    for delivery in (deliveries.waiting() | deliveries.flagged()).select_related("thread"):
         if delivery.is_flagged:
             facts = {"delivery_id": delivery.id, "request_id": delivery.request_id}
             log.append("delivery.dismissed", about=delivery.request.event_id, facts=facts)
         else:
-            record_outcome(log, delivery, Outcome(state="stale"))
+            record_outcome(log, delivery, Outcome(state="stale"), is_erasure=True)
         wake_resumers(delivery.project_id, delivery.thread.graph)
     if deliveries.exists():
         nameless = Thread.nameless(log.actor.project_id)
         Thread.objects.bulk_create([nameless], ignore_conflicts=True)
         deliveries.update(thread=nameless, lease_token=None, last_error=None, retry_at=None)
+
+
+def _drop_held_messages(thread_ids: list[UUID], erasing: Erasing) -> None:
+    """Age alone leaves those that an open request still shows."""
+    threads = Thread.objects.filter(pk__in=thread_ids)
+    if erasing.by_age:
+        is_open = Request.objects.filter(thread=OuterRef("pk"), state=RequestState.PENDING)
+        threads = threads.filter(~Exists(is_open))
+    threads.update(held_messages=[])
 
 
 def _forget(thread_ids: list[UUID], erasing: Erasing) -> None:

@@ -11,10 +11,11 @@ from reviews.models.requests import Request
 from reviews.models.threads import Thread
 
 #: These hold back a thread's later deliveries until a person retries or dismisses them.
-FLAGGED_STATES = (DeliveryState.FAILED.value, DeliveryState.NEEDS_OPERATOR.value)
+BLOCKING_STATES = (DeliveryState.FAILED.value, DeliveryState.NEEDS_OPERATOR.value)
 
 _WAITING = models.Q(state=DeliveryState.WAITING.value)
-_FLAGGED = models.Q(state__in=FLAGGED_STATES, dismissed=False)
+_BLOCKING = models.Q(state__in=BLOCKING_STATES, dismissed=False)
+_LOST = models.Q(state=DeliveryState.STALE.value, is_lost_approval=True, dismissed=False)
 
 
 class DeliveryQuerySet(models.QuerySet["Delivery"]):
@@ -22,10 +23,13 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
         return self.filter(_WAITING)
 
     def flagged(self) -> Self:
-        return self.filter(_FLAGGED)
+        return self.filter(_BLOCKING | _LOST)
+
+    def blocking(self) -> Self:
+        return self.filter(_BLOCKING)
 
     def unsettled(self) -> Self:
-        return self.filter(_WAITING | _FLAGGED)
+        return self.filter(_WAITING | _BLOCKING)
 
     def ready(self) -> Self:
         """Due, and first in their thread's line."""
@@ -68,6 +72,7 @@ class Delivery(models.Model):
 
     attempted = models.BooleanField(default=False)
     lease_token = models.BigIntegerField(null=True)
+    #: When its present try was counted. The others of a batch have none until they are attempted.
     started_at = models.DateTimeField(null=True)
     tries = models.PositiveIntegerField(default=0)
     retry_at = models.DateTimeField(null=True)
@@ -84,7 +89,7 @@ class Delivery(models.Model):
 
     @property
     def is_flagged(self) -> bool:
-        return self.state in FLAGGED_STATES and not self.dismissed
+        return (self.state in BLOCKING_STATES or self.is_lost_approval) and not self.dismissed
 
     @property
     def shown_state(self) -> DeliveryState:

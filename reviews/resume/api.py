@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from ninja import Router
 
 from feedback.access.api import ApiRequest, needs, reply
-from feedback.client.wire.deliveries import Delivery
+from feedback.client.wire.deliveries import Delivery, Override
 from feedback.client.wire.requests import ReviewRequest
 from feedback.client.wire.threads import (
     ClaimReply,
@@ -48,6 +48,8 @@ def claim_delivery(request: ApiRequest, body: ClaimRequest) -> HttpResponse:
     """Lease the next thread of a graph that has work, waiting up to `wait` seconds for one."""
     claims.note_resumer(body, actor=request.auth)
     claimed = claims.claim_work(body, actor=request.auth)
+    if claimed is None:
+        claims.tell_if_outdated(body, actor=request.auth)
     wait = 0 if claimed else body.wait
     channel = graph_channel(request.auth.project_id, body.graph)
     return wait_for(reply(ClaimReply(claim=claimed)), channel, wait)
@@ -77,6 +79,17 @@ def finish_delivery(request: ApiRequest, delivery_id: UUID, body: Finish) -> Htt
 def retry_delivery(request: ApiRequest, delivery_id: UUID) -> HttpResponse:
     """Try a flagged delivery again. For those who may decide, since it may repeat an effect."""
     return reply(present_delivery(recovery.retry_delivery(delivery_id, actor=request.auth)))
+
+
+@router.post(
+    "/deliveries/{uuid:delivery_id}/deliver-anyway",
+    auth=needs(Permission.REVIEW, Permission.DECIDE),
+    response=Delivery,
+)
+def deliver_anyway(request: ApiRequest, delivery_id: UUID, body: Override) -> HttpResponse:
+    """Accept the risk for which a delivery is held. 409 if it is held for another by now."""
+    delivery = recovery.deliver_anyway(delivery_id, body.override, actor=request.auth)
+    return reply(present_delivery(delivery))
 
 
 @router.post(

@@ -1,28 +1,32 @@
 """Handing a resumer its next piece of work."""
 
+from contextlib import suppress
 from datetime import timedelta
+from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
-from feedback.client.wire.deliveries import Assignment
-from feedback.client.wire.threads import Claim, ClaimRequest, Lease, Outcome
+from feedback.client.errors import Unavailable
+from feedback.client.wire.deliveries import Assignment, DeliveryState
+from feedback.client.wire.threads import PROTOCOL, Claim, ClaimRequest
 from feedback.domain.actors import SYSTEM, Actor, Permission
-from feedback.log.statements import ID, TEXT, prepared
+from feedback.log.models import LeaseQuerySet
+from feedback.log.statements import ID, NUMBER, TEXT, prepared
 from feedback.log.transactions import atomic_write
-from feedback.log.writing import writing
 from reviews.live import announce_request
 from reviews.models import Delivery, Request, Resumer, Thread
-from reviews.resume.outcomes import record_outcome
+from reviews.resume.endings import ENDINGS_PROTOCOL, take_endings, threads_with_endings
+from reviews.resume.grants import lease_on
+from reviews.resume.outcomes import flag_and_release
 from reviews.resume.wakeups import threads_to_inspect, wake_resumers
 
 MOST_TRIES = 10
 _CANDIDATES = 4
 # Read as plain values, since building the rows would take longer than the rest of a claim.
-_OWN = ("id", "project_id", "thread_id", "request_id", "tries")
+_OWN = ("id", "request_id", "tries", "attempted", "overridden")
 _FROM_RELATED = {
     **{
         name: F(f"request__{name}")
@@ -31,8 +35,9 @@ _FROM_RELATED = {
     "carried": F("request__carried"),
     "version": F("request__graph_version"),
     "checkpoint_id": F("request__event__checkpoint_id"),
-    "thread_name": F("thread__name"),
 }
+# A runner that is told reports itself unhealthy until its next claim, so it is told seldom.
+_BETWEEN_WARNINGS = timedelta(minutes=5)
 
 
 def note_resumer(who: ClaimRequest, *, actor: Actor) -> None:
@@ -50,6 +55,7 @@ def note_resumer(who: ClaimRequest, *, actor: Actor) -> None:
         "kind": Resumer.Kind.WORKER if actor.id == SYSTEM else Resumer.Kind.RUNNER,
         "version": who.version,
         "accepts_versions": who.accepts_versions,
+        "protocol": who.protocol,
         "seen_at": Now(),
     }
     with atomic_write():
@@ -74,6 +80,39 @@ def claim_work(who: ClaimRequest, *, actor: Actor) -> Claim | None:
     return _claim_inspection(who, actor)
 
 
+def tell_if_outdated(who: ClaimRequest, *, actor: Actor) -> None:
+    """Say why work is kept from an old runner, which logs nothing of a claim but its error.
+
+    It has to be a 503: any other error would stop a runner of version 0.1 as it starts.
+    """
+    if who.protocol == PROTOCOL:
+        return
+    due = Resumer.objects.filter(
+        Q(warned_at=None) | Q(warned_at__lt=Now() - _BETWEEN_WARNINGS),
+        project=actor.project_id,
+        graph=who.graph,
+        name=who.resumer,
+    )
+    if not due.exists() or not _has_newer_work(who, actor):
+        return
+    with atomic_write():
+        due.update(warned_at=Now())
+    raise Unavailable(
+        f"This runner is too old for some threads of {who.graph!r}: it speaks protocol "
+        f"{who.protocol}, and they need {PROTOCOL}, which restores a run's settings and checks "
+        "that the answer is used. Upgrade its Feedback Desk client. Until then it is given only "
+        "the threads that an older client ran."
+    )
+
+
+def _has_newer_work(who: ClaimRequest, actor: Actor) -> bool:
+    answers = Delivery.objects.waiting().filter(
+        project=actor.project_id, thread__graph=who.graph, thread__protocol__gt=who.protocol
+    )
+    unread = threads_to_inspect().filter(project=actor.project_id, graph=who.graph)
+    return answers.exists() or unread.filter(protocol__gt=who.protocol).exists()
+
+
 def _require_resumer(who: ClaimRequest, actor: Actor) -> None:
     actor.require(Permission.RESUME)
     actor.require_graph(who.graph)
@@ -82,86 +121,111 @@ def _require_resumer(who: ClaimRequest, actor: Actor) -> None:
 def _candidates(who: ClaimRequest, actor: Actor) -> list[dict[str, Any]]:
     """During a rolling deploy, an answer is left for a live resumer of its own version."""
     ours = {who.version, *who.accepts_versions}
-    found = _first_ready(actor.project_id, who.graph)
+    found = _first_ready(actor.project_id, who.graph, who.protocol)
     if all(row["version"] in ours for row in found):
         return found
-    rows = _ready(actor.project_id, who.graph)
+    rows = _ready(actor.project_id, who.graph, who.protocol)
     others = Resumer.objects.alive().filter(project=actor.project_id, graph=who.graph)
-    for version in {version for other in others for version in other.versions} - ours:
-        rows = rows.exclude(request__graph_version=version)
+    theirs = {(version, other.protocol) for other in others for version in other.versions - ours}
+    for version, protocol in theirs:
+        rows = rows.exclude(request__graph_version=version, thread__protocol__lte=protocol)
     return list(rows[:_CANDIDATES])
+
+
+def _ready(project_id: UUID, graph: str, protocol: int) -> QuerySet[Delivery, Any]:
+    ready = Delivery.objects.ready().on_free_threads().order_by("position")
+    ready = ready.filter(project=project_id, thread__graph=graph, thread__protocol__lte=protocol)
+    rows: QuerySet[Delivery, Any] = ready.values(
+        "id", "thread_id", "request_id", "tries", version=F("request__graph_version")
+    )
+    return rows
+
+
+@prepared(ID, TEXT, NUMBER)
+def _first_ready(project_id: UUID, graph: str, protocol: int) -> QuerySet[Delivery, Any]:
+    return _ready(project_id, graph, protocol)[:_CANDIDATES]
 
 
 class _Overtaken(Exception):
     """Another resumer got there first. Raised, so that any lease taken is rolled back."""
 
 
-def _lease_for(candidate: dict[str, Any], who: ClaimRequest) -> tuple[int, bool]:
-    """The lease's token, and whether the delivery was attempted."""
-    thread = Thread.objects.filter(pk=candidate["thread_id"])
+def _claim_delivery(candidate: dict[str, Any], who: ClaimRequest) -> Claim | None:
+    try:
+        with atomic_write():
+            thread, claim = _grant(Thread.objects.unleased(), candidate["thread_id"], who)
+            _take_deliveries(candidate, thread, who)
+    except _Overtaken:
+        return None
+    taken = _taken_under(thread.id, thread.lease_token)
+    if candidate["tries"] >= MOST_TRIES:
+        # An answer that kills its resumer every time must not do so for ever.
+        spent = [row["id"] for row in taken if row["tries"] >= MOST_TRIES]
+        cause = f"Its resumer stopped without a word on each of {MOST_TRIES} tries."
+        flag_and_release(thread, thread.lease_token, spent, cause)
+        return None
+    if not taken:  # This process stood still until the lease had passed to another.
+        return None
+    claim.carried = taken[0]["carried"]
+    claim.delivery, *claim.others = map(Assignment.from_reply, taken)
+    return claim
+
+
+def _grant(due: LeaseQuerySet[Thread], thread_id: UUID, who: ClaimRequest) -> tuple[Thread, Claim]:
+    """Lease a thread if it is still one of `due`. The claim has no deliveries yet."""
+    wanted = due.filter(pk=thread_id, protocol__lte=who.protocol)
+    if not wanted.grant(holder=who.resumer, inspect_at=Now()):
+        raise _Overtaken
+    (thread,) = _thread(thread_id)
+    claim = Claim(thread_id=thread.name, lease=lease_on(thread), carried=thread.carried)
+    if who.protocol >= ENDINGS_PROTOCOL:
+        claim.endings = take_endings(thread_id, thread.lease_token)
+    return thread, claim
+
+
+@prepared(ID)
+def _thread(thread_id: UUID) -> QuerySet[Thread]:
+    return Thread.objects.filter(pk=thread_id)
+
+
+def _take_deliveries(first: dict[str, Any], thread: Thread, who: ClaimRequest) -> None:
+    token, waiting = thread.lease_token, Delivery.objects.waiting()
     # As it was when we chose it: another resumer may have had a whole try at it since.
-    unchanged = Delivery.objects.waiting().filter(pk=candidate["id"], tries=candidate["tries"])
-    with atomic_write():
-        if not thread.unleased().grant(holder=who.resumer, inspect_at=Now()):
-            raise _Overtaken
-        found = unchanged.values_list("thread__lease_token", "attempted").first()
-        if found is None:
-            raise _Overtaken
-        unchanged.update(lease_token=found[0], started_at=Now(), tries=candidate["tries"] + 1)
-        announce_request(candidate["project_id"], candidate["request_id"])
-    return found
+    unchanged = waiting.filter(pk=first["id"], tries=first["tries"])
+    if not unchanged.update(lease_token=token, started_at=Now(), tries=first["tries"] + 1):
+        raise _Overtaken
+    announce_request(thread.project_id, first["request_id"])
+    line = _unsettled_on(thread.id) if who.batch else []
+    ready = takewhile(lambda row: row["state"] == DeliveryState.WAITING, line)
+    if others := [row["id"] for row in ready if row["id"] != first["id"]]:
+        Delivery.objects.filter(pk__in=others).update(lease_token=token, started_at=None)
 
 
-def _ready(project_id: UUID, graph: str) -> QuerySet[Delivery, Any]:
-    ready = Delivery.objects.ready().on_free_threads()
-    ready = ready.filter(project=project_id, thread__graph=graph).order_by("position")
-    rows: QuerySet[Delivery, Any] = ready.values(*_OWN, **_FROM_RELATED)
+@prepared(ID)
+def _unsettled_on(thread_id: UUID) -> QuerySet[Delivery, Any]:
+    unsettled = Delivery.objects.unsettled().filter(thread=thread_id)
+    return unsettled.order_by("position").values("id", "state")
+
+
+@prepared(ID, NUMBER)
+def _taken_under(thread_id: UUID, token: int) -> QuerySet[Delivery, Any]:
+    taken = Delivery.objects.filter(thread=thread_id, lease_token=token).order_by("position")
+    rows: QuerySet[Delivery, Any] = taken.values(*_OWN, **_FROM_RELATED)
     return rows
 
 
-@prepared(ID, TEXT)
-def _first_ready(project_id: UUID, graph: str) -> QuerySet[Delivery, Any]:
-    return _ready(project_id, graph)[:_CANDIDATES]
-
-
-def _claim_delivery(candidate: dict[str, Any], who: ClaimRequest) -> Claim | None:
-    try:
-        token, attempted = _lease_for(candidate, who)
-    except _Overtaken:
-        return None
-    if candidate["tries"] >= MOST_TRIES:
-        _give_up(Delivery.objects.get(pk=candidate["id"]), token)
-        return None
-    return Claim(
-        thread_id=candidate["thread_name"],
-        lease=Lease(token=token, seconds=settings.LEASE_SECONDS),
-        carried=candidate["carried"],
-        delivery=Assignment.from_reply(candidate | {"attempted": attempted}),
-    )
-
-
-def _give_up(delivery: Delivery, token: int) -> None:
-    """An answer that kills its resumer every time must not do so for ever."""
-    cause = f"Its resumer stopped without a word on each of {MOST_TRIES} tries."
-    with writing(Actor.system(delivery.project_id)) as log:
-        Thread.objects.filter(pk=delivery.thread_id).release(token)
-        record_outcome(log, delivery, Outcome(state="needs_operator", cause=cause))
-
-
 def _claim_inspection(who: ClaimRequest, actor: Actor) -> Claim | None:
-    due = threads_to_inspect().filter(project=actor.project_id, graph=who.graph)
-    for thread_id in due.order_by("inspect_at").values_list("id", flat=True)[:_CANDIDATES]:
-        with atomic_write():
-            if due.filter(pk=thread_id).grant(holder=who.resumer):
-                return _inspection_of(Thread.objects.get(pk=thread_id))
+    kinds = [threads_to_inspect().order_by("inspect_at")]
+    if who.protocol >= ENDINGS_PROTOCOL:
+        kinds.append(threads_with_endings())
+    for due in kinds:
+        ours = due.filter(project=actor.project_id, graph=who.graph, protocol__lte=who.protocol)
+        for thread_id in ours.values_list("id", flat=True)[:_CANDIDATES]:
+            with suppress(_Overtaken), atomic_write():
+                _, claim = _grant(due, thread_id, who)
+                requests = Request.objects.filter(thread=thread_id).order_by("-position")
+                claim.checkpoint_id = requests.values_list(
+                    "event__checkpoint_id", flat=True
+                ).first()
+                return claim
     return None
-
-
-def _inspection_of(thread: Thread) -> Claim:
-    requests = Request.objects.filter(thread=thread).order_by("-position")
-    return Claim(
-        thread_id=thread.name,
-        lease=Lease(token=thread.lease_token, seconds=settings.LEASE_SECONDS),
-        carried=thread.carried,
-        checkpoint_id=requests.values_list("event__checkpoint_id", flat=True).first(),
-    )

@@ -1,8 +1,9 @@
 """What a person can do when an answer did not get through."""
 
+from typing import Any
 from uuid import UUID
 
-from feedback.client.errors import Conflict
+from feedback.client.errors import Conflict, StaleDigest
 from feedback.client.wire.requests import RequestDraft
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
@@ -11,7 +12,8 @@ from reviews.actions.filing import Filing, file, prepare
 from reviews.domain.policy import check_may_decide
 from reviews.entries import NO_OUTCOME
 from reviews.models import Delivery, Request
-from reviews.queries import can_ask_again, find_delivery, find_request
+from reviews.queries import can_ask_again, check_rights, find_delivery, find_request
+from reviews.resume.endings import note_ending
 from reviews.resume.wakeups import wake_resumers
 
 
@@ -19,10 +21,32 @@ def retry_delivery(delivery_id: UUID, *, actor: Actor) -> Delivery:
     """Have a flagged delivery tried again. Whether it was attempted is remembered."""
     with writing(actor) as log:
         delivery = _find_flagged(delivery_id, actor)
-        changes = NO_OUTCOME | {"tries": 0, "retry_at": None, "last_error": None}
-        Delivery.objects.filter(pk=delivery.pk).update(**changes)
+        if delivery.is_lost_approval:
+            raise Conflict("Its thread has moved on, so this delivery can only be dismissed.")
+        _start_over(delivery)
         _log(log, "delivery.retried", delivery)
     return find_delivery(delivery_id, actor=actor)
+
+
+def deliver_anyway(delivery_id: UUID, override: str, *, actor: Actor) -> Delivery:
+    """Accept the risk for which a delivery is held. `override` is the one that was shown."""
+    with writing(actor) as log:
+        delivery = _find_flagged(delivery_id, actor)
+        # What was refused may now run, so this takes all the rights that an approval takes.
+        check_rights(delivery.request, actor)
+        if delivery.override is None:
+            raise Conflict("This delivery is not held for a risk that a person can accept.")
+        if delivery.override != override:
+            raise StaleDigest("This delivery is held for another reason by now. Read it again.")
+        _start_over(delivery, overridden=override)
+        _log(log, "delivery.overridden", delivery, {"override": override, "cause": delivery.cause})
+    return find_delivery(delivery_id, actor=actor)
+
+
+def _start_over(delivery: Delivery, *, overridden: str | None = None) -> None:
+    untried = {"tries": 0, **dict.fromkeys(("retry_at", "last_error", "lease_token"))}
+    changes = NO_OUTCOME | untried | {"overridden": overridden}
+    Delivery.objects.filter(pk=delivery.pk).update(**changes)
 
 
 def dismiss_delivery(delivery_id: UUID, *, actor: Actor) -> Delivery:
@@ -51,14 +75,18 @@ def _find_flagged(delivery_id: UUID, actor: Actor) -> Delivery:
 
 
 def _dismiss(log: Log, delivery: Delivery) -> None:
+    if not delivery.is_lost_approval:  # That one has had its ending.
+        note_ending(delivery.request, "dismissed", delivery.cause)
     delivery.dismissed = True
     delivery.save(update_fields=("dismissed",))
     _log(log, "delivery.dismissed", delivery)
 
 
-def _log(log: Log, entry_type: str, delivery: Delivery) -> None:
+def _log(
+    log: Log, entry_type: str, delivery: Delivery, content: dict[str, Any] | None = None
+) -> None:
     facts = {"delivery_id": delivery.id, "request_id": delivery.request_id}
-    log.append(entry_type, about=delivery.request.event_id, facts=facts)
+    log.append(entry_type, about=delivery.request.event_id, facts=facts, content=content)
     wake_resumers(delivery.project_id, delivery.thread.graph)
 
 

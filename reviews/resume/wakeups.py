@@ -15,6 +15,7 @@ from feedback.provenance.models import Run
 from feedback.records.models import Event
 from reviews.live import inbox_group
 from reviews.models import Delivery, Request, Resumer, Thread
+from reviews.resume.endings import ENDINGS_PROTOCOL, threads_with_endings
 from reviews.resume.unattended import warn_of_unattended
 
 RESUME_TASK = "desk.resume"
@@ -66,7 +67,15 @@ def sweep() -> None:
         *deliveries.values_list("project", "thread__graph").distinct(),
         *threads_to_inspect().values_list("project", "graph").distinct(),
     }
-    for project_id, graph in graphs:
+    for project_id, graph in graphs | _graphs_with_endings():
         wake_resumers(project_id, graph)
     if graphs:
         warn_of_unattended()
+
+
+def _graphs_with_endings() -> set[tuple[UUID, str]]:
+    """Only those that someone would take: the endings of others may pile up for good."""
+    listeners = Resumer.objects.alive().filter(protocol__gte=ENDINGS_PROTOCOL)
+    if not (graphs := set(listeners.values_list("project", "graph"))):
+        return set()
+    return graphs & set(threads_with_endings().values_list("project", "graph").distinct())

@@ -52,6 +52,7 @@ def test_another_projects_objects_look_like_ones_that_do_not_exist(project, othe
         "assign": {"email": None},
         "prioritize": {"priority": "low"},
         "comments": {"text": "Hello"},
+        "deliver-anyway": {"override": "a"},
         "renew": {"token": 1},
         "finish": {"token": 1, "state": "delivered"},
     }

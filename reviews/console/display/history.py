@@ -43,10 +43,12 @@ _OTHERS = {
     "request.claimed": ("claimed it", "people"),
     "request.released": ("released the claim", "people"),
     "request.commented": ("commented", "reply"),
+    "request.warned": ("changed its warnings", "alert"),
     "request.reminded": ("reminded the reviewers", "clock"),
     "request.escalated": ("escalated it to more reviewers", "high"),
     "delivery.stuck": ("raised an alert, as the answer is not delivered", "alert"),
     "delivery.retried": ("retried the delivery", "reply"),
+    "delivery.overridden": ("accepted the risk, and had the answer delivered anyway", "alert"),
     "delivery.dismissed": ("dismissed the delivery", "slash"),
 }
 _EFFECTS = {"shadow": "but runs in shadow", "sampled": "but left this one to a person"}

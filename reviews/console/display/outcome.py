@@ -54,7 +54,7 @@ def outcome_of(request: Request, *, actor: Actor) -> Outcome:
 
 
 def _held_by(delivery: Delivery) -> Request | None:
-    ahead = Delivery.objects.flagged().filter(
+    ahead = Delivery.objects.blocking().filter(
         thread=delivery.thread_id, position__lt=delivery.position
     )
     first = ahead.select_related("request").order_by("position").first()

@@ -12,7 +12,8 @@ from feedback.client.calls.reading import as_id
 from feedback.client.concurrency import in_thread
 from feedback.client.connection import Call
 from feedback.client.dialects import Question, detect
-from feedback.client.documents import compact, plain_text, to_json
+from feedback.client.dialects.plain import Free
+from feedback.client.documents import compact, plain_text, same, to_json
 from feedback.client.errors import Invalid, NotFound
 from feedback.client.manager import AnyManager, FeedbackManager, sync_side
 from feedback.client.wire.entries import LogPage
@@ -20,7 +21,6 @@ from feedback.client.wire.events import ExecutionContext, FeedbackEvent, Feedbac
 from feedback.client.wire.requests import Ballot, ReviewRequest
 
 _LONGEST_TITLE = 200
-_ANY_RESPONSE = {"response_schema": {}, "answers": {"approve": True, "reject": False}}
 
 
 class HumanInTheLoopBridge:
@@ -46,12 +46,14 @@ class HumanInTheLoopBridge:
         """File a request, and return its `FeedbackEvent`. The prompt defaults to the interrupt's.
 
         `fields` are the other fields of `POST /requests`. Unless they or the interrupt say what
-        may be answered, anything may.
+        may be answered, it is a yes or a no.
         """
         if prompt is None and interrupt is None:
             raise Invalid.field("prompt", "is required, unless `interrupt` is given")
         about = _target_of(target)
-        asked = _open_ended(to_json(interrupt.value if interrupt and prompt is None else prompt))
+        asked = _as_one_question(
+            to_json(interrupt.value if interrupt and prompt is None else prompt)
+        )
         fields = _what_may_be_answered(given(fields), interrupt)
         fields["execution_context"] = _context(about, interrupt, execution_context)
         fields["target"] = about.as_input()
@@ -98,6 +100,8 @@ class HumanInTheLoopBridge:
         return line.send(Call("GET", path, ReviewRequest.from_reply))
 
     def _decide(self, request: ReviewRequest, decision: dict[str, Any]) -> ReviewRequest:
+        if request.dialect == Free.name and decision["decision"] == "respond":
+            decision = _yes_or_no(request, decision["value"])
         body = Ballot.from_input(decision | {"digest": request.digest}).as_input()
         path = f"/requests/{request.id}/decisions"
         return self._sync._line().send(Call("POST", path, ReviewRequest.from_reply, body))
@@ -114,8 +118,8 @@ def _target_of(target: Any) -> FeedbackTarget:
         raise error.under("target") from None
 
 
-def _open_ended(prompt: Any) -> Any:
-    """A prompt that the desk knows as tool calls would take only verdicts on them."""
+def _as_one_question(prompt: Any) -> Any:
+    """Tool calls would be answered in their own dialect, where a rejection is truthy."""
     return {"interrupt": prompt} if detect(Question(prompt)).structured else prompt
 
 
@@ -123,7 +127,7 @@ def _what_may_be_answered(fields: dict[str, Any], interrupt: Interrupt | None) -
     if "options" in fields or "response_schema" in fields:
         return fields
     schema = interrupt.response_schema if interrupt else None
-    return ({"response_schema": schema} if isinstance(schema, dict) else _ANY_RESPONSE) | fields
+    return fields | {"response_schema": schema} if isinstance(schema, dict) else fields
 
 
 def _context(target: FeedbackTarget, interrupt: Interrupt | None, context: Any) -> dict[str, Any]:
@@ -151,3 +155,15 @@ def _decision(response: Any, approved: bool | None) -> dict[str, Any]:
     if approved is None:
         raise Invalid.field("response", "is required, unless `approved` is given")
     return {"decision": "approve"}
+
+
+def _yes_or_no(request: ReviewRequest, response: Any) -> dict[str, Any]:
+    answers = Free(Question(request.prompt, answers=request.answers)).answers
+    for verdict, value in answers.model_dump().items():
+        if same(value, response):
+            return {"decision": verdict}
+    raise Invalid.field(
+        "response",
+        "was not asked for: this request takes a yes or a no. Give only `approved`, or file "
+        'the request with a `response_schema`, such as {"type": "string"}',
+    )

@@ -26,7 +26,9 @@ def test_a_pause_is_filed_answered_and_resumed(bridge):
     bridge, context = HumanInTheLoopBridge(FeedbackManager()), execution_context_from_config(THREAD)
 
     async def review():
-        asked = await bridge.request(target=NODE, interrupt=pause, execution_context=context)
+        asked = await bridge.request(
+            target=NODE, interrupt=pause, execution_context=context, response_schema={}
+        )
         closed = await bridge.resolve(asked.feedback_id, response={"to": "kim"}, approved=True)
         return asked, closed, await bridge.get_request(asked.feedback_id)
 
@@ -49,19 +51,31 @@ def test_a_pause_is_filed_answered_and_resumed(bridge):
     ("decision", "status", "answer"),
     [
         ({"approved": True}, "resolved", True),
-        ({"response": "Go ahead"}, "resolved", "Go ahead"),
-        ({"response": [0], "approved": True}, "resolved", [0]),
+        ({"response": True}, "resolved", True),
         ({"response": {"why": "Too much"}, "approved": False}, "rejected", False),
         ({"response": False}, "rejected", False),
     ],
 )
-def test_any_response_is_taken_even_for_tool_calls(bridge, decision, status, answer):
+def test_a_request_is_a_yes_or_a_no_even_for_tool_calls(bridge, decision, status, answer):
     feedback_id = bridge.request(target=NODE, prompt=tool_calls()).feedback_id
 
     assert bridge.resolve(feedback_id, **decision).status == status
     assert bridge.get_request(feedback_id).answer == answer
     with pytest.raises(AlreadyClosed):
-        bridge.resolve(feedback_id, response="Something else")
+        bridge.resolve(feedback_id, approved=True)
+
+
+def test_text_is_taken_only_where_it_was_asked_for(bridge, desk):
+    feedback_id = bridge.request(target=NODE, prompt="Pay?").feedback_id
+
+    with pytest.raises(Invalid, match="cannot be respond here"):
+        desk.respond(value="No, do not pay")
+    with pytest.raises(Invalid, match=r"^response: was not asked for.*`response_schema`"):
+        bridge.resolve(feedback_id, response="No, do not pay")
+    assert desk.reject(comment="No, do not pay").answer is False
+
+    bridge.request(target=NODE, prompt="Greeting?", response_schema={"type": "string"})
+    assert desk.respond(value="Hello").answer == "Hello"
 
 
 def test_an_interrupts_own_schema_is_kept(bridge):

@@ -8,6 +8,7 @@ from django.db import InterfaceError, OperationalError
 
 from feedback.client.errors import Unavailable
 from feedback.client.resuming import Resumer
+from feedback.client.resuming.outcomes import RequestOutcome
 from feedback.client.wire.provenance import ProvenanceBatch, ProvenanceReply
 from feedback.client.wire.requests import RequestQuery, RequestState, ReviewRequest
 from feedback.client.wire.threads import (
@@ -16,7 +17,6 @@ from feedback.client.wire.threads import (
     Finish,
     Lease,
     LeaseRequest,
-    Outcome,
     Renewal,
     ThreadReport,
 )
@@ -46,7 +46,7 @@ class LocalResumer(Resumer):
     def claim(self, *, wait: float = 0) -> Claim | None:
         return None if draining.stopping.is_set() else super().claim(wait=wait)
 
-    def work_on(self, claim: Claim) -> Outcome | None:
+    def work_on(self, claim: Claim) -> list[RequestOutcome]:
         ids = {"delivery_id": claim.delivery.id} if claim.delivery else {}
         with draining.under_way(), labelled(graph=self.identity.graph, **ids):
             return super().work_on(claim)

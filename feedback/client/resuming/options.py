@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from feedback.client.errors import Misconfigured
-from feedback.client.wire.threads import ClaimRequest
+from feedback.client.wire.threads import PROTOCOL, ClaimRequest
 
 #: In what a framework stores: the version that wrote it, and the delivery that it was written for.
 VERSION_MARK = "desk_version"
@@ -16,6 +17,8 @@ class BaseOptions:
     name: str
     version: str | None = None
     accepts_versions: Sequence[str | None] = ()
+    #: Whether one turn can deliver all of a thread's answers.
+    takes_batches: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if isinstance(self.accepts_versions, str):
@@ -25,4 +28,7 @@ class BaseOptions:
 
 def claim_for(options: BaseOptions, *, resumer: str) -> ClaimRequest:
     versions = {"version": options.version, "accepts_versions": list(options.accepts_versions)}
-    return ClaimRequest.from_input({"graph": options.name, "resumer": resumer, **versions})
+    abilities = {"protocol": PROTOCOL, "batch": options.takes_batches}
+    return ClaimRequest.from_input(
+        {"graph": options.name, "resumer": resumer, **versions, **abilities}
+    )

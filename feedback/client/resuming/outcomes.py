@@ -1,9 +1,11 @@
 """The ways in which a delivery ends, in the same words for every framework."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
+from uuid import UUID
 
 from feedback.client.errors import describe_error
+from feedback.client.wire.deliveries import Assignment
 from feedback.client.wire.threads import Outcome, Sighting
 
 MOVED_ON = "The thread had moved on, so the answer was not delivered."
@@ -21,6 +23,24 @@ UNKNOWN_NODE = (
     "The thread is paused in a node that this version of the graph does not have. "
     "Deploy code that has the node, then retry."
 )
+
+
+class BatchOutcome(Outcome):
+    """The outcome of a turn's first delivery, with the others'. One left out goes on waiting."""
+
+    others: dict[UUID, Outcome] = {}
+
+
+class RequestOutcome(Outcome):
+    """What `on_outcome` is told. Its state may also be that of a request with no delivery."""
+
+    state: str  # type: ignore[assignment]
+    request_id: UUID
+
+    @classmethod
+    def of(cls, delivery: Assignment, outcome: Outcome) -> Self:
+        fields = {name: getattr(outcome, name) for name in Outcome.model_fields}
+        return cls(request_id=delivery.request_id, **fields)
 
 
 def ended(state: str, look: Callable[[], Sighting], **fields: Any) -> Outcome:

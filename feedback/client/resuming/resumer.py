@@ -2,9 +2,11 @@
 
 import logging
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
+from uuid import UUID
 
 from feedback.client.errors import (
     DeskError,
@@ -20,7 +22,7 @@ from feedback.client.masks import mask_credentials
 from feedback.client.resuming.desk import HttpThreads, ThreadDesk
 from feedback.client.resuming.leases import HeldLease
 from feedback.client.resuming.options import BaseOptions, claim_for
-from feedback.client.resuming.outcomes import unfiled, unread
+from feedback.client.resuming.outcomes import BatchOutcome, RequestOutcome, unfiled, unread
 from feedback.client.resuming.tracebacks import masked_traceback
 from feedback.client.resuming.visits import Visit
 from feedback.client.wire.deliveries import Assignment, RunOutcome
@@ -40,17 +42,20 @@ _REFUSALS = (Invalid, TooLarge, Forbidden)
 
 @dataclass
 class Turn:
-    """One go at delivering an answer, under the thread's lease."""
+    """One go at delivering a thread's answers, under its lease."""
 
     thread_id: str
     carried: dict[str, Any]
     delivery: Assignment
     lease: HeldLease
     desk: ThreadDesk = field(repr=False)
+    #: The thread's further answers, for a target whose options say `takes_batches`.
+    others: Sequence[Assignment] = ()
 
-    def mark_attempted(self) -> None:
+    def mark_attempted(self, deliveries: Sequence[Assignment] = ()) -> None:
         """Call just before resuming, so that after a crash the next try knows to look first."""
-        renewal = Renewal(token=self.lease.token, attempted=True)
+        ids = [each.id for each in deliveries or [self.delivery]]
+        renewal = Renewal(token=self.lease.token, attempted=True, deliveries=ids)
         self.lease.renew(partial(self.desk.renew, self.delivery.id, renewal))
 
 
@@ -64,10 +69,19 @@ class Resumable(Protocol):
         """Take the answer to its pause, and see what the thread waits for afterwards.
 
         What the user's run raises is an outcome. Anything raised from here is tried again later.
+        A `BatchOutcome` also says how the turn's other answers ended.
         """
 
     def inspect(self, thread_id: str) -> Sighting:
         """See what a thread waits for, without running it."""
+
+
+@runtime_checkable
+class HoldsMessages(Protocol):
+    def run_held(
+        self, thread_id: str, lease: HeldLease, desk: ThreadDesk, abandoned: Sequence[str]
+    ) -> None:
+        """Run the messages that were held for an answer, if none is coming any more."""
 
 
 @runtime_checkable
@@ -97,32 +111,44 @@ class Resumer:
     def claim(self, *, wait: float = 0) -> Claim | None:
         return self._desk.claim(self.identity.model_copy(update={"wait": wait}))
 
-    def work_on(self, claim: Claim) -> Outcome | None:
-        """The outcome that the desk has recorded, if there was an answer to deliver."""
+    def work_on(self, claim: Claim) -> list[RequestOutcome]:
+        """How the claim's requests ended, once the desk has recorded it."""
+        endings = [RequestOutcome(**dict(ending)) for ending in claim.endings]
         if claim.delivery is None:
             self._inspect(claim)
-            return None
+            return endings
         try:
-            return self._deliver(claim, claim.delivery)
+            return endings + self._deliver(claim, claim.delivery)
         except DeskError as error:
             logger.warning("Thread %r is left to the next resumer: %s", claim.thread_id, error)
-            return None
+            return []
 
-    def _deliver(self, claim: Claim, delivery: Assignment) -> Outcome:
+    def _deliver(self, claim: Claim, delivery: Assignment) -> list[RequestOutcome]:
         renew = partial(self._desk.renew, delivery.id, Renewal(token=claim.lease.token))
+        options = self._target.options
+        others = [each for each in claim.others if not _held_for_version(options, each)]
         with HeldLease(claim.lease, renew) as lease:
-            outcome = self._try(Turn(claim.thread_id, claim.carried, delivery, lease, self._desk))
+            outcome = self._try(
+                Turn(claim.thread_id, claim.carried, delivery, lease, self._desk, others)
+            )
+            rest = outcome.others if isinstance(outcome, BatchOutcome) else {}
             while True:
                 try:
-                    self._finish(claim, delivery, outcome)
+                    self._finish(claim, delivery, outcome, rest)
                     break
                 except _REFUSALS as error:
                     outcome = _plainer(outcome, error)
+                    rest = {id_: _without_details(each) for id_, each in rest.items()}
+        ended = [
+            (delivery, outcome),
+            *((each, rest[each.id]) for each in others if each.id in rest),
+        ]
         # A run that raised has had its traceback logged.
-        if outcome.state in {"failed", "needs_operator"} and outcome.run is not RunOutcome.ERROR:
-            cause = mask_credentials(outcome.cause)
-            logger.warning("The answer for thread %r needs a person: %s", claim.thread_id, cause)
-        return outcome
+        flagged = (o for _, o in ended if o.state in {"failed", "needs_operator"})
+        for cause in {each.cause for each in flagged if each.run is not RunOutcome.ERROR}:
+            said = mask_credentials(cause)
+            logger.warning("An answer for thread %r needs a person: %s", claim.thread_id, said)
+        return [RequestOutcome.of(each, how) for each, how in ended if how.state != "waiting"]
 
     def _try(self, turn: Turn) -> Outcome:
         # Before anything else: other code may no longer ask, and act as if it had been approved.
@@ -137,9 +163,11 @@ class Resumer:
             logger.warning("Thread %r could not be resumed\n%s", turn.thread_id, said)
             return Outcome(state="waiting", cause=describe_error(error))
 
-    def _finish(self, claim: Claim, delivery: Assignment, outcome: Outcome) -> None:
+    def _finish(
+        self, claim: Claim, delivery: Assignment, outcome: Outcome, others: dict[UUID, Outcome]
+    ) -> None:
         """Keeps trying while the lease may last: a `failed` that is lost would be run again."""
-        finish = Finish.from_input(dict(outcome) | {"token": claim.lease.token})
+        finish = Finish.from_input(dict(outcome) | {"token": claim.lease.token, "others": others})
         deadline = time.monotonic() + claim.lease.seconds
         while True:
             try:
@@ -151,19 +179,22 @@ class Resumer:
 
     def _inspect(self, claim: Claim) -> None:
         visit = Visit(self._desk, self.identity.graph, claim.thread_id)
-        visit.hold(claim.lease)
+        lease = visit.hold(claim.lease)
         try:
-            visit.report(partial(self._look, claim))
+            visit.report(partial(self._look, claim, lease))
         except Exception as error:
             logger.warning("Thread %r could not be inspected: %s", claim.thread_id, error)
 
-    def _look(self, claim: Claim) -> Sighting:
+    def _look(self, claim: Claim, lease: HeldLease) -> Sighting:
         seen = self._target.inspect(claim.thread_id)
         if is_behind(seen.checkpoint_id, claim.checkpoint_id):
             raise Misconfigured(
                 "This process's checkpointer has only an older thread of that name. Give the "
                 "graph the same lasting checkpointer here as where the agent runs."
             )
+        if seen.held_messages and isinstance(self._target, HoldsMessages):
+            self._target.run_held(claim.thread_id, lease, self._desk, claim.lease.abandoned)
+            return self._target.inspect(claim.thread_id)
         return seen
 
 
@@ -180,6 +211,10 @@ def _plainer(outcome: Outcome, refusal: DeskError) -> Outcome:
     if outcome.thread.pauses is None and not outcome.tools:
         raise refusal
     return unfiled(outcome.state, refusal.detail, run=outcome.run)
+
+
+def _without_details(outcome: Outcome) -> Outcome:
+    return outcome.model_copy(update={"result": None, "tools": []})
 
 
 def _held_for_version(options: BaseOptions, delivery: Assignment) -> Outcome | None:

@@ -11,8 +11,9 @@ from collections.abc import Callable, Sequence
 from feedback.client.errors import DeskError, Unavailable
 from feedback.client.resuming.backlog import Backlog
 from feedback.client.resuming.desk import ThreadDesk
+from feedback.client.resuming.outcomes import RequestOutcome
 from feedback.client.resuming.resumer import Resumable, Resumer
-from feedback.client.wire.threads import Claim, Outcome
+from feedback.client.wire.threads import Claim
 from feedback.client.xai.shipping import send_spooled
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ class Runner:
         targets: Sequence[Resumable],
         *,
         concurrency: int = 4,
-        on_outcome: Callable[[str, Outcome], None] | None = None,
+        on_outcome: Callable[[str, RequestOutcome], None] | None = None,
     ) -> None:
         """`concurrency` is how many threads of each target may be resumed at once."""
         self._desk, self._targets, self._concurrency = desk, targets, concurrency
@@ -74,9 +75,9 @@ class Runner:
 
         def work_on(claim: Claim) -> None:
             try:
-                outcome = resumer.work_on(claim)
-                if outcome and outcome.state != "waiting" and self._on_outcome:
-                    self._on_outcome(claim.thread_id, outcome)
+                for outcome in resumer.work_on(claim):
+                    if self._on_outcome:
+                        self._on_outcome(claim.thread_id, outcome)
             finally:
                 slots.release()
 

@@ -12,7 +12,7 @@ from feedback.client.errors import LeaseLost, ThreadBusy, Unavailable, describe_
 from feedback.client.resuming.desk import ThreadDesk
 from feedback.client.resuming.leases import HeldLease
 from feedback.client.wire.requests import ReviewRequest
-from feedback.client.wire.threads import Lease, LeaseRequest, Sighting, ThreadReport
+from feedback.client.wire.threads import PROTOCOL, Lease, LeaseRequest, Sighting, ThreadReport
 
 _LONGEST_PAUSE_SECONDS = 0.5
 
@@ -34,24 +34,27 @@ class Visit:
     def is_leased(self) -> bool:
         return self._token is not None
 
-    def lease(self, timeout: float) -> None:
+    def lease(self, timeout: float, *, protocol: int = PROTOCOL) -> Lease:
         """Take the lease. Raises `ThreadBusy` if another process keeps it for `timeout` seconds."""
         wanted = self._thread | {"holder": uuid.uuid4().hex, "carried": self._carried}
-        request = LeaseRequest.from_input(wanted)
+        request = LeaseRequest.from_input(wanted | {"protocol": protocol})
         deadline, pause = time.monotonic() + timeout, 0.02
         while True:
             try:
-                return self.hold(self._desk.lease(request))
+                granted = self._desk.lease(request)
             except ThreadBusy:
                 left = deadline - time.monotonic()
                 if left <= 0 or self.abandoned.wait(min(pause, left)):
                     raise
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            else:
+                self.hold(granted)
+                return granted
 
-    def hold(self, lease: Lease) -> None:
+    def hold(self, lease: Lease) -> HeldLease:
         self._token = lease.token
         renewal = LeaseRequest.from_input(self._thread | {"token": lease.token})
-        self._holding.enter_context(HeldLease(lease, partial(self._desk.lease, renewal)))
+        return self._holding.enter_context(HeldLease(lease, partial(self._desk.lease, renewal)))
 
     def report(
         self, look: Callable[[], Sighting], answered: Sequence[str] = ()

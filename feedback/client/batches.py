@@ -1,12 +1,13 @@
 """Sending any number of events through `POST /feedback/batch`."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
+import pydantic_core
+
 from feedback.client.connection import Call, Line, pauses
-from feedback.client.documents import compact
 from feedback.client.errors import DeskError, TooLarge, Unavailable, error_from_problem
 from feedback.client.wire import limits
 from feedback.client.wire.events import BatchReply
@@ -18,7 +19,8 @@ type Outcome = UUID | DeskError
 def send_batches(line: Line, bodies: Sequence[Body], *, tries: int = 4) -> list[Outcome]:
     """An outcome for each body. A call that fails as a whole raises only if it is the first."""
     outcomes: list[Outcome] = []
-    for batch in _within_limits(bodies):
+    # Half the limit leaves room for however the HTTP library spells the JSON.
+    for batch in within_limits(bodies, limits.MAX_BATCH_BYTES // 2):
         try:
             outcomes += _send_halving(line, batch, tries)
         except DeskError as error:
@@ -28,13 +30,12 @@ def send_batches(line: Line, bodies: Sequence[Body], *, tries: int = 4) -> list[
     return outcomes
 
 
-def _within_limits(bodies: Sequence[Body]) -> Iterator[list[Body]]:
+def within_limits(bodies: Iterable[Body], room: int) -> Iterator[list[Body]]:
+    """Batches of at most `room` bytes, unless one body alone is larger."""
     batch: list[Body] = []
-    # Half the limit leaves room for however the HTTP library spells the JSON.
-    room = limits.MAX_BATCH_BYTES // 2
     taken = 0
     for body in bodies:
-        size = len(compact(body).encode())
+        size = len(pydantic_core.to_json(body))
         if batch and (len(batch) == limits.MAX_BATCH_ITEMS or taken + size > room):
             yield batch
             batch, taken = [], 0

@@ -11,6 +11,11 @@ from typing import Any
 
 def in_thread[T](function: Callable[[], T]) -> asyncio.Future[T]:
     """Run on a thread of its own: in the loop's small pool, a wait could starve what it awaits."""
+    return asyncio.wrap_future(started(function))
+
+
+def started[T](function: Callable[[], T]) -> Future[T]:
+    """Run on a new thread, which does not keep the process from exiting."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -21,7 +26,7 @@ def in_thread[T](function: Callable[[], T]) -> asyncio.Future[T]:
             future.set_exception(error)
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return asyncio.wrap_future(future)
+    return future
 
 
 async def despite_cancellation[T](work: asyncio.Future[T]) -> T:
@@ -60,15 +65,15 @@ def on_loop[T](loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T
 
 @contextmanager
 def background_loop() -> Iterator[asyncio.AbstractEventLoop]:
-    loop, started = asyncio.new_event_loop(), threading.Event()
+    loop, running = asyncio.new_event_loop(), threading.Event()
     # Sync nodes of all the graphs that are resumed at once run in this pool.
     loop.set_default_executor(ThreadPoolExecutor(max_workers=64))
-    loop.call_soon(started.set)
+    loop.call_soon(running.set)
     thread = threading.Thread(
         target=_run_until_stopped, args=(loop,), name="graph-loop", daemon=True
     )
     thread.start()
-    started.wait()
+    running.wait()
     try:
         yield loop
     finally:

@@ -1,15 +1,18 @@
 """HTTP to the desk, with typed errors and retries."""
 
+import math
 import os
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import wait
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Protocol, Self
 
 import httpx
 
+from feedback.client.concurrency import started
 from feedback.client.errors import (
     PROBLEM_TYPE_PREFIX,
     DeskError,
@@ -21,10 +24,12 @@ from feedback.client.errors import (
     Unavailable,
     error_from_problem,
 )
+from feedback.client.watchdog import Watchdog
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _TIMEOUT_SECONDS = 20.0
 _CONNECT_SECONDS = 3.0
+_PROBE_SECONDS = 5.0
 _LONGEST_PAUSE_SECONDS = 5.0
 #: What a proxy before the desk may answer by itself.
 _FROM_A_PROXY: dict[int, type[DeskError]] = {
@@ -46,6 +51,8 @@ class Call[Reply]:
     #: How long the desk has been asked to hold its reply.
     wait: float = 0
     tries: int = 4
+    #: An agent's run waits for it, so it is given up as soon as the desk is seen to hang.
+    is_watched: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,9 @@ class Connection:
 
     def __init__(self, address: Address) -> None:
         self.address = address
+        # It passes through the API's threads and the database, and takes no lock.
+        probe = Call("GET", "/key", lambda _: None)
+        self.watchdog = Watchdog(partial(self._send_once, probe, _PROBE_SECONDS))
 
     @cached_property
     def _http(self) -> httpx.Client:
@@ -109,24 +119,49 @@ class Connection:
         )
 
     def send[Reply](self, call: Call[Reply]) -> Reply:
+        attempt = partial(self._send_once, call, _TIMEOUT_SECONDS + call.wait)
+        if call.is_watched:
+            attempt = partial(self.unless_it_hangs, attempt)
         for pause in pauses(call.tries - 1):
             try:
-                return self._send_once(call)
+                return attempt()
             except Unavailable as error:
+                if call.is_watched and self.watchdog.desk_hangs:
+                    raise
                 time.sleep(min(error.extensions.get("retry_after", pause), _LONGEST_PAUSE_SECONDS))
-        return self._send_once(call)
+        return attempt()
 
-    def _send_once[Reply](self, call: Call[Reply]) -> Reply:
-        timeout = httpx.Timeout(_TIMEOUT_SECONDS + call.wait, connect=_CONNECT_SECONDS)
+    def unless_it_hangs[T](self, work: Callable[[], T], timeout: float = math.inf) -> T:
+        """Wait for work as long as the desk shows life. Work that is given up may still succeed."""
+        hangs = f"The desk at {self.address.url} does not answer."
+        if self.watchdog.desk_hangs:
+            raise Unavailable(hangs)
+        try:
+            future = started(work)
+        except RuntimeError:  # No thread can start while the interpreter exits.
+            return work()
+        if self.watchdog.wait(lambda seconds: bool(wait([future], seconds).done), timeout):
+            return future.result()
+        if timeout < math.inf and not self.watchdog.desk_hangs:
+            raise TimeoutError(f"It took more than {timeout:.0f} seconds.")
+        raise Unavailable(hangs, may_arrive=True)
+
+    def _send_once[Reply](self, call: Call[Reply], seconds: float) -> Reply:
+        timeout, sent_at = httpx.Timeout(seconds, connect=_CONNECT_SECONDS), time.monotonic()
         try:
             response = self._http.request(
                 call.method, call.path, json=call.body, params=call.params, timeout=timeout
             )
         except httpx.RequestError as error:
+            self.watchdog.note_failure(time.monotonic() - sent_at)
             raise Unavailable(
                 f"The desk at {self.address.url} cannot be reached ({error}). "
                 "Is it running, and is FEEDBACK_URL right?"
             ) from None
+        if response.is_server_error:  # It may be a proxy's, which has given up on the desk.
+            self.watchdog.note_failure(time.monotonic() - sent_at)
+        else:
+            self.watchdog.note_reply(None if call.wait else time.monotonic() - sent_at)
         if not response.is_success:
             raise self._error_in(response)
         try:

@@ -5,7 +5,6 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from functools import partial, wraps
 from typing import Any, Concatenate, Self
 
-from feedback.client.background import batcher
 from feedback.client.calls.asking import SECONDS_TO_WITHDRAW, AskingCalls, AskResult, filing, waits
 from feedback.client.calls.buttons import ButtonCalls
 from feedback.client.calls.learning import LearningCalls
@@ -17,6 +16,7 @@ from feedback.client.connection import Line, connect
 from feedback.client.errors import Misconfigured
 from feedback.client.following import Follower, Start, Topics
 from feedback.client.resuming import HttpThreads
+from feedback.client.spool import sender
 from feedback.client.subscriptions import (
     Handler,
     Subscription,
@@ -67,10 +67,8 @@ class SyncFeedbackManager(
         return self._keep(ThreadSubscription(Follower(self._line(), topics, after), handler))
 
     def flush(self) -> None:
-        """Send what waits in the background. With the desk down, failures go to the spool."""
-        if self._recorder is not None:
-            self._recorder.flush()
-        batcher.flush(self._line())
+        """Send what waits in the background. With the desk down, it stays in the spool."""
+        sender.flush([self._threads])
 
     def close(self) -> None:
         """Cancel subscriptions, and flush. Connections belong to the process, and stay open."""

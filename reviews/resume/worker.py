@@ -11,7 +11,7 @@ from django.conf import settings
 
 from feedback.client.errors import Misconfigured
 from feedback.client.resuming import Resumable, Resumer, Spec, open_graph
-from feedback.client.xai import shipping
+from feedback.client.spool import sender
 from feedback.log.actions import ensure_project
 from feedback.log.models import DEFAULT_PROJECT, Project
 from feedback.log.transactions import borrowed_connection
@@ -85,4 +85,4 @@ class WorkerGraphs:
         slots = range(settings.RESUME_THREADS)
         if all(_slots.acquire(timeout=max(deadline - time.monotonic(), 0)) for _ in slots):
             self._open.close()
-        shipping.flush(graph.desk for graph in closing)
+        sender.flush(graph.desk for graph in closing)

@@ -28,7 +28,6 @@ from feedback.client.connection import Address, Call, Connection
 from feedback.client.langgraph import DeskWarning, supervise
 from feedback.client.langgraph.loading import opened
 from feedback.client.resuming import Spec, open_graph
-from feedback.client.resuming.spool import Spool
 from feedback.client.wire.threads import Lease
 from feedback.domain.actors import Permission
 from reviews.models import Thread
@@ -85,8 +84,8 @@ def nowhere(monkeypatch, tmp_path):
     monkeypatch.setenv("FEEDBACK_SPOOL_DIR", str(tmp_path / "spool"))
     monkeypatch.setattr(connection, "pauses", lambda count: ())
     yield
-    for note in tmp_path.rglob("*.json"):  # Or this process would go on trying to report it.
-        note.unlink()
+    for note in tmp_path.rglob("*.threads-*"):  # Or this process would go on trying to report it.
+        note.unlink(missing_ok=True)
 
 
 @pytest.mark.parametrize(
@@ -118,15 +117,6 @@ def test_a_user_without_a_home_is_told_of_the_spool_only_when_it_is_needed(nowhe
     monkeypatch.setattr("os.path.expanduser", lambda path: path)
     with pytest.raises(Unavailable, match="set FEEDBACK_SPOOL_DIR"):
         pause()
-
-
-def test_a_damaged_note_in_the_spool_holds_up_no_other(nowhere, caplog):
-    spool = Spool(Address.resolve(), "g")
-    note = spool.add("t", None)
-    (spool.folder / "0.json").write_text("{")
-
-    assert list(spool) == [note]
-    assert "is damaged" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 from langgraph_xai import XAIRuntime
 
 from feedback.client import connection
-from feedback.client.xai import shipping
+from feedback.client.spool import sender
 from tests.reviews.console.visitors import Visitor
 from tests.support.reviewing import RealDesk
 
@@ -18,7 +18,7 @@ def desk(project):
     connection.stand_ins.append(made)
     yield made
     connection.stand_ins.remove(made)
-    shipping.flush([made.threads])
+    sender.flush([made.threads])
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from html import unescape
 
 from langgraph_xai import DecisionFactor
 
-from feedback.client.xai import shipping
+from feedback.client.spool import sender
 
 _ticks = itertools.count()
 
@@ -61,7 +61,7 @@ def decides(runtime, action, *, found="The order is recent", **factors):
 
 
 def arrived(desk, run_id):
-    assert shipping.flush([desk.threads], timeout=30)
+    assert sender.flush([desk.threads], timeout=30)
     return desk.project.agent.ok("GET", f"/provenance/runs/{run_id}")
 
 

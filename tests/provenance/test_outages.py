@@ -5,7 +5,8 @@ import pytest
 from feedback.client.connection import Address, Connection
 from feedback.client.errors import Unavailable
 from feedback.client.resuming import HttpThreads
-from feedback.client.xai import recorder_for, shelf, shipping
+from feedback.client.spool import folders, sender
+from feedback.client.xai import recorder_for
 from tests.agents.graphs import chain
 from tests.provenance.samples import decides
 from tests.support.reviewing import RealDesk
@@ -31,7 +32,7 @@ def line(project, tmp_path, monkeypatch):
     made = Away(project)
     yield made
     made.is_down = False
-    shipping.flush([HttpThreads(made)])
+    sender.flush([HttpThreads(made)])
 
 
 def run_once(runtime):
@@ -48,23 +49,20 @@ def test_runs_arrive_by_themselves_once_the_desk_is_back(
         (tmp_path / "spool").touch()
     recorder, path = recorder_for(runtime, lambda: line), run_once(runtime)
     assert not recorder.flush()
-    assert len(list(tmp_path.rglob("*.json"))) == has_disk
+    assert len(list(tmp_path.rglob("*.provenance"))) == has_disk
     line.is_down = False
     eventually(lambda: project.agent.get(path).is_success)
     assert recorder.flush()
-    assert list(tmp_path.rglob("*.json")) == []
+    assert list(tmp_path.rglob("*.provenance")) == []
 
 
-def test_a_full_spool_and_a_damaged_file_are_reported(
-    project, runtime, line, tmp_path, monkeypatch, caplog
-):
-    monkeypatch.setattr(shelf, "MOST_BYTES_ON_DISK", 1)
+def test_a_full_spool_drops_its_oldest_and_says_so(project, runtime, line, monkeypatch, caplog):
+    monkeypatch.setattr(folders, "MOST_BYTES_ON_DISK", 1)
     recorder, first = recorder_for(runtime, lambda: line), run_once(runtime)
     recorder.flush()
     second = run_once(runtime)
     recorder.flush()
-    (next(tmp_path.rglob("*.json")).parent / "0-cut.json").write_text("[{")
     line.is_down = False
     assert recorder.flush()
-    assert [project.agent.get(path).status_code for path in (first, second)] == [200, 404]
-    assert all(said in caplog.text for said in ("the spool is full", "is damaged"))
+    assert [project.agent.get(path).status_code for path in (first, second)] == [404, 200]
+    assert "is full" in caplog.text

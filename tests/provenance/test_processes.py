@@ -49,7 +49,7 @@ def test_the_worker_records_the_run_that_it_resumes(desk):
 
 
 def test_a_runner_sends_what_an_agent_spooled_and_records_its_own(desk):
-    assert "Provenance will be sent later" in pause(desk, "A-2").stderr
+    assert "What was not sent is kept" in pause(desk, "A-2").stderr
     desk.serve()
     desk.spawn(PYTHON, "-m", "feedback.client.runner", "--graph", GRAPH, cwd=desk.folder)
     approve_and_follow(desk, "A-2")

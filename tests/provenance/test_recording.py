@@ -23,13 +23,15 @@ from feedback.client.documents import compact
 from feedback.client.errors import Misconfigured
 from feedback.client.langgraph import ask_approval, supervise
 from feedback.client.langgraph.loading import opened
+from feedback.client.spool import sender
 from feedback.client.testing import FakeDesk
-from feedback.client.xai import recorder_for, shipping
+from feedback.client.xai import recorder_for
 from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain, gated_agent, side_by_side
 from tests.provenance.samples import arrived, bodies, decides, why
 from tests.support.reviewing import RealDesk
 from tests.support.stored import tables_holding
+from tests.support.waiting import eventually
 
 START = {"notes": []}
 TOKEN = "sk-" + "r8Tq" * 8
@@ -89,7 +91,7 @@ def test_parallel_pauses_never_show_each_others_reasons(desk, runtime, kim):
 
     graph = side_by_side(a=branch("alpha"), b=branch("beta"), c=asks("gamma"))
     supervise(graph, name="g", xai_runtime=runtime).invoke(START, on_thread("t"))
-    shipping.flush([desk.threads])
+    sender.flush([desk.threads])
 
     reasons = {r.title: why(kim, r).partition("Timeline")[0] for r in desk.pending()}
     assert {
@@ -211,7 +213,7 @@ def test_the_agent_does_not_wait_for_a_slow_desk(desk, runtime, monkeypatch):
     monkeypatch.setattr(desk, "send", slowly)
     agent = supervise(chain(ask=asks("Pay?")), name="g", xai_runtime=runtime)
     agent.invoke(START, on_thread("t"))
-    assert not shipping.flush([desk.threads], timeout=0.05)
+    assert not sender.flush([desk.threads], timeout=0.05)
     ended.set()
     assert arrived(desk, desk.pending()[0].provenance.run_id)["status"] == "interrupted"
 
@@ -264,15 +266,20 @@ def test_the_authors_own_store_still_works_and_its_hidden_errors_show(desk, runt
     assert TOKEN not in caplog.text
 
 
-def test_a_refusal_is_logged_and_fails_the_next_flush(project, runtime, caplog):
+def test_a_run_that_the_key_may_not_send_fails_the_next_flush_and_is_kept(project, runtime, caplog):
     desk = RealDesk(project)
     desk._connection._http = project.key(graphs=["another"])
     recorder = recorder_for(runtime, lambda: desk)
-    runtime.instrument(chain(False, idle=lambda _: {})).invoke(START)
+    with runtime.collect_runs() as runs:
+        runtime.instrument(chain(False, idle=lambda _: {})).invoke(START)
     asyncio.run(runtime.flush())
     assert "has not reached the desk" in str(runtime.errors[-1])
     assert "This key is limited to the graphs ['another']" in caplog.text
-    assert recorder.flush()
+
+    desk._connection._http = project.agent
+
+    eventually(lambda: project.agent.get(f"/provenance/runs/{runs[0].run_id}").is_success)
+    eventually(recorder.flush)
 
 
 def test_a_strict_runtime_runs_against_a_fake_desk(caplog):

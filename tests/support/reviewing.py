@@ -1,5 +1,7 @@
 """The real desk behind the methods of `FakeDesk`, so that one test can run against both."""
 
+from dataclasses import replace
+
 from django.db import connection
 
 from feedback.client.connection import Address, Connection
@@ -36,7 +38,8 @@ class RealDesk:
 
     def send(self, call):
         try:
-            return self._connection.send(call)
+            # A watched call has a thread of its own, whose connection nothing would close.
+            return self._connection.send(replace(call, is_watched=False))
         finally:
             connection.close()  # Calls come from threads that end without a word.
 

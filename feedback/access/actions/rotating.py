@@ -1,10 +1,12 @@
 """Giving a key a new secret. It stays the same actor, so its requests and threads stay its own."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from feedback.access.actions.keys import managed_key
-from feedback.access.models import Key
+from feedback.access.models import Key, OldSecret
 from feedback.access.secrets import KEY_PREFIX, TOKEN_PREFIX, hash_secret, new_secret, prefix_of
 from feedback.client.errors import Conflict, Forbidden, Invalid
 from feedback.domain.actors import OPERATOR, Actor
@@ -25,7 +27,7 @@ def rotate_key(
         secret, ends_at = new_secret(TOKEN_PREFIX if key.member else KEY_PREFIX), log.now + overlap
         key.old_secrets.create(secret_hash=key.secret_hash, prefix=key.prefix, ends_at=ends_at)
         key.old_secrets.filter(ends_at__gt=ends_at).update(ends_at=ends_at)
-        key.old_secrets.filter(ends_at__lte=log.now).delete()
+        _end(key.old_secrets.filter(ends_at__lte=log.now))
         key.secret_hash, key.prefix = hash_secret(secret), prefix_of(secret)
         key.save(update_fields=("secret_hash", "prefix"))
         facts = {"id": key.id, "overlap_ends_at": ends_at}
@@ -37,10 +39,17 @@ def end_overlap(key_id: UUID, *, actor: Actor) -> Key:
     """Leave a key with only its newest secret."""
     with writing(actor) as log:
         key = managed_key(key_id, actor=actor)
-        ended, _ = key.old_secrets.filter(ends_at__gt=log.now).delete()
-        if ended:
+        if _end(key.old_secrets.filter(ends_at__gt=log.now)):
             log.append("key.overlap_ended", about=key.id, facts={"id": key.id})
     return key
+
+
+def _end(secrets: QuerySet[OldSecret]) -> int:
+    """Their hashes stay, as an agent may have spooled under them.
+
+    They end in the past, so that they do not work on a host whose clock is behind.
+    """
+    return secrets.update(ends_at=datetime.fromtimestamp(0, UTC))
 
 
 def _rotatable(key_id: UUID, actor: Actor) -> Key:

@@ -2,9 +2,11 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from feedback.client.background import batcher
 from feedback.client.connection import Line
 from feedback.client.documents import to_json
+from feedback.client.resuming import HttpThreads
+from feedback.client.spool import sender
+from feedback.client.spool.folders import EVENTS
 from feedback.client.wire.events import FeedbackProvenanceReference
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ class Calls:
     def _line_to_read(self) -> Line:
         """A read sees the failures that this process has captured so far."""
         line = self._line()
-        batcher.flush(line)
+        sender.flush([HttpThreads(line)], EVENTS)
         return line
 
     def _reference(self, run_id: str | None) -> FeedbackProvenanceReference | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from feedback.client.background.batcher import batcher_for, send_later
+from feedback.client.batches import send_batches
 from feedback.client.connection import Connection
 from feedback.client.contexts import as_ids
 from feedback.client.documents import plain_text, to_json
@@ -17,6 +17,9 @@ from feedback.client.errors import Misconfigured
 from feedback.client.langchain.causes import lineage
 from feedback.client.manager import AnyManager, sync_side
 from feedback.client.masks import mask_credentials
+from feedback.client.resuming import HttpThreads
+from feedback.client.spool.folders import EVENTS
+from feedback.client.spool.sender import sender_for
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +52,7 @@ class Reporter:
         """Settings may come later than the agent's import; the first event then does this."""
         with suppress(Misconfigured):
             if isinstance(line := self._manager._line(), Connection):
-                batcher_for(line)
+                sender_for(HttpThreads(line))
 
     def has_reported(self, error: BaseException, *, since: int) -> bool:
         """Whether it, or one behind it, is on record. An object can be raised again much later."""
@@ -72,7 +75,11 @@ class Reporter:
             "occurred_at": datetime.now(UTC),
             "idempotency_key": uuid.uuid4(),
         }
-        send_later(self._manager._line(), mask_credentials(to_json(self._manager._cited(body))))
+        event = mask_credentials(to_json(self._manager._cited(body)))
+        if isinstance(line := self._manager._line(), Connection):
+            sender_for(HttpThreads(line)).add(EVENTS, lambda: [event])
+        else:  # A desk within this process, such as a `FakeDesk`, has the event at once.
+            send_batches(line, [event])
 
 
 def message_of(error: BaseException) -> str:

@@ -85,6 +85,7 @@ class OwnRun:
             if self._visit.abandoned.is_set():
                 return
             offer_to_stand_in(self._desk, _OnAnyLoop(self._driver, self._options))
+            self._backlog.catch_up(self._thread_id)
             try:
                 self._visit.lease(self._options.lease_timeout)
             except Unavailable as error:

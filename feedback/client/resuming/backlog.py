@@ -1,100 +1,86 @@
-"""Reporting spooled threads once the desk is back."""
+"""Threads that ran while the desk was unreachable, noted in the spool until they are reported.
+
+A note holds no snapshot, only which thread to look at: by then it may have moved on.
+"""
 
 import logging
-import threading
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from feedback.client.connection import Connection
-from feedback.client.errors import Conflict, Forbidden, Unavailable
-from feedback.client.resuming.desk import HttpThreads, ThreadDesk
+from feedback.client.errors import DeskError, Forbidden, LeaseLost, Unavailable
+from feedback.client.resuming.desk import ThreadDesk
 from feedback.client.resuming.resumer import Resumable
-from feedback.client.resuming.spool import Note, Spool
 from feedback.client.resuming.visits import Visit
-
-__all__ = ["Backlog", "Note"]
+from feedback.client.spool.folders import thread_subject
+from feedback.client.spool.items import FileItem, Record
+from feedback.client.spool.sender import connection_of, sender_for
+from feedback.client.wire.threads import PROTOCOL, LeaseRequest
 
 logger = logging.getLogger(__name__)
 
-_RETRY_SECONDS = 2.0
 
-_lock = threading.Lock()
-_being_worked_off: set[Path] = set()
-_still_running: set[Path] = set()
+@dataclass(frozen=True)
+class Note:
+    file: FileItem
+    record: Record
 
 
 class Backlog:
     def __init__(self, desk: ThreadDesk, target: Resumable) -> None:
-        self._desk, self._target = desk, target
-        line = desk.line if isinstance(desk, HttpThreads) else None
-        self._spool = (
-            Spool(line.address, target.options.name) if isinstance(line, Connection) else None
-        )
+        self._desk, self._target, self._graph = desk, target, target.options.name
+        self._sender = sender_for(desk) if connection_of(desk) else None
+        if self._sender:
+            self._sender.send_threads_with(self._graph, self._report)
 
     @property
     def is_kept(self) -> bool:
         """A desk within this process has no address to spool for."""
-        return self._spool is not None
+        return self._sender is not None
 
     def reserve(self, thread_id: str, carried: dict[str, Any] | None) -> Note:
         """Note a thread before it runs, so that its pause is found even if this process dies.
 
-        Raises `OSError` if the disk cannot be written to.
+        Nobody reports it until `hand_in`, or that death. Raises `OSError` if it cannot be written.
         """
-        assert self._spool is not None  # noqa: S101
-        with _lock:
-            note = self._spool.add(thread_id, carried)
-            _still_running.add(note.path)
-        return note
+        assert self._sender is not None  # noqa: S101
+        record = {"thread_id": thread_id, "carried": carried, "protocol": PROTOCOL}
+        subject = thread_subject(self._graph, thread_id)
+        return Note(self._sender.spool.write(subject, [record]), record)
 
     def hand_in(self, note: Note) -> None:
-        """The run has ended. Its note is saved again: another process may have taken it."""
+        """The run has ended. Where files have no locks, another process may have taken its note."""
+        assert self._sender is not None  # noqa: S101
         try:
-            note.save()
+            self._sender.spool.write(note.file.subject, [note.record]).release()
+            note.file.remove()
         except OSError as error:  # Raised from here, it would cost the caller their run's result.
-            logger.warning("Thread %r could not be spooled again: %s", note.thread_id, error)
-        _still_running.discard(note.path)
-        self.work_off_in_background()
+            logger.warning("A thread's note in the spool could not be renewed: %s", error)
+        note.file.release()
+        self._sender.wake()
 
-    def work_off_in_background(self) -> None:
-        with _lock:
-            if self._spool is None or self._spool.folder in _being_worked_off or not self._due():
-                return
-            _being_worked_off.add(self._spool.folder)
-        # The process waits for this first pass, or a script that soon exits would never finish one.
-        threading.Thread(target=self._work_off, args=(self._spool,), daemon=False).start()
+    def catch_up(self, thread_id: str) -> None:
+        """Before a run: have a spooled pause of its thread filed, with what that pause carried."""
+        if self._sender:
+            self._sender.flush(thread_subject(self._graph, thread_id))
 
-    def _due(self) -> list[Note]:
-        return [note for note in self._spool or () if note.path not in _still_running]
+    def work_off_in_background(self, *, keep_watch: bool = False) -> None:
+        """With `keep_watch`, go on looking for what other processes spool."""
+        if self._sender:
+            self._sender.take_up(keep_watch=keep_watch)
 
-    def _work_off(self, spool: Spool) -> None:
-        while True:
-            with _lock:
-                if not (notes := self._due()):
-                    _being_worked_off.discard(spool.folder)
-                    return
-            try:
-                all_done = all([self._report(note) for note in notes])  # noqa: C419 - try each
-            except (Unavailable, Forbidden):
-                all_done = False
-            if not all_done:
-                later = threading.Timer(_RETRY_SECONDS, self._work_off, (spool,))
-                later.daemon = True
-                later.start()
-                return
-
-    def _report(self, note: Note) -> bool:
-        visit = Visit(self._desk, self._target.options.name, note.thread_id, note.carried)
+    def _report(self, notes: list[Record]) -> list[DeskError | None]:
+        """One thread's notes, oldest first. The pause is the last run's, and updates carry None."""
+        note = next((n for n in reversed(notes) if n.get("carried") is not None), notes[-1])
+        # A note that names no protocol is from release 0.1, and the request's default is for that.
+        noted = LeaseRequest.from_input(note | {"graph": self._graph})
+        visit = Visit(self._desk, self._graph, noted.thread_id, noted.carried)
+        visit.lease(timeout=0, protocol=noted.protocol)
         try:
-            visit.lease(timeout=0)
-            visit.report(partial(self._target.inspect, note.thread_id))
-        except Conflict:
-            return False
-        except (Unavailable, Forbidden):
+            visit.report(partial(self._target.inspect, noted.thread_id))
+        except (Unavailable, Forbidden, LeaseLost):
             raise
         except Exception as error:
             # The desk knows of the thread now, shows the cause, and has a resumer look again.
-            logger.warning("Spooled thread %r could not be reported: %s", note.thread_id, error)
-        note.remove()
-        return True
+            logger.warning("Spooled thread %r could not be reported: %s", noted.thread_id, error)
+        return [None] * len(notes)

@@ -14,7 +14,6 @@ from feedback.client.resuming.desk import ThreadDesk
 from feedback.client.resuming.outcomes import RequestOutcome
 from feedback.client.resuming.resumer import Resumable, Resumer
 from feedback.client.wire.threads import Claim
-from feedback.client.xai.shipping import send_spooled
 
 logger = logging.getLogger(__name__)
 
@@ -59,8 +58,7 @@ class Runner:
             poller = threading.Thread(target=self._poll, args=(resumer, first), daemon=True)
             self._pollers.append(poller)
             poller.start()
-            Backlog(self._desk, target).work_off_in_background()
-        send_spooled(self._desk)
+            Backlog(self._desk, target).work_off_in_background(keep_watch=True)
 
     def drain(self, timeout: float = 30) -> bool:
         """Take no more work, and wait for what is under way. False if time ran out first."""

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from feedback.client.connection import Line
 from feedback.client.errors import DeskError
 from feedback.client.resuming import HttpThreads, ThreadDesk
+from feedback.client.spool import sender
+from feedback.client.spool.folders import PROVENANCE
 from feedback.client.wire.events import FeedbackProvenanceReference
-from feedback.client.xai import shipping
 from feedback.client.xai.tap import Tap, tap_of
 
 if TYPE_CHECKING:
@@ -32,10 +33,10 @@ class Recorder:
             run_id = str(current.run_id)
         return None if run_id is None else self._tap.reference(str(run_id), self._desk())
 
-    def flush(self, timeout: float = shipping.FLUSH_SECONDS) -> bool:
+    def flush(self, timeout: float = sender.FLUSH_SECONDS) -> bool:
         """Wait for finished runs to be sent. False if some were refused, or are still waiting."""
         desk = self._desk()
-        return desk is not None and shipping.flush([desk], timeout=timeout)
+        return desk is not None and sender.flush([desk], PROVENANCE, timeout)
 
     def _desk(self) -> ThreadDesk | None:
         """None without a key, which the manager's own call is about to say."""

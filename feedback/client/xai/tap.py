@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from feedback.client.errors import DeskError, Misconfigured
 from feedback.client.resuming import ThreadDesk
+from feedback.client.spool import sender
+from feedback.client.spool.folders import PROVENANCE
 from feedback.client.wire.events import FeedbackProvenanceReference
 from feedback.client.wire.provenance import RecordKind
-from feedback.client.xai import shipping
 from feedback.client.xai.runs import HeldRun
 
 if TYPE_CHECKING:
@@ -88,10 +89,10 @@ class Tap:
                 _ship(run, [desk])
             return run.reference(task_id=task_id, rivals=rivals)
 
-    def flush(self, timeout: float = shipping.FLUSH_SECONDS) -> bool:
+    def flush(self, timeout: float = sender.FLUSH_SECONDS) -> bool:
         with self._lock:
             desks = {desk for run in self._held() for desk in run.desks}
-        return shipping.flush(desks, timeout=timeout)
+        return sender.flush(desks, PROVENANCE, timeout)
 
     def _held(self) -> list[HeldRun]:
         return [*self._open.values(), *self._finished.values()]
@@ -132,7 +133,7 @@ class Tap:
 
 def _ship(run: HeldRun, desks: list[ThreadDesk]) -> None:
     for desk in desks:
-        shipping.ship(desk, run.parcel_for(desk))
+        sender.sender_for(desk).add(PROVENANCE, run.parcel_for(desk).packed)
 
 
 def _keep[V](held: OrderedDict[str, V], key: str, value: V, *, most: int) -> None:

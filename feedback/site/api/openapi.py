@@ -41,6 +41,7 @@ TAGS = {
     "Capture adapters": "Signals from other systems' webhooks, and from buttons in a page.",
     "LangGraph Servers": "Servers whose interrupted threads the desk finds and resumes.",
     "Erasure": "Erasing content, on request or by age.",
+    "Keys": "What a key may know of itself.",
 }
 _RETRY_AFTER = {"description": "Seconds to wait.", "schema": {"type": "integer"}}
 

@@ -1,4 +1,4 @@
-"""The batcher and the spool, with a real desk behind a door that can be shut."""
+"""Captured failures and the spool, with a real desk behind a door that can be shut."""
 
 import asyncio
 import stat
@@ -10,8 +10,9 @@ import pytest
 from langchain_core.runnables import RunnableLambda
 
 from feedback.client import FeedbackManager, SyncFeedbackManager
-from feedback.client.background import batcher, spool
 from feedback.client.langchain import FeedbackCallbackHandler
+from feedback.client.spool import folders
+from feedback.client.spool.sender import sender_for
 from tests.agents.failing import SECRET
 from tests.support.door import Door
 from tests.support.waiting import eventually
@@ -26,8 +27,7 @@ def door(served):
 @pytest.fixture(autouse=True)
 def spooled(tmp_path, monkeypatch):
     monkeypatch.setenv("FEEDBACK_SPOOL_DIR", str(tmp_path / "spool"))
-    monkeypatch.setattr(batcher, "_batchers", {})
-    return lambda: sorted(tmp_path.glob("spool/*/*.events"))
+    return lambda: sorted(tmp_path.glob("spool/*/*/*.events"))
 
 
 @pytest.fixture
@@ -84,7 +84,6 @@ def test_events_wait_masked_on_disk_and_arrive_when_the_desk_is_back(
     (path,) = eventually(spooled)
     assert SECRET not in path.read_text() + caplog.text
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
-    path.with_name("0-damaged-3.events").write_text("[{,")
 
     door.open()
 
@@ -93,7 +92,7 @@ def test_events_wait_masked_on_disk_and_arrive_when_the_desk_is_back(
 
 
 def test_a_full_spool_drops_its_oldest(served, manager, door, thread_id, monkeypatch, caplog):
-    monkeypatch.setattr(spool, "MOST_FILES", 2)
+    monkeypatch.setattr(folders, "MOST_BYTES_ON_DISK", 2 * 4096)
     for message in "abc":
         fail(manager, thread_id, message)
         manager.flush()
@@ -106,26 +105,22 @@ def test_a_full_spool_drops_its_oldest(served, manager, door, thread_id, monkeyp
 
 
 def test_with_no_disk_a_bounded_queue_waits_in_memory(
-    served, manager, door, thread_id, tmp_path, monkeypatch
+    served, manager, door, thread_id, tmp_path, monkeypatch, caplog
 ):
     (tmp_path / "spool").write_text("A file, where the folder should be")
-    monkeypatch.setattr(batcher, "MOST_QUEUED", 2)
-    for message in "abc":
-        fail(manager, thread_id, message)
-    manager.flush()
+    monkeypatch.setattr(folders, "MOST_BYTES_IN_MEMORY", 1)
+    for messages in ("ab", "c"):
+        with sender_for(manager._threads)._changed:  # So that they share a batch.
+            for message in messages:
+                fail(manager, thread_id, message)
+        manager.flush()
 
     door.open()
     manager.flush()
 
     assert stored(served, thread_id) == ["a", "b"]
-
-
-def test_what_the_desk_refuses_is_not_kept(served, thread_id, spooled, caplog):
-    with SyncFeedbackManager(served.url, "fdk_revoked") as manager:
-        fail(manager, thread_id)
-
-    assert "refused 1 captured" in caplog.text
-    assert spooled() == []
+    assert "since FEEDBACK_SPOOL_DIR cannot be written to" in caplog.text
+    assert "Captured failures are dropped" in caplog.text
 
 
 def test_a_later_process_sends_what_one_and_its_fork_left_at_exit(

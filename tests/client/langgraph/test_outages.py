@@ -33,7 +33,7 @@ def agent_of(desk, graph=None, **options):
 
 
 def spooled(desk):
-    return list((desk.folder / "spool").glob("*/*.json"))
+    return list((desk.folder / "spool").glob("*/*/*.threads-*[0-9a-f]"))
 
 
 def test_the_worker_finds_the_pause_of_an_agent_that_died_before_reporting(new_desk):

@@ -1,0 +1,1 @@
+"""What goes to the desk in the background: captured failures, provenance and unreported threads."""

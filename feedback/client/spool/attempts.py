@@ -1,0 +1,197 @@
+"""One try at sending, and what becomes of the records that the desk did not take."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from feedback.client import errors
+from feedback.client.errors import DeskError
+from feedback.client.spool.folders import EVENTS, PROVENANCE, REFUSED, Spool
+from feedback.client.spool.items import FileItem, Item, Record
+
+logger = logging.getLogger(__name__)
+
+#: Gives each record's error, or None. It raises if the call fails as a whole.
+type Send = Callable[[list[Record]], Sequence[DeskError | None]]
+
+#: No other item would fare better, so the whole spool waits.
+_OUTAGES = (errors.Unavailable, errors.Unauthorized, errors.Misconfigured)
+_BUSY = (errors.ThreadBusy, errors.LeaseLost)
+#: Sending again would be refused again.
+_FINAL = (errors.Conflict, errors.Invalid, errors.Malformed, errors.TooLarge)
+
+FIRST_RETRY_SECONDS = 0.5
+_LONGEST_RETRY_SECONDS = 600.0
+_BUSY_RETRY_SECONDS = 1.0
+# A desk that fails every call would otherwise have each record end in a file of its own.
+_SPLITS_UP_TO_ITEMS = 1000
+_NOUNS = {EVENTS: "Captured failures", PROVENANCE: "Provenance records"}
+
+
+@dataclass(frozen=True)
+class Retry:
+    failures: int = 0
+    due_at: float = 0
+
+    def after_failure(self) -> "Retry":
+        pause = min(FIRST_RETRY_SECONDS * 2 ** min(self.failures, 20), _LONGEST_RETRY_SECONDS)
+        return Retry(self.failures + 1, time.monotonic() + pause)
+
+
+def job_of(item: Item) -> str:
+    """A batch is sent by itself. A thread's notes are sent together, as it is looked at once."""
+    return item.name if item.subject in _NOUNS else item.subject
+
+
+class Attempts:
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        #: By job, for those that have failed.
+        self.retries: dict[str, Retry] = {}
+        #: The subjects of which something did not arrive, until a flush has said so.
+        self.shortfalls: set[str] = set()
+        self._said: set[object] = set()
+
+    def retry_of(self, item: Item) -> Retry:
+        return self.retries.get(job_of(item), Retry())
+
+    def save(self, subject: str, records: Sequence[Record]) -> Item | None:
+        """A new item that the caller must release: a file, or else in memory, or else none."""
+        fault = None
+        try:
+            if self._spool.address:
+                return self._spool.write(subject, records)
+        except OSError as error:
+            fault = error
+        item = self._spool.remember(subject, records)
+        if item is None:
+            self.lose(subject, f"the memory for them is full, and they cannot be spooled ({fault})")
+        return item
+
+    def make(self, items: list[Item], send: Send) -> None:
+        """Raises in an outage. Whatever else goes wrong concerns only these items."""
+        job, retry = job_of(items[0]), self.retry_of(items[0])
+        try:
+            if all(item.claim() for item in items):
+                self._send(items, send)
+            else:
+                self._come_back_soon(items[0])
+        except FileNotFoundError:  # Another process has just sent it.
+            pass
+        except _OUTAGES:
+            # It goes behind the others, in case it is what brings the desk down.
+            self.retries[job] = Retry(retry.failures + 1)
+            raise
+        except Exception as error:
+            self._retry_later(items, retry, error)
+        finally:
+            for item in items:
+                item.release()
+
+    def lose(self, subject: str, cause: str) -> None:
+        self.shortfalls.add(subject)
+        self.say_once(cause, logging.ERROR, f"{_noun(subject)} are dropped: {cause}.")
+
+    def say_once(self, topic: object, level: int, message: str) -> None:
+        if topic not in self._said:
+            self._said.add(topic)
+            logger.log(level, "%s", message)
+
+    def forget_what_was_said(self) -> None:
+        self._said.clear()
+
+    def _send(self, items: list[Item], send: Send) -> None:
+        items, records = self._read(items)
+        if not items:
+            return None
+        retry = self.retry_of(items[0])
+        try:
+            outcomes = send(records)
+        except (*_OUTAGES, errors.Forbidden):
+            raise
+        except DeskError as error:
+            if len(records) > 1 and self._may_split(items[0]):
+                # One record may be the cause, and halving finds it.
+                half = len(records) // 2
+                return self._replace(items, [records[:half], records[half:]], retry, error)
+            outcomes = [error] * len(records)
+        failed = [(r, error) for r, error in zip(records, outcomes, strict=True) if error]
+        if any(isinstance(error, _BUSY) for _, error in failed):
+            return self._come_back_soon(items[0])
+        if refused := [pair for pair in failed if isinstance(pair[1], _FINAL)]:
+            self._set_aside(items[0].subject, [record for record, _ in refused], refused[0][1])
+        kept = [pair for pair in failed if not isinstance(pair[1], _FINAL)]
+        if not kept:
+            return _remove(items)
+        if len(kept) == len(records):
+            return self._retry_later(items, retry, kept[0][1])
+        return self._replace(items, [[record for record, _ in kept]], retry, kept[0][1])
+
+    def _read(self, items: list[Item]) -> tuple[list[Item], list[Record]]:
+        whole, records = [], []
+        for item in items:
+            try:
+                records += item.read()
+                whole.append(item)
+            except ValueError:
+                assert isinstance(item, FileItem)  # noqa: S101
+                kept_as = item.path.rename(f"{item.path}{REFUSED}")
+                logger.error("A spooled file is damaged, and is kept as %s.", kept_as)
+        return whole, records
+
+    def _may_split(self, item: Item) -> bool:
+        is_batch = item.subject in _NOUNS
+        return is_batch and len(self._spool.waiting(item.subject)) < _SPLITS_UP_TO_ITEMS
+
+    def _come_back_soon(self, item: Item) -> None:
+        due_at = time.monotonic() + _BUSY_RETRY_SECONDS
+        self.retries[job_of(item)] = Retry(self.retry_of(item).failures, due_at)
+
+    def _retry_later(self, items: list[Item], retry: Retry, error: Exception) -> None:
+        self.retries |= {job_of(item): retry.after_failure() for item in items}
+        subject, cause = items[0].subject, cause_of(error)
+        self.shortfalls.add(subject)
+        place = self._spool.folder if isinstance(items[0], FileItem) else "memory"
+        message = f"{_noun(subject)} are kept in {place}, and will be tried again: {cause}"
+        self.say_once((_noun(subject), cause), logging.ERROR, message)
+
+    def _replace(
+        self, items: list[Item], parts: list[list[Record]], retry: Retry, error: DeskError
+    ) -> None:
+        """The parts are saved first, so a crash in between can only send a record twice."""
+        saved = [item for part in parts if (item := self.save(items[0].subject, part))]
+        for item in saved:
+            item.release()
+        if len(saved) < len(parts):
+            return self._retry_later([*items, *saved], retry, error)
+        self._retry_later(saved, retry, error)
+        return _remove(items)
+
+    def _set_aside(self, subject: str, records: list[Record], error: DeskError) -> None:
+        self.shortfalls.add(subject)
+        try:
+            item = self._spool.write(subject + REFUSED, records) if self._spool.address else None
+        except OSError:
+            item = None
+        if item:
+            item.release()
+        fate = f"kept as {item.path}" if item else "dropped"
+        count = len(records)
+        logger.error(
+            "%s: the desk refused %d, which are %s. %s", _noun(subject), count, fate, error
+        )
+
+
+def cause_of(error: Exception) -> str:
+    """Only our own messages and the system's: another might quote the agent's data."""
+    return str(error) if isinstance(error, DeskError | OSError) else type(error).__name__
+
+
+def _noun(subject: str) -> str:
+    return _NOUNS.get(subject, "Unreported threads")
+
+
+def _remove(items: list[Item]) -> None:
+    for item in items:
+        item.remove()

@@ -1,11 +1,20 @@
 """`stream` and `subscribe`."""
 
 import asyncio
+from contextlib import contextmanager
 
 import pytest
 
-from feedback.client import Conflict, FeedbackManager, Invalid, Misconfigured, Unavailable
+from feedback.client import (
+    Conflict,
+    FeedbackManager,
+    Invalid,
+    Misconfigured,
+    Unavailable,
+    subscriptions,
+)
 from feedback.client import SyncFeedbackManager as Manager
+from feedback.client.concurrency import background_loop, on_loop
 from feedback.client.errors import Unauthorized
 from tests.support.processes import free_port
 from tests.support.samples import event
@@ -18,6 +27,18 @@ def submit(count, start=0):
 
 def numbers(entries):
     return [entry.data["payload"]["n"] for entry in entries]
+
+
+@contextmanager
+def subscribed(kind, handler):
+    with background_loop() as loop:
+
+        def finished(result):
+            return on_loop(loop, result) if kind is FeedbackManager else result
+
+        manager = kind()
+        yield finished(manager.subscribe(handler, "feedback.received"))
+        finished(manager.close())
 
 
 def test_a_stream_gives_what_is_after_its_cursor_and_on_its_topics(desk):
@@ -65,7 +86,7 @@ def test_a_bad_cursor_or_topic_is_refused(desk):
         Manager().subscribe(asyncio.sleep)
 
 
-def test_a_subscription_outlasts_its_handlers_error_and_ends_with_its_manager(desk, caplog):
+def test_a_handler_that_raises_gets_the_entry_again_and_ends_with_its_manager(desk, caplog):
     seen = []
 
     def handle(entry):
@@ -75,13 +96,56 @@ def test_a_subscription_outlasts_its_handlers_error_and_ends_with_its_manager(de
     with Manager() as manager:
         subscription = manager.subscribe(handle, "feedback.received")
         submit(2)
-        eventually(lambda: len(seen) == 2)
+        eventually(lambda: len(seen) == 3)
     submit(1, start=2)
 
     assert "The handler's own bug" in caplog.text
     assert (subscription.is_active, subscription.error) == (False, None)
     rest = Manager().stream("feedback.received", after=subscription.position, timeout=0)
-    assert (numbers(seen), numbers(rest)) == ([0, 1], [2])
+    assert (numbers(seen), numbers(rest)) == ([0, 0, 1], [2])
+
+
+@pytest.mark.parametrize("kind", [Manager, FeedbackManager])
+def test_a_handler_that_keeps_raising_is_shown_and_skips_nothing(desk, kind, caplog):
+    handled, broken_on = [], {1}
+
+    def handle(entry):
+        (number,) = numbers([entry])
+        if number in broken_on:
+            raise OSError("The handler's database is down")
+        handled.append(number)
+
+    with subscribed(kind, handle) as subscription:
+        submit(3)
+        failure = eventually(lambda: (f := subscription.failure) and f.tries > 2 and f)
+        assert (handled, numbers([failure.entry]), type(failure.error)) == ([0], [1], OSError)
+        assert subscription.position < failure.entry.position
+        broken_on.clear()
+        eventually(lambda: len(handled) == 3)
+
+    assert (handled, subscription.failure) == ([0, 1, 2], None)
+    assert (caplog.text.count("Traceback"), "(try 2)" in caplog.text) == (1, True)
+
+
+@pytest.mark.parametrize("kind", [Manager, FeedbackManager])
+def test_closing_between_tries_leaves_the_entry_to_the_next_subscription(desk, kind, monkeypatch):
+    monkeypatch.setattr(subscriptions, "FIRST_RETRY_SECONDS", 3600)
+    submit(1)
+
+    with subscribed(kind, lambda entry: 1 / 0) as subscription:
+        eventually(lambda: subscription.failure)
+
+    rest = Manager().stream("feedback.received", after=subscription.position, timeout=0)
+    assert (numbers(rest), subscription.failure.tries) == ([0], 1)
+
+
+def test_a_coroutine_that_nothing_awaits_does_not_count_as_handled(desk):
+    submit(1)
+
+    with subscribed(Manager, lambda entry: asyncio.sleep(0)) as subscription:
+        failure = eventually(lambda: subscription.failure)
+
+    assert (subscription.position, type(failure.error)) == (0, Misconfigured)
 
 
 def test_a_handler_can_cancel_its_own_subscription(desk):

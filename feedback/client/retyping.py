@@ -4,8 +4,9 @@ import copy
 import dataclasses
 import json
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
+from datetime import date
 from enum import Enum
 from typing import Any
 
@@ -65,6 +66,7 @@ class _Retyper:
             return given
         if json_type(shown) != json_type(edited):
             return edited
+        build: Callable[[Any, Any], Any]
         if isinstance(given, RootModel):
             parts, build = self.value(given.root, edited, path), _root_model
         elif isinstance(given, Enum) or not isinstance(edited, dict | list):
@@ -97,7 +99,7 @@ def _models_for(edited: list[Any], given: list[Any]) -> list[Any]:
     """For each edited item, the given one that it came from or, if it is new, resembles."""
     shown = [to_json(item) for item in given]
     sources = {i: i for i, (a, b) in enumerate(zip(shown, edited, strict=False)) if same(a, b)}
-    unmatched = defaultdict(deque[int])
+    unmatched: dict[str, deque[int]] = defaultdict(deque)
     for index, item in enumerate(shown):
         if index not in sources:
             unmatched[canonical(item)].append(index)
@@ -152,8 +154,10 @@ def _scalar(given: Any, edited: Any) -> Any:
         return number if (number := kind(edited)) == edited else edited
     if isinstance(given, str):
         return kind(edited)
+    if isinstance(given, date):  # Pydantic would read "2031" as seconds since 1970.
+        return kind.fromisoformat(edited)
     for base in kind.__mro__[:-1]:
-        with suppress(PydanticUserError):  # Pydantic knows `datetime`, but not its subclasses.
+        with suppress(PydanticUserError):  # Pydantic knows `Decimal`, but not its subclasses.
             return TypeAdapter(base, config=_AS_TO_JSON_WRITES).validate_json(compact(edited))
     raise ValueError("it cannot be made from text")
 

@@ -224,6 +224,7 @@ class Line:
     ("before", "change", "cause"),
     [
         ({"a": [Decimal(1)]}, {"a": ["NaN"]}, "a.0 is not a valid Decimal (must be a finite"),
+        ({"a": datetime(2030, 1, 2, tzinfo=UTC)}, {"a": "2031"}, "a is not a valid datetime"),
         ({"a": Colour.RED}, {"a": "green"}, "a is not a valid Colour"),
         ({"a": Pair(1, 2)}, {"a": [1]}, "a is not a valid Pair"),
         ({"a": {1: 1}}, {"a": {"x": 1}}, "a is not a valid dict (its keys are of type int)"),

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
@@ -40,7 +40,7 @@ class AskResult(ReviewRequest):
         return self.state is RequestState.APPROVED
 
     @classmethod
-    def of(cls, request: ReviewRequest, prompt: Any) -> Self:
+    def of(cls, request: ReviewRequest, prompt: Any) -> "AskResult":
         """The desk has only masks and JSON; `prompt` has the real credentials and types."""
         result = cls.model_construct(**dict(request))
         if not request.has_answer:

@@ -62,7 +62,7 @@ def test_a_request_is_a_yes_or_a_no_even_for_tool_calls(bridge, decision, status
     assert bridge.resolve(feedback_id, **decision).status == status
     assert bridge.get_request(feedback_id).answer == answer
     with pytest.raises(AlreadyClosed):
-        bridge.resolve(feedback_id, approved=True)
+        bridge.resolve(feedback_id, approved=not answer)
 
 
 def test_text_is_taken_only_where_it_was_asked_for(bridge, desk):

@@ -17,6 +17,7 @@ from feedback.domain.actors import Actor
 from feedback.log.fields import new_id
 from feedback.log.models import Entry
 from feedback.log.writing import Log, writing
+from feedback.records.models import Event
 from notifications.stuck.models import Alerted
 from notifications.stuck.queries import STUCK_ENTRY, Group, groups_of, not_yet_alerted
 from reviews.models import Delivery
@@ -27,7 +28,7 @@ logger = logging.getLogger(__name__)
 GATHERING_TIME = timedelta(seconds=10)
 BETWEEN_ALERTS = timedelta(minutes=5)
 #: An alert holds the project's lock. Any more are left for the next.
-MOST_IN_AN_ALERT = 1000
+MOST_IN_AN_ALERT = 500
 
 _SECONDS_BETWEEN_LOOKS = 5
 _next_look = 0.0
@@ -45,14 +46,16 @@ def sweep() -> None:
 
 
 def raise_alert(project_id: UUID) -> None:
+    newest = not_yet_alerted().filter(project=project_id).order_by("-position")
+    times = dict(newest.values_list("pk", "alerted__times")[:MOST_IN_AN_ALERT])
+    groups, alert_id = groups_of(Delivery.objects.filter(pk__in=times)), new_id()
+    quoted = Event.objects.filter(pk__in=[group.event_id for group in groups])
     with writing(Actor.system(project_id)) as log:
-        if _recent().filter(project=project_id).exists():  # Another worker got here first.
+        # Since those were read, another worker may have raised it, or an erasure taken its text.
+        if _recent().filter(project=project_id).exists() or quoted.exclude(erased_at=None).exists():
             return
-        newest = not_yet_alerted().filter(project=project_id).order_by("-position")
-        times = dict(newest.values_list("pk", "alerted__times")[:MOST_IN_AN_ALERT])
-        alert_id = new_id()
         _note(log, alert_id, times)
-        for group in groups_of(Delivery.objects.filter(alerted__alert_id=alert_id)):
+        for group in groups:
             _log(log, alert_id, group)
 
 

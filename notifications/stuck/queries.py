@@ -61,7 +61,7 @@ def stuck() -> QuerySet[Delivery]:
     just_moved = _entries_on_it().filter(occurred_at__gt=limit)
     overdue = Delivery.objects.waiting().on_free_threads()
     overdue = overdue.filter(~Exists(just_moved), request__closed_at__lte=limit)
-    return Delivery.objects.flagged() | overdue
+    return (Delivery.objects.flagged() | overdue).filter(request__event__erased_at=None)
 
 
 def not_yet_alerted() -> QuerySet[Delivery]:

@@ -261,3 +261,22 @@ def test_a_real_desk_mails_of_a_flagged_delivery_with_no_option_but_its_mail_ser
     assert all(request["url"] in text_of(mail) for mail in told().values())
     assert "Undelivered answers: 1. The delivery failed." in desk.server.output
     desk.assert_log_verifies()
+
+
+def test_text_that_is_erased_while_an_alert_is_prepared_stays_erased(project, clock, monkeypatch):
+    for thread_id in ("t", "other"):
+        decided(project, thread_id=thread_id)
+        finish(project, cause=f"secret of {thread_id}")
+
+    def overtaken(deliveries, groups_of=alerts.groups_of):
+        groups = groups_of(deliveries)
+        project.admin.ok("POST", "/erasures", {"thread_id": "t"})
+        return groups
+
+    with monkeypatch.context() as patch:
+        patch.setattr(alerts, "groups_of", overtaken)
+        clock.sweep_after()
+    clock.sweep_after()
+
+    assert alerted(project) == [("failed", 1)]
+    assert not Content.objects.filter(entry__project=project.id, body__contains="secret of t")

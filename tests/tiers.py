@@ -27,6 +27,7 @@ STORAGE = (
     *(f"tests/learning/test_{name}" for name in ("projections", "rules", "signals")),
     *("tests/learning/transfer/test_importing", "tests/learning/console/test_insights"),
     *("tests/routing/test_handlers", "tests/provenance/test_storing"),
+    "tests/notifications/test_stuck",
     *("tests/reviews/record/test_browser", "tests/reviews/console/test_inbox.py::test_nonsense"),
 )
 

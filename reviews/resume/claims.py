@@ -120,6 +120,9 @@ def _require_resumer(who: ClaimRequest, actor: Actor) -> None:
 
 def _candidates(who: ClaimRequest, actor: Actor) -> list[dict[str, Any]]:
     """During a rolling deploy, an answer is left for a live resumer of its own version."""
+    if who.thread_id is not None:
+        rows = _ready(actor.project_id, who.graph, who.protocol)
+        return list(rows.filter(thread__name=who.thread_id)[:1])
     ours = {who.version, *who.accepts_versions}
     found = _first_ready(actor.project_id, who.graph, who.protocol)
     if all(row["version"] in ours for row in found):
@@ -220,6 +223,8 @@ def _claim_inspection(who: ClaimRequest, actor: Actor) -> Claim | None:
         kinds.append(threads_with_endings())
     for due in kinds:
         ours = due.filter(project=actor.project_id, graph=who.graph, protocol__lte=who.protocol)
+        if who.thread_id is not None:
+            ours = ours.filter(name=who.thread_id)
         for thread_id in ours.values_list("id", flat=True)[:_CANDIDATES]:
             with suppress(_Overtaken), atomic_write():
                 _, claim = _grant(due, thread_id, who)

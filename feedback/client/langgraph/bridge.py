@@ -1,9 +1,13 @@
 """`HumanInTheLoopBridge`: for applications that catch a graph's pauses and resume it themselves."""
 
-from collections.abc import Callable, Mapping
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 from uuid import UUID
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command, Interrupt
 
 from feedback.client.calls.asking import filing
@@ -14,24 +18,97 @@ from feedback.client.connection import Call
 from feedback.client.dialects import Question, detect
 from feedback.client.dialects.plain import Free
 from feedback.client.documents import compact, plain_text, same, to_json
-from feedback.client.errors import Invalid, NotFound
+from feedback.client.errors import Invalid, Misconfigured, NotFound
+from feedback.client.langgraph.checkpointers import Graph, checkpointer_of
+from feedback.client.langgraph.delivery import ResumableGraph
+from feedback.client.langgraph.driver import Driver
+from feedback.client.langgraph.options import Options
+from feedback.client.langgraph.supervised import SupervisedGraph
 from feedback.client.manager import AnyManager, FeedbackManager, sync_side
+from feedback.client.resuming import Resumer
+from feedback.client.resuming.visits import Visit
 from feedback.client.wire.entries import LogPage
 from feedback.client.wire.events import ExecutionContext, FeedbackEvent, FeedbackTarget
 from feedback.client.wire.requests import Ballot, ReviewRequest
+from feedback.client.wire.threads import Outcome
 
 _LONGEST_TITLE = 200
 
 
 class HumanInTheLoopBridge:
-    """With a `FeedbackManager`, await `request`, `resolve` and `get_request`.
+    """With a `FeedbackManager`, await every method but `resume_command`.
 
-    The desk delivers nothing: read the answer, and invoke the graph with `resume_command`.
+    Given a `graph` and its `name`, `request_pauses` and `resume` take each answer to its own
+    question, once. The other options are those of `supervise`.
     """
 
-    def __init__(self, manager: AnyManager) -> None:
+    def __init__(
+        self,
+        manager: AnyManager,
+        *,
+        graph: Graph | None = None,
+        name: str = "",
+        describe: Callable[..., Mapping[str, Any] | None] | None = None,
+        version: str | None = None,
+        accepts_versions: Sequence[str | None] = (),
+    ) -> None:
         self._sync = sync_side(manager)
         self._is_async = isinstance(manager, FeedbackManager)
+        self._target: ResumableGraph | None = None
+        if graph is None:
+            return
+        if isinstance(graph, SupervisedGraph):
+            raise Misconfigured("A supervised graph files its own pauses, and needs no bridge.")
+        if not name:
+            raise Misconfigured(
+                "Give the bridge a `name` for its graph, as the inbox will show it."
+            )
+        checkpointer_of(graph)
+        options = Options(
+            name=name,
+            describe=describe,
+            version=version,
+            accepts_versions=accepts_versions,
+            manager=self._sync,
+        )
+        self._target = ResumableGraph(Driver(graph), options)
+
+    def request_pauses(self, config: RunnableConfig) -> Any:
+        """File what the thread is waiting at, and return a `ReviewRequest` for each pause.
+
+        A pause that was filed before keeps its request.
+        """
+
+        def file(target: ResumableGraph, thread_id: str) -> list[ReviewRequest]:
+            visit = Visit(target.options.desk, target.options.name, thread_id)
+            visit.lease(target.options.lease_timeout)
+            return visit.report(partial(target.inspect, thread_id))
+
+        return self._on_thread(file, config)
+
+    def resume(self, config: RunnableConfig, *, context: Any = ...) -> Any:
+        """Deliver the thread's decided answers, and return an `Outcome` for each that ended.
+
+        Pass the `config` and `context` that the run was started with. With no answer waiting, as
+        on a second call, nothing runs.
+        """
+        if context is ...:
+            if self._target is not None and self._target.driver.graph.context_schema is not None:
+                raise Misconfigured(
+                    "This graph takes a context. Pass `resume` the one that the run was started "
+                    "with, or `context=None` if it had none."
+                )
+            context = None
+
+        def deliver(target: ResumableGraph, thread_id: str) -> list[Outcome]:
+            resumer = Resumer(target.options.desk, target, name="HumanInTheLoopBridge")
+            resumer.identity.thread_id = thread_id
+            outcomes: list[Outcome] = []
+            while (claim := resumer.claim()) is not None:
+                outcomes += resumer.work_on(claim)
+            return outcomes
+
+        return self._on_thread(deliver, config, context)
 
     def request(
         self,
@@ -77,7 +154,7 @@ class HumanInTheLoopBridge:
 
     @staticmethod
     def resume_command(response: Any, *, interrupt_id: str | None = None) -> Command[Any]:
-        """With an `interrupt_id`, the response can reach that pause only."""
+        """LangGraph's own resume. Sent twice, it can answer the next question: prefer `resume`."""
         if interrupt_id is not None:
             return Command(resume={interrupt_id: response})
         if response is None or response == {}:
@@ -89,6 +166,30 @@ class HumanInTheLoopBridge:
             return await in_thread(work)
 
         return later() if self._is_async else work()
+
+    def _on_thread[T](
+        self, work: Callable[[ResumableGraph, str], T], config: RunnableConfig, context: Any = None
+    ) -> Any:
+        if self._target is None:
+            raise Misconfigured("Give the bridge its graph: `graph=graph, name=...`.")
+        configurable = config.get("configurable", {})
+        if configurable.get("thread_id") is None:
+            raise Misconfigured("The config needs a `thread_id` in its `configurable`.")
+        thread_id = str(configurable["thread_id"])
+        # A checkpoint's id would fork the thread there.
+        kept = {k: v for k, v in configurable.items() if not k.startswith("checkpoint_")}
+        graph = self._target.driver.graph.with_config({**config, "configurable": kept})
+        options = self._target.options
+        if context is not None:
+            options = replace(options, context=lambda _: context)
+
+        async def later() -> T:
+            driver = await in_thread(partial(Driver.suited_to, graph, asyncio.get_running_loop()))
+            return await in_thread(partial(work, ResumableGraph(driver, options), thread_id))
+
+        return (
+            later() if self._is_async else work(ResumableGraph(Driver(graph), options), thread_id)
+        )
 
     def _find(self, feedback_id: UUID | str) -> ReviewRequest:
         line = self._sync._line()

@@ -52,6 +52,8 @@ class Threads:
         for thread in self._threads.values():
             if thread.graph != who.graph or thread.is_leased or thread.protocol > who.protocol:
                 continue
+            if who.thread_id not in {None, thread.name}:
+                continue
             ready = list(takewhile(_is_waiting, self._unsettled(thread)))
             endings = list(thread.endings) if who.protocol > 1 else []
             if not ready and not endings:

@@ -106,6 +106,7 @@ class ClaimRequest(Wire):
     wait: float = Field(default=0, ge=0, allow_inf_nan=False)
     protocol: Protocol = 1
     batch: bool = Field(default=False, description="Take all of a thread's answers at once.")
+    thread_id: Identifier | None = Field(default=None, description="Take only this thread's work.")
 
 
 class Ending(Wire):

@@ -1,13 +1,22 @@
 import asyncio
+from functools import partial
 
 import pytest
 from langgraph.types import Interrupt, interrupt
 
-from feedback.client import AlreadyClosed, FeedbackManager, Forbidden, Invalid, NotFound
-from feedback.client.langgraph import HumanInTheLoopBridge, execution_context_from_config
+from feedback.client import (
+    AlreadyClosed,
+    FeedbackManager,
+    Forbidden,
+    Invalid,
+    Misconfigured,
+    NotFound,
+    SyncFeedbackManager,
+)
+from feedback.client.langgraph import HumanInTheLoopBridge, execution_context_from_config, supervise
 from feedback.domain.actors import SCOPES
 from tests.agents.graphs import chain
-from tests.support.samples import event, tool_calls
+from tests.support.samples import event, inbox_entry, tool_calls
 
 NODE = {"type": "node", "id": "ask"}
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -106,6 +115,97 @@ def test_an_agents_key_cannot_resolve(real):
     bridge = HumanInTheLoopBridge(real.manager)
     with pytest.raises(Forbidden, match="decide"):
         bridge.resolve(bridge.request(target=NODE, prompt="Go?").feedback_id, approved=True)
+
+
+def paused(node, configs=(THREAD,)):
+    graph = chain(ask=node)
+    for config in configs:
+        graph.invoke({"notes": []}, config)
+    return graph, HumanInTheLoopBridge(SyncFeedbackManager(), graph=graph, name="g")
+
+
+def states(outcomes):
+    return [outcome.state for outcome in outcomes]
+
+
+def test_a_repeated_resume_does_not_answer_the_next_question(desk):
+    graph, bridge = paused(lambda _: {"notes": [interrupt("Email?"), interrupt("Pay?")]})
+    (first,) = bridge.request_pauses(THREAD)
+    assert [request.id for request in bridge.request_pauses(THREAD)] == [first.id]
+    assert bridge.resume(THREAD) == []
+
+    desk.approve()
+
+    assert [states(bridge.resume(THREAD)) for _ in range(2)] == [["delivered"], []]
+    assert desk.get(first).delivery.state == "delivered"
+    assert [request.title for request in desk.pending()] == ["Pay?"]
+    desk.reject()
+    bridge.resume(THREAD)
+    assert graph.get_state(THREAD).values["notes"] == [True, False]
+
+
+def test_each_thread_is_resumed_alone_with_the_settings_given_for_it(desk):
+    seen = []
+
+    def ask(state, config, runtime):
+        while interrupt("Go?"):
+            seen.append((config["configurable"]["tenant"], runtime.context))
+
+    configs = [{"configurable": {"thread_id": name, "tenant": name}} for name in "ab"]
+    graph, bridge = paused(ask, configs=configs)
+    for config in configs:
+        desk.approve(*bridge.request_pauses(config))
+    at_the_pause = graph.get_state(configs[1]).config["configurable"] | {"tenant": "b"}
+
+    outcomes = bridge.resume({"configurable": at_the_pause}, context={"dry_run": True})
+
+    assert (states(outcomes), seen) == (["delivered"], [("b", {"dry_run": True})])
+    assert (states(bridge.resume(configs[0])), seen[1:]) == (["delivered"], [("a", None)])
+
+
+def test_an_answer_does_not_reach_a_thread_that_has_moved_on(desk):
+    graph, bridge = paused(lambda state: {"notes": [interrupt(f"Pay {state.get('item')}?")]})
+    desk.approve(*bridge.request_pauses(THREAD))
+    graph.invoke({"item": 5000}, THREAD)
+
+    assert states(bridge.resume(THREAD)) == ["stale"]
+    assert graph.get_state(THREAD).values["notes"] == []
+    assert [request.title for request in desk.pending()] == ["Pay 5000?"]
+
+
+def test_an_async_graph_gets_an_edit(desk):
+    async def ask(state):
+        return {"notes": interrupt(inbox_entry({"price": 4.2, "count": 1}))}
+
+    async def review():
+        graph = chain(ask=ask)
+        bridge = HumanInTheLoopBridge(FeedbackManager(), graph=graph, name="g")
+        await graph.ainvoke({"notes": []}, THREAD)
+        (request,) = await bridge.request_pauses(THREAD)
+        await asyncio.to_thread(desk.edit, request, {"count": 3})
+        assert states(await bridge.resume(THREAD)) == ["delivered"]
+        return (await graph.aget_state(THREAD)).values["notes"]
+
+    (response,) = asyncio.run(review())
+
+    assert response["args"]["args"] == {"price": 4.2, "count": 3}
+
+
+def test_a_bridge_that_cannot_resume_says_what_it_lacks(desk):
+    graph, bridge = paused(lambda _: interrupt("Go?"))
+    with_context = chain(ask=lambda _: None, context_schema=dict)
+    make = partial(HumanInTheLoopBridge, desk.manager)
+    for cause, call in [
+        ("its graph", lambda: make().resume(THREAD)),
+        ("`name`", lambda: make(graph=graph)),
+        ("checkpointer", lambda: make(graph=chain(False, ask=lambda _: None), name="g")),
+        ("needs no bridge", lambda: make(graph=supervise(graph, name="g"), name="g")),
+        ("takes a context", lambda: make(graph=with_context, name="g").resume(THREAD)),
+        ("`thread_id`", lambda: bridge.resume({})),
+        ("no such thread", lambda: bridge.request_pauses({"configurable": {"thread_id": "x"}})),
+    ]:
+        with pytest.raises(Misconfigured, match=cause):
+            call()
 
 
 def test_a_nodes_config_gives_its_context():

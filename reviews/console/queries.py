@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.db.models import Count
+from django.db.models import Count, Max
 
 from feedback.access.queries import actor_names
 from feedback.access.visitors import Visit, enter
@@ -37,6 +37,12 @@ class Graph:
     name: str
     resumers: list[Resumer] = field(default_factory=list)
     backlogs: dict[str | None, Backlog] = field(default_factory=lambda: defaultdict(Backlog))
+    #: The highest that any of its threads needs.
+    protocol: int = 1
+
+    @property
+    def outdated(self) -> list[Resumer]:
+        return [resumer for resumer in self.resumers if not resumer.speaks(self.protocol)]
 
     @property
     def versions(self) -> list[tuple[str | None, Backlog, bool]]:
@@ -119,8 +125,8 @@ def graph_names(project_id: UUID) -> list[str]:
 
 
 def graphs_of(project_id: UUID) -> list[Graph]:
-    names = Thread.objects.filter(project=project_id).values_list("graph", flat=True).distinct()
-    graphs = {name: Graph(name) for name in names}
+    known = Thread.objects.filter(project=project_id).values_list("graph").annotate(Max("protocol"))
+    graphs = {name: Graph(name, protocol=protocol) for name, protocol in known}
 
     def graph(name: str) -> Graph:
         return graphs.setdefault(name, Graph(name))

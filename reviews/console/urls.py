@@ -22,6 +22,9 @@ urlpatterns = [
     path("requests/<uuid:request_id>/", request.review, name="request"),
     path("requests/<uuid:request_id>/cancel/", recovery.cancel, name="cancel"),
     path("requests/<uuid:request_id>/retry/", recovery.retry, name="retry"),
+    path(
+        "requests/<uuid:request_id>/deliver-anyway/", recovery.deliver_anyway, name="deliver_anyway"
+    ),
     path("requests/<uuid:request_id>/dismiss/", recovery.dismiss, name="dismiss"),
     path("requests/<uuid:request_id>/ask-again/", recovery.ask_again, name="ask_again"),
     path("requests/<uuid:request_id>/claim/", triage.claim, name="claim"),

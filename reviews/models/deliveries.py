@@ -28,6 +28,11 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
     def blocking(self) -> Self:
         return self.filter(_BLOCKING)
 
+    def flagged_like(self, delivery: "Delivery") -> Self:
+        """The others of its thread that went the same way, as those of one batch do."""
+        same = {name: getattr(delivery, name) for name in ("state", "cause", "override")}
+        return self.flagged().filter(thread=delivery.thread_id, **same).exclude(pk=delivery.pk)
+
     def unsettled(self) -> Self:
         return self.filter(_WAITING | _BLOCKING)
 
@@ -137,3 +142,7 @@ class Resumer(Presence):
     @property
     def versions(self) -> set[str | None]:
         return {self.version, *self.accepts_versions}
+
+    def speaks(self, protocol: int) -> bool:
+        """A server's row only stands for the desk's own workers, which are as new as the desk."""
+        return self.kind == self.Kind.SERVER or self.protocol >= protocol

@@ -51,6 +51,17 @@ def test_the_outcome_arrives_on_the_open_page(served, visit):
     expect(page.locator("#outcome")).to_contain_text("its run finished")
 
 
+def test_a_held_message_arrives_on_the_open_page_and_leaves_the_form_good(served, visit):
+    thread = PausedThread(served.agent)
+    page = visit(served, thread.request["url"])
+    wait_until_live(page)
+    field(page, "Internal note").fill("Checked")
+    thread.report(pauses=[question()], held_messages=[{"role": "user", "text": "Any news?"}])
+    expect(page.locator("#cautions")).to_contain_text("Any news?", timeout=10_000)
+    button(page, "Approve").click()
+    expect(page.locator("#history")).to_contain_text("Checked")
+
+
 def test_someone_elses_decision_is_shown_and_wipes_no_typing(served, visit):
     request = served.agent.file(samples.approval())
     reading, typing = visit(served, request["url"]), visit(served, request["url"])

@@ -1,7 +1,7 @@
 """What became of a closed request, and what a person can do about it."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.conf import settings
 
@@ -9,7 +9,7 @@ from feedback.access.queries import actor_names
 from feedback.domain.actors import Actor, Permission
 from feedback.log.models import DEFAULT_PROJECT
 from reviews.console.display.standing import delivery_of
-from reviews.console.rights import may_recover
+from reviews.console.rights import may_recover, why_not_decide
 from reviews.models import Delivery, Request, Resumer
 from reviews.queries import can_ask_again, is_still_paused, requests_of
 
@@ -23,7 +23,10 @@ class Outcome:
     #: Requests that came of it: the graph's next questions, or this one asked anew.
     followers: list[Request]
     still_paused: bool
+    #: How many more of its thread's deliveries are flagged for the same cause.
+    alike: int
     may_recover: bool
+    may_override: bool
     may_ask_again: bool
 
 
@@ -31,6 +34,8 @@ class Outcome:
 class StartCommands:
     worker: str
     runner: str
+    #: Some are running, but they speak too old a protocol.
+    replaces_old: bool = False
 
 
 def outcome_of(request: Request, *, actor: Actor) -> Outcome:
@@ -41,6 +46,7 @@ def outcome_of(request: Request, *, actor: Actor) -> Outcome:
         | requests.filter(supersedes=request)
     )
     askable = can_ask_again(request)
+    flagged = delivery if delivery and delivery.is_flagged else None
     return Outcome(
         closed_by=actor_names([closed_by])[closed_by],
         delivery=delivery,
@@ -48,7 +54,9 @@ def outcome_of(request: Request, *, actor: Actor) -> Outcome:
         held_by=_held_by(delivery) if delivery else None,
         followers=followers,
         still_paused=askable or (is_still_paused(request) and not delivery and not followers),
+        alike=Delivery.objects.flagged_like(flagged).count() if flagged else 0,
         may_recover=may_recover(request, actor),
+        may_override=bool(flagged and flagged.override and not why_not_decide(request, actor)),
         may_ask_again=askable and actor.can(Permission.REVIEW),
     )
 
@@ -66,9 +74,10 @@ def missing_resumer(request: Request) -> StartCommands | None:
     if request.thread is None:
         return None
     graph = request.thread.graph
-    if Resumer.objects.alive().filter(project=request.project_id, graph=graph).exists():
+    alive = list(Resumer.objects.alive().filter(project=request.project_id, graph=graph))
+    if any(resumer.speaks(request.thread.protocol) for resumer in alive):
         return None
-    return start_commands(request.project.slug, graph)
+    return replace(start_commands(request.project.slug, graph), replaces_old=bool(alive))
 
 
 def example_commands(project: str) -> StartCommands:

@@ -54,6 +54,7 @@ _DELIVERIES = {
     "changed": Badge("Question changed", "warn", "slash"),
     "failed": Badge("Delivery failed", "bad", "alert"),
     "needs_operator": Badge("Needs an operator", "bad", "alert"),
+    "held": Badge("Delivery held", "bad", "alert"),
     "dismissed": Badge("Failed, dismissed", "warn", "slash"),
 }
 
@@ -71,8 +72,10 @@ def standing_of(request: Request) -> Standing:
 
 
 def _stage(delivery: Delivery) -> str:
-    if delivery.dismissed:
+    if delivery.dismissed and not delivery.is_lost_approval:
         return "dismissed"
+    if delivery.override is not None:
+        return "held"
     if delivery.state != DeliveryState.DELIVERED:
         return delivery.shown_state.value
     if delivery.run == RunOutcome.ERROR:

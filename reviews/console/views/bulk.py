@@ -81,5 +81,5 @@ def _chosen(visit: Visit) -> list[Request]:
     for text in visit.GET.getlist("id")[:MAX_BULK_ITEMS]:
         with suppress(ValueError):
             ids.append(UUID(text))
-    found = requests_of(visit.actor).in_bulk(ids)
+    found = requests_of(visit.actor).select_related("thread").in_bulk(ids)
     return [found[request_id] for request_id in dict.fromkeys(ids) if request_id in found]

@@ -58,6 +58,7 @@ OUTCOMES = {
     "Question changed": {"state": "changed"},
     "Delivery failed": {"state": "failed", "cause": "ConnectionError: the bank is away"},
     "Needs an operator": {"state": "needs_operator", "cause": "It was paused by version 1."},
+    "Delivery held": {"state": "needs_operator", "cause": "`pay` changed.", "override": "code:2"},
 }
 
 
@@ -69,8 +70,8 @@ def question(interrupt_id="first", **fields):
 class PausedThread:
     """Plays both an agent and its runner, on a graph of its own unless one is named."""
 
-    def __init__(self, agent, *pauses, graph=None, **sighting):
-        self.agent = agent
+    def __init__(self, agent, *pauses, graph=None, protocol=1, **sighting):
+        self.agent, self.protocol = agent, protocol
         self.graph = graph or f"refunds-{uuid.uuid4().hex[:6]}"
         self.name = f"ticket-{uuid.uuid4().hex[:6]}"
         self.requests = self.report(pauses=list(pauses) or [question()], **sighting)
@@ -78,12 +79,14 @@ class PausedThread:
 
     def report(self, **sighting):
         thread = {"graph": self.graph, "thread_id": self.name}
-        token = self.agent.ok("POST", "/threads/lease", thread)["token"]
+        token = self.agent.ok("POST", "/threads/lease", thread | {"protocol": self.protocol})[
+            "token"
+        ]
         report = thread | {"token": token} | sighting
         return self.agent.ok("POST", "/threads/report", report)["requests"]
 
     def claim(self, **who):
-        who = {"graph": self.graph, "resumer": "runner-1"} | who
+        who = {"graph": self.graph, "resumer": "runner-1", "protocol": self.protocol} | who
         self.claimed = self.agent.ok("POST", "/deliveries/claim", who)["claim"]
 
     def finish(self, *still_asking, **outcome):

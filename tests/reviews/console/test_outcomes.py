@@ -126,3 +126,80 @@ def test_the_graphs_page_shows_resumers_and_work_by_version(project, other_proje
     assert "1 0 1 2 1 0" in text
     assert f"refunds · {troubled.name}No such table" in text
     assert "theirs" not in text
+
+
+def test_a_held_answer_is_delivered_anyway_only_for_the_risk_that_the_page_showed(
+    project, kim, auditor, approved
+):
+    request = approved.request
+    approved.deliver(question(), **OUTCOMES["Delivery held"])
+    assert {"Retry", "Deliver anyway", "Dismiss"} <= set(kim.open(request).buttons)
+    assert 'name="override" value="code:2"' in kim.open(request).html
+    assert "Deliver anyway" not in auditor.open(request).buttons
+    url, digest = f"/requests/{request['id']}/deliver-anyway/", request["digest"]
+
+    assert "held for another reason" in kim.post(url, digest=digest, override="code:1").text
+    assert "accepted the risk" in kim.post(url, digest=digest, override="code:2").text
+
+    approved.deliver(question(), **OUTCOMES["Needs an operator"])
+    assert approved.claimed["delivery"]["overridden"] == "code:2"
+    assert "Deliver anyway" not in kim.open(request).buttons
+
+
+def test_one_click_can_retry_all_of_a_batch_that_failed_for_one_cause(project, kim):
+    thread = PausedThread(project.agent, *map(question, "abcd"), protocol=2)
+    _, second, *_ = [project.reviewer.decide(request) for request in thread.requests]
+    thread.claim(batch=True)
+    b, c, d = (each["id"] for each in thread.claimed["others"])
+    failed = OUTCOMES["Delivery failed"]
+    thread.finish(others={b: failed, c: failed, d: failed | {"cause": "Another"}}, **failed)
+    assert "Do the same for 2 other answers" in kim.open(second).text
+
+    kim.post(f"/requests/{second['id']}/retry/", digest=second["digest"], alike="on")
+
+    states = [request["delivery"]["state"] for request in project.agent.requests()]
+    assert states == ["waiting", "waiting", "waiting", "failed"]
+
+
+def test_a_stale_approval_needs_attention_until_it_is_dismissed(kim, approved):
+    approved.deliver(**OUTCOMES["Thread moved on"])
+    page = kim.open(approved.request)
+    assert ("Dismiss" in page.buttons, "Retry" in page.buttons) == (True, False)
+    assert "New input arrived." in kim.open("/graphs/").text
+
+    assert "the thread had moved on" in act(kim, approved.request, "dismiss").text
+
+    assert "New input arrived." not in kim.open("/graphs/").text
+
+
+def test_the_pages_say_when_a_graphs_runners_are_too_old(project, kim):
+    older = PausedThread(project.agent, graph="refunds")
+    older.claim(resumer="old")
+    assert "old for" not in kim.open("/graphs/").text
+    newer = PausedThread(project.agent, graph="refunds", protocol=2)
+
+    assert "too old for this thread" not in kim.open(older.request).text
+    assert "too old for this thread" in kim.open(newer.request).text
+    project.reviewer.decide(newer.request)
+    assert "The runners of refunds are too old for this thread" in kim.open(newer.request).text
+    assert kim.open("/graphs/").text.count("Too old for some threads") == 1
+
+    newer.claim(graph="refunds")
+    assert "too old for this thread" not in kim.open(newer.request).text
+    assert kim.open("/graphs/").text.count("Too old for some threads") == 1
+
+
+def test_warnings_and_held_messages_are_shown_as_text_wherever_a_request_is_decided(project, kim):
+    project.admin.ok("PUT", "/queues/default", {"allow_bulk": True})
+    said = [{"role": "user", "text": "<i>Any news?</i>"}]
+    thread = PausedThread(
+        project.agent, question(warnings=["<b>db</b> is lost."]), held_messages=said
+    )
+    quiet = PausedThread(project.agent)
+
+    for page in (kim.open(thread.request), kim.open("/bulk/", id=thread.request["id"])):
+        assert "<b>db</b> is lost." in page.text
+        assert "<i>Any news?</i>" in page.text
+    for page in (kim.open(quiet.request), kim.open("/bulk/", id=quiet.request["id"])):
+        assert "may not reach" not in page.text
+        assert "Written since" not in page.text

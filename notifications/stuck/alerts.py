@@ -6,7 +6,7 @@ Channels hear of those entries as of any others, so the limits here keep all of 
 import json
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from uuid import UUID
 
@@ -69,7 +69,7 @@ def _recent() -> QuerySet[Alerted]:
     return Alerted.objects.filter(alerted_at__gt=timezone.now() - BETWEEN_ALERTS)
 
 
-def _note(log: Log, alert_id: UUID, earlier_times: dict[UUID, int | None]) -> None:
+def _note(log: Log, alert_id: UUID, earlier_times: Mapping[UUID, int | None]) -> None:
     """The quiet time doubles, so a delivery that fails at every retry is soon rarely told of."""
     rows = [
         Alerted(

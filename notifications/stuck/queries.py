@@ -66,8 +66,12 @@ def stuck() -> QuerySet[Delivery]:
 
 def not_yet_alerted() -> QuerySet[Delivery]:
     """One that is stuck anew counts again, once its quiet time is over."""
-    has_moved = Exists(_entries_on_it().filter(occurred_at__gt=OuterRef("alerted__alerted_at")))
-    return stuck().filter(Q(alerted=None) | Q(has_moved, alerted__quiet_until__lte=timezone.now()))
+    is_anew = Q(_moved_since_alert(), alerted__quiet_until__lte=timezone.now())
+    return stuck().filter(Q(alerted=None) | is_anew)
+
+
+def _moved_since_alert() -> Exists:
+    return Exists(_entries_on_it().filter(occurred_at__gt=OuterRef("alerted__alerted_at")))
 
 
 def _entries_on_it() -> QuerySet[Entry]:
@@ -77,8 +81,12 @@ def _entries_on_it() -> QuerySet[Entry]:
 
 
 def still_stuck(alert_id: UUID) -> QuerySet[Delivery]:
-    """What an alert covered, less all that has been mended since."""
-    return stuck().filter(alerted__alert_id=alert_id)
+    """What an alert covered, less all that has been mended or retried since.
+
+    One whose thread happens to be running stays, because no later alert would cover it.
+    """
+    left = Delivery.objects.flagged() | Delivery.objects.waiting().filter(~_moved_since_alert())
+    return left.filter(alerted__alert_id=alert_id)
 
 
 def people_to_tell(project_id: UUID, deliveries: QuerySet[Delivery]) -> list[Member]:
@@ -126,8 +134,8 @@ def groups_of(deliveries: QuerySet[Delivery]) -> list[Group]:
 
 def _reason() -> Case:
     """A key of `REASONS`."""
-    holding = Delivery.objects.flagged().exclude(state=DeliveryState.STALE)
-    ahead = holding.filter(thread=OuterRef("thread"), position__lt=OuterRef("position"))
+    blocking = Delivery.objects.blocking()
+    ahead = blocking.filter(thread=OuterRef("thread"), position__lt=OuterRef("position"))
     resumers = Resumer.objects.alive()
     resumers = resumers.filter(project=OuterRef("project"), graph=OuterRef("thread__graph"))
     able = resumers.filter(protocol__gte=OuterRef("thread__protocol"))

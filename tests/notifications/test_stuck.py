@@ -82,6 +82,14 @@ def test_an_answer_that_nothing_claims_is_told_of_once_after_five_minutes(
     assert alerted(project) == [(reason, 1)]
 
 
+def test_a_customer_who_writes_just_as_the_mail_goes_out_does_not_stop_it(project, smtp, clock):
+    decided(project)
+    clock.sweep_after(WAIT)
+    project.agent.ok("POST", "/threads/lease", {"graph": "g", "thread_id": "t"})
+
+    assert mails(project, smtp).keys() == {"reviewer"}
+
+
 def test_whoever_decided_an_answer_behind_a_flagged_one_hears_only_of_their_own(
     project, smtp, clock
 ):
@@ -184,7 +192,9 @@ def test_a_delivery_that_fails_at_every_retry_is_told_of_ever_more_rarely(projec
     assert rounds == [0, 1, 3, 7, 15, 31]
 
 
-@pytest.mark.parametrize("change", ["nothing", "dismissed", "deactivated", "never", "erased"])
+@pytest.mark.parametrize(
+    "change", ["nothing", "retried", "dismissed", "deactivated", "never", "erased"]
+)
 def test_a_mail_goes_out_after_an_outage_only_if_it_is_still_wanted(project, smtp, clock, change):
     request = decided(project)
     delivery_id = finish(project)
@@ -196,6 +206,8 @@ def test_a_mail_goes_out_after_an_outage_only_if_it_is_still_wanted(project, smt
     match change:
         case "dismissed":
             project.reviewer.ok("POST", f"/deliveries/{delivery_id}/dismiss")
+        case "retried":
+            project.reviewer.ok("POST", f"/deliveries/{delivery_id}/retry")
         case "deactivated":
             deactivate_member(project.member("reviewer").id, actor=project.operator)
         case "never":

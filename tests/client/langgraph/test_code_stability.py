@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -48,5 +49,22 @@ def test_another_process_agrees(seed, arguments):
     environment = os.environ | {"PYTHONHASHSEED": seed, "PYTHONPATH": str(ROOT)}
 
     printed = subprocess.check_output([sys.executable, *arguments], env=environment)
+
+    assert json.loads(printed) == RECORDED
+
+
+@pytest.mark.packaging
+def test_another_version_of_python_agrees(tmp_path):
+    uv = shutil.which("uv") or ROOT / ".tools/bin/uv"
+    version = "3.13" if sys.version_info[:2] == (3, 12) else "3.12"
+    # uv fetches one unless it finds one, and it does not look among pyenv's.
+    installed = next(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"), version)
+    pins = ("--constraint", ROOT / "requirements.txt")
+    subprocess.run([uv, "venv", "--python", installed, tmp_path], check=True)
+    subprocess.run([uv, "pip", "install", "--python", tmp_path, *pins, "langgraph"], check=True)
+
+    printed = subprocess.check_output(
+        [tmp_path / "bin/python", syntax_sample.__file__], env={"PYTHONPATH": ROOT}
+    )
 
     assert json.loads(printed) == RECORDED

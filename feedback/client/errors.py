@@ -103,6 +103,11 @@ class ThreadBusy(Conflict):
 class ThreadPaused(Conflict):
     code, title = "thread-paused", "The thread is waiting for an answer"
 
+    @property
+    def requests(self) -> list[Any]:
+        """The thread's `ReviewRequest`s that are still to be decided, oldest first."""
+        return list(self.extensions.get("requests", []))
+
 
 class LeaseLost(Conflict):
     code, title = "lease-lost", "The lease has lapsed"

@@ -16,6 +16,7 @@ from feedback.client.dialects.approval import (
     rich_type_of,
 )
 from feedback.client.documents import fingerprint, to_json
+from feedback.client.langgraph.internals import this_run_of_the_task
 from feedback.client.langgraph.tools import note_approval
 from feedback.client.retyping import with_types_of
 from feedback.client.wire.requests import RequestDraft
@@ -96,15 +97,10 @@ _drawing = threading.Lock()
 def _answer_to(prompt: dict[str, Any]) -> dict[str, Any]:
     wanted = {"type": ANSWER_TYPE, "fingerprint": fingerprint(prompt)}
     with _drawing:
-        drawn = _drawn_by_others.setdefault(_this_run_of_the_task(), [])
+        drawn = _drawn_by_others.setdefault(this_run_of_the_task(get_config()), [])
         while True:
             for index, answer in enumerate(drawn):
                 if isinstance(answer, dict) and all(answer.get(k) == v for k, v in wanted.items()):
                     del drawn[index]
                     return answer
             drawn.append(interrupt(prompt))
-
-
-def _this_run_of_the_task() -> Any:
-    """An object that lives as long as the task's list of answers, and can be weakly held."""
-    return get_config()["configurable"]["__pregel_scratchpad"].get_null_resume

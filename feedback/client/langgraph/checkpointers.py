@@ -47,13 +47,14 @@ async def require_async(graph: Graph) -> None:
     _known_to_be_async.add(type(saver))
 
 
-def require_lasting(graph: Graph, loop: asyncio.AbstractEventLoop | None) -> None:
+def why_no_resumer_sees(graph: Graph, loop: asyncio.AbstractEventLoop | None) -> str | None:
     saver = checkpointer_of(graph)
-    if type(saver) is InMemorySaver or _sqlite_file(saver, loop) == "":
-        raise Misconfigured(
-            "Its checkpointer keeps threads in memory, so this process cannot see the pauses of "
-            f"an agent in another. {_ONE_THAT_LASTS}"
-        )
+    if type(saver) is not InMemorySaver and _sqlite_file(saver, loop) != "":
+        return None
+    return (
+        "The graph's checkpointer keeps threads in memory, so a resumer in another process cannot "
+        f"see its pauses, and they are lost when this one ends. {_ONE_THAT_LASTS}"
+    )
 
 
 def not_the_agents(graph: Graph, loop: asyncio.AbstractEventLoop | None, sign: str) -> str:

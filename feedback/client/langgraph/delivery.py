@@ -1,51 +1,46 @@
 """Safe delivery: an answer reaches the question that it was given for, or the outcome says why not.
 
-A resumer can die between any two lines of this file. So each try starts from what the
-checkpointer shows, and from whether an earlier try had got as far as `attempted`.
+A resumer can die between any two lines of this file. So each try starts from what the checkpointer
+shows: the pending questions, and the receipts of the answers that have been read.
 """
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
+from itertools import islice
 from typing import Any
+from uuid import UUID
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.errors import is_invalid_resume
 from langgraph.types import Command, StateSnapshot
 
-from feedback.client.documents import fingerprint, plain_text, to_json
+from feedback.client.documents import differences, dotted, fingerprint, plain_text, to_json
 from feedback.client.errors import LeaseLost, describe_error
 from feedback.client.langgraph.checkpointers import not_the_agents
-from feedback.client.langgraph.driver import Driver
+from feedback.client.langgraph.driver import Call, Driver
+from feedback.client.langgraph.guard import Guard
+from feedback.client.langgraph.held import HELD_MARK, HeldMessages
+from feedback.client.langgraph.holds import holds
+from feedback.client.langgraph.internals import ResumeMap
+from feedback.client.langgraph.notes import Notes
 from feedback.client.langgraph.options import Options, thread_config
+from feedback.client.langgraph.questions import SKIPPED_REFUSAL, Answer
 from feedback.client.langgraph.recording import Recording
-from feedback.client.langgraph.sighting import (
-    NO_SUCH_THREAD,
-    checkpoint_id_of,
-    has_stored_answer,
-    hidden_interrupts,
-    look_at,
-    metadata_of,
-    pending_interrupt,
-    sight,
-    substates,
-)
-from feedback.client.langgraph.tools import ToolWatch
-from feedback.client.masks import refill
-from feedback.client.resuming import Turn, outcomes
+from feedback.client.langgraph.settings import Settings, cannot_restore
+from feedback.client.langgraph.sighting import NO_SUCH_THREAD, hidden_interrupts, look_at, sight
+from feedback.client.langgraph.states import checkpoint_id_of, metadata_of, substates, was_cut_short
+from feedback.client.langgraph.tools import ToolWatch, asks_about_tool_calls
+from feedback.client.resuming import HeldLease, ThreadDesk, Turn, outcomes
+from feedback.client.resuming.answers import answer_for
 from feedback.client.resuming.options import DELIVERY_MARK, VERSION_MARK
+from feedback.client.resuming.outcomes import BatchOutcome
 from feedback.client.resuming.resumer import is_behind
 from feedback.client.resuming.tracebacks import masked_traceback
-from feedback.client.wire.deliveries import RunOutcome
+from feedback.client.wire.deliveries import Assignment, RunOutcome
 from feedback.client.wire.threads import Outcome, Sighting
 
 logger = logging.getLogger(__name__)
-
-_ANSWERED_BY_ANOTHER = (
-    "Something else answered this question first, and its node then raised. The graph has kept "
-    "that answer, so this one was not delivered."
-)
 
 
 @dataclass(frozen=True)
@@ -59,205 +54,304 @@ class ResumableGraph:
     def inspect(self, thread_id: str) -> Sighting:
         return look_at(self.driver, self.options, thread_id)
 
-
-class _RunFailed(Exception):
-    """The user's run raised. Only a person may have it tried again."""
+    def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
+        driver, has_run = self.driver.fenced(lease), False
+        for call in HeldMessages(driver, self.options, thread_id).calls(lease.grant):
+            driver.run(call, Recording.start(self.options, desk, call.config))
+            has_run = True
+        return has_run
 
 
 class _Try:
     def __init__(self, driver: Driver, options: Options, turn: Turn) -> None:
         self._driver, self._options, self._turn = driver, options, turn
-        self._delivery = turn.delivery
         self._thread = thread_config(turn.thread_id)
-        self._has_run = False
+        self._notes_at, self._state_at = cache(self._read_notes), cache(self._read_state)
         self._recording: Recording | None = None
-        self._state = self._read()
+        self._guard: Guard | None = None
+        self._ended: dict[UUID, Outcome] = {}
+        self._has_run = False
+        self._look()
 
     def outcome(self) -> Outcome:
+        first = self._turn.delivery
         if self._state.created_at is None:
             return self._elsewhere(NO_SUCH_THREAD)
-        if is_behind(checkpoint_id_of(self._state), self._delivery.checkpoint_id):
+        if is_behind(checkpoint_id_of(self._state), first.checkpoint_id):
             return self._elsewhere("has only an older thread of that name")
         if self._is_in_an_unknown_node():
             return outcomes.unread("needs_operator", outcomes.UNKNOWN_NODE)
+        answers = [answer for each in (first, *self._turn.others) if (answer := self._admit(each))]
+        if answers:
+            self._deliver(answers)
+        fields = dict(self._ended.pop(first.id, Outcome(state="waiting")))
+        del fields["thread"]
+        whole = outcomes.ended(fields.pop("state"), self._sight, **fields)
+        return BatchOutcome(**dict(whole), others=self._ended)
+
+    def _admit(self, delivery: Assignment) -> Answer | None:
+        """The answer, if it is still to be read or its run may have to be finished."""
+        notes, pending = self._notes_at(delivery.checkpoint_id), self._pending
+        asked = pending.get(delivery.interrupt_id) or self._asked_earlier(delivery)
+        question = notes.questions.get((delivery.interrupt_id, delivery.fingerprint))
+        is_same = asked is not None and fingerprint(asked.value) == delivery.fingerprint
+        answer = Answer(
+            delivery,
+            asked if is_same else None,
+            answer_for(delivery, asked.value) if asked and is_same else delivery.answer,
+            is_watched=question.by_middleware if question else asks_about_tool_calls(asked),
+            is_read=self._was_read(delivery, notes),
+        )
+        if delivery.interrupt_id in pending:
+            ending = None if is_same else Outcome(state="changed", cause=outcomes.CHANGED)
+        elif answer.is_read or (answer.needs_no_reader and self._was_run_past(delivery)):
+            ending = None
+        elif delivery.attempted:
+            ending = Outcome(state="needs_operator", cause=outcomes.DRIVEN_BY_ANOTHER)
+        else:
+            ending = Outcome(state="stale", cause=outcomes.MOVED_ON)
+        if ending is None:
+            return answer
+        self._ended[delivery.id] = ending
+        return None
+
+    def _was_read(self, delivery: Assignment, notes: Notes) -> bool:
+        if (receipt := notes.receipts.get(delivery.interrupt_id)) is not None:
+            return receipt.delivery_id == delivery.id
+        # Version 0.1 left no receipt, and marked its checkpoints with the delivery's id.
+        mark = {DELIVERY_MARK: str(delivery.id)}
+        is_old = delivery.attempted and notes.settings is None
+        return is_old and self._driver.has_checkpoint(self._thread, mark)
+
+    def _was_run_past(self, delivery: Assignment) -> bool:
+        mark = {DELIVERY_MARK: delivery.checkpoint_id}
+        return delivery.attempted and self._driver.has_checkpoint(self._thread, mark)
+
+    def _deliver(self, answers: list[Answer]) -> None:
+        due = [each for each in answers if each.delivery.interrupt_id in self._pending]
+        earlier = [each for each in answers if each.delivery.interrupt_id not in self._pending]
+        watch = ToolWatch(self._state_at((due or earlier)[0].delivery.checkpoint_id), answers)
+        if earlier and (error := self._error_of_an_edge(earlier)):
+            cause = outcomes.ROUTER_FAILED.format(error=plain_text(str(error), longest=1000))
+            self._ended[earlier[0].delivery.id] = Outcome(state="needs_operator", cause=cause)
+            return
+        driver = self._driver.fenced(self._turn.lease)
+        call = self._resume(driver, due) if due else self._finish(driver, earlier[0].delivery)
+        going = [each for each in answers if each.delivery.id not in self._ended]
+        if not going:
+            return
+        if call is not None:
+            self._turn.mark_attempted([each.delivery for each in going])
         try:
-            return self._try_again() if self._delivery.attempted else self._try_first()
-        except _RunFailed as failure:
-            return self._failed(failure.__cause__ or failure)
+            if call is not None:
+                self._run(driver, call.watched_by(watch))
+            if error := self._guard and self._guard.error:
+                raise error
+            watch.raise_any_refusal()  # The graph may have caught it, and gone on without the tool.
+            self._end(going, watch)
+            self._run_held(driver)
+        except LeaseLost:
+            raise
+        except (Exception, SystemExit) as error:
+            self._fail(going, watch, error)
 
-    def _try_first(self) -> Outcome:
-        if not self._is_pending:
-            return self._ended("stale", outcomes.MOVED_ON)
-        levels = (self._state, *substates(self._state))
-        if any(has_stored_answer(self._driver, s, self._delivery.interrupt_id) for s in levels):
-            return self._ended("needs_operator", _ANSWERED_BY_ANOTHER)
-        return self._resume()
+    def _resume(self, driver: Driver, due: list[Answer]) -> Call | None:
+        guard = self._guard_for(driver, due[0].delivery)
+        held = holds(guard, due)
+        for answer in due:
+            if (outcome := held.get(answer.delivery.interrupt_id)) is not None:
+                self._ended[answer.delivery.id] = outcome
+            else:
+                guard.answers[answer.delivery.interrupt_id] = answer
+        if not guard.answers:
+            return None
+        self._guard, values = guard, {id_: each.value for id_, each in guard.answers.items()}
+        mark = {DELIVERY_MARK: str(checkpoint_id_of(self._state))}
+        return guard.call(Command(resume=ResumeMap(values)), mark)
 
-    def _try_again(self) -> Outcome:
-        if not self._is_pending:
-            return self._finish_earlier_try()
-        # The answer may be stored although its id is listed. Sent twice, it would also answer the
-        # node's next question.
-        self._run(None)
-        return self._resume() if self._is_pending else self._delivered()
+    def _finish(self, driver: Driver, delivery: Assignment) -> Call | None:
+        """The rest of an earlier try's run, if that is where the thread stands."""
+        at_the_pause = checkpoint_id_of(self._state) == delivery.checkpoint_id
+        mark = metadata_of(self._state).get(DELIVERY_MARK)
+        is_ours = mark in {delivery.checkpoint_id, str(delivery.id)} and not self._at_breakpoint()
+        if not was_cut_short(self._state) or not (at_the_pause or is_ours):
+            return None
+        guard = self._guard_for(driver, delivery)
+        if guard.settings.missing:
+            cause = f"{cannot_restore(guard.settings.missing)} Then retry."
+            self._ended[delivery.id] = Outcome(state="needs_operator", cause=cause)
+            return None
+        self._guard = guard
+        return guard.call(None, {DELIVERY_MARK: str(delivery.checkpoint_id)})
 
-    def _resume(self) -> Outcome:
-        interrupt = pending_interrupt(self._state, self._delivery.interrupt_id)
-        if interrupt is None or fingerprint(interrupt.value) != self._delivery.fingerprint:
-            return self._ended("changed", outcomes.CHANGED)
-        command: Command[Any] = Command(resume={interrupt.id: self._answer})
-        self._run(command)
-        return self._ended("failed", outcomes.NOT_TAKEN) if self._is_pending else self._delivered()
+    def _guard_for(self, driver: Driver, delivery: Assignment) -> Guard:
+        notes, options = self._notes_at(delivery.checkpoint_id), self._options
+        if notes.settings is None:
+            settings = Settings.carried_by_the_desk(self._turn.carried, options)
+        else:
+            settings = notes.settings.restored(driver.graph, options)
+        return Guard(driver.graph, options, self._turn.thread_id, settings, notes)
 
-    def _finish_earlier_try(self) -> Outcome:
-        state, our_mark = self._state, {DELIVERY_MARK: str(self._delivery.id)}
-        if not self._is_at_the_pause and not our_mark.items() <= metadata_of(state).items():
-            if self._driver.has_checkpoint(self._thread, our_mark):
-                return self._ended("delivered")
-            return self._ended("needs_operator", outcomes.DRIVEN_BY_ANOTHER)
-        if error := self._error_of_an_edge():
-            said = plain_text(str(error), longest=1000)
-            return self._ended("needs_operator", outcomes.ROUTER_FAILED.format(error=said))
-        if self._was_cut_short() and (self._is_at_the_pause or not self._at_breakpoint()):
-            self._run(None)
-        return self._delivered()
+    def _run(self, driver: Driver, call: Call) -> None:
+        self._recording = Recording.start(self._options, self._turn.desk, call.config)
+        self._has_run = True
+        driver.run(call, self._recording)
+        self._look()
 
-    @property
-    def _is_pending(self) -> bool:
-        return pending_interrupt(self._state, self._delivery.interrupt_id) is not None
+    def _run_held(self, driver: Driver) -> None:
+        """Unless an answer of this turn has been held, nothing is owed to the thread any more."""
+        if any(each.state in {"failed", "needs_operator"} for each in self._ended.values()):
+            return
+        is_held_run = HELD_MARK in metadata_of(self._state) and not self._state.interrupts
+        grant = self._turn.lease.grant.model_copy(update={"has_answers": not is_held_run})
+        for call in HeldMessages(driver, self._options, self._turn.thread_id).calls(grant):
+            self._run(driver, call)
 
-    @property
-    def _is_at_the_pause(self) -> bool:
-        return checkpoint_id_of(self._state) == self._delivery.checkpoint_id
+    def _end(self, answers: list[Answer], watch: ToolWatch) -> None:
+        paused = bool(self._state.interrupts or self._state.next)
+        delivered = Outcome(state="delivered", run=RunOutcome.PAUSED)
+        if not paused:
+            delivered = Outcome(state="delivered", run=RunOutcome.FINISHED, **self._result())
+        tools = watch.statuses(self._state)
+        for answer in answers:
+            statuses = tools.get(answer.delivery.interrupt_id, [])
+            ran_as_approved = answer.needs_no_reader and any(
+                s.status != "not_run" for s in statuses
+            )
+            self._ended[answer.delivery.id] = (
+                delivered.model_copy(update={"tools": statuses})
+                if answer.is_read or ran_as_approved
+                else self._unread(answer)
+            )
+
+    def _result(self) -> dict[str, Any]:
+        try:
+            result = self._options.result
+            return {"result": to_json(result(self._state.values))} if result else {}
+        except Exception as error:
+            return {"cause": f"The run finished, but `result` raised {describe_error(error)}"}
+
+    def _unread(self, answer: Answer) -> Outcome:
+        if answer.was_preempted:
+            return Outcome(state="needs_operator", cause=outcomes.ANSWERED_BY_ANOTHER)
+        if answer.follows_a_skipped_refusal:
+            cause = outcomes.SKIPPED_A_REFUSAL
+            return Outcome(state="needs_operator", cause=cause, override=SKIPPED_REFUSAL)
+        if answer.was_skipped:
+            cause = outcomes.NO_LONGER_GATED if answer.is_watched else outcomes.SKIPPED
+            return Outcome(state="needs_operator", cause=cause)
+        now = self._pending.get(answer.delivery.interrupt_id)
+        if now is None:
+            if self._pending or answer.needs_no_reader:
+                return Outcome(state="changed", cause=outcomes.CHANGED)
+        elif places := list(
+            differences(to_json(answer.asked and answer.asked.value), to_json(now.value))
+        ):
+            names = ", ".join(f"`{dotted(*each) or 'prompt'}`" for each in islice(places, 5))
+            return Outcome(state="changed", cause=outcomes.ASKED_ANEW.format(places=names))
+        return Outcome(state="needs_operator", cause=outcomes.NOT_READ)
+
+    def _fail(self, answers: list[Answer], watch: ToolWatch, error: BaseException) -> None:
+        """Raises nothing, since an error from here would have the run tried again unasked.
+
+        As few deliveries are flagged as will do, because retrying one finishes the run for all.
+        """
+        said = masked_traceback(error)
+        logger.warning("The run of thread %r failed\n%s", self._turn.thread_id, said)
+        try:
+            self._look()
+        except Exception:
+            logger.warning("Thread %r could not be read after its run", self._turn.thread_id)
+        tools = watch.statuses(self._state)
+        any_raised = any(each.error for each in answers)
+        for index, answer in enumerate(answers):
+            delivery, statuses = answer.delivery, tools.get(answer.delivery.interrupt_id, [])
+            is_through = answer.is_read and delivery.interrupt_id not in self._pending
+            ending = {"run": RunOutcome.ERROR, "tools": statuses}
+            if answer.error or (index == 0 and not (any_raised and is_through)):
+                self._ended[delivery.id] = Outcome(
+                    state="failed",
+                    cause=watch.refusal or describe_error(answer.error or error),
+                    answer_refused=answer.error is not None and is_invalid_resume(answer.error),
+                    **ending,
+                )
+            elif is_through:
+                self._ended[delivery.id] = Outcome(state="delivered", **ending)
+            elif answer.was_skipped:
+                self._ended[delivery.id] = self._unread(answer)
+
+    def _look(self) -> None:
+        self._state = self._driver.state(self._thread, subgraphs=True)
+        self._pending = {interrupt.id: interrupt for interrupt in self._state.interrupts}
+
+    def _read_notes(self, checkpoint_id: str | None) -> Notes:
+        place = thread_config(self._turn.thread_id, checkpoint_id=checkpoint_id)
+        return Notes.on(self._driver.stored(place))
+
+    def _read_state(self, checkpoint_id: str | None) -> StateSnapshot:
+        """The state with a question in it, even after the thread has gone past it."""
+        if checkpoint_id == checkpoint_id_of(self._state):
+            return self._state
+        return self._driver.state(thread_config(self._turn.thread_id, checkpoint_id=checkpoint_id))
+
+    def _asked_earlier(self, delivery: Assignment) -> Any:
+        interrupts = self._state_at(delivery.checkpoint_id).interrupts
+        return next((each for each in interrupts if each.id == delivery.interrupt_id), None)
 
     def _is_in_an_unknown_node(self) -> bool:
         """As after a deploy that renamed it. A parent graph goes on listing a subgraph's pause."""
-        if self._is_at_the_pause and not self._state.tasks:
+        first = self._turn.delivery
+        if checkpoint_id_of(self._state) == first.checkpoint_id and not self._state.tasks:
             return True
-        levels = substates(self._state) if self._is_pending else [self._state]
-        wanted = self._delivery.interrupt_id
-        return any(wanted in hidden_interrupts(self._driver, level) for level in levels)
+        levels = (self._state, *substates(self._state))
+        hidden = set().union(*(hidden_interrupts(self._driver, level) for level in levels))
+        # Any pause counts, since LangGraph would finish the step without it. But a `@task` is never
+        # listed, and belongs to a function that is.
+        listed = {task.id for level in levels for task in level.tasks}
+        questions = self._notes_at(checkpoint_id_of(self._state)).questions.values()
+        orphans = {q.interrupt_id for q in questions if q.owner.rpartition(":")[2] not in listed}
+        return not hidden.isdisjoint({first.interrupt_id, *orphans})
 
-    def _error_of_an_edge(self) -> Exception | None:
+    def _error_of_an_edge(self, earlier: list[Answer]) -> Exception | None:
         """A task whose edge raised counts as finished. An error stays listed after a good retry,
-        so beside another pause only our own task's is held against this delivery.
+        so beside another pause only our own tasks' are held against these deliveries.
         """
         tasks = [task for task in self._state.tasks if task.error and task.result is not None]
-        if tasks and self._state.next and self._is_at_the_pause:
-            wanted = self._delivery.interrupt_id
-            ours = {t.id for t in self._paused.tasks if any(i.id == wanted for i in t.interrupts)}
+        paused_at = earlier[0].delivery.checkpoint_id
+        if tasks and self._state.next and checkpoint_id_of(self._state) == paused_at:
+            wanted = {each.delivery.interrupt_id for each in earlier}
+            record = self._driver.state(self._state.config)
+            ours = {t.id for t in record.tasks if any(i.id in wanted for i in t.interrupts)}
             tasks = [task for task in tasks if task.id in ours]
         return tasks[0].error if tasks else None
-
-    def _was_cut_short(self) -> bool:
-        """A step has tasks left to run, or has run them all and was not yet stored as done."""
-        tasks = self._state.tasks
-        unfinished = any(not task.interrupts and task.result is None for task in tasks)
-        return unfinished or (bool(tasks) and not self._state.interrupts)
 
     def _at_breakpoint(self) -> bool:
         """A static breakpoint looks like a crash between two steps, but must not be crossed."""
         graph, state = self._driver.graph, self._state
-        if _any_of(state, graph.interrupt_before_nodes):
+        kept = self._notes_at(self._turn.delivery.checkpoint_id).settings
+        own = kept.breakpoints if kept else {}
+        if _any_of(state, own.get("interrupt_before") or graph.interrupt_before_nodes):
             return True
-        if not graph.interrupt_after_nodes or state.parent_config is None:
+        after = own.get("interrupt_after") or graph.interrupt_after_nodes
+        if not after or state.parent_config is None:
             return False
-        return _any_of(self._driver.state(state.parent_config), graph.interrupt_after_nodes)
-
-    def _read(self) -> StateSnapshot:
-        return self._driver.state(self._thread, subgraphs=True)
-
-    @cached_property
-    def _paused(self) -> StateSnapshot:
-        """The state with our question in it, even after the thread has gone past it."""
-        if self._is_pending or self._delivery.checkpoint_id is None:
-            return self._state
-        config = thread_config(self._turn.thread_id, checkpoint_id=self._delivery.checkpoint_id)
-        return self._driver.state(config)
-
-    @cached_property
-    def _answer(self) -> Any:
-        asked = pending_interrupt(self._paused, self._delivery.interrupt_id)
-        refills = self._delivery.refills if asked else []
-        return refill(self._delivery.answer, refills, to_json(asked and asked.value))
-
-    @cached_property
-    def _watch(self) -> ToolWatch:
-        return ToolWatch(self._paused, self._delivery, self._answer)
-
-    def _run(self, input: Any) -> None:
-        config, context = self._config(), self._options.context_from(self._turn.carried)
-        driver = self._driver.fenced(self._turn.lease)
-        self._recording = Recording.start(self._options, self._turn.desk, config)
-        self._turn.mark_attempted()
-        self._has_run = True
-        try:
-            driver.run(input, config, context, self._recording)
-        except LeaseLost:
-            raise
-        except (Exception, SystemExit) as error:
-            raise _RunFailed from error
-        self._state = self._read()
-        if self._watch.refusal:  # The graph may have caught it, and gone on without the tool.
-            raise _RunFailed
-
-    def _config(self) -> RunnableConfig:
-        carried = self._turn.carried.get("configurable", {})
-        # A checkpoint id would fork the thread, and the private keys are LangGraph's own.
-        ours = ("thread_id", "checkpoint_", "__")
-        kept = {name: value for name, value in carried.items() if not name.startswith(ours)}
-        marks = {DELIVERY_MARK: str(self._delivery.id), VERSION_MARK: self._options.version or ""}
-        return {
-            **thread_config(self._turn.thread_id, **kept, __pregel_strict_resume=True),
-            "metadata": marks,
-            "callbacks": [self._watch],
-        }
-
-    def _delivered(self) -> Outcome:
-        paused = bool(self._state.interrupts or self._state.next)
-        outcome = self._ended("delivered")
-        outcome.run = RunOutcome.PAUSED if paused else RunOutcome.FINISHED
-        # A call that an earlier try ran in a nested agent has left no trace here.
-        otherwise = "unknown" if self._delivery.attempted else "not_run"
-        outcome.tools = self._watch.statuses(self._state, otherwise=otherwise)
-        if not paused and self._options.result is not None:
-            try:
-                outcome.result = to_json(self._options.result(self._state.values))
-            except Exception as error:
-                outcome.cause = f"The run finished, but `result` raised {describe_error(error)}"
-        return outcome
-
-    def _failed(self, error: BaseException) -> Outcome:
-        """Raises nothing, since an error from here would have the run tried again unasked."""
-        cause = self._watch.refusal or describe_error(error)
-        logger.warning(
-            "The run of thread %r failed\n%s", self._turn.thread_id, masked_traceback(error)
-        )
-        try:
-            self._state = self._read()
-            outcome = self._ended("failed", cause)
-        except Exception:
-            outcome = outcomes.unread("failed", cause)
-        outcome.run = RunOutcome.ERROR
-        outcome.tools = self._watch.statuses(self._state, otherwise="not_run")
-        outcome.answer_refused = is_invalid_resume(error)
-        return outcome
+        return _any_of(self._driver.state(state.parent_config), after)
 
     def _elsewhere(self, sign: str) -> Outcome:
         driver = self._driver
         return outcomes.unread("failed", not_the_agents(driver.graph, driver.loop, sign))
 
-    def _ended(self, state: str, cause: str | None = None) -> Outcome:
-        return outcomes.ended(state, self._sight, cause=cause)
-
     def _sight(self) -> Sighting:
-        version = self._options.version
-        if not self._has_run:
-            version = metadata_of(self._state).get(VERSION_MARK, version) or None
-        run_id = self._recording.run_id if self._recording else None
-        thread = sight(self._state, self._options, version=version, run_id=run_id)
-        if self._has_run:
-            thread.carried = self._turn.carried
+        self._look()
+        version = metadata_of(self._state).get(VERSION_MARK, self._options.version) or None
+        thread = sight(
+            self._driver,
+            self._options,
+            self._state,
+            version=self._options.version if self._has_run else version,
+            run_id=self._recording.run_id if self._recording else None,
+        )
+        thread.carried = self._turn.carried
         return thread
 
 

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from langgraph.types import StateSnapshot
 
 from feedback.client.concurrency import on_loop
@@ -26,6 +27,20 @@ class Streaming:
 
     on_chunk: Callable[[str, Any], Any]
     options: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a graph's `stream`."""
+
+    input: Any
+    config: RunnableConfig
+    arguments: dict[str, Any]
+    #: It only shows the state, and must store nothing.
+    is_read_only: bool = False
+
+    def watched_by(self, handler: BaseCallbackHandler) -> Self:
+        return replace(self, config={**self.config, "callbacks": [handler]})
 
 
 @dataclass(frozen=True)
@@ -61,6 +76,11 @@ class Driver:
             on_loop(self.loop, saver.aget_tuple(config)) if self.loop else saver.get_tuple(config)
         )
 
+    def store(self, config: RunnableConfig, checkpoint: Checkpoint) -> None:
+        saver = checkpointer_of(self.graph)
+        arguments: Any = (config, checkpoint, {"step": -1}, checkpoint["channel_versions"])
+        on_loop(self.loop, saver.aput(*arguments)) if self.loop else saver.put(*arguments)
+
     def probe(self) -> None:
         """Raises whatever a read of the checkpointer would."""
         self.stored(PROBE)
@@ -75,16 +95,15 @@ class Driver:
             return bool(list(saver.list(config, filter=metadata, limit=1)))
         return bool(on_loop(self.loop, search()))
 
-    def run(
-        self, input: Any, config: RunnableConfig, context: Any, recording: Recording | None = None
-    ) -> None:
+    def run(self, call: Call, recording: Recording | None = None) -> None:
         """Run to the end or the next pause, with each step stored before the next begins."""
         graph: Any = self.graph
+        input, config = call.input, call.config
         if recording is not None:
             graph, config = recording.runtime.instrument(graph), recording.marked(config)
         thread_id = config["configurable"]["thread_id"]
         options = self.streaming.options if self.streaming else {"stream_mode": "updates"}
-        options = options | {"context": context, "durability": "sync"}
+        options = options | call.arguments | {"durability": "sync"}
 
         async def run_async() -> None:
             async for chunk in graph.astream(input, config, **options):

@@ -1,5 +1,6 @@
-"""A checkpointer that a resumer can use only while its lease holds."""
+"""Checkpointers that stand between a run and the user's own, and hold back its writes."""
 
+import copy
 from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import Any
@@ -64,3 +65,17 @@ class FencedSaver(BaseCheckpointSaver[Any]):
     async def _confirm(self) -> None:
         if not self._lease.is_trusted:
             await in_thread(self._lease.confirm)
+
+
+def read_only(saver: BaseCheckpointSaver[Any]) -> BaseCheckpointSaver[Any]:
+    def drop(config: Any, *_: Any) -> Any:
+        return config
+
+    async def adrop(config: Any, *_: Any) -> Any:
+        return config
+
+    quiet = copy.copy(saver)
+    for name in _WRITES:
+        setattr(quiet, name, drop)
+        setattr(quiet, f"a{name}", adrop)
+    return quiet

@@ -19,7 +19,7 @@ from langgraph.pregel import Pregel
 
 from feedback.client.concurrency import background_loop, on_loop
 from feedback.client.errors import Misconfigured
-from feedback.client.langgraph.checkpointers import require_lasting
+from feedback.client.langgraph.checkpointers import why_no_resumer_sees
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import Options
@@ -43,7 +43,8 @@ def opened(found: Any, *, name: str) -> Iterator[ResumableGraph]:
                 "Use the same name in both places."
             )
         driver = Driver.suited_to(graph, loop)
-        require_lasting(graph, driver.loop)
+        if why := why_no_resumer_sees(graph, driver.loop):
+            raise Misconfigured(why)
         yield ResumableGraph(driver, options)
 
 

@@ -1,53 +1,62 @@
 """An agent's own run: under the thread's lease, and reported when it ends."""
 
 import contextlib
-import re
 import threading
-import warnings
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
-import langgraph.types
-from langchain_core.runnables import RunnableConfig
 from langgraph.errors import is_invalid_resume
-from langgraph.types import Command, StateSnapshot
+from langgraph.types import StateSnapshot
 
 from feedback.client.concurrency import background_loop, can_wait_for
-from feedback.client.errors import LeaseLost, ThreadBusy, ThreadPaused, Unavailable
+from feedback.client.errors import LeaseLost, ThreadBusy, Unavailable
+from feedback.client.langgraph.checkpointers import checkpointer_of
 from feedback.client.langgraph.delivery import ResumableGraph
-from feedback.client.langgraph.driver import Driver
+from feedback.client.langgraph.driver import Call, Driver
+from feedback.client.langgraph.fence import read_only
+from feedback.client.langgraph.new_input import Admission
 from feedback.client.langgraph.options import Options, thread_config
 from feedback.client.langgraph.recording import Recording
+from feedback.client.langgraph.settings import Settings
 from feedback.client.langgraph.sighting import look_at, sight
-from feedback.client.resuming import Turn
+from feedback.client.langgraph.warning import warn
+from feedback.client.resuming import HeldLease, ThreadDesk, Turn
 from feedback.client.resuming.backlog import Backlog, Note
-from feedback.client.resuming.options import VERSION_MARK
 from feedback.client.resuming.resumer import offer_to_stand_in
 from feedback.client.resuming.visits import Visit
 from feedback.client.wire.requests import ReviewRequest
-from feedback.client.wire.threads import Outcome, Sighting
+from feedback.client.wire.threads import Lease, Outcome, Sighting
 
-_INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
-# So that a warning points at the caller's own line.
-_LIBRARIES = (
-    *(str(Path(file).parent) for file in (__file__, langgraph.types.__file__)),
-    contextlib.__file__.removesuffix(".py"),
-)
+_NO_LEASE = Lease(token=0, seconds=0)
 
 
-class DeskWarning(UserWarning):
-    """A run went ahead, with a consequence that its author should know of."""
-
-
-class _OnAnyLoop(ResumableGraph):
+@dataclass(frozen=True)
+class _OnAnyLoop:
     """A test may decide after the loop that ran its graph has closed, or while blocking it."""
 
+    driver: Driver
+    options: Options
+
     def deliver(self, turn: Turn) -> Outcome:
+        with self._usable() as graph:
+            return graph.deliver(turn)
+
+    def inspect(self, thread_id: str) -> Sighting:
+        with self._usable() as graph:
+            return graph.inspect(thread_id)
+
+    def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
+        with self._usable() as graph:
+            return graph.run_held(thread_id, lease, desk)
+
+    @contextlib.contextmanager
+    def _usable(self) -> Iterator[ResumableGraph]:
         if self.driver.loop is None or can_wait_for(self.driver.loop):
-            return super().deliver(turn)
+            yield ResumableGraph(self.driver, self.options)
+            return
         with background_loop() as loop:
-            return ResumableGraph(replace(self.driver, loop=loop), self.options).deliver(turn)
+            yield ResumableGraph(replace(self.driver, loop=loop), self.options)
 
 
 def reconcile(driver: Driver, options: Options, thread_id: str) -> list[ReviewRequest]:
@@ -58,25 +67,22 @@ def reconcile(driver: Driver, options: Options, thread_id: str) -> list[ReviewRe
 
 
 class OwnRun:
-    """`begin` and `end` may be called from different threads, and `end` at any time."""
+    """Its methods may be called from different threads, and `end` at any time."""
 
     def __init__(
-        self,
-        driver: Driver,
-        options: Options,
-        thread_id: str,
-        carried: dict[str, Any] | None,
-        input: Any,
+        self, driver: Driver, options: Options, thread_id: str, input: Any, settings: Settings
     ) -> None:
-        self._driver, self._options, self._input = driver, options, input
-        self._thread_id, self._carried = thread_id, carried
+        self._driver, self._options, self._thread_id = driver, options, thread_id
+        self._input, self._settings = input, settings
         self._desk = options.desk
         self._visit = self._new_visit()
         self._backlog = Backlog(self._desk, ResumableGraph(driver, options))
         self._spools = options.on_unreachable == "spool" and self._backlog.is_kept
         self._turns = threading.Lock()
         self._note: Note | None = None
-        self._admitted = False
+        self._calls: Iterator[Call] = iter(())
+        self._has_run = False
+        self._warnings: set[str] = set()
         self._answered: list[str] = []
         self._recording: Recording | None = None
 
@@ -87,30 +93,31 @@ class OwnRun:
             offer_to_stand_in(self._desk, _OnAnyLoop(self._driver, self._options))
             self._backlog.catch_up(self._thread_id)
             try:
-                self._visit.lease(self._options.lease_timeout)
+                lease = self._visit.lease(self._options.lease_timeout)
             except Unavailable as error:
                 self._go_on_without_the_desk(error)
+                lease = _NO_LEASE
             else:
-                self._admit(self._state())
                 self._backlog.work_off_in_background()
+            admission = Admission(
+                self._driver, self._options, self._thread_id, self._input, self._settings, lease
+            )
+            self._calls, self._answered = admission.calls(), admission.answered
 
-    def _marked(self, config: RunnableConfig) -> RunnableConfig:
-        """The config to run with. Whoever finds a pause that we did not live to report can tell
-        from the checkpoint which version made it.
-        """
-        mark = {VERSION_MARK: self._options.version or ""}
-        # As text, since LangGraph would store a thread 0 under one key and read it by another.
-        configurable = {**config.get("configurable", {}), "thread_id": self._thread_id}
-        metadata = {**(config.get("metadata") or {}), **mark}
-        return {**config, "configurable": configurable, "metadata": metadata}
-
-    def prepared(self, config: RunnableConfig) -> tuple[Any, RunnableConfig]:
-        """The graph to run, instrumented if there is a runtime, and its config."""
-        graph, config = self._driver.graph, self._marked(config)
-        self._recording = recording = Recording.start(self._options, self._desk, config)
+    def next_call(self) -> tuple[Any, Call] | None:
+        """The graph to run, instrumented if there is a runtime, and how to call it."""
+        with self._turns:
+            if self._visit.abandoned.is_set() or (call := next(self._calls, None)) is None:
+                return None
+        graph = self._driver.graph
+        if call.is_read_only:
+            return graph.copy({"checkpointer": read_only(checkpointer_of(graph))}), call
+        self._has_run = True
+        self._recording = recording = Recording.start(self._options, self._desk, call.config)
         if recording is None:
-            return graph, config
-        return recording.runtime.instrument(graph), recording.marked(config)
+            return graph, call
+        marked = replace(call, config=recording.marked(call.config))
+        return recording.runtime.instrument(graph), marked
 
     def end(self, error: BaseException | None) -> None:
         self._visit.abandoned.set()
@@ -121,9 +128,11 @@ class OwnRun:
                 self._backlog.hand_in(self._note)
             elif self._visit.is_leased:
                 self._report()
+            for each in sorted(self._warnings):
+                warn(each)
 
     def _new_visit(self) -> Visit:
-        return Visit(self._desk, self._options.name, self._thread_id, self._carried)
+        return Visit(self._desk, self._options.name, self._thread_id)
 
     def _state(self) -> StateSnapshot:
         return self._driver.state(thread_config(self._thread_id))
@@ -133,27 +142,20 @@ class OwnRun:
         if not self._spools or self._state().interrupts:
             raise error
         try:
-            self._note = self._backlog.reserve(self._thread_id, self._carried)
+            self._note = self._backlog.reserve(self._thread_id)
         except OSError as fault:
             cure = f"Nor can the thread be spooled ({fault.strerror}): set FEEDBACK_SPOOL_DIR."
             raise Unavailable(f"{error.detail} {cure}") from None
-        _warn(f"{error.detail} Thread {self._thread_id!r} runs, and will be reported later.")
-
-    def _admit(self, before: StateSnapshot) -> None:
-        pending = [interrupt.id for interrupt in before.interrupts]
-        if isinstance(self._input, Command):
-            self._answered = _answered_by(self._input.resume, pending)
-        elif pending and self._input is not None:
-            if self._options.on_new_input == "refuse":
-                raise ThreadPaused(f"Thread {self._thread_id!r} is waiting for a reviewer.")
-            _warn(f"New input on thread {self._thread_id!r} withdraws its pending requests.")
-        self._admitted = True
+        warn(f"{error.detail} Thread {self._thread_id!r} runs, and will be reported later.")
 
     def _look(self) -> Sighting:
-        if not self._admitted:
-            return look_at(self._driver, self._options, self._thread_id)
+        driver, options = self._driver, self._options
+        if not self._has_run:
+            return look_at(driver, options, self._thread_id)
         run_id = self._recording.run_id if self._recording else None
-        return sight(self._state(), self._options, version=self._options.version, run_id=run_id)
+        seen = sight(driver, options, self._state(), version=options.version, run_id=run_id)
+        self._warnings = {each for pause in seen.pauses or () for each in pause.warnings}
+        return seen
 
     def _report(self) -> None:
         try:
@@ -168,18 +170,5 @@ class OwnRun:
             # The run's result is not thrown away for this: its lease lapses, and a resumer looks.
             if self._spools:
                 with contextlib.suppress(OSError):
-                    self._backlog.hand_in(self._backlog.reserve(self._thread_id, self._carried))
-            _warn(f"{error.detail} Thread {self._thread_id!r} will be reported later.")
-
-
-def _answered_by(resume: Any, pending: list[str]) -> list[str]:
-    if resume is None:
-        return []
-    if isinstance(resume, dict) and all(_INTERRUPT_ID.fullmatch(str(key)) for key in resume):
-        return [interrupt_id for interrupt_id in pending if interrupt_id in resume]
-    # LangGraph refuses a bare value when several interrupts are pending.
-    return pending if len(pending) == 1 else []
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DeskWarning, skip_file_prefixes=_LIBRARIES)
+                    self._backlog.hand_in(self._backlog.reserve(self._thread_id))
+            warn(f"{error.detail} Thread {self._thread_id!r} will be reported later.")

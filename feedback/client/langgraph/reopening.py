@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from feedback.client.errors import DeskError, describe_error
 from feedback.client.langgraph.delivery import ResumableGraph
-from feedback.client.resuming import Turn
+from feedback.client.resuming import HeldLease, ThreadDesk, Turn
 from feedback.client.wire.threads import Outcome, Sighting
 
 logger = logging.getLogger(__name__)
@@ -57,6 +57,10 @@ class Reopening:
     def inspect(self, thread_id: str) -> Sighting:
         with self._held() as graph:
             return graph.inspect(thread_id)
+
+    def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
+        with self._held() as graph:
+            return graph.run_held(thread_id, lease, desk)
 
     def close(self) -> None:
         self._current.close()

@@ -1,36 +1,59 @@
 """Reading what a thread is waiting for from its state."""
 
-from collections import defaultdict
+import inspect
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
-import langgraph.types
 from langgraph.types import Interrupt, PregelTask, StateSnapshot
 
 from feedback.client.errors import Misconfigured, describe_error
-from feedback.client.langgraph.checkpointers import not_the_agents
+from feedback.client.langgraph.checkpointers import not_the_agents, why_no_resumer_sees
 from feedback.client.langgraph.conversation import last_messages
 from feedback.client.langgraph.driver import Driver
+from feedback.client.langgraph.held import HeldMessages
+from feedback.client.langgraph.holds import NO_CHECKPOINTER
+from feedback.client.langgraph.internals import pending_by_task
+from feedback.client.langgraph.notes import Notes
 from feedback.client.langgraph.options import Options, thread_config
 from feedback.client.langgraph.recording import reference_for
+from feedback.client.langgraph.settings import cannot_restore
+from feedback.client.langgraph.states import checkpoint_id_of, metadata_of
 from feedback.client.resuming.options import VERSION_MARK
 from feedback.client.resuming.outcomes import UNKNOWN_NODE
 from feedback.client.resuming.pauses import pause_from
+from feedback.client.resuming.resumer import is_resumed_in_process
+from feedback.client.wire.provenance import MAX_MESSAGES
 from feedback.client.wire.threads import Pause, Sighting
 
 NO_SUCH_THREAD = "has no such thread"
 
+_NO_SETTINGS = (
+    "The thread paused without its settings being kept, so it will resume without the `context` "
+    "and `configurable` that it was started with, except for what `carry` named at the time."
+)
+
 
 def sight(
-    state: StateSnapshot, options: Options, *, version: str | None, run_id: str | None = None
+    driver: Driver,
+    options: Options,
+    state: StateSnapshot,
+    *,
+    version: str | None,
+    run_id: str | None = None,
 ) -> Sighting:
     """`run_id` is langgraph-xai's, of the run that has just left the thread so."""
-    pauses = {
-        interrupt.id: _pause(interrupt, task, state, options, run_id)
-        for task in state.tasks
-        for interrupt in task.interrupts
-    }
+    pauses, held = {}, []
+    if state.interrupts:
+        reader = _PauseReader(driver, options, state, run_id)
+        pauses = {i.id: reader.pause(i, task) for task in state.tasks for i in task.interrupts}
+        thread_id = state.config["configurable"]["thread_id"]
+        held = HeldMessages(driver, options, thread_id).messages if options.last_messages else []
     return Sighting(
-        pauses=list(pauses.values()), checkpoint_id=checkpoint_id_of(state), version=version
+        pauses=list(pauses.values()),
+        checkpoint_id=checkpoint_id_of(state),
+        version=version,
+        held_messages=last_messages({"messages": held}, count=MAX_MESSAGES, prompt=None),
     )
 
 
@@ -42,86 +65,84 @@ def look_at(driver: Driver, options: Options, thread_id: str) -> Sighting:
     if not state.tasks and hidden_interrupts(driver, state):
         raise Misconfigured(UNKNOWN_NODE)
     version = metadata_of(state).get(VERSION_MARK, options.version) or None
-    return sight(state, options, version=version)
-
-
-def _pause(
-    interrupt: Interrupt,
-    task: PregelTask,
-    state: StateSnapshot,
-    options: Options,
-    run_id: str | None,
-) -> Pause:
-    try:
-        described = options.describe(interrupt, state.values) if options.describe else None
-    except Exception as error:
-        # Filing it undescribed could put it in a laxer queue than the author meant.
-        raise Misconfigured(f"`describe` raised {describe_error(error)}") from error
-    schema = interrupt.response_schema
-    reference = reference_for(state, task.id, options, run_id)
-    place = {"node_id": task.name, "task_id": task.id}
-    pause = pause_from(
-        interrupt.value,
-        interrupt_id=interrupt.id,
-        graph=options.name,
-        response_schema=schema if isinstance(schema, dict) else None,
-        place=place | ({"run_id": reference.run_id} if reference else {}),
-        described=described,
-    )
-    # What `describe` gives comes first.
-    if reference and pause.provenance is None:
-        pause.provenance = reference
-    if "messages" not in pause.model_fields_set and (
-        said := last_messages(state.values, count=options.last_messages, prompt=pause.prompt)
-    ):
-        pause.messages = said
-    return pause
-
-
-def checkpoint_id_of(state: StateSnapshot) -> str | None:
-    checkpoint_id: str | None = state.config["configurable"].get("checkpoint_id")
-    return checkpoint_id
-
-
-def metadata_of(state: StateSnapshot) -> dict[str, Any]:
-    return dict(state.metadata or {})
-
-
-def pending_interrupt(state: StateSnapshot, interrupt_id: str) -> Interrupt | None:
-    return next((each for each in state.interrupts if each.id == interrupt_id), None)
+    return sight(driver, options, state, version=version)
 
 
 def hidden_interrupts(driver: Driver, state: StateSnapshot) -> set[str]:
     """Unanswered interrupts that the checkpoint holds, of tasks that this code cannot see."""
-    known = {task.id for task in state.tasks}
-    unknown = [task for id_, task in _writes_by_task(driver, state).items() if id_ not in known]
-    unanswered = [task["__interrupt__"] for task in unknown if [*task] == ["__interrupt__"]]
-    hidden = {interrupt.id for interrupts in unanswered for interrupt in interrupts}
+    stored = driver.stored(state.config) if state.created_at else None
+    by_task = pending_by_task((stored and stored.pending_writes) or ())
+    hidden = {interrupt.id for interrupts in by_task.values() for interrupt in interrupts}
     return hidden - {interrupt.id for interrupt in state.interrupts}
 
 
-def has_stored_answer(driver: Driver, state: StateSnapshot, interrupt_id: str) -> bool:
-    """A node that raises after it was answered keeps the answer, while its id stays listed."""
-    # Private, but the only way to tell which of a node's questions an id stands for.
-    id_of_question = getattr(langgraph.types, "_interrupt_id", None)
-    for task in state.tasks:
-        if id_of_question and task.error and any(i.id == interrupt_id for i in task.interrupts):
-            answers = _writes_by_task(driver, state)[task.id].get("__resume__", [])
-            parent = state.config["configurable"].get("checkpoint_ns")
-            namespace = "|".join(filter(None, (parent, f"{task.name}:{task.id}")))
-            return interrupt_id in (id_of_question(namespace, n) for n in range(len(answers)))
-    return False
+class _PauseReader:
+    def __init__(
+        self,
+        driver: Driver,
+        options: Options,
+        state: StateSnapshot,
+        run_id: str | None,
+    ) -> None:
+        self._driver, self._options, self._state = driver, options, state
+        self._run_id = run_id
+        self._notes = Notes.on(driver.stored(state.config))
 
+    def pause(self, interrupt: Interrupt, task: PregelTask) -> Pause:
+        options, schema = self._options, interrupt.response_schema
+        reference = reference_for(self._state, task.id, options, self._run_id)
+        place = {"node_id": task.name, "task_id": task.id}
+        pause = pause_from(
+            interrupt.value,
+            interrupt_id=interrupt.id,
+            graph=options.name,
+            response_schema=schema if isinstance(schema, dict) else None,
+            place=place | ({"run_id": reference.run_id} if reference else {}),
+            described=self._described(interrupt),
+        )
+        # What `describe` gives comes first.
+        if reference and pause.provenance is None:
+            pause.provenance = reference
+        values, count = self._state.values, options.last_messages
+        if "messages" not in pause.model_fields_set and (
+            said := last_messages(values, count=count, prompt=pause.prompt)
+        ):
+            pause.messages = said
+        question = self._notes.questions.get((interrupt.id, pause.fingerprint))
+        is_out_of_reach = question is not None and not question.has_checkpointer
+        pause.warnings = [*self._warnings, *([NO_CHECKPOINTER] if is_out_of_reach else [])]
+        return pause
 
-def _writes_by_task(driver: Driver, state: StateSnapshot) -> defaultdict[str, dict[str, Any]]:
-    stored = driver.stored(state.config) if state.created_at else None
-    writes: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-    for task_id, channel, value in (stored and stored.pending_writes) or ():
-        writes[task_id][channel] = value
-    return writes
+    def _described(self, interrupt: Interrupt) -> Mapping[str, Any] | None:
+        if (describe := self._options.describe) is None:
+            return None
+        try:
+            return describe(interrupt, self._state.values, **self._context_argument)
+        except Exception as error:
+            # Filing it undescribed could put it in a laxer queue than the author meant.
+            raise Misconfigured(f"`describe` raised {describe_error(error)}") from error
 
+    @cached_property
+    def _context_argument(self) -> dict[str, Any]:
+        """For a `describe` with a third parameter that it needs, or with one named `context`."""
+        assert self._options.describe is not None  # noqa: S101
+        further = list(inspect.signature(self._options.describe).parameters.values())[2:]
+        named = (p for p in further if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+        name = next((p.name for p in named if p.default is p.empty or p.name == "context"), None)
+        if name is None:
+            return {}
+        kept, graph = self._notes.settings, self._driver.graph
+        return {name: kept.restored(graph, self._options).context if kept else None}
 
-def substates(state: StateSnapshot) -> list[StateSnapshot]:
-    """The states of subgraphs at every depth, where they were read with `subgraphs=True`."""
-    children = [task.state for task in state.tasks if isinstance(task.state, StateSnapshot)]
-    return [each for child in children for each in (child, *substates(child))]
+    @cached_property
+    def _warnings(self) -> list[str]:
+        options, graph, kept = self._options, self._driver.graph, self._notes.settings
+        warnings = []
+        if kept is None:
+            warnings.append(_NO_SETTINGS)
+        elif names := kept.unsupplied(graph, options):
+            warnings.append(cannot_restore(names))
+        why = why_no_resumer_sees(graph, self._driver.loop)
+        if why and not is_resumed_in_process(options):
+            warnings.append(why)
+        return warnings

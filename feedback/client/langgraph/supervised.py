@@ -5,10 +5,8 @@ import copy
 import sys
 import warnings
 from collections.abc import (
-    AsyncGenerator,
     AsyncIterator,
     Callable,
-    Generator,
     Iterator,
     Mapping,
     Sequence,
@@ -19,27 +17,34 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.pregel import Pregel
-from langgraph.types import Interrupt
 
 from feedback.client.concurrency import despite_cancellation, in_thread, on_loop
 from feedback.client.errors import Misconfigured
 from feedback.client.langgraph.checkpointers import Graph, checkpointer_of, require_async
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver, Streaming, call_back
-from feedback.client.langgraph.options import LAST_MESSAGES, OnNewInput, OnUnreachable, Options
-from feedback.client.langgraph.own_runs import DeskWarning, OwnRun, reconcile
+from feedback.client.langgraph.internals import WITHIN_A_TASK
+from feedback.client.langgraph.new_input import STATE_UPDATE
+from feedback.client.langgraph.options import (
+    LAST_MESSAGES,
+    Describe,
+    OnNewInput,
+    OnUnreachable,
+    Options,
+)
+from feedback.client.langgraph.own_runs import OwnRun, reconcile
 from feedback.client.langgraph.recording import unwrapped
+from feedback.client.langgraph.settings import Settings
+from feedback.client.langgraph.warning import DeskWarning
 from feedback.client.resuming import HasThreads
+from feedback.client.resuming.outcomes import RequestOutcome
 from feedback.client.resuming.running import Runner
 from feedback.client.resuming.specs import is_importing
 from feedback.client.wire.requests import ReviewRequest
-from feedback.client.wire.threads import Outcome
 from feedback.client.xai.tap import tap_of
 
 if TYPE_CHECKING:
     from langgraph_xai import XAIRuntime
-
-_WITHIN_A_TASK = "__pregel_task_id"
 
 
 class SupervisedGraph(Pregel[Any, Any, Any, Any]):
@@ -59,28 +64,36 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[Any]:
-        # The inner stream is closed first: until then, the state may not show the pause.
-        with self._supervising(input, config, kwargs.get("context")) as run:
-            graph, marked = run.prepared(config or {}) if run else (self.unsupervised(), config)
-            with closing(cast(Generator[Any], graph.stream(input, marked, **kwargs))) as chunks:
-                yield from chunks
+        with self._supervising(input, config, kwargs) as run:
+            if run is None:
+                yield from self.unsupervised().stream(input, config, **kwargs)
+            while run and (step := run.next_call()):
+                graph, call = step
+                # The inner stream is closed first: until then, the state may not show the pause.
+                stream = graph.stream(call.input, call.config, **kwargs | call.arguments)
+                with closing(stream) as chunks:
+                    yield from chunks
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        async with self._supervising_async(input, config, kwargs.get("context")) as run:
-            graph, marked = run.prepared(config or {}) if run else (self.unsupervised(), config)
-            stream = cast(AsyncGenerator[Any], graph.astream(input, marked, **kwargs))
-            async with aclosing(stream) as chunks:
-                async for chunk in chunks:
+        async with self._supervising_async(input, config, kwargs) as run:
+            if run is None:
+                async for chunk in self.unsupervised().astream(input, config, **kwargs):
                     yield chunk
+            while run and (step := await in_thread(run.next_call)):
+                graph, call = step
+                stream = graph.astream(call.input, call.config, **kwargs | call.arguments)
+                async with aclosing(stream) as chunks:
+                    async for chunk in chunks:
+                        yield chunk
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
-        with self._supervising(supersteps, config, updates=True):
+        with self._supervising(STATE_UPDATE, config, {}):
             return super().bulk_update_state(config, supersteps)
 
     async def abulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
-        async with self._supervising_async(supersteps, config, updates=True):
+        async with self._supervising_async(STATE_UPDATE, config, {}):
             return await super().abulk_update_state(config, supersteps)
 
     def pending(self, config: RunnableConfig) -> list[ReviewRequest]:
@@ -105,7 +118,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         self,
         *,
         on_chunk: Callable[[str, Any], Any] | None = None,
-        on_outcome: Callable[[str, Outcome], Any] | None = None,
+        on_outcome: Callable[[str, RequestOutcome], Any] | None = None,
         concurrency: int = 4,
         **stream_options: Any,
     ) -> AsyncIterator[Runner]:
@@ -119,7 +132,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
             Streaming(on_chunk, {"stream_mode": "updates"} | stream_options) if on_chunk else None
         )
 
-        def tell(thread_id: str, outcome: Outcome) -> None:
+        def tell(thread_id: str, outcome: RequestOutcome) -> None:
             if on_outcome is not None:
                 on_loop(loop, call_back(on_outcome, thread_id, outcome))
 
@@ -145,31 +158,29 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         loop: asyncio.AbstractEventLoop | None,
         input: Any,
         config: RunnableConfig | None,
-        context: Any,
-        updates: bool,
+        arguments: Mapping[str, Any],
     ) -> OwnRun | None:
         """None for a subgraph, whose pauses are its parent's to report."""
         configurable = self._configurable(config)
         if "thread_id" not in configurable:
             configurable = ensure_config()["configurable"] | configurable
-        if _WITHIN_A_TASK in configurable:
+        if WITHIN_A_TASK in configurable:
             return None
         if is_importing.get():
             raise Misconfigured(
                 "It runs the graph when it is imported, as it is for resuming. Put that call "
                 'under `if __name__ == "__main__":`.'
             )
-        options = self.desk_options
-        # An update starts no run, so what was carried for the last one stays.
-        carried = None if updates else options.carried_from(configurable, context)
-        driver = Driver(self.unsupervised(), loop)
-        return OwnRun(driver, options, _thread_id(configurable), carried, input)
+        graph = self.unsupervised()
+        settings = Settings.of_call(graph, config or {}, arguments)
+        thread_id = _thread_id(configurable)
+        return OwnRun(Driver(graph, loop), self.desk_options, thread_id, input, settings)
 
     @contextmanager
     def _supervising(
-        self, input: Any, config: RunnableConfig | None, context: Any = None, updates: bool = False
+        self, input: Any, config: RunnableConfig | None, arguments: Mapping[str, Any]
     ) -> Iterator[OwnRun | None]:
-        if (run := self._new_run(None, input, config, context, updates)) is None:
+        if (run := self._new_run(None, input, config, arguments)) is None:
             yield None
             return
         try:
@@ -180,10 +191,10 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
 
     @asynccontextmanager
     async def _supervising_async(
-        self, input: Any, config: RunnableConfig | None, context: Any = None, updates: bool = False
+        self, input: Any, config: RunnableConfig | None, arguments: Mapping[str, Any]
     ) -> AsyncIterator[OwnRun | None]:
         loop = asyncio.get_running_loop()
-        if (run := self._new_run(loop, input, config, context, updates)) is None:
+        if (run := self._new_run(loop, input, config, arguments)) is None:
             yield None
             return
         await require_async(self)
@@ -207,13 +218,13 @@ def supervise(
     graph: Graph,
     *,
     name: str,
-    describe: Callable[[Interrupt, Any], Mapping[str, Any] | None] | None = None,
+    describe: Describe | None = None,
     version: str | None = None,
     accepts_versions: Sequence[str | None] = (),
     carry: Sequence[str] = (),
     context: Callable[[dict[str, Any]], Any] | None = None,
     result: Callable[[Any], Any] | None = None,
-    on_new_input: OnNewInput = "withdraw",
+    on_new_input: OnNewInput = "hold",
     on_unreachable: OnUnreachable = "spool",
     lease_timeout: float = 60,
     manager: HasThreads | None = None,
@@ -224,13 +235,16 @@ def supervise(
 
     Args:
         name: What the desk, and `--graph`, call this graph.
-        describe: From an interrupt and the state's values to any fields of `POST /requests`.
+        describe: From an interrupt, the state's values and, if it takes a third argument, the
+            context, to any fields of `POST /requests`.
         version: A pause that another version made is held for an operator,
-        accepts_versions: unless that version is listed here. None stands for no version.
-        carry: The `configurable` keys and context fields to keep for the resume. Never secrets.
-        context: Builds the resumed run's context from what was carried.
+        accepts_versions: unless that version is listed here. None stands for no version. With no
+            version, the code that leads to each question is compared instead.
+        carry: The `configurable` keys and context fields to keep although they look like secrets.
+        context: From the settings that were kept, to a context with those that could not be.
         result: From the final state's values to what the console shows as the result.
-        on_new_input: On a paused thread, `withdraw` its requests or `refuse` with `ThreadPaused`.
+        on_new_input: On a paused thread, `hold` new messages until the answer and refuse other
+            input, `refuse` all with `ThreadPaused`, or `withdraw` the thread's requests.
         on_unreachable: With the desk away, `spool` a thread that is not paused, or `raise`.
         lease_timeout: Seconds to wait for another process's run before raising `ThreadBusy`.
         manager: The desk to talk to, if not the one in `FEEDBACK_URL`.

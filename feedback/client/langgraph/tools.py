@@ -5,6 +5,7 @@ the rejection is never read and the tool simply runs, unless this stops it.
 """
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,8 +21,9 @@ from feedback.client.dialects import Question, detect
 from feedback.client.dialects.middleware import BatchedToolApproval, ToolApproval
 from feedback.client.documents import plain_text, same, to_json
 from feedback.client.errors import describe_error
-from feedback.client.langgraph.sighting import substates
-from feedback.client.wire.deliveries import Assignment, ToolStatus
+from feedback.client.langgraph.questions import Answer
+from feedback.client.langgraph.states import substates
+from feedback.client.wire.deliveries import ToolStatus
 
 _LONGEST_DETAIL = 2000
 
@@ -37,6 +39,8 @@ class _Call:
     asked: dict[str, Any]
     #: The arguments that it may run with. None unless it was approved.
     approved: dict[str, Any] | None
+    #: The answer that decided on it.
+    answer: Answer | None = None
     status: str | None = None
     detail: str | None = None
 
@@ -46,20 +50,17 @@ class ToolWatch(BaseCallbackHandler):
     run_inline = True
     ignore_llm = ignore_chat_model = ignore_chain = ignore_retriever = True
 
-    def __init__(self, paused: StateSnapshot, delivery: Assignment, answer: Any) -> None:
+    def __init__(self, paused: StateSnapshot, answers: Sequence[Answer]) -> None:
         self.refusal: str | None = None
-        self._request_id = str(delivery.request_id)
+        self._answers = {str(each.delivery.request_id): each for each in answers}
         self._lock = threading.Lock()
         self._started: dict[UUID, _Call] = {}
-        # Other pauses' calls count too: resuming one task runs its siblings again.
-        self._calls = [
-            call
-            for interrupt in paused.interrupts
-            for call in _gated_calls(
-                interrupt, answer if interrupt.id == delivery.interrupt_id else None
-            )
-        ]
+        self._calls = [call for answer in answers for call in _gated_calls(answer)]
         self._find_ids(paused)
+
+    def raise_any_refusal(self) -> None:
+        if self.refusal:
+            raise ToolRefused(self.refusal)
 
     def _find_ids(self, paused: StateSnapshot) -> None:
         """The batched prompt leaves out the ids, but the model's last turn has them."""
@@ -116,22 +117,24 @@ class ToolWatch(BaseCallbackHandler):
         """A running tool has had our approval from `ask_approval`, so its ending is of interest."""
         with self._lock:
             call = self._started.get(run_id) if run_id else None
-            if call and request_id == self._request_id and call not in self._calls:
-                call.approved = call.asked
+            if call and request_id in self._answers and call.answer is None:
+                call.approved, call.answer = call.asked, self._answers[request_id]
                 self._calls.append(call)
 
-    def statuses(self, state: StateSnapshot | None, *, otherwise: str) -> list[ToolStatus]:
-        """How the approved calls ended. The conversation also knows of earlier tries' calls."""
-        conversations = _conversations(state) if state else ()
-        replies = {
-            m.tool_call_id: m for c in conversations for m in c if isinstance(m, ToolMessage)
-        }
-        found = []
-        for call in (call for call in self._calls if call.approved is not None):
+    def statuses(self, state: StateSnapshot) -> dict[str, list[ToolStatus]]:
+        """How the approved calls ended, by interrupt id. The state has earlier tries' calls."""
+        messages = (message for conversation in _conversations(state) for message in conversation)
+        replies = {m.tool_call_id: m for m in messages if isinstance(m, ToolMessage)}
+        found = defaultdict(list)
+        for call in self._calls:
+            if call.approved is None or call.answer is None:
+                continue
+            # A call that an earlier try ran in a nested agent has left no trace here.
+            otherwise = "unknown" if call.answer.delivery.attempted else "not_run"
             status, detail = call.status or otherwise, call.detail
             if call.id in replies and call.status != "success":
                 status, detail = _ending(replies[str(call.id)])
-            found.append(
+            found[call.answer.delivery.interrupt_id].append(
                 ToolStatus(name=call.name, tool_call_id=call.id, status=status, detail=detail)
             )
         return found
@@ -146,16 +149,34 @@ def note_approval(request_id: str) -> None:
                 handler.approved_within(manager.parent_run_id, request_id)
 
 
-def _gated_calls(interrupt: Interrupt, answer: Any) -> Iterator[_Call]:
-    dialect = detect(Question(to_json(interrupt.value)))
-    if not isinstance(dialect, ToolApproval | BatchedToolApproval):
+def tools_called_by(input: Any) -> list[str] | None:
+    """The tools that a `ToolNode` would run for this input. None if it holds no tool calls."""
+    if isinstance(input, Mapping):
+        input = [input["tool_call"]] if "tool_call" in input else input.get("messages")
+    if not isinstance(input, list):
+        return None
+    turn = next((each for each in reversed(input) if isinstance(each, AIMessage)), None)
+    calls = [each for each in (turn.tool_calls if turn else input) if isinstance(each, Mapping)]
+    return (
+        sorted({str(call["name"]) for call in calls if "name" in call and "args" in call}) or None
+    )
+
+
+def asks_about_tool_calls(interrupt: Interrupt | None) -> bool:
+    dialect = interrupt and detect(Question(to_json(interrupt.value)))
+    return isinstance(dialect, ToolApproval | BatchedToolApproval)
+
+
+def _gated_calls(answer: Answer) -> Iterator[_Call]:
+    if answer.asked is None or not asks_about_tool_calls(answer.asked):
         return
-    decisions = answer.get("decisions", [answer]) if isinstance(answer, dict) else []
+    dialect, given = detect(Question(to_json(answer.asked.value))), to_json(answer.value)
+    decisions = given.get("decisions", [given]) if isinstance(given, dict) else []
     for index, item in enumerate(dialect.items):
         decision = decisions[index] if index < len(decisions) else {}
         edited = decision.get("edited_action", {}).get("args")
         approved = item.args if decision.get("type") == "approve" else edited
-        yield _Call(str(item.name), item.tool_call_id, item.args, approved)
+        yield _Call(str(item.name), item.tool_call_id, item.args, approved, answer)
 
 
 def _fits(args: Any, known: Any) -> bool:

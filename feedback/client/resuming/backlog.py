@@ -38,7 +38,7 @@ class Backlog:
         """A desk within this process has no address to spool for."""
         return self._sender is not None
 
-    def reserve(self, thread_id: str, carried: dict[str, Any] | None) -> Note:
+    def reserve(self, thread_id: str, carried: dict[str, Any] | None = None) -> Note:
         """Note a thread before it runs, so that its pause is found even if this process dies.
 
         Nobody reports it until `hand_in`, or that death. Raises `OSError` if it cannot be written.

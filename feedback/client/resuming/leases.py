@@ -19,7 +19,7 @@ class HeldLease:
     """Renews a lease in the background while it is entered."""
 
     def __init__(self, lease: Lease, renew: Callable[[], Lease]) -> None:
-        self.token = lease.token
+        self.token, self.grant = lease.token, lease
         self._seconds = lease.seconds
         self._renew = renew
         self._ended = threading.Event()

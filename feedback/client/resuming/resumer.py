@@ -39,6 +39,8 @@ logger = logging.getLogger(__name__)
 # How the desk refuses what a graph gave it, as opposed to failing by itself.
 _REFUSALS = (Invalid, TooLarge, Forbidden)
 
+_resumed_here: set[str] = set()
+
 
 @dataclass
 class Turn:
@@ -78,10 +80,8 @@ class Resumable(Protocol):
 
 @runtime_checkable
 class HoldsMessages(Protocol):
-    def run_held(
-        self, thread_id: str, lease: HeldLease, desk: ThreadDesk, abandoned: Sequence[str]
-    ) -> None:
-        """Run the messages that were held for an answer, if none is coming any more."""
+    def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
+        """Run the messages that were held for an answer that is not coming. True if any ran."""
 
 
 @runtime_checkable
@@ -93,6 +93,11 @@ def offer_to_stand_in(desk: ThreadDesk, target: Resumable) -> None:
     """A `FakeDesk` has no worker, so it resumes whatever has run against it."""
     if isinstance(desk, HttpThreads) and isinstance(desk.line, ResumesInProcess):
         desk.line.resume_with(target)
+        _resumed_here.add(target.options.name)
+
+
+def is_resumed_in_process(options: BaseOptions) -> bool:
+    return options.name in _resumed_here
 
 
 class Resumer:
@@ -100,6 +105,7 @@ class Resumer:
         self._desk = desk
         self._target = target
         self.identity = claim_for(target.options, resumer=name)
+        _resumed_here.add(target.options.name)
 
     def take_one(self) -> bool:
         """Do one piece of work. False if there was none."""
@@ -192,9 +198,9 @@ class Resumer:
                 "This process's checkpointer has only an older thread of that name. Give the "
                 "graph the same lasting checkpointer here as where the agent runs."
             )
-        if seen.held_messages and isinstance(self._target, HoldsMessages):
-            self._target.run_held(claim.thread_id, lease, self._desk, claim.lease.abandoned)
-            return self._target.inspect(claim.thread_id)
+        target, thread_id = self._target, claim.thread_id
+        if isinstance(target, HoldsMessages) and target.run_held(thread_id, lease, self._desk):
+            return target.inspect(thread_id)
         return seen
 
 

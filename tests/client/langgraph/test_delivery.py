@@ -46,20 +46,18 @@ def deliver_once_more(real, request, *, attempted):
     return real.get(request).delivery
 
 
-@pytest.mark.parametrize(("attempted", "state"), [(True, "delivered"), (False, "stale")])
+@pytest.mark.parametrize("attempted", [True, False])
 @pytest.mark.parametrize(
     "nodes",
     [{"ask": two_in_a_node}, {"one": asks("Sure?"), "two": asks("Sure?")}],
     ids=["one node", "two nodes"],
 )
-def test_an_answer_delivered_twice_leaves_the_second_question_pending(
-    real, nodes, attempted, state
-):
+def test_an_answer_delivered_twice_leaves_the_second_question_pending(real, nodes, attempted):
     agent = paused(chain(**nodes))
     first = real.approve()
     (second,) = real.pending()
 
-    assert deliver_once_more(real, first, attempted=attempted).state == state
+    assert deliver_once_more(real, first, attempted=attempted).state == "delivered"
 
     assert real.pending() == [second]
     real.reject()

@@ -189,13 +189,10 @@ def test_a_rejection_after_a_deploy_pays_nothing(real, deploy, bank, mode, chang
     deploy(real, bank.graph(500, **DEPLOYS[change](mode)), version=versions[1])
 
     request = real.reject()
-    asked_again = bool(real.pending())
-    if not asked_again:
-        assert request.delivery.state in {"failed", "needs_operator"}
-        real.retry(request)
+    assert request.delivery.state in {"failed", "needs_operator"}
 
+    assert real.retry(request).delivery.state in {"failed", "needs_operator"}
     assert bank.paid == []
-    assert asked_again == ((mode, change, versions[0]) == ("batched", "changes the mode", None))
 
 
 @both_modes
@@ -216,8 +213,8 @@ def test_an_edit_after_a_deploy_does_not_pay_the_original_amount(real, deploy, b
 
     request = real.edit(args={"amount": 5})
 
-    assert (request.delivery.state, bank.paid) == ("failed", [])
-    assert "without approval" in request.delivery.cause
+    assert (request.delivery.is_flagged, bank.paid) == (True, [])
+    assert "no longer asks" in request.delivery.cause
 
 
 def test_approving_one_call_after_a_deploy_does_not_run_its_undecided_sibling(real, deploy, bank):
@@ -244,4 +241,4 @@ def test_the_watch_reaches_an_agent_within_a_graph(real, deploy, bank, mode, hid
     request = real.reject()
     retried = real.retry(request)
 
-    assert (request.delivery.state, retried.delivery.state, bank.paid) == ("failed", "failed", [])
+    assert (request.delivery.is_flagged, retried.delivery.is_flagged, bank.paid) == (True, True, [])

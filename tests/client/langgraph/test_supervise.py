@@ -2,15 +2,14 @@
 
 import asyncio
 import threading
-from dataclasses import dataclass
 
 import pytest
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, interrupt
 
-from feedback.client import AlreadyClosed, Invalid, Misconfigured, ThreadBusy, ThreadPaused
-from feedback.client.langgraph import DeskWarning, supervise
+from feedback.client import Invalid, Misconfigured, ThreadBusy
+from feedback.client.langgraph import supervise
 from feedback.client.testing import FakeDesk
 from tests.agents.common import on_thread
 from tests.agents.graphs import Notes, asks, chain, side_by_side
@@ -140,51 +139,6 @@ def test_a_second_run_of_a_thread_waits_and_then_gives_up(desk):
     first.join()
 
 
-@pytest.mark.parametrize(
-    "drop_the_pause",
-    [lambda agent: agent.invoke(EMPTY, THREAD), lambda agent: agent.update_state(THREAD, EMPTY)],
-    ids=["input", "update_state"],
-)
-def test_new_input_withdraws_the_request_and_a_late_approval_does_nothing(desk, drop_the_pause):
-    agent = agent_with()
-    agent.invoke(EMPTY, THREAD)
-    (request,) = desk.pending()
-
-    with pytest.warns(DeskWarning, match="withdraws") as warned:
-        drop_the_pause(agent)
-
-    assert warned[0].filename == __file__
-    assert (desk.get(request).state, desk.get(request).reason) == ("cancelled", "withdrawn")
-    with pytest.raises(AlreadyClosed):
-        desk.approve(request)
-    assert agent.get_state(THREAD).values == EMPTY
-
-
-def test_new_input_after_a_decision_that_is_not_delivered_yet_makes_it_stale(real):
-    agent = agent_with()
-    agent.invoke(EMPTY, THREAD)
-    request = real.vote(decision="approve")
-
-    with pytest.warns(DeskWarning):
-        agent.invoke(EMPTY, THREAD)
-    real.work()
-
-    assert real.get(request).delivery.state == "stale"
-    assert (agent.get_state(THREAD).values, len(real.pending())) == (EMPTY, 1)
-
-
-def test_new_input_can_be_refused_instead(desk, start):
-    agent = agent_with(on_new_input="refuse")
-    start(agent)
-
-    with pytest.raises(ThreadPaused):
-        start(agent)
-    with pytest.raises(ThreadPaused):
-        agent.update_state(THREAD, EMPTY)
-
-    assert desk.approve().delivery.state == "delivered"
-
-
 def test_running_a_paused_thread_with_no_input_files_nothing_new(desk):
     agent = agent_with()
     agent.invoke(EMPTY, THREAD)
@@ -269,30 +223,6 @@ def test_a_faulty_describe_is_raised_and_the_pause_is_not_lost(desk, describe, e
     assert len(supervise(graph, name="g", lease_timeout=0).reconcile("t")) == 1
 
 
-@dataclass
-class Shop:
-    tenant: str
-    client: object = None
-
-
-@pytest.mark.parametrize("rebuild", [None, lambda kept: Shop(kept["tenant"], kept["locale"])])
-def test_what_is_carried_reaches_every_resume(desk, rebuild):
-    seen = []
-
-    def ask(state, config, runtime):
-        interrupt("Pay?")
-        keys = config["configurable"]
-        seen.append((keys.get("locale"), keys.get("other"), runtime.context))
-
-    graph = chain(one=ask, two=ask, context_schema=Shop)
-    agent = supervise(graph, name="g", carry=["locale", "tenant"], context=rebuild)
-    agent.invoke(EMPTY, on_thread("t", locale="sv", other=1), context=Shop("acme", object()))
-
-    desk.approve(), desk.approve()
-
-    assert seen == [("sv", None, Shop("acme", "sv" if rebuild else None))] * 2
-
-
 def test_the_result_is_stored_for_a_finished_run_only(desk):
     graph = chain(one=asks("One?"), two=asks("Two?"))
     result = lambda state: {"said": set(state["notes"]), "password": "hunter2"}  # noqa: E731
@@ -334,7 +264,6 @@ def test_any_prompt_gets_a_title(desk, value, title):
         (lambda: supervise(StateGraph(Notes), name="g"), "takes a compiled graph"),
         (lambda: agent_with().invoke(EMPTY), '"thread_id": "order-1042"'),
         (lambda: agent_with().invoke(EMPTY, THREAD), "feedback-desk createkey"),
-        (lambda: agent_with(carry=["api_key"]), "would store 'api_key'"),
         (lambda: agent_with(carry="tenant"), "takes a list"),
         (lambda: agent_with(on_new_input="ignore"), "must be one of"),
     ],

@@ -1,0 +1,304 @@
+"""Standing around each task of a supervised run, at any depth of subgraph.
+
+- A paused task that has no answer does not run. LangGraph would run it again with every resume.
+- An answer goes only to the question that it was given for.
+- A task that was given an answer and did not read it leaves nothing behind, and stays paused.
+- As a task pauses, the run's settings and the code behind the question are noted.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand, is_invalid_resume
+from langgraph.types import Interrupt, PregelExecutableTask
+
+from feedback.client.documents import same, to_json
+from feedback.client.langgraph.checkpointers import Graph, checkpointer_of
+from feedback.client.langgraph.code import code_behind
+from feedback.client.langgraph.driver import Call
+from feedback.client.langgraph.internals import HOOK, STRICT_RESUME, Task
+from feedback.client.langgraph.notes import Note, Notes, Question, Receipt, as_write
+from feedback.client.langgraph.options import Options
+from feedback.client.langgraph.questions import Answer, Questions, fingerprint_as_stored
+from feedback.client.langgraph.settings import KeptSettings, Settings
+from feedback.client.langgraph.tools import tools_called_by
+from feedback.client.resuming.options import VERSION_MARK
+
+_OWNER = "__desk_owner"
+
+
+@dataclass(eq=False, repr=False)
+class Guard:
+    """For one call of a graph."""
+
+    graph: Graph
+    options: Options
+    thread_id: str
+    settings: Settings
+    #: Those of the checkpoint that the call starts from.
+    notes: Notes = field(default_factory=Notes)
+    #: The desk's answers, by interrupt id.
+    answers: dict[str, Answer] = field(default_factory=dict)
+    #: The interrupts that the caller answers with their own `Command(resume=...)`.
+    answered_by_caller: Collection[str] = ()
+    #: Whether a task that raised after it was answered may run again.
+    retries_failed: bool = False
+    #: The call goes back to a checkpoint that the thread has left.
+    replays: bool = False
+    #: What a task raised before it had read its answer. The task was left paused instead.
+    error: BaseException | None = None
+
+    def __post_init__(self) -> None:
+        self._was_paused: set[str] = set()
+        self._code: dict[Any, dict[str, str]] = {}
+        self._first_checkpoint_id: str | None = None
+        self._settings_noted_on: set[str] = set()
+
+    def call(self, input: Any, marks: Mapping[str, str] | None = None) -> Call:
+        """Whoever finds a pause that nobody lived to report can tell which version made it."""
+        marks = {VERSION_MARK: self.options.version or "", **(marks or {})}
+        ours = {HOOK: self} | ({STRICT_RESUME: True} if self.answers else {})
+        config = _config_for(self.thread_id, self.settings, ours)
+        config["metadata"] = {**(config.get("metadata") or {}), **marks}
+        return Call(input, config, self.settings.arguments)
+
+    def __call__(self, task: Task) -> PregelExecutableTask:
+        if not task.is_subgraph:
+            task.configurable.setdefault(_OWNER, task.namespace)
+        if task.interrupts or task.answers:
+            self._was_paused.add(task.namespace)
+        if self.replays:  # An approval is for one run, and that run has been made.
+            slots = enumerate(task.answers)
+            task.answers[:] = [
+                a for n, a in slots if task.interrupt_id(n) not in self.notes.receipts
+            ]
+        runnable = _GuardedTask(self, task) if self._may_run(task) else Paused(task.interrupts)
+        return task.run_by(runnable, cached=task.namespace not in self._was_paused)
+
+    def _may_run(self, task: Task) -> bool:
+        self._first_checkpoint_id = self._first_checkpoint_id or task.top_checkpoint_id
+        if task.top_checkpoint_id != self._first_checkpoint_id:
+            # An error handler can finish a step whose task timed out before its question.
+            return self._all_are_read
+        ids = {interrupt.id for interrupt in task.interrupts}
+        if (
+            self.replays
+            or not ids
+            or any(i in self.answers or i in self.answered_by_caller for i in ids)
+        ):
+            return True
+        is_unanswered = task.interrupt_id(len(task.answers)) in ids
+        return self.retries_failed and task.has_failed and not is_unanswered
+
+    @cached_property
+    def _all_are_read(self) -> bool:
+        return all(answer.is_read or answer.needs_no_reader for answer in self.answers.values())
+
+    def code_behind(self, path: list[str], tools: list[str] | None) -> dict[str, str]:
+        if (key := (*path, tools and tuple(tools))) not in self._code:
+            self._code[key] = code_behind(self.graph, path, tools)
+        return self._code[key]
+
+    @cached_property
+    def kept_settings(self) -> KeptSettings:
+        return KeptSettings.of(self.settings, self.graph, self.options)
+
+    def writes_for(self, task: Task, notes: list[Note]) -> Iterator[tuple[Any, ...]]:
+        """The arguments of `put_writes` for each note. The settings go before any question."""
+        write = partial(as_write, thread_id=self.thread_id, checkpoint_id=task.top_checkpoint_id)
+        asks = any(isinstance(note, Question) for note in notes)
+        if asks and task.top_checkpoint_id not in self._settings_noted_on:
+            yield write(self.kept_settings)
+            self._settings_noted_on.add(task.top_checkpoint_id)
+        yield from map(write, notes)
+
+
+def call_that_runs_nothing(thread_id: str, settings: Settings) -> Call:
+    """It streams the paused state just as the call that paused did, in whichever mode is asked."""
+
+    def leave_paused(task: Task) -> PregelExecutableTask:
+        return task.run_by(Paused(task.interrupts), cached=False)
+
+    config = _config_for(thread_id, settings, {HOOK: leave_paused, "checkpoint_id": None})
+    return Call(None, config, settings.arguments, is_read_only=True)
+
+
+def _config_for(thread_id: str, settings: Settings, ours: dict[str, Any]) -> RunnableConfig:
+    # As text, since LangGraph would store a thread 0 under one key and read it by another.
+    configurable = {**(settings.config.get("configurable") or {}), "thread_id": thread_id}
+    return {**settings.config, "configurable": configurable | ours}
+
+
+@dataclass(frozen=True)
+class Paused:
+    """Takes the place of a task's own code, and pauses where that did."""
+
+    interrupts: tuple[Interrupt, ...]
+
+    def invoke(self, *_: Any) -> Any:
+        raise GraphInterrupt(self.interrupts)
+
+    async def ainvoke(self, *_: Any) -> Any:
+        self.invoke()
+
+    async def astream(self, *_: Any) -> AsyncIterator[Any]:
+        yield self.invoke()
+
+
+class _GuardedTask:
+    """Has the three methods by which LangGraph runs a task. A retry policy calls them again."""
+
+    def __init__(self, guard: Guard, task: Task) -> None:
+        self._guard, self._task = guard, task
+        self._inner, self._saver = task.prepared.proc, checkpointer_of(guard.graph)
+        self._tries = 0
+        self._notes: list[Note] = []
+        #: The answers for this task, and for the tasks within it.
+        self._awaited = [guard.answers[i.id] for i in task.interrupts if i.id in guard.answers]
+        self._stored = len(task.answers)
+        self._answer = self._take_answer()
+
+    def _take_answer(self) -> Answer | None:
+        """This task's own answer. A try that raised may have stored it already."""
+        task, answers = self._task, self._guard.answers
+        for slot in range(self._stored + 1) if answers else ():
+            if (answer := answers.get(task.interrupt_id(slot))) is not None:
+                if slot == self._stored:
+                    task.answers.append(answer.value)
+                elif not same(to_json(task.answers[slot]), to_json(answer.value)):
+                    answer.was_preempted = True
+                return answer
+        return None
+
+    def invoke(self, input: Any, config: RunnableConfig) -> Any:
+        try:
+            with self._one_try(config) as (config, _):
+                return self._inner.invoke(input, config)
+        finally:
+            for write in self._take_writes():
+                self._saver.put_writes(*write)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig) -> Any:
+        async with self._one_async_try(config) as config:
+            return await self._inner.ainvoke(input, config)
+
+    async def astream(self, input: Any, config: RunnableConfig) -> AsyncIterator[Any]:
+        async with self._one_async_try(config) as config:
+            async for chunk in self._inner.astream(input, config):
+                yield chunk
+
+    @asynccontextmanager
+    async def _one_async_try(self, config: RunnableConfig) -> AsyncIterator[RunnableConfig]:
+        try:
+            with self._one_try(config) as (config, questions):
+                try:
+                    yield config
+                except GraphInterrupt:
+                    # One tool's pause does not wait for the others, which may hold our answer.
+                    while questions.has_running_tools:  # noqa: ASYNC110
+                        await asyncio.sleep(0.01)
+                    raise
+        finally:
+            for write in self._take_writes():
+                await self._saver.aput_writes(*write)
+
+    def _take_writes(self) -> Iterator[tuple[Any, ...]]:
+        notes, self._notes = self._notes, []
+        return self._guard.writes_for(self._task, notes)
+
+    @contextmanager
+    def _one_try(self, config: RunnableConfig) -> Iterator[tuple[RunnableConfig, Questions]]:
+        task, answer = self._task, self._answer
+        self._tries += 1
+        if answer is not None:
+            answer.is_read, answer.error = False, None
+            if answer.was_preempted:
+                raise self._still_paused()
+        if self._awaited:
+            task.count_from_the_start()
+        receipts = {} if self._guard.replays else self._guard.notes.receipts
+        questions = Questions(task, self._saver.serde, receipts, answer)
+        try:
+            try:
+                yield questions.config_for(config), questions
+            finally:
+                self._close(questions)
+        except GraphInterrupt as pause:
+            self._note_questions(pause.args[0], questions)
+            raise
+        except ParentCommand:
+            self._require_reading(questions)
+            raise
+        except GraphBubbleUp:
+            raise
+        except Exception as error:
+            self._failed(error)
+            raise
+        self._require_reading(questions)
+
+    def _close(self, questions: Questions) -> None:
+        questions.close()
+        if (answer := self._answer) is not None and answer.is_read:
+            self._notes.append(
+                Receipt(
+                    interrupt_id=answer.delivery.interrupt_id,
+                    fingerprint=answer.delivery.fingerprint,
+                    delivery_id=answer.delivery.id,
+                    is_plain_approval=answer.is_plain_approval,
+                )
+            )
+        self._task.store_answers(self._kept_answers)
+
+    @property
+    def _kept_answers(self) -> list[Any]:
+        is_unread = self._answer is not None and not self._answer.is_read
+        return self._task.answers[: self._stored] if is_unread else self._task.answers
+
+    def _note_questions(self, interrupts: Collection[Interrupt], questions: Questions) -> None:
+        task = self._task
+        own_id, tools = task.interrupt_id(len(task.answers)), tools_called_by(task.prepared.input)
+        for interrupt in (each for each in interrupts if each.id == own_id):
+            # LangGraph made the id as if an answer that was not read had been stored.
+            interrupt.id = task.interrupt_id(len(self._kept_answers))
+            self._notes.append(
+                Question(
+                    interrupt_id=interrupt.id,
+                    fingerprint=fingerprint_as_stored(interrupt.value, self._saver.serde),
+                    path=task.path,
+                    tools=tools,
+                    code=self._guard.code_behind(task.path, tools),
+                    owner=task.configurable[_OWNER],
+                    by_middleware=questions.is_by_middleware(interrupt),
+                    has_checkpointer=task.has_checkpointer,
+                )
+            )
+
+    def _failed(self, error: Exception) -> None:
+        """An error handler, or an edge that raised, would finish the step without the answer."""
+        if (answer := self._answer) is not None:
+            answer.error = error
+            if is_invalid_resume(error):
+                answer.is_read, self._notes = False, []
+        is_last_try = not self._task.is_tried_again(error, self._tries)
+        if is_last_try and any(not each.is_read for each in self._awaited):
+            self._guard.error = self._guard.error or error
+            raise self._still_paused() from error
+
+    def _require_reading(self, questions: Questions) -> None:
+        skipped = [each for each in self._awaited if not each.is_read and not each.needs_no_reader]
+        for answer in skipped:
+            answer.was_skipped = True
+        if (answer := self._answer) and answer.is_read and questions.skipped_a_refusal:
+            answer.is_read, answer.follows_a_skipped_refusal, self._notes = False, True, []
+            skipped.append(answer)
+        if skipped:
+            raise self._still_paused()
+
+    def _still_paused(self) -> GraphInterrupt:
+        self._task.discard_writes()
+        return GraphInterrupt(self._task.interrupts)

@@ -1,0 +1,67 @@
+"""Why an answer must not be delivered by this process, as far as can be told before it runs."""
+
+from collections.abc import Collection
+
+from feedback.client.documents import digest_of
+from feedback.client.langgraph.guard import Guard
+from feedback.client.langgraph.notes import Question
+from feedback.client.langgraph.questions import Answer
+from feedback.client.langgraph.settings import cannot_restore
+from feedback.client.wire.threads import Outcome
+
+NO_CHECKPOINTER = (
+    "The question is asked in a subgraph that was compiled with `checkpointer=False`, so no answer "
+    "can reach it. Compile the subgraph without that argument."
+)
+_MOST_NAMED = 10
+
+
+def holds(guard: Guard, answers: Collection[Answer]) -> dict[str, Outcome]:
+    """By interrupt id."""
+    notes = guard.notes
+    approved = {each.delivery.interrupt_id for each in answers if each.is_plain_approval}
+    approved |= {id_ for id_, receipt in notes.receipts.items() if receipt.is_plain_approval}
+    # A function that is resumed starts again from its top, past every other question within it.
+    at_risk = {
+        question.owner
+        for question in notes.questions.values()
+        if question.interrupt_id not in approved and not question.by_middleware
+    }
+    found = {}
+    for answer in answers:
+        question = notes.questions.get((answer.delivery.interrupt_id, answer.delivery.fingerprint))
+        if guard.settings.missing:
+            outcome = _held(f"{cannot_restore(guard.settings.missing)} Then retry.")
+        elif question is not None and not question.has_checkpointer:
+            outcome = _held(NO_CHECKPOINTER)
+        elif question is not None and question.owner in at_risk and not question.by_middleware:
+            outcome = _held_for_its_code(guard, answer, question)
+        else:
+            outcome = None
+        if outcome is not None:
+            found[answer.delivery.interrupt_id] = outcome
+    return found
+
+
+def _held_for_its_code(guard: Guard, answer: Answer, question: Question) -> Outcome | None:
+    if guard.options.version is not None or answer.delivery.version is not None:
+        return None
+    then, now = question.code, guard.code_behind(question.path, question.tools)
+    changed = sorted(name for name in then | now if then.get(name) != now.get(name))
+    # Named for this code, so that accepting one deploy does not accept the next.
+    override = f"code-{digest_of(now)[:32]}"
+    if not changed or answer.delivery.overridden == override:
+        return None
+    names = ", ".join(f"`{name}`" for name in changed[:_MOST_NAMED])
+    more = f" and {len(changed) - _MOST_NAMED} more" if len(changed) > _MOST_NAMED else ""
+    risk = (
+        "That code also asks a question that was not approved, and might now go ahead with it."
+        if answer.is_plain_approval
+        else "The new code might no longer ask, and go ahead as if it had been approved."
+    )
+    cause = f"The code that asked has changed since the thread paused: {names}{more}. {risk}"
+    return Outcome(state="needs_operator", cause=cause, override=override)
+
+
+def _held(cause: str) -> Outcome:
+    return Outcome(state="needs_operator", cause=cause)

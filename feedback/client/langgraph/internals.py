@@ -1,0 +1,173 @@
+"""Every private name of LangGraph that the desk relies on. `test_internals.py` pins each fact.
+
+LangGraph has no public way to see which task reads which answer, or to keep one paused task from
+running while another resumes. So the function that prepares each task is wrapped. The wrapper does
+nothing unless the run's config holds a `TaskHook`, which only supervised runs put there.
+"""
+
+import itertools
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import Any, cast
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._config import ensure_config, merge_configs
+from langgraph.pregel import Pregel, _algo, _loop
+from langgraph.pregel._retry import _should_retry_on
+from langgraph.pregel._task_status import read_task_statuses
+from langgraph.pregel.main import _coerce_context
+from langgraph.types import Interrupt, PregelExecutableTask, _interrupt_id
+
+#: Present in the config of whatever runs within a node.
+WITHIN_A_TASK = "__pregel_task_id"
+#: Makes LangGraph refuse an answer to an interrupt that is not pending.
+STRICT_RESUME = "__pregel_strict_resume"
+#: In `configurable`, which subgraphs inherit. Keys that start with `__` are never stored.
+HOOK = "__desk_hook"
+
+_SCRATCHPAD, _RESUME_MAP = "__pregel_scratchpad", "__pregel_resume_map"
+_RESUME, _ERROR = "__resume__", "__error__"
+_MIDDLEWARE = "langchain.agents.middleware.human_in_the_loop"
+
+type TaskHook = Callable[["Task"], PregelExecutableTask]
+type Writes = Iterable[tuple[str, str, Any]]
+
+
+def merged_config(*configs: RunnableConfig | None) -> RunnableConfig:
+    return ensure_config(*configs)
+
+
+def with_handler(config: RunnableConfig, handler: BaseCallbackHandler) -> RunnableConfig:
+    return merge_configs(config, {"callbacks": [handler]})
+
+
+def coerced_context(schema: Any, context: Any) -> Any:
+    """What nodes get as `runtime.context`: a dict becomes the schema's dataclass or model."""
+    return _coerce_context(schema, context)
+
+
+def pending_by_task(writes: Writes) -> dict[str, tuple[Interrupt, ...]]:
+    return {task: status.pending_interrupts for task, status in read_task_statuses(writes).items()}
+
+
+def this_run_of_the_task(config: RunnableConfig) -> Any:
+    """An object that lives as long as the task's list of answers, and can be weakly held."""
+    return config["configurable"][_SCRATCHPAD].get_null_resume
+
+
+@dataclass(frozen=True)
+class Asking:
+    """A call of `interrupt` that is about to look for its answer."""
+
+    value: Any
+    by_middleware: bool
+
+
+class Task:
+    """A task that is about to run, with what its checkpoint has stored for it."""
+
+    def __init__(self, task: PregelExecutableTask, prepared_with: Mapping[str, Any]) -> None:
+        self.prepared = task
+        self.configurable: dict[str, Any] = task.config["configurable"]
+        self.namespace: str = self.configurable["checkpoint_ns"]
+        #: The id of the checkpoint that the outermost graph is at.
+        self.top_checkpoint_id: str = self.configurable["checkpoint_map"].get("", "")
+        self.has_checkpointer = prepared_with["checkpointer"] is not None
+        own = [write for write in prepared_with["pending_writes"] if write[0] == task.id]
+        #: Its questions, and those of the tasks within it, as of when it last paused.
+        self.interrupts = pending_by_task(own).get(task.id, ())
+        self.has_failed = any(channel == _ERROR for _, channel, _ in own)
+        self._scratchpad = self.configurable[_SCRATCHPAD]
+        #: The answers that it has read, in the order of their arrival.
+        self.answers: list[Any] = self._scratchpad.resume
+
+    @property
+    def path(self) -> list[str]:
+        """The names of the nodes or tasks, from the outermost down to this one."""
+        parts = self.namespace.split("|")
+        return [part.partition(":")[0] for part in parts if not part.isdigit()]
+
+    @property
+    def is_subgraph(self) -> bool:
+        """The node is a compiled graph, with no function of the user's around it."""
+        steps = getattr(self.prepared.proc, "steps", [self.prepared.proc])
+        return isinstance(steps[0], Pregel)
+
+    def interrupt_id(self, slot: int) -> str:
+        """The id of the question that the answer at this place in `answers` is for."""
+        return _interrupt_id(self.namespace, slot)
+
+    def run_by(self, runnable: Any, *, cached: bool) -> PregelExecutableTask:
+        key = self.prepared.cache_key if cached else None
+        # An unsupervised run may have cached a step together with a person's answer to it.
+        key = key and key._replace(key=f"desk:{key.key}")
+        return replace(self.prepared, proc=runnable, cache_key=key)
+
+    def count_from_the_start(self) -> None:
+        """Have this try reach the same subgraph runs and `@task` calls as the last one did."""
+        self._scratchpad = self.configurable[_SCRATCHPAD] = replace(
+            self._scratchpad,
+            call_counter=itertools.count().__next__,
+            subgraph_counter=itertools.count().__next__,
+        )
+
+    def config_with(self, config: RunnableConfig, slot_for: Callable[[Asking], int]) -> Any:
+        """`interrupt` will take the answer at the slot given. One past the end makes it pause."""
+
+        def next_slot() -> int:
+            interrupt = sys._getframe(1)
+            caller = interrupt.f_back.f_globals.get("__name__") if interrupt.f_back else None
+            return slot_for(Asking(interrupt.f_locals["value"], caller == _MIDDLEWARE))
+
+        scratchpad = replace(self._scratchpad, interrupt_counter=next_slot)
+        return {**config, "configurable": {**config["configurable"], _SCRATCHPAD: scratchpad}}
+
+    @property
+    def has_bare_answer(self) -> bool:
+        """The caller gave `Command(resume=value)`, which the next question to pause will take."""
+        return self._scratchpad.get_null_resume(False) is not None
+
+    def store_answers(self, answers: Sequence[Any]) -> None:
+        """`interrupt` stores the answers up to the one that it read last, and drops later ones."""
+        writes = self.prepared.writes
+        if any(channel == _RESUME for channel, _ in writes):
+            others = [write for write in writes if write[0] != _RESUME]
+            writes.clear()
+            writes.extend([(_RESUME, list(answers)), *others] if answers else others)
+
+    def discard_writes(self) -> None:
+        self.prepared.writes.clear()
+
+    def is_tried_again(self, error: BaseException, tries: int) -> bool:
+        policies = self.prepared.retry_policy or ()
+        matching = (each for each in policies if _should_retry_on(each, cast(Exception, error)))
+        return (policy := next(matching, None)) is not None and tries < policy.max_attempts
+
+
+class ResumeMap(dict[str, Any]):
+    """Answers by interrupt id that the hook hands out, where LangGraph would go by position."""
+
+
+def _hooked(prepare: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(prepare)
+    def prepare_with_hook(*args: Any, config: RunnableConfig, **kwargs: Any) -> Any:
+        configurable = config.get("configurable", {})
+        if (hook := configurable.get(HOOK)) is None:
+            return prepare(*args, config=config, **kwargs)
+        if isinstance(configurable.get(_RESUME_MAP), ResumeMap):
+            config = {**config, "configurable": {**configurable, _RESUME_MAP: None}}
+        task = prepare(*args, config=config, **kwargs)
+        return hook(Task(task, kwargs)) if isinstance(task, PregelExecutableTask) else task
+
+    return prepare_with_hook
+
+
+for _module, _name in (
+    (_algo, "prepare_single_task"),
+    (_loop, "prepare_single_task"),
+    (_loop, "prepare_node_error_handler_task"),
+):
+    setattr(_module, _name, _hooked(getattr(_module, _name)))

@@ -65,12 +65,12 @@ class ScriptedModel(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
-def gated_agent(calls, tools, gates, *, mode, saver=None, middleware=()):
-    """`gates` of None leaves the middleware out."""
+def gated_agent(calls, tools, gates, *, mode, saver=None, middleware=(), outer=()):
+    """`gates` of None leaves the middleware out. `outer` goes around it, and `middleware` within."""
     gate = [] if gates is None else [HumanInTheLoopMiddleware(gates, interrupt_mode=mode)]
     return create_agent(
         ScriptedModel(calls=calls),
         tools,
-        middleware=[*gate, *middleware],
+        middleware=[*outer, *gate, *middleware],
         checkpointer=InMemorySaver() if saver is None else saver or None,
     )

@@ -17,6 +17,7 @@ from feedback.client.wire.events import (
 from feedback.client.wire.requests import RequestDraft
 from feedback.domain.actors import Actor, Permission
 from feedback.log.redaction import redact
+from feedback.log.statements import insert_all
 from feedback.log.writing import Log, writing
 from feedback.provenance.capture import capture_conversation
 from feedback.provenance.models import Conversation
@@ -159,8 +160,8 @@ def _store(log: Log, request: Request, onward: list[Queue]) -> None:
         created_at=log.now,
     )
     request.position = _log_filing(log, request, revision)
-    request.save(force_insert=True)
-    revision.save(force_insert=True)
+    insert_all([request])
+    insert_all([revision])
 
 
 def _log_filing(log: Log, request: Request, revision: Revision) -> int:

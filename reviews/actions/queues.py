@@ -1,8 +1,13 @@
 """Creating, changing and removing queues."""
 
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
 from feedback.client.errors import Conflict
 from feedback.client.wire.requests import DEFAULT_QUEUE
 from feedback.domain.actors import Actor, Permission
+from feedback.log.statements import ID, TEXT, prepared
 from feedback.log.writing import Log, writing
 from reviews.domain.policy import Policy
 from reviews.models import Queue
@@ -38,11 +43,15 @@ def remove_queue(name: str, *, actor: Actor) -> None:
 
 def queue_named(log: Log, name: str) -> Queue:
     """A name that is new gets the default queue's policy, so that a typo is no way round it."""
-    queues = Queue.objects.of(log.actor.project_id).filter(name__in={name, DEFAULT_QUEUE})
-    by_name = {queue.name: queue for queue in queues}
+    by_name = {queue.name: queue for queue in _named_or_default(log.actor.project_id, name)}
     if name in by_name:
         return by_name[name]
     return _create(log, name, by_name[DEFAULT_QUEUE].rules if by_name else Policy())
+
+
+@prepared(ID, TEXT)
+def _named_or_default(project_id: UUID, name: str) -> QuerySet[Queue]:
+    return Queue.objects.of(project_id).filter(Q(name=name) | Q(name=DEFAULT_QUEUE))
 
 
 def _create(log: Log, name: str, policy: Policy) -> Queue:

@@ -9,6 +9,7 @@ from feedback.client.errors import NotFound
 from feedback.client.wire.base import Identifier, Wire
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.domain.actors import RULE, Actor, Permission
+from feedback.log.statements import ID, TEXT, prepared
 from feedback.routing.handlers import parse
 from feedback.routing.models import Route
 from reviews.domain.auto_rules import AutoRule, Effect
@@ -78,8 +79,13 @@ def _find[M: Model](rows: QuerySet[M], what: str, name: str) -> M:
 
 
 def in_order(project_id: UUID, kind: Rule.Kind) -> list[Rule]:
-    rules = Rule.objects.of(project_id).filter(kind=kind)
+    rules = _rules(project_id, str(kind))
     return sorted(rules, key=lambda rule: (rule.definition.get("order", 0), rule.name))
+
+
+@prepared(ID, TEXT)
+def _rules(project_id: UUID, kind: str) -> QuerySet[Rule]:
+    return Rule.objects.of(project_id).filter(kind=kind)
 
 
 def queue_rules_in(project_id: UUID) -> list[QueueRule]:

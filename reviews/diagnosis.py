@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Count
+from django.db.models import Count, Exists, OuterRef
 
 from feedback.domain.findings import Finding, fault, ok, warning
 from feedback.log.models import DEFAULT_PROJECT
@@ -10,7 +10,7 @@ from reviews.models import Delivery, Resumer
 
 
 def answers() -> Iterator[Finding]:
-    yield from [*_without_resumer(), *_flagged()] or [ok("None is stuck.")]
+    yield from [*_without_resumer(), *_too_old(), *_flagged()] or [ok("None is stuck.")]
 
 
 def _without_resumer() -> Iterator[Finding]:
@@ -23,6 +23,20 @@ def _without_resumer() -> Iterator[Finding]:
                 f"Nothing resumes {name!r}. Answers that wait for it: {count}.",
                 f"Give `serve` or `worker` --graph {name + '=MODULE:ATTR'!r}, or start a runner.",
             )
+
+
+def _too_old() -> Iterator[Finding]:
+    alive = Resumer.objects.alive().exclude(kind=Resumer.Kind.SERVER)
+    alive = alive.filter(project=OuterRef("project"), graph=OuterRef("thread__graph"))
+    able = alive.filter(protocol__gte=OuterRef("thread__protocol"))
+    waiting = Delivery.objects.waiting().filter(Exists(alive), ~Exists(able))
+    for project, graph, count in waiting.values_list("project__slug", "thread__graph").annotate(
+        Count("pk")
+    ):
+        yield fault(
+            f"The runners of {graph!r} in {project} are too old. Answers that wait: {count}.",
+            "Upgrade their Feedback Desk client.",
+        )
 
 
 def _flagged() -> Iterator[Finding]:

@@ -4,6 +4,7 @@ import pytest
 
 from feedback.log.models import Entry
 from feedback.log.replay import Change
+from reviews import diagnosis
 from reviews.models import Ending, Resumer, Thread
 from reviews.resume import wakeups
 from tests.reviews.resume.test_protocol import (
@@ -54,6 +55,22 @@ def test_an_old_runner_serves_old_threads_and_is_told_now_and_then_of_the_others
         Resumer.objects.filter(project=project.id).update(warned_at=LONG_AGO)
 
     assert claim(project.agent, protocol=2)["thread_id"] == "t"
+
+
+def test_the_doctor_names_a_graph_whose_runners_are_all_too_old(project):
+    def findings():
+        return [str(each) for each in diagnosis.answers() if f"in {project.row.slug} " in str(each)]
+
+    claim(project.agent, **OLD_RUNNER)
+    approved(project, thread_id="older")
+    assert findings() == []
+
+    project.reviewer.decide(run_by_a_new_client(project))
+    (finding,) = findings()
+    assert "are too old. Answers that wait: 1." in finding
+
+    claim(project.agent, protocol=2)
+    assert findings() == []
 
 
 def test_an_old_runner_does_not_inspect_a_new_thread(project):

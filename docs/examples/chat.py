@@ -1,32 +1,73 @@
-"""A chat that goes on while its refund waits, because the refund has a thread of its own.
+"""A support chat with one thread for each customer, who can write again while a refund waits.
 
-feedback-desk serve --graph refunds=refunds.py:agent
-python chat.py "refund A-1042" "thanks" "status A-1042"
+feedback-desk serve --graph chat=chat.py:agent
+python chat.py kim "Please refund order A-7"
+python chat.py kim "Any news?"
+python chat.py kim
 """
 
+import sqlite3
 import sys
+from dataclasses import dataclass
 
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
-from refunds import agent as refunds
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.tools import ToolRuntime, tool
+from langchain_agent import StandInModel
+from langgraph.checkpoint.sqlite import SqliteSaver
 
-
-def answer(state: MessagesState):
-    verb, _, order = state["messages"][-1].text.partition(" ")
-    refund_thread = {"configurable": {"thread_id": order}}
-    if verb == "refund":
-        refunds.invoke({"order": order, "amount": 80.0}, refund_thread)
-        reply = "I have asked a colleague. Anything else?"
-    elif verb == "status":
-        reply = refunds.get_state(refund_thread).values.get("outcome", "Still waiting.")
-    else:
-        reply = "You are welcome."
-    return {"messages": [("ai", reply)]}
+from feedback.client.langgraph import supervise
 
 
-chat = StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile(InMemorySaver())
+class Bank:
+    """Stands for a live client, which cannot be stored."""
+
+    def pay(self, customer, amount):
+        return f"Refunded {amount} to {customer}"
+
+
+@dataclass
+class Context:
+    customer: str
+    bank: Bank
+
+
+@tool
+def refund(order: str, amount: int, runtime: ToolRuntime[Context]) -> str:
+    """Pay a customer back."""
+    return runtime.context.bank.pay(runtime.context.customer, amount)
+
+
+graph = create_agent(
+    StandInModel(),
+    tools=[refund],
+    middleware=[HumanInTheLoopMiddleware({"refund": True}, interrupt_mode="per_call")],
+    context_schema=Context,
+    checkpointer=SqliteSaver(sqlite3.connect("chat.sqlite", check_same_thread=False)),
+)
+
+
+def with_a_bank(kept):
+    return Context(kept["customer"], Bank())
+
+
+agent = supervise(graph, name="chat", context=with_a_bank)
+
+
+def reply_to(customer, text):
+    config = {"configurable": {"thread_id": customer}}
+    state = agent.invoke({"messages": text}, config, context=Context(customer, Bank()))
+    if "__interrupt__" in state:
+        return "A colleague is looking at your refund."
+    return state["messages"][-1].text
+
 
 if __name__ == "__main__":
-    for message in sys.argv[1:]:
-        state = chat.invoke({"messages": message}, {"configurable": {"thread_id": "chat-1"}})
-        print(state["messages"][-1].text)
+    customer, *texts = sys.argv[1:]
+    for text in texts:
+        print(reply_to(customer, text))
+    if not texts:
+        for message in agent.get_state({"configurable": {"thread_id": customer}}).values[
+            "messages"
+        ]:
+            print(f"{message.type}: {message.text}")

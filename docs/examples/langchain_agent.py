@@ -28,9 +28,11 @@ class StandInModel(BaseChatModel):
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
         if messages[-1].type == "tool":
             reply = AIMessage(messages[-1].text.splitlines()[-1])
-        else:
+        elif "refund" in messages[-1].text:
             call = {"name": "refund", "args": {"order": "A-7", "amount": 80}, "id": "call-1"}
             reply = AIMessage("", tool_calls=[call])
+        else:
+            reply = AIMessage("Is there anything else that I can do?")
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 

@@ -17,23 +17,26 @@ from feedback.client.langgraph import ask_approval, supervise
 class Refund(TypedDict, total=False):
     order: str
     amount: float
+    payment: dict | None
     outcome: str
 
 
-def pay(order, amount, idempotency_key):
-    print(f"Paying {amount:.2f} for {order}, under the key {idempotency_key}")
-
-
-def refund(state: Refund) -> Refund:
+def review(state: Refund) -> Refund:
     args = {"order": state["order"], "amount": state["amount"]}
     approval = ask_approval("refund", args, title=f"Refund order {state['order']}")
     if not approval:
-        return {"outcome": f"Declined: {approval.comment or 'no reason given'}"}
-    pay(**approval.args, idempotency_key=approval.idempotency_key)
-    return {"outcome": f"Paid {approval.args['amount']:.2f}"}
+        return {"payment": None, "outcome": f"Declined: {approval.comment or 'no reason given'}"}
+    return {"payment": {**approval.args, "key": approval.idempotency_key}}
 
 
-builder = StateGraph(Refund).add_node(refund).add_edge(START, "refund")
+def pay(state: Refund) -> Refund:
+    if not (payment := state["payment"]):
+        return {}
+    print(f"Paying {payment['amount']:.2f} for {payment['order']}, under the key {payment['key']}")
+    return {"outcome": f"Paid {payment['amount']:.2f}"}
+
+
+builder = StateGraph(Refund).add_sequence([review, pay]).add_edge(START, "review")
 checkpointer = SqliteSaver(sqlite3.connect("agent.sqlite", check_same_thread=False))
 graph = builder.compile(checkpointer=checkpointer)
 agent = supervise(graph, name="refunds", result=lambda state: state["outcome"])

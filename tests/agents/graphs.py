@@ -66,7 +66,7 @@ class ScriptedModel(BaseChatModel):
 
 
 def gated_agent(calls, tools, gates, *, mode, saver=None, middleware=(), outer=()):
-    """`gates` of None leaves the middleware out. `outer` goes around it, and `middleware` within."""
+    """`gates` of None leaves the middleware out. `outer` goes around it, `middleware` within."""
     gate = [] if gates is None else [HumanInTheLoopMiddleware(gates, interrupt_mode=mode)]
     return create_agent(
         ScriptedModel(calls=calls),

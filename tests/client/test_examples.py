@@ -38,18 +38,22 @@ def test_the_worker_resumes_the_graph_and_the_langchain_agent(desk):
     assert desk.agent.delivery(call)["result"] == "Refunded 8 for A-7"
 
 
-def test_the_chat_goes_on_while_a_runner_waits_for_its_refund(desk):
+def test_the_chat_holds_a_message_until_a_runner_has_paid_the_refund(desk):
     desk.serve()
-    runner = ("-m", "feedback.client.runner", "--graph", "refunds=refunds:agent")
+    runner = ("-m", "feedback.client.runner", "--graph", "chat=chat:agent")
     desk.spawn(PYTHON, *runner, cwd=desk.folder)
 
-    said = run(desk, "chat.py", "refund A-1", "thanks", "status A-1").splitlines()
+    said = run(desk, "chat.py", "kim", "Please refund order A-7", "Any news?")
 
-    assert said[1:] == ["You are welcome.", "Still waiting."]
-    (request,) = desk.agent.pending("A-1")
+    assert said == "A colleague is looking at your refund.\n" * 2
+    (request,) = desk.agent.pending("kim")
     desk.reviewer.decide(request)
     assert desk.agent.delivery(request)["state"] == "delivered"
-    assert run(desk, "chat.py", "status A-1") == "Paid 80.00\n"
+    assert run(desk, "chat.py", "kim").splitlines()[-3:] == [
+        "ai: Refunded 80 to kim",
+        "human: Any news?",
+        "ai: Is there anything else that I can do?",
+    ]
 
 
 def test_the_web_app_streams_the_resumed_run_to_its_customer(desk):

@@ -94,14 +94,16 @@ class KeptSettings(BaseModel):
             },
         )
 
-    def unsupplied(self, graph: Graph, options: Options) -> list[str]:
-        """The names that are sure to be missing. What `context` will supply is not known yet."""
-        if options.context is not None:
-            return []
-        kind = self._context_class(graph)
+    def unsupplied(self, graph: Graph, options: Options) -> tuple[str, ...]:
+        """The names that a resumer would miss. Nothing is constructed unless there may be some."""
+        kind, bound = self._context_class(graph), _bound_to(graph)
         lost = [name for name, text in self.configurable.items() if text is None]
         lost += [n for n, text in self.context.items() if text is None and not _is_made(kind, n)]
-        return sorted({*lost} - _bound_to(graph).keys())
+        names = tuple(name for name in lost if name not in bound)
+        if names and options.context is not None:
+            with suppress(Exception):  # The pause must be filed all the same.
+                return self.restored(graph, options).missing
+        return names
 
     def restored(self, graph: Graph, options: Options, like: Settings | None = None) -> Settings:
         """`like` is a live call on the same thread, which can supply what was not kept."""
@@ -151,7 +153,7 @@ class KeptSettings(BaseModel):
         return keeping.class_named(self.context_kind) or (schema if _declared(schema) else None)
 
 
-def cannot_restore(names: list[str] | tuple[str, ...]) -> str:
+def cannot_restore(names: tuple[str, ...]) -> str:
     return (
         f"The run was started with {', '.join(f'`{name}`' for name in names)}, which cannot be "
         "stored, being a live object or a secret. Nothing is resumed without it. Supply it where "

@@ -27,7 +27,7 @@ both_modes = pytest.mark.parametrize("mode", ["batched", "per_call"])
 class Support(ScriptedModel):
     """Refunds the amounts that a message names. Like a real model, it refuses an open call."""
 
-    errors: list = []  # noqa: RUF012
+    errors: list = []
 
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
         made = [call["id"] for m in messages for call in getattr(m, "tool_calls", ())]

@@ -20,13 +20,17 @@ THREAD = on_thread("t")
 EMPTY = {"notes": []}
 AT_ONCE = RetryPolicy(initial_interval=0, jitter=False)
 
+
+def calling(graphs):
+    """LangGraph does not find a graph that is looked up as the node runs."""
+    return lambda state: graphs["inner"].invoke(state)
+
+
 DEPTHS = {
     "at the top": lambda node: node,
     "in a subgraph": lambda node: chain(False, inner=node),
     "two subgraphs down": lambda node: chain(False, middle=chain(False, inner=node)),
-    "in a graph that a node calls": lambda node: (
-        lambda state, graphs={"inner": chain(False, inner=node)}: graphs["inner"].invoke(state)  # noqa: B006
-    ),
+    "in a graph that a node calls": lambda node: calling({"inner": chain(False, inner=node)}),
 }
 at_any_depth = pytest.mark.parametrize("within", DEPTHS.values(), ids=DEPTHS)
 

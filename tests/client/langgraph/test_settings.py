@@ -253,7 +253,8 @@ def test_a_plain_default_never_stands_in_and_a_deploy_can_mend_it(desk, deploy):
     seen = []
     graph = watching(seen, context_schema=Shop)
     agent = supervise(graph, name="g", context=lambda kept: Shop(kept["tenant"]))
-    agent.invoke(EMPTY, on_thread("t"), context=Shop("acme", LIVE))
+    with pytest.warns(DeskWarning, match="`db`"):
+        agent.invoke(EMPTY, on_thread("t"), context=Shop("acme", LIVE))
 
     request = desk.approve()
     assert (request.delivery.state, seen) == ("needs_operator", [])

@@ -67,7 +67,6 @@ if __name__ == "__main__":
     for text in texts:
         print(reply_to(customer, text))
     if not texts:
-        for message in agent.get_state({"configurable": {"thread_id": customer}}).values[
-            "messages"
-        ]:
+        state = agent.get_state({"configurable": {"thread_id": customer}})
+        for message in state.values["messages"]:
             print(f"{message.type}: {message.text}")

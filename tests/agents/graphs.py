@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
-from langgraph.types import interrupt
+from langgraph.types import Send, interrupt
 
 
 class Notes(TypedDict, total=False):
@@ -41,6 +41,13 @@ def side_by_side(saver=None, **nodes):
     return builder.compile(checkpointer=saver or InMemorySaver())
 
 
+def fanned_out(count, node, saver=None):
+    """Runs the node once for each `item` up to `count`, all in one step."""
+    sends = lambda state: [Send("ask", {"item": n}) for n in range(count)]  # noqa: E731
+    builder = StateGraph(Notes).add_node("ask", node).add_conditional_edges(START, sends)
+    return builder.compile(checkpointer=saver or InMemorySaver())
+
+
 class ScriptedModel(BaseChatModel):
     """Makes its calls on the first turn, and then says that it is done."""
 
@@ -62,6 +69,24 @@ class ScriptedModel(BaseChatModel):
                 for index, (name, args) in enumerate(self.calls)
             ]
             reply = AIMessage("", tool_calls=calls)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+class SupportModel(ScriptedModel):
+    """Refunds the amounts that a message names. Like a real model, it refuses an open call."""
+
+    calls: list = []
+    errors: list = []
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        made = [call["id"] for m in messages for call in getattr(m, "tool_calls", ())]
+        assert sorted(made) == sorted(m.tool_call_id for m in messages if m.type == "tool")
+        last = messages[-1]
+        if last.type == "human" and self.errors:
+            raise self.errors.pop()
+        amounts = filter(str.isdigit, last.text.split()) if last.type == "human" else ()
+        calls = [{"name": "refund", "args": {"amount": int(n)}, "id": n} for n in amounts]
+        reply = AIMessage("" if calls else f"Re: {last.text}", tool_calls=calls)
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 

@@ -16,26 +16,29 @@ from langgraph.types import interrupt
 from tests.agents.common import agent_dir
 from tests.agents.graphs import Notes, chain
 
-SHAPES = {"linear": 1, "next_question": 2, "two_in_a_node": 2, "parallel": 2, "subgraph": 2}
+#: How many questions each asks. A held message runs the linear graph a second time.
+SHAPES = {"linear": 1} | dict.fromkeys(
+    ["next_question", "two_in_a_node", "parallel", "subgraph", "held_message"], 2
+)
 
 
 def build(shape, saver, effect, *, asynchronous=False):
     """`effect` is called with a thread's id, a step's name and the answers that it acts on."""
 
     def node(name, questions):
-        def run(state, config):
+        def run(state, config, runtime):
             answers = [interrupt("?", response_schema={"type": "string"}) for _ in range(questions)]
             effect(config["configurable"]["thread_id"], name, answers)
-            return {"notes": [[name, *answers]]}
+            return {"notes": [[name, *answers, *(runtime.context or {}).values()]]}
 
-        async def run_async(state, config):
-            return run(state, config)
+        async def run_async(state, config, runtime):
+            return run(state, config, runtime)
 
         return run_async if asynchronous else run
 
     last = node("last", 0)
     match shape:
-        case "linear":
+        case "linear" | "held_message":
             return chain(saver, ask=node("ask", 1), last=last)
         case "next_question":
             return chain(saver, one=node("one", 1), two=node("two", 1), last=last)

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import batches, pauses, peer, resume
+from tests.benchmarks import batches, pauses, peer, resume, wide
 from tests.benchmarks.callbacks import EmptyHandler, handler_overhead_percent
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.provenance import provenance_overhead_percent
@@ -68,6 +68,7 @@ def transfer(template, folder):
 USUAL = {
     "resume": resume.figures,
     "pauses": pauses.figures,
+    "wide": wide.figures,
     "peer": peer.figures,
     "batches": batches.figures,
     **{each.__name__: each for each in (slack, callbacks, provenance, pages, signals)},

@@ -12,11 +12,13 @@ def real(project):
     connection.stand_ins.remove(desk)
 
 
+@pytest.fixture
+def fake():
+    with OpenFakeDesk() as desk:
+        yield desk
+
+
 @pytest.fixture(params=["real", "fake"])
 def desk(request, db):
     """Whatever is tested on this is the contract that `FakeDesk` keeps."""
-    if request.param == "real":
-        yield request.getfixturevalue("real")
-    else:
-        with OpenFakeDesk() as fake:
-            yield fake
+    return request.getfixturevalue(request.param)

@@ -39,7 +39,9 @@ class Match:
         desk.serve(spec)
 
     def play(self, thread_id):
-        self.agent.invoke({"notes": []}, on_thread(thread_id))
+        self.agent.invoke({"notes": []}, on_thread(thread_id), context={"run": 1})
+        if self.desk.env["SHAPE"] == "held_message":
+            self.agent.invoke({"messages": "Any news?"}, on_thread(thread_id), context={"run": 2})
         requests = eventually(lambda: self._step(thread_id), timeout=120, what=thread_id)
         state = self.agent.get_state(on_thread(thread_id))
         effects = effects_in(self.desk.folder, thread=thread_id)
@@ -91,6 +93,7 @@ def test_every_crash_ends_in_the_crash_free_state(
         assert expected["requests"] == [
             ("answered", f"answer {index}", "delivered") for index in range(SHAPES[shape])
         ]
+        assert expected["state"][0]["notes"][0][-1] == 1, "it has lost its context"
         assert set(expected["effects"].values()) == {1}
         eventually(lambda: match.points_of("crash-free").count("after finish") == SHAPES[shape])
         numbers = range(1, len(match.points_of("crash-free")) + 1)

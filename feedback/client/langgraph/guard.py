@@ -46,6 +46,8 @@ class Guard:
     answers: dict[str, Answer] = field(default_factory=dict)
     #: The interrupts that the caller answers with their own `Command(resume=...)`.
     answered_by_caller: Collection[str] = ()
+    #: The caller gave `Command(resume=value)`, with no interrupt id.
+    has_bare_answer: bool = False
     #: Whether a task that raised after it was answered may run again.
     retries_failed: bool = False
     #: The call goes back to a checkpoint that the thread has left.
@@ -72,6 +74,8 @@ class Guard:
             task.configurable.setdefault(_OWNER, task.namespace)
         if task.interrupts or task.answers:
             self._was_paused.add(task.namespace)
+        if not self.has_bare_answer:
+            task.forget_bare_answer()
         if self.replays:  # An approval is for one run, and that run has been made.
             slots = enumerate(task.answers)
             task.answers[:] = [

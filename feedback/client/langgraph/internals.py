@@ -108,11 +108,8 @@ class Task:
 
     def count_from_the_start(self) -> None:
         """Have this try reach the same subgraph runs and `@task` calls as the last one did."""
-        self._scratchpad = self.configurable[_SCRATCHPAD] = replace(
-            self._scratchpad,
-            call_counter=itertools.count().__next__,
-            subgraph_counter=itertools.count().__next__,
-        )
+        calls, subgraphs = itertools.count(), itertools.count()
+        self._patch_scratchpad(call_counter=calls.__next__, subgraph_counter=subgraphs.__next__)
 
     def config_with(self, config: RunnableConfig, slot_for: Callable[[Asking], int]) -> Any:
         """`interrupt` will take the answer at the slot given. One past the end makes it pause."""
@@ -129,6 +126,13 @@ class Task:
     def has_bare_answer(self) -> bool:
         """The caller gave `Command(resume=value)`, which the next question to pause will take."""
         return self._scratchpad.get_null_resume(False) is not None
+
+    def forget_bare_answer(self) -> None:
+        """LangGraph keeps it with the checkpoint, and would give it to a later run's question."""
+        self._patch_scratchpad(get_null_resume=lambda consume=False: None)
+
+    def _patch_scratchpad(self, **fields: Any) -> None:
+        self._scratchpad = self.configurable[_SCRATCHPAD] = replace(self._scratchpad, **fields)
 
     def store_answers(self, answers: Sequence[Any]) -> None:
         """`interrupt` stores the answers up to the one that it read last, and drops later ones."""

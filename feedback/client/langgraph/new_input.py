@@ -68,22 +68,29 @@ class Admission:
         guard = Guard(driver.graph, self._options, self._thread_id, self._settings)
         guard.answered_by_caller, guard.replays = self.answered, self._goes_back
         if input is None or isinstance(input, Command):
-            guard.retries_failed = True
+            guard.retries_failed, guard.has_bare_answer = True, self._has_bare_answer
             place = thread_config(self._thread_id, checkpoint_id=self._at)
             guard.notes = Notes.on(driver.stored(place))
         elif self._state.interrupts and not self._goes_back:
             input = with_calls_closed(input, driver, self._state)
         return guard.call(input)
 
+    @property
+    def _resume(self) -> Any:
+        return self._input.resume if isinstance(self._input, Command) else None
+
+    @property
+    def _has_bare_answer(self) -> bool:
+        if isinstance(self._resume, dict):
+            return not all(_INTERRUPT_ID.fullmatch(str(key)) for key in self._resume)
+        return self._resume is not None
+
     def _answered(self) -> list[str]:
-        resume = self._input.resume if isinstance(self._input, Command) else None
         pending = [interrupt.id for interrupt in self._state.interrupts]
-        if resume is None:
-            return []
-        if isinstance(resume, dict) and all(_INTERRUPT_ID.fullmatch(str(key)) for key in resume):
-            return [interrupt_id for interrupt_id in pending if interrupt_id in resume]
-        # LangGraph refuses a bare value when several interrupts are pending.
-        return pending if len(pending) == 1 else []
+        if self._has_bare_answer:
+            # LangGraph refuses a bare value when several interrupts are pending.
+            return pending if len(pending) == 1 else []
+        return [interrupt_id for interrupt_id in pending if interrupt_id in (self._resume or ())]
 
     @property
     def _is_a_message(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Protocol
 from uuid import UUID
 
 from feedback.client.connection import Call, Line
-from feedback.client.errors import Unavailable
+from feedback.client.errors import Invalid, Misconfigured, Unavailable
 from feedback.client.wire.base import Page
 from feedback.client.wire.provenance import ProvenanceBatch, ProvenanceReply
 from feedback.client.wire.requests import ReviewRequest
@@ -69,7 +69,7 @@ class HttpThreads:
         unanswered = _unanswered.pop(thread, None)
         body = call.body | {"holder": unanswered or wanted.holder}
         try:
-            return self.line.send(replace(call, body=body, is_watched=True))
+            return self._send_with_protocol(replace(call, body=body, is_watched=True))
         except Unavailable as error:
             if unanswered or error.extensions.get("may_arrive"):
                 _unanswered[thread] = body["holder"]
@@ -89,7 +89,18 @@ class HttpThreads:
         call = Call(
             "POST", "/deliveries/claim", ClaimReply.from_reply, body, wait=who.wait, tries=1
         )
-        return self.line.send(call).claim
+        return self._send_with_protocol(call).claim
+
+    def _send_with_protocol[T](self, call: Call[T]) -> T:
+        try:
+            return self.line.send(call)
+        except Invalid as error:
+            if any(each["field"] == "protocol" for each in error.errors):
+                raise Misconfigured(
+                    "The desk is older than this client, and cannot check what the client "
+                    "promises. Upgrade the desk first, then runners, and then agents."
+                ) from error
+            raise
 
     def renew(self, delivery_id: UUID, renewal: Renewal) -> Lease:
         path = f"/deliveries/{delivery_id}/renew"

@@ -8,8 +8,6 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.tools import ToolRuntime
-from langchain_core.messages import AIMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -17,28 +15,11 @@ from langgraph.types import Command
 from feedback.client import AlreadyClosed, Invalid, ThreadPaused
 from feedback.client.langgraph import DeskWarning, supervise
 from tests.agents.common import on_thread
-from tests.agents.graphs import ScriptedModel, asks, chain
+from tests.agents.graphs import SupportModel, asks, chain
 
 THREAD = on_thread("t")
 EMPTY = {"notes": []}
 both_modes = pytest.mark.parametrize("mode", ["batched", "per_call"])
-
-
-class Support(ScriptedModel):
-    """Refunds the amounts that a message names. Like a real model, it refuses an open call."""
-
-    errors: list = []
-
-    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
-        made = [call["id"] for m in messages for call in getattr(m, "tool_calls", ())]
-        assert sorted(made) == sorted(m.tool_call_id for m in messages if m.type == "tool")
-        last = messages[-1]
-        if last.type == "human" and self.errors:
-            raise self.errors.pop()
-        amounts = filter(str.isdigit, last.text.split()) if last.type == "human" else ()
-        calls = [{"name": "refund", "args": {"amount": int(n)}, "id": n} for n in amounts]
-        reply = AIMessage("" if calls else f"Re: {last.text}", tool_calls=calls)
-        return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
 @dataclass
@@ -49,10 +30,10 @@ class Customer:
 
 class Chat:
     def __init__(self, mode="per_call", **options):
-        self.paid, self.model = [], Support(calls=[])
+        self.paid, self.model = [], SupportModel()
 
         @tool
-        def refund(amount: int, runtime: ToolRuntime):
+        def refund(amount: int, runtime: ToolRuntime[Customer | None]):
             """Pay a customer back."""
             self.paid.append((amount, runtime.context.name) if runtime.context else amount)
             return "Paid"

@@ -10,11 +10,19 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
+from langgraph.types import CachePolicy, Command, RetryPolicy, interrupt
 
 from feedback.client.langgraph import DeskWarning, ask_approval, supervise
 from tests.agents.common import on_thread
-from tests.agents.graphs import Notes, ScriptedModel, asks, chain, gated_agent, side_by_side
+from tests.agents.graphs import (
+    Notes,
+    ScriptedModel,
+    asks,
+    chain,
+    fanned_out,
+    gated_agent,
+    side_by_side,
+)
 
 THREAD = on_thread("t")
 EMPTY = {"notes": []}
@@ -33,6 +41,12 @@ DEPTHS = {
     "in a graph that a node calls": lambda node: calling({"inner": chain(False, inner=node)}),
 }
 at_any_depth = pytest.mark.parametrize("within", DEPTHS.values(), ids=DEPTHS)
+
+
+@pytest.fixture
+def desk(fake):
+    """All of this happens in the agent's process, so the quicker desk will do."""
+    return fake
 
 
 def notes(graph):
@@ -244,6 +258,18 @@ def test_the_same_question_twice_needs_two_answers(desk):
     assert notes(agent) == [True, False]
 
 
+@at_any_depth
+def test_the_callers_own_answer_is_not_given_to_a_later_question(desk, within):
+    node = lambda state: {"notes": [interrupt(number) for number in range(3)]}  # noqa: E731
+    agent = supervise(chain(ask=within(node)), name="g")
+    agent.invoke(EMPTY, THREAD)
+    agent.invoke(Command(resume=True), THREAD)
+
+    desk.reject(), desk.reject()
+
+    assert notes(agent) == [True, False, False]
+
+
 def test_async_tools_of_one_node_each_get_their_own_answer(desk):
     decided = {}
 
@@ -309,12 +335,6 @@ def test_a_paused_task_does_not_run_until_it_is_answered(desk, resume):
     assert (runs, desk.pending()[-1]) == ([1], second)
 
 
-def wide(count, node):
-    fan_out = lambda state: [Send("ask", {"item": n}) for n in range(count)]  # noqa: E731
-    builder = StateGraph(Notes).add_node("ask", node).add_conditional_edges(START, fan_out)
-    return builder.compile(InMemorySaver())
-
-
 def test_all_of_a_threads_waiting_answers_are_delivered_in_one_resume(real):
     runs, resumes = [], []
 
@@ -322,7 +342,7 @@ def test_all_of_a_threads_waiting_answers_are_delivered_in_one_resume(real):
         runs.append(state["item"])
         return {"notes": [interrupt(state["item"])]}
 
-    agent = supervise(wide(12, ask), name="g", context=resumes.append)
+    agent = supervise(fanned_out(12, ask), name="g", context=resumes.append)
     agent.invoke(EMPTY, THREAD)
     for index, request in enumerate(real.pending()):
         real.vote(request, decision="reject" if index % 2 else "approve")
@@ -342,7 +362,7 @@ def test_in_a_batch_only_the_answer_whose_node_raised_is_flagged(real):
             raise errors.pop()
         paid.append(state["item"])
 
-    supervise(wide(4, ask), name="g").invoke(EMPTY, THREAD | {"max_concurrency": 1})
+    supervise(fanned_out(4, ask), name="g").invoke(EMPTY, THREAD | {"max_concurrency": 1})
     for request in real.pending():
         real.vote(request, decision="approve")
 

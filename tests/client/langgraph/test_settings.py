@@ -61,6 +61,12 @@ class Shop:
     db: Any = None
 
 
+@pytest.fixture
+def desk(fake):
+    """All of this happens in the agent's process, so the quicker desk will do."""
+    return fake
+
+
 def watching(seen, saver=None, **options):
     """Two questions in a row, each followed by a look at the run's settings."""
 

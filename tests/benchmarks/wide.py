@@ -1,0 +1,45 @@
+"""500 parallel approvals of one thread, against LangGraph's own single resume of them."""
+
+import os
+import time
+
+from langgraph.types import Command
+
+from tests.agents.common import on_thread
+from tests.benchmarks.figures import Figure
+from tests.support.desk import Desk
+
+
+def _decide_all(desk, thread_id):
+    """The requests, and when the first was decided."""
+    requests = desk.agent.requests(thread_id=thread_id)
+    started = time.time()
+    for request in requests:
+        desk.reviewer.decide(request)
+    return requests, started
+
+
+def figures(template, folder):
+    with Desk(template, folder) as desk:
+        desk.prints_output = False
+        os.environ.update(desk.env)
+        from tests.benchmarks.graph import unattended, wide, wide_agent
+
+        desk.serve("wide=tests.benchmarks.graph:wide_agent")
+        pauses = wide.invoke({"notes": []}, on_thread("direct"))["__interrupt__"]
+        started = time.time()
+        wide.invoke(Command(resume={each.id: True for each in pauses}), on_thread("direct"))
+        direct = time.time() - started
+
+        unattended.invoke({"notes": []}, on_thread("unattended"))
+        _, started = _decide_all(desk, "unattended")
+        deciding = time.time() - started
+
+        wide_agent.invoke({"notes": []}, on_thread("desk"))
+        requests, started = _decide_all(desk, "desk")
+        finished = desk.agent.delivery(requests[-1])["result"] - started
+    yield Figure("LangGraph's own resume of 500 parallel pauses", direct, "s")
+    yield Figure("Deciding 500 requests, one after the other, with no resumer", deciding, "s")
+    yield Figure("From the first decision to the graph having finished", finished, "s")
+    ratio = (finished - deciding) / direct
+    yield Figure("  less the time to decide, against LangGraph's own", ratio, "times", at_most=5)

@@ -8,26 +8,25 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
 from typing import Any
 from uuid import UUID
 
 from langgraph.errors import is_invalid_resume
 from langgraph.types import Command, StateSnapshot
 
-from feedback.client.documents import differences, dotted, fingerprint, plain_text, to_json
+from feedback.client.documents import fingerprint, plain_text, to_json
 from feedback.client.errors import LeaseLost, describe_error
+from feedback.client.langgraph.answers import Answer
 from feedback.client.langgraph.checkpointers import not_the_agents
 from feedback.client.langgraph.driver import Call, Driver
 from feedback.client.langgraph.guard import Guard
 from feedback.client.langgraph.held import HELD_MARK, HeldMessages
-from feedback.client.langgraph.holds import holds
+from feedback.client.langgraph.holds import held_for_settings, holds
 from feedback.client.langgraph.internals import ResumeMap
 from feedback.client.langgraph.notes import Notes
 from feedback.client.langgraph.options import Options, thread_config
-from feedback.client.langgraph.questions import SKIPPED_REFUSAL, Answer
 from feedback.client.langgraph.recording import Recording
-from feedback.client.langgraph.settings import Settings, cannot_restore
+from feedback.client.langgraph.settings import Settings
 from feedback.client.langgraph.sighting import NO_SUCH_THREAD, hidden_interrupts, look_at, sight
 from feedback.client.langgraph.states import checkpoint_id_of, metadata_of, substates, was_cut_short
 from feedback.client.langgraph.tools import ToolWatch, asks_about_tool_calls
@@ -145,8 +144,8 @@ class _Try:
         try:
             if call is not None:
                 self._run(driver, call.watched_by(watch))
-            if error := self._guard and self._guard.error:
-                raise error
+            if self._guard and self._guard.error:
+                raise self._guard.error
             watch.raise_any_refusal()  # The graph may have caught it, and gone on without the tool.
             self._end(going, watch)
             self._run_held(driver)
@@ -178,8 +177,7 @@ class _Try:
             return None
         guard = self._guard_for(driver, delivery)
         if guard.settings.missing:
-            cause = f"{cannot_restore(guard.settings.missing)} Then retry."
-            self._ended[delivery.id] = Outcome(state="needs_operator", cause=cause)
+            self._ended[delivery.id] = held_for_settings(guard.settings)
             return None
         self._guard = guard
         return guard.call(None, {DELIVERY_MARK: str(delivery.checkpoint_id)})
@@ -221,7 +219,7 @@ class _Try:
             self._ended[answer.delivery.id] = (
                 delivered.model_copy(update={"tools": statuses})
                 if answer.is_read or ran_as_approved
-                else self._unread(answer)
+                else answer.outcome_if_unread(self._pending)
             )
 
     def _result(self) -> dict[str, Any]:
@@ -230,26 +228,6 @@ class _Try:
             return {"result": to_json(result(self._state.values))} if result else {}
         except Exception as error:
             return {"cause": f"The run finished, but `result` raised {describe_error(error)}"}
-
-    def _unread(self, answer: Answer) -> Outcome:
-        if answer.was_preempted:
-            return Outcome(state="needs_operator", cause=outcomes.ANSWERED_BY_ANOTHER)
-        if answer.follows_a_skipped_refusal:
-            cause = outcomes.SKIPPED_A_REFUSAL
-            return Outcome(state="needs_operator", cause=cause, override=SKIPPED_REFUSAL)
-        if answer.was_skipped:
-            cause = outcomes.NO_LONGER_GATED if answer.is_watched else outcomes.SKIPPED
-            return Outcome(state="needs_operator", cause=cause)
-        now = self._pending.get(answer.delivery.interrupt_id)
-        if now is None:
-            if self._pending or answer.needs_no_reader:
-                return Outcome(state="changed", cause=outcomes.CHANGED)
-        elif places := list(
-            differences(to_json(answer.asked and answer.asked.value), to_json(now.value))
-        ):
-            names = ", ".join(f"`{dotted(*each) or 'prompt'}`" for each in islice(places, 5))
-            return Outcome(state="changed", cause=outcomes.ASKED_ANEW.format(places=names))
-        return Outcome(state="needs_operator", cause=outcomes.NOT_READ)
 
     def _fail(self, answers: list[Answer], watch: ToolWatch, error: BaseException) -> None:
         """Raises nothing, since an error from here would have the run tried again unasked.
@@ -278,7 +256,7 @@ class _Try:
             elif is_through:
                 self._ended[delivery.id] = Outcome(state="delivered", **ending)
             elif answer.was_skipped:
-                self._ended[delivery.id] = self._unread(answer)
+                self._ended[delivery.id] = answer.outcome_if_unread(self._pending)
 
     def _look(self) -> None:
         self._state = self._driver.state(self._thread, subgraphs=True)

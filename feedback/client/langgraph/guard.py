@@ -18,13 +18,14 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand, is_in
 from langgraph.types import Interrupt, PregelExecutableTask
 
 from feedback.client.documents import same, to_json
+from feedback.client.langgraph.answers import Answer
 from feedback.client.langgraph.checkpointers import Graph, checkpointer_of
 from feedback.client.langgraph.code import code_behind
 from feedback.client.langgraph.driver import Call
 from feedback.client.langgraph.internals import HOOK, STRICT_RESUME, Task
 from feedback.client.langgraph.notes import Note, Notes, Question, Receipt, as_write
 from feedback.client.langgraph.options import Options
-from feedback.client.langgraph.questions import Answer, Questions, fingerprint_as_stored
+from feedback.client.langgraph.questions import Questions, fingerprint_as_stored
 from feedback.client.langgraph.settings import KeptSettings, Settings
 from feedback.client.langgraph.tools import tools_called_by
 from feedback.client.resuming.options import VERSION_MARK
@@ -297,9 +298,9 @@ class _GuardedTask:
         skipped = [each for each in self._awaited if not each.is_read and not each.needs_no_reader]
         for answer in skipped:
             answer.was_skipped = True
-        if (answer := self._answer) and answer.is_read and questions.skipped_a_refusal:
-            answer.is_read, answer.follows_a_skipped_refusal, self._notes = False, True, []
-            skipped.append(answer)
+        if (own := self._answer) and own.is_read and questions.skipped_a_refusal:
+            own.is_read, own.follows_a_skipped_refusal, self._notes = False, True, []
+            skipped.append(own)
         if skipped:
             raise self._still_paused()
 

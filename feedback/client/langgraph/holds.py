@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from feedback.client.documents import digest_of
+from feedback.client.langgraph.answers import Answer
 from feedback.client.langgraph.guard import Guard
 from feedback.client.langgraph.notes import Question
-from feedback.client.langgraph.questions import Answer
-from feedback.client.langgraph.settings import cannot_restore
+from feedback.client.langgraph.settings import Settings, cannot_restore
 from feedback.client.wire.threads import Outcome
 
 NO_CHECKPOINTER = (
@@ -27,20 +27,27 @@ def holds(guard: Guard, answers: Collection[Answer]) -> dict[str, Outcome]:
         for question in notes.questions.values()
         if question.interrupt_id not in approved and not question.by_middleware
     }
-    found = {}
-    for answer in answers:
-        question = notes.questions.get((answer.delivery.interrupt_id, answer.delivery.fingerprint))
-        if guard.settings.missing:
-            outcome = _held(f"{cannot_restore(guard.settings.missing)} Then retry.")
-        elif question is not None and not question.has_checkpointer:
-            outcome = _held(NO_CHECKPOINTER)
-        elif question is not None and question.owner in at_risk and not question.by_middleware:
-            outcome = _held_for_its_code(guard, answer, question)
-        else:
-            outcome = None
-        if outcome is not None:
-            found[answer.delivery.interrupt_id] = outcome
-    return found
+    found = {each.delivery.interrupt_id: _hold(guard, each, at_risk) for each in answers}
+    return {interrupt_id: outcome for interrupt_id, outcome in found.items() if outcome}
+
+
+def _hold(guard: Guard, answer: Answer, at_risk: set[str]) -> Outcome | None:
+    if guard.settings.missing:
+        return held_for_settings(guard.settings)
+    delivery = answer.delivery
+    if (
+        question := guard.notes.questions.get((delivery.interrupt_id, delivery.fingerprint))
+    ) is None:
+        return None
+    if not question.has_checkpointer:
+        return Outcome(state="needs_operator", cause=NO_CHECKPOINTER)
+    if question.owner in at_risk and not question.by_middleware:
+        return _held_for_its_code(guard, answer, question)
+    return None
+
+
+def held_for_settings(settings: Settings) -> Outcome:
+    return Outcome(state="needs_operator", cause=f"{cannot_restore(settings.missing)} Then retry.")
 
 
 def _held_for_its_code(guard: Guard, answer: Answer, question: Question) -> Outcome | None:
@@ -61,7 +68,3 @@ def _held_for_its_code(guard: Guard, answer: Answer, question: Question) -> Outc
     )
     cause = f"The code that asked has changed since the thread paused: {names}{more}. {risk}"
     return Outcome(state="needs_operator", cause=cause, override=override)
-
-
-def _held(cause: str) -> Outcome:
-    return Outcome(state="needs_operator", cause=cause)

@@ -93,7 +93,7 @@ def _stem(module: ModuleType | None) -> str | None:
     return name if "." in name or "__path__" in known or not file else Path(file).stem
 
 
-def _attribute(module: ModuleType, qualified: str) -> Any:
+def _attribute(module: Any, qualified: str) -> Any:
     return reduce(lambda owner, part: getattr(owner, part, None), qualified.split("."), module)
 
 
@@ -133,8 +133,8 @@ class _Pickler(pickle.Pickler):
             if callable(value):
                 raise CannotKeep
             return None
-        if _BUILT_IN.get(value.__name__) is value:
-            return value.__name__
+        if _BUILT_IN.get(name := value.__name__) is value:
+            return name
         if _is_record(value):
             return name_of(value)
         raise CannotKeep

@@ -6,7 +6,6 @@ order, would get an answer that was given for a different question.
 
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, cast
 from uuid import UUID
 
@@ -18,42 +17,9 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Interrupt
 
 from feedback.client.documents import fingerprint
+from feedback.client.langgraph.answers import SKIPPED_REFUSAL, Answer
 from feedback.client.langgraph.internals import Asking, Task, with_handler
 from feedback.client.langgraph.notes import Receipt
-from feedback.client.wire.deliveries import Assignment
-from feedback.client.wire.requests import Verdict
-
-#: The `override` by which a person accepts that an earlier refusal is no longer asked for.
-SKIPPED_REFUSAL = "skipped-refusal"
-
-
-@dataclass
-class Answer:
-    """One of the desk's answers, and what was seen to become of it in a run."""
-
-    delivery: Assignment
-    #: The question that it answers, unless the checkpointer no longer has that.
-    asked: Interrupt | None
-    value: Any
-    #: It answers LangChain's middleware, whose tool calls the desk watches itself.
-    is_watched: bool
-    is_read: bool = False
-    was_skipped: bool = False
-    #: The task had stored another answer to this question.
-    was_preempted: bool = False
-    follows_a_skipped_refusal: bool = False
-    #: What its own task raised.
-    error: BaseException | None = None
-
-    @property
-    def is_plain_approval(self) -> bool:
-        verdicts = {action.get("decision") for action in self.delivery.actions}
-        return verdicts == {Verdict.APPROVE}
-
-    @property
-    def needs_no_reader(self) -> bool:
-        """If the calls are no longer gated, they run just as they were approved."""
-        return self.is_watched and self.is_plain_approval
 
 
 def fingerprint_as_stored(value: Any, serde: SerializerProtocol) -> str:

@@ -205,7 +205,8 @@ def _kind_of(context: Any) -> str | None:
         return None
     if type(context) is dict:
         return "dict" if all(isinstance(name, str) for name in context) else "whole"
-    is_object = hasattr(context, "__dict__") and type(context).__new__ is object.__new__
+    kind: Any = type(context)
+    is_object = hasattr(context, "__dict__") and kind.__new__ is object.__new__
     has_fields = is_object or dataclasses.is_dataclass(context)
     return keeping.name_of(type(context)) if has_fields else "whole"
 

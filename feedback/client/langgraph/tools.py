@@ -21,7 +21,7 @@ from feedback.client.dialects import Question, detect
 from feedback.client.dialects.middleware import BatchedToolApproval, ToolApproval
 from feedback.client.documents import plain_text, same, to_json
 from feedback.client.errors import describe_error
-from feedback.client.langgraph.questions import Answer
+from feedback.client.langgraph.answers import Answer
 from feedback.client.langgraph.states import substates
 from feedback.client.wire.deliveries import ToolStatus
 

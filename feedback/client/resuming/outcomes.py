@@ -11,29 +11,6 @@ from feedback.client.wire.threads import Outcome, Sighting
 MOVED_ON = "The thread had moved on, so the answer was not delivered."
 CHANGED = "The question is no longer what was shown, so the answer was not delivered."
 NOT_TAKEN = "The graph ran, but is still waiting at the same question."
-NOT_READ = "The graph ran, but was not seen to read this answer."
-ASKED_ANEW = (
-    "When the node ran again it asked something else, so the answer was not delivered. The new "
-    "question differs at {places}. If that differs on every run, work it out in an earlier node."
-)
-SKIPPED = (
-    "The node ran to its end without asking again, so it never read the answer. Its result was not "
-    "kept and no later node has run, but whatever the node itself does has been done, and a retry "
-    "would do it again. Check that first."
-)
-SKIPPED_A_REFUSAL = (
-    "The node read this answer, but skipped an earlier question that had not been approved as "
-    "asked. Its result was not kept and no later node has run. Check what the node itself did: "
-    "delivering the answer anyway runs it again."
-)
-NO_LONGER_GATED = (
-    "The graph no longer asks about this tool call, so it never read the answer. The call was not "
-    "run. Deploy code that asks about it, then retry."
-)
-ANSWERED_BY_ANOTHER = (
-    "Something else answered this question first, and its node then raised. The graph has kept "
-    "that answer, so this one was not delivered."
-)
 DRIVEN_BY_ANOTHER = (
     "Something else has run this thread since the last try, which may or may not have delivered "
     "the answer."

@@ -73,6 +73,31 @@ def test_a_node_that_skips_its_question_keeps_nothing_and_is_flagged(desk, start
     assert notes(agent) == [False]
 
 
+def test_a_person_can_let_a_node_go_on_that_no_longer_asks_for_its_approval(desk):
+    outside = {"must ask": True}
+    review = lambda state: {"notes": [interrupt("Pay?") if outside["must ask"] else "free"]}  # noqa: E731
+    agent = supervise(chain(review=review, then=lambda state: {"notes": ["paid"]}), name="g")
+    agent.invoke(EMPTY, THREAD)
+    outside["must ask"] = False
+
+    request = desk.approve()
+
+    assert (request.delivery.is_flagged, notes(agent)) == (True, [])
+    assert desk.deliver_anyway(request).delivery.state == "changed"
+    assert notes(agent) == ["free", "paid"]
+
+
+def test_a_rejected_question_that_is_skipped_for_the_next_one_is_flagged(desk):
+    waived = set()
+    review = lambda state: {"notes": [each in waived or interrupt(each) for each in "ab"]}  # noqa: E731
+    agent = supervise(chain(review=review), name="g")
+    agent.invoke(EMPTY, THREAD)
+    waived.add("a")
+
+    assert desk.reject().delivery.is_flagged
+    assert (desk.approve().delivery.state, notes(agent)) == ("waiting", [])
+
+
 def test_a_node_that_skips_the_subgraph_which_asked_is_flagged(desk, start):
     outside, inner = {"must ask": True}, chain(False, ask=asks("Pay?"))
     node = lambda state: inner.invoke(state) if outside["must ask"] else {"notes": [True]}  # noqa: E731

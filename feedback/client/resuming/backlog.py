@@ -71,7 +71,8 @@ class Backlog:
 
     def _report(self, notes: list[Record]) -> list[DeskError | None]:
         """One thread's notes, oldest first. The pause is the last run's, and updates carry None."""
-        note = next((n for n in reversed(notes) if n.get("carried") is not None), notes[-1])
+        notes_alike = [note for note in notes if note.get("protocol") == notes[-1].get("protocol")]
+        note = next((n for n in reversed(notes_alike) if n.get("carried") is not None), notes[-1])
         # A note that names no protocol is from release 0.1, and the request's default is for that.
         noted = LeaseRequest.from_input(note | {"graph": self._graph})
         visit = Visit(self._desk, self._graph, noted.thread_id, noted.carried)

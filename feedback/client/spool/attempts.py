@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from feedback.client import errors
@@ -120,7 +121,7 @@ class Attempts:
         if any(isinstance(error, _BUSY) for _, error in failed):
             return self._come_back_soon(items[0])
         if refused := [pair for pair in failed if isinstance(pair[1], _FINAL)]:
-            self._set_aside(items[0].subject, [record for record, _ in refused], refused[0][1])
+            self._set_aside(items[0], [record for record, _ in refused], refused[0][1])
         kept = [pair for pair in failed if not isinstance(pair[1], _FINAL)]
         if not kept:
             return _remove(items)
@@ -160,23 +161,26 @@ class Attempts:
         self, items: list[Item], parts: list[list[Record]], retry: Retry, error: DeskError
     ) -> None:
         """The parts are saved first, so a crash in between can only send a record twice."""
-        saved = [item for part in parts if (item := self.save(items[0].subject, part))]
-        for item in saved:
-            item.release()
+        # A file is not traded for memory: if the disk is full, `write` raises and the file stays.
+        save = self._spool.write if isinstance(items[0], FileItem) else self._spool.remember
+        saved: list[Item] = []
+        with suppress(OSError):
+            for item in filter(None, (save(items[0].subject, part) for part in parts)):
+                saved.append(item)
+                item.release()
         if len(saved) < len(parts):
-            return self._retry_later([*items, *saved], retry, error)
+            _remove(saved)
+            return self._retry_later(items, retry, error)
         self._retry_later(saved, retry, error)
         return _remove(items)
 
-    def _set_aside(self, subject: str, records: list[Record], error: DeskError) -> None:
+    def _set_aside(self, source: Item, records: list[Record], error: DeskError) -> None:
+        subject, fate = source.subject, "dropped, as there is no folder for them"
         self.shortfalls.add(subject)
-        try:
-            item = self._spool.write(subject + REFUSED, records) if self._spool.address else None
-        except OSError:
-            item = None
-        if item:
+        if isinstance(source, FileItem):
+            item = self._spool.write(subject + REFUSED, records)
             item.release()
-        fate = f"kept as {item.path}" if item else "dropped"
+            fate = f"kept as {item.path}"
         count = len(records)
         logger.error(
             "%s: the desk refused %d, which are %s. %s", _noun(subject), count, fate, error

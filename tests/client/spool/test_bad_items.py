@@ -1,6 +1,8 @@
 """One bad item holds up no other, and none is lost without a word."""
 
+import errno
 import json
+import os
 import random
 import threading
 
@@ -105,6 +107,21 @@ def test_a_batch_that_always_fails_is_kept_and_passed(project, line, spool_dir, 
     eventually(lambda: stored(project) == ["a", "b", "c", "later", "poison"])
 
 
+@pytest.mark.parametrize("cause", ["refused", "failing"])
+def test_a_full_disk_costs_no_file_that_is_there(project, line, spool_dir, monkeypatch, cause):
+    line.fault = down
+    line.capture("a", "b", **({"source": None} if cause == "refused" else {}))
+    before = files(spool_dir)
+
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    line.fault, tried = lambda _: cause == "failing" and refusal(DeskError), len(line.calls)
+
+    eventually(lambda: len(line.calls) > tried + 2 and files(spool_dir) == before)
+
+
 def test_a_graph_that_cannot_be_looked_at_holds_up_nothing(project, line, monkeypatch, caplog):
     monkeypatch.setattr(sender, "_LONGEST_JOB_SECONDS", 0.5)
     stuck, released = Paused(), threading.Event()
@@ -144,7 +161,7 @@ def test_a_note_waits_for_a_busy_thread(project, line, spool_dir, caplog):
 
 def test_a_thread_is_reported_once_and_whole_with_what_its_last_run_carried(project, line):
     line.fault = down
-    held = [{"role": "human", "content": "Any news?"}]
+    held = [{"role": "user", "text": "Any news?"}]
     target = Paused(pauses=[PAUSE | {"warnings": ["`client` is not kept."]}], held_messages=held)
     for carried in ({"context": {"tenant": "early"}}, {"context": {"tenant": "last"}}, None):
         note(line, "t", carried, target)
@@ -158,7 +175,7 @@ def test_a_thread_is_reported_once_and_whole_with_what_its_last_run_carried(proj
     )
     assert (lease["carried"], lease["protocol"]) == ({"context": {"tenant": "last"}}, PROTOCOL)
     assert report["pauses"][0]["warnings"] == ["`client` is not kept."]
-    assert report["held_messages"][0]["content"] == "Any news?"
+    assert report["held_messages"][0]["text"] == "Any news?"
 
 
 def test_a_runner_sends_what_is_spooled_after_its_start(project, line):

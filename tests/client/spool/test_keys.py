@@ -1,7 +1,9 @@
 """What was spooled follows its key through rotations, and goes to nobody else."""
 
 import logging
+import runpy
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
@@ -102,8 +104,8 @@ def test_a_401_keeps_failures_for_the_new_secret_and_is_said_once(project, spool
     (said,) = [r for r in caplog.records if str(spool_dir) in r.message]
     assert said.levelno == logging.ERROR
     assert all(part in said.message for part in ("wrong or revoked", "FEEDBACK_API_KEY", "kept"))
-    assert len(Line(new).manager.list()) == 3
-    eventually(lambda: not files(spool_dir))
+    Line(new).manager.flush()
+    eventually(lambda: stored(project) == ["a", "b", "c"] and not files(spool_dir))
 
 
 def test_a_403_keeps_failures_and_is_said_once_while_other_things_pass(project, spool_dir, caplog):
@@ -119,15 +121,20 @@ def test_a_403_keeps_failures_and_is_said_once_while_other_things_pass(project, 
     eventually(lambda: stored(project) == ["a", "b"])
 
 
-def test_a_replaced_keys_files_can_be_handed_to_the_new_key(project, spool_dir):
+def test_a_replaced_keys_files_can_be_handed_to_the_new_key(
+    project, spool_dir, monkeypatch, capsys
+):
     Line("fdk_revoked").capture("orphan")
-    line = Line(project.agent.secret)
-    line.capture("own")
+    monkeypatch.setenv("FEEDBACK_URL", "http://testserver")
+    monkeypatch.setenv("FEEDBACK_API_KEY", project.agent.secret)
+    runpy.run_module("feedback.client.spool")
 
-    for path in files(spool_dir):
-        path.rename(line.sender.spool.folder / path.name)
+    (path,) = files(spool_dir)
+    path.rename(Path(capsys.readouterr().out.strip(), path.name))
 
-    assert (line.sender.flush(timeout=30), stored(project)) == (True, ["orphan", "own"])
+    assert [each.payload for each in Line(project.agent.secret).manager.list()] == [
+        {"name": "orphan"}
+    ]
 
 
 def test_a_key_is_told_of_its_own_secrets_only(project):

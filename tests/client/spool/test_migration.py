@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from feedback.client.langgraph import DeskWarning
 from feedback.client.wire.threads import PROTOCOL
 from reviews.models import Request
 from tests.agents.common import on_thread
-from tests.client.spool.lines import Line, files
+from tests.client.spool.lines import Line, down, files
 from tests.client.spool.old_agent import agent_on
 from tests.support.waiting import eventually
 
@@ -73,6 +74,19 @@ def test_an_old_pause_is_filed_before_a_new_run_of_its_thread(project, line, dat
     assert next(c for name, c in carried_by_request(project) if name == "b") == {
         "configurable": {"tenant": "beta"}
     }
+
+
+def test_a_newer_run_of_a_thread_outdates_its_old_note(project, line, database):
+    database.executescript("DELETE FROM checkpoints; DELETE FROM writes")
+    line.fault = down
+    with pytest.warns(DeskWarning, match="reported later"):
+        agent_on(database, manager=line.manager).invoke({"amount": 7}, on_thread("b"))
+
+    line.fault = None
+
+    project.agent.pending("b")
+    lease = [b for b in line.bodies_sent_to("/threads/lease") if b["thread_id"] == "b"][-1]
+    assert (lease["protocol"], "beta" in str(lease)) == (PROTOCOL, False)
 
 
 def test_another_key_leaves_it_alone(project, database, old_files):

@@ -33,7 +33,7 @@ _NO_LEASE = Lease(token=0, seconds=0)
 
 @dataclass(frozen=True)
 class _OnAnyLoop:
-    """A test may decide after the loop that ran its graph has closed, or while blocking it."""
+    """A test may decide, or the spool be sent, once the graph's loop is closed or blocked."""
 
     driver: Driver
     options: Options
@@ -76,7 +76,7 @@ class OwnRun:
         self._input, self._settings = input, settings
         self._desk = options.desk
         self._visit = self._new_visit()
-        self._backlog = Backlog(self._desk, ResumableGraph(driver, options))
+        self._backlog = Backlog(self._desk, _OnAnyLoop(driver, options))
         self._spools = options.on_unreachable == "spool" and self._backlog.is_kept
         self._turns = threading.Lock()
         self._note: Note | None = None

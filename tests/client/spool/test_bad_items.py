@@ -8,13 +8,19 @@ import threading
 
 import httpx
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import interrupt
 
 from feedback.client.errors import DeskError, RateLimited, Unauthorized
+from feedback.client.langgraph import supervise
 from feedback.client.resuming.backlog import Backlog
 from feedback.client.resuming.options import BaseOptions
 from feedback.client.spool import sender
 from feedback.client.spool.folders import EVENTS, PROVENANCE
 from feedback.client.wire.threads import PROTOCOL, Sighting
+from reviews.models import Request, Thread
+from tests.agents.common import on_thread
 from tests.client.spool.lines import Line, down, files, named, refusal, stored
 from tests.provenance.samples import SampleRun
 from tests.support.waiting import eventually
@@ -176,6 +182,31 @@ def test_a_thread_is_reported_once_and_whole_with_what_its_last_run_carried(proj
     assert (lease["carried"], lease["protocol"]) == ({"context": {"tenant": "last"}}, PROTOCOL)
     assert report["pauses"][0]["warnings"] == ["`client` is not kept."]
     assert report["held_messages"][0]["text"] == "Any news?"
+
+
+@pytest.mark.filterwarnings("ignore::feedback.client.langgraph.DeskWarning")
+def test_a_real_graphs_warning_and_held_message_arrive_through_the_spool(project, line, spool_dir):
+    builder = StateGraph(MessagesState).add_node("ask", lambda _: interrupt("Pay?") and {})
+    graph = builder.add_edge(START, "ask").compile(InMemorySaver())
+    agent = supervise(graph, name="g", manager=line.manager)
+    line.fault = down
+    agent.invoke({"messages": ["Refund me"]}, on_thread("t", client=threading.Lock()))
+    line.fault = None
+    eventually(lambda: not files(spool_dir))
+
+    def report_is_cut_off(request):
+        if request.url.path.endswith("/report"):
+            Thread.objects.filter(project=project.id).update(lease_until=None)
+            down(request)
+
+    line.fault = report_is_cut_off
+    agent.invoke({"messages": ["Any news?"]}, on_thread("t"))
+    line.fault = None
+    eventually(lambda: not files(spool_dir))
+
+    (request,) = Request.objects.filter(thread__project=project.id)
+    assert "client" in str(request.warnings)
+    assert "Any news?" in str(request.thread.held_messages)
 
 
 def test_a_runner_sends_what_is_spooled_after_its_start(project, line):

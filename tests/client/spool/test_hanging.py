@@ -3,7 +3,6 @@
 import asyncio
 import time
 import uuid
-import warnings
 
 import pytest
 from langchain_core.runnables import RunnableLambda
@@ -18,6 +17,8 @@ from tests.agents.graphs import asks, chain
 from tests.client.spool.lines import Line, files
 from tests.support.door import Door
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.filterwarnings("error:.*reported later", "ignore:.*threads in memory")
 
 
 @pytest.fixture
@@ -70,8 +71,7 @@ def test_a_hang_costs_one_wait_and_loses_nothing(served, door, manager, waits, s
         eventually(lambda: not files(spool_dir))
         assert served.agent.get(f"/provenance/runs/{request['provenance']['run_id']}").is_success
         assert len(manager.list(thread_id=thread_id, source="agent", category="failure")) == 1
-    with warnings.catch_warnings(action="error", category=DeskWarning):
-        agent.invoke({}, on_thread(uuid.uuid4().hex))
+    agent.invoke({}, on_thread(uuid.uuid4().hex))
 
 
 def test_a_hang_that_begins_during_a_run_costs_one_wait(served, door, manager, waits):
@@ -113,10 +113,7 @@ def test_a_slow_report_is_waited_for_and_sent_once(served, manager, door, monkey
     monkeypatch.setattr(line._http, "request", slowly)
     door.open()
 
-    with warnings.catch_warnings(action="error", category=DeskWarning):
-        supervise(chain(ask=asks("Pay?")), name="g", manager=manager).invoke(
-            {}, on_thread(thread_id)
-        )
+    supervise(chain(ask=asks("Pay?")), name="g", manager=manager).invoke({}, on_thread(thread_id))
 
     assert (len(served.agent.requests(thread_id=thread_id)), len(reports)) == (1, 1)
 

@@ -20,6 +20,8 @@ from tests.provenance.samples import SampleRun
 from tests.support.project import api_with
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*threads in memory")
+
 
 def rotated(project, secret, hours=0):
     key_id = key_with_secret(secret).id

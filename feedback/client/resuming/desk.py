@@ -1,12 +1,11 @@
 """The calls that supervising and resuming are made of."""
 
-import os
 from dataclasses import dataclass, replace
 from typing import Protocol
 from uuid import UUID
 
 from feedback.client.connection import Call, Line
-from feedback.client.errors import Invalid, Misconfigured, Unavailable
+from feedback.client.errors import Invalid, Misconfigured
 from feedback.client.wire.base import Page
 from feedback.client.wire.provenance import ProvenanceBatch, ProvenanceReply
 from feedback.client.wire.requests import ReviewRequest
@@ -48,14 +47,6 @@ class HasThreads(Protocol):
     def _threads(self) -> ThreadDesk: ...
 
 
-#: Holders whose call for a lease was given up. A desk that wakes may still grant it to them, so the
-#: thread's next lease is asked for in the same name, and need not wait for that one to lapse.
-_unanswered: dict[tuple["HttpThreads", str, str], str | None] = {}
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_unanswered.clear)
-
-
 @dataclass(frozen=True)
 class HttpThreads:
     line: Line
@@ -63,17 +54,8 @@ class HttpThreads:
     def lease(self, wanted: LeaseRequest) -> Lease:
         # Few tries: an agent waits on this before every run.
         call = Call("POST", "/threads/lease", Lease.from_reply, wanted.as_input(), tries=2)
-        if wanted.token is not None:
-            return self.line.send(call)
-        thread = (self, wanted.graph, wanted.thread_id)
-        unanswered = _unanswered.pop(thread, None)
-        body = call.body | {"holder": unanswered or wanted.holder}
-        try:
-            return self._send_with_protocol(replace(call, body=body, is_watched=True))
-        except Unavailable as error:
-            if unanswered or error.extensions.get("may_arrive"):
-                _unanswered[thread] = body["holder"]
-            raise
+        # Nobody waits for a renewal.
+        return self._send_with_protocol(replace(call, is_watched=wanted.token is None))
 
     def report(self, report: ThreadReport) -> list[ReviewRequest]:
         call = Call("POST", "/threads/report", ThreadReply.from_reply, report.as_input())

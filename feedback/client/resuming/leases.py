@@ -66,10 +66,14 @@ class HeldLease:
         self._renewed_at = asked_at
 
     def _keep(self) -> None:
+        is_failing = False
         while not self._ended.wait(self._seconds / 4):
             try:
                 self.renew()
+                is_failing = False
             except LeaseLost:
                 return
             except DeskError as error:
-                logger.warning("A thread's lease was not renewed: %s", error)
+                if not is_failing:
+                    logger.warning("A thread's lease was not renewed: %s", error)
+                is_failing = True

@@ -1,5 +1,6 @@
 """Running or looking at a thread from the agent's side."""
 
+import os
 import threading
 import time
 import uuid
@@ -16,6 +17,13 @@ from feedback.client.wire.threads import PROTOCOL, Lease, LeaseRequest, Sighting
 
 _LONGEST_PAUSE_SECONDS = 0.5
 
+#: By thread, a holder of this process that may have a lease which it could not use or give up.
+#: The next visit takes its name, and so need not wait for that lease to lapse.
+_cut_off: dict[tuple[ThreadDesk, str, str], str] = {}
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_cut_off.clear)
+
 
 class Visit:
     """One stay on a thread: from having its lease to the report that gives it up."""
@@ -25,6 +33,8 @@ class Visit:
     ) -> None:
         self._desk, self._carried = desk, carried
         self._thread = {"graph": graph, "thread_id": thread_id}
+        self._key = (desk, graph, thread_id)
+        self._holder: str | None = None
         self._holding = ExitStack()
         self._token: int | None = None
         #: Set to end a wait for the lease.
@@ -36,12 +46,18 @@ class Visit:
 
     def lease(self, timeout: float, *, protocol: int = PROTOCOL) -> Lease:
         """Take the lease. Raises `ThreadBusy` if another process keeps it for `timeout` seconds."""
-        wanted = self._thread | {"holder": uuid.uuid4().hex, "carried": self._carried}
+        earlier = _cut_off.pop(self._key, None)
+        self._holder = earlier or uuid.uuid4().hex
+        wanted = self._thread | {"holder": self._holder, "carried": self._carried}
         request = LeaseRequest.from_input(wanted | {"protocol": protocol})
         deadline, pause = time.monotonic() + timeout, 0.02
         while True:
             try:
                 granted = self._desk.lease(request)
+            except Unavailable as error:
+                if earlier or error.extensions.get("may_arrive"):
+                    _cut_off[self._key] = self._holder
+                raise
             except ThreadBusy:
                 left = deadline - time.monotonic()
                 if left <= 0 or self.abandoned.wait(min(pause, left)):
@@ -64,7 +80,11 @@ class Visit:
         with self._holding:
             try:
                 return self._desk.report(ThreadReport.from_input(look().as_input() | held))
-            except (LeaseLost, Unavailable):
+            except LeaseLost:
+                raise
+            except Unavailable:
+                if self._holder:
+                    _cut_off[self._key] = self._holder
                 raise
             except Exception as error:
                 self._desk.report(

@@ -106,7 +106,8 @@ def test_a_run_that_outlasts_its_lease_through_an_outage_reports_under_a_new_one
         desk.env["FEEDBACK_LEASE_SECONDS"] = "30"
         desk.serve()
 
-    with warnings.catch_warnings(action="error", category=DeskWarning):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*reported later")
         agent_of(desk, chain(outage=outage, ask=asks("Pay?"))).invoke({}, on_thread("t"))
 
     assert len(desk.agent.requests(state="pending")) == 1

@@ -12,14 +12,15 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
-from feedback.client.errors import DeskError, RateLimited, Unauthorized
+from feedback.client.errors import DeskError, RateLimited, ThreadBusy, Unauthorized, Unavailable
 from feedback.client.langgraph import supervise
 from feedback.client.resuming.backlog import Backlog
 from feedback.client.resuming.options import BaseOptions
+from feedback.client.resuming.visits import Visit
 from feedback.client.spool import sender
 from feedback.client.spool.folders import EVENTS, PROVENANCE
 from feedback.client.wire.threads import PROTOCOL, Sighting
-from reviews.models import Request, Thread
+from reviews.models import Request
 from tests.agents.common import on_thread
 from tests.client.spool.lines import Line, down, files, named, refusal, stored
 from tests.provenance.samples import SampleRun
@@ -165,6 +166,21 @@ def test_a_note_waits_for_a_busy_thread(project, line, spool_dir, caplog):
     assert str(spool_dir) not in caplog.text
 
 
+def test_a_lease_that_its_report_did_not_give_up_is_not_waited_for(project, line):
+    line.fault = lambda request: request.url.path.endswith("/report") and down(request)
+    first, second = (Visit(line.manager._threads, "g", "t") for _ in range(2))
+    first.lease(timeout=0)
+    with pytest.raises(ThreadBusy):
+        second.lease(timeout=0)
+    with pytest.raises(Unavailable):
+        first.report(Sighting)
+    line.fault = None
+
+    second.lease(timeout=0)
+
+    assert len(second.report(lambda: Paused().inspect("t"))) == 1
+
+
 def test_a_thread_is_reported_once_and_whole_with_what_its_last_run_carried(project, line):
     line.fault = down
     held = [{"role": "user", "text": "Any news?"}]
@@ -194,12 +210,7 @@ def test_a_real_graphs_warning_and_held_message_arrive_through_the_spool(project
     line.fault = None
     eventually(lambda: not files(spool_dir))
 
-    def report_is_cut_off(request):
-        if request.url.path.endswith("/report"):
-            Thread.objects.filter(project=project.id).update(lease_until=None)
-            down(request)
-
-    line.fault = report_is_cut_off
+    line.fault = lambda request: request.url.path.endswith("/report") and down(request)
     agent.invoke({"messages": ["Any news?"]}, on_thread("t"))
     line.fault = None
     eventually(lambda: not files(spool_dir))

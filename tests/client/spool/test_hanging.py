@@ -11,7 +11,9 @@ from langgraph_xai import XAIRuntime
 from feedback.client import SyncFeedbackManager, Unavailable, connection, watchdog
 from feedback.client.langchain import FeedbackCallbackHandler
 from feedback.client.langgraph import DeskWarning, supervise
-from feedback.client.wire.threads import LeaseRequest
+from feedback.client.resuming.visits import Visit
+from feedback.client.wire.threads import Sighting
+from reviews.models import Thread
 from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain
 from tests.client.spool.lines import Line, files
@@ -74,17 +76,21 @@ def test_a_hang_costs_one_wait_and_loses_nothing(served, door, manager, waits, s
     agent.invoke({}, on_thread(uuid.uuid4().hex))
 
 
-def test_a_hang_that_begins_during_a_run_costs_one_wait(served, door, manager, waits):
+def test_a_hang_that_begins_during_a_run_costs_one_wait(served, door, manager, waits, spool_dir):
     def hang(state):
         door.hang(), door.cut(), waits.clear()
 
-    agent = supervise(chain(hang=hang, ask=asks("Pay?")), name="g", manager=manager)
+    graph, thread_id = chain(hang=hang, ask=asks("Pay?")), uuid.uuid4().hex
+    agent = supervise(graph, name="g", manager=manager)
     door.open()
 
     with pytest.warns(DeskWarning, match="does not answer"):
-        assert "__interrupt__" in agent.invoke({}, on_thread(uuid.uuid4().hex))
+        assert "__interrupt__" in agent.invoke({}, on_thread(thread_id))
 
     assert 0 < sum(waits) < 2
+    door.open()
+    eventually(lambda: not files(spool_dir))
+    assert [request["prompt"] for request in served.agent.requests(thread_id=thread_id)] == ["Pay?"]
 
 
 def test_with_raise_the_desks_return_is_noticed_though_nothing_is_spooled(door, manager, waits):
@@ -122,10 +128,12 @@ def test_a_desk_whose_every_reply_is_late_is_given_up_only_once(project, monkeyp
     monkeypatch.setattr(watchdog, "PROBE_AFTER_SECONDS", 0.1)
     monkeypatch.setattr(watchdog, "GIVE_UP_AFTER_SECONDS", 0.2)
     line = Line(project.agent.secret, fault=lambda request: time.sleep(1))
-    desk, thread = line.manager._threads, {"graph": "g", "thread_id": "t"}
     with pytest.raises(Unavailable, match="does not answer"):
-        desk.lease(LeaseRequest(**thread, holder="first"))
+        Visit(line.manager._threads, "g", "t").lease(timeout=0)
     eventually(lambda: not line.watchdog.desk_hangs)
 
     # The first call was granted after all, and its lease is in nobody's way.
-    assert desk.lease(LeaseRequest(**thread, holder="second")).token > 0
+    eventually(Thread.objects.filter(project=project.id).exists)
+    visit = Visit(line.manager._threads, "g", "t")
+    assert visit.lease(timeout=0).token == 2
+    visit.report(lambda: Sighting(pauses=[]))

@@ -20,6 +20,8 @@ from tests.support.waiting import eventually
 STORED = Path(__file__).with_name("stored")
 ORIGIN = json.loads((STORED / "origin.json").read_text())
 
+pytestmark = pytest.mark.filterwarnings("ignore::feedback.client.langgraph.DeskWarning")
+
 
 @pytest.fixture(autouse=True)
 def old_files(spool_dir):

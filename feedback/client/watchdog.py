@@ -12,7 +12,7 @@ from contextlib import suppress
 from feedback.client.errors import DeskError
 
 PROBE_AFTER_SECONDS = 0.4
-GIVE_UP_AFTER_SECONDS = 1.7
+GIVE_UP_AFTER_SECONDS = 1.6
 _TICK_SECONDS = 0.1
 _SECONDS_BETWEEN_PROBES = 0.5
 

@@ -1,6 +1,7 @@
 """What a frozen desk costs a supervised agent, and that a slow one is still waited for."""
 
 import asyncio
+import os
 import signal
 import time
 import warnings
@@ -21,7 +22,9 @@ LATER_RUNS = 20
 
 
 def figures(template, folder):
-    with Desk(template, folder) as desk:
+    with Desk(template, folder) as desk, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*threads in memory", DeskWarning)
+        os.environ["FEEDBACK_SPOOL_DIR"] = desk.env["FEEDBACK_SPOOL_DIR"]
         desk.prints_output = False
         manager = SyncFeedbackManager(desk.serve().url, desk.agent.secret)
         for mode in ("invoke", "ainvoke"):

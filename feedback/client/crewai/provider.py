@@ -11,7 +11,7 @@ from typing import Any
 from crewai.flow import Flow, HumanFeedbackPending, PendingFeedbackContext
 
 from feedback.client.concurrency import in_thread
-from feedback.client.crewai.branches import only_question
+from feedback.client.crewai.branches import pausing
 from feedback.client.crewai.delivery import FILED_AT, ResumableFlow
 from feedback.client.crewai.options import Options
 from feedback.client.crewai.questions import FlowQuestion, Reply
@@ -51,10 +51,11 @@ class DeskProvider(Options):
         if self.wait is not None:
             return self._wait(question, pause, context.method_name, flow, self.wait)
         context.metadata = context.metadata | {VERSION_MARK: self.version}
-        file = partial(self._file, pause, context.flow_id, flow)
-        raise HumanFeedbackPending(only_question(flow, context, file))
+        with pausing(flow, context, withdraw=partial(self._file, [], context.flow_id, flow)):
+            self._file([pause], context.flow_id, flow)
+        raise HumanFeedbackPending(context)
 
-    def _file(self, pause: Pause, flow_id: str, flow: Flow) -> None:
+    def _file(self, pauses: list[Pause], flow_id: str, flow: Flow) -> None:
         if isinstance(flow.persistence, FencedPersistence):
             return  # The runner has the lease, and files the pause once it is stored.
         desk = (self.manager or SyncFeedbackManager())._threads
@@ -64,7 +65,7 @@ class DeskProvider(Options):
         backlog = Backlog(desk, target)
         try:
             visit.lease(_LEASE_TIMEOUT_SECONDS)
-            visit.report(lambda: Sighting(pauses=[pause], version=self.version))
+            visit.report(lambda: Sighting(pauses=pauses, version=self.version))
         except (Unavailable, Conflict) as error:
             if not backlog.is_kept:
                 raise

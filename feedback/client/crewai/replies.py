@@ -4,30 +4,19 @@ Left to itself, CrewAI has a model read the outcome from the comment, and takes 
 when there is no comment. So a bare rejection could approve.
 """
 
-import threading
 from typing import Any
 from uuid import UUID
 
 from crewai.flow import Flow, HumanFeedbackResult
 from pydantic import BaseModel
 
+from feedback.client.crewai.internals import FINALIZE_FEEDBACK, wrapped
 from feedback.client.crewai.questions import Reply
-from feedback.client.errors import Misconfigured
-
-# Private, but the only place that a resumed flow and a waiting one both pass through.
-_HOOK = "_finalize_human_feedback"
-_installing = threading.Lock()
 
 
 def expect(flow: Flow, method_name: str, reply: Reply, request_id: UUID) -> None:
     """Have the method's next feedback be this reply, on this one instance of the flow."""
-    with _installing:
-        finalize = getattr(flow, _HOOK, None)
-        if finalize is None:
-            raise Misconfigured("This version of CrewAI cannot be given an exact outcome.")
-        if not isinstance(finalize, _ExactReplies):
-            setattr(flow, _HOOK, finalize := _ExactReplies(finalize))
-    finalize.expected[method_name] = reply, request_id
+    wrapped(flow, FINALIZE_FEEDBACK, _ExactReplies).expected[method_name] = reply, request_id
 
 
 class _ExactReplies:

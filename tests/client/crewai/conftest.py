@@ -14,7 +14,7 @@ RESUMED = {
     "text": "Text",
     "twice": "Twice",
     "loop": "Loop",
-    "parallel": "Parallel",
+    "forks-later": "ForksLater",
     "join": "Join",
     "versioned": "Versioned",
     "rerouted": "Rerouted",

@@ -162,12 +162,3 @@ def test_a_loop_asks_the_same_question_anew(crew):
     assert (second["prompt"], flow.steps) == (first["prompt"], [])
     crew.answer(second)
     assert flow.steps == ["published"]
-
-
-def test_of_two_parallel_questions_the_one_that_is_filed_is_the_one_that_is_stored(crew):
-    flow, request = crew.pause("Parallel")
-
-    assert crew.answer(request, "respond", value="Fine")["state"] == "delivered"
-
-    assert len(crew.desk.agent.requests(thread_id=flow.id)) == 1
-    assert [effect["output"] for effect in flow.effects] == [request["prompt"]["output"]]

@@ -7,7 +7,7 @@ import signal
 import time
 from pathlib import Path
 
-from crewai.flow import Flow, and_, human_feedback, listen, or_, start
+from crewai.flow import Flow, and_, human_feedback, listen, or_, router, start
 from crewai.flow.persistence import SQLiteFlowPersistence, persist
 from pydantic import BaseModel
 
@@ -172,20 +172,154 @@ class Loop(Flow):
         return did(self, "published")
 
 
-class Parallel(Flow):
+class TwoStarts(Flow):
     @start()
-    @asks("parallel", emit=None)
+    @asks("two-starts", emit=None)
     def left(self):
         return "Left"
 
     @start()
-    @asks("parallel", emit=None)
+    @asks("two-starts", emit=None)
     def right(self):
         return "Right"
 
     @listen(or_(left, right))
     def note(self, review):
         return did(self, "noted", review)
+
+
+def two_reviews(name, **options):
+    """A method with `emit` is a router, so CrewAI starts the second only after the first."""
+
+    class TwoReviews(Flow):
+        @start()
+        def write(self):
+            return "A draft"
+
+        @listen(write)
+        @asks(name, **options)
+        def legal(self):
+            return "Legal"
+
+        @listen(write)
+        @asks(name, **options)
+        def finance(self):
+            return "Finance"
+
+    return TwoReviews
+
+
+TwoReviews, TwoWaits = two_reviews("two-reviews"), two_reviews("two-waits", wait=120)
+
+
+class SlowBranch(Flow):
+    @start()
+    @asks("slow-branch")
+    def write(self):
+        return "A draft"
+
+    @start()
+    async def research(self):
+        await asyncio.Event().wait()
+
+    @router(research)
+    def weigh(self):
+        return "doubtful"
+
+    @listen("doubtful")
+    @asks("slow-branch", emit=None)
+    def check(self):
+        return "Facts"
+
+
+class AsksAfterJoin(Flow):
+    @start()
+    def research(self):
+        return "Facts"
+
+    @listen(research)
+    @asks("after-join", emit=None)
+    def review(self):
+        return "A draft"
+
+    @listen(and_(research, review))
+    @asks("after-join")
+    def sign_off(self):
+        return "A draft"
+
+
+def race(name, right_asks):
+    class Race(Flow):
+        @start()
+        def begin(self):
+            pass
+
+        @listen(begin)
+        @asks(name, emit=None)
+        def left(self):
+            return "Left"
+
+        @listen(begin)
+        @(asks(name, emit=None) if right_asks else lambda method: method)
+        def right(self):
+            if not right_asks:
+                raise RuntimeError("Out of the race")
+
+        @listen(or_(left, right))
+        def note(self):
+            return did(self, "noted")
+
+    return Race
+
+
+BothRace, OneRaces = race("both-race", True), race("one-races", False)
+
+
+class ForksLater(Flow):
+    @start()
+    @asks("forks-later")
+    def write(self):
+        return "A draft"
+
+    @listen("approved")
+    @asks("forks-later", emit=None)
+    def legal(self):
+        return "Legal"
+
+    @listen("approved")
+    @asks("forks-later", emit=None)
+    def finance(self):
+        return "Finance"
+
+
+class OneWayOrAnother(Flow):
+    """Several questions and parallel work, but never two questions side by side."""
+
+    @start()
+    def cached(self):
+        pass
+
+    @start()
+    async def fetched(self):
+        await asyncio.Event().wait()
+
+    @listen(or_(cached, fetched))
+    def loaded(self):
+        pass
+
+    @router(loaded)
+    def size(self):
+        return self.state["size"]
+
+    @listen("small")
+    @asks("one-way")
+    def clerk(self):
+        return "Small"
+
+    @listen("large")
+    @asks("one-way")
+    def manager(self):
+        return "Large"
 
 
 class Join(Flow):

@@ -53,7 +53,7 @@ class Server(Leased):
 
 
 class Listing(models.Model):
-    """A thread that the last scan found interrupted. It is read again only once it has changed."""
+    """A thread that the last scan found interrupted or failed. It is read again once it changes."""
 
     id = models.BigAutoField(primary_key=True)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)

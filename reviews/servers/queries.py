@@ -1,10 +1,17 @@
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from uuid import UUID
 
+from feedback.client.dialects import Dialect
 from feedback.client.errors import NotFound
 from feedback.domain.actors import Actor, Permission
 from feedback.log.models import Entry
-from reviews.models import Request
+from reviews.models import Request, Thread
+from reviews.resume.grants import lease_on
 from reviews.servers.models import Server, ServerQuerySet
+
+_TRIED_AGAIN = ("delivery.retried", "delivery.overridden")
 
 
 def servers_of(actor: Actor) -> ServerQuerySet:
@@ -19,7 +26,23 @@ def find_server(name: str, *, actor: Actor) -> Server:
     return server
 
 
-def request_and_retries(request_id: UUID) -> tuple[Request, int]:
-    """A request, and how often a person has had its delivery tried again."""
-    request = Request.objects.select_related("event").get(pk=request_id)
-    return request, Entry.objects.filter(about=request.event_id, type="delivery.retried").count()
+@dataclass(frozen=True)
+class Records:
+    """What the desk knows of one thread's requests, beyond what a claim says."""
+
+    forms: dict[UUID, Dialect]
+    #: By request, how often a person has had its delivery tried again.
+    retries: dict[UUID, int]
+    #: The thread's interrupts to which no answer is coming.
+    abandoned: set[str]
+
+
+def records_of(request_ids: Sequence[UUID]) -> Records:
+    requests = list(Request.objects.select_related("event").filter(pk__in=request_ids))
+    retried = Entry.objects.filter(about__in=[r.event_id for r in requests], type__in=_TRIED_AGAIN)
+    counts = Counter(retried.values_list("about", flat=True))
+    return Records(
+        forms={request.id: request.form for request in requests},
+        retries={request.id: counts[request.event_id] for request in requests},
+        abandoned=set(lease_on(Thread.objects.get(request=request_ids[0])).abandoned),
+    )

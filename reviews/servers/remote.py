@@ -18,6 +18,7 @@ from reviews.servers.transport import client_for
 
 THREADS_A_PAGE = 100
 _MOST_THREADS = 100_000
+_MOST_FAILED_THREADS = 2000
 _RUNS_A_PAGE = 20
 _MOST_RUNS = 1000
 
@@ -42,16 +43,25 @@ class Remote:
     def __init__(self, sdk: SyncLangGraphClient, key: str | None) -> None:
         self._sdk, self._key = sdk, key
 
-    def interrupted_threads(self) -> Iterator[list[Listed]]:
+    def waiting_threads(self) -> Iterator[list[Listed]]:
         """Page by page. A thread that slips between two pages is found by the next scan."""
-        offset = 0
-        while offset < _MOST_THREADS:
+        listed = 0
+        for page in self._pages(_MOST_THREADS, "interrupted", "thread_id", "asc"):
+            listed += len(page)
+            yield page
+        if listed >= _MOST_THREADS:
+            raise ServerError(f"The server lists more than {_MOST_THREADS} interrupted threads.")
+        # One branch may have paused while another raised. Failed threads pile up, though.
+        yield from self._pages(_MOST_FAILED_THREADS, "error", "updated_at", "desc")
+
+    def _pages(self, most: int, status: Any, sort_by: Any, order: Any) -> Iterator[list[Listed]]:
+        for offset in range(0, most, THREADS_A_PAGE):
             with self._explained():
                 found = self._sdk.threads.search(
-                    status="interrupted",
+                    status=status,
                     select=["thread_id", "updated_at"],
-                    sort_by="thread_id",
-                    sort_order="asc",
+                    sort_by=sort_by,
+                    sort_order=order,
                     limit=THREADS_A_PAGE,
                     offset=offset,
                 )
@@ -59,8 +69,6 @@ class Remote:
             yield page
             if len(page) < THREADS_A_PAGE:
                 return
-            offset += len(page)
-        raise ServerError(f"The server lists more than {_MOST_THREADS} interrupted threads.")
 
     def thread(self, thread_id: str) -> RemoteThread | None:
         try:
@@ -71,10 +79,33 @@ class Remote:
                 return None
             raise
 
-    def state(self, thread_id: str, checkpoint_id: str | None = None) -> State:
+    def state(self, thread_id: str, checkpoint: Any = None, *, subgraphs: bool = False) -> State:
         with self._explained():
-            found = self._sdk.threads.get_state(thread_id, checkpoint_id=checkpoint_id)
+            found = self._sdk.threads.get_state(thread_id, checkpoint, subgraphs=subgraphs)
             return State.model_validate(found)
+
+    def latest(self, thread_id: str, namespace: str) -> State:
+        """Of one subgraph, also if it has finished. With no namespace, of the graph itself."""
+        return self.state(thread_id, {"checkpoint_ns": namespace} if namespace else None)
+
+    def update(self, thread_id: str, on: State, values: Any, *, as_node: str) -> None:
+        """On that very checkpoint: on a later one, it might pass over another question."""
+        checkpoint: Any = on.checkpoint
+        with self._explained():
+            self._sdk.threads.update_state(
+                thread_id, values, as_node=as_node, checkpoint=checkpoint
+            )
+
+    def context_fields(self, assistant_id: str) -> set[str]:
+        """Empty if the graph has no schema for its context, or the key may not read it."""
+        try:
+            with self._explained():
+                schema = self._sdk.assistants.get_schemas(assistant_id).get("context_schema")
+        except ServerError as error:
+            if error.http_status in {HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND}:
+                return set()
+            raise
+        return set((schema or {}).get("properties", ()))
 
     def runs(self, thread_id: str) -> Iterator[Run]:
         """Newest first, fetched as they are needed."""

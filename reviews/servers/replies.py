@@ -1,16 +1,15 @@
 """The parts of a server's replies that the desk goes by."""
 
 import re
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from pydantic import AliasPath, BaseModel, Field
 
+from feedback.client.resuming.options import DELIVERY_MARK
 from feedback.client.wire.base import Identifier
-
-#: In a run's metadata, beside its delivery's mark: how often that had been retried by then, and
-#: whether the run carried the answer.
-RETRIES_MARK = "desk_retries"
-ANSWER_MARK = "desk_answered"
 
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 
@@ -27,6 +26,7 @@ class Interrupt(BaseModel):
 
 
 class RemoteThread(BaseModel):
+    thread_id: str
     status: str
     metadata: dict[str, Any] | None = None
     error: Any = None
@@ -44,27 +44,90 @@ class RemoteThread(BaseModel):
 class Task(BaseModel):
     id: str
     name: str
+    path: list[Any] = []
     error: Any = None
     interrupts: list[Interrupt] = []
+    #: None until the task has finished.
+    result: Any = None
+    #: Of its subgraph, if that was asked for and the graph declares one.
+    state: "State | None" = None
+
+    @property
+    def is_inside_subgraph(self) -> bool:
+        """Then its interrupts are copies of those that the subgraph has, or once had."""
+        return self.state is not None and self.state.checkpoint is not None
 
 
 class State(BaseModel):
     values: Any = None
     next: list[str]
     tasks: list[Task]
+    metadata: dict[str, Any] | None = None
     checkpoint: dict[str, Any] | None = None
+    parent_checkpoint: dict[str, Any] | None = None
+    created_at: datetime | None = None
 
     @property
     def interrupts(self) -> dict[str, Interrupt]:
         return {interrupt.id: interrupt for task in self.tasks for interrupt in task.interrupts}
+
+    @property
+    def checkpoint_id(self) -> str | None:
+        return (self.checkpoint or {}).get("checkpoint_id")
+
+    @property
+    def namespace(self) -> str:
+        return (self.checkpoint or {}).get("checkpoint_ns") or ""
+
+    @property
+    def is_an_update(self) -> bool:
+        return (self.metadata or {}).get("source") == "update"
+
+    def levels(self) -> Iterator["State"]:
+        """Itself, and the subgraphs that are paused within it."""
+        yield self
+        for task in self.tasks:
+            if task.state and task.is_inside_subgraph and task.result is None:
+                yield from task.state.levels()
+
+
+class Marks(BaseModel):
+    """What the desk notes in the metadata of a run, for a later try to go by."""
+
+    #: By delivery id, how often a person had had it retried by then.
+    retries: dict[str, int] = {}
+    #: Whether the run carried answers.
+    answered: bool = False
+    #: The interrupts that it was to come to again, before they are answered.
+    checks: list[str] = []
+    #: The interrupts that it answered which only repeat a decided call.
+    again: list[str] = []
+    #: The thread's latest run when the desk looked.
+    follows: str | None = None
+
+    def as_metadata(self) -> dict[str, Any]:
+        return {DELIVERY_MARK: next(iter(self.retries)), "desk_marks": self.model_dump()}
+
+    @classmethod
+    def read(cls, metadata: dict[str, Any]) -> "Marks":
+        if "desk_marks" in metadata or DELIVERY_MARK not in metadata:
+            return cls.model_validate(metadata.get("desk_marks", {}))
+        # As version 0.1 stored them.
+        retries = {metadata[DELIVERY_MARK]: metadata.get("desk_retries", 0)}
+        return cls(retries=retries, answered=metadata.get("desk_answered", True))
 
 
 class Run(BaseModel):
     run_id: str
     assistant_id: str
     status: str
+    created_at: datetime
     metadata: dict[str, Any] = {}
     given: dict[str, Any] = Field(default={}, validation_alias=AliasPath("kwargs"))
+
+    @cached_property
+    def marks(self) -> Marks:
+        return Marks.read(self.metadata)
 
     @property
     def is_under_way(self) -> bool:
@@ -75,9 +138,17 @@ class Run(BaseModel):
         """Also true of a run that paused again."""
         return self.status == "success"
 
+    @property
+    def has_bare_answer(self) -> bool:
+        return self._answered_ids is None
+
     def answers(self, interrupt_id: str) -> bool:
         """Whether it was given an answer by this id, or a bare one, which fits any question."""
+        return self._answered_ids is None or interrupt_id in self._answered_ids
+
+    @cached_property
+    def _answered_ids(self) -> set[str] | None:
         resume = (self.given.get("command") or {}).get("resume")
         if isinstance(resume, dict) and resume and all(map(_INTERRUPT_ID.fullmatch, resume)):
-            return interrupt_id in resume
-        return resume is not None
+            return set(resume)
+        return set() if resume is None else None

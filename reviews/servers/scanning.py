@@ -40,7 +40,7 @@ def scan(server_id: UUID) -> None:
 
 def _try_to_scan(server: Server) -> dict[str, Any]:
     try:
-        _mark_changes(server, _interrupted_threads(server))
+        _mark_changes(server, _waiting_threads(server))
     except LeaseLost:
         raise
     except DeskError as error:
@@ -50,10 +50,10 @@ def _try_to_scan(server: Server) -> dict[str, Any]:
     return {"problem": None, "scanned_at": Now()}
 
 
-def _interrupted_threads(server: Server) -> dict[str, str]:
+def _waiting_threads(server: Server) -> dict[str, str]:
     found: dict[str, str] = {}
     with connected(server) as remote:
-        for page in remote.interrupted_threads():
+        for page in remote.waiting_threads():
             found |= {thread.thread_id: thread.updated_at for thread in page}
             with borrowed_connection(), atomic_write():
                 _renew(server)

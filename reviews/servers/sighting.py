@@ -1,29 +1,40 @@
 """Reading what a server's thread is waiting for."""
 
+from itertools import takewhile
+
 from feedback.client.errors import Misconfigured
 from feedback.client.resuming.outcomes import UNKNOWN_NODE
 from feedback.client.resuming.pauses import pause_from
 from feedback.client.wire.threads import Pause, Sighting
+from reviews.servers.remote import Remote
 from reviews.servers.replies import Interrupt, RemoteThread, State, Task
 
 
-def sight(thread: RemoteThread, state: State, graph: str) -> Sighting:
+def sight(remote: Remote, thread: RemoteThread, state: State, graph: str) -> Sighting:
     if thread.is_busy:  # What it shows is about to change, so this asks for another look.
         return Sighting()
     if is_in_unknown_node(thread, state):
         raise Misconfigured(UNKNOWN_NODE)
+    repeated = _answered_again(remote, thread)
     pauses = {
         interrupt.id: _pause(interrupt, task, thread, graph)
         for task in state.tasks
         for interrupt in task.interrupts
+        if interrupt.id not in repeated
     }
-    checkpoint_id = (state.checkpoint or {}).get("checkpoint_id")
-    return Sighting(pauses=list(pauses.values()), checkpoint_id=checkpoint_id)
+    return Sighting(pauses=list(pauses.values()), checkpoint_id=state.checkpoint_id)
+
+
+def _answered_again(remote: Remote, thread: RemoteThread) -> set[str]:
+    """A call that was approved and then raised still lists its interrupt, under a new id."""
+    runs = remote.runs(thread.thread_id) if thread.status == "error" else ()
+    unfinished = takewhile(lambda run: not run.succeeded, runs)
+    return {interrupt_id for run in unfinished for interrupt_id in run.marks.again}
 
 
 def is_in_unknown_node(thread: RemoteThread, state: State) -> bool:
     stored = any((thread.interrupts or {}).values())
-    return thread.status == "interrupted" and stored and not state.tasks
+    return thread.status in {"interrupted", "error"} and stored and not state.tasks
 
 
 def _pause(interrupt: Interrupt, task: Task, thread: RemoteThread, graph: str) -> Pause:

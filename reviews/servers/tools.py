@@ -1,4 +1,4 @@
-"""How the tool calls that the middleware asked about ended, read from the conversation."""
+"""Tool calls and their results, read from a conversation."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,30 +18,55 @@ def gates_tools(form: Dialect) -> bool:
     return isinstance(form, ToolApproval | BatchedToolApproval)
 
 
-def endings(
-    items: Sequence[Item], actions: Sequence[dict[str, Any]], paused: State, now: State
-) -> Iterator[tuple[Verdict, ToolStatus]]:
-    """Each call's verdict, and its status. One made within a subgraph is `unknown`."""
-    turns = [message for message in _messages(paused) if message.get("type") == "ai"]
-    calls = list(turns[-1].get("tool_calls") or ()) if turns else []
-    replies = {m.get("tool_call_id"): m for m in _messages(now) if m.get("type") == "tool"}
-    for item, action in zip(items, actions, strict=True):
-        call_id = item.tool_call_id or _take_id(item, calls)
-        status = ToolStatus(name=str(item.name), tool_call_id=call_id, status="unknown")
-        if reply := replies.get(call_id):
-            status.status = "error" if reply.get("status") == "error" else "success"
-            if status.status == "error":
-                status.detail = plain_text(str(reply.get("content")), longest=_LONGEST_DETAIL)
-        yield Verdict(action["decision"]), status
+class LastTurn:
+    """The model's last message, and the results that follow it."""
+
+    def __init__(self, state: State) -> None:
+        messages = _messages(state)
+        turns = [index for index, each in enumerate(messages) if each.get("type") == "ai"]
+        self.message, *later = messages[turns[-1] :] if turns else [{}]
+        self.calls: list[dict[str, Any]] = self.message.get("tool_calls") or []
+        self.calls_by_id = {call.get("id"): call for call in self.calls}
+        self.results = _results_in(later)
+
+    def calls_for(self, items: Sequence[Item]) -> Iterator[dict[str, Any] | None]:
+        """The batched prompt leaves out the ids, so there a call is known by its arguments."""
+        left = list(self.calls)
+        for item in items:
+            if item.tool_call_id:
+                call = self.calls_by_id.get(item.tool_call_id)
+            elif call := next((call for call in left if _is_shown_as(call, item)), None):
+                left.remove(call)
+            yield call if call and call.get("name") == item.name else None
 
 
-def _take_id(item: Item, calls: list[dict[str, Any]]) -> str | None:
-    """The batched prompt leaves out the ids, but the model's last turn has them."""
-    for call in calls:
-        if call.get("name") == item.name and same(redact(call.get("args")), item.args):
-            calls.remove(call)
-            return call.get("id")
-    return None
+def _is_shown_as(call: dict[str, Any], item: Item) -> bool:
+    args = call.get("args")
+    return call.get("name") == item.name and any(same(a, item.args) for a in (args, redact(args)))
+
+
+class Endings:
+    """How the calls of a paused turn have ended since."""
+
+    def __init__(self, paused: State, now: State) -> None:
+        self._turn, self._results = LastTurn(paused), _results_in(_messages(now))
+
+    def of(
+        self, items: Sequence[Item], actions: Sequence[dict[str, Any]]
+    ) -> Iterator[tuple[Verdict, ToolStatus]]:
+        """Each call's verdict, and its status. One that another conversation made is `unknown`."""
+        for item, action, call in zip(items, actions, self._turn.calls_for(items), strict=True):
+            call_id = item.tool_call_id or (call or {}).get("id")
+            status = ToolStatus(name=str(item.name), tool_call_id=call_id, status="unknown")
+            if call and (result := self._results.get(call_id)):
+                status.status = "error" if result.get("status") == "error" else "success"
+                if status.status == "error":
+                    status.detail = plain_text(str(result.get("content")), longest=_LONGEST_DETAIL)
+            yield Verdict(action["decision"]), status
+
+
+def _results_in(messages: Sequence[dict[str, Any]]) -> dict[Any, dict[str, Any]]:
+    return {each.get("tool_call_id"): each for each in messages if each.get("type") == "tool"}
 
 
 def _messages(state: State) -> list[dict[str, Any]]:

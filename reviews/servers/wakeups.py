@@ -2,18 +2,32 @@
 
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
+from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
 
+from feedback.client.dialects.middleware import (
+    BatchedToolApproval,
+    CamelCaseToolApproval,
+    ToolApproval,
+)
+from feedback.client.wire.requests import RequestState
+from feedback.log.fields import in_seconds
 from feedback.log.outbox.wakeups import wake
 from feedback.log.transactions import atomic_write
-from reviews.models import Delivery, Resumer
+from reviews.models import Delivery, Request, Resumer
+from reviews.models.deliveries import DeliveryQuerySet
 from reviews.resume.wakeups import threads_to_inspect
+from reviews.servers.causes import OTHER_CALLS_WAIT
 from reviews.servers.models import Server
 
 SCAN_TASK = "desk.scan_server"
 RESUME_TASK = "desk.resume_server"
 RESUMER_NAME = "The desk's workers"
+
+_PARKED_SECONDS = 600
+_TOOL_DIALECTS = [each.name for each in (ToolApproval, BatchedToolApproval, CamelCaseToolApproval)]
 
 
 def sweep() -> None:
@@ -21,6 +35,7 @@ def sweep() -> None:
         return
     for server in servers:
         _show_as_attended(server)
+    _unpark()
     for server in Server.objects.due():
         wake(SCAN_TASK, str(server.id))
     for server in filter(has_work, Server.objects.answering()):
@@ -31,6 +46,31 @@ def has_work(server: Server) -> bool:
     deliveries = Delivery.objects.ready().on_free_threads().filter(project=server.project_id)
     threads = threads_to_inspect().filter(project=server.project_id, graph=server.graph)
     return deliveries.filter(thread__graph=server.graph).exists() or threads.exists()
+
+
+def park_if_early(delivery_id: UUID) -> None:
+    """An answer may wait for days for the thread's other tool calls, which uses up no tries."""
+    if (early := _early().filter(pk=delivery_id)).exists():
+        with atomic_write():
+            early.update(tries=0, retry_at=in_seconds(_PARKED_SECONDS))
+
+
+def _unpark() -> None:
+    same_thread = {"thread": OuterRef("thread")}
+    undecided = Request.objects.filter(state=RequestState.PENDING.value, **same_thread)
+    free = _early().filter(
+        ~Exists(undecided.filter(dialect__in=_TOOL_DIALECTS)),
+        ~Exists(Delivery.objects.flagged().filter(**same_thread)),
+        retry_at__gt=Now(),
+        tries=0,
+    )
+    if ids := list(free.values_list("pk", flat=True)):
+        with atomic_write():
+            Delivery.objects.filter(pk__in=ids).update(retry_at=None)
+
+
+def _early() -> DeliveryQuerySet:
+    return Delivery.objects.waiting().filter(last_error=OTHER_CALLS_WAIT)
 
 
 def _show_as_attended(server: Server) -> None:

@@ -11,7 +11,7 @@ from feedback.log.transactions import borrowed_connection
 from reviews.resume.local import LocalDesk, LocalResumer
 from reviews.servers.delivery import ResumableServer
 from reviews.servers.models import Server
-from reviews.servers.wakeups import RESUME_TASK, RESUMER_NAME, has_work
+from reviews.servers.wakeups import RESUME_TASK, RESUMER_NAME, has_work, park_if_early
 
 _slots: defaultdict[UUID, threading.Semaphore] = defaultdict(
     lambda: threading.Semaphore(settings.RESUME_THREADS)
@@ -43,4 +43,7 @@ def _take_one(server_id: UUID) -> bool:
         if claim.delivery is not None and has_work(server):
             wake(RESUME_TASK, str(server_id))
     resumer.work_on(claim)
+    if claim.delivery is not None:
+        with borrowed_connection():
+            park_if_early(claim.delivery.id)
     return True

@@ -7,6 +7,7 @@ import pytest
 
 from feedback.outbound import addresses
 from tests.reviews.servers.dev_server import Caller, dev_server, with_test_graphs
+from tests.reviews.servers.stored import Stored
 
 
 @pytest.fixture
@@ -78,3 +79,8 @@ def app(langgraph_dev):
     caller = Caller(*langgraph_dev)
     with caller.sdk:
         yield caller
+
+
+@pytest.fixture
+def server(project, app, loopback_allowed):
+    return Stored(project, app.url, key=app.key)

@@ -18,6 +18,8 @@ INSIDE = Path(__file__).parent / "inside"
 GRAPHS = (
     *("simple", "refunds", "twice", "anything", "tenants", "parallel", "nested", "routed"),
     *("stopped", "batched", "per_call", "renamed"),
+    *("settings", "half_broken", "skipping", "drifting", "many", "own_format"),
+    *("batched_inside", "per_call_inside", "batched_in_tool", "per_call_in_tool"),
 )
 OFFLINE = {
     "LANGGRAPH_CLI_NO_ANALYTICS": "1",
@@ -30,6 +32,8 @@ def with_test_graphs(folder):
     shutil.copytree(INSIDE, folder, dirs_exist_ok=True)
     graphs = {name: f"./graphs.py:{name}" for name in GRAPHS}
     config = {"dependencies": ["."], "graphs": graphs, "auth": {"path": "./auth.py:auth"}}
+    config["http"] = {"configurable_headers": {"includes": ["x-region"]}}
+    config["webhooks"] = {"url": {"disable_loopback": False, "require_https": False}}
     (folder / "langgraph.json").write_text(json.dumps(config))
     return folder
 
@@ -56,23 +60,32 @@ def _is_up(url):
         return False
 
 
+def chat(*calls):
+    """Input for a scripted agent. A number is a refund, and a pair is a tool with arguments."""
+    pairs = [("refund", {"amount": each}) if isinstance(each, int) else each for each in calls]
+    made = [{"name": name, "args": args, "id": f"call-{n}"} for n, (name, args) in enumerate(pairs)]
+    return {"messages": [{"role": "user", "content": json.dumps(made)}]}
+
+
 class Caller:
     """The application that starts runs. Its key is its own, so it shares no thread."""
 
-    def __init__(self, url, folder):
-        self.url, self.folder, self.key = url, folder, f"good-{uuid.uuid4().hex}"
+    def __init__(self, url, folder, role=""):
+        self.url, self.folder, self.key = url, folder, f"good-{uuid.uuid4().hex}{role}"
         self.sdk = get_sync_client(url=url, api_key=self.key)
 
+    def thread(self, graph, thread_id=None):
+        return RemoteThread(self, graph, thread_id or self.sdk.threads.create()["thread_id"])
+
     def pause(self, graph, state=None, **options):
-        thread = RemoteThread(self, graph)
+        thread = self.thread(graph)
         thread.run(input=state or {"answer": None}, **options)
         return thread
 
 
 class RemoteThread:
-    def __init__(self, caller, graph):
-        self._caller, self._sdk, self._graph = caller, caller.sdk, graph
-        self.id = self._sdk.threads.create()["thread_id"]
+    def __init__(self, caller, graph, thread_id):
+        self._caller, self._sdk, self._graph, self.id = caller, caller.sdk, graph, thread_id
 
     def start(self, **options):
         return self._sdk.runs.create(self.id, self._graph, **options)

@@ -1,9 +1,12 @@
 """A stored server whose worker's steps a test takes itself, one at a time."""
 
+from itertools import count
+
 from django.db.models.functions import Now
 
 from reviews.models import Delivery, Thread
 from reviews.servers.models import Server
+from reviews.servers.remote import Remote, ServerError
 from reviews.servers.scanning import scan
 from reviews.servers.worker import resume_on
 
@@ -48,3 +51,42 @@ class Stored:
         delivery = self._project.agent.fetch(request)["delivery"]
         self._project.reviewer.ok("POST", f"/deliveries/{delivery['id']}/retry")
         return self.delivery(request)
+
+    def deliver_anyway(self, request):
+        delivery = self._project.agent.fetch(request)["delivery"]
+        path = f"/deliveries/{delivery['id']}/deliver-anyway"
+        self._project.reviewer.ok("POST", path, {"override": delivery["override"]})
+        return self.delivery(request)
+
+
+def ending(delivery):
+    return delivery["state"], delivery["run"]
+
+
+def by_id(request, answer):
+    return {"resume": {request["execution_context"]["interrupt_id"]: answer}}
+
+
+def before_run(monkeypatch, number, interfere):
+    """Something happens between the desk's look and one of its runs, counted from 0."""
+    start, calls = Remote.start, count()
+
+    def start_late(*arguments, **options):
+        if next(calls) == number:
+            interfere()
+        return start(*arguments, **options)
+
+    monkeypatch.setattr(Remote, "start", start_late)
+
+
+def lose_reply(monkeypatch, method, number):
+    """One of these calls takes effect, and the desk does not hear so."""
+    call, calls = getattr(Remote, method), count()
+
+    def call_unheard(*arguments, **options):
+        reply = call(*arguments, **options)
+        if next(calls) == number:
+            raise ServerError("The connection broke.")
+        return reply
+
+    monkeypatch.setattr(Remote, method, call_unheard)

@@ -64,7 +64,7 @@ def test_each_call_goes_to_the_address_that_was_checked_just_then(project, names
     settings.PRIVATE_HOSTS = []
 
     assert "FEEDBACK_PRIVATE_HOSTS" in stored.scan()
-    assert [call["Host"] for call in server.calls] == [f"agents.example:{server.server_port}"]
+    assert [call["Host"] for call in server.calls] == [f"agents.example:{server.server_port}"] * 2
 
 
 @pytest.mark.usefixtures("loopback_allowed")
@@ -82,7 +82,7 @@ class TestWithAnAllowedServer:
 
         assert stored.scan() is None
 
-        assert ([call["x-api-key"] for call in server.calls], proxy.calls) == ([key], [])
+        assert ([call["x-api-key"] for call in server.calls], proxy.calls) == ([key] * 2, [])
 
     def test_a_redirect_is_not_followed(self, project, canned):
         elsewhere = canned()

@@ -3,26 +3,12 @@
 import pytest
 
 from feedback.client.resuming import Turn
+from reviews.models import Delivery
 from reviews.servers import remote
-from reviews.servers.remote import Remote, ServerError
-from tests.reviews.servers.stored import Stored
+from reviews.servers.remote import Remote
+from tests.reviews.servers.stored import Stored, before_run, by_id, ending, lose_reply
 
 pytestmark = pytest.mark.langgraph_server
-
-CHAT = {"messages": [{"role": "user", "content": "Refund both"}]}
-
-
-@pytest.fixture
-def server(project, app, loopback_allowed):
-    return Stored(project, app.url, key=app.key)
-
-
-def ending(delivery):
-    return delivery["state"], delivery["run"]
-
-
-def by_id(request, answer):
-    return {"resume": {request["execution_context"]["interrupt_id"]: answer}}
 
 
 @pytest.mark.parametrize(("graph", "decision"), [("simple", "approve"), ("nested", "reject")])
@@ -69,17 +55,6 @@ def test_an_edit_of_ask_approval_arrives_with_its_masked_value(app, server):
     assert thread.effects == [{"approved": True, "args": args | {"amount": 25}}]
 
 
-@pytest.mark.parametrize(
-    "given", [{"context": {"tenant": "acme"}}, {"config": {"configurable": {"tenant": "acme"}}}]
-)
-def test_a_resume_has_the_context_of_the_run_that_paused(app, server, given):
-    thread = app.pause("tenants", **given)
-
-    server.answer(server.question(thread))
-
-    assert thread.effects == [{"tenant": "acme", "context": "acme"}]
-
-
 def test_parallel_pauses_are_answered_in_any_order(app, server):
     thread = app.pause("parallel")
     left, right = sorted(server.pending(thread), key=lambda request: request["title"])
@@ -95,39 +70,6 @@ def test_a_static_breakpoint_is_neither_filed_nor_crossed(app, server):
 
     assert ending(server.answer(server.question(thread))) == ("delivered", "paused")
     assert (server.pending(thread), thread.effects) == ([], [])
-
-
-def test_the_statuses_of_approved_tool_calls_are_reported(app, server):
-    thread = app.pause("batched", CHAT)
-
-    tools = server.answer(server.question(thread))["tools"]
-
-    assert [(tool["tool_call_id"], tool["status"], tool["detail"]) for tool in tools] == [
-        ("call-80", "success", None),
-        ("call-9000", "error", "Over the limit"),
-    ]
-
-
-def test_tool_calls_that_are_asked_one_by_one_are_decided_one_by_one(app, server):
-    thread = app.pause("per_call", CHAT)
-    small, large = sorted(server.pending(thread), key=lambda r: r["prompt"]["args"]["amount"])
-
-    assert server.answer(small, "reject")["state"] == "delivered"
-    delivery = server.answer(large, "edit", value={"amount": 90})
-
-    assert [tool["status"] for tool in delivery["tools"]] == ["success"]
-    assert thread.effects == [{"paid": 90}]
-
-
-def test_a_rejected_call_that_ran_after_a_deploy_is_flagged(app, server):
-    thread = app.pause("batched", CHAT)
-    request = server.question(thread)
-    thread.switch("open").touch()
-
-    delivery = server.answer(request, "reject")
-
-    assert delivery["state"] == "needs_operator"
-    assert "ran although it was rejected" in delivery["cause"]
 
 
 def test_a_pause_in_a_node_that_a_deploy_renamed_is_held(app, server):
@@ -180,18 +122,39 @@ def test_an_answer_waits_for_a_busy_thread_and_then_does_not_answer_its_next_que
     assert (len(thread.runs), thread.effects) == (2, [])
 
 
-def test_an_answer_overtaken_after_the_check_does_not_answer_the_next_question(
-    app, server, monkeypatch
+@pytest.mark.parametrize("run", [0, 1])
+def test_an_answer_overtaken_before_either_run_does_not_answer_the_next_question(
+    app, server, monkeypatch, run
 ):
     thread = app.pause("twice")
     request = server.question(thread)
-    monkeypatch.setattr(Turn, "mark_attempted", lambda _: thread.run(command={"resume": "theirs"}))
+    before_run(monkeypatch, run, lambda: thread.run(command=by_id(request, "theirs")))
 
     assert server.answer(request)["state"] == "stale"
 
     monkeypatch.undo()
     assert server.answer(server.question(thread), "reject")["state"] == "delivered"
     assert thread.effects == [{"answers": ["theirs", False]}]
+
+
+def test_another_clients_bare_answer_is_not_given_to_the_next_question(app, server, monkeypatch):
+    thread = app.pause("twice")
+    request = server.question(thread)
+    monkeypatch.setattr(Turn, "mark_attempted", lambda *_: thread.run(command={"resume": "theirs"}))
+    assert server.answer(request)["state"] == "waiting"
+    monkeypatch.undo()
+
+    assert server.delivery(request)["state"] == "stale"
+    assert server.answer(server.question(thread), "reject")["state"] == "delivered"
+    assert thread.effects == [{"answers": ["theirs", False]}]
+
+
+def test_a_bare_answer_that_comes_just_before_the_check_is_flagged(app, server, monkeypatch):
+    thread = app.pause("twice")
+    request = server.question(thread)
+    before_run(monkeypatch, 0, lambda: thread.run(command={"resume": "theirs"}))
+
+    assert "without an interrupt id" in server.answer(request)["cause"]
 
 
 def test_the_server_by_itself_gives_a_repeated_answer_to_the_next_question(app, server):
@@ -215,42 +178,30 @@ def test_an_answer_is_held_where_another_clients_answer_may_be_stored(app, serve
     assert thread.effects == []
 
 
-@pytest.fixture
-def lost_reply(monkeypatch):
-    """The next run starts, and the desk does not hear so."""
-    start = Remote.start
-
-    def start_unheard(*arguments, **options):
-        monkeypatch.setattr(Remote, "start", start)
-        start(*arguments, **options)
-        raise ServerError("The connection broke.")
-
-    monkeypatch.setattr(Remote, "start", start_unheard)
-
-
-@pytest.mark.usefixtures("lost_reply")
-def test_a_run_whose_reply_was_lost_is_found_and_not_repeated(app, server):
+@pytest.mark.parametrize("run", [0, 1])
+def test_a_run_whose_reply_was_lost_is_found_and_not_repeated(app, server, monkeypatch, run):
     thread = app.pause("twice")
     request = server.question(thread)
+    lose_reply(monkeypatch, "start", run)
     server.answer(request)
 
     delivery = server.delivery(request)
 
     assert ending(delivery) == ("delivered", "paused")
     assert delivery["next_requests"] == [server.question(thread)["id"]]
-    assert (len(thread.runs), thread.effects) == (2, [])
+    assert (len(thread.runs), thread.effects) == (3, [])
 
 
-@pytest.mark.usefixtures("lost_reply")
-def test_a_failed_run_is_repeated_only_on_request_and_without_the_answer(app, server):
+def test_a_failed_run_is_repeated_only_on_request_and_without_the_answer(app, server, monkeypatch):
     thread = app.pause("twice")
     request = server.question(thread)
+    lose_reply(monkeypatch, "start", 1)
     thread.switch("broken").touch()
     server.answer(request)
 
     failed = server.delivery(request)
 
-    assert (ending(failed), len(thread.runs)) == (("failed", "error"), 2)
+    assert (ending(failed), len(thread.runs)) == (("failed", "error"), 3)
     assert "The bank is down" in failed["cause"]
     thread.switch("broken").unlink()
     assert ending(server.retry(request)) == ("delivered", "paused")
@@ -307,3 +258,82 @@ def test_a_server_that_is_removed_and_added_again_goes_on_where_it_was(project, 
 
     assert again.pending(thread) == []
     assert thread.effects == [{"answer": True}]
+
+
+def test_a_pause_beside_a_branch_that_raised_is_filed_and_answered(app, server):
+    thread = app.thread("half_broken")
+    thread.switch("broken").touch()
+    thread.run(input={"answer": None})
+    assert app.sdk.threads.get(thread.id)["status"] == "error"
+    request = server.question(thread)
+
+    failed = server.answer(request)
+
+    assert (failed["state"], thread.effects) == ("failed", [])
+    assert "The bank is down" in failed["cause"]
+    thread.switch("broken").unlink()
+    assert ending(server.retry(request)) == ("delivered", "finished")
+    assert thread.effects == [{"answer": True}]
+
+
+def test_a_node_that_no_longer_asks_is_flagged_and_no_later_node_runs(app, server):
+    thread = app.pause("skipping")
+    request = server.question(thread)
+    thread.switch("open").touch()
+
+    for delivery in (server.answer(request, "reject"), server.retry(request)):
+        assert delivery["state"] == "needs_operator"
+        assert "finished without asking" in delivery["cause"]
+    assert (thread.state["next"], thread.effects) == (["act"], [])
+
+
+def test_an_answer_is_held_when_the_node_asks_something_else_by_now(app, server):
+    thread = app.pause("drifting")
+    request = server.question(thread)
+    thread.switch("deployed").touch()
+
+    assert server.answer(request)["state"] == "needs_operator"
+
+    assert (server.question(thread)["title"], thread.effects) == ("Pay 800?", [])
+    assert ending(server.deliver_anyway(request)) == ("delivered", "finished")
+    assert (server.pending(thread), thread.effects) == ([], [{"answer": True}])
+
+
+def test_waiting_answers_go_in_one_run_and_leave_the_other_questions_open(project, app, server):
+    thread = app.pause("many", {"args": 12})
+    last, *requests = sorted(server.pending(thread), key=lambda r: -int(r["title"][7:-1]))
+    for number, request in enumerate(reversed(requests)):
+        project.reviewer.decide(request, "approve" if number % 2 else "reject")
+
+    assert {ending(server.delivery(each)) for each in requests} == {("delivered", "paused")}
+
+    answers = {effect["number"]: effect["answer"] for effect in thread.effects}
+    assert answers == {number: bool(number % 2) for number in range(11)}
+    assert sum(bool(run["kwargs"]["command"]) for run in thread.runs) == 1
+    assert server.question(thread)["id"] == last["id"]
+
+
+def test_an_answer_that_is_overtaken_does_not_hold_up_the_rest_of_its_run(
+    project, app, server, monkeypatch
+):
+    thread = app.pause("parallel")
+    left, right = sorted(server.pending(thread), key=lambda request: request["title"])
+    project.reviewer.decide(left)
+    before_run(monkeypatch, 1, lambda: thread.run(command=by_id(left, "theirs")))
+
+    assert server.answer(right)["state"] == "delivered"
+
+    assert server.delivery(left)["state"] == "stale"
+    assert thread.state["values"] == {"answer": None, "left": "theirs", "right": True}
+
+
+def test_a_run_that_version_0_1_started_is_found(project, app, server):
+    thread = app.pause("twice")
+    request = server.question(thread)
+    project.reviewer.decide(request)
+    delivery_id = project.agent.fetch(request)["delivery"]["id"]
+    Delivery.objects.filter(pk=delivery_id).update(attempted=True)
+    marks = {"desk_delivery": delivery_id, "desk_retries": 0, "desk_answered": True}
+    thread.run(command=by_id(request, True), metadata=marks)
+
+    assert (ending(server.delivery(request)), len(thread.runs)) == (("delivered", "paused"), 2)

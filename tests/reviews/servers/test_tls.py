@@ -40,4 +40,4 @@ def test_only_the_certificates_own_name_gets_the_key(project, canned, names, tmp
 
     assert right.scan() is None
     assert "CERTIFICATE_VERIFY_FAILED" in wrong.scan()
-    assert len(server.calls) == 1
+    assert len(server.calls) == 2

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.reviews.servers.dev_server import dev_server
+from tests.reviews.servers.dev_server import chat, dev_server
 from tests.support.processes import PYTHON, ROOT
 from tests.support.waiting import eventually
 
@@ -40,7 +40,7 @@ def test_a_desk_that_is_killed_during_a_resume_does_not_answer_twice(desk, app):
     (first,) = desk.agent.pending(thread.id)
     thread.switch("slow").touch()
     desk.reviewer.decide(first)
-    eventually(lambda: len(thread.runs) == 2)
+    eventually(lambda: len(thread.runs) == 3)
     desk.server.kill()
     thread.switch("slow").unlink()
     thread.settle()
@@ -50,6 +50,22 @@ def test_a_desk_that_is_killed_during_a_resume_does_not_answer_twice(desk, app):
     delivery = desk.agent.delivery(first)
     (second,) = desk.agent.pending(thread.id)
     assert (delivery["state"], delivery["next_requests"]) == ("delivered", [second["id"]])
-    assert (len(thread.runs), thread.effects) == (2, [])
+    assert (len(thread.runs), thread.effects) == (3, [])
     assert app.key not in desk.server.output
     desk.assert_log_verifies()
+
+
+def test_an_answer_that_waits_for_another_call_goes_when_that_is_decided(desk, app):
+    desk.admin.ok("PUT", "/servers/main", {"url": app.url, "key": app.key})
+    thread = app.pause("per_call", chat(80, 90))
+    first, second = sorted(
+        desk.agent.pending(thread.id, count=2), key=lambda r: r["prompt"]["args"]["amount"]
+    )
+    desk.reviewer.decide(first)
+    eventually(lambda: "Other tool calls" in (desk.agent.fetch(first)["delivery"]["cause"] or ""))
+    thread.switch("open").touch()
+
+    desk.reviewer.decide(second, "reject")
+
+    assert [desk.agent.delivery(each)["state"] for each in (first, second)] == ["delivered"] * 2
+    assert thread.effects == [{"paid": 80}]

@@ -18,3 +18,8 @@ async def own_threads(ctx, value):
     owner = {"owner": ctx.user.identity}
     value.setdefault("metadata", {}).update(owner)
     return owner
+
+
+@auth.on.threads.update
+async def unless_read_only(ctx, value):
+    return not ctx.user.identity.endswith("readonly") and await own_threads(ctx, value)

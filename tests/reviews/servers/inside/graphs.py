@@ -14,9 +14,9 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import StructuredTool, ToolException
 from langgraph.config import get_config
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
-from langgraph.types import interrupt
+from langgraph.types import Send, interrupt
 
 from feedback.client.langgraph import ask_approval
 
@@ -85,6 +85,45 @@ def ask_for_whom(state, runtime: Runtime):
     did(tenant=get_config()["configurable"].get("tenant"), context=runtime.context.tenant)
 
 
+def note_settings(state, runtime: Runtime):
+    config = get_config()
+    did(
+        configurable={k: v for k, v in config["configurable"].items() if isinstance(v, str | bool)},
+        context=runtime.context.tenant,
+        metadata=config["metadata"].get("ticket"),
+        limit=config.get("recursion_limit"),
+        tags=[tag for tag in config.get("tags", ()) if ":" not in tag],
+    )
+
+
+def note_settings_again(state, runtime: Runtime):
+    note_settings(state, runtime)
+
+
+def ask_unless_open(state):
+    return {"answer": is_set("open") or interrupt("Go on?")}
+
+
+def ask_about_a_price(state):
+    return {"answer": interrupt(f"Pay {800 if is_set('deployed') else 80}?")}
+
+
+def ask_about_one(number):
+    did(number=number, answer=interrupt(f"Number {number}?"))
+
+
+def ask_like_the_middleware(state):
+    calls = [{"name": "refund", "args": {"amount": 80}}]
+    configs = [{"action_name": "refund", "allowed_decisions": ["approve", "reject"]}]
+    return {"answer": interrupt({"action_requests": calls, "review_configs": configs})}
+
+
+def unreliable(state):
+    time.sleep(0.1)  # The other branch pauses first.
+    if is_set("broken"):
+        raise RuntimeError("The bank is down")
+
+
 def left(state):
     return {"left": interrupt("Left?")}
 
@@ -99,7 +138,9 @@ def route(state):
     return "act"
 
 
-class TwoRefunds(BaseChatModel):
+class Scripted(BaseChatModel):
+    """Makes the calls that the user's message lists as JSON, and then ends."""
+
     @property
     def _llm_type(self):
         return "scripted"
@@ -108,28 +149,50 @@ class TwoRefunds(BaseChatModel):
         return self
 
     def _generate(self, messages, *args, **kwargs):
-        calls = [{"name": "refund", "args": {"amount": n}, "id": f"call-{n}"} for n in (80, 9000)]
-        done = isinstance(messages[-1], ToolMessage)
-        reply = AIMessage("Done.") if done else AIMessage("", tool_calls=calls)
+        if isinstance(messages[-1], ToolMessage):
+            reply = AIMessage("Done.")
+        else:
+            calls = json.loads(messages[-1].content)
+            reply = AIMessage("On it.", tool_calls=calls)
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
-def refund(amount: int) -> str:
+def refund(amount: int, api_key: str | None = None) -> str:
     """Pay a customer back."""
     if amount > 1000:
         raise ToolException("Over the limit")
-    did(paid=amount)
+    if is_set("broken"):
+        raise RuntimeError("The bank is down")
+    did(paid=amount, **({"api_key": api_key} if api_key else {}))
     return "Paid"
+
+
+def look_up() -> str:
+    """Needs no review."""
+    did(looked_up=True)
+    return "Found"
 
 
 def gated(mode):
     gate = {
-        "allowed_decisions": ["approve", "edit", "reject"],
+        "allowed_decisions": ["approve", "edit", "reject", "respond"],
         "when": lambda _: not is_set("open"),
     }
     tool = StructuredTool.from_function(refund, handle_tool_error=True)
     middleware = HumanInTheLoopMiddleware({"refund": gate}, interrupt_mode=mode)
-    return create_agent(TwoRefunds(), [tool], middleware=[middleware])
+    return create_agent(Scripted(), [tool, look_up], middleware=[middleware])
+
+
+def inside(agent):
+    return StateGraph(MessagesState).add_node("agent", agent).add_edge(START, "agent").compile()
+
+
+def in_a_tool(mode):
+    def delegate(task: str) -> str:
+        """Have another agent do it."""
+        return gated(mode).invoke({"messages": [task]})["messages"][-1].content
+
+    return create_agent(Scripted(), [delegate])
 
 
 def renamed(config):
@@ -149,3 +212,16 @@ parallel = in_a_row(left).add_node(right).add_edge(START, "right").compile()
 nested = StateGraph(State).add_node("inner", simple).add_edge(START, "inner").compile()
 routed = in_a_row(ask).add_node(act).add_conditional_edges("ask", route, ["act"]).compile()
 stopped = in_a_row(ask, act).compile(interrupt_before=["act"])
+settings = in_a_row(note_settings, ask, note_settings_again, context_schema=Tenant).compile()
+half_broken = in_a_row(ask, act).add_node(unreliable).add_edge(START, "unreliable").compile()
+skipping = in_a_row(ask_unless_open, act).compile()
+drifting = in_a_row(ask_about_a_price, act).compile()
+own_format = in_a_row(ask_like_the_middleware, act).compile()
+many = (
+    StateGraph(State)
+    .add_node(ask_about_one)
+    .add_conditional_edges(START, lambda s: [Send("ask_about_one", n) for n in range(s["args"])])
+    .compile()
+)
+batched_inside, per_call_inside = inside(batched), inside(per_call)
+batched_in_tool, per_call_in_tool = in_a_tool("batched"), in_a_tool("per_call")

@@ -1,4 +1,5 @@
 import asyncio
+from decimal import Decimal
 from functools import partial
 
 import pytest
@@ -173,9 +174,9 @@ def test_an_answer_does_not_reach_a_thread_that_has_moved_on(desk):
     assert [request.title for request in desk.pending()] == ["Pay 5000?"]
 
 
-def test_an_async_graph_gets_an_edit(desk):
+def test_an_async_graph_gets_an_edit_in_its_own_types(desk):
     async def ask(state):
-        return {"notes": interrupt(inbox_entry({"price": 4.2, "count": 1}))}
+        return {"notes": interrupt(inbox_entry({"price": Decimal("4.20"), "count": 1}))}
 
     async def review():
         graph = chain(ask=ask)
@@ -188,7 +189,7 @@ def test_an_async_graph_gets_an_edit(desk):
 
     (response,) = asyncio.run(review())
 
-    assert response["args"]["args"] == {"price": 4.2, "count": 3}
+    assert response["args"]["args"] == {"price": Decimal("4.20"), "count": 3}
 
 
 def test_a_bridge_that_cannot_resume_says_what_it_lacks(desk):

@@ -29,6 +29,7 @@ MOST_HELD = 100
 
 _NAMESPACE = _CHANNEL = "__desk_held__"
 _WITHDRAWN = "This call was not run: its request for approval was withdrawn."
+_BROKEN_OFF = "This call has no result, because its run failed. It may have had its effect."
 
 
 def messages_in(input: Any) -> list[BaseMessage]:
@@ -127,9 +128,10 @@ def with_calls_closed(input: Any, driver: Driver, state: StateSnapshot) -> Any:
     stored, live = messages_in(driver.state(state.config).values), messages_in(state.values)
     turn = next((m for m in reversed(stored) if isinstance(m, AIMessage)), None)
     closed, finished = _results(stored + messages_in(input)), _results(live)
+    why = _BROKEN_OFF if any(task.error for task in state.tasks) else _WITHDRAWN
     closing = [
         finished.get(str(call["id"]))
-        or ToolMessage(_WITHDRAWN, tool_call_id=call["id"], name=call["name"], status="error")
+        or ToolMessage(why, tool_call_id=call["id"], name=call["name"], status="error")
         for call in (turn.tool_calls if turn else ())
         if call["id"] not in closed
     ]

@@ -13,8 +13,9 @@ from feedback.client.langgraph.held import MOST_HELD, HeldMessages, messages_in,
 from feedback.client.langgraph.notes import Notes
 from feedback.client.langgraph.options import Options, thread_config
 from feedback.client.langgraph.settings import Settings
-from feedback.client.langgraph.states import checkpoint_id_of, is_waiting
+from feedback.client.langgraph.states import checkpoint_id_of, is_waiting, metadata_of
 from feedback.client.langgraph.warning import warn
+from feedback.client.resuming.options import DELIVERY_MARK
 from feedback.client.wire.threads import Lease
 
 #: In place of the input of `update_state`, which changes a thread without running it.
@@ -71,9 +72,14 @@ class Admission:
             guard.retries_failed, guard.has_bare_answer = True, self._has_bare_answer
             place = thread_config(self._thread_id, checkpoint_id=self._at)
             guard.notes = Notes.on(driver.stored(place))
-        elif self._state.interrupts and not self._goes_back:
+        elif self._was_left_by_the_desk and not self._goes_back:
             input = with_calls_closed(input, driver, self._state)
         return guard.call(input)
+
+    @property
+    def _was_left_by_the_desk(self) -> bool:
+        """At a question that gets no answer, or in a resume that failed and was dismissed."""
+        return bool(self._state.interrupts) or DELIVERY_MARK in metadata_of(self._state)
 
     @property
     def _resume(self) -> Any:

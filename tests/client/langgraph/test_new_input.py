@@ -35,6 +35,8 @@ class Chat:
         @tool
         def refund(amount: int, runtime: ToolRuntime[Customer | None]):
             """Pay a customer back."""
+            if amount == 13:
+                raise ConnectionError("the bank is down")
             self.paid.append((amount, runtime.context.name) if runtime.context else amount)
             return "Paid"
 
@@ -145,6 +147,23 @@ def test_a_cancellation_lets_the_held_messages_run(desk, start, mode):
 
     assert (chat.paid, chat.history[-2:]) == ([], ["Any news?", "Re: Any news?"])
     assert start(chat.agent, {"messages": "Bye"})["messages"][-1].text == "Re: Bye"
+
+
+@both_modes
+@pytest.mark.parametrize("writes", ["before", "after"])
+def test_the_chat_goes_on_once_a_failed_delivery_is_dismissed(desk, mode, writes):
+    chat = Chat(mode)
+    chat.say("Refund 13")
+    request = desk.approve()
+
+    if writes == "before":
+        chat.say("Any news?")
+    desk.dismiss(request)
+    if writes == "after":
+        chat.say("Any news?")
+
+    assert "may have had its effect" in chat.history[1]
+    assert chat.history[2:] == ["Any news?", "Re: Any news?"]
 
 
 def test_the_callers_own_resume_lets_the_held_messages_run(desk):

@@ -217,3 +217,9 @@ def sync_side(manager: AnyManager | None) -> SyncFeedbackManager:
     return (
         manager._sync if isinstance(manager, FeedbackManager) else manager or SyncFeedbackManager()
     )
+
+
+def async_side(manager: AnyManager | None) -> FeedbackManager:
+    awaitable = FeedbackManager()
+    awaitable._sync = sync_side(manager)
+    return awaitable

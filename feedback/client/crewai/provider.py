@@ -3,14 +3,12 @@
 import logging
 import threading
 import time
-from collections.abc import Awaitable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from crewai.flow import Flow, HumanFeedbackPending, PendingFeedbackContext
 
-from feedback.client.concurrency import in_thread
 from feedback.client.crewai.branches import pausing
 from feedback.client.crewai.delivery import FILED_AT, ResumableFlow
 from feedback.client.crewai.options import Options
@@ -19,7 +17,7 @@ from feedback.client.crewai.replies import expect
 from feedback.client.crewai.storage import FencedPersistence, persistence_of
 from feedback.client.dialects.base import EXPIRY_MESSAGE
 from feedback.client.errors import Conflict, DeskError, Unavailable
-from feedback.client.manager import FeedbackManager, SyncFeedbackManager
+from feedback.client.manager import SyncFeedbackManager, async_side
 from feedback.client.resuming.backlog import Backlog
 from feedback.client.resuming.options import VERSION_MARK
 from feedback.client.resuming.resumer import offer_to_stand_in
@@ -85,15 +83,11 @@ class DeskProvider(Options):
         """CrewAI awaits this, so a wait holds neither the event loop nor one of its threads."""
         fields = pause.as_input() | {"expires_in": min(pause.expires_in or seconds, seconds)}
         del fields["interrupt_id"], fields["fingerprint"]
-        request = await self._ask(timeout=seconds + _SECONDS_PAST_THE_DEADLINE, **fields)
+        timeout = seconds + _SECONDS_PAST_THE_DEADLINE
+        request = await async_side(self.manager).ask(timeout=timeout, **fields)
         reply = _reply_to(question, request)
         expect(flow, method_name, reply, request.id)
         return reply.feedback
-
-    def _ask(self, **fields: Any) -> Awaitable[ReviewRequest]:
-        if isinstance(self.manager, SyncFeedbackManager):
-            return in_thread(partial(self.manager.ask, **fields))
-        return (self.manager or FeedbackManager()).ask(**fields)
 
 
 def _reply_to(question: FlowQuestion, request: ReviewRequest) -> Reply:

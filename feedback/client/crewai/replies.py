@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from feedback.client.crewai.internals import FINALIZE_FEEDBACK, wrapped
 from feedback.client.crewai.questions import Reply
+from feedback.client.retyping import with_types_of
 
 
 def expect(flow: Flow, method_name: str, reply: Reply, request_id: UUID) -> None:
@@ -40,4 +41,7 @@ class _ExactReplies:
 
 
 def _like(original: Any, edited: Any) -> Any:
-    return type(original).model_validate(edited) if isinstance(original, BaseModel) else edited
+    typed, misfits = with_types_of(original, edited)
+    if misfits and isinstance(original, BaseModel):  # The listener must get a model, or not run.
+        return type(original).model_validate(edited)
+    return typed

@@ -40,6 +40,17 @@ def test_an_edited_draft_keeps_its_class(crew, pool):
     assert flow.effects[0]["output"] == "Letter(text='Hello')"
 
 
+def test_an_edited_draft_keeps_the_types_within_it(crew, pool):
+    flow = crew.flow("WaitingWithPrice")
+    kickoff = pool.submit(flow.kickoff)
+
+    draft = {"lines": [{"price": "4.20", "count": 3}]}
+    crew.desk.reviewer.decide(flow.question(), "edit", value={"draft": draft})
+
+    assert kickoff.result() == "published"
+    assert flow.effects[0]["output"] == {"lines": [{"price": "Decimal('4.20')", "count": 3}]}
+
+
 def test_a_timeout_expires_the_request_and_rejects(crew):
     flow = crew.flow("Impatient")
 

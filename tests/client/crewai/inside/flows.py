@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import time
+from decimal import Decimal
 from pathlib import Path
 
 from crewai.flow import Flow, and_, human_feedback, listen, or_, router, start
@@ -113,6 +114,9 @@ NoApproval = one_question("no-approval", ["ship", "later", "rejected"])
 Misnamed = one_question("misnamed", approve="ok")
 Waiting = one_question("waiting", wait=120)
 WaitingWithModel = one_question("waiting", draft=Letter(text="Hi"), editable=True, wait=120)
+WaitingWithPrice = one_question(
+    "waiting", draft={"lines": [{"price": Decimal("4.20"), "count": 1}]}, editable=True, wait=120
+)
 Impatient = one_question("impatient", wait=0.2)
 ImpatientChoice = one_question("impatient", ["ship", "later"], wait=0.2)
 Versioned = one_question("versioned", version=DEPLOY or "1")

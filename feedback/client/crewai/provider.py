@@ -81,7 +81,8 @@ class DeskProvider(Options):
         self, question: FlowQuestion, pause: Pause, method_name: str, flow: Flow, seconds: float
     ) -> str:
         """CrewAI awaits this, so a wait holds neither the event loop nor one of its threads."""
-        fields = pause.as_input() | {"expires_in": min(pause.expires_in or seconds, seconds)}
+        fields = pause.as_input()
+        fields["expires_in"] = min(pause.expires_in or seconds, seconds)
         del fields["interrupt_id"], fields["fingerprint"]
         timeout = seconds + _SECONDS_PAST_THE_DEADLINE
         request = await async_side(self.manager).ask(timeout=timeout, **fields)

@@ -70,6 +70,7 @@ class HumanInTheLoopBridge:
             version=version,
             accepts_versions=accepts_versions,
             manager=self._sync,
+            is_bridged=True,
         )
         self._target = ResumableGraph(Driver(graph), options)
 

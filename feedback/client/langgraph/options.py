@@ -35,6 +35,8 @@ class Options(BaseOptions):
     manager: HasThreads | None = None
     xai_runtime: "XAIRuntime | None" = None
     last_messages: int = LAST_MESSAGES
+    #: The application resumes the graph in its own process, and passes the settings again.
+    is_bridged: bool = False
     takes_batches: ClassVar[bool] = True
 
     def __post_init__(self) -> None:

@@ -136,6 +136,8 @@ class _PauseReader:
 
     @cached_property
     def _warnings(self) -> list[str]:
+        if self._options.is_bridged:
+            return []
         options, graph, kept = self._options, self._driver.graph, self._notes.settings
         warnings = []
         if kept is None:

@@ -140,6 +140,7 @@ def test_a_repeated_resume_does_not_answer_the_next_question(desk):
     assert [states(bridge.resume(THREAD)) for _ in range(2)] == [["delivered"], []]
     assert desk.get(first).delivery.state == "delivered"
     assert [request.title for request in desk.pending()] == ["Pay?"]
+    assert [request.warnings for request in desk.requests] == [[], []]
     desk.reject()
     bridge.resume(THREAD)
     assert graph.get_state(THREAD).values["notes"] == [True, False]

@@ -25,6 +25,18 @@ class OpenFakeDesk(FakeDesk):
         self.send, self.resume_with = self._routes.send, self._routes.resume_with
 
 
+class PatientFakeDesk(FakeDesk):
+    """Keeps its answers until `work`, as a desk does whose worker is busy."""
+
+    def _deliver(self, filed):
+        return filed.snapshot()
+
+    def work(self):
+        for target in self._routes.targets.values():
+            while Resumer(self._threads, target, name="test").take_one():
+                pass
+
+
 class RealDesk:
     """The API, the database and the log of this process. It resumes as a runner would."""
 
@@ -136,3 +148,8 @@ class RealDesk:
         if request is None:
             (request,) = self.pending()
         return request
+
+
+class PatientRealDesk(RealDesk):
+    def _worked_on(self, request):
+        return self.get(request)

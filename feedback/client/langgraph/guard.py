@@ -161,7 +161,7 @@ class _GuardedTask:
     def __init__(self, guard: Guard, task: Task) -> None:
         self._guard, self._task = guard, task
         self._inner, self._saver = task.prepared.proc, checkpointer_of(guard.graph)
-        self._tries = 0
+        self._tries = self._calls = 0
         self._notes: list[Note] = []
         #: The answers for this task, and for the tasks within it.
         self._awaited = [guard.answers[i.id] for i in task.interrupts if i.id in guard.answers]
@@ -226,6 +226,7 @@ class _GuardedTask:
                 raise self._still_paused()
         if self._awaited:
             task.count_from_the_start()
+        task.before_each_call(self._admit_call)
         receipts = {} if self._guard.replays else self._guard.notes.receipts
         questions = Questions(task, self._saver.serde, receipts, answer)
         try:
@@ -245,6 +246,22 @@ class _GuardedTask:
             self._failed(error)
             raise
         self._require_reading(questions)
+
+    def _admit_call(self, number: int) -> None:
+        """A `@task` that comes after the question is a later step, and waits for the answer."""
+        self._calls = number + 1
+        if (answer := self._answer) is None or answer.is_read or answer.needs_no_reader:
+            return
+        guard, delivery = self._guard, answer.delivery
+        asked = guard.notes.questions.get((delivery.interrupt_id, delivery.fingerprint))
+        # New code may have put another call before the question.
+        if (
+            asked
+            and number >= asked.calls
+            and asked.code == guard.code_behind(asked.path, asked.tools)
+        ):
+            answer.was_skipped = True
+            raise self._still_paused()
 
     def _close(self, questions: Questions) -> None:
         questions.close()
@@ -280,6 +297,7 @@ class _GuardedTask:
                     owner=task.configurable[_OWNER],
                     by_middleware=questions.is_by_middleware(interrupt),
                     has_checkpointer=task.has_checkpointer,
+                    calls=self._calls,
                 )
             )
 

@@ -83,6 +83,7 @@ class Task:
         self._scratchpad = self.configurable[_SCRATCHPAD]
         #: The answers that it has read, in the order of their arrival.
         self.answers: list[Any] = self._scratchpad.resume
+        self._next_call: Callable[[], int] = self._scratchpad.call_counter
 
     @property
     def path(self) -> list[str]:
@@ -108,8 +109,17 @@ class Task:
 
     def count_from_the_start(self) -> None:
         """Have this try reach the same subgraph runs and `@task` calls as the last one did."""
-        calls, subgraphs = itertools.count(), itertools.count()
-        self._patch_scratchpad(call_counter=calls.__next__, subgraph_counter=subgraphs.__next__)
+        self._next_call = itertools.count().__next__
+        self._patch_scratchpad(subgraph_counter=itertools.count().__next__)
+
+    def before_each_call(self, hear: Callable[[int], None]) -> None:
+        """`hear` gets the number of each `@task` call, from 0, and stops the call if it raises."""
+
+        def next_call() -> int:
+            hear(number := self._next_call())
+            return number
+
+        self._patch_scratchpad(call_counter=next_call)
 
     def config_with(self, config: RunnableConfig, slot_for: Callable[[Asking], int]) -> Any:
         """`interrupt` will take the answer at the slot given. One past the end makes it pause."""

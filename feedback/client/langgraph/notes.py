@@ -30,6 +30,8 @@ class Question(BaseModel):
     owner: str
     by_middleware: bool
     has_checkpointer: bool
+    #: How many `@task` calls its function had made by then.
+    calls: int
 
 
 class Receipt(BaseModel):

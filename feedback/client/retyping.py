@@ -33,6 +33,7 @@ from feedback.client.documents import (
 from feedback.client.wire.base import invalid_from
 
 _AS_TO_JSON_WRITES = ConfigDict(val_json_bytes="base64")
+_NEAR = 25
 
 
 def with_types_of(given: Any, edited: Any) -> tuple[Any, list[str]]:
@@ -106,20 +107,34 @@ def _models_for(edited: list[Any], given: list[Any]) -> list[Any]:
     for index, item in enumerate(edited):
         if index not in sources and (moved := unmatched[canonical(item)]):
             sources[index] = moved.popleft()
+    sources |= _resembled(edited, given, shown, sources)
+    return [given[sources[index]] if index in sources else None for index in range(len(edited))]
 
+
+def _resembled(
+    edited: list[Any], given: list[Any], shown: list[Any], sources: dict[int, int]
+) -> dict[int, int]:
+    """For each changed item, the index of the given one that has most in common with it."""
     unused, leaves = set(range(len(given))) - set(sources.values()), [*map(_leaves, shown)]
+    holders, of_kind, types = defaultdict(list), defaultdict(list), defaultdict(set)
+    for old, item in enumerate(shown):
+        of_kind[json_type(item)].append(old)
+        types[json_type(item)].add(type(given[old]))
+        for leaf in leaves[old]:
+            holders[leaf].append(old)
+    found = {}
     for index in (index for index in range(len(edited)) if index not in sources):
         kind, own = json_type(edited[index]), _leaves(edited[index])
-        candidates = [old for old in unused if json_type(shown[old]) == kind]
-        if not candidates:
-            candidates = [old for old, item in enumerate(shown) if json_type(item) == kind]
-            if len({type(given[old]) for old in candidates}) != 1:
-                continue
-        sources[index] = max(
-            candidates, key=lambda old: (len(own & leaves[old]), -abs(old - index), old)
-        )
-        unused.discard(sources[index])
-    return [given[sources[index]] if index in sources else None for index in range(len(edited))]
+        # Its neighbours, and those with a value that few have, so that a long list stays quick.
+        near = [*range(len(given))[max(index - _NEAR, 0) : index + _NEAR], *of_kind[kind][-1:]]
+        near += [old for leaf in own if len(holders[leaf]) <= _NEAR for old in holders[leaf]]
+        alike = {old for old in near if json_type(shown[old]) == kind}
+        if candidates := alike & unused or (alike if len(types[kind]) == 1 else None):
+            found[index] = max(
+                candidates, key=lambda old: (len(own & leaves[old]), -abs(old - index), old)
+            )
+            unused.discard(found[index])
+    return found
 
 
 def _leaves(document: Any) -> set[tuple[Path, Any]]:

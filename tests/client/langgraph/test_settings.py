@@ -158,7 +158,7 @@ class Plain:
 @pytest.mark.parametrize(
     "context",
     [Priced(price=2), Derived(2), Plain("acme"), Point(1, (2,)), {"a": {1}}, {1: "a"}, "acme"],
-    ids=repr,
+    ids=lambda context: type(context).__name__,
 )
 def test_a_context_of_any_kind_comes_back_as_it_was(desk, context):
     seen = []

@@ -195,9 +195,14 @@ class Trial:
 
     def _risks_nothing(self, request):
         """A plain approval does, unless its function also passes a question that has none."""
-        within = self._site(questions_in(request)[0]).within
+        site = self._site(questions_in(request)[0])
+        within = site.within
         others = self._requests(thread_of(request)) if within else []
         beside = [each for each in others if self._site(questions_in(each)[0]).within == within]
+        # Parallel tasks race, and one that pauses last may have no request yet.
+        filed = {ref for each in beside for _, ref in questions_in(each)}
+        if site.shape == "task" and not filed.issuperset(site.refs):
+            return False
         return all(each.id in self.plainly_approved for each in (request, *beside))
 
     def _flagged(self, thread=None):

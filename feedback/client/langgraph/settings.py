@@ -1,5 +1,6 @@
 """What a run was started with. LangGraph restores none of it on resume, so the desk does."""
 
+import contextvars
 import copy
 import dataclasses
 from collections.abc import Mapping
@@ -49,7 +50,11 @@ class Settings:
         breakpoints = {name: arguments[name] for name in _BREAKPOINTS if arguments.get(name)}
         # Here, so that what the context's own factories fill in is kept as the run saw it.
         context = coerced_context(graph.context_schema, arguments.get("context"))
-        return cls(config, context, breakpoints)
+        # Also here, since what the call inherits from a runnable around it is hidden from its tasks.
+        whole: Any = merged_config(graph.config, config)
+        inherited = {name: whole[name] for name in ("configurable", *_LIMITS) if name in whole}
+        inherited |= {"metadata": dict(whole["metadata"]), "tags": _unbound(whole["tags"], graph)}
+        return cls(cast(RunnableConfig, {**config, **inherited}), context, breakpoints)
 
     @classmethod
     def carried_by_the_desk(cls, carried: Mapping[str, Any], options: Options) -> Self:
@@ -75,7 +80,8 @@ class KeptSettings(BaseModel):
         def kept(values: Mapping[str, Any]) -> Kept:
             return {n: keeping.keep(n, v, secrets=n in options.carry) for n, v in values.items()}
 
-        config: Any = merged_config(graph.config, settings.config)
+        # In an empty context, or the settings of the subgraph that pauses would pass for the run's.
+        config: Any = contextvars.Context().run(merged_config, graph.config, settings.config)
         metadata = _users(config["metadata"], _NOT_THE_USERS_METADATA)
         kind, fields = _kind_of(settings.context), _fields_of(settings.context)
         defaults = _plain_defaults(type(settings.context))
@@ -118,11 +124,10 @@ class KeptSettings(BaseModel):
         if isinstance(made, Mapping):
             made = {name: value for name, value in made.items() if name not in lost}
         context, missing = self._context(graph, fields, made)
-        bound_tags = (graph.config or {}).get("tags") or ()
         config = {
             "configurable": configurable,
             "metadata": _loaded(self.metadata),
-            "tags": [tag for tag in self.tags if tag not in bound_tags],
+            "tags": _unbound(self.tags, graph),
             **self.limits,
         }
         missing += [name for name in lost if name not in configurable]
@@ -183,6 +188,11 @@ def _made_by_function(options: Options, kept: dict[str, Any]) -> Any:
 
 def _bound_to(graph: Graph) -> dict[str, Any]:
     return _given((graph.config or {}).get("configurable", {}))
+
+
+def _unbound(tags: list[str], graph: Graph) -> list[str]:
+    """LangGraph adds the graph's own to those of each call."""
+    return [tag for tag in tags if tag not in ((graph.config or {}).get("tags") or ())]
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import pytest
+from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
@@ -93,6 +94,38 @@ def test_every_resume_has_the_settings_of_the_first_run(desk):
         assert config["configurable"]["limits"] == {"daily": (Decimal("4.20"), Tier.GOLD)}
         assert (config["metadata"]["order"], config["recursion_limit"]) == (UUID(int=1), 10)
         assert [tag for tag in config["tags"] if ":" not in tag] == ["bound", "vip"]
+
+
+def test_the_settings_of_a_subgraph_that_pauses_stay_its_own(desk):
+    seen = []
+    inner = chain(False, call=lambda state: watching([], False).invoke(EMPTY))
+    own = {"tags": ["inner"], "metadata": {"inner": 1}, "recursion_limit": 3}
+    graph = chain(
+        call=lambda state: inner.invoke(EMPTY, own), look=lambda state, config: seen.append(config)
+    )
+    supervise(graph, name="g").invoke(EMPTY, on_thread("t"))
+
+    desk.approve(), desk.approve()
+
+    (config,) = seen
+    assert "inner" not in [*config.get("tags", ()), *config["metadata"]]
+    assert config["recursion_limit"] > 3
+
+
+def test_a_run_keeps_the_settings_that_it_inherits_from_a_runnable_around_it(desk):
+    seen = []
+
+    def ask(state, config):
+        seen.append((config["configurable"].get("dry_run"), config["recursion_limit"]))
+        interrupt("Pay?")
+
+    agent = supervise(chain(ask=ask), name="g")
+    config = on_thread("t", dry_run=True) | {"recursion_limit": 10}
+    RunnableLambda(lambda given: agent.invoke(given)).invoke(EMPTY, config)
+
+    desk.approve()
+
+    assert seen == [(True, 10), (True, 10)]
 
 
 def test_the_recursion_limit_stops_a_resumed_loop(desk):

@@ -7,7 +7,7 @@ nothing unless the run's config holds a `TaskHook`, which only supervised runs p
 
 import itertools
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any, cast
@@ -165,6 +165,18 @@ class ResumeMap(dict[str, Any]):
     """Answers by interrupt id that the hook hands out, where LangGraph would go by position."""
 
 
+class _NothingToStore:
+    """With `durability="sync"`, as in every resume, LangGraph waits after each step for a future
+    that a subgraph with `checkpointer=False` never sets. This is that future's default.
+    """
+
+    def result(self) -> None:
+        return None
+
+    def __await__(self) -> Iterator[None]:
+        return iter(())
+
+
 def _hooked(prepare: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(prepare)
     def prepare_with_hook(*args: Any, config: RunnableConfig, **kwargs: Any) -> Any:
@@ -185,3 +197,4 @@ for _module, _name in (
     (_loop, "prepare_node_error_handler_task"),
 ):
     setattr(_module, _name, _hooked(getattr(_module, _name)))
+_loop.PregelLoop._put_checkpoint_fut = _NothingToStore()  # type: ignore[assignment]

@@ -230,3 +230,13 @@ def test_the_agent_inbox_dialect_gets_one_response_for_each_entry(desk):
         {"type": "response", "args": "Call instead"},
         {"type": "ignore", "args": None},
     ]
+
+
+def test_a_resumed_run_may_call_a_subgraph_that_stores_nothing(desk, start):
+    builder = StateGraph(Notes).add_node("note", lambda state: {"item": "done"})
+    unstored = builder.add_edge(START, "note").compile(checkpointer=False)
+    agent = supervise(chain(ask=asks("Go?"), work=unstored), name="g")
+    start(agent)
+
+    assert desk.approve().delivery.run == "finished"
+    assert agent.get_state(on_thread("t")).values["item"] == "done"

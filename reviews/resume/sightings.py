@@ -1,5 +1,6 @@
 """Keeping a thread's requests in step with the pauses that it was seen at."""
 
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 from uuid import UUID
@@ -83,6 +84,8 @@ class SightingWriter:
             check_item_size(pause.as_input() | {"messages": []})
         if is_new:
             self._filings.append(self._prepare(pause, warnings))
+            # Or another thread's write would wait 5 ms for the interpreter after each query.
+            time.sleep(0)
         elif known and has_news and known.is_pending:
             self._warnings[known.id] = warnings
 

@@ -8,6 +8,7 @@ from feedback.log.replay import Change, Ledger, changes_no_row
 from feedback.records.models import Event
 from reviews.erasing import blanks
 from reviews.models import Decision, Delivery, Match, Queue, Request, Revision, Rule, Thread
+from reviews.models.deliveries import PASSED_STATES
 
 # The columns that each kind of entry holds as its content.
 FILED_CONTENT = (
@@ -165,8 +166,9 @@ def _closed(ledger: Ledger, change: Change) -> None:
 def _finished(ledger: Ledger, change: Change) -> None:
     outcome = _pick(change, "state", "run", "next_requests", *FINISHED_CONTENT)
     outcome |= _pick_given(change, "override")
-    is_stale = outcome["state"] == DeliveryState.STALE
-    outcome["is_lost_approval"] = is_stale and change.data.get("flagged", False)
+    outcome["is_lost_approval"] = outcome["state"] in PASSED_STATES and change.data.get(
+        "flagged", False
+    )
     ledger.update(Delivery, change.data["delivery_id"], finished_at=change.occurred_at, **outcome)
 
 

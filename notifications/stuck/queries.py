@@ -142,6 +142,7 @@ def _reason() -> Case:
     return Case(
         When(state=DeliveryState.FAILED, then=Value("failed")),
         When(state=DeliveryState.STALE, then=Value("stale")),
+        When(state=DeliveryState.CHANGED, then=Value("changed")),
         When(state=DeliveryState.NEEDS_OPERATOR, override=None, then=Value("held")),
         When(state=DeliveryState.NEEDS_OPERATOR, then=Value("held_for_consent")),
         When(Exists(ahead), then=Value("behind")),

@@ -25,6 +25,10 @@ REASONS = {
         "The approval did nothing, because the thread had moved on.",
         "If what was approved must still happen, have the agent ask again. Then press Dismiss.",
     ),
+    "changed": Reason(
+        "The approval was not used, because the graph asked something else when it ran again.",
+        "Check what the graph did, and decide its new request. Then press Dismiss.",
+    ),
     "behind": Reason(
         "The answer waits behind an earlier one on its thread, which needs attention.",
         "Retry or dismiss the earlier delivery. The request's page links to it.",

@@ -12,10 +12,12 @@ from reviews.models.threads import Thread
 
 #: These hold back a thread's later deliveries until a person retries or dismisses them.
 BLOCKING_STATES = (DeliveryState.FAILED.value, DeliveryState.NEEDS_OPERATOR.value)
+#: The answer was not delivered, and never will be.
+PASSED_STATES = (DeliveryState.STALE.value, DeliveryState.CHANGED.value)
 
 _WAITING = models.Q(state=DeliveryState.WAITING.value)
 _BLOCKING = models.Q(state__in=BLOCKING_STATES, dismissed=False)
-_LOST = models.Q(state=DeliveryState.STALE.value, is_lost_approval=True, dismissed=False)
+_LOST = models.Q(state__in=PASSED_STATES, is_lost_approval=True, dismissed=False)
 
 
 class DeliveryQuerySet(models.QuerySet["Delivery"]):
@@ -66,7 +68,7 @@ class Delivery(models.Model):
     tools = DocumentField(default=list)
     result = DocumentField(default=None)
     next_requests = DocumentField(default=list)
-    #: It ended `stale`, though a person had approved. That is flagged, and holds nothing back.
+    #: A person approved, and the graph went past that. It is flagged, and holds nothing back.
     is_lost_approval = models.BooleanField(default=False)
     #: The resumer's name for a risk that it held the answer for, and that a person may accept.
     override = models.TextField(null=True)

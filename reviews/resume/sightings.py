@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Q
+
 from feedback.client.documents import same
 from feedback.client.errors import Invalid
 from feedback.client.wire.events import ExecutionContext
@@ -22,6 +24,7 @@ from reviews.actions.filing import Filing, file, prepare
 from reviews.actions.recording import record_warnings
 from reviews.live import announce_request
 from reviews.models import Delivery, Request, Thread
+from reviews.models.deliveries import PASSED_STATES
 from reviews.queries import latest_for_pauses
 from reviews.resume.endings import clear_endings
 from reviews.resume.outcomes import DELIVERIES_A_STEP, impose_outcome, still_waiting
@@ -61,6 +64,7 @@ class SightingWriter:
             sighting.held_messages, beside=[pause.prompt for pause in pauses]
         )
         self._latest = latest_for_pauses(thread.id, self._paused_at)
+        self._returned = self._left_unanswered(set(self._paused_at) - set(thread.paused_at))
         self._filings: list[Filing] = []
         self._warnings: dict[UUID, list[str]] = {}
         for index, pause in enumerate(pauses):
@@ -74,10 +78,24 @@ class SightingWriter:
         """One for each pause, once the steps have been taken."""
         return [self._latest[interrupt_id] for interrupt_id in self._paused_at]
 
+    def _left_unanswered(self, interrupt_ids: set[str]) -> set[UUID]:
+        """A pause can go and come back, as when its node first asks something else."""
+        known = [self._latest[each].id for each in interrupt_ids & self._latest.keys()]
+        closed = Request.objects.filter(pk__in=known).exclude(state=RequestState.PENDING)
+        unanswered = closed.filter(Q(delivery=None) | Q(delivery__state__in=PASSED_STATES))
+        return set(unanswered.values_list("id", flat=True))
+
+    def _stands_for(self, known: Request | None, fingerprint: str | None) -> bool:
+        return (
+            known is not None
+            and known.fingerprint == fingerprint
+            and known.id not in self._returned
+        )
+
     def _check(self, pause: Pause) -> None:
         warnings = redact(pause.warnings) if pause.warnings else []
         known = self._latest.get(pause.interrupt_id)
-        is_new = known is None or known.fingerprint != pause.fingerprint
+        is_new = not self._stands_for(known, pause.fingerprint)
         has_news = "warnings" in pause.model_fields_set and known and known.warnings != warnings
         if is_new or has_news:
             # Messages are cut to size, so they never keep a question from being filed.
@@ -179,7 +197,7 @@ class SightingWriter:
         known = latest_for_pauses(self._thread.pk, list(by_interrupt))
         for interrupt_id, filing in by_interrupt.items():
             latest = known.get(interrupt_id)
-            if latest is None or latest.fingerprint != filing.request.fingerprint:
+            if latest is None or not self._stands_for(latest, filing.request.fingerprint):
                 if latest is not None and latest.is_pending:
                     cancel(log, latest, Request.Cause.SUPERSEDED)
                 filing.request.supersedes = latest

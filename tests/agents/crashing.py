@@ -106,4 +106,4 @@ async def async_graph():
     _watch_delivery_updates()
     async with open_async_saver() as saver:
         _watch_writes(saver, ("aput", "aput_writes"))
-        yield build(os.environ["SHAPE"], saver, effect, asynchronous=True)
+        yield build(os.environ["SHAPE"], saver, effect)

@@ -6,11 +6,13 @@ Every question has the same text, so only the desk's care keeps their answers ap
 import os
 from contextlib import asynccontextmanager, contextmanager
 
+from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, StateGraph
+from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
 from tests.agents.common import agent_dir
@@ -22,19 +24,20 @@ SHAPES = {"linear": 1} | dict.fromkeys(
 )
 
 
-def build(shape, saver, effect, *, asynchronous=False):
+def build(shape, saver, effect):
     """`effect` is called with a thread's id, a step's name and the answers that it acts on."""
 
     def node(name, questions):
-        def run(state, config, runtime):
+        def run(state, config):
             answers = [interrupt("?", response_schema={"type": "string"}) for _ in range(questions)]
+            answers += (get_runtime().context or {}).values()
             effect(config["configurable"]["thread_id"], name, answers)
-            return {"notes": [[name, *answers, *(runtime.context or {}).values()]]}
+            return {"notes": [[name, *answers]]}
 
-        async def run_async(state, config, runtime):
-            return run(state, config, runtime)
+        async def run_async(state, config):
+            return run(state, config)
 
-        return run_async if asynchronous else run
+        return RunnableLambda(run, run_async)
 
     last = node("last", 0)
     match shape:

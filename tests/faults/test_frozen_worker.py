@@ -7,6 +7,7 @@ import pytest
 from feedback.client import SyncFeedbackManager
 from feedback.client.langgraph import supervise
 from tests.agents.common import effects_in, on_thread
+from tests.agents.crashing import effect
 from tests.agents.shapes import build, open_saver
 from tests.support.databases import postgres_database
 from tests.support.desk import Desk, seeded_template
@@ -43,7 +44,7 @@ def test_a_worker_frozen_after_attempted_does_not_answer_the_next_question(scale
     graphs = [f"g=tests.agents.crashing:{mode}_graph"]
     with open_saver(postgres_url=desk.env["AGENT_DATABASE_URL"]) as saver:
         manager = SyncFeedbackManager(desk.url, desk.agent.secret)
-        agent = supervise(build("two_in_a_node", saver, effect=None), name="g", manager=manager)
+        agent = supervise(build("two_in_a_node", saver, effect), name="g", manager=manager)
         frozen = desk.start("worker", graphs=graphs)
         agent.invoke({"notes": []}, on_thread(thread))
         (first,) = desk.agent.pending(thread)

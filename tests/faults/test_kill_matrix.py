@@ -15,6 +15,7 @@ import pytest
 from feedback.client import SyncFeedbackManager
 from feedback.client.langgraph import supervise
 from tests.agents.common import effects_in, on_thread
+from tests.agents.crashing import effect
 from tests.agents.shapes import SHAPES, build, open_saver
 from tests.support.waiting import eventually
 
@@ -87,7 +88,7 @@ def test_every_crash_ends_in_the_crash_free_state(
     desk = new_desk(SHAPE=shape, FEEDBACK_LEASE_SECONDS=2, AGENT_DATABASE_URL=agent_database)
     with open_saver(desk.folder, agent_database) as saver:
         manager = SyncFeedbackManager(desk.url, desk.agent.secret)
-        agent = supervise(build(shape, saver, effect=None), name="g", manager=manager)
+        agent = supervise(build(shape, saver, effect), name="g", manager=manager)
         match = Match(desk, agent, f"g=tests.agents.crashing:{mode}_graph")
         expected = match.play("crash-free")
         assert expected["requests"] == [

@@ -33,6 +33,7 @@ def line(project, tmp_path, monkeypatch):
     yield made
     made.is_down = False
     sender.flush([HttpThreads(made)])
+    made.is_down = True  # Its sender outlives the test's database.
 
 
 def run_once(runtime):

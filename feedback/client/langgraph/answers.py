@@ -9,7 +9,7 @@ from langgraph.types import Interrupt
 
 from feedback.client.documents import differences, dotted, to_json
 from feedback.client.resuming.outcomes import CHANGED
-from feedback.client.wire.deliveries import Assignment
+from feedback.client.wire.deliveries import Assignment, RunOutcome
 from feedback.client.wire.requests import Verdict
 from feedback.client.wire.threads import Outcome
 
@@ -86,7 +86,8 @@ class Answer:
         if (cause := self._change(pending)) is None:
             return _flagged(_NOT_READ)
         if self.is_plain_approval or self.is_watched:
-            return Outcome(state="changed", cause=cause)
+            run = RunOutcome.PAUSED if pending and cause != _RAN_UNASKED else None
+            return Outcome(state="changed", cause=cause, run=run)
         return _flagged(f"{cause} {_MAY_HAVE_SKIPPED}")
 
     def _change(self, pending: Mapping[str, Interrupt]) -> str | None:

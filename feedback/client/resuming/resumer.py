@@ -118,13 +118,12 @@ class Resumer:
         return self._desk.claim(self.identity.model_copy(update={"wait": wait}))
 
     def work_on(self, claim: Claim) -> list[RequestOutcome]:
-        """How the claim's requests ended, once the desk has recorded it."""
-        endings = [RequestOutcome(**dict(ending)) for ending in claim.endings]
+        """How the claim's deliveries ended, once the desk has recorded it."""
         if claim.delivery is None:
             self._inspect(claim)
-            return endings
+            return []
         try:
-            return endings + self._deliver(claim, claim.delivery)
+            return self._deliver(claim, claim.delivery)
         except DeskError as error:
             logger.warning("Thread %r is left to the next resumer: %s", claim.thread_id, error)
             return []

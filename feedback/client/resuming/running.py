@@ -73,9 +73,9 @@ class Runner:
 
         def work_on(claim: Claim) -> None:
             try:
-                for outcome in resumer.work_on(claim):
-                    if self._on_outcome:
-                        self._on_outcome(claim.thread_id, outcome)
+                # These come first, because the desk forgets them once the claim is finished.
+                self._tell(claim, [RequestOutcome(**dict(each)) for each in claim.endings])
+                self._tell(claim, resumer.work_on(claim))
             finally:
                 slots.release()
 
@@ -88,6 +88,11 @@ class Runner:
                 threading.Thread(target=work_on, args=(claim,), daemon=True).start()
         for _ in range(self._concurrency):
             slots.acquire()
+
+    def _tell(self, claim: Claim, outcomes: list[RequestOutcome]) -> None:
+        if self._on_outcome is not None:
+            for outcome in outcomes:
+                self._on_outcome(claim.thread_id, outcome)
 
     def _next_claim(self, resumer: Resumer) -> Claim | None:
         if self._stopping.is_set():

@@ -28,6 +28,8 @@ from feedback.client.wire.requests import (
 )
 from feedback.client.wire.threads import Ending
 
+_PASSED = {DeliveryState.STALE, DeliveryState.CHANGED}
+
 
 @dataclass
 class Thread:
@@ -72,11 +74,15 @@ class Filed:
 
     @property
     def blocks_thread(self) -> bool:
-        return self.is_flagged and self.delivery_state is not DeliveryState.STALE
+        return self.is_flagged and self.delivery_state not in _PASSED
 
     @property
     def approves(self) -> bool:
         return any(action.decision in {Verdict.APPROVE, Verdict.EDIT} for action in self.actions)
+
+    @property
+    def went_unanswered(self) -> bool:
+        return not self.is_pending and self.delivery_state in {None, *_PASSED}
 
     @property
     def is_abandoned(self) -> bool:

@@ -93,7 +93,7 @@ class Threads:
     def _end(self, filed: Filed, outcome: Outcome, next_requests: list[UUID]) -> None:
         # With no clock to back off by, a delivery that is handed back fails at once.
         state = "failed" if outcome.state == "waiting" else outcome.state
-        lost_approval = state == "stale" and filed.approves
+        lost_approval = outcome.passes_the_answer_by and filed.approves
         filed.attempted &= not outcome.answer_refused
         filed.request.delivery = Delivery.from_reply(
             mask_credentials(
@@ -171,7 +171,8 @@ class Threads:
     def _file(
         self, thread: Thread, pause: Pause, sighting: Sighting, latest: Filed | None
     ) -> Filed:
-        if latest is not None and latest.dialect.question.fingerprint == pause.fingerprint:
+        is_back = latest and latest.went_unanswered and pause.interrupt_id not in thread.paused_at
+        if latest and not is_back and latest.dialect.question.fingerprint == pause.fingerprint:
             if latest.is_pending and "warnings" in pause.model_fields_set:
                 latest.request.warnings = mask_credentials(pause.warnings)
             return latest

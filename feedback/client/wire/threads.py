@@ -166,6 +166,11 @@ class Outcome(Wire):
     )
     thread: Sighting = Field(default_factory=Sighting)
 
+    @property
+    def passes_the_answer_by(self) -> bool:
+        """A node that ran and asked something else may have skipped this question."""
+        return self.state == "stale" or (self.state == "changed" and self.run is not None)
+
 
 class Finish(Outcome):
     token: Token

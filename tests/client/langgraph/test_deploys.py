@@ -148,3 +148,16 @@ def test_an_approval_does_not_finish_the_step_past_a_sibling_that_was_removed(de
     deploy(desk, side_by_side(saver, a=asks("a")))
 
     assert (desk.approve(first).delivery.state, desk.pending()) == ("needs_operator", [second])
+
+
+def test_a_question_that_a_deploy_puts_off_is_filed_again_when_it_comes_back(desk, deploy):
+    saver, inner = InMemorySaver(), chain(False, ask=asks("Pay?"))
+    graph = chain(saver, outer=lambda state: inner.invoke(state))
+    supervise(graph, name="g").invoke(ORDER, THREAD)
+    deploy(desk, chain(saver, outer=lambda state: interrupt("First?") and inner.invoke(state)))
+
+    passed_by = desk.approve().delivery
+
+    assert (passed_by.state, passed_by.is_flagged) == ("changed", True)
+    assert [desk.approve().prompt for _ in range(2)] == ["First?", "Pay?"]
+    assert graph.get_state(THREAD).values["notes"] == [True]

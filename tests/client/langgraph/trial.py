@@ -327,7 +327,13 @@ class Trial:
 
     def _check_the_skip_was_caught(self, question):
         thread, site = question[0], self._site(question)
-        if (thread, site.name) in set(self.world.passed) - self.let_go:
+        # An approved question that is skipped for the next is flagged, and holds nothing back.
+        is_passed_by = any(
+            question in questions_in(each) and each.delivery and each.delivery.state == "changed"
+            for each in self._requests(thread)
+            if each.state == "approved"
+        )
+        if not is_passed_by and (thread, site.name) in set(self.world.passed) - self.let_go:
             self._fault("ran on after a skip", f"the node after {question} ran")
         for request in self._requests(thread):
             delivery = request.delivery

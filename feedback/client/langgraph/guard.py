@@ -24,6 +24,7 @@ from feedback.client.langgraph.code import code_behind
 from feedback.client.langgraph.driver import Call
 from feedback.client.langgraph.internals import HOOK, STRICT_RESUME, Task
 from feedback.client.langgraph.notes import Note, Notes, Question, Receipt, as_write
+from feedback.client.langgraph.open_calls import open_calls, with_subgraphs_calls_closed
 from feedback.client.langgraph.options import Options
 from feedback.client.langgraph.questions import Questions, fingerprint_as_stored
 from feedback.client.langgraph.settings import KeptSettings, Settings
@@ -167,6 +168,7 @@ class _GuardedTask:
         self._awaited = [guard.answers[i.id] for i in task.interrupts if i.id in guard.answers]
         self._stored = len(task.answers)
         self._answer = self._take_answer()
+        self._remembered = {"messages": task.remembered_messages}
 
     def _take_answer(self) -> Answer | None:
         """This task's own answer. A try that raised may have stored it already."""
@@ -181,6 +183,9 @@ class _GuardedTask:
         return None
 
     def invoke(self, input: Any, config: RunnableConfig) -> Any:
+        if open_calls(input, self._remembered):
+            for left in list(self._saver.list(**self._task.checkpoint_before)):
+                input = with_subgraphs_calls_closed(input, self._remembered, left)
         try:
             with self._one_try(config) as (config, _):
                 return self._inner.invoke(input, config)
@@ -190,12 +195,18 @@ class _GuardedTask:
 
     async def ainvoke(self, input: Any, config: RunnableConfig) -> Any:
         async with self._one_async_try(config) as config:
-            return await self._inner.ainvoke(input, config)
+            return await self._inner.ainvoke(await self._with_calls_closed(input), config)
 
     async def astream(self, input: Any, config: RunnableConfig) -> AsyncIterator[Any]:
         async with self._one_async_try(config) as config:
-            async for chunk in self._inner.astream(input, config):
+            async for chunk in self._inner.astream(await self._with_calls_closed(input), config):
                 yield chunk
+
+    async def _with_calls_closed(self, input: Any) -> Any:
+        if open_calls(input, self._remembered):
+            async for left in self._saver.alist(**self._task.checkpoint_before):
+                input = with_subgraphs_calls_closed(input, self._remembered, left)
+        return input
 
     @asynccontextmanager
     async def _one_async_try(self, config: RunnableConfig) -> AsyncIterator[RunnableConfig]:

@@ -5,19 +5,18 @@ they must outlast the checkpoint at which they arrived.
 """
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
-from langgraph.channels import LastValue
+from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.base import empty_checkpoint
-from langgraph.types import StateSnapshot
 
-from feedback.client.errors import Invalid, Misconfigured, describe_error
+from feedback.client.errors import Misconfigured
 from feedback.client.langgraph.checkpointers import checkpointer_of
 from feedback.client.langgraph.driver import Call, Driver
 from feedback.client.langgraph.guard import Guard
+from feedback.client.langgraph.open_calls import messages_in, with_calls_closed
 from feedback.client.langgraph.options import Options, thread_config
 from feedback.client.langgraph.settings import KeptSettings, Settings, cannot_restore
 from feedback.client.langgraph.states import is_waiting, metadata_of, was_cut_short
@@ -28,19 +27,6 @@ HELD_MARK = "desk_held_message"
 MOST_HELD = 100
 
 _NAMESPACE = _CHANNEL = "__desk_held__"
-_WITHDRAWN = "This call was not run: its request for approval was withdrawn."
-_BROKEN_OFF = "This call has no result, because its run failed. It may have had its effect."
-
-
-def messages_in(input: Any) -> list[BaseMessage]:
-    """Those of a graph's input, in any of the forms that LangGraph takes."""
-    given = (
-        input.get("messages") if isinstance(input, Mapping) else getattr(input, "messages", None)
-    )
-    try:
-        return convert_to_messages(_as_list(given))
-    except (ValueError, NotImplementedError) as error:
-        raise Invalid.field("messages", f"cannot be read: {describe_error(error)}") from error
 
 
 @dataclass(frozen=True)
@@ -117,33 +103,3 @@ class HeldMessages:
             checkpoint["id"] = self._stored.checkpoint["id"]
         self._driver.store(self._place, checkpoint)
         self._stored, self._held = self._driver.stored(self._place), held
-
-
-def with_calls_closed(input: Any, driver: Driver, state: StateSnapshot) -> Any:
-    """New input drops the pending step, and a model refuses a tool call that has no result."""
-    channel = driver.graph.channels.get("messages")
-    if not state.tasks or channel is None or isinstance(channel, LastValue):
-        return input
-    # The live state has the results of the step's finished calls, which the checkpoint lacks.
-    stored, live = messages_in(driver.state(state.config).values), messages_in(state.values)
-    turn = next((m for m in reversed(stored) if isinstance(m, AIMessage)), None)
-    closed, finished = _results(stored + messages_in(input)), _results(live)
-    why = _BROKEN_OFF if any(task.error for task in state.tasks) else _WITHDRAWN
-    closing = [
-        finished.get(str(call["id"]))
-        or ToolMessage(why, tool_call_id=call["id"], name=call["name"], status="error")
-        for call in (turn.tool_calls if turn else ())
-        if call["id"] not in closed
-    ]
-    if not closing:
-        return input
-    fields = dict(input) if isinstance(input, Mapping) else dict(vars(input))
-    return fields | {"messages": [*closing, *_as_list(fields.get("messages"))]}
-
-
-def _results(messages: list[BaseMessage]) -> dict[str, ToolMessage]:
-    return {m.tool_call_id: m for m in messages if isinstance(m, ToolMessage)}
-
-
-def _as_list(messages: Any) -> list[Any]:
-    return messages if isinstance(messages, list) else [messages] if messages else []

@@ -15,6 +15,8 @@ from typing import Any, cast
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._config import ensure_config, merge_configs
+from langgraph.channels import LastValue
+from langgraph.constants import START
 from langgraph.pregel import Pregel, _algo, _loop
 from langgraph.pregel._retry import _should_retry_on
 from langgraph.pregel._task_status import read_task_statuses
@@ -53,6 +55,10 @@ def pending_by_task(writes: Writes) -> dict[str, tuple[Interrupt, ...]]:
     return {task: status.pending_interrupts for task, status in read_task_statuses(writes).items()}
 
 
+def any_failed(writes: Writes) -> bool:
+    return any(channel == _ERROR for _, channel, _ in writes)
+
+
 def this_run_of_the_task(config: RunnableConfig) -> Any:
     """An object that lives as long as the task's list of answers, and can be weakly held."""
     return config["configurable"][_SCRATCHPAD].get_null_resume
@@ -79,7 +85,8 @@ class Task:
         own = [write for write in prepared_with["pending_writes"] if write[0] == task.id]
         #: Its questions, and those of the tasks within it, as of when it last paused.
         self.interrupts = pending_by_task(own).get(task.id, ())
-        self.has_failed = any(channel == _ERROR for _, channel, _ in own)
+        self.has_failed = any_failed(own)
+        self._channels, self._checkpoint = prepared_with["channels"], prepared_with["checkpoint"]
         self._scratchpad = self.configurable[_SCRATCHPAD]
         #: The answers that it has read, in the order of their arrival.
         self.answers: list[Any] = self._scratchpad.resume
@@ -96,6 +103,23 @@ class Task:
         """The node is a compiled graph, with no function of the user's around it."""
         steps = getattr(self.prepared.proc, "steps", [self.prepared.proc])
         return isinstance(steps[0], Pregel)
+
+    @property
+    def remembered_messages(self) -> Any:
+        """If it starts a subgraph with `checkpointer=True`, those that its input is added to."""
+        if self.prepared.name != START or "|" not in self.namespace:
+            return None
+        channel = self._channels.get("messages")
+        is_added_to = channel is not None and not isinstance(channel, LastValue)
+        return channel.get() if is_added_to and channel.is_available() else None
+
+    @property
+    def checkpoint_before(self) -> dict[str, Any]:
+        """The arguments by which a checkpointer lists the one before this task's."""
+        place = {"thread_id": self.configurable["thread_id"]}
+        place["checkpoint_ns"] = self.namespace.rpartition("|")[0]
+        before = {"configurable": place | {"checkpoint_id": self._checkpoint["id"]}}
+        return {"config": {"configurable": place}, "before": before, "limit": 1}
 
     def interrupt_id(self, slot: int) -> str:
         """The id of the question that the answer at this place in `answers` is for."""

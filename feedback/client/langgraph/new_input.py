@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from langchain_core.messages import BaseMessage, convert_to_messages
 from langgraph.types import Command
 
-from feedback.client.errors import Misconfigured, ThreadPaused
+from feedback.client.errors import Invalid, Misconfigured, ThreadPaused, describe_error
 from feedback.client.langgraph.driver import Call, Driver
 from feedback.client.langgraph.guard import Guard, call_that_runs_nothing
-from feedback.client.langgraph.held import MOST_HELD, HeldMessages, messages_in, with_calls_closed
+from feedback.client.langgraph.held import MOST_HELD, HeldMessages
 from feedback.client.langgraph.notes import Notes
+from feedback.client.langgraph.open_calls import given_messages, with_calls_closed
 from feedback.client.langgraph.options import Options, thread_config
 from feedback.client.langgraph.settings import Settings
 from feedback.client.langgraph.states import checkpoint_id_of, is_waiting, metadata_of
@@ -101,7 +103,7 @@ class Admission:
     @property
     def _is_a_message(self) -> bool:
         is_plain = not isinstance(self._input, Command) and not self._goes_back
-        return is_plain and bool(messages_in(self._input))
+        return is_plain and bool(given_messages(self._input))
 
     @property
     def _leaves_the_pause_alone(self) -> bool:
@@ -124,8 +126,18 @@ class Admission:
     def _hold(self) -> None:
         if len(self._held) >= MOST_HELD:
             raise self._refusal(f"It holds {MOST_HELD} messages already, and takes no more.")
+        self._require_readable()
         self._held.add(self._input, self._settings)
         self._is_held = True
+
+    def _require_readable(self) -> None:
+        """A graph of LangChain's messages would raise on it later, with the sender gone."""
+        if any(isinstance(each, BaseMessage) for each in given_messages(self._state.values)):
+            try:
+                convert_to_messages(given_messages(self._input))
+            except (ValueError, NotImplementedError) as error:
+                said = f"cannot be read: {describe_error(error)}"
+                raise Invalid.field("messages", said) from error
 
     def _refusal(self, why: str) -> ThreadPaused:
         requests = self._options.desk.pending(self._options.name, self._thread_id)

@@ -50,7 +50,7 @@ class Settings:
         breakpoints = {name: arguments[name] for name in _BREAKPOINTS if arguments.get(name)}
         # Here, so that what the context's own factories fill in is kept as the run saw it.
         context = coerced_context(graph.context_schema, arguments.get("context"))
-        # Also here, since what the call inherits from a runnable around it is hidden from its tasks.
+        # Also here, since its tasks cannot see what the call inherits from a runnable around it.
         whole: Any = merged_config(graph.config, config)
         inherited = {name: whole[name] for name in ("configurable", *_LIMITS) if name in whole}
         inherited |= {"metadata": dict(whole["metadata"]), "tags": _unbound(whole["tags"], graph)}

@@ -3,9 +3,11 @@
 import contextvars
 import copy
 import dataclasses
+import inspect
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self, cast
 
 from langchain_core.runnables import RunnableConfig
@@ -229,10 +231,23 @@ def _fields_of(context: Any) -> dict[str, Any]:
             return {_WHOLE: context}
         case "dict":
             return dict(context)
+    kind = type(context)
     if isinstance(context, BaseModel):
-        return dict(context) | (context.__pydantic_private__ or {})
-    names = _declared(type(context)) or vars(context)
-    return {name: getattr(context, name) for name in names if hasattr(context, name)}
+        fields = dict(context) | (context.__pydantic_private__ or {})
+    else:
+        names = [*_declared(kind), *getattr(context, "__dict__", ())]
+        fields = {name: getattr(context, name) for name in names if hasattr(context, name)}
+    return {name: value for name, value in fields.items() if not _is_cached(kind, name)}
+
+
+def _is_cached(kind: type, name: str) -> bool:
+    return isinstance(inspect.getattr_static(kind, name, None), cached_property)
+
+
+def _can_be_constructed(kind: Any) -> bool:
+    """Whether it is a dataclass that takes only its fields, with no `InitVar` to be given again."""
+    is_dataclass = dataclasses.is_dataclass(kind)
+    return is_dataclass and inspect.signature(kind).parameters.keys() <= _declared(kind).keys()
 
 
 def _declared(kind: Any) -> dict[str, Any]:
@@ -253,7 +268,9 @@ def _is_made(kind: type | None, name: str) -> bool:
     factory = getattr(declared, "default_factory", None)
     if callable(factory):
         return factory not in (list, dict, set, tuple, str)
-    return isinstance(declared, dataclasses.Field) and not declared.init
+    if isinstance(declared, dataclasses.Field):
+        return not declared.init and _can_be_constructed(kind)
+    return _can_be_constructed(kind) and (hasattr(kind, "__post_init__") or name.startswith("_"))
 
 
 def _built(kind: type, fields: dict[str, Any]) -> Any:
@@ -265,10 +282,16 @@ def _built(kind: type, fields: dict[str, Any]) -> Any:
             kind.model_construct(**{name: fields[name] for name in known if name[0] != "_"}),
             {name: fields[name] for name in known if name[0] == "_"},
         )
-    if not (declared := _declared(kind)):
-        return _with_fields(object.__new__(kind), fields)
-    fields = {name: value for name, value in fields.items() if name in declared}
-    return _with_fields(kind(**{n: v for n, v in fields.items() if declared[n].init}), fields)
+    declared = _declared(kind)
+    own = {name: value for name, value in fields.items() if name in declared}
+    if _can_be_constructed(kind):
+        context = kind(**{name: value for name, value in own.items() if declared[name].init})
+    else:
+        context = object.__new__(kind)
+        absent = (each for each in declared.values() if each.name not in own)
+        own |= {f.name: f.default_factory() for f in absent if callable(f.default_factory)}
+    getattr(context, "__dict__", {}).update({n: v for n, v in fields.items() if n not in declared})
+    return _with_fields(context, own)
 
 
 def _with_fields(context: Any, fields: dict[str, Any]) -> Any:

@@ -16,6 +16,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from langchain_core.runnables import RunnableConfig, ensure_config
+from langgraph.errors import GraphInterrupt
 from langgraph.pregel import Pregel
 
 from feedback.client.concurrency import despite_cancellation, in_thread, on_loop
@@ -23,7 +24,7 @@ from feedback.client.errors import Misconfigured
 from feedback.client.langgraph.checkpointers import Graph, checkpointer_of, require_async
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver, Streaming, call_back
-from feedback.client.langgraph.internals import WITHIN_A_TASK
+from feedback.client.langgraph.internals import HOOK, WITHIN_A_TASK, merged_config
 from feedback.client.langgraph.new_input import STATE_UPDATE
 from feedback.client.langgraph.options import (
     LAST_MESSAGES,
@@ -35,7 +36,7 @@ from feedback.client.langgraph.options import (
 from feedback.client.langgraph.own_runs import OwnRun, reconcile
 from feedback.client.langgraph.recording import unwrapped
 from feedback.client.langgraph.settings import Settings
-from feedback.client.langgraph.warning import DeskWarning
+from feedback.client.langgraph.warning import DeskWarning, warn
 from feedback.client.resuming import HasThreads
 from feedback.client.resuming.outcomes import RequestOutcome
 from feedback.client.resuming.running import Runner
@@ -66,7 +67,8 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
     ) -> Iterator[Any]:
         with self._supervising(input, config, kwargs) as run:
             if run is None:
-                yield from self.unsupervised().stream(input, config, **kwargs)
+                with self._as_a_subgraph(config):
+                    yield from self.unsupervised().stream(input, config, **kwargs)
             while run and (step := run.next_call()):
                 graph, call = step
                 # The inner stream is closed first: until then, the state may not show the pause.
@@ -79,8 +81,9 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
     ) -> AsyncIterator[Any]:
         async with self._supervising_async(input, config, kwargs) as run:
             if run is None:
-                async for chunk in self.unsupervised().astream(input, config, **kwargs):
-                    yield chunk
+                with self._as_a_subgraph(config):
+                    async for chunk in self.unsupervised().astream(input, config, **kwargs):
+                        yield chunk
             while run and (step := await in_thread(run.next_call)):
                 graph, call = step
                 stream = graph.astream(call.input, call.config, **kwargs | call.arguments)
@@ -175,6 +178,18 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         settings = Settings.of_call(graph, config or {}, arguments)
         thread_id = _thread_id(configurable)
         return OwnRun(Driver(graph, loop), self.desk_options, thread_id, input, settings)
+
+    @contextmanager
+    def _as_a_subgraph(self, config: RunnableConfig | None) -> Iterator[None]:
+        try:
+            yield
+        except GraphInterrupt:
+            if HOOK not in merged_config(self.config, config)["configurable"]:
+                warn(
+                    f"Graph {self.desk_options.name!r} paused within a graph that is not "
+                    "supervised, so it filed no request. Supervise the outer graph."
+                )
+            raise
 
     @contextmanager
     def _supervising(

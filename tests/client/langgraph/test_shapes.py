@@ -10,7 +10,7 @@ from langgraph.types import Send, interrupt
 from pydantic import BaseModel
 
 from feedback.client import Invalid
-from feedback.client.langgraph import supervise
+from feedback.client.langgraph import DeskWarning, supervise
 from tests.agents.common import on_thread
 from tests.agents.graphs import Notes, asks, chain, side_by_side
 
@@ -154,6 +154,15 @@ def test_a_supervised_graph_within_another_is_reported_by_its_parent(desk, start
 
     assert desk.approve().execution_context.graph_id == "g"
     assert notes(agent) == [True]
+
+
+def test_a_supervised_graph_within_a_plain_one_says_that_nothing_is_filed(desk, start):
+    inner = supervise(chain(ask=asks("Inner?")), name="inner")
+
+    with pytest.warns(DeskWarning, match="Supervise the outer graph"):
+        start(chain(outer=inner))
+
+    assert desk.pending() == []
 
 
 def test_the_functional_api(desk, start):

@@ -56,7 +56,7 @@ def test_the_chat_holds_a_message_until_a_runner_has_paid_the_refund(desk):
     ]
 
 
-def test_the_web_app_streams_the_resumed_run_to_its_customer(desk):
+def test_the_web_app_streams_the_resumed_run_and_hears_of_a_cancellation(desk):
     desk.serve()
     port = free_port()
     app = desk.spawn(PYTHON, "-m", "uvicorn", "web_app:app", "--port", port, cwd=desk.folder)
@@ -70,6 +70,12 @@ def test_the_web_app_streams_the_resumed_run_to_its_customer(desk):
             'data: "Approved. Contacting the bank."',
             'data: "Your refund is on its way."',
         ]
+
+    with httpx.stream("POST", f"http://127.0.0.1:{port}/orders/A-2/refund", timeout=60) as response:
+        events = filter(None, response.iter_lines())
+        next(events)
+        desk.admin.ok("POST", f"/requests/{desk.agent.pending('A-2')[0]['id']}/cancel", {})
+        assert list(events) == ['data: "Something went wrong. We will email you."']
 
     app.stop()
     assert "Application shutdown complete" in app.output

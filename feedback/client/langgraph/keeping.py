@@ -80,9 +80,21 @@ def name_of(kind: type) -> str:
 
 def class_named(name: str) -> type | None:
     stem, _, qualified = name.partition(":")
-    modules = [module for module in list(sys.modules.values()) if _stem(module) == stem]
-    candidates = (_attribute(module, qualified) for module in modules)
-    return _seen.get(name) or next((each for each in candidates if isinstance(each, type)), None)
+    stems = [(_stem(module) or "", module) for module in list(sys.modules.values())]
+
+    def classes_in(modules: Iterable[ModuleType]) -> list[type]:
+        found = (_attribute(module, qualified) for module in modules)
+        return list(dict.fromkeys(each for each in found if isinstance(each, type)))
+
+    if exact := _seen.get(name) or next(iter(classes_in(m for s, m in stems if s == stem)), None):
+        return exact
+    # A file within a package does not know of the package when it is run by its path.
+    alike = classes_in(m for s, m in stems if stem == _last(s) or s == _last(stem))
+    return alike[0] if len(alike) == 1 else None
+
+
+def _last(stem: str) -> str:
+    return stem.rpartition(".")[2]
 
 
 def _stem(module: ModuleType | None) -> str | None:

@@ -1,14 +1,18 @@
 """A context comes back whole, however its class fills it in."""
 
+import sys
 import threading
 from dataclasses import InitVar, dataclass, field
+from enum import Enum
 from functools import cached_property
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
 
 import pytest
 from langgraph.types import interrupt
 from pydantic import BaseModel
 
-from feedback.client.langgraph import DeskWarning, supervise
+from feedback.client.langgraph import DeskWarning, keeping, supervise
 from tests.agents.common import on_thread
 from tests.agents.graphs import chain
 
@@ -91,3 +95,29 @@ def test_a_client_that_the_class_makes_itself_needs_nothing(fake, kind):
     ending = resumed_with(fake, kind(tenant="acme"), lambda run: (run.tenant, run.client.locked()))
 
     assert ending == ("delivered", [("acme", False)])
+
+
+def tier_in(monkeypatch, name):
+    """The class `Tier` of a file `billing.py`, imported under this name."""
+    module = module_from_spec(ModuleSpec(name, None))
+    module.__file__, module.Tier = "shop/billing.py", Enum("Tier", ["GOLD"], module=name)
+    monkeypatch.setitem(sys.modules, name, module)
+    return module.Tier
+
+
+@pytest.mark.parametrize("names", [("__main__", "shop.billing"), ("shop.billing", "billing")])
+def test_a_class_is_found_whether_its_file_is_named_by_path_or_by_package(monkeypatch, names):
+    with monkeypatch.context() as paused:
+        kept = keeping.keep("tier", tier_in(paused, names[0]).GOLD)
+    monkeypatch.setattr(keeping, "_seen", {})
+
+    tier = tier_in(monkeypatch, names[1])
+
+    assert keeping.load(kept) is tier.GOLD
+
+
+def test_a_class_that_two_packages_have_is_not_guessed(monkeypatch):
+    tier_in(monkeypatch, "shop.billing"), tier_in(monkeypatch, "bank.billing")
+    monkeypatch.setattr(keeping, "_seen", {})
+
+    assert keeping.class_named("billing:Tier") is None

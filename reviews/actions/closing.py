@@ -19,7 +19,7 @@ from reviews.entries import CLOSED_CONTENT
 from reviews.models import Delivery, Request
 from reviews.queries import find_request
 from reviews.resume.endings import note_ending
-from reviews.resume.wakeups import wake_resumers
+from reviews.resume.wakeups import gather_answers, wake_resumers
 
 _ENTRY_TYPES = {
     RequestState.EXPIRED: "request.expired",
@@ -96,6 +96,7 @@ def close(
     else:
         note_ending(request, request.state, request.reason or request.cause)
     if request.thread_id is not None:
+        gather_answers(request.thread_id)
         wake_resumers(request.project_id, str(request.event.graph_id))
     if actions:
         record_signals(log, request, signals)

@@ -6,6 +6,8 @@ from uuid import UUID, uuid5
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
+from feedback.client.wire.requests import RequestState
+from feedback.log.fields import in_seconds
 from feedback.log.live import announce
 from feedback.log.models import LeaseQuerySet
 from feedback.log.outbox.wakeups import wake
@@ -20,6 +22,8 @@ from reviews.resume.unattended import warn_of_unattended
 
 RESUME_TASK = "desk.resume"
 _MOST_PAGES_WOKEN = 100
+_MANY_PAUSES = 20
+_GATHERING_SECONDS = 0.5
 
 
 def graph_channel(project_id: UUID, graph: str) -> str:
@@ -34,6 +38,24 @@ def wake_resumers(project_id: UUID, graph: str) -> None:
         wake(RESUME_TASK, channel, task_queue=channel)
     if Resumer.Kind.RUNNER in kinds:
         announce(channel)
+
+
+def gather_answers(thread_id: UUID) -> None:
+    """A resume costs time for each of a thread's pauses. So where they are many, it waits for a
+    lull in the decisions, or for the last of them.
+    """
+    (paused_at,) = _paused_at(thread_id)
+    if len(paused_at) <= _MANY_PAUSES:
+        return
+    has_more = Request.objects.filter(thread=thread_id, state=RequestState.PENDING).exists()
+    unclaimed = Delivery.objects.waiting().filter(thread=thread_id, lease_token=None)
+    first_in_line = Delivery.objects.filter(pk__in=unclaimed.order_by("position").values("pk")[:1])
+    first_in_line.update(retry_at=in_seconds(_GATHERING_SECONDS) if has_more else None)
+
+
+@prepared(ID)
+def _paused_at(thread_id: UUID) -> QuerySet[Thread, list[str]]:
+    return Thread.objects.filter(pk=thread_id).values_list("paused_at", flat=True)
 
 
 @prepared(ID, TEXT)

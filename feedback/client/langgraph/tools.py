@@ -26,6 +26,7 @@ from feedback.client.langgraph.states import substates
 from feedback.client.wire.deliveries import ToolStatus
 
 _LONGEST_DETAIL = 2000
+_HIDDEN_FROM_CALLBACKS = ("callbacks", "run_manager")
 
 
 class ToolRefused(RuntimeError):
@@ -181,7 +182,8 @@ def _gated_calls(answer: Answer) -> Iterator[_Call]:
 
 def _fits(args: Any, known: Any) -> bool:
     """Arguments that the framework injects are not the reviewer's to approve."""
-    return all(name in args and same(args[name], value) for name, value in known.items())
+    shown = {name: value for name, value in known.items() if name not in _HIDDEN_FROM_CALLBACKS}
+    return all(name in args and same(args[name], value) for name, value in shown.items())
 
 
 def _ending(output: Any) -> tuple[str, str | None]:

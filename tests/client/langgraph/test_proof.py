@@ -378,6 +378,17 @@ def test_all_of_a_threads_waiting_answers_are_delivered_in_one_resume(real):
     assert {request.delivery.state for request in real.requests} == {"delivered"}
 
 
+def test_a_wide_thread_waits_for_a_lull_or_for_its_last_decision(real, monkeypatch):
+    monkeypatch.setattr("reviews.resume.wakeups._MANY_PAUSES", 2)
+    monkeypatch.setattr("reviews.resume.wakeups._GATHERING_SECONDS", 3600)
+    supervise(fanned_out(3, asks("Go?")), name="g").invoke(EMPTY, THREAD)
+
+    states = [real.approve(request).delivery.state for request in real.pending()]
+
+    assert states == ["waiting", "waiting", "delivered"]
+    assert {request.delivery.state for request in real.requests} == {"delivered"}
+
+
 def test_in_a_batch_only_the_answer_whose_node_raised_is_flagged(real):
     errors, paid = [ConnectionError("down")], []
 

@@ -164,7 +164,7 @@ def cannot_restore(names: tuple[str, ...]) -> str:
     return (
         f"The run was started with {', '.join(f'`{name}`' for name in names)}, which cannot be "
         "stored, being a live object or a secret. Nothing is resumed without it. Supply it where "
-        "the graph is resumed: by `supervise`'s `context` function, by the graph's `with_config`, "
+        "the graph is resumed: by the `context` function of `supervise`, by `with_config`, "
         "or by the field's `default_factory`."
     )
 

@@ -190,8 +190,9 @@ class _GuardedTask:
             with self._one_try(config) as (config, _):
                 return self._inner.invoke(input, config)
         finally:
-            for write in self._take_writes():
-                self._saver.put_writes(*write)
+            with self._storing_notes() as writes:
+                for write in writes:
+                    self._saver.put_writes(*write)
 
     async def ainvoke(self, input: Any, config: RunnableConfig) -> Any:
         async with self._one_async_try(config) as config:
@@ -220,12 +221,19 @@ class _GuardedTask:
                         await asyncio.sleep(0.01)
                     raise
         finally:
-            for write in self._take_writes():
-                await self._saver.aput_writes(*write)
+            with self._storing_notes() as writes:
+                for write in writes:
+                    await self._saver.aput_writes(*write)
 
-    def _take_writes(self) -> Iterator[tuple[Any, ...]]:
+    @contextmanager
+    def _storing_notes(self) -> Iterator[Iterator[tuple[Any, ...]]]:
         notes, self._notes = self._notes, []
-        return self._guard.writes_for(self._task, notes)
+        try:
+            yield self._guard.writes_for(self._task, notes)
+        except BaseException:
+            # LangGraph would store the task's result beside this error, and count it as finished.
+            self._task.discard_writes()
+            raise
 
     @contextmanager
     def _one_try(self, config: RunnableConfig) -> Iterator[tuple[RunnableConfig, Questions]]:

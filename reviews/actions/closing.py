@@ -95,8 +95,7 @@ def close(
         insert_all([delivery])
     else:
         note_ending(request, request.state, request.reason or request.cause)
-    if request.thread_id is not None:
-        gather_answers(request.thread_id)
+    if request.thread_id is not None and not gather_answers(request.thread_id):
         wake_resumers(request.project_id, str(request.event.graph_id))
     if actions:
         record_signals(log, request, signals)

@@ -40,17 +40,18 @@ def wake_resumers(project_id: UUID, graph: str) -> None:
         announce(channel)
 
 
-def gather_answers(thread_id: UUID) -> None:
+def gather_answers(thread_id: UUID) -> bool:
     """A resume costs time for each of a thread's pauses. So where they are many, it waits for a
-    lull in the decisions, or for the last of them.
+    lull in the decisions, or for the last of them. True if it waits: the sweep then wakes it.
     """
     (paused_at,) = _paused_at(thread_id)
     if len(paused_at) <= _MANY_PAUSES:
-        return
+        return False
     has_more = Request.objects.filter(thread=thread_id, state=RequestState.PENDING).exists()
     unclaimed = Delivery.objects.waiting().filter(thread=thread_id, lease_token=None)
     first_in_line = Delivery.objects.filter(pk__in=unclaimed.order_by("position").values("pk")[:1])
     first_in_line.update(retry_at=in_seconds(_GATHERING_SECONDS) if has_more else None)
+    return has_more
 
 
 @prepared(ID)

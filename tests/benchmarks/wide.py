@@ -23,9 +23,9 @@ def figures(template, folder):
     with Desk(template, folder) as desk:
         desk.prints_output = False
         os.environ.update(desk.env)
-        from tests.benchmarks.graph import unattended, wide, wide_agent
+        from tests.benchmarks.wide_graph import unattended, wide, wide_agent
 
-        desk.serve("wide=tests.benchmarks.graph:wide_agent")
+        desk.serve("wide=tests.benchmarks.wide_graph:wide_agent")
         pauses = wide.invoke({"notes": []}, on_thread("direct"))["__interrupt__"]
         started = time.time()
         wide.invoke(Command(resume={each.id: True for each in pauses}), on_thread("direct"))

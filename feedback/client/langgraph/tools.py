@@ -169,9 +169,10 @@ def asks_about_tool_calls(interrupt: Interrupt | None) -> bool:
 
 
 def _gated_calls(answer: Answer) -> Iterator[_Call]:
-    if answer.asked is None or not asks_about_tool_calls(answer.asked):
+    dialect = answer.asked and detect(Question(to_json(answer.asked.value)))
+    if not isinstance(dialect, ToolApproval | BatchedToolApproval):
         return
-    dialect, given = detect(Question(to_json(answer.asked.value))), to_json(answer.value)
+    given = to_json(answer.value)
     decisions = given.get("decisions", [given]) if isinstance(given, dict) else []
     for index, item in enumerate(dialect.items):
         decision = decisions[index] if index < len(decisions) else {}

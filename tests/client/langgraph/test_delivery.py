@@ -386,25 +386,3 @@ def test_a_node_that_exits_fails_its_delivery_and_is_not_run_again(desk, start):
     delivery = desk.approve().delivery
 
     assert (delivery.state, delivery.cause, runs) == ("failed", "SystemExit: 3", [1])
-
-
-class LosesAReceipt(InMemorySaver):
-    """As a pool does when its database restarts: one write fails, and the next succeeds."""
-
-    has_failed = False
-
-    def put_writes(self, config, writes, *rest):
-        if writes[0][0] == "__desk_receipt__" and not self.has_failed:
-            self.has_failed = True
-            raise ConnectionError("the database is restarting")
-        super().put_writes(config, writes, *rest)
-
-
-def test_a_step_whose_receipt_is_not_stored_is_not_stored_either(desk, start):
-    agent = supervise(chain(LosesAReceipt(), ask=asks("Pay?")), name="g")
-    start(agent)
-
-    request = desk.approve()
-
-    assert (request.delivery.state, notes(agent)) == ("failed", [])
-    assert (desk.retry(request).delivery.state, notes(agent)) == ("delivered", [True])

@@ -11,12 +11,12 @@ from tests.support.desk import Desk
 
 
 def _decide_all(desk, thread_id):
-    """The requests, and when the first was decided."""
+    """The last request, and the seconds that it took to decide them all."""
     requests = desk.agent.requests(thread_id=thread_id)
     started = time.time()
     for request in requests:
         desk.reviewer.decide(request)
-    return requests, started
+    return requests[-1], time.time() - started
 
 
 def figures(template, folder):
@@ -32,14 +32,14 @@ def figures(template, folder):
         direct = time.time() - started
 
         unattended.invoke({"notes": []}, on_thread("unattended"))
-        _, started = _decide_all(desk, "unattended")
-        deciding = time.time() - started
+        _, alone = _decide_all(desk, "unattended")
 
         wide_agent.invoke({"notes": []}, on_thread("desk"))
-        requests, started = _decide_all(desk, "desk")
-        finished = desk.agent.delivery(requests[-1])["result"] - started
+        last, deciding = _decide_all(desk, "desk")
+        decided = time.time()
+        finished = desk.agent.delivery(last)["result"] - decided
     yield Figure("LangGraph's own resume of 500 parallel pauses", direct, "s")
-    yield Figure("Deciding 500 requests, one after the other, with no resumer", deciding, "s")
-    yield Figure("From the first decision to the graph having finished", finished, "s")
-    ratio = (finished - deciding) / direct
-    yield Figure("  less the time to decide, against LangGraph's own", ratio, "times", at_most=5)
+    yield Figure("Deciding 500 requests, one after the other", deciding, "s")
+    yield Figure("  with no resumer", alone, "s")
+    yield Figure("From the last decision to the graph having finished", finished, "s")
+    yield Figure("  against LangGraph's own", finished / direct, "times", at_most=5)

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from feedback.client.spool import sender
 from feedback.log.verify import verify
 from tests.support.desk import Desk, seeded_template
 from tests.support.project import TestProject
@@ -79,3 +80,13 @@ def served(template, tmp_path_factory):
     """One running desk with no graphs, shared by the tests that do not stop it."""
     with Desk(template, tmp_path_factory.mktemp("served")) as desk:
         yield desk.serve()
+
+
+@pytest.fixture(autouse=True)
+def _nothing_is_left_to_spool():
+    """A sender outlives its test, and would write what it still holds into the next one's spool."""
+    yield
+    for each in list(sender._senders.values()):
+        with each._saving:
+            each._queue.clear()
+            each.spool._in_memory.clear()

@@ -171,7 +171,7 @@ CHEAP, DEAR = {"sku": "a", "price": Decimal("1.50")}, {"sku": "b", "price": "on 
         (1.0, 2**53 + 1),
         (None, "2030-01-02"),
     ],
-    ids=str,
+    ids=lambda value: type(value).__name__,
 )
 def test_items_may_move_come_and_go(before, after):
     assert repr(with_types_of(before, to_json(after))) == repr((after, []))

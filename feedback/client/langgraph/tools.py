@@ -45,6 +45,13 @@ class _Call:
     status: str | None = None
     detail: str | None = None
 
+    def may_start_with(self, args: Any) -> bool:
+        if self.approved is None or not _fits(args, self.approved):
+            return False
+        # An argument that we are not shown can have been edited only if the answer was read.
+        hidden = ((self.asked.get(n), self.approved.get(n)) for n in _HIDDEN_FROM_CALLBACKS)
+        return bool(self.answer and self.answer.is_read) or all(same(*pair) for pair in hidden)
+
 
 class ToolWatch(BaseCallbackHandler):
     raise_error = True
@@ -96,7 +103,7 @@ class ToolWatch(BaseCallbackHandler):
             )
             call = next(by_id, None) or self._identify(name, args, call_id)
             self._started[run_id] = call or _Call(name, call_id, args, approved=None)
-        if call is not None and (call.approved is None or not _fits(args, call.approved)):
+        if call is not None and not call.may_start_with(args):
             self.refusal = (
                 f"The graph tried to run `{name}` without approval for those arguments, and was "
                 "stopped. It no longer asks as it did when it paused."

@@ -242,3 +242,26 @@ def test_the_watch_reaches_an_agent_within_a_graph(real, deploy, bank, mode, hid
     retried = real.retry(request)
 
     assert (request.delivery.is_flagged, retried.delivery.is_flagged, bank.paid) == (True, True, [])
+
+
+@pytest.mark.parametrize(("gates", "ran"), [({"notify": True}, True), (None, False)])
+def test_an_edit_of_an_argument_that_langchain_hides_runs_only_if_it_is_read(
+    fake, deploy, gates, ran
+):
+    saver, sent = InMemorySaver(), []
+
+    @tool
+    def notify(text: str, callbacks: str = ""):
+        """Send a message."""
+        sent.append(text)
+
+    def graph(gates):
+        calls = [("notify", {"text": "Hi", "callbacks": "all"})]
+        return gated_agent(calls, [notify], gates, mode="per_call", saver=saver)
+
+    supervise(graph({"notify": True}), name="g").invoke(ASK, on_thread("t"))
+    deploy(fake, graph(gates))
+
+    delivery = fake.edit(args={"callbacks": "none"}).delivery
+
+    assert (delivery.state == "delivered", sent) == (ran, ["Hi"] if ran else [])

@@ -42,6 +42,13 @@ class Call:
     def watched_by(self, handler: BaseCallbackHandler) -> Self:
         return replace(self, config={**self.config, "callbacks": [handler]})
 
+    def recorded(self, graph: Graph, recording: Recording | None) -> tuple[Any, Self]:
+        """The graph to run, instrumented if there is a recording, and the call to make."""
+        if recording is None:
+            return graph, self
+        marked = replace(self, config=recording.marked(self.config))
+        return recording.runtime.instrument(graph), marked
+
 
 @dataclass(frozen=True)
 class Driver:
@@ -97,10 +104,8 @@ class Driver:
 
     def run(self, call: Call, recording: Recording | None = None) -> None:
         """Run to the end or the next pause, with each step stored before the next begins."""
-        graph: Any = self.graph
+        graph, call = call.recorded(self.graph, recording)
         input, config = call.input, call.config
-        if recording is not None:
-            graph, config = recording.runtime.instrument(graph), recording.marked(config)
         thread_id = config["configurable"]["thread_id"]
         options = self.streaming.options if self.streaming else {"stream_mode": "updates"}
         options = options | call.arguments | {"durability": "sync"}

@@ -113,11 +113,8 @@ class OwnRun:
         if call.is_read_only:
             return graph.copy({"checkpointer": read_only(checkpointer_of(graph))}), call
         self._has_run = True
-        self._recording = recording = Recording.start(self._options, self._desk, call.config)
-        if recording is None:
-            return graph, call
-        marked = replace(call, config=recording.marked(call.config))
-        return recording.runtime.instrument(graph), marked
+        self._recording = Recording.start(self._options, self._desk, call.config)
+        return call.recorded(graph, self._recording)
 
     def end(self, error: BaseException | None) -> None:
         self._visit.abandoned.set()

@@ -5,8 +5,10 @@ import logging
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
 
+from feedback.access.confirmations import Unconfirmed
 from feedback.client.errors import DeskError, Unavailable
 
 logger = logging.getLogger(__name__)
@@ -14,6 +16,10 @@ logger = logging.getLogger(__name__)
 
 class ErrorPages(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, Unconfirmed):
+            page = render(request, "access/confirmation.html", {"asked": error})
+            add_never_cache_headers(page)
+            return page
         if isinstance(error, OperationalError | InterfaceError):
             logger.warning("The database failed: %s", error)
             error = Unavailable("The database is busy or unreachable. Go back and try again.")

@@ -105,3 +105,10 @@ def writing(actor: Actor) -> Iterator[Log]:
         log = Log(actor, *_locked_head(actor.project_id))
         yield log
         log.flush()
+
+
+@contextmanager
+def locked(actor: Actor) -> Iterator[None]:
+    """Hold the project's lock across a check and the actions that rely on it, as one write."""
+    with writing(actor):
+        yield

@@ -76,7 +76,8 @@ def test_deactivating_stops_at_the_last_admin(project, admin):
     assert "no longer has access" in admin.post(f"{MEMBERS}{kim.id}/deactivate/").text
     assert Visitor(kim).open("/").status == 403
     assert "needs an admin" in admin.post(f"{MEMBERS}{admin.member.id}/deactivate/").text
-    assert "needs an admin" in admin.post(MEMBERS, email=admin.member.email, role="auditor").text
+    asked = admin.post(MEMBERS, email=admin.member.email, role="auditor")
+    assert "needs an admin" in admin.submit(asked, "Make auditor").text
 
 
 def test_a_key_is_shown_once_and_works_until_revoked(project, admin):

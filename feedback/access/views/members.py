@@ -11,12 +11,14 @@ from django.views.decorators.http import require_POST
 from feedback.access.accounts.mailing import latest_invitations
 from feedback.access.accounts.welcome import invite, invite_by_mail, is_newcomer, may_be_invited
 from feedback.access.actions import add_member, deactivate_member
+from feedback.access.confirmations import confirm
 from feedback.access.forms import MemberForm
 from feedback.access.models import Member
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Conflict, RateLimited
 from feedback.domain.actors import Permission, Role
 from feedback.log.models import Job
+from feedback.log.writing import locked
 from feedback.outbound.mail import can_mail
 
 
@@ -46,13 +48,27 @@ def members(visit: Visit) -> HttpResponse:
     form = MemberForm(visit.POST or None)
     if form.is_valid():
         email, role = form.cleaned_data["email"], Role(form.cleaned_data["role"])
-        was_in = _people(visit).filter(email=email.lower(), is_active=True).exists()
-        with form.showing_refusals():
+        visit.actor.require(Permission.MANAGE)
+        with form.showing_refusals(), locked(visit.actor):
+            known = _people(visit).filter(email=email.lower()).first()
+            if known:
+                _confirm_role(visit, known, role)
             member = add_member(email, role=role, actor=visit.actor)
-            if not can_mail():
-                return _show_link(visit, member)
-            return _say_role(visit, member) if was_in else _mail(visit, member)
+            if known and known.is_active:
+                return _say_role(visit, member)
+            return _mail(visit, member) if can_mail() else _show_link(visit, member)
     return _page(visit, form)
+
+
+def _confirm_role(visit: Visit, member: Member, role: Role) -> None:
+    """The menu in a member's row says which role it showed. "Add a member" showed none."""
+    shown = visit.POST.get("shown_role")
+    if member.is_active and member.role not in {role, shown}:
+        change = f"They are a member already. Their role would go from {member.role} to {role}."
+        confirm(visit, f"Change the role of {member.email}?", [change], verb=f"Make {role}")
+    elif shown and not member.is_active:
+        change = f"They have been deactivated. They would have access again, with the role {role}."
+        confirm(visit, f"Bring {member.email} back?", [change], verb="Bring them back")
 
 
 @require_POST

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from itertools import batched
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from feedback.client.errors import IllegalMove
@@ -45,6 +46,23 @@ def set_retention(policy: RetentionPolicy, *, actor: Actor) -> RetentionPolicy:
             log.append("retention.changed", about=about, facts={"id": about, **ages})
             _start_job(log, about)
     return policy
+
+
+def newly_due(project_id: UUID, policy: RetentionPolicy) -> tuple[QuerySet[Event], QuerySet[Event]]:
+    """What is old enough to expire, and to be erased, under the ages that `policy` shortens."""
+    current, events = retention_of(project_id), Event.objects.filter(project=project_id)
+    expiring = erasing = events.none()
+    if cutoff := _cutoff_if_shorter(policy.expire_after, current.expire_after):
+        expiring = events.filter(status__in=_CAN_EXPIRE, is_request=False, created_at__lt=cutoff)
+    if cutoff := _cutoff_if_shorter(policy.erase_after, current.erase_after):
+        erasing = events.filter(status__in=_CLOSED, erased_at=None, updated_at__lt=cutoff)
+    return expiring, erasing
+
+
+def _cutoff_if_shorter(age: float | None, current: float | None) -> datetime | None:
+    if age is None or (current is not None and age >= current):
+        return None
+    return timezone.now() - timedelta(seconds=age)
 
 
 def _start_job(log: Log, about: UUID) -> None:

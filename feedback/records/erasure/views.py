@@ -4,12 +4,14 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
+from feedback.access.confirmations import confirm
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Forbidden, NotFound
 from feedback.domain.actors import Permission
+from feedback.log.writing import locked
 from feedback.records.erasure import actions, retention
 from feedback.records.erasure.forms import ErasureForm, RetentionForm
-from feedback.records.erasure.wire import Erasure
+from feedback.records.erasure.wire import Erasure, RetentionPolicy
 
 
 @members_only
@@ -50,11 +52,30 @@ def set_retention(visit: Visit) -> HttpResponse:
     visit.actor.require(Permission.MANAGE)
     form = RetentionForm(visit.POST)
     if form.is_valid():
-        with form.showing_refusals():
+        with form.showing_refusals(), locked(visit.actor):
+            _confirm_retention(visit, form.policy())
             retention.set_retention(form.policy(), actor=visit.actor)
             messages.success(visit, "The retention policy is saved.")
             return redirect("erasure")
     return _page(visit, ages=form)
+
+
+def _confirm_retention(visit: Visit, policy: RetentionPolicy) -> None:
+    expiring, erasing = retention.newly_due(visit.actor.project_id, policy)
+    expired, erased, consequences = expiring.count(), erasing.count(), []
+    if expired:
+        consequences.append(f"{expired:,} open event{pluralize(expired)} would expire now.")
+    if erased:
+        requests = erasing.filter(is_request=True).count()
+        among = f", with {requests:,} request{pluralize(requests)} among them" if requests else ""
+        consequences.append(
+            f"{erased:,} closed event{pluralize(erased)} would be erased now{among}. "
+            "This cannot be undone."
+        )
+    # On a busy desk the counts creep up between two presses, so only their size has to hold.
+    sizes = [expired.bit_length(), erased.bit_length()]
+    verb = "Save and erase" if erased else "Save and expire"
+    confirm(visit, "Save this retention policy?", consequences, verb=verb, bound_to=sizes)
 
 
 def _page(visit: Visit, **shown: object) -> HttpResponse:

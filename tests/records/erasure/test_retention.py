@@ -105,6 +105,38 @@ def test_the_console_takes_days(project):
     assert project.admin.ok("GET", "/retention")["erase_after"] == 30 * DAY
 
 
+def test_the_console_counts_what_a_shorter_period_would_take_and_asks(project, days_pass):
+    for verbs in [(), ("cancel",), ("cancel",)]:
+        moved(project, *verbs)
+    days_pass(10)
+    moved(project, "cancel")
+    admin = Visitor(project.member("admin", "admin"))
+
+    def save(**days):
+        return admin.submit(admin.open("/settings/erasure/"), "Save", **days)
+
+    asked = save(erase_after="7", expire_after="7")
+    assert "1 open event would expire now. 2 closed events would be erased now." in asked.text
+    assert project.admin.ok("GET", "/retention")["erase_after"] is None
+    assert "is saved" in admin.submit(asked, "Save and erase").text
+    assert project.admin.ok("GET", "/retention")["erase_after"] == 7 * DAY
+    assert "is saved" in save(erase_after="8").text
+
+
+def test_a_count_that_creeps_needs_no_third_press_and_one_that_leaps_does(project, days_pass):
+    for many in (2, 1, 5):
+        for _ in range(many):
+            moved(project, "cancel")
+        days_pass(1)
+    admin = Visitor(project.member("admin", "admin"))
+    asked = admin.submit(admin.open("/settings/erasure/"), "Save", erase_after="2.5")
+    assert "2 closed events" in asked.text
+    days_pass(2)
+    assert "8 closed events" in admin.submit(asked, "Save and erase").text
+    days_pass(-1)
+    assert "is saved" in admin.submit(asked, "Save and erase").text
+
+
 def keep_what_is_disputed(feedback, status, actor):
     return "it is disputed" if feedback.source == "disputed" else None
 

@@ -5,6 +5,8 @@ from html.parser import HTMLParser
 
 from django.test import Client
 
+from tests.support.forms import presses_on
+
 
 class Page(HTMLParser):
     """`text` is what a page says, `buttons` its buttons, and `fields` what its ballot holds."""
@@ -70,6 +72,11 @@ class Visitor:
 
     def post(self, url, /, **data):
         return Page(self.client.post(url, data, follow=True))
+
+    def submit(self, page, button, /, **typed):
+        """Press the first button with this label, with its form as the page has it."""
+        press = next(each for each in presses_on(page) if each.label == button)
+        return self.post(press.url, **press.data | typed)
 
     def press(self, page, button="send", *, mode=None, fill=None, **fields):
         """Post a page's ballot. `fill` names fields by their labels."""

@@ -2,17 +2,18 @@ import sys
 from typing import Any
 
 from django.conf import settings
-from django.core.management import CommandParser
+from django.core.management import CommandError, CommandParser
 
 from feedback.access.accounts.links import issue_link
 from feedback.access.accounts.passwords import check_password_rules, set_password
 from feedback.access.actions import add_member, create_token
 from feedback.access.models import Member, OneTimeLink
 from feedback.access.queries import is_bound
-from feedback.domain.actors import Actor, Role
+from feedback.domain.actors import ROLE_PERMISSIONS, Actor, Role
 from feedback.log.actions import ensure_project
 from feedback.log.management.base import DeskCommand
 from feedback.log.transactions import atomic_write
+from feedback.log.writing import locked
 
 
 class Command(DeskCommand):
@@ -20,7 +21,10 @@ class Command(DeskCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("email")
-        parser.add_argument("--role", required=True, choices=[role.value for role in Role])
+        parser.add_argument(
+            "--role", choices=[role.value for role in Role], help="default: the one that they have"
+        )
+        parser.add_argument("--demote", action="store_true", help="let --role take rights away")
         self.add_project_argument(parser)
         parser.add_argument(
             "--password-stdin", action="store_true", help="read the password from standard input"
@@ -28,13 +32,15 @@ class Command(DeskCommand):
         parser.add_argument("--slack-id", help="their Slack member id")
         parser.add_argument("--token", action="store_true", help="print a personal API token")
 
-    def handle(self, *, email: str, role: str, project: str, **options: Any) -> None:
+    def handle(self, *, email: str, role: str | None, project: str, **options: Any) -> None:
         password = sys.stdin.readline().rstrip("\r\n") if options["password_stdin"] else None
         if password is not None:
             check_password_rules(password, email)
         with atomic_write():  # A member who is refused leaves no new project behind.
             actor = Actor.operator(ensure_project(project).id)
-            member = add_member(email, role=Role(role), slack_id=options["slack_id"], actor=actor)
+            with locked(actor):
+                given = _role_for(email, role, may_demote=options["demote"], actor=actor)
+                member = add_member(email, role=given, slack_id=options["slack_id"], actor=actor)
         if password is not None:
             set_password(member.user, password)
         elif member.user.has_usable_password():
@@ -42,7 +48,7 @@ class Command(DeskCommand):
         if options["token"]:
             self.stdout.write(create_token(member, actor=actor)[1])
             return
-        self.stdout.write(f"{member.email} has the role {role} in the project {project}.")
+        self.stdout.write(f"{member.email} has the role {given} in the project {project}.")
         if not settings.ALLOWS_PASSWORDS or is_bound(member.user):
             self.stdout.write(f"They sign in with {settings.OIDC_NAME} at {settings.PUBLIC_URL}/")
         elif not member.user.has_usable_password():
@@ -56,3 +62,20 @@ class Command(DeskCommand):
                 f"{member.email} signs in with the password from {projects}. If someone else "
                 "may have chosen it, replace it with --password-stdin."
             )
+
+
+def _role_for(email: str, wanted: str | None, *, may_demote: bool, actor: Actor) -> Role:
+    """The command also sets passwords and makes tokens, where a role is easily given in passing."""
+    members = Member.objects.filter(project=actor.project_id, is_active=True)
+    member = members.filter(email=email.strip().lower()).first()
+    if member is None:
+        if wanted is None:
+            raise CommandError(f"{email} is not a member of this project. Give them a --role.")
+        return Role(wanted)
+    held, role = Role(member.role), Role(wanted or member.role)
+    if ROLE_PERMISSIONS[held] - ROLE_PERMISSIONS[role] and not may_demote:
+        raise CommandError(
+            f"{member.email} has the role {held}, and would lose rights as {role}. Nothing was "
+            "changed. Leave out --role to keep their role, or add --demote."
+        )
+    return role

@@ -1,7 +1,26 @@
 """The Celery app: on the operator's broker or, embedded, on one in memory."""
 
+from typing import Any
+
 from celery import Celery
 from django.conf import settings
+from kombu.connection import Connection
+
+
+class BrokerConnection(Connection):
+    """Kombu reads a URL's `ssl_` options in Redis's words. This puts them in RabbitMQ's."""
+
+    ssl: Any
+
+    def create_transport(self) -> Any:
+        """Called again for each broker that a failover tries, so each is held to its own name."""
+        is_from_url = isinstance(self.ssl, dict) and "ssl_check_hostname" in self.ssl
+        if self.transport_cls == "amqps" and is_from_url:
+            self.ssl = {name.removeprefix("ssl_"): value for name, value in self.ssl.items()}
+            if self.ssl.pop("check_hostname"):
+                self.ssl["server_hostname"] = self.hostname
+        return super().create_transport()  # type: ignore[no-untyped-call]
+
 
 # Celery's Django fix-up would close every connection after every task; tasks see to their own.
 app = Celery("feedback-desk", fixups=[])
@@ -36,5 +55,6 @@ app.conf.update(
 )
 # Not `broker_url`, which yields to a CELERY_BROKER_URL that is meant for the user's own code.
 app.conf.broker_read_url = app.conf.broker_write_url = settings.BROKER_URL or "memory://localhost"
+app.amqp.Connection = BrokerConnection
 if not settings.BROKER_URL:
     app.conf.broker_transport = "feedback.site.process.memory_broker:Transport"

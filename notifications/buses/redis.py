@@ -13,6 +13,7 @@ from feedback.client.errors import Misconfigured
 from feedback.client.wire.entries import LogEntry
 from feedback.contracts import TryLater
 from feedback.domain.topics import check_pattern, matches_any
+from feedback.outbound.tls import verifying
 
 __all__ = ["RedisBus"]
 
@@ -26,7 +27,7 @@ class RedisBus:
     def __init__(self, url: str | None = None) -> None:
         try:
             self._redis = Redis.from_url(
-                url or _url_in_settings(),
+                verifying(url, "the URL of the bus") if url else _url_in_settings(),
                 socket_timeout=_TIMEOUT_SECONDS,
                 socket_connect_timeout=_TIMEOUT_SECONDS,
                 retry=Retry(NoBackoff(), 0),  # The outbox does the retrying.

@@ -1,11 +1,12 @@
-"""A PostgreSQL server of one's own, on loopback, to stop and to crash."""
+"""A PostgreSQL server of one's own, on loopback, to stop and to crash, and a PgBouncer."""
 
 import os
 import shutil
 import signal
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import psycopg
 
@@ -81,3 +82,27 @@ class Cluster(ExitStack):
     def started_at(self):
         with psycopg.connect(self.url()) as connection:
             return connection.execute("SELECT pg_postmaster_start_time()").fetchone()[0]
+
+
+@contextmanager
+def pgbouncer(url, *, sessions):
+    """The same database's URL through PgBouncer in transaction mode, with its defaults."""
+    program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+    assert program, "pgbouncer is not installed. On Debian: apt-get install pgbouncer"
+    server, port = urlsplit(url), free_port()
+    login = f"user={server.username}"
+    if server.password:
+        login += f" password='{unquote(server.password)}'"
+    with tempfile.NamedTemporaryFile("w", suffix=".ini") as file:
+        file.write(
+            f"[databases]\n* = host={server.hostname} port={server.port or 5432} {login}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = transaction\ndefault_pool_size = {sessions}\n"
+            "server_round_robin = 1\n"  # So that one client's transactions change sessions.
+        )
+        file.flush()
+        if _USER:
+            shutil.chown(file.name, _USER)
+        with Process([program, file.name], env=clean_environment(), cwd="/", user=_USER) as process:
+            process.wait_for_output("process up")
+            yield server._replace(netloc=f"{server.username}@127.0.0.1:{port}").geturl()

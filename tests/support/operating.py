@@ -72,8 +72,10 @@ class Relay(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, host, port):
+    def __init__(self, host, port, *, tls=None):
         super().__init__(("127.0.0.1", 0), _Relayed)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.upstream, self.port = (host, port), self.server_address[1]
         self.flowing = threading.Event()
         self.flowing.set()

@@ -78,6 +78,11 @@ class Process:
         self.kill()
 
 
-def redis_server(port):
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
+def redis_server(port, *, certificate=None):
+    """With a certificate, it speaks only TLS."""
+    listen = ["--port", port]
+    if certificate:
+        listen = ["--port", 0, "--tls-port", port, "--tls-auth-clients", "no"]
+        listen += ["--tls-cert-file", certificate, "--tls-key-file", certificate]
+    command = ["redis-server", "--bind", "127.0.0.1", *listen, "--save", ""]
     return Process(command, env=clean_environment()).wait_for_output("Ready to accept")

@@ -75,4 +75,4 @@ def _make_read_only(database: dict[str, Any]) -> None:
         # A pool would hide why it cannot connect, and take its time about it.
         del options["pool"]
         options["connect_timeout"] = _PATIENCE_SECONDS
-        options["options"] += " -c default_transaction_read_only=on"
+        database["PARAMETERS"]["default_transaction_read_only"] = "on"

@@ -8,10 +8,12 @@ from redis import Redis
 
 from feedback.domain.findings import Finding, fault, ok, warning
 from feedback.log.models import Worker
+from feedback.outbound.tls import is_unverified
 from feedback.site.models import Scheduler
 from feedback.site.monitoring.health import reach_broker
 
 _PATIENCE_SECONDS = 3
+_TRUST = "To trust a private authority, add ?ssl_ca_certs=/path/to/ca.pem to the URL."
 
 
 def broker() -> Iterator[Finding]:
@@ -20,10 +22,9 @@ def broker() -> Iterator[Finding]:
         return
     try:
         reach_broker()
-        yield ok("It answers.")
+        yield _answers(settings.BROKER_URL)
     except Exception as error:
-        cure = "Start it, or correct FEEDBACK_BROKER_URL, which is redis:// or amqp://."
-        yield fault(f"It cannot be reached: {error}", cure)
+        yield _unreachable(error, "FEEDBACK_BROKER_URL, which is redis:// or amqp://")
     if connection.vendor == "sqlite":
         cure = "Move to PostgreSQL with `movedata`, or unset FEEDBACK_BROKER_URL."
         yield warning("With SQLite, every process has to be on this machine.", cure)
@@ -45,8 +46,22 @@ def _ping(url: str, setting: str) -> Finding:
         ) as client:
             client.ping()
     except Exception as error:
-        return fault(f"It cannot be reached: {error}", f"Start it, or correct {setting}.")
+        return _unreachable(error, setting)
+    return _answers(url)
+
+
+def _answers(url: str) -> Finding:
+    if is_unverified(url):
+        cure = "Remove ssl_cert_reqs and ssl_check_hostname from its URL. " + _TRUST
+        return warning("It answers, but its URL lets another server pass for it.", cure)
     return ok("It answers.")
+
+
+def _unreachable(error: Exception, setting: str) -> Finding:
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        cure = f"Use the host name that the certificate has. {_TRUST}"
+        return fault(f"Its certificate was refused: {error}", cure)
+    return fault(f"It cannot be reached: {error}", f"Start it, or correct {setting}.")
 
 
 def processes() -> Iterator[Finding]:

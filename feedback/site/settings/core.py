@@ -47,8 +47,8 @@ USE_I18N = False
 DATABASES = {"default": env.database()}
 LOCK_TIMEOUT_SECONDS = env.lock_timeout()
 
-BROKER_URL = env.text("BROKER_URL")
-REDIS_URL = env.text("REDIS_URL", BROKER_URL if BROKER_URL.startswith("redis") else "")
+BROKER_URL = env.broker_url()
+REDIS_URL = env.redis_url("REDIS_URL", env.redis_among(BROKER_URL))
 CHANNEL_LAYERS = {"default": env.channel_layer(REDIS_URL)}
 TASK_QUEUE = "desk"
 SWEEP_SECONDS = 1
@@ -82,4 +82,4 @@ PROJECTIONS = env.names("PROJECTIONS")
 CHANNELS = env.named_paths("CHANNELS")
 BUSES = env.named_paths("BUSES", redis="notifications.buses.redis.RedisBus")
 BUS_TOPICS = env.patterns("BUS_TOPICS", ">")
-BUS_REDIS_URL = env.text("BUS_REDIS_URL", REDIS_URL)
+BUS_REDIS_URL = env.redis_url("BUS_REDIS_URL", REDIS_URL)

@@ -15,6 +15,7 @@ from filelock import FileLock
 from feedback.client.errors import Misconfigured
 from feedback.domain.topics import check_pattern
 from feedback.outbound.privacy import is_private_on_the_way
+from feedback.outbound.tls import verifying
 from feedback.site import DEFAULT_DATA_DIR
 
 _LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
@@ -214,15 +215,33 @@ def _sqlite(path: str) -> dict[str, Any]:
 def _postgresql(parsed: dict[str, Any]) -> dict[str, Any]:
     options = parsed.get("OPTIONS", {})
     pool = {"min_size": 1, "max_size": count("DATABASE_POOL", 16), "timeout": 10}
-    # The second ends a transaction whose process froze, which would keep its locks for ever.
-    flags = (
-        f"-c lock_timeout={math.ceil(lock_timeout() * 1000)}ms "
-        f"-c idle_in_transaction_session_timeout=60s {options.get('options', '')}"
-    )
-    return parsed | {
-        "CONN_HEALTH_CHECKS": True,
-        "OPTIONS": options | {"pool": pool, "options": flags},
+    timeouts = {
+        "lock_timeout": f"{math.ceil(lock_timeout() * 1000)}ms",
+        # It ends a transaction whose process froze, which would keep its locks for ever.
+        "idle_in_transaction_session_timeout": "60s",
     }
+    own = options.get("options", "")
+    return parsed | {
+        "ENGINE": "feedback.site.postgresql",
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": options | {"pool": pool},
+        "PARAMETERS": {
+            name: v for name, v in timeouts.items() if not re.search(rf"\b{name}=", own)
+        },
+    }
+
+
+def broker_url() -> str:
+    """Celery tries each of several, with semicolons between them."""
+    return ";".join(verifying(url, "FEEDBACK_BROKER_URL") for url in text("BROKER_URL").split(";"))
+
+
+def redis_url(name: str, default: str) -> str:
+    return verifying(text(name), f"FEEDBACK_{name}") or default
+
+
+def redis_among(brokers: str) -> str:
+    return next((url for url in brokers.split(";") if re.match("rediss?://", url)), "")
 
 
 def channel_layer(redis_url: str) -> dict[str, Any]:

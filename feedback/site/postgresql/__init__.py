@@ -1,0 +1,1 @@
+"""The desk's database backend for PostgreSQL. Django looks for it in `base`."""

@@ -159,7 +159,7 @@ class ThreadAdmin(AuditAdmin):
 class QueueAdmin(AuditAdmin):
     title, blurb = "Queues", "Each queue's policy, and every change to it."
     columns = search_fields = ("name",)
-    details = ("name", "id", "policy")
+    details = ("name", "id", "policy", "resembles", "alias_of")
     related = (Related("Requests in it", "reviews.Request", "queue"),)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from feedback.client.wire.deliveries import DeliveryState
+from feedback.domain.queue_names import queue_key
 from feedback.log import registry
 from feedback.log.replay import Change, Ledger, changes_no_row
 from feedback.records.models import Event
@@ -36,6 +37,7 @@ NO_OUTCOME: dict[str, Any] = {
 def register() -> None:
     registry.add_entry_type("queue.created", _queue_saved)
     registry.add_entry_type("queue.changed", _queue_saved)
+    registry.add_entry_type("queue.aliased", _queue_aliased)
     registry.add_entry_type("queue.removed", _queue_removed)
     registry.add_entry_type("request.filed", _filed, blank=blanks.filed)
     registry.add_entry_type("request.revised", _revised, blank=blanks.revised)
@@ -75,7 +77,12 @@ def _pick_given(change: Change, *names: str) -> dict[str, Any]:
 
 
 def _queue_saved(ledger: Ledger, change: Change) -> None:
-    ledger.add(Queue, project_id=change.project_id, **change.data)
+    key = queue_key(change.data["name"])
+    ledger.add(Queue, project_id=change.project_id, key=key, **change.data)
+
+
+def _queue_aliased(ledger: Ledger, change: Change) -> None:
+    ledger.update(Queue, change.about, resembles_id=None, alias_of_id=change.data["queue_id"])
 
 
 def _queue_removed(ledger: Ledger, change: Change) -> None:

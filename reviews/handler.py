@@ -12,6 +12,7 @@ from feedback.client.wire.events import FeedbackEvent, FeedbackStatus
 from feedback.client.wire.requests import DEFAULT_QUEUE, Priority, RequestDraft, RequestState
 from feedback.contracts import FeedbackHandlerResult, GiveUp, HandlerContext
 from feedback.domain.actors import SYSTEM, Actor
+from feedback.domain.queue_names import queue_key
 from feedback.log import outbox
 from feedback.log.models import Entry, Job
 from feedback.log.registry import Erasing
@@ -23,7 +24,8 @@ from feedback.records.models import Event
 from feedback.routing.handlers import Offer
 from feedback.routing.links import url_of
 from reviews.actions.filing import file, prepare
-from reviews.models import Queue, Request
+from reviews.models import Request
+from reviews.policy.queries import queues_called
 
 VERDICT_JOB = "request.verdict"
 
@@ -116,8 +118,9 @@ def erase_reviews(log: Log, erasing: Erasing) -> None:
 
 
 def _check(project_id: UUID, queue: str | None) -> None:
-    queues = Queue.objects.of(project_id)
-    if queue not in {None, DEFAULT_QUEUE} and not queues.filter(name=queue).exists():
+    if queue is None or queue_key(queue) == DEFAULT_QUEUE:
+        return
+    if all(each.is_unplaced for each in queues_called(project_id, queue)):
         raise ValueError(f"names no queue: {queue}. Add the queue first")
 
 

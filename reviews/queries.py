@@ -8,7 +8,7 @@ from feedback.client.errors import Forbidden, NotFound
 from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.client.wire.requests import Comment, RequestQuery, ReviewRequest
-from feedback.domain.actors import Actor, Permission, Via
+from feedback.domain.actors import Actor, Permission, Role, Via
 from feedback.log.models import Entry
 from feedback.log.queries import page_of
 from feedback.log.statements import ID, prepared
@@ -20,7 +20,6 @@ from reviews.presenting import present, present_comments
 
 _LOOKUPS = {
     "state": "state__in",
-    "queue": "queue__name",
     "graph_id": "event__graph_id",
     "thread_id": "event__thread_id",
     "subject_id": "event__subject_id",
@@ -58,6 +57,8 @@ def search_requests(query: RequestQuery, *, actor: Actor) -> Page[ReviewRequest]
     actor.require(Permission.READ)
     filters = query.model_dump(exclude_defaults=True, include=set(_LOOKUPS))
     found = requests_of(actor).filter(**{_LOOKUPS[name]: v for name, v in filters.items()})
+    if query.queue:
+        found = found.filter(queue__in=Queue.objects.called(actor.project_id, query.queue))
     if query.state:
         found = found.exclude(state__in=GO_AHEAD, event__erased_at__isnull=False)
     return page_of(found, query, lambda page: present(page, actor=actor))
@@ -94,6 +95,12 @@ def to_vote_again(request: Request) -> list[Member]:
     return [member for member in yet_to_vote(request) if member.actor_id in voted]
 
 
+def admins_to_place(request: Request) -> list[Member]:
+    """Who is to hear of a request that waits to be placed. None for any other."""
+    admins = active_members().filter(project=request.project_id, role=Role.ADMIN)
+    return list(admins.order_by("email")) if request.why_unplaced else []
+
+
 def counts_in(queue: Queue, request: Request, actor: Actor) -> bool:
     """Whether an actor could vote on a new revision of a request in some queue."""
     return _has_rights(request, actor, queue, queue.rules)
@@ -113,6 +120,8 @@ def _check_rights(request: Request, actor: Actor, queue: Queue, made_under: Poli
         raise Forbidden("You are not a member of this request's project.")
     actor.require_graph(request.event.graph_id)
     actor.require_queue(queue.name)
+    if queue.why_unplaced:
+        raise Forbidden(queue.why_unplaced)
     check_may_decide(
         actor,
         made_under=made_under,

@@ -6,6 +6,7 @@ from typing import Self
 from uuid import UUID
 
 from feedback.client.errors import Forbidden
+from feedback.domain.queue_names import queue_key
 
 
 class Via(StrEnum):
@@ -115,7 +116,8 @@ class Actor:
         _require_listed("graphs", graph, self.graphs)
 
     def require_queue(self, queue: str) -> None:
-        _require_listed("queues", queue, self.queues)
+        if queue_key(queue) not in map(queue_key, self.queues):
+            _require_listed("queues", queue, self.queues)
 
 
 def _require_listed(kind: str, name: str | None, allowed: frozenset[str]) -> None:

@@ -48,6 +48,7 @@ class Item:
     @classmethod
     def of(cls, notice: Notice) -> Self:
         request, glimpse = notice.request, glimpse_of(notice.request)
+        warnings = [request.why_unplaced, *request.warnings]
         return cls(
             request,
             Notice.Reason(notice.reason).label,
@@ -55,12 +56,14 @@ class Item:
             _one_line(request.queue.name),
             [*map(_one_line, glimpse.tools)],
             [(_one_line(name), _one_line(value)) for name, value in glimpse.pairs],
-            [_one_line(each, longest=_LONGEST_NOTE) for each in request.warnings],
+            [_one_line(each, longest=_LONGEST_NOTE) for each in filter(None, warnings)],
         )
 
 
 def request_mail(job: Job, member: Member, notice: Notice) -> EmailMultiAlternatives:
     heading, request = _SUBJECTS[Notice.Reason(notice.reason)], notice.request
+    if request.why_unplaced:
+        heading = "A request is waiting for you to place it in a queue"
     urgency = "Urgent: " if request.priority == "urgent" else ""
     # The id keeps mail programs from folding different requests into one conversation.
     subject = f"{urgency}{heading} ({request.id.hex[-6:]})"

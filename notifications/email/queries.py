@@ -7,7 +7,7 @@ from feedback.client.errors import Forbidden
 from feedback.domain.actors import Actor
 from notifications.email.models import Frequency, Notice, Preference
 from reviews.models import Request
-from reviews.queries import to_vote_again, yet_to_vote
+from reviews.queries import admins_to_place, to_vote_again, yet_to_vote
 
 
 def member_behind(actor: Actor) -> Member:
@@ -31,6 +31,8 @@ def audience(request: Request, reason: str) -> list[Member]:
     """Who is to hear of a request as it stands now. It is asked again when the mail is sent."""
     if not request.is_pending:
         return []
+    if request.why_unplaced:
+        return admins_to_place(request)
     if reason == Notice.Reason.REVISED:
         return to_vote_again(request)
     undecided = yet_to_vote(request)

@@ -8,6 +8,7 @@ from feedback.log.models import DEFAULT_PROJECT, Project
 from feedback.log.outbox import GiveUp
 from notifications.slack.credentials import own_app
 from reviews.models import Queue, Request
+from reviews.queries import admins_to_place
 
 CHANNEL_NAME = r"#?[\w.-]{1,80}"
 
@@ -39,9 +40,13 @@ def channels_of(project: Project) -> dict[str, list[str]]:
 
 
 def places_of(request: Request) -> list[str]:
-    """Where an open request belongs: its queue's channel, and its assignee's direct messages."""
+    """Where an open request belongs: its queue's channel, and its assignee's direct messages.
+
+    Until it is placed, it belongs in the admins' direct messages too.
+    """
+    admins = [admin.slack_id for admin in admins_to_place(request)]
     places = (channel_of(request.queue, request.project), _slack_id_of(request.assigned_to))
-    return list(dict.fromkeys(filter(None, places)))
+    return list(dict.fromkeys(filter(None, (*places, *admins))))
 
 
 def check_may_post(project: Project, place: str) -> None:

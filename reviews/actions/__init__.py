@@ -7,6 +7,7 @@ call never calls back: `itinerary` names the queues, and `recording` and `signal
 from reviews.actions.closing import cancel_request
 from reviews.actions.deciding import decide, decide_many
 from reviews.actions.filing import file_request
+from reviews.actions.placing import add_alias, remove_alias
 from reviews.actions.queues import remove_queue, save_queue
 from reviews.actions.rules import remove_rule, save_rule
 from reviews.actions.triage import (
@@ -18,6 +19,7 @@ from reviews.actions.triage import (
 )
 
 __all__ = [
+    "add_alias",
     "assign_request",
     "cancel_request",
     "claim_request",
@@ -27,6 +29,7 @@ __all__ = [
     "file_request",
     "prioritize_request",
     "release_request",
+    "remove_alias",
     "remove_queue",
     "remove_rule",
     "save_queue",

@@ -11,7 +11,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.learning.drafts import Draft
 from feedback.log.redaction import redact
 from feedback.log.writing import Log, writing
-from reviews.actions import itinerary, timers
+from reviews.actions import itinerary
 from reviews.actions.closing import already_closed, close, expire_request
 from reviews.actions.recording import Vote, record, record_release, record_revision, record_vote
 from reviews.actions.signals import draft_signals
@@ -19,8 +19,6 @@ from reviews.domain import tally
 from reviews.models import Decision, Queue, Request
 from reviews.models.requests import decisions_on, read_actions
 from reviews.queries import check_rights, counts_in, find_request, why_not_in_bulk
-
-_NEW_STAY = {"claimed_by": None, "claimed_until": None, "assigned_to": None, "is_escalated": False}
 
 
 def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = False) -> Request:
@@ -128,19 +126,10 @@ def _hand_on(log: Log, request: Request, vote: Vote, ahead: list[Queue], *, revi
         if revises:
             record_revision(log, request, vote.actions, onward=ahead)
         record_vote(log, request, vote)
-    _move(log, request, ahead[0])
+    itinerary.move(log, request, ahead[0], asked=request.asked_queue_id or request.queue_id)
     record_revision(log, request, vote.actions if revises else vote.seen.proposed, onward=ahead[1:])
     if goes_along:
         record_vote(log, request, vote)
-
-
-def _move(log: Log, request: Request, queue: Queue) -> None:
-    deadline = request.expires_at
-    due = timers.timers_for(queue.rules, now=log.now, deadline=deadline)
-    places = {"queue_id": queue.id, "asked_queue_id": request.asked_queue_id or request.queue_id}
-    request.queue = queue
-    record(log, "request.moved", request, **places, **_NEW_STAY, **due)
-    timers.start(log, request, {column: at for column, at in due.items() if at != deadline})
 
 
 def _free_voter(log: Log, request: Request) -> None:

@@ -25,7 +25,7 @@ from feedback.records.actions import receive
 from feedback.records.capture import Captured, capture
 from reviews.actions import itinerary, timers
 from reviews.actions.auto_rules import apply_auto_rules
-from reviews.actions.queues import queue_named
+from reviews.actions.naming import queues_named
 from reviews.domain.calls import calls_asked
 from reviews.entries import FILED_CONTENT
 from reviews.models import Queue, Request, Revision
@@ -128,11 +128,11 @@ def file(log: Log, filing: Filing, *, for_a_person: bool = False) -> Request:
     event = receive(log, filing.captured)
     if event is not filing.captured.event:
         return Request.objects.get(event=event)
-    request, named = filing.request, queue_named(log, filing.draft.queue)
+    request, named = filing.request, queues_named(log, filing.draft.queue)
     calls = calls_asked(request.form, event.graph_id)
     touched = itinerary.queues_touched(log, calls, named=named)
     request.queue, *onward = itinerary.through(touched)
-    request.asked_queue = None if named == request.queue else named
+    request.asked_queue = None if named[0] == request.queue else named[0]
     allowed = filter(None, (q.rules.deadline_for(filing.draft.expires_in) for q in touched))
     deadline = timers.after(log.now, min(allowed, default=None))
     due = timers.timers_for(request.queue.rules, now=log.now, deadline=deadline)
@@ -141,7 +141,7 @@ def file(log: Log, filing: Filing, *, for_a_person: bool = False) -> Request:
     _store(log, request, onward)
     if filing.conversation is not None:
         filing.conversation.save(force_insert=True)
-    if not for_a_person:
+    if not for_a_person and not request.queue.is_unplaced:
         apply_auto_rules(log, request, calls, touched)
     if request.is_pending:
         timers.start(log, request, due)

@@ -1,17 +1,15 @@
 """Creating, changing and removing queues."""
 
-from uuid import UUID
-
-from django.db.models import Q, QuerySet
-
-from feedback.client.errors import Conflict
+from feedback.client.errors import Conflict, Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE
 from feedback.domain.actors import Actor, Permission
-from feedback.log.statements import ID, TEXT, prepared
-from feedback.log.writing import Log, writing
+from feedback.domain.queue_names import queue_key
+from feedback.log.writing import writing
+from reviews.actions.naming import create_queue, log_queue
+from reviews.actions.placing import place_requests
 from reviews.domain.policy import Policy
 from reviews.models import Queue
-from reviews.policy.queries import Named, find_queue, what_needs
+from reviews.policy.queries import Named, find_queue, the_one_named, what_needs
 
 
 def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
@@ -19,13 +17,19 @@ def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
     actor.require(Permission.MANAGE)
     Named.from_input({"name": name})
     with writing(actor) as log:
-        queue = Queue.objects.of(actor.project_id).filter(name=name).first()
+        queue = the_one_named(actor.project_id, name)
         if queue is None:
-            return _create(log, name, policy)
-        if queue.rules != policy:
-            queue.policy = policy.model_dump(mode="json")
-            queue.save(update_fields=("policy",))
-            _log(log, "queue.changed", queue)
+            is_default = queue_key(name) == DEFAULT_QUEUE
+            return create_queue(log, DEFAULT_QUEUE if is_default else name, policy)
+        if queue.alias_of is not None:
+            raise Invalid.field("name", f"is an alias of {queue.alias_of.name!r}; remove it first")
+        was_unplaced = queue.is_unplaced
+        if was_unplaced or queue.rules != policy:
+            queue.policy, queue.resembles = policy.model_dump(mode="json"), None
+            queue.save(update_fields=("policy", "resembles"))
+            log_queue(log, "queue.changed", queue)
+        if was_unplaced:
+            place_requests(log, queue)
     return queue
 
 
@@ -39,29 +43,3 @@ def remove_queue(name: str, *, actor: Actor) -> None:
         queue.is_removed = True
         queue.save(update_fields=("is_removed",))
         log.append("queue.removed", about=queue.id, facts={"id": queue.id})
-
-
-def queue_named(log: Log, name: str) -> Queue:
-    """A name that is new gets the default queue's policy, so that a typo is no way round it."""
-    by_name = {queue.name: queue for queue in _named_or_default(log.actor.project_id, name)}
-    if name in by_name:
-        return by_name[name]
-    return _create(log, name, by_name[DEFAULT_QUEUE].rules if by_name else Policy())
-
-
-@prepared(ID, TEXT)
-def _named_or_default(project_id: UUID, name: str) -> QuerySet[Queue]:
-    return Queue.objects.of(project_id).filter(Q(name=name) | Q(name=DEFAULT_QUEUE))
-
-
-def _create(log: Log, name: str, policy: Policy) -> Queue:
-    queue = Queue.objects.create(
-        project_id=log.actor.project_id, name=name, policy=policy.model_dump(mode="json")
-    )
-    _log(log, "queue.created", queue)
-    return queue
-
-
-def _log(log: Log, entry_type: str, queue: Queue) -> None:
-    content = {"name": queue.name, "policy": queue.policy}
-    log.append(entry_type, about=queue.id, facts={"id": queue.id}, content=content)

@@ -2,13 +2,12 @@
 
 from feedback.client.documents import same
 from feedback.client.errors import Conflict, Invalid
-from feedback.client.wire.requests import DEFAULT_QUEUE
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
-from reviews.actions.queues import queue_named
+from reviews.actions.naming import existing_queue
 from reviews.domain.auto_rules import AutoRule
 from reviews.domain.queue_rules import QueueRule
-from reviews.models import Queue, Rule
+from reviews.models import Rule
 from reviews.policy.queries import Named, find_rule
 
 #: Of each kind. They run while the project's lock is held.
@@ -20,9 +19,8 @@ def save_rule(name: str, definition: QueueRule | AutoRule, *, actor: Actor) -> R
     actor.require(Permission.MANAGE)
     Named.from_input({"name": name})
     kind = Rule.Kind.QUEUE if isinstance(definition, QueueRule) else Rule.Kind.AUTO
-    stored = definition.model_dump(mode="json")
     with writing(actor) as log:
-        _check_queue(log, definition)
+        stored = definition.model_dump(mode="json") | {"queue": _queue_of(log, definition)}
         rules = Rule.objects.of(actor.project_id).filter(kind=kind)
         rule = rules.filter(name=name).first()
         if rule is None and rules.count() >= MOST_RULES:
@@ -34,17 +32,15 @@ def save_rule(name: str, definition: QueueRule | AutoRule, *, actor: Actor) -> R
     return rule
 
 
-def _check_queue(log: Log, definition: QueueRule | AutoRule) -> None:
-    """A misspelt name must not make a new queue, with laxer rules than were meant."""
+def _queue_of(log: Log, definition: QueueRule | AutoRule) -> str | None:
+    """As the queue itself spells it."""
     if definition.queue is None:
-        return
-    queue = Queue.objects.of(log.actor.project_id).filter(name=definition.queue).first()
-    if queue is None and definition.queue != DEFAULT_QUEUE:
-        raise Invalid.field("queue", "is not one of this project's queues; create it first")
-    queue = queue or queue_named(log, DEFAULT_QUEUE)
+        return None
+    queue = existing_queue(log, definition.queue)
     approves = isinstance(definition, AutoRule) and definition.decision == "approve"
     if approves and queue.rules.approvals_required > 1:
         raise Invalid.field("queue", "needs more than one person, so no rule can approve in it")
+    return queue.name
 
 
 def remove_rule(kind: Rule.Kind, name: str, *, actor: Actor) -> None:

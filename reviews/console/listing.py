@@ -20,7 +20,7 @@ VIEWS = {"open": "Open", "mine": "Mine", "attention": "Needs attention", "decide
 PRIORITIES = [priority.value for priority in reversed(Priority)]
 
 _RANK = Case(*(When(priority=name, then=rank) for rank, name in enumerate(PRIORITIES)))
-_LOOKUPS = {"queue": "queue__name", "priority": "priority", "graph": "event__graph_id"}
+_LOOKUPS = {"priority": "priority", "graph": "event__graph_id"}
 _SEARCHED = ("title", "requested_by", "event__thread_id", "event__subject_id")
 _LONGEST_FILTER = 1000
 _MOST_WORDS = 12
@@ -38,7 +38,8 @@ class Listing:
 
     @classmethod
     def named_in(cls, query: QueryDict) -> Self:
-        given = {n: query.get(n, "").replace("\0", "")[:_LONGEST_FILTER] for n in ("q", *_LOOKUPS)}
+        names = ("q", "queue", *_LOOKUPS)
+        given = {n: query.get(n, "").replace("\0", "")[:_LONGEST_FILTER] for n in names}
         view = query.get("view", "")
         return cls(view if view in VIEWS else "open", **given)
 
@@ -67,6 +68,8 @@ class Listing:
         """Open ones by priority and then oldest first; closed ones latest first."""
         filters = {lookup: getattr(self, n) for n, lookup in _LOOKUPS.items() if getattr(self, n)}
         found = _in_view(self.view, actor).filter(*map(_mentions, self._words), **filters)
+        if self.queue:
+            found = found.filter(queue__in=Queue.objects.called(actor.project_id, self.queue))
         if self.lists_open:
             return found.alias(rank=_RANK).order_by("rank", "position")
         return found.order_by("-closed_at", "-position")
@@ -102,14 +105,15 @@ def _in_view(view: str, actor: Actor) -> QuerySet[Request]:
         return requests.filter(closed_at__isnull=False)
     if view == "attention":
         flagged = Delivery.objects.flagged().filter(project=actor.project_id)
-        return requests.filter(pk__in=flagged.values("request"))
+        unplaced = requests.filter(state=RequestState.PENDING, queue__resembles__isnull=False)
+        return requests.filter(pk__in=flagged.values("request").union(unplaced.values("pk")))
     pending = requests.filter(state=RequestState.PENDING)
     return _awaiting(actor, pending) if view == "mine" else pending
 
 
 def _awaiting(actor: Actor, pending: QuerySet[Request]) -> QuerySet[Request]:
     """Those that a person may decide, has not voted on as they now stand, and nobody else has."""
-    queues = Queue.objects.filter(project=actor.project_id)
+    queues = Queue.objects.of(actor.project_id)
     in_reach = pending.filter(
         Q(queue__in=[q for q in queues if may_review(q, actor)])
         | Q(

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from feedback.client.wire.base import Identifier, Wire
+from feedback.domain.queue_names import queue_key
 from reviews.domain.conditions import Call, Truth, all_hold
 from reviews.domain.policy import Message, Policy
 from reviews.domain.queue_rules import Conditions
@@ -55,7 +56,7 @@ def matching(rules: Mapping[str, AutoRule], case: Case) -> Iterator[str]:
 
 def _test(rule: AutoRule, case: Case) -> Truth:
     """One call is enough to reject a request. To approve it takes all of them."""
-    if rule.queue is not None and rule.queue not in case.queues:
+    if not _is_in_its_queue(rule, case):
         return Truth.NO
     truths = (all_hold(rule.conditions, call) for call in case.calls)
     if rule.decision == "reject":
@@ -63,6 +64,13 @@ def _test(rule: AutoRule, case: Case) -> Truth:
     policy, *others = case.queues.values()
     may_approve = case.takes_approval and not others and policy.approvals_required == 1
     return min(truths) if may_approve else Truth.NO
+
+
+def _is_in_its_queue(rule: AutoRule, case: Case) -> bool:
+    """Where a desk holds both `Payments` and `payments`, a refusal holds in both."""
+    if rule.queue is None or rule.queue in case.queues:
+        return True
+    return rule.decision == "reject" and queue_key(rule.queue) in map(queue_key, case.queues)
 
 
 def barring(rules: Mapping[str, AutoRule], *, asked: Case, edited: Case) -> str | None:

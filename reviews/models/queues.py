@@ -3,6 +3,7 @@ from uuid import UUID
 
 from django.db import models
 
+from feedback.domain.queue_names import queue_key
 from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
 from reviews.domain.policy import Policy
@@ -10,16 +11,32 @@ from reviews.domain.policy import Policy
 
 class QueueQuerySet(models.QuerySet["Queue"]):
     def of(self, project_id: UUID) -> Self:
-        return self.filter(project=project_id, is_removed=False)
+        return self.filter(project=project_id, is_removed=False, resembles=None, alias_of=None)
+
+    def called(self, project_id: UUID, *names: str) -> Self:
+        """For filters: whatever has or had one of these names, and the queue behind an alias."""
+        keys = [queue_key(name) for name in names]
+        as_alias = models.Q(aliases__key__in=keys, aliases__is_removed=False)
+        return self.filter(models.Q(key__in=keys) | as_alias, project=project_id)
 
 
 class Queue(models.Model):
-    """Never deleted, so that closed requests keep the queue that they were decided in."""
+    """Never deleted, so that closed requests keep the queue that they were decided in.
+
+    A row may also be just a name: one that waits to be placed, or an alias. `of` leaves those out.
+    """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     name = models.TextField()
+    #: `queue_key(name)`. Not unique: an older desk may hold both `Payments` and `payments`.
+    key = models.TextField()
     policy = DocumentField()
+    #: The stricter queue that this name may be a slip for, until an admin has placed it.
+    resembles = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="+", db_index=False
+    )
+    alias_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="aliases")
     is_removed = models.BooleanField(default=False)
 
     objects = QueueQuerySet.as_manager()
@@ -30,9 +47,23 @@ class Queue(models.Model):
                 "project", "name", condition=models.Q(is_removed=False), name="queue_name"
             ),
         )
+        indexes = (models.Index(fields=("project", "key"), name="queue_key"),)
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_unplaced(self) -> bool:
+        return self.resembles_id is not None
+
+    @property
+    def why_unplaced(self) -> str | None:
+        if self.resembles is None:
+            return None
+        return (
+            f"There is no queue {self.name!r}, and its name is close to that of the stricter queue "
+            f"{self.resembles.name!r}. Nobody can decide this request until an admin places it."
+        )
 
     @property
     def rules(self) -> Policy:

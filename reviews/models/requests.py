@@ -122,6 +122,10 @@ class Request(models.Model):
     def is_pending(self) -> bool:
         return self.state == RequestState.PENDING
 
+    @property
+    def why_unplaced(self) -> str | None:
+        return self.queue.why_unplaced if self.is_pending else None
+
     def is_overdue(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now
 

@@ -14,6 +14,7 @@ from feedback.client.wire.requests import Verdict
 from feedback.domain.actors import Permission
 from feedback.log.queries import page_by_offset
 from reviews import actions
+from reviews.actions.placing import AliasDraft
 from reviews.domain.auto_rules import AutoRule
 from reviews.domain.backtests import Finding
 from reviews.domain.policy import Policy
@@ -26,6 +27,13 @@ router = Router(tags=["Policy"])
 
 class NamedPolicy(Policy):
     name: str
+
+
+class QueueAlias(Wire):
+    name: str
+    queue: str | None = Field(description="`null` until an admin has placed the name.")
+    resembles: str | None = Field(description="Until then, the stricter queue that it is close to.")
+    waiting: int = Field(description="How many requests wait for it to be placed.")
 
 
 class NamedQueueRule(QueueRule):
@@ -77,6 +85,15 @@ def _queue(queue: Queue) -> NamedPolicy:
     return NamedPolicy.from_reply({"name": queue.name, **queue.policy})
 
 
+def _alias(alias: Queue) -> QueueAlias:
+    return QueueAlias(
+        name=alias.name,
+        queue=alias.alias_of.name if alias.alias_of else None,
+        resembles=alias.resembles.name if alias.resembles else None,
+        waiting=getattr(alias, "waiting", 0),
+    )
+
+
 def _queue_rule(rule: Rule) -> NamedQueueRule:
     return NamedQueueRule.from_reply({"name": rule.name, **rule.definition})
 
@@ -106,6 +123,25 @@ def save_queue(request: ApiRequest, name: str, body: Policy) -> HttpResponse:
 def remove_queue(request: ApiRequest, name: str) -> HttpResponse:
     """Its closed requests stay. 409 for `default`, and while a rule, route or request needs it."""
     actions.remove_queue(name, actor=request.auth)
+    return no_content()
+
+
+@router.get("/queue-aliases", auth=needs(Permission.AUDIT), response=Page[QueueAlias])
+def list_queue_aliases(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
+    """With the names that wait to be placed."""
+    return reply(page_by_offset(list(queries.aliases_of(request.auth)), query, _alias))
+
+
+@router.post("/queue-aliases", auth=needs(Permission.MANAGE), response=QueueAlias)
+def add_queue_alias(request: ApiRequest, body: AliasDraft) -> HttpResponse:
+    """Place a name: the requests that wait under it go to this queue, and so do later ones."""
+    return reply(_alias(actions.add_alias(body.name, body.queue, actor=request.auth)))
+
+
+@router.delete("/queue-aliases/{path:name}", auth=needs(Permission.MANAGE), response={204: None})
+def remove_queue_alias(request: ApiRequest, name: str) -> HttpResponse:
+    """409 while a route or an open request needs it."""
+    actions.remove_alias(name, actor=request.auth)
     return no_content()
 
 

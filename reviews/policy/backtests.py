@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache, partial
 
 from django.db.models import QuerySet
 
 from feedback.client.errors import Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState, Verdict
 from feedback.domain.actors import RULE, Actor, Permission
+from feedback.domain.queue_names import queue_key
 from reviews.domain.auto_rules import AutoRule, Case, Effect, effect_of
 from reviews.domain.backtests import Finding, compare, would_match
 from reviews.domain.calls import calls_asked, takes_approval
@@ -18,7 +20,7 @@ from reviews.domain.policy import Policy
 from reviews.domain.queue_rules import queues_for
 from reviews.models import Queue, Request
 from reviews.models.requests import read_actions
-from reviews.policy.queries import auto_rules_in, queue_rules_in
+from reviews.policy.queries import auto_rules_in, queue_rules_in, queues_called, was_asked_again
 
 MOST_REQUESTS = 5_000
 PATIENCE_SECONDS = 3.0
@@ -98,15 +100,9 @@ def _newest_first(requests: QuerySet[Request], below: int | None) -> Iterator[Re
 
 class _Trial:
     def __init__(self, rule: AutoRule, replaces: str | None, actor: Actor) -> None:
-        queues = list(Queue.objects.filter(project=actor.project_id))
-        self._names = {queue.id: queue.name for queue in queues}
-        present = {queue.name: queue.rules for queue in queues if not queue.is_removed}
-        # A removed queue that an agent named today would start from the default queue's policy.
-        self._policies = dict.fromkeys(self._names.values(), present.get(DEFAULT_QUEUE, Policy()))
-        self._policies |= present
-        if rule.queue not in {None, DEFAULT_QUEUE, *present}:
-            raise Invalid.field("queue", "is not one of this project's queues")
-        self._rule = rule.model_copy(update={"shadow": False})
+        self._names = dict(Queue.objects.filter(project=actor.project_id).values_list("id", "name"))
+        self._called = cache(partial(queues_called, actor.project_id))
+        self._rule = rule.model_copy(update={"shadow": False, "queue": self._queue_of(rule)})
         self._others = {
             name: other
             for name, other in auto_rules_in(actor.project_id).items()
@@ -118,10 +114,25 @@ class _Trial:
         calls = calls_asked(request.form, request.event.graph_id)
         named = self._names.get(request.asked_queue_id or request.queue_id, "")
         touched = queues_for(calls, self._queue_rules, named=named)
-        if not self._policies.keys() >= set(touched):
-            return False  # Its queue was made after the backtest began.
-        case = Case(calls, {n: self._policies[n] for n in touched}, takes_approval(request.form))
-        return would_match(self._rule, self._others, case) and not _was_asked_again(request)
+        policies = {n: policy for name in touched for n, policy in self._policies(name).items()}
+        if not named or any(q.is_unplaced for name in touched for q in self._called(name)):
+            return False  # Its queue was made after the backtest began, or is not placed yet.
+        case = Case(calls, policies, takes_approval(request.form))
+        return would_match(self._rule, self._others, case) and not was_asked_again(request)
+
+    def _queue_of(self, rule: AutoRule) -> str | None:
+        if rule.queue is None:
+            return None
+        if (found := self._called(rule.queue)) and not found[0].is_unplaced:
+            return found[0].name
+        if queue_key(rule.queue) != DEFAULT_QUEUE:
+            raise Invalid.field("queue", "is not one of this project's queues")
+        return DEFAULT_QUEUE
+
+    def _policies(self, name: str) -> dict[str, Policy]:
+        """A removed queue that an agent named today would start from the default queue's policy."""
+        usual = next((queue.rules for queue in self._called(DEFAULT_QUEUE)), Policy())
+        return {queue.name: queue.rules for queue in self._called(name)} or {name: usual}
 
     def note(self, request: Request, result: Backtest) -> None:
         verdicts = [action.decision for action in read_actions(request.actions)]
@@ -130,12 +141,6 @@ class _Trial:
         result.would_decide += effect_of(self._rule, match_number=result.matched) is Effect.DECIDED
         if finding is Finding.DISAGREED:
             result.disagreements.append(Disagreement(request, verdicts))
-
-
-def _was_asked_again(request: Request) -> bool:
-    """By a person, which no rule answers."""
-    first = request.revisions.filter(number=1, author__startswith="member:")
-    return request.supersedes_id is not None and first.exists()
 
 
 def _without_a_verdict(request: Request) -> Finding | None:

@@ -3,18 +3,19 @@
 from collections.abc import Collection, Iterator
 from uuid import UUID
 
-from django.db.models import Count, F, Model, Q, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 
-from feedback.client.errors import NotFound
+from feedback.client.errors import Conflict, NotFound
 from feedback.client.wire.base import Identifier, Wire
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.domain.actors import RULE, Actor, Permission
+from feedback.domain.queue_names import queue_key
 from feedback.log.statements import ID, TEXT, prepared
 from feedback.routing.handlers import parse
 from feedback.routing.models import Route
 from reviews.domain.auto_rules import AutoRule, Effect
-from reviews.domain.queue_rules import QueueRule
-from reviews.models import Match, Queue, Revision, Rule
+from reviews.domain.queue_rules import QueueRule, itinerary
+from reviews.models import Match, Queue, Request, Revision, Rule
 
 _BY_PEOPLE = Q(
     ~Q(request__closed_by__startswith=f"{RULE}:"),
@@ -46,7 +47,70 @@ def queues_of(actor: Actor) -> QuerySet[Queue]:
 
 
 def find_queue(name: str, *, actor: Actor) -> Queue:
-    return _find(queues_of(actor), "queue", name)
+    actor.require(Permission.AUDIT)
+    queue = the_one_named(actor.project_id, name)
+    if queue is not None and queue.alias_of is not None:
+        raise NotFound(f"{name!r} is no queue, but an alias of {queue.alias_of.name!r}.")
+    if queue is None or queue.is_unplaced:
+        raise NotFound(f"There is no queue {name!r}.")
+    return queue
+
+
+def aliases_of(actor: Actor) -> QuerySet[Queue]:
+    """With the names that wait to be placed, and for each how many requests are `waiting`."""
+    actor.require(Permission.AUDIT)
+    names = Queue.objects.filter(project=actor.project_id, is_removed=False)
+    waiting = Count("request", filter=Q(request__state=RequestState.PENDING))
+    found = names.exclude(resembles=None, alias_of=None).annotate(waiting=waiting)
+    return found.select_related("resembles", "alias_of").order_by("name")
+
+
+def find_alias(name: str, *, actor: Actor) -> Queue:
+    alias = None if "\0" in name else aliases_of(actor).filter(key=queue_key(name)).first()
+    if alias is None:
+        raise NotFound(f"There is no alias {name!r}.")
+    return alias
+
+
+def spelt_like(project_id: UUID, name: str) -> list[Queue]:
+    """The rows with this name in any case and spacing. The one that is spelt just so is first."""
+    found = [] if "\0" in name else _with_key(project_id, queue_key(name))
+    return sorted(found, key=lambda queue: (queue.name != name, queue.name))
+
+
+@prepared(ID, TEXT)
+def _with_key(project_id: UUID, key: str) -> QuerySet[Queue]:
+    return Queue.objects.filter(project=project_id, key=key, is_removed=False)
+
+
+def the_one_named(project_id: UUID, name: str) -> Queue | None:
+    """The row that an admin means to read or change."""
+    found = spelt_like(project_id, name)
+    if len(found) > 1 and found[0].name != name:
+        names = " and ".join(repr(queue.name) for queue in found)
+        raise Conflict(f"This project has the queues {names}. Spell the name as one of them does.")
+    return found[0] if found else None
+
+
+def queues_called(project_id: UUID, name: str) -> list[Queue]:
+    """The queue that a name means for a request, if any.
+
+    An older desk may hold both `Payments` and `payments`. Either name then means the stricter
+    queue, or both queues if each asks for something that the other does not.
+    """
+    found = {queue.name: queue for queue in spelt_like(project_id, name)}
+    for queue in found.values():
+        if queue.alias_of is not None:
+            return queues_called(project_id, queue.alias_of.name)
+    if len(found) < 2:
+        return list(found.values())
+    return [found[n] for n in itinerary(list(found), {n: q.rules for n, q in found.items()})]
+
+
+def stricter_namesakes(queue: Queue) -> list[Queue]:
+    """For a request that was filed in `Payments` before that name came to mean `payments`."""
+    meant = queues_called(queue.project_id, queue.name)
+    return [] if queue in meant else [each for each in meant if each.rules.covers(queue.rules)]
 
 
 def what_needs(queue: Queue) -> Iterator[str]:
@@ -57,8 +121,11 @@ def what_needs(queue: Queue) -> Iterator[str]:
         if rule.definition["queue"] == queue.name:
             yield f"the {rule.get_kind_display()} {rule.name!r} names it"
     for route in Route.objects.filter(project=queue.project_id, removed_at=None).order_by("name"):
-        if ("review", queue.name) in map(parse, route.definition["handlers"]):
+        reviews = (to for kind, to in map(parse, route.definition["handlers"]) if kind == "review")
+        if any(to and spelt_like(queue.project_id, to)[:1] == [queue] for to in reviews):
             yield f"the route {route.name!r} names it"
+    for alias in queue.aliases.filter(is_removed=False).order_by("name"):
+        yield f"{alias.name!r} is an alias of it"
     current = Revision.objects.filter(
         request__project=queue.project_id,
         request__state=RequestState.PENDING,
@@ -68,14 +135,6 @@ def what_needs(queue: Queue) -> Iterator[str]:
         yield "requests that were filed in it, or moved to it, are still open"
     if any(queue.name in onward for onward in current.values_list("onward", flat=True)):
         yield "an open request is on its way to it"
-
-
-def _find[M: Model](rows: QuerySet[M], what: str, name: str) -> M:
-    """PostgreSQL refuses even to look for a NUL."""
-    found = None if "\0" in name else rows.filter(name=name).first()
-    if found is None:
-        raise NotFound(f"There is no {what} {name!r}.")
-    return found
 
 
 def in_order(project_id: UUID, kind: Rule.Kind) -> list[Rule]:
@@ -104,11 +163,22 @@ def rules_of(kind: Rule.Kind, *, actor: Actor) -> list[Rule]:
 
 def find_rule(kind: Rule.Kind, name: str, *, actor: Actor) -> Rule:
     actor.require(Permission.AUDIT)
-    return _find(Rule.objects.of(actor.project_id).filter(kind=kind), str(kind.label), name)
+    rules = Rule.objects.of(actor.project_id).filter(kind=kind)
+    # PostgreSQL refuses even to look for a NUL.
+    rule = None if "\0" in name else rules.filter(name=name).first()
+    if rule is None:
+        raise NotFound(f"There is no {kind.label} {name!r}.")
+    return rule
 
 
 def rule_names(rule_ids: Collection[str]) -> dict[str, str]:
     return {f"{RULE}:{r.id}": f"{r.name} (rule)" for r in Rule.objects.filter(pk__in=rule_ids)}
+
+
+def was_asked_again(request: Request) -> bool:
+    """By a person, which no rule answers."""
+    first = request.revisions.filter(number=1, author__startswith="member:")
+    return request.supersedes_id is not None and first.exists()
 
 
 def results_of(rule: Rule) -> Results:

@@ -9,7 +9,7 @@ from feedback.log.actions import ensure_project
 from feedback.log.chain import content_digest, entry_hash
 from feedback.log.models import Content, Entry, Project
 from feedback.log.writing import writing
-from reviews.actions.queues import queue_named
+from reviews.actions.naming import queues_named
 from reviews.models import Queue
 from tests.support.problems import log_length
 from tests.support.racing import race
@@ -33,7 +33,7 @@ def test_a_write_that_fails_leaves_neither_row_nor_entry(project):
 
     def fail_midway():
         with writing(project.operator) as log:
-            queue_named(log, "half-made")
+            queues_named(log, "half-made")
             raise RuntimeError
 
     with pytest.raises(RuntimeError):

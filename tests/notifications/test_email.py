@@ -35,6 +35,20 @@ def test_each_person_who_may_decide_gets_their_own_mail(project, other_project, 
             assert all(part in body for part in ("Refund?", "amount", request["url"]))
 
 
+def test_admins_hear_of_a_request_to_place_and_reviewers_once_it_is_placed(project, smtp):
+    project.member("kim")
+    queue(project, "payments", reviewers=["kim"])
+    project.agent.file(queue="payment")
+    work(project)
+    assert readers(smtp) == ["admin"]
+    assert "place it in a queue" in smtp.mails[0]["Subject"]
+    assert "'payments'" in text_of(smtp.mails[0])
+
+    project.admin.ok("POST", "/queue-aliases", {"name": "payment", "queue": "payments"})
+    work(project)
+    assert readers(smtp) == ["admin", "kim"]
+
+
 def test_following_the_link_decides_nothing(project, smtp, settings):
     kim = project.member("kim")
     request = project.agent.file()

@@ -15,7 +15,12 @@ from feedback.client.documents import same, to_json
 from feedback.client.errors import DeskError, Misconfigured, Unavailable
 from feedback.client.masks import refill
 from feedback.client.retyping import with_types_at
-from feedback.client.wire.requests import RequestDraft, RequestState, ReviewRequest
+from feedback.client.wire.requests import (
+    RequestDraft,
+    RequestState,
+    ReviewRequest,
+    warn_if_unplaced,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -107,7 +112,7 @@ class AskingCalls(Calls):
 def filing(title: str, prompt: Any, fields: Mapping[str, Any]) -> Call[ReviewRequest]:
     draft = repeatable({"title": title, **fields}) | {"prompt": to_json(prompt)}
     body = RequestDraft.from_input(draft).as_input()
-    return Call("POST", "/requests", ReviewRequest.from_reply, body)
+    return Call("POST", "/requests", lambda r: warn_if_unplaced(ReviewRequest.from_reply(r)), body)
 
 
 def waits(timeout: float | None) -> Iterator[float]:

@@ -12,7 +12,7 @@ from typing import Any
 from feedback.client.errors import LeaseLost, ThreadBusy, Unavailable, describe_error
 from feedback.client.resuming.desk import ThreadDesk
 from feedback.client.resuming.leases import HeldLease
-from feedback.client.wire.requests import ReviewRequest
+from feedback.client.wire.requests import ReviewRequest, warn_if_unplaced
 from feedback.client.wire.threads import PROTOCOL, Lease, LeaseRequest, Sighting, ThreadReport
 
 _LONGEST_PAUSE_SECONDS = 0.5
@@ -79,7 +79,8 @@ class Visit:
         held = self._thread | {"token": self._token, "answered": list(answered)}
         with self._holding:
             try:
-                return self._desk.report(ThreadReport.from_input(look().as_input() | held))
+                filed = self._desk.report(ThreadReport.from_input(look().as_input() | held))
+                return [warn_if_unplaced(request) for request in filed]
             except LeaseLost:
                 raise
             except Unavailable:

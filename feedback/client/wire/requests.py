@@ -1,5 +1,6 @@
 """Requests for a person, and the decisions on them."""
 
+import logging
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -241,6 +242,9 @@ class ReviewRequest(Wire):
     digest: str
     revision: int = 1
     queue: str = DEFAULT_QUEUE
+    why_unplaced: str | None = Field(
+        default=None, description="Set while it waits for an admin to say which queue was meant."
+    )
     priority: Priority = Priority.NORMAL
     claimant: str | None = Field(default=None, description="An actor, until their claim lapses.")
     assigned_to: str | None = None
@@ -270,6 +274,12 @@ class ReviewRequest(Wire):
             return False
         under_way = {DeliveryState.WAITING, DeliveryState.RUNNING}
         return until == "decided" or self.delivery is None or self.delivery.state not in under_way
+
+
+def warn_if_unplaced(filed: ReviewRequest) -> ReviewRequest:
+    if filed.why_unplaced:
+        logging.getLogger(__name__).warning("%s See %s", filed.why_unplaced, filed.url)
+    return filed
 
 
 class RequestQuery(PageQuery):

@@ -42,6 +42,8 @@ def particulars(request: Request) -> Block:
 def _while_open(request: Request, revision: Revision) -> Iterator[str]:
     holders = {"Assigned to": request.assigned_to, "Claimed by": request.claimant}
     names = actor_names(filter(None, (revision.author, *holders.values())))
+    if request.why_unplaced:
+        yield request.why_unplaced
     if revision.proposal:
         yield f"{names[revision.author]} proposes the above. Approving endorses it."
     voters, required = sorted(voters_on(request).values()), revision.rules.approvals_required

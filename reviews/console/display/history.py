@@ -125,6 +125,8 @@ def _wording(change: Change) -> tuple[str, str]:
             return f"set its priority to {change.data['priority']}", "high"
         case "request.moved":
             queue = spelled_out(Queue.objects.get(pk=change.data["queue_id"]).name)
+            if change.data["asked_queue_id"] is None:
+                return f"placed it in the queue {queue}", "inbox"
             return f"passed it on to the queue {queue}, as the queue rules require", "inbox"
         case "request.matched":
             verdict, _ = _VOTES[change.data["verdict"]]

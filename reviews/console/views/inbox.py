@@ -6,6 +6,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from feedback.access.visitors import Visit, members_only
+from feedback.domain.queue_names import queue_key
 from feedback.log.transactions import snapshot
 from reviews.console.display.outcome import example_commands
 from reviews.console.display.triage import rows_of
@@ -37,7 +38,7 @@ def inbox(visit: Visit) -> HttpResponse:
         ],
         "is_new": not page.paginator.count and not requests_of(actor).exists(),
         # A misspelt queue is empty too, and must not pass for one that was cleared.
-        "is_known_queue": listing.queue in queues,
+        "is_known_queue": queue_key(listing.queue) in map(queue_key, queues),
         "example": example_commands(visit.member.project.slug),
         "just_decided": just_decided(visit),
     }

@@ -1,5 +1,6 @@
 """Settings: queues."""
 
+from contextlib import suppress
 from uuid import UUID
 
 from django.contrib import messages
@@ -13,12 +14,13 @@ from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Conflict, Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.domain.actors import Permission, Role
-from reviews.actions import remove_queue, save_queue
+from feedback.domain.queue_names import queue_key
+from reviews.actions import add_alias, remove_alias, remove_queue, save_queue
 from reviews.console.display.policy import traits_of
 from reviews.console.forms.queues import QueueForm
 from reviews.domain.policy import Policy
 from reviews.models import Queue
-from reviews.policy.queries import queues_of
+from reviews.policy.queries import aliases_of, queues_of
 
 
 @require_safe
@@ -27,7 +29,12 @@ def queues(visit: Visit) -> HttpResponse:
     pending = Count("request", filter=Q(request__state=RequestState.PENDING))
     found = queues_of(visit.actor).annotate(open=pending)
     rows = [(queue, list(traits_of(queue.rules))) for queue in found]
-    return render(visit, "policy/queues.html", {"rows": rows})
+    context = {
+        "rows": rows,
+        "aliases": aliases_of(visit.actor),
+        "queue_names": [queue.name for queue in found],
+    }
+    return render(visit, "policy/queues.html", context)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -57,12 +64,38 @@ def remove(visit: Visit, queue_id: UUID) -> HttpResponse:
     return redirect("queues")
 
 
+@require_POST
+@members_only
+def place(visit: Visit) -> HttpResponse:
+    name, queue = visit.POST.get("name", ""), visit.POST.get("queue", "")
+    try:
+        add_alias(name, queue, actor=visit.actor)
+        messages.success(visit, f"Requests that name “{name}” now go to “{queue}”.")
+    except (Conflict, Invalid) as refusal:
+        messages.error(visit, refusal.detail)
+    with suppress(ValueError):
+        return redirect("request", UUID(visit.POST.get("request", "")))
+    return redirect("queues")
+
+
+@require_POST
+@members_only
+def forget(visit: Visit, alias_id: UUID) -> HttpResponse:
+    alias = get_object_or_404(aliases_of(visit.actor), pk=alias_id)
+    try:
+        remove_alias(alias.name, actor=visit.actor)
+        messages.success(visit, f"The name “{alias.name}” is removed.")
+    except Conflict as refusal:
+        messages.error(visit, refusal.detail)
+    return redirect("queues")
+
+
 def _form(visit: Visit, queue: Queue | None) -> QueueForm:
     members = active_members().filter(project=visit.actor.project_id).exclude(role=Role.AUDITOR)
     suggested = "" if queues_of(visit.actor).filter(name=DEFAULT_QUEUE).exists() else DEFAULT_QUEUE
     form = QueueForm(
         visit.POST or None,
-        name=queue.name if queue else suggested,
+        name=queue.name if queue else visit.GET.get("name", suggested),
         policy=queue.rules if queue else Policy(),
         people=[member.email for member in members],
     )
@@ -73,6 +106,6 @@ def _form(visit: Visit, queue: Queue | None) -> QueueForm:
 def _save(visit: Visit, form: QueueForm, *, is_new: bool) -> Queue:
     visit.actor.require(Permission.MANAGE)
     name = form.cleaned_data["name"] if is_new else form.initial["name"]
-    if is_new and queues_of(visit.actor).filter(name=name).exists():
+    if is_new and queues_of(visit.actor).filter(key=queue_key(name)).exists():
         raise Invalid.field("name", "is the name of another queue")
     return save_queue(name, form.policy(), actor=visit.actor)

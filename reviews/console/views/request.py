@@ -23,7 +23,7 @@ from reviews.console.display.triage import triage_of
 from reviews.console.forms.ballots import BallotForm
 from reviews.console.listing import Listing
 from reviews.console.rights import why_not_decide
-from reviews.models import Request
+from reviews.models import Queue, Request
 
 _CHANGED = "This request changed while you were reading it, so nothing was sent. Read it again."
 
@@ -95,6 +95,9 @@ def show(
         "may_decide": request.is_pending and objection is None,
         "objection": objection,
         "refusal": refusal,
+        "queue_names": Queue.objects.of(actor.project_id)
+        .order_by("name")
+        .values_list("name", flat=True),
         "cards": list(zip(cards.cards_of(request, revision), form.items, strict=True)),
         "answers": cards.answers_of(request),
         "message_hint": cards.message_hint(request),

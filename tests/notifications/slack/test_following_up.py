@@ -1,7 +1,12 @@
 """Where a request goes as it waits: threads, direct messages, other queues and `/desk`."""
 
+from feedback.access.actions import add_member
+from feedback.domain.actors import Role
+from notifications.slack.places import places_of
+from reviews.models import Request
 from tests.notifications.slack.team import Team
 from tests.support.samples import approval
+from tests.support.team import queue
 from tests.support.waiting import eventually
 
 
@@ -44,6 +49,25 @@ def test_an_assigned_request_is_also_a_direct_message_and_both_cards_are_kept_up
 
     assert team.slack.card(team.second.id, request, "Approved by second").buttons == {}
     assert team.card(request, "Approved by second").buttons == {}
+
+
+def test_until_a_request_is_placed_it_belongs_in_admins_direct_messages(project):
+    queue(project, "payments", approvals_required=2)
+    add_member("placer@example.com", role=Role.ADMIN, slack_id="U0ADMIN", actor=project.operator)
+    filed = [project.agent.file(queue=name)["id"] for name in ("payment", "payments")]
+    assert [places_of(Request.objects.get(pk=pk)) for pk in filed] == [["U0ADMIN"], []]
+
+
+def test_a_card_says_that_its_request_waits_to_be_placed(team):
+    team.set_policy(approvals_required=2)
+    slip = f"{team.queue}x"
+    request = team.desk.agent.file(approval(), queue=slip)
+    team.card(request, "until an admin places it")
+
+    team.desk.admin.ok("POST", "/queue-aliases", {"name": slip, "queue": team.queue})
+
+    team.reviewer.click(team.card(request, "0 of 2 approvals"), "Approve")
+    assert team.voters(request) == ["reviewer"]
 
 
 def test_editing_80_to_8000_moves_the_request_to_the_channel_of_a_queue_that_needs_two(team):

@@ -16,6 +16,7 @@ LENGTHY = (
     "audit/test_every_model.py",
     *("provenance/test_erasing.py", "provenance/test_recording.py", "provenance/test_why.py"),
     *("audit/test_following.py", "access/test_sso.py", "routing/test_moves.py"),
+    "access/test_suspension.py",
     *("console/test_outcomes.py", "record/test_event.py"),
 )
 #: Their tests share processes that are slow to start, as those of any one file may.

@@ -5,6 +5,7 @@ from ninja.security import HttpBearer
 
 from feedback.access.queries import key_with_secret
 from feedback.access.rate_limit import RateLimit
+from feedback.access.standing import require_not_suspended
 from feedback.client.errors import Unauthorized
 from feedback.client.wire.base import Wire
 from feedback.domain.actors import Actor, Permission
@@ -32,6 +33,7 @@ class KeyAuth(HttpBearer):
         key = key_with_secret(token.strip())
         if key is None:
             raise Unauthorized("This key is wrong or revoked. `feedback-desk createkey` makes one.")
+        require_not_suspended(key.member)
         if not request.META.get("asgi.scope", {}).get(REPEATED_CALL):
             _rate_limit.count(key.id)
         actor = key.as_actor()

@@ -1,17 +1,30 @@
-"""The desk's errors as pages."""
+"""What every page goes through: suspended accounts, and the desk's errors as pages."""
 
 import logging
 
+from django.contrib.auth.models import AnonymousUser
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.functional import SimpleLazyObject
 
 from feedback.access.confirmations import Unconfirmed
+from feedback.access.queries import suspension_of
 from feedback.client.errors import DeskError, Unavailable
 
 logger = logging.getLogger(__name__)
+
+
+class SuspendedSessions(MiddlewareMixin):
+    """Such a session is nobody's. It is kept, so that the sign-in page can say why."""
+
+    def process_request(self, request: HttpRequest) -> None:
+        user = request.user
+        request.user = SimpleLazyObject(  # type: ignore[assignment]
+            lambda: AnonymousUser() if user.is_authenticated and suspension_of(user.pk) else user
+        )
 
 
 class ErrorPages(MiddlewareMixin):

@@ -1,7 +1,10 @@
+from datetime import datetime, timedelta
 from typing import ClassVar
 
+from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
+from django.utils import timezone
 
 from feedback.domain.actors import ROLE_PERMISSIONS, Actor, Permission, Role, Via
 from feedback.log.fields import DocumentField, new_id
@@ -101,6 +104,51 @@ class OldSecret(models.Model):
     key = models.ForeignKey(Key, models.DO_NOTHING, db_constraint=False, related_name="old_secrets")
     prefix = models.CharField(max_length=16)
     ends_at = models.DateTimeField()
+
+
+class ProviderSessions(models.QuerySet["ProviderSession"]):
+    def drop_tokens(self) -> None:
+        """Without its `check_at`, a check that is under way stores nothing."""
+        self.update(sealed_token=None, check_at=None, error="")
+
+
+class ProviderSession(models.Model):
+    """How long the identity provider's word holds for an account that is bound to it.
+
+    It outlives a change of provider, so that such a change lets nobody back in.
+    """
+
+    #: Long enough to mend a client secret that expired on a Friday.
+    LONGEST_OUTAGE = timedelta(hours=72)
+
+    user = models.OneToOneField(User, models.CASCADE, primary_key=True)
+    #: Who gave the refresh token. It is sent to nobody else.
+    issuer = models.CharField(max_length=200)
+    sealed_token = models.TextField(null=True)
+    #: The last sign-in, or the last check that the account passed.
+    renewed_at = models.DateTimeField()
+    refused_at = models.DateTimeField(null=True)
+    check_at = models.DateTimeField(null=True)
+    #: Why the last check got no answer.
+    error = models.TextField(default="")
+
+    objects = ProviderSessions.as_manager()
+
+    @property
+    def lapses_at(self) -> datetime:
+        lasts = timedelta(hours=settings.OIDC_LAPSE_HOURS)
+        return self.renewed_at + (max(lasts, self.LONGEST_OUTAGE) if self.sealed_token else lasts)
+
+    @property
+    def suspension(self) -> str | None:
+        """Why the account can do nothing until its next sign-in, if that is so."""
+        if self.refused_at:
+            return "the identity provider no longer confirms it"
+        if timezone.now() < self.lapses_at:
+            return None
+        if self.sealed_token:
+            return "the identity provider could not be asked about it for too long"
+        return f"its last sign-in was over {settings.OIDC_LAPSE_HOURS} hours ago"
 
 
 class OneTimeLink(models.Model):

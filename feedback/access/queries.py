@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from feedback.access.models import Key, Member, User
+from feedback.access.models import Key, Member, ProviderSession, User
 from feedback.access.secrets import hash_secret
 from feedback.domain.actors import OPERATOR, SYSTEM, Role
 from feedback.log import registry
@@ -48,6 +48,21 @@ def _key_that_had(digest: str) -> Key | None:
 def is_bound(user: User) -> bool:
     """Whether they sign in through the provider that is now set."""
     return bool(SocialAccount.objects.filter(user=user, provider=settings.OIDC_ISSUER).exists())
+
+
+def may_have_password(user: User) -> bool:
+    """One would be a way around the provider's second factor, and would outlast their leaving."""
+    return settings.ALLOWS_PASSWORDS and not is_bound(user)
+
+
+def suspension_of(user_id: UUID) -> str | None:
+    """Why the account is suspended, if it is. Its memberships and its votes stay as they are."""
+    return next((session.suspension for session in _provider_session(user_id)), None)
+
+
+@prepared(ID)
+def _provider_session(user_id: UUID) -> QuerySet[ProviderSession]:
+    return ProviderSession.objects.filter(pk=user_id)
 
 
 def active_members() -> QuerySet[Member]:

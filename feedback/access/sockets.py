@@ -11,7 +11,7 @@ from django.http import HttpRequest, parse_cookie
 from django.http.request import split_domain_port, validate_host
 
 from feedback.access.models import Member
-from feedback.access.queries import memberships
+from feedback.access.queries import memberships, suspension_of
 
 
 def is_from_our_page(scope: Mapping[str, Any]) -> bool:
@@ -26,12 +26,12 @@ def is_from_our_page(scope: Mapping[str, Any]) -> bool:
 
 
 def member_at(scope: Mapping[str, Any], project: str) -> Member | None:
-    """Read afresh each time, so that a sign-out or a deactivation is noticed."""
+    """Read afresh each time, so that a sign-out, a deactivation or a suspension is noticed."""
     cookies = parse_cookie(_header(scope, b"cookie"))
     request = HttpRequest()
     request.session = SessionStore(cookies.get(settings.SESSION_COOKIE_NAME))
     user = get_user(request)
-    if not user.is_authenticated:
+    if not user.is_authenticated or suspension_of(user.pk):
         return None
     return memberships(user).filter(project__slug=project).first()
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from feedback.access.models import Key
-from feedback.access.queries import active_member
-from feedback.client.errors import Forbidden
+from feedback.access.models import Key, Member
+from feedback.access.queries import active_member, suspension_of
+from feedback.client.errors import Forbidden, Unauthorized
 from feedback.domain.actors import ROLE_PERMISSIONS, Actor, Permission, Role
 from feedback.log.models import Entry
 from feedback.log.writing import Log
@@ -26,7 +26,17 @@ def confirm_standing(actor: Actor) -> None:
         member = active_member(UUID(pk))
         if member is None or not actor.permissions <= ROLE_PERMISSIONS[Role(member.role)]:
             raise Forbidden("Your access to this project has just changed. Nothing was stored.")
+        require_not_suspended(member)
     elif kind == "key" and actor.can(Permission.DECIDE):
         in_use = Key.objects.filter(pk=pk, revoked_at=None)
         if not in_use.exists():
             raise Forbidden("This key has just been revoked. Nothing was stored.")
+
+
+def require_not_suspended(member: Member | None) -> None:
+    """For whatever acts as a person without a session: a token, or a click in a chat."""
+    if member and (reason := suspension_of(member.user_id)):
+        raise Unauthorized(
+            f"Your account is suspended, because {reason}. Sign in to the console, and then try "
+            "again."
+        )

@@ -46,6 +46,11 @@ app.conf.update(
             "schedule": settings.SWEEP_SECONDS,
             "options": {"expires": settings.WAKEUP_SECONDS},
         },
+        "check accounts": {
+            "task": "desk.check_accounts",
+            "schedule": 60,
+            "options": {"expires": settings.WAKEUP_SECONDS},
+        },
         "clean up": {
             "task": "desk.clean_up",
             "schedule": 60,

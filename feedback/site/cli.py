@@ -17,7 +17,7 @@ COMMANDS = {
     "To run a desk": ("demo", "serve", "doctor"),
     "For access": (
         *("createkey", "rotatekey", "revokekey"),
-        *("adduser", "resetpassword", "unbinduser"),
+        *("adduser", "resetpassword", "signinlink", "unbinduser"),
     ),
     "For its data": (
         *("verifylog", "rebuild", "importfeedback", "exportfeedback"),

@@ -1,8 +1,10 @@
 from celery import shared_task
+from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from feedback.access.models import OneTimeLink
+from feedback.log import draining
 from feedback.log.outbox import pruning
 from feedback.log.transactions import borrowed_connection
 
@@ -14,3 +16,12 @@ def clean_up() -> None:
         pruning.prune(Session.objects.filter(expire_date__lt=timezone.now()))
         pruning.prune(OneTimeLink.objects.filter(expires_at__lt=timezone.now()))
         pruning.prune(pruning.finished_jobs())
+
+
+@shared_task(name="desk.check_accounts")  # type: ignore[untyped-decorator]
+def check_accounts() -> None:
+    if settings.OIDC_ISSUER:
+        from feedback.access.sso import checks
+
+        with draining.under_way(), borrowed_connection():
+            checks.check_accounts()

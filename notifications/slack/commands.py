@@ -1,6 +1,8 @@
 """`/desk`. Only the person who typed it sees the answer."""
 
 from feedback.access.queries import active_members
+from feedback.access.standing import require_not_suspended
+from feedback.client.errors import Unauthorized
 from feedback.domain.actors import Via
 from notifications.slack import linking
 from notifications.slack.addresses import public_url
@@ -27,6 +29,11 @@ def handle(command: Command, sender: Sender) -> Message:
 
 def _waiting_for(slack_id: str, sender: Sender) -> Message:
     members = active_members().filter(slack_id=slack_id, project__in=sender.projects)
+    try:
+        for member in members:
+            require_not_suspended(member)
+    except Unauthorized as error:
+        return note(error.detail, public_url("account_login"))
     lists = {
         member.project: Listing("mine").requests(member.as_actor(Via.SLACK))
         for member in members.select_related("project").order_by("project__slug")

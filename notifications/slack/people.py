@@ -1,6 +1,7 @@
 """Who clicked. A signature shows that Slack sent it, and says nothing of the person's rights."""
 
 from feedback.access.models import Member
+from feedback.access.standing import require_not_suspended
 from feedback.client.errors import DeskError, Forbidden, NotFound, StaleDigest
 from feedback.domain.actors import Actor, Via
 from notifications.slack.addresses import public_url
@@ -26,6 +27,7 @@ def request_at(target: Target, sender: Sender) -> Request:
 
 def actor_for(slack_id: str, request: Request) -> Actor:
     if member := linked_member(request.project, slack_id):
+        require_not_suspended(member)
         return member.as_actor(Via.SLACK)
     if Member.objects.filter(project=request.project_id, slack_id=slack_id).exists():
         raise Forbidden("Your access to this project has been taken away, so nothing was sent.")

@@ -2,6 +2,7 @@ import pytest
 
 from feedback.access.accounts.passwords import set_password
 from feedback.access.models import Tally
+from tests.access.provider import CLIENT_ID, CLIENT_SECRET, Provider
 from tests.reviews.console.visitors import Visitor
 from tests.support.seed import PASSWORD
 
@@ -24,3 +25,12 @@ def kim(project):
 @pytest.fixture
 def boss(project):
     return Visitor(project.member("boss", "admin"))
+
+
+@pytest.fixture
+def provider(settings, kim):
+    with Provider() as started:
+        settings.OIDC_ISSUER, settings.OIDC_NAME = started.issuer, "Acme ID"
+        settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET = CLIENT_ID, CLIENT_SECRET
+        started.knows(kim.email)
+        yield started

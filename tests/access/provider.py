@@ -71,6 +71,11 @@ class Provider(ThreadingHTTPServer):
         self.issuer = f"{self.origin}/{secrets.token_hex(4)}"
         self.person, self.claims, self.replies, self.error = {}, {}, {}, None
         self.paths, self.grants, self.access_token = [], {}, secrets.token_hex()
+        #: What each sign-in asked for, and the refresh tokens that have not been spent.
+        self.asked, self.refresh_tokens = [], set()
+        self.rotates, self.refusal = True, (400, {"error": "invalid_grant"})
+        #: Where it refuses `offline_access`, if anywhere, and what it adds to each answer.
+        self.refuses_offline_at, self.extras = None, {}
         self.signing = {"key": rsa_key("ours"), "algorithm": "RS256", "headers": {"kid": "one"}}
         self.configuration = {
             "issuer": self.issuer,
@@ -91,7 +96,10 @@ class Provider(ThreadingHTTPServer):
     def authorize(self, asked):
         code = secrets.token_hex()
         self.grants[code] = asked
-        outcome = {"error": self.error} if self.error else {"code": code}
+        self.asked.append(asked)
+        is_refused = self.refuses_offline_at == "/authorize" and "offline_access" in asked["scope"]
+        error = "invalid_scope" if is_refused else self.error
+        outcome = {"error": error} if error else {"code": code}
         return f"{asked['redirect_uri']}?{urlencode(outcome | {'state': asked['state']})}"
 
     def token(self, form, authorization):
@@ -100,12 +108,17 @@ class Provider(ThreadingHTTPServer):
             pair = base64.b64decode(authorization.removeprefix("Basic ")).decode()
         if pair != f"{CLIENT_ID}:{CLIENT_SECRET}":
             return 401, {"error": "invalid_client"}
+        if form["grant_type"] == "refresh_token":
+            return self._refresh(form["refresh_token"])
         asked = self.grants.pop(form["code"], {})
         proof = "S256", _challenge_of(form.get("code_verifier", "")), form["redirect_uri"]
         if proof != tuple(
             map(asked.get, ("code_challenge_method", "code_challenge", "redirect_uri"))
         ):
             return 400, {"error": "invalid_grant"}
+        is_offline = "offline_access" in asked["scope"] or asked.get("access_type") == "offline"
+        if is_offline and self.refuses_offline_at == "/token":
+            return 400, {"error": "not_allowed"}
         now = int(time.time())
         usual = {"iss": self.issuer, "aud": CLIENT_ID, "iat": now, "exp": now + 60}
         claims = _given(usual | {"nonce": asked["nonce"]} | self.person | self.claims)
@@ -114,4 +127,19 @@ class Provider(ThreadingHTTPServer):
             "access_token": self.access_token,
             "token_type": "Bearer",
             "id_token": id_token,
+            **(self._new_refresh_token() if is_offline else {}),
+            **self.extras,
         }
+
+    def _refresh(self, token):
+        is_good = token in self.refresh_tokens
+        if self.rotates:
+            self.refresh_tokens.discard(token)
+        if not is_good:
+            return self.refusal
+        successor = self._new_refresh_token() if self.rotates else {}
+        return 200, {"access_token": self.access_token, **successor}
+
+    def _new_refresh_token(self):
+        self.refresh_tokens.add(token := secrets.token_hex())
+        return {"refresh_token": token}

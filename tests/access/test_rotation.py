@@ -154,7 +154,8 @@ def test_after_reseal_the_old_secret_key_can_go(project, settings, monkeypatch):
     ]
     project.admin.ok("PUT", "/servers/ours", address | {"key": "the-servers-key"})
     for model in map(apps.get_model, SEALED):  # Other tests' rows stay as they are.
-        monkeypatch.setattr(model.objects, "all", partial(model.objects.filter, project=project.id))
+        ours = {"project": project.id} if hasattr(model, "project") else {"pk": None}
+        monkeypatch.setattr(model.objects, "all", partial(model.objects.filter, **ours))
     settings.SECRET_KEY, complaints = "new", io.StringIO()
     with pytest.raises(CommandError, match="3 could not be read"):
         call_command("reseal", stdout=io.StringIO(), stderr=complaints)

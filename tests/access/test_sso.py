@@ -3,7 +3,6 @@ import re
 import time
 from urllib.parse import urlsplit
 
-import httpx
 import pytest
 from allauth.socialaccount.models import SocialAccount, SocialToken
 from django.contrib.sessions.models import Session
@@ -12,47 +11,18 @@ from django.core.management import CommandError, call_command
 from feedback.access.accounts.links import issue_link
 from feedback.access.actions import deactivate_member
 from feedback.access.actions.erasing import erase_member
-from feedback.access.models import OneTimeLink, User
-from tests.access.provider import CLIENT_ID, CLIENT_SECRET, Provider, rsa_key
+from feedback.access.models import OneTimeLink, ProviderSession, User
+from tests.access.provider import CLIENT_ID, rsa_key
+from tests.access.signing_in import assert_refused, sign_in, way_back
 from tests.reviews.console.visitors import Visitor
 from tests.support.seed import PASSWORD
 from tests.support.stored import tables_holding
-
-BROWSER = httpx.Client()
-
-
-@pytest.fixture
-def provider(settings, kim):
-    with Provider() as started:
-        settings.OIDC_ISSUER, settings.OIDC_NAME = started.issuer, "Acme ID"
-        settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET = CLIENT_ID, CLIENT_SECRET
-        started.knows(kim.email)
-        yield started
 
 
 @pytest.fixture
 def passwords_off(provider, settings):
     settings.ALLOWS_PASSWORDS = False
     settings.AUTHENTICATION_BACKENDS = ["feedback.access.accounts.adapter.NoPasswords"]
-
-
-def way_back(visitor, **query):
-    """Go to the provider, and return the path that it sends the browser back to."""
-    there = visitor.client.get("/sign-in/sso/", query)["Location"]
-    back = urlsplit(BROWSER.get(there).headers["Location"])
-    return f"{back.path}?{back.query}"
-
-
-def sign_in(visitor=None, **query):
-    visitor = visitor or Visitor()
-    return visitor.open(way_back(visitor, **query))
-
-
-def assert_refused(status, words):
-    visitor = Visitor()
-    page = sign_in(visitor)
-    assert (page.status, words in page.text, page.links) == (status, True, ["/sign-in/"]), page.text
-    assert visitor.open("/").url.startswith("/sign-in/")
 
 
 def test_a_member_signs_in_and_comes_to_the_page_that_they_asked_for(provider, kim, settings):
@@ -92,14 +62,6 @@ def test_a_deactivated_member_is_refused(provider, project, kim, is_bound):
 def test_an_address_that_is_not_verified_opens_nothing(provider, kim, verified):
     provider.knows(kim.email, email_verified=verified)
     assert_refused(403, "not verified")
-
-
-def test_a_trusted_domain_needs_no_claim_but_is_held_to_a_denial(provider, kim, settings):
-    settings.OIDC_TRUSTED_DOMAINS = [kim.email.partition("@")[2]]
-    provider.knows(kim.email, email_verified=False)
-    assert_refused(403, "not verified")
-    provider.knows(kim.email, email_verified=None)
-    assert sign_in().url == "/"
 
 
 @pytest.mark.parametrize("email", [None, ["a@b"], "a\0@b"])
@@ -265,13 +227,14 @@ def test_with_passwords_off_the_first_admin_needs_none(passwords_off, project, m
 
 
 def test_erasing_a_person_leaves_nothing_of_them(provider, project, kim):
-    sign_in()
     Visitor().post("/sign-in/", login=kim.email, password=PASSWORD)
+    sign_in()
     uid = SocialAccount.objects.get(user=kim.user).uid
 
     erase_member(kim, actor=project.operator)
 
     assert tables_holding(kim.email) == tables_holding(uid) == set()
+    assert not ProviderSession.objects.filter(user=kim.user).exists()
     assert kim.email not in str([each.get_decoded() for each in Session.objects.all()])
     assert_refused(403, "not a member")
 

@@ -8,6 +8,7 @@ from feedback.access.accounts.guessing import budgets_for
 from feedback.access.accounts.passwords import set_password
 from feedback.access.accounts.throttling import charge, refund
 from feedback.access.models import User
+from feedback.access.queries import is_bound
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
@@ -25,8 +26,9 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         budgets = budgets_for(request, credentials.get("email", ""))
         charge(budgets)
         user: User | None = super().authenticate(request, **credentials)
-        if user is not None:
-            refund(budgets)
+        if user is None or is_bound(user):
+            return None
+        refund(budgets)
         return user
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from feedback.access.accounts.links import LIFETIMES, link_to_send
 from feedback.access.models import Member, OneTimeLink
-from feedback.access.queries import active_members, is_bound
+from feedback.access.queries import active_members, is_bound, may_have_password
 from feedback.log import outbox
 from feedback.log.models import Job, LeaseQuerySet
 from feedback.log.writing import Log
@@ -45,7 +45,7 @@ def send_invitation(job: Job) -> None:
         return
     subject = f"You have been added to {member.project.slug} on Feedback Desk"
     user = member.user
-    if not settings.ALLOWS_PASSWORDS or user.has_usable_password() or is_bound(user):
+    if user.has_usable_password() or not may_have_password(user):
         _send(member, subject, "invitation")
         return
     with link_to_send(OneTimeLink.Purpose.CHOOSE_PASSWORD, user) as link:
@@ -58,7 +58,7 @@ def send_reset(job: Job) -> None:
     is_stale = timezone.now() - job.queued_at > LIFETIMES[OneTimeLink.Purpose.RESET_PASSWORD]
     if member is None or is_stale:
         return
-    if is_bound(member.user) and not member.user.has_usable_password():
+    if is_bound(member.user):
         # A mailbox alone must not be a way around the provider's own checks.
         _send(member, "Signing in to Feedback Desk", "reset")
         return

@@ -3,7 +3,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 
-from feedback.access.models import OneTimeLink, User
+from feedback.access.models import OneTimeLink, ProviderSession, User
 from feedback.client.errors import Invalid
 from feedback.log.transactions import atomic_write
 
@@ -21,6 +21,9 @@ def set_password(user: User, password: str | None) -> None:
     with atomic_write():
         user.save(update_fields=("password",))
         OneTimeLink.objects.filter(user=user).delete()
+        if password is not None:
+            # Only an account that is no longer bound gets one, and nobody would renew its time.
+            ProviderSession.objects.filter(user=user).delete()
 
 
 def end_sessions(user: User) -> None:

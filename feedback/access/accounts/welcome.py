@@ -8,7 +8,7 @@ from feedback.access.accounts.passwords import set_password
 from feedback.access.accounts.throttling import Allowance, charge
 from feedback.access.actions import add_member
 from feedback.access.models import Member, OneTimeLink, User
-from feedback.access.queries import has_admin
+from feedback.access.queries import has_admin, may_have_password, memberships
 from feedback.client.errors import Conflict, NotFound
 from feedback.domain.actors import Actor, Permission, Role
 from feedback.log.actions import ensure_project
@@ -25,12 +25,14 @@ SETS_A_PASSWORD = {OneTimeLink.Purpose.CHOOSE_PASSWORD, OneTimeLink.Purpose.RESE
 def open_link(secret: str) -> OneTimeLink:
     """The link, if what it is for can still be done."""
     link = find_link(secret)
-    if link is None or (link.user and not link.user.is_active):
+    if link is None or (link.user and not memberships(link.user).exists()):
         raise NotFound(_SPENT)
     if link.purpose == OneTimeLink.Purpose.FIRST_ADMIN and has_admin():
         raise Conflict("This desk has an admin already. Ask them to add you.")
     if link.purpose in SETS_A_PASSWORD and not settings.ALLOWS_PASSWORDS:
         raise Conflict(f"Passwords are off here. Sign in with {settings.OIDC_NAME}.")
+    if link.purpose in SETS_A_PASSWORD and link.user and not may_have_password(link.user):
+        raise Conflict(f"This account has no password. Sign in with {settings.OIDC_NAME}.")
     choosing = link.purpose == OneTimeLink.Purpose.CHOOSE_PASSWORD
     if choosing and link.user and link.user.has_usable_password():
         raise NotFound(_SPENT)
@@ -47,7 +49,7 @@ def make_first_admin(secret: str, *, email: str, password: str | None) -> User:
     with atomic_write():
         spend_link(secret)
         user = add_member(email, role=Role.ADMIN, actor=operator).user
-    set_password(user, password)
+    set_password(user, password if may_have_password(user) else None)
     return user
 
 

@@ -9,7 +9,8 @@ from django.core.validators import validate_email
 from django.db.models import QuerySet
 
 from feedback.access.actions.keys import revoke
-from feedback.access.models import Member, OneTimeLink, User
+from feedback.access.models import Member, OneTimeLink, ProviderSession, User
+from feedback.access.queries import active_members
 from feedback.access.standing import confirm_standing
 from feedback.client.errors import Conflict, Invalid, NotFound
 from feedback.domain.actors import OPERATOR, Actor, Permission, Role
@@ -110,7 +111,16 @@ def _change(log: Log, member: Member, **wanted: object) -> None:
     member.save(update_fields=changes)
     if was_admin and not admins.exists() and log.actor.id != OPERATOR:
         raise Conflict("A project needs an admin. Make someone else an admin first.")
+    if "is_active" in changes:
+        _clear_unless_active_elsewhere(member)
     content = {"slack_id": changes.pop("slack_id")} if "slack_id" in changes else {}
     log.append(
         "member.changed", about=member.id, facts={"id": member.id, **changes}, content=content
     )
+
+
+def _clear_unless_active_elsewhere(member: Member) -> None:
+    """No link from before opens the account again, and the desk holds no leaver's refresh token."""
+    if not active_members().filter(user=member.user_id).exclude(pk=member.pk).exists():
+        OneTimeLink.objects.filter(user=member.user_id).delete()
+        ProviderSession.objects.filter(user=member.user_id).drop_tokens()

@@ -8,6 +8,7 @@ from django.conf import settings
 from feedback.access.models import OneTimeLink, User
 from feedback.access.queries import memberships
 from feedback.access.secrets import hash_secret
+from feedback.access.sso import vendors
 from feedback.access.sso.refusals import Refusal, Refused
 from feedback.log.transactions import atomic_write
 
@@ -47,7 +48,7 @@ def _verified_email(claims: Claims) -> str:
         raise Refused(Refusal.NO_EMAIL)
     # Only ASCII is folded: the lower case of the kelvin sign is someone else's `k`.
     email = "".join(each.lower() if each.isascii() else each for each in given)
-    is_trusted = email.rpartition("@")[2] in settings.OIDC_TRUSTED_DOMAINS
-    if claims.get("email_verified", is_trusted) not in (True, "true"):
-        raise Refused(Refusal.UNVERIFIED, email=email)
+    if not vendors.vouches_for(email, claims):
+        refusal = Refusal.NOT_GOOGLES if vendors.is_google() else Refusal.UNVERIFIED
+        raise Refused(refusal, email=email)
     return email

@@ -16,23 +16,28 @@ from django.contrib.auth import login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from feedback.access.accounts import provider_sessions
 from feedback.access.secrets import new_secret
-from feedback.access.sso import tokens
+from feedback.access.sso import tokens, vendors
 from feedback.access.sso.accounts import Claims, recognise, uid_of
 from feedback.access.sso.refusals import Refusal, Refused
 
 _ID = "sso"
 #: As long as allauth keeps the state. A session that holds nothing else need last no longer.
 _PENDING_SECONDS = 600
+#: The standard's error for a scope that the client may not have, and Keycloak's at the exchange.
+_SCOPE_ERRORS = ("invalid_scope", "not_allowed")
 
 
-def begin(request: HttpRequest, next_url: str | None) -> HttpResponse:
+def begin(request: HttpRequest, next_url: str | None, *, offline: bool = True) -> HttpResponse:
     if not request.user.is_authenticated:
         request.session.set_expiry(_PENDING_SECONDS)
     nonce = new_secret()
     with _refusing_failures():
+        asked = vendors.asking_for_a_refresh_token(tokens.configuration()) if offline else {}
+        kept = {"nonce": nonce, "offline": bool(asked)}
         response: HttpResponse = _provider(request).redirect(
-            request, AuthProcess.LOGIN, next_url, {"nonce": nonce}, auth_params={"nonce": nonce}
+            request, AuthProcess.LOGIN, next_url, kept, auth_params={"nonce": nonce, **asked}
         )
     return response
 
@@ -60,30 +65,25 @@ class _Flow(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
 
     @property
     def basic_auth(self) -> bool:
-        """The standard's default, and the method that a client is most often registered with."""
-        offered = self.openid_config.get("token_endpoint_auth_methods_supported")
-        takes_it = not offered or "client_secret_basic" in offered
-        # Allauth does not escape the pair, as the standard asks, so odd characters go in the body.
-        pair = settings.OIDC_CLIENT_ID + settings.OIDC_CLIENT_SECRET
-        is_plain = set(pair).isdisjoint(":+%") or "client_secret_post" not in (offered or ())
-        return bool(settings.OIDC_CLIENT_SECRET) and takes_it and is_plain
+        return tokens.uses_basic_auth()
 
     def get_provider(self) -> "_Provider":
         return _provider(self.request)
 
     def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
-        return f"{settings.PUBLIC_URL}/sign-in/sso/callback/"
+        return tokens.callback_url()
 
     def complete_login(
         self, request: HttpRequest, app: SocialApp, token: SocialToken, **kwargs: Any
     ) -> SocialLogin:
         claims = tokens.verified_claims(kwargs["response"].get("id_token"))
-        if not {"email", "email_verified"} <= claims.keys():
+        if vendors.needs_user_info(claims):
             claims = self._with_address(claims, token)
         # The claims travel beside the account, since allauth would store them with it.
         account = SocialAccount(provider=settings.OIDC_ISSUER, uid=uid_of(claims))
         attempt = SocialLogin(account=account, provider=self.get_provider())
         attempt.state["claims"] = claims
+        attempt.state["refresh_token"] = _lasting_token(kwargs["response"])
         return attempt
 
     def _with_address(self, claims: Claims, token: SocialToken) -> Claims:
@@ -97,6 +97,13 @@ class _Flow(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
         return {
             name: profile[name] for name in profile.keys() & {"email", "email_verified"}
         } | claims
+
+
+def _lasting_token(answer: dict[str, Any]) -> str | None:
+    """Without `offline_access`, Keycloak gives one that ends after half an hour's idleness."""
+    seconds = int(answer.get("refresh_expires_in") or 0)
+    is_brief = 0 < seconds < settings.OIDC_LAPSE_HOURS * 3600
+    return None if is_brief else str(answer.get("refresh_token") or "")
 
 
 class _Provider(OpenIDConnectProvider):  # type: ignore[misc]
@@ -122,7 +129,9 @@ class Outcomes(DefaultSocialAccountAdapter):  # type: ignore[misc]
         state = sociallogin.state
         if state["claims"].get("nonce") != state["data"]["nonce"]:
             raise tokens.unsound("its ID token was issued for another sign-in")
-        login(request, recognise(state["claims"]))
+        user = recognise(state["claims"])
+        provider_sessions.start(user, state["refresh_token"])
+        login(request, user)
         request.session.set_expiry(None)
         raise ImmediateHttpResponse(redirect(state.get("next") or settings.LOGIN_REDIRECT_URL))
 
@@ -135,6 +144,9 @@ class Outcomes(DefaultSocialAccountAdapter):  # type: ignore[misc]
             raise Refused(Refusal.LAPSED)
         if isinstance(error := failure["exception"], OSError):
             raise error
+        state, said = failure["extra_context"]["state"], str(error or request.GET.get("error"))
+        if state["data"].get("offline") and any(code in said for code in _SCOPE_ERRORS):
+            raise ImmediateHttpResponse(begin(request, state.get("next"), offline=False))
         if error is None:
             raise tokens.unsound(f"it sent the error {request.GET.get('error', '')[:100]!r}")
         # The body of its reply is left out, since a provider may quote the code or a token.

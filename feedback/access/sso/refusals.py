@@ -26,7 +26,14 @@ class Refusal(Enum):
     UNVERIFIED = (
         403,
         "Your email address is not verified",
-        "The provider does not vouch for {email}. Verify it there, and try again.",
+        "The provider does not vouch for {email}. Verify it there, and try again. If you cannot, "
+        "the desk's operator can trust your domain with FEEDBACK_OIDC_TRUSTED_DOMAINS.",
+    )
+    NOT_GOOGLES = (
+        403,
+        "Your email address is not verified",
+        "Google vouches only for Gmail and Google Workspace accounts, and {email} is neither. "
+        "Choose your work account there, or ask an admin for another way in.",
     )
     NOT_A_MEMBER = (
         403,

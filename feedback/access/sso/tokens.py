@@ -1,4 +1,4 @@
-"""What the provider publishes about itself, and checking an ID token against it."""
+"""Calls to the provider: for what it publishes and for tokens. And checking an ID token."""
 
 import time
 from functools import lru_cache
@@ -8,6 +8,7 @@ import jwt
 from allauth.socialaccount.adapter import get_adapter
 from django.conf import settings
 
+from feedback.access.sso import vendors
 from feedback.access.sso.accounts import Claims
 from feedback.access.sso.refusals import Refusal, Refused
 from feedback.outbound.privacy import is_private_on_the_way
@@ -16,6 +17,8 @@ _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri")
 _ALGORITHMS = ["EdDSA", *(f"{kind}{n}" for kind in ("RS", "PS", "ES") for n in (256, 384, 512))]
 _CLOCK_SKEW_SECONDS = 60
 _FRESH_SECONDS = 300
+#: To give up on an answer is to lose the refresh token in it.
+_EXCHANGE_SECONDS = 20
 
 
 def configuration() -> dict[str, Any]:
@@ -37,24 +40,60 @@ def _configuration(issuer: str, _period: float) -> dict[str, Any]:
 def fetch(url: str, **headers: str) -> dict[str, Any]:
     with get_adapter().get_requests_session() as session:
         response = session.get(url, headers=headers, allow_redirects=False)
-    try:
-        document = response.json() if response.status_code == 200 else None
-    except ValueError:
-        document = None
-    if not isinstance(document, dict):
+    if response.status_code != 200 or not (document := _document_in(response)):
         refusal = Refusal.UNREACHABLE if response.status_code >= 500 else Refusal.UNSOUND
         raise Refused(refusal, cause=f"{url} answered {response.status_code}, with no document")
     return document
 
 
+def exchange(form: dict[str, str]) -> tuple[int, dict[str, Any]]:
+    """Post to the token endpoint as the client. Returns the status, and the answer if any."""
+    pair = settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET
+    if not (is_basic := uses_basic_auth()):
+        form = form | {"client_id": pair[0]} | ({"client_secret": pair[1]} if pair[1] else {})
+    with get_adapter().get_requests_session() as session:
+        response = session.post(
+            configuration()["token_endpoint"],
+            data=form,
+            auth=pair if is_basic else None,
+            allow_redirects=False,
+            timeout=_EXCHANGE_SECONDS,
+        )
+    return response.status_code, _document_in(response)
+
+
+def _document_in(response: Any) -> dict[str, Any]:
+    try:
+        document = response.json()
+    except ValueError:
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
+def uses_basic_auth() -> bool:
+    """The standard's default, and the method that a client is most often registered with."""
+    offered = configuration().get("token_endpoint_auth_methods_supported")
+    takes_it = not offered or "client_secret_basic" in offered
+    # Allauth does not escape the pair, as the standard asks, so odd characters go in the body.
+    pair = settings.OIDC_CLIENT_ID + settings.OIDC_CLIENT_SECRET
+    is_plain = set(pair).isdisjoint(":+%") or "client_secret_post" not in (offered or ())
+    return bool(settings.OIDC_CLIENT_SECRET) and takes_it and is_plain
+
+
+def callback_url() -> str:
+    return f"{settings.PUBLIC_URL}/sign-in/sso/callback/"
+
+
 def verified_claims(id_token: Any) -> Claims:
     """Allauth itself would leave the signature unchecked, and rely on TLS alone."""
+    issuer = configuration()["issuer"]
     try:
         claims = jwt.decode(
             id_token,
             _signing_key(jwt.get_unverified_header(id_token).get("kid")),
             algorithms=_ALGORITHMS,
-            issuer=configuration()["issuer"],
+            # Google may leave out the scheme.
+            issuer=[issuer, *vendors.GOOGLE_HOSTS] if vendors.is_google() else issuer,
             audience=settings.OIDC_CLIENT_ID,
             leeway=_CLOCK_SKEW_SECONDS,
             options={"require": ["exp", "sub"]},

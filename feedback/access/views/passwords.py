@@ -6,6 +6,7 @@ from typing import Any
 
 from allauth.account import views as allauth
 from django.conf import settings
+from django.contrib.auth import get_user
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
@@ -15,6 +16,7 @@ from feedback.access.accounts.guessing import WHILE_SIGNED_IN, remembering_brows
 from feedback.access.accounts.resetting import ask_for_reset
 from feedback.access.accounts.throttling import charge, network_of
 from feedback.access.forms import EmailForm
+from feedback.access.queries import may_have_password, suspension_of
 from feedback.access.visitors import View, Visit, members_only
 from feedback.client.errors import Forbidden, RateLimited
 from feedback.outbound.mail import can_mail
@@ -50,7 +52,9 @@ def _throttled(advice: str) -> Callable[[View], View]:
 @remembering_browser
 @_throttled("There have been too many wrong passwords for this account, or from your network.")
 def sign_in(request: HttpRequest) -> HttpResponse:
-    response: HttpResponse = allauth.LoginView.as_view(extra_context=ways_in())(request)
+    user = get_user(request)
+    context = ways_in() | {"suspension": user.is_authenticated and suspension_of(user.pk)}
+    response: HttpResponse = allauth.LoginView.as_view(extra_context=context)(request)
     return response
 
 
@@ -59,8 +63,9 @@ def _own_password(allauths: View) -> View:
     @remembering_browser
     @_throttled("You have tried to change your password too often.")
     def view(visit: Visit) -> HttpResponse:
-        if not settings.ALLOWS_PASSWORDS:
-            return render(visit, "access/no_password.html", ways_in())
+        if not may_have_password(visit.member.user):
+            status = 200 if visit.method in {"GET", "HEAD"} else 403
+            return render(visit, "access/no_password.html", ways_in(), status=status)
         if visit.method not in {"GET", "HEAD"}:
             charge([WHILE_SIGNED_IN.of(visit.user.pk)])
         return allauths(visit)

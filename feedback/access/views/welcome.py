@@ -5,6 +5,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
+from feedback.access.accounts import provider_sessions
 from feedback.access.accounts.guessing import remembering_browser
 from feedback.access.accounts.passwords import set_password
 from feedback.access.accounts.welcome import (
@@ -53,5 +54,7 @@ def _choose_password(request: HttpRequest, secret: str, user: User) -> HttpRespo
 
 
 def _sign_in(request: HttpRequest, user: User) -> HttpResponse:
+    provider_sessions.vouch_for(user)
     login(request, user)
+    request.session.set_expiry(None)  # A try at the provider has shortened it.
     return redirect(settings.LOGIN_REDIRECT_URL)

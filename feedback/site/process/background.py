@@ -25,8 +25,8 @@ from feedback.site.process import shutdown, startup
 
 logger = logging.getLogger(__name__)
 
-#: One of them may be cleaning up.
-_THREADS_FOR_SWEEPS = 3
+#: One of them may be cleaning up, and one waiting for the identity provider.
+_THREADS_FOR_SWEEPS = 4
 
 
 class Graphs(Protocol):

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from feedback.access.models import Key
+from feedback.access.queries import suspension_of
 from feedback.access.secrets import KEY_PREFIX, TOKEN_PREFIX
 from feedback.client.errors import Invalid, Unauthorized
 from feedback.client.wire.base import Wire
@@ -59,6 +60,8 @@ def voter_with(token: str) -> Voter:
     key = Key.objects.filter(pk=grant.key_id, revoked_at=None).first()
     if key is None:
         raise BadToken("The key that minted this token has been revoked.")
+    if key.member and suspension_of(key.member.user_id):
+        raise BadToken("The account that minted this token is suspended.")
     if grant.expires_at <= timezone.now():
         raise TokenExpired("This token has expired. The app's backend can mint another.")
     minter = key.as_actor()

@@ -8,7 +8,7 @@ from feedback.access.accounts.links import issue_link
 from feedback.access.accounts.passwords import check_password_rules, set_password
 from feedback.access.actions import add_member, create_token
 from feedback.access.models import Member, OneTimeLink
-from feedback.access.queries import is_bound
+from feedback.access.queries import is_bound, may_have_password
 from feedback.domain.actors import ROLE_PERMISSIONS, Actor, Role
 from feedback.log.actions import ensure_project
 from feedback.log.management.base import DeskCommand
@@ -41,6 +41,11 @@ class Command(DeskCommand):
             with locked(actor):
                 given = _role_for(email, role, may_demote=options["demote"], actor=actor)
                 member = add_member(email, role=given, slack_id=options["slack_id"], actor=actor)
+            if password is not None and is_bound(member.user):
+                raise CommandError(
+                    f"{member.email} signs in with {settings.OIDC_NAME}, and can have no password. "
+                    "Nothing was changed. If the provider is down, `signinlink` lets them in."
+                )
         if password is not None:
             set_password(member.user, password)
         elif member.user.has_usable_password():
@@ -49,7 +54,7 @@ class Command(DeskCommand):
             self.stdout.write(create_token(member, actor=actor)[1])
             return
         self.stdout.write(f"{member.email} has the role {given} in the project {project}.")
-        if not settings.ALLOWS_PASSWORDS or is_bound(member.user):
+        if not may_have_password(member.user):
             self.stdout.write(f"They sign in with {settings.OIDC_NAME} at {settings.PUBLIC_URL}/")
         elif not member.user.has_usable_password():
             link = issue_link(OneTimeLink.Purpose.CHOOSE_PASSWORD, member.user)

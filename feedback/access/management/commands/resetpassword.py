@@ -4,9 +4,10 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
 from feedback.access.accounts.links import issue_link
-from feedback.access.accounts.passwords import set_password
+from feedback.access.actions.accounts import lock_account
 from feedback.access.management.naming import named_user
-from feedback.access.models import OneTimeLink
+from feedback.access.models import OneTimeLink, User
+from feedback.access.queries import may_have_password, memberships
 from feedback.log.management.base import DeskCommand
 
 
@@ -16,14 +17,31 @@ class Command(DeskCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("email")
         parser.add_argument(
-            "--lock", action="store_true", help="end their password and their sessions now"
+            "--lock",
+            action="store_true",
+            help="end their password, sessions, personal tokens and link to Slack now",
         )
 
     def handle(self, *, email: str, lock: bool, **_: Any) -> None:
-        if not settings.ALLOWS_PASSWORDS:
-            raise CommandError("Passwords are off, by FEEDBACK_OIDC_ONLY.")
         user = named_user(email)
         if lock:
-            set_password(user, None)
-        link = issue_link(OneTimeLink.Purpose.RESET_PASSWORD, user)
-        self.stdout.write(f"{user.email} chooses one here (works once, for an hour):\n{link}")
+            lock_account(user)
+            self.stdout.write(f"{user.email} is signed out, and has no token or link to Slack.")
+        if not (obstacle := _why_no_link(user)):
+            link = issue_link(OneTimeLink.Purpose.RESET_PASSWORD, user)
+            self.stdout.write(f"They choose a password here (works once, for an hour):\n{link}")
+        elif lock:
+            self.stdout.write(obstacle)
+        else:
+            raise CommandError(obstacle)
+
+
+def _why_no_link(user: User) -> str | None:
+    if not memberships(user).exists():
+        return f"{user.email} is deactivated in every project. `adduser` brings them back."
+    if not may_have_password(user):
+        return (
+            f"{user.email} signs in with {settings.OIDC_NAME}, and has no password. If that is "
+            "down, `signinlink` lets them in."
+        )
+    return None

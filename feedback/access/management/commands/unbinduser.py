@@ -5,6 +5,7 @@ from django.core.management import CommandError, CommandParser
 
 from feedback.access.accounts.passwords import end_sessions
 from feedback.access.management.naming import named_user
+from feedback.access.models import ProviderSession
 from feedback.log.management.base import DeskCommand
 from feedback.log.transactions import atomic_write
 
@@ -19,6 +20,7 @@ class Command(DeskCommand):
         user = named_user(email)
         with atomic_write():
             unbound, _by_model = SocialAccount.objects.filter(user=user).delete()
+            ProviderSession.objects.filter(user=user).drop_tokens()
         if not unbound:
             raise CommandError(f"{user.email} has never signed in through a provider.")
         end_sessions(user)

@@ -12,6 +12,10 @@ from feedback.outbound import sealing
 
 #: Each model's sealed columns, and the function that says what a row's secrets are meant for.
 SEALED = {
+    "access.ProviderSession": (
+        ("sealed_token",),
+        "feedback.access.accounts.provider_sessions.meant_for",
+    ),
     "webhooks.Endpoint": (
         ("sealed_url", "sealed_secret", "sealed_old_secret"),
         "notifications.webhooks.signing._meant_for",

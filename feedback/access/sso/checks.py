@@ -1,0 +1,126 @@
+"""Asking the provider whether each bound account still stands, by spending its refresh token."""
+
+import logging
+import time
+from datetime import timedelta
+from typing import Any
+
+from allauth.socialaccount.models import SocialAccount
+from django.conf import settings
+from django.utils import timezone
+
+from feedback.access.accounts import provider_sessions
+from feedback.access.models import OneTimeLink, ProviderSession, User
+from feedback.access.secrets import new_secret
+from feedback.access.sso import tokens
+from feedback.access.sso.refusals import Refused
+from feedback.log.draining import stopping
+from feedback.log.transactions import atomic_write
+from feedback.outbound.sealing import Unreadable, seal, unseal
+
+logger = logging.getLogger(__name__)
+
+RETRY_AFTER = timedelta(minutes=5)
+#: A round starts each minute.
+_ROUND_SECONDS = 30
+#: The standard's, and Entra's for an account that must sign in again.
+_ABOUT_THE_ACCOUNT = {"invalid_grant", "access_denied", "interaction_required", "login_required"}
+#: Dex and Glewlwyd say no more than this, and Glewlwyd says the same of a wrong client secret.
+_UNCLEAR = {"invalid_request", ""}
+_ABOUT_THE_CODE = {"invalid_grant", "invalid_code"}
+
+
+class NoAnswer(Exception):
+    """Nothing was learned about the account. Admins are shown the words."""
+
+
+def check_accounts() -> None:
+    _take_on_earlier_bindings()
+    ends = time.monotonic() + _ROUND_SECONDS
+    due = ProviderSession.objects.filter(
+        issuer=settings.OIDC_ISSUER, sealed_token__isnull=False, check_at__lte=timezone.now()
+    )
+    while time.monotonic() < ends and not stopping.is_set():
+        if (session := due.order_by("check_at").first()) is None:
+            return
+        _check(session)
+
+
+def _take_on_earlier_bindings() -> None:
+    """Those from an older release, or from before single sign-on was turned off for a while."""
+    bound = SocialAccount.objects.filter(provider=settings.OIDC_ISSUER).values("user")
+    for user in User.objects.filter(pk__in=bound, providersession=None):
+        provider_sessions.vouch_for(user)
+
+
+def _check(session: ProviderSession) -> None:
+    """`check_at` is the lease: a token that works once must not be spent by two workers."""
+    row, retry_at = ProviderSession.objects.filter(pk=session.pk), timezone.now() + RETRY_AFTER
+    with atomic_write():
+        if not row.filter(check_at=session.check_at).update(check_at=retry_at):
+            return
+    try:
+        changes = _ask_about(session)
+    except NoAnswer as silence:
+        logger.warning("The provider could not be asked about account %s: %s", session.pk, silence)
+        changes = {"error": str(silence)}
+    with atomic_write():
+        # If they have signed in meanwhile, the answer is about a token that has been replaced.
+        if row.filter(check_at=retry_at).update(**changes) and "refused_at" in changes:
+            OneTimeLink.objects.filter(user=session.pk).delete()
+            logger.warning("Account %s is suspended: the provider refused it", session.pk)
+
+
+def _ask_about(session: ProviderSession) -> dict[str, Any]:
+    """How its row is to change."""
+    meant_for = provider_sessions.meant_for(session)
+    try:
+        token = unseal(session.sealed_token or "", meant_for=meant_for)
+    except Unreadable:
+        raise NoAnswer("Its token was stored under another FEEDBACK_SECRET_KEY.") from None
+    status, answer = _exchange(grant_type="refresh_token", refresh_token=token)
+    now = timezone.now()
+    if status == 200 and answer.get("access_token"):
+        return {
+            "sealed_token": seal(str(answer.get("refresh_token") or token), meant_for=meant_for),
+            "renewed_at": now,
+            "check_at": now + provider_sessions.CHECK_EVERY,
+            "error": "",
+        }
+    if _is_a_refusal(status, _error_in(answer)):
+        return {"sealed_token": None, "refused_at": now, "error": ""}
+    raise NoAnswer(_explained(status, _error_in(answer)))
+
+
+def _is_a_refusal(status: int, error: str) -> bool:
+    if error in _ABOUT_THE_ACCOUNT:
+        return status in {400, 401, 403}
+    return status == 400 and error in _UNCLEAR and _knows_the_client()
+
+
+def _knows_the_client() -> bool:
+    """A provider objects to a code that it never gave only once it has accepted the secret."""
+    _, answer = _exchange(
+        grant_type="authorization_code", code=new_secret(), redirect_uri=tokens.callback_url()
+    )
+    return _error_in(answer) in _ABOUT_THE_CODE
+
+
+def _exchange(**form: str) -> tuple[int, dict[str, Any]]:
+    try:
+        return tokens.exchange(form)
+    except OSError as error:  # Each error of `requests` is one.
+        raise NoAnswer(f"It cannot be reached ({type(error).__name__}).") from None
+    except Refused as refused:
+        raise NoAnswer(f"Its configuration cannot be used: {refused.cause}.") from None
+
+
+def _error_in(answer: dict[str, Any]) -> str:
+    return str(answer.get("error") or "")
+
+
+def _explained(status: int, error: str) -> str:
+    """Only an error's code is quoted, since a description may quote the token."""
+    code = f" {error}" if error.isidentifier() and len(error) < 40 else ""
+    cure = " Check FEEDBACK_OIDC_CLIENT_ID and its secret." if status in {400, 401, 403} else ""
+    return f"It answered {status}{code}.{cure}"

@@ -1,0 +1,55 @@
+"""Where providers depart from the standard, as their own documents describe it."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+
+GOOGLE_HOSTS = {"accounts.google.com"}
+ENTRA_HOSTS = {
+    "login.microsoftonline.com",
+    "login.microsoftonline.us",
+    "login.partner.microsoftonline.cn",
+    "sts.windows.net",
+}
+_YES = (True, "true", "1")
+
+
+def is_google() -> bool:
+    return urlsplit(settings.OIDC_ISSUER).hostname in GOOGLE_HOSTS
+
+
+def vouches_for(email: str, claims: Mapping[str, Any]) -> bool:
+    """Whether the address belongs to whoever signed in."""
+    domain = email.rpartition("@")[2]
+    is_verified = claims.get("email_verified") in _YES
+    if is_google():
+        # Anyone can open a Google account under a work address, and keep it when they leave.
+        return is_verified and (domain == "gmail.com" or bool(claims.get("hd")))
+    if "xms_edov" in claims:
+        # Entra's word on the domain's owner. It is false for an address that a guest made up.
+        return claims["xms_edov"] in _YES
+    # Even against `email_verified: false`, which authentik sends for everyone.
+    return is_verified or domain in settings.OIDC_TRUSTED_DOMAINS
+
+
+def needs_user_info(claims: Mapping[str, Any]) -> bool:
+    """Entra's is served by Microsoft Graph, and holds nothing that its ID token does not."""
+    if "xms_edov" in claims or urlsplit(settings.OIDC_ISSUER).hostname in ENTRA_HOSTS:
+        return False
+    email = claims.get("email")
+    return not isinstance(email, str) or not (
+        "email_verified" in claims or vouches_for(email.lower(), claims)
+    )
+
+
+def asking_for_a_refresh_token(configuration: Mapping[str, Any]) -> dict[str, str]:
+    """The parameters to add to a sign-in."""
+    if is_google():
+        # It refuses the scope, and gives a token only when it has shown its consent page.
+        return {"access_type": "offline", "prompt": "consent"}
+    offered = configuration.get("scopes_supported")
+    if offered and "offline_access" not in offered:
+        return {}
+    return {"scope": "openid email offline_access"}

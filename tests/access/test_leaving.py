@@ -1,0 +1,74 @@
+"""What ends when a person is deactivated, or their account is locked."""
+
+import pytest
+from django.core.management import CommandError
+
+from feedback.access.accounts.links import issue_link
+from feedback.access.actions import add_member, create_token, deactivate_member, link_slack
+from feedback.access.models import Member, OneTimeLink
+from feedback.domain.actors import Role
+from tests.access.signing_in import is_signed_in, link_in, run
+from tests.reviews.console.visitors import Visitor
+from tests.support.project import api_with
+
+Purpose = OneTimeLink.Purpose
+
+
+@pytest.mark.parametrize("purpose", [Purpose.CHOOSE_PASSWORD, Purpose.RESET_PASSWORD])
+def test_a_deactivated_persons_link_is_dead_and_stays_so_when_they_come_back(project, purpose):
+    lee = project.member("lee")
+    link = link_in(issue_link(purpose, lee.user))
+    deactivate_member(lee.id, actor=project.operator)
+    assert Visitor().open(link).status == 404
+    project.member("lee", "admin")
+    assert Visitor().open(link).status == 404
+
+
+def test_so_is_one_that_outlived_the_deactivation(project):
+    """An older release left these, and a mail that was being sent just then can bring one."""
+    lee = deactivate_member(project.member("lee").id, actor=project.operator)
+    link = link_in(issue_link(Purpose.CHOOSE_PASSWORD, lee.user))
+    assert Visitor().open(link).status == 404
+    project.member("lee")
+    assert Visitor().open(link).status == 404
+
+
+def test_a_link_still_opens_the_project_that_they_remain_in(project, other_project):
+    lee = project.member("lee")
+    add_member(lee.email, role=Role.REVIEWER, actor=other_project.operator)
+    link = link_in(issue_link(Purpose.CHOOSE_PASSWORD, lee.user))
+    deactivate_member(lee.id, actor=project.operator)
+    assert Visitor().open(link).status == 200
+
+
+@pytest.mark.parametrize("command", ["resetpassword", "signinlink"])
+def test_the_operator_is_given_no_link_that_would_not_work(project, kim, command):
+    deactivate_member(kim.id, actor=project.operator)
+    with pytest.raises(CommandError, match="deactivated in every project"):
+        run(command, kim.email)
+
+
+@pytest.mark.parametrize("allows_passwords", [True, False])
+def test_a_lock_ends_sessions_tokens_and_links_to_slack_in_every_project(
+    project, other_project, kim, settings, allows_passwords
+):
+    there = add_member(kim.email, role=Role.ADMIN, actor=other_project.operator)
+    link_slack(kim.id, "U0KIM", actor=project.operator)
+    browser, bystander = Visitor(kim), project.reviewer
+    tokens = [
+        api_with(create_token(member, actor=each.operator)[1])
+        for member, each in ((kim, project), (there, other_project))
+    ]
+    settings.ALLOWS_PASSWORDS = allows_passwords
+
+    printed = run("resetpassword", kim.email, "--lock")
+
+    assert [api.get("/requests").status_code for api in (*tokens, bystander)] == [401, 401, 200]
+    assert (is_signed_in(browser), Member.objects.get(pk=kim.id).slack_id) == (False, None)
+    assert ("/welcome/" in printed) == allows_passwords
+
+
+def test_a_plain_reset_leaves_tokens_working(project, kim):
+    token = project.person("kim")
+    run("resetpassword", kim.email)
+    assert token.get("/requests").status_code == 200

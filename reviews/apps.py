@@ -9,7 +9,7 @@ class ReviewsConfig(AppConfig):
         from feedback.log import planning, registry
         from feedback.routing.dispatching import add_handler
         from reviews import entries, handler, live
-        from reviews.actions import signals, timers, triage
+        from reviews.actions import recount, signals, timers, triage
         from reviews.erasing import people, requests
         from reviews.policy.queries import rule_names
         from reviews.resume import wakeups
@@ -21,6 +21,9 @@ class ReviewsConfig(AppConfig):
         registry.add_person_eraser(people.erase_person)
         registry.add_actor_kind(RULE, rule_names)
         registry.add_subscriber(live.announce_entries)
+        registry.add_subscriber(recount.follow_access)
+        registry.add_rebuilder(recount.recount_project)
+        registry.add_job_kind(recount.RECOUNT_JOB, recount.recount_later)
         registry.add_job_kind(timers.DEADLINE_JOB, timers.expire)
         registry.add_job_kind(signals.OUTCOME_JOB, signals.record_later)
         registry.add_job_kind(timers.REMINDER_JOB, timers.remind)

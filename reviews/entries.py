@@ -42,6 +42,9 @@ def register() -> None:
     registry.add_entry_type("request.filed", _filed, blank=blanks.filed)
     registry.add_entry_type("request.revised", _revised, blank=blanks.revised)
     registry.add_entry_type("request.voted", _voted, blank=blanks.voted)
+    registry.add_entry_type("request.vote_lapsed", _vote_lapsed)
+    registry.add_entry_type("request.policy_changed", _policy_changed, blank=blanks.policy_changed)
+    registry.add_entry_type("request.link_held", _columns_changed)
     for changed in ("claimed", "released", "assigned", "reprioritized", "reminded", "escalated"):
         registry.add_entry_type(f"request.{changed}", _columns_changed)
     registry.add_entry_type("request.commented", changes_no_row, blank=blanks.commented)
@@ -59,7 +62,7 @@ def register() -> None:
     registry.add_entry_type("delivery.dismissed", _dismissed)
     registry.add_table(Queue)
     registry.add_table(Rule)
-    registry.add_table(Request)
+    registry.add_table(Request, unlogged={"shortfall"})
     registry.add_table(Match, owner="request__project")
     registry.add_table(Revision, owner="request__project")
     registry.add_table(Decision, owner="request__project")
@@ -134,7 +137,7 @@ def _add_revision(ledger: Ledger, change: Change, **columns: Any) -> None:
         author=change.actor,
         created_at=change.occurred_at,
         **_pick(change, "request_id", "digest", "policy"),
-        **_pick_given(change, "onward"),
+        **_pick_given(change, "onward", "other_policies"),
         **columns,
     )
 
@@ -149,7 +152,17 @@ def _voted(ledger: Ledger, change: Change) -> None:
         **_pick(
             change, "request_id", "revision", "verdict", "digest", "actions", "comment", "note"
         ),
+        **_pick_given(change, "was_escalated"),
     )
+
+
+def _vote_lapsed(ledger: Ledger, change: Change) -> None:
+    ledger.update(Decision, change.data["decision_id"], lapse=change.data["lapse"])
+
+
+def _policy_changed(ledger: Ledger, change: Change) -> None:
+    timers = _pick_given(change, "expires_at", "escalate_at")
+    ledger.update(Request, change.data["request_id"], **timers)
 
 
 def _closed(ledger: Ledger, change: Change) -> None:

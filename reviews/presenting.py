@@ -13,6 +13,7 @@ from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.log.statements import ID, prepared
 from reviews.domain.erased import once_erased
+from reviews.held_links import named
 from reviews.models import Decision, Delivery, Request
 from reviews.models.requests import decisions_on
 
@@ -24,7 +25,9 @@ def present(found: Sequence[Request], *, actor: Actor) -> list[requests.ReviewRe
     decisions_of: defaultdict[UUID, list[requests.Decision]] = defaultdict(list)
     for vote in votes:
         decisions_of[vote.request_id].append(_decision(vote, names[vote.actor], actor))
-    return [_request(each, decisions_of[each.id], delivery_of.get(each.id)) for each in found]
+    return [
+        _request(each, decisions_of[each.id], delivery_of.get(each.id), actor) for each in found
+    ]
 
 
 def _deliveries_and_votes(found: Sequence[Request]) -> tuple[list[Delivery], list[Decision]]:
@@ -77,12 +80,16 @@ def _decision(vote: Decision, name: str, reader: Actor) -> requests.Decision:
         actions=vote.actions,
         comment=vote.comment,
         note=vote.note if reader.is_person else None,
+        lapse=vote.lapse,
         created_at=vote.created_at,
     )
 
 
 def _request(
-    request: Request, decisions: list[requests.Decision], delivery: deliveries.Delivery | None
+    request: Request,
+    decisions: list[requests.Decision],
+    delivery: deliveries.Delivery | None,
+    reader: Actor,
 ) -> requests.ReviewRequest:
     event = request.event
     shown = {
@@ -95,6 +102,7 @@ def _request(
         "queue": request.queue.name,
         "reason": request.reason or request.cause,
         "decisions": decisions,
+        "held_links": named(request.held_links) if request.held_links and reader.is_person else [],
         "delivery": delivery,
     }
     as_stored = requests.ReviewRequest.model_fields.keys() - shown.keys()

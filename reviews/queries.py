@@ -17,6 +17,7 @@ from reviews.domain.policy import Policy, check_may_decide
 from reviews.models import Delivery, Queue, Request, Revision
 from reviews.models.requests import decisions_on
 from reviews.presenting import present, present_comments
+from reviews.quorum import quorum_of
 
 _LOOKUPS = {
     "state": "state__in",
@@ -59,33 +60,35 @@ def search_requests(query: RequestQuery, *, actor: Actor) -> Page[ReviewRequest]
     found = requests_of(actor).filter(**{_LOOKUPS[name]: v for name, v in filters.items()})
     if query.queue:
         found = found.filter(queue__in=Queue.objects.called(actor.project_id, query.queue))
+    if query.has_shortfall:
+        found = found.exclude(shortfall=None)
     if query.state:
         found = found.exclude(state__in=GO_AHEAD, event__erased_at__isnull=False)
     return page_of(found, query, lambda page: present(page, actor=actor))
 
 
-def check_rights(request: Request, actor: Actor, *, made_under: Policy | None = None) -> None:
+def check_rights(request: Request, actor: Actor) -> None:
     """Raise `Forbidden` unless an actor may decide a request in its present queue and revision.
 
     Whether it is still pending is a separate question.
     """
-    _check_rights(request, actor, request.queue, made_under or request.latest_revision().rules)
+    _check_rights(request, actor, request.queue, request.latest_revision().policy_in_force)
 
 
 def deciders(request: Request) -> list[Member]:
     """The active members whom `check_rights` lets through."""
-    made_under = request.latest_revision().rules
+    policy = request.latest_revision().policy_in_force
     members = active_members().filter(project=request.project_id).order_by("email")
     return [
         member
         for member in members
-        if _has_rights(request, member.as_actor(Via.CONSOLE), request.queue, made_under)
+        if _has_rights(request, member.as_actor(Via.CONSOLE), request.queue, policy)
     ]
 
 
 def yet_to_vote(request: Request) -> list[Member]:
     """The deciders who can still help a request on, as it now stands."""
-    voted = {vote.actor for vote in decisions_on(request.id) if vote.revision == request.revision}
+    voted = {vote.actor for vote in decisions_on(request.id) if vote.counts_on(request)}
     return [member for member in deciders(request) if member.actor_id not in voted]
 
 
@@ -101,20 +104,20 @@ def admins_to_place(request: Request) -> list[Member]:
     return list(admins.order_by("email")) if request.why_unplaced else []
 
 
-def counts_in(queue: Queue, request: Request, actor: Actor) -> bool:
+def counts_in(queue: Queue, policy: Policy, request: Request, actor: Actor) -> bool:
     """Whether an actor could vote on a new revision of a request in some queue."""
-    return _has_rights(request, actor, queue, queue.rules)
+    return _has_rights(request, actor, queue, policy)
 
 
-def _has_rights(request: Request, actor: Actor, queue: Queue, made_under: Policy) -> bool:
+def _has_rights(request: Request, actor: Actor, queue: Queue, policy: Policy) -> bool:
     try:
-        _check_rights(request, actor, queue, made_under)
+        _check_rights(request, actor, queue, policy)
     except Forbidden:
         return False
     return True
 
 
-def _check_rights(request: Request, actor: Actor, queue: Queue, made_under: Policy) -> None:
+def _check_rights(request: Request, actor: Actor, queue: Queue, policy: Policy) -> None:
     actor.require(Permission.REVIEW, Permission.DECIDE)
     if actor.project_id != request.project_id:
         raise Forbidden("You are not a member of this request's project.")
@@ -124,21 +127,26 @@ def _check_rights(request: Request, actor: Actor, queue: Queue, made_under: Poli
         raise Forbidden(queue.why_unplaced)
     check_may_decide(
         actor,
-        made_under=made_under,
-        current=queue.rules,
-        requested_by=request.requested_by,
+        policy,
+        is_requester=request.is_from,
         escalated=request.is_escalated and queue.pk == request.queue_id,
     )
 
 
 def why_not_in_bulk(request: Request, revision: Revision) -> str | None:
-    if not (request.queue.rules.allow_bulk and revision.rules.allow_bulk):
+    if not revision.policy_in_force.allow_bulk:
         return "This request's queue does not allow bulk decisions."
     if revision.number > 1:
         return "This request was edited or moved, which a list does not show. Decide it by itself."
-    if revision.onward:
+    if revision.onward or (revision.other_policies and _is_outgrown(request)):
         return "This request needs another queue's approval too. Decide it by itself."
     return None
+
+
+def _is_outgrown(request: Request) -> bool:
+    """Whether a queue that it was to skip has since become stricter than its own."""
+    quorum = quorum_of(request)
+    return not all(quorum.policy.covers(other) for other in quorum.policies.values())
 
 
 def comments_on(request_id: UUID, query: PageQuery, *, actor: Actor) -> Page[Comment]:

@@ -8,6 +8,7 @@ from feedback.log.replay import Change, Ledger, changes_no_row
 def register() -> None:
     registry.add_entry_type("member.added", _member_added)
     registry.add_entry_type("member.changed", _member_changed)
+    registry.add_entry_type("member.link_shown", changes_no_row)
     registry.add_entry_type("key.created", _key_created)
     registry.add_entry_type("key.revoked", _key_revoked)
     registry.add_entry_type("key.rotated", _key_rotated)

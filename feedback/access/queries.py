@@ -56,7 +56,7 @@ def may_have_password(user: User) -> bool:
 
 
 def suspension_of(user_id: UUID) -> str | None:
-    """Why the account is suspended, if it is. Its memberships and its votes stay as they are."""
+    """Why the account is suspended, if it is. Its memberships stay as they are."""
     return next((session.suspension for session in _provider_session(user_id)), None)
 
 

@@ -13,6 +13,8 @@ from feedback.log.writing import Log
 
 def refuse_the_departed(log: Log, entries: Sequence[Entry]) -> None:
     """Runs under the lock, at the end of each transaction, which its refusal undoes."""
+    if all(each.actor != log.actor.id for each in entries):
+        return  # The desk added these, after the caller's own were checked.
     own = (each for each in entries if f"member:{each.about}" == log.actor.id)
     # Whoever steps down was checked just before they did.
     if not any(each.type == "member.changed" for each in own):

@@ -11,10 +11,15 @@ from feedback.log.replay import Change
 #: remember to hide them.
 OPEN_FAMILIES = frozenset({"feedback", "request", "delivery", "pattern"})
 #: Reviewers' own discussion, and what tells of policy, though they belong to a request.
-_KEPT_FROM_READERS = {"request.commented", "request.matched"}
+_KEPT_FROM_READERS = {
+    "request.commented",
+    "request.matched",
+    "request.policy_changed",
+    "request.link_held",
+}
 #: Reviewers' notes, policy that names people, the agent's own configuration, and digests that
 #: were taken before redaction.
-_WITHHELD = {"note", "policy", "onward", "carried", "fingerprint", "body_digest"}
+_WITHHELD = {"note", "policy", "onward", "other_policies", "carried", "fingerprint", "body_digest"}
 
 
 def in_open_family(entry_type: str) -> bool:

@@ -75,14 +75,14 @@ class Log:
 
     def flush(self) -> None:
         """Store the entries so far. Only a writer that reads them back needs to ask."""
-        entries, contents, self._entries, self._contents = self._entries, self._contents, [], []
-        if not entries:
-            return
-        insert_all(entries)
-        insert_all(contents)
-        save_columns(self._head, "position", "hash")
-        for subscriber in registry.subscribers:
-            subscriber(self, entries)
+        while self._entries:  # A subscriber may append more.
+            entries, self._entries = self._entries, []
+            insert_all(entries)
+            insert_all(self._contents)
+            self._contents = []
+            save_columns(self._head, "position", "hash")
+            for subscriber in registry.subscribers:
+                subscriber(self, entries)
 
 
 def _as_json(fact: Any) -> Any:

@@ -10,7 +10,10 @@ from notifications.email import actions, addressing, sending, stuck
 from notifications.email.models import Notice
 from notifications.stuck.alerts import alerts_among
 
-_REASONS = frozenset(Notice.Reason.values)
+#: By entry type. Someone whose vote has lapsed is asked again, as after an edit.
+_REASONS = {reason: reason for reason in Notice.Reason.values} | {
+    "request.vote_lapsed": Notice.Reason.REVISED.value
+}
 
 
 class Email:
@@ -52,5 +55,5 @@ def _worth_telling(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _job_for(entry: Entry) -> Job:
-    payload = {"type": entry.type, "actor": entry.actor}
+    payload = {"type": _REASONS[entry.type], "actor": entry.actor}
     return Job(about=entry.about, position=entry.position, payload=payload)

@@ -26,6 +26,8 @@ from reviews.queries import to_vote_again, yet_to_vote
 CARD_JOB = "slack.card"
 ALERT_JOB = "slack.alert"
 
+_VOTES_LAPSED = {"request.revised", "request.vote_lapsed"}
+
 
 def queue(log: Log, kind: str, request: Request, **payload: str) -> None:
     key = f"slack:{request.id}"
@@ -58,7 +60,7 @@ def alert(job: Job) -> None:
     if card is None or not request.is_pending:
         return
     members = _to_alert(request, entry_type)
-    if entry_type == "request.revised" and not members:
+    if entry_type in _VOTES_LAPSED and not members:
         return
     if card.digest_id is None:
         sending.reply_in_thread(card, alert_on(request, entry_type, members))
@@ -69,7 +71,7 @@ def alert(job: Job) -> None:
 
 def _to_alert(request: Request, entry_type: str) -> list[Member]:
     """Of those who can still help to decide."""
-    if entry_type == "request.revised":
+    if entry_type in _VOTES_LAPSED:
         return to_vote_again(request)
     members = yet_to_vote(request)
     holder = (request.claimant or request.assigned_to) if entry_type == "request.reminded" else None

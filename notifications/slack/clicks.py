@@ -72,7 +72,7 @@ def _option(request: Request, index: str) -> object:
 
 
 def _vote(request: Request, ballot: Ballot, actor: Actor) -> None:
-    votes = request.decisions.filter(actor=actor.id)
+    votes = request.decisions.filter(actor=actor.id, lapse=None)
     before = votes.count()
     request = decide(request.id, ballot, actor=actor)
     if votes.count() > before:

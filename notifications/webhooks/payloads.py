@@ -9,7 +9,7 @@ from feedback.log import publishing, registry
 from feedback.log.replay import Change
 
 #: These tell of policy, though they belong to a request.
-_ONLY_BY_NAME = {"request.matched"}
+_ONLY_BY_NAME = {"request.matched", "request.policy_changed", "request.link_held"}
 #: Reviewers' own discussion; and endpoints, which have no business with one another.
 _NEVER = ("request.commented", "webhook.>")
 

@@ -70,13 +70,13 @@ def close(
         raise already_closed(request)
     request.state, request.closed_at, request.closed_by = state.value, log.now, log.actor.id
     request.actions = [action.as_input() for action in actions]
-    delivery = None
+    request.shortfall = delivery = None
     if actions and (answer := request.form.answer(actions)):
         request.has_answer, request.answer = True, answer.value
         request.refills = [refill.model_dump() for refill in answer.refills]
         if request.thread_id is not None:
             delivery = Delivery(project_id=request.project_id, thread_id=request.thread_id)
-    save_columns(request, "state", "closed_at", "closed_by", "cause", *CLOSED_CONTENT)
+    save_columns(request, "state", "closed_at", "closed_by", "cause", "shortfall", *CLOSED_CONTENT)
     entry = log.append(
         _ENTRY_TYPES.get(state, "request.decided"),
         about=request.event_id,

@@ -1,24 +1,29 @@
 """Deciding a request, or several at once."""
 
+from dataclasses import replace
 from uuid import UUID
 
 from django.db import OperationalError
 
 from feedback.client.dialects import outcome_of
 from feedback.client.errors import DeskError, Forbidden, StaleDigest, Unavailable
-from feedback.client.wire.requests import Ballot, BulkBallot
+from feedback.client.wire.requests import Ballot, BulkBallot, RequestState
 from feedback.domain.actors import Actor, Permission
 from feedback.learning.drafts import Draft
 from feedback.log.redaction import redact
 from feedback.log.writing import Log, writing
 from reviews.actions import itinerary
 from reviews.actions.closing import already_closed, close, expire_request
+from reviews.actions.itinerary import Itinerary
 from reviews.actions.recording import Vote, record, record_release, record_revision, record_vote
+from reviews.actions.recount import note_shortfall, recount
 from reviews.actions.signals import draft_signals
 from reviews.domain import tally
-from reviews.models import Decision, Queue, Request
+from reviews.held_links import links_behind
+from reviews.models import Decision, Request
 from reviews.models.requests import decisions_on, read_actions
 from reviews.queries import check_rights, counts_in, find_request, why_not_in_bulk
+from reviews.quorum import Quorum, quorum_of
 
 
 def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = False) -> Request:
@@ -43,8 +48,8 @@ def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = Fa
         if in_bulk and (objection := why_not_in_bulk(request, vote.seen)):
             raise Forbidden(objection)
         if not request.is_overdue(log.now):
-            voters = {d.actor for d in decisions if d.revision == vote.seen.number}
-            _cast(log, request, vote, signals, earlier_voters=voters)
+            quorum = recount(log, quorum_of(request, decisions))
+            _cast(log, quorum, replace(vote, was_escalated=request.is_escalated), signals)
             return request
     # The deadline passed before its job ran. It still wins, in the desk's name.
     raise already_closed(expire_request(request.event_id, project_id=actor.project_id))
@@ -85,49 +90,64 @@ def _stale_digest() -> StaleDigest:
 def _repeats(decisions: list[Decision], vote: Vote, actor: Actor) -> bool:
     return any(
         decision.actor == actor.id
+        and decision.lapse is None
         and (decision.digest == vote.seen.digest or decision.revision == vote.seen.number)
         and tally.agree(read_actions(decision.actions), vote.actions)
         for decision in decisions
     )
 
 
-def _cast(
-    log: Log, request: Request, vote: Vote, signals: list[Draft] | None, *, earlier_voters: set[str]
-) -> None:
+def _cast(log: Log, quorum: Quorum, vote: Vote, signals: list[Draft] | None) -> None:
     """A vote may revise a request, hand it on to another queue, or close it."""
+    request = quorum.request
     result = tally.count(
         vote.actions,
         voter=log.actor.id,
         proposal=vote.seen.proposed,
-        earlier_voters=earlier_voters,
-        required=vote.seen.rules.approvals_required,
-        required_if_revised=request.queue.rules.approvals_required,
+        earlier_voters=quorum.voters,
+        required=quorum.policy.approvals_required,
     )
-    if result.revises:
-        # The vote will count for a revision that is made under today's policy.
-        check_rights(request, log.actor, made_under=request.queue.rules)
-    ahead = itinerary.after_vote(log, request, vote, result)
-    if ahead and ahead[0] != request.queue:
-        _hand_on(log, request, vote, ahead, revises=result.revises)
-        return
-    if result.revises:
-        record_revision(log, request, vote.actions, onward=ahead[1:])
-    record_vote(log, request, vote)
-    if ahead:
-        _free_voter(log, request)
+    route = itinerary.after_vote(log, quorum, vote, result)
+    if route.ahead and route.ahead[0] != request.queue:
+        _hand_on(log, request, vote, route, revises=result.revises)
+    else:
+        if result.revises:
+            onward = route.ahead[1:]
+            record_revision(log, request, vote.actions, onward=onward, policies=route.policies)
+        record_vote(log, request, vote)
+        if route.ahead:
+            _free_voter(log, request)
+    if result.state is not RequestState.REJECTED and not _is_lone_vote(quorum, route):
+        _note_held_links(log, quorum_of(request))
+    if route.ahead:
+        note_shortfall(quorum_of(request))
     else:
         close(log, request, outcome_of(vote.actions), actions=vote.actions, signals=signals)
 
 
-def _hand_on(log: Log, request: Request, vote: Vote, ahead: list[Queue], *, revises: bool) -> None:
+def _is_lone_vote(quorum: Quorum, route: Itinerary) -> bool:
+    """Most requests take one vote from anyone, and are spared the queries."""
+    return not quorum.votes and not any(p.exclude_requester for p in route.policies.values())
+
+
+def _note_held_links(log: Log, quorum: Quorum) -> None:
+    request = quorum.request
+    if new := [link for link in links_behind(quorum) if link not in request.held_links]:
+        with log.acting_as(Actor.system(request.project_id)):
+            record(log, "request.link_held", request, held_links=[*request.held_links, *new])
+
+
+def _hand_on(log: Log, request: Request, vote: Vote, route: Itinerary, *, revises: bool) -> None:
     """The vote goes along only if its voter may decide in the next queue."""
-    goes_along = counts_in(ahead[0], request, log.actor)
+    (queue, *onward), policies = route.ahead, route.policies
+    goes_along = counts_in(queue, policies[queue.name], request, log.actor)
     if not goes_along:
         if revises:
-            record_revision(log, request, vote.actions, onward=ahead)
+            record_revision(log, request, vote.actions, onward=route.ahead, policies=policies)
         record_vote(log, request, vote)
-    itinerary.move(log, request, ahead[0], asked=request.asked_queue_id or request.queue_id)
-    record_revision(log, request, vote.actions if revises else vote.seen.proposed, onward=ahead[1:])
+    itinerary.move(log, request, queue, asked=request.asked_queue_id or request.queue_id)
+    proposal = vote.actions if revises else vote.seen.proposed
+    record_revision(log, request, proposal, onward=onward, policies=policies)
     if goes_along:
         record_vote(log, request, vote)
 

@@ -26,9 +26,11 @@ from feedback.records.capture import Captured, capture
 from reviews.actions import itinerary, timers
 from reviews.actions.auto_rules import apply_auto_rules
 from reviews.actions.naming import queues_named
+from reviews.actions.recording import policy_columns
 from reviews.domain.calls import calls_asked
 from reviews.entries import FILED_CONTENT
 from reviews.models import Queue, Request, Revision
+from reviews.quorum import Policies, Quorum, Roster
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ def file(log: Log, filing: Filing, *, for_a_person: bool = False) -> Request:
     due = timers.timers_for(request.queue.rules, now=log.now, deadline=deadline)
     for column, due_at in due.items():
         setattr(request, column, due_at)
-    _store(log, request, onward)
+    _store(log, request, onward, itinerary.policies_of(touched))
     if filing.conversation is not None:
         filing.conversation.save(force_insert=True)
     if not for_a_person and not request.queue.is_unplaced:
@@ -148,17 +150,18 @@ def file(log: Log, filing: Filing, *, for_a_person: bool = False) -> Request:
     return request
 
 
-def _store(log: Log, request: Request, onward: list[Queue]) -> None:
+def _store(log: Log, request: Request, onward: list[Queue], policies: Policies) -> None:
     request.created_at = log.now
     revision = Revision(
         request=request,
         number=1,
         digest=request.digest,
-        policy=request.queue.policy,
+        **policy_columns(request.queue, policies),
         onward=[queue.name for queue in onward],
         author=log.actor.id,
         created_at=log.now,
     )
+    request.shortfall = Quorum(request, revision, [], Roster(request.project_id)).shortfall()
     request.position = _log_filing(log, request, revision)
     insert_all([request])
     insert_all([revision])
@@ -180,6 +183,7 @@ def _log_filing(log: Log, request: Request, revision: Revision) -> int:
     content = {name: getattr(request, name) for name in FILED_CONTENT}
     content["warnings"] = request.warnings
     content |= {"queue": request.queue.name, "policy": revision.policy, "onward": revision.onward}
+    content["other_policies"] = revision.other_policies
     return log.append(
         "request.filed", about=request.event_id, facts=facts, content=content
     ).position

@@ -1,11 +1,11 @@
 """Which queues must approve a request: as it is filed, and after each vote."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from uuid import UUID
 
 from feedback.client.errors import Forbidden
 from feedback.client.wire.requests import RequestState
-from feedback.domain.actors import Actor
 from feedback.log.writing import Log
 from reviews.actions import timers
 from reviews.actions.naming import queues_named
@@ -14,9 +14,20 @@ from reviews.domain import queue_rules, tally
 from reviews.domain.auto_rules import Case, barring
 from reviews.domain.calls import calls_asked, calls_sent
 from reviews.domain.conditions import Call
+from reviews.domain.policy import Policy
 from reviews.models import Queue, Request, Revision
 from reviews.policy.queries import auto_rules_in, queue_rules_in, stricter_namesakes
 from reviews.queries import counts_in
+from reviews.quorum import Policies, Quorum
+
+
+@dataclass(frozen=True)
+class Itinerary:
+    #: The queues that still lack approvals, in order.
+    ahead: list[Queue]
+    #: Of every queue that the request must satisfy, whether or not it has to go there.
+    policies: Policies
+
 
 _NEW_STAY = {"claimed_by": None, "claimed_until": None, "assigned_to": None, "is_escalated": False}
 
@@ -32,14 +43,24 @@ def onward_of(log: Log, revision: Revision) -> list[Queue]:
     return list(dict.fromkeys(queues_named(log, name)[0] for name in revision.onward))
 
 
-def through(touched: Sequence[Queue]) -> list[Queue]:
+def _queues(log: Log, names: Sequence[str]) -> list[Queue]:
+    """By their exact names. A queue whose policy an open request must meet cannot be removed."""
+    return [Queue.objects.of(log.actor.project_id).get(name=name) for name in names]
+
+
+def policies_of(queues: Sequence[Queue], in_force: Policies | None = None) -> Policies:
+    """The queues' own, except where a request has one `in_force` already."""
+    return {queue.name: (in_force or {}).get(queue.name, queue.rules) for queue in queues}
+
+
+def through(touched: Sequence[Queue], in_force: Policies | None = None) -> list[Queue]:
     """In order, less each one that another's policy covers.
 
     A name that is not placed yet comes first, since nobody knows what it will ask for.
     """
     unplaced = dict.fromkeys(queue for queue in touched if queue.is_unplaced)
     queues = {queue.name: queue for queue in touched if not queue.is_unplaced}
-    policies = {name: queue.rules for name, queue in queues.items()}
+    policies = policies_of([*queues.values()], in_force)
     return [*unplaced, *(queues[name] for name in queue_rules.itinerary(list(queues), policies))]
 
 
@@ -53,21 +74,28 @@ def move(log: Log, request: Request, queue: Queue, *, asked: UUID | None) -> Non
     timers.start(log, request, {column: at for column, at in due.items() if at != deadline})
 
 
-def after_vote(log: Log, request: Request, vote: Vote, result: tally.Tally) -> list[Queue]:
+def after_vote(log: Log, quorum: Quorum, vote: Vote, result: tally.Tally) -> Itinerary:
     """The queues that will still lack approvals, the present one first.
 
     An edit adds the queues that its new arguments call for, and takes none away. Otherwise one
     person could lower an amount, change the payee too, and approve alone.
     """
+    request, here = quorum.request, quorum.request.queue
     if result.state is RequestState.REJECTED:
-        return []
-    here = request.queue
+        return Itinerary([], quorum.policies)
     needed = list(dict.fromkeys([here, *stricter_namesakes(here), *onward_of(log, vote.seen)]))
+    policies: Policies = {**policies_of(needed), **quorum.policies}
     if result.revises:
-        needed = through([*_run_rules_again(log, request, vote.actions), *needed])
+        unmet = _queues(log, quorum.lacking())
+        touched = [*_run_rules_again(log, request, vote.actions), *needed, *unmet]
+        needed, policies = through(touched, policies), policies_of(touched, policies)
     stays = here in needed and result.state is RequestState.PENDING
-    others = [q for q in needed if q != here and not _is_enough(log.actor, request, q)]
-    return [here, *others] if stays else others
+    others = [q for q in needed if q != here and not _is_enough(log, request, q, policies[q.name])]
+    if not (stays or others or result.revises):
+        # A queue that it passed or skipped may have become stricter since, or lost a vote.
+        unmet = _queues(log, quorum.lacking(with_vote_of=log.actor))
+        others = through(unmet, policies)
+    return Itinerary([here, *others] if stays else others, policies)
 
 
 def _run_rules_again(log: Log, request: Request, actions: tally.Actions) -> list[Queue]:
@@ -83,5 +111,5 @@ def _run_rules_again(log: Log, request: Request, actions: tally.Actions) -> list
     return touched
 
 
-def _is_enough(actor: Actor, request: Request, queue: Queue) -> bool:
-    return queue.rules.approvals_required == 1 and counts_in(queue, request, actor)
+def _is_enough(log: Log, request: Request, queue: Queue, policy: Policy) -> bool:
+    return policy.approvals_required == 1 and counts_in(queue, policy, request, log.actor)

@@ -9,10 +9,12 @@ from reviews.actions import itinerary
 from reviews.actions.auto_rules import apply_auto_rules
 from reviews.actions.naming import create_queue, existing_queue, queues_named
 from reviews.actions.recording import record_revision
+from reviews.actions.recount import note_shortfall
 from reviews.domain.calls import calls_asked
 from reviews.domain.policy import Policy
 from reviews.models import Queue, Request
 from reviews.policy.queries import find_alias, spelt_like, was_asked_again, what_needs
+from reviews.quorum import quorum_of
 
 
 class AliasDraft(Wire):
@@ -61,9 +63,13 @@ def place_requests(log: Log, placed: Queue) -> None:
     for request in waiting.select_related("event").order_by("position"):
         revision = request.latest_revision()
         touched = list(dict.fromkeys([*named, *itinerary.onward_of(log, revision)]))
-        first, *onward = itinerary.through(touched)
+        # The name's own policy only stood in for the one that it has now.
+        in_force = {n: p for n, p in quorum_of(request).policies.items() if n != placed.name}
+        first, *onward = itinerary.through(touched, in_force)
         itinerary.move(log, request, first, asked=None if first == named[0] else named[0].id)
-        record_revision(log, request, revision.proposed, onward=onward)
+        policies = {**itinerary.policies_of(touched), **in_force}
+        record_revision(log, request, revision.proposed, onward=onward, policies=policies)
+        note_shortfall(quorum_of(request))
         is_as_filed = revision.number == 1 and not was_asked_again(request)
         if is_as_filed and not request.is_overdue(log.now):
             calls = calls_asked(request.form, request.event.graph_id)

@@ -7,13 +7,14 @@ from feedback.domain.queue_names import queue_key
 from feedback.log.writing import writing
 from reviews.actions.naming import create_queue, log_queue
 from reviews.actions.placing import place_requests
+from reviews.actions.recount import follow_policy
 from reviews.domain.policy import Policy
 from reviews.models import Queue
 from reviews.policy.queries import Named, find_queue, the_one_named, what_needs
 
 
 def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
-    """Create a queue or replace its policy. Pending revisions keep the one they were made under."""
+    """Create a queue or replace its policy. Open requests get the stricter of the two."""
     actor.require(Permission.MANAGE)
     Named.from_input({"name": name})
     with writing(actor) as log:
@@ -23,13 +24,15 @@ def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
             return create_queue(log, DEFAULT_QUEUE if is_default else name, policy)
         if queue.alias_of is not None:
             raise Invalid.field("name", f"is an alias of {queue.alias_of.name!r}; remove it first")
-        was_unplaced = queue.is_unplaced
-        if was_unplaced or queue.rules != policy:
+        was, was_unplaced = queue.rules, queue.is_unplaced
+        if was_unplaced or was != policy:
             queue.policy, queue.resembles = policy.model_dump(mode="json"), None
             queue.save(update_fields=("policy", "resembles"))
             log_queue(log, "queue.changed", queue)
         if was_unplaced:
             place_requests(log, queue)
+        elif was != policy:
+            follow_policy(log, queue, was=was)
     return queue
 
 

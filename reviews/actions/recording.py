@@ -1,7 +1,8 @@
 """The steps of a pending request: each changes its rows and appends its entry, and checks none."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from feedback.client.wire.events import FeedbackStatus
@@ -9,7 +10,9 @@ from feedback.log.statements import insert_all
 from feedback.log.writing import Log
 from feedback.records.actions import advance
 from reviews.domain import tally
+from reviews.domain.policy import Policy
 from reviews.models import Decision, Queue, Request, Revision
+from reviews.quorum import Policies
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Vote:
     actions: tally.Actions
     comment: str | None = None
     note: str | None = None
+    was_escalated: bool = False
 
 
 def record(log: Log, entry_type: str, request: Request, **columns: Any) -> None:
@@ -50,6 +54,7 @@ def record_vote(log: Log, request: Request, vote: Vote) -> None:
         actions=[action.as_input() for action in vote.actions],
         comment=vote.comment,
         note=vote.note,
+        was_escalated=vote.was_escalated,
         created_at=log.now,
     )
     insert_all([decision])
@@ -58,16 +63,49 @@ def record_vote(log: Log, request: Request, vote: Vote) -> None:
         "decision_id": decision.id,
         "revision": decision.revision,
         "verdict": decision.verdict,
+        "was_escalated": decision.was_escalated,
     }
     content = {name: getattr(decision, name) for name in ("digest", "actions", "comment", "note")}
     log.append("request.voted", about=request.event_id, facts=facts, content=content)
     advance(log, request.event, FeedbackStatus.ACKNOWLEDGED)
 
 
+def record_lapse(log: Log, request: Request, vote: Decision, cause: Decision.Lapse) -> None:
+    vote.lapse = cause.value
+    vote.save(update_fields=("lapse",))
+    facts = {"request_id": request.id, "decision_id": vote.id, "voter": vote.actor}
+    log.append("request.vote_lapsed", about=request.event_id, facts=facts | {"lapse": vote.lapse})
+
+
+def record_policy(
+    log: Log, request: Request, queue: Queue, policy: Policy, due: Mapping[str, datetime | None]
+) -> None:
+    """`policy` is what now applies to the request in that queue, and `due` its changed timers."""
+    for column, due_at in due.items():
+        setattr(request, column, due_at)
+    request.save(update_fields=due)
+    facts = {"request_id": request.id, "revision": request.revision, **due}
+    content = {"queue": queue.name, "policy": policy.model_dump(mode="json")}
+    log.append("request.policy_changed", about=request.event_id, facts=facts, content=content)
+
+
+def policy_columns(queue: Queue, policies: Policies) -> dict[str, Any]:
+    """Of a revision that is made in one of the queues whose policies it must meet."""
+    others = {name: policy.model_dump(mode="json") for name, policy in policies.items()}
+    return {"policy": others.pop(queue.name), "other_policies": others}
+
+
 def record_revision(
-    log: Log, request: Request, actions: tally.Actions | None, *, onward: Sequence[Queue]
+    log: Log,
+    request: Request,
+    actions: tally.Actions | None,
+    *,
+    onward: Sequence[Queue],
+    policies: Policies,
 ) -> None:
     proposal = None if actions is None else [action.as_input() for action in actions]
+    unplaced = {queue.name for queue in onward if queue.is_unplaced}  # They have no policy yet.
+    policies = {name: policy for name, policy in policies.items() if name not in unplaced}
     request.revision += 1
     request.digest = request.digest_for(request.revision, proposal)
     request.save(update_fields=("revision", "digest"))
@@ -76,11 +114,12 @@ def record_revision(
         number=request.revision,
         digest=request.digest,
         proposal=proposal,
-        policy=request.queue.policy,
+        **policy_columns(request.queue, policies),
         onward=[queue.name for queue in onward],
         author=log.actor.id,
         created_at=log.now,
     )
     facts = {"request_id": request.id, "revision_id": revision.id, "number": revision.number}
-    content = {name: getattr(revision, name) for name in ("digest", "proposal", "policy", "onward")}
+    columns = ("digest", "proposal", "policy", "onward", "other_policies")
+    content = {name: getattr(revision, name) for name in columns}
     log.append("request.revised", about=request.event_id, facts=facts, content=content)

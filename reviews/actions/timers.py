@@ -4,12 +4,12 @@ from datetime import datetime, timedelta
 
 from feedback.domain.actors import Actor
 from feedback.log import outbox
-from feedback.log.models import Job
+from feedback.log.models import Entry, Job
 from feedback.log.writing import Log, writing
 from reviews.actions.closing import expire_request
 from reviews.actions.recording import record
 from reviews.domain.policy import Policy
-from reviews.models import Request
+from reviews.models import Queue, Request
 
 REMINDER_JOB = "request.reminder"
 ESCALATION_JOB = "request.escalation"
@@ -32,6 +32,32 @@ def timers_for(policy: Policy, *, now: datetime, deadline: datetime | None) -> T
         "escalate_at": after(now, policy.escalate_after),
         "expires_at": min(filter(None, deadlines), default=None),
     }
+
+
+def changed_by(queue: Queue, request: Request, *, was: Policy, now: datetime) -> Timers:
+    """The timers that a queue's new policy moves: a deadline closer, an escalation further off.
+
+    A new deadline runs from now, so that saving a queue does not expire its backlog at once.
+    """
+    policy = queue.rules
+    due: Timers = {}
+    deadline = after(now, policy.expires_in) if policy.expires_in != was.expires_in else None
+    if deadline and not request.is_overdue(deadline):
+        due["expires_at"] = deadline
+    if (
+        request.escalate_at
+        and request.queue == queue
+        and policy.escalate_after != was.escalate_after
+    ):
+        later = after(_entered_queue_at(request), policy.escalate_after)
+        if later is None or later > request.escalate_at:
+            due["escalate_at"] = later
+    return due
+
+
+def _entered_queue_at(request: Request) -> datetime:
+    moves = Entry.objects.filter(about=request.event_id, type="request.moved")
+    return max(moves.values_list("occurred_at", flat=True), default=request.created_at)
 
 
 def start(log: Log, request: Request, timers: Timers) -> None:

@@ -1,8 +1,10 @@
 """A request for an auditor: each revision, with the decisions of those who were looking at it."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from feedback.access.audit.tables import Cell, actor_cells
+from feedback.log.queries import story
 from feedback.provenance.queries import Why, why_of
 from reviews.console.display.cards import Card, cards_under
 from reviews.console.display.history import proposed_by
@@ -20,10 +22,20 @@ class Vote:
 
 
 @dataclass(frozen=True)
+class PolicyChange:
+    revision: int
+    at: datetime
+    queue: str
+    #: As it applied to the request from then on.
+    policy: Policy
+
+
+@dataclass(frozen=True)
 class Version:
     revision: Revision
     author: Cell
     policy: Policy
+    policy_changes: list[PolicyChange]
     cards: list[Card]
     votes: list[Vote]
     #: The question, as it is stored now, still gives the revision's digest.
@@ -45,7 +57,14 @@ def dossier_of(request: Request) -> Dossier:
     revisions, decisions = list(request.revisions.order_by("number")), list(request.decisions.all())
     actors = actor_cells([*(d.actor for d in decisions), *(r.author for r in revisions)])
     votes = [Vote(d, actors[d.actor], proposed_by(d.actions, request)) for d in decisions]
-    versions = [_version(request, each, actors[each.author], votes) for each in revisions]
+    changes = [
+        PolicyChange(
+            c.data["revision"], c.occurred_at, c.data["queue"], Policy.from_reply(c.data["policy"])
+        )
+        for c in story(request.event_id)
+        if c.type == "request.policy_changed"
+    ]
+    versions = [_version(request, each, actors[each.author], votes, changes) for each in revisions]
     placed = {vote.decision.id for version in versions for vote in version.votes}
     strays = [vote for vote in votes if vote.decision.id not in placed]
     delivery = delivery_of(request)
@@ -54,14 +73,22 @@ def dossier_of(request: Request) -> Dossier:
     return Dossier(request, versions, strays, why_of(request.event), delivery, followers)
 
 
-def _version(request: Request, revision: Revision, author: Cell, votes: list[Vote]) -> Version:
+def _version(
+    request: Request,
+    revision: Revision,
+    author: Cell,
+    votes: list[Vote],
+    changes: list[PolicyChange],
+) -> Version:
+    later = [change for change in changes if change.revision == revision.number]
     if request.event.erased_at:
         counted = [vote for vote in votes if vote.decision.revision == revision.number]
-        return Version(revision, author, revision.rules, [], counted, is_intact=False)
+        return Version(revision, author, revision.rules, later, [], counted, is_intact=False)
     return Version(
         revision,
         author,
         revision.rules,
+        later,
         cards_under(request, revision.proposed),
         [vote for vote in votes if vote.decision.digest == revision.digest],
         is_intact=request.digest_for(revision.number, revision.proposal) == revision.digest,

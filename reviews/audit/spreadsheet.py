@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from feedback.access.queries import actor_names
 from reviews.console.display.standing import delivery_of
 from reviews.console.display.text import json_text, spelled_out
+from reviews.held_links import in_words
 from reviews.models import Decision
 
 DECISIONS_AT_ONCE = 200
@@ -18,7 +19,7 @@ COLUMNS = (
     *("decided_at", "decided_by", "actor", "via", "verdict", "comment", "note", "actions"),
     *("counts_for_revision", "digest_seen", "title", "prompt", "queue", "request_state"),
     *("delivery_state", "graph_id", "thread_id", "run_id", "subject_id", "requested_by"),
-    *("erased_at", "request_id", "decision_id"),
+    *("erased_at", "request_id", "decision_id", "lapse", "held_links"),
 )
 # Without it, Excel takes the file for a legacy encoding.
 _BYTE_ORDER_MARK = "\ufeff"
@@ -62,4 +63,5 @@ def _row(decision: Decision, name: str) -> list[object]:
         *(request.queue.name, request.state, delivery and delivery.state),
         *(event.graph_id, event.thread_id, event.run_id, event.subject_id, request.requested_by),
         *(event.erased_at and event.erased_at.isoformat(), request.id, decision.id),
+        *(decision.lapse, " ".join(in_words(request))),
     ]

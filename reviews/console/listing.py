@@ -1,10 +1,11 @@
 """The inbox's lists: which requests each holds, and in what order."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Self
+from typing import Any, Self
 from urllib.parse import urlencode
+from uuid import UUID
 
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
 from django.http import QueryDict
 from django.utils import timezone
 
@@ -12,9 +13,10 @@ from feedback.access.queries import active_members
 from feedback.client.wire.requests import Priority, RequestState
 from feedback.domain.actors import Actor, Role
 from feedback.log.fields import document_contains
-from reviews.console.rights import may_review, why_not_decide
-from reviews.models import Decision, Delivery, Queue, Request
+from reviews.console.rights import may_review
+from reviews.models import Decision, Delivery, Queue, Request, Revision
 from reviews.queries import requests_of
+from reviews.quorum import is_admitted
 
 VIEWS = {"open": "Open", "mine": "Mine", "attention": "Needs attention", "decided": "Decided"}
 PRIORITIES = [priority.value for priority in reversed(Priority)]
@@ -72,6 +74,8 @@ class Listing:
             found = found.filter(queue__in=Queue.objects.called(actor.project_id, self.queue))
         if self.lists_open:
             return found.alias(rank=_RANK).order_by("rank", "position")
+        if self.view == "attention":
+            return found.order_by(F("closed_at").desc(nulls_first=True), "-position")
         return found.order_by("-closed_at", "-position")
 
     def neighbours(self, request: Request, actor: Actor) -> tuple[Request | None, Request | None]:
@@ -94,9 +98,18 @@ class Listing:
             rank = PRIORITIES.index(request.priority)
             return Q(rank__gt=rank) | Q(rank=rank, position__gt=request.position)
         if request.closed_at is None:
-            return Q(closed_at__isnull=False)
+            return Q(closed_at__isnull=False) | Q(position__lt=request.position)
         at_once = Q(closed_at=request.closed_at, position__lt=request.position)
         return Q(closed_at__lt=request.closed_at) | at_once
+
+
+def undelivered(actor: Actor) -> QuerySet[Request]:
+    """Those whose answers did not get through, latest first."""
+    return requests_of(actor).filter(pk__in=_flagged(actor)).order_by("-closed_at", "-position")
+
+
+def _flagged(actor: Actor) -> QuerySet[Delivery, Any]:
+    return Delivery.objects.flagged().filter(project=actor.project_id).values("request")
 
 
 def _in_view(view: str, actor: Actor) -> QuerySet[Request]:
@@ -104,9 +117,11 @@ def _in_view(view: str, actor: Actor) -> QuerySet[Request]:
     if view == "decided":
         return requests.filter(closed_at__isnull=False)
     if view == "attention":
-        flagged = Delivery.objects.flagged().filter(project=actor.project_id)
+        short = Request.objects.filter(project=actor.project_id, shortfall__isnull=False)
         unplaced = requests.filter(state=RequestState.PENDING, queue__resembles__isnull=False)
-        return requests.filter(pk__in=flagged.values("request").union(unplaced.values("pk")))
+        return requests.filter(
+            pk__in=_flagged(actor).union(short.values("pk"), unplaced.values("pk"))
+        )
     pending = requests.filter(state=RequestState.PENDING)
     return _awaiting(actor, pending) if view == "mine" else pending
 
@@ -120,12 +135,35 @@ def _awaiting(actor: Actor, pending: QuerySet[Request]) -> QuerySet[Request]:
             queue__in=[q for q in queues if may_review(q, actor, escalated=True)], is_escalated=True
         )
     )
-    own = in_reach.filter(requested_by__icontains=str(actor.email))
-    barred = [request.pk for request in own if why_not_decide(request, actor)]
+    barred = _barred(actor, in_reach)
     voted = Decision.objects.filter(
-        request=OuterRef("pk"), revision=OuterRef("revision"), actor=actor.id
+        request=OuterRef("pk"), revision=OuterRef("revision"), actor=actor.id, lapse=None
     )
     return in_reach.filter(~Exists(voted)).exclude(pk__in=barred).exclude(_left_to_another(actor))
+
+
+def _barred(actor: Actor, in_reach: QuerySet[Request]) -> list[UUID]:
+    """Those in a person's queues that they still may not decide, such as their own."""
+    latest = Revision.objects.filter(request__in=in_reach, number=F("request__revision"))
+    # In the rest, the policy is the queue's own and bars no requester.
+    doubtful = latest.filter(
+        ~Q(policy=F("request__queue__policy"))
+        | Q(
+            request__queue__in=[
+                q for q in Queue.objects.of(actor.project_id) if q.rules.exclude_requester
+            ]
+        )
+    )
+    return [
+        revision.request_id
+        for revision in doubtful.select_related("request__queue")
+        if not is_admitted(
+            actor,
+            revision.policy_in_force,
+            revision.request,
+            escalated=revision.request.is_escalated,
+        )
+    ]
 
 
 def _left_to_another(actor: Actor) -> Q:

@@ -16,11 +16,8 @@ def why_not_decide(request: Request, actor: Actor) -> str | None:
 
 
 def may_review(queue: Queue, actor: Actor, *, escalated: bool = False) -> bool:
-    policy = queue.rules
     try:
-        check_may_decide(
-            actor, made_under=policy, current=policy, requested_by=None, escalated=escalated
-        )
+        check_may_decide(actor, queue.rules, escalated=escalated)
     except Forbidden:
         return False
     return True

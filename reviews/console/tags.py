@@ -14,8 +14,9 @@ from django.utils.safestring import SafeString
 
 from feedback.access.visitors import Visit
 from feedback.domain.actors import Permission
+from reviews import held_links
 from reviews.console.display import events, glimpses, policy, standing, text, values
-from reviews.console.listing import Listing
+from reviews.console.listing import Listing, undelivered
 
 register = template.Library()
 register.filter("plain", text.spelled_out)
@@ -27,6 +28,7 @@ register.filter("glimpse", glimpses.glimpse_of)
 register.filter("event_glimpse", glimpses.glimpse_of_event)
 register.filter("status_badge", events.badge_of)
 register.filter("traits", policy.traits_of)
+register.filter("held_links", held_links.in_words)
 register.filter("headline", events.headline_of)
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
@@ -109,7 +111,7 @@ def desk(context: template.Context) -> dict[str, Any]:
     actor = context["request"].actor
     return {
         "open": Listing("open").requests(actor).count(),
-        "flagged": Listing("attention").requests(actor).count(),
+        "flagged": undelivered(actor).count(),
         "is_demo": settings.IS_DEMO,
         "url": settings.PUBLIC_URL,
     }

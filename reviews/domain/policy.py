@@ -1,11 +1,12 @@
 """A queue's policy, and who may decide under it."""
 
+from collections.abc import Callable
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from feedback.client.errors import Forbidden
-from feedback.client.wire.base import Identifier, Seconds, Text, Wire
+from feedback.client.wire.base import Identifier, Seconds, Text, Wire, is_reply
 from feedback.client.wire.requests import check_not_blank
 from feedback.domain.actors import Actor, Permission
 
@@ -35,7 +36,9 @@ class Policy(Wire):
     slack_channel: Identifier | None = None
 
     @model_validator(mode="after")
-    def _can_be_met(self) -> Self:
+    def _can_be_met(self, info: ValidationInfo) -> Self:
+        if is_reply(info):  # What `tightened_by` gives is stored too, and may ask for too much.
+            return self
         if 0 < len(self.reviewers) < self.approvals_required:
             raise ValueError("`approvals_required` is more than the number of `reviewers`")
         if self.escalate_after and not self.escalate_to:
@@ -65,6 +68,21 @@ class Policy(Wire):
             and self.allow_bulk <= other.allow_bulk
         )
 
+    def tightened_by(self, current: "Policy") -> "Policy":
+        """What applies to a request made under this policy, now that its queue has another.
+
+        Newly named reviewers take over from the old ones, or nobody could stand in for someone
+        who has left. An emptied list names nobody new, so it opens the request to nobody new.
+        """
+        named = self if self.reviewers and not current.reviewers else current
+        stricter = {
+            "approvals_required": max(self.approvals_required, current.approvals_required),
+            "exclude_requester": self.exclude_requester or current.exclude_requester,
+            "allow_bulk": self.allow_bulk and current.allow_bulk,
+            "reviewers": named.reviewers,
+        }
+        return current.model_copy(update=stricter)
+
     def deadline_for(self, expires_in: float | None) -> float | None:
         """An agent may shorten the queue's deadline, but never extend it."""
         return min(filter(None, (self.expires_in, expires_in)), default=None)
@@ -72,18 +90,17 @@ class Policy(Wire):
 
 def check_may_decide(
     actor: Actor,
+    policy: Policy,
     *,
-    made_under: Policy,
-    current: Policy,
-    requested_by: str | None,
+    is_requester: Callable[[Actor], bool] | None = None,
     escalated: bool = False,
 ) -> None:
-    """A revision keeps its policy, but who reviews a queue is looked up as they decide."""
+    """Without `is_requester`, the question is whether they may decide in the queue at all."""
     actor.require(Permission.REVIEW, Permission.DECIDE)
     if actor.email is None:
-        if any(p.reviewers or p.approvals_required > 1 for p in (made_under, current)):
+        if policy.reviewers or policy.approvals_required > 1:
             raise Forbidden("A key cannot decide in a queue that names reviewers or needs two.")
-    elif not current.admits(actor.email, escalated=escalated):
+    elif not policy.admits(actor.email, escalated=escalated):
         raise Forbidden("You are not one of this queue's reviewers.")
-    elif made_under.exclude_requester and actor.email == (requested_by or "").strip().lower():
-        raise Forbidden("You are named as this request's requester, so someone else must decide.")
+    if policy.exclude_requester and is_requester and is_requester(actor):
+        raise Forbidden("You are this request's requester, so someone else must decide.")

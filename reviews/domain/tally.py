@@ -25,15 +25,13 @@ def count(
     proposal: Actions | None,
     earlier_voters: Collection[str],
     required: int,
-    required_if_revised: int,
 ) -> Tally:
-    """A new revision is made under the queue's present policy, so its quorum may differ."""
     outcome = outcome_of(actions)
     if outcome is RequestState.REJECTED:
         return Tally(revises=False, state=outcome)
     as_asked = [ActionDecision(decision=Verdict.APPROVE)] * len(actions)
     revises = not agree(actions, proposal or as_asked)
-    met = required_if_revised == 1 if revises else len({voter, *earlier_voters}) >= required
+    met = len({voter} if revises else {voter, *earlier_voters}) >= required
     return Tally(revises, outcome if met else RequestState.PENDING)
 
 

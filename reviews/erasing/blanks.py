@@ -22,12 +22,16 @@ def filed(data: Data) -> Data:
         # A hash with no secret in it would confirm a guess.
         "fingerprint": "",
         "digest": "",
-        **_kept(data, "priority", "queue", "policy", "onward"),
+        **_kept(data, "priority", "queue", "policy", "onward", "other_policies"),
     }
 
 
 def revised(data: Data) -> Data:
-    return {"digest": "", "proposal": None, **_kept(data, "policy", "onward")}
+    return {"digest": "", "proposal": None, **_kept(data, "policy", "onward", "other_policies")}
+
+
+def policy_changed(data: Data) -> Data:
+    return _kept(data, "queue", "policy")
 
 
 def voted(_: Data) -> Data:

@@ -18,9 +18,16 @@ from feedback.log.queries import stories
 from feedback.log.registry import Data, Person
 from feedback.log.writing import Log, writing
 from reviews.actions.closing import cancel
+from reviews.domain.requesters import has_address
 from reviews.models import Request
 
-_NAMING = ("queue.created", "queue.changed", "request.filed", "request.revised")
+_NAMING = (
+    "queue.created",
+    "queue.changed",
+    "request.filed",
+    "request.revised",
+    "request.policy_changed",
+)
 _SPEAKING = (
     *("request.voted", "request.commented", "request.cancelled"),
     *(f"feedback.{status}" for status in MOVE_VERBS),
@@ -44,15 +51,11 @@ def _actor_id(person: Person) -> str:
     return f"member:{person.member_id}"
 
 
-def _is_them(address: str | None, person: Person) -> bool:
-    return (address or "").strip().lower() == person.email
-
-
 def _cancel_if_theirs(log: Log, about: UUID, person: Person) -> None:
     """With no name on it, nothing would bar them from approving it if they came back."""
     pending = Request.objects.filter(event=about, state=RequestState.PENDING)
     for request in pending.select_related("event"):
-        if _is_them(request.requested_by, person):
+        if has_address(person.email, request.requested_by):
             cancel(log, request, Request.Cause.CANCELLED)
 
 
@@ -76,11 +79,11 @@ def _without(person: Person, comments: set[str], entry: Entry) -> Data:
 
 
 def _unname(content: Data, person: Person) -> None:
-    if _is_them(content.get("requested_by"), person):
+    if has_address(person.email, content.get("requested_by")):
         content["requested_by"] = person.stand_in
-    for name in {"reviewers", "escalate_to"} & content.get("policy", {}).keys():
-        listed = content["policy"][name]
-        content["policy"][name] = [person.stand_in if _is_them(a, person) else a for a in listed]
+    for policy in (content.get("policy", {}), *content.get("other_policies", {}).values()):
+        for name in {"reviewers", "escalate_to"} & policy.keys():
+            policy[name] = [person.stand_in if a == person.email else a for a in policy[name]]
 
 
 def _unquote(content: Data, comments: set[str]) -> None:

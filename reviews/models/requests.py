@@ -7,14 +7,17 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from feedback.access.models import Member
 from feedback.client.dialects import DIALECTS, Dialect, Question
 from feedback.client.documents import digest_of
 from feedback.client.wire.requests import ActionDecision, Answers, RequestState
+from feedback.domain.actors import Actor
 from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
 from feedback.log.statements import ID, NUMBER, prepared
 from feedback.records.models import Event
 from reviews.domain.policy import Policy
+from reviews.domain.requesters import is_named, slack_ids_in
 from reviews.models.queues import Queue
 from reviews.models.threads import Thread
 
@@ -60,6 +63,11 @@ class Request(models.Model):
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField(null=True)
 
+    #: Why too few people may approve it. It follows from the record, and has no entries.
+    shortfall = models.TextField(null=True)
+    #: Who had a way into a voter's account, as `holder`, `account` and `link`.
+    held_links = DocumentField(default=list)
+
     # Of its stay in its present queue.
     claimed_by = models.CharField(max_length=64, null=True)
     claimed_until = models.DateTimeField(null=True)
@@ -104,6 +112,11 @@ class Request(models.Model):
         )
         indexes = (
             models.Index(fields=("project", "state", "position"), name="request_state"),
+            models.Index(
+                fields=("project",),
+                condition=models.Q(shortfall__isnull=False),
+                name="request_shortfall",
+            ),
             models.Index(fields=("project", "closed_at"), name="request_closed"),
             models.Index(fields=("thread", "interrupt_id", "position"), name="request_pause"),
         )
@@ -128,6 +141,20 @@ class Request(models.Model):
 
     def is_overdue(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now
+
+    def is_from(self, actor: Actor) -> bool:
+        """Whether an actor filed it, or is the person that it names as its requester."""
+        if actor.id == self.owner:
+            return True
+        return actor.email is not None and (
+            is_named(actor.email, self.requested_by) or actor.email in self._named_by_slack_id
+        )
+
+    @cached_property
+    def _named_by_slack_id(self) -> list[str]:
+        ids = slack_ids_in(self.requested_by)
+        named = Member.objects.filter(project=self.project_id, slack_id__in=ids) if ids else ()
+        return [member.email for member in named]
 
     @property
     def claimant(self) -> str | None:
@@ -181,6 +208,9 @@ class Revision(models.Model):
     policy = DocumentField()
     #: The names of the queues that must approve it after that one, in order.
     onward = DocumentField(default=list)
+    #: By name, the policies then of the other queues that it must satisfy: those onward, those
+    #: that it has passed, and those that it skips because another's policy covers theirs.
+    other_policies = DocumentField(default=dict)
     author = models.CharField(max_length=64)
     created_at = models.DateTimeField()
 
@@ -192,12 +222,24 @@ class Revision(models.Model):
         return Policy.from_reply(self.policy)
 
     @property
+    def policy_in_force(self) -> Policy:
+        """For the latest revision: the stricter of its own policy and its queue's."""
+        return self.rules.tightened_by(self.request.queue.rules)
+
+    @property
     def proposed(self) -> list[ActionDecision] | None:
         return None if self.proposal is None else read_actions(self.proposal)
 
 
 class Decision(models.Model):
     """One person's vote."""
+
+    class Lapse(models.TextChoices):
+        """Why it stopped counting while its request was open."""
+
+        LOST_ACCESS = "lost_access", "they can no longer decide in this project"
+        NOT_ADMITTED = "not_admitted", "the queue's policy no longer lets them decide this"
+        FEWER_NEEDED = "fewer_needed", "it was given when more approvals were needed"
 
     id = models.UUIDField(primary_key=True, default=new_id)
     request = models.ForeignKey(Request, models.PROTECT, related_name="decisions", db_index=False)
@@ -211,15 +253,22 @@ class Decision(models.Model):
     actions = DocumentField()
     comment = models.TextField(null=True)
     note = models.TextField(null=True)
+    was_escalated = models.BooleanField(default=False)
+    lapse = models.CharField(max_length=16, choices=Lapse, null=True)
     created_at = models.DateTimeField()
 
     class Meta:
         ordering = ("created_at", "id")
         constraints = (
             models.UniqueConstraint(
-                "request", "revision", "actor", "verdict", name="one_vote_each"
+                fields=("request", "revision", "actor", "verdict"),
+                condition=models.Q(lapse=None),
+                name="one_vote_each",
             ),
         )
+
+    def counts_on(self, request: Request) -> bool:
+        return self.revision == request.revision and self.lapse is None
 
 
 @prepared(ID, NUMBER)

@@ -135,6 +135,8 @@ def what_needs(queue: Queue) -> Iterator[str]:
         yield "requests that were filed in it, or moved to it, are still open"
     if any(queue.name in onward for onward in current.values_list("onward", flat=True)):
         yield "an open request is on its way to it"
+    elif any(queue.name in others for others in current.values_list("other_policies", flat=True)):
+        yield "an open request must meet its policy"
 
 
 def in_order(project_id: UUID, kind: Rule.Kind) -> list[Rule]:

@@ -61,13 +61,7 @@ def _find_flagged(delivery_id: UUID, actor: Actor) -> Delivery:
     actor.require(Permission.REVIEW, Permission.DECIDE)
     delivery = find_delivery(delivery_id, actor=actor)
     request = delivery.request
-    check_may_decide(
-        actor,
-        made_under=request.queue.rules,
-        current=request.queue.rules,
-        requested_by=None,
-        escalated=request.is_escalated,
-    )
+    check_may_decide(actor, request.queue.rules, escalated=request.is_escalated)
     if not delivery.is_flagged:
         state = "dismissed" if delivery.dismissed else delivery.shown_state
         raise Conflict(f"This delivery is {state}, so it cannot be retried or dismissed.")

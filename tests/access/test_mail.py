@@ -84,19 +84,19 @@ def test_someone_with_a_password_gets_no_link_and_a_new_role_no_mail(project, bo
     assert [link_in(text_of(mail)) for mail in smtp.mails] == [None]
 
 
-def test_with_the_server_down_the_page_says_so_and_offers_the_link(project, boss, smtp):
+def test_with_the_server_down_the_page_says_so_and_still_shows_no_link(project, boss, smtp):
     smtp.stop()
-    page = boss.post(MEMBERS, email=project.email("lee"), role="reviewer")
+    boss.post(MEMBERS, email=project.email("lee"), role="reviewer")
     lee, button = project.member("lee"), f"New link for {project.email('lee')}"
-    assert button not in page.buttons
     work(project)
     page = boss.open(MEMBERS)
-    assert ("invitation is delayed" in page.text, button in page.buttons) == (True, True)
+    assert ("invitation is delayed" in page.text, button in page.buttons) == (True, False)
+    assert "feedback-desk adduser" in page.text
+    assert link_in(boss.post(f"{MEMBERS}{lee.id}/link/").html) is None
     assert not OneTimeLink.objects.filter(user=lee.user).exists()
-    shown = link_in(boss.post(f"{MEMBERS}{lee.id}/link/").text)
     smtp.start()
     work(project)
-    assert (smtp.mails, choose(shown).url) == ([], "/")
+    assert choose(link_in(text_of(smtp.mails[0]))).url == "/"
 
 
 def test_a_refusal_is_kept_without_the_servers_words_and_can_be_retried(project, boss, smtp):

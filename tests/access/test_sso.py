@@ -190,13 +190,18 @@ def test_a_provider_that_is_down_leaves_passwords_working(provider, kim):
     assert Visitor().post("/sign-in/", login=kim.email, password=PASSWORD).url == "/"
 
 
-def test_no_admin_can_take_an_account_that_is_in_use_without_a_password(provider, project, boss):
+def test_an_admin_is_shown_no_link_where_people_can_use_the_provider(provider, project, boss):
     added = boss.post("/settings/members/", email=project.email("lee"), role="reviewer")
+    again = boss.post(f"/settings/members/{project.member('lee').id}/link/")
+    assert "They sign in with" in added.text
+    assert "/welcome/" not in added.html + again.html
+
+
+def test_a_link_cannot_take_an_account_that_is_in_use_without_a_password(provider, project):
+    link = issue_link(OneTimeLink.Purpose.CHOOSE_PASSWORD, project.member("lee").user)
     provider.knows(project.email("lee"))
     sign_in()
-    assert Visitor().open(re.search(r"/welcome/[\w-]+/", added.text)[0]).status == 404
-    again = boss.post(f"/settings/members/{project.member('lee').id}/link/")
-    assert "/welcome/" not in again.html
+    assert Visitor().open(urlsplit(link).path).status == 404
 
 
 def test_turning_passwords_off_ends_the_sessions_that_they_began(provider, kim, request):

@@ -95,7 +95,7 @@ def test_a_note_is_for_people_and_a_comment_for_the_agent_too(project):
 
 
 def test_a_refused_ballot_changes_nothing(project):
-    request, reviewer = project.agent.file(approval()), project.reviewer
+    reviewer, request = project.reviewer, project.agent.file(approval())
     length = log_length(project)
     problem(reviewer.try_to_decide(request | {"digest": "0" * 64}), 409, "stale-digest")
     wrong_type = reviewer.try_to_decide(request, "edit", value=EDITED | {"amount": "40"})

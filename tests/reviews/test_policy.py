@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import ROLE_PERMISSIONS, SCOPES, Actor, Role, Via
 from reviews.domain.policy import Policy, check_may_decide
+from reviews.domain.requesters import is_named
 
 PROJECT = UUID(int=1)
 KIM, SAM = "kim@example.com", "sam@example.com"
@@ -24,17 +25,18 @@ def kim(role):
     return Actor("member:1", PROJECT, Via.API, ROLE_PERMISSIONS[role], KIM, KIM)
 
 
-def may_decide(actor, made_under, current, requested_by=None):
+def may_decide(actor, made_under, current, is_requester=False):
     try:
-        check_may_decide(actor, made_under=made_under, current=current, requested_by=requested_by)
+        policy = made_under.tightened_by(current)
+        check_may_decide(actor, policy, is_requester=lambda _: is_requester)
     except Forbidden:
         return False
     return True
 
 
 @given(policies, policies, st.sampled_from([Role.REVIEWER, Role.ADMIN]))
-def test_a_person_decides_where_the_queue_now_names_them_or_nobody(made_under, current, role):
-    expected = not current.reviewers or KIM in current.reviewers
+def test_a_person_decides_where_the_latest_list_of_reviewers_names_them(made_under, current, role):
+    expected = KIM in (current.reviewers or made_under.reviewers or [KIM])
     assert may_decide(kim(role), made_under, current) == expected
 
 
@@ -51,10 +53,40 @@ def test_auditors_the_desk_and_the_operator_never_decide(actor):
     assert not may_decide(actor, Policy(), Policy())
 
 
-@given(policies, st.sampled_from([KIM, KIM.upper(), f" {KIM.title()} "]))
-def test_the_requester_is_barred_whatever_the_letter_case(made_under, requested_by):
-    allowed = may_decide(kim(Role.REVIEWER), made_under, Policy(), requested_by)
-    assert allowed != made_under.exclude_requester
+@given(policies, policies)
+def test_the_requester_is_barred_if_either_policy_bars_them(made_under, current):
+    reviewer = kim(Role.REVIEWER)
+    barred = made_under.exclude_requester or current.exclude_requester
+    expected = may_decide(reviewer, made_under, current) and not barred
+    assert may_decide(reviewer, made_under, current, is_requester=True) == expected
+
+
+@pytest.mark.parametrize(
+    ("email", "requested_by"),
+    [
+        *((KIM, each) for each in (" KIM@Example.com ", "Kim <kim@example.com>", "kim", "@Kim")),
+        *((KIM, each) for each in ("mailto:kim@example.com", "kim+refunds@example.com", "Kim Lee")),
+        *((KIM, each) for each in ("'kim@example.com'", "For kim@example.com.", "CORP\\kim")),
+        *((KIM, each) for each in ("user:kim", "sam@example.com, kim", "ki\u200bm@example.com")),
+        *(("kim.lee@example.com", each) for each in ("Kim Lee", "Lee, Kim", "kim_lee", "kimlee")),
+        ("jose@example.com", "José"),
+        ("o'neil@example.com", "Pat <o'neil@example.com>"),
+        ("kim+desk@example.com", KIM),
+    ],
+)
+def test_a_requester_is_known_however_they_are_written(email, requested_by):
+    assert is_named(email, requested_by)
+
+
+@pytest.mark.parametrize(
+    "requested_by",
+    [
+        *(None, "", "@", "kimberly", "joakim", "kim.park", "example.com", "joakim@example.com"),
+        *("kim@example.org", "kim@example.com.au", "Kim <kim@customer.example>"),
+    ],
+)
+def test_someone_else_is_not_taken_for_the_requester(requested_by):
+    assert not is_named(KIM, requested_by)
 
 
 @given(seconds, seconds)

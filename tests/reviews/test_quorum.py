@@ -2,8 +2,10 @@ from functools import partial
 
 import pytest
 
+from feedback.access.actions import link_slack
 from reviews.actions import save_queue
 from reviews.domain.policy import Policy
+from tests.reviews.console.visitors import Visitor
 from tests.support import policies
 from tests.support.problems import problem
 from tests.support.racing import race
@@ -110,8 +112,21 @@ def test_the_requester_cannot_decide_where_the_queue_excludes_them(project):
     assert project.admin.decide(request)["state"] == "approved"
 
 
-def test_the_requester_cannot_make_a_revision_under_a_policy_that_excludes_them(project):
-    request = project.agent.file(approval(), requested_by=project.email("reviewer"))
+@pytest.mark.parametrize("written", ["Kim <{email}>", "kim", "<@U012AB3CDE>"])
+def test_the_requester_is_barred_however_the_agent_writes_them(project, written):
     set_policy(project, exclude_requester=True)
-    problem(project.reviewer.try_to_decide(request, "edit", value=EDITED), 403)
+    kim = link_slack(project.member("kim").id, "U012AB3CDE", actor=project.operator)
+    request = project.agent.file(requested_by=written.format(email=kim.email))
+    problem(project.person("kim").try_to_decide(request), 403)
+    assert f"/requests/{request['id']}/?view=mine" not in Visitor(kim).open("/", view="mine").links
     assert project.reviewer.decide(request)["state"] == "approved"
+
+
+def test_whoever_files_a_request_is_its_requester_whomever_it_names(project):
+    set_policy(project, exclude_requester=True)
+    for filer in (project.admin, project.key(["write", "read", "decide"])):
+        request = filer.file(requested_by="someone else")
+        problem(filer.try_to_decide(request), 403)
+        assert project.reviewer.decide(request)["state"] == "approved"
+    set_policy(project)
+    assert project.admin.decide(project.admin.file())["state"] == "approved"

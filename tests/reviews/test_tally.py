@@ -14,14 +14,13 @@ quorums = st.integers(1, 5)
 voters = st.sets(st.sampled_from("abcde"))
 
 
-def count(actions, earlier, required, *, proposal=None, if_revised=None):
+def count(actions, earlier, required, *, proposal=None):
     return tally.count(
         actions,
         voter="a",
         proposal=proposal,
         earlier_voters=earlier,
         required=required,
-        required_if_revised=if_revised or required,
     )
 
 
@@ -42,11 +41,11 @@ def test_one_rejection_rejects(earlier, required, proposal):
     assert count([REJECT], earlier, required, proposal=proposal).state == "rejected"
 
 
-@given(voters, quorums, quorums, st.sampled_from([([EDIT], None), ([APPROVE], [EDIT])]))
-def test_a_change_makes_earlier_votes_lapse(earlier, required, if_revised, change):
+@given(voters, quorums, st.sampled_from([([EDIT], None), ([APPROVE], [EDIT])]))
+def test_a_change_makes_earlier_votes_lapse(earlier, required, change):
     actions, proposal = change
-    result = count(actions, earlier, required, proposal=proposal, if_revised=if_revised)
-    assert result == tally.Tally(True, "approved" if if_revised == 1 else "pending")
+    result = count(actions, earlier, required, proposal=proposal)
+    assert result == tally.Tally(True, "approved" if required == 1 else "pending")
 
 
 @pytest.mark.parametrize(

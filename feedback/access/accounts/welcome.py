@@ -59,7 +59,12 @@ def is_newcomer(user: User) -> bool:
 
 
 def may_be_invited(member: Member) -> bool:
-    """Whoever sees the link can take the account, so it must be unused, and this project's only."""
+    """Whoever sees the link can take the account, so it must be unused, and this project's only.
+
+    Mail and single sign-on each let the person in without an admin's ever holding a link.
+    """
+    if can_mail() or settings.OIDC_ISSUER:
+        return False
     elsewhere = Member.objects.filter(user=member.user_id).exclude(project=member.project_id)
     is_open = settings.ALLOWS_PASSWORDS and member.is_active and is_newcomer(member.user)
     return is_open and not elsewhere.exists()
@@ -70,8 +75,9 @@ def invite(member: Member, *, actor: Actor) -> str | None:
     actor.require(Permission.MANAGE)
     if not may_be_invited(member):
         return None
-    with atomic_write():
-        mailing.call_off(mailing.INVITE_JOB, member)
+    with writing(actor) as log:
+        mailing.call_off(mailing.INVITE_JOB, member)  # From when the desk had mail.
+        log.append("member.link_shown", about=member.id, facts={"id": member.id})
         return issue_link(OneTimeLink.Purpose.CHOOSE_PASSWORD, member.user)
 
 

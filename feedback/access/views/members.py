@@ -39,7 +39,7 @@ class Row:
 
     @property
     def offers_link(self) -> bool:
-        return bool(self.mail_trouble or not can_mail()) and may_be_invited(self.member)
+        return may_be_invited(self.member)
 
 
 @members_only

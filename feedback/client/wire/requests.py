@@ -197,7 +197,21 @@ class Decision(Wire):
     actions: list[dict[str, Any]]
     comment: str | None = None
     note: str | None = Field(default=None, description="Shown to people's tokens, not to keys.")
+    lapse: str | None = Field(
+        default=None,
+        description="Why it stopped counting: `lost_access`, `not_admitted` or `fewer_needed`.",
+    )
     created_at: datetime
+
+
+class HeldLink(Wire):
+    """An admin's way into the account of someone who voted."""
+
+    holder: str
+    holder_name: str
+    account: str
+    account_name: str
+    link: str = Field(description="`invitation` or `slack`.")
 
 
 class Cancellation(Wire):
@@ -263,6 +277,8 @@ class ReviewRequest(Wire):
     )
     reason: str | None = Field(default=None, description="Why a cancelled request was cancelled.")
     decisions: list[Decision] = []
+    shortfall: str | None = Field(default=None, description="Why nobody can approve it, if so.")
+    held_links: list[HeldLink] = Field(default=[], description="Shown to people, not to keys.")
     delivery: Delivery | None = None
     created_at: datetime
     expires_at: datetime | None = None
@@ -288,6 +304,7 @@ class RequestQuery(PageQuery):
     graph_id: Identifier | None = None
     thread_id: Identifier | None = None
     subject_id: Identifier | None = None
+    has_shortfall: bool = Field(default=False, description="Only those that nobody can approve.")
 
 
 class Wait(Wire):

@@ -18,6 +18,7 @@ ALERTS = {
     "request.reminded": ("This is still waiting for a decision.", "are still waiting."),
     "request.escalated": ("Nobody has decided, so this is escalated.", "have been escalated."),
     "request.revised": ("This has changed, so earlier votes have lapsed.", "need votes again."),
+    "request.vote_lapsed": ("A vote on this no longer counts.", "need votes again."),
 }
 
 _MOST_MENTIONS = 20

@@ -11,20 +11,26 @@ from feedback.client.wire.requests import Priority, RequestState
 from feedback.domain.actors import Actor
 from notifications.slack.display import blocks
 from notifications.slack.display.blocks import Block
+from reviews import held_links
 from reviews.console.display.cards import identifiers_of
 from reviews.console.display.outcome import Outcome, missing_resumer, outcome_of
 from reviews.console.display.standing import standing_of
 from reviews.console.display.text import json_text
-from reviews.console.queries import voters_on
+from reviews.console.queries import lapsed_on, voters_on
 from reviews.models import Request, Revision
+from reviews.quorum import quorum_of
 
 _SHOWN_IDS = ("graph", "thread", "run", "request")
+_MOST_HELD_LINKS = 2
 
 
 def standing_lines(request: Request, revision: Revision) -> list[str]:
     """Short enough for one section, whatever the request."""
     lines = _while_open(request, revision) if request.is_pending else _once_closed(request)
-    return [blocks.line(each, 400) for each in lines]
+    return [
+        blocks.line(each, 400)
+        for each in (*lines, *held_links.in_words(request)[:_MOST_HELD_LINKS])
+    ]
 
 
 def particulars(request: Request) -> Block:
@@ -46,13 +52,16 @@ def _while_open(request: Request, revision: Revision) -> Iterator[str]:
         yield request.why_unplaced
     if revision.proposal:
         yield f"{names[revision.author]} proposes the above. Approving endorses it."
-    voters, required = sorted(voters_on(request).values()), revision.rules.approvals_required
+    voters = sorted(voters_on(request).values())
+    required = revision.policy_in_force.approvals_required
     if voters or required > 1:
         yield f"{len(voters)} of {required} approvals" + (
             f": {', '.join(voters)}" if voters else ""
         )
-    if revision.onward:
-        yield f"It then needs approval in {', '.join(revision.onward)}."
+    if lapsed := sorted(lapsed_on(request).values()):
+        yield f"No longer counted: {', '.join(lapsed)}"
+    if onward := quorum_of(request).onward():
+        yield f"It then needs approval in {', '.join(onward)}."
     yield from (f"{role} {names[holder]}" for role, holder in holders.items() if holder)
 
 

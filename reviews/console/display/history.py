@@ -7,6 +7,8 @@ from itertools import groupby
 from typing import Any
 from uuid import UUID
 
+from django.template.defaultfilters import pluralize
+
 from feedback.access.queries import actor_names
 from feedback.client.wire.requests import Verdict
 from feedback.domain.actors import SYSTEM, Via
@@ -15,7 +17,7 @@ from feedback.log.replay import Change
 from reviews.console.display.text import spelled_out
 from reviews.console.display.values import Row, rows_of, value_html
 from reviews.domain.auto_rules import Effect
-from reviews.models import Queue, Request
+from reviews.models import Decision, Queue, Request
 from reviews.models.requests import read_actions
 
 _VOTES = {
@@ -44,6 +46,7 @@ _OTHERS = {
     "request.released": ("released the claim", "people"),
     "request.commented": ("commented", "reply"),
     "request.warned": ("changed its warnings", "alert"),
+    "request.link_held": ("noted that someone had a way into a voter's account", "people"),
     "request.reminded": ("reminded the reviewers", "clock"),
     "request.escalated": ("escalated it to more reviewers", "high"),
     "delivery.stuck": ("raised an alert, as the answer is not delivered", "alert"),
@@ -124,10 +127,9 @@ def _wording(change: Change) -> tuple[str, str]:
         case "request.reprioritized":
             return f"set its priority to {change.data['priority']}", "high"
         case "request.moved":
-            queue = spelled_out(Queue.objects.get(pk=change.data["queue_id"]).name)
-            if change.data["asked_queue_id"] is None:
-                return f"placed it in the queue {queue}", "inbox"
-            return f"passed it on to the queue {queue}, as the queue rules require", "inbox"
+            return _moved(change), "inbox"
+        case "request.vote_lapsed" | "request.policy_changed":
+            return _recounted(change)
         case "request.matched":
             verdict, _ = _VOTES[change.data["verdict"]]
             return f"would have {verdict}, {_EFFECTS[change.data['effect']]}", "search"
@@ -136,6 +138,22 @@ def _wording(change: Change) -> tuple[str, str]:
         case erased if erased.endswith(".erased"):
             return "erased its content", "slash"
     return _OTHERS.get(change.type, (change.type, "open"))
+
+
+def _moved(change: Change) -> str:
+    queue = spelled_out(Queue.objects.get(pk=change.data["queue_id"]).name)
+    if change.data["asked_queue_id"] is None:
+        return f"placed it in the queue {queue}"
+    return f"passed it on to the queue {queue}, as the queue rules require"
+
+
+def _recounted(change: Change) -> tuple[str, str]:
+    if change.type == "request.vote_lapsed":
+        voter, cause = _name_of(change.data["voter"]), Decision.Lapse(change.data["lapse"]).label
+        return f"stopped counting the vote of {voter}, as {cause}", "slash"
+    queue, required = change.data["queue"], change.data["policy"]["approvals_required"]
+    needs = f"{required} approval{pluralize(required)}"
+    return f"changed the queue {spelled_out(queue)}, where this request needs {needs}", "lock"
 
 
 def _name_of(actor: str | None) -> str:

@@ -4,7 +4,7 @@ from django.views.decorators.http import require_safe
 
 from feedback.access.visitors import Visit, members_only
 from reviews.console.display.outcome import example_commands, start_commands
-from reviews.console.listing import Listing
+from reviews.console.listing import undelivered
 from reviews.console.queries import graphs_of
 from reviews.models import Thread
 
@@ -15,7 +15,7 @@ _MOST_LISTED = 50
 @members_only
 def graphs(visit: Visit) -> HttpResponse:
     project = visit.member.project
-    flagged = Listing("attention").requests(visit.actor).select_related("delivery__thread")
+    flagged = undelivered(visit.actor).select_related("delivery__thread")
     troubled = Thread.objects.filter(project=project, problem__isnull=False)
     context = {
         "graphs": [(g, start_commands(project.slug, g.name)) for g in graphs_of(project.id)],

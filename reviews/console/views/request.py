@@ -24,6 +24,7 @@ from reviews.console.forms.ballots import BallotForm
 from reviews.console.listing import Listing
 from reviews.console.rights import why_not_decide
 from reviews.models import Queue, Request
+from reviews.quorum import quorum_of
 
 _CHANGED = "This request changed while you were reading it, so nothing was sent. Read it again."
 
@@ -104,6 +105,9 @@ def show(
         "raw": cards.raw_question(request),
         "identifiers": cards.identifiers_of(request),
         "voters": sorted(voters.values()),
+        "lapsed": sorted(queries.lapsed_on(request).values()),
+        "required": revision.policy_in_force.approvals_required,
+        "onward": quorum_of(request).onward() if request.is_pending else [],
         "has_voted": actor.id in voters,
         "outcome": None if request.is_pending else outcome_of(request, actor=actor),
         "triage": triage_of(request, actor=actor) if request.is_pending else None,

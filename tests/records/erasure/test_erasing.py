@@ -114,6 +114,7 @@ def test_a_thread_that_never_paused_is_forgotten(project, word):
 
 
 def test_all_else_is_left_alone(project, other_project, word):
+    project.member("kim")  # Or the admin who joins to erase would clear a request's shortfall.
     kept = [(each, wordy_event(each, w)) for each, w in ((other_project, word), (project, "kept"))]
     requests = [(other_project, wordy_pause(other_project, word))]
     requests += [(project, wordy_pause(project, "kept"))]

@@ -1,0 +1,96 @@
+"""Bringing open requests up to date when a queue's policy, or who can decide, has changed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import batched
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from feedback.client.wire.requests import RequestState
+from feedback.domain.actors import Actor
+from feedback.log.models import Entry, Job
+from feedback.log.writing import Log, writing
+from reviews.actions import timers
+from reviews.actions.recording import record_lapse, record_policy
+from reviews.domain.policy import Policy
+from reviews.live import announce_request
+from reviews.models import Queue, Request
+from reviews.quorum import Quorum, Roster, quorum_among
+
+#: Queued by a migration, for the requests that were open at the upgrade.
+RECOUNT_JOB = "request.recount"
+
+_AT_ONCE = 500
+_WHO_DECIDES = {"approvals_required", "exclude_requester", "reviewers", "escalate_to", "allow_bulk"}
+
+
+def recount(log: Log, quorum: Quorum) -> Quorum:
+    """Let the votes lapse that can no longer count. A vote that has lapsed never counts again."""
+    lapses = quorum.lapses()
+    with log.acting_as(Actor.system(log.actor.project_id)):
+        for vote, cause in lapses.items():
+            record_lapse(log, quorum.request, vote, cause)
+    return replace(quorum, votes=[v for v in quorum.votes if v not in lapses]) if lapses else quorum
+
+
+def note_shortfall(quorum: Quorum) -> None:
+    """It follows from the record, so it has no entry. It is stored for the inbox to count."""
+    request, shortfall = quorum.request, quorum.shortfall()
+    if shortfall != request.shortfall:
+        request.shortfall = shortfall
+        request.save(update_fields=("shortfall",))
+        announce_request(request.project_id, request.id)
+
+
+def follow_policy(log: Log, queue: Queue, *, was: Policy) -> None:
+    """Apply a queue's new policy to open requests, and say so in the story of each."""
+    for quorum in _quorums(queue.project_id, _open_in(queue.project_id)):
+        if queue.name in quorum.policies:
+            _apply(log, quorum, queue, was)
+            note_shortfall(recount(log, quorum))
+
+
+def _apply(log: Log, quorum: Quorum, queue: Queue, was: Policy) -> None:
+    request, revision, policy = quorum.request, quorum.revision, quorum.policies[queue.name]
+    made_under = Policy.from_reply(revision.other_policies.get(queue.name, revision.policy))
+    before = made_under.tightened_by(was)
+    due = timers.changed_by(queue, request, was=was, now=log.now)
+    if due or any(getattr(before, name) != getattr(policy, name) for name in _WHO_DECIDES):
+        record_policy(log, request, queue, policy, due)
+        timers.start(log, request, due)
+
+
+def follow_access(log: Log, entries: Sequence[Entry]) -> None:
+    """Members and keys are changed by a lower part, which knows nothing of requests."""
+    types, project_id = {entry.type for entry in entries}, log.actor.project_id
+    if types & {"member.changed", "key.revoked"}:
+        _recount_all(log, _open_in(project_id))
+    elif types & {"member.added", "key.created"}:
+        _recount_all(log, _open_in(project_id).exclude(shortfall=None))
+
+
+def recount_project(project_id: UUID) -> None:
+    with writing(Actor.system(project_id)) as log:
+        _recount_all(log, _open_in(project_id))
+
+
+def recount_later(job: Job) -> None:
+    recount_project(job.project_id)
+
+
+def _recount_all(log: Log, requests: QuerySet[Request]) -> None:
+    for quorum in _quorums(log.actor.project_id, requests):
+        note_shortfall(recount(log, quorum))
+
+
+def _open_in(project_id: UUID) -> QuerySet[Request]:
+    return Request.objects.filter(project=project_id, state=RequestState.PENDING)
+
+
+def _quorums(project_id: UUID, requests: QuerySet[Request]) -> Iterator[Quorum]:
+    roster = Roster(project_id)
+    whole = Request.objects.select_related("queue").prefetch_related("revisions", "decisions")
+    for ids in batched(list(requests.order_by("position").values_list("pk", flat=True)), _AT_ONCE):
+        for request in whole.filter(pk__in=ids).order_by("position"):
+            yield quorum_among(request, request.revisions.all(), request.decisions.all(), roster)

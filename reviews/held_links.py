@@ -1,0 +1,62 @@
+"""Where approvals that seem to be from different people could all be one admin's."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from feedback.access.accounts.holders import Link, holders_of
+from feedback.access.models import Member
+from feedback.access.queries import actor_names
+from feedback.client.wire.requests import HeldLink
+from feedback.domain.actors import Via
+from reviews.models import Decision, Request
+from reviews.quorum import Quorum
+
+_WORDS = {
+    Link.INVITATION: "{holder_name} held an invitation link to the account of {account_name}.",
+    Link.SLACK: "{holder_name} chose which Slack account votes as {account_name}.",
+}
+
+
+def links_behind(quorum: Quorum) -> list[dict[str, str]]:
+    """Those whose holder voted too, held another voter's as well, or is the excluded requester."""
+    request, votes = quorum.request, {vote.actor: vote for vote in quorum.votes}
+    excludes = any(policy.exclude_requester for policy in quorum.policies.values())
+    if len(votes) < 2 and not excludes:
+        return []
+    members = {m.actor_id: m for m in Member.objects.filter(project=request.project_id)}
+    held = {(h, v.actor): link for v in quorum.votes for h, link in _holders(v, members)}
+    voices = Counter([*votes, *(holder for holder, _ in held)])
+    return [
+        {"holder": holder, "account": account, "link": link.value}
+        for (holder, account), link in held.items()
+        if voices[holder] > 1
+        or (excludes and request.is_from(members[holder].as_actor(Via.CONSOLE)))
+    ]
+
+
+def _holders(vote: Decision, members: dict[str, Member]) -> Iterator[tuple[str, Link]]:
+    """Whoever held an admin's account also held the links that it was shown."""
+    if vote.actor not in members:
+        return
+    seen = {vote.actor}
+    found = [*holders_of(members[vote.actor], via=vote.via, at=vote.created_at).items()]
+    while found:
+        holder, link = found.pop(0)
+        if holder not in seen:
+            seen.add(holder)
+            yield holder, link
+            behind = holders_of(members[holder], via=Via.CONSOLE, at=vote.created_at)
+            found += [(each, link) for each in behind]
+
+
+def named(stored: Sequence[dict[str, Any]]) -> list[HeldLink]:
+    names = actor_names(link[role] for link in stored for role in ("holder", "account"))
+    return [
+        HeldLink(**link, holder_name=names[link["holder"]], account_name=names[link["account"]])
+        for link in stored
+    ]
+
+
+def in_words(request: Request) -> list[str]:
+    return [_WORDS[Link(each.link)].format(**dict(each)) for each in named(request.held_links)]

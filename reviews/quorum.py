@@ -1,0 +1,184 @@
+"""Whose votes count on an open request, and whether enough people are left to finish it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, takewhile
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from feedback.access.models import Key, Member
+from feedback.access.queries import active_members
+from feedback.client.documents import same
+from feedback.client.errors import Forbidden
+from feedback.domain.actors import Actor, Permission, Via
+from feedback.log.statements import ID, prepared
+from reviews.domain.policy import Policy, check_may_decide
+from reviews.models import Decision, Queue, Request, Revision
+from reviews.models.requests import decisions_on
+
+#: By the name of their queue.
+type Policies = Mapping[str, Policy]
+
+
+class Roster:
+    """Who can decide anything in a project, and its queues' policies. Each is read at most once."""
+
+    def __init__(self, project_id: UUID) -> None:
+        self._project_id = project_id
+
+    @cached_property
+    def people(self) -> dict[str, Actor]:
+        actors = (member.as_actor(Via.CONSOLE) for member in _members(self._project_id))
+        return {actor.id: actor for actor in actors if actor.can(Permission.REVIEW)}
+
+    @cached_property
+    def keys(self) -> dict[str, Actor]:
+        in_use = Key.objects.filter(project=self._project_id, member=None, revoked_at=None)
+        deciding = (key for key in in_use if Permission.DECIDE in key.scopes)
+        return {key.actor_id: key.as_actor() for key in deciding}
+
+    @cached_property
+    def disowned(self) -> set[str]:
+        """Those whom the identity provider has refused. They come back only by signing in."""
+        members = Member.objects.filter(project=self._project_id)
+        refused = members.filter(user__providersession__refused_at__isnull=False)
+        return {member.actor_id for member in refused}
+
+    @cached_property
+    def policies(self) -> Policies:
+        return {queue.name: queue.rules for queue in Queue.objects.of(self._project_id)}
+
+    def find(self, actor_id: str) -> Actor | None:
+        return self.people.get(actor_id) or self.keys.get(actor_id)
+
+    def __iter__(self) -> Iterator[Actor]:
+        yield from self.people.values()
+        yield from self.keys.values()
+
+
+@prepared(ID)
+def _members(project_id: UUID) -> QuerySet[Member]:
+    return active_members().filter(project=project_id)
+
+
+@dataclass(frozen=True)
+class Quorum:
+    """What an open request needs, and the votes that it has."""
+
+    request: Request
+    revision: Revision
+    #: Those for what it now proposes that have not lapsed, from every queue. Oldest first.
+    votes: Sequence[Decision]
+    roster: Roster
+
+    @cached_property
+    def policies(self) -> Policies:
+        """Of every queue that it must satisfy, as they apply to it. The present one is first."""
+        policies = {self.request.queue.name: self.revision.policy_in_force}
+        for name, stored in self.revision.other_policies.items():
+            made_under = Policy.from_reply(stored)
+            policies[name] = made_under.tightened_by(self.roster.policies.get(name, made_under))
+        return policies
+
+    @property
+    def policy(self) -> Policy:
+        return self.policies[self.request.queue.name]
+
+    @property
+    def voters(self) -> set[str]:
+        """On the present revision."""
+        return {vote.actor for vote in self.votes if vote.revision == self.revision.number}
+
+    def lacking(self, *, with_vote_of: Actor | None = None) -> list[str]:
+        """The other queues whose policies its votes do not meet."""
+        votes = [(vote.actor, vote.was_escalated) for vote in self.votes]
+        if with_vote_of is not None:
+            votes.append((with_vote_of.id, self.request.is_escalated))
+        return [
+            name
+            for name, policy in islice(self.policies.items(), 1, None)
+            if len({voter for voter, escalated in votes if self._admits(policy, voter, escalated)})
+            < policy.approvals_required
+        ]
+
+    def onward(self) -> list[str]:
+        """The queues whose approval it is likely to need after the present one's."""
+        planned = [self.request.queue.name, *self.revision.onward]
+        coming = [self.policies[name] for name in planned if name in self.policies]
+        unmet = (name for name in self.lacking() if name not in planned)
+        return planned[1:] + [
+            n for n in unmet if not any(p.covers(self.policies[n]) for p in coming)
+        ]
+
+    def lapses(self) -> dict[Decision, Decision.Lapse]:
+        """The votes that can no longer count, each with its cause."""
+        lapses = {vote: cause for vote in self.votes if (cause := self._lapse_of(vote))}
+        here = [v for v in self.votes if v.revision == self.revision.number and v not in lapses]
+        # They expected someone else to look too. Saving a queue must not approve a request.
+        surplus = here[self.policy.approvals_required - 1 :]
+        return lapses | dict.fromkeys(surplus, Decision.Lapse.FEWER_NEEDED)
+
+    def shortfall(self) -> str | None:
+        """Why nobody can approve it, if that is so. An escalation that is yet to come counts."""
+        request = self.request
+        if request.queue.is_unplaced:
+            return None
+        escalates = request.is_escalated or (
+            request.escalate_at is not None and not request.is_overdue(request.escalate_at)
+        )
+        for name, policy in self.policies.items():
+            escalated = escalates or name != request.queue.name
+            eligible = (each for each in self.roster if self._admits(policy, each.id, escalated))
+            count = len([*islice(eligible, policy.approvals_required)])
+            if count < policy.approvals_required:
+                return describe_shortfall(name, policy.approvals_required, count)
+        return None
+
+    def _lapse_of(self, vote: Decision) -> Decision.Lapse | None:
+        if self.roster.find(vote.actor) is None or vote.actor in self.roster.disowned:
+            return Decision.Lapse.LOST_ACCESS
+        policies, escalated = [*self.policies.values()], vote.was_escalated
+        if vote.revision == self.revision.number:
+            policies, escalated = [self.policy], self.request.is_escalated
+        elif not self.revision.other_policies:
+            return None  # It was given in another queue, whose policy release 0.1 did not keep.
+        counts = any(self._admits(policy, vote.actor, escalated) for policy in policies)
+        return None if counts else Decision.Lapse.NOT_ADMITTED
+
+    def _admits(self, policy: Policy, actor_id: str, escalated: bool) -> bool:
+        actor = self.roster.find(actor_id)
+        return actor is not None and is_admitted(actor, policy, self.request, escalated=escalated)
+
+
+def is_admitted(actor: Actor, policy: Policy, request: Request, *, escalated: bool) -> bool:
+    try:
+        check_may_decide(actor, policy, is_requester=request.is_from, escalated=escalated)
+    except Forbidden:
+        return False
+    return True
+
+
+def quorum_of(request: Request, decisions: Iterable[Decision] | None = None) -> Quorum:
+    """`decisions` spares a query, where the caller has read them."""
+    revisions = request.revisions.all() if request.revision > 1 else [request.latest_revision()]
+    votes = decisions_on(request.id) if decisions is None else decisions
+    return quorum_among(request, revisions, votes, Roster(request.project_id))
+
+
+def quorum_among(
+    request: Request, revisions: Iterable[Revision], decisions: Iterable[Decision], roster: Roster
+) -> Quorum:
+    """A move to another queue makes a revision with the same proposal, so its votes stand."""
+    latest, *earlier = sorted(revisions, key=lambda revision: -revision.number)
+    alike = takewhile(lambda revision: same(revision.proposal, latest.proposal), earlier)
+    first = min(revision.number for revision in (latest, *alike))
+    votes = [vote for vote in decisions if vote.revision >= first and vote.lapse is None]
+    return Quorum(request, latest, votes, roster)
+
+
+def describe_shortfall(queue: str, required: int, eligible: int) -> str:
+    needs = "an approval" if required == 1 else f"{required} approvals"
+    people = {0: "nobody", 1: "only 1 person"}.get(eligible, f"only {eligible} people")
+    return f"The queue “{queue}” needs {needs}, and {people} may give one."

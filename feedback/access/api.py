@@ -5,6 +5,7 @@ from ninja.security import HttpBearer
 
 from feedback.access.queries import key_with_secret
 from feedback.access.rate_limit import RateLimit
+from feedback.access.secrets import fingerprint_of
 from feedback.access.standing import require_not_suspended
 from feedback.client.errors import Unauthorized
 from feedback.client.wire.base import Wire
@@ -53,6 +54,10 @@ def reply(body: Wire, *, status: int = 200, exclude_none: bool = False) -> HttpR
     """Serialised directly, which spares ninja validating what we have just built."""
     content = body.model_dump_json(exclude_none=exclude_none)
     return HttpResponse(content, status=status, content_type="application/json")
+
+
+def etag_of(settings: object) -> str:
+    return f'"{fingerprint_of(settings)}"'
 
 
 def no_content() -> HttpResponse:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.contrib import messages
 from django.http import HttpRequest
 from django.utils.crypto import salted_hmac
 
@@ -25,6 +26,20 @@ class Unconfirmed(Exception):
     has_changed: bool
 
 
+@dataclass
+class TurnedBack(Exception):
+    """The press does nothing. `ErrorPages` takes the visitor to a page, and says why there."""
+
+    reason: str
+    url: str
+    level: int = messages.ERROR
+
+
+def typed_in(visit: HttpRequest) -> list[tuple[str, str]]:
+    posted = (each for each in visit.POST.lists() if each[0] not in _NOT_TYPED)
+    return [(name, value) for name, values in posted for value in values]
+
+
 def confirm(
     visit: HttpRequest,
     question: str,
@@ -42,13 +57,9 @@ def confirm(
     answer = visit.POST.get(_ANSWER)
     if answer == "no":
         raise Conflict("You did not confirm it, so everything is as it was.")
-    typed = [
-        (name, value)
-        for name in sorted(visit.POST.keys() - _NOT_TYPED)
-        for value in visit.POST.getlist(name)
-    ]
+    typed = typed_in(visit)
     shown = [question, *consequences] if bound_to is None else bound_to
-    asked = json.dumps([visit.get_full_path(), typed, shown], default=str)
+    asked = json.dumps([visit.get_full_path(), sorted(typed), shown], default=str)
     digest = salted_hmac(__name__, asked, algorithm="sha256").hexdigest()
     if consequences and answer != digest:
         raise Unconfirmed(question, consequences, verb, typed, digest, has_changed=bool(answer))

@@ -2,17 +2,19 @@
 
 import logging
 
+from django.contrib import messages
 from django.contrib.auth.models import AnonymousUser
 from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
 from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.functional import SimpleLazyObject
 
-from feedback.access.confirmations import Unconfirmed
+from feedback.access.confirmations import TurnedBack, Unconfirmed
 from feedback.access.queries import suspension_of
-from feedback.client.errors import DeskError, Unavailable
+from feedback.access.settings_forms import typed_into_settings
+from feedback.client.errors import DeskError, NotFound, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +31,7 @@ class SuspendedSessions(MiddlewareMixin):
 
 class ErrorPages(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if isinstance(error, Unconfirmed):
-            page = render(request, "access/confirmation.html", {"asked": error})
+        if page := _after_a_press(request, error):
             add_never_cache_headers(page)
             return page
         if isinstance(error, OperationalError | InterfaceError):
@@ -40,3 +41,16 @@ class ErrorPages(MiddlewareMixin):
             return None
         template = f"{error.status}.html" if error.status in {403, 404} else "error.html"
         return render(request, template, {"error": error}, status=error.status)
+
+
+def _after_a_press(request: HttpRequest, error: Exception) -> HttpResponse | None:
+    match error:
+        case Unconfirmed():
+            return render(request, "access/confirmation.html", {"asked": error})
+        case TurnedBack():
+            messages.add_message(request, error.level, error.reason)
+            return redirect(error.url)
+        case NotFound() | Http404() if hasattr(request, "member"):
+            if (typed := typed_into_settings(request)) is not None:
+                return render(request, "access/removed.html", {"typed": typed}, status=404)
+    return None

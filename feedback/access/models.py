@@ -179,3 +179,12 @@ class Tally(models.Model):
     digest = models.CharField(max_length=64, primary_key=True)
     tries = models.PositiveIntegerField(default=0)
     ends_at = models.DateTimeField(db_index=True)
+
+
+class Press(models.Model):
+    """A form that has been carried out, so that it is not carried out again. See `presses`."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    #: Null if it made none, and empty once that is no longer shown.
+    sealed_secret = models.TextField(null=True)
+    made_at = models.DateTimeField(db_index=True)

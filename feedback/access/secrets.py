@@ -1,7 +1,10 @@
 """Keys, tokens and links. They are 256 random bits, so a fast hash is enough to store them by."""
 
 import hashlib
+import json
 import secrets
+
+from django.utils.crypto import salted_hmac
 
 KEY_PREFIX = "fdk_"
 TOKEN_PREFIX = "fdp_"  # noqa: S105
@@ -19,3 +22,8 @@ def hash_secret(secret: str) -> str:
 def prefix_of(secret: str) -> str:
     """Enough to tell keys apart by."""
     return secret[:_SHOWN_LENGTH]
+
+
+def fingerprint_of(value: object) -> str:
+    """Tells whether JSON has changed. It is keyed, so it gives away no secret that is in there."""
+    return salted_hmac(__name__, json.dumps(value), algorithm="sha256").hexdigest()[:32]

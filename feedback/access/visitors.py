@@ -55,6 +55,11 @@ def enter(visit: Visit, member: Member) -> None:
         visit.session[_LAST_PROJECT] = member.project.slug
 
 
+def url_of(visit: Visit, page: str, *arguments: object) -> str:
+    """In the visit's project, whichever one another tab has switched to."""
+    return reverse(page, args=arguments, query={"project": visit.member.project.slug})
+
+
 def _chosen_membership(visit: Visit) -> Member:
     by_project = {member.project.slug: member for member in visit.memberships}
     if not by_project:

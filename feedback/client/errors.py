@@ -113,6 +113,10 @@ class LeaseLost(Conflict):
     code, title = "lease-lost", "The lease has lapsed"
 
 
+class PreconditionFailed(Conflict):
+    status, code, title = 412, "precondition-failed", "The object is not as the caller read it"
+
+
 class TooLarge(DeskError):
     status, code, title = 413, "too-large", "The input is too large"
 

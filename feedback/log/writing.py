@@ -1,7 +1,8 @@
 """The write transaction: every change to the record, with its entries, goes through here."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 from uuid import UUID
 
@@ -15,6 +16,8 @@ from feedback.log.chain import Sealed, entry_hash
 from feedback.log.models import Content, Entry, Head
 from feedback.log.statements import ID, insert_all, new_row, prepared, save_columns
 from feedback.log.transactions import atomic_write
+
+_preconditions: ContextVar[list[Callable[[], None]]] = ContextVar("preconditions")
 
 
 class Log:
@@ -103,6 +106,8 @@ def writing(actor: Actor) -> Iterator[Log]:
     """
     with atomic_write():
         log = Log(actor, *_locked_head(actor.project_id))
+        while waiting := _preconditions.get(None):
+            waiting.pop(0)()
         yield log
         log.flush()
 
@@ -112,3 +117,20 @@ def locked(actor: Actor) -> Iterator[None]:
     """Hold the project's lock across a check and the actions that rely on it, as one write."""
     with writing(actor):
         yield
+
+
+@contextmanager
+def precondition(check: Callable[[], None]) -> Iterator[None]:
+    """Call `check` as soon as the block first takes the lock. It refuses the write by raising.
+
+    Unlike `locked`, this leaves an action's own validation, such as a DNS look-up, before the lock.
+    """
+    waiting = _preconditions.get([])
+    waiting.append(check)
+    token = _preconditions.set(waiting)
+    try:
+        yield
+    finally:
+        _preconditions.reset(token)
+        if check in waiting:
+            waiting.remove(check)

@@ -15,21 +15,25 @@ class Unreadable(Exception):
     """It was sealed under a key that is no longer set, or for something else, or it is altered."""
 
 
-def seal(secret: str, *, meant_for: str) -> str:
-    """It opens only for the same `meant_for`, so a copy in another row is of no use."""
+def seal(secret: str, *, meant_for: str, password: str = "") -> str:
+    """It opens only for the same `meant_for`, so a copy in another row is of no use.
+
+    A `password` is part of the key, so that the desk's own key is not enough to open it.
+    """
     nonce = os.urandom(_NONCE_BYTES)
-    sealed = _cipher(settings.SECRET_KEY).encrypt(nonce, secret.encode(), meant_for.encode())
+    cipher = _cipher(settings.SECRET_KEY, password)
+    sealed = cipher.encrypt(nonce, secret.encode(), meant_for.encode())
     return base64.b64encode(nonce + sealed).decode()
 
 
-def unseal(sealed: str, *, meant_for: str) -> str:
+def unseal(sealed: str, *, meant_for: str, password: str = "") -> str:
     from cryptography.exceptions import InvalidTag
 
     for key in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS):
         with suppress(InvalidTag, ValueError):
             stored = base64.b64decode(sealed)
             nonce, body = stored[:_NONCE_BYTES], stored[_NONCE_BYTES:]
-            return str(_cipher(key).decrypt(nonce, body, meant_for.encode()).decode())
+            return str(_cipher(key, password).decrypt(nonce, body, meant_for.encode()).decode())
     raise Unreadable
 
 
@@ -38,8 +42,8 @@ def reseal(sealed: str, *, meant_for: str) -> str:
     return seal(unseal(sealed, meant_for=meant_for), meant_for=meant_for)
 
 
-def _cipher(key: str | bytes) -> Any:
+def _cipher(key: str | bytes, password: str) -> Any:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-    derived = salted_hmac("feedback.outbound", "sealing", key, algorithm="sha256")
+    derived = salted_hmac("feedback.outbound", f"sealing{password}", key, algorithm="sha256")
     return AESGCM(derived.digest())

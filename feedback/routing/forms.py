@@ -2,7 +2,8 @@ from typing import Any
 
 from django import forms
 
-from feedback.access.forms import ActionForm, NamesField
+from feedback.access.forms import NamesField
+from feedback.access.settings_forms import SettingsForm
 from feedback.client.wire.requests import Priority
 from feedback.routing.models import Route
 from feedback.routing.wire import RouteDraft
@@ -10,7 +11,7 @@ from feedback.routing.wire import RouteDraft
 _LISTS = ("sources", "categories", "target_types", "topics")
 
 
-class RouteForm(ActionForm):
+class RouteForm(SettingsForm):
     sources = NamesField(required=False, help_text="Such as human, tool or evaluator.")
     categories = NamesField(required=False, help_text="Such as correction, failure or timeout.")
     target_types = NamesField(required=False, help_text="Such as run, tool_call or message.")

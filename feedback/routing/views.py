@@ -2,11 +2,10 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from feedback.access.visitors import Visit, members_only
-from feedback.client.errors import Invalid
+from feedback.access.settings_forms import removing
+from feedback.access.visitors import Visit, members_only, url_of
 from feedback.domain.actors import Permission
 from feedback.log.models import Job
 from feedback.routing import actions
@@ -41,10 +40,8 @@ def new_route(visit: Visit) -> HttpResponse:
     visit.actor.require(Permission.MANAGE)
     form = NewRouteForm(visit.POST or None)
     if form.is_valid():
-        with form.showing_refusals():
-            name = form.cleaned_data["name"]
-            if routes_of(visit.actor).filter(name=name).exists():
-                raise Invalid.field("name", "is taken by another route")
+        name = form.cleaned_data["name"]
+        with form.creating("route", routes_of(visit.actor).filter(name=name)):
             actions.save_route(name, form.as_draft(), actor=visit.actor)
             return _back(visit, f"{name} is saved.")
     return _page(visit, form)
@@ -54,11 +51,11 @@ def new_route(visit: Visit) -> HttpResponse:
 def route(visit: Visit, name: str) -> HttpResponse:
     found = find_route(name, actor=visit.actor)
     if visit.method != "POST":
-        return _page(visit, RouteForm(initial=RouteForm.initial_for(found)), found)
+        return _page(visit, _opened(visit, name), found)
     visit.actor.require(Permission.MANAGE)
     form = RouteForm(visit.POST)
     if form.is_valid():
-        with form.showing_refusals():
+        with form.changing(lambda: _opened(visit, name)):
             actions.save_route(name, form.as_draft(), actor=visit.actor)
             return _back(visit, f"{name} is saved.")
     return _page(visit, form, found)
@@ -67,8 +64,13 @@ def route(visit: Visit, name: str) -> HttpResponse:
 @require_POST
 @members_only
 def remove(visit: Visit, name: str) -> HttpResponse:
-    actions.remove_route(name, actor=visit.actor)
+    with removing(lambda: _opened(visit, name), visit, "route", name):
+        actions.remove_route(name, actor=visit.actor)
     return _back(visit, f"{name} is removed.")
+
+
+def _opened(visit: Visit, name: str) -> RouteForm:
+    return RouteForm(initial=RouteForm.initial_for(find_route(name, actor=visit.actor)))
 
 
 def _conditions(route: Route) -> list[tuple[str, list[str]]]:
@@ -82,4 +84,4 @@ def _page(visit: Visit, form: RouteForm, shown: Route | None = None) -> HttpResp
 
 def _back(visit: Visit, message: str) -> HttpResponse:
     messages.success(visit, message)
-    return redirect(reverse("routes", query={"project": visit.member.project.slug}))
+    return redirect(url_of(visit, "routes"))

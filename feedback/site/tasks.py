@@ -3,6 +3,7 @@ from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
+from feedback.access import presses
 from feedback.access.models import OneTimeLink
 from feedback.log import draining
 from feedback.log.outbox import pruning
@@ -15,6 +16,8 @@ def clean_up() -> None:
     with borrowed_connection():
         pruning.prune(Session.objects.filter(expire_date__lt=timezone.now()))
         pruning.prune(OneTimeLink.objects.filter(expires_at__lt=timezone.now()))
+        presses.forget_secrets()
+        pruning.prune(presses.unrepeatable())
         pruning.prune(pruning.finished_jobs())
 
 

@@ -1,7 +1,6 @@
 from feedback.domain.actors import Actor, Permission
 from feedback.log import outbox
-from feedback.log.transactions import atomic_write
-from feedback.log.writing import writing
+from feedback.log.writing import locked, writing
 from notifications.email.models import Frequency, Preference
 from notifications.email.queries import member_behind
 
@@ -11,7 +10,7 @@ TEST_JOB = "email.test"
 def choose_frequency(frequency: Frequency, *, actor: Actor) -> None:
     """Only ever for oneself. Like a password it is no part of the record, and is not logged."""
     member = member_behind(actor)
-    with atomic_write():
+    with locked(actor):
         Preference.objects.update_or_create(member=member, defaults={"frequency": frequency})
 
 

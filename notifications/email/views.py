@@ -5,12 +5,13 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from feedback.access.queries import active_members
+from feedback.access.views.keys import account_page
 from feedback.access.visitors import Visit, members_only
 from feedback.domain.actors import Permission, Role
 from feedback.outbound.mail import can_mail
 from notifications.email.actions import choose_frequency
 from notifications.email.forms import PreferenceForm
-from notifications.email.queries import frequencies_of
+from notifications.email.queries import frequencies_of, frequency_of
 from notifications.views import back_to
 
 
@@ -33,8 +34,12 @@ def overview(visit: Visit) -> HttpResponse:
 def choose(visit: Visit) -> HttpResponse:
     form = PreferenceForm(visit.POST)
     if form.is_valid():
-        choose_frequency(form.cleaned_data["frequency"], actor=visit.actor)
-        messages.success(visit, "Your choice is saved.")
-    else:
-        messages.error(visit, "Write to me: choose one of the three.")
+        with form.changing(
+            lambda: PreferenceForm(initial={"frequency": frequency_of(visit.member)})
+        ):
+            choose_frequency(form.cleaned_data["frequency"], actor=visit.actor)
+            messages.success(visit, "Your choice is saved.")
+            return back_to(visit, "account")
+        return account_page(visit, email_form=form)
+    messages.error(visit, "Write to me: choose one of the three.")
     return back_to(visit, "account")

@@ -47,7 +47,7 @@ def connect_app(draft: AppDraft, *, actor: Actor) -> None:
     actor.require(Permission.MANAGE)
     given = {name: secret for name in SECRETS if (secret := getattr(draft, name))}
     with writing(actor) as log:
-        secrets = _stored_secrets(actor) | given
+        secrets = stored_secrets(own_app(actor.project_id)) | given
         _check_complete(secrets)
         app = OwnApp(project_id=actor.project_id, channel=draft.channel)
         app.sealed_secrets = sealed(secrets, app)
@@ -66,8 +66,8 @@ def disconnect_app(*, actor: Actor) -> None:
         log.append(DISCONNECTED, about=actor.project_id, facts={})
 
 
-def _stored_secrets(actor: Actor) -> dict[str, str]:
-    if app := own_app(actor.project_id):
+def stored_secrets(app: OwnApp | None) -> dict[str, str]:
+    if app:
         with suppress(GiveUp):
             stored = opened(app)
             return {name: getattr(stored, name) for name in SECRETS}

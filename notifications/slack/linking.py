@@ -33,6 +33,10 @@ def new_code(member: Member) -> str:
     return code
 
 
+def is_live(code: str) -> bool:
+    return _live().filter(code_hash=hash_secret(code)).exists()
+
+
 def enter_code(code: str, *, slack_id: str, slack_name: str, sender: Sender) -> Member | None:
     """Whose code it is. Only the first Slack account to type it is put forward."""
     attempts = _live().filter(code_hash=hash_secret(code.lower()), slack_id__in=("", slack_id))

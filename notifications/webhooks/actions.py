@@ -29,10 +29,20 @@ MOST_ENDPOINTS = 20
 
 def save_endpoint(name: str, draft: EndpointDraft, *, actor: Actor) -> tuple[Endpoint, str | None]:
     """Store an endpoint, or change the one of that name. A new one comes with its secret."""
+    check_endpoint(name, draft, actor=actor)
+    return store_endpoint(name, draft, actor=actor)
+
+
+def check_endpoint(name: str, draft: EndpointDraft, *, actor: Actor) -> None:
+    """It waits for DNS, so a caller that takes the lock itself does this first."""
     actor.require(Permission.MANAGE)
     EndpointName.from_input({"name": name})
     if draft.is_enabled:
         check_reachable(draft.url)
+
+
+def store_endpoint(name: str, draft: EndpointDraft, *, actor: Actor) -> tuple[Endpoint, str | None]:
+    actor.require(Permission.MANAGE)
     columns = draft.model_dump(exclude={"url"}) | {"origin": origin_of(draft.url)}
     with writing(actor) as log:
         if stored := endpoints_of(actor).filter(name=name).first():

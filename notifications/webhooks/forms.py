@@ -2,7 +2,8 @@ from typing import Any
 
 from django import forms
 
-from feedback.access.forms import ActionForm, NamesField
+from feedback.access.forms import NamesField
+from feedback.access.settings_forms import SettingsForm
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.wire import DAY, EndpointDraft, Rotation
 
@@ -10,7 +11,7 @@ _STATES = [(True, "Enabled"), (False, "Disabled: nothing is queued")]
 _OVERLAPS = [(DAY, "For a day"), (7 * DAY, "For a week"), (0, "Not at all: it has leaked")]
 
 
-class _TargetForm(ActionForm):
+class _TargetForm(SettingsForm):
     url = forms.CharField(label="URL", widget=forms.URLInput({"autocomplete": "off"}))
     topics = NamesField(
         required=False,
@@ -38,7 +39,7 @@ class EndpointForm(_TargetForm):
         return {"url": endpoint.url, "topics": topics, "is_enabled": endpoint.is_enabled}
 
 
-class RotationForm(ActionForm):
+class RotationForm(SettingsForm):
     overlap = forms.TypedChoiceField(label="The old one signs too", choices=_OVERLAPS, coerce=int)
 
     def as_rotation(self) -> Rotation:

@@ -17,6 +17,12 @@ def new_secret(endpoint: Endpoint) -> tuple[str, str]:
     return secret, seal(secret, meant_for=_meant_for(endpoint))
 
 
+def has_secret(endpoint: Endpoint, secret: str) -> bool:
+    with suppress(Unreadable):
+        return secrets.compare_digest(_secrets_of(endpoint)[0], secret)
+    return False
+
+
 def signed_headers(endpoint: Endpoint, webhook_id: str, body: str) -> dict[str, str]:
     now = timezone.now()
     signatures = (Webhook(secret).sign(webhook_id, now, body) for secret in _secrets_of(endpoint))

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from uuid import UUID
 
 from django.contrib import messages
@@ -6,14 +7,17 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from feedback.access.visitors import Visit, members_only
-from feedback.client.errors import Invalid
+from feedback.access.presses import once
+from feedback.access.settings_forms import removing
+from feedback.access.visitors import Visit, members_only, url_of
+from feedback.domain.actors import Permission
 from feedback.log.models import Job
 from notifications.views import PAGE_SIZE, back_to, once_tried
 from notifications.webhooks import actions
 from notifications.webhooks.forms import EndpointForm, NewEndpointForm, RotationForm
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.queries import endpoints_of, find_endpoint, history_of, webhook_id_of
+from notifications.webhooks.signing import has_secret
 
 
 @members_only
@@ -21,11 +25,14 @@ def endpoints(visit: Visit) -> HttpResponse:
     stored, form = endpoints_of(visit.actor), NewEndpointForm(visit.POST or None)
     if form.is_valid():
         with form.showing_refusals():
-            name = form.cleaned_data["name"]
-            if stored.filter(name=name).exists():
-                raise Invalid.field("name", "is taken by another endpoint")
-            added, secret = actions.save_endpoint(name, form.as_draft(), actor=visit.actor)
-            return _page(visit, added, secret=secret)
+            name, draft = form.cleaned_data["name"], form.as_draft()
+            actions.check_endpoint(name, draft, actor=visit.actor)
+
+            def add() -> str | None:
+                form.require_new("endpoint", stored.filter(name=name))
+                return actions.store_endpoint(name, draft, actor=visit.actor)[1]
+
+            return _show_secret(visit, name, add)
     rows = [(each, history_of(each).filter(tries__gt=0).first()) for each in stored]
     return render(visit, "webhooks/endpoints.html", {"rows": rows, "form": form})
 
@@ -37,7 +44,7 @@ def endpoint(visit: Visit, name: str) -> HttpResponse:
         return once_tried(visit, _page(visit, found), history_of(found)[:1])
     form = EndpointForm(visit.POST)
     if form.is_valid():
-        with form.showing_refusals():
+        with form.changing(lambda: _form(find_endpoint(name, actor=visit.actor))):
             actions.save_endpoint(name, form.as_draft(), actor=visit.actor)
             messages.success(visit, f"{name} is saved.")
             return back_to(visit, "webhook", name)
@@ -48,10 +55,15 @@ def endpoint(visit: Visit, name: str) -> HttpResponse:
 @members_only
 def rotate(visit: Visit, name: str) -> HttpResponse:
     form = RotationForm(visit.POST)
-    if not form.is_valid():
-        return _page(visit, find_endpoint(name, actor=visit.actor), rotation=form)
-    rotated, secret = actions.rotate_secret(name, form.as_rotation(), actor=visit.actor)
-    return _page(visit, rotated, secret=secret)
+
+    def make_secret() -> str:
+        form.require_unchanged(_rotation_form(find_endpoint(name, actor=visit.actor)))
+        return actions.rotate_secret(name, form.as_rotation(), actor=visit.actor)[1]
+
+    if form.is_valid():
+        with form.showing_refusals():
+            return _show_secret(visit, name, make_secret)
+    return _page(visit, find_endpoint(name, actor=visit.actor), rotation=form)
 
 
 @require_POST
@@ -71,9 +83,27 @@ def resend(visit: Visit, name: str, send_id: UUID) -> HttpResponse:
 @require_POST
 @members_only
 def remove(visit: Visit, name: str) -> HttpResponse:
-    actions.remove_endpoint(name, actor=visit.actor)
+    with removing(lambda: _form(find_endpoint(name, actor=visit.actor)), visit, "webhook", name):
+        actions.remove_endpoint(name, actor=visit.actor)
     messages.success(visit, f"{name} is removed.")
     return back_to(visit, "webhooks")
+
+
+def _show_secret(visit: Visit, name: str, make: Callable[[], str | None]) -> HttpResponse:
+    def works(secret: str) -> bool:
+        return has_secret(find_endpoint(name, actor=visit.actor), secret)
+
+    visit.actor.require(Permission.MANAGE)
+    secret = once(visit, make, works=works, back=url_of(visit, "webhook", name))
+    return _page(visit, find_endpoint(name, actor=visit.actor), secret=secret)
+
+
+def _form(shown: Endpoint) -> EndpointForm:
+    return EndpointForm(initial=EndpointForm.initial_for(shown))
+
+
+def _rotation_form(shown: Endpoint) -> RotationForm:
+    return RotationForm(secrets={"the secret": shown.sealed_secret})
 
 
 def _page(visit: Visit, shown: Endpoint, **context: object) -> HttpResponse:
@@ -84,7 +114,7 @@ def _page(visit: Visit, shown: Endpoint, **context: object) -> HttpResponse:
         "page": page,
         "rows": [(send, webhook_id_of(send)) for send in page],
         "waiting": history.filter(state=Job.State.PENDING).count(),
-        "form": EndpointForm(initial=EndpointForm.initial_for(shown)),
-        "rotation": RotationForm(),
+        "form": _form(shown),
+        "rotation": _rotation_form(shown),
     }
     return render(visit, "webhooks/endpoint.html", usual | context)

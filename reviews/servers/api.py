@@ -1,7 +1,7 @@
 from django.http import HttpResponse
 from ninja import Query, Router
 
-from feedback.access.api import ApiRequest, needs, no_content, reply
+from feedback.access.api import ApiRequest, etag_of, needs, no_content, reply
 from feedback.client.wire.base import Page, PageQuery
 from feedback.domain.actors import Permission
 from feedback.log.queries import page_by_offset
@@ -17,6 +17,13 @@ def _shown(server: Server) -> ShownServer:
     return ShownServer(**{name: getattr(server, name) for name in ShownServer.model_fields})
 
 
+def _reply(server: Server) -> HttpResponse:
+    """Its key is never shown, but a new one must outdate the tag."""
+    response = reply(_shown(server))
+    response["ETag"] = etag_of([server.url, server.sealed_key])
+    return response
+
+
 @router.get("/servers", auth=needs(Permission.AUDIT), response=Page[ShownServer])
 def list_servers(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
     """By name, without their keys."""
@@ -25,13 +32,13 @@ def list_servers(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
 
 @router.get("/servers/{name}", auth=needs(Permission.AUDIT), response=ShownServer)
 def get_server(request: ApiRequest, name: str) -> HttpResponse:
-    return reply(_shown(find_server(name, actor=request.auth)))
+    return _reply(find_server(name, actor=request.auth))
 
 
 @router.put("/servers/{name}", auth=needs(Permission.MANAGE), response=ShownServer)
 def save_server(request: ApiRequest, name: str, body: ServerDraft) -> HttpResponse:
     """Have the desk find a LangGraph Server's interrupted threads and resume them."""
-    return reply(_shown(actions.save_server(name, body, actor=request.auth)))
+    return _reply(actions.save_server(name, body, actor=request.auth))
 
 
 @router.delete("/servers/{name}", auth=needs(Permission.MANAGE), response={204: None})

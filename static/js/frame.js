@@ -36,6 +36,11 @@ async function copy(code) {
   }
 }
 
+// The browser would drop the first reply, and show one that says that the work is done already.
+function ignoreDoubleClick(event) {
+  if (event.detail > 1 && event.target.closest(".settings form[method=post] button")) event.preventDefault();
+}
+
 export function enhanceFrame() {
   const showKeys = () => document.getElementById("shortcuts").showModal();
   const inbox = () => document.querySelector("[rel=up], #sections a").href;
@@ -45,6 +50,7 @@ export function enhanceFrame() {
     if (target.closest("[data-open-keys]")) showKeys();
     if (target.matches("[data-copy]")) copy(target.previousElementSibling);
   });
+  document.addEventListener("click", ignoreDoubleClick);
   document.addEventListener("keydown", ({ key }) => key === "Escape" && closeMenus(null));
   return {
     "?": showKeys,

@@ -4,6 +4,7 @@ from feedback.access.accounts.passwords import set_password
 from feedback.access.models import Tally
 from tests.access.provider import CLIENT_ID, CLIENT_SECRET, Provider
 from tests.reviews.console.visitors import Visitor
+from tests.support.receivers import MailServer
 from tests.support.seed import PASSWORD
 
 
@@ -13,6 +14,14 @@ def no_tries_yet(db):
     Tally.objects.all().delete()
     yield
     Tally.objects.all().delete()
+
+
+@pytest.fixture
+def smtp(settings):
+    server = MailServer().start()
+    settings.MAILERS = {"default": {"OPTIONS": {"host": "127.0.0.1", "port": server.port}}}
+    yield server
+    server.stop()
 
 
 @pytest.fixture

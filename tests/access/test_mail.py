@@ -16,20 +16,12 @@ from feedback.access.models import AskedReset, OneTimeLink
 from feedback.log import outbox
 from feedback.log.models import Job
 from tests.reviews.console.visitors import Visitor
-from tests.support.receivers import MailServer, html_of, text_of
+from tests.support.receivers import html_of, text_of
 from tests.support.seed import PASSWORD
 from tests.support.stored import tables_holding
 
 pytestmark = pytest.mark.usefixtures("no_tries_yet")
 MEMBERS, RESET, NEW = "/settings/members/", "/sign-in/reset/", "a quite different one"
-
-
-@pytest.fixture
-def smtp(settings):
-    server = MailServer().start()
-    settings.MAILERS = {"default": {"OPTIONS": {"host": "127.0.0.1", "port": server.port}}}
-    yield server
-    server.stop()
 
 
 def work(project):

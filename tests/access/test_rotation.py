@@ -142,7 +142,8 @@ def test_a_new_secret_key_keeps_sessions_and_sealed_secrets(settings, kim):
 def test_reseal_knows_every_sealed_column():
     columns = ((m._meta.label, f.name) for m in apps.get_models() for f in m._meta.fields)
     listed = {(label, name) for label, (names, _) in SEALED.items() for name in names}
-    assert {each for each in columns if each[1].startswith("sealed_")} == listed
+    short_lived = {("access.Press", "sealed_secret")}  # Only its browser's token opens it.
+    assert {each for each in columns if each[1].startswith("sealed_")} == listed | short_lived
     assert all(callable(import_string(meant_for)) for _, meant_for in SEALED.values())
 
 

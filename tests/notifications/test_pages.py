@@ -99,7 +99,7 @@ def test_an_endpoint_is_added_changed_and_removed_in_the_console(project, admin,
     work(project)
     assert Webhook(secret).verify(receiver.calls[0].body, receiver.calls[0].headers)
     assert "whsec_" not in admin.open("/settings/webhooks/crm/").html
-    assert "is taken" in admin.post("/settings/webhooks/", **form).text
+    assert "name of another" in admin.post("/settings/webhooks/", **form).text
 
     misspelt = form | {"topics": "requets.*", "is_enabled": "False"}
     assert "matches no type" in admin.post("/settings/webhooks/crm/", **misspelt).text

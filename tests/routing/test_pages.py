@@ -27,7 +27,7 @@ def test_a_refused_form_says_why_and_keeps_what_was_typed(project, admin):
     assert "This names no handler: reslove. There are: email, resolve" in page.text
     assert "This matches no topic" in page.text
     assert 'value="tool"' in page.html
-    assert "is taken" in admin.post(NEW, name="taken", handlers="review").text
+    assert "name of another" in admin.post(NEW, name="taken", handlers="review").text
     assert project.admin.ok("GET", "/routes/taken")["handlers"] == ["resolve"]
 
 

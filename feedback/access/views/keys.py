@@ -1,5 +1,6 @@
-"""Agents' keys and people's tokens. A secret is in one reply, and is kept nowhere."""
+"""Agents' keys and people's tokens. A secret is shown only to the press that made it."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from uuid import UUID
 
@@ -11,10 +12,14 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from feedback.access.actions import create_key, create_token, revoke_key
+from feedback.access.actions.keys import managed_key
 from feedback.access.actions.rotating import end_overlap, rotate_key
+from feedback.access.confirmations import TurnedBack
 from feedback.access.forms import KeyForm, RotationForm
 from feedback.access.models import Key, OldSecret
-from feedback.access.visitors import Visit, members_only
+from feedback.access.presses import once
+from feedback.access.secrets import hash_secret
+from feedback.access.visitors import Visit, members_only, url_of
 from feedback.client.errors import Invalid
 from feedback.domain.actors import Permission
 
@@ -25,7 +30,10 @@ def keys(visit: Visit) -> HttpResponse:
     form, secret = KeyForm(visit.POST or None), None
     if form.is_valid():
         with form.showing_refusals():
-            _, secret = create_key(**form.cleaned_data, actor=visit.actor)
+            visit.actor.require(Permission.MANAGE)
+            secret = _once(
+                visit, lambda: create_key(**form.cleaned_data, actor=visit.actor), "keys"
+            )
             form = KeyForm()
     return _keys_page(visit, form, secret=secret)
 
@@ -34,8 +42,8 @@ def keys(visit: Visit) -> HttpResponse:
 def account(visit: Visit) -> HttpResponse:
     secret = None
     if visit.method == "POST":
-        _, secret = create_token(visit.member, actor=visit.actor)
-    return _account_page(visit, secret=secret)
+        secret = _once(visit, lambda: create_token(visit.member, actor=visit.actor), "account")
+    return account_page(visit, secret=secret)
 
 
 @require_POST
@@ -53,9 +61,19 @@ def rotate(visit: Visit, key_id: UUID) -> HttpResponse:
     if not form.is_valid():
         raise Invalid.field("hours", " ".join(map(str, form.errors["hours"])))
     overlap = timedelta(hours=form.cleaned_data["hours"])
-    key, secret = rotate_key(key_id, overlap=overlap, actor=visit.actor)
+    key = managed_key(key_id, actor=visit.actor)
+    page = "account" if key.member == visit.member else "keys"
+
+    def make_secret() -> tuple[Key, str]:
+        key.refresh_from_db()
+        if visit.POST.get("shown_prefix", key.prefix) != key.prefix:
+            newer = f"Since you opened this page, this key has had a new secret, {key.prefix}…"
+            raise TurnedBack(f"Nothing was rotated. {newer}", url_of(visit, page))
+        return rotate_key(key_id, overlap=overlap, actor=visit.actor)
+
+    secret = _once(visit, make_secret, page)
     if key.member is not None:
-        return _account_page(visit, secret=secret)
+        return account_page(visit, secret=secret)
     return _keys_page(visit, KeyForm(), secret=secret, rotated=key)
 
 
@@ -67,6 +85,13 @@ def stop_old_secrets(visit: Visit, key_id: UUID) -> HttpResponse:
     return _back_to(key, visit)
 
 
+def _once(visit: Visit, make: Callable[[], tuple[Key, str]], page: str) -> str | None:
+    def is_newest(secret: str) -> bool:
+        return Key.objects.filter(secret_hash=hash_secret(secret), revoked_at=None).exists()
+
+    return once(visit, lambda: make()[1], works=is_newest, back=url_of(visit, page))
+
+
 def _back_to(key: Key, visit: Visit) -> HttpResponse:
     return redirect("account" if key.member == visit.member else "keys")
 
@@ -76,9 +101,9 @@ def _keys_page(visit: Visit, form: KeyForm, **shown_once: object) -> HttpRespons
     return render(visit, "access/keys.html", {"form": form, "keys": listed, **shown_once})
 
 
-def _account_page(visit: Visit, *, secret: str | None) -> HttpResponse:
+def account_page(visit: Visit, **shown_once: object) -> HttpResponse:
     tokens = _keys_of(visit).filter(member=visit.member, revoked_at=None).order_by("-created_at")
-    return render(visit, "access/account.html", {"tokens": tokens, "secret": secret})
+    return render(visit, "access/account.html", {"tokens": tokens, **shown_once})
 
 
 def _keys_of(visit: Visit) -> QuerySet[Key]:

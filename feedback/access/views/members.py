@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -8,17 +9,18 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from feedback.access.accounts.links import find_link
 from feedback.access.accounts.mailing import latest_invitations
 from feedback.access.accounts.welcome import invite, invite_by_mail, is_newcomer, may_be_invited
 from feedback.access.actions import add_member, deactivate_member
 from feedback.access.confirmations import confirm
 from feedback.access.forms import MemberForm
 from feedback.access.models import Member
-from feedback.access.visitors import Visit, members_only
+from feedback.access.presses import once
+from feedback.access.visitors import Visit, members_only, url_of
 from feedback.client.errors import Conflict, RateLimited
 from feedback.domain.actors import Permission, Role
 from feedback.log.models import Job
-from feedback.log.writing import locked
 from feedback.outbound.mail import can_mail
 
 
@@ -48,16 +50,23 @@ def members(visit: Visit) -> HttpResponse:
     form = MemberForm(visit.POST or None)
     if form.is_valid():
         email, role = form.cleaned_data["email"], Role(form.cleaned_data["role"])
-        visit.actor.require(Permission.MANAGE)
-        with form.showing_refusals(), locked(visit.actor):
-            known = _people(visit).filter(email=email.lower()).first()
-            if known:
-                _confirm_role(visit, known, role)
-            member = add_member(email, role=role, actor=visit.actor)
-            if known and known.is_active:
-                return _say_role(visit, member)
-            return _mail(visit, member) if can_mail() else _show_link(visit, member)
+        with form.showing_refusals():
+            return _once(visit, email.lower(), lambda: _add(visit, email, role))
     return _page(visit, form)
+
+
+def _add(visit: Visit, email: str, role: Role) -> str | None:
+    known = _people(visit).filter(email=email.lower()).first()
+    if known:
+        _confirm_role(visit, known, role)
+    member = add_member(email, role=role, actor=visit.actor)
+    if known and known.is_active:
+        _say_role(visit, member)
+    elif can_mail():
+        _mail(visit, member)
+    else:
+        return _link_for(visit, member)
+    return None
 
 
 def _confirm_role(visit: Visit, member: Member, role: Role) -> None:
@@ -74,13 +83,15 @@ def _confirm_role(visit: Visit, member: Member, role: Role) -> None:
 @require_POST
 @members_only
 def new_link(visit: Visit, member_id: UUID) -> HttpResponse:
-    return _show_link(visit, get_object_or_404(_people(visit), pk=member_id))
+    member = get_object_or_404(_people(visit), pk=member_id)
+    return _once(visit, member.email, lambda: _link_for(visit, member))
 
 
 @require_POST
 @members_only
 def invite_again(visit: Visit, member_id: UUID) -> HttpResponse:
-    return _mail(visit, get_object_or_404(_people(visit), pk=member_id))
+    member = get_object_or_404(_people(visit), pk=member_id)
+    return _once(visit, member.email, lambda: _mail(visit, member))
 
 
 @require_POST
@@ -95,29 +106,35 @@ def deactivate(visit: Visit, member_id: UUID) -> HttpResponse:
     return redirect("inbox" if member == visit.member else "members")
 
 
-def _mail(visit: Visit, member: Member) -> HttpResponse:
+def _once(visit: Visit, email: str, act: Callable[[], str | None]) -> HttpResponse:
+    """`act` gives a link to show, or says what it did."""
+    visit.actor.require(Permission.MANAGE)
+    back = url_of(visit, "account" if email == visit.member.email else "members")
+    link = once(visit, act, works=lambda link: find_link(link.split("/")[-2]), back=back)
+    return _page(visit, MemberForm(), invited=email, link=link) if link else redirect(back)
+
+
+def _mail(visit: Visit, member: Member) -> None:
     try:
         invite_by_mail(member, actor=visit.actor)
     except RateLimited as error:
         messages.error(visit, f"{member.email} has been invited several times. {error.detail}")
-        return redirect("members")
-    return _say_role(visit, member, "An invitation is on its way.")
+    else:
+        _say_role(visit, member, "An invitation is on its way.")
 
 
-def _show_link(visit: Visit, member: Member) -> HttpResponse:
+def _link_for(visit: Visit, member: Member) -> str | None:
     if link := invite(member, actor=visit.actor):
-        return _page(visit, MemberForm(), invited=member, link=link)
-    if not is_newcomer(member.user):
-        return _say_role(visit, member)
-    if settings.OIDC_ISSUER:
-        return _say_role(visit, member, f"They sign in with {settings.OIDC_NAME}.")
+        return link
     advice = "Only the operator can give them a link, with `feedback-desk adduser`."
-    return _say_role(visit, member, advice)
+    if settings.OIDC_ISSUER:
+        advice = f"They sign in with {settings.OIDC_NAME}."
+    _say_role(visit, member, advice if is_newcomer(member.user) else "")
+    return None
 
 
-def _say_role(visit: Visit, member: Member, more: str = "") -> HttpResponse:
+def _say_role(visit: Visit, member: Member, more: str = "") -> None:
     messages.success(visit, f"{member.email} has the role {member.role}. {more}".strip())
-    return redirect("account" if member == visit.member else "members")
 
 
 def _people(visit: Visit) -> QuerySet[Member]:

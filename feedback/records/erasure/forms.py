@@ -3,6 +3,7 @@ from typing import Any, Self
 from django import forms
 
 from feedback.access.forms import ActionForm
+from feedback.access.settings_forms import SettingsForm
 from feedback.client.errors import Invalid
 from feedback.records.erasure.wire import Erasure, RetentionPolicy
 
@@ -19,7 +20,7 @@ def _days(label: str, help_text: str) -> forms.FloatField:
     return forms.FloatField(label=label, help_text=help_text, required=False, max_value=3650)
 
 
-class RetentionForm(ActionForm):
+class RetentionForm(SettingsForm):
     expire_after = _days(
         "Days until open feedback expires", "Empty means never. A request has its own deadline."
     )

@@ -52,7 +52,7 @@ def set_retention(visit: Visit) -> HttpResponse:
     visit.actor.require(Permission.MANAGE)
     form = RetentionForm(visit.POST)
     if form.is_valid():
-        with form.showing_refusals(), locked(visit.actor):
+        with form.changing(lambda: _retention_form(visit)), locked(visit.actor):
             _confirm_retention(visit, form.policy())
             retention.set_retention(form.policy(), actor=visit.actor)
             messages.success(visit, "The retention policy is saved.")
@@ -78,6 +78,10 @@ def _confirm_retention(visit: Visit, policy: RetentionPolicy) -> None:
     confirm(visit, "Save this retention policy?", consequences, verb=verb, bound_to=sizes)
 
 
+def _retention_form(visit: Visit) -> RetentionForm:
+    return RetentionForm.showing(retention.retention_of(visit.actor.project_id))
+
+
 def _page(visit: Visit, **shown: object) -> HttpResponse:
-    ages = RetentionForm.showing(retention.retention_of(visit.actor.project_id))
+    ages = _retention_form(visit)
     return render(visit, "erasure/erasure.html", {"form": ErasureForm(), "ages": ages, **shown})

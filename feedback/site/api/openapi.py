@@ -10,6 +10,7 @@ from feedback.access.api import KeyAuth
 from feedback.client import errors
 from feedback.domain.actors import ROLE_PERMISSIONS, SCOPES
 from feedback.site.api import problems, schemas
+from feedback.site.api.etags import document_etags
 
 DESCRIPTION = """\
 Agents file requests and feedback, people decide, and the answers go back to the agents.
@@ -20,7 +21,8 @@ project's object is a 404.
 open sets may gain values: ignore those that you do not know.
 - Times are RFC 3339, and come back in UTC. Durations are in seconds, short of `latency_ms`.
 - A list is `{"items": [...], "next_cursor": ...}`. Send that as `cursor` until it is `null`.
-- `PUT` creates or replaces, and answers 200 with the object. `DELETE` answers 204.
+- `PUT` creates or replaces, and answers 200 with the object. `DELETE` answers 204. Send an \
+object's `ETag` as `If-Match`, and either answers 412 if the object has changed since.
 - Every error is an RFC 9457 problem document, told apart by its `type`. After a 429 or a 503, \
 wait `Retry-After` seconds. A write that is sent again with its `idempotency_key` is stored once.
 - `wait` holds a call until there is news or the time is up, and then answers 200 either way.
@@ -51,6 +53,15 @@ class Document(OpenAPISchema):
         super().__init__(api, path_prefix)
         self["tags"] = [{"name": name, "description": text} for name, text in TAGS.items()]
         self.update(schemas.for_other_languages(dict(self)))
+
+    def methods(self, operations: list[Operation]) -> dict[str, Any]:
+        methods = super().methods(operations)
+        if "put" in methods:
+            for method, details in methods.items():
+                document_etags(method.upper(), details)
+                if method != "get":
+                    details["responses"][412] = self._problem(errors.PreconditionFailed.title)
+        return methods
 
     def operation_details(self, operation: Operation) -> dict[str, Any]:
         details = super().operation_details(operation)

@@ -16,6 +16,7 @@ from feedback.client.errors import Invalid
 from feedback.client.wire.base import invalid_from
 from feedback.domain.actors import Permission
 from feedback.site.api import problems
+from feedback.site.api.etags import add_etags
 from feedback.site.api.openapi import DESCRIPTION, Document
 from feedback.site.api.parsing import BoundedParser
 
@@ -77,6 +78,7 @@ for _router in (
     "notifications.incoming.api.router",
 ):
     for _view in import_string(_router).path_operations.values():
+        add_etags(_view.operations)
         for _operation in _view.operations:
             _refuse_unknown_parameters(_operation)
     api.add_router("", _router)

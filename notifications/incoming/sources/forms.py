@@ -3,7 +3,7 @@ from contextlib import contextmanager
 
 from django import forms
 
-from feedback.access.forms import ActionForm
+from feedback.access.settings_forms import SettingsForm
 from feedback.client.errors import Invalid
 from notifications.incoming.sources.wire import DAY, SignalDefaults, SourceDraft, SourceRotation
 
@@ -20,7 +20,7 @@ def _senders_secret() -> forms.CharField:
     )
 
 
-class DefaultsForm(ActionForm):
+class DefaultsForm(SettingsForm):
     producer = forms.CharField(required=False, help_text="The agent that made the artifact.")
     task_type = forms.CharField(required=False)
     artifact_type = forms.CharField(required=False)
@@ -48,7 +48,7 @@ class DefaultsForm(ActionForm):
                 raise Invalid.fields(faults) from None
 
 
-class NewSourceForm(ActionForm):
+class NewSourceForm(SettingsForm):
     name = forms.CharField(help_text="Letters, digits, dots, dashes and underscores.")
     secret = _senders_secret()
 
@@ -56,7 +56,7 @@ class NewSourceForm(ActionForm):
         return SourceDraft.from_input({"secret": self.cleaned_data["secret"]})
 
 
-class RotationForm(ActionForm):
+class RotationForm(SettingsForm):
     overlap = forms.TypedChoiceField(label="Accept the old one too", choices=_OVERLAPS, coerce=int)
     secret = _senders_secret()
 

@@ -6,7 +6,8 @@ from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
 from feedback.access.actions import link_slack
-from feedback.access.visitors import Visit, members_only
+from feedback.access.presses import once
+from feedback.access.visitors import Visit, members_only, url_of
 from feedback.client.errors import Conflict, Invalid
 from notifications.slack import linking
 from notifications.slack.credentials import is_connected
@@ -19,7 +20,9 @@ def account(visit: Visit) -> HttpResponse:
     if visit.method != "POST":
         return _page(visit)
     if visit.POST.get("do") == "code":
-        return _page(visit, command=f"/desk link {linking.new_code(visit.member)}")
+        back = url_of(visit, "slack_account")
+        code = once(visit, lambda: linking.new_code(visit.member), works=linking.is_live, back=back)
+        return _page(visit, command=f"/desk link {code}")
     try:
         messages.success(visit, _change(visit))
     except (Conflict, Invalid) as error:

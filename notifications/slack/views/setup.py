@@ -1,26 +1,27 @@
 """The page on which an admin sets Slack up for a project."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpResponse, QueryDict
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST
 
 from feedback.access.actions import link_slack
+from feedback.access.models import Member
 from feedback.access.queries import active_members
+from feedback.access.settings_forms import removing
 from feedback.access.visitors import Visit, members_only
-from feedback.client.errors import Conflict, Invalid
 from feedback.domain.actors import Permission
 from feedback.log.outbox import GiveUp
 from notifications.slack.actions import AppDraft, connect_app, disconnect_app
 from notifications.slack.addresses import is_public_https
 from notifications.slack.credentials import credentials_of, is_connected, own_app
-from notifications.slack.forms import AppForm
+from notifications.slack.forms import AppForm, LinkForm
 from notifications.slack.places import channels_of, usual_channel
 from notifications.slack.setup import Finding, check, manifest
 from notifications.views import back_to
@@ -42,7 +43,7 @@ def connect(visit: Visit) -> HttpResponse:
     visit.actor.require(Permission.MANAGE)
     form = _form(visit, visit.POST)
     if form.is_valid():
-        with form.showing_refusals():
+        with form.changing(lambda: _form(visit)):
             connect_app(AppDraft.from_input(form.cleaned_data), actor=visit.actor)
             messages.success(visit, "The app is stored.")
             return _page(visit, _form(visit), check(visit.member.project))
@@ -52,7 +53,8 @@ def connect(visit: Visit) -> HttpResponse:
 @require_POST
 @members_only
 def disconnect(visit: Visit) -> HttpResponse:
-    disconnect_app(actor=visit.actor)
+    with removing(lambda: _form(visit), visit, "slack"):
+        disconnect_app(actor=visit.actor)
     messages.success(visit, "The app's tokens are forgotten.")
     return back_to(visit, "slack")
 
@@ -61,17 +63,29 @@ def disconnect(visit: Visit) -> HttpResponse:
 @members_only
 def link_member(visit: Visit, member_id: UUID) -> HttpResponse:
     visit.actor.require(Permission.MANAGE)
-    try:
-        slack_id = visit.POST.get("slack_id", "").strip() or None
-        member = link_slack(member_id, slack_id, actor=visit.actor)
-        messages.success(visit, f"{member} is linked to {slack_id or 'no Slack account'}.")
-    except (Conflict, Invalid) as error:
-        messages.error(visit, error.detail)
-    return back_to(visit, "slack")
+    form = LinkForm(visit.POST)
+    people = active_members().filter(project=visit.actor.project_id)
+    if form.is_valid():
+        with form.changing(lambda: _link_form(get_object_or_404(people, pk=member_id))):
+            slack_id = form.cleaned_data["slack_id"]
+            member = link_slack(member_id, slack_id, actor=visit.actor)
+            messages.success(visit, f"{member} is linked to {slack_id or 'no Slack account'}.")
+            return back_to(visit, "slack")
+    return _page(visit, _form(visit), typed={member_id: form})
 
 
-def _page(visit: Visit, form: AppForm, findings: Sequence[Finding] = ()) -> HttpResponse:
+def _link_form(member: Member) -> LinkForm:
+    return LinkForm(initial={"slack_id": member.slack_id})
+
+
+def _page(
+    visit: Visit,
+    form: AppForm,
+    findings: Sequence[Finding] = (),
+    typed: Mapping[UUID, LinkForm] | None = None,
+) -> HttpResponse:
     project, socket_mode = visit.member.project, _uses_socket_mode(visit)
+    people = active_members().filter(project=project).order_by("email")
     context = {
         "is_connected": is_connected(project.id),
         "has_own_app": own_app(project.id) is not None,
@@ -82,14 +96,15 @@ def _page(visit: Visit, form: AppForm, findings: Sequence[Finding] = ()) -> Http
         "findings": findings,
         "channels": channels_of(project).items(),
         "usual_channel": usual_channel(project),
-        "people": active_members().filter(project=project).order_by("email"),
+        "was_linking": bool(typed),
+        "people": [(each, (typed or {}).get(each.id, _link_form(each))) for each in people],
     }
     return render(visit, "slack/setup.html", context)
 
 
 def _form(visit: Visit, data: QueryDict | None = None) -> AppForm:
     app = own_app(visit.actor.project_id)
-    return AppForm(data, socket_mode=_uses_socket_mode(visit), channel=app.channel if app else "")
+    return AppForm(data, socket_mode=_uses_socket_mode(visit), app=app)
 
 
 def _uses_socket_mode(visit: Visit) -> bool:

@@ -54,6 +54,10 @@ class Row:
         read = _read_list if self.operator in ON_LISTS else _read
         return {"path": path, "operator": self.operator, "value": read(self.value, is_text=is_text)}
 
+    def in_words(self) -> str:
+        words = {operator.value: said for operator, said in OPERATORS.items()}
+        return f"{self.path} {words.get(self.operator, self.operator)} {self.value}"
+
     def blame(self, part: str, cause: str) -> None:
         self.errors[part] = f"The {_PARTS[part]} {cause}."
 

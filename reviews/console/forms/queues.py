@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from django import forms
 
-from feedback.access.forms import ActionForm
+from feedback.access.settings_forms import SettingsForm
 from feedback.client.errors import Invalid
 from reviews.console.forms.durations import DurationField
 from reviews.domain.policy import Policy
@@ -26,7 +26,7 @@ def _people(label: str, help_text: str) -> forms.MultipleChoiceField:
     )
 
 
-class QueueForm(ActionForm):
+class QueueForm(SettingsForm):
     name = forms.CharField(help_text="What agents and rules call it. It cannot be changed later.")
     reviewers = _people("Reviewers", "With nobody ticked, every reviewer and admin may decide.")
     approvals_required = forms.IntegerField(

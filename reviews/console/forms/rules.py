@@ -1,9 +1,9 @@
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from django import forms
 
-from feedback.access.forms import ActionForm
+from feedback.access.settings_forms import SettingsForm, Values
 from feedback.client.errors import Invalid
 from reviews.console.forms.conditions import Row, rows_in
 from reviews.console.forms.queues import MessageField
@@ -12,7 +12,7 @@ from reviews.domain.queue_rules import QueueRule
 from reviews.models import Rule
 
 
-class RuleForm(ActionForm):
+class RuleForm(SettingsForm):
     shape: ClassVar[type[QueueRule | AutoRule]]
     no_queue: ClassVar[str]
 
@@ -25,6 +25,15 @@ class RuleForm(ActionForm):
         self.fields["queue"].widget.choices = choices
         stored = rule.definition["conditions"] if rule else []
         self.rows = rows_in(data) if data else [Row.showing(each) for each in stored]
+
+    def values(self) -> Values:
+        return super().values() | {"conditions": [row.in_words() for row in self.rows]}
+
+    def take_over(self, name: str, fresh: Self) -> None:
+        if name == "conditions":
+            self.rows = fresh.rows
+        else:
+            super().take_over(name, fresh)
 
     def definition(self) -> QueueRule | AutoRule:
         given = {name: value for name, value in self.cleaned_data.items() if name != "name"}

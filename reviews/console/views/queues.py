@@ -1,15 +1,16 @@
 """Settings: queues."""
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from uuid import UUID
 
 from django.contrib import messages
 from django.db.models import Count, Q
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from feedback.access.queries import active_members
+from feedback.access.settings_forms import removing
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Conflict, Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
@@ -40,10 +41,10 @@ def queues(visit: Visit) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 @members_only
 def edit(visit: Visit, queue_id: UUID | None = None) -> HttpResponse:
-    queue = get_object_or_404(queues_of(visit.actor), pk=queue_id) if queue_id else None
-    form = _form(visit, queue)
+    queue = _find(visit, queue_id) if queue_id else None
+    form = _form(visit, queue, visit.POST or None)
     if form.is_valid():
-        with form.showing_refusals():
+        with _guard(visit, form, queue):
             saved = _save(visit, form, is_new=queue is None)
             messages.success(visit, f"The queue “{saved.name}” is saved.")
             return redirect("queues")
@@ -54,9 +55,10 @@ def edit(visit: Visit, queue_id: UUID | None = None) -> HttpResponse:
 @require_POST
 @members_only
 def remove(visit: Visit, queue_id: UUID) -> HttpResponse:
-    queue = get_object_or_404(queues_of(visit.actor), pk=queue_id)
+    queue = _find(visit, queue_id)
     try:
-        remove_queue(queue.name, actor=visit.actor)
+        with removing(lambda: _form(visit, _find(visit, queue_id)), visit, "queue", queue_id):
+            remove_queue(queue.name, actor=visit.actor)
     except Conflict as refusal:
         messages.error(visit, refusal.detail)
         return redirect("queue", queue.id)
@@ -90,11 +92,15 @@ def forget(visit: Visit, alias_id: UUID) -> HttpResponse:
     return redirect("queues")
 
 
-def _form(visit: Visit, queue: Queue | None) -> QueueForm:
+def _find(visit: Visit, queue_id: UUID) -> Queue:
+    return get_object_or_404(queues_of(visit.actor), pk=queue_id)
+
+
+def _form(visit: Visit, queue: Queue | None, data: QueryDict | None = None) -> QueueForm:
     members = active_members().filter(project=visit.actor.project_id).exclude(role=Role.AUDITOR)
     suggested = "" if queues_of(visit.actor).filter(name=DEFAULT_QUEUE).exists() else DEFAULT_QUEUE
     form = QueueForm(
-        visit.POST or None,
+        data,
         name=queue.name if queue else visit.GET.get("name", suggested),
         policy=queue.rules if queue else Policy(),
         people=[member.email for member in members],
@@ -103,9 +109,14 @@ def _form(visit: Visit, queue: Queue | None) -> QueueForm:
     return form
 
 
+def _guard(visit: Visit, form: QueueForm, queue: Queue | None) -> AbstractContextManager[None]:
+    if queue:
+        return form.changing(lambda: _form(visit, _find(visit, queue.id)))
+    key = queue_key(form.cleaned_data["name"])
+    return form.creating("queue", queues_of(visit.actor).filter(key=key))
+
+
 def _save(visit: Visit, form: QueueForm, *, is_new: bool) -> Queue:
     visit.actor.require(Permission.MANAGE)
     name = form.cleaned_data["name"] if is_new else form.initial["name"]
-    if is_new and queues_of(visit.actor).filter(key=queue_key(name)).exists():
-        raise Invalid.field("name", "is the name of another queue")
     return save_queue(name, form.policy(), actor=visit.actor)

@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from feedback.access.settings_forms import removing
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE
@@ -52,7 +53,8 @@ def edit(visit: Visit, rule_id: UUID) -> HttpResponse:
 @members_only
 def remove(visit: Visit, rule_id: UUID) -> HttpResponse:
     rule = _find(visit, rule_id)
-    remove_rule(Rule.Kind(rule.kind), rule.name, actor=visit.actor)
+    with removing(lambda: _reopened(visit, rule), visit, "rule", rule_id):
+        remove_rule(Rule.Kind(rule.kind), rule.name, actor=visit.actor)
     messages.success(visit, f"The rule “{rule.name}” is removed.")
     return redirect("rules")
 
@@ -62,6 +64,10 @@ def _find(visit: Visit, rule_id: UUID) -> Rule:
     return get_object_or_404(Rule.objects.of(visit.actor.project_id), pk=rule_id)
 
 
+def _reopened(visit: Visit, rule: Rule) -> RuleForm:
+    return FORMS[rule.kind](None, rule=_find(visit, rule.id), queues=[])
+
+
 def _edit(visit: Visit, kind: Rule.Kind, rule: Rule | None) -> HttpResponse:
     queues = sorted({DEFAULT_QUEUE, *queues_of(visit.actor).values_list("name", flat=True)})
     form = FORMS[kind](visit.POST or None, rule=rule, queues=queues)
@@ -69,8 +75,15 @@ def _edit(visit: Visit, kind: Rule.Kind, rule: Rule | None) -> HttpResponse:
     is_saving = form.is_bound and not is_trying and "more" not in visit.POST
     tried = _try(visit, form, rule) if is_trying else None
     if is_saving and form.is_valid():
-        with form.showing_refusals():
-            saved = _save(visit, kind, form, rule)
+        visit.actor.require(Permission.MANAGE)
+        name = rule.name if rule else form.cleaned_data["name"]
+        namesakes = Rule.objects.of(visit.actor.project_id).filter(kind=kind, name=name)
+        with (
+            form.changing(lambda: _reopened(visit, rule))
+            if rule
+            else form.creating(kind.label, namesakes)
+        ):
+            saved = save_rule(name, form.definition(), actor=visit.actor)
             messages.success(visit, f"The rule “{saved.name}” is saved.")
             return redirect("rules")
     failed = is_saving or (is_trying and form.is_bound and tried is None)
@@ -112,11 +125,3 @@ def _try(visit: Visit, form: RuleForm, rule: Rule | None) -> Backtest | None:
 def _cursor(visit: Visit) -> int | None:
     given = (visit.POST or visit.GET).get("backtest", "")
     return int(given) if _CURSOR.fullmatch(given) else None
-
-
-def _save(visit: Visit, kind: Rule.Kind, form: RuleForm, rule: Rule | None) -> Rule:
-    visit.actor.require(Permission.MANAGE)
-    name = rule.name if rule else form.cleaned_data["name"]
-    if rule is None and any(name == other.name for other in rules_of(kind, actor=visit.actor)):
-        raise Invalid.field("name", f"is the name of another {kind.label}")
-    return save_rule(name, form.definition(), actor=visit.actor)

@@ -214,7 +214,7 @@ def test_an_admin_adds_mends_rotates_and_removes_a_source_in_the_console(project
     added = admin.post("/settings/sources/", name="helpdesk")
     secret, source = re.search(r"whsec_\S{44}", added.text)[0], shown(project)
     assert source["url"] in added.text
-    assert "is taken" in admin.post("/settings/sources/", name="helpdesk").text
+    assert "name of another" in admin.post("/settings/sources/", name="helpdesk").text
 
     def send(message):
         body = json.dumps(message)

@@ -138,7 +138,7 @@ def test_an_admin_adds_and_removes_a_server_on_the_graphs_page(project):
 
     assert URL in page.text
     assert KEY not in page.text
-    admin.post("/graphs/servers/", {"name": "main", "url": URL, "key": ""})
+    assert admin.post("/graphs/servers/main/", {"url": URL, "key": ""}).status_code == 302
     assert key_of(row(project)) == KEY
     assert "has no servers" in admin.post("/graphs/servers/main/remove/", follow=True).text
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from django import forms
 
-from feedback.access.forms import ActionForm
+from feedback.access.settings_forms import SettingsForm
 from feedback.client.errors import Invalid
 from feedback.client.wire.signals import Explicitness, Inference, Polarity
 from feedback.domain.actors import Actor
@@ -31,7 +31,7 @@ def _description() -> forms.CharField:
     return forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
 
 
-class DefinitionForm(ActionForm):
+class DefinitionForm(SettingsForm):
     template: ClassVar[str]
 
     name = forms.CharField(help_text="It cannot be changed later.")

@@ -5,11 +5,11 @@ from typing import Any
 
 from django import forms
 
-from feedback.access.forms import ActionForm
+from feedback.access.settings_forms import SettingsForm
 from feedback.client.errors import Invalid
 
 
-class PhrasesForm(ActionForm):
+class PhrasesForm(SettingsForm):
     phrases = forms.CharField(
         label="Phrases, one on each line",
         required=False,

@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from feedback.access.settings_forms import removing
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Invalid
 from feedback.domain.actors import Permission
@@ -65,7 +66,8 @@ def edit(visit: Visit, definition_id: UUID) -> HttpResponse:
 @members_only
 def remove(visit: Visit, definition_id: UUID) -> HttpResponse:
     stored = _find(visit, definition_id)
-    remove_definition(Kind(stored.kind), stored.name, actor=visit.actor)
+    with removing(lambda: _reopened(visit, stored), visit, "definition", definition_id):
+        remove_definition(Kind(stored.kind), stored.name, actor=visit.actor)
     return done(visit, f"The {Kind(stored.kind).label} “{stored.name}” is removed.")
 
 
@@ -80,21 +82,23 @@ def _find(visit: Visit, definition_id: UUID) -> Definition:
     return get_object_or_404(definitions, pk=definition_id)
 
 
+def _reopened(visit: Visit, stored: Definition) -> DefinitionForm:
+    return FORMS[stored.kind](None, stored=_find(visit, stored.id), actor=visit.actor)
+
+
 def _edit(visit: Visit, kind: Definition.Kind, stored: Definition | None) -> HttpResponse:
     is_post = visit.method == "POST"
     visit.actor.require(Permission.MANAGE if is_post else Permission.AUDIT)
     form = FORMS[kind](visit.POST if is_post else None, stored=stored, actor=visit.actor)
     if form.is_valid():
-        with form.showing_refusals():
-            name = stored.name if stored else _unused_name(visit, kind, form)
+        name = stored.name if stored else form.cleaned_data["name"]
+        namesakes = Definition.objects.of(visit.actor.project_id).filter(kind=kind, name=name)
+        with (
+            form.changing(lambda: _reopened(visit, stored))
+            if stored
+            else form.creating(kind.label, namesakes)
+        ):
             form.save(name)
             return done(visit, f"The {kind.label} “{name}” is saved.")
     context = {"kind": kind, "stored": stored, "form": form}
     return render(visit, form.template, context, status=Invalid.status if is_post else 200)
-
-
-def _unused_name(visit: Visit, kind: Definition.Kind, form: DefinitionForm) -> str:
-    name: str = form.cleaned_data["name"]
-    if any(name == other.name for other in definitions_of(kind, actor=visit.actor)):
-        raise Invalid.field("name", f"is the name of another {kind.label}")
-    return name

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
@@ -15,6 +15,7 @@ from feedback.learning.actions import save_settings
 from feedback.learning.console.forms.phrases import PhrasesForm
 from feedback.learning.console.views.definitions import done, page_with_a_form
 from feedback.learning.policy import MOST_WATCHED, LearningSettings, settings_of
+from feedback.log.writing import locked
 
 
 @require_POST
@@ -32,7 +33,7 @@ def watch_list(visit: Visit) -> HttpResponse:
         _change(visit, watch_list=phrases)
         return "The watch list is saved."
 
-    return _edit(visit, "watch_list", settings_of(visit.actor).watch_list, save, most=MOST_WATCHED)
+    return _edit(visit, "watch_list", lambda settings: settings.watch_list, save, most=MOST_WATCHED)
 
 
 @page_with_a_form
@@ -41,32 +42,45 @@ def phrase_list(visit: Visit, name: str) -> HttpResponse:
     settings = settings_of(visit.actor)
     if name not in DEFAULT_LEXICON.lists:
         raise NotFound("There is no phrase list of that name.")
-    others = {other: phrases for other, phrases in settings.phrase_lists.items() if other != name}
 
     def save(phrases: list[str]) -> str:
+        lists = settings_of(visit.actor).phrase_lists
+        others = {other: theirs for other, theirs in lists.items() if other != name}
         is_default = "restore" in visit.POST or set(phrases) == set(DEFAULT_LEXICON.lists[name])
         _change(visit, phrase_lists=others if is_default else others | {name: phrases})
         return f"The list “{name}” is {'the default one' if is_default else 'saved'}."
 
     context = {"name": name, "is_replaced": name in settings.phrase_lists}
-    return _edit(visit, "phrase_list", settings.lexicon.lists[name], save, **context)
+    return _edit(
+        visit, "phrase_list", lambda settings: settings.lexicon.lists[name], save, **context
+    )
 
 
 def _edit(
-    visit: Visit, page: str, stored: Sequence[str], save: Callable[[list[str]], str], **context: Any
+    visit: Visit,
+    page: str,
+    phrases_in: Callable[[LearningSettings], Sequence[str]],
+    save: Callable[[list[str]], str],
+    **context: Any,
 ) -> HttpResponse:
+    def opened(data: QueryDict | None = None) -> PhrasesForm:
+        return PhrasesForm(data, stored=phrases_in(settings_of(visit.actor)))
+
     is_post = visit.method == "POST"
     visit.actor.require(Permission.MANAGE if is_post else Permission.AUDIT)
-    form = PhrasesForm(visit.POST if is_post else None, stored=stored)
+    form = opened(visit.POST if is_post else None)
     if form.is_valid():
-        try:
-            return done(visit, save(form.cleaned_data["phrases"]))
-        except Invalid as error:
-            form.blame(error)
+        with form.changing(opened), locked(visit.actor):
+            try:
+                return done(visit, save(form.cleaned_data["phrases"]))
+            except Invalid as error:
+                form.blame(error)
     status = Invalid.status if is_post else 200
     return render(visit, f"learning/settings/{page}.html", {"form": form, **context}, status=status)
 
 
 def _change(visit: Visit, **changes: Any) -> None:
-    changed = LearningSettings.from_input(settings_of(visit.actor).model_dump() | changes)
-    save_settings(changed, actor=visit.actor)
+    """The settings are stored as one, so nothing may come between reading and saving them."""
+    with locked(visit.actor):
+        changed = LearningSettings.from_input(settings_of(visit.actor).model_dump() | changes)
+        save_settings(changed, actor=visit.actor)

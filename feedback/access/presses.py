@@ -1,0 +1,75 @@
+"""A press that makes a secret or sends an invitation counts once, however often it arrives.
+
+Django masks the CSRF token afresh for each page, so a reload or a double click repeats the token
+and a new page does not. The secret is sealed with that token, which the desk does not keep.
+"""
+
+import json
+from collections.abc import Callable
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from feedback.access.confirmations import TurnedBack, typed_in
+from feedback.access.models import Press
+from feedback.access.secrets import new_secret
+from feedback.access.visitors import Visit
+from feedback.log.transactions import atomic_write
+from feedback.log.writing import locked
+from feedback.outbound.sealing import Unreadable, seal, unseal
+
+SHOWN_AGAIN_FOR = timedelta(minutes=10)
+
+_REPEATED = "You had sent this form already, so it was not carried out again."
+
+
+def once(
+    visit: Visit, act: Callable[[], str | None], *, works: Callable[[str], object], back: str
+) -> str | None:
+    """Call `act` under the project's lock, and return the secret that it made, if any.
+
+    After a double click the browser shows only the second reply. So a repeat gets the same secret,
+    for a few minutes and while it `works`. Any other repeat goes `back`.
+    """
+    token = visit.POST.get("csrfmiddlewaretoken") or new_secret()
+    pressed = json.dumps([visit.actor.id, visit.path, typed_in(visit)])
+    digest = salted_hmac(__name__, pressed, secret=token, algorithm="sha256").hexdigest()
+    with locked(visit.actor):
+        earlier = Press.objects.filter(pk=digest).first()
+        if earlier is None:
+            secret = act()
+            sealed = secret and seal(secret, meant_for=digest, password=token)
+            Press.objects.create(digest=digest, sealed_secret=sealed, made_at=timezone.now())
+            return secret
+    if earlier.sealed_secret is None:
+        raise TurnedBack(_REPEATED, back, messages.SUCCESS)
+    secret = _secret_of(earlier, token)
+    if secret is None or not works(secret):
+        raise TurnedBack(f"{_REPEATED} What it showed then cannot be shown any more.", back)
+    messages.success(visit, _REPEATED)
+    return secret
+
+
+def _secret_of(press: Press, token: str) -> str | None:
+    if timezone.now() - press.made_at > SHOWN_AGAIN_FOR:
+        return None
+    try:
+        return unseal(press.sealed_secret or "", meant_for=press.digest, password=token)
+    except Unreadable:
+        return None
+
+
+def forget_secrets() -> None:
+    old = Press.objects.filter(made_at__lt=timezone.now() - SHOWN_AGAIN_FOR)
+    with atomic_write():
+        old.filter(sealed_secret__gt="").update(sealed_secret="")
+
+
+def unrepeatable() -> QuerySet[Press]:
+    """Their sessions have ended, and signing in again makes every earlier CSRF token invalid."""
+    age = timedelta(seconds=settings.SESSION_COOKIE_AGE)
+    return Press.objects.filter(made_at__lt=timezone.now() - age)

@@ -79,7 +79,7 @@ def decide_request(request: ApiRequest, request_id: UUID, body: Ballot) -> HttpR
 def cancel_request(
     request: ApiRequest, request_id: UUID, body: Cancellation | None = None
 ) -> HttpResponse:
-    """Withdraw a pending request. A key can cancel only those that it filed."""
+    """Withdraw a pending request. A key can cancel its agent's, and a granted graph's pauses."""
     reason = body.reason if body else None
     return reply_with(
         actions.cancel_request(request_id, reason=reason, actor=request.auth), request

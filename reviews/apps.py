@@ -8,7 +8,7 @@ class ReviewsConfig(AppConfig):
         from feedback.domain.actors import RULE
         from feedback.log import planning, registry
         from feedback.routing.dispatching import add_handler
-        from reviews import entries, handler, live
+        from reviews import entries, handler, live, ownership
         from reviews.actions import recount, signals, timers, triage
         from reviews.erasing import people, requests
         from reviews.policy.queries import rule_names
@@ -16,6 +16,7 @@ class ReviewsConfig(AppConfig):
 
         entries.register()
         planning.expect_many(self.get_model("Request"))
+        registry.set_ownership(ownership.Ownership())
         registry.add_hold(requests.held)
         registry.add_eraser(requests.close_and_detach)
         registry.add_person_eraser(people.erase_person)

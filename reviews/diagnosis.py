@@ -14,20 +14,18 @@ def answers() -> Iterator[Finding]:
 
 
 def _without_resumer() -> Iterator[Finding]:
-    resumed = set(Resumer.objects.alive().values_list("project__slug", "graph"))
-    waiting = Delivery.objects.waiting().values_list("project__slug", "thread__graph")
-    for project, graph, count in waiting.annotate(Count("pk")).order_by("project__slug"):
-        if (project, graph) not in resumed:
-            name = graph if project == DEFAULT_PROJECT else f"{project}/{graph}"
-            yield fault(
-                f"Nothing resumes {name!r}. Answers that wait for it: {count}.",
-                f"Give `serve` or `worker` --graph {name + '=MODULE:ATTR'!r}, or start a runner.",
-            )
+    waiting = Delivery.objects.waiting().filter(~Exists(Resumer.objects.for_delivery()))
+    by_graph = waiting.values_list("project__slug", "thread__graph").annotate(Count("pk"))
+    for project, graph, count in by_graph.order_by("project__slug"):
+        name = graph if project == DEFAULT_PROJECT else f"{project}/{graph}"
+        yield fault(
+            f"Nothing resumes {name!r}. Answers that wait for it: {count}.",
+            f"Give `serve` or `worker` --graph {name + '=MODULE:ATTR'!r}, or start a runner.",
+        )
 
 
 def _too_old() -> Iterator[Finding]:
-    alive = Resumer.objects.alive().exclude(kind=Resumer.Kind.SERVER)
-    alive = alive.filter(project=OuterRef("project"), graph=OuterRef("thread__graph"))
+    alive = Resumer.objects.for_delivery().exclude(kind=Resumer.Kind.SERVER)
     able = alive.filter(protocol__gte=OuterRef("thread__protocol"))
     waiting = Delivery.objects.waiting().filter(Exists(alive), ~Exists(able))
     for project, graph, count in waiting.values_list("project__slug", "thread__graph").annotate(

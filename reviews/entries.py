@@ -101,6 +101,7 @@ def _matched(ledger: Ledger, change: Change) -> None:
 
 
 def _filed(ledger: Ledger, change: Change) -> None:
+    ledger.update(Event, change.about, **_pick(change, "owner", "queue_id"))
     event = ledger.get(Event, change.about)
     thread_id = None
     if change.data["interrupt_id"] is not None:
@@ -122,6 +123,7 @@ def _filed(ledger: Ledger, change: Change) -> None:
 def _columns_changed(ledger: Ledger, change: Change) -> None:
     columns = dict(change.data)
     ledger.update(Request, columns.pop("request_id"), **columns)
+    ledger.update(Event, change.about, **_pick_given(change, "queue_id"))
 
 
 def _revised(ledger: Ledger, change: Change) -> None:

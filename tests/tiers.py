@@ -13,7 +13,7 @@ LENGTHY = (
     "test_every_card_and_modal_is_within_the_limits",
     "test_a_junk_prompt_never_crashes",
     "site/test_bad_input.py",
-    "audit/test_every_model.py",
+    *("audit/test_every_model.py", "access/test_every_route.py"),
     *("provenance/test_erasing.py", "provenance/test_recording.py", "provenance/test_why.py"),
     *("audit/test_following.py", "access/test_sso.py", "routing/test_moves.py"),
     "access/test_suspension.py",
@@ -28,7 +28,7 @@ STORAGE = (
     *(f"tests/learning/test_{name}" for name in ("projections", "rules", "signals")),
     *("tests/learning/transfer/test_importing", "tests/learning/console/test_insights"),
     *("tests/routing/test_handlers", "tests/provenance/test_storing"),
-    "tests/notifications/test_stuck",
+    *("tests/notifications/test_stuck", "tests/access/test_own_work"),
     *("tests/reviews/record/test_browser", "tests/reviews/console/test_inbox.py::test_nonsense"),
 )
 

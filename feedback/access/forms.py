@@ -12,9 +12,10 @@ from feedback.domain.actors import DEFAULT_SCOPES, Permission, Role
 
 _SCOPES = {
     Permission.WRITE: "write: file requests and feedback",
-    Permission.READ: "read: read them back",
+    Permission.READ: "read: read its agent's work back",
     Permission.RESUME: "resume: deliver answers to a graph",
     Permission.DECIDE: "decide: answer requests, its own included. Never for an agent",
+    Permission.READ_ALL: "read_all: read every agent's work, as a dashboard does",
 }
 
 
@@ -69,7 +70,7 @@ class MemberForm(ActionForm):
 
 
 class KeyForm(ActionForm):
-    name = forms.CharField(help_text="What the history calls this key.")
+    name = forms.CharField(help_text="Its agent's. Keys of one name share their work.")
     scopes = forms.MultipleChoiceField(
         choices=[(scope.value, label) for scope, label in _SCOPES.items()],
         initial=[scope.value for scope in DEFAULT_SCOPES],
@@ -81,6 +82,16 @@ class KeyForm(ActionForm):
     queues = NamesField(
         label="Only these queues", required=False, help_text="Comma-separated. Empty means all."
     )
+    granted_graphs = NamesField(
+        label="Other agents' graphs",
+        required=False,
+        help_text="Comma-separated. It can read and resume their threads, as a runner must.",
+    )
+
+
+class GrantForm(forms.Form):
+    graphs = NamesField(required=False)
+    read_all = forms.BooleanField(required=False)
 
 
 class RotationForm(forms.Form):

@@ -72,6 +72,7 @@ class Key(models.Model):
     scopes = DocumentField(default=list)
     graphs = DocumentField(default=list)
     queues = DocumentField(default=list)
+    granted_graphs = DocumentField(default=list)
     created_at = models.DateTimeField()
     revoked_at = models.DateTimeField(null=True)
 
@@ -82,17 +83,28 @@ class Key(models.Model):
     def actor_id(self) -> str:
         return f"key:{self.id}"
 
+    @property
+    def grants(self) -> str:
+        """What it has of other agents' work, as a sentence."""
+        rights = ["reads the whole project"] if Permission.READ_ALL in self.scopes else []
+        if self.granted_graphs:
+            rights.append(f"has other agents' work in {', '.join(self.granted_graphs)}")
+        said = " and ".join(rights) or "has been granted nothing"
+        return f"{self.name} ({self.prefix}…) {said}."
+
     def as_actor(self) -> Actor:
         if self.member is not None:
             return self.member.as_actor(Via.API)
+        implied = [Permission.READ] if Permission.READ_ALL in self.scopes else []
         return Actor(
             self.actor_id,
             self.project_id,
             Via.API,
-            frozenset(map(Permission, self.scopes)),
+            frozenset(map(Permission, [*self.scopes, *implied])),
             self.name,
             graphs=frozenset(self.graphs),
             queues=frozenset(self.queues),
+            granted_graphs=frozenset(self.granted_graphs),
         )
 
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from feedback.access.models import Key, Member, ProviderSession, User
 from feedback.access.secrets import hash_secret
-from feedback.domain.actors import OPERATOR, SYSTEM, Role
+from feedback.domain.actors import OPERATOR, SYSTEM, Actor, Permission, Role
 from feedback.log import registry
 from feedback.log.statements import ID, TEXT, prepared
 
@@ -43,6 +43,32 @@ def _active_member(member_id: UUID) -> QuerySet[Member]:
 def _key_that_had(digest: str) -> Key | None:
     overlapping = {"old_secrets__secret_hash": digest, "old_secrets__ends_at__gt": timezone.now()}
     return Key.objects.filter(revoked_at=None, **overlapping).first()
+
+
+def keys_of_agent(actor: Actor) -> dict[str, frozenset[str]]:
+    """The actor id of each key of this one's name, with the queues that it is limited to.
+
+    Revoked keys count, so that replacing a key leaves its agent's work with that agent.
+    """
+    keys = _keys_named(actor.project_id, actor.name)
+    return {key.actor_id: frozenset(key.queues) for key in keys}
+
+
+def agent_can_write(actor: Actor) -> bool:
+    return any(Permission.WRITE in key.scopes for key in _keys_named(actor.project_id, actor.name))
+
+
+def sees_nothing(key: Key) -> bool:
+    """Whether a key has no work of its own to come, and no right to anyone else's."""
+    actor = key.as_actor()
+    if not actor.is_key or actor.granted_graphs:
+        return False
+    return not actor.can(Permission.READ_ALL, Permission.DECIDE) and not agent_can_write(actor)
+
+
+@prepared(ID, TEXT)
+def _keys_named(project_id: UUID, name: str) -> QuerySet[Key]:
+    return Key.objects.filter(project=project_id, name=name, member=None)
 
 
 def is_bound(user: User) -> bool:

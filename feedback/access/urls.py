@@ -19,6 +19,7 @@ urlpatterns = [
     path("settings/members/<uuid:member_id>/invite/", members.invite_again, name="invite_again"),
     path("settings/members/<uuid:member_id>/deactivate/", members.deactivate, name="deactivate"),
     path("settings/keys/", keys.keys, name="keys"),
+    path("settings/keys/<uuid:key_id>/grant/", keys.change_grant, name="grant_key"),
     path("settings/keys/<uuid:key_id>/revoke/", keys.revoke, name="revoke_key"),
     path("settings/keys/<uuid:key_id>/rotate/", keys.rotate, name="rotate_key"),
     path("settings/keys/<uuid:key_id>/end-overlap/", keys.stop_old_secrets, name="end_overlap"),

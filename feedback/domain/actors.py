@@ -27,6 +27,7 @@ class Via(StrEnum):
 class Permission(StrEnum):
     WRITE = "write"
     READ = "read"
+    READ_ALL = "read_all"
     RESUME = "resume"
     DECIDE = "decide"
     REVIEW = "review"
@@ -40,8 +41,8 @@ class Role(StrEnum):
     ADMIN = "admin"
 
 
-SCOPES = (Permission.WRITE, Permission.READ, Permission.RESUME, Permission.DECIDE)
 DEFAULT_SCOPES = (Permission.WRITE, Permission.READ, Permission.RESUME)
+SCOPES = (*DEFAULT_SCOPES, Permission.DECIDE, Permission.READ_ALL)
 
 ROLE_PERMISSIONS = {
     Role.REVIEWER: frozenset({Permission.READ, Permission.REVIEW}),
@@ -57,6 +58,7 @@ _AS_A_NEED = {
     Permission.MANAGE: "an admin",
 }
 
+KEY = "key"
 SYSTEM = "system"
 OPERATOR = "operator"
 RULE = "rule"
@@ -77,6 +79,8 @@ class Actor:
     #: The graphs and queues that a key is limited to; none listed means all.
     graphs: frozenset[str] = frozenset()
     queues: frozenset[str] = frozenset()
+    #: The graphs in which a key may read and resume other agents' work.
+    granted_graphs: frozenset[str] = frozenset()
 
     @classmethod
     def system(cls, project_id: UUID) -> Self:
@@ -103,6 +107,14 @@ class Actor:
     @property
     def is_person(self) -> bool:
         return self.email is not None
+
+    @property
+    def is_key(self) -> bool:
+        """Keys of one `name` are one agent. A personal token is its owner, and no key."""
+        return self.id.startswith(f"{KEY}:")
+
+    def works_for_others_on(self, graph: str) -> bool:
+        return self.id == SYSTEM or graph in self.granted_graphs
 
     def can(self, *any_of: Permission) -> bool:
         return not self.permissions.isdisjoint(any_of)

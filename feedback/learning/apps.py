@@ -13,6 +13,7 @@ class LearningConfig(AppConfig):
         entries.register()
         registry.add_job_kind(patterns.COOLING_JOB, patterns.cool_when_empty)
         registry.add_job_kind(custom.FOLD_JOB, custom.fold)
+        registry.add_job_kind(built_in.REBUILD_JOB, built_in.rebuild_in_rounds)
         registry.add_eraser(removing.erase)
         registry.add_rebuilder(built_in.rebuild)
         registry.add_rebuilder(custom.rebuild)

@@ -83,5 +83,5 @@ class Scope:
             measure=Tally.Measure.KIND,
             **{column: value for column, value in columns.items() if value is not None},
         )
-        kinds = map(Kind._make, tallies.values_list(*columns))
+        kinds = map(Kind._make, tallies.values_list(*columns).distinct())
         return [kind_id(project_id, kind) for kind in kinds if predicate.matches(kind)]

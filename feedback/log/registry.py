@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 from uuid import UUID
 
 from django.db.models import Model
@@ -78,6 +78,20 @@ class Table:
     unlogged: Collection[str]
 
 
+class Ownership(Protocol):
+    """What only the part that has queues and threads can say about who sees what."""
+
+    def queues_closed_to(self, actor: Actor) -> Collection[UUID]:
+        """Those that name their reviewers, and not this actor."""
+
+    def escalated_to(self, actor: Actor) -> Iterable[UUID]:
+        """The events of the requests that were escalated to a person."""
+
+    def queues_named(self, project_id: UUID, names: Collection[str]) -> Collection[UUID]: ...
+
+    def owner_of_thread(self, project_id: UUID, graph: str, name: str) -> str | None: ...
+
+
 entry_types: dict[str, EntryType] = {}
 tables: dict[type[Model], Table] = {}
 subscribers: list[Subscriber] = []
@@ -89,6 +103,7 @@ erasers: list[Eraser] = []
 holds: list[Callable[[UUID, Erasing], Iterable[UUID]]] = []
 person_erasers: list[Callable[[Actor, Person], None]] = []
 rebuilders: list[Callable[[UUID], None]] = []
+_ownership: Ownership
 
 
 def add_entry_type(
@@ -156,3 +171,12 @@ def add_person_eraser(eraser: Callable[[Actor, Person], None]) -> None:
 def add_rebuilder(rebuilder: Callable[[UUID], None]) -> None:
     """Have `rebuild` call a function with each project's id, once its logged tables are right."""
     rebuilders.append(rebuilder)
+
+
+def set_ownership(answers: Ownership) -> None:
+    global _ownership
+    _ownership = answers
+
+
+def ownership() -> Ownership:
+    return _ownership

@@ -1,7 +1,7 @@
 """Storing what agents recorded."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -19,6 +19,8 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
 from feedback.provenance.capture import Checked, capture_records
 from feedback.provenance.models import Record, Run
+from feedback.provenance.queries import runs_of
+from feedback.records.visibility import as_a_writer, owner_of_work, refusal
 
 # Small enough that a batch holds the project's lock for well under 100 ms at a time.
 _RECORDS_PER_TRANSACTION = 250
@@ -52,12 +54,15 @@ def _store(log: Log, records: Sequence[Checked]) -> dict[int, DeskError]:
     project_id = log.actor.project_id
     ids = [Run.id_for(project_id, record.head.context.run_id) for record in records]
     known = Run.objects.in_bulk(set(ids))
+    foreign = _foreign(known.values(), log.actor)
     intakes: dict[UUID, _Intake] = {}
     refused: dict[int, DeskError] = {}
     for run_id, record in zip(ids, records, strict=True):
         if run_id not in intakes:
             intakes[run_id] = _Intake(known.get(run_id) or _new_run(log, run_id, record))
         try:
+            if run_id in foreign:
+                raise refusal(log.actor, "run", known[run_id].graph_id, reading=False)
             intakes[run_id].take(record)
         except DeskError as error:
             refused[record.index] = error
@@ -68,11 +73,20 @@ def _store(log: Log, records: Sequence[Checked]) -> dict[int, DeskError]:
     return refused
 
 
+def _foreign(runs: Iterable[Run], actor: Actor) -> set[UUID]:
+    """Records that another agent added would be shown to reviewers as this one's reasons."""
+    others = {run.pk for run in runs if run.owner not in {actor.id, ""}}
+    ours = runs_of(as_a_writer(actor)).filter(pk__in=others) if others else Run.objects.none()
+    return others - set(ours.values_list("pk", flat=True))
+
+
 def _new_run(log: Log, run_id: UUID, first: Checked) -> Run:
+    context = first.head.context
     return Run(
         id=run_id,
         project_id=log.actor.project_id,
-        **first.head.context.model_dump(),
+        owner=owner_of_work(log.actor, context.graph_id, context.thread_id),
+        **context.model_dump(),
         started_at=first.head.timestamp,
         received_at=log.now,
     )

@@ -1,16 +1,12 @@
 """Deleting provenance when events are erased."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from datetime import timedelta
-from functools import reduce
+from collections.abc import Collection, Iterable, Iterator
 from itertools import batched
-from operator import or_
 from uuid import UUID
 
 from django.db.models import Q
 
 from feedback.client.wire.events import FeedbackTargetType
-from feedback.log.fields import document_contains, first_id_at
 from feedback.log.registry import Erasing
 from feedback.log.writing import Log
 from feedback.provenance.models import Conversation, Run
@@ -19,7 +15,7 @@ from feedback.records.models import Event
 
 AT_A_TIME = 100
 _LONGEST_STORY = 500
-_AROUND, _SPOOLED_FOR = timedelta(days=1), timedelta(days=30)
+_NAMING_A_RUN = ("cited_run_id", "run_id", "target_id")
 
 
 def erase_provenance(log: Log, erasing: Erasing) -> None:
@@ -61,26 +57,12 @@ def unneeded(project_id: UUID, runs: Iterable[Run], *, going: Collection[UUID] =
     staying = Event.objects.filter(project=project_id, erased_at=None).exclude(pk__in=going)
     needed = {
         name
-        for some in batched(linked, AT_A_TIME)
-        for way in _ways_to_name(some)
-        for event in staying.filter(way).only("provenance", "run_id", "target_type", "target_id")
+        for names in batched({run.run_id for run in linked}, AT_A_TIME)
+        for column in _NAMING_A_RUN
+        for event in staying.filter(**{f"{column}__in": names}).only(*_NAMING_A_RUN, "target_type")
         for name in runs_named(event)
     }
     return {pk for pk, story in stories.items() if needed.isdisjoint(r.run_id for r in story)}
-
-
-def _ways_to_name(runs: Sequence[Run]) -> list[Q]:
-    """References have no index, so we look on the runs' threads and around their time."""
-    names = [str(run.run_id) for run in runs]
-    cites = reduce(or_, (document_contains("provenance", name) for name in names))
-    first = min(max(min(r.started_at, r.received_at), r.received_at - _SPOOLED_FOR) for r in runs)
-    last = max(run.received_at for run in runs)
-    return [
-        Q(run_id__in=names),
-        Q(target_id__in=names),
-        Q(thread_id__in={run.thread_id for run in runs} - {None}) & cites,
-        Q(pk__range=(first_id_at(first - _AROUND), first_id_at(last + _AROUND))) & cites,
-    ]
 
 
 def _blank(log: Log, run_ids: Collection[UUID]) -> None:

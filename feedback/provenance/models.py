@@ -15,6 +15,8 @@ class Run(models.Model):
 
     id = models.UUIDField(primary_key=True)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    #: The actor whose work it is. Empty where that is not known, as after an erasure.
+    owner = models.CharField(max_length=64, default="")
     #: The agent's own ids.
     run_id = models.TextField(null=True)
     graph_id = models.TextField(null=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet, UUIDField, Value
 
 from feedback.client.documents import to_json
 from feedback.client.errors import NotFound
@@ -15,6 +15,7 @@ from feedback.provenance.models import Conversation, Record, Run
 from feedback.provenance.reasons import Decision, Evidence, cited_by, decision_from, evidence_from
 from feedback.provenance.timeline import Leg, leg_of
 from feedback.records.models import Event
+from feedback.records.visibility import events_visible_to, refusal, visible_to
 
 _MOST_RUNS = 20
 _MOST_EVIDENCE = 100
@@ -43,21 +44,38 @@ class Why:
     summary: str = ""
 
 
-def why_of(event: Event) -> Why | None:
-    """All that is known of why an agent filed an event, or None if that is nothing."""
+def runs_of(actor: Actor) -> QuerySet[Run]:
+    runs = Run.objects.filter(project=actor.project_id)
+    if actor.is_key:
+        return runs.alias(queue_id=Value(None, UUIDField())).filter(visible_to(actor))
+    if not (visible := events_visible_to(actor)):
+        return runs
+    # A thread's runs hold what its requests ask about, and later runs repeat the earlier ones.
+    hidden = Event.objects.filter(project=actor.project_id).exclude(visible)
+    return runs.filter(
+        ~Exists(hidden.filter(thread_id=OuterRef("thread_id"))),
+        ~Exists(hidden.filter(run_id=OuterRef("run_id"))),
+        ~Exists(hidden.filter(cited_run_id=OuterRef("run_id"))),
+    )
+
+
+def why_of(event: Event, *, actor: Actor) -> Why | None:
+    """What an actor may know of why an agent filed an event, or None if that is nothing."""
     if event.erased_at is not None:
         return None
     reference = event.provenance or {}
     messages = messages_of(event)
     run = next(filter(None, (_any_run(event.project_id, name) for name in runs_named(event))), None)
-    if run is None or run.is_erased:
+    is_open = run is not None and runs_of(actor).filter(pk=run.pk).exists()
+    # Whoever decides a request needs its own reasons, though not the rest of its thread.
+    if run is None or run.is_erased or not (is_open or (event.is_request and reference)):
         is_awaited = run is None and "decision_id" in reference
         summary = reference.get("summary", "")
         known = Why(messages=messages, is_awaited=is_awaited, summary=summary)
         return known if messages or summary or is_awaited else None
     decision = _decision(run, reference)
     evidence = _evidence(run, decision, reference)
-    story = story_of(run, most=_MOST_RUNS // 2)
+    story = story_of(run, most=_MOST_RUNS // 2) if is_open else []
     return Why(
         decision=decision_from(decision, evidence) if decision else None,
         evidence=[evidence_from(number, record) for number, record in enumerate(evidence, 1)],
@@ -69,9 +87,9 @@ def why_of(event: Event) -> Why | None:
     )
 
 
-def timeline_of(project_id: UUID, thread_id: str, *, graph_id: str | None = None) -> Timeline:
+def timeline_of(thread_id: str, *, graph_id: str | None = None, actor: Actor) -> Timeline:
     """A thread's latest runs, oldest first. False if it has none."""
-    runs = Run.objects.filter(project=project_id, thread_id=thread_id)
+    runs = runs_of(actor).filter(thread_id=thread_id)
     if graph_id is not None:
         runs = runs.filter(graph_id=graph_id)
     latest = list(runs.order_by("-started_at")[: _MOST_RUNS + 1])
@@ -86,7 +104,7 @@ def messages_of(event: Event) -> list[dict[str, Any]]:
 def runs_named(event: Event) -> list[str]:
     """The ids under which an event's run may be found, the surest first."""
     target = event.target_id if event.target_type == FeedbackTargetType.RUN else None
-    names = ((event.provenance or {}).get("run_id"), event.run_id, target)
+    names = (event.cited_run_id, event.run_id, target)
     return list(dict.fromkeys(filter(None, names)))
 
 
@@ -112,7 +130,10 @@ def find_run(project_id: UUID, run_id: str) -> Run:
 def read_run(run_id: str, *, actor: Actor) -> ProvenanceRun:
     actor.require(Permission.READ)
     run = find_run(actor.project_id, run_id)
-    following = Run.objects.filter(project=run.project_id, continuation_of=run.run_id)
+    runs = runs_of(actor)
+    if not runs.filter(pk=run.pk).exists():
+        raise refusal(actor, "run", run.graph_id, reading=True)
+    following = runs.filter(continuation_of=run.run_id)
     further = {
         "continued_by": list(following.order_by("started_at").values_list("run_id", flat=True)),
         "records": list(run.records.order_by("occurred_at", "id").values("kind", "body")),
@@ -131,8 +152,10 @@ def _linked_to(runs: list[Run]) -> Q:
 
 
 def _goes_on_beyond(story: list[Run]) -> bool:
+    if len(story) <= _MOST_RUNS // 2:
+        return False
     others = Run.objects.filter(project=story[0].project_id).exclude(pk__in=[r.pk for r in story])
-    return len(story) > _MOST_RUNS // 2 and others.filter(_linked_to(story)).exists()
+    return others.filter(_linked_to(story)).exists()
 
 
 def _decision(run: Run, reference: dict[str, Any]) -> Record | None:

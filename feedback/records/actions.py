@@ -21,6 +21,7 @@ from feedback.records import policy
 from feedback.records.capture import Captured, capture
 from feedback.records.models import Event
 from feedback.records.queries import find_event
+from feedback.records.visibility import can_change, require_writer
 
 # Small enough that a batch holds the project's lock for well under 100 ms at a time.
 _EVENTS_PER_TRANSACTION = 100
@@ -93,7 +94,7 @@ def receive_all(log: Log, all_captured: Sequence[Captured]) -> list[Event | Conf
         if first is event:
             _log_receipt(log, captured)
             new.append(event)
-        outcomes.append(first if first.body_digest == event.body_digest else _reused_key(first))
+        outcomes.append(first if first is event else _as_a_repeat(event, first, log.actor))
     insert_all(new)
     return outcomes
 
@@ -111,16 +112,26 @@ def _with_key(project_id: UUID, key: str) -> QuerySet[Event]:
 
 def _log_receipt(log: Log, captured: Captured) -> None:
     event = captured.event
-    facts = {"feedback_id": event.id, "is_request": event.is_request}
+    facts: dict[str, object] = {"feedback_id": event.id, "is_request": event.is_request}
+    if event.owner != log.actor.id:
+        facts["owner"] = event.owner
     entry = log.append("feedback.received", about=event.id, facts=facts, content=captured.content)
     event.position = entry.position
     event.created_at = event.updated_at = log.now
     event.occurred_at = event.occurred_at or log.now
 
 
-def _reused_key(first: Event) -> Conflict:
-    detail = "idempotency_key: it was already used with another body."
-    return Conflict(detail, feedback_id=str(first.id))
+def _as_a_repeat(event: Event, first: Event, actor: Actor) -> Event | Conflict:
+    # Or one agent would be handed another's request, and act on its approval.
+    if first.owner != event.owner and not can_change(actor, first):
+        return Conflict(
+            "idempotency_key: another agent of this project has used it. "
+            "Start your keys with your agent's name."
+        )
+    if first.body_digest != event.body_digest:
+        detail = "idempotency_key: it was already used with another body."
+        return Conflict(detail, feedback_id=str(first.id))
+    return first
 
 
 def move_feedback(feedback_id: UUID, status: FeedbackStatus, move: Move, *, actor: Actor) -> Event:
@@ -128,7 +139,7 @@ def move_feedback(feedback_id: UUID, status: FeedbackStatus, move: Move, *, acto
     details = redact(move.model_dump(exclude_none=True))
     with writing(actor) as log:
         event = find_event(feedback_id, actor=actor)
-        actor.require_graph(event.graph_id)
+        require_writer(actor, event, "feedback")
         if event.is_request:
             raise Conflict(
                 f"This feedback is a request, and follows its decision: it stays {event.status}, "

@@ -12,6 +12,7 @@ from feedback.log.redaction import redact
 from feedback.log.statements import new_row
 from feedback.records import middleware
 from feedback.records.models import Event
+from feedback.records.visibility import owner_of_work
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,18 @@ class Captured:
 
 
 def capture(
-    submission: FeedbackSubmission, *, actor: Actor, request: Wire | None = None
+    submission: FeedbackSubmission,
+    *,
+    actor: Actor,
+    request: Wire | None = None,
+    owner: str | None = None,
 ) -> Captured:
     """Enrich and redact a submission, and make its unsaved row. It may stand for a `request`."""
     context = submission.execution_context
-    actor.require_graph(context.graph_id if context else None)
+    graph, thread = (context.graph_id, context.thread_id) if context else (None, None)
+    actor.require_graph(graph)
     event = new_row(Event, project_id=actor.project_id, is_request=request is not None)
+    event.owner = owner or owner_of_work(actor, graph, thread)
     sent = request or submission
     submission = middleware.enriched(submission, actor=actor, is_request=event.is_request)
     data = _redacted(submission)

@@ -35,7 +35,8 @@ def _blank_event(data: registry.Data) -> registry.Data:
 
 
 def _received(ledger: Ledger, change: Change) -> None:
-    columns = Event.columns_from({"occurred_at": change.occurred_at, **change.data})
+    usual = {"occurred_at": change.occurred_at, "owner": change.actor}
+    columns = Event.columns_from(usual | change.data)
     ledger.add(
         Event,
         id=columns.pop("feedback_id"),

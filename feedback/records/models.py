@@ -39,6 +39,10 @@ class Event(models.Model):
     resolution = DocumentField(default=None)
     #: A request moves its own event, and nothing else may.
     is_request = models.BooleanField(default=False)
+    #: The actor whose work it is.
+    owner = models.CharField(max_length=64)
+    #: Its request's present queue. With `owner`, it decides who may read the event.
+    queue_id = models.UUIDField(null=True)
 
     source = models.TextField()
     category = models.TextField()
@@ -51,6 +55,8 @@ class Event(models.Model):
     subject_id = models.TextField(null=True)
     correlation_id = models.TextField()
     provenance = DocumentField(default=None)
+    #: The run that `provenance` names, where an index can find it.
+    cited_run_id = models.TextField(null=True)
 
     idempotency_key = models.TextField(null=True)
     #: Of the body before redaction, to tell a repeat from a reused key.
@@ -96,7 +102,7 @@ class Event(models.Model):
                 condition=models.Q(erased_at=None),
                 name="event_retained",
             ),
-            *map(_lookup_index, ("thread_id", "run_id", "subject_id")),
+            *map(_lookup_index, ("thread_id", "run_id", "cited_run_id", "subject_id")),
         )
 
     @staticmethod
@@ -105,6 +111,7 @@ class Event(models.Model):
         columns = dict(submission)
         target, context = columns.pop("target"), columns.pop("execution_context", None)
         columns |= {f"target_{name}": value for name, value in target.items()}
+        columns["cited_run_id"] = (columns.get("provenance") or {}).get("run_id")
         if context is not None:
             columns |= {name: context.get(name) for name in EXECUTION_IDS}
             columns["context_metadata"] = context.get("metadata", {})

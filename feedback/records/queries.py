@@ -9,6 +9,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log.fields import document_contains
 from feedback.log.queries import page_of
 from feedback.records.models import Event
+from feedback.records.visibility import events_visible_to, require_reader
 
 _LOOKUPS = {
     "created_after": "created_at__gte",
@@ -20,18 +21,21 @@ _LOOKUPS = {
 
 
 def find_event(feedback_id: UUID, *, actor: Actor) -> Event:
-    try:
-        return Event.objects.get(project=actor.project_id, pk=feedback_id)
-    except Event.DoesNotExist:
-        raise NotFound(f"There is no feedback {feedback_id}.") from None
+    event = Event.objects.filter(project=actor.project_id, pk=feedback_id).first()
+    if event is None:
+        raise NotFound(f"There is no feedback {feedback_id}.")
+    require_reader(actor, event, "feedback")
+    return event
+
+
+def events_of(actor: Actor) -> QuerySet[Event]:
+    actor.require(Permission.READ)
+    return Event.objects.filter(events_visible_to(actor), project=actor.project_id)
 
 
 def events_matching(query: FeedbackQuery, *, actor: Actor) -> QuerySet[Event]:
-    actor.require(Permission.READ)
     filters = query.model_dump(exclude_defaults=True, exclude={"text", "order", "limit", "cursor"})
-    events = Event.objects.filter(
-        project=actor.project_id, **{_LOOKUPS.get(name, name): v for name, v in filters.items()}
-    )
+    events = events_of(actor).filter(**{_LOOKUPS.get(name, name): v for name, v in filters.items()})
     if query.text is None:
         return events
     return events.filter(

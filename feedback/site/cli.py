@@ -16,7 +16,7 @@ from feedback.site.process import startup
 COMMANDS = {
     "To run a desk": ("demo", "serve", "doctor"),
     "For access": (
-        *("createkey", "rotatekey", "revokekey"),
+        *("createkey", "grantkey", "rotatekey", "revokekey"),
         *("adduser", "resetpassword", "signinlink", "unbinduser"),
     ),
     "For its data": (

@@ -17,14 +17,15 @@ from feedback.log.writing import Log, writing
 from notifications.slack import digests, sending
 from notifications.slack.display.blocks import Message
 from notifications.slack.display.cards import card_for
-from notifications.slack.display.notes import alert_on
+from notifications.slack.display.notes import alert_on, note
 from notifications.slack.models import Card
-from notifications.slack.places import check_may_post, places_of
+from notifications.slack.places import check_may_post, has_left, places_of
 from reviews.models import Request
 from reviews.queries import to_vote_again, yet_to_vote
 
 CARD_JOB = "slack.card"
 ALERT_JOB = "slack.alert"
+_MOVED_ON = "This request has moved to a queue that only its own reviewers can see."
 
 _VOTES_LAPSED = {"request.revised", "request.vote_lapsed"}
 
@@ -122,7 +123,8 @@ def _keep_up(card: Card, request: Request) -> None:
         with writing(Actor.system(card.project_id)) as log:
             digests.queue_update(log, card.digest_id)
     elif card.ts:
-        sending.show(card, card_for(request))
+        is_hidden = bool(card.place) and has_left(card.place, request)
+        sending.show(card, note(_MOVED_ON) if is_hidden else card_for(request))
 
 
 def _show_in(place: str, request: Request) -> None:

@@ -1,11 +1,14 @@
 """Which channels and people a project's requests go to."""
 
 from django.conf import settings
+from django.db.models import QuerySet
 
 from feedback.access.models import Member
 from feedback.access.queries import active_members
+from feedback.domain.actors import Via
 from feedback.log.models import DEFAULT_PROJECT, Project
 from feedback.log.outbox import GiveUp
+from feedback.records.visibility import can_read
 from notifications.slack.credentials import own_app
 from reviews.models import Queue, Request
 from reviews.queries import admins_to_place
@@ -26,7 +29,9 @@ def usual_channel(project: Project) -> str | None:
 
 
 def channel_of(queue: Queue, project: Project) -> str | None:
-    return queue.rules.slack_channel or usual_channel(project)
+    """Everyone reads the usual channel, so it gets nothing of a queue that names its reviewers."""
+    rules = queue.rules
+    return rules.slack_channel or (None if rules.reviewers else usual_channel(project))
 
 
 def channels_of(project: Project) -> dict[str, list[str]]:
@@ -42,11 +47,26 @@ def channels_of(project: Project) -> dict[str, list[str]]:
 def places_of(request: Request) -> list[str]:
     """Where an open request belongs: its queue's channel, and its assignee's direct messages.
 
-    Until it is placed, it belongs in the admins' direct messages too.
+    Without a channel, it goes to its named reviewers. Until it is placed, it goes to admins too.
     """
-    admins = [admin.slack_id for admin in admins_to_place(request)]
-    places = (channel_of(request.queue, request.project), _slack_id_of(request.assigned_to))
-    return list(dict.fromkeys(filter(None, (*places, *admins))))
+    channel = channel_of(request.queue, request.project)
+    people = [*admins_to_place(request), *([] if channel else _named_reviewers(request))]
+    places = (channel, _slack_id_of(request.assigned_to), *(each.slack_id for each in people))
+    return list(dict.fromkeys(filter(None, places)))
+
+
+def has_left(place: str, request: Request) -> bool:
+    """Whether a request has gone on to a queue that is closed to those who read a place."""
+    if not request.queue.rules.reviewers or request.revision == 1 or place in places_of(request):
+        return False
+    member = linked_member(request.project, place)
+    return member is None or not can_read(member.as_actor(Via.SLACK), request.event)
+
+
+def _named_reviewers(request: Request) -> QuerySet[Member]:
+    rules = request.queue.rules
+    named = [*rules.reviewers, *(rules.escalate_to if request.is_escalated else ())]
+    return active_members().filter(project=request.project_id, email__in=named).order_by("email")
 
 
 def check_may_post(project: Project, place: str) -> None:

@@ -136,8 +136,7 @@ def _reason() -> Case:
     """A key of `REASONS`."""
     blocking = Delivery.objects.blocking()
     ahead = blocking.filter(thread=OuterRef("thread"), position__lt=OuterRef("position"))
-    resumers = Resumer.objects.alive()
-    resumers = resumers.filter(project=OuterRef("project"), graph=OuterRef("thread__graph"))
+    resumers = Resumer.objects.for_delivery()
     able = resumers.filter(protocol__gte=OuterRef("thread__protocol"))
     return Case(
         When(state=DeliveryState.FAILED, then=Value("failed")),

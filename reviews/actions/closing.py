@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from feedback.access.queries import actor_names
+from feedback.access.queries import actor_names, keys_of_agent
 from feedback.client.dialects.base import EXPIRY_MESSAGE
 from feedback.client.errors import AlreadyClosed, Forbidden
 from feedback.client.wire.events import FeedbackStatus
@@ -14,6 +14,7 @@ from feedback.log.redaction import redact
 from feedback.log.statements import insert_all, save_columns
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
+from feedback.records.visibility import require_writer
 from reviews.actions.signals import draft_signals, record_signals
 from reviews.entries import CLOSED_CONTENT
 from reviews.models import Delivery, Request
@@ -33,8 +34,10 @@ def cancel_request(request_id: UUID, *, reason: str | None = None, actor: Actor)
     reason = redact(reason) or None
     with writing(actor) as log:
         request = find_request(request_id, actor=actor)
-        if request.owner != actor.id and not actor.can(Permission.MANAGE):
-            raise Forbidden("A key can cancel only the requests that it filed.")
+        require_writer(actor, request.event, "request")
+        # A grant is for running a graph's threads, and not for withdrawing whatever names it.
+        if request.thread_id is None and actor.is_key and request.owner not in keys_of_agent(actor):
+            raise Forbidden("Only the agent that filed this request, or an admin, can cancel it.")
         if request.state != RequestState.CANCELLED:
             cancel(log, request, Request.Cause.CANCELLED, reason)
     return request

@@ -26,7 +26,7 @@ from feedback.records.capture import Captured, capture
 from reviews.actions import itinerary, timers
 from reviews.actions.auto_rules import apply_auto_rules
 from reviews.actions.naming import queues_named
-from reviews.actions.recording import policy_columns
+from reviews.actions.recording import policy_columns, show_in_queue
 from reviews.domain.calls import calls_asked
 from reviews.entries import FILED_CONTENT
 from reviews.models import Queue, Request, Revision
@@ -63,7 +63,8 @@ def prepare(draft: RequestDraft, *, actor: Actor, **columns: Any) -> Filing:
     _check_deliverable(options=draft.options, answers=answers)
     # A node that runs again asks the same question from another run, and that is no conflict.
     asked = draft.model_copy(update={"provenance": None, "messages": []})
-    captured = capture(_as_submission(draft, actor), actor=actor, request=asked)
+    submission = _as_submission(draft, actor)
+    captured = capture(submission, actor=actor, request=asked, owner=columns["owner"])
     shown = captured.event.payload
     if not _keeps_its_shape(dialect, shown):
         raise Invalid.field("prompt", "loses its shape in redaction, so it cannot be answered")
@@ -165,6 +166,7 @@ def _store(log: Log, request: Request, onward: list[Queue], policies: Policies) 
     request.position = _log_filing(log, request, revision)
     insert_all([request])
     insert_all([revision])
+    show_in_queue(request)
 
 
 def _log_filing(log: Log, request: Request, revision: Revision) -> int:

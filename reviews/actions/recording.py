@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from feedback.client.wire.events import FeedbackStatus
-from feedback.log.statements import insert_all
+from feedback.log.statements import insert_all, save_columns
 from feedback.log.writing import Log
 from feedback.records.actions import advance
 from reviews.domain import tally
@@ -29,7 +29,15 @@ def record(log: Log, entry_type: str, request: Request, **columns: Any) -> None:
     for name, value in columns.items():
         setattr(request, name, value)
     request.save(update_fields=columns)
+    if "queue_id" in columns:
+        show_in_queue(request)
     log.append(entry_type, about=request.event_id, facts={"request_id": request.id, **columns})
+
+
+def show_in_queue(request: Request) -> None:
+    """Whoever may see a request's queue may see its event."""
+    request.event.queue_id = request.queue_id
+    save_columns(request.event, "queue_id")
 
 
 def record_release(log: Log, request: Request) -> None:

@@ -128,6 +128,7 @@ def _payload(request: Request, item: Item, action: ActionDecision) -> dict[str, 
 def _dated(drafts: Sequence[Draft], request: Request, via: str) -> Sequence[Draft]:
     closed_at = request.closed_at or request.created_at
     for signal in (each.signal for each in drafts):
+        signal.event = request.event
         signal.occurred_at, signal.channel = closed_at, str(via)
         signal.latency_ms = max((closed_at - request.created_at) // timedelta(milliseconds=1), 0)
         signal.is_automatic = str(request.closed_by).startswith(f"{RULE}:")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from feedback.access.audit.tables import Cell, actor_cells
+from feedback.domain.actors import Actor
 from feedback.log.queries import story
 from feedback.provenance.queries import Why, why_of
 from reviews.console.display.cards import Card, cards_under
@@ -70,7 +71,8 @@ def dossier_of(request: Request) -> Dossier:
     delivery = delivery_of(request)
     asked_next = Request.objects.filter(pk__in=delivery.next_requests if delivery else [])
     followers = list(asked_next.order_by("position"))
-    return Dossier(request, versions, strays, why_of(request.event), delivery, followers)
+    why = why_of(request.event, actor=Actor.operator(request.project_id))
+    return Dossier(request, versions, strays, why, delivery, followers)
 
 
 def _version(

@@ -10,7 +10,9 @@ from channels.generic.websocket import AsyncJsonWebsocketConsumer
 
 from feedback.access.models import Member
 from feedback.access.sockets import is_from_our_page, member_at
+from feedback.domain.actors import Via
 from reviews.live import inbox_group
+from reviews.ownership import requests_hidden_from
 
 logger = logging.getLogger(__name__)
 
@@ -50,8 +52,8 @@ class Changes(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
     async def _relay_while_a_member(self) -> None:
         try:
-            while await self._wait_for_news():
-                await self._send_news()
+            while member := await self._wait_for_news():
+                await self._send_news(member)
         except OSError:  # How ASGI says that the page has closed.
             with suppress(OSError, RuntimeError):
                 await self.close()
@@ -61,17 +63,18 @@ class Changes(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         else:
             await self.close(ACCESS_LOST)
 
-    async def _wait_for_news(self) -> bool:
-        """Whether the listener is still entitled to it."""
+    async def _wait_for_news(self) -> Member | None:
+        """The listener, if they are still a member."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._news.wait(), _RECHECK_SECONDS)
-        return await self._member() is not None
+        return await self._member()
 
-    async def _send_news(self) -> None:
+    async def _send_news(self, member: Member) -> None:
         self._news.clear()
         changed, self._changed = self._changed, set()
         if changed:
-            await self.send_json({"changed": sorted(changed)})
+            if visible := await database_sync_to_async(_visible)(changed, member):
+                await self.send_json({"changed": visible})
             await asyncio.sleep(_PAUSE_BETWEEN_MESSAGES)
         else:
             # A channel layer forgets a group's members after a day.
@@ -81,3 +84,8 @@ class Changes(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         project = self.scope["url_route"]["kwargs"]["project"]
         member: Member | None = await database_sync_to_async(member_at)(self.scope, project)
         return member
+
+
+def _visible(request_ids: set[str], member: Member) -> list[str]:
+    hidden = requests_hidden_from(member.as_actor(Via.CONSOLE)).filter(pk__in=request_ids)
+    return sorted(request_ids - set(map(str, hidden.values_list("pk", flat=True))))

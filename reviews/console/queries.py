@@ -4,16 +4,18 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.db.models import Count, Max
+from django.db.models import Count, Exists, Max, OuterRef, QuerySet
 
 from feedback.access.queries import actor_names
 from feedback.access.visitors import Visit, enter
 from feedback.client.documents import same
 from feedback.client.errors import NotFound
 from feedback.client.wire.requests import RequestState
-from feedback.domain.actors import Actor
-from reviews.models import Delivery, Request, Resumer, Thread
-from reviews.queries import requests_of
+from feedback.domain.actors import Actor, Permission
+from feedback.records.visibility import events_visible_to
+from reviews.models import Delivery, Queue, Request, Resumer, Thread
+from reviews.ownership import Ownership, requests_hidden_from
+from reviews.queries import requests_of, require_sight_of
 
 _EARLIER_REQUESTS_SEARCHED = 50
 
@@ -60,6 +62,7 @@ def open_request(visit: Visit, request_id: UUID) -> Request:
     if request is None:
         raise NotFound("There is no such request in any of your projects.")
     enter(visit, by_project[request.project_id])
+    require_sight_of(request, visit.actor)
     return request
 
 
@@ -124,14 +127,27 @@ def _shares_a_call(request: Request, other: Request) -> bool:
     )
 
 
-def graph_names(project_id: UUID) -> list[str]:
-    threads = Thread.objects.filter(project=project_id).values_list("graph", flat=True)
-    pending = Request.objects.filter(project=project_id, state=RequestState.PENDING)
+def graph_names(actor: Actor) -> list[str]:
+    threads = Thread.objects.filter(project=actor.project_id).values_list("graph", flat=True)
+    pending = requests_of(actor).filter(state=RequestState.PENDING)
     named = pending.filter(thread=None).values_list("event__graph_id", flat=True)
     return sorted(name for name in {*threads.distinct(), *named.distinct()} if name)
 
 
-def graphs_of(project_id: UUID) -> list[Graph]:
+def queue_names(actor: Actor) -> list[str]:
+    queues = Queue.objects.of(actor.project_id).order_by("name")
+    closed = [] if actor.can(Permission.AUDIT) else Ownership().queues_closed_to(actor)
+    return [q.name for q in queues if q.pk not in closed or actor.email in q.rules.escalate_to]
+
+
+def threads_of(actor: Actor) -> QuerySet[Thread]:
+    """Less those that have a request which a person may not see."""
+    hidden = requests_hidden_from(actor).filter(thread=OuterRef("pk"))
+    return Thread.objects.filter(~Exists(hidden), project=actor.project_id)
+
+
+def graphs_of(actor: Actor) -> list[Graph]:
+    project_id = actor.project_id
     known = Thread.objects.filter(project=project_id).values_list("graph").annotate(Max("protocol"))
     graphs = {name: Graph(name, protocol=protocol) for name, protocol in known}
 
@@ -140,11 +156,13 @@ def graphs_of(project_id: UUID) -> list[Graph]:
 
     for resumer in Resumer.objects.alive().filter(project=project_id).order_by("name"):
         graph(resumer.graph).resumers.append(resumer)
-    paused = Request.objects.filter(project=project_id, state=RequestState.PENDING)
+    paused = requests_of(actor).filter(state=RequestState.PENDING)
     by_version = paused.exclude(thread=None).values_list("thread__graph", "graph_version")
     for name, version, count in by_version.annotate(Count("pk")):
         graph(name).backlogs[version].open = count
-    waiting = Delivery.objects.waiting().filter(project=project_id)
+    waiting = Delivery.objects.waiting().filter(
+        events_visible_to(actor, "request__event__"), project=project_id
+    )
     answers = waiting.values_list("thread__graph", "request__graph_version")
     for name, version, count in answers.annotate(Count("pk")):
         graph(name).backlogs[version].waiting = count

@@ -1,6 +1,7 @@
 from typing import Self
 
 from django.db import models
+from django.db.models import OuterRef
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -41,7 +42,7 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
     def ready(self) -> Self:
         """Due, and first in their thread's line."""
         ahead = Delivery.objects.unsettled().filter(
-            thread=models.OuterRef("thread"), position__lt=models.OuterRef("position")
+            thread=OuterRef("thread"), position__lt=OuterRef("position")
         )
         due = models.Q(retry_at=None) | models.Q(retry_at__lte=Now())
         return self.waiting().filter(due, ~models.Exists(ahead))
@@ -119,6 +120,14 @@ class Ending(models.Model):
     lease_token = models.BigIntegerField(null=True)
 
 
+class ResumerQuerySet(PresenceQuerySet["Resumer"]):
+    def for_delivery(self) -> Self:
+        """As a subquery of deliveries: the live resumers that have a right to each one's thread."""
+        its_own = models.Q(owners=None) | models.Q(owners__contains=OuterRef("thread__owner"))
+        place = {"project": OuterRef("project"), "graph": OuterRef("thread__graph")}
+        return self.alive().filter(its_own, **place)
+
+
 class Resumer(Presence):
     """A worker or runner that has one graph loaded."""
 
@@ -133,10 +142,12 @@ class Resumer(Presence):
     version = models.TextField(null=True)
     accepts_versions = DocumentField(default=list)
     protocol = models.PositiveSmallIntegerField(default=1)
+    #: The keys of the agent whose threads it resumes, or None if it may resume any.
+    owners = DocumentField(default=None)
     #: When it was last told of threads that need a newer protocol.
     warned_at = models.DateTimeField(null=True)
 
-    objects = PresenceQuerySet["Resumer"].as_manager()
+    objects = ResumerQuerySet.as_manager()
 
     class Meta:
         constraints = (models.UniqueConstraint("project", "graph", "name", name="resumer_name"),)
@@ -144,6 +155,14 @@ class Resumer(Presence):
     @property
     def versions(self) -> set[str | None]:
         return {self.version, *self.accepts_versions}
+
+    def works_for(self, owner: str) -> bool:
+        return self.owners is None or owner in self.owners
+
+    def takes(self, path: str) -> models.Q:
+        """A filter for the threads of its graph that it can resume."""
+        theirs = {} if self.owners is None else {f"{path}owner__in": self.owners}
+        return models.Q(**{f"{path}protocol__lte": self.protocol}, **theirs)
 
     def speaks(self, protocol: int) -> bool:
         """A server's row only stands for the desk's own workers, which are as new as the desk."""

@@ -6,6 +6,7 @@ from django.db import models
 from feedback.client.documents import canonical
 from feedback.log.fields import DocumentField
 from feedback.log.models import Leased, LeaseQuerySet, Project
+from feedback.log.statements import ID, prepared
 
 
 class Thread(Leased):
@@ -17,7 +18,7 @@ class Thread(Leased):
     #: The agent's own `thread_id`.
     name = models.TextField()
     holder = models.TextField(null=True)
-    #: The actor that last ran it. Requests that a resumer files for the thread are theirs.
+    #: Whoever started it or, for an agent, its key that last ran it. Its requests are theirs too.
     owner = models.CharField(max_length=64)
     carried = DocumentField(default=dict)
     #: The interrupt ids that were pending at the last report.
@@ -37,6 +38,7 @@ class Thread(Leased):
     class Meta:
         indexes = (
             models.Index(fields=("project", "name"), name="thread_name"),
+            models.Index(fields=("project", "graph", "owner"), name="thread_owner"),
             models.Index(
                 fields=("project", "graph", "inspect_at"),
                 condition=models.Q(inspect_at__isnull=False),
@@ -52,3 +54,8 @@ class Thread(Leased):
     def nameless(cls, project_id: UUID) -> Self:
         """Where erased deliveries are kept. A thread's own id would confirm a guess at its name."""
         return cls(id=cls.id_for(project_id, "", ""), project_id=project_id, graph="", name="")
+
+
+@prepared(ID)
+def thread_with(thread_id: UUID) -> models.QuerySet[Thread]:
+    return Thread.objects.filter(pk=thread_id)

@@ -9,6 +9,7 @@ from uuid import UUID
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
+from feedback.access.queries import keys_of_agent
 from feedback.client.errors import Unavailable
 from feedback.client.wire.deliveries import Assignment, DeliveryState
 from feedback.client.wire.threads import PROTOCOL, Claim, ClaimRequest
@@ -18,6 +19,8 @@ from feedback.log.statements import ID, NUMBER, TEXT, prepared
 from feedback.log.transactions import atomic_write
 from reviews.live import announce_request
 from reviews.models import Delivery, Request, Resumer, Thread
+from reviews.models.threads import thread_with
+from reviews.ownership import require_work_on, threads_run_by
 from reviews.resume.endings import ENDINGS_PROTOCOL, take_endings, threads_with_endings
 from reviews.resume.grants import lease_on
 from reviews.resume.outcomes import flag_and_release
@@ -51,7 +54,9 @@ def note_resumer(who: ClaimRequest, *, actor: Actor) -> None:
     just_now = Now() - timedelta(seconds=Resumer.HEARTBEAT_SECONDS / 2)
     if Resumer.objects.filter(seen_at__gt=just_now, **identity).exists():
         return
+    require_work_on(who.graph, actor=actor)
     details = {
+        "owners": None if actor.works_for_others_on(who.graph) else [*keys_of_agent(actor)],
         "kind": Resumer.Kind.WORKER if actor.id == SYSTEM else Resumer.Kind.RUNNER,
         "version": who.version,
         "accepts_versions": who.accepts_versions,
@@ -110,7 +115,10 @@ def _has_newer_work(who: ClaimRequest, actor: Actor) -> bool:
         project=actor.project_id, thread__graph=who.graph, thread__protocol__gt=who.protocol
     )
     unread = threads_to_inspect().filter(project=actor.project_id, graph=who.graph)
-    return answers.exists() or unread.filter(protocol__gt=who.protocol).exists()
+    return (
+        answers.filter(threads_run_by(actor, who.graph, "thread__")).exists()
+        or unread.filter(threads_run_by(actor, who.graph), protocol__gt=who.protocol).exists()
+    )
 
 
 def _require_resumer(who: ClaimRequest, actor: Actor) -> None:
@@ -120,18 +128,22 @@ def _require_resumer(who: ClaimRequest, actor: Actor) -> None:
 
 def _candidates(who: ClaimRequest, actor: Actor) -> list[dict[str, Any]]:
     """During a rolling deploy, an answer is left for a live resumer of its own version."""
+    allowed = threads_run_by(actor, who.graph, "thread__")
+
+    def ready() -> QuerySet[Delivery, Any]:
+        return _ready(actor.project_id, who.graph, who.protocol).filter(allowed)
+
     if who.thread_id is not None:
-        rows = _ready(actor.project_id, who.graph, who.protocol)
-        return list(rows.filter(thread__name=who.thread_id)[:1])
+        return list(ready().filter(thread__name=who.thread_id)[:1])
     ours = {who.version, *who.accepts_versions}
-    found = _first_ready(actor.project_id, who.graph, who.protocol)
+    place = (actor.project_id, who.graph, who.protocol)
+    found = list(ready()[:_CANDIDATES]) if allowed else _first_ready(*place)
     if all(row["version"] in ours for row in found):
         return found
-    rows = _ready(actor.project_id, who.graph, who.protocol)
-    others = Resumer.objects.alive().filter(project=actor.project_id, graph=who.graph)
-    theirs = {(version, other.protocol) for other in others for version in other.versions - ours}
-    for version, protocol in theirs:
-        rows = rows.exclude(request__graph_version=version, thread__protocol__lte=protocol)
+    rows = ready()
+    for other in Resumer.objects.alive().filter(project=actor.project_id, graph=who.graph):
+        for version in other.versions - ours:
+            rows = rows.exclude(other.takes("thread__"), request__graph_version=version)
     return list(rows[:_CANDIDATES])
 
 
@@ -179,16 +191,11 @@ def _grant(due: LeaseQuerySet[Thread], thread_id: UUID, who: ClaimRequest) -> tu
     wanted = due.filter(pk=thread_id, protocol__lte=who.protocol)
     if not wanted.grant(holder=who.resumer, inspect_at=Now()):
         raise _Overtaken
-    (thread,) = _thread(thread_id)
+    (thread,) = thread_with(thread_id)
     claim = Claim(thread_id=thread.name, lease=lease_on(thread), carried=thread.carried)
     if who.protocol >= ENDINGS_PROTOCOL:
         claim.endings = take_endings(thread_id, thread.lease_token)
     return thread, claim
-
-
-@prepared(ID)
-def _thread(thread_id: UUID) -> QuerySet[Thread]:
-    return Thread.objects.filter(pk=thread_id)
 
 
 def _take_deliveries(first: dict[str, Any], thread: Thread, who: ClaimRequest) -> None:
@@ -221,8 +228,9 @@ def _claim_inspection(who: ClaimRequest, actor: Actor) -> Claim | None:
     kinds = [threads_to_inspect().order_by("inspect_at")]
     if who.protocol >= ENDINGS_PROTOCOL:
         kinds.append(threads_with_endings())
+    allowed = threads_run_by(actor, who.graph) & Q(protocol__lte=who.protocol)
     for due in kinds:
-        ours = due.filter(project=actor.project_id, graph=who.graph, protocol__lte=who.protocol)
+        ours = due.filter(allowed, project=actor.project_id, graph=who.graph)
         if who.thread_id is not None:
             ours = ours.filter(name=who.thread_id)
         for thread_id in ours.values_list("id", flat=True)[:_CANDIDATES]:

@@ -19,6 +19,7 @@ from feedback.log.writing import Log
 from reviews.live import announce_request
 from reviews.models import Delivery, Request, Resumer, Thread
 from reviews.models.deliveries import DeliveryQuerySet
+from reviews.ownership import require_thread
 from reviews.queries import find_delivery
 from reviews.resume.claims import MOST_TRIES
 from reviews.resume.outcomes import (
@@ -130,6 +131,7 @@ def _find_claimed(delivery_id: UUID, token: int, actor: Actor) -> Delivery:
     """A thread's token is good only for the deliveries that it was granted for."""
     actor.require(Permission.RESUME)
     delivery = find_delivery(delivery_id, actor=actor)
+    require_thread(actor, delivery.thread)
     if delivery.lease_token != token:
         raise LeaseLost("This delivery is not held under that token.")
     return delivery

@@ -12,7 +12,13 @@ from reviews.actions.filing import Filing, file, prepare
 from reviews.domain.policy import check_may_decide
 from reviews.entries import NO_OUTCOME
 from reviews.models import Delivery, Request
-from reviews.queries import can_ask_again, check_rights, find_delivery, find_request
+from reviews.queries import (
+    can_ask_again,
+    check_rights,
+    find_delivery,
+    find_request,
+    require_sight_of,
+)
 from reviews.resume.endings import note_ending
 from reviews.resume.wakeups import wake_resumers
 
@@ -61,6 +67,9 @@ def _find_flagged(delivery_id: UUID, actor: Actor) -> Delivery:
     actor.require(Permission.REVIEW, Permission.DECIDE)
     delivery = find_delivery(delivery_id, actor=actor)
     request = delivery.request
+    require_sight_of(request, actor)
+    actor.require_graph(delivery.thread.graph)
+    actor.require_queue(request.queue.name)
     check_may_decide(actor, request.queue.rules, escalated=request.is_escalated)
     if not delivery.is_flagged:
         state = "dismissed" if delivery.dismissed else delivery.shown_state

@@ -118,6 +118,9 @@ class SightingWriter:
         context = (pause.execution_context or ExecutionContext()).model_copy(update=place)
         # A pause has its own identity, and a key would tie it to some other question.
         draft = pause.model_copy(update={"execution_context": context, "idempotency_key": None})
+        # The request is the thread's owner's, but whoever ran it with their token is still asking.
+        if self._actor.is_person and self._actor.id != thread.owner:
+            draft.requested_by = draft.requested_by or self._actor.email
         return prepare(
             draft,
             actor=self._actor,

@@ -10,6 +10,7 @@ from tests.support.samples import event
 
 THREAD = {"graph": "g", "thread_id": "t"}
 RULE = {"conditions": [{"path": "tool", "operator": "eq", "value": "x"}], "queue": "ours"}
+ALIAS = {"name": "mine", "queue": "ours"}
 NEUTRAL = {"polarity": "neutral"}
 ROUTE = {"handlers": ["resolve"], "is_enabled": False}
 REJECTING = {"decision": "reject"}
@@ -30,6 +31,7 @@ def test_another_projects_objects_look_like_ones_that_do_not_exist(project, othe
         "feedback": project.agent.ok("POST", "/feedback", event())["feedback_id"],
         "requests": request["id"],
         "queues": project.admin.ok("PUT", "/queues/ours", {})["name"],
+        "queue-aliases": project.admin.ok("POST", "/queue-aliases", ALIAS)["name"],
         "queue-rules": project.admin.ok("PUT", "/queue-rules/ours", RULE)["name"],
         "auto-rules": project.admin.ok("PUT", "/auto-rules/ours", RULE | REJECTING)["name"],
         "deliveries": decided_pause(project)["delivery"]["id"],

@@ -19,15 +19,16 @@ from tests.support.routes import all_routes
 from tests.support.samples import event
 
 READING = {"list feedback", "get feedback", "list requests", "get request"}
-WRITING = {"submit", "batch", "move", "file"}
+WRITING = {"submit", "batch", "move", "file", "cancel"}
 MAY = {
     "write": WRITING,
     "read": READING,
+    "read_all": READING,
     "resume": set(),
     "decide": {"decide"},
     "auditor": READING,
     "reviewer": READING | {"decide"},
-    "admin": READING | WRITING | {"decide", "cancel another's", "save queue"},
+    "admin": READING | WRITING | {"decide", "save queue"},
 }
 
 
@@ -44,7 +45,7 @@ def attempts(project, api):
         "move": api.post(f"/feedback/{feedback_id}/acknowledge"),
         "file": api.post("/requests", json={"title": "t", "prompt": 1}),
         "decide": api.try_to_decide(one),
-        "cancel another's": api.post(f"/requests/{other['id']}/cancel"),
+        "cancel": api.post(f"/requests/{other['id']}/cancel"),
         "save queue": api.put("/queues/q", json={}),
     }
 

@@ -38,14 +38,14 @@ def test_readers_see_feedback_and_requests_and_auditors_everything(project):
     request = project.agent.file(idempotency_key="k")
     project.reviewer.ok("POST", f"/requests/{request['id']}/comments", {"text": "Between us"})
     project.reviewer.decide(request, note="For our eyes")
-    auditor, limited = project.person("auditor", "auditor"), project.key(graphs=["other"])
+    auditor, dashboard = project.person("auditor", "auditor"), project.key(["read_all"], name="bi")
     admin = project.admin
 
     whole, shown = read(auditor), read(project.agent)
 
     assert [entry["position"] for entry in whole["items"]] == [*range(1, log_length(project) + 1)]
     assert whole == read(admin)
-    assert shown == read(project.reviewer) == read(limited)
+    assert shown == read(project.reviewer) == read(dashboard)
     assert {kind.partition(".")[0] for kind in types(shown)} == {"feedback", "request"}
     for private in ("Between us", "For our eyes", "body_digest", "member.added"):
         assert private in json.dumps(whole)

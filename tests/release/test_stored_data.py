@@ -45,7 +45,12 @@ def test_it_verifies_and_reads_as_it_did(desk, stored):
     # Given a broker, `serve` runs no worker, which would catch up on all that has fallen due since.
     desk.serve(FEEDBACK_BROKER_URL="memory://")
     then = json.loads((stored / "replies.json").read_text())
-    assert as_far_as(then, replies(desk, then)) == then
+    now = replies(desk, then)
+    log, last = now["/log"], then["/log"]["position"]
+    # An upgrade that grants keys what they were using says so in the log.
+    assert {entry["type"] for entry in log["items"][last:]} <= {"key.changed"}
+    log |= {"items": log["items"][:last], "position": last}
+    assert as_far_as(then, now) == then
 
 
 def state_due(pattern):

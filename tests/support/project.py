@@ -39,8 +39,9 @@ class TestProject:
         """The API, with that person's token."""
         return api_with(create_token(self.member(name, role), actor=self.operator)[1])
 
-    def key(self, scopes=DEFAULT_SCOPES, **limits):
-        return api_with(create_key("agent", scopes=scopes, actor=self.operator, **limits)[1])
+    def key(self, scopes=DEFAULT_SCOPES, *, name="agent", **limits):
+        """Keys of one name are one agent."""
+        return api_with(create_key(name, scopes=scopes, actor=self.operator, **limits)[1])
 
     @cached_property
     def agent(self):

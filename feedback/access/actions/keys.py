@@ -8,7 +8,7 @@ from pydantic import Field
 
 from feedback.access.models import Key, Member
 from feedback.access.secrets import KEY_PREFIX, TOKEN_PREFIX, hash_secret, new_secret, prefix_of
-from feedback.client.errors import Forbidden, Invalid, NotFound
+from feedback.client.errors import Conflict, Forbidden, Invalid, NotFound
 from feedback.client.wire.base import Identifier, Wire
 from feedback.domain.actors import DEFAULT_SCOPES, OPERATOR, SCOPES, Actor, Permission
 from feedback.log.writing import Log, writing
@@ -19,6 +19,7 @@ class KeySpec(Wire):
     scopes: Annotated[list[Identifier], Field(min_length=1)]
     graphs: list[Identifier] = []
     queues: list[Identifier] = []
+    granted_graphs: list[Identifier] = []
 
 
 def create_key(
@@ -27,15 +28,67 @@ def create_key(
     scopes: Iterable[str] = DEFAULT_SCOPES,
     graphs: Iterable[str] = (),
     queues: Iterable[str] = (),
+    granted_graphs: Iterable[str] = (),
     actor: Actor,
 ) -> tuple[Key, str]:
     """A key for an agent, and its secret, which cannot be read again."""
     actor.require(Permission.MANAGE)
-    lists = {"scopes": scopes, "graphs": graphs, "queues": queues}
+    spec = _checked(
+        name, scopes=scopes, graphs=graphs, queues=queues, granted_graphs=granted_graphs
+    )
+    if Permission.WRITE not in spec.scopes and not spec.granted_graphs:
+        # It will have no work of its own, so its graphs can only be meant as other agents'.
+        spec.granted_graphs = spec.graphs
+    return _issue(spec, KEY_PREFIX, member=None, actor=actor)
+
+
+def _checked(name: str, **lists: Iterable[str]) -> KeySpec:
     spec = KeySpec.from_input({"name": name} | {k: sorted(set(v)) for k, v in lists.items()})
     if unknown := [scope for scope in spec.scopes if scope not in SCOPES]:
         raise Invalid.field("scopes", f"{unknown[0]!r} is not one of {', '.join(SCOPES)}")
-    return _issue(spec, KEY_PREFIX, member=None, actor=actor)
+    if spec.graphs and (beyond := sorted({*spec.granted_graphs} - {*spec.graphs})):
+        cause = f"names {beyond[0]!r}, but the key is limited to {', '.join(spec.graphs)}"
+        raise Invalid.field("granted_graphs", cause)
+    return spec
+
+
+def grant(key_id: UUID, *, graphs: Iterable[str] = (), read_all: bool = False, actor: Actor) -> Key:
+    """Let a key read and resume other agents' work in some graphs, or read the whole project."""
+    with writing(actor) as log:
+        key = _grantee(key_id, actor)
+        scopes = [*key.scopes, Permission.READ_ALL] if read_all else key.scopes
+        _change(log, key, scopes=scopes, granted_graphs=[*key.granted_graphs, *graphs])
+    return key
+
+
+def withdraw_grant(
+    key_id: UUID, *, graphs: Iterable[str] = (), read_all: bool = False, actor: Actor
+) -> Key:
+    with writing(actor) as log:
+        key = _grantee(key_id, actor)
+        scopes = {*key.scopes}
+        if read_all and Permission.READ_ALL in scopes:
+            scopes = (scopes - {Permission.READ_ALL}) | {Permission.READ}
+        _change(log, key, scopes=scopes, granted_graphs={*key.granted_graphs} - {*graphs})
+    return key
+
+
+def _grantee(key_id: UUID, actor: Actor) -> Key:
+    actor.require(Permission.MANAGE)
+    key = managed_key(key_id, actor=actor)
+    if key.member is not None:
+        raise Conflict("A personal token has its owner's role, and can be granted nothing.")
+    if key.revoked_at is not None:
+        raise Conflict("This key is revoked. Make a new one.")
+    return key
+
+
+def _change(log: Log, key: Key, **lists: Iterable[str]) -> None:
+    content = _checked(key.name, graphs=key.graphs, **lists).model_dump(include={*lists})
+    if content != {name: getattr(key, name) for name in lists}:
+        key.scopes, key.granted_graphs = content["scopes"], content["granted_graphs"]
+        key.save(update_fields=lists)
+        log.append("key.changed", about=key.id, facts={"id": key.id}, content=content)
 
 
 def create_token(member: Member, *, actor: Actor) -> tuple[Key, str]:

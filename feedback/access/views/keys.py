@@ -12,10 +12,10 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from feedback.access.actions import create_key, create_token, revoke_key
-from feedback.access.actions.keys import managed_key
+from feedback.access.actions.keys import grant, managed_key, withdraw_grant
 from feedback.access.actions.rotating import end_overlap, rotate_key
 from feedback.access.confirmations import TurnedBack
-from feedback.access.forms import KeyForm, RotationForm
+from feedback.access.forms import GrantForm, KeyForm, RotationForm
 from feedback.access.models import Key, OldSecret
 from feedback.access.presses import once
 from feedback.access.secrets import hash_secret
@@ -52,6 +52,20 @@ def revoke(visit: Visit, key_id: UUID) -> HttpResponse:
     key = revoke_key(key_id, actor=visit.actor)
     messages.success(visit, f"{key.prefix}… is revoked.")
     return _back_to(key, visit)
+
+
+@require_POST
+@members_only
+def change_grant(visit: Visit, key_id: UUID) -> HttpResponse:
+    """Each press adds or takes away one thing, so a page that is out of date undoes nothing."""
+    form, change = GrantForm(visit.POST), withdraw_grant if "withdraw" in visit.POST else grant
+    try:
+        if not form.is_valid():
+            raise Invalid.field("graphs", " ".join(map(str, form.errors["graphs"])))
+        messages.success(visit, change(key_id, **form.cleaned_data, actor=visit.actor).grants)
+    except Invalid as error:
+        messages.error(visit, f"Nothing was granted. That {error.errors[0]['cause']}.")
+    return redirect("keys")
 
 
 @require_POST

@@ -25,6 +25,7 @@ from feedback.learning.actions.recording import record
 from feedback.learning.drafts import Draft, draft
 from feedback.learning.models import Signal
 from feedback.learning.policy import Vocabulary
+from feedback.learning.queries.signals import require_own_signal
 from feedback.log.writing import Log, writing
 from feedback.records.actions import check_item_size, receive
 from feedback.records.capture import Captured, capture
@@ -134,6 +135,7 @@ def _check_correction(signal_id: UUID, actor: Actor) -> None:
         raise Forbidden("correction_of: only an admin can retract the outcome of a review.")
     if not earlier.is_erased:
         actor.require_graph(earlier.producer)
+        require_own_signal(earlier, actor)
 
 
 def _as_event(sent: SignalSubmission, actor: Actor) -> FeedbackSubmission:

@@ -9,6 +9,7 @@ from feedback.learning.actions import patterns
 from feedback.learning.entries import RETRACTED
 from feedback.learning.models import Generation, Pattern, Signal
 from feedback.learning.projections import built_in, custom
+from feedback.learning.projections.tallies import for_tallying
 from feedback.log.registry import Erasing
 from feedback.log.writing import Log
 
@@ -16,7 +17,7 @@ from feedback.log.writing import Log
 def retract(log: Log, signal_id: UUID, *, by: UUID, generation: Generation) -> None:
     """One that has been retracted or erased already is left as it is."""
     counted = Signal.objects.filter(pk=signal_id, is_counted=True)
-    if signal := counted.defer("payload").first():
+    if signal := for_tallying(counted).first():
         counted.update(is_counted=False, retracted_by=by)
         facts = {"signal_id": signal.id, "feedback_id": signal.event_id, "retracted_by": by}
         log.append(RETRACTED, about=signal.event_id, facts=facts)
@@ -26,7 +27,7 @@ def retract(log: Log, signal_id: UUID, *, by: UUID, generation: Generation) -> N
 
 def erase(log: Log, erasing: Erasing) -> None:
     doomed = Signal.objects.filter(event__in=erasing.events, is_erased=False)
-    signals = list(doomed.defer("payload"))
+    signals = list(for_tallying(doomed))
     if not signals:
         return
     doomed.update(is_counted=False)

@@ -30,12 +30,12 @@ class Phrase:
 def removed_phrases(focus: Focus, actor: Actor) -> list[Phrase]:
     """Those that at least two edits of one task took out."""
     always = focus.at_any_time
-    found = figures.tallies(figures.Measure.PHRASE, always.period, actor).filter(count__gte=2)
+    found = figures.tallies(figures.Measure.PHRASE, always.period, actor)
     phrases = []
-    for tally in found.order_by("-count", "name", "producer", "task_type")[:MOST_PHRASES]:
-        own = always.on(producer=tally.producer, task_type=tally.task_type)
-        figure = Figure(tally.count, own.signals(removed=tally.name))
-        phrases.append(Phrase(tally.name, own.period, figure))
+    for each in figures.phrase_counts(found, at_least=2, most=MOST_PHRASES):
+        own = always.on(producer=each.producer, task_type=each.task_type)
+        figure = Figure(each.count, own.signals(removed=each.phrase))
+        phrases.append(Phrase(each.phrase, own.period, figure))
     return phrases
 
 

@@ -16,7 +16,8 @@ from feedback.domain.actors import Actor, Permission
 from feedback.domain.classifier import RATED_ACTIONS
 from feedback.learning.console import words
 from feedback.learning.console.focus import occurring_in
-from feedback.learning.models import Pattern, Signal
+from feedback.learning.models import Signal
+from feedback.learning.queries.signals import patterns_of, signals_of
 from feedback.log.models import Head
 
 PAGE_SIZE = 50
@@ -117,12 +118,12 @@ def _matching(selection: Selection, actor: Actor) -> QuerySet[Signal]:
         conditions.append(Q(action__in=RATED_ACTIONS))
     if selection.pattern:
         conditions.append(Q(pk__in=_evidence(selection.pattern, actor)))
-    counted = Signal.objects.filter(project=actor.project_id, is_counted=True)
+    counted = signals_of(actor).filter(is_counted=True)
     return counted.filter(occurring_in(selection), *conditions)
 
 
 def _evidence(pattern_id: UUID, actor: Actor) -> list[str]:
-    pattern = Pattern.objects.filter(project=actor.project_id, pk=pattern_id).first()
+    pattern = patterns_of(actor).filter(pk=pattern_id).first()
     if pattern is None:
         raise NotFound(f"There is no pattern {pattern_id}.")
     return list(pattern.evidence)

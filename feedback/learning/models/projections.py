@@ -48,6 +48,10 @@ class Tally(models.Model):
     id = models.UUIDField(primary_key=True)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     generation = models.PositiveIntegerField()
+    # These three decide who may read it, as an event's do.
+    owner = models.CharField(max_length=64)
+    graph_id = models.TextField(null=True)
+    queue_id = models.UUIDField(null=True)
     measure = models.CharField(max_length=16)
     producer = models.TextField()
     task_type = models.TextField()

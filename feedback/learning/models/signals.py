@@ -2,6 +2,7 @@ from typing import Any
 from uuid import UUID, uuid5
 
 from django.db import models
+from django.db.models.functions import Coalesce
 
 from feedback.client.documents import canonical
 from feedback.client.wire.signals import CapturedSignal, Inference
@@ -11,6 +12,7 @@ from feedback.log.models import Project
 from feedback.records.models import Event
 
 _COUNTED = models.Q(is_counted=True)
+GRAPH = Coalesce("event__graph_id", models.Case(models.When(request_id=None, then="producer")))
 
 
 def kind_id(project_id: UUID, kind: Kind) -> UUID:
@@ -85,6 +87,11 @@ class Signal(models.Model):
     @property
     def kind(self) -> Kind:
         return Kind(self.producer, self.task_type, self.artifact_type, self.action)
+
+    @property
+    def graph_id(self) -> str | None:
+        """A posted signal that names no graph counts as its producer's. `GRAPH` says so in SQL."""
+        return self.event.graph_id or (None if self.request_id else self.producer)
 
     @property
     def is_example(self) -> bool:

@@ -13,10 +13,14 @@ from django.db.models import Q, QuerySet
 from feedback.domain.actors import Actor
 from feedback.learning.models import Example, Generation, Signal, Tally
 from feedback.learning.projections import examples, tallies
+from feedback.log import outbox
+from feedback.log.models import Job
 from feedback.log.transactions import atomic_write
 from feedback.log.writing import writing
 
+REBUILD_JOB = "learning.rebuild"
 SIGNALS_PER_CHUNK = 100
+_CHUNKS_PER_ROUND = 50
 _ROWS_PER_DELETE = 500
 
 
@@ -40,6 +44,14 @@ def rebuild(project_id: UUID) -> None:
     while continue_rebuild(project_id):
         pass
     drop_stale(Generation.of(project_id))
+
+
+def rebuild_in_rounds(job: Job) -> None:
+    """For a migration that changes what is tallied, which has begun the next generation."""
+    if any(not continue_rebuild(job.project_id) for _ in range(_CHUNKS_PER_ROUND)):
+        drop_stale(Generation.of(job.project_id))
+    else:
+        raise outbox.NextRound(0)
 
 
 def start_rebuild(project_id: UUID) -> None:
@@ -84,7 +96,8 @@ def _finish(generation: Generation, built: int) -> None:
 
 def _after(generation: Generation) -> QuerySet[Signal]:
     signals = Signal.objects.filter(project=generation.project_id, is_counted=True)
-    return signals.filter(position__gt=generation.position).defer("payload").order_by("position")
+    later = signals.filter(position__gt=generation.position).order_by("position")
+    return tallies.for_tallying(later)
 
 
 def drop_stale(generation: Generation) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date
 from uuid import uuid5
 
+from django.db.models import QuerySet
+
 from feedback.client.documents import canonical
 from feedback.client.wire.signals import Explicitness
 from feedback.domain.measures import latency_floor
@@ -14,6 +16,10 @@ from feedback.learning.projections.upserts import upsert
 Measure = Tally.Measure
 
 type Cell = tuple[Measure, date | None, str, str]
+_COLUMNS = (
+    *("owner", "graph_id", "queue_id", "producer", "task_type"),
+    *("measure", "day", "name", "detail"),
+)
 
 
 def _cells(signal: Signal) -> Iterator[Cell]:
@@ -29,28 +35,32 @@ def _cells(signal: Signal) -> Iterator[Cell]:
     yield from ((Measure.WATCHED, None, phrase, "") for phrase in signal.watched_phrases)
 
 
+def for_tallying(signals: QuerySet[Signal]) -> QuerySet[Signal]:
+    return signals.select_related("event").defer("payload", "event__payload")
+
+
 def tallied(signals: Iterable[Signal], generation: int) -> list[Tally]:
     """What some signals add, as unsaved rows."""
     counts = Counter(
-        (signal.project_id, signal.producer, signal.task_type, *cell)
+        (signal.project_id, _group_of(signal) + cell)
         for signal in signals
         for cell in _cells(signal)
     )
     return [
         Tally(
-            id=uuid5(project, canonical([generation, measure, producer, task, str(day), *names])),
+            id=uuid5(project, canonical([generation, *(v and str(v) for v in values)])),
             project_id=project,
             generation=generation,
-            measure=measure.value,
-            producer=producer,
-            task_type=task,
-            day=day,
-            name=names[0],
-            detail=names[1],
             count=count,
+            **dict(zip(_COLUMNS, values, strict=True)),
         )
-        for (project, producer, task, measure, day, *names), count in counts.items()
+        for (project, values), count in counts.items()
     ]
+
+
+def _group_of(signal: Signal) -> tuple[object, ...]:
+    event = signal.event
+    return event.owner, signal.graph_id, event.queue_id, signal.producer, signal.task_type
 
 
 def add(tallies: Sequence[Tally]) -> None:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import zip_longest
 
-from django.db.models import QuerySet, Subquery, Sum
+from django.db.models import Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
 
 from feedback.client.wire.signals import Period, TaskFilter
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.measures import LATENCY_FLOORS
 from feedback.learning.models import Generation, Tally
+from feedback.records.visibility import visible_to
 
 Measure = Tally.Measure
 
@@ -34,7 +35,10 @@ def tallies(measure: Measure, where: TaskFilter, actor: Actor) -> QuerySet[Tally
     lookups = {"producer": "producer", "task_type": "task_type"}
     lookups |= {"since": "day__gte", "until": "day__lte"}
     given = where.model_dump(include=set(lookups), exclude_none=True)
+    visible = visible_to(actor)
     return Tally.objects.filter(
+        # Until an upgrade has counted them anew, tallies do not say whose they are.
+        visible and visible & ~Q(owner=""),
         project=actor.project_id,
         generation=shown_generation(actor),
         measure=measure,
@@ -75,6 +79,27 @@ def time_to_decision(period: Period, *, actor: Actor) -> list[Bar]:
     counts = _by_name(tallies(Measure.LATENCY, period, actor))
     edges = zip_longest(LATENCY_FLOORS, LATENCY_FLOORS[1:])
     return [Bar(floor or 0, ceiling, counts[str(floor)]) for floor, ceiling in edges]
+
+
+@dataclass
+class PhraseCount:
+    phrase: str
+    producer: str
+    task_type: str
+    count: int
+    is_watched: bool
+
+
+def phrase_counts(
+    found: QuerySet[Tally], *, at_least: int = 1, most: int | None = None
+) -> list[PhraseCount]:
+    """For each producer and task type, the most often removed first."""
+    sums = found.values_list("name", "producer", "task_type", "measure").annotate(n=Sum("count"))
+    ranked = sums.filter(n__gte=at_least).order_by("-n", "name", "producer", "task_type")
+    return [
+        PhraseCount(phrase, producer, task_type, count, measure == Measure.WATCHED)
+        for phrase, producer, task_type, measure, count in ranked[:most]
+    ]
 
 
 def _by_name(found: QuerySet[Tally]) -> Counter[str]:

@@ -13,7 +13,14 @@ from feedback.domain.edits import holds_phrase
 from feedback.domain.measures import wilson_interval
 from feedback.learning.models import Example, Signal, Tally
 from feedback.learning.policy import Vocabulary
-from feedback.learning.queries.figures import Measure, shown_generation, tallies
+from feedback.learning.queries.figures import (
+    Measure,
+    PhraseCount,
+    phrase_counts,
+    shown_generation,
+    tallies,
+)
+from feedback.learning.queries.signals import with_visible_signal
 from feedback.log.queries import page_by_offset
 from feedback.log.transactions import snapshot
 
@@ -55,6 +62,7 @@ def examples(query: wire.ExampleQuery, *, actor: Actor) -> Page[wire.Example]:
     """Newest first."""
     actor.require(Permission.READ)
     found = Example.objects.filter(
+        with_visible_signal("signal", actor),
         project=actor.project_id,
         generation=shown_generation(actor),
         **query.model_dump(include=set(_TASK), exclude_none=True),
@@ -74,35 +82,29 @@ def _as_example(signal: Signal) -> wire.Example:
 
 def phrases(query: wire.PhraseQuery, *, actor: Actor) -> Page[wire.Phrase]:
     """The most often removed first. One that is both watched and discovered is listed once."""
-    ranked = ("-count", "name", *_TASK)
-    found = tallies(Measure.PHRASE, query, actor).filter(count__gte=query.min_count)
+    discovered = tallies(Measure.PHRASE, query, actor)
     with snapshot():
         watch_list = Vocabulary.of(actor.project_id).settings.watch_list
-        watched = list(tallies(Measure.WATCHED, query, actor).filter(name__in=watch_list))
+        watched = phrase_counts(tallies(Measure.WATCHED, query, actor).filter(name__in=watch_list))
         enough = int(query.cursor or 0) + min(query.limit, 10**6) + len(watched) + 1
-        listed = _merged(list(found.order_by(*ranked)[:enough]), watched)
-    return page_by_offset(listed, query, _as_phrase)
+        listed = _merged(phrase_counts(discovered, at_least=query.min_count, most=enough), watched)
+    return page_by_offset(listed, query, lambda found: wire.Phrase.from_reply(vars(found)))
 
 
-def _merged(discovered: list[Tally], watched: list[Tally]) -> list[Tally]:
+def _merged(discovered: list[PhraseCount], watched: list[PhraseCount]) -> list[PhraseCount]:
     by_task = defaultdict(list)
-    for tally in watched:
-        by_task[tally.producer, tally.task_type].append(tally)
+    for each in watched:
+        by_task[each.producer, each.task_type].append(each)
     others = []
-    for tally in discovered:
-        twins = (w for w in by_task[tally.producer, tally.task_type] if _read_alike(w, tally))
+    for each in discovered:
+        twins = (w for w in by_task[each.producer, each.task_type] if _read_alike(w, each))
         if twin := next(twins, None):
-            twin.count = max(twin.count, tally.count)
+            twin.count = max(twin.count, each.count)
         else:
-            others.append(tally)
-    watched.sort(key=lambda tally: (tally.name, tally.producer, tally.task_type))
-    return sorted([*watched, *others], key=lambda tally: -tally.count)
+            others.append(each)
+    watched.sort(key=lambda each: (each.phrase, each.producer, each.task_type))
+    return sorted([*watched, *others], key=lambda each: -each.count)
 
 
-def _as_phrase(tally: Tally) -> wire.Phrase:
-    shown = {"phrase": tally.name, "is_watched": tally.measure == Measure.WATCHED}
-    return wire.Phrase.from_reply(vars(tally) | shown)
-
-
-def _read_alike(one: Tally, other: Tally) -> bool:
-    return holds_phrase(one.name, other.name) and holds_phrase(other.name, one.name)
+def _read_alike(one: PhraseCount, other: PhraseCount) -> bool:
+    return holds_phrase(one.phrase, other.phrase) and holds_phrase(other.phrase, one.phrase)

@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from feedback.client.documents import compact
 from feedback.client.errors import NotFound
@@ -10,7 +10,9 @@ from feedback.client.wire.base import Page
 from feedback.client.wire.signals import CapturedSignal, DetectedPattern, PatternQuery, SignalQuery
 from feedback.domain.actors import Actor, Permission
 from feedback.learning.models import Pattern, Signal
+from feedback.learning.models.signals import GRAPH
 from feedback.log.queries import page_of
+from feedback.records.visibility import as_a_writer, refusal, visible_to
 
 _LOOKUPS = {
     "actor": "reacted_by",
@@ -22,19 +24,39 @@ _LOOKUPS = {
 }
 
 
+def signals_of(actor: Actor) -> QuerySet[Signal]:
+    visible = visible_to(actor, "event__", graph="graph")
+    signals = Signal.objects.filter(project=actor.project_id)
+    return signals.alias(graph=GRAPH).filter(visible) if visible else signals
+
+
+def with_visible_signal(column: str, actor: Actor, *, its: str = "pk") -> Q:
+    """A filter for rows that come from a signal."""
+    visible = visible_to(actor, "event__", graph="graph")
+    signals = Signal.objects.filter(**{its: OuterRef(column)}).alias(graph=GRAPH)
+    return visible and Q(Exists(signals.filter(visible)))
+
+
 def find_signal(signal_id: UUID, *, actor: Actor) -> Signal:
     actor.require(Permission.READ)
-    try:
-        return Signal.objects.get(project=actor.project_id, pk=signal_id)
-    except Signal.DoesNotExist:
-        raise NotFound(f"There is no signal {signal_id}.") from None
+    signal = Signal.objects.filter(project=actor.project_id, pk=signal_id).first()
+    if signal is None:
+        raise NotFound(f"There is no signal {signal_id}.")
+    if not signals_of(actor).filter(pk=signal_id).exists():
+        raise refusal(actor, "signal", signal.graph_id, reading=True)
+    return signal
+
+
+def require_own_signal(signal: Signal, actor: Actor) -> None:
+    if not signals_of(as_a_writer(actor)).filter(pk=signal.pk).exists():
+        raise refusal(actor, "signal", signal.graph_id, reading=False)
 
 
 def signals_matching(query: SignalQuery, *, actor: Actor) -> QuerySet[Signal]:
     actor.require(Permission.READ)
     filters = query.model_dump(exclude_none=True, exclude={"order", "limit", "cursor"})
     conditions = (_condition(name, value, actor) for name, value in filters.items())
-    return Signal.objects.filter(*conditions, project=actor.project_id).select_related("event")
+    return signals_of(actor).filter(*conditions).select_related("event")
 
 
 def _condition(name: str, value: object, actor: Actor) -> Q:
@@ -63,16 +85,22 @@ def search_signals(query: SignalQuery, *, actor: Actor) -> Page[CapturedSignal]:
 
 def search_patterns(query: PatternQuery, *, actor: Actor) -> Page[DetectedPattern]:
     """Newest first."""
-    actor.require(Permission.READ)
     filters = query.model_dump(exclude_none=True, exclude={"state", "limit", "cursor"})
-    patterns = Pattern.objects.filter(project=actor.project_id, **filters)
+    patterns, signals = patterns_of(actor).filter(**filters), signals_of(actor)
     if query.state is not None:
         patterns = patterns.filter(cooled_at__isnull=query.state == "active")
-    return page_of(patterns, query, lambda page: [_as_wire(pattern) for pattern in page])
+    return page_of(patterns, query, lambda page: [_as_wire(each, signals) for each in page])
 
 
-def _as_wire(pattern: Pattern) -> DetectedPattern:
-    standing = Signal.objects.filter(pk__in=pattern.evidence).values_list("pk", "is_counted")
+def patterns_of(actor: Actor) -> QuerySet[Pattern]:
+    """A pattern is visible to whoever sees the signal that took it across its threshold."""
+    actor.require(Permission.READ)
+    visible = with_visible_signal("event", actor, its="event")
+    return Pattern.objects.filter(visible, project=actor.project_id)
+
+
+def _as_wire(pattern: Pattern, visible: QuerySet[Signal]) -> DetectedPattern:
+    standing = visible.filter(pk__in=pattern.evidence).values_list("pk", "is_counted")
     counted = {str(pk) for pk, is_counted in standing if is_counted}
     return DetectedPattern.from_reply(
         vars(pattern)

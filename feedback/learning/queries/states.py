@@ -8,10 +8,12 @@ from feedback.learning.models import Checkpoint, State
 from feedback.learning.projections.custom import configured, unfolded
 from feedback.log.queries import page_by_offset
 from feedback.log.transactions import snapshot
+from feedback.records.visibility import require_whole_project
 
 
 def statuses(query: PageQuery, *, actor: Actor) -> Page[ProjectionStatus]:
     actor.require(Permission.READ)
+    require_whole_project(actor, "Projections")
     return page_by_offset(sorted(configured()), query, lambda n: _status(_checkpoint(n, actor)))
 
 
@@ -34,6 +36,7 @@ def _status(checkpoint: Checkpoint) -> ProjectionStatus:
 def states(name: str, query: StateQuery, *, actor: Actor) -> Page[ProjectedState]:
     """By key. Never those of a rebuild that is under way."""
     actor.require(Permission.READ)
+    require_whole_project(actor, "Projections")
     if name not in configured():
         raise NotFound(f"There is no projection named {name[:300]!r}.")
     with snapshot():

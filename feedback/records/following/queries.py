@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from feedback.client.wire import limits
 from feedback.client.wire.entries import LogEntry, LogPage, LogQuery
@@ -10,6 +10,8 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log import publishing, registry
 from feedback.log.models import Entry, Head
 from feedback.log.replay import Change
+from feedback.records.models import Event
+from feedback.records.visibility import events_visible_to
 
 # What one call may cost, however few entries match: positions passed, entries read, their content.
 MOST_POSITIONS = 20_000
@@ -53,6 +55,8 @@ def _candidates(query: LogQuery, actor: Actor) -> QuerySet[Entry]:
         if not query.topic or any(publishing.could_be_on(each, name) for each in query.topic)
     ]
     entries = Entry.objects.filter(project=actor.project_id, type__in=types)
+    if visible := events_visible_to(actor):
+        entries = entries.filter(Exists(Event.objects.filter(visible, pk=OuterRef("about"))))
     return entries.filter(about=query.about) if query.about else entries
 
 

@@ -17,6 +17,7 @@ from feedback.domain.actors import Permission
 from feedback.log.metrics import Gauge
 from feedback.log.models import Project
 from feedback.log.transactions import snapshot
+from feedback.records.visibility import require_whole_project
 from feedback.site.api import problems
 from feedback.site.models import Scheduler
 from feedback.site.monitoring import traffic
@@ -53,6 +54,7 @@ def _projects_for(request: HttpRequest) -> tuple[bool, list[Project]]:
     if constant_time_compare(secret.strip(), settings.METRICS_TOKEN):
         return True, list(Project.objects.order_by("slug"))
     actor = _keys.authenticate(request, secret)
+    require_whole_project(actor, "The metrics")
     return False, [Project.objects.get(pk=actor.project_id)]
 
 

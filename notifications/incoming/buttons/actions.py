@@ -16,6 +16,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.learning.actions import capture_signal
 from feedback.learning.models import Signal
 from feedback.learning.policy import Vocabulary
+from feedback.learning.queries.signals import require_own_signal
 from feedback.log.redaction import redact
 from notifications.incoming import receipts
 from notifications.incoming.buttons.tokens import Grant, token_for
@@ -48,6 +49,8 @@ def mint_token(button: Button, *, actor: Actor) -> ButtonToken:
         fields=ButtonFields(**button.model_dump(exclude={"expires_in"})),
     )
     chain = _chain_of(grant, actor) if button.actor else []
+    if chain and not _is_erased(chain):
+        require_own_signal(chain[-1], actor)
     vote = _THUMBS[chain[-1].action] if chain and not _is_erased(chain) else None
     return ButtonToken(token=token_for(grant), expires_at=grant.expires_at, vote=vote)
 

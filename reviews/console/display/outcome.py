@@ -74,7 +74,8 @@ def missing_resumer(request: Request) -> StartCommands | None:
     if request.thread is None:
         return None
     graph = request.thread.graph
-    alive = list(Resumer.objects.alive().filter(project=request.project_id, graph=graph))
+    present = Resumer.objects.alive().filter(project=request.project_id, graph=graph)
+    alive = [resumer for resumer in present if resumer.works_for(request.thread.owner)]
     if any(resumer.speaks(request.thread.protocol) for resumer in alive):
         return None
     return replace(start_commands(request.project.slug, graph), replaces_old=bool(alive))

@@ -15,6 +15,7 @@ from feedback.domain.lifecycle import MOVES
 from feedback.provenance.queries import why_of
 from feedback.records.actions import move_feedback
 from feedback.records.models import Event
+from feedback.records.visibility import require_reader
 from feedback.routing.queries import handlings_of
 from reviews.console.display import events
 from reviews.console.display.values import rows_of
@@ -45,6 +46,7 @@ def _open(visit: Visit, event_id: UUID) -> Event:
     if found is None:
         raise NotFound("There is no such feedback in any of your projects.")
     enter(visit, by_project[found.project_id])
+    require_reader(visit.actor, found, "request")
     return found
 
 
@@ -74,7 +76,7 @@ def _show(visit: Visit, event: Event, *, refusal: str = "", status: int = 200) -
         "correction": events.correction_in(event.payload),
         "rows": rows_of(event.payload),
         "identifiers": events.context_of(event),
-        "why": why_of(event),
+        "why": why_of(event, actor=visit.actor),
         "handlings": handlings_of(event.id),
         "history": events.steps_of(event),
         "raw": event.as_wire().model_dump(mode="json", exclude_none=True),

@@ -6,10 +6,12 @@ from itertools import accumulate
 from uuid import UUID
 
 from feedback.access.queries import actor_names
+from feedback.domain.actors import Actor
 from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.provenance.queries import Timeline, timeline_of
 from feedback.records.models import Event
+from feedback.records.queries import events_of
 from reviews.console.display.history import Step, proposed_by, steps_among
 from reviews.console.display.values import rows_of
 from reviews.models import Request
@@ -48,15 +50,15 @@ class Story:
     lacks_early_runs: bool
 
 
-def story_of(project_id: UUID, thread_id: str, *, after: int = 0) -> Story:
-    on_thread = Event.objects.filter(project=project_id, thread_id=thread_id, position__gt=after)
+def story_of(thread_id: str, *, after: int = 0, actor: Actor) -> Story:
+    on_thread = events_of(actor).filter(thread_id=thread_id, position__gt=after)
     found = list(on_thread.order_by("position")[: EVENTS_PER_PAGE + 1])
     events, beyond = found[:EVENTS_PER_PAGE], found[EVENTS_PER_PAGE:]
     asked = Request.objects.filter(event__in=[event.id for event in events if event.is_request])
     requests = list(asked.select_related("event", "queue", "delivery__thread").order_by("position"))
-    timeline = timeline_of(project_id, thread_id)
+    timeline = timeline_of(thread_id, actor=actor)
     runs = _runs(timeline, since=events[:1] if after else [], until=beyond)
-    moments = runs + _arrivals(project_id, events, requests) + _sequels(requests)
+    moments = runs + _arrivals(actor.project_id, events, requests) + _sequels(requests)
     moments.sort(key=lambda moment: (moment.at, moment.position))
     return Story(
         events, requests, moments, events[-1].position if beyond else None, timeline.is_cut

@@ -6,18 +6,18 @@ from django.views.decorators.http import require_safe
 
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Invalid, NotFound
+from reviews.console.queries import threads_of
 from reviews.console.record.story import story_of
-from reviews.models import Thread
 
 
 @require_safe
 @members_only
 def thread(visit: Visit, thread_id: str) -> HttpResponse:
-    project_id, cursor = visit.actor.project_id, visit.GET.get("cursor") or "0"
+    cursor = visit.GET.get("cursor") or "0"
     if not re.fullmatch("[0-9]{1,18}", cursor):
         raise Invalid.fields([("cursor", "must be a position in the log")])
-    story = story_of(project_id, thread_id, after=int(cursor))
-    threads = list(Thread.objects.filter(project=project_id, name=thread_id).order_by("graph"))
+    story = story_of(thread_id, after=int(cursor), actor=visit.actor)
+    threads = list(threads_of(visit.actor).filter(name=thread_id).order_by("graph"))
     if not story.moments and not threads:
         raise NotFound("This project has no such thread.")
     graphs = {each.graph for each in threads} | {e.graph_id for e in story.events if e.graph_id}

@@ -5,8 +5,7 @@ from django.views.decorators.http import require_safe
 from feedback.access.visitors import Visit, members_only
 from reviews.console.display.outcome import example_commands, start_commands
 from reviews.console.listing import undelivered
-from reviews.console.queries import graphs_of
-from reviews.models import Thread
+from reviews.console.queries import graphs_of, threads_of
 
 _MOST_LISTED = 50
 
@@ -16,9 +15,9 @@ _MOST_LISTED = 50
 def graphs(visit: Visit) -> HttpResponse:
     project = visit.member.project
     flagged = undelivered(visit.actor).select_related("delivery__thread")
-    troubled = Thread.objects.filter(project=project, problem__isnull=False)
+    troubled = threads_of(visit.actor).filter(problem__isnull=False)
     context = {
-        "graphs": [(g, start_commands(project.slug, g.name)) for g in graphs_of(project.id)],
+        "graphs": [(g, start_commands(project.slug, g.name)) for g in graphs_of(visit.actor)],
         "example": example_commands(project.slug),
         "flagged": flagged[:_MOST_LISTED],
         "flagged_count": flagged.count(),

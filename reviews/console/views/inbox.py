@@ -11,8 +11,7 @@ from feedback.log.transactions import snapshot
 from reviews.console.display.outcome import example_commands
 from reviews.console.display.triage import rows_of
 from reviews.console.listing import PRIORITIES, VIEWS, Listing
-from reviews.console.queries import graph_names, just_decided
-from reviews.models import Queue
+from reviews.console.queries import graph_names, just_decided, queue_names
 from reviews.queries import requests_of
 
 PAGE_SIZE = 50
@@ -25,7 +24,7 @@ def inbox(visit: Visit) -> HttpResponse:
     listing, actor = Listing.named_in(visit.GET), visit.actor
     requests = listing.requests(actor).select_related("delivery__thread")
     page = Paginator(requests, PAGE_SIZE).get_page(visit.GET.get("page"))
-    queues = [queue.name for queue in Queue.objects.of(actor.project_id).order_by("name")]
+    queues = queue_names(actor)
     context = {
         "listing": listing,
         "page": page,
@@ -34,7 +33,7 @@ def inbox(visit: Visit) -> HttpResponse:
         "filters": [
             _filter("queue", "Any queue", queues, listing.queue),
             _filter("priority", "Any priority", PRIORITIES, listing.priority),
-            _filter("graph", "Any graph", graph_names(actor.project_id), listing.graph),
+            _filter("graph", "Any graph", graph_names(actor), listing.graph),
         ],
         "is_new": not page.paginator.count and not requests_of(actor).exists(),
         # A misspelt queue is empty too, and must not pass for one that was cleared.

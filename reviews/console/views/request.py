@@ -2,6 +2,7 @@
 
 from uuid import UUID
 
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -24,6 +25,7 @@ from reviews.console.forms.ballots import BallotForm
 from reviews.console.listing import Listing
 from reviews.console.rights import why_not_decide
 from reviews.models import Queue, Request
+from reviews.queries import requests_of
 from reviews.quorum import quorum_of
 
 _CHANGED = "This request changed while you were reading it, so nothing was sent. Read it again."
@@ -75,7 +77,9 @@ def _out_of_date(request: Request) -> DeskError:
 
 def _where_next(visit: Visit, request: Request) -> str:
     listing = Listing.named_in(visit.GET)
-    if visit.POST.get("then") != "next":
+    if not requests_of(visit.actor).filter(pk=request.pk).exists():
+        messages.success(visit, "Your decision is recorded. Another queue's reviewers have it now.")
+    elif visit.POST.get("then") != "next":
         return request.get_absolute_url() + listing.query()
     following = listing.next_to_decide(request, visit.actor)
     path = following.get_absolute_url() if following else reverse("inbox")
@@ -113,7 +117,7 @@ def show(
         "triage": triage_of(request, actor=actor) if request.is_pending else None,
         "start": missing_resumer(request),
         "precedents": queries.precedents_of(request, actor=actor),
-        "why": why_of(request.event),
+        "why": why_of(request.event, actor=actor),
         "history": history_of(request),
         "listing": listing,
         "previous": previous,

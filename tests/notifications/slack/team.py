@@ -42,7 +42,7 @@ class Team:
         return request, self.card(request)
 
     def fetch(self, request):
-        return self.desk.reviewer.fetch(request)
+        return self.desk.admin.fetch(request)
 
     def voters(self, request):
         return [vote["actor_name"].partition("@")[0] for vote in self.fetch(request)["decisions"]]

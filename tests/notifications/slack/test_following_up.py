@@ -106,3 +106,28 @@ def test_the_command_lists_what_waits_for_the_person_who_typed_it(team):
     assert "/desk link CODE" in team.reviewer.type("help me")
     team.desk.reviewer.decide(request)
     assert title not in team.reviewer.type()
+
+
+def test_a_queue_that_names_reviewers_and_no_channel_goes_to_them_alone(team, usual_channel):
+    team.set_policy(slack_channel=None, reviewers=["second@example.com"])
+    request = team.file(title=f"Dismiss {team.queue}")
+
+    team.second.click(team.slack.card(team.second.id, request), "Approve")
+
+    assert team.voters(request) == ["second"]
+    for place in (usual_channel, team.reviewer.id):
+        assert not any(team.queue in each.words for each in team.slack.messages(place))
+
+
+def test_a_card_shows_nothing_more_once_its_request_is_in_a_named_queue(team):
+    seniors = Team(team.slack, team.desk)
+    seniors.set_policy(reviewers=["second@example.com"])
+    over_500 = {"path": "args.bonus", "operator": "gt", "value": 500}
+    rule = {"conditions": [over_500], "queue": seniors.queue}
+    team.desk.admin.ok("PUT", f"/queue-rules/{team.queue}", rule)
+    request, _ = team.ask(approval({"bonus": 80}))
+
+    team.desk.reviewer.decide(request, "edit", value={"bonus": 8000})
+
+    assert "8000" in seniors.card(request).words
+    eventually(lambda: "has moved" in team.slack.messages(team.channel)[0].words)

@@ -140,7 +140,7 @@ def test_an_editor_who_does_not_review_the_new_queue_does_not_count_there(projec
     over_500_needs_two(project, reviewers=["sam", "reviewer"])
     request = refund(project, 80)
     edited = edit(kim, request, 8000)
-    assert edit(kim, request, 8000) == edited
+    problem(kim.try_to_decide(request, "edit", value={"amount": 8000}), 403)
     problem(kim.try_to_decide(edited), 403)
     assert sam.decide(edited)["state"] == "pending"
     assert project.reviewer.decide(edited)["answer"]["args"] == {"amount": 8000}

@@ -100,7 +100,7 @@ def test_comments_are_redacted_and_for_people_even_after_the_request_closed(proj
     problem(project.agent.get(path), 403)
 
 
-def test_keys_and_auditors_change_nothing_and_outsiders_only_comment(project):
+def test_keys_auditors_and_other_queues_reviewers_change_nothing(project):
     queue(project, reviewers=["kim"])
     request = act(project.person("kim"), project.agent.file(), "claim").json()
     callers = [project.key(["write", "decide"]), project.person("ida", "auditor"), project.reviewer]
@@ -112,7 +112,7 @@ def test_keys_and_auditors_change_nothing_and_outsiders_only_comment(project):
         ]
         for api in callers
     ]
-    assert allowed == [[], [], ["comments"]]
+    assert allowed == [[], [], []]
 
 
 @pytest.mark.parametrize(

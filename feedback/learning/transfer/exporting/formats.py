@@ -9,7 +9,7 @@ from typing import Any
 from feedback.client.documents import compact
 from feedback.client.errors import Invalid
 from feedback.client.wire.events import FeedbackQuery
-from feedback.domain.actors import Actor
+from feedback.domain.actors import Actor, Permission
 from feedback.learning.transfer.exporting import events, pairs
 from feedback.learning.transfer.exporting.events import Record
 from feedback.learning.transfer.spreadsheets import guarded
@@ -23,6 +23,7 @@ def export(
     query: FeedbackQuery, file_format: str, *, as_pairs: bool = False, actor: Actor
 ) -> Iterator[bytes]:
     """Whatever is wrong with the call is raised here, before the first byte is asked for."""
+    actor.require(Permission.AUDIT)
     if file_format not in CONTENT_TYPES:
         raise Invalid.field("format", f"must be {' or '.join(CONTENT_TYPES)}")
     matching = events_matching(query, actor=actor)

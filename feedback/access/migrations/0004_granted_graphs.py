@@ -1,0 +1,9 @@
+from django.db import migrations
+
+from feedback.log.fields import DocumentField
+
+
+class Migration(migrations.Migration):
+    dependencies = (("access", "0003_presses"),)
+
+    operations = (migrations.AddField("key", "granted_graphs", DocumentField(default=list)),)

@@ -1,0 +1,95 @@
+"""Whose threads are whose, and whom queues are closed to."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from feedback.access.queries import agent_can_write, keys_of_agent
+from feedback.client.errors import Forbidden
+from feedback.domain.actors import SYSTEM, Actor
+from feedback.log.statements import ID, prepared
+from feedback.records.visibility import events_visible_to, how_to_grant, refusal
+from reviews.models import Queue, Request, Thread
+from reviews.models.threads import thread_with
+
+
+class Ownership:
+    """What `feedback.records.visibility` has to ask of queues and threads."""
+
+    def queues_closed_to(self, actor: Actor) -> list[UUID]:
+        policies = _policies(actor.project_id)
+        named = ((pk, policy.get("reviewers")) for pk, policy in policies)
+        return [pk for pk, reviewers in named if reviewers and actor.email not in reviewers]
+
+    def escalated_to(self, actor: Actor) -> QuerySet[Request, UUID]:
+        policies = _policies(actor.project_id)
+        queues = [pk for pk, policy in policies if actor.email in policy.get("escalate_to", ())]
+        escalated = Request.objects.filter(queue__in=queues, is_escalated=True)
+        return escalated.values_list("event", flat=True)
+
+    def queues_named(self, project_id: UUID, names: Collection[str]) -> list[UUID]:
+        return _queues_named(project_id, names)
+
+    def owner_of_thread(self, project_id: UUID, graph: str, name: str) -> str | None:
+        threads = thread_with(Thread.id_for(project_id, graph, name))
+        # The desk only stands in for an agent that runs on a LangGraph Server.
+        return next((thread.owner for thread in threads if thread.owner != SYSTEM), None)
+
+
+@prepared(ID)
+def _policies(project_id: UUID) -> QuerySet[Queue, tuple[UUID, dict[str, list[str]]]]:
+    """Of removed queues too, whose closed requests stay."""
+    return Queue.objects.filter(project=project_id).values_list("pk", "policy")
+
+
+def _queues_named(project_id: UUID, names: Collection[str]) -> list[UUID]:
+    return list(Queue.objects.called(project_id, *names).values_list("pk", flat=True))
+
+
+def threads_run_by(actor: Actor, graph: str, path: str = "") -> Q:
+    """A filter for the threads of a graph that an actor may lease and resume. Empty for all."""
+    allowed = Q()
+    if actor.is_key and graph not in actor.granted_graphs:
+        allowed &= Q((f"{path}owner__in", [*keys_of_agent(actor)]))
+    if actor.queues:
+        # Whoever runs a thread gets all of its answers, and can withdraw all of its requests.
+        queues = _queues_named(actor.project_id, actor.queues)
+        elsewhere = Request.objects.filter(thread=OuterRef(f"{path}pk")).exclude(
+            Q(queue__in=queues) | Q(asked_queue__in=queues)
+        )
+        allowed &= ~Q(Exists(elsewhere))
+    return allowed
+
+
+def require_thread(actor: Actor, thread: Thread) -> None:
+    actor.require_graph(thread.graph)
+    if thread.owner == actor.id and not actor.queues:
+        return
+    allowed = threads_run_by(actor, thread.graph)
+    if allowed and not Thread.objects.filter(allowed, pk=thread.pk).exists():
+        raise refusal(actor, "thread", thread.graph, reading=False)
+
+
+def require_work_on(graph: str, *, actor: Actor) -> None:
+    """A runner that can get none of its graph's answers must not wait for them in silence."""
+    if not actor.is_key or graph in actor.granted_graphs:
+        return
+    threads = Thread.objects.filter(project=actor.project_id, graph=graph)
+    if threads.filter(owner__in=[*keys_of_agent(actor)]).exists():
+        return
+    if threads.exists():
+        why = f"its threads belong to another agent than {actor.name!r}"
+    elif not agent_can_write(actor):
+        why = f"{actor.name!r} cannot start threads, and resumes only its own"
+    else:
+        return
+    raise Forbidden(
+        f"This key has no right to the graph {graph!r}: {why}. {how_to_grant(actor, graph)}"
+    )
+
+
+def requests_hidden_from(actor: Actor) -> QuerySet[Request]:
+    visible = events_visible_to(actor, "event__")
+    requests = Request.objects.filter(project=actor.project_id)
+    return requests.exclude(visible) if visible else requests.none()

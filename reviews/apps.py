@@ -11,6 +11,7 @@ class ReviewsConfig(AppConfig):
         from reviews import entries, handler, live, ownership
         from reviews.actions import recount, signals, timers, triage
         from reviews.erasing import people, requests
+        from reviews.policy import shortfalls
         from reviews.policy.queries import rule_names
         from reviews.resume import wakeups
 
@@ -23,6 +24,7 @@ class ReviewsConfig(AppConfig):
         registry.add_actor_kind(RULE, rule_names)
         registry.add_subscriber(live.announce_entries)
         registry.add_subscriber(recount.follow_access)
+        registry.add_forecaster(shortfalls.watch)
         registry.add_rebuilder(recount.recount_project)
         registry.add_job_kind(recount.RECOUNT_JOB, recount.recount_later)
         registry.add_job_kind(timers.DEADLINE_JOB, timers.expire)

@@ -19,6 +19,7 @@ type Subscriber = Callable[["Log", Sequence[Entry]], None]
 type Data = dict[str, Any]
 type Blank = Callable[[Data], Data]
 type Eraser = Callable[["Log", "Erasing"], None]
+type Forecaster = Callable[[UUID], Callable[[], list[str]]]
 type Namer = Callable[[Collection[str]], dict[str, str]]
 
 
@@ -103,6 +104,7 @@ erasers: list[Eraser] = []
 holds: list[Callable[[UUID, Erasing], Iterable[UUID]]] = []
 person_erasers: list[Callable[[Actor, Person], None]] = []
 rebuilders: list[Callable[[UUID], None]] = []
+forecasters: list[Forecaster] = []
 _ownership: Ownership
 
 
@@ -171,6 +173,14 @@ def add_person_eraser(eraser: Callable[[Actor, Person], None]) -> None:
 def add_rebuilder(rebuilder: Callable[[UUID], None]) -> None:
     """Have `rebuild` call a function with each project's id, once its logged tables are right."""
     rebuilders.append(rebuilder)
+
+
+def add_forecaster(forecaster: Forecaster) -> None:
+    """Call a function with the project's id before a change is tried out.
+
+    It returns another, which is called after the change, and says in sentences what it held up.
+    """
+    forecasters.append(forecaster)
 
 
 def set_ownership(answers: Ownership) -> None:

@@ -21,12 +21,15 @@ from reviews.domain.policy import Policy
 from reviews.domain.queue_rules import QueueRule
 from reviews.models import Queue, Rule
 from reviews.policy import backtests, queries
+from reviews.policy.shortfalls import shortfall_of
+from reviews.quorum import Roster
 
 router = Router(tags=["Policy"])
 
 
 class NamedPolicy(Policy):
     name: str
+    shortfall: str | None = Field(description="Why nobody could approve a request there, if so.")
 
 
 class QueueAlias(Wire):
@@ -81,8 +84,9 @@ def _disagreement(found: backtests.Disagreement) -> dict[str, object]:
     return shown | {"request_id": found.request.id, "verdicts": found.verdicts}
 
 
-def _queue(queue: Queue) -> NamedPolicy:
-    return NamedPolicy.from_reply({"name": queue.name, **queue.policy})
+def _queue(queue: Queue, roster: Roster | None = None) -> NamedPolicy:
+    shortfall = shortfall_of(queue.name, queue.rules, roster or Roster(queue.project_id))
+    return NamedPolicy.from_reply({"name": queue.name, "shortfall": shortfall, **queue.policy})
 
 
 def _alias(alias: Queue) -> QueueAlias:
@@ -105,7 +109,8 @@ def _auto_rule(rule: Rule) -> NamedAutoRule:
 
 @router.get("/queues", auth=needs(Permission.AUDIT), response=Page[NamedPolicy])
 def list_queues(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
-    return reply(page_by_offset(list(queries.queues_of(request.auth)), query, _queue))
+    queues, roster = list(queries.queues_of(request.auth)), Roster(request.auth.project_id)
+    return reply(page_by_offset(queues, query, lambda queue: _queue(queue, roster)))
 
 
 @router.get("/queues/{path:name}", auth=needs(Permission.AUDIT), response=NamedPolicy)

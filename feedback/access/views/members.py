@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from uuid import UUID
 
 from django.conf import settings
@@ -20,7 +21,9 @@ from feedback.access.presses import once
 from feedback.access.visitors import Visit, members_only, url_of
 from feedback.client.errors import Conflict, RateLimited
 from feedback.domain.actors import Permission, Role
+from feedback.log.forecasts import forecast
 from feedback.log.models import Job
+from feedback.log.writing import locked
 from feedback.outbound.mail import can_mail
 
 
@@ -72,9 +75,12 @@ def _add(visit: Visit, email: str, role: Role) -> str | None:
 def _confirm_role(visit: Visit, member: Member, role: Role) -> None:
     """The menu in a member's row says which role it showed. "Add a member" showed none."""
     shown = visit.POST.get("shown_role")
-    if member.is_active and member.role not in {role, shown}:
+    if member.is_active and member.role != role:
         change = f"They are a member already. Their role would go from {member.role} to {role}."
-        confirm(visit, f"Change the role of {member.email}?", [change], verb=f"Make {role}")
+        give = partial(add_member, member.email, role=role, actor=visit.actor)
+        consequences = [change] if member.role != shown else []
+        consequences += forecast(give, actor=visit.actor)
+        confirm(visit, f"Change the role of {member.email}?", consequences, verb=f"Make {role}")
     elif shown and not member.is_active:
         change = f"They have been deactivated. They would have access again, with the role {role}."
         confirm(visit, f"Bring {member.email} back?", [change], verb="Bring them back")
@@ -97,8 +103,14 @@ def invite_again(visit: Visit, member_id: UUID) -> HttpResponse:
 @require_POST
 @members_only
 def deactivate(visit: Visit, member_id: UUID) -> HttpResponse:
+    visit.actor.require(Permission.MANAGE)
+    member = get_object_or_404(_people(visit), pk=member_id)
+    take_away = partial(deactivate_member, member.id, actor=visit.actor)
     try:
-        member = deactivate_member(member_id, actor=visit.actor)
+        with locked(visit.actor):
+            held_up = forecast(take_away, actor=visit.actor)
+            confirm(visit, f"Deactivate {member.email}?", held_up, verb="Deactivate anyway")
+            take_away()
     except Conflict as error:
         messages.error(visit, error.detail)
         return redirect("members")

@@ -4,10 +4,13 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
+from feedback.access.actions import deactivate_member
 from feedback.access.confirmations import confirm
+from feedback.access.models import Member
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Forbidden, NotFound
 from feedback.domain.actors import Permission
+from feedback.log.forecasts import forecast
 from feedback.log.writing import locked
 from feedback.records.erasure import actions, retention
 from feedback.records.erasure.forms import ErasureForm, RetentionForm
@@ -31,12 +34,19 @@ def erasure(visit: Visit) -> HttpResponse:
 
 def _ask_to_confirm(visit: Visit, form: ErasureForm, wanted: Erasure) -> HttpResponse:
     if wanted.person is not None:
-        return _page(visit, form=form, person=actions.find_person(wanted.person, actor=visit.actor))
+        person = actions.find_person(wanted.person, actor=visit.actor)
+        return _page(visit, form=form, person=person, held_up=_held_up_without(visit, person))
     events = actions.events_named(wanted, actor=visit.actor)
     found = {"events": events.count(), "requests": events.filter(is_request=True).count()}
     if not found["events"] and wanted.thread_id is None:
         raise NotFound("No feedback has this subject id.")
     return _page(visit, form=form, found=found)
+
+
+def _held_up_without(visit: Visit, person: Member) -> list[str]:
+    if person == visit.member:  # Erasing oneself is refused, with a reason of its own.
+        return []
+    return forecast(lambda: deactivate_member(person.id, actor=visit.actor), actor=visit.actor)
 
 
 def _erase(visit: Visit, form: ErasureForm, wanted: Erasure) -> HttpResponse:

@@ -1,6 +1,7 @@
 """Settings: queues."""
 
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from uuid import UUID
 
 from django.contrib import messages
@@ -9,6 +10,7 @@ from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from feedback.access.confirmations import confirm
 from feedback.access.queries import active_members
 from feedback.access.settings_forms import removing
 from feedback.access.visitors import Visit, members_only
@@ -16,12 +18,16 @@ from feedback.client.errors import Conflict, Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.domain.actors import Permission, Role
 from feedback.domain.queue_names import queue_key
+from feedback.log.forecasts import forecast
+from feedback.log.writing import locked
 from reviews.actions import add_alias, remove_alias, remove_queue, save_queue
 from reviews.console.display.policy import traits_of
 from reviews.console.forms.queues import QueueForm
 from reviews.domain.policy import Policy
 from reviews.models import Queue
 from reviews.policy.queries import aliases_of, queues_of
+from reviews.policy.shortfalls import shortfall_of
+from reviews.quorum import Roster
 
 
 @require_safe
@@ -29,7 +35,8 @@ from reviews.policy.queries import aliases_of, queues_of
 def queues(visit: Visit) -> HttpResponse:
     pending = Count("request", filter=Q(request__state=RequestState.PENDING))
     found = queues_of(visit.actor).annotate(open=pending)
-    rows = [(queue, list(traits_of(queue.rules))) for queue in found]
+    roster = Roster(visit.actor.project_id)
+    rows = [(q, list(traits_of(q.rules)), shortfall_of(q.name, q.rules, roster)) for q in found]
     context = {
         "rows": rows,
         "aliases": aliases_of(visit.actor),
@@ -119,4 +126,8 @@ def _guard(visit: Visit, form: QueueForm, queue: Queue | None) -> AbstractContex
 def _save(visit: Visit, form: QueueForm, *, is_new: bool) -> Queue:
     visit.actor.require(Permission.MANAGE)
     name = form.cleaned_data["name"] if is_new else form.initial["name"]
-    return save_queue(name, form.policy(), actor=visit.actor)
+    save = partial(save_queue, name, form.policy(), actor=visit.actor)
+    with locked(visit.actor):
+        held_up = forecast(save, actor=visit.actor)
+        confirm(visit, f"Save the queue “{name}”?", held_up, verb="Save anyway")
+        return save()

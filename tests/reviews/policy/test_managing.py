@@ -16,8 +16,8 @@ BODIES = {
 
 @pytest.mark.parametrize("path", BODIES)
 def test_admins_change_policy_auditors_read_it_and_nobody_else_sees_it(project, path):
-    saved = project.admin.ok("PUT", f"{path}/a/b c", BODIES[path])
     auditor, others = project.person("ida", "auditor"), [project.reviewer, project.agent]
+    saved = project.admin.ok("PUT", f"{path}/a/b c", BODIES[path])
     length = log_length(project)
     assert saved.items() >= {"name": "a/b c", **BODIES[path]}.items()
     assert project.admin.ok("PUT", f"{path}/a/b c", BODIES[path]) == saved

@@ -2,8 +2,12 @@
 
 import random
 from datetime import timedelta
+from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
+from django.apps import apps
+from django.db import connection
 from django.utils.timezone import now
 
 from feedback.access.actions import deactivate_member, revoke_key
@@ -11,6 +15,8 @@ from feedback.access.models import Key, ProviderSession
 from feedback.client.errors import Forbidden
 from feedback.client.wire.requests import Ballot
 from feedback.domain.actors import Via
+from feedback.log import outbox
+from feedback.log.models import Job
 from reviews.actions import add_alias, decide, save_queue
 from reviews.domain.policy import Policy
 from reviews.models import Request
@@ -273,6 +279,17 @@ def test_a_queue_further_on_and_a_coming_escalation_are_reckoned_with(project, t
     queue(project, "slow", reviewers=["gone"], escalate_after=60, escalate_to=["kim"])
     assert refund(project, 80, queue="slow")["shortfall"] is None
     assert refund(project, 80, queue="slow", expires_in=30)["shortfall"]
+
+
+def test_the_upgrade_has_a_worker_recount_the_requests_that_were_open(project):
+    queue(project, approvals_required=2)
+    request = refund(project, 80)
+    Request.objects.filter(pk=request["id"]).update(shortfall=None)
+    migration = import_module("reviews.migrations.0004_votes_that_count")
+    migration.recount_open_requests(apps, SimpleNamespace(connection=connection))
+    outbox.run(Job.objects.get(project=project.id, kind="request.recount").id)
+    Job.objects.filter(kind="request.recount").delete()  # Those for other tests' projects.
+    assert project.agent.fetch(request)["shortfall"] == request["shortfall"] is not None
 
 
 PEOPLE = ("kim", "lee", "max", "sam")

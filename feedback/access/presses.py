@@ -11,6 +11,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.contrib import messages
 from django.db.models import QuerySet
+from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -35,9 +36,7 @@ def once(
     After a double click the browser shows only the second reply. So a repeat gets the same secret,
     for a few minutes and while it `works`. Any other repeat goes `back`.
     """
-    token = visit.POST.get("csrfmiddlewaretoken") or new_secret()
-    pressed = json.dumps([visit.actor.id, visit.path, typed_in(visit)])
-    digest = salted_hmac(__name__, pressed, secret=token, algorithm="sha256").hexdigest()
+    token, digest = _token_and_digest(visit)
     with locked(visit.actor):
         earlier = Press.objects.filter(pk=digest).first()
         if earlier is None:
@@ -52,6 +51,21 @@ def once(
         raise TurnedBack(f"{_REPEATED} What it showed then cannot be shown any more.", back)
     messages.success(visit, _REPEATED)
     return secret
+
+
+def unless_repeated(request: HttpRequest, act: Callable[[], None]) -> None:
+    """For a visitor who is not signed in. With no lock, two at one moment can both `act`."""
+    _, digest = _token_and_digest(request)
+    if not Press.objects.filter(pk=digest).exists():
+        act()
+        with atomic_write():
+            Press.objects.get_or_create(digest=digest, defaults={"made_at": timezone.now()})
+
+
+def _token_and_digest(request: HttpRequest) -> tuple[str, str]:
+    token = request.POST.get("csrfmiddlewaretoken") or new_secret()
+    pressed = json.dumps([str(request.user.pk), request.get_full_path(), typed_in(request)])
+    return token, salted_hmac(__name__, pressed, secret=token, algorithm="sha256").hexdigest()
 
 
 def _secret_of(press: Press, token: str) -> str | None:

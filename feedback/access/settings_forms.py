@@ -41,7 +41,8 @@ class SettingsForm(ActionForm):
     def opened_input(self) -> SafeString:
         """A form that is shown again, as after a mistake, still dates from when it was opened."""
         opened = self.data.get(_OPENED, "") if self.is_bound else self._signed()
-        return format_html('<input type="hidden" name="{}" value="{}">', _OPENED, opened)
+        mark = " data-typed" if self.is_bound else ""
+        return format_html('<input type="hidden" name="{}" value="{}"{}>', _OPENED, opened, mark)
 
     @contextmanager
     def creating(self, what: str, namesakes: QuerySet[Any]) -> Iterator[None]:

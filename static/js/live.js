@@ -7,9 +7,10 @@ const AT_LEISURE_MS = 2000;
 // Ages, and workers that come and go, change with no news.
 const ANYWAY_MS = 15_000;
 const LONGEST_RETRY_MS = 5000;
-const WORDS = { live: "Live", away: "Reconnecting…", out: "Signed out" };
+const WORDS = { live: "Live", away: "Reconnecting…", out: "Signed out", gone: "No longer here" };
+const sentForms = new WeakSet();
 
-export function keepLive({ apply, caresAbout = () => true, hasTyping = () => false }) {
+export function keepLive({ apply, caresAbout = () => true, hasTyping = hasTypedSettings }) {
   const { project, root } = document.querySelector("[data-project]").dataset;
   const indicator = document.getElementById("connection");
   let isShutOut = false;
@@ -27,7 +28,7 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = () => fal
     const fresh = await fetchPage(url);
     if (!fresh) return; // The socket's return brings the next try.
     isShutOut = fresh.isShutOut;
-    if (isShutOut && hasTyping()) show("out");
+    if (isShutOut && hasTyping()) show(fresh.isGone ? "gone" : "out");
     else if (isShutOut) location.replace(url.pathname + url.search);
     if (!fresh.ok) return;
     if (socket.readyState === WebSocket.OPEN) show("live");
@@ -57,14 +58,23 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = () => fal
   const refreshIfSeen = () => document.hidden || refresh(PROMPTLY_MS);
   setInterval(refreshIfSeen, ANYWAY_MS);
   document.addEventListener("visibilitychange", refreshIfSeen);
+  document.addEventListener("input", ({ target }) => target.form?.elements.opened?.setAttribute("data-typed", ""));
+  document.addEventListener("submit", (event) => event.defaultPrevented || sentForms.add(event.target));
   connect(PROMPTLY_MS);
 }
 
+function hasTypedSettings() {
+  return document.querySelector("[data-typed]") !== null;
+}
+
 // Signing in again in another tab changes the token, and a half-typed form must still be good.
+// A form that was sent keeps its token, by which the desk knows a second click for a repeat.
 function renewCsrfTokens(freshPage) {
   const selector = "[name=csrfmiddlewaretoken]";
   const { value } = freshPage.querySelector(selector);
-  for (const token of document.querySelectorAll(selector)) token.value = value;
+  for (const token of document.querySelectorAll(selector)) {
+    if (!sentForms.has(token.form)) token.value = value;
+  }
 }
 
 /** Runs `work` one at a time, once more after any call, and at least `gap` after its last end. */

@@ -46,5 +46,5 @@ async function read(response) {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   localiseTimes(page);
   const isShutOut = response.type === "opaqueredirect" || [403, 404].includes(response.status);
-  return { page, isShutOut, ok: response.ok };
+  return { page, isShutOut, isGone: response.status === 404, ok: response.ok };
 }

@@ -8,7 +8,7 @@ import pytest
 from django.db.models import F
 
 from feedback.access.actions import create_key
-from feedback.access.models import Key, Press
+from feedback.access.models import AskedReset, Key, Press
 from feedback.access.presses import SHOWN_AGAIN_FOR
 from feedback.domain.actors import DEFAULT_SCOPES
 from feedback.log.models import Job
@@ -157,3 +157,13 @@ def test_an_invitation_is_mailed_once(project, boss, smtp, button):
         last = boss.submit(page, button.format(email=email), email=email)
     assert jobs.count() == before + 1
     assert "not carried out again" in last.text
+
+
+def test_reloading_check_your_mail_does_not_replace_the_link(kim, smtp, no_tries_yet):
+    stranger, asked = Visitor(), AskedReset.objects.filter(user=kim.user)
+    for expected in (1, 2):
+        page = stranger.open("/sign-in/reset/")
+        for _ in range(2):
+            assert "Check your mail" in stranger.submit(page, "Send the link", email=kim.email).text
+        assert asked.count() == expected
+    asked.delete()

@@ -16,6 +16,7 @@ from feedback.access.accounts.guessing import WHILE_SIGNED_IN, remembering_brows
 from feedback.access.accounts.resetting import ask_for_reset
 from feedback.access.accounts.throttling import charge, network_of
 from feedback.access.forms import EmailForm
+from feedback.access.presses import unless_repeated
 from feedback.access.queries import may_have_password, suspension_of
 from feedback.access.visitors import View, Visit, members_only
 from feedback.client.errors import Forbidden, RateLimited
@@ -83,5 +84,6 @@ choose = _own_password(allauth.password_set)
 def reset(request: HttpRequest) -> HttpResponse:
     form, asked_for = EmailForm(request.POST or None), None
     if can_mail() and form.is_valid():
-        ask_for_reset(asked_for := form.cleaned_data["email"], network=network_of(request))
+        asked_for = form.cleaned_data["email"]
+        unless_repeated(request, lambda: ask_for_reset(asked_for, network=network_of(request)))
     return render(request, "access/reset.html", {"form": form, "asked_for": asked_for, **ways_in()})

@@ -8,6 +8,7 @@ from django.db import models
 from django.utils import timezone
 
 from feedback.access.models import Member
+from feedback.access.queries import keys_of_agent
 from feedback.client.dialects import DIALECTS, Dialect, Question
 from feedback.client.documents import digest_of
 from feedback.client.wire.requests import ActionDecision, Answers, RequestState
@@ -144,7 +145,7 @@ class Request(models.Model):
 
     def is_from(self, actor: Actor) -> bool:
         """Whether an actor filed it, or is the person that it names as its requester."""
-        if actor.id == self.owner:
+        if actor.id == self.owner or (actor.is_key and self.owner in keys_of_agent(actor)):
             return True
         return actor.email is not None and (
             is_named(actor.email, self.requested_by) or actor.email in self._named_by_slack_id

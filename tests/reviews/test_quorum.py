@@ -130,3 +130,10 @@ def test_whoever_files_a_request_is_its_requester_whomever_it_names(project):
         assert project.reviewer.decide(request)["state"] == "approved"
     set_policy(project)
     assert project.admin.decide(project.admin.file())["state"] == "approved"
+
+
+def test_another_key_of_the_agent_that_filed_is_the_requester_too(project):
+    set_policy(project, exclude_requester=True)
+    request = project.key(["write"], name="shop").file()
+    refused = project.key(["read", "decide"], name="shop").try_to_decide(request)
+    assert "requester" in problem(refused, 403)["detail"]

@@ -174,7 +174,7 @@ def test_the_vote_of_a_revoked_key_lapses(project):
     queue(project, reviewers=["lee"])
     queue_rule(project, "large", OVER_500)
     request = refund(project, UNREADABLE)
-    project.key(["read", "decide"]).decide(request)
+    project.key(["read_all", "decide"], name="bot").decide(request)
     revoke_key(Key.objects.filter(project=project.id).latest("id").id, actor=project.operator)
     assert lapses(project, request) == ["lost_access"]
 

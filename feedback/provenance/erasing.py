@@ -7,8 +7,10 @@ from uuid import UUID
 from django.db.models import Q
 
 from feedback.client.wire.events import FeedbackTargetType
+from feedback.log.erasing import shred
 from feedback.log.registry import Erasing
-from feedback.log.writing import Log
+from feedback.log.replaced import REPLACED, Replaced, counted
+from feedback.log.writing import Log, writing
 from feedback.provenance.models import Conversation, Run
 from feedback.provenance.queries import runs_named, story_of
 from feedback.records.models import Event
@@ -34,6 +36,18 @@ def erase_provenance(log: Log, erasing: Erasing) -> None:
     names = threads - {None}
     Conversation.objects.filter(event__project=project_id, event__thread_id__in=names).delete()
     _blank(log, named | set(runs.filter(thread_id__in=names).values_list("pk", flat=True)))
+
+
+def reapply_erasures(replaced: Replaced) -> Iterator[str]:
+    """After a restore. A thread with no events is erased without an entry, and so are its runs."""
+    erased = Run.objects.filter(project=replaced.project_id, is_erased=True)
+    ids = erased.values_list("pk", flat=True)
+    missed = set(ids.using(REPLACED)) - set(ids)
+    with writing(replaced.actor) as log:
+        stored = sum(Run.objects.filter(pk__in=some).count() for some in batched(missed, AT_A_TIME))
+        _blank(log, missed)
+    shred(replaced.project_id)
+    yield from counted(stored, "Erased the provenance of {}.", "run")
 
 
 def _threads_named(event: Event) -> list[str]:

@@ -21,7 +21,7 @@ COMMANDS = {
     ),
     "For its data": (
         *("verifylog", "rebuild", "importfeedback", "exportfeedback"),
-        *("backup", "restore", "movedata", "reseal"),
+        *("backup", "restore", "reapply", "movedata", "reseal"),
     ),
     "With a broker (FEEDBACK_BROKER_URL)": ("migrate", "worker", "scheduler"),
 }

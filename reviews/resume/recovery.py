@@ -59,7 +59,7 @@ def dismiss_delivery(delivery_id: UUID, *, actor: Actor) -> Delivery:
     """Give up on a flagged delivery, and let its thread's later ones go ahead."""
     with writing(actor) as log:
         delivery = _find_flagged(delivery_id, actor)
-        _dismiss(log, delivery)
+        dismiss(log, delivery)
     return delivery
 
 
@@ -77,7 +77,7 @@ def _find_flagged(delivery_id: UUID, actor: Actor) -> Delivery:
     return delivery
 
 
-def _dismiss(log: Log, delivery: Delivery) -> None:
+def dismiss(log: Log, delivery: Delivery) -> None:
     if not delivery.is_lost_approval:  # That one has had its ending.
         note_ending(delivery.request, "dismissed", delivery.cause)
     delivery.dismissed = True
@@ -105,7 +105,7 @@ def ask_again(request_id: UUID, *, actor: Actor) -> Request:
         if not can_ask_again(earlier):
             raise Conflict("Its graph is not waiting for a new answer to this question.")
         for delivery in Delivery.objects.flagged().filter(request=earlier):
-            _dismiss(log, delivery)
+            dismiss(log, delivery)
         return file(log, filing, for_a_person=True)
 
 

@@ -76,19 +76,19 @@ def test_on_postgresql_each_says_what_to_use(data, tmp_path):
 
 def test_what_a_restore_replaces_can_be_restored_in_turn(data, backup):
     first_secret = (data / "secret_key").read_text()
-    run_sql(data, "UPDATE access_user SET is_active = 0")
+    run_sql(data, "UPDATE log_project SET created_at = '2030-01-01'")
     (data / "secret_key").write_text("a later secret")
 
     def state():
-        active = run_sql(data, "SELECT DISTINCT is_active FROM access_user")
-        return active, (data / "secret_key").read_text()
+        is_later = run_sql(data, "SELECT DISTINCT created_at = '2030-01-01' FROM log_project")
+        return is_later, (data / "secret_key").read_text()
 
     with pytest.raises(Conflict, match="--replace"):
         backups.restore(backup, replace=False)
     replaced = backups.restore(backup, replace=True).replaced
-    assert state() == ([(1,)], first_secret)
+    assert state() == ([(0,)], first_secret)
     backups.restore(replaced, replace=True)
-    assert state() == ([(0,)], "a later secret")
+    assert state() == ([(1,)], "a later secret")
 
 
 def test_a_damaged_desk_can_be_replaced(data, backup):

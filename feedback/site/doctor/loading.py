@@ -13,9 +13,9 @@ from typing import Any
 import django
 
 from feedback.domain.findings import Finding, fault, ok
+from feedback.site.storage.read_only import make_read_only
 
 _SETTINGS = "feedback.site.settings"
-_PATIENCE_SECONDS = 3
 
 
 @dataclass
@@ -37,7 +37,7 @@ def load_settings(folder: Path, stand_in: Path) -> Loaded:
         database = _import_settings(loaded).DATABASES["default"]
         if Path(database["NAME"]).parent == stand_in.resolve():
             database["NAME"] = str(folder / Path(database["NAME"]).name)
-        _make_read_only(database)
+        make_read_only(database)
         django.setup()
     except Exception as error:
         loaded.findings.append(fault(str(error), "Correct that. The other checks depend on it."))
@@ -61,18 +61,3 @@ def _import_settings(loaded: Loaded) -> Any:
                 del sys.modules[name]
                 with suppress(AttributeError, KeyError):
                     delattr(sys.modules[name.rpartition(".")[0]], name.rpartition(".")[2])
-
-
-def _make_read_only(database: dict[str, Any]) -> None:
-    options = database["OPTIONS"]
-    if "sqlite" in database["ENGINE"]:
-        file = Path(database["NAME"]).resolve()
-        # A connection that may not write would leave behind a write-ahead log of its own making.
-        mode = "ro" if file.with_name(f"{file.name}-wal").exists() else "rw"
-        database |= {"FILE": file, "NAME": f"{file.as_uri()}?mode={mode}"}
-        options["init_command"] = "PRAGMA query_only=ON"
-    else:
-        # A pool would hide why it cannot connect, and take its time about it.
-        del options["pool"]
-        options["connect_timeout"] = _PATIENCE_SECONDS
-        database["PARAMETERS"]["default_transaction_read_only"] = "on"

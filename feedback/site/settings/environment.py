@@ -181,8 +181,8 @@ def base_path() -> str:
     return base
 
 
-def database() -> dict[str, Any]:
-    url = text("DATABASE_URL")
+def database(url: str = "") -> dict[str, Any]:
+    url = url or text("DATABASE_URL")
     scheme = url.partition(":")[0]
     if not url:
         file = data_dir() / "desk.sqlite3"

@@ -1,10 +1,12 @@
 """A backup is a data folder of its own: the database and the secret."""
 
+import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
@@ -14,14 +16,19 @@ from django.utils import timezone
 from feedback.client.errors import Conflict, Misconfigured
 from feedback.site.storage import files
 from feedback.site.storage.files import DATABASE, SECRET
+from feedback.site.storage.replacing import UNREADABLE, run_on
+
+_RESTORING = ".restoring-"
 
 
 @dataclass(frozen=True)
 class Restored:
     heads: list[str]
-    secret: str
-    #: Where the data that it replaced is kept.
-    replaced: Path | None
+    #: Where the data that it replaced is kept, as a backup, so that another restore can undo this.
+    replaced: Path | None = None
+    #: What was applied again from that data, and what could not be read of it.
+    reapplied: Sequence[str] = ()
+    unread: str | None = None
 
 
 def back_up(target: Path) -> list[str]:
@@ -43,27 +50,69 @@ def back_up(target: Path) -> list[str]:
 
 
 def restore(backup: Path, *, replace: bool) -> Restored:
-    database = _own_database("Restore it with `pg_restore`")
+    database = _own_database("Restore it into a new database with `pg_restore`, then run `reapply`")
     secret = _secret_in(backup)
     if (backup / DATABASE).resolve() == database.resolve():
         raise Conflict(f"{backup} is this desk's own data folder.")
     with ExitStack() as stack:
         stack.enter_context(files.no_desk_on(settings.DATA_DIR))
-        if files.has_data(database):
+        if has_desk := files.has_data(database):
             _check_may_replace(database, replace)
-        scratch = stack.enter_context(_scratch_in(database.parent))
+        for abandoned in database.parent.glob(f"{_RESTORING}*"):  # It may hold erased text.
+            shutil.rmtree(abandoned)
+        scratch = stack.enter_context(_scratch_in(database.parent, _RESTORING))
         heads, migrations = _checked_copy(backup / DATABASE, scratch / DATABASE)
         if migrations - files.known_migrations():
             raise Misconfigured(f"{backup} was made by a newer Feedback Desk. Upgrade first.")
-        replaced = _set_aside(database) if files.has_data(database) else None
-        # The database comes last, so that a crash never leaves it beside the wrong secret.
-        for leftover in (settings.DATA_DIR / SECRET, *_journals_of(database)):
-            leftover.unlink(missing_ok=True)
-        files.write_secret(settings.DATA_DIR / SECRET, secret)
-        (scratch / DATABASE).replace(database)
-        for folder in {settings.DATA_DIR, database.parent}:
-            files.flush(folder)
-    return Restored(heads, secret, replaced)
+        files.write_secret(scratch / SECRET, secret)
+        restored = _replace(database, scratch) if has_desk else Restored(heads)
+        # A desk stays in place until the last step, so after a crash the command can be run again.
+        # Its secret goes only after it, as that run would need both.
+        moves = [partial(_put_secret, secret), partial(_put_database, scratch, database)]
+        for move in reversed(moves) if has_desk else moves:
+            move()
+    return restored
+
+
+def _replace(database: Path, scratch: Path) -> Restored:
+    """Take from the copy in `scratch` what the desk has taken away, and keep a copy of the desk."""
+    (old := scratch / "replaced").mkdir(mode=0o700)
+    own_secret = settings.DATA_DIR / SECRET
+    secret = own_secret.read_text() if files.has_data(own_secret) else settings.SECRET_KEY
+    files.write_secret(old / SECRET, secret)
+    files.copy_with_journals(database, old / DATABASE)
+    with _keeping_others_out(database):
+        ran = run_on(scratch, "reapply", str(old))
+    problem = ran.stderr.rpartition("CommandError: ")[2].strip() if ran.returncode else None
+    if ran.returncode not in {0, UNREADABLE}:
+        raise Conflict(
+            f"Nothing was replaced, because the later changes could not be applied. {problem}\n"
+            "To restore the backup as it is, set FEEDBACK_DATA_DIR to a new folder."
+        )
+    with closing(files.connect(scratch / DATABASE)) as staged:
+        staged.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        heads = files.heads_of(staged)
+    prefix = f"replaced-{timezone.now():%Y%m%d-%H%M%S}-"
+    files.flush(old)
+    kept = old.replace(tempfile.mkdtemp(prefix=prefix, dir=database.parent))
+    files.flush(database.parent)
+    return Restored(heads, kept, ran.stdout.splitlines(), problem)
+
+
+def _put_secret(secret: str) -> None:
+    draft = settings.DATA_DIR / f"{SECRET}.new"
+    draft.unlink(missing_ok=True)
+    files.write_secret(draft, secret)
+    draft.replace(settings.DATA_DIR / SECRET)
+    files.flush(settings.DATA_DIR)
+
+
+def _put_database(scratch: Path, database: Path) -> None:
+    files.flush(scratch / DATABASE)
+    for journal in files.journals_of(database):
+        journal.unlink(missing_ok=True)
+    (scratch / DATABASE).replace(database)
+    files.flush(database.parent)
 
 
 def _own_database(on_postgresql: str) -> Path:
@@ -95,11 +144,16 @@ def _checked_copy(source: Path, copy: Path) -> tuple[list[str], files.Migrations
         raise Misconfigured(f"{source} could not be copied: {error}.") from None
 
 
+@contextmanager
+def _keeping_others_out(database: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        with suppress(sqlite3.DatabaseError):  # Damage is a reason to restore.
+            stack.enter_context(files.alone_with(database))
+        yield
+
+
 def _check_may_replace(database: Path, replace: bool) -> None:
-    try:
-        with files.alone_with(database):
-            pass
-    except sqlite3.DatabaseError:  # Damage is a reason to restore.
+    with _keeping_others_out(database):
         pass
     if not replace:
         raise Conflict(
@@ -108,26 +162,8 @@ def _check_may_replace(database: Path, replace: bool) -> None:
         )
 
 
-def _set_aside(database: Path) -> Path:
-    """As a backup, so that a restore can be undone by another."""
-    prefix = f"replaced-{timezone.now():%Y%m%d-%H%M%S}-"
-    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=database.parent))
-    own_secret = settings.DATA_DIR / SECRET
-    secret = own_secret.read_text() if files.has_data(own_secret) else settings.SECRET_KEY
-    files.write_secret(folder / SECRET, secret)
-    for file in (database, *_journals_of(database)):
-        if file.exists():
-            file.replace(folder / file.name.replace(database.name, DATABASE))
-    files.flush(folder)
-    return folder
-
-
-def _journals_of(database: Path) -> list[Path]:
-    return [database.with_name(f"{database.name}-{end}") for end in ("wal", "shm", "journal")]
-
-
 @contextmanager
-def _scratch_in(folder: Path) -> Iterator[Path]:
+def _scratch_in(folder: Path, prefix: str = ".unfinished-") -> Iterator[Path]:
     """On the same disk, so that a rename can put the result in place."""
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as scratch:
         yield Path(scratch)

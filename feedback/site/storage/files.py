@@ -1,6 +1,7 @@
 """SQLite files and the secret beside them, handled without Django's own connection."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -62,6 +63,18 @@ def copy_database(source: Path, copy: Path) -> None:
         database.execute(f"PRAGMA busy_timeout={round(settings.LOCK_TIMEOUT_SECONDS * 1000)}")
         database.execute("VACUUM INTO ?", [str(copy)])
     flush(copy)
+
+
+def journals_of(database: Path) -> list[Path]:
+    return [database.with_name(f"{database.name}-{end}") for end in ("wal", "shm", "journal")]
+
+
+def copy_with_journals(source: Path, copy: Path) -> None:
+    """Byte for byte, which also works for a damaged one. Nothing may be writing to it."""
+    for file, to in zip((source, *journals_of(source)), (copy, *journals_of(copy)), strict=True):
+        if file.exists():
+            shutil.copy(file, to)
+            flush(to)
 
 
 def write_secret(file: Path, secret: str) -> None:

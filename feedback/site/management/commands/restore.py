@@ -16,17 +16,28 @@ class Command(StorageCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("path", type=Path, metavar="PATH", help="a folder that `backup` made")
         parser.add_argument(
-            "--replace", action="store_true", help="set aside a desk that is in the data folder"
+            "--replace",
+            action="store_true",
+            help="set aside the desk that is there, and repeat its revocations and erasures",
         )
 
     def handle(self, *, path: Path, replace: bool, **_: Any) -> None:
         restored = restore(path.expanduser().resolve(), replace=replace)
-        self.say(*restored.heads, f"Restored to {settings.DATA_DIR}.")
+        self.say(*restored.reapplied, *restored.heads, f"Restored to {settings.DATA_DIR}.")
         if restored.replaced:
             self.say(f"What was there is in {restored.replaced}. Delete that when you are sure.")
-        self.say("Erasures and revocations since the backup are undone. Repeat them.")
-        if environment.text("SECRET_KEY") not in {"", restored.secret}:
+        else:
+            self.say(
+                "Whatever was revoked, erased or closed since the backup is back. If you still "
+                "have the later data folder, run `feedback-desk reapply FOLDER`. If not, repeat "
+                "those changes by hand."
+            )
+        if restored.unread:
+            self.stderr.write(restored.unread)
+        secret = settings.DATA_DIR / SECRET
+        known = (environment.text("SECRET_KEY"), *settings.SECRET_KEY_FALLBACKS)
+        if known[0] and secret.read_text() not in known:
             self.stderr.write(
-                "FEEDBACK_SECRET_KEY is not the backup's, so stored secrets will not open. "
-                f"Unset it, or set it to the content of {settings.DATA_DIR / SECRET}."
+                "FEEDBACK_SECRET_KEY is not the backup's, so stored secrets may not open. Add the "
+                f"content of {secret} to FEEDBACK_SECRET_KEY_FALLBACKS, and run `reseal`."
             )

@@ -1,0 +1,161 @@
+"""After a restore: taking away again the access that the replaced database had taken away."""
+
+from collections.abc import Iterator
+from uuid import UUID
+
+from allauth.socialaccount.models import SocialAccount
+from django.contrib.sessions.models import Session
+
+from feedback.access.actions.keys import revoke_key, withdraw_grant
+from feedback.access.actions.members import add_member, deactivate_member, link_slack
+from feedback.access.models import Key, Member, OldSecret, OneTimeLink, ProviderSession, User
+from feedback.access.queries import suspension_of
+from feedback.domain.actors import Permission, Role
+from feedback.log.models import Entry
+from feedback.log.replaced import (
+    REPLACED,
+    Replaced,
+    counted,
+    newer_rows,
+    take_columns,
+    with_later_rows,
+)
+from feedback.log.transactions import atomic_write
+from feedback.log.writing import Log, writing
+
+
+def reapply_to_keys(replaced: Replaced) -> Iterator[str]:
+    in_use = Key.objects.filter(project=replaced.project_id, revoked_at=None)
+    for key, later in replaced.changed(in_use, "key.revoked"):
+        revoke_key(key.id, actor=replaced.actor)
+        yield f"Revoked {_named(later)}."
+    for key, later in replaced.changed(in_use, "key.rotated", "key.overlap_ended"):
+        with writing(replaced.actor) as log:
+            has_changed = _take_secrets(log, key, later)
+        if has_changed:
+            yield f"Gave {_named(later)} its latest secrets."
+    for key in newer_rows(in_use):
+        yield f"Make {_named(key)} again: it is newer than the backup."
+
+
+def reapply_to_grants(replaced: Replaced) -> Iterator[str]:
+    """Rows are compared, since an upgrade may grant a key more here than it did there."""
+    changes = replaced.own_entries.filter(type="key.changed").values_list("about", flat=True)
+    newer_here = set(changes) - replaced.subjects_of("key.changed")
+    keys = Key.objects.filter(project=replaced.project_id, revoked_at=None, member=None)
+    for key, later in with_later_rows(keys.exclude(pk__in=newer_here)):
+        if later is None:
+            continue
+        graphs, read_all = _granted_beyond(key, later)
+        if graphs or read_all:
+            withdraw_grant(key.id, graphs=graphs, read_all=read_all, actor=replaced.actor)
+            yield f"Withdrew {_listed(graphs, read_all)} from {_named(key)}."
+        if lost := _listed(*_granted_beyond(later, key)):
+            yield f"Grant {lost} to {_named(key)} again: that is newer than the backup."
+
+
+def _granted_beyond(key: Key, other: Key) -> tuple[set[str], bool]:
+    """The graphs that only the first is granted, and whether only it reads the whole project."""
+    read_all = Permission.READ_ALL in {*key.scopes} - {*other.scopes}
+    return {*key.granted_graphs} - {*other.granted_graphs}, read_all
+
+
+def _listed(graphs: set[str], read_all: bool) -> str:
+    scope = [f"the scope {Permission.READ_ALL}"] if read_all else []
+    return " and ".join([*(f"the graph {graph!r}" for graph in sorted(graphs)), *scope])
+
+
+def _named(key: Key) -> str:
+    return f"the token {key.prefix} of {key.member}" if key.member else f"the key {key.name!r}"
+
+
+def _take_secrets(log: Log, key: Key, later: Key) -> bool:
+    """Whoever has switched to the new secret keeps working, and the old ones end when they did."""
+    earlier = list(later.old_secrets.all())
+    ends = {(secret.pk, secret.ends_at) for secret in earlier}
+    if take_columns(key, later, "secret_hash", "prefix"):
+        last = max(log.now, *(secret.ends_at for secret in earlier))
+        facts = {"id": key.id, "overlap_ends_at": last}
+        log.append("key.rotated", about=key.id, facts=facts, content={"prefix": key.prefix})
+    elif ends != set(key.old_secrets.values_list("pk", "ends_at")):
+        log.append("key.overlap_ended", about=key.id, facts={"id": key.id})
+    else:
+        return False
+    key.old_secrets.all().delete()
+    OldSecret.objects.bulk_create(earlier)
+    return True
+
+
+def reapply_to_members(replaced: Replaced) -> Iterator[str]:
+    members = Member.objects.filter(project=replaced.project_id)
+    admins = members.filter(role=Role.ADMIN, is_active=True)
+    had_an_admin = admins.exists()
+    for member, later in replaced.changed(members, "member.changed"):
+        if member.is_active and member.role != later.role != Role.ADMIN:
+            add_member(member.email, role=Role(later.role), actor=replaced.actor)
+            yield f"Changed the role of {later} to {later.role}."
+        if member.slack_id not in {None, later.slack_id}:
+            link_slack(member.id, None, actor=replaced.actor)
+            yield f"Unlinked {later} from their earlier Slack account."
+        if member.is_active and not later.is_active:
+            deactivate_member(member.id, actor=replaced.actor)
+            yield f"Deactivated {later}."
+    if had_an_admin and not admins.exists():
+        yield "No admin is left. Name one with `feedback-desk adduser EMAIL --role admin`."
+
+
+def reapply_to_accounts() -> Iterator[str]:
+    """Accounts belong to no project, so no log holds these changes."""
+    shown = _invited_by_a_lost_entry()
+    for user, later in with_later_rows(User.objects.all()):
+        if later is not None and user.pk in shown and later.has_usable_password():
+            yield f"Invite {later.email} again: their invitation is newer than the backup."
+        elif later is not None:
+            with atomic_write():
+                changes = [take_columns(user, later, "password"), _take_bindings(user)]
+                is_suspended = _take_provider_session(user)
+            if any(changes):
+                yield f"Kept the latest way of signing in for {later.email}."
+            if is_suspended:
+                yield f"Suspended {later.email} until their next sign-in."
+    yield from counted(_delete_what_is_gone(Session), "Ended {}.", "session")
+    yield from counted(_delete_what_is_gone(OneTimeLink), "Ended {}.", "one-time link")
+
+
+def _invited_by_a_lost_entry() -> set[UUID]:
+    """An admin may have chosen these accounts' passwords, and this log would not say so."""
+    shown = Entry.objects.filter(type="member.link_shown")
+    lost = shown.using(REPLACED).exclude(hash__in=list(shown.values_list("hash", flat=True)))
+    members = Member.objects.filter(pk__in=list(lost.values_list("about", flat=True)))
+    return set(members.values_list("user", flat=True))
+
+
+def _take_bindings(user: User) -> bool:
+    ours = SocialAccount.objects.filter(user=user.pk)
+    columns = ("provider", "uid", "extra_data")
+    later = list(ours.using(REPLACED).values(*columns))
+    if {(each["provider"], each["uid"]) for each in later} == {*ours.values_list(*columns[:2])}:
+        return False
+    ours.delete()
+    for each in later:
+        SocialAccount.objects.filter(provider=each["provider"], uid=each["uid"]).delete()
+        SocialAccount.objects.create(user=user, **each)
+    return True
+
+
+def _take_provider_session(user: User) -> bool:
+    """Whether this suspends them. The backup's refresh token may have been spent, so it goes."""
+    ours = ProviderSession.objects.filter(user=user.pk)
+    later, was_suspended = ours.using(REPLACED).values().first(), suspension_of(user.pk)
+    ours.delete()
+    if later is not None:
+        ProviderSession.objects.create(**later)
+    return bool(suspension_of(user.pk) and not was_suspended)
+
+
+def _delete_what_is_gone(model: type[Session | OneTimeLink]) -> int:
+    gone = [row for row, later in with_later_rows(model._base_manager.all()) if later is None]
+    with atomic_write():
+        for row in gone:
+            row.delete()
+    return len(gone)

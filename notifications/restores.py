@@ -1,0 +1,76 @@
+"""After a restore: ending again the secrets and addresses that the replaced database had ended."""
+
+from collections.abc import Iterator
+
+from feedback.log.replaced import Replaced, take_columns
+from feedback.log.writing import Log, writing
+from notifications.incoming.models import Source
+from notifications.incoming.sources.actions import remove_source
+from notifications.slack.actions import CONNECTED, DISCONNECTED, disconnect_app
+from notifications.slack.credentials import SECRETS
+from notifications.slack.models import OwnApp
+from notifications.webhooks.actions import remove_endpoint
+from notifications.webhooks.models import Endpoint
+
+
+def reapply_to_webhooks(replaced: Replaced) -> Iterator[str]:
+    endpoints = Endpoint.objects.stored().filter(project=replaced.project_id)
+    for endpoint, _ in replaced.changed(endpoints, "webhook.removed"):
+        remove_endpoint(endpoint.name, actor=replaced.actor)
+        yield f"Removed the webhook {endpoint.name!r}."
+    for endpoint, later in replaced.changed(endpoints, "webhook.changed", "webhook.disabled"):
+        with writing(replaced.actor) as log:
+            has_changed = _take_destination(log, endpoint, later)
+        if has_changed:
+            state = "enabled" if endpoint.is_enabled else "disabled"
+            yield f"Gave the webhook {endpoint.name!r} its latest settings. It is {state}."
+    for endpoint, later in replaced.changed(endpoints, "webhook.rotated"):
+        if _take_secrets(replaced, "webhook.rotated", endpoint, later):
+            yield f"Gave the webhook {endpoint.name!r} its latest secrets."
+
+
+def _take_destination(log: Log, endpoint: Endpoint, later: Endpoint) -> bool:
+    later.is_enabled &= endpoint.is_enabled
+    if not take_columns(endpoint, later, "sealed_url", "origin", "topics", "is_enabled", "is_gone"):
+        return False
+    facts = {"id": endpoint.id, "is_enabled": endpoint.is_enabled, "is_gone": endpoint.is_gone}
+    content = {"origin": endpoint.origin, "topics": endpoint.topics}
+    log.append("webhook.changed", about=endpoint.id, facts=facts, content=content)
+    return True
+
+
+def reapply_to_sources(replaced: Replaced) -> Iterator[str]:
+    sources = Source.objects.stored().filter(project=replaced.project_id)
+    for source, _ in replaced.changed(sources, "source.removed"):
+        remove_source(source.name, actor=replaced.actor)
+        yield f"Removed the source {source.name!r}."
+    for source, later in replaced.changed(sources, "source.rotated"):
+        if _take_secrets(replaced, "source.rotated", source, later):
+            yield f"Gave the source {source.name!r} its latest secrets."
+
+
+def _take_secrets[M: (Endpoint, Source)](
+    replaced: Replaced, entry_type: str, row: M, later: M
+) -> bool:
+    with writing(replaced.actor) as log:
+        if not take_columns(row, later, "sealed_secret", "sealed_old_secret", "overlap_ends_at"):
+            return False
+        facts = {"id": row.id, "overlap_ends_at": row.overlap_ends_at}
+        log.append(entry_type, about=row.id, facts=facts)
+    return True
+
+
+def reapply_to_slack(replaced: Replaced) -> Iterator[str]:
+    apps = OwnApp.objects.filter(pk=replaced.project_id)
+    if not (apps.exists() and replaced.subjects_of(CONNECTED, DISCONNECTED)):
+        return
+    if not (pairs := list(replaced.changed(apps, CONNECTED))):
+        disconnect_app(actor=replaced.actor)
+        yield "Disconnected the Slack app."
+    for app, later in pairs:
+        with writing(replaced.actor) as log:
+            if has_changed := take_columns(app, later, "sealed_secrets", "channel"):
+                facts, content = {"secrets_set": list(SECRETS)}, {"channel": app.channel}
+                log.append(CONNECTED, about=app.pk, facts=facts, content=content)
+        if has_changed:
+            yield "Gave the Slack app its latest secrets and channel."

@@ -1,0 +1,154 @@
+"""After a restore: closing again what the replaced database had closed, so nothing runs twice."""
+
+from collections.abc import Iterator
+
+from django.db.models.functions import Now
+
+from feedback.client.wire.deliveries import DeliveryState
+from feedback.client.wire.requests import RequestState
+from feedback.client.wire.threads import Outcome
+from feedback.log.replaced import (
+    REPLACED,
+    Replaced,
+    counted,
+    newer_rows,
+    take_columns,
+    with_later_rows,
+)
+from feedback.log.transactions import atomic_write
+from feedback.log.writing import Log, writing
+from reviews.actions.closing import cancel
+from reviews.actions.queues import save_queue
+from reviews.actions.recording import record_lapse
+from reviews.actions.rules import remove_rule
+from reviews.models import Decision, Delivery, Queue, Request, Rule, Thread
+from reviews.resume.outcomes import record_outcome
+from reviews.resume.recovery import dismiss
+from reviews.servers.actions import remove_server
+from reviews.servers.entries import CONTENT
+from reviews.servers.models import Server
+
+_OUTCOME = ("state", "cause", "run", "tools", "result", "override")
+
+
+def reapply_to_threads(replaced: Replaced) -> Iterator[str]:
+    """Threads are in no log. Their leases end, and no lease's token is ever granted again."""
+    threads = Thread.objects.filter(project=replaced.project_id)
+    # Then a thread that the replaced database lacks was erased there, and is not merely unknown.
+    is_earlier = not replaced.own_entries.filter(type="feedback.received").exists()
+    erased = 0
+    with atomic_write():
+        threads.filter(lease_ends_at__gt=Now()).update(lease_ends_at=Now())
+        for thread, later in with_later_rows(threads):
+            if later is not None and later.lease_token >= thread.lease_token:
+                later.paused_at = [each for each in thread.paused_at if each in later.paused_at]
+                later.held_messages = [m for m in thread.held_messages if m in later.held_messages]
+                take_columns(thread, later, "lease_token", "paused_at", "held_messages")
+            elif later is None and is_earlier and not thread.request_set.exists():
+                erased += bool(threads.filter(pk=thread.pk, delivery=None).delete()[0])
+    yield from counted(erased, "Erased {} with no request.", "thread")
+
+
+def reapply_to_requests(replaced: Replaced) -> Iterator[str]:
+    requests = Request.objects.filter(project=replaced.project_id, state=RequestState.PENDING)
+    cancelled = 0
+    for request, later in with_later_rows(requests.select_related("event")):
+        if later is not None and not later.is_pending:
+            is_waiting = _cancel(replaced, request, later)
+            cancelled += 1
+            if is_waiting:
+                yield f"Ask {request.url} again: its answer had not reached its graph."
+    yield from counted(cancelled, "Cancelled {} that had been closed.", "request")
+
+
+def _cancel(replaced: Replaced, request: Request, later: Request) -> bool:
+    """Whether its graph still waits. One that may have had the answer cannot be asked again."""
+    delivery = Delivery.objects.using(REPLACED).filter(request=later.id).first()
+    was_given = later.cause == Request.Cause.ANSWERED_OUTSIDE or bool(
+        delivery and (delivery.attempted or delivery.state == DeliveryState.DELIVERED)
+    )
+    cause = Request.Cause.ANSWERED_OUTSIDE if was_given else Request.Cause.CANCELLED
+    reason = f"It had been {later.state} when the desk was restored from an earlier backup."
+    with writing(replaced.actor) as log:
+        cancel(log, request, cause, reason)
+    return bool(delivery and delivery.state == DeliveryState.WAITING and not was_given)
+
+
+def reapply_to_votes(replaced: Replaced) -> Iterator[str]:
+    """Someone who was deactivated and brought back is still a member, but their vote had lapsed."""
+    still_open = Request.objects.filter(project=replaced.project_id, state=RequestState.PENDING)
+    votes = Decision.objects.filter(request__in=still_open, lapse=None)
+    lapsed = 0
+    for vote, later in with_later_rows(votes):
+        if later is not None and later.lapse == Decision.Lapse.LOST_ACCESS:
+            with writing(replaced.actor) as log:
+                record_lapse(log, vote.request, vote, Decision.Lapse.LOST_ACCESS)
+            lapsed += 1
+    yield from counted(lapsed, "Stopped counting {} whose voter had lost access.", "vote")
+
+
+def reapply_to_deliveries(replaced: Replaced) -> Iterator[str]:
+    ours = Delivery.objects.filter(project=replaced.project_id)
+    settled = 0
+    for delivery, later in with_later_rows(ours.waiting() | ours.flagged()):
+        if later is not None:
+            with writing(replaced.actor) as log:
+                settled += _settle(log, delivery, later)
+    yield from counted(settled, "Recorded how the delivery of {} had ended.", "answer")
+
+
+def _settle(log: Log, delivery: Delivery, later: Delivery) -> bool:
+    if later.attempted:
+        take_columns(delivery, later, "attempted")
+    has_ended = later.state not in {DeliveryState.WAITING, delivery.state}
+    if has_ended:
+        outcome = Outcome.from_reply({name: getattr(later, name) for name in _OUTCOME})
+        record_outcome(log, delivery, outcome, is_erasure=not later.is_lost_approval)
+    if is_dismissed := later.dismissed and delivery.is_flagged:
+        dismiss(log, delivery)
+    return has_ended or is_dismissed
+
+
+def reapply_to_policy(replaced: Replaced) -> Iterator[str]:
+    """No request passes more easily than it did. What cannot be compared is left to an admin."""
+    queues = Queue.objects.of(replaced.project_id)
+    for queue, later in replaced.changed(queues, "queue.changed"):
+        if not queue.rules.covers(later.rules):
+            save_queue(queue.name, later.rules, actor=replaced.actor)
+            yield f"Gave the queue {queue.name!r} its latest policy, which had been tightened."
+    for queue in newer_rows(queues):
+        yield f"Make the queue {queue.name!r} again: it is newer than the backup."
+    yield from _reapply_to_rules(replaced)
+
+
+def _reapply_to_rules(replaced: Replaced) -> Iterator[str]:
+    rules = Rule.objects.of(replaced.project_id)
+    lost = newer_rows(rules)
+    types = ("queue_rule.saved", "auto_rule.saved", "auto_rule.removed")
+    for rule, later in replaced.changed(rules, *types):
+        differs = later.definition != rule.definition
+        approves = rule.definition.get("decision") == "approve"
+        if rule.kind == Rule.Kind.AUTO and (later.is_removed or (approves and differs)):
+            remove_rule(Rule.Kind.AUTO, rule.name, actor=replaced.actor)
+            yield f"Removed the auto rule {rule.name!r}."
+        if differs and not later.is_removed:
+            lost.append(later)
+    for rule in lost:
+        yield f"Save the {rule.kind} rule {rule.name!r} again: it is newer than the backup."
+
+
+def reapply_to_servers(replaced: Replaced) -> Iterator[str]:
+    servers = Server.objects.stored().filter(project=replaced.project_id)
+    for server, later in replaced.changed(servers, "server.changed", "server.removed"):
+        if later.removed_at:
+            remove_server(server.name, actor=replaced.actor)
+            yield f"Removed the server {server.name!r}."
+            continue
+        with writing(replaced.actor) as log:
+            if has_changed := take_columns(server, later, "url", "has_key", "sealed_key"):
+                content = {name: getattr(server, name) for name in CONTENT}
+                log.append(
+                    "server.changed", about=server.id, facts={"id": server.id}, content=content
+                )
+        if has_changed:
+            yield f"Gave the server {server.name!r} its latest address and key."

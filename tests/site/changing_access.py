@@ -1,0 +1,123 @@
+"""Run as a program, before a backup and after it: the changes that have no route in the API."""
+
+import json
+import os
+import sys
+from datetime import timedelta
+
+import django
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "feedback.site.settings"
+django.setup()
+
+from allauth.socialaccount.models import SocialAccount  # noqa: E402
+from django.utils import timezone  # noqa: E402
+
+from feedback.access import actions  # noqa: E402
+from feedback.access.accounts import provider_sessions  # noqa: E402
+from feedback.access.accounts.links import issue_link  # noqa: E402
+from feedback.access.accounts.passwords import end_sessions, set_password  # noqa: E402
+from feedback.access.accounts.welcome import invite  # noqa: E402
+from feedback.access.actions.keys import grant, withdraw_grant  # noqa: E402
+from feedback.access.actions.rotating import end_overlap, rotate_key  # noqa: E402
+from feedback.access.models import Key, Member, OneTimeLink, ProviderSession, User  # noqa: E402
+from feedback.domain.actors import Actor, Role, Via  # noqa: E402
+from feedback.log.models import Project  # noqa: E402
+from feedback.outbound.sealing import unseal  # noqa: E402
+from notifications.slack.actions import AppDraft, connect_app, disconnect_app  # noqa: E402
+from notifications.slack.credentials import opened  # noqa: E402
+from notifications.slack.models import OwnApp  # noqa: E402
+
+actor, elsewhere = (Actor.operator(each.pk) for each in Project.objects.order_by("slug"))
+
+
+def key(name):
+    return Key.objects.get(name=name).id
+
+
+def member(name):
+    return Member.objects.get(email=f"{name}@example.com")
+
+
+def slack_app(token):
+    return AppDraft(bot_token=f"xoxb-{token}", signing_secret="s" * 16)
+
+
+def before():
+    names = ("leaked", "rotated", "overlapping", "cut short")
+    secrets = {name: actions.create_key(name, actor=actor)[1] for name in names}
+    rotate_key(key("cut short"), actor=actor)
+    grant(key("rotated"), graphs=["faq", "payroll"], read_all=True, actor=actor)
+    actions.add_member("shown@example.com", role=Role.REVIEWER, actor=actor)
+    people = ("leaver", "returned", "demoted", "promoted", "forgotten", "invited")
+    for name in (*people, "bound", "suspended"):
+        role = Role.ADMIN if name == "demoted" else Role.REVIEWER
+        added = actions.add_member(f"{name}@example.com", role=role, actor=actor)
+        secrets[name] = actions.create_token(added, actor=actor)[1]
+    actions.link_slack(member("demoted").id, "U0STOLEN", actor=actor)
+    secrets["link"] = issue_link(OneTimeLink.Purpose.CHOOSE_PASSWORD, member("invited").user)
+    SocialAccount.objects.create(user=member("bound").user, provider="idp", uid="old")
+    for name in ("bound", "suspended"):
+        provider_sessions.start(member(name).user, "a refresh token that will be spent")
+    return secrets
+
+
+def after():
+    actions.revoke_key(key("leaked"), actor=actor)
+    actions.revoke_key(key("stranger"), actor=elsewhere)
+    withdraw_grant(key("rotated"), graphs=["payroll"], read_all=True, actor=actor)
+    grant(key("rotated"), graphs=["sales"], actor=actor)
+    end_overlap(key("cut short"), actor=actor)
+    actions.deactivate_member(member("leaver").id, actor=actor)
+    actions.deactivate_member(member("returned").id, actor=actor)
+    actions.add_member("returned@example.com", role=Role.REVIEWER, actor=actor)
+    assert invite(member("shown"), actor=member("admin").as_actor(Via.CONSOLE))
+    set_password(member("shown").user, "one that the admin may have chosen")
+    actions.add_member("demoted@example.com", role=Role.REVIEWER, actor=actor)
+    actions.link_slack(member("demoted").id, None, actor=actor)
+    actions.add_member("promoted@example.com", role=Role.ADMIN, actor=actor)
+    set_password(member("second").user, "a password that never leaked")
+    set_password(member("invited").user, "the first password of theirs")
+    end_sessions(member("auditor").user)
+    SocialAccount.objects.filter(uid="old").update(uid="new")
+    provider_sessions.start(member("bound").user, "the next refresh token")
+    refused = {"sealed_token": None, "refused_at": timezone.now()}
+    ProviderSession.objects.filter(user=member("suspended").user).update(**refused)
+    return {
+        "newer": actions.create_key("newer", actor=actor)[1],
+        "rotated anew": rotate_key(key("rotated"), overlap=timedelta(), actor=actor)[1],
+        "overlapping anew": rotate_key(key("overlapping"), actor=actor)[1],
+    }
+
+
+def connect_slack():
+    for each in (actor, elsewhere):
+        connect_app(slack_app("old"), actor=each)
+
+
+def change_slack():
+    connect_app(slack_app("new"), actor=actor)
+    disconnect_app(actor=elsewhere)
+
+
+def slack_tokens():
+    return [opened(app).bot_token for app in OwnApp.objects.all()]
+
+
+def state():
+    second = User.objects.get(email="second@example.com")
+    return {
+        "has the new password": second.check_password("a password that never leaked"),
+        "has the admin's password": member("shown").user.has_usable_password(),
+        "grants": Key.objects.values_list("granted_graphs", "scopes").get(name="rotated"),
+        "links": OneTimeLink.objects.filter(user=member("invited").user).count(),
+        "bindings": list(SocialAccount.objects.values_list("uid", flat=True)),
+        "refresh tokens": [
+            unseal(each.sealed_token, meant_for=provider_sessions.meant_for(each))
+            for each in ProviderSession.objects.exclude(sealed_token=None)
+        ],
+        "slack ids": list(Member.objects.exclude(slack_id=None).values_list("slack_id")),
+    }
+
+
+print(json.dumps(globals()[sys.argv[1]]()))

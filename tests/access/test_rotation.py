@@ -71,7 +71,8 @@ def test_the_successor_has_the_same_rights_requests_and_threads(project):
     assert working(old.secret) == [False]
     assert new.post("/threads/lease", json=thread).is_success
     assert new.post("/threads/lease", json=thread | {"graph": "other"}).status_code == 403
-    assert project.key().post(f"/requests/{request['id']}/cancel").status_code == 403
+    another_agent = project.key(name="another")
+    assert another_agent.post(f"/requests/{request['id']}/cancel").status_code == 403
     assert new.ok("POST", f"/requests/{request['id']}/cancel")["state"] == "cancelled"
 
 

@@ -4,10 +4,12 @@ import copy
 import json
 import re
 from collections.abc import Iterable, Mapping
+from enum import IntEnum
 from functools import lru_cache
 from typing import Any
 
-from feedback.client.documents import spellings_of, to_json, value_at, walk
+from feedback.client.documents import spellings_of, to_json, value_at
+from feedback.client.secret_shapes import secrets_in
 from feedback.client.wire.deliveries import Refill
 
 __all__ = ["MASK", "mask_credentials", "refill"]
@@ -23,6 +25,14 @@ _CREDENTIAL_NAME = re.compile(rf"(?:^|[-_. ])(?:{_CREDENTIAL_WORDS})$", re.IGNOR
 _HARMLESS_NAME = re.compile(
     r"(?:page|next|continuation|stop|eos|first|last)[-_ ]token$", re.IGNORECASE
 )
+# These also name ordinary things: a `token` may be a currency, an `authorization` a spending limit.
+_AMBIGUOUS_NAME = re.compile(r"(?:credentials?|authorization|cookie|token)$", re.IGNORECASE)
+_TOKEN_FOR_ACCESS = re.compile(
+    r"(?:^|[-_. ])(?:access|api|o?auth|refresh|bearer|session|id|bot|[cx]srf|security|secret"
+    r"|private)[-_. ]?token$",
+    re.IGNORECASE,
+)
+_SECRET_AMONG_CREDENTIALS = frozenset({"pin", "pass", "pwd", "key", "otp", "cvv", "cvc"})
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 # In running text, what a mask hides is also hidden from the reviewer. So each pattern takes only
@@ -53,20 +63,40 @@ _MOST_QUOTED_SECRETS = 50
 _SHORTEST_DESCRIBED_SECRET = 4
 
 
+class _Secrecy(IntEnum):
+    """What a name says of all that is under it."""
+
+    NONE = 0
+    POSSIBLE = 1
+    CERTAIN = 2
+
+
 @lru_cache(maxsize=1024)
-def _ends_like_a_credential(ending: str) -> bool:
+def _secrecy_of(ending: str) -> _Secrecy:
     words = _WORD_START.sub("_", ending)
-    return bool(_CREDENTIAL_NAME.search(words)) and not _HARMLESS_NAME.search(words)
+    if not _CREDENTIAL_NAME.search(words) or _HARMLESS_NAME.search(words):
+        return _Secrecy.NONE
+    is_ambiguous = _AMBIGUOUS_NAME.search(words) and not _TOKEN_FOR_ACCESS.search(words)
+    return _Secrecy.POSSIBLE if is_ambiguous else _Secrecy.CERTAIN
 
 
 def names_credential(name: str) -> bool:
-    return _ends_like_a_credential(name[-64:])
+    """Whether it may, which is enough where leaving a value out hides nothing from a reviewer."""
+    return _secrecy_of(name[-64:]) is not _Secrecy.NONE
+
+
+def _secrecy_under(name: str, parent: str, inherited: _Secrecy) -> _Secrecy:
+    own = _secrecy_of(name[-64:])
+    is_a_header = own and parent.lower().endswith("headers")
+    if is_a_header or (inherited and name.lower() in _SECRET_AMONG_CREDENTIALS):
+        return _Secrecy.CERTAIN
+    return max(own, inherited)
 
 
 def mask_credentials(document: Any) -> Any:
     """A copy of the document with credentials masked, found by their names and their shapes."""
     secrets: list[str] = []
-    masked = _mask(document, secrets, hidden=False)
+    masked = _mask(document, secrets, "", _Secrecy.NONE)
     quotable = _longest(filter(_QUOTABLE_SECRET.fullmatch, secrets))
     return _mask_quotes(masked, quotable) if quotable else masked
 
@@ -76,17 +106,23 @@ def _longest(secrets: Iterable[str]) -> list[str]:
     return sorted(set(secrets), key=lambda s: (-len(s), s))[:_MOST_QUOTED_SECRETS]
 
 
-def _mask(document: Any, secrets: list[str], *, hidden: bool) -> Any:
+def _mask(document: Any, secrets: list[str], name: str, secrecy: _Secrecy) -> Any:
     if isinstance(document, dict):
-        return _mask_object(document, secrets, hidden=hidden)
+        return _mask_object(document, secrets, name, secrecy)
     if isinstance(document, list):
-        return [_mask(item, secrets, hidden=hidden) for item in document]
+        return [_mask(item, secrets, name, secrecy) for item in document]
     if document is None or isinstance(document, bool) or document == "":
         return document
-    if hidden:
+    if secrecy is _Secrecy.CERTAIN:
         secrets.append(str(document))
         return MASK
-    return _mask_text(document) if isinstance(document, str) else document
+    if not isinstance(document, str):
+        return document
+    if secrecy is _Secrecy.POSSIBLE:
+        found = secrets_in(document)
+        secrets += found
+        document = _mask_quotes(document, _longest(found))
+    return _mask_text(document)
 
 
 def _mask_text(text: str) -> str:
@@ -95,14 +131,17 @@ def _mask_text(text: str) -> str:
     return _CREDENTIAL_IN_TEXT.sub(lambda m: (m[m.lastgroup] if m.lastgroup else "") + MASK, text)
 
 
-def _mask_object(document: dict[str, Any], secrets: list[str], *, hidden: bool) -> dict[str, Any]:
+def _mask_object(
+    document: dict[str, Any], secrets: list[str], name: str, secrecy: _Secrecy
+) -> dict[str, Any]:
     known_before = len(secrets)
     masked = {
-        key: _mask(value, secrets, hidden=hidden or names_credential(key))
+        key: _mask(value, secrets, key, _secrecy_under(key, name, secrecy))
         for key, value in document.items()
     }
     call = next((key for key in ("args", "action_request") if key in document), None)
     description = document.get("description")
+    hidden = secrecy is _Secrecy.CERTAIN
     if call and isinstance(description, str) and not hidden and masked[call] != document[call]:
         quotes = zip(spellings_of(document[call]), spellings_of(masked[call]), strict=True)
         for quote, masked_quote in quotes:
@@ -127,11 +166,6 @@ def _mask_quotes(document: Any, secrets: list[str]) -> Any:
         for secret in secrets:
             document = document.replace(secret, MASK)
     return document
-
-
-def credential_names_in(document: Any) -> list[str]:
-    names = (path[-1] for path, _ in walk(document) if path)
-    return [name for name in names if isinstance(name, str) and names_credential(name)]
 
 
 def refill(answer: Any, refills: Iterable[Refill | Mapping[str, Any]], live_prompt: Any) -> Any:

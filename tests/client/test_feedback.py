@@ -71,7 +71,9 @@ def test_a_correction_goes_from_submitted_to_resolved(desk):
                 made,
                 await manager.acknowledge(made.feedback_id),
                 await manager.mark_handled(str(made.feedback_id)),
-                await manager.resolve(made.feedback_id, resolution={"by": "kim", "token": "t"}),
+                await manager.resolve(
+                    made.feedback_id, resolution={"by": "kim", "token": "hunter2"}
+                ),
                 await manager.get(made.feedback_id),
             ]
 

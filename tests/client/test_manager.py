@@ -21,7 +21,7 @@ def test_an_event_is_submitted_with_its_values_as_json(desk):
     payload = {
         "on": date(2030, 1, 2),
         "cost": Decimal("0.10"),
-        "token": "t-1",
+        "token": "hunter2",
         "said": AIMessage("Hi"),
     }
 

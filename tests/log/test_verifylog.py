@@ -294,7 +294,7 @@ def _step(project, people, action, pick):
     request["digest"] = request["digest"] or "of one that was erased"
     match action:
         case "file":
-            agent.file(approval({"n": 0, "token": "x"}), expires_in=600, queue=f"q{pick % 2}")
+            agent.file(approval({"n": 0, "password": "x"}), expires_in=600, queue=f"q{pick % 2}")
         case "submit":
             body = event(payload={"n": pick}, idempotency_key=f"k{pick % 3}")
             agent.post("/feedback/batch", json={"items": [body, event(), {}]})

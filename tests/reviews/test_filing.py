@@ -7,7 +7,7 @@ from tests.support.problems import log_length, problem
 from tests.support.racing import race
 from tests.support.samples import approval, event, inbox_entry
 
-BODY = {"title": "Go?", "prompt": {"token": "one"}, "idempotency_key": "k"}
+BODY = {"title": "Go?", "prompt": {"secret": "one"}, "idempotency_key": "k"}
 
 
 def lifetime(request):
@@ -43,7 +43,7 @@ def test_a_repeat_after_the_decision_returns_the_answer(project):
 def test_a_key_never_returns_the_answer_to_another_question(project):
     project.agent.ok("POST", "/requests", BODY)
     length = log_length(project)
-    for change in ({"prompt": {"token": "two"}}, {"options": [1]}, {"queue": "other"}):
+    for change in ({"prompt": {"secret": "two"}}, {"options": [1]}, {"queue": "other"}):
         problem(project.agent.post("/requests", json=BODY | change), 409)
     problem(project.agent.post("/feedback", json=event(idempotency_key="k")), 409)
     assert log_length(project) == length
@@ -113,3 +113,9 @@ def test_requests_are_filtered_and_paged(project):
     first = agent.ok("GET", "/requests", params={"limit": 3})
     rest = agent.ok("GET", "/requests", params={"cursor": first["next_cursor"]})
     assert (rest["items"], rest["next_cursor"]) == ([approved], None)
+
+
+def test_a_reviewer_sees_what_an_ambiguous_name_holds_unless_it_looks_like_a_secret(project):
+    args = {"token": "USDC", "authorization": {"limit": 1000000}, "password": "USDC"}
+    request = project.reviewer.fetch(project.agent.file(approval(args | {"cookie": "sid=a1b2"})))
+    assert request["prompt"]["args"] == args | dict.fromkeys(("password", "cookie"), "[masked]")

@@ -61,7 +61,7 @@ def test_an_edit_keeps_its_type(project, kim, before, typed, after):
         (["a"], '["\\ud800"]', "cannot carry"),
         ([{"a": 1}], '[{"a": 1, "a": 2}]', "same key twice"),
         (None, "[" * 100_000, "cannot carry"),
-        ([{"token": "abcdef-123"}], '[{"token": "mine"}]', "0.token: is masked"),
+        ([{"token": "abcdef123"}], '[{"token": "mine"}]', "0.token: is masked"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -54,6 +54,10 @@ def matching(rules: Mapping[str, AutoRule], case: Case) -> Iterator[str]:
     yield from [name for name in matched if not rules[name].shadow][:1]
 
 
+def cannot_read(rule: AutoRule, case: Case) -> bool:
+    return _test(rule, case) is Truth.UNREADABLE
+
+
 def _test(rule: AutoRule, case: Case) -> Truth:
     """One call is enough to reject a request. To approve it takes all of them."""
     if not _is_in_its_queue(rule, case):

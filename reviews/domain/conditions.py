@@ -1,18 +1,18 @@
 """The conditions of queue rules and auto rules: a path, an operator and a value."""
 
 import operator as op
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import IntEnum, StrEnum
 from functools import cached_property, reduce
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from feedback.client.documents import Path, json_type
 from feedback.client.wire.base import Identifier, Json, Wire
+from reviews.domain.lookalikes import INDEX, Lookalikes, folded
 
 MOST_LISTED = 200
 LONGEST_VALUE = 1000
@@ -22,7 +22,7 @@ class Truth(IntEnum):
     """In this order, `min` is "and" and `max` is "or"."""
 
     NO = 0
-    #: The field is there, but it is masked or of another type. This is never a match.
+    #: The condition may hold, but the field is masked, of another type or astray. Never a match.
     UNREADABLE = 1
     YES = 2
 
@@ -59,7 +59,6 @@ _TESTS: dict[Operator, Callable[[Any, Any], bool]] = {
     Operator.CONTAINS: op.contains,
 }
 _NAMES = ("tool", "graph")
-_INDEX = re.compile("0|[1-9][0-9]*")
 
 
 #: Stands for a value that is there and cannot be read. It has the type of no condition's value.
@@ -90,13 +89,17 @@ class Call:
         return reduce(_child, steps, self.args)
 
     @cached_property
+    def lookalikes(self) -> Lookalikes:
+        return Lookalikes(self.args)
+
+    @cached_property
     def _masked(self) -> set[tuple[str, ...]]:
         return {tuple(map(str, place)) for place in self.masked}
 
 
 def _can_hold(document: Any, step: str) -> bool:
     return isinstance(document, dict) or (
-        isinstance(document, list) and _INDEX.fullmatch(step) is not None
+        isinstance(document, list) and INDEX.fullmatch(step) is not None
     )
 
 
@@ -120,6 +123,13 @@ class Condition(Wire):
     path: Annotated[Identifier, AfterValidator(_check_path)]
     operator: Operator
     value: Json
+    # Left out when false, so that saving an older rule again does not restart its results.
+    may_be_absent: bool = Field(
+        default=False,
+        strict=True,
+        exclude_if=op.not_,
+        description="A call without this field does not match, though the rule names its tool.",
+    )
 
     @field_validator("value")
     @classmethod
@@ -136,22 +146,52 @@ class Condition(Wire):
             raise ValueError("must not be empty")
         return value
 
-    def test(self, call: Call) -> Truth:
+    @property
+    def names_the_tool(self) -> bool:
+        return self.path == "tool" and self.operator not in {Operator.NE, Operator.NOT_IN}
+
+    def test(self, call: Call, *, is_expected: bool = False) -> Truth:
+        """`is_expected` where the rule names the tool, and so knows what fields its calls have."""
         try:
             found = call.find(self.path)
         except LookupError:
-            return Truth.NO
+            return self._without_the_field(call, is_expected=is_expected)
+        if found is None and self.may_be_absent:
+            return self._without_the_field(call, is_expected=is_expected)
         example = self.value[0] if self.operator in ON_LISTS else self.value
         if _kind(found) != _kind(example):
             return Truth.UNREADABLE
-        holds = _TESTS[self.operator](_exact(found), _exact(self.value))
-        return Truth.YES if holds else Truth.NO
+        if _TESTS[self.operator](_exact(found), _exact(self.value)):
+            return Truth.YES
+        return Truth.UNREADABLE if isinstance(found, str) and self._nearly(found) else Truth.NO
+
+    def _without_the_field(self, call: Call, *, is_expected: bool) -> Truth:
+        if self.path == "tool":
+            in_doubt = self.names_the_tool and any(map(self._nearly, call.lookalikes.tools))
+        elif is_expected and not self.may_be_absent:
+            in_doubt = True
+        else:
+            in_doubt = call.lookalikes.has_one_for(self.path.split(".")[1:])
+        return Truth.UNREADABLE if in_doubt else Truth.NO
+
+    def _nearly(self, found: str) -> bool:
+        """Whether it would hold but for letter case, as `Production` for `production`."""
+        return _TESTS[self.operator](self._fold(found), self._folded_value)
+
+    def _fold(self, text: str) -> str:
+        is_a_whole_name = self.path in _NAMES and self.operator not in ON_TEXT
+        return folded(text) if is_a_whole_name else text.casefold()
+
+    @cached_property
+    def _folded_value(self) -> str | set[str]:
+        is_list = self.operator in ON_LISTS
+        return set(map(self._fold, self.value)) if is_list else self._fold(self.value)
 
 
-def all_hold(conditions: Iterable[Condition], call: Call) -> Truth:
-    truth = Truth.YES
+def all_hold(conditions: Sequence[Condition], call: Call) -> Truth:
+    truth, is_expected = Truth.YES, any(each.names_the_tool for each in conditions)
     for condition in conditions:
-        if (truth := min(truth, condition.test(call))) is Truth.NO:
+        if (truth := min(truth, condition.test(call, is_expected=is_expected))) is Truth.NO:
             break
     return truth
 

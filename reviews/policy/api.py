@@ -66,6 +66,7 @@ class Disagreement(Wire):
 class BacktestResult(Wire):
     examined: int
     erased: int = Field(description="Of those examined. No rule can be tried on them.")
+    unreadable: int = Field(description="Of those examined. The rule could not read a field.")
     matched: int
     would_decide: int = Field(description="The matches, less the spot checks.")
     agreed: int

@@ -13,7 +13,7 @@ from feedback.client.errors import Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState, Verdict
 from feedback.domain.actors import RULE, Actor, Permission
 from feedback.domain.queue_names import queue_key
-from reviews.domain.auto_rules import AutoRule, Case, Effect, effect_of
+from reviews.domain.auto_rules import AutoRule, Case, Effect, cannot_read, effect_of
 from reviews.domain.backtests import Finding, compare, would_match
 from reviews.domain.calls import calls_asked, takes_approval
 from reviews.domain.policy import Policy
@@ -53,6 +53,8 @@ class Backtest:
     examined: int = 0
     #: Of those examined. What they asked is gone, so no rule can be tried on them.
     erased: int = 0
+    #: Of those examined. The rule might have matched, had it been able to read a field.
+    unreadable: int = 0
     #: The matches that would not have been left to a person as a spot check.
     would_decide: int = 0
     #: Of the matches.
@@ -83,8 +85,8 @@ def backtest(
         result.examined, result.reached = result.examined + 1, request.created_at
         if request.event.erased_at is not None:
             result.erased += 1
-        elif trial.matches(request):
-            trial.note(request, result)
+        else:
+            trial.run_on(request, result)
     return result
 
 
@@ -110,15 +112,18 @@ class _Trial:
         }
         self._queue_rules = queue_rules_in(actor.project_id)
 
-    def matches(self, request: Request) -> bool:
+    def run_on(self, request: Request, result: Backtest) -> None:
         calls = calls_asked(request.form, request.event.graph_id)
         named = self._names.get(request.asked_queue_id or request.queue_id, "")
         touched = queues_for(calls, self._queue_rules, named=named)
         policies = {n: policy for name in touched for n, policy in self._policies(name).items()}
         if not named or any(q.is_unplaced for name in touched for q in self._called(name)):
-            return False  # Its queue was made after the backtest began, or is not placed yet.
+            return  # Its queue was made after the backtest began, or is not placed yet.
         case = Case(calls, policies, takes_approval(request.form))
-        return would_match(self._rule, self._others, case) and not was_asked_again(request)
+        if cannot_read(self._rule, case):
+            result.unreadable += 1
+        elif would_match(self._rule, self._others, case) and not was_asked_again(request):
+            self._note(request, result)
 
     def _queue_of(self, rule: AutoRule) -> str | None:
         if rule.queue is None:
@@ -134,7 +139,7 @@ class _Trial:
         usual = next((queue.rules for queue in self._called(DEFAULT_QUEUE)), Policy())
         return {queue.name: queue.rules for queue in self._called(name)} or {name: usual}
 
-    def note(self, request: Request, result: Backtest) -> None:
+    def _note(self, request: Request, result: Backtest) -> None:
         verdicts = [action.decision for action in read_actions(request.actions)]
         finding = _without_a_verdict(request) or compare(self._rule, verdicts)
         result.findings[finding] += 1

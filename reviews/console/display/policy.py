@@ -16,14 +16,19 @@ _MOST_NAMED = 3
 @dataclass(frozen=True)
 class RuleLine:
     rule: Rule
-    #: Path, operator and value.
-    conditions: list[tuple[str, str, str]]
+    #: Path, operator, value, and whether the field may be absent.
+    conditions: list[tuple[str, str, str, bool]]
     results: Results | None
 
 
 def line_of(rule: Rule) -> RuleLine:
     conditions = [
-        (each["path"], OPERATORS[each["operator"]], json_text(each["value"], indent=None))
+        (
+            each["path"],
+            OPERATORS[each["operator"]],
+            json_text(each["value"], indent=None),
+            each.get("may_be_absent", False),
+        )
         for each in rule.definition["conditions"]
     ]
     return RuleLine(rule, conditions, results_of(rule) if rule.kind == Rule.Kind.AUTO else None)

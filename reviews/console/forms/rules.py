@@ -7,6 +7,7 @@ from feedback.access.settings_forms import SettingsForm, Values
 from feedback.client.errors import Invalid
 from reviews.console.forms.conditions import Row, rows_in
 from reviews.console.forms.queues import MessageField
+from reviews.console.forms.values import Unclear
 from reviews.domain.auto_rules import AutoRule
 from reviews.domain.queue_rules import QueueRule
 from reviews.models import Rule
@@ -40,9 +41,20 @@ class RuleForm(SettingsForm):
         if not self.rows:
             raise Invalid.field("conditions", "rule needs at least one condition")
         try:
-            return self.shape.from_input(given | {"conditions": [r.condition() for r in self.rows]})
+            return self.shape.from_input(given | {"conditions": self._conditions()})
         except Invalid as error:
             raise self._beside_rows(error) from None
+
+    def _conditions(self) -> list[dict[str, Any]]:
+        conditions, faults = [], []
+        for index, row in enumerate(self.rows):
+            try:
+                conditions.append(row.condition())
+            except Unclear as doubt:
+                faults.append((f"conditions.{index}.value", str(doubt)))
+        if faults:
+            raise Invalid.fields(faults)
+        return conditions
 
     def _beside_rows(self, error: Invalid) -> Invalid:
         """Put the faults of conditions in their rows, and return the rest."""

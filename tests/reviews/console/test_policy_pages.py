@@ -81,7 +81,7 @@ def test_a_mistake_is_explained_beside_its_field_and_saves_nothing(project, ada)
         (NEW_QUEUE, QUEUE | {"expires_in": "0s"}, "must be greater than 0"),
         (NEW_QUEUE, QUEUE | {"escalate_after": "1h"}, "This needs someone in “Escalate to”"),
         (auto, rule | {"name": "taken"}, "is the name of another auto rule"),
-        (auto, rule | {"value": "5,000"}, "The value must be a number"),
+        (auto, rule | {"value": "many"}, "The value must be a number"),
         (auto, rule | {"value": "NaN"}, "The value holds a number that JSON cannot carry"),
         (auto, rule | {"path": "amount\0"}, "The field must not hold a NUL"),
         (auto, rule | {"operator": "like"}, "The comparison must be"),

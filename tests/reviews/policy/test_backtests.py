@@ -48,6 +48,7 @@ def test_refund_under_50_lists_exactly_those_on_which_a_person_disagreed(project
     assert {name: count for name, count in result.items() if isinstance(count, int)} == {
         "examined": 12,
         "erased": 1,
+        "unreadable": 1,
         "matched": 7,
         "would_decide": 7,
         "agreed": 1,

@@ -43,7 +43,7 @@ def truths(prompt, *condition):
     ("condition", "holds"),
     [
         (("tool", "eq", "t"), True),
-        (("tool", "eq", "T"), False),
+        (("tool", "eq", "u"), False),
         (("graph", "not_in", ["a", "b"]), True),
         (("args.n", "eq", 5.0), True),
         (("args.n", "gt", 5), False),

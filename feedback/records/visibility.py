@@ -19,6 +19,7 @@ from django.db.models import Q
 from feedback.access.queries import keys_of_agent
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import Actor, Permission
+from feedback.domain.queue_names import queue_key
 from feedback.log import registry
 from feedback.records.models import Event
 
@@ -61,7 +62,10 @@ def _for_a_key(actor: Actor, path: str, graph: str) -> Q:
     if actor.queues:
         # A rule may take a request out of the queue that it was filed in, and its agent still
         # needs the answer.
-        as_limited = [pk for pk, queues in keys.items() if queues and queues <= actor.queues]
+        allowed = {*map(queue_key, actor.queues)}
+        as_limited = [
+            pk for pk, queues in keys.items() if queues and {*map(queue_key, queues)} <= allowed
+        ]
         reach &= (
             Q((f"{queue}__in", registry.ownership().queues_named(actor.project_id, actor.queues)))
             | Q((f"{path}owner__in", as_limited))

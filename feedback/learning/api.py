@@ -72,7 +72,7 @@ def list_patterns(request: ApiRequest, query: Query[wire.PatternQuery]) -> HttpR
 
 @router.get("/projections", auth=needs(Permission.READ), response=Page[wire.ProjectionStatus])
 def list_projections(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
-    """Those that `FEEDBACK_PROJECTIONS` names."""
+    """Those that `FEEDBACK_PROJECTIONS` names. The caller must see the whole project."""
     return reply(states.statuses(query, actor=request.auth))
 
 
@@ -82,7 +82,7 @@ def list_projections(request: ApiRequest, query: Query[PageQuery]) -> HttpRespon
 def list_projected_states(
     request: ApiRequest, name: str, query: Query[wire.StateQuery]
 ) -> HttpResponse:
-    """One projection's state for each of its keys."""
+    """One projection's state for each of its keys. The caller must see the whole project."""
     return reply(states.states(name, query, actor=request.auth))
 
 

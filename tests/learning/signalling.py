@@ -45,7 +45,7 @@ def rule(project, name="r", **fields):
 
 
 def listed(project, path, **params):
-    return project.agent.ok("GET", path, params=params)["items"]
+    return project.dashboard.ok("GET", path, params=params)["items"]
 
 
 def insights(project, name, **params):

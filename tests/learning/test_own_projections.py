@@ -39,7 +39,7 @@ def test_signals_are_folded_once_from_the_outbox(project, other_project):
     rebuild(project.row)
     assert states(project, key="writer") == {"writer": ["a", "b", "c"]}
     assert states(other_project) == {}
-    problem(project.agent.get("/projections/nothing"), 404)
+    problem(project.dashboard.get("/projections/nothing"), 404)
 
 
 def test_a_retraction_rebuilds_and_readers_see_the_old_states_until_then(project, monkeypatch):
@@ -62,7 +62,7 @@ def test_an_erasure_deletes_states_at_once_and_voids_a_fold_under_way(project, m
         if signal["id"] == private["id"]:
             erase_events([private["id"]], actor=project.operator)
             assert not State.objects.filter(checkpoint__project=project.id)
-            problem(project.agent.get("/projections/reasons"), 503)
+            problem(project.dashboard.get("/projections/reasons"), 503)
         return fold(self, state, signal)
 
     monkeypatch.setattr(Reasons, "fold", erase_meanwhile)

@@ -176,7 +176,7 @@ def test_a_retraction_uncovers_the_example_that_had_dropped_out(project):
     assert [each["text"] for each in insights(project, "examples", limit=99)] == [
         f"Draft {number}" for number in range(50, 0, -1)
     ]
-    send(project, "reject", correction_of=str(newest.id))
+    project.admin.ok("POST", "/signals", signal("reject", correction_of=str(newest.id)))
     assert insights(project, "examples", task_type="follow-up")[-1]["text"] == "Draft 0"
 
 

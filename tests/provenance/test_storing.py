@@ -99,7 +99,7 @@ def test_only_those_entitled_write_and_read(project, other_project):
     limited = project.key(graphs=["other"])
     posing = run.record("node", context=run.context | {"graph_id": "other"})
     refused = send(limited, run.record("node"), posing)
-    assert [each["error"]["status"] for each in refused] == [403, 409]
+    assert [each["error"]["status"] for each in refused] == [403, 403]
 
 
 def test_the_desk_masks_what_a_client_did_not(project, caplog):

@@ -33,7 +33,7 @@ def test_a_review_is_opened_once_and_its_verdict_closes_the_event(project, verdi
     feedback_id = submit(project, payload=approval(), **fields)
     settle(project)
 
-    (request,) = project.agent.requests()
+    (request,) = project.dashboard.requests()
     assert (request["queue"], request["priority"]) == ("quality", "high")
     assert (request["prompt"], request["dialect"]) == ({"feedback": approval()}, "free")
     assert fetch(project, request["feedback_id"])["subject_id"] == "kim"
@@ -44,16 +44,16 @@ def test_a_review_is_opened_once_and_its_verdict_closes_the_event(project, verdi
     settle(project)
     closed = fetch(project, feedback_id)
     assert (closed["status"], closed["resolution"]["request_id"]) == (status, request["id"])
-    assert len(project.agent.requests()) == 1
+    assert len(project.dashboard.requests()) == 1
 
 
 def test_a_review_that_expires_opens_no_other_and_closes_nothing(project):
     route(project, "review")
     feedback_id = submit(project)
     settle(project)
-    expire_request(project.agent.requests()[0]["feedback_id"], project_id=project.id)
+    expire_request(project.dashboard.requests()[0]["feedback_id"], project_id=project.id)
     settle(project)
-    assert [request["state"] for request in project.agent.requests()] == ["expired"]
+    assert [request["state"] for request in project.dashboard.requests()] == ["expired"]
     assert fetch(project, feedback_id)["status"] == "handled"
 
 
@@ -62,7 +62,7 @@ def test_a_verdict_leaves_an_event_that_was_closed_meanwhile(project):
     feedback_id = submit(project)
     settle(project)
     project.agent.ok("POST", f"/feedback/{feedback_id}/cancel")
-    project.reviewer.decide(project.agent.requests()[0], "reject")
+    project.reviewer.decide(project.dashboard.requests()[0], "reject")
     settle(project)
     assert fetch(project, feedback_id)["status"] == "cancelled"
     assert not Job.objects.filter(Job.HAS_ERROR, project=project.id).exists()

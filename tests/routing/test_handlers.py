@@ -241,7 +241,7 @@ def test_erasure_takes_details_errors_and_the_review_with_it(project, add_handle
     assert tables_holding("Zebedee") == set()
     left = {name: each["detail"] for name, each in handlings(project, feedback_id).items()}
     assert left == {"says": "", "review": ""}
-    assert [request["state"] for request in project.agent.requests()] == ["cancelled"]
+    assert [request["state"] for request in project.dashboard.requests()] == ["cancelled"]
 
 
 def test_a_result_that_comes_after_an_erasure_is_dropped(project, add_handler):

@@ -156,7 +156,7 @@ def test_the_shipped_middleware_logs_counts_and_correlates(project, settings, ad
 
     assert seen == [trace, "given"]
     assert f"handler=broken feedback={feedback_id} try=1 outcome=failed" in caplog.text
-    key, slug = {"Authorization": f"Bearer {project.agent.secret}"}, project.row.slug
+    key, slug = {"Authorization": f"Bearer {project.dashboard.secret}"}, project.row.slug
     scrape = Client().get("/metrics", headers=key).text
     assert f'steps_total{{outcome="ok",project="{slug}",step="capture"}} 2.0' in scrape
     assert f'steps_total{{outcome="failed",project="{slug}",step="handler-broken"}} 2.0' in scrape

@@ -26,7 +26,7 @@ def samples(secret):
 
 def value(project, name, **labels):
     wanted = f"feedback_desk_{name}", {"project": project.row.slug, **labels}
-    (found,) = (s.value for s in samples(project.agent.secret) if (s.name, s.labels) == wanted)
+    (found,) = (s.value for s in samples(project.dashboard.secret) if (s.name, s.labels) == wanted)
     return found
 
 
@@ -77,16 +77,17 @@ def test_a_key_sees_its_own_project_and_the_operator_all(project, other_project,
     def projects(secret):
         return {s.labels["project"] for s in samples(secret) if "project" in s.labels}
 
-    assert projects(project.agent.secret) == {project.row.slug}
+    assert projects(project.dashboard.secret) == {project.row.slug}
     assert value(project, "pending_requests") == 0
     assert projects(TOKEN) >= {project.row.slug, other_project.row.slug}
 
 
-def test_metrics_need_a_key_that_reads(project):
+def test_metrics_need_a_key_that_reads_the_whole_project(project):
     for secret in ("", " ", "fdk_wrong", TOKEN, "é"):
         assert scrape(secret).status_code == 401
     assert Client().get("/metrics").status_code == 401
     assert scrape(project.key(["write"]).secret).status_code == 403
+    assert "grantkey agent --read-all" in scrape(project.agent.secret).json()["detail"]
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +100,7 @@ def scraped(template, tmp_path_factory):
         httpx.request("PURGE", f"{desk.url}/api/v1/{request['id']}")
         replies = (
             httpx.get(f"{desk.url}/metrics", headers={"Authorization": f"Bearer {secret}"})
-            for secret in (TOKEN, desk.agent.secret)
+            for secret in (TOKEN, desk.admin.secret)
         )
         return [
             [s for family in text_string_to_metric_families(reply.text) for s in family.samples]

@@ -48,6 +48,10 @@ class TestProject:
         return self.key()
 
     @cached_property
+    def dashboard(self):
+        return self.key(["read_all"], name="dashboard")
+
+    @cached_property
     def reviewer(self):
         return self.person("reviewer")
 

@@ -42,6 +42,8 @@ class RealDesk:
 
     def __init__(self, project):
         self.project = project
+        # Until there is a reviewer, each request says that nobody can approve it.
+        project.member("reviewer")
         self._connection = Connection(Address("http://testserver", project.agent.secret))
         self._connection._http = project.agent
         self._targets = {}

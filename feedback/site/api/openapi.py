@@ -8,7 +8,7 @@ from ninja.operation import Operation
 
 from feedback.access.api import KeyAuth
 from feedback.client import errors
-from feedback.domain.actors import ROLE_PERMISSIONS, SCOPES
+from feedback.domain.actors import ROLE_PERMISSIONS, SCOPES, Permission
 from feedback.site.api import problems, schemas
 from feedback.site.api.etags import document_etags
 
@@ -92,7 +92,8 @@ class Document(OpenAPISchema):
 
 
 def _callers(auth: KeyAuth) -> str:
-    scopes = [f"`{scope}`" for scope in SCOPES if scope in auth.any_of]
+    implying = [Permission.READ_ALL] if Permission.READ in auth.any_of else []
+    scopes = [f"`{scope}`" for scope in SCOPES if scope in {*auth.any_of, *implying}]
     roles = [f"`{role}`" for role, may in ROLE_PERMISSIONS.items() if may & set(auth.any_of)]
     callers = {"a key with the scope": scopes, "a token with the role": roles}
     ways = (f"{caller} {' or '.join(names)}" for caller, names in callers.items() if names)

@@ -121,7 +121,7 @@ def test_the_page_reads_signals_only_by_their_ids(project, kim):
         kim.open("/insights/")
     reads = [each["sql"] for each in captured if 'FROM "learning_signal"' in each["sql"]]
     assert reads
-    assert all('WHERE "learning_signal"."id" IN' in sql for sql in reads)
+    assert all('"learning_signal"."id" IN (\'' in sql for sql in reads)
 
 
 def test_an_empty_page_teaches_and_shows_nothing_of_another_project(project, other_project, kim):

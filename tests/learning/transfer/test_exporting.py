@@ -58,7 +58,7 @@ def table(project, **options):
 
 
 def rates(project):
-    return project.agent.ok("GET", "/insights/approval-rates")["items"]
+    return project.dashboard.ok("GET", "/insights/approval-rates")["items"]
 
 
 @both_formats
@@ -88,7 +88,7 @@ def test_a_retracted_signal_stays_retracted(project, other_project, order):
     wrong = project.agent.ok("POST", "/signals", signal("approve"))
     project.agent.ok("POST", "/signals", signal("reject", correction_of=wrong["id"]))
     imported(other_project, exported(project, order=order))
-    found = {each["action"]: each for each in other_project.agent.ok("GET", "/signals")["items"]}
+    found = {each["action"]: each for each in other_project.admin.ok("GET", "/signals")["items"]}
     assert found["approve"]["retracted_by"] == found["reject"]["id"]
     assert found["reject"]["correction_of"] == found["approve"]["id"]
     assert rates(other_project) == rates(project)
@@ -207,7 +207,7 @@ def test_the_command_takes_a_querys_filters(project, tmp_path):
 
 def test_a_download_takes_the_browsers_filters(project, other_project):
     submit(project, category="comment"), submit(project), submit(other_project, category="comment")
-    client, url = Visitor(project.member("kim")).client, "/settings/data/export/"
+    client, url = Visitor(project.member("kim", "auditor")).client, "/settings/data/export/"
     query = {"format": "csv", "category": "comment", "source": "", "limit": 1, "cursor": 1}
     response = client.get(url, query | {"created_after": "2020-01-01T10:00"})
     assert response["Content-Disposition"].endswith('.csv"')

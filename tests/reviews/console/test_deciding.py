@@ -125,9 +125,8 @@ def test_someone_outside_the_queue_is_told_why(project, kim):
     project.admin.ok("PUT", "/queues/theirs", {"reviewers": [project.email("lee")]})
     request = project.agent.file(queue="theirs")
     page = kim.open(request)
-    assert "You are not one of this queue's reviewers." in page.text
-    assert not page.fields
-    assert kim.press(page, "reject", digest=request["digest"]).status == 403
+    assert "names its reviewers, and you are not one of them" in page.text
+    assert (page.status, page.fields) == (403, {})
 
 
 def test_the_loser_of_a_race_is_told_who_and_what_and_keeps_their_text(project, kim, lee):

@@ -47,7 +47,7 @@ def test_mine_holds_only_what_awaits_me(project, kim):
     project.agent.file(title="needs me", queue="two")
     kim.press(kim.open(project.agent.file(title="voted", queue="two")))
     assert titles(kim.open("/", view="mine")) == ["my own, allowed", "needs me"]
-    assert len(titles(kim.open("/"))) == 5
+    assert set(titles(kim.open("/"))) == {"my own", "my own, allowed", "needs me", "voted"}
 
 
 def test_decided_requests_come_latest_first(project, kim):

@@ -56,9 +56,8 @@ def test_an_editor_is_told_that_their_edit_went_to_another_queue(project, kim, l
     queue_rule(project, "large", OVER_500)
     request = refund(project, 80)
     page = kim.press(kim.open(request), mode="edit", fill={"amount": "8000"})
-    assert "passed it on to the queue large" in page.text
-    assert "You are not one of this queue's reviewers" in page.text
-    lee.press(lee.open(request))
+    assert "Another queue's reviewers have it now" in page.text
+    assert "passed it on to the queue large" in lee.press(lee.open(request)).text
     assert project.agent.fetch(request)["answer"]["args"] == {"amount": 8000}
 
 

@@ -59,6 +59,12 @@ class Option(BaseModel):
 class Input(BaseModel):
     value: str | None = None
     selected_option: Option | None = None
+    selected_date: str | None = None
+
+    @property
+    def text(self) -> str:
+        chosen = self.selected_option and self.selected_option.value
+        return chosen or self.selected_date or self.value or ""
 
 
 class State(BaseModel):
@@ -80,7 +86,7 @@ class Submission(BaseModel):
     def typed(self) -> dict[str, str]:
         """By block. A box that was left empty is null."""
         return {
-            name: each.selected_option.value if each.selected_option else each.value or ""
+            name: each.text
             for name, inputs in self.view.state.values.items()
             for each in inputs.values()
         }

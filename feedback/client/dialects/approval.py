@@ -43,6 +43,7 @@ class DeskApproval(Dialect):
                 name=prompt["action"],
                 args=prompt["args"],
                 args_path=("args",),
+                args_schema=_schema_for(prompt["args"], prompt.get("types")),
                 description=description_in(prompt),
             )
         ]
@@ -79,6 +80,16 @@ class DeskApproval(Dialect):
 
 def rich_type_of(value: Any) -> str | None:
     return next((name for name, kind in RICH_TYPES.items() if isinstance(value, kind)), None)
+
+
+def _schema_for(args: dict[str, Any], types: Any) -> dict[str, Any] | None:
+    """Tells a form which of the texts are dates."""
+    dates = {
+        name: {"type": "string", "format": kind}
+        for name, kind in (types.items() if isinstance(types, dict) else ())
+        if name in args and kind in ("date", "date-time")
+    }
+    return {"properties": dates, "required": list(dates)} if dates else None
 
 
 def _check_type(name: str, value: Any, rich_type: Any) -> None:

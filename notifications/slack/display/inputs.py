@@ -4,18 +4,51 @@ from collections.abc import Iterator
 
 from notifications.slack.display import blocks, question
 from notifications.slack.display.blocks import Block
+from reviews.console.forms.editors import Editor
 from reviews.console.forms.fields import ABSENT, Field, Kind
+from reviews.console.forms.groups import Group, Part
 from reviews.console.forms.items import ItemForm
+from reviews.console.forms.moments import ADVICE
 
 _LONGEST_INPUT = 3000
 _LONGEST_ONE_LINER = 70
 _MOST_OPTIONS = 100
 _LONGEST_NAME = 2000
+_MOST_FIELDS_IN_ROWS, _FIELDS_IN_NEW_ROWS = 20, 6
+_HOW_TO_TYPE = {
+    Kind.JSON: "In JSON.",
+    Kind.LINES: "One on each line.",
+    Kind.DATE_TIME: ADVICE[Kind.DATE_TIME],
+    Kind.TIME: ADVICE[Kind.TIME],
+}
 
 
-def for_field(field: Field, *, only_for: str | None = None) -> Iterator[Block]:
-    """`only_for` names the choice that the field belongs to, where there are several."""
-    label = blocks.line(f"{only_for}: {field.label}" if only_for else field.label, _LONGEST_NAME)
+def for_editor(editor: Editor, *, only_for: str | None = None) -> Iterator[Block]:
+    """`only_for` names the choice that the editor belongs to, where there are several."""
+    for field, is_needed in _fields_of(editor.root, is_needed=only_for is None):
+        label = f"{only_for}: {field.label}" if only_for else field.label
+        yield from _for_field(field, blocks.line(label, _LONGEST_NAME), is_needed=is_needed)
+
+
+def _fields_of(part: Part, *, is_needed: bool) -> Iterator[tuple[Field, bool]]:
+    """Each with whether Slack may insist on it. A modal cannot grow, so most lists are one box."""
+    if isinstance(part, Field):
+        is_box = part.kind is Kind.REMOVAL
+        yield part, is_needed and part.required and part.if_empty is ABSENT and not is_box
+    elif isinstance(part, Group):
+        may_go = part.is_optional or part.removal is not None
+        for member in (*part.members.values(), *filter(None, [part.removal])):
+            yield from _fields_of(member, is_needed=is_needed and not may_go)
+    elif part.box.kind is Kind.LINES or len(part.fields) > _MOST_FIELDS_IN_ROWS:
+        yield part.box, False
+    else:
+        part.grow_to(max(1, _FIELDS_IN_NEW_ROWS // len(part.new_rows[0].fields)))
+        for row in part.all_rows:
+            for inner in filter(None, (row.part, row.removal)):
+                yield from _fields_of(inner, is_needed=False)
+
+
+def _for_field(field: Field, label: str, *, is_needed: bool) -> Iterator[Block]:
     if field.kind is Kind.MASKED:
         yield blocks.section(f"{label} is masked, so it keeps its value.")
         return
@@ -23,14 +56,23 @@ def for_field(field: Field, *, only_for: str | None = None) -> Iterator[Block]:
         labels, listed = question.option_labels(field.choices)
         yield from blocks.sections(listed)
         element = _menu({str(index): each for index, each in enumerate(labels)}, field.text)
+    elif field.kind is Kind.REMOVAL:
+        element = _menu({"on": "Remove"}, "")
+    elif field.kind is Kind.DATE:
+        element = {"type": "datepicker"} | ({"initial_date": field.text} if field.text else {})
     elif blocks.size(field.text) <= _LONGEST_INPUT:
         element = _text_box(field)
     else:
         yield blocks.section(f"{label} is too long to edit in Slack, so it keeps its value.")
         return
-    is_needed = field.required and field.if_empty is ABSENT and only_for is None
-    hint = f"In JSON. {field.hint}" if field.kind is Kind.JSON else field.hint
-    yield _input(field.name, label, element, hint=hint, optional=not is_needed)
+    yield _input(field.name, label, element, hint=_hint(field), optional=not is_needed)
+
+
+def _hint(field: Field) -> str:
+    said = [_HOW_TO_TYPE.get(field.kind), field.zone and f"In {field.zone}.", field.hint]
+    if field.line and field.line.choices:
+        said.insert(1, f"Choose from: {', '.join(words for _, words in field.line.options)}.")
+    return " ".join(filter(None, said))
 
 
 def for_mode(item: ItemForm, label: str, modes: dict[str, str]) -> Block:
@@ -57,8 +99,9 @@ def _input(name: str, label: str, element: Block, *, hint: str = "", optional: b
 
 def _text_box(field: Field) -> Block:
     is_short = "\n" not in field.text and len(field.text) <= _LONGEST_ONE_LINER
-    is_prose = field.kind is not Kind.NUMBER and not field.text
-    box = {"type": "plain_text_input", "multiline": is_prose or not is_short}
+    is_prose = field.kind in {Kind.TEXT, Kind.JSON} and not field.text
+    is_multiline = field.kind is Kind.LINES or is_prose or not is_short
+    box = {"type": "plain_text_input", "multiline": is_multiline}
     return box | ({"initial_value": field.text} if field.text else {})
 
 

@@ -93,15 +93,13 @@ def _decision(request: Request, form: BallotForm, mode: str) -> Iterator[Block]:
         for index, item in enumerate(form.items):
             yield from _one_of_many(question.item_name(request, index), item)
     elif mode != Verdict.APPROVE:
-        for field in form.items[0].editors[mode].fields:
-            yield from inputs.for_field(field)
+        yield from inputs.for_editor(form.items[0].editors[mode])
 
 
 def _one_of_many(name: str, item: ItemForm) -> Iterator[Block]:
     yield {"type": "divider"}
     yield inputs.for_mode(item, name, {mode: TITLES[mode] for mode in item.modes})
     for mode, editor in item.editors.items():
-        for field in editor.fields:
-            yield from inputs.for_field(field, only_for=TITLES[mode])
+        yield from inputs.for_editor(editor, only_for=TITLES[mode])
     if Verdict.REJECT in item.modes:
         yield inputs.message(f"{item.prefix}-comment", "Reject: why", "Goes to the agent.")

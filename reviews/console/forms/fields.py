@@ -2,14 +2,17 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
+from functools import cached_property
 from typing import Any, Final
 
 from django.http import QueryDict
 
 from feedback.client.documents import Path, compact, digest_of, json_type, same
 from reviews.console.display.text import has_unseen, json_text, spelled_out
+from reviews.console.forms import moments
 
 # These take up room in a text box, and come back from it as they were.
 _WIDE_SPACE = re.compile("[\xa0\u2000-\u200a\u202f]")
@@ -26,9 +29,17 @@ ABSENT: Final = _Absent.ABSENT
 class Kind(StrEnum):
     TEXT = "text"
     NUMBER = "number"
+    INTEGER = "integer"
     CHOICE = "choice"
+    DATE = "date"
+    DATE_TIME = "date-time"
+    TIME = "time"
+    #: A list in one box, with an item on each line.
+    LINES = "lines"
     JSON = "json"
     MASKED = "masked"
+    #: A box to tick, which takes a row or a group out of the value.
+    REMOVAL = "removal"
 
 
 class Unreadable(ValueError):
@@ -37,9 +48,10 @@ class Unreadable(ValueError):
 
 @dataclass
 class Field:
-    #: Keeps the names of one item's edit or response apart from all others.
+    #: Keeps the names of one item's edit or response, or of one new row, apart from all others.
     prefix: str
     path: Path
+    #: Its whole name, such as "items, row 2, count".
     label: str
     kind: Kind
     initial: Any = ABSENT
@@ -48,21 +60,35 @@ class Field:
     #: What leaving it empty gives. `ABSENT` leaves the value out.
     if_empty: Any = ABSENT
     hint: str = ""
+    #: The start of its label, which the group or row around it shows already.
+    context: str = ""
+    #: Something that could be typed, where it takes JSON.
+    example: str = ""
+    #: What reads each line, where it takes lines.
+    line: "Field | None" = None
     typed: str | None = None
     errors: list[str] = field(default_factory=list)
 
-    @property
+    template = "request/field.html"
+
+    @cached_property
     def name(self) -> str:
         """By place rather than by order, so that typed text outlives a new revision."""
         return f"{self.prefix}-{digest_of(self.path)[:12]}"
 
     @property
+    def caption(self) -> str:
+        return self.label.removeprefix(self.context)
+
+    @property
     def text(self) -> str:
-        return self._initial_text if self.typed is None else self.typed
+        return self.initial_text if self.typed is None else self.typed
 
     @property
     def is_touched(self) -> bool:
-        return self.text != self._initial_text
+        if self.input_type and not moments.has_zone(self.kind, self.text):
+            return moments.as_shown(self.kind, self.text) != self.initial_text
+        return self.text != self.initial_text
 
     @property
     def lines(self) -> int:
@@ -72,33 +98,82 @@ class Field:
     def options(self) -> list[tuple[str, str]]:
         return [(str(index), _label(choice)) for index, choice in enumerate(self.choices)]
 
+    @property
+    def input_type(self) -> str | None:
+        """The browser's own field for a date or a time."""
+        return moments.INPUT_TYPES.get(self.kind)
+
+    @property
+    def has_seconds(self) -> bool:
+        return self.initial_text.count(":") > 1
+
+    @property
+    def zone(self) -> str:
+        zone = moments.zone_of(self.kind, self.initial) if self.input_type else ""
+        return zone and f"UTC{zone}".removesuffix("Z").removesuffix("+00:00")
+
+    @property
+    def is_readable(self) -> bool:
+        """A browser's date field would drop text that is no date."""
+        return not self.text or moments.is_moment(self.kind, self.text)
+
+    @cached_property
+    def initial_text(self) -> str:
+        return self.text_of(self.initial)
+
+    def text_of(self, value: Any) -> str:
+        if value is ABSENT:
+            return ""
+        if self.kind is Kind.CHOICE:
+            return next((str(i) for i, c in enumerate(self.choices) if same(c, value)), "")
+        if value is None and self.kind is not Kind.JSON:
+            return ""
+        if self.line:
+            return "\n".join(map(self.line.words_for, value))
+        if self.input_type:
+            return moments.as_shown(self.kind, value)
+        if self.kind in {Kind.TEXT, Kind.MASKED} and isinstance(value, str):
+            return with_plain_line_ends(value)
+        return json_text(value)
+
+    def words_for(self, value: Any) -> str:
+        """A value as a person would write it on a line."""
+        return _label(value) if self.kind is Kind.CHOICE or self.input_type else self.text_of(value)
+
+    @property
+    def fields(self) -> list["Field"]:
+        return [self]
+
     def bind(self, data: QueryDict) -> None:
         if self.kind is not Kind.MASKED and (typed := data.get(self.name)) is not None:
             self.typed = with_plain_line_ends(typed)
+
+    def collect(self, place: Path, places: dict[Path, Any]) -> Any:
+        """Its value, or `ABSENT` with any reason left in `errors`."""
+        places[place] = self
+        try:
+            return self.read()
+        except Unreadable as error:
+            self.errors.append(str(error))
+            return ABSENT
 
     def read(self) -> Any:
         if not self.is_touched and self.initial is not ABSENT:
             return self.initial
         if not (self.text if self.kind is Kind.TEXT else self.text.strip()):
             return self._read_empty()
+        if self.line:
+            return self._read_lines(self.line)
+        if self.input_type:
+            return self._read_moment()
         match self.kind:
             case Kind.TEXT:
                 return self._with_own_line_ends()
-            case Kind.NUMBER:
+            case Kind.NUMBER | Kind.INTEGER:
                 return self._read_number()
             case Kind.CHOICE:
                 return self._read_choice()
-        return _read_json(self.text)
-
-    @property
-    def _initial_text(self) -> str:
-        if self.initial is ABSENT:
-            return ""
-        if self.kind is Kind.CHOICE:
-            return next(str(i) for i, c in enumerate(self.choices) if same(c, self.initial))
-        if self.kind in {Kind.TEXT, Kind.MASKED} and isinstance(self.initial, str):
-            return with_plain_line_ends(self.initial)
-        return json_text(self.initial)
+        return _read_json(self.text, self.example)
 
     def _read_empty(self) -> Any:
         if self.required and self.if_empty is ABSENT:
@@ -109,12 +184,16 @@ class Field:
         had_crlf = isinstance(self.initial, str) and "\r\n" in self.initial
         return self.text.replace("\n", "\r\n") if had_crlf else self.text
 
-    def _read_number(self) -> int | float:
-        try:
-            number: int | float = _read_json(self.text)
-        except Unreadable:
-            raise Unreadable("This must be a number, such as 12 or 0.5.") from None
-        if json_type(number) != "number":
+    def _read_number(self) -> Any:
+        number: Any = None
+        with suppress(Unreadable):
+            number = _read_json(self.text)
+        is_number = json_type(number) == "number"
+        if self.kind is Kind.INTEGER:
+            if not is_number or number != int(number):
+                raise Unreadable("This must be a whole number, such as 12.")
+            return int(number)
+        if not is_number:
             raise Unreadable("This must be a number, such as 12 or 0.5.")
         stays_float = isinstance(self.initial, float) and abs(number) <= 2**53
         return float(number) if stays_float else number
@@ -124,6 +203,29 @@ class Field:
             if self.text == str(index):
                 return choice
         raise Unreadable("Choose one of these.")
+
+    def _read_moment(self) -> str:
+        zone = moments.zone_of(self.kind, self.initial)
+        if (moment := moments.as_sent(self.kind, self.text.strip(), zone)) is None:
+            raise Unreadable(moments.ADVICE[self.kind])
+        return moment
+
+    def _read_lines(self, line: "Field") -> list[Any]:
+        given = self.initial if isinstance(self.initial, list) else []
+        known = {line.words_for(value): value for value in (*line.choices, *given)}
+        values = []
+        for number, words in enumerate(map(str.strip, self.text.split("\n")), 1):
+            if words in known:
+                values.append(known[words])
+            elif words and line.choices:
+                offered = ", ".join(map(_label, line.choices))
+                raise Unreadable(f"Line {number}: Type one of these on each line: {offered}.")
+            elif words:
+                try:
+                    values.append(replace(line, typed=words).read())
+                except Unreadable as error:
+                    raise Unreadable(f"Line {number}: {error} Put one on each line.") from None
+        return values
 
 
 def with_plain_line_ends(text: str) -> str:
@@ -142,13 +244,14 @@ def _label(choice: Any) -> str:
     return spelled_out(choice) if is_words else json_text(choice, indent=None)
 
 
-def _read_json(text: str) -> Any:
+def _read_json(text: str, example: str = "") -> Any:
     try:
         value = json.loads(text, object_pairs_hook=_without_repeats)
         compact(value).encode()
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        raise Unreadable(f"This is not JSON ({where}). Text goes in double quotes.") from None
+        advice = f"Type JSON, such as {example}" if example else "Type JSON"
+        raise Unreadable(f"{advice}, with text in double quotes. Look at {where}.") from None
     except Unreadable:
         raise
     except (ValueError, RecursionError):

@@ -6,7 +6,7 @@ from django.http import QueryDict
 
 from feedback.client.dialects import Dialect, Item
 from feedback.client.dialects.plain import Choice, Form
-from feedback.client.documents import dotted, same
+from feedback.client.documents import same
 from feedback.client.wire.requests import ActionDecision, Verdict
 from reviews.console.display.text import json_text
 from reviews.console.display.values import Row, rows_of
@@ -47,15 +47,15 @@ class ItemForm:
 
     @property
     def offers_json(self) -> bool:
-        return "edit" in self.editors and all(field.path for field in self.editors["edit"].fields)
+        return "edit" in self.editors and not isinstance(self.editors["edit"].root, Field)
 
     def bind(self, data: QueryDict) -> None:
         self.mode = data.get(f"{self.prefix}-mode")
         self.comment = with_plain_line_ends(data.get(f"{self.prefix}-comment", ""))
         if self._as_json and self._as_json.fields[0].name in data:
             self.editors["edit"] = self._as_json
-        for field in self.fields:
-            field.bind(data)
+        for editor in self.editors.values():
+            editor.bind(data)
         if self._as_json and data.get("as_json") == self.prefix:
             self._turn_to_json(self._as_json)
 
@@ -77,6 +77,8 @@ class ItemForm:
             return {"decision": self.mode, "comment": self.comment}
         if self.mode not in self.editors:
             return {"decision": self.mode}
+        if self.editors[self.mode].has_just_grown:
+            return None
         value = self.editors[self.mode].read()
         return None if value is ABSENT else {"decision": self.mode, "value": value}
 
@@ -87,10 +89,8 @@ class ItemForm:
 
     def add_error(self, place: str, cause: str) -> None:
         editor = self.editors.get(self.mode or "")
-        field = editor.field_at(place) if editor else None
-        within = place.removeprefix(dotted("value", *(field.path if field else ()))).lstrip(".")
-        said = f"{within}: {cause}" if within else cause[:1].upper() + cause[1:]
-        (field.errors if field else self.errors).append(f"{said}.")
+        if not (editor and editor.add_error(place, cause)):
+            self.errors.append(editors.fault_in_words(place.removeprefix("value"), cause))
 
 
 def _modes(dialect: Dialect, item: Item, *, has_proposal: bool) -> list[Verdict]:

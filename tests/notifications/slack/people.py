@@ -117,6 +117,9 @@ def _state(block, typed):
         options = {option["text"]["text"]: option for option in limits.options_of(element)}
         name = "selected_option"
         value = element.get("initial_option") if typed is None else options[typed]
+    elif element["type"] == "datepicker":
+        name = "selected_date"
+        value = (element.get("initial_date") if typed is None else typed) or None
     else:
         name = "value"
         value = (element.get("initial_value", "") if typed is None else typed).strip() or None

@@ -1,12 +1,15 @@
 """From a click to the agent, and back to the card."""
 
 from contextlib import closing
+from datetime import time
 from functools import partial
 
 import pytest
+from pydantic import create_model
 
 from tests.agents.common import effects_in
 from tests.notifications.slack.people import Browser, Person
+from tests.reviews.console.test_forms import LEAST, Trip
 from tests.support.racing import race
 from tests.support.samples import REFUND, approval, inbox_entry, tool_call, tool_calls
 from tests.support.waiting import eventually
@@ -142,6 +145,34 @@ def test_a_form_is_held_to_its_schema(team):
     assert list(modal.submit({"count": "9"})) == ["count"]
     assert modal.submit({"count": "3", "size": "M"}) is None
     assert team.fetch(request)["answer"] == {"count": 3, "size": "M"}
+
+
+def test_a_form_has_date_pickers_lines_for_lists_and_errors_that_say_what_to_type(team):
+    model = create_model("Trip", __base__=Trip, nights=(list[int], [1]), call=(time | None, None))
+    request, card = team.ask("Where to?", response_schema=model.model_json_schema())
+    modal = team.reviewer.click(card, "Answer")
+    assert modal.inputs[0]["element"]["type"] == "datepicker"
+
+    assert modal.submit(LEAST | {"Nights": "1, 2", "Call": "2 pm"}) == {
+        "Nights": "Line 1: This must be a whole number, such as 12. Put one on each line.",
+        "Call": "Type a time, such as 14:30.",
+    }
+    second = {"Travellers, new row 2, Name": "Lee", "Travellers, new row 2, Born": "2001-02-03"}
+    assert modal.submit(LEAST | second | {"Tags": "a\nb", "Nights": ""}) is None
+    assert team.fetch(request)["answer"] == {
+        "leaves": "2026-12-31",
+        "travellers": [{"name": "Kim"}, {"name": "Lee", "born": "2001-02-03"}],
+        "tags": ["a", "b"],
+        "home": {"street": "1 Elm", "country": "GB"},
+        "nights": [],
+    }
+
+
+def test_a_row_of_a_calls_list_is_removed_and_the_others_stay_as_they_were(team):
+    args = {"items": [{"sku": "A", "count": 1}, {"sku": " B", "count": 2.0}], "cc": ["a", "b"]}
+    request, card = team.ask(approval(args))
+    assert team.reviewer.click(card, "Edit").submit({"Remove items, row 1": "Remove"}) is None
+    assert team.fetch(request)["answer"]["args"] == args | {"items": args["items"][1:]}
 
 
 def test_several_calls_are_each_decided_and_no_edit_is_dropped_unnoticed(team):

@@ -39,7 +39,7 @@ def test_an_untouched_field_comes_back_exactly(project, kim, value):
         (1.5, "2", 2.0),
         (True, "1", False),
         (None, '"now"', "now"),
-        ([1], "[1,\n2]", [1, 2]),
+        (None, "[1,\n2]", [1, 2]),
     ],
 )
 def test_an_edit_keeps_its_type(project, kim, before, typed, after):
@@ -55,13 +55,14 @@ def test_an_edit_keeps_its_type(project, kim, before, typed, after):
         (1, "1e999", "must be a number"),
         (1, "9" * 5000, "must be a number"),
         (1, "", "Fill this in"),
-        ([1], "[1,", "not JSON (line 1, column"),
-        ([1], '["one"]', "0: must stay of type number"),
-        ([1], "[NaN]", "cannot carry"),
-        (["a"], '["\\ud800"]', "cannot carry"),
-        ([{"a": 1}], '[{"a": 1, "a": 2}]', "same key twice"),
+        (None, "[1,", "with text in double quotes. Look at line 1, column"),
+        ([[1]] * 31, "a, b", "Type JSON, such as [&quot;a&quot;, &quot;b&quot;]"),
+        ([[1]] * 31, '[["one"]]', "0.0 must stay of type number"),
+        (None, "[NaN]", "cannot carry"),
+        (None, '["\\ud800"]', "cannot carry"),
+        (None, '[{"a": 1, "a": 2}]', "same key twice"),
         (None, "[" * 100_000, "cannot carry"),
-        ([{"token": "abcdef123"}], '[{"token": "mine"}]', "0.token: is masked"),
+        ([{"token": "abcdef123"}] * 31, '[{"token": "mine"}]', "0.token is masked"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -107,7 +108,7 @@ def test_a_tools_schema_adds_its_optional_arguments_and_its_rules(project, kim):
     schema = samples.tool_call_schema(args_schema={"properties": declared})
     request = project.agent.file(samples.tool_call(), response_schema=schema)
     page = kim.press(kim.open(request), mode="edit", fill={"amount": "101", "memo": "Sorry"})
-    assert "maximum of 100" in page.error_at("amount")
+    assert "must be at most 100" in page.error_at("amount")
     kim.press(page, fill={"amount": "99"})
     sent = project.agent.fetch(request)["answer"]["edited_action"]["args"]
     assert sent == {"order": "A-1", "amount": 99, "memo": "Sorry"}
@@ -143,8 +144,8 @@ def test_a_schema_becomes_fields(project, kim):
     page = kim.press(kim.open(request), fill={"Nights": "0"})
     assert page.error_at("Breakfast") == "Choose one."
     page = kim.press(page, fill={"Breakfast": "1"})
-    assert "minimum of 1" in page.error_at("Nights")
-    kim.press(page, fill={"Nights": "2", "Guests": '["Kim"]'})
+    assert "must be at least 1" in page.error_at("Nights")
+    kim.press(page, fill={"Nights": "2", "Guests, new row 1": "Kim"})
     answer = {"room": "double", "nights": 2, "breakfast": False, "guests": ["Kim"]}
     assert project.agent.fetch(request)["answer"] == answer
 

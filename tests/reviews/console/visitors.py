@@ -17,6 +17,7 @@ class Page(HTMLParser):
         self.url = "{PATH_INFO}?{QUERY_STRING}".format(**response.request).rstrip("?")
         self.fields, self.buttons, self.links = {}, [], []
         self._words, self._open, self._names, self._in_ballot = [], {}, {}, False
+        self._labelling = None
         self.feed(self.html)
         self.text = _tidy(self._words)
 
@@ -35,20 +36,26 @@ class Page(HTMLParser):
         elif tag == "a":
             self.links.append(attributes["href"])
         elif tag == "input" and self._in_ballot:
-            if attributes["type"] != "radio" or "checked" in attributes:
+            if attributes["type"] not in {"radio", "checkbox"} or "checked" in attributes:
                 self.fields[attributes["name"]] = attributes["value"]
+            if "aria-label" in attributes:
+                self._names[attributes["aria-label"]] = attributes["name"]
+        elif tag == "option" and self._in_ballot:
+            if "selected" in attributes or not attributes["value"]:
+                self.fields[self._open["select"][0]["name"]] = attributes["value"]
+        elif tag == "label" and "for" in attributes:
+            self._labelling = attributes["for"], len(self._words)
         elif attributes.get("id", "").endswith("-label"):
-            self._open["bdi-of"] = attributes["id"].removesuffix("-label")
+            self._labelling = attributes["id"].removesuffix("-label"), len(self._words)
 
     def handle_endtag(self, tag):
         attributes, start = self._open.get(tag, ({}, 0))
         words = self._words[start:]
         if tag == "textarea" and self._in_ballot:
             self.fields[attributes["name"]] = "".join(words).removeprefix("\n")
-        elif tag == "label" and "for" in attributes:
-            self._names.setdefault(_tidy(words[:1]), attributes["for"])
-        elif tag == "bdi" and "bdi-of" in self._open:
-            self._names.setdefault(_tidy(words), self._open.pop("bdi-of"))
+        elif tag in {"bdi", "label"} and self._labelling:
+            (name, start), self._labelling = self._labelling, None
+            self._names.setdefault(_tidy(self._words[start:]), name)
         elif tag == "button":
             self.buttons.append(_tidy(words))
 

@@ -1,0 +1,140 @@
+"""What a JSON Schema says of one place in a document, with references and `null` unwrapped.
+
+A schema comes from an agent, so any keyword may hold anything.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from feedback.client.dialects.schemas import resolve
+from feedback.client.documents import json_type
+
+# A schema can refer to itself without end.
+_MOST_WRAPPINGS = 8
+# With any of these, an object may need keys that its `properties` do not name.
+_BEYOND_PROPERTIES = {"oneOf", "anyOf", "allOf", "if", "patternProperties", "dependentSchemas"}
+
+
+class Shape:
+    def __init__(self, schema: Any = None, root: dict[str, Any] | None = None) -> None:
+        self._root = root if root is not None else schema if isinstance(schema, dict) else {}
+        self.is_nullable = False
+        #: Its own, without that of a definition that it refers to, which names a class.
+        self.title = str(schema.get("title") or "") if isinstance(schema, dict) else ""
+        self.keywords = resolve(self._root, schema)
+        for _ in range(_MOST_WRAPPINGS):
+            if not self._unwrap():
+                break
+
+    @classmethod
+    def like(cls, example: Any) -> "Shape":
+        """For a value that has no schema, what one of its own kind looks like."""
+        return cls(_schema_like(example))
+
+    def _unwrap(self) -> bool:
+        for keyword in ("anyOf", "oneOf", "allOf"):
+            branches = self._branches(keyword)
+            others = [each for each in branches if each.get("type") != "null"]
+            self.is_nullable |= len(others) < len(branches)
+            if len(others) == 1:
+                own = {name: value for name, value in self.keywords.items() if name != keyword}
+                self.keywords = others[0] | own
+                return True
+        self.is_nullable |= "null" in _listed(self.keywords.get("type"))
+        return False
+
+    def _branches(self, *keywords: str) -> list[dict[str, Any]]:
+        return [resolve(self._root, b) for k in keywords for b in _listed(self.keywords.get(k))]
+
+    def text(self, keyword: str) -> str:
+        text = self.keywords.get(keyword)
+        return text if isinstance(text, str) else ""
+
+    @cached_property
+    def types(self) -> set[str]:
+        """The types that it names, other than `null`. Empty where it leaves that open."""
+        named = [_listed(each.get("type")) for each in self._alternatives]
+        return {str(name) for names in named for name in names} - {"null"} if all(named) else set()
+
+    @cached_property
+    def _alternatives(self) -> list[dict[str, Any]]:
+        is_typed = "type" in self.keywords
+        return [self.keywords] if is_typed else self._branches("anyOf", "oneOf") or [self.keywords]
+
+    def names_type_of(self, value: Any) -> bool:
+        if value is None:
+            return self.is_nullable
+        kind = json_type(value)
+        return kind in self.types or (kind == "number" and "integer" in self.types)
+
+    @cached_property
+    def choices(self) -> list[Any]:
+        """Every value that it allows, or none if they are not listed."""
+        listed = [_choices(each) for each in self._alternatives if each.get("type") != "null"]
+        return _choices(self.keywords) or ([c for cs in listed for c in cs] if all(listed) else [])
+
+    @cached_property
+    def members(self) -> dict[str, "Shape"]:
+        properties = self.keywords.get("properties")
+        properties = properties if isinstance(properties, dict) else {}
+        return {name: Shape(each, self._root) for name, each in properties.items()}
+
+    @cached_property
+    def required(self) -> set[str]:
+        return {str(name) for name in _listed(self.keywords.get("required"))}
+
+    @property
+    def is_record(self) -> bool:
+        """Whether its `properties` name all that an object of this shape may need."""
+        is_mapping = isinstance(self.keywords.get("additionalProperties"), dict)
+        is_open = is_mapping or not _BEYOND_PROPERTIES.isdisjoint(self.keywords)
+        is_object = bool(self.members) and self.types <= {"object"}
+        return is_object and not is_open and self.required <= self.members.keys()
+
+    @property
+    def is_list(self) -> bool:
+        return self.types == {"array"} and "prefixItems" not in self.keywords
+
+    @cached_property
+    def item(self) -> "Shape":
+        return Shape(self.keywords.get("items"), self._root)
+
+    def at(self, *path: str | int) -> "Shape":
+        shape = self
+        for step in path:
+            shape = shape._child(step)
+        return shape
+
+    def _child(self, step: str | int) -> "Shape":
+        if isinstance(step, str):
+            others = self.keywords.get("additionalProperties")
+            return self.members.get(step) or Shape(others, self._root)
+        leading = _listed(self.keywords.get("prefixItems"))
+        return Shape(leading[step], self._root) if step < len(leading) else self.item
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list) else [value] if isinstance(value, str) else []
+
+
+def _choices(schema: dict[str, Any]) -> list[Any]:
+    if "const" in schema:
+        return [schema["const"]]
+    if isinstance(choices := schema.get("enum"), list):
+        return choices
+    return [True, False] if schema.get("type") in ("boolean", ["boolean", "null"]) else []
+
+
+def _schema_like(example: Any) -> dict[str, Any]:
+    match example:
+        case None:
+            return {"default": None}
+        case str():
+            return {"type": "string", "default": ""}
+        case dict():
+            properties = {name: _schema_like(each) for name, each in example.items()}
+            return {"type": "object", "properties": properties, "required": list(example)}
+        case [first, *_]:
+            return {"type": "array", "items": _schema_like(first)}
+    return {"type": json_type(example)}

@@ -39,8 +39,8 @@ function addRow(list) {
   return true;
 }
 
-/** Adds rows until the form has the field with this name, as it had when that was typed in. */
-export function growTo(form, name) {
+/** Has a blank row follow each of the new rows that hold the field with this name. */
+function growPast(form, name) {
   for (const { 1: number, index } of name.matchAll(/-new(\d+)(?=-)/g)) {
     const list = form.querySelector(`[data-rows="${CSS.escape(name.slice(0, index))}"]`);
     while (list && newRowsOf(list).length <= Number(number) && addRow(list));
@@ -50,7 +50,7 @@ export function growTo(form, name) {
 export function enhanceFields() {
   const form = document.getElementById("ballot");
   form?.addEventListener("input", ({ target }) => {
-    if (target.value && target.name) growTo(form, target.name);
+    if (target.value && target.name) growPast(form, target.name);
     // A browser will not send a form with half a date in it, even where that is out of sight.
     if (target.closest(".modes")) {
       for (const field of form.querySelectorAll(".moment :invalid")) field.value = field.defaultValue;

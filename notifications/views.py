@@ -75,8 +75,8 @@ def _event_url(visit: Visit, send: Job) -> str | None:
 @require_POST
 @members_only
 def retry(visit: Visit, send_id: UUID) -> HttpResponse:
-    actions.retry_send(send_id, actor=visit.actor)
-    messages.success(visit, "It is being tried again.")
+    is_done = actions.retry_send(send_id, actor=visit.actor).state == Job.State.DONE
+    messages.success(visit, "It has gone through." if is_done else "It is being tried again.")
     return back_to(visit, "failed_sends")
 
 

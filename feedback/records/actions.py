@@ -14,6 +14,7 @@ from feedback.client.wire import limits
 from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission, Move
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor, Permission
+from feedback.log.queries import story
 from feedback.log.redaction import redact
 from feedback.log.statements import ID, TEXT, insert_all, prepared, save_columns
 from feedback.log.writing import Log, writing
@@ -134,7 +135,13 @@ def _as_a_repeat(event: Event, first: Event, actor: Actor) -> Event | Conflict:
     return first
 
 
-def move_feedback(feedback_id: UUID, status: FeedbackStatus, move: Move, *, actor: Actor) -> Event:
+def move_feedback(
+    feedback_id: UUID, status: FeedbackStatus, move: Move, *, actor: Actor, seen: str | None = None
+) -> Event:
+    """With `seen`, the status that a person was shown, it moves from there or raises `Conflict`.
+
+    No status comes twice, and a resolution changes only with one, so that covers both.
+    """
     actor.require(Permission.WRITE)
     details = redact(move.model_dump(exclude_none=True))
     with writing(actor) as log:
@@ -145,8 +152,28 @@ def move_feedback(feedback_id: UUID, status: FeedbackStatus, move: Move, *, acto
                 f"This feedback is a request, and follows its decision: it stays {event.status}, "
                 f"and cannot be made {status}. To withdraw it, cancel the request."
             )
-        advance(log, event, status, **details)
+        if seen is None:
+            advance(log, event, status, **details)
+        elif not _repeats_last_move(event, status, details, actor):
+            if event.status != seen:
+                raise Conflict(f"This feedback has been {event.status} since you opened it.")
+            if event.status == status:
+                raise Conflict(f"This feedback is {status} already.")
+            advance(log, event, status, **details)
     return event
+
+
+def _repeats_last_move(
+    event: Event, status: FeedbackStatus, details: dict[str, Any], actor: Actor
+) -> bool:
+    """As after a double click: the record already holds all that was sent."""
+    if event.status != status:
+        return False
+    return any(
+        (change.type, change.actor) == (f"feedback.{status}", actor.id)
+        and details.items() <= change.data.items()
+        for change in story(event.id)
+    )
 
 
 def advance(

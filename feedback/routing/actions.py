@@ -1,9 +1,13 @@
-"""Saving and removing routes. A change applies to the events that arrive after it."""
+"""Saving and removing routes, and retrying handlers. A route applies to events that come later."""
 
-from feedback.client.errors import Invalid
+from uuid import UUID
+
+from feedback.client.errors import Conflict, Invalid
 from feedback.domain.actors import Actor, Permission
+from feedback.log import outbox
+from feedback.log.models import Job
 from feedback.log.writing import writing
-from feedback.routing.handlers import offers, parse
+from feedback.routing.handlers import IS_ROUTING_JOB, offers, parse
 from feedback.routing.models import Route
 from feedback.routing.queries import find_route, routes_of
 from feedback.routing.wire import RouteDraft, RouteName
@@ -40,6 +44,12 @@ def remove_route(name: str, *, actor: Actor) -> None:
         route.removed_at = log.now
         route.save(update_fields=("removed_at",))
         log.append("route.removed", about=route.id, facts={"id": route.id})
+
+
+def retry_handler(event_id: UUID, job_id: UUID, *, actor: Actor) -> None:
+    job = Job.objects.filter(IS_ROUTING_JOB, about=event_id, pk=job_id)
+    if not outbox.retry_all(job, actor=actor):
+        raise Conflict("That handler has been tried again since you opened this page.")
 
 
 def _check_arguments(draft: RouteDraft, actor: Actor) -> None:

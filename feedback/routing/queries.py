@@ -23,7 +23,7 @@ type HandlingState = Literal["queued", "retrying", "failed", "dismissed", "finis
 class Handling:
     """One handler's work on one event. All of its text is users', and must be shown as text."""
 
-    #: Of the outbox row, which the URL `retry_send` takes.
+    #: Of the outbox row, which `retry_handler` takes.
     id: UUID
     #: As the route named it, such as `review:refunds`; or `router`, while that has yet to choose.
     handler: str

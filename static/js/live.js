@@ -6,6 +6,7 @@ const PROMPTLY_MS = 200;
 const AT_LEISURE_MS = 2000;
 // Ages, and workers that come and go, change with no news.
 const ANYWAY_MS = 15_000;
+const POLL_MS = 3000;
 const LONGEST_RETRY_MS = 5000;
 const WORDS = { live: "Live", away: "Reconnecting…", out: "Signed out", gone: "No longer here" };
 const sentForms = new WeakSet();
@@ -35,7 +36,7 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = hasTypedS
     document.title = fresh.page.title;
     renewCsrfTokens(fresh.page);
     apply?.(fresh.page);
-    updateAll("[data-live]", fresh.page);
+    updateAll("[data-live]:not(:has([data-typed]))", fresh.page);
   });
 
   function connect(retryMs) {
@@ -57,6 +58,8 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = hasTypedS
 
   const refreshIfSeen = () => document.hidden || refresh(PROMPTLY_MS);
   setInterval(refreshIfSeen, ANYWAY_MS);
+  // `data-poll` marks what is likely to change soon with no news, as when a runner has died.
+  setInterval(() => document.querySelector("[data-poll]") && refreshIfSeen(), POLL_MS);
   document.addEventListener("visibilitychange", refreshIfSeen);
   document.addEventListener("input", ({ target }) => target.form?.elements.opened?.setAttribute("data-typed", ""));
   document.addEventListener("submit", (event) => event.defaultPrevented || sentForms.add(event.target));

@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from feedback.contracts import FeedbackHandlerResult
+from feedback.contracts import FeedbackHandlerResult, GiveUp
 
 
 def tries_of(folder, name):
@@ -29,6 +29,13 @@ class Flaky:
         if tries == 3:
             time.sleep(120)
         return FeedbackHandlerResult(True, "At last.")
+
+
+class FailsOnce:
+    def handle(self, feedback, context):
+        if _note(context) == 1:
+            raise GiveUp("The tracker is down.")
+        return FeedbackHandlerResult(True, "Filed.")
 
 
 class Broken:

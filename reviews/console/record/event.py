@@ -16,6 +16,7 @@ from feedback.provenance.queries import why_of
 from feedback.records.actions import move_feedback
 from feedback.records.models import Event
 from feedback.records.visibility import require_reader
+from feedback.routing.actions import retry_handler
 from feedback.routing.queries import handlings_of
 from reviews.console.display import events
 from reviews.console.display.values import rows_of
@@ -32,11 +33,28 @@ def event(visit: Visit, event_id: UUID) -> HttpResponse:
         return _show(visit, found)
     visit.actor.require(Permission.WRITE)
     try:
-        moved = move_feedback(found.id, *_move_in(visit), actor=visit.actor)
+        done = _retry(visit, found) if "retry" in visit.POST else _move(visit, found)
     except DeskError as error:
         return _show(visit, _open(visit, event_id), refusal=error.detail, status=error.status)
-    messages.success(visit, f"This feedback is now {moved.status}.")
+    messages.success(visit, done)
+    if "retry" in visit.POST and _typed_in(visit):  # A redirect would drop the text.
+        return _show(visit, _open(visit, event_id))
     return redirect("event", event_id)
+
+
+def _move(visit: Visit, event: Event) -> str:
+    seen = visit.POST.get("opened", event.status)
+    moved = move_feedback(event.id, *_move_in(visit), actor=visit.actor, seen=seen)
+    return f"This feedback is now {moved.status}."
+
+
+def _retry(visit: Visit, event: Event) -> str:
+    try:
+        job_id = UUID(visit.POST.get("retry", ""))
+    except ValueError:
+        raise Invalid.field("retry", "must be the id of a handler's try") from None
+    retry_handler(event.id, job_id, actor=visit.actor)
+    return "The handler is being tried again."
 
 
 def _open(visit: Visit, event_id: UUID) -> Event:
@@ -54,10 +72,12 @@ def _move_in(visit: Visit) -> tuple[FeedbackStatus, Move]:
     status = FeedbackStatus(visit.POST.get("status", ""))
     if status not in list(FeedbackStatus):
         raise Invalid.fields([("status", f"must be one of {', '.join(MOVE_VERBS)}")])
+    return status, Move.from_input(_typed_in(visit))
+
+
+def _typed_in(visit: Visit) -> dict[str, str]:
     typed = {name: visit.POST.get(name, "").strip() for name in Move.model_fields}
-    return status, Move.from_input(
-        {n: text.replace("\r\n", "\n") for n, text in typed.items() if text}
-    )
+    return {name: text.replace("\r\n", "\n") for name, text in typed.items() if text}
 
 
 def _moves_for(visit: Visit, event: Event) -> list[tuple[str, str]]:
@@ -83,6 +103,6 @@ def _show(visit: Visit, event: Event, *, refusal: str = "", status: int = 200) -
         "moves": _moves_for(visit, event),
         "is_open": bool(MOVES[FeedbackStatus(event.status)]),
         "refusal": refusal,
-        "typed": visit.POST,
+        "typed": _typed_in(visit),
     }
     return render(visit, "record/event.html", context, status=status)

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from feedback.contracts import GiveUp
 from feedback.log.queries import story
 from feedback.records.models import Event
 from tests.notifications.working import work
@@ -43,10 +44,10 @@ def test_every_pair_of_statuses_behaves_as_the_table_says(project, admin, start)
             assert (entries[-1].actor, entries[-1].via) == (admin.member.actor_id, "console")
             assert "Reason It was wrong" in page.text.replace("Reason", "Reason ")
         else:
-            assert page.status == (200 if wanted == start else 409)
+            assert page.status == 409
             assert (stored.status, stored.resolution, len(entries)) == (start, None, len(verbs) + 1)
-        if page.status == 409:
-            assert f"Feedback that is {start} cannot become {wanted}." in page.text
+            why = f"is {start} already" if wanted == start else f"is {start} cannot become {wanted}"
+            assert why in page.text
             assert "Mended it" in page.text
         assert offered(page) == TABLE[stored.status][1]
 
@@ -131,7 +132,60 @@ def test_handlers_results_and_failures_are_shown(project, admin, kim, add_handle
     ):
         assert words in page.text
     assert "Retry" not in kim.open(url(event)).buttons
-    assert admin.post(re.search(r'action="([^"]+/retry/[^"]*)"', page.html)[1]).status == 200
+
+
+def test_a_retry_stays_on_its_event_and_says_only_what_happened(project, admin, kim, add_handler):  # noqa: F811
+    is_down = True
+
+    def tracker(feedback, context):
+        if is_down:
+            raise GiveUp("The tracker is down.")
+        return handles(feedback, context)
+
+    add_handler("tracker", tracker)
+    route(project, "tracker")
+    event, other = submit(project), submit(project)
+    work(project)
+    (job,) = re.findall(r'name="retry" value="(.*?)"', admin.open(url(event)).html)
+    assert kim.post(url(event), retry=job).status == 403
+    assert admin.post(url(other), retry=job).status == 409
+    assert admin.post(url(event), retry="junk").status == 422
+    is_down = False
+
+    page = admin.post(url(event), retry=job, resolution="Half a thought")
+    assert "is being tried again" in page.text
+    assert "Half a thought</textarea>" in page.html
+    work(project)
+
+    stale = admin.post(url(event), retry=job)
+    assert (stale.status, "Handled it" in stale.text) == (409, True)
+    assert "It has gone through." in admin.post(f"/settings/sends/{job}/retry/").text
+
+
+@pytest.mark.parametrize("seen", ["received", "acknowledged", "handled"])
+def test_no_move_from_a_stale_page_changes_anything_or_drops_the_text(project, admin, seen):
+    ways = {now: verbs for now, (verbs, _) in TABLE.items() if len(verbs) > len(TABLE[seen][0])}
+    for now, verbs in ways.items():
+        event = submit(project)
+        for verb in verbs:
+            project.agent.ok(
+                "POST", f"/feedback/{event['feedback_id']}/{verb}", {"resolution": "Theirs"}
+            )
+        for wanted in TABLE[seen][1]:
+            page = admin.post(
+                url(event), opened=seen, status=wanted, resolution="Mine", reason="Why"
+            )
+            stored = Event.objects.get(pk=event["feedback_id"])
+            assert (page.status, stored.status, stored.resolution) == (409, now, "Theirs")
+            for words in (f"has been {now} since you opened it", "Mine", "Why", "Theirs"):
+                assert words in page.text
+
+
+def test_a_double_click_is_one_move_but_other_words_are_refused(project, admin):
+    event, move = submit(project), {"opened": "received", "status": "rejected"}
+    statuses = [admin.post(url(event), **move, reason=text).status for text in "AAB"]
+    assert statuses == [200, 200, 409]
+    assert len(story(event["feedback_id"])) == 2
 
 
 def test_a_handlers_result_is_no_step_in_a_requests_history(project, kim, add_handler):  # noqa: F811

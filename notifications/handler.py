@@ -57,7 +57,7 @@ def notification_of(change: Change, send_id: UUID, *, project: str, to: str | No
 def _title(change: Change) -> str:
     """Anyone can coin a category, so only a known one is the desk's own word."""
     if change.type == STUCK_ENTRY:
-        return heading_for(change.data["count"])
+        return heading_for([(change.data["reason"], change.data["count"])])
     if change.type != "feedback.received":
         return change.type.replace(".", " ").replace("_", " ").capitalize()
     category = change.data["category"]

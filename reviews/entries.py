@@ -9,7 +9,7 @@ from feedback.log.replay import Change, Ledger, changes_no_row
 from feedback.records.models import Event
 from reviews.erasing import blanks
 from reviews.models import Decision, Delivery, Match, Queue, Request, Revision, Rule, Thread
-from reviews.models.deliveries import PASSED_STATES
+from reviews.models.deliveries import BLOCKING_STATES
 
 # The columns that each kind of entry holds as its content.
 FILED_CONTENT = (
@@ -188,9 +188,8 @@ def _closed(ledger: Ledger, change: Change) -> None:
 def _finished(ledger: Ledger, change: Change) -> None:
     outcome = _pick(change, "state", "run", "next_requests", *FINISHED_CONTENT)
     outcome |= _pick_given(change, "override")
-    outcome["is_lost_approval"] = outcome["state"] in PASSED_STATES and change.data.get(
-        "flagged", False
-    )
+    is_flagged = change.data.get("flagged", False)
+    outcome["is_lost_approval"] = is_flagged and outcome["state"] not in BLOCKING_STATES
     ledger.update(Delivery, change.data["delivery_id"], finished_at=change.occurred_at, **outcome)
 
 

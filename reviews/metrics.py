@@ -21,4 +21,4 @@ def measure(projects: Sequence[Project]) -> Iterator[Gauge]:
     yield Gauge("oldest_undelivered_answer_seconds", "Since its request closed.", _LABELS, age)
 
     count, _ = backlog(Delivery.objects.flagged(), projects, since="finished_at")
-    yield Gauge("flagged_deliveries", "Undelivered answers that need a person.", _LABELS, count)
+    yield Gauge("flagged_deliveries", "Deliveries that need a person.", _LABELS, count)

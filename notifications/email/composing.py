@@ -81,7 +81,7 @@ def digest_mail(job: Job, member: Member, notices: Sequence[Notice]) -> EmailMul
 
 
 def stuck_mail(job: Job, member: Member, groups: Sequence[Group]) -> EmailMultiAlternatives:
-    heading = heading_for(sum(group.count for group in groups))
+    heading = heading_for([(group.reason, group.count) for group in groups])
     shown = [
         replace(
             group,

@@ -95,4 +95,4 @@ def _log(log: Log, alert_id: UUID, group: Group) -> None:
         STUCK_ENTRY, about=group.event_id, facts=facts | {"alert_id": alert_id}, content=content
     )
     # For a desk that has no channel. It holds nothing that a user wrote.
-    logger.warning("Undelivered answers: %d. %s See %s", group.count, group.summary, group.url)
+    logger.warning("Stuck answers: %d. %s See %s", group.count, group.summary, group.url)

@@ -17,8 +17,9 @@ from feedback.access.queries import active_members
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.domain.actors import Role
 from feedback.log.models import Entry
-from notifications.stuck.reasons import REASONS
+from notifications.stuck.reasons import REASONS, TOOL_FAILED
 from reviews.models import Decision, Delivery, Request, Resumer
+from reviews.models.deliveries import tool_failures
 
 STUCK_ENTRY = "delivery.stuck"
 #: Long enough for a deploy to restart its resumers.
@@ -112,6 +113,7 @@ def groups_of(deliveries: QuerySet[Delivery]) -> list[Group]:
         "request__queue",
         "cause",
         "last_error",
+        "tools",
         "pk",
         event_id=F("request__event"),
         title=F("request__title"),
@@ -125,11 +127,16 @@ def groups_of(deliveries: QuerySet[Delivery]) -> list[Group]:
         Group(
             count=len(group),
             delivery_id=group[0]["pk"],
-            cause=group[0]["cause"] or group[0]["last_error"],
+            cause=_cause(group[0]),
             **{n: group[0][n] for n in ("reason", "graph", "request_id", "event_id", "title")},
         )
         for group in alike.values()
     ]
+
+
+def _cause(row: dict[str, Any]) -> str | None:
+    cause: str | None = row["cause"] or row["last_error"]
+    return tool_failures(row["tools"]) if row["reason"] == TOOL_FAILED else cause
 
 
 def _reason() -> Case:
@@ -140,6 +147,7 @@ def _reason() -> Case:
     able = resumers.filter(protocol__gte=OuterRef("thread__protocol"))
     return Case(
         When(state=DeliveryState.FAILED, then=Value("failed")),
+        When(state=DeliveryState.DELIVERED, then=Value(TOOL_FAILED)),
         When(state=DeliveryState.STALE, then=Value("stale")),
         When(state=DeliveryState.CHANGED, then=Value("changed")),
         When(state=DeliveryState.NEEDS_OPERATOR, override=None, then=Value("held")),

@@ -1,6 +1,10 @@
 """Why an answer is stuck, and what a person can do about it. All are the desk's own words."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+#: The one reason for which an answer that did reach its agent is told of.
+TOOL_FAILED = "tool_failed"
 
 
 class Reason(NamedTuple):
@@ -29,6 +33,11 @@ REASONS = {
         "The approval was not used, because the graph asked something else when it ran again.",
         "Check what the graph did, and decide its new request. Then press Dismiss.",
     ),
+    TOOL_FAILED: Reason(
+        "The agent got the approval, but the tool failed or did not run.",
+        "If what was approved must still happen, do it yourself or have the agent ask again. "
+        "Then press Dismiss.",
+    ),
     "behind": Reason(
         "The answer waits behind an earlier one on its thread, which needs attention.",
         "Retry or dismiss the earlier delivery. The request's page links to it.",
@@ -48,7 +57,11 @@ REASONS = {
 }
 
 
-def heading_for(count: int) -> str:
+def heading_for(groups: Sequence[tuple[str, int]]) -> str:
+    """`groups` has each one's reason and count."""
+    count, reasons = sum(count for _, count in groups), {reason for reason, _ in groups}
+    if TOOL_FAILED in reasons:
+        return "An approved tool did not work" if count == 1 else f"{count} answers need attention"
     if count == 1:
         return "An answer has not reached its agent"
     return f"{count} answers have not reached their agents"

@@ -104,7 +104,7 @@ class Listing:
 
 
 def undelivered(actor: Actor) -> QuerySet[Request]:
-    """Those whose answers did not get through, latest first."""
+    """Those whose deliveries are flagged, latest first."""
     return requests_of(actor).filter(pk__in=_flagged(actor)).order_by("-closed_at", "-position")
 
 

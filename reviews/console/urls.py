@@ -4,6 +4,7 @@ from reviews.console.record import browser, event, thread
 from reviews.console.record.addresses import AnyText
 from reviews.console.views import (
     bulk,
+    bulk_results,
     demo,
     graphs,
     inbox,
@@ -36,6 +37,7 @@ urlpatterns = [
     path("feedback/<uuid:event_id>/", event.event, name="event"),
     path("threads/<text:thread_id>/", thread.thread, name="thread"),
     path("bulk/", bulk.bulk, name="bulk"),
+    path("bulk/results/", bulk_results.bulk_results, name="bulk_results"),
     path("settings/queues/", queues.queues, name="queues"),
     path("settings/queues/new/", queues.edit, name="new_queue"),
     path("settings/queues/<uuid:queue_id>/", queues.edit, name="queue"),

@@ -1,9 +1,9 @@
-from typing import Self
+from collections.abc import Iterable
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import OuterRef
 from django.db.models.functions import Now
-from django.utils import timezone
 
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.log.fields import DocumentField, new_id
@@ -18,7 +18,15 @@ PASSED_STATES = (DeliveryState.STALE.value, DeliveryState.CHANGED.value)
 
 _WAITING = models.Q(state=DeliveryState.WAITING.value)
 _BLOCKING = models.Q(state__in=BLOCKING_STATES, dismissed=False)
-_LOST = models.Q(state__in=PASSED_STATES, is_lost_approval=True, dismissed=False)
+# `__in`, because SQLite uses no index for a bare boolean column, and every page counts these.
+_LOST = models.Q(is_lost_approval__in=[True], dismissed=False)
+
+
+def tool_failures(tools: Iterable[dict[str, Any]]) -> str:
+    """A line for each approved call that failed or did not run."""
+    otherwise = {"error": "It failed.", "not_run": "It did not run."}
+    failed = (tool for tool in tools if tool["status"] in otherwise)
+    return "\n".join(f"{t['name']}: {t.get('detail') or otherwise[t['status']]}" for t in failed)
 
 
 class DeliveryQuerySet(models.QuerySet["Delivery"]):
@@ -33,6 +41,8 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
 
     def flagged_like(self, delivery: "Delivery") -> Self:
         """The others of its thread that went the same way, as those of one batch do."""
+        if delivery.state == DeliveryState.DELIVERED:  # Each tool that failed has its own cause.
+            return self.none()
         same = {name: getattr(delivery, name) for name in ("state", "cause", "override")}
         return self.flagged().filter(thread=delivery.thread_id, **same).exclude(pk=delivery.pk)
 
@@ -69,7 +79,8 @@ class Delivery(models.Model):
     tools = DocumentField(default=list)
     result = DocumentField(default=None)
     next_requests = DocumentField(default=list)
-    #: A person approved, and the graph went past that. It is flagged, and holds nothing back.
+    #: A person approved, and the graph went past that or the tool did not work. It is flagged, and
+    #: holds nothing back.
     is_lost_approval = models.BooleanField(default=False)
     #: The resumer's name for a risk that it held the answer for, and that a person may accept.
     override = models.TextField(null=True)
@@ -92,6 +103,7 @@ class Delivery(models.Model):
         indexes = (
             models.Index(fields=("state", "project", "position"), name="delivery_state"),
             models.Index(fields=("thread", "position"), name="delivery_order"),
+            models.Index(fields=("is_lost_approval", "project"), name="delivery_lost"),
         )
         verbose_name_plural = "deliveries"
 
@@ -100,11 +112,15 @@ class Delivery(models.Model):
         return (self.state in BLOCKING_STATES or self.is_lost_approval) and not self.dismissed
 
     @property
+    def shown_cause(self) -> str | None:
+        if self.state == DeliveryState.DELIVERED and (failures := tool_failures(self.tools)):
+            return failures
+        return self.cause or self.last_error
+
+    @property
     def shown_state(self) -> DeliveryState:
         if self.state == DeliveryState.WAITING and self.lease_token == self.thread.lease_token:
-            ends = self.thread.lease_ends_at
-            if ends is not None and ends > timezone.now():
-                return DeliveryState.RUNNING
+            return DeliveryState.RUNNING if self.thread.is_leased else DeliveryState.WAITING
         return DeliveryState(self.state)
 
 

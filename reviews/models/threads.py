@@ -1,7 +1,9 @@
 from typing import Self
 from uuid import UUID, uuid5
 
+from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from feedback.client.documents import canonical
 from feedback.log.fields import DocumentField
@@ -45,6 +47,18 @@ class Thread(Leased):
                 name="thread_to_inspect",
             ),
         )
+
+    @property
+    def is_leased(self) -> bool:
+        return self._seconds_leased() > 0
+
+    @property
+    def holder_is_silent(self) -> bool:
+        """A holder renews four times in each lease, so this one has missed two renewals."""
+        return bool(0 < self._seconds_leased() < settings.LEASE_SECONDS / 2)
+
+    def _seconds_leased(self) -> float:
+        return (self.lease_ends_at - timezone.now()).total_seconds() if self.lease_ends_at else 0
 
     @staticmethod
     def id_for(project_id: UUID, graph: str, name: str) -> UUID:

@@ -28,7 +28,8 @@ def _unanswered(thread_id: UUID) -> QuerySet[Request, str | None]:
     later = Request.objects.filter(
         thread=thread_id, interrupt_id=OuterRef("interrupt_id"), position__gt=OuterRef("position")
     )
-    given_up = Q(delivery__dismissed=True) | Q(delivery__state=DeliveryState.STALE.value)
+    dismissed = Q(delivery__dismissed=True) & ~Q(delivery__state=DeliveryState.DELIVERED.value)
+    given_up = dismissed | Q(delivery__state=DeliveryState.STALE.value)
     closed = Request.objects.filter(thread=thread_id).exclude(state=RequestState.PENDING.value)
     found = closed.filter(Q(delivery=None) | given_up, ~Exists(later))
     return found.values_list("interrupt_id", flat=True)

@@ -54,9 +54,7 @@ def record_outcome(
     delivery.run, delivery.result = outcome.run and outcome.run.value, outcome.result
     delivery.tools = [tool.model_dump() for tool in outcome.tools]
     delivery.next_requests = [str(each.id) for each in next_requests]
-    delivery.is_lost_approval = (
-        outcome.passes_the_answer_by and _approves(request) and not is_erasure
-    )
+    delivery.is_lost_approval = outcome.loses_an_approval and _approves(request) and not is_erasure
     delivery.override = outcome.override if outcome.state == "needs_operator" else None
     delivery.finished_at = log.now
     save_columns(delivery, *_OUTCOME_COLUMNS)

@@ -28,7 +28,7 @@ def retry_delivery(delivery_id: UUID, *, actor: Actor) -> Delivery:
     with writing(actor) as log:
         delivery = _find_flagged(delivery_id, actor)
         if delivery.is_lost_approval:
-            raise Conflict("Its thread has moved on, so this delivery can only be dismissed.")
+            raise Conflict("Its graph has gone on, so this delivery can only be dismissed.")
         _start_over(delivery)
         _log(log, "delivery.retried", delivery)
     return find_delivery(delivery_id, actor=actor)

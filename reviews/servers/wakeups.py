@@ -60,7 +60,7 @@ def _unpark() -> None:
     undecided = Request.objects.filter(state=RequestState.PENDING.value, **same_thread)
     free = _early().filter(
         ~Exists(undecided.filter(dialect__in=_TOOL_DIALECTS)),
-        ~Exists(Delivery.objects.flagged().filter(**same_thread)),
+        ~Exists(Delivery.objects.blocking().filter(**same_thread)),
         retry_at__gt=Now(),
         tries=0,
     )

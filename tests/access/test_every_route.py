@@ -243,7 +243,7 @@ def test_the_walk_finds_a_named_queue_for_its_reviewer(project, personnel):
     assert seen_in_the_console(project.member("keeper"), personnel, posting=False) >= {
         *("/", "/bulk/", "/graphs/", "/insights/", "/insights/signals/", "/feedback/"),
         *("/requests/<uuid:request_id>/", "/feedback/<uuid:event_id>/"),
-        "/threads/<text:thread_id>/",
+        *("/threads/<text:thread_id>/", "/bulk/results/"),
     }
 
 

@@ -138,6 +138,33 @@ def test_a_stale_approval_is_flagged_and_holds_nothing_back(desk, verdict, is_fl
     assert answers(claim(desk)) == [("b", False)]
 
 
+@pytest.mark.parametrize(
+    ("status", "run", "is_flagged"),
+    [
+        *(("error", "finished", True), ("error", "paused", True), ("not_run", "finished", True)),
+        *(("not_run", "paused", False), ("paused", "paused", False), ("error", "error", False)),
+        *(("success", "finished", False), ("unknown", "finished", False)),
+    ],
+)
+def test_an_approved_tool_that_did_not_work_is_flagged_and_holds_nothing_back(
+    desk, status, run, is_flagged
+):
+    first, second = report(desk, "a", "b")
+    desk.approve(first)
+    tools = [{"name": "notify", "status": "success"}, {"name": "refund", "status": status}]
+    finish(desk, claim(desk), "delivered", paused_at="b", run=run, tools=tools)
+
+    assert desk.get(first).delivery.is_flagged is is_flagged
+    assert next_grant(desk, "b") == ([], False)
+    with pytest.raises(Conflict):
+        desk.retry(first)
+    if is_flagged:
+        assert desk.dismiss(first).delivery.is_flagged is False
+        assert claim(desk) is None
+    desk.approve(second)
+    assert answers(claim(desk)) == [("b", False)]
+
+
 def test_dismissing_a_stale_approval_is_no_second_ending(desk):
     request = desk.approve(*report(desk, "a"))
     finish(desk, claim(desk), "stale")

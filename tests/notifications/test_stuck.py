@@ -62,6 +62,19 @@ def test_the_decider_and_the_admins_get_the_cause_the_next_step_and_a_link(
             assert part in body
 
 
+def test_a_tool_that_reported_an_error_is_told_of_as_that(project, smtp, clock):
+    decided(project)
+    tools = [{"name": "refund", "status": "error", "detail": "Card declined"}]
+    finish(project, "delivered", cause=None, run="finished", tools=tools)
+    clock.sweep_after()
+    work(project)
+
+    (mail,) = (mail for mail in smtp.mails if "An approved tool did not work" in mail["Subject"])
+    assert alerted(project) == [("tool_failed", 1)]
+    for part in ("Cause: refund: Card declined", *REASONS["tool_failed"]):
+        assert part in text_of(mail)
+
+
 @pytest.mark.parametrize(
     ("protocol", "has_resumer", "reason"),
     [(1, False, "no_resumer"), (2, True, "old_resumer"), (1, True, "waiting")],
@@ -271,7 +284,7 @@ def test_a_real_desk_mails_of_a_flagged_delivery_with_no_option_but_its_mail_ser
     eventually(lambda: len(told()) == 2, timeout=60)
     assert told().keys() == {"reviewer@example.com", "admin@example.com"}
     assert all(request["url"] in text_of(mail) for mail in told().values())
-    assert "Undelivered answers: 1. The delivery failed." in desk.server.output
+    assert "Stuck answers: 1. The delivery failed." in desk.server.output
     desk.assert_log_verifies()
 
 

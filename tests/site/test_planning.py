@@ -17,6 +17,7 @@ for lookup in ("thread_id", "run_id", "subject_id", "correlation_id"):
 print(events.filter(status__in=["handled", "rejected"], position__range=(1, 9))[:51].explain())
 flagged = Delivery.objects.flagged().values("request")
 print(Request.objects.filter(project=uuid4(), pk__in=flagged).explain())
+print(flagged.filter(project=uuid4()).explain())
 """
 
 
@@ -27,3 +28,4 @@ def test_no_lookup_reads_all_of_a_project(tmp_path):
     for index in ("thread_id", "run_id", "subject_id", "correlation", "status"):
         assert f"INDEX event_{index} " in plans
     assert "(project_id=?)" not in plans
+    assert plans.count("INDEX delivery_lost ") == 2

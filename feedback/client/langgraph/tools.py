@@ -15,7 +15,7 @@ from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
-from langgraph.types import Interrupt, StateSnapshot
+from langgraph.types import Command, Interrupt, StateSnapshot
 
 from feedback.client.dialects import Question, detect
 from feedback.client.dialects.middleware import BatchedToolApproval, ToolApproval
@@ -112,7 +112,7 @@ class ToolWatch(BaseCallbackHandler):
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if call := self._started.get(run_id):
-            call.status, call.detail = _ending(output)
+            call.status, call.detail = _ending(output, call.id)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         if call := self._started.get(run_id):
@@ -141,7 +141,7 @@ class ToolWatch(BaseCallbackHandler):
             otherwise = "unknown" if call.answer.delivery.attempted else "not_run"
             status, detail = call.status or otherwise, call.detail
             if call.id in replies and call.status != "success":
-                status, detail = _ending(replies[str(call.id)])
+                status, detail = _ending(replies[str(call.id)], call.id)
             found[call.answer.delivery.interrupt_id].append(
                 ToolStatus(name=call.name, tool_call_id=call.id, status=status, detail=detail)
             )
@@ -194,10 +194,23 @@ def _fits(args: Any, known: Any) -> bool:
     return all(name in args and same(args[name], value) for name, value in shown.items())
 
 
-def _ending(output: Any) -> tuple[str, str | None]:
-    if isinstance(output, ToolMessage) and output.status == "error":
-        return "error", plain_text(output.text, longest=_LONGEST_DETAIL)
+def _ending(output: Any, call_id: str | None) -> tuple[str, str | None]:
+    for reply in _replies_in(output):
+        if reply.status == "error" and call_id in {None, reply.tool_call_id}:
+            return "error", plain_text(reply.text, longest=_LONGEST_DETAIL)
     return "success", None
+
+
+def _replies_in(output: Any) -> Iterator[ToolMessage]:
+    """A tool that updates the state returns its reply inside a `Command`."""
+    if isinstance(output, ToolMessage):
+        yield output
+    elif isinstance(output, Command):
+        update = output.update
+        yield from _replies_in(update.get("messages") if isinstance(update, Mapping) else update)
+    elif isinstance(output, list):
+        for each in output:
+            yield from _replies_in(each)
 
 
 def _conversations(state: StateSnapshot) -> Iterator[Sequence[Any]]:

@@ -74,7 +74,7 @@ class Filed:
 
     @property
     def blocks_thread(self) -> bool:
-        return self.is_flagged and self.delivery_state not in _PASSED
+        return self.is_flagged and self.delivery_state not in {*_PASSED, DeliveryState.DELIVERED}
 
     @property
     def approves(self) -> bool:
@@ -89,7 +89,8 @@ class Filed:
         delivery = self.request.delivery
         if delivery is None:
             return not self.is_pending
-        return delivery.dismissed or delivery.state is DeliveryState.STALE
+        is_given_up = delivery.dismissed and delivery.state is not DeliveryState.DELIVERED
+        return is_given_up or delivery.state is DeliveryState.STALE
 
     def note_ending(self, state: str, cause: str | None) -> None:
         if self.thread is not None:

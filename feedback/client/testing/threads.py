@@ -93,7 +93,7 @@ class Threads:
     def _end(self, filed: Filed, outcome: Outcome, next_requests: list[UUID]) -> None:
         # With no clock to back off by, a delivery that is handed back fails at once.
         state = "failed" if outcome.state == "waiting" else outcome.state
-        lost_approval = outcome.passes_the_answer_by and filed.approves
+        lost_approval = outcome.loses_an_approval and filed.approves
         filed.attempted &= not outcome.answer_refused
         filed.request.delivery = Delivery.from_reply(
             mask_credentials(

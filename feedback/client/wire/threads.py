@@ -171,6 +171,17 @@ class Outcome(Wire):
         """A node that ran and asked something else may have skipped this question."""
         return self.state == "stale" or (self.state == "changed" and self.run is not None)
 
+    @property
+    def loses_an_approval(self) -> bool:
+        """Whether, if the answer was an approval, what it approved has not happened and will not.
+
+        A paused run may yet reach a tool. One that raised is flagged as failed, and can be retried.
+        """
+        if self.state != "delivered" or self.run == RunOutcome.ERROR:
+            return self.passes_the_answer_by
+        lost = {"error"} if self.run == RunOutcome.PAUSED else {"error", "not_run"}
+        return any(tool.status in lost for tool in self.tools)
+
 
 class Finish(Outcome):
     token: Token

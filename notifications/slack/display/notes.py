@@ -72,7 +72,7 @@ def digest_of_events(project: Project, count: int) -> Message:
 
 
 def stuck_note(project: Project, groups: Sequence[Group]) -> Message:
-    said = f"{heading_for(sum(group.count for group in groups))} in {project}."
+    said = f"{heading_for([(group.reason, group.count) for group in groups])} in {project}."
     shown = [blocks.header(blocks.cut(said, blocks.LONGEST_HEADER))]
     for group in groups[:_MOST_IN_A_DIGEST]:
         lines = [

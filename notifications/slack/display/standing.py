@@ -70,8 +70,8 @@ def _once_closed(request: Request) -> Iterator[str]:
     yield _who_decided(request, outcome)
     if outcome.delivery or not request.has_answer:
         yield _how_it_ended(request, outcome)
-    if outcome.cause:
-        yield f"{'Cause' if outcome.delivery else 'Reason'}: {outcome.cause}"
+    if cause := outcome.delivery.shown_cause if outcome.delivery else outcome.cause:
+        yield f"{'Cause' if outcome.delivery else 'Reason'}: {cause}"
     if outcome.delivery and outcome.delivery.result is not None:
         yield f"Result: {json_text(outcome.delivery.result, indent=None)}"
 

@@ -18,6 +18,7 @@ from reviews.console.display.text import spelled_out
 from reviews.console.display.values import Row, rows_of, value_html
 from reviews.domain.auto_rules import Effect
 from reviews.models import Decision, Queue, Request
+from reviews.models.deliveries import tool_failures
 from reviews.models.requests import read_actions
 
 _VOTES = {
@@ -49,7 +50,7 @@ _OTHERS = {
     "request.link_held": ("noted that someone had a way into a voter's account", "people"),
     "request.reminded": ("reminded the reviewers", "clock"),
     "request.escalated": ("escalated it to more reviewers", "high"),
-    "delivery.stuck": ("raised an alert, as the answer is not delivered", "alert"),
+    "delivery.stuck": ("raised an alert, as the answer needs attention", "alert"),
     "delivery.retried": ("retried the delivery", "reply"),
     "delivery.overridden": ("accepted the risk, and had the answer delivered anyway", "alert"),
     "delivery.dismissed": ("dismissed the delivery", "slash"),
@@ -165,7 +166,8 @@ def _quotes(change: Change) -> list[tuple[str, str]]:
     if change.type == "request.commented":
         labels = {"text": ""}
     if change.type == "delivery.finished":
-        labels = {"cause": "Cause"}
+        said = {"Cause": change.data.get("cause"), "Tool": tool_failures(change.data["tools"])}
+        return [(label, text) for label, text in said.items() if text]
     return [(label, change.data[name]) for name, label in labels.items() if change.data.get(name)]
 
 

@@ -2,13 +2,17 @@
 
 import shlex
 from dataclasses import dataclass, replace
+from uuid import UUID
 
 from django.conf import settings
+from django.db.models import Q, QuerySet
 
 from feedback.access.queries import actor_names
+from feedback.client.wire.deliveries import DeliveryState, RunOutcome
 from feedback.domain.actors import Actor, Permission
 from feedback.log.models import DEFAULT_PROJECT
 from reviews.console.display.standing import delivery_of
+from reviews.console.replacements import replacements_of
 from reviews.console.rights import may_recover, why_not_decide
 from reviews.models import Delivery, Request, Resumer
 from reviews.queries import can_ask_again, is_still_paused, requests_of
@@ -19,9 +23,15 @@ class Outcome:
     closed_by: str
     delivery: Delivery | None
     cause: str | None
+    is_held_back: bool
+    #: The request whose delivery holds this one back, if the viewer may see it.
     held_by: Request | None
+    #: The request whose delivery is flagged for the error that ended this one's run.
+    failed_with: Request | None
     #: Requests that came of it: the graph's next questions, or this one asked anew.
     followers: list[Request]
+    #: What was asked in its place, if it was cancelled.
+    replacements: list[Request]
     still_paused: bool
     #: How many more of its thread's deliveries are flagged for the same cause.
     alike: int
@@ -41,19 +51,23 @@ class StartCommands:
 def outcome_of(request: Request, *, actor: Actor) -> Outcome:
     delivery, closed_by = delivery_of(request), str(request.closed_by)
     requests = requests_of(actor).select_related("delivery__thread").order_by("position")
-    followers = list(
-        requests.filter(pk__in=delivery.next_requests if delivery else [])
-        | requests.filter(supersedes=request)
-    )
+    replacements = replacements_of(request, actor=actor)
+    came_of_it = Q(pk__in=delivery.next_requests if delivery else []) | Q(supersedes=request)
+    followers = [other for other in requests.filter(came_of_it) if other not in replacements]
+    is_asked_anew = request.successors.exists()
+    ahead = _blocking_request_id(delivery) if delivery else None
     askable = can_ask_again(request)
     flagged = delivery if delivery and delivery.is_flagged else None
     return Outcome(
         closed_by=actor_names([closed_by])[closed_by],
         delivery=delivery,
         cause=(delivery.cause or delivery.last_error) if delivery else request.reason,
-        held_by=_held_by(delivery) if delivery else None,
+        is_held_back=ahead is not None,
+        held_by=requests.filter(pk=ahead).first() if ahead else None,
+        failed_with=_failed_with(delivery, requests) if delivery else None,
         followers=followers,
-        still_paused=askable or (is_still_paused(request) and not delivery and not followers),
+        replacements=replacements,
+        still_paused=askable or (is_still_paused(request) and not delivery and not is_asked_anew),
         alike=Delivery.objects.flagged_like(flagged).count() if flagged else 0,
         may_recover=may_recover(request, actor),
         may_override=bool(flagged and flagged.override and not why_not_decide(request, actor)),
@@ -61,12 +75,18 @@ def outcome_of(request: Request, *, actor: Actor) -> Outcome:
     )
 
 
-def _held_by(delivery: Delivery) -> Request | None:
+def _blocking_request_id(delivery: Delivery) -> UUID | None:
     ahead = Delivery.objects.blocking().filter(
         thread=delivery.thread_id, position__lt=delivery.position
     )
-    first = ahead.select_related("request").order_by("position").first()
-    return first.request if first else None
+    return ahead.order_by("position").values_list("request", flat=True).first()
+
+
+def _failed_with(delivery: Delivery, visible: QuerySet[Request]) -> Request | None:
+    if (delivery.state, delivery.run) != (DeliveryState.DELIVERED, RunOutcome.ERROR):
+        return None
+    in_its_claim = {"thread": delivery.thread_id, "lease_token": delivery.lease_token}
+    return visible.filter(delivery__in=Delivery.objects.blocking().filter(**in_its_claim)).first()
 
 
 def missing_resumer(request: Request) -> StartCommands | None:

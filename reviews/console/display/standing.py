@@ -43,6 +43,7 @@ _EDITED = Badge("Approved with edits", "good", "check")
 _DELIVERIES = {
     "waiting": Badge("Waiting to resume", "warn", "clock"),
     "running": Badge("Resuming", "open", "spinner"),
+    "silent": Badge("Resumer is silent", "warn", "clock"),
     "finished": Badge("Finished", "good", "check"),
     "delivered": Badge("Delivered", "good", "check"),
     "paused": Badge("Paused again", "good", "reply"),
@@ -50,6 +51,7 @@ _DELIVERIES = {
     "run_failed": Badge("Run failed", "bad", "alert"),
     "tool_failed": Badge("Tool failed", "bad", "alert"),
     "tool_not_run": Badge("Tool did not run", "bad", "alert"),
+    "tool_unknown": Badge("Tool result unknown", "warn", "alert"),
     "stale": Badge("Thread moved on", "warn", "slash"),
     "changed": Badge("Question changed", "warn", "slash"),
     "failed": Badge("Delivery failed", "bad", "alert"),
@@ -76,12 +78,24 @@ def _stage(delivery: Delivery) -> str:
         return "dismissed"
     if delivery.override is not None:
         return "held"
+    if delivery.shown_state == DeliveryState.RUNNING and delivery.thread.holder_is_silent:
+        return "silent"
     if delivery.state != DeliveryState.DELIVERED:
         return delivery.shown_state.value
     if delivery.run == RunOutcome.ERROR:
         return "run_failed"
-    if troubles := {tool["status"] for tool in delivery.tools} - {"success"}:
-        return "tool_not_run" if troubles == {"not_run"} else "tool_failed"
+    if trouble := _tool_trouble(delivery):
+        return trouble
     if delivery.next_requests:
         return "asked_again"
     return delivery.run or "delivered"
+
+
+def _tool_trouble(delivery: Delivery) -> str | None:
+    """A tool that paused has only asked another question. Erasure leaves the flag, and no tools."""
+    statuses = {tool["status"] for tool in delivery.tools} - {"success", "paused"}
+    if "error" in statuses or (delivery.is_lost_approval and not statuses):
+        return "tool_failed"
+    if "not_run" in statuses:
+        return "tool_not_run"
+    return "tool_unknown" if statuses else None

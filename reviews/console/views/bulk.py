@@ -9,7 +9,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
 from feedback.access.visitors import Visit, members_only
-from feedback.client.errors import DeskError, Invalid, StaleDigest
+from feedback.client.errors import Invalid
 from feedback.client.wire.requests import MAX_BULK_ITEMS, BulkBallot
 from feedback.domain.actors import Permission
 from reviews.actions import decide_many
@@ -17,10 +17,9 @@ from reviews.actions.closing import already_closed
 from reviews.console.display.cards import cards_of
 from reviews.console.listing import Listing
 from reviews.console.rights import why_not_decide
+from reviews.console.views.bulk_results import redirect_to_results
 from reviews.models import Request
 from reviews.queries import requests_of, why_not_in_bulk
-
-_CHANGED = "It changed while you were reading it."
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -34,18 +33,7 @@ def bulk(visit: Visit) -> HttpResponse:
     except Invalid as error:
         messages.error(visit, error.detail if "item" in visit.POST else "No request is ticked.")
         return _show(visit, status=error.status)
-    outcomes = decide_many(ballot, actor=visit.actor)
-    found = requests_of(visit.actor).in_bulk([item.request_id for item in ballot.items])
-    results = [
-        (found.get(item.request_id), _refusal(outcome))
-        for item, outcome in zip(ballot.items, outcomes, strict=True)
-    ]
-    context = {
-        "results": results,
-        "recorded": sum(refusal is None for _, refusal in results),
-        "listing": Listing.named_in(visit.GET),
-    }
-    return render(visit, "policy/bulk_results.html", context)
+    return redirect_to_results(visit, ballot, decide_many(ballot, actor=visit.actor))
 
 
 def _read_ballot(visit: Visit) -> BulkBallot:
@@ -54,12 +42,6 @@ def _read_ballot(visit: Visit) -> BulkBallot:
     names = ("decision", "comment", "note")
     given = {name: visit.POST.get(name, "").replace("\r\n", "\n") or None for name in names}
     return BulkBallot.from_input({"items": items, **given})
-
-
-def _refusal(outcome: Request | DeskError) -> str | None:
-    if isinstance(outcome, Request):
-        return None
-    return _CHANGED if isinstance(outcome, StaleDigest) else outcome.detail
 
 
 def _show(visit: Visit, *, status: int = 200) -> HttpResponse:

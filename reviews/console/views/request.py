@@ -23,6 +23,7 @@ from reviews.console.display.outcome import missing_resumer, outcome_of
 from reviews.console.display.triage import triage_of
 from reviews.console.forms.ballots import BallotForm
 from reviews.console.listing import Listing
+from reviews.console.replacements import replaced_by
 from reviews.console.rights import why_not_decide
 from reviews.models import Queue, Request
 from reviews.queries import requests_of
@@ -92,6 +93,8 @@ def show(
     actor, revision, listing = visit.actor, form.revision, Listing.named_in(visit.GET)
     previous, following = listing.neighbours(request, actor)
     objection, voters = why_not_decide(request, actor), queries.voters_on(request)
+    replaced = replaced_by(request, actor=actor)
+    precedents = queries.precedents_of(request, actor=actor)
     context = {
         "review": request,
         "revision": revision,
@@ -116,7 +119,8 @@ def show(
         "outcome": None if request.is_pending else outcome_of(request, actor=actor),
         "triage": triage_of(request, actor=actor) if request.is_pending else None,
         "start": missing_resumer(request),
-        "precedents": queries.precedents_of(request, actor=actor),
+        "replaced": replaced,
+        "precedents": [each for each in precedents if each.request not in replaced],
         "why": why_of(request.event, actor=actor),
         "history": history_of(request),
         "listing": listing,

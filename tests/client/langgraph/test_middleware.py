@@ -2,6 +2,7 @@
 
 import pytest
 from langchain.agents.middleware import ToolRetryMiddleware
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -142,6 +143,28 @@ def test_an_approved_tool_that_reports_an_error_is_no_success(desk, start, bank,
 
     assert (request.delivery.state, statuses(request)) == ("delivered", [("call-0", "error")])
     assert request.delivery.tools[0].detail == "card declined"
+    assert request.delivery.is_flagged
+
+
+@pytest.mark.parametrize("status", ["error", "success"])
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda reply: reply, lambda reply: Command(update={"messages": [reply]})],
+    ids=["bare", "in a command"],
+)
+def test_a_tools_own_reply_says_whether_it_worked(desk, wrap, status):
+    @tool
+    def refund(amount: int):
+        """Pay a customer back."""
+        return wrap(ToolMessage("The bank has spoken.", tool_call_id="call-0", status=status))
+
+    graph = gated_agent([("refund", {"amount": 80})], [refund], GATED, mode="batched")
+    supervise(graph, name="g").invoke(ASK, on_thread("t"))
+
+    request = desk.approve()
+
+    assert statuses(request) == [("call-0", status)]
+    assert request.delivery.is_flagged is (status == "error")
 
 
 @both_modes

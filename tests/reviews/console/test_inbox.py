@@ -65,7 +65,7 @@ def test_only_a_delivery_that_worked_looks_like_one(project, kim, label):
     for page in (kim.open("/", view="decided"), kim.open(thread.request)):
         assert bool(re.search(r'class="[^"]*\bgood\b', page.html)) == (label == "Finished")
     assert label in kim.open("/", view="decided").text
-    is_flagged = OUTCOMES[label]["state"] in {"failed", "needs_operator", "stale"}
+    is_flagged = label not in {"Finished", "Run failed", "Question changed"}
     assert len(titles(kim.open("/", view="attention"))) == is_flagged
 
 

@@ -1,7 +1,11 @@
 """What became of an answer, on the request page and on the graphs page."""
 
-import pytest
+from datetime import timedelta
 
+import pytest
+from django.utils import timezone
+
+from reviews.models import Thread
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
 from tests.support import samples
 
@@ -203,3 +207,92 @@ def test_warnings_and_held_messages_are_shown_as_text_wherever_a_request_is_deci
     for page in (kim.open(quiet.request), kim.open("/bulk/", id=quiet.request["id"])):
         assert "may not reach" not in page.text
         assert "Written since" not in page.text
+
+
+def test_a_tool_that_reported_an_error_needs_attention_until_it_is_dismissed(kim, approved):
+    request = approved.request
+    approved.deliver(**OUTCOMES["Tool failed"])
+    page = kim.open(request)
+    assert "have the agent ask again. Then dismiss this." in page.text
+    assert ("Dismiss" in page.buttons, "Retry" in page.buttons) == (True, False)
+    assert request["title"] in kim.open("/", view="attention").text
+    assert "refund: The bank said so." in kim.open("/graphs/").text
+
+    assert "an approved tool failed" in act(kim, request, "dismiss").text
+
+    assert request["title"] not in kim.open("/", view="attention").text
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [
+        ("paused", "is waiting at another question"),
+        ("not_run", "may still run"),
+        ("unknown", "did not see how an approved tool ended"),
+    ],
+)
+def test_a_tool_that_was_not_seen_to_fail_is_not_said_to_have(kim, approved, status, said):
+    approved.deliver(state="delivered", run="paused", tools=[{"name": "pay", "status": status}])
+    page = kim.open(approved.request)
+    assert said in page.text
+    assert ("failed" in page.text.lower(), "Dismiss" in page.buttons) == (False, False)
+
+
+def test_an_answer_whose_run_failed_leads_to_the_one_that_can_be_retried(project, kim):
+    thread = PausedThread(project.agent, *map(question, "ab"), protocol=2)
+    first, second = (project.reviewer.decide(request) for request in thread.requests)
+    thread.claim(batch=True)
+    others = {thread.claimed["others"][0]["id"]: OUTCOMES["Run failed"]}
+    thread.finish(others=others, **OUTCOMES["Delivery failed"])
+    assert f"Retry or dismiss this{first['title']}" in kim.open(second).text
+
+
+def test_an_answer_in_a_hidden_queue_holds_one_back_without_being_shown(project, kim):
+    project.admin.ok("PUT", "/queues/personnel", {"reviewers": [project.member("keeper").email]})
+    pauses = question("a", queue="personnel", title="Dismiss Sam"), question("b")
+    thread = PausedThread(project.agent, *pauses)
+    project.person("keeper").decide(thread.requests[0])
+    project.reviewer.decide(thread.requests[1])
+    thread.deliver(*pauses, **OUTCOMES["Delivery failed"])
+    text = kim.open(thread.requests[1]).text
+    assert ("Held back by an earlier answer" in text, "Dismiss Sam" in text) == (True, False)
+
+
+def test_the_page_says_that_a_thread_is_being_run_only_while_that_is_seen(project, kim, settings):
+    thread = PausedThread(project.agent, *map(question, "ab"))
+    thread.claim()
+    first, second = (project.reviewer.decide(request) for request in thread.requests)
+    assert "none has taken it yet" in kim.open(first).text
+
+    thread.claim()
+    for share_left, of_first, of_second in [
+        (0.75, "Resuming the graph", "the thread’s present run"),
+        (0.4, "The worker or runner has gone silent", "running its thread has gone silent"),
+        (0, "none has taken it yet", "none has taken it yet"),
+    ]:
+        ends = timezone.now() + timedelta(seconds=settings.LEASE_SECONDS * share_left)
+        Thread.objects.filter(project=project.id).update(lease_ends_at=ends)
+        assert of_first in kim.open(first).text
+        assert of_second in kim.open(second).text
+
+
+def test_bulk_results_follow_the_deliveries_and_keep_their_refusals(project, kim, lee):
+    project.admin.ok("PUT", "/queues/default", {"allow_bulk": True})
+    threads = [PausedThread(project.agent) for _ in range(4)]
+    items = [f"{each.request['id']}:{each.request['digest']}" for each in threads]
+    project.reviewer.decide(threads[3].request, "reject")
+    results = kim.post("/bulk/", item=items, decision="approve")
+    assert "Approved Waiting to resume" in results.text
+
+    for thread, label in zip(threads, ("Delivery failed", "Tool failed", "Finished"), strict=False):
+        thread.deliver(**OUTCOMES[label])
+
+    text = kim.open(results.url).text
+    for words in (
+        *("3 of 4 recorded", "2 of these need attention", "Not recorded Rejected"),
+        *("the bank is away Approved Delivery failed", "said so. Approved Tool failed"),
+        "Approved Finished",
+    ):
+        assert words in text
+    assert "0 of 4 recorded" in lee.open(results.url).text
+    assert kim.open("/bulk/results/", id="junk").url == "/"

@@ -1,0 +1,62 @@
+"""Which request took a cancelled one's place.
+
+A pause that changes its question names the request that it supersedes. After new input, an agent
+asks at a new pause that names none, so there the thread's next questions stand in.
+"""
+
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from feedback.domain.actors import Actor
+from reviews.models import Request
+from reviews.queries import requests_of
+
+_MOST_LINKED = 10
+_UNANSWERED = (Request.Cause.SUPERSEDED, Request.Cause.WITHDRAWN, Request.Cause.CANCELLED)
+
+
+def replacements_of(request: Request, *, actor: Actor) -> list[Request]:
+    """Those that the actor may see. A later request never stands in for one that is hidden."""
+    return list(_visible_to(actor).filter(pk__in=_replacement_ids(request)).order_by("position"))
+
+
+def replaced_by(request: Request, *, actor: Actor) -> list[Request]:
+    """The requests that have this one among their replacements, if the actor may see them."""
+    cancelled = _visible_to(actor).filter(cause__in=_UNANSWERED)
+    if request.supersedes_id and (named := cancelled.filter(pk=request.supersedes_id).first()):
+        return [named]
+    if request.event.thread_id is None:
+        return []
+    earlier = _on_thread_of(request, cancelled).filter(closed_at__lte=request.created_at)
+    latest = earlier.order_by("-closed_at")[:_MOST_LINKED]
+    return [other for other in latest if request.id in _replacement_ids(other)][::-1]
+
+
+def _replacement_ids(request: Request) -> list[UUID]:
+    if request.cause not in _UNANSWERED:
+        return []
+    if named := list(request.successors.values_list("pk", flat=True)):
+        return named
+    if request.event.thread_id is None:
+        return []
+    later = _on_thread_of(request, Request.objects.filter(project=request.project_id)).filter(
+        position__gt=request.position, created_at__gte=request.closed_at, supersedes=None
+    )
+    rows = list(later.order_by("position").values_list("pk", "event__checkpoint_id")[:_MOST_LINKED])
+    # Questions that were asked at once have one checkpoint.
+    at_once = [pk for pk, checkpoint in rows if checkpoint and checkpoint == rows[0][1]]
+    return at_once or [pk for pk, _ in rows[:1]]
+
+
+def _visible_to(actor: Actor) -> QuerySet[Request]:
+    return requests_of(actor).select_related("delivery__thread")
+
+
+def _on_thread_of(request: Request, among: QuerySet[Request]) -> QuerySet[Request]:
+    event = request.event
+    return among.filter(
+        event__project=event.project_id,
+        event__thread_id=event.thread_id,
+        event__graph_id=event.graph_id,
+    )

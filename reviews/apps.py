@@ -5,11 +5,13 @@ class ReviewsConfig(AppConfig):
     name = "reviews"
 
     def ready(self) -> None:
+        from django.contrib.auth.signals import user_logged_out
+
         from feedback.domain.actors import RULE
         from feedback.log import planning, registry
         from feedback.routing.dispatching import add_handler
         from reviews import entries, handler, live, ownership
-        from reviews.actions import recount, signals, timers, triage
+        from reviews.actions import drafts, recount, signals, timers, triage
         from reviews.erasing import people, requests
         from reviews.policy import shortfalls
         from reviews.policy.queries import rule_names
@@ -19,8 +21,11 @@ class ReviewsConfig(AppConfig):
         planning.expect_many(self.get_model("Request"))
         registry.set_ownership(ownership.Ownership())
         registry.add_hold(requests.held)
+        registry.add_eraser(drafts.erase_drafts)  # While they still name their requests.
         registry.add_eraser(requests.close_and_detach)
         registry.add_person_eraser(people.erase_person)
+        registry.add_person_eraser(drafts.erase_drafts_of)
+        user_logged_out.connect(drafts.discard_on_signing_out)
         registry.add_actor_kind(RULE, rule_names)
         registry.add_subscriber(live.announce_entries)
         registry.add_subscriber(recount.follow_access)

@@ -6,6 +6,7 @@ call never calls back: `itinerary` names the queues, and `recording` and `signal
 
 from reviews.actions.closing import cancel_request
 from reviews.actions.deciding import decide, decide_many
+from reviews.actions.drafts import discard_draft, save_draft
 from reviews.actions.filing import file_request
 from reviews.actions.placing import add_alias, remove_alias
 from reviews.actions.queues import remove_queue, save_queue
@@ -26,12 +27,14 @@ __all__ = [
     "comment_on_request",
     "decide",
     "decide_many",
+    "discard_draft",
     "file_request",
     "prioritize_request",
     "release_request",
     "remove_alias",
     "remove_queue",
     "remove_rule",
+    "save_draft",
     "save_queue",
     "save_rule",
 ]

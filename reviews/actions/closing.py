@@ -15,6 +15,7 @@ from feedback.log.statements import insert_all, save_columns
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
 from feedback.records.visibility import require_writer
+from reviews.actions.drafts import end_drafts_on
 from reviews.actions.signals import draft_signals, record_signals
 from reviews.entries import CLOSED_CONTENT
 from reviews.models import Delivery, Request
@@ -92,6 +93,7 @@ def close(
         # Readers act on `state`, so it is content, and goes with the answer in an erasure.
         content={name: getattr(request, name) for name in ("state", *CLOSED_CONTENT)},
     )
+    end_drafts_on(request)
     _move_event(log, request, awaits_delivery=delivery is not None)
     if delivery is not None:
         delivery.request, delivery.position = request, entry.position

@@ -1,4 +1,5 @@
 from reviews.models.deliveries import Delivery, Ending, Resumer
+from reviews.models.drafts import DraftDecision
 from reviews.models.queues import Queue
 from reviews.models.requests import Decision, Request, Revision
 from reviews.models.rules import Match, Rule
@@ -7,6 +8,7 @@ from reviews.models.threads import Thread
 __all__ = [
     "Decision",
     "Delivery",
+    "DraftDecision",
     "Ending",
     "Match",
     "Queue",

@@ -1,30 +1,33 @@
-// Deciding from the keyboard, and the preview of an edit.
+// Deciding from the keyboard, and showing what the form would send.
 
+import { isTyped, keepDraft } from "./draft.js";
 import { say } from "./frame.js";
 import { TEXT_ENTRY } from "./keys.js";
-import { fetchPage, updateAll } from "./regions.js";
+import { updateAll } from "./regions.js";
 
 // A key decides only after this long with no such key pressed, so that one that is held down or
 // struck twice cannot reach the request that loads next.
 const QUIET_MS = 700;
-const PREVIEW_MS = 250;
 
-const form = document.getElementById("ballot");
-const send = document.getElementById("send");
-const reject = document.getElementById("reject");
-const state = { isOvertaken: false, isSent: false, quietTimer: 0, previewTimer: 0, previews: 0 };
+const state = { isOvertaken: false, wasDrafted: false, quietTimer: 0 };
+let form;
 
+// Looked up each time, because a draft from elsewhere replaces all that is in the form.
+const send = () => document.getElementById("send");
+const reject = () => document.getElementById("reject");
 const modes = () => [...form.querySelectorAll(".modes :checked")].map((radio) => radio.value);
 const isPlainApproval = () => modes().every((mode) => mode === "approve");
-const isRejecting = () => reject.classList.contains("intended");
+const isRejecting = () => reject().classList.contains("intended");
+const isSameRevision = (page) => page.querySelector("#ballot [name=digest]")?.value === form.elements.digest.value;
 
+/** In the form itself. A comment that is half typed outlasts it anyway. */
 function hasTyping() {
-  const fields = [...form.querySelectorAll("textarea, input[type=text]")];
-  return "typed" in form.dataset || fields.some((field) => field.value !== field.defaultValue);
+  return state.wasDrafted || [...form.querySelectorAll("textarea, input")].some(isTyped);
 }
 
 /** Whether it had been quiet. */
 function restartQuiet() {
+  if (!form) return false;
   const wasArmed = "armed" in form.dataset;
   delete form.dataset.armed;
   clearTimeout(state.quietTimer);
@@ -45,7 +48,7 @@ function showQuestion() {
     scrollBy(0, innerHeight * 0.8);
     say("There is more to read. Press the key again to go on.");
   } else {
-    send.focus();
+    send().focus();
     form.dataset.byKeyboard = "";
     say("That was all of it. Press Enter to send.");
   }
@@ -54,23 +57,23 @@ function showQuestion() {
 
 function decideByKey(event, button) {
   const wasQuiet = restartQuiet();
-  if (event.repeat || state.isSent || !form.isConnected) return;
+  if (event.repeat) return;
   if (!wasQuiet) return say("That was too soon to be sure. Pause, and press it again.");
   if (state.isOvertaken) return say("This request has changed since you opened it.");
-  if (button === send && !showQuestion()) return;
+  if (button === send() && !showQuestion()) return;
   form.dataset.byKeyboard = "";
   form.requestSubmit(button);
 }
 
 function intend({ rejecting }) {
-  reject.classList.toggle("intended", rejecting);
+  reject().classList.toggle("intended", rejecting);
   const verb = rejecting ? "rejects" : isPlainApproval() ? "" : "sends";
   document.getElementById("chord").textContent = verb && `Ctrl+Enter ${verb}`;
 }
 
 function approve(event) {
-  if (send && isPlainApproval()) decideByKey(event, send);
-  else say(send ? "Ctrl+Enter sends what you have chosen." : "This request can only be rejected.");
+  if (send() && isPlainApproval()) decideByKey(event, send());
+  else say(send() ? "Ctrl+Enter sends what you have chosen." : "This request can only be rejected.");
 }
 
 /** Among options the focus goes to the chosen one, since the arrow keys move on from the focus. */
@@ -96,46 +99,61 @@ function edit() {
 
 function startRejecting() {
   intend({ rejecting: true });
-  reject.scrollIntoView({ block: "nearest" });
+  reject().scrollIntoView({ block: "nearest" });
   form.elements.comment.focus();
 }
 
 function onKey(event) {
+  if (!form) return;
   // Words typed while no field has the focus hold an `a` sooner or later.
   if (/^[^aer ]$/.test(event.key) && !event.target.matches(TEXT_ENTRY)) restartQuiet();
   if (event.key === "Escape") intend({ rejecting: false });
-  if (event.target.form && event.target.form !== form) return;
+  if (event.target.form && !form.contains(event.target)) return;
   if (event.key !== "Enter" || document.querySelector("dialog[open]")) return;
   if (event.ctrlKey || event.metaKey) {
     event.preventDefault();
-    if (isRejecting()) decideByKey(event, reject);
-    else if (send && !isPlainApproval()) decideByKey(event, send);
+    if (isRejecting()) decideByKey(event, reject());
+    else if (send() && !isPlainApproval()) decideByKey(event, send());
     else say("Press Esc, and then a to approve or r to reject.");
   } else if (event.target.matches("#ballot input")) {
     event.preventDefault();
   }
 }
 
-function onSubmit(event) {
-  if (state.isSent) return event.preventDefault();
-  state.isSent = true;
-  // If the desk does not answer and the page is still here, it can be sent again.
-  setTimeout(() => (state.isSent = false), 3000);
+function onInput({ target }) {
+  if (target.closest(".modes")) intend({ rejecting: false });
 }
 
-async function preview() {
-  const [body, turn] = [new URLSearchParams(new FormData(form)), ++state.previews];
-  body.set("decision", "preview");
-  const fresh = await fetchPage(form.action, { method: "POST", body });
-  if (fresh && turn === state.previews && !state.isOvertaken) {
-    updateAll("[data-changes], .about .error", fresh.page);
+// Until the desk has read the fields again, the button must not name what they held before.
+function onChanged(target) {
+  if (!target.closest("[data-item]") || target.closest(".when-reject")) return;
+  for (const label of form.querySelectorAll("[data-until-previewed]")) {
+    label.textContent = label.dataset.untilPreviewed;
   }
 }
 
-function onInput({ target }) {
-  if (target.closest(".modes")) intend({ rejecting: false });
-  clearTimeout(state.previewTimer);
-  if (target.closest(".when-edit")) state.previewTimer = setTimeout(preview, PREVIEW_MS);
+function showPreview(page) {
+  if (!isSameRevision(page)) return;
+  updateAll("[data-changes], .about .error, [data-until-previewed]", page);
+  form.elements.previewed.value = page.getElementById("ballot").elements.previewed.value;
+}
+
+/** An edit whose diff arrived only after the press is shown, and waits for another. */
+function checkPress(button) {
+  const shown = form.elements.previewed.value;
+  return () => {
+    const { value } = form.elements.previewed;
+    if (button !== send() || !value || value === shown) return true;
+    form.querySelector("[data-changes]:has(*)")?.scrollIntoView({ block: "nearest" });
+    say(`Check the change. Press again to send: ${send().innerText}.`);
+    return false;
+  };
+}
+
+function onReplaced() {
+  state.wasDrafted = form.elements.draft.value !== "";
+  restartQuiet();
+  intend({ rejecting: false });
 }
 
 // With a stale digest the desk decides nothing, and shows the new version with the typing kept.
@@ -145,22 +163,24 @@ function overtake({ canStillPost }) {
 }
 
 export function enhanceBallot() {
+  form = document.getElementById("ballot");
   if (!form) return null;
+  const draft = keepDraft(form, { onChanged, onSaved: showPreview, onReplaced, checkPress, fits: isSameRevision });
   form.addEventListener("input", onInput);
-  form.addEventListener("submit", onSubmit);
   form.addEventListener("pointerdown", () => delete form.dataset.byKeyboard);
   form.addEventListener("formdata", ({ formData }) => {
     if ("byKeyboard" in form.dataset) formData.set("then", "next");
   });
   document.addEventListener("keydown", onKey);
   document.addEventListener("visibilitychange", restartQuiet);
-  restartQuiet();
-  intend({ rejecting: false });
-  focusField(form.querySelector("[aria-invalid]"));
-  if (location.hash === "#to-edit") edit();
-  if (location.hash === "#to-reject") startRejecting();
-  const isShown = () => form.isConnected;
-  const whileShown = (action) => (event) => isShown() && action(event);
-  const keys = { a: whileShown(approve), e: whileShown(edit), r: whileShown(startRejecting) };
-  return { keys, hasTyping, isShown, overtake };
+  onReplaced();
+  // Not in a draft that is merely opened, where the next `j` would be typed into the field.
+  if (document.getElementById("refused")) focusField(form.querySelector("[aria-invalid]"));
+  const { hash } = location;
+  if (hash.startsWith("#to-")) history.replaceState(history.state, "", location.pathname + location.search);
+  draft.restored.then(() => {
+    if (hash === "#to-edit") edit();
+    if (hash === "#to-reject") startRejecting();
+  });
+  return { keys: { a: approve, e: edit, r: startRejecting }, draft, hasTyping, overtake };
 }

@@ -1,6 +1,8 @@
 // Choosing several requests in the inbox, and the page that decides them together.
 
+import { keepDraft } from "./draft.js";
 import { say } from "./frame.js";
+import { trackSight } from "./sight.js";
 
 const boxes = () => [...document.querySelectorAll(".pick input")];
 
@@ -27,10 +29,46 @@ export function pickingKeys() {
   return { x: pickFocused, X: pickAll, b: decide };
 }
 
-// A key only moves to a button, so that one slip cannot decide fifty requests.
 export function enhanceBulk() {
-  if (!document.getElementById("together")) return null;
-  const focus = (id) => () => document.getElementById(id)?.focus();
-  const up = () => document.querySelector("a[rel=up]").click();
-  return { keys: { a: focus("approve-all"), r: focus("reject-all"), u: up } };
+  const form = document.getElementById("together");
+  if (!form?.elements.draft) return null;
+  const button = (verb) => document.getElementById(`${verb}-all`);
+  const ticked = () => [...form.querySelectorAll(".item:has([name=item]:checked)")];
+  const offered = (page) => [...page.querySelectorAll("[name=item]")].map((box) => box.value).join();
+  const sight = trackSight(() => form.querySelectorAll(".item"));
+
+  function showCount() {
+    const { length } = ticked();
+    const requests = `${length} request${length === 1 ? "" : "s"}`;
+    button("approve")?.replaceChildren(`Approve ${requests}`);
+    button("reject")?.replaceChildren(`Reject ${requests}`);
+  }
+
+  /** Whether all that is ticked has been on screen. If not, shows more of it. */
+  function showTicked() {
+    const unseen = sight.unseenAmong(ticked());
+    if (!unseen.length) return true;
+    sight.showMoreOf(unseen[0]);
+    const { length } = sight.unseenAmong(ticked());
+    say(length ? `${length} more to read. Press a to go on, or scroll.` : "That is all of them. Now you can approve.");
+    return false;
+  }
+
+  // Before the draft's own listener, and for any way to press: Tab and End also pass requests by.
+  form.addEventListener("submit", (event) => {
+    if (event.submitter !== button("approve") || showTicked()) return;
+    event.preventDefault();
+    event.submitter.blur(); // Or a held Enter would page to the end and approve.
+  });
+  const fits = (page) => offered(page) === offered(document);
+  const draft = keepDraft(form, { onChanged: showCount, onReplaced: showCount, fits });
+  showCount();
+
+  // A key only moves to a button, so that one slip cannot decide fifty requests.
+  const keys = {
+    a: ({ repeat }) => !repeat && showTicked() && button("approve").focus(),
+    r: () => button("reject").focus(),
+    u: () => document.querySelector("a[rel=up]").click(),
+  };
+  return { keys, apply: draft.follow, hasTyping: draft.exists };
 }

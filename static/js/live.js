@@ -1,6 +1,6 @@
 // Keeps a page current. The socket only says "look again", so nothing is lost while it is down.
 
-import { fetchPage, updateAll } from "./regions.js";
+import { fetchPage, personOn, updateAll } from "./regions.js";
 
 const PROMPTLY_MS = 200;
 const AT_LEISURE_MS = 2000;
@@ -32,6 +32,7 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = hasTypedS
     if (isShutOut && hasTyping()) show(fresh.isGone ? "gone" : "out");
     else if (isShutOut) location.replace(url.pathname + url.search);
     if (!fresh.ok) return;
+    if (personOn(fresh.page) !== personOn(document)) return location.replace(root);
     if (socket.readyState === WebSocket.OPEN) show("live");
     document.title = fresh.page.title;
     renewCsrfTokens(fresh.page);

@@ -7,7 +7,9 @@ import { enhanceInbox } from "./inbox.js";
 import { listenForKeys } from "./keys.js";
 import { keepLive } from "./live.js";
 import { enhanceRequest } from "./request.js";
+import { tendUnsaved } from "./unsaved.js";
 
+tendUnsaved();
 enhanceFields();
 const page = enhanceInbox() ?? enhanceRequest() ?? enhanceBulk() ?? {};
 listenForKeys({ ...enhanceFrame(), ...pickingKeys(), ...page.keys });

@@ -46,5 +46,10 @@ async function read(response) {
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   localiseTimes(page);
   const isShutOut = response.type === "opaqueredirect" || [403, 404].includes(response.status);
-  return { page, isShutOut, isGone: response.status === 404, ok: response.ok };
+  return { page, isShutOut, isGone: response.status === 404, ok: response.ok, status: response.status };
+}
+
+/** Who a page was made for. Another person may have signed in since, in another tab. */
+export function personOn(page) {
+  return page.querySelector("[data-person]")?.dataset.person;
 }

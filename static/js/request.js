@@ -24,34 +24,43 @@ function warn(text, linkText) {
 
 export function enhanceRequest() {
   if (!review) return null;
-  const ballot = enhanceBallot();
+  let ballot = enhanceBallot();
 
   function apply(page) {
     const fresh = page.getElementById("review");
     const { state, digest } = fresh.dataset;
-    if (state === review.dataset.state && digest === review.dataset.digest) return;
-    if (ballot?.isShown() && state === "pending") {
+    const isSame = state === review.dataset.state && digest === review.dataset.digest;
+    if (isSame && ballot) return ballot.draft.follow(page);
+    if (isSame && !page.getElementById("ballot")) return;
+    if (ballot && state === "pending") {
       ballot.overtake({ canStillPost: true });
       warn("Someone has changed this request since you opened it.", "Read the new version");
-    } else if (ballot?.isShown() && ballot.hasTyping()) {
+    } else if (ballot && ballot.hasTyping() && !("erased" in fresh.dataset)) {
       ballot.overtake({ canStillPost: false });
       const how = page.getElementById("closed-by").textContent;
       warn(`${how}. What you typed is still here, but cannot be sent.`, "See the outcome");
     } else {
-      if (state === "pending") say("Someone has changed this request. This is the new version.");
-      update(review, fresh);
-      Object.assign(review.dataset, { state, digest });
+      if (state === "pending" && !isSame) say("Someone has changed this request. This is the new version.");
+      replaceWith(fresh);
     }
   }
 
-  const step = (relation) => () => {
-    if (ballot?.isShown() && ballot.hasTyping()) say("You have typed here, so a key will not leave.");
-    else follow(relation);
-  };
+  function replaceWith(fresh) {
+    update(review, fresh);
+    Object.assign(review.dataset, { state: fresh.dataset.state, digest: fresh.dataset.digest });
+    ballot = enhanceBallot();
+    // The comment's field is the one that was here, but the form that posts it may have come or gone.
+    const remark = document.getElementById("remark");
+    if (ballot) remark?.setAttribute("form", "ballot");
+    else remark?.removeAttribute("form");
+  }
+
+  const step = (relation) => () => follow(relation);
+  const decide = (key) => (event) => ballot?.keys[key](event);
   return {
     apply,
-    keys: { j: step("next"), k: step("prev"), u: step("up"), ...ballot?.keys },
+    keys: { j: step("next"), k: step("prev"), u: step("up"), a: decide("a"), e: decide("e"), r: decide("r") },
     caresAbout: (id) => id === review.dataset.id || location.search.includes(id),
-    hasTyping: () => ballot?.hasTyping() ?? false,
+    hasTyping: () => ballot?.draft.exists() ?? false,
   };
 }

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from feedback.access.queries import actor_names
 from feedback.domain.actors import Actor, Permission
+from reviews.console.drafts import drafted_among
 from reviews.console.listing import PRIORITIES
-from reviews.console.rights import may_review
+from reviews.console.rights import may_review, needs_an_answer
 from reviews.models import Request
 from reviews.queries import deciders
 
@@ -41,6 +42,7 @@ class InboxRow:
     request: Request
     #: Whoever has claimed it, or else was assigned it.
     holder: str | None
+    has_draft: bool
     may_pick: bool
 
 
@@ -48,8 +50,14 @@ def rows_of(requests: list[Request], *, actor: Actor) -> list[InboxRow]:
     holders = {each: each.claimant or each.assigned_to for each in requests if each.is_pending}
     emails = actor_names(filter(None, holders.values()))
     names = {held: email.partition("@")[0] for held, email in emails.items()} | {actor.id: "you"}
+    drafted = drafted_among(requests, actor)
     return [
-        InboxRow(each, names.get(holders.get(each) or ""), _may_pick(each, actor))
+        InboxRow(
+            each,
+            names.get(holders.get(each) or ""),
+            has_draft=each.id in drafted,
+            may_pick=each.id not in drafted and _may_pick(each, actor),
+        )
         for each in requests
     ]
 
@@ -57,4 +65,5 @@ def rows_of(requests: list[Request], *, actor: Actor) -> list[InboxRow]:
 def _may_pick(request: Request, actor: Actor) -> bool:
     """Needs no query. The page that follows says why, if one is left out after all."""
     is_plain = request.is_pending and request.revision == 1 and request.queue.rules.allow_bulk
-    return is_plain and may_review(request.queue, actor, escalated=request.is_escalated)
+    is_theirs = is_plain and may_review(request.queue, actor, escalated=request.is_escalated)
+    return is_theirs and not needs_an_answer(request)

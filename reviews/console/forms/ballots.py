@@ -5,8 +5,10 @@ from typing import Any
 
 from django.http import QueryDict
 
+from feedback.client.documents import digest_of
 from feedback.client.errors import Invalid
-from feedback.client.wire.requests import Ballot, Verdict
+from feedback.client.wire.requests import ActionDecision, Ballot, Verdict
+from reviews.console.display.labels import label_for
 from reviews.console.forms.fields import Kind, with_plain_line_ends
 from reviews.console.forms.items import ItemForm
 from reviews.models import Request, Revision
@@ -17,13 +19,15 @@ _IN_AN_ACTION = re.compile(r"actions\.(\d+)\.(.*)", re.DOTALL)
 class BallotForm:
     def __init__(self, request: Request, revision: Revision, data: QueryDict | None = None) -> None:
         self.revision, proposal = revision, revision.proposed
+        self._dialect, self._proposal = request.form, proposal
         self.items = [
             ItemForm(request.form, index, proposal[index] if proposal else None)
             for index in range(len(request.form.items))
         ]
         self.texts = {"comment": "", "note": ""}
         self.errors: dict[str, list[str]] = {"comment": [], "note": [], "form": []}
-        self.is_bound = data is not None
+        #: What the fields would send, once `preview` has found that they can be sent.
+        self._actions: list[ActionDecision] = []
         if data is not None:
             self.texts = {name: with_plain_line_ends(data.get(name, "")) for name in self.texts}
             for item in self.items:
@@ -33,6 +37,35 @@ class BallotForm:
     def can_send(self) -> bool:
         """Whether there is anything to do but reject it all."""
         return all(item.modes for item in self.items)
+
+    @property
+    def is_touched(self) -> bool:
+        return any(self.texts.values()) or any(item.is_touched for item in self.items)
+
+    @property
+    def is_editing(self) -> bool:
+        return any(item.mode == Verdict.EDIT for item in self.items)
+
+    @property
+    def approval_label(self) -> str:
+        as_asked = [ActionDecision(decision=Verdict.APPROVE)] * len(self.items)
+        actions = self._proposal or as_asked
+        return label_for(self._dialect.items, actions, endorses=bool(self._proposal))
+
+    @property
+    def label(self) -> str:
+        """What the previewed fields would send. Empty if they cannot be sent as they are."""
+        if not self._actions:
+            return ""
+        if self.is_editing and [action.decision for action in self._actions] == [Verdict.APPROVE]:
+            return "Approve as asked"
+        return label_for(self._dialect.items, self._actions)
+
+    @property
+    def edit_digest(self) -> str:
+        """Of what the diff and the label describe. A page quotes it to show that it had them."""
+        described = [[action.decision.value, action.value] for action in self._actions]
+        return digest_of(described) if described and self.is_editing else ""
 
     @property
     def has_errors(self) -> bool:
@@ -50,7 +83,7 @@ class BallotForm:
 
     def read(self, *, rejecting: bool = False) -> Ballot | None:
         """The ballot, or None with the reasons left at the fields."""
-        verdicts = {"decision": Verdict.REJECT} if rejecting else self._verdicts()
+        verdicts = self._rejections() if rejecting else self._verdicts()
         if verdicts is None:
             return None
         texts = {name: text for name, text in self.texts.items() if text.strip()}
@@ -63,6 +96,29 @@ class BallotForm:
             item.show_changes(action)
         return ballot
 
+    def preview(self) -> Ballot | None:
+        """As `read`, with the dialect's checks too, and ready to say what would be sent."""
+        if (ballot := self.read()) is None:
+            return None
+        try:
+            checked = self._dialect.read(ballot, self._proposal)
+        except Invalid as error:
+            self.add_errors(error)
+            return None
+        # An option is named as it was picked, even where it amounts to a yes or a no.
+        self._actions = [
+            given if given.decision is Verdict.RESPOND else action
+            for given, action in zip(ballot.actions or checked, checked, strict=True)
+        ]
+        return ballot
+
+    def preview_draft(self) -> None:
+        """An answer that is still being filled in is not at fault for what it lacks."""
+        self.preview()
+        for item in self.items:
+            if item.mode != Verdict.EDIT:
+                item.clear_errors()
+
     def add_errors(self, error: Invalid) -> None:
         for fault in error.errors:
             place, cause = fault["field"], fault["cause"]
@@ -74,9 +130,27 @@ class BallotForm:
                 self.errors["form"].append(f"{place}: {cause}.")
 
     def _verdicts(self) -> dict[str, Any] | None:
-        actions = [item.read() for item in self.items]
-        if None in actions:
+        actions = [action for item in self.items if (action := item.read()) is not None]
+        if len(actions) < len(self.items):
             return None
         if all(item.mode == Verdict.APPROVE for item in self.items):
             return {"decision": Verdict.APPROVE}
+        return self._with_message(actions)
+
+    def _rejections(self) -> dict[str, Any]:
+        actions = [item.rejection() for item in self.items]
+        has_reasons = any("comment" in action for action in actions)
+        return self._with_message(actions) if has_reasons else {"decision": Verdict.REJECT}
+
+    def _with_message(self, actions: list[dict[str, Any]]) -> dict[str, Any]:
+        """A call's own reason would take the place of the message, and both were typed."""
+        for action in actions:
+            if "comment" in action and self.texts["comment"].strip():
+                action["comment"] += f"\n\n{self.texts['comment']}"
         return {"actions": actions}
+
+
+def revision_quoted(request: Request, data: QueryDict) -> Revision | None:
+    """The one that a form was made for. Its digest may be any text, so no query holds it."""
+    digest = data.get("digest")
+    return next((each for each in request.revisions.all() if each.digest == digest), None)

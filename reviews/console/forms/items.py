@@ -22,6 +22,10 @@ class ItemForm:
 
     def __init__(self, dialect: Dialect, index: int, proposed: ActionDecision | None) -> None:
         self.item, self.prefix = dialect.items[index], f"item{index}"
+        self.proposed = proposed
+        edited = proposed is not None and proposed.decision is Verdict.EDIT
+        #: As the card shows them, which is where an edit starts from.
+        self.args: dict[str, Any] = proposed.value if proposed and edited else self.item.args
         self.modes = _modes(dialect, self.item, has_proposal=proposed is not None)
         self.mode: str | None = next(iter(self.modes), None)
         self.comment = ""
@@ -33,17 +37,20 @@ class ItemForm:
         self._as_json: Editor | None = None
         self.has_just_turned_to_json = False
         if Verdict.EDIT in self.modes:
-            edited = proposed is not None and proposed.decision is Verdict.EDIT
-            args = proposed.value if proposed and edited else self.item.args
-            masked = dialect.masked_in(self.item)
-            self.editors["edit"] = editors.for_arguments(f"edit{index}", self.item, args, masked)
-            self._as_json = editors.for_whole_arguments(f"edit{index}", args)
+            prefix, masked = f"edit{index}", dialect.masked_in(self.item)
+            self.editors["edit"] = editors.for_arguments(prefix, self.item, self.args, masked)
+            self._as_json = editors.for_whole_arguments(prefix, self.args)
         if Verdict.RESPOND in self.modes:
             self.editors["respond"] = _response_editor(f"respond{index}", dialect)
 
     @property
     def fields(self) -> list[Field]:
         return [field for editor in self.editors.values() for field in editor.fields]
+
+    @property
+    def is_touched(self) -> bool:
+        is_chosen = self.mode != next(iter(self.modes), None)
+        return is_chosen or bool(self.comment) or any(field.is_touched for field in self.fields)
 
     @property
     def offers_json(self) -> bool:
@@ -56,25 +63,39 @@ class ItemForm:
             self.editors["edit"] = self._as_json
         for editor in self.editors.values():
             editor.bind(data)
-        if self._as_json and data.get("as_json") == self.prefix:
-            self._turn_to_json(self._as_json)
+        # Fields that cannot be read stay, for `read` to mark.
+        is_turning = self._as_json and data.get("as_json") == self.prefix
+        if is_turning and (so_far := self.edit_so_far()) is not ABSENT:
+            self.show_as_json(so_far)
+            self.has_just_turned_to_json = True
 
-    def _turn_to_json(self, whole: Editor) -> None:
-        """With what was typed so far. Fields that cannot be read stay, for `read` to mark."""
+    def edit_so_far(self) -> Any:
+        """The arguments as they are typed, or `ABSENT`. It marks no field."""
         so_far = self.editors["edit"].read()
-        for field in self.fields:
-            field.errors.clear()
-        if so_far is not ABSENT:
-            whole.fields[0].typed = json_text(so_far)
-            self.editors["edit"], self.has_just_turned_to_json = whole, True
+        self.clear_errors()
+        return so_far
+
+    def show_as_json(self, args: dict[str, Any]) -> None:
+        if self._as_json:
+            self._as_json.fields[0].typed = json_text(args)
+            self.editors["edit"] = self._as_json
+
+    def clear_errors(self) -> None:
+        for errors in (self.errors, *(field.errors for field in self.fields)):
+            errors.clear()
+
+    def rejection(self) -> dict[str, Any]:
+        """With the reason for it, if the field for that is on show."""
+        has_reason = self.mode == Verdict.REJECT and self.comment.strip()
+        return {"decision": Verdict.REJECT} | ({"comment": self.comment} if has_reason else {})
 
     def read(self) -> dict[str, Any] | None:
         """This item's action, or None with the reasons left where they apply."""
         if self.mode not in self.modes:
             self.errors.append("Choose what to do with this.")
             return None
-        if self.mode == Verdict.REJECT and self.comment.strip():
-            return {"decision": self.mode, "comment": self.comment}
+        if self.mode == Verdict.REJECT:
+            return self.rejection()
         if self.mode not in self.editors:
             return {"decision": self.mode}
         if self.editors[self.mode].has_just_grown:

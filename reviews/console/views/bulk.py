@@ -4,36 +4,64 @@ from contextlib import suppress
 from uuid import UUID
 
 from django.contrib import messages
-from django.http import HttpResponse
-from django.shortcuts import render
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from feedback.access.visitors import Visit, members_only
-from feedback.client.errors import Invalid
+from feedback.client.errors import Conflict, DeskError, Invalid
 from feedback.client.wire.requests import MAX_BULK_ITEMS, BulkBallot
 from feedback.domain.actors import Permission
 from reviews.actions import decide_many
 from reviews.actions.closing import already_closed
 from reviews.console.display.cards import cards_of
+from reviews.console.drafts import PageDraft, drafted_among
 from reviews.console.listing import Listing
-from reviews.console.rights import why_not_decide
+from reviews.console.rights import needs_an_answer, why_not_decide
 from reviews.console.views.bulk_results import redirect_to_results
-from reviews.models import Request
+from reviews.models import Request, Revision
 from reviews.queries import requests_of, why_not_in_bulk
+
+_DRAFTED = "You have a draft on this request. Send or discard it on its own page."
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @members_only
 def bulk(visit: Visit) -> HttpResponse:
     visit.actor.require(Permission.REVIEW)
+    chosen = _chosen(visit)
+    draft = PageDraft(visit, [request.id for request in chosen], in_bulk=True)
     if visit.method != "POST":
-        return _show(visit)
+        return _show(visit, chosen, draft, draft.data)
+    if visit.POST.get("decision") == "discard":
+        draft.discard()
+        return redirect(visit.get_full_path())
+    draft.keep(visit.POST, is_touched=_is_touched(visit.POST))
+    if opened := next((each for each in chosen if str(each.id) == visit.POST.get("open")), None):
+        return redirect(opened.get_absolute_url() + Listing.named_in(visit.GET).query())
+    if visit.POST.get("decision") == "preview":
+        return _show(visit, chosen, draft, visit.POST)
     try:
         ballot = _read_ballot(visit)
     except Invalid as error:
         messages.error(visit, error.detail if "item" in visit.POST else "No request is ticked.")
-        return _show(visit, status=error.status)
-    return redirect_to_results(visit, ballot, decide_many(ballot, actor=visit.actor))
+        return _show(visit, chosen, draft, visit.POST, status=error.status)
+    outcomes = _decide(visit, ballot, drafted_among(chosen, visit.actor))
+    return redirect_to_results(visit, ballot, outcomes)
+
+
+def _is_touched(posted: QueryDict) -> bool:
+    is_any_unticked = str(len(posted.getlist("item"))) != posted.get("shown")
+    return is_any_unticked or bool(posted.get("comment") or posted.get("note"))
+
+
+def _decide(visit: Visit, ballot: BulkBallot, drafted: set[UUID]) -> list[Request | DeskError]:
+    """A draft may have been begun since the page was shown, as through its link to a request."""
+    rest = [item for item in ballot.items if item.request_id not in drafted]
+    decided = iter(decide_many(ballot.model_copy(update={"items": rest}), actor=visit.actor))
+    return [
+        Conflict(_DRAFTED) if item.request_id in drafted else next(decided) for item in ballot.items
+    ]
 
 
 def _read_ballot(visit: Visit) -> BulkBallot:
@@ -44,18 +72,42 @@ def _read_ballot(visit: Visit) -> BulkBallot:
     return BulkBallot.from_input({"items": items, **given})
 
 
-def _show(visit: Visit, *, status: int = 200) -> HttpResponse:
-    shown, left_out = [], []
-    for request in _chosen(visit):
+def _show(
+    visit: Visit,
+    chosen: list[Request],
+    draft: PageDraft,
+    data: QueryDict | None,
+    *,
+    status: int = 200,
+) -> HttpResponse:
+    shown, left_out, drafted = [], [], drafted_among(chosen, visit.actor)
+    for request in chosen:
         revision = request.latest_revision()
-        if not request.is_pending:
-            left_out.append((request, already_closed(request).detail))
-        elif why := why_not_decide(request, visit.actor) or why_not_in_bulk(request, revision):
+        if why := _why_left_out(request, revision, visit, drafted):
             left_out.append((request, why))
         else:
-            shown.append((request, cards_of(request, revision)))
-    context = {"shown": shown, "left_out": left_out, "listing": Listing.named_in(visit.GET)}
+            is_ticked = data is None or f"{request.id}:{request.digest}" in data.getlist("item")
+            shown.append((request, cards_of(request, revision), is_ticked))
+    context = {
+        "shown": shown,
+        "left_out": left_out,
+        "typed": data,
+        "draft": draft,
+        "listing": Listing.named_in(visit.GET),
+    }
     return render(visit, "policy/bulk.html", context, status=status)
+
+
+def _why_left_out(
+    request: Request, revision: Revision, visit: Visit, drafted: set[UUID]
+) -> str | None:
+    if not request.is_pending:
+        return already_closed(request).detail
+    if why := why_not_decide(request, visit.actor) or why_not_in_bulk(request, revision):
+        return why
+    if needs_an_answer(request):
+        return "This request needs an answer of its own. Decide it by itself."
+    return _DRAFTED if request.id in drafted else None
 
 
 def _chosen(visit: Visit) -> list[Request]:

@@ -1,5 +1,6 @@
 """The request page: reading a request, and deciding it."""
 
+from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
@@ -21,7 +22,9 @@ from reviews.console.display import cards
 from reviews.console.display.history import history_of
 from reviews.console.display.outcome import missing_resumer, outcome_of
 from reviews.console.display.triage import triage_of
-from reviews.console.forms.ballots import BallotForm
+from reviews.console.drafts import PageDraft, keep_ballot
+from reviews.console.forms.ballots import BallotForm, revision_quoted
+from reviews.console.forms.carryover import latest_form
 from reviews.console.listing import Listing
 from reviews.console.replacements import replaced_by
 from reviews.console.rights import why_not_decide
@@ -37,30 +40,53 @@ _CHANGED = "This request changed while you were reading it, so nothing was sent.
 def review(visit: Visit, request_id: UUID) -> HttpResponse:
     request = queries.open_request(visit, request_id)
     if visit.method != "POST":
-        return show(visit, request, BallotForm(request, request.latest_revision()))
+        return _show_latest(visit, request)
     try:
         return _submit(visit, request)
     except DeskError as error:
         request = queries.open_request(visit, request_id)
-        form = BallotForm(request, request.latest_revision(), visit.POST)
         refusal = _CHANGED if isinstance(error, StaleDigest) else error.detail
-        return show(visit, request, form, refusal=refusal, status=error.status)
+        return _show_latest(visit, request, refusal=refusal, status=error.status)
+
+
+def _show_latest(
+    visit: Visit, request: Request, *, refusal: str = "", status: int = 200
+) -> HttpResponse:
+    """With what was just posted, or else with the person's draft."""
+    data = visit.POST if visit.method == "POST" else PageDraft(visit, [request.id]).data
+    form, changes = latest_form(request, data)
+    if data:
+        form.preview_draft()
+    more = {"refusal": refusal, "carried_over": changes, "is_carried_over": changes is not None}
+    return _show(visit, request, form, more, status=status)
 
 
 def _submit(visit: Visit, request: Request) -> HttpResponse:
-    """Any button but the two that decide only shows what an edit would change."""
+    """Any button but the two that decide only keeps the draft, and shows what it would send."""
     visit.actor.require(Permission.REVIEW)
-    button, digest = visit.POST.get("decision"), visit.POST.get("digest")
-    seen = next((each for each in request.revisions.all() if each.digest == digest), None)
-    if seen is None:
+    button = visit.POST.get("decision")
+    if button == "discard":
+        PageDraft(visit, [request.id]).discard()
+        return redirect(request.get_absolute_url() + Listing.named_in(visit.GET).query())
+    if (seen := revision_quoted(request, visit.POST)) is None:
         raise _out_of_date(request)
-    form = BallotForm(request, seen, visit.POST)
-    ballot = form.read(rejecting=button == "reject")
-    if ballot and button in {"send", "reject"} and _decide(visit, request, form, ballot):
+    keep_ballot(visit, request, visit.POST)
+    form, ballot = BallotForm(request, seen, visit.POST), None
+    if button == "reject":
+        ballot = form.read(rejecting=True)
+    elif button == "send":
+        ballot = form.preview()
+    else:
+        form.preview_draft()
+    is_unseen = bool(form.edit_digest) and form.edit_digest != visit.POST.get("previewed")
+    if ballot and not is_unseen and _decide(visit, request, form, ballot):
+        PageDraft(visit, [request.id]).discard()
         return redirect(_where_next(visit, request))
     if not request.is_pending or seen.number != request.revision:
         raise _out_of_date(request)
-    return show(visit, request, form, status=Invalid.status if form.has_errors else 200)
+    more = {"is_refused": form.has_errors and not visit.is_refresh}
+    more["is_to_check"] = button == "send" and is_unseen
+    return _show(visit, request, form, more, status=Invalid.status if form.has_errors else 200)
 
 
 def _decide(visit: Visit, request: Request, form: BallotForm, ballot: Ballot) -> bool:
@@ -87,8 +113,8 @@ def _where_next(visit: Visit, request: Request) -> str:
     return path + listing.query(after=request.id)
 
 
-def show(
-    visit: Visit, request: Request, form: BallotForm, *, refusal: str = "", status: int = 200
+def _show(
+    visit: Visit, request: Request, form: BallotForm, more: dict[str, Any], *, status: int
 ) -> HttpResponse:
     actor, revision, listing = visit.actor, form.revision, Listing.named_in(visit.GET)
     previous, following = listing.neighbours(request, actor)
@@ -102,7 +128,7 @@ def show(
         "form": form,
         "may_decide": request.is_pending and objection is None,
         "objection": objection,
-        "refusal": refusal,
+        "draft": PageDraft(visit, [request.id]),
         "queue_names": Queue.objects.of(actor.project_id)
         .order_by("name")
         .values_list("name", flat=True),
@@ -128,4 +154,4 @@ def show(
         "following": following,
         "just_decided": queries.just_decided(visit),
     }
-    return render(visit, "request/request.html", context, status=status)
+    return render(visit, "request/request.html", context | more, status=status)

@@ -1,0 +1,81 @@
+"""Carrying what a person touched in one revision's form over to the latest revision's."""
+
+from dataclasses import dataclass, field
+
+from django.http import QueryDict
+
+from feedback.client.documents import differences, dotted, same
+from feedback.client.wire.requests import ActionDecision, Verdict
+from reviews.console.display.values import Row, rows_of
+from reviews.console.forms.ballots import BallotForm, revision_quoted
+from reviews.console.forms.fields import ABSENT
+from reviews.console.forms.items import ItemForm
+from reviews.domain.merges import merged
+from reviews.models import Request
+
+
+@dataclass
+class Change:
+    """What the newer revision did to one item, and what that meant for the draft."""
+
+    name: str | None
+    rows: list[Row]
+    #: A new proposal that is no edit.
+    proposed: ActionDecision | None
+    #: The arguments that both people changed. The form has this person's values.
+    contested: list[str] = field(default_factory=list)
+    #: By label, text that was no value yet, in a field that has since changed.
+    left_out: list[tuple[str, str]] = field(default_factory=list)
+
+
+def latest_form(request: Request, data: QueryDict | None) -> tuple[BallotForm, list[Change] | None]:
+    """The form to show and, if `data` was typed under an earlier revision, what has changed."""
+    latest = request.latest_revision()
+    seen = revision_quoted(request, data) if data else None
+    if data is None or seen is None or seen.number == latest.number:
+        return BallotForm(request, latest, data), None
+    earlier, blank = BallotForm(request, seen, data), BallotForm(request, latest)
+    touched = data.copy()
+    changes = list(map(_change_between, earlier.items, blank.items))
+    for old, new, change in zip(earlier.items, blank.items, changes, strict=True):
+        _drop_untouched(touched, old, new, change)
+    form = BallotForm(request, latest, touched)
+    for old, new, change in zip(earlier.items, form.items, changes, strict=True):
+        _merge_edit(old, new, change)
+    return form, [change for change in changes if change.rows or change.proposed]
+
+
+def _change_between(old: ItemForm, new: ItemForm) -> Change:
+    rows = [row for row in rows_of(old.args, edited=new.args) if row.changed]
+    proposed = new.proposed if new.proposed != old.proposed else None
+    is_in_rows = proposed is None or proposed.decision in {Verdict.APPROVE, Verdict.EDIT}
+    return Change(new.item.name, rows, None if is_in_rows else proposed)
+
+
+def _drop_untouched(data: QueryDict, old: ItemForm, new: ItemForm, change: Change) -> None:
+    if not old.is_touched and new.mode:
+        data[f"{old.prefix}-mode"] = new.mode
+    for each in old.fields:
+        if not each.is_touched:
+            data.pop(each.name, None)
+    if "edit" not in old.editors or old.edit_so_far() is not ABSENT:
+        return
+    # With no value to merge, text that holds the earlier arguments would bring them back.
+    altered = list(differences(old.args, new.args))
+    for each in old.editors["edit"].fields:
+        depths = ((path, min(len(path), len(each.path))) for path in altered)
+        if each.is_touched and any(path[:depth] == each.path[:depth] for path, depth in depths):
+            data.pop(each.name, None)
+            change.left_out.append((each.label, each.text))
+
+
+def _merge_edit(old: ItemForm, new: ItemForm, change: Change) -> None:
+    """A field can hold much, such as a list. JSON shows a merge that the fields do not give."""
+    if "edit" not in old.editors or (mine := old.edit_so_far()) is ABSENT:
+        return
+    wanted = merged(old.args, mine, new.args)
+    if_theirs_held = merged(old.args, new.args, mine)
+    change.contested = [dotted(*path) for path in differences(wanted, if_theirs_held)]
+    carried = new.edit_so_far()
+    if carried is ABSENT or not same(carried, wanted):
+        new.show_as_json(wanted)

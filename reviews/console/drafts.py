@@ -16,7 +16,7 @@ from reviews.models import DraftDecision, Request
 #: These are the page's or a button's own, and nobody has typed them.
 _NOT_KEPT = {
     *("csrfmiddlewaretoken", "decision", "draft", "previewed", "then"),
-    *("email", "priority", "open"),
+    *("email", "priority", "open", "add_row"),
 }
 #: As when they are sent. The other fields go to the agent, and must stay as they were typed.
 _REDACTED = {"note", "text"}

@@ -22,7 +22,7 @@ const isSameRevision = (page) => page.querySelector("#ballot [name=digest]")?.va
 
 /** In the form itself. A comment that is half typed outlasts it anyway. */
 function hasTyping() {
-  return state.wasDrafted || [...form.querySelectorAll("textarea, input")].some(isTyped);
+  return state.wasDrafted || [...form.querySelectorAll("textarea, input, select")].some(isTyped);
 }
 
 /** Whether it had been quiet. */

@@ -15,6 +15,7 @@ const TROUBLES = {
 
 export function isTyped(control) {
   if (["radio", "checkbox"].includes(control.type)) return control.checked !== control.defaultChecked;
+  if (control.options) return control.selectedIndex !== Math.max(0, [...control.options].findIndex((each) => each.defaultSelected));
   return "defaultValue" in control && control.value !== control.defaultValue;
 }
 

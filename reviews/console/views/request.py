@@ -57,6 +57,8 @@ def _show_latest(
     form, changes = latest_form(request, data)
     if data:
         form.preview_draft()
+    for item in form.items:
+        item.has_just_turned_to_json = False  # With the focus there, the next `j` would be typed.
     more = {"refusal": refusal, "carried_over": changes, "is_carried_over": changes is not None}
     return _show(visit, request, form, more, status=status)
 

@@ -142,8 +142,8 @@ def test_the_loser_of_a_race_is_told_who_and_what_and_keeps_their_text(project, 
 
 def test_posting_twice_is_one_decision(project, kim):
     request = project.agent.file(samples.approval())
-    page = kim.open(request)
-    statuses = [kim.press(page, mode="edit", fill={"amount": "60"}).status for _ in range(2)]
+    page = kim.press(kim.open(request), "preview", mode="edit", fill={"amount": "60"})
+    statuses = [kim.press_once(page).status for _ in range(2)]
     assert statuses == [200, 200]
     assert len(project.agent.fetch(request)["decisions"]) == 1
 

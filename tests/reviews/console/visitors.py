@@ -85,7 +85,13 @@ class Visitor:
         press = next(each for each in presses_on(page) if each.label == button)
         return self.post(press.url, **press.data | typed)
 
-    def press(self, page, button="send", *, mode=None, fill=None, **fields):
+    def press(self, page, button="send", **typed):
+        """As `press_once`, and then again if the page asks for a look at an edit's diff."""
+        shown = self.press_once(page, button, **typed)
+        then = {"then": typed["then"]} if "then" in typed else {}
+        return self.press_once(shown, **then) if "Nothing is sent yet" in shown.text else shown
+
+    def press_once(self, page, button="send", *, mode=None, fill=None, **fields):
         """Post a page's ballot. `fill` names fields by their labels."""
         data = page.fields | {page.name_of(label): text for label, text in (fill or {}).items()}
         modes = [mode] if isinstance(mode, str) else mode or []

@@ -1,5 +1,6 @@
 """Carrying one person's edit over to a document that someone else has changed."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
@@ -64,7 +65,15 @@ def _merged_list(base: list[Any], mine: list[Any], theirs: list[Any]) -> list[An
         items += by_them + [item for item in my.added.get(index, []) if compact(item) not in known]
         if index < len(base):
             items.append(merged(base[index], my.items[index], their.items[index]))
-    return [item for item in items if item is not _MISSING]
+    items = [item for item in items if item is not _MISSING]
+    # Both may have added or moved the same item, to different places.
+    most = _counts(mine) | _counts(theirs)
+    is_doubled = any(count > max(most[item], 1) for item, count in _counts(items).items())
+    return mine if is_doubled else items
+
+
+def _counts(items: list[Any]) -> Counter[str]:
+    return Counter(map(compact, items))
 
 
 def _agree(one: Any, other: Any) -> bool:

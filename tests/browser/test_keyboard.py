@@ -36,6 +36,7 @@ def test_a_mixed_queue_is_cleared_without_the_mouse(served, visit, queue):
     page.keyboard.press("e")
     page.keyboard.press("Tab")
     page.keyboard.type("60")
+    expect(button(page, "Approve, with amount 60")).to_be_visible()
     press_to_decide(page, "Control+Enter")
     at(page, "Reject me")
     page.keyboard.press("r")

@@ -64,16 +64,17 @@ def test_a_held_message_arrives_on_the_open_page_and_leaves_the_form_good(served
 
 def test_someone_elses_decision_is_shown_and_wipes_no_typing(served, visit):
     request = served.agent.file(samples.approval())
-    reading, typing = visit(served, request["url"]), visit(served, request["url"])
+    reading, typing = visit(served, request["url"], name="admin"), visit(served, request["url"])
     field(typing, "Edit").check()
     field(typing, "amount").fill("6")
+    expect(typing.locator(".changes ins")).to_have_text("6")
     served.second.decide(request, "reject")
     expect(reading.locator("#outcome")).to_contain_text("Rejected by second@example.com")
     expect(reading.locator("#ballot")).to_have_count(0)
     expect(typing.locator("#overtaken")).to_contain_text("Rejected by second@example.com")
     expect(field(typing, "amount")).to_have_value("6")
     expect(field(typing, "amount")).to_be_focused()
-    expect(button(typing, "Approve with edits")).to_be_disabled()
+    expect(button(typing, "Approve, with amount 6")).to_be_disabled()
 
 
 def test_typing_outlasts_signing_in_again(served, visit):
@@ -101,7 +102,7 @@ def test_a_new_revision_is_announced_and_never_slipped_in(served, visit, queue):
     button(page, "Approve").click()
     expect(page.locator("#question ins")).to_have_text("8000")
     assert served.agent.fetch(request)["state"] == "pending"
-    button(page, "Approve the proposal").click()
+    button(page, "Approve the proposal, with amount 8000").click()
     expect(page.locator("#standing")).to_contain_text("Approved with edits")
 
 

@@ -59,7 +59,14 @@ def do_the_main_job(desk, visit, *, serve):
     page.get_by_role("link", name="Next").click()
     field(page, "Edit").check()
     field(page, "amount").fill("60")
-    decide(page, "Approve with edits", result="Paid 60")
+    page.get_by_role("link", name="Graphs").click()
+    expect(page.locator("h1")).to_have_text("Graphs")
+    page.go_back()
+    expect(button(page, "Approve, with amount 60")).to_be_visible()
+    button(page, "Claim").click()
+    expect(button(page, "Release")).to_be_visible()
+    page.reload()
+    decide(page, "Approve, with amount 60", result="Paid 60")
 
     assert effects_in(desk.folder) == [
         {"order": "approved", "paid": 80},

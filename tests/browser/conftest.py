@@ -43,7 +43,8 @@ def visit(chromium, sign_ins):
 
     def note(message):
         # The browser also logs a refused post and a lost connection, which tests bring about.
-        expected = "ERR_CONNECTION_" in message.text or "WebSocket connection" in message.text
+        losses = ("ERR_CONNECTION_", "ERR_INTERNET_DISCONNECTED", "WebSocket connection")
+        expected = any(loss in message.text for loss in losses)
         is_own_status = "status of 4" in message.text and "/static/" not in message.location["url"]
         if message.type == "error" and not expected and not is_own_status:
             errors.append(message.text)

@@ -32,7 +32,7 @@ def test_an_edit_without_scripts_changes_only_what_was_touched(served, visit):
     field(page, "amount").press("Enter")
     expect(page.locator(".changes ins")).to_have_text("60")
     assert served.agent.fetch(request)["state"] == "pending"
-    button(page, "Approve with edits").click()
+    button(page, "Approve, with amount 60").click()
     expect(page.locator("#standing")).to_contain_text("Approved with edits")
     sent = served.agent.fetch(request)["answer"]["args"]
     assert compact(sent) == compact({"amount": 60, **AWKWARD})

@@ -22,7 +22,7 @@ def test_an_opening_removed_three_times_is_listed_and_exports_as_pairs(served, v
         page.goto(request["url"])
         field(page, "Edit").check()
         field(page, "body").fill(body)
-        button(page, "Approve with edits").click()
+        page.get_by_role("button", name="Approve, with body").click()
         assert served.agent.fetch(request, wait=30)["state"] == "approved"
         page.wait_for_load_state()
 

@@ -19,7 +19,7 @@ def test_an_edit_with_its_changes_and_its_errors(served, visit):
     expect(page.locator(".changes ins")).to_have_text("60")
     assert_usable(page)
     field(page, "amount").fill("sixty")
-    button(page, "Approve with edits").click()
+    button(page, "Review the edit").click()
     expect(field(page, "amount")).to_have_attribute("aria-invalid", "true")
     expect(field(page, "amount")).to_be_focused()
 

@@ -93,7 +93,7 @@ def test_a_reviewer_edits_a_nested_argument_on_a_phone(served, visit, queue):
     expect(arguments).to_be_focused()
     arguments.fill(arguments.input_value().replace('"tier"', '"level"'))
     expect(page.locator(".changes ins")).to_have_text(["60", "level"])
-    button(page, "Approve with edits").tap()
+    button(page, "Approve, with amount 60, no customer.tier and customer.level “gold”").tap()
 
     expect(page.locator("#standing")).to_contain_text("Approved with edits")
     changed = {"amount": 60, "customer": {"name": "Kim Osei", "level": "gold"}}

@@ -64,7 +64,7 @@ def requests(tour, crowd):
     page.goto(crowd.requests["revised"]["url"])
     field(page, "Edit").check()
     field(page, "amount").fill("sixty")
-    _press(tour, "edit refused", "Approve with edits", saying="must be a number")
+    _press(tour, "edit refused", "Review the edit", saying="must be a number")
     field(page, "amount").fill("60")
     _press(tour, "edit as json", "Edit as JSON", saying="Arguments JSON")
     page.keyboard.press("Escape")
@@ -76,7 +76,7 @@ def requests(tour, crowd):
     tour.see("thread", reverse("thread", args=[crowd.thread_id]))
     tour.see("event", reverse("event", args=[crowd.event_id]))
     tour.see("together", reverse("bulk", query={"id": [each["id"] for each in crowd.together]}))
-    _press(tour, "together results", "Approve the ticked", saying="of 2 recorded")
+    _press(tour, "together results", "Approve 2 requests", saying="of 2 recorded")
 
 
 def things_in_settings(tour):

@@ -22,7 +22,7 @@ def save_draft(
     actor.require(Permission.REVIEW)
     pending = requests_of(actor).filter(pk__in=request_ids, state=RequestState.PENDING)
     with writing(actor):
-        if still_open := list(pending.values_list("pk", flat=True)):
+        if still_open := list(pending.select_related(None).only("pk")):
             draft, _ = DraftDecision.objects.update_or_create(
                 actor=actor.id, page=page, defaults={"fields": fields}
             )

@@ -7,7 +7,7 @@ import feedback.log.fields
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("reviews", "0006_owners_of_earlier_work"),
+        ("reviews", "0007_lost_approvals_index"),
     ]
 
     operations = [

@@ -62,7 +62,7 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = hasTypedS
   // `data-poll` marks what is likely to change soon with no news, as when a runner has died.
   setInterval(() => document.querySelector("[data-poll]") && refreshIfSeen(), POLL_MS);
   document.addEventListener("visibilitychange", refreshIfSeen);
-  document.addEventListener("input", ({ target }) => target.form?.elements.opened?.setAttribute("data-typed", ""));
+  document.addEventListener("input", ({ target }) => target.form?.elements.opened?.form.setAttribute("data-typed", ""));
   document.addEventListener("submit", (event) => event.defaultPrevented || sentForms.add(event.target));
   connect(PROMPTLY_MS);
 }

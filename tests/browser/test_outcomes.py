@@ -46,12 +46,19 @@ def test_an_open_event_follows_its_handler_and_a_stale_move_keeps_its_text(new_d
 
     for page in (watching, typing):
         expect(page.locator("#handlers")).to_contain_text("Handled it")
+        expect(button(page, "Resolve")).to_be_visible()
+    expect(field(typing, "Resolution")).to_have_value("Mine")
+    stale = visit(desk, f"/feedback/{feedback_id}/", name="admin", java_script_enabled=False)
+    field(stale, "Resolution").fill("Mine too")
     field(watching, "Resolution").fill("Theirs")
     button(watching, "Resolve").click()
     expect(watching.locator("#standing")).to_contain_text("Resolved")
-    typing.locator("#moves button").first.click()
+    button(stale, "Resolve").click()
 
-    expect(typing.get_by_role("alert")).to_contain_text("has been resolved since you opened it")
-    expect(typing.get_by_role("alert")).to_contain_text("Your resolution: Mine")
+    expect(stale.get_by_role("alert")).to_contain_text("has been resolved since you opened it")
+    expect(stale.get_by_role("alert")).to_contain_text("Your resolution: Mine too")
+    typing.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(typing.get_by_role("alert")).to_contain_text("what you typed cannot be saved")
+    expect(field(typing, "Resolution")).to_have_value("Mine")
     assert desk.agent.ok("GET", f"/feedback/{feedback_id}")["resolution"] == "Theirs"
     assert_usable(typing)

@@ -223,3 +223,19 @@ def test_in_bulk_the_keyboard_approves_only_what_has_been_on_screen(served, visi
     assert len(seen) == 10
     after(page, lambda: page.keyboard.press("Enter"))
     assert len(approved_among(served, requests)) == 10
+
+
+def test_rows_that_were_added_outlast_a_reload_and_an_erasure_takes_them(served, visit):
+    request = served.agent.file(samples.approval({"to": ["kim"]}))
+    page = visit(served, request["url"])
+    field(page, "Edit").check()
+    for number, name in enumerate(("lee", "sam"), 1):
+        field(page, f"to, new row {number}").fill(name)
+    field(page, "Remove to, row 1").check()
+    page.reload()
+    expect(field(page, "to, new row 2")).to_have_value("sam")
+    expect(field(page, "Remove to, row 1")).to_be_checked()
+    expect(button(page, "Approve, with to changed")).to_be_visible()
+    served.admin.ok("POST", "/erasures", {"feedback_id": request["feedback_id"]})
+    expect(page.locator("#ballot")).to_have_count(0)
+    assert page.evaluate(_HELD) == []

@@ -74,6 +74,8 @@ def _lines(change: Change) -> Iterator[str]:
     else:
         names = _OF_AN_ALERT if change.type == STUCK_ENTRY else _OF_ANY_OTHER
         yield from (f"{name}: {_text(data[name])}" for name in names if data.get(name))
+        if files := data.get("attachments"):
+            yield f"attachments: {', '.join(each['name'] for each in files)}"
 
 
 def _text(value: Any) -> str:

@@ -4,7 +4,9 @@ from django.http import HttpResponse
 from ninja import Query, Router
 
 from feedback.access.api import ApiRequest, needs, reply
+from feedback.client.dialects.approval import without_files
 from feedback.client.errors import DeskError
+from feedback.client.wire import limits
 from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.requests import (
     Assignee,
@@ -24,7 +26,9 @@ from feedback.client.wire.requests import (
 )
 from feedback.domain.actors import Permission
 from feedback.log.live import wait_for
+from feedback.records.actions import check_item_size
 from reviews import actions, queries
+from reviews.attachments.responses import file_response
 from reviews.live import request_group
 from reviews.models import Request
 from reviews.presenting import present
@@ -41,6 +45,9 @@ def reply_with(found: Request, request: ApiRequest, *, status: int = 200) -> Htt
 )
 def file_request(request: ApiRequest, body: RequestDraft) -> HttpResponse:
     """Ask a person. The caller waits or listens for the answer; there is no delivery."""
+    if len(request.body) > limits.MAX_ITEM_BYTES:  # Only its files may take it past that.
+        asked = {"prompt": without_files(body.prompt)[0], "attachments": []}
+        check_item_size(body.model_copy(update=asked).as_input())
     filed, created = actions.file_request(body, actor=request.auth)
     return reply_with(filed, request, status=201 if created else 200)
 
@@ -61,6 +68,16 @@ def get_request(request: ApiRequest, request_id: UUID, query: Query[Wait]) -> Ht
     if shown.has_reached(query.until):
         return reply(shown)
     return wait_for(reply(shown), request_group(request_id), query.wait)
+
+
+@router.get(
+    "/requests/{uuid:request_id}/attachments/{int:index}",
+    auth=needs(Permission.READ),
+    openapi_extra={"responses": {200: {"description": "The file", "content": {"*/*": {}}}}},
+)
+def get_attachment(request: ApiRequest, request_id: UUID, index: int) -> HttpResponse:
+    """The content of one of its `attachments`, counted from 0. 404 for one that was left out."""
+    return file_response(queries.find_request(request_id, actor=request.auth), index)
 
 
 @router.post(

@@ -12,6 +12,7 @@ class ReviewsConfig(AppConfig):
         from feedback.routing.dispatching import add_handler
         from reviews import entries, handler, live, ownership
         from reviews.actions import drafts, recount, signals, timers, triage
+        from reviews.attachments import files
         from reviews.erasing import people, requests
         from reviews.policy import shortfalls
         from reviews.policy.queries import rule_names
@@ -23,6 +24,8 @@ class ReviewsConfig(AppConfig):
         registry.add_hold(requests.held)
         registry.add_eraser(drafts.erase_drafts)  # While they still name their requests.
         registry.add_eraser(requests.close_and_detach)
+        registry.add_eraser(files.erase_files)
+        registry.add_check(files.faults_in_files)
         registry.add_person_eraser(people.erase_person)
         registry.add_person_eraser(drafts.erase_drafts_of)
         user_logged_out.connect(drafts.discard_on_signing_out)

@@ -115,7 +115,8 @@ def _filed(ledger: Ledger, change: Change) -> None:
         position=change.position,
         created_at=change.occurred_at,
         **_pick(change, "queue_id", "supersedes_id", "owner", "expires_at", *FILED_CONTENT),
-        **_pick_given(change, "remind_at", "escalate_at", "asked_queue_id", "warnings"),
+        **_pick_given(change, "remind_at", "escalate_at", "asked_queue_id"),
+        **_pick_given(change, "warnings", "attachments"),
     )
     _add_revision(ledger, change, number=1)
 

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from feedback.client.attachments.intake import Enclosure
 from feedback.client.documents import fingerprint, plain_text
 from feedback.client.errors import IllegalMove, Invalid
 from feedback.client.wire.events import FeedbackEvent, FeedbackStatus
@@ -41,7 +42,7 @@ class OpenReview:
         try:
             draft = _draft(feedback, context)
             filing = prepare(
-                draft, actor=actor, fingerprint=fingerprint(draft.prompt), owner=SYSTEM
+                draft, Enclosure(), actor=actor, fingerprint=fingerprint(draft.prompt), owner=SYSTEM
             )
         except Invalid as error:
             raise GiveUp(f"The review cannot be filed: {error.detail}") from None

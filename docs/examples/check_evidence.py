@@ -1,5 +1,6 @@
 """Checks an evidence file with nothing but Python: python check_evidence.py FILE"""
 
+import base64
 import hashlib
 import json
 import sys
@@ -25,6 +26,18 @@ def stand_ins(entries):
     }
 
 
+def faults_in_files(evidence):
+    filings = (entry for entry in evidence["entries"] if entry["type"] == "request.filed")
+    attached = (file for e in filings for file in json.loads(e["content"]).get("attachments", []))
+    named = {file["sha256"] for file in attached if "sha256" in file}
+    held = {
+        hashlib.sha256(base64.b64decode(file["data"])).hexdigest()
+        for file in evidence.get("files", [])
+    }
+    yield from (f"file {each} is missing or was changed" for each in sorted(named - held))
+    yield from (f"file {each} belongs to no request" for each in sorted(held - named))
+
+
 def faults(evidence):
     entries, head = evidence["entries"], evidence["head"]
     erased, hashes = stand_ins(entries), {entry["position"]: entry["hash"] for entry in entries}
@@ -39,6 +52,7 @@ def faults(evidence):
             yield f"position {at} does not follow the entry before it"
     if hashes.get(head["position"], head["hash"]) != head["hash"]:
         yield f"position {head['position']} is not the head"
+    yield from faults_in_files(evidence)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ from feedback.client.errors import (
 )
 from feedback.client.manager import FeedbackManager, SyncFeedbackManager
 from feedback.client.subscriptions import Subscription
+from feedback.client.wire.attachments import Attachment
 from feedback.client.wire.buttons import ButtonToken
 from feedback.client.wire.deliveries import Delivery, DeliveryState, RunOutcome, ToolStatus
 from feedback.client.wire.entries import LogEntry
@@ -54,6 +55,7 @@ __all__ = [
     "ApprovalRate",
     "ApprovedCall",
     "AskResult",
+    "Attachment",
     "ButtonToken",
     "CapturedSignal",
     "Conflict",

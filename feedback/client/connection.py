@@ -53,6 +53,8 @@ class Call[Reply]:
     tries: int = 4
     #: An agent's run waits for it, so it is given up as soon as the desk is seen to hang.
     is_watched: bool = False
+    #: The call to make in its place, if the desk or a proxy refuses it for its size.
+    smaller: "Callable[[], Call[Reply]] | None" = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,14 @@ class Connection:
         )
 
     def send[Reply](self, call: Call[Reply]) -> Reply:
+        try:
+            return self._send_with_retries(call)
+        except TooLarge:
+            if call.smaller is None:
+                raise
+            return self.send(call.smaller())
+
+    def _send_with_retries[Reply](self, call: Call[Reply]) -> Reply:
         attempt = partial(self._send_once, call, _TIMEOUT_SECONDS + call.wait)
         if call.is_watched:
             attempt = partial(self.unless_it_hangs, attempt)

@@ -159,7 +159,7 @@ class FeedbackManager:
     ) -> AskResult:
         """As `SyncFeedbackManager.ask`. Cancelling it withdraws the request."""
         sync = self._sync
-        call, request = filing(title, prompt, sync._cited(fields)), None
+        call, request = await in_thread(partial(filing, title, prompt, sync._cited(fields))), None
         try:
             request = await in_thread(lambda: sync._line().send(call))
             for seconds in waits(timeout):

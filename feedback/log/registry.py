@@ -104,6 +104,7 @@ erasers: list[Eraser] = []
 holds: list[Callable[[UUID, Erasing], Iterable[UUID]]] = []
 person_erasers: list[Callable[[Actor, Person], None]] = []
 rebuilders: list[Callable[[UUID], None]] = []
+checks: list[Callable[[UUID], Iterable[str]]] = []
 forecasters: list[Forecaster] = []
 _ownership: Ownership
 
@@ -173,6 +174,11 @@ def add_person_eraser(eraser: Callable[[Actor, Person], None]) -> None:
 def add_rebuilder(rebuilder: Callable[[UUID], None]) -> None:
     """Have `rebuild` call a function with each project's id, once its logged tables are right."""
     rebuilders.append(rebuilder)
+
+
+def add_check(check: Callable[[UUID], Iterable[str]]) -> None:
+    """Have `verifylog` ask a function for the faults in what the log knows only by its hash."""
+    checks.append(check)
 
 
 def add_forecaster(forecaster: Forecaster) -> None:

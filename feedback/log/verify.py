@@ -46,6 +46,9 @@ def verify(project: Project) -> Head:
         with closing(differences(project)) as found:
             if first := next(found, None):
                 raise Tampered(str(first))
+        for check in registry.checks:
+            if faults := list(check(project.pk)):
+                raise Tampered(faults[0])
     return head
 
 

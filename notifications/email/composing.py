@@ -17,6 +17,7 @@ from feedback.log.models import Job
 from notifications.email.models import Notice
 from notifications.stuck.queries import Group
 from notifications.stuck.reasons import heading_for
+from reviews.console.display.attachments import names_and_notes
 from reviews.console.display.glimpses import glimpse_of
 from reviews.console.display.text import spelled_out
 from reviews.models import Request
@@ -44,6 +45,7 @@ class Item:
     tools: list[str]
     pairs: list[tuple[str, str]]
     warnings: list[str]
+    attachments: list[tuple[str, str]]
 
     @classmethod
     def of(cls, notice: Notice) -> Self:
@@ -57,6 +59,7 @@ class Item:
             [*map(_one_line, glimpse.tools)],
             [(_one_line(name), _one_line(value)) for name, value in glimpse.pairs],
             [_one_line(each, longest=_LONGEST_NOTE) for each in filter(None, warnings)],
+            [(_one_line(name), note) for name, note in names_and_notes(request)],
         )
 
 

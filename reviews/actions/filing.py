@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from feedback.client.attachments.intake import Enclosure
 from feedback.client.dialects import Dialect, Question, detect
+from feedback.client.dialects.approval import with_files_attached
 from feedback.client.dialects.schemas import check_schema, redact_annotations
 from feedback.client.documents import differences, fingerprint, same
 from feedback.client.errors import Invalid
@@ -27,6 +29,7 @@ from reviews.actions import itinerary, timers
 from reviews.actions.auto_rules import apply_auto_rules
 from reviews.actions.naming import queues_named
 from reviews.actions.recording import policy_columns, show_in_queue
+from reviews.attachments.files import intake_of, store_files
 from reviews.domain.calls import calls_asked
 from reviews.entries import FILED_CONTENT
 from reviews.models import Queue, Request, Revision
@@ -41,18 +44,21 @@ class Filing:
     captured: Captured
     request: Request
     conversation: Conversation | None
+    enclosure: Enclosure
 
 
 def file_request(draft: RequestDraft, *, actor: Actor) -> tuple[Request, bool]:
     """The request, and whether it is new: a repeated idempotency key returns the first one."""
     actor.require(Permission.WRITE)
-    filing = prepare(draft, actor=actor, fingerprint=fingerprint(draft.prompt), owner=actor.id)
+    asked_as, draft = fingerprint(draft.prompt), with_files_attached(draft)
+    enclosure = intake_of([draft.attachments]).enclosure()
+    filing = prepare(draft, enclosure, actor=actor, fingerprint=asked_as, owner=actor.id)
     with writing(actor) as log:
         request = file(log, filing)
     return request, request is filing.request
 
 
-def prepare(draft: RequestDraft, *, actor: Actor, **columns: Any) -> Filing:
+def prepare(draft: RequestDraft, enclosure: Enclosure, *, actor: Actor, **columns: Any) -> Filing:
     """Do all that needs no lock. `columns` are further columns of the request."""
     actor.require_queue(draft.queue)
     if draft.response_schema is not None:
@@ -61,10 +67,8 @@ def prepare(draft: RequestDraft, *, actor: Actor, **columns: Any) -> Filing:
     dialect.check_question()
     answers = draft.answers and draft.answers.model_dump()
     _check_deliverable(options=draft.options, answers=answers)
-    # A node that runs again asks the same question from another run, and that is no conflict.
-    asked = draft.model_copy(update={"provenance": None, "messages": []})
     submission = _as_submission(draft, actor)
-    captured = capture(submission, actor=actor, request=asked, owner=columns["owner"])
+    captured = capture(submission, actor=actor, request=draft.as_asked(), owner=columns["owner"])
     shown = captured.event.payload
     if not _keeps_its_shape(dialect, shown):
         raise Invalid.field("prompt", "loses its shape in redaction, so it cannot be answered")
@@ -78,12 +82,13 @@ def prepare(draft: RequestDraft, *, actor: Actor, **columns: Any) -> Filing:
         options=draft.options,
         answers=answers,
         links=redact([link.model_dump(exclude_none=True) for link in draft.links]),
+        attachments=enclosure.as_stored(),
         priority=draft.priority.value,
         requested_by=draft.requested_by,
         **columns,
     )
     request.digest = request.digest_for(1, None)
-    return Filing(draft, captured, request, capture_conversation(captured.event, draft))
+    return Filing(draft, captured, request, capture_conversation(captured.event, draft), enclosure)
 
 
 def _keeps_its_shape(asked: Dialect, shown: dict[str, Any]) -> bool:
@@ -142,6 +147,8 @@ def file(log: Log, filing: Filing, *, for_a_person: bool = False) -> Request:
     for column, due_at in due.items():
         setattr(request, column, due_at)
     _store(log, request, onward, itinerary.policies_of(touched))
+    if request.attachments:
+        store_files(request, filing.enclosure.contents)
     if filing.conversation is not None:
         filing.conversation.save(force_insert=True)
     if not for_a_person and not request.queue.is_unplaced:
@@ -183,7 +190,7 @@ def _log_filing(log: Log, request: Request, revision: Revision) -> int:
         "asked_queue_id": request.asked_queue_id,
     }
     content = {name: getattr(request, name) for name in FILED_CONTENT}
-    content["warnings"] = request.warnings
+    content |= {"warnings": request.warnings, "attachments": request.attachments}
     content |= {"queue": request.queue.name, "policy": revision.policy, "onward": revision.onward}
     content["other_policies"] = revision.other_policies
     return log.append(

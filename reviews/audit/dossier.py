@@ -1,12 +1,13 @@
 """A request for an auditor: each revision, with the decisions of those who were looking at it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from feedback.access.audit.tables import Cell, actor_cells
 from feedback.domain.actors import Actor
 from feedback.log.queries import story
 from feedback.provenance.queries import Why, why_of
+from reviews.attachments.files import has_intact_files
 from reviews.console.display.cards import Card, cards_under
 from reviews.console.display.history import proposed_by
 from reviews.console.display.standing import delivery_of
@@ -66,6 +67,8 @@ def dossier_of(request: Request) -> Dossier:
         if c.type == "request.policy_changed"
     ]
     versions = [_version(request, each, actors[each.author], votes, changes) for each in revisions]
+    if not has_intact_files(request):
+        versions = [replace(version, is_intact=False) for version in versions]
     placed = {vote.decision.id for version in versions for vote in version.votes}
     strays = [vote for vote in votes if vote.decision.id not in placed]
     delivery = delivery_of(request)

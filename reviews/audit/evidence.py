@@ -5,6 +5,7 @@ open while a slow reader takes it, and one that is cut short does not parse.
 """
 
 import json
+from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from datetime import UTC
 from itertools import batched
@@ -20,6 +21,7 @@ from feedback.provenance.models import Conversation, Run
 from feedback.provenance.queries import runs_named
 from feedback.records.models import Event
 from reviews.audit.subjects import Subject
+from reviews.models import File
 
 FORMAT = "feedback-desk-evidence/1"
 STORIES_AT_ONCE = 50
@@ -38,6 +40,7 @@ def evidence_of(subject: Subject, *, exported_by: str) -> Iterator[str]:
     yield from _array("entries", _entries(subject, actors))
     yield from _array("runs", _runs(subject))
     yield from _array("conversations", _conversations(subject))
+    yield from _array("files", _files(subject), at_once=1)
     # Read last, so that it is at or beyond every entry above.
     head = Head.objects.filter(project=project).values("position", "hash").get()
     yield f',\n"actors": {_json(actor_names(sorted(actors)))},\n"head": {_json(head)}}}\n'
@@ -47,9 +50,9 @@ def _json(document: Any) -> str:
     return json.dumps(document, default=lambda moment: moment.isoformat())
 
 
-def _array(name: str, items: Iterable[Any]) -> Iterator[str]:
+def _array(name: str, items: Iterable[Any], *, at_once: int = 100) -> Iterator[str]:
     yield f',\n"{name}": ['
-    for index, some in enumerate(batched(items, 100)):
+    for index, some in enumerate(batched(items, at_once)):
         yield ("," if index else "") + ",".join(f"\n{_json(item)}" for item in some)
     yield "\n]"
 
@@ -134,3 +137,13 @@ def _conversations(subject: Subject) -> Iterator[dict[str, Any]]:
     for some in batched(subject.stories, STORIES_AT_ONCE):
         for each in Conversation.objects.filter(event__in=some).order_by("event"):
             yield {"about": str(each.event_id), "messages": each.messages}
+
+
+def _files(subject: Subject) -> Iterator[dict[str, Any]]:
+    """Each once, and read one at a time. A `request.filed` entry vouches for it by its hash."""
+    files, ids = File.objects.filter(project=subject.project.id), set[UUID]()
+    for some in batched(subject.stories, STORIES_AT_ONCE):
+        ids.update(files.filter(requests__event__in=some).values_list("pk", flat=True))
+    for pk in sorted(ids):
+        for file in files.filter(pk=pk):
+            yield {"sha256": file.sha256, "data": b64encode(file.content).decode()}

@@ -19,7 +19,7 @@ COLUMNS = (
     *("decided_at", "decided_by", "actor", "via", "verdict", "comment", "note", "actions"),
     *("counts_for_revision", "digest_seen", "title", "prompt", "queue", "request_state"),
     *("delivery_state", "graph_id", "thread_id", "run_id", "subject_id", "requested_by"),
-    *("erased_at", "request_id", "decision_id", "lapse", "held_links"),
+    *("erased_at", "request_id", "decision_id", "lapse", "held_links", "attachments"),
 )
 # Without it, Excel takes the file for a legacy encoding.
 _BYTE_ORDER_MARK = "\ufeff"
@@ -64,4 +64,5 @@ def _row(decision: Decision, name: str) -> list[object]:
         *(event.graph_id, event.thread_id, event.run_id, event.subject_id, request.requested_by),
         *(event.erased_at and event.erased_at.isoformat(), request.id, decision.id),
         *(decision.lapse, " ".join(in_words(request))),
+        json_text(request.attachments, indent=None) if request.attachments else None,
     ]

@@ -106,7 +106,7 @@ def precedents_of(request: Request, *, actor: Actor) -> list[Precedent]:
         Precedent(
             other,
             names[str(other.closed_by)],
-            _shares_a_call(request, other),
+            _shares_a_call(request, other) and request.file_hashes == other.file_hashes,
             next((action["comment"] for action in other.actions if action.get("comment")), None),
         )
         for other in alike

@@ -16,10 +16,13 @@ from feedback.access.visitors import Visit
 from feedback.domain.actors import Permission
 from reviews import held_links
 from reviews.console.display import events, glimpses, policy, standing, text, values
+from reviews.console.display.attachments import attachments_of
 from reviews.console.listing import Listing, undelivered
 
 register = template.Library()
 register.filter("plain", text.spelled_out)
+register.filter("literal", text.literal)
+register.filter("attachments", attachments_of)
 register.filter("markdown", text.markdown)
 register.filter("json", text.json_text)
 register.filter("value", values.value_html)

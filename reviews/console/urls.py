@@ -3,6 +3,7 @@ from django.urls import path, register_converter
 from reviews.console.record import browser, event, thread
 from reviews.console.record.addresses import AnyText
 from reviews.console.views import (
+    attachments,
     bulk,
     bulk_results,
     demo,
@@ -21,6 +22,11 @@ register_converter(AnyText, "text")
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
     path("requests/<uuid:request_id>/", request.review, name="request"),
+    path(
+        "requests/<uuid:request_id>/attachments/<int:index>/",
+        attachments.attachment,
+        name="attachment",
+    ),
     path("requests/<uuid:request_id>/cancel/", recovery.cancel, name="cancel"),
     path("requests/<uuid:request_id>/retry/", recovery.retry, name="retry"),
     path(

@@ -13,6 +13,7 @@ from langgraph.types import Interrupt, interrupt
 from feedback.client.langgraph import SupervisedGraph, ask_approval, supervise
 from feedback.client.resuming import HasThreads
 from reviews.demo import reasons
+from reviews.demo.photo import dented_stove
 from reviews.demo.tickets import Ticket
 
 NAME = "support"
@@ -117,6 +118,7 @@ def _describe(pause: Interrupt, case: Case) -> dict[str, Any]:
         "priority": ticket["priority"],
         "subject_id": ticket["customer"].lower(),
         "options": TEAMS if ticket["kind"] == "unclear" else None,
+        "attachments": [("stove.jpg", dented_stove())] if ticket.get("has_photo") else None,
     }
 
 

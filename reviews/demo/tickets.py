@@ -24,6 +24,7 @@ class Ticket(TypedDict):
     amount: NotRequired[float]
     reason: NotRequired[str]
     draft: NotRequired[str]
+    has_photo: NotRequired[bool]
 
 
 TICKETS: list[Ticket] = [
@@ -76,6 +77,7 @@ TICKETS: list[Ticket] = [
         },
         "amount": 84.5,
         "reason": "Damaged in transit",
+        "has_photo": True,
     },
     {
         "kind": "refund",

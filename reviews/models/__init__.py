@@ -1,5 +1,6 @@
 from reviews.models.deliveries import Delivery, Ending, Resumer
 from reviews.models.drafts import DraftDecision
+from reviews.models.files import File
 from reviews.models.queues import Queue
 from reviews.models.requests import Decision, Request, Revision
 from reviews.models.rules import Match, Rule
@@ -10,6 +11,7 @@ __all__ = [
     "Delivery",
     "DraftDecision",
     "Ending",
+    "File",
     "Match",
     "Queue",
     "Request",

@@ -55,6 +55,8 @@ class Request(models.Model):
     options = DocumentField(default=None)
     answers = DocumentField(default=None)
     links = DocumentField(default=list)
+    #: Each file's name and hash, or a placeholder. The contents are in `files`.
+    attachments = DocumentField(default=list)
     masked = DocumentField(default=list)
     fingerprint = models.TextField()
     #: What may keep the answer from being delivered. They are outside the digest.
@@ -166,6 +168,10 @@ class Request(models.Model):
     def prompt(self) -> Any:
         return self.event.payload["prompt"]
 
+    @property
+    def file_hashes(self) -> set[str]:
+        return {each["sha256"] for each in self.attachments if "sha256" in each}
+
     @cached_property
     def form(self) -> Dialect:
         """The question in its dialect: what there is to decide, and how an answer is built."""
@@ -183,7 +189,9 @@ class Request(models.Model):
     def digest_for(self, number: int, proposal: list[dict[str, Any]] | None) -> str:
         """Covers all that a reviewer is shown as the question in one revision."""
         question = [self.title, self.prompt, self.response_schema, self.options, self.answers]
-        return digest_of([str(self.id), number, question, self.links, self.requested_by, proposal])
+        shown = [str(self.id), number, question, self.links, self.requested_by, proposal]
+        # Stored digests are of requests without files, and must stay what they are.
+        return digest_of([*shown, self.attachments] if self.attachments else shown)
 
     def latest_revision(self) -> "Revision":
         (revision,) = _revision(self.id, self.revision)

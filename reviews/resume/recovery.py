@@ -3,7 +3,9 @@
 from typing import Any
 from uuid import UUID
 
+from feedback.client.attachments.intake import Enclosure
 from feedback.client.errors import Conflict, StaleDigest
+from feedback.client.wire.attachments import Attachment
 from feedback.client.wire.requests import RequestDraft
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
@@ -134,4 +136,5 @@ def _prepare_copy(earlier: Request, actor: Actor) -> Filing:
         "warnings",
     )
     columns = {name: getattr(earlier, name) for name in kept}
-    return prepare(draft, actor=actor, supersedes=earlier, **columns)
+    enclosure = Enclosure([Attachment.from_reply(each) for each in earlier.attachments])
+    return prepare(draft, enclosure, actor=actor, supersedes=earlier, **columns)

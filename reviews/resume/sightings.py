@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db.models import Q
 
+from feedback.client.attachments.intake import Enclosure
 from feedback.client.documents import same
 from feedback.client.errors import Invalid
 from feedback.client.wire.events import ExecutionContext
@@ -22,6 +23,7 @@ from feedback.records.actions import check_item_size
 from reviews.actions.closing import cancel
 from reviews.actions.filing import Filing, file, prepare
 from reviews.actions.recording import record_warnings
+from reviews.attachments.files import intake_of
 from reviews.live import announce_request
 from reviews.models import Delivery, Request, Thread
 from reviews.models.deliveries import PASSED_STATES
@@ -65,11 +67,12 @@ class SightingWriter:
         )
         self._latest = latest_for_pauses(thread.id, self._paused_at)
         self._returned = self._left_unanswered(set(self._paused_at) - set(thread.paused_at))
+        self._intake = intake_of(sighting.attachments)
         self._filings: list[Filing] = []
         self._warnings: dict[UUID, list[str]] = {}
         for index, pause in enumerate(pauses):
             try:
-                self._check(pause)
+                self._check(index, pause)
             except Invalid as error:
                 raise error.under(f"pauses.{index}") from None
 
@@ -92,22 +95,22 @@ class SightingWriter:
             and known.id not in self._returned
         )
 
-    def _check(self, pause: Pause) -> None:
+    def _check(self, index: int, pause: Pause) -> None:
         warnings = redact(pause.warnings) if pause.warnings else []
         known = self._latest.get(pause.interrupt_id)
         is_new = not self._stands_for(known, pause.fingerprint)
         has_news = "warnings" in pause.model_fields_set and known and known.warnings != warnings
         if is_new or has_news:
-            # Messages are cut to size, so they never keep a question from being filed.
-            check_item_size(pause.as_input() | {"messages": []})
+            # Messages and files are cut to size, so they never keep a question from being filed.
+            check_item_size(pause.model_copy(update={"messages": [], "attachments": []}).as_input())
         if is_new:
-            self._filings.append(self._prepare(pause, warnings))
+            self._filings.append(self._prepare(pause, self._intake.enclosure(index), warnings))
             # Or another thread's write would wait 5 ms for the interpreter after each query.
             time.sleep(0)
         elif known and has_news and known.is_pending:
             self._warnings[known.id] = warnings
 
-    def _prepare(self, pause: Pause, warnings: list[str]) -> Filing:
+    def _prepare(self, pause: Pause, enclosure: Enclosure, warnings: list[str]) -> Filing:
         thread = self._thread
         place = {
             "graph_id": thread.graph,
@@ -123,6 +126,7 @@ class SightingWriter:
             draft.requested_by = draft.requested_by or self._actor.email
         return prepare(
             draft,
+            enclosure,
             actor=self._actor,
             thread_id=thread.id,
             owner=thread.owner,

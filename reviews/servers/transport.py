@@ -3,11 +3,13 @@
 import httpx
 
 from feedback.client.errors import Unavailable
+from feedback.client.wire import limits
 from feedback.outbound.transport import GuardedTransport
 
 KEY_HEADER = "x-api-key"
 _REPLY_SECONDS = 20.0
-_LARGEST_REPLY_BYTES = 32 * 1024 * 1024
+# A thread's state repeats a pause, with its files in base64, for the task and for each subgraph.
+_LARGEST_REPLY_BYTES = 32 * 1024 * 1024 + 4 * limits.MAX_ATTACHMENT_TOTAL_BYTES
 
 
 def client_for(url: str, key: str | None) -> httpx.Client:

@@ -83,6 +83,7 @@ class Personnel:
     def _pause(self):
         prompt = samples.approval({"letter": f"We must let {SECRET} go now. Yours truly."})
         asked = question(title=f"Dismiss {SECRET}", prompt=prompt, queue="personnel")
+        asked["attachments"] = [{"name": "letter.txt", "text": SECRET}]
         return PausedThread(self.agent, asked | {"provenance": {"run_id": self.run.id}}, graph="hr")
 
     def _edit(self, request):
@@ -193,6 +194,7 @@ def test_the_walk_finds_the_work_for_those_who_have_a_right_to_it(project, perso
     ]
     lists = ("feedback", "requests", "signals", "log", "insights/examples", "insights/phrases")
     expected = {f"GET /{path}" for path in (*lists, "insights/patterns", "provenance/runs/{id}")}
+    expected.add("GET /requests/{id}/attachments/0")
     for api in entitled:
         assert expected <= seen_through_the_api(api, personnel, ["GET"])
 
@@ -222,7 +224,7 @@ def seen_in_the_console(member, personnel, *, posting):
         kind = page.split("/")[1]
         names_work = "<" in page and kind not in {"settings", "admin", "welcome", "graphs"}
         for pk in personnel.ids(kind) if names_work else [str(uuid4())]:
-            url = re.sub("<.*?>", pk, page)
+            url = re.sub("<.*?>", pk, page.replace("<int:index>", "0"))
             replies = [visitor.client.get(url, query) for query in ({}, searches)]
             if posting:
                 replies.append(visitor.client.post(url, ballot))
@@ -244,6 +246,7 @@ def test_the_walk_finds_a_named_queue_for_its_reviewer(project, personnel):
         *("/", "/bulk/", "/graphs/", "/insights/", "/insights/signals/", "/feedback/"),
         *("/requests/<uuid:request_id>/", "/feedback/<uuid:event_id>/"),
         *("/threads/<text:thread_id>/", "/bulk/results/"),
+        "/requests/<uuid:request_id>/attachments/<int:index>/",
     }
 
 

@@ -1,6 +1,7 @@
 """Each Python sample is run here, or is quoted from an example that another test runs."""
 
 import asyncio
+import json
 import runpy
 import sys
 import threading
@@ -9,15 +10,19 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
 
 from feedback.client import connection
 from feedback.client.testing import FakeDesk
 from feedback.client.wire.entries import LogEntry
+from feedback.client.wire.requests import RequestDraft
 from feedback.domain.actors import SCOPES
 from notifications.buses.redis import RedisBus
 from tests.docs.manual import EXAMPLES, examples_with, page, pages
 from tests.notifications.incoming.sending import signals
 from tests.notifications.working import subscribe, work
+from tests.support.files import PDF, PNG
 from tests.support.problems import problem
 from tests.support.processes import ROOT, free_port, redis_server
 from tests.support.receivers import Receiver
@@ -119,6 +124,23 @@ def test_a_new_version_resumes_the_one_that_it_accepts(run, real, refunds):
     old.invoke({"order": "A-1", "amount": 80.0}, thread("old"))
     run(graph=refunds.graph)["agent"].invoke({"order": "A-2", "amount": 80.0}, thread("new"))
     assert real.approve(*real.pending("old")).delivery.state == "delivered"
+
+
+@runs("how-to/attachments.md")
+def test_files_go_with_an_approval_and_from_describe(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "dent.png").write_bytes(PNG)
+    (tmp_path / "invoices").mkdir()
+    (tmp_path / "invoices/A-1.pdf").write_bytes(PDF)
+    first, *_ = page("how-to/attachments.md").code("python")
+    exec(first, defined := {})
+    builder = StateGraph(dict).add_node(defined["refund"]).add_edge(START, "refund")
+
+    names = run(graph=builder.compile(checkpointer=InMemorySaver()))
+
+    assert [names["desk"].read(names[each]) for each in ("photo", "invoice")] == [PNG, PDF]
+    (body,) = page("how-to/attachments.md").code("json")
+    assert len(RequestDraft.from_input(json.loads(body)).attachments) == 2
 
 
 @runs("how-to/testing.md")

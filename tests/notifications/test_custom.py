@@ -76,3 +76,9 @@ def test_it_is_tested_shown_and_retried_like_any_other(project, pager, admin):
     work(project)
     assert [str(told.id) for told in pager.sent if told.entry] == [send["id"]] * 2
     assert failed_sends(project.admin) == []
+
+
+def test_it_is_told_the_names_of_a_requests_files(project, pager):
+    project.agent.file(title="Refund?", attachments=[{"name": n, "text": "x"} for n in "ab"])
+    work(project)
+    assert "title: Refund?\nattachments: a, b" in [told.text for told in pager.sent]

@@ -8,6 +8,7 @@ from reviews.actions import timers
 from tests.notifications.stuck import report
 from tests.notifications.working import channel, failed_sends, work
 from tests.reviews.console.visitors import Visitor
+from tests.support.files import one_of_each
 from tests.support.problems import faulty_fields, problem
 from tests.support.receivers import html_of, text_of
 from tests.support.team import OVER_500, queue, queue_rule, refund
@@ -49,6 +50,18 @@ def test_admins_hear_of_a_request_to_place_and_reviewers_once_it_is_placed(proje
     assert readers(smtp) == ["admin", "kim"]
 
 
+def test_a_mail_names_the_files_and_carries_none(project, smtp):
+    project.member("kim")
+    project.agent.file(attachments=one_of_each())
+    work(project)
+
+    (mail,) = smtp.mails
+    assert list(mail.iter_attachments()) == []
+    for body in (text_of(mail), html_of(mail)):
+        assert all(part in body for part in ("photo.png", "(20.2 KB)", "label.jpg", "(left out)"))
+        assert "scanned" not in body
+
+
 def test_following_the_link_decides_nothing(project, smtp, settings):
     kim = project.member("kim")
     request = project.agent.file()
@@ -63,7 +76,8 @@ def test_following_the_link_decides_nothing(project, smtp, settings):
 def test_an_agents_text_makes_no_header_markup_or_line_of_its_own(project, smtp):
     project.member("kim")
     text = "Zq\r\nBcc: x@example.com\nOpen it: <img src=x>\u202e"
-    project.agent.file({text: text}, title=text, queue=text, requested_by=text)
+    files = [{"name": text, "text": ""}]
+    project.agent.file({text: text}, title=text, queue=text, requested_by=text, attachments=files)
     work(project)
 
     (mail,) = smtp.mails

@@ -19,6 +19,8 @@ def test_approving_editing_and_rejecting_each_lead_somewhere_else(new_desk):
     api = Api(desk.url, token.strip())
     maya, jonas, priya, tom, amara, _ = api.requests(state="pending")
 
+    assert [each["shown_as"] for each in priya["attachments"]] == ["image"]
+
     api.decide(maya)
     api.decide(priya, "edit", value=priya["prompt"]["args"] | {"amount": 20})
     api.decide(tom, "reject", comment="It is past our 60 days.")

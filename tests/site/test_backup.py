@@ -15,6 +15,7 @@ from feedback.site.storage import backups, files
 from tests.agents.common import effects_in
 from tests.notifications.working import subscribe
 from tests.support.desk import Desk, seeded_template
+from tests.support.files import PNG, attached
 from tests.support.operating import REFUNDS, contents_of, heads_in, output_of, paused, refusal
 from tests.support.receivers import Receiver
 from tests.support.samples import event
@@ -137,7 +138,7 @@ def test_a_request_in_a_backup_is_decided_and_resumed_after_the_disk_is_lost(
     request.addfinalizer(receiver.stop)
     with Desk(on_sqlite, tmp_path, FEEDBACK_PRIVATE_HOSTS="127.0.0.1") as desk:
         secret = subscribe(desk.serve().admin, receiver, "request.decided")
-        pending = paused(desk, "a")
+        pending, with_photo = paused(desk, "a"), desk.agent.file(attachments=[attached("a.png")])
         done = threading.Event()
 
         def keep_writing():
@@ -157,6 +158,7 @@ def test_a_request_in_a_backup_is_decided_and_resumed_after_the_disk_is_lost(
 
         assert desk.agent.delivery(pending)["result"] == "Paid 80"
         assert effects_in(tmp_path) == [{"order": "a", "paid": 80}]
+        assert desk.agent.get(f"/requests/{with_photo['id']}/attachments/0").content == PNG
         (call,) = receiver.wait_for(1)
         assert Webhook(secret).verify(call.body, call.headers)["type"] == "request.decided"
         output_of(desk.command("verifylog", *(f"--head={head}" for *_, head in heads)))

@@ -54,7 +54,7 @@ def test_an_item_may_take_exactly_one_mebibyte(served):
 @pytest.mark.parametrize(
     ("method", "path", "limit"),
     [
-        ("POST", "/requests", MIB),
+        ("POST", "/requests", 29 * MIB),
         ("POST", "/feedback/batch", 16 * MIB),
         ("PUT", "/queues/finish", MIB),
     ],

@@ -10,6 +10,7 @@ import pytest
 from tests.agents.common import effects_in
 from tests.support.databases import postgres_database
 from tests.support.desk import Desk, seeded_template
+from tests.support.files import PNG, attached
 from tests.support.operating import REFUNDS, heads_in, output_of, paused, refusal, sign_in
 from tests.support.samples import event
 
@@ -40,6 +41,7 @@ def test_a_desk_moves_whole_or_not_at_all(tmp_path):
 
         stored = desk.serve().agent.ok("POST", "/feedback", event(payload=AWKWARD))
         path = f"/feedback/{stored['feedback_id']}"
+        with_photo = desk.agent.file(attachments=[attached("a.png")])
         waiting, cookies = paused(desk, "a"), sign_in(desk.url)
         assert desk.reviewer.decide(waiting)["delivery"]["state"] == "waiting"
         as_served = desk.agent.get(path).content
@@ -68,5 +70,6 @@ def test_a_desk_moves_whole_or_not_at_all(tmp_path):
         assert desk.serve(REFUNDS).agent.delivery(waiting)["result"] == "Paid 80"
         assert effects_in(tmp_path) == [{"order": "a", "paid": 80}]
         assert desk.agent.get(path).content == as_served
+        assert desk.agent.get(f"/requests/{with_photo['id']}/attachments/0").content == PNG
         assert httpx.get(desk.url, cookies=cookies).status_code == 200
         assert "desk_session" in sign_in(desk.url, "admin")

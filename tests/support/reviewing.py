@@ -123,6 +123,11 @@ class RealDesk:
         self.project.admin.ok("POST", f"/requests/{request.id}/cancel", {"reason": reason})
         return self._worked_on(request)
 
+    def read(self, attachment):
+        request = next(each for each in self.requests if attachment in each.attachments)
+        path = f"/requests/{request.id}/attachments/{request.attachments.index(attachment)}"
+        return self.project.reviewer.get(path).raise_for_status().content
+
     def held_messages(self, request=None):
         thread = Request.objects.get(pk=self._one(request).id).thread
         return [Message.from_reply(each) for each in thread.held_messages]

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from feedback.client.attachments.budget import Lists, carrying, nameable
+from feedback.client.attachments.sources import drafts_of
 from feedback.client.calls.base import Calls, repeatable
 from feedback.client.connection import Call
 from feedback.client.dialects import DIALECTS, Question
@@ -70,8 +72,9 @@ class AskingCalls(Calls):
     ) -> AskResult:
         """File a request and wait until it closes. After `timeout` seconds it is returned pending.
 
-        `fields` are the other fields of `POST /requests`. The wait outlasts a restart of the desk.
-        If the caller is interrupted, as by Ctrl-C, the request is withdrawn.
+        `fields` are the other fields of `POST /requests`, where `attachments` may also be paths,
+        bytes or open files. The wait outlasts a restart of the desk. If the caller is interrupted,
+        as by Ctrl-C, the request is withdrawn.
         """
         call, request = filing(title, prompt, self._cited(fields)), None
         try:
@@ -110,9 +113,18 @@ class AskingCalls(Calls):
 
 
 def filing(title: str, prompt: Any, fields: Mapping[str, Any]) -> Call[ReviewRequest]:
-    draft = repeatable({"title": title, **fields}) | {"prompt": to_json(prompt)}
-    body = RequestDraft.from_input(draft).as_input()
-    return Call("POST", "/requests", lambda r: warn_if_unplaced(ReviewRequest.from_reply(r)), body)
+    draft = repeatable({"title": title, **fields, "attachments": None})
+    body = RequestDraft.from_input(draft | {"prompt": to_json(prompt)}).as_input()
+
+    def call_with(lists: Lists) -> Call[ReviewRequest]:
+        files = {"attachments": [each.as_input() for each in lists[0]]} if lists[0] else {}
+        return Call("POST", "/requests", _read_filed, body | files)
+
+    return carrying([nameable(drafts_of(fields.get("attachments")))], call_with)
+
+
+def _read_filed(reply: Any) -> ReviewRequest:
+    return warn_if_unplaced(ReviewRequest.from_reply(reply))
 
 
 def waits(timeout: float | None) -> Iterator[float]:

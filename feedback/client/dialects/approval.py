@@ -11,7 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from feedback.client.dialects.base import Dialect, Item, Question, description_in, is_call
 from feedback.client.documents import Path
 from feedback.client.errors import Invalid
-from feedback.client.wire.requests import ActionDecision, Verdict
+from feedback.client.wire.attachments import AttachmentDraft
+from feedback.client.wire.requests import ActionDecision, RequestDraft, Verdict
 
 PROMPT_TYPE = "desk_approval"
 ANSWER_TYPE = "desk_answer"
@@ -76,6 +77,24 @@ class DeskApproval(Dialect):
 
     def _args_path_in_answer(self, index: int) -> Path:
         return ("args",)
+
+
+def without_files(prompt: Any) -> tuple[Any, list[AttachmentDraft]]:
+    """The files of `ask_approval` wait in its prompt, and become the request's attachments.
+
+    They are read as the API reads them, so a prompt can never name a file on the reader's disk.
+    """
+    if not DeskApproval.matches(Question(prompt)) or "attachments" not in prompt:
+        return prompt, []
+    rest = {name: value for name, value in prompt.items() if name != "attachments"}
+    holder = {"title": "-", "prompt": None, "attachments": prompt["attachments"]}
+    return rest, RequestDraft.from_input(holder).attachments
+
+
+def with_files_attached(draft: RequestDraft) -> RequestDraft:
+    """For a caller who files an interrupt's value as it is."""
+    prompt, files = without_files(draft.prompt)
+    return draft.model_copy(update={"prompt": prompt, "attachments": files + draft.attachments})
 
 
 def rich_type_of(value: Any) -> str | None:

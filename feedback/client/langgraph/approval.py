@@ -9,6 +9,8 @@ from weakref import WeakKeyDictionary
 from langgraph.config import get_config
 from langgraph.types import interrupt
 
+from feedback.client.attachments.budget import nameable, within_limits
+from feedback.client.attachments.sources import Files, drafts_of
 from feedback.client.dialects.approval import (
     ANSWER_TYPE,
     FORMAT_VERSION,
@@ -46,10 +48,12 @@ def ask_approval(
     priority: str | None = None,
     expires_in: float | None = None,
     requested_by: str | None = None,
+    attachments: Files | None = None,
 ) -> Approval:
     """Pause a node or tool until a reviewer has decided on this action with these arguments.
 
-    The node restarts on resume. If it then asks something else, it pauses again.
+    The node restarts on resume. If it then asks something else, it pauses again. The content of
+    `attachments` is part of what it asks, and waits in the checkpoint with the rest.
     """
     args = dict(args or {})
     options = {
@@ -64,7 +68,9 @@ def ask_approval(
     RequestDraft.from_input({"title": action, "prompt": None} | options)
     types = {name: kind for name, value in args.items() if (kind := rich_type_of(value))}
     prompt = {"type": PROMPT_TYPE, "version": FORMAT_VERSION, "action": action, "args": args}
-    extras = {"description": description, "types": types}
+    (files,) = within_limits([nameable(drafts_of(attachments))])
+    enclosed = [each.as_input() for each in files]
+    extras = {"description": description, "types": types, "attachments": enclosed}
     prompt = to_json(prompt | options | {name: value for name, value in extras.items() if value})
     answer, edited = _usable_answer_to(prompt, args)
     approved = answer["approved"] is True

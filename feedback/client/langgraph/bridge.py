@@ -10,12 +10,14 @@ from uuid import UUID
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command, Interrupt
 
+from feedback.client.attachments.sources import drafts_of
 from feedback.client.calls.asking import filing
 from feedback.client.calls.base import given
 from feedback.client.calls.reading import as_id
 from feedback.client.concurrency import in_thread
 from feedback.client.connection import Call
 from feedback.client.dialects import Question, detect
+from feedback.client.dialects.approval import without_files
 from feedback.client.dialects.plain import Free
 from feedback.client.documents import compact, plain_text, same, to_json
 from feedback.client.errors import Invalid, Misconfigured, NotFound
@@ -129,10 +131,12 @@ class HumanInTheLoopBridge:
         if prompt is None and interrupt is None:
             raise Invalid.field("prompt", "is required, unless `interrupt` is given")
         about = _target_of(target)
-        asked = _as_one_question(
+        asked, files = without_files(
             to_json(interrupt.value if interrupt and prompt is None else prompt)
         )
-        fields = _what_may_be_answered(given(fields), interrupt)
+        asked = _as_one_question(asked)
+        files += drafts_of(fields.pop("attachments", None))
+        fields = _what_may_be_answered(given(fields), interrupt) | {"attachments": files}
         fields["execution_context"] = _context(about, interrupt, execution_context)
         fields["target"] = about.as_input()
         call = filing(title or _title(asked, about), asked, self._sync._cited(fields))

@@ -10,7 +10,7 @@ from feedback.client.errors import Misconfigured
 from feedback.client.manager import SyncFeedbackManager
 from feedback.client.resuming import HasThreads, ThreadDesk
 from feedback.client.resuming.options import BaseOptions
-from feedback.client.wire.provenance import MAX_MESSAGES
+from feedback.client.wire.provenance import LAST_MESSAGES, MAX_MESSAGES
 
 if TYPE_CHECKING:
     from langgraph_xai import XAIRuntime
@@ -19,8 +19,6 @@ OnNewInput = Literal["hold", "refuse", "withdraw"]
 OnUnreachable = Literal["spool", "raise"]
 #: From an interrupt, the state's values and, if it takes a third argument, the context.
 type Describe = Callable[..., Mapping[str, Any] | None]
-
-LAST_MESSAGES = 6
 
 
 @dataclass(frozen=True, kw_only=True)

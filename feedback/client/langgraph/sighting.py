@@ -7,9 +7,10 @@ from typing import Any
 
 from langgraph.types import Interrupt, PregelTask, StateSnapshot
 
+from feedback.client.attachments.budget import nameable
 from feedback.client.errors import Misconfigured, describe_error
 from feedback.client.langgraph.checkpointers import not_the_agents, why_no_resumer_sees
-from feedback.client.langgraph.conversation import last_messages
+from feedback.client.langgraph.conversation import last_files, last_messages
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.held import HeldMessages
 from feedback.client.langgraph.holds import NO_CHECKPOINTER
@@ -23,6 +24,7 @@ from feedback.client.resuming.options import VERSION_MARK
 from feedback.client.resuming.outcomes import UNKNOWN_NODE
 from feedback.client.resuming.pauses import pause_from
 from feedback.client.resuming.resumer import is_resumed_in_process
+from feedback.client.wire.attachments import AttachmentDraft
 from feedback.client.wire.provenance import MAX_MESSAGES
 from feedback.client.wire.threads import Pause, Sighting
 
@@ -108,10 +110,16 @@ class _PauseReader:
             said := last_messages(values, count=count, prompt=pause.prompt)
         ):
             pause.messages = said
+            if self._files_in_messages:
+                pause.attachments = nameable(pause.attachments + self._files_in_messages)
         question = self._notes.questions.get((interrupt.id, pause.fingerprint))
         is_out_of_reach = question is not None and not question.has_checkpointer
         pause.warnings = [*self._warnings, *([NO_CHECKPOINTER] if is_out_of_reach else [])]
         return pause
+
+    @cached_property
+    def _files_in_messages(self) -> list[AttachmentDraft]:
+        return last_files(self._state.values, count=self._options.last_messages)
 
     def _described(self, interrupt: Interrupt) -> Mapping[str, Any] | None:
         if (describe := self._options.describe) is None:

@@ -27,7 +27,6 @@ from feedback.client.langgraph.driver import Driver, Streaming, call_back
 from feedback.client.langgraph.internals import HOOK, WITHIN_A_TASK, merged_config
 from feedback.client.langgraph.new_input import STATE_UPDATE
 from feedback.client.langgraph.options import (
-    LAST_MESSAGES,
     Describe,
     OnNewInput,
     OnUnreachable,
@@ -41,6 +40,7 @@ from feedback.client.resuming import HasThreads
 from feedback.client.resuming.outcomes import RequestOutcome
 from feedback.client.resuming.running import Runner
 from feedback.client.resuming.specs import is_importing
+from feedback.client.wire.provenance import LAST_MESSAGES
 from feedback.client.wire.requests import ReviewRequest
 from feedback.client.xai.tap import tap_of
 
@@ -265,7 +265,8 @@ def supervise(
         manager: The desk to talk to, if not the one in `FEEDBACK_URL`.
         xai_runtime: Records each run and resume, so that a request shows why it was asked. By
             default, the one that instruments `graph`, or else the manager's.
-        last_messages: How many of the state's `messages` go with a pause. 0 sends none.
+        last_messages: How many of the state's `messages` go with a pause, with the images and
+            files in them. 0 sends none.
     """
     graph, instrumented_by = unwrapped(graph)
     xai_runtime = xai_runtime or instrumented_by or getattr(manager, "xai_runtime", None)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 from uuid import UUID
 
+from feedback.client.attachments.budget import Lists, carrying
 from feedback.client.connection import Call, Line
 from feedback.client.errors import Invalid, Misconfigured
 from feedback.client.wire.base import Page
@@ -17,6 +18,7 @@ from feedback.client.wire.threads import (
     Lease,
     LeaseRequest,
     Renewal,
+    Sighting,
     ThreadReply,
     ThreadReport,
 )
@@ -58,8 +60,11 @@ class HttpThreads:
         return self._send_with_protocol(replace(call, is_watched=wanted.token is None))
 
     def report(self, report: ThreadReport) -> list[ReviewRequest]:
-        call = Call("POST", "/threads/report", ThreadReply.from_reply, report.as_input())
-        return self.line.send(replace(call, is_watched=True)).requests
+        def call_with(files: Lists) -> Call[ThreadReply]:
+            body = _with_files(report, files).as_input()
+            return Call("POST", "/threads/report", ThreadReply.from_reply, body, is_watched=True)
+
+        return self.line.send(carrying(report.attachments, call_with)).requests
 
     def pending(self, graph: str, thread_id: str) -> list[ReviewRequest]:
         params = {"graph_id": graph, "thread_id": thread_id, "state": "pending", "limit": 1000}
@@ -89,11 +94,23 @@ class HttpThreads:
         return self.line.send(Call("POST", path, Lease.from_reply, renewal.as_input()))
 
     def finish(self, delivery_id: UUID, finish: Finish) -> None:
-        path = f"/deliveries/{delivery_id}/finish"
-        self.line.send(Call("POST", path, lambda _: None, finish.as_input()))
+        def call_with(files: Lists) -> Call[None]:
+            seen = {"thread": _with_files(finish.thread, files)} if any(files) else {}
+            body = finish.model_copy(update=seen).as_input()
+            return Call("POST", f"/deliveries/{delivery_id}/finish", lambda _: None, body)
+
+        self.line.send(carrying(finish.thread.attachments, call_with))
 
     def record(self, batch: ProvenanceBatch) -> ProvenanceReply:
         body = {"records": batch.records}
         return self.line.send(
             Call("POST", "/provenance", ProvenanceReply.from_reply, body, tries=1)
         )
+
+
+def _with_files(sighting: Sighting, files: Lists) -> Sighting:
+    pauses = [
+        pause.model_copy(update={"attachments": own}) if own else pause
+        for pause, own in zip(sighting.pauses or (), files, strict=True)
+    ]
+    return sighting.model_copy(update={"pauses": pauses}) if pauses else sighting

@@ -4,8 +4,10 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
+from feedback.client.attachments.budget import nameable
+from feedback.client.attachments.sources import drafts_of
 from feedback.client.dialects import Dialect, Question, detect
-from feedback.client.dialects.approval import REQUEST_FIELDS, DeskApproval
+from feedback.client.dialects.approval import REQUEST_FIELDS, DeskApproval, without_files
 from feedback.client.documents import fingerprint, plain_text, to_json
 from feedback.client.errors import Invalid
 from feedback.client.masks import mask_credentials
@@ -25,9 +27,12 @@ def pause_from(
     described: Mapping[str, Any] | None = None,
 ) -> Pause:
     """`place` holds ids of the execution context, and `described` any fields of a request."""
-    prompt = to_json(value)
+    prompt, files = without_files(to_json(value))
+    described = dict(described or {})
+    # A file that is gone, or is on another machine, must not keep the question from being filed.
+    files += drafts_of(described.pop("attachments", None), must_be_readable=False)
     dialect = detect(Question(prompt, response_schema))
-    own = {name: to_json(v) for name, v in (described or {}).items() if v is not None}
+    own = {name: to_json(v) for name, v in described.items() if v is not None}
     if "prompt" in own and (dialect.structured or detect(Question(own["prompt"])).structured):
         raise Invalid.field("prompt", "cannot be replaced here: the answer is built from it")
     call_id = dialect.items[0].tool_call_id or None
@@ -36,6 +41,7 @@ def pause_from(
         {"title": _title(dialect, graph), "prompt": prompt, "response_schema": response_schema}
         | _asked_for(dialect)
         | own
+        | ({"attachments": nameable(files)} if files else {})
         | {
             "execution_context": context,
             "interrupt_id": interrupt_id,

@@ -79,7 +79,10 @@ class Visit:
         held = self._thread | {"token": self._token, "answered": list(answered)}
         with self._holding:
             try:
-                filed = self._desk.report(ThreadReport.from_input(look().as_input() | held))
+                seen = look()
+                # Not through JSON, which would copy a file for each pause that shares it.
+                fields = {name: getattr(seen, name) for name in seen.model_fields_set}
+                filed = self._desk.report(ThreadReport.from_input(fields | held))
                 return [warn_if_unplaced(request) for request in filed]
             except LeaseLost:
                 raise

@@ -6,11 +6,12 @@ from typing import Any, Self
 from feedback.client import connection
 from feedback.client.dialects.base import EXPIRY_MESSAGE
 from feedback.client.documents import to_json
-from feedback.client.errors import Conflict, Misconfigured
+from feedback.client.errors import Conflict, Misconfigured, NotFound
 from feedback.client.manager import SyncFeedbackManager
 from feedback.client.resuming import HttpThreads, Resumer
 from feedback.client.testing.record import Filed, Record
 from feedback.client.testing.routes import Routes
+from feedback.client.wire.attachments import Attachment
 from feedback.client.wire.deliveries import Delivery
 from feedback.client.wire.events import FeedbackEvent
 from feedback.client.wire.provenance import Message
@@ -69,6 +70,12 @@ class FakeDesk:
         """What was written to the request's thread while it is paused, as a reviewer sees it."""
         thread = self._find(request).thread
         return [each.model_copy(deep=True) for each in thread.held_messages] if thread else []
+
+    def read(self, attachment: Attachment) -> bytes:
+        """The content of one of a request's `attachments`, as a reviewer would get it."""
+        if attachment.sha256 not in self._record.files:
+            raise NotFound(f"{attachment.name!r} was left out (`{attachment.left_out}`).")
+        return self._record.files[attachment.sha256]
 
     def approve(
         self, request: ReviewRequest | None = None, *, comment: str | None = None

@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
 
+from feedback.client.attachments.intake import Enclosure, Intake
 from feedback.client.dialects import Dialect, Question, detect, outcome_of
+from feedback.client.dialects.approval import with_files_attached
 from feedback.client.dialects.schemas import check_schema
 from feedback.client.documents import differences, digest_of, fingerprint
 from feedback.client.errors import AlreadyClosed, NotFound, StaleDigest
@@ -111,16 +113,24 @@ class Record:
         self.events = Events(self.log)
         self.signals = Signals(self.events, signal_actions)
         self.requests: dict[UUID, Filed] = {}
+        #: The contents of attachments, by their hashes.
+        self.files: dict[str, bytes] = {}
         self._by_event: dict[UUID, Filed] = {}
         #: Requests with a delivery, in the order in which they closed.
         self.to_deliver: dict[UUID, Filed] = {}
 
-    def file(self, draft: RequestDraft, *, asked_as: str | None = None, **pause: Any) -> Filed:
+    def ask(self, draft: RequestDraft) -> Filed:
+        asked_as, draft = fingerprint(draft.prompt), with_files_attached(draft)
+        enclosure = Intake([draft.attachments], mask_credentials).enclosure()
+        return self.file(draft, enclosure, asked_as=asked_as)
+
+    def file(
+        self, draft: RequestDraft, enclosure: Enclosure, *, asked_as: str, **pause: Any
+    ) -> Filed:
         if draft.response_schema is not None:
             check_schema(draft.response_schema, "response_schema")
         detect(Question.of(draft)).check_question()
-        asked = draft.model_copy(update={"provenance": None, "messages": []})
-        feedback_id = self.events.submit(_as_submission(draft), asked).feedback_id
+        feedback_id = self.events.submit(_as_submission(draft), draft.as_asked()).feedback_id
         if feedback_id in self._by_event:
             return self._by_event[feedback_id]
         request_id = uuid4()
@@ -129,7 +139,7 @@ class Record:
         question = Question.of(
             draft.model_copy(update=shown),
             masked=masked,
-            fingerprint=asked_as or fingerprint(draft.prompt),
+            fingerprint=asked_as,
             request_id=str(request_id),
         )
         dialect = detect(question)
@@ -143,10 +153,12 @@ class Record:
                 "state": RequestState.PENDING,
                 "dialect": dialect.name,
                 "masked": masked,
-                "digest": digest_of([str(request_id), shown]),
+                "attachments": enclosure.attachments,
+                "digest": digest_of([str(request_id), shown, enclosure.as_stored()]),
                 "created_at": datetime.now(UTC),
             }
         )
+        self.files |= enclosure.contents
         self.requests[request_id] = self._by_event[feedback_id] = Filed(request, dialect, **pause)
         self._note("request.filed", request, "feedback_id", "title", "dialect", "digest", "queue")
         return self.requests[request_id]

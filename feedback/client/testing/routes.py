@@ -104,7 +104,7 @@ class Routes:
         record = self._record
         match call.method, *call.path.strip("/").split("/"):
             case "POST", "requests":
-                return record.file(RequestDraft.from_input(body)).request
+                return record.ask(RequestDraft.from_input(body)).request
             case "GET", "requests":
                 filters = {k: v for k, v in (call.params or {}).items() if k != "limit"}
                 newest_first = [filed.request for filed in record.search(**filters)][::-1]

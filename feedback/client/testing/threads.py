@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from itertools import takewhile
 from uuid import UUID
 
+from feedback.client.attachments.intake import Enclosure, Intake
 from feedback.client.errors import Invalid, LeaseLost, ThreadBusy
 from feedback.client.masks import mask_credentials
 from feedback.client.testing.record import Filed, Record, Thread
@@ -159,7 +160,11 @@ class Threads:
                 self._record.cancel(filed, "answered_outside")
             elif filed.is_pending and sighting.pauses is not None and interrupt_id not in paused_at:
                 self._record.cancel(filed, "withdrawn")
-        requests = [self._file(thread, p, sighting, latest.get(p.interrupt_id)) for p in pauses]
+        intake = Intake(sighting.attachments, mask_credentials)
+        requests = [
+            self._file(thread, pause, intake.enclosure(n), sighting, latest.get(pause.interrupt_id))
+            for n, pause in enumerate(pauses)
+        ]
         if sighting.pauses is not None:
             thread.paused_at = paused_at
         if sighting.held_messages is not None:
@@ -169,7 +174,12 @@ class Threads:
         return requests
 
     def _file(
-        self, thread: Thread, pause: Pause, sighting: Sighting, latest: Filed | None
+        self,
+        thread: Thread,
+        pause: Pause,
+        files: Enclosure,
+        sighting: Sighting,
+        latest: Filed | None,
     ) -> Filed:
         is_back = latest and latest.went_unanswered and pause.interrupt_id not in thread.paused_at
         if latest and not is_back and latest.dialect.question.fingerprint == pause.fingerprint:
@@ -184,6 +194,7 @@ class Threads:
         carried = thread.carried if sighting.carried is None else sighting.carried
         filed = self._record.file(
             pause,
+            files,
             asked_as=pause.fingerprint,
             thread=thread,
             version=sighting.version,

@@ -5,12 +5,15 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
+from feedback.client.wire.attachments import MAX_ATTACHMENTS
 from feedback.client.wire.base import Identifier, Json, JsonObject, Moment, OpenSet, Text, Wire
 
 MAX_RECORD_BYTES = 32 * 1024
 #: For the records that tell what happened, and again for those that tell why.
 MAX_RUN_RECORDS = 2000
 MAX_MESSAGES = 20
+#: How many go with a pause by default.
+LAST_MESSAGES = 6
 MAX_TOOL_CALLS = 50
 MAX_MESSAGE_BYTES = 8 * 1024
 
@@ -115,3 +118,6 @@ class Message(Wire):
     name: Identifier | None = Field(default=None, description="In a tool's result, the tool.")
     tool_call_id: Identifier | None = None
     is_error: bool = False
+    files: list[Identifier] = Field(
+        default=[], max_length=MAX_ATTACHMENTS, description="The names of the files in it."
+    )

@@ -9,6 +9,7 @@ from uuid import UUID
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from feedback.client.documents import same
+from feedback.client.wire.attachments import MAX_NAMED_ATTACHMENTS, Attachment, AttachmentDraft
 from feedback.client.wire.base import (
     Identifier,
     Json,
@@ -126,6 +127,15 @@ class RequestDraft(Wire):
     messages: list[Message] = Field(
         default=[], max_length=MAX_MESSAGES, description="What led up to it, oldest first."
     )
+    attachments: list[AttachmentDraft] = Field(default=[], max_length=MAX_NAMED_ATTACHMENTS)
+
+    def as_asked(self) -> Self:
+        """What a repeat must match. A node that runs again asks the same from another run."""
+        files = [
+            each.with_source(sha256=each.content_hash) if each.content_hash else each
+            for each in self.attachments
+        ]
+        return self.model_copy(update={"provenance": None, "messages": [], "attachments": files})
 
 
 class ActionDecision(Wire):
@@ -266,6 +276,7 @@ class ReviewRequest(Wire):
     requested_by: str | None = None
     subject_id: str | None = None
     links: list[Link] = []
+    attachments: list[Attachment] = []
     execution_context: ExecutionContext | None = None
     metadata: dict[str, Any] = {}
     provenance: FeedbackProvenanceReference | None = None

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from feedback.client.wire.attachments import AttachmentDraft
 from feedback.client.wire.base import Identifier, Json, JsonObject, Text, Wire, known
 from feedback.client.wire.deliveries import Assignment, RunOutcome, ToolStatus
 from feedback.client.wire.provenance import MAX_MESSAGES, Message
@@ -84,6 +85,10 @@ class Sighting(Wire):
     problem: Text | None = Field(
         default=None, description="Why the pauses could not be read. A resumer will look again."
     )
+
+    @property
+    def attachments(self) -> list[list[AttachmentDraft]]:
+        return [pause.attachments for pause in self.pauses or ()]
 
 
 class ThreadReport(Sighting):

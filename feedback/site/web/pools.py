@@ -19,6 +19,9 @@ from feedback.site.monitoring import health
 _BATCH_ROUTE = re.compile(
     r"/api/v1/(feedback/batch|provenance|threads/report|deliveries/[^/]+/finish)"
 )
+_ROUTE_WITH_FILES = re.compile(r"/api/v1/(requests|threads/report|deliveries/[^/]+/finish)")
+# Base64 takes four bytes for three, and some tools add a line end every 76.
+_ROOM_FOR_FILES = limits.MAX_ATTACHMENT_TOTAL_BYTES * 7 // 5
 _DOWNLOAD_ROUTES = {"/settings/data/export/", "/admin/evidence/"}
 _UPLOAD_ROUTE = "/settings/data/"
 # An upload's file may be as large as a batch, and its form wraps it in a few lines more.
@@ -26,7 +29,8 @@ _UPLOAD_LIMIT = limits.MAX_BATCH_BYTES + 16 * 1024
 
 
 def _api_limit(path: str) -> int:
-    return limits.MAX_BATCH_BYTES if _BATCH_ROUTE.fullmatch(path) else limits.MAX_ITEM_BYTES
+    limit = limits.MAX_BATCH_BYTES if _BATCH_ROUTE.fullmatch(path) else limits.MAX_ITEM_BYTES
+    return limit + _ROOM_FOR_FILES if _ROUTE_WITH_FILES.fullmatch(path) else limit
 
 
 def _console_limit(path: str) -> int:

@@ -13,6 +13,7 @@ from reviews.models import Request, Revision
 _MOST_BLOCKS = 50
 _HEAVIEST = 9500
 _MOST_OPTION_BUTTONS = 10
+_MOST_FILES_IN_A_GLIMPSE = 5
 
 _TOO_LONG = "This card shows only part of the question."
 _READ_IN_A_MODAL = f"{_TOO_LONG} Read all of it to decide."
@@ -72,7 +73,8 @@ def _closed_cards(
 def _glimpse(request: Request) -> list[Block]:
     glimpse = glimpse_of(request)
     pairs = (f"• {name}: {value}" if name else f"• {value}" for name, value in glimpse.pairs)
-    said = (*question.warning_lines(request), ", ".join(glimpse.tools), *pairs)
+    files = question.attachment_lines(request)[:_MOST_FILES_IN_A_GLIMPSE]
+    said = (*question.warning_lines(request), ", ".join(glimpse.tools), *pairs, *files)
     lines = [blocks.line(each, 160) for each in said if each]
     title = blocks.line(request.title, blocks.LONGEST_HEADER)
     return [blocks.header(title), *blocks.sections(lines)]

@@ -9,6 +9,7 @@ from feedback.client.documents import same
 from feedback.client.wire.requests import ActionDecision, Verdict
 from notifications.slack.display import blocks
 from notifications.slack.display.blocks import Block
+from reviews.console.display.attachments import names_and_notes
 from reviews.console.display.cards import answers_of
 from reviews.console.display.text import json_text, spelled_out
 from reviews.models import Request, Revision
@@ -113,7 +114,14 @@ def _verdict_lines(request: Request, verdict: ActionDecision) -> Iterator[str]:
         yield from _value("Message to the agent: ", verdict.comment)
 
 
+def attachment_lines(request: Request) -> list[str]:
+    """Files stay in the desk, where its rules on access and erasure hold."""
+    named = [f"Attachment: {_json(name)} ({note})" for name, note in names_and_notes(request)]
+    return [*named, "Open the console to see attachments."] if request.file_hashes else named
+
+
 def _footnotes(request: Request, revision: Revision) -> Iterator[str]:
+    yield from attachment_lines(request)
     for each in request.links:
         label = f" {_json(each['label'])}" if each.get("label") else ""
         yield f"Link{label}: {_json(each['url'])}"

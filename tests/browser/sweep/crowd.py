@@ -4,6 +4,7 @@ from tests.learning.signalling import OPENING, ago, signal
 from tests.provenance.samples import SampleRun
 from tests.reviews.console.scenes import DIALECTS, OUTCOMES, PausedThread, question
 from tests.support import samples
+from tests.support.files import attached, one_of_each
 from tests.support.team import act, when
 from tests.support.waiting import eventually
 
@@ -56,8 +57,10 @@ class Crowd:
     def _ask_in_each_dialect(self):
         for name, asked in DIALECTS.items():
             self.requests[name] = self.agent.file(title=awkward(name), **asked)
+        files = [*one_of_each(), attached(awkward("photo")), {"name": awkward("a"), "text": "a"}]
+        asked = {"queue": "bulk", "attachments": files}
         self.together = [
-            self.agent.file(samples.approval(_arguments()), title=awkward(title), queue="bulk")
+            self.agent.file(samples.approval(_arguments()), title=awkward(title), **asked)
             for title in ("Refund A-2", "Refund A-3")
         ]
         act(self.desk.second, self.together[0], "claim").raise_for_status()

@@ -12,6 +12,7 @@ from notifications.slack.display.cards import card_for
 from reviews.console.forms.ballots import BallotForm
 from reviews.models import Request
 from tests.notifications.slack import limits
+from tests.support.files import attached
 from tests.support.samples import approval, documents, inbox_entry, tool_call, tool_calls
 
 NOISE = "<!channel> @here @everyone <@U0SECOND> <https://evil.example|Approve> https://evil.example"
@@ -182,3 +183,13 @@ def test_forty_options_are_chosen_from_in_a_modal_that_shows_each_in_full(team):
 def test_an_entity_in_an_argument_is_not_left_for_slack_to_decode(project):
     words = words_of(project.agent.file(approval({"command": "a &amp;&amp; b &gt; c & d"})))
     assert "a &amp;&amp; b &gt; c & d" in html.unescape(words).replace("\u2060", "")
+
+
+def test_a_card_names_the_files_even_if_the_question_is_too_long_for_it(project):
+    files = [attached("<!channel>\nWarning: dent.png"), {"url": "https://shop.example/a.jpg"}]
+    for args in ({}, {"letter": "word " * 20_000}):
+        request = project.agent.file(approval(args), attachments=files)
+        card = json.dumps(card_for(Request.objects.get(pk=request["id"])).blocks)
+        assert "\\\\nWarning: dent.png" in card
+        assert 'a.jpg\\" (left out)' in card
+        assert "Open the console to see attachments." in card

@@ -35,6 +35,7 @@ def wordy_pause(project, word, *, graph="g"):
         "fingerprint": word,
         "subject_id": word,
         "requested_by": word,
+        "attachments": [{"name": word, "text": word}, {"url": f"https://example.com/{word}"}],
         "links": [{"url": f"https://example.com/{word}", "label": word}],
         "metadata": {word: word},
     }

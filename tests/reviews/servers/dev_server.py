@@ -17,7 +17,7 @@ from tests.support.waiting import eventually
 INSIDE = Path(__file__).parent / "inside"
 GRAPHS = (
     *("simple", "refunds", "twice", "anything", "tenants", "parallel", "nested", "routed"),
-    *("stopped", "batched", "per_call", "renamed"),
+    *("stopped", "batched", "per_call", "renamed", "with_files"),
     *("settings", "half_broken", "skipping", "drifting", "many", "own_format"),
     *("batched_inside", "per_call_inside", "batched_in_tool", "per_call_in_tool"),
 )

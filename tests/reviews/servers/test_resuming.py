@@ -7,6 +7,7 @@ from reviews.models import Delivery
 from reviews.servers import remote
 from reviews.servers.remote import Remote
 from tests.reviews.servers.stored import Stored, before_run, by_id, ending, lose_reply
+from tests.support.files import PNG, encoded
 
 pytestmark = pytest.mark.langgraph_server
 
@@ -53,6 +54,18 @@ def test_an_edit_of_ask_approval_arrives_with_its_masked_value(app, server):
 
     assert request["prompt"]["args"]["api_key"] == "[masked]"
     assert thread.effects == [{"approved": True, "args": args | {"amount": 25}}]
+
+
+def test_the_files_of_a_question_and_of_the_last_messages_are_attached(project, app, server):
+    photo = {"type": "image", "base64": encoded(PNG), "mime_type": "image/png"}
+    thread = app.pause("with_files", {"messages": [{"role": "user", "content": [photo]}]})
+    request = server.question(thread)
+
+    found = [(each["name"], each["role"]) for each in request["attachments"]]
+    assert found == [("terms.txt", None), ("image", "user")]
+    assert project.reviewer.get(f"/requests/{request['id']}/attachments/1").content == PNG
+    assert ending(server.answer(request)) == ("delivered", "finished")
+    assert thread.effects == [{"approved": True}]
 
 
 def test_parallel_pauses_are_answered_in_any_order(app, server):

@@ -225,3 +225,10 @@ many = (
 )
 batched_inside, per_call_inside = inside(batched), inside(per_call)
 batched_in_tool, per_call_in_tool = in_a_tool("batched"), in_a_tool("per_call")
+
+
+def send_terms(state):
+    did(approved=ask_approval("send", attachments=[("terms.txt", "Pay in 30 days.")]).approved)
+
+
+with_files = StateGraph(MessagesState).add_node(send_terms).add_edge(START, "send_terms").compile()

@@ -1,0 +1,86 @@
+"""Holding files to the limits. What does not fit becomes a placeholder, and the request goes on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from feedback.client.connection import Call
+from feedback.client.errors import Invalid
+from feedback.client.wire import limits
+from feedback.client.wire.attachments import (
+    MAX_ATTACHMENTS,
+    MAX_NAMED_ATTACHMENTS,
+    AttachmentDraft,
+    Omission,
+)
+
+#: The attachments of each request in one call.
+type Lists = Sequence[Sequence[AttachmentDraft]]
+
+# In base64 this passes a proxy that takes 1 MB, as nginx does by default.
+_ROOM_BEHIND_A_PROXY = 512 * 1024
+
+
+def nameable(drafts: Sequence[AttachmentDraft]) -> list[AttachmentDraft]:
+    """As many as one request can name. The last then counts the rest."""
+    if len(drafts) <= MAX_NAMED_ATTACHMENTS:
+        return list(drafts)
+    named = drafts[: MAX_NAMED_ATTACHMENTS - 1]
+    rest = f"{len(drafts) - len(named)} more files"
+    return [*named, AttachmentDraft(name=rest, left_out=Omission.TOO_MANY)]
+
+
+def contents_of(lists: Lists) -> dict[str, bytes]:
+    every = (draft for drafts in lists for draft in drafts)
+    return {str(draft.content_hash): draft.content for draft in every if draft.content is not None}
+
+
+def within_limits(lists: Lists, room: int | None = None) -> list[list[AttachmentDraft]]:
+    """Earlier files come first. Content that several share is carried, and counted, once."""
+    budget = _Budget(contents_of(lists), room)
+    return [budget.spend_on(drafts) for drafts in lists]
+
+
+class _Budget:
+    def __init__(self, contents: dict[str, bytes], room: int | None) -> None:
+        self._contents, self._carried = contents, set[str]()
+        self._room = limits.MAX_ATTACHMENT_TOTAL_BYTES if room is None else room
+        self._when_full = Omission.NO_ROOM if room is None else Omission.REFUSED
+
+    def spend_on(self, drafts: Sequence[AttachmentDraft]) -> list[AttachmentDraft]:
+        fitted: list[AttachmentDraft] = []
+        for index, draft in enumerate(drafts):
+            kept = [each.content_hash for each in fitted if each.content_hash]
+            if draft.content_hash is None:
+                fitted.append(draft)
+            elif draft.content_hash not in self._contents:
+                raise Invalid.field(f"attachments.{index}.sha256", "is of no file in this call")
+            elif not (draft.role and draft.content_hash in kept):  # A message only repeats it.
+                fitted.append(self._fitted(draft, draft.content_hash, len(kept)))
+        return fitted
+
+    def _fitted(self, draft: AttachmentDraft, sha256: str, earlier: int) -> AttachmentDraft:
+        content = self._contents[sha256]
+        if len(content) > limits.MAX_ATTACHMENT_BYTES:
+            return draft.with_source(left_out=Omission.TOO_LARGE, size=len(content))
+        if earlier >= MAX_ATTACHMENTS:
+            return draft.with_source(left_out=Omission.TOO_MANY, size=len(content))
+        if sha256 in self._carried:
+            return draft.with_source(sha256=sha256)
+        if len(content) > self._room:
+            return draft.with_source(left_out=self._when_full, size=len(content))
+        self._room -= len(content)
+        self._carried.add(sha256)
+        # JSON may take six bytes for one of text, and the limit on a body allows for base64.
+        return draft.with_source(data=content) if draft.data is None else draft
+
+
+def carrying[Reply](
+    lists: Lists, call_with: Callable[[Lists], Call[Reply]], room: int | None = None
+) -> Call[Reply]:
+    """The call with these files. If it is refused for its size, it is made again with fewer."""
+    fitted = within_limits(lists, room)
+    if not (carried := sum(map(len, contents_of(fitted).values()))):
+        return call_with(fitted)
+    less = _ROOM_BEHIND_A_PROXY if carried > _ROOM_BEHIND_A_PROXY else 0
+    return replace(call_with(fitted), smaller=partial(carrying, lists, call_with, less))

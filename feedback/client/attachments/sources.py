@@ -1,0 +1,123 @@
+"""Reading the `attachments` that an agent's own code gives."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Mapping, Set
+from pathlib import Path
+from typing import IO, Any
+
+from feedback.client.attachments.blocks import address_of, draft_of_block, is_file_block
+from feedback.client.documents import plain_text, to_json
+from feedback.client.errors import Invalid
+from feedback.client.wire import limits
+from feedback.client.wire.attachments import (
+    MAX_NAME_LENGTH,
+    AttachmentDraft,
+    Omission,
+    is_data_url,
+)
+
+type Content = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[Any]
+#: A path, a URL, bytes, an open file, `(name, content)`, `(name, content, media_type)`, a
+#: message's content block, or an attachment as `POST /requests` takes it.
+type File = Content | tuple[str, Content] | tuple[str, Content, str] | Mapping[str, Any]
+type Files = File | Iterable[File]
+
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
+_BYTES = (bytes, bytearray, memoryview)
+
+
+def drafts_of(files: Files | None, *, must_be_readable: bool = True) -> list[AttachmentDraft]:
+    """The same files give the same drafts in every process, as they may be part of a question."""
+    drafts = []
+    for index, file in enumerate(_listed(files)):
+        try:
+            drafts.append(_draft_of(file))
+        except Invalid as error:
+            raise error.under(f"attachments.{index}") from None
+        except (OSError, ValueError) as error:
+            if must_be_readable:
+                cause = getattr(error, "strerror", None) or str(error)
+                where = f"{os.fspath(file)[:200]!r} " if isinstance(file, str | Path) else ""
+                raise Invalid.field(
+                    f"attachments.{index}", f"{where}cannot be read: {cause}"
+                ) from None
+            drafts.append(AttachmentDraft(**_labels_of(file), left_out=Omission.UNREADABLE))
+        except TypeError as error:
+            raise Invalid.field(f"attachments.{index}", str(error)) from None
+    return drafts
+
+
+def _listed(files: Any) -> list[Any]:
+    if files is None:
+        return []
+    is_pair = isinstance(files, tuple) and _is_named(files) and _holds_bytes(files[1])
+    is_one = is_pair or _holds_bytes(files) or isinstance(files, str | Mapping | AttachmentDraft)
+    if is_one or not isinstance(files, Iterable):
+        return [files]
+    return sorted(files, key=str) if isinstance(files, Set) else list(files)
+
+
+def _holds_bytes(content: Any) -> bool:
+    return isinstance(content, _BYTES) or hasattr(content, "read")
+
+
+def _draft_of(file: Any) -> AttachmentDraft:
+    if isinstance(file, AttachmentDraft):
+        return file
+    if is_file_block(file):
+        return draft_of_block(file)
+    if isinstance(file, Mapping):
+        return AttachmentDraft.from_input(dict(file))
+    if isinstance(file, str) and (is_data_url(file) or _URL.match(file)):
+        return AttachmentDraft.from_input(address_of(file))
+    if not _is_named(file):
+        return AttachmentDraft.from_input(_labels_of(file) | _source_of(file))
+    content = to_json(file[1]).encode() if isinstance(file[1], str) else file[1]
+    return AttachmentDraft.from_input(_labels_of(file) | _source_of(content))
+
+
+def _is_named(file: Any) -> bool:
+    """Also as a list, which is what a checkpoint makes of a tuple."""
+    return isinstance(file, tuple | list) and len(file) in {2, 3} and isinstance(file[0], str)
+
+
+def _labels_of(file: Any) -> dict[str, Any]:
+    if _is_named(file):
+        typed = {"media_type": file[2]} if len(file) > 2 and file[2] else {}
+        return {"name": plain_text(file[0], longest=MAX_NAME_LENGTH), **typed}
+    path = file if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
+    if not isinstance(path, str | os.PathLike):
+        return {}
+    return {"name": plain_text(Path(path).name, longest=MAX_NAME_LENGTH)}
+
+
+def _source_of(content: Any) -> dict[str, Any]:
+    if isinstance(content, _BYTES):
+        return _read(io.BytesIO(content))
+    if isinstance(content, str | os.PathLike):
+        with Path(content).expanduser().open("rb") as file:
+            return _read(file)
+    if hasattr(content, "read") and hasattr(content, "seekable"):
+        return _read(content)
+    raise TypeError(
+        "must be a path, a URL, bytes, an open file, a (name, content) pair or a content block, "
+        f"not {type(content).__name__}"
+    )
+
+
+def _read(file: IO[Any]) -> dict[str, Any]:
+    """From its start, and leaving it where it was: a step that runs again must read the same."""
+    most = limits.MAX_ATTACHMENT_BYTES
+    if file.seekable():
+        place, size = file.tell(), file.seek(0, os.SEEK_END)
+        file.seek(0)
+        content = file.read(most + 1)
+        file.seek(place)
+    else:
+        content, size = file.read(most + 1), None
+    content = to_json(content).encode() if isinstance(content, str) else content
+    if len(content) > most:
+        return {"left_out": Omission.TOO_LARGE} | ({"size": size} if size else {})
+    return {"data": content}

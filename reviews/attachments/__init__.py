@@ -1,0 +1,1 @@
+"""Keeping, checking and handing out the files of requests."""

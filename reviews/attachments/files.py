@@ -1,0 +1,82 @@
+"""The stored contents of attachments. Storing and erasing happen under the project's lock."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from uuid import UUID
+
+from feedback.client.attachments.budget import Lists
+from feedback.client.attachments.intake import Intake
+from feedback.client.errors import Conflict, NotFound
+from feedback.client.wire.attachments import Attachment
+from feedback.log.redaction import redact
+from feedback.log.registry import Erasing
+from feedback.log.writing import Log
+from reviews.attachments import images
+from reviews.models import File, Request
+
+
+def intake_of(lists: Lists) -> Intake:
+    return Intake(lists, redact, images.can_show)
+
+
+def store_files(request: Request, contents: Mapping[str, bytes]) -> None:
+    ids = {File.id_for(request.project_id, sha256): sha256 for sha256 in request.file_hashes}
+    stored = set(File.objects.filter(pk__in=ids).values_list("pk", flat=True))
+    for pk in ids.keys() - stored:
+        if ids[pk] not in contents:
+            raise Conflict("A file of this request is no longer stored, so it cannot be copied.")
+        columns = {"sha256": ids[pk], "content": contents[ids[pk]]}
+        File.objects.create(id=pk, project_id=request.project_id, **columns)
+    link = File.requests.through
+    link.objects.bulk_create(link(file_id=pk, request_id=request.id) for pk in ids)
+
+
+def erase_files(log: Log, erasing: Erasing) -> None:
+    """A file goes with the last request that has it."""
+    links = File.requests.through.objects.filter(request__event__in=erasing.events)
+    if ids := set(links.values_list("file", flat=True)):
+        links.delete()
+        File.objects.filter(pk__in=ids, requests=None).only("pk").delete()
+
+
+def read_attachment(request: Request, index: int) -> tuple[Attachment, bytes]:
+    """Nobody is handed anything but what the request's digest covers."""
+    if index >= len(request.attachments):
+        raise NotFound("This request has no such attachment. It may have been erased.")
+    attachment = Attachment.from_reply(request.attachments[index])
+    if attachment.sha256 is None:
+        raise NotFound(f"This attachment was left out (`{attachment.left_out}`).")
+    if (content := _content_of(request, attachment.sha256)) is None:
+        raise Conflict(
+            "The stored file is not the one that was attached. Have the operator run "
+            "`feedback-desk verifylog`."
+        )
+    return attachment, content
+
+
+def has_intact_files(request: Request) -> bool:
+    return all(_content_of(request, sha256) is not None for sha256 in request.file_hashes)
+
+
+def _content_of(request: Request, sha256: str) -> bytes | None:
+    found = request.files.filter(sha256=sha256).values_list("content", flat=True).first()
+    if isinstance(found, bytes) and hashlib.sha256(found).hexdigest() == sha256:
+        return found
+    return None
+
+
+def faults_in_files(project_id: UUID) -> Iterator[str]:
+    """For `verifylog`, which has by then compared each request's `attachments` with the log."""
+    vouched_for: set[str] = set()
+    requests = Request.objects.filter(project=project_id).exclude(attachments=[])
+    for request in requests.only("attachments").iterator():
+        linked = set(request.files.values_list("sha256", flat=True))
+        for sha256 in sorted(request.file_hashes - linked):
+            yield f"request {request.id} has lost its file {sha256}"
+        for sha256 in request.file_hashes & linked - vouched_for:
+            if _content_of(request, sha256) is None:
+                yield f"request {request.id} has a file that does not match its hash {sha256}"
+        vouched_for |= request.file_hashes
+    for sha256 in File.objects.filter(project=project_id).values_list("sha256", flat=True):
+        if sha256 not in vouched_for:
+            yield f"file {sha256} is not in the log"

@@ -1,0 +1,97 @@
+"""A request's files, as pages, chat and mail tell of them."""
+
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from django.db.models import BinaryField
+from django.db.models.functions import Substr
+from django.template.defaultfilters import filesizeformat
+from django.urls import reverse
+
+from feedback.client.wire.attachments import MAX_ATTACHMENTS, Attachment, Display, Omission
+from feedback.client.wire.requests import Link
+from reviews.models import Request
+
+# A page shows this much of a text, and links to the whole.
+_EXCERPT_BYTES = 16 * 1024
+_WHY_LEFT_OUT = {
+    Omission.TOO_LARGE: "it is larger than the desk takes",
+    Omission.TOO_MANY: f"a request keeps {MAX_ATTACHMENTS} files at most",
+    Omission.NO_ROOM: "the files together are larger than the desk takes",
+    Omission.REFUSED: "the desk, or a proxy before it, refused a call of that size",
+    Omission.UNREADABLE: "the agent could not read it",
+    Omission.NOT_FETCHED: "the agent gave only its address, and the desk fetches nothing",
+}
+_ORIGINS = {
+    "user": "from the user’s message",  # noqa: RUF001
+    "assistant": "from the assistant’s message",  # noqa: RUF001
+    "tool": "from a tool’s result",  # noqa: RUF001
+}
+
+
+@dataclass(frozen=True)
+class Shown:
+    file: Attachment
+    href: str
+    excerpt: str | None = None
+
+    @property
+    def particulars(self) -> list[str]:
+        file = self.file
+        origin = file.role and _ORIGINS.get(file.role, "from a message")
+        return [each for each in (file.media_type, size_of(file), origin) if each]
+
+    @property
+    def is_cut(self) -> bool:
+        return self.excerpt is not None and (self.file.size or 0) > _EXCERPT_BYTES
+
+    @property
+    def why_left_out(self) -> str | None:
+        return _WHY_LEFT_OUT[self.file.left_out] if self.file.left_out else None
+
+    @property
+    def host(self) -> str | None:
+        """Where its address leads, if a browser can follow it."""
+        try:
+            return urlsplit(Link(url=self.file.url or "").url.replace("\\", "/")).hostname
+        except ValueError:
+            return None
+
+
+@dataclass(frozen=True)
+class Attachments:
+    images: list[Shown]
+    others: list[Shown]
+
+
+def attachments_of(request: Request) -> Attachments:
+    files = [Attachment.from_reply(each) for each in request.attachments]
+    texts = request.files.filter(sha256__in=[f.sha256 for f in files if f.shown_as is Display.TEXT])
+    start = Substr("content", 1, _EXCERPT_BYTES, output_field=BinaryField())
+    # The cut may halve the last character.
+    excerpts = {
+        sha256: bytes(content or b"").decode("utf-8-sig", errors="ignore")
+        for sha256, content in texts.values_list("sha256", start)
+    }
+    shown = [
+        Shown(
+            file,
+            reverse("attachment", args=(request.id, index)),
+            excerpts.get(str(file.sha256)) if file.shown_as is Display.TEXT else None,
+        )
+        for index, file in enumerate(files)
+    ]
+    return Attachments(
+        [each for each in shown if each.file.shown_as is Display.IMAGE],
+        [each for each in shown if each.file.shown_as is not Display.IMAGE],
+    )
+
+
+def size_of(file: Attachment) -> str | None:
+    return None if file.size is None else filesizeformat(file.size).replace("\xa0", " ")
+
+
+def names_and_notes(request: Request) -> list[tuple[str, str]]:
+    """For places that can only name the files. Each note is in the desk's own words."""
+    files = map(Attachment.from_reply, request.attachments)
+    return [(file.name, "left out" if file.left_out else str(size_of(file))) for file in files]

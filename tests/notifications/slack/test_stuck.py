@@ -79,3 +79,24 @@ def test_a_card_that_cannot_hold_its_warnings_cannot_approve(project, slack, cha
     card = slack.card(channel, request)
     assert "Warning: 19 w" in card.words
     assert ("Approve" in card.buttons, "Read it all" in card.buttons) == (False, True)
+
+
+def test_the_card_and_the_alert_on_a_failed_tool_give_its_error_and_the_next_step(
+    project, slack, channel, clock
+):
+    (request,) = report(project)
+    work(project)
+    project.reviewer.decide(request)
+    tools = [{"name": "refund", "status": "error", "detail": "Card declined"}]
+    finish(project, "delivered", cause=None, run="finished", tools=tools)
+    clock.sweep_after()
+    work(project)
+
+    card, alert = sorted(
+        (each.words for each in slack.messages(channel)), key=lambda words: "did not work" in words
+    )
+    assert "an approved tool failed" in card
+    assert "An approved tool did not work" in alert
+    for words in (card, alert):
+        assert "Cause: refund: Card declined" in words
+        assert "have the agent ask again" in words

@@ -296,3 +296,11 @@ def test_bulk_results_follow_the_deliveries_and_keep_their_refusals(project, kim
         assert words in text
     assert "0 of 4 recorded" in lee.open(results.url).text
     assert kim.open("/bulk/results/", id="junk").url == "/"
+
+
+def test_erasing_a_failed_tools_request_settles_it_and_claims_no_success(project, kim, approved):
+    approved.deliver(**OUTCOMES["Tool failed"])
+    project.admin.ok("POST", "/erasures", {"feedback_id": approved.request["feedback_id"]})
+    page = kim.open(approved.request)
+    assert "an approved tool failed" in page.text
+    assert ("The bank said so." in page.text, "Dismiss" in page.buttons) == (False, False)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from feedback.client.attachments.intake import Enclosure
-from feedback.client.dialects import Dialect, Question, detect
+from feedback.client.dialects import Dialect, Question, detect, with_usable_schema
 from feedback.client.dialects.approval import with_files_attached
-from feedback.client.dialects.schemas import check_schema, redact_annotations
+from feedback.client.dialects.schemas import redact_annotations
 from feedback.client.documents import differences, fingerprint, same
 from feedback.client.errors import Invalid
 from feedback.client.wire.events import (
@@ -61,8 +61,7 @@ def file_request(draft: RequestDraft, *, actor: Actor) -> tuple[Request, bool]:
 def prepare(draft: RequestDraft, enclosure: Enclosure, *, actor: Actor, **columns: Any) -> Filing:
     """Do all that needs no lock. `columns` are further columns of the request."""
     actor.require_queue(draft.queue)
-    if draft.response_schema is not None:
-        check_schema(draft.response_schema, "response_schema")
+    draft = with_usable_schema(draft)
     dialect = detect(Question.of(draft))
     dialect.check_question()
     answers = draft.answers and draft.answers.model_dump()

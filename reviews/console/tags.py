@@ -15,7 +15,7 @@ from django.utils.safestring import SafeString
 from feedback.access.visitors import Visit
 from feedback.domain.actors import Permission
 from reviews import held_links
-from reviews.console.display import events, glimpses, policy, standing, text, values
+from reviews.console.display import cards, events, glimpses, policy, standing, text, values
 from reviews.console.display.attachments import attachments_of
 from reviews.console.listing import Listing, undelivered
 
@@ -26,6 +26,7 @@ register.filter("attachments", attachments_of)
 register.filter("markdown", text.markdown)
 register.filter("json", text.json_text)
 register.filter("value", values.value_html)
+register.filter("answers", cards.answers_of)
 register.filter("standing", standing.standing_of)
 register.filter("glimpse", glimpses.glimpse_of)
 register.filter("event_glimpse", glimpses.glimpse_of_event)

@@ -213,6 +213,33 @@ def test_an_edit_is_held_to_the_schema_of_the_tool():
     assert read(dialect, "edit", value=REFUND | {"memo": "x"})[0].decision == "edit"
 
 
+def test_a_fault_that_the_agent_made_excuses_only_the_value_that_it_gave():
+    schema = tool_call_schema(args_schema={"properties": {"amount": {"maximum": 50}}})
+    dialect = asked(tool_call(), response_schema=schema)
+    assert read(dialect, "edit", value=REFUND | {"order": "B"})[0].decision == "edit"
+    assert refused_field(dialect, "edit", value=REFUND | {"amount": 70}) == "value.amount"
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "cause"),
+    [
+        ({"format": "date"}, "31/12/2026", "must be a date as year-month-day, such as 2026-12-31"),
+        (
+            {"format": "date-time"},
+            "soon",
+            "must be a date and a time, such as 2026-12-31T14:30:00Z",
+        ),
+        ({"format": "time"}, "25:00", "must be a time, such as 14:30:00"),
+        ({"type": "integer"}, "x", "must be a whole number or null"),
+        ({"type": "integer", "exclusiveMinimum": 0}, -1, "must be more than 0"),
+        ({"required": ["a", "b"]}, {}, 'must include "a", "b"'),
+    ],
+)
+def test_a_fault_in_an_optional_value_says_what_would_fit(schema, value, cause):
+    optional = {"anyOf": [schema, {"type": "null"}]}
+    assert schemas.faults_against(optional, value) == [((), cause)]
+
+
 @each_call_shape
 def test_an_edit_that_changes_nothing_is_an_approval(shape):
     assert read(asked(shape(REFUND)), "edit", value=REFUND)[0].decision == "approve"

@@ -9,6 +9,10 @@ from feedback.client.dialects.middleware import (
     ToolApproval,
 )
 from feedback.client.dialects.plain import Choice, Form, Free
+from feedback.client.dialects.schemas import check_schema
+from feedback.client.errors import Invalid
+from feedback.client.wire.requests import RequestDraft
+from feedback.client.wire.threads import Pause
 
 __all__ = ["DIALECTS", "Answer", "Dialect", "Item", "Question", "detect", "outcome_of"]
 
@@ -27,3 +31,19 @@ DIALECTS: dict[str, type[Dialect]] = {dialect.name: dialect for dialect in _IN_O
 
 def detect(question: Question) -> Dialect:
     return next(dialect(question) for dialect in DIALECTS.values() if dialect.matches(question))
+
+
+def with_usable_schema(draft: RequestDraft) -> RequestDraft:
+    """Raises `Invalid` if no answer could be checked against the draft's schema.
+
+    A pause whose schema only describes its tools is filed without it: refusing it would strand
+    the thread over, say, a pattern that pydantic reads and Python does not.
+    """
+    try:
+        if draft.response_schema is not None:
+            check_schema(draft.response_schema, "response_schema")
+    except Invalid:
+        if not isinstance(draft, Pause) or detect(Question.of(draft)).needs_schema:
+            raise
+        return draft.model_copy(update={"response_schema": None})
+    return draft

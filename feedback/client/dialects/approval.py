@@ -54,7 +54,7 @@ class DeskApproval(Dialect):
         types = self.question.prompt.get("types")
         if checked.decision is Verdict.EDIT and isinstance(types, dict):
             for name, value in checked.value.items():
-                if value != item.args[name]:
+                if value != item.args.get(name):
                     _check_type(name, value, types.get(name))
         return checked
 

@@ -1,13 +1,14 @@
 """What all dialects share: the things to decide, and the checks on a decision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from feedback.client.dialects.edits import check_edit
+from feedback.client.dialects.tool_schemas import narrowed_to, response_schema_with, schema_at
 from feedback.client.documents import Path, same, value_at
 from feedback.client.errors import Invalid
 from feedback.client.wire.deliveries import Refill
@@ -61,6 +62,10 @@ class Dialect(ABC):
     name: ClassVar[str]
     #: Whether the prompt is a list of calls in a shape that some library reads back.
     structured: ClassVar[bool] = True
+    #: Whether each call's arguments are exactly what the tool of that name will be given.
+    names_tools: ClassVar[bool] = False
+    #: Whether its `response_schema` says what may be answered, and not just what tools take.
+    needs_schema: ClassVar[bool] = False
 
     def __init__(self, question: Question) -> None:
         self.question = question
@@ -102,7 +107,27 @@ class Dialect(ABC):
 
     @cached_property
     def items(self) -> list[Item]:
-        return self._read_items()
+        items, root = self._read_items(), self.question.response_schema
+        if root is None or self.needs_schema:
+            return items
+        found = (schema_at(root, self._args_path_in_answer(index)) for index in range(len(items)))
+        return [
+            replace(item, args_schema=schema) if schema else item
+            for item, schema in zip(items, found, strict=True)
+        ]
+
+    def schema_for(self, find: Callable[[str], dict[str, Any] | None]) -> dict[str, Any] | None:
+        """A `response_schema` that holds edits to the schemas that `find` has for its tools."""
+        if self.needs_schema:
+            return None
+        known, schemas = {name: find(name) for name in {str(i.name) for i in self.items}}, {}
+        for index, item in enumerate(self.items):
+            schema = known[str(item.name)] if Verdict.EDIT in item.allowed else None
+            if schema := schema and (
+                schema if self.names_tools else narrowed_to(item.args, schema)
+            ):
+                schemas[self._args_path_in_answer(index)] = schema
+        return response_schema_with(schemas) if schemas else None
 
     @property
     def can_refuse(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from feedback.client.dialects.schemas import UNCHECKABLE, faults_against
+from feedback.client.dialects.shapes import Shape
 from feedback.client.documents import Path, differences, dotted, json_type, same, value_at, walk
 from feedback.client.errors import Invalid
 from feedback.client.masks import MASK
@@ -19,8 +20,8 @@ def check_edit(
     faults = (
         list(_name_faults(args, edited, schema))
         or list(_mask_faults(args, edited, masked))
-        or list(_type_faults(args, edited, ()))
-        or list(_schema_faults(args, edited, schema))
+        or list(_type_faults(args, edited, (), Shape(schema)))
+        or list(_schema_faults(args, edited, schema, masked))
     )
     if faults:
         raise Invalid.fields((dotted("value", *path), cause) for path, cause in faults)
@@ -59,14 +60,16 @@ def _copied_masks(args: Any, edited: Any) -> Iterator[Fault]:
             yield path, f"must not hold {MASK}: the tool would get that text, not the secret"
 
 
-def _type_faults(before: Any, after: Any, path: Path) -> Iterator[Fault]:
+def _type_faults(before: Any, after: Any, path: Path, shape: Shape) -> Iterator[Fault]:
+    """A value keeps its type, unless the tool's schema names the new one."""
     if before is None:
         return
     if json_type(before) != json_type(after):
-        yield path, f"must stay of type {json_type(before)}, not become {json_type(after)}"
+        if not shape.names_type_of(after):
+            yield path, f"must stay of type {json_type(before)}, not become {json_type(after)}"
     elif isinstance(before, dict):
         for key in (key for key in before if key in after):
-            yield from _type_faults(before[key], after[key], (*path, key))
+            yield from _type_faults(before[key], after[key], (*path, key), shape.at(key))
     elif isinstance(before, list) and before:
         # Items may be added, removed and reordered, so each has only to be like some old one.
         examples = {json_type(item): item for item in before}
@@ -76,10 +79,12 @@ def _type_faults(before: Any, after: Any, path: Path) -> Iterator[Fault]:
             else:
                 like = examples.get(json_type(item), before[0])
             if not any(same(item, old) for old in before[index : index + 2]):
-                yield from _type_faults(like, item, (*path, index))
+                yield from _type_faults(like, item, (*path, index), shape.at(index))
 
 
-def _schema_faults(args: Any, edited: Any, schema: dict[str, Any] | None) -> Iterator[Fault]:
+def _schema_faults(
+    args: Any, edited: Any, schema: dict[str, Any] | None, masked: Sequence[Path]
+) -> Iterator[Fault]:
     """Faults that the edit brought in. A mask need not fit the schema: its real value did."""
     if schema is None:
         return
@@ -90,4 +95,10 @@ def _schema_faults(args: Any, edited: Any, schema: dict[str, Any] | None) -> Ite
         if not path or path[0] in changed
     ]
     inherited = set(faults_against(schema, args)) - {UNCHECKABLE} if faults else set()
-    yield from (fault for fault in faults if fault not in inherited)
+    for path, cause in faults:
+        # One wrong amount in place of another has the same fault, and is still the edit's doing.
+        may_stay = not path or any(each[: len(path)] == path for each in masked)
+        if (path, cause) not in inherited or not (
+            may_stay or same(value_at(args, path), value_at(edited, path))
+        ):
+            yield path, cause

@@ -15,6 +15,7 @@ class ToolApproval(Dialect):
     """One interrupt for each call. What it allows is found only in its response schema."""
 
     name = "tool_call"
+    needs_schema = True
 
     @classmethod
     def matches(cls, question: Question) -> bool:
@@ -51,6 +52,7 @@ class BatchedToolApproval(Dialect):
     """One interrupt for all the gated calls of a model's turn, answered by position."""
 
     name = "tool_calls"
+    names_tools = True
 
     @staticmethod
     def _key(name: str) -> str:

@@ -15,6 +15,7 @@ _YES_OR_NO = Answers(approve=True, reject=False)
 
 class Plain(Dialect):
     structured = False
+    needs_schema = True
 
     @property
     def answers(self) -> Answers | None:

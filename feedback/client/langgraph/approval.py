@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from langgraph.config import get_config
 from langgraph.types import interrupt
+from pydantic import BaseModel, ValidationError
 
 from feedback.client.attachments.budget import nameable, within_limits
 from feedback.client.attachments.sources import Files, drafts_of
@@ -17,10 +18,12 @@ from feedback.client.dialects.approval import (
     PROMPT_TYPE,
     rich_type_of,
 )
+from feedback.client.dialects.tool_schemas import response_schema_with
 from feedback.client.documents import fingerprint, to_json
 from feedback.client.langgraph.internals import this_run_of_the_task
 from feedback.client.langgraph.tools import note_approval
 from feedback.client.retyping import with_types_of
+from feedback.client.wire.base import invalid_from
 from feedback.client.wire.requests import RequestDraft
 
 
@@ -49,11 +52,13 @@ def ask_approval(
     expires_in: float | None = None,
     requested_by: str | None = None,
     attachments: Files | None = None,
+    args_schema: type[BaseModel] | None = None,
 ) -> Approval:
     """Pause a node or tool until a reviewer has decided on this action with these arguments.
 
     The node restarts on resume. If it then asks something else, it pauses again. The content of
     `attachments` is part of what it asks, and waits in the checkpoint with the rest.
+    An edit must pass `args_schema`.
     """
     args = dict(args or {})
     options = {
@@ -72,7 +77,7 @@ def ask_approval(
     enclosed = [each.as_input() for each in files]
     extras = {"description": description, "types": types, "attachments": enclosed}
     prompt = to_json(prompt | options | {name: value for name, value in extras.items() if value})
-    answer, edited = _usable_answer_to(prompt, args)
+    answer, edited = _usable_answer_to(prompt, args, args_schema)
     approved = answer["approved"] is True
     if approved:
         note_approval(answer["request_id"])
@@ -80,18 +85,29 @@ def ask_approval(
 
 
 def _usable_answer_to(
-    prompt: dict[str, Any], args: dict[str, Any]
+    prompt: dict[str, Any], args: dict[str, Any], model: type[BaseModel] | None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The answer and its arguments. An edit that their types cannot hold is asked about again."""
-    answer = _answer_to(prompt)
+    schema = model and response_schema_with({("args",): to_json(model.model_json_schema())})
+    answer = _answer_to(prompt, schema)
     while "args" in answer:
         edited, misfits = with_types_of(args, answer["args"])
-        if not misfits:
+        if not (misfits := misfits or _refusals(model, edited)):
             return answer, edited
         said = " ".join(["The last edit could not be used, so nothing was done.", *misfits])
         description = f"{said}\n\n{prompt.get('description', '')}".strip()
-        answer = _answer_to(prompt | {"description": to_json(description)})
+        answer = _answer_to(prompt | {"description": to_json(description)}, schema)
     return answer, args
+
+
+def _refusals(model: type[BaseModel] | None, edited: dict[str, Any]) -> list[str]:
+    """The desk has only the model's JSON Schema, which leaves out its validators."""
+    try:
+        if model:
+            model.model_validate(edited)
+    except ValidationError as error:
+        return [f"{invalid_from(error.errors(include_input=False)).detail.removeprefix('body: ')}."]
+    return []
 
 
 # LangGraph hands a task's answers out in the order of arrival, which parallel tools do not keep.
@@ -100,7 +116,7 @@ _drawn_by_others: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()
 _drawing = threading.Lock()
 
 
-def _answer_to(prompt: dict[str, Any]) -> dict[str, Any]:
+def _answer_to(prompt: dict[str, Any], schema: dict[str, Any] | None) -> dict[str, Any]:
     wanted = {"type": ANSWER_TYPE, "fingerprint": fingerprint(prompt)}
     with _drawing:
         drawn = _drawn_by_others.setdefault(this_run_of_the_task(get_config()), [])
@@ -109,4 +125,4 @@ def _answer_to(prompt: dict[str, Any]) -> dict[str, Any]:
                 if isinstance(answer, dict) and all(answer.get(k) == v for k, v in wanted.items()):
                     del drawn[index]
                     return answer
-            drawn.append(interrupt(prompt))
+            drawn.append(interrupt(prompt, response_schema=schema))

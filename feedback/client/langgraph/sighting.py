@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from langgraph.types import Interrupt, PregelTask, StateSnapshot
@@ -20,6 +20,7 @@ from feedback.client.langgraph.options import Options, thread_config
 from feedback.client.langgraph.recording import reference_for
 from feedback.client.langgraph.settings import cannot_restore
 from feedback.client.langgraph.states import checkpoint_id_of, metadata_of
+from feedback.client.langgraph.tool_schemas import schema_of_tool
 from feedback.client.resuming.options import VERSION_MARK
 from feedback.client.resuming.outcomes import UNKNOWN_NODE
 from feedback.client.resuming.pauses import pause_from
@@ -101,6 +102,7 @@ class _PauseReader:
             response_schema=schema if isinstance(schema, dict) else None,
             place=place | ({"run_id": reference.run_id} if reference else {}),
             described=self._described(interrupt),
+            schema_of_tool=partial(schema_of_tool, self._driver.graph, task.name),
         )
         # What `describe` gives comes first.
         if reference and pause.provenance is None:

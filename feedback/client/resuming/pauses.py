@@ -1,7 +1,7 @@
 """From the value that an agent paused with to the request that a reviewer sees."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from feedback.client.attachments.budget import nameable
@@ -25,6 +25,7 @@ def pause_from(
     response_schema: dict[str, Any] | None = None,
     place: Mapping[str, str | None] | None = None,
     described: Mapping[str, Any] | None = None,
+    schema_of_tool: Callable[[str], dict[str, Any] | None] | None = None,
 ) -> Pause:
     """`place` holds ids of the execution context, and `described` any fields of a request."""
     prompt, files = without_files(to_json(value))
@@ -32,6 +33,8 @@ def pause_from(
     # A file that is gone, or is on another machine, must not keep the question from being filed.
     files += drafts_of(described.pop("attachments", None), must_be_readable=False)
     dialect = detect(Question(prompt, response_schema))
+    if response_schema is None and schema_of_tool:
+        response_schema = dialect.schema_for(schema_of_tool)
     own = {name: to_json(v) for name, v in described.items() if v is not None}
     if "prompt" in own and (dialect.structured or detect(Question(own["prompt"])).structured):
         raise Invalid.field("prompt", "cannot be replaced here: the answer is built from it")

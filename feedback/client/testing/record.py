@@ -8,9 +8,8 @@ from typing import Any
 from uuid import UUID, uuid4
 
 from feedback.client.attachments.intake import Enclosure, Intake
-from feedback.client.dialects import Dialect, Question, detect, outcome_of
+from feedback.client.dialects import Dialect, Question, detect, outcome_of, with_usable_schema
 from feedback.client.dialects.approval import with_files_attached
-from feedback.client.dialects.schemas import check_schema
 from feedback.client.documents import differences, digest_of, fingerprint
 from feedback.client.errors import AlreadyClosed, NotFound, StaleDigest
 from feedback.client.masks import mask_credentials
@@ -127,8 +126,7 @@ class Record:
     def file(
         self, draft: RequestDraft, enclosure: Enclosure, *, asked_as: str, **pause: Any
     ) -> Filed:
-        if draft.response_schema is not None:
-            check_schema(draft.response_schema, "response_schema")
+        draft = with_usable_schema(draft)
         detect(Question.of(draft)).check_question()
         feedback_id = self.events.submit(_as_submission(draft), draft.as_asked()).feedback_id
         if feedback_id in self._by_event:

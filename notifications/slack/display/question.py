@@ -132,9 +132,8 @@ def _footnotes(request: Request, revision: Revision) -> Iterator[str]:
 
 
 def _consequences(request: Request, revision: Revision) -> Iterator[str]:
-    if answers := answers_of(request):
-        approval = "the proposed answer" if revision.proposal else _json(answers.approve)
-        yield f"Approving sends {approval}. Rejecting sends {_json(answers.reject)}."
+    if answers := answers_of(request, revision):
+        yield answers
     if not request.form.can_refuse:
         yield "This agent has no way to hear a no: rejecting delivers nothing."
     if request.masked:

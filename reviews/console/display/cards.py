@@ -7,8 +7,9 @@ from django.utils.safestring import SafeString
 
 from feedback.client.dialects import Item
 from feedback.client.dialects.plain import Plain
-from feedback.client.wire.requests import ActionDecision, Answers, Verdict
+from feedback.client.wire.requests import ActionDecision, Verdict
 from feedback.records.models import EXECUTION_IDS
+from reviews.console.display.text import json_text
 from reviews.console.display.values import Row, rows_of, value_html
 from reviews.models import Request, Revision
 from reviews.models.requests import read_actions
@@ -56,9 +57,21 @@ def _card(request: Request, item: Item, verdict: ActionDecision | None) -> Card:
     return Card(item, [], value_html(request.prompt, masked), verdict)
 
 
-def answers_of(request: Request) -> Answers | None:
-    """The exact values that Approve and Reject send, where they are bare values."""
-    return request.form.answers if isinstance(request.form, Plain) else None
+def answers_of(request: Request, revision: Revision | None = None) -> str:
+    """What Approve and Reject tell the agent, where that is more than a yes and a no."""
+    answers = request.form.answers if isinstance(request.form, Plain) else None
+    if answers is None or (answers.approve is True and answers.reject is False):
+        return ""
+    rejecting = f"Rejecting answers {_in_words(answers.reject)}."
+    if revision and revision.proposal:
+        return rejecting
+    return f"Approving answers {_in_words(answers.approve)}. {rejecting}"
+
+
+def _in_words(answer: Any) -> str:
+    if isinstance(answer, bool):
+        return "yes" if answer else "no"
+    return "with nothing" if answer is None else json_text(answer, indent=None)
 
 
 def message_hint(request: Request) -> str:

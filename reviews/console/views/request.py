@@ -135,7 +135,7 @@ def _show(
         .order_by("name")
         .values_list("name", flat=True),
         "cards": list(zip(cards.cards_of(request, revision), form.items, strict=True)),
-        "answers": cards.answers_of(request),
+        "answers": cards.answers_of(request, revision),
         "message_hint": cards.message_hint(request),
         "raw": cards.raw_question(request),
         "identifiers": cards.identifiers_of(request),

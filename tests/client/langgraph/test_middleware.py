@@ -110,7 +110,7 @@ def test_a_bad_edit_is_refused_and_the_request_stays_answerable(desk, bank, mode
 def test_an_edit_is_checked_against_the_tools_own_schema(desk, bank):
     supervise(bank.graph(80, mode="per_call"), name="g").invoke(ASK, on_thread("t"))
 
-    with pytest.raises(Invalid, match="not of type 'integer'"):
+    with pytest.raises(Invalid, match="must be a whole number"):
         desk.edit(args={"amount": 7.5})
 
 

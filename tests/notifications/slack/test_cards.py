@@ -134,11 +134,15 @@ def test_invisible_characters_and_types_show(project):
 
 
 def test_a_card_names_the_requester_the_deadline_and_what_its_buttons_send(project):
-    request = project.agent.file("Ship?", requested_by="kim@example.com", expires_in=60)
+    assert "Approving" not in words_of(project.agent.file("Ship?"))
+    answers = {"approve": "ship", "reject": "hold"}
+    request = project.agent.file(
+        "Ship?", requested_by="kim@example.com", expires_in=60, answers=answers
+    )
     for words in (
         "Requested by kim@example.com, says the agent.",
         "Expires <!date^",
-        "Approving sends true. Rejecting sends false.",
+        'Approving answers "ship". Rejecting answers "hold".',
     ):
         assert words in words_of(request)
 

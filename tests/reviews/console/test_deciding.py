@@ -60,8 +60,14 @@ def test_only_what_the_dialect_allows_is_offered(project, kim):
 
 def test_the_free_dialect_shows_what_each_button_sends(project, kim):
     page = kim.open(project.agent.file(answers={"approve": {"go": 1}, "reject": None}))
-    assert 'Approving sends {"go": 1}. Rejecting sends null.' in page.text
-    assert 'response_schema of {"type": "string"}' in page.text
+    assert 'Approving answers {"go": 1}. Rejecting answers with nothing.' in page.text
+
+
+@pytest.mark.parametrize("fields", [{}, {"response_schema": {"type": "boolean"}}])
+def test_a_plain_question_says_nothing_that_is_meant_for_developers(project, kim, fields):
+    shown = kim.open(project.agent.file("Ship it?", **fields)).text.partition("Raw JSON")[0]
+    assert "Ship it?" in shown
+    assert not [word for word in ("true", "false", "schema", "Approving") if word in shown]
 
 
 def test_a_choice_sends_the_option_itself(project, kim):

@@ -15,7 +15,16 @@ from django.utils.safestring import SafeString
 from feedback.access.visitors import Visit
 from feedback.domain.actors import Permission
 from reviews import held_links
-from reviews.console.display import cards, events, glimpses, policy, standing, text, values
+from reviews.console.display import (
+    cards,
+    events,
+    excerpts,
+    glimpses,
+    policy,
+    standing,
+    text,
+    values,
+)
 from reviews.console.display.attachments import attachments_of
 from reviews.console.listing import Listing, undelivered
 
@@ -24,7 +33,9 @@ register.filter("plain", text.spelled_out)
 register.filter("literal", text.literal)
 register.filter("attachments", attachments_of)
 register.filter("markdown", text.markdown)
-register.filter("json", text.json_text)
+register.filter("json", values.json_html)
+register.filter("is_long", excerpts.is_long)
+register.filter("is_folded", cards.is_folded)
 register.filter("value", values.value_html)
 register.filter("answers", cards.answers_of)
 register.filter("standing", standing.standing_of)

@@ -10,6 +10,7 @@ from reviews.console.views import (
     graphs,
     inbox,
     queues,
+    reading,
     recovery,
     request,
     rules,
@@ -27,6 +28,8 @@ urlpatterns = [
         attachments.attachment,
         name="attachment",
     ),
+    path("requests/<uuid:request_id>/rest/", reading.rest, name="request_rest"),
+    path("requests/<uuid:request_id>/json/", reading.raw, name="request_json"),
     path("requests/<uuid:request_id>/cancel/", recovery.cancel, name="cancel"),
     path("requests/<uuid:request_id>/retry/", recovery.retry, name="retry"),
     path(

@@ -9,6 +9,7 @@ from django.conf import settings
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Interrupt, interrupt
+from pydantic import BaseModel, Field
 
 from feedback.client.langgraph import SupervisedGraph, ask_approval, supervise
 from feedback.client.resuming import HasThreads
@@ -30,6 +31,14 @@ class Case(TypedDict, total=False):
     outcome: str
 
 
+class Refund(BaseModel):
+    """What a reviewer's edit has to pass."""
+
+    order: str
+    amount: float = Field(gt=0, description="In dollars.")
+    reason: str
+
+
 def look_into(case: Case) -> Case:
     """A node of its own: one that asks runs again on resume, and would record all this twice."""
     ticket = case["ticket"]
@@ -37,6 +46,8 @@ def look_into(case: Case) -> Case:
         reasons.weigh_refund(ticket, case["order"])
     elif ticket["kind"] == "reply":
         reasons.weigh_reply(ticket, case["order"])
+    elif ticket["kind"] == "correction":
+        reasons.weigh_correction(ticket)
     else:
         reasons.weigh_teams(ticket, TEAMS)
     return {}
@@ -50,6 +61,7 @@ def refund(case: Case) -> Case:
         title=f"Refund ${ticket['amount']:,.2f} to {ticket['customer']}",
         description=_quoted(ticket),
         queue="refunds",
+        args_schema=Refund,
     )
     if approval:
         return {"refunded": approval.args["amount"]}
@@ -87,6 +99,23 @@ def reply(case: Case) -> Case:
         return {"sent": approval.args["body"], "outcome": f"Emailed {approval.args['to']}"}
     why = f": {approval.comment}" if approval.comment else ""
     return {"outcome": f"Sent nothing, and passed the ticket to a person{why}"}
+
+
+def correct(case: Case) -> Case:
+    ticket = case["ticket"]
+    approval = ask_approval(
+        "edit_help_page",
+        ticket["page"],
+        title=f"Correct the help page that {ticket['customer']} asked about",
+        description=_quoted(ticket),
+        queue="replies",
+    )
+    if not approval:
+        return {"outcome": "Left the page as it was, and passed the ticket to a person"}
+    return {
+        "sent": _letter(case, "Thank you for telling us. We have corrected the page."),
+        "outcome": f"Corrected {approval.args['path']} and told the customer",
+    }
 
 
 def hand_over(case: Case) -> Case:
@@ -128,9 +157,9 @@ def _result(case: Case) -> dict[str, str]:
 
 def _builder() -> StateGraph[Case]:
     builder = StateGraph(Case)
-    for node in (look_into, refund, confirm, reply, hand_over):
+    for node in (look_into, refund, confirm, reply, correct, hand_over):
         builder.add_node(node.__name__, node)  # type: ignore[call-overload]
-    first = {"refund": "refund", "reply": "reply", "unclear": "hand_over"}
+    first = {"refund": "refund", "reply": "reply", "correction": "correct", "unclear": "hand_over"}
     builder.add_edge(START, "look_into")
     builder.add_conditional_edges("look_into", lambda case: first[case["ticket"]["kind"]])
     builder.add_conditional_edges(

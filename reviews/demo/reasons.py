@@ -61,6 +61,15 @@ def weigh_reply(ticket: Ticket, order: str) -> None:
     )
 
 
+def weigh_correction(ticket: Ticket) -> None:
+    _decide(
+        "Correct the help page",
+        ["Only answer the customer"],
+        _factor("The page contradicts the care guide", "Yes", 0.9, _finding(ticket)),
+        confidence=0.85,
+    )
+
+
 def weigh_apology(comment: str) -> None:
     said = f"A reviewer rejected the refund{f': {comment}' if comment else '.'}"
     _decide(

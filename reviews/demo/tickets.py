@@ -15,7 +15,7 @@ class OnFile(TypedDict):
 
 
 class Ticket(TypedDict):
-    kind: Literal["refund", "reply", "unclear"]
+    kind: Literal["refund", "reply", "correction", "unclear"]
     customer: str
     subject: str
     message: str
@@ -25,6 +25,8 @@ class Ticket(TypedDict):
     reason: NotRequired[str]
     draft: NotRequired[str]
     has_photo: NotRequired[bool]
+    #: A help page's path, with its text as it is and as the agent would have it.
+    page: NotRequired[dict[str, str]]
 
 
 TICKETS: list[Ticket] = [
@@ -108,10 +110,10 @@ TICKETS: list[Ticket] = [
         },
     },
     {
-        "kind": "reply",
+        "kind": "correction",
         "customer": "Luis",
         "subject": "How do I wash a down sleeping bag?",
-        "message": "It smells of campfire, and I am afraid of ruining it.",
+        "message": "Your help page says 60 °C, but the label says 30 °C. Which is right?",
         "priority": "low",
         "on_file": {
             "days": 90,
@@ -119,8 +121,14 @@ TICKETS: list[Ticket] = [
             "refunds": 0,
             "finding": ("Care guide", "Down: 30 °C, down soap, tumble dry on low."),
         },
-        "draft": "Wash it at 30 °C with a down soap, then tumble it dry on low with two tennis "
-        "balls until no clumps are left.",
+        "page": {
+            "path": "help/washing-down.md",
+            "old_text": "# Washing down\n\n1. Close every zip.\n"
+            "2. Wash at 60 °C with any detergent.\n3. Tumble dry on low.\n\nStore it loose.",
+            "new_text": "# Washing down\n\n1. Close every zip.\n"
+            "2. Wash at 30 °C with a down soap.\n3. Tumble dry on low.\n"
+            "4. Add two tennis balls, and go on until no clumps are left.\n\nStore it loose.",
+        },
     },
     {
         "kind": "refund",

@@ -247,6 +247,7 @@ def test_the_walk_finds_a_named_queue_for_its_reviewer(project, personnel):
         *("/requests/<uuid:request_id>/", "/feedback/<uuid:event_id>/"),
         *("/threads/<text:thread_id>/", "/bulk/results/"),
         "/requests/<uuid:request_id>/attachments/<int:index>/",
+        *("/requests/<uuid:request_id>/rest/", "/requests/<uuid:request_id>/json/"),
     }
 
 

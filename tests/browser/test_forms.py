@@ -4,7 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from feedback.client.documents import compact
-from tests.browser.pages import PHONE, button, field
+from tests.browser.pages import PHONE, assert_usable, button, field
+from tests.reviews.console.test_code import PATCH
+from tests.reviews.console.test_forms import Trip
 from tests.support import samples
 
 pytestmark = pytest.mark.browser
@@ -49,3 +51,50 @@ def test_several_calls_are_decided_on_a_phone_without_scripts(served, visit):
     expect(page.locator("#standing")).to_contain_text("Answered")
     decisions = [{"type": "approve"}, {"type": "reject", "message": "Not by email"}]
     assert served.agent.fetch(request)["answer"] == {"decisions": decisions}
+
+
+def test_a_model_is_filled_in_with_date_fields_and_rows_that_grow(served, visit):
+    request = served.agent.file(response_schema=Trip.model_json_schema())
+    page = visit(served, request["url"])
+    field(page, "Leaves").fill("2026-12-31")
+    for number, name in enumerate(("Kim", "Lee", "Sam"), 1):
+        field(page, f"Travellers, new row {number}, Name").fill(name)
+    field(page, "Travellers, new row 2, Name").clear()
+    page.get_by_label("Travellers, new row 3, Cabin").select_option("business")
+    page.locator("#send").click()
+    expect(field(page, "Home, Street")).to_be_focused()
+    assert_usable(page)
+
+    field(page, "Home, Street").fill("1 Elm")
+    field(page, "Home, Country optional").clear()
+    page.locator("#send").click()
+    expect(page.locator("#standing")).to_contain_text("Answered")
+    assert served.agent.fetch(request)["answer"] == {
+        "leaves": "2026-12-31",
+        "travellers": [{"name": "Kim"}, {"name": "Sam", "cabin": "business"}],
+        "tags": [],
+        "home": {"street": "1 Elm", "country": ""},
+    }
+
+
+def test_code_diffs_and_folds_are_legible_and_rows_work_without_scripts(served, visit):
+    args = {"command": "echo 'a' $HOME 1", "patch": PATCH, "old": "a b\nc", "new": "a x\nc"}
+    args |= {"cc": ["a", "b"], "at": "2026-12-31T14:30:00.5+02:00", "ids": list(range(1500))}
+    request = served.agent.file(samples.approval(args, types={"at": "date-time"}))
+    page = visit(served, request["url"])
+    assert_usable(page)
+    page.get_by_role("link", name="Read on").click()
+    expect(page.locator(".items > li").last).to_have_text("1499")
+    assert_usable(page)
+
+    page = visit(served, request["url"], java_script_enabled=False)
+    field(page, "Edit").check()
+    field(page, "Remove cc, row 1").check()
+    field(page, "cc, new row 1").fill("c")
+    button(page, "Add a row to cc").click()
+    field(page, "cc, new row 2").fill("d")
+    field(page, "at").press("Enter")
+    expect(page.locator(".changes th")).to_have_text(["cc"])
+    page.locator("#send").click()
+    expect(page.locator("#standing")).to_contain_text("Approved with edits")
+    assert served.agent.fetch(request)["answer"]["args"] == args | {"cc": ["b", "c", "d"]}

@@ -4,6 +4,7 @@ import re
 
 import httpx
 
+from reviews.console.display.values import value_html
 from reviews.demo.history import write_history
 from tests.learning.console.reading import figures_on
 from tests.learning.signalling import insights
@@ -17,7 +18,14 @@ def test_approving_editing_and_rejecting_each_lead_somewhere_else(new_desk):
     its_own = {"FEEDBACK_DATA_DIR": desk.folder / "data/demo", "FEEDBACK_DATABASE_URL": ""}
     token = desk.command("adduser", "r@example.com", "--role=reviewer", "--token", **its_own).stdout
     api = Api(desk.url, token.strip())
-    maya, jonas, priya, tom, amara, _ = api.requests(state="pending")
+    maya, jonas, priya, tom, amara, luis = api.requests(state="pending")
+
+    negative = {"decision": "edit", "value": maya["prompt"]["args"] | {"amount": -5}}
+    refused = api.post(
+        f"/requests/{maya['id']}/decisions", json=negative | {"digest": maya["digest"]}
+    )
+    assert refused.json()["detail"] == "value.amount: must be more than 0"
+    assert "Wash at <del>60</del>" in value_html(luis["prompt"]["args"])
 
     assert [each["shown_as"] for each in priya["attachments"]] == ["image"]
 

@@ -60,7 +60,7 @@ def _for_field(field: Field, label: str, *, is_needed: bool) -> Iterator[Block]:
         element = _menu({"on": "Remove"}, "")
     elif field.kind is Kind.DATE:
         element = {"type": "datepicker"} | ({"initial_date": field.text} if field.text else {})
-    elif blocks.size(field.text) <= _LONGEST_INPUT:
+    elif field.kind is not Kind.LONG and blocks.size(field.text) <= _LONGEST_INPUT:
         element = _text_box(field)
     else:
         yield blocks.section(f"{label} is too long to edit in Slack, so it keeps its value.")

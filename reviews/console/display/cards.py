@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django.urls import reverse
 from django.utils.safestring import SafeString
 
 from feedback.client.dialects import Item
 from feedback.client.dialects.plain import Plain
 from feedback.client.wire.requests import ActionDecision, Verdict
 from feedback.records.models import EXECUTION_IDS
+from reviews.console.display.excerpts import Excerpt, excerpt_of, is_long, place_of, weight_of
 from reviews.console.display.text import json_text
-from reviews.console.display.values import Row, rows_of, value_html
+from reviews.console.display.values import Row, fold_of, rows_of, value_html
 from reviews.models import Request, Revision
 from reviews.models.requests import read_actions
 
+#: For all the cards of a question that is too long to show whole, and for each of many.
+_ROOM, _LEAST_ROOM = 12_000, 2000
 _ALWAYS = "Goes to the agent, which may repeat it to a customer."
 _WITH_A_REJECTION = "Sent with a rejection, so that the model does not ask again. It may repeat it."
 _BESIDE_THE_ANSWER = "Not part of the answer itself, but the agent's code can read it."
@@ -37,24 +41,44 @@ class Card:
 
 def cards_of(request: Request, revision: Revision) -> list[Card]:
     verdicts = revision.proposed if request.is_pending else read_actions(request.actions)
-    return cards_under(request, verdicts)
+    room = max(_ROOM // len(request.form.items), _LEAST_ROOM) if is_folded(request) else None
+    return cards_under(request, verdicts, room=room)
 
 
-def cards_under(request: Request, verdicts: list[ActionDecision] | None) -> list[Card]:
+def cards_under(
+    request: Request, verdicts: list[ActionDecision] | None, *, room: int | None = None
+) -> list[Card]:
+    """With `room`, each shows about that much and links to the rest."""
     return [
-        _card(request, item, verdicts[index] if verdicts else None)
+        _card(request, item, verdicts[index] if verdicts else None, room)
         for index, item in enumerate(request.form.items)
     ]
 
 
-def _card(request: Request, item: Item, verdict: ActionDecision | None) -> Card:
-    masked = set(request.form.masked_in(item))
-    if item.name is not None:
-        edited = verdict.value if verdict and verdict.decision is Verdict.EDIT else None
-        return Card(item, rows_of(item.args, masked, edited), None, verdict)
-    if isinstance(request.prompt, dict) and request.prompt:
-        return Card(item, rows_of(request.prompt, masked), None, verdict)
-    return Card(item, [], value_html(request.prompt, masked), verdict)
+def is_folded(request: Request) -> bool:
+    """Whether its page shows only the start of what is asked."""
+    asked = [_asked(request, item) for item in request.form.items]
+    return is_long(asked) and any(weight_of(each, _LEAST_ROOM) > _LEAST_ROOM for each in asked)
+
+
+def _asked(request: Request, item: Item) -> Any:
+    return request.prompt if item.name is None else item.args
+
+
+def _card(request: Request, item: Item, verdict: ActionDecision | None, room: int | None) -> Card:
+    masked, asked = set(request.form.masked_in(item)), _asked(request, item)
+    shown = asked
+    if room is not None:
+        url = reverse("request_rest", args=[request.id])
+        shown = excerpt_of(asked, room, url=url, place=place_of(request.prompt, item.args_path))
+    if item.name is None and not (isinstance(asked, dict) and asked):
+        return Card(item, [], value_html(shown, masked), verdict)
+    edited = verdict.value if verdict and verdict.decision is Verdict.EDIT else None
+    if not isinstance(shown, Excerpt):
+        return Card(item, rows_of(asked, masked, edited), None, verdict)
+    rows = rows_of(asked, masked, edited, excerpts=shown.shown)
+    more = [Row("…", SafeString(fold_of(shown)))] if shown.left else []
+    return Card(item, rows + more, None, verdict)
 
 
 def answers_of(request: Request, revision: Revision | None = None) -> str:

@@ -1,11 +1,11 @@
-"""What an edit changes, word by word."""
+"""What differs between two values: word by word for an edit, and line by line for two texts."""
 
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from reviews.console.display.text import json_text, literal
@@ -14,6 +14,8 @@ _TOKEN = re.compile(r"\d+(?:[.,]\d+)+|\w+|\s+|.", re.DOTALL)
 _LINE_END = re.compile(r"\r?\n")
 # Matching is quadratic at best, so a longer stretch is shown as replaced whole.
 _MOST_TOKENS_MATCHED = 1500
+_MOST_WORDS_MARKED = 300
+_LONGEST_CONTEXT, _CONTEXT_KEPT = 10_000, 300
 
 
 def difference(before: Any, after: Any) -> SafeString:
@@ -34,14 +36,57 @@ def removed(value: Any) -> SafeString:
     return format_html('<code class="text diff"><del>{}</del></code>', json_text(value))
 
 
+def compared(before: str, after: str, *, names: tuple[str, str]) -> SafeString:
+    """Every line of both texts, with a sign before each that only one of them has."""
+    lines = []
+    for old, new in _stretches(before.split("\n"), after.split("\n")):
+        if old == new:
+            lines += [("line", " ", literal(line)) for line in old]
+        else:
+            gone, come = _with_marked_words(old, new)
+            lines += [("line removed", "-", line) for line in gone]
+            lines += [("line added", "+", line) for line in come]
+    heads = [("line file", sign, literal(name)) for sign, name in zip("-+", names, strict=True)]
+    line = '<span class="{}"><span class="sign">{}</span><span>{}\n</span></span>'
+    body = format_html_join("", line, heads + lines)
+    return format_html('<code class="text source diff compared" dir="ltr">{}</code>', body)
+
+
+def _with_marked_words(old: list[str], new: list[str]) -> list[list[SafeString]]:
+    """The old lines and the new, with the words that differ marked where they are few."""
+    tokens = [_TOKEN.findall("\n".join(lines)) for lines in (old, new)]
+    if not old or not new or max(map(len, tokens)) > _MOST_WORDS_MARKED:
+        return [[*map(literal, lines)] for lines in (old, new)]
+    sides = ["", ""]
+    for stretch in _stretches(*tokens):
+        for side, tag in enumerate(("del", "ins")):
+            pieces = [literal(piece) for piece in "".join(stretch[side]).split("\n")]
+            is_same = stretch[0] == stretch[1]
+            sides[side] += "\n".join(
+                p if is_same or not p else f"<{tag}>{p}</{tag}>" for p in pieces
+            )
+    return [[*map(SafeString, side.split("\n"))] for side in sides]
+
+
 def _words(before: str, after: str) -> SafeString:
     html = []
     for old, new in _stretches(_TOKEN.findall(before), _TOKEN.findall(after)):
         if old == new:
-            html.append(literal("".join(old)))
+            html.append(_context("".join(old)))
         else:
             html += [_marked("del", old), _marked("ins", new)]
     return SafeString("".join(html))
+
+
+def _context(text: str) -> SafeString:
+    """What did not change. Wherever a difference is shown, the value itself can be read too."""
+    if len(text) <= _LONGEST_CONTEXT:
+        return literal(text)
+    start, end = literal(text[:_CONTEXT_KEPT]), literal(text[-_CONTEXT_KEPT:])
+    count = f"{len(text) - 2 * _CONTEXT_KEPT:,}"
+    return format_html(
+        '{}<span class="skipped">{} characters unchanged</span>{}', start, count, end
+    )
 
 
 def _marked(tag: str, tokens: list[str]) -> SafeString:

@@ -11,6 +11,8 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
+from reviews.console.display.highlighting import LANGUAGES, highlighted
+
 _EMOJI = "[\u2190-\u2bff\U0001f000-\U0001faff]"
 _ARABIC_LETTER = "[\u0620-\u064a\u066e-\u06d3]"
 _UNSEEN = re.compile(
@@ -27,7 +29,7 @@ _MARK = r'<span class="unseen" title="An invisible character">\1</span>'
 _LONGEST_MARKDOWN = 20_000
 _TAGS = {
     *("p", "br", "hr", "strong", "em", "s", "code", "pre", "blockquote", "a", "ul", "ol", "li"),
-    *("table", "thead", "tbody", "tr", "th", "td"),
+    *("table", "thead", "tbody", "tr", "th", "td", "span"),
 }
 
 
@@ -59,7 +61,7 @@ def markdown(text: str) -> SafeString:
     html = nh3.clean(
         _parser().render(spelled_out(text)),
         tags=_TAGS,
-        attributes={"a": {"href"}, "ol": {"start"}},
+        attributes={"a": {"href"}, "ol": {"start"}, "span": {"class"}},
         url_schemes={"http", "https", "mailto"},
         url_relative="deny",
         link_rel="noopener noreferrer nofollow",
@@ -71,10 +73,17 @@ def _replace_unseen(text: str, replacement: Callable[[str], str]) -> str:
     return _UNSEEN.sub(lambda match: match["spelling"] or replacement(match[0]), text)
 
 
+def _fenced(code: str, word: str, _attributes: str) -> str:
+    """Empty for a language that is left plain."""
+    language = LANGUAGES.get(word.lower())
+    return highlighted(code, language, escape) if language else ""
+
+
 @cache
 def _parser() -> MarkdownIt:
     """Without the rules that fetch, hide text, or make characters that were not checked."""
-    parser = MarkdownIt("js-default", {"breaks": True}).disable(["image", "reference", "entity"])
+    options = {"breaks": True, "highlight": _fenced}
+    parser = MarkdownIt("js-default", options).disable(["image", "reference", "entity"])
     # An agent's headings must not pass for the page's own.
     parser.add_render_rule("heading_open", lambda *_: "<p><strong>")
     parser.add_render_rule("heading_close", lambda *_: "</strong></p>")

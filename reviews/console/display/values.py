@@ -1,23 +1,29 @@
-"""JSON values as tables and literal text."""
+"""JSON values as tables, code and literal text."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from feedback.client.documents import Path, same
+from feedback.client.documents import Path, differences, dotted, same, value_at
 from feedback.client.masks import MASK
-from reviews.console.display.diffs import added, difference, removed
+from reviews.console.display.diffs import added, compared, difference, removed
+from reviews.console.display.excerpts import Excerpt, is_long
+from reviews.console.display.highlighting import JSON, highlighted, language_of
 from reviews.console.display.text import json_text, literal
 
 _DEEPEST_TABLE = 3
 _MOST_COLUMNS = 4
+_MOST_PLACES_LISTED = 200
 _LOOKS_LIKE_JSON = re.compile(r"true|false|null|-?\d+(\.\d+)?")
 _SPACES = str.maketrans({" ": "·", "\t": "→", "\n": "↵\n"})
 _MASKED = '<span class="masked" title="The agent keeps the real value">masked</span>'
+_OLD = re.compile(r"(?:old|original|before)(?![a-z])")
+_NEW_WORDS = ("new", "after", "modified", "updated", "revised", "corrected")
 
 
 @dataclass(frozen=True)
@@ -28,38 +34,120 @@ class Row:
 
 
 def rows_of(
-    args: dict[str, Any], masked: Collection[Path] = (), edited: dict[str, Any] | None = None
+    args: dict[str, Any],
+    masked: Collection[Path] = (),
+    edited: dict[str, Any] | None = None,
+    *,
+    excerpts: dict[str, Any] | None = None,
 ) -> list[Row]:
-    """A row for each argument, showing what an edit does to it."""
-    after = args if edited is None else edited
-    rows = []
+    """A row for each argument, showing what an edit does to it.
+
+    `excerpts` stands in for `args` where that is too long. What an edit changes is never left out.
+    """
+    after, shown = args if edited is None else edited, args if excerpts is None else excerpts
+    kept = {
+        n: v for n, v in shown.items() if n in after and (after is args or same(args[n], after[n]))
+    }
+    unchanged, rows = dict(_members(kept, masked, ())), []
     for name in {**args, **after}:
-        if name not in after:
+        if name in kept:
+            rows += [unchanged[name]] if name in unchanged else []
+        elif name not in after:
             rows.append(Row(name, removed(args[name]), changed=True))
         elif name not in args:
             rows.append(Row(name, added(after[name]), changed=True))
-        elif same(args[name], after[name]):
-            rows.append(Row(name, value_html(args[name], masked, (name,))))
-        else:
-            rows.append(Row(name, difference(args[name], after[name]), changed=True))
+        elif not same(args[name], after[name]):
+            rows += _changes(name, args[name], after[name])
+            if isinstance(shown.get(name), Excerpt):
+                rows.append(Row(f"{name}, as asked", value_html(shown[name], masked, (name,))))
     return rows
 
 
+def _changes(name: str, before: Any, after: Any) -> list[Row]:
+    """In a long value, each changed place gets a row of its own."""
+    places = [*islice(differences(before, after), _MOST_PLACES_LISTED)] if is_long(before) else []
+    if not 0 < len(places) < _MOST_PLACES_LISTED:
+        places = [()]
+    return [Row(dotted(name, *path), _change(before, after, path), changed=True) for path in places]
+
+
+def _change(before: Any, after: Any, path: Path) -> SafeString:
+    old, new = (value_at(each, path[:-1]) for each in (before, after))
+    if path and isinstance(old, dict) and (path[-1] in old) != (path[-1] in new):
+        return removed(old[path[-1]]) if path[-1] in old else added(new[path[-1]])
+    return difference(value_at(before, path), value_at(after, path))
+
+
 def value_html(value: Any, masked: Collection[Path] = (), path: Path = ()) -> SafeString:
+    if isinstance(value, Excerpt):
+        start = _laid_out(value.shown, masked, path, start=value.start)
+        return format_html("{}{}", start, fold_of(value))
+    if isinstance(value, str) or (
+        isinstance(value, dict | list) and value and len(path) <= _DEEPEST_TABLE
+    ):
+        return _laid_out(value, masked, path)
+    if isinstance(value, dict | list) and value:
+        return format_html('<pre class="json">{}</pre>', json_html(value))
+    return format_html('<code class="scalar">{}</code>', json_text(value))
+
+
+def json_html(document: Any) -> SafeString:
+    return SafeString(highlighted(json_text(document), JSON, literal))
+
+
+def fold_of(excerpt: Excerpt) -> str:
+    """The link to what an excerpt leaves out."""
+    unit = {str: "character", list: "item"}.get(type(excerpt.shown), "field")
+    count = f"{excerpt.left:,} more {unit}{'' if excerpt.left == 1 else 's'}"
+    html = '<p class="fold"><strong>{}</strong> <a href="{}">Read on</a></p>'
+    return format_html(html, count, excerpt.url) if excerpt.left else ""
+
+
+def _laid_out(value: Any, masked: Collection[Path], path: Path, *, start: int = 0) -> SafeString:
     if isinstance(value, str):
-        return _text(value, is_masked=path in masked)
-    if not isinstance(value, dict | list) or not value:
-        return format_html('<code class="scalar">{}</code>', json_text(value))
-    if len(path) > _DEEPEST_TABLE:
-        return format_html('<pre class="json">{}</pre>', json_text(value))
+        name = next((step for step in reversed(path) if isinstance(step, str)), "")
+        return _text(value, name, is_masked=path in masked)
     if isinstance(value, list) and _are_records(value):
-        return _records(value, masked, path)
+        return _records(value, masked, path, start)
     if isinstance(value, list):
-        items = ((value_html(item, masked, (*path, i)),) for i, item in enumerate(value))
-        return format_html('<ol class="items">{}</ol>', format_html_join("", "<li>{}</li>", items))
-    pairs = ((literal(key), value_html(item, masked, (*path, key))) for key, item in value.items())
+        items = ((value_html(v, masked, (*path, i)),) for i, v in enumerate(value, start))
+        listed = format_html_join("", "<li>{}</li>", items)
+        return format_html('<ol class="items" start="{}">{}</ol>', start + 1, listed)
+    pairs = ((literal(row.name), row.html) for _, row in _members(value, masked, path))
     rows = format_html_join("", "<div><dt><bdi>{}</bdi></dt><dd>{}</dd></div>", pairs)
     return format_html('<dl class="pairs">{}</dl>', rows)
+
+
+def _members(
+    members: dict[str, Any], masked: Collection[Path], path: Path
+) -> Iterator[tuple[str, Row]]:
+    """By key. An old text and its new version share the old one's row."""
+    pairs = {
+        old: new
+        for old, new in _versions_in(members).items()
+        if (*path, old) not in masked and (*path, new) not in masked
+    }
+    paired = set(pairs.values())
+    for name, value in members.items():
+        if new := pairs.get(name):
+            yield name, Row(f"{name} → {new}", compared(value, members[new], names=(name, new)))
+        elif name not in paired:
+            yield name, Row(name, value_html(value, masked, (*path, name)))
+
+
+def _versions_in(members: dict[str, Any]) -> dict[str, str]:
+    """The key of each old text, such as `old_string`, with that of the new one."""
+    found: dict[str, str] = {}
+    for name, old in members.items():
+        if isinstance(old, str) and (word := _OLD.match(name)):
+            for partner in (new + name[word.end() :] for new in _NEW_WORDS):
+                new = members.get(partner)
+                if isinstance(new, str) and new != old and partner not in found.values():
+                    # A search has a `before` and an `after` too, and they are dates.
+                    if word[0] != "before" or "\n" in old + new or len(old.split()) > 3:
+                        found[name] = partner
+                    break
+    return found
 
 
 def _are_records(value: list[Any]) -> bool:
@@ -68,26 +156,33 @@ def _are_records(value: list[Any]) -> bool:
         return False
     is_flat = not any(isinstance(cell, dict | list) for item in value for cell in item.values())
     is_uniform = all(item.keys() == value[0].keys() for item in value)
-    return is_flat and is_uniform and 0 < len(value[0]) <= _MOST_COLUMNS
+    is_small = 0 < len(value[0]) <= _MOST_COLUMNS
+    return is_flat and is_uniform and is_small and not _versions_in(value[0])
 
 
-def _records(records: list[dict[str, Any]], masked: Collection[Path], path: Path) -> SafeString:
-    def cells(index: int) -> SafeString:
-        values = (value_html(records[index][k], masked, (*path, index, k)) for k in records[0])
-        return format_html_join("", "<td>{}</td>", zip(values))
+def _records(
+    records: list[dict[str, Any]], masked: Collection[Path], path: Path, start: int
+) -> SafeString:
+    def cells(index: int, record: dict[str, Any]) -> tuple[SafeString]:
+        values = (value_html(record[k], masked, (*path, index, k)) for k in records[0])
+        return (format_html_join("", "<td>{}</td>", zip(values)),)
 
     heads = format_html_join("", '<th scope="col">{}</th>', zip(map(literal, records[0])))
-    rows = format_html_join("", "<tr>{}</tr>", zip(map(cells, range(len(records)))))
+    rows = format_html_join("", "<tr>{}</tr>", (cells(*each) for each in enumerate(records, start)))
     return format_html('<table class="records"><tr>{}</tr>{}</table>', heads, rows)
 
 
-def _text(text: str, *, is_masked: bool) -> SafeString:
+def _text(text: str, name: str, *, is_masked: bool) -> SafeString:
     if not text:
         return SafeString('<span class="aside">empty text</span>')
     core = text.strip(" \t\n")
     before, _, after = text.partition(core) if core else (text, "", "")
-    parts: Iterable[str] = map(literal, core.split(MASK) if is_masked else [core])
-    body = SafeString(_MASKED.join(parts))
+    parts = core.split(MASK) if is_masked else [core]
+    if core and (language := language_of(core, name)):
+        code = SafeString(_MASKED.join(highlighted(part, language, literal) for part in parts))
+        html = '<code class="text source {}" dir="ltr">{}{}{}</code>'
+        return format_html(html, language, _edge(before), code, _edge(after))
+    body = SafeString(_MASKED.join(map(literal, parts)))
     classes = "text quoted" if _LOOKS_LIKE_JSON.fullmatch(text) else "text"
     html = '<span class="{}" dir="auto">{}{}{}</span>'
     return format_html(html, classes, _edge(before), body, _edge(after))

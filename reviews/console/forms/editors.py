@@ -9,6 +9,7 @@ from django.http import QueryDict
 from feedback.client.dialects import Item
 from feedback.client.dialects.shapes import Shape
 from feedback.client.documents import Path, dotted
+from reviews.console.display.excerpts import is_long
 from reviews.console.forms.fields import ABSENT, Field, Kind
 from reviews.console.forms.groups import Group, Part, Places, Rows, parts_in
 from reviews.console.forms.layout import Layout, Slot
@@ -27,6 +28,10 @@ class Editor:
     def has_just_grown(self) -> bool:
         """Asking for another row sends nothing, so what is still blank is no fault."""
         return any(isinstance(part, Rows) and part.has_just_grown for part in parts_in(self.root))
+
+    @property
+    def is_one_document(self) -> bool:
+        return isinstance(self.root, Field) and self.root.kind is Kind.JSON
 
     @property
     def takes_json(self) -> bool:
@@ -66,7 +71,11 @@ def for_arguments(
     prefix: str, item: Item, args: dict[str, Any], masked: Collection[Path]
 ) -> Editor:
     root = Layout().part(Slot(prefix, Shape(item.args_schema), args, item.args, masked))
-    return Editor(root) if isinstance(root, Group) else for_whole_arguments(prefix, args)
+    if isinstance(root, Group):
+        return Editor(root)
+    if is_long(args):
+        return Editor(Field(f"{prefix}-long", (), "Arguments", Kind.LONG, args))
+    return for_whole_arguments(prefix, args)
 
 
 def for_whole_arguments(prefix: str, args: dict[str, Any]) -> Editor:

@@ -38,6 +38,8 @@ class Kind(StrEnum):
     LINES = "lines"
     JSON = "json"
     MASKED = "masked"
+    #: Too long to put in every copy of the page. It keeps its value, unless all is edited as JSON.
+    LONG = "long"
     #: A box to tick, which takes a row or a group out of the value.
     REMOVAL = "removal"
 
@@ -122,7 +124,7 @@ class Field:
         return self.text_of(self.initial)
 
     def text_of(self, value: Any) -> str:
-        if value is ABSENT:
+        if value is ABSENT or self.kind is Kind.LONG:
             return ""
         if self.kind is Kind.CHOICE:
             return next((str(i) for i, c in enumerate(self.choices) if same(c, value)), "")
@@ -145,7 +147,7 @@ class Field:
         return [self]
 
     def bind(self, data: QueryDict) -> None:
-        if self.kind is not Kind.MASKED and (typed := data.get(self.name)) is not None:
+        if self.kind not in {Kind.MASKED, Kind.LONG} and (typed := data.get(self.name)) is not None:
             self.typed = with_plain_line_ends(typed)
 
     def collect(self, place: Path, places: dict[Path, Any]) -> Any:

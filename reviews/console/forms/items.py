@@ -54,7 +54,7 @@ class ItemForm:
 
     @property
     def offers_json(self) -> bool:
-        return "edit" in self.editors and not isinstance(self.editors["edit"].root, Field)
+        return "edit" in self.editors and not self.editors["edit"].is_one_document
 
     def bind(self, data: QueryDict) -> None:
         self.mode = data.get(f"{self.prefix}-mode")

@@ -6,6 +6,7 @@ from typing import Any
 
 from feedback.client.dialects.shapes import Shape
 from feedback.client.documents import Path, canonical, digest_of, json_type, same
+from reviews.console.display.excerpts import is_long
 from reviews.console.display.text import json_text
 from reviews.console.forms import moments
 from reviews.console.forms.fields import ABSENT, Field, Kind, fits_a_text_box
@@ -218,6 +219,8 @@ def _field(slot: Slot) -> Field:
 
 def _kind_of(slot: Slot, choices: list[Any]) -> Kind:
     shape, value = slot.shape, slot.value
+    if slot.asked is not ABSENT and is_long(value):
+        return Kind.LONG
     if choices and (slot.is_blank or any(same(choice, value) for choice in choices)):
         return Kind.CHOICE
     types = shape.types if slot.is_blank else {json_type(value)}
@@ -252,7 +255,8 @@ def _box(slot: Slot, item: Shape) -> Field:
     if slot.value is not ABSENT or (slot.is_required and made.if_empty is ABSENT):
         made.if_empty, made.required = [], False
     items = [] if slot.is_blank else slot.value
-    if line.kind is not Kind.JSON and all(_fits_a_line(line, item, each) for each in items):
+    is_plain = made.kind is not Kind.LONG and line.kind is not Kind.JSON
+    if is_plain and all(_fits_a_line(line, item, each) for each in items):
         made.kind, made.line = Kind.LINES, line
     return made
 

@@ -14,7 +14,7 @@ from feedback.client.wire.requests import MAX_BULK_ITEMS, BulkBallot
 from feedback.domain.actors import Permission
 from reviews.actions import decide_many
 from reviews.actions.closing import already_closed
-from reviews.console.display.cards import cards_of
+from reviews.console.display.cards import cards_of, is_folded
 from reviews.console.drafts import PageDraft, drafted_among
 from reviews.console.listing import Listing
 from reviews.console.rights import needs_an_answer, why_not_decide
@@ -107,6 +107,8 @@ def _why_left_out(
         return why
     if needs_an_answer(request):
         return "This request needs an answer of its own. Decide it by itself."
+    if is_folded(request):
+        return "It is too long to show here. Decide it by itself."
     return _DRAFTED if request.id in drafted else None
 
 

@@ -1,0 +1,105 @@
+"""Code and unified diffs in colour. Only markup is added: every character stays, in its order."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Keyword, Name, Number, String
+
+DIFF, SHELL, SQL, JSON = "diff", "bash", "sql", "json"
+#: By the word that opens a fenced block in Markdown.
+LANGUAGES = {
+    **dict.fromkeys(("diff", "patch"), DIFF),
+    **dict.fromkeys(("bash", "sh", "shell", "zsh"), SHELL),
+    "sql": SQL,
+    "json": JSON,
+}
+
+_HUNK = re.compile(r"^@@ -\d+(,\d+)? \+\d+(,\d+)? @@", re.MULTILINE)
+_SHELL_NAME = re.compile(r"(^|_)(commands?|cmds?|shell|bash|sh)$|^shell_|^bash_", re.IGNORECASE)
+_SHEBANG = re.compile(r"#!\S*(/| )(ba|z)?sh\b|#!/usr/bin/env (ba|z)?sh\b")
+_SQL_NAME = re.compile(r"(^|_)sql(_|$)", re.IGNORECASE)
+_MAYBE_SQL_NAME = re.compile(r"quer(y|ies)|statement|stmt|migration", re.IGNORECASE)
+_STATEMENT = (
+    r"SELECT\s.{1,500}?\sFROM\s|INSERT\s+INTO\s|UPDATE\s+\S+\s+SET\s|DELETE\s+FROM\s"
+    r"|WITH\s+\w+\s+AS\s*\(|(CREATE|ALTER|DROP|TRUNCATE)\s+(TABLE|INDEX|VIEW|DATABASE|SCHEMA)\s"
+)
+# Lexers can be quadratic on quotes and here-documents that never end.
+_LONGEST = {SHELL: 4000, SQL: 10_000, JSON: 60_000}
+# Comments get no style: a lexer can take code for one, as in `'a'#; rm x`, and readers skip them.
+_CLASSES = (
+    (Name.Tag, "name"),
+    (Name.Variable, "name"),
+    (Name.Builtin, "keyword"),
+    (Keyword, "keyword"),
+    (String, "string"),
+    (Number, "number"),
+)
+_LINE_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
+
+
+def language_of(text: str, name: str) -> str | None:
+    """Going by the text and the name that it is under. Prose is none, whatever it starts with."""
+    if _HUNK.search(text):
+        return DIFF
+    if text[:1] in "{[" and _is_json(text):
+        return JSON
+    any_case = re.IGNORECASE if _MAYBE_SQL_NAME.search(name) else re.NOFLAG
+    if _SQL_NAME.search(name) or re.match(_STATEMENT, text, re.DOTALL | any_case):
+        return SQL
+    return SHELL if _SHELL_NAME.search(name) or _SHEBANG.match(text) else None
+
+
+def highlighted(text: str, language: str, as_html: Callable[[str], str]) -> str:
+    """`as_html` escapes a piece of the text."""
+    pieces = _diff_lines(text) if language == DIFF else _tokens(text, language)
+    return "".join(
+        f'<span class="{style}">{as_html(piece)}</span>' if style else as_html(piece)
+        for style, piece in pieces
+    )
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return bool(json.loads(text))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _diff_lines(text: str) -> Iterator[tuple[str, str]]:
+    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
+    # Within a hunk, "--- x" is the removal of "-- x". Only a hunk's start tells a header from it.
+    headers = {
+        index - back
+        for index, line in enumerate(lines[2:], 2)
+        if line.startswith("@@") and lines[index - 2][:4] + lines[index - 1][:4] == "--- +++ "
+        for back in (1, 2)
+    }
+    for index, line in enumerate(lines):
+        style = "file" if index in headers else _LINE_CLASSES.get(line[0], "")
+        yield f"line {style}".strip(), line
+
+
+def _tokens(text: str, language: str) -> Iterator[tuple[str, str]]:
+    # `get_tokens` would change line ends, strip blank lines and drop a byte order mark.
+    is_short = len(text) <= _LONGEST[language]
+    tokens = [*_lexer(language).get_tokens_unprocessed(text)] if is_short else []
+    if "".join(piece for _, _, piece in tokens) != text:
+        yield "", text
+        return
+    for style, run in groupby(tokens, key=lambda token: _style_of(token[1])):
+        yield style, "".join(piece for _, _, piece in run)
+
+
+@cache
+def _lexer(language: str) -> Any:
+    return get_lexer_by_name(language)
+
+
+@cache
+def _style_of(kind: Any) -> str:
+    return next((f"code-{name}" for parent, name in _CLASSES if kind in parent), "")

@@ -1,0 +1,60 @@
+"""The rest of a question that is too long for its request's page, a page at a time."""
+
+from uuid import UUID
+
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from feedback.access.visitors import Visit, members_only
+from feedback.client.documents import dotted
+from reviews.console import queries
+from reviews.console.display import cards
+from reviews.console.display.excerpts import excerpt_of, follow
+from reviews.console.display.text import json_text
+from reviews.console.display.values import value_html
+
+_ROOM = 250_000
+
+
+@require_safe
+@members_only
+def rest(visit: Visit, request_id: UUID) -> HttpResponse:
+    request = queries.open_request(visit, request_id)
+    try:
+        place = tuple(_count(step) for step in visit.GET.get("at", "").split(".") if step)
+        start = _count(visit.GET.get("from", "0"))
+        path, value = follow(request.prompt, place)
+    except (ValueError, LookupError):
+        raise Http404 from None
+    total = len(value) if isinstance(value, str | list | dict) else 0
+    if start and start >= total:
+        raise Http404
+    excerpt = excerpt_of(value, _ROOM, url=visit.path, place=place, start=start)
+    masked = {
+        each[len(path) :] for each in request.form.question.masked if each[: len(path)] == path
+    }
+    context = {
+        "review": request,
+        "name": dotted(*path),
+        "first": start + 1,
+        "total": total,
+        "unit": {str: "character", list: "item"}.get(type(value), "field"),
+        "body": value_html(excerpt, masked),
+    }
+    return render(visit, "request/rest.html", context)
+
+
+@require_safe
+@members_only
+def raw(visit: Visit, request_id: UUID) -> HttpResponse:
+    request = queries.open_request(visit, request_id)
+    answer = {"answer": request.answer} if request.has_answer else {}
+    text = json_text(cards.raw_question(request) | answer)
+    return HttpResponse(text, content_type="application/json; charset=utf-8")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise ValueError(text)
+    return int(text)

@@ -53,7 +53,7 @@ def _for_field(field: Field, label: str, *, is_needed: bool) -> Iterator[Block]:
         yield blocks.section(f"{label} is masked, so it keeps its value.")
         return
     if field.kind is Kind.CHOICE:
-        labels, listed = question.option_labels(field.choices)
+        labels, listed = question.option_labels(field.choice_names or field.choices)
         yield from blocks.sections(listed)
         element = _menu({str(index): each for index, each in enumerate(labels)}, field.text)
     elif field.kind is Kind.REMOVAL:

@@ -20,7 +20,7 @@ from reviews.models.requests import read_actions
 _ROOM, _LEAST_ROOM = 12_000, 2000
 _ALWAYS = "Goes to the agent, which may repeat it to a customer."
 _WITH_A_REJECTION = "Sent with a rejection, so that the model does not ask again. It may repeat it."
-_BESIDE_THE_ANSWER = "Not part of the answer itself, but the agent's code can read it."
+_BESIDE_THE_ANSWER = "Kept beside the answer, where the agent can read it."
 _MESSAGE_HINTS = {
     "approval": _ALWAYS,
     "tool_call": _WITH_A_REJECTION,

@@ -11,6 +11,8 @@ from django.utils.safestring import SafeString
 from reviews.console.display.text import json_text, literal
 
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)+|\w+|\s+|.", re.DOTALL)
+# A text without spaces is one word in JSON, or a change could start and end inside two of them.
+_JSON_TOKEN = re.compile(rf'"[^"\s\\]*"|{_TOKEN.pattern}', re.DOTALL)
 _LINE_END = re.compile(r"\r?\n")
 # Matching is quadratic at best, so a longer stretch is shown as replaced whole.
 _MOST_TOKENS_MATCHED = 1500
@@ -24,7 +26,7 @@ def difference(before: Any, after: Any) -> SafeString:
     if not isinstance(before, dict | list) and not isinstance(after, dict | list):
         old, new = _marked("del", [json_text(before)]), _marked("ins", [json_text(after)])
         return format_html('<code class="scalar">{}{}</code>', old, new)
-    words = _words(json_text(before), json_text(after))
+    words = _words(json_text(before), json_text(after), _JSON_TOKEN)
     return format_html('<code class="text diff">{}</code>', words)
 
 
@@ -68,9 +70,9 @@ def _with_marked_words(old: list[str], new: list[str]) -> list[list[SafeString]]
     return [[*map(SafeString, side.split("\n"))] for side in sides]
 
 
-def _words(before: str, after: str) -> SafeString:
+def _words(before: str, after: str, token: re.Pattern[str] = _TOKEN) -> SafeString:
     html = []
-    for old, new in _stretches(_TOKEN.findall(before), _TOKEN.findall(after)):
+    for old, new in _stretches(token.findall(before), token.findall(after)):
         if old == new:
             html.append(_context("".join(old)))
         else:

@@ -58,6 +58,8 @@ class Field:
     kind: Kind
     initial: Any = ABSENT
     choices: list[Any] = field(default_factory=list)
+    #: What the choices are called, where that is not what they are.
+    choice_names: list[str] = field(default_factory=list)
     required: bool = True
     #: What leaving it empty gives. `ABSENT` leaves the value out.
     if_empty: Any = ABSENT
@@ -98,7 +100,7 @@ class Field:
 
     @property
     def options(self) -> list[tuple[str, str]]:
-        return [(str(index), _label(choice)) for index, choice in enumerate(self.choices)]
+        return [(str(i), _label(each)) for i, each in enumerate(self.choice_names or self.choices)]
 
     @property
     def input_type(self) -> str | None:

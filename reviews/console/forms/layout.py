@@ -206,6 +206,8 @@ def _field(slot: Slot) -> Field:
     made = Field(slot.prefix, slot.path, slot.label or "Your answer", kind, value)
     made.context, made.hint, made.if_empty = slot.context, _hint(slot), _if_blank(slot)
     made.choices = choices if kind is Kind.CHOICE else []
+    if slot.shows_titles and same(made.choices, [True, False]):
+        made.choice_names = ["Yes", "No"]
     made.example = next((_EXAMPLES[name] for name in _EXAMPLES if name in shape.types), "")
     if made.if_empty is ABSENT and kind is Kind.TEXT and value is not ABSENT:
         made.if_empty = ""
@@ -243,6 +245,8 @@ def _kind_of_text(slot: Slot) -> Kind:
 
 def _hint(slot: Slot) -> str:
     hint, default = slot.shape.text("description"), slot.default
+    if slot.shows_titles and isinstance(default, bool):
+        default = "Yes" if default else "No"
     if slot.value is ABSENT and default not in (ABSENT, None, "", []):
         return f"{hint} If left empty: {json_text(default, indent=None)}.".lstrip()
     return hint

@@ -42,6 +42,10 @@ def test_a_diff_holds_all_of_both_texts(before, after):
     assert re.sub("<del>.*?</del>|<.*?>", "", html) == after
 
 
+def test_a_removed_item_is_marked_whole():
+    assert "<del>&quot;a@x.org&quot;," in difference(["a@x.org", "b@x.org"], ["b@x.org"])
+
+
 def test_a_long_text_with_one_change_marks_one_word():
     words = "word " * 50_000
     assert " <del>old</del><ins>new</ins> " in difference(

@@ -143,6 +143,7 @@ def test_a_schema_becomes_fields(project, kim):
     request = project.agent.file(response_schema=BOOKING)
     page = kim.press(kim.open(request), fill={"Nights": "0"})
     assert page.error_at("Breakfast") == "Choose one."
+    assert "Breakfast YesNo" in page.text
     page = kim.press(page, fill={"Breakfast": "1"})
     assert "must be at least 1" in page.error_at("Nights")
     kim.press(page, fill={"Nights": "2", "Guests, new row 1": "Kim"})

@@ -50,7 +50,8 @@ function showQuestion() {
   } else {
     send().focus();
     form.dataset.byKeyboard = "";
-    say("That was all of it. Press Enter to send.");
+    const isFolded = document.querySelector("#question .fold");
+    say(`${isFolded ? "“Read on” leads to the rest." : "That was all of it."} Press Enter to send.`);
   }
   return false;
 }

@@ -88,7 +88,9 @@ def _usable_answer_to(
     prompt: dict[str, Any], args: dict[str, Any], model: type[BaseModel] | None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The answer and its arguments. An edit that their types cannot hold is asked about again."""
-    schema = model and response_schema_with({("args",): to_json(model.model_json_schema())})
+    schema = (
+        response_schema_with({("args",): to_json(model.model_json_schema())}) if model else None
+    )
     answer = _answer_to(prompt, schema)
     while "args" in answer:
         edited, misfits = with_types_of(args, answer["args"])

@@ -7,7 +7,6 @@ from typing import Any
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
-from pydantic import BaseModel
 
 from feedback.client.documents import to_json
 from feedback.client.langgraph.checkpointers import Graph
@@ -36,7 +35,5 @@ def _tools(graph: Any, name: str) -> Iterator[BaseTool]:
 
 
 def _schema(tool: BaseTool) -> dict[str, Any]:
-    schema = tool.tool_call_schema
-    is_model = isinstance(schema, type) and issubclass(schema, BaseModel)
-    described: dict[str, Any] = to_json(schema.model_json_schema() if is_model else {**schema})
-    return described
+    schema: Any = tool.tool_call_schema
+    return dict(to_json(schema if isinstance(schema, dict) else schema.model_json_schema()))

@@ -42,6 +42,11 @@ def is_long(value: Any) -> bool:
     return weight_of(value, HEAVIEST_SHOWN_WHOLE) > HEAVIEST_SHOWN_WHOLE
 
 
+def unit_of(value: Any) -> str:
+    """What a text, list or object is counted in."""
+    return "character" if isinstance(value, str) else "item" if isinstance(value, list) else "field"
+
+
 def place_of(document: Any, path: Path) -> Place:
     place = []
     for step in path:

@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString
 from feedback.client.documents import Path, differences, dotted, same, value_at
 from feedback.client.masks import MASK
 from reviews.console.display.diffs import added, compared, difference, removed
-from reviews.console.display.excerpts import Excerpt, is_long
+from reviews.console.display.excerpts import Excerpt, is_long, unit_of
 from reviews.console.display.highlighting import JSON, highlighted, language_of
 from reviews.console.display.text import json_text, literal
 
@@ -97,7 +97,7 @@ def json_html(document: Any) -> SafeString:
 
 def fold_of(excerpt: Excerpt) -> str:
     """The link to what an excerpt leaves out."""
-    unit = {str: "character", list: "item"}.get(type(excerpt.shown), "field")
+    unit = unit_of(excerpt.shown)
     count = f"{excerpt.left:,} more {unit}{'' if excerpt.left == 1 else 's'}"
     html = '<p class="fold"><strong>{}</strong> <a href="{}">Read on</a></p>'
     return format_html(html, count, excerpt.url) if excerpt.left else ""

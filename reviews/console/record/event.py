@@ -19,6 +19,7 @@ from feedback.records.visibility import require_reader
 from feedback.routing.actions import retry_handler
 from feedback.routing.queries import handlings_of
 from reviews.console.display import events
+from reviews.console.display.excerpts import is_long
 from reviews.console.display.values import rows_of
 from reviews.models import Request
 
@@ -90,11 +91,13 @@ def _moves_for(visit: Visit, event: Event) -> list[tuple[str, str]]:
 
 def _show(visit: Visit, event: Event, *, refusal: str = "", status: int = 200) -> HttpResponse:
     requests = Request.objects.select_related("delivery__thread")
+    is_folded = event.is_request and is_long(event.payload)
     context = {
         "event": event,
         "review": requests.filter(event=event).first() if event.is_request else None,
         "correction": events.correction_in(event.payload),
-        "rows": rows_of(event.payload),
+        "is_folded": is_folded,
+        "rows": [] if is_folded else rows_of(event.payload),
         "identifiers": events.context_of(event),
         "why": why_of(event, actor=visit.actor),
         "handlings": handlings_of(event.id),

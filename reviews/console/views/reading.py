@@ -10,7 +10,7 @@ from feedback.access.visitors import Visit, members_only
 from feedback.client.documents import dotted
 from reviews.console import queries
 from reviews.console.display import cards
-from reviews.console.display.excerpts import excerpt_of, follow
+from reviews.console.display.excerpts import excerpt_of, follow, unit_of
 from reviews.console.display.text import json_text
 from reviews.console.display.values import value_html
 
@@ -39,7 +39,7 @@ def rest(visit: Visit, request_id: UUID) -> HttpResponse:
         "name": dotted(*path),
         "first": start + 1,
         "total": total,
-        "unit": {str: "character", list: "item"}.get(type(value), "field"),
+        "unit": unit_of(value),
         "body": value_html(excerpt, masked),
     }
     return render(visit, "request/rest.html", context)

@@ -61,6 +61,7 @@ def requests(tour, crowd):
     page = tour.page
     for name, request in crowd.requests.items():
         tour.see(f"request {name}", request["url"])
+    tour.see("request rest", f"{crowd.requests['revised']['url']}rest/")
     page.goto(crowd.requests["revised"]["url"])
     field(page, "Edit").check()
     field(page, "amount").fill("sixty")

@@ -21,7 +21,9 @@ def folds_in(html):
 
 
 def test_a_page_stays_small_and_its_links_lead_through_every_row(project, kim):
-    page = kim.open(project.agent.file(samples.approval(ARGS)))
+    request = project.agent.file(samples.approval(ARGS))
+    assert len(kim.open(f"/feedback/{request['feedback_id']}/").html) < 60_000
+    page = kim.open(request)
     assert len(page.html) < 60_000
     assert "4242" in page.text
     assert "your decision covers all of it" in page.text

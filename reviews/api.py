@@ -35,6 +35,8 @@ from reviews.presenting import present
 
 router = Router(tags=["Requests"])
 
+_ANY_FILE = {"*/*": {"schema": {"type": "string", "format": "binary"}}}
+
 
 def reply_with(found: Request, request: ApiRequest, *, status: int = 200) -> HttpResponse:
     return reply(present([found], actor=request.auth)[0], status=status)
@@ -73,7 +75,7 @@ def get_request(request: ApiRequest, request_id: UUID, query: Query[Wait]) -> Ht
 @router.get(
     "/requests/{uuid:request_id}/attachments/{int:index}",
     auth=needs(Permission.READ),
-    openapi_extra={"responses": {200: {"description": "The file", "content": {"*/*": {}}}}},
+    openapi_extra={"responses": {200: {"description": "The file", "content": _ANY_FILE}}},
 )
 def get_attachment(request: ApiRequest, request_id: UUID, index: int) -> HttpResponse:
     """The content of one of its `attachments`, counted from 0. 404 for one that was left out."""

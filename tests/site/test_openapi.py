@@ -67,7 +67,8 @@ def test_a_route_lets_in_those_whom_it_names_and_no_others(project, who):
         if operation.get("security") == [{"KeyAuth": []}]:
             is_named = f"`{who}`" in operation["description"].rpartition("Needs ")[2]
             is_named &= who != "read" or "see the whole project" not in operation["description"]
-            response = api.request(method, re.sub(r"\{\w+}", str(uuid4()), path))
+            url = re.sub(r"\{\w+}", str(uuid4()), path.replace("{index}", "0"))
+            response = api.request(method, url)
             assert (response.status_code != 403) == is_named, (method, path)
             assert str(response.status_code) in operation["responses"], (method, path)
 

@@ -137,6 +137,7 @@ def test_a_message_names_its_files(project, kim):
 
 def test_an_earlier_call_with_other_files_is_not_called_the_same(project, kim):
     thread = PausedThread(project.agent, question(attachments=[attached("a", PNG)]))
+    project.reviewer.decide(thread.request, "reject")
     (later,) = thread.report(pauses=[question("second", attachments=[attached("a", PDF)])])
     assert "Differs" in kim.open(later).text
 

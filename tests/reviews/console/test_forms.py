@@ -6,9 +6,15 @@ from enum import Enum
 from typing import Literal
 
 import pytest
+from django.http import QueryDict
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pydantic import BaseModel, Field, create_model
 
+from feedback.client.dialects import Item
 from feedback.client.documents import compact
+from reviews.console.forms.editors import for_arguments, for_schema
+from reviews.console.forms.fields import ABSENT
 from tests.support import samples
 
 
@@ -215,3 +221,33 @@ def test_a_long_list_is_one_box_with_an_item_on_each_line(project, kim):
     assert page.error_at("ids").startswith("Line 2: This must be a number")
     kim.press(page, fill={"ids": "1.0\n\n 77 \n"})
     assert compact(sent_args(project, request)) == '{"ids":[1.0,77]}'
+
+
+def schemas_of(inner):
+    keywords = {
+        "type": st.sampled_from(["string", "integer", "array", "object", ["number", "null"]]),
+        "format": st.sampled_from(["date", "date-time", "time"]),
+        "default": samples.documents() | st.just("2026-12-31"),
+        "items": inner,
+        "properties": st.dictionaries(st.sampled_from("ab"), inner),
+        "anyOf": st.lists(inner | st.just({"type": "null"}), min_size=1, max_size=2),
+    }
+    return st.fixed_dictionaries({}, optional=keywords)
+
+
+LEAVES = st.sampled_from([True, {}, {"$ref": "#/$defs/Self"}, {"enum": [1, "a", None]}])
+
+
+@settings(derandomize=True, max_examples=150)
+@given(st.recursive(LEAVES, schemas_of, max_leaves=5), samples.documents(st.sampled_from("ab")))
+def test_under_any_schema_untouched_fields_give_the_value_back(schema, value):
+    root, args = {"properties": {"x": schema}, "$defs": {"Self": schema}}, {"x": value}
+    editor = for_arguments("edit0", Item((), "f", args, args_schema=root), args, [])
+    form = for_schema("respond0", root)
+    for each in (editor, form):
+        posted = QueryDict(mutable=True)
+        posted.update({field.name: field.text for field in each.fields})
+        assert len(posted) == len(each.fields), "two fields share a name"
+        each.bind(posted)
+    assert compact(editor.read()) == compact(args)
+    assert (form.read() is ABSENT) == any(field.errors for field in form.fields)

@@ -88,7 +88,9 @@ class Key(models.Model):
         """What it has of other agents' work, as a sentence."""
         rights = ["reads the whole project"] if Permission.READ_ALL in self.scopes else []
         if self.granted_graphs:
-            rights.append(f"can read and resume other agents' work in {', '.join(self.granted_graphs)}")
+            rights.append(
+                f"can read and resume other agents' work in {', '.join(self.granted_graphs)}"
+            )
         said = " and ".join(rights) or "has been granted nothing"
         return f"{self.name} ({self.prefix}…) {said}."
 

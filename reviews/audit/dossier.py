@@ -5,7 +5,8 @@ from datetime import datetime
 
 from feedback.access.audit.tables import Cell, actor_cells
 from feedback.domain.actors import Actor
-from feedback.log.queries import story
+from feedback.log.queries import story_entries
+from feedback.log.replay import Change
 from feedback.provenance.queries import Why, why_of
 from reviews.console.display.cards import Card, cards_under
 from reviews.console.display.history import proposed_by
@@ -58,12 +59,15 @@ def dossier_of(request: Request) -> Dossier:
     revisions, decisions = list(request.revisions.order_by("number")), list(request.decisions.all())
     actors = actor_cells([*(d.actor for d in decisions), *(r.author for r in revisions)])
     votes = [Vote(d, actors[d.actor], proposed_by(d.actions, request)) for d in decisions]
+    # An entry whose content has gone is flagged on its own page, and must not take this one down.
+    entries = story_entries([request.event_id]).filter(
+        type="request.policy_changed", content__isnull=False
+    )
     changes = [
         PolicyChange(
             c.data["revision"], c.occurred_at, c.data["queue"], Policy.from_reply(c.data["policy"])
         )
-        for c in story(request.event_id)
-        if c.type == "request.policy_changed"
+        for c in map(Change.of, entries)
     ]
     versions = [_version(request, each, actors[each.author], votes, changes) for each in revisions]
     placed = {vote.decision.id for version in versions for vote in version.votes}

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.browser
 
 def test_an_opening_removed_three_times_is_listed_and_exports_as_pairs(served, visit, queue):
     bodies = [f"Your {thing} ships on Monday." for thing in ("tent", "stove", "rope")]
-    page = visit(served, "/insights/")
+    page = visit(served, "/insights/", name="admin")
     for body in bodies:
         draft = approval({"body": f"{OPENING} {body}"}, action=queue)
         request = served.agent.file(draft, title=f"Write: {body}")

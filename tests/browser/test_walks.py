@@ -138,7 +138,9 @@ def test_an_admin_sets_up_a_team_a_queue_slack_and_a_webhook(new_desk, visit, tm
     request = agent.file(samples.approval(), title="Refund A-1", queue="payments")
     row(people["kim"], "Refund A-1").click()
     button(people["kim"], "Approve").click()
-    click = Person(slack, desk, "U0LEE").click_on(slack.card(channel, request, "kim@"), "Approve")
+    # The queue names its reviewers, so its cards go to them and not to the whole channel.
+    card = slack.card("DU0LEE", request, "kim@")
+    click = Person(slack, desk, "U0LEE").click_on(card, "Approve")
     slack.send_envelope("interactive", click)
 
     expect(people["kim"].locator("#history")).to_contain_text("lee@example.com approved via Slack")

@@ -230,7 +230,7 @@ def over_http(served, monkeypatch):
 def test_a_signed_message_is_recorded_once(run, over_http):
     names = run()
 
-    (hooked,) = signals(over_http.agent, artifact_id="ticket-4812")
+    (hooked,) = signals(over_http.admin, artifact_id="ticket-4812")
     assert (hooked["action"], hooked["producer"]) == ("approve", "support")
     url, body, headers = names["source"]["url"], names["body"], names["headers"]
     with httpx.Client() as sender:

@@ -19,7 +19,7 @@ FILE = "\n".join([f"{HEADER},score", *(f"human,rating,run,r,{number}" for number
 
 
 def has_begun(desk):
-    return desk.agent.ok("GET", "/feedback", params={"limit": 1})["items"]
+    return desk.auditor.ok("GET", "/feedback", params={"limit": 1})["items"]
 
 
 def scores(desk):

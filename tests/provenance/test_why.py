@@ -85,7 +85,7 @@ def test_the_timeline_follows_resumes_and_not_the_threads_other_runs(project, ki
 
     assert said.index("ask") < said.index("Resumed") < said.index("Tool bank timed out")
     assert "chat" not in said
-    legs = timeline_of(project.id, "t").legs
+    legs = timeline_of("t", actor=project.operator).legs
     assert [leg.run.run_id for leg in legs] == [other.id, paused.id, resumed.id]
 
 

@@ -124,7 +124,7 @@ def test_a_socket_catches_up_follows_and_ends_when_its_key_is_revoked(served):
         from feedback.log.actions import ensure_project
         import pathlib, time
         operator = Actor.operator(ensure_project("default").id)
-        key, secret = create_key("listener", scopes=["read"], actor=operator)
+        key, secret = create_key("listener", scopes=["read_all"], actor=operator)
         print(secret, flush=True)
         while not pathlib.Path({str(signal := served.folder / uuid.uuid4().hex)!r}).exists():
             time.sleep(0.02)

@@ -30,7 +30,8 @@ def verdicts(findings):
     return [finding.verdict for finding in findings]
 
 
-def test_a_desk_that_is_well_has_no_fault_and_one_that_is_broken_names_each(served, tmp_path):
+def test_a_desk_that_is_well_has_no_fault_and_one_that_is_broken_names_each(new_desk, tmp_path):
+    desk = new_desk().serve()
     (tmp_path / "reviews.py").write_text("")
     client = tmp_path / "packages/feedback_desk_client-0.1.0.dist-info"
     client.mkdir(parents=True)
@@ -49,8 +50,8 @@ def test_a_desk_that_is_well_has_no_fault_and_one_that_is_broken_names_each(serv
 
     well, ill = race(
         [
-            partial(served.command, "doctor"),
-            partial(served.command, "doctor", "--graph=g=gone.py:agent", cwd=tmp_path, **broken),
+            partial(desk.command, "doctor"),
+            partial(desk.command, "doctor", "--graph=g=gone.py:agent", cwd=tmp_path, **broken),
         ]
     )
 

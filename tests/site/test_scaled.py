@@ -39,7 +39,7 @@ def stack():
 
 
 def gauge(desk, name):
-    text = httpx.get(f"{desk.url}/metrics", headers=desk.agent.headers).text
+    text = httpx.get(f"{desk.url}/metrics", headers=desk.auditor.headers).text
     return [float(line.split()[-1]) for line in text.splitlines() if line.startswith(name)]
 
 

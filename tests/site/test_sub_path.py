@@ -101,7 +101,7 @@ def test_the_api_its_document_and_the_client_work_under_the_path(desk, proxy):
         assert request["url"] == f"{proxy.url}/requests/{request['id']}/"
         assert f"{BASE}/api/v1/requests" in agent.ok("GET", "/openapi.json")["paths"]
         assert agent.post("/feedback/batch", content='{"items": []}' + " " * 2**21).is_success
-        assert "feedback_desk_workers 1" in agent.get(f"{proxy.url}/metrics").text
+        assert "feedback_desk_workers 1" in desk.auditor.get(f"{proxy.url}/metrics").text
     assert SyncFeedbackManager(proxy.url, desk.agent.secret).submit(**event()).status == "received"
     assert httpx.get(f"{desk.url}/healthz").is_success
 

@@ -205,6 +205,13 @@ def test_the_command_takes_a_querys_filters(project, tmp_path):
         call_command("exportfeedback", *flags, "-o", tmp_path / "none" / "out")
 
 
+@pytest.mark.parametrize("path", ["/feedback/", "/insights/"])
+def test_only_those_who_may_export_are_offered_it(project, path):
+    project.agent.ok("POST", "/signals", edit(f"{OPENING} Pay now.", "Pay now."))
+    assert "/export/" in Visitor(project.member("ada", "auditor")).open(path).html
+    assert "/export/" not in Visitor(project.member("kim")).open(path).html
+
+
 def test_a_download_takes_the_browsers_filters(project, other_project):
     submit(project, category="comment"), submit(project), submit(other_project, category="comment")
     client, url = Visitor(project.member("kim", "auditor")).client, "/settings/data/export/"

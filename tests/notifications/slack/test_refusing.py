@@ -88,8 +88,8 @@ def test_a_modal_counts_for_whoever_sends_it(team):
     ("name", "policy", "why"),
     [
         ("auditor", {}, "This needs a reviewer"),
-        ("second", {"reviewers": ["reviewer@example.com"]}, "not one of this queue's reviewers"),
-        ("reviewer", {"exclude_requester": True}, "named as this request's requester"),
+        ("second", {"reviewers": ["reviewer@example.com"]}, "you are not one of them"),
+        ("reviewer", {"exclude_requester": True}, "this request's requester"),
     ],
 )
 def test_the_queues_policy_holds_in_slack(team, name, policy, why):

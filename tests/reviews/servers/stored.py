@@ -33,7 +33,7 @@ class Stored:
     def pending(self, thread):
         assert self.scan() is None
         self.work()
-        return self._project.agent.requests(thread_id=thread.id, state="pending")
+        return self._project.dashboard.requests(thread_id=thread.id, state="pending")
 
     def question(self, thread):
         (request,) = self.pending(thread)
@@ -41,19 +41,19 @@ class Stored:
 
     def delivery(self, request):
         self.work()
-        return self._project.agent.fetch(request)["delivery"]
+        return self._project.dashboard.fetch(request)["delivery"]
 
     def answer(self, request, decision="approve", **fields):
         self._project.reviewer.decide(request, decision, **fields)
         return self.delivery(request)
 
     def retry(self, request):
-        delivery = self._project.agent.fetch(request)["delivery"]
+        delivery = self._project.dashboard.fetch(request)["delivery"]
         self._project.reviewer.ok("POST", f"/deliveries/{delivery['id']}/retry")
         return self.delivery(request)
 
     def deliver_anyway(self, request):
-        delivery = self._project.agent.fetch(request)["delivery"]
+        delivery = self._project.dashboard.fetch(request)["delivery"]
         path = f"/deliveries/{delivery['id']}/deliver-anyway"
         self._project.reviewer.ok("POST", path, {"override": delivery["override"]})
         return self.delivery(request)

@@ -30,7 +30,7 @@ def test_threads_are_listed_in_pages_and_read_only_when_they_change(
     monkeypatch.setattr(remote, "THREADS_A_PAGE", 2)
     server.pending(threads[0])
 
-    assert len(project.agent.requests(state="pending")) == 3
+    assert len(project.dashboard.requests(state="pending")) == 3
     monkeypatch.setattr(Remote, "thread", lambda *_: pytest.fail("It was read again."))
     server.pending(threads[0])
 
@@ -94,7 +94,7 @@ def test_a_request_is_withdrawn_when_its_pause_is_gone(project, app, server, how
         thread.run(command={"resume": True})
 
     assert server.pending(thread) == []
-    assert project.agent.fetch(request)["state"] == "cancelled"
+    assert project.dashboard.fetch(request)["state"] == "cancelled"
 
 
 def test_an_answer_to_a_deleted_thread_fails(app, server):
@@ -331,7 +331,7 @@ def test_a_run_that_version_0_1_started_is_found(project, app, server):
     thread = app.pause("twice")
     request = server.question(thread)
     project.reviewer.decide(request)
-    delivery_id = project.agent.fetch(request)["delivery"]["id"]
+    delivery_id = project.dashboard.fetch(request)["delivery"]["id"]
     Delivery.objects.filter(pk=delivery_id).update(attempted=True)
     marks = {"desk_delivery": delivery_id, "desk_retries": 0, "desk_answered": True}
     thread.run(command=by_id(request, True), metadata=marks)

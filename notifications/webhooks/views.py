@@ -41,7 +41,9 @@ def endpoints(visit: Visit) -> HttpResponse:
 def endpoint(visit: Visit, name: str) -> HttpResponse:
     found = find_endpoint(name, actor=visit.actor)
     if visit.method != "POST":
-        return once_tried(visit, _page(visit, found), history_of(found)[:1])
+        # Read before the page is, or a send that ends in between would be left showing as queued.
+        latest = list(history_of(found)[:1])
+        return once_tried(visit, _page(visit, found), latest)
     form = EndpointForm(visit.POST)
     if form.is_valid():
         with form.changing(lambda: _form(find_endpoint(name, actor=visit.actor))):

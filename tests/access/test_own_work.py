@@ -7,6 +7,7 @@ from io import StringIO
 import pytest
 from django.apps import apps
 from django.core.management import CommandError, call_command
+from django.db import transaction
 
 from feedback.access.actions import revoke_key
 from feedback.access.queries import key_with_secret
@@ -215,7 +216,8 @@ def test_an_upgrade_keeps_what_each_key_was_using(project):
     command(project, "grantkey", "runner", "--graphs", "refunds", "--remove")
 
     upgrade = import_module("reviews.migrations.0006_owners_of_earlier_work")
-    upgrade.grant_keys(lambda label: apps.get_model(label).objects, project.row)
+    with transaction.atomic():
+        upgrade.grant_keys(lambda label: apps.get_model(label).objects, project.row)
 
     rows = {name: key_with_secret(api.secret) for name, api in keys.items()}
     assert {name: (key.granted_graphs, "read_all" in key.scopes) for name, key in rows.items()} == {

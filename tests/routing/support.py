@@ -39,7 +39,7 @@ def signal(action, **fields):
 
 
 def fetch(project, feedback_id):
-    return project.dashboard.ok("GET", f"/feedback/{feedback_id}")
+    return project.admin.ok("GET", f"/feedback/{feedback_id}")
 
 
 def handlings(project, feedback_id):

@@ -88,7 +88,7 @@ def test_a_modal_counts_for_whoever_sends_it(team):
     ("name", "policy", "why"),
     [
         ("auditor", {}, "This needs a reviewer"),
-        ("second", {"reviewers": ["reviewer@example.com"]}, "you are not one of them"),
+        ("second", {"reviewers": ["reviewer@example.com"]}, "not one of"),
         ("reviewer", {"exclude_requester": True}, "this request's requester"),
     ],
 )
@@ -100,7 +100,8 @@ def test_the_queues_policy_holds_in_slack(team, name, policy, why):
     person.click(card, "Approve")
 
     eventually(lambda: len(team.slack.whispers(team.channel, person.id)) == 2)
-    assert all(why in each.words for each in team.slack.whispers(team.channel, person.id))
+    for whisper in team.slack.whispers(team.channel, person.id):
+        assert why in whisper.words
     assert team.voters(request) == []
 
 

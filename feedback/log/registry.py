@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 from uuid import UUID
 
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 
 from feedback.domain.actors import Actor
 from feedback.log.models import Entry, Job
@@ -20,6 +20,7 @@ type Data = dict[str, Any]
 type Blank = Callable[[Data], Data]
 type Eraser = Callable[["Log", "Erasing"], None]
 type Forecaster = Callable[[UUID], Callable[[], list[str]]]
+type RunFinder = Callable[[UUID, str], "QuerySet[Any, Any]"]
 type Namer = Callable[[Collection[str]], dict[str, str]]
 
 
@@ -106,6 +107,7 @@ person_erasers: list[Callable[[Actor, Person], None]] = []
 rebuilders: list[Callable[[UUID], None]] = []
 checks: list[Callable[[UUID], Iterable[str]]] = []
 forecasters: list[Forecaster] = []
+run_finders: list[RunFinder] = []
 _ownership: Ownership
 
 
@@ -187,6 +189,11 @@ def add_forecaster(forecaster: Forecaster) -> None:
     It returns another, which is called after the change, and says in sentences what it held up.
     """
     forecasters.append(forecaster)
+
+
+def add_run_finder(finder: RunFinder) -> None:
+    """Ask a function, with a project's id and a thread's, for a subquery of that thread's runs."""
+    run_finders.append(finder)
 
 
 def set_ownership(answers: Ownership) -> None:

@@ -6,8 +6,9 @@ class ProvenanceConfig(AppConfig):
 
     def ready(self) -> None:
         from feedback.log import registry
-        from feedback.provenance import erasing, retention
+        from feedback.provenance import erasing, queries, retention
 
         registry.add_eraser(erasing.erase_provenance)
+        registry.add_run_finder(queries.run_ids_on)
         registry.add_subscriber(retention.follow_policy)
         registry.add_job_kind(retention.RETENTION_JOB, retention.keep_to_policy)

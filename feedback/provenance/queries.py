@@ -96,6 +96,10 @@ def timeline_of(thread_id: str, *, graph_id: str | None = None, actor: Actor) ->
     return Timeline([*map(leg_of, latest[:_MOST_RUNS][::-1])], is_cut=len(latest) > _MOST_RUNS)
 
 
+def run_ids_on(project_id: UUID, thread_id: str) -> QuerySet[Run, tuple[str | None]]:
+    return Run.objects.filter(project=project_id, thread_id=thread_id).values_list("run_id")
+
+
 def messages_of(event: Event) -> list[dict[str, Any]]:
     kept = Conversation.objects.filter(event=event).first()
     return list(kept.messages) if kept else []

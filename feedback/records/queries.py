@@ -9,6 +9,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log.fields import document_contains
 from feedback.log.queries import page_of
 from feedback.records.models import Event
+from feedback.records.threads import on_thread
 from feedback.records.visibility import events_visible_to, require_reader
 
 _LOOKUPS = {
@@ -35,7 +36,10 @@ def events_of(actor: Actor) -> QuerySet[Event]:
 
 def events_matching(query: FeedbackQuery, *, actor: Actor) -> QuerySet[Event]:
     filters = query.model_dump(exclude_defaults=True, exclude={"text", "order", "limit", "cursor"})
-    events = events_of(actor).filter(**{_LOOKUPS.get(name, name): v for name, v in filters.items()})
+    events = events_of(actor)
+    if thread_id := filters.pop("thread_id", None):
+        events = events.filter(on_thread(actor.project_id, thread_id))
+    events = events.filter(**{_LOOKUPS.get(name, name): v for name, v in filters.items()})
     if query.text is None:
         return events
     return events.filter(

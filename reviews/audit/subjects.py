@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from feedback.access.audit.filters import SINCE, UNTIL, day_in, on_days
 from feedback.access.models import Key, Member
@@ -12,6 +12,7 @@ from feedback.client.errors import Invalid, NotFound
 from feedback.log.models import Entry, Project
 from feedback.provenance.models import Run
 from feedback.records.models import Event
+from feedback.records.threads import on_thread
 from reviews.models import Decision, Request
 
 NAMED = ("request", "event", "thread", "run", "person")
@@ -66,8 +67,8 @@ def _id(name: str, text: str) -> UUID:
         raise Invalid.fields([(name, "must be an id that the desk gave")]) from None
 
 
-def _events(project: Project, **filters: object) -> list[UUID]:
-    events = Event.objects.filter(project=project, **filters).order_by("position")
+def _events(project: Project, *conditions: Q, **filters: object) -> list[UUID]:
+    events = Event.objects.filter(*conditions, project=project, **filters).order_by("position")
     return list(events.values_list("pk", flat=True))
 
 
@@ -82,7 +83,7 @@ def _event(project: Project, text: str) -> Found:
 
 def _thread(project: Project, thread_id: str) -> Found:
     runs = Run.objects.filter(project=project, thread_id=thread_id)
-    return _events(project, thread_id=thread_id), [str(run.run_id) for run in runs]
+    return _events(project, on_thread(project.id, thread_id)), [str(run.run_id) for run in runs]
 
 
 def _run(project: Project, run_id: str) -> Found:

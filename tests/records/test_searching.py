@@ -34,6 +34,7 @@ def test_each_field_filters_by_itself(project):
     bodies["target_type"] = {"target": {"type": "x", "id": "1"}}
     bodies["target_id"] = {"target": {"type": "run", "id": "x"}}
     expected = {name: [submit(project, **body)] for name, body in bodies.items()}
+    expected["thread_id"] += expected["correlation_id"]
     assert {name: found(project, **{name: "x"}) for name in bodies} == expected
     assert found(project, source="x", category="x") == []
 

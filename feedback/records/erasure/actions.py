@@ -5,12 +5,12 @@ from dataclasses import replace
 from itertools import batched
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from feedback.access.actions.erasing import erase_member
 from feedback.access.models import Member
 from feedback.client.errors import Conflict, NotFound
-from feedback.client.wire.events import FeedbackStatus, FeedbackTargetType
+from feedback.client.wire.events import FeedbackStatus
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor, Permission
 from feedback.log import registry
@@ -23,6 +23,7 @@ from feedback.records.entries import ERASED_ENTRY
 from feedback.records.erasure.wire import Erased, Erasure
 from feedback.records.models import Event
 from feedback.records.queries import find_event
+from feedback.records.threads import on_thread
 
 # Each takes a few dozen statements under the project's lock.
 EVENTS_PER_TRANSACTION = 5
@@ -49,9 +50,7 @@ def events_named(erasure: Erasure, *, actor: Actor) -> QuerySet[Event]:
     if erasure.feedback_id is not None:
         return events.filter(pk=find_event(erasure.feedback_id, actor=actor).pk)
     if (thread_id := erasure.thread_id) is not None:
-        aimed_at_it = Q(target_type=FeedbackTargetType.THREAD, target_id=thread_id)
-        named = events.filter(Q(thread_id=thread_id) | Q(correlation_id=thread_id) | aimed_at_it)
-        return named.filter(erased_at=None)
+        return events.filter(on_thread(actor.project_id, thread_id), erased_at=None)
     return events.filter(subject_id=erasure.subject_id, subject_id__isnull=False)
 
 

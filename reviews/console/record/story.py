@@ -12,6 +12,7 @@ from feedback.log.replay import Change
 from feedback.provenance.queries import Timeline, timeline_of
 from feedback.records.models import Event
 from feedback.records.queries import events_of
+from feedback.records.threads import on_thread
 from reviews.console.display.history import Step, proposed_by, steps_among
 from reviews.console.display.values import rows_of
 from reviews.models import Request
@@ -51,8 +52,8 @@ class Story:
 
 
 def story_of(thread_id: str, *, after: int = 0, actor: Actor) -> Story:
-    on_thread = events_of(actor).filter(thread_id=thread_id, position__gt=after)
-    found = list(on_thread.order_by("position")[: EVENTS_PER_PAGE + 1])
+    ahead = events_of(actor).filter(on_thread(actor.project_id, thread_id), position__gt=after)
+    found = list(ahead.order_by("position")[: EVENTS_PER_PAGE + 1])
     events, beyond = found[:EVENTS_PER_PAGE], found[EVENTS_PER_PAGE:]
     asked = Request.objects.filter(event__in=[event.id for event in events if event.is_request])
     requests = list(asked.select_related("event", "queue", "delivery__thread").order_by("position"))

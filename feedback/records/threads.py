@@ -1,0 +1,44 @@
+"""What "on this thread" means: to its story, its evidence, a search and an erasure alike."""
+
+from uuid import UUID
+
+from django.db.models import Model, Q, QuerySet
+
+from feedback.client.wire.events import FeedbackTargetType
+from feedback.log import registry
+from feedback.records.models import Event
+
+
+def on_thread(project_id: UUID, thread_id: str, path: str = "") -> Q:
+    """A filter for events or, with a `path` such as `event__`, for rows that lead to one.
+
+    An event is on a thread if it happened there, is aimed at it or is correlated with it. So is one
+    that names no thread of its own, and happened in, cites or is aimed at one of the thread's runs.
+
+    A thread's runs are known from its other events and its provenance. So an erasure must take
+    what is only on a run before it takes those.
+    """
+    events = Event.objects.filter(project=project_id)
+    runs = runs_on_thread(project_id, thread_id)
+    # An agent may call a run `1` on every thread, so an event's own thread outranks its run.
+    threadless = events.filter(thread_id=None).exclude(target_type=FeedbackTargetType.THREAD)
+    ways = (
+        events.filter(thread_id=thread_id),
+        events.filter(target_type=FeedbackTargetType.THREAD, target_id=thread_id),
+        events.filter(correlation_id=thread_id),
+        threadless.filter(run_id__in=runs),
+        threadless.filter(cited_run_id__in=runs),
+        threadless.filter(target_type=FeedbackTargetType.RUN, target_id__in=runs),
+    )
+    # Each part of a union has an index, where `OR` would have the database read every event.
+    first, *others = (way.values("pk") for way in ways)
+    return Q((f"{path}pk__in", first.union(*others, all=True)))
+
+
+def runs_on_thread(project_id: UUID, thread_id: str) -> QuerySet[Model, str | None]:
+    """The agent's own ids of a thread's runs, with a None if some event names no run."""
+    own = Event.objects.filter(project=project_id, thread_id=thread_id)
+    return own.values_list("run_id", flat=True).union(
+        own.values_list("cited_run_id"),
+        *(find(project_id, thread_id) for find in registry.run_finders),
+    )

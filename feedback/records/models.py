@@ -163,3 +163,40 @@ class Retention(models.Model):
     @staticmethod
     def id_for(project_id: UUID) -> UUID:
         return uuid5(project_id, "retention")
+
+
+class Salt(models.Model):
+    """Keys the digests that must outlast a change of the secret key. No page or reply shows it."""
+
+    project = models.OneToOneField(Project, models.PROTECT, primary_key=True)
+    value = models.CharField(max_length=64)
+
+
+class Tombstone(models.Model):
+    """Says that something was erased, to those who can name it. It holds no name itself."""
+
+    #: A salted digest of its kind and its name.
+    id = models.UUIDField(primary_key=True)
+    project = models.ForeignKey(Project, models.PROTECT)
+    #: The latest time, if it was erased more than once.
+    erased_at = models.DateTimeField()
+    #: For an idempotency key, the event that had it.
+    event_id = models.UUIDField(null=True)
+
+
+class SubjectLink(models.Model):
+    """Says that a thread or a run is a subject's, where no event may say so."""
+
+    #: A digest of the project and the three names.
+    id = models.UUIDField(primary_key=True)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    subject_id = models.TextField()
+    thread_id = models.TextField(null=True)
+    run_id = models.TextField(null=True)
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        indexes = tuple(
+            models.Index(fields=("project", column), name=f"link_{column}")
+            for column in ("subject_id", "thread_id", "run_id", "seen_at")
+        )

@@ -80,6 +80,17 @@ def test_an_erased_row_does_not_come_back_with_its_file(project, other_project, 
     assert imported(other_project, file).added == 2
 
 
+def test_a_new_secret_key_neither_doubles_a_row_nor_brings_one_back(project, settings):
+    ann = project.email("ann")
+    file = sheet("subject_id,comment", f"{ann},late again", "bo,fine")
+    imported(project, file)
+    project.admin.ok("POST", "/erasures", {"subject_id": ann})
+    settings.SECRET_KEY = "another key, and no fallback" * 2
+    report = imported(project, file)
+    assert (counts(report), report.erased) == ((0, 1, 0), 1)
+    assert not tables_holding(ann)
+
+
 def test_a_row_that_was_erased_for_its_age_does_not_come_back_either(project):
     file = sheet("status", "rejected")
     imported(project, file)

@@ -5,12 +5,11 @@ import sqlite3
 from typing import Any
 from uuid import UUID, uuid5
 
-from django.utils.crypto import salted_hmac
-
 from feedback.client.documents import canonical
 from feedback.client.errors import Invalid
 from feedback.client.wire import limits
 from feedback.learning.transfer.importing.survey import Found
+from feedback.records.salts import salt_of
 
 _COUNT = """
     INSERT INTO seen VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET times = times + 1
@@ -31,7 +30,7 @@ class Identities:
 
     def __init__(self, project_id: UUID) -> None:
         # Readers see these keys, and a plain digest would let them guess what redaction hid.
-        self._secret = salted_hmac("feedback.import", project_id.bytes, algorithm="sha256").digest()
+        self._secret = salt_of(project_id)
         self._seen = sqlite3.connect("")
         self._seen.execute("PRAGMA journal_mode=OFF")
         self._seen.execute(

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import assert_usable, button
+from tests.browser.pages import assert_usable, button, press_to_decide
 from tests.support import samples
 from tests.support.files import HTML, PNG, SVG, attached, one_of_each
 
@@ -21,6 +21,8 @@ def test_a_reviewer_sees_opens_and_saves_files_and_none_runs_script(served, visi
     photo = page.get_by_role("link", name="photo.png").locator("img")
     expect(photo).to_have_js_property("naturalWidth", 64)
     expect(page.get_by_role("group", name="carrier.log")).to_contain_text("00001 scanned")
+    press_to_decide(page, "a")
+    expect(page.get_by_text("There is more to read.")).to_be_attached()
     assert_usable(page)
 
     for name, content_type in (

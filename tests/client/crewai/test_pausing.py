@@ -59,6 +59,7 @@ def test_the_author_names_the_outcomes_the_request_and_the_result(crew, decision
         "editorial",
         "high",
     ]
+    assert [each["name"] for each in request["attachments"]] == ["brief.txt"]
     assert crew.answer(request, decision)["result"] == result
 
 

@@ -91,7 +91,8 @@ def one_question(name, emit=YES_OR_NO, draft=None, **options):
 
 
 def describe(context, state):
-    return {"title": f"About {state['topic']}", "queue": "editorial", "priority": "high"}
+    placed = {"queue": "editorial", "priority": "high"}
+    return {"title": f"About {state['topic']}", "attachments": ("brief.txt", b"Short"), **placed}
 
 
 class Letter(BaseModel):

@@ -65,7 +65,7 @@ def requests(tour, crowd):
     page.goto(crowd.requests["revised"]["url"])
     field(page, "Edit").check()
     field(page, "amount").fill("sixty")
-    _press(tour, "edit refused", "Review the edit", saying="must be a number")
+    _press(tour, "edit refused", "Review the edit", saying="Nothing was sent")
     field(page, "amount").fill("60")
     _press(tour, "edit as json", "Edit as JSON", saying="Arguments JSON")
     page.keyboard.press("Escape")

@@ -77,6 +77,8 @@ def requests(tour, crowd):
     tour.see("thread", reverse("thread", args=[crowd.thread_id]))
     tour.see("event", reverse("event", args=[crowd.event_id]))
     tour.see("together", reverse("bulk", query={"id": [each["id"] for each in crowd.together]}))
+    for _ in range(20):  # Each shows a screen more, and all of it must have been shown.
+        page.keyboard.press("a")
     _press(tour, "together results", "Approve 2 requests", saying="of 2 recorded")
 
 

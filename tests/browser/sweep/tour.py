@@ -18,6 +18,7 @@ EVERY_LOOK = [(scheme, size) for size in (WIDE, PHONE) for scheme in ("light", "
 _NOT_PAGES = (
     *("healthz", "readyz", "metrics", "slack/events", "settings/data/export/"),
     "requests/<uuid:request_id>/attachments/<int:index>/",
+    "requests/<uuid:request_id>/json/",
     # These redirect.
     *("sign-in/sso/.*", "settings/password/set/", "admin/login/", r"admin/\(\?P<.*"),
     r"admin/\w+/\w+/<path:object_id>/(history/)?",

@@ -12,7 +12,7 @@ from feedback.client.wire.attachments import MAX_ATTACHMENTS, Attachment, Displa
 from feedback.client.wire.requests import Link
 from reviews.models import Request
 
-# A page shows this much of a text, and links to the whole.
+# A request's texts share this much of a page, and each links to its whole.
 _EXCERPT_BYTES = 16 * 1024
 _WHY_LEFT_OUT = {
     Omission.TOO_LARGE: "it is larger than the desk takes",
@@ -33,7 +33,13 @@ _ORIGINS = {
 class Shown:
     file: Attachment
     href: str
-    excerpt: str | None = None
+    #: The start of a text.
+    start: bytes | None = None
+
+    @property
+    def excerpt(self) -> str:
+        # The cut may halve the last character.
+        return (self.start or b"").decode("utf-8-sig", errors="ignore")
 
     @property
     def particulars(self) -> list[str]:
@@ -43,7 +49,7 @@ class Shown:
 
     @property
     def is_cut(self) -> bool:
-        return self.excerpt is not None and (self.file.size or 0) > _EXCERPT_BYTES
+        return self.start is not None and len(self.start) < (self.file.size or 0)
 
     @property
     def why_left_out(self) -> str | None:
@@ -66,18 +72,14 @@ class Attachments:
 
 def attachments_of(request: Request) -> Attachments:
     files = [Attachment.from_reply(each) for each in request.attachments]
-    texts = request.files.filter(sha256__in=[f.sha256 for f in files if f.shown_as is Display.TEXT])
-    start = Substr("content", 1, _EXCERPT_BYTES, output_field=BinaryField())
-    # The cut may halve the last character.
-    excerpts = {
-        sha256: bytes(content or b"").decode("utf-8-sig", errors="ignore")
-        for sha256, content in texts.values_list("sha256", start)
-    }
+    texts = [file.sha256 for file in files if file.shown_as is Display.TEXT]
+    start = Substr("content", 1, _EXCERPT_BYTES // (len(texts) or 1), output_field=BinaryField())
+    starts = dict(request.files.filter(sha256__in=texts).values_list("sha256", start))
     shown = [
         Shown(
             file,
             reverse("attachment", args=(request.id, index)),
-            excerpts.get(str(file.sha256)) if file.shown_as is Display.TEXT else None,
+            starts.get(str(file.sha256)) if file.shown_as is Display.TEXT else None,
         )
         for index, file in enumerate(files)
     ]

@@ -116,6 +116,13 @@ def test_each_page_that_shows_the_question_shows_its_files(project, kim):
     assert [fetch(kim, request, index).status_code for index in (4, 6, 10**30)] == [404] * 3
 
 
+def test_many_long_texts_make_no_long_page(project, kim):
+    files = [{"text": f"Number {n}. " + "é" * 50_000} for n in range(20)]
+    page = kim.open(project.agent.file(attachments=files))
+    assert (page.text.count("Read all of it"), "Number 19. éé" in page.text) == (20, True)
+    assert page.text.count("é") < 8192
+
+
 def test_text_and_addresses_stay_text(project, kim):
     files = [attached("a.txt", HTML + "\u202e".encode()), {"url": "javascript:alert(1)"}]
     page = kim.open(project.agent.file(attachments=[*files, attached("empty.txt", b"")]))

@@ -44,6 +44,7 @@ class Operator(StrEnum):
 ON_NUMBERS = frozenset({Operator.GT, Operator.GTE, Operator.LT, Operator.LTE})
 ON_TEXT = frozenset({Operator.STARTS_WITH, Operator.ENDS_WITH, Operator.CONTAINS})
 ON_LISTS = frozenset({Operator.IN, Operator.NOT_IN})
+_NEGATIONS = frozenset({Operator.NE, Operator.NOT_IN})
 
 _TESTS: dict[Operator, Callable[[Any, Any], bool]] = {
     Operator.EQ: op.eq,
@@ -148,7 +149,7 @@ class Condition(Wire):
 
     @property
     def names_the_tool(self) -> bool:
-        return self.path == "tool" and self.operator not in {Operator.NE, Operator.NOT_IN}
+        return self.path == "tool" and self.operator not in _NEGATIONS
 
     def test(self, call: Call, *, is_expected: bool = False) -> Truth:
         """`is_expected` where the rule names the tool, and so knows what fields its calls have."""
@@ -161,9 +162,11 @@ class Condition(Wire):
         example = self.value[0] if self.operator in ON_LISTS else self.value
         if _kind(found) != _kind(example):
             return Truth.UNREADABLE
-        if _TESTS[self.operator](_exact(found), _exact(self.value)):
-            return Truth.YES
-        return Truth.UNREADABLE if isinstance(found, str) and self._nearly(found) else Truth.NO
+        holds = _TESTS[self.operator](_exact(found), _exact(self.value))
+        is_found = holds != (self.operator in _NEGATIONS)
+        if not is_found and isinstance(found, str) and self._nearly(found) != holds:
+            return Truth.UNREADABLE
+        return Truth.YES if holds else Truth.NO
 
     def _without_the_field(self, call: Call, *, is_expected: bool) -> Truth:
         if self.path == "tool":
@@ -175,8 +178,9 @@ class Condition(Wire):
         return Truth.UNREADABLE if in_doubt else Truth.NO
 
     def _nearly(self, found: str) -> bool:
-        """Whether it would hold but for letter case, as `Production` for `production`."""
-        return _TESTS[self.operator](self._fold(found), self._folded_value)
+        """Whether it holds once letter case and outer spaces are ignored, as in `Production `."""
+        trimmed = found if self.operator is Operator.CONTAINS else found.strip()
+        return _TESTS[self.operator](self._fold(trimmed), self._folded_value)
 
     def _fold(self, text: str) -> str:
         is_a_whole_name = self.path in _NAMES and self.operator not in ON_TEXT

@@ -66,6 +66,9 @@ class Row:
             self._check_names()
         read = read_list if self.operator in ON_LISTS else read_value
         value = read(self.value, is_text=is_a_name or self.operator in ON_TEXT)
+        is_unquoted = value == self.value.strip()
+        if self.operator in {Operator.EQ, Operator.NE} and is_unquoted and "," in self.value:
+            raise Unclear("looks like a list. Use “is one of”, or put one text in quotes")
         absence = {"may_be_absent": True} if self.may_be_absent else {}
         return {"path": path, "operator": self.operator, "value": value, **absence}
 

@@ -48,7 +48,8 @@ def read_list(text: str, *, is_text: bool) -> list[Any]:
         raise Unclear(
             f"{found[0]} could be one number or two. Write {one} for one, or {two} for two"
         )
-    if re.search(r"[;|]| or ", bare):
+    is_one_with_spaces = len(items) == 1 and " " in bare.strip()
+    if re.search(r"[;|]| or ", bare) or (is_one_with_spaces and not _GROUPED.fullmatch(bare)):
         raise Unclear("needs commas between its items. If it is one text, put it in quotes")
     written = (quoted or unquoted for quoted, unquoted in items)
     return [read_value(each, is_text=is_text) for each in written if each.strip()]

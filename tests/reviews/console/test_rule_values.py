@@ -24,7 +24,9 @@ NEW = "/settings/rules/auto/"
         ("eq", "True", True),
         ("ne", "FALSE", False),
         *(("eq", typed, "True") for typed in ('"True"', "'True'", "“True”")),
-        *(("eq", text, text) for text in ("01234", "10.0.0.1", "NO", "Smith, Kim", "O'Brien")),
+        *(("eq", text, text) for text in ("01234", "10.0.0.1", "NO", "O'Brien")),
+        ("eq", '"Smith, Kim"', "Smith, Kim"),
+        ("contains", "Smith, Kim", "Smith, Kim"),
         ("contains", "1,500", "1,500"),
         ("in", "1, 500", [1, 500]),
         ("in", "1,2,30", [1, 2, 30]),
@@ -43,6 +45,7 @@ def test_a_value_is_read_as_meant(operator, typed, meant):
     [
         *(("args.x", "in", typed) for typed in ("1,500", "20, 1,500", "a; b", "a or b", "1, $5")),
         *(("args.x", "eq", t) for t in ("1.500", "1.500,00", "19,99", "$500", "5k", "yes", "None")),
+        *(("args.x", "in", "EUR USD"), ("args.x", "eq", "EUR, USD"), ("args.x", "ne", "a,b")),
         ("args.x", "gt", "1.000.000"),
         ("tool", "eq", "refund, wire"),
         ("tool", "in", "refund_*"),

@@ -132,6 +132,10 @@ def test_a_field_that_is_nowhere_matters_only_to_a_rule_that_names_the_tool(valu
         (("args.env", "in", ["PRODUCTION"]), Truth.UNREADABLE),
         (("args.env", "starts_with", "prod"), Truth.UNREADABLE),
         (("args.env", "ne", "Production"), Truth.NO),
+        (("args.env", "ne", "production"), Truth.UNREADABLE),
+        (("args.env", "not_in", ["production", "test"]), Truth.UNREADABLE),
+        (("tool", "not_in", ["Re_fund"]), Truth.UNREADABLE),
+        (("args.env", "ne", "staging"), Truth.YES),
         (("args.env", "eq", "staging"), Truth.NO),
         (("tool", "eq", "re_fund"), Truth.UNREADABLE),
         (("tool", "starts_with", "re_"), Truth.NO),
@@ -139,3 +143,9 @@ def test_a_field_that_is_nowhere_matters_only_to_a_rule_that_names_the_tool(valu
 )
 def test_text_that_would_match_in_another_case_is_unreadable(condition, expected):
     assert truth({"env": "Production"}, when(*condition)) is expected
+
+
+@pytest.mark.parametrize("operator", ["eq", "ne", "starts_with", "ends_with"])
+def test_so_is_text_with_spaces_around_it(operator):
+    condition = when("args.env", operator, "production")
+    assert truth({"env": " production\n"}, condition) is Truth.UNREADABLE

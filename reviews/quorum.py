@@ -1,6 +1,6 @@
 """Whose votes count on an open request, and whether enough people are left to finish it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, takewhile
@@ -25,8 +25,9 @@ type Policies = Mapping[str, Policy]
 class Roster:
     """Who can decide anything in a project, and its queues' policies. Each is read at most once."""
 
-    def __init__(self, project_id: UUID) -> None:
+    def __init__(self, project_id: UUID, *, locked: Collection[str] = ()) -> None:
         self._project_id = project_id
+        self._locked = locked
 
     @cached_property
     def people(self) -> dict[str, Actor]:
@@ -41,10 +42,10 @@ class Roster:
 
     @cached_property
     def disowned(self) -> set[str]:
-        """Those whom the identity provider has refused. They come back only by signing in."""
+        """Those whose accounts the identity provider has refused, or the operator just locked."""
         members = Member.objects.filter(project=self._project_id)
         refused = members.filter(user__providersession__refused_at__isnull=False)
-        return {member.actor_id for member in refused}
+        return {*self._locked, *(member.actor_id for member in refused)}
 
     @cached_property
     def policies(self) -> Policies:

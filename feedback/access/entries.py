@@ -9,6 +9,7 @@ def register() -> None:
     registry.add_entry_type("member.added", _member_added)
     registry.add_entry_type("member.changed", _member_changed)
     registry.add_entry_type("member.link_shown", changes_no_row)
+    registry.add_entry_type("member.locked", changes_no_row)
     registry.add_entry_type("key.created", _key_created)
     registry.add_entry_type("key.changed", _key_changed)
     registry.add_entry_type("key.revoked", _key_revoked)

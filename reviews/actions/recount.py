@@ -1,6 +1,6 @@
 """Bringing open requests up to date when a queue's policy, or who can decide, has changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import batched
 from uuid import UUID
@@ -45,7 +45,7 @@ def note_shortfall(quorum: Quorum) -> None:
 
 def follow_policy(log: Log, queue: Queue, *, was: Policy) -> None:
     """Apply a queue's new policy to open requests, and say so in the story of each."""
-    for quorum in _quorums(queue.project_id, _open_in(queue.project_id)):
+    for quorum in _quorums(Roster(queue.project_id), _open_in(queue.project_id)):
         if queue.name in quorum.policies:
             _apply(log, quorum, queue, was)
             note_shortfall(recount(log, quorum))
@@ -64,8 +64,10 @@ def _apply(log: Log, quorum: Quorum, queue: Queue, was: Policy) -> None:
 def follow_access(log: Log, entries: Sequence[Entry]) -> None:
     """Members and keys are changed by a lower part, which knows nothing of requests."""
     types, project_id = {entry.type for entry in entries}, log.actor.project_id
-    if types & {"member.changed", "key.revoked"}:
-        _recount_all(log, _open_in(project_id))
+    if types & {"member.changed", "member.locked", "key.revoked"}:
+        # An intruder may have cast the votes of an account that has just been locked.
+        locked = {f"member:{entry.about}" for entry in entries if entry.type == "member.locked"}
+        _recount_all(log, _open_in(project_id), locked)
     elif types & {"member.added", "key.created"}:
         _recount_all(log, _open_in(project_id).exclude(shortfall=None))
 
@@ -79,8 +81,8 @@ def recount_later(job: Job) -> None:
     recount_project(job.project_id)
 
 
-def _recount_all(log: Log, requests: QuerySet[Request]) -> None:
-    for quorum in _quorums(log.actor.project_id, requests):
+def _recount_all(log: Log, requests: QuerySet[Request], locked: Collection[str] = ()) -> None:
+    for quorum in _quorums(Roster(log.actor.project_id, locked=locked), requests):
         note_shortfall(recount(log, quorum))
 
 
@@ -88,8 +90,7 @@ def _open_in(project_id: UUID) -> QuerySet[Request]:
     return Request.objects.filter(project=project_id, state=RequestState.PENDING)
 
 
-def _quorums(project_id: UUID, requests: QuerySet[Request]) -> Iterator[Quorum]:
-    roster = Roster(project_id)
+def _quorums(roster: Roster, requests: QuerySet[Request]) -> Iterator[Quorum]:
     whole = Request.objects.select_related("queue").prefetch_related("revisions", "decisions")
     for ids in batched(list(requests.order_by("position").values_list("pk", flat=True)), _AT_ONCE):
         for request in whole.filter(pk__in=ids).order_by("position"):

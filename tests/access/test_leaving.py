@@ -4,9 +4,11 @@ import pytest
 from django.core.management import CommandError
 
 from feedback.access.accounts.links import issue_link
+from feedback.access.accounts.welcome import invite
 from feedback.access.actions import add_member, create_token, deactivate_member, link_slack
+from feedback.access.actions.accounts import lock_account
 from feedback.access.models import Member, OneTimeLink
-from feedback.domain.actors import Role
+from feedback.domain.actors import Role, Via
 from tests.access.signing_in import is_signed_in, link_in, run
 from tests.reviews.console.visitors import Visitor
 from tests.support.project import api_with
@@ -24,7 +26,28 @@ def test_a_deactivated_persons_link_is_dead_and_stays_so_when_they_come_back(pro
     assert Visitor().open(link).status == 404
 
 
-def test_so_is_one_that_outlived_the_deactivation(project):
+@pytest.mark.parametrize(
+    "remove",
+    [
+        lambda project, ann: deactivate_member(ann.id, actor=project.operator),
+        lambda project, ann: project.member("ann", "reviewer"),
+        lambda project, ann: lock_account(ann.user),
+    ],
+    ids=["deactivated", "demoted", "locked"],
+)
+def test_the_invitations_that_an_admin_was_shown_end_with_their_access(project, remove):
+    ann, bo = project.member("ann", "admin"), project.member("bo", "admin")
+
+    def invited(name, by):
+        return link_in(invite(project.member(name, "admin"), actor=by.as_actor(Via.CONSOLE)))
+
+    invited("again", by=ann)
+    links = [invited("hers", by=ann), invited("his", by=bo), invited("again", by=bo)]
+    remove(project, ann)
+    assert [Visitor().open(link).status for link in links] == [404, 200, 200]
+
+
+def test_a_link_that_outlived_the_deactivation_is_dead_too(project):
     """An older release left these, and a mail that was being sent just then can bring one."""
     lee = deactivate_member(project.member("lee").id, actor=project.operator)
     link = link_in(issue_link(Purpose.CHOOSE_PASSWORD, lee.user))

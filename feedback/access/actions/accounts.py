@@ -2,7 +2,7 @@
 
 from feedback.access.accounts.passwords import set_password
 from feedback.access.actions.keys import revoke
-from feedback.access.actions.members import link_slack
+from feedback.access.actions.members import end_links_shown_to, link_slack
 from feedback.access.models import Member, User
 from feedback.domain.actors import Actor
 from feedback.log.writing import writing
@@ -16,4 +16,6 @@ def lock_account(user: User) -> None:
         with writing(operator) as log:
             for token in member.key_set.filter(revoked_at=None):
                 revoke(log, token)
+            end_links_shown_to(member)
+            log.append("member.locked", about=member.id, facts={"id": member.id})
         link_slack(member.id, None, actor=operator)

@@ -14,6 +14,7 @@ from feedback.access.queries import active_members
 from feedback.access.standing import confirm_standing
 from feedback.client.errors import Conflict, Invalid, NotFound
 from feedback.domain.actors import OPERATOR, Actor, Permission, Role
+from feedback.log.models import Entry
 from feedback.log.writing import Log, writing
 
 _SLACK_USER_ID = re.compile(r"[UW][A-Z0-9]{1,31}")
@@ -111,12 +112,24 @@ def _change(log: Log, member: Member, **wanted: object) -> None:
     member.save(update_fields=changes)
     if was_admin and not admins.exists() and log.actor.id != OPERATOR:
         raise Conflict("A project needs an admin. Make someone else an admin first.")
+    if was_admin and not admins.filter(pk=member.pk).exists():
+        end_links_shown_to(member)
     if "is_active" in changes:
         _clear_unless_active_elsewhere(member)
     content = {"slack_id": changes.pop("slack_id")} if "slack_id" in changes else {}
     log.append(
         "member.changed", about=member.id, facts={"id": member.id, **changes}, content=content
     )
+
+
+def end_links_shown_to(admin: Member) -> None:
+    """Whoever was shown an invitation could use it, and so come back under another name."""
+    members = Member.objects.filter(project=admin.project_id)
+    shown = Entry.objects.filter(about__in=members.values("pk"), type="member.link_shown")
+    last_shown_to = dict(shown.order_by("position").values_list("about", "actor"))
+    invited = [about for about, actor in last_shown_to.items() if actor == admin.actor_id]
+    users = members.filter(pk__in=invited).values("user")
+    OneTimeLink.objects.filter(user__in=users, purpose=OneTimeLink.Purpose.CHOOSE_PASSWORD).delete()
 
 
 def _clear_unless_active_elsewhere(member: Member) -> None:

@@ -11,6 +11,7 @@ from django.db import connection
 from django.utils.timezone import now
 
 from feedback.access.actions import deactivate_member, revoke_key
+from feedback.access.actions.accounts import lock_account
 from feedback.access.models import Key, ProviderSession
 from feedback.client.errors import Forbidden
 from feedback.client.wire.requests import Ballot
@@ -184,9 +185,10 @@ def test_the_vote_of_a_revoked_key_lapses(project):
     [
         (lambda project: leave(project, "kim"), "lost_access"),
         (lambda project: project.member("kim", "auditor"), "lost_access"),
+        (lambda project: lock_account(project.member("kim").user), "lost_access"),
         (lambda p: queue(p, approvals_required=2, reviewers=["lee", "admin"]), "not_admitted"),
     ],
-    ids=["deactivated", "made an auditor", "taken off the queue"],
+    ids=["deactivated", "made an auditor", "locked", "taken off the queue"],
 )
 def test_the_vote_of_someone_who_is_no_longer_entitled_does_not_count(project, change, lapse):
     queue(project, approvals_required=2)

@@ -32,7 +32,9 @@ _TOKEN_FOR_ACCESS = re.compile(
     r"|private)[-_. ]?token$",
     re.IGNORECASE,
 )
-_SECRET_AMONG_CREDENTIALS = frozenset({"pin", "pass", "pwd", "key", "otp", "cvv", "cvc"})
+_SECRET_AMONG_CREDENTIALS = frozenset(
+    {"pin", "pass", "passcode", "pw", "pwd", "key", "otp", "cvv", "cvc"}
+)
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 # In running text, what a mask hides is also hidden from the reviewer. So each pattern takes only

@@ -6,6 +6,7 @@ _HEADER = re.compile(
     r"""(?x)
       (?i:basic|bearer|token|bot|api-?key|key|negotiate|ntlm|ssws|dpop)\ [\w.~+/=:-]++
     | (?i:digest|oauth|aws4-[\w-]++|hawk|signature|token)\ \w++=.*+
+    | (?i:[\w.-]{0,20}?(?:sess|session|sessid|sessionid|session_id|sid))=\d++
     | [\w.-]++=(?![\d.]++$)[^\s;]++(?:;\ ?[\w.-]++(?:=[^;]*+)?)*+;?
     """,
     re.ASCII,
@@ -15,7 +16,7 @@ _LONG_WORD = re.compile(r"[\w.~+/=-]{16,}+", re.ASCII)
 #: Things that a reviewer has to see, and that are no words.
 _WELL_KNOWN = re.compile(
     r"""(?x)
-      (?:[a-z_]++=)?[$+-]?[\d.]++%?                         # an amount
+      (?:[a-z_]++=)?[$+-]?[\d.]++(?:%|[A-Z]{3,4})?    # an amount
     | \d{4}-\d\d-\d\d[T\d:.+Z-]*+                       # a time
     | [\w.+-]++@[a-z\d-]++(?:\.[a-z]{2,}+)++            # a mail address
     | 0x[\da-fA-F]{40}                                  # the address of a wallet or a contract

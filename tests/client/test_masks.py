@@ -56,7 +56,7 @@ AMBIGUOUS = ("token", "sellToken", "authorization", "Authorization", "credential
         *("PO-2024-0012", "AUTH20240012", "1000000000000000000", "$1,000,000", "limit=5000"),
         "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48",
         "Approved by Kim for Q3, up to $5,000 (see purchase-order-2024).",
-        "; rm -rf /srv/db1",
+        *("1000000USD", "; rm -rf /srv/db1"),
         ["MD", "PhD"],
         {"limit": 1000000, "by": "kim@example.com", "until": "2027-01-02T03:04:05Z"},
         {"payee": "DE89370400440532013000", "scope": "readWrite", "at": "https://example.com/a"},
@@ -222,3 +222,8 @@ def test_refilling_restores_all_that_was_masked(document):
 def test_masking_twice_changes_nothing_more(document):
     masked = mask_credentials(document)
     assert mask_credentials(masked) == masked
+
+
+def test_a_session_of_digits_and_a_short_name_for_a_password_are_masked():
+    sent = {"cookie": "sessionid=48291377123", "credentials": {"pw": "fish", "passcode": "482913"}}
+    assert mask_credentials(sent) == {"cookie": MASK, "credentials": {"pw": MASK, "passcode": MASK}}

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from feedback.access.queries import agent_can_write, keys_of_agent
 from feedback.client.errors import Forbidden
@@ -39,8 +40,9 @@ class Ownership:
 
 @prepared(ID)
 def _policies(project_id: UUID) -> QuerySet[Queue, tuple[UUID, dict[str, list[str]]]]:
-    """Of removed queues too, whose closed requests stay."""
-    return Queue.objects.filter(project=project_id).values_list("pk", "policy")
+    """Of removed queues too, whose closed requests stay. A mere name has that of its queue."""
+    policy = Coalesce("alias_of__policy", "resembles__policy", "policy")
+    return Queue.objects.filter(project=project_id).values_list("pk", policy)
 
 
 def _queues_named(project_id: UUID, names: Collection[str]) -> list[UUID]:

@@ -11,6 +11,8 @@ _NUMBER = re.compile(r"\d+")
 # `hr` and `pr` are a letter apart, and no slip for each other.
 _SHORTEST_MISTYPED = 4
 _SHORTEST_MISTYPED_TWICE = 8
+# Among other words, short ones that are a letter apart are usually different words.
+_SHORTEST_WORD_MISTYPED = 7
 
 
 def queue_key(name: str) -> str:
@@ -31,7 +33,7 @@ def is_close(new: str, known: str) -> bool:
         return False
     if one != other and _NUMBER.sub("0", one) == _NUMBER.sub("0", other):
         return False  # A series, such as `tier-1` and `tier-2`.
-    has_every_word = set(map(_singular, ours)) >= set(map(_singular, theirs))
+    has_every_word = all(any(_is_same_word(word, each) for each in ours) for word in theirs)
     shorter, longer = sorted((one, other), key=len)
     is_cut_short = len(shorter) >= _SHORTEST_MISTYPED and longer.startswith(shorter)
     typos = (len(longer) >= _SHORTEST_MISTYPED) + (len(longer) >= _SHORTEST_MISTYPED_TWICE)
@@ -46,6 +48,11 @@ def is_close(new: str, known: str) -> bool:
 def _words(name: str) -> list[str]:
     spaced = unicodedata.normalize("NFKD", _WORD_START.sub(" ", name)).casefold()
     return _WORD.findall("".join(each for each in spaced if not unicodedata.combining(each)))
+
+
+def _is_same_word(one: str, other: str) -> bool:
+    typos = len(one) >= _SHORTEST_WORD_MISTYPED
+    return _is_within(typos, _singular(one), _singular(other))
 
 
 def _singular(word: str) -> str:

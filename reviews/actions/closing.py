@@ -33,11 +33,12 @@ def cancel_request(request_id: UUID, *, reason: str | None = None, actor: Actor)
     actor.require(Permission.WRITE)
     reason = redact(reason) or None
     with writing(actor) as log:
+        # A grant is for running a graph's threads, so it is no cure here, and must not be offered.
+        threadless = Request.objects.filter(project=actor.project_id, thread=None, pk=request_id)
+        if actor.is_key and threadless.exclude(owner__in=[*keys_of_agent(actor)]).exists():
+            raise Forbidden("Only the agent that filed this request, or an admin, can cancel it.")
         request = find_request(request_id, actor=actor)
         require_writer(actor, request.event, "request")
-        # A grant is for running a graph's threads, and not for withdrawing whatever names it.
-        if request.thread_id is None and actor.is_key and request.owner not in keys_of_agent(actor):
-            raise Forbidden("Only the agent that filed this request, or an admin, can cancel it.")
         if request.state != RequestState.CANCELLED:
             cancel(log, request, Request.Cause.CANCELLED, reason)
     return request

@@ -1,14 +1,12 @@
 """From a name to its queue, within a transaction. A new name makes one, or waits to be placed."""
 
-from difflib import SequenceMatcher
-
 from feedback.client.errors import Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE
-from feedback.domain.queue_names import is_close, queue_key
+from feedback.domain.queue_names import queue_key
 from feedback.log.writing import Log
 from reviews.domain.policy import Policy
 from reviews.models import Queue
-from reviews.policy.queries import auto_rules_in, queues_called
+from reviews.policy.queries import closest_to, queues_called, stricter_queues, usual_policy
 
 
 def queues_named(log: Log, name: str) -> list[Queue]:
@@ -30,27 +28,13 @@ def _create_for_new(log: Log, name: str) -> Queue:
     """It gets the default queue's policy, unless it may be a slip for a queue that asks more."""
     if queue_key(name) == DEFAULT_QUEUE:
         return create_queue(log, DEFAULT_QUEUE, Policy())
-    usual = next((q.rules for q in queues_called(log.actor.project_id, DEFAULT_QUEUE)), Policy())
-    meant = _stricter_and_close(log, name, usual)
+    usual = usual_policy(log.actor.project_id)
+    meant = closest_to(name, stricter_queues(log.actor.project_id))
     if meant is None:
         return create_queue(log, name, usual)
     # Its requests are shown to no more people than that queue's, and no deadline of ours ends them.
     kept = meant.rules.model_dump(include={"reviewers", "remind_after", "slack_channel"})
     return create_queue(log, name, Policy.from_reply(kept), resembles=meant)
-
-
-def _stricter_and_close(log: Log, name: str, usual: Policy) -> Queue | None:
-    queues = Queue.objects.of(log.actor.project_id)
-    names = [known for known in queues.values_list("name", flat=True) if is_close(name, known)]
-    if not names:
-        return None
-    rules = auto_rules_in(log.actor.project_id).values()
-    guarded = {r.queue for r in rules if r.decision == "reject" and not r.shadow}
-    close = queues.filter(name__in=names).order_by("name")
-    stricter = [q for q in close if q.name in guarded or not usual.covers(q.rules)]
-    # The closest one, since that is what the admin is offered, and whose channel hears of it.
-    key = queue_key(name)
-    return max(stricter, key=lambda q: SequenceMatcher(None, key, q.key).ratio(), default=None)
 
 
 def create_queue(log: Log, name: str, policy: Policy, *, resembles: Queue | None = None) -> Queue:

@@ -1,6 +1,7 @@
 """Reading a project's queues and rules."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from difflib import SequenceMatcher
 from uuid import UUID
 
 from django.db.models import Count, F, Q, QuerySet
@@ -9,11 +10,12 @@ from feedback.client.errors import Conflict, NotFound
 from feedback.client.wire.base import Identifier, Wire
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.domain.actors import RULE, Actor, Permission
-from feedback.domain.queue_names import queue_key
+from feedback.domain.queue_names import is_close, queue_key
 from feedback.log.statements import ID, TEXT, prepared
 from feedback.routing.handlers import parse
 from feedback.routing.models import Route
 from reviews.domain.auto_rules import AutoRule, Effect
+from reviews.domain.policy import Policy
 from reviews.domain.queue_rules import QueueRule, itinerary
 from reviews.models import Match, Queue, Request, Revision, Rule
 
@@ -111,6 +113,27 @@ def stricter_namesakes(queue: Queue) -> list[Queue]:
     """For a request that was filed in `Payments` before that name came to mean `payments`."""
     meant = queues_called(queue.project_id, queue.name)
     return [] if queue in meant else [each for each in meant if each.rules.covers(queue.rules)]
+
+
+def usual_policy(project_id: UUID) -> Policy:
+    return next((queue.rules for queue in queues_called(project_id, DEFAULT_QUEUE)), Policy())
+
+
+def stricter_queues(project_id: UUID) -> dict[str, Queue]:
+    """Those that ask for more than the default queue, by their names and by their aliases."""
+    usual, rules = usual_policy(project_id), auto_rules_in(project_id).values()
+    guarded = {rule.queue for rule in rules if rule.decision == "reject" and not rule.shadow}
+    rows = Queue.objects.filter(project=project_id, is_removed=False, resembles=None)
+    meant = {row.name: row.alias_of or row for row in rows.select_related("alias_of")}
+    return {name: q for name, q in meant.items() if q.name in guarded or not usual.covers(q.rules)}
+
+
+def closest_to(name: str, queues: Mapping[str, Queue]) -> Queue | None:
+    """The one that a name is most likely a slip for, if it is close to any."""
+    close, key = sorted(known for known in queues if is_close(name, known)), queue_key(name)
+    if not close:
+        return None
+    return queues[max(close, key=lambda n: SequenceMatcher(None, key, queue_key(n)).ratio())]
 
 
 def what_needs(queue: Queue) -> Iterator[str]:

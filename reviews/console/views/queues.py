@@ -25,7 +25,7 @@ from reviews.console.display.policy import traits_of
 from reviews.console.forms.queues import QueueForm
 from reviews.domain.policy import Policy
 from reviews.models import Queue
-from reviews.policy.queries import aliases_of, queues_of
+from reviews.policy.queries import aliases_of, closest_to, queues_of, stricter_queues
 from reviews.policy.shortfalls import shortfall_of
 from reviews.quorum import Roster
 
@@ -36,7 +36,16 @@ def queues(visit: Visit) -> HttpResponse:
     pending = Count("request", filter=Q(request__state=RequestState.PENDING))
     found = queues_of(visit.actor).annotate(open=pending)
     roster = Roster(visit.actor.project_id)
-    rows = [(q, list(traits_of(q.rules)), shortfall_of(q.name, q.rules, roster)) for q in found]
+    stricter = stricter_queues(visit.actor.project_id)
+    rows = [
+        (
+            queue,
+            list(traits_of(queue.rules)),
+            shortfall_of(queue.name, queue.rules, roster),
+            None if queue.name in stricter else closest_to(queue.name, stricter),
+        )
+        for queue in found
+    ]
     context = {
         "rows": rows,
         "aliases": aliases_of(visit.actor),

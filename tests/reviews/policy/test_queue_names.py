@@ -59,6 +59,7 @@ def test_any_one_typo_is_close(name, data):
     ("known", "close", "other"),
     [
         ("payments", "payment paymnets pyament payments-eu euPayments paýments", "payouts payroll"),
+        ("payments", "paymnets-eu", "pavements-eu"),
         ("refunds", "refund refunds2", "replies returns support"),
         ("large-refunds", "refunds_large larg-refund", "small-refunds refunds"),
         ("production", "prod", "staging pr"),
@@ -234,3 +235,25 @@ def test_of_several_stricter_queues_the_closest_is_offered(project):
     queue(project, "payment-runs", approvals_required=2)
     queue(project, "payment-fund", approvals_required=3)
     assert "'payment-runs'" in project.agent.file(queue="payment-run")["why_unplaced"]
+
+
+def test_a_slip_for_an_alias_waits_too(project):
+    queue(project, "payments", approvals_required=2)
+    project.admin.ok("POST", "/queue-aliases", {"name": "billing", "queue": "payments"})
+    assert "'payments'" in refund(project, 80, queue="biling")["why_unplaced"]
+
+
+def test_what_waits_is_shown_only_to_the_present_reviewers_of_the_queue_it_resembles(project):
+    lee = project.person("lee")
+    queue(project, "hr", reviewers=["kim", "lee"])
+    request = refund(project, 80, queue="hr-cases")
+    assert [each["id"] for each in lee.requests()] == [request["id"]]
+    queue(project, "hr", reviewers=["kim"])
+    assert lee.requests() == []
+
+
+def test_an_older_queue_with_a_close_name_is_pointed_out(project):
+    refund(project, 80, queue="wire"), refund(project, 80, queue="support")
+    queue(project, "wires", approvals_required=2)
+    page = Visitor(project.member("ada", "admin")).open("/settings/queues/")
+    assert page.text.count("close to that of the stricter queue wires") == 1

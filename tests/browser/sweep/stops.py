@@ -65,7 +65,7 @@ def requests(tour, crowd):
     page.goto(crowd.requests["revised"]["url"])
     field(page, "Edit").check()
     field(page, "amount").fill("sixty")
-    _press(tour, "edit refused", "Review the edit", saying="must be a number")
+    _press(tour, "edit refused", "Review the edit", saying="Nothing was sent")
     field(page, "amount").fill("60")
     _press(tour, "edit as json", "Edit as JSON", saying="Arguments JSON")
     page.keyboard.press("Escape")
@@ -77,6 +77,8 @@ def requests(tour, crowd):
     tour.see("thread", reverse("thread", args=[crowd.thread_id]))
     tour.see("event", reverse("event", args=[crowd.event_id]))
     tour.see("together", reverse("bulk", query={"id": [each["id"] for each in crowd.together]}))
+    for _ in range(20):  # Each shows a screen more, and all of it must have been shown.
+        page.keyboard.press("a")
     _press(tour, "together results", "Approve 2 requests", saying="of 2 recorded")
 
 

@@ -1,4 +1,4 @@
-"""Secrets at rest. `cryptography` is imported on use: many desks store none."""
+"""Secrets at rest. `cryptography` is imported on use: many processes open none."""
 
 import base64
 import os

@@ -21,7 +21,7 @@ COMMANDS = {
     ),
     "For its data": (
         *("verifylog", "rebuild", "importfeedback", "exportfeedback"),
-        *("backup", "restore", "reapply", "movedata", "reseal"),
+        *("backup", "restore", "reapply", "movedata", "reseal", "signingkeys"),
     ),
     "With a broker (FEEDBACK_BROKER_URL)": ("migrate", "worker", "scheduler"),
 }

@@ -1,13 +1,15 @@
 """The evidence file: whole stories from the log, in a form in which each entry can be checked.
 
 It is a JSON document with an entry to a line, made a few stories at a time. No transaction stays
-open while a slow reader takes it, and one that is cut short does not parse.
+open while a slow reader takes it, and one that is cut short does not parse. Its last line
+is a signature on all the bytes before it.
 """
 
 import json
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from datetime import UTC
+from hashlib import sha256
 from itertools import batched
 from typing import Any
 from uuid import UUID
@@ -16,10 +18,12 @@ from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
 from feedback.access.queries import actor_names
+from feedback.client.evidence import BEFORE_SIGNATURE, SIGNATURE_KIND
 from feedback.log.models import Entry, Head
 from feedback.provenance.models import Conversation, Run
 from feedback.provenance.queries import runs_named
 from feedback.records.models import Event
+from feedback.signing.keys import Signer
 from reviews.audit.subjects import Subject
 from reviews.models import File
 
@@ -27,7 +31,16 @@ FORMAT = "feedback-desk-evidence/1"
 STORIES_AT_ONCE = 50
 
 
-def evidence_of(subject: Subject, *, exported_by: str) -> Iterator[str]:
+def evidence_of(subject: Subject, *, exported_by: str, signer: Signer) -> Iterator[str]:
+    written = sha256()
+    for part in _parts(subject, exported_by):
+        written.update(part.encode())
+        yield part
+    signature = signer.sign({"sha256": written.hexdigest()}, kind=SIGNATURE_KIND)
+    yield f'{BEFORE_SIGNATURE}{signature}"}}\n'
+
+
+def _parts(subject: Subject, exported_by: str) -> Iterator[str]:
     project, actors = subject.project, set[str]()
     opening = {
         "format": FORMAT,
@@ -43,7 +56,7 @@ def evidence_of(subject: Subject, *, exported_by: str) -> Iterator[str]:
     yield from _array("files", _files(subject), at_once=1)
     # Read last, so that it is at or beyond every entry above.
     head = Head.objects.filter(project=project).values("position", "hash").get()
-    yield f',\n"actors": {_json(actor_names(sorted(actors)))},\n"head": {_json(head)}}}\n'
+    yield f',\n"actors": {_json(actor_names(sorted(actors)))},\n"head": {_json(head)}'
 
 
 def _json(document: Any) -> str:

@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from feedback.access.audit.filters import SINCE, UNTIL, day_in, on_days
 from feedback.access.models import Key, Member
 from feedback.client.errors import Invalid, NotFound
+from feedback.client.wire.events import FeedbackTargetType
 from feedback.log.models import Entry, Project
 from feedback.provenance.models import Run
 from feedback.records.models import Event
@@ -91,7 +92,9 @@ def _run(project: Project, run_id: str) -> Found:
     run = Run.objects.filter(pk=Run.id_for(project.id, run_id), is_erased=False).first()
     paused = run.continuation_of if run else None
     answered = _events(project, run_id=paused, is_request=True) if paused else []
-    return answered + _events(project, run_id=run_id), [run_id] if run else []
+    aimed_at_it = Q(target_type=FeedbackTargetType.RUN, target_id=run_id)
+    on_it = _events(project, Q(run_id=run_id) | Q(cited_run_id=run_id) | aimed_at_it)
+    return list(dict.fromkeys(answered + on_it)), [run_id] if run else []
 
 
 def _person(project: Project, email: str) -> Found:

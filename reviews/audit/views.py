@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from django.conf import settings
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -15,6 +16,7 @@ from feedback.domain.actors import Via
 from feedback.log.actions import record_export
 from feedback.log.models import Project
 from feedback.log.transactions import holding_no_connection
+from feedback.signing.keys import Signer
 from reviews.audit.evidence import evidence_of
 from reviews.audit.spreadsheet import spreadsheet_of
 from reviews.audit.subjects import NAMED, decisions_in, filters_in, subject_in
@@ -38,7 +40,8 @@ def _export(audit: Audit) -> StreamingHttpResponse:
     given, kind = audit.GET.dict(), audit.GET.get("format") or "json"
     name = f"{project.slug}-{timezone.now():%Y%m%d-%H%M%S}.{kind}"
     if kind == "json":
-        lines = evidence_of(subject_in(given, project), exported_by=audit.user.get_username())
+        subject = subject_in(given, project)
+        lines = evidence_of(subject, exported_by=audit.user.get_username(), signer=Signer())
         _record(audit, project, "evidence", kind)
         return _download(lines, "application/json", f"evidence-{name}")
     if kind != "csv" or any(given.get(each) for each in NAMED):
@@ -65,6 +68,7 @@ def _form(audit: Audit, refusal: str = "", status: int = 200) -> HttpResponse:
     usual = {SINCE: str(today - _USUAL_RANGE), UNTIL: str(today)}
     context = audit_site.each_context(audit) | {
         "refusal": refusal,
+        "public_url": settings.PUBLIC_URL,
         "given": usual | audit.GET.dict(),
     }
     return render(audit, "admin/audit/export.html", context, status=status)

@@ -2,23 +2,27 @@ import copy
 import csv
 import io
 import json
-import runpy
-import subprocess
 
 import pytest
 from django.core.management import call_command
+from django.test import Client
 from django.utils import timezone
 
+from feedback.client.evidence import HASHED, check_evidence, check_hashes
 from feedback.log.models import Entry, Head
 from reviews.audit import evidence as evidence_module
 from reviews.audit.spreadsheet import inert
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length
-from tests.support.processes import PYTHON, ROOT
+from tests.support.record import submit
 
-CHECKER = ROOT / "docs/examples/check_evidence.py"
-_checker = runpy.run_path(str(CHECKER))
-faults, HASHED = _checker["faults"], _checker["HASHED"]
+
+def faults(evidence):
+    return check_hashes(json.dumps(evidence).encode()).faults
+
+
+def published_keys():
+    return Client().get("/.well-known/jwks.json").json()
 
 
 def download(visitor, **query):
@@ -29,9 +33,9 @@ def download(visitor, **query):
 
 
 def export(visitor, **query):
-    evidence = json.loads(download(visitor, **query))
-    assert list(faults(evidence)) == []
-    return evidence
+    file = download(visitor, **query)
+    assert check_evidence(file, published_keys()).faults == []
+    return json.loads(file)
 
 
 def stories(evidence):
@@ -42,12 +46,9 @@ def today():
     return {"since": "2001-01-01", "until": timezone.now().date()}
 
 
-def test_a_requests_file_is_whole_and_the_documented_script_accepts_it(ours, tmp_path):
-    file = tmp_path / "evidence.json"
-    file.write_bytes(download(ours.auditor, request=ours.request["id"]))
-    evidence, head = json.loads(file.read_bytes()), Head.objects.get(project=ours.row)
-    checked = subprocess.check_output([PYTHON, "-IS", CHECKER, file], text=True)
-    assert checked == f"{len(evidence['entries'])} entries checked, head {head.hash}\n"
+def test_a_requests_file_is_whole(ours):
+    evidence = export(ours.auditor, request=ours.request["id"])
+    assert evidence["head"]["hash"] == Head.objects.get(project=ours.row).hash
     story = Entry.objects.filter(about=ours.request["feedback_id"]).order_by("position")
     assert [e["hash"] for e in evidence["entries"][: len(story)]] == [e.hash for e in story]
     last_vote = [e for e in evidence["entries"] if e["type"] == "request.voted"][-1]
@@ -63,10 +64,10 @@ def test_a_requests_file_is_whole_and_the_documented_script_accepts_it(ours, tmp
 def test_each_entry_checks_by_itself_and_any_change_to_it_shows(ours):
     evidence = export(ours.auditor, request=ours.request["id"])
     for entry in evidence["entries"]:
-        assert list(faults(evidence | {"entries": [entry]})) == []
+        assert faults(evidence | {"entries": [entry]}) == []
         for name in (*HASHED, "hash", "salt", "content"):
             forged = entry | {name: entry[name] + (1 if isinstance(entry[name], int) else " ")}
-            assert list(faults(evidence | {"entries": [forged]})), name
+            assert faults(evidence | {"entries": [forged]}), name
 
 
 def test_each_subject_takes_its_own_stories(ours, monkeypatch):
@@ -81,6 +82,12 @@ def test_each_subject_takes_its_own_stories(ours, monkeypatch):
         assert stories(export(ours.auditor, **query)) == {refund}, query
     assert stories(export(ours.auditor, **today())) == {refund}
     assert export(ours.auditor, since="2001-01-01", until="2001-12-31")["entries"] == []
+
+
+def test_a_runs_file_has_the_feedback_that_cites_it_or_is_aimed_at_it(project):
+    ways = ({"provenance": {"run_id": "r"}}, {"target": {"type": "run", "id": "r"}}, {})
+    *on_it, _ = (submit(project, **way)["feedback_id"] for way in ways)
+    assert stories(export(Visitor(project.member("ada", "auditor")), run="r")) == {*on_it}
 
 
 def test_another_projects_subjects_are_not_found(ours, theirs):
@@ -106,7 +113,7 @@ def test_an_erased_story_still_checks_and_nothing_else_passes_for_erased(project
     assert "Osei" not in json.dumps(evidence) + download(auditor, format="csv", **today()).decode()
     unvouched = copy.copy(evidence)
     unvouched["entries"] = [e for e in evidence["entries"] if not e["type"].endswith(".erased")]
-    assert "has content that was changed" in next(faults(unvouched))
+    assert "has content that was changed" in faults(unvouched)[0]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import button, field
-from tests.support.processes import PYTHON, ROOT
+from tests.support.processes import PYTHON
 from tests.support.record import HOSTILE
 from tests.support.samples import event
 
@@ -50,7 +50,7 @@ def test_from_a_refunds_thread_id_to_who_approved_what_on_which_evidence(new_des
     with page.expect_download() as download:
         link(page, "Export evidence").click()
     file = download.value.path()
-    subprocess.run([PYTHON, ROOT / "docs/examples/check_evidence.py", file], check=True)
+    subprocess.run([PYTHON, "-m", "feedback.client.evidence", file, "--keys", desk.url], check=True)
     assert "was charged twice" in json.dumps(json.loads(file.read_bytes())["runs"])
 
     link(page.locator(".details"), THREAD).click()

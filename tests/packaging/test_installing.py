@@ -1,5 +1,6 @@
 """Getting from a clone, a wheel or a git URL to a running desk, as a new user would."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -10,10 +11,14 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.audit.test_evidence import download, published_keys
+from tests.reviews.console.visitors import Visitor
 from tests.support.newcomer import UV, newcomers_environment
 from tests.support.processes import ROOT, Process, clean_environment, free_port
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(900)]
+
+PINS = ("--constraint", ROOT / "requirements.txt")
 
 
 def run(*command, cwd, env=None):
@@ -55,8 +60,7 @@ def repository(tmp_path):
 def install(requirement, tmp_path):
     """The `bin` of an empty environment with only this in it, at the pinned versions."""
     run(UV, "venv", tmp_path / "env", cwd=ROOT)
-    pins = ("--constraint", ROOT / "requirements.txt")
-    run(UV, "pip", "install", "--python", tmp_path / "env", *pins, requirement, cwd=tmp_path)
+    run(UV, "pip", "install", "--python", tmp_path / "env", *PINS, requirement, cwd=tmp_path)
     return tmp_path / "env/bin"
 
 
@@ -105,7 +109,7 @@ def test_the_installed_demo_runs_from_another_folder_with_its_styles(repository,
     assert_the_demo_works([command, "demo", "--port", free_port()], cwd=tmp_path, env=env)
 
 
-def test_the_client_wheel_imports_without_django(repository, tmp_path):
+def test_the_client_wheel_imports_and_checks_evidence_without_django(repository, tmp_path, project):
     wheel = build_wheel(repository / "feedback/client", tmp_path)
     python = install(wheel, tmp_path) / "python"
     program = """
@@ -117,6 +121,15 @@ print([name for name in ("django", "celery", "langgraph") if importlib.util.find
     assert run(python, "-c", program, cwd=tmp_path) == "[]\n"
     code = [Path(name) for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name]
     assert all(path.is_relative_to("feedback/client") for path in code)
+
+    file = download(Visitor(project.member("ada", "auditor")), request=project.agent.file()["id"])
+    (tmp_path / "file.json").write_bytes(file)
+    (tmp_path / "jwks.json").write_text(json.dumps(published_keys()))
+    check = (python, "-m", "feedback.client.evidence", "file.json", "--keys", "jwks.json")
+    with pytest.raises(AssertionError, match=r"install `feedback-desk-client\[signatures]`"):
+        run(*check, cwd=tmp_path)
+    run(UV, "pip", "install", "--python", python, f"{wheel}[signatures]", *PINS, cwd=tmp_path)
+    assert run(*check, cwd=tmp_path).startswith("Signed by ")
 
 
 def test_both_wheels_have_one_version():

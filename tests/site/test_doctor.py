@@ -93,7 +93,7 @@ def test_it_finds_what_is_wrong_in_the_data_and_changes_none(new_desk):
     result = desk.command("doctor", f"--graph={REFUNDS}", FEEDBACK_SECRET_KEY="another" * 9)
 
     faults = faults_in(result)
-    assert faults.keys() == {"Triggers", "Answers", "Servers", "Webhooks"}
+    assert faults.keys() == {"Triggers", "Answers", "Servers", "Webhooks", "Signing"}
     assert "log_entry_no_delete" in faults["Triggers"]
     assert "--graph 'orphan=" in faults["Answers"]
     assert "refunds loads" in result.stdout

@@ -7,11 +7,21 @@ import httpx
 import psycopg
 import pytest
 
+from feedback.client.evidence import check_evidence
+from feedback.client.signatures import read_keys
 from tests.agents.common import effects_in
 from tests.support.databases import postgres_database
 from tests.support.desk import Desk, seeded_template
 from tests.support.files import PNG, attached
-from tests.support.operating import REFUNDS, heads_in, output_of, paused, refusal, sign_in
+from tests.support.operating import (
+    REFUNDS,
+    evidence_from,
+    heads_in,
+    output_of,
+    paused,
+    refusal,
+    sign_in,
+)
 from tests.support.samples import event
 
 pytestmark = pytest.mark.services
@@ -44,7 +54,7 @@ def test_a_desk_moves_whole_or_not_at_all(tmp_path):
         with_photo = desk.agent.file(attachments=[attached("a.png")])
         waiting, cookies = paused(desk, "a"), sign_in(desk.url)
         assert desk.reviewer.decide(waiting)["delivery"]["state"] == "waiting"
-        as_served = desk.agent.get(path).content
+        as_served, keys = desk.agent.get(path).content, read_keys(desk.url)
         assert "is running" in refusal(move())
         desk.server.kill()  # So that the latest rows are only in the write-ahead log.
 
@@ -72,4 +82,4 @@ def test_a_desk_moves_whole_or_not_at_all(tmp_path):
         assert desk.agent.get(path).content == as_served
         assert desk.agent.get(f"/requests/{with_photo['id']}/attachments/0").content == PNG
         assert httpx.get(desk.url, cookies=cookies).status_code == 200
-        assert "desk_session" in sign_in(desk.url, "admin")
+        assert check_evidence(evidence_from(desk.url), keys).faults == []

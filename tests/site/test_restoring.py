@@ -10,6 +10,8 @@ import httpx
 import pytest
 from standardwebhooks import Webhook
 
+from feedback.client.evidence import check_evidence
+from feedback.client.signatures import read_keys
 from tests.agents.common import effects_in
 from tests.notifications.working import subscribe
 from tests.provenance.samples import SampleRun
@@ -20,6 +22,7 @@ from tests.support.desk import Desk, Template, seeded_template
 from tests.support.operating import (
     REFUNDS,
     contents_of,
+    evidence_from,
     heads_in,
     output_of,
     paused,
@@ -91,6 +94,9 @@ def live_on(desk, story):
     admin.ok("PUT", "/servers/moved", {"url": story.elsewhere})
     admin.ok("PUT", "/auto-rules/moved", SMALL | {"decision": "approve", "shadow": True})
     admin.ok("PUT", "/queues/payments", {"approvals_required": 2})
+    story.by_a_leaked_key = evidence_from(desk.url)
+    output_of(desk.command("signingkeys", "--revoke", read_keys(desk.url)["keys"][0]["kid"]))
+    story.keys = read_keys(desk.url)
     story.secrets |= change(desk, "after")
     desk.server.stop()
 
@@ -135,6 +141,12 @@ def test_only_the_secrets_that_still_worked_work(story):
         *("demoted", "promoted", "invited", "bound"),
     }
     assert story.desk.stranger.get("/requests").status_code == 401
+
+
+def test_the_latest_key_signs_and_a_revoked_one_stays_revoked(story):
+    assert read_keys(story.desk.url) == story.keys
+    assert check_evidence(evidence_from(story.desk.url), story.keys).faults == []
+    assert "has revoked" in check_evidence(story.by_a_leaked_key, story.keys).faults[0]
 
 
 def test_a_withdrawn_grant_stays_withdrawn_and_a_newer_one_is_named(story):

@@ -9,6 +9,7 @@ import pytest
 from websockets.sync.client import connect
 
 from feedback.client import SyncFeedbackManager
+from feedback.client.signatures import read_keys
 from tests.notifications.working import subscribe
 from tests.support.api import Api
 from tests.support.desk import Desk
@@ -104,6 +105,11 @@ def test_the_api_its_document_and_the_client_work_under_the_path(desk, proxy):
         assert "feedback_desk_workers 1" in desk.auditor.get(f"{proxy.url}/metrics").text
     assert SyncFeedbackManager(proxy.url, desk.agent.secret).submit(**event()).status == "received"
     assert httpx.get(f"{desk.url}/healthz").is_success
+
+
+def test_the_public_keys_are_under_the_path(desk, proxy):
+    (key,) = read_keys(proxy.url)["keys"]
+    assert httpx.get(f"{proxy.url}/.well-known/jwks.json").json()["keys"] == [key]
 
 
 def test_a_one_time_link_leads_to_the_inbox(desk, proxy, browser):

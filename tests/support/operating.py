@@ -52,6 +52,13 @@ def sign_in(url, name="reviewer"):
         return dict(browser.cookies)
 
 
+def evidence_from(url):
+    """A file that is signed, though it has no entries."""
+    days = {"since": "2001-01-01", "until": "2001-01-01"}
+    reply = httpx.get(f"{url}/admin/evidence/", params=days, cookies=sign_in(url, "admin"))
+    return reply.raise_for_status().content
+
+
 class _Relayed(socketserver.BaseRequestHandler):
     def handle(self):
         with socket.create_connection(self.server.upstream) as upstream:

@@ -34,6 +34,7 @@ _NEED_THE_SCHEMA = (
     ("Triggers", f"{_DATABASE}.triggers"),
     ("Processes", f"{_SERVICES}.processes"),
     ("Sign-in", "feedback.access.diagnosis.single_sign_on"),
+    ("Signing", "feedback.signing.diagnosis.signing_key"),
     ("Answers", "reviews.diagnosis.answers"),
     ("Servers", "reviews.servers.diagnosis.keys"),
     ("Webhooks", "notifications.diagnosis.webhooks"),

@@ -51,6 +51,7 @@ _STEPS = {
     "erased runs": "feedback.provenance.erasing.reapply_erasures",
 }
 _STEPS_FOR_ALL_PROJECTS = {
+    "signing keys": "feedback.signing.restores.reapply_to_signing_keys",
     "accounts": "feedback.access.restores.reapply_to_accounts",
     "erased imports": "feedback.learning.transfer.importing.erasing.reapply_erasures",
 }
@@ -72,7 +73,7 @@ def reapply(old: str) -> Iterator[str]:
         if not shared:
             yield "The replaced database is another desk's, so nothing of it applies to this one."
         elif not later and any(each.own_entries.exists() for each in shared.values()):
-            yield "The replaced database has no entry that this one lacks, so nothing was applied."
+            yield from _apply_signing_keys(secret)
         else:
             yield from _apply(shared, secret, later)
 
@@ -106,6 +107,19 @@ def _apply(shared: dict[Project, Replaced], secret: str | None, later: int) -> I
         yield "Nothing that is in this database had been revoked, erased or closed since."
     if later:
         yield f"Nothing else is taken from the replaced database's later entries ({later} in all)."
+
+
+def _apply_signing_keys(secret: str | None) -> Iterator[str]:
+    """They change without an entry, and taking them from the older database does no harm."""
+    try:
+        said = list(import_string(_STEPS_FOR_ALL_PROJECTS["signing keys"])())
+    except DatabaseError as error:
+        raise Unreadable(_all_is_back(error)) from None
+    if said:
+        _reseal_from(secret)
+    yield from said
+    rest = "nothing else" if said else "nothing"
+    yield f"The replaced database has no entry that this one lacks, so {rest} was applied."
 
 
 def _all_is_back(cause: object) -> str:

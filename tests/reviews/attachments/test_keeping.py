@@ -133,6 +133,6 @@ def test_evidence_holds_its_own_requests_files_and_the_script_checks_them(projec
     assert [b64decode(each["data"]) for each in evidence["files"]] == [PNG]
     assert sha256(PNG) in download(auditor, format="csv", **today()).decode()
     evidence["files"][0]["data"] = encoded(PDF)
-    assert f"file {sha256(PNG)} is missing or was changed" in list(faults(evidence))
+    assert f"File {sha256(PNG)} is missing or was changed." in faults(evidence)
     erase(project, feedback_id=request["feedback_id"])
     assert sha256(PNG) not in json.dumps(export(auditor, request=request["id"]))

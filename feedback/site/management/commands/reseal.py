@@ -25,6 +25,7 @@ SEALED = {
         "notifications.incoming.sources.signing._meant_for",
     ),
     "servers.Server": (("sealed_key",), "reviews.servers.keys._meant_for"),
+    "signing.SigningKey": (("sealed_private_key",), "feedback.signing.keys.meant_for"),
     "slack.OwnApp": (("sealed_secrets",), "notifications.slack.credentials.meant_for"),
 }
 

@@ -14,6 +14,7 @@ from feedback.log.actions import ensure_project
 from feedback.log.models import DEFAULT_PROJECT
 from feedback.log.redaction import check_redaction_policy
 from feedback.log.transactions import borrowed_connection
+from feedback.signing.keys import current_key
 from feedback.site.management.base import RunningCommand
 from feedback.site.process import background
 from feedback.site.storage.files import SERVE_LOCK
@@ -51,6 +52,7 @@ class Command(RunningCommand):
                 _take_the_data_folder(running)
             listener = server.listen(host, port)
             ensure_project(DEFAULT_PROJECT)
+            current_key()  # So that backups hold it before it has signed anything.
             if not settings.BROKER_URL:
                 running.enter_context(background.running_worker(graphs))
                 running.enter_context(background.running_beat())

@@ -54,6 +54,14 @@ def plain_text(text: str, *, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
+def why_not_json(error: ValueError) -> str:
+    """Why `json.loads` refused a text, for the person who wrote it."""
+    if isinstance(error, json.JSONDecodeError):
+        return str(error)
+    is_undecoded = isinstance(error, UnicodeError)
+    return "The text is not in UTF-8" if is_undecoded else "A number has too many digits"
+
+
 def compact(document: Any) -> str:
     """JSON text that keeps the document's key order."""
     return _COMPACT.encode(document)

@@ -40,14 +40,17 @@ def capture(
     data["correlation_id"] = _correlation_id(submission) or str(event.id)
     if submission.idempotency_key is not None:
         # Of what the caller sent: middleware may add something else to a repeat.
-        # A node that runs again sends the same event from another run, and that is no conflict.
-        body = sent.model_dump(mode="json", exclude_defaults=True, exclude={"provenance"})
-        data["body_digest"] = digest_of(body)
+        data["body_digest"] = body_digest(sent)
     for column, value in Event.columns_from(data).items():
         setattr(event, column, value)
     if submission.occurred_at is not None:
         event.occurred_at = submission.occurred_at
     return Captured(event, Sealed.of(data))
+
+
+def body_digest(sent: Wire) -> str:
+    """A node that runs again sends the same event from another run, and that is no conflict."""
+    return digest_of(sent.model_dump(mode="json", exclude_defaults=True, exclude={"provenance"}))
 
 
 def _redacted(submission: FeedbackSubmission) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def filters_in(given: Mapping[str, str]) -> dict[str, object]:
 def decisions_in(given: Mapping[str, str], project: Project) -> QuerySet[Decision]:
     since, until = (day_in(name, given.get(name, "")) for name in (SINCE, UNTIL))
     if until < since:
-        raise Invalid.fields([(UNTIL, f"must not be before `{SINCE}`")])
+        raise Invalid("The last day must not be before the first day.")
     days = on_days("created_at", since=since, until=until)
     return Decision.objects.filter(days, request__project=project)
 

@@ -120,8 +120,8 @@ def test_an_erased_story_still_checks_and_nothing_else_passes_for_erased(project
     ("query", "named"),
     [
         ({"request": "A-1"}, "request"),
-        ({"since": "2026-01-01"}, "until"),
-        ({"since": "2026-02-01", "until": "2026-01-01"}, "until"),
+        ({"since": "2026-01-01"}, "last day"),
+        ({"since": "2026-02-01", "until": "2026-01-01"}, "last day"),
         ({"thread": "t", "run": "r"}, "thread"),
         ({"thread": "t", "format": "csv"}, "format"),
         ({"thread": "t", "format": "pdf"}, "format"),

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from feedback.client.wire import limits
 from tests.browser.pages import assert_usable, button, field
-from tests.learning.transfer.files import sheet
+from tests.learning.transfer.files import sheet, workbook
 
 pytestmark = pytest.mark.browser
 
@@ -47,9 +47,28 @@ def test_an_upload_is_asked_about_previewed_and_imported(served, visit, choose):
     assert json.dumps(ours) == '[{"score": 0}, {"score": false}]'
 
 
+def test_a_teams_own_workbook_is_mapped_previewed_and_imported(served, visit, choose):
+    ticket = uuid.uuid4().hex
+    rows = [["Ticket", "Mark", "Notes", "Day"], [ticket, "3/4", "Slow", "2026-05-06"]]
+    page = visit(served, "/settings/data/", name="admin")
+    choose(page, workbook(Reviews=rows))
+
+    expect(page.get_by_label("Target", exact=True)).to_have_value("Ticket")
+    assert_usable(page)
+    page.get_by_label("Score", exact=True).select_option("Mark")
+    button(page, "See a preview").click()
+    expect(page.get_by_text('"score": 0.75')).to_be_visible()
+    page.get_by_text("Read it another way").click()
+    page.get_by_label("Source", exact=True).fill("evaluator")
+    button(page, "Import 1 row").click()
+    expect(page.get_by_text(f"rating from evaluator, on ticket {ticket}")).to_be_visible()
+    button(page, "Import 1 row").click()
+    expect(page.get_by_role("link", name="See the feedback")).to_be_visible()
+
+
 def test_a_file_over_the_limit_is_pointed_at_the_command(served, visit, choose):
     page = visit(served, "/settings/data/", name="admin")
     choose(page, b"x" * 2 * limits.MAX_BATCH_BYTES)
     expect(page.get_by_role("alert")).to_contain_text("Import it with the command")
     choose(page, b"x" * limits.MAX_BATCH_BYTES)
-    expect(page.get_by_text("The file has no header with known columns")).to_be_visible()
+    expect(page.get_by_text("The file has no header")).to_be_visible()

@@ -45,7 +45,8 @@ def day_in(name: str, text: str) -> date:
     try:
         return date.fromisoformat(text)
     except ValueError:
-        raise Invalid.fields([(name, "must be a date, such as 2026-01-02")]) from None
+        day = "first" if name == SINCE else "last"
+        raise Invalid(f"The {day} day must be a date, such as 2026-01-02.") from None
 
 
 def on_days(path: str, *, since: date | None = None, until: date | None = None) -> models.Q:

@@ -36,7 +36,21 @@ _PLAINER_CAUSES = {
     "model_attributes_type": "must be an object",
     "dict_type": "must be an object",
     "string_unicode": "holds half of a surrogate pair, which is not text",
+    "list_type": "must be a list",
+    "too_long": "must have at most {max_length:,} items",
+    "too_short": "must have at least {min_length:,} items",
+    "string_too_long": "must be at most {max_length:,} characters",
+    "string_too_short": "must be at least {min_length:,} characters",
+    "int_parsing": "must be a whole number",
+    "int_from_float": "must be a whole number",
+    "int_parsing_size": "has too many digits",
+    "float_parsing": "must be a number",
+    "uuid_parsing": "must be an id, such as 0198c5a2-7b1e-7c3d-9f40-5a6b7c8d9e0f",
+    "date_from_datetime_parsing": "must be a date, such as 2026-01-02",
+    "datetime_from_date_parsing": "must be a time that exists, such as 2026-01-02T03:04:05Z",
+    "timezone_aware": "must have a time zone, as in 2026-01-02T03:04:05Z",
 }
+_TEN_YEARS = 10 * 365 * 86400
 
 
 class _StopsAtFirstBadItem:
@@ -94,8 +108,15 @@ def invalid_from(errors: Iterable[Mapping[str, Any]]) -> Invalid:
 
 
 def _cause(error: Mapping[str, Any]) -> str:
-    message = str(error["msg"]).removeprefix("Value error, ").replace("Input should", "must", 1)
-    return _PLAINER_CAUSES.get(error["type"], message)
+    bounds = error.get("ctx", {})
+    if bounds.get("le") == _TEN_YEARS:
+        return "must be at most 10 years"
+    if bounds.get("min_length") == 1:
+        return "must not be empty"
+    if plainer := _PLAINER_CAUSES.get(error["type"]):
+        return plainer.format_map(bounds)
+    message = str(error["msg"]).removeprefix("Value error, ")
+    return re.sub("^(Input|String) should", "must", message)
 
 
 def is_reply(info: ValidationInfo) -> bool:
@@ -164,7 +185,7 @@ Identifier = Annotated[str, AfterValidator(_check_identifier)]
 Json = Annotated[Any, AfterValidator(_check_document)]
 JsonObject = Annotated[dict[str, Any], AfterValidator(_check_document)]
 Moment = Annotated[AwareDatetime, BeforeValidator(_check_not_a_timestamp), AfterValidator(_in_utc)]
-Seconds = Annotated[float, Field(strict=True, gt=0, le=10 * 365 * 86400, allow_inf_nan=False)]
+Seconds = Annotated[float, Field(strict=True, gt=0, le=_TEN_YEARS, allow_inf_nan=False)]
 
 
 class OpenSet(StrEnum):

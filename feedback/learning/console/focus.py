@@ -53,7 +53,7 @@ class Focus:
         asked, project = read(_Asked, visit), visit.member.project.slug
         period = Period(**asked.model_dump(exclude={"days"}))
         if asked.since and asked.until and asked.until < asked.since:
-            raise Invalid.field("until", "must not be before `since`")
+            raise Invalid("The last day must not be before the first day.")
         if asked.since or asked.until:
             return cls(project, period)
         if asked.days != "all":

@@ -10,11 +10,11 @@ from feedback.client.wire import limits
 from feedback.domain.actors import Actor, Permission, Via
 from feedback.learning.policy import Vocabulary
 from feedback.learning.transfer.importing import storing
-from feedback.learning.transfer.importing.identity import Identities
+from feedback.learning.transfer.importing.identity import Identities, Identity
 from feedback.learning.transfer.importing.outcomes import Outcome, Skipped
 from feedback.learning.transfer.importing.preparing import Prepared, prepare
 from feedback.learning.transfer.importing.survey import Found, Survey
-from feedback.learning.transfer.reading.rows import BadRow
+from feedback.learning.transfer.reading.rows import TOO_LONG, BadRow
 from feedback.log.redaction import redact
 from feedback.log.writing import writing
 
@@ -45,25 +45,31 @@ def import_rows(
                 on_chunk(storing.store(log, chunk))
 
 
-def _identified(row: Found | BadRow, identities: Identities) -> tuple[Found, str] | Outcome:
+def _identified(row: Found | BadRow, identities: Identities) -> tuple[Found, Identity] | Outcome:
     if isinstance(row, BadRow):
         return row
     if row.draft.is_erased:
         return Skipped.ERASED
     try:
-        key, is_repeat = identities.key_for(row)
+        identity = identities.identify(row)
     except Invalid as error:
         return BadRow(row.place, error.detail)
     except RecursionError:
         return BadRow(row.place, f"is nested deeper than {limits.MAX_NESTING} levels")
-    return Skipped.KNOWN if is_repeat else (row, key)
+    return Skipped.KNOWN if identity.is_repeat else (row, identity)
 
 
-def _prepared(row: tuple[Found, str] | Outcome, vocabulary: Vocabulary, actor: Actor) -> Outcome:
+def _prepared(
+    row: tuple[Found, Identity] | Outcome, vocabulary: Vocabulary, actor: Actor
+) -> Outcome:
     if isinstance(row, tuple):
         try:
             return prepare(*row, vocabulary, actor=actor)
-        except (Invalid, TooLarge, Conflict) as error:
+        except Invalid as error:
+            row = BadRow(row[0].place, row[0].in_its_words(error))
+        except TooLarge:
+            row = BadRow(row[0].place, TOO_LONG)
+        except Conflict as error:
             row = BadRow(row[0].place, error.detail)
     return replace(row, cause=redact(row.cause)) if isinstance(row, BadRow) else row
 

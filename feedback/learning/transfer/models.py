@@ -38,6 +38,8 @@ class Upload(models.Model):
     #: Why it is asking, or has ended early.
     cause = models.TextField(default="")
     asks_for = models.TextField(default="")
+    #: The sheets, columns and mapping to choose from. Deleted with the file.
+    offer = DocumentField(default=dict)
     rows = models.PositiveIntegerField(null=True)
     tally = DocumentField(default=dict)
     #: The first of them, redacted.

@@ -1,6 +1,8 @@
 """What the two commands share."""
 
 import re
+import shlex
+from collections.abc import Mapping
 
 from django.core.management import CommandError
 
@@ -16,6 +18,11 @@ def printable(text: str) -> str:
 
 def flag_for(field: str) -> str:
     return f"--{field.partition('.')[0].replace('_', '-')}"
+
+
+def as_arguments(options: Mapping[str, str]) -> str:
+    """To be pasted into a shell."""
+    return " ".join(f"{flag_for(name)}={shlex.quote(value)}" for name, value in options.items())
 
 
 def as_flags(error: Invalid) -> CommandError:

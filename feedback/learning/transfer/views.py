@@ -14,6 +14,7 @@ from feedback.domain.actors import Permission
 from feedback.learning.transfer.exporting.filters import query_from
 from feedback.learning.transfer.exporting.formats import CONTENT_TYPES, export
 from feedback.learning.transfer.forms import OptionsForm, UploadForm
+from feedback.learning.transfer.models import Upload
 from feedback.learning.transfer.uploads import actions
 from feedback.log.models import Job, Worker
 from feedback.log.transactions import holding_no_connection
@@ -41,11 +42,9 @@ def transfer(visit: Visit) -> HttpResponse:
 @members_only
 def upload(visit: Visit, upload_id: UUID) -> HttpResponse:
     found = actions.find_upload(upload_id, actor=visit.actor)
-    form = OptionsForm(initial=found.options)
-    if visit.method == "POST":
-        form = OptionsForm(visit.POST)
-        if _act(visit, upload_id, form):
-            return _to_upload(visit, upload_id)
+    form = OptionsForm(found, visit.POST if visit.method == "POST" else None)
+    if form.is_bound and (response := _act(visit, found, form)):
+        return response
     context = {
         "upload": found,
         "form": form,
@@ -55,21 +54,26 @@ def upload(visit: Visit, upload_id: UUID) -> HttpResponse:
     return render(visit, "transfer/upload.html", context)
 
 
-def _act(visit: Visit, upload_id: UUID, form: OptionsForm) -> bool:
-    """False if the form has to be mended. After a second click, the page shows how things stand."""
+def _act(visit: Visit, found: Upload, form: OptionsForm) -> HttpResponse | None:
+    """None if the form has to be mended. After a second click, the page shows how things stand."""
     visit.actor.require(Permission.MANAGE)
+    is_confirmed, notice = "confirm" in visit.POST, ""
     with form.showing_refusals(), suppress(Conflict):
         if "discard" in visit.POST:
-            actions.discard_upload(upload_id, actor=visit.actor)
-        elif "confirm" in visit.POST:
-            actions.confirm_upload(upload_id, member=visit.member, actor=visit.actor)
+            actions.discard_upload(found.id, actor=visit.actor)
+        elif is_confirmed and not form.has_changed():
+            actions.confirm_upload(found.id, member=visit.member, actor=visit.actor)
         elif form.is_valid():
-            actions.check_again(upload_id, form.options(), actor=visit.actor)
-    return not form.errors
+            # What is imported is what was previewed, so other options need another preview.
+            actions.check_again(found.id, form.options(), actor=visit.actor)
+            notice = "&changed=1" if is_confirmed else ""
+    is_mendable = "discard" not in visit.POST and form.errors
+    return None if is_mendable else _to_upload(visit, found.id, notice)
 
 
-def _to_upload(visit: Visit, upload_id: UUID) -> HttpResponse:
-    return redirect(f"{reverse('upload', args=[upload_id])}?project={visit.member.project.slug}")
+def _to_upload(visit: Visit, upload_id: UUID, more: str = "") -> HttpResponse:
+    page = reverse("upload", args=[upload_id])
+    return redirect(f"{page}?project={visit.member.project.slug}{more}")
 
 
 @require_GET

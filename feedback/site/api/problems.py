@@ -11,6 +11,7 @@ from ninja import errors as ninja_errors
 from pydantic import ConfigDict, Field
 
 from feedback.client import errors
+from feedback.client.documents import why_not_json
 from feedback.client.wire import limits
 from feedback.client.wire.base import Wire
 
@@ -71,7 +72,7 @@ def _as_desk_error(request: HttpRequest, exception: Exception) -> errors.DeskErr
                 "body", f"is nested deeper than {limits.MAX_NESTING} levels"
             )
         case ninja_errors.HttpError(__cause__=ValueError() as cause):
-            return errors.Malformed(f"body: {cause}")
+            return errors.Malformed(f"body: {why_not_json(cause)}")
         case Http404():
             return errors.NotFound(f"There is nothing at {request.path}.")
         case SuspiciousOperation():

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from feedback.client.documents import why_not_json
 from feedback.client.errors import Invalid, Malformed
 from feedback.client.wire import limits
 from feedback.client.wire.signals import SignalSubmission
@@ -24,7 +25,7 @@ def _parsed(body: bytes) -> dict[str, Any]:
     except RecursionError:
         raise Invalid.field("body", f"is nested deeper than {limits.MAX_NESTING} levels") from None
     except ValueError as error:
-        raise Malformed(f"body: {error}") from None
+        raise Malformed(f"body: {why_not_json(error)}") from None
     if not isinstance(document, dict):
         raise Invalid.field("body", "must be an object")
     return document

@@ -182,7 +182,7 @@ def test_a_bad_filter_is_named(kim):
     ]:
         page = kim.open(f"/insights/{path}", **{name: value})
         assert (page.status, f"{name}:" in page.text) == (422, True), name
-    assert "until:" in kim.open("/insights/", since="2026-02-02", until="2026-02-01").text
+    assert "last day" in kim.open("/insights/", since="2026-02-02", until="2026-02-01").text
 
 
 @given(st.integers(0, 25_000), st.floats(0, 1))

@@ -4,12 +4,14 @@ import io
 import json
 from dataclasses import dataclass, field
 
+import openpyxl
+
 from feedback.learning.transfer.actions import import_rows
 from feedback.learning.transfer.exporting.filters import query_from
 from feedback.learning.transfer.exporting.formats import export
 from feedback.learning.transfer.importing.outcomes import Tally
 from feedback.learning.transfer.importing.survey import Survey
-from feedback.learning.transfer.reading.customs import Options
+from feedback.learning.transfer.options import Options
 from feedback.learning.transfer.reading.rows import BadRow
 
 HEADER = "source,category,target_type,target_id"
@@ -19,6 +21,17 @@ def sheet(columns, *rows):
     """CSV in the desk's own columns, with these after them. Its targets are r1, r2 and so on."""
     lines = [f"human,rating,run,r{number},{row}" for number, row in enumerate(rows, 1)]
     return "\n".join([f"{HEADER},{columns}", *lines, ""])
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        page = book.create_sheet(name)
+        for cells in rows:
+            page.append(cells)
+    book.save(file)
+    return file.getvalue()
 
 
 def row(target_id="r1", **more):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from feedback.learning.transfer.reading import scanning
+from feedback.learning.transfer.reading import documents
 from feedback.learning.transfer.reading.rows import Unreadable
 from tests.learning.transfer.files import bodies, json_lines, read, row, survey_of, targets
 
@@ -53,19 +53,25 @@ def test_a_bad_line_loses_no_other():
 
 
 @pytest.mark.parametrize("indent", [2, None])
-@pytest.mark.parametrize("damage", ['"r2" "x"', "oops", "'r2'", '["r2",,]'])
-def test_a_bad_item_loses_no_other(damage, indent):
+@pytest.mark.parametrize(
+    "damage", ['"r2" "x"', "oops", "'r2'", '["r2",,]', pytest.param("9" * 5000, id="digits")]
+)
+def test_broken_syntax_in_an_array_says_where_reading_stopped(damage, indent):
     text = json.dumps([row("r1"), row("r2"), row("r3")], indent=indent).replace('"r2"', damage)
     good, bad = read(text)
-    assert targets(good) == ["r1", "r3"]
-    assert list(bad) == [f"line {8 if indent else 1}, item 2"]
+    assert targets(good) == ["r1"]
+    cause = "the file is not JSON from here on, and no later row was read"
+    assert bad == {f"line {12 if indent else 1}": cause}
 
 
-@pytest.mark.parametrize("damage", ['"r2\n  },', '"r2"\n  ,', '{"r2"\n  },'])
-def test_indentation_shows_where_an_unclosed_item_ends(damage):
-    text = json.dumps([row("r1"), row("r2"), row("r3")], indent=2).replace('"r2"\n  },', damage)
-    good, bad = read(text)
-    assert (targets(good), list(bad)) == (["r1", "r3"], ["line 8, item 2"])
+def test_an_item_that_is_no_row_loses_no_other():
+    text = json.dumps([row("r1"), 7, row("X"), row("r4", score=float("nan"))], indent=2)
+    good, bad = read(text.encode().replace(b"X", b"\xff"), encoding="utf-8")
+    assert [(body["target"]["id"], body["payload"]) for body in good] == [("r1", {}), ("r4", {})]
+    assert bad == {
+        "line 8, item 2": "is not a JSON object",
+        "line 9, item 3": "holds bytes that are not text in the file's encoding",
+    }
 
 
 @pytest.mark.parametrize("lost", [2, 30])
@@ -75,16 +81,14 @@ def test_a_file_that_was_cut_short_says_so(lost):
     assert len(bad) == 1
 
 
-def test_an_endless_item_is_one_bad_row(monkeypatch):
-    monkeypatch.setattr(scanning, "LONGEST_ROW", 1000)
-    good, bad = read(json.dumps([row("r1", x='}"' + "x" * 300_000), row("r2")]))
+def test_an_endless_item_is_one_bad_row_and_an_endless_text_is_refused(monkeypatch):
+    monkeypatch.setattr(documents, "LONGEST_ROW", 1000)
+    monkeypatch.setattr(documents, "_BLOCK", 100)
+    good, bad = read(json.dumps([row("r1", x=['}"'] * 1000), row("r2")]))
     assert targets(good) == ["r2"]
     assert bad["line 1, item 1"].startswith("is too long")
-
-
-def test_json_of_another_kind_is_refused():
-    with pytest.raises(Unreadable, match="It needs source, category"):
-        read('{"name": "package", "version": 1}')
+    with pytest.raises(Unreadable, match="line 1: the file has a value here that is too long"):
+        read(json.dumps([row("r1", x="x" * 5000)]))
 
 
 def test_a_large_array_is_never_in_memory_whole():
@@ -109,6 +113,6 @@ _VALUES = st.recursive(
 def test_it_matters_not_where_a_block_of_text_ends(values, indent, block):
     rows = [row(payload={"v": value}) for value in values]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scanning, "_BLOCK", block)
+        patch.setattr(documents, "_BLOCK", block)
         found = bodies(json.dumps(rows, indent=indent))
     assert [body["payload"]["v"] for body in found] == values

@@ -135,6 +135,26 @@ def test_a_tampered_export_gives_bad_rows(project, other_project):
     assert imported(other_project, json_lines(*renamed)).added == 1
 
 
+def test_the_score_and_the_comment_have_columns_of_their_own(project, other_project):
+    payloads = [
+        {"score": -1.5, "comment": "=1+1"},
+        {"score": False, "comment": ""},
+        {"score": "1,234", "comment": {"a": 1}},
+        {"score": 0},
+        {"score": None},
+    ]
+    for payload in payloads:
+        submit(project, payload=payload)
+    assert [(cells["score"], cells["comment"]) for cells in table(project)] == [
+        *[("-1.5", "'=1+1"), ("false", ""), ("1,234", '{"a":1}'), ("0", ""), ("", "")]
+    ]
+    file = exported(project, "csv")
+    edited = imported(other_project, file.replace(b",-1.5,'", b",2,'"), dry_run=True)
+    assert edited.causes == {"line 2": "score: is in payload too, with another value"}
+    imported(other_project, file)
+    assert json.dumps([each["payload"] for each in records(other_project)]) == json.dumps(payloads)
+
+
 def test_no_cell_would_run_in_a_spreadsheet(project):
     submit(project, **AWKWARD)
     (cells,) = table(project)
@@ -201,6 +221,8 @@ def test_the_command_takes_a_querys_filters(project, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
     with pytest.raises(CommandError, match="--status must be one of"):
         call_command("exportfeedback", *flags, "--status=open")
+    with pytest.raises(CommandError, match="--created-after must be a date or a time, such as"):
+        call_command("exportfeedback", *flags, "--created-after=2026-02-30")
     with pytest.raises(CommandError, match="cannot be written"):
         call_command("exportfeedback", *flags, "-o", tmp_path / "none" / "out")
 

@@ -1,11 +1,15 @@
 """What an import stores, and what it leaves alone."""
 
+import hmac
 import io
+import shlex
 from dataclasses import replace
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.utils.crypto import salted_hmac
 
+from feedback.client.documents import canonical
 from feedback.client.errors import Forbidden, Unavailable
 from feedback.client.wire import limits
 from feedback.domain.actors import Via
@@ -14,6 +18,7 @@ from feedback.learning.transfer.actions import import_rows
 from feedback.log.models import Entry, Job
 from feedback.records.erasure.retention import apply_retention
 from tests.learning.transfer.files import (
+    HEADER,
     exported,
     imported,
     json_lines,
@@ -108,6 +113,62 @@ def test_an_id_that_comes_again_with_other_values_is_reported(project):
     assert "stored with other values" in imported(project, json_lines(changed)).causes["line 1"]
 
 
+def test_a_row_is_known_by_its_id_and_dated_by_its_date(project):
+    once = sheet("ID,Date,score", "k7,2026-04-17,2", "k8,2026-04-18,4")
+    assert counts(imported(project, once)) == (2, 0, 0)
+    assert [(e["occurred_at"][:10], e["payload"]) for e in records(project)] == [
+        ("2026-04-17", {"score": 2}),
+        ("2026-04-18", {"score": 4}),
+    ]
+    again = sheet("ID,Date,score", "k7,4/17/2026,2", "k8,4/18/2026,5", "k9,soon,1")
+    report = imported(project, again)
+    assert counts(report) == (0, 1, 2)
+    assert "stored with other values" in report.causes["line 3"]
+    assert report.causes["line 4"].startswith("Date: 'soon' is not a date")
+    assert imported(project, sheet("id,score", "k7,1", "k7,2"), id_column="").added == 2
+
+
+def test_two_sheets_may_both_number_their_rows_from_1(project):
+    file = sheet("id,score", "1,3")
+    assert imported(project, file).added == imported(project, file.replace("r1", "r9")).added == 1
+    assert counts(imported(project, file.replace(",3", ",4"))) == (0, 0, 1)
+
+
+def as_release_0_1_did(project, *bodies, key=None):
+    """It knew a row by a digest of its body and the number of like rows above, or by a given id."""
+    secret = salted_hmac("feedback.import", project.id.bytes, algorithm="sha256").digest()
+    for number, body in enumerate(bodies, 1):
+        digest = hmac.digest(secret, canonical(body).encode(), "sha256")[:16].hex()
+        own_key = key or f"import:{digest}:{bodies[:number].count(body)}"
+        assert imported(project, json_lines(body | {"idempotency_key": own_key})).added == 1
+
+
+def test_rows_that_release_0_1_imported_are_still_known(project):
+    cells = [("a", "2026-04-17"), ("a", "2026-04-17"), ("a", "4/18/2026"), (7, "Q3"), ("", "Q4")]
+    usual = {"source": "human", "category": "rating", "target": {"type": "run", "id": "r"}}
+    payloads = [({"id": str(id_)} if id_ else {}) | {"date": day} for id_, day in cells]
+    as_release_0_1_did(project, *(usual | {"payload": p, "metadata": {}} for p in payloads))
+    lines = [f"human,rating,run,r,{id_},{day}" for id_, day in cells]
+    file = "\n".join([f"{HEADER},id,date", *lines, "human,rating,run,r,new,2026-04-19"])
+    assert counts(imported(project, file)) == (1, 5, 0)
+
+
+def test_a_langfuse_category_that_release_0_1_scored_0_is_still_known(project):
+    stored = {
+        "source": "external",
+        "category": "rating",
+        "feedback_type": "tone",
+        "target": {"type": "run", "id": "t"},
+        "execution_context": {"run_id": "t"},
+        "payload": {"name": "tone", "score": 0, "value": "curt", "comment": None},
+        "metadata": {"imported": {"origin": "langfuse", "id": "s", "data_type": "categorical"}},
+    }
+    as_release_0_1_did(project, stored, key="import:langfuse:s")
+    file = "id,traceId,name,dataType,value,stringValue\ns,t,tone,CATEGORICAL,0,curt\n"
+    assert counts(imported(project, file)) == (0, 1, 0)
+    assert counts(imported(project, file.replace("curt", "warm"))) == (0, 0, 1)
+
+
 def test_a_bad_row_is_named_and_loses_no_good_one(project):
     rows = [
         row("r1"),
@@ -125,12 +186,12 @@ def test_a_bad_row_is_named_and_loses_no_good_one(project):
     report = imported(project, json_lines(*rows))
     assert [event["target"]["id"] for event in records(project)] == ["r1", "r2"]
     assert report.causes == {
-        "line 2": "target.id: must be at most 255 characters",
+        "line 2": "target_id: must be at most 255 characters",
         "line 3": "source: is required",
-        "line 4": f"One item may take at most {limits.MAX_ITEM_BYTES} bytes.",
+        "line 4": "is too long: a row may take at most 1 MB",
         "line 5": "payload: is nested deeper than 64 levels",
         "line 6": "holds a number that JSON cannot carry (NaN or infinity)",
-        "line 7": "target.id: must not hold a NUL character",
+        "line 7": "target_id: must not hold a NUL character",
         "line 8": "payload: holds half of a surrogate pair, which is not text",
         "line 9": "payload: must be a JSON object",
         "line 10": "occurred_at: is out of range",
@@ -223,11 +284,25 @@ def test_the_command_asks_for_a_date_format_before_it_stores_anything(project, c
 
 def test_the_command_lists_bad_rows_and_fails(project, command):
     with pytest.raises(CommandError, match="Mend the bad rows"):
-        command(sheet("score", "1", "\x1b[2J7"))
+        command(sheet("score", "1", "\x1b[2J7"), "--encoding=utf-8")
     assert command.said.getvalue().splitlines()[1:] == [
         "line 3: score: '\\x1b[2J7' is neither a number nor true or false",
         "1 added, 0 already there, 1 bad.",
     ]
+
+
+def test_the_command_offers_a_mapping_that_can_be_pasted(project, command):
+    file = "Case No,Stars,Given on\n17,4,2026-02-03\n"
+    with pytest.raises(CommandError, match="Its columns: Case No, Stars, Given on") as refusal:
+        command(file)
+    flags = shlex.split(str(refusal.value).splitlines()[-1])
+    assert flags == ["--target-column=Case No", "--score-column=Stars", "--target-type=case"]
+    with pytest.raises(CommandError, match="no column named 'Day'"):
+        command(file, *flags, "--date-column=Day")
+    assert records(project) == []
+    assert "1 added" in command(file, *flags, "--date-column=Given on")
+    (event,) = records(project)
+    assert (event["payload"], event["occurred_at"]) == ({"score": 4}, "2026-02-03T00:00:00Z")
 
 
 def test_the_command_names_what_is_wrong_with_its_call(command):

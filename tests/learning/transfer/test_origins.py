@@ -111,6 +111,19 @@ def test_langfuse_ids_in_columns_or_in_a_subject(saved):
     ]
 
 
+def test_langfuses_own_csv_has_its_times_in_quotes_and_pads_its_categories():
+    usual = {"traceId": "t", "timestamp": '"2026-05-06T07:08:00.000Z"'}
+    number, category = bodies(
+        as_csv(
+            fuse(dataType="NUMERIC", value=0.25, **usual),
+            fuse(dataType="CATEGORICAL", value=0, stringValue="curt", **usual),
+        )
+    )
+    assert number["occurred_at"] == category["occurred_at"] == "2026-05-06T07:08:00+00:00"
+    assert (number["payload"]["score"], number["payload"]["value"]) == (0.25, None)
+    assert (category["payload"]["score"], category["payload"]["value"]) == (None, "curt")
+
+
 def test_a_langfuse_user_is_the_subject_and_can_be_erased(project):
     imported(project, json_lines(fuse(value=1, traceId="t", userId="ann", authorUserId="kim")))
     (event,) = records(project)

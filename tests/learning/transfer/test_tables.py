@@ -64,20 +64,31 @@ def test_however_it_was_saved_it_reads_the_same(way):
         ("非常好的回答", "gbk"),
         ("とても良い", "shift_jis"),
         ("좋은 답변", "euc_kr"),
-        ("Très bien, café", "mac_roman"),
+        ("it’s 5 €", "cp1252"),
+        ("città", "cp1252"),
     ],
 )
-def test_another_code_page_is_asked_for_and_never_guessed(text, encoding):
+def test_a_code_page_is_told_and_said_to_be_a_guess(text, encoding):
     file = sheet("comment", "fine", f'"{text}"').encode(encoding)
-    with pytest.raises(Unreadable, match="Line 3 is neither UTF-8") as refusal:
-        read(file)
-    assert refusal.value.option == "encoding"
-    assert bodies(file, encoding=encoding)[1]["payload"] == {"comment": text}
+    assert bodies(file)[1]["payload"] == {"comment": text}
+    assert survey_of(file).description.endswith("(a guess)")
+
+
+def test_a_named_encoding_is_followed_unless_the_file_has_a_mark():
+    for saved_as in ("mac_roman", "utf-8-sig", "utf-16"):
+        file = sheet("comment", "Très").encode(saved_as)
+        assert bodies(file, encoding="mac_roman")[0]["payload"] == {"comment": "Très"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accent_may_come_late(encoding):
+    file = sheet("comment", *["x" * 100_000] * 7, "Très bien").encode(encoding)
+    assert bodies(file)[-1]["payload"] == {"comment": "Très bien"}
 
 
 def test_a_broken_byte_in_utf8_spoils_only_its_row():
     file = sheet("comment", "éééé", "X", "ü").encode().replace(b"X", b"\xc3")
-    good, bad = read(file)
+    good, bad = read(file, encoding="utf-8")
     assert [body["payload"]["comment"] for body in good] == ["éééé", "ü"]
     assert bad == {"line 3": "holds bytes that are not text in the file's encoding"}
 
@@ -86,9 +97,10 @@ def test_a_broken_byte_in_utf8_spoils_only_its_row():
     ("file", "cause"),
     [
         (b"", "is empty"),
-        (b"PK\x03\x04...", "Save its sheet as CSV"),
-        (b"\x1f\x8b\x08", "gzip"),
-        (b"a,b\n1,2\n", "needs source, category"),
+        (b"PK\x03\x04...", "Unpack an archive"),
+        (b"\x1f\x8b\x08", "If it is compressed, unpack it"),
+        (b"just words\n", "has no header"),
+        (PLAIN.encode("utf-16")[:-1], "is cut short"),
         (sheet("score,Score ", "1,2"), "2 columns named 'score'"),
     ],
 )
@@ -134,7 +146,7 @@ def test_a_huge_cell_is_read_and_an_endless_one_is_one_bad_row():
 
 def test_the_report_says_what_the_file_was_taken_for():
     described = survey_of(f"Title\n{SEMICOLONS}".encode("cp1252")).description
-    assert described.endswith("as CSV in windows-1252, with its header on line 2")
+    assert described.endswith("as CSV in cp1252 (a guess), with its header on line 2")
 
 
 @settings(max_examples=30)

@@ -12,7 +12,7 @@ from feedback.learning.transfer.models import Piece, Upload
 from feedback.learning.transfer.uploads import actions
 from feedback.log import outbox
 from feedback.log.models import Job
-from tests.learning.transfer.files import records, sheet
+from tests.learning.transfer.files import records, sheet, workbook
 from tests.reviews.console.visitors import Visitor
 from tests.support.record import HOSTILE, assert_is_text, submit
 from tests.support.stored import tables_holding
@@ -26,7 +26,9 @@ def admin(project):
 
 
 def send(visitor, text, name="scores.csv"):
-    return visitor.post(PAGE, file=SimpleUploadedFile(name, text.encode()))
+    return visitor.post(
+        PAGE, file=SimpleUploadedFile(name, text if isinstance(text, bytes) else text.encode())
+    )
 
 
 def run(project, kind=actions.WORK_JOB):
@@ -77,9 +79,50 @@ def test_an_ambiguous_date_is_asked_about(project, admin):
 
 
 def test_a_file_that_cannot_be_read_is_deleted_at_once(project, admin):
-    assert "no header with known columns" in checked(project, admin, "a,b\n1,2").text
+    assert "has no header" in checked(project, admin, "just words").text
     assert not has_a_file(project)
     assert "The submitted file is empty" in send(admin, "").text
+
+
+def test_an_option_that_was_typed_is_not_lost_to_the_import_button(project, admin):
+    page = checked(project, admin, sheet("score", "1.250"))
+    url = admin.post(page.url, confirm="yes", decimal="comma").url
+    run(project)
+    again = admin.open(url)
+    assert "checked again" in again.text
+    assert ('{"score": 1250}' in again.text, records(project)) == (True, [])
+    admin.post(url, confirm="yes", decimal="comma")
+    run(project)
+    assert records(project)[0]["payload"] == {"score": 1250}
+
+
+def test_an_upload_with_nothing_new_ends(project, admin):
+    admin.post(checked(project, admin, sheet("score", "1")).url, confirm="yes")
+    run(project)
+    page = checked(project, admin, sheet("score", "1"))
+    assert "There was nothing new to import" in page.text
+    assert not has_a_file(project)
+    # Another option may yet mend a bad row.
+    assert "Check again" in checked(project, admin, sheet("score", "#REF!")).buttons
+    listed = admin.open(PAGE).text
+    assert (listed.count("Nothing new"), "Not yet imported" in listed) == (2, False)
+
+
+def test_a_workbook_is_asked_for_its_sheet_and_then_its_mapping(project, admin):
+    rows = [["Chat", "Stars"], ["c1", 4]]
+    page = checked(project, admin, workbook(May=[["a", "b"]], June=rows))
+    assert "Choose one of the workbook's sheets: May, June" in page.text
+    admin.post(page.url, sheet="June")
+    run(project)
+    assert '<option value="Stars" selected>' in admin.open(page.url).html
+    assert "Select a valid choice" in admin.post(page.url, sheet="June", target_column="No").text
+    chosen = {"sheet": "June", "target_column": "Chat", "score_column": "Stars"}
+    for button in ({}, {"confirm": "yes"}):
+        admin.post(page.url, **chosen, target_type="thread", **button)
+        run(project)
+    (event,) = records(project)
+    assert (event["target"]["type"], event["payload"]) == ("thread", {"score": 4})
+    assert Upload.objects.get(project=project.id).offer == {}
 
 
 def test_a_failed_try_carries_on_with_exact_counts(project, admin, monkeypatch):

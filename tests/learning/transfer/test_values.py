@@ -28,11 +28,19 @@ def test_a_score(cell, value):
     assert json.dumps(column("score", cell)) == json.dumps([value])
 
 
-@pytest.mark.parametrize("cell", ["#DIV/0!", "about 3", "inf", "1e999", "1,2,3", "80%"])
+@pytest.mark.parametrize(
+    "cell", ["#DIV/0!", "about 3", "inf", "1e999", "1,2,3", "6/5", "1/0", "120%"]
+)
 def test_a_score_that_is_a_slip_is_a_bad_row(cell):
     good, bad = read(sheet("score", f'"{cell}"', "1"))
     assert len(good) == 1
     assert bad == {"line 2": f"score: {cell!r} is neither a number nor true or false"}
+
+
+@pytest.mark.parametrize("cell", ["4/5", "80%", "80,0 %", "8 out of 10", "0.8 / 1"])
+def test_a_share_is_a_score_that_keeps_what_was_typed(cell):
+    (body,) = bodies(sheet("score", f'"{cell}"'))
+    assert body["payload"] == {"score": 0.8, "score_as_typed": cell}
 
 
 @pytest.mark.parametrize(
@@ -79,6 +87,15 @@ def test_a_time(cell):
 def test_a_time_keeps_its_offset():
     times = column("occurred_at", "2026-03-14T15:04:00+0530", "14/03/2026 15:04 -05:00")
     assert times == ["2026-03-14T15:04:00+05:30", "2026-03-14T15:04:00-05:00"]
+
+
+def test_gmt_plus_two_is_ahead():
+    assert column("occurred_at", "14 Mar 2026 15:04 GMT+02:00") == ["2026-03-14T15:04:00+02:00"]
+
+
+@pytest.mark.parametrize("cell", ["March 2026", "March 4", "15:04", "5", "Monday", "260304"])
+def test_what_a_date_lacks_is_never_filled_in(cell):
+    assert list(read(sheet("occurred_at", cell))[1]) == ["line 2"]
 
 
 def test_a_later_row_settles_the_order_of_day_and_month():

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from django import forms
 
 from feedback.access.settings_forms import SettingsForm
+from feedback.client.documents import why_not_json
 from feedback.client.errors import Invalid
 from feedback.client.wire.signals import Explicitness, Inference, Polarity
 from feedback.domain.actors import Actor
@@ -126,7 +127,7 @@ class SchemaField(forms.CharField):
         except RecursionError:
             raise forms.ValidationError("This is nested too deeply.") from None
         except ValueError as error:
-            raise forms.ValidationError(f"This is not JSON. {error}.") from None
+            raise forms.ValidationError(f"This is not JSON. {why_not_json(error)}.") from None
 
 
 class SignalActionForm(DefinitionForm):

@@ -12,12 +12,14 @@ from feedback.client.wire.events import FeedbackQuery
 from feedback.domain.actors import Actor
 from feedback.learning.models import Signal
 from feedback.learning.transfer.exporting.paging import pages
+from feedback.learning.transfer.spreadsheets import PAYLOAD_COLUMNS
 from feedback.records.models import EXECUTION_IDS, Event
 
 type Record = dict[str, Any]
 
 COLUMNS = (
     *("feedback_id", "occurred_at", "source", "category", "target_type", "target_id", "status"),
+    *PAYLOAD_COLUMNS,
     *("payload", "resolution", "feedback_type", "subject_id", "correlation_id", *EXECUTION_IDS),
     *("metadata", "target_metadata", "context_metadata", "provenance", "signals", "is_request"),
     *("idempotency_key", "created_at", "updated_at", "erased_at"),
@@ -45,6 +47,7 @@ def flattened(record: Record) -> Record:
     context = record["execution_context"] or {}
     flat = record | {f"target_{name}": value for name, value in record["target"].items()}
     flat |= {name: context.get(name) for name in EXECUTION_IDS}
+    flat |= {name: record["payload"].get(name) for name in PAYLOAD_COLUMNS}
     flat["context_metadata"] = context.get("metadata")
     flat |= {name: flat.get(name) or None for name in ("metadata", "target_metadata", "signals")}
     if isinstance(record["resolution"], str):

@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from feedback.client.documents import compact
 from feedback.client.errors import Invalid
@@ -12,7 +11,7 @@ from feedback.client.wire.events import FeedbackQuery
 from feedback.domain.actors import Actor, Permission
 from feedback.learning.transfer.exporting import events, pairs
 from feedback.learning.transfer.exporting.events import Record
-from feedback.learning.transfer.spreadsheets import guarded
+from feedback.learning.transfer.spreadsheets import cell_for
 from feedback.log.actions import record_export
 from feedback.records.queries import events_matching
 
@@ -49,14 +48,10 @@ def _table(columns: Sequence[str], pages: Iterable[Iterable[Record]]) -> Iterato
     # Without the mark, Excel reads UTF-8 as the machine's own code page.
     yield codecs.BOM_UTF8 + _rows([columns])
     for page in pages:
-        yield _rows([_cell(record.get(name)) for name in columns] for record in page)
+        yield _rows([cell_for(record.get(name)) for name in columns] for record in page)
 
 
 def _rows(rows: Iterable[Sequence[str]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     return text.getvalue().encode()
-
-
-def _cell(value: Any) -> str:
-    return "" if value is None else guarded(value if isinstance(value, str) else compact(value))

@@ -2,6 +2,7 @@
 
 import hmac
 import sqlite3
+from dataclasses import dataclass
 from typing import Any
 from uuid import UUID, uuid5
 
@@ -9,6 +10,7 @@ from feedback.client.documents import canonical
 from feedback.client.errors import Invalid
 from feedback.client.wire import limits
 from feedback.learning.transfer.importing.survey import Found
+from feedback.learning.transfer.origins.drafts import Draft
 from feedback.records.salts import salt_of
 
 _COUNT = """
@@ -23,6 +25,17 @@ def id_here(exported: UUID, project_id: UUID) -> UUID:
     It starts with the same time, so that indexes grow at one end.
     """
     return UUID(bytes=exported.bytes[:6] + uuid5(project_id, f"import:{exported}").bytes[6:])
+
+
+@dataclass(frozen=True)
+class Identity:
+    key: Any
+    #: The key that release 0.1 gave the row, if it read the row differently.
+    former_key: Any
+    #: An earlier row of this file is the same one.
+    is_repeat: bool
+    #: The line of an earlier row with the same id and other values.
+    clashes_with: int | None
 
 
 class Identities:
@@ -40,26 +53,41 @@ class Identities:
     def close(self) -> None:
         self._seen.close()
 
-    def key_for(self, found: Found) -> tuple[Any, bool]:
-        """A row's key, and whether an earlier row of this file is the same one."""
-        content = self._digest(found.draft.body)
-        key = found.draft.body.get("idempotency_key") or self._from_own_id(found)
-        name = content if key is None else self._digest(key)
-        first, line, times = self._seen.execute(
-            _COUNT, (name, content, found.place.line)
-        ).fetchone()
+    def identify(self, found: Found) -> Identity:
+        draft, former_key = found.draft, None
+        key = draft.body.get("idempotency_key") or self._from_id(found.origin, draft.own_id)
+        if draft.former_body is not None:
+            former_key = key or self._from_values(draft.former_body, "former")
+        key = key or self._from_id("sheet", self._sheet_id(draft))
         if key is None:
-            return f"import:{content.hex()}:{times}", False
-        if first != content:
-            raise Invalid(f"has the id of line {line}, but other values")
-        return key, times > 1
+            return Identity(self._from_values(draft.body), former_key, False, None)
+        content = self._digest(draft.body)
+        first, line, times = self._count(self._digest(key), content, found.place.line)
+        is_same = first == content
+        return Identity(key, former_key, is_same and times > 1, None if is_same else line)
 
-    def _from_own_id(self, found: Found) -> str | None:
-        if found.draft.own_id is None:
+    def _sheet_id(self, draft: Draft) -> str | None:
+        """As a digest, since an id may be an address, and a key is never redacted."""
+        if draft.row_id is None:
             return None
-        key = f"import:{found.origin}:{found.draft.own_id}"
+        # Every sheet has a row 1, so a number names a row only together with its target.
+        target = draft.body["target"] if str(draft.row_id).isdecimal() else None
+        return self._digest([draft.row_id, target]).hex()
+
+    def _from_id(self, origin: str, own_id: Any) -> str | None:
+        if own_id is None:
+            return None
+        key = f"import:{origin}:{own_id}"
         is_fit = len(key) <= limits.MAX_IDENTIFIER_LENGTH and key.isprintable()
         return key if is_fit else f"import:{self._digest(key).hex()}"
+
+    def _from_values(self, body: dict[str, Any], counter: str = "") -> str:
+        """Identical rows are numbered, so that they stay apart."""
+        content = self._digest(body)
+        return f"import:{content.hex()}:{self._count(content + counter.encode())[2]}"
+
+    def _count(self, name: bytes, content: bytes = b"", line: int = 0) -> Any:
+        return self._seen.execute(_COUNT, (name, content, line)).fetchone()
 
     def _digest(self, document: Any) -> bytes:
         try:

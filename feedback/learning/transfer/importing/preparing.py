@@ -14,7 +14,7 @@ from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission, Move
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor
 from feedback.learning.policy import Vocabulary
-from feedback.learning.transfer.importing.identity import id_here
+from feedback.learning.transfer.importing.identity import Identity, id_here
 from feedback.learning.transfer.importing.signals import Carried, carried
 from feedback.learning.transfer.importing.survey import Found
 from feedback.learning.transfer.origins import ours
@@ -23,7 +23,7 @@ from feedback.learning.transfer.reading.rows import Place
 from feedback.log.redaction import redact
 from feedback.records import policy
 from feedback.records.actions import check_item_size
-from feedback.records.capture import Captured, capture
+from feedback.records.capture import Captured, body_digest, capture
 
 _NOBODY_WAITS = "It was an open request where it was exported. An import asks nobody."
 
@@ -38,6 +38,10 @@ class Prepared:
     signals: list[Carried]
     #: Ids that it has had, or would be given here. If the project has one, it has this row.
     twins: set[UUID]
+    #: The key and the digest that it has if release 0.1, which read it differently, stored it.
+    former: tuple[str, str] | None
+    #: Why it is bad, unless that is so.
+    fault: str | None
 
     @property
     def weight(self) -> int:
@@ -53,9 +57,9 @@ class Prepared:
         return shown | ({"status": self.way[-1].value, **self.details} if self.way else {})
 
 
-def prepare(found: Found, key: Any, vocabulary: Vocabulary, *, actor: Actor) -> Prepared:
+def prepare(found: Found, identity: Identity, vocabulary: Vocabulary, *, actor: Actor) -> Prepared:
     draft, exported_as = found.draft, _exported_ids(found)
-    submission = FeedbackSubmission.from_input(draft.body | {"idempotency_key": key})
+    submission = FeedbackSubmission.from_input(draft.body | {"idempotency_key": identity.key})
     if exported_as:
         # The desk has added to it since it was measured as an item.
         check_item_size(submission.payload)
@@ -69,7 +73,17 @@ def prepare(found: Found, key: Any, vocabulary: Vocabulary, *, actor: Actor) -> 
         captured.event.id = ids_here[0]
     _ask_the_policy(captured, way, actor)
     signals = carried(draft.signals, captured.event, vocabulary) if draft.signals else []
-    return Prepared(found.place, captured, way, details, signals, {*exported_as, *ids_here})
+    twins, former, fault = {*exported_as, *ids_here}, _former(draft, identity), draft.fault
+    if identity.clashes_with:
+        fault = f"has the id of {found.place.unit} {identity.clashes_with}, but other values"
+    return Prepared(found.place, captured, way, details, signals, twins, former, fault)
+
+
+def _former(draft: Draft, identity: Identity) -> tuple[str, str] | None:
+    if draft.former_body is None:
+        return None
+    body = draft.former_body | {"idempotency_key": identity.former_key}
+    return identity.former_key, body_digest(FeedbackSubmission.from_input(body))
 
 
 def _way(draft: Draft) -> tuple[tuple[FeedbackStatus, ...], dict[str, Any]]:

@@ -11,6 +11,7 @@ from feedback.learning.transfer.importing.outcomes import Outcome, Skipped
 from feedback.learning.transfer.importing.preparing import Prepared
 from feedback.learning.transfer.importing.signals import Carried
 from feedback.learning.transfer.reading.rows import BadRow
+from feedback.log.redaction import redact
 from feedback.log.writing import Log
 from feedback.records.actions import advance, receive_all
 from feedback.records.models import Event
@@ -28,6 +29,7 @@ class _Sieve:
 
     def __init__(self, rows: Sequence[Prepared], project_id: UUID) -> None:
         keys = [row.captured.event.idempotency_key for row in rows]
+        keys += [row.former[0] for row in rows if row.former]
         keyed = Event.objects.filter(project=project_id, idempotency_key__in=keys)
         self._digests = dict(keyed.values_list("idempotency_key", "body_digest"))
         self._erased = erased_among(keys, project_id)
@@ -39,8 +41,13 @@ class _Sieve:
 
     def sift(self, row: Prepared) -> Outcome:
         event, signals = row.captured.event, _signal_ids(row)
-        if event.idempotency_key in self._erased:
+        former_key, former_digest = row.former or ("", "")
+        if not self._erased.isdisjoint({event.idempotency_key, former_key}):
             return Skipped.ERASED
+        if self._digests.get(former_key) == former_digest:
+            return Skipped.KNOWN
+        if row.fault:
+            return BadRow(row.place, redact(row.fault))
         if not self._events.isdisjoint(row.twins):
             return Skipped.KNOWN
         if event.idempotency_key in self._digests:

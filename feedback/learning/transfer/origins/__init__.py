@@ -28,10 +28,6 @@ def origin_of(columns: Iterable[str]) -> Origin | None:
     return _first_that_knows(frozenset(columns))
 
 
-def is_known(columns: Iterable[str]) -> bool:
-    return origin_of(columns) is not None
-
-
 @lru_cache(maxsize=64)
 def _first_that_knows(columns: frozenset[str]) -> Origin | None:
     return next((origin for origin in _ORIGINS if origin.knows(columns)), None)

@@ -20,6 +20,12 @@ class Draft:
     signals: Any = None
     is_request: bool = False
     is_erased: bool = False
+    #: The sheet's own id for the row.
+    row_id: str | None = None
+    #: The body that release 0.1 made of the row, if that differs. It knows the row by that.
+    former_body: dict[str, Any] | None = None
+    #: Why the row is bad, unless release 0.1 has imported it.
+    fault: str | None = None
 
 
 def without_gaps(**values: Any) -> dict[str, Any]:

@@ -52,7 +52,11 @@ def read(row: Fields) -> Draft:
     }
     about = without_gaps(origin=NAME, id=own_id, source=giver, data_type=kind)
     about |= without_gaps(trace=row.document("trace"))
-    return Draft(body | {"metadata": {IMPORTED: filled(row.rest()) | about}}, own_id=own_id)
+    body["metadata"] = {IMPORTED: filled(row.rest()) | about}
+    was_padded = score is None and value is not None and not row.has("configId")
+    was_padded = was_padded and str(row.raw("value")) in {"0", "0.0"}
+    former = body | {"payload": body["payload"] | {"score": 0}} if was_padded else None
+    return Draft(body, own_id=own_id, former_body=former)
 
 
 def _ids(row: Fields) -> dict[str, Any]:
@@ -88,7 +92,7 @@ def _score_and_value(row: Fields, kind: Any) -> tuple[Any, Any]:
         return row.score("value"), None
     if words is not None:
         # A category has a number only through its config. Without one, the 0 is padding.
-        has_no_config = row.has("configId") and row.identifier("configId") is None
+        has_no_config = row.identifier("configId") is None
         is_padded, score = has_no_config or kind in {"text", "correction"}, row.score("value")
         return None if is_padded and score == 0 else score, words
     if kind in _TYPES:

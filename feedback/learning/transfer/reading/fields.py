@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from feedback.client.errors import Invalid
-from feedback.learning.transfer.reading.customs import Customs
+from feedback.learning.transfer.reading.formats import NumberAndDateFormats
 from feedback.learning.transfer.reading.numbers import whole_if_it_is
 from feedback.learning.transfer.reading.rows import Row, plain_name, snake_name
 from feedback.learning.transfer.spreadsheets import unguarded
@@ -17,6 +17,7 @@ from feedback.learning.transfer.spreadsheets import unguarded
 _TRUTHS = {"true": True, "false": False}
 _TRUTHS_AS_SCORES = _TRUTHS | {"yes": True, "no": False, "wahr": True, "falsch": False}
 _TRUTHS_AS_SCORES |= {"vrai": True, "faux": False, "verdadero": True, "falso": False}
+_TRUTHS_AS_SCORES |= {"👍": True, "👎": False}
 _NULLS = {"null", "NULL", "None", "\\N", "NaN", "nan", "NaT", "<NA>"}
 _NO_NUMBER = {"n/a", "na", "#n/a", "nan", "none", "null", "-"}
 # Columns that hold words or names, even where those are all digits.
@@ -24,6 +25,7 @@ _WORDY = re.compile(
     r"(^|[_.])(id|comments?|text|reason|notes?|name|title|original|corrected|version|phone|zip"
     r"|code|hash)$"
 )
+_SHARE = re.compile(r"(.{1,20}?)\s*(?:%|(?:/|out of)\s*(.{1,20}))")
 _DAY_COUNT = re.compile(r"[34]\d{4}([.,]\d+)?")
 _LONGEST_LITERAL = 100_000
 
@@ -31,8 +33,8 @@ _LONGEST_LITERAL = 100_000
 class Fields:
     """A getter takes a column's names in order of preference, and gives None for an empty one."""
 
-    def __init__(self, row: Row, customs: Customs) -> None:
-        self._row, self._customs = row, customs
+    def __init__(self, row: Row, formats: NumberAndDateFormats) -> None:
+        self._row, self._formats = row, formats
         self._columns = {plain_name(name): name for name in row.values}
         self._unread = dict.fromkeys(row.values)
         #: The desk wrote this row, so nothing in it is a slip of the hand.
@@ -40,6 +42,20 @@ class Fields:
 
     def has(self, *any_of: str) -> bool:
         return not self._columns.keys().isdisjoint(map(plain_name, any_of))
+
+    def column(self, name: str) -> str | None:
+        """What `rest` would call it."""
+        return self._columns.get(plain_name(name))
+
+    def heading(self, name: str) -> str:
+        """As the file spells it."""
+        column = self.column(name) or name
+        return self._row.headings.get(column, column)
+
+    def drop_if(self, name: str, cell: str) -> None:
+        """Forget a column that holds exactly this."""
+        if self._row.values.get(name) == cell:
+            del self._columns[name], self._unread[name]
 
     def raw(self, *names: str) -> Any:
         return self._find(names)[1]
@@ -60,9 +76,10 @@ class Fields:
 
     def time(self, *names: str) -> str | None:
         column, value = self._find(names)
+        column = self.heading(column)
         if value is None or (isinstance(value, str) and value in _NULLS):
             return None
-        if moment := self._customs.time(column, value, self._row.place):
+        if moment := self._formats.time(column, value, self._row.place):
             return moment.isoformat()
         cause = "is not a date in the file's format. Write it like 2026-01-31 09:30"
         if _DAY_COUNT.fullmatch(str(value)):
@@ -76,19 +93,31 @@ class Fields:
             word = value.strip().lower()
             if word in _TRUTHS_AS_SCORES or word in _NO_NUMBER:
                 return _TRUTHS_AS_SCORES.get(word)
-            number = self._customs.number(column, word, self._row.place, is_expected=True)
-            if number is not None:
+            if (number := self._number(column, word)) is not None:
                 return number
         elif value is None or isinstance(value, int):
             return value
         elif isinstance(value, float) and math.isfinite(value):
             return whole_if_it_is(value)
-        raise Invalid.field(column, f"{_quoted(value)} is neither a number nor true or false")
+        cause = f"{_quoted(value)} is neither a number nor true or false"
+        raise Invalid.field(self.heading(column), cause)
+
+    def share(self, name: str) -> int | float | None:
+        """0.8 for `4/5`, `4 out of 5` or `80%`."""
+        column, value = self._find((name,))
+        if typed := _SHARE.fullmatch(str(value).strip()):
+            part, whole = (self._number(column, text) for text in typed.groups("100"))
+            if part is not None and whole and 0 <= part <= whole:
+                return whole_if_it_is(round(part / whole, 12))
+        return None
+
+    def _number(self, column: str, text: str) -> int | float | None:
+        return self._formats.number(self.heading(column), text, self._row.place, is_expected=True)
 
     def document(self, *names: str) -> Any:
         """A cell may hold JSON or, if pandas wrote it, Python's spelling of the same."""
         value = self.raw(*names)
-        if not self._row.is_cells or value is None:
+        if not self._row.is_cells or not isinstance(value, str):
             return value
         return None if value in _NULLS else _nested(value, may_be_quoted=self.is_exact)
 
@@ -119,11 +148,16 @@ class Fields:
         return unicodedata.normalize("NFC", value.strip() if self._row.is_cells else value) or None
 
     def _typed(self, column: str, value: Any) -> Any:
-        if value is None or not self._row.is_cells or _WORDY.search(snake_name(column)):
+        if value is None or not self._row.is_cells:
+            return value
+        if _WORDY.search(snake_name(column)):
+            return str(value)
+        if not isinstance(value, str):
             return value
         if value in _NULLS or value.lower() in _TRUTHS:
             return _TRUTHS.get(value.lower())
-        number = self._customs.number(column, value, self._row.place, is_expected=False)
+        heading = self.heading(column)
+        number = self._formats.number(heading, value, self._row.place, is_expected=False)
         return _nested(value) if number is None else number
 
 

@@ -1,53 +1,105 @@
 """A file, whose format is told by what is in it and never by its name."""
 
+import io
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
+from itertools import islice
 from typing import BinaryIO, TextIO
 
-from feedback.learning.transfer.reading import documents, tables
-from feedback.learning.transfer.reading.encodings import as_text, encoding_of
+import chardet
+
+from feedback.learning.transfer.options import Options
+from feedback.learning.transfer.reading import documents, tables, workbooks
 from feedback.learning.transfer.reading.rows import BadRow, Knows, Row, Unreadable
 
-UNKNOWN_COLUMNS = (
-    "It needs source, category, target_type and target_id, or the columns of "
-    "LangSmith's feedback (key, run_id, score) or of Langfuse's scores (name, traceId, value)."
-)
+_BLOCK = 1 << 16
+_BLOCKS_SAMPLED = 8
 
 
 class File:
     """It can be read more than once."""
 
-    def __init__(self, stream: BinaryIO, knows: Knows, *, encoding: str | None = None) -> None:
+    def __init__(self, stream: BinaryIO, knows: Knows, options: Options) -> None:
         self._stream, self._knows = stream, knows
-        self.encoding = encoding_of(stream, encoding)
         self.header: tables.Header | None = None
-        self.format = self._tell_format()
+        self.workbook: workbooks.Workbook | None = None
+        stream.seek(0)
+        if stream.read(4) in workbooks.SIGNATURES:
+            self.workbook = workbooks.Workbook(stream, knows, options.sheet)
+            self.header = self.workbook.header
+            self.description = f"the sheet {self.workbook.chosen!r} of a workbook"
+        else:
+            self._encoding, is_guess = _encoding_of(stream, options.encoding)
+            self._format = self._tell_format()
+            self.description = f"{self._format} in {self._encoding}{' (a guess)' * is_guess}"
 
     def rows(self) -> Iterator[Row | BadRow]:
+        if self.workbook:
+            yield from self.workbook.rows()
+            return
         with self._text() as text:
             if self.header:
-                yield from tables.table_rows(text, self.header)
-            elif self.format == "JSON Lines":
+                yield from tables.text_rows(text, self.header)
+            elif self._format == "JSON Lines":
                 yield from documents.line_rows(text, self._knows)
             else:
-                yield from documents.document_rows(text, self._knows)
+                yield from documents.Document(text, self._knows).rows()
 
-    def _text(self) -> AbstractContextManager[TextIO]:
-        return as_text(self._stream, self.encoding, keeps_line_ends=self.header is not None)
+    @contextmanager
+    def _text(self) -> Iterator[TextIO]:
+        """From its start, past any byte-order mark. A byte that is no text spoils only its row."""
+        self._stream.seek(0)
+        newline = "" if self.header else None
+        text = io.TextIOWrapper(self._stream, self._encoding, "surrogateescape", newline)
+        try:
+            if text.read(1) != "\ufeff":
+                text.seek(0)
+            yield text
+        except UnicodeError:
+            cause = f"The file is cut short, or is not in {self._encoding}. Name its encoding."
+            raise Unreadable(cause, option="encoding") from None
+        finally:
+            if not self._stream.closed:
+                text.detach()
 
     def _tell_format(self) -> str:
         with self._text() as text:
-            is_json = documents.starts_as_json(text)
+            start = text.read(_BLOCK)
+        if not start.strip():
+            raise Unreadable("The file is empty.")
         with self._text() as text:
-            if is_json:
-                return "JSON Lines" if documents.is_json_lines(text) else "JSON"
-            self.header = tables.find_header(text, self._knows)
-        if self.header:
-            return "TSV" if self.header.delimiter == "\t" else "CSV"
+            is_lines = documents.is_json_lines(text)
+        if documents.starts_as_json(start):
+            return "JSON Lines" if is_lines else "JSON"
         with self._text() as text:
-            if documents.is_json_lines(text):
-                return "JSON Lines"
-        with self._text() as text:
-            if not text.read(4096).strip():
-                raise Unreadable("The file is empty.")
-        raise Unreadable(f"The file has no header with known columns. {UNKNOWN_COLUMNS}")
+            header = tables.text_header(text, self._knows)
+        if is_lines and not (header and header.is_known):
+            return "JSON Lines"
+        if header is None:
+            raise Unreadable(f"The file {tables.NO_HEADER}")
+        self.header = header
+        return "TSV" if header.delimiter == "\t" else "CSV"
+
+
+def _encoding_of(stream: BinaryIO, given: str | None) -> tuple[str, bool]:
+    """With whether it is only a guess. A byte-order mark overrules what is `given`."""
+    # A large file may be ASCII until its last line, and only the other blocks say anything.
+    stream.seek(0)
+    first, others = stream.read(_BLOCK), iter(lambda: stream.read(_BLOCK), b"")
+    sample = b"".join([first, *islice((b for b in others if not b.isascii()), _BLOCKS_SAMPLED)])
+    found = chardet.detect(
+        sample,
+        max_bytes=_BLOCKS_SAMPLED * _BLOCK,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=False,
+        compat_names=False,
+    )
+    if given and found["encoding"] not in {"utf-8-sig", "utf-16", "utf-32"}:
+        return given, False
+    if found["encoding"] is None:
+        raise Unreadable(
+            "The file is neither text nor a workbook. If it is compressed, unpack it. "
+            "If it is text, name its encoding, such as utf-8.",
+            option="encoding",
+        )
+    return found["encoding"].removesuffix("-sig"), found["confidence"] < 0.5

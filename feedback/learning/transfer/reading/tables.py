@@ -1,142 +1,160 @@
-"""CSV and TSV: finding the header and its delimiter, and keeping a bad row from eating the next."""
+"""Tables: finding the header, and in CSV keeping a bad row from swallowing the next."""
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TextIO
+from statistics import median_high
+from typing import Any, TextIO
 
-from feedback.learning.transfer.reading.encodings import has_undecoded
-from feedback.learning.transfer.reading.lines import Line, Lines
 from feedback.learning.transfer.reading.rows import (
     LONGEST_ROW,
+    NOT_TEXT,
     TOO_LONG,
     BadRow,
     Knows,
     Place,
     Row,
     Unreadable,
+    has_undecoded,
     is_aside,
+    numbered_lines,
     plain_name,
     snake_name,
 )
 
-_DELIMITERS = ",;\t|"
-_MOST_LINES_ABOVE = 50
-_NAMES_DELIMITER = re.compile(r'"?sep=(?P<delimiter>[^"\r\n ])', re.IGNORECASE)
+ROWS_SEARCHED = 50
+NO_HEADER = f"has no header. One of its first {ROWS_SEARCHED} rows must name two or more columns."
+
+_NAMES_DELIMITER = re.compile(r'"?sep=([^"\r\n ])', re.IGNORECASE)
 _BAD_QUOTE = "has a quote that is not closed, or one within a quoted cell that is not doubled"
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
+
+#: A row's cells, or why it has none.
+type Cells = tuple[Place, list[Any] | str]
 
 
 @dataclass(frozen=True)
 class Header:
     line: int
-    delimiter: str
     cells: list[str]
-    #: Lines of text above it, such as a title.
-    titles: int
+    is_known: bool
+    #: There is text above it, such as a title.
+    has_title: bool
+    delimiter: str | None
 
 
-def find_header(text: TextIO, knows: Knows) -> Header | None:
-    delimiters, titles = _DELIMITERS, 0
-    for line in islice(Lines(text), _MOST_LINES_ABOVE):
-        if named := _NAMES_DELIMITER.match(line.text):
-            delimiters = named["delimiter"] + _DELIMITERS
-            continue
-        for delimiter in delimiters:
-            cells = next(csv.reader([line.text], delimiter=delimiter, skipinitialspace=True), [])
-            if knows(map(plain_name, cells)):
-                _refuse_repeats(cells, line)
-                return Header(line.number, delimiter, cells, titles)
-        titles += not is_aside(line.text.strip(f"{_DELIMITERS}\r\n"))
-    return None
+def find_header(
+    rows: Iterable[tuple[int, Sequence[Any]]], knows: Knows, delimiter: str | None = None
+) -> Header | None:
+    """The first row with known names, or else the first that is as full as most rows are."""
+    texts = [(line, list(map(str, cells))) for line, cells in rows if _filled(cells)]
+    wide = [(line, cells) for line, cells in texts if _filled(cells) > 1]
+    if not wide:
+        return None
+    usual = median_high(_filled(cells) for _, cells in wide)
+    known = [(line, cells) for line, cells in wide if knows(map(plain_name, cells))]
+    line, cells = (known or [row for row in wide if _filled(row[1]) >= usual])[0]
+    return Header(line, cells, bool(known), line != texts[0][0], delimiter)
 
 
-def _refuse_repeats(cells: list[str], line: Line) -> None:
-    for name, count in Counter(map(snake_name, cells)).items():
-        if name and count > 1:
-            raise Unreadable(f"Line {line.number} has {count} columns named {name[:80]!r}.")
+def _filled(cells: Iterable[Any]) -> int:
+    return sum(1 for cell in cells if str(cell).strip())
 
 
-def table_rows(text: TextIO, header: Header) -> Iterator[Row | BadRow]:
-    lines = Lines(text)
-    for _ in range(header.line):
-        next(lines)
+def rows_under(header: Header, table: Iterable[Cells]) -> Iterator[Row | BadRow]:
     names = [snake_name(cell) for cell in header.cells]
-    while not names[-1]:
-        names.pop()
-    for first in lines:
-        if is_aside(first.text):
-            continue
-        cells = _cells_from(first, lines, header.delimiter, len(names))
+    for name, count in Counter(names).items():
+        if name and count > 1:
+            raise Unreadable(f"The header has {count} columns named {name[:80]!r}. Rename one.")
+    headings = dict(zip(names, map(str.strip, header.cells), strict=True))
+    width = _width(header.cells)
+    for place, cells in table:
         if isinstance(cells, str):
-            yield BadRow(Place(first.number), cells)
-        elif any(map(str.strip, cells)) and not _repeats(header, cells):
-            yield _row(Place(first.number), names, cells)
+            yield BadRow(place, cells)
+        elif not _width(cells) or _repeats(header, cells):
+            continue
+        elif len(cells) < width:
+            yield BadRow(place, f"has {len(cells)} of the header's {width} cells")
+        elif _width(cells) > width:
+            hint = ": is a cell's quote missing?" if header.delimiter else ""
+            yield BadRow(place, f"has {_width(cells)} cells under {width} columns{hint}")
+        elif header.delimiter and any(map(has_undecoded, cells)):
+            yield BadRow(place, NOT_TEXT)
+        else:
+            # A first column with no name is the index that pandas and R write.
+            named = enumerate(zip(names[:width], cells, strict=False), 1)
+            values = {name or f"column_{n}": cell for n, (name, cell) in named if name or n > 1}
+            yield Row(place, values, is_cells=True, headings=headings)
 
 
-def _repeats(header: Header, cells: list[str]) -> bool:
+def _width(cells: Sequence[Any]) -> int:
+    """Up to the last cell that is filled."""
+    return next((n for n in range(len(cells), 0, -1) if str(cells[n - 1]).strip()), 0)
+
+
+def _repeats(header: Header, cells: list[Any]) -> bool:
     """As where several exports were joined into one file."""
-    return cells[1:] == header.cells[1:] and cells[0].lstrip("\ufeff") == header.cells[0]
+    return cells[1:] == header.cells[1:] and str(cells[0]).lstrip("\ufeff") == header.cells[0]
 
 
-def _cells_from(first: Line, lines: Lines, delimiter: str, width: int) -> list[str] | str:
-    """The cells of the row that starts here, or why there are none."""
-    if first.is_cut:
-        return TOO_LONG
-    further: list[Line] = []
+def text_header(text: TextIO, knows: Knows) -> Header | None:
+    """With the delimiter that gives known names, or else the most names."""
+    start = islice(numbered_lines(text, 1 << 16), ROWS_SEARCHED)
+    lines = {number: line for number, line in start if line and not is_aside(line)}
+    named = {n: found[1] for n, line in lines.items() if (found := _NAMES_DELIMITER.match(line))}
+    headers = []
+    for mark in (*named.values(), *",;\t|"):
+        rows = ((n, _cells([line], mark)) for n, line in lines.items() if n not in named)
+        headers.append(find_header(rows, knows, mark))
+    return max(filter(None, headers), key=lambda h: (h.is_known, _filled(h.cells)), default=None)
+
+
+def text_rows(text: TextIO, header: Header) -> Iterator[Row | BadRow]:
+    lines = islice(numbered_lines(text), header.line, None)
+    return rows_under(header, _records(lines, str(header.delimiter), _width(header.cells)))
+
+
+def _records(lines: Iterator[tuple[int, str | None]], mark: str, width: int) -> Iterator[Cells]:
+    again: deque[tuple[int, str | None]] = deque()
+
+    def next_line() -> tuple[int, str | None] | None:
+        return again.popleft() if again else next(lines, None)
+
+    def run_on(first: str, taken: list[tuple[int, str | None]]) -> Iterator[str]:
+        yield first
+        room = LONGEST_ROW
+        for number, line in iter(next_line, None):
+            taken.append((number, line))
+            if line is None or (room := room - len(line)) < 0:
+                return
+            yield line
+
+    for number, line in iter(next_line, None):
+        if line is None:
+            yield Place(number), TOO_LONG
+        elif not is_aside(line):
+            further: list[tuple[int, str | None]] = []
+            cells = _cells(run_on(line, further), mark, strict=True)
+            if not cells or (further and not _width(cells) <= width <= len(cells)):
+                # A stray quote has swallowed these, and each may be a good row.
+                again.extendleft(reversed(further))
+                cells = _loosely(line.rstrip("\r\n"), mark, width)
+            yield Place(number), cells or _BAD_QUOTE
+
+
+def _cells(lines: Iterable[str], mark: str, *, strict: bool = False) -> list[str]:
     try:
-        cells = _parse(_run_on(first, lines, further), delimiter)
-        if not further or _fits(cells, width):
-            return cells
+        return next(csv.reader(lines, delimiter=mark, strict=strict, skipinitialspace=True))
     except csv.Error:
-        pass
-    # A stray quote has swallowed these, and each may be a good row.
-    lines.put_back(further)
-    return _loosely(first.text.rstrip("\r\n"), delimiter, width) or _BAD_QUOTE
+        return []
 
 
-def _run_on(first: Line, lines: Lines, taken: list[Line]) -> Iterator[str]:
-    yield first.text
-    length = 0
-    for line in lines:
-        taken.append(line)
-        length += len(line.text)
-        if line.is_cut or length > LONGEST_ROW:
-            return
-        yield line.text
-
-
-def _parse(texts: Iterator[str], delimiter: str) -> list[str]:
-    return next(csv.reader(texts, delimiter=delimiter, strict=True, skipinitialspace=True))
-
-
-def _loosely(text: str, delimiter: str, width: int) -> list[str] | None:
+def _loosely(line: str, mark: str, width: int) -> list[str]:
     """Cells that are padded after their quotes, or TSV, which often quotes nothing."""
-    try:
-        unpadded = re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', text)
-        cells = _parse(iter([unpadded]), delimiter)
-    except csv.Error:
-        cells = text.split(delimiter) if delimiter == "\t" else []
-    return cells if _fits(cells, width) else None
-
-
-def _fits(cells: list[str], width: int) -> bool:
-    return len(cells) >= width and not any(map(str.strip, cells[width:]))
-
-
-def _row(place: Place, names: list[str], cells: list[str]) -> Row | BadRow:
-    if not _fits(cells, len(names)):
-        cause = f"has {len(cells)} of the header's {len(names)} cells"
-        if len(cells) > len(names):
-            cause = f"has {len(cells)} cells under {len(names)} columns: is a cell's quote missing?"
-        return BadRow(place, cause)
-    if any(map(has_undecoded, cells)):
-        return BadRow(place, "holds bytes that are not text in the file's encoding")
-    # A first column with no name is the index that pandas and R write.
-    named = enumerate(zip(names, cells, strict=False), 1)
-    values = {name or f"column_{n}": cell for n, (name, cell) in named if name or n > 1}
-    return Row(place, values, is_cells=True)
+    unpadded = re.sub(rf'" +(?={re.escape(mark)}|$)', '"', line)
+    cells = _cells([unpadded], mark, strict=True) or (line.split(mark) if mark == "\t" else [])
+    return cells if _width(cells) <= width <= len(cells) else []

@@ -13,7 +13,7 @@ from feedback.client.errors import Conflict, Invalid, NotFound
 from feedback.client.wire import limits
 from feedback.domain.actors import Actor, Permission
 from feedback.learning.transfer.models import Piece, Upload
-from feedback.learning.transfer.reading.customs import Options
+from feedback.learning.transfer.options import Options
 from feedback.learning.transfer.uploads.copies import pieces_of
 from feedback.log import outbox
 from feedback.log.models import Job
@@ -102,7 +102,7 @@ def end(uploads: QuerySet[Upload], state: Upload.State, **changes: Any) -> None:
     """Within a transaction. The file goes, and only the report stays."""
     ids = list(uploads.filter(state__in=Upload.OPEN).values_list("pk", flat=True))
     Upload.objects.filter(pk__in=ids).update(
-        state=state, job_id=None, preview=[], updated_at=timezone.now(), **changes
+        state=state, job_id=None, preview=[], offer={}, updated_at=timezone.now(), **changes
     )
     Piece.objects.filter(upload__in=ids).delete()
 

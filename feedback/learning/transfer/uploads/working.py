@@ -17,7 +17,7 @@ from feedback.learning.transfer.importing.outcomes import Outcome, Tally
 from feedback.learning.transfer.importing.preparing import Prepared
 from feedback.learning.transfer.importing.survey import Survey
 from feedback.learning.transfer.models import Upload
-from feedback.learning.transfer.reading.customs import Options
+from feedback.learning.transfer.options import Options
 from feedback.learning.transfer.reading.rows import BadRow, Unreadable
 from feedback.learning.transfer.uploads.actions import end
 from feedback.learning.transfer.uploads.copies import file_of
@@ -59,8 +59,9 @@ def work(job: Job) -> None:
 
 def _ask(ours: QuerySet[Upload], doubt: Unreadable) -> None:
     cause = redact(doubt.detail)
+    offer = {"offer": redact(doubt.offer)} if doubt.offer else {}
     with atomic_write():
-        ours.update(state=Upload.State.ASKING, cause=cause, asks_for=doubt.option)
+        ours.update(state=Upload.State.ASKING, cause=cause, asks_for=doubt.option, **offer)
 
 
 def _fail(job: Job, ours: QuerySet[Upload], cause: str) -> None:
@@ -78,9 +79,10 @@ class _Run:
     def to_its_end(self) -> None:
         actor = self._actor()
         survey = Survey(file_of(self._upload), Options.from_input(self._upload.options))
-        self._save(description=survey.description, rows=survey.rows)
+        self._save(description=survey.description, rows=survey.rows, offer=redact(survey.offer))
         import_rows(survey, self._note, dry_run=self._is_dry, skip=self._tally.rows, actor=actor)
-        if self._is_dry:
+        # With nothing to add and nothing to mend, there is nothing to confirm.
+        if self._is_dry and (self._tally.added or self._tally.bad):
             self._save(state=Upload.State.CHECKED)
             return
         with writing(actor):

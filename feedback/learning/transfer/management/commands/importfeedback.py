@@ -20,19 +20,19 @@ from feedback.learning.transfer.actions import import_rows
 from feedback.learning.transfer.importing.outcomes import Outcome, Tally
 from feedback.learning.transfer.importing.preparing import Prepared
 from feedback.learning.transfer.importing.survey import Survey
-from feedback.learning.transfer.reading.customs import Options
+from feedback.learning.transfer.options import Mapping, Options
 from feedback.learning.transfer.reading.rows import BadRow, Unreadable
-from feedback.learning.transfer.terminal import as_flags, flag_for, printable
+from feedback.learning.transfer.terminal import as_arguments, as_flags, flag_for, printable
 from feedback.log.actions import ensure_project
 from feedback.log.management.base import DeskCommand
 from feedback.log.models import DEFAULT_PROJECT
 
 
 class Command(DeskCommand):
-    help = "Import feedback from CSV, TSV, JSON or JSON Lines. Running it twice adds nothing."
+    help = "Import feedback from a workbook, CSV, TSV or JSON. Running it twice adds nothing."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("file", help="the desk's, LangSmith's or Langfuse's; - for stdin")
+        parser.add_argument("file", help="a sheet or an export; - for standard input")
         self.add_project_argument(parser)
         parser.add_argument("--dry-run", action="store_true", help="check it, and store nothing")
         parser.add_argument("--show", action="store_true", help="print each new event as JSON")
@@ -40,7 +40,14 @@ class Command(DeskCommand):
             "--date-format", help="day-first, month-first, or a pattern such as %%d/%%m/%%Y"
         )
         parser.add_argument("--decimal", choices=("point", "comma"), help="the decimal mark")
-        parser.add_argument("--encoding", help="such as cp1251, if the file is not Unicode")
+        parser.add_argument("--encoding", help="such as cp1251, if the text comes out wrong")
+        parser.add_argument("--sheet", help="which of a workbook's sheets")
+        mapping = parser.add_argument_group(
+            "mapping", "For a sheet with columns of its own. With none of these, a guess is shown."
+        )
+        for name, field in Mapping.model_fields.items():
+            metavar = "COLUMN" if name.endswith("_column") else "WORD"
+            mapping.add_argument(flag_for(name), metavar=metavar, help=field.description)
 
     def handle(self, *, file: str, project: str, dry_run: bool, show: bool, **given: Any) -> None:
         if project == DEFAULT_PROJECT:  # This may be the first command that a desk is given.
@@ -78,8 +85,7 @@ class Command(DeskCommand):
         try:
             return Survey(stream, options, lambda rows: self._bar.update(task, completed=rows))
         except Unreadable as error:
-            cure = f" Use {flag_for(error.option)}." if error.option else ""
-            raise CommandError(f"{printable(error.detail)}{cure} Nothing was stored.") from None
+            raise CommandError(_refusal(error, options)) from None
         finally:
             self._bar.remove_task(task)
 
@@ -108,6 +114,21 @@ class Command(DeskCommand):
         )
         if tally.bad:
             raise CommandError("Mend the bad rows and run it again: the others will not repeat.")
+
+
+def _refusal(error: Unreadable, options: Options) -> str:
+    said = printable(error.detail)
+    if error.option != "target_column":
+        cure = f" Use {flag_for(error.option)}." if error.option else ""
+        return f"{said}{cure} Nothing was stored."
+    offered = error.offer["mapping"]
+    guess = {name: value for name, value in offered.items() if value or name in options.mapping}
+    guess = {"target_column": ""} | guess
+    guess["target_column"] = guess["target_column"] or "COLUMN"
+    return (
+        f"{said} Nothing was stored.\nIts columns: {printable(', '.join(error.offer['columns']))}\n"
+        f"If this guess is right, run the command again with:\n  {printable(as_arguments(guess))}"
+    )
 
 
 def _options(given: dict[str, Any]) -> Options:

@@ -4,11 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import AfterValidator
-
-from feedback.client.wire.base import Identifier, Wire
+from feedback.learning.transfer.options import Options
 from feedback.learning.transfer.reading import numbers, times
 from feedback.learning.transfer.reading.rows import Place, Unreadable
 
@@ -20,39 +18,11 @@ def may_be_doubtful(value: Any) -> bool:
     return isinstance(value, str) and _DOUBTFUL.match(value) is not None
 
 
-def _check_date_format(text: str) -> str:
-    if text in times.ORDERS:
-        return text
-    sample = datetime.fromisoformat("2026-11-23T04:05:06+00:00")
-    try:
-        if datetime.strptime(sample.strftime(text), text).date() == sample.date():  # noqa: DTZ007
-            return text
-    except Exception:  # noqa: S110 (a repeated directive raises the regular expression's error)
-        pass
-    raise ValueError("must be day-first, month-first, or a pattern such as %d/%m/%Y %H:%M")
-
-
-def _check_encoding(name: str) -> str:
-    try:
-        b"\xff\xfe\0\0".decode(name, "transfer.mark")
-    except (LookupError, ValueError):
-        raise ValueError("must name an encoding, such as cp1251 or shift_jis") from None
-    return name
-
-
-class Options(Wire):
-    """Answers to what a file can leave open."""
-
-    date_format: Annotated[Identifier, AfterValidator(_check_date_format)] | None = None
-    decimal: Literal["point", "comma"] | None = None
-    encoding: Annotated[Identifier, AfterValidator(_check_encoding)] | None = None
-
-
-class _Custom[Way: str, Value]:
+class _Convention[Way: str, Value]:
     """One of two ways to write something, told for each column by the values that fit only one."""
 
-    def __init__(self, given: Way | None, usual: Way | None = None) -> None:
-        self._given, self._usual = given, usual
+    def __init__(self, given: Way | None) -> None:
+        self._given = given
         self._shown: defaultdict[str, set[Way]] = defaultdict(set)
         self.doubts: dict[str, tuple[Place, str]] = {}
 
@@ -65,7 +35,7 @@ class _Custom[Way: str, Value]:
     def way_in(self, column: str) -> Way | None:
         shown = self._shown.get(column) or set().union(*self._shown.values())
         if self._given or not shown:
-            return self._given or self._usual
+            return self._given
         return next(iter(shown)) if len(shown) == 1 else None
 
     def choose(self, column: str, found: Mapping[Way, Value]) -> Value | None:
@@ -79,14 +49,14 @@ class _Custom[Way: str, Value]:
         return next(((column, *self.doubts[column]) for column in open_ones), None)
 
 
-class Customs:
+class NumberAndDateFormats:
     """Until `settle`, it only takes note of what it is asked, and any reading will do."""
 
     def __init__(self, options: Options, *, delimiter: str | None) -> None:
         order = next((each for each in times.ORDERS if each == options.date_format), None)
         self._pattern = None if order else options.date_format
-        self._dates = _Custom[times.Order, datetime](order)
-        self._numbers = _Custom[numbers.Mark, int | float](options.decimal)
+        self._dates = _Convention[times.Order, datetime](order)
+        self._numbers = _Convention[numbers.Mark, int | float](options.decimal)
         # Only where a spreadsheet may have written it is 1.234 likely to be over a thousand.
         self._points_are_plain = options.decimal is None and delimiter in {",", None}
         self._is_settled = False

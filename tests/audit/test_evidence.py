@@ -120,8 +120,8 @@ def test_an_erased_story_still_checks_and_nothing_else_passes_for_erased(project
     ("query", "named"),
     [
         ({"request": "A-1"}, "request"),
-        ({"since": "2026-01-01"}, "last day"),
-        ({"since": "2026-02-01", "until": "2026-01-01"}, "last day"),
+        ({"since": "2026-01-01"}, "The last day"),
+        ({"since": "2026-02-01", "until": "2026-01-01"}, "The last day"),
         ({"thread": "t", "run": "r"}, "thread"),
         ({"thread": "t", "format": "csv"}, "format"),
         ({"thread": "t", "format": "pdf"}, "format"),
@@ -130,7 +130,7 @@ def test_an_erased_story_still_checks_and_nothing_else_passes_for_erased(project
 def test_a_bad_export_names_its_field(ours, query, named):
     page = ours.auditor.open("/admin/evidence/", **query)
     assert page.status == 422
-    assert f"Nothing was exported. {named}: " in page.text
+    assert f"Nothing was exported. {named}" in page.text
 
 
 def test_an_export_is_logged_and_is_all_that_an_auditor_adds(project):

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import pytest
 from django.core.management import CommandError, call_command
-from django.utils.crypto import salted_hmac
 
 from feedback.client.documents import canonical
 from feedback.client.errors import Forbidden, Unavailable
@@ -17,6 +16,7 @@ from feedback.learning.actions.patterns import COOLING_JOB
 from feedback.learning.transfer.actions import import_rows
 from feedback.log.models import Entry, Job
 from feedback.records.erasure.retention import apply_retention
+from feedback.records.salts import salt_of
 from tests.learning.transfer.files import (
     HEADER,
     exported,
@@ -136,7 +136,7 @@ def test_two_sheets_may_both_number_their_rows_from_1(project):
 
 def as_release_0_1_did(project, *bodies, key=None):
     """It knew a row by a digest of its body and the number of like rows above, or by a given id."""
-    secret = salted_hmac("feedback.import", project.id.bytes, algorithm="sha256").digest()
+    secret = salt_of(project.id)
     for number, body in enumerate(bodies, 1):
         digest = hmac.digest(secret, canonical(body).encode(), "sha256")[:16].hex()
         own_key = key or f"import:{digest}:{bodies[:number].count(body)}"

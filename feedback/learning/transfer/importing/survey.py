@@ -45,7 +45,8 @@ class Survey:
         self._mapped = MappedSheet(options.mapping) if options.mapping else None
         self._file = File(stream, lambda columns: self._origin_of(columns) is not None, options)
         header = self._file.header
-        self._formats = NumberAndDateFormats(options, delimiter=header and header.delimiter)
+        delimiter = header.delimiter if header else None
+        self._formats = NumberAndDateFormats(options, delimiter=delimiter)
         self._origins: dict[str, Origin] = {}
         self._columns = [cell.strip() for cell in header.cells if cell.strip()] if header else []
         self.rows = 0

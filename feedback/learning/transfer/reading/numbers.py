@@ -18,7 +18,9 @@ _LOCALES: dict[Mark, tuple[Locale, ...]] = {
 }
 _FIGURES = re.compile(r"-?(?!0\d)[\d.,]*\d([eE][-+]?\d{1,3})?", re.ASCII)
 _SEPARATOR = "[\u00a0\u202f\u2009'\u2019]"
-_GROUPED = re.compile(rf"[-+(]?[1-9]\d{{0,2}}({_SEPARATOR}\d{{2,3}})*{_SEPARATOR}\d{{3}}([.,]\d+)?[-)]?")
+_GROUPED = re.compile(
+    rf"[-+(]?[1-9]\d{{0,2}}({_SEPARATOR}\d{{2,3}})*{_SEPARATOR}\d{{3}}([.,]\d+)?[-)]?"
+)
 _NEGATIVE = re.compile(r"^(?:\((.+)\)|(.+)-)$")
 # An IP address, a telephone number, or a short hash such as 12e345.
 _ONLY_LOOKS_IT = re.compile(r"\d{1,3}(\.\d{1,3}){3}|\+\d{6,}|\d+[eE]\d+|\d{16,}")

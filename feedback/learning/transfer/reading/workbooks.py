@@ -23,7 +23,7 @@ _TOO_LARGE = (
 class Workbook:
     def __init__(self, stream: BinaryIO, knows: Knows, wanted: str | None) -> None:
         stream.seek(0)
-        command = [sys.executable, "-P", Path(__file__).with_name("workbook_cells.py")]
+        command = [sys.executable, "-P", str(Path(__file__).with_name("workbook_cells.py"))]
         done = subprocess.run(command, input=stream.read(), capture_output=True)  # noqa: S603
         if done.returncode:
             raise Unreadable(done.stdout.decode() if done.returncode == 2 else _TOO_LARGE)

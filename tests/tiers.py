@@ -31,6 +31,7 @@ STORAGE = (
     *(f"tests/reviews/test_{name}" for name in ("deciding", "quorum", "deadlines", "filing")),
     *(f"tests/learning/test_{name}" for name in ("projections", "rules", "signals")),
     *("tests/learning/transfer/test_importing", "tests/learning/console/test_insights"),
+    "tests/learning/transfer/test_uploads",
     *("tests/routing/test_handlers", "tests/provenance/test_storing"),
     *("tests/notifications/test_stuck", "tests/access/test_own_work"),
     *("tests/reviews/record/test_browser", "tests/reviews/console/test_inbox.py::test_nonsense"),

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from feedback.learning.transfer.reading import documents
+from feedback.learning.transfer.reading import documents, files
 from feedback.learning.transfer.reading.rows import Unreadable
 from tests.learning.transfer.files import bodies, json_lines, read, row, survey_of, targets
 
@@ -91,7 +91,8 @@ def test_an_endless_item_is_one_bad_row_and_an_endless_text_is_refused(monkeypat
         read(json.dumps([row("r1", x="x" * 5000)]))
 
 
-def test_a_large_array_is_never_in_memory_whole():
+def test_a_large_array_is_never_in_memory_whole(monkeypatch):
+    monkeypatch.setattr(files, "_SAMPLE", 1 << 16)
     file = json.dumps({"data": [row(comment="x" * 10_000)] * 1000}).encode()
     tracemalloc.start()
     try:

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from feedback.client.errors import Invalid
-from feedback.learning.transfer.reading.rows import LONGEST_ROW, Unreadable
+from feedback.learning.transfer.reading import files
+from feedback.learning.transfer.reading.rows import LONGEST_ROW, NOT_TEXT, Unreadable
 from tests.learning.transfer.files import HEADER, bodies, read, sheet, survey_of, targets
 
 PLAIN = sheet("score,passed,comment", '0,false,"Très bien, merci"', "0.75,true,café")
@@ -74,10 +75,23 @@ def test_a_code_page_is_told_and_said_to_be_a_guess(text, encoding):
     assert survey_of(file).description.endswith("(a guess)")
 
 
-def test_a_named_encoding_is_followed_unless_the_file_has_a_mark():
-    for saved_as in ("mac_roman", "utf-8-sig", "utf-16"):
-        file = sheet("comment", "Très").encode(saved_as)
-        assert bodies(file, encoding="mac_roman")[0]["payload"] == {"comment": "Très"}
+@pytest.mark.parametrize(("saved_as", "named"), [("mac_roman",) * 2, ("utf-8-sig", "utf-8")])
+def test_a_named_encoding_is_followed(saved_as, named):
+    file = f'"comment",{HEADER}\nTrès,human,rating,run,r1'.encode(saved_as)
+    assert bodies(file, encoding=named)[0]["payload"] == {"comment": "Très"}
+
+
+def test_an_accent_past_the_sample_is_reported_and_never_misread(monkeypatch):
+    monkeypatch.setattr(files, "_SAMPLE", 100)
+    file = sheet("comment", "x" * 100, "Très")
+    assert read(file)[1] == {"line 3": NOT_TEXT}
+    assert bodies(file, encoding="utf-8")[1]["payload"] == {"comment": "Très"}
+
+
+@pytest.mark.parametrize("sample", [100, 101])
+def test_the_sample_may_end_within_a_character(monkeypatch, sample):
+    monkeypatch.setattr(files, "_SAMPLE", sample)
+    assert bodies(sheet("comment", "é" * 50))[0]["payload"] == {"comment": "é" * 50}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

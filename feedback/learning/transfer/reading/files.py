@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from typing import BinaryIO, TextIO
 
 import chardet
@@ -13,7 +12,7 @@ from feedback.learning.transfer.reading import documents, tables, workbooks
 from feedback.learning.transfer.reading.rows import BadRow, Knows, Row, Unreadable
 
 _BLOCK = 1 << 16
-_BLOCKS_SAMPLED = 8
+_SAMPLE = 1 << 24
 
 
 class File:
@@ -29,7 +28,8 @@ class File:
             self.header = self.workbook.header
             self.description = f"the sheet {self.workbook.chosen!r} of a workbook"
         else:
-            self._encoding, is_guess = _encoding_of(stream, options.encoding)
+            named = options.encoding
+            self._encoding, is_guess = (named, False) if named else _encoding_of(stream)
             self._format = self._tell_format()
             self.description = f"{self._format} in {self._encoding}{' (a guess)' * is_guess}"
 
@@ -81,25 +81,20 @@ class File:
         return "TSV" if header.delimiter == "\t" else "CSV"
 
 
-def _encoding_of(stream: BinaryIO, given: str | None) -> tuple[str, bool]:
-    """With whether it is only a guess. A byte-order mark overrules what is `given`."""
-    # A large file may be ASCII until its last line, and only the other blocks say anything.
+def _encoding_of(stream: BinaryIO) -> tuple[str, bool]:
+    """With whether it is only a guess."""
     stream.seek(0)
-    first, others = stream.read(_BLOCK), iter(lambda: stream.read(_BLOCK), b"")
-    sample = b"".join([first, *islice((b for b in others if not b.isascii()), _BLOCKS_SAMPLED)])
     found = chardet.detect(
-        sample,
-        max_bytes=_BLOCKS_SAMPLED * _BLOCK,
+        stream.read(_SAMPLE + 1),  # The last byte tells chardet that the file goes on.
+        max_bytes=_SAMPLE,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         prefer_superset=False,
         compat_names=False,
     )
-    if given and found["encoding"] not in {"utf-8-sig", "utf-16", "utf-32"}:
-        return given, False
     if found["encoding"] is None:
         raise Unreadable(
             "The file is neither text nor a workbook. If it is compressed, unpack it. "
             "If it is text, name its encoding, such as utf-8.",
             option="encoding",
         )
-    return found["encoding"].removesuffix("-sig"), found["confidence"] < 0.5
+    return found["encoding"], found["confidence"] < 0.5

@@ -55,7 +55,7 @@ def test_from_a_refunds_thread_id_to_who_approved_what_on_which_evidence(new_des
 
     link(page.locator(".details"), THREAD).click()
     link(page, "Read its story").click()
-    story = ["weigh", "refunds asked", "reviewer@example.com approved", "settle", "delivered"]
+    story = ["weigh", "refunds asked", "reviewer@example.com approved", "delivered", "settle"]
     expect(page.locator("#story > ol > li")).to_contain_text(story)
 
 

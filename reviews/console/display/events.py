@@ -79,9 +79,12 @@ def _usual_correlations(event: Event) -> set[str | None]:
 
 
 def steps_of(event: Event) -> list[Step]:
-    changes = story(event.id)
+    return [step for _, step in moves_among(story(event.id))]
+
+
+def moves_among(changes: list[Change]) -> list[tuple[Change, Step]]:
     names = actor_names(change.actor for change in changes)
-    return [_step(change, names[change.actor]) for change in changes if _is_a_step(change)]
+    return [(c, _step(c, names[c.actor])) for c in changes if _is_a_step(c)]
 
 
 def _is_a_step(change: Change) -> bool:

@@ -1,29 +1,38 @@
 """All that the desk holds of one thread, in order."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate
 from uuid import UUID
 
 from feedback.access.queries import actor_names
+from feedback.client.wire.deliveries import DeliveryState
 from feedback.domain.actors import Actor
 from feedback.log.models import Entry
+from feedback.log.queries import story_entries
 from feedback.log.replay import Change
-from feedback.provenance.queries import Timeline, timeline_of
+from feedback.provenance.models import Run
+from feedback.provenance.queries import Timeline, runs_named, timeline_of
 from feedback.records.models import Event
 from feedback.records.queries import events_of
 from feedback.records.threads import on_thread
+from reviews.console.display.events import moves_among
 from reviews.console.display.history import Step, proposed_by, steps_among
 from reviews.console.display.values import rows_of
 from reviews.models import Request
 
 EVENTS_PER_PAGE = 200
 _TROUBLE = {"failure", "timeout"}
+_MAKING_AN_ANSWER_DUE = {
+    *("request.voted", "request.expired", "request.cancelled", "request.policy_changed"),
+    *("delivery.retried", "delivery.overridden"),
+}
 
 
 @dataclass(frozen=True)
 class Moment:
-    """A run, an event's arrival or, with a `step`, something that then happened to a request."""
+    """A run, an event's arrival or, with a `step`, something that then happened to one."""
 
     at: datetime
     #: Orders what one transaction did.
@@ -33,6 +42,12 @@ class Moment:
     request: Request | None = None
     step: Step | None = None
     run: Timeline | None = None
+    is_delivery: bool = False
+
+    @property
+    def place(self) -> tuple[datetime, int]:
+        """Moments that share one are told in the order in which they were gathered."""
+        return self.at, self.position
 
     @property
     def is_trouble(self) -> bool:
@@ -58,22 +73,47 @@ def story_of(thread_id: str, *, after: int = 0, actor: Actor) -> Story:
     asked = Request.objects.filter(event__in=[event.id for event in events if event.is_request])
     requests = list(asked.select_related("event", "queue", "delivery__thread").order_by("position"))
     timeline = timeline_of(thread_id, actor=actor)
-    runs = _runs(timeline, since=events[:1] if after else [], until=beyond)
-    moments = runs + _arrivals(actor.project_id, events, requests) + _sequels(requests)
-    moments.sort(key=lambda moment: (moment.at, moment.position))
+    moments = [*_arrivals(actor.project_id, events, requests), *_moves(events), *_sequels(requests)]
+    moments += _runs(timeline, moments, since=events[:1] if after else [], until=beyond)
+    moments.sort(key=lambda moment: moment.place)
     return Story(
         events, requests, moments, events[-1].position if beyond else None, timeline.is_cut
     )
 
 
-def _runs(timeline: Timeline, *, since: list[Event], until: list[Event]) -> list[Moment]:
+def _runs(
+    timeline: Timeline, moments: list[Moment], *, since: list[Event], until: list[Event]
+) -> list[Moment]:
     """Those that began on this page: not before its first event, nor after the next page's."""
+    runs = [replace(_place_of(leg.run, moments), run=Timeline([leg])) for leg in timeline.legs]
     return [
-        Moment(leg.run.started_at, run=Timeline([leg]))
-        for leg in timeline.legs
-        if all(event.created_at <= leg.run.started_at for event in since)
-        and all(leg.run.started_at < event.created_at for event in until)
+        run
+        for run in runs
+        if all(event.created_at <= run.at for event in since)
+        and all(run.at < event.created_at for event in until)
     ]
+
+
+def _place_of(run: Run, moments: list[Moment]) -> Moment:
+    """A run is timed by its agent's clock, which may be wrong.
+
+    Whatever that says, it comes after the answer that resumed it, and before what came from it.
+    """
+    causes = [
+        moment.place
+        for moment in moments
+        if moment.is_delivery
+        and moment.request is not None
+        and run.continuation_of in runs_named(moment.request.event)
+        and moment.at <= run.received_at
+    ]
+    effects = [
+        (moment.at, moment.position - 1)
+        for moment in moments
+        if moment.event and not moment.step and run.run_id in runs_named(moment.event)
+    ]
+    start = min([(min(run.started_at, run.received_at), 0), *effects])
+    return Moment(*max(start, min(causes, default=start)))
 
 
 def _arrivals(project_id: UUID, events: list[Event], requests: list[Request]) -> list[Moment]:
@@ -81,34 +121,76 @@ def _arrivals(project_id: UUID, events: list[Event], requests: list[Request]) ->
     senders = dict(receipts.values_list("position", "actor"))
     names, asked = actor_names(senders.values()), {each.event_id: each for each in requests}
     return [
-        Moment(e.occurred_at, e.position, names[senders[e.position]], e, asked.get(e.id))
-        for e in events
+        # A sender's clock may be ahead, but nothing occurred after it was received.
+        Moment(
+            min(event.occurred_at, event.created_at),
+            event.position,
+            names[senders[event.position]],
+            event,
+            asked.get(event.id),
+        )
+        for event in events
     ]
 
 
-def _sequels(requests: list[Request]) -> list[Moment]:
+def _changes_to(events: Collection[UUID], *, but: str) -> list[Change]:
+    return [Change.of(entry) for entry in story_entries(events).exclude(type=but)]
+
+
+def _moves(events: list[Event]) -> list[Moment]:
+    """Who acknowledged, handled or closed each piece of feedback."""
+    feedback = {event.id: event for event in events if not event.is_request}
+    return [
+        Moment(step.at, change.position, event=feedback[change.about], step=step)
+        for change, step in moves_among(_changes_to(feedback, but="feedback.received"))
+    ]
+
+
+def _sequels(requests: list[Request]) -> Iterator[Moment]:
     asked = {request.event_id: request for request in requests}
-    entries = Entry.objects.filter(about__in=asked).exclude(type="request.filed")
-    changes = [Change.of(entry) for entry in entries.select_related("content").order_by("position")]
-    told = steps_among(changes, asked)
+    told = steps_among(_changes_to(asked, but="request.filed"), asked)
     # Steps are told in an order of their own, which a position must not undo.
     positions = accumulate((change.position for change, _ in told), max)
-    return [
-        Moment(step.at, position, request=asked[change.about], step=_in_full(step, change, asked))
-        for (change, step), position in zip(told, positions, strict=True)
-    ]
+    due: dict[UUID, Moment] = {}
+    for (change, brief), position in zip(told, positions, strict=True):
+        request = asked[change.about]
+        step = _in_full(brief, change, request)
+        moment = Moment(step.at, position, request=request, step=step)
+        if change.type == "delivery.finished" and change.data["state"] == DeliveryState.DELIVERED:
+            yield _handing_over(request, step, moment, due=due.get(request.id, moment))
+            yield from _outcome(step, change, moment)
+        else:
+            yield moment
+            if change.type in _MAKING_AN_ANSWER_DUE:
+                due[request.id] = moment
 
 
-def _in_full(step: Step, change: Change, asked: dict[UUID, Request]) -> Step:
+def _in_full(step: Step, change: Change, request: Request) -> Step:
     """With what a request's own page shows in its cards: each edit, and what the agent then did."""
     if change.type == "request.voted":
-        return replace(step, changes=proposed_by(change.data["actions"], asked[change.about]))
+        return replace(step, changes=proposed_by(change.data["actions"], request))
     if change.type != "delivery.finished":
         return step
     tools = [{"tool": tool["name"], "status": tool["status"]} for tool in change.data["tools"]]
     outcome = {"tools": tools or None, "result": change.data["result"]}
-    failed = change.data["run"] == "error" or any(tool["status"] != "success" for tool in tools)
-    rows = rows_of({name: value for name, value in outcome.items() if value is not None})
-    if failed and step.icon != "alert":
-        step = replace(step, did=f"{step.did}, but what followed failed", icon="alert")
-    return replace(step, changes=rows)
+    return replace(step, changes=rows_of({name: v for name, v in outcome.items() if v is not None}))
+
+
+def _handing_over(request: Request, step: Step, end: Moment, *, due: Moment) -> Moment:
+    """A delivery is logged when its run has ended, and is told from when it began.
+
+    That is timed by the database's clock, so it is kept between its cause and its end.
+    """
+    start = (request.delivery.started_at or due.at, due.position)
+    at, position = min(max(start, due.place), end.place)
+    begun = Step(step.who, step.did, step.icon, at, step.via)
+    return Moment(at, position, request=request, step=begun, is_delivery=True)
+
+
+def _outcome(step: Step, change: Change, end: Moment) -> Iterator[Moment]:
+    tools = change.data["tools"]
+    if change.data["run"] == "error" or any(tool["status"] != "success" for tool in tools):
+        did = "reported that what followed failed"
+        yield replace(end, step=replace(step, did=did, icon="alert"))
+    elif step.changes or step.quotes:
+        yield replace(end, step=replace(step, did="reported what followed", icon="check"))

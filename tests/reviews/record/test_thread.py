@@ -1,13 +1,16 @@
+from datetime import timedelta
 from urllib.parse import urljoin
 
 import pytest
 from django.urls import resolve, reverse
+from django.utils import timezone
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from reviews.console.record import story
 from tests.audit.scene import record_run
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
+from tests.reviews.console.visitors import Visitor
 from tests.support.record import queries_for, submit, submit_many
 from tests.support.samples import REFUND
 
@@ -27,25 +30,63 @@ def test_the_story_is_told_in_order(project, kim):
     submit(project, thread_id="another", payload={"stars": "elsewhere"})
     project.reviewer.decide(project.agent.pending(thread.name)[0])
     thread.deliver(**OUTCOMES["Delivery failed"])
-    text = kim.open(url(thread.name)).text
-    for words in (
+    assert_in_order(
+        kim.open(url(thread.name)).text,
         *(f"{thread.graph} asked", "Refund A-1 (first)", "reported a failure", "The bank is slow"),
         *(f"{project.email('reviewer')} approved with edits via the API", "amount806", "Less"),
         *("delivered the answer", "stars 5", "approved via the API · Refund A-1 (next)"),
         *("failed to deliver the answer", "the bank is away"),
-    ):
-        _, found, text = text.partition(words)
-        assert found, words
+    )
     assert "elsewhere" not in kim.open(url(thread.name)).text
 
 
-def test_runs_stand_between_the_steps_and_a_failed_tool_is_not_told_as_a_success(project, kim):
-    thread = PausedThread(project.agent)
+def assert_in_order(text, *phrases):
+    for words in phrases:
+        _, found, text = text.partition(words)
+        assert found, words
+
+
+@pytest.mark.parametrize("clock", [0, -3600, 3600], ids=["right", "behind", "ahead"])
+def test_a_delivery_comes_before_its_run_whatever_the_agents_clock_says(project, kim, clock):
+    def record(run_id, **execution):
+        started_at = (timezone.now() + timedelta(seconds=clock)).isoformat()
+        record_run(project, run_id, thread.name, started_at=started_at, **execution)
+
+    thread = PausedThread(project.agent, question(provenance={"run_id": "first"}))
+    record("first")
     project.reviewer.decide(thread.request)
-    record_run(project, "second", thread.name, continuation_of="first")
-    thread.deliver(**OUTCOMES["Tool failed"])
-    text = kim.open(url(thread.name)).text
-    assert text.index("approved") < text.index("Resumed") < text.index("but what followed failed")
+    thread.deliver(**OUTCOMES["Delivery failed"])
+    project.admin.ok("POST", f"/deliveries/{thread.claimed['delivery']['id']}/retry")
+    thread.claim()
+    record("second", continuation_of="first")
+    submit(project, thread_id=thread.name, category="timeout")
+    thread.finish(question("next", provenance={"run_id": "second"}), **OUTCOMES["Tool failed"])
+    project.reviewer.ok("POST", f"/requests/{thread.request['id']}/comments", {"text": "Hm"})
+    assert_in_order(
+        kim.open(url(thread.name)).text,
+        *("Started", "asked", "approved", "failed to deliver", "retried the delivery"),
+        *("delivered the answer", "Resumed", "reported a failure"),
+        *("reported that what followed failed", "The bank said so.", "commented"),
+    )
+
+
+def test_the_story_says_who_moved_feedback_and_why(project, kim):
+    ahead = (timezone.now() + timedelta(minutes=1)).isoformat()
+    path = f"/feedback/{submit(project, thread_id='t', occurred_at=ahead)['feedback_id']}"
+    Visitor(project.member("ada", "admin")).post(f"{path}/", status="acknowledged")
+    submit(project, thread_id="t", payload={"stars": 5})
+    project.admin.ok("POST", f"{path}/reject", {"reason": "Not ours"})
+    assert_in_order(
+        kim.open(url("t")).text,
+        *("sent feedback", f"{project.email('ada')} acknowledged it · Rating", "stars 5"),
+        *(f"{project.email('admin')} rejected it via the API · Rating", "Not ours"),
+    )
+
+
+def test_feedback_that_is_aimed_at_a_thread_links_to_its_story(project, kim):
+    event = submit(project, target={"type": "thread", "id": "t"})
+    links = kim.open(f"/feedback/{event['feedback_id']}/").links
+    assert any(link.startswith(url("t")) for link in links)
 
 
 @pytest.mark.parametrize("thread_id", ["a/b//c/", "..", "50% ?#~2F", "line\nbreak", "طلب"])
@@ -90,7 +131,8 @@ def test_a_long_story_goes_on_over_pages(project, kim, monkeypatch):
 
 def test_a_longer_story_costs_no_more_queries(project, kim):
     def go_on():
-        submit(project, thread_id="t")
+        moved = submit(project, thread_id="t")["feedback_id"]
+        project.admin.ok("POST", f"/feedback/{moved}/acknowledge")
         project.reviewer.decide(project.agent.file(execution_context={"thread_id": "t"}))
 
     go_on()

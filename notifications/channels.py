@@ -23,8 +23,15 @@ class Channel(Protocol):
         """The name of the URL of its own settings page, if it has one."""
 
     @property
-    def jobs(self) -> Mapping[str, Callable[[Job], None]]:
-        """How each kind of job is done. One that fails raises `TryLater` or `GiveUp`."""
+    def jobs(self) -> Mapping[str, Callable[[Job], bool]]:
+        """How each kind of job is done. Each returns whether a message went out.
+
+        One that fails raises `TryLater` or `GiveUp`.
+        """
+
+    @property
+    def other_lanes(self) -> Sequence[str]:
+        """Those of other parts' jobs that send this way, such as its handler's."""
 
     def is_set_up(self, project_id: UUID) -> bool: ...
 

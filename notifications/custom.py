@@ -16,6 +16,7 @@ from feedback.log.redaction import storable_cause
 from feedback.log.replay import Change
 from feedback.log.writing import Log, writing
 from feedback.routing.dispatching import add_handler
+from feedback.routing.handlers import LANE as HANDLER_LANE
 from feedback.routing.handlers import Offer
 from notifications.channels import add_channel, channels
 from notifications.handler import Notify, notification_of
@@ -52,10 +53,10 @@ class Custom:
     def __init__(self, name: str, channel: contracts.Channel) -> None:
         # Read once: `notice` holds the project's lock, where users' code must not run.
         self.name, self.label, self._topics = name, str(channel.label), tuple(channel.topics)
-        self._channel = channel
+        self._channel, self.other_lanes = channel, (HANDLER_LANE + name,)
 
     @property
-    def jobs(self) -> Mapping[str, Callable[[Job], None]]:
+    def jobs(self) -> Mapping[str, Callable[[Job], bool]]:
         return {f"{self.name}.send": self._send_entry, f"{self.name}.test": self._send_test}
 
     def is_set_up(self, project_id: UUID) -> bool:
@@ -74,12 +75,13 @@ class Custom:
         with writing(actor) as log:
             outbox.enqueue(log, f"{self.name}.test", about=actor.project_id)
 
-    def _send_entry(self, job: Job) -> None:
+    def _send_entry(self, job: Job) -> bool:
         entries = Entry.objects.select_related("content")
         change = Change.of(entries.get(project=job.project_id, position=job.position))
         self._send(notification_of(change, job.id, project=job.project.slug, to=None))
+        return True
 
-    def _send_test(self, job: Job) -> None:
+    def _send_test(self, job: Job) -> bool:
         project = job.project.slug
         test = Notification(
             id=job.id,
@@ -94,6 +96,7 @@ class Custom:
             raise
         except Exception as failure:  # Whoever asked is waiting for the result.
             raise GiveUp(storable_cause(failure)) from None
+        return True
 
     def _send(self, told: Notification) -> None:
         owner = f"channel-{self.name}"

@@ -15,6 +15,7 @@ from feedback.contracts import Channel, FeedbackHandlerResult, HandlerContext, N
 from feedback.log import publishing, time_limits
 from feedback.log.models import Entry
 from feedback.log.replay import Change
+from feedback.routing.handlers import Sent
 from feedback.routing.links import url_of
 from notifications.stuck.queries import STUCK_ENTRY
 from notifications.stuck.reasons import heading_for
@@ -27,6 +28,10 @@ _OF_AN_ALERT = ("summary", "title", "graph", "cause", "next_step")
 _OF_ANY_OTHER = ("title", "state", "resolution", "reason")
 
 
+class Gathered(Exception):
+    """Raised by a channel that counted a notification in a digest, in place of sending it."""
+
+
 @dataclass(frozen=True)
 class Notify:
     channel: Channel
@@ -37,8 +42,12 @@ class Notify:
         change = Change.of(entries.select_related("content").get())
         told = notification_of(change, context.id, project=context.project, to=context.argument)
         close_old_connections()  # A channel that hangs must not keep one from the pool.
-        time_limits.awaited(f"channel-{context.handler}", self.channel.send(told))
-        return FeedbackHandlerResult(False, f"Sent by {self.channel.label}.")
+        try:
+            time_limits.awaited(f"channel-{context.handler}", self.channel.send(told))
+        except Gathered:
+            said = f"Counted in a digest, since many were going to {self.channel.label} at once."
+            return FeedbackHandlerResult(False, said)
+        return Sent(False, f"Sent by {self.channel.label}.")
 
 
 def notification_of(change: Change, send_id: UUID, *, project: str, to: str | None) -> Notification:

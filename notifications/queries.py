@@ -32,12 +32,18 @@ class Standing:
     tests: list[Job]
 
 
-def in_channel(name: str) -> Q:
-    return Q(kind__startswith=f"{name}.")
+def in_lanes(lanes: Iterable[str]) -> Q:
+    each = [Q(kind__startswith=f"{lane}.") for lane in lanes]
+    return Q(pk__in=[]) | Q.create([*each], connector=Q.OR)
 
 
 def in_channels() -> Q:
-    return Q(pk__in=[]) | Q.create([*map(in_channel, channels)], connector=Q.OR)
+    return in_lanes(channels)
+
+
+def is_a_message(send: Job) -> bool:
+    lane = lane_of(send.kind)
+    return any(lane in (each.name, *each.other_lanes) for each in channels.values())
 
 
 def is_optional() -> Q:
@@ -82,7 +88,7 @@ def failing(sends: QuerySet[Job]) -> QuerySet[Job]:
 
 
 def standing_of(channel: Channel, *, actor: Actor) -> Standing:
-    sends = sends_of(actor).filter(in_channel(channel.name))
+    sends = sends_of(actor).filter(in_lanes([channel.name, *channel.other_lanes]))
     return Standing(
         channel,
         channel.is_set_up(actor.project_id),

@@ -24,6 +24,11 @@ from reviews.models import Delivery
 
 PAGE_SIZE = 50
 _PATIENCE_SECONDS = 5
+_ALREADY = {
+    "sent": "It has gone through.",
+    "skipped": "It was not sent, and is no longer needed.",
+    "done": "It needs no more tries.",
+}
 
 
 def back_to(visit: Visit, page: str, *arguments: object, waits: bool = False) -> HttpResponse:
@@ -75,8 +80,8 @@ def _event_url(visit: Visit, send: Job) -> str | None:
 @require_POST
 @members_only
 def retry(visit: Visit, send_id: UUID) -> HttpResponse:
-    is_done = actions.retry_send(send_id, actor=visit.actor).state == Job.State.DONE
-    messages.success(visit, "It has gone through." if is_done else "It is being tried again.")
+    state = state_of(actions.retry_send(send_id, actor=visit.actor))
+    messages.success(visit, _ALREADY.get(state, "It is being tried again."))
     return back_to(visit, "failed_sends")
 
 

@@ -12,17 +12,19 @@ from feedback.client.wire import limits
 from feedback.client.wire.base import Page, Wire
 from feedback.log.models import Job
 from feedback.log.outbox import lane_of
-from notifications.queries import Standing
+from notifications.queries import Standing, is_a_message
 
-type SendState = Literal["queued", "retrying", "sent", "failed", "dismissed"]
+type SendState = Literal["queued", "retrying", "sent", "skipped", "done", "failed", "dismissed"]
 
 
 def state_of(send: Job) -> SendState:
     match send.state:
         case Job.State.PENDING:
             return "retrying" if send.last_error and send.tries else "queued"
-        case Job.State.DONE:
+        case Job.State.DONE if send.has_sent or not is_a_message(send):
             return "sent"
+        case Job.State.DONE:
+            return "done" if send.has_sent is None else "skipped"
     return "failed" if send.state == Job.State.FAILED else "dismissed"
 
 

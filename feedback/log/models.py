@@ -121,6 +121,8 @@ class Job(Leased):
     tries = models.PositiveIntegerField(default=0)
     last_error = models.TextField(default="")
     finished_at = models.DateTimeField(null=True)
+    #: A send can be done without having gone, if it is no longer news. None where nobody saw which.
+    has_sent = models.BooleanField(null=True)
 
     objects = LeaseQuerySet["Job"].as_manager()
 

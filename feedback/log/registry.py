@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 type Replay = Callable[["Ledger", "Change"], None]
 type Subscriber = Callable[["Log", Sequence[Entry]], None]
+type Performer = Callable[[Job], bool | None]
 type Data = dict[str, Any]
 type Blank = Callable[[Data], Data]
 type Eraser = Callable[["Log", "Erasing"], None]
@@ -97,7 +98,7 @@ class Ownership(Protocol):
 entry_types: dict[str, EntryType] = {}
 tables: dict[type[Model], Table] = {}
 subscribers: list[Subscriber] = []
-job_kinds: dict[str, Callable[[Job], None]] = {}
+job_kinds: dict[str, Performer] = {}
 sweeps: list[Callable[[], None]] = []
 actor_kinds: dict[str, Namer] = {}
 upcasters: dict[tuple[str, int], Upcaster] = {}
@@ -144,7 +145,8 @@ def add_subscriber(subscriber: Subscriber) -> None:
     subscribers.append(subscriber)
 
 
-def add_job_kind(kind: str, perform: Callable[[Job], None]) -> None:
+def add_job_kind(kind: str, perform: Performer) -> None:
+    """The function of a job that sends a message returns whether one went."""
     job_kinds[kind] = perform
 
 

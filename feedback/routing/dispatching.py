@@ -18,7 +18,7 @@ from feedback.records.actions import advance_as_far_as
 from feedback.records.models import Event
 from feedback.routing import sinks
 from feedback.routing.entries import RESULT
-from feedback.routing.handlers import LANE, Offer, add_offer, job_kind, offers, parse
+from feedback.routing.handlers import LANE, Offer, Sent, add_offer, job_kind, offers, parse
 from feedback.routing.matching import Arrival
 from feedback.routing.queries import arrival_of, results_of, slug_of
 
@@ -35,14 +35,15 @@ def add_lane(name: str) -> None:
     registry.add_job_kind(job_kind(name), dispatch)
 
 
-def dispatch(job: Job) -> None:
+def dispatch(job: Job) -> bool | None:
     event = Event.objects.get(pk=job.about)
     # An earlier try may have stored its result, in a process that then died.
     if event.erased_at is not None or _has_result(job):
-        return
+        return None
     with sinks.telling_of_failure(job, handler=job.payload["handler"]):
-        result = _run(event.as_wire(), _context_of(job))
+        result, has_sent = _run(event.as_wire(), _context_of(job))
         _store(job, result.handled, _storable(result.detail))
+    return has_sent
 
 
 def _has_result(job: Job) -> bool:
@@ -63,17 +64,24 @@ def _context_of(job: Job) -> HandlerContext:
     )
 
 
-def _run(feedback: FeedbackEvent, context: HandlerContext) -> FeedbackHandlerResult:
+def _run(feedback: FeedbackEvent, context: HandlerContext) -> tuple[FeedbackHandlerResult, bool]:
+    """With whether a message went out, which a result that middleware made would not tell."""
     handler, owner = offers()[context.handler].handler, LANE + context.handler
+    has_sent = False
 
     def handle(passed: FeedbackEvent) -> FeedbackHandlerResult:
-        return _checked(time_limits.awaited(owner, handler.handle(passed, context)), "The handler")
+        nonlocal has_sent
+        own = _checked(time_limits.awaited(owner, handler.handle(passed, context)), "The handler")
+        has_sent |= isinstance(own, Sent)
+        return own
 
     chain = middleware.wrapped("dispatch", context, handle)
     if context.handler not in {*settings.HANDLERS, *settings.CHANNELS} and chain is handle:
         # Ours keep their own time, and are spared a thread and a connection.
-        return handle(feedback)
-    return _checked(time_limits.call(owner, context.id, lambda: chain(feedback)), "Middleware")
+        result = handle(feedback)
+    else:
+        result = time_limits.call(owner, context.id, lambda: chain(feedback))
+    return _checked(result, "Middleware"), has_sent
 
 
 def _checked(result: Any, who: str) -> FeedbackHandlerResult:

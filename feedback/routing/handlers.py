@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db.models import Q
 
 from feedback.client.errors import Misconfigured
-from feedback.contracts import FeedbackHandler
+from feedback.contracts import FeedbackHandler, FeedbackHandlerResult
 from feedback.log import extensions
 
 #: Followed by a handler's name. Each has a lane, so one that hangs takes no thread from another.
@@ -26,6 +26,10 @@ class Offer:
     argument: str = ""
     #: Given a project's id and the argument. Raises `ValueError` if they could never work.
     check: Callable[[UUID, str | None], None] = lambda project_id, argument: None
+
+
+class Sent(FeedbackHandlerResult):
+    """The result of a channel's handler whose message has gone out."""
 
 
 _built_in: dict[str, Offer] = {}

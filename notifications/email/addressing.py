@@ -24,7 +24,7 @@ FLOOD_MAILS = 30
 FLOOD_TIME = timedelta(minutes=10)
 
 
-def address(job: Job) -> None:
+def address(job: Job) -> bool:
     request = Request.objects.select_related("event", "queue").get(event=job.about)
     reason = job.payload["type"]
     members = [m for m in audience(request, reason) if not _took_it_on(job, m)]
@@ -33,6 +33,7 @@ def address(job: Job) -> None:
         if frequencies[member.id] is not Frequency.NEVER:
             notice = Notice(member=member, request=request, reason=reason, position=job.position)
             _add(notice, frequencies[member.id])
+    return False
 
 
 def _took_it_on(job: Job, member: Member) -> bool:

@@ -1,11 +1,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from uuid import UUID
 
+from feedback.access.accounts.mailing import INVITE_JOB
 from feedback.domain.actors import Actor
 from feedback.log import outbox
 from feedback.log.models import Entry, Job
 from feedback.log.writing import Log
 from feedback.outbound.mail import can_mail
+from feedback.routing.handlers import LANE as HANDLER_LANE
 from notifications.email import actions, addressing, sending, stuck
 from notifications.email.models import Notice
 from notifications.stuck.alerts import alerts_among
@@ -20,9 +22,10 @@ class Email:
     name = "email"
     label = "Email"
     page = "email"
+    other_lanes = (f"{HANDLER_LANE}email", outbox.lane_of(INVITE_JOB))
 
     @property
-    def jobs(self) -> Mapping[str, Callable[[Job], None]]:
+    def jobs(self) -> Mapping[str, Callable[[Job], bool]]:
         return {
             addressing.ADDRESS_JOB: addressing.address,
             addressing.SEND_JOB: sending.send_one,

@@ -12,23 +12,27 @@ from notifications.email.queries import audience, frequency_of
 _PRIORITIES = ("urgent", "high", "normal", "low")
 
 
-def send_one(job: Job) -> None:
+def send_one(job: Job) -> bool:
     member = Member.objects.get(pk=job.payload["member"])
-    for notice in _still_news(job, member):
+    notices = _still_news(job, member)
+    for notice in notices:
         hand_over(composing.request_mail(job, member, notice))
+    return bool(notices)
 
 
-def send_digest(job: Job) -> None:
+def send_digest(job: Job) -> bool:
     member = Member.objects.get(pk=job.payload["member"])
     if notices := _still_news(job, member):
         hand_over(composing.digest_mail(job, member, notices))
+    return bool(notices)
 
 
-def send_test(job: Job) -> None:
+def send_test(job: Job) -> bool:
     try:
         hand_over(composing.trial_mail(job, Member.objects.get(pk=job.about)))
     except TryLater as failure:  # Whoever asked is waiting for the result.
         raise GiveUp(str(failure)) from None
+    return True
 
 
 def _still_news(job: Job, member: Member) -> list[Notice]:

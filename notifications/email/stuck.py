@@ -15,7 +15,7 @@ ADDRESS_JOB = "email.address_stuck"
 SEND_JOB = "email.stuck"
 
 
-def address(job: Job) -> None:
+def address(job: Job) -> bool:
     members = people_to_tell(job.project_id, still_stuck(job.about))
     with writing(Actor.system(job.project_id)) as log:
         # The job may have got this far before, in a process that then died.
@@ -23,10 +23,13 @@ def address(job: Job) -> None:
             for member in members:
                 payload = {"to": member.email, "member": str(member.id)}
                 outbox.enqueue(log, SEND_JOB, about=job.about, payload=payload)
+    return False
 
 
-def send(job: Job) -> None:
+def send(job: Job) -> bool:
     member = Member.objects.get(pk=job.payload["member"])
     groups = groups_of(of_concern_to(member, still_stuck(job.about)))
-    if groups and frequency_of(member) is not Frequency.NEVER:
-        hand_over(stuck_mail(job, member, groups))
+    if not groups or frequency_of(member) is Frequency.NEVER:
+        return False
+    hand_over(stuck_mail(job, member, groups))
+    return True

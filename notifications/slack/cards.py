@@ -45,29 +45,31 @@ def _ahead_of_any_backlog(log: Log) -> datetime | None:
     return oldest and oldest - timedelta(milliseconds=1)
 
 
-def refresh(job: Job) -> None:
+def refresh(job: Job) -> bool:
     """Post an open request wherever it belongs, and bring every card that it has up to date."""
     request = _request_of(job)
     places = places_of(request) if request.is_pending else []
     elsewhere = _cards_of(request).exclude(place__in=places)
     steps = [partial(_keep_up, card, request) for card in elsewhere]
-    _do_all([*steps, *(partial(_show_in, place, request) for place in places)])
+    has_sent = _do_all([*steps, *(partial(_show_in, place, request) for place in places)])
+    # A card that went to one place does not make up for one that never reached another.
+    return has_sent and (request.is_pending or not elsewhere.filter(ts="", digest=None).exists())
 
 
-def alert(job: Job) -> None:
+def alert(job: Job) -> bool:
     """Say in a card's thread that its request is still waiting, or is escalated, or has changed."""
     request, entry_type = _request_of(job), job.payload["entry_type"]
     card = _cards_of(request).filter(place=job.payload["to"]).first()
     if card is None or not request.is_pending:
-        return
+        return False
     members = _to_alert(request, entry_type)
     if entry_type in _VOTES_LAPSED and not members:
-        return
+        return False
     if card.digest_id is None:
-        sending.reply_in_thread(card, alert_on(request, entry_type, members))
-    else:
-        with writing(Actor.system(job.project_id)) as log:
-            digests.queue_alert(log, card.digest_id, entry_type)
+        return sending.reply_in_thread(card, alert_on(request, entry_type, members))
+    with writing(Actor.system(job.project_id)) as log:
+        digests.queue_alert(log, card.digest_id, entry_type)
+    return False
 
 
 def _to_alert(request: Request, entry_type: str) -> list[Member]:
@@ -105,36 +107,38 @@ def _cards_of(request: Request) -> QuerySet[Card]:
     return Card.objects.filter(request=request).order_by("id")
 
 
-def _do_all(steps: Iterable[Callable[[], None]]) -> None:
+def _do_all(steps: Iterable[Callable[[], bool]]) -> bool:
     """Trouble in one place does not hold up the others. What may yet pass is tried again."""
     troubles: list[Exception] = []
+    has_sent = False
     for step in steps:
         try:
-            step()
+            has_sent |= step()
         except (NotYet, TryLater, GiveUp) as trouble:
             troubles.append(trouble)
     for kind in (TryLater, NotYet, GiveUp):
         if first := next((each for each in troubles if isinstance(each, kind)), None):
             raise first
+    return has_sent
 
 
-def _keep_up(card: Card, request: Request) -> None:
+def _keep_up(card: Card, request: Request) -> bool:
     if card.digest_id is not None:
         with writing(Actor.system(card.project_id)) as log:
             digests.queue_update(log, card.digest_id)
     elif card.ts:
         is_hidden = bool(card.place) and has_left(card.place, request)
-        sending.show(card, note(_MOVED_ON) if is_hidden else card_for(request))
+        return sending.show(card, note(_MOVED_ON) if is_hidden else card_for(request))
+    return False
 
 
-def _show_in(place: str, request: Request) -> None:
+def _show_in(place: str, request: Request) -> bool:
     check_may_post(request.project, place)
     is_urgent = request.priority == Priority.URGENT
     card = _cards_of(request).filter(place=place).first()
     if card is None or _needs_placing_again(card, is_urgent=is_urgent):
         card = _place(request, place, is_urgent=is_urgent)
-    if card.digest_id is None:
-        _show_in_turn(card, card_for(request), is_urgent=is_urgent)
+    return card.digest_id is None and _show_in_turn(card, card_for(request), is_urgent=is_urgent)
 
 
 def _needs_placing_again(card: Card, *, is_urgent: bool) -> bool:
@@ -159,10 +163,10 @@ def _place(request: Request, place: str, *, is_urgent: bool) -> Card:
     return card
 
 
-def _show_in_turn(card: Card, message: Message, *, is_urgent: bool) -> None:
+def _show_in_turn(card: Card, message: Message, *, is_urgent: bool) -> bool:
     """Cards that must wait spread out, instead of all asking again each second."""
     try:
-        sending.show(card, message, is_urgent=is_urgent)
+        return sending.show(card, message, is_urgent=is_urgent)
     except NotYet as pause:
         ahead = Card.objects.filter(
             project=card.project_id,

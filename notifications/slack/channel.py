@@ -9,6 +9,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log import outbox
 from feedback.log.models import Entry, Job, Project
 from feedback.log.writing import Log, writing
+from feedback.routing.handlers import LANE as HANDLER_LANE
 from notifications.slack import cards, digests, erasing, replies, sending, stuck
 from notifications.slack.addresses import public_url
 from notifications.slack.credentials import is_connected
@@ -25,9 +26,10 @@ class Slack:
     name = "slack"
     label = "Slack"
     page = "slack"
+    other_lanes = (f"{HANDLER_LANE}slack",)
 
     @property
-    def jobs(self) -> Mapping[str, Callable[[Job], None]]:
+    def jobs(self) -> Mapping[str, Callable[[Job], bool]]:
         return {
             cards.CARD_JOB: cards.refresh,
             cards.ALERT_JOB: cards.alert,
@@ -77,7 +79,8 @@ def _queue_for(log: Log, request: Request, entry_types: set[str]) -> None:
             cards.queue(log, cards.ALERT_JOB, request, entry_type=entry_type, to=place)
 
 
-def _post_test(job: Job) -> None:
+def _post_test(job: Job) -> bool:
     check_may_post(job.project, job.payload["to"])
     said = f"This is a test from Feedback Desk. The project {job.project} posts here."
     sending.post(job.project_id, job.payload["to"], note(said, public_url("inbox", job.project)))
+    return True

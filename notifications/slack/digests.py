@@ -72,19 +72,20 @@ def queue_alert(log: Log, digest_id: UUID, entry_type: str) -> None:
         _queue(log, digest_id, entry_type=entry_type)
 
 
-def refresh(job: Job) -> None:
+def refresh(job: Job) -> bool:
     with writing(Actor.system(job.project_id)):
         Digest.objects.filter(pk=job.about).update(is_due=False)
     digest = Digest.objects.select_related("project").get(pk=job.about)
     if digest.events:
-        sending.show(digest, digest_of_events(digest.project, digest.events))
-        return
+        return sending.show(digest, digest_of_events(digest.project, digest.events))
     folded = Request.objects.filter(pk__in=digest.cards.values("request"))
     waiting = folded.filter(state=RequestState.PENDING)
-    if digest.ts or waiting.exists():
-        sending.show(digest, digest_of(digest.project, folded.count(), waiting))
+    if not digest.ts and not waiting.exists():
+        return False
+    has_sent = sending.show(digest, digest_of(digest.project, folded.count(), waiting))
     if "entry_type" in job.payload and waiting.exists():
-        sending.reply_in_thread(digest, digest_alert(job.payload["entry_type"]))
+        return sending.reply_in_thread(digest, digest_alert(job.payload["entry_type"]))
+    return has_sent
 
 
 def _queue(log: Log, digest_id: UUID, **payload: str) -> None:

@@ -40,7 +40,7 @@ def notice_erased_members(log: Log, entries: Sequence[Entry]) -> None:
             outbox.enqueue(log, UNNAME_JOB, about=member_id)
 
 
-def unname(job: Job) -> None:
+def unname(job: Job) -> bool:
     """Redraw each card that may name a member who has been erased."""
     them = f"member:{job.about}"
     named = Q(closed_by=them) | Q(claimed_by=them) | Q(assigned_to=them)
@@ -49,3 +49,4 @@ def unname(job: Job) -> None:
     for request in Request.objects.filter(named, pk__in=shown).only("event", "priority"):
         with writing(Actor.system(job.project_id)) as log:
             cards.queue(log, cards.CARD_JOB, request)
+    return False

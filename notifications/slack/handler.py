@@ -7,7 +7,7 @@ from feedback.client.wire.requests import Priority
 from feedback.contracts import GiveUp, Notification
 from feedback.log.models import Project
 from feedback.routing.handlers import Offer
-from notifications.handler import Notify
+from notifications.handler import Gathered, Notify
 from notifications.slack import digests, sending
 from notifications.slack.credentials import is_connected
 from notifications.slack.display.notes import note
@@ -21,9 +21,10 @@ class SlackNotes:
     def send(self, notification: Notification) -> None:
         project = Project.objects.get(slug=notification.project)
         place, is_urgent = _place(project, notification.to), _is_urgent(notification)
-        if is_urgent or not digests.gathers_event(project.id, place, notification.id):
-            message = note(f"{notification.title}\n{notification.text}", notification.url)
-            sending.post(project.id, place, message, is_urgent=is_urgent)
+        if not is_urgent and digests.gathers_event(project.id, place, notification.id):
+            raise Gathered
+        message = note(f"{notification.title}\n{notification.text}", notification.url)
+        sending.post(project.id, place, message, is_urgent=is_urgent)
 
 
 def _is_urgent(notification: Notification) -> bool:

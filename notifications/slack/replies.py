@@ -17,8 +17,9 @@ def queue(request: Request, channel: str, user: str, text: str, url: str | None 
         outbox.enqueue(log, REPLY_JOB, about=request.event_id, payload=payload)
 
 
-def send(job: Job) -> None:
+def send(job: Job) -> bool:
     reply = job.payload
     sending.whisper(
         job.project_id, reply["channel"], reply["user"], note(reply["text"], reply["url"])
     )
+    return True

@@ -57,18 +57,23 @@ def whisper_once(
         _send(app, "chat.postEphemeral", message, channel=channel, user=user, timeout=timeout)
 
 
-def show(posting: Card | Digest, message: Message, *, is_urgent: bool = False) -> None:
-    """Have a card or digest say this, posting it if it is not there yet."""
+def show(posting: Card | Digest, message: Message, *, is_urgent: bool = False) -> bool:
+    """Have a card or digest say this, posting it if it is not there yet. False if nothing went."""
     if not posting.ts:
         channel, ts = post(posting.project_id, posting.place, message, is_urgent=is_urgent)
         _note(posting, channel=channel, ts=ts, shown=message.digest)
-    elif posting.shown != message.digest and not posting.is_gone:
-        _update(posting, message)
+        return True
+    if posting.shown == message.digest or posting.is_gone:
+        return False
+    _update(posting, message)
+    return not posting.is_gone
 
 
-def reply_in_thread(posting: Card | Digest, message: Message) -> None:
-    if posting.ts and not posting.is_gone:
-        post(posting.project_id, posting.channel, message, thread_ts=posting.ts)
+def reply_in_thread(posting: Card | Digest, message: Message) -> bool:
+    if not posting.ts or posting.is_gone:
+        return False
+    post(posting.project_id, posting.channel, message, thread_ts=posting.ts)
+    return True
 
 
 def _update(posting: Card | Digest, message: Message) -> None:

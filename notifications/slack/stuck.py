@@ -18,7 +18,7 @@ ADDRESS_JOB = "slack.address_stuck"
 SEND_JOB = "slack.stuck"
 
 
-def address(job: Job) -> None:
+def address(job: Job) -> bool:
     deliveries = still_stuck(job.about)
     people = people_to_tell(job.project_id, deliveries)
     places = {*_channels(job, deliveries).values(), *(member.slack_id for member in people)}
@@ -27,9 +27,10 @@ def address(job: Job) -> None:
         if not Job.objects.filter(about=job.about, kind=SEND_JOB).exists():
             for place in sorted(filter(None, places)):
                 outbox.enqueue(log, SEND_JOB, about=job.about, payload={"to": place})
+    return False
 
 
-def send(job: Job) -> None:
+def send(job: Job) -> bool:
     place, deliveries = job.payload["to"], still_stuck(job.about)
     if member := linked_member(job.project, place):
         deliveries = of_concern_to(member, deliveries)
@@ -39,6 +40,7 @@ def send(job: Job) -> None:
     if groups := groups_of(deliveries):
         check_may_post(job.project, place)
         sending.post(job.project_id, place, stuck_note(job.project, groups))
+    return bool(groups)
 
 
 def _channels(job: Job, deliveries: QuerySet[Delivery]) -> dict[UUID, str | None]:

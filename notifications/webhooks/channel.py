@@ -12,16 +12,17 @@ from feedback.log.writing import Log
 from notifications.webhooks import actions, sending
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.payloads import is_wanted
-from notifications.webhooks.queries import SEND_JOB, TEST_JOB, endpoints_of, line_of
+from notifications.webhooks.queries import ROUTED_JOB, SEND_JOB, TEST_JOB, endpoints_of, line_of
 
 
 class Webhooks:
     name = "webhooks"
     label = "Webhooks"
     page = "webhooks"
+    other_lanes = (outbox.lane_of(ROUTED_JOB),)
 
     @property
-    def jobs(self) -> Mapping[str, Callable[[Job], None]]:
+    def jobs(self) -> Mapping[str, Callable[[Job], bool]]:
         return {SEND_JOB: sending.send_entry, TEST_JOB: sending.send_test}
 
     def is_set_up(self, project_id: UUID) -> bool:

@@ -1,14 +1,19 @@
+from collections import Counter
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 
 from feedback.client.errors import NotFound
 from feedback.domain.actors import Actor, Permission
 from feedback.log.models import Job
+from feedback.routing.handlers import job_kind, parse
+from notifications.queries import failing, sends_of
 from notifications.webhooks.models import Endpoint, EndpointQuerySet
 
 SEND_JOB = "webhooks.send"
 TEST_JOB = "webhooks.test"
+HANDLER = "webhook"
+ROUTED_JOB = job_kind(HANDLER)
 
 
 def endpoints_of(actor: Actor) -> EndpointQuerySet:
@@ -26,6 +31,15 @@ def find_endpoint(name: str, *, actor: Actor) -> Endpoint:
 
 def history_of(endpoint: Endpoint) -> QuerySet[Job]:
     return Job.objects.filter(about=endpoint.id).order_by("-id")
+
+
+def failing_routed_sends(actor: Actor) -> Counter[str | None]:
+    """By endpoint's name. They are about their events, so they are in no endpoint's history."""
+    sends = failing(sends_of(actor).filter(kind=ROUTED_JOB)).order_by()
+    counts: Counter[str | None] = Counter()
+    for payload, count in sends.values_list("payload").annotate(Count("pk")):
+        counts[parse(payload["handler"])[1]] += count
+    return counts
 
 
 def line_of(endpoint: Endpoint) -> str:

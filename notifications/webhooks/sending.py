@@ -27,15 +27,16 @@ _REFUSALS = {400, 413, 415, 422}
 _HEADERS = {"Content-Type": "application/json", "User-Agent": "feedback-desk"}
 
 
-def send_entry(job: Job) -> None:
+def send_entry(job: Job) -> bool:
     entry = Entry.objects.select_related("content").get(pk=job.payload["entry"])
     change = Change.of(entry)
     request_id = change.data.get("request_id")
     link = {"url": Request(id=request_id).url} if request_id else {}
     _send(job, body_of(change, project=entry.project.slug, **link))
+    return True
 
 
-def send_test(job: Job) -> None:
+def send_test(job: Job) -> bool:
     test = {
         "position": None,
         "type": job.payload["type"],
@@ -48,6 +49,7 @@ def send_test(job: Job) -> None:
         _send(job, compact(to_json(test)))
     except TryLater as failure:  # Whoever asked is waiting for the result.
         raise GiveUp(str(failure)) from None
+    return True
 
 
 def _send(job: Job, body: str) -> None:

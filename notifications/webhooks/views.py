@@ -16,7 +16,13 @@ from notifications.views import PAGE_SIZE, back_to, once_tried
 from notifications.webhooks import actions
 from notifications.webhooks.forms import EndpointForm, NewEndpointForm, RotationForm
 from notifications.webhooks.models import Endpoint
-from notifications.webhooks.queries import endpoints_of, find_endpoint, history_of, webhook_id_of
+from notifications.webhooks.queries import (
+    endpoints_of,
+    failing_routed_sends,
+    find_endpoint,
+    history_of,
+    webhook_id_of,
+)
 from notifications.webhooks.signing import has_secret
 
 
@@ -33,7 +39,8 @@ def endpoints(visit: Visit) -> HttpResponse:
                 return actions.store_endpoint(name, draft, actor=visit.actor)[1]
 
             return _show_secret(visit, name, add)
-    rows = [(each, history_of(each).filter(tries__gt=0).first()) for each in stored]
+    routed = failing_routed_sends(visit.actor)
+    rows = [(e, history_of(e).filter(tries__gt=0).first(), routed[e.name]) for e in stored]
     return render(visit, "webhooks/endpoints.html", {"rows": rows, "form": form})
 
 
@@ -116,6 +123,7 @@ def _page(visit: Visit, shown: Endpoint, **context: object) -> HttpResponse:
         "page": page,
         "rows": [(send, webhook_id_of(send)) for send in page],
         "waiting": history.filter(state=Job.State.PENDING).count(),
+        "failing_routed": failing_routed_sends(visit.actor)[shown.name],
         "form": _form(shown),
         "rotation": _rotation_form(shown),
     }

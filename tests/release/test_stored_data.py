@@ -1,12 +1,16 @@
 """What each release stored opens whole in this one, verifies, and can be carried on."""
 
 import json
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
 from standardwebhooks import Webhook
 
+from feedback.client.evidence import check_evidence
+from feedback.client.signatures import read_keys
 from tests.agents.common import effects_in
 from tests.learning.signalling import signal
 from tests.release.storing import GRAPH, STORED, replies, restored
@@ -68,6 +72,22 @@ def test_the_jobs_that_it_had_queued_are_done_when_due(desk):
 
     eventually(caught_up, what="the patterns to cool")
     desk.assert_log_verifies()
+
+
+def test_its_evidence_is_signed_and_its_sends_claim_no_more_than_was_recorded(desk, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "data/desk.sqlite3")) as database, database:
+        rows = database.execute("SELECT id FROM log_job").fetchall()
+        for kind, row in zip(("email.send", "webhooks.send"), rows, strict=False):
+            finish = "UPDATE log_job SET kind = ?, state = 'done', last_error = '503' WHERE id = ?"
+            database.execute(finish, (kind, *row))
+    desk.serve()
+    failures = {c["name"]: c["last_failure"] for c in desk.admin.ok("GET", "/channels")["items"]}
+    assert (failures["email"]["state"], failures["webhooks"]["state"]) == ("done", "sent")
+
+    with signed_in(desk, "admin") as browser:
+        file = browser.get("/admin/evidence/?thread=at-second-question").content
+    assert b"request.voted" in file
+    assert check_evidence(file, read_keys(desk.url)).faults == []
 
 
 def test_it_keeps_its_people_and_secrets(desk):

@@ -40,30 +40,32 @@ def _mail_to(members: Iterable[Member], kind: str) -> LeaseQuerySet[Job]:
     return Job.objects.filter(about__in=[member.id for member in members], kind=kind)
 
 
-def send_invitation(job: Job) -> None:
+def send_invitation(job: Job) -> bool:
     if (member := active_members().filter(pk=job.about).first()) is None:
-        return
+        return False
     subject = f"You have been added to {member.project.slug} on Feedback Desk"
     user = member.user
     if user.has_usable_password() or not may_have_password(user):
         _send(member, subject, "invitation")
-        return
+        return True
     with link_to_send(OneTimeLink.Purpose.CHOOSE_PASSWORD, user) as link:
         _send(member, subject, "invitation", link)
+    return True
 
 
-def send_reset(job: Job) -> None:
+def send_reset(job: Job) -> bool:
     member = active_members().filter(pk=job.about).first()
     # After so long, whoever asked has stopped waiting, and a link would only alarm them.
     is_stale = timezone.now() - job.queued_at > LIFETIMES[OneTimeLink.Purpose.RESET_PASSWORD]
     if member is None or is_stale:
-        return
+        return False
     if is_bound(member.user):
         # A mailbox alone must not be a way around the provider's own checks.
         _send(member, "Signing in to Feedback Desk", "reset")
-        return
+        return True
     with link_to_send(OneTimeLink.Purpose.RESET_PASSWORD, member.user) as link:
         _send(member, "Reset your Feedback Desk password", "reset", link)
+    return True
 
 
 def _send(member: Member, subject: str, template: str, link: str | None = None) -> None:

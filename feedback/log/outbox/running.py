@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -147,7 +147,7 @@ def _perform(job: Job) -> dict[str, Any]:
         return _failed("Its worker died on every try.")
     try:
         with _renewing(job):
-            _performer(job.kind)(job)
+            has_sent = _performer(job.kind)(job)
     except NextRound as pause:
         return {"tries": 0, "last_error": "", "due_at": in_seconds(pause.seconds)}
     except NotYet as pause:
@@ -163,7 +163,7 @@ def _perform(job: Job) -> dict[str, Any]:
         seconds = max(back_off(job.tries), min(asked_for or 0, _LONGEST_RETRY_AFTER))
         return {"last_error": cause, "due_at": in_seconds(seconds)}
     logger.info("Job %s (%s) is done", job.id, job.kind)
-    return {"state": Job.State.DONE, "finished_at": Now()}
+    return {"state": Job.State.DONE, "has_sent": has_sent, "finished_at": Now()}
 
 
 def _loggable(error: Exception, cause: str) -> str:
@@ -171,7 +171,7 @@ def _loggable(error: Exception, cause: str) -> str:
     return type(error).__name__ if settings.LOG_FORMAT == "json" else cause
 
 
-def _performer(kind: str) -> Callable[[Job], None]:
+def _performer(kind: str) -> registry.Performer:
     if kind not in registry.job_kinds:
         # Another worker may have it, as while new settings are rolled out.
         cure = "Give every process the same settings."

@@ -3,9 +3,12 @@
 import pytest
 
 from feedback.conformance import ChannelSuite
+from feedback.log.models import Job
+from feedback.routing.queries import handlings_of
 from notifications.slack import digests
 from notifications.slack.handler import SlackNotes
 from notifications.slack.models import Digest, Note, Pace
+from notifications.wire import state_of
 from tests.notifications.slack.stand_in import BOT_TOKEN
 from tests.notifications.working import work
 from tests.routing.support import route, submit
@@ -42,6 +45,9 @@ def test_a_flood_of_feedback_is_gathered_and_costs_no_request_its_card(
     gathered = Note.objects.filter(project=project.id, is_gathered=True).first()
     assert digests.gathers_event(project.id, channel, gathered.id)
     assert Digest.objects.get(project=project.id).events == 3
+    job = Job.objects.get(pk=gathered.id)
+    assert state_of(job) == "skipped"
+    assert handlings_of(job.about)[0].detail.startswith("Counted in a digest")
 
 
 def test_a_route_cannot_name_another_projects_channel(project, channel, settings):

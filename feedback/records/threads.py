@@ -1,5 +1,6 @@
 """What "on this thread" means: to its story, its evidence, a search and an erasure alike."""
 
+from contextlib import suppress
 from uuid import UUID
 
 from django.db.models import Model, Q, QuerySet
@@ -25,7 +26,7 @@ def on_thread(project_id: UUID, thread_id: str, path: str = "") -> Q:
     ways = (
         events.filter(thread_id=thread_id),
         events.filter(target_type=FeedbackTargetType.THREAD, target_id=thread_id),
-        events.filter(correlation_id=thread_id),
+        events.filter(correlation_id=thread_id).exclude(_correlated_by_default(thread_id)),
         threadless.filter(run_id__in=runs),
         threadless.filter(cited_run_id__in=runs),
         threadless.filter(target_type=FeedbackTargetType.RUN, target_id__in=runs),
@@ -33,6 +34,14 @@ def on_thread(project_id: UUID, thread_id: str, path: str = "") -> Q:
     # Each part of a union has an index, where `OR` would have the database read every event.
     first, *others = (way.values("pk") for way in ways)
     return Q((f"{path}pk__in", first.union(*others, all=True)))
+
+
+def _correlated_by_default(name: str) -> Q:
+    """With no thread, an event is correlated with its run, its checkpoint or itself."""
+    own_ids = Q(run_id=name) | Q(checkpoint_id=name)
+    with suppress(ValueError):
+        own_ids |= Q(pk=UUID(name))
+    return Q(own_ids, thread_id=None)
 
 
 def runs_on_thread(project_id: UUID, thread_id: str) -> QuerySet[Model, str | None]:

@@ -3,56 +3,85 @@
 import json
 import re
 
+from feedback.client.testing import FakeDesk
+from tests.learning.signalling import signal
 from tests.provenance.samples import SampleRun
 from tests.reviews.console.visitors import Visitor
 from tests.support.record import submit
+from tests.support.samples import event
+
+
+def naming(run):
+    return [
+        {"execution_context": {"run_id": run}},
+        {"provenance": {"run_id": run}},
+        {"target": {"type": "run", "id": run}},
+    ]
+
+
+ON_IT = [
+    {"execution_context": {"thread_id": "t", "run_id": "1"}, "correlation_id": "c"},
+    {"execution_context": {"thread_id": "t"}, "provenance": {"run_id": "cited"}},
+    {"target": {"type": "thread", "id": "t"}},
+    {"correlation_id": "t"},
+    {"execution_context": {"thread_id": "u", "run_id": "t"}, "correlation_id": "t"},
+    *naming("1"),
+    *naming("cited"),
+]
+NOT_ON_IT = [
+    {},
+    {"execution_context": {"thread_id": "u", "run_id": "1"}},
+    {"execution_context": {"run_id": "1"}, "target": {"type": "thread", "id": "u"}},
+    {"execution_context": {"run_id": "theirs"}},
+    {"execution_context": {"checkpoint_id": "t"}},
+    *naming("t"),
+    {"target": {"type": "message", "id": "1"}},
+]
+SIGNALS = [signal(execution_context=each) for each in ({"thread_id": "t"}, {"run_id": "1"}, {})]
 
 
 def test_every_reader_of_a_thread_agrees_on_what_is_on_it(project, other_project):
     recorded = SampleRun("t").store(project.agent).id
     elsewhere = SampleRun("u").store(project.agent).id
-    on_it = [
-        {"execution_context": {"thread_id": "t", "run_id": "1"}, "correlation_id": "c"},
-        {"execution_context": {"thread_id": "t"}, "provenance": {"run_id": "cited"}},
-        {"target": {"type": "thread", "id": "t"}},
-        {"correlation_id": "t"},
-    ]
-    for run in ("1", "cited", recorded):
-        on_it += [
-            {"execution_context": {"run_id": run}},
-            {"provenance": {"run_id": run}},
-            {"target": {"type": "run", "id": run}},
-        ]
-    not_on_it = [
-        {},
-        {"execution_context": {"thread_id": "u", "run_id": "1"}},
-        {"execution_context": {"run_id": "1"}, "target": {"type": "thread", "id": "u"}},
-        {"execution_context": {"run_id": "theirs"}},
-        {"target": {"type": "run", "id": elsewhere}},
-        {"target": {"type": "run", "id": "t"}},
-        {"target": {"type": "message", "id": recorded}},
-    ]
     submit(other_project, execution_context={"thread_id": "t", "run_id": "theirs"})
-    wanted = {submit(project, **fields)["feedback_id"] for fields in on_it}
-    for fields in not_on_it:
+    wanted = {submit(project, **fields)["feedback_id"] for fields in ON_IT + naming(recorded)}
+    for fields in NOT_ON_IT + naming(elsewhere):
         submit(project, **fields)
+    *signals, _ = (project.agent.ok("POST", "/signals", each)["feedback_id"] for each in SIGNALS)
+    wanted |= {*signals}
     admin = Visitor(project.member("ada", "admin"))
 
     def linked(page):
         return set(re.findall(r"/feedback/([0-9a-f-]{36})/", page.html))
 
-    def listed(**filters):
-        return project.agent.ok("GET", "/feedback", params=filters)["items"]
+    def listed(path="/feedback", **filters):
+        return project.agent.ok("GET", path, params=filters)["items"]
 
     assert linked(admin.open("/threads/t/")) == wanted
     assert linked(admin.open("/feedback/", thread_id="t")) == wanted
     assert {each["feedback_id"] for each in listed(thread_id="t")} == wanted
+    assert {each["feedback_id"] for each in listed("/signals", thread_id="t")} == {*signals}
     entries = json.loads(admin.client.get("/admin/evidence/?thread=t").getvalue())["entries"]
     assert {each["about"] for each in entries if each["type"] == "feedback.received"} == wanted
     project.admin.ok("POST", "/erasures", {"thread_id": "t"})
     assert {each["feedback_id"] for each in listed() if each["erased_at"]} == wanted
 
 
+def test_a_fake_desk_agrees_too():
+    manager = FakeDesk().manager
+    wanted = {manager.submit(**event(**fields)).feedback_id for fields in ON_IT}
+    for fields in NOT_ON_IT:
+        manager.submit(**event(**fields))
+    *signals, _ = (manager.capture(**each).feedback_id for each in SIGNALS)
+    assert {each.feedback_id for each in manager.list(thread_id="t")} == {*wanted, *signals}
+    assert {each.feedback_id for each in manager.signals(thread_id="t")} == {*signals}
+
+
 def test_a_thread_that_feedback_is_only_aimed_at_has_a_story(project):
     submit(project, target={"type": "thread", "id": "t"}, payload={"comment": "Went in circles"})
     assert "Went in circles" in Visitor(project.member("kim")).open("/threads/t/").text
+
+
+def test_an_events_own_id_is_no_thread(project):
+    feedback_id = submit(project)["feedback_id"]
+    assert Visitor(project.member("kim")).open(f"/threads/{feedback_id}/").status == 404

@@ -9,6 +9,7 @@ from feedback.client.errors import Conflict, IllegalMove, NotFound
 from feedback.client.masks import mask_credentials
 from feedback.client.testing.log import Log
 from feedback.client.testing.paging import page_of
+from feedback.client.testing.placing import is_on_thread
 from feedback.client.wire.base import Page, Wire
 from feedback.client.wire.events import (
     ExecutionIds,
@@ -77,7 +78,12 @@ class Events:
         return event
 
     def search(self, query: FeedbackQuery) -> Page[FeedbackEvent]:
-        return page_of(list(self._all.values()), query, _fits, order=query.order)
+        return page_of(list(self._all.values()), query, self.fits, order=query.order)
+
+    def fits(self, event: FeedbackEvent, name: str, wanted: Any) -> bool:
+        if name == "thread_id":
+            return is_on_thread(event, wanted, among=list(self._all.values()))
+        return _fits(event, name, wanted)
 
     def _receive(self, submission: FeedbackSubmission, *, is_request: bool) -> FeedbackEvent:
         feedback_id, now, context = uuid4(), datetime.now(UTC), submission.execution_context

@@ -67,8 +67,9 @@ class Signals:
                 return (signal.retracted_by is None) is wanted
             case "artifact_version":
                 return bool(str(signal.artifact_version) == wanted)
-        holders = {"thread_id": event.execution_context, "subject_id": event}
-        return bool(getattr(holders.get(name, signal), name, None) == wanted)
+            case "thread_id" | "subject_id":
+                return self._events.fits(event, name, wanted)
+        return bool(getattr(signal, name, None) == wanted)
 
 
 def _as_event(sent: SignalSubmission, category: str) -> FeedbackSubmission:

@@ -12,13 +12,13 @@ from feedback.domain.actors import Actor, Permission
 from feedback.learning.models import Pattern, Signal
 from feedback.learning.models.signals import GRAPH
 from feedback.log.queries import page_of
+from feedback.records.threads import on_thread
 from feedback.records.visibility import as_a_writer, refusal, visible_to
 
 _LOOKUPS = {
     "actor": "reacted_by",
     "feedback_id": "event",
     "subject_id": "event__subject_id",
-    "thread_id": "event__thread_id",
     "occurred_after": "occurred_at__gte",
     "occurred_before": "occurred_at__lt",
 }
@@ -68,6 +68,8 @@ def _condition(name: str, value: object, actor: Actor) -> Q:
         case "removed_phrase", _:
             quoted = compact(value)
             return Q(removed_phrases__contains=quoted) | Q(watched_phrases__contains=quoted)
+        case "thread_id", str(thread_id):
+            return on_thread(actor.project_id, thread_id, "event__")
         case "idempotency_key", _:
             return Q(event__project=actor.project_id, event__idempotency_key=value, request_id=None)
     return Q(**{_LOOKUPS.get(name, name): value})

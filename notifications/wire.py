@@ -8,10 +8,10 @@ from uuid import UUID
 from django.db.models import QuerySet
 from pydantic import Field
 
-from feedback.client.wire import limits
 from feedback.client.wire.base import Page, Wire
 from feedback.log.models import Job
 from feedback.log.outbox import lane_of
+from feedback.log.queries import bounded_page, page_size
 from notifications.queries import Standing, is_a_message
 
 type SendState = Literal["queued", "retrying", "sent", "skipped", "done", "failed", "dismissed"]
@@ -85,7 +85,6 @@ class SendQuery(Wire):
 
     def page_of[Item](self, sends: QuerySet[Job], present: Callable[[Job], Item]) -> Page[Item]:
         """By id, because several sends can share a position in the log."""
-        limit = min(self.limit, limits.MAX_PAGE_SIZE)
-        found = list((sends.filter(id__lt=self.cursor) if self.cursor else sends)[: limit + 1])
-        cursor = str(found[limit - 1].id) if len(found) > limit else None
-        return Page(items=[*map(present, found[:limit])], next_cursor=cursor)
+        ahead = sends.filter(id__lt=self.cursor) if self.cursor else sends
+        found = ahead[: page_size(self.limit) + 1]
+        return bounded_page(((send.id, present(send)) for send in found), self.limit)

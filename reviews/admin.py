@@ -14,6 +14,7 @@ from feedback.client.wire.requests import RequestState, Verdict
 from feedback.domain.actors import Via
 from reviews.audit.dossier import dossier_of
 from reviews.audit.views import evidence
+from reviews.corpora import REQUESTS, VOTES
 from reviews.models import Decision, Delivery, Queue, Request, Rule, Thread
 
 audit_site.add_page("evidence", evidence)
@@ -42,9 +43,10 @@ class RequestAdmin(AuditAdmin):
         **{name: By(name) for name in ("queue", "owner")},
         "supersedes": By("supersedes", is_indexed=True),
         "rule": By("matches__rule"),
+        "revision": By("revisions__id", is_indexed=True),
     }
-    identifiers = ("id", "event", "thread_id", "run_id", "subject_id")
-    search_fields = ("title", "requested_by")
+    identifiers = ("id", "event", "thread_id", "run_id", "subject_id", "revision")
+    corpus = REQUESTS
     dated = "created_at"
     order = ("-position",)
     joins = ("event", "queue")
@@ -93,7 +95,8 @@ class DecisionAdmin(_OfARequest):
         "digest": By("digest", pattern=A_HASH),
     }
     identifiers = ("id", "request", "thread_id", "run_id", "actor", "digest")
-    search_fields = ("request__title", "comment", "note")
+    corpus, corpus_path = VOTES, "request__"
+    own_text = ("request__title", "comment", "note")
     dated = "created_at"
 
     def name_of(self, row: Decision) -> str:
@@ -115,7 +118,7 @@ class DeliveryAdmin(_OfARequest):
         "thread": By("thread", is_indexed=True),
     }
     identifiers = ("id", "request", "thread_id", "run_id")
-    search_fields = ("request__title",)
+    corpus, corpus_path = REQUESTS, "request__"
     dated = "finished_at"
 
     def name_of(self, row: Delivery) -> str:

@@ -10,7 +10,8 @@ class ReviewsConfig(AppConfig):
         from feedback.domain.actors import RULE
         from feedback.log import planning, registry
         from feedback.routing.dispatching import add_handler
-        from reviews import entries, handler, live, ownership
+        from feedback.search import index
+        from reviews import corpora, entries, handler, live, ownership
         from reviews.actions import drafts, recount, signals, timers, triage
         from reviews.attachments import files
         from reviews.erasing import people, requests
@@ -19,6 +20,8 @@ class ReviewsConfig(AppConfig):
         from reviews.resume import wakeups
 
         entries.register()
+        index.add_corpus(corpora.REQUESTS)
+        index.add_corpus(corpora.VOTES)
         planning.expect_many(self.get_model("Request"))
         registry.set_ownership(ownership.Ownership())
         registry.add_hold(requests.held)

@@ -51,9 +51,3 @@ class DocumentField(_AnyField):
 
     def from_db_value(self, value: str | None, *_: Any) -> Any:
         return None if value is None else json.loads(value)
-
-
-def document_contains(field: str, text: str) -> models.Q:
-    """Matches `text` within a `DocumentField`, where quotes and line ends are stored escaped."""
-    is_absent = models.Q(**{f"{field}__iexact": "null"})
-    return models.Q(**{f"{field}__icontains": compact(text)[1:-1]}) & ~is_absent

@@ -106,6 +106,7 @@ erasers: list[Eraser] = []
 holds: list[Callable[[UUID, Erasing], Iterable[UUID]]] = []
 person_erasers: list[Callable[[Actor, Person], None]] = []
 rebuilders: list[Callable[[UUID], None]] = []
+rewrite_followers: list[Callable[["Ledger"], None]] = []
 checks: list[Callable[[UUID], Iterable[str]]] = []
 forecasters: list[Forecaster] = []
 run_finders: list[RunFinder] = []
@@ -178,6 +179,11 @@ def add_person_eraser(eraser: Callable[[Actor, Person], None]) -> None:
 def add_rebuilder(rebuilder: Callable[[UUID], None]) -> None:
     """Have `rebuild` call a function with each project's id, once its logged tables are right."""
     rebuilders.append(rebuilder)
+
+
+def add_rewrite_follower(follower: Callable[["Ledger"], None]) -> None:
+    """Call a function with the rows that an erasure or `rebuild` has just written over."""
+    rewrite_followers.append(follower)
 
 
 def add_check(check: Callable[[UUID], Iterable[str]]) -> None:

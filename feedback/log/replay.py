@@ -95,6 +95,8 @@ def write_over_tables(ledger: Ledger) -> None:
             columns = {name: getattr(row, name) for name in names}
             if not model._base_manager.filter(pk=pk).update(**columns):
                 model._base_manager.bulk_create([row])
+    for follower in registry.rewrite_followers:
+        follower(ledger)
 
 
 def _typed(model: type[Model], columns: dict[str, Any]) -> dict[str, Any]:

@@ -20,9 +20,11 @@ from feedback.log.statements import ID, TEXT, insert_all, prepared, save_columns
 from feedback.log.writing import Log, writing
 from feedback.records import policy
 from feedback.records.capture import Captured, capture
+from feedback.records.corpus import EVENTS, document_of
 from feedback.records.models import Event
 from feedback.records.queries import find_event
 from feedback.records.visibility import can_change, require_writer
+from feedback.search import index
 
 # Small enough that a batch holds the project's lock for well under 100 ms at a time.
 _EVENTS_PER_TRANSACTION = 100
@@ -97,6 +99,7 @@ def receive_all(log: Log, all_captured: Sequence[Captured]) -> list[Event | Conf
             new.append(event)
         outcomes.append(first if first is event else _as_a_repeat(event, first, log.actor))
     insert_all(new)
+    index.store(EVENTS, log.actor.project_id, map(document_of, new))
     return outcomes
 
 
@@ -212,4 +215,6 @@ def _move(log: Log, event: Event, status: FeedbackStatus, details: dict[str, Any
     event.status, event.updated_at = status.value, log.now
     event.resolution = details.get("resolution", event.resolution)
     save_columns(event, "status", "resolution", "updated_at")
+    if "resolution" in details:
+        index.store(EVENTS, event.project_id, [document_of(event)])
     log.append(f"feedback.{status}", about=event.id, facts=facts, content=details)

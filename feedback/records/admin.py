@@ -1,4 +1,7 @@
+from functools import partial
+
 from django.contrib import admin
+from django.db.models import Q
 from django.urls import reverse
 
 from feedback.access.audit.base import AuditAdmin
@@ -6,7 +9,10 @@ from feedback.access.audit.filters import By
 from feedback.access.audit.related import Related
 from feedback.access.audit.site import audit_site
 from feedback.client.wire.events import FeedbackCategory, FeedbackSource, FeedbackStatus
+from feedback.log.models import Project
+from feedback.records.corpus import EVENTS, with_minor_id
 from feedback.records.models import EXECUTION_IDS, Event
+from feedback.records.names import custom_names
 
 _INDEXED = ("thread_id", "run_id", "subject_id", "target_id", "correlation_id", "idempotency_key")
 
@@ -22,13 +28,16 @@ class EventAdmin(AuditAdmin):
         *("metadata", "target_metadata", "context_metadata", "provenance"),
     )
     filters = {
-        "category": By("category", FeedbackCategory),
-        "source": By("source", FeedbackSource),
+        "category": By(
+            "category", FeedbackCategory, custom=partial(custom_names, column="category")
+        ),
+        "source": By("source", FeedbackSource, custom=partial(custom_names, column="source")),
         "status": By("status", FeedbackStatus),
         **{name: By(name) for name in _INDEXED},
+        "signal": By("signals__id", is_indexed=True),
     }
-    identifiers = ("id", *_INDEXED)
-    search_fields = ("payload", "resolution")
+    identifiers = ("id", *_INDEXED, "signal")
+    corpus = EVENTS
     dated = "created_at"
     order = ("-position",)
     lead_template = "admin/audit/event.html"
@@ -40,6 +49,9 @@ class EventAdmin(AuditAdmin):
 
     def name_of(self, row: Event) -> str:
         return "Erased feedback" if row.erased_at else f"{row.category} from {row.source}"
+
+    def with_other_id(self, project: Project, identifier: str) -> Q:
+        return with_minor_id(project.id, identifier)
 
     def console_url(self, row: Event) -> str:
         return reverse("event", args=[row.id])

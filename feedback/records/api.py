@@ -19,6 +19,7 @@ from feedback.client.wire.events import (
 )
 from feedback.domain.actors import Permission
 from feedback.records import actions, queries
+from feedback.records.scanning import scan
 
 router = Router(tags=["Feedback"])
 
@@ -47,7 +48,7 @@ def submit_feedback_batch(request: ApiRequest, body: Batch) -> HttpResponse:
 @router.get("/feedback", auth=needs(Permission.READ), response=Page[FeedbackEvent])
 def list_feedback(request: ApiRequest, query: Query[FeedbackQuery]) -> HttpResponse:
     """Newest first, unless `order` says otherwise. Every filter must hold."""
-    return reply(queries.search_events(query, actor=request.auth))
+    return reply(scan(query, actor=request.auth).page)
 
 
 @router.get("/feedback/{uuid:feedback_id}", auth=needs(Permission.READ), response=FeedbackEvent)

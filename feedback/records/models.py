@@ -28,6 +28,22 @@ def _lookup_index(column: str) -> models.Index:
     )
 
 
+#: The columns that take users' own names beside the desk's.
+BUILT_IN_NAMES = {
+    "category": [name.value for name in FeedbackCategory],
+    "source": [name.value for name in FeedbackSource],
+}
+
+
+def _custom_names_index(column: str) -> models.Index:
+    """Partial, so that it costs the usual write nothing."""
+    return models.Index(
+        fields=("project", column),
+        condition=~models.Q((f"{column}__in", BUILT_IN_NAMES[column])),
+        name=f"event_custom_{column}",
+    )
+
+
 class Event(models.Model):
     """One piece of feedback. Short of erasure, only its status, resolution and time change."""
 
@@ -103,6 +119,7 @@ class Event(models.Model):
                 name="event_retained",
             ),
             *map(_lookup_index, ("thread_id", "run_id", "cited_run_id", "subject_id")),
+            *map(_custom_names_index, BUILT_IN_NAMES),
         )
 
     @staticmethod

@@ -1,16 +1,17 @@
+from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from feedback.client.errors import NotFound
-from feedback.client.wire.base import Page
-from feedback.client.wire.events import FeedbackEvent, FeedbackQuery
+from feedback.client.wire.events import FeedbackQuery
 from feedback.domain.actors import Actor, Permission
-from feedback.log.fields import document_contains
-from feedback.log.queries import page_of
-from feedback.records.models import Event
+from feedback.records.corpus import EVENTS, MINOR_IDS, with_minor_id
+from feedback.records.models import BUILT_IN_NAMES, Event
+from feedback.records.names import spellings_of
 from feedback.records.threads import on_thread
 from feedback.records.visibility import events_visible_to, require_reader
+from feedback.search.matching import Search
 
 _LOOKUPS = {
     "created_after": "created_at__gte",
@@ -35,22 +36,20 @@ def events_of(actor: Actor) -> QuerySet[Event]:
 
 
 def events_matching(query: FeedbackQuery, *, actor: Actor) -> QuerySet[Event]:
+    """It tests each event's text, as suits an export. For one page, `scan` asks the index first."""
     filters = query.model_dump(exclude_defaults=True, exclude={"text", "order", "limit", "cursor"})
     events = events_of(actor)
-    if thread_id := filters.pop("thread_id", None):
-        events = events.filter(on_thread(actor.project_id, thread_id))
-    events = events.filter(**{_LOOKUPS.get(name, name): v for name, v in filters.items()})
-    if query.text is None:
-        return events
-    return events.filter(
-        document_contains("payload", query.text) | document_contains("resolution", query.text)
-    )
+    conditions = [_condition(name, value, actor.project_id) for name, value in filters.items()]
+    if query.text is not None:
+        conditions.append(Search.for_text(EVENTS, actor.project_id, [query.text]).tested())
+    return events.filter(*conditions)
 
 
-def search_events(query: FeedbackQuery, *, actor: Actor) -> Page[FeedbackEvent]:
-    return page_of(
-        events_matching(query, actor=actor),
-        query,
-        lambda page: [event.as_wire() for event in page],
-        newest_first=query.order == "newest",
-    )
+def _condition(name: str, value: Any, project_id: UUID) -> Q:
+    if name == "thread_id":
+        return on_thread(project_id, value)
+    if name in BUILT_IN_NAMES:
+        return Q((f"{name}__in", spellings_of(value, project_id, name)))
+    if name in MINOR_IDS:
+        return with_minor_id(project_id, value) & Q((name, value))
+    return Q((_LOOKUPS.get(name, name), value))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from feedback.client.search_text import folded
 from feedback.client.wire.requests import Priority
 from feedback.domain.topics import matches_any
 from feedback.log.publishing import topics_of
@@ -58,6 +59,10 @@ def _matches(route: Mapping[str, Any], arrival: Arrival) -> bool:
     }
     return (
         route["is_enabled"]
-        and all(not route[field] or value in route[field] for field, value in values.items())
+        and all(_allows(route[field], value) for field, value in values.items())
         and (not route["topics"] or any(matches_any(route["topics"], t) for t in arrival.topics))
     )
+
+
+def _allows(names: Sequence[str], value: str) -> bool:
+    return not names or folded(value) in map(folded, names)

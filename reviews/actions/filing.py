@@ -25,11 +25,13 @@ from feedback.provenance.capture import capture_conversation
 from feedback.provenance.models import Conversation
 from feedback.records.actions import receive
 from feedback.records.capture import Captured, capture
+from feedback.search import index
 from reviews.actions import itinerary, timers
 from reviews.actions.auto_rules import apply_auto_rules
 from reviews.actions.naming import queues_named
 from reviews.actions.recording import policy_columns, show_in_queue
 from reviews.attachments.files import intake_of, store_files
+from reviews.corpora import REQUESTS, document_of
 from reviews.domain.calls import calls_asked
 from reviews.entries import FILED_CONTENT
 from reviews.models import Queue, Request, Revision
@@ -172,6 +174,7 @@ def _store(log: Log, request: Request, onward: list[Queue], policies: Policies) 
     request.position = _log_filing(log, request, revision)
     insert_all([request])
     insert_all([revision])
+    index.store(REQUESTS, request.project_id, [document_of(request)])
     show_in_queue(request)
 
 

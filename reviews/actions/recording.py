@@ -9,6 +9,8 @@ from feedback.client.wire.events import FeedbackStatus
 from feedback.log.statements import insert_all, save_columns
 from feedback.log.writing import Log
 from feedback.records.actions import advance
+from feedback.search import index
+from reviews.corpora import VOTES, votes_on
 from reviews.domain import tally
 from reviews.domain.policy import Policy
 from reviews.models import Decision, Queue, Request, Revision
@@ -66,6 +68,7 @@ def record_vote(log: Log, request: Request, vote: Vote) -> None:
         created_at=log.now,
     )
     insert_all([decision])
+    index.store(VOTES, request.project_id, [votes_on(request)])
     facts = {
         "request_id": request.id,
         "decision_id": decision.id,

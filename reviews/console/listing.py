@@ -12,8 +12,9 @@ from django.utils import timezone
 from feedback.access.queries import active_members
 from feedback.client.wire.requests import Priority, RequestState
 from feedback.domain.actors import Actor, Role
-from feedback.log.fields import document_contains
+from feedback.search.matching import Search
 from reviews.console.rights import may_review
+from reviews.corpora import REQUESTS
 from reviews.models import Decision, Delivery, Queue, Request, Revision
 from reviews.queries import requests_of
 from reviews.quorum import is_admitted
@@ -23,7 +24,6 @@ PRIORITIES = [priority.value for priority in reversed(Priority)]
 
 _RANK = Case(*(When(priority=name, then=rank) for rank, name in enumerate(PRIORITIES)))
 _LOOKUPS = {"priority": "priority", "graph": "event__graph_id"}
-_SEARCHED = ("title", "requested_by", "event__thread_id", "event__subject_id")
 _LONGEST_FILTER = 1000
 _MOST_WORDS = 12
 
@@ -42,6 +42,7 @@ class Listing:
     def named_in(cls, query: QueryDict) -> Self:
         names = ("q", "queue", *_LOOKUPS)
         given = {n: query.get(n, "").replace("\0", "")[:_LONGEST_FILTER] for n in names}
+        given["q"] = given["q"].strip()
         view = query.get("view", "")
         return cls(view if view in VIEWS else "open", **given)
 
@@ -58,6 +59,11 @@ class Listing:
         return self.view in {"open", "mine"}
 
     @property
+    def is_counted(self) -> bool:
+        """To count the decided requests that have a common word would be to read them all."""
+        return not (self.view == "decided" and self.q)
+
+    @property
     def parameters(self) -> dict[str, object]:
         usual = asdict(Listing())
         return {name: value for name, value in asdict(self).items() if value != usual[name]}
@@ -69,7 +75,7 @@ class Listing:
     def requests(self, actor: Actor) -> QuerySet[Request]:
         """Open ones by priority and then oldest first; closed ones latest first."""
         filters = {lookup: getattr(self, n) for n, lookup in _LOOKUPS.items() if getattr(self, n)}
-        found = _in_view(self.view, actor).filter(*map(_mentions, self._words), **filters)
+        found = _in_view(self.view, actor).filter(self._mentions(actor), **filters)
         if self.queue:
             found = found.filter(queue__in=Queue.objects.called(actor.project_id, self.queue))
         if self.lists_open:
@@ -89,9 +95,12 @@ class Listing:
         others = mine.requests(actor).exclude(pk=request.pk)
         return others.filter(mine._after(request)).first() or others.first()
 
-    @property
-    def _words(self) -> list[str]:
-        return self.q.split(maxsplit=_MOST_WORDS)
+    def _mentions(self, actor: Actor) -> Q:
+        """Only the list of decided requests grows without end, and so needs the index."""
+        if not (words := self.q.split(maxsplit=_MOST_WORDS)):
+            return Q()
+        search = Search.for_text(REQUESTS, actor.project_id, words)
+        return search.indexed() if self.view == "decided" else search.tested()
 
     def _after(self, request: Request) -> Q:
         if self.lists_open:
@@ -174,10 +183,3 @@ def _left_to_another(actor: Actor) -> Q:
     claimed = is_claimed & Q(claimed_by__in=others)
     assigned = ~is_claimed & Q(assigned_to__in=others)
     return (claimed | assigned) & Q(is_escalated=False)
-
-
-def _mentions(word: str) -> Q:
-    anywhere = document_contains("event__payload", word)
-    for column in _SEARCHED:
-        anywhere |= Q(**{f"{column}__icontains": word})
-    return anywhere

@@ -71,7 +71,13 @@ class LocalDesk:
         query = RequestQuery(
             graph_id=graph, thread_id=thread_id, state=[RequestState.PENDING], limit=1000
         )
-        return search_requests(query, actor=self.actor).items[::-1]
+        found: list[ReviewRequest] = []
+        while True:
+            page = search_requests(query, actor=self.actor)
+            found += page.items
+            if page.next_cursor is None:
+                return found[::-1]
+            query.cursor = page.next_cursor
 
     @_as_if_remote()
     def claim(self, who: ClaimRequest) -> Claim | None:

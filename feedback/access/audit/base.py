@@ -1,11 +1,10 @@
 """The base of every admin: read-only, and scoped to the projects that the visitor audits."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
 from django.contrib import admin
-from django.contrib.admin.utils import get_fields_from_path, unquote
+from django.contrib.admin.utils import unquote
 from django.db.models import Model, Q, QuerySet, UUIDField
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import In
@@ -17,12 +16,11 @@ from feedback.access.audit.auditors import in_scope
 from feedback.access.audit.filters import SINCE, UNTIL, By, day_in, on_days
 from feedback.access.audit.listing import AuditList
 from feedback.access.audit.related import Related
-from feedback.access.audit.search import spellings_of
 from feedback.access.audit.site import AuditSite
 from feedback.access.audit.tables import address, cells_of, follow, label_of
 from feedback.client.errors import Invalid, NotFound
-from feedback.log.fields import DocumentField, document_contains
 from feedback.log.models import Project
+from feedback.search.index import Corpus
 
 if TYPE_CHECKING:
     _ModelAdmin = admin.ModelAdmin[Any]
@@ -49,8 +47,13 @@ class AuditAdmin(_ModelAdmin):
     joins: Sequence[str] = ()
     order: Sequence[str] = ("-id",)
     filters: Mapping[str, By] = {}
-    #: The filters that a search tries its term on. `search_fields` are searched for a part.
+    #: The filters that a search tries its term on. `search_fields` are names, searched for a part.
     identifiers: Sequence[str] = ("id",)
+    #: The text that a search looks in, and the path to the row that has it.
+    corpus: Corpus | None = None
+    corpus_path = ""
+    #: Where several rows share one text in the index, the paths to what is each row's own.
+    own_text: Sequence[str] = ()
     #: The path to the time that `since` and `until` go by.
     dated: str | None = None
     related: Sequence[Related] = ()
@@ -111,12 +114,14 @@ class AuditAdmin(_ModelAdmin):
 
     def narrowed(self, projects: Sequence[Project], given: Mapping[str, str]) -> QuerySet[Any]:
         """Every row that the audit shows comes from here."""
-        conditions = [self._condition(name, text) for name, text in given.items()]
+        conditions = [self.condition(name, text) for name, text in given.items()]
         rows = self._within(projects, [self.filters[n] for n in given if n in self.filters])
-        # Positions have an index, but they order only one project. Ids go by time as well.
-        in_order = ["-id" if o == "-position" and len(projects) > 1 else o for o in self.order]
         related = rows.select_related(self.owner, *self.joins)
-        return related.filter(*conditions).exclude(self.hidden).order_by(*in_order)
+        return related.filter(*conditions).exclude(self.hidden).order_by(*self.order_for(projects))
+
+    def order_for(self, projects: Sequence[Project]) -> list[str]:
+        """Positions have an index, but they order only one project. Ids go by time as well."""
+        return ["-id" if o == "-position" and len(projects) > 1 else o for o in self.order]
 
     def _within(self, projects: Sequence[Project], filters: list[By]) -> QuerySet[Any]:
         rows: QuerySet[Any] = self.model._default_manager.all()
@@ -128,7 +133,7 @@ class AuditAdmin(_ModelAdmin):
         others = {f"{by.index_owner}__in": projects for by in filters if by.index_owner}
         return rows.filter(In(unindexed, [project.pk for project in projects]), **others)
 
-    def _condition(self, name: str, text: str) -> Q:
+    def condition(self, name: str, text: str) -> Q:
         if self.dated and name in {SINCE, UNTIL}:
             return on_days(self.dated, **{name: day_in(name, text)})
         by = By("id") if name == "id" else self.filters.get(name)
@@ -136,21 +141,9 @@ class AuditAdmin(_ModelAdmin):
             raise Invalid.fields([(name, "is not a filter of this list")])
         return by.condition(self.model, name, text)
 
-    def get_search_results(
-        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
-    ) -> tuple[QuerySet[Any], bool]:
-        if not search_term.strip():
-            return queryset, False
-        matches = [self._mentions(path, search_term.strip()) for path in self.search_fields]
-        for spelling in spellings_of(search_term, request):
-            for name in self.identifiers:
-                with suppress(Invalid):
-                    matches.append(self._condition(name, spelling))
-        return queryset.filter(Q(Q(pk__in=[]), *matches, _connector=Q.OR)), False
-
-    def _mentions(self, path: str, text: str) -> Q:
-        is_document = isinstance(get_fields_from_path(self.model, path)[-1], DocumentField)
-        return document_contains(path, text) if is_document else Q(**{f"{path}__icontains": text})
+    def with_other_id(self, project: Project, identifier: str) -> Q | None:
+        """A filter for an id that is none of `identifiers`."""
+        return None
 
     def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
         row = self._find(request, object_id)

@@ -1,17 +1,19 @@
 """The few ways in which an audit's list can be narrowed. Any other parameter is refused."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from typing import Any
+from uuid import UUID
 
 from django.contrib.admin.utils import get_fields_from_path
 from django.core.exceptions import ValidationError
 from django.db import models
 
 from feedback.client.errors import Invalid
+from feedback.log.models import Project
 
 SINCE, UNTIL = "since", "until"
 A_HASH = "[0-9a-f]{64}"
@@ -31,6 +33,14 @@ class By:
     is_indexed: bool = False
     #: The path to the project with which that index does begin, if it is another table's.
     index_owner: str | None = None
+    #: Gives the further choices that a project has made up.
+    custom: Callable[[UUID], Iterable[str]] | None = None
+
+    def offered(self, projects: Iterable[Project]) -> list[str]:
+        made_up = (
+            [name for each in projects for name in self.custom(each.id)] if self.custom else []
+        )
+        return [*self.choices, *made_up]
 
     def condition(self, model: type[models.Model], name: str, text: str) -> models.Q:
         field: Any = get_fields_from_path(model, self.path)[-1]

@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from feedback.access.audit.auditors import in_scope
+from feedback.access.audit.search import first_matches
 from feedback.access.audit.tables import Table
 from feedback.client.errors import Invalid
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from feedback.access.audit.base import AuditAdmin
 
 _LAST_PAGE = 1_000_000
+_LAST_PAGE_OF_A_SEARCH = 200
 
 
 class AuditList(ChangeList):
@@ -22,14 +24,18 @@ class AuditList(ChangeList):
         return cast("AuditAdmin", self.model_admin)
 
     def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Any]:
+        self._projects = in_scope(request)
         others = {*IGNORED_PARAMS, PAGE_VAR, "project"}
         self.given = {n: v for n, v in self.params.items() if v and n not in others}
-        rows = self.admin.narrowed(in_scope(request), self.given)
-        return self.admin.get_search_results(request, rows, self.query)[0]
+        last = _LAST_PAGE_OF_A_SEARCH if self.query.strip() else _LAST_PAGE
+        if not 1 <= self.page_num <= last:
+            raise Invalid.fields([(PAGE_VAR, f"must be a page from 1 to {last}")])
+        if not self.query.strip():
+            return self.admin.narrowed(in_scope(request), self.given)
+        most = self.page_num * self.list_per_page + 1
+        return first_matches(self.admin, self.query, self.given, request, most=most)
 
     def get_results(self, request: HttpRequest) -> None:
-        if not 1 <= self.page_num <= _LAST_PAGE:
-            raise Invalid.fields([(PAGE_VAR, f"must be a page from 1 to {_LAST_PAGE}")])
         start = (self.page_num - 1) * self.list_per_page
         found = list(self.queryset[start : start + self.list_per_page + 1])
         self.result_list = found[: self.list_per_page]
@@ -41,7 +47,7 @@ class AuditList(ChangeList):
         """Each filter that has choices: its name, those, and the one that is made."""
         chosen = {name: self.given.get(name, "") for name in self.admin.filters}
         return [
-            (name, sorted({*by.choices, chosen[name]} - {""}), chosen[name])
+            (name, sorted({*by.offered(self._projects), chosen[name]} - {""}), chosen[name])
             for name, by in self.admin.filters.items()
             if by.choices
         ]

@@ -1,25 +1,28 @@
-"""The index's one box: everything that an id, a thread or an email names."""
+"""The audit's search boxes: the first page's, which takes any id, and each list's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
-from typing import TYPE_CHECKING
+from itertools import islice, product
+from typing import TYPE_CHECKING, Any
 
-from django.db.models import Model
+from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest
 
 from feedback.access.audit.auditors import in_scope
 from feedback.access.audit.tables import PANEL_ROWS, Table, address
 from feedback.access.models import Member
 from feedback.client.errors import Invalid
+from feedback.client.search_text import folded, text_of
 from feedback.log.models import Project
+from feedback.search.matching import Search
 
 if TYPE_CHECKING:
     from feedback.access.audit.base import AuditAdmin
 
 #: What has a story of its own, though it need have no row: its filter, and its noun.
 _TRAILS = {"thread_id": "thread", "run_id": "run"}
+_MOST_NAMES = 10_001
 
 
 @dataclass(frozen=True)
@@ -69,3 +72,57 @@ def _hits(
         with suppress(Invalid):
             rows = admin.narrowed(projects, {name: spelling})[: PANEL_ROWS + 1]
             yield from ((name, spelling, row) for row in rows)
+    for project in projects:
+        if other := admin.with_other_id(project, spellings[0].strip()):
+            rows = admin.narrowed([project], {}).filter(other)[: PANEL_ROWS + 1]
+            yield from (("", spellings[0], row) for row in rows)
+
+
+def first_matches(
+    admin: "AuditAdmin", term: str, given: Mapping[str, str], request: HttpRequest, *, most: int
+) -> QuerySet[Any]:
+    """A list's rows for a term, in its order. They are complete as far as the first `most`."""
+    projects = in_scope(request)
+    rows = admin.narrowed(projects, given)
+    ways = [
+        *_by_identifier(admin, spellings_of(term, request), given, projects),
+        *(rows.filter(_named(admin, rows, path, folded(term))) for path in admin.search_fields),
+    ]
+    found = {pk for way in ways for pk in way.values_list("pk", flat=True)[:most]}
+    for project in projects:
+        own = rows.filter(**{admin.owner: project})
+        found.update(_by_text(admin, own, project, term, most))
+        if other := admin.with_other_id(project, term.strip()):
+            found.update(own.filter(other).values_list("pk", flat=True)[:most])
+    matches = admin.model._default_manager.filter(pk__in=found)
+    return matches.select_related(admin.owner, *admin.joins).order_by(*admin.order_for(projects))
+
+
+def _by_identifier(
+    admin: "AuditAdmin", spellings: list[str], given: Mapping[str, str], projects: list[Project]
+) -> Iterator[QuerySet[Any]]:
+    for name, spelling in product(admin.identifiers, spellings):
+        with suppress(Invalid):
+            rows = admin.narrowed(projects, {name: spelling, **given})
+            yield rows.filter(admin.condition(name, spelling))
+
+
+def _named(admin: "AuditAdmin", rows: QuerySet[Any], path: str, phrase: str) -> Q:
+    """Names are compared here, since the databases do not agree on case and accents."""
+    choices = path in admin.filters and admin.filters[path].choices
+    names = choices or rows.order_by(path).values_list(path, flat=True).distinct().iterator()
+    fitting = (name for name in names if name and phrase in folded(name))
+    return Q((f"{path}__in", list(islice(fitting, _MOST_NAMES))))
+
+
+def _by_text(
+    admin: "AuditAdmin", rows: QuerySet[Any], project: Project, term: str, most: int
+) -> list[Any]:
+    if admin.corpus is None:
+        return []
+    search = Search.for_text(admin.corpus, project.id, [term])
+    holding = rows.filter(search.indexed(admin.corpus_path))
+    if not admin.own_text:
+        return list(holding.values_list("pk", flat=True)[:most])
+    texts, phrase = holding.values_list("pk", *admin.own_text).iterator(most), folded(term)
+    return list(islice((pk for pk, *own in texts if phrase in text_of(own)), most))

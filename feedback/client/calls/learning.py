@@ -1,12 +1,13 @@
 """Sending signals, and fetching what the desk has learned from them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
 from feedback.client.calls.base import Calls, given, repeatable
-from feedback.client.connection import Call, Line
-from feedback.client.wire.base import Page, Wire
+from feedback.client.connection import Call
+from feedback.client.paging import every_item
+from feedback.client.wire.base import Wire
 from feedback.client.wire.signals import (
     ApprovalRate,
     CapturedSignal,
@@ -94,14 +95,5 @@ class LearningCalls(Calls):
     def _listed[Item: Wire](
         self, path: str, kind: type[Item], limit: int | None, filters: Mapping[str, Any]
     ) -> list[Item]:
-        items = _follow(self._line(), path, given({"limit": limit, **filters}))
+        items = every_item(self._line(), path, given({"limit": limit, **filters}))
         return [kind.from_reply(item) for item in islice(items, limit)]
-
-
-def _follow(line: Line, path: str, params: dict[str, Any]) -> Iterator[Any]:
-    while True:
-        page = line.send(Call("GET", path, Page[Any].from_reply, params=params))
-        yield from page.items
-        if page.next_cursor is None:
-            return
-        params = params | {"cursor": page.next_cursor}

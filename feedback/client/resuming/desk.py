@@ -7,7 +7,7 @@ from uuid import UUID
 from feedback.client.attachments.budget import Lists, carrying
 from feedback.client.connection import Call, Line
 from feedback.client.errors import Invalid, Misconfigured
-from feedback.client.wire.base import Page
+from feedback.client.paging import every_item
 from feedback.client.wire.provenance import ProvenanceBatch, ProvenanceReply
 from feedback.client.wire.requests import ReviewRequest
 from feedback.client.wire.threads import (
@@ -68,8 +68,7 @@ class HttpThreads:
 
     def pending(self, graph: str, thread_id: str) -> list[ReviewRequest]:
         params = {"graph_id": graph, "thread_id": thread_id, "state": "pending", "limit": 1000}
-        call = Call("GET", "/requests", Page[ReviewRequest].from_reply, params=params)
-        return self.line.send(call).items[::-1]
+        return [*map(ReviewRequest.from_reply, every_item(self.line, "/requests", params))][::-1]
 
     def claim(self, who: ClaimRequest) -> Claim | None:
         body = who.as_input()

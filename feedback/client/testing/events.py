@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
 
-from feedback.client.documents import compact, digest_of
+from feedback.client.documents import digest_of
 from feedback.client.errors import Conflict, IllegalMove, NotFound
 from feedback.client.masks import mask_credentials
+from feedback.client.search_text import folded, text_of_event
 from feedback.client.testing.log import Log
 from feedback.client.testing.paging import page_of
 from feedback.client.testing.placing import is_on_thread
@@ -83,7 +84,7 @@ class Events:
     def fits(self, event: FeedbackEvent, name: str, wanted: Any) -> bool:
         if name == "thread_id":
             return is_on_thread(event, wanted, among=list(self._all.values()))
-        return _fits(event, name, wanted)
+        return _fits(self._of_requests, event, name, wanted)
 
     def _receive(self, submission: FeedbackSubmission, *, is_request: bool) -> FeedbackEvent:
         feedback_id, now, context = uuid4(), datetime.now(UTC), submission.execution_context
@@ -100,15 +101,15 @@ class Events:
         return event
 
 
-def _fits(event: FeedbackEvent, name: str, wanted: Any) -> bool:
+def _fits(requests: set[UUID], event: FeedbackEvent, name: str, wanted: Any) -> bool:
     match name.split("_"):
         case ["status"]:
             return event.status in wanted
         case ["text"]:
-            texts = (
-                compact(each) for each in (event.payload, event.resolution) if each is not None
-            )
-            return any(wanted.lower() in text.lower() for text in texts)
+            is_request = event.feedback_id in requests
+            return folded(wanted) in text_of_event(event.payload, event.resolution, is_request)
+        case ["source" | "category"]:
+            return folded(getattr(event, name)) == folded(wanted)
         case [moment, "after" | "before" as side]:
             return bool(getattr(event, f"{moment}_at") >= wanted) == (side == "after")
         case ["target", part]:

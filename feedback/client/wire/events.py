@@ -186,7 +186,10 @@ class FeedbackQuery(ExecutionIds, PageQuery):
     created_before: Moment | None = None
     occurred_after: Moment | None = None
     occurred_before: Moment | None = None
-    text: Identifier | None = Field(default=None, description="Found in payload or resolution.")
+    text: Identifier | None = Field(
+        default=None,
+        description="Found in the payload or the resolution, whatever its case and accents.",
+    )
     order: Literal["newest", "oldest"] = "newest"
 
     @field_validator("status", mode="before")

@@ -12,6 +12,7 @@ INSTALLED_APPS = [
     "feedback.site",
     "feedback.log",
     "feedback.signing",
+    "feedback.search",
     "feedback.access",
     "feedback.records",
     "feedback.routing",

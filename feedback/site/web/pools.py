@@ -22,6 +22,7 @@ _BATCH_ROUTE = re.compile(
 _ROUTE_WITH_FILES = re.compile(r"/api/v1/(requests|threads/report|deliveries/[^/]+/finish)")
 # Base64 takes four bytes for three, and some tools add a line end every 76.
 _ROOM_FOR_FILES = limits.MAX_ATTACHMENT_TOTAL_BYTES * 7 // 5
+_SEARCH_ROUTES = {"/api/v1/feedback", "/api/v1/signals"}
 _DOWNLOAD_ROUTES = {"/settings/data/export/", "/admin/evidence/"}
 _UPLOAD_ROUTE = "/settings/data/"
 # An upload's file may be as large as a batch, and its form wraps it in a few lines more.
@@ -43,6 +44,8 @@ def _on_own_threads(handler: Any, count: int = 4) -> Application:
 
 
 _api = Gateway(_on_own_threads(ApiHandler()), _api_limit)
+# A search that has much to read must not keep a write waiting for a thread.
+_searches = Gateway(_on_own_threads(ApiHandler(), 2), _api_limit)
 _pages = WSGIHandler()
 _console = Gateway(_on_own_threads(_pages), _console_limit)
 # Slack waits three seconds for its answer, and never sends a click again.
@@ -56,7 +59,7 @@ _probes = _on_own_threads(health.ProbeHandler(), 8)
 def pool_for(scope: Message) -> Application:
     path = scope["path"]
     if path.startswith(PREFIX):
-        return _api
+        return _searches if path in _SEARCH_ROUTES and scope["method"] == "GET" else _api
     if path in health.PATHS:
         return _probes
     if path == "/slack/events":

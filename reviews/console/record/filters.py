@@ -7,12 +7,14 @@ from typing import Any
 
 from django.http import QueryDict
 
+from feedback.client.search_text import folded
 from feedback.client.wire.events import (
-    FeedbackCategory,
     FeedbackQuery,
-    FeedbackSource,
     FeedbackStatus,
 )
+from feedback.domain.actors import Actor
+from feedback.records.models import BUILT_IN_NAMES
+from feedback.records.names import names_seen_by
 
 PAGE_SIZE = 50
 
@@ -22,8 +24,7 @@ _TIMES = {
     "occurred_after": "Occurred from",
     "occurred_before": "Occurred before",
 }
-_MENUS = {"category": FeedbackCategory, "source": FeedbackSource}
-_IN_PLAIN_VIEW = {"text", "status", "order", "limit", "cursor", *_MENUS}
+_IN_PLAIN_VIEW = {"text", "status", "order", "limit", "cursor", *BUILT_IN_NAMES}
 _FIRST = (*_TIMES, "thread_id", "run_id", "graph_id", "subject_id", "target_type", "target_id")
 _FURTHER = [
     n for n in dict.fromkeys([*_FIRST, *FeedbackQuery.model_fields]) if n not in _IN_PLAIN_VIEW
@@ -42,11 +43,15 @@ class Field:
 
 
 class Filters:
-    def __init__(self, parameters: QueryDict) -> None:
-        self._parameters = parameters
+    def __init__(self, parameters: QueryDict, actor: Actor) -> None:
+        self._parameters, self._actor = parameters, actor
         self.given: dict[str, Any] = {
-            name: parameters[name] for name in FeedbackQuery.model_fields if parameters.get(name)
+            name: parameters[name]
+            for name in FeedbackQuery.model_fields
+            if parameters.get(name, "").strip()
         }
+        if "text" in self.given:
+            self.given["text"] = self.given["text"].strip()
         if statuses := [status for status in parameters.getlist("status") if status]:
             self.given["status"] = statuses
 
@@ -65,12 +70,14 @@ class Filters:
 
     @property
     def menus(self) -> list[tuple[str, list[str], str]]:
-        """The sets are open, so a menu also offers whatever the URL names."""
-        chosen = {name: self.given.get(name, "") for name in _MENUS}
-        return [
-            (name, sorted({*known, chosen[name]} - {""}), chosen[name])
-            for name, known in _MENUS.items()
-        ]
+        """The desk's names, the project's own, and whatever the URL names: each in one spelling."""
+        menus = []
+        for name, built_in in BUILT_IN_NAMES.items():
+            chosen = self.given.get(name, "")
+            names = [*names_seen_by(self._actor, name), *built_in, chosen]
+            spellings = {folded(each): each for each in names if each}
+            menus.append((name, [spellings[key] for key in sorted(spellings)], chosen))
+        return menus
 
     @property
     def further(self) -> list[Field]:

@@ -1,8 +1,9 @@
+import re
 from dataclasses import replace
 
 from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from feedback.access.visitors import Visit, members_only
@@ -10,6 +11,7 @@ from feedback.domain.queue_names import queue_key
 from feedback.log.transactions import snapshot
 from reviews.console.display.outcome import example_commands
 from reviews.console.display.triage import rows_of
+from reviews.console.leads import leads_for, page_named
 from reviews.console.listing import PRIORITIES, VIEWS, Listing
 from reviews.console.queries import graph_names, just_decided, queue_names
 from reviews.queries import requests_of
@@ -22,12 +24,16 @@ PAGE_SIZE = 50
 @snapshot()  # A page is cut to its count, so a row filed between the two would push one off it.
 def inbox(visit: Visit) -> HttpResponse:
     listing, actor = Listing.named_in(visit.GET), visit.actor
-    requests = listing.requests(actor).select_related("delivery__thread")
-    page = Paginator(requests, PAGE_SIZE).get_page(visit.GET.get("page"))
+    if named := page_named(listing.q, visit):
+        return redirect(named)
+    requests, number = listing.requests(actor).select_related("delivery__thread"), _number(visit)
+    counted = requests if listing.is_counted else requests[: number * PAGE_SIZE + 1]
+    page = Paginator(counted, PAGE_SIZE).get_page(number)
     queues = queue_names(actor)
     context = {
         "listing": listing,
         "page": page,
+        "leads": leads_for(listing.q, visit),
         "rows": rows_of(list(page), actor=actor),
         "tabs": [_tab(replace(listing, view=view), visit) for view in VIEWS],
         "filters": [
@@ -42,6 +48,11 @@ def inbox(visit: Visit) -> HttpResponse:
         "just_decided": just_decided(visit),
     }
     return render(visit, "inbox/inbox.html", context)
+
+
+def _number(visit: Visit) -> int:
+    given = visit.GET.get("page", "")
+    return int(given) if re.fullmatch("[1-9][0-9]{0,8}", given) else 1
 
 
 def _tab(listing: Listing, visit: Visit) -> dict[str, object]:

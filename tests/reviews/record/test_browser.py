@@ -5,8 +5,9 @@ from html import unescape
 import pytest
 
 from feedback.client.wire.events import ExecutionIds, FeedbackQuery
+from feedback.records import scanning
 from feedback.records.models import Event
-from reviews.console.record import scanning
+from reviews.console.record import browser
 from tests.reviews.console.visitors import Visitor
 from tests.support.record import HOSTILE, assert_is_text, queries_for, submit, submit_many
 from tests.support.samples import REFUND, approval
@@ -71,7 +72,7 @@ def test_pages_hold_each_match_once_even_if_searches_stop_short(
     project, kim, monkeypatch, order, patience
 ):
     monkeypatch.setattr(scanning, "FIRST_STRETCH", 6)
-    monkeypatch.setattr(scanning, "PATIENCE_SECONDS", patience)
+    monkeypatch.setattr(browser, "PATIENCE_SECONDS", patience)
     wanted = submit_many(project, 5, category="rare")
     submit_many(project, 13)
     wanted += submit_many(project, 4, category="rare")
@@ -83,7 +84,7 @@ def test_pages_hold_each_match_once_even_if_searches_stop_short(
 
 def test_a_time_range_is_found_without_searching_what_is_outside_it(project, kim, monkeypatch):
     monkeypatch.setattr(scanning, "FIRST_STRETCH", 3)
-    monkeypatch.setattr(scanning, "PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(browser, "PATIENCE_SECONDS", -1)
     monkeypatch.setattr(scanning, "_CLOCK_SKEW", timedelta(0))
     submit_many(project, 10)
     wanted, later = submit_many(project, 2), submit_many(project, 10)

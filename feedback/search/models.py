@@ -1,0 +1,43 @@
+from uuid import UUID
+
+from django.db import models
+
+from feedback.log.models import Project
+from feedback.log.statements import ID, TEXT, prepared
+
+_POSITION_BITS = 40
+
+
+class Section(models.Model):
+    """The range of `Text` ids that holds one corpus of one project."""
+
+    id = models.AutoField(primary_key=True)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    corpus = models.CharField(max_length=16)
+
+    class Meta:
+        constraints = (models.UniqueConstraint("project", "corpus", name="section_corpus"),)
+
+    @property
+    def start(self) -> int:
+        return self.id << _POSITION_BITS
+
+    @property
+    def end(self) -> int:
+        return (self.id + 1) << _POSITION_BITS
+
+
+class Text(models.Model):
+    """What can be found of one row. The database's own index is on `terms`: see the migration."""
+
+    #: Its section's start plus its row's position in the log, so the index knows the order.
+    #: As an `AutoField`, it is the rowid on SQLite, which saves an index.
+    id = models.BigAutoField(primary_key=True)
+    text = models.TextField()
+    terms = models.TextField()
+
+
+@prepared(ID, TEXT)
+def sections_for(project_id: UUID, corpus: str) -> models.QuerySet[Section]:
+    """None until the corpus has a row in that project."""
+    return Section.objects.filter(project=project_id, corpus=corpus)

@@ -27,7 +27,7 @@ KEPT_TOGETHER = ("tests/reviews/servers/", "tests/notifications/slack/")
 #: Where the two databases could differ most: locks, constraints, queries and raw SQL.
 STORAGE = (
     *("tests/log/", "tests/records/", "tests/reviews/resume/", "tests/access/test_throttling"),
-    *("tests/reviews/attachments/", "tests/signing/"),
+    *("tests/reviews/attachments/", "tests/signing/", "tests/search/"),
     *(f"tests/reviews/test_{name}" for name in ("deciding", "quorum", "deadlines", "filing")),
     *(f"tests/learning/test_{name}" for name in ("projections", "rules", "signals")),
     *("tests/learning/transfer/test_importing", "tests/learning/console/test_insights"),

@@ -12,7 +12,7 @@ from feedback.client.wire.events import FeedbackCategory, FeedbackSource, Feedba
 from feedback.log.models import Project
 from feedback.records.corpus import EVENTS, with_minor_id
 from feedback.records.models import EXECUTION_IDS, Event
-from feedback.records.names import custom_names
+from feedback.records.names import names_to_offer
 
 _INDEXED = ("thread_id", "run_id", "subject_id", "target_id", "correlation_id", "idempotency_key")
 
@@ -29,9 +29,9 @@ class EventAdmin(AuditAdmin):
     )
     filters = {
         "category": By(
-            "category", FeedbackCategory, custom=partial(custom_names, column="category")
+            "category", FeedbackCategory, custom=partial(names_to_offer, column="category")
         ),
-        "source": By("source", FeedbackSource, custom=partial(custom_names, column="source")),
+        "source": By("source", FeedbackSource, custom=partial(names_to_offer, column="source")),
         "status": By("status", FeedbackStatus),
         **{name: By(name) for name in _INDEXED},
         "signal": By("signals__id", is_indexed=True),

@@ -5,7 +5,6 @@ from uuid import UUID
 from django.db import connection
 
 from feedback.client.search_text import folded
-from feedback.domain.actors import Actor
 from feedback.log.statements import ID
 from feedback.records.models import BUILT_IN_NAMES
 
@@ -31,9 +30,9 @@ def custom_names(project_id: UUID, column: str) -> list[str]:
         return [name for (name,) in cursor.fetchall()]
 
 
-def names_seen_by(actor: Actor, column: str) -> list[str]:
-    """For a person's menu. What is hidden from them is in a queue, and has the desk's own names."""
-    return [name for name in custom_names(actor.project_id, column) if name != "erased"]
+def names_to_offer(project_id: UUID, column: str) -> list[str]:
+    """For any member's menu. What a queue hides from one is a request, which has built-in names."""
+    return [n for n in custom_names(project_id, column) if n != "erased" and n.isprintable()]
 
 
 def spellings_of(name: str, project_id: UUID, column: str) -> set[str]:

@@ -15,7 +15,7 @@ PATIENCE_SECONDS = 0.4
 @require_safe
 @members_only
 def browse(visit: Visit) -> HttpResponse:
-    filters = Filters(visit.GET, visit.actor)
+    filters = Filters(visit.GET, visit.actor.project_id)
     try:
         query = filters.query()
     except Invalid as error:

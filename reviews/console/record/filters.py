@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
+from uuid import UUID
 
 from django.http import QueryDict
 
@@ -12,9 +13,8 @@ from feedback.client.wire.events import (
     FeedbackQuery,
     FeedbackStatus,
 )
-from feedback.domain.actors import Actor
 from feedback.records.models import BUILT_IN_NAMES
-from feedback.records.names import names_seen_by
+from feedback.records.names import names_to_offer
 
 PAGE_SIZE = 50
 
@@ -43,8 +43,8 @@ class Field:
 
 
 class Filters:
-    def __init__(self, parameters: QueryDict, actor: Actor) -> None:
-        self._parameters, self._actor = parameters, actor
+    def __init__(self, parameters: QueryDict, project_id: UUID) -> None:
+        self._parameters, self._project_id = parameters, project_id
         self.given: dict[str, Any] = {
             name: parameters[name]
             for name in FeedbackQuery.model_fields
@@ -74,7 +74,7 @@ class Filters:
         menus = []
         for name, built_in in BUILT_IN_NAMES.items():
             chosen = self.given.get(name, "")
-            names = [*names_seen_by(self._actor, name), *built_in, chosen]
+            names = [*names_to_offer(self._project_id, name), *built_in, chosen]
             spellings = {folded(each): each for each in names if each}
             menus.append((name, [spellings[key] for key in sorted(spellings)], chosen))
         return menus

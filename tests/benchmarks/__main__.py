@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import batches, hanging, pauses, peer, resume, wide
+from tests.benchmarks import batches, hanging, pauses, peer, resume, searching, wide
 from tests.benchmarks.callbacks import EmptyHandler, handler_overhead_percent
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.provenance import provenance_overhead_percent
@@ -71,6 +71,7 @@ USUAL = {
     "wide": wide.figures,
     "peer": peer.figures,
     "batches": batches.figures,
+    "search": searching.figures,
     "hanging": hanging.figures,
     **{each.__name__: each for each in (slack, callbacks, provenance, pages, signals)},
 }

@@ -8,6 +8,7 @@ import os
 import statistics
 import sys
 import time
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import batched
 
@@ -73,8 +74,9 @@ def _fill(project, count):
     Head.objects.filter(project=project.row).update(position=first + count - 1)
 
 
-def page_times_ms(count=1_000_000):
-    """Medians, by page. It needs a process in which Django is not yet set up."""
+@contextmanager
+def scratch_database():
+    """It needs a process in which Django is not yet set up."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
     from django.test.utils import setup_databases, setup_test_environment, teardown_databases
@@ -82,12 +84,13 @@ def page_times_ms(count=1_000_000):
     setup_test_environment()
     databases = setup_databases(verbosity=0, interactive=False, serialized_aliases=())
     try:
-        return _measure(count)
+        yield
     finally:
         teardown_databases(databases, verbosity=0)
 
 
-def _measure(count):
+def page_times_ms(count=1_000_000):
+    """Medians, by page."""
     from tests.reviews.console.visitors import Visitor
     from tests.support.project import TestProject
 
@@ -105,7 +108,6 @@ def _measure(count):
         "Feedback by status": "/feedback/?status=rejected&status=handled",
         "Feedback by thread": "/feedback/?thread_id=thread-7&status=received",
         "Feedback by date": "/feedback/?created_before=2025-01-02",
-        "Feedback by a text that is nowhere": "/feedback/?text=absent",
         "Insights": "/insights/",
         "The audit's search": "/admin/?q=live-7",
     }
@@ -122,4 +124,5 @@ def _time(client, address):
 
 
 if __name__ == "__main__":
-    print(json.dumps(page_times_ms(*map(int, sys.argv[1:]))))
+    with scratch_database():
+        print(json.dumps(page_times_ms(*map(int, sys.argv[1:]))))

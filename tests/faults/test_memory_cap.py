@@ -11,6 +11,7 @@ import pytest
 from websockets import ConnectionClosed
 from websockets.sync.client import connect
 
+from feedback.client import SyncFeedbackManager
 from tests.support.desk import Desk
 from tests.support.problems import problem
 from tests.support.samples import event
@@ -125,3 +126,15 @@ def test_a_large_message_closes_its_socket(desk):
         with pytest.raises(ConnectionClosed) as closed:
             listener.recv(90)
     assert closed.value.rcvd.code == 1009
+
+
+def test_requests_that_together_outweigh_its_memory_are_all_listed(capped):
+    """Read at once, as text and as a reply, they would take more than `ROOM`."""
+    context = {"graph_id": "g", "thread_id": "large"}
+    filed = [capped.agent.file("a " * 450_000, execution_context=context) for _ in range(100)]
+    manager = SyncFeedbackManager(capped.url, capped.agent.secret)
+    assert [str(each.id) for each in manager.threads.pending("g", "large")] == [
+        each["id"] for each in filed
+    ]
+    for path in ("/requests", "/feedback"):
+        assert len(capped.agent.get(path, params={"limit": 1000}).content) < 4 * MIB

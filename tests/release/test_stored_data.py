@@ -14,6 +14,7 @@ from feedback.client.signatures import read_keys
 from tests.agents.common import effects_in
 from tests.learning.signalling import signal
 from tests.release.storing import GRAPH, STORED, replies, restored
+from tests.search.boxes import in_api
 from tests.support.samples import approval
 from tests.support.sessions import signed_in
 from tests.support.waiting import eventually
@@ -93,6 +94,8 @@ def test_its_evidence_is_signed_and_its_sends_claim_no_more_than_was_recorded(de
 def test_it_keeps_its_people_and_secrets(desk):
     with signed_in(desk.serve()) as browser:
         assert "Refund at-first-question" in browser.get("/").text
+        assert "Refund at-first-question" in browser.get("/?q=AT-FIRST").text
+    assert len(in_api(desk.admin, "refund AT-FIRST")) == 1
     body, now = json.dumps(signal()), datetime.now(UTC)
     headers = {"webhook-id": "m1", "webhook-timestamp": str(int(now.timestamp()))}
     headers["webhook-signature"] = Webhook(desk.source_secret).sign("m1", now, body)

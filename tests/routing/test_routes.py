@@ -46,6 +46,8 @@ def test_a_route_is_added_replaced_and_removed(project):
     [
         ({"sources": ["tool", "agent"]}, {"source": "agent"}),
         ({"categories": ["my own"]}, {"category": "my own"}),
+        ({"categories": ["Comment"], "sources": ["HUMAN"]}, {"category": "comment"}),
+        ({"categories": ["qualite"]}, {"category": "Qualité"}),
         ({"target_types": ["node"]}, {"target": {"type": "node", "id": "n"}}),
         ({"priorities": ["urgent"]}, {"metadata": {"priority": "urgent"}}),
         ({"sources": ["human"], "categories": ["comment"]}, {"category": "comment"}),

@@ -18,7 +18,7 @@ def test_an_id_that_the_desk_gave_opens_its_page(project, ada):
     parts = (request["id"].upper(), request["decisions"][0]["id"], request["delivery"]["id"])
     pages = dict.fromkeys((*parts, revision), f"/requests/{request['id']}/")
     pages[event_id] = f"/feedback/{event_id}/"
-    pages[signal["signal_id"]] = f"/feedback/{request['feedback_id']}/"
+    pages[signal["id"]] = f"/feedback/{request['feedback_id']}/"
     for term, url in pages.items():
         for page in boxes(ada, f" {term} "):
             assert (page.status, page.url.partition("?")[0]) == (200, url)

@@ -48,7 +48,7 @@ def test_a_request_is_found_by_what_it_shows_and_not_by_its_wrapper(project, ada
     request = project.agent.file(shape({"customer": "Émile", "amount": 80}), title="Lamp")
     for seen in ("lamp", "refund", "customer emile", "amount 80"):
         assert in_api(project.agent, seen) == [request["feedback_id"]], seen
-    wrapper = ("title", "prompt", "args", "action", "approv", "config", '":', "lamp refund")
+    wrapper = ("title", "prompt", "args", "action", "_approval", "config", '":', "lamp refund")
     assert [word for word in wrapper if in_api(project.agent, word)] == []
     assert (in_inbox(ada, " émile  LAMP "), in_inbox(ada, "args")) == (["Lamp"], [])
 
@@ -75,7 +75,7 @@ def test_every_box_ignores_case_and_accents(project, ada):
 
 
 def test_only_the_audit_finds_a_note_and_nobody_a_masked_secret(project, ada):
-    project.admin.ok("PUT", "/queues/pairs", {"required_approvals": 2})
+    project.admin.ok("PUT", "/queues/pairs", {"approvals": 2})
     request = project.agent.file(approval({"password": "hunter2hunter2"}), queue="pairs")
     (noted,) = project.reviewer.decide(request, note="smells of fraud")["decisions"]
     project.admin.decide(request)
@@ -94,6 +94,7 @@ def test_a_search_stays_within_what_the_viewer_may_see(project, other_project, a
     context = {"thread_id": "case-7", "tool_call_id": "call-7"}
     hidden = project.agent.file(title="Lawsuit", queue="legal", execution_context=context)
     other_project.agent.file(title="Lawsuit")
+    project.agent.file()
     assert in_api(project.agent, "lawsuit") == [hidden["feedback_id"]]
     assert in_inbox(ada, "lawsuit") == ["Lawsuit"]
     assert in_api(project.key(name="another"), "lawsuit") == in_inbox(kim, "lawsuit") == []

@@ -10,6 +10,7 @@ import pytest
 from feedback.client.evidence import check_evidence
 from feedback.client.signatures import read_keys
 from tests.agents.common import effects_in
+from tests.search.boxes import in_api
 from tests.support.databases import postgres_database
 from tests.support.desk import Desk, seeded_template
 from tests.support.files import PNG, attached
@@ -80,6 +81,7 @@ def test_a_desk_moves_whole_or_not_at_all(tmp_path):
         assert desk.serve(REFUNDS).agent.delivery(waiting)["result"] == "Paid 80"
         assert effects_in(tmp_path) == [{"order": "a", "paid": 80}]
         assert desk.agent.get(path).content == as_served
+        assert in_api(desk.agent, "SLASH") == [stored["feedback_id"]]
         assert desk.agent.get(f"/requests/{with_photo['id']}/attachments/0").content == PNG
         assert httpx.get(desk.url, cookies=cookies).status_code == 200
         assert check_evidence(evidence_from(desk.url), keys).faults == []

@@ -11,6 +11,7 @@ from django.db.utils import load_backend
 
 from feedback.site.settings import environment
 from tests.agents.common import effects_in
+from tests.search.boxes import in_api
 from tests.support.cluster import pgbouncer
 from tests.support.databases import postgres_database
 from tests.support.desk import Desk, Template, seed, seeded_template
@@ -128,6 +129,7 @@ def test_a_desk_is_set_up_and_sees_an_approval_through(direct, tmp_path, stack):
     assert effects_in(tmp_path) == [{"order": "a", "paid": 80}]
     race(partial(desk.agent.ok, "POST", "/feedback", event()) for _ in range(12))
     assert desk.agent.fetch(desk.agent.file(expires_in=0.1), wait=30)["state"] == "expired"
+    assert in_api(desk.agent, "REFUND", thread_id="a") == [request["feedback_id"]]
     sign_in(desk.url)
     desk.admin.ok("POST", "/erasures", {"person": "reviewer@example.com"})
     assert "with the schema up to date" in output_of(desk.command("doctor"))

@@ -133,7 +133,7 @@ def test_requests_that_together_outweigh_its_memory_are_all_listed(capped):
     context = {"graph_id": "g", "thread_id": "large"}
     filed = [capped.agent.file("a " * 450_000, execution_context=context) for _ in range(100)]
     manager = SyncFeedbackManager(capped.url, capped.agent.secret)
-    assert [str(each.id) for each in manager.threads.pending("g", "large")] == [
+    assert [str(each.id) for each in manager._threads.pending("g", "large")] == [
         each["id"] for each in filed
     ]
     for path in ("/requests", "/feedback"):

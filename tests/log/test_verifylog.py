@@ -20,6 +20,7 @@ from feedback.log.models import Content, Entry, Head, Project
 from feedback.log.rebuilding import rebuild
 from feedback.log.verify import Tampered, verify
 from feedback.records.models import Event
+from feedback.search.models import Section, Text
 from reviews.actions.closing import expire_request
 from reviews.models import Decision, Delivery, Queue, Request, Revision
 from tests.learning.signalling import rule, send
@@ -182,6 +183,7 @@ def test_a_log_that_was_neatly_cut_short_is_found_only_by_an_earlier_head(projec
     with behind_its_back():
         remove(entry_at(project, earlier.position + 1))
         remove(rows_of(project, Event))
+        Text.objects.filter(id__gt=Section.objects.get(project=project.id).start).delete()
         earlier.save()
         assert "verified" in verifylog(project)
         assert "cut or rewritten" in complaint(project, "--head", latest)

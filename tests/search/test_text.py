@@ -75,7 +75,7 @@ def test_every_box_ignores_case_and_accents(project, ada):
 
 
 def test_only_the_audit_finds_a_note_and_nobody_a_masked_secret(project, ada):
-    project.admin.ok("PUT", "/queues/pairs", {"approvals": 2})
+    project.admin.ok("PUT", "/queues/pairs", {"approvals_required": 2})
     request = project.agent.file(approval({"password": "hunter2hunter2"}), queue="pairs")
     (noted,) = project.reviewer.decide(request, note="smells of fraud")["decisions"]
     project.admin.decide(request)

@@ -62,5 +62,5 @@ def _in_block(groups: Groups, block_key: int, part: range, limit: int) -> list[i
 
 def _ids(sql: str, parameters: list[int | str | list[int]]) -> list[int]:
     with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)  # type: ignore[arg-type]
+        cursor.execute(sql, parameters)
         return [found for (found,) in cursor.fetchall()]

@@ -94,7 +94,7 @@ def first_matches(
         found.update(_by_text(admin, own, project, term, most))
         if other := admin.with_other_id(project, term.strip()):
             found.update(own.filter(other).values_list("pk", flat=True)[:most])
-    matches = admin.model._default_manager.filter(pk__in=found)
+    matches: QuerySet[Any] = admin.model._default_manager.filter(pk__in=found)
     return matches.select_related(admin.owner, *admin.joins).order_by(*admin.order_for(projects))
 
 

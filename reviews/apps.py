@@ -27,7 +27,9 @@ class ReviewsConfig(AppConfig):
         registry.add_hold(requests.held)
         registry.add_eraser(drafts.erase_drafts)  # While they still name their requests.
         registry.add_eraser(requests.close_and_detach)
+        registry.add_erasure_counter(requests.count_requests)
         registry.add_eraser(files.erase_files)
+        registry.add_erasure_counter(files.count_files)
         registry.add_check(files.faults_in_files)
         registry.add_person_eraser(people.erase_person)
         registry.add_person_eraser(drafts.erase_drafts_of)

@@ -19,7 +19,7 @@ LENGTHY = (
     *("test_a_fresh_page_makes_a_new_secret", "test_a_secret_that_was_replaced_is_not_shown_again"),
     *("provenance/test_erasing.py", "provenance/test_recording.py", "provenance/test_why.py"),
     *("audit/test_following.py", "access/test_sso.py", "routing/test_moves.py"),
-    "access/test_suspension.py",
+    *("access/test_suspension.py", "erasure/test_customers.py", "erasure/test_property.py"),
     *("console/test_outcomes.py", "record/test_event.py"),
 )
 #: Their tests share processes that are slow to start, as those of any one file may.

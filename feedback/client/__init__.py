@@ -8,6 +8,7 @@ from feedback.client.calls.asking import ApprovedCall, AskResult
 from feedback.client.calls.reading import FeedbackPage
 from feedback.client.errors import (
     AlreadyClosed,
+    AlreadyErased,
     Conflict,
     DeskError,
     Forbidden,
@@ -52,6 +53,7 @@ from feedback.client.wire.signals import (
 
 __all__ = [
     "AlreadyClosed",
+    "AlreadyErased",
     "ApprovalRate",
     "ApprovedCall",
     "AskResult",

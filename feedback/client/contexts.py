@@ -7,6 +7,9 @@ from feedback.client.documents import plain_text, to_json
 from feedback.client.wire import limits
 from feedback.client.wire.events import ExecutionContext
 
+#: In a run's `metadata`, the customer that it is for.
+SUBJECT_MARK = "subject_id"
+
 #: For each id, the keys of `metadata` or `configurable` that may hold it, best first.
 _KEYS = {
     "application_id": ("xai_application_id",),

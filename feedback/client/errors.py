@@ -92,6 +92,10 @@ class AlreadyClosed(Conflict):
     code, title = "already-closed", "The request is closed"
 
 
+class AlreadyErased(Conflict):
+    code, title = "already-erased", "It is covered by an erasure"
+
+
 class StaleDigest(Conflict):
     code, title = "stale-digest", "The request is not what was shown"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from uuid import UUID
 
 from django.db.models import Model, QuerySet
@@ -22,6 +22,8 @@ type Blank = Callable[[Data], Data]
 type Eraser = Callable[["Log", "Erasing"], None]
 type Forecaster = Callable[[UUID], Callable[[], list[str]]]
 type RunFinder = Callable[[UUID, str], "QuerySet[Any, Any]"]
+type RunLocator = Callable[[UUID, Iterable[str]], dict[str, "RunPlace"]]
+type ErasureCounter = Callable[[UUID, Sequence["Erasing"]], Iterable[str]]
 type Namer = Callable[[Collection[str]], dict[str, str]]
 
 
@@ -52,14 +54,31 @@ class Upcaster:
 
 
 @dataclass(frozen=True)
+class Scope:
+    """The whole of an erasure, which takes many transactions."""
+
+    events: Collection[UUID] = ()
+    #: Each of these has a transaction of its own.
+    threads: Collection[str] = ()
+    #: With a subject, what is another subject's stays on those threads.
+    subject_id: str | None = None
+
+
+@dataclass(frozen=True)
 class Erasing:
     """Events whose content is about to go. Their rows and entries are still whole."""
 
     events: Sequence[UUID]
-    #: The agent's own id of a thread that goes as a whole, with or without events.
+    #: The agent's own id of one of the scope's threads, to take what is on it beside its events.
     thread_id: str | None = None
     #: They are merely old, so what is newer on their threads stays.
     by_age: bool = False
+    scope: Scope = Scope()
+
+
+class RunPlace(NamedTuple):
+    thread_id: str | None
+    continuation_of: str | None
 
 
 @dataclass(frozen=True)
@@ -110,6 +129,8 @@ rewrite_followers: list[Callable[["Ledger"], None]] = []
 checks: list[Callable[[UUID], Iterable[str]]] = []
 forecasters: list[Forecaster] = []
 run_finders: list[RunFinder] = []
+run_locators: list[RunLocator] = []
+erasure_counters: list[ErasureCounter] = []
 _ownership: Ownership
 
 
@@ -166,6 +187,11 @@ def add_eraser(eraser: Eraser) -> None:
     erasers.append(eraser)
 
 
+def add_erasure_counter(counter: ErasureCounter) -> None:
+    """Ask a function what else an erasure's transactions would take, as lines of its preview."""
+    erasure_counters.append(counter)
+
+
 def add_hold(hold: Callable[[UUID, Erasing], Iterable[UUID]]) -> None:
     """Ask a function, with the project's id and under its lock, which events must stay for now."""
     holds.append(hold)
@@ -202,6 +228,11 @@ def add_forecaster(forecaster: Forecaster) -> None:
 def add_run_finder(finder: RunFinder) -> None:
     """Ask a function, with a project's id and a thread's, for a subquery of that thread's runs."""
     run_finders.append(finder)
+
+
+def add_run_locator(locator: RunLocator) -> None:
+    """Ask a function, with a project's id and some of its runs' ids, where those runs were."""
+    run_locators.append(locator)
 
 
 def set_ownership(answers: Ownership) -> None:

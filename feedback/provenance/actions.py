@@ -12,6 +12,7 @@ from feedback.client.wire.provenance import (
     REASON_KINDS,
     ExecutionHead,
     ProvenanceReply,
+    RecordKind,
     Refusal,
     RunStatus,
 )
@@ -20,6 +21,9 @@ from feedback.log.writing import Log, writing
 from feedback.provenance.capture import Checked, capture_records
 from feedback.provenance.models import Record, Run
 from feedback.provenance.queries import runs_of
+from feedback.records import tombstones
+from feedback.records.subjects import events_on_runs, is_work_of_its_run, links_to_runs
+from feedback.records.tombstones import Kind, Name
 from feedback.records.visibility import as_a_writer, owner_of_work, refusal
 
 # Small enough that a batch holds the project's lock for well under 100 ms at a time.
@@ -59,7 +63,8 @@ def _store(log: Log, records: Sequence[Checked]) -> dict[int, DeskError]:
     refused: dict[int, DeskError] = {}
     for run_id, record in zip(ids, records, strict=True):
         if run_id not in intakes:
-            intakes[run_id] = _Intake(known.get(run_id) or _new_run(log, run_id, record))
+            run = known.get(run_id) or _new_run(log, run_id, record)
+            intakes[run_id] = _intake_for(log, run, is_new=run_id not in known)
         try:
             if run_id in foreign:
                 raise refusal(log.actor, "run", known[run_id].graph_id, reading=False)
@@ -92,6 +97,27 @@ def _new_run(log: Log, run_id: UUID, first: Checked) -> Run:
     )
 
 
+def _intake_for(log: Log, run: Run, *, is_new: bool) -> "_Intake":
+    """A run that began before its thread was erased is erased as it arrives."""
+    project_id, threads = log.actor.project_id, [run.thread_id] if run.thread_id else []
+    covering = tombstones.covering(None, threads, [] if threads else [str(run.run_id)])
+    conversation: Name = (Kind.CONVERSATION, run.thread_id)
+    found = tombstones.find(project_id, [*covering, conversation])
+    is_late = any(run.started_at < found[name].erased_at for name in covering if name in found)
+    if is_late and is_new and not _is_expected(run):
+        times = {"started_at": log.now, "received_at": log.now}
+        run = Run.objects.create(id=run.pk, project_id=project_id, is_erased=True, **times)
+    return _Intake(run, keeps_states=conversation not in found)
+
+
+def _is_expected(run: Run) -> bool:
+    """Whether it did work that the erasure left."""
+    project_id, names = run.project_id, [str(run.run_id)]
+    return any(map(is_work_of_its_run, events_on_runs(project_id, names))) or any(
+        links_to_runs(project_id, names)
+    )
+
+
 def _save(intakes: Sequence["_Intake"]) -> None:
     changing = ("status", "started_at", "ended_at", "continuation_of", "is_cut")
     Run.objects.bulk_create(
@@ -111,8 +137,9 @@ def _save(intakes: Sequence["_Intake"]) -> None:
 class _Intake:
     """One run, taking in records. A record's first copy stands: reasons cannot be edited."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, run: Run, *, keeps_states: bool) -> None:
+        """A state repeats the conversation so far, with whatever has been erased of it."""
+        self.run, self._keeps_states = run, keeps_states
         self.has_news = False
         stored = () if run._state.adding else run.records.values_list("record_id", "kind")
         self._kinds: dict[str, str] = dict(stored)
@@ -121,7 +148,9 @@ class _Intake:
 
     def take(self, record: Checked) -> None:
         run, head = self.run, record.head
-        if run.is_erased:
+        if run.is_erased or run.is_partly_erased:
+            return
+        if record.kind == RecordKind.STATE and not self._keeps_states:
             return
         if (head.context.graph_id, head.context.thread_id) != (run.graph_id, run.thread_id):
             raise Conflict("body.context: this run belongs to another graph or thread.")

@@ -1,6 +1,6 @@
 """Deleting provenance when events are erased."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import batched
 from uuid import UUID
 
@@ -11,8 +11,9 @@ from feedback.log.erasing import shred
 from feedback.log.registry import Erasing
 from feedback.log.replaced import REPLACED, Replaced, counted
 from feedback.log.writing import Log, writing
-from feedback.provenance.models import Conversation, Run
-from feedback.provenance.queries import runs_named, story_of
+from feedback.provenance.models import Conversation, Record, Run
+from feedback.provenance.queries import story_of
+from feedback.provenance.shares import shares_of
 from feedback.records.models import Event
 
 AT_A_TIME = 100
@@ -22,32 +23,53 @@ _NAMING_A_RUN = ("cited_run_id", "run_id", "target_id")
 
 def erase_provenance(log: Log, erasing: Erasing) -> None:
     project_id = log.actor.project_id
-    Conversation.objects.filter(event__in=erasing.events).delete()
-    events = list(Event.objects.filter(project=project_id, pk__in=erasing.events))
     if erasing.by_age:
+        events = Event.objects.filter(project=project_id, pk__in=erasing.events)
         old = unneeded(project_id, _as_old_as(events), going=erasing.events)
         Run.objects.filter(pk__in=old).delete()
-        return
-    named = {Run.id_for(project_id, name) for event in events for name in runs_named(event)}
-    runs = Run.objects.filter(project=project_id)
-    threads = {erasing.thread_id, *(name for event in events for name in _threads_named(event))}
-    threads |= set(runs.filter(pk__in=named).values_list("thread_id", flat=True))
-    # A thread's later runs and messages repeat what its earlier ones said.
-    names = threads - {None}
-    Conversation.objects.filter(event__project=project_id, event__thread_id__in=names).delete()
-    _blank(log, named | set(runs.filter(thread_id__in=names).values_list("pk", flat=True)))
+    else:
+        shares = shares_of(project_id, erasing)
+        _blank(log, shares.runs)
+        _delete_records(shares.records)
+        Conversation.objects.bulk_update(shares.conversations, ["messages"], batch_size=AT_A_TIME)
+    Conversation.objects.filter(event__in=erasing.events).delete()
+
+
+def count_provenance(project_id: UUID, steps: Sequence[Erasing]) -> Iterator[str]:
+    shares = [shares_of(project_id, step) for step in steps]
+    going = batched({pk for each in shares for pk in each.runs}, AT_A_TIME)
+    whole = sum(Run.objects.filter(pk__in=some, is_erased=False).count() for some in going)
+    in_part = {pk for each in shares for pk, records in each.records.items() if records}
+    quoting = {conversation.pk for each in shares for conversation in each.conversations}
+    yield from counted(whole, "{}, with the decisions, evidence and steps", "recorded run")
+    yield from counted(len(in_part), "Part of {}. The reasons of what stays are kept", "shared run")
+    yield from counted(
+        len(quoting), "These messages, where they are repeated in {}", "other request"
+    )
 
 
 def reapply_erasures(replaced: Replaced) -> Iterator[str]:
     """After a restore. A thread with no events is erased without an entry, and so are its runs."""
-    erased = Run.objects.filter(project=replaced.project_id, is_erased=True)
-    ids = erased.values_list("pk", flat=True)
+    runs = Run.objects.filter(project=replaced.project_id)
+    ids = runs.filter(is_erased=True).values_list("pk", flat=True)
     missed = set(ids.using(REPLACED)) - set(ids)
     with writing(replaced.actor) as log:
         stored = sum(Run.objects.filter(pk__in=some).count() for some in batched(missed, AT_A_TIME))
         _blank(log, missed)
+        for pk in runs.filter(is_partly_erased=True).using(REPLACED).values_list("pk", flat=True):
+            records = Record.objects.filter(run=pk).values_list("pk", flat=True)
+            if gone := set(records) - set(records.using(REPLACED)):
+                _delete_records({pk: gone})
+                stored += 1
     shred(replaced.project_id)
     yield from counted(stored, "Erased the provenance of {}.", "run")
+
+
+def _delete_records(by_run: Mapping[UUID, Collection[UUID]]) -> None:
+    for run_id, records in by_run.items():
+        Run.objects.filter(pk=run_id, is_erased=False).update(is_partly_erased=True)
+        for some in batched(records, AT_A_TIME):
+            Record.objects.filter(pk__in=some).delete()
 
 
 def _threads_named(event: Event) -> list[str]:
@@ -58,7 +80,7 @@ def _threads_named(event: Event) -> list[str]:
 def _as_old_as(events: Iterable[Event]) -> Iterator[Run]:
     """Each event's own runs, with the resume that its answer caused, and its thread's earlier."""
     for event in events:
-        runs, names = Run.objects.filter(project=event.project_id), runs_named(event)
+        runs, names = Run.objects.filter(project=event.project_id), event.runs
         own = Q(pk__in=[Run.id_for(event.project_id, name) for name in names])
         earlier = Q(thread_id__in=_threads_named(event), received_at__lte=event.updated_at)
         yield from runs.filter(own | Q(continuation_of__in=names) | earlier, is_erased=False)
@@ -74,7 +96,7 @@ def unneeded(project_id: UUID, runs: Iterable[Run], *, going: Collection[UUID] =
         for names in batched({run.run_id for run in linked}, AT_A_TIME)
         for column in _NAMING_A_RUN
         for event in staying.filter(**{f"{column}__in": names}).only(*_NAMING_A_RUN, "target_type")
-        for name in runs_named(event)
+        for name in event.runs
     }
     return {pk for pk, story in stories.items() if needed.isdisjoint(r.run_id for r in story)}
 

@@ -32,6 +32,8 @@ class Run(models.Model):
     is_cut = models.BooleanField(default=False)
     #: An erased run keeps its primary key and no more, so that a late copy is not stored again.
     is_erased = models.BooleanField(default=False)
+    #: It stays for an event that needs it, less the records that an erasure took, and gets no more.
+    is_partly_erased = models.BooleanField(default=False)
 
     class Meta:
         indexes = (

@@ -1,6 +1,8 @@
 """Reading provenance. `why_of` and `timeline_of` feed the partials in `templates/provenance`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -8,12 +10,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, UUIDField, Value
 
 from feedback.client.documents import to_json
 from feedback.client.errors import NotFound
-from feedback.client.wire.events import FeedbackTargetType
 from feedback.client.wire.provenance import ProvenanceRun, RecordKind
 from feedback.domain.actors import Actor, Permission
+from feedback.log.registry import RunPlace
 from feedback.provenance.models import Conversation, Record, Run
 from feedback.provenance.reasons import Decision, Evidence, cited_by, decision_from, evidence_from
 from feedback.provenance.timeline import Leg, leg_of
+from feedback.records import tombstones
 from feedback.records.models import Event
 from feedback.records.visibility import events_visible_to, refusal, visible_to
 
@@ -42,6 +45,10 @@ class Why:
     #: The event names a decision whose record has not come. `summary` stands in for it.
     is_awaited: bool = False
     summary: str = ""
+    #: Its run has been erased, or the one that its run continues.
+    lacks_a_run: bool = False
+    #: When its thread's earlier messages were erased, if that was before it was filed.
+    messages_erased_at: datetime | None = None
 
 
 def runs_of(actor: Actor) -> QuerySet[Run]:
@@ -65,16 +72,22 @@ def why_of(event: Event, *, actor: Actor) -> Why | None:
         return None
     reference = event.provenance or {}
     messages = messages_of(event)
-    run = next(filter(None, (_any_run(event.project_id, name) for name in runs_named(event))), None)
+    run = next(filter(None, (_any_run(event.project_id, name) for name in event.runs)), None)
     is_open = run is not None and runs_of(actor).filter(pk=run.pk).exists()
+    erased_at = _when_earlier_messages_were_erased(event)
     # Whoever decides a request needs its own reasons, though not the rest of its thread.
     if run is None or run.is_erased or not (is_open or (event.is_request and reference)):
         is_awaited = run is None and "decision_id" in reference
         summary = reference.get("summary", "")
-        known = Why(messages=messages, is_awaited=is_awaited, summary=summary)
-        return known if messages or summary or is_awaited else None
-    decision = _decision(run, reference)
-    evidence = _evidence(run, decision, reference)
+        known = Why(
+            messages=messages,
+            is_awaited=is_awaited,
+            summary=summary,
+            lacks_a_run=run is not None and run.is_erased,
+            messages_erased_at=erased_at,
+        )
+        return None if known == Why() else known
+    decision, evidence = reasons_of(event, run)
     story = story_of(run, most=_MOST_RUNS // 2) if is_open else []
     return Why(
         decision=decision_from(decision, evidence) if decision else None,
@@ -84,7 +97,28 @@ def why_of(event: Event, *, actor: Actor) -> Why | None:
         run=run,
         is_awaited=decision is None and "decision_id" in reference,
         summary=reference.get("summary", ""),
+        lacks_a_run=bool(story) and _continues_an_erased_run(story[0]),
+        messages_erased_at=erased_at,
     )
+
+
+def reasons_of(event: Event, run: Run) -> tuple[Record | None, list[Record]]:
+    """The decision and the evidence behind an event that came from this run."""
+    reference = event.provenance or {}
+    decision = _decision(run, reference)
+    return decision, _evidence(run, decision, reference)
+
+
+def _when_earlier_messages_were_erased(event: Event) -> datetime | None:
+    if not event.is_request or event.interrupt_id is None:
+        return None
+    at = tombstones.erased_at(event.project_id, (tombstones.Kind.CONVERSATION, event.thread_id))
+    return at if at is not None and at < event.created_at else None
+
+
+def _continues_an_erased_run(run: Run) -> bool:
+    earlier = run.continuation_of and _any_run(run.project_id, run.continuation_of)
+    return bool(earlier and earlier.is_erased)
 
 
 def timeline_of(thread_id: str, *, graph_id: str | None = None, actor: Actor) -> Timeline:
@@ -100,16 +134,14 @@ def run_ids_on(project_id: UUID, thread_id: str) -> QuerySet[Run, tuple[str | No
     return Run.objects.filter(project=project_id, thread_id=thread_id).values_list("run_id")
 
 
+def places_of(project_id: UUID, run_ids: Iterable[str]) -> dict[str, RunPlace]:
+    runs = Run.objects.in_bulk([Run.id_for(project_id, name) for name in run_ids]).values()
+    return {r.run_id: RunPlace(r.thread_id, r.continuation_of) for r in runs if r.run_id}
+
+
 def messages_of(event: Event) -> list[dict[str, Any]]:
     kept = Conversation.objects.filter(event=event).first()
     return list(kept.messages) if kept else []
-
-
-def runs_named(event: Event) -> list[str]:
-    """The ids under which an event's run may be found, the surest first."""
-    target = event.target_id if event.target_type == FeedbackTargetType.RUN else None
-    names = (event.cited_run_id, event.run_id, target)
-    return list(dict.fromkeys(filter(None, names)))
 
 
 def story_of(run: Run, *, most: int) -> list[Run]:

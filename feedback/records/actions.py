@@ -9,7 +9,7 @@ from django.db import OperationalError
 from django.db.models import QuerySet
 
 from feedback.client.documents import compact
-from feedback.client.errors import Conflict, DeskError, TooLarge, Unavailable
+from feedback.client.errors import AlreadyErased, Conflict, DeskError, TooLarge, Unavailable
 from feedback.client.wire import limits
 from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission, Move
 from feedback.domain import lifecycle
@@ -18,7 +18,7 @@ from feedback.log.queries import story
 from feedback.log.redaction import redact
 from feedback.log.statements import ID, TEXT, insert_all, prepared, save_columns
 from feedback.log.writing import Log, writing
-from feedback.records import policy
+from feedback.records import policy, tombstones
 from feedback.records.capture import Captured, capture
 from feedback.records.corpus import EVENTS, document_of
 from feedback.records.models import Event
@@ -89,10 +89,15 @@ def receive(log: Log, captured: Captured) -> Event:
 def receive_all(log: Log, all_captured: Sequence[Captured]) -> list[Event | Conflict]:
     keys = [c.event.idempotency_key for c in all_captured if c.event.idempotency_key is not None]
     by_key = {event.idempotency_key: event for event in _keyed(log.actor.project_id, keys)}
+    unknown = [c.event for c in all_captured if c.event.idempotency_key not in by_key]
+    erased = _erased_among(unknown, log.actor)
     outcomes: list[Event | Conflict] = []
     new = []
     for captured in all_captured:
         event, key = captured.event, captured.event.idempotency_key
+        if event.id in erased:
+            outcomes.append(erased[event.id])
+            continue
         first = event if key is None else by_key.setdefault(key, event)
         if first is event:
             _log_receipt(log, captured)
@@ -101,6 +106,23 @@ def receive_all(log: Log, all_captured: Sequence[Captured]) -> list[Event | Conf
     insert_all(new)
     index.store(EVENTS, log.actor.project_id, map(document_of, new))
     return outcomes
+
+
+def _erased_among(events: Sequence[Event], actor: Actor) -> dict[UUID, Event | AlreadyErased]:
+    """An erased subject's late event may tell of a thread, which its neighbours are on too."""
+    erased = tombstones.erased_among(events, actor.project_id)
+    late = [event for event in events if isinstance(erased.get(event.id), AlreadyErased)]
+    for event in late:
+        if event.subject_id and event.thread_id and event.occurred_at:
+            place = event.subject_id, event.thread_id, event.occurred_at
+            tombstones.add_late_thread(actor.project_id, *place)
+    if late:
+        erased = tombstones.erased_among(events, actor.project_id)
+    return {
+        pk: outcome
+        for pk, outcome in erased.items()
+        if not isinstance(outcome, Event) or can_change(actor, outcome)
+    }
 
 
 def _keyed(project_id: UUID, keys: list[str]) -> Iterable[Event]:

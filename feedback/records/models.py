@@ -135,6 +135,12 @@ class Event(models.Model):
         return columns
 
     @property
+    def runs(self) -> list[str]:
+        """The ids under which its run may be found, the surest first."""
+        target = self.target_id if self.target_type == FeedbackTargetType.RUN else None
+        return list(dict.fromkeys(filter(None, (self.cited_run_id, self.run_id, target))))
+
+    @property
     def execution_context(self) -> ExecutionContext | None:
         if self.context_metadata is None:
             return None

@@ -12,16 +12,12 @@ from feedback.records.models import Salt
 
 def salt_of(project_id: UUID) -> bytes:
     """Made on its first use."""
-    if salt := existing_salt_of(project_id):
-        return salt
-    with atomic_write():
-        new = Salt(project_id=project_id, value=secrets.token_hex(32))
-        Salt.objects.bulk_create([new], ignore_conflicts=True)
-        return bytes.fromhex(*_stored(project_id))
-
-
-def existing_salt_of(project_id: UUID) -> bytes | None:
-    return next(map(bytes.fromhex, _stored(project_id)), None)
+    if not (stored := _stored(project_id)):
+        with atomic_write():
+            new = Salt(project_id=project_id, value=secrets.token_hex(32))
+            Salt.objects.bulk_create([new], ignore_conflicts=True)
+            stored = _stored(project_id)
+    return bytes.fromhex(*stored)
 
 
 @prepared(ID)

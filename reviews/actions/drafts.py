@@ -26,7 +26,7 @@ def save_draft(
             draft, _ = DraftDecision.objects.update_or_create(
                 actor=actor.id, page=page, defaults={"fields": fields}
             )
-            draft.requests.set(still_open)
+            draft.requests.add(*still_open)
 
 
 def discard_draft(page: str, *, actor: Actor) -> None:
@@ -37,8 +37,7 @@ def discard_draft(page: str, *, actor: Actor) -> None:
 def end_drafts_on(request: Request) -> None:
     """Within the write that closes it. A bulk draft stays for its other requests."""
     for draft in drafts_on(request.id):
-        draft.requests.remove(request)
-        if not draft.requests.exists():
+        if not draft.requests.filter(state=RequestState.PENDING).exists():
             draft.delete()
 
 

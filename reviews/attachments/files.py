@@ -1,7 +1,7 @@
 """The stored contents of attachments. Storing and erasing happen under the project's lock."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from uuid import UUID
 
 from feedback.client.attachments.budget import Lists
@@ -10,6 +10,7 @@ from feedback.client.errors import Conflict, NotFound
 from feedback.client.wire.attachments import Attachment
 from feedback.log.redaction import redact
 from feedback.log.registry import Erasing
+from feedback.log.replaced import counted
 from feedback.log.writing import Log
 from reviews.attachments import images
 from reviews.models import File, Request
@@ -37,6 +38,19 @@ def erase_files(log: Log, erasing: Erasing) -> None:
     if ids := set(links.values_list("file", flat=True)):
         links.delete()
         File.objects.filter(pk__in=ids, requests=None).only("pk").delete()
+
+
+def count_files(project_id: UUID, steps: Sequence[Erasing]) -> Iterator[str]:
+    files = File.objects.filter(project=project_id)
+    has_it = {
+        pk: list(files.filter(pk=pk).values_list("requests__event", flat=True))
+        for step in steps
+        for pk in files.filter(requests__event__in=step.events).values_list("pk", flat=True)
+    }
+    going = {event for step in steps for event in step.events}
+    shared = sum(not going.issuperset(events) for events in has_it.values())
+    yield from counted(len(has_it) - shared, "{}", "attached file")
+    yield from counted(shared, "But not the content of {}, which other requests have too", "file")
 
 
 def read_attachment(request: Request, index: int) -> tuple[Attachment, bytes]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from feedback.access.audit.tables import Cell, actor_cells
+from feedback.client.wire.requests import Verdict
 from feedback.domain.actors import Actor
 from feedback.log.queries import story_entries
 from feedback.log.replay import Change
@@ -22,6 +23,9 @@ class Vote:
     decision: Decision
     who: Cell
     changes: list[Row]
+    #: The number of the revision that they were looking at. None if no revision has their digest.
+    saw: int | None
+    approves_the_proposal: bool
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ class Dossier:
 def dossier_of(request: Request) -> Dossier:
     revisions, decisions = list(request.revisions.order_by("number")), list(request.decisions.all())
     actors = actor_cells([*(d.actor for d in decisions), *(r.author for r in revisions)])
-    votes = [Vote(d, actors[d.actor], proposed_by(d.actions, request)) for d in decisions]
+    votes = [_vote(request, d, actors[d.actor], revisions) for d in decisions]
     # An entry whose content has gone is flagged on its own page, and must not take this one down.
     entries = story_entries([request.event_id]).filter(
         type="request.policy_changed", content__isnull=False
@@ -73,13 +77,24 @@ def dossier_of(request: Request) -> Dossier:
     versions = [_version(request, each, actors[each.author], votes, changes) for each in revisions]
     if not has_intact_files(request):
         versions = [replace(version, is_intact=False) for version in versions]
-    placed = {vote.decision.id for version in versions for vote in version.votes}
-    strays = [vote for vote in votes if vote.decision.id not in placed]
+    strays = [vote for vote in votes if vote.saw is None]
     delivery = delivery_of(request)
     asked_next = Request.objects.filter(pk__in=delivery.next_requests if delivery else [])
     followers = list(asked_next.order_by("position"))
     why = why_of(request.event, actor=Actor.operator(request.project_id))
     return Dossier(request, versions, strays, why, delivery, followers)
+
+
+def _vote(request: Request, decision: Decision, who: Cell, revisions: list[Revision]) -> Vote:
+    if request.event.erased_at is None:
+        seen = next((each for each in revisions if each.digest == decision.digest), None)
+        changes = proposed_by(decision.actions, request)
+        agrees = seen is not None and decision.actions == seen.proposal
+        return Vote(decision, who, changes, seen and seen.number, agrees)
+    # The digests are gone. A vote counts for the last revision that its own transaction made.
+    made = [r for r in revisions[1 : decision.revision] if r.created_at == decision.created_at]
+    agrees = not made and decision.verdict in {Verdict.EDIT, Verdict.RESPOND}
+    return Vote(decision, who, [], decision.revision - len(made), agrees)
 
 
 def _version(
@@ -90,15 +105,15 @@ def _version(
     changes: list[PolicyChange],
 ) -> Version:
     later = [change for change in changes if change.revision == revision.number]
+    cast = [vote for vote in votes if vote.saw == revision.number]
     if request.event.erased_at:
-        counted = [vote for vote in votes if vote.decision.revision == revision.number]
-        return Version(revision, author, revision.rules, later, [], counted, is_intact=False)
+        return Version(revision, author, revision.rules, later, [], cast, is_intact=False)
     return Version(
         revision,
         author,
         revision.rules,
         later,
         cards_under(request, revision.proposed),
-        [vote for vote in votes if vote.decision.digest == revision.digest],
+        cast,
         is_intact=request.digest_for(revision.number, revision.proposal) == revision.digest,
     )

@@ -21,7 +21,6 @@ from feedback.access.queries import actor_names
 from feedback.client.evidence import BEFORE_SIGNATURE, SIGNATURE_KIND
 from feedback.log.models import Entry, Head
 from feedback.provenance.models import Conversation, Run
-from feedback.provenance.queries import runs_named
 from feedback.records.models import Event
 from feedback.signing.keys import Signer
 from reviews.audit.subjects import Subject
@@ -129,7 +128,7 @@ def _runs_named(subject: Subject) -> Iterator[str]:
     for some in batched(subject.stories, STORIES_AT_ONCE):
         events = Event.objects.filter(pk__in=some)
         for event in events.only("run_id", "provenance", "target_type", "target_id"):
-            yield from runs_named(event)
+            yield from event.runs
 
 
 def _as_recorded(run: Run) -> dict[str, Any]:

@@ -51,5 +51,9 @@ def closed(data: Data) -> Data:
     return {"state": once_erased(data["state"]), "reason": None, **no_answer}
 
 
-def finished(_: Data) -> Data:
-    return {**dict.fromkeys(("cause", "result", "graph", "thread_id")), "tools": [], "metadata": {}}
+def finished(data: Data) -> Data:
+    """Without its tools' statuses, a call whose result is unknown would read as finished."""
+    nameless = {"name": ERASED, "tool_call_id": None, "detail": None}
+    tools = [nameless | {"status": tool["status"]} for tool in data["tools"]]
+    nothing = dict.fromkeys(("cause", "result", "graph", "thread_id"))
+    return {**nothing, "tools": tools, "metadata": {}}

@@ -1,6 +1,7 @@
 """Closing what is open on events that are being erased, and letting go of their threads."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -10,11 +11,17 @@ from feedback.client.errors import ThreadBusy
 from feedback.client.wire.requests import RequestState
 from feedback.client.wire.threads import Outcome
 from feedback.log.registry import Erasing
+from feedback.log.replaced import counted
 from feedback.log.writing import Log
+from feedback.provenance.queries import messages_of
+from feedback.records import tombstones
+from feedback.records.tombstones import Kind, Name
 from reviews.actions.closing import cancel
+from reviews.erasing import returns
 from reviews.live import announce_request
-from reviews.models import Delivery, Ending, Request, Thread
+from reviews.models import Delivery, DraftDecision, Ending, Request, Thread
 from reviews.models.deliveries import DeliveryQuerySet
+from reviews.queries import is_still_paused
 from reviews.resume.outcomes import record_outcome
 from reviews.resume.wakeups import wake_resumers
 
@@ -31,6 +38,8 @@ def held(project_id: UUID, erasing: Erasing) -> Iterable[UUID]:
 def close_and_detach(log: Log, erasing: Erasing) -> None:
     requests = _requests(log.actor.project_id, erasing)
     threads = _lock_threads(log, requests, erasing)
+    losing = list(_losing_held_messages(threads, erasing.events))
+    _add_tombstones(log, requests, losing, by_age=erasing.by_age)
     for request in requests.select_related("event").order_by("position"):
         if request.state == RequestState.PENDING:
             cancel(log, request, Request.Cause.CANCELLED)
@@ -38,20 +47,42 @@ def close_and_detach(log: Log, erasing: Erasing) -> None:
     _settle(log, Delivery.objects.filter(request__in=requests))
     Ending.objects.filter(request__in=requests).delete()
     requests.update(thread=None)
-    _drop_held_messages(threads, erasing)
+    Thread.objects.filter(pk__in=[each.pk for each in losing]).update(held_messages=[])
     _forget(threads, erasing)
+
+
+def count_requests(project_id: UUID, steps: Sequence[Erasing]) -> Iterator[str]:
+    counts, drafts, messages = Counter[str](), set[UUID](), dict[UUID, int]()
+    for step in steps:
+        requests = _requests(project_id, step)
+        counts["open"] += requests.filter(state=RequestState.PENDING).count()
+        counts["undelivered"] += Delivery.objects.unsettled().filter(request__in=requests).count()
+        drafts.update(
+            DraftDecision.objects.filter(requests__in=requests).values_list("pk", flat=True)
+        )
+        threads = _threads(project_id, requests, step).values_list("pk", flat=True)
+        losing = _losing_held_messages(list(threads), step.scope.events)
+        messages |= {thread.pk: len(thread.held_messages) for thread in losing}
+    yield from counted(counts["open"], "{}, to be cancelled", "open request")
+    yield from counted(counts["undelivered"], "{}, never to be delivered", "waiting answer")
+    yield from counted(sum(messages.values()), "{}", "held message")
+    yield from counted(len(drafts), "{} of a decision", "unsent draft")
 
 
 def _requests(project_id: UUID, erasing: Erasing) -> QuerySet[Request]:
     return Request.objects.filter(project=project_id, event__in=erasing.events)
 
 
-def _lock_threads(log: Log, requests: QuerySet[Request], erasing: Erasing) -> list[UUID]:
-    """A lease takes no project lock, so one may have been granted since `held` looked."""
+def _threads(project_id: UUID, requests: QuerySet[Request], erasing: Erasing) -> QuerySet[Thread]:
     named = Q(pk__in=requests.values("thread"))
     if erasing.thread_id is not None:
         named |= Q(name=erasing.thread_id)
-    threads = Thread.objects.filter(named, project=log.actor.project_id)
+    return Thread.objects.filter(named, project=project_id)
+
+
+def _lock_threads(log: Log, requests: QuerySet[Request], erasing: Erasing) -> list[UUID]:
+    """A lease takes no project lock, so one may have been granted since `held` looked."""
+    threads = _threads(log.actor.project_id, requests, erasing)
     locked = list(threads.select_for_update().values_list("pk", flat=True))
     if threads.filter(lease_ends_at__gt=Now()).exists():
         raise ThreadBusy("The thread is being run. Erase again when the run has ended.")
@@ -72,13 +103,29 @@ def _settle(log: Log, deliveries: DeliveryQuerySet) -> None:
         deliveries.update(thread=nameless, lease_token=None, last_error=None, retry_at=None)
 
 
-def _drop_held_messages(thread_ids: list[UUID], erasing: Erasing) -> None:
-    """Age alone leaves those that an open request still shows."""
-    threads = Thread.objects.filter(pk__in=thread_ids)
-    if erasing.by_age:
-        is_open = Request.objects.filter(thread=OuterRef("pk"), state=RequestState.PENDING)
-        threads = threads.filter(~Exists(is_open))
-    threads.update(held_messages=[])
+def _losing_held_messages(thread_ids: list[UUID], going: Collection[UUID]) -> Iterator[Thread]:
+    """They stay where they wait only behind requests that stay."""
+    for thread in Thread.objects.filter(pk__in=thread_ids).exclude(held_messages=[]):
+        pending = Request.objects.filter(thread=thread, state=RequestState.PENDING)
+        open_events = pending.values_list("event", flat=True)
+        if not open_events or any(event in going for event in open_events):
+            yield thread
+
+
+def _add_tombstones(
+    log: Log, requests: QuerySet[Request], losing: list[Thread], *, by_age: bool
+) -> None:
+    """For all that the agent could report again. Age leaves none for a pause that is over."""
+    names: list[Name] = []
+    for request in requests.exclude(thread=None).select_related("event", "thread"):
+        if not by_age or is_still_paused(request):
+            thread = str(request.event.thread_id)
+            names += [(Kind.CONVERSATION, thread), *returns.names_of_pause(request)]
+            names += returns.names_of_messages(thread, messages_of(request.event))
+            names += returns.names_of_files(thread, request.attachments)
+    for each in losing:
+        names += returns.names_of_messages(each.name, each.held_messages)
+    tombstones.add(log.actor.project_id, names, log.now)
 
 
 def _forget(thread_ids: list[UUID], erasing: Erasing) -> None:

@@ -14,7 +14,7 @@ class DraftDecision(models.Model):
     actor = models.CharField(max_length=64)
     #: A request's id or, in bulk, a digest of the ids that were selected.
     page = models.CharField(max_length=64)
-    #: Those of the page's requests that are still open. It goes with the last of them.
+    #: Those that it may quote. It goes when the last of them closes, or any is erased.
     requests = models.ManyToManyField(Request, related_name="drafts")
     #: The form as it was posted, a list of texts for each name. It quotes the revisions' digests.
     fields = DocumentField()

@@ -9,16 +9,27 @@ from feedback.client.wire.deliveries import DeliveryState
 from feedback.client.wire.requests import RequestState
 from feedback.client.wire.threads import Lease
 from feedback.log.statements import ID, prepared
+from feedback.records import tombstones
+from feedback.records.tombstones import Kind
 from reviews.models import Delivery, Request, Thread
 
 
 def lease_on(thread: Thread) -> Lease:
     unanswered = set(_unanswered(thread.id)) if thread.paused_at else set()
+    has_answers = bool(_an_unsettled_delivery(thread.id))
+    erased_at = tombstones.erased_at(thread.project_id, (Kind.CONVERSATION, thread.name))
+    if erased_at is not None:
+        requests = Request.objects.filter(thread=thread)
+        unanswered |= set(thread.paused_at) - set(requests.values_list("interrupt_id", flat=True))
+        is_asking = requests.filter(state=RequestState.PENDING).exists()
+        if is_asking or has_answers or thread.held_messages:  # The erasure left these.
+            erased_at = None
     return Lease(
         token=thread.lease_token,
         seconds=settings.LEASE_SECONDS,
         abandoned=[each for each in thread.paused_at if each in unanswered],
-        has_answers=bool(_an_unsettled_delivery(thread.id)),
+        has_answers=has_answers,
+        erased_at=erased_at,
     )
 
 

@@ -20,10 +20,12 @@ from feedback.log.redaction import redact
 from feedback.log.writing import Log
 from feedback.provenance.capture import capture_messages
 from feedback.records.actions import check_item_size
+from feedback.records.subjects import link_subject
 from reviews.actions.closing import cancel
 from reviews.actions.filing import Filing, file, prepare
 from reviews.actions.recording import record_warnings
 from reviews.attachments.files import intake_of
+from reviews.erasing.returns import ErasureFilter
 from reviews.live import announce_request
 from reviews.models import Delivery, Request, Thread
 from reviews.models.deliveries import PASSED_STATES
@@ -55,15 +57,17 @@ class SightingWriter:
 
     def __init__(self, thread: Thread, sighting: Sighting, *, actor: Actor) -> None:
         self._thread, self._sighting, self._actor = thread, sighting, actor
-        pauses = sighting.pauses or []
+        pauses = sighting.pauses_with_subjects
+        self._erasures = ErasureFilter(thread, sighting.checkpoint_id)
+        self._erased: list[Pause] = []
         self._paused_at = [pause.interrupt_id for pause in pauses]
         if len(set(self._paused_at)) < len(pauses):
             raise Invalid.field("pauses", "lists one `interrupt_id` twice")
         carried = sighting.carried
         self._carried = thread.carried if carried is None else checked_carried(carried)
         self._problem = redact(sighting.problem)
-        self._held_messages = sighting.held_messages and capture_messages(
-            sighting.held_messages, beside=[pause.prompt for pause in pauses]
+        self._held_messages = sighting.held_messages and self._erasures.new_among(
+            capture_messages(sighting.held_messages, beside=[pause.prompt for pause in pauses])
         )
         self._latest = latest_for_pauses(thread.id, self._paused_at)
         self._returned = self._left_unanswered(set(self._paused_at) - set(thread.paused_at))
@@ -78,8 +82,8 @@ class SightingWriter:
 
     @property
     def requests(self) -> list[Request]:
-        """One for each pause, once the steps have been taken."""
-        return [self._latest[interrupt_id] for interrupt_id in self._paused_at]
+        """One for each pause that was not erased, once the steps have been taken."""
+        return [self._latest[each] for each in self._paused_at if each in self._latest]
 
     def _left_unanswered(self, interrupt_ids: set[str]) -> set[UUID]:
         """A pause can go and come back, as when its node first asks something else."""
@@ -99,12 +103,16 @@ class SightingWriter:
         warnings = redact(pause.warnings) if pause.warnings else []
         known = self._latest.get(pause.interrupt_id)
         is_new = not self._stands_for(known, pause.fingerprint)
+        if known is None and self._erasures.stops(pause):
+            self._erased.append(pause)
+            return
         has_news = "warnings" in pause.model_fields_set and known and known.warnings != warnings
         if is_new or has_news:
             # Messages and files are cut to size, so they never keep a question from being filed.
             check_item_size(pause.model_copy(update={"messages": [], "attachments": []}).as_input())
         if is_new:
-            self._filings.append(self._prepare(pause, self._intake.enclosure(index), warnings))
+            filing = self._prepare(pause, self._intake.enclosure(index), warnings)
+            self._filings.append(self._erasures.without_earlier_messages(filing))
             # Or another thread's write would wait 5 ms for the interpreter after each query.
             time.sleep(0)
         elif known and has_news and known.is_pending:
@@ -140,6 +148,7 @@ class SightingWriter:
     def steps(self) -> Iterator[Step]:
         """What is read between them is read under the project's lock."""
         yield self._note_what_was_seen
+        yield self._note_subjects
         yield from in_groups(self._drop_overtaken, self._overtaken(), size=DELIVERIES_A_STEP)
         yield from in_groups(self._withdraw, self._left_behind(), size=_REQUESTS_A_STEP)
         yield from in_groups(self._file, self._filings, size=_REQUESTS_A_STEP)
@@ -156,6 +165,17 @@ class SightingWriter:
                 announce_request(self._thread.project_id, request_id)
         if changes:
             Thread.objects.filter(pk=self._thread.pk).update(**changes)
+
+    def _note_subjects(self, log: Log) -> None:
+        thread, sighting = self._thread, self._sighting
+        named = {pause.subject_id for pause in self._erased}
+        if (subject_id := sighting.subject_id) is not None:
+            if self._erasures.is_late(subject_id):
+                named.add(subject_id)
+            else:
+                link_subject(thread.project_id, subject_id, thread.name, sighting.run_id, log.now)
+        for erased in filter(None, named):
+            self._erasures.add_late_thread(erased)
 
     def _pending(self) -> list[tuple[UUID, str | None]]:
         pending = Request.objects.filter(thread=self._thread.pk, state=RequestState.PENDING)
@@ -218,6 +238,9 @@ class SightingWriter:
         has_endings = clear_endings(thread.pk, token)
         if has_endings or Delivery.objects.waiting().filter(thread=thread.pk).exists():
             wake_resumers(thread.project_id, thread.graph)
+        elif not self._latest and not self._held_messages and self._erasures.has_nothing_new:
+            # Its name was erased too, and a look at it must not bring that back.
+            Thread.objects.filter(pk=thread.pk, request=None).delete()
 
     def _after(self) -> dict[str, Any]:
         """A thread's columns after a sighting. One that saw nothing calls for another look."""

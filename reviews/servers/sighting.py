@@ -1,8 +1,10 @@
 """Reading what a server's thread is waiting for."""
 
 from itertools import takewhile
+from typing import Any
 
 from feedback.client.attachments.blocks import draft_of_block, file_blocks_in
+from feedback.client.contexts import SUBJECT_MARK, as_ids
 from feedback.client.errors import Misconfigured
 from feedback.client.resuming.outcomes import UNKNOWN_NODE
 from feedback.client.resuming.pauses import pause_from
@@ -28,7 +30,9 @@ def sight(remote: Remote, thread: RemoteThread, state: State, graph: str) -> Sig
         for interrupt in task.interrupts
         if interrupt.id not in repeated
     }
-    return Sighting(pauses=list(pauses.values()), checkpoint_id=state.checkpoint_id)
+    named = (state.metadata or {}).get(SUBJECT_MARK) or thread.label(SUBJECT_MARK)
+    subject: dict[str, Any] = as_ids({"subject_id": named})
+    return Sighting(pauses=list(pauses.values()), checkpoint_id=state.checkpoint_id, **subject)
 
 
 def _answered_again(remote: Remote, thread: RemoteThread) -> set[str]:

@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import ExitStack, closing
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import httpx
@@ -43,6 +44,27 @@ def change(desk, stage):
     return json.loads(output_of(desk.run("-m", "tests.site.changing_access", stage)))
 
 
+def share_a_thread(agent, story):
+    """Ann and Bo are asked about by one run, and a failure on its thread names nobody."""
+    run, thread = SampleRun("shared"), {"thread_id": "shared"}
+    story.decisions = {"ann": run.record("decision", selected_action=PRIVATE)}
+    story.decisions["bo"] = run.record("decision", selected_action="Pay Bo")
+    story.shared_run = run.store(agent, *story.decisions.values())
+    for subject, decision in story.decisions.items():
+        cited = {"run_id": run.id, "decision_id": decision["body"]["id"]}
+        files = [{"name": "note", "text": PRIVATE if subject == "ann" else subject}]
+        agent.file(
+            subject_id=subject, execution_context=thread, provenance=cited, attachments=files
+        )
+    failure = event(payload={"said": PRIVATE}, execution_context=thread)
+    story.failure = failure | {"occurred_at": datetime.now(UTC).isoformat()}
+    agent.ok("POST", "/feedback", story.failure)
+    place = {"graph": "g", "thread_id": "only-linked"}
+    token = agent.ok("POST", "/threads/lease", place)["token"]
+    seen = {"token": token, "pauses": [], "subject_id": PRIVATE}
+    agent.ok("POST", "/threads/report", place | seen)
+
+
 def live_until_the_backup(desk, story):
     story.secrets, admin = change(desk, "before"), desk.serve().admin
     story.sessions = {name: sign_in(desk.url, name) for name in ("auditor", "reviewer")}
@@ -53,6 +75,7 @@ def live_until_the_backup(desk, story):
     story.event = desk.agent.ok("POST", "/feedback", event(payload={"said": PRIVATE}))
     story.run = SampleRun(thread_id="chat")
     story.run.store(desk.agent)
+    share_a_thread(desk.agent, story)
     lease = {"graph": "g", "thread_id": "chat", "carried": {"said": PRIVATE}}
     token = desk.agent.ok("POST", "/threads/lease", lease)["token"]
     report = {"graph": "g", "thread_id": "chat", "token": token, "pauses": []}
@@ -81,9 +104,12 @@ def live_on(desk, story):
         {"feedback_id": story.requests["erased"]["feedback_id"]},
         {"feedback_id": story.event["feedback_id"]},
         {"thread_id": "chat"},
+        {"subject_id": "ann"},
+        {"subject_id": PRIVATE},
         {"person": "forgotten@example.com"},
     ):
         admin.ok("POST", "/erasures", erasure)
+    story.erased_by = datetime.now(UTC).isoformat()
     for kind in ("webhooks", "sources", "servers", "auto-rules"):
         admin.ok("DELETE", f"/{kind}/removed")
     story.hook_secret = admin.ok("POST", "/webhooks/kept/rotate", {"overlap": 0})["secret"]
@@ -210,6 +236,16 @@ def test_erased_text_stays_erased(story):
         assert PRIVATE.encode() not in file.read_bytes()
 
 
+def test_an_erased_subject_stays_out_and_the_other_keeps_their_reasons(story):
+    agent = story.desk.agent
+    records = story.shared_run.read(agent).json()["records"]
+    assert [each["body"]["id"] for each in records] == [story.decisions["bo"]["body"]["id"]]
+    assert agent.post("/feedback", json=story.failure).status_code == 409
+    # It is later than the erasure, although it is earlier than the restore.
+    since = story.failure | {"payload": {}, "occurred_at": story.erased_by}
+    assert agent.post("/feedback", json=since).status_code == 201
+
+
 def test_removed_connections_stay_removed_and_moved_ones_moved(story):
     admin = story.desk.admin
     for kind in ("webhooks", "sources", "servers"):
@@ -240,8 +276,8 @@ def test_it_says_what_it_did_and_does_nothing_twice(story):
         "default: Revoked the key 'leaked'.",
         "elsewhere: Revoked the key 'stranger'.",
         "default: Deactivated leaver@example.com.",
-        "default: Cancelled 4 requests that had been closed.",
-        "default: Erased 2 events.",
+        "default: Cancelled 5 requests that had been closed.",
+        "default: Erased 4 events.",
         "default: Make the key 'newer' again: it is newer than the backup.",
     ):
         assert line in story.said.splitlines()

@@ -26,7 +26,7 @@ RICH_TYPES: dict[str, type] = {
     "uuid": UUID,
 }
 #: Options of `ask_approval` that are fields of the request.
-REQUEST_FIELDS = ("title", "queue", "priority", "expires_in", "requested_by")
+REQUEST_FIELDS = ("title", "queue", "priority", "expires_in", "requested_by", "subject_id")
 
 
 class DeskApproval(Dialect):

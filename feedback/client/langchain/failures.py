@@ -5,17 +5,21 @@ cancellation of whatever ran beside it. A timeout shows up first as a cancellati
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from feedback.client.contexts import SUBJECT_MARK, as_ids
 from feedback.client.langchain.causes import category_of, is_control_flow, lineage
-from feedback.client.langchain.reporting import Reporter, message_of
+from feedback.client.langchain.reporting import Place, Reporter, message_of
 from feedback.client.langchain.runs import Run
 from feedback.client.wire.events import FeedbackCategory as Category
 
 
 class Failures:
-    def __init__(self, reporter: Reporter, context: Mapping[str, Any]) -> None:
-        self._reporter, self._context = reporter, context
+    def __init__(
+        self, reporter: Reporter, context: Mapping[str, Any], subject_id: str | None
+    ) -> None:
+        self._reporter, self._context, self._subject_id = reporter, context, subject_id
 
     def raised(self, run: Run, error: BaseException) -> None:
         category = category_of(error)
@@ -36,7 +40,7 @@ class Failures:
     def returned_error(self, run: Run, message: str) -> None:
         """A tool has turned its own error into a reply to the model."""
         if not run.has_failure_within and self._is_first(run, "ToolError"):
-            self._reporter.report(run.place(self._context), Category.FAILURE, "ToolError", message)
+            self._reporter.report(self._place_of(run), Category.FAILURE, "ToolError", message)
 
     def _cancelled(self, run: Run, error: BaseException) -> None:
         """Left to the enclosing run, whose own ending tells why."""
@@ -58,8 +62,13 @@ class Failures:
         error_type = type(error).__name__
         if self._is_first(run, error_type):
             node = vars(error).get("node") if error_type == "NodeTimeoutError" else None
-            place = run.place(self._context, node=node)
+            place = self._place_of(run, node=node)
             self._reporter.report(place, category, error_type, message_of(error))
+
+    def _place_of(self, run: Run, *, node: str | None = None) -> Place:
+        named = as_ids({"subject_id": self._subject_id})
+        named |= as_ids({"subject_id": run.metadata.get(SUBJECT_MARK)})
+        return replace(run.place(self._context, node=node), subject_id=named.get("subject_id"))
 
     def _is_first(self, run: Run, error_type: str) -> bool:
         for outer in run.ancestors():

@@ -20,7 +20,8 @@ class FeedbackCallbackHandler(BaseCallbackHandler):
     """Records each failure of a tool, model, retriever, node or chain as one event.
 
     It never raises into the agent, and never makes it wait for the network. `context` holds fields
-    of `ExecutionContext` for all its events, such as `graph_id`.
+    of `ExecutionContext` for all its events, such as `graph_id`. `subject_id` is the customer, by
+    whom an erasure finds them, unless a run has its own `subject_id` in its `metadata`.
     """
 
     # Or async code would hand each callback to a thread, and wait for it.
@@ -29,9 +30,11 @@ class FeedbackCallbackHandler(BaseCallbackHandler):
     # Read before each callback, and cheaper than the properties that they replace.
     ignore_chain = ignore_llm = ignore_chat_model = ignore_agent = ignore_retriever = False
 
-    def __init__(self, manager: AnyManager | None = None, **context: Any) -> None:
-        reporter = Reporter(manager)
-        self._failures = Failures(reporter, execution_context_from_config({}, **context).as_input())
+    def __init__(
+        self, manager: AnyManager | None = None, *, subject_id: str | None = None, **context: Any
+    ) -> None:
+        reporter, place = Reporter(manager), execution_context_from_config({}, **context)
+        self._failures = Failures(reporter, place.as_input(), subject_id)
         # By each id's number, since a UUID is hashed in Python.
         self._runs: dict[int, Run] = {}
         reporter.take_up_backlog()

@@ -42,6 +42,7 @@ class Place:
     #: A tool's. They are not sent, but a credential among them is masked in the error's text.
     arguments: Any = None
     details: Mapping[str, str] = field(default_factory=dict)
+    subject_id: str | None = None
 
 
 class Reporter:
@@ -74,6 +75,7 @@ class Reporter:
             "execution_context": place.context,
             "occurred_at": datetime.now(UTC),
             "idempotency_key": uuid.uuid4(),
+            **as_ids({"subject_id": place.subject_id}),
         }
         event = mask_credentials(to_json(self._manager._cited(body)))
         if isinstance(line := self._manager._line(), Connection):

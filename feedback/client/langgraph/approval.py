@@ -51,6 +51,7 @@ def ask_approval(
     priority: str | None = None,
     expires_in: float | None = None,
     requested_by: str | None = None,
+    subject_id: str | None = None,
     attachments: Files | None = None,
     args_schema: type[BaseModel] | None = None,
 ) -> Approval:
@@ -58,7 +59,7 @@ def ask_approval(
 
     The node restarts on resume. If it then asks something else, it pauses again. The content of
     `attachments` is part of what it asks, and waits in the checkpoint with the rest.
-    An edit must pass `args_schema`.
+    An edit must pass `args_schema`. `subject_id` is the customer, by whom an erasure finds it.
     """
     args = dict(args or {})
     options = {
@@ -67,6 +68,7 @@ def ask_approval(
         "priority": priority,
         "expires_in": expires_in,
         "requested_by": requested_by,
+        "subject_id": None if subject_id is None else str(subject_id),
     }
     options = {name: to_json(value) for name, value in options.items() if value is not None}
     # Refused here, a mistake has the author's line in its traceback, and leaves no pause behind.

@@ -7,6 +7,7 @@ they must outlast the checkpoint at which they arrived.
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -54,6 +55,11 @@ class HeldMessages:
     @property
     def messages(self) -> list[BaseMessage]:
         return [message for each in self._held for message in messages_in(each.input)]
+
+    def discard_if_before(self, erased_at: datetime) -> None:
+        stored_at = self._stored and datetime.fromisoformat(self._stored.checkpoint["ts"])
+        if self._held and stored_at and stored_at < erased_at:
+            self._store([])
 
     def add(self, input: Any, settings: Settings) -> None:
         kept = KeptSettings.of(settings, self._driver.graph, self._options)

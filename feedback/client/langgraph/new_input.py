@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -47,14 +48,18 @@ class Admission:
         #: The interrupts that the caller answers with `Command(resume=...)`.
         self.answered = [] if self._goes_back else self._answered()
         self._is_held = False
-        if is_waiting(self._state, lease):
+        self._is_at_an_erased_pause = False
+        if lease.erased_at is not None:
+            self._leave_behind(lease.erased_at)
+        if is_waiting(self._state, self._lease):
             self._meet_the_pause()
         elif self._held and self._is_a_message:
             self._hold()  # Behind those that came before it.
 
     def calls(self) -> Iterator[Call]:
         """Make each call before asking for the next."""
-        has_run = not self._is_held
+        # A run would be recorded, and an erased pause has no answer to go on with.
+        has_run = not self._is_held and not (self._is_at_an_erased_pause and self._input is None)
         if has_run:
             yield self._own_call()
         try:
@@ -65,6 +70,15 @@ class Admission:
             warn(error.detail)
         if not has_run:
             yield call_that_runs_nothing(self._thread_id, self._settings)
+
+    def _leave_behind(self, erased_at: datetime) -> None:
+        """The desk has forgotten this thread's pauses, and so cannot name them as abandoned."""
+        self._held.discard_if_before(erased_at)
+        made_at = self._state.created_at
+        if self._state.interrupts and made_at and datetime.fromisoformat(made_at) < erased_at:
+            abandoned = [interrupt.id for interrupt in self._state.interrupts]
+            self._lease = self._lease.model_copy(update={"abandoned": abandoned})
+            self._is_at_an_erased_pause = not self._goes_back
 
     def _own_call(self) -> Call:
         input, driver = self._input, self._driver

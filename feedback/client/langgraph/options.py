@@ -24,6 +24,7 @@ type Describe = Callable[..., Mapping[str, Any] | None]
 @dataclass(frozen=True, kw_only=True)
 class Options(BaseOptions):
     describe: Describe | None = None
+    subject_id: Callable[[Any], Any] | None = None
     carry: Sequence[str] = ()
     context: Callable[[dict[str, Any]], Any] | None = None
     result: Callable[[Any], Any] | None = None
@@ -39,6 +40,11 @@ class Options(BaseOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not (self.subject_id is None or callable(self.subject_id)):
+            raise Misconfigured(
+                "`subject_id` takes a function of the state, as one graph serves many customers. "
+                'Or give each run its own: {"metadata": {"subject_id": "cus_42"}}'
+            )
         if isinstance(self.carry, str):
             raise Misconfigured("`carry` takes a list, not one string.")
         for option, kind in (("on_new_input", OnNewInput), ("on_unreachable", OnUnreachable)):

@@ -8,6 +8,7 @@ from typing import Any
 from langgraph.types import Interrupt, PregelTask, StateSnapshot
 
 from feedback.client.attachments.budget import nameable
+from feedback.client.contexts import SUBJECT_MARK, as_ids
 from feedback.client.errors import Misconfigured, describe_error
 from feedback.client.langgraph.checkpointers import not_the_agents, why_no_resumer_sees
 from feedback.client.langgraph.conversation import last_files, last_messages
@@ -17,7 +18,7 @@ from feedback.client.langgraph.holds import NO_CHECKPOINTER
 from feedback.client.langgraph.internals import pending_by_task
 from feedback.client.langgraph.notes import Notes
 from feedback.client.langgraph.options import Options, thread_config
-from feedback.client.langgraph.recording import reference_for
+from feedback.client.langgraph.recording import RUN_MARK, reference_for
 from feedback.client.langgraph.settings import cannot_restore
 from feedback.client.langgraph.states import checkpoint_id_of, metadata_of
 from feedback.client.langgraph.tool_schemas import schema_of_tool
@@ -57,7 +58,20 @@ def sight(
         checkpoint_id=checkpoint_id_of(state),
         version=version,
         held_messages=last_messages({"messages": held}, count=MAX_MESSAGES, prompt=None),
+        **_subject_of(state, options, run_id),
     )
+
+
+def _subject_of(state: StateSnapshot, options: Options, run_id: str | None) -> dict[str, Any]:
+    metadata = metadata_of(state)
+    try:
+        named = options.subject_id(state.values) if options.subject_id else None
+    except Exception as error:
+        if state.interrupts:  # Filed with no subject, a question is out of an erasure's reach.
+            raise Misconfigured(f"`subject_id` raised {describe_error(error)}") from error
+        named = None  # A run may end before its state has a customer.
+    subject = as_ids({"subject_id": metadata.get(SUBJECT_MARK) if named is None else named})
+    return subject and subject | as_ids({"run_id": run_id or metadata.get(RUN_MARK)})
 
 
 def look_at(driver: Driver, options: Options, thread_id: str) -> Sighting:

@@ -234,6 +234,7 @@ def supervise(
     *,
     name: str,
     describe: Describe | None = None,
+    subject_id: Callable[[Any], Any] | None = None,
     version: str | None = None,
     accepts_versions: Sequence[str | None] = (),
     carry: Sequence[str] = (),
@@ -252,6 +253,8 @@ def supervise(
         name: What the desk, and `--graph`, call this graph.
         describe: From an interrupt, the state's values and, if it takes a third argument, the
             context, to any fields of `POST /requests`.
+        subject_id: From the state's values to the customer, by whom an erasure finds the thread.
+            By default, `subject_id` in the run's `metadata`.
         version: A pause that another version made is held for an operator,
         accepts_versions: unless that version is listed here. None stands for no version. With no
             version, the code that leads to each question is compared instead.
@@ -275,6 +278,7 @@ def supervise(
     options = Options(
         name=name,
         describe=describe,
+        subject_id=subject_id,
         version=version,
         accepts_versions=accepts_versions,
         carry=carry,

@@ -118,6 +118,8 @@ class Attempts:
                 return self._replace(items, [records[:half], records[half:]], retry, error)
             outcomes = [error] * len(records)
         failed = [(r, error) for r, error in zip(records, outcomes, strict=True) if error]
+        # What was erased is not set aside, or the spool would keep it in the desk's place.
+        failed = [pair for pair in failed if not isinstance(pair[1], errors.AlreadyErased)]
         if any(isinstance(error, _BUSY) for _, error in failed):
             return self._come_back_soon(items[0])
         if refused := [pair for pair in failed if isinstance(pair[1], _FINAL)]:

@@ -153,7 +153,7 @@ class Threads:
     def _apply(self, thread: Thread, sighting: Sighting, token: int) -> list[Filed]:
         _held(thread, token)
         latest = self._latest(thread)
-        pauses = sighting.pauses or ()
+        pauses = sighting.pauses_with_subjects
         paused_at = [pause.interrupt_id for pause in pauses]
         for interrupt_id, filed in latest.items():
             if filed.is_pending and interrupt_id in sighting.answered:

@@ -1,5 +1,6 @@
 """What `supervise` and resumers say to the desk about a thread."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -52,6 +53,11 @@ class Lease(Wire):
     has_answers: bool = Field(
         default=False, description="In a grant: an answer has still to be delivered or dismissed."
     )
+    erased_at: datetime | None = Field(
+        default=None,
+        description="In a grant: no answer is coming to a pause from before this time, and "
+        "messages that were held before it are not to be run.",
+    )
 
 
 class Pause(RequestDraft):
@@ -72,6 +78,10 @@ class Sighting(Wire):
         description=f"Every pending pause, up to {MAX_PAUSES}. Left out, no request is withdrawn.",
     )
     checkpoint_id: Identifier | None = None
+    subject_id: Identifier | None = Field(
+        default=None, description="Whom the thread last ran for. A pause's own comes first."
+    )
+    run_id: Identifier | None = Field(default=None, description="With `subject_id`: that run.")
     version: Identifier | None = None
     carried: JsonObject | None = None
     answered: list[Identifier] = Field(
@@ -87,6 +97,11 @@ class Sighting(Wire):
     )
 
     @property
+    def pauses_with_subjects(self) -> list[Pause]:
+        default = {"subject_id": self.subject_id} if self.subject_id else {}
+        return [p if p.subject_id else p.model_copy(update=default) for p in self.pauses or ()]
+
+    @property
     def attachments(self) -> list[list[AttachmentDraft]]:
         return [pause.attachments for pause in self.pauses or ()]
 
@@ -100,7 +115,9 @@ class ThreadReport(Sighting):
 
 
 class ThreadReply(Wire):
-    requests: list[ReviewRequest] = Field(description="One for each pause, in the same order.")
+    requests: list[ReviewRequest] = Field(
+        description="One for each pause that was not erased, in the same order."
+    )
 
 
 class ClaimRequest(Wire):

@@ -5,28 +5,29 @@ from dataclasses import replace
 from itertools import batched
 from uuid import UUID
 
-from django.db.models import QuerySet
-
 from feedback.access.actions.erasing import erase_member
 from feedback.access.models import Member
-from feedback.client.errors import Conflict, NotFound
+from feedback.client.errors import Conflict, NotFound, ThreadBusy
 from feedback.client.wire.events import FeedbackStatus
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor, Permission
 from feedback.log import registry
 from feedback.log.erasing import ERASED, blanked, erase_story, shred
 from feedback.log.models import Job
-from feedback.log.registry import Erasing
+from feedback.log.registry import Erasing, Scope
 from feedback.log.writing import Log, writing
+from feedback.records import tombstones
 from feedback.records.actions import advance
 from feedback.records.entries import ERASED_ENTRY
+from feedback.records.erasure.reach import Reach, reach_of
 from feedback.records.erasure.wire import Erased, Erasure
 from feedback.records.models import Event
-from feedback.records.queries import find_event
-from feedback.records.threads import on_thread
+from feedback.records.subjects import links_of
+from feedback.records.tombstones import Kind, Name
 
 # Each takes a few dozen statements under the project's lock.
 EVENTS_PER_TRANSACTION = 5
+_TOMBSTONES_PER_TRANSACTION = 500
 
 
 def erase(erasure: Erasure, *, actor: Actor) -> Erased:
@@ -34,8 +35,8 @@ def erase(erasure: Erasure, *, actor: Actor) -> Erased:
     if erasure.person is not None:
         erase_member(find_person(erasure.person, actor=actor), actor=actor)
         return Erased(people=1)
-    events = events_named(erasure, actor=actor).order_by("position").values_list("pk", flat=True)
-    return Erased(events=erase_events(events, thread_id=erasure.thread_id, actor=actor))
+    _add_tombstones(erasure, actor)
+    return Erased(events=_erase_reach(reach_of(erasure, actor=actor), actor))
 
 
 def find_person(email: str, *, actor: Actor) -> Member:
@@ -45,35 +46,78 @@ def find_person(email: str, *, actor: Actor) -> Member:
     return member
 
 
-def events_named(erasure: Erasure, *, actor: Actor) -> QuerySet[Event]:
-    events = Event.objects.filter(project=actor.project_id)
-    if erasure.feedback_id is not None:
-        return events.filter(pk=find_event(erasure.feedback_id, actor=actor).pk)
-    if (thread_id := erasure.thread_id) is not None:
-        return events.filter(on_thread(actor.project_id, thread_id), erased_at=None)
-    return events.filter(subject_id=erasure.subject_id, subject_id__isnull=False)
+def _add_tombstones(erasure: Erasure, actor: Actor) -> None:
+    """Before looking, so that nothing slips in between. They count even if nothing is found."""
+    names: list[Name] = [(Kind.SUBJECT, erasure.subject_id), (Kind.THREAD, erasure.thread_id)]
+    with writing(actor) as log:
+        tombstones.add(actor.project_id, [name for name in names if name[1]], log.now)
 
 
-def erase_events(ids: Iterable[UUID], *, thread_id: str | None = None, actor: Actor) -> int:
-    """How many were erased. If some must wait, the rest go first and then this says so."""
-    actor.require(Permission.MANAGE)
-    erased = held = 0
+def _erase_reach(reach: Reach, actor: Actor) -> int:
+    """What leads to the rest goes after it, so that a repeat finds whatever had to wait."""
+    scope = reach.scope
     try:
-        for chunk in list(batched(ids, EVENTS_PER_TRANSACTION)):
-            with writing(actor) as log:
-                done, kept = erase_within(log, Erasing(chunk))
-            erased, held = erased + done, held + kept
-        if held:
-            raise Conflict(
-                f"{held} of these events stay while their graph is being run; {erased} were "
-                "erased. Erase again when the run has ended."
-            )
-        if thread_id is not None:
-            with writing(actor) as log:
-                erase_within(log, Erasing((), thread_id=thread_id))
+        _add_tombstones_for_places(reach, actor)
+        erased, held = _erase_in_chunks([each.id for each in reach.followed], scope, actor)
+        busy = {name for name in sorted(reach.threads) if not _erase_thread(name, scope, actor)}
+        free = [e.id for e in reach.named if busy.isdisjoint(reach.threads_of.get(e.id, ()))]
+        done, kept = _erase_in_chunks(free, scope, actor)
     finally:
         shred(actor.project_id)
+    _report_held(held + kept + len(reach.named) - len(free), erased + done)
+    if busy:
+        raise ThreadBusy("A thread is being run. Erase again when the run has ended.")
+    return erased + done
+
+
+def _add_tombstones_for_places(reach: Reach, actor: Actor) -> None:
+    names: list[Name] = [(Kind.CONVERSATION, thread) for thread in reach.threads]
+    if reach.subject_id is not None:
+        names += [(Kind.SUBJECTS_THREAD, thread) for thread in reach.threads]
+        names += [(Kind.SUBJECTS_RUN, run) for run in reach.runs]
+    for some in batched(names, _TOMBSTONES_PER_TRANSACTION):
+        with writing(actor) as log:
+            tombstones.add(actor.project_id, some, log.now)
+
+
+def _erase_thread(thread_id: str, scope: Scope, actor: Actor) -> bool:
+    """False if it is being run."""
+    links = links_of(actor.project_id).filter(thread_id=thread_id)
+    try:
+        with writing(actor) as log:
+            erase_within(log, Erasing((), thread_id=thread_id, scope=scope))
+            (links.filter(subject_id=scope.subject_id) if scope.subject_id else links).delete()
+    except ThreadBusy:
+        return False
+    return True
+
+
+def erase_events(ids: Iterable[UUID], *, actor: Actor) -> int:
+    """How many were erased. If some must wait, the rest go first and then this says so."""
+    actor.require(Permission.MANAGE)
+    try:
+        erased, held = _erase_in_chunks(list(ids), Scope(), actor)
+    finally:
+        shred(actor.project_id)
+    _report_held(held, erased)
     return erased
+
+
+def _erase_in_chunks(ids: Sequence[UUID], scope: Scope, actor: Actor) -> tuple[int, int]:
+    erased = held = 0
+    for chunk in batched(ids, EVENTS_PER_TRANSACTION):
+        with writing(actor) as log:
+            done, kept = erase_within(log, Erasing(chunk, scope=scope))
+        erased, held = erased + done, held + kept
+    return erased, held
+
+
+def _report_held(held: int, erased: int) -> None:
+    if held:
+        raise Conflict(
+            f"{held} of these events stay while their graph is being run; {erased} were "
+            "erased. Erase again when the run has ended."
+        )
 
 
 def erase_within(log: Log, wanted: Erasing) -> tuple[int, int]:
@@ -85,6 +129,9 @@ def erase_within(log: Log, wanted: Erasing) -> tuple[int, int]:
     _cancel(log, events.filter(is_request=False))
     for eraser in registry.erasers:
         eraser(log, erasing)
+    if not erasing.by_age:
+        keyed = events.only("idempotency_key", "body_digest")
+        tombstones.add_keys_of(keyed, project_id, log.now)
     # A job points at what it sends, but its error may quote it.
     Job.objects.filter(Job.HAS_ERROR, about__in=erasing.events).update(last_error=ERASED)
     return _blank(log, erasing.events), len(held)

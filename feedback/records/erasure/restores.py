@@ -6,18 +6,56 @@ from itertools import batched
 from feedback.access.actions.erasing import ERASED_DOMAIN, erase_member
 from feedback.access.models import Member
 from feedback.domain.actors import SYSTEM
-from feedback.log.erasing import PARTLY_ERASED
+from feedback.log.erasing import PARTLY_ERASED, shred
 from feedback.log.registry import Erasing
-from feedback.log.replaced import Replaced, counted
+from feedback.log.replaced import REPLACED, Replaced, counted, with_later_rows
 from feedback.log.writing import writing
+from feedback.records import tombstones
 from feedback.records.entries import ERASED_ENTRY
 from feedback.records.erasure.actions import EVENTS_PER_TRANSACTION, erase_events, erase_within
-from feedback.records.models import Event
+from feedback.records.models import Event, Salt, SubjectLink, Tombstone
+from feedback.records.subjects import links_of
+
+_ROWS_PER_TRANSACTION = 500
 
 
 def reapply_erasures(replaced: Replaced) -> Iterator[str]:
     yield from counted(_erase_events(replaced), "Erased {}.", "event")
     yield from counted(_erase_people(replaced), "Erased {}.", "member")
+
+
+def reapply_salt(replaced: Replaced) -> Iterator[str]:
+    """Before anything is erased again, since the replaced database's tombstones need its salt."""
+    for salt in Salt.objects.using(REPLACED).filter(pk=replaced.project_id):
+        with writing(replaced.actor):
+            Salt.objects.update_or_create(pk=salt.pk, defaults={"value": salt.value})
+    yield from ()
+
+
+def reapply_tombstones(replaced: Replaced) -> Iterator[str]:
+    """After erasing again, so that each has the time of the erasure and not of the restore."""
+    theirs = Tombstone.objects.using(REPLACED).filter(project=replaced.project_id)
+    for some in batched(theirs.iterator(), _ROWS_PER_TRANSACTION):
+        with writing(replaced.actor):
+            Tombstone.objects.bulk_create(
+                some, update_conflicts=True, unique_fields=("id",), update_fields=("erased_at",)
+            )
+    gone = [
+        link.pk
+        for link, later in with_later_rows(links_of(replaced.project_id))
+        if later is None and _is_covered(link)
+    ]
+    for ids in batched(gone, _ROWS_PER_TRANSACTION):
+        with writing(replaced.actor):
+            SubjectLink.objects.filter(pk__in=ids).delete()
+    shred(replaced.project_id)
+    yield from counted(len(gone), "Erased {} from a subject to a thread.", "link")
+
+
+def _is_covered(link: SubjectLink) -> bool:
+    names = tombstones.covering(link.subject_id, [str(link.thread_id)], ())
+    erased_at = tombstones.erased_at(link.project_id, *names)
+    return erased_at is not None and link.seen_at < erased_at
 
 
 def _erase_events(replaced: Replaced) -> int:

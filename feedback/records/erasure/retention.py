@@ -22,6 +22,7 @@ from feedback.records.actions import advance
 from feedback.records.erasure.actions import EVENTS_PER_TRANSACTION, erase_within
 from feedback.records.erasure.wire import RetentionPolicy
 from feedback.records.models import Event, Retention
+from feedback.records.subjects import links_of
 
 RETENTION_JOB = "erasure.retention"
 
@@ -117,6 +118,9 @@ def _older_than(cutoff: datetime, project_id: UUID, status: FeedbackStatus) -> I
 
 def _erase(actor: Actor, cutoff: datetime) -> int:
     erased = 0
+    if (links := links_of(actor.project_id).filter(seen_at__lt=cutoff)).exists():
+        with writing(actor):
+            links.filter(pk__in=links.values("pk")[:_EVENTS_PER_ROUND]).delete()
     for status in _CLOSED:
         for chunk in batched(_erasable(actor.project_id, status, cutoff), EVENTS_PER_TRANSACTION):
             with writing(actor) as log:

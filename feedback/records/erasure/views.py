@@ -14,6 +14,7 @@ from feedback.log.forecasts import forecast
 from feedback.log.writing import locked
 from feedback.records.erasure import actions, retention
 from feedback.records.erasure.forms import ErasureForm, RetentionForm
+from feedback.records.erasure.previews import preview_of
 from feedback.records.erasure.wire import Erasure, RetentionPolicy
 
 
@@ -36,11 +37,7 @@ def _ask_to_confirm(visit: Visit, form: ErasureForm, wanted: Erasure) -> HttpRes
     if wanted.person is not None:
         person = actions.find_person(wanted.person, actor=visit.actor)
         return _page(visit, form=form, person=person, held_up=_held_up_without(visit, person))
-    events = actions.events_named(wanted, actor=visit.actor)
-    found = {"events": events.count(), "requests": events.filter(is_request=True).count()}
-    if not found["events"] and wanted.thread_id is None:
-        raise NotFound("No feedback has this subject id.")
-    return _page(visit, form=form, found=found)
+    return _page(visit, form=form, found=preview_of(wanted, actor=visit.actor))
 
 
 def _held_up_without(visit: Visit, person: Member) -> list[str]:

@@ -47,8 +47,10 @@ _STEPS = {
     "members": "feedback.access.restores.reapply_to_members",
     "votes": "reviews.restores.reapply_to_votes",
     "queues and rules": "reviews.restores.reapply_to_policy",
+    "salt": "feedback.records.erasure.restores.reapply_salt",
     "erasures": "feedback.records.erasure.restores.reapply_erasures",
     "erased runs": "feedback.provenance.erasing.reapply_erasures",
+    "tombstones": "feedback.records.erasure.restores.reapply_tombstones",
 }
 _STEPS_FOR_ALL_PROJECTS = {
     "signing keys": "feedback.signing.restores.reapply_to_signing_keys",

@@ -11,7 +11,14 @@ from django.utils import timezone
 
 from feedback.access.rate_limit import RateLimit
 from feedback.client.documents import plain_text
-from feedback.client.errors import Conflict, DeskError, Invalid, NotFound, Unavailable
+from feedback.client.errors import (
+    AlreadyErased,
+    Conflict,
+    DeskError,
+    Invalid,
+    NotFound,
+    Unavailable,
+)
 from feedback.domain.actors import Actor
 from feedback.learning.actions import capture_signal
 from feedback.learning.models import Signal
@@ -56,6 +63,8 @@ def _record(source: Source, key: str, body: bytes, *, actor: Actor) -> tuple[Sig
         return capture_signal(submission, actor=actor)
     except receipts.ErasedMeanwhile:
         return receipts.signals_under(actor.project_id, [key])[0], False
+    except AlreadyErased:
+        raise
     except Conflict:
         raise Conflict("webhook-id: it was already used with another body.") from None
 

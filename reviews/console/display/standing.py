@@ -66,11 +66,17 @@ def delivery_of(request: Request) -> Delivery | None:
 
 
 def standing_of(request: Request) -> Standing:
-    edited = any(action["decision"] == Verdict.EDIT for action in request.actions)
-    approved = request.state == RequestState.APPROVED
-    decision = _EDITED if approved and edited else _DECISIONS[RequestState(request.state)]
+    is_edited = request.state == RequestState.APPROVED and _has_edits(request)
+    decision = _EDITED if is_edited else _DECISIONS[RequestState(request.state)]
     delivery = delivery_of(request)
     return Standing(decision, _stage(delivery) if delivery else None)
+
+
+def _has_edits(request: Request) -> bool:
+    if request.actions:
+        return any(action["decision"] == Verdict.EDIT for action in request.actions)
+    # An erasure takes the actions, and leaves the verdict of the vote that closed it.
+    return request.decisions.values_list("verdict", flat=True).last() == Verdict.EDIT
 
 
 def _stage(delivery: Delivery) -> str:
@@ -92,7 +98,7 @@ def _stage(delivery: Delivery) -> str:
 
 
 def _tool_trouble(delivery: Delivery) -> str | None:
-    """A tool that paused has only asked another question. Erasure leaves the flag, and no tools."""
+    """A tool that paused has only asked another question. Some erasures left only the flag."""
     statuses = {tool["status"] for tool in delivery.tools} - {"success", "paused"}
     if "error" in statuses or (delivery.is_lost_approval and not statuses):
         return "tool_failed"

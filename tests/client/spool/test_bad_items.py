@@ -57,6 +57,12 @@ def test_a_healthy_desk_leaves_nothing_in_the_spool_or_the_log(project, line, sp
     assert str(spool_dir) not in caplog.text
 
 
+def test_what_an_erasure_covers_is_dropped_and_not_set_aside(project, line, spool_dir):
+    project.admin.ok("POST", "/erasures", {"subject_id": "ann"})
+    assert line.capture("late", subject_id="ann", occurred_at="2020-01-01T00:00:00Z")
+    assert (stored(project), files(spool_dir)) == ([], [])
+
+
 def test_a_batch_is_on_disk_while_it_is_sent(line, spool_dir):
     seen = []
     line.fault = lambda request: seen.extend(path.read_text() for path in files(spool_dir))

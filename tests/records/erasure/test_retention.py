@@ -144,9 +144,8 @@ def keep_what_is_disputed(feedback, status, actor):
 def test_a_lifecycle_policy_can_stop_an_expiry_but_not_an_erasure(project, days_pass, settings):
     settings.LIFECYCLE_POLICY = f"{__name__}.keep_what_is_disputed"
     project.admin.ok("PUT", "/retention", {"expire_after": DAY})
-    batch = {
-        "items": [event(source="disputed", subject_id="kim")] + [event(source="disputed")] * 60
-    }
+    hers = event(source="disputed", subject_id="kim", target={"type": "run", "id": "hers"})
+    batch = {"items": [hers] + [event(source="disputed")] * 60}
     project.agent.ok("POST", "/feedback/batch", batch)
     behind_them = moved(project)
     days_pass(2)

@@ -13,6 +13,7 @@ from feedback.learning.transfer.importing.signals import Carried
 from feedback.learning.transfer.reading.rows import BadRow
 from feedback.log.redaction import redact
 from feedback.log.writing import Log
+from feedback.records import tombstones
 from feedback.records.actions import advance, receive_all
 from feedback.records.models import Event
 
@@ -33,6 +34,7 @@ class _Sieve:
         keyed = Event.objects.filter(project=project_id, idempotency_key__in=keys)
         self._digests = dict(keyed.values_list("idempotency_key", "body_digest"))
         self._erased = erased_among(keys, project_id)
+        self._covered = tombstones.erased_among([row.captured.event for row in rows], project_id)
         # By primary key alone: given the project too, SQLite may scan all of its events.
         named = Event.objects.filter(pk__in=[twin for row in rows for twin in row.twins])
         self._events = {pk for pk, of in named.values_list("pk", "project") if of == project_id}
@@ -53,6 +55,8 @@ class _Sieve:
         if event.idempotency_key in self._digests:
             is_same = self._digests[event.idempotency_key] == event.body_digest
             return Skipped.KNOWN if is_same else BadRow(row.place, _CHANGED)
+        if event.id in self._covered:
+            return Skipped.ERASED
         if len(set(signals) - self._signals) < len(signals):
             return BadRow(row.place, "signals: one has the id of another signal")
         self._events.add(event.id)

@@ -1,0 +1,137 @@
+"""What an erasure reaches. The preview and the erasure itself both go by this."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from uuid import UUID
+
+from feedback.client.wire.events import FeedbackTargetType
+from feedback.domain.actors import Actor
+from feedback.log import registry
+from feedback.log.registry import RunPlace, Scope
+from feedback.records.erasure.wire import Erasure
+from feedback.records.models import Event
+from feedback.records.queries import find_event
+from feedback.records.subjects import PLACING, events_on_runs, links_of, subjects_of_runs
+from feedback.records.threads import on_thread
+
+
+@dataclass(frozen=True)
+class Reach:
+    #: Those that name what is erased. They go last, so that a repeat still finds the rest by them.
+    named: list[Event]
+    #: Those that are found only by the threads and runs of the named.
+    followed: list[Event] = field(default_factory=list)
+    #: Other subjects' events on the same threads and runs.
+    kept: list[Event] = field(default_factory=list)
+    subject_id: str | None = None
+    threads: frozenset[str] = frozenset()
+    #: The subject's runs that are on no known thread.
+    runs: frozenset[str] = frozenset()
+    #: By named event, the threads that it leads to.
+    threads_of: dict[UUID, set[str]] = field(default_factory=dict)
+
+    @property
+    def events(self) -> list[Event]:
+        return _oldest_first([*self.named, *self.followed])
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope(frozenset(each.id for each in self.events), self.threads, self.subject_id)
+
+
+def reach_of(erasure: Erasure, *, actor: Actor) -> Reach:
+    if erasure.feedback_id is not None:
+        return Reach([find_event(erasure.feedback_id, actor=actor)])
+    if erasure.thread_id is not None:
+        return _of_thread(actor.project_id, erasure.thread_id)
+    return _of_subject(actor.project_id, str(erasure.subject_id))
+
+
+def _of_thread(project_id: UUID, thread_id: str) -> Reach:
+    events = _oldest_first(_on_thread(project_id, thread_id))
+    return Reach(
+        named=[each for each in events if each.thread_id == thread_id],
+        followed=[each for each in events if each.thread_id != thread_id],
+        threads=frozenset([thread_id]),
+    )
+
+
+def _of_subject(project_id: UUID, subject_id: str) -> Reach:
+    own = Event.objects.filter(project=project_id, subject_id=subject_id).only(*PLACING)
+    threads_of = {event.id: _threads_of(event, project_id) for event in own}
+    linked = links_of(project_id).filter(subject_id=subject_id).values_list("thread_id", flat=True)
+    threads = frozenset(filter(None, linked)).union(*threads_of.values())
+    runs = frozenset(run for event in own if not threads_of[event.id] for run in event.runs)
+    near = {event for thread in threads for event in _on_thread(project_id, thread)}
+    near |= {event for event in events_on_runs(project_id, runs) if event.thread_id is None}
+    near -= set(own)
+    unnamed = {event for event in near if event.subject_id is None}
+    followed = unnamed - _on_runs_of_others(unnamed, subject_id, project_id)
+    return Reach(
+        named=_oldest_first(own),
+        # What is only on a run is found by what is on that run's thread, so it goes first.
+        followed=sorted(_oldest_first(followed), key=lambda event: event.thread_id is not None),
+        kept=_oldest_first(near - followed),
+        subject_id=subject_id,
+        threads=threads,
+        runs=runs,
+        threads_of=threads_of,
+    )
+
+
+def _on_thread(project_id: UUID, thread_id: str) -> Iterable[Event]:
+    return Event.objects.filter(on_thread(project_id, thread_id), erased_at=None).only(*PLACING)
+
+
+def _threads_of(event: Event, project_id: UUID) -> set[str]:
+    """The threads that `on_thread` puts an event on."""
+    target = event.target_id if event.target_type == FeedbackTargetType.THREAD else None
+    threads = {event.thread_id, target}
+    if threads == {None}:
+        found = {place.thread_id for place in _places_of(event.runs, project_id).values()}
+        found |= {each.thread_id for each in events_on_runs(project_id, event.runs)}
+        # An agent may call a run `1` on every thread, and then it leads to none of them.
+        threads = found if len(found - {None}) == 1 else threads
+    correlated = event.correlation_id
+    if correlated not in {str(event.id), *threads} and _is_a_thread(correlated, project_id):
+        threads.add(correlated)
+    return set(filter(None, threads))
+
+
+def _is_a_thread(name: str, project_id: UUID) -> bool:
+    """A correlation id may as well name a batch of many customers' feedback."""
+    return Event.objects.filter(project=project_id, thread_id=name).exists() or any(
+        find(project_id, name).exists() for find in registry.run_finders
+    )
+
+
+def _on_runs_of_others(events: set[Event], subject_id: str, project_id: UUID) -> set[Event]:
+    """What happened in a run that was only another subject's, or in its resume, is theirs."""
+    runs = {run for event in events for run in event.runs}
+    resumes = {run: place.continuation_of for run, place in _places_of(runs, project_id).items()}
+    subjects = subjects_of_runs(project_id, runs | set(filter(None, resumes.values())))
+
+    def is_of_others(event: Event) -> bool:
+        own_runs = filter(None, (*event.runs, *map(resumes.get, event.runs)))
+        theirs = {
+            subject
+            for run in own_runs
+            for subject, thread in subjects[run]
+            if thread == event.thread_id or None in (thread, event.thread_id)
+        }
+        return bool(theirs) and subject_id not in theirs
+
+    return set(filter(is_of_others, events))
+
+
+def _places_of(runs: Iterable[str], project_id: UUID) -> dict[str, RunPlace]:
+    return {
+        run: place
+        for locate in registry.run_locators
+        for run, place in locate(project_id, runs).items()
+    }
+
+
+def _oldest_first(events: Iterable[Event]) -> list[Event]:
+    return sorted(events, key=lambda event: event.position)

@@ -1,0 +1,72 @@
+"""Which threads and runs are a subject's."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from itertools import batched
+from uuid import UUID, uuid5
+
+from django.db.models import QuerySet
+
+from feedback.client.documents import compact
+from feedback.client.wire.events import FeedbackSource, FeedbackTargetType
+from feedback.records.models import Event, SubjectLink
+
+#: All that is read of an event to place it.
+PLACING = (
+    *("position", "subject_id", "is_request", "source", "thread_id", "correlation_id"),
+    *("run_id", "cited_run_id", "target_type", "target_id"),
+)
+_AT_A_TIME = 500
+_WITHIN_A_RUN = (FeedbackSource.AGENT, FeedbackSource.TOOL, FeedbackSource.GENERATION)
+
+
+def link_subject(
+    project_id: UUID, subject_id: str, thread_id: str, run_id: str | None, at: datetime
+) -> None:
+    link_id = uuid5(project_id, compact([subject_id, thread_id, run_id]))
+    SubjectLink.objects.bulk_create(
+        [SubjectLink(link_id, project_id, subject_id, thread_id, run_id, at)],
+        update_conflicts=True,
+        unique_fields=("id",),
+        update_fields=("seen_at",),
+    )
+
+
+def is_work_of_its_run(event: Event) -> bool:
+    """A run that asks about a customer, or fails them, is theirs. One that they rate is not."""
+    return event.is_request or (event.subject_id is not None and event.source in _WITHIN_A_RUN)
+
+
+def events_on_runs(project_id: UUID, runs: Collection[str]) -> list[Event]:
+    """Those that are not erased, with only the columns that place them and their `provenance`."""
+    events = Event.objects.filter(project=project_id, erased_at=None).only(*PLACING, "provenance")
+    aimed = events.filter(target_type=FeedbackTargetType.RUN)
+    found: set[Event] = set()
+    for some in batched(runs, _AT_A_TIME):
+        found.update(events.filter(run_id__in=some), events.filter(cited_run_id__in=some))
+        found.update(aimed.filter(target_id__in=some))
+    return list(found)
+
+
+def links_to_runs(project_id: UUID, runs: Collection[str]) -> Iterator[SubjectLink]:
+    for some in batched(runs, _AT_A_TIME):
+        yield from links_of(project_id).filter(run_id__in=some)
+
+
+def subjects_of_runs(
+    project_id: UUID, runs: Collection[str]
+) -> defaultdict[str, set[tuple[str, str | None]]]:
+    """By run, each subject whose work it did, and on which thread."""
+    subjects = defaultdict(set)
+    for link in links_to_runs(project_id, runs):
+        subjects[str(link.run_id)].add((link.subject_id, link.thread_id))
+    for event in events_on_runs(project_id, runs):
+        if event.subject_id is not None and is_work_of_its_run(event):
+            for run in event.runs:
+                subjects[run].add((event.subject_id, event.thread_id))
+    return subjects
+
+
+def links_of(project_id: UUID) -> QuerySet[SubjectLink]:
+    return SubjectLink.objects.filter(project=project_id)

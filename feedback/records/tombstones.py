@@ -1,0 +1,138 @@
+"""Knowing what was erased when it is sent again, or late, without keeping its name.
+
+A tombstone has a time. What happened before that time stays out, and what happens later is new.
+"""
+
+import hmac
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+from enum import StrEnum
+from itertools import batched
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from feedback.client.documents import compact
+from feedback.client.errors import AlreadyErased
+from feedback.client.wire.events import FeedbackTargetType
+from feedback.log.statements import ID, prepared
+from feedback.records.models import Event, Tombstone
+from feedback.records.salts import salt_of
+
+_AT_A_TIME = 500
+
+
+class Kind(StrEnum):
+    SUBJECT = "subject"
+    #: A thread, with the work of every subject on it.
+    THREAD = "thread"
+    #: Of a subject's thread or run, all that names no other subject.
+    SUBJECTS_THREAD = "subjects_thread"
+    SUBJECTS_RUN = "subjects_run"
+    #: Some of a thread's conversation, which its agent still has and would send again.
+    CONVERSATION = "conversation"
+    MESSAGE = "message"
+    PAUSE = "pause"
+    #: An idempotency key, with the digest of the body that it came with.
+    KEY = "key"
+
+
+#: A kind, and the agent's own ids.
+type Name = tuple[Kind, *tuple[str | None, ...]]
+
+
+def add(project_id: UUID, names: Iterable[Name], at: datetime) -> None:
+    _save(project_id, dict.fromkeys(names), at)
+
+
+def add_keys_of(events: Iterable[Event], project_id: UUID, at: datetime) -> None:
+    _save(project_id, {_key_of(each): each.id for each in events if each.idempotency_key}, at)
+
+
+def _save(project_id: UUID, names: Mapping[Name, UUID | None], at: datetime) -> None:
+    if not names:
+        return
+    salt = salt_of(project_id)
+    Tombstone.objects.bulk_create(
+        [Tombstone(_digest(salt, name), project_id, at, event) for name, event in names.items()],
+        update_conflicts=True,
+        unique_fields=("id",),
+        update_fields=("erased_at", "event_id"),
+    )
+
+
+def find(project_id: UUID, names: Iterable[Name]) -> dict[Name, Tombstone]:
+    """This is asked for every write, so a project that has erased nothing pays one query."""
+    if not (names := set(names)) or not (salts := _salt_if_any_tombstone(project_id)):
+        return {}
+    by_id = {_digest(bytes.fromhex(salts[0]), name): name for name in names}
+    found = (Tombstone.objects.filter(pk__in=some) for some in batched(by_id, _AT_A_TIME))
+    return {by_id[each.pk]: each for some in found for each in some}
+
+
+def erased_at(project_id: UUID, *names: Name) -> datetime | None:
+    return max((each.erased_at for each in find(project_id, names).values()), default=None)
+
+
+@prepared(ID)
+def _salt_if_any_tombstone(project_id: UUID) -> QuerySet[Tombstone, str]:
+    ours = Tombstone.objects.filter(project=project_id)
+    return ours.values_list("project__salt__value", flat=True)[:1]
+
+
+def _digest(salt: bytes, name: Name) -> UUID:
+    return UUID(bytes=hmac.digest(salt, compact([*name]).encode(), "sha256")[:16])
+
+
+def covering(subject_id: str | None, threads: Collection[str], runs: Iterable[str]) -> list[Name]:
+    """The erasures that would have taken something of this subject, on these threads and runs."""
+    whole: list[Name] = [(Kind.THREAD, thread) for thread in threads]
+    if subject_id is not None:
+        return [*whole, (Kind.SUBJECT, subject_id)]
+    return [
+        *whole,
+        *((Kind.SUBJECTS_THREAD, thread) for thread in threads),
+        *((Kind.SUBJECTS_RUN, run) for run in runs),
+    ]
+
+
+def add_late_thread(project_id: UUID, subject_id: str, thread_id: str, at: datetime) -> None:
+    """The desk learns only now that an erased subject had this thread, and more may follow."""
+    since = erased_at(project_id, (Kind.SUBJECT, subject_id))
+    if since is not None and at < since:
+        names: list[Name] = [(Kind.SUBJECTS_THREAD, thread_id), (Kind.CONVERSATION, thread_id)]
+        newer = {n for n, found in find(project_id, names).items() if found.erased_at > since}
+        add(project_id, set(names) - newer, since)
+
+
+def erased_among(events: Sequence[Event], project_id: UUID) -> dict[UUID, Event | AlreadyErased]:
+    """For unsaved events, by id: the erased event that one repeats, or why it must stay out."""
+    late = {event.id: _covering_event(event) for event in events if event.occurred_at}
+    keys = {event.id: _key_of(event) for event in events if event.idempotency_key}
+    found = find(project_id, [*keys.values(), *(n for names in late.values() for n in names)])
+    repeated = Event.objects.in_bulk([each.event_id for each in found.values() if each.event_id])
+    outcomes: dict[UUID, Event | AlreadyErased] = {}
+    for event in events if found else ():
+        spent = found.get(keys[event.id]) if event.id in keys else None
+        times = (found[name].erased_at for name in late.get(event.id, ()) if name in found)
+        if spent is not None and spent.event_id in repeated:
+            outcomes[event.id] = repeated[spent.event_id]
+        elif spent is not None:  # The event is newer than a backup that was restored.
+            outcomes[event.id] = AlreadyErased("idempotency_key: its event has been erased.")
+        elif any(event.occurred_at < time for time in times):
+            outcomes[event.id] = AlreadyErased(
+                "occurred_at: this happened before its subject or thread was erased, so it is "
+                "not stored."
+            )
+    return outcomes
+
+
+def _covering_event(event: Event) -> list[Name]:
+    aimed_at = {event.target_type: event.target_id}
+    threads = {event.thread_id, event.correlation_id, aimed_at.get(FeedbackTargetType.THREAD)}
+    runs = () if event.thread_id else event.runs
+    return covering(event.subject_id, [each for each in threads if each], runs)
+
+
+def _key_of(event: Event) -> Name:
+    return Kind.KEY, event.idempotency_key, event.body_digest

@@ -1,0 +1,153 @@
+"""Keeping erased questions and messages out, although the agent's checkpoint still has them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from feedback.client.wire.attachments import Attachment
+from feedback.client.wire.threads import Pause
+from feedback.provenance.models import Conversation
+from feedback.records import tombstones
+from feedback.records.tombstones import Kind, Name
+from reviews.actions.filing import Filing
+from reviews.models import Request, Thread
+
+type Message = dict[str, Any]
+
+_UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
+
+
+def names_of_pause(request: Request) -> list[Name]:
+    return _pause_names(
+        request.thread_id, request.interrupt_id, request.fingerprint, request.event.checkpoint_id
+    )
+
+
+def _pause_names(
+    thread_id: UUID | None, interrupt_id: str | None, *marks: str | None
+) -> list[Name]:
+    """An agent may use one interrupt id for ever, so its question or its checkpoint must match."""
+    return [(Kind.PAUSE, str(thread_id), interrupt_id, mark) for mark in marks if mark]
+
+
+def names_of_messages(thread: str, messages: Iterable[Message]) -> list[Name]:
+    return [_message_name(thread, each) for each in messages if each["role"] == "user"]
+
+
+def names_of_files(thread: str, attachments: Iterable[dict[str, Any]]) -> list[Name]:
+    return [(Kind.MESSAGE, thread, each.get("sha256")) for each in attachments if "role" in each]
+
+
+def _message_name(thread: str, message: Message) -> Name:
+    return Kind.MESSAGE, thread, message.get("text", ""), *message.get("files", ())
+
+
+def time_of_checkpoint(checkpoint_id: str | None) -> datetime | None:
+    """LangGraph's ids are UUIDs of version 6, which start with their time."""
+    try:
+        parsed = UUID(checkpoint_id or "")
+    except ValueError:
+        return None
+    if parsed.version != 6:
+        return None
+    ticks = (parsed.int >> 80) << 12 | (parsed.int >> 64) & 0xFFF
+    return _UUID_EPOCH + timedelta(microseconds=ticks // 10)
+
+
+class ErasureFilter:
+    """For one sighting of a thread."""
+
+    def __init__(self, thread: Thread, checkpoint_id: str | None) -> None:
+        self._thread, self._checkpoint_id = thread, checkpoint_id
+        self._written_at = time_of_checkpoint(checkpoint_id)
+
+    def _erased_at(self, *names: Name) -> datetime | None:
+        return tombstones.erased_at(self._thread.project_id, *names)
+
+    def _is_before(self, *names: Name) -> bool:
+        if self._written_at is None or (erased_at := self._erased_at(*names)) is None:
+            return False
+        return self._written_at < erased_at
+
+    def is_late(self, subject_id: str | None) -> bool:
+        """Whether the thread has not moved since an erasure that covers this subject on it."""
+        return self._is_before(*tombstones.covering(subject_id, [self._thread.name], ()))
+
+    def stops(self, pause: Pause) -> bool:
+        marks = pause.fingerprint, self._checkpoint_id
+        if self._erased_at(*_pause_names(self._thread.id, pause.interrupt_id, *marks)):
+            return True
+        if not self.is_late(pause.subject_id):
+            return False
+        # A step that the erasure left to another subject may have more to ask.
+        same_step = Request.objects.filter(event__checkpoint_id=self._checkpoint_id)
+        return bool(pause.subject_id) or not same_step.filter(thread=self._thread.pk).exists()
+
+    def add_late_thread(self, subject_id: str) -> None:
+        if self._written_at is not None:
+            thread = self._thread
+            tombstones.add_late_thread(thread.project_id, subject_id, thread.name, self._written_at)
+
+    @property
+    def has_nothing_new(self) -> bool:
+        return self._is_before((Kind.CONVERSATION, self._thread.name))
+
+    def new_among(self, messages: Sequence[Message]) -> list[Message]:
+        names = [_message_name(self._thread.name, each) for each in messages]
+        erased = tombstones.find(self._thread.project_id, names)
+        return [each for each, name in zip(messages, names, strict=True) if name not in erased]
+
+    def without_earlier_messages(self, filing: Filing) -> Filing:
+        """Messages have no times, so only those since the user last wrote are known to be new."""
+        messages = filing.conversation.messages if filing.conversation else []
+        files = [each for each in filing.enclosure.attachments if each.role]
+        if not (messages or files):
+            return filing
+        if self._erased_at((Kind.CONVERSATION, self._thread.name)) is None:
+            earlier = _files_before(messages[_start_of_last_turn(messages) or 0 :], files)
+            return _without_files(filing, self._of_other_subjects(earlier, filing))
+        if not messages:
+            names = [(Kind.MESSAGE, self._thread.name, each.sha256) for each in files]
+            erased = {name[2] for name in tombstones.find(self._thread.project_id, names)}
+            return _without_files(filing, [each for each in files if each.sha256 in erased])
+        turn = self._last_turn(messages)
+        conversation = Conversation(event=filing.request.event, messages=turn) if turn else None
+        filing = replace(filing, conversation=conversation)
+        return _without_files(filing, _files_before(turn, files))
+
+    def _of_other_subjects(self, files: list[Attachment], filing: Filing) -> list[Attachment]:
+        """A request is bound to its files, so one that had these would keep them from erasure."""
+        if not files or (subject_id := filing.request.event.subject_id) is None:
+            return []
+        named = Request.objects.filter(thread=self._thread.pk, event__subject_id__isnull=False)
+        others = named.exclude(event__subject_id=subject_id).only("attachments")
+        theirs = {sha256 for request in others for sha256 in request.file_hashes}
+        return [each for each in files if each.sha256 in theirs]
+
+    def _last_turn(self, messages: list[Message]) -> list[Message]:
+        """A user who writes the same words again has them in the conversation twice."""
+        if (start := _start_of_last_turn(messages)) is None:
+            return [] if self.has_nothing_new else messages
+        is_new = self.new_among([messages[start]]) or messages.count(messages[start]) > 1
+        return messages[start:] if is_new else []
+
+
+def _start_of_last_turn(messages: list[Message]) -> int | None:
+    return max((n for n, each in enumerate(messages) if each["role"] == "user"), default=None)
+
+
+def _files_before(turn: list[Message], files: list[Attachment]) -> list[Attachment]:
+    """The latest message's files come first."""
+    return files[sum(len(each.get("files", ())) for each in turn) :]
+
+
+def _without_files(filing: Filing, files: list[Attachment]) -> Filing:
+    if not files:
+        return filing
+    kept = [a for a in filing.enclosure.attachments if not any(a is file for file in files)]
+    enclosure, request = replace(filing.enclosure, attachments=kept), filing.request
+    request.attachments = enclosure.as_stored()
+    request.digest = request.digest_for(1, None)
+    return replace(filing, enclosure=enclosure)

@@ -1,0 +1,3 @@
+from tests.provenance.conftest import desk, kim, runtime
+
+__all__ = ["desk", "kim", "runtime"]

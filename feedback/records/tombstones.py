@@ -24,8 +24,9 @@ _AT_A_TIME = 500
 
 class Kind(StrEnum):
     SUBJECT = "subject"
-    #: A thread, with the work of every subject on it.
+    #: A thread or one of its runs, with the work of every subject on it.
     THREAD = "thread"
+    THREADS_RUN = "threads_run"
     #: Of a subject's thread or run, all that names no other subject.
     SUBJECTS_THREAD = "subjects_thread"
     SUBJECTS_RUN = "subjects_run"
@@ -84,9 +85,10 @@ def _digest(salt: bytes, name: Name) -> UUID:
     return UUID(bytes=hmac.digest(salt, compact([*name]).encode(), "sha256")[:16])
 
 
-def covering(subject_id: str | None, threads: Collection[str], runs: Iterable[str]) -> list[Name]:
+def covering(subject_id: str | None, threads: Collection[str], runs: Collection[str]) -> list[Name]:
     """The erasures that would have taken something of this subject, on these threads and runs."""
     whole: list[Name] = [(Kind.THREAD, thread) for thread in threads]
+    whole += [(Kind.THREADS_RUN, run) for run in runs]
     if subject_id is not None:
         return [*whole, (Kind.SUBJECT, subject_id)]
     return [
@@ -130,7 +132,7 @@ def erased_among(events: Sequence[Event], project_id: UUID) -> dict[UUID, Event 
 def _covering_event(event: Event) -> list[Name]:
     aimed_at = {event.target_type: event.target_id}
     threads = {event.thread_id, event.correlation_id, aimed_at.get(FeedbackTargetType.THREAD)}
-    runs = () if event.thread_id else event.runs
+    runs = () if event.thread_id or FeedbackTargetType.THREAD in aimed_at else event.runs
     return covering(event.subject_id, [each for each in threads if each], runs)
 
 

@@ -125,3 +125,12 @@ def test_its_paused_threads_resume(desk):
             {"order": order, "wrote": "Sorry"},
         ]
     desk.assert_log_verifies()
+
+
+def test_a_pause_of_its_that_is_erased_is_not_filed_again(desk):
+    order = "at-first-question"
+    assert desk.serve().admin.ok("POST", "/erasures", {"thread_id": order})["events"] == 1
+    again = f"from tests.release.agent import agent; assert agent.reconcile('{order}') == []"
+    desk.run("-c", again).check_returncode()
+    assert order not in json.dumps(replies(desk))
+    desk.assert_log_verifies()

@@ -74,7 +74,8 @@ def _add_tombstones_for_places(reach: Reach, actor: Actor) -> None:
     names: list[Name] = [(Kind.CONVERSATION, thread) for thread in reach.threads]
     if reach.subject_id is not None:
         names += [(Kind.SUBJECTS_THREAD, thread) for thread in reach.threads]
-        names += [(Kind.SUBJECTS_RUN, run) for run in reach.runs]
+    of_run = Kind.THREADS_RUN if reach.subject_id is None else Kind.SUBJECTS_RUN
+    names += [(of_run, run) for run in reach.runs]
     for some in batched(names, _TOMBSTONES_PER_TRANSACTION):
         with writing(actor) as log:
             tombstones.add(actor.project_id, some, log.now)

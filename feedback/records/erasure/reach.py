@@ -1,6 +1,6 @@
 """What an erasure reaches. The preview and the erasure itself both go by this."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from uuid import UUID
@@ -13,7 +13,7 @@ from feedback.records.erasure.wire import Erasure
 from feedback.records.models import Event
 from feedback.records.queries import find_event
 from feedback.records.subjects import PLACING, events_on_runs, links_of, subjects_of_runs
-from feedback.records.threads import on_thread
+from feedback.records.threads import on_thread, runs_on_thread
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Reach:
     kept: list[Event] = field(default_factory=list)
     subject_id: str | None = None
     threads: frozenset[str] = frozenset()
-    #: The subject's runs that are on no known thread.
+    #: Those of the threads and of the named, except any that worked only for other subjects.
     runs: frozenset[str] = frozenset()
     #: By named event, the threads that it leads to.
     threads_of: dict[UUID, set[str]] = field(default_factory=dict)
@@ -54,6 +54,7 @@ def _of_thread(project_id: UUID, thread_id: str) -> Reach:
         named=[each for each in events if each.thread_id == thread_id],
         followed=[each for each in events if each.thread_id != thread_id],
         threads=frozenset([thread_id]),
+        runs=_runs_on(project_id, [thread_id]),
     )
 
 
@@ -68,6 +69,9 @@ def _of_subject(project_id: UUID, subject_id: str) -> Reach:
     near -= set(own)
     unnamed = {event for event in near if event.subject_id is None}
     followed = unnamed - _on_runs_of_others(unnamed, subject_id, project_id)
+    runs |= _runs_on(project_id, threads)
+    subjects = _subjects_by_run(runs, project_id)
+    others = {run for run in runs if _are_others({each for each, _ in subjects[run]}, subject_id)}
     return Reach(
         named=_oldest_first(own),
         # What is only on a run is found by what is on that run's thread, so it goes first.
@@ -75,13 +79,17 @@ def _of_subject(project_id: UUID, subject_id: str) -> Reach:
         kept=_oldest_first(near - followed),
         subject_id=subject_id,
         threads=threads,
-        runs=runs,
+        runs=runs - others,
         threads_of=threads_of,
     )
 
 
 def _on_thread(project_id: UUID, thread_id: str) -> Iterable[Event]:
     return Event.objects.filter(on_thread(project_id, thread_id), erased_at=None).only(*PLACING)
+
+
+def _runs_on(project_id: UUID, threads: Iterable[str]) -> frozenset[str]:
+    return frozenset(run for name in threads for run in runs_on_thread(project_id, name) if run)
 
 
 def _threads_of(event: Event, project_id: UUID) -> set[str]:
@@ -107,22 +115,29 @@ def _is_a_thread(name: str, project_id: UUID) -> bool:
 
 
 def _on_runs_of_others(events: set[Event], subject_id: str, project_id: UUID) -> set[Event]:
-    """What happened in a run that was only another subject's, or in its resume, is theirs."""
-    runs = {run for event in events for run in event.runs}
-    resumes = {run: place.continuation_of for run, place in _places_of(runs, project_id).items()}
-    subjects = subjects_of_runs(project_id, runs | set(filter(None, resumes.values())))
+    """What happened in a run that was only another subject's is theirs."""
+    subjects = _subjects_by_run({run for event in events for run in event.runs}, project_id)
 
-    def is_of_others(event: Event) -> bool:
-        own_runs = filter(None, (*event.runs, *map(resumes.get, event.runs)))
-        theirs = {
+    def subjects_of(event: Event) -> set[str]:
+        return {
             subject
-            for run in own_runs
+            for run in event.runs
             for subject, thread in subjects[run]
             if thread == event.thread_id or None in (thread, event.thread_id)
         }
-        return bool(theirs) and subject_id not in theirs
 
-    return set(filter(is_of_others, events))
+    return {event for event in events if _are_others(subjects_of(event), subject_id)}
+
+
+def _are_others(subjects: set[str], subject_id: str) -> bool:
+    return bool(subjects) and subject_id not in subjects
+
+
+def _subjects_by_run(runs: Set[str], project_id: UUID) -> dict[str, set[tuple[str, str | None]]]:
+    """Each with their thread. A resume works for the subjects of the run that it continues."""
+    earlier = {run: place.continuation_of for run, place in _places_of(runs, project_id).items()}
+    subjects = subjects_of_runs(project_id, {*runs, *filter(None, earlier.values())})
+    return {run: subjects[run] | subjects[earlier.get(run) or run] for run in runs}
 
 
 def _places_of(runs: Iterable[str], project_id: UUID) -> dict[str, RunPlace]:

@@ -53,6 +53,22 @@ def test_an_erased_thread_keeps_out_every_subjects_past(project, other_project):
     assert stored(project, late) + stored(other_project, late) == [False, True]
 
 
+@pytest.mark.parametrize(
+    ("by", "kept"),
+    [({"subject_id": "ann"}, [False, True, True]), ({"thread_id": "t"}, [False] * 3)],
+)
+def test_what_names_only_a_run_of_the_thread_stays_out_too(project, by, kept):
+    hers, his = SampleRun("t").store(project.agent), SampleRun("t").store(project.agent)
+    hers.file(project.agent, subject_id="ann")
+    his.file(project.agent, subject_id="bo")
+    erase(project, **by)
+    late = [
+        said("-", subject=subject, ago=60) | {"target": {"type": "run", "id": run.id}}
+        for run, subject in ((hers, None), (hers, "bo"), (his, None))
+    ]
+    assert stored(project, *late) == kept
+
+
 def test_a_spool_that_holds_all_of_a_subject_is_followed_to_their_thread(project, word):
     run = SampleRun(word)
     erase(project, subject_id=word)

@@ -24,9 +24,10 @@ _WITHIN_A_RUN = (FeedbackSource.AGENT, FeedbackSource.TOOL, FeedbackSource.GENER
 def link_subject(
     project_id: UUID, subject_id: str, thread_id: str, run_id: str | None, at: datetime
 ) -> None:
-    link_id = uuid5(project_id, compact([subject_id, thread_id, run_id]))
+    names = {"subject_id": subject_id, "thread_id": thread_id, "run_id": run_id}
+    link_id = uuid5(project_id, compact([*names.values()]))
     SubjectLink.objects.bulk_create(
-        [SubjectLink(link_id, project_id, subject_id, thread_id, run_id, at)],
+        [SubjectLink(id=link_id, project_id=project_id, seen_at=at, **names)],
         update_conflicts=True,
         unique_fields=("id",),
         update_fields=("seen_at",),

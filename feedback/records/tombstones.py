@@ -55,7 +55,10 @@ def _save(project_id: UUID, names: Mapping[Name, UUID | None], at: datetime) -> 
         return
     salt = salt_of(project_id)
     Tombstone.objects.bulk_create(
-        [Tombstone(_digest(salt, name), project_id, at, event) for name, event in names.items()],
+        [
+            Tombstone(id=_digest(salt, name), project_id=project_id, erased_at=at, event_id=event)
+            for name, event in names.items()
+        ],
         update_conflicts=True,
         unique_fields=("id",),
         update_fields=("erased_at", "event_id"),

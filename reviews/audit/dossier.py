@@ -90,7 +90,7 @@ def _vote(request: Request, decision: Decision, who: Cell, revisions: list[Revis
         seen = next((each for each in revisions if each.digest == decision.digest), None)
         changes = proposed_by(decision.actions, request)
         agrees = seen is not None and decision.actions == seen.proposal
-        return Vote(decision, who, changes, seen and seen.number, agrees)
+        return Vote(decision, who, changes, seen.number if seen else None, agrees)
     # The digests are gone. A vote counts for the last revision that its own transaction made.
     made = [r for r in revisions[1 : decision.revision] if r.created_at == decision.created_at]
     agrees = not made and decision.verdict in {Verdict.EDIT, Verdict.RESPOND}

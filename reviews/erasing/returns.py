@@ -41,7 +41,8 @@ def names_of_files(thread: str, attachments: Iterable[dict[str, Any]]) -> list[N
 
 
 def _message_name(thread: str, message: Message) -> Name:
-    return Kind.MESSAGE, thread, message.get("text", ""), *message.get("files", ())
+    files: list[str] = message.get("files", [])
+    return Kind.MESSAGE, thread, message.get("text", ""), *files
 
 
 def time_of_checkpoint(checkpoint_id: str | None) -> datetime | None:
@@ -109,9 +110,10 @@ class ErasureFilter:
             earlier = _files_before(messages[_start_of_last_turn(messages) or 0 :], files)
             return _without_files(filing, self._of_other_subjects(earlier, filing))
         if not messages:
-            names = [(Kind.MESSAGE, self._thread.name, each.sha256) for each in files]
-            erased = {name[2] for name in tombstones.find(self._thread.project_id, names)}
-            return _without_files(filing, [each for each in files if each.sha256 in erased])
+            erased = [
+                f for f in files if self._erased_at((Kind.MESSAGE, self._thread.name, f.sha256))
+            ]
+            return _without_files(filing, erased)
         turn = self._last_turn(messages)
         conversation = Conversation(event=filing.request.event, messages=turn) if turn else None
         filing = replace(filing, conversation=conversation)

@@ -148,7 +148,6 @@ class SightingWriter:
     def steps(self) -> Iterator[Step]:
         """What is read between them is read under the project's lock."""
         yield self._note_what_was_seen
-        yield self._note_subjects
         yield from in_groups(self._drop_overtaken, self._overtaken(), size=DELIVERIES_A_STEP)
         yield from in_groups(self._withdraw, self._left_behind(), size=_REQUESTS_A_STEP)
         yield from in_groups(self._file, self._filings, size=_REQUESTS_A_STEP)
@@ -165,6 +164,7 @@ class SightingWriter:
                 announce_request(self._thread.project_id, request_id)
         if changes:
             Thread.objects.filter(pk=self._thread.pk).update(**changes)
+        self._note_subjects(log)
 
     def _note_subjects(self, log: Log) -> None:
         thread, sighting = self._thread, self._sighting

@@ -48,9 +48,11 @@ def find_person(email: str, *, actor: Actor) -> Member:
 
 def _add_tombstones(erasure: Erasure, actor: Actor) -> None:
     """Before looking, so that nothing slips in between. They count even if nothing is found."""
-    names: list[Name] = [(Kind.SUBJECT, erasure.subject_id), (Kind.THREAD, erasure.thread_id)]
+    named = {Kind.SUBJECT: erasure.subject_id, Kind.THREAD: erasure.thread_id}
     with writing(actor) as log:
-        tombstones.add(actor.project_id, [name for name in names if name[1]], log.now)
+        tombstones.add(
+            actor.project_id, [(kind, name) for kind, name in named.items() if name], log.now
+        )
 
 
 def _erase_reach(reach: Reach, actor: Actor) -> int:

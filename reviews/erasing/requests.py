@@ -1,7 +1,7 @@
 """Closing what is open on events that are being erased, and letting go of their threads."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -38,7 +38,7 @@ def held(project_id: UUID, erasing: Erasing) -> Iterable[UUID]:
 def close_and_detach(log: Log, erasing: Erasing) -> None:
     requests = _requests(log.actor.project_id, erasing)
     threads = _lock_threads(log, requests, erasing)
-    losing = list(_losing_held_messages(threads, erasing.events))
+    losing = list(_losing_held_messages(threads, requests, erasing))
     _add_tombstones(log, requests, losing, by_age=erasing.by_age)
     for request in requests.select_related("event").order_by("position"):
         if request.state == RequestState.PENDING:
@@ -61,7 +61,7 @@ def count_requests(project_id: UUID, steps: Sequence[Erasing]) -> Iterator[str]:
             DraftDecision.objects.filter(requests__in=requests).values_list("pk", flat=True)
         )
         threads = _threads(project_id, requests, step).values_list("pk", flat=True)
-        losing = _losing_held_messages(list(threads), step.scope.events)
+        losing = _losing_held_messages(list(threads), requests, step)
         messages |= {thread.pk: len(thread.held_messages) for thread in losing}
     yield from counted(counts["open"], "{}, to be cancelled", "open request")
     yield from counted(counts["undelivered"], "{}, never to be delivered", "waiting answer")
@@ -103,12 +103,15 @@ def _settle(log: Log, deliveries: DeliveryQuerySet) -> None:
         deliveries.update(thread=nameless, lease_token=None, last_error=None, retry_at=None)
 
 
-def _losing_held_messages(thread_ids: list[UUID], going: Collection[UUID]) -> Iterator[Thread]:
-    """They stay where they wait only behind requests that stay."""
+def _losing_held_messages(
+    thread_ids: list[UUID], requests: QuerySet[Request], erasing: Erasing
+) -> Iterator[Thread]:
+    """They stay behind other subjects' requests. Age alone leaves them behind anyone's."""
     for thread in Thread.objects.filter(pk__in=thread_ids).exclude(held_messages=[]):
         pending = Request.objects.filter(thread=thread, state=RequestState.PENDING)
-        open_events = pending.values_list("event", flat=True)
-        if not open_events or any(event in going for event in open_events):
+        waiting = set(pending.values_list("event__subject_id", flat=True))
+        erased = {erasing.scope.subject_id, *requests.values_list("event__subject_id", flat=True)}
+        if not waiting or (not erasing.by_age and waiting & {None, *erased}):
             yield thread
 
 

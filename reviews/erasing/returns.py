@@ -41,8 +41,8 @@ def names_of_files(thread: str, attachments: Iterable[dict[str, Any]]) -> list[N
 
 
 def _message_name(thread: str, message: Message) -> Name:
-    files: list[str] = message.get("files", [])
-    return Kind.MESSAGE, thread, message.get("text", ""), *files
+    parts: list[str | None] = [thread, message.get("text", ""), *message.get("files", ())]
+    return (Kind.MESSAGE, *parts)
 
 
 def time_of_checkpoint(checkpoint_id: str | None) -> datetime | None:

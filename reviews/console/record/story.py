@@ -13,7 +13,7 @@ from feedback.log.models import Entry
 from feedback.log.queries import story_entries
 from feedback.log.replay import Change
 from feedback.provenance.models import Run
-from feedback.provenance.queries import Timeline, runs_named, timeline_of
+from feedback.provenance.queries import Timeline, timeline_of
 from feedback.records.models import Event
 from feedback.records.queries import events_of
 from feedback.records.threads import on_thread
@@ -104,13 +104,13 @@ def _place_of(run: Run, moments: list[Moment]) -> Moment:
         for moment in moments
         if moment.is_delivery
         and moment.request is not None
-        and run.continuation_of in runs_named(moment.request.event)
+        and run.continuation_of in moment.request.event.runs
         and moment.at <= run.received_at
     ]
     effects = [
         (moment.at, moment.position - 1)
         for moment in moments
-        if moment.event and not moment.step and run.run_id in runs_named(moment.event)
+        if moment.event and not moment.step and run.run_id in moment.event.runs
     ]
     start = min([(min(run.started_at, run.received_at), 0), *effects])
     return Moment(*max(start, min(causes, default=start)))

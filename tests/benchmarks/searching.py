@@ -70,7 +70,7 @@ def _fill(project, count):
 
     cursor.execute("CREATE TABLE sentences (number int PRIMARY KEY, json text, t text, terms text)")
     for number, sentence in enumerate(_sentences()):
-        text = text_of(payload := {"comment": sentence})
+        text = text_of(payload := {"prompt": sentence})  # The inbox needs one of each request.
         row = [number, json.dumps(payload), text, terms_of(text)]
         cursor.execute("INSERT INTO sentences VALUES (%s, %s, %s, %s)", row)
     thread = "'thread-' || n / 10"

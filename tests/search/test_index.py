@@ -107,6 +107,30 @@ def test_erased_text_leaves_the_index(project, ada):
         assert sum(map(after.count, ends)) <= sum(map(before.count, ends)) - len(ends)
 
 
+def test_a_search_and_an_erasure_agree_on_what_is_on_a_thread(project):
+    said = {"payload": {"x": "lamp"}}
+    places = ({"thread_id": "t"}, {"correlation_id": "t"}, {"thread_id": "u"})
+    *on_it, other = (submit(project, **place, **said)["feedback_id"] for place in places)
+    assert in_api(project.agent, "lamp", thread_id="t", order="oldest") == on_it
+    project.admin.ok("POST", "/erasures", {"thread_id": "t"})
+    assert in_api(project.agent, "lamp") == [other]
+
+
+def test_an_erased_members_address_and_words_are_no_longer_found(project, ada):
+    kim, address = project.person("kim"), project.email("kim")
+    project.agent.file(title="Lamp", requested_by=address)
+    (vote,) = kim.decide(project.agent.file(title="Rug"), note="looks forged")["decisions"]
+
+    def found():
+        searches = {"reviews/request": address, "reviews/decision": "forged"}
+        return [len(in_audit(ada, model, text)) for model, text in searches.items()]
+
+    assert found() == [1, 1]
+    project.admin.ok("POST", "/erasures", {"person": address})
+    assert found() == [0, 0]
+    assert in_audit(ada, "reviews/decision", "rug") == [vote["id"]]
+
+
 def test_verify_notices_an_altered_index_and_rebuild_mends_it(project):
     ids = submit_many(project, 103, payload={"x": "needle"})
     start = Section.objects.get(project=project.id, corpus=EVENTS.name).start

@@ -49,4 +49,5 @@ class ReviewsConfig(AppConfig):
         add_handler("review", handler.OFFER)
         registry.add_eraser(handler.erase_reviews)
         registry.add_subscriber(handler.notice_verdicts)
+        registry.add_subscriber(handler.withdraw_reviews)
         registry.add_job_kind(handler.VERDICT_JOB, handler.follow_verdict)

@@ -14,6 +14,8 @@ from feedback.client.wire.requests import DEFAULT_QUEUE, Priority, RequestDraft,
 from feedback.contracts import FeedbackHandlerResult, GiveUp, HandlerContext
 from feedback.domain.actors import SYSTEM, Actor
 from feedback.domain.queue_names import queue_key
+from feedback.learning.entries import RETRACTED
+from feedback.learning.models import Signal
 from feedback.log import outbox
 from feedback.log.models import Entry, Job
 from feedback.log.registry import Erasing
@@ -24,6 +26,7 @@ from feedback.records.erasure.actions import erase_within
 from feedback.records.models import Event
 from feedback.routing.handlers import Offer
 from feedback.routing.links import url_of
+from reviews.actions.closing import cancel
 from reviews.actions.filing import file, prepare
 from reviews.models import Request
 from reviews.policy.queries import queues_called
@@ -32,6 +35,7 @@ VERDICT_JOB = "request.verdict"
 
 #: Followed by the event's id, it is the idempotency key of the event's one review.
 _KEY = "review-of:"
+_RETRACTED = "The signal has been corrected or retracted."
 
 
 class OpenReview:
@@ -49,6 +53,8 @@ class OpenReview:
         with writing(actor) as log:
             if Event.objects.filter(pk=event.pk, erased_at__isnull=False).exists():
                 return FeedbackHandlerResult(False)
+            if Signal.objects.filter(pk=event.pk, is_counted=False).exists():
+                return FeedbackHandlerResult(False, _RETRACTED)
             earlier = Request.objects.filter(event__in=reviews_of(actor.project_id, [event.id]))
             request = earlier.first() or file(log, filing, for_a_person=True)
         return FeedbackHandlerResult(
@@ -90,6 +96,15 @@ def notice_verdicts(log: Log, entries: Sequence[Entry]) -> None:
     for entry in entries:
         if entry.type == "request.decided" and _if_ours(entry.about):
             outbox.enqueue(log, VERDICT_JOB, about=entry.about)
+
+
+def withdraw_reviews(log: Log, entries: Sequence[Entry]) -> None:
+    """A vote that changes has one open review: that of its latest signal."""
+    if retracted := [entry.about for entry in entries if entry.type == RETRACTED]:
+        reviews = Request.objects.filter(event__in=reviews_of(log.actor.project_id, retracted))
+        with log.acting_as(Actor.system(log.actor.project_id)):
+            for request in reviews.filter(state=RequestState.PENDING).select_related("event"):
+                cancel(log, request, Request.Cause.CANCELLED, _RETRACTED)
 
 
 @prepared(ID)

@@ -20,6 +20,7 @@ LENGTHY = (
     *("provenance/test_erasing.py", "provenance/test_recording.py", "provenance/test_why.py"),
     *("audit/test_following.py", "access/test_sso.py", "routing/test_moves.py"),
     *("access/test_suspension.py", "erasure/test_customers.py", "erasure/test_property.py"),
+    *("learning/test_recount.py", "test_every_tool_failure_is_counted"),
     *("console/test_outcomes.py", "record/test_event.py"),
 )
 #: Their tests share processes that are slow to start, as those of any one file may.
@@ -30,6 +31,7 @@ STORAGE = (
     *("tests/reviews/attachments/", "tests/signing/", "tests/search/"),
     *(f"tests/reviews/test_{name}" for name in ("deciding", "quorum", "deadlines", "filing")),
     *(f"tests/learning/test_{name}" for name in ("projections", "rules", "signals")),
+    *(f"tests/learning/test_{name}" for name in ("patterns", "lessons", "corrections", "recount")),
     *("tests/learning/transfer/test_importing", "tests/learning/console/test_insights"),
     "tests/learning/transfer/test_uploads",
     *("tests/routing/test_handlers", "tests/provenance/test_storing"),

@@ -1,6 +1,6 @@
 """Signal rules: which signals they count, and what is inferred when there are enough."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from feedback.client.wire.base import Identifier, Seconds, Wire
-from feedback.client.wire.signals import Inference, KnownInference
+from feedback.client.wire.signals import Inference, KnownInference, Polarity
 from feedback.domain.classifier import SignalAction, may_infer
 
 #: Counting stops at the threshold, and runs while the project's lock is held.
@@ -61,8 +61,40 @@ class SignalRule(Wire):
     def window(self) -> timedelta:
         return timedelta(seconds=self.window_seconds)
 
+    @property
+    def polarities(self) -> list[str]:
+        """An approval is no ground for a blacklisting, nor a rejection for a whitelisting."""
+        return [each.value for each in Polarity if may_infer(each, Inference(self.result_if_met))]
+
+    def counts(self, kind: Kind, polarity: str) -> bool:
+        return polarity in self.polarities and self.applies_when.matches(kind)
+
     def window_start(self, end: datetime) -> datetime:
         return end - self.window if end - _DAWN > self.window else min(end, _DAWN)
+
+
+class Stretch(NamedTuple):
+    """Signals that follow one another with no empty window between them."""
+
+    first: datetime
+    #: The end of its last window that reaches the threshold.
+    met: datetime
+    last: datetime
+
+
+def stretches_that_meet(rule: SignalRule, times: Sequence[datetime]) -> list[Stretch]:
+    """`times` are those at which a scope's counted signals occurred, in order."""
+    found: list[Stretch] = []
+    window, first, met = rule.window, 0, None
+    for index, moment in enumerate(times):
+        oldest = index + 1 - rule.threshold
+        if oldest >= first and moment - times[oldest] <= window:
+            met = moment
+        if index + 1 == len(times) or times[index + 1] - moment > window:
+            if met is not None:
+                found.append(Stretch(times[first], met, moment))
+            first, met = index + 1, None
+    return found
 
 
 @dataclass(frozen=True)

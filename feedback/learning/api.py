@@ -16,7 +16,7 @@ from feedback.domain.signal_rules import SignalRule
 from feedback.learning import actions, policy
 from feedback.learning.models import Definition
 from feedback.learning.policy import ArtifactType, LearningSettings
-from feedback.learning.queries import insights, signals, states
+from feedback.learning.queries import insights, patterns, signals, states
 from feedback.log.queries import page_by_offset
 
 router = Router(tags=["Learning"])
@@ -67,7 +67,7 @@ def list_phrases(request: ApiRequest, query: Query[wire.PhraseQuery]) -> HttpRes
 @router.get("/insights/patterns", auth=needs(Permission.READ), response=Page[wire.DetectedPattern])
 def list_patterns(request: ApiRequest, query: Query[wire.PatternQuery]) -> HttpResponse:
     """Scopes that crossed a signal rule's threshold."""
-    return reply(signals.search_patterns(query, actor=request.auth))
+    return reply(patterns.search_patterns(query, actor=request.auth))
 
 
 @router.get("/projections", auth=needs(Permission.READ), response=Page[wire.ProjectionStatus])

@@ -6,14 +6,19 @@ class LearningConfig(AppConfig):
 
     def ready(self) -> None:
         from feedback.learning import entries
-        from feedback.learning.actions import patterns, removing
-        from feedback.learning.projections import built_in, custom
+        from feedback.learning.actions import cooling, patterns, recounting, removing
+        from feedback.learning.projections import built_in, custom, failures
         from feedback.log import registry
 
         entries.register()
-        registry.add_job_kind(patterns.COOLING_JOB, patterns.cool_when_empty)
+        registry.add_job_kind(patterns.COOLING_JOB, cooling.cool_when_empty)
+        registry.add_job_kind(recounting.UPGRADE_JOB, recounting.upgrade)
         registry.add_job_kind(custom.FOLD_JOB, custom.fold)
         registry.add_job_kind(built_in.REBUILD_JOB, built_in.rebuild_in_rounds)
+        registry.add_subscriber(failures.notice)
         registry.add_eraser(removing.erase)
+        registry.add_eraser(failures.erase)
         registry.add_rebuilder(built_in.rebuild)
+        registry.add_rebuilder(failures.rebuild)
+        registry.add_rebuilder(recounting.recount_episodes)
         registry.add_rebuilder(custom.rebuild)

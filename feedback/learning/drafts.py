@@ -20,6 +20,8 @@ class Draft:
 
     signal: Signal
     meaning: SignalAction
+    #: An imported signal stays retracted, even if its correction is not in the file.
+    retracted_by: UUID | None = None
 
 
 def draft(
@@ -46,6 +48,6 @@ def _read_edit(signal: Signal, settings: LearningSettings) -> None:
     before, after = text_of(original)[:_WATCHED_LENGTH], text_of(corrected)
     signal.watched_phrases = [
         phrase
-        for phrase in dict.fromkeys(settings.watch_list)
+        for phrase in settings.watch_list
         if holds_phrase(before, phrase) and not holds_phrase(after, phrase)
     ]

@@ -13,7 +13,7 @@ from feedback.client.errors import Invalid, NotFound
 from feedback.client.wire.base import Identifier, Text, Wire
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.classifier import SignalAction
-from feedback.domain.edits import DEFAULT_LEXICON, Lexicon, holds_phrase
+from feedback.domain.edits import DEFAULT_LEXICON, Lexicon, phrase_key
 from feedback.learning.models import Definition
 
 SETTINGS_NAME = "settings"
@@ -31,9 +31,20 @@ def _check_lists(lists: dict[str, list[str]]) -> dict[str, list[str]]:
 
 
 def _check_phrase(phrase: str) -> str:
-    if not holds_phrase(phrase, phrase):
+    if not phrase_key(phrase):
         raise ValueError("must hold a word")
     return phrase.strip()
+
+
+def _once_each(phrases: list[str]) -> list[str]:
+    """Of spellings that match the same words, the first stays."""
+    first: dict[str, str] = {}
+    for phrase in phrases:
+        first.setdefault(phrase_key(phrase), phrase)
+    return list(first.values())
+
+
+_Phrase = Annotated[Identifier, AfterValidator(_check_phrase)]
 
 
 class ArtifactType(Wire):
@@ -42,7 +53,7 @@ class ArtifactType(Wire):
 
 class LearningSettings(Wire):
     refuse_unknown_artifact_types: bool = Field(default=False, strict=True)
-    watch_list: list[Annotated[Identifier, AfterValidator(_check_phrase)]] = Field(
+    watch_list: Annotated[list[_Phrase], AfterValidator(_once_each)] = Field(
         default=[], max_length=MOST_WATCHED, description="Phrases whose removal is always counted."
     )
     phrase_lists: Annotated[dict[Identifier, list[Text]], AfterValidator(_check_lists)] = Field(

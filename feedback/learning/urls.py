@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from feedback.learning.console.views import definitions, insights, lists, settings
+from feedback.learning.console.views import definitions, insights, lists, settings, signals
 from feedback.learning.models import Definition
 
 Kind = Definition.Kind
@@ -21,5 +21,7 @@ urlpatterns = [
     path("insights/", insights.insights, name="insights"),
     path("insights/signals/", lists.signals, name="signals"),
     path("insights/failures/", lists.tool_failures, name="tool_failures"),
+    path("insights/patterns/", lists.patterns, name="patterns"),
+    path("signals/<uuid:signal_id>/retract/", signals.retract, name="retract_signal"),
     path("settings/learning/", include(_settings)),
 ]

@@ -6,7 +6,7 @@ searched a stretch at a time, and a search that runs out of patience hands back 
 
 import time
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -44,6 +44,7 @@ def scan(
     actor: Actor,
     patience: float = PATIENCE_SECONDS,
     first_batch: int = FIRST_BATCH,
+    narrowed: Callable[[QuerySet[Event]], QuerySet[Event]] = lambda events: events,
 ) -> Found:
     deadline, most = time.monotonic() + patience, page_size(query.limit) + 1
     events: list[Event] = []
@@ -52,7 +53,7 @@ def scan(
     def marked() -> Iterator[tuple[int, FeedbackEvent]]:
         nonlocal stopped_at
         newest_first = query.order == "newest"
-        for rows, end in _stretches(query, actor):
+        for rows, end in _stretches(narrowed(events_matching(query, actor=actor)), query, actor):
             left = most - len(events)
             for batch in in_batches(rows, most=left, newest_first=newest_first, size=first_batch):
                 events.extend(batch)
@@ -68,9 +69,11 @@ def scan(
     return Found(events, page, _time_at(actor.project_id, stopped_at))
 
 
-def _stretches(query: FeedbackQuery, actor: Actor) -> Iterator[tuple[QuerySet[Event], int | None]]:
+def _stretches(
+    matching: QuerySet[Event], query: FeedbackQuery, actor: Actor
+) -> Iterator[tuple[QuerySet[Event], int | None]]:
     """The matches in each stretch, and the position at which it ends unless it is the last."""
-    matching, size = events_matching(query, actor=actor), FIRST_STRETCH
+    size = FIRST_STRETCH
     ahead = _positions_for(query, actor.project_id)[:: -1 if query.order == "newest" else 1]
     search = query.text and Search.for_text(EVENTS, actor.project_id, [query.text])
     while ahead:

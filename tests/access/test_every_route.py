@@ -56,7 +56,7 @@ class Personnel:
         self.project, self.agent = project, project.key(name="people")
         self.keeper = project.person("keeper")
         team.queue(project, "personnel", reviewers=["keeper"], allow_bulk=True)
-        signalling.rule(project, threshold=1)
+        signalling.rule(project, threshold=1, scope="partition")
         self.run = SampleRun(graph_id="hr", thread_id="t")
         self.run.store(self.agent, self.run.record("evidence", summary=SECRET))
         self.pending, failed, self.claimed, waiting = (self._pause() for _ in range(4))
@@ -245,6 +245,7 @@ def test_the_walk_finds_a_named_queue_for_its_reviewer(project, personnel):
     assert seen_in_the_console(project.member("keeper"), personnel, posting=False) >= {
         *("/", "/bulk/", "/graphs/", "/insights/", "/insights/signals/", "/feedback/"),
         *("/requests/<uuid:request_id>/", "/feedback/<uuid:event_id>/"),
+        "/insights/patterns/",
         *("/threads/<text:thread_id>/", "/bulk/results/"),
         "/requests/<uuid:request_id>/attachments/<int:index>/",
         *("/requests/<uuid:request_id>/rest/", "/requests/<uuid:request_id>/json/"),

@@ -41,6 +41,32 @@ def test_removed_phrases(original, corrected, phrases):
     assert removed_phrases(original, corrected) == phrases
 
 
+@pytest.mark.parametrize(
+    ("removed", "phrases"),
+    [
+        ("Visit https://acme.com/a?b=1 for details.", ["visit [link] for details"]),
+        ("Write to help@acme.com if it is late.", ["write to [link] if it is late"]),
+        ("See [our guide](https://acme.com/a) for tips.", ["see our guide [link] for tips"]),
+        ("Thanks for choosing Acme Inc. for this.", ["thanks for choosing acme inc for this"]),
+        ("Acme Co. Ltd. values your custom.", ["acme co ltd values your custom"]),
+        ("Acme Inc. Customer Care thanks you.", ["acme inc customer care thanks you"]),
+        ("Ask Prof. Lee or Jo F. Kerr.", ["ask prof lee or jo f kerr"]),
+        ("Quote ticket No. 12 when calling.", ["quote ticket no 12 when calling"]),
+        (
+            "This offer is from Acme Inc. We love you.",
+            ["this offer is from acme inc", "we love you"],
+        ),
+        ("This offer is from Acme Inc.", ["this offer is from acme inc"]),
+    ],
+)
+def test_a_removed_sentence_is_one_phrase(removed, phrases):
+    assert removed_phrases(f"{removed} It ships on Monday.", "It ships on Monday.") == phrases
+
+
+def test_a_sentence_whose_link_changed_was_not_removed():
+    assert removed_phrases(*(f"Visit https://acme.com/{page} for details." for page in "ab")) == []
+
+
 def test_a_wholesale_cut_gives_few_phrases():
     sentences = [f"Topic {chr(97 + number) * 3} matters." for number in range(26)]
     assert len(removed_phrases(" ".join(sentences), "No.")) == 10

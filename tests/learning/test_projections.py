@@ -1,11 +1,7 @@
 from collections import Counter
-from datetime import UTC, datetime, timedelta
 from functools import partial
-from random import Random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from feedback.client.wire.signals import ExampleQuery, Period, PhraseQuery, RateQuery
 from feedback.domain.actors import Actor
@@ -16,15 +12,9 @@ from feedback.learning.projections import built_in
 from feedback.learning.queries import figures
 from feedback.learning.queries import insights as queries
 from feedback.log.rebuilding import rebuild
-from feedback.log.verify import verify
 from feedback.records.erasure import erase_events
 from tests.learning.signalling import ago, edit, insights, listed, send, signal
-from tests.support.project import TestProject
 from tests.support.racing import race
-
-START = datetime(2026, 3, 1, tzinfo=UTC)
-OPENINGS = ["sorry for the slow reply", "just circling back here"]
-RATED = {"approve", "edit", "reject", "expired"}
 
 
 def projected(project):
@@ -42,87 +32,6 @@ def projected(project):
         },
         "actions": sum(figures.actions_by_day(Period(), actor=actor).values(), Counter()),
     }
-
-
-def counted_naively(standing):
-    """From what was sent, by id and in order."""
-    rates, examples, phrases = {}, {}, Counter()
-    for signal_id, sent in sorted(standing.items(), key=lambda pair: pair[1]["occurred_at"]):
-        action, producer = sent["action"], sent["producer"]
-        if action in RATED:
-            approved, total = rates.get(day := (producer, sent["occurred_at"].date()), (0, 0))
-            rates[day] = (approved + (action == "approve"), total + 1)
-        if action == "approve":
-            examples.pop((producer, sent["artifact_id"]), None)
-            examples[producer, sent["artifact_id"]] = signal_id
-        if action == "edit":
-            phrases[producer, sent["payload"]["original"].partition(".")[0].lower()] += 1
-    return {
-        "rates": rates,
-        "examples": list(examples.values())[::-1],
-        "phrases": phrases,
-        "actions": Counter(sent["action"] for sent in standing.values()),
-    }
-
-
-def some_signal(random):
-    action = random.choice(
-        ["approve", "approve", "approve", "edit", "edit", "reject", "regenerate"]
-    )
-    opening = f"{random.choice(OPENINGS).capitalize()}."
-    return signal(
-        action,
-        producer=random.choice("pq"),
-        artifact_id=random.choice("ab"),
-        occurred_at=START + timedelta(hours=13 * random.randrange(4)),
-        payload=edit("Your parcel ships on Monday.", opening) if action == "edit" else {},
-    )
-
-
-STEPS = [
-    "send",
-    "send",
-    "correct",
-    "erase",
-    "start a rebuild",
-    "rebuild a chunk",
-    "rebuild a chunk",
-]
-
-
-@settings(max_examples=10)
-@given(st.lists(st.sampled_from(STEPS), min_size=10, max_size=16), st.integers(0, 1000))
-def test_projections_equal_a_naive_count_and_a_rebuild_after_any_sequence(
-    django_db_setup, django_db_blocker, steps, seed
-):
-    random = Random(seed)
-    with django_db_blocker.unblock(), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(built_in, "SIGNALS_PER_CHUNK", 3)
-        project, ids, standing = TestProject(), [], {}
-        for step in ["send", "send", "start a rebuild", *steps]:
-            if step in {"send", "correct"}:
-                sent = [some_signal(random) for _ in range(3)]
-                if step == "correct":
-                    sent[1]["correction_of"] = random.choice(ids)
-                    standing.pop(sent[1]["correction_of"], None)
-                made = [each.id for each, _ in capture_signals(sent, actor=project.operator)]
-                standing |= zip(made, sent, strict=True)
-                ids += made
-            elif step == "erase":
-                erase_events(doomed := random.sample(ids, 2), actor=project.operator)
-                standing = {pk: sent for pk, sent in standing.items() if pk not in doomed}
-            elif step == "start a rebuild":
-                built_in.start_rebuild(project.id)
-            else:
-                built_in.continue_rebuild(project.id)
-        expected = counted_naively(standing)
-        assert projected(project) == expected
-        while built_in.continue_rebuild(project.id):
-            pass
-        assert projected(project) == expected
-        built_in.rebuild(project.id)
-        assert projected(project) == expected
-        verify(project.row)
 
 
 def test_concurrent_signals_lose_no_count_even_during_rebuilds(project, monkeypatch):

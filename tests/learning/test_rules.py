@@ -145,9 +145,10 @@ def test_a_rule_counts_older_signals_but_no_retracted_one_and_inferences_stay(pr
     rule(project, **REGENERATING)
     third = send(project, "regenerate")
     send(project, correction_of=first["id"])
-    assert send(project, "regenerate", correction_of=second["id"])["inference"] == "observe"
+    in_its_place = send(project, "regenerate", correction_of=second["id"])
+    assert in_its_place["inference"] == "observe"
     assert project.agent.ok("GET", f"/signals/{third['id']}")["inference"] == "blacklist"
-    assert insights(project, "patterns")[0]["evidence"] == [third["id"]]
+    assert insights(project, "patterns")[0]["evidence"] == [third["id"], in_its_place["id"]]
 
 
 def test_rules_are_versioned_and_can_be_switched_off(project):

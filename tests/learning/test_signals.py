@@ -123,15 +123,15 @@ def test_signals_are_found_by_any_field_and_a_partition_reads_in_order(project):
     assert listed(project, "/signals", partition_key="chat") == [first, second]
 
 
-def test_a_correction_retracts_once(project):
+def test_a_signal_that_is_corrected_twice_counts_once(project):
     mistake = send(project)
     correction = send(project, "reject", correction_of=mistake["id"])
+    assert "feedback.correction" in topics_of(story(correction["id"])[-1])
     send(project, "reject", correction_of=mistake["id"])
     retracted = project.agent.ok("GET", f"/signals/{mistake['id']}")
     assert retracted == mistake | {"retracted_by": correction["id"]}
-    assert "feedback.correction" in topics_of(story(correction["id"])[-1])
     (rate,) = insights(project, "approval-rates")
-    assert (rate["approved"], rate["total"]) == (0, 2)
+    assert (rate["approved"], rate["total"]) == (0, 1)
     assert insights(project, "examples") == []
 
 

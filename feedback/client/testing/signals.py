@@ -1,14 +1,15 @@
 """A `FakeDesk`'s signals. It keeps them, and learns nothing: it has no rules or edit labels."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from feedback.client.errors import Invalid
+from feedback.client.errors import IllegalMove, Invalid
 from feedback.client.testing.events import Events
 from feedback.client.testing.paging import page_of
 from feedback.client.wire.base import Page
-from feedback.client.wire.events import FeedbackSubmission
+from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission
 from feedback.client.wire.signals import CapturedSignal, SignalQuery, SignalSubmission
 
 # The client's wheel does not hold the desk's tables. A contract test tries each action on both.
@@ -42,8 +43,15 @@ class Signals:
             fields = sent.model_dump() | stored | meaning | partition
             self.all[event.feedback_id] = CapturedSignal.from_reply(fields)
             if sent.correction_of is not None:
-                self.all[sent.correction_of].retracted_by = event.feedback_id
+                self._retract(self.all[sent.correction_of], by=event.feedback_id)
         return self.all[event.feedback_id]
+
+    def _retract(self, signal: CapturedSignal, *, by: UUID) -> None:
+        while signal.retracted_by is not None:
+            signal = self.all[signal.retracted_by]
+        signal.retracted_by = by
+        with suppress(IllegalMove):
+            self._events.advance(signal.feedback_id, FeedbackStatus.CANCELLED)
 
     def search(self, query: SignalQuery) -> Page[CapturedSignal]:
         order = query.order or ("oldest" if query.partition_key else "newest")

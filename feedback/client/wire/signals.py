@@ -98,7 +98,9 @@ class CapturedSignal(SignalFields):
     original_words: int | None = None
     corrected_words: int | None = None
     changed_paths: list[str] = []
-    retracted_by: UUID | None = None
+    retracted_by: UUID | None = Field(
+        default=None, description="Its correction, or its own id if it was retracted with none."
+    )
     is_erased: bool = False
 
 

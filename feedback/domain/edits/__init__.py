@@ -3,7 +3,7 @@
 from feedback.domain.edits.arguments import text_of
 from feedback.domain.edits.labelling import LABELS, EditSummary, label_edit
 from feedback.domain.edits.lexicon import DEFAULT_LEXICON, Lexicon
-from feedback.domain.edits.removals import holds_phrase, removed_phrases
+from feedback.domain.edits.removals import holds_phrase, phrase_key, removed_phrases
 
 __all__ = [
     "DEFAULT_LEXICON",
@@ -12,6 +12,7 @@ __all__ = [
     "Lexicon",
     "holds_phrase",
     "label_edit",
+    "phrase_key",
     "removed_phrases",
     "text_of",
 ]

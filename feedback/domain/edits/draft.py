@@ -17,8 +17,14 @@ _FIELD = re.compile(r"(?!Subject|To:|From:)\**[A-Z][\w ]{1,24}\**:\** \S")
 _HEADING = re.compile(r"#{1,6} .+|\*\*[^*]{1,60}\*\*:?|[A-Z][A-Z &']{3,40}:?")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?\u3002])(?<!\b(?:Mr|Ms|Dr|St|vs)\.)"
-    r"(?<!Mrs\.)(?<!\b[a-z]\.[a-z]\.)[\"')]? ++"
+    r"(?<!Mrs\.)(?<!Prof\.)(?<!\b[a-z]\.[a-z]\.)[\"')]? ++"
 )
+# These can end a sentence as well, so it depends on what follows.
+_ABBREVIATION = re.compile(
+    r"\b(?:(?i:inc|ltd|co|corp|llc|plc|bros|jr|sr|etc|approx|dept|ave|rd|ext|tel|ref|incl"
+    r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)|[A-Z])\.[\"')]?$"
+)
+_REST_OF_A_NAME = re.compile(r"[A-Z][\w&'-]*+(?: [A-Z][a-z]|[,.]|$)")
 _WRAPPED_WIDTH = 60
 
 
@@ -101,9 +107,28 @@ def _sentences(lines: list[str]) -> Iterator[tuple[str, int]]:
         item = _ITEM.match(line)
         if not line or not (has_blank_lines or item):
             paragraph += 1
-        for sentence in _SENTENCE_END.split(line[item.end() :] if item else line):
+        for sentence in _split(line[item.end() :] if item else line):
             if sentence:
                 yield sentence, paragraph
+
+
+def _split(line: str) -> Iterator[str]:
+    start = 0
+    for end in _SENTENCE_END.finditer(line):
+        before, after = line[max(start, end.start() - 30) : end.start()], line[end.end() :][:60]
+        if not _goes_on(before, after):
+            yield line[start : end.start()]
+            start = end.end()
+    yield line[start:]
+
+
+def _goes_on(before: str, after: str) -> bool:
+    """As in "Acme Inc. for help" and "Acme Inc. Customer Care", but not "Acme Inc. We ship"."""
+    if before.endswith(" No."):
+        return after[:1].isdigit()
+    if not _ABBREVIATION.search(before):
+        return False
+    return not after[:1].isupper() or bool(_REST_OF_A_NAME.match(after))
 
 
 def _unwrapped(lines: list[str]) -> list[str]:

@@ -1,13 +1,12 @@
 """The phrases that an editor took out, in one form whichever draft they came from."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Any
 
 from feedback.domain.edits.arguments import changed_texts, differences, text_of
 from feedback.domain.edits.change import compare
 from feedback.domain.edits.lexicon import DEFAULT_LEXICON
-from feedback.domain.edits.links import LINK
+from feedback.domain.edits.links import LINK, without_links
 from feedback.domain.edits.survival import carries_meaning, lost_runs
 from feedback.domain.edits.text import TIDY_LIMIT, normalised, tidier_for
 from feedback.domain.edits.words import words_of
@@ -18,6 +17,12 @@ MAX_CHARACTERS = 250
 # They join a phrase to its sentence, and differ from one sentence to the next.
 _JOINTS = frozenset(["and", "but", "so", "or", "that", "because", "a", "an", "the"])
 _OPENING_JOINTS = frozenset(["and", "but", "so", "or"])
+_SHOWN_LINK = "[link]"
+
+
+def phrase_key(phrase: str) -> str:
+    """The same for all spellings that `holds_phrase` cannot tell apart."""
+    return " ".join(words_of(normalised(phrase)))
 
 
 def holds_phrase(text: str, phrase: str) -> bool:
@@ -42,11 +47,11 @@ def removed_phrases(original: Any, corrected: Any) -> list[str]:
     ]
     if not removed:
         return []
-    kept = _spaced(words_of(tidy(text[:TIDY_LIMIT])))
+    kept = _spaced(words_of(without_links(tidy(text[:TIDY_LIMIT]))[0]))
     phrases = list(dict.fromkeys(removed))[: 10 * MAX_PHRASES]
     gone = [phrase.strip() for phrase in phrases if phrase not in kept]
     longest = sorted(gone, key=lambda phrase: -phrase.count(" "))[:MAX_PHRASES]
-    return [phrase for phrase in gone if phrase in longest]
+    return [phrase.replace(LINK, _SHOWN_LINK) for phrase in gone if phrase in longest]
 
 
 def _removals(before: str, after: str) -> Iterator[list[str]]:
@@ -56,22 +61,20 @@ def _removals(before: str, after: str) -> Iterator[list[str]]:
     # "Have a great day," is a phrase as well as a sign-off; "Best," is not.
     if has_signature and len(words := words_of(sign_off)) > 2:
         runs.append(words)
-    for run in runs:
-        for is_link, part in groupby(run, lambda word: word == LINK):
-            if not is_link:
-                yield _trimmed(list(part))
+    return map(_trimmed, runs)
 
 
 def _trimmed(words: list[str]) -> list[str]:
-    start = next((at for at, word in enumerate(words) if word not in _OPENING_JOINTS), 0)
-    end = next((at for at in range(len(words), 0, -1) if words[at - 1] not in _JOINTS), 0)
+    opening, closing = _OPENING_JOINTS | {LINK}, _JOINTS | {LINK}
+    start = next((at for at, word in enumerate(words) if word not in opening), 0)
+    end = next((at for at in range(len(words), 0, -1) if words[at - 1] not in closing), 0)
     return words[start:end]
 
 
 def _is_meaningful(words: list[str]) -> bool:
     if len(words) > MAX_WORDS or len(" ".join(words)) > MAX_CHARACTERS:
         return False
-    meaningful = list(filter(carries_meaning, words))
+    meaningful = [word for word in words if word != LINK and carries_meaning(word)]
     is_a_date = len(meaningful) == 1 and "times" in DEFAULT_LEXICON.find(meaningful)
     return bool(meaningful) and not is_a_date
 

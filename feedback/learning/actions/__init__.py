@@ -8,11 +8,13 @@ from feedback.learning.actions.defining import (
     save_rule,
     save_settings,
 )
+from feedback.learning.actions.removing import retract_signal
 
 __all__ = [
     "capture_signal",
     "capture_signals",
     "remove_definition",
+    "retract_signal",
     "save_action",
     "save_artifact_type",
     "save_rule",

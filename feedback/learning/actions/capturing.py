@@ -25,10 +25,12 @@ from feedback.learning.actions.recording import record
 from feedback.learning.drafts import Draft, draft
 from feedback.learning.models import Signal
 from feedback.learning.policy import Vocabulary
-from feedback.learning.queries.signals import require_own_signal
+from feedback.learning.queries.corrections import latest_in_place_of
+from feedback.learning.queries.signals import is_own_signal, require_own_signal
 from feedback.log.writing import Log, writing
 from feedback.records.actions import check_item_size, receive
 from feedback.records.capture import Captured, capture
+from feedback.records.models import Event
 
 #: The signal, and whether it is new: a repeated idempotency key returns the first one.
 type Outcome = tuple[Signal, bool]
@@ -168,10 +170,27 @@ def _store(log: Log, all_ready: Sequence[_Ready]) -> list[Outcome | DeskError]:
 def _receive(log: Log, ready: _Ready) -> Draft | UUID | Conflict:
     """The draft if its event is new, or else the id of the event that it repeats."""
     try:
+        _check_latest_correction(ready, log.actor)
         event = receive(log, ready.captured)
     except Conflict as conflict:
         return conflict
     return ready.draft if event is ready.captured.event else event.id
+
+
+def _check_latest_correction(ready: _Ready, actor: Actor) -> None:
+    """A second correction retracts the first, which may be someone else's."""
+    named, key = ready.draft.signal.correction_of, ready.captured.event.idempotency_key
+    latest = named and latest_in_place_of(named, actor.project_id)
+    if not latest or latest.id == named or not latest.is_counted or latest.event.owner == actor.id:
+        return
+    if (actor.is_key or actor.is_person) and is_own_signal(latest, actor):
+        return
+    repeated = Event.objects.filter(project=actor.project_id, idempotency_key=key)
+    if key is None or not repeated.exists():
+        raise Conflict(
+            "correction_of: someone else has corrected that signal since. "
+            "Only they or an admin can correct it again."
+        )
 
 
 def _outcome(received: Draft | UUID | Conflict) -> Outcome | DeskError:

@@ -8,7 +8,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.domain.classifier import BUILT_IN_ACTIONS, SignalAction
 from feedback.domain.signal_rules import SignalRule
 from feedback.learning.actions import patterns
-from feedback.learning.models import Definition
+from feedback.learning.models import Definition, Episode
 from feedback.learning.policy import (
     SETTINGS_NAME,
     ArtifactType,
@@ -17,6 +17,7 @@ from feedback.learning.policy import (
     Vocabulary,
     find_definition,
 )
+from feedback.learning.projections import tallies
 from feedback.log.writing import Log, writing
 
 #: Of each kind. They are read for every capture.
@@ -82,4 +83,7 @@ def _store(log: Log, happened: str, definition: Definition) -> None:
     content = {"name": definition.name, "body": definition.body}
     log.append(f"{definition.kind}.{happened}", about=definition.id, facts=facts, content=content)
     if definition.kind == Definition.Kind.RULE:
+        Episode.objects.filter(rule=definition).delete()
         patterns.look_again(patterns.active(log.actor.project_id).filter(rule_id=definition.name))
+    elif definition.kind == Definition.Kind.SETTINGS:
+        tallies.keep_watched(log.actor.project_id, definition.body["watch_list"])

@@ -1,18 +1,17 @@
 """Storing signals under the project's lock: inference, patterns, retraction and projections."""
 
 from collections.abc import Iterable
-from uuid import UUID
 
-from django.db.models import QuerySet
-
-from feedback.domain.signal_rules import SignalRule, infer
+from feedback.domain.signal_rules import infer
 from feedback.learning import entries
-from feedback.learning.actions import patterns, removing
+from feedback.learning.actions import removing
+from feedback.learning.actions.episodes import Episodes
 from feedback.learning.drafts import Draft
-from feedback.learning.models import Definition, Generation, Signal
+from feedback.learning.models import Signal
 from feedback.learning.projections import built_in, custom
-from feedback.learning.windows import Scope, scope_of
-from feedback.log.statements import ID, insert_all, prepared
+from feedback.learning.queries.corrections import latest_in_place_of
+from feedback.learning.windows import Rules, Scope
+from feedback.log.statements import insert_all
 from feedback.log.writing import Log
 
 
@@ -25,54 +24,65 @@ def record(log: Log, drafts: Iterable[Draft]) -> None:
     custom.call_for_folding(log)
 
 
-@prepared(ID)
-def _rules_of(project_id: UUID) -> QuerySet[Definition]:
-    return Definition.objects.of(project_id).filter(kind=Definition.Kind.RULE)
-
-
 class _Recorder:
     """Holds rows back to store them together, until something has to read them."""
 
     def __init__(self, log: Log) -> None:
-        self._log = log
-        self._generation = Generation.of(log.actor.project_id)
-        stored = _rules_of(log.actor.project_id)
-        self._stored = {each.name: each for each in stored if each.body["active"]}
-        self._rules = {name: SignalRule.from_reply(r.body) for name, r in self._stored.items()}
+        self._log, self._rules = log, Rules(log.actor.project_id)
         self._held: list[Signal] = []
 
     def add(self, draft: Draft) -> None:
         log, signal = self._log, draft.signal
         signal.created_at, signal.occurred_at = log.now, signal.occurred_at or log.now
-        rules = {n: r for n, r in self._rules.items() if r.applies_when.matches(signal.kind)}
-        if rules or signal.correction_of:
+        scopes = self._rules.scopes_of(signal)
+        if scopes or signal.correction_of:
             self.store()
-        if signal.correction_of:
-            removing.retract(log, signal.correction_of, by=signal.id, generation=self._generation)
-        met = self._met(signal, rules)
-        inferred = infer(draft.meaning, rules, met)
+        retracted = self._retract_for(draft)
+        met = {name for name, scope in scopes.items() if _is_met_with(signal, scope)}
+        self._capture(draft, scopes, met)
+        if scopes or retracted:
+            self.store()
+        for name, scope in scopes.items():
+            if scope.rule.counts(signal.kind, signal.polarity):
+                Episodes(log, scope.including(signal.kind)).add(signal, is_met=name in met)
+        # Only now, or a pattern would cool between a vote and the one that takes its place.
+        removing.leave_episodes(log, retracted, self._rules)
+
+    def _retract_for(self, draft: Draft) -> list[Signal]:
+        signal = draft.signal
+        if signal.correction_of is None:
+            return []
+        # A file may list the newest first, and then what stands is later than this one.
+        if draft.retracted_by and Signal.objects.filter(pk=draft.retracted_by).exists():
+            return []
+        earlier = latest_in_place_of(signal.correction_of, signal.project_id)
+        # An imported signal may come retracted already, by this one or by one still to come.
+        if earlier is None or earlier.is_corrected:
+            return []
+        return removing.supersede(
+            self._log, earlier, by=signal.id, generation=self._rules.generation
+        )
+
+    def _capture(self, draft: Draft, scopes: dict[str, Scope], met: set[str]) -> None:
+        signal = draft.signal
+        inferred = infer(draft.meaning, {name: scope.rule for name, scope in scopes.items()}, met)
         signal.inference, signal.rule_id = inferred.inference.value, inferred.rule_id
-        signal.rule_version = self._stored[inferred.rule_id].version if inferred.rule_id else 0
-        signal.position = log.append(
+        signal.rule_version = scopes[inferred.rule_id].stored.version if inferred.rule_id else 0
+        signal.position = self._log.append(
             entries.CAPTURED,
             about=signal.event_id,
             facts=entries.facts_of(signal),
             content=entries.content_of(signal),
         ).position
-        for name in sorted(met):
-            patterns.notice(log, signal, self._stored[name], rules[name], met[name])
         self._held.append(signal)
-
-    def _met(self, signal: Signal, rules: dict[str, SignalRule]) -> dict[str, Scope]:
-        met = {}
-        for name, rule in rules.items():
-            scope = Scope(self._generation, rule, scope_of(rule, signal))
-            others = rule.threshold - 1
-            if scope.count(signal.occurred_at, up_to=others) == others:
-                met[name] = scope
-        return met
 
     def store(self) -> None:
         insert_all(self._held)
-        built_in.add(self._held, self._generation.shown)
+        built_in.add(self._held, self._rules.generation.shown)
         self._held = []
+
+
+def _is_met_with(signal: Signal, scope: Scope) -> bool:
+    """The signal is not stored yet."""
+    others = scope.rule.threshold - scope.rule.counts(signal.kind, signal.polarity)
+    return scope.holds(others, scope.rule.window_start(signal.occurred_at), signal.occurred_at)

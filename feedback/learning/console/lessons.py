@@ -12,9 +12,9 @@ from feedback.learning.console import words
 from feedback.learning.console.charts import Bar, Figure, bars
 from feedback.learning.console.focus import Focus
 from feedback.learning.models import Signal
-from feedback.learning.policy import Vocabulary
 from feedback.learning.queries import figures, insights
-from feedback.learning.queries.signals import search_patterns
+from feedback.learning.queries.patterns import patterns_matching, search_patterns
+from feedback.learning.watch_list import watched_in
 
 MOST_PHRASES = 15
 MOST_PATTERNS = 10
@@ -43,9 +43,10 @@ def watched_phrases(focus: Focus, actor: Actor) -> list[Bar]:
     always = focus.at_any_time
     found = figures.tallies(figures.Measure.WATCHED, always.period, actor)
     counts = dict(found.values_list("name").annotate(Sum("count")))
-    watched = dict.fromkeys(Vocabulary.of(actor.project_id).settings.watch_list)
-    ranked = sorted(watched, key=lambda phrase: -counts.get(phrase, 0))
-    return bars([(p, Figure(counts.get(p, 0), always.signals(watched=p))) for p in ranked])
+    watched = watched_in(actor.project_id)
+    rows = [(each.phrase, counts.get(key, 0)) for key, each in watched.items()]
+    rows.sort(key=lambda row: -row[1])
+    return bars([(phrase, Figure(count, always.signals(watched=phrase))) for phrase, count in rows])
 
 
 @dataclass(frozen=True)
@@ -71,24 +72,40 @@ def examples(focus: Focus, actor: Actor) -> list[Example]:
 @dataclass(frozen=True)
 class Pattern:
     found: wire.DetectedPattern
-    window: str
-    evidence: Figure
+    project: str
+
+    @property
+    def window(self) -> str:
+        return words.span(self.found.window_seconds * 1000)
+
+    @property
+    def evidence(self) -> Figure:
+        anywhere = Focus(self.project, wire.Period())
+        return Figure(len(self.found.evidence), anywhere.signals(pattern=self.found.id))
+
+    @property
+    def stands(self) -> bool:
+        """Whether there is ground left to name its result."""
+        return bool(self.found.evidence) and self.found.cause != "below_threshold"
 
 
-def patterns(focus: Focus, actor: Actor) -> list[Pattern]:
+@dataclass(frozen=True)
+class Patterns:
+    shown: list[Pattern]
+    total: int
+    url: str
+
+
+def patterns(focus: Focus, actor: Actor) -> Patterns:
     """The newest, the active ones first."""
     task = focus.period.model_dump(include={"producer", "task_type"})
-    queries = (
-        wire.PatternQuery(**task, state=state, limit=MOST_PATTERNS)
-        for state in ("active", "cooled")
+    found: list[wire.DetectedPattern] = []
+    for state in ("active", "cooled"):
+        if room := MOST_PATTERNS - len(found):
+            query = wire.PatternQuery(**task, state=state, limit=room)
+            found += search_patterns(query, actor=actor).items
+    return Patterns(
+        [Pattern(each, focus.project) for each in found],
+        patterns_matching(wire.PatternQuery(**task), actor=actor).count(),
+        focus.at_any_time.link("patterns"),
     )
-    found = [each for query in queries for each in search_patterns(query, actor=actor).items]
-    anywhere = Focus(focus.project, wire.Period())
-    return [
-        Pattern(
-            each,
-            words.span(each.window_seconds * 1000),
-            Figure(len(each.evidence), anywhere.signals(pattern=each.id)),
-        )
-        for each in found[:MOST_PATTERNS]
-    ]

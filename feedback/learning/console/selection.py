@@ -2,6 +2,8 @@
 
 import time
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Annotated, Literal
 from uuid import UUID
 
@@ -14,10 +16,13 @@ from feedback.client.wire.base import Identifier, Text
 from feedback.client.wire.signals import KnownExplicitness, KnownPolarity, Period
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.classifier import RATED_ACTIONS
+from feedback.domain.edits import phrase_key
 from feedback.learning.console import words
 from feedback.learning.console.focus import occurring_in
 from feedback.learning.models import Signal
-from feedback.learning.queries.signals import patterns_of, signals_of
+from feedback.learning.queries.patterns import evidence_of, patterns_of
+from feedback.learning.queries.signals import signals_of
+from feedback.learning.watch_list import watched_in
 from feedback.log.models import Head
 
 PAGE_SIZE = 50
@@ -30,7 +35,7 @@ _LOOKUPS = {
     "from_ms": "latency_ms__gte",
     "below_ms": "latency_ms__lt",
 }
-_LISTS = {"label": "edit_labels", "removed": "removed_phrases", "watched": "watched_phrases"}
+_LISTS = {"label": "edit_labels", "removed": "removed_phrases"}
 
 
 class Paged(Period):
@@ -112,6 +117,8 @@ def _matching(selection: Selection, actor: Actor) -> QuerySet[Signal]:
     given = selection.model_dump(exclude_none=True)
     conditions = [Q((_LOOKUPS[name], given[name])) for name in _LOOKUPS if name in given]
     conditions += [Q((f"{_LISTS[n]}__contains", compact(given[n]))) for n in _LISTS if n in given]
+    if selection.watched is not None:
+        conditions.append(_removing_watched(selection.watched, actor))
     if selection.by:
         conditions.append(Q(is_automatic=selection.by == "rules"))
     if selection.rated:
@@ -122,8 +129,16 @@ def _matching(selection: Selection, actor: Actor) -> QuerySet[Signal]:
     return counted.filter(occurring_in(selection), *conditions)
 
 
-def _evidence(pattern_id: UUID, actor: Actor) -> list[str]:
+def _removing_watched(phrase: str, actor: Actor) -> Q:
+    watched = watched_in(actor.project_id).get(phrase_key(phrase))
+    if watched is None:
+        return Q(pk__in=[])
+    spelt = (Q(watched_phrases__contains=compact(each)) for each in watched.spellings)
+    return reduce(or_, spelt) & Q(position__gt=watched.since)
+
+
+def _evidence(pattern_id: UUID, actor: Actor) -> list[UUID]:
     pattern = patterns_of(actor).filter(pk=pattern_id).first()
     if pattern is None:
         raise NotFound(f"There is no pattern {pattern_id}.")
-    return list(pattern.evidence)
+    return evidence_of([pattern], actor=actor)[pattern.id]

@@ -4,10 +4,12 @@ from uuid import UUID
 
 from django.db import models
 
-from feedback.learning.models.signals import Signal
+from feedback.learning.models.definitions import Definition
+from feedback.learning.models.signals import Pattern, Signal
 from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
 from feedback.log.statements import ID, prepared
+from feedback.records.models import Event
 
 
 class Generation(models.Model):
@@ -42,7 +44,7 @@ class Tally(models.Model):
         # These have no day.
         KIND = "kind", "an action, and an artifact type"
         PHRASE = "phrase", "a removed phrase"
-        WATCHED = "watched", "a removed phrase of the watch list"
+        WATCHED = "watched", "the key of a removed phrase of the watch list"
 
     #: A digest of all but `count`, which together are too long for an index.
     id = models.UUIDField(primary_key=True)
@@ -71,14 +73,23 @@ class Tally(models.Model):
 
 
 class Example(models.Model):
-    """An artifact's newest whitelisting. All are kept, so that a retraction uncovers the 51st."""
+    """The newest signal with some verdict on a version of an artifact, for one set of readers."""
 
-    #: A digest of the generation, the task and the artifact.
+    class Verdict(models.TextChoices):
+        QUOTED = "quoted", "whitelisted, with its text or arguments"
+        GOOD = "good", "whitelisted, with neither"
+        BAD = "bad", "rejected, edited or blacklisted"
+
+    #: A digest of the generation, the artifact, the version, the verdict and who may read it.
     id = models.UUIDField(primary_key=True)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     generation = models.PositiveIntegerField()
     producer = models.TextField()
     task_type = models.TextField()
+    #: A digest of the task, and the artifact's type and id.
+    artifact = models.UUIDField()
+    version = models.TextField()
+    verdict = models.CharField(max_length=8)
     signal = models.ForeignKey(
         Signal, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False
     )
@@ -92,6 +103,54 @@ class Example(models.Model):
                 name="example_task",
             ),
             models.Index(fields=("project", "generation", "occurred_at"), name="example_time"),
+            models.Index(fields=("artifact", "generation"), name="example_artifact"),
+        )
+
+
+class Episode(models.Model):
+    """Signals of one scope with no empty window between them, some of which meet a rule.
+
+    It depends only on the signals that count, and not on their order of arrival. A pattern is the
+    log's notice of it.
+    """
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    rule = models.ForeignKey(Definition, models.DO_NOTHING, related_name="+", db_constraint=False)
+    #: Stands for the rule's version and the scope.
+    key = models.UUIDField()
+    #: No window that meets the rule ends before this, though earlier signals may lead up to it.
+    first_at = models.DateTimeField()
+    last_at = models.DateTimeField()
+    #: The end of a window that meets the rule, and the ids of some signals in it.
+    met_at = models.DateTimeField()
+    evidence = DocumentField()
+    #: None for one that was over when a retraction split it off.
+    pattern = models.OneToOneField(Pattern, models.DO_NOTHING, null=True, db_constraint=False)
+
+    class Meta:
+        indexes = (models.Index(fields=("key", "last_at"), name="episode_key"),)
+
+
+class Failure(models.Model):
+    """A tool's error or timeout, under the names that a review of the same call would have."""
+
+    event = models.OneToOneField(
+        Event, models.DO_NOTHING, primary_key=True, related_name="+", db_constraint=False
+    )
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    position = models.BigIntegerField()
+    producer = models.TextField()
+    task_type = models.TextField()
+    occurred_at = models.DateTimeField()
+
+    class Meta:
+        indexes = (
+            models.Index(fields=("project", "position"), name="failure_position"),
+            # It holds all that the counts read.
+            models.Index(
+                fields=("project", "occurred_at", "producer", "task_type"), name="failure_time"
+            ),
         )
 
 

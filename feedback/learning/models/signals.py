@@ -5,7 +5,7 @@ from django.db import models
 from django.db.models.functions import Coalesce
 
 from feedback.client.documents import canonical
-from feedback.client.wire.signals import CapturedSignal, Inference
+from feedback.client.wire.signals import CapturedSignal
 from feedback.domain.signal_rules import Kind
 from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
@@ -63,6 +63,7 @@ class Signal(models.Model):
     removed_phrases = DocumentField(default=list)
     watched_phrases = DocumentField(default=list)
 
+    #: The correction that took its place, or its own id if nothing did.
     retracted_by = models.UUIDField(null=True)
     is_erased = models.BooleanField(default=False)
     #: Neither retracted nor erased.
@@ -76,11 +77,25 @@ class Signal(models.Model):
             models.Index(
                 fields=("project", "producer", "task_type", "position"), name="signal_task"
             ),
-            models.Index(fields=("kind_id", "occurred_at"), condition=_COUNTED, name="signal_kind"),
             models.Index(
-                fields=("kind_id", "partition_key", "occurred_at"),
+                fields=("kind_id", "polarity", "occurred_at"),
+                condition=_COUNTED,
+                name="signal_kind",
+            ),
+            models.Index(
+                fields=("kind_id", "partition_key", "polarity", "occurred_at"),
                 condition=_COUNTED,
                 name="signal_kind_in_partition",
+            ),
+            models.Index(
+                fields=("project", "correction_of", "position"),
+                condition=models.Q(correction_of__isnull=False),
+                name="signal_correction",
+            ),
+            models.Index(
+                fields=("project", "retracted_by"),
+                condition=models.Q(retracted_by__isnull=False),
+                name="signal_retraction",
             ),
         )
 
@@ -94,9 +109,13 @@ class Signal(models.Model):
         return self.event.graph_id or (None if self.request_id else self.producer)
 
     @property
-    def is_example(self) -> bool:
-        """What only an auto rule approved, nobody has read."""
-        return self.inference == Inference.WHITELIST and not self.is_automatic
+    def is_corrected(self) -> bool:
+        return self.retracted_by not in {None, self.id}
+
+    @property
+    def is_its_own_event(self) -> bool:
+        """As a posted signal is, and a review's outcome is not."""
+        return self.id == self.event_id
 
     def as_wire(self) -> CapturedSignal:
         columns: dict[str, Any] = {name: getattr(self, name) for name in _AS_STORED}
@@ -125,6 +144,8 @@ class Pattern(models.Model):
         """Why it cooled."""
 
         WINDOW_EMPTIED = "window_emptied"
+        BELOW_THRESHOLD = "below_threshold"
+        MERGED = "merged"
         RULE_CHANGED = "rule_changed"
         ERASED = "erased"
 
@@ -140,6 +161,7 @@ class Pattern(models.Model):
     producer = models.TextField(null=True)
     task_type = models.TextField(null=True)
     partition_key = models.TextField(null=True)
+    #: As it was detected. Its episode has what is true now.
     evidence = DocumentField()
     #: When the signal that took it across occurred.
     crossed_at = models.DateTimeField()
@@ -151,7 +173,4 @@ class Pattern(models.Model):
 
     class Meta:
         constraints = (models.UniqueConstraint("project", "position", name="pattern_position"),)
-        indexes = (
-            models.Index(fields=("key", "emptied_at"), name="pattern_key"),
-            models.Index(fields=("project", "cooled_at"), name="pattern_cooled"),
-        )
+        indexes = (models.Index(fields=("project", "cooled_at"), name="pattern_cooled"),)

@@ -13,6 +13,7 @@ from django.db.models import Q, QuerySet
 from feedback.domain.actors import Actor
 from feedback.learning.models import Example, Generation, Signal, Tally
 from feedback.learning.projections import examples, tallies
+from feedback.learning.watch_list import watched_in
 from feedback.log import outbox
 from feedback.log.models import Job
 from feedback.log.transactions import atomic_write
@@ -68,7 +69,7 @@ def continue_rebuild(project_id: UUID) -> bool:
     seen = Generation.of(project_id)
     if seen.building is None:
         return False
-    chunk = list(_after(seen)[:SIGNALS_PER_CHUNK])
+    chunk, watched = list(_after(seen)[:SIGNALS_PER_CHUNK]), watched_in(project_id)
     counts, newest = tallies.tallied(chunk, seen.building), examples.chosen(chunk, seen.building)
     with writing(Actor.system(project_id)):
         generation = Generation.of(project_id)
@@ -76,6 +77,8 @@ def continue_rebuild(project_id: UUID) -> bool:
             return True
         end = chunk[-1].position if chunk else seen.position
         if _after(seen).filter(position__lte=end).count() != len(chunk):
+            return True
+        if watched_in(project_id) != watched:
             return True
         tallies.add(counts)
         examples.add(newest)

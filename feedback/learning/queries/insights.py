@@ -1,6 +1,9 @@
 """The three projections: approval rates, examples and phrases."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from django.db.models import Q, QuerySet, Sum
@@ -9,22 +12,21 @@ from feedback.client.wire import signals as wire
 from feedback.client.wire.base import Page
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.classifier import APPROVE, RATED_ACTIONS
-from feedback.domain.edits import holds_phrase
 from feedback.domain.measures import wilson_interval
 from feedback.learning.models import Example, Signal, Tally
-from feedback.learning.policy import Vocabulary
 from feedback.learning.queries.figures import (
     Measure,
-    PhraseCount,
     phrase_counts,
     shown_generation,
     tallies,
 )
 from feedback.learning.queries.signals import with_visible_signal
+from feedback.learning.watch_list import watched_in
 from feedback.log.queries import page_by_offset
 from feedback.log.transactions import snapshot
 
 _TASK = ("producer", "task_type")
+_ROWS_PER_READ = 2 * wire.MOST_EXAMPLES
 _SUMS = {"approved": Sum("count", filter=Q(name=APPROVE), default=0), "total": Sum("count")}
 
 
@@ -61,17 +63,40 @@ def _with_rate(sums: Any) -> dict[str, Any]:
 def examples(query: wire.ExampleQuery, *, actor: Actor) -> Page[wire.Example]:
     """Newest first."""
     actor.require(Permission.READ)
-    found = Example.objects.filter(
-        with_visible_signal("signal", actor),
-        project=actor.project_id,
-        generation=shown_generation(actor),
-        **query.model_dump(include=set(_TASK), exclude_none=True),
+    verdicts = Example.objects.filter(
+        with_visible_signal("signal", actor), generation=shown_generation(actor)
     )
-    newest = found.order_by("-occurred_at", "-position").values_list("signal", flat=True)
+    good = verdicts.exclude(verdict=Example.Verdict.BAD).filter(
+        project=actor.project_id, **query.model_dump(include=set(_TASK), exclude_none=True)
+    )
     with snapshot():
-        ids = list(newest[: wire.MOST_EXAMPLES])
+        ids = [each.signal_id for each in islice(_standing(good, verdicts), wire.MOST_EXAMPLES)]
         signals = Signal.objects.in_bulk(ids)
     return page_by_offset(ids, query, lambda pk: _as_example(signals[pk]))
+
+
+def _standing(good: QuerySet[Example], verdicts: QuerySet[Example]) -> Iterator[Example]:
+    """Those that are their artifact's example, newest first."""
+    newest_first = good.order_by("-occurred_at", "-position")
+    some = list(newest_first[:_ROWS_PER_READ])
+    while some:
+        by_artifact = defaultdict(list)
+        for each in verdicts.filter(artifact__in={row.artifact for row in some}):
+            by_artifact[each.artifact].append(each)
+        best = {artifact: _best_of(rows) for artifact, rows in by_artifact.items()}
+        yield from (row for row in some if row == best[row.artifact])
+        at, position = some[-1].occurred_at, some[-1].position
+        older = newest_first.filter(occurred_at__lte=at)
+        some = list(older.exclude(occurred_at=at, position__gte=position)[:_ROWS_PER_READ])
+
+
+def _best_of(verdicts: list[Example]) -> Example | None:
+    """Of the versions whose last verdict is good, the newest whitelisting that has a text."""
+    in_order = sorted(verdicts, key=lambda each: (each.occurred_at, each.position))
+    last = {each.version: each.verdict for each in in_order}
+    good = [e for e in in_order if Example.Verdict.BAD not in {e.verdict, last[e.version]}]
+    quoted = [each for each in good if each.verdict == Example.Verdict.QUOTED]
+    return (quoted or good)[-1] if good else None
 
 
 def _as_example(signal: Signal) -> wire.Example:
@@ -81,30 +106,18 @@ def _as_example(signal: Signal) -> wire.Example:
 
 
 def phrases(query: wire.PhraseQuery, *, actor: Actor) -> Page[wire.Phrase]:
-    """The most often removed first. One that is both watched and discovered is listed once."""
-    discovered = tallies(Measure.PHRASE, query, actor)
+    """The most often removed first. One that is watched is not listed again as discovered."""
     with snapshot():
-        watch_list = Vocabulary.of(actor.project_id).settings.watch_list
+        watch_list = watched_in(actor.project_id)
         watched = phrase_counts(tallies(Measure.WATCHED, query, actor).filter(name__in=watch_list))
         enough = int(query.cursor or 0) + min(query.limit, 10**6) + len(watched) + 1
-        listed = _merged(phrase_counts(discovered, at_least=query.min_count, most=enough), watched)
+        discovered = phrase_counts(
+            tallies(Measure.PHRASE, query, actor), at_least=query.min_count, most=enough
+        )
+    taken = {(each.phrase, each.producer, each.task_type) for each in watched}
+    listed = [
+        *(replace(each, phrase=watch_list[each.phrase].phrase) for each in watched),
+        *(each for each in discovered if (each.phrase, each.producer, each.task_type) not in taken),
+    ]
+    listed.sort(key=lambda each: -each.count)
     return page_by_offset(listed, query, lambda found: wire.Phrase.from_reply(vars(found)))
-
-
-def _merged(discovered: list[PhraseCount], watched: list[PhraseCount]) -> list[PhraseCount]:
-    by_task = defaultdict(list)
-    for each in watched:
-        by_task[each.producer, each.task_type].append(each)
-    others = []
-    for each in discovered:
-        twins = (w for w in by_task[each.producer, each.task_type] if _read_alike(w, each))
-        if twin := next(twins, None):
-            twin.count = max(twin.count, each.count)
-        else:
-            others.append(each)
-    watched.sort(key=lambda each: (each.phrase, each.producer, each.task_type))
-    return sorted([*watched, *others], key=lambda each: -each.count)
-
-
-def _read_alike(one: PhraseCount, other: PhraseCount) -> bool:
-    return holds_phrase(one.phrase, other.phrase) and holds_phrase(other.phrase, one.phrase)

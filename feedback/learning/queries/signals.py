@@ -1,4 +1,4 @@
-"""Signals and patterns."""
+"""Signals, as far as each reader may see them."""
 
 from uuid import UUID
 
@@ -7,9 +7,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from feedback.client.documents import compact
 from feedback.client.errors import NotFound
 from feedback.client.wire.base import Page
-from feedback.client.wire.signals import CapturedSignal, DetectedPattern, PatternQuery, SignalQuery
+from feedback.client.wire.signals import CapturedSignal, SignalQuery
 from feedback.domain.actors import Actor, Permission
-from feedback.learning.models import Pattern, Signal
+from feedback.learning.models import Signal
 from feedback.learning.models.signals import GRAPH
 from feedback.log.queries import page_of
 from feedback.records.threads import on_thread
@@ -47,8 +47,12 @@ def find_signal(signal_id: UUID, *, actor: Actor) -> Signal:
     return signal
 
 
+def is_own_signal(signal: Signal, actor: Actor) -> bool:
+    return signals_of(as_a_writer(actor)).filter(pk=signal.pk).exists()
+
+
 def require_own_signal(signal: Signal, actor: Actor) -> None:
-    if not signals_of(as_a_writer(actor)).filter(pk=signal.pk).exists():
+    if not is_own_signal(signal, actor):
         raise refusal(actor, "signal", signal.graph_id, reading=False)
 
 
@@ -82,34 +86,4 @@ def search_signals(query: SignalQuery, *, actor: Actor) -> Page[CapturedSignal]:
         query,
         lambda page: [signal.as_wire() for signal in page],
         newest_first=order == "newest",
-    )
-
-
-def search_patterns(query: PatternQuery, *, actor: Actor) -> Page[DetectedPattern]:
-    """Newest first."""
-    filters = query.model_dump(exclude_none=True, exclude={"state", "limit", "cursor"})
-    patterns, signals = patterns_of(actor).filter(**filters), signals_of(actor)
-    if query.state is not None:
-        patterns = patterns.filter(cooled_at__isnull=query.state == "active")
-    return page_of(patterns, query, lambda page: [_as_wire(each, signals) for each in page])
-
-
-def patterns_of(actor: Actor) -> QuerySet[Pattern]:
-    """A pattern is visible to whoever sees the signal that took it across its threshold."""
-    actor.require(Permission.READ)
-    visible = with_visible_signal("event", actor, its="event")
-    return Pattern.objects.filter(visible, project=actor.project_id)
-
-
-def _as_wire(pattern: Pattern, visible: QuerySet[Signal]) -> DetectedPattern:
-    standing = visible.filter(pk__in=pattern.evidence).values_list("pk", "is_counted")
-    counted = {str(pk) for pk, is_counted in standing if is_counted}
-    return DetectedPattern.from_reply(
-        vars(pattern)
-        | pattern.rule
-        | {
-            "state": "cooled" if pattern.cooled_at else "active",
-            "result": pattern.rule["result_if_met"],
-            "evidence": [signal_id for signal_id in pattern.evidence if signal_id in counted],
-        }
     )

@@ -76,7 +76,7 @@ def cast_vote(grant: Grant, vote: Vote, *, actor: Actor) -> CastVote:
         with suppress(Conflict):
             capture_signal(_next_signal(grant, vote, chain), actor=actor)
             return CastVote(vote=vote.vote, changes_left=MOST_CHANGES - len(chain))
-    raise VoteClosed("Other feedback has taken this vote's idempotency key.")
+    raise VoteClosed("Other feedback has taken this vote's place.")
 
 
 def _chain_of(grant: Grant, actor: Actor) -> list[Signal]:

@@ -5,6 +5,7 @@ from typing import Any
 from feedback.access.queries import actor_names
 from feedback.client.wire.events import FeedbackStatus
 from feedback.domain.actors import Via
+from feedback.learning.entries import RETRACTED
 from feedback.log.queries import story
 from feedback.log.replay import Change
 from feedback.records.models import EXECUTION_IDS, Event
@@ -89,7 +90,7 @@ def moves_among(changes: list[Change]) -> list[tuple[Change, Step]]:
 
 def _is_a_step(change: Change) -> bool:
     """Handlers' results have their own card."""
-    return change.type.endswith(".erased") or _status_after(change) is not None
+    return change.type.endswith((".erased", RETRACTED)) or _status_after(change) is not None
 
 
 def _status_after(change: Change) -> FeedbackStatus | None:
@@ -99,6 +100,10 @@ def _status_after(change: Change) -> FeedbackStatus | None:
 def _step(change: Change, who: str) -> Step:
     status = _status_after(change)
     via = change.via if change.via in {Via.API, Via.SLACK} else None
+    if change.type == RETRACTED:
+        is_corrected = change.data["retracted_by"] != change.data["signal_id"]
+        did = "sent a signal in its place" if is_corrected else "retracted its signal"
+        return Step(who, did, "slash", change.occurred_at, via)
     if status is None:
         return Step(who, "erased its content", "slash", change.occurred_at, via)
     said = {"Reason": change.data.get("reason"), "Resolution": change.data.get("resolution")}

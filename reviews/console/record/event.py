@@ -12,6 +12,7 @@ from feedback.client.errors import DeskError, Invalid, NotFound
 from feedback.client.wire.events import MOVE_VERBS, FeedbackStatus, Move
 from feedback.domain.actors import Permission
 from feedback.domain.lifecycle import MOVES
+from feedback.learning.console.reactions import signals_on
 from feedback.provenance.queries import why_of
 from feedback.records.actions import move_feedback
 from feedback.records.models import Event
@@ -100,6 +101,7 @@ def _show(visit: Visit, event: Event, *, refusal: str = "", status: int = 200) -
         "rows": [] if is_folded else rows_of(event.payload),
         "identifiers": events.context_of(event),
         "why": why_of(event, actor=visit.actor),
+        "signals": signals_on(event, actor=visit.actor),
         "handlings": handlings_of(event.id),
         "history": events.steps_of(event),
         "raw": event.as_wire().model_dump(mode="json", exclude_none=True),

@@ -13,6 +13,7 @@ from tests.notifications.slack.stand_in import BOT_TOKEN, SIGNING_SECRET
 #: By the names of their URLs.
 _ON_ANY_DESK = (
     *("inbox", "feedback", "insights", "signals", "tool_failures", "graphs", "save_server"),
+    "patterns",
     *("account", "account_change_password", "slack_account", "members", "keys"),
     *("queues", "new_queue", "rules", "new_queue_rule", "new_auto_rule", "routes", "new_route"),
     *("learning", "new_signal_rule", "new_signal_action", "new_artifact_type", "watch_list"),

@@ -2,19 +2,23 @@
 
 import re
 from datetime import UTC, date, datetime, timedelta
+from html import unescape
+from itertools import batched
 
-import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from hypothesis import given
 from hypothesis import strategies as st
 
-from feedback.learning.console import failures, selection, words
+from feedback.domain.actors import Actor
+from feedback.learning.console import selection, words
 from feedback.learning.console.charts import MOST_COLUMNS, Axis
+from feedback.records.actions import submit_batch
 from tests.learning.console.reading import events_behind, figures_on
 from tests.learning.signalling import ago, edit, insights, rule, send
 from tests.reviews.console.visitors import Visitor
 from tests.support.samples import event
+from tests.support.stored import tables_holding
 from tests.support.team import UP_TO_50, auto_rule, refund
 
 DAY = 86400
@@ -103,15 +107,53 @@ def test_lists_page_and_search_in_stretches_with_nothing_missed(project, kim, mo
     assert events_behind(kim, "/insights/signals/?action=approve") == sent[-2::-2]
 
 
-@pytest.mark.parametrize("bound", ["NEWEST_ENTRIES", "MOST_FAILURES"])
-def test_it_says_where_it_stopped_reading_failures(project, kim, monkeypatch, bound):
-    failed = [fail(project) for _ in range(3)]
-    assert "came in since" not in kim.open("/insights/").text
-    monkeypatch.setattr(failures, bound, 2)
+def test_every_tool_failure_is_counted_and_the_worst_tool_is_first(project, kim):
+    tools = ["charge"] * 2100 + [f"tool_{number % 20}" for number in range(2400)]
+    for some in batched(tools, 500):
+        sent = [event(source="tool", category="failure", payload={"operation": t}) for t in some]
+        submit_batch(sent, actor=Actor.system(project.id))
+    text = kim.open("/insights/").text
+    assert "4,500 in all errors or timeouts. Of 21 tools, these 12 fail most" in text
+    assert re.search(r"Tool ?Failures charge 2,100 ", text)
+
+
+def test_failures_page_and_leave_with_an_erasure(project, kim, monkeypatch):
     monkeypatch.setattr("feedback.learning.console.views.lists.PAGE_SIZE", 1)
+    failed = [fail(project) for _ in range(3)] + [fail(project, "call_kim")]
+    project.admin.ok("POST", "/erasures", {"feedback_id": failed.pop()})
+    assert behind(kim, kim.open("/insights/"), "task_type=look_up") == failed[::-1]
+    assert not tables_holding("call_kim")
+
+
+def test_every_pattern_can_be_reached(project, kim, monkeypatch):
+    monkeypatch.setattr("feedback.learning.console.views.lists.PAGE_SIZE", 5)
+    rule(project, threshold=1, scope="partition")
+    sent = [send(project, "reject", partition_key=f"chat-{n}")["id"] for n in range(12)]
+    send(project, correction_of=sent[0])
+    page = kim.open("/insights/", producer="writer", days="7")
+    assert len(re.findall(r"chat-\d+", page.text)) == 10
     page = kim.open("/insights/")
-    assert "came in since" in page.text
-    assert behind(kim, page, "task_type=look_up") == failed[:0:-1]
+    assert "All 12 patterns" in page.text
+    (url,), seen = [link for link in page.links if link.startswith("/insights/patterns/")], []
+    while url:
+        page = kim.open(url)
+        seen += re.findall(r"chat-(\d+)", page.text)
+        older = re.search(r'rel="next" href="([^"]+)"', page.html)
+        url = older and f"/insights/patterns/{unescape(older[1])}"
+    assert seen == [str(n) for n in reversed(range(12))]
+    cooled = kim.open("/insights/patterns/", state="cooled").text
+    assert "chat-0 Its signals do not reach 1 within 1 h" in cooled
+    assert "so blacklist" not in cooled
+
+
+def test_a_watched_phrase_leads_to_its_removals_since_it_was_added(project, kim):
+    sent = []
+    for phrases in (["I hope"], [], ["i hope"], ["I HOPE!"]):
+        project.admin.ok("PUT", "/learning-settings", {"watch_list": phrases})
+        sent.append(send(project, "edit")["id"])
+    page = kim.open("/insights/")
+    assert "I HOPE! 2 edits" in page.text
+    assert behind(kim, page, "watched=") == sent[:1:-1]
 
 
 def test_the_page_reads_signals_only_by_their_ids(project, kim):
@@ -134,7 +176,7 @@ def test_an_empty_page_teaches_and_shows_nothing_of_another_project(project, oth
     assert events_behind(kim, "/insights/failures/") == []
     assert kim.open("/insights/signals/", pattern=pattern["id"]).status == 404
     assert kim.open("/insights/", project=other_project.row.slug).status == 404
-    for path in ("/insights/", "/insights/signals/", "/insights/failures/"):
+    for path in ("/insights/", "/insights/signals/", "/insights/failures/", "/insights/patterns/"):
         assert Visitor().open(path).url.startswith("/sign-in/")
 
 
@@ -150,7 +192,10 @@ def test_hostile_text_stays_text_and_its_links_still_work(project, kim):
     fail(project, payload={"operation": HOSTILE + "\0", "error": HOSTILE})
     fail(project, payload={"operation": {"not": "text"}})
     page = kim.open("/insights/")
-    for html in (page.html, *(kim.open(f"/insights/{p}/").html for p in ("signals", "failures"))):
+    for html in (
+        page.html,
+        *(kim.open(f"/insights/{p}/").html for p in ("signals", "failures", "patterns")),
+    ):
         assert "&lt;script&gt;" in html
         assert "<script>" not in html
         assert "\u202e" not in re.sub(r'value="[^"]*"', "", html)
@@ -178,6 +223,7 @@ def test_a_bad_filter_is_named(kim):
         ("signals/", "pattern", "1"),
         ("signals/", "polarity", "sideways"),
         ("signals/", "from_ms", "-1"),
+        ("patterns/", "state", "warm"),
         ("failures/", "until", "2026-13-01"),
     ]:
         page = kim.open(f"/insights/{path}", **{name: value})

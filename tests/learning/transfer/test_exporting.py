@@ -10,6 +10,7 @@ from django.db import connection
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from feedback.learning.actions import retract_signal
 from feedback.learning.transfer.exporting.filters import query_from
 from feedback.learning.transfer.exporting.formats import export
 from feedback.learning.transfer.spreadsheets import guarded, unguarded
@@ -92,6 +93,17 @@ def test_a_retracted_signal_stays_retracted(project, other_project, order):
     assert found["approve"]["retracted_by"] == found["reject"]["id"]
     assert found["reject"]["correction_of"] == found["approve"]["id"]
     assert rates(other_project) == rates(project)
+
+
+@pytest.mark.parametrize("order", ["oldest", "newest"])
+def test_of_several_corrections_the_same_one_counts_after_an_import(project, other_project, order):
+    wrong = project.agent.ok("POST", "/signals", signal("approve"))
+    for action in ("reject", "regenerate", "expired"):
+        project.agent.ok("POST", "/signals", signal(action, correction_of=wrong["id"]))
+    retract_signal(project.agent.ok("POST", "/signals", signal())["id"], actor=project.operator)
+    imported(other_project, exported(project, order=order))
+    counted = other_project.admin.ok("GET", "/signals", params={"is_counted": True})["items"]
+    assert [each["action"] for each in counted] == ["expired"]
 
 
 def test_an_import_makes_no_request_and_no_decision(project, other_project):

@@ -9,8 +9,9 @@ from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Invalid
 from feedback.client.wire.signals import Period
 from feedback.domain.actors import Actor
+from feedback.learning.actions.recounting import is_upgrading
 from feedback.learning.console import approvals, breakdowns, lessons
-from feedback.learning.console.failures import recent_failures
+from feedback.learning.console.failures import FailureCounts, failures_in
 from feedback.learning.console.focus import Focus
 from feedback.learning.queries.figures import tasks
 from feedback.log.transactions import snapshot
@@ -37,9 +38,9 @@ def refuse(visit: Visit, error: Invalid) -> HttpResponse:
 
 def _figures(focus: Focus, actor: Actor) -> dict[str, Any]:
     """Empty for a project that has nothing to show on any day."""
-    failures = recent_failures(focus.period, actor)
-    known = {*tasks(actor=actor), *((each.producer, each.task_type) for each in failures.found)}
-    if not known and not recent_failures(Period(), actor).found:
+    failures = FailureCounts(focus, actor)
+    known, is_recounting = {*tasks(actor=actor), *failures.tasks}, is_upgrading(actor.project_id)
+    if not (known or is_recounting or failures_in(Period(), actor).exists()):
         return {}
     producer, task_type = focus.period.producer, focus.period.task_type
     return {
@@ -50,9 +51,8 @@ def _figures(focus: Focus, actor: Actor) -> dict[str, Any]:
         "waits": breakdowns.time_to_decision(focus, actor),
         "grid": breakdowns.grid(focus, actor),
         "labels": breakdowns.edit_labels(focus, actor),
-        "failures": failures.total(focus),
-        "failing_tools": failures.by_tool(focus),
-        "failures_reached": failures.reached,
+        "failures": failures,
+        "is_recounting": is_recounting,
         "phrases": lessons.removed_phrases(focus, actor),
         "watched": lessons.watched_phrases(focus, actor),
         "examples": lessons.examples(focus, actor),

@@ -13,9 +13,10 @@ from feedback.client.errors import Invalid
 from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission, Move
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor
+from feedback.learning import drafts
 from feedback.learning.policy import Vocabulary
 from feedback.learning.transfer.importing.identity import Identity, id_here
-from feedback.learning.transfer.importing.signals import Carried, carried
+from feedback.learning.transfer.importing.signals import carried
 from feedback.learning.transfer.importing.survey import Found
 from feedback.learning.transfer.origins import ours
 from feedback.learning.transfer.origins.drafts import IMPORTED, Draft
@@ -35,7 +36,7 @@ class Prepared:
     #: The statuses that it goes through, and what goes with the last.
     way: tuple[FeedbackStatus, ...]
     details: dict[str, Any]
-    signals: list[Carried]
+    signals: list[drafts.Draft]
     #: Ids that it has had, or would be given here. If the project has one, it has this row.
     twins: set[UUID]
     #: The key and the digest that it has if release 0.1, which read it differently, stored it.

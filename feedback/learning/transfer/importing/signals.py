@@ -1,6 +1,6 @@
 """The signals that an exported event carries. A review's outcome comes back only as a signal."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -40,14 +40,7 @@ class _Exported(SignalFields):
     retracted_by: UUID | None = None
 
 
-@dataclass(frozen=True)
-class Carried:
-    draft: Draft
-    #: It stays retracted, even if its correction is not in the file.
-    retracted_by: UUID | None
-
-
-def carried(signals: Any, event: Event, vocabulary: Vocabulary) -> list[Carried]:
+def carried(signals: Any, event: Event, vocabulary: Vocabulary) -> list[Draft]:
     if not isinstance(signals, list) or not all(isinstance(each, dict) for each in signals):
         raise Invalid.field("signals", "must be an array of objects")
     if len(signals) > _MOST_ON_AN_EVENT:
@@ -62,7 +55,7 @@ def carried(signals: Any, event: Event, vocabulary: Vocabulary) -> list[Carried]
     return found
 
 
-def _carried(given: _Exported, event: Event, vocabulary: Vocabulary) -> Carried:
+def _carried(given: _Exported, event: Event, vocabulary: Vocabulary) -> Draft:
     check_item_size(given.payload)
     vocabulary.check_artifact_type(given.artifact_type)
     if given.occurred_at is not None:
@@ -77,7 +70,7 @@ def _carried(given: _Exported, event: Event, vocabulary: Vocabulary) -> Carried:
         "correction_of": given.correction_of and id_here(given.correction_of, project_id),
     }
     made = draft(project_id, _meaning(given, vocabulary), vocabulary.settings, **columns)
-    return Carried(made, given.retracted_by and id_here(given.retracted_by, project_id))
+    return replace(made, retracted_by=given.retracted_by and id_here(given.retracted_by, project_id))
 
 
 def _meaning(given: _Exported, vocabulary: Vocabulary) -> SignalAction:

@@ -5,11 +5,11 @@ from uuid import UUID
 
 from feedback.learning.actions.recording import record
 from feedback.learning.actions.removing import retract
+from feedback.learning.drafts import Draft
 from feedback.learning.models import Generation, Signal
 from feedback.learning.transfer.importing.erasing import erased_among
 from feedback.learning.transfer.importing.outcomes import Outcome, Skipped
 from feedback.learning.transfer.importing.preparing import Prepared
-from feedback.learning.transfer.importing.signals import Carried
 from feedback.learning.transfer.reading.rows import BadRow
 from feedback.log.redaction import redact
 from feedback.log.writing import Log
@@ -65,7 +65,7 @@ class _Sieve:
 
 
 def _signal_ids(row: Prepared) -> list[UUID]:
-    return [each.draft.signal.id for each in row.signals]
+    return [each.signal.id for each in row.signals]
 
 
 def store(log: Log, chunk: Sequence[Outcome]) -> list[Outcome]:
@@ -81,9 +81,9 @@ def store(log: Log, chunk: Sequence[Outcome]) -> list[Outcome]:
     return outcomes
 
 
-def _store_signals(log: Log, signals: Sequence[Carried]) -> None:
-    record(log, [each.draft for each in signals])
+def _store_signals(log: Log, signals: Sequence[Draft]) -> None:
+    record(log, signals)
     for each in signals:
         if each.retracted_by is not None:
             generation = Generation.of(log.actor.project_id)
-            retract(log, each.draft.signal.id, by=each.retracted_by, generation=generation)
+            retract(log, each.signal.id, by=each.retracted_by, generation=generation)

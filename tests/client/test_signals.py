@@ -44,6 +44,15 @@ def test_signals_are_stored_once_retracted_and_found(desk):
         manager.capture(**once | {"action": "reject"})
 
 
+def test_of_two_corrections_the_last_counts_and_stays_open(desk):
+    manager = desk.manager
+    sent = [manager.capture(**signal()).id]
+    sent += [manager.capture(**signal("reject", correction_of=sent[0])).id for _ in range(2)]
+
+    assert [each.id for each in manager.signals(is_counted=True)] == sent[-1:]
+    assert [manager.get(each).status for each in sent] == ["cancelled", "cancelled", "received"]
+
+
 def test_what_is_no_signal_is_refused(desk):
     with pytest.raises(Invalid, match="action: must be one of approve, edit"):
         desk.manager.capture(**signal("bookmark"))

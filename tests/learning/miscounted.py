@@ -42,8 +42,8 @@ def use(desk):
     desk.agent.ok("POST", "/feedback", failure)
 
 
-def store(stored=Path(__file__).with_name("stored")):
-    stored.mkdir()
+def store():
+    (stored := Path(__file__).with_name("stored")).mkdir()
     with TemporaryDirectory() as folder:
         _store(stored, Path(folder))
 

@@ -1,5 +1,6 @@
 """What release 0.1 counted wrongly comes right once the upgraded desk runs. See `miscounted`."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,8 @@ def test_figures_come_right_with_no_step_by_the_operator(tmp_path):
                 page = browser.get("/insights/?days=all").text
                 return "counted again" not in page and page
 
-            assert "failures: charge" in eventually(recounted_page, what="the recount to end")
+            page = eventually(recounted_page, what="the recount to end")
+            assert re.search(r'href="/insights/failures/[^"]*task_type=charge[^"]*">1<', page)
 
         def listed(path, *names, **params):
             items = desk.admin.ok("GET", path, params=params)["items"]

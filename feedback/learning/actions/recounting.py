@@ -82,12 +82,12 @@ def _find_missed(project_id: UUID, rule_id: str) -> None:
 def _chain_corrections(project_id: UUID) -> None:
     """Where a signal was corrected twice and both counted, the later one retracts the earlier."""
     corrections = Signal.objects.filter(project=project_id, correction_of__isnull=False)
-    first_of: dict[UUID, UUID] = {}
+    first_of: dict[UUID | None, UUID | None] = {}
     chains = defaultdict(list)
     for pk, earlier, retracted_by in corrections.order_by("position").values_list(
         "pk", "correction_of", "retracted_by"
     ):
-        first_of[pk] = first_of.get(earlier) or earlier
+        first_of[pk] = first_of.get(earlier, earlier)
         chains[first_of[pk]].append((pk, retracted_by))
     for chain in chains.values():
         for (pk, retracted_by), (later, _) in pairwise(chain):

@@ -100,7 +100,8 @@ def test_of_several_corrections_the_same_one_counts_after_an_import(project, oth
     wrong = project.agent.ok("POST", "/signals", signal("approve"))
     for action in ("reject", "regenerate", "expired"):
         project.agent.ok("POST", "/signals", signal(action, correction_of=wrong["id"]))
-    retract_signal(project.agent.ok("POST", "/signals", signal())["id"], actor=project.operator)
+    alone = project.agent.ok("POST", "/signals", signal("approve"))
+    retract_signal(alone["id"], actor=project.operator)
     imported(other_project, exported(project, order=order))
     counted = other_project.admin.ok("GET", "/signals", params={"is_counted": True})["items"]
     assert [each["action"] for each in counted] == ["expired"]

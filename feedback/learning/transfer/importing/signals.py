@@ -70,7 +70,8 @@ def _carried(given: _Exported, event: Event, vocabulary: Vocabulary) -> Draft:
         "correction_of": given.correction_of and id_here(given.correction_of, project_id),
     }
     made = draft(project_id, _meaning(given, vocabulary), vocabulary.settings, **columns)
-    return replace(made, retracted_by=given.retracted_by and id_here(given.retracted_by, project_id))
+    retracted_by = given.retracted_by and id_here(given.retracted_by, project_id)
+    return replace(made, retracted_by=retracted_by)
 
 
 def _meaning(given: _Exported, vocabulary: Vocabulary) -> SignalAction:

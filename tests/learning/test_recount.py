@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
 from random import Random
+from uuid import UUID
 
 import pytest
 from django.utils import timezone
@@ -23,6 +24,7 @@ from feedback.learning.queries import figures, insights, states
 from feedback.learning.queries.patterns import search_patterns
 from feedback.log.rebuilding import rebuild
 from feedback.records.erasure import erase_events
+from feedback.records.models import Event
 from tests.learning.signalling import edit, rule, signal, work
 from tests.support.samples import event
 
@@ -64,6 +66,7 @@ class Story:
             name: key_with_secret(api.secret).as_actor() for name, api in self.apis.items()
         }
         self.sent, self.failures, self.watched, self.rules = [], {}, set(), {}
+        self.customers = ["ann", "bo", "cy"]
 
     def add_rule(self, name, **terms):
         self.rules[name] = rule(self.project, name, window_seconds=WINDOW.total_seconds(), **terms)
@@ -71,6 +74,12 @@ class Story:
     def moment(self):
         """Some are exactly a window apart, and none is near the end of the present window."""
         return self.now - WINDOW * (self.random.randrange(13) / 3 + 0.1)
+
+    def whose(self):
+        """A customer is named, or has a thread, or both, or neither."""
+        name = self.random.choice(self.customers)
+        ways = [{"subject_id": name}, {"execution_context": {"thread_id": name}}]
+        return self.random.choice([{}, *ways, ways[0] | ways[1]])
 
     def body(self):
         choose = self.random.choice
@@ -88,6 +97,7 @@ class Story:
             partition_key=choose("kkl"),
             occurred_at=self.moment(),
             payload=payloads.get(action, {}),
+            **self.whose(),
         )
 
     def send(self, correcting=None):
@@ -115,14 +125,27 @@ class Story:
         ids = [*(each.id for each in self.sent), *self.failures]
         doomed = self.random.sample(ids, self.random.choice([1, 3]))
         erase_events(doomed, actor=self.project.operator)
+        self.forget(doomed)
+
+    def erase_a_customer(self):
+        """Whom an erasure reaches has its own tests. Here, the figures must follow the record."""
+        name = self.customers.pop(0)
+        self.customers.append(f"after {name}")
+        by = self.random.choice(["subject_id", "thread_id"])
+        self.project.admin.ok("POST", "/erasures", {by: name})
+        erased = Event.objects.filter(project=self.project.id, erased_at__isnull=False)
+        self.forget({each.id for each in erased})
+
+    def forget(self, doomed):
         self.failures = {pk: each for pk, each in self.failures.items() if pk not in doomed}
         for each in self.sent:
             each.counts &= each.id not in doomed
 
     def fail(self):
         agent, tool = self.random.choice([*self.apis]), self.random.choice(["charge", "look_up"])
-        body = event(source="tool", category="failure", payload={"operation": tool})
-        self.failures[self.apis[agent].ok("POST", "/feedback", body)["feedback_id"]] = agent, tool
+        body = event(source="tool", category="failure", payload={"operation": tool}) | self.whose()
+        stored = self.apis[agent].ok("POST", "/feedback", body)
+        self.failures[UUID(stored["feedback_id"])] = agent, tool
 
     def watch(self):
         phrases = self.random.choice(WATCH_LISTS)
@@ -267,14 +290,14 @@ def test_each_projection_equals_a_recount(project, settings, monkeypatch, seed):
         scope, threshold = story.random.choice([*SHARED]), story.random.choice([1, 2, 2, 3, 3, 4])
         story.add_rule(name, scope=scope, threshold=threshold, result_if_met=result)
     steps = [story.send] * 4 + [story.correct, story.retract, story.erase] * 2
-    steps += [story.fail, story.watch, story.work, story.start_a_rebuild]
+    steps += [story.erase_a_customer, story.fail, story.watch, story.work, story.start_a_rebuild]
     steps += [story.go_on_rebuilding] * 2
-    for turn, step in enumerate(
-        [story.watch, *[story.send] * 8, *story.random.choices(steps, k=40)]
-    ):
+    # Every kind of step comes up, in any order.
+    steps = story.random.sample(steps * 2, 2 * len(steps))
+    for turn, step in enumerate([story.watch, *[story.send] * 8, *steps]):
         step()
         check_episodes(story)
-        if turn % 12 == 0:
+        if turn % 14 == 0:
             check_figures(story)
             check_patterns(story)
     check_own_projection(story)

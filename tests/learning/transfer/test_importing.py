@@ -14,6 +14,8 @@ from feedback.client.wire import limits
 from feedback.domain.actors import Via
 from feedback.learning.actions.patterns import COOLING_JOB
 from feedback.learning.transfer.actions import import_rows
+from feedback.learning.transfer.importing import former
+from feedback.learning.transfer.importing.preparing import CHANGED
 from feedback.log.models import Entry, Job
 from feedback.records.erasure.retention import apply_retention
 from feedback.records.salts import salt_of
@@ -151,6 +153,29 @@ def test_rows_that_release_0_1_imported_are_still_known(project):
     lines = [f"human,rating,run,r,{id_},{day}" for id_, day in cells]
     file = "\n".join([f"{HEADER},id,date", *lines, "human,rating,run,r,new,2026-04-19"])
     assert counts(imported(project, file)) == (1, 5, 0)
+
+
+def test_they_are_known_by_their_ids_when_the_sheet_has_been_saved_again(project, monkeypatch):
+    monkeypatch.setattr(former, "_PAGE", 2)
+    usual = {"source": "human", "category": "rating", "target": {"type": "run", "id": "r"}}
+    payloads = [{"id": id_, "date": "2026-04-17", "score": 1} for id_ in "abc"]
+    as_release_0_1_did(project, *(usual | {"payload": p, "metadata": {}} for p in payloads))
+    cells = ["a,4/17/2026,2", "b,4/18/2026,1", "c,4/17/2026,1", "d,4/17/2026,1"]
+    file = "\n".join([f"{HEADER},id,date,score", *(f"human,rating,run,r,{c}" for c in cells)])
+    report = imported(project, file)
+    assert counts(report) == (1, 1, 2)
+    assert report.causes == {"line 2": CHANGED, "line 3": CHANGED}
+
+
+def test_a_row_with_an_id_outlasts_the_secret_key_and_stays_erased(project, settings):
+    ann = project.email("ann")
+    file = sheet("id,date,subject_id", f"a,2026-04-17,{ann}", "b,2026-04-18,bo")
+    imported(project, file)
+    project.admin.ok("POST", "/erasures", {"subject_id": ann})
+    settings.SECRET_KEY = "another key, and no fallback" * 2
+    report = imported(project, file.replace("2026-04-17", "4/17/2026"))
+    assert (counts(report), report.erased) == ((0, 1, 0), 1)
+    assert not tables_holding(ann)
 
 
 def test_a_langfuse_category_that_release_0_1_scored_0_is_still_known(project):

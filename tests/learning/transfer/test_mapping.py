@@ -82,6 +82,13 @@ def test_json_is_mapped_too_and_a_thread_stays_a_thread():
     assert (body["execution_context"], body["payload"]) == ({"thread_id": "t1"}, {"score": 2})
 
 
+@pytest.mark.parametrize("label", ["Total", "Grand total:", "AVERAGE"])
+def test_a_row_of_totals_is_no_feedback(label):
+    good, bad = read(f"Case,Score\nTotal recall,2\n{label},2\n", target_column="Case")
+    assert [body["target"]["id"] for body in good] == ["Total recall"]
+    assert bad == {"line 3": f"Case: {label!r} sums up other rows, and is no feedback"}
+
+
 def test_words_are_grades_where_no_score_is_a_number():
     found = bodies("Run,Score\nr1,good\nr2,B+\n", target_column="run")
     assert [body["payload"]["score"] for body in found] == ["good", "B+"]

@@ -9,6 +9,7 @@ from uuid import UUID, uuid5
 from feedback.client.documents import canonical
 from feedback.client.errors import Invalid
 from feedback.client.wire import limits
+from feedback.learning.transfer.importing.former import FormerRows
 from feedback.learning.transfer.importing.survey import Found
 from feedback.learning.transfer.origins.drafts import Draft
 from feedback.records.salts import salt_of
@@ -30,12 +31,14 @@ def id_here(exported: UUID, project_id: UUID) -> UUID:
 @dataclass(frozen=True)
 class Identity:
     key: Any
-    #: The key that release 0.1 gave the row, if it read the row differently.
-    former_key: Any
+    #: The body that release 0.1 made of the row, with its key, if it read the row differently.
+    former_body: dict[str, Any] | None
+    #: Release 0.1 stored a row with this id and target.
+    has_former_id: bool = False
     #: An earlier row of this file is the same one.
-    is_repeat: bool
+    is_repeat: bool = False
     #: The line of an earlier row with the same id and other values.
-    clashes_with: int | None
+    clashes_with: int | None = None
 
 
 class Identities:
@@ -49,22 +52,24 @@ class Identities:
         self._seen.execute(
             "CREATE TABLE seen (name BLOB PRIMARY KEY, content, line, times) WITHOUT ROWID"
         )
+        self._former = FormerRows(project_id, self._seen)
 
     def close(self) -> None:
         self._seen.close()
 
     def identify(self, found: Found) -> Identity:
-        draft, former_key = found.draft, None
+        draft = found.draft
         key = draft.body.get("idempotency_key") or self._from_id(found.origin, draft.own_id)
-        if draft.former_body is not None:
-            former_key = key or self._from_values(draft.former_body, "former")
+        by_id = None if key else self._former.body_of(draft)
+        if former := by_id or draft.former_body:
+            former = former | {"idempotency_key": key or self._from_values(former, "former")}
         key = key or self._from_id("sheet", self._sheet_id(draft))
         if key is None:
-            return Identity(self._from_values(draft.body), former_key, False, None)
+            return Identity(self._from_values(draft.body), former)
         content = self._digest(draft.body)
         first, line, times = self._count(self._digest(key), content, found.place.line)
         is_same = first == content
-        return Identity(key, former_key, is_same and times > 1, None if is_same else line)
+        return Identity(key, former, bool(by_id), is_same and times > 1, None if is_same else line)
 
     def _sheet_id(self, draft: Draft) -> str | None:
         """As a digest, since an id may be an address, and a key is never redacted."""

@@ -26,6 +26,7 @@ from feedback.records import policy
 from feedback.records.actions import check_item_size
 from feedback.records.capture import Captured, body_digest, capture
 
+CHANGED = "has the id of an event that is stored with other values. The stored one is kept"
 _NOBODY_WAITS = "It was an open request where it was exported. An import asks nobody."
 
 
@@ -74,17 +75,18 @@ def prepare(found: Found, identity: Identity, vocabulary: Vocabulary, *, actor: 
         captured.event.id = ids_here[0]
     _ask_the_policy(captured, way, actor)
     signals = carried(draft.signals, captured.event, vocabulary) if draft.signals else []
-    twins, former, fault = {*exported_as, *ids_here}, _former(draft, identity), draft.fault
+    twins, former, fault = {*exported_as, *ids_here}, _former(identity.former_body), draft.fault
+    if identity.has_former_id:
+        fault = fault or CHANGED
     if identity.clashes_with:
         fault = f"has the id of {found.place.unit} {identity.clashes_with}, but other values"
     return Prepared(found.place, captured, way, details, signals, twins, former, fault)
 
 
-def _former(draft: Draft, identity: Identity) -> tuple[str, str] | None:
-    if draft.former_body is None:
+def _former(body: dict[str, Any] | None) -> tuple[str, str] | None:
+    if body is None:
         return None
-    body = draft.former_body | {"idempotency_key": identity.former_key}
-    return identity.former_key, body_digest(FeedbackSubmission.from_input(body))
+    return body["idempotency_key"], body_digest(FeedbackSubmission.from_input(body))
 
 
 def _way(draft: Draft) -> tuple[tuple[FeedbackStatus, ...], dict[str, Any]]:

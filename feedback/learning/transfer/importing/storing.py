@@ -9,15 +9,13 @@ from feedback.learning.drafts import Draft
 from feedback.learning.models import Generation, Signal
 from feedback.learning.transfer.importing.erasing import erased_among
 from feedback.learning.transfer.importing.outcomes import Outcome, Skipped
-from feedback.learning.transfer.importing.preparing import Prepared
+from feedback.learning.transfer.importing.preparing import CHANGED, Prepared
 from feedback.learning.transfer.reading.rows import BadRow
 from feedback.log.redaction import redact
 from feedback.log.writing import Log
 from feedback.records import tombstones
 from feedback.records.actions import advance, receive_all
 from feedback.records.models import Event
-
-_CHANGED = "has the id of an event that is stored with other values. The stored one is kept"
 
 
 def sift(chunk: Sequence[Outcome], project_id: UUID) -> list[Outcome]:
@@ -54,7 +52,7 @@ class _Sieve:
             return Skipped.KNOWN
         if event.idempotency_key in self._digests:
             is_same = self._digests[event.idempotency_key] == event.body_digest
-            return Skipped.KNOWN if is_same else BadRow(row.place, _CHANGED)
+            return Skipped.KNOWN if is_same else BadRow(row.place, CHANGED)
         if event.id in self._covered:
             return Skipped.ERASED
         if len(set(signals) - self._signals) < len(signals):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 
+from feedback.client.errors import Invalid
 from feedback.learning.transfer.origins import ours
 from feedback.learning.transfer.origins.drafts import Draft
 from feedback.learning.transfer.reading.fields import Fields
@@ -28,6 +29,10 @@ _SUGGESTED_BY = {
     "subject_column": "subject_id (customer|user|end_user|client)(_(id|email))?",
 }
 _TARGET_TYPES = {"trace": "run", "conversation": "thread", "session": "thread", "chat": "thread"}
+_SUMMARY = re.compile(
+    r"((grand |sub-?)?totals?|sum|summe|gesamt(ergebnis)?|average|avg|mean|median|count):?",
+    re.IGNORECASE,
+)
 
 
 def guess(columns: Iterable[str], given: Mapping[str, str]) -> dict[str, str]:
@@ -95,6 +100,9 @@ class MappedSheet:
         return replace(row, values=values | fixed, headings=headings)
 
     def read(self, row: Fields) -> Draft:
+        if "target_column" in self._mapping and _SUMMARY.fullmatch(str(row.raw("target_id"))):
+            cause = f"{row.raw('target_id')!r} sums up other rows, and is no feedback"
+            raise Invalid.field(row.heading("target_id"), cause)
         usual = {
             "source": "human",
             "category": "rating" if row.raw("score") is not None else "comment",

@@ -13,6 +13,7 @@ from feedback.log.models import Project
 from feedback.records.corpus import EVENTS, with_minor_id
 from feedback.records.models import EXECUTION_IDS, Event
 from feedback.records.names import names_to_offer
+from feedback.records.threads import on_thread
 
 _INDEXED = ("thread_id", "run_id", "subject_id", "target_id", "correlation_id", "idempotency_key")
 
@@ -34,6 +35,7 @@ class EventAdmin(AuditAdmin):
         "source": By("source", FeedbackSource, custom=partial(names_to_offer, column="source")),
         "status": By("status", FeedbackStatus),
         **{name: By(name) for name in _INDEXED},
+        "thread_id": By("thread_id", is_indexed=True, rule=on_thread),
         "signal": By("signals__id", is_indexed=True),
     }
     identifiers = ("id", *_INDEXED, "signal")

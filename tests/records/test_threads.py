@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 
 from feedback.client.testing import FakeDesk
 from tests.learning.signalling import signal
@@ -44,15 +45,19 @@ def test_every_reader_of_a_thread_agrees_on_what_is_on_it(project, other_project
     recorded = SampleRun("t").store(project.agent).id
     elsewhere = SampleRun("u").store(project.agent).id
     submit(other_project, execution_context={"thread_id": "t", "run_id": "theirs"})
-    wanted = {submit(project, **fields)["feedback_id"] for fields in ON_IT + naming(recorded)}
-    for fields in NOT_ON_IT + naming(elsewhere):
-        submit(project, **fields)
+    say = partial(submit, project, payload={"comment": "Émile"})
+    said = {say(**fields)["feedback_id"] for fields in ON_IT + naming(recorded)}
+    others = {say(**fields)["feedback_id"] for fields in NOT_ON_IT + naming(elsewhere)}
     *signals, _ = (project.agent.ok("POST", "/signals", each)["feedback_id"] for each in SIGNALS)
-    wanted |= {*signals}
+    wanted = said | {*signals}
     admin = Visitor(project.member("ada", "admin"))
 
     def linked(page):
         return set(re.findall(r"/feedback/([0-9a-f-]{36})/", page.html))
+
+    def audited(**filters):
+        page = admin.open("/admin/records/event/", **filters)
+        return set(re.findall(r"/records/event/([0-9a-f-]{36})/", page.html))
 
     def listed(path="/feedback", **filters):
         return project.agent.ok("GET", path, params=filters)["items"]
@@ -60,11 +65,16 @@ def test_every_reader_of_a_thread_agrees_on_what_is_on_it(project, other_project
     assert linked(admin.open("/threads/t/")) == wanted
     assert linked(admin.open("/feedback/", thread_id="t")) == wanted
     assert {each["feedback_id"] for each in listed(thread_id="t")} == wanted
+    assert {each["feedback_id"] for each in listed(thread_id="t", text="EMILE")} == said
+    assert audited(thread_id="t") == wanted
+    assert audited(thread_id="t", q="emile") == said
+    assert audited(q="t") >= wanted
     assert {each["feedback_id"] for each in listed("/signals", thread_id="t")} == {*signals}
     entries = json.loads(admin.client.get("/admin/evidence/?thread=t").getvalue())["entries"]
     assert {each["about"] for each in entries if each["type"] == "feedback.received"} == wanted
     project.admin.ok("POST", "/erasures", {"thread_id": "t"})
     assert {each["feedback_id"] for each in listed() if each["erased_at"]} == wanted
+    assert {each["feedback_id"] for each in listed(text="emile")} == others
 
 
 def test_a_fake_desk_agrees_too():

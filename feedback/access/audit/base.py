@@ -114,7 +114,7 @@ class AuditAdmin(_ModelAdmin):
 
     def narrowed(self, projects: Sequence[Project], given: Mapping[str, str]) -> QuerySet[Any]:
         """Every row that the audit shows comes from here."""
-        conditions = [self.condition(name, text) for name, text in given.items()]
+        conditions = [self.condition(name, text, projects) for name, text in given.items()]
         rows = self._within(projects, [self.filters[n] for n in given if n in self.filters])
         related = rows.select_related(self.owner, *self.joins)
         return related.filter(*conditions).exclude(self.hidden).order_by(*self.order_for(projects))
@@ -133,13 +133,15 @@ class AuditAdmin(_ModelAdmin):
         others = {f"{by.index_owner}__in": projects for by in filters if by.index_owner}
         return rows.filter(In(unindexed, [project.pk for project in projects]), **others)
 
-    def condition(self, name: str, text: str) -> Q:
+    def condition(self, name: str, text: str, projects: Sequence[Project]) -> Q:
         if self.dated and name in {SINCE, UNTIL}:
             return on_days(self.dated, **{name: day_in(name, text)})
         by = By("id") if name == "id" else self.filters.get(name)
         if by is None:
             raise Invalid.fields([(name, "is not a filter of this list")])
-        return by.condition(self.model, name, text)
+        if by.rule is None:
+            return by.condition(self.model, name, text)
+        return Q(Q(pk__in=[]), *(by.rule(each.id, text) for each in projects), _connector=Q.OR)
 
     def with_other_id(self, project: Project, identifier: str) -> Q | None:
         """A filter for an id that is none of `identifiers`."""

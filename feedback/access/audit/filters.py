@@ -35,6 +35,8 @@ class By:
     index_owner: str | None = None
     #: Gives the further choices that a project has made up.
     custom: Callable[[UUID], Iterable[str]] | None = None
+    #: Gives the condition within one project, where that is more than the field's value.
+    rule: Callable[[UUID, str], models.Q] | None = None
 
     def offered(self, projects: Iterable[Project]) -> list[str]:
         made_up = (

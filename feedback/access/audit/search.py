@@ -104,7 +104,7 @@ def _by_identifier(
     for name, spelling in product(admin.identifiers, spellings):
         with suppress(Invalid):
             rows = admin.narrowed(projects, {name: spelling, **given})
-            yield rows.filter(admin.condition(name, spelling))
+            yield rows.filter(admin.condition(name, spelling, projects))
 
 
 def _named(admin: "AuditAdmin", rows: QuerySet[Any], path: str, phrase: str) -> Q:

@@ -27,6 +27,7 @@ HASHED = (
     *("actor", "via", "about", "facts", "content_digest"),
 )
 _SIGNATURE = re.compile(rb'([\w.-]+)"}\n')
+_ANY_SIGNATURE = re.compile(rb'"signature":\s*"[\w.-]+"\s*}\s*\Z')
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def _claims_on(file: bytes, keys: Mapping[str, Any]) -> dict[str, Any]:
     if not found or (signature := _SIGNATURE.fullmatch(rest)) is None:
         raise BadSignature(
             "The file does not end in a signature. It was changed or reformatted, or release 0.1 "
-            "wrote it. Export it again. Without that, --unsigned checks its hashes alone."
+            "wrote it. Export it again. For a file of 0.1, --unsigned checks the hashes alone."
         )
     claims = signed_claims(signature[1].decode(), keys, kind=SIGNATURE_KIND)
     if claims["sha256"] != sha256(signed).hexdigest():
@@ -120,6 +121,8 @@ def main(arguments: list[str] | None = None) -> None:
     given = parser.parse_args(arguments)
     try:
         file = given.file.read_bytes()
+        if given.unsigned and _ANY_SIGNATURE.search(file):
+            raise Misconfigured("This file is signed, so check it with --keys.")
         report = (
             check_hashes(file) if given.unsigned else check_evidence(file, read_keys(given.keys))
         )

@@ -115,6 +115,7 @@ def test_the_command_says_what_it_checked_and_why_it_could_not(file, tmp_path, m
     assert run("new --keys keys").startswith("Signed by http")
     assert run("old --keys keys").startswith("Exit The file does not end in a signature.")
     assert "\nNo signature was checked." in run("old --unsigned")
+    assert run("new --unsigned").startswith("Exit 2 Nothing was checked. This file is signed")
     for name in ("cut", "keys", "list"):
         assert run(f"{name} --unsigned").startswith("Exit This is not a whole evidence file.")
     for line in ("new", "lost --keys keys", "new --keys lost", "new --keys new", "new --keys list"):

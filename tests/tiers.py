@@ -34,6 +34,7 @@ STORAGE = (
     *(f"tests/learning/test_{name}" for name in ("patterns", "lessons", "corrections", "recount")),
     *("tests/learning/transfer/test_importing", "tests/learning/console/test_insights"),
     "tests/learning/transfer/test_uploads",
+    *("tests/notifications/test_standing", "tests/reviews/record/test_thread.py::test_a_delivery"),
     *("tests/routing/test_handlers", "tests/provenance/test_storing"),
     *("tests/notifications/test_stuck", "tests/access/test_own_work"),
     *("tests/reviews/record/test_browser", "tests/reviews/console/test_inbox.py::test_nonsense"),

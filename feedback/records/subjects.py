@@ -15,7 +15,7 @@ from feedback.records.models import Event, SubjectLink
 #: All that is read of an event to place it.
 PLACING = (
     *("position", "subject_id", "is_request", "source", "thread_id", "correlation_id"),
-    *("run_id", "cited_run_id", "target_type", "target_id"),
+    *("run_id", "cited_run_id", "checkpoint_id", "target_type", "target_id"),
 )
 _AT_A_TIME = 500
 _WITHIN_A_RUN = (FeedbackSource.AGENT, FeedbackSource.TOOL, FeedbackSource.GENERATION)

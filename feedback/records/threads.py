@@ -36,6 +36,13 @@ def on_thread(project_id: UUID, thread_id: str, path: str = "") -> Q:
     return Q((f"{path}pk__in", first.union(*others, all=True)))
 
 
+def correlated_with(event: Event) -> str | None:
+    """Its correlation id, where `on_thread` would take that for a thread's."""
+    own_ids = {event.run_id, event.checkpoint_id, str(event.id)}
+    is_default = event.thread_id is None and event.correlation_id in own_ids
+    return None if is_default else event.correlation_id
+
+
 def _correlated_by_default(name: str) -> Q:
     """With no thread, an event is correlated with its run, its checkpoint or itself."""
     own_ids = Q(run_id=name) | Q(checkpoint_id=name)

@@ -18,6 +18,7 @@ from feedback.client.wire.events import FeedbackTargetType
 from feedback.log.statements import ID, prepared
 from feedback.records.models import Event, Tombstone
 from feedback.records.salts import salt_of
+from feedback.records.threads import correlated_with
 
 _AT_A_TIME = 500
 
@@ -134,7 +135,7 @@ def erased_among(events: Sequence[Event], project_id: UUID) -> dict[UUID, Event 
 
 def _covering_event(event: Event) -> list[Name]:
     aimed_at = {event.target_type: event.target_id}
-    threads = {event.thread_id, event.correlation_id, aimed_at.get(FeedbackTargetType.THREAD)}
+    threads = {event.thread_id, correlated_with(event), aimed_at.get(FeedbackTargetType.THREAD)}
     runs = () if event.thread_id or FeedbackTargetType.THREAD in aimed_at else event.runs
     return covering(event.subject_id, [each for each in threads if each], runs)
 

@@ -95,3 +95,16 @@ def test_a_thread_that_feedback_is_only_aimed_at_has_a_story(project):
 def test_an_events_own_id_is_no_thread(project):
     feedback_id = submit(project)["feedback_id"]
     assert Visitor(project.member("kim")).open(f"/threads/{feedback_id}/").status == 404
+
+
+def test_to_an_erasure_too_a_run_is_not_the_thread_that_has_its_id(project):
+    anothers = submit(project, thread_id="7", target={"type": "node", "id": "n"})["feedback_id"]
+    submit(project, subject_id="ann", execution_context={"run_id": "7"})
+    project.admin.ok("POST", "/erasures", {"subject_id": "ann"})
+    assert project.admin.ok("GET", f"/feedback/{anothers}")["erased_at"] is None
+
+    submit(project, thread_id="8")
+    project.admin.ok("POST", "/erasures", {"thread_id": "8"})
+    late = partial(event, occurred_at="2020-01-01T00:00:00Z", target={"type": "node", "id": "n"})
+    assert project.agent.post("/feedback", json=late(execution_context={"run_id": "8"})).is_success
+    assert project.agent.post("/feedback", json=late(correlation_id="8")).is_client_error

@@ -13,7 +13,7 @@ from feedback.records.erasure.wire import Erasure
 from feedback.records.models import Event
 from feedback.records.queries import find_event
 from feedback.records.subjects import PLACING, events_on_runs, links_of, subjects_of_runs
-from feedback.records.threads import on_thread, runs_on_thread
+from feedback.records.threads import correlated_with, on_thread, runs_on_thread
 
 
 @dataclass(frozen=True)
@@ -101,8 +101,8 @@ def _threads_of(event: Event, project_id: UUID) -> set[str]:
         found |= {each.thread_id for each in events_on_runs(project_id, event.runs)}
         # An agent may call a run `1` on every thread, and then it leads to none of them.
         threads = found if len(found - {None}) == 1 else threads
-    correlated = event.correlation_id
-    if correlated not in {str(event.id), *threads} and _is_a_thread(correlated, project_id):
+    correlated = correlated_with(event)
+    if correlated and correlated not in threads and _is_a_thread(correlated, project_id):
         threads.add(correlated)
     return set(filter(None, threads))
 

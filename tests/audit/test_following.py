@@ -188,4 +188,4 @@ def test_what_was_erased_says_so_and_keeps_who_decided(erased):
             assert gone not in page.text, url
     text = erased.auditor.open(saying_so[0]).text
     in_order(text, "erased.invalid approved with edits", f"{erased.email('lee')} approved")
-    assert erased.auditor.open(f"/threads/{erased.thread_id}/").status == 404
+    assert "This thread was erased" in erased.auditor.open(f"/threads/{erased.thread_id}/").text

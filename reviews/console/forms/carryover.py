@@ -8,7 +8,9 @@ from feedback.client.documents import differences, dotted, same
 from feedback.client.wire.requests import ActionDecision, Verdict
 from reviews.console.display.values import Row, rows_of
 from reviews.console.forms.ballots import BallotForm, revision_quoted
+from reviews.console.forms.editors import Editor
 from reviews.console.forms.fields import ABSENT
+from reviews.console.forms.groups import is_in_new_row
 from reviews.console.forms.items import ItemForm
 from reviews.domain.merges import merged
 from reviews.models import Request
@@ -37,8 +39,8 @@ def latest_form(request: Request, data: QueryDict | None) -> tuple[BallotForm, l
     earlier, blank = BallotForm(request, seen, data), BallotForm(request, latest)
     touched = data.copy()
     changes = list(map(_change_between, earlier.items, blank.items))
-    for old, new, change in zip(earlier.items, blank.items, changes, strict=True):
-        _drop_untouched(touched, old, new, change)
+    for old, new in zip(earlier.items, blank.items, strict=True):
+        _drop_untouched(touched, old, new)
     form = BallotForm(request, latest, touched)
     for old, new, change in zip(earlier.items, form.items, changes, strict=True):
         _merge_edit(old, new, change)
@@ -52,7 +54,7 @@ def _change_between(old: ItemForm, new: ItemForm) -> Change:
     return Change(new.item.name, rows, None if is_in_rows else proposed)
 
 
-def _drop_untouched(data: QueryDict, old: ItemForm, new: ItemForm, change: Change) -> None:
+def _drop_untouched(data: QueryDict, old: ItemForm, new: ItemForm) -> None:
     if not old.is_touched and new.mode:
         data[f"{old.prefix}-mode"] = new.mode
     for each in old.fields:
@@ -64,14 +66,23 @@ def _drop_untouched(data: QueryDict, old: ItemForm, new: ItemForm, change: Chang
     altered = list(differences(old.args, new.args))
     for each in old.editors["edit"].fields:
         depths = ((path, min(len(path), len(each.path))) for path in altered)
-        if each.is_touched and any(path[:depth] == each.path[:depth] for path, depth in depths):
+        is_altered = any(path[:depth] == each.path[:depth] for path, depth in depths)
+        if each.is_touched and is_altered and not is_in_new_row(each.name):
             data.pop(each.name, None)
-            change.left_out.append((each.label, each.text))
+
+
+def _note_left_out(old: Editor, new: Editor, change: Change) -> None:
+    kept = {each.name for each in new.fields if each.typed is not None}
+    lost = (each for each in old.fields if each.is_touched and each.name not in kept)
+    change.left_out += [(each.label, each.text) for each in lost]
 
 
 def _merge_edit(old: ItemForm, new: ItemForm, change: Change) -> None:
     """A field can hold much, such as a list. JSON shows a merge that the fields do not give."""
-    if "edit" not in old.editors or (mine := old.edit_so_far()) is ABSENT:
+    if "edit" not in old.editors:
+        return
+    if (mine := old.edit_so_far()) is ABSENT:
+        _note_left_out(old.editors["edit"], new.editors["edit"], change)
         return
     wanted = merged(old.args, mine, new.args)
     if_theirs_held = merged(old.args, new.args, mine)

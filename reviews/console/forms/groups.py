@@ -19,6 +19,11 @@ ADD_ROW = "add_row"
 MOST_NEW_ROWS = 200
 
 
+def is_in_new_row(name: str) -> bool:
+    """Such a field's `path` starts at its row, and says nothing of where its list is."""
+    return re.search(r"-new\d+-", name) is not None
+
+
 @dataclass
 class Group:
     """An object, with a part for each member."""

@@ -258,3 +258,20 @@ def test_what_needs_an_answer_cannot_be_ticked(project, kim):
     assert kim.open("/").html.count('form="bulk"') == 1
     page, fields = in_bulk(kim, requests)
     assert (page.text.count("needs an answer of its own"), len(fields["item"])) == (2, 1)
+
+
+def test_added_rows_outlast_anothers_edit_while_a_field_is_unfinished(project, kim, lee):
+    request = for_two(project, ASKED | {"n": 1, "to": ["a"], "items": [{"amount": 1}]})
+    rows = {"to, new row 1": "b", "items, new row 1, amount": "7"}
+    edit(kim, request, n="two", **rows)
+    lee.press(lee.open(request), mode="edit", fill={"amount": "50"})
+    page = kim.open(request)
+    assert {label: value(page, label) for label in rows} == rows
+    assert "could not be kept" not in page.text
+
+
+def test_an_added_row_whose_list_has_gone_is_quoted(project, kim):
+    request = for_two(project, {"n": 1, "to": ["a"]})
+    edit(kim, request, n="two", **{"to, new row 1": "b"})
+    project.reviewer.decide(request, "edit", value={"n": 1, "to": [*map(str, range(40))]})
+    assert "same field: to, new row 1b" in kim.open(request).text

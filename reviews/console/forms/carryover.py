@@ -42,9 +42,19 @@ def latest_form(request: Request, data: QueryDict | None) -> tuple[BallotForm, l
     for old, new in zip(earlier.items, blank.items, strict=True):
         _drop_untouched(touched, old, new)
     form = BallotForm(request, latest, touched)
-    for old, new, change in zip(earlier.items, form.items, changes, strict=True):
-        _merge_edit(old, new, change)
+    in_place = BallotForm(request, seen, _without_new_rows(data)).items
+    for old, unextended, new, change in zip(
+        earlier.items, in_place, form.items, changes, strict=True
+    ):
+        _merge_edit(old, unextended, new, change)
     return form, [change for change in changes if change.rows or change.proposed]
+
+
+def _without_new_rows(data: QueryDict) -> QueryDict:
+    rest = data.copy()
+    for name in filter(is_in_new_row, data):
+        del rest[name]
+    return rest
 
 
 def _change_between(old: ItemForm, new: ItemForm) -> Change:
@@ -77,15 +87,17 @@ def _note_left_out(old: Editor, new: Editor, change: Change) -> None:
     change.left_out += [(each.label, each.text) for each in lost]
 
 
-def _merge_edit(old: ItemForm, new: ItemForm, change: Change) -> None:
+def _merge_edit(old: ItemForm, unextended: ItemForm, new: ItemForm, change: Change) -> None:
     """A field can hold much, such as a list. JSON shows a merge that the fields do not give."""
     if "edit" not in old.editors:
         return
     if (mine := old.edit_so_far()) is ABSENT:
         _note_left_out(old.editors["edit"], new.editors["edit"], change)
         return
-    wanted = merged(old.args, mine, new.args)
-    if_theirs_held = merged(old.args, new.args, mine)
+    # New rows go in last. One in the place of a removed row would pass for an edit of that row.
+    halfway = unextended.edit_so_far()
+    wanted = merged(halfway, mine, merged(old.args, halfway, new.args))
+    if_theirs_held = merged(halfway, merged(old.args, new.args, halfway), mine)
     change.contested = [dotted(*path) for path in differences(wanted, if_theirs_held)]
     carried = new.edit_so_far()
     if carried is ABSENT or not same(carried, wanted):

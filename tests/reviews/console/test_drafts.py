@@ -275,3 +275,15 @@ def test_an_added_row_whose_list_has_gone_is_quoted(project, kim):
     edit(kim, request, n="two", **{"to, new row 1": "b"})
     project.reviewer.decide(request, "edit", value={"n": 1, "to": [*map(str, range(40))]})
     assert "same field: to, new row 1b" in kim.open(request).text
+
+
+def test_a_row_added_in_place_of_a_removed_one_takes_nothing_from_it(project, kim):
+    request = for_two(project, {"items": [{"sku": "a", "n": 1}]})
+    row = {"items, new row 1, sku": "b", "items, new row 1, n": "1"}
+    edit(kim, request, **row, **{"Remove items, row 1": "on"})
+    project.reviewer.decide(request, "edit", value={"items": [{"sku": "a", "n": 5}]})
+    page = kim.open(request)
+    assert "You both changed items" in page.text
+    kim.press_once(page)
+    project.reviewer.decide(project.agent.fetch(request))
+    assert sent(project, request) == {"items": [{"sku": "b", "n": 1}]}

@@ -10,7 +10,7 @@ from reviews.console.display.values import Row, rows_of
 from reviews.console.forms.ballots import BallotForm, revision_quoted
 from reviews.console.forms.editors import Editor
 from reviews.console.forms.fields import ABSENT
-from reviews.console.forms.groups import is_in_new_row
+from reviews.console.forms.groups import Rows, is_in_new_row, parts_in
 from reviews.console.forms.items import ItemForm
 from reviews.domain.merges import merged
 from reviews.models import Request
@@ -26,7 +26,7 @@ class Change:
     proposed: ActionDecision | None
     #: The arguments that both people changed. The form has this person's values.
     contested: list[str] = field(default_factory=list)
-    #: By label, text that was no value yet, in a field that has since changed.
+    #: By label, text that could not be merged, in a field that has since changed.
     left_out: list[tuple[str, str]] = field(default_factory=list)
 
 
@@ -47,7 +47,9 @@ def latest_form(request: Request, data: QueryDict | None) -> tuple[BallotForm, l
         earlier.items, in_place, form.items, changes, strict=True
     ):
         _merge_edit(old, unextended, new, change)
-    return form, [change for change in changes if change.rows or change.proposed]
+        if "respond" in old.editors:
+            _merge_answer(old.editors["respond"], new.editors["respond"], change)
+    return form, [each for each in changes if each.rows or each.proposed or each.left_out]
 
 
 def _without_new_rows(data: QueryDict) -> QueryDict:
@@ -102,3 +104,29 @@ def _merge_edit(old: ItemForm, unextended: ItemForm, new: ItemForm, change: Chan
     carried = new.edit_so_far()
     if carried is ABSENT or not same(carried, wanted):
         new.show_as_json(wanted)
+
+
+def _merge_answer(old: Editor, new: Editor, change: Change) -> None:
+    """Field by field, because an answer is seldom a value before it is sent."""
+    touched = {each.name: each for each in old.fields if each.is_touched}
+    for each in new.fields:
+        if (mine := touched.get(each.name)) is None:
+            continue
+        if each.kind is not mine.kind:
+            each.typed = None
+        elif each.is_touched and each.initial_text != mine.initial_text:
+            change.contested.append(each.label)
+    _note_left_out(old, new, change)
+    extended = {
+        part.name: len(part.rows)
+        for part in parts_in(old.root)
+        if isinstance(part, Rows) and not all(row.is_left_out for row in part.new_rows)
+    }
+    # Two people who fill in one list mostly mean the same rows, which must not be sent twice.
+    for part in parts_in(new.root):
+        if not isinstance(part, Rows) or part.name not in extended:
+            continue
+        if theirs := part.rows[extended[part.name] :]:
+            change.contested.append(part.label or "the list")
+            for removal in filter(None, (row.removal for row in theirs)):
+                removal.typed = "on"

@@ -83,10 +83,10 @@ def for_whole_arguments(prefix: str, args: dict[str, Any]) -> Editor:
     return Editor(Field(prefix, (), "Arguments", Kind.JSON, args))
 
 
-def for_schema(prefix: str, schema: dict[str, Any]) -> Editor:
+def for_schema(prefix: str, schema: dict[str, Any], proposed: Any = ABSENT) -> Editor:
     shape = Shape(schema)
     caption = "" if shape.is_record else shape.text("title") or "Your answer"
-    slot = Slot(prefix, shape, caption=caption, shows_defaults=True, shows_titles=True)
+    slot = Slot(prefix, shape, proposed, caption=caption, shows_defaults=True, shows_titles=True)
     return Editor(Layout().part(slot))
 
 

@@ -41,7 +41,7 @@ class ItemForm:
             self.editors["edit"] = editors.for_arguments(prefix, self.item, self.args, masked)
             self._as_json = editors.for_whole_arguments(prefix, self.args)
         if Verdict.RESPOND in self.modes:
-            self.editors["respond"] = _response_editor(f"respond{index}", dialect)
+            self.editors["respond"] = _response_editor(f"respond{index}", dialect, proposed)
 
     @property
     def fields(self) -> list[Field]:
@@ -132,9 +132,10 @@ def _lists_its_approval(choice: Choice) -> bool:
     return answers is not None and any(same(option, answers.approve) for option in options)
 
 
-def _response_editor(prefix: str, dialect: Dialect) -> Editor:
+def _response_editor(prefix: str, dialect: Dialect, proposed: ActionDecision | None) -> Editor:
     if isinstance(dialect, Choice):
         return editors.for_options(prefix, dialect.question.options or [])
     if isinstance(dialect, Form):
-        return editors.for_schema(prefix, dialect.question.response_schema or {})
+        answer = proposed.value if proposed and proposed.decision is Verdict.RESPOND else ABSENT
+        return editors.for_schema(prefix, dialect.question.response_schema or {}, answer)
     return editors.for_tool_result(prefix)

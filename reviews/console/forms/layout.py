@@ -53,6 +53,11 @@ class Slot:
     def is_blank(self) -> bool:
         return self.value is ABSENT or self.value is None
 
+    @property
+    def may_be_left_out(self) -> bool:
+        """In a form, even if it starts out filled in: no default would come in its place."""
+        return self.shows_defaults and not self.is_required and self.default is ABSENT
+
     def inner(self, step: str | int, caption: str, **own: Any) -> "Slot":
         return replace(
             self,
@@ -101,7 +106,7 @@ class Layout:
             members[name] = self.part(member)
         made = Group(slot.label, slot.caption, members, shape.text("description"), is_optional)
         made.if_empty = _if_blank(slot)
-        if not slot.is_blank and slot.path and shape.is_nullable:
+        if not slot.is_blank and slot.path and (shape.is_nullable or slot.may_be_left_out):
             made.removal = _removal(slot)
         return made
 
@@ -209,6 +214,9 @@ def _field(slot: Slot) -> Field:
     if slot.shows_titles and same(made.choices, [True, False]):
         made.choice_names = ["Yes", "No"]
     made.example = next((_EXAMPLES[name] for name in _EXAMPLES if name in shape.types), "")
+    if slot.may_be_left_out:
+        made.required = False
+        return made
     if made.if_empty is ABSENT and kind is Kind.TEXT and value is not ABSENT:
         made.if_empty = ""
     if made.if_empty is ABSENT and value is ABSENT and slot.is_required:

@@ -8,6 +8,7 @@ import pytest
 from reviews.models import DraftDecision
 from tests.records.erasure.scenes import erase
 from tests.reviews.console.scenes import DIALECTS
+from tests.reviews.console.test_forms import Trip
 from tests.reviews.console.visitors import Visitor
 from tests.support import samples
 from tests.support.forms import presses_on
@@ -287,3 +288,55 @@ def test_a_row_added_in_place_of_a_removed_one_takes_nothing_from_it(project, ki
     kim.press_once(page)
     project.reviewer.decide(project.agent.fetch(request))
     assert sent(project, request) == {"items": [{"sku": "b", "n": 1}]}
+
+
+def trip_for_two(project, answer):
+    """A form, and what has another person propose this answer to it."""
+    queue(project, approvals_required=2)
+    request = project.agent.file(response_schema=Trip.model_json_schema())
+    return request, lambda: project.reviewer.decide(request, "respond", value=answer)
+
+
+def endorsed(project, request):
+    project.reviewer.decide(project.agent.fetch(request))
+    return project.agent.fetch(request)["answer"]
+
+
+THEIR_TRIP = {
+    "leaves": "2026-12-31",
+    "travellers": [{"name": "Kim"}],
+    "tags": [],
+    "home": {"street": "1 Elm", "country": "FR"},
+}
+
+
+def test_a_forms_draft_undoes_none_of_anothers_answer(project, kim):
+    request, propose = trip_for_two(project, THEIR_TRIP)
+    draft(kim, request, fill={"Home, Street": "2 Oak", "Tags, new row 1": "vip"})
+    propose()
+    page = kim.open(request)
+    assert (value(page, "Leaves"), value(page, "Home, Country")) == ("2026-12-31", "FR")
+    assert "You both changed Home, Street." in page.text
+    kim.press_once(page)
+    answer = endorsed(project, request)
+    assert (answer["home"], answer["tags"]) == ({"street": "2 Oak", "country": "FR"}, ["vip"])
+
+
+def test_a_list_that_two_people_filled_in_is_not_sent_twice(project, kim):
+    request, propose = trip_for_two(project, THEIR_TRIP)
+    draft(kim, request, fill={"Travellers, new row 1, Name": "Kim Li"})
+    propose()
+    page = kim.open(request)
+    assert "You both changed Travellers." in page.text
+    kim.press_once(page)
+    assert endorsed(project, request)["travellers"] == [{"name": "Kim Li"}]
+
+
+def test_an_optional_field_of_a_proposed_answer_can_be_left_out(project, kim):
+    queue(project, approvals_required=2)
+    group = {"type": "object", "properties": {"n": {"type": "integer"}}}
+    members = {"a": {"type": "integer"}, "b": {"type": "integer"}, "c": group}
+    request = project.agent.file(response_schema={"type": "object", "properties": members})
+    project.reviewer.decide(request, "respond", value={"a": 1, "b": 2, "c": {"n": 3}})
+    kim.press(kim.open(request), mode="respond", fill={"a": "", "Remove c": "on"})
+    assert endorsed(project, request) == {"b": 2}

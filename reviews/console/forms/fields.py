@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
 from functools import cached_property
 from typing import Any, Final
+from urllib.parse import quote_plus
 
 from django.http import QueryDict
 
 from feedback.client.documents import Path, compact, digest_of, json_type, same
+from feedback.client.wire.limits import MAX_ITEM_BYTES
 from reviews.console.display.text import has_unseen, json_text, spelled_out
 from reviews.console.forms import moments
 
@@ -138,7 +140,7 @@ class Field:
             return moments.as_shown(self.kind, value)
         if self.kind in {Kind.TEXT, Kind.MASKED} and isinstance(value, str):
             return with_plain_line_ends(value)
-        return json_text(value)
+        return json_for_a_box(value)
 
     def words_for(self, value: Any) -> str:
         """A value as a person would write it on a line."""
@@ -235,6 +237,13 @@ class Field:
 def with_plain_line_ends(text: str) -> str:
     """Browsers send every line end as CRLF, whatever it was."""
     return text.replace("\r\n", "\n")
+
+
+def json_for_a_box(value: Any) -> str:
+    """Indents can make a form larger than the desk takes, and then none of its buttons works."""
+    text = json_text(value)
+    posted = quote_plus(text.replace("\n", "\r\n"))
+    return text if len(posted) <= 2 * MAX_ITEM_BYTES else json_text(value, indent=None)
 
 
 def fits_a_text_box(text: str) -> bool:

@@ -8,11 +8,10 @@ from feedback.client.dialects import Dialect, Item
 from feedback.client.dialects.plain import Choice, Form
 from feedback.client.documents import same
 from feedback.client.wire.requests import ActionDecision, Verdict
-from reviews.console.display.text import json_text
 from reviews.console.display.values import Row, rows_of
 from reviews.console.forms import editors
 from reviews.console.forms.editors import Editor
-from reviews.console.forms.fields import ABSENT, Field, with_plain_line_ends
+from reviews.console.forms.fields import ABSENT, Field, json_for_a_box, with_plain_line_ends
 
 _ORDER = (Verdict.APPROVE, Verdict.EDIT, Verdict.RESPOND, Verdict.REJECT)
 
@@ -77,7 +76,7 @@ class ItemForm:
 
     def show_as_json(self, args: dict[str, Any]) -> None:
         if self._as_json:
-            self._as_json.fields[0].typed = json_text(args)
+            self._as_json.fields[0].typed = json_for_a_box(args)
             self.editors["edit"] = self._as_json
 
     def clear_errors(self) -> None:

@@ -4,10 +4,11 @@ import json
 import random
 import re
 from html import unescape
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, urlencode
 
 import pytest
 
+from feedback.client.wire.limits import MAX_ITEM_BYTES
 from reviews.console.display.excerpts import excerpt_of, follow
 from reviews.console.display.values import value_html
 from tests.support import samples
@@ -98,3 +99,11 @@ def test_a_folded_request_is_left_out_of_a_bulk_decision(project, kim):
 def test_a_place_that_the_question_does_not_have_is_not_found(project, kim, query):
     request = project.agent.file(samples.approval())
     assert kim.open(f"/requests/{request['id']}/rest/?{query}").status == 404
+
+
+def test_json_that_is_too_large_to_post_with_indents_has_none(project, kim):
+    args = {"grid": json.loads("[" * 40 + ",".join("0" * 50_000) + "]" * 40)}
+    page = kim.open(project.agent.file(samples.approval(args)))
+    page = kim.press(page, "", mode="edit", as_json="item0")
+    assert json.loads(page.fields[page.name_of("Arguments")]) == args
+    assert len(urlencode(page.fields).replace("%0A", "%0D%0A")) < 4 * MAX_ITEM_BYTES

@@ -100,3 +100,11 @@ def test_code_diffs_and_folds_are_legible_and_rows_work_without_scripts(served, 
     page.locator("#send").click()
     expect(page.locator("#standing")).to_contain_text("Approved with edits")
     assert served.agent.fetch(request)["answer"]["args"] == args | {"cc": ["b", "c", "d"]}
+
+
+def test_a_folded_value_can_be_reached_during_an_edit(served, visit):
+    request = served.agent.file(samples.approval({"amount": 500, "text": "word " * 15_000}))
+    page = visit(served, request["url"])
+    field(page, "Edit").check()
+    expect(field(page, "amount")).to_be_visible()
+    assert page.get_by_role("link", name="Read on").is_visible()

@@ -53,7 +53,9 @@ export function enhanceFields() {
     if (target.value && target.name) growPast(form, target.name);
     // A browser will not send a form with half a date in it, even where that is out of sight.
     if (target.closest(".modes")) {
-      for (const field of form.querySelectorAll(".moment :invalid")) field.value = field.defaultValue;
+      for (const field of form.querySelectorAll(".moment :invalid")) {
+        if (!field.offsetParent) field.value = field.defaultValue;
+      }
     }
   });
 }

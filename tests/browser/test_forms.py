@@ -108,3 +108,16 @@ def test_a_folded_value_can_be_reached_during_an_edit(served, visit):
     field(page, "Edit").check()
     expect(field(page, "amount")).to_be_visible()
     assert page.get_by_role("link", name="Read on").is_visible()
+
+
+def test_half_a_date_is_undone_only_once_it_is_out_of_sight(served, visit):
+    request = served.agent.file(samples.tool_calls(pay={"due": "2026-12-31"}, email={}))
+    page = visit(served, request["url"])
+    field(page, "Edit").first.check()
+    field(page, "due").fill("2027-03-04")
+    field(page, "due").press("Backspace")
+    field(page, "Reject").last.check()
+    assert field(page, "due").input_value() == ""
+    field(page, "Approve").first.check()
+    button(page, "Approve 1 call and reject 1").click()
+    expect(page.locator("#standing")).to_contain_text("Answered")

@@ -48,8 +48,10 @@ function growPast(form, name) {
 }
 
 export function enhanceFields() {
-  const form = document.getElementById("ballot");
-  form?.addEventListener("input", ({ target }) => {
+  // The form may come later than the page, as when its request is placed in a queue.
+  document.addEventListener("input", ({ target }) => {
+    const form = target.closest("#ballot");
+    if (!form) return;
     if (target.value && target.name) growPast(form, target.name);
     // A browser will not send a form with half a date in it, even where that is out of sight.
     if (target.closest(".modes")) {

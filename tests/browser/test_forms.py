@@ -121,3 +121,14 @@ def test_half_a_date_is_undone_only_once_it_is_out_of_sight(served, visit):
     field(page, "Approve").first.check()
     button(page, "Approve 1 call and reject 1").click()
     expect(page.locator("#standing")).to_contain_text("Answered")
+
+
+def test_rows_grow_in_a_form_that_came_after_the_page(served, visit, queue):
+    served.admin.ok("PUT", f"/queues/{queue}", {"approvals_required": 2})
+    request = served.agent.file(samples.approval({"to": ["kim"]}), queue=f"{queue}-eu")
+    page = visit(served, request["url"])
+    expect(page.locator("#placing")).to_contain_text("waiting to be placed")
+    served.admin.ok("POST", "/queue-aliases", {"name": f"{queue}-eu", "queue": queue})
+    field(page, "Edit").check()
+    field(page, "to, new row 1").fill("lee")
+    assert field(page, "to, new row 2").is_visible()

@@ -131,6 +131,7 @@ function onChanged(target) {
   for (const label of form.querySelectorAll("[data-until-previewed]")) {
     label.textContent = label.dataset.untilPreviewed;
   }
+  form.elements.previewed.value = "";
 }
 
 function showPreview(page) {

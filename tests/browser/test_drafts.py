@@ -239,3 +239,17 @@ def test_rows_that_were_added_outlast_a_reload_and_an_erasure_takes_them(served,
     served.admin.ok("POST", "/erasures", {"feedback_id": request["feedback_id"]})
     expect(page.locator("#ballot")).to_have_count(0)
     assert page.evaluate(_HELD) == []
+
+
+def test_review_the_edit_never_sends_even_an_edit_that_was_shown_before(served, visit):
+    request = refund(served)
+    page = visit(served, request["url"])
+    page.clock.install(time=0)
+    edit(page)
+    expect(button(page, WITH_50)).to_be_visible()
+    page.clock.pause_at(3600)
+    for text in ("5", "50"):
+        field(page, "amount").fill(text)
+    button(page, "Review the edit").click()
+    expect(page.locator("#toast")).to_contain_text(WITH_50)
+    assert served.agent.fetch(request)["state"] == "pending"

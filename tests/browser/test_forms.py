@@ -100,3 +100,35 @@ def test_code_diffs_and_folds_are_legible_and_rows_work_without_scripts(served, 
     page.locator("#send").click()
     expect(page.locator("#standing")).to_contain_text("Approved with edits")
     assert served.agent.fetch(request)["answer"]["args"] == args | {"cc": ["b", "c", "d"]}
+
+
+def test_a_folded_value_can_be_reached_during_an_edit(served, visit):
+    request = served.agent.file(samples.approval({"amount": 500, "text": "word " * 15_000}))
+    page = visit(served, request["url"])
+    field(page, "Edit").check()
+    expect(field(page, "amount")).to_be_visible()
+    assert page.get_by_role("link", name="Read on").is_visible()
+
+
+def test_half_a_date_is_undone_only_once_it_is_out_of_sight(served, visit):
+    request = served.agent.file(samples.tool_calls(pay={"due": "2026-12-31"}, email={}))
+    page = visit(served, request["url"])
+    field(page, "Edit").first.check()
+    field(page, "due").fill("2027-03-04")
+    field(page, "due").press("Backspace")
+    field(page, "Reject").last.check()
+    assert field(page, "due").input_value() == ""
+    field(page, "Approve").first.check()
+    button(page, "Approve 1 call and reject 1").click()
+    expect(page.locator("#standing")).to_contain_text("Answered")
+
+
+def test_rows_grow_in_a_form_that_came_after_the_page(served, visit, queue):
+    served.admin.ok("PUT", f"/queues/{queue}", {"approvals_required": 2})
+    request = served.agent.file(samples.approval({"to": ["kim"]}), queue=f"{queue}-eu")
+    page = visit(served, request["url"])
+    expect(page.locator("#placing")).to_contain_text("waiting to be placed")
+    served.admin.ok("POST", "/queue-aliases", {"name": f"{queue}-eu", "queue": queue})
+    field(page, "Edit").check()
+    field(page, "to, new row 1").fill("lee")
+    assert field(page, "to, new row 2").is_visible()

@@ -8,6 +8,7 @@ import pytest
 from reviews.models import DraftDecision
 from tests.records.erasure.scenes import erase
 from tests.reviews.console.scenes import DIALECTS
+from tests.reviews.console.test_forms import Trip
 from tests.reviews.console.visitors import Visitor
 from tests.support import samples
 from tests.support.forms import presses_on
@@ -258,3 +259,84 @@ def test_what_needs_an_answer_cannot_be_ticked(project, kim):
     assert kim.open("/").html.count('form="bulk"') == 1
     page, fields = in_bulk(kim, requests)
     assert (page.text.count("needs an answer of its own"), len(fields["item"])) == (2, 1)
+
+
+def test_added_rows_outlast_anothers_edit_while_a_field_is_unfinished(project, kim, lee):
+    request = for_two(project, ASKED | {"n": 1, "to": ["a"], "items": [{"amount": 1}]})
+    rows = {"to, new row 1": "b", "items, new row 1, amount": "7"}
+    edit(kim, request, n="two", **rows)
+    lee.press(lee.open(request), mode="edit", fill={"amount": "50"})
+    page = kim.open(request)
+    assert {label: value(page, label) for label in rows} == rows
+    assert "could not be kept" not in page.text
+
+
+def test_an_added_row_whose_list_has_gone_is_quoted(project, kim):
+    request = for_two(project, {"n": 1, "to": ["a"]})
+    edit(kim, request, n="two", **{"to, new row 1": "b"})
+    project.reviewer.decide(request, "edit", value={"n": 1, "to": [*map(str, range(40))]})
+    assert "same field: to, new row 1b" in kim.open(request).text
+
+
+def test_a_row_added_in_place_of_a_removed_one_takes_nothing_from_it(project, kim):
+    request = for_two(project, {"items": [{"sku": "a", "n": 1}]})
+    row = {"items, new row 1, sku": "b", "items, new row 1, n": "1"}
+    edit(kim, request, **row, **{"Remove items, row 1": "on"})
+    project.reviewer.decide(request, "edit", value={"items": [{"sku": "a", "n": 5}]})
+    page = kim.open(request)
+    assert "You both changed items" in page.text
+    kim.press_once(page)
+    project.reviewer.decide(project.agent.fetch(request))
+    assert sent(project, request) == {"items": [{"sku": "b", "n": 1}]}
+
+
+def trip_for_two(project, answer):
+    """A form, and what has another person propose this answer to it."""
+    queue(project, approvals_required=2)
+    request = project.agent.file(response_schema=Trip.model_json_schema())
+    return request, lambda: project.reviewer.decide(request, "respond", value=answer)
+
+
+def endorsed(project, request):
+    project.reviewer.decide(project.agent.fetch(request))
+    return project.agent.fetch(request)["answer"]
+
+
+THEIR_TRIP = {
+    "leaves": "2026-12-31",
+    "travellers": [{"name": "Kim"}],
+    "tags": [],
+    "home": {"street": "1 Elm", "country": "FR"},
+}
+
+
+def test_a_forms_draft_undoes_none_of_anothers_answer(project, kim):
+    request, propose = trip_for_two(project, THEIR_TRIP)
+    draft(kim, request, fill={"Home, Street": "2 Oak", "Tags, new row 1": "vip"})
+    propose()
+    page = kim.open(request)
+    assert (value(page, "Leaves"), value(page, "Home, Country")) == ("2026-12-31", "FR")
+    assert "You both changed Home, Street." in page.text
+    kim.press_once(page)
+    answer = endorsed(project, request)
+    assert (answer["home"], answer["tags"]) == ({"street": "2 Oak", "country": "FR"}, ["vip"])
+
+
+def test_a_list_that_two_people_filled_in_is_not_sent_twice(project, kim):
+    request, propose = trip_for_two(project, THEIR_TRIP)
+    draft(kim, request, fill={"Travellers, new row 1, Name": "Kim Li"})
+    propose()
+    page = kim.open(request)
+    assert "You both changed Travellers." in page.text
+    kim.press_once(page)
+    assert endorsed(project, request)["travellers"] == [{"name": "Kim Li"}]
+
+
+def test_an_optional_field_of_a_proposed_answer_can_be_left_out(project, kim):
+    queue(project, approvals_required=2)
+    group = {"type": "object", "properties": {"n": {"type": "integer"}}}
+    members = {"a": {"type": "integer"}, "b": {"type": "integer"}, "c": group}
+    request = project.agent.file(response_schema={"type": "object", "properties": members})
+    project.reviewer.decide(request, "respond", value={"a": 1, "b": 2, "c": {"n": 3}})
+    kim.press(kim.open(request), mode="respond", fill={"a": "", "Remove c": "on"})
+    assert endorsed(project, request) == {"b": 2}

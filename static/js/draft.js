@@ -10,6 +10,7 @@ const RESEND_MS = 3000;
 const NOT_TYPED = ["csrfmiddlewaretoken", "draft", "previewed", "then"];
 const TROUBLES = {
   away: "The desk cannot be reached, so nothing was sent. Your work is kept in this browser.",
+  large: "This is more text than the desk takes, so nothing was saved or sent. Shorten it.",
   out: "You are signed out, so nothing was sent. Your work is kept in this browser.",
 };
 

@@ -31,7 +31,7 @@ export async function open(url) {
   return reply;
 }
 
-/** Posts a held draft, and lets go of it once the desk has had its say. It replies as `open` does. */
+/** Posts a held draft, and lets go of it once the desk has had its say. It replies as `open` does, or with `large`. */
 export async function handOver(key, held) {
   let reply = await post(held);
   if (reply?.status === 403) {
@@ -42,7 +42,7 @@ export async function handOver(key, held) {
   if (!reply || reply.status >= 500 || reply.status === 429) return { trouble: "away" };
   if (!reply.status) return { trouble: "out" };
   if (localStorage.getItem(key) === held) localStorage.removeItem(key);
-  return reply;
+  return reply.status === 413 ? { trouble: "large" } : reply;
 }
 
 function post(held) {

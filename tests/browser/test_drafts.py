@@ -162,6 +162,20 @@ def test_work_outlasts_a_lost_connection_and_the_end_of_the_session(served, visi
     assert served.agent.fetch(request)["answer"]["args"]["amount"] == 50
 
 
+def test_a_paste_too_large_for_the_desk_does_not_pass_for_saved(served, visit):
+    request = refund(served)
+    page = visit(served, request["url"])
+    edit(page)
+    expect(button(page, WITH_50)).to_be_visible()
+    # Each of these takes nine bytes in a post, and none takes room on the page.
+    field(page, "Internal note").evaluate("box => box.value = '\\u200b'.repeat(500_000)")
+    page.locator("#send").click()
+    expect(page.locator("#unsent")).to_contain_text("more text than the desk takes")
+    field(page, "Internal note").fill("Shorter")
+    button(page, WITH_50).click()
+    assert paid(served, page, request)["amount"] == 50
+
+
 def test_a_second_tab_follows_and_the_next_person_sees_nothing(served, visit):
     request = refund(served)
     page = visit(served, "/sign-in/", name=None)

@@ -14,8 +14,9 @@ from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import DeskError, Invalid, StaleDigest
 from feedback.client.wire.requests import Ballot
 from feedback.domain.actors import Permission
+from feedback.log.transactions import atomic_write
 from feedback.provenance.queries import why_of
-from reviews.actions import decide
+from reviews.actions import comment_on_request, decide
 from reviews.actions.closing import already_closed
 from reviews.console import queries
 from reviews.console.display import cards
@@ -92,8 +93,13 @@ def _submit(visit: Visit, request: Request) -> HttpResponse:
 
 
 def _decide(visit: Visit, request: Request, form: BallotForm, ballot: Ballot) -> bool:
+    """A comment that is still in its box is posted too, because the draft ends here."""
+    text = visit.POST.get("text", "").replace("\r\n", "\n")
     try:
-        decide(request.id, ballot, actor=visit.actor)
+        with atomic_write():
+            if text.strip():
+                comment_on_request(request.id, text, actor=visit.actor)
+            decide(request.id, ballot, actor=visit.actor)
     except Invalid as error:
         form.add_errors(error)
         return False

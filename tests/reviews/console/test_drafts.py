@@ -73,6 +73,23 @@ def test_a_side_action_keeps_the_edit(project, kim, verb, own):
     assert (sent(project, request), kept_for(kim)) == ({"amount": 50}, [])
 
 
+@pytest.mark.parametrize("button", ["send", "reject"])
+def test_a_comment_left_in_its_box_is_posted_with_the_decision(project, kim, button):
+    request = refund(project, 500)
+    kim.press(kim.open(request), button, text="Asked finance")
+    assert project.agent.fetch(request)["state"] != "pending"
+    assert (kim.open(request).text.count("Asked finance"), kept_for(kim)) == (1, [])
+
+
+def test_a_comment_is_not_posted_with_a_decision_that_is_refused(project, kim, lee):
+    request = for_two(project)
+    page = kim.open(request)
+    lee.press(lee.open(request), "send", mode="edit", fill={"amount": "50"})
+    assert "Asked finance</textarea>" in kim.press(page, "send", text="Asked finance").html
+    assert project.agent.fetch(request)["state"] == "pending"
+    assert "Asked finance" not in lee.open(request).text
+
+
 def test_a_draft_is_one_persons_and_can_be_discarded(project, kim, lee):
     request = refund(project, 500)
     edit(kim, request, amount="50")

@@ -8,11 +8,10 @@ from feedback.client.dialects import Dialect, Item
 from feedback.client.dialects.plain import Choice, Form
 from feedback.client.documents import same
 from feedback.client.wire.requests import ActionDecision, Verdict
-from reviews.console.display.text import json_text
 from reviews.console.display.values import Row, rows_of
 from reviews.console.forms import editors
 from reviews.console.forms.editors import Editor
-from reviews.console.forms.fields import ABSENT, Field, with_plain_line_ends
+from reviews.console.forms.fields import ABSENT, Field, json_for_a_box, with_plain_line_ends
 
 _ORDER = (Verdict.APPROVE, Verdict.EDIT, Verdict.RESPOND, Verdict.REJECT)
 
@@ -41,7 +40,7 @@ class ItemForm:
             self.editors["edit"] = editors.for_arguments(prefix, self.item, self.args, masked)
             self._as_json = editors.for_whole_arguments(prefix, self.args)
         if Verdict.RESPOND in self.modes:
-            self.editors["respond"] = _response_editor(f"respond{index}", dialect)
+            self.editors["respond"] = _response_editor(f"respond{index}", dialect, proposed)
 
     @property
     def fields(self) -> list[Field]:
@@ -77,7 +76,7 @@ class ItemForm:
 
     def show_as_json(self, args: dict[str, Any]) -> None:
         if self._as_json:
-            self._as_json.fields[0].typed = json_text(args)
+            self._as_json.fields[0].typed = json_for_a_box(args)
             self.editors["edit"] = self._as_json
 
     def clear_errors(self) -> None:
@@ -132,9 +131,10 @@ def _lists_its_approval(choice: Choice) -> bool:
     return answers is not None and any(same(option, answers.approve) for option in options)
 
 
-def _response_editor(prefix: str, dialect: Dialect) -> Editor:
+def _response_editor(prefix: str, dialect: Dialect, proposed: ActionDecision | None) -> Editor:
     if isinstance(dialect, Choice):
         return editors.for_options(prefix, dialect.question.options or [])
     if isinstance(dialect, Form):
-        return editors.for_schema(prefix, dialect.question.response_schema or {})
+        answer = proposed.value if proposed and proposed.decision is Verdict.RESPOND else ABSENT
+        return editors.for_schema(prefix, dialect.question.response_schema or {}, answer)
     return editors.for_tool_result(prefix)

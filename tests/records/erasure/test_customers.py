@@ -7,10 +7,13 @@ from feedback.client.langgraph import supervise
 from reviews.models import File
 from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain
+from tests.audit.test_evidence import export, today
+from tests.learning.transfer.files import exported
 from tests.provenance.samples import why
 from tests.records.erasure.agents import Support
 from tests.records.erasure.scenes import erase, new_word
 from tests.reviews.console.visitors import Visitor
+from tests.search.boxes import in_api, in_inbox
 from tests.support.samples import event
 from tests.support.stored import tables_holding
 
@@ -41,6 +44,32 @@ def test_however_a_subject_is_named_their_whole_thread_goes(project, desk, runti
     assert erase(project, subject_id=ann)["events"] == 3
 
     assert traces_of(name) | traces_of(ann) == set()
+
+
+def test_a_name_leaves_search_insights_the_export_and_evidence(project, desk, support, admin):
+    ann, bo = new_word(), new_word()
+    for name in (bo, ann):
+        desk.approve(support.hears(name, name, "t"))
+        support.settles()
+
+    def where(name):
+        is_in = {
+            "search": in_api(project.admin, name),
+            "inbox search": in_inbox(admin, name, view="decided"),
+            "insights": name in admin.open("/insights/failures/").html,
+            "export": name.encode() in exported(project),
+            "csv": name.encode() in exported(project, "csv"),
+            "thread's evidence": name in str(export(admin, thread="t")),
+            "day's evidence": name in str(export(admin, **today())),
+        }
+        return {place: bool(found) for place, found in is_in.items()}
+
+    everywhere = dict.fromkeys(before := where(ann), True)
+    assert before == everywhere
+
+    erase(project, subject_id=ann)
+
+    assert (where(ann), where(bo)) == (dict.fromkeys(everywhere, False), everywhere)
 
 
 def test_supervise_names_the_subject_of_a_thread_that_never_asked(project, desk, runtime):

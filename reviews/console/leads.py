@@ -45,8 +45,12 @@ def leads_for(term: str, visit: Visit) -> list[Lead]:
     if not term or visit.is_refresh:
         return []
     threads = [*_threads(term, visit)]
-    # Whatever is aimed at a thread or correlated with it is in its story.
+    # Whatever is aimed at a thread or correlated with it is in its story. But a thread is often
+    # named after an order, and what is aimed at the order is not.
     told = {"target_id", "correlation_id"} if threads else set()
+    namesakes = events_of(visit.actor).filter(target_id=term)
+    if told and namesakes.exclude(target_type=FeedbackTargetType.THREAD).exists():
+        told.remove("target_id")
     return threads + [lead for name, lead in _events(term, visit) if name not in told]
 
 

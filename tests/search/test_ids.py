@@ -43,3 +43,13 @@ def test_an_agents_own_id_is_offered_beside_the_list(project, ada):
         assert f"/event/{event_id}/change/" in ada.open(url, q="the tool_call").html
     assert in_api(project.agent, message_id="the message") == [event_id]
     assert in_api(project.agent, message_id="the task") == []
+
+
+def test_a_thread_does_not_hide_the_feedback_on_an_order_of_the_same_name(project, ada):
+    submit(project, target={"type": "thread", "id": "A-1043"})
+    scope = f"?project={project.row.slug}"
+    assert "with this target" not in ada.open("/", q="A-1043").text
+    submit(project, target={"type": "order", "id": "A-1043"})
+    for page in boxes(ada, "A-1043"):
+        assert f"/threads/A-1043/{scope}" in page.links
+        assert f"/feedback/{scope}&target_id=A-1043" in page.links

@@ -30,6 +30,13 @@ _PLAIN = {
     "\u2013": "-",
 }
 _NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
+_QUOTED = re.compile("[\"'\u201c\u201e\u2018](\\s*\\S.*)[\"'\u201c\u201d\u2019]")
+
+
+def unquoted(typed: str) -> str:
+    """People put a phrase in quotes, and copy an id with those of the JSON around it."""
+    quoted = _QUOTED.fullmatch(typed.strip())
+    return quoted[1].strip() if quoted else typed
 
 
 def folded(text: str) -> str:

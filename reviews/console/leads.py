@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from uuid import UUID
 
 from feedback.access.visitors import Visit, url_of
+from feedback.client.search_text import unquoted
 from feedback.client.wire.events import FeedbackTargetType
 from feedback.learning.queries.signals import signals_of
 from feedback.provenance.models import Run
@@ -27,7 +28,7 @@ class Lead:
 def page_named(term: str, visit: Visit) -> str | None:
     """For an id that the desk gave, which names one thing and so needs no list."""
     try:
-        pk = UUID(term)
+        pk = UUID(unquoted(term))
     except ValueError:
         return None
     parts = (m.objects.filter(pk=pk).values("request") for m in (Decision, Delivery, Revision))
@@ -44,6 +45,7 @@ def leads_for(term: str, visit: Visit) -> list[Lead]:
     """For an agent's own ids. Those may be words too, so they are offered beside the list."""
     if not term or visit.is_refresh:
         return []
+    term = unquoted(term)
     threads = [*_threads(term, visit)]
     # Whatever is aimed at a thread or correlated with it is in its story. But a thread is often
     # named after an order, and what is aimed at the order is not.

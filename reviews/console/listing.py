@@ -1,5 +1,6 @@
 """The inbox's lists: which requests each holds, and in what order."""
 
+import re
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 from urllib.parse import urlencode
@@ -26,6 +27,7 @@ _RANK = Case(*(When(priority=name, then=rank) for rank, name in enumerate(PRIORI
 _LOOKUPS = {"priority": "priority", "graph": "event__graph_id"}
 _LONGEST_FILTER = 1000
 _MOST_WORDS = 12
+_PHRASE_OR_WORD = re.compile(r"""["“„][^"“”]+["“”](?!\S)|'[^']+'(?!\S)|\S+""")
 
 
 @dataclass(frozen=True)
@@ -97,8 +99,9 @@ class Listing:
 
     def _mentions(self, actor: Actor) -> Q:
         """Only the list of decided requests grows without end, and so needs the index."""
-        if not (words := self.q.split(maxsplit=_MOST_WORDS)):
+        if not (words := _PHRASE_OR_WORD.findall(self.q)):
             return Q()
+        words[_MOST_WORDS:] = [" ".join(words[_MOST_WORDS:])]
         search = Search.for_text(REQUESTS, actor.project_id, words)
         return search.indexed() if self.view == "decided" else search.tested()
 

@@ -53,3 +53,13 @@ def test_a_thread_does_not_hide_the_feedback_on_an_order_of_the_same_name(projec
     for page in boxes(ada, "A-1043"):
         assert f"/threads/A-1043/{scope}" in page.links
         assert f"/feedback/{scope}&target_id=A-1043" in page.links
+
+
+def test_an_id_may_be_pasted_with_its_quotes(project, ada):
+    event_id = submit(project, execution_context={"thread_id": "t1"})["feedback_id"]
+    for page in boxes(ada, f'"{event_id}"'):
+        assert page.url.partition("?")[0] == f"/feedback/{event_id}/"
+    for page in boxes(ada, "'t1'"):
+        assert f"/threads/t1/?project={project.row.slug}" in page.links
+    for url in ("/admin/", "/admin/records/event/"):
+        assert f"/event/{event_id}/change/" in ada.open(url, q=f'"{event_id}"').html

@@ -34,6 +34,18 @@ def test_case_accents_and_spaces_are_ignored_and_a_part_of_a_word_is_enough(proj
         assert in_api(project.agent, search) == []
 
 
+def test_quotes_around_a_phrase_are_no_part_of_it(project, ada):
+    request = project.agent.file(title="Late delivery of A-1043")
+    for typed in ('"A-1043"', " “late delivery” ", "'of a-1043'"):
+        assert in_api(project.agent, typed) == [request["feedback_id"]], typed
+        assert in_inbox(ada, typed) == [request["title"]], typed
+        assert in_audit(ada, "reviews/request", typed) == [request["id"]], typed
+    assert in_inbox(ada, '1043 "late delivery"') == [request["title"]]
+    assert in_inbox(ada, '"delivery late"') == in_api(project.agent, '" "') == []
+    (vote,) = project.reviewer.decide(request, comment="Déjà vu")["decisions"]
+    assert in_audit(ada, "reviews/decision", '"deja vu"') == [vote["id"]]
+
+
 @given(st.text(st.characters(codec="utf-8") | st.sampled_from("ab É退"), max_size=30), st.data())
 def test_the_index_has_the_terms_of_any_part_of_a_text(said, data):
     text = text_of(said)

@@ -13,7 +13,7 @@ from feedback.access.audit.auditors import in_scope
 from feedback.access.audit.tables import PANEL_ROWS, Table, address
 from feedback.access.models import Member
 from feedback.client.errors import Invalid
-from feedback.client.search_text import folded, text_of
+from feedback.client.search_text import folded, text_of, unquoted
 from feedback.log.models import Project
 from feedback.search.matching import Search
 
@@ -39,13 +39,14 @@ class Findings:
 
 
 def spellings_of(term: str, request: HttpRequest) -> list[str]:
-    """A term as typed, as pasted with spaces around it, and as the log would name that person."""
-    email = term.strip().lower()
+    """A term as typed, without outer spaces or quotes, and as the log would name that person."""
+    bare = unquoted(term).strip()
+    email = bare.lower()
     people = (
         Member.objects.filter(project__in=in_scope(request), email=email) if "@" in email else ()
     )
     known_as = [name for person in people for name in (person.email, person.actor_id)]
-    return list(dict.fromkeys([term, term.strip(), *known_as]))
+    return list(dict.fromkeys([term, term.strip(), bare, *known_as]))
 
 
 def findings_for(term: str, admins: Iterable["AuditAdmin"], request: HttpRequest) -> Findings:
@@ -73,7 +74,7 @@ def _hits(
             rows = admin.narrowed(projects, {name: spelling})[: PANEL_ROWS + 1]
             yield from ((name, spelling, row) for row in rows)
     for project in projects:
-        if other := admin.with_other_id(project, spellings[0].strip()):
+        if other := admin.with_other_id(project, unquoted(spellings[0]).strip()):
             rows = admin.narrowed([project], {}).filter(other)[: PANEL_ROWS + 1]
             yield from (("", spellings[0], row) for row in rows)
 
@@ -83,16 +84,16 @@ def first_matches(
 ) -> QuerySet[Any]:
     """A list's rows for a term, in its order. They are complete as far as the first `most`."""
     projects = in_scope(request)
-    rows = admin.narrowed(projects, given)
+    rows, phrase = admin.narrowed(projects, given), folded(unquoted(term))
     ways = [
         *_by_identifier(admin, spellings_of(term, request), given, projects),
-        *(rows.filter(_named(admin, rows, path, folded(term))) for path in admin.search_fields),
+        *(rows.filter(_named(admin, rows, path, phrase)) for path in admin.search_fields),
     ]
     found = {pk for way in ways for pk in way.values_list("pk", flat=True)[:most]}
     for project in projects:
         own = rows.filter(**{admin.owner: project})
         found.update(_by_text(admin, own, project, term, most))
-        if other := admin.with_other_id(project, term.strip()):
+        if other := admin.with_other_id(project, unquoted(term).strip()):
             found.update(own.filter(other).values_list("pk", flat=True)[:most])
     matches: QuerySet[Any] = admin.model._default_manager.filter(pk__in=found)
     return matches.select_related(admin.owner, *admin.joins).order_by(*admin.order_for(projects))
@@ -124,5 +125,6 @@ def _by_text(
     holding = rows.filter(search.indexed(admin.corpus_path))
     if not admin.own_text:
         return list(holding.values_list("pk", flat=True)[:most])
-    texts, phrase = holding.values_list("pk", *admin.own_text).iterator(most), folded(term)
+    texts = holding.values_list("pk", *admin.own_text).iterator(most)
+    phrase = folded(unquoted(term))
     return list(islice((pk for pk, *own in texts if phrase in text_of(own)), most))

@@ -11,7 +11,6 @@ from feedback.domain.actors import Actor
 from feedback.learning.console import words
 from feedback.learning.console.charts import Bar, Figure, bars
 from feedback.learning.console.focus import Focus
-from feedback.learning.models import Signal
 from feedback.learning.queries import figures, insights
 from feedback.learning.queries.patterns import patterns_matching, search_patterns
 from feedback.learning.watch_list import watched_in
@@ -58,14 +57,10 @@ class Example:
 
 def examples(focus: Focus, actor: Actor) -> list[Example]:
     query = wire.ExampleQuery(producer=focus.period.producer, task_type=focus.period.task_type)
-    found = insights.examples(query, actor=actor).items
-    signals = Signal.objects.filter(pk__in=[each.signal_id for each in found])
-    events = dict(signals.values_list("pk", "event"))
+    signals = insights.example_signals(query, actor=actor)
     return [
-        Example(
-            each, each.text or (compact(each.args) if each.args else ""), events[each.signal_id]
-        )
-        for each in found
+        Example(each, each.text or (compact(each.args) if each.args else ""), signal.event_id)
+        for signal, each in zip(signals, map(insights.as_example, signals), strict=True)
     ]
 
 

@@ -61,7 +61,11 @@ def _with_rate(sums: Any) -> dict[str, Any]:
 
 
 def examples(query: wire.ExampleQuery, *, actor: Actor) -> Page[wire.Example]:
-    """Newest first."""
+    return page_by_offset(example_signals(query, actor=actor), query, as_example)
+
+
+def example_signals(query: wire.ExampleQuery, *, actor: Actor) -> list[Signal]:
+    """All that are examples, newest first."""
     actor.require(Permission.READ)
     verdicts = Example.objects.filter(
         with_visible_signal("signal", actor), generation=shown_generation(actor)
@@ -72,7 +76,7 @@ def examples(query: wire.ExampleQuery, *, actor: Actor) -> Page[wire.Example]:
     with snapshot():
         ids = [each.signal_id for each in islice(_standing(good, verdicts), wire.MOST_EXAMPLES)]
         signals = Signal.objects.in_bulk(ids)
-    return page_by_offset(ids, query, lambda pk: _as_example(signals[pk]))
+    return [signals[pk] for pk in ids]
 
 
 def _standing(good: QuerySet[Example], verdicts: QuerySet[Example]) -> Iterator[Example]:
@@ -99,7 +103,7 @@ def _best_of(verdicts: list[Example]) -> Example | None:
     return (quoted or good)[-1] if good else None
 
 
-def _as_example(signal: Signal) -> wire.Example:
+def as_example(signal: Signal) -> wire.Example:
     text = signal.payload.get("text")
     shown = {"text": text if isinstance(text, str) else None, "args": signal.payload.get("args")}
     return wire.Example.from_reply(vars(signal) | shown | {"signal_id": signal.id})

@@ -242,3 +242,10 @@ def test_each_day_falls_in_one_of_a_few_columns(length, share):
 
 def test_nearly_all_is_not_rounded_to_all():
     assert [words.percent(rate) for rate in (0, 0.001, 0.999, 1)] == ["0%", "1%", "99%", "100%"]
+
+
+def test_large_examples_push_no_others_off_the_page(project, kim, monkeypatch):
+    monkeypatch.setattr("feedback.log.queries.MOST_PAGE_BYTES", 100)
+    for name in ("first", "second"):
+        send(project, artifact_id=name, payload={"text": f"The {name} letter."})
+    assert re.findall(r"The (\w+) letter", kim.open("/insights/").text) == ["second", "first"]

@@ -136,6 +136,14 @@ def test_two_sheets_may_both_number_their_rows_from_1(project):
     assert counts(imported(project, file.replace(",3", ",4"))) == (0, 0, 1)
 
 
+@pytest.mark.parametrize("number", ["1.0", "#1", "1.", "001"])
+def test_a_rows_number_may_be_spelt_in_any_way(project, number):
+    file = sheet("id,score", f"{number},3")
+    assert imported(project, file).added == imported(project, file.replace("r1", "r9")).added == 1
+    assert counts(imported(project, file)) == (0, 1, 0)
+    assert imported(project, sheet("id,score", "1,3")).added == 0, "a spreadsheet saved it again"
+
+
 def as_release_0_1_did(project, *bodies, key=None):
     """It knew a row by a digest of its body and the number of like rows above, or by a given id."""
     secret = salt_of(project.id)

@@ -1,6 +1,7 @@
 """Idempotency keys for rows: the same on every run, and different for every row of a file."""
 
 import hmac
+import re
 import sqlite3
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,8 @@ from feedback.learning.transfer.importing.survey import Found
 from feedback.learning.transfer.origins.drafts import Draft
 from feedback.records.salts import salt_of
 
+# pandas writes 1 as 1.0, and a spreadsheet saves 001 as 1.
+_ROW_NUMBER = re.compile(r"#?0*(\d{1,40})(?:\.0*)?")
 _COUNT = """
     INSERT INTO seen VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET times = times + 1
     RETURNING content, line, times
@@ -76,8 +79,9 @@ class Identities:
         if draft.row_id is None:
             return None
         # Every sheet has a row 1, so a number names a row only together with its target.
-        target = draft.body["target"] if str(draft.row_id).isdecimal() else None
-        return self._digest([draft.row_id, target]).hex()
+        number = _ROW_NUMBER.fullmatch(str(draft.row_id))
+        name = [number[1], draft.body["target"]] if number else [draft.row_id, None]
+        return self._digest(name).hex()
 
     def _from_id(self, origin: str, own_id: Any) -> str | None:
         if own_id is None:

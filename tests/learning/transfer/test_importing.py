@@ -4,6 +4,7 @@ import hmac
 import io
 import shlex
 from dataclasses import replace
+from uuid import UUID
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -15,8 +16,9 @@ from feedback.domain.actors import Via
 from feedback.learning.actions.patterns import COOLING_JOB
 from feedback.learning.transfer.actions import import_rows
 from feedback.learning.transfer.importing import former
-from feedback.learning.transfer.importing.preparing import CHANGED
+from feedback.learning.transfer.importing.preparing import CHANGED_IN_A_SHEET
 from feedback.log.models import Entry, Job
+from feedback.records.erasure import erase_events
 from feedback.records.erasure.retention import apply_retention
 from feedback.records.salts import salt_of
 from tests.learning.transfer.files import (
@@ -144,6 +146,31 @@ def test_a_rows_number_may_be_spelt_in_any_way(project, number):
     assert imported(project, sheet("id,score", "1,3")).added == 0, "a spreadsheet saved it again"
 
 
+@pytest.mark.parametrize("prefix", ["", "R"])
+def test_a_second_sheet_with_the_same_ids_is_told_how_to_get_in_whole(project, prefix):
+    def by(name, *ids):
+        return sheet("id,date,checked_by", *(f"{prefix}{n},2026-04-17,{name}" for n in ids))
+
+    ada, bo = by("Ada", 1, 2), by("Bo", 1, 2, 3)
+    imported(project, ada)
+    report = imported(project, bo)
+    assert counts(report) == (1, 0, 2)
+    assert "--id-column=" in report.causes["line 2"]
+    assert counts(imported(project, bo, id_column="")) == (2, 1, 0)
+    assert counts(imported(project, bo, id_column="")) == (0, 3, 0)
+    assert imported(project, bo).added == 0
+    assert counts(imported(project, ada)) == (0, 2, 0)
+    assert sorted(e["payload"]["checked_by"] for e in records(project)) == ["Ada"] * 2 + ["Bo"] * 3
+
+
+def test_no_row_is_doubled_or_brought_back_when_its_id_is_left_unmapped(project):
+    file, mapping = "Review ID,Case,Stars\n1,c1,4\n2,c2,5\n", {"target_column": "Case"}
+    imported(project, file, id_column="Review ID", **mapping)
+    erase_events([UUID(records(project)[0]["feedback_id"])], actor=project.operator)
+    report = imported(project, file, id_column="", **mapping)
+    assert (counts(report), report.erased) == ((0, 1, 0), 1)
+
+
 def as_release_0_1_did(project, *bodies, key=None):
     """It knew a row by a digest of its body and the number of like rows above, or by a given id."""
     secret = salt_of(project.id)
@@ -172,7 +199,7 @@ def test_they_are_known_by_their_ids_when_the_sheet_has_been_saved_again(project
     file = "\n".join([f"{HEADER},id,date,score", *(f"human,rating,run,r,{c}" for c in cells)])
     report = imported(project, file)
     assert counts(report) == (1, 1, 2)
-    assert report.causes == {"line 2": CHANGED, "line 3": CHANGED}
+    assert report.causes == {"line 2": CHANGED_IN_A_SHEET, "line 3": CHANGED_IN_A_SHEET}
 
 
 def test_a_row_with_an_id_outlasts_the_secret_key_and_stays_erased(project, settings):

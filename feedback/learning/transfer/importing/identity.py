@@ -34,8 +34,8 @@ def id_here(exported: UUID, project_id: UUID) -> UUID:
 @dataclass(frozen=True)
 class Identity:
     key: Any
-    #: The body that release 0.1 made of the row, with its key, if it read the row differently.
-    former_body: dict[str, Any] | None
+    #: The other bodies, with their keys, that release 0.1 or an import by id made of the row.
+    former_bodies: list[dict[str, Any]]
     #: Release 0.1 stored a row with this id and target.
     has_former_id: bool = False
     #: An earlier row of this file is the same one.
@@ -64,8 +64,11 @@ class Identities:
         draft = found.draft
         key = draft.body.get("idempotency_key") or self._from_id(found.origin, draft.own_id)
         by_id = None if key else self._former.body_of(draft)
-        if former := by_id or draft.former_body:
-            former = former | {"idempotency_key": key or self._from_values(former, "former")}
+        former = []
+        if body := by_id or draft.former_body:
+            former.append(body | {"idempotency_key": key or self._from_values(body, "former")})
+        if found.with_id and (its_key := self._from_id("sheet", self._sheet_id(found.with_id))):
+            former.append(found.with_id.body | {"idempotency_key": key or its_key})
         key = key or self._from_id("sheet", self._sheet_id(draft))
         if key is None:
             return Identity(self._from_values(draft.body), former)

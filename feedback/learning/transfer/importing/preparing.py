@@ -27,6 +27,10 @@ from feedback.records.actions import check_item_size
 from feedback.records.capture import Captured, body_digest, capture
 
 CHANGED = "has the id of an event that is stored with other values. The stored one is kept"
+CHANGED_IN_A_SHEET = (
+    f"{CHANGED}. If this is another sheet with the same ids, import it with no row id "
+    "(--id-column=)"
+)
 _NOBODY_WAITS = "It was an open request where it was exported. An import asks nobody."
 
 
@@ -40,10 +44,12 @@ class Prepared:
     signals: list[drafts.Draft]
     #: Ids that it has had, or would be given here. If the project has one, it has this row.
     twins: set[UUID]
-    #: The key and the digest that it has if release 0.1, which read it differently, stored it.
-    former: tuple[str, str] | None
+    #: The keys and digests that it may be stored with, if an earlier import read it differently.
+    former: list[tuple[str, str]]
     #: Why it is bad, unless that is so.
     fault: str | None
+    #: Why it is bad if its key is stored with other values.
+    if_changed: str
 
     @property
     def weight(self) -> int:
@@ -75,17 +81,17 @@ def prepare(found: Found, identity: Identity, vocabulary: Vocabulary, *, actor: 
         captured.event.id = ids_here[0]
     _ask_the_policy(captured, way, actor)
     signals = carried(draft.signals, captured.event, vocabulary) if draft.signals else []
-    twins, former, fault = {*exported_as, *ids_here}, _former(identity.former_body), draft.fault
+    twins, former = {*exported_as, *ids_here}, [*map(_former, identity.former_bodies)]
+    fault, if_changed = draft.fault, CHANGED_IN_A_SHEET if draft.row_id else CHANGED
     if identity.has_former_id:
-        fault = fault or CHANGED
+        fault = fault or if_changed
+        former.append((identity.key, body_digest(submission)))  # That may be another sheet's row.
     if identity.clashes_with:
         fault = f"has the id of {found.place.unit} {identity.clashes_with}, but other values"
-    return Prepared(found.place, captured, way, details, signals, twins, former, fault)
+    return Prepared(found.place, captured, way, details, signals, twins, former, fault, if_changed)
 
 
-def _former(body: dict[str, Any] | None) -> tuple[str, str] | None:
-    if body is None:
-        return None
+def _former(body: dict[str, Any]) -> tuple[str, str]:
     return body["idempotency_key"], body_digest(FeedbackSubmission.from_input(body))
 
 

@@ -9,7 +9,7 @@ from feedback.learning.drafts import Draft
 from feedback.learning.models import Generation, Signal
 from feedback.learning.transfer.importing.erasing import erased_among
 from feedback.learning.transfer.importing.outcomes import Outcome, Skipped
-from feedback.learning.transfer.importing.preparing import CHANGED, Prepared
+from feedback.learning.transfer.importing.preparing import Prepared
 from feedback.learning.transfer.reading.rows import BadRow
 from feedback.log.redaction import redact
 from feedback.log.writing import Log
@@ -28,7 +28,7 @@ class _Sieve:
 
     def __init__(self, rows: Sequence[Prepared], project_id: UUID) -> None:
         keys = [row.captured.event.idempotency_key for row in rows]
-        keys += [row.former[0] for row in rows if row.former]
+        keys += [key for row in rows for key, _ in row.former]
         keyed = Event.objects.filter(project=project_id, idempotency_key__in=keys)
         self._digests = dict(keyed.values_list("idempotency_key", "body_digest"))
         self._erased = erased_among(keys, project_id)
@@ -41,10 +41,9 @@ class _Sieve:
 
     def sift(self, row: Prepared) -> Outcome:
         event, signals = row.captured.event, _signal_ids(row)
-        former_key, former_digest = row.former or ("", "")
-        if not self._erased.isdisjoint({event.idempotency_key, former_key}):
+        if not self._erased.isdisjoint({event.idempotency_key, *dict(row.former)}):
             return Skipped.ERASED
-        if self._digests.get(former_key) == former_digest:
+        if any(self._digests.get(key) == digest for key, digest in row.former):
             return Skipped.KNOWN
         if row.fault:
             return BadRow(row.place, redact(row.fault))
@@ -52,7 +51,7 @@ class _Sieve:
             return Skipped.KNOWN
         if event.idempotency_key in self._digests:
             is_same = self._digests[event.idempotency_key] == event.body_digest
-            return Skipped.KNOWN if is_same else BadRow(row.place, CHANGED)
+            return Skipped.KNOWN if is_same else BadRow(row.place, row.if_changed)
         if event.id in self._covered:
             return Skipped.ERASED
         if len(set(signals) - self._signals) < len(signals):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, BinaryIO
 
 from feedback.client.errors import Invalid
@@ -24,6 +25,8 @@ class Found:
     origin: str
     draft: Draft
     fields: Fields
+    #: The row as it is read with its likely id, if the mapping says that it has none.
+    with_id: Draft | None = None
 
     def in_its_words(self, error: Invalid) -> str:
         """With the row's own headings, where the error names fields of an event."""
@@ -132,6 +135,15 @@ class Survey:
             return BadRow(row.place, "has none of the columns that the other rows have")
         fields = Fields(self._mapped.renamed(row) if self._mapped else row, self._formats)
         try:
-            return Found(row.place, origin.NAME, origin.read(fields), fields)
+            draft, sheet = origin.read(fields), self._with_id
+            with_id = sheet.read(Fields(sheet.renamed(row), self._formats)) if sheet else None
         except Invalid as error:
             return BadRow(row.place, error.detail)
+        return Found(row.place, origin.NAME, draft, fields, with_id)
+
+    @cached_property
+    def _with_id(self) -> MappedSheet | None:
+        """An earlier try may have stored some rows by their ids, before others clashed."""
+        mapping = self._options.mapping
+        column = mapping.get("id_column") == "" and guess(self._columns, {})["id_column"]
+        return MappedSheet(mapping | {"id_column": column}) if column else None

@@ -24,6 +24,7 @@ from feedback.log.writing import Log, writing
 from feedback.records.actions import advance, advance_as_far_as
 from feedback.records.erasure.actions import erase_within
 from feedback.records.models import Event
+from feedback.records.reviews import REVIEW_KEY, reviews_of
 from feedback.routing.handlers import Offer
 from feedback.routing.links import url_of
 from reviews.actions.closing import cancel
@@ -33,8 +34,6 @@ from reviews.policy.queries import queues_called
 
 VERDICT_JOB = "request.verdict"
 
-#: Followed by the event's id, it is the idempotency key of the event's one review.
-_KEY = "review-of:"
 _RETRACTED = "The signal has been corrected or retracted."
 
 
@@ -62,13 +61,6 @@ class OpenReview:
         )
 
 
-def reviews_of(project_id: UUID, events: Sequence[UUID]) -> list[UUID]:
-    """The events of the reviews that were opened for these, each with a copy of a payload."""
-    keys = [f"{_KEY}{event_id}" for event_id in events]
-    reviews = Event.objects.filter(project=project_id, idempotency_key__in=keys)
-    return list(reviews.filter(request__owner=SYSTEM).values_list("pk", flat=True))
-
-
 def _draft(feedback: FeedbackEvent, context: HandlerContext) -> RequestDraft:
     target, place = feedback.target, feedback.execution_context
     title = f"Accept this {feedback.category} from {feedback.source} on {target.type} {target.id}?"
@@ -84,7 +76,7 @@ def _draft(feedback: FeedbackEvent, context: HandlerContext) -> RequestDraft:
             "links": [{"url": url, "label": "The feedback"}],
             "execution_context": place and place.model_dump(exclude={"interrupt_id", "metadata"}),
             "metadata": {"feedback_id": str(feedback.feedback_id)},
-            "idempotency_key": f"{_KEY}{feedback.feedback_id}",
+            "idempotency_key": f"{REVIEW_KEY}{feedback.feedback_id}",
         }
     )
     # Under a name of ours, so that no payload passes for a tool call to approve. It was checked
@@ -109,7 +101,7 @@ def withdraw_reviews(log: Log, entries: Sequence[Entry]) -> None:
 
 @prepared(ID)
 def _if_ours(feedback_id: UUID) -> QuerySet[Request, UUID]:
-    ours = Request.objects.filter(owner=SYSTEM, event__idempotency_key__startswith=_KEY)
+    ours = Request.objects.filter(owner=SYSTEM, event__idempotency_key__startswith=REVIEW_KEY)
     return ours.filter(event=feedback_id).values_list("pk", flat=True)
 
 
@@ -119,7 +111,7 @@ def follow_verdict(job: Job) -> None:
         request = Request.objects.select_related("event").get(event=job.about)
         if request.event.erased_at is not None:
             return
-        reviewed = str(request.event.idempotency_key).removeprefix(_KEY)
+        reviewed = str(request.event.idempotency_key).removeprefix(REVIEW_KEY)
         event = Event.objects.get(project=job.project_id, pk=reviewed)
         resolution = {"review": request.state, "request_id": str(request.id)}
         if request.state == RequestState.APPROVED:

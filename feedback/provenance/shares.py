@@ -14,7 +14,12 @@ from feedback.log.registry import Erasing
 from feedback.provenance.models import Conversation, Record, Run
 from feedback.provenance.queries import reasons_of
 from feedback.records.models import Event
-from feedback.records.subjects import events_on_runs, is_work_of_its_run, links_to_runs
+from feedback.records.subjects import (
+    events_on_runs,
+    is_question_of_its_run,
+    is_work_of_its_run,
+    links_to_runs,
+)
 
 type Message = dict[str, Any]
 
@@ -39,7 +44,7 @@ def shares_of(project_id: UUID, erasing: Erasing) -> Shares:
     ids = {Run.id_for(project_id, name): name for name in named}
     stored = Run.objects.in_bulk(ids)
     touched = {run.thread_id for run in stored.values()}
-    touched |= {event.thread_id for event in events if event.is_request}
+    touched |= {event.thread_id for event in events if is_question_of_its_run(event)}
     for thread_id in filter(None, {erasing.thread_id, *touched.difference(scope.threads)}):
         runs = Run.objects.filter(project=project_id, thread_id=thread_id)
         is_in_scope = thread_id == erasing.thread_id
@@ -114,7 +119,8 @@ class _Division:
     def _tie_event(self, event: Event) -> None:
         """The resume of a request's run carries out its answer."""
         tie = _Tie.WORK if is_work_of_its_run(event) else _Tie.REMARK
-        resumes = [each for run in event.runs for each in self._resumes[run] if event.is_request]
+        paused = event.runs if is_question_of_its_run(event) else ()
+        resumes = [each for run in paused for each in self._resumes[run]]
         for name in (*event.runs, *resumes):
             if name in self._runs:
                 self._ties[name].add(tie, goes=self._going.has(event.id))

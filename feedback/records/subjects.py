@@ -11,11 +11,13 @@ from django.db.models import QuerySet
 from feedback.client.documents import compact
 from feedback.client.wire.events import FeedbackSource, FeedbackTargetType
 from feedback.records.models import Event, SubjectLink
+from feedback.records.reviews import is_a_review
 
 #: All that is read of an event to place it.
 PLACING = (
     *("position", "subject_id", "is_request", "source", "thread_id", "correlation_id"),
     *("run_id", "cited_run_id", "checkpoint_id", "target_type", "target_id"),
+    *("owner", "idempotency_key"),
 )
 _AT_A_TIME = 500
 _WITHIN_A_RUN = (FeedbackSource.AGENT, FeedbackSource.TOOL, FeedbackSource.GENERATION)
@@ -36,7 +38,13 @@ def link_subject(
 
 def is_work_of_its_run(event: Event) -> bool:
     """A run that asks about a customer, or fails them, is theirs. One that they rate is not."""
-    return event.is_request or (event.subject_id is not None and event.source in _WITHIN_A_RUN)
+    if event.is_request:
+        return not is_a_review(event)  # A review only copies the place of what it reviews.
+    return event.subject_id is not None and event.source in _WITHIN_A_RUN
+
+
+def is_question_of_its_run(event: Event) -> bool:
+    return event.is_request and is_work_of_its_run(event)
 
 
 def events_on_runs(project_id: UUID, runs: Collection[str]) -> list[Event]:

@@ -1,0 +1,52 @@
+"""What an erasure must leave working: other customers, later questions, and the next erasure."""
+
+import pytest
+
+from feedback.records.erasure.retention import apply_retention
+from tests.provenance.samples import SampleRun
+from tests.records.erasure.scenes import erase, new_word
+from tests.records.erasure.test_retention import DAY, days_pass  # noqa: F401
+from tests.routing.support import route
+from tests.routing.test_built_in import settle
+from tests.support.samples import approval, event
+from tests.support.stored import tables_holding
+
+
+def submit(project, **fields):
+    return project.agent.ok("POST", "/feedback", event(**fields))
+
+
+def report(project, *pauses, **seen):
+    thread = {"graph": "g", "thread_id": "t"}
+    token = project.agent.ok("POST", "/threads/lease", thread)["token"]
+    body = thread | {"token": token, "pauses": list(pauses), **seen}
+    return project.agent.ok("POST", "/threads/report", body)["requests"]
+
+
+def pause(subject, **fields):
+    asked = {"title": "Pay?", "prompt": approval(), "interrupt_id": "i", "fingerprint": "f"}
+    return asked | {"subject_id": subject, **fields}
+
+
+@pytest.mark.parametrize("by", ["feedback_id", "subject_id", "age"])
+def test_a_review_of_a_comment_does_not_make_the_run_the_commenters(project, days_pass, by):  # noqa: F811
+    run, step, name = SampleRun(), new_word(), new_word()
+    run.store(project.agent, run.record("tool", tool_name=step))
+    run.file(project.agent, subject_id="bo")
+    failure = submit(project, source="tool", execution_context=run.context)
+    route(project, "review")
+    said = {"payload": {"text": name}, "execution_context": run.context}
+    comment = submit(project, subject_id="ann", **said)
+    settle(project)
+
+    if by == "age":
+        project.agent.ok("POST", f"/feedback/{comment['feedback_id']}/cancel")
+        project.admin.ok("PUT", "/retention", {"erase_after": DAY})
+        days_pass(2)
+        apply_retention(project.id)
+    else:
+        erase(project, **{by: comment[by]})
+
+    assert tables_holding(name) == set()
+    assert step in run.read(project.agent).text
+    assert not project.agent.ok("GET", f"/feedback/{failure['feedback_id']}")["erased_at"]

@@ -1,7 +1,7 @@
 """What an erasure reaches. The preview and the erasure itself both go by this."""
 
 from collections.abc import Iterable, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from uuid import UUID
 
@@ -12,6 +12,7 @@ from feedback.log.registry import RunPlace, Scope
 from feedback.records.erasure.wire import Erasure
 from feedback.records.models import Event
 from feedback.records.queries import find_event
+from feedback.records.reviews import reviews_of
 from feedback.records.subjects import PLACING, events_on_runs, links_of, subjects_of_runs
 from feedback.records.threads import correlated_with, on_thread, runs_on_thread
 
@@ -42,10 +43,20 @@ class Reach:
 
 def reach_of(erasure: Erasure, *, actor: Actor) -> Reach:
     if erasure.feedback_id is not None:
-        return Reach([find_event(erasure.feedback_id, actor=actor)])
-    if erasure.thread_id is not None:
-        return _of_thread(actor.project_id, erasure.thread_id)
-    return _of_subject(actor.project_id, str(erasure.subject_id))
+        reach = Reach([find_event(erasure.feedback_id, actor=actor)])
+    elif erasure.thread_id is not None:
+        reach = _of_thread(actor.project_id, erasure.thread_id)
+    else:
+        reach = _of_subject(actor.project_id, str(erasure.subject_id))
+    return _with_reviews(reach, actor.project_id)
+
+
+def _with_reviews(reach: Reach, project_id: UUID) -> Reach:
+    """A review holds a copy of its event, so it goes first. It may be on none of the threads."""
+    going = {each.id for each in reach.events}
+    missing = set(reviews_of(project_id, going)) - going
+    reviews = Event.objects.only(*PLACING).in_bulk(missing).values()
+    return replace(reach, followed=[*_oldest_first(reviews), *reach.followed])
 
 
 def _of_thread(project_id: UUID, thread_id: str) -> Reach:
@@ -69,6 +80,8 @@ def _of_subject(project_id: UUID, subject_id: str) -> Reach:
     near -= set(own)
     unnamed = {event for event in near if event.subject_id is None}
     followed = unnamed - _on_runs_of_others(unnamed, subject_id, project_id)
+    staying_reviews = set(reviews_of(project_id, (event.id for event in near - followed)))
+    followed = {event for event in followed if event.id not in staying_reviews}
     runs |= _runs_on(project_id, threads)
     subjects = _subjects_by_run(runs, project_id)
     others = {run for run in runs if _are_others({each for each, _ in subjects[run]}, subject_id)}

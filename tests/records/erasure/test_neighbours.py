@@ -6,6 +6,7 @@ from feedback.records.erasure.retention import apply_retention
 from tests.provenance.samples import SampleRun
 from tests.records.erasure.scenes import erase, new_word
 from tests.records.erasure.test_retention import DAY, days_pass  # noqa: F401
+from tests.reviews.console.visitors import Visitor
 from tests.routing.support import route
 from tests.routing.test_built_in import settle
 from tests.support.samples import approval, event
@@ -50,3 +51,25 @@ def test_a_review_of_a_comment_does_not_make_the_run_the_commenters(project, day
     assert tables_holding(name) == set()
     assert step in run.read(project.agent).text
     assert not project.agent.ok("GET", f"/feedback/{failure['feedback_id']}")["erased_at"]
+
+
+@pytest.mark.parametrize("by", ["feedback_id", "thread_id"])
+def test_the_preview_counts_the_review_that_goes_with_an_event(project, by):
+    route(project, "review")
+    comment = submit(project, target={"type": "thread", "id": "t"}) | {"thread_id": "t"}
+    settle(project)
+    admin = Visitor(project.member("admin", "admin"))
+    preview = admin.post("/settings/erasure/", kind=by, which=comment[by]).text
+    assert "Erase 2 events, with 1 request" in preview
+    assert "1 open request, to be cancelled" in preview
+    assert erase(project, **{by: comment[by]})["events"] == 2
+
+
+def test_the_review_of_an_event_that_stays_stays_open(project):
+    run = SampleRun().store(project.agent)
+    run.file(project.agent, subject_id="bo")
+    submit(project, subject_id="ann", execution_context={"thread_id": "t"})
+    route(project, "review")
+    submit(project, target={"type": "run", "id": run.id}, execution_context={"thread_id": "t"})
+    settle(project)
+    assert erase(project, subject_id="ann")["events"] == 1

@@ -108,8 +108,10 @@ def _losing_held_messages(
 ) -> Iterator[Thread]:
     """They stay behind other subjects' requests. Age alone leaves them behind anyone's."""
     for thread in Thread.objects.filter(pk__in=thread_ids).exclude(held_messages=[]):
-        pending = Request.objects.filter(thread=thread, state=RequestState.PENDING)
-        waiting = set(pending.values_list("event__subject_id", flat=True))
+        undelivered = Delivery.objects.unsettled().filter(thread=thread)
+        holds_them = Q(state=RequestState.PENDING) | Q(delivery__in=undelivered)
+        ahead = Request.objects.filter(holds_them, thread=thread)
+        waiting = set(ahead.values_list("event__subject_id", flat=True))
         erased = {erasing.scope.subject_id, *requests.values_list("event__subject_id", flat=True)}
         if not waiting or (not erasing.by_age and waiting & {None, *erased}):
             yield thread

@@ -73,3 +73,21 @@ def test_the_review_of_an_event_that_stays_stays_open(project):
     submit(project, target={"type": "run", "id": run.id}, execution_context={"thread_id": "t"})
     settle(project)
     assert erase(project, subject_id="ann")["events"] == 1
+
+
+@pytest.mark.parametrize("by", ["subject_id", "age"])
+def test_held_messages_stay_behind_another_subjects_undelivered_answer(project, days_pass, by):  # noqa: F811
+    (old,) = report(project, pause("ann", interrupt_id="earlier"))
+    project.agent.ok("POST", f"/requests/{old['id']}/cancel")
+    held = new_word()
+    (his,) = report(project, pause("bo"), held_messages=[{"role": "user", "text": held}])
+    project.reviewer.decide(his)
+
+    if by == "age":
+        project.admin.ok("PUT", "/retention", {"erase_after": DAY})
+        days_pass(2)
+        assert apply_retention(project.id) == 1
+    else:
+        erase(project, subject_id="ann")
+
+    assert tables_holding(held) == {"reviews_thread"}

@@ -71,7 +71,7 @@ def _of_thread(project_id: UUID, thread_id: str) -> Reach:
 
 def _of_subject(project_id: UUID, subject_id: str) -> Reach:
     own = Event.objects.filter(project=project_id, subject_id=subject_id).only(*PLACING)
-    threads_of = {event.id: _threads_of(event, project_id) for event in own}
+    threads_of = {event.id: threads_of_event(event, project_id) for event in own}
     linked = links_of(project_id).filter(subject_id=subject_id).values_list("thread_id", flat=True)
     threads = frozenset(filter(None, linked)).union(*threads_of.values())
     runs = frozenset(run for event in own if not threads_of[event.id] for run in event.runs)
@@ -105,7 +105,7 @@ def _runs_on(project_id: UUID, threads: Iterable[str]) -> frozenset[str]:
     return frozenset(run for name in threads for run in runs_on_thread(project_id, name) if run)
 
 
-def _threads_of(event: Event, project_id: UUID) -> set[str]:
+def threads_of_event(event: Event, project_id: UUID) -> set[str]:
     """The threads that `on_thread` puts an event on."""
     target = event.target_id if event.target_type == FeedbackTargetType.THREAD else None
     threads = {event.thread_id, target}

@@ -1,16 +1,16 @@
 """Expiring open feedback, and erasing closed feedback, once it has reached a project's set age."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import batched
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from feedback.client.errors import IllegalMove
-from feedback.client.wire.events import FeedbackStatus
+from feedback.client.wire.events import FeedbackStatus, FeedbackTargetType
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor, Permission
 from feedback.log import outbox, registry
@@ -20,9 +20,10 @@ from feedback.log.registry import Erasing
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
 from feedback.records.erasure.actions import EVENTS_PER_TRANSACTION, erase_within
+from feedback.records.erasure.reach import threads_of_event
 from feedback.records.erasure.wire import RetentionPolicy
 from feedback.records.models import Event, Retention
-from feedback.records.subjects import links_of
+from feedback.records.subjects import PLACING, is_work_of_its_run, link_subject, links_of
 
 RETENTION_JOB = "erasure.retention"
 
@@ -118,16 +119,45 @@ def _older_than(cutoff: datetime, project_id: UUID, status: FeedbackStatus) -> I
 
 def _erase(actor: Actor, cutoff: datetime) -> int:
     erased = 0
-    if (links := links_of(actor.project_id).filter(seen_at__lt=cutoff)).exists():
-        with writing(actor):
-            links.filter(pk__in=links.values("pk")[:_EVENTS_PER_ROUND]).delete()
     for status in _CLOSED:
         for chunk in batched(_erasable(actor.project_id, status, cutoff), EVENTS_PER_TRANSACTION):
             with writing(actor) as log:
+                _link_subjects_of(chunk, actor.project_id)
                 erased += erase_within(log, Erasing(chunk, by_age=True))[0]
-    if erased:
+    unlinked = _delete_idle_links(actor, cutoff)
+    if erased or unlinked:
         shred(actor.project_id)
     return erased
+
+
+def _link_subjects_of(ids: Sequence[UUID], project_id: UUID) -> None:
+    """An event may be all that ties its subject to a thread, whose open failures stay."""
+    named = Event.objects.filter(pk__in=ids, subject_id__isnull=False)
+    for event in named.only(*PLACING, "updated_at"):
+        run = event.runs[0] if event.runs and is_work_of_its_run(event) else None
+        for thread in threads_of_event(event, project_id):
+            link_subject(project_id, str(event.subject_id), thread, run, event.updated_at)
+
+
+def _delete_idle_links(actor: Actor, cutoff: datetime) -> int:
+    """An old link stays while an erasure of its subject would find something by it."""
+    events = Event.objects.filter(project=actor.project_id, erased_at=None)
+    unnamed, thread, run = events.filter(subject_id=None), OuterRef("thread_id"), OuterRef("run_id")
+    needing = (
+        unnamed.filter(thread_id=thread),
+        unnamed.filter(correlation_id=thread),
+        unnamed.filter(target_type=FeedbackTargetType.THREAD, target_id=thread),
+        # Whoever's these are, they keep the subject's run from going by its age.
+        events.filter(run_id=run),
+        events.filter(cited_run_id=run),
+        events.filter(target_type=FeedbackTargetType.RUN, target_id=run),
+    )
+    old = links_of(actor.project_id).filter(seen_at__lt=cutoff)
+    idle = list(old.filter(*(~Exists(each) for each in needing)).values_list("pk", flat=True))
+    for some in batched(idle, _EVENTS_PER_ROUND):
+        with writing(actor):
+            old.filter(pk__in=some).delete()
+    return len(idle)
 
 
 def _erasable(project_id: UUID, status: FeedbackStatus, cutoff: datetime) -> list[UUID]:

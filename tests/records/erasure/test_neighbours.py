@@ -91,3 +91,35 @@ def test_held_messages_stay_behind_another_subjects_undelivered_answer(project, 
         erase(project, subject_id="ann")
 
     assert tables_holding(held) == {"reviews_thread"}
+
+
+@pytest.mark.parametrize("named_by", ["request", "report"])
+def test_a_subject_is_still_followed_after_age_took_what_named_them(project, days_pass, named_by):  # noqa: F811
+    ann, name = new_word(), new_word()
+    project.admin.ok("PUT", "/retention", {"erase_after": DAY})
+    if named_by == "request":
+        asked = project.agent.file(subject_id=ann, execution_context={"thread_id": "t"})
+        project.reviewer.decide(asked)
+    else:
+        report(project, subject_id=ann)
+    submit(project, source="tool", payload={"error": name}, execution_context={"thread_id": "t"})
+    days_pass(2)
+    apply_retention(project.id)
+
+    assert erase(project, subject_id=ann)["events"] == 1
+
+    assert tables_holding(name) | tables_holding(ann) == set()
+
+
+def test_age_takes_a_subjects_id_with_the_last_event_that_needs_it(project, days_pass):  # noqa: F811
+    ann, place = new_word(), {"execution_context": {"thread_id": "t"}}
+    project.admin.ok("PUT", "/retention", {"erase_after": DAY})
+    project.reviewer.decide(project.agent.file(subject_id=ann, **place))
+    failure = submit(project, source="tool", **place)
+    submit(project, subject_id="bo", **place)
+    days_pass(2)
+    apply_retention(project.id)
+    project.agent.ok("POST", f"/feedback/{failure['feedback_id']}/cancel")
+    days_pass(2)
+    apply_retention(project.id)
+    assert tables_holding(ann) == set()

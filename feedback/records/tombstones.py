@@ -35,6 +35,8 @@ class Kind(StrEnum):
     CONVERSATION = "conversation"
     MESSAGE = "message"
     PAUSE = "pause"
+    #: No erasure: the time at which a thread was seen to have left its erased pauses.
+    MOVED_ON = "moved_on"
     #: An idempotency key, with the digest of the body that it came with.
     KEY = "key"
 

@@ -13,6 +13,7 @@ from feedback.records import tombstones
 from feedback.records.tombstones import Kind, Name
 from reviews.actions.filing import Filing
 from reviews.models import Request, Thread
+from reviews.queries import is_still_paused
 
 type Message = dict[str, Any]
 
@@ -20,8 +21,10 @@ _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
 
 
 def names_of_pause(request: Request) -> list[Name]:
+    """Once its thread has moved on, the same question at another checkpoint is a new one."""
+    question = request.fingerprint if is_still_paused(request) else None
     return _pause_names(
-        request.thread_id, request.interrupt_id, request.fingerprint, request.event.checkpoint_id
+        request.thread_id, request.interrupt_id, question, request.event.checkpoint_id
     )
 
 
@@ -77,14 +80,28 @@ class ErasureFilter:
         return self._is_before(*tombstones.covering(subject_id, [self._thread.name], ()))
 
     def stops(self, pause: Pause) -> bool:
-        marks = pause.fingerprint, self._checkpoint_id
-        if self._erased_at(*_pause_names(self._thread.id, pause.interrupt_id, *marks)):
+        place = self._thread.id, pause.interrupt_id
+        if self._erased_at(*_pause_names(*place, self._checkpoint_id)):
+            return True
+        if self._has_not_moved_since(*_pause_names(*place, pause.fingerprint)):
             return True
         if not self.is_late(pause.subject_id):
             return False
         # A step that the erasure left to another subject may have more to ask.
         same_step = Request.objects.filter(event__checkpoint_id=self._checkpoint_id)
         return bool(pause.subject_id) or not same_step.filter(thread=self._thread.pk).exists()
+
+    def _has_not_moved_since(self, *names: Name) -> bool:
+        if (erased_at := self._erased_at(*names)) is None:
+            return False
+        moved_at = self._erased_at((Kind.MOVED_ON, str(self._thread.id)))
+        return moved_at is None or moved_at <= erased_at
+
+    def note_moving_on(self, at: datetime) -> None:
+        """For a sighting of all the thread's pauses, with no erased one among them."""
+        thread = self._thread
+        if self._has_not_moved_since((Kind.CONVERSATION, thread.name)):
+            tombstones.add(thread.project_id, [(Kind.MOVED_ON, str(thread.id))], at)
 
     def add_late_thread(self, subject_id: str) -> None:
         if self._written_at is not None:

@@ -164,6 +164,8 @@ class SightingWriter:
                 announce_request(self._thread.project_id, request_id)
         if changes:
             Thread.objects.filter(pk=self._thread.pk).update(**changes)
+        if self._sighting.pauses is not None and not self._erased:
+            self._erasures.note_moving_on(log.now)
         self._note_subjects(log)
 
     def _note_subjects(self, log: Log) -> None:

@@ -123,3 +123,25 @@ def test_age_takes_a_subjects_id_with_the_last_event_that_needs_it(project, days
     days_pass(2)
     apply_retention(project.id)
     assert tables_holding(ann) == set()
+
+
+@pytest.mark.parametrize("checkpoints", [(None, None), ("c1", "c2")])
+@pytest.mark.parametrize("has_ended", [True, False])
+def test_an_agent_with_one_interrupt_id_can_ask_the_same_again(project, has_ended, checkpoints):
+    first, later = ({"checkpoint_id": each} for each in checkpoints)
+    report(project, pause("ann"), **first)
+    if has_ended:
+        report(project)
+    erase(project, subject_id="ann")
+    if not has_ended:
+        assert report(project, pause("ann"), **first) == []
+        assert report(project, pause("ann"), **later) == []
+        report(project)
+
+    (request,) = report(project, pause("ann"), **later)
+
+    assert request["state"] == "pending"
+    report(project)
+    erase(project, subject_id="ann")
+    if first["checkpoint_id"]:
+        assert report(project, pause("ann"), **first) == []

@@ -53,6 +53,11 @@ def add_keys_of(events: Iterable[Event], project_id: UUID, at: datetime) -> None
     _save(project_id, {_key_of(each): each.id for each in events if each.idempotency_key}, at)
 
 
+def remove(project_id: UUID, names: Iterable[Name]) -> None:
+    if found := find(project_id, names):
+        Tombstone.objects.filter(pk__in=[each.pk for each in found.values()]).delete()
+
+
 def _save(project_id: UUID, names: Mapping[Name, UUID | None], at: datetime) -> None:
     if not names:
         return

@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from feedback.client.wire.attachments import Attachment
-from feedback.client.wire.threads import Pause
+from feedback.client.wire.threads import Pause, Sighting
 from feedback.provenance.models import Conversation
 from feedback.records import tombstones
 from feedback.records.tombstones import Kind, Name
@@ -63,9 +63,11 @@ def time_of_checkpoint(checkpoint_id: str | None) -> datetime | None:
 class ErasureFilter:
     """For one sighting of a thread."""
 
-    def __init__(self, thread: Thread, checkpoint_id: str | None) -> None:
-        self._thread, self._checkpoint_id = thread, checkpoint_id
-        self._written_at = time_of_checkpoint(checkpoint_id)
+    def __init__(self, thread: Thread, sighting: Sighting) -> None:
+        self._thread, self._checkpoint_id = thread, sighting.checkpoint_id
+        self._written_at = time_of_checkpoint(sighting.checkpoint_id)
+        self._has_new_message = sighting.has_new_message
+        self._said_anew: list[Message] = []
 
     def _erased_at(self, *names: Name) -> datetime | None:
         return tombstones.erased_at(self._thread.project_id, *names)
@@ -102,6 +104,11 @@ class ErasureFilter:
         thread = self._thread
         if self._has_not_moved_since((Kind.CONVERSATION, thread.name)):
             tombstones.add(thread.project_id, [(Kind.MOVED_ON, str(thread.id))], at)
+
+    def note_what_was_said_anew(self) -> None:
+        """So that the turn's later questions have their messages too."""
+        thread = self._thread
+        tombstones.remove(thread.project_id, names_of_messages(thread.name, self._said_anew))
 
     def add_late_thread(self, subject_id: str) -> None:
         if self._written_at is not None:
@@ -149,6 +156,9 @@ class ErasureFilter:
         """A user who writes the same words again has them in the conversation twice."""
         if (start := _start_of_last_turn(messages)) is None:
             return [] if self.has_nothing_new else messages
+        if self._has_new_message:
+            self._said_anew.append(messages[start])
+            return messages[start:]
         is_new = self.new_among([messages[start]]) or messages.count(messages[start]) > 1
         return messages[start:] if is_new else []
 

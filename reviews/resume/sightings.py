@@ -58,7 +58,7 @@ class SightingWriter:
     def __init__(self, thread: Thread, sighting: Sighting, *, actor: Actor) -> None:
         self._thread, self._sighting, self._actor = thread, sighting, actor
         pauses = sighting.pauses_with_subjects
-        self._erasures = ErasureFilter(thread, sighting.checkpoint_id)
+        self._erasures = ErasureFilter(thread, sighting)
         self._erased: list[Pause] = []
         self._paused_at = [pause.interrupt_id for pause in pauses]
         if len(set(self._paused_at)) < len(pauses):
@@ -166,6 +166,7 @@ class SightingWriter:
             Thread.objects.filter(pk=self._thread.pk).update(**changes)
         if self._sighting.pauses is not None and not self._erased:
             self._erasures.note_moving_on(log.now)
+        self._erasures.note_what_was_said_anew()
         self._note_subjects(log)
 
     def _note_subjects(self, log: Log) -> None:

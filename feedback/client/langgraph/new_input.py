@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
 from langgraph.types import Command
 
 from feedback.client.errors import Invalid, Misconfigured, ThreadPaused, describe_error
@@ -13,7 +13,7 @@ from feedback.client.langgraph.driver import Call, Driver
 from feedback.client.langgraph.guard import Guard, call_that_runs_nothing
 from feedback.client.langgraph.held import MOST_HELD, HeldMessages
 from feedback.client.langgraph.notes import Notes
-from feedback.client.langgraph.open_calls import given_messages, with_calls_closed
+from feedback.client.langgraph.open_calls import given_messages, messages_in, with_calls_closed
 from feedback.client.langgraph.options import Options, thread_config
 from feedback.client.langgraph.settings import Settings
 from feedback.client.langgraph.states import checkpoint_id_of, is_waiting, metadata_of
@@ -70,6 +70,13 @@ class Admission:
             warn(error.detail)
         if not has_run:
             yield call_that_runs_nothing(self._thread_id, self._settings)
+
+    @property
+    def is_new_message_after_erasure(self) -> bool:
+        """By its words alone, the desk could not tell it from one that was erased."""
+        if self._lease.erased_at is None or self._is_held or not self._is_a_message:
+            return False
+        return any(isinstance(each, HumanMessage) for each in messages_in(self._input))
 
     def _leave_behind(self, erased_at: datetime) -> None:
         """The desk has forgotten this thread's pauses, and so cannot name them as abandoned."""

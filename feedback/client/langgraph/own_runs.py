@@ -84,6 +84,7 @@ class OwnRun:
         self._has_run = False
         self._warnings: set[str] = set()
         self._answered: list[str] = []
+        self._has_new_message = False
         self._recording: Recording | None = None
 
     def begin(self) -> None:
@@ -103,6 +104,7 @@ class OwnRun:
                 self._driver, self._options, self._thread_id, self._input, self._settings, lease
             )
             self._calls, self._answered = admission.calls(), admission.answered
+            self._has_new_message = admission.is_new_message_after_erasure
 
     def next_call(self) -> tuple[Any, Call] | None:
         """The graph to run, instrumented if there is a runtime, and how to call it."""
@@ -152,7 +154,7 @@ class OwnRun:
         run_id = self._recording.run_id if self._recording else None
         seen = sight(driver, options, self._state(), version=options.version, run_id=run_id)
         self._warnings = {each for pause in seen.pauses or () for each in pause.warnings}
-        return seen
+        return seen.model_copy(update={"has_new_message": True}) if self._has_new_message else seen
 
     def _report(self) -> None:
         try:

@@ -92,6 +92,11 @@ class Sighting(Wire):
         max_length=MAX_MESSAGES,
         description="The latest of the messages that wait for the answer. Left out, they stay.",
     )
+    has_new_message: bool = Field(
+        default=False,
+        description="The user's last message started this run, so it is new even if the same "
+        "words have been erased.",
+    )
     problem: Text | None = Field(
         default=None, description="Why the pauses could not be read. A resumer will look again."
     )

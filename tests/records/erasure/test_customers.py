@@ -176,6 +176,15 @@ def test_the_very_same_words_are_heard_again(project, desk, support, kim):
     assert "ann Ann" in why(kim, support.hears("ann", "Ann", "t"))
 
 
+def test_the_same_words_are_heard_on_a_thread_that_the_agent_deleted(project, desk, support, kim):
+    support.hears("ann", "Ann", "t")
+    erase(project, subject_id="ann")
+    support.graph.checkpointer.delete_thread("t")
+    new = support.hears("ann", "Ann", "t")
+    assert "ann Ann" in why(kim, new)
+    assert [desk.read(each) for each in new.attachments] == [b"Receipt of Ann"]
+
+
 def test_a_pause_that_is_reported_after_its_subject_was_erased_stays_out(project, desk, support):
     ann, name = new_word(), new_word()
     unsupervised = {"messages": [("user", f"{ann} {name}")]}

@@ -21,7 +21,7 @@ LENGTHY = (
     *("audit/test_following.py", "access/test_sso.py", "routing/test_moves.py"),
     *("access/test_suspension.py", "erasure/test_customers.py", "erasure/test_property.py"),
     *("learning/test_recount.py", "test_every_tool_failure_is_counted"),
-    *("console/test_outcomes.py", "record/test_event.py"),
+    *("console/test_outcomes.py", "record/test_event.py", "erasure/test_neighbours.py"),
 )
 #: Their tests share processes that are slow to start, as those of any one file may.
 KEPT_TOGETHER = ("tests/reviews/servers/", "tests/notifications/slack/")

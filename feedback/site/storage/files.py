@@ -61,6 +61,8 @@ def copy_database(source: Path, copy: Path) -> None:
     copy.touch(mode=0o600, exist_ok=False)
     with closing(connect(source, mode="ro")) as database:
         database.execute(f"PRAGMA busy_timeout={round(settings.LOCK_TIMEOUT_SECONDS * 1000)}")
+        # Or a page that splits keeps a copy of its rows, which no later erasure would reach.
+        database.execute("PRAGMA secure_delete=ON")
         database.execute("VACUUM INTO ?", [str(copy)])
     flush(copy)
 

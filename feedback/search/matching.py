@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import BigIntegerField, OuterRef, Q, Subquery, Value
 from django.db.models.lookups import IsNull
 
-from feedback.client.search_text import folded, unquoted
+from feedback.client.search_text import folded
 from feedback.log.models import Head
 from feedback.search import engines
 from feedback.search.index import Corpus
@@ -31,7 +31,7 @@ class Search:
 
     @classmethod
     def for_text(cls, corpus: Corpus, project_id: UUID, phrases: Iterable[str]) -> Self:
-        wanted = [*filter(None, map(folded, map(unquoted, phrases)))]
+        wanted = [*filter(None, map(folded, phrases))]
         return cls(project_id, _start(corpus, project_id), wanted, groups_for(wanted))
 
     @classmethod

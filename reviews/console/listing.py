@@ -11,6 +11,7 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from feedback.access.queries import active_members
+from feedback.client.search_text import unquoted
 from feedback.client.wire.requests import Priority, RequestState
 from feedback.domain.actors import Actor, Role
 from feedback.search.matching import Search
@@ -102,7 +103,7 @@ class Listing:
         if not (words := _PHRASE_OR_WORD.findall(self.q)):
             return Q()
         words[_MOST_WORDS:] = [" ".join(words[_MOST_WORDS:])]
-        search = Search.for_text(REQUESTS, actor.project_id, words)
+        search = Search.for_text(REQUESTS, actor.project_id, map(unquoted, words))
         return search.indexed() if self.view == "decided" else search.tested()
 
     def _after(self, request: Request) -> Q:

@@ -37,11 +37,13 @@ def test_case_accents_and_spaces_are_ignored_and_a_part_of_a_word_is_enough(proj
 def test_quotes_around_a_phrase_are_no_part_of_it(project, ada):
     request = project.agent.file(title="Late delivery of A-1043")
     for typed in ('"A-1043"', " “late delivery” ", "'of a-1043'"):
-        assert in_api(project.agent, typed) == [request["feedback_id"]], typed
+        assert request["feedback_id"] in ada.open("/feedback/", text=typed).html, typed
         assert in_inbox(ada, typed) == [request["title"]], typed
         assert in_audit(ada, "reviews/request", typed) == [request["id"]], typed
+    exports = [url for url in ada.open("/feedback/", text='"A-1043"').links if "format=" in url]
+    assert {url.partition("?")[2].partition("&")[0] for url in exports} == {"text=A-1043"}
     assert in_inbox(ada, '1043 "late delivery"') == [request["title"]]
-    assert in_inbox(ada, '"delivery late"') == in_api(project.agent, '" "') == []
+    assert in_inbox(ada, '"delivery late"') == in_api(project.agent, '"A-1043"') == []
     (vote,) = project.reviewer.decide(request, comment="Déjà vu")["decisions"]
     assert in_audit(ada, "reviews/decision", '"deja vu"') == [vote["id"]]
 

@@ -121,7 +121,7 @@ def _by_text(
 ) -> list[Any]:
     if admin.corpus is None:
         return []
-    search = Search.for_text(admin.corpus, project.id, [term])
+    search = Search.for_text(admin.corpus, project.id, [unquoted(term)])
     holding = rows.filter(search.indexed(admin.corpus_path))
     if not admin.own_text:
         return list(holding.values_list("pk", flat=True)[:most])

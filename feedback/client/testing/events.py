@@ -7,7 +7,7 @@ from uuid import UUID, uuid4
 from feedback.client.documents import digest_of
 from feedback.client.errors import Conflict, IllegalMove, NotFound
 from feedback.client.masks import mask_credentials
-from feedback.client.search_text import folded, text_of_event, unquoted
+from feedback.client.search_text import folded, text_of_event
 from feedback.client.testing.log import Log
 from feedback.client.testing.paging import page_of
 from feedback.client.testing.placing import is_on_thread
@@ -107,8 +107,7 @@ def _fits(requests: set[UUID], event: FeedbackEvent, name: str, wanted: Any) -> 
             return event.status in wanted
         case ["text"]:
             is_request = event.feedback_id in requests
-            text = text_of_event(event.payload, event.resolution, is_request)
-            return folded(unquoted(wanted)) in text
+            return folded(wanted) in text_of_event(event.payload, event.resolution, is_request)
         case ["source" | "category"]:
             return folded(getattr(event, name)) == folded(wanted)
         case [moment, "after" | "before" as side]:

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.http import QueryDict
 
-from feedback.client.search_text import folded
+from feedback.client.search_text import folded, unquoted
 from feedback.client.wire.events import (
     FeedbackQuery,
     FeedbackStatus,
@@ -51,7 +51,7 @@ class Filters:
             if parameters.get(name, "").strip()
         }
         if "text" in self.given:
-            self.given["text"] = self.given["text"].strip()
+            self.given["text"] = unquoted(self.given["text"]).strip()
         if statuses := [status for status in parameters.getlist("status") if status]:
             self.given["status"] = statuses
 
@@ -59,6 +59,11 @@ class Filters:
         """Raises `Invalid`, naming each filter that is wrong."""
         times = {name: _with_zone(self.given[name]) for name in _TIMES if name in self.given}
         return FeedbackQuery.from_input({"limit": PAGE_SIZE} | self.given | times)
+
+    @property
+    def text(self) -> str | None:
+        """As it is searched for, so that an export holds what the list shows."""
+        return self.given.get("text")
 
     @property
     def narrows(self) -> bool:

@@ -25,6 +25,7 @@ class ReviewsConfig(AppConfig):
         planning.expect_many(self.get_model("Request"))
         registry.set_ownership(ownership.Ownership())
         registry.add_hold(requests.held)
+        registry.add_eraser(requests.add_tombstones, first=True)  # While their messages exist.
         registry.add_eraser(drafts.erase_drafts)  # While they still name their requests.
         registry.add_eraser(requests.close_and_detach)
         registry.add_erasure_counter(requests.count_requests)

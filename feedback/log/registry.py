@@ -182,9 +182,12 @@ def add_actor_kind(kind: str, namer: Namer) -> None:
     actor_kinds[kind] = namer
 
 
-def add_eraser(eraser: Eraser) -> None:
-    """Call a function within each erasure, to close what is open and delete unlogged copies."""
-    erasers.append(eraser)
+def add_eraser(eraser: Eraser, *, first: bool = False) -> None:
+    """Call a function within each erasure, to close what is open and delete unlogged copies.
+
+    One that reads what a lower part deletes must go `first`.
+    """
+    erasers.insert(0 if first else len(erasers), eraser)
 
 
 def add_erasure_counter(counter: ErasureCounter) -> None:

@@ -39,7 +39,8 @@ def close_and_detach(log: Log, erasing: Erasing) -> None:
     requests = _requests(log.actor.project_id, erasing)
     threads = _lock_threads(log, requests, erasing)
     losing = list(_losing_held_messages(threads, requests, erasing))
-    _add_tombstones(log, requests, losing, by_age=erasing.by_age)
+    said = [name for t in losing for name in returns.names_of_messages(t.name, t.held_messages)]
+    tombstones.add(log.actor.project_id, said, log.now)
     for request in requests.select_related("event").order_by("position"):
         if request.state == RequestState.PENDING:
             cancel(log, request, Request.Cause.CANCELLED)
@@ -117,19 +118,16 @@ def _losing_held_messages(
             yield thread
 
 
-def _add_tombstones(
-    log: Log, requests: QuerySet[Request], losing: list[Thread], *, by_age: bool
-) -> None:
+def add_tombstones(log: Log, erasing: Erasing) -> None:
     """For all that the agent could report again. Age leaves none for a pause that is over."""
     names: list[Name] = []
+    requests = _requests(log.actor.project_id, erasing)
     for request in requests.exclude(thread=None).select_related("event", "thread"):
-        if not by_age or is_still_paused(request):
+        if not erasing.by_age or is_still_paused(request):
             thread = str(request.event.thread_id)
             names += [(Kind.CONVERSATION, thread), *returns.names_of_pause(request)]
             names += returns.names_of_messages(thread, messages_of(request.event))
             names += returns.names_of_files(thread, request.attachments)
-    for each in losing:
-        names += returns.names_of_messages(each.name, each.held_messages)
     tombstones.add(log.actor.project_id, names, log.now)
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from feedback.provenance.models import Conversation
 from feedback.records.erasure.retention import apply_retention
 from tests.provenance.samples import SampleRun
 from tests.records.erasure.scenes import erase, new_word
@@ -145,3 +146,18 @@ def test_an_agent_with_one_interrupt_id_can_ask_the_same_again(project, has_ende
     erase(project, subject_id="ann")
     if first["checkpoint_id"]:
         assert report(project, pause("ann"), **first) == []
+
+
+@pytest.mark.parametrize("by", ["subject_id", "feedback_id"])
+def test_an_erased_message_stays_out_of_the_next_question_of_its_turn(project, by):
+    name = new_word()
+    said = {"messages": [{"role": "user", "text": name}]}
+    (first,) = report(project, pause("ann", **said))
+    erase(project, **{by: first[by]})
+
+    assert report(project, pause("ann", interrupt_id="second", **said))
+
+    assert tables_holding(name) == set()
+    report(project, pause("ann", interrupt_id="anew", **said), has_new_message=True)
+    (later,) = report(project, pause("ann", interrupt_id="later", **said))
+    assert Conversation.objects.get(event=later["feedback_id"]).messages == said["messages"]

@@ -168,7 +168,7 @@ def test_the_console_asks_before_it_erases(project, word):
 
 @pytest.mark.parametrize(
     ("kind", "said"),
-    [("subject_id", "No feedback has"), ("feedback_id", "UUID"), ("person", "no member")],
+    [("subject_id", "No feedback has"), ("feedback_id", "must be an id"), ("person", "no member")],
 )
 def test_the_console_says_when_there_is_nothing_of_that_name(project, kind, said):
     admin = Visitor(project.member("admin", "admin"))

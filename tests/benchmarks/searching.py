@@ -1,14 +1,15 @@
 """What a search costs among a million events, against 100,000. A tenth are decided requests.
 
-python -m tests.benchmarks.searching COUNT   # on TEST_DATABASE_URL, or else on SQLite
+It runs on TEST_DATABASE_URL, or else on SQLite. Each size has a process of its own, and the two
+take turns, so that other work on the machine slows both alike.
 """
 
 import json
 import random
-import statistics
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from tests.benchmarks.browsing import scratch_database
 from tests.benchmarks.figures import Figure
 
 ROOT = Path(__file__).parents[2]
+SIZES = (100_000, 1_000_000)
+ROUNDS = 9
 SENTENCES = 1009
 WORDS = {"a rare word": "Émile", "a common word": "license", "nothing": "complaint"}
 #: An index of fragments is at its worst where all of a phrase's are common. It has no target.
@@ -111,51 +114,71 @@ def _servers():
 
 
 def _cost_ms(get):
-    """The medians of time on the clock and of processor time, which other work changes less."""
-    assert get().status_code == 200
-    servers, runs = _servers(), []
+    """Time on the clock, and processor time, which other work changes less."""
+    servers = _servers()
 
     def clocks():
         theirs = sum(int(each.read_text().split()[0]) for each in servers) / 1e9
         return time.perf_counter(), time.process_time() + theirs
 
-    for _ in range(7):
-        before = clocks()
-        get()
-        runs.append([1000 * (now - then) for now, then in zip(clocks(), before, strict=True)])
-    return [*map(statistics.median, zip(*runs, strict=True))]
+    before = clocks()
+    assert get().status_code == 200
+    return [1000 * (now - then) for now, then in zip(clocks(), before, strict=True)]
 
 
-def costs_ms(count):
+def _searches(count):
     from tests.reviews.console.visitors import Visitor
     from tests.support.project import TestProject
 
     project = TestProject()
     client = Visitor(project.member("ada", "auditor")).client
     _fill(project, count)
-    costs = {}
+    searches = {}
     for kind, text in (WORDS | SCATTERED).items():
         in_api = partial(project.agent.get, "/feedback", params={"text": text})
         assert len(in_api().json()["items"]) == {"Émile": 2, "license": 100}.get(text, 0), text
-        costs[f"The API, for {kind}"] = _cost_ms(in_api)
+        searches[f"The API, for {kind}"] = in_api
         for name, url in PAGES.items() if kind in WORDS else ():
-            costs[f"{name}, for {kind}"] = _cost_ms(partial(client.get, url + text))
-    return costs
+            searches[f"{name}, for {kind}"] = partial(client.get, url + text)
+    return searches
+
+
+def _answer_each_line(count):
+    searches = _searches(count)
+    print(json.dumps(list(searches)), flush=True)
+    for line in sys.stdin:
+        print(json.dumps(_cost_ms(searches[line.strip()])), flush=True)
+
+
+@contextmanager
+def desks():
+    """A process for each size, and the names of the searches that they can time."""
+    command, pipe = [sys.executable, "-m", __name__], subprocess.PIPE
+    start = partial(subprocess.Popen, stdin=pipe, stdout=pipe, text=True)
+    with start([*command, str(SIZES[0])]) as small, start([*command, str(SIZES[1])]) as large:
+        names, _ = (json.loads(each.stdout.readline()) for each in (small, large))
+        yield (small, large), names
+
+
+def least_costs_ms(processes, name):
+    def cost_in(process):
+        print(name, file=process.stdin, flush=True)
+        return json.loads(process.stdout.readline())
+
+    rounds = [[*map(cost_in, processes)] for _ in range(ROUNDS)]
+    return [[*map(min, zip(*runs, strict=True))] for runs in zip(*rounds, strict=True)]
 
 
 def figures(template, folder):
-    """Each size in a process of its own."""
-    command = [sys.executable, "-m", __name__]
-    small, large = (
-        json.loads(subprocess.check_output([*command, n])) for n in ("100000", "1000000")
-    )
-    for name, taken in large.items():
-        target = 2 if name.endswith(tuple(WORDS)) else None
-        for clock, ms, before in zip(("time", "processor time"), taken, small[name], strict=True):
-            yield Figure(f"{name}: {clock}", ms, "ms")
-            yield Figure("  against 100,000 events", ms / before, "times", at_most=target)
+    with desks() as (processes, names):
+        for name in names:
+            target = 2 if name.endswith(tuple(WORDS)) else None
+            costs = least_costs_ms(processes, name)
+            for clock, small, large in zip(("time", "processor time"), *costs, strict=True):
+                yield Figure(f"{name}: {clock}", large, "ms")
+                yield Figure("  against 100,000 events", large / small, "times", at_most=target)
 
 
 if __name__ == "__main__":
     with scratch_database():
-        print(json.dumps(costs_ms(int(sys.argv[1]))))
+        _answer_each_line(int(sys.argv[1]))

@@ -9,7 +9,7 @@ import random
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -113,17 +113,22 @@ def _servers():
         return [Path(f"/proc/{pid}/schedstat") for (pid,) in cursor.fetchall()]
 
 
+def _seconds_used(servers):
+    used = {}
+    for each in servers:
+        with suppress(OSError):  # The pool closes a connection that has long been idle.
+            used[each] = int(each.read_text().split()[0]) / 1e9
+    return used
+
+
 def _cost_ms(get):
     """Time on the clock, and processor time, which other work changes less."""
-    servers = _servers()
-
-    def clocks():
-        theirs = sum(int(each.read_text().split()[0]) for each in servers) / 1e9
-        return time.perf_counter(), time.process_time() + theirs
-
-    before = clocks()
+    before = _seconds_used(_servers())
+    started, own_before = time.perf_counter(), time.process_time()
     assert get().status_code == 200
-    return [1000 * (now - then) for now, then in zip(clocks(), before, strict=True)]
+    taken, own = time.perf_counter() - started, time.process_time() - own_before
+    theirs = sum(used - before[each] for each, used in _seconds_used(before).items())
+    return 1000 * taken, 1000 * (own + theirs)
 
 
 def _searches(count):

@@ -43,7 +43,9 @@ def _from_gin(groups: Groups, ahead: range, enough: int) -> tuple[list[int], int
             level = top = level - 1
             continue
         found, rest = found + in_part, rest[len(part) :]
-        level = min(level + 1, top)
+        # GIN gathers all of a block's matches before any limit, so a crowded one is costly to try.
+        if level < top and len(in_part) << _BLOCK_BITS[level + 1] <= most * len(part):
+            level += 1
     return found, len(ahead) - len(rest)
 
 

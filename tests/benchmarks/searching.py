@@ -61,7 +61,9 @@ def _fill(project, count):
             f"WITH RECURSIVE numbers(n) AS (SELECT {head + 1} UNION ALL "
             f"SELECT n + {step} FROM numbers WHERE n + {step} <= {head + count}) "
             f"INSERT INTO {table} ({', '.join(columns)}) SELECT {', '.join(columns.values())} "
-            f"FROM numbers CROSS JOIN sentences {rows} WHERE number = n % {SENTENCES}"
+            f"FROM numbers CROSS JOIN sentences {rows} WHERE number = n % {SENTENCES} "
+            # A desk stores rows in order. SQLite's cross join keeps it, and PostgreSQL's does not.
+            + ("" if is_sqlite else "ORDER BY n")
         )
 
     def copy(model, original, step=1, **changed):

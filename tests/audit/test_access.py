@@ -68,7 +68,6 @@ def test_what_a_stock_admin_also_has_is_not_there(ours, path):
         ("/admin/access/key/", "secret_hash__startswith", "a"),
         ("/admin/access/member/", "user__password__gt", "a"),
         ("/admin/log/entry/", "about", "no id"),
-        (EVENTS, "since", "May"),
         (EVENTS, "p", "0"),
         (EVENTS, "p", "9" * 30),
         ("/admin/", "q", "a\0b"),
@@ -78,6 +77,11 @@ def test_a_parameter_that_is_not_offered_or_makes_no_sense_is_named(ours, path, 
     page = ours.auditor.open(path, **{name: value})
     assert page.status == 422
     assert f"{name}: " in page.text
+
+
+def test_a_day_that_is_none_is_named_as_its_field_is(ours):
+    page = ours.auditor.open(EVENTS, since="May")
+    assert (page.status, "The first day must be a date" in page.text) == (422, True)
 
 
 @pytest.mark.parametrize("pk", ["nonsense", "%00", "_00", "1/2"])

@@ -41,6 +41,10 @@ def run(row):
     return row.get()
 
 
+def succeed(job):
+    pass
+
+
 def fail(job):
     raise ConnectionError("no route with password=hunter2-x")
 
@@ -148,11 +152,11 @@ def test_jobs_that_share_a_key_run_in_order(enqueue):
 
 
 def test_a_failing_job_holds_up_its_own_line_until_it_is_given_up(enqueue):
-    first, second = enqueue(fail, repr, ordering_key="card")
+    first, second = enqueue(fail, succeed, ordering_key="card")
     run(first)
     assert run(second).state == "pending"
-    assert run(enqueue(repr, ordering_key="another")).state == "done"
-    assert run(enqueue(repr)).state == "done"
+    assert run(enqueue(succeed, ordering_key="another")).state == "done"
+    assert run(enqueue(succeed)).state == "done"
     first.update(tries=MOST_TRIES - 1, due_at=in_seconds(-1))
     run(first)
     assert run(second).state == "done"

@@ -104,7 +104,8 @@ def test_erased_text_leaves_the_index(project, ada):
     assert in_api(project.agent, "kept") == [kept]
     if before is not None:
         after = stored_in_fts5()
-        assert sum(map(after.count, ends)) <= sum(map(before.count, ends)) - len(ends)
+        # Other terms may end alike. A deletion that is merely noted would write each once more.
+        assert sum(map(after.count, ends)) < sum(map(before.count, ends))
 
 
 def test_a_search_and_an_erasure_agree_on_what_is_on_a_thread(project):

@@ -28,10 +28,11 @@ function hasTyping() {
 /** Whether it had been quiet. */
 function restartQuiet() {
   if (!form) return false;
-  const wasArmed = "armed" in form.dataset;
-  delete form.dataset.armed;
+  const { dataset } = form; // The request may have closed, and the form gone, when the time is up.
+  const wasArmed = "armed" in dataset;
+  delete dataset.armed;
   clearTimeout(state.quietTimer);
-  if (!document.hidden) state.quietTimer = setTimeout(() => (form.dataset.armed = ""), QUIET_MS);
+  if (!document.hidden) state.quietTimer = setTimeout(() => (dataset.armed = ""), QUIET_MS);
   return wasArmed;
 }
 

@@ -26,7 +26,8 @@ class Firefox:
 
     def find(self, selector, text=None):
         def shown(driver):
-            found = driver.find_elements(By.CSS_SELECTOR, selector)
+            # A form is inert while it hands over what was typed just before leaving.
+            found = driver.find_elements(By.CSS_SELECTOR, f"{selector}:not([inert] *)")
             return next((each for each in found if text in {None, _first_line(each, text)}), None)
 
         return self._wait.until(shown, f"No {selector} that says {text}")

@@ -74,6 +74,8 @@ def test_a_reviewer_clears_fifty_mixed_requests_by_keyboard(served, visit, queue
         page.wait_for_load_state()
         for key in keys[:-1]:
             page.keyboard.type(*key) if isinstance(key, list) else page.keyboard.press(key)
+        if ["60"] in keys:  # An edit is sent only once its changes have been shown.
+            expect(page.locator("#send")).to_contain_text("amount 60")
         press_to_decide(page, keys[-1])
 
     expect(page.locator("#results")).to_contain_text("All clear")
@@ -92,7 +94,7 @@ def test_a_reviewer_edits_a_nested_argument_on_a_phone(served, visit, queue):
     arguments = page.get_by_label("Arguments")
     expect(arguments).to_be_focused()
     arguments.fill(arguments.input_value().replace('"tier"', '"level"'))
-    expect(page.locator(".changes ins")).to_have_text(["60", "level"])
+    expect(page.locator(".changes ins")).to_have_text(["60", '"level"'])
     button(page, "Approve, with amount 60, no customer.tier and customer.level “gold”").tap()
 
     expect(page.locator("#standing")).to_contain_text("Approved with edits")

@@ -35,6 +35,9 @@ def approve(browser, address, *, amount=None):
     if amount:
         fields[re.search(r'value="500[^>]* name="(edit0-\w+)"', form.text)[1]] = amount
     fields["item0-mode"] = "edit" if amount else "approve"
+    if amount:
+        shown = post_form(browser, form, decision="preview", **fields)
+        fields["previewed"] = re.search(r'name="previewed" value="(\w+)"', shown.text)[1]
     post_form(browser, form, decision="send", **fields).raise_for_status()
 
 

@@ -74,7 +74,7 @@ class Crowd:
             prompt=samples.approval(_arguments(), action=awkward("refund"), description=table),
             queue=self.queue,
             priority="urgent",
-            expires_in=600,
+            expires_in=1500,
             requested_by=awkward("sam"),
             subject_id=awkward("kim"),
             links=[{"url": f"https://shop.example/{'w' * 200}", "label": awkward("Order")}],

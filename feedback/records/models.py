@@ -110,6 +110,12 @@ class Event(models.Model):
         indexes = (
             models.Index(fields=("project", "status", "position"), name="event_status"),
             models.Index(fields=("project", "target_id", "position"), name="event_target"),
+            # For `on_thread`. If most events share one target, PostgreSQL shuns the index above.
+            models.Index(
+                fields=("project", "target_id"),
+                condition=models.Q(target_type="run", thread_id=None),
+                name="event_only_on_run",
+            ),
             models.Index(
                 fields=("project", "correlation_id", "position"), name="event_correlation"
             ),

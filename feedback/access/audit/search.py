@@ -105,7 +105,7 @@ def _by_identifier(
     for name, spelling in product(admin.identifiers, spellings):
         with suppress(Invalid):
             rows = admin.narrowed(projects, {name: spelling, **given})
-            yield rows.filter(admin.condition(name, spelling, projects))
+            yield rows.filter(admin.condition(name, spelling, projects)) if name in given else rows
 
 
 def _named(admin: "AuditAdmin", rows: QuerySet[Any], path: str, phrase: str) -> Q:

@@ -4,6 +4,7 @@ import pytest
 
 #: These need only Python, but would take `make test` past five minutes.
 LENGTHY = (
+    *("console/test_folding.py", "spool/test_bad_items.py"),
     "test_a_rejection_after_a_deploy_pays_nothing",
     "test_an_edit_to_any_column_of_a_logged_table_is_found",
     "test_rebuild_mends_an_edited_row",

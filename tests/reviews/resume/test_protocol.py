@@ -179,6 +179,8 @@ def test_racing_resumers_each_get_a_different_delivery(project):
 
     with ThreadPoolExecutor(12) as pool:
         claims = list(filter(None, pool.map(take, range(12))))
+    # Each tries only the first four that it saw. If all saw the same, one is left for later.
+    claims += filter(None, [claim(project.agent, resumer="woken")])
 
     assert sorted(claimed["thread_id"] for claimed in claims) == [f"t{n}" for n in range(5)]
 

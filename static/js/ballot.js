@@ -18,7 +18,8 @@ const reject = () => document.getElementById("reject");
 const modes = () => [...form.querySelectorAll(".modes :checked")].map((radio) => radio.value);
 const isPlainApproval = () => modes().every((mode) => mode === "approve");
 const isRejecting = () => reject().classList.contains("intended");
-const isSameRevision = (page) => page.querySelector("#ballot [name=digest]")?.value === form.elements.digest.value;
+// The desk's reply to a save may come after the request has closed, and the form has gone.
+const isSameRevision = (page) => form !== null && page.querySelector("#ballot [name=digest]")?.value === form.elements.digest.value;
 
 /** In the form itself. A comment that is half typed outlasts it anyway. */
 function hasTyping() {

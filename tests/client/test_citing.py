@@ -22,10 +22,11 @@ def test_events_requests_and_failures_point_at_their_run(served):
             run_id=str(runtime.current_run.run_id), context=execution_context_from_config(config)
         )
         common = {"execution_context": {"thread_id": seen["run_id"]}}
+        own_run = {"type": "run", "id": seen["run_id"]}
         await manager.submit(**event(**common))
         await manager.submit_many([event(**common)])
         await manager.ask("Go?", None, timeout=0, **common)
-        await HumanInTheLoopBridge(manager).request(target=event()["target"], prompt=1, **common)
+        await HumanInTheLoopBridge(manager).request(target=own_run, prompt=1, **common)
         raise ValueError("Down")
 
     config = {"callbacks": [FeedbackCallbackHandler(manager)]}
@@ -34,9 +35,9 @@ def test_events_requests_and_failures_point_at_their_run(served):
 
     with SyncFeedbackManager(*address, xai_runtime=runtime) as later:
         during = later.list(thread_id=seen["run_id"])
-        (failure,) = later.list(run_id=seen["run_id"], category="failure")
+        assert [each.category for each in during].count("failure") == 1
         after = later.submit(**event(execution_context=seen["context"]))
         assert later.submit(**event()).provenance is None
-    assert [each.provenance.run_id for each in (*during, failure, after)] == [seen["run_id"]] * 6
+    assert [each.provenance.run_id for each in (*during, after)] == [seen["run_id"]] * 6
     assert manager.xai_runtime is later.xai_runtime is runtime
     served.agent.ok("GET", f"/provenance/runs/{seen['run_id']}")

@@ -5,8 +5,8 @@ from ninja import Query, Router
 
 from feedback.access.api import ApiRequest, needs, reply
 from feedback.client.wire.base import Page, PageQuery
+from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
-from feedback.log.queries import page_by_offset
 from notifications import actions
 from notifications.channels import channels
 from notifications.queries import failing, sends_of, standing_of

@@ -10,9 +10,10 @@ from feedback.client.errors import Misconfigured
 from feedback.contracts import GiveUp, Notification
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.topics import check_pattern
-from feedback.log import extensions, outbox, publishing, registry, time_limits
+from feedback.extensions import loading, time_limits
+from feedback.extensions.redaction import storable_cause
+from feedback.log import outbox, publishing, registry
 from feedback.log.models import Entry, Job
-from feedback.log.redaction import storable_cause
 from feedback.log.replay import Change
 from feedback.log.writing import Log, writing
 from feedback.routing.dispatching import add_handler
@@ -35,8 +36,8 @@ def register() -> None:
 
 
 def _checked(path: str) -> contracts.Channel:
-    channel: contracts.Channel = extensions.load(_SETTING, path, "label", "topics", "send")
-    extensions.check_call(_SETTING, path, channel.send, "notification")
+    channel: contracts.Channel = loading.load(_SETTING, path, "label", "topics", "send")
+    loading.check_call(_SETTING, path, channel.send, "notification")
     if not isinstance(channel.topics, list | tuple):
         raise Misconfigured(f"FEEDBACK_{_SETTING}: `topics` in {path} must be a list of patterns.")
     try:

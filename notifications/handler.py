@@ -12,7 +12,8 @@ from django.db import close_old_connections
 from feedback.client.documents import compact, plain_text
 from feedback.client.wire.events import FeedbackCategory, FeedbackEvent
 from feedback.contracts import Channel, FeedbackHandlerResult, HandlerContext, Notification
-from feedback.log import publishing, time_limits
+from feedback.extensions import time_limits
+from feedback.log import publishing
 from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.routing.handlers import Sent

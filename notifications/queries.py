@@ -9,8 +9,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from feedback.client.errors import NotFound
+from feedback.db.fields import first_id_at
 from feedback.domain.actors import Actor, Permission
-from feedback.log.fields import first_id_at
 from feedback.log.models import Job
 from feedback.log.outbox import lane_of
 from feedback.routing.handlers import IS_ROUTING_JOB, ROUTER_JOB

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from feedback.log.replaced import Replaced, take_columns
+from feedback.log.restores import Replaced, take_columns
 from feedback.log.writing import Log, writing
 from notifications.incoming.models import Source
 from notifications.incoming.sources.actions import remove_source

@@ -9,9 +9,9 @@ from django.db.models import QuerySet
 from pydantic import Field
 
 from feedback.client.wire.base import Page, Wire
+from feedback.db.paging import bounded_page, page_size
 from feedback.log.models import Job
 from feedback.log.outbox import lane_of
-from feedback.log.queries import bounded_page, page_size
 from notifications.queries import Standing, is_a_message
 
 type SendState = Literal["queued", "retrying", "sent", "skipped", "done", "failed", "dismissed"]

@@ -7,8 +7,9 @@ class ReviewsConfig(AppConfig):
     def ready(self) -> None:
         from django.contrib.auth.signals import user_logged_out
 
+        from feedback.db import sqlite
         from feedback.domain.actors import RULE
-        from feedback.log import planning, registry
+        from feedback.log import registry
         from feedback.routing.dispatching import add_handler
         from feedback.search import index
         from reviews import corpora, entries, handler, live, ownership
@@ -22,7 +23,7 @@ class ReviewsConfig(AppConfig):
         entries.register()
         index.add_corpus(corpora.REQUESTS)
         index.add_corpus(corpora.VOTES)
-        planning.expect_many(self.get_model("Request"))
+        sqlite.expect_many(self.get_model("Request"))
         registry.set_ownership(ownership.Ownership())
         registry.add_hold(requests.held)
         registry.add_eraser(requests.add_tombstones, first=True)  # While their messages exist.

@@ -12,6 +12,7 @@ from feedback.client.errors import IllegalMove, Invalid
 from feedback.client.wire.events import FeedbackEvent, FeedbackStatus
 from feedback.client.wire.requests import DEFAULT_QUEUE, Priority, RequestDraft, RequestState
 from feedback.contracts import FeedbackHandlerResult, GiveUp, HandlerContext
+from feedback.db.statements import ID, prepared
 from feedback.domain.actors import SYSTEM, Actor
 from feedback.domain.queue_names import queue_key
 from feedback.learning.entries import RETRACTED
@@ -19,7 +20,6 @@ from feedback.learning.models import Signal
 from feedback.log import outbox
 from feedback.log.models import Entry, Job
 from feedback.log.registry import Erasing
-from feedback.log.statements import ID, prepared
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance, advance_as_far_as
 from feedback.records.erasure.actions import erase_within

@@ -8,8 +8,8 @@ from django.db.models.functions import Coalesce
 
 from feedback.access.queries import agent_can_write, keys_of_agent
 from feedback.client.errors import Forbidden
+from feedback.db.statements import ID, prepared
 from feedback.domain.actors import SYSTEM, Actor
-from feedback.log.statements import ID, prepared
 from feedback.records.visibility import events_visible_to, how_to_grant, refusal
 from reviews.models import Queue, Request, Thread
 from reviews.models.threads import thread_with

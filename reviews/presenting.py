@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 
 from feedback.access.queries import actor_names
 from feedback.client.wire import deliveries, requests
+from feedback.db.statements import ID, prepared
 from feedback.domain.actors import Actor
 from feedback.log.models import Entry
 from feedback.log.replay import Change
-from feedback.log.statements import ID, prepared
 from reviews.domain.erased import once_erased
 from reviews.held_links import named
 from reviews.models import Decision, Delivery, Request

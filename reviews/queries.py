@@ -8,10 +8,10 @@ from feedback.client.errors import Forbidden, NotFound
 from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.client.wire.requests import Comment, RequestQuery, ReviewRequest
+from feedback.db.paging import page_of
+from feedback.db.statements import ID, prepared
 from feedback.domain.actors import Actor, Permission, Role, Via
 from feedback.log.models import Entry
-from feedback.log.queries import page_of
-from feedback.log.statements import ID, prepared
 from feedback.records.visibility import events_visible_to, require_reader
 from reviews.domain.erased import GO_AHEAD
 from reviews.domain.policy import Policy, check_may_decide

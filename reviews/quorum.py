@@ -12,8 +12,8 @@ from feedback.access.models import Key, Member
 from feedback.access.queries import active_members
 from feedback.client.documents import same
 from feedback.client.errors import Forbidden
+from feedback.db.statements import ID, prepared
 from feedback.domain.actors import Actor, Permission, Via
-from feedback.log.statements import ID, prepared
 from reviews.domain.policy import Policy, check_may_decide
 from reviews.models import Decision, Queue, Request, Revision
 from reviews.models.requests import decisions_on

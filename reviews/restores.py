@@ -7,7 +7,8 @@ from django.db.models.functions import Now
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.client.wire.requests import RequestState
 from feedback.client.wire.threads import Outcome
-from feedback.log.replaced import (
+from feedback.db.transactions import atomic_write
+from feedback.log.restores import (
     REPLACED,
     Replaced,
     counted,
@@ -15,7 +16,6 @@ from feedback.log.replaced import (
     take_columns,
     with_later_rows,
 )
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import Log, writing
 from reviews.actions.closing import cancel
 from reviews.actions.queues import save_queue

@@ -6,8 +6,8 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.utils import timezone
 
+from feedback.db.fields import DocumentField, new_id
 from feedback.domain.actors import ROLE_PERMISSIONS, Actor, Permission, Role, Via
-from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
 
 

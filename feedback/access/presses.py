@@ -19,7 +19,7 @@ from feedback.access.confirmations import TurnedBack, typed_in
 from feedback.access.models import Press
 from feedback.access.secrets import new_secret
 from feedback.access.visitors import Visit
-from feedback.log.transactions import atomic_write
+from feedback.db.transactions import atomic_write
 from feedback.log.writing import locked
 from feedback.outbound.sealing import Unreadable, seal, unseal
 

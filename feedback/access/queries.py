@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from feedback.access.models import Key, Member, ProviderSession, User
 from feedback.access.secrets import hash_secret
+from feedback.db.statements import ID, TEXT, prepared
 from feedback.domain.actors import OPERATOR, SYSTEM, Actor, Permission, Role
 from feedback.log import registry
-from feedback.log.statements import ID, TEXT, prepared
 
 
 def key_with_secret(secret: str) -> Key | None:

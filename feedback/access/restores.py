@@ -10,9 +10,10 @@ from feedback.access.actions.keys import revoke_key, withdraw_grant
 from feedback.access.actions.members import add_member, deactivate_member, link_slack
 from feedback.access.models import Key, Member, OldSecret, OneTimeLink, ProviderSession, User
 from feedback.access.queries import suspension_of
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Permission, Role
 from feedback.log.models import Entry
-from feedback.log.replaced import (
+from feedback.log.restores import (
     REPLACED,
     Replaced,
     counted,
@@ -20,7 +21,6 @@ from feedback.log.replaced import (
     take_columns,
     with_later_rows,
 )
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import Log, writing
 
 

@@ -10,6 +10,7 @@ from ninja import Path, Query, Router
 from feedback.access.api import ApiRequest, needs, no_content, reply
 from feedback.client.wire import signals as wire
 from feedback.client.wire.base import Page, PageQuery, Wire
+from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
 from feedback.domain.classifier import SignalAction
 from feedback.domain.signal_rules import SignalRule
@@ -17,7 +18,6 @@ from feedback.learning import actions, policy
 from feedback.learning.models import Definition
 from feedback.learning.policy import ArtifactType, LearningSettings
 from feedback.learning.queries import insights, patterns, signals, states
-from feedback.log.queries import page_by_offset
 
 router = Router(tags=["Learning"])
 

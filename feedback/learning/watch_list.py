@@ -8,7 +8,7 @@ from uuid import UUID
 from feedback.domain.edits import phrase_key
 from feedback.learning.models import Definition, Signal
 from feedback.log.models import Entry
-from feedback.log.queries import story
+from feedback.log.replay import story
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,11 @@ from django.db.models.functions import Left
 from django.db.models.lookups import Exact
 
 from feedback.client.documents import canonical
+from feedback.db.statements import ID, prepared
 from feedback.domain.classifier import BUILT_IN_ACTIONS
 from feedback.domain.signal_rules import SCOPE_FIELDS, Kind, SignalRule
 from feedback.learning.models import Definition, Generation, Pattern, Signal, Tally
 from feedback.learning.models.signals import kind_id
-from feedback.log.statements import ID, prepared
 
 _KINDS_PER_QUERY = 500
 

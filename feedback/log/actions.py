@@ -6,10 +6,10 @@ from uuid import UUID
 from django.db import IntegrityError
 
 from feedback.client.errors import Invalid
+from feedback.db.fields import new_id
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
-from feedback.log.fields import new_id
 from feedback.log.models import Head, Project
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import writing
 
 EXPORTED = "project.exported"

@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from feedback.client.errors import LeaseLost
-from feedback.log.fields import DocumentField, in_seconds, made_at, new_id
+from feedback.db.fields import DocumentField, in_seconds, made_at, new_id
 
 DEFAULT_PROJECT = "default"
 

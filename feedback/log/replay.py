@@ -2,17 +2,46 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 from uuid import UUID
 
-from django.db.models import Field, Model
+from django.db.models import Field, Model, QuerySet
 
+from feedback.client.errors import Misconfigured
 from feedback.log import registry
 from feedback.log.models import Entry
-from feedback.log.upcasting import lifted
+from feedback.log.registry import Blank, Data
+
+
+def lifted(entry_type: str, version: int, data: Data) -> Data:
+    current = registry.entry_types[entry_type].version
+    if version > current:
+        raise Misconfigured(f"A newer Feedback Desk wrote {entry_type} version {version}: upgrade.")
+    for step in range(version, current):
+        data = registry.upcasters[entry_type, step].lift(data)
+    return data
+
+
+def blank_for(entry_type: str, version: int) -> Blank | None:
+    current = registry.entry_types[entry_type]
+    if version == current.version:
+        return current.blank
+    return registry.upcasters[entry_type, version].blank
+
+
+def check_upcasters() -> None:
+    """Fail at start-up, rather than when an old entry is first read."""
+    needed = {
+        (name, step)
+        for name, entry_type in registry.entry_types.items()
+        for step in range(1, entry_type.version)
+    }
+    for name, step in sorted(needed ^ registry.upcasters.keys()):
+        fault = "is missing" if (name, step) in needed else "leads to no known version"
+        raise Misconfigured(f"The upcaster of {name} from version {step} {fault}.")
 
 
 @dataclass(frozen=True)
@@ -103,3 +132,16 @@ def _typed(model: type[Model], columns: dict[str, Any]) -> dict[str, Any]:
     """Ids and times are text in an entry, and objects in a row."""
     fields = {field.attname: field for field in model._meta.concrete_fields}
     return {name: fields[name].to_python(value) for name, value in columns.items()}
+
+
+def story(about: UUID) -> list[Change]:
+    """Everything that happened to one event, member, key or queue, in order."""
+    return stories([about])
+
+
+def stories(abouts: Collection[UUID]) -> list[Change]:
+    return [Change.of(entry) for entry in story_entries(abouts)]
+
+
+def story_entries(abouts: Collection[UUID]) -> QuerySet[Entry]:
+    return Entry.objects.filter(about__in=abouts).select_related("content").order_by("position")

@@ -2,8 +2,8 @@ import logging
 
 from celery import shared_task
 
+from feedback.db.transactions import borrowed_connection
 from feedback.log import draining, outbox, registry
-from feedback.log.transactions import borrowed_connection
 
 logger = logging.getLogger(__name__)
 

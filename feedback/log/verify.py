@@ -9,14 +9,18 @@ from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
+from django.db import IntegrityError, connection
 from django.db.models import Field, Model, QuerySet
 
+from feedback.client.errors import Conflict
+from feedback.db.transactions import snapshot
+from feedback.domain.actors import Actor
 from feedback.log import registry
 from feedback.log.chain import content_digest, entry_hash
-from feedback.log.erasing import vouched_for
+from feedback.log.erasure import vouched_for
 from feedback.log.models import Entry, Head, Project
-from feedback.log.replay import Change, Ledger, logged_fields
-from feedback.log.transactions import snapshot
+from feedback.log.replay import Change, Ledger, logged_fields, stories, write_over_tables
+from feedback.log.writing import writing
 
 _CHUNK = 200
 
@@ -177,3 +181,30 @@ def _compare(
 def _differs(field: "Field[Any, Any]", *rows: Model) -> bool:
     found, wanted = (field.get_prep_value(field.value_from_object(row)) for row in rows)
     return bool(found != wanted)
+
+
+def rebuild(project: Project) -> list[Difference]:
+    """What had to be mended. A broken chain is no ground to build on, and raises `Tampered`."""
+    with snapshot():
+        verify_chain(project)
+        found = list(differences(project))
+    if found:
+        _mend(project, found)
+    for rebuilder in registry.rebuilders:
+        rebuilder(project.id)
+    return found
+
+
+def _mend(project: Project, found: list[Difference]) -> None:
+    """In one transaction, as rows refer to each other. Stories are read again: they may go on."""
+    try:
+        with writing(Actor.operator(project.id)) as log:
+            for stray in (each for each in found if each.about is None):
+                stray.model._base_manager.filter(pk=stray.pk)._raw_delete(connection.alias)
+            for about in {each.about for each in found if each.about is not None}:
+                write_over_tables(Ledger.of(stories([about])))
+            log.append("project.rebuilt", about=project.id, facts={"rows": len(found)})
+    except IntegrityError as error:
+        raise Conflict(
+            f"{project}: the log alone cannot mend these tables ({error}). Restore a backup."
+        ) from error

@@ -10,12 +10,12 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from feedback.client.documents import compact, to_json
+from feedback.db.statements import ID, insert_all, new_row, prepared, save_columns
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from feedback.log import registry
 from feedback.log.chain import Sealed, entry_hash
 from feedback.log.models import Content, Entry, Head
-from feedback.log.statements import ID, insert_all, new_row, prepared, save_columns
-from feedback.log.transactions import atomic_write
 
 _preconditions: ContextVar[list[Callable[[], None]]] = ContextVar("preconditions")
 

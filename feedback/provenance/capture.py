@@ -16,7 +16,7 @@ from feedback.client.wire.provenance import (
 from feedback.client.wire.requests import RequestDraft
 from feedback.client.xai.trimming import Body, trimmed_messages, trimmed_records
 from feedback.domain.actors import Actor
-from feedback.log.redaction import redact
+from feedback.extensions.redaction import redact
 from feedback.provenance.models import Conversation
 from feedback.records.actions import check_item_size
 from feedback.records.models import Event

@@ -7,13 +7,13 @@ from uuid import UUID
 from django.db.models import Q
 
 from feedback.client.wire.events import FeedbackTargetType
-from feedback.log.erasing import shred
 from feedback.log.registry import Erasing
-from feedback.log.replaced import REPLACED, Replaced, counted
+from feedback.log.restores import REPLACED, Replaced, counted
 from feedback.log.writing import Log, writing
 from feedback.provenance.models import Conversation, Record, Run
 from feedback.provenance.queries import story_of
 from feedback.provenance.shares import shares_of
+from feedback.records.erasure.shredding import shred
 from feedback.records.models import Event
 
 AT_A_TIME = 100

@@ -5,7 +5,7 @@ from uuid import UUID, uuid5
 from django.db import models
 
 from feedback.client.wire.provenance import RunStatus
-from feedback.log.fields import DocumentField, new_id
+from feedback.db.fields import DocumentField, new_id
 from feedback.log.models import Project
 from feedback.records.models import Event
 

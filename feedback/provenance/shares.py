@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from feedback.client.wire.provenance import RecordKind
-from feedback.log.erasing import ERASED
+from feedback.log.erasure import ERASED
 from feedback.log.registry import Erasing
 from feedback.provenance.models import Conversation, Record, Run
 from feedback.provenance.queries import reasons_of

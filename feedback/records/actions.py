@@ -12,11 +12,11 @@ from feedback.client.documents import compact
 from feedback.client.errors import AlreadyErased, Conflict, DeskError, TooLarge, Unavailable
 from feedback.client.wire import limits
 from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission, Move
+from feedback.db.statements import ID, TEXT, insert_all, prepared, save_columns
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor, Permission
-from feedback.log.queries import story
-from feedback.log.redaction import redact
-from feedback.log.statements import ID, TEXT, insert_all, prepared, save_columns
+from feedback.extensions.redaction import redact
+from feedback.log.replay import story
 from feedback.log.writing import Log, writing
 from feedback.records import policy, tombstones
 from feedback.records.capture import Captured, capture

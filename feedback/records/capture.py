@@ -6,10 +6,10 @@ from typing import Any
 from feedback.client.documents import digest_of
 from feedback.client.wire.base import Wire
 from feedback.client.wire.events import ExecutionContext, FeedbackSubmission
+from feedback.db.statements import new_row
 from feedback.domain.actors import Actor
+from feedback.extensions.redaction import redact
 from feedback.log.chain import Sealed
-from feedback.log.redaction import redact
-from feedback.log.statements import new_row
 from feedback.records import middleware
 from feedback.records.models import Event
 from feedback.records.visibility import owner_of_work

@@ -2,7 +2,7 @@
 
 from feedback.client.wire.events import FeedbackCategory, FeedbackStatus
 from feedback.log import registry
-from feedback.log.erasing import ERASED
+from feedback.log.erasure import ERASED
 from feedback.log.replay import Change, Ledger
 from feedback.records.models import Event, Retention
 

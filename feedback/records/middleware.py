@@ -14,8 +14,8 @@ from feedback.client.wire import limits
 from feedback.client.wire.events import FeedbackSubmission
 from feedback.contracts import Refusal
 from feedback.domain.actors import Actor
-from feedback.log import extensions
-from feedback.log.redaction import storable_cause
+from feedback.extensions import loading
+from feedback.extensions.redaction import storable_cause
 
 logger = logging.getLogger(__name__)
 
@@ -27,19 +27,19 @@ _OPEN_IN_A_REQUEST = ("metadata", "correlation_id", "subject_id", "feedback_type
 
 def check_middleware() -> None:
     for path in settings.DESK_MIDDLEWARE:
-        layer = extensions.load(_SETTING, path)
+        layer = loading.load(_SETTING, path)
         if not (names := [name for name in _METHODS if hasattr(layer, name)]):
             raise Misconfigured(f"FEEDBACK_{_SETTING}: {path} has no `capture` and no `dispatch`.")
         for name in names:
             method, parameters = getattr(layer, name), (*_METHODS[name], "proceed")
-            extensions.check_call(_SETTING, path, method, *parameters, sync=True)
+            loading.check_call(_SETTING, path, method, *parameters, sync=True)
 
 
 def wrapped[S, R](method: str, context: Any, innermost: Callable[[S], R]) -> Callable[[S], R]:
     """A call through each layer that has this method, the first listed outermost."""
     call = innermost
     for path in reversed(settings.DESK_MIDDLEWARE):
-        if layer := getattr(extensions.load(_SETTING, path), method, None):
+        if layer := getattr(loading.load(_SETTING, path), method, None):
             call = partial(_through, layer, context, call)
     return call
 

@@ -14,7 +14,7 @@ from feedback.client.wire.events import (
     FeedbackTarget,
     FeedbackTargetType,
 )
-from feedback.log.fields import DocumentField, new_id
+from feedback.db.fields import DocumentField, new_id
 from feedback.log.models import Project
 
 EXECUTION_IDS = tuple(ExecutionIds.model_fields)

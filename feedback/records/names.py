@@ -5,7 +5,7 @@ from uuid import UUID
 from django.db import connection
 
 from feedback.client.search_text import folded
-from feedback.log.statements import ID
+from feedback.db.statements import ID
 from feedback.records.models import BUILT_IN_NAMES
 
 MOST_NAMES = 1000

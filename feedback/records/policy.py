@@ -9,8 +9,8 @@ from feedback.client.errors import IllegalMove, Unavailable
 from feedback.client.wire.events import FeedbackStatus
 from feedback.contracts import LifecyclePolicy
 from feedback.domain.actors import Actor
-from feedback.log import extensions
-from feedback.log.redaction import redact, storable_cause
+from feedback.extensions import loading
+from feedback.extensions.redaction import redact, storable_cause
 from feedback.records.models import Event
 
 logger = logging.getLogger(__name__)
@@ -20,8 +20,8 @@ _SETTING = "LIFECYCLE_POLICY"
 
 def check_policy() -> None:
     if path := settings.LIFECYCLE_POLICY:
-        policy = extensions.load(_SETTING, path)
-        extensions.check_call(_SETTING, path, policy, "feedback", "status", "actor", sync=True)
+        policy = loading.load(_SETTING, path)
+        loading.check_call(_SETTING, path, policy, "feedback", "status", "actor", sync=True)
 
 
 def permit(event: Event, current: FeedbackStatus, wanted: FeedbackStatus, actor: Actor) -> None:
@@ -30,7 +30,7 @@ def permit(event: Event, current: FeedbackStatus, wanted: FeedbackStatus, actor:
         return
     feedback = event.as_wire().model_copy(update={"status": current}, deep=True)
     try:
-        policy: LifecyclePolicy = extensions.load(_SETTING, settings.LIFECYCLE_POLICY)
+        policy: LifecyclePolicy = loading.load(_SETTING, settings.LIFECYCLE_POLICY)
         objection = _checked(policy(feedback, wanted, actor))
     except Exception as error:
         logger.error("The lifecycle policy failed: %s", storable_cause(error))

@@ -5,8 +5,8 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from feedback.log.statements import ID, prepared
-from feedback.log.transactions import atomic_write
+from feedback.db.statements import ID, prepared
+from feedback.db.transactions import atomic_write
 from feedback.records.models import Salt
 
 

@@ -15,9 +15,9 @@ from django.db.models import QuerySet
 
 from feedback.client.wire.base import Page
 from feedback.client.wire.events import FeedbackEvent, FeedbackQuery
+from feedback.db.paging import FIRST_BATCH, bounded_page, in_batches, page_size
 from feedback.domain.actors import Actor
 from feedback.log.models import Entry, Head
-from feedback.log.queries import FIRST_BATCH, bounded_page, in_batches, page_size
 from feedback.records.corpus import EVENTS
 from feedback.records.models import Event
 from feedback.records.queries import events_matching

@@ -15,7 +15,7 @@ from django.db.models import QuerySet
 from feedback.client.documents import compact
 from feedback.client.errors import AlreadyErased
 from feedback.client.wire.events import FeedbackTargetType
-from feedback.log.statements import ID, prepared
+from feedback.db.statements import ID, prepared
 from feedback.records.models import Event, Tombstone
 from feedback.records.salts import salt_of
 from feedback.records.threads import correlated_with

@@ -5,8 +5,8 @@ from ninja import Query, Router
 
 from feedback.access.api import ApiRequest, needs, no_content, reply
 from feedback.client.wire.base import Page, PageQuery
+from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
-from feedback.log.queries import page_by_offset
 from feedback.records.queries import find_event
 from feedback.routing import actions
 from feedback.routing.handlers import offers

@@ -9,9 +9,10 @@ from feedback.client.errors import IllegalMove
 from feedback.client.wire.events import FeedbackEvent, FeedbackStatus
 from feedback.contracts import FeedbackHandlerResult, GiveUp, HandlerContext
 from feedback.domain.actors import Actor
-from feedback.log import registry, time_limits
+from feedback.extensions import time_limits
+from feedback.extensions.redaction import redact
+from feedback.log import registry
 from feedback.log.models import Job
-from feedback.log.redaction import redact
 from feedback.log.writing import Log, writing
 from feedback.records import middleware
 from feedback.records.actions import advance_as_far_as

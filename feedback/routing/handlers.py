@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from feedback.client.errors import Misconfigured
 from feedback.contracts import FeedbackHandler, FeedbackHandlerResult
-from feedback.log import extensions
+from feedback.extensions import loading
 
 #: Followed by a handler's name. Each has a lane, so one that hangs takes no thread from another.
 LANE = "handler-"
@@ -49,14 +49,14 @@ def offers() -> dict[str, Offer]:
 
 
 def _operators(path: str) -> Offer:
-    handler = extensions.load("HANDLERS", path, "handle")
+    handler = loading.load("HANDLERS", path, "handle")
     return Offer(handler, (type(handler).__doc__ or "").strip().partition("\n")[0])
 
 
 def check_handlers() -> None:
     for path in settings.HANDLERS.values():
         handle = _operators(path).handler.handle
-        extensions.check_call("HANDLERS", path, handle, "feedback", "context")
+        loading.check_call("HANDLERS", path, handle, "feedback", "context")
 
 
 def parse(named: str) -> tuple[str, str | None]:

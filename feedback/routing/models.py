@@ -1,6 +1,6 @@
 from django.db import models
 
-from feedback.log.fields import DocumentField, new_id
+from feedback.db.fields import DocumentField, new_id
 from feedback.log.models import Project
 
 

@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 
 from feedback.client.documents import compact
 from feedback.client.errors import NotFound
+from feedback.db.statements import ID, prepared
 from feedback.domain.actors import Actor, Permission
 from feedback.log.models import Entry, Job, Project
 from feedback.log.replay import Change
-from feedback.log.statements import ID, prepared
 from feedback.routing.entries import RESULT
 from feedback.routing.handlers import IS_ROUTING_JOB
 from feedback.routing.models import Route

@@ -4,7 +4,7 @@ from feedback.client.errors import IllegalMove
 from feedback.client.wire.events import FeedbackEvent, FeedbackStatus
 from feedback.contracts import FeedbackHandlerResult, HandlerContext
 from feedback.domain.actors import Actor
-from feedback.log.redaction import redact
+from feedback.extensions.redaction import redact
 from feedback.log.writing import writing
 from feedback.records.actions import advance_as_far_as
 from feedback.records.queries import find_event

@@ -7,7 +7,7 @@ from django.conf import settings
 
 from feedback.contracts import GiveUp, Router, RoutingContext
 from feedback.domain.actors import Actor
-from feedback.log import extensions, time_limits
+from feedback.extensions import loading, time_limits
 from feedback.log.models import Job
 from feedback.log.writing import writing
 from feedback.records.models import Event
@@ -21,7 +21,7 @@ from feedback.routing.wire import check_handler
 
 def check_router() -> None:
     if settings.ROUTER:
-        extensions.check_call("ROUTER", settings.ROUTER, _router().route, "feedback", "context")
+        loading.check_call("ROUTER", settings.ROUTER, _router().route, "feedback", "context")
 
 
 def route(job: Job) -> None:
@@ -67,5 +67,5 @@ def _checked(chosen: Any) -> list[str]:
 
 
 def _router() -> Router:
-    router: Router = extensions.load("ROUTER", settings.ROUTER, "route")
+    router: Router = loading.load("ROUTER", settings.ROUTER, "route")
     return router

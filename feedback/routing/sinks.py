@@ -17,9 +17,10 @@ from django.utils import timezone
 
 from feedback.client.wire.events import FeedbackStatus
 from feedback.contracts import NotYet, ObservabilitySink, Observation
-from feedback.log import extensions, outbox, time_limits
+from feedback.extensions import loading, time_limits
+from feedback.extensions.redaction import storable_cause
+from feedback.log import outbox
 from feedback.log.models import Entry, Job
-from feedback.log.redaction import storable_cause
 from feedback.log.replay import Change
 from feedback.log.writing import Log
 from feedback.routing.queries import slug_of
@@ -63,7 +64,7 @@ _lock = threading.Lock()
 
 def check_sinks() -> None:
     for path in settings.SINKS:
-        extensions.check_call("SINKS", path, _sink(path).observe, "observation")
+        loading.check_call("SINKS", path, _sink(path).observe, "observation")
 
 
 def tell_of_entries(log: Log, entries: Sequence[Entry]) -> None:
@@ -120,5 +121,5 @@ def _hand_over(observation: Observation) -> None:
 
 
 def _sink(path: str) -> ObservabilitySink:
-    sink: ObservabilitySink = extensions.load("SINKS", path, "observe")
+    sink: ObservabilitySink = loading.load("SINKS", path, "observe")
     return sink

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field
 from feedback.client.wire.base import Identifier, Wire, known
 from feedback.client.wire.requests import Priority
 from feedback.domain.topics import check_pattern
+from feedback.extensions.redaction import redact
 from feedback.log import publishing, registry
-from feedback.log.redaction import redact
 from feedback.outbound.names import check_name
 from feedback.routing.handlers import offers, parse
 from feedback.routing.models import Route

@@ -2,8 +2,8 @@ from uuid import UUID
 
 from django.db import models
 
+from feedback.db.statements import ID, TEXT, prepared
 from feedback.log.models import Project
-from feedback.log.statements import ID, TEXT, prepared
 
 _POSITION_BITS = 40
 

@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from feedback.client.errors import Conflict, NotFound
 from feedback.client.signatures import ALGORITHM
-from feedback.log.transactions import atomic_write
+from feedback.db.transactions import atomic_write
 from feedback.outbound import sealing
 from feedback.signing.models import SigningKey
 

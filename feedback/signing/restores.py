@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from feedback.log.replaced import REPLACED, counted
-from feedback.log.transactions import atomic_write
+from feedback.db.transactions import atomic_write
+from feedback.log.restores import REPLACED, counted
 from feedback.signing.keys import retire
 from feedback.signing.models import SigningKey
 

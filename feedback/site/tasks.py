@@ -5,9 +5,9 @@ from django.utils import timezone
 
 from feedback.access import presses
 from feedback.access.models import OneTimeLink
+from feedback.db.transactions import borrowed_connection
 from feedback.log import draining
 from feedback.log.outbox import pruning
-from feedback.log.transactions import borrowed_connection
 
 
 @shared_task(name="desk.clean_up")  # type: ignore[untyped-decorator]

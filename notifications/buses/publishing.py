@@ -8,10 +8,11 @@ from django.db.models.functions import Now
 
 from feedback.client.wire.entries import LogEntry
 from feedback.contracts import Bus, TryLater
-from feedback.log import extensions, outbox, publishing, registry, time_limits
+from feedback.db.transactions import atomic_write
+from feedback.extensions import loading, time_limits
+from feedback.log import outbox, publishing, registry
 from feedback.log.models import Entry, Job
 from feedback.log.replay import Change
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import Log
 from feedback.records.models import Event
 
@@ -24,7 +25,7 @@ _ERASED_ERROR = "The bus failed. Its error was erased, since it might have quote
 
 def register() -> None:
     for name, path in settings.BUSES.items():
-        extensions.check_call("BUSES", path, _bus(name).publish, "project", "entry")
+        loading.check_call("BUSES", path, _bus(name).publish, "project", "entry")
         registry.add_job_kind(_kind(name), partial(publish, name))
 
 
@@ -101,7 +102,7 @@ def _is_wanted(entry: Entry) -> bool:
 
 
 def _bus(name: str) -> Bus:
-    bus: Bus = extensions.load("BUSES", settings.BUSES[name], "publish")
+    bus: Bus = loading.load("BUSES", settings.BUSES[name], "publish")
     return bus
 
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 from django.conf import settings
 
 from feedback.access.models import Member
+from feedback.db.fields import first_id_at
 from feedback.domain.actors import Actor
 from feedback.log import outbox
-from feedback.log.fields import first_id_at
 from feedback.log.models import Job
 from feedback.log.writing import Log, writing
 from notifications.email.models import Frequency, Notice

@@ -1,7 +1,7 @@
 from django.db import models
 
 from feedback.access.models import Member
-from feedback.log.fields import new_id
+from feedback.db.fields import new_id
 from feedback.log.models import Job
 from reviews.models import Request
 

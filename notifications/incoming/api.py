@@ -11,8 +11,8 @@ from ninja.security import HttpBearer
 from feedback.access.api import ApiRequest, needs, no_content, reply
 from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.buttons import Button, ButtonToken, CastVote, Vote
+from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
-from feedback.log.queries import page_by_offset
 from notifications.incoming.buttons import tokens
 from notifications.incoming.buttons.actions import cast_vote, mint_token
 from notifications.incoming.sources import actions

@@ -4,8 +4,8 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from feedback.db.fields import DocumentField, new_id
 from feedback.domain.actors import Actor
-from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
 
 

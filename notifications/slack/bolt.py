@@ -10,7 +10,7 @@ from slack_bolt import Ack, App, BoltRequest, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
 
 from feedback.client.errors import Unavailable
-from feedback.log.transactions import borrowed_connection
+from feedback.db.transactions import borrowed_connection
 from notifications.slack import api, clicks, commands, payloads, submissions
 from notifications.slack.credentials import Sender
 from notifications.slack.payloads import Click, Command, Submission

@@ -7,7 +7,7 @@ from django.db.models import Q
 from feedback.access.models import Member
 from feedback.domain.actors import Actor
 from feedback.log import outbox
-from feedback.log.erasing import PARTLY_ERASED
+from feedback.log.erasure import PARTLY_ERASED
 from feedback.log.models import Entry, Job
 from feedback.log.registry import Erasing, Person
 from feedback.log.writing import Log, writing

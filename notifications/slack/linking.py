@@ -15,8 +15,8 @@ from feedback.access.models import Member
 from feedback.access.secrets import hash_secret
 from feedback.client.documents import plain_text
 from feedback.client.errors import Conflict
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
-from feedback.log.transactions import atomic_write
 from notifications.slack.credentials import Sender
 from notifications.slack.models import LinkAttempt
 

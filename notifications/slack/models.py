@@ -3,7 +3,7 @@
 from django.db import models
 
 from feedback.access.models import Member
-from feedback.log.fields import DocumentField, new_id
+from feedback.db.fields import DocumentField, new_id
 from feedback.log.models import Project
 from reviews.models import Request
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from django.db import Error
 from django.urls import reverse
 
-from feedback.log.transactions import borrowed_connection
+from feedback.db.transactions import borrowed_connection
 from notifications.slack.credentials import Credentials, Sender, all_credentials
 
 if TYPE_CHECKING:

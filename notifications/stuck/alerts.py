@@ -13,8 +13,8 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from feedback.db.fields import new_id
 from feedback.domain.actors import Actor
-from feedback.log.fields import new_id
 from feedback.log.models import Entry
 from feedback.log.writing import Log, writing
 from feedback.records.models import Event

@@ -6,8 +6,8 @@ from ninja import Query, Router
 
 from feedback.access.api import ApiRequest, needs, no_content, reply
 from feedback.client.wire.base import Page, PageQuery
+from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
-from feedback.log.queries import page_by_offset
 from notifications.webhooks import actions
 from notifications.webhooks.queries import endpoints_of, find_endpoint, history_of
 from notifications.webhooks.wire import (

@@ -3,11 +3,11 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from feedback.db.statements import ID, prepared
 from feedback.domain.actors import Actor
 from feedback.log import outbox
 from feedback.log.models import Entry, Job
 from feedback.log.replay import Change
-from feedback.log.statements import ID, prepared
 from feedback.log.writing import Log
 from notifications.webhooks import actions, sending
 from notifications.webhooks.models import Endpoint

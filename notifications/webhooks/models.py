@@ -4,7 +4,7 @@ from typing import Self
 from django.db import models
 from django.utils import timezone
 
-from feedback.log.fields import DocumentField, new_id
+from feedback.db.fields import DocumentField, new_id
 from feedback.log.models import Project
 from feedback.outbound.sealing import Unreadable, unseal
 

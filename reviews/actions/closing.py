@@ -8,10 +8,10 @@ from feedback.client.dialects.base import EXPIRY_MESSAGE
 from feedback.client.errors import AlreadyClosed, Forbidden
 from feedback.client.wire.events import FeedbackStatus
 from feedback.client.wire.requests import ActionDecision, RequestState
+from feedback.db.statements import insert_all, save_columns
 from feedback.domain.actors import Actor, Permission
+from feedback.extensions.redaction import redact
 from feedback.learning.drafts import Draft
-from feedback.log.redaction import redact
-from feedback.log.statements import insert_all, save_columns
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
 from feedback.records.visibility import require_writer

@@ -9,8 +9,8 @@ from feedback.client.dialects import outcome_of
 from feedback.client.errors import DeskError, Forbidden, StaleDigest, Unavailable
 from feedback.client.wire.requests import Ballot, BulkBallot, RequestState
 from feedback.domain.actors import Actor, Permission
+from feedback.extensions.redaction import redact
 from feedback.learning.drafts import Draft
-from feedback.log.redaction import redact
 from feedback.log.writing import Log, writing
 from reviews.actions import itinerary
 from reviews.actions.closing import already_closed, close, expire_request

@@ -6,9 +6,9 @@ from uuid import UUID
 
 from feedback.access.models import Member, User
 from feedback.client.wire.requests import RequestState
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
 from feedback.log.registry import Erasing, Person
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import Log, writing
 from reviews.models import DraftDecision, Request
 from reviews.models.drafts import drafts_on

@@ -17,9 +17,9 @@ from feedback.client.wire.events import (
     FeedbackTargetType,
 )
 from feedback.client.wire.requests import RequestDraft
+from feedback.db.statements import insert_all
 from feedback.domain.actors import Actor, Permission
-from feedback.log.redaction import redact
-from feedback.log.statements import insert_all
+from feedback.extensions.redaction import redact
 from feedback.log.writing import Log, writing
 from feedback.provenance.capture import capture_conversation
 from feedback.provenance.models import Conversation

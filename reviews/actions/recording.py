@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from feedback.client.wire.events import FeedbackStatus
-from feedback.log.statements import insert_all, save_columns
+from feedback.db.statements import insert_all, save_columns
 from feedback.log.writing import Log
 from feedback.records.actions import advance
 from feedback.search import index

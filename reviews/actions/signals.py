@@ -17,13 +17,13 @@ from feedback.client.wire.requests import ActionDecision, RequestState, Verdict
 from feedback.domain.actors import RULE, Actor
 from feedback.domain.classifier import BUILT_IN_ACTIONS, EXPIRED
 from feedback.domain.edits import text_of
+from feedback.extensions.redaction import redact
 from feedback.learning.actions.recording import record
 from feedback.learning.drafts import Draft, draft
 from feedback.learning.policy import LearningSettings, Vocabulary
 from feedback.log import outbox
+from feedback.log.dry_runs import tentatively
 from feedback.log.models import Job
-from feedback.log.redaction import redact
-from feedback.log.tentative import tentatively
 from feedback.log.writing import Log, writing
 from reviews.models import Request
 from reviews.models.requests import read_actions

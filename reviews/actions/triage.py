@@ -8,9 +8,9 @@ from feedback.client.errors import Conflict, Forbidden, Invalid
 from feedback.client.wire.events import FeedbackStatus
 from feedback.client.wire.requests import Assignee, CommentDraft, Prioritization
 from feedback.domain.actors import Actor, Permission
+from feedback.extensions.redaction import redact
 from feedback.log import outbox
 from feedback.log.models import Job
-from feedback.log.redaction import redact
 from feedback.log.writing import writing
 from feedback.records.actions import advance
 from reviews.actions.closing import already_closed

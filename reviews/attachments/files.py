@@ -8,9 +8,9 @@ from feedback.client.attachments.budget import Lists
 from feedback.client.attachments.intake import Intake
 from feedback.client.errors import Conflict, NotFound
 from feedback.client.wire.attachments import Attachment
-from feedback.log.redaction import redact
+from feedback.extensions.redaction import redact
 from feedback.log.registry import Erasing
-from feedback.log.replaced import counted
+from feedback.log.restores import counted
 from feedback.log.writing import Log
 from reviews.attachments import images
 from reviews.models import File, Request

@@ -6,8 +6,7 @@ from datetime import datetime
 from feedback.access.audit.tables import Cell, actor_cells
 from feedback.client.wire.requests import Verdict
 from feedback.domain.actors import Actor
-from feedback.log.queries import story_entries
-from feedback.log.replay import Change
+from feedback.log.replay import Change, story_entries
 from feedback.provenance.queries import Why, why_of
 from reviews.attachments.files import has_intact_files
 from reviews.console.display.cards import Card, cards_under

@@ -12,10 +12,10 @@ from feedback.access.audit.filters import SINCE, UNTIL
 from feedback.access.audit.site import audit_site
 from feedback.access.queries import active_members
 from feedback.client.errors import DeskError, Invalid
+from feedback.db.transactions import holding_no_connection
 from feedback.domain.actors import Via
 from feedback.log.actions import record_export
 from feedback.log.models import Project
-from feedback.log.transactions import holding_no_connection
 from feedback.signing.keys import Signer
 from reviews.audit.evidence import evidence_of
 from reviews.audit.spreadsheet import spreadsheet_of

@@ -8,7 +8,7 @@ from django.http import QueryDict
 from feedback.access.visitors import Visit
 from feedback.client.documents import digest_of
 from feedback.domain.actors import Actor
-from feedback.log.redaction import redact
+from feedback.extensions.redaction import redact
 from reviews.actions import discard_draft, save_draft
 from reviews.console.forms.ballots import BallotForm, revision_quoted
 from reviews.models import DraftDecision, Request

@@ -1,7 +1,7 @@
 """What an erasure leaves of each entry on a request: that it happened, and under which policy."""
 
 from feedback.client.dialects.plain import Free
-from feedback.log.erasing import ERASED
+from feedback.log.erasure import ERASED
 from feedback.log.registry import Data
 from reviews.domain.erased import once_erased
 

@@ -12,10 +12,10 @@ from feedback.client.wire.events import MOVE_VERBS
 from feedback.client.wire.requests import RequestState, Verdict
 from feedback.domain.actors import Actor
 from feedback.learning.entries import CAPTURED
-from feedback.log.erasing import ERASED, erase_story
+from feedback.log.erasure import ERASED, erase_story
 from feedback.log.models import Entry
-from feedback.log.queries import stories
 from feedback.log.registry import Data, Person
+from feedback.log.replay import stories
 from feedback.log.writing import Log, writing
 from reviews.actions.closing import cancel
 from reviews.domain.requesters import has_address

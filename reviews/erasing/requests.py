@@ -11,7 +11,7 @@ from feedback.client.errors import ThreadBusy
 from feedback.client.wire.requests import RequestState
 from feedback.client.wire.threads import Outcome
 from feedback.log.registry import Erasing
-from feedback.log.replaced import counted
+from feedback.log.restores import counted
 from feedback.log.writing import Log
 from feedback.provenance.queries import messages_of
 from feedback.records import tombstones

@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 class Migration(migrations.Migration):
@@ -19,11 +19,11 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("name", models.TextField()),
-                ("policy", feedback.log.fields.DocumentField()),
+                ("policy", feedback.db.fields.DocumentField()),
                 ("is_removed", models.BooleanField(default=False)),
                 (
                     "project",
@@ -41,18 +41,18 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("position", models.BigIntegerField()),
                 ("owner", models.CharField(max_length=64)),
                 ("title", models.TextField()),
                 ("dialect", models.CharField(max_length=32)),
-                ("response_schema", feedback.log.fields.DocumentField(default=None)),
-                ("options", feedback.log.fields.DocumentField(default=None)),
-                ("answers", feedback.log.fields.DocumentField(default=None)),
-                ("links", feedback.log.fields.DocumentField(default=list)),
-                ("masked", feedback.log.fields.DocumentField(default=list)),
+                ("response_schema", feedback.db.fields.DocumentField(default=None)),
+                ("options", feedback.db.fields.DocumentField(default=None)),
+                ("answers", feedback.db.fields.DocumentField(default=None)),
+                ("links", feedback.db.fields.DocumentField(default=list)),
+                ("masked", feedback.db.fields.DocumentField(default=list)),
                 ("fingerprint", models.TextField()),
                 ("priority", models.CharField(max_length=16)),
                 ("requested_by", models.TextField(null=True)),
@@ -66,7 +66,7 @@ class Migration(migrations.Migration):
                 ("is_escalated", models.BooleanField(default=False)),
                 ("interrupt_id", models.TextField(null=True)),
                 ("graph_version", models.TextField(null=True)),
-                ("carried", feedback.log.fields.DocumentField(default=dict)),
+                ("carried", feedback.db.fields.DocumentField(default=dict)),
                 ("revision", models.PositiveIntegerField(default=1)),
                 ("digest", models.CharField(max_length=64)),
                 ("state", models.CharField(default="pending", max_length=16)),
@@ -86,10 +86,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("reason", models.TextField(null=True)),
-                ("actions", feedback.log.fields.DocumentField(default=list)),
+                ("actions", feedback.db.fields.DocumentField(default=list)),
                 ("has_answer", models.BooleanField(default=False)),
-                ("answer", feedback.log.fields.DocumentField(default=None)),
-                ("refills", feedback.log.fields.DocumentField(default=list)),
+                ("answer", feedback.db.fields.DocumentField(default=None)),
+                ("refills", feedback.db.fields.DocumentField(default=list)),
                 (
                     "asked_queue",
                     models.ForeignKey(
@@ -137,7 +137,7 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("revision", models.PositiveIntegerField()),
@@ -145,7 +145,7 @@ class Migration(migrations.Migration):
                 ("actor", models.CharField(max_length=64)),
                 ("via", models.CharField(max_length=16)),
                 ("verdict", models.CharField(max_length=16)),
-                ("actions", feedback.log.fields.DocumentField()),
+                ("actions", feedback.db.fields.DocumentField()),
                 ("comment", models.TextField(null=True)),
                 ("note", models.TextField(null=True)),
                 ("created_at", models.DateTimeField()),
@@ -183,7 +183,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("version", models.TextField(null=True)),
-                ("accepts_versions", feedback.log.fields.DocumentField(default=list)),
+                ("accepts_versions", feedback.db.fields.DocumentField(default=list)),
                 (
                     "project",
                     models.ForeignKey(
@@ -200,14 +200,14 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("number", models.PositiveIntegerField()),
                 ("digest", models.CharField(max_length=64)),
-                ("proposal", feedback.log.fields.DocumentField(default=None)),
-                ("policy", feedback.log.fields.DocumentField()),
-                ("onward", feedback.log.fields.DocumentField(default=list)),
+                ("proposal", feedback.db.fields.DocumentField(default=None)),
+                ("policy", feedback.db.fields.DocumentField()),
+                ("onward", feedback.db.fields.DocumentField(default=list)),
                 ("author", models.CharField(max_length=64)),
                 ("created_at", models.DateTimeField()),
                 (
@@ -227,7 +227,7 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 (
@@ -237,7 +237,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.TextField()),
-                ("definition", feedback.log.fields.DocumentField()),
+                ("definition", feedback.db.fields.DocumentField()),
                 ("is_removed", models.BooleanField(default=False)),
                 (
                     "project",
@@ -255,7 +255,7 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("basis", models.CharField(max_length=64)),
@@ -291,8 +291,8 @@ class Migration(migrations.Migration):
                 ("name", models.TextField()),
                 ("holder", models.TextField(null=True)),
                 ("owner", models.CharField(max_length=64)),
-                ("carried", feedback.log.fields.DocumentField(default=dict)),
-                ("paused_at", feedback.log.fields.DocumentField(default=list)),
+                ("carried", feedback.db.fields.DocumentField(default=dict)),
+                ("paused_at", feedback.db.fields.DocumentField(default=list)),
                 ("inspect_at", models.DateTimeField(null=True)),
                 ("failed_inspections", models.PositiveIntegerField(default=0)),
                 ("problem", models.TextField(null=True)),
@@ -322,16 +322,16 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("position", models.BigIntegerField()),
                 ("state", models.CharField(default="waiting", max_length=16)),
                 ("cause", models.TextField(null=True)),
                 ("run", models.CharField(max_length=16, null=True)),
-                ("tools", feedback.log.fields.DocumentField(default=list)),
-                ("result", feedback.log.fields.DocumentField(default=None)),
-                ("next_requests", feedback.log.fields.DocumentField(default=list)),
+                ("tools", feedback.db.fields.DocumentField(default=list)),
+                ("result", feedback.db.fields.DocumentField(default=None)),
+                ("next_requests", feedback.db.fields.DocumentField(default=list)),
                 ("dismissed", models.BooleanField(default=False)),
                 ("finished_at", models.DateTimeField(null=True)),
                 ("attempted", models.BooleanField(default=False)),

@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 class Migration(migrations.Migration):
@@ -28,7 +28,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="request",
             name="warnings",
-            field=feedback.log.fields.DocumentField(default=list),
+            field=feedback.db.fields.DocumentField(default=list),
         ),
         migrations.AddField(
             model_name="resumer",
@@ -43,7 +43,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="thread",
             name="held_messages",
-            field=feedback.log.fields.DocumentField(default=list),
+            field=feedback.db.fields.DocumentField(default=list),
         ),
         migrations.AddField(
             model_name="thread",
@@ -56,7 +56,7 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("state", models.CharField(max_length=16)),

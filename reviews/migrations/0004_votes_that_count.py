@@ -3,7 +3,7 @@ from django.db import migrations, models
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.utils import timezone
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 def recount_open_requests(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
@@ -53,7 +53,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="request",
             name="held_links",
-            field=feedback.log.fields.DocumentField(default=list),
+            field=feedback.db.fields.DocumentField(default=list),
         ),
         migrations.AddField(
             model_name="request",
@@ -63,7 +63,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="revision",
             name="other_policies",
-            field=feedback.log.fields.DocumentField(default=dict),
+            field=feedback.db.fields.DocumentField(default=dict),
         ),
         migrations.AddIndex(
             model_name="request",

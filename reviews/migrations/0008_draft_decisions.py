@@ -2,7 +2,7 @@
 
 from django.db import migrations, models
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 class Migration(migrations.Migration):
@@ -17,12 +17,12 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("actor", models.CharField(max_length=64)),
                 ("page", models.CharField(max_length=64)),
-                ("fields", feedback.log.fields.DocumentField()),
+                ("fields", feedback.db.fields.DocumentField()),
                 ("requests", models.ManyToManyField(related_name="drafts", to="reviews.request")),
             ],
             options={

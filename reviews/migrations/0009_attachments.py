@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 class Migration(migrations.Migration):
@@ -14,7 +14,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="request",
             name="attachments",
-            field=feedback.log.fields.DocumentField(default=list),
+            field=feedback.db.fields.DocumentField(default=list),
         ),
         migrations.CreateModel(
             name="File",

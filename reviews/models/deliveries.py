@@ -6,7 +6,7 @@ from django.db.models import OuterRef
 from django.db.models.functions import Now
 
 from feedback.client.wire.deliveries import DeliveryState
-from feedback.log.fields import DocumentField, new_id
+from feedback.db.fields import DocumentField, new_id
 from feedback.log.models import Presence, PresenceQuerySet, Project
 from reviews.models.requests import Request
 from reviews.models.threads import Thread

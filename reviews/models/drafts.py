@@ -2,8 +2,8 @@ from uuid import UUID
 
 from django.db import models
 
-from feedback.log.fields import DocumentField, new_id
-from feedback.log.statements import ID, prepared
+from feedback.db.fields import DocumentField, new_id
+from feedback.db.statements import ID, prepared
 from reviews.models.requests import Request
 
 

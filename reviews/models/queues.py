@@ -3,8 +3,8 @@ from uuid import UUID
 
 from django.db import models
 
+from feedback.db.fields import DocumentField, new_id
 from feedback.domain.queue_names import queue_key
-from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
 from reviews.domain.policy import Policy
 

@@ -12,10 +12,10 @@ from feedback.access.queries import keys_of_agent
 from feedback.client.dialects import DIALECTS, Dialect, Question
 from feedback.client.documents import digest_of
 from feedback.client.wire.requests import ActionDecision, Answers, RequestState
+from feedback.db.fields import DocumentField, new_id
+from feedback.db.statements import ID, NUMBER, prepared
 from feedback.domain.actors import Actor
-from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
-from feedback.log.statements import ID, NUMBER, prepared
 from feedback.records.models import Event
 from reviews.domain.policy import Policy
 from reviews.domain.requesters import is_named, slack_ids_in

@@ -4,7 +4,7 @@ from uuid import UUID
 from django.db import models
 
 from feedback.client.documents import digest_of
-from feedback.log.fields import DocumentField, new_id
+from feedback.db.fields import DocumentField, new_id
 from feedback.log.models import Project
 from reviews.models.requests import Request
 

@@ -6,9 +6,9 @@ from django.db import models
 from django.utils import timezone
 
 from feedback.client.documents import canonical
-from feedback.log.fields import DocumentField
+from feedback.db.fields import DocumentField
+from feedback.db.statements import ID, prepared
 from feedback.log.models import Leased, LeaseQuerySet, Project
-from feedback.log.statements import ID, prepared
 
 
 class Thread(Leased):

@@ -11,8 +11,8 @@ from pydantic import Field
 from feedback.access.api import ApiRequest, needs, no_content, reply
 from feedback.client.wire.base import Identifier, Page, PageQuery, Wire
 from feedback.client.wire.requests import Verdict
+from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
-from feedback.log.queries import page_by_offset
 from reviews import actions
 from reviews.actions.placing import AliasDraft
 from reviews.domain.auto_rules import AutoRule

@@ -9,9 +9,9 @@ from django.db.models import Count, F, Q, QuerySet
 from feedback.client.errors import Conflict, NotFound
 from feedback.client.wire.base import Identifier, Wire
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
+from feedback.db.statements import ID, TEXT, prepared
 from feedback.domain.actors import RULE, Actor, Permission
 from feedback.domain.queue_names import is_close, queue_key
-from feedback.log.statements import ID, TEXT, prepared
 from feedback.routing.handlers import parse
 from feedback.routing.models import Route
 from reviews.domain.auto_rules import AutoRule, Effect

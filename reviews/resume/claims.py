@@ -13,10 +13,10 @@ from feedback.access.queries import keys_of_agent
 from feedback.client.errors import Unavailable
 from feedback.client.wire.deliveries import Assignment, DeliveryState
 from feedback.client.wire.threads import PROTOCOL, Claim, ClaimRequest
+from feedback.db.statements import ID, NUMBER, TEXT, prepared
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import SYSTEM, Actor, Permission
 from feedback.log.models import LeaseQuerySet
-from feedback.log.statements import ID, NUMBER, TEXT, prepared
-from feedback.log.transactions import atomic_write
 from reviews.live import announce_request
 from reviews.models import Delivery, Request, Resumer, Thread
 from reviews.models.threads import thread_with

@@ -11,10 +11,10 @@ from django.db.models.functions import Now
 
 from feedback.client.errors import Invalid, LeaseLost
 from feedback.client.wire.threads import Finish, Lease, Outcome, Renewal
+from feedback.db.fields import in_seconds
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.retries import back_off
-from feedback.log.fields import in_seconds
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import Log
 from reviews.live import announce_request
 from reviews.models import Delivery, Request, Resumer, Thread

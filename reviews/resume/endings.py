@@ -5,8 +5,8 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from feedback.client.wire import threads as wire
+from feedback.db.statements import ID, insert_all, prepared
 from feedback.log.models import LeaseQuerySet
-from feedback.log.statements import ID, insert_all, prepared
 from reviews.models import Ending, Request, Thread
 
 #: The first protocol whose resumers are told of endings.

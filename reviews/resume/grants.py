@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.client.wire.requests import RequestState
 from feedback.client.wire.threads import Lease
-from feedback.log.statements import ID, prepared
+from feedback.db.statements import ID, prepared
 from feedback.records import tombstones
 from feedback.records.tombstones import Kind
 from reviews.models import Delivery, Request, Thread

@@ -20,10 +20,10 @@ from feedback.client.wire.threads import (
     Renewal,
     ThreadReport,
 )
+from feedback.db.transactions import borrowed_connection
 from feedback.domain.actors import Actor
 from feedback.domain.correlation import labelled
 from feedback.log import draining
-from feedback.log.transactions import borrowed_connection
 from feedback.provenance.actions import store_records
 from reviews.presenting import present
 from reviews.queries import search_requests

@@ -7,9 +7,9 @@ from feedback.client.wire.deliveries import ToolStatus
 from feedback.client.wire.events import FeedbackStatus
 from feedback.client.wire.requests import Verdict
 from feedback.client.wire.threads import Outcome
+from feedback.db.statements import save_columns
 from feedback.domain.actors import Actor
-from feedback.log.redaction import redact
-from feedback.log.statements import save_columns
+from feedback.extensions.redaction import redact
 from feedback.log.writing import Log
 from feedback.records.actions import advance, check_item_size
 from reviews.entries import FINISHED_CONTENT

@@ -13,10 +13,10 @@ from feedback.client.errors import Invalid
 from feedback.client.wire.events import ExecutionContext
 from feedback.client.wire.requests import RequestState
 from feedback.client.wire.threads import Outcome, Pause, Sighting
+from feedback.db.fields import in_seconds
 from feedback.domain.actors import Actor
 from feedback.domain.retries import back_off
-from feedback.log.fields import in_seconds
-from feedback.log.redaction import redact
+from feedback.extensions.redaction import redact
 from feedback.log.writing import Log
 from feedback.provenance.capture import capture_messages
 from feedback.records.actions import check_item_size

@@ -8,8 +8,8 @@ from django.db.models.functions import Greatest, Now
 from feedback.access.queries import keys_of_agent
 from feedback.client.errors import LeaseLost, ThreadBusy
 from feedback.client.wire.threads import Lease, LeaseRequest, ThreadReport
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
-from feedback.log.transactions import atomic_write
 from reviews.models import Request, Thread
 from reviews.models.threads import thread_with
 from reviews.ownership import require_thread

@@ -7,11 +7,11 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from feedback.client.wire.requests import RequestState
-from feedback.log.fields import in_seconds
+from feedback.db.fields import in_seconds
+from feedback.db.statements import ID, TEXT, prepared
 from feedback.log.live import announce
 from feedback.log.models import LeaseQuerySet
 from feedback.log.outbox.wakeups import wake
-from feedback.log.statements import ID, TEXT, prepared
 from feedback.provenance.actions import on_new_records
 from feedback.provenance.models import Run
 from feedback.records.models import Event

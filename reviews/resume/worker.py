@@ -12,9 +12,9 @@ from django.conf import settings
 from feedback.client.errors import Misconfigured
 from feedback.client.resuming import Resumable, Resumer, Spec, open_graph
 from feedback.client.spool import sender
+from feedback.db.transactions import borrowed_connection
 from feedback.log.actions import ensure_project
 from feedback.log.models import DEFAULT_PROJECT, Project
-from feedback.log.transactions import borrowed_connection
 from reviews.resume.claims import forget_resumer, note_resumer
 from reviews.resume.local import LocalDesk, LocalResumer
 from reviews.resume.wakeups import graph_channel

@@ -3,8 +3,8 @@ from ninja import Query, Router
 
 from feedback.access.api import ApiRequest, etag_of, needs, no_content, reply
 from feedback.client.wire.base import Page, PageQuery
+from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
-from feedback.log.queries import page_by_offset
 from reviews.servers import actions
 from reviews.servers.models import Server
 from reviews.servers.queries import find_server, servers_of

@@ -17,7 +17,7 @@ from feedback.client.resuming.options import BaseOptions
 from feedback.client.wire.deliveries import RunOutcome
 from feedback.client.wire.requests import Verdict
 from feedback.client.wire.threads import Outcome, Sighting
-from feedback.log.transactions import borrowed_connection
+from feedback.db.transactions import borrowed_connection
 from reviews.servers import causes
 from reviews.servers.batch import Batch, Stop
 from reviews.servers.carrying import options_like

@@ -3,7 +3,7 @@ from typing import Self
 from django.db import models
 from django.db.models.functions import Now
 
-from feedback.log.fields import new_id
+from feedback.db.fields import new_id
 from feedback.log.models import Leased, LeaseQuerySet, Project
 
 

@@ -13,10 +13,10 @@ from django.conf import settings
 from django.db.models.functions import Now
 
 from feedback.client.errors import DeskError, LeaseLost
+from feedback.db.fields import in_seconds
+from feedback.db.transactions import atomic_write, borrowed_connection
 from feedback.domain.actors import SYSTEM
-from feedback.log.fields import in_seconds
-from feedback.log.redaction import redact
-from feedback.log.transactions import atomic_write, borrowed_connection
+from feedback.extensions.redaction import redact
 from reviews.models import Thread
 from reviews.servers.models import Listing, Server
 from reviews.servers.remote import connected

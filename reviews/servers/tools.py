@@ -8,7 +8,7 @@ from feedback.client.dialects.middleware import BatchedToolApproval, ToolApprova
 from feedback.client.documents import plain_text, same
 from feedback.client.wire.deliveries import ToolStatus
 from feedback.client.wire.requests import Verdict
-from feedback.log.redaction import redact
+from feedback.extensions.redaction import redact
 from reviews.servers.replies import State
 
 _LONGEST_DETAIL = 2000

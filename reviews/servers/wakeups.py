@@ -13,9 +13,9 @@ from feedback.client.dialects.middleware import (
     ToolApproval,
 )
 from feedback.client.wire.requests import RequestState
-from feedback.log.fields import in_seconds
+from feedback.db.fields import in_seconds
+from feedback.db.transactions import atomic_write
 from feedback.log.outbox.wakeups import wake
-from feedback.log.transactions import atomic_write
 from reviews.models import Delivery, Request, Resumer
 from reviews.models.deliveries import DeliveryQuerySet
 from reviews.resume.wakeups import threads_to_inspect

@@ -6,8 +6,8 @@ from uuid import UUID
 
 from django.conf import settings
 
+from feedback.db.transactions import borrowed_connection
 from feedback.log.outbox.wakeups import wake
-from feedback.log.transactions import borrowed_connection
 from reviews.resume.local import LocalDesk, LocalResumer
 from reviews.servers.delivery import ResumableServer
 from reviews.servers.models import Server

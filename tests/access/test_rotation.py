@@ -14,7 +14,7 @@ from feedback.access.actions import create_token, revoke_key
 from feedback.access.actions.rotating import rotate_key
 from feedback.access.queries import key_with_secret
 from feedback.client.errors import Conflict
-from feedback.log.queries import story
+from feedback.log.replay import story
 from feedback.outbound import sealing
 from feedback.site.management.commands.reseal import SEALED
 from notifications.webhooks import signing

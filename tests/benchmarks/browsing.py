@@ -41,7 +41,7 @@ def _copy(row, count, **columns):
 
 
 def _fill(project, count):
-    from feedback.log.fields import new_id
+    from feedback.db.fields import new_id
     from feedback.log.models import Entry, Head
     from feedback.records.models import Event
     from reviews.models import Request

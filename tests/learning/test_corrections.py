@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from feedback.log.queries import story
+from feedback.log.replay import story
 from feedback.records.erasure import erase_events
 from tests.learning.signalling import insights, listed, rule, send, signal
 from tests.notifications.incoming.sending import Sender, mint, signals, vote

@@ -3,7 +3,7 @@ import pytest
 from feedback.learning.models import State
 from feedback.learning.projections import custom
 from feedback.log.models import Job
-from feedback.log.rebuilding import rebuild
+from feedback.log.verify import rebuild
 from feedback.records.erasure import erase_events
 from tests.learning.folds import Reasons
 from tests.learning.signalling import listed, send, work

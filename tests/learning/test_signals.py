@@ -6,7 +6,7 @@ from feedback.client.errors import Conflict, Invalid
 from feedback.domain.actors import Actor
 from feedback.learning.actions import capture_signals
 from feedback.log.publishing import topics_of
-from feedback.log.queries import story
+from feedback.log.replay import story
 from tests.learning.signalling import ago, insights, listed, rule, send, signal
 from tests.support.problems import faulty_fields, log_length, problem
 

@@ -6,8 +6,8 @@ import pytest
 from django.db import DatabaseError, connection, transaction
 
 from feedback.client.errors import Unavailable
+from feedback.db.transactions import atomic_write
 from feedback.log.models import Worker
-from feedback.log.transactions import atomic_write
 
 
 def lose_the_transaction_and_carry_on():

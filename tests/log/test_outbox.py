@@ -8,9 +8,9 @@ from django.db import connection
 from django.utils import timezone
 
 from feedback.client.errors import Forbidden, LeaseLost
+from feedback.db.fields import in_seconds
 from feedback.domain.actors import Via
 from feedback.log import outbox, registry
-from feedback.log.fields import in_seconds
 from feedback.log.models import Job
 from feedback.log.outbox.running import MOST_TRIES
 from feedback.log.writing import writing

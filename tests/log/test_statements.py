@@ -8,7 +8,7 @@ from django.forms import model_to_dict
 from django.utils import timezone
 from hypothesis import HealthCheck, given, settings
 
-from feedback.log.statements import ID, TEXT, insert_all, new_row, prepared, save_columns
+from feedback.db.statements import ID, TEXT, insert_all, new_row, prepared, save_columns
 from feedback.records.models import Event
 from reviews.models import Request
 from tests.support.racing import race

@@ -17,8 +17,7 @@ from feedback.access.queries import key_with_secret
 from feedback.log import registry
 from feedback.log.chain import entry_hash
 from feedback.log.models import Content, Entry, Head, Project
-from feedback.log.rebuilding import rebuild
-from feedback.log.verify import Tampered, verify
+from feedback.log.verify import Tampered, rebuild, verify
 from feedback.records.models import Event
 from feedback.search.models import Section, Text
 from reviews.actions.closing import expire_request

@@ -8,8 +8,7 @@ from django.core.management import CommandError, call_command
 from feedback.client.errors import Misconfigured
 from feedback.log import registry
 from feedback.log.models import Content
-from feedback.log.queries import story
-from feedback.log.upcasting import lifted
+from feedback.log.replay import lifted, story
 from feedback.log.verify import verify
 from tests.support.samples import event
 

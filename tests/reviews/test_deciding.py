@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from feedback.log.queries import story
+from feedback.log.replay import story
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.racing import race
 from tests.support.samples import approval, inbox_entry, tool_call, tool_call_schema, tool_calls

@@ -8,10 +8,11 @@ import pytest
 from django.db.models.functions import Now
 
 from feedback.contracts import FeedbackHandlerResult, GiveUp
-from feedback.log import outbox, registry, time_limits
+from feedback.extensions import time_limits
+from feedback.log import outbox, registry
 from feedback.log.models import Job
 from feedback.log.outbox.running import MOST_TRIES
-from feedback.log.queries import story
+from feedback.log.replay import story
 from tests.notifications.working import failed_sends, work
 from tests.routing.support import (
     SECRET,

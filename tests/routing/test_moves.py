@@ -11,7 +11,7 @@ from feedback.client.wire.events import FeedbackStatus, Move
 from feedback.domain.actors import Actor
 from feedback.log import outbox
 from feedback.log.models import Job
-from feedback.log.queries import story
+from feedback.log.replay import story
 from feedback.log.writing import writing
 from feedback.records.actions import advance, move_feedback
 from feedback.records.models import Event

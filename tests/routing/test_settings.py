@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from feedback.client.errors import Misconfigured
-from feedback.log.redaction import check_redaction_policy
+from feedback.extensions.redaction import check_redaction_policy
 from feedback.routing.handlers import add_offer, offers
 from feedback.site.extensions import check_extensions
 from feedback.site.settings import environment

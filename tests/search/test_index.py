@@ -6,8 +6,7 @@ import pytest
 from django.db import connection
 
 from feedback.client.search_text import folded
-from feedback.log.rebuilding import rebuild
-from feedback.log.verify import Tampered, verify
+from feedback.log.verify import Tampered, rebuild, verify
 from feedback.log.writing import locked
 from feedback.records import scanning
 from feedback.records.corpus import EVENTS

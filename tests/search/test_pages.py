@@ -2,7 +2,7 @@
 
 import pytest
 
-from feedback.log import queries
+from feedback.db import paging
 from feedback.site.web.pools import pool_for
 from tests.learning.signalling import signal
 from tests.support.record import submit
@@ -39,7 +39,7 @@ def test_a_page_ends_at_its_bytes_but_is_never_empty(project, monkeypatch, made)
         add(number)
     whole = project.admin.ok("GET", path)["items"]
     for room, sizes in ((25_000, [2, 2, 1]), (10, [1] * 5)):
-        monkeypatch.setattr(queries, "MOST_PAGE_BYTES", room)
+        monkeypatch.setattr(paging, "MOST_PAGE_BYTES", room)
         pages, query = [], {}
         while query.get("cursor", "") is not None:
             page = project.admin.ok("GET", path, params=query)

@@ -6,8 +6,8 @@ from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from feedback.access.models import OneTimeLink
+from feedback.db.fields import first_id_at
 from feedback.log import registry
-from feedback.log.fields import first_id_at
 from feedback.log.models import Job
 from feedback.log.outbox import pruning
 from feedback.site.celery import app

@@ -1,7 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from feedback.log.transactions import borrowed_connection
+from feedback.db.transactions import borrowed_connection
 
 
 def race(calls):

@@ -4,7 +4,7 @@ from django.db.models.functions import Now
 
 from feedback.log import outbox
 from feedback.log.models import Job
-from feedback.log.queries import story
+from feedback.log.replay import story
 from tests.support.samples import approval
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from feedback.access.models import OneTimeLink, User
 from feedback.access.secrets import hash_secret, new_secret
-from feedback.log.transactions import atomic_write
+from feedback.db.transactions import atomic_write
 
 LIFETIMES = dict.fromkeys(OneTimeLink.Purpose, timedelta(hours=24)) | {
     OneTimeLink.Purpose.RESET_PASSWORD: timedelta(hours=1)

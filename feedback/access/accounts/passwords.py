@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 
 from feedback.access.models import OneTimeLink, ProviderSession, User
 from feedback.client.errors import Invalid
-from feedback.log.transactions import atomic_write
+from feedback.db.transactions import atomic_write
 
 
 def check_password_rules(password: str, email: str) -> None:

@@ -8,7 +8,7 @@ from django.utils import timezone
 from feedback.access.accounts.passwords import set_password
 from feedback.access.models import ProviderSession, User
 from feedback.access.queries import is_bound
-from feedback.log.transactions import atomic_write
+from feedback.db.transactions import atomic_write
 from feedback.outbound.sealing import seal
 
 #: Half of the hour that the manual promises, which leaves room for retries.

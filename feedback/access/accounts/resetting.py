@@ -4,8 +4,8 @@ from feedback.access.accounts import mailing
 from feedback.access.accounts.throttling import Allowance, charge
 from feedback.access.models import AskedReset, User
 from feedback.access.queries import memberships
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import writing
 from feedback.outbound.mail import can_mail
 

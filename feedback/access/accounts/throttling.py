@@ -13,7 +13,7 @@ from django.utils.crypto import salted_hmac
 
 from feedback.access.models import Tally
 from feedback.client.errors import RateLimited
-from feedback.log.transactions import atomic_write
+from feedback.db.transactions import atomic_write
 
 
 @dataclass(frozen=True)

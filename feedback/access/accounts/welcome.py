@@ -10,10 +10,10 @@ from feedback.access.actions import add_member
 from feedback.access.models import Member, OneTimeLink, User
 from feedback.access.queries import has_admin, may_have_password, memberships
 from feedback.client.errors import Conflict, NotFound
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission, Role
 from feedback.log.actions import ensure_project
 from feedback.log.models import DEFAULT_PROJECT
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import writing
 from feedback.outbound.mail import can_mail
 

@@ -1,6 +1,6 @@
 from django.db import migrations
 
-from feedback.log.fields import DocumentField
+from feedback.db.fields import DocumentField
 
 
 class Migration(migrations.Migration):

@@ -10,7 +10,7 @@ from feedback.access.queries import memberships
 from feedback.access.secrets import hash_secret
 from feedback.access.sso import vendors
 from feedback.access.sso.refusals import Refusal, Refused
-from feedback.log.transactions import atomic_write
+from feedback.db.transactions import atomic_write
 
 type Claims = dict[str, Any]
 

@@ -14,8 +14,8 @@ from feedback.access.models import OneTimeLink, ProviderSession, User
 from feedback.access.secrets import new_secret
 from feedback.access.sso import tokens
 from feedback.access.sso.refusals import Refused
+from feedback.db.transactions import atomic_write
 from feedback.log.draining import stopping
-from feedback.log.transactions import atomic_write
 from feedback.outbound.sealing import Unreadable, seal, unseal
 
 logger = logging.getLogger(__name__)

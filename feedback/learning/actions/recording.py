@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from feedback.db.statements import insert_all
 from feedback.domain.signal_rules import infer
 from feedback.learning import entries
 from feedback.learning.actions import removing
@@ -11,7 +12,6 @@ from feedback.learning.models import Signal
 from feedback.learning.projections import built_in, custom
 from feedback.learning.queries.corrections import latest_in_place_of
 from feedback.learning.windows import Rules, Scope
-from feedback.log.statements import insert_all
 from feedback.log.writing import Log
 
 

@@ -20,7 +20,7 @@ from feedback.learning.models import Generation, Pattern, Signal
 from feedback.learning.projections import built_in, failures
 from feedback.learning.windows import Rules, counted_by
 from feedback.log.models import Job
-from feedback.log.queries import story
+from feedback.log.replay import story
 from feedback.log.writing import writing
 
 UPGRADE_JOB = "learning.upgrade"

@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 class Migration(migrations.Migration):
@@ -36,7 +36,7 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("name", models.TextField()),
@@ -60,7 +60,7 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 (
@@ -77,7 +77,7 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.TextField()),
                 ("version", models.PositiveIntegerField(default=0)),
-                ("body", feedback.log.fields.DocumentField()),
+                ("body", feedback.db.fields.DocumentField()),
                 ("is_removed", models.BooleanField(default=False)),
                 (
                     "project",
@@ -95,18 +95,18 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("position", models.BigIntegerField()),
                 ("key", models.UUIDField(null=True)),
                 ("rule_id", models.TextField()),
                 ("rule_version", models.PositiveIntegerField()),
-                ("rule", feedback.log.fields.DocumentField()),
+                ("rule", feedback.db.fields.DocumentField()),
                 ("producer", models.TextField(null=True)),
                 ("task_type", models.TextField(null=True)),
                 ("partition_key", models.TextField(null=True)),
-                ("evidence", feedback.log.fields.DocumentField()),
+                ("evidence", feedback.db.fields.DocumentField()),
                 ("crossed_at", models.DateTimeField()),
                 ("detected_at", models.DateTimeField()),
                 ("cooled_at", models.DateTimeField(null=True)),
@@ -147,7 +147,7 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("request_id", models.UUIDField(null=True)),
@@ -155,11 +155,11 @@ class Migration(migrations.Migration):
                 ("action", models.TextField()),
                 ("artifact_type", models.TextField()),
                 ("artifact_id", models.TextField()),
-                ("artifact_version", feedback.log.fields.DocumentField()),
+                ("artifact_version", feedback.db.fields.DocumentField()),
                 ("producer", models.TextField()),
                 ("task_type", models.TextField()),
                 ("kind_id", models.UUIDField()),
-                ("payload", feedback.log.fields.DocumentField(default=dict)),
+                ("payload", feedback.db.fields.DocumentField(default=dict)),
                 ("partition_key", models.TextField()),
                 ("reacted_by", models.TextField(null=True)),
                 ("channel", models.TextField(null=True)),
@@ -174,10 +174,10 @@ class Migration(migrations.Migration):
                 ("rule_id", models.TextField(null=True)),
                 ("rule_version", models.PositiveIntegerField(default=0)),
                 ("is_automatic", models.BooleanField(default=False)),
-                ("edit_labels", feedback.log.fields.DocumentField(default=list)),
-                ("edit_figures", feedback.log.fields.DocumentField(default=dict)),
-                ("removed_phrases", feedback.log.fields.DocumentField(default=list)),
-                ("watched_phrases", feedback.log.fields.DocumentField(default=list)),
+                ("edit_labels", feedback.db.fields.DocumentField(default=list)),
+                ("edit_figures", feedback.db.fields.DocumentField(default=dict)),
+                ("removed_phrases", feedback.db.fields.DocumentField(default=list)),
+                ("watched_phrases", feedback.db.fields.DocumentField(default=list)),
                 ("retracted_by", models.UUIDField(null=True)),
                 ("is_erased", models.BooleanField(default=False)),
                 ("is_counted", models.BooleanField(default=True)),
@@ -234,12 +234,12 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("generation", models.PositiveIntegerField()),
                 ("key", models.TextField()),
-                ("state", feedback.log.fields.DocumentField()),
+                ("state", feedback.db.fields.DocumentField()),
                 (
                     "checkpoint",
                     models.ForeignKey(

@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import feedback.log.fields
+import feedback.db.fields
 
 _DO_NOTHING, _PROTECT = django.db.models.deletion.DO_NOTHING, django.db.models.deletion.PROTECT
 _COUNTED = models.Q(is_counted=True)
@@ -17,7 +17,7 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("project", models.ForeignKey("log.project", _PROTECT, db_index=False)),
@@ -31,7 +31,7 @@ class Migration(migrations.Migration):
                 ("first_at", models.DateTimeField()),
                 ("last_at", models.DateTimeField()),
                 ("met_at", models.DateTimeField()),
-                ("evidence", feedback.log.fields.DocumentField()),
+                ("evidence", feedback.db.fields.DocumentField()),
                 (
                     "pattern",
                     models.OneToOneField(
@@ -74,7 +74,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             "example",
             "artifact",
-            models.UUIDField(default=feedback.log.fields.new_id),
+            models.UUIDField(default=feedback.db.fields.new_id),
             preserve_default=False,
         ),
         migrations.AddField(

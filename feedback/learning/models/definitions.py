@@ -3,7 +3,7 @@ from uuid import UUID
 
 from django.db import models
 
-from feedback.log.fields import DocumentField, new_id
+from feedback.db.fields import DocumentField, new_id
 from feedback.log.models import Project
 
 

@@ -4,11 +4,11 @@ from uuid import UUID
 
 from django.db import models
 
+from feedback.db.fields import DocumentField, new_id
+from feedback.db.statements import ID, prepared
 from feedback.learning.models.definitions import Definition
 from feedback.learning.models.signals import Pattern, Signal
-from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
-from feedback.log.statements import ID, prepared
 from feedback.records.models import Event
 
 

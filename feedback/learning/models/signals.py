@@ -6,8 +6,8 @@ from django.db.models.functions import Coalesce
 
 from feedback.client.documents import canonical
 from feedback.client.wire.signals import CapturedSignal
+from feedback.db.fields import DocumentField, new_id
 from feedback.domain.signal_rules import Kind
-from feedback.log.fields import DocumentField, new_id
 from feedback.log.models import Project
 from feedback.records.models import Event
 

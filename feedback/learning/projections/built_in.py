@@ -10,13 +10,13 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from feedback.learning.models import Example, Generation, Signal, Tally
 from feedback.learning.projections import examples, tallies
 from feedback.learning.watch_list import watched_in
 from feedback.log import outbox
 from feedback.log.models import Job
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import writing
 
 REBUILD_JOB = "learning.rebuild"

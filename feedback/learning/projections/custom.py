@@ -12,12 +12,13 @@ from django.db.models import F, QuerySet
 from feedback.client.documents import compact
 from feedback.client.errors import Conflict, Misconfigured
 from feedback.contracts import Projection
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
+from feedback.extensions import loading
 from feedback.learning.models import Checkpoint, Signal, State
 from feedback.learning.policy import Named
-from feedback.log import extensions, outbox
+from feedback.log import outbox
 from feedback.log.models import Job
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import Log, writing
 
 FOLD_JOB = "projection.fold"
@@ -34,13 +35,13 @@ def configured() -> dict[str, Projection]:
 
 def check_projections() -> None:
     for path in settings.PROJECTIONS:
-        extensions.check_call("PROJECTIONS", path, _load(path).fold, "state", "signal", sync=True)
+        loading.check_call("PROJECTIONS", path, _load(path).fold, "state", "signal", sync=True)
     if len(configured()) < len(set(settings.PROJECTIONS)):
         raise Misconfigured("FEEDBACK_PROJECTIONS: two have the same `name`. Give each its own.")
 
 
 def _load(path: str) -> Projection:
-    projection: Projection = extensions.load("PROJECTIONS", path, "name", "accepts", "key", "fold")
+    projection: Projection = loading.load("PROJECTIONS", path, "name", "accepts", "key", "fold")
     return projection
 
 

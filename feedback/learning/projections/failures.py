@@ -8,11 +8,11 @@ from django.db.models import Q, QuerySet
 from feedback.client.documents import plain_text
 from feedback.client.wire import limits
 from feedback.client.wire.events import FeedbackCategory, FeedbackSource
+from feedback.db.statements import insert_all
 from feedback.domain.actors import Actor
 from feedback.learning.models import Failure
 from feedback.log.models import Entry, Head
 from feedback.log.registry import Erasing
-from feedback.log.statements import insert_all
 from feedback.log.writing import Log, writing
 from feedback.records.models import Event
 

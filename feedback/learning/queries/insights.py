@@ -10,6 +10,8 @@ from django.db.models import Q, QuerySet, Sum
 
 from feedback.client.wire import signals as wire
 from feedback.client.wire.base import Page
+from feedback.db.paging import page_by_offset
+from feedback.db.transactions import snapshot
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.classifier import APPROVE, RATED_ACTIONS
 from feedback.domain.measures import wilson_interval
@@ -22,8 +24,6 @@ from feedback.learning.queries.figures import (
 )
 from feedback.learning.queries.signals import with_visible_signal
 from feedback.learning.watch_list import watched_in
-from feedback.log.queries import page_by_offset
-from feedback.log.transactions import snapshot
 
 _TASK = ("producer", "task_type")
 _ROWS_PER_READ = 2 * wire.MOST_EXAMPLES

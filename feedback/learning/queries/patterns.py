@@ -10,13 +10,13 @@ from django.db.models.functions import Coalesce
 
 from feedback.client.wire.base import Page
 from feedback.client.wire.signals import DetectedPattern, PatternQuery
+from feedback.db.paging import page_of
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.signal_rules import SCOPE_FIELDS, SignalRule
 from feedback.learning.models import Episode, Pattern, Signal
 from feedback.learning.queries.corrections import latest_in_place_of
 from feedback.learning.queries.signals import signals_of, with_visible_signal
 from feedback.learning.windows import counted_by, scope_of
-from feedback.log.queries import page_of
 
 _NAMES = {"producer", "task_type", "partition_key"}
 

@@ -8,10 +8,10 @@ from feedback.client.documents import compact
 from feedback.client.errors import NotFound
 from feedback.client.wire.base import Page
 from feedback.client.wire.signals import CapturedSignal, SignalQuery
+from feedback.db.paging import page_of
 from feedback.domain.actors import Actor, Permission
 from feedback.learning.models import Signal
 from feedback.learning.models.signals import GRAPH
-from feedback.log.queries import page_of
 from feedback.records.threads import on_thread
 from feedback.records.visibility import as_a_writer, refusal, visible_to
 

@@ -3,11 +3,11 @@
 from feedback.client.errors import NotFound, Unavailable
 from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.signals import ProjectedState, ProjectionStatus, StateQuery
+from feedback.db.paging import page_by_offset
+from feedback.db.transactions import snapshot
 from feedback.domain.actors import Actor, Permission
 from feedback.learning.models import Checkpoint, State
 from feedback.learning.projections.custom import configured, unfolded
-from feedback.log.queries import page_by_offset
-from feedback.log.transactions import snapshot
 from feedback.records.visibility import require_whole_project
 
 

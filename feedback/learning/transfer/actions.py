@@ -8,6 +8,7 @@ from itertools import islice
 from feedback.client.errors import Conflict, Invalid, TooLarge
 from feedback.client.wire import limits
 from feedback.domain.actors import Actor, Permission, Via
+from feedback.extensions.redaction import redact
 from feedback.learning.policy import Vocabulary
 from feedback.learning.transfer.importing import storing
 from feedback.learning.transfer.importing.identity import Identities, Identity
@@ -15,7 +16,6 @@ from feedback.learning.transfer.importing.outcomes import Outcome, Skipped
 from feedback.learning.transfer.importing.preparing import Prepared, prepare
 from feedback.learning.transfer.importing.survey import Found, Survey
 from feedback.learning.transfer.reading.rows import TOO_LONG, BadRow
-from feedback.log.redaction import redact
 from feedback.log.writing import writing
 
 # So that a chunk holds the project's lock for well under 100 ms.

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_GET
 
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Conflict
+from feedback.db.transactions import holding_no_connection
 from feedback.domain.actors import Permission
 from feedback.learning.transfer.exporting.filters import query_from
 from feedback.learning.transfer.exporting.formats import CONTENT_TYPES, export
@@ -17,7 +18,6 @@ from feedback.learning.transfer.forms import OptionsForm, UploadForm
 from feedback.learning.transfer.models import Upload
 from feedback.learning.transfer.uploads import actions
 from feedback.log.models import Job, Worker
-from feedback.log.transactions import holding_no_connection
 
 _UPLOADS_LISTED = 20
 

@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from feedback.client.errors import DeskError
 from feedback.log.models import DEFAULT_PROJECT, Project
-from feedback.log.upcasting import check_upcasters
+from feedback.log.replay import check_upcasters
 
 
 class DeskCommand(BaseCommand):

@@ -8,8 +8,8 @@ from uuid import UUID
 from django.db.models import Count, Min
 from django.db.models.functions import Now
 
+from feedback.db.fields import made_at
 from feedback.log import outbox, registry
-from feedback.log.fields import made_at
 from feedback.log.metrics import Gauge, age
 from feedback.log.models import Job, Project, Worker
 

@@ -6,10 +6,10 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from feedback.db.fields import first_id_at
+from feedback.db.transactions import atomic_write
 from feedback.log.draining import stopping
-from feedback.log.fields import first_id_at
 from feedback.log.models import Job
-from feedback.log.transactions import atomic_write
 
 KEPT_FOR = timedelta(days=30)
 ROWS_AT_A_TIME = 200

@@ -9,10 +9,10 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from feedback.client.errors import NotFound
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission, Via
 from feedback.log.models import Entry, Job
 from feedback.log.outbox.wakeups import wake
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import Log
 
 RUN_TASK = "desk.run_jobs"

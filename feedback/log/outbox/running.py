@@ -17,17 +17,17 @@ from django.db.models.functions import Now
 
 from feedback.client.errors import LeaseLost, Unavailable
 from feedback.contracts import GiveUp, NotYet, TryLater
+from feedback.db.fields import in_seconds
+from feedback.db.transactions import atomic_write
 from feedback.domain.correlation import labelled
 from feedback.domain.retries import back_off
+from feedback.extensions.redaction import storable_cause
 from feedback.log import registry
 from feedback.log.draining import stopping
-from feedback.log.fields import in_seconds
 from feedback.log.live import announce
 from feedback.log.models import Job, LeaseQuerySet
 from feedback.log.outbox.queueing import RUN_TASK, lane_of
 from feedback.log.outbox.wakeups import wake
-from feedback.log.redaction import storable_cause
-from feedback.log.transactions import atomic_write
 
 logger = logging.getLogger(__name__)
 

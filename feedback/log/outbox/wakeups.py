@@ -9,8 +9,8 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models.functions import Now
 
+from feedback.db.transactions import atomic_write
 from feedback.log.models import Worker
-from feedback.log.transactions import atomic_write
 
 logger = logging.getLogger(__name__)
 

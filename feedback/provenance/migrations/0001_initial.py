@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 class Migration(migrations.Migration):
@@ -26,7 +26,7 @@ class Migration(migrations.Migration):
                         to="records.event",
                     ),
                 ),
-                ("messages", feedback.log.fields.DocumentField()),
+                ("messages", feedback.db.fields.DocumentField()),
             ],
         ),
         migrations.CreateModel(
@@ -59,13 +59,13 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("kind", models.TextField()),
                 ("record_id", models.TextField()),
                 ("occurred_at", models.DateTimeField()),
-                ("body", feedback.log.fields.DocumentField()),
+                ("body", feedback.db.fields.DocumentField()),
                 (
                     "run",
                     models.ForeignKey(

@@ -6,13 +6,14 @@ from itertools import batched
 from feedback.access.actions.erasing import ERASED_DOMAIN, erase_member
 from feedback.access.models import Member
 from feedback.domain.actors import SYSTEM
-from feedback.log.erasing import PARTLY_ERASED, shred
+from feedback.log.erasure import PARTLY_ERASED
 from feedback.log.registry import Erasing
-from feedback.log.replaced import REPLACED, Replaced, counted, with_later_rows
+from feedback.log.restores import REPLACED, Replaced, counted, with_later_rows
 from feedback.log.writing import writing
 from feedback.records import tombstones
 from feedback.records.entries import ERASED_ENTRY
 from feedback.records.erasure.actions import EVENTS_PER_TRANSACTION, erase_events, erase_within
+from feedback.records.erasure.shredding import shred
 from feedback.records.models import Event, Salt, SubjectLink, Tombstone
 from feedback.records.subjects import links_of
 

@@ -10,7 +10,7 @@ from feedback.access.models import Member
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Forbidden, NotFound
 from feedback.domain.actors import Permission
-from feedback.log.forecasts import forecast
+from feedback.log.dry_runs import forecast
 from feedback.log.writing import locked
 from feedback.records.erasure import actions, retention
 from feedback.records.erasure.forms import ErasureForm, RetentionForm

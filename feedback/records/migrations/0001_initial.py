@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 class Migration(migrations.Migration):
@@ -32,24 +32,24 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("position", models.BigIntegerField()),
                 ("status", models.CharField(default="received", max_length=16)),
-                ("resolution", feedback.log.fields.DocumentField(default=None)),
+                ("resolution", feedback.db.fields.DocumentField(default=None)),
                 ("is_request", models.BooleanField(default=False)),
                 ("source", models.TextField()),
                 ("category", models.TextField()),
                 ("target_type", models.TextField()),
                 ("target_id", models.TextField()),
-                ("target_metadata", feedback.log.fields.DocumentField(default=dict)),
-                ("payload", feedback.log.fields.DocumentField(default=dict)),
-                ("metadata", feedback.log.fields.DocumentField(default=dict)),
+                ("target_metadata", feedback.db.fields.DocumentField(default=dict)),
+                ("payload", feedback.db.fields.DocumentField(default=dict)),
+                ("metadata", feedback.db.fields.DocumentField(default=dict)),
                 ("feedback_type", models.TextField(null=True)),
                 ("subject_id", models.TextField(null=True)),
                 ("correlation_id", models.TextField()),
-                ("provenance", feedback.log.fields.DocumentField(default=None)),
+                ("provenance", feedback.db.fields.DocumentField(default=None)),
                 ("idempotency_key", models.TextField(null=True)),
                 ("body_digest", models.CharField(max_length=64, null=True)),
                 ("application_id", models.TextField(null=True)),
@@ -64,7 +64,7 @@ class Migration(migrations.Migration):
                 ("tool_call_id", models.TextField(null=True)),
                 ("generation_id", models.TextField(null=True)),
                 ("interrupt_id", models.TextField(null=True)),
-                ("context_metadata", feedback.log.fields.DocumentField(default=None)),
+                ("context_metadata", feedback.db.fields.DocumentField(default=None)),
                 ("occurred_at", models.DateTimeField()),
                 ("created_at", models.DateTimeField()),
                 ("updated_at", models.DateTimeField()),

@@ -11,7 +11,7 @@ from django.conf import settings
 from feedback.client.errors import Misconfigured, describe_error
 from feedback.client.resuming import Spec, open_graph
 from feedback.domain.findings import Finding, fault, ok, warning
-from feedback.log.redaction import check_redaction_policy
+from feedback.extensions.redaction import check_redaction_policy
 from feedback.site.extensions import check_extensions
 from feedback.site.settings import environment
 from feedback.site.storage.files import SECRET, has_data

@@ -13,10 +13,10 @@ from django.views.decorators.http import require_safe
 
 from feedback.access.api import needs
 from feedback.client.errors import Unauthorized
+from feedback.db.transactions import snapshot
 from feedback.domain.actors import Permission
 from feedback.log.metrics import Gauge
 from feedback.log.models import Project
-from feedback.log.transactions import snapshot
 from feedback.records.visibility import require_whole_project
 from feedback.site.api import problems
 from feedback.site.models import Scheduler

@@ -15,10 +15,10 @@ from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from feedback.client.errors import Misconfigured, Unavailable
+from feedback.db.transactions import atomic_write, borrowed_connection
 from feedback.log import draining, outbox
 from feedback.log.models import Presence, Worker
 from feedback.log.outbox.wakeups import worker_has_left, worker_is_here
-from feedback.log.transactions import atomic_write, borrowed_connection
 from feedback.site.celery import app
 from feedback.site.models import Scheduler
 from feedback.site.process import shutdown, startup

@@ -23,7 +23,7 @@ from django.utils.module_loading import import_string
 
 from feedback.client.errors import Conflict, DeskError, Misconfigured
 from feedback.log.models import Project
-from feedback.log.replaced import REPLACED, Replaced
+from feedback.log.restores import REPLACED, Replaced
 from feedback.log.verify import Tampered, verify
 from feedback.site.settings import environment
 from feedback.site.storage import files

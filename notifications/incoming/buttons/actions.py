@@ -13,11 +13,11 @@ from feedback.client.errors import Conflict, Forbidden
 from feedback.client.wire.buttons import Button, ButtonFields, ButtonToken, CastVote, Vote
 from feedback.client.wire.signals import SignalSubmission
 from feedback.domain.actors import Actor, Permission
+from feedback.extensions.redaction import redact
 from feedback.learning.actions import capture_signal
 from feedback.learning.models import Signal
 from feedback.learning.policy import Vocabulary
 from feedback.learning.queries.signals import require_own_signal
-from feedback.log.redaction import redact
 from notifications.incoming import receipts
 from notifications.incoming.buttons.tokens import Grant, token_for
 

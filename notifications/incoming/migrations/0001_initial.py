@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 class Migration(migrations.Migration):
@@ -25,11 +25,11 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("name", models.TextField()),
-                ("defaults", feedback.log.fields.DocumentField(default=dict)),
+                ("defaults", feedback.db.fields.DocumentField(default=dict)),
                 ("removed_at", models.DateTimeField(null=True)),
                 ("sealed_secret", models.TextField(null=True)),
                 ("sealed_old_secret", models.TextField(null=True)),

@@ -19,11 +19,11 @@ from feedback.client.errors import (
     NotFound,
     Unavailable,
 )
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
+from feedback.extensions.redaction import redact
 from feedback.learning.actions import capture_signal
 from feedback.learning.models import Signal
-from feedback.log.redaction import redact
-from feedback.log.transactions import atomic_write
 from notifications.incoming import receipts
 from notifications.incoming.models import Source
 from notifications.incoming.sources.messages import read_signal

@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 class Migration(migrations.Migration):
@@ -63,7 +63,7 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("place", models.TextField()),
@@ -74,7 +74,7 @@ class Migration(migrations.Migration):
                 ("is_gone", models.BooleanField(default=False)),
                 ("events", models.PositiveIntegerField(default=0)),
                 ("is_due", models.BooleanField(default=False)),
-                ("alerts", feedback.log.fields.DocumentField(default=list)),
+                ("alerts", feedback.db.fields.DocumentField(default=list)),
                 (
                     "project",
                     models.ForeignKey(
@@ -92,7 +92,7 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("place", models.TextField()),

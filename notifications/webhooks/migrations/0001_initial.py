@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 class Migration(migrations.Migration):
@@ -18,12 +18,12 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("name", models.TextField()),
                 ("origin", models.TextField()),
-                ("topics", feedback.log.fields.DocumentField()),
+                ("topics", feedback.db.fields.DocumentField()),
                 ("is_enabled", models.BooleanField(default=True)),
                 ("is_gone", models.BooleanField(default=False)),
                 ("removed_at", models.DateTimeField(null=True)),

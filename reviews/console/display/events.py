@@ -6,8 +6,7 @@ from feedback.access.queries import actor_names
 from feedback.client.wire.events import FeedbackStatus
 from feedback.domain.actors import Via
 from feedback.learning.entries import RETRACTED
-from feedback.log.queries import story
-from feedback.log.replay import Change
+from feedback.log.replay import Change, story
 from feedback.records.models import EXECUTION_IDS, Event
 from reviews.console.display.diffs import difference
 from reviews.console.display.history import Step

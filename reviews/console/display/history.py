@@ -12,8 +12,7 @@ from django.template.defaultfilters import pluralize
 from feedback.access.queries import actor_names
 from feedback.client.wire.requests import Verdict
 from feedback.domain.actors import SYSTEM, Via
-from feedback.log.queries import story
-from feedback.log.replay import Change
+from feedback.log.replay import Change, story
 from reviews.console.display.text import spelled_out
 from reviews.console.display.values import Row, rows_of, value_html
 from reviews.domain.auto_rules import Effect

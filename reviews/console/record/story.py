@@ -10,8 +10,7 @@ from feedback.access.queries import actor_names
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.domain.actors import Actor
 from feedback.log.models import Entry
-from feedback.log.queries import story_entries
-from feedback.log.replay import Change
+from feedback.log.replay import Change, story_entries
 from feedback.provenance.models import Run
 from feedback.provenance.queries import Timeline, timeline_of
 from feedback.records.models import Event

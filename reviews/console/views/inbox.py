@@ -7,8 +7,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from feedback.access.visitors import Visit, members_only
+from feedback.db.transactions import snapshot
 from feedback.domain.queue_names import queue_key
-from feedback.log.transactions import snapshot
 from reviews.console.display.outcome import example_commands
 from reviews.console.display.triage import rows_of
 from reviews.console.leads import leads_for, page_named

@@ -18,7 +18,7 @@ from feedback.client.errors import Conflict, Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.domain.actors import Permission, Role
 from feedback.domain.queue_names import queue_key
-from feedback.log.forecasts import forecast
+from feedback.log.dry_runs import forecast
 from feedback.log.writing import locked
 from reviews.actions import add_alias, remove_alias, remove_queue, save_queue
 from reviews.console.display.policy import traits_of

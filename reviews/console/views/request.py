@@ -13,8 +13,8 @@ from feedback.access.queries import actor_names
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import DeskError, Invalid, StaleDigest
 from feedback.client.wire.requests import Ballot
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Permission
-from feedback.log.transactions import atomic_write
 from feedback.provenance.queries import why_of
 from reviews.actions import comment_on_request, decide
 from reviews.actions.closing import already_closed

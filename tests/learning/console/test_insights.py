@@ -245,7 +245,7 @@ def test_nearly_all_is_not_rounded_to_all():
 
 
 def test_large_examples_push_no_others_off_the_page(project, kim, monkeypatch):
-    monkeypatch.setattr("feedback.log.queries.MOST_PAGE_BYTES", 100)
+    monkeypatch.setattr("feedback.db.paging.MOST_PAGE_BYTES", 100)
     for name in ("first", "second"):
         send(project, artifact_id=name, payload={"text": f"The {name} letter."})
     assert re.findall(r"The (\w+) letter", kim.open("/insights/").text) == ["second", "first"]

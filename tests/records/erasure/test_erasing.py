@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from feedback.domain.actors import SCOPES
-from feedback.log.queries import story
+from feedback.log.replay import story
 from tests.records.erasure.scenes import (
     claim,
     edit,

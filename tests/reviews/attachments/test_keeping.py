@@ -7,8 +7,7 @@ import pytest
 
 from feedback.client.documents import digest_of
 from feedback.log.models import Content
-from feedback.log.rebuilding import rebuild
-from feedback.log.verify import Tampered, verify
+from feedback.log.verify import Tampered, rebuild, verify
 from feedback.records.erasure.retention import apply_retention
 from reviews.models import File, Request
 from tests.audit.test_evidence import download, export, faults, today

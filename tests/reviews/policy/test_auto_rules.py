@@ -1,7 +1,7 @@
 import pytest
 
 from feedback.client.masks import MASK
-from feedback.log.queries import story
+from feedback.log.replay import story
 from tests.support.problems import problem
 from tests.support.samples import approval, tool_calls, tool_calls_js
 from tests.support.team import OVER_500, UP_TO_50, auto_rule, queue, queue_rule, refund, when

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from feedback.contracts import GiveUp
-from feedback.log.queries import story
+from feedback.log.replay import story
 from feedback.records.models import Event
 from tests.notifications.working import work
 from tests.routing.conftest import add_handler, path_to  # noqa: F401

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.test import Client
 
-from feedback.log.queries import story
+from feedback.log.replay import story
 from feedback.log.verify import Tampered, verify
 from reviews.servers.keys import key_of
 from reviews.servers.models import Server

@@ -9,10 +9,10 @@ from feedback.access.accounts.passwords import check_password_rules, set_passwor
 from feedback.access.actions import add_member, create_token
 from feedback.access.models import Member, OneTimeLink
 from feedback.access.queries import is_bound, may_have_password
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import ROLE_PERMISSIONS, Actor, Role
 from feedback.log.actions import ensure_project
 from feedback.log.management.base import DeskCommand
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import locked
 
 

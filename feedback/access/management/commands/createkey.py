@@ -6,10 +6,10 @@ from django.core.management import CommandParser
 from feedback.access.actions import create_key
 from feedback.access.management.naming import comma_separated
 from feedback.access.queries import sees_nothing
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import DEFAULT_SCOPES, SCOPES, Actor
 from feedback.log.actions import ensure_project
 from feedback.log.management.base import DeskCommand
-from feedback.log.transactions import atomic_write
 
 _LISTS = {
     "--graphs": "limit it to these graphs",

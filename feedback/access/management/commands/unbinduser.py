@@ -6,8 +6,8 @@ from django.core.management import CommandError, CommandParser
 from feedback.access.accounts.passwords import end_sessions
 from feedback.access.management.naming import named_user
 from feedback.access.models import ProviderSession
+from feedback.db.transactions import atomic_write
 from feedback.log.management.base import DeskCommand
-from feedback.log.transactions import atomic_write
 
 
 class Command(DeskCommand):

@@ -8,13 +8,13 @@ from django.views.decorators.http import require_safe
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Invalid
 from feedback.client.wire.signals import Period
+from feedback.db.transactions import snapshot
 from feedback.domain.actors import Actor
 from feedback.learning.actions.recounting import is_upgrading
 from feedback.learning.console import approvals, breakdowns, lessons
 from feedback.learning.console.failures import FailureCounts, failures_in
 from feedback.learning.console.focus import Focus
 from feedback.learning.queries.figures import tasks
-from feedback.log.transactions import snapshot
 
 _LONGEST_MENU = 200
 

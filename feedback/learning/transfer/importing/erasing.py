@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from uuid import UUID
 
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Via
 from feedback.learning.transfer.models import ErasedRow
 from feedback.log.models import Entry
 from feedback.log.registry import Erasing
-from feedback.log.replaced import REPLACED, counted
-from feedback.log.transactions import atomic_write
+from feedback.log.restores import REPLACED, counted
 from feedback.log.writing import Log
 from feedback.records.models import Event
 

@@ -13,6 +13,7 @@ from feedback.client.errors import Invalid
 from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission, Move
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor
+from feedback.extensions.redaction import redact
 from feedback.learning import drafts
 from feedback.learning.policy import Vocabulary
 from feedback.learning.transfer.importing.identity import Identity, id_here
@@ -21,7 +22,6 @@ from feedback.learning.transfer.importing.survey import Found
 from feedback.learning.transfer.origins import ours
 from feedback.learning.transfer.origins.drafts import IMPORTED, Draft
 from feedback.learning.transfer.reading.rows import Place
-from feedback.log.redaction import redact
 from feedback.records import policy
 from feedback.records.actions import check_item_size
 from feedback.records.capture import Captured, body_digest, capture

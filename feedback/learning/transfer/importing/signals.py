@@ -14,11 +14,11 @@ from feedback.client.wire.signals import (
     SignalFields,
 )
 from feedback.domain.classifier import BUILT_IN_ACTIONS, SignalAction, may_infer
+from feedback.extensions.redaction import redact
 from feedback.learning.actions.capturing import check_time
 from feedback.learning.drafts import Draft, draft
 from feedback.learning.policy import Vocabulary
 from feedback.learning.transfer.importing.identity import id_here
-from feedback.log.redaction import redact
 from feedback.records.actions import check_item_size
 from feedback.records.models import Event
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
+from feedback.extensions.redaction import redact
 from feedback.learning.actions.recording import record
 from feedback.learning.actions.removing import retract
 from feedback.learning.drafts import Draft
@@ -11,7 +12,6 @@ from feedback.learning.transfer.importing.erasing import erased_among
 from feedback.learning.transfer.importing.outcomes import Outcome, Skipped
 from feedback.learning.transfer.importing.preparing import Prepared
 from feedback.learning.transfer.reading.rows import BadRow
-from feedback.log.redaction import redact
 from feedback.log.writing import Log
 from feedback.records import tombstones
 from feedback.records.actions import advance, receive_all

@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 class Migration(migrations.Migration):
@@ -25,12 +25,12 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("name", models.TextField()),
                 ("size", models.PositiveBigIntegerField()),
-                ("options", feedback.log.fields.DocumentField(default=dict)),
+                ("options", feedback.db.fields.DocumentField(default=dict)),
                 (
                     "state",
                     models.CharField(
@@ -52,9 +52,9 @@ class Migration(migrations.Migration):
                 ("cause", models.TextField(default="")),
                 ("asks_for", models.TextField(default="")),
                 ("rows", models.PositiveIntegerField(null=True)),
-                ("tally", feedback.log.fields.DocumentField(default=dict)),
-                ("bad_rows", feedback.log.fields.DocumentField(default=list)),
-                ("preview", feedback.log.fields.DocumentField(default=list)),
+                ("tally", feedback.db.fields.DocumentField(default=dict)),
+                ("bad_rows", feedback.db.fields.DocumentField(default=list)),
+                ("preview", feedback.db.fields.DocumentField(default=list)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("updated_at", models.DateTimeField()),
                 (
@@ -80,7 +80,7 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.UUIDField(
-                        default=feedback.log.fields.new_id, primary_key=True, serialize=False
+                        default=feedback.db.fields.new_id, primary_key=True, serialize=False
                     ),
                 ),
                 ("number", models.PositiveIntegerField()),

@@ -2,7 +2,7 @@
 
 from django.db import migrations
 
-import feedback.log.fields
+import feedback.db.fields
 
 
 class Migration(migrations.Migration):
@@ -14,6 +14,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="upload",
             name="offer",
-            field=feedback.log.fields.DocumentField(default=dict),
+            field=feedback.db.fields.DocumentField(default=dict),
         ),
     ]

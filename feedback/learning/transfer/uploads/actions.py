@@ -12,12 +12,12 @@ from feedback.client.documents import plain_text
 from feedback.client.errors import Conflict, Invalid, NotFound
 from feedback.client.wire import limits
 from feedback.domain.actors import Actor, Permission
+from feedback.extensions.redaction import redact
 from feedback.learning.transfer.models import Piece, Upload
 from feedback.learning.transfer.options import Options
 from feedback.learning.transfer.uploads.copies import pieces_of
 from feedback.log import outbox
 from feedback.log.models import Job
-from feedback.log.redaction import redact
 from feedback.log.registry import Erasing
 from feedback.log.writing import Log, writing
 

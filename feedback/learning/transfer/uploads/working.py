@@ -11,7 +11,9 @@ from django.utils import timezone
 from feedback.access.models import Member
 from feedback.client.documents import plain_text
 from feedback.client.errors import Forbidden
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Via
+from feedback.extensions.redaction import redact, storable_cause
 from feedback.learning.transfer.actions import import_rows
 from feedback.learning.transfer.importing.outcomes import Outcome, Tally
 from feedback.learning.transfer.importing.preparing import Prepared
@@ -22,8 +24,6 @@ from feedback.learning.transfer.reading.rows import BadRow, Unreadable
 from feedback.learning.transfer.uploads.actions import end
 from feedback.learning.transfer.uploads.copies import file_of
 from feedback.log.models import Job
-from feedback.log.redaction import redact, storable_cause
-from feedback.log.transactions import atomic_write
 from feedback.log.writing import writing
 from feedback.outbound import sealing
 

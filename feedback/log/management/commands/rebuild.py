@@ -3,8 +3,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from feedback.log.management.base import DeskCommand
-from feedback.log.rebuilding import rebuild
-from feedback.log.verify import Tampered
+from feedback.log.verify import Tampered, rebuild
 
 
 class Command(DeskCommand):

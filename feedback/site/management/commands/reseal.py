@@ -6,8 +6,8 @@ from django.apps import apps
 from django.core.management import CommandError
 from django.utils.module_loading import import_string
 
+from feedback.db.transactions import atomic_write
 from feedback.log.management.base import DeskCommand
-from feedback.log.transactions import atomic_write
 from feedback.outbound import sealing
 
 #: Each model's sealed columns, and the function that says what a row's secrets are meant for.

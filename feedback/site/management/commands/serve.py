@@ -10,10 +10,10 @@ from filelock import FileLock, Timeout
 from feedback.access.accounts.links import issue_link
 from feedback.access.models import OneTimeLink
 from feedback.access.queries import has_admin
+from feedback.db.transactions import borrowed_connection
+from feedback.extensions.redaction import check_redaction_policy
 from feedback.log.actions import ensure_project
 from feedback.log.models import DEFAULT_PROJECT
-from feedback.log.redaction import check_redaction_policy
-from feedback.log.transactions import borrowed_connection
 from feedback.signing.keys import current_key
 from feedback.site.management.base import RunningCommand
 from feedback.site.process import background

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from feedback.log.redaction import check_redaction_policy
+from feedback.extensions.redaction import check_redaction_policy
 from feedback.site.management.base import RunningCommand
 from feedback.site.management.commands.serve import add_graph_argument
 from feedback.site.process import background, shutdown

@@ -9,11 +9,15 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-from django.db import connections
+from django.conf import settings
+from django.db import connection, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model
 from django.db.models.signals import post_migrate
 
 _ROWS, _ROWS_IN_A_PROJECT, _ROWS_WITH_ONE_VALUE = 1_000_000, 100_000, 10
+
+_READERS_PATIENCE_MS = 100
 
 
 def expect_many(model: type[Model]) -> None:
@@ -43,3 +47,22 @@ def _figures(columns: list[str], is_unique: bool) -> str:
     if is_unique:
         rows[-1] = 1
     return " ".join(map(str, [_ROWS, *accumulate(rows, min)]))
+
+
+def overwrite_what_is_deleted(connection: BaseDatabaseWrapper, **_: object) -> None:
+    """Always, because any update can leave a copy of a row in a free page."""
+    if connection.vendor == "sqlite":
+        connection.connection.execute("PRAGMA secure_delete=ON")
+
+
+def empty_write_ahead_log() -> bool:
+    if connection.vendor != "sqlite":
+        return True
+    # Writers wait for as long as this waits for readers.
+    with connection.cursor() as cursor:
+        cursor.execute(f"PRAGMA busy_timeout={_READERS_PATIENCE_MS}")
+        try:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return not cursor.fetchone()[0]
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout={round(settings.LOCK_TIMEOUT_SECONDS * 1000)}")

@@ -1,30 +1,16 @@
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+"""Pages of rows, each bounded in count and in bytes."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
-from uuid import UUID
 
 from django.db.models import Model, QuerySet
 from pydantic_core import to_json
 
 from feedback.client.wire import limits
 from feedback.client.wire.base import Page, PageQuery, Wire
-from feedback.log.models import Entry
-from feedback.log.replay import Change
 
 MOST_PAGE_BYTES = 4 * 1024 * 1024
 FIRST_BATCH, _LARGEST_BATCH = 16, 64
-
-
-def story(about: UUID) -> list[Change]:
-    """Everything that happened to one event, member, key or queue, in order."""
-    return stories([about])
-
-
-def stories(abouts: Collection[UUID]) -> list[Change]:
-    return [Change.of(entry) for entry in story_entries(abouts)]
-
-
-def story_entries(abouts: Collection[UUID]) -> QuerySet[Entry]:
-    return Entry.objects.filter(about__in=abouts).select_related("content").order_by("position")
 
 
 def page_of[M: Model, Item](

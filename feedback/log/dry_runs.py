@@ -1,15 +1,30 @@
-"""A part of a write that may fail by itself."""
+"""Writes that are tried out first: a forecast of a change, and a part that may fail by itself."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 
+from feedback.domain.actors import Actor
+from feedback.log import registry
 from feedback.log.chain import Sealed
 from feedback.log.models import Entry, Head
-from feedback.log.writing import Log
+from feedback.log.writing import Log, locked
+
+
+def forecast(change: Callable[[], object], *, actor: Actor) -> list[str]:
+    """Sentences for whoever is about to make a change. It stores nothing, and raises as it would.
+
+    Running the action itself means that a forecast cannot disagree with what then happens.
+    """
+    with locked(actor), transaction.atomic():
+        reports = [watch(actor.project_id) for watch in registry.forecasters]
+        change()
+        sentences = [sentence for report in reports for sentence in report()]
+        transaction.set_rollback(True)
+    return sentences
 
 
 class _Rehearsal(Log):

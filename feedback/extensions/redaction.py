@@ -8,7 +8,7 @@ from django.conf import settings
 from feedback.client.documents import compact, json_type, plain_text, to_json
 from feedback.client.errors import Unavailable
 from feedback.contracts import GiveUp, RedactionPolicy, TryLater
-from feedback.log import extensions
+from feedback.extensions import loading
 
 logger = logging.getLogger(__name__)
 
@@ -18,8 +18,8 @@ _LONGEST_CAUSE = 2000
 
 def check_redaction_policy() -> None:
     """Fail at start-up, rather than on every write."""
-    policy = extensions.load(_SETTING, settings.REDACTION_POLICY)
-    extensions.check_call(_SETTING, settings.REDACTION_POLICY, policy, "document", sync=True)
+    policy = loading.load(_SETTING, settings.REDACTION_POLICY)
+    loading.check_call(_SETTING, settings.REDACTION_POLICY, policy, "document", sync=True)
 
 
 def storable_cause(error: BaseException) -> str:
@@ -37,7 +37,7 @@ def redact(document: Any) -> Any:
     if document is None or document == {}:
         return document
     try:
-        policy: RedactionPolicy = extensions.load(_SETTING, settings.REDACTION_POLICY)
+        policy: RedactionPolicy = loading.load(_SETTING, settings.REDACTION_POLICY)
         return _checked(policy(document), like=document)
     except Exception as error:
         # Neither the message nor a traceback is logged: they may quote what was to be hidden.

@@ -1,0 +1,1 @@
+"""What the desk needs of SQLite and PostgreSQL alike: transactions, statements and fields."""

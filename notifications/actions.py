@@ -5,8 +5,8 @@ from uuid import UUID
 from feedback.client.errors import Conflict
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
-from feedback.log import outbox
-from feedback.log.models import Job
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.channels import Channel
 from notifications.queries import failing, find_channel, find_send, is_optional, sends_of
 

@@ -8,9 +8,11 @@ from typing import Protocol
 from uuid import UUID
 
 from feedback.domain.actors import Actor
-from feedback.log import outbox, registry
-from feedback.log.models import Entry, Job
+from feedback.log import registry
+from feedback.log.models import Entry
 from feedback.log.writing import Log
+from feedback.work import outbox
+from feedback.work.models import Job
 
 
 class Channel(Protocol):
@@ -49,4 +51,4 @@ def add_channel(channel: Channel) -> None:
     channels[channel.name] = channel
     registry.add_subscriber(lambda log, entries: channel.notice(log, outbox.news(entries)))
     for kind, perform in channel.jobs.items():
-        registry.add_job_kind(kind, perform)
+        outbox.add_job_kind(kind, perform)

@@ -12,13 +12,15 @@ from feedback.domain.actors import Actor, Permission
 from feedback.domain.topics import check_pattern
 from feedback.extensions import loading, time_limits
 from feedback.extensions.redaction import storable_cause
-from feedback.log import outbox, publishing, registry
-from feedback.log.models import Entry, Job
+from feedback.log import publishing
+from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.log.writing import Log, writing
 from feedback.routing.dispatching import add_handler
 from feedback.routing.handlers import LANE as HANDLER_LANE
 from feedback.routing.handlers import Offer
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.channels import add_channel, channels
 from notifications.handler import Notify, notification_of
 
@@ -28,7 +30,7 @@ _SETTING = "CHANNELS"
 def register() -> None:
     """After our own channels, whose names these must leave alone."""
     for name, path in settings.CHANNELS.items():
-        if name in {*channels, *map(outbox.lane_of, registry.job_kinds)}:
+        if name in {*channels, *map(outbox.lane_of, outbox.job_kinds)}:
             raise Misconfigured(f"FEEDBACK_{_SETTING}: the desk itself uses the name {name!r}.")
         channel = _checked(path)
         add_channel(Custom(name, channel))

@@ -3,9 +3,10 @@ from itertools import product
 
 from django.db.models import Count
 
-from feedback.log.metrics import Gauge
-from feedback.log.models import Job, Project
-from feedback.log.outbox import lane_of
+from feedback.log.models import Project
+from feedback.work.metrics import Gauge
+from feedback.work.models import Job
+from feedback.work.outbox import lane_of
 from notifications.channels import channels
 from notifications.queries import failing, in_channels
 

@@ -11,10 +11,10 @@ from django.utils import timezone
 from feedback.client.errors import NotFound
 from feedback.db.fields import first_id_at
 from feedback.domain.actors import Actor, Permission
-from feedback.log.models import Job
-from feedback.log.outbox import lane_of
 from feedback.routing.handlers import IS_ROUTING_JOB, ROUTER_JOB
 from feedback.routing.handlers import LANE as HANDLER_LANE
+from feedback.work.models import Job
+from feedback.work.outbox import lane_of
 from notifications.buses.publishing import LANE as BUS_LANE
 from notifications.channels import Channel, channels
 from reviews.models import Request

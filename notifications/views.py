@@ -11,11 +11,11 @@ from django.views.decorators.http import require_POST
 
 from feedback.access.visitors import Visit, members_only
 from feedback.domain.actors import Permission
-from feedback.log import outbox
-from feedback.log.live import wait_for
-from feedback.log.models import Job
 from feedback.routing.handlers import LANE, ROUTER_JOB
 from feedback.routing.links import url_of
+from feedback.work import outbox
+from feedback.work.live import wait_for
+from feedback.work.models import Job
 from notifications import actions
 from notifications.channels import channels
 from notifications.queries import failing, label_of, requests_told_of, sends_of, standing_of

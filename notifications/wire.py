@@ -10,8 +10,8 @@ from pydantic import Field
 
 from feedback.client.wire.base import Page, Wire
 from feedback.db.paging import bounded_page, page_size
-from feedback.log.models import Job
-from feedback.log.outbox import lane_of
+from feedback.work.models import Job
+from feedback.work.outbox import lane_of
 from notifications.queries import Standing, is_a_message
 
 type SendState = Literal["queued", "retrying", "sent", "skipped", "done", "failed", "dismissed"]

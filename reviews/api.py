@@ -25,8 +25,8 @@ from feedback.client.wire.requests import (
     Wait,
 )
 from feedback.domain.actors import Permission
-from feedback.log.live import wait_for
 from feedback.records.actions import check_item_size
+from feedback.work.live import wait_for
 from reviews import actions, queries
 from reviews.attachments.responses import file_response
 from reviews.live import request_group

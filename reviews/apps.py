@@ -12,6 +12,7 @@ class ReviewsConfig(AppConfig):
         from feedback.log import registry
         from feedback.routing.dispatching import add_handler
         from feedback.search import index
+        from feedback.work import dispatcher, outbox
         from reviews import corpora, entries, handler, live, ownership
         from reviews.actions import drafts, recount, signals, timers, triage
         from reviews.attachments import files
@@ -41,15 +42,16 @@ class ReviewsConfig(AppConfig):
         registry.add_subscriber(recount.follow_access)
         registry.add_forecaster(shortfalls.watch)
         registry.add_rebuilder(recount.recount_project)
-        registry.add_job_kind(recount.RECOUNT_JOB, recount.recount_later)
-        registry.add_job_kind(timers.DEADLINE_JOB, timers.expire)
-        registry.add_job_kind(signals.OUTCOME_JOB, signals.record_later)
-        registry.add_job_kind(timers.REMINDER_JOB, timers.remind)
-        registry.add_job_kind(timers.ESCALATION_JOB, timers.escalate)
-        registry.add_job_kind(triage.LAPSE_JOB, triage.lapse_claim)
-        registry.add_sweep(wakeups.sweep)
+        outbox.add_job_kind(recount.RECOUNT_JOB, recount.recount_later)
+        outbox.add_job_kind(timers.DEADLINE_JOB, timers.expire)
+        outbox.add_job_kind(signals.OUTCOME_JOB, signals.record_later)
+        outbox.add_job_kind(timers.REMINDER_JOB, timers.remind)
+        outbox.add_job_kind(timers.ESCALATION_JOB, timers.escalate)
+        outbox.add_job_kind(triage.LAPSE_JOB, triage.lapse_claim)
+        dispatcher.add_kind(wakeups.RESUMES)
+        dispatcher.add_sweep(wakeups.sweep)
         add_handler("review", handler.OFFER)
         registry.add_eraser(handler.erase_reviews)
         registry.add_subscriber(handler.notice_verdicts)
         registry.add_subscriber(handler.withdraw_reviews)
-        registry.add_job_kind(handler.VERDICT_JOB, handler.follow_verdict)
+        outbox.add_job_kind(handler.VERDICT_JOB, handler.follow_verdict)

@@ -17,8 +17,7 @@ from feedback.domain.actors import SYSTEM, Actor
 from feedback.domain.queue_names import queue_key
 from feedback.learning.entries import RETRACTED
 from feedback.learning.models import Signal
-from feedback.log import outbox
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 from feedback.log.registry import Erasing
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance, advance_as_far_as
@@ -27,6 +26,8 @@ from feedback.records.models import Event
 from feedback.records.reviews import REVIEW_KEY, reviews_of
 from feedback.routing.handlers import Offer
 from feedback.routing.links import url_of
+from feedback.work import outbox
+from feedback.work.models import Job
 from reviews.actions.closing import cancel
 from reviews.actions.filing import file, prepare
 from reviews.models import Request

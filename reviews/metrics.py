@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from feedback.client.wire.requests import RequestState
-from feedback.log.metrics import Gauge, backlog
 from feedback.log.models import Project
+from feedback.work.metrics import Gauge, backlog
 from reviews.models import Delivery, Request
 
 _LABELS = ("project",)

@@ -8,9 +8,10 @@ class AccessConfig(AppConfig):
         from feedback.access import entries, standing
         from feedback.access.accounts import mailing, resetting
         from feedback.log import registry
+        from feedback.work import dispatcher, outbox
 
         entries.register()
         registry.add_subscriber(standing.refuse_the_departed)
-        registry.add_job_kind(mailing.INVITE_JOB, mailing.send_invitation)
-        registry.add_job_kind(mailing.RESET_JOB, mailing.send_reset)
-        registry.add_sweep(resetting.sweep)
+        outbox.add_job_kind(mailing.INVITE_JOB, mailing.send_invitation)
+        outbox.add_job_kind(mailing.RESET_JOB, mailing.send_reset)
+        dispatcher.add_sweep(resetting.sweep)

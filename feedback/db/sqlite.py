@@ -1,9 +1,4 @@
-"""What SQLite's query planner is told about the tables that grow without end.
-
-Left alone, it guesses that a project has ten rows, and reads them all through whichever index
-gives the order. These figures are fixed, since a connection that is open never sees what a later
-ANALYZE finds. PostgreSQL keeps statistics by itself.
-"""
+"""What only SQLite needs: figures for its query planner, and help in deleting text for good."""
 
 from functools import partial
 from itertools import accumulate
@@ -21,7 +16,12 @@ _READERS_PATIENCE_MS = 100
 
 
 def expect_many(model: type[Model]) -> None:
-    """After each migration, since one that rebuilds the table drops its figures."""
+    """Tell the planner, after each migration, that this table grows without end.
+
+    Left alone, it guesses that a project has ten rows, and reads them all through whichever index
+    gives the order. The figures are fixed, since an open connection never sees a later ANALYZE.
+    A migration that rebuilds the table drops them.
+    """
     table, app = model._meta.db_table, model._meta.app_config
     post_migrate.connect(partial(_describe, table), sender=app, weak=False, dispatch_uid=table)
 

@@ -9,12 +9,13 @@ class LearningConfig(AppConfig):
         from feedback.learning.actions import cooling, patterns, recounting, removing
         from feedback.learning.projections import built_in, custom, failures
         from feedback.log import registry
+        from feedback.work import outbox
 
         entries.register()
-        registry.add_job_kind(patterns.COOLING_JOB, cooling.cool_when_empty)
-        registry.add_job_kind(recounting.UPGRADE_JOB, recounting.upgrade)
-        registry.add_job_kind(custom.FOLD_JOB, custom.fold)
-        registry.add_job_kind(built_in.REBUILD_JOB, built_in.rebuild_in_rounds)
+        outbox.add_job_kind(patterns.COOLING_JOB, cooling.cool_when_empty)
+        outbox.add_job_kind(recounting.UPGRADE_JOB, recounting.upgrade)
+        outbox.add_job_kind(custom.FOLD_JOB, custom.fold)
+        outbox.add_job_kind(built_in.REBUILD_JOB, built_in.rebuild_in_rounds)
         registry.add_subscriber(failures.notice)
         registry.add_eraser(removing.erase)
         registry.add_eraser(failures.erase)

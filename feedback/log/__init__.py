@@ -1,1 +1,1 @@
-"""Projects, the write transaction, the append-only log and the outbox."""
+"""Projects, the write transaction and the append-only log."""

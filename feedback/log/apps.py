@@ -7,10 +7,9 @@ class LogConfig(AppConfig):
 
     def ready(self) -> None:
         from feedback.db import sqlite
-        from feedback.log import actions, erasure, outbox, registry
+        from feedback.log import actions, erasure, registry
         from feedback.log.models import Project
         from feedback.log.replay import changes_no_row
-        from feedback.records.erasure import shredding
 
         registry.add_entry_type(
             "project.created", lambda ledger, entry: ledger.add(Project, **entry.data)
@@ -18,7 +17,5 @@ class LogConfig(AppConfig):
         registry.add_entry_type("project.rebuilt", changes_no_row)
         registry.add_entry_type(actions.EXPORTED, changes_no_row)
         registry.add_entry_type(erasure.PARTLY_ERASED, changes_no_row)
-        registry.add_job_kind(shredding.SHRED_JOB, shredding.shred_later)
         registry.add_table(Project, owner="pk", unlogged={"created_at"})
-        registry.add_sweep(outbox.sweep)
         connection_created.connect(sqlite.overwrite_what_is_deleted)

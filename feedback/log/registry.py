@@ -8,15 +8,15 @@ from uuid import UUID
 from django.db.models import Model, QuerySet
 
 from feedback.domain.actors import Actor
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 
 if TYPE_CHECKING:
     from feedback.log.replay import Change, Ledger
     from feedback.log.writing import Log
 
+
 type Replay = Callable[["Ledger", "Change"], None]
 type Subscriber = Callable[["Log", Sequence[Entry]], None]
-type Performer = Callable[[Job], bool | None]
 type Data = dict[str, Any]
 type Blank = Callable[[Data], Data]
 type Eraser = Callable[["Log", "Erasing"], None]
@@ -117,8 +117,6 @@ class Ownership(Protocol):
 entry_types: dict[str, EntryType] = {}
 tables: dict[type[Model], Table] = {}
 subscribers: list[Subscriber] = []
-job_kinds: dict[str, Performer] = {}
-sweeps: list[Callable[[], None]] = []
 actor_kinds: dict[str, Namer] = {}
 upcasters: dict[tuple[str, int], Upcaster] = {}
 erasers: list[Eraser] = []
@@ -165,16 +163,6 @@ def add_table(
 def add_subscriber(subscriber: Subscriber) -> None:
     """Call a function with each transaction's entries, inside it. It may queue outbox rows."""
     subscribers.append(subscriber)
-
-
-def add_job_kind(kind: str, perform: Performer) -> None:
-    """The function of a job that sends a message returns whether one went."""
-    job_kinds[kind] = perform
-
-
-def add_sweep(sweep: Callable[[], None]) -> None:
-    """Call a function about once a second, to wake workers for what is due."""
-    sweeps.append(sweep)
 
 
 def add_actor_kind(kind: str, namer: Namer) -> None:

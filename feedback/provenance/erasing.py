@@ -13,8 +13,8 @@ from feedback.log.writing import Log, writing
 from feedback.provenance.models import Conversation, Record, Run
 from feedback.provenance.queries import story_of
 from feedback.provenance.shares import shares_of
-from feedback.records.erasure.shredding import shred
 from feedback.records.models import Event
+from feedback.work.shredding import shred
 
 AT_A_TIME = 100
 _LONGEST_STORY = 500

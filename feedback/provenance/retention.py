@@ -8,13 +8,14 @@ from uuid import UUID
 from django.utils import timezone
 
 from feedback.domain.actors import Actor
-from feedback.log import outbox
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 from feedback.log.writing import Log, writing
 from feedback.provenance.erasing import AT_A_TIME, unneeded
 from feedback.provenance.models import Run
 from feedback.records.erasure.retention import retention_of
-from feedback.records.erasure.shredding import shred
+from feedback.work import outbox
+from feedback.work.models import Job
+from feedback.work.shredding import shred
 
 RETENTION_JOB = "erasure.provenance"
 

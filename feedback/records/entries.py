@@ -5,6 +5,7 @@ from feedback.log import registry
 from feedback.log.erasure import ERASED
 from feedback.log.replay import Change, Ledger
 from feedback.records.models import Event, Retention
+from feedback.work import outbox
 
 ERASED_ENTRY = "feedback.erased"
 
@@ -19,7 +20,7 @@ def register() -> None:
     registry.add_entry_type("retention.changed", _retention_changed)
     registry.add_table(Event)
     registry.add_table(Retention)
-    registry.add_job_kind(retention.RETENTION_JOB, retention.keep_to_policy)
+    outbox.add_job_kind(retention.RETENTION_JOB, retention.keep_to_policy)
 
 
 def _blank_event(data: registry.Data) -> registry.Data:

@@ -4,13 +4,13 @@ from uuid import UUID
 
 from feedback.client.errors import Conflict, Invalid
 from feedback.domain.actors import Actor, Permission
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import writing
 from feedback.routing.handlers import IS_ROUTING_JOB, offers, parse
 from feedback.routing.models import Route
 from feedback.routing.queries import find_route, routes_of
 from feedback.routing.wire import RouteDraft, RouteName
+from feedback.work import outbox
+from feedback.work.models import Job
 
 #: Each is matched against every new event, under the project's lock.
 MOST_ROUTES = 100

@@ -18,13 +18,14 @@ class RoutingConfig(AppConfig):
             sinks,
         )
         from feedback.routing.handlers import ROUTER_JOB
+        from feedback.work import outbox
 
         entries.register()
         registry.add_subscriber(sinks.tell_of_entries)
         registry.add_subscriber(queueing.route_new_events)
         registry.add_eraser(erasing.erase)
         registry.add_person_eraser(erasing.erase_person)
-        registry.add_job_kind(ROUTER_JOB, router.route)
+        outbox.add_job_kind(ROUTER_JOB, router.route)
         dispatching.add_handler("resolve", resolving.OFFER)
         for name in settings.HANDLERS:
             dispatching.add_lane(name)

@@ -11,8 +11,6 @@ from feedback.contracts import FeedbackHandlerResult, GiveUp, HandlerContext
 from feedback.domain.actors import Actor
 from feedback.extensions import time_limits
 from feedback.extensions.redaction import redact
-from feedback.log import registry
-from feedback.log.models import Job
 from feedback.log.writing import Log, writing
 from feedback.records import middleware
 from feedback.records.actions import advance_as_far_as
@@ -22,6 +20,8 @@ from feedback.routing.entries import RESULT
 from feedback.routing.handlers import LANE, Offer, Sent, add_offer, job_kind, offers, parse
 from feedback.routing.matching import Arrival
 from feedback.routing.queries import arrival_of, results_of, slug_of
+from feedback.work import outbox
+from feedback.work.models import Job
 
 LONGEST_DETAIL = 10_000
 
@@ -33,7 +33,7 @@ def add_handler(name: str, offer: Offer) -> None:
 
 
 def add_lane(name: str) -> None:
-    registry.add_job_kind(job_kind(name), dispatch)
+    outbox.add_job_kind(job_kind(name), dispatch)
 
 
 def dispatch(job: Job) -> bool | None:

@@ -7,11 +7,12 @@ from feedback.client.documents import compact
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from feedback.log.erasure import erase_story
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 from feedback.log.registry import Data, Erasing, Person
 from feedback.log.writing import Log, writing
 from feedback.routing.entries import RESULT
 from feedback.routing.handlers import IS_ROUTING_JOB, parse
+from feedback.work.models import Job
 
 
 def erase(log: Log, erasing: Erasing) -> None:

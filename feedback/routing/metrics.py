@@ -3,11 +3,12 @@ from itertools import product
 
 from django.db.models import Count
 
-from feedback.log.metrics import Gauge
-from feedback.log.models import Job, Project
-from feedback.log.outbox import lane_of
+from feedback.log.models import Project
 from feedback.routing.handlers import IS_ROUTING_JOB, LANE, offers
 from feedback.routing.middleware import Metrics
+from feedback.work.metrics import Gauge
+from feedback.work.models import Job
+from feedback.work.outbox import lane_of
 
 _STATES = {Job.State.PENDING.value: "retrying", Job.State.FAILED.value: "failed"}
 

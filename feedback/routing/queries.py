@@ -10,11 +10,12 @@ from feedback.client.documents import compact
 from feedback.client.errors import NotFound
 from feedback.db.statements import ID, prepared
 from feedback.domain.actors import Actor, Permission
-from feedback.log.models import Entry, Job, Project
+from feedback.log.models import Entry, Project
 from feedback.log.replay import Change
 from feedback.routing.entries import RESULT
 from feedback.routing.handlers import IS_ROUTING_JOB
 from feedback.routing.models import Route
+from feedback.work.models import Job
 
 type HandlingState = Literal["queued", "retrying", "failed", "dismissed", "finished"]
 

@@ -6,14 +6,15 @@ from uuid import UUID
 
 from django.conf import settings
 
-from feedback.log import outbox
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.log.writing import Log
 from feedback.routing import sinks
 from feedback.routing.handlers import ROUTER_JOB, job_kind, parse
 from feedback.routing.matching import Arrival, Choice, choose
 from feedback.routing.queries import definitions_of
+from feedback.work import outbox
+from feedback.work.models import Job
 
 
 def route_new_events(log: Log, entries: Sequence[Entry]) -> None:

@@ -8,7 +8,6 @@ from django.conf import settings
 from feedback.contracts import GiveUp, Router, RoutingContext
 from feedback.domain.actors import Actor
 from feedback.extensions import loading, time_limits
-from feedback.log.models import Job
 from feedback.log.writing import writing
 from feedback.records.models import Event
 from feedback.routing import sinks
@@ -17,6 +16,7 @@ from feedback.routing.matching import Arrival, choose
 from feedback.routing.queries import arrival_of, definitions_of, slug_of
 from feedback.routing.queueing import queue_handlers
 from feedback.routing.wire import check_handler
+from feedback.work.models import Job
 
 
 def check_router() -> None:

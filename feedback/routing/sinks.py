@@ -19,11 +19,12 @@ from feedback.client.wire.events import FeedbackStatus
 from feedback.contracts import NotYet, ObservabilitySink, Observation
 from feedback.extensions import loading, time_limits
 from feedback.extensions.redaction import storable_cause
-from feedback.log import outbox
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.log.writing import Log
 from feedback.routing.queries import slug_of
+from feedback.work import outbox
+from feedback.work.models import Job
 
 logger = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from django.views.decorators.http import require_POST
 from feedback.access.settings_forms import removing
 from feedback.access.visitors import Visit, members_only, url_of
 from feedback.domain.actors import Permission
-from feedback.log.models import Job
 from feedback.routing import actions
 from feedback.routing.forms import NewRouteForm, RouteForm
 from feedback.routing.handlers import IS_ROUTING_JOB, offers
 from feedback.routing.models import Route
 from feedback.routing.queries import find_route, routes_of
+from feedback.work.models import Job
 
 _CONDITIONS = {
     "sources": "source",

@@ -8,13 +8,13 @@ import django
 os.environ["DJANGO_SETTINGS_MODULE"] = "feedback.site.settings"
 django.setup(set_prefix=False)
 
-from feedback.log import live
 from feedback.site.api.handler import PREFIX
 from feedback.site.gateway import Message, Receive, Send
 from feedback.site.monitoring import health, traffic
 from feedback.site.web import sockets
 from feedback.site.web.base_path import without_base_path
 from feedback.site.web.pools import pool_for
+from feedback.work import live
 
 _COUNTED_APART = {"/metrics", "/slack/events", *health.PATHS}
 

@@ -26,12 +26,7 @@ class BrokerConnection(Connection):
 app = Celery("feedback-desk", fixups=[])
 app.set_default()
 app.conf.update(
-    include=[
-        "feedback.log.tasks",
-        "feedback.site.tasks",
-        "reviews.resume.tasks",
-        "reviews.servers.tasks",
-    ],
+    include=["feedback.work.dispatcher", "feedback.site.tasks"],
     task_default_queue=settings.TASK_QUEUE,
     task_ignore_result=True,
     broker_connection_retry_on_startup=True,

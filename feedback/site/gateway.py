@@ -16,8 +16,8 @@ from channels.layers import get_channel_layer
 from feedback.access.api import REPEATED_CALL
 from feedback.client.errors import TooLarge
 from feedback.client.wire import limits
-from feedback.log.live import WAIT_HEADER
 from feedback.site.api.problems import CONTENT_TYPE
+from feedback.work.live import WAIT_HEADER
 
 logger = logging.getLogger(__name__)
 

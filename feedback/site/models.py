@@ -1,6 +1,6 @@
 from django.db import models
 
-from feedback.log.models import Presence, PresenceQuerySet
+from feedback.work.models import Presence, PresenceQuerySet
 
 
 class Scheduler(Presence):

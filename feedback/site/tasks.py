@@ -6,8 +6,7 @@ from django.utils import timezone
 from feedback.access import presses
 from feedback.access.models import OneTimeLink
 from feedback.db.transactions import borrowed_connection
-from feedback.log import draining
-from feedback.log.outbox import pruning
+from feedback.work import draining, pruning
 
 
 @shared_task(name="desk.clean_up")  # type: ignore[untyped-decorator]

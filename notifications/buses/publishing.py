@@ -10,11 +10,13 @@ from feedback.client.wire.entries import LogEntry
 from feedback.contracts import Bus, TryLater
 from feedback.db.transactions import atomic_write
 from feedback.extensions import loading, time_limits
-from feedback.log import outbox, publishing, registry
-from feedback.log.models import Entry, Job
+from feedback.log import publishing, registry
+from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.log.writing import Log
 from feedback.records.models import Event
+from feedback.work import outbox
+from feedback.work.models import Job
 
 LANE = "bus-"
 
@@ -26,7 +28,7 @@ _ERASED_ERROR = "The bus failed. Its error was erased, since it might have quote
 def register() -> None:
     for name, path in settings.BUSES.items():
         loading.check_call("BUSES", path, _bus(name).publish, "project", "entry")
-        registry.add_job_kind(_kind(name), partial(publish, name))
+        outbox.add_job_kind(_kind(name), partial(publish, name))
 
 
 def notice(log: Log, entries: Sequence[Entry]) -> None:

@@ -1,6 +1,6 @@
 from feedback.domain.actors import Actor, Permission
-from feedback.log import outbox
 from feedback.log.writing import locked, writing
+from feedback.work import outbox
 from notifications.email.models import Frequency, Preference
 from notifications.email.queries import member_behind
 

@@ -7,9 +7,9 @@ from django.conf import settings
 from feedback.access.models import Member
 from feedback.db.fields import first_id_at
 from feedback.domain.actors import Actor
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import Log, writing
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.email.models import Frequency, Notice
 from notifications.email.queries import audience, frequencies_of
 from reviews.models import Request

@@ -3,11 +3,12 @@ from uuid import UUID
 
 from feedback.access.accounts.mailing import INVITE_JOB
 from feedback.domain.actors import Actor
-from feedback.log import outbox
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 from feedback.log.writing import Log
 from feedback.outbound.mail import can_mail
 from feedback.routing.handlers import LANE as HANDLER_LANE
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.email import actions, addressing, sending, stuck
 from notifications.email.models import Notice
 from notifications.stuck.alerts import alerts_among

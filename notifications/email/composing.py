@@ -13,7 +13,7 @@ from django.utils.encoding import punycode
 from feedback.access.models import Member
 from feedback.client.documents import plain_text
 from feedback.contracts import Notification
-from feedback.log.models import Job
+from feedback.work.models import Job
 from notifications.email.models import Notice
 from notifications.stuck.queries import Group
 from notifications.stuck.reasons import heading_for

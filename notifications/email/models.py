@@ -2,7 +2,7 @@ from django.db import models
 
 from feedback.access.models import Member
 from feedback.db.fields import new_id
-from feedback.log.models import Job
+from feedback.work.models import Job
 from reviews.models import Request
 
 

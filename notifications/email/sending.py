@@ -2,9 +2,9 @@
 
 from feedback.access.models import Member
 from feedback.client.wire.requests import RequestState
-from feedback.log.models import Job
-from feedback.log.outbox import GiveUp, TryLater
+from feedback.contracts import GiveUp, TryLater
 from feedback.outbound.mail import hand_over
+from feedback.work.models import Job
 from notifications.email import composing
 from notifications.email.models import Frequency, Notice
 from notifications.email.queries import audience, frequency_of

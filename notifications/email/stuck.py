@@ -2,10 +2,10 @@
 
 from feedback.access.models import Member
 from feedback.domain.actors import Actor
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import writing
 from feedback.outbound.mail import hand_over
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.email.composing import stuck_mail
 from notifications.email.models import Frequency
 from notifications.email.queries import frequency_of

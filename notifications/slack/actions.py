@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field
 
 from feedback.client.errors import Invalid, NotFound
 from feedback.client.wire.base import Wire
+from feedback.contracts import GiveUp
 from feedback.domain.actors import Actor, Permission
-from feedback.log.outbox import GiveUp
 from feedback.log.writing import writing
 from notifications.slack.credentials import SECRETS, opened, own_app, sealed
 from notifications.slack.models import OwnApp

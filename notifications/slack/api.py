@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from django.conf import settings
 from django.db import close_old_connections
 
-from feedback.log.outbox import GiveUp, TryLater
+from feedback.contracts import GiveUp, TryLater
 from notifications.slack.credentials import Credentials
 
 if TYPE_CHECKING:

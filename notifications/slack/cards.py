@@ -9,11 +9,11 @@ from django.utils import timezone
 
 from feedback.access.models import Member
 from feedback.client.wire.requests import Priority
+from feedback.contracts import GiveUp, NotYet, TryLater
 from feedback.domain.actors import Actor
-from feedback.log import outbox
-from feedback.log.models import Job
-from feedback.log.outbox import GiveUp, NotYet, TryLater
 from feedback.log.writing import Log, writing
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.slack import digests, sending
 from notifications.slack.display.blocks import Message
 from notifications.slack.display.cards import card_for

@@ -6,10 +6,11 @@ from uuid import UUID, uuid5
 
 from feedback.client.errors import Conflict
 from feedback.domain.actors import Actor, Permission
-from feedback.log import outbox
-from feedback.log.models import Entry, Job, Project
+from feedback.log.models import Entry, Project
 from feedback.log.writing import Log, writing
 from feedback.routing.handlers import LANE as HANDLER_LANE
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.slack import cards, digests, erasing, replies, sending, stuck
 from notifications.slack.addresses import public_url
 from notifications.slack.credentials import is_connected

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from feedback.client.errors import Conflict, DeskError, Invalid, NotFound, Unavailable
 from feedback.client.wire.requests import Ballot, Verdict
+from feedback.contracts import GiveUp, TryLater
 from feedback.domain.actors import Actor
-from feedback.log.outbox import GiveUp, TryLater
 from feedback.log.writing import writing
 from notifications.slack import api, cards, people, replies, sending
 from notifications.slack.credentials import Sender, credentials_of

@@ -9,8 +9,8 @@ from uuid import UUID
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
+from feedback.contracts import GiveUp
 from feedback.log.models import Project
-from feedback.log.outbox import GiveUp
 from feedback.outbound import sealing
 from notifications.slack.models import OwnApp
 

@@ -8,9 +8,9 @@ from django.db.models import F, QuerySet
 
 from feedback.client.wire.requests import RequestState
 from feedback.domain.actors import Actor
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import Log, writing
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.slack import sending
 from notifications.slack.display.notes import digest_alert, digest_of, digest_of_events
 from notifications.slack.models import Card, Digest, Note

@@ -6,11 +6,12 @@ from django.db.models import Q
 
 from feedback.access.models import Member
 from feedback.domain.actors import Actor
-from feedback.log import outbox
 from feedback.log.erasure import PARTLY_ERASED
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 from feedback.log.registry import Erasing, Person
 from feedback.log.writing import Log, writing
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.slack import cards
 from notifications.slack.models import Card, Digest, LinkAttempt, Note, Pace
 from notifications.slack.replies import REPLY_JOB

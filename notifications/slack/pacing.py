@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from feedback.contracts import NotYet
 from feedback.db.transactions import atomic_write
-from feedback.log.outbox import NotYet
 from notifications.slack.models import Pace
 
 _BETWEEN_POSTS = timedelta(seconds=1)

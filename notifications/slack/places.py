@@ -5,9 +5,9 @@ from django.db.models import QuerySet
 
 from feedback.access.models import Member
 from feedback.access.queries import active_members
+from feedback.contracts import GiveUp
 from feedback.domain.actors import Via
 from feedback.log.models import DEFAULT_PROJECT, Project
-from feedback.log.outbox import GiveUp
 from feedback.records.visibility import can_read
 from notifications.slack.credentials import own_app
 from reviews.models import Queue, Request

@@ -1,9 +1,9 @@
 """Private replies to someone who clicked."""
 
 from feedback.domain.actors import Actor
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import writing
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.slack import sending
 from notifications.slack.display.notes import note
 from reviews.models import Request

@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
+from feedback.contracts import GiveUp, TryLater
 from feedback.db.transactions import atomic_write
-from feedback.log.outbox import GiveUp, TryLater
 from notifications.slack import api, pacing
 from notifications.slack.credentials import Credentials, credentials_of
 from notifications.slack.display.blocks import Message

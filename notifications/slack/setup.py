@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from feedback.contracts import GiveUp, TryLater
 from feedback.log.models import Project
-from feedback.log.outbox import GiveUp, TryLater
 from notifications.slack import api
 from notifications.slack.addresses import public_url
 from notifications.slack.credentials import Credentials, credentials_of

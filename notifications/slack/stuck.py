@@ -5,9 +5,9 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from feedback.domain.actors import Actor
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import writing
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.slack import sending
 from notifications.slack.display.notes import stuck_note
 from notifications.slack.places import channel_of, check_may_post, linked_member

@@ -6,11 +6,11 @@ from uuid import UUID
 
 from feedback.client.errors import Conflict, Invalid, NotFound
 from feedback.domain.actors import Actor, Permission
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import Log, writing
 from feedback.outbound.sealing import seal
 from feedback.outbound.transport import check_reachable
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.webhooks.entries import CONTENT, origin_of
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.queries import (

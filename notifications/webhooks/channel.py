@@ -5,10 +5,11 @@ from django.db.models import QuerySet
 
 from feedback.db.statements import ID, prepared
 from feedback.domain.actors import Actor
-from feedback.log import outbox
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.log.writing import Log
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.webhooks import actions, sending
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.payloads import is_wanted

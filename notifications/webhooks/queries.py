@@ -5,8 +5,8 @@ from django.db.models import Count, QuerySet
 
 from feedback.client.errors import NotFound
 from feedback.domain.actors import Actor, Permission
-from feedback.log.models import Job
 from feedback.routing.handlers import job_kind, parse
+from feedback.work.models import Job
 from notifications.queries import failing, sends_of
 from notifications.webhooks.models import Endpoint, EndpointQuerySet
 

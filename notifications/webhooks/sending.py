@@ -10,11 +10,12 @@ from django.utils import timezone
 
 from feedback.client.documents import compact, to_json
 from feedback.client.errors import Forbidden, Unavailable
-from feedback.log.models import Entry, Job
-from feedback.log.outbox import GiveUp, TryLater
+from feedback.contracts import GiveUp, TryLater
+from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.outbound.sealing import Unreadable
 from feedback.outbound.transport import GuardedTransport
+from feedback.work.models import Job
 from notifications.webhooks.actions import disable_as_gone
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.payloads import body_of

@@ -11,7 +11,7 @@ from feedback.access.presses import once
 from feedback.access.settings_forms import removing
 from feedback.access.visitors import Visit, members_only, url_of
 from feedback.domain.actors import Permission
-from feedback.log.models import Job
+from feedback.work.models import Job
 from notifications.views import PAGE_SIZE, back_to, once_tried
 from notifications.webhooks import actions
 from notifications.webhooks.forms import EndpointForm, NewEndpointForm, RotationForm

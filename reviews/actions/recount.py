@@ -9,8 +9,9 @@ from django.db.models import QuerySet
 
 from feedback.client.wire.requests import RequestState
 from feedback.domain.actors import Actor
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 from feedback.log.writing import Log, writing
+from feedback.work.models import Job
 from reviews.actions import timers
 from reviews.actions.recording import record_lapse, record_policy
 from reviews.domain.policy import Policy

@@ -21,10 +21,10 @@ from feedback.extensions.redaction import redact
 from feedback.learning.actions.recording import record
 from feedback.learning.drafts import Draft, draft
 from feedback.learning.policy import LearningSettings, Vocabulary
-from feedback.log import outbox
 from feedback.log.dry_runs import tentatively
-from feedback.log.models import Job
 from feedback.log.writing import Log, writing
+from feedback.work import outbox
+from feedback.work.models import Job
 from reviews.models import Request
 from reviews.models.requests import read_actions
 

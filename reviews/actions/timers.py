@@ -3,9 +3,10 @@
 from datetime import datetime, timedelta
 
 from feedback.domain.actors import Actor
-from feedback.log import outbox
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 from feedback.log.writing import Log, writing
+from feedback.work import outbox
+from feedback.work.models import Job
 from reviews.actions.closing import expire_request
 from reviews.actions.recording import record
 from reviews.domain.policy import Policy

@@ -9,10 +9,10 @@ from feedback.client.wire.events import FeedbackStatus
 from feedback.client.wire.requests import Assignee, CommentDraft, Prioritization
 from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import writing
 from feedback.records.actions import advance
+from feedback.work import outbox
+from feedback.work.models import Job
 from reviews.actions.closing import already_closed
 from reviews.actions.recording import record, record_release
 from reviews.models import Request

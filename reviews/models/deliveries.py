@@ -7,7 +7,8 @@ from django.db.models.functions import Now
 
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.db.fields import DocumentField, new_id
-from feedback.log.models import Presence, PresenceQuerySet, Project
+from feedback.log.models import Project
+from feedback.work.models import Presence, PresenceQuerySet
 from reviews.models.requests import Request
 from reviews.models.threads import Thread
 

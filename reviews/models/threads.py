@@ -8,7 +8,8 @@ from django.utils import timezone
 from feedback.client.documents import canonical
 from feedback.db.fields import DocumentField
 from feedback.db.statements import ID, prepared
-from feedback.log.models import Leased, LeaseQuerySet, Project
+from feedback.log.models import Project
+from feedback.work.models import Leased, LeaseQuerySet
 
 
 class Thread(Leased):

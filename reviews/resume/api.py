@@ -19,7 +19,7 @@ from feedback.client.wire.threads import (
     ThreadReport,
 )
 from feedback.domain.actors import Permission
-from feedback.log.live import wait_for
+from feedback.work.live import wait_for
 from reviews.api import reply_with
 from reviews.presenting import present, present_delivery
 from reviews.resume import claims, deliveries, recovery, threads

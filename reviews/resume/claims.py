@@ -16,7 +16,7 @@ from feedback.client.wire.threads import PROTOCOL, Claim, ClaimRequest
 from feedback.db.statements import ID, NUMBER, TEXT, prepared
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import SYSTEM, Actor, Permission
-from feedback.log.models import LeaseQuerySet
+from feedback.work.models import LeaseQuerySet
 from reviews.live import announce_request
 from reviews.models import Delivery, Request, Resumer, Thread
 from reviews.models.threads import thread_with

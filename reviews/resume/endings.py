@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from feedback.client.wire import threads as wire
 from feedback.db.statements import ID, insert_all, prepared
-from feedback.log.models import LeaseQuerySet
+from feedback.work.models import LeaseQuerySet
 from reviews.models import Ending, Request, Thread
 
 #: The first protocol whose resumers are told of endings.

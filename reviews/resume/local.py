@@ -23,7 +23,6 @@ from feedback.client.wire.threads import (
 from feedback.db.transactions import borrowed_connection
 from feedback.domain.actors import Actor
 from feedback.domain.correlation import labelled
-from feedback.log import draining
 from feedback.provenance.actions import store_records
 from reviews.presenting import present
 from reviews.queries import search_requests
@@ -41,14 +40,11 @@ def _as_if_remote() -> Iterator[None]:
 
 
 class LocalResumer(Resumer):
-    """Names the delivery in each log line, and takes none once the worker is stopping."""
-
-    def claim(self, *, wait: float = 0) -> Claim | None:
-        return None if draining.stopping.is_set() else super().claim(wait=wait)
+    """Names the delivery in each log line."""
 
     def work_on(self, claim: Claim) -> list[RequestOutcome]:
         ids = {"delivery_id": claim.delivery.id} if claim.delivery else {}
-        with draining.under_way(), labelled(graph=self.identity.graph, **ids):
+        with labelled(graph=self.identity.graph, **ids):
             return super().work_on(claim)
 
 

@@ -3,24 +3,32 @@
 from collections.abc import Sequence
 from uuid import UUID, uuid5
 
+from django.conf import settings
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from feedback.client.wire.requests import RequestState
 from feedback.db.fields import in_seconds
 from feedback.db.statements import ID, TEXT, prepared
-from feedback.log.live import announce
-from feedback.log.models import LeaseQuerySet
-from feedback.log.outbox.wakeups import wake
 from feedback.provenance.actions import on_new_records
 from feedback.provenance.models import Run
 from feedback.records.models import Event
+from feedback.work.dispatcher import WorkKind, wake
+from feedback.work.live import announce
+from feedback.work.models import LeaseQuerySet
 from reviews.live import inbox_group
 from reviews.models import Delivery, Request, Resumer, Thread
 from reviews.resume.endings import ENDINGS_PROTOCOL, threads_with_endings
 from reviews.resume.unattended import warn_of_unattended
 
-RESUME_TASK = "desk.resume"
+#: The key is a graph's channel. One setting bounds the resumes of all graphs together.
+RESUMES = WorkKind(
+    "resumes",
+    "reviews.resume.worker.take_one",
+    threads_per_lane=settings.RESUME_THREADS,
+    count_lanes=lambda: 1,
+    shares_lane=True,
+)
 _MOST_PAGES_WOKEN = 100
 _MANY_PAUSES = 20
 _GATHERING_SECONDS = 0.5
@@ -35,7 +43,7 @@ def wake_resumers(project_id: UUID, graph: str) -> None:
     channel = graph_channel(project_id, graph)
     kinds = _kinds_alive(project_id, graph)
     if Resumer.Kind.WORKER in kinds:
-        wake(RESUME_TASK, channel, task_queue=channel)
+        wake(RESUMES, channel, task_queue=channel)
     if Resumer.Kind.RUNNER in kinds:
         announce(channel)
 

@@ -1,13 +1,9 @@
 """The graphs that this process's Celery worker resumes."""
 
 import logging
-import threading
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-
-from django.conf import settings
 
 from feedback.client.errors import Misconfigured
 from feedback.client.resuming import Resumable, Resumer, Spec, open_graph
@@ -15,9 +11,10 @@ from feedback.client.spool import sender
 from feedback.db.transactions import borrowed_connection
 from feedback.log.actions import ensure_project
 from feedback.log.models import DEFAULT_PROJECT, Project
+from feedback.work import dispatcher
 from reviews.resume.claims import forget_resumer, note_resumer
 from reviews.resume.local import LocalDesk, LocalResumer
-from reviews.resume.wakeups import graph_channel
+from reviews.resume.wakeups import RESUMES, graph_channel
 
 logger = logging.getLogger(__name__)
 
@@ -29,18 +26,10 @@ class _Loaded:
 
 
 _loaded: dict[str, _Loaded] = {}
-_slots = threading.Semaphore(settings.RESUME_THREADS)
 
 
-def resume_on(channel: str) -> None:
-    """Work through what a graph has waiting, unless graphs have all of their threads already."""
-    if not _slots.acquire(blocking=False):
-        return
-    try:
-        while (graph := _loaded.get(channel)) and graph.resumer.take_one():
-            pass
-    finally:
-        _slots.release()
+def take_one(channel: str) -> bool:
+    return (graph := _loaded.get(channel)) is not None and graph.resumer.take_one()
 
 
 def _load(spec: Spec, target: Resumable, worker_name: str) -> None:
@@ -81,8 +70,6 @@ class WorkerGraphs:
         with borrowed_connection():
             for graph in closing:
                 forget_resumer(graph.resumer.identity, actor=graph.desk.actor)
-        deadline = time.monotonic() + grace_seconds
-        slots = range(settings.RESUME_THREADS)
-        if all(_slots.acquire(timeout=max(deadline - time.monotonic(), 0)) for _ in slots):
+        if dispatcher.close_lane(RESUMES, "", seconds=grace_seconds):
             self._open.close()
         sender.flush(graph.desk for graph in closing)

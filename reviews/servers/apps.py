@@ -6,8 +6,11 @@ class ServersConfig(AppConfig):
 
     def ready(self) -> None:
         from feedback.log import registry
+        from feedback.work import dispatcher
         from reviews.servers import entries, erasing, wakeups
 
         entries.register()
-        registry.add_sweep(wakeups.sweep)
+        dispatcher.add_kind(wakeups.SCANS)
+        dispatcher.add_kind(wakeups.RESUMES)
+        dispatcher.add_sweep(wakeups.sweep)
         registry.add_eraser(erasing.forget_listing)

@@ -4,7 +4,8 @@ from django.db import models
 from django.db.models.functions import Now
 
 from feedback.db.fields import new_id
-from feedback.log.models import Leased, LeaseQuerySet, Project
+from feedback.log.models import Project
+from feedback.work.models import Leased, LeaseQuerySet
 
 
 class ServerQuerySet(LeaseQuerySet["Server"]):

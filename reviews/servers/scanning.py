@@ -7,7 +7,6 @@ import logging
 from contextlib import suppress
 from itertools import batched
 from typing import Any
-from uuid import UUID
 
 from django.conf import settings
 from django.db.models.functions import Now
@@ -26,16 +25,17 @@ logger = logging.getLogger(__name__)
 _THREADS_A_TRANSACTION = 25
 
 
-def scan(server_id: UUID) -> None:
-    """Scan a server, if that is due and nobody else is at it."""
+def scan(server_id: str) -> bool:
+    """Scan a server. False if that is not due, or another worker is doing it."""
     with borrowed_connection(), atomic_write():
         if not Server.objects.due().filter(pk=server_id).grant():
-            return
+            return False
         server = Server.objects.get(pk=server_id)
     with suppress(LeaseLost):
         changes = _try_to_scan(server) | {"scan_at": in_seconds(settings.SERVER_SCAN_SECONDS)}
         with atomic_write():
             Server.objects.filter(pk=server_id).release(server.lease_token, **changes)
+    return True
 
 
 def _try_to_scan(server: Server) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
 
@@ -15,15 +16,20 @@ from feedback.client.dialects.middleware import (
 from feedback.client.wire.requests import RequestState
 from feedback.db.fields import in_seconds
 from feedback.db.transactions import atomic_write
-from feedback.log.outbox.wakeups import wake
+from feedback.work.dispatcher import WorkKind, wake
 from reviews.models import Delivery, Request, Resumer
 from reviews.models.deliveries import DeliveryQuerySet
 from reviews.resume.wakeups import threads_to_inspect
 from reviews.servers.causes import OTHER_CALLS_WAIT
 from reviews.servers.models import Server
 
-SCAN_TASK = "desk.scan_server"
-RESUME_TASK = "desk.resume_server"
+#: The key of both is a server's id.
+SCANS = WorkKind(
+    "server scans", "reviews.servers.scanning.scan", threads_per_lane=1, delays_shutdown=False
+)
+RESUMES = WorkKind(
+    "server resumes", "reviews.servers.worker.take_one", threads_per_lane=settings.RESUME_THREADS
+)
 RESUMER_NAME = "The desk's workers"
 
 _PARKED_SECONDS = 600
@@ -37,9 +43,9 @@ def sweep() -> None:
         _show_as_attended(server)
     _unpark()
     for server in Server.objects.due():
-        wake(SCAN_TASK, str(server.id))
+        wake(SCANS, str(server.id))
     for server in filter(has_work, Server.objects.answering()):
-        wake(RESUME_TASK, str(server.id))
+        wake(RESUMES, str(server.id))
 
 
 def has_work(server: Server) -> bool:

@@ -1,7 +1,7 @@
 from uuid import uuid4
 
 from feedback.domain.actors import SCOPES
-from feedback.log.models import Job
+from feedback.work.models import Job
 from tests.learning.signalling import rule, send
 from tests.provenance.samples import SampleRun
 from tests.support.problems import log_length, problem

@@ -13,8 +13,8 @@ from django.test.utils import CaptureQueriesContext
 from feedback.access.accounts import resetting
 from feedback.access.actions import deactivate_member
 from feedback.access.models import AskedReset, OneTimeLink
-from feedback.log import outbox
-from feedback.log.models import Job
+from feedback.work import outbox
+from feedback.work.models import Job
 from tests.reviews.console.visitors import Visitor
 from tests.support.receivers import html_of, text_of
 from tests.support.seed import PASSWORD

@@ -11,9 +11,9 @@ from feedback.access.actions import create_key
 from feedback.access.models import AskedReset, Key, Press
 from feedback.access.presses import SHOWN_AGAIN_FOR
 from feedback.domain.actors import DEFAULT_SCOPES
-from feedback.log.models import Job
 from feedback.outbound.sealing import Unreadable, unseal
 from feedback.site.tasks import clean_up
+from feedback.work.models import Job
 from notifications.slack.actions import AppDraft, connect_app, disconnect_app
 from notifications.slack.credentials import own_app
 from tests.reviews.console.visitors import Visitor

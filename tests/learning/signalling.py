@@ -6,8 +6,8 @@ from itertools import count
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from feedback.log import outbox
-from feedback.log.models import Job
+from feedback.work import outbox
+from feedback.work.models import Job
 
 OPENING = "I hope this email finds you well."
 _drafts = count()

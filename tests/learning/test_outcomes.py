@@ -4,9 +4,9 @@ import pytest
 from django.db import connection
 
 from feedback.learning.projections import built_in
-from feedback.log.models import Job
 from feedback.log.replay import story
 from feedback.records.erasure import erase_events
+from feedback.work.models import Job
 from reviews.actions import signals as review_signals
 from reviews.actions.closing import expire_request
 from tests.learning.signalling import OPENING, insights, listed, rule, signal, work

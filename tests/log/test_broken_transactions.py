@@ -7,7 +7,7 @@ from django.db import DatabaseError, connection, transaction
 
 from feedback.client.errors import Unavailable
 from feedback.db.transactions import atomic_write
-from feedback.log.models import Worker
+from feedback.work.models import Worker
 
 
 def lose_the_transaction_and_carry_on():

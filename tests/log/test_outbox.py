@@ -8,12 +8,14 @@ from django.db import connection
 from django.utils import timezone
 
 from feedback.client.errors import Forbidden, LeaseLost
+from feedback.contracts import GiveUp, NotYet, TryLater
 from feedback.db.fields import in_seconds
 from feedback.domain.actors import Via
-from feedback.log import outbox, registry
-from feedback.log.models import Job
-from feedback.log.outbox.running import MOST_TRIES
 from feedback.log.writing import writing
+from feedback.work import outbox
+from feedback.work.dispatcher import work_through
+from feedback.work.models import Job
+from feedback.work.outbox import MOST_TRIES
 from tests.support.racing import race
 from tests.support.waiting import eventually
 
@@ -27,7 +29,7 @@ def enqueue(project, monkeypatch):
         with writing(project.operator) as log:
             for perform in performs:
                 kind = f"test.{uuid4()}"
-                monkeypatch.setitem(registry.job_kinds, kind, perform)
+                monkeypatch.setitem(outbox.job_kinds, kind, perform)
                 job = outbox.enqueue(log, kind, about=project.id, **options)
                 rows.append(Job.objects.filter(pk=job.pk))
         return rows if len(rows) > 1 else rows[0]
@@ -170,7 +172,7 @@ def raising(error):
 
 
 def test_a_job_that_gives_up_fails_at_once_and_an_admin_can_retry_it(project, enqueue):
-    row = enqueue(raising(outbox.GiveUp("The token is revoked. Enter a new one.")))
+    row = enqueue(raising(GiveUp("The token is revoked. Enter a new one.")))
 
     job = run(row)
 
@@ -182,14 +184,14 @@ def test_a_job_that_gives_up_fails_at_once_and_an_admin_can_retry_it(project, en
 
 
 def test_retry_after_is_honoured(enqueue):
-    job = run(enqueue(raising(outbox.TryLater("Rate limited.", seconds=900))))
+    job = run(enqueue(raising(TryLater("Rate limited.", seconds=900))))
 
     assert (job.state, job.tries) == ("pending", 1)
     assert job.due_at > timezone.now() + timedelta(seconds=600)
 
 
 def test_a_job_that_paces_itself_uses_up_no_try(enqueue):
-    job = run(enqueue(raising(outbox.NotYet(900))))
+    job = run(enqueue(raising(NotYet(900))))
 
     assert (job.state, job.tries, job.last_error) == ("pending", 0, "")
     assert not outbox.ready().filter(pk=job.id).exists()
@@ -203,7 +205,7 @@ def test_a_lane_whose_jobs_hang_takes_only_its_own_threads(enqueue):
         may_end.wait(60)
 
     def work():
-        outbox.run_lane("test")
+        work_through(outbox.JOBS, "test")
         connection.close()
 
     rows = enqueue(*[hang] * 5)
@@ -212,7 +214,7 @@ def test_a_lane_whose_jobs_hang_takes_only_its_own_threads(enqueue):
         worker.start()
     eventually(lambda: len(hanging) == len(workers))
 
-    outbox.run_lane("test")
+    work_through(outbox.JOBS, "test")
 
     assert len(hanging) == len(workers)
     may_end.set()
@@ -222,7 +224,7 @@ def test_a_lane_whose_jobs_hang_takes_only_its_own_threads(enqueue):
 
 
 def test_a_retried_job_waits_for_a_later_one_that_has_started(project, enqueue):
-    failed, later = enqueue(raising(outbox.GiveUp("No.")), print, ordering_key="card")
+    failed, later = enqueue(raising(GiveUp("No.")), print, ordering_key="card")
     run(failed)
     later.grant()
 

@@ -6,8 +6,9 @@ from redis import Redis
 
 from feedback.client.errors import Misconfigured
 from feedback.conformance import BusSuite
-from feedback.log import registry
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.buses import publishing
 from notifications.buses.local import LocalBus
 from notifications.buses.redis import PREFIX, RedisBus
@@ -21,7 +22,7 @@ from tests.support.samples import event
 
 @pytest.fixture
 def add_bus(settings, monkeypatch, path_to):  # noqa: F811
-    monkeypatch.setattr(registry, "job_kinds", dict(registry.job_kinds))
+    monkeypatch.setattr(outbox, "job_kinds", dict(outbox.job_kinds))
 
     def add(name, bus):
         settings.BUSES = settings.BUSES | {name: path_to(bus)}
@@ -80,7 +81,7 @@ def test_topics_narrow_it_and_an_entry_arrives_once(project, add_bus, settings):
 def test_an_outage_longer_than_all_tries_loses_and_reorders_nothing(
     project, add_bus, monkeypatch, admin
 ):
-    monkeypatch.setattr("feedback.log.outbox.running.MOST_TRIES", 2)
+    monkeypatch.setattr("feedback.work.outbox.MOST_TRIES", 2)
     down, sound = add_bus("down", Recorder()), add_bus("sound", Recorder())
     down.refuses = lambda entry: True
     for _ in range(3):
@@ -100,7 +101,7 @@ def test_an_outage_longer_than_all_tries_loses_and_reorders_nothing(
 def test_an_entry_that_a_bus_refuses_holds_the_line_until_it_is_dismissed(
     project, add_bus, monkeypatch
 ):
-    monkeypatch.setattr("feedback.log.outbox.running.MOST_TRIES", 1)
+    monkeypatch.setattr("feedback.work.outbox.MOST_TRIES", 1)
     bus = add_bus("mine", Recorder())
     for _ in range(3):
         submit(project)
@@ -116,7 +117,7 @@ def test_an_entry_that_a_bus_refuses_holds_the_line_until_it_is_dismissed(
 
 
 def test_retrying_one_row_skips_none_that_failed_after_it(project, add_bus, monkeypatch):
-    monkeypatch.setattr("feedback.log.outbox.running.MOST_TRIES", 1)
+    monkeypatch.setattr("feedback.work.outbox.MOST_TRIES", 1)
     bus = add_bus("mine", Recorder())
     bus.refuses = lambda entry: True
     for _ in range(2):

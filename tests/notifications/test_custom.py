@@ -5,6 +5,7 @@ import pytest
 from feedback.contracts import TryLater
 from feedback.log import registry
 from feedback.routing import handlers
+from feedback.work import outbox
 from notifications import custom
 from notifications.channels import channels
 from tests.notifications.working import channel, failed_sends, work
@@ -27,7 +28,7 @@ class Pager:
 
 @pytest.fixture
 def pager(settings, monkeypatch, path_to):  # noqa: F811
-    monkeypatch.setattr(registry, "job_kinds", dict(registry.job_kinds))
+    monkeypatch.setattr(outbox, "job_kinds", dict(outbox.job_kinds))
     monkeypatch.setattr(registry, "subscribers", list(registry.subscribers))
     monkeypatch.setattr(handlers, "_built_in", dict(handlers._built_in))
     made = Pager()

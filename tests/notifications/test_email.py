@@ -2,7 +2,7 @@ import pytest
 from aiosmtpd.smtp import AuthResult
 
 from feedback.access.actions import deactivate_member
-from feedback.log.models import Job
+from feedback.work.models import Job
 from notifications.email import addressing, composing
 from reviews.actions import timers
 from tests.notifications.stuck import report

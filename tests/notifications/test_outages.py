@@ -3,7 +3,7 @@
 import pytest
 from standardwebhooks import Webhook
 
-from feedback.log.outbox import THREADS_PER_LANE
+from feedback.work.outbox import THREADS_PER_LANE
 from tests.notifications.working import failed_sends, subscribe
 from tests.support.receivers import text_of
 from tests.support.waiting import eventually

@@ -3,7 +3,7 @@ import re
 import pytest
 from standardwebhooks import Webhook
 
-from feedback.log.models import Job
+from feedback.work.models import Job
 from tests.notifications.working import channel, failed_sends, history, subscribe, work
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length, problem

@@ -4,9 +4,9 @@ import pytest
 
 from feedback.access.accounts import mailing
 from feedback.contracts import FeedbackHandlerResult
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import writing
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.webhooks.queries import ROUTED_JOB
 from notifications.wire import state_of
 from tests.notifications.working import channel, subscribe, work

@@ -10,8 +10,9 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from feedback.log import outbox
-from feedback.log.models import Content, Job
+from feedback.log.models import Content
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.webhooks import actions
 from notifications.webhooks.models import Endpoint
 from tests.notifications.working import failed_sends, history, subscribe, work

@@ -4,10 +4,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from feedback.log import outbox
-from feedback.log.models import Job
+from feedback.contracts import NotYet
 from feedback.provenance import retention
 from feedback.records.erasure.retention import apply_retention
+from feedback.work.models import Job
 from tests.provenance.samples import SampleRun, why
 from tests.support.samples import event
 from tests.support.stored import tables_holding
@@ -89,7 +89,7 @@ def test_old_runs_that_never_paused_go_too(project, days_pass):
     days_pass(31)
     young = SampleRun("c").store(project.agent)
 
-    with pytest.raises(outbox.NotYet):
+    with pytest.raises(NotYet):
         retention.keep_to_policy(Job.objects.get(project=project.id, kind=retention.RETENTION_JOB))
 
     assert kept(project, idle, waiting, young) == [False, True, True]

@@ -3,8 +3,8 @@ from functools import partial
 
 import pytest
 
-from feedback.log import outbox
-from feedback.log.models import Job
+from feedback.work import outbox
+from feedback.work.models import Job
 from reviews.actions.closing import expire_request
 from tests.support.problems import problem
 from tests.support.racing import race

@@ -2,8 +2,8 @@ import uuid
 
 import pytest
 
-from feedback.log import registry
 from feedback.routing.dispatching import add_lane
+from feedback.work import outbox
 from tests.notifications.conftest import (  # noqa: F401
     admin,
     names,
@@ -19,7 +19,7 @@ from tests.routing.support import Handler
 @pytest.fixture
 def add_handler(settings, monkeypatch, path_to):
     """Registers a function as an operator's handler, for this test."""
-    monkeypatch.setattr(registry, "job_kinds", dict(registry.job_kinds))
+    monkeypatch.setattr(outbox, "job_kinds", dict(outbox.job_kinds))
 
     def add(name, function):
         handler = Handler(function)

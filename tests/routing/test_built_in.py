@@ -3,8 +3,8 @@
 import pytest
 from standardwebhooks import Webhook
 
-from feedback.log import outbox
-from feedback.log.models import Job
+from feedback.work import outbox
+from feedback.work.models import Job
 from reviews.actions.closing import expire_request
 from tests.notifications.working import work
 from tests.routing.support import fetch, handlings, route, submit

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from feedback.log.outbox import THREADS_PER_LANE
+from feedback.work.outbox import THREADS_PER_LANE
 from tests.routing.support import SECRET, fetch, handlings, route, signal, submit
 from tests.routing.troubled import tries_of
 from tests.support.desk import Desk

@@ -9,10 +9,10 @@ from django.db.models.functions import Now
 
 from feedback.contracts import FeedbackHandlerResult, GiveUp
 from feedback.extensions import time_limits
-from feedback.log import outbox, registry
-from feedback.log.models import Job
-from feedback.log.outbox.running import MOST_TRIES
 from feedback.log.replay import story
+from feedback.work import outbox
+from feedback.work.models import Job
+from feedback.work.outbox import MOST_TRIES
 from tests.notifications.working import failed_sends, work
 from tests.routing.support import (
     SECRET,
@@ -134,7 +134,7 @@ def test_a_faulty_handler_says_why_and_moves_nothing(project, add_handler, funct
 def test_a_handler_that_left_the_settings_fails_in_plain_words(project, add_handler):
     add_handler("gone", handles)
     route(project, "gone")
-    del registry.job_kinds["handler-gone.run"]
+    del outbox.job_kinds["handler-gone.run"]
     submit(project)
     work(project)
     assert "settings name no handler-gone" in failed_sends(project.admin)[0]["last_error"]

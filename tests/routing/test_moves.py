@@ -9,12 +9,12 @@ import pytest
 from feedback.client.errors import IllegalMove
 from feedback.client.wire.events import FeedbackStatus, Move
 from feedback.domain.actors import Actor
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.replay import story
 from feedback.log.writing import writing
 from feedback.records.actions import advance, move_feedback
 from feedback.records.models import Event
+from feedback.work import outbox
+from feedback.work.models import Job
 from tests.domain.test_lifecycle import ALLOWED, ROUTE_TO
 from tests.notifications.working import work
 from tests.routing.support import fetch, handles, handlings, route, submit

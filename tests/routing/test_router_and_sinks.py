@@ -6,11 +6,11 @@ from django.db import connection, transaction
 
 from feedback.client.wire.events import FeedbackSubmission
 from feedback.domain.actors import Actor
-from feedback.log.models import Job
 from feedback.log.writing import writing
 from feedback.records.actions import receive
 from feedback.records.capture import capture
 from feedback.routing import sinks
+from feedback.work.models import Job
 from tests.notifications.working import work
 from tests.routing.support import SECRET, fails, fetch, handles, handlings, route, submit
 from tests.support.samples import event

@@ -7,10 +7,9 @@ from django.utils import timezone
 
 from feedback.access.models import OneTimeLink
 from feedback.db.fields import first_id_at
-from feedback.log import registry
-from feedback.log.models import Job
-from feedback.log.outbox import pruning
 from feedback.site.celery import app
+from feedback.work import outbox, pruning
+from feedback.work.models import Job
 
 
 def clean_up():
@@ -23,7 +22,7 @@ def test_old_rows_of_every_kind_go_unless_they_failed_or_are_owed(project, monke
     monkeypatch.setattr(pruning, "ROWS_AT_A_TIME", 20)
     now = timezone.now()
     then = now - pruning.KEPT_FOR - timedelta(days=1)
-    rows = list(product(registry.job_kinds, Job.State.values, (then, now)))
+    rows = list(product(outbox.job_kinds, Job.State.values, (then, now)))
     Job.objects.bulk_create(
         Job(
             id=UUID(int=first_id_at(then).int + number),

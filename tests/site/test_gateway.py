@@ -3,8 +3,8 @@ import asyncio
 from channels.layers import get_channel_layer
 
 from feedback.access.api import REPEATED_CALL
-from feedback.log.live import WAIT_HEADER
 from feedback.site import gateway
+from feedback.work.live import WAIT_HEADER
 
 SCOPE = {"path": "/", "headers": []}
 

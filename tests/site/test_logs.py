@@ -81,7 +81,7 @@ def test_json_leaves_out_the_words_of_an_error_that_is_text_already():
 
 
 def test_json_leaves_out_the_words_of_an_error_that_celery_reports():
-    context = {"name": "desk.resume", "exc": repr(raised())}
+    context = {"name": "desk.work", "exc": repr(raised())}
     line = Json().format(record("Task %(name)s: %(exc)s", context, name="celery.app.trace"))
     assert json.loads(line)["message"] == "Task desk.resume: an error"
 

@@ -8,7 +8,7 @@ from django.test import Client
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from feedback.log.models import Job
+from feedback.work.models import Job
 from tests.support.desk import Desk
 from tests.support.processes import ROOT
 

@@ -2,9 +2,9 @@
 
 from django.db.models.functions import Now
 
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.replay import story
+from feedback.work import outbox
+from feedback.work.models import Job
 from tests.support.samples import approval
 
 

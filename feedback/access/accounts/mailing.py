@@ -12,10 +12,10 @@ from django.utils import timezone
 from feedback.access.accounts.links import LIFETIMES, link_to_send
 from feedback.access.models import Member, OneTimeLink
 from feedback.access.queries import active_members, is_bound, may_have_password
-from feedback.log import outbox
-from feedback.log.models import Job, LeaseQuerySet
 from feedback.log.writing import Log
 from feedback.outbound.mail import hand_over
+from feedback.work import outbox
+from feedback.work.models import Job, LeaseQuerySet
 
 INVITE_JOB = "account.invite"
 RESET_JOB = "account.reset"

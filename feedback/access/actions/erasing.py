@@ -12,9 +12,10 @@ from feedback.client.errors import Forbidden
 from feedback.domain.actors import Actor, Permission
 from feedback.log import registry
 from feedback.log.erasure import ERASED, erase_story
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 from feedback.log.writing import writing
-from feedback.records.erasure.shredding import shred
+from feedback.work.models import Job
+from feedback.work.shredding import shred
 
 #: No mail can go to `.invalid`.
 ERASED_DOMAIN = "erased.invalid"

@@ -15,8 +15,8 @@ from feedback.access.secrets import new_secret
 from feedback.access.sso import tokens
 from feedback.access.sso.refusals import Refused
 from feedback.db.transactions import atomic_write
-from feedback.log.draining import stopping
 from feedback.outbound.sealing import Unreadable, seal, unseal
+from feedback.work.draining import stopping
 
 logger = logging.getLogger(__name__)
 

@@ -22,9 +22,9 @@ from feedback.access.visitors import Visit, members_only, url_of
 from feedback.client.errors import Conflict, RateLimited
 from feedback.domain.actors import Permission, Role
 from feedback.log.dry_runs import forecast
-from feedback.log.models import Job
 from feedback.log.writing import locked
 from feedback.outbound.mail import can_mail
+from feedback.work.models import Job
 
 
 @dataclass(frozen=True)

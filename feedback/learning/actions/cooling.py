@@ -8,9 +8,9 @@ from feedback.learning.actions import patterns
 from feedback.learning.actions.episodes import Episodes
 from feedback.learning.models import Episode, Pattern
 from feedback.learning.windows import Rules, Scope
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import Log, writing
+from feedback.work import outbox
+from feedback.work.models import Job
 
 
 def cool_when_empty(job: Job) -> None:

@@ -11,9 +11,9 @@ from feedback.domain.signal_rules import SignalRule
 from feedback.learning.entries import COOLED, DETECTED
 from feedback.learning.models import Episode, Pattern
 from feedback.learning.windows import Scope, scope_of
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import Log
+from feedback.work import outbox
+from feedback.work.models import Job
 
 COOLING_JOB = "learning.cool"
 

@@ -19,9 +19,9 @@ from feedback.learning.actions.episodes import Episodes
 from feedback.learning.models import Generation, Pattern, Signal
 from feedback.learning.projections import built_in, failures
 from feedback.learning.windows import Rules, counted_by
-from feedback.log.models import Job
 from feedback.log.replay import story
 from feedback.log.writing import writing
+from feedback.work.models import Job
 
 UPGRADE_JOB = "learning.upgrade"
 

@@ -15,9 +15,9 @@ from feedback.domain.actors import Actor
 from feedback.learning.models import Example, Generation, Signal, Tally
 from feedback.learning.projections import examples, tallies
 from feedback.learning.watch_list import watched_in
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import writing
+from feedback.work import outbox
+from feedback.work.models import Job
 
 REBUILD_JOB = "learning.rebuild"
 SIGNALS_PER_CHUNK = 100

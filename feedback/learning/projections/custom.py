@@ -11,15 +11,15 @@ from django.db.models import F, QuerySet
 
 from feedback.client.documents import compact
 from feedback.client.errors import Conflict, Misconfigured
-from feedback.contracts import Projection
+from feedback.contracts import Projection, TryLater
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from feedback.extensions import loading
 from feedback.learning.models import Checkpoint, Signal, State
 from feedback.learning.policy import Named
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import Log, writing
+from feedback.work import outbox
+from feedback.work.models import Job
 
 FOLD_JOB = "projection.fold"
 SIGNALS_PER_CHUNK = 200
@@ -71,7 +71,7 @@ def fold(job: Job) -> None:
         try:
             _catch_up(job.project_id, projection)
         except Faulty as fault:
-            raise outbox.TryLater(str(fault)) from None
+            raise TryLater(str(fault)) from None
 
 
 def rebuild(project_id: UUID) -> None:

@@ -17,7 +17,7 @@ from feedback.learning.transfer.exporting.formats import CONTENT_TYPES, export
 from feedback.learning.transfer.forms import OptionsForm, UploadForm
 from feedback.learning.transfer.models import Upload
 from feedback.learning.transfer.uploads import actions
-from feedback.log.models import Job, Worker
+from feedback.work.models import Job, Worker
 
 _UPLOADS_LISTED = 20
 

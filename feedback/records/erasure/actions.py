@@ -13,18 +13,18 @@ from feedback.domain import lifecycle
 from feedback.domain.actors import Actor, Permission
 from feedback.log import registry
 from feedback.log.erasure import ERASED, blanked, erase_story
-from feedback.log.models import Job
 from feedback.log.registry import Erasing, Scope
 from feedback.log.writing import Log, writing
 from feedback.records import tombstones
 from feedback.records.actions import advance
 from feedback.records.entries import ERASED_ENTRY
 from feedback.records.erasure.reach import Reach, reach_of
-from feedback.records.erasure.shredding import shred
 from feedback.records.erasure.wire import Erased, Erasure
 from feedback.records.models import Event
 from feedback.records.subjects import links_of
 from feedback.records.tombstones import Kind, Name
+from feedback.work.models import Job
+from feedback.work.shredding import shred
 
 # Each takes a few dozen statements under the project's lock.
 EVENTS_PER_TRANSACTION = 5

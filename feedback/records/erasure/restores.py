@@ -13,9 +13,9 @@ from feedback.log.writing import writing
 from feedback.records import tombstones
 from feedback.records.entries import ERASED_ENTRY
 from feedback.records.erasure.actions import EVENTS_PER_TRANSACTION, erase_events, erase_within
-from feedback.records.erasure.shredding import shred
 from feedback.records.models import Event, Salt, SubjectLink, Tombstone
 from feedback.records.subjects import links_of
+from feedback.work.shredding import shred
 
 _ROWS_PER_TRANSACTION = 500
 

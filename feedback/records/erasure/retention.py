@@ -13,17 +13,18 @@ from feedback.client.errors import IllegalMove
 from feedback.client.wire.events import FeedbackStatus, FeedbackTargetType
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor, Permission
-from feedback.log import outbox, registry
-from feedback.log.models import Job
+from feedback.log import registry
 from feedback.log.registry import Erasing
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
 from feedback.records.erasure.actions import EVENTS_PER_TRANSACTION, erase_within
 from feedback.records.erasure.reach import threads_of_event
-from feedback.records.erasure.shredding import shred
 from feedback.records.erasure.wire import RetentionPolicy
 from feedback.records.models import Event, Retention
 from feedback.records.subjects import PLACING, is_work_of_its_run, link_subject, links_of
+from feedback.work import outbox
+from feedback.work.models import Job
+from feedback.work.shredding import shred
 
 RETENTION_JOB = "erasure.retention"
 

@@ -4,9 +4,9 @@ from ninja import Query, Router
 from feedback.access.api import ApiRequest, needs, reply
 from feedback.client.wire.entries import LogPage, LogQuery
 from feedback.domain.actors import Permission
-from feedback.log.live import wait_for
 from feedback.records.following import queries
 from feedback.records.following.news import log_group
+from feedback.work.live import wait_for
 
 router = Router(tags=["Log"])
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from feedback.log.live import announce
 from feedback.log.models import Entry
 from feedback.log.writing import Log
+from feedback.work.live import announce
 
 
 def log_group(project_id: UUID) -> str:

@@ -9,9 +9,9 @@ from django.core.handlers.wsgi import WSGIHandler
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from feedback.client.errors import MethodNotAllowed
-from feedback.log.live import WAIT_HEADER
 from feedback.site.api import problems, routes
 from feedback.site.monitoring import traffic
+from feedback.work.live import WAIT_HEADER
 
 PREFIX = "/api/"
 

@@ -7,10 +7,10 @@ from django.db import connection
 from redis import Redis
 
 from feedback.domain.findings import Finding, fault, ok, warning
-from feedback.log.models import Worker
 from feedback.outbound.tls import is_unverified
 from feedback.site.models import Scheduler
 from feedback.site.monitoring.health import reach_broker
+from feedback.work.models import Worker
 
 _PATIENCE_SECONDS = 3
 _TRUST = "To trust a private authority, add ?ssl_ca_certs=/path/to/ca.pem to the URL."

@@ -15,16 +15,16 @@ from feedback.access.api import needs
 from feedback.client.errors import Unauthorized
 from feedback.db.transactions import snapshot
 from feedback.domain.actors import Permission
-from feedback.log.metrics import Gauge
 from feedback.log.models import Project
 from feedback.records.visibility import require_whole_project
 from feedback.site.api import problems
 from feedback.site.models import Scheduler
 from feedback.site.monitoring import traffic
+from feedback.work.metrics import Gauge
 
 _MEASURES = (
     "reviews.metrics.measure",
-    "feedback.log.outbox.metrics.measure",
+    "feedback.work.metrics.measure",
     "feedback.routing.metrics.measure",
     "notifications.metrics.measure",
 )

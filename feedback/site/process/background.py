@@ -16,12 +16,12 @@ from django.utils.module_loading import import_string
 
 from feedback.client.errors import Misconfigured, Unavailable
 from feedback.db.transactions import atomic_write, borrowed_connection
-from feedback.log import draining, outbox
-from feedback.log.models import Presence, Worker
-from feedback.log.outbox.wakeups import worker_has_left, worker_is_here
 from feedback.site.celery import app
 from feedback.site.models import Scheduler
 from feedback.site.process import shutdown, startup
+from feedback.work import draining
+from feedback.work.dispatcher import threads_needed, worker_has_left, worker_is_here
+from feedback.work.models import Presence, Worker
 
 logger = logging.getLogger(__name__)
 
@@ -58,8 +58,7 @@ def running_worker(graph_specs: Sequence[str]) -> Iterator[None]:
         hostname=f"desk@{name}",
         queues=task_queues,
         pool_cls="threads",
-        # Graphs and each lane of jobs take at most their own share, so none delays another.
-        concurrency=_THREADS_FOR_SWEEPS + settings.RESUME_THREADS + outbox.threads_needed(),
+        concurrency=_THREADS_FOR_SWEEPS + threads_needed(),
         use_eventloop=False,
         without_gossip=True,
         without_heartbeat=True,

@@ -11,8 +11,8 @@ from typing import NoReturn
 
 from django.conf import settings
 
-from feedback.log.draining import stopping
 from feedback.routing import sinks
+from feedback.work.draining import stopping
 
 logger = logging.getLogger(__name__)
 

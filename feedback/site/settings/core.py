@@ -11,6 +11,7 @@ IS_DEMO = env.text("DEMO") == "1"
 INSTALLED_APPS = [
     "feedback.site",
     "feedback.log",
+    "feedback.work",
     "feedback.signing",
     "feedback.search",
     "feedback.access",

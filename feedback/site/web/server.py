@@ -10,10 +10,10 @@ import uvicorn
 from django.conf import settings
 
 from feedback.client.errors import Misconfigured
-from feedback.log.draining import stopping
 from feedback.site.gateway import end_waits
 from feedback.site.process import shutdown, startup
 from feedback.site.settings import environment
+from feedback.work.draining import stopping
 
 _ANY_ADDRESS = {"0.0.0.0", "::"}  # noqa: S104
 

@@ -16,8 +16,8 @@ from feedback.access.models import Member
 from feedback.access.queries import active_members
 from feedback.access.settings_forms import removing
 from feedback.access.visitors import Visit, members_only
+from feedback.contracts import GiveUp
 from feedback.domain.actors import Permission
-from feedback.log.outbox import GiveUp
 from notifications.slack.actions import AppDraft, connect_app, disconnect_app
 from notifications.slack.addresses import is_public_https
 from notifications.slack.credentials import credentials_of, is_connected, own_app

@@ -17,10 +17,11 @@ from feedback.learning.actions.patterns import COOLING_JOB
 from feedback.learning.transfer.actions import import_rows
 from feedback.learning.transfer.importing import former
 from feedback.learning.transfer.importing.preparing import CHANGED_IN_A_SHEET
-from feedback.log.models import Entry, Job
+from feedback.log.models import Entry
 from feedback.records.erasure import erase_events
 from feedback.records.erasure.retention import apply_retention
 from feedback.records.salts import salt_of
+from feedback.work.models import Job
 from tests.learning.transfer.files import (
     HEADER,
     exported,

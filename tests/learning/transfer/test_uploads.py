@@ -10,8 +10,8 @@ from django.db.models.functions import Now
 from feedback.learning.transfer.importing import storing
 from feedback.learning.transfer.models import Piece, Upload
 from feedback.learning.transfer.uploads import actions
-from feedback.log import outbox
-from feedback.log.models import Job
+from feedback.work import outbox
+from feedback.work.models import Job
 from tests.learning.transfer.files import records, sheet, workbook
 from tests.reviews.console.visitors import Visitor
 from tests.support.record import HOSTILE, assert_is_text, submit

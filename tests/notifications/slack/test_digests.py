@@ -7,8 +7,8 @@ from django.db.models import F
 from django.utils import timezone
 
 from feedback.domain.actors import Actor
-from feedback.log import outbox
 from feedback.log.writing import writing
+from feedback.work import outbox
 from notifications.slack.models import Card, Digest
 from reviews.actions.recording import record
 from reviews.models import Request

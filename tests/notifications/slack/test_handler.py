@@ -3,8 +3,8 @@
 import pytest
 
 from feedback.conformance import ChannelSuite
-from feedback.log.models import Job
 from feedback.routing.queries import handlings_of
+from feedback.work.models import Job
 from notifications.slack import digests
 from notifications.slack.handler import SlackNotes
 from notifications.slack.models import Digest, Note, Pace

@@ -2,8 +2,8 @@
 
 from django.db.models.functions import Now
 
-from feedback.log import outbox
-from feedback.log.models import Job
+from feedback.work import outbox
+from feedback.work.models import Job
 from notifications.slack.models import Pace
 
 

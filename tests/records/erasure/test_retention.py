@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from feedback.log import outbox
-from feedback.log.models import Job
-from feedback.log.outbox.running import MOST_TRIES
 from feedback.records.erasure.retention import RETENTION_JOB, apply_retention
+from feedback.work import outbox
+from feedback.work.models import Job
+from feedback.work.outbox import MOST_TRIES
 from tests.records.erasure.scenes import new_word, wordy_event, wordy_pause
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import problem

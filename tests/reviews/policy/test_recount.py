@@ -16,8 +16,8 @@ from feedback.access.models import Key, ProviderSession
 from feedback.client.errors import Forbidden
 from feedback.client.wire.requests import Ballot
 from feedback.domain.actors import Via
-from feedback.log import outbox
-from feedback.log.models import Job
+from feedback.work import outbox
+from feedback.work.models import Job
 from reviews.actions import add_alias, decide, save_queue
 from reviews.domain.policy import Policy
 from reviews.models import Request

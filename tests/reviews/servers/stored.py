@@ -4,11 +4,12 @@ from itertools import count
 
 from django.db.models.functions import Now
 
+from feedback.work.dispatcher import work_through
 from reviews.models import Delivery, Thread
 from reviews.servers.models import Server
 from reviews.servers.remote import Remote, ServerError
 from reviews.servers.scanning import scan
-from reviews.servers.worker import resume_on
+from reviews.servers.wakeups import RESUMES
 
 
 class Stored:
@@ -28,7 +29,7 @@ class Stored:
         Delivery.objects.filter(project=self._project.id).update(retry_at=None)
         threads = Thread.objects.filter(project=self._project.id)
         threads.exclude(inspect_at=None).update(inspect_at=Now())
-        resume_on(self.id)
+        work_through(RESUMES, str(self.id))
 
     def pending(self, thread):
         assert self.scan() is None

@@ -16,10 +16,10 @@ from feedback.extensions.redaction import redact
 from feedback.learning.transfer.models import Piece, Upload
 from feedback.learning.transfer.options import Options
 from feedback.learning.transfer.uploads.copies import pieces_of
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.registry import Erasing
 from feedback.log.writing import Log, writing
+from feedback.work import outbox
+from feedback.work.models import Job
 
 WORK_JOB = "import.work"
 # In a lane of its own, so that long imports never keep a file from being deleted.

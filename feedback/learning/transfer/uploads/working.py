@@ -23,9 +23,9 @@ from feedback.learning.transfer.options import Options
 from feedback.learning.transfer.reading.rows import BadRow, Unreadable
 from feedback.learning.transfer.uploads.actions import end
 from feedback.learning.transfer.uploads.copies import file_of
-from feedback.log.models import Job
 from feedback.log.writing import writing
 from feedback.outbound import sealing
+from feedback.work.models import Job
 
 MOST_BAD_ROWS_LISTED = 200
 _ROWS_PREVIEWED = 5

@@ -2,11 +2,12 @@
 
 from uuid import UUID
 
+from feedback import contracts
 from feedback.db.sqlite import empty_write_ahead_log
 from feedback.domain.actors import Actor
-from feedback.log import outbox
-from feedback.log.models import Job
 from feedback.log.writing import writing
+from feedback.work import outbox
+from feedback.work.models import Job
 
 SHRED_JOB = "erasure.shred"
 
@@ -20,4 +21,4 @@ def shred(project_id: UUID) -> None:
 
 def shred_later(job: Job) -> None:
     if not empty_write_ahead_log():
-        raise outbox.NotYet(5)
+        raise contracts.NotYet(5)

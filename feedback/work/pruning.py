@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from feedback.db.fields import first_id_at
 from feedback.db.transactions import atomic_write
-from feedback.log.draining import stopping
-from feedback.log.models import Job
+from feedback.work.draining import stopping
+from feedback.work.models import Job
 
 KEPT_FOR = timedelta(days=30)
 ROWS_AT_A_TIME = 200

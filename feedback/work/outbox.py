@@ -1,33 +1,34 @@
-"""Finding the jobs that are ready, and running each under a lease."""
+"""The outbox: jobs that a commit promised, each run at least once under a lease."""
 
 import logging
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cache
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 from django.db import DatabaseError, connection
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
-from feedback.client.errors import LeaseLost, Unavailable
+from feedback.client.errors import LeaseLost, NotFound, Unavailable
 from feedback.contracts import GiveUp, NotYet, TryLater
 from feedback.db.fields import in_seconds
 from feedback.db.transactions import atomic_write
+from feedback.domain.actors import Actor, Permission, Via
 from feedback.domain.correlation import labelled
 from feedback.domain.retries import back_off
 from feedback.extensions.redaction import storable_cause
-from feedback.log import registry
-from feedback.log.draining import stopping
-from feedback.log.live import announce
-from feedback.log.models import Job, LeaseQuerySet
-from feedback.log.outbox.queueing import RUN_TASK, lane_of
-from feedback.log.outbox.wakeups import wake
+from feedback.log.models import Entry
+from feedback.log.writing import Log
+from feedback.work.dispatcher import WorkKind, wake
+from feedback.work.draining import stopping
+from feedback.work.live import announce
+from feedback.work.models import Job, LeaseQuerySet
 
 logger = logging.getLogger(__name__)
 
@@ -39,9 +40,73 @@ THREADS_PER_LANE = 3
 #: How long a thread keeps to one line. Looking for another reads every row that is due.
 _TURN_SECONDS = 0.5
 
-_slots: defaultdict[str, threading.Semaphore] = defaultdict(
-    lambda: threading.Semaphore(THREADS_PER_LANE)
+type Performer = Callable[[Job], bool | None]
+job_kinds: dict[str, Performer] = {}
+
+JOBS = WorkKind(
+    "jobs",
+    "feedback.work.outbox.take_one",
+    threads_per_lane=THREADS_PER_LANE,
+    count_lanes=lambda: len(set(map(lane_of, job_kinds))),
 )
+
+
+def news(entries: Sequence[Entry]) -> list[Entry]:
+    """Those that a handler, channel, bus or sink may hear of. An import is only history."""
+    return [entry for entry in entries if entry.via != Via.IMPORT]
+
+
+def enqueue(
+    log: Log,
+    kind: str,
+    *,
+    about: UUID,
+    payload: dict[str, Any] | None = None,
+    ordering_key: str | None = None,
+    due_at: datetime | None = None,
+) -> Job:
+    """Promise work in the same transaction as the change that calls for it."""
+    job = Job.objects.create(
+        project_id=log.actor.project_id,
+        kind=kind,
+        about=about,
+        payload=payload or {},
+        ordering_key=ordering_key,
+        position=log.position,
+        due_at=due_at or Now(),
+    )
+    if due_at is None:
+        wake(JOBS, lane_of(kind))
+    return job
+
+
+def enqueue_all(log: Log, kind: str, jobs: Sequence[Job]) -> None:
+    """As `enqueue`, in one statement. Each job comes with its `about` and `position`."""
+    for job in jobs:
+        job.project_id, job.kind, job.due_at = log.actor.project_id, kind, Now()
+    if Job.objects.bulk_create(jobs):
+        wake(JOBS, lane_of(kind))
+
+
+def retry(job_id: UUID, *, actor: Actor) -> None:
+    """Give a job that failed, or is backing off, a fresh set of tries under the same id."""
+    job = Job.objects.filter(project=actor.project_id, pk=job_id)
+    if not retry_all(job, actor=actor) and not job.exists():
+        raise NotFound(f"There is no outbox row {job_id}.")
+
+
+def retry_all(jobs: QuerySet[Job], *, actor: Actor) -> int:
+    actor.require(Permission.MANAGE)
+    chosen = Job.objects.filter(Job.HAS_ERROR, project=actor.project_id, pk__in=jobs.values("pk"))
+    troubled = chosen.exclude(state=Job.State.DONE).unleased()
+    with atomic_write():
+        for kind in troubled.values_list("kind", flat=True).distinct():
+            wake(JOBS, lane_of(kind))
+        return troubled.update(state=Job.State.PENDING, tries=0, due_at=Now(), finished_at=None)
+
+
+def lane_of(kind: str) -> str:
+    return kind.partition(".")[0]
 
 
 class NextRound(NotYet):
@@ -54,10 +119,6 @@ class NextRound(NotYet):
 def job_group(job_id: UUID) -> str:
     """Hears when a try of the job has ended."""
     return f"job.{job_id}"
-
-
-def threads_needed() -> int:
-    return THREADS_PER_LANE * len(set(map(lane_of, registry.job_kinds)))
 
 
 def ready() -> LeaseQuerySet[Job]:
@@ -84,21 +145,18 @@ def _ready() -> LeaseQuerySet[Job]:
 def sweep() -> None:
     """Wake workers for lost messages, lapsed leases, retries and deadlines."""
     for lane in set(map(lane_of, ready().values_list("kind", flat=True).distinct())):
-        wake(RUN_TASK, lane)
+        wake(JOBS, lane)
 
 
-def run_lane(lane: str) -> None:
-    """Work through a lane's ready jobs, unless it has all of its threads already."""
-    if not _slots[lane].acquire(blocking=False):
-        return
-    try:
-        in_lane = ready().filter(kind__startswith=f"{lane}.").order_by("due_at", "id")
-        while not stopping.is_set() and (found := list(in_lane.values_list("id", flat=True)[:2])):
-            if len(found) > 1:
-                wake(RUN_TASK, lane)
-            _take_turn(found[0])
-    finally:
-        _slots[lane].release()
+def take_one(lane: str) -> bool:
+    """Run a lane's next job, and for a moment those in line behind it. False if none is ready."""
+    in_lane = ready().filter(kind__startswith=f"{lane}.").order_by("due_at", "id")
+    found = list(in_lane.values_list("id", flat=True)[:2])
+    if len(found) > 1:
+        wake(JOBS, lane)
+    if found:
+        _take_turn(found[0])
+    return bool(found)
 
 
 def _take_turn(job_id: UUID | None) -> None:
@@ -171,12 +229,12 @@ def _loggable(error: Exception, cause: str) -> str:
     return type(error).__name__ if settings.LOG_FORMAT == "json" else cause
 
 
-def _performer(kind: str) -> registry.Performer:
-    if kind not in registry.job_kinds:
+def _performer(kind: str) -> Performer:
+    if kind not in job_kinds:
         # Another worker may have it, as while new settings are rolled out.
         cure = "Give every process the same settings."
         raise TryLater(f"This worker's settings name no {lane_of(kind)}. {cure}")
-    return registry.job_kinds[kind]
+    return job_kinds[kind]
 
 
 def _failed(cause: str) -> dict[str, Any]:
@@ -204,3 +262,8 @@ def _renewing(job: Job) -> Iterator[None]:
         yield
     finally:
         finished.set()
+
+
+def add_job_kind(kind: str, perform: Performer) -> None:
+    """The function of a job that sends a message returns whether one went."""
+    job_kinds[kind] = perform

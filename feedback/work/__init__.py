@@ -1,0 +1,1 @@
+"""Work that follows a commit: the outbox, leases, live updates and the dispatcher."""

@@ -8,7 +8,6 @@ from typing import Protocol
 from uuid import UUID
 
 from feedback.domain.actors import Actor
-from feedback.log import registry
 from feedback.log.models import Entry
 from feedback.log.writing import Log
 from feedback.work import outbox
@@ -49,6 +48,11 @@ channels: dict[str, Channel] = {}
 
 def add_channel(channel: Channel) -> None:
     channels[channel.name] = channel
-    registry.add_subscriber(lambda log, entries: channel.notice(log, outbox.news(entries)))
     for kind, perform in channel.jobs.items():
         outbox.add_job_kind(kind, perform)
+
+
+def notice(log: Log, entries: Sequence[Entry]) -> None:
+    news = outbox.news(entries)
+    for channel in channels.values():
+        channel.notice(log, news)

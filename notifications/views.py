@@ -4,12 +4,11 @@ from uuid import UUID
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.template.defaultfilters import pluralize
-from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from feedback.access.visitors import Visit, members_only
+from feedback.access.visitors import Visit, back_to, members_only
 from feedback.domain.actors import Permission
 from feedback.routing.handlers import LANE, ROUTER_JOB
 from feedback.routing.links import url_of
@@ -29,12 +28,6 @@ _ALREADY = {
     "skipped": "It was not sent, and is no longer needed.",
     "done": "It needs no more tries.",
 }
-
-
-def back_to(visit: Visit, page: str, *arguments: object, waits: bool = False) -> HttpResponse:
-    """With `waits`, that page gives what was just queued a moment to be sent."""
-    query = {"project": visit.member.project.slug} | ({"wait": "1"} if waits else {})
-    return redirect(reverse(page, args=arguments, query=query))
 
 
 def once_tried(visit: Visit, page: HttpResponse, sends: Iterable[Job]) -> HttpResponse:

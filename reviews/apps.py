@@ -13,13 +13,13 @@ class ReviewsConfig(AppConfig):
         from feedback.routing.dispatching import add_handler
         from feedback.search import index
         from feedback.work import dispatcher, outbox
-        from reviews import corpora, entries, handler, live, ownership
+        from reviews import corpora, entries, handler, ownership
         from reviews.actions import drafts, recount, signals, timers, triage
         from reviews.attachments import files
+        from reviews.delivery import wakeups
         from reviews.erasing import people, requests
         from reviews.policy import shortfalls
         from reviews.policy.queries import rule_names
-        from reviews.resume import wakeups
 
         entries.register()
         index.add_corpus(corpora.REQUESTS)
@@ -38,8 +38,6 @@ class ReviewsConfig(AppConfig):
         registry.add_person_eraser(drafts.erase_drafts_of)
         user_logged_out.connect(drafts.discard_on_signing_out)
         registry.add_actor_kind(RULE, rule_names)
-        registry.add_subscriber(live.announce_entries)
-        registry.add_subscriber(recount.follow_access)
         registry.add_forecaster(shortfalls.watch)
         registry.add_rebuilder(recount.recount_project)
         outbox.add_job_kind(recount.RECOUNT_JOB, recount.recount_later)
@@ -52,6 +50,4 @@ class ReviewsConfig(AppConfig):
         dispatcher.add_sweep(wakeups.sweep)
         add_handler("review", handler.OFFER)
         registry.add_eraser(handler.erase_reviews)
-        registry.add_subscriber(handler.notice_verdicts)
-        registry.add_subscriber(handler.withdraw_reviews)
         outbox.add_job_kind(handler.VERDICT_JOB, handler.follow_verdict)

@@ -21,12 +21,12 @@ from reviews.actions.closing import cancel
 from reviews.actions.queues import save_queue
 from reviews.actions.recording import record_lapse
 from reviews.actions.rules import remove_rule
+from reviews.delivery.langgraph_server.actions import remove_server
+from reviews.delivery.langgraph_server.entries import CONTENT
+from reviews.delivery.langgraph_server.models import Server
+from reviews.delivery.outcomes import record_outcome
+from reviews.delivery.recovery import dismiss
 from reviews.models import Decision, Delivery, Queue, Request, Rule, Thread
-from reviews.resume.outcomes import record_outcome
-from reviews.resume.recovery import dismiss
-from reviews.servers.actions import remove_server
-from reviews.servers.entries import CONTENT
-from reviews.servers.models import Server
 
 _OUTCOME = ("state", "cause", "run", "tools", "result", "override")
 

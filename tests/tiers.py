@@ -25,16 +25,16 @@ LENGTHY = (
     *("console/test_outcomes.py", "record/test_event.py", "erasure/test_neighbours.py"),
 )
 #: Their tests share processes that are slow to start, as those of any one file may.
-KEPT_TOGETHER = ("tests/reviews/servers/", "tests/notifications/slack/")
+KEPT_TOGETHER = ("tests/reviews/delivery/langgraph_server/", "tests/notifications/slack/")
 #: Where the two databases could differ most: locks, constraints, queries and raw SQL.
 STORAGE = (
-    *("tests/log/", "tests/records/", "tests/reviews/resume/", "tests/access/test_throttling"),
+    *("tests/log/", "tests/records/", "tests/reviews/delivery/", "tests/access/test_throttling"),
     *("tests/reviews/attachments/", "tests/signing/", "tests/search/"),
     *(f"tests/reviews/test_{name}" for name in ("deciding", "quorum", "deadlines", "filing")),
     *(f"tests/learning/test_{name}" for name in ("projections", "rules", "signals")),
     *(f"tests/learning/test_{name}" for name in ("patterns", "lessons", "corrections", "recount")),
-    *("tests/learning/transfer/test_importing", "tests/learning/console/test_insights"),
-    "tests/learning/transfer/test_uploads",
+    *("tests/transfer/test_importing", "tests/learning/console/test_insights"),
+    "tests/transfer/test_uploads",
     *("tests/notifications/test_standing", "tests/reviews/record/test_thread.py::test_a_delivery"),
     *("tests/routing/test_handlers", "tests/provenance/test_storing"),
     *("tests/notifications/test_stuck", "tests/access/test_own_work"),

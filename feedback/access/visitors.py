@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
@@ -68,3 +69,9 @@ def _chosen_membership(visit: Visit) -> Member:
     if named and named not in by_project:
         raise NotFound("You have no project of that name.")
     return by_project.get(named or visit.session.get(_LAST_PROJECT, ""), visit.memberships[0])
+
+
+def back_to(visit: Visit, page: str, *arguments: object, waits: bool = False) -> HttpResponse:
+    """With `waits`, that page gives what was just queued a moment to be sent."""
+    query = {"project": visit.member.project.slug} | ({"wait": "1"} if waits else {})
+    return redirect(reverse(page, args=arguments, query=query))

@@ -16,7 +16,6 @@ class LearningConfig(AppConfig):
         outbox.add_job_kind(recounting.UPGRADE_JOB, recounting.upgrade)
         outbox.add_job_kind(custom.FOLD_JOB, custom.fold)
         outbox.add_job_kind(built_in.REBUILD_JOB, built_in.rebuild_in_rounds)
-        registry.add_subscriber(failures.notice)
         registry.add_eraser(removing.erase)
         registry.add_eraser(failures.erase)
         registry.add_rebuilder(built_in.rebuild)

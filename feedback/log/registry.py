@@ -8,7 +8,6 @@ from uuid import UUID
 from django.db.models import Model, QuerySet
 
 from feedback.domain.actors import Actor
-from feedback.log.models import Entry
 
 if TYPE_CHECKING:
     from feedback.log.replay import Change, Ledger
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
 
 
 type Replay = Callable[["Ledger", "Change"], None]
-type Subscriber = Callable[["Log", Sequence[Entry]], None]
 type Data = dict[str, Any]
 type Blank = Callable[[Data], Data]
 type Eraser = Callable[["Log", "Erasing"], None]
@@ -116,7 +114,6 @@ class Ownership(Protocol):
 
 entry_types: dict[str, EntryType] = {}
 tables: dict[type[Model], Table] = {}
-subscribers: list[Subscriber] = []
 actor_kinds: dict[str, Namer] = {}
 upcasters: dict[tuple[str, int], Upcaster] = {}
 erasers: list[Eraser] = []
@@ -158,11 +155,6 @@ def add_table(
 ) -> None:
     """Have `verifylog` compare every other column of a table with the replayed log."""
     tables[model] = Table(owner, unlogged)
-
-
-def add_subscriber(subscriber: Subscriber) -> None:
-    """Call a function with each transaction's entries, inside it. It may queue outbox rows."""
-    subscribers.append(subscriber)
 
 
 def add_actor_kind(kind: str, namer: Namer) -> None:

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from feedback.client.documents import compact, to_json
 from feedback.db.statements import ID, insert_all, new_row, prepared, save_columns
@@ -18,6 +21,7 @@ from feedback.log.chain import Sealed, entry_hash
 from feedback.log.models import Content, Entry, Head
 
 _preconditions: ContextVar[list[Callable[[], None]]] = ContextVar("preconditions")
+_imported = cache(import_string)
 
 
 class Log:
@@ -84,8 +88,9 @@ class Log:
             insert_all(self._contents)
             self._contents = []
             save_columns(self._head, "position", "hash")
-            for subscriber in registry.subscribers:
-                subscriber(self, entries)
+            _imported(settings.LOG_ACCESS_CHECK)(self, entries)
+            for subscriber in settings.LOG_SUBSCRIBERS:
+                _imported(subscriber)(self, entries)
 
 
 def _as_json(fact: Any) -> Any:

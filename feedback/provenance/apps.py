@@ -13,5 +13,4 @@ class ProvenanceConfig(AppConfig):
         registry.add_erasure_counter(erasing.count_provenance)
         registry.add_run_locator(queries.places_of)
         registry.add_run_finder(queries.run_ids_on)
-        registry.add_subscriber(retention.follow_policy)
         outbox.add_job_kind(retention.RETENTION_JOB, retention.keep_to_policy)

@@ -12,17 +12,13 @@ class RoutingConfig(AppConfig):
             dispatching,
             entries,
             erasing,
-            queueing,
             resolving,
             router,
-            sinks,
         )
         from feedback.routing.handlers import ROUTER_JOB
         from feedback.work import outbox
 
         entries.register()
-        registry.add_subscriber(sinks.tell_of_entries)
-        registry.add_subscriber(queueing.route_new_events)
         registry.add_eraser(erasing.erase)
         registry.add_person_eraser(erasing.erase_person)
         outbox.add_job_kind(ROUTER_JOB, router.route)

@@ -17,8 +17,8 @@ urlpatterns = [
     path("", include("feedback.records.erasure.urls")),
     path("", include("feedback.routing.urls")),
     path("", include("feedback.learning.urls")),
-    path("", include("feedback.learning.transfer.urls")),
+    path("", include("feedback.transfer.urls")),
     path("", include("reviews.console.urls")),
-    path("", include("reviews.servers.urls")),
+    path("", include("reviews.delivery.langgraph_server.urls")),
     path("", include("notifications.urls")),
 ]

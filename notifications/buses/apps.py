@@ -8,6 +8,5 @@ class BusesConfig(AppConfig):
         from feedback.log import registry
         from notifications.buses import publishing
 
-        registry.add_subscriber(publishing.notice)
         registry.add_eraser(publishing.erase_errors)
         publishing.register()

@@ -6,13 +6,12 @@ from django.views.decorators.http import require_POST
 
 from feedback.access.queries import active_members
 from feedback.access.views.keys import account_page
-from feedback.access.visitors import Visit, members_only
+from feedback.access.visitors import Visit, back_to, members_only
 from feedback.domain.actors import Permission, Role
 from feedback.outbound.mail import can_mail
 from notifications.email.actions import choose_frequency
 from notifications.email.forms import PreferenceForm
 from notifications.email.queries import frequencies_of, frequency_of
-from notifications.views import back_to
 
 
 @members_only

@@ -9,10 +9,10 @@ from django.views.decorators.http import require_POST
 
 from feedback.access.presses import once
 from feedback.access.settings_forms import removing
-from feedback.access.visitors import Visit, members_only, url_of
+from feedback.access.visitors import Visit, back_to, members_only, url_of
 from feedback.domain.actors import Permission
 from feedback.work.models import Job
-from notifications.views import PAGE_SIZE, back_to, once_tried
+from notifications.views import PAGE_SIZE, once_tried
 from notifications.webhooks import actions
 from notifications.webhooks.forms import EndpointForm, NewEndpointForm, RotationForm
 from notifications.webhooks.models import Endpoint

@@ -17,11 +17,11 @@ from feedback.records.actions import advance
 from feedback.records.visibility import require_writer
 from reviews.actions.drafts import end_drafts_on
 from reviews.actions.signals import draft_signals, record_signals
+from reviews.delivery.endings import note_ending
+from reviews.delivery.wakeups import gather_answers, wake_resumers
 from reviews.entries import CLOSED_CONTENT
 from reviews.models import Delivery, Request
 from reviews.queries import find_request
-from reviews.resume.endings import note_ending
-from reviews.resume.wakeups import gather_answers, wake_resumers
 
 _ENTRY_TYPES = {
     RequestState.EXPIRED: "request.expired",

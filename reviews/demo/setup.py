@@ -9,11 +9,11 @@ from feedback.client.wire.requests import RequestState
 from feedback.domain.actors import Actor, Role
 from feedback.log.actions import ensure_project
 from feedback.log.models import DEFAULT_PROJECT
+from reviews.delivery.local import LocalDesk
 from reviews.demo.agent import NAME, open_agent
 from reviews.demo.history import write_history
 from reviews.demo.tickets import TICKETS
 from reviews.models import Request, Thread
-from reviews.resume.local import LocalDesk
 
 GRAPH_SPEC = f"{NAME}=reviews.demo.agent:open_agent"
 _FIRST_ORDER = 1041

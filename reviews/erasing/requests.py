@@ -17,13 +17,13 @@ from feedback.provenance.queries import messages_of
 from feedback.records import tombstones
 from feedback.records.tombstones import Kind, Name
 from reviews.actions.closing import cancel
+from reviews.delivery.outcomes import record_outcome
+from reviews.delivery.wakeups import wake_resumers
 from reviews.erasing import returns
 from reviews.live import announce_request
 from reviews.models import Delivery, DraftDecision, Ending, Request, Thread
 from reviews.models.deliveries import DeliveryQuerySet
 from reviews.queries import is_still_paused
-from reviews.resume.outcomes import record_outcome
-from reviews.resume.wakeups import wake_resumers
 
 
 def held(project_id: UUID, erasing: Erasing) -> Iterable[UUID]:

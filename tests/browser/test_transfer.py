@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from feedback.client.wire import limits
 from tests.browser.pages import assert_usable, button, field
-from tests.learning.transfer.files import sheet, workbook
+from tests.transfer.files import sheet, workbook
 
 pytestmark = pytest.mark.browser
 

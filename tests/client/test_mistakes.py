@@ -30,8 +30,8 @@ from feedback.client.langgraph.loading import opened
 from feedback.client.resuming import Spec, open_graph
 from feedback.client.wire.threads import Lease
 from feedback.domain.actors import Permission
+from reviews.delivery import wakeups
 from reviews.models import Thread
-from reviews.resume import wakeups
 from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain
 from tests.support.processes import free_port

@@ -6,10 +6,10 @@ import re
 import httpx
 import pytest
 
-from tests.learning.transfer.files import HEADER
 from tests.support.processes import PYTHON, ROOT, free_port, redis_server
 from tests.support.seed import PASSWORD
 from tests.support.waiting import eventually
+from tests.transfer.files import HEADER
 
 pytestmark = pytest.mark.faults
 

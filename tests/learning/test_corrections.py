@@ -7,10 +7,10 @@ import pytest
 from feedback.log.replay import story
 from feedback.records.erasure import erase_events
 from tests.learning.signalling import insights, listed, rule, send, signal
-from tests.notifications.incoming.sending import Sender, mint, signals, vote
 from tests.reviews.console.visitors import Visitor
 from tests.routing.support import fetch, route
 from tests.routing.test_built_in import settle
+from tests.sources.sending import Sender, mint, signals, vote
 from tests.support.problems import log_length, problem
 from tests.support.racing import race
 from tests.support.team import refund

@@ -5,7 +5,7 @@ import pytest
 from feedback.log.replay import story
 from feedback.records.erasure import erase_events
 from tests.learning.signalling import ago, insights, rule, send, work
-from tests.notifications.incoming.sending import mint, signals, vote
+from tests.sources.sending import mint, signals, vote
 
 
 def states(project, **params):

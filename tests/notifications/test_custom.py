@@ -3,7 +3,6 @@
 import pytest
 
 from feedback.contracts import TryLater
-from feedback.log import registry
 from feedback.routing import handlers
 from feedback.work import outbox
 from notifications import custom
@@ -29,7 +28,6 @@ class Pager:
 @pytest.fixture
 def pager(settings, monkeypatch, path_to):  # noqa: F811
     monkeypatch.setattr(outbox, "job_kinds", dict(outbox.job_kinds))
-    monkeypatch.setattr(registry, "subscribers", list(registry.subscribers))
     monkeypatch.setattr(handlers, "_built_in", dict(handlers._built_in))
     made = Pager()
     settings.CHANNELS = {"pager": path_to(made)}

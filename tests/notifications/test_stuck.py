@@ -12,8 +12,8 @@ from feedback.log.models import Content, Entry
 from feedback.log.writing import writing
 from notifications.stuck import alerts
 from notifications.stuck.reasons import REASONS
+from reviews.delivery.outcomes import record_outcome
 from reviews.models import Delivery
-from reviews.resume.outcomes import record_outcome
 from tests.notifications.stuck import WAIT, claim, clock, decided, finish, report  # noqa: F401
 from tests.notifications.test_custom import pager, path_to  # noqa: F401
 from tests.notifications.working import subscribe, work

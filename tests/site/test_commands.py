@@ -11,13 +11,13 @@ import pytest
 from django.core.management import get_commands
 
 from feedback.site import cli
-from tests.learning.transfer.files import sheet
 from tests.support.api import Api
 from tests.support.operating import refusal
 from tests.support.problems import problem
 from tests.support.processes import ROOT
 from tests.support.racing import race
 from tests.support.wire import reply_to, started_call
+from tests.transfer.files import sheet
 
 
 def empty_desk(new_desk):

@@ -83,7 +83,7 @@ def test_json_leaves_out_the_words_of_an_error_that_is_text_already():
 def test_json_leaves_out_the_words_of_an_error_that_celery_reports():
     context = {"name": "desk.work", "exc": repr(raised())}
     line = Json().format(record("Task %(name)s: %(exc)s", context, name="celery.app.trace"))
-    assert json.loads(line)["message"] == "Task desk.resume: an error"
+    assert json.loads(line)["message"] == "Task desk.work: an error"
 
 
 @pytest.mark.parametrize("path", ["/api/v1/requests", "/sign-in/", "/healthz", "/api/v1/nothing"])

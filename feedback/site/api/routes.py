@@ -70,12 +70,12 @@ for _router in (
     "feedback.learning.api.router",
     "reviews.api.router",
     "reviews.policy.api.router",
-    "reviews.resume.api.router",
-    "reviews.servers.api.router",
+    "reviews.delivery.api.router",
+    "reviews.delivery.langgraph_server.api.router",
     "notifications.api.router",
     "notifications.email.api.router",
     "notifications.webhooks.api.router",
-    "notifications.incoming.api.router",
+    "feedback.sources.api.router",
 ):
     for _view in import_string(_router).path_operations.values():
         add_etags(_view.operations)

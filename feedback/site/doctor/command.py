@@ -36,7 +36,7 @@ _NEED_THE_SCHEMA = (
     ("Sign-in", "feedback.access.diagnosis.single_sign_on"),
     ("Signing", "feedback.signing.diagnosis.signing_key"),
     ("Answers", "reviews.diagnosis.answers"),
-    ("Servers", "reviews.servers.diagnosis.keys"),
+    ("Servers", "reviews.delivery.langgraph_server.diagnosis.keys"),
     ("Webhooks", "notifications.diagnosis.webhooks"),
     ("Slack", "notifications.diagnosis.slack"),
 )

@@ -51,7 +51,7 @@ def require_broker(command: str) -> None:
 def running_worker(graph_specs: Sequence[str]) -> Iterator[None]:
     name = _process_name()
     with startup.sparing_the_collector():
-        graphs: Graphs = import_string("reviews.resume.worker.WorkerGraphs")(graph_specs, name)
+        graphs: Graphs = import_string("reviews.delivery.worker.WorkerGraphs")(graph_specs, name)
     app.loader.import_default_modules()
     task_queues = [settings.TASK_QUEUE, *graphs.task_queues]
     worker = app.WorkController(

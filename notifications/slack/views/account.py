@@ -7,11 +7,10 @@ from django.views.decorators.http import require_http_methods
 
 from feedback.access.actions import link_slack
 from feedback.access.presses import once
-from feedback.access.visitors import Visit, members_only, url_of
+from feedback.access.visitors import Visit, back_to, members_only, url_of
 from feedback.client.errors import Conflict, Invalid
 from notifications.slack import linking
 from notifications.slack.credentials import is_connected
-from notifications.views import back_to
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

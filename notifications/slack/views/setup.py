@@ -15,7 +15,7 @@ from feedback.access.actions import link_slack
 from feedback.access.models import Member
 from feedback.access.queries import active_members
 from feedback.access.settings_forms import removing
-from feedback.access.visitors import Visit, members_only
+from feedback.access.visitors import Visit, back_to, members_only
 from feedback.contracts import GiveUp
 from feedback.domain.actors import Permission
 from notifications.slack.actions import AppDraft, connect_app, disconnect_app
@@ -24,7 +24,6 @@ from notifications.slack.credentials import credentials_of, is_connected, own_ap
 from notifications.slack.forms import AppForm, LinkForm
 from notifications.slack.places import channels_of, usual_channel
 from notifications.slack.setup import Finding, check, manifest
-from notifications.views import back_to
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

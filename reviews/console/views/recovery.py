@@ -10,8 +10,8 @@ from feedback.client.wire.requests import Cancellation
 from reviews.actions import cancel_request
 from reviews.console.display.standing import delivery_of
 from reviews.console.views.buttons import button
+from reviews.delivery import recovery
 from reviews.models import Delivery, Request
-from reviews.resume import recovery
 
 
 @button

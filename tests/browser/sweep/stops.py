@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 from feedback.access.audit.site import audit_site
 from tests.browser.pages import button, field
 from tests.browser.sweep import crowd as words
-from tests.learning.transfer.files import sheet
 from tests.notifications.slack.stand_in import BOT_TOKEN, SIGNING_SECRET
+from tests.transfer.files import sheet
 
 #: By the names of their URLs.
 _ON_ANY_DESK = (

@@ -8,7 +8,6 @@ from reviews.models import File
 from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain
 from tests.audit.test_evidence import export, today
-from tests.learning.transfer.files import exported
 from tests.provenance.samples import why
 from tests.records.erasure.agents import Support
 from tests.records.erasure.scenes import erase, new_word
@@ -16,6 +15,7 @@ from tests.reviews.console.visitors import Visitor
 from tests.search.boxes import in_api, in_inbox
 from tests.support.samples import event
 from tests.support.stored import tables_holding
+from tests.transfer.files import exported
 
 
 @pytest.fixture

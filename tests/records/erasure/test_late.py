@@ -7,12 +7,12 @@ from django.utils import timezone
 
 from feedback.records.models import Tombstone
 from tests.learning.signalling import signal
-from tests.learning.transfer.files import imported, json_lines
 from tests.provenance.samples import SampleRun
 from tests.records.erasure.scenes import erase, new_word, wordy_pause
 from tests.support.problems import problem
 from tests.support.samples import event
 from tests.support.stored import tables_holding
+from tests.transfer.files import imported, json_lines
 
 
 @pytest.fixture

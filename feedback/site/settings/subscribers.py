@@ -1,0 +1,30 @@
+"""What runs at the end of every write, inside its transaction and under the project's lock."""
+
+#: Runs first. It undoes the write by raising, if the actor lost access while waiting for the lock.
+LOG_ACCESS_CHECK = "feedback.access.standing.refuse_the_departed"
+
+#: Each is called, in this order, with the log and the new entries. It may queue outbox rows, or
+#: append entries, which then go through the whole list in their turn.
+LOG_SUBSCRIBERS = (
+    # Wake the callers that follow the log.
+    "feedback.records.following.news.announce_entries",
+    # Tell the operator's sinks, and queue the handlers that routes pick for new events.
+    "feedback.routing.sinks.tell_of_entries",
+    "feedback.routing.queueing.route_new_events",
+    # Schedule the deletion of old provenance when the retention policy changes.
+    "feedback.provenance.retention.follow_policy",
+    # Count the failures of tools and runs.
+    "feedback.learning.projections.failures.notice",
+    # Update open inboxes, and count votes again when someone's access changes.
+    "reviews.live.announce_entries",
+    "reviews.actions.recount.follow_access",
+    # Keep an event in step with the request that reviews it.
+    "reviews.handler.notice_verdicts",
+    "reviews.handler.withdraw_reviews",
+    # Queue the messages of each channel: Slack, email, webhooks and the operator's own.
+    "notifications.channels.notice",
+    # Keep a receipt of each signal from a source or a button, so that a repeat is recognised.
+    "feedback.sources.receipts.keep",
+    # Queue the entries for the operator's buses.
+    "notifications.buses.publishing.notice",
+)

@@ -1,0 +1,13 @@
+from django.apps import AppConfig
+
+
+class TransferConfig(AppConfig):
+    name = "feedback.transfer"
+
+    def ready(self) -> None:
+        from feedback.log import registry
+        from feedback.transfer import uploads
+        from feedback.transfer.importing.erasing import remember_erased
+
+        uploads.register()
+        registry.add_eraser(remember_erased)

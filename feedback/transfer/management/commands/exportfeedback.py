@@ -1,0 +1,74 @@
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from feedback.client.errors import Invalid
+from feedback.domain.actors import Actor
+from feedback.log.management.base import DeskCommand
+from feedback.transfer.exporting.filters import FILTERS, query_from
+from feedback.transfer.exporting.formats import CONTENT_TYPES, export
+from feedback.transfer.terminal import as_flags, flag_for
+
+_HELP = {
+    "status": "may be given more than once",
+    "text": "found in the payload or the resolution",
+    "order": "oldest (the default) or newest",
+}
+
+
+class Command(DeskCommand):
+    help = "Export feedback as JSON Lines or CSV. It can run beside a busy desk."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        self.add_project_argument(parser)
+        parser.add_argument("--format", choices=tuple(CONTENT_TYPES), default="jsonl")
+        parser.add_argument("--pairs", action="store_true", help="edits: prompt, chosen, rejected")
+        parser.add_argument("--output", "-o", metavar="FILE", help="default: standard output")
+        filters = parser.add_argument_group("filters", "As for GET /feedback. Times are in UTC.")
+        for name in FILTERS:
+            filters.add_argument(
+                flag_for(name),
+                action="append" if name == "status" else "store",
+                metavar="TIME" if name.endswith(("_after", "_before")) else "VALUE",
+                help=_HELP.get(name),
+            )
+
+    def handle(self, *, project: str, pairs: bool, output: str | None, **given: Any) -> None:
+        actor = Actor.operator(self.projects(project).get().id)
+        try:
+            blocks = export(query_from(given), given["format"], as_pairs=pairs, actor=actor)
+        except Invalid as error:
+            raise as_flags(error) from None
+        try:
+            _print(blocks) if output is None else _save(blocks, Path(output))
+        except BrokenPipeError:
+            # Its reader, such as `head`, has had enough. Python would try to flush again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            raise CommandError(
+                f"{output or 'Output'} cannot be written: {error.strerror}."
+            ) from None
+
+
+def _print(blocks: Iterable[bytes]) -> None:
+    """As bytes, so that no locale changes the encoding."""
+    sys.stdout.buffer.writelines(blocks)
+    sys.stdout.buffer.flush()
+
+
+def _save(blocks: Iterable[bytes], path: Path) -> None:
+    """A file gets its name only once it is whole. A pipe or a device is written as it is."""
+    is_special = path.exists() and not path.is_file()
+    unfinished = path if is_special else path.with_name(f"{path.name}.{os.getpid()}.part")
+    try:
+        with unfinished.open("wb") as file:
+            file.writelines(blocks)
+        if not is_special:
+            unfinished.replace(path)
+    finally:
+        if not is_special:
+            unfinished.unlink(missing_ok=True)

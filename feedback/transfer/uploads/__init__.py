@@ -1,0 +1,12 @@
+"""Imports through the console: checked, then stored on an admin's word, both by a worker."""
+
+from feedback.log import registry
+from feedback.work import outbox
+
+
+def register() -> None:
+    from feedback.transfer.uploads import actions, working
+
+    outbox.add_job_kind(actions.WORK_JOB, working.work)
+    outbox.add_job_kind(actions.TIDY_JOB, actions.tidy)
+    registry.add_eraser(actions.discard_on_erasure)

@@ -1,0 +1,134 @@
+"""Starting, confirming and ending an upload."""
+
+from datetime import timedelta
+from typing import IO, Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from feedback.access.models import Member
+from feedback.client.documents import plain_text
+from feedback.client.errors import Conflict, Invalid, NotFound
+from feedback.client.wire import limits
+from feedback.domain.actors import Actor, Permission
+from feedback.extensions.redaction import redact
+from feedback.log.registry import Erasing
+from feedback.log.writing import Log, writing
+from feedback.transfer.models import Piece, Upload
+from feedback.transfer.options import Options
+from feedback.transfer.uploads.copies import pieces_of
+from feedback.work import outbox
+from feedback.work.models import Job
+
+WORK_JOB = "import.work"
+# In a lane of its own, so that long imports never keep a file from being deleted.
+TIDY_JOB = "uploads.tidy"
+LARGEST_FILE = limits.MAX_BATCH_BYTES
+FILE_KEPT = timedelta(hours=1)
+REPORT_KEPT = timedelta(days=7)
+
+_MOST_OPEN = 5
+
+
+def find_upload(upload_id: UUID, *, actor: Actor) -> Upload:
+    upload = uploads_for(actor).filter(pk=upload_id).first()
+    if upload is None:
+        raise NotFound("There is no such upload. Reports are kept for a week.")
+    return upload
+
+
+def uploads_for(actor: Actor) -> QuerySet[Upload]:
+    actor.require(Permission.AUDIT)
+    return Upload.objects.filter(project=actor.project_id).order_by("-id")
+
+
+def start_upload(file: IO[bytes], *, name: str, size: int, member: Member, actor: Actor) -> Upload:
+    """Keep a file, and have a worker check it. Nothing is imported until `confirm_upload`."""
+    actor.require(Permission.MANAGE)
+    if size > LARGEST_FILE:
+        raise Invalid.field("file", "is too large to upload. Import it with the command")
+    name = plain_text(redact(name), longest=200)
+    upload = Upload(project_id=actor.project_id, member=member, name=name, size=size)
+    pieces = pieces_of(file, upload)
+    with writing(actor) as log:
+        if uploads_for(actor).filter(state__in=Upload.OPEN).count() >= _MOST_OPEN:
+            raise Conflict(f"{_MOST_OPEN} uploads are open. Import or discard one of them first.")
+        _hand_to_worker(log, upload, Upload.State.CHECKING)
+        Piece.objects.bulk_create(pieces)
+        outbox.enqueue(log, TIDY_JOB, about=upload.id, due_at=log.now + FILE_KEPT)
+    return upload
+
+
+def check_again(upload_id: UUID, options: Options, *, actor: Actor) -> None:
+    actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        upload = _in_state(upload_id, Upload.State.ASKING, Upload.State.CHECKED, actor=actor)
+        upload.options, upload.preview = options.model_dump(exclude_none=True), []
+        _hand_to_worker(log, upload, Upload.State.CHECKING)
+
+
+def confirm_upload(upload_id: UUID, *, member: Member, actor: Actor) -> None:
+    actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        upload = _in_state(upload_id, Upload.State.CHECKED, actor=actor)
+        upload.member, upload.preview = member, []
+        _hand_to_worker(log, upload, Upload.State.IMPORTING)
+
+
+def discard_upload(upload_id: UUID, *, actor: Actor) -> None:
+    """Rows that an import has stored by now stay."""
+    actor.require(Permission.MANAGE)
+    with writing(actor):
+        _give_up(uploads_for(actor).filter(pk=find_upload(upload_id, actor=actor).pk), "")
+
+
+def _in_state(upload_id: UUID, *states: Upload.State, actor: Actor) -> Upload:
+    upload = find_upload(upload_id, actor=actor)
+    if upload.state not in states:
+        raise Conflict("This upload has moved on since the page was loaded.")
+    return upload
+
+
+def _hand_to_worker(log: Log, upload: Upload, state: Upload.State) -> None:
+    line = f"import.{upload.project_id}"
+    upload.job_id = outbox.enqueue(log, WORK_JOB, about=upload.id, ordering_key=line).id
+    upload.state, upload.updated_at = state, log.now
+    upload.tally, upload.bad_rows, upload.cause, upload.asks_for = {}, [], "", ""
+    upload.save()
+
+
+def end(uploads: QuerySet[Upload], state: Upload.State, **changes: Any) -> None:
+    """Within a transaction. The file goes, and only the report stays."""
+    ids = list(uploads.filter(state__in=Upload.OPEN).values_list("pk", flat=True))
+    Upload.objects.filter(pk__in=ids).update(
+        state=state, job_id=None, preview=[], offer={}, updated_at=timezone.now(), **changes
+    )
+    Piece.objects.filter(upload__in=ids).delete()
+
+
+def _give_up(uploads: QuerySet[Upload], cause: str) -> None:
+    # A dry run's counts would read as rows that were stored.
+    end(
+        uploads.exclude(state=Upload.State.IMPORTING), Upload.State.DISCARDED, cause=cause, tally={}
+    )
+    end(uploads, Upload.State.DISCARDED, cause=cause)
+
+
+def discard_on_erasure(log: Log, erasing: Erasing) -> None:
+    """Any file may hold what is being erased, and would bring it back."""
+    if not erasing.by_age:
+        uploads = Upload.objects.filter(project=log.actor.project_id)
+        _give_up(uploads, "Something in the project was erased, and the file may have held it.")
+        uploads.exclude(bad_rows=[]).update(bad_rows=[])
+
+
+def tidy(job: Job) -> None:
+    """Delete a file that has been left alone, and later its report."""
+    uploads = Upload.objects.filter(pk=job.about)
+    with writing(Actor.system(job.project_id)) as log:
+        _give_up(uploads.filter(updated_at__lte=log.now - FILE_KEPT), "It was left for an hour.")
+        uploads.filter(updated_at__lte=log.now - REPORT_KEPT).delete()
+    if upload := uploads.first():
+        due_at = upload.updated_at + (FILE_KEPT if upload.is_open else REPORT_KEPT)
+        raise outbox.NextRound(max((due_at - timezone.now()).total_seconds(), 1))

@@ -1,0 +1,244 @@
+"""Handing a resumer its next piece of work."""
+
+from contextlib import suppress
+from datetime import timedelta
+from itertools import takewhile
+from typing import Any
+from uuid import UUID
+
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Now
+
+from feedback.access.queries import keys_of_agent
+from feedback.client.errors import Unavailable
+from feedback.client.wire.deliveries import Assignment, DeliveryState
+from feedback.client.wire.threads import PROTOCOL, Claim, ClaimRequest
+from feedback.db.statements import ID, NUMBER, TEXT, prepared
+from feedback.db.transactions import atomic_write
+from feedback.domain.actors import SYSTEM, Actor, Permission
+from feedback.work.models import LeaseQuerySet
+from reviews.delivery.endings import ENDINGS_PROTOCOL, take_endings, threads_with_endings
+from reviews.delivery.grants import lease_on
+from reviews.delivery.outcomes import flag_and_release
+from reviews.delivery.wakeups import threads_to_inspect, wake_resumers
+from reviews.live import announce_request
+from reviews.models import Delivery, Request, Resumer, Thread
+from reviews.models.threads import thread_with
+from reviews.ownership import require_work_on, threads_run_by
+
+MOST_TRIES = 10
+_CANDIDATES = 4
+# Read as plain values, since building the rows would take longer than the rest of a claim.
+_OWN = ("id", "request_id", "tries", "attempted", "overridden")
+_FROM_RELATED = {
+    **{
+        name: F(f"request__{name}")
+        for name in ("interrupt_id", "fingerprint", "dialect", "answer", "refills", "actions")
+    },
+    "carried": F("request__carried"),
+    "version": F("request__graph_version"),
+    "checkpoint_id": F("request__event__checkpoint_id"),
+}
+# A runner that is told reports itself unhealthy until its next claim, so it is told seldom.
+_BETWEEN_WARNINGS = timedelta(minutes=5)
+
+
+def note_resumer(who: ClaimRequest, *, actor: Actor) -> None:
+    """Record that a resumer is there. Wake-ups go only to graphs that have one."""
+    _require_resumer(who, actor)
+    identity: dict[str, Any] = {
+        "project_id": actor.project_id,
+        "graph": who.graph,
+        "name": who.resumer,
+    }
+    just_now = Now() - timedelta(seconds=Resumer.HEARTBEAT_SECONDS / 2)
+    if Resumer.objects.filter(seen_at__gt=just_now, **identity).exists():
+        return
+    require_work_on(who.graph, actor=actor)
+    details = {
+        "owners": None if actor.works_for_others_on(who.graph) else [*keys_of_agent(actor)],
+        "kind": Resumer.Kind.WORKER if actor.id == SYSTEM else Resumer.Kind.RUNNER,
+        "version": who.version,
+        "accepts_versions": who.accepts_versions,
+        "protocol": who.protocol,
+        "seen_at": Now(),
+    }
+    with atomic_write():
+        Resumer.objects.update_or_create(defaults=details, **identity)
+        Resumer.objects.long_gone().delete()
+
+
+def forget_resumer(who: ClaimRequest, *, actor: Actor) -> None:
+    with atomic_write():
+        Resumer.objects.filter(project=actor.project_id, graph=who.graph, name=who.resumer).delete()
+
+
+def claim_work(who: ClaimRequest, *, actor: Actor) -> Claim | None:
+    """Lease a thread that has an answer to deliver or, failing that, one that needs a look."""
+    _require_resumer(who, actor)
+    candidates = _candidates(who, actor)
+    for candidate in candidates:
+        if claim := _claim_delivery(candidate, who):
+            if candidate is not candidates[-1]:
+                wake_resumers(actor.project_id, who.graph)
+            return claim
+    return _claim_inspection(who, actor)
+
+
+def tell_if_outdated(who: ClaimRequest, *, actor: Actor) -> None:
+    """Say why work is kept from an old runner, which logs nothing of a claim but its error.
+
+    It has to be a 503: any other error would stop a runner of version 0.1 as it starts.
+    """
+    if who.protocol == PROTOCOL:
+        return
+    due = Resumer.objects.filter(
+        Q(warned_at=None) | Q(warned_at__lt=Now() - _BETWEEN_WARNINGS),
+        project=actor.project_id,
+        graph=who.graph,
+        name=who.resumer,
+    )
+    if not due.exists() or not _has_newer_work(who, actor):
+        return
+    with atomic_write():
+        due.update(warned_at=Now())
+    raise Unavailable(
+        f"This runner is too old for some threads of {who.graph!r}: it speaks protocol "
+        f"{who.protocol}, and they need {PROTOCOL}, which restores a run's settings and checks "
+        "that the answer is used. Upgrade its Feedback Desk client. Until then it is given only "
+        "the threads that an older client ran."
+    )
+
+
+def _has_newer_work(who: ClaimRequest, actor: Actor) -> bool:
+    answers = Delivery.objects.waiting().filter(
+        project=actor.project_id, thread__graph=who.graph, thread__protocol__gt=who.protocol
+    )
+    unread = threads_to_inspect().filter(project=actor.project_id, graph=who.graph)
+    return (
+        answers.filter(threads_run_by(actor, who.graph, "thread__")).exists()
+        or unread.filter(threads_run_by(actor, who.graph), protocol__gt=who.protocol).exists()
+    )
+
+
+def _require_resumer(who: ClaimRequest, actor: Actor) -> None:
+    actor.require(Permission.RESUME)
+    actor.require_graph(who.graph)
+
+
+def _candidates(who: ClaimRequest, actor: Actor) -> list[dict[str, Any]]:
+    """During a rolling deploy, an answer is left for a live resumer of its own version."""
+    allowed = threads_run_by(actor, who.graph, "thread__")
+
+    def ready() -> QuerySet[Delivery, Any]:
+        return _ready(actor.project_id, who.graph, who.protocol).filter(allowed)
+
+    if who.thread_id is not None:
+        return list(ready().filter(thread__name=who.thread_id)[:1])
+    ours = {who.version, *who.accepts_versions}
+    place = (actor.project_id, who.graph, who.protocol)
+    found = list(ready()[:_CANDIDATES]) if allowed else _first_ready(*place)
+    if all(row["version"] in ours for row in found):
+        return found
+    rows = ready()
+    for other in Resumer.objects.alive().filter(project=actor.project_id, graph=who.graph):
+        for version in other.versions - ours:
+            rows = rows.exclude(other.takes("thread__"), request__graph_version=version)
+    return list(rows[:_CANDIDATES])
+
+
+def _ready(project_id: UUID, graph: str, protocol: int) -> QuerySet[Delivery, Any]:
+    ready = Delivery.objects.ready().on_free_threads().order_by("position")
+    ready = ready.filter(project=project_id, thread__graph=graph, thread__protocol__lte=protocol)
+    rows: QuerySet[Delivery, Any] = ready.values(
+        "id", "thread_id", "request_id", "tries", version=F("request__graph_version")
+    )
+    return rows
+
+
+@prepared(ID, TEXT, NUMBER)
+def _first_ready(project_id: UUID, graph: str, protocol: int) -> QuerySet[Delivery, Any]:
+    return _ready(project_id, graph, protocol)[:_CANDIDATES]
+
+
+class _Overtaken(Exception):
+    """Another resumer got there first. Raised, so that any lease taken is rolled back."""
+
+
+def _claim_delivery(candidate: dict[str, Any], who: ClaimRequest) -> Claim | None:
+    try:
+        with atomic_write():
+            thread, claim = _grant(Thread.objects.unleased(), candidate["thread_id"], who)
+            _take_deliveries(candidate, thread, who)
+    except _Overtaken:
+        return None
+    taken = _taken_under(thread.id, thread.lease_token)
+    if candidate["tries"] >= MOST_TRIES:
+        # An answer that kills its resumer every time must not do so for ever.
+        spent = [row["id"] for row in taken if row["tries"] >= MOST_TRIES]
+        cause = f"Its resumer stopped without a word on each of {MOST_TRIES} tries."
+        flag_and_release(thread, thread.lease_token, spent, cause)
+        return None
+    if not taken:  # This process stood still until the lease had passed to another.
+        return None
+    claim.carried = taken[0]["carried"]
+    claim.delivery, *claim.others = map(Assignment.from_reply, taken)
+    return claim
+
+
+def _grant(due: LeaseQuerySet[Thread], thread_id: UUID, who: ClaimRequest) -> tuple[Thread, Claim]:
+    """Lease a thread if it is still one of `due`. The claim has no deliveries yet."""
+    wanted = due.filter(pk=thread_id, protocol__lte=who.protocol)
+    if not wanted.grant(holder=who.resumer, inspect_at=Now()):
+        raise _Overtaken
+    (thread,) = thread_with(thread_id)
+    claim = Claim(thread_id=thread.name, lease=lease_on(thread), carried=thread.carried)
+    if who.protocol >= ENDINGS_PROTOCOL:
+        claim.endings = take_endings(thread_id, thread.lease_token)
+    return thread, claim
+
+
+def _take_deliveries(first: dict[str, Any], thread: Thread, who: ClaimRequest) -> None:
+    token, waiting = thread.lease_token, Delivery.objects.waiting()
+    # As it was when we chose it: another resumer may have had a whole try at it since.
+    unchanged = waiting.filter(pk=first["id"], tries=first["tries"])
+    if not unchanged.update(lease_token=token, started_at=Now(), tries=first["tries"] + 1):
+        raise _Overtaken
+    announce_request(thread.project_id, first["request_id"])
+    line = _unsettled_on(thread.id) if who.batch else []
+    ready = takewhile(lambda row: row["state"] == DeliveryState.WAITING, line)
+    if others := [row["id"] for row in ready if row["id"] != first["id"]]:
+        Delivery.objects.filter(pk__in=others).update(lease_token=token, started_at=None)
+
+
+@prepared(ID)
+def _unsettled_on(thread_id: UUID) -> QuerySet[Delivery, Any]:
+    unsettled = Delivery.objects.unsettled().filter(thread=thread_id)
+    return unsettled.order_by("position").values("id", "state")
+
+
+@prepared(ID, NUMBER)
+def _taken_under(thread_id: UUID, token: int) -> QuerySet[Delivery, Any]:
+    taken = Delivery.objects.filter(thread=thread_id, lease_token=token).order_by("position")
+    rows: QuerySet[Delivery, Any] = taken.values(*_OWN, **_FROM_RELATED)
+    return rows
+
+
+def _claim_inspection(who: ClaimRequest, actor: Actor) -> Claim | None:
+    kinds = [threads_to_inspect().order_by("inspect_at")]
+    if who.protocol >= ENDINGS_PROTOCOL:
+        kinds.append(threads_with_endings())
+    allowed = threads_run_by(actor, who.graph) & Q(protocol__lte=who.protocol)
+    for due in kinds:
+        ours = due.filter(allowed, project=actor.project_id, graph=who.graph)
+        if who.thread_id is not None:
+            ours = ours.filter(name=who.thread_id)
+        for thread_id in ours.values_list("id", flat=True)[:_CANDIDATES]:
+            with suppress(_Overtaken), atomic_write():
+                _, claim = _grant(due, thread_id, who)
+                requests = Request.objects.filter(thread=thread_id).order_by("-position")
+                claim.checkpoint_id = requests.values_list(
+                    "event__checkpoint_id", flat=True
+                ).first()
+                return claim
+    return None

@@ -1,0 +1,17 @@
+from django.apps import AppConfig
+
+
+class ServersConfig(AppConfig):
+    name = "reviews.delivery.langgraph_server"
+    label = "servers"  # Its tables and migrations are stored under this name.
+
+    def ready(self) -> None:
+        from feedback.log import registry
+        from feedback.work import dispatcher
+        from reviews.delivery.langgraph_server import entries, erasing, wakeups
+
+        entries.register()
+        dispatcher.add_kind(wakeups.SCANS)
+        dispatcher.add_kind(wakeups.RESUMES)
+        dispatcher.add_sweep(wakeups.sweep)
+        registry.add_eraser(erasing.forget_listing)

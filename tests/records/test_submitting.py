@@ -5,7 +5,7 @@ import pytest
 from django.db import OperationalError
 
 from feedback.client.wire import limits
-from feedback.log import registry
+from feedback.log import writing
 from tests.support.problems import log_length, problem
 from tests.support.racing import race
 from tests.support.samples import event, nested
@@ -116,7 +116,9 @@ def test_a_batch_keeps_its_order_across_transactions(project):
     assert [each["feedback_id"] for each in stored] == [each["feedback_id"] for each in outcomes]
 
 
-def test_a_batch_that_loses_the_database_midway_says_which_items_were_stored(project, monkeypatch):
+def test_a_batch_that_loses_the_database_midway_says_which_items_were_stored(
+    project, monkeypatch, settings
+):
     agent, commits = project.agent, []
 
     def fail_after_the_first(log, entries):
@@ -124,7 +126,8 @@ def test_a_batch_that_loses_the_database_midway_says_which_items_were_stored(pro
             raise OperationalError("the connection was lost")
         commits.append(entries)
 
-    monkeypatch.setattr(registry, "subscribers", [fail_after_the_first])
+    monkeypatch.setattr(writing, "_imported", lambda path: fail_after_the_first)
+    settings.LOG_SUBSCRIBERS = ()
     outcomes = batch(agent, *[event()] * 250)
     stored = agent.ok("GET", "/feedback", params={"order": "oldest", "limit": 250})["items"]
     assert [{"feedback_id": each["feedback_id"]} for each in stored] == outcomes[:100]

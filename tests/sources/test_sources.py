@@ -209,7 +209,8 @@ def test_the_last_refusal_keeps_no_payload_and_junk_is_noted_sparingly(
     assert shown(project)["refusal"] == "payload.stars: does not fit the action"
 
 
-def test_an_admin_adds_mends_rotates_and_removes_a_source_in_the_console(project, admin):
+def test_an_admin_adds_mends_rotates_and_removes_a_source_in_the_console(project):
+    admin = Visitor(project.member("admin", "admin"))
     here = "/settings/sources/helpdesk/"
     added = admin.post("/settings/sources/", name="helpdesk")
     secret, source = re.search(r"whsec_\S{44}", added.text)[0], shown(project)

@@ -1,0 +1,1 @@
+"""The form on which a reviewer votes on a request."""

@@ -44,12 +44,12 @@ class ItemForm:
 
     @property
     def fields(self) -> list[Field]:
-        return [field for editor in self.editors.values() for field in editor.fields]
+        return [each for editor in self.editors.values() for each in editor.fields]
 
     @property
     def is_touched(self) -> bool:
         is_chosen = self.mode != next(iter(self.modes), None)
-        return is_chosen or bool(self.comment) or any(field.is_touched for field in self.fields)
+        return is_chosen or bool(self.comment) or any(each.is_touched for each in self.fields)
 
     @property
     def offers_json(self) -> bool:
@@ -80,7 +80,7 @@ class ItemForm:
             self.editors["edit"] = self._as_json
 
     def clear_errors(self) -> None:
-        for errors in (self.errors, *(field.errors for field in self.fields)):
+        for errors in (self.errors, *(each.errors for each in self.fields)):
             errors.clear()
 
     def rejection(self) -> dict[str, Any]:

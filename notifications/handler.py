@@ -20,8 +20,8 @@ from feedback.routing.handlers import Sent
 from feedback.routing.links import url_of
 from notifications.stuck.queries import STUCK_ENTRY
 from notifications.stuck.reasons import heading_for
-from reviews.console.display.text import spelled_out
 from reviews.models import Request
+from reviews.presentation.text import spelled_out
 
 _MOST_LINES = 8
 _LONGEST_LINE = 300

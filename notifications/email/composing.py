@@ -17,10 +17,10 @@ from feedback.work.models import Job
 from notifications.email.models import Notice
 from notifications.stuck.queries import Group
 from notifications.stuck.reasons import heading_for
-from reviews.console.display.attachments import names_and_notes
-from reviews.console.display.glimpses import glimpse_of
-from reviews.console.display.text import spelled_out
 from reviews.models import Request
+from reviews.presentation.attachments import names_and_notes
+from reviews.presentation.cards import glimpse_of
+from reviews.presentation.text import spelled_out
 
 MOST_LISTED = 20
 _LONGEST_NOTE = 600

@@ -14,8 +14,8 @@ from notifications.slack.display import modals
 from notifications.slack.display.notes import note
 from notifications.slack.payloads import Click, Target
 from reviews.actions import claim_request, decide, release_request
-from reviews.console.forms.ballots import BallotForm
 from reviews.models import Request
+from reviews.presentation.forms.votes import VoteForm
 from reviews.queries import check_rights
 
 logger = logging.getLogger(__name__)
@@ -87,7 +87,7 @@ def _open_form(click: Click, request: Request, target: Target, mode: str, actor:
     check_rights(request, actor)
     if not request.is_pending or request.digest != target.digest:
         raise people.out_of_date(request)
-    form = BallotForm(request, people.revision_seen(request, target))
+    form = VoteForm(request, people.revision_seen(request, target))
     if not modals.is_offered(form, mode):
         raise Invalid("This request cannot be answered in that way.")
     view = modals.modal_for(request, form, mode)

@@ -10,7 +10,7 @@ from notifications.slack.credentials import Sender
 from notifications.slack.display.blocks import Message
 from notifications.slack.display.notes import note, waiting_list
 from notifications.slack.payloads import Command
-from reviews.console.listing import Listing
+from reviews.presentation.listing import Listing
 
 _USAGE = "/desk lists the requests that wait for you. /desk link CODE links your Slack account."
 _HOW_TO_LINK = "To link your Slack account, sign in to the console and get a code there."

@@ -13,9 +13,9 @@ from notifications.slack.credentials import Sender
 from notifications.slack.display import blocks, modals
 from notifications.slack.payloads import EACH, Submission
 from reviews.actions import decide
-from reviews.console.forms.ballots import BallotForm
-from reviews.console.forms.fields import with_plain_line_ends
 from reviews.models import Request
+from reviews.presentation.forms.fields import with_plain_line_ends
+from reviews.presentation.forms.votes import VoteForm
 
 #: Faults are shown under inputs, and every modal has this one.
 _ANYWHERE = "comment"
@@ -30,8 +30,8 @@ def handle(submission: Submission, sender: Sender) -> dict[str, Any]:
     form = None
     try:
         actor = people.actor_for(submission.user.id, request)
-        form = BallotForm(request, people.revision_seen(request, target))
-        form = BallotForm(request, form.revision, _as_posted(submission, form))
+        form = VoteForm(request, people.revision_seen(request, target))
+        form = VoteForm(request, form.revision, _as_posted(submission, form))
         _decide(request, form, target.mode, actor)
     except Unavailable as error:
         return {"response_action": "errors", "errors": {_ANYWHERE: error.detail}}
@@ -40,7 +40,7 @@ def handle(submission: Submission, sender: Sender) -> dict[str, Any]:
     return _marked(form, set(submission.typed)) if form.has_errors else {}
 
 
-def _as_posted(submission: Submission, blank: BallotForm) -> QueryDict:
+def _as_posted(submission: Submission, blank: VoteForm) -> QueryDict:
     """What the console's form would have posted."""
     typed, mode = submission.typed, submission.view.private_metadata.mode
     for item in blank.items:
@@ -55,7 +55,7 @@ def _as_posted(submission: Submission, blank: BallotForm) -> QueryDict:
     return data
 
 
-def _decide(request: Request, form: BallotForm, mode: str, actor: Actor) -> None:
+def _decide(request: Request, form: VoteForm, mode: str, actor: Actor) -> None:
     if not modals.is_offered(form, mode):
         raise Invalid("This request cannot be answered in that way.")
     _mark_unused_fields(form)
@@ -69,7 +69,7 @@ def _decide(request: Request, form: BallotForm, mode: str, actor: Actor) -> None
                 raise
 
 
-def _mark_unused_fields(form: BallotForm) -> None:
+def _mark_unused_fields(form: VoteForm) -> None:
     """A modal shows every editor at once. Approving after an edit must not drop the edit."""
     for item in form.items:
         for mode, editor in item.editors.items():
@@ -78,7 +78,7 @@ def _mark_unused_fields(form: BallotForm) -> None:
                     field.errors.append(f"Choose {modals.TITLES[mode]} above, or undo this.")
 
 
-def _marked(form: BallotForm, shown: set[str]) -> dict[str, Any]:
+def _marked(form: VoteForm, shown: set[str]) -> dict[str, Any]:
     errors: dict[str, list[str]] = {}
     for name, label, faults in _faults(form):
         placed = faults if name in shown else [f"{label}{fault}" for fault in faults]
@@ -87,7 +87,7 @@ def _marked(form: BallotForm, shown: set[str]) -> dict[str, Any]:
     return {"response_action": "errors", "errors": said}
 
 
-def _faults(form: BallotForm) -> Iterator[tuple[str, str, list[str]]]:
+def _faults(form: VoteForm) -> Iterator[tuple[str, str, list[str]]]:
     yield from ((name, "", faults) for name, faults in form.errors.items())
     for item in form.items:
         yield f"{item.prefix}-mode", "", item.errors

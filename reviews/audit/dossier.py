@@ -9,12 +9,12 @@ from feedback.domain.actors import Actor
 from feedback.log.replay import Change, story_entries
 from feedback.provenance.queries import Why, why_of
 from reviews.attachments.files import has_intact_files
-from reviews.console.display.cards import Card, cards_under
-from reviews.console.display.history import proposed_by
-from reviews.console.display.standing import delivery_of
-from reviews.console.display.values import Row
 from reviews.domain.policy import Policy
 from reviews.models import Decision, Delivery, Request, Revision
+from reviews.presentation.cards import Card, cards_under
+from reviews.presentation.history import proposed_by
+from reviews.presentation.status import delivery_of
+from reviews.presentation.values import Row
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from itertools import batched
 from django.db.models import QuerySet
 
 from feedback.access.queries import actor_names
-from reviews.console.display.standing import delivery_of
-from reviews.console.display.text import json_text, spelled_out
 from reviews.held_links import in_words
 from reviews.models import Decision
+from reviews.presentation.status import delivery_of
+from reviews.presentation.text import json_text, spelled_out
 
 DECISIONS_AT_ONCE = 200
 COLUMNS = (

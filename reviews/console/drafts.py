@@ -10,8 +10,8 @@ from feedback.client.documents import digest_of
 from feedback.domain.actors import Actor
 from feedback.extensions.redaction import redact
 from reviews.actions import discard_draft, save_draft
-from reviews.console.forms.ballots import BallotForm, revision_quoted
 from reviews.models import DraftDecision, Request
+from reviews.presentation.forms.votes import VoteForm, revision_quoted
 
 #: These are the page's or a button's own, and nobody has typed them.
 _NOT_KEPT = {
@@ -69,7 +69,7 @@ class PageDraft:
 def keep_ballot(visit: Visit, request: Request, posted: QueryDict) -> None:
     """Every button on a request's page posts its form, and with it the comment's `text`."""
     if "draft" in posted and (seen := revision_quoted(request, posted)):
-        is_touched = BallotForm(request, seen, posted).is_touched or bool(posted.get("text"))
+        is_touched = VoteForm(request, seen, posted).is_touched or bool(posted.get("text"))
         PageDraft(visit, [request.id]).keep(posted, is_touched=is_touched)
 
 

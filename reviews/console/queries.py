@@ -75,19 +75,6 @@ def just_decided(visit: Visit) -> Request | None:
     return requests_of(visit.actor).select_related("delivery__thread").filter(pk=request_id).first()
 
 
-def voters_on(request: Request) -> dict[str, str]:
-    """Who has voted for the present revision: their names, by actor."""
-    votes = request.decisions.filter(revision=request.revision, lapse=None)
-    return actor_names(votes.values_list("actor", flat=True))
-
-
-def lapsed_on(request: Request) -> dict[str, str]:
-    """Whose votes for the present revision have lapsed, less those who have voted again."""
-    votes = request.decisions.filter(revision=request.revision)
-    lapsed = votes.exclude(actor__in=votes.filter(lapse=None).values("actor"))
-    return actor_names(lapsed.values_list("actor", flat=True))
-
-
 def precedents_of(request: Request, *, actor: Actor) -> list[Precedent]:
     """Earlier decisions in the thread on the same tool, or on the same question."""
     event = request.event

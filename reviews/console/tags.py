@@ -15,18 +15,10 @@ from django.utils.safestring import SafeString
 from feedback.access.visitors import Visit
 from feedback.domain.actors import Permission
 from reviews import held_links
-from reviews.console.display import (
-    cards,
-    events,
-    excerpts,
-    glimpses,
-    policy,
-    standing,
-    text,
-    values,
-)
-from reviews.console.display.attachments import attachments_of
-from reviews.console.listing import Listing, undelivered
+from reviews.console.display import events, policy
+from reviews.presentation import cards, excerpts, status, text, values
+from reviews.presentation.attachments import attachments_of
+from reviews.presentation.listing import Listing, undelivered
 
 register = template.Library()
 register.filter("plain", text.spelled_out)
@@ -38,9 +30,9 @@ register.filter("is_long", excerpts.is_long)
 register.filter("is_folded", cards.is_folded)
 register.filter("value", values.value_html)
 register.filter("answers", cards.answers_of)
-register.filter("standing", standing.standing_of)
-register.filter("glimpse", glimpses.glimpse_of)
-register.filter("event_glimpse", glimpses.glimpse_of_event)
+register.filter("standing", status.status_of)
+register.filter("glimpse", cards.glimpse_of)
+register.filter("event_glimpse", cards.glimpse_of_event)
 register.filter("status_badge", events.badge_of)
 register.filter("traits", policy.traits_of)
 register.filter("held_links", held_links.in_words)

@@ -4,8 +4,8 @@ import re
 
 import httpx
 
-from reviews.console.display.values import value_html
 from reviews.demo.history import write_history
+from reviews.presentation.values import value_html
 from tests.learning.console.reading import figures_on
 from tests.learning.signalling import insights
 from tests.reviews.console.visitors import Visitor

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from feedback.client.documents import compact, digest_of
-from reviews.console.display.text import spelled_out
+from reviews.presentation.text import spelled_out
 
 type Block = dict[str, Any]
 

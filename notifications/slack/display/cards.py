@@ -6,9 +6,9 @@ from feedback.client.wire.requests import Verdict
 from notifications.slack.display import blocks, modals, question, standing
 from notifications.slack.display.blocks import Block, Message
 from notifications.slack.payloads import EACH, Target
-from reviews.console.display.glimpses import glimpse_of
-from reviews.console.forms.ballots import BallotForm
 from reviews.models import Request, Revision
+from reviews.presentation.cards import glimpse_of
+from reviews.presentation.forms.votes import VoteForm
 
 _MOST_BLOCKS = 50
 _HEAVIEST = 9500
@@ -26,7 +26,7 @@ def card_for(request: Request) -> Message:
     lines = standing.standing_lines(request, revision)
     footer = [*blocks.sections(lines), standing.particulars(request)]
     if request.is_pending:
-        candidates = _open_cards(request, BallotForm(request, revision), asked, footer)
+        candidates = _open_cards(request, VoteForm(request, revision), asked, footer)
     else:
         candidates = _closed_cards(request, asked, footer)
     return Message(_text(request, lines), next(filter(_fits, candidates)))
@@ -43,7 +43,7 @@ def _text(request: Request, lines: list[str]) -> str:
 
 
 def _open_cards(
-    request: Request, form: BallotForm, asked: list[Block], footer: list[Block]
+    request: Request, form: VoteForm, asked: list[Block], footer: list[Block]
 ) -> Iterator[list[Block]]:
     """From the best to the one that always fits."""
     always = list(_standing_buttons(request, form.revision))
@@ -85,21 +85,21 @@ def _button(label: str, action: str, request: Request, revision: Revision, **mor
     return blocks.button(label, action, value=target.model_dump_json(), **more)
 
 
-def _can_approve(form: BallotForm) -> bool:
+def _can_approve(form: VoteForm) -> bool:
     return all(Verdict.APPROVE in item.modes for item in form.items)
 
 
-def _approve_button(request: Request, form: BallotForm) -> Iterator[Block]:
+def _approve_button(request: Request, form: VoteForm) -> Iterator[Block]:
     if _can_approve(form):
         yield _button("Approve", "approve", request, form.revision, style="primary")
 
 
-def _read_button(request: Request, form: BallotForm) -> Iterator[Block]:
+def _read_button(request: Request, form: VoteForm) -> Iterator[Block]:
     if _can_approve(form):
         yield _button("Read it all", f"form:{Verdict.APPROVE}", request, form.revision)
 
 
-def _modal_buttons(request: Request, form: BallotForm) -> Iterator[Block]:
+def _modal_buttons(request: Request, form: VoteForm) -> Iterator[Block]:
     if len(form.items) > 1:
         modes = [EACH] if form.can_send else []
     else:
@@ -108,7 +108,7 @@ def _modal_buttons(request: Request, form: BallotForm) -> Iterator[Block]:
         yield _button(modals.TITLES[mode], f"form:{mode}", request, form.revision)
 
 
-def _option_blocks(request: Request, form: BallotForm) -> list[Block]:
+def _option_blocks(request: Request, form: VoteForm) -> list[Block]:
     """A choice among a few options is one click."""
     options = request.options if request.dialect == "choice" else None
     if not options or len(options) > _MOST_OPTION_BUTTONS:

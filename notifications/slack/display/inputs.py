@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from notifications.slack.display import blocks, question
 from notifications.slack.display.blocks import Block
-from reviews.console.forms.editors import Editor
-from reviews.console.forms.fields import ABSENT, Field, Kind
-from reviews.console.forms.groups import Group, Part
-from reviews.console.forms.items import ItemForm
-from reviews.console.forms.moments import ADVICE
+from reviews.presentation.forms.dates import ADVICE
+from reviews.presentation.forms.fields import ABSENT, Field, FieldKind
+from reviews.presentation.forms.groups import Group, Part
+from reviews.presentation.forms.items import Editor, ItemForm
 
 _LONGEST_INPUT = 3000
 _LONGEST_ONE_LINER = 70
@@ -16,10 +15,10 @@ _MOST_OPTIONS = 100
 _LONGEST_NAME = 2000
 _MOST_FIELDS_IN_ROWS, _FIELDS_IN_NEW_ROWS = 20, 6
 _HOW_TO_TYPE = {
-    Kind.JSON: "In JSON.",
-    Kind.LINES: "One on each line.",
-    Kind.DATE_TIME: ADVICE[Kind.DATE_TIME],
-    Kind.TIME: ADVICE[Kind.TIME],
+    FieldKind.JSON: "In JSON.",
+    FieldKind.LINES: "One on each line.",
+    FieldKind.DATE_TIME: ADVICE[FieldKind.DATE_TIME],
+    FieldKind.TIME: ADVICE[FieldKind.TIME],
 }
 
 
@@ -33,13 +32,13 @@ def for_editor(editor: Editor, *, only_for: str | None = None) -> Iterator[Block
 def _fields_of(part: Part, *, is_needed: bool) -> Iterator[tuple[Field, bool]]:
     """Each with whether Slack may insist on it. A modal cannot grow, so most lists are one box."""
     if isinstance(part, Field):
-        is_box = part.kind is Kind.REMOVAL
+        is_box = part.kind is FieldKind.REMOVAL
         yield part, is_needed and part.required and part.if_empty is ABSENT and not is_box
     elif isinstance(part, Group):
         may_go = part.is_optional or part.removal is not None
         for member in (*part.members.values(), *filter(None, [part.removal])):
             yield from _fields_of(member, is_needed=is_needed and not may_go)
-    elif part.box.kind is Kind.LINES or len(part.fields) > _MOST_FIELDS_IN_ROWS:
+    elif part.box.kind is FieldKind.LINES or len(part.fields) > _MOST_FIELDS_IN_ROWS:
         yield part.box, False
     else:
         part.grow_to(max(1, _FIELDS_IN_NEW_ROWS // len(part.new_rows[0].fields)))
@@ -49,18 +48,18 @@ def _fields_of(part: Part, *, is_needed: bool) -> Iterator[tuple[Field, bool]]:
 
 
 def _for_field(field: Field, label: str, *, is_needed: bool) -> Iterator[Block]:
-    if field.kind is Kind.MASKED:
+    if field.kind is FieldKind.MASKED:
         yield blocks.section(f"{label} is masked, so it keeps its value.")
         return
-    if field.kind is Kind.CHOICE:
+    if field.kind is FieldKind.CHOICE:
         labels, listed = question.option_labels(field.choice_names or field.choices)
         yield from blocks.sections(listed)
         element = _menu({str(index): each for index, each in enumerate(labels)}, field.text)
-    elif field.kind is Kind.REMOVAL:
+    elif field.kind is FieldKind.REMOVAL:
         element = _menu({"on": "Remove"}, "")
-    elif field.kind is Kind.DATE:
+    elif field.kind is FieldKind.DATE:
         element = {"type": "datepicker"} | ({"initial_date": field.text} if field.text else {})
-    elif field.kind is not Kind.LONG and blocks.size(field.text) <= _LONGEST_INPUT:
+    elif field.kind is not FieldKind.LONG and blocks.size(field.text) <= _LONGEST_INPUT:
         element = _text_box(field)
     else:
         yield blocks.section(f"{label} is too long to edit in Slack, so it keeps its value.")
@@ -99,8 +98,8 @@ def _input(name: str, label: str, element: Block, *, hint: str = "", optional: b
 
 def _text_box(field: Field) -> Block:
     is_short = "\n" not in field.text and len(field.text) <= _LONGEST_ONE_LINER
-    is_prose = field.kind in {Kind.TEXT, Kind.JSON} and not field.text
-    is_multiline = field.kind is Kind.LINES or is_prose or not is_short
+    is_prose = field.kind in {FieldKind.TEXT, FieldKind.JSON} and not field.text
+    is_multiline = field.kind is FieldKind.LINES or is_prose or not is_short
     box = {"type": "plain_text_input", "multiline": is_multiline}
     return box | ({"initial_value": field.text} if field.text else {})
 

@@ -6,10 +6,10 @@ from feedback.client.wire.requests import Verdict
 from notifications.slack.display import blocks, inputs, question, standing
 from notifications.slack.display.blocks import Block
 from notifications.slack.payloads import EACH, FormTarget
-from reviews.console.display.cards import message_hint
-from reviews.console.forms.ballots import BallotForm
-from reviews.console.forms.items import ItemForm
 from reviews.models import Request
+from reviews.presentation.cards import message_hint
+from reviews.presentation.forms.items import ItemForm
+from reviews.presentation.forms.votes import VoteForm
 
 BALLOT = "ballot"
 TITLES: dict[str, str] = {
@@ -35,14 +35,14 @@ def can_show(asked: list[Block]) -> bool:
     return _fits(asked, _SPARE_BLOCKS, _SPARE_WEIGHT)
 
 
-def is_offered(form: BallotForm, mode: str) -> bool:
+def is_offered(form: VoteForm, mode: str) -> bool:
     if mode == EACH:
         return len(form.items) > 1 and form.can_send
     is_for_all = len(form.items) == 1 or mode == Verdict.APPROVE
     return mode == Verdict.REJECT or (is_for_all and all(mode in i.modes for i in form.items))
 
 
-def modal_for(request: Request, form: BallotForm, mode: str) -> Block | None:
+def modal_for(request: Request, form: VoteForm, mode: str) -> Block | None:
     """None if Slack cannot hold it."""
     body = _rejection(request) if mode == Verdict.REJECT else list(_decision(request, form, mode))
     body += [
@@ -86,7 +86,7 @@ def _rejection(request: Request) -> list[Block]:
     return [*question.title_blocks(request), *warnings, blocks.section(asks)]
 
 
-def _decision(request: Request, form: BallotForm, mode: str) -> Iterator[Block]:
+def _decision(request: Request, form: VoteForm, mode: str) -> Iterator[Block]:
     yield from question.question_blocks(request, form.revision)
     yield from blocks.sections(standing.standing_lines(request, form.revision))
     if mode == EACH:

@@ -9,11 +9,11 @@ from feedback.client.documents import same
 from feedback.client.wire.requests import ActionDecision, Verdict
 from notifications.slack.display import blocks
 from notifications.slack.display.blocks import Block
-from reviews.console.display.attachments import names_and_notes
-from reviews.console.display.cards import answers_of
-from reviews.console.display.text import json_text, spelled_out
 from reviews.models import Request, Revision
 from reviews.models.requests import read_actions
+from reviews.presentation.attachments import names_and_notes
+from reviews.presentation.cards import answers_of
+from reviews.presentation.text import json_text, spelled_out
 
 #: Slack's apps shorten a button's or a menu's label well before its API would refuse it.
 LONGEST_WHOLE_LABEL = 30

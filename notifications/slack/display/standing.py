@@ -12,12 +12,12 @@ from feedback.domain.actors import Actor
 from notifications.slack.display import blocks
 from notifications.slack.display.blocks import Block
 from reviews import held_links
-from reviews.console.display.cards import identifiers_of
-from reviews.console.display.outcome import Outcome, missing_resumer, outcome_of
-from reviews.console.display.standing import standing_of
-from reviews.console.display.text import json_text
-from reviews.console.queries import lapsed_on, voters_on
 from reviews.models import Request, Revision
+from reviews.presentation.cards import identifiers_of
+from reviews.presentation.outcomes import Outcome, missing_resumer, outcome_of
+from reviews.presentation.queries import lapsed_on, voters_on
+from reviews.presentation.status import status_of
+from reviews.presentation.text import json_text
 from reviews.quorum import quorum_of
 
 _SHOWN_IDS = ("graph", "thread", "run", "request")
@@ -81,13 +81,13 @@ def _who_decided(request: Request, outcome: Outcome) -> str:
         return "Expired: nobody decided before the deadline"
     agreed = request.state in {RequestState.APPROVED, RequestState.ANSWERED}
     people = sorted(voters_on(request).values()) if agreed else []
-    return f"{standing_of(request).decision.label} by {', '.join(people) or outcome.closed_by}"
+    return f"{status_of(request).decision.label} by {', '.join(people) or outcome.closed_by}"
 
 
 def _how_it_ended(request: Request, outcome: Outcome) -> str:
     context = {
         "review": request,
-        "mark": standing_of(request),
+        "mark": status_of(request),
         "outcome": outcome,
         "start": missing_resumer(request),
     }

@@ -8,11 +8,11 @@ from feedback.domain.actors import Via
 from feedback.learning.entries import RETRACTED
 from feedback.log.replay import Change, story
 from feedback.records.models import EXECUTION_IDS, Event
-from reviews.console.display.diffs import difference
-from reviews.console.display.history import Step
-from reviews.console.display.standing import Badge
-from reviews.console.display.text import json_text
-from reviews.console.display.values import Row, rows_of
+from reviews.presentation.diffs import difference
+from reviews.presentation.history import Step
+from reviews.presentation.status import Badge
+from reviews.presentation.text import json_text
+from reviews.presentation.values import Row, rows_of
 
 _BADGES = {
     FeedbackStatus.RECEIVED: Badge("Received", "open", "open"),

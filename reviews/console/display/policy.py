@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from reviews.console.display.text import json_text
 from reviews.console.forms.conditions import OPERATORS
 from reviews.console.forms.durations import in_words
 from reviews.domain.policy import Policy
 from reviews.models import Rule
 from reviews.policy.queries import Results, results_of
+from reviews.presentation.text import json_text
 
 _MOST_NAMED = 3
 

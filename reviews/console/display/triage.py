@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from feedback.access.queries import actor_names
 from feedback.domain.actors import Actor, Permission
 from reviews.console.drafts import drafted_among
-from reviews.console.listing import PRIORITIES
-from reviews.console.rights import may_review, needs_an_answer
 from reviews.models import Request
+from reviews.presentation.listing import PRIORITIES
+from reviews.presentation.queries import may_review, needs_an_answer
 from reviews.queries import deciders
 
 

@@ -6,14 +6,13 @@ from django.http import QueryDict
 
 from feedback.client.documents import differences, dotted, same
 from feedback.client.wire.requests import ActionDecision, Verdict
-from reviews.console.display.values import Row, rows_of
-from reviews.console.forms.ballots import BallotForm, revision_quoted
-from reviews.console.forms.editors import Editor
-from reviews.console.forms.fields import ABSENT
-from reviews.console.forms.groups import Rows, is_in_new_row, parts_in
-from reviews.console.forms.items import ItemForm
 from reviews.domain.merges import merged
 from reviews.models import Request
+from reviews.presentation.forms.fields import ABSENT
+from reviews.presentation.forms.groups import Rows, is_in_new_row, parts_in
+from reviews.presentation.forms.items import Editor, ItemForm
+from reviews.presentation.forms.votes import VoteForm, revision_quoted
+from reviews.presentation.values import Row, rows_of
 
 
 @dataclass
@@ -30,19 +29,19 @@ class Change:
     left_out: list[tuple[str, str]] = field(default_factory=list)
 
 
-def latest_form(request: Request, data: QueryDict | None) -> tuple[BallotForm, list[Change] | None]:
+def latest_form(request: Request, data: QueryDict | None) -> tuple[VoteForm, list[Change] | None]:
     """The form to show and, if `data` was typed under an earlier revision, what has changed."""
     latest = request.latest_revision()
     seen = revision_quoted(request, data) if data else None
     if data is None or seen is None or seen.number == latest.number:
-        return BallotForm(request, latest, data), None
-    earlier, blank = BallotForm(request, seen, data), BallotForm(request, latest)
+        return VoteForm(request, latest, data), None
+    earlier, blank = VoteForm(request, seen, data), VoteForm(request, latest)
     touched = data.copy()
     changes = list(map(_change_between, earlier.items, blank.items))
     for old, new in zip(earlier.items, blank.items, strict=True):
         _drop_untouched(touched, old, new)
-    form = BallotForm(request, latest, touched)
-    in_place = BallotForm(request, seen, _without_new_rows(data)).items
+    form = VoteForm(request, latest, touched)
+    in_place = VoteForm(request, seen, _without_new_rows(data)).items
     for old, unextended, new, change in zip(
         earlier.items, in_place, form.items, changes, strict=True
     ):

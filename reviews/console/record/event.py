@@ -20,9 +20,9 @@ from feedback.records.visibility import require_reader
 from feedback.routing.actions import retry_handler
 from feedback.routing.queries import handlings_of
 from reviews.console.display import events
-from reviews.console.display.excerpts import is_long
-from reviews.console.display.values import rows_of
 from reviews.models import Request
+from reviews.presentation.excerpts import is_long
+from reviews.presentation.values import rows_of
 
 _BUTTONS = {FeedbackStatus.HANDLED: "Mark as handled", FeedbackStatus.CANCELLED: "Cancel it"}
 

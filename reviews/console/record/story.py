@@ -17,9 +17,9 @@ from feedback.records.models import Event
 from feedback.records.queries import events_of
 from feedback.records.threads import on_thread
 from reviews.console.display.events import moves_among
-from reviews.console.display.history import Step, proposed_by, steps_among
-from reviews.console.display.values import rows_of
 from reviews.models import Request
+from reviews.presentation.history import Step, proposed_by, steps_among
+from reviews.presentation.values import rows_of
 
 EVENTS_PER_PAGE = 200
 _TROUBLE = {"failure", "timeout"}

@@ -14,12 +14,12 @@ from feedback.client.wire.requests import MAX_BULK_ITEMS, BulkBallot
 from feedback.domain.actors import Permission
 from reviews.actions import decide_many
 from reviews.actions.closing import already_closed
-from reviews.console.display.cards import cards_of, is_folded
 from reviews.console.drafts import PageDraft, drafted_among
-from reviews.console.listing import Listing
-from reviews.console.rights import needs_an_answer, why_not_decide
 from reviews.console.views.bulk_results import redirect_to_results
 from reviews.models import Request, Revision
+from reviews.presentation.cards import cards_of, is_folded
+from reviews.presentation.listing import Listing
+from reviews.presentation.queries import needs_an_answer, why_not_decide
 from reviews.queries import requests_of, why_not_in_bulk
 
 _DRAFTED = "You have a draft on this request. Send or discard it on its own page."

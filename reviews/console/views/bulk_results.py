@@ -14,9 +14,9 @@ from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import DeskError, StaleDigest
 from feedback.client.wire.requests import MAX_BULK_ITEMS, BulkBallot
 from feedback.domain.actors import Permission
-from reviews.console.display.standing import delivery_of
-from reviews.console.listing import Listing
 from reviews.models import Decision, Request
+from reviews.presentation.listing import Listing
+from reviews.presentation.status import delivery_of
 from reviews.queries import requests_of
 
 #: A refused vote is not part of the record, so its reason is kept in the session.

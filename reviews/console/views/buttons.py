@@ -11,9 +11,9 @@ from django.views.decorators.http import require_POST
 
 from feedback.access.visitors import View, Visit, members_only
 from feedback.client.errors import Conflict, Invalid
-from reviews.console.listing import Listing
 from reviews.console.queries import open_request
 from reviews.models import Request
+from reviews.presentation.listing import Listing
 
 
 def button(act: Callable[[Visit, Request], Request | None]) -> View:

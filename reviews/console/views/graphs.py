@@ -3,9 +3,9 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from feedback.access.visitors import Visit, members_only
-from reviews.console.display.outcome import example_commands, start_commands
-from reviews.console.listing import undelivered
 from reviews.console.queries import graphs_of, threads_of
+from reviews.presentation.listing import undelivered
+from reviews.presentation.outcomes import example_commands, start_commands
 
 _MOST_LISTED = 50
 

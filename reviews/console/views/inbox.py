@@ -9,11 +9,11 @@ from django.views.decorators.http import require_safe
 from feedback.access.visitors import Visit, members_only
 from feedback.db.transactions import snapshot
 from feedback.domain.queue_names import queue_key
-from reviews.console.display.outcome import example_commands
 from reviews.console.display.triage import rows_of
 from reviews.console.leads import leads_for, page_named
-from reviews.console.listing import PRIORITIES, VIEWS, Listing
 from reviews.console.queries import graph_names, just_decided, queue_names
+from reviews.presentation.listing import PRIORITIES, VIEWS, Listing
+from reviews.presentation.outcomes import example_commands
 from reviews.queries import requests_of
 
 PAGE_SIZE = 50

@@ -9,10 +9,10 @@ from django.views.decorators.http import require_safe
 from feedback.access.visitors import Visit, members_only
 from feedback.client.documents import dotted
 from reviews.console import queries
-from reviews.console.display import cards
-from reviews.console.display.excerpts import excerpt_of, follow, unit_of
-from reviews.console.display.text import json_text
-from reviews.console.display.values import value_html
+from reviews.presentation import cards
+from reviews.presentation.excerpts import excerpt_of, follow, unit_of
+from reviews.presentation.text import json_text
+from reviews.presentation.values import value_html
 
 _ROOM = 250_000
 

@@ -8,10 +8,10 @@ from feedback.access.visitors import Visit
 from feedback.client.errors import Conflict, Forbidden, NotFound
 from feedback.client.wire.requests import Cancellation
 from reviews.actions import cancel_request
-from reviews.console.display.standing import delivery_of
 from reviews.console.views.buttons import button
 from reviews.delivery import recovery
 from reviews.models import Delivery, Request
+from reviews.presentation.status import delivery_of
 
 
 @button

@@ -19,17 +19,16 @@ from feedback.provenance.queries import why_of
 from reviews.actions import comment_on_request, decide
 from reviews.actions.closing import already_closed
 from reviews.console import queries
-from reviews.console.display import cards
-from reviews.console.display.history import history_of
-from reviews.console.display.outcome import missing_resumer, outcome_of
 from reviews.console.display.triage import triage_of
 from reviews.console.drafts import PageDraft, keep_ballot
-from reviews.console.forms.ballots import BallotForm, revision_quoted
 from reviews.console.forms.carryover import latest_form
-from reviews.console.listing import Listing
-from reviews.console.replacements import replaced_by
-from reviews.console.rights import why_not_decide
 from reviews.models import Queue, Request
+from reviews.presentation import cards
+from reviews.presentation.forms.votes import VoteForm, revision_quoted
+from reviews.presentation.history import history_of
+from reviews.presentation.listing import Listing
+from reviews.presentation.outcomes import missing_resumer, outcome_of
+from reviews.presentation.queries import lapsed_on, replaced_by, voters_on, why_not_decide
 from reviews.queries import requests_of
 from reviews.quorum import quorum_of
 
@@ -74,7 +73,7 @@ def _submit(visit: Visit, request: Request) -> HttpResponse:
     if (seen := revision_quoted(request, visit.POST)) is None:
         raise _out_of_date(request)
     keep_ballot(visit, request, visit.POST)
-    form, ballot = BallotForm(request, seen, visit.POST), None
+    form, ballot = VoteForm(request, seen, visit.POST), None
     if button == "reject":
         ballot = form.read(rejecting=True)
     elif button == "send":
@@ -92,7 +91,7 @@ def _submit(visit: Visit, request: Request) -> HttpResponse:
     return _show(visit, request, form, more, status=Invalid.status if form.has_errors else 200)
 
 
-def _decide(visit: Visit, request: Request, form: BallotForm, ballot: Ballot) -> bool:
+def _decide(visit: Visit, request: Request, form: VoteForm, ballot: Ballot) -> bool:
     """A comment that is still in its box is posted too, because the draft ends here."""
     text = visit.POST.get("text", "").replace("\r\n", "\n")
     try:
@@ -122,11 +121,11 @@ def _where_next(visit: Visit, request: Request) -> str:
 
 
 def _show(
-    visit: Visit, request: Request, form: BallotForm, more: dict[str, Any], *, status: int
+    visit: Visit, request: Request, form: VoteForm, more: dict[str, Any], *, status: int
 ) -> HttpResponse:
     actor, revision, listing = visit.actor, form.revision, Listing.named_in(visit.GET)
     previous, following = listing.neighbours(request, actor)
-    objection, voters = why_not_decide(request, actor), queries.voters_on(request)
+    objection, voters = why_not_decide(request, actor), voters_on(request)
     replaced = replaced_by(request, actor=actor)
     precedents = queries.precedents_of(request, actor=actor)
     context = {
@@ -146,7 +145,7 @@ def _show(
         "raw": cards.raw_question(request),
         "identifiers": cards.identifiers_of(request),
         "voters": sorted(voters.values()),
-        "lapsed": sorted(queries.lapsed_on(request).values()),
+        "lapsed": sorted(lapsed_on(request).values()),
         "required": revision.policy_in_force.approvals_required,
         "onward": quorum_of(request).onward() if request.is_pending else [],
         "has_voted": actor.id in voters,

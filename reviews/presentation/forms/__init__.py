@@ -1,1 +1,0 @@
-"""The form on which a reviewer votes on a request."""

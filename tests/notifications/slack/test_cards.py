@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from notifications.slack.display import blocks, modals
 from notifications.slack.display.cards import card_for
-from reviews.console.forms.ballots import BallotForm
 from reviews.models import Request
+from reviews.presentation.forms.votes import VoteForm
 from tests.notifications.slack import limits
 from tests.support.files import attached
 from tests.support.samples import approval, documents, inbox_entry, tool_call, tool_calls
@@ -90,7 +90,7 @@ def test_every_card_and_modal_is_within_the_limits_and_pings_nobody(
     for button in buttons.values():
         kind, _, mode = button["action_id"].partition(":")
         if view := kind == "form" and modals.modal_for(
-            row, BallotForm(row, row.latest_revision()), mode
+            row, VoteForm(row, row.latest_revision()), mode
         ):
             limits.check_view(view)
             assert limits.pings_in("", view["blocks"]) == []

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reviews.console.display.diffs import compared
-from reviews.console.display.highlighting import LANGUAGES, highlighted, language_of
-from reviews.console.display.text import has_unseen, literal, markdown
-from reviews.console.display.values import rows_of, value_html
+from reviews.presentation.diffs import compared
+from reviews.presentation.highlighting import LANGUAGES, highlighted, language_of
+from reviews.presentation.text import has_unseen, literal, markdown
+from reviews.presentation.values import rows_of, value_html
 
 PATCH = "--- a/q.sql\n+++ b/q.sql\n@@ -1,2 +1,2 @@\n--- a comment\n+++ b\n kept"
 PIECES = ["rm -rf ", "'", '"', "\\", "#", "--", "/*", "$(", ")", "<<E\n", "\n", "\r\n", "\r", "\t"]

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reviews.console.display.diffs import difference
-from reviews.console.display.text import has_unseen, json_text, literal, markdown
-from reviews.console.display.values import value_html
+from reviews.presentation.diffs import difference
+from reviews.presentation.text import has_unseen, json_text, literal, markdown
+from reviews.presentation.values import value_html
 from tests.reviews.console.scenes import DIALECTS, PausedThread, question
 from tests.support import samples
 

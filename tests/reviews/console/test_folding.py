@@ -9,8 +9,8 @@ from urllib.parse import parse_qs, urlencode
 import pytest
 
 from feedback.client.wire.limits import MAX_ITEM_BYTES
-from reviews.console.display.excerpts import excerpt_of, follow
-from reviews.console.display.values import value_html
+from reviews.presentation.excerpts import excerpt_of, follow
+from reviews.presentation.values import value_html
 from tests.support import samples
 
 ROWS = [{"sku": f"S{number}", "count": 1, "price": 2.5} for number in range(15_000)]

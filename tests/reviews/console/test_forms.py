@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field, create_model
 
 from feedback.client.dialects import Item
 from feedback.client.documents import compact
-from reviews.console.forms.editors import for_arguments, for_schema
-from reviews.console.forms.fields import ABSENT
+from reviews.presentation.forms.fields import ABSENT
+from reviews.presentation.forms.items import editor_for_arguments, editor_for_schema
 from tests.support import samples
 
 
@@ -242,8 +242,8 @@ LEAVES = st.sampled_from([True, {}, {"$ref": "#/$defs/Self"}, {"enum": [1, "a", 
 @given(st.recursive(LEAVES, schemas_of, max_leaves=5), samples.documents(st.sampled_from("ab")))
 def test_under_any_schema_untouched_fields_give_the_value_back(schema, value):
     root, args = {"properties": {"x": schema}, "$defs": {"Self": schema}}, {"x": value}
-    editor = for_arguments("edit0", Item((), "f", args, args_schema=root), args, [])
-    form = for_schema("respond0", root)
+    editor = editor_for_arguments("edit0", Item((), "f", args, args_schema=root), args, [])
+    form = editor_for_schema("respond0", root)
     for each in (editor, form):
         posted = QueryDict(mutable=True)
         posted.update({field.name: field.text for field in each.fields})

@@ -1,19 +1,113 @@
-"""The part of the form for one thing to decide."""
+"""The part of the form for one thing to decide, with editors for its arguments and response."""
 
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.http import QueryDict
 
 from feedback.client.dialects import Dialect, Item
 from feedback.client.dialects.plain import Choice, Form
-from feedback.client.documents import same
+from feedback.client.dialects.shapes import Shape
+from feedback.client.documents import Path, dotted, same
 from feedback.client.wire.requests import ActionDecision, Verdict
-from reviews.console.display.values import Row, rows_of
-from reviews.console.forms import editors
-from reviews.console.forms.editors import Editor
-from reviews.console.forms.fields import ABSENT, Field, json_for_a_box, with_plain_line_ends
+from reviews.presentation.excerpts import is_long
+from reviews.presentation.forms.fields import (
+    ABSENT,
+    Field,
+    FieldKind,
+    json_for_a_box,
+    with_plain_line_ends,
+)
+from reviews.presentation.forms.groups import Group, Part, Places, Rows, parts_in
+from reviews.presentation.forms.layout import Layout, Slot
+from reviews.presentation.values import Row, rows_of
 
 _ORDER = (Verdict.APPROVE, Verdict.EDIT, Verdict.RESPOND, Verdict.REJECT)
+
+
+@dataclass
+class Editor:
+    root: Part
+    _places: Places = field(default_factory=dict)
+
+    @property
+    def fields(self) -> list[Field]:
+        return self.root.fields
+
+    @property
+    def has_just_grown(self) -> bool:
+        """Asking for another row sends nothing, so what is still blank is no fault."""
+        return any(isinstance(part, Rows) and part.has_just_grown for part in parts_in(self.root))
+
+    @property
+    def is_one_document(self) -> bool:
+        return isinstance(self.root, Field) and self.root.kind is FieldKind.JSON
+
+    @property
+    def takes_json(self) -> bool:
+        return any(each.kind is FieldKind.JSON for each in self.fields)
+
+    def bind(self, data: QueryDict) -> None:
+        self.root.bind(data)
+
+    def read(self) -> Any:
+        """The value, or `ABSENT` with the reasons left at the fields."""
+        self._places = {}
+        value = self.root.collect((), self._places)
+        return ABSENT if any(each.errors for each in self.fields) else value
+
+    def add_error(self, place: str, cause: str) -> bool:
+        """Show a fault at a dotted place, such as `value.items.0`. False if no field holds it."""
+        named = {dotted("value", *path): each for path, each in self._places.items()}
+        holder = max((n for n in named if f"{place}.".startswith(f"{n}.")), key=len, default=None)
+        if holder is None or (holder == "value" and isinstance(self.root, Group)):
+            return False
+        part, within = named[holder], place.removeprefix(holder)
+        shown_at = part.last_field if isinstance(part, Rows) else part.fields[0]
+        if not isinstance(part, Field):
+            within = f"{part.label or 'The list'}{within}"
+        elif part.kind is FieldKind.LINES and within[1:].isdecimal():
+            within = f"Item {int(within[1:]) + 1}"
+        shown_at.errors.append(_fault_in_words(within, cause))
+        return True
+
+
+def _fault_in_words(place: str, cause: str) -> str:
+    """A cause reads on from the name of what it is about, as "must be at most 5" does."""
+    return f"{place.lstrip('.') or 'This'} {cause}."
+
+
+def editor_for_arguments(
+    prefix: str, item: Item, args: dict[str, Any], masked: Collection[Path]
+) -> Editor:
+    root = Layout().part(Slot(prefix, Shape(item.args_schema), args, item.args, masked))
+    if isinstance(root, Group):
+        return Editor(root)
+    if is_long(args):
+        return Editor(Field(f"{prefix}-long", (), "Arguments", FieldKind.LONG, args))
+    return _json_editor(prefix, args)
+
+
+def _json_editor(prefix: str, args: dict[str, Any]) -> Editor:
+    """One document, in which a nested object can also gain and lose keys."""
+    return Editor(Field(prefix, (), "Arguments", FieldKind.JSON, args))
+
+
+def editor_for_schema(prefix: str, schema: dict[str, Any], proposed: Any = ABSENT) -> Editor:
+    shape = Shape(schema)
+    caption = "" if shape.is_record else shape.text("title") or "Your answer"
+    slot = Slot(prefix, shape, proposed, caption=caption, shows_defaults=True, shows_titles=True)
+    return Editor(Layout().part(slot))
+
+
+def for_options(prefix: str, options: list[Any]) -> Editor:
+    return Editor(Field(prefix, (), "Your answer", FieldKind.CHOICE, choices=options))
+
+
+def for_tool_result(prefix: str) -> Editor:
+    hint = "The tool does not run, and the model takes this for its result. To refuse, reject."
+    return Editor(Field(prefix, (), "Response", FieldKind.TEXT, hint=hint))
 
 
 class ItemForm:
@@ -37,8 +131,8 @@ class ItemForm:
         self.has_just_turned_to_json = False
         if Verdict.EDIT in self.modes:
             prefix, masked = f"edit{index}", dialect.masked_in(self.item)
-            self.editors["edit"] = editors.for_arguments(prefix, self.item, self.args, masked)
-            self._as_json = editors.for_whole_arguments(prefix, self.args)
+            self.editors["edit"] = editor_for_arguments(prefix, self.item, self.args, masked)
+            self._as_json = _json_editor(prefix, self.args)
         if Verdict.RESPOND in self.modes:
             self.editors["respond"] = _response_editor(f"respond{index}", dialect, proposed)
 
@@ -110,7 +204,7 @@ class ItemForm:
     def add_error(self, place: str, cause: str) -> None:
         editor = self.editors.get(self.mode or "")
         if not (editor and editor.add_error(place, cause)):
-            self.errors.append(editors.fault_in_words(place.removeprefix("value"), cause))
+            self.errors.append(_fault_in_words(place.removeprefix("value"), cause))
 
 
 def _modes(dialect: Dialect, item: Item, *, has_proposal: bool) -> list[Verdict]:
@@ -133,8 +227,8 @@ def _lists_its_approval(choice: Choice) -> bool:
 
 def _response_editor(prefix: str, dialect: Dialect, proposed: ActionDecision | None) -> Editor:
     if isinstance(dialect, Choice):
-        return editors.for_options(prefix, dialect.question.options or [])
+        return for_options(prefix, dialect.question.options or [])
     if isinstance(dialect, Form):
         answer = proposed.value if proposed and proposed.decision is Verdict.RESPOND else ABSENT
-        return editors.for_schema(prefix, dialect.question.response_schema or {}, answer)
-    return editors.for_tool_result(prefix)
+        return editor_for_schema(prefix, dialect.question.response_schema or {}, answer)
+    return for_tool_result(prefix)

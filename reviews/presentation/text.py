@@ -11,7 +11,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
-from reviews.console.display.highlighting import LANGUAGES, highlighted
+from reviews.presentation.highlighting import LANGUAGES, highlighted
 
 _EMOJI = "[\u2190-\u2bff\U0001f000-\U0001faff]"
 _ARABIC_LETTER = "[\u0620-\u064a\u066e-\u06d3]"

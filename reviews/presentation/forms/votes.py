@@ -1,22 +1,86 @@
-"""From what a reviewer posted to a ballot, and from an action's objections back to the fields."""
+"""The vote form: it reads what a reviewer posted, and says what its button will send."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from django.http import QueryDict
 
-from feedback.client.documents import digest_of
+from feedback.client.dialects import Item
+from feedback.client.documents import Path, differences, digest_of, dotted, value_at
 from feedback.client.errors import Invalid
 from feedback.client.wire.requests import ActionDecision, Ballot, Verdict
-from reviews.console.display.labels import label_for
-from reviews.console.forms.fields import Kind, with_plain_line_ends
-from reviews.console.forms.items import ItemForm
 from reviews.models import Request, Revision
+from reviews.presentation.forms.fields import FieldKind, with_plain_line_ends
+from reviews.presentation.forms.items import ItemForm
+from reviews.presentation.text import json_text, spelled_out
+
+_MOST_CHANGES_NAMED = 3
+_LONGEST_VALUE = 30
+_VERBS = {
+    Verdict.APPROVE: "approve",
+    Verdict.EDIT: "approve",
+    Verdict.RESPOND: "answer",
+    Verdict.REJECT: "reject",
+}
 
 _IN_AN_ACTION = re.compile(r"actions\.(\d+)\.(.*)", re.DOTALL)
 
 
-class BallotForm:
+def label_for(
+    items: Sequence[Item], actions: Sequence[ActionDecision], *, endorses: bool = False
+) -> str:
+    """Such as "Approve, with amount 50", or "Approve 2 calls and reject 1"."""
+    changes = [
+        _change(action.value, path, within=item.name if len(items) > 1 else None)
+        for item, action in zip(items, actions, strict=True)
+        if action.decision is Verdict.EDIT
+        for path in differences(item.args, action.value)
+    ]
+    if len(changes) > _MOST_CHANGES_NAMED:
+        named = _MOST_CHANGES_NAMED - 1
+        changes[named:] = [f"{len(changes) - named} more changes"]
+    verdicts = "Approve the proposal" if endorses else _verdicts(actions)
+    return f"{verdicts}, with {_listed(changes)}" if changes else verdicts
+
+
+def _verdicts(actions: Sequence[ActionDecision]) -> str:
+    if len(actions) == 1:
+        (action,) = actions
+        if action.decision is Verdict.RESPOND:
+            return f"Send {_in_brief(action.value) or 'answer'}"
+        return _VERBS[action.decision].capitalize()
+    counts = Counter(_VERBS[action.decision] for action in actions)
+    verbs = [verb for verb in dict.fromkeys(_VERBS.values()) if counts[verb]]
+    parts = [f"{verb} {counts[verb]}" for verb in verbs]
+    parts[0] += " call" if counts[verbs[0]] == 1 else " calls"
+    return _listed(parts).capitalize()
+
+
+def _change(edited: Any, path: Path, *, within: str | None) -> str:
+    name = spelled_out(dotted(*filter(None, [within]), *path))
+    try:
+        value = _in_brief(value_at(edited, path))
+    except LookupError:
+        return f"no {name}"
+    return f"{name} {value}" if value else f"{name} changed"
+
+
+def _in_brief(value: Any) -> str | None:
+    """A value whole or not at all: part of one could mislead."""
+    is_text = isinstance(value, str)
+    if isinstance(value, dict | list) or (is_text and "\n" in value):
+        return None
+    text = f"“{spelled_out(value)}”" if is_text else json_text(value)
+    return text if len(text) <= _LONGEST_VALUE else None
+
+
+def _listed(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
+class VoteForm:
     def __init__(self, request: Request, revision: Revision, data: QueryDict | None = None) -> None:
         self.revision, proposal = revision, revision.proposed
         self._dialect, self._proposal = request.form, proposal
@@ -76,7 +140,9 @@ class BallotForm:
     def typed(self) -> list[tuple[str, str]]:
         """All that the reviewer wrote, for when the form cannot be shown again."""
         fields = (field for item in self.items for field in item.fields)
-        written = [(f.label, f.text) for f in fields if f.is_touched and f.kind is not Kind.CHOICE]
+        written = [
+            (f.label, f.text) for f in fields if f.is_touched and f.kind is not FieldKind.CHOICE
+        ]
         messages = [self.texts["comment"], *(item.comment for item in self.items)]
         written += [("Message to the agent", message) for message in messages]
         return [pair for pair in (*written, ("Internal note", self.texts["note"])) if pair[1]]

@@ -1,19 +1,44 @@
-"""Which request took a cancelled one's place.
-
-A pause that changes its question names the request that it supersedes. After new input, an agent
-asks at a new pause that names none, so there the thread's next questions stand in.
-"""
+"""Who may act on a request, who has voted on it, and which request replaced it."""
 
 from uuid import UUID
 
 from django.db.models import QuerySet
 
+from feedback.access.queries import actor_names
+from feedback.client.errors import Forbidden
+from feedback.client.wire.requests import Verdict
 from feedback.domain.actors import Actor
-from reviews.models import Request
-from reviews.queries import requests_of
+from reviews.domain.policy import check_may_decide
+from reviews.models import Queue, Request
+from reviews.queries import check_rights, requests_of
 
 _MOST_LINKED = 10
 _UNANSWERED = (Request.Cause.SUPERSEDED, Request.Cause.WITHDRAWN, Request.Cause.CANCELLED)
+
+
+def why_not_decide(request: Request, actor: Actor) -> str | None:
+    try:
+        check_rights(request, actor)
+    except Forbidden as error:
+        return error.detail
+    return None
+
+
+def may_review(queue: Queue, actor: Actor, *, escalated: bool = False) -> bool:
+    try:
+        check_may_decide(actor, queue.rules, escalated=escalated)
+    except Forbidden:
+        return False
+    return True
+
+
+def may_recover(request: Request, actor: Actor) -> bool:
+    return may_review(request.queue, actor, escalated=request.is_escalated)
+
+
+def needs_an_answer(request: Request) -> bool:
+    """Whether a bare approval would be refused, as by a choice or a form."""
+    return any(Verdict.APPROVE not in item.allowed for item in request.form.items)
 
 
 def replacements_of(request: Request, *, actor: Actor) -> list[Request]:
@@ -60,3 +85,16 @@ def _on_thread_of(request: Request, among: QuerySet[Request]) -> QuerySet[Reques
         event__thread_id=event.thread_id,
         event__graph_id=event.graph_id,
     )
+
+
+def voters_on(request: Request) -> dict[str, str]:
+    """Who has voted for the present revision: their names, by actor."""
+    votes = request.decisions.filter(revision=request.revision, lapse=None)
+    return actor_names(votes.values_list("actor", flat=True))
+
+
+def lapsed_on(request: Request) -> dict[str, str]:
+    """Whose votes for the present revision have lapsed, less those who have voted again."""
+    votes = request.decisions.filter(revision=request.revision)
+    lapsed = votes.exclude(actor__in=votes.filter(lapse=None).values("actor"))
+    return actor_names(lapsed.values_list("actor", flat=True))

@@ -15,7 +15,7 @@ class Badge:
 
 
 @dataclass(frozen=True)
-class Standing:
+class RequestStatus:
     decision: Badge
     #: A key of `_DELIVERIES`, where there is a delivery.
     stage: str | None
@@ -65,11 +65,11 @@ def delivery_of(request: Request) -> Delivery | None:
     return getattr(request, "delivery", None)
 
 
-def standing_of(request: Request) -> Standing:
+def status_of(request: Request) -> RequestStatus:
     is_edited = request.state == RequestState.APPROVED and _has_edits(request)
     decision = _EDITED if is_edited else _DECISIONS[RequestState(request.state)]
     delivery = delivery_of(request)
-    return Standing(decision, _stage(delivery) if delivery else None)
+    return RequestStatus(decision, _stage(delivery) if delivery else None)
 
 
 def _has_edits(request: Request) -> bool:

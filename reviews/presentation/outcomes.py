@@ -11,10 +11,9 @@ from feedback.access.queries import actor_names
 from feedback.client.wire.deliveries import DeliveryState, RunOutcome
 from feedback.domain.actors import Actor, Permission
 from feedback.log.models import DEFAULT_PROJECT
-from reviews.console.display.standing import delivery_of
-from reviews.console.replacements import replacements_of
-from reviews.console.rights import may_recover, why_not_decide
 from reviews.models import Delivery, Request, Resumer
+from reviews.presentation.queries import may_recover, replacements_of, why_not_decide
+from reviews.presentation.status import delivery_of
 from reviews.queries import can_ask_again, is_still_paused, requests_of
 
 

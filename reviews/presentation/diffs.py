@@ -8,7 +8,7 @@ from typing import Any
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from reviews.console.display.text import json_text, literal
+from reviews.presentation.text import json_text, literal
 
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)+|\w+|\s+|.", re.DOTALL)
 # A text without spaces is one word in JSON, or a change could start and end inside two of them.

@@ -11,10 +11,10 @@ from django.utils.safestring import SafeString
 
 from feedback.client.documents import Path, differences, dotted, same, value_at
 from feedback.client.masks import MASK
-from reviews.console.display.diffs import added, compared, difference, removed
-from reviews.console.display.excerpts import Excerpt, is_long, unit_of
-from reviews.console.display.highlighting import JSON, highlighted, language_of
-from reviews.console.display.text import json_text, literal
+from reviews.presentation.diffs import added, compared, difference, removed
+from reviews.presentation.excerpts import Excerpt, is_long, unit_of
+from reviews.presentation.highlighting import JSON, highlighted, language_of
+from reviews.presentation.text import json_text, literal
 
 _DEEPEST_TABLE = 3
 _MOST_COLUMNS = 4

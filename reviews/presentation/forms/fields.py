@@ -13,8 +13,8 @@ from django.http import QueryDict
 
 from feedback.client.documents import Path, compact, digest_of, json_type, same
 from feedback.client.wire.limits import MAX_ITEM_BYTES
-from reviews.console.display.text import has_unseen, json_text, spelled_out
-from reviews.console.forms import moments
+from reviews.presentation.forms import dates
+from reviews.presentation.text import has_unseen, json_text, spelled_out
 
 # These take up room in a text box, and come back from it as they were.
 _WIDE_SPACE = re.compile("[\xa0\u2000-\u200a\u202f]")
@@ -28,7 +28,7 @@ class _Absent(Enum):
 ABSENT: Final = _Absent.ABSENT
 
 
-class Kind(StrEnum):
+class FieldKind(StrEnum):
     TEXT = "text"
     NUMBER = "number"
     INTEGER = "integer"
@@ -57,7 +57,7 @@ class Field:
     path: Path
     #: Its whole name, such as "items, row 2, count".
     label: str
-    kind: Kind
+    kind: FieldKind
     initial: Any = ABSENT
     choices: list[Any] = field(default_factory=list)
     #: What the choices are called, where that is not what they are.
@@ -92,8 +92,8 @@ class Field:
 
     @property
     def is_touched(self) -> bool:
-        if self.input_type and not moments.has_zone(self.kind, self.text):
-            return moments.as_shown(self.kind, self.text) != self.initial_text
+        if self.input_type and not dates.has_zone(self.kind, self.text):
+            return dates.as_shown(self.kind, self.text) != self.initial_text
         return self.text != self.initial_text
 
     @property
@@ -107,7 +107,7 @@ class Field:
     @property
     def input_type(self) -> str | None:
         """The browser's own field for a date or a time."""
-        return moments.INPUT_TYPES.get(self.kind)
+        return dates.INPUT_TYPES.get(self.kind)
 
     @property
     def has_seconds(self) -> bool:
@@ -115,43 +115,50 @@ class Field:
 
     @property
     def zone(self) -> str:
-        zone = moments.zone_of(self.kind, self.initial) if self.input_type else ""
+        zone = dates.zone_of(self.kind, self.initial) if self.input_type else ""
         return zone and f"UTC{zone}".removesuffix("Z").removesuffix("+00:00")
 
     @property
     def is_readable(self) -> bool:
         """A browser's date field would drop text that is no date."""
-        return not self.text or moments.is_moment(self.kind, self.text)
+        return not self.text or dates.is_moment(self.kind, self.text)
 
     @cached_property
     def initial_text(self) -> str:
         return self.text_of(self.initial)
 
     def text_of(self, value: Any) -> str:
-        if value is ABSENT or self.kind is Kind.LONG:
+        if value is ABSENT or self.kind is FieldKind.LONG:
             return ""
-        if self.kind is Kind.CHOICE:
+        if self.kind is FieldKind.CHOICE:
             return next((str(i) for i, c in enumerate(self.choices) if same(c, value)), "")
-        if value is None and self.kind is not Kind.JSON:
+        if value is None and self.kind is not FieldKind.JSON:
             return ""
         if self.line:
             return "\n".join(map(self.line.words_for, value))
         if self.input_type:
-            return moments.as_shown(self.kind, value)
-        if self.kind in {Kind.TEXT, Kind.MASKED} and isinstance(value, str):
+            return dates.as_shown(self.kind, value)
+        if self.kind in {FieldKind.TEXT, FieldKind.MASKED} and isinstance(value, str):
             return with_plain_line_ends(value)
         return json_for_a_box(value)
 
     def words_for(self, value: Any) -> str:
         """A value as a person would write it on a line."""
-        return _label(value) if self.kind is Kind.CHOICE or self.input_type else self.text_of(value)
+        return (
+            _label(value)
+            if self.kind is FieldKind.CHOICE or self.input_type
+            else self.text_of(value)
+        )
 
     @property
     def fields(self) -> list["Field"]:
         return [self]
 
     def bind(self, data: QueryDict) -> None:
-        if self.kind not in {Kind.MASKED, Kind.LONG} and (typed := data.get(self.name)) is not None:
+        if (
+            self.kind not in {FieldKind.MASKED, FieldKind.LONG}
+            and (typed := data.get(self.name)) is not None
+        ):
             self.typed = with_plain_line_ends(typed)
 
     def collect(self, place: Path, places: dict[Path, Any]) -> Any:
@@ -166,24 +173,24 @@ class Field:
     def read(self) -> Any:
         if not self.is_touched and self.initial is not ABSENT:
             return self.initial
-        if not (self.text if self.kind is Kind.TEXT else self.text.strip()):
+        if not (self.text if self.kind is FieldKind.TEXT else self.text.strip()):
             return self._read_empty()
         if self.line:
             return self._read_lines(self.line)
         if self.input_type:
             return self._read_moment()
         match self.kind:
-            case Kind.TEXT:
+            case FieldKind.TEXT:
                 return self._with_own_line_ends()
-            case Kind.NUMBER | Kind.INTEGER:
+            case FieldKind.NUMBER | FieldKind.INTEGER:
                 return self._read_number()
-            case Kind.CHOICE:
+            case FieldKind.CHOICE:
                 return self._read_choice()
         return _read_json(self.text, self.example)
 
     def _read_empty(self) -> Any:
         if self.required and self.if_empty is ABSENT:
-            raise Unreadable("Choose one." if self.kind is Kind.CHOICE else "Fill this in.")
+            raise Unreadable("Choose one." if self.kind is FieldKind.CHOICE else "Fill this in.")
         return self.if_empty
 
     def _with_own_line_ends(self) -> str:
@@ -195,7 +202,7 @@ class Field:
         with suppress(Unreadable):
             number = _read_json(self.text)
         is_number = json_type(number) == "number"
-        if self.kind is Kind.INTEGER:
+        if self.kind is FieldKind.INTEGER:
             if not is_number or number != int(number):
                 raise Unreadable("This must be a whole number, such as 12.")
             return int(number)
@@ -211,9 +218,9 @@ class Field:
         raise Unreadable("Choose one of these.")
 
     def _read_moment(self) -> str:
-        zone = moments.zone_of(self.kind, self.initial)
-        if (moment := moments.as_sent(self.kind, self.text.strip(), zone)) is None:
-            raise Unreadable(moments.ADVICE[self.kind])
+        zone = dates.zone_of(self.kind, self.initial)
+        if (moment := dates.as_sent(self.kind, self.text.strip(), zone)) is None:
+            raise Unreadable(dates.ADVICE[self.kind])
         return moment
 
     def _read_lines(self, line: "Field") -> list[Any]:

@@ -6,11 +6,11 @@ from typing import Any
 
 from feedback.client.dialects.shapes import Shape
 from feedback.client.documents import Path, canonical, digest_of, json_type, same
-from reviews.console.display.excerpts import is_long
-from reviews.console.display.text import json_text
-from reviews.console.forms import moments
-from reviews.console.forms.fields import ABSENT, Field, Kind, fits_a_text_box
-from reviews.console.forms.groups import Group, Part, Row, Rows
+from reviews.presentation.excerpts import is_long
+from reviews.presentation.forms import dates
+from reviews.presentation.forms.fields import ABSENT, Field, FieldKind, fits_a_text_box
+from reviews.presentation.forms.groups import Group, ListRow, Part, Rows
+from reviews.presentation.text import json_text
 
 _MOST_MEMBERS = 100
 _MOST_ROWS = 30
@@ -119,7 +119,7 @@ class Layout:
         if len(items) > _MOST_ROWS:
             return box
 
-        def make_row(number: int) -> Row | None:
+        def make_row(number: int) -> ListRow | None:
             return self._new_row(slot, shape, f"{box.name}-new{number}", f"new row {number}")
 
         keys = _row_keys(slot.asked, items)
@@ -129,7 +129,7 @@ class Layout:
         made.if_empty = box.if_empty if slot.value is ABSENT else slot.value
         return made if made.new_rows else box
 
-    def _row(self, slot: Slot, index: int, key: str | int) -> Row:
+    def _row(self, slot: Slot, index: int, key: str | int) -> ListRow:
         item = slot.inner(
             index,
             f"row {index + 1}",
@@ -141,9 +141,9 @@ class Layout:
         part = self.part(item)
         if isinstance(part, Group):
             part.removal = None  # The row has its own.
-        return Row(part, removal=None if item.masked else _removal(item))
+        return ListRow(part, removal=None if item.masked else _removal(item))
 
-    def _new_row(self, slot: Slot, shape: Shape, name: str, caption: str) -> Row | None:
+    def _new_row(self, slot: Slot, shape: Shape, name: str, caption: str) -> ListRow | None:
         if self._count > _MOST_WITH_NEW_ROWS:
             return None
         blank = Slot(
@@ -158,7 +158,7 @@ class Layout:
         layout = Layout()
         part = layout.part(blank)
         self._count += layout._count
-        return Row(part, name)
+        return ListRow(part, name)
 
 
 def _names_in(slot: Slot) -> list[str]:
@@ -195,7 +195,7 @@ def _row_keys(asked: Any, items: list[Any]) -> list[str | int]:
 
 
 def _removal(slot: Slot) -> Field:
-    return Field(f"{slot.prefix}-remove", slot.path, f"Remove {slot.label}", Kind.REMOVAL)
+    return Field(f"{slot.prefix}-remove", slot.path, f"Remove {slot.label}", FieldKind.REMOVAL)
 
 
 def _if_blank(slot: Slot) -> Any:
@@ -207,17 +207,17 @@ def _if_blank(slot: Slot) -> Any:
 def _field(slot: Slot) -> Field:
     shape, value = slot.shape, slot.value
     choices = [True, False] if isinstance(value, bool) and not shape.choices else shape.choices
-    kind = Kind.MASKED if () in slot.masked else _kind_of(slot, choices)
+    kind = FieldKind.MASKED if () in slot.masked else _kind_of(slot, choices)
     made = Field(slot.prefix, slot.path, slot.label or "Your answer", kind, value)
     made.context, made.hint, made.if_empty = slot.context, _hint(slot), _if_blank(slot)
-    made.choices = choices if kind is Kind.CHOICE else []
+    made.choices = choices if kind is FieldKind.CHOICE else []
     if slot.shows_titles and same(made.choices, [True, False]):
         made.choice_names = ["Yes", "No"]
     made.example = next((_EXAMPLES[name] for name in _EXAMPLES if name in shape.types), "")
     if slot.may_be_left_out:
         made.required = False
         return made
-    if made.if_empty is ABSENT and kind is Kind.TEXT and value is not ABSENT:
+    if made.if_empty is ABSENT and kind is FieldKind.TEXT and value is not ABSENT:
         made.if_empty = ""
     if made.if_empty is ABSENT and value is ABSENT and slot.is_required:
         made.if_empty = slot.default
@@ -227,28 +227,28 @@ def _field(slot: Slot) -> Field:
     return made
 
 
-def _kind_of(slot: Slot, choices: list[Any]) -> Kind:
+def _kind_of(slot: Slot, choices: list[Any]) -> FieldKind:
     shape, value = slot.shape, slot.value
     if slot.asked is not ABSENT and is_long(value):
-        return Kind.LONG
+        return FieldKind.LONG
     if choices and (slot.is_blank or any(same(choice, value) for choice in choices)):
-        return Kind.CHOICE
+        return FieldKind.CHOICE
     types = shape.types if slot.is_blank else {json_type(value)}
     if types == {"string"}:
         return _kind_of_text(slot)
     # Pydantic writes a `Decimal` as a number or a string.
     if types & {"number", "integer"} and types <= {"number", "integer", "string"}:
         if "integer" in types and "string" in types:
-            return Kind.JSON
-        return Kind.INTEGER if shape.types == {"integer"} else Kind.NUMBER
-    return Kind.JSON
+            return FieldKind.JSON
+        return FieldKind.INTEGER if shape.types == {"integer"} else FieldKind.NUMBER
+    return FieldKind.JSON
 
 
-def _kind_of_text(slot: Slot) -> Kind:
-    named = slot.shape.text("format") if slot.shape.types else Kind.DATE
-    if named in moments.INPUT_TYPES and (slot.is_blank or moments.is_moment(named, slot.value)):
-        return Kind(named)
-    return Kind.TEXT if slot.is_blank or fits_a_text_box(slot.value) else Kind.JSON
+def _kind_of_text(slot: Slot) -> FieldKind:
+    named = slot.shape.text("format") if slot.shape.types else FieldKind.DATE
+    if named in dates.INPUT_TYPES and (slot.is_blank or dates.is_moment(named, slot.value)):
+        return FieldKind(named)
+    return FieldKind.TEXT if slot.is_blank or fits_a_text_box(slot.value) else FieldKind.JSON
 
 
 def _hint(slot: Slot) -> str:
@@ -267,9 +267,9 @@ def _box(slot: Slot, item: Shape) -> Field:
     if slot.value is not ABSENT or (slot.is_required and made.if_empty is ABSENT):
         made.if_empty, made.required = [], False
     items = [] if slot.is_blank else slot.value
-    is_plain = made.kind is not Kind.LONG and line.kind is not Kind.JSON
+    is_plain = made.kind is not FieldKind.LONG and line.kind is not FieldKind.JSON
     if is_plain and all(_fits_a_line(line, item, each) for each in items):
-        made.kind, made.line = Kind.LINES, line
+        made.kind, made.line = FieldKind.LINES, line
     return made
 
 

@@ -13,12 +13,12 @@ from feedback.access.queries import actor_names
 from feedback.client.wire.requests import Verdict
 from feedback.domain.actors import SYSTEM, Via
 from feedback.log.replay import Change, story
-from reviews.console.display.text import spelled_out
-from reviews.console.display.values import Row, rows_of, value_html
 from reviews.domain.auto_rules import Effect
 from reviews.models import Decision, Queue, Request
 from reviews.models.deliveries import tool_failures
 from reviews.models.requests import read_actions
+from reviews.presentation.text import spelled_out
+from reviews.presentation.values import Row, rows_of, value_html
 
 _VOTES = {
     "approve": ("approved", "check"),

@@ -8,7 +8,7 @@ from typing import Any
 from django.http import QueryDict
 
 from feedback.client.documents import Path
-from reviews.console.forms.fields import ABSENT, Field
+from reviews.presentation.forms.fields import ABSENT, Field
 
 type Part = Field | Group | Rows
 #: The part that gave each place of a value. Rows that are left out make this differ from a `path`.
@@ -68,7 +68,7 @@ class Group:
 
 
 @dataclass
-class Row:
+class ListRow:
     part: Part
     #: Starts the name of every field in it, if it is not one of the rows that were there.
     new_name: str = ""
@@ -98,9 +98,9 @@ class Rows:
 
     label: str
     caption: str
-    rows: list[Row]
+    rows: list[ListRow]
     #: Makes the new row with this number, or None if the form has no room for it.
-    make_row: Callable[[int], Row | None]
+    make_row: Callable[[int], ListRow | None]
     #: The same list in one box, for where rows cannot be added.
     box: Field
     hint: str = ""
@@ -109,7 +109,7 @@ class Rows:
     if_empty: Any = ABSENT
     is_in_box: bool = False
     has_just_grown: bool = False
-    new_rows: list[Row] = field(default_factory=list)
+    new_rows: list[ListRow] = field(default_factory=list)
 
     template = "request/list.html"
 
@@ -121,7 +121,7 @@ class Rows:
         return self.box.name
 
     @property
-    def all_rows(self) -> list[Row]:
+    def all_rows(self) -> list[ListRow]:
         return self.rows + self.new_rows
 
     @property

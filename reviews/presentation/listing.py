@@ -15,9 +15,9 @@ from feedback.client.search_text import unquoted
 from feedback.client.wire.requests import Priority, RequestState
 from feedback.domain.actors import Actor, Role
 from feedback.search.matching import Search
-from reviews.console.rights import may_review
 from reviews.corpora import REQUESTS
 from reviews.models import Decision, Delivery, Queue, Request, Revision
+from reviews.presentation.queries import may_review
 from reviews.queries import requests_of
 from reviews.quorum import is_admitted
 

@@ -30,7 +30,7 @@ _ORIGINS = {
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownFile:
     file: Attachment
     href: str
     #: The start of a text.
@@ -65,25 +65,25 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Attachments:
-    images: list[Shown]
-    others: list[Shown]
+class ShownFiles:
+    images: list[ShownFile]
+    others: list[ShownFile]
 
 
-def attachments_of(request: Request) -> Attachments:
+def attachments_of(request: Request) -> ShownFiles:
     files = [Attachment.from_reply(each) for each in request.attachments]
     texts = [file.sha256 for file in files if file.shown_as is Display.TEXT]
     start = Substr("content", 1, _EXCERPT_BYTES // (len(texts) or 1), output_field=BinaryField())
     starts = dict(request.files.filter(sha256__in=texts).values_list("sha256", start))
     shown = [
-        Shown(
+        ShownFile(
             file,
             reverse("attachment", args=(request.id, index)),
             starts.get(str(file.sha256)) if file.shown_as is Display.TEXT else None,
         )
         for index, file in enumerate(files)
     ]
-    return Attachments(
+    return ShownFiles(
         [each for each in shown if each.file.shown_as is Display.IMAGE],
         [each for each in shown if each.file.shown_as is not Display.IMAGE],
     )

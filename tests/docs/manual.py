@@ -30,9 +30,18 @@ class Page:
         return [text for named, text in self.blocks if named == language]
 
     @property
+    def _inline(self):
+        return [child for token in self._tokens for child in token.children or ()]
+
+    @property
+    def all_code(self):
+        """The blocks, and whatever the sentences and tables put in backticks."""
+        spans = [each.content for each in self._inline if each.type == "code_inline"]
+        return "\n".join([*(text for _, text in self.blocks), *spans])
+
+    @property
     def links(self):
-        inline = (child for token in self._tokens for child in token.children or ())
-        return [url for each in inline if (url := each.attrGet("href") or each.attrGet("src"))]
+        return [url for each in self._inline if (url := each.attrGet("href") or each.attrGet("src"))]
 
     @cached_property
     def anchors(self):

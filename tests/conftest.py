@@ -9,7 +9,6 @@ from feedback.client.spool import sender
 from feedback.log.verify import verify
 from tests.support.desk import Desk, seeded_template
 from tests.support.project import TestProject
-from tests.tiers import markers_of
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -26,8 +25,11 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        for marker in markers_of(item):
-            item.add_marker(marker)
+        if "template" in item.fixturenames:
+            item.add_marker("processes")
+        if not item.get_closest_marker("xdist_group"):
+            # The tests of one file often share a process that is slow to start.
+            item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
 
 
 def pytest_collection_finish():

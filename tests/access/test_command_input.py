@@ -13,6 +13,7 @@ def command(*arguments):
     return printed.getvalue()
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize(
     ("arguments", "field"),
     [

@@ -29,6 +29,8 @@ from tests.support.api import Api
 from tests.support.routes import all_routes
 from tests.support.sessions import signed_in
 
+pytestmark = pytest.mark.lengthy
+
 SECRET = "zebulon"
 #: These read or change a project's settings, and name nothing of an agent's.
 SETTINGS = {

@@ -162,6 +162,7 @@ def test_an_older_form_says_what_changed_and_keeps_what_was_typed(form):
     assert form.value_on(form.open()) == form.mine
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize("form", CASES, indirect=True)
 def test_a_field_that_was_left_alone_takes_the_newer_value(form):
     older = form.open()
@@ -171,6 +172,7 @@ def test_a_field_that_was_left_alone_takes_the_newer_value(form):
     assert form.value_on(held) == form.theirs
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize("form", CASES, indirect=True)
 def test_other_changes_and_a_repeat_hold_no_form_up(project, form):
     admin, page = project.admin, form.open()

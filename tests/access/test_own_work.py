@@ -19,6 +19,8 @@ from tests.support.problems import problem
 from tests.support.project import api_with
 from tests.support.samples import event
 
+pytestmark = pytest.mark.storage
+
 CLAIM = {"graph": "refunds", "resumer": "r"}
 
 

@@ -92,6 +92,7 @@ def test_presses_that_arrive_together_get_one_secret(boss, opened, name):
     assert secret
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize("name", ["key", "token", "link", "slack code", *ROTATIONS])
 def test_a_fresh_page_makes_a_new_secret(opened, name):
     assert len({secret_on(opened(name)()) for _ in range(2)} - {None}) == 2
@@ -106,6 +107,7 @@ def test_an_older_tab_does_not_rotate_again(project, opened, name):
     assert (secret_on(held), log_length(project)) == (None, length)
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize("name", ["link", "slack code", *ROTATIONS])
 def test_a_secret_that_was_replaced_is_not_shown_again(opened, name):
     send = opened(name)

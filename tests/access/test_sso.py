@@ -18,6 +18,8 @@ from tests.reviews.console.visitors import Visitor
 from tests.support.seed import PASSWORD
 from tests.support.stored import tables_holding
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.fixture
 def passwords_off(provider, settings):

@@ -30,7 +30,7 @@ from tests.support.racing import race
 from tests.support.seed import PASSWORD
 from tests.support.stored import tables_holding
 
-pytestmark = pytest.mark.usefixtures("no_tries_yet")
+pytestmark = [pytest.mark.lengthy, pytest.mark.usefixtures("no_tries_yet")]
 MEMBERS = "/settings/members/"
 
 

@@ -11,7 +11,7 @@ from feedback.access.models import Tally
 from tests.support.racing import race
 from tests.support.seed import PASSWORD
 
-pytestmark = pytest.mark.usefixtures("no_tries_yet")
+pytestmark = [pytest.mark.storage, pytest.mark.usefixtures("no_tries_yet")]
 IN, WRONG, THROTTLED = 302, 200, 429
 
 

@@ -11,7 +11,10 @@ from feedback.access.models import Key, User
 from tests.audit.scene import ADMINS, SERVER_KEY
 from tests.support.record import assert_is_text, queries_for
 
-pytestmark = pytest.mark.parametrize("admin", ADMINS, ids=lambda admin: admin.opts.label)
+pytestmark = [
+    pytest.mark.lengthy,
+    pytest.mark.parametrize("admin", ADMINS, ids=lambda admin: admin.opts.label),
+]
 
 
 def assert_tells_nothing_of(theirs, admin, page):

@@ -15,6 +15,8 @@ from tests.reviews.console.visitors import Visitor
 from tests.support import team
 from tests.support.record import assert_is_text, queries_for, submit_many
 
+pytestmark = pytest.mark.lengthy
+
 
 def page_of(label, pk):
     return f"{audit_site.admin_for(label).list_url}{pk}/change/"

@@ -21,6 +21,10 @@ _FLAGS = [
 expect.set_options(timeout=30_000)
 
 
+def pytest_itemcollected(item):
+    item.add_marker("browser")
+
+
 # For a module only: while Playwright's event loop runs, Django refuses queries in this thread.
 @pytest.fixture(scope="module")
 def chromium():

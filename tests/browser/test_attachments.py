@@ -1,13 +1,10 @@
 """Files in a real browser."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import assert_usable, button, press_to_decide
 from tests.support import samples
 from tests.support.files import HTML, PNG, SVG, attached, one_of_each
-
-pytestmark = pytest.mark.browser
 
 
 def test_a_reviewer_sees_opens_and_saves_files_and_none_runs_script(served, visit, queue):

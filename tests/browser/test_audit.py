@@ -3,15 +3,12 @@
 import json
 import subprocess
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import button, field
 from tests.support.processes import PYTHON
 from tests.support.record import HOSTILE
 from tests.support.samples import event
-
-pytestmark = pytest.mark.browser
 
 THREAD = "shop/orders/A-7"
 

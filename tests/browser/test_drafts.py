@@ -1,6 +1,5 @@
 """What was typed is what is sent, whatever detour the reviewer takes."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import (
@@ -13,8 +12,6 @@ from tests.browser.pages import (
 )
 from tests.support import samples
 from tests.support.seed import PASSWORD
-
-pytestmark = pytest.mark.browser
 
 ASKED = {"amount": 500, "reason": "Late"}
 WITH_50 = "Approve, with amount 50"

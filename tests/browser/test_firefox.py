@@ -3,7 +3,6 @@
 import shutil
 from contextlib import contextmanager
 
-import pytest
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.common.by import By
@@ -13,8 +12,6 @@ from selenium.webdriver.support.wait import WebDriverWait
 from tests.browser.test_drafts import WITH_50, approved_among, refund, refunds_for_bulk
 from tests.support.processes import ROOT
 from tests.support.seed import PASSWORD
-
-pytestmark = pytest.mark.browser
 
 
 class Firefox:

@@ -1,6 +1,5 @@
 """What a real browser sends, with scripts and without."""
 
-import pytest
 from playwright.sync_api import expect
 
 from feedback.client.documents import compact
@@ -8,8 +7,6 @@ from tests.browser.pages import PHONE, assert_usable, button, field
 from tests.reviews.console.test_code import PATCH
 from tests.reviews.console.test_forms import Trip
 from tests.support import samples
-
-pytestmark = pytest.mark.browser
 
 AWKWARD = {
     "leading": "\n\n  indented ",

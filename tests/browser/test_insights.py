@@ -3,14 +3,11 @@
 import json
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import button, field
 from tests.learning.signalling import OPENING, ago, signal
 from tests.support.samples import approval, event
-
-pytestmark = pytest.mark.browser
 
 
 def test_an_opening_removed_three_times_is_listed_and_exports_as_pairs(served, visit, queue):

@@ -1,13 +1,10 @@
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import assert_usable, button, field, press_to_decide, row
 from tests.reviews.console.scenes import DIALECTS
 from tests.support import samples
-
-pytestmark = pytest.mark.browser
 
 
 def states(desk, queue):

@@ -10,8 +10,6 @@ from tests.browser.pages import button, field, row, sign_in, wait_until_live
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
 from tests.support import samples
 
-pytestmark = pytest.mark.browser
-
 
 def socket_to(desk, page, *, project="default", **headers):
     cookie = "; ".join(f"{each['name']}={each['value']}" for each in page.context.cookies())

@@ -10,8 +10,6 @@ from tests.browser.pages import button, field, row, wait_until_live
 from tests.support.desk import Desk, seeded_template
 from tests.support.processes import free_port, redis_server
 
-pytestmark = pytest.mark.browser
-
 GRAPH = "refunds=tests.agents.refunds:agent"
 
 

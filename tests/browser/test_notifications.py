@@ -9,8 +9,6 @@ from tests.support.receivers import MailServer, Receiver, html_of
 from tests.support.seed import PASSWORD
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.browser
-
 
 @pytest.fixture(scope="module")
 def desk(template, tmp_path_factory):

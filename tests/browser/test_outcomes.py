@@ -1,13 +1,10 @@
 """Pages that stay open while what they show is still happening."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import PHONE, assert_usable, button, field, wait_until_live
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
 from tests.routing.support import submit
-
-pytestmark = pytest.mark.browser
 
 
 def test_bulk_results_follow_the_deliveries_and_the_admins_sections_keep_to_one_row(

@@ -2,14 +2,11 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import assert_usable, button, field
 from tests.reviews.console.scenes import DIALECTS
 from tests.support.processes import PYTHON, ROOT, free_port
-
-pytestmark = pytest.mark.browser
 
 
 def test_an_edit_with_its_changes_and_its_errors(served, visit):

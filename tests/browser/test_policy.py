@@ -1,13 +1,10 @@
 """Team policy in a browser. Rules reach a whole project, so each here names a tool of its own."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import button, field, row, wait_until_live
 from tests.support.samples import approval
 from tests.support.team import act
-
-pytestmark = pytest.mark.browser
 
 
 def three_for_bulk(desk, queue):

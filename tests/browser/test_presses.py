@@ -6,8 +6,6 @@ from playwright.sync_api import expect
 from tests.browser.pages import assert_usable, button
 from tests.support.api import Api
 
-pytestmark = pytest.mark.browser
-
 KEYS = "/settings/keys/"
 
 

@@ -1,11 +1,8 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import button
 from tests.routing.support import fetch, submit
 from tests.support.waiting import eventually
-
-pytestmark = pytest.mark.browser
 
 
 def test_an_admin_writes_a_route_and_it_resolves_feedback(served, visit, queue):

@@ -11,8 +11,6 @@ from tests.support.proxy import Proxy
 from tests.support.receivers import MailServer, text_of
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.browser
-
 
 @pytest.fixture(scope="module")
 def desk(template, tmp_path_factory):

@@ -16,8 +16,6 @@ from tests.support.proxy import Proxy
 from tests.support.seed import PASSWORD
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.browser
-
 (SNIPPET,) = manual.page("how-to/thumbs-button.md").code("html")
 PAGE = """<!doctype html><html lang="en"><title>Shop</title>
 <meta name="viewport" content="width=device-width"><link rel="stylesheet" href="/shop.css">

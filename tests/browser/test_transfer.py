@@ -10,8 +10,6 @@ from feedback.client.wire import limits
 from tests.browser.pages import assert_usable, button, field
 from tests.transfer.files import sheet, workbook
 
-pytestmark = pytest.mark.browser
-
 
 @pytest.fixture
 def choose(tmp_path):

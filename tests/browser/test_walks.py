@@ -3,7 +3,6 @@
 import re
 from itertools import cycle, islice
 
-import pytest
 from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
@@ -16,8 +15,6 @@ from tests.support.api import Api
 from tests.support.receivers import Receiver
 from tests.support.seed import PASSWORD
 from tests.support.waiting import eventually
-
-pytestmark = pytest.mark.browser
 
 SEND = "Control+Enter"
 _EDITED = samples.REFUND | {"amount": 60}

@@ -2,14 +2,11 @@
 
 import shutil
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.pages import button, field, row, wait_until_live
 from tests.provenance.samples import SampleRun
 from tests.support.processes import ROOT
-
-pytestmark = pytest.mark.browser
 
 # Less than the 15 seconds after which a page looks again with no news.
 PROMPTLY = {"timeout": 10_000}

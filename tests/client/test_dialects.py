@@ -354,6 +354,7 @@ def damaged(draw, samples):
     return root[0]
 
 
+@pytest.mark.lengthy
 @given(
     damaged(
         [

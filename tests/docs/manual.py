@@ -41,7 +41,9 @@ class Page:
 
     @property
     def links(self):
-        return [url for each in self._inline if (url := each.attrGet("href") or each.attrGet("src"))]
+        return [
+            url for each in self._inline if (url := each.attrGet("href") or each.attrGet("src"))
+        ]
 
     @cached_property
     def anchors(self):

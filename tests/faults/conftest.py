@@ -7,6 +7,10 @@ from tests.support.databases import SUITE_URL, postgres_database
 from tests.support.desk import seeded_template
 
 
+def pytest_itemcollected(item):
+    item.add_marker("faults")
+
+
 @pytest.fixture
 def agent_database():
     """The graph's checkpointer is on PostgreSQL whenever the suite is."""

@@ -14,8 +14,6 @@ from tests.support.samples import event
 from tests.support.sessions import signed_in
 from tests.support.wire import reply_to, started_call
 
-pytestmark = pytest.mark.faults
-
 WRITERS, ROUNDS = 32, 2
 WAITS, SOCKETS = 500, 200
 POOL = 4

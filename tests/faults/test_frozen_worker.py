@@ -14,7 +14,7 @@ from tests.support.desk import Desk, seeded_template
 from tests.support.processes import free_port, redis_server
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.faults, pytest.mark.services]
+pytestmark = pytest.mark.services
 
 
 @pytest.fixture

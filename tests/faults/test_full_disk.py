@@ -11,8 +11,6 @@ from tests.support.receivers import Receiver
 from tests.support.samples import approval, event
 from tests.support.sessions import post_form, signed_in
 
-pytestmark = pytest.mark.faults
-
 ROOM = 1024 * 1024
 FILLER = event(payload={"text": "x" * 50_000})
 

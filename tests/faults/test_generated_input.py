@@ -16,7 +16,7 @@ from feedback.client.documents import walk
 from tests.support.desk import Desk
 from tests.support.samples import event
 
-pytestmark = [pytest.mark.faults, pytest.mark.timeout(1800)]
+pytestmark = pytest.mark.timeout(1800)
 
 #: For each operation and kind of input (well formed or not).
 EXAMPLES = int(os.environ.get("EXAMPLES", 3))

@@ -7,8 +7,6 @@ from tests.routing.troubled import tries_of
 from tests.support.processes import free_port, redis_server
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.faults
-
 HANDLERS = "flaky=tests.routing.troubled.Flaky,broken=tests.routing.troubled.Broken"
 
 

@@ -11,8 +11,6 @@ from tests.support.seed import PASSWORD
 from tests.support.waiting import eventually
 from tests.transfer.files import HEADER
 
-pytestmark = pytest.mark.faults
-
 # Each row is there twice, and none has an id.
 NUMBERS = [*range(2000)] * 2
 FILE = "\n".join([f"{HEADER},score", *(f"human,rating,run,r,{number}" for number in NUMBERS)])

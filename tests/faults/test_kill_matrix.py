@@ -19,7 +19,7 @@ from tests.agents.crashing import effect
 from tests.agents.shapes import SHAPES, build, open_saver
 from tests.support.waiting import eventually
 
-pytestmark = [pytest.mark.faults, pytest.mark.timeout(1800)]
+pytestmark = pytest.mark.timeout(1800)
 
 SAMPLE = 2
 

@@ -16,8 +16,6 @@ from tests.support.desk import Desk
 from tests.support.problems import problem
 from tests.support.samples import event
 
-pytestmark = pytest.mark.faults
-
 MIB = 1024 * 1024
 #: What the desk may take on top of what it has when idle.
 ROOM = 320 * MIB

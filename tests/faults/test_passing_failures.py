@@ -7,7 +7,7 @@ from tests.support.desk import Desk
 from tests.support.problems import problem
 from tests.support.samples import event
 
-pytestmark = [pytest.mark.faults, pytest.mark.services]
+pytestmark = pytest.mark.services
 
 REASONS = {
     "disk_full": "disk may be full",

@@ -15,6 +15,8 @@ from tests.support.problems import log_length, problem
 from tests.support.racing import race
 from tests.support.team import refund
 
+pytestmark = pytest.mark.storage
+
 
 @pytest.fixture
 def admin(project):

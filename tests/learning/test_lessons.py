@@ -5,6 +5,8 @@ import pytest
 from feedback.learning.projections import built_in
 from tests.learning.signalling import ago, edit, insights, rule, send, signal
 
+pytestmark = pytest.mark.storage
+
 DRAFT = {"artifact_id": "reply-1"}
 TEXT = {"payload": {"text": "Your parcel ships on Monday."}}
 

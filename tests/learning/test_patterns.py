@@ -7,6 +7,8 @@ from feedback.records.erasure import erase_events
 from tests.learning.signalling import ago, insights, rule, send, work
 from tests.sources.sending import mint, signals, vote
 
+pytestmark = pytest.mark.storage
+
 
 def states(project, **params):
     return [(each["state"], each["cause"]) for each in insights(project, "patterns", **params)]

@@ -16,6 +16,8 @@ from feedback.records.erasure import erase_events
 from tests.learning.signalling import ago, edit, insights, listed, send, signal
 from tests.support.racing import race
 
+pytestmark = pytest.mark.storage
+
 
 def projected(project):
     actor = project.operator

@@ -28,6 +28,8 @@ from feedback.records.models import Event
 from tests.learning.signalling import edit, rule, signal, work
 from tests.support.samples import event
 
+pytestmark = [pytest.mark.storage, pytest.mark.lengthy]
+
 SEEDS = range(*map(int, os.environ.get("RECOUNT_SEEDS", "0:4").split(":")))
 WINDOW = timedelta(hours=12)
 OPENINGS = {"Sorry for the slow reply.": "sorry for the slow reply", "Rest easy!": "rest easy"}

@@ -21,6 +21,8 @@ from tests.support.project import TestProject
 from tests.support.racing import race
 from tests.support.receivers import Receiver
 
+pytestmark = pytest.mark.storage
+
 REGENERATING = {"applies_when": {"action": "regenerate"}}
 
 

@@ -10,6 +10,8 @@ from feedback.log.replay import story
 from tests.learning.signalling import ago, insights, listed, rule, send, signal
 from tests.support.problems import faulty_fields, log_length, problem
 
+pytestmark = pytest.mark.storage
+
 MEANINGS = {
     "approve": ("explicit", "positive", "whitelist"),
     "edit": ("explicit", "negative", "blacklist"),

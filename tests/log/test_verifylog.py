@@ -188,6 +188,7 @@ def test_a_log_that_was_neatly_cut_short_is_found_only_by_an_earlier_head(projec
         assert "cut or rewritten" in complaint(project, "--head", latest)
 
 
+@pytest.mark.lengthy
 @each_table
 def test_an_edit_to_any_column_of_a_logged_table_is_found(busy, model):
     row = a_row_of(busy, model)
@@ -223,6 +224,7 @@ def test_an_added_row_is_found(busy, model):
         assert f"{row.pk} is not in the log" in complaint(busy, "--project", slug)
 
 
+@pytest.mark.lengthy
 @each_table
 def test_rebuild_mends_an_edited_row(busy, model):
     row = a_row_of(busy, model)

@@ -13,6 +13,8 @@ from tests.notifications.working import channel, subscribe, work
 from tests.routing.support import route, submit
 from tests.support.processes import free_port
 
+pytestmark = pytest.mark.storage
+
 
 @pytest.fixture
 def mend_the_mail(settings, new_mail_server):

@@ -20,6 +20,8 @@ from tests.notifications.working import subscribe, work
 from tests.support.receivers import html_of, text_of
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.storage
+
 # ruff: noqa: F811
 
 

@@ -12,6 +12,8 @@ from tests.provenance.samples import SampleRun, why
 from tests.support.samples import event
 from tests.support.stored import tables_holding
 
+pytestmark = pytest.mark.lengthy
+
 DAY = 86400
 
 

@@ -33,6 +33,8 @@ from tests.support.reviewing import RealDesk
 from tests.support.stored import tables_holding
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.lengthy
+
 START = {"notes": []}
 TOKEN = "sk-" + "r8Tq" * 8
 

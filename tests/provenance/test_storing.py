@@ -12,6 +12,8 @@ from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.racing import race
 from tests.support.stored import tables_holding
 
+pytestmark = pytest.mark.storage
+
 TOKEN = "sk-" + "p4Vn" * 8
 
 

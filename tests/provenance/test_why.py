@@ -17,6 +17,8 @@ from tests.agents.graphs import gated_agent
 from tests.provenance.samples import SampleRun, send, why, why_html
 from tests.support.stored import tables_holding
 
+pytestmark = pytest.mark.lengthy
+
 HOSTILE = '"><script>alert(1)</script><img src=x onerror=alert(1)>\u202e'
 FIELDS = {
     "decision": "selected_action candidate_actions policy_references confidence evidence_ids",

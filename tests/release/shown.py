@@ -10,7 +10,9 @@ from tests.support.processes import ROOT
 @cache
 def user_code():
     """The text of each example, and the code on each page of the manual and in the README."""
-    manual = [p for path, p in pages().items() if DOCS in path.parents or path == ROOT / "README.md"]
+    manual = [
+        p for path, p in pages().items() if DOCS in path.parents or path == ROOT / "README.md"
+    ]
     examples = [path for path in EXAMPLES.rglob("*") if path.suffix in {".py", ".env"}]
     return [page.all_code for page in manual] + [path.read_text() for path in examples]
 

@@ -11,6 +11,8 @@ from tests.support.racing import race
 from tests.support.samples import tool_call
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.storage
+
 AT_ONCE = 1e-6
 
 

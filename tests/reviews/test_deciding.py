@@ -8,6 +8,8 @@ from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.racing import race
 from tests.support.samples import approval, inbox_entry, tool_call, tool_call_schema, tool_calls
 
+pytestmark = pytest.mark.storage
+
 EDITED = {"order": "A-1", "amount": 40}
 MIXED = {"actions": [{"decision": "approve"}, {"decision": "reject", "comment": "No"}]}
 respond = partial(dict, decision="respond")

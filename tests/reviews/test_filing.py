@@ -1,11 +1,15 @@
 from datetime import datetime
 from functools import partial
 
+import pytest
+
 from feedback.client.masks import refill
 from feedback.client.wire.requests import ReviewRequest
 from tests.support.problems import log_length, problem
 from tests.support.racing import race
 from tests.support.samples import approval, event, inbox_entry
+
+pytestmark = pytest.mark.storage
 
 BODY = {"title": "Go?", "prompt": {"secret": "one"}, "idempotency_key": "k"}
 

@@ -11,6 +11,8 @@ from tests.support.problems import problem
 from tests.support.racing import race
 from tests.support.samples import REFUND, approval
 
+pytestmark = pytest.mark.storage
+
 EDITED = {"order": "A-1", "amount": 40}
 
 

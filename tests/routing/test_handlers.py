@@ -27,6 +27,8 @@ from tests.routing.support import (
 from tests.support.stored import tables_holding
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.storage
+
 
 async def handles_later(feedback, context):
     await asyncio.sleep(0)

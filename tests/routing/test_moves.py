@@ -21,6 +21,8 @@ from tests.routing.support import fetch, handles, handlings, route, submit
 from tests.support.problems import log_length, problem
 from tests.support.racing import race
 
+pytestmark = pytest.mark.lengthy
+
 
 def event_that_is(project, status):
     feedback_id = submit(project)

@@ -15,6 +15,8 @@ from tests.audit.test_evidence import download, published_keys, today
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length
 
+pytestmark = pytest.mark.storage
+
 
 @pytest.fixture(autouse=True)
 def _no_keys(db):

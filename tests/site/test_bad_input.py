@@ -16,6 +16,8 @@ from tests.support.routes import all_routes
 from tests.support.samples import event, nested
 from tests.support.wire import reply_to, started_call
 
+pytestmark = pytest.mark.lengthy
+
 CONTEXT = {"thread_id": "t", "metadata": {"a": 1}}
 DRAFT = {
     "title": "t",

@@ -37,6 +37,8 @@ from tests.transfer.files import (
     survey_of,
 )
 
+pytestmark = pytest.mark.storage
+
 
 def fails_on_poison(document):
     if "poison" in str(document):

@@ -17,6 +17,8 @@ from tests.support.record import HOSTILE, assert_is_text, submit
 from tests.support.stored import tables_holding
 from tests.transfer.files import records, sheet, workbook
 
+pytestmark = pytest.mark.storage
+
 PAGE = "/settings/data/"
 
 

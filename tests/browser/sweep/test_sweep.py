@@ -13,8 +13,6 @@ from tests.browser.sweep.tour import EVERY_LOOK, Tour
 from tests.notifications.slack.stand_in import StandIn
 from tests.support.receivers import MailServer, Receiver
 
-pytestmark = pytest.mark.browser
-
 
 @pytest.mark.timeout(1200)
 def test_every_page_of_a_crowded_desk(new_desk, visit):

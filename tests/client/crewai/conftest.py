@@ -23,6 +23,10 @@ RESUMED = {
 }
 
 
+def pytest_itemcollected(item):
+    item.add_marker("crewai")
+
+
 @pytest.fixture(scope="session")
 def crewai_python():
     return up_to_date("crewai") / "python"

@@ -8,8 +8,6 @@ import pytest
 
 from tests.client.crewai.crew import INSIDE
 
-pytestmark = pytest.mark.crewai
-
 
 @pytest.mark.parametrize(
     ("name", "lost"),

@@ -8,8 +8,6 @@ import pytest
 from tests.client.crewai.crew import Crew
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.crewai
-
 
 def test_an_answer_that_comes_before_the_pause_is_stored_is_tried_again(crew):
     flow = crew.flow("Twice")

@@ -4,8 +4,6 @@ import pytest
 
 from feedback.client.dialects.base import EXPIRY_MESSAGE
 
-pytestmark = pytest.mark.crewai
-
 KEY = "sk-" + "a1" * 12
 
 

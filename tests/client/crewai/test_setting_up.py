@@ -8,8 +8,6 @@ import pytest
 from tests.client.crewai.crew import INSIDE
 from tests.support.processes import ROOT
 
-pytestmark = pytest.mark.crewai
-
 EXAMPLE = ROOT / "docs/examples/crewai_newsletter.py"
 
 

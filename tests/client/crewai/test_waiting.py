@@ -8,8 +8,6 @@ import pytest
 from feedback.client.dialects.base import EXPIRY_MESSAGE
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.crewai
-
 
 @pytest.fixture
 def pool():

@@ -203,6 +203,7 @@ DEPLOYS = {
 }
 
 
+@pytest.mark.lengthy
 @both_modes
 @pytest.mark.parametrize("change", DEPLOYS)
 @pytest.mark.parametrize("versions", [(None, None), ("1", "2")], ids=["unversioned", "versioned"])

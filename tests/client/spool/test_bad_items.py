@@ -26,6 +26,8 @@ from tests.client.spool.lines import Line, down, files, named, refusal, stored
 from tests.provenance.samples import SampleRun
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.lengthy
+
 PAUSE = {"title": "Go?", "prompt": 1, "interrupt_id": "i", "fingerprint": "f"}
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from html import unescape
 from itertools import batched
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from hypothesis import given
@@ -20,6 +21,8 @@ from tests.reviews.console.visitors import Visitor
 from tests.support.samples import event
 from tests.support.stored import tables_holding
 from tests.support.team import UP_TO_50, auto_rule, refund
+
+pytestmark = pytest.mark.storage
 
 DAY = 86400
 HOSTILE = '"><script>alert(1)</script>&a=%\u202e'
@@ -107,6 +110,7 @@ def test_lists_page_and_search_in_stretches_with_nothing_missed(project, kim, mo
     assert events_behind(kim, "/insights/signals/?action=approve") == sent[-2::-2]
 
 
+@pytest.mark.lengthy
 def test_every_tool_failure_is_counted_and_the_worst_tool_is_first(project, kim):
     tools = ["charge"] * 2100 + [f"tool_{number % 20}" for number in range(2400)]
     for some in batched(tools, 500):

@@ -13,6 +13,11 @@ _OTHERS_VARIABLES = {
 }
 
 
+def pytest_itemcollected(item):
+    """One worker takes the whole folder, so that the shared desk starts once."""
+    item.add_marker(pytest.mark.xdist_group("slack"))
+
+
 @pytest.fixture(scope="session")
 def stand_in():
     with StandIn() as made:

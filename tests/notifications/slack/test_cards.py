@@ -79,6 +79,7 @@ def check_card(request):
     return card
 
 
+@pytest.mark.lengthy
 @settings(max_examples=35, suppress_health_check=list(HealthCheck))
 @given(question=questions, fields=particulars, comment=texts)
 def test_every_card_and_modal_is_within_the_limits_and_pings_nobody(

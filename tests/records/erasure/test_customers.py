@@ -17,6 +17,8 @@ from tests.support.samples import event
 from tests.support.stored import tables_holding
 from tests.transfer.files import exported
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.fixture
 def support(desk, runtime):

@@ -43,6 +43,7 @@ def test_an_open_event_is_cancelled_and_blanked(project, word):
     assert (last.type, last.actor) == ("feedback.erased", project.member("admin", "admin").actor_id)
 
 
+@pytest.mark.lengthy
 @pytest.mark.parametrize("named_by", ["thread_id", "subject_id"])
 @pytest.mark.parametrize("stage", ["pending", "waiting", "failed", "delivered"])
 def test_nothing_is_left_of_a_request_at_any_stage(project, word, named_by, stage):

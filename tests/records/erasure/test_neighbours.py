@@ -13,6 +13,8 @@ from tests.routing.test_built_in import settle
 from tests.support.samples import approval, event
 from tests.support.stored import tables_holding
 
+pytestmark = pytest.mark.lengthy
+
 
 def submit(project, **fields):
     return project.agent.ok("POST", "/feedback", event(**fields))

@@ -14,6 +14,8 @@ from tests.records.erasure.scenes import erase, new_word
 from tests.support.samples import approval, event
 from tests.support.stored import tables_holding
 
+pytestmark = pytest.mark.lengthy
+
 
 @dataclass
 class Customer:

@@ -18,6 +18,8 @@ from tests.support.files import PDF, PNG, attached, encoded, sha256
 from tests.support.problems import problem
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.storage
+
 BOTH = [attached("zebulon.png"), attached("b.pdf", PDF)]
 
 

@@ -11,6 +11,8 @@ from tests.agents.common import on_thread
 from tests.agents.graphs import chain
 from tests.support.files import PNG
 
+pytestmark = pytest.mark.storage
+
 MIB = 1024 * 1024
 
 

@@ -13,6 +13,8 @@ from tests.support import samples, team
 from tests.support.files import HTML, PDF, PNG, SVG, attached, one_of_each, picture
 from tests.support.problems import problem
 
+pytestmark = pytest.mark.storage
+
 TEXT, DOWNLOAD = "text/plain; charset=utf-8", "application/octet-stream"
 SERVED = {
     **{

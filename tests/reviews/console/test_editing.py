@@ -16,6 +16,7 @@ def edit(project, visitor, args, fill, **fields):
     return page, (project.agent.fetch(request)["answer"] or {}).get("args")
 
 
+@pytest.mark.lengthy
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(samples.documents())
 @example(["\nfirst", "a\r\nb", 2**70, 1.0, -0.0, 1e22])

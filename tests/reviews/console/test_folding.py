@@ -13,6 +13,8 @@ from reviews.presentation.excerpts import excerpt_of, follow
 from reviews.presentation.values import value_html
 from tests.support import samples
 
+pytestmark = pytest.mark.lengthy
+
 ROWS = [{"sku": f"S{number}", "count": 1, "price": 2.5} for number in range(15_000)]
 ARGS = {"rows": ROWS, "amount": 4242}
 

@@ -105,6 +105,7 @@ def test_only_a_whole_queue_that_exists_is_called_clear(project, kim, query, sai
     assert said in kim.open("/", **query).text
 
 
+@pytest.mark.storage
 @pytest.mark.parametrize("name", ["view", "q", "queue", "priority", "graph", "page", "after"])
 def test_nonsense_in_the_url_is_harmless(project, kim, name):
     request = project.agent.file()

@@ -9,6 +9,8 @@ from reviews.models import Thread
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
 from tests.support import samples
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.fixture
 def approved(project):

@@ -12,6 +12,8 @@ from tests.reviews.console.visitors import Visitor
 from tests.support.record import HOSTILE, assert_is_text, queries_for, submit, submit_many
 from tests.support.samples import REFUND, approval
 
+pytestmark = pytest.mark.storage
+
 
 def listed(page):
     assert page.status == 200

@@ -10,6 +10,8 @@ from tests.routing.conftest import add_handler, path_to  # noqa: F401
 from tests.routing.support import handles, route
 from tests.support.record import HOSTILE, assert_is_text, submit
 
+pytestmark = pytest.mark.lengthy
+
 #: The lifecycle, written out apart from the code: how to reach a status, and where it leads.
 TABLE = {
     "received": ([], {"acknowledged", "rejected", "cancelled", "expired"}),

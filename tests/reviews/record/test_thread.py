@@ -46,6 +46,7 @@ def assert_in_order(text, *phrases):
         assert found, words
 
 
+@pytest.mark.storage
 @pytest.mark.parametrize("clock", [0, -3600, 3600], ids=["right", "behind", "ahead"])
 def test_a_delivery_comes_before_its_run_whatever_the_agents_clock_says(project, kim, clock):
     def record(run_id, **execution):

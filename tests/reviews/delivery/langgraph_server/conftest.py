@@ -10,6 +10,11 @@ from tests.reviews.delivery.langgraph_server.dev_server import Caller, dev_serve
 from tests.reviews.delivery.langgraph_server.stored import Stored
 
 
+def pytest_itemcollected(item):
+    """One worker takes the whole folder, so that LangGraph Server starts once."""
+    item.add_marker(pytest.mark.xdist_group("langgraph_server"))
+
+
 @pytest.fixture
 def loopback_allowed(settings):
     settings.PRIVATE_HOSTS = ["127.0.0.1"]

@@ -28,7 +28,7 @@ from feedback.domain.actors import Permission
 from feedback.records.actions import check_item_size
 from feedback.work.live import wait_for
 from reviews import actions, queries
-from reviews.attachments.responses import file_response
+from reviews.attachments import file_response
 from reviews.live import request_group
 from reviews.models import Request
 from reviews.presenting import present

@@ -13,9 +13,8 @@ class ReviewsConfig(AppConfig):
         from feedback.routing.dispatching import add_handler
         from feedback.search import index
         from feedback.work import dispatcher, outbox
-        from reviews import corpora, entries, handler, ownership
+        from reviews import attachments, corpora, entries, handler, ownership
         from reviews.actions import drafts, recount, signals, timers, triage
-        from reviews.attachments import files
         from reviews.delivery import wakeups
         from reviews.erasing import people, requests
         from reviews.policy import shortfalls
@@ -31,9 +30,9 @@ class ReviewsConfig(AppConfig):
         registry.add_eraser(drafts.erase_drafts)  # While they still name their requests.
         registry.add_eraser(requests.close_and_detach)
         registry.add_erasure_counter(requests.count_requests)
-        registry.add_eraser(files.erase_files)
-        registry.add_erasure_counter(files.count_files)
-        registry.add_check(files.faults_in_files)
+        registry.add_eraser(attachments.erase_files)
+        registry.add_erasure_counter(attachments.count_files)
+        registry.add_check(attachments.faults_in_files)
         registry.add_person_eraser(people.erase_person)
         registry.add_person_eraser(drafts.erase_drafts_of)
         user_logged_out.connect(drafts.discard_on_signing_out)

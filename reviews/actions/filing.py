@@ -30,7 +30,7 @@ from reviews.actions import itinerary, timers
 from reviews.actions.auto_rules import apply_auto_rules
 from reviews.actions.naming import queues_named
 from reviews.actions.recording import policy_columns, show_in_queue
-from reviews.attachments.files import intake_of, store_files
+from reviews.attachments import intake_of, store_files
 from reviews.corpora import REQUESTS, document_of
 from reviews.domain.calls import calls_asked
 from reviews.entries import FILED_CONTENT

@@ -8,7 +8,7 @@ from feedback.client.wire.requests import Verdict
 from feedback.domain.actors import Actor
 from feedback.log.replay import Change, story_entries
 from feedback.provenance.queries import Why, why_of
-from reviews.attachments.files import has_intact_files
+from reviews.attachments import has_intact_files
 from reviews.domain.policy import Policy
 from reviews.models import Decision, Delivery, Request, Revision
 from reviews.presentation.cards import Card, cards_under
@@ -18,7 +18,7 @@ from reviews.presentation.values import Row
 
 
 @dataclass(frozen=True)
-class Vote:
+class AuditedVote:
     decision: Decision
     who: Cell
     changes: list[Row]
@@ -37,13 +37,13 @@ class PolicyChange:
 
 
 @dataclass(frozen=True)
-class Version:
+class AuditedRevision:
     revision: Revision
     author: Cell
     policy: Policy
     policy_changes: list[PolicyChange]
     cards: list[Card]
-    votes: list[Vote]
+    votes: list[AuditedVote]
     #: The question, as it is stored now, still gives the revision's digest.
     is_intact: bool
 
@@ -51,9 +51,9 @@ class Version:
 @dataclass(frozen=True)
 class Dossier:
     request: Request
-    versions: list[Version]
+    versions: list[AuditedRevision]
     #: Decisions that quote a digest which no revision has.
-    strays: list[Vote]
+    strays: list[AuditedVote]
     why: Why | None
     delivery: Delivery | None
     followers: list[Request]
@@ -84,30 +84,32 @@ def dossier_of(request: Request) -> Dossier:
     return Dossier(request, versions, strays, why, delivery, followers)
 
 
-def _vote(request: Request, decision: Decision, who: Cell, revisions: list[Revision]) -> Vote:
+def _vote(
+    request: Request, decision: Decision, who: Cell, revisions: list[Revision]
+) -> AuditedVote:
     if request.event.erased_at is None:
         seen = next((each for each in revisions if each.digest == decision.digest), None)
         changes = proposed_by(decision.actions, request)
         agrees = seen is not None and decision.actions == seen.proposal
-        return Vote(decision, who, changes, seen.number if seen else None, agrees)
+        return AuditedVote(decision, who, changes, seen.number if seen else None, agrees)
     # The digests are gone. A vote counts for the last revision that its own transaction made.
     made = [r for r in revisions[1 : decision.revision] if r.created_at == decision.created_at]
     agrees = not made and decision.verdict in {Verdict.EDIT, Verdict.RESPOND}
-    return Vote(decision, who, [], decision.revision - len(made), agrees)
+    return AuditedVote(decision, who, [], decision.revision - len(made), agrees)
 
 
 def _version(
     request: Request,
     revision: Revision,
     author: Cell,
-    votes: list[Vote],
+    votes: list[AuditedVote],
     changes: list[PolicyChange],
-) -> Version:
+) -> AuditedRevision:
     later = [change for change in changes if change.revision == revision.number]
     cast = [vote for vote in votes if vote.saw == revision.number]
     if request.event.erased_at:
-        return Version(revision, author, revision.rules, later, [], cast, is_intact=False)
-    return Version(
+        return AuditedRevision(revision, author, revision.rules, later, [], cast, is_intact=False)
+    return AuditedRevision(
         revision,
         author,
         revision.rules,

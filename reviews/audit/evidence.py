@@ -7,30 +7,127 @@ is a signature on all the bytes before it.
 
 import json
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC
 from hashlib import sha256
 from itertools import batched
 from typing import Any
 from uuid import UUID
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
+from feedback.access.audit.filters import SINCE, UNTIL, day_in, on_days
+from feedback.access.models import Key, Member
 from feedback.access.queries import actor_names
+from feedback.client.errors import Invalid, NotFound
 from feedback.client.evidence import BEFORE_SIGNATURE, SIGNATURE_KIND
-from feedback.log.models import Entry, Head
+from feedback.client.wire.events import FeedbackTargetType
+from feedback.log.models import Entry, Head, Project
 from feedback.provenance.models import Conversation, Run
 from feedback.records.models import Event
+from feedback.records.threads import on_thread
 from feedback.signing.keys import Signer
-from reviews.audit.subjects import Subject
-from reviews.models import File
+from reviews.models import Decision, File, Request
+
+NAMED = ("request", "event", "thread", "run", "person")
+
+
+type Found = tuple[list[UUID], list[str]]
 
 FORMAT = "feedback-desk-evidence/1"
 STORIES_AT_ONCE = 50
 
 
-def evidence_of(subject: Subject, *, exported_by: str, signer: Signer) -> Iterator[str]:
+@dataclass(frozen=True)
+class ExportSubject:
+    project: Project
+    named: dict[str, str]
+    #: What the entries are about. A story is exported whole, so a decision has its question.
+    stories: list[UUID]
+    #: Runs that belong to it, whether or not an event names them.
+    runs: list[str] = field(default_factory=list)
+
+
+def subject_in(given: Mapping[str, str], project: Project) -> ExportSubject:
+    named = {name: given[name] for name in (*NAMED, SINCE, UNTIL) if given.get(name)}
+    kinds = [name for name in NAMED if name in named]
+    if not kinds:
+        events = decisions_in(named, project).values_list("request__event", flat=True)
+        return ExportSubject(project, named, list(dict.fromkeys(events)))
+    if len(named) > 1:
+        raise Invalid.fields((name, "cannot go with the other: name one thing") for name in named)
+    stories, runs = _FINDERS[kinds[0]](project, named[kinds[0]])
+    if not stories and not runs:
+        raise NotFound(f"This project has no such {kinds[0]}.")
+    return ExportSubject(project, named, stories, runs)
+
+
+def filters_in(given: Mapping[str, str]) -> dict[str, object]:
+    """What an export was asked for, with ids and days as such."""
+    readers = {"request": _id, "event": _id, SINCE: day_in, UNTIL: day_in}
+    named = {name: given[name] for name in (*NAMED, SINCE, UNTIL) if given.get(name)}
+    return {name: readers[name](name, v) if name in readers else v for name, v in named.items()}
+
+
+def decisions_in(given: Mapping[str, str], project: Project) -> QuerySet[Decision]:
+    since, until = (day_in(name, given.get(name, "")) for name in (SINCE, UNTIL))
+    if until < since:
+        raise Invalid("The last day must not be before the first day.")
+    days = on_days("created_at", since=since, until=until)
+    return Decision.objects.filter(days, request__project=project)
+
+
+def _id(name: str, text: str) -> UUID:
+    try:
+        return UUID(text.strip())
+    except ValueError:
+        raise Invalid.fields([(name, "must be an id that the desk gave")]) from None
+
+
+def _events(project: Project, *conditions: Q, **filters: object) -> list[UUID]:
+    events = Event.objects.filter(*conditions, project=project, **filters).order_by("position")
+    return list(events.values_list("pk", flat=True))
+
+
+def _request(project: Project, text: str) -> Found:
+    requests = Request.objects.filter(project=project, pk=_id("request", text))
+    return list(requests.values_list("event", flat=True)), []
+
+
+def _event(project: Project, text: str) -> Found:
+    return _events(project, pk=_id("event", text)), []
+
+
+def _thread(project: Project, thread_id: str) -> Found:
+    runs = Run.objects.filter(project=project, thread_id=thread_id)
+    return _events(project, on_thread(project.id, thread_id)), [str(run.run_id) for run in runs]
+
+
+def _run(project: Project, run_id: str) -> Found:
+    """With the requests of the run that it resumes: their answers are why it ran."""
+    run = Run.objects.filter(pk=Run.id_for(project.id, run_id), is_erased=False).first()
+    paused = run.continuation_of if run else None
+    answered = _events(project, run_id=paused, is_request=True) if paused else []
+    aimed_at_it = Q(target_type=FeedbackTargetType.RUN, target_id=run_id)
+    on_it = _events(project, Q(run_id=run_id) | Q(cited_run_id=run_id) | aimed_at_it)
+    return list(dict.fromkeys(answered + on_it)), [run_id] if run else []
+
+
+def _person(project: Project, email: str) -> Found:
+    member = Member.objects.filter(project=project, email=email.strip().lower()).first()
+    if member is None:
+        return [], []
+    tokens = Key.objects.filter(member=member).values_list("pk", flat=True)
+    deeds = Entry.objects.filter(project=project, actor=member.actor_id).order_by("position")
+    return list(dict.fromkeys([member.id, *tokens, *deeds.values_list("about", flat=True)])), []
+
+
+_FINDERS = {"request": _request, "event": _event, "thread": _thread, "run": _run, "person": _person}
+
+
+def evidence_of(subject: ExportSubject, *, exported_by: str, signer: Signer) -> Iterator[str]:
     written = sha256()
     for part in _parts(subject, exported_by):
         written.update(part.encode())
@@ -39,7 +136,7 @@ def evidence_of(subject: Subject, *, exported_by: str, signer: Signer) -> Iterat
     yield f'{BEFORE_SIGNATURE}{signature}"}}\n'
 
 
-def _parts(subject: Subject, exported_by: str) -> Iterator[str]:
+def _parts(subject: ExportSubject, exported_by: str) -> Iterator[str]:
     project, actors = subject.project, set[str]()
     opening = {
         "format": FORMAT,
@@ -69,7 +166,7 @@ def _array(name: str, items: Iterable[Any], *, at_once: int = 100) -> Iterator[s
     yield "\n]"
 
 
-def _entries(subject: Subject, actors: set[str]) -> Iterator[dict[str, Any]]:
+def _entries(subject: ExportSubject, actors: set[str]) -> Iterator[dict[str, Any]]:
     """The actors' own stories come last, and prove whose each opaque id is."""
     for entry in _stories(subject, subject.stories):
         actors.add(entry["actor"])
@@ -80,7 +177,7 @@ def _entries(subject: Subject, actors: set[str]) -> Iterator[dict[str, Any]]:
         yield entry
 
 
-def _stories(subject: Subject, abouts: list[UUID]) -> Iterator[dict[str, Any]]:
+def _stories(subject: ExportSubject, abouts: list[UUID]) -> Iterator[dict[str, Any]]:
     before = Entry.objects.filter(project=OuterRef("project"), position=OuterRef("position") - 1)
     entries = Entry.objects.select_related("content").annotate(
         previous=Subquery(before.values("hash"))
@@ -112,7 +209,7 @@ def _as_hashed(entry: Entry, previous_hash: str) -> dict[str, Any]:
     }
 
 
-def _runs(subject: Subject) -> Iterator[dict[str, Any]]:
+def _runs(subject: ExportSubject) -> Iterator[dict[str, Any]]:
     """Those that the events name, and all that led up to them by resumes."""
     wanted, seen = {*subject.runs, *_runs_named(subject)}, set[str]()
     while unseen := sorted(wanted - seen):
@@ -124,7 +221,7 @@ def _runs(subject: Subject) -> Iterator[dict[str, Any]]:
                 yield _as_recorded(run)
 
 
-def _runs_named(subject: Subject) -> Iterator[str]:
+def _runs_named(subject: ExportSubject) -> Iterator[str]:
     for some in batched(subject.stories, STORIES_AT_ONCE):
         events = Event.objects.filter(pk__in=some)
         for event in events.only("run_id", "provenance", "target_type", "target_id"):
@@ -145,13 +242,13 @@ def _as_recorded(run: Run) -> dict[str, Any]:
     return {name: getattr(run, name) for name in (*names, "is_cut")} | {"records": records}
 
 
-def _conversations(subject: Subject) -> Iterator[dict[str, Any]]:
+def _conversations(subject: ExportSubject) -> Iterator[dict[str, Any]]:
     for some in batched(subject.stories, STORIES_AT_ONCE):
         for each in Conversation.objects.filter(event__in=some).order_by("event"):
             yield {"about": str(each.event_id), "messages": each.messages}
 
 
-def _files(subject: Subject) -> Iterator[dict[str, Any]]:
+def _files(subject: ExportSubject) -> Iterator[dict[str, Any]]:
     """Each once, and read one at a time. A `request.filed` entry vouches for it by its hash."""
     files, ids = File.objects.filter(project=subject.project.id), set[UUID]()
     for some in batched(subject.stories, STORIES_AT_ONCE):

@@ -17,9 +17,8 @@ from feedback.domain.actors import Via
 from feedback.log.actions import record_export
 from feedback.log.models import Project
 from feedback.signing.keys import Signer
-from reviews.audit.evidence import evidence_of
+from reviews.audit.evidence import NAMED, decisions_in, evidence_of, filters_in, subject_in
 from reviews.audit.spreadsheet import spreadsheet_of
-from reviews.audit.subjects import NAMED, decisions_in, filters_in, subject_in
 
 _USUAL_RANGE = timedelta(days=30)
 

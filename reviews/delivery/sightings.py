@@ -24,7 +24,7 @@ from feedback.records.subjects import link_subject
 from reviews.actions.closing import cancel
 from reviews.actions.filing import Filing, file, prepare
 from reviews.actions.recording import record_warnings
-from reviews.attachments.files import intake_of
+from reviews.attachments import intake_of
 from reviews.delivery.endings import clear_endings
 from reviews.delivery.outcomes import DELIVERIES_A_STEP, impose_outcome, still_waiting
 from reviews.delivery.steps import Step, in_groups

@@ -1,7 +1,9 @@
 """Sample history, so that Insights and backtests have something to show. It notifies nobody."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import datetime, timedelta
+from random import Random
 from typing import Any
 from uuid import UUID
 
@@ -16,8 +18,51 @@ from feedback.learning import actions as learning
 from feedback.learning.policy import LearningSettings
 from feedback.records.actions import submit_batch
 from reviews import actions
-from reviews.demo import samples
 from reviews.domain.auto_rules import AutoRule
+
+DAYS = 28
+OPENING = "I hope this email finds you well."
+WATCHED = ["at your earliest convenience", "circle back"]
+
+_NAMES = ("Ada", "Bruno", "Chen", "Dara", "Emil", "Farah", "Gil", "Ines", "Kofi", "Lena")
+_GOODS = ("tent", "stove", "rope", "jacket", "headlamp", "rucksack", "sleeping bag")
+_NEWS = (
+    "Your {} left our warehouse this morning.",
+    "The {} is back in stock, and we have put one aside for you.",
+    "We have repaired your {}, and it is on its way back.",
+    "A new {} is packed, so there is no need to return the old one.",
+)
+_PRAISE = (
+    "This {} packs small and shrugs off a week of rain.",
+    "A {} for long days, light enough to forget.",
+    "Our toughest {}, with a repair kit in the box.",
+)
+_ERRORS = (
+    ("track_parcel", "timeout", "TimeoutError", "The carrier did not answer within 10 s"),
+    ("track_parcel", "failure", "LookupError", "The carrier knows no such parcel"),
+    ("check_stock", "timeout", "TimeoutError", "The warehouse did not answer"),
+    ("convert_currency", "failure", "ValueError", "There is no rate for today yet"),
+)
+#: A producer, its task and what it makes; signals a day; approval rate at the start and at the end.
+_TASKS = (
+    ("sample-mailer", "order_update", "email", 4, 0.4, 0.95),
+    ("sample-mailer", "apology", "email", 1, 0.4, 0.7),
+    ("sample-copywriter", "product_blurb", "blurb", 2, 0.7, 0.85),
+)
+
+
+#: An amount, a reason, and the reviewer's ballot.
+REFUNDS: list[tuple[float, str, dict[str, Any]]] = [
+    (24, "Item missing", {}),
+    (180, "Damaged in transit", {}),
+    (19.5, "Late delivery", {}),
+    (45, "Changed their mind", {"decision": "reject", "comment": "It was worn for a season."}),
+    (32, "Wrong size sent", {}),
+    (16, "Late delivery", {}),
+    (48, "Scuffed box", {"decision": "edit", "comment": "Only the box was damaged."}),
+    (320, "Changed their mind", {"decision": "reject", "comment": "It is past our 60 days."}),
+    (27, "Duplicate charge", {}),
+]
 
 _REGENERATING = {
     "applies_when": {"action": "regenerate"},
@@ -35,21 +80,90 @@ _SMALL_REFUNDS = {
 }
 
 
+def signals(now: datetime) -> list[dict[str, Any]]:
+    """Oldest first."""
+    dice = Random(6)  # noqa: S311
+    made = [each for age in range(DAYS) for each in _day(dice, now, age)]
+    again = {"action": "regenerate", "payload": {"reason": "It reads like all the others."}}
+    # One pattern that is long over, and one that is active.
+    for task, age in ((_TASKS[1], 16), (_TASKS[2], 0)):
+        made += [_signal(task[:3], now - timedelta(days=age, hours=h)) | again for h in (2, 3, 5)]
+    made.sort(key=lambda each: each["occurred_at"])
+    return [each | {"artifact_id": f"sample-{number}"} for number, each in enumerate(made)]
+
+
+def _day(dice: Random, now: datetime, age: int) -> Iterator[dict[str, Any]]:
+    for *task, daily, at_first, at_last in _TASKS:
+        rate = at_last + (at_first - at_last) * age / DAYS
+        for _ in range(daily + dice.choice((-1, 0, 0, 1))):
+            signal = _signal(tuple(task), now - timedelta(days=age, hours=dice.uniform(0, 6)))
+            latency = {"latency_ms": int(dice.lognormvariate(11.6, 1.1))}
+            yield signal | latency | _reaction(dice, task[2], is_good=dice.random() < rate)
+
+
+def _signal(task: tuple[str, ...], at: datetime) -> dict[str, Any]:
+    named = dict(zip(("producer", "task_type", "artifact_type"), task, strict=True))
+    return named | {"artifact_version": 1, "occurred_at": at.isoformat(), "channel": "sample"}
+
+
+def _reaction(dice: Random, artifact_type: str, *, is_good: bool) -> dict[str, Any]:
+    is_email, chance = artifact_type == "email", dice.random()
+    body = dice.choice(_NEWS if is_email else _PRAISE).format(dice.choice(_GOODS))
+    greeting = f"Hi {dice.choice(_NAMES)},\n\n" if is_email else ""
+    if is_good:
+        action = "silent_accept" if chance < 0.12 else "approve"
+        return {"action": action, "payload": {"text": greeting + body}}
+    if chance < 0.12:
+        return {"action": "expired"}
+    if chance < 0.3:
+        return {"action": "reject", "payload": {"reason": "It promises what we cannot keep."}}
+    drafted, sent = dice.choice(_email_edits(body) if is_email else _blurb_edits(body))
+    payload = {"original": greeting + drafted, "corrected": greeting + sent}
+    return {"action": "edit", "payload": payload}
+
+
+def _email_edits(body: str) -> list[tuple[str, str]]:
+    return [
+        *[(f"{OPENING} {body}", body)] * 3,
+        (f"{body} Please reply at your earliest convenience.", f"{body} Please reply by Friday."),
+        (body, f"{body} Thank you so much for your patience, and sorry for the wait."),
+        (f"{body} Allow 3 days.", f"{body} Allow 5 days."),
+    ]
+
+
+def _blurb_edits(body: str) -> list[tuple[str, str]]:
+    return [(f"Take your adventures to the next level. {body}", body)]
+
+
+def failures(now: datetime) -> Iterator[dict[str, Any]]:
+    dice = Random(6)  # noqa: S311
+    for number, age in enumerate(sorted(dice.sample(range(DAYS), 14), reverse=True)):
+        tool, category, error_type, error = dice.choice(_ERRORS)
+        yield {
+            "source": "tool",
+            "category": category,
+            "target": {"type": "tool_call", "id": f"sample-call-{number}"},
+            "payload": {"error": error, "error_type": error_type, "operation": tool},
+            "execution_context": {"application_id": "sample-mailer"},
+            "occurred_at": (now - timedelta(days=age, hours=1)).isoformat(),
+        }
+
+
 def write_history(project_id: UUID) -> None:
     operator, now = Actor.operator(project_id), timezone.now()
     agent = replace(Actor.system(project_id), via=Via.IMPORT)
     reviewer = add_member("sample-reviewer@example.com", role=Role.REVIEWER, actor=operator)
     # The refunds come first: they are what tells a later start that the history is there.
-    for number, refund in enumerate(samples.REFUNDS):
+    for number, refund in enumerate(REFUNDS):
         _decide_refund(number, *refund, agent=agent, reviewer=reviewer.as_actor(Via.IMPORT))
     actions.save_rule(
         "Sample: refunds under 50", AutoRule.from_input(_SMALL_REFUNDS), actor=operator
     )
-    learning.save_settings(LearningSettings(watch_list=samples.WATCHED), actor=operator)
-    _check(submit_batch(list(samples.failures(now)), actor=agent))
+    learning.save_settings(LearningSettings(watch_list=WATCHED), actor=operator)
+    _check(submit_batch(list(failures(now)), actor=agent))
     rule = SignalRule.from_input(_REGENERATING)
     learning.save_rule("Sample: keeps being regenerated", rule, actor=operator)
-    _check(learning.capture_signals(samples.signals(now), actor=agent))
+    _check(learning.capture_signals(signals(now), actor=agent))
 
 
 def _decide_refund(

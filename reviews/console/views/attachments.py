@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from django.views.decorators.http import require_safe
 
 from feedback.access.visitors import Visit, members_only
-from reviews.attachments.responses import file_response
+from reviews.attachments import file_response
 from reviews.console.queries import open_request
 
 

@@ -1,23 +1,57 @@
-"""The stored contents of attachments. Storing and erasing happen under the project's lock."""
+"""The files of requests: storing, erasing, checking and serving them."""
 
 import hashlib
+import mimetypes
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from io import BytesIO
 from uuid import UUID
+
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+from PIL import Image
 
 from feedback.client.attachments.budget import Lists
 from feedback.client.attachments.intake import Intake
 from feedback.client.errors import Conflict, NotFound
-from feedback.client.wire.attachments import Attachment
+from feedback.client.wire.attachments import Attachment, Display
 from feedback.extensions.redaction import redact
 from feedback.log.registry import Erasing
 from feedback.log.restores import counted
 from feedback.log.writing import Log
-from reviews.attachments import images
 from reviews.models import File, Request
+
+_IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF")
+# A few kilobytes can unpack to gigabytes. This is past what a phone's camera saves by default.
+MOST_PIXELS = 80_000_000
+
+_HEADERS = {
+    # `sandbox` gives whatever opens an origin of its own, with no script and no cookies.
+    # A PDF is drawn by the browser's own viewer, which is apart from the desk's origin anyway.
+    "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; "
+    "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+_SERVED_AS = {
+    Display.TEXT: "text/plain; charset=utf-8",
+    Display.DOWNLOAD: "application/octet-stream",
+}
+# Among these are line ends, and the marks that make `gpj.exe` read as `exe.jpg`.
+_UNSAFE_IN_A_NAME = re.compile(r"[^\w .,()+@=-]")
+
+
+def _can_show(content: bytes) -> bool:
+    """Reads only the header."""
+    try:
+        with Image.open(BytesIO(content), formats=_IMAGE_FORMATS) as image:
+            return image.width * image.height <= MOST_PIXELS
+    except Exception:  # Each format has its own ways to refuse a damaged file.
+        return False
 
 
 def intake_of(lists: Lists) -> Intake:
-    return Intake(lists, redact, images.can_show)
+    return Intake(lists, redact, _can_show)
 
 
 def store_files(request: Request, contents: Mapping[str, bytes]) -> None:
@@ -94,3 +128,24 @@ def faults_in_files(project_id: UUID) -> Iterator[str]:
     for sha256 in File.objects.filter(project=project_id).values_list("sha256", flat=True):
         if sha256 not in vouched_for:
             yield f"file {sha256} is not in the log"
+
+
+def file_response(request: Request, index: int) -> HttpResponse:
+    attachment, content = read_attachment(request, index)
+    is_download = attachment.shown_as is Display.DOWNLOAD
+    disposition = content_disposition_header(is_download, _saved_name(attachment))
+    return HttpResponse(
+        content,
+        content_type=_SERVED_AS.get(attachment.shown_as or Display.DOWNLOAD, attachment.media_type),
+        headers=_HEADERS | {"Content-Disposition": disposition},
+    )
+
+
+def _saved_name(attachment: Attachment) -> str:
+    """What was shown as a picture or a PDF is saved as one, whatever its name claims."""
+    name, media_type = _UNSAFE_IN_A_NAME.sub("_", attachment.name), attachment.media_type or ""
+    endings = tuple(mimetypes.guess_all_extensions(media_type))
+    needs_ending = attachment.shown_as in {Display.IMAGE, Display.PDF} or "." not in name
+    if needs_ending and not name.lower().endswith(endings):
+        return name + (mimetypes.guess_extension(media_type) or "")
+    return name

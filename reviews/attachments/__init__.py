@@ -1,1 +1,0 @@
-"""Keeping, checking and handing out the files of requests."""

@@ -10,6 +10,7 @@ from django.utils.crypto import salted_hmac
 
 from feedback.client.errors import Conflict
 
+_CONFIRMATION_SALT = "feedback.access." + "confirmations"
 _ANSWER = "confirmed"
 _NOT_TYPED = {_ANSWER, "csrfmiddlewaretoken"}
 
@@ -60,6 +61,6 @@ def confirm(
     typed = typed_in(visit)
     shown = [question, *consequences] if bound_to is None else bound_to
     asked = json.dumps([visit.get_full_path(), sorted(typed), shown], default=str)
-    digest = salted_hmac(__name__, asked, algorithm="sha256").hexdigest()
+    digest = salted_hmac(_CONFIRMATION_SALT, asked, algorithm="sha256").hexdigest()
     if consequences and answer != digest:
         raise Unconfirmed(question, consequences, verb, typed, digest, has_changed=bool(answer))

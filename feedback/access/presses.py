@@ -25,6 +25,7 @@ from feedback.outbound.sealing import Unreadable, seal, unseal
 
 SHOWN_AGAIN_FOR = timedelta(minutes=10)
 
+_PRESS_SALT = "feedback.access." + "presses"
 _REPEATED = "You had sent this form already, so it was not carried out again."
 
 
@@ -65,7 +66,7 @@ def unless_repeated(request: HttpRequest, act: Callable[[], None]) -> None:
 def _token_and_digest(request: HttpRequest) -> tuple[str, str]:
     token = request.POST.get("csrfmiddlewaretoken") or new_secret()
     pressed = json.dumps([str(request.user.pk), request.get_full_path(), typed_in(request)])
-    return token, salted_hmac(__name__, pressed, secret=token, algorithm="sha256").hexdigest()
+    return token, salted_hmac(_PRESS_SALT, pressed, secret=token, algorithm="sha256").hexdigest()
 
 
 def _secret_of(press: Press, token: str) -> str | None:

@@ -15,7 +15,7 @@ from django.utils.safestring import SafeString
 from feedback.access.visitors import Visit
 from feedback.domain.actors import Permission
 from reviews import held_links
-from reviews.console.display import events, policy
+from reviews.console import events, queues
 from reviews.presentation import cards, excerpts, status, text, values
 from reviews.presentation.attachments import attachments_of
 from reviews.presentation.listing import Listing, undelivered
@@ -34,7 +34,7 @@ register.filter("standing", status.status_of)
 register.filter("glimpse", cards.glimpse_of)
 register.filter("event_glimpse", cards.glimpse_of_event)
 register.filter("status_badge", events.badge_of)
-register.filter("traits", policy.traits_of)
+register.filter("traits", queues.traits_of)
 register.filter("held_links", held_links.in_words)
 register.filter("headline", events.headline_of)
 

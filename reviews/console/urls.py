@@ -1,52 +1,50 @@
 from django.urls import path, register_converter
 
-from reviews.console.record import browser, event, thread
-from reviews.console.record.addresses import AnyText
-from reviews.console.views import (
-    attachments,
+from reviews.console import (
+    browser,
     bulk,
-    bulk_results,
-    demo,
+    buttons,
+    contents,
+    events,
     graphs,
     inbox,
     queues,
-    reading,
-    recovery,
-    request,
+    requests,
     rules,
-    triage,
+    threads,
 )
+from reviews.console.threads import AnyText
 from reviews.models import Rule
 
 register_converter(AnyText, "text")
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
-    path("requests/<uuid:request_id>/", request.review, name="request"),
+    path("requests/<uuid:request_id>/", requests.review, name="request"),
     path(
         "requests/<uuid:request_id>/attachments/<int:index>/",
-        attachments.attachment,
+        contents.attachment,
         name="attachment",
     ),
-    path("requests/<uuid:request_id>/rest/", reading.rest, name="request_rest"),
-    path("requests/<uuid:request_id>/json/", reading.raw, name="request_json"),
-    path("requests/<uuid:request_id>/cancel/", recovery.cancel, name="cancel"),
-    path("requests/<uuid:request_id>/retry/", recovery.retry, name="retry"),
+    path("requests/<uuid:request_id>/rest/", contents.rest, name="request_rest"),
+    path("requests/<uuid:request_id>/json/", contents.raw, name="request_json"),
+    path("requests/<uuid:request_id>/cancel/", buttons.cancel, name="cancel"),
+    path("requests/<uuid:request_id>/retry/", buttons.retry, name="retry"),
     path(
-        "requests/<uuid:request_id>/deliver-anyway/", recovery.deliver_anyway, name="deliver_anyway"
+        "requests/<uuid:request_id>/deliver-anyway/", buttons.deliver_anyway, name="deliver_anyway"
     ),
-    path("requests/<uuid:request_id>/dismiss/", recovery.dismiss, name="dismiss"),
-    path("requests/<uuid:request_id>/ask-again/", recovery.ask_again, name="ask_again"),
-    path("requests/<uuid:request_id>/claim/", triage.claim, name="claim"),
-    path("requests/<uuid:request_id>/release/", triage.release, name="release"),
-    path("requests/<uuid:request_id>/assign/", triage.assign, name="assign"),
-    path("requests/<uuid:request_id>/prioritize/", triage.prioritize, name="prioritize"),
-    path("requests/<uuid:request_id>/comment/", triage.comment, name="comment"),
+    path("requests/<uuid:request_id>/dismiss/", buttons.dismiss, name="dismiss"),
+    path("requests/<uuid:request_id>/ask-again/", buttons.ask_again, name="ask_again"),
+    path("requests/<uuid:request_id>/claim/", buttons.claim, name="claim"),
+    path("requests/<uuid:request_id>/release/", buttons.release, name="release"),
+    path("requests/<uuid:request_id>/assign/", buttons.assign, name="assign"),
+    path("requests/<uuid:request_id>/prioritize/", buttons.prioritize, name="prioritize"),
+    path("requests/<uuid:request_id>/comment/", buttons.comment, name="comment"),
     path("feedback/", browser.browse, name="feedback"),
-    path("feedback/<uuid:event_id>/", event.event, name="event"),
-    path("threads/<text:thread_id>/", thread.thread, name="thread"),
+    path("feedback/<uuid:event_id>/", events.event, name="event"),
+    path("threads/<text:thread_id>/", threads.thread, name="thread"),
     path("bulk/", bulk.bulk, name="bulk"),
-    path("bulk/results/", bulk_results.bulk_results, name="bulk_results"),
+    path("bulk/results/", bulk.bulk_results, name="bulk_results"),
     path("settings/queues/", queues.queues, name="queues"),
     path("settings/queues/new/", queues.edit, name="new_queue"),
     path("settings/queues/<uuid:queue_id>/", queues.edit, name="queue"),
@@ -59,5 +57,5 @@ urlpatterns = [
     path("settings/rules/<uuid:rule_id>/", rules.edit, name="rule"),
     path("settings/rules/<uuid:rule_id>/remove/", rules.remove, name="remove_rule"),
     path("graphs/", graphs.graphs, name="graphs"),
-    path("demo/more/", demo.start_more, name="demo_more"),
+    path("demo/more/", inbox.start_more, name="demo_more"),
 ]

@@ -58,7 +58,7 @@ def test_a_runner_sends_what_an_agent_spooled_and_records_its_own(desk):
 def test_the_desk_imports_no_graph_library_to_store_or_show_provenance(desk):
     script = (
         "import sys, django; django.setup(); import feedback.site.asgi, feedback.site.urls; "
-        "import feedback.provenance.api, reviews.console.views.request, reviews.delivery.worker; "
+        "import feedback.provenance.api, reviews.console.requests, reviews.delivery.worker; "
         "print([name for name in sys.modules if name.startswith(('langgraph', 'langchain'))])"
     )
     ran = desk.run("-c", script, DJANGO_SETTINGS_MODULE="feedback.site.settings")

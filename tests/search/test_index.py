@@ -15,7 +15,7 @@ from feedback.search.index import Corpus, Document
 from feedback.search.matching import Search
 from feedback.search.models import Section, Text
 from feedback.search.terms import terms_of
-from reviews.console.views import inbox
+from reviews.console import inbox
 from tests.search.boxes import in_api, in_audit, in_inbox
 from tests.support.record import queries_for, submit, submit_many
 from tests.support.stored import tables_holding

@@ -158,7 +158,7 @@ def test_a_busy_database_loses_nothing_typed(project, kim, monkeypatch):
     def refuse(*_, **__):
         raise Unavailable("The database is busy.")
 
-    monkeypatch.setattr("reviews.console.views.request.decide", refuse)
+    monkeypatch.setattr("reviews.console.requests.decide", refuse)
     page = kim.press(kim.open(project.agent.file()), note="\nKeep me")
     assert (page.status, page.fields["note"]) == (503, "\nKeep me")
 

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from reviews.console.views import inbox
+from reviews.console import inbox
 from tests.reviews.console.scenes import OUTCOMES, PausedThread
 from tests.reviews.console.visitors import Visitor
 from tests.support import samples

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from feedback.client.documents import same
-from reviews.console.forms.conditions import Row
-from reviews.console.forms.durations import DurationField, in_words
+from reviews.console.conditions import ConditionRow
+from reviews.console.queues import DurationField, duration_in_words
 from reviews.models import Queue, Rule
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length
@@ -29,7 +29,7 @@ def page_of(project, model, name):
 
 @given(st.integers(1, 10**9).map(lambda ms: ms / 1000))
 def test_a_duration_is_read_back_as_it_was_shown(seconds):
-    assert DurationField().clean(in_words(seconds)) == seconds
+    assert DurationField().clean(duration_in_words(seconds)) == seconds
 
 
 @given(
@@ -39,7 +39,7 @@ def test_a_duration_is_read_back_as_it_was_shown(seconds):
 )
 def test_saving_a_rule_untouched_keeps_each_value_and_its_type(comparison):
     condition = when("args.x", *comparison)
-    assert same(Row.showing(condition).condition(), condition)
+    assert same(ConditionRow.showing(condition).condition(), condition)
 
 
 def test_an_admin_makes_a_queue_and_changes_it(project, ada, kim):

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from feedback.client.documents import same
-from reviews.console.forms.conditions import Row
-from reviews.console.forms.values import Unclear
+from reviews.console.conditions import ConditionRow, UnclearValue
 from reviews.models import Rule
 from tests.reviews.console.visitors import Visitor
 from tests.support.team import OVER_500, when
@@ -37,7 +36,7 @@ NEW = "/settings/rules/auto/"
     ],
 )
 def test_a_value_is_read_as_meant(operator, typed, meant):
-    assert same(Row("args.x", operator, typed).condition()["value"], meant)
+    assert same(ConditionRow("args.x", operator, typed).condition()["value"], meant)
 
 
 @pytest.mark.parametrize(
@@ -52,16 +51,16 @@ def test_a_value_is_read_as_meant(operator, typed, meant):
     ],
 )
 def test_a_value_in_doubt_is_not_guessed_at(row):
-    with pytest.raises(Unclear):
-        Row(*row).condition()
+    with pytest.raises(UnclearValue):
+        ConditionRow(*row).condition()
 
 
 @given(st.integers(-(10**12), 10**12))
 def test_a_number_with_separators_is_never_saved_as_another(number):
-    assert same(Row("args.x", "eq", f"{number:,}").condition()["value"], number)
+    assert same(ConditionRow("args.x", "eq", f"{number:,}").condition()["value"], number)
     if abs(number) >= 1000:
-        with pytest.raises(Unclear):
-            Row("args.x", "in", f"{number:,}").condition()
+        with pytest.raises(UnclearValue):
+            ConditionRow("args.x", "in", f"{number:,}").condition()
 
 
 @given(
@@ -69,7 +68,7 @@ def test_a_number_with_separators_is_never_saved_as_another(number):
 )
 def test_whatever_the_api_saved_is_shown_so_that_it_reads_back(path, texts):
     for condition in (when(path, "in", texts), when(path, "eq", texts[0])):
-        assert same(Row.showing(condition).condition(), condition)
+        assert same(ConditionRow.showing(condition).condition(), condition)
 
 
 def test_the_form_asks_beside_the_value_and_saves_nothing(project):
@@ -92,5 +91,7 @@ def test_the_form_saves_and_shows_which_field_may_be_absent(project):
 
 
 def test_a_change_of_the_box_alone_is_a_change_for_a_form_opened_earlier():
-    required, optional = (Row.showing(OVER_500 | {"may_be_absent": each}) for each in (False, True))
+    required, optional = (
+        ConditionRow.showing(OVER_500 | {"may_be_absent": each}) for each in (False, True)
+    )
     assert optional.in_words() == f"{required.in_words()} (may be absent)"

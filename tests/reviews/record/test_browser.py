@@ -7,7 +7,7 @@ import pytest
 from feedback.client.wire.events import ExecutionIds, FeedbackQuery
 from feedback.records import scanning
 from feedback.records.models import Event
-from reviews.console.record import browser
+from reviews.console import browser
 from tests.reviews.console.visitors import Visitor
 from tests.support.record import HOSTILE, assert_is_text, queries_for, submit, submit_many
 from tests.support.samples import REFUND, approval

@@ -7,7 +7,7 @@ from django.utils import timezone
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from reviews.console.record import story
+from reviews.console import threads
 from tests.audit.scene import record_run
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
 from tests.reviews.console.visitors import Visitor
@@ -122,7 +122,7 @@ def test_an_unknown_thread_and_another_projects_are_not_found(project, other_pro
 
 
 def test_a_long_story_goes_on_over_pages(project, kim, monkeypatch):
-    monkeypatch.setattr(story, "EVENTS_PER_PAGE", 2)
+    monkeypatch.setattr(threads, "EVENTS_PER_PAGE", 2)
     ids = submit_many(project, 3, execution_context={"thread_id": "t"})
     first = kim.open(url("t"))
     second = kim.open(next(link for link in first.links if "cursor=" in link))

@@ -1,9 +1,14 @@
-"""Settings: queues."""
+"""The settings pages for queues."""
 
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
+from decimal import Decimal
 from functools import partial
+from typing import Any, cast
 from uuid import UUID
 
+from django import forms
 from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpResponse, QueryDict
@@ -12,7 +17,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from feedback.access.confirmations import confirm
 from feedback.access.queries import active_members
-from feedback.access.settings_forms import removing
+from feedback.access.settings_forms import SettingsForm, removing
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Conflict, Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
@@ -21,13 +26,139 @@ from feedback.domain.queue_names import queue_key
 from feedback.log.dry_runs import forecast
 from feedback.log.writing import locked
 from reviews.actions import add_alias, remove_alias, remove_queue, save_queue
-from reviews.console.display.policy import traits_of
-from reviews.console.forms.queues import QueueForm
 from reviews.domain.policy import Policy
 from reviews.models import Queue
 from reviews.policy.queries import aliases_of, closest_to, queues_of, stricter_queues
 from reviews.policy.shortfalls import shortfall_of
 from reviews.quorum import Roster
+
+_SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,30})?) ?([dhms]) ?")
+
+_FIELD_NAME = re.compile(r"`(\w+)`")
+
+_MOST_NAMED = 3
+
+
+def duration_in_words(seconds: float) -> str:
+    parts, rest = [], Decimal(repr(seconds))
+    for unit, size in _SECONDS_IN.items():
+        count, rest = (rest, Decimal()) if size == 1 else divmod(rest, size)
+        if count:
+            parts.append(f"{count.normalize():f}{unit}")
+    return " ".join(parts)
+
+
+class DurationField(forms.CharField):
+    def prepare_value(self, value: Any) -> Any:
+        return duration_in_words(value) if isinstance(value, int | float) else value
+
+    def clean(self, value: Any) -> float | None:
+        text = super().clean(value).lower()
+        if _PART.sub("", text):
+            raise forms.ValidationError("Write this like 90s, 15m, 1h 30m or 2d.")
+        spans = [Decimal(count) * _SECONDS_IN[unit] for count, unit in _PART.findall(text)]
+        return float(sum(spans)) if spans else None
+
+
+class MessageField(forms.CharField):
+    widget = forms.Textarea({"rows": 2, "dir": "auto"})
+
+    def clean(self, value: Any) -> str | None:
+        return super().clean(value).replace("\r\n", "\n") or None
+
+
+def _people_field(label: str, help_text: str) -> forms.MultipleChoiceField:
+    widget = forms.CheckboxSelectMultiple({"class": "people"})
+    return forms.MultipleChoiceField(
+        label=label, required=False, widget=widget, help_text=help_text
+    )
+
+
+class QueueForm(SettingsForm):
+    name = forms.CharField(help_text="What agents and rules call it. It cannot be changed later.")
+    reviewers = _people_field(
+        "Reviewers", "With nobody ticked, every reviewer and admin may decide."
+    )
+    approvals_required = forms.IntegerField(
+        label="Approvals needed",
+        min_value=1,
+        max_value=100,
+        help_text="From different people. One rejection always rejects.",
+    )
+    exclude_requester = forms.BooleanField(
+        label="Bar the requester",
+        required=False,
+        help_text="Whoever the agent names as having asked cannot decide.",
+    )
+    allow_bulk = forms.BooleanField(
+        label="Allow bulk decisions",
+        required=False,
+        help_text="Several requests can be approved or rejected together.",
+    )
+    remind_after = DurationField(
+        label="Remind after", required=False, help_text="Such as 15m, 4h or 2d. Empty means never."
+    )
+    claim_lapses_after = DurationField(
+        label="A claim lapses after", help_text="Then someone else can claim the request."
+    )
+    escalate_after = DurationField(required=False, help_text="Empty means never.")
+    escalate_to = _people_field("Escalate to", "From then on they may decide too.")
+    expires_in = DurationField(
+        label="Deadline",
+        required=False,
+        help_text="An agent can only shorten it. Empty means none.",
+    )
+    expiry_message = MessageField(
+        label="Message at the deadline",
+        required=False,
+        help_text="The agent gets this with the refusal, and may repeat it to a customer.",
+    )
+    slack_channel = forms.CharField(
+        required=False,
+        empty_value=None,
+        help_text="Its id. Empty means the project's usual channel.",
+    )
+
+    def __init__(self, data: Any, *, name: str, policy: Policy, people: Sequence[str]) -> None:
+        super().__init__(data, initial={"name": name, **policy.model_dump()})
+        for listed in ("reviewers", "escalate_to"):
+            choices = dict.fromkeys(getattr(policy, listed), " (cannot decide here)")
+            choices |= dict.fromkeys(people, "")
+            field = cast(forms.MultipleChoiceField, self.fields[listed])
+            field.choices = [(email, email + choices[email]) for email in sorted(choices)]
+
+    def policy(self) -> Policy:
+        try:
+            return Policy.from_input({n: self.cleaned_data[n] for n in Policy.model_fields})
+        except Invalid as error:
+            raise Invalid.fields(self._in_own_words(**fault) for fault in error.errors) from None
+
+    def _in_own_words(self, field: str, cause: str) -> tuple[str, str]:
+        """A fault between two fields names both as the API does. It goes beside the first."""
+        if first := _FIELD_NAME.match(cause):
+            field, cause = first[1], cause[first.end() :].strip()
+        return field, _FIELD_NAME.sub(lambda name: f"“{self[name[1]].label}”", cause)
+
+
+def traits_of(policy: Policy) -> Iterator[str]:
+    yield _reviewers_in_words(policy.reviewers) or "Any reviewer"
+    if policy.exclude_requester:
+        yield "never the requester"
+    if policy.remind_after:
+        yield f"reminder after {duration_in_words(policy.remind_after)}"
+    if policy.escalate_after:
+        yield f"escalates after {duration_in_words(policy.escalate_after)}"
+    if policy.expires_in:
+        yield f"expires after {duration_in_words(policy.expires_in)}"
+    if policy.allow_bulk:
+        yield "bulk decisions"
+    if policy.slack_channel:
+        yield f"Slack {policy.slack_channel}"
+
+
+def _reviewers_in_words(emails: list[str]) -> str:
+    return ", ".join(emails) if len(emails) <= _MOST_NAMED else f"{len(emails)} reviewers"
 
 
 @require_safe

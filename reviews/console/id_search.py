@@ -20,7 +20,7 @@ _INDEXED = ("run_id", "subject_id", "target_id", "correlation_id", "idempotency_
 
 
 @dataclass(frozen=True)
-class Lead:
+class IdMatch:
     label: str
     url: str
 
@@ -41,7 +41,7 @@ def page_named(term: str, visit: Visit) -> str | None:
     return None
 
 
-def leads_for(term: str, visit: Visit) -> list[Lead]:
+def matches_for(term: str, visit: Visit) -> list[IdMatch]:
     """For an agent's own ids. Those may be words too, so they are offered beside the list."""
     if not term or visit.is_refresh:
         return []
@@ -56,19 +56,19 @@ def leads_for(term: str, visit: Visit) -> list[Lead]:
     return threads + [lead for name, lead in _events(term, visit) if name not in told]
 
 
-def _threads(term: str, visit: Visit) -> Iterator[Lead]:
+def _threads(term: str, visit: Visit) -> Iterator[IdMatch]:
     actor = visit.actor
     events = events_of(actor)
     aimed_at_it = events.filter(target_type=FeedbackTargetType.THREAD, target_id=term)
     ways = (events.filter(thread_id=term), aimed_at_it, runs_of(actor).filter(thread_id=term))
     if any(way.exists() for way in ways):
-        yield Lead("The thread's story", url_of(visit, "thread", term))
+        yield IdMatch("The thread's story", url_of(visit, "thread", term))
     run = runs_of(actor).filter(pk=Run.id_for(actor.project_id, term), thread_id__isnull=False)
     for thread_id in run.values_list("thread_id", flat=True):
-        yield Lead("The story of the run's thread", url_of(visit, "thread", thread_id))
+        yield IdMatch("The story of the run's thread", url_of(visit, "thread", thread_id))
 
 
-def _events(term: str, visit: Visit) -> Iterator[tuple[str, Lead]]:
+def _events(term: str, visit: Visit) -> Iterator[tuple[str, IdMatch]]:
     events = events_of(visit.actor).order_by("-position")
     minor = events.filter(with_minor_id(visit.actor.project_id, term))
     held = [*minor.values(*MINOR_IDS)[:1]]
@@ -78,8 +78,14 @@ def _events(term: str, visit: Visit) -> Iterator[tuple[str, Lead]]:
         noun = name.removesuffix("_id").replace("_", " ")
         if len(found) > 1:
             url = f"{url_of(visit, 'feedback')}&{urlencode({name: term})}"
-            yield name, Lead(f"All feedback with this {noun}", url)
+            yield name, IdMatch(f"All feedback with this {noun}", url)
         elif found and (request_id := found[0][1]):
-            yield name, Lead(f"The request with this {noun}", url_of(visit, "request", request_id))
+            yield (
+                name,
+                IdMatch(f"The request with this {noun}", url_of(visit, "request", request_id)),
+            )
         elif found:
-            yield name, Lead(f"The feedback with this {noun}", url_of(visit, "event", found[0][0]))
+            yield (
+                name,
+                IdMatch(f"The feedback with this {noun}", url_of(visit, "event", found[0][0])),
+            )

@@ -1,22 +1,33 @@
-"""All that the desk holds of one thread, in order."""
+"""The page of one thread, which tells in order all that the desk holds of it."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate
+from urllib.parse import quote, unquote
 from uuid import UUID
 
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
 from feedback.access.queries import actor_names
+from feedback.access.visitors import Visit, members_only
+from feedback.client.errors import Invalid, NotFound
 from feedback.client.wire.deliveries import DeliveryState
-from feedback.domain.actors import Actor
+from feedback.domain.actors import Actor, Permission
 from feedback.log.models import Entry
 from feedback.log.replay import Change, story_entries
 from feedback.provenance.models import Run
 from feedback.provenance.queries import Timeline, timeline_of
+from feedback.records import tombstones
 from feedback.records.models import Event
 from feedback.records.queries import events_of
 from feedback.records.threads import on_thread
-from reviews.console.display.events import moves_among
+from feedback.records.tombstones import Kind
+from reviews.console.events import moves_among
+from reviews.console.queries import threads_of
 from reviews.models import Request
 from reviews.presentation.history import Step, proposed_by, steps_among
 from reviews.presentation.values import rows_of
@@ -29,8 +40,27 @@ _MAKING_AN_ANSWER_DUE = {
 }
 
 
+class AnyText:
+    """Any text as one segment of a path, with `~` where a URL would have `%`.
+
+    Browsers and proxies resolve `..` and merge slashes even where they are percent-encoded.
+    """
+
+    regex = ".+"
+
+    def to_url(self, text: str) -> str:
+        escaped = quote(text, safe=":@").replace("~", "%7E")
+        return (escaped if text.strip(".") else escaped.replace(".", "%2E")).replace("%", "~")
+
+    def to_python(self, segment: str) -> str:
+        text = unquote(segment.replace("%", "%25").replace("~", "%"))
+        if "\0" in text:
+            raise ValueError("No identifier holds a NUL character.")
+        return text
+
+
 @dataclass(frozen=True)
-class Moment:
+class ThreadMoment:
     """A run, an event's arrival or, with a `step`, something that then happened to one."""
 
     at: datetime
@@ -56,16 +86,16 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Story:
+class ThreadStory:
     events: list[Event]
     requests: list[Request]
-    moments: list[Moment]
+    moments: list[ThreadMoment]
     #: Where a longer story goes on.
     cursor: int | None
     lacks_early_runs: bool
 
 
-def story_of(thread_id: str, *, after: int = 0, actor: Actor) -> Story:
+def story_of(thread_id: str, *, after: int = 0, actor: Actor) -> ThreadStory:
     ahead = events_of(actor).filter(on_thread(actor.project_id, thread_id), position__gt=after)
     found = list(ahead.order_by("position")[: EVENTS_PER_PAGE + 1])
     events, beyond = found[:EVENTS_PER_PAGE], found[EVENTS_PER_PAGE:]
@@ -75,14 +105,14 @@ def story_of(thread_id: str, *, after: int = 0, actor: Actor) -> Story:
     moments = [*_arrivals(actor.project_id, events, requests), *_moves(events), *_sequels(requests)]
     moments += _runs(timeline, moments, since=events[:1] if after else [], until=beyond)
     moments.sort(key=lambda moment: moment.place)
-    return Story(
+    return ThreadStory(
         events, requests, moments, events[-1].position if beyond else None, timeline.is_cut
     )
 
 
 def _runs(
-    timeline: Timeline, moments: list[Moment], *, since: list[Event], until: list[Event]
-) -> list[Moment]:
+    timeline: Timeline, moments: list[ThreadMoment], *, since: list[Event], until: list[Event]
+) -> list[ThreadMoment]:
     """Those that began on this page: not before its first event, nor after the next page's."""
     runs = [replace(_place_of(leg.run, moments), run=Timeline([leg])) for leg in timeline.legs]
     return [
@@ -93,7 +123,7 @@ def _runs(
     ]
 
 
-def _place_of(run: Run, moments: list[Moment]) -> Moment:
+def _place_of(run: Run, moments: list[ThreadMoment]) -> ThreadMoment:
     """A run is timed by its agent's clock, which may be wrong.
 
     Whatever that says, it comes after the answer that resumed it, and before what came from it.
@@ -112,16 +142,16 @@ def _place_of(run: Run, moments: list[Moment]) -> Moment:
         if moment.event and not moment.step and run.run_id in moment.event.runs
     ]
     start = min([(min(run.started_at, run.received_at), 0), *effects])
-    return Moment(*max(start, min(causes, default=start)))
+    return ThreadMoment(*max(start, min(causes, default=start)))
 
 
-def _arrivals(project_id: UUID, events: list[Event], requests: list[Request]) -> list[Moment]:
+def _arrivals(project_id: UUID, events: list[Event], requests: list[Request]) -> list[ThreadMoment]:
     receipts = Entry.objects.filter(project=project_id, position__in=[e.position for e in events])
     senders = dict(receipts.values_list("position", "actor"))
     names, asked = actor_names(senders.values()), {each.event_id: each for each in requests}
     return [
         # A sender's clock may be ahead, but nothing occurred after it was received.
-        Moment(
+        ThreadMoment(
             min(event.occurred_at, event.created_at),
             event.position,
             names[senders[event.position]],
@@ -136,25 +166,25 @@ def _changes_to(events: Collection[UUID], *, but: str) -> list[Change]:
     return [Change.of(entry) for entry in story_entries(events).exclude(type=but)]
 
 
-def _moves(events: list[Event]) -> list[Moment]:
+def _moves(events: list[Event]) -> list[ThreadMoment]:
     """Who acknowledged, handled or closed each piece of feedback."""
     feedback = {event.id: event for event in events if not event.is_request}
     return [
-        Moment(step.at, change.position, event=feedback[change.about], step=step)
+        ThreadMoment(step.at, change.position, event=feedback[change.about], step=step)
         for change, step in moves_among(_changes_to(feedback, but="feedback.received"))
     ]
 
 
-def _sequels(requests: list[Request]) -> Iterator[Moment]:
+def _sequels(requests: list[Request]) -> Iterator[ThreadMoment]:
     asked = {request.event_id: request for request in requests}
     told = steps_among(_changes_to(asked, but="request.filed"), asked)
     # Steps are told in an order of their own, which a position must not undo.
     positions = accumulate((change.position for change, _ in told), max)
-    due: dict[UUID, Moment] = {}
+    due: dict[UUID, ThreadMoment] = {}
     for (change, brief), position in zip(told, positions, strict=True):
         request = asked[change.about]
         step = _in_full(brief, change, request)
-        moment = Moment(step.at, position, request=request, step=step)
+        moment = ThreadMoment(step.at, position, request=request, step=step)
         if change.type == "delivery.finished" and change.data["state"] == DeliveryState.DELIVERED:
             yield _handing_over(request, step, moment, due=due.get(request.id, moment))
             yield from _outcome(step, change, moment)
@@ -175,7 +205,9 @@ def _in_full(step: Step, change: Change, request: Request) -> Step:
     return replace(step, changes=rows_of({name: v for name, v in outcome.items() if v is not None}))
 
 
-def _handing_over(request: Request, step: Step, end: Moment, *, due: Moment) -> Moment:
+def _handing_over(
+    request: Request, step: Step, end: ThreadMoment, *, due: ThreadMoment
+) -> ThreadMoment:
     """A delivery is logged when its run has ended, and is told from when it began.
 
     That is timed by the database's clock, so it is kept between its cause and its end.
@@ -183,13 +215,39 @@ def _handing_over(request: Request, step: Step, end: Moment, *, due: Moment) -> 
     start = (request.delivery.started_at or due.at, due.position)
     at, position = min(max(start, due.place), end.place)
     begun = Step(step.who, step.did, step.icon, at, step.via)
-    return Moment(at, position, request=request, step=begun, is_delivery=True)
+    return ThreadMoment(at, position, request=request, step=begun, is_delivery=True)
 
 
-def _outcome(step: Step, change: Change, end: Moment) -> Iterator[Moment]:
+def _outcome(step: Step, change: Change, end: ThreadMoment) -> Iterator[ThreadMoment]:
     tools = change.data["tools"]
     if change.data["run"] == "error" or any(tool["status"] != "success" for tool in tools):
         did = "reported that what followed failed"
         yield replace(end, step=replace(step, did=did, icon="alert"))
     elif step.changes or step.quotes:
         yield replace(end, step=replace(step, did="reported what followed", icon="check"))
+
+
+@require_safe
+@members_only
+def thread(visit: Visit, thread_id: str) -> HttpResponse:
+    cursor = visit.GET.get("cursor") or "0"
+    if not re.fullmatch("[0-9]{1,18}", cursor):
+        raise Invalid.fields([("cursor", "must be a position in the log")])
+    story = story_of(thread_id, after=int(cursor), actor=visit.actor)
+    threads = list(threads_of(visit.actor).filter(name=thread_id).order_by("graph"))
+    erased_at = tombstones.erased_at(visit.actor.project_id, (Kind.CONVERSATION, thread_id))
+    # Others would learn that a thread existed which they may never have been allowed to see.
+    is_told = erased_at is not None and visit.actor.can(Permission.AUDIT)
+    if not story.moments and not threads and not is_told:
+        raise NotFound("This project has no such thread.")
+    graphs = {each.graph for each in threads} | {e.graph_id for e in story.events if e.graph_id}
+    context = {
+        "thread_id": thread_id,
+        "story": story,
+        "threads": threads,
+        "erased_at": erased_at,
+        "graphs": sorted(graphs),
+        "subjects": sorted({event.subject_id for event in story.events if event.subject_id}),
+        "waiting": [request for request in story.requests if request.is_pending],
+    }
+    return render(visit, "record/thread.html", context)

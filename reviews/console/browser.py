@@ -1,4 +1,4 @@
-"""The feedback browser's filters: a `FeedbackQuery` as a URL holds it and a form shows it."""
+"""The feedback browser: the list of all feedback, and its filters."""
 
 import re
 from dataclasses import dataclass
@@ -6,15 +6,23 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from django.http import QueryDict
+from django.db.models import prefetch_related_objects
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_safe
 
+from feedback.access.visitors import Visit, members_only
+from feedback.client.errors import Invalid
 from feedback.client.search_text import folded, unquoted
 from feedback.client.wire.events import (
     FeedbackQuery,
     FeedbackStatus,
 )
+from feedback.learning.queries.corrections import without_corrected
 from feedback.records.models import BUILT_IN_NAMES
 from feedback.records.names import names_to_offer
+from feedback.records.scanning import scan
+from reviews.console.id_search import matches_for, page_named
 
 PAGE_SIZE = 50
 
@@ -32,8 +40,11 @@ _FURTHER = [
 _WITHOUT_ZONE = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 
 
+PATIENCE_SECONDS = 0.4
+
+
 @dataclass(frozen=True)
-class Field:
+class FilterField:
     name: str
     label: str
     value: str
@@ -42,7 +53,7 @@ class Field:
     without: str
 
 
-class Filters:
+class FeedbackFilters:
     def __init__(self, parameters: QueryDict, project_id: UUID) -> None:
         self._parameters, self._project_id = parameters, project_id
         self.given: dict[str, Any] = {
@@ -85,17 +96,17 @@ class Filters:
         return menus
 
     @property
-    def further(self) -> list[Field]:
+    def further(self) -> list[FilterField]:
         return [self._field(name) for name in _FURTHER]
 
-    def _field(self, name: str) -> Field:
+    def _field(self, name: str) -> FilterField:
         rest = self._parameters.copy()
         for dropped in (name, "cursor"):
             rest.pop(dropped, None)
         label = _TIMES.get(name) or name.removesuffix("_id").replace("_", " ").capitalize()
         value = self.given.get(name, "")
         shown = _for_a_time_input(value) if name in _TIMES else value
-        return Field(name, label, shown, name in _TIMES, f"?{rest.urlencode()}")
+        return FilterField(name, label, shown, name in _TIMES, f"?{rest.urlencode()}")
 
 
 def _with_zone(text: str) -> str:
@@ -112,3 +123,28 @@ def _for_a_time_input(text: str) -> str:
     except (ValueError, OverflowError):
         return text
     return moment.isoformat(timespec="seconds" if moment.second else "minutes")
+
+
+@require_safe
+@members_only
+def browse(visit: Visit) -> HttpResponse:
+    filters = FeedbackFilters(visit.GET, visit.actor.project_id)
+    try:
+        query = filters.query()
+    except Invalid as error:
+        context = {"filters": filters, "refusal": error.detail}
+        return render(visit, "record/browser.html", context, status=error.status)
+    if named := page_named(query.text or "", visit):
+        return redirect(named)
+    found = scan(
+        query,
+        actor=visit.actor,
+        patience=PATIENCE_SECONDS,
+        first_batch=PAGE_SIZE + 1,
+        narrowed=without_corrected,
+    )
+    prefetch_related_objects([event for event in found.events if event.is_request], "request")
+    leads = matches_for(query.text or "", visit)
+    return render(
+        visit, "record/browser.html", {"filters": filters, "found": found, "leads": leads}
+    )

@@ -1,4 +1,4 @@
-"""The rest of a question that is too long for its request's page, a page at a time."""
+"""What a request's page links to: the rest of a long question, its JSON, and its files."""
 
 from uuid import UUID
 
@@ -8,7 +8,9 @@ from django.views.decorators.http import require_safe
 
 from feedback.access.visitors import Visit, members_only
 from feedback.client.documents import dotted
+from reviews.attachments import file_response
 from reviews.console import queries
+from reviews.console.queries import open_request
 from reviews.presentation import cards
 from reviews.presentation.excerpts import excerpt_of, follow, unit_of
 from reviews.presentation.text import json_text
@@ -58,3 +60,9 @@ def _count(text: str) -> int:
     if not text.isdecimal():
         raise ValueError(text)
     return int(text)
+
+
+@require_safe
+@members_only
+def attachment(visit: Visit, request_id: UUID, index: int) -> HttpResponse:
+    return file_response(open_request(visit, request_id), index)

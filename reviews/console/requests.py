@@ -1,5 +1,6 @@
-"""The request page: reading a request, and deciding it."""
+"""The request page: reading a request, and voting on it."""
 
+from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
@@ -11,28 +12,55 @@ from django.views.decorators.http import require_http_methods
 
 from feedback.access.queries import actor_names
 from feedback.access.visitors import Visit, members_only
+from feedback.client.documents import same
 from feedback.client.errors import DeskError, Invalid, StaleDigest
 from feedback.client.wire.requests import Ballot
 from feedback.db.transactions import atomic_write
-from feedback.domain.actors import Permission
+from feedback.domain.actors import Actor, Permission
 from feedback.provenance.queries import why_of
 from reviews.actions import comment_on_request, decide
 from reviews.actions.closing import already_closed
 from reviews.console import queries
-from reviews.console.display.triage import triage_of
-from reviews.console.drafts import PageDraft, keep_ballot
-from reviews.console.forms.carryover import latest_form
+from reviews.console.drafts import PageDraft, keep_vote_draft, latest_form
 from reviews.models import Queue, Request
 from reviews.presentation import cards
 from reviews.presentation.forms.votes import VoteForm, revision_quoted
 from reviews.presentation.history import history_of
-from reviews.presentation.listing import Listing
+from reviews.presentation.listing import PRIORITIES, Listing
 from reviews.presentation.outcomes import missing_resumer, outcome_of
 from reviews.presentation.queries import lapsed_on, replaced_by, voters_on, why_not_decide
-from reviews.queries import requests_of
+from reviews.queries import deciders, requests_of
 from reviews.quorum import quorum_of
 
 _CHANGED = "This request changed while you were reading it, so nothing was sent. Read it again."
+
+_EARLIER_REQUESTS_SEARCHED = 50
+
+
+@dataclass(frozen=True)
+class Triage:
+    claimant: str | None
+    assignee: str | None
+    candidates: list[str]
+    may_claim: bool
+    may_release: bool
+    may_arrange: bool
+    priorities = PRIORITIES
+
+
+def triage_of(request: Request, *, actor: Actor) -> Triage:
+    claimant, assignee = request.claimant, request.assigned_to
+    names = actor_names(filter(None, (claimant, assignee)))
+    candidates = [member.email for member in deciders(request)]
+    may_decide, is_admin = actor.email in candidates, actor.can(Permission.MANAGE)
+    return Triage(
+        claimant=claimant and names[claimant],
+        assignee=assignee and names[assignee],
+        candidates=candidates,
+        may_claim=may_decide and claimant is None,
+        may_release=claimant is not None and (claimant == actor.id or is_admin),
+        may_arrange=may_decide or is_admin,
+    )
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -72,7 +100,7 @@ def _submit(visit: Visit, request: Request) -> HttpResponse:
         return redirect(request.get_absolute_url() + Listing.named_in(visit.GET).query())
     if (seen := revision_quoted(request, visit.POST)) is None:
         raise _out_of_date(request)
-    keep_ballot(visit, request, visit.POST)
+    keep_vote_draft(visit, request, visit.POST)
     form, ballot = VoteForm(request, seen, visit.POST), None
     if button == "reject":
         ballot = form.read(rejecting=True)
@@ -127,7 +155,7 @@ def _show(
     previous, following = listing.neighbours(request, actor)
     objection, voters = why_not_decide(request, actor), voters_on(request)
     replaced = replaced_by(request, actor=actor)
-    precedents = queries.precedents_of(request, actor=actor)
+    precedents = precedents_of(request, actor=actor)
     context = {
         "review": request,
         "revision": revision,
@@ -162,3 +190,50 @@ def _show(
         "just_decided": queries.just_decided(visit),
     }
     return render(visit, "request/request.html", context | more, status=status)
+
+
+@dataclass(frozen=True)
+class Precedent:
+    request: Request
+    closed_by: str
+    is_identical: bool
+    comment: str | None
+
+
+def precedents_of(request: Request, *, actor: Actor) -> list[Precedent]:
+    """Earlier decisions in the thread on the same tool, or on the same question."""
+    event = request.event
+    if event.thread_id is None:
+        return []
+    earlier = requests_of(actor).filter(
+        event__thread_id=event.thread_id,
+        event__graph_id=event.graph_id,
+        position__lt=request.position,
+        closed_at__isnull=False,
+    )
+    latest = earlier.select_related("delivery__thread").order_by("-position")
+    alike = [other for other in latest[:_EARLIER_REQUESTS_SEARCHED] if _is_alike(request, other)]
+    names = actor_names(str(other.closed_by) for other in alike)
+    return [
+        Precedent(
+            other,
+            names[str(other.closed_by)],
+            _shares_a_call(request, other) and request.file_hashes == other.file_hashes,
+            next((action["comment"] for action in other.actions if action.get("comment")), None),
+        )
+        for other in alike
+    ]
+
+
+def _is_alike(request: Request, other: Request) -> bool:
+    tools = {item.name for item in request.form.items} & {item.name for item in other.form.items}
+    asked_anew = other.pk == request.supersedes_id or other.fingerprint == request.fingerprint
+    return asked_anew or bool(tools - {None})
+
+
+def _shares_a_call(request: Request, other: Request) -> bool:
+    return other.fingerprint == request.fingerprint or any(
+        ours.name is not None and ours.name == theirs.name and same(ours.args, theirs.args)
+        for ours in request.form.items
+        for theirs in other.form.items
+    )

@@ -1,0 +1,120 @@
+"""The buttons on a request's page that send no vote: those for triage, and those for recovery."""
+
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from functools import partial, wraps
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from feedback.access.visitors import View, Visit, members_only
+from feedback.client.errors import Conflict, Forbidden, Invalid, NotFound
+from feedback.client.wire.requests import Cancellation
+from reviews import actions
+from reviews.actions import cancel_request
+from reviews.console.drafts import PageDraft, keep_vote_draft
+from reviews.console.queries import open_request
+from reviews.delivery import recovery
+from reviews.models import Delivery, Request
+from reviews.presentation.listing import Listing
+from reviews.presentation.status import delivery_of
+
+
+def button(act: Callable[[Visit, Request], Request | None]) -> View:
+    """Acts on a request, and then shows it, or the one that `act` returns."""
+
+    @require_POST
+    @members_only
+    @wraps(act)
+    def view(visit: Visit, request_id: UUID) -> HttpResponse:
+        request = open_request(visit, request_id)
+        try:
+            request = act(visit, request) or request
+        except (Conflict, Invalid) as error:
+            messages.error(visit, error.detail)
+        return redirect(request.get_absolute_url() + Listing.named_in(visit.GET).query())
+
+    return view
+
+
+@button
+def claim(visit: Visit, request: Request) -> None:
+    keep_vote_draft(visit, request, visit.POST)
+    actions.claim_request(request.id, actor=visit.actor)
+
+
+@button
+def release(visit: Visit, request: Request) -> None:
+    keep_vote_draft(visit, request, visit.POST)
+    actions.release_request(request.id, actor=visit.actor)
+
+
+@button
+def assign(visit: Visit, request: Request) -> None:
+    keep_vote_draft(visit, request, visit.POST)
+    actions.assign_request(request.id, visit.POST.get("email") or None, actor=visit.actor)
+
+
+@button
+def prioritize(visit: Visit, request: Request) -> None:
+    keep_vote_draft(visit, request, visit.POST)
+    actions.prioritize_request(request.id, visit.POST.get("priority", ""), actor=visit.actor)
+
+
+@button
+def comment(visit: Visit, request: Request) -> None:
+    keep_vote_draft(visit, request, visit.POST)
+    text = visit.POST.get("text", "").replace("\r\n", "\n")
+    actions.comment_on_request(request.id, text, actor=visit.actor)
+    rest = visit.POST.copy()
+    rest["text"], rest["draft"] = "", PageDraft(visit, [request.id]).version
+    keep_vote_draft(visit, request, rest)
+
+
+@button
+def cancel(visit: Visit, request: Request) -> Request:
+    _check_unchanged(visit, request)
+    reason = Cancellation.from_input({"reason": visit.POST.get("reason")}).reason
+    return cancel_request(request.id, reason=reason, actor=visit.actor)
+
+
+@button
+def retry(visit: Visit, request: Request) -> None:
+    _recover(visit, request, recovery.retry_delivery)
+
+
+@button
+def deliver_anyway(visit: Visit, request: Request) -> None:
+    shown = visit.POST.get("override", "")
+    _recover(visit, request, partial(recovery.deliver_anyway, override=shown))
+
+
+@button
+def dismiss(visit: Visit, request: Request) -> None:
+    _recover(visit, request, recovery.dismiss_delivery)
+
+
+@button
+def ask_again(visit: Visit, request: Request) -> Request:
+    _check_unchanged(visit, request)
+    return recovery.ask_again(request.id, actor=visit.actor)
+
+
+def _check_unchanged(visit: Visit, request: Request) -> None:
+    if visit.POST.get("digest") != request.digest:
+        raise Conflict("This request changed while you were reading it. Read it again.")
+
+
+def _recover(visit: Visit, request: Request, act: Callable[..., Delivery]) -> None:
+    _check_unchanged(visit, request)
+    if (delivery := delivery_of(request)) is None:
+        raise NotFound("This request has no delivery.")
+    takes_others = "alike" in visit.POST and delivery.is_flagged
+    others = Delivery.objects.flagged_like(delivery) if takes_others else ()
+    # The earliest holds the rest back until last, so that they reach the graph in one resume.
+    for each in sorted([delivery, *others], key=lambda each: -each.position):
+        with nullcontext() if each is delivery else suppress(Conflict, Forbidden):
+            act(each.id, actor=visit.actor)

@@ -1,1 +1,0 @@
-"""Turning what agents send, and what became of it, into what a reviewer reads."""

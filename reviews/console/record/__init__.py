@@ -1,1 +1,0 @@
-"""The pages that read the whole record: all feedback, one event, and one thread."""

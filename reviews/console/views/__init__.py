@@ -1,1 +1,0 @@
-"""Thin views: they read, call an action, and render."""

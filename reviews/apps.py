@@ -10,6 +10,8 @@ class ReviewsConfig(AppConfig):
         from feedback.db import sqlite
         from feedback.domain.actors import RULE
         from feedback.log import registry
+        from feedback.records import visibility
+        from feedback.records.erasure import hooks
         from feedback.routing.dispatching import add_handler
         from feedback.search import index
         from feedback.work import dispatcher, outbox
@@ -24,14 +26,14 @@ class ReviewsConfig(AppConfig):
         index.add_corpus(corpora.REQUESTS)
         index.add_corpus(corpora.VOTES)
         sqlite.expect_many(self.get_model("Request"))
-        registry.set_ownership(ownership.Ownership())
-        registry.add_hold(requests.held)
-        registry.add_eraser(requests.add_tombstones, first=True)  # While their messages exist.
-        registry.add_eraser(drafts.erase_drafts)  # While they still name their requests.
-        registry.add_eraser(requests.close_and_detach)
-        registry.add_erasure_counter(requests.count_requests)
-        registry.add_eraser(attachments.erase_files)
-        registry.add_erasure_counter(attachments.count_files)
+        visibility.set_ownership(ownership.Ownership())
+        hooks.add_hold(requests.held)
+        hooks.add_eraser(requests.add_tombstones, first=True)  # While their messages exist.
+        hooks.add_eraser(drafts.erase_drafts)  # While they still name their requests.
+        hooks.add_eraser(requests.close_and_detach)
+        hooks.add_erasure_counter(requests.count_requests)
+        hooks.add_eraser(attachments.erase_files)
+        hooks.add_erasure_counter(attachments.count_files)
         registry.add_check(attachments.faults_in_files)
         registry.add_person_eraser(people.erase_person)
         registry.add_person_eraser(drafts.erase_drafts_of)
@@ -48,5 +50,5 @@ class ReviewsConfig(AppConfig):
         dispatcher.add_kind(wakeups.RESUMES)
         dispatcher.add_sweep(wakeups.sweep)
         add_handler("review", handler.OFFER)
-        registry.add_eraser(handler.erase_reviews)
+        hooks.add_eraser(handler.erase_reviews)
         outbox.add_job_kind(handler.VERDICT_JOB, handler.follow_verdict)

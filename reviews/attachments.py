@@ -16,9 +16,9 @@ from feedback.client.attachments.intake import Intake
 from feedback.client.errors import Conflict, NotFound
 from feedback.client.wire.attachments import Attachment, Display
 from feedback.extensions.redaction import redact
-from feedback.log.registry import Erasing
 from feedback.log.restores import counted
 from feedback.log.writing import Log
+from feedback.records.erasure.hooks import ErasureStep
 from reviews.models import File, Request
 
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF")
@@ -66,7 +66,7 @@ def store_files(request: Request, contents: Mapping[str, bytes]) -> None:
     link.objects.bulk_create(link(file_id=pk, request_id=request.id) for pk in ids)
 
 
-def erase_files(log: Log, erasing: Erasing) -> None:
+def erase_files(log: Log, erasing: ErasureStep) -> None:
     """A file goes with the last request that has it."""
     links = File.requests.through.objects.filter(request__event__in=erasing.events)
     if ids := set(links.values_list("file", flat=True)):
@@ -74,7 +74,7 @@ def erase_files(log: Log, erasing: Erasing) -> None:
         File.objects.filter(pk__in=ids, requests=None).only("pk").delete()
 
 
-def count_files(project_id: UUID, steps: Sequence[Erasing]) -> Iterator[str]:
+def count_files(project_id: UUID, steps: Sequence[ErasureStep]) -> Iterator[str]:
     files = File.objects.filter(project=project_id)
     has_it = {
         pk: list(files.filter(pk=pk).values_list("requests__event", flat=True))

@@ -18,10 +18,10 @@ from feedback.domain.queue_names import queue_key
 from feedback.learning.entries import RETRACTED
 from feedback.learning.models import Signal
 from feedback.log.models import Entry
-from feedback.log.registry import Erasing
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance, advance_as_far_as
 from feedback.records.erasure.actions import erase_within
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.models import Event
 from feedback.records.reviews import REVIEW_KEY, reviews_of
 from feedback.routing.handlers import Offer
@@ -121,9 +121,9 @@ def follow_verdict(job: Job) -> None:
             advance(log, event, FeedbackStatus.REJECTED, resolution=resolution)
 
 
-def erase_reviews(log: Log, erasing: Erasing) -> None:
+def erase_reviews(log: Log, erasing: ErasureStep) -> None:
     if reviews := reviews_of(log.actor.project_id, erasing.events):
-        erase_within(log, Erasing([pk for pk in reviews if pk not in erasing.events]))
+        erase_within(log, ErasureStep([pk for pk in reviews if pk not in erasing.events]))
 
 
 def _check(project_id: UUID, queue: str | None) -> None:

@@ -9,6 +9,7 @@ class LearningConfig(AppConfig):
         from feedback.learning.actions import cooling, patterns, recounting, removing
         from feedback.learning.projections import built_in, custom, failures
         from feedback.log import registry
+        from feedback.records.erasure import hooks
         from feedback.work import outbox
 
         entries.register()
@@ -16,8 +17,8 @@ class LearningConfig(AppConfig):
         outbox.add_job_kind(recounting.UPGRADE_JOB, recounting.upgrade)
         outbox.add_job_kind(custom.FOLD_JOB, custom.fold)
         outbox.add_job_kind(built_in.REBUILD_JOB, built_in.rebuild_in_rounds)
-        registry.add_eraser(removing.erase)
-        registry.add_eraser(failures.erase)
+        hooks.add_eraser(removing.erase)
+        hooks.add_eraser(failures.erase)
         registry.add_rebuilder(built_in.rebuild)
         registry.add_rebuilder(failures.rebuild)
         registry.add_rebuilder(recounting.recount_episodes)

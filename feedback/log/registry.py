@@ -1,27 +1,22 @@
 """How the parts above tell the log about themselves, each from its `AppConfig.ready()`."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model
 
 from feedback.domain.actors import Actor
 
 if TYPE_CHECKING:
     from feedback.log.replay import Change, Ledger
-    from feedback.log.writing import Log
 
 
 type Replay = Callable[["Ledger", "Change"], None]
 type Data = dict[str, Any]
 type Blank = Callable[[Data], Data]
-type Eraser = Callable[["Log", "Erasing"], None]
 type Forecaster = Callable[[UUID], Callable[[], list[str]]]
-type RunFinder = Callable[[UUID, str], "QuerySet[Any, Any]"]
-type RunLocator = Callable[[UUID, Iterable[str]], dict[str, "RunPlace"]]
-type ErasureCounter = Callable[[UUID, Sequence["Erasing"]], Iterable[str]]
 type Namer = Callable[[Collection[str]], dict[str, str]]
 
 
@@ -52,34 +47,6 @@ class Upcaster:
 
 
 @dataclass(frozen=True)
-class Scope:
-    """The whole of an erasure, which takes many transactions."""
-
-    events: Collection[UUID] = ()
-    #: Each of these has a transaction of its own.
-    threads: Collection[str] = ()
-    #: With a subject, what is another subject's stays on those threads.
-    subject_id: str | None = None
-
-
-@dataclass(frozen=True)
-class Erasing:
-    """Events whose content is about to go. Their rows and entries are still whole."""
-
-    events: Sequence[UUID]
-    #: The agent's own id of one of the scope's threads, to take what is on it beside its events.
-    thread_id: str | None = None
-    #: They are merely old, so what is newer on their threads stays.
-    by_age: bool = False
-    scope: Scope = Scope()
-
-
-class RunPlace(NamedTuple):
-    thread_id: str | None
-    continuation_of: str | None
-
-
-@dataclass(frozen=True)
 class Person:
     """A member who is being erased."""
 
@@ -98,35 +65,15 @@ class Table:
     unlogged: Collection[str]
 
 
-class Ownership(Protocol):
-    """What only the part that has queues and threads can say about who sees what."""
-
-    def queues_closed_to(self, actor: Actor) -> Collection[UUID]:
-        """Those that name their reviewers, and not this actor."""
-
-    def escalated_to(self, actor: Actor) -> Iterable[UUID]:
-        """The events of the requests that were escalated to a person."""
-
-    def queues_named(self, project_id: UUID, names: Collection[str]) -> Collection[UUID]: ...
-
-    def owner_of_thread(self, project_id: UUID, graph: str, name: str) -> str | None: ...
-
-
 entry_types: dict[str, EntryType] = {}
 tables: dict[type[Model], Table] = {}
 actor_kinds: dict[str, Namer] = {}
 upcasters: dict[tuple[str, int], Upcaster] = {}
-erasers: list[Eraser] = []
-holds: list[Callable[[UUID, Erasing], Iterable[UUID]]] = []
 person_erasers: list[Callable[[Actor, Person], None]] = []
 rebuilders: list[Callable[[UUID], None]] = []
 rewrite_followers: list[Callable[["Ledger"], None]] = []
 checks: list[Callable[[UUID], Iterable[str]]] = []
 forecasters: list[Forecaster] = []
-run_finders: list[RunFinder] = []
-run_locators: list[RunLocator] = []
-erasure_counters: list[ErasureCounter] = []
-_ownership: Ownership
 
 
 def add_entry_type(
@@ -162,24 +109,6 @@ def add_actor_kind(kind: str, namer: Namer) -> None:
     actor_kinds[kind] = namer
 
 
-def add_eraser(eraser: Eraser, *, first: bool = False) -> None:
-    """Call a function within each erasure, to close what is open and delete unlogged copies.
-
-    One that reads what a lower part deletes must go `first`.
-    """
-    erasers.insert(0 if first else len(erasers), eraser)
-
-
-def add_erasure_counter(counter: ErasureCounter) -> None:
-    """Ask a function what else an erasure's transactions would take, as lines of its preview."""
-    erasure_counters.append(counter)
-
-
-def add_hold(hold: Callable[[UUID, Erasing], Iterable[UUID]]) -> None:
-    """Ask a function, with the project's id and under its lock, which events must stay for now."""
-    holds.append(hold)
-
-
 def add_person_eraser(eraser: Callable[[Actor, Person], None]) -> None:
     """Call a function when a person is erased. It makes its own transactions, and may be rerun."""
     person_erasers.append(eraser)
@@ -206,22 +135,3 @@ def add_forecaster(forecaster: Forecaster) -> None:
     It returns another, which is called after the change, and says in sentences what it held up.
     """
     forecasters.append(forecaster)
-
-
-def add_run_finder(finder: RunFinder) -> None:
-    """Ask a function, with a project's id and a thread's, for a subquery of that thread's runs."""
-    run_finders.append(finder)
-
-
-def add_run_locator(locator: RunLocator) -> None:
-    """Ask a function, with a project's id and some of its runs' ids, where those runs were."""
-    run_locators.append(locator)
-
-
-def set_ownership(answers: Ownership) -> None:
-    global _ownership
-    _ownership = answers
-
-
-def ownership() -> Ownership:
-    return _ownership

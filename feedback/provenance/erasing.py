@@ -7,12 +7,12 @@ from uuid import UUID
 from django.db.models import Q
 
 from feedback.client.wire.events import FeedbackTargetType
-from feedback.log.registry import Erasing
 from feedback.log.restores import REPLACED, Replaced, counted
 from feedback.log.writing import Log, writing
 from feedback.provenance.models import Conversation, Record, Run
 from feedback.provenance.queries import story_of
 from feedback.provenance.shares import shares_of
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.models import Event
 from feedback.work.shredding import shred
 
@@ -21,7 +21,7 @@ _LONGEST_STORY = 500
 _NAMING_A_RUN = ("cited_run_id", "run_id", "target_id")
 
 
-def erase_provenance(log: Log, erasing: Erasing) -> None:
+def erase_provenance(log: Log, erasing: ErasureStep) -> None:
     project_id = log.actor.project_id
     if erasing.by_age:
         events = Event.objects.filter(project=project_id, pk__in=erasing.events)
@@ -35,7 +35,7 @@ def erase_provenance(log: Log, erasing: Erasing) -> None:
     Conversation.objects.filter(event__in=erasing.events).delete()
 
 
-def count_provenance(project_id: UUID, steps: Sequence[Erasing]) -> Iterator[str]:
+def count_provenance(project_id: UUID, steps: Sequence[ErasureStep]) -> Iterator[str]:
     shares = [shares_of(project_id, step) for step in steps]
     going = batched({pk for each in shares for pk in each.runs}, AT_A_TIME)
     whole = sum(Run.objects.filter(pk__in=some, is_erased=False).count() for some in going)

@@ -12,12 +12,12 @@ from feedback.client.documents import to_json
 from feedback.client.errors import NotFound
 from feedback.client.wire.provenance import ProvenanceRun, RecordKind
 from feedback.domain.actors import Actor, Permission
-from feedback.log.registry import RunPlace
 from feedback.provenance.models import Conversation, Record, Run
 from feedback.provenance.reasons import Decision, Evidence, cited_by, decision_from, evidence_from
 from feedback.provenance.timeline import Leg, leg_of
 from feedback.records import tombstones
 from feedback.records.models import Event
+from feedback.records.threads import RunPlace
 from feedback.records.visibility import events_visible_to, refusal, visible_to
 
 _MOST_RUNS = 20

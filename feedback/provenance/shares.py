@@ -10,9 +10,9 @@ from uuid import UUID
 
 from feedback.client.wire.provenance import RecordKind
 from feedback.log.erasure import ERASED
-from feedback.log.registry import Erasing
 from feedback.provenance.models import Conversation, Record, Run
 from feedback.provenance.queries import reasons_of
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.models import Event
 from feedback.records.subjects import (
     events_on_runs,
@@ -36,7 +36,7 @@ class Shares:
     conversations: list[Conversation] = field(default_factory=list)
 
 
-def shares_of(project_id: UUID, erasing: Erasing) -> Shares:
+def shares_of(project_id: UUID, erasing: ErasureStep) -> Shares:
     shares, scope = Shares(), erasing.scope
     events = list(Event.objects.filter(project=project_id, pk__in=erasing.events))
     going = _Going(erasing, {scope.subject_id, *(event.subject_id for event in events)})
@@ -62,14 +62,14 @@ def shares_of(project_id: UUID, erasing: Erasing) -> Shares:
     return shares
 
 
-def _came_from_its_run(event: Event, erasing: Erasing) -> bool:
+def _came_from_its_run(event: Event, erasing: ErasureStep) -> bool:
     """Erasing one remark on a run leaves the run alone."""
     return bool(erasing.scope.subject_id or event.cited_run_id) or is_work_of_its_run(event)
 
 
 @dataclass(frozen=True)
 class _Going:
-    erasing: Erasing
+    erasing: ErasureStep
     subjects: Collection[str | None]
 
     def has(self, event_id: UUID) -> bool:

@@ -1,13 +1,19 @@
 """What "on this thread" means: to its story, its evidence, a search and an erasure alike."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import Model, Q, QuerySet
 
 from feedback.client.wire.events import FeedbackTargetType
-from feedback.log import registry
 from feedback.records.models import Event
+
+type RunFinder = Callable[[UUID, str], "QuerySet[Any, Any]"]
+type RunLocator = Callable[[UUID, Iterable[str]], dict[str, "RunPlace"]]
+run_finders: list[RunFinder] = []
+run_locators: list[RunLocator] = []
 
 
 def on_thread(project_id: UUID, thread_id: str, path: str = "") -> Q:
@@ -56,5 +62,20 @@ def runs_on_thread(project_id: UUID, thread_id: str) -> QuerySet[Model, str | No
     own = Event.objects.filter(project=project_id, thread_id=thread_id)
     return own.values_list("run_id", flat=True).union(
         own.values_list("cited_run_id"),
-        *(find(project_id, thread_id) for find in registry.run_finders),
+        *(find(project_id, thread_id) for find in run_finders),
     )
+
+
+class RunPlace(NamedTuple):
+    thread_id: str | None
+    continuation_of: str | None
+
+
+def add_run_finder(finder: RunFinder) -> None:
+    """Ask a function, with a project's id and a thread's, for a subquery of that thread's runs."""
+    run_finders.append(finder)
+
+
+def add_run_locator(locator: RunLocator) -> None:
+    """Ask a function, with a project's id and some of its runs' ids, where those runs were."""
+    run_locators.append(locator)

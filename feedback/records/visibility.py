@@ -12,7 +12,10 @@ A key's limits to graphs and queues hold on top of that.
 """
 
 import shlex
+from collections.abc import Collection, Iterable
 from dataclasses import replace
+from typing import Protocol
+from uuid import UUID
 
 from django.db.models import Q
 
@@ -20,7 +23,6 @@ from feedback.access.queries import keys_of_agent
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.queue_names import queue_key
-from feedback.log import registry
 from feedback.records.models import Event
 
 _ONLY_FOR_READING = {Permission.READ_ALL, Permission.DECIDE}
@@ -36,7 +38,7 @@ def visible_to(actor: Actor, path: str = "", *, graph: str | None = None) -> Q:
         return _for_a_key(actor, path, graph or f"{path}graph_id")
     if not actor.is_person or actor.can(Permission.AUDIT):
         return Q()
-    closed = registry.ownership().queues_closed_to(actor)
+    closed = ownership().queues_closed_to(actor)
     return ~Q((f"{path}queue_id__in", closed)) if closed else Q()
 
 
@@ -44,7 +46,7 @@ def events_visible_to(actor: Actor, path: str = "") -> Q:
     """As `visible_to`, and also the requests that were escalated to a person."""
     visible = visible_to(actor, path)
     if visible and actor.is_person:
-        return visible | Q((f"{path}id__in", registry.ownership().escalated_to(actor)))
+        return visible | Q((f"{path}id__in", ownership().escalated_to(actor)))
     return visible
 
 
@@ -53,7 +55,7 @@ def _for_a_key(actor: Actor, path: str, graph: str) -> Q:
     own = Q((f"{path}owner__in", [*keys]))
     reach = own | Q((f"{graph}__in", actor.granted_graphs))
     if actor.can(Permission.DECIDE):
-        closed = registry.ownership().queues_closed_to(actor)
+        closed = ownership().queues_closed_to(actor)
         reach |= Q((f"{queue}__isnull", False)) & ~Q((f"{queue}__in", closed))
     if actor.can(Permission.READ_ALL):
         reach = Q()
@@ -67,7 +69,7 @@ def _for_a_key(actor: Actor, path: str, graph: str) -> Q:
             pk for pk, queues in keys.items() if queues and {*map(queue_key, queues)} <= allowed
         ]
         reach &= (
-            Q((f"{queue}__in", registry.ownership().queues_named(actor.project_id, actor.queues)))
+            Q((f"{queue}__in", ownership().queues_named(actor.project_id, actor.queues)))
             | Q((f"{path}owner__in", as_limited))
             | (own & Q((queue, None)))
         )
@@ -143,4 +145,30 @@ def owner_of_work(actor: Actor, graph: str | None, thread: str | None) -> str:
     """What a runner or the desk's worker records on an agent's thread is that agent's."""
     if graph is None or thread is None or not actor.works_for_others_on(graph):
         return actor.id
-    return registry.ownership().owner_of_thread(actor.project_id, graph, thread) or actor.id
+    return ownership().owner_of_thread(actor.project_id, graph, thread) or actor.id
+
+
+class OwnershipLookup(Protocol):
+    """What only the part that has queues and threads can say about who sees what."""
+
+    def queues_closed_to(self, actor: Actor) -> Collection[UUID]:
+        """Those that name their reviewers, and not this actor."""
+
+    def escalated_to(self, actor: Actor) -> Iterable[UUID]:
+        """The events of the requests that were escalated to a person."""
+
+    def queues_named(self, project_id: UUID, names: Collection[str]) -> Collection[UUID]: ...
+
+    def owner_of_thread(self, project_id: UUID, graph: str, name: str) -> str | None: ...
+
+
+_ownership: OwnershipLookup
+
+
+def set_ownership(answers: OwnershipLookup) -> None:
+    global _ownership
+    _ownership = answers
+
+
+def ownership() -> OwnershipLookup:
+    return _ownership

@@ -8,6 +8,7 @@ class RoutingConfig(AppConfig):
         from django.conf import settings
 
         from feedback.log import registry
+        from feedback.records.erasure import hooks
         from feedback.routing import (
             dispatching,
             entries,
@@ -19,7 +20,7 @@ class RoutingConfig(AppConfig):
         from feedback.work import outbox
 
         entries.register()
-        registry.add_eraser(erasing.erase)
+        hooks.add_eraser(erasing.erase)
         registry.add_person_eraser(erasing.erase_person)
         outbox.add_job_kind(ROUTER_JOB, router.route)
         dispatching.add_handler("resolve", resolving.OFFER)

@@ -8,14 +8,15 @@ from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from feedback.log.erasure import erase_story
 from feedback.log.models import Entry
-from feedback.log.registry import Data, Erasing, Person
+from feedback.log.registry import Data, Person
 from feedback.log.writing import Log, writing
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.routing.entries import RESULT
 from feedback.routing.handlers import IS_ROUTING_JOB, parse
 from feedback.work.models import Job
 
 
-def erase(log: Log, erasing: Erasing) -> None:
+def erase(log: Log, erasing: ErasureStep) -> None:
     """A handler's error may quote its event. One that is running loses its lease with the row."""
     jobs = Job.objects.filter(IS_ROUTING_JOB, project=log.actor.project_id)
     jobs.filter(about__in=erasing.events).delete()

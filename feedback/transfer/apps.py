@@ -5,9 +5,9 @@ class TransferConfig(AppConfig):
     name = "feedback.transfer"
 
     def ready(self) -> None:
-        from feedback.log import registry
+        from feedback.records.erasure import hooks
         from feedback.transfer import uploads
         from feedback.transfer.importing.erasing import remember_erased
 
         uploads.register()
-        registry.add_eraser(remember_erased)
+        hooks.add_eraser(remember_erased)

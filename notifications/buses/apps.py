@@ -5,8 +5,8 @@ class BusesConfig(AppConfig):
     name = "notifications.buses"
 
     def ready(self) -> None:
-        from feedback.log import registry
+        from feedback.records.erasure import hooks
         from notifications.buses import publishing
 
-        registry.add_eraser(publishing.erase_errors)
+        hooks.add_eraser(publishing.erase_errors)
         publishing.register()

@@ -10,10 +10,11 @@ from feedback.client.wire.entries import LogEntry
 from feedback.contracts import Bus, TryLater
 from feedback.db.transactions import atomic_write
 from feedback.extensions import loading, time_limits
-from feedback.log import publishing, registry
+from feedback.log import publishing
 from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.log.writing import Log
+from feedback.records.erasure import hooks
 from feedback.records.models import Event
 from feedback.work import outbox
 from feedback.work.models import Job
@@ -68,7 +69,7 @@ def _rows_for(job: Job) -> list[Job]:
     return sorted([*failed.filter(position__lt=last), *rows], key=lambda row: row.position)
 
 
-def erase_errors(log: Log, erasing: registry.Erasing) -> None:
+def erase_errors(log: Log, erasing: hooks.ErasureStep) -> None:
     """A bus's error may quote the entries of its own row, and of any before it."""
     firsts = Event.objects.filter(pk__in=erasing.events).values_list("position", flat=True)
     if first := min(firsts, default=None):

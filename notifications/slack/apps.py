@@ -7,6 +7,7 @@ class SlackConfig(AppConfig):
     def ready(self) -> None:
         from feedback.log import registry
         from feedback.log.replay import changes_no_row
+        from feedback.records.erasure import hooks
         from feedback.routing.dispatching import add_handler
         from notifications.channels import add_channel
         from notifications.slack import actions, erasing, handler
@@ -16,5 +17,5 @@ class SlackConfig(AppConfig):
             registry.add_entry_type(entry_type, changes_no_row)
         add_channel(Slack())
         add_handler("slack", handler.OFFER)
-        registry.add_eraser(erasing.drop_replies)
+        hooks.add_eraser(erasing.drop_replies)
         registry.add_person_eraser(erasing.forget_account)

@@ -8,8 +8,9 @@ from feedback.access.models import Member
 from feedback.domain.actors import Actor
 from feedback.log.erasure import PARTLY_ERASED
 from feedback.log.models import Entry
-from feedback.log.registry import Erasing, Person
+from feedback.log.registry import Person
 from feedback.log.writing import Log, writing
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.work import outbox
 from feedback.work.models import Job
 from notifications.slack import cards
@@ -20,7 +21,7 @@ from reviews.models import Decision, Request
 UNNAME_JOB = "slack.unname"
 
 
-def drop_replies(log: Log, erasing: Erasing) -> None:
+def drop_replies(log: Log, erasing: ErasureStep) -> None:
     """Unlike other rows, these hold their text."""
     Job.objects.filter(kind=REPLY_JOB, about__in=erasing.events).delete()
 

@@ -8,8 +8,9 @@ from feedback.access.models import Member, User
 from feedback.client.wire.requests import RequestState
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
-from feedback.log.registry import Erasing, Person
+from feedback.log.registry import Person
 from feedback.log.writing import Log, writing
+from feedback.records.erasure.hooks import ErasureStep
 from reviews.models import DraftDecision, Request
 from reviews.models.drafts import drafts_on
 from reviews.queries import requests_of
@@ -41,7 +42,7 @@ def end_drafts_on(request: Request) -> None:
             draft.delete()
 
 
-def erase_drafts(log: Log, erasing: Erasing) -> None:
+def erase_drafts(log: Log, erasing: ErasureStep) -> None:
     """A bulk draft goes whole, because its note may quote any of its requests."""
     DraftDecision.objects.filter(requests__event__in=erasing.events).delete()
 

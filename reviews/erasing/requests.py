@@ -10,11 +10,11 @@ from django.db.models.functions import Now
 from feedback.client.errors import ThreadBusy
 from feedback.client.wire.requests import RequestState
 from feedback.client.wire.threads import Outcome
-from feedback.log.registry import Erasing
 from feedback.log.restores import counted
 from feedback.log.writing import Log
 from feedback.provenance.queries import messages_of
 from feedback.records import tombstones
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.tombstones import Kind, Name
 from reviews.actions.closing import cancel
 from reviews.delivery.outcomes import record_outcome
@@ -26,7 +26,7 @@ from reviews.models.deliveries import DeliveryQuerySet
 from reviews.queries import is_still_paused
 
 
-def held(project_id: UUID, erasing: Erasing) -> Iterable[UUID]:
+def held(project_id: UUID, erasing: ErasureStep) -> Iterable[UUID]:
     """A run that is under way would report its text again, and age alone loses no answer."""
     requests = _requests(project_id, erasing)
     running = Q(thread__lease_ends_at__gt=Now())
@@ -35,7 +35,7 @@ def held(project_id: UUID, erasing: Erasing) -> Iterable[UUID]:
     return kept.values_list("event", flat=True)
 
 
-def close_and_detach(log: Log, erasing: Erasing) -> None:
+def close_and_detach(log: Log, erasing: ErasureStep) -> None:
     requests = _requests(log.actor.project_id, erasing)
     threads = _lock_threads(log, requests, erasing)
     losing = list(_losing_held_messages(threads, requests, erasing))
@@ -52,7 +52,7 @@ def close_and_detach(log: Log, erasing: Erasing) -> None:
     _forget(threads, erasing)
 
 
-def count_requests(project_id: UUID, steps: Sequence[Erasing]) -> Iterator[str]:
+def count_requests(project_id: UUID, steps: Sequence[ErasureStep]) -> Iterator[str]:
     counts, drafts, messages = Counter[str](), set[UUID](), dict[UUID, int]()
     for step in steps:
         requests = _requests(project_id, step)
@@ -70,18 +70,20 @@ def count_requests(project_id: UUID, steps: Sequence[Erasing]) -> Iterator[str]:
     yield from counted(len(drafts), "{} of a decision", "unsent draft")
 
 
-def _requests(project_id: UUID, erasing: Erasing) -> QuerySet[Request]:
+def _requests(project_id: UUID, erasing: ErasureStep) -> QuerySet[Request]:
     return Request.objects.filter(project=project_id, event__in=erasing.events)
 
 
-def _threads(project_id: UUID, requests: QuerySet[Request], erasing: Erasing) -> QuerySet[Thread]:
+def _threads(
+    project_id: UUID, requests: QuerySet[Request], erasing: ErasureStep
+) -> QuerySet[Thread]:
     named = Q(pk__in=requests.values("thread"))
     if erasing.thread_id is not None:
         named |= Q(name=erasing.thread_id)
     return Thread.objects.filter(named, project=project_id)
 
 
-def _lock_threads(log: Log, requests: QuerySet[Request], erasing: Erasing) -> list[UUID]:
+def _lock_threads(log: Log, requests: QuerySet[Request], erasing: ErasureStep) -> list[UUID]:
     """A lease takes no project lock, so one may have been granted since `held` looked."""
     threads = _threads(log.actor.project_id, requests, erasing)
     locked = list(threads.select_for_update().values_list("pk", flat=True))
@@ -105,7 +107,7 @@ def _settle(log: Log, deliveries: DeliveryQuerySet) -> None:
 
 
 def _losing_held_messages(
-    thread_ids: list[UUID], requests: QuerySet[Request], erasing: Erasing
+    thread_ids: list[UUID], requests: QuerySet[Request], erasing: ErasureStep
 ) -> Iterator[Thread]:
     """They stay behind other subjects' requests. Age alone leaves them behind anyone's."""
     for thread in Thread.objects.filter(pk__in=thread_ids).exclude(held_messages=[]):
@@ -118,7 +120,7 @@ def _losing_held_messages(
             yield thread
 
 
-def add_tombstones(log: Log, erasing: Erasing) -> None:
+def add_tombstones(log: Log, erasing: ErasureStep) -> None:
     """For all that the agent could report again. Age leaves none for a pause that is over."""
     names: list[Name] = []
     requests = _requests(log.actor.project_id, erasing)
@@ -131,7 +133,7 @@ def add_tombstones(log: Log, erasing: Erasing) -> None:
     tombstones.add(log.actor.project_id, names, log.now)
 
 
-def _forget(thread_ids: list[UUID], erasing: Erasing) -> None:
+def _forget(thread_ids: list[UUID], erasing: ErasureStep) -> None:
     """Age alone does not take one that may hold a question which was never reported."""
     unused = Thread.objects.filter(
         ~Exists(Request.objects.filter(thread=OuterRef("pk"))), pk__in=thread_ids

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from feedback.log.replay import story
-from feedback.records.erasure import erase_events
+from feedback.records.erasure.actions import erase_events
 from tests.learning.signalling import insights, listed, rule, send, signal
 from tests.reviews.console.visitors import Visitor
 from tests.routing.support import fetch, route

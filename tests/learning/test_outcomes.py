@@ -5,7 +5,7 @@ from django.db import connection
 
 from feedback.learning.projections import built_in
 from feedback.log.replay import story
-from feedback.records.erasure import erase_events
+from feedback.records.erasure.actions import erase_events
 from feedback.work.models import Job
 from reviews.actions import signals as review_signals
 from reviews.actions.closing import expire_request

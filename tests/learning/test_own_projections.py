@@ -3,7 +3,7 @@ import pytest
 from feedback.learning.models import State
 from feedback.learning.projections import custom
 from feedback.log.verify import rebuild
-from feedback.records.erasure import erase_events
+from feedback.records.erasure.actions import erase_events
 from feedback.work.models import Job
 from tests.learning.folds import Reasons
 from tests.learning.signalling import listed, send, work

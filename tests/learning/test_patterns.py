@@ -3,7 +3,7 @@
 import pytest
 
 from feedback.log.replay import story
-from feedback.records.erasure import erase_events
+from feedback.records.erasure.actions import erase_events
 from tests.learning.signalling import ago, insights, rule, send, work
 from tests.sources.sending import mint, signals, vote
 

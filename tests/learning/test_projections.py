@@ -12,7 +12,7 @@ from feedback.learning.projections import built_in
 from feedback.learning.queries import figures
 from feedback.learning.queries import insights as queries
 from feedback.log.verify import rebuild
-from feedback.records.erasure import erase_events
+from feedback.records.erasure.actions import erase_events
 from tests.learning.signalling import ago, edit, insights, listed, send, signal
 from tests.support.racing import race
 

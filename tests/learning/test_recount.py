@@ -23,7 +23,7 @@ from feedback.learning.projections import built_in
 from feedback.learning.queries import figures, insights, states
 from feedback.learning.queries.patterns import search_patterns
 from feedback.log.verify import rebuild
-from feedback.records.erasure import erase_events
+from feedback.records.erasure.actions import erase_events
 from feedback.records.models import Event
 from tests.learning.signalling import edit, rule, signal, work
 from tests.support.samples import event

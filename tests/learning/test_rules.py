@@ -12,7 +12,7 @@ from feedback.domain.classifier import BUILT_IN_ACTIONS
 from feedback.domain.signal_rules import SignalRule, infer
 from feedback.learning.actions import capture_signals, save_rule
 from feedback.log.replay import story
-from feedback.records.erasure import erase_events
+from feedback.records.erasure.actions import erase_events
 from feedback.work.models import Job
 from tests.learning.signalling import ago, insights, rule, send, signal, work
 from tests.notifications import working

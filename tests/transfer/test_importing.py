@@ -15,7 +15,7 @@ from feedback.client.wire import limits
 from feedback.domain.actors import Via
 from feedback.learning.actions.patterns import COOLING_JOB
 from feedback.log.models import Entry
-from feedback.records.erasure import erase_events
+from feedback.records.erasure.actions import erase_events
 from feedback.records.erasure.retention import apply_retention
 from feedback.records.salts import salt_of
 from feedback.transfer.actions import import_rows

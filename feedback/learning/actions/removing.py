@@ -15,9 +15,9 @@ from feedback.learning.projections import built_in, custom
 from feedback.learning.projections.tallies import for_tallying
 from feedback.learning.queries.signals import find_signal
 from feedback.learning.windows import Rules
-from feedback.log.registry import Erasing
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.models import Event
 
 
@@ -70,7 +70,7 @@ def leave_episodes(log: Log, signals: Sequence[Signal], rules: Rules) -> None:
                 Episodes(log, scope).remove(signal.occurred_at)
 
 
-def erase(log: Log, erasing: Erasing) -> None:
+def erase(log: Log, erasing: ErasureStep) -> None:
     doomed = Signal.objects.filter(event__in=erasing.events, is_erased=False)
     signals = list(for_tallying(doomed))
     if not signals:

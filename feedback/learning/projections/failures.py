@@ -12,8 +12,8 @@ from feedback.db.statements import insert_all
 from feedback.domain.actors import Actor
 from feedback.learning.models import Failure
 from feedback.log.models import Entry, Head
-from feedback.log.registry import Erasing
 from feedback.log.writing import Log, writing
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.models import Event
 
 POSITIONS_PER_CHUNK = 1000
@@ -28,7 +28,7 @@ def notice(log: Log, entries: Sequence[Entry]) -> None:
         _add(Event.objects.filter(pk__in=ids))
 
 
-def erase(log: Log, erasing: Erasing) -> None:
+def erase(log: Log, erasing: ErasureStep) -> None:
     Failure.objects.filter(event__in=erasing.events).delete()
 
 

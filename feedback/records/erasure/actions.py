@@ -11,13 +11,13 @@ from feedback.client.errors import Conflict, NotFound, ThreadBusy
 from feedback.client.wire.events import FeedbackStatus
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor, Permission
-from feedback.log import registry
 from feedback.log.erasure import ERASED, blanked, erase_story
-from feedback.log.registry import Erasing, Scope
 from feedback.log.writing import Log, writing
 from feedback.records import tombstones
 from feedback.records.actions import advance
 from feedback.records.entries import ERASED_ENTRY
+from feedback.records.erasure import hooks
+from feedback.records.erasure.hooks import ErasureScope, ErasureStep
 from feedback.records.erasure.reach import Reach, reach_of
 from feedback.records.erasure.wire import Erased, Erasure
 from feedback.records.models import Event
@@ -84,12 +84,12 @@ def _add_tombstones_for_places(reach: Reach, actor: Actor) -> None:
             tombstones.add(actor.project_id, some, log.now)
 
 
-def _erase_thread(thread_id: str, scope: Scope, actor: Actor) -> bool:
+def _erase_thread(thread_id: str, scope: ErasureScope, actor: Actor) -> bool:
     """False if it is being run."""
     links = links_of(actor.project_id).filter(thread_id=thread_id)
     try:
         with writing(actor) as log:
-            erase_within(log, Erasing((), thread_id=thread_id, scope=scope))
+            erase_within(log, ErasureStep((), thread_id=thread_id, scope=scope))
             (links.filter(subject_id=scope.subject_id) if scope.subject_id else links).delete()
     except ThreadBusy:
         return False
@@ -100,18 +100,18 @@ def erase_events(ids: Iterable[UUID], *, actor: Actor) -> int:
     """How many were erased. If some must wait, the rest go first and then this says so."""
     actor.require(Permission.MANAGE)
     try:
-        erased, held = _erase_in_chunks(list(ids), Scope(), actor)
+        erased, held = _erase_in_chunks(list(ids), ErasureScope(), actor)
     finally:
         shred(actor.project_id)
     _report_held(held, erased)
     return erased
 
 
-def _erase_in_chunks(ids: Sequence[UUID], scope: Scope, actor: Actor) -> tuple[int, int]:
+def _erase_in_chunks(ids: Sequence[UUID], scope: ErasureScope, actor: Actor) -> tuple[int, int]:
     erased = held = 0
     for chunk in batched(ids, EVENTS_PER_TRANSACTION):
         with writing(actor) as log:
-            done, kept = erase_within(log, Erasing(chunk, scope=scope))
+            done, kept = erase_within(log, ErasureStep(chunk, scope=scope))
         erased, held = erased + done, held + kept
     return erased, held
 
@@ -124,14 +124,14 @@ def _report_held(held: int, erased: int) -> None:
         )
 
 
-def erase_within(log: Log, wanted: Erasing) -> tuple[int, int]:
+def erase_within(log: Log, wanted: ErasureStep) -> tuple[int, int]:
     """How many events were erased, and how many are held."""
     project_id = log.actor.project_id
-    held = {event for hold in registry.holds for event in hold(project_id, wanted)}
+    held = {event for hold in hooks.holds for event in hold(project_id, wanted)}
     events = Event.objects.filter(project=project_id, pk__in=set(wanted.events) - held)
     erasing = replace(wanted, events=list(events.order_by("position").values_list("pk", flat=True)))
     _cancel(log, events.filter(is_request=False))
-    for eraser in registry.erasers:
+    for eraser in hooks.erasers:
         eraser(log, erasing)
     if not erasing.by_age:
         keyed = events.only("idempotency_key", "body_digest")

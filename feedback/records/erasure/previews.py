@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import batched
 
 from feedback.domain.actors import Actor
-from feedback.log import registry
-from feedback.log.registry import Erasing
+from feedback.records.erasure import hooks
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.erasure.reach import Reach, reach_of
 from feedback.records.erasure.wire import Erasure
 from feedback.records.models import Event
@@ -57,13 +57,13 @@ def preview_of(erasure: Erasure, *, actor: Actor) -> Preview:
         kept=Listing.of(reach.kept),
         threads=sorted(reach.threads),
         subjects=sorted({event.subject_id for event in events if event.subject_id}),
-        beside=[line for c in registry.erasure_counters for line in c(actor.project_id, steps)],
+        beside=[line for c in hooks.erasure_counters for line in c(actor.project_id, steps)],
     )
 
 
-def _steps_of(reach: Reach) -> list[Erasing]:
+def _steps_of(reach: Reach) -> list[ErasureStep]:
     ids = batched((event.id for event in reach.events), _AT_A_TIME)
     return [
-        *(Erasing(some, scope=reach.scope) for some in ids),
-        *(Erasing((), thread_id=name, scope=reach.scope) for name in reach.threads),
+        *(ErasureStep(some, scope=reach.scope) for some in ids),
+        *(ErasureStep((), thread_id=name, scope=reach.scope) for name in reach.threads),
     ]

@@ -7,14 +7,14 @@ from uuid import UUID
 
 from feedback.client.wire.events import FeedbackTargetType
 from feedback.domain.actors import Actor
-from feedback.log import registry
-from feedback.log.registry import RunPlace, Scope
+from feedback.records import threads
+from feedback.records.erasure.hooks import ErasureScope
 from feedback.records.erasure.wire import Erasure
 from feedback.records.models import Event
 from feedback.records.queries import find_event
 from feedback.records.reviews import reviews_of
 from feedback.records.subjects import PLACING, events_on_runs, links_of, subjects_of_runs
-from feedback.records.threads import correlated_with, on_thread, runs_on_thread
+from feedback.records.threads import RunPlace, correlated_with, on_thread, runs_on_thread
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,10 @@ class Reach:
         return _oldest_first([*self.named, *self.followed])
 
     @cached_property
-    def scope(self) -> Scope:
-        return Scope(frozenset(each.id for each in self.events), self.threads, self.subject_id)
+    def scope(self) -> ErasureScope:
+        return ErasureScope(
+            frozenset(each.id for each in self.events), self.threads, self.subject_id
+        )
 
 
 def reach_of(erasure: Erasure, *, actor: Actor) -> Reach:
@@ -123,7 +125,7 @@ def threads_of_event(event: Event, project_id: UUID) -> set[str]:
 def _is_a_thread(name: str, project_id: UUID) -> bool:
     """A correlation id may as well name a batch of many customers' feedback."""
     return Event.objects.filter(project=project_id, thread_id=name).exists() or any(
-        find(project_id, name).exists() for find in registry.run_finders
+        find(project_id, name).exists() for find in threads.run_finders
     )
 
 
@@ -156,7 +158,7 @@ def _subjects_by_run(runs: Set[str], project_id: UUID) -> dict[str, set[tuple[st
 def _places_of(runs: Iterable[str], project_id: UUID) -> dict[str, RunPlace]:
     return {
         run: place
-        for locate in registry.run_locators
+        for locate in threads.run_locators
         for run, place in locate(project_id, runs).items()
     }
 

@@ -7,12 +7,12 @@ from feedback.access.actions.erasing import ERASED_DOMAIN, erase_member
 from feedback.access.models import Member
 from feedback.domain.actors import SYSTEM
 from feedback.log.erasure import PARTLY_ERASED
-from feedback.log.registry import Erasing
 from feedback.log.restores import REPLACED, Replaced, counted, with_later_rows
 from feedback.log.writing import writing
 from feedback.records import tombstones
 from feedback.records.entries import ERASED_ENTRY
 from feedback.records.erasure.actions import EVENTS_PER_TRANSACTION, erase_events, erase_within
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.models import Event, Salt, SubjectLink, Tombstone
 from feedback.records.subjects import links_of
 from feedback.work.shredding import shred
@@ -67,7 +67,7 @@ def _erase_events(replaced: Replaced) -> int:
     ids = [event.id for event, _ in replaced.changed(events, ERASED_ENTRY)]
     for chunk in batched(aged.intersection(ids), EVENTS_PER_TRANSACTION):
         with writing(replaced.actor) as log:
-            erased += erase_within(log, Erasing(chunk, by_age=True))[0]
+            erased += erase_within(log, ErasureStep(chunk, by_age=True))[0]
     left = [event.id for event, _ in replaced.changed(events, ERASED_ENTRY)] if aged else ids
     return erased + erase_events(left, actor=replaced.actor)
 

@@ -13,11 +13,11 @@ from feedback.client.errors import IllegalMove
 from feedback.client.wire.events import FeedbackStatus, FeedbackTargetType
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor, Permission
-from feedback.log import registry
-from feedback.log.registry import Erasing
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
+from feedback.records.erasure import hooks
 from feedback.records.erasure.actions import EVENTS_PER_TRANSACTION, erase_within
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.erasure.reach import threads_of_event
 from feedback.records.erasure.wire import RetentionPolicy
 from feedback.records.models import Event, Retention
@@ -124,7 +124,7 @@ def _erase(actor: Actor, cutoff: datetime) -> int:
         for chunk in batched(_erasable(actor.project_id, status, cutoff), EVENTS_PER_TRANSACTION):
             with writing(actor) as log:
                 _link_subjects_of(chunk, actor.project_id)
-                erased += erase_within(log, Erasing(chunk, by_age=True))[0]
+                erased += erase_within(log, ErasureStep(chunk, by_age=True))[0]
     unlinked = _delete_idle_links(actor, cutoff)
     if erased or unlinked:
         shred(actor.project_id)
@@ -168,8 +168,8 @@ def _erasable(project_id: UUID, status: FeedbackStatus, cutoff: datetime) -> lis
     )
     ids, start = closed.order_by("updated_at").values_list("pk", flat=True), 0
     while page := list(ids[start : start + _EVENTS_PER_ROUND]):
-        erasing = Erasing(page, by_age=True)
-        held = {event for hold in registry.holds for event in hold(project_id, erasing)}
+        erasing = ErasureStep(page, by_age=True)
+        held = {event for hold in hooks.holds for event in hold(project_id, erasing)}
         if free := [pk for pk in page if pk not in held]:
             return free
         start += _EVENTS_PER_ROUND

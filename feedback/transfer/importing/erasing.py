@@ -6,14 +6,14 @@ from uuid import UUID
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Via
 from feedback.log.models import Entry
-from feedback.log.registry import Erasing
 from feedback.log.restores import REPLACED, counted
 from feedback.log.writing import Log
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.models import Event
 from feedback.transfer.models import ErasedRow
 
 
-def remember_erased(log: Log, erasing: Erasing) -> None:
+def remember_erased(log: Log, erasing: ErasureStep) -> None:
     imported = Entry.objects.filter(
         about__in=erasing.events, type="feedback.received", via=Via.IMPORT.value
     )

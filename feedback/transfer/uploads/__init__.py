@@ -1,6 +1,6 @@
 """Imports through the console: checked, then stored on an admin's word, both by a worker."""
 
-from feedback.log import registry
+from feedback.records.erasure import hooks
 from feedback.work import outbox
 
 
@@ -9,4 +9,4 @@ def register() -> None:
 
     outbox.add_job_kind(actions.WORK_JOB, working.work)
     outbox.add_job_kind(actions.TIDY_JOB, actions.tidy)
-    registry.add_eraser(actions.discard_on_erasure)
+    hooks.add_eraser(actions.discard_on_erasure)

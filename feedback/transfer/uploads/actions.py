@@ -13,8 +13,8 @@ from feedback.client.errors import Conflict, Invalid, NotFound
 from feedback.client.wire import limits
 from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
-from feedback.log.registry import Erasing
 from feedback.log.writing import Log, writing
+from feedback.records.erasure.hooks import ErasureStep
 from feedback.transfer.models import Piece, Upload
 from feedback.transfer.options import Options
 from feedback.transfer.uploads.copies import pieces_of
@@ -115,7 +115,7 @@ def _give_up(uploads: QuerySet[Upload], cause: str) -> None:
     end(uploads, Upload.State.DISCARDED, cause=cause)
 
 
-def discard_on_erasure(log: Log, erasing: Erasing) -> None:
+def discard_on_erasure(log: Log, erasing: ErasureStep) -> None:
     """Any file may hold what is being erased, and would bring it back."""
     if not erasing.by_age:
         uploads = Upload.objects.filter(project=log.actor.project_id)

@@ -6,7 +6,7 @@ class ServersConfig(AppConfig):
     label = "servers"  # Its tables and migrations are stored under this name.
 
     def ready(self) -> None:
-        from feedback.log import registry
+        from feedback.records.erasure import hooks
         from feedback.work import dispatcher
         from reviews.delivery.langgraph_server import entries, erasing, wakeups
 
@@ -14,4 +14,4 @@ class ServersConfig(AppConfig):
         dispatcher.add_kind(wakeups.SCANS)
         dispatcher.add_kind(wakeups.RESUMES)
         dispatcher.add_sweep(wakeups.sweep)
-        registry.add_eraser(erasing.forget_listing)
+        hooks.add_eraser(erasing.forget_listing)

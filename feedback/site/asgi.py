@@ -8,11 +8,11 @@ import django
 os.environ["DJANGO_SETTINGS_MODULE"] = "feedback.site.settings"
 django.setup(set_prefix=False)
 
-from feedback.site.api.handler import PREFIX
-from feedback.site.gateway import Message, Receive, Send
-from feedback.site.monitoring import health, traffic
+from feedback.site.monitoring import calls, health
 from feedback.site.web import sockets
-from feedback.site.web.base_path import without_base_path
+from feedback.site.web.gateway import Message, Receive, Send
+from feedback.site.web.handlers import PREFIX
+from feedback.site.web.middleware import without_base_path
 from feedback.site.web.pools import pool_for
 from feedback.work import live
 
@@ -29,12 +29,12 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
 
 
 async def _answer(scope: Message, receive: Receive, send: Send) -> None:
-    call = traffic.begin(scope["method"], _area_of(scope["path"]), scope["headers"])
+    call = calls.begin(scope["method"], _area_of(scope["path"]), scope["headers"])
 
     async def send_with_id(message: Message) -> None:
         if message["type"] == "http.response.start":
-            message["headers"] = [*message["headers"], (traffic.ID_HEADER, call.id)]
-            traffic.end(call, message["status"])
+            message["headers"] = [*message["headers"], (calls.ID_HEADER, call.id)]
+            calls.end(call, message["status"])
         await send(message)
 
     await pool_for(scope)(scope, receive, send_with_id)

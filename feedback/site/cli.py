@@ -50,7 +50,7 @@ def main() -> None:
     # Not `setdefault`: a worker shares its environment with users' own Django projects.
     os.environ["DJANGO_SETTINGS_MODULE"] = "feedback.site.settings"
     try:
-        with startup.sparing_the_collector():
+        with startup.loading_without_gc():
             django.setup()
         import_string("feedback.site.extensions.check_extensions")()
     except Exception as error:

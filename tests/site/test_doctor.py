@@ -8,7 +8,8 @@ from functools import partial
 import pytest
 
 from feedback.domain.findings import Verdict
-from feedback.site.doctor import host, setup
+from feedback.site.diagnosis import address
+from feedback.site.doctor import host
 from notifications import diagnosis
 from tests.notifications.slack.stand_in import BOT_TOKEN, StandIn
 from tests.notifications.working import subscribe
@@ -134,7 +135,7 @@ def test_a_folder_shadows_a_module_only_if_it_holds_code(tmp_path):
 )
 def test_plain_http_is_only_for_loopback(settings, url, verdict):
     settings.PUBLIC_URL = url
-    assert verdicts(setup.address()) == [verdict]
+    assert verdicts(address()) == [verdict]
 
 
 def test_the_mail_server_and_slack_are_asked_and_sent_nothing(project, settings):

@@ -3,7 +3,7 @@ import asyncio
 from channels.layers import get_channel_layer
 
 from feedback.access.api import REPEATED_CALL
-from feedback.site import gateway
+from feedback.site.web import gateway
 from feedback.work.live import WAIT_HEADER
 
 SCOPE = {"path": "/", "headers": []}

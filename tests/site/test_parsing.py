@@ -4,7 +4,7 @@ import pytest
 
 from feedback.client.batches import send_batches
 from feedback.client.errors import TooLarge
-from feedback.site.api import parsing
+from feedback.site.api import routes
 from tests.support.problems import problem
 from tests.support.reviewing import RealDesk
 from tests.support.samples import event
@@ -12,8 +12,8 @@ from tests.support.samples import event
 
 @pytest.fixture(autouse=True)
 def _low_bound(monkeypatch):
-    monkeypatch.setattr(parsing, "MOST_VALUES", 50)
-    monkeypatch.setattr(parsing, "_SLICE", 7)
+    monkeypatch.setattr(routes, "MOST_VALUES", 50)
+    monkeypatch.setattr(routes, "_SLICE", 7)
 
 
 @pytest.mark.parametrize("text", ["{[," * 100, '",' * 100, '\\",' * 100, ",\\" * 100])

@@ -3,7 +3,7 @@ import runpy
 import pytest
 
 from feedback.client.errors import Misconfigured
-from feedback.site.settings import environment, mail, signing_in
+from feedback.site.settings import environment, mail, sign_in
 
 
 @pytest.fixture
@@ -98,15 +98,15 @@ PROVIDER = {"OIDC_ISSUER": "https://id.example.com", "OIDC_CLIENT_ID": "desk"}
 def test_a_sign_in_setting_that_cannot_work_is_named(given, variables, named):
     given(**variables)
     with pytest.raises(Misconfigured, match=f"^FEEDBACK_{named}"):
-        runpy.run_path(signing_in.__file__)
+        runpy.run_path(sign_in.__file__)
 
 
 def test_the_issuer_may_be_given_as_its_discovery_address(given):
     given(**PROVIDER | {"OIDC_ISSUER": "https://id.example.com/a/.well-known/openid-configuration"})
-    assert runpy.run_path(signing_in.__file__)["OIDC_ISSUER"] == "https://id.example.com/a"
+    assert runpy.run_path(sign_in.__file__)["OIDC_ISSUER"] == "https://id.example.com/a"
 
 
 def test_the_demo_has_no_provider(given):
     given(**PROVIDER, OIDC_ONLY="1", DEMO="1")
-    made = runpy.run_path(signing_in.__file__)
+    made = runpy.run_path(sign_in.__file__)
     assert (made["OIDC_ISSUER"], made["ALLOWS_PASSWORDS"]) == ("", True)

@@ -8,7 +8,7 @@ import httpx
 from feedback.access.actions import add_member, create_key, create_token
 from feedback.domain.actors import DEFAULT_SCOPES, Actor, Role
 from feedback.log.actions import ensure_project
-from feedback.site.api.handler import ApiHandler
+from feedback.site.web.handlers import ApiHandler
 from tests.support.api import Api
 
 

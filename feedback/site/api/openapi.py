@@ -1,5 +1,7 @@
-"""The OpenAPI document's operations: who may call each, and how it can fail."""
+"""The OpenAPI document: who may call each operation, how it can fail, and its schemas."""
 
+import json
+import re
 from typing import Any
 
 from ninja import NinjaAPI
@@ -9,8 +11,28 @@ from ninja.operation import Operation
 from feedback.access.api import KeyAuth
 from feedback.client import errors
 from feedback.domain.actors import ROLE_PERMISSIONS, SCOPES, Permission
-from feedback.site.api import problems, schemas
+from feedback.site.api import problems
 from feedback.site.api.etags import document_etags
+
+type Schema = dict[str, Any]
+
+PROBLEM = {"$ref": "#/components/schemas/Problem"}
+_REFERENCE = re.compile(r'(?<="#/components/schemas/)\w+')
+#: Classes whose names say too little outside their own modules. What is sent is a `Draft`.
+_PUBLIC_NAMES = {
+    "Policy": "QueueDraft",
+    "NamedPolicy": "Queue",
+    "QueueRule": "QueueRuleDraft",
+    "AutoRule": "AutoRuleDraft",
+    "SignalRule": "SignalRuleDraft",
+    "VersionedRule": "SignalRule",
+    "SignalAction": "SignalActionDraft",
+    "NamedAction": "SignalAction",
+    "ArtifactType": "ArtifactTypeDraft",
+    "EndpointDraft": "WebhookDraft",
+    "ShownEndpoint": "Webhook",
+    "Rotation": "WebhookRotation",
+}
 
 DESCRIPTION = """\
 Agents file requests and feedback, people decide, and the answers go back to the agents.
@@ -48,11 +70,66 @@ TAGS = {
 _RETRY_AFTER = {"description": "Seconds to wait.", "schema": {"type": "integer"}}
 
 
+def for_other_languages(document: Schema) -> Schema:
+    """The document with public names, and without the schemas that nothing refers to."""
+    renamed = _REFERENCE.sub(lambda name: _public(name[0]), json.dumps(document))
+    document = dict(json.loads(renamed))
+    named = {_public(name): each for name, each in document["components"]["schemas"].items()}
+    operations = [each for path in document["paths"].values() for each in path.values()]
+    sent = _reached([[each.get("requestBody"), each["parameters"]] for each in operations], named)
+    received = _reached([each["responses"] for each in operations], named)
+    for name in received:
+        _loosen(named[name])
+    for name in received - sent - {"Problem"}:
+        _require_what_always_comes(named[name])
+    document["components"]["schemas"] = {
+        name: _titled(name, named[name]) for name in sorted(sent | received)
+    }
+    return document
+
+
+def _public(name: str) -> str:
+    if page := re.fullmatch(r"Page_(\w+)_", name):
+        return f"{_public(page[1])}Page"
+    return _PUBLIC_NAMES.get(name) or re.sub(r"^(Shown|Named)", "", name)
+
+
+def _reached(start: Any, named: dict[str, Schema]) -> set[str]:
+    found, unread = set[str](), [start]
+    while unread:
+        new = set(_REFERENCE.findall(json.dumps(unread.pop()))) - found
+        found |= new
+        unread += [named[name] for name in new]
+    return found
+
+
+def _loosen(reply: Schema) -> None:
+    """A client that refused unknown fields would break at the desk's next upgrade."""
+    if reply.get("additionalProperties") is False:
+        del reply["additionalProperties"]
+
+
+def _require_what_always_comes(reply: Schema) -> None:
+    """That is every field, but for a batch's item, which has either a result or a problem."""
+    fields = reply.get("properties", {})
+    if {"type": "object", "additionalProperties": True} in fields.get("error", {}).get("anyOf", ()):
+        fields["error"] = PROBLEM
+    elif fields:
+        reply["required"] = list(fields)
+
+
+def _titled(name: str, schema: Schema) -> Schema:
+    """Generators make a type for each title, and pydantic gives one to every field."""
+    for field in schema.get("properties", {}).values():
+        field.pop("title", None)
+    return schema | {"title": name}
+
+
 class Document(OpenAPISchema):
     def __init__(self, api: NinjaAPI, path_prefix: str) -> None:
         super().__init__(api, path_prefix)
         self["tags"] = [{"name": name, "description": text} for name, text in TAGS.items()]
-        self.update(schemas.for_other_languages(dict(self)))
+        self.update(for_other_languages(dict(self)))
 
     def methods(self, operations: list[Operation]) -> dict[str, Any]:
         methods = super().methods(operations)
@@ -87,7 +164,7 @@ class Document(OpenAPISchema):
     def _problem(self, description: str) -> dict[str, Any]:
         if "Problem" not in self.schemas:
             self._create_ref_schema(problems.Problem)
-        content = {problems.CONTENT_TYPE: {"schema": schemas.PROBLEM}}
+        content = {problems.CONTENT_TYPE: {"schema": PROBLEM}}
         return {"description": description, "content": content}
 
 

@@ -1,6 +1,7 @@
-"""The API's URLs, gathered from each part's router."""
+"""The API's URLs, gathered from each part's router, and how their bodies are parsed."""
 
 import functools
+import json
 from importlib.metadata import version
 from typing import Any
 
@@ -10,15 +11,43 @@ from django.utils.module_loading import import_string
 from ninja import NinjaAPI
 from ninja import errors as ninja_errors
 from ninja.operation import Operation
+from ninja.parser import Parser
 
 from feedback.access.api import needs
-from feedback.client.errors import Invalid
+from feedback.client.errors import Invalid, TooLarge
+from feedback.client.wire import limits
 from feedback.client.wire.base import invalid_from
 from feedback.domain.actors import Permission
 from feedback.site.api import problems
 from feedback.site.api.etags import add_etags
 from feedback.site.api.openapi import DESCRIPTION, Document
-from feedback.site.api.parsing import BoundedParser
+
+#: `{},` is three bytes, and 72 once read. No single item can reach this, and few batches.
+MOST_VALUES = max(limits.MAX_BATCH_BYTES // 16, limits.MAX_ITEM_BYTES)
+_SLICE = 64 * 1024
+
+
+class BoundedParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        text = request.body.decode(json.detect_encoding(request.body), "surrogatepass")
+        if _marks_in(text) > MOST_VALUES and _values_in(text) > MOST_VALUES:
+            raise TooLarge(f"body: may hold at most {MOST_VALUES} JSON values. Send fewer at once.")
+        return json.loads(text)
+
+
+def _marks_in(text: str) -> int:
+    return sum(map(text.count, "{[,"))
+
+
+def _values_in(text: str) -> int:
+    """Roughly: the brackets and commas that are outside strings, counted a slice at a time."""
+    text = text.replace("\\\\", "").replace('\\"', "")
+    values = quotes = 0
+    for start in range(0, len(text), _SLICE):
+        pieces = text[start : start + _SLICE].split('"')
+        values += _marks_in("".join(pieces[quotes % 2 :: 2]))
+        quotes += len(pieces) - 1
+    return values
 
 
 class DeskAPI(NinjaAPI):

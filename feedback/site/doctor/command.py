@@ -1,26 +1,43 @@
-"""The order of the checks, and which of them depend on which."""
+"""The `doctor` command: it loads the settings, runs each check, and prints the findings."""
 
 import argparse
+import importlib
 import os
+import re
+import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn, TextIO
 
+import django
 from django.db import connections
 from django.utils.module_loading import import_string
 
-from feedback.domain.findings import Finding
-from feedback.site.doctor import host, loading
-from feedback.site.doctor.report import Check, Report
+from feedback.domain.findings import Finding, Verdict, fault, ok
+from feedback.site.doctor import host
+from feedback.site.monitoring.timed_call import TimedCall
+from feedback.site.storage.read_only import make_read_only
+
+type Check = Callable[[], Iterable[Finding]]
+
+_PATIENCE_SECONDS = 15
+_PASSWORD_IN_URL = re.compile(r"(://[^\s:/@]*:)\S+@")
+
+_SETTINGS = "feedback.site.settings"
+
 
 HELP = "Check the configuration, and say how to mend each fault. It changes nothing."
 
-_SETUP = "feedback.site.doctor.setup"
-_DATABASE = "feedback.site.doctor.database"
-_SERVICES = "feedback.site.doctor.services"
+_SETUP = "feedback.site.diagnosis"
+_DATABASE = "feedback.site.diagnosis"
+_SERVICES = "feedback.site.diagnosis"
 _GRAPH_PATIENCE_SECONDS = 120
 
 _NEED_THE_SETTINGS = (
@@ -40,6 +57,99 @@ _NEED_THE_SCHEMA = (
     ("Webhooks", "notifications.diagnosis.webhooks"),
     ("Slack", "notifications.diagnosis.slack"),
 )
+
+
+class Report:
+    def __init__(self, out: TextIO) -> None:
+        self._out = out
+        self._counts: Counter[Verdict] = Counter()
+
+    def run(self, subject: str, check: Check, *, seconds: float = _PATIENCE_SECONDS) -> bool:
+        """Whether all is well."""
+        findings: list[Finding] = []
+        attempt = TimedCall(lambda: findings.extend(check()))
+        if not attempt.ends_within(seconds):
+            findings.append(fault(f"No answer in {seconds} seconds.", "See what is hanging."))
+        elif attempt.error is not None:
+            said = f"The check failed: {type(attempt.error).__name__}: {attempt.error}"
+            findings.append(fault(said, "Mend any other faults, and run `doctor` again."))
+        self.add(subject, findings)
+        return all(finding.verdict is Verdict.OK for finding in findings)
+
+    def add(self, subject: str, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            self._counts[finding.verdict] += 1
+            lead = f"{finding.verdict:<9}{subject:<13}"
+            self._write(lead, finding.detail)
+            if finding.cure:
+                self._write("Mend: ".rjust(len(lead)), finding.cure)
+
+    def skip(self, subjects: Sequence[str], for_want_of: str) -> None:
+        self._write("skipped".ljust(9), f"{', '.join(subjects)}: these need {for_want_of}.")
+
+    def finish(self) -> int:
+        """The exit code."""
+        faults, warnings = self._counts[Verdict.FAULT], self._counts[Verdict.WARNING]
+        self._out.write(f"\n{_counted(faults, 'fault')}, {_counted(warnings, 'warning')}.\n")
+        self._out.flush()
+        return 1 if faults else 0
+
+    def _write(self, lead: str, text: str) -> None:
+        lines = [" ".join(_PASSWORD_IN_URL.sub(r"\1***@", text).split())]
+        if self._out.isatty():
+            width = max(shutil.get_terminal_size().columns - len(lead), 40)
+            lines = textwrap.wrap(lines[0], width, break_long_words=False, break_on_hyphens=False)
+        self._out.write(lead + f"\n{' ' * len(lead)}".join(lines) + "\n")
+        self._out.flush()
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass
+class Loaded:
+    findings: list[Finding] = field(default_factory=list)
+    #: Without their prefix. The checks go on as if these were not set.
+    refused: set[str] = field(default_factory=set)
+    is_usable: bool = False
+
+
+def load_settings(folder: Path, stand_in: Path) -> Loaded:
+    """The folder, secret and empty database that a first start makes all go in `stand_in`."""
+    for name in ("secret_key", "address"):
+        with suppress(OSError):
+            shutil.copy(folder / name, stand_in)
+    os.environ |= {"FEEDBACK_DATA_DIR": str(stand_in), "DJANGO_SETTINGS_MODULE": _SETTINGS}
+    loaded = Loaded()
+    try:
+        database = _import_settings(loaded).DATABASES["default"]
+        if Path(database["NAME"]).parent == stand_in.resolve():
+            database["NAME"] = str(folder / Path(database["NAME"]).name)
+        make_read_only(database)
+        django.setup()
+    except Exception as error:
+        loaded.findings.append(fault(str(error), "Correct that. The other checks depend on it."))
+        return loaded
+    return Loaded(loaded.findings or [ok("Each is well formed.")], loaded.refused, is_usable=True)
+
+
+def _import_settings(loaded: Loaded) -> Any:
+    while True:
+        before = set(sys.modules)
+        try:
+            return importlib.import_module(_SETTINGS)
+        except Exception as error:
+            named = re.search(r"FEEDBACK_(\w+)", str(error))
+            if named is None or named[1] == "DATA_DIR" or os.environ.pop(named[0], None) is None:
+                raise
+            loaded.refused.add(named[1])
+            loaded.findings.append(fault(str(error), f"Correct {named[0]}, or unset it."))
+        for name in set(sys.modules) - before:
+            if name.startswith("feedback."):
+                del sys.modules[name]
+                with suppress(AttributeError, KeyError):
+                    delattr(sys.modules[name.rpartition(".")[0]], name.rpartition(".")[2])
 
 
 def main(arguments: Sequence[str]) -> NoReturn:
@@ -64,7 +174,7 @@ def _examine(report: Report, graphs: Sequence[str], stand_in: Path) -> None:
     report.run("Modules", partial(host.shadows, graphs))
     report.run("Data folder", partial(host.permissions, folder))
     report.run("Disk", partial(host.disk_space, folder))
-    loaded = loading.load_settings(folder, stand_in)
+    loaded = load_settings(folder, stand_in)
     report.add("Settings", loaded.findings)
     if not loaded.is_usable:
         return

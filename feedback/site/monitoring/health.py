@@ -5,8 +5,6 @@ import threading
 from collections.abc import Callable
 
 from django.conf import settings
-from django.core.handlers.exception import convert_exception_to_response
-from django.core.handlers.wsgi import WSGIHandler
 from django.db import connection
 from django.http import HttpRequest, HttpResponse
 
@@ -84,13 +82,3 @@ def readyz(request: HttpRequest) -> HttpResponse:
 def _plain(text: str, *, status: int = 200) -> HttpResponse:
     headers = {"Cache-Control": "no-store", "Content-Length": str(len(text))}
     return HttpResponse(text, content_type="text/plain", status=status, headers=headers)
-
-
-class ProbeHandler(WSGIHandler):
-    """Without middleware, which would refuse or redirect a prober that calls us by an address."""
-
-    _view_middleware = _template_response_middleware = _exception_middleware = ()
-
-    def load_middleware(self, is_async: bool = False) -> None:
-        respond = self._get_response  # type: ignore[attr-defined]
-        self._middleware_chain = convert_exception_to_response(respond)

@@ -19,7 +19,7 @@ from feedback.log.models import Project
 from feedback.records.visibility import require_whole_project
 from feedback.site.api import problems
 from feedback.site.models import Scheduler
-from feedback.site.monitoring import traffic
+from feedback.site.monitoring import calls
 from feedback.work.metrics import Gauge
 
 _MEASURES = (
@@ -90,13 +90,13 @@ def _calls() -> Iterator[Any]:
     counted = CounterMetricFamily(
         "feedback_desk_http_requests", "Calls to this process.", labels=(*labels, "status")
     )
-    for (method, route, status), count in traffic.counts.copy().items():
+    for (method, route, status), count in calls.counts.copy().items():
         counted.add_metric((method, route, str(status)), count)
     timed = HistogramMetricFamily(
         "feedback_desk_http_request_seconds", "Their durations, waits aside.", labels=labels
     )
-    bounds = [*map(str, traffic.BUCKETS), "+Inf"]
-    for key, taken in traffic.durations.copy().items():
+    bounds = [*map(str, calls.BUCKETS), "+Inf"]
+    for key, taken in calls.durations.copy().items():
         buckets = list(zip(bounds, accumulate(taken.counts.copy()), strict=True))
         timed.add_metric(key, buckets, taken.seconds)
     yield from (counted, timed)

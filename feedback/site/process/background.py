@@ -50,7 +50,7 @@ def require_broker(command: str) -> None:
 @contextmanager
 def running_worker(graph_specs: Sequence[str]) -> Iterator[None]:
     name = _process_name()
-    with startup.sparing_the_collector():
+    with startup.loading_without_gc():
         graphs: Graphs = import_string("reviews.delivery.worker.WorkerGraphs")(graph_specs, name)
     app.loader.import_default_modules()
     task_queues = [settings.TASK_QUEUE, *graphs.task_queues]
@@ -84,7 +84,7 @@ def running_worker(graph_specs: Sequence[str]) -> Iterator[None]:
         yield
 
 
-class WhileWorkersLive(beat.Scheduler):  # type: ignore[misc]
+class BeatScheduler(beat.Scheduler):  # type: ignore[misc]
     """Keeps no schedule file, and sends nothing that would only pile up in the broker."""
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
@@ -100,7 +100,7 @@ class WhileWorkersLive(beat.Scheduler):  # type: ignore[misc]
 
 @contextmanager
 def running_beat() -> Iterator[None]:
-    service = beat.EmbeddedService(app, thread=True, scheduler_cls=WhileWorkersLive)
+    service = beat.EmbeddedService(app, thread=True, scheduler_cls=BeatScheduler)
     name = _process_name()
 
     def heartbeat() -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def sparing_the_collector() -> Iterator[None]:
+def loading_without_gc() -> Iterator[None]:
     """For loading what lasts as long as the process, which the collector need never look at.
 
     Looking would slow the start, and then stall a request for as long at each full collection.

@@ -7,7 +7,7 @@ from django.utils.csp import CSP
 
 from feedback.site.settings import environment as env
 from feedback.site.settings.https import *  # noqa: F403
-from feedback.site.settings.signing_in import *  # noqa: F403
+from feedback.site.settings.sign_in import *  # noqa: F403
 
 _PACKAGE = Path(__file__).parents[2]
 # The wheel holds `templates` and `static` inside the package; a checkout has them beside it.
@@ -31,14 +31,14 @@ SESSION_COOKIE_NAME = "desk_demo_session" if env.text("DEMO") else "desk_session
 # On a sub-path the host has other sites, which neither get these cookies nor overwrite them.
 SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = BASE_PATH or "/"
 CSRF_COOKIE_NAME = "desk_csrf" if BASE_PATH else "csrftoken"
-MESSAGE_STORAGE = "feedback.site.web.base_path.MessagesWithinBasePath"
+MESSAGE_STORAGE = "feedback.site.web.middleware.MessagesWithinBasePath"
 # An edit form has a field for each argument of each call.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
 MIDDLEWARE = [
-    "feedback.site.web.https.SchemeBehindProxy",
+    "feedback.site.web.middleware.SchemeBehindProxy",
     "django.middleware.security.SecurityMiddleware",
-    "feedback.site.web.static_files.StaticFiles",
+    "feedback.site.web.middleware.StaticFiles",
     "django.middleware.csp.ContentSecurityPolicyMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

@@ -14,7 +14,7 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _IS_HTTPS
 SECURE_SSL_HOST = _PUBLIC.netloc
 # A scraper calls each process by its address. The API and the probes pass no middleware at all.
 SECURE_REDIRECT_EXEMPT = [r"(^|/)metrics$"]
-# No caller can send this: `feedback.site.web.https` sets it.
+# No caller can send this: `feedback.site.web.middleware` sets it.
 SECURE_PROXY_SSL_HEADER = ("desk.scheme", "https") if _IS_HTTPS else None
 SECURE_HSTS_SECONDS = env.count("HSTS_SECONDS", _YEAR, least=0) if _IS_HTTPS else 0
 

@@ -16,7 +16,7 @@ from django.utils import timezone
 from feedback.client.errors import Conflict, Misconfigured
 from feedback.site.storage import files
 from feedback.site.storage.files import DATABASE, SECRET
-from feedback.site.storage.replacing import UNREADABLE, run_on
+from feedback.site.storage.restores import UNREADABLE, run_on
 
 _RESTORING = ".restoring-"
 

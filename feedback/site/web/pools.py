@@ -11,9 +11,10 @@ from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 
 from feedback.client.wire import limits
-from feedback.site.api.handler import PREFIX, ApiHandler
-from feedback.site.gateway import Application, Gateway, Message, Receive, Send
 from feedback.site.monitoring import health
+from feedback.site.web import handlers
+from feedback.site.web.gateway import Application, Gateway, Message, Receive, Send
+from feedback.site.web.handlers import PREFIX, ApiHandler
 
 # Routes whose body holds several items, each of which is then held to the limit for one.
 _BATCH_ROUTE = re.compile(
@@ -53,7 +54,7 @@ _slack = Gateway(_on_own_threads(_pages, settings.SLACK_THREADS), _console_limit
 # A download keeps its thread for as long as its reader takes.
 _downloads = Gateway(_on_own_threads(_pages), _console_limit)
 # The console's threads may all be waiting for a database that hangs.
-_probes = _on_own_threads(health.ProbeHandler(), 8)
+_probes = _on_own_threads(handlers.ProbeHandler(), 8)
 
 
 def pool_for(scope: Message) -> Application:

@@ -1,6 +1,7 @@
-"""Listening on a port."""
+"""The web server: its port, its limit on headers, and how it stops."""
 
 import errno
+import json
 import math
 import socket
 from collections.abc import Callable
@@ -8,14 +9,19 @@ from types import FrameType
 
 import uvicorn
 from django.conf import settings
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from feedback.client.errors import Misconfigured
-from feedback.site.gateway import end_waits
+from feedback.client.errors import Misconfigured, TooLarge
+from feedback.site.api.problems import CONTENT_TYPE
 from feedback.site.process import shutdown, startup
 from feedback.site.settings import environment
+from feedback.site.web.gateway import end_waits
 from feedback.work.draining import stopping
 
 _ANY_ADDRESS = {"0.0.0.0", "::"}  # noqa: S104
+
+MAX_HEAD_BYTES = 128 * 1024
+_STATUS = 431
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -52,7 +58,7 @@ def serve(listener: socket.socket, when_ready: Callable[[], None]) -> None:
     """Answer requests until the process is told to stop, and then finish those that have begun."""
     config = uvicorn.Config(
         "feedback.site.asgi:application",
-        http="feedback.site.web.header_limit:BoundedHeaders",
+        http="feedback.site.web.server:BoundedHeaders",
         lifespan="off",
         log_config=None,
         access_log=False,
@@ -62,7 +68,35 @@ def serve(listener: socket.socket, when_ready: Callable[[], None]) -> None:
         forwarded_allow_ips=settings.TRUSTED_PROXIES,
         ws_max_size=4096,
     )
-    with startup.sparing_the_collector():
+    with startup.loading_without_gc():
         config.load()
     when_ready()
     _Server(config).run(sockets=[listener])
+
+
+class BoundedHeaders(HttpToolsProtocol):
+    #: Read since the parser last got anywhere. A chunked body's trailers count as well.
+    _unfinished = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._unfinished += len(data)
+        super().data_received(data)
+        if self._unfinished > MAX_HEAD_BYTES and not self.transport.is_closing():
+            self._refuse()
+
+    def on_headers_complete(self) -> None:
+        self._unfinished = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._unfinished = 0
+        super().on_body(body)
+
+    def _refuse(self) -> None:
+        error = TooLarge(f"headers: with the address, may take at most {MAX_HEAD_BYTES} bytes.")
+        body = json.dumps(error.as_problem() | {"status": _STATUS})
+        self.transport.write(
+            f"HTTP/1.1 {_STATUS} Request Header Fields Too Large\r\nconnection: close\r\n"
+            f"content-type: {CONTENT_TYPE}\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode()
+        )
+        self.transport.close()

@@ -6,7 +6,7 @@ from django.core.management import CommandParser
 
 from feedback.site.management.base import StorageCommand
 from feedback.site.storage.files import DATABASE, SECRET, has_data
-from feedback.site.storage.moving import move
+from feedback.site.storage.postgresql import move
 
 
 class Command(StorageCommand):

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from feedback.log.management.base import DeskCommand
-from feedback.site.storage.replacing import UNREADABLE, Unreadable, reapply
+from feedback.site.storage.restores import UNREADABLE, ReplacedUnreadable, reapply
 
 
 class Command(DeskCommand):
@@ -19,5 +19,5 @@ class Command(DeskCommand):
         try:
             for line in reapply(old):
                 self.stdout.write(line)
-        except Unreadable as error:
+        except ReplacedUnreadable as error:
             raise CommandError(str(error), returncode=UNREADABLE) from None

@@ -59,7 +59,7 @@ _STEPS_FOR_ALL_PROJECTS = {
 }
 
 
-class Unreadable(Exception):
+class ReplacedUnreadable(Exception):
     """The replaced database cannot be read, as a whole or in part."""
 
 
@@ -71,7 +71,7 @@ def reapply(old: str) -> Iterator[str]:
             shared = {p: Replaced(p.pk) for p in Project.objects.order_by("slug") if p.pk in known}
             later = sum(each.later_entries.count() for each in shared.values())
         except DatabaseError as error:
-            raise Unreadable(_all_is_back(error)) from None
+            raise ReplacedUnreadable(_all_is_back(error)) from None
         if not shared:
             yield "The replaced database is another desk's, so nothing of it applies to this one."
         elif not later and any(each.own_entries.exists() for each in shared.values()):
@@ -100,7 +100,7 @@ def _apply(shared: dict[Project, Replaced], secret: str | None, later: int) -> I
     _reseal_from(secret)
     _verify(shared)
     if unread:
-        raise Unreadable(
+        raise ReplacedUnreadable(
             f"In the replaced database, {', '.join(unread)} could NOT be read: "
             f"{next(iter(unread.values()))}. What was revoked, erased or closed among them since "
             "the backup is back. Repeat those changes by hand."
@@ -116,7 +116,7 @@ def _apply_signing_keys(secret: str | None) -> Iterator[str]:
     try:
         said = list(import_string(_STEPS_FOR_ALL_PROJECTS["signing keys"])())
     except DatabaseError as error:
-        raise Unreadable(_all_is_back(error)) from None
+        raise ReplacedUnreadable(_all_is_back(error)) from None
     if said:
         _reseal_from(secret)
     yield from said
@@ -167,7 +167,7 @@ def _opened(old: str) -> Iterator[str | None]:
             if _is_out_of_date(database):
                 _connect(stack, _upgraded_copy(stack, database))
         except (DatabaseError, DeskError) as error:
-            raise Unreadable(_all_is_back(error)) from None
+            raise ReplacedUnreadable(_all_is_back(error)) from None
         yield secret
 
 

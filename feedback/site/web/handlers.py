@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from feedback.client.errors import MethodNotAllowed
 from feedback.site.api import problems, routes
-from feedback.site.monitoring import traffic
+from feedback.site.monitoring import calls
 from feedback.work.live import WAIT_HEADER
 
 PREFIX = "/api/"
@@ -37,7 +37,7 @@ class ApiHandler(WSGIHandler):
         request.urlconf = routes.__name__
         response: HttpResponse = self._get_response(request)  # type: ignore[attr-defined]
         if match := request.resolver_match:
-            traffic.note_route(_as_published(match.route), waits=WAIT_HEADER in response)
+            calls.note_route(_as_published(match.route), waits=WAIT_HEADER in response)
         if response.status_code == MethodNotAllowed.status:
             allowed = response["Allow"]
             response = problems.problem_response(MethodNotAllowed(f"This route takes {allowed}."))
@@ -46,3 +46,13 @@ class ApiHandler(WSGIHandler):
         response["X-Content-Type-Options"] = "nosniff"
         response["Cache-Control"] = "no-store"
         return response
+
+
+class ProbeHandler(WSGIHandler):
+    """Without middleware, which would refuse or redirect a prober that calls us by an address."""
+
+    _view_middleware = _template_response_middleware = _exception_middleware = ()
+
+    def load_middleware(self, is_async: bool = False) -> None:
+        respond = self._get_response  # type: ignore[attr-defined]
+        self._middleware_chain = convert_exception_to_response(respond)

@@ -14,8 +14,8 @@ from feedback.client.wire.requests import RequestState, Verdict
 from feedback.domain.actors import Via
 from reviews.audit.dossier import dossier_of
 from reviews.audit.views import evidence
-from reviews.corpora import REQUESTS, VOTES
 from reviews.models import Decision, Delivery, Queue, Request, Rule, Thread
+from reviews.search import REQUESTS, VOTES
 
 audit_site.add_page("evidence", evidence)
 

@@ -31,7 +31,7 @@ from reviews import actions, queries
 from reviews.attachments import file_response
 from reviews.live import request_group
 from reviews.models import Request
-from reviews.presenting import present
+from reviews.wire import requests_as_wire
 
 router = Router(tags=["Requests"])
 
@@ -39,7 +39,7 @@ _ANY_FILE = {"*/*": {"schema": {"type": "string", "format": "binary"}}}
 
 
 def reply_with(found: Request, request: ApiRequest, *, status: int = 200) -> HttpResponse:
-    return reply(present([found], actor=request.auth)[0], status=status)
+    return reply(requests_as_wire([found], actor=request.auth)[0], status=status)
 
 
 @router.post(
@@ -66,7 +66,9 @@ def get_request(request: ApiRequest, request_id: UUID, query: Query[Wait]) -> Ht
 
     One that was approved or answered has the state `erased` once its content and answer are gone.
     """
-    (shown,) = present([queries.find_request(request_id, actor=request.auth)], actor=request.auth)
+    (shown,) = requests_as_wire(
+        [queries.find_request(request_id, actor=request.auth)], actor=request.auth
+    )
     if shown.has_reached(query.until):
         return reply(shown)
     return wait_for(reply(shown), request_group(request_id), query.wait)

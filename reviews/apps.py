@@ -15,16 +15,16 @@ class ReviewsConfig(AppConfig):
         from feedback.routing.dispatching import add_handler
         from feedback.search import index
         from feedback.work import dispatcher, outbox
-        from reviews import attachments, corpora, entries, handler, ownership
+        from reviews import attachments, entries, handler, ownership, search
         from reviews.actions import drafts, recount, signals, timers, triage
         from reviews.delivery import wakeups
         from reviews.erasing import people, requests
-        from reviews.policy import shortfalls
+        from reviews.policy import quorum
         from reviews.policy.queries import rule_names
 
         entries.register()
-        index.add_corpus(corpora.REQUESTS)
-        index.add_corpus(corpora.VOTES)
+        index.add_corpus(search.REQUESTS)
+        index.add_corpus(search.VOTES)
         sqlite.expect_many(self.get_model("Request"))
         visibility.set_ownership(ownership.Ownership())
         hooks.add_hold(requests.held)
@@ -39,7 +39,7 @@ class ReviewsConfig(AppConfig):
         registry.add_person_eraser(drafts.erase_drafts_of)
         user_logged_out.connect(drafts.discard_on_signing_out)
         registry.add_actor_kind(RULE, rule_names)
-        registry.add_forecaster(shortfalls.watch)
+        registry.add_forecaster(quorum.watch_shortfalls)
         registry.add_rebuilder(recount.recount_project)
         outbox.add_job_kind(recount.RECOUNT_JOB, recount.recount_later)
         outbox.add_job_kind(timers.DEADLINE_JOB, timers.expire)

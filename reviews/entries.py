@@ -2,14 +2,17 @@
 
 from typing import Any
 
+from feedback.client.dialects.plain import Free
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.domain.queue_names import queue_key
 from feedback.log import registry
+from feedback.log.erasure import ERASED
+from feedback.log.registry import Data
 from feedback.log.replay import Change, Ledger, changes_no_row
 from feedback.records.models import Event
-from reviews.erasing import blanks
 from reviews.models import Decision, Delivery, Match, Queue, Request, Revision, Rule, Thread
 from reviews.models.deliveries import BLOCKING_STATES
+from reviews.wire import once_erased
 
 # The columns that each kind of entry holds as its content.
 FILED_CONTENT = (
@@ -34,29 +37,82 @@ NO_OUTCOME: dict[str, Any] = {
 }
 
 
+def _kept(data: Data, *names: str) -> Data:
+    return {name: data[name] for name in names if name in data}
+
+
+def _blank_filed(data: Data) -> Data:
+    nothing = ("response_schema", "options", "answers", "requested_by")
+    return {
+        **dict.fromkeys((*nothing, "interrupt_id", "graph_version")),
+        "title": ERASED,
+        "dialect": Free.name,
+        "links": [],
+        "masked": [],
+        "carried": {},
+        # A hash with no secret in it would confirm a guess.
+        "fingerprint": "",
+        "digest": "",
+        **_kept(data, "priority", "queue", "policy", "onward", "other_policies"),
+    }
+
+
+def _blank_revised(data: Data) -> Data:
+    return {"digest": "", "proposal": None, **_kept(data, "policy", "onward", "other_policies")}
+
+
+def _blank_policy_changed(data: Data) -> Data:
+    return _kept(data, "queue", "policy")
+
+
+def _blank_voted(_: Data) -> Data:
+    return {"digest": "", "actions": [], "comment": None, "note": None}
+
+
+def _blank_warned(_: Data) -> Data:
+    return {"warnings": []}
+
+
+def _blank_commented(_: Data) -> Data:
+    return {"text": ERASED}
+
+
+def _blank_closed(data: Data) -> Data:
+    no_answer: Data = {"actions": [], "has_answer": False, "answer": None, "refills": []}
+    return {"state": once_erased(data["state"]), "reason": None, **no_answer}
+
+
+def _blank_finished(data: Data) -> Data:
+    """Without its tools' statuses, a call whose result is unknown would read as finished."""
+    nameless = {"name": ERASED, "tool_call_id": None, "detail": None}
+    tools = [nameless | {"status": tool["status"]} for tool in data["tools"]]
+    nothing = dict.fromkeys(("cause", "result", "graph", "thread_id"))
+    return {**nothing, "tools": tools, "metadata": {}}
+
+
 def register() -> None:
     registry.add_entry_type("queue.created", _queue_saved)
     registry.add_entry_type("queue.changed", _queue_saved)
     registry.add_entry_type("queue.aliased", _queue_aliased)
     registry.add_entry_type("queue.removed", _queue_removed)
-    registry.add_entry_type("request.filed", _filed, blank=blanks.filed)
-    registry.add_entry_type("request.revised", _revised, blank=blanks.revised)
-    registry.add_entry_type("request.voted", _voted, blank=blanks.voted)
+    registry.add_entry_type("request.filed", _filed, blank=_blank_filed)
+    registry.add_entry_type("request.revised", _revised, blank=_blank_revised)
+    registry.add_entry_type("request.voted", _voted, blank=_blank_voted)
     registry.add_entry_type("request.vote_lapsed", _vote_lapsed)
-    registry.add_entry_type("request.policy_changed", _policy_changed, blank=blanks.policy_changed)
+    registry.add_entry_type("request.policy_changed", _policy_changed, blank=_blank_policy_changed)
     registry.add_entry_type("request.link_held", _columns_changed)
     for changed in ("claimed", "released", "assigned", "reprioritized", "reminded", "escalated"):
         registry.add_entry_type(f"request.{changed}", _columns_changed)
-    registry.add_entry_type("request.commented", changes_no_row, blank=blanks.commented)
+    registry.add_entry_type("request.commented", changes_no_row, blank=_blank_commented)
     registry.add_entry_type("request.moved", _columns_changed)
-    registry.add_entry_type("request.warned", _columns_changed, blank=blanks.warned)
+    registry.add_entry_type("request.warned", _columns_changed, blank=_blank_warned)
     registry.add_entry_type("request.matched", _matched)
     for kind in Rule.Kind:
         registry.add_entry_type(f"{kind}_rule.saved", _rule_saved)
         registry.add_entry_type(f"{kind}_rule.removed", _rule_saved)
     for closed in ("decided", "expired", "cancelled"):
-        registry.add_entry_type(f"request.{closed}", _closed, blank=blanks.closed)
-    registry.add_entry_type("delivery.finished", _finished, blank=blanks.finished)
+        registry.add_entry_type(f"request.{closed}", _closed, blank=_blank_closed)
+    registry.add_entry_type("delivery.finished", _finished, blank=_blank_finished)
     registry.add_entry_type("delivery.retried", _retried)
     registry.add_entry_type("delivery.overridden", _retried)
     registry.add_entry_type("delivery.dismissed", _dismissed)

@@ -13,12 +13,11 @@ from feedback.db.statements import ID, prepared
 from feedback.domain.actors import Actor, Permission, Role, Via
 from feedback.log.models import Entry
 from feedback.records.visibility import events_visible_to, require_reader
-from reviews.domain.erased import GO_AHEAD
 from reviews.domain.policy import Policy, check_may_decide
 from reviews.models import Delivery, Queue, Request, Revision
-from reviews.models.requests import decisions_on
-from reviews.presenting import present, present_comments
-from reviews.quorum import quorum_of
+from reviews.models.decisions import decisions_on
+from reviews.policy.quorum import quorum_of
+from reviews.wire import GO_AHEAD, comments_as_wire, requests_as_wire
 
 _LOOKUPS = {
     "state": "state__in",
@@ -35,12 +34,12 @@ def requests_of(actor: Actor) -> QuerySet[Request]:
 
 def find_request(request_id: UUID, *, actor: Actor) -> Request:
     for request in _request(actor.project_id, request_id):
-        require_sight_of(request, actor)
+        require_visible(request, actor)
         return request
     raise NotFound(f"There is no request {request_id}.")
 
 
-def require_sight_of(request: Request, actor: Actor) -> None:
+def require_visible(request: Request, actor: Actor) -> None:
     # This spares a query for the people who decide, which is the usual case.
     if actor.email is None or not request.queue.rules.admits(actor.email, escalated=False):
         require_reader(actor, request.event, "request")
@@ -72,7 +71,7 @@ def search_requests(query: RequestQuery, *, actor: Actor) -> Page[ReviewRequest]
         found = found.exclude(shortfall=None)
     if query.state:
         found = found.exclude(state__in=GO_AHEAD, event__erased_at__isnull=False)
-    return page_of(found, query, lambda page: present(page, actor=actor))
+    return page_of(found, query, lambda page: requests_as_wire(page, actor=actor))
 
 
 def check_rights(request: Request, actor: Actor) -> None:
@@ -162,7 +161,7 @@ def comments_on(request_id: UUID, query: PageQuery, *, actor: Actor) -> Page[Com
     actor.require(Permission.REVIEW, Permission.AUDIT)
     about = find_request(request_id, actor=actor).event_id
     entries = Entry.objects.filter(about=about, type="request.commented")
-    return page_of(entries.select_related("content"), query, present_comments, newest_first=False)
+    return page_of(entries.select_related("content"), query, comments_as_wire, newest_first=False)
 
 
 def latest_for_pauses(thread_id: UUID, interrupt_ids: list[str]) -> dict[str, Request]:

@@ -11,20 +11,19 @@ from feedback.log.writing import Log
 from reviews.actions.closing import close
 from reviews.actions.recording import Vote, record_vote
 from reviews.actions.signals import draft_signals
-from reviews.domain.auto_rules import AutoRule, Case, Effect, effect_of, matching
-from reviews.domain.calls import takes_approval
 from reviews.domain.conditions import Call
+from reviews.domain.rules import AutoRule, Case, Effect, effect_of, matching_rules, takes_approval
 from reviews.models import Match, Queue, Request, Rule
-from reviews.policy.queries import in_order
+from reviews.policy.queries import rules_in_order
 
 
 def apply_auto_rules(
     log: Log, request: Request, calls: Sequence[Call], touched: Sequence[Queue]
 ) -> None:
-    stored = {rule.name: rule for rule in in_order(request.project_id, Rule.Kind.AUTO)}
+    stored = {rule.name: rule for rule in rules_in_order(request.project_id, Rule.Kind.AUTO)}
     rules = {name: AutoRule.from_reply(rule.definition) for name, rule in stored.items()}
     case = Case(calls, {q.name: q.rules for q in touched}, takes_approval(request.form))
-    for name in matching(rules, case):
+    for name in matching_rules(rules, case):
         with log.acting_as(Actor.rule(request.project_id, stored[name].id)):
             if _note_match(log, request, stored[name], rules[name]) is Effect.DECIDED:
                 _decide(log, request, rules[name])

@@ -18,12 +18,13 @@ from reviews.actions.itinerary import Itinerary
 from reviews.actions.recording import Vote, record, record_release, record_revision, record_vote
 from reviews.actions.recount import note_shortfall, recount
 from reviews.actions.signals import draft_signals
-from reviews.domain import tally
-from reviews.held_links import links_behind
+from reviews.domain import votes
 from reviews.models import Decision, Request
-from reviews.models.requests import decisions_on, read_actions
+from reviews.models.decisions import decisions_on
+from reviews.models.requests import read_actions
+from reviews.policy.held_links import links_behind
+from reviews.policy.quorum import Quorum, quorum_of
 from reviews.queries import check_rights, counts_in, find_request, why_not_in_bulk
-from reviews.quorum import Quorum, quorum_of
 
 
 def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = False) -> Request:
@@ -92,7 +93,7 @@ def _repeats(decisions: list[Decision], vote: Vote, actor: Actor) -> bool:
         decision.actor == actor.id
         and decision.lapse is None
         and (decision.digest == vote.seen.digest or decision.revision == vote.seen.number)
-        and tally.agree(read_actions(decision.actions), vote.actions)
+        and votes.actions_agree(read_actions(decision.actions), vote.actions)
         for decision in decisions
     )
 
@@ -100,7 +101,7 @@ def _repeats(decisions: list[Decision], vote: Vote, actor: Actor) -> bool:
 def _cast(log: Log, quorum: Quorum, vote: Vote, signals: list[Draft] | None) -> None:
     """A vote may revise a request, hand it on to another queue, or close it."""
     request = quorum.request
-    result = tally.count(
+    result = votes.count_votes(
         vote.actions,
         voter=log.actor.id,
         proposal=vote.seen.proposed,

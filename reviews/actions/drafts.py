@@ -12,7 +12,7 @@ from feedback.log.registry import Person
 from feedback.log.writing import Log, writing
 from feedback.records.erasure.hooks import ErasureStep
 from reviews.models import DraftDecision, Request
-from reviews.models.drafts import drafts_on
+from reviews.models.decisions import drafts_on
 from reviews.queries import requests_of
 
 

@@ -31,11 +31,11 @@ from reviews.actions.auto_rules import apply_auto_rules
 from reviews.actions.naming import queues_named
 from reviews.actions.recording import policy_columns, show_in_queue
 from reviews.attachments import intake_of, store_files
-from reviews.corpora import REQUESTS, document_of
-from reviews.domain.calls import calls_asked
+from reviews.domain.rules import calls_asked
 from reviews.entries import FILED_CONTENT
 from reviews.models import Queue, Request, Revision
-from reviews.quorum import Policies, Quorum, Roster
+from reviews.policy.quorum import Policies, Quorum, Roster
+from reviews.search import REQUESTS, document_of
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,21 @@ from feedback.log.writing import Log
 from reviews.actions import timers
 from reviews.actions.naming import queues_named
 from reviews.actions.recording import Vote, record
-from reviews.domain import queue_rules, tally
-from reviews.domain.auto_rules import Case, barring
-from reviews.domain.calls import calls_asked, calls_sent
+from reviews.domain import votes
 from reviews.domain.conditions import Call
 from reviews.domain.policy import Policy
+from reviews.domain.rules import (
+    Case,
+    calls_asked,
+    calls_sent,
+    queues_for,
+    rule_against_edit,
+    without_covered_queues,
+)
 from reviews.models import Queue, Request, Revision
-from reviews.policy.queries import auto_rules_in, queue_rules_in, stricter_namesakes
+from reviews.policy.queries import auto_rules_in, queue_rules_in, stricter_spellings
+from reviews.policy.quorum import Policies, Quorum
 from reviews.queries import counts_in
-from reviews.quorum import Policies, Quorum
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ _NEW_STAY = {"claimed_by": None, "claimed_until": None, "assigned_to": None, "is
 
 def queues_touched(log: Log, calls: Sequence[Call], *, named: Sequence[Queue]) -> list[Queue]:
     rules = queue_rules_in(log.actor.project_id)
-    names = queue_rules.queues_for(calls, rules, named=named[0].name)
+    names = queues_for(calls, rules, named=named[0].name)
     found = (named if name == named[0].name else queues_named(log, name) for name in names)
     return list(dict.fromkeys(queue for queues in found for queue in queues))
 
@@ -61,7 +67,7 @@ def through(touched: Sequence[Queue], in_force: Policies | None = None) -> list[
     unplaced = dict.fromkeys(queue for queue in touched if queue.is_unplaced)
     queues = {queue.name: queue for queue in touched if not queue.is_unplaced}
     policies = policies_of([*queues.values()], in_force)
-    return [*unplaced, *(queues[name] for name in queue_rules.itinerary(list(queues), policies))]
+    return [*unplaced, *(queues[name] for name in without_covered_queues(list(queues), policies))]
 
 
 def move(log: Log, request: Request, queue: Queue, *, asked: UUID | None) -> None:
@@ -74,7 +80,7 @@ def move(log: Log, request: Request, queue: Queue, *, asked: UUID | None) -> Non
     timers.start(log, request, {column: at for column, at in due.items() if at != deadline})
 
 
-def after_vote(log: Log, quorum: Quorum, vote: Vote, result: tally.Tally) -> Itinerary:
+def after_vote(log: Log, quorum: Quorum, vote: Vote, result: votes.VoteCount) -> Itinerary:
     """The queues that will still lack approvals, the present one first.
 
     An edit adds the queues that its new arguments call for, and takes none away. Otherwise one
@@ -83,7 +89,7 @@ def after_vote(log: Log, quorum: Quorum, vote: Vote, result: tally.Tally) -> Iti
     request, here = quorum.request, quorum.request.queue
     if result.state is RequestState.REJECTED:
         return Itinerary([], quorum.policies)
-    needed = list(dict.fromkeys([here, *stricter_namesakes(here), *onward_of(log, vote.seen)]))
+    needed = list(dict.fromkeys([here, *stricter_spellings(here), *onward_of(log, vote.seen)]))
     policies: Policies = {**policies_of(needed), **quorum.policies}
     if result.revises:
         unmet = _queues(log, quorum.lacking())
@@ -98,7 +104,7 @@ def after_vote(log: Log, quorum: Quorum, vote: Vote, result: tally.Tally) -> Iti
     return Itinerary([here, *others] if stays else others, policies)
 
 
-def _run_rules_again(log: Log, request: Request, actions: tally.Actions) -> list[Queue]:
+def _run_rules_again(log: Log, request: Request, actions: votes.Actions) -> list[Queue]:
     """The queues that a proposal belongs in, unless an auto rule would have rejected it."""
     form, graph = request.form, request.event.graph_id
     calls = calls_sent(form, graph, actions)
@@ -106,7 +112,7 @@ def _run_rules_again(log: Log, request: Request, actions: tally.Actions) -> list
     touched = queues_touched(log, calls, named=named)
     asked = Case(calls_asked(form, graph), {request.queue.name: request.queue.rules})
     edited = Case(calls, {queue.name: queue.rules for queue in touched})
-    if name := barring(auto_rules_in(request.project_id), asked=asked, edited=edited):
+    if name := rule_against_edit(auto_rules_in(request.project_id), asked=asked, edited=edited):
         raise Forbidden(f"The auto rule {name!r} rejects this, so an edit cannot approve it.")
     return touched
 

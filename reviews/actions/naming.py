@@ -6,7 +6,7 @@ from feedback.domain.queue_names import queue_key
 from feedback.log.writing import Log
 from reviews.domain.policy import Policy
 from reviews.models import Queue
-from reviews.policy.queries import closest_to, queues_called, stricter_queues, usual_policy
+from reviews.policy.queries import closest_to, default_policy, queues_called, stricter_queues
 
 
 def queues_named(log: Log, name: str) -> list[Queue]:
@@ -28,7 +28,7 @@ def _create_for_new(log: Log, name: str) -> Queue:
     """It gets the default queue's policy, unless it may be a slip for a queue that asks more."""
     if queue_key(name) == DEFAULT_QUEUE:
         return create_queue(log, DEFAULT_QUEUE, Policy())
-    usual = usual_policy(log.actor.project_id)
+    usual = default_policy(log.actor.project_id)
     meant = closest_to(name, stricter_queues(log.actor.project_id))
     if meant is None:
         return create_queue(log, name, usual)

@@ -10,11 +10,11 @@ from reviews.actions.auto_rules import apply_auto_rules
 from reviews.actions.naming import create_queue, existing_queue, queues_named
 from reviews.actions.recording import record_revision
 from reviews.actions.recount import note_shortfall
-from reviews.domain.calls import calls_asked
 from reviews.domain.policy import Policy
+from reviews.domain.rules import calls_asked
 from reviews.models import Queue, Request
-from reviews.policy.queries import find_alias, spelt_like, was_asked_again, what_needs
-from reviews.quorum import quorum_of
+from reviews.policy.queries import find_alias, reasons_to_keep, spelt_like, was_asked_again
+from reviews.policy.quorum import quorum_of
 
 
 class AliasDraft(Wire):
@@ -49,7 +49,7 @@ def remove_alias(name: str, *, actor: Actor) -> None:
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
         alias = find_alias(name, actor=actor)
-        if need := next(what_needs(alias), None):
+        if need := next(reasons_to_keep(alias), None):
             raise Conflict(f"This name cannot be removed: {need}.")
         alias.is_removed = True
         alias.save(update_fields=("is_removed",))

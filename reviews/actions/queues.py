@@ -10,15 +10,15 @@ from reviews.actions.placing import place_requests
 from reviews.actions.recount import follow_policy
 from reviews.domain.policy import Policy
 from reviews.models import Queue
-from reviews.policy.queries import Named, find_queue, the_one_named, what_needs
+from reviews.policy.queries import ValidName, find_queue, queue_named_by_admin, reasons_to_keep
 
 
 def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
     """Create a queue or replace its policy. Open requests get the stricter of the two."""
     actor.require(Permission.MANAGE)
-    Named.from_input({"name": name})
+    ValidName.from_input({"name": name})
     with writing(actor) as log:
-        queue = the_one_named(actor.project_id, name)
+        queue = queue_named_by_admin(actor.project_id, name)
         if queue is None:
             is_default = queue_key(name) == DEFAULT_QUEUE
             return create_queue(log, DEFAULT_QUEUE if is_default else name, policy)
@@ -41,7 +41,7 @@ def remove_queue(name: str, *, actor: Actor) -> None:
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
         queue = find_queue(name, actor=actor)
-        if need := next(what_needs(queue), None):
+        if need := next(reasons_to_keep(queue), None):
             raise Conflict(f"This queue cannot be removed: {need}.")
         queue.is_removed = True
         queue.save(update_fields=("is_removed",))

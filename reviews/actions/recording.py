@@ -10,17 +10,17 @@ from feedback.db.statements import insert_all, save_columns
 from feedback.log.writing import Log
 from feedback.records.actions import advance
 from feedback.search import index
-from reviews.corpora import VOTES, votes_on
-from reviews.domain import tally
+from reviews.domain import votes
 from reviews.domain.policy import Policy
 from reviews.models import Decision, Queue, Request, Revision
-from reviews.quorum import Policies
+from reviews.policy.quorum import Policies
+from reviews.search import VOTES, votes_on
 
 
 @dataclass(frozen=True)
 class Vote:
     seen: Revision
-    actions: tally.Actions
+    actions: votes.Actions
     comment: str | None = None
     note: str | None = None
     was_escalated: bool = False
@@ -60,7 +60,7 @@ def record_vote(log: Log, request: Request, vote: Vote) -> None:
         digest=vote.seen.digest,
         actor=log.actor.id,
         via=log.actor.via,
-        verdict=tally.summary(vote.actions).value,
+        verdict=votes.overall_verdict(vote.actions).value,
         actions=[action.as_input() for action in vote.actions],
         comment=vote.comment,
         note=vote.note,
@@ -109,7 +109,7 @@ def policy_columns(queue: Queue, policies: Policies) -> dict[str, Any]:
 def record_revision(
     log: Log,
     request: Request,
-    actions: tally.Actions | None,
+    actions: votes.Actions | None,
     *,
     onward: Sequence[Queue],
     policies: Policies,

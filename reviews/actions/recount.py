@@ -17,7 +17,7 @@ from reviews.actions.recording import record_lapse, record_policy
 from reviews.domain.policy import Policy
 from reviews.live import announce_request
 from reviews.models import Queue, Request
-from reviews.quorum import Quorum, Roster, quorum_among
+from reviews.policy.quorum import Quorum, Roster, quorum_among
 
 #: Queued by a migration, for the requests that were open at the upgrade.
 RECOUNT_JOB = "request.recount"

@@ -5,10 +5,9 @@ from feedback.client.errors import Conflict, Invalid
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
 from reviews.actions.naming import existing_queue
-from reviews.domain.auto_rules import AutoRule
-from reviews.domain.queue_rules import QueueRule
+from reviews.domain.rules import AutoRule, QueueRule
 from reviews.models import Rule
-from reviews.policy.queries import Named, find_rule
+from reviews.policy.queries import ValidName, find_rule
 
 #: Of each kind. They run while the project's lock is held.
 MOST_RULES = 100
@@ -17,7 +16,7 @@ MOST_RULES = 100
 def save_rule(name: str, definition: QueueRule | AutoRule, *, actor: Actor) -> Rule:
     """Create a rule, or replace the one of its kind that has this name."""
     actor.require(Permission.MANAGE)
-    Named.from_input({"name": name})
+    ValidName.from_input({"name": name})
     kind = Rule.Kind.QUEUE if isinstance(definition, QueueRule) else Rule.Kind.AUTO
     with writing(actor) as log:
         stored = definition.model_dump(mode="json") | {"queue": _queue_of(log, definition)}

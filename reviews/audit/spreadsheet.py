@@ -9,8 +9,8 @@ from itertools import batched
 from django.db.models import QuerySet
 
 from feedback.access.queries import actor_names
-from reviews.held_links import in_words
 from reviews.models import Decision
+from reviews.policy.held_links import in_words
 from reviews.presentation.status import delivery_of
 from reviews.presentation.text import json_text, spelled_out
 

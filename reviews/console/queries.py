@@ -9,7 +9,7 @@ from feedback.client.errors import NotFound
 from feedback.domain.actors import Actor
 from reviews.models import Request, Thread
 from reviews.ownership import requests_hidden_from
-from reviews.queries import requests_of, require_sight_of
+from reviews.queries import requests_of, require_visible
 
 
 def open_request(visit: Visit, request_id: UUID) -> Request:
@@ -20,7 +20,7 @@ def open_request(visit: Visit, request_id: UUID) -> Request:
     if request is None:
         raise NotFound("There is no such request in any of your projects.")
     enter(visit, by_project[request.project_id])
-    require_sight_of(request, visit.actor)
+    require_visible(request, visit.actor)
     return request
 
 

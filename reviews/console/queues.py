@@ -29,8 +29,7 @@ from reviews.actions import add_alias, remove_alias, remove_queue, save_queue
 from reviews.domain.policy import Policy
 from reviews.models import Queue
 from reviews.policy.queries import aliases_of, closest_to, queues_of, stricter_queues
-from reviews.policy.shortfalls import shortfall_of
-from reviews.quorum import Roster
+from reviews.policy.quorum import Roster, queue_shortfall
 
 _SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,30})?) ?([dhms]) ?")
@@ -172,7 +171,7 @@ def queues(visit: Visit) -> HttpResponse:
         (
             queue,
             list(traits_of(queue.rules)),
-            shortfall_of(queue.name, queue.rules, roster),
+            queue_shortfall(queue.name, queue.rules, roster),
             None if queue.name in stricter else closest_to(queue.name, stricter),
         )
         for queue in found

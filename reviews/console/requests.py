@@ -23,6 +23,7 @@ from reviews.actions.closing import already_closed
 from reviews.console import queries
 from reviews.console.drafts import PageDraft, keep_vote_draft, latest_form
 from reviews.models import Queue, Request
+from reviews.policy.quorum import quorum_of
 from reviews.presentation import cards
 from reviews.presentation.forms.votes import VoteForm, revision_quoted
 from reviews.presentation.history import history_of
@@ -30,7 +31,6 @@ from reviews.presentation.listing import PRIORITIES, Listing
 from reviews.presentation.outcomes import missing_resumer, outcome_of
 from reviews.presentation.queries import lapsed_on, replaced_by, voters_on, why_not_decide
 from reviews.queries import deciders, requests_of
-from reviews.quorum import quorum_of
 
 _CHANGED = "This request changed while you were reading it, so nothing was sent. Read it again."
 

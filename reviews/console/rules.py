@@ -20,8 +20,7 @@ from feedback.domain.actors import Permission
 from reviews.actions import remove_rule, save_rule
 from reviews.console.conditions import OPERATORS, ConditionRow, UnclearValue, rows_in
 from reviews.console.queues import MessageField
-from reviews.domain.auto_rules import AutoRule
-from reviews.domain.queue_rules import QueueRule
+from reviews.domain.rules import AutoRule, QueueRule
 from reviews.models import Rule
 from reviews.policy.backtests import Backtest, backtest
 from reviews.policy.queries import Results, disagreements_with, queues_of, results_of, rules_of

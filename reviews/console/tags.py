@@ -14,8 +14,8 @@ from django.utils.safestring import SafeString
 
 from feedback.access.visitors import Visit
 from feedback.domain.actors import Permission
-from reviews import held_links
 from reviews.console import events, queues
+from reviews.policy import held_links
 from reviews.presentation import cards, excerpts, status, text, values
 from reviews.presentation.attachments import attachments_of
 from reviews.presentation.listing import Listing, undelivered

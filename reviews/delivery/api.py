@@ -23,7 +23,7 @@ from feedback.work.live import wait_for
 from reviews.api import reply_with
 from reviews.delivery import claims, deliveries, recovery, threads
 from reviews.delivery.wakeups import graph_channel
-from reviews.presenting import present, present_delivery
+from reviews.wire import delivery_as_wire, requests_as_wire
 
 router = Router(tags=["Resuming"])
 
@@ -40,7 +40,7 @@ def lease_thread(request: ApiRequest, body: LeaseRequest) -> HttpResponse:
 def report_thread(request: ApiRequest, body: ThreadReport) -> HttpResponse:
     """Say what a thread is waiting for after a run, and give up its lease."""
     requests = threads.report_thread(body, actor=request.auth)
-    return reply(ThreadReply(requests=present(requests, actor=request.auth)))
+    return reply(ThreadReply(requests=requests_as_wire(requests, actor=request.auth)))
 
 
 @router.post("/deliveries/claim", auth=needs(Permission.RESUME), response=ClaimReply)
@@ -67,7 +67,7 @@ def renew_delivery(request: ApiRequest, delivery_id: UUID, body: Renewal) -> Htt
 def finish_delivery(request: ApiRequest, delivery_id: UUID, body: Finish) -> HttpResponse:
     """Say how the delivery ended. 409 if the lease has lapsed."""
     return reply(
-        present_delivery(deliveries.finish_delivery(delivery_id, body, actor=request.auth))
+        delivery_as_wire(deliveries.finish_delivery(delivery_id, body, actor=request.auth))
     )
 
 
@@ -78,7 +78,7 @@ def finish_delivery(request: ApiRequest, delivery_id: UUID, body: Finish) -> Htt
 )
 def retry_delivery(request: ApiRequest, delivery_id: UUID) -> HttpResponse:
     """Try a flagged delivery again. For those who may decide, since it may repeat an effect."""
-    return reply(present_delivery(recovery.retry_delivery(delivery_id, actor=request.auth)))
+    return reply(delivery_as_wire(recovery.retry_delivery(delivery_id, actor=request.auth)))
 
 
 @router.post(
@@ -89,7 +89,7 @@ def retry_delivery(request: ApiRequest, delivery_id: UUID) -> HttpResponse:
 def deliver_anyway(request: ApiRequest, delivery_id: UUID, body: Override) -> HttpResponse:
     """Accept the risk for which a delivery is held. 409 if it is held for another by now."""
     delivery = recovery.deliver_anyway(delivery_id, body.override, actor=request.auth)
-    return reply(present_delivery(delivery))
+    return reply(delivery_as_wire(delivery))
 
 
 @router.post(
@@ -99,7 +99,7 @@ def deliver_anyway(request: ApiRequest, delivery_id: UUID, body: Override) -> Ht
 )
 def dismiss_delivery(request: ApiRequest, delivery_id: UUID) -> HttpResponse:
     """Give up on a flagged delivery, and let its thread's later ones go ahead."""
-    return reply(present_delivery(recovery.dismiss_delivery(delivery_id, actor=request.auth)))
+    return reply(delivery_as_wire(recovery.dismiss_delivery(delivery_id, actor=request.auth)))
 
 
 @router.post(

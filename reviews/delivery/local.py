@@ -25,8 +25,8 @@ from feedback.domain.actors import Actor
 from feedback.domain.correlation import labelled
 from feedback.provenance.actions import store_records
 from reviews.delivery import claims, deliveries, threads
-from reviews.presenting import present
 from reviews.queries import search_requests
+from reviews.wire import requests_as_wire
 
 
 @contextmanager
@@ -60,7 +60,7 @@ class LocalDesk:
 
     @_as_if_remote()
     def report(self, report: ThreadReport) -> list[ReviewRequest]:
-        return present(threads.report_thread(report, actor=self.actor), actor=self.actor)
+        return requests_as_wire(threads.report_thread(report, actor=self.actor), actor=self.actor)
 
     @_as_if_remote()
     def pending(self, graph: str, thread_id: str) -> list[ReviewRequest]:

@@ -21,7 +21,7 @@ from reviews.queries import (
     check_rights,
     find_delivery,
     find_request,
-    require_sight_of,
+    require_visible,
 )
 
 
@@ -69,7 +69,7 @@ def _find_flagged(delivery_id: UUID, actor: Actor) -> Delivery:
     actor.require(Permission.REVIEW, Permission.DECIDE)
     delivery = find_delivery(delivery_id, actor=actor)
     request = delivery.request
-    require_sight_of(request, actor)
+    require_visible(request, actor)
     actor.require_graph(delivery.thread.graph)
     actor.require_queue(request.queue.name)
     check_may_decide(actor, request.queue.rules, escalated=request.is_escalated)

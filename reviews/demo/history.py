@@ -18,7 +18,7 @@ from feedback.learning import actions as learning
 from feedback.learning.policy import LearningSettings
 from feedback.records.actions import submit_batch
 from reviews import actions
-from reviews.domain.auto_rules import AutoRule
+from reviews.domain.rules import AutoRule
 
 DAYS = 28
 OPENING = "I hope this email finds you well."

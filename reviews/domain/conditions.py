@@ -1,7 +1,11 @@
 """The conditions of queue rules and auto rules: a path, an operator and a value."""
 
+import json
 import operator as op
-from collections.abc import Callable, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import IntEnum, StrEnum
@@ -10,12 +14,83 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from feedback.client.documents import Path, json_type
+from feedback.client.documents import Path, children, json_type
 from feedback.client.wire.base import Identifier, Json, Wire
-from reviews.domain.lookalikes import INDEX, Lookalikes, folded
+
+_INDEX = re.compile("0|[1-9][0-9]*")
+_SPACING = re.compile(r"[\s_-]+")
+_STARTS_AS_JSON = re.compile(r'\s*[{\[][\s\[{]*"')
+_ONE_WORD = re.compile(r"\S{1,200}")
+_KEYS_OF_A_TOOL = frozenset(
+    {"tool", "toolname", "toolcall", "action", "actionname", "function", "functionname", "name"}
+)
+#: Rules run while the project's lock is held. Beyond these, a field may be anywhere.
+_MOST_FIELDS_OF_ONE_NAME = 100
+_DEEPEST = 100
+
+#: A path, with None for each position in a list, and "" for a step into JSON that is text.
+type Shape = tuple[str | None, ...]
+
 
 MOST_LISTED = 200
 LONGEST_VALUE = 1000
+_NAMES = ("tool", "graph")
+
+
+#: Stands for a value that is there and cannot be read. It has the type of no condition's value.
+HIDDEN: Any = object()
+
+
+def _fold_name(name: str) -> str:
+    """`amountEur` and `amount_eur` are one name in two cases."""
+    return _SPACING.sub("", name).casefold()
+
+
+class SimilarFields:
+    def __init__(self, args: Any) -> None:
+        self._shapes: defaultdict[str, set[Shape]] = defaultdict(set)
+        #: For a question in no dialect of calls: the tools that it seems to be about.
+        self.tools: set[str] = set()
+        for shape, value in _places(args, ()):
+            name = _fold_name(next(filter(None, reversed(shape)), ""))
+            self._shapes[name].add(shape)
+            if name in _KEYS_OF_A_TOOL and isinstance(value, str) and _ONE_WORD.fullmatch(value):
+                self.tools.add(value)
+
+    def has_one_for(self, steps: Sequence[str]) -> bool:
+        """Whether the field is there in another case, or under more or fewer parents.
+
+        `order.id` is no lookalike of `customer.id`, nor is one item of a list of another.
+        """
+        wanted = tuple(None if _INDEX.fullmatch(step) else step for step in steps)
+        names = _names(wanted)
+        namesakes = self._shapes.get(names[-1], set()) if names else set()
+        return len(namesakes) > _MOST_FIELDS_OF_ONE_NAME or any(
+            shape != wanted[: len(shape)] and _one_is_within_the_other(_names(shape), names)
+            for shape in namesakes
+        )
+
+
+def _places(value: Any, shape: Shape) -> Iterator[tuple[Shape, Any]]:
+    """With those inside JSON that is held as text, as a model's raw arguments are."""
+    if value is None or len(shape) > _DEEPEST:
+        return
+    yield shape, value
+    if isinstance(value, str) and _STARTS_AS_JSON.match(value):
+        with suppress(ValueError, RecursionError):
+            value, shape = json.loads(value), (*shape, "")
+    for step, child in children(value):
+        yield from _places(child, (*shape, step if isinstance(step, str) else None))
+
+
+def _names(shape: Shape) -> list[str]:
+    return [_fold_name(step) for step in shape if step]
+
+
+def _one_is_within_the_other(one: list[str], other: list[str]) -> bool:
+    shorter, longer = sorted((one, other), key=len)
+    remaining = iter(longer)
+    return all(name in remaining for name in shorter)
 
 
 class Truth(IntEnum):
@@ -59,11 +134,6 @@ _TESTS: dict[Operator, Callable[[Any, Any], bool]] = {
     Operator.ENDS_WITH: str.endswith,
     Operator.CONTAINS: op.contains,
 }
-_NAMES = ("tool", "graph")
-
-
-#: Stands for a value that is there and cannot be read. It has the type of no condition's value.
-HIDDEN: Any = object()
 
 
 @dataclass(frozen=True)
@@ -90,8 +160,8 @@ class Call:
         return reduce(_child, steps, self.args)
 
     @cached_property
-    def lookalikes(self) -> Lookalikes:
-        return Lookalikes(self.args)
+    def lookalikes(self) -> SimilarFields:
+        return SimilarFields(self.args)
 
     @cached_property
     def _masked(self) -> set[tuple[str, ...]]:
@@ -100,7 +170,7 @@ class Call:
 
 def _can_hold(document: Any, step: str) -> bool:
     return isinstance(document, dict) or (
-        isinstance(document, list) and INDEX.fullmatch(step) is not None
+        isinstance(document, list) and _INDEX.fullmatch(step) is not None
     )
 
 
@@ -184,7 +254,7 @@ class Condition(Wire):
 
     def _fold(self, text: str) -> str:
         is_a_whole_name = self.path in _NAMES and self.operator not in ON_TEXT
-        return folded(text) if is_a_whole_name else text.casefold()
+        return _fold_name(text) if is_a_whole_name else text.casefold()
 
     @cached_property
     def _folded_value(self) -> str | set[str]:

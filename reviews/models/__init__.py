@@ -1,9 +1,7 @@
+from reviews.models.decisions import Decision, DraftDecision, Match
 from reviews.models.deliveries import Delivery, Ending, Resumer
-from reviews.models.drafts import DraftDecision
-from reviews.models.files import File
-from reviews.models.queues import Queue
-from reviews.models.requests import Decision, Request, Revision
-from reviews.models.rules import Match, Rule
+from reviews.models.policy import Queue, Rule
+from reviews.models.requests import File, Request, Revision
 from reviews.models.threads import Thread
 
 __all__ = [

@@ -1,7 +1,9 @@
+"""A request, its revisions and its files."""
+
 from datetime import datetime
 from functools import cached_property
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid5
 
 from django.conf import settings
 from django.db import models
@@ -19,7 +21,7 @@ from feedback.log.models import Project
 from feedback.records.models import Event
 from reviews.domain.policy import Policy
 from reviews.domain.requesters import is_named, slack_ids_in
-from reviews.models.queues import Queue
+from reviews.models.policy import Queue
 from reviews.models.threads import Thread
 
 _PENDING = models.Q(state=RequestState.PENDING.value)
@@ -240,55 +242,28 @@ class Revision(models.Model):
         return None if self.proposal is None else read_actions(self.proposal)
 
 
-class Decision(models.Model):
-    """One person's vote."""
-
-    class Lapse(models.TextChoices):
-        """Why it stopped counting while its request was open."""
-
-        LOST_ACCESS = "lost_access", "they can no longer decide in this project"
-        NOT_ADMITTED = "not_admitted", "the queue's policy no longer lets them decide this"
-        FEWER_NEEDED = "fewer_needed", "it was given when more approvals were needed"
-
-    id = models.UUIDField(primary_key=True, default=new_id)
-    request = models.ForeignKey(Request, models.PROTECT, related_name="decisions", db_index=False)
-    #: The revision that it counts for: for an edit, the one that it made.
-    revision = models.PositiveIntegerField()
-    #: Of what they were looking at.
-    digest = models.CharField(max_length=64)
-    actor = models.CharField(max_length=64)
-    via = models.CharField(max_length=16)
-    verdict = models.CharField(max_length=16)
-    actions = DocumentField()
-    comment = models.TextField(null=True)
-    note = models.TextField(null=True)
-    was_escalated = models.BooleanField(default=False)
-    lapse = models.CharField(max_length=16, choices=Lapse, null=True)
-    created_at = models.DateTimeField()
-
-    class Meta:
-        ordering = ("created_at", "id")
-        constraints = (
-            models.UniqueConstraint(
-                fields=("request", "revision", "actor", "verdict"),
-                condition=models.Q(lapse=None),
-                name="one_vote_each",
-            ),
-        )
-
-    def counts_on(self, request: Request) -> bool:
-        return self.revision == request.revision and self.lapse is None
-
-
 @prepared(ID, NUMBER)
 def _revision(request_id: UUID, number: int) -> models.QuerySet[Revision]:
     return Revision.objects.filter(request=request_id, number=number)
 
 
-@prepared(ID)
-def decisions_on(request_id: UUID) -> models.QuerySet[Decision]:
-    return Decision.objects.filter(request=request_id)
-
-
 def read_actions(stored: list[dict[str, Any]]) -> list[ActionDecision]:
     return [ActionDecision.from_reply(action) for action in stored]
+
+
+class File(models.Model):
+    """The content of attachments, kept once however many of a project's requests have it.
+
+    It is not in the log, which vouches for it by the hash in each request's `attachments`.
+    """
+
+    id = models.UUIDField(primary_key=True)
+    project = models.ForeignKey(Project, models.PROTECT)
+    sha256 = models.CharField(max_length=64)
+    requests = models.ManyToManyField(Request, related_name="files")
+    # Last, so that SQLite reaches the other columns without reading through it.
+    content = models.BinaryField()
+
+    @staticmethod
+    def id_for(project_id: UUID, sha256: str) -> UUID:
+        return uuid5(project_id, sha256)

@@ -15,14 +15,12 @@ from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
 from reviews import actions
 from reviews.actions.placing import AliasDraft
-from reviews.domain.auto_rules import AutoRule
-from reviews.domain.backtests import Finding
 from reviews.domain.policy import Policy
-from reviews.domain.queue_rules import QueueRule
+from reviews.domain.rules import AutoRule, QueueRule
 from reviews.models import Queue, Rule
 from reviews.policy import backtests, queries
-from reviews.policy.shortfalls import shortfall_of
-from reviews.quorum import Roster
+from reviews.policy.backtests import MatchOutcome
+from reviews.policy.quorum import Roster, queue_shortfall
 
 router = Router(tags=["Policy"])
 
@@ -80,13 +78,13 @@ class BacktestResult(Wire):
     next_cursor: str | None = Field(description="Set if there are older requests.")
 
 
-def _disagreement(found: backtests.Disagreement) -> dict[str, object]:
+def _disagreement(found: backtests.DisputedMatch) -> dict[str, object]:
     shown = {name: getattr(found.request, name) for name in ("title", "url", "closed_at")}
     return shown | {"request_id": found.request.id, "verdicts": found.verdicts}
 
 
 def _queue(queue: Queue, roster: Roster | None = None) -> NamedPolicy:
-    shortfall = shortfall_of(queue.name, queue.rules, roster or Roster(queue.project_id))
+    shortfall = queue_shortfall(queue.name, queue.rules, roster or Roster(queue.project_id))
     return NamedPolicy.from_reply({"name": queue.name, "shortfall": shortfall, **queue.policy})
 
 
@@ -210,5 +208,5 @@ def backtest_auto_rule(request: ApiRequest, body: RuleOnTrial) -> HttpResponse:
         "disagreements": [_disagreement(each) for each in found.disagreements],
         "next_cursor": None if found.cursor is None else str(found.cursor),
     }
-    counts = {finding.value: found.findings[finding] for finding in Finding}
+    counts = {finding.value: found.findings[finding] for finding in MatchOutcome}
     return reply(BacktestResult.from_reply(vars(found) | counts | shown))

@@ -2,9 +2,10 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 from functools import cache, partial
 
 from django.db.models import QuerySet
@@ -13,14 +14,24 @@ from feedback.client.errors import Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState, Verdict
 from feedback.domain.actors import RULE, Actor, Permission
 from feedback.domain.queue_names import queue_key
-from reviews.domain.auto_rules import AutoRule, Case, Effect, cannot_read, effect_of
-from reviews.domain.backtests import Finding, compare, would_match
-from reviews.domain.calls import calls_asked, takes_approval
 from reviews.domain.policy import Policy
-from reviews.domain.queue_rules import queues_for
+from reviews.domain.rules import (
+    AutoRule,
+    Case,
+    Effect,
+    calls_asked,
+    cannot_read,
+    effect_of,
+    matching_rules,
+    queues_for,
+    takes_approval,
+)
 from reviews.models import Queue, Request
 from reviews.models.requests import read_actions
 from reviews.policy.queries import auto_rules_in, queue_rules_in, queues_called, was_asked_again
+
+# No stored rule can have this name.
+_ON_TRIAL = ""
 
 MOST_REQUESTS = 5_000
 PATIENCE_SECONDS = 3.0
@@ -33,8 +44,31 @@ _PAST_TENSE = {
 }
 
 
+class MatchOutcome(StrEnum):
+    """How a request ended. Only the first two are a person's verdict."""
+
+    AGREED = "agreed"
+    DISAGREED = "disagreed"
+    AUTOMATIC = "automatic"
+    PENDING = "pending"
+    CANCELLED = "cancelled"
+    EXPIRED = "expired"
+
+
+def _would_match(rule: AutoRule, others: Mapping[str, AutoRule], case: Case) -> bool:
+    """As it would in shadow: a live rule that rejects bars it, and none is ahead of it."""
+    on_trial = rule.model_copy(update={"shadow": True})
+    return _ON_TRIAL in matching_rules({**others, _ON_TRIAL: on_trial}, case)
+
+
+def _compare(rule: AutoRule, verdicts: Sequence[Verdict]) -> MatchOutcome:
+    """A rule gives every call the same verdict, so an edit or a split decision disagrees."""
+    agree = all(verdict == rule.decision for verdict in verdicts)
+    return MatchOutcome.AGREED if agree else MatchOutcome.DISAGREED
+
+
 @dataclass(frozen=True)
-class Disagreement:
+class DisputedMatch:
     request: Request
     #: What people said, for each call.
     verdicts: list[Verdict]
@@ -59,7 +93,7 @@ class Backtest:
     would_decide: int = 0
     #: Of the matches.
     findings: Counter[str] = field(default_factory=Counter)
-    disagreements: list[Disagreement] = field(default_factory=list)
+    disagreements: list[DisputedMatch] = field(default_factory=list)
     #: When the oldest that it examined was filed.
     reached: datetime | None = None
     #: Set if there are older requests: where to go on from.
@@ -122,7 +156,7 @@ class _Trial:
         case = Case(calls, policies, takes_approval(request.form))
         if cannot_read(self._rule, case):
             result.unreadable += 1
-        elif would_match(self._rule, self._others, case) and not was_asked_again(request):
+        elif _would_match(self._rule, self._others, case) and not was_asked_again(request):
             self._note(request, result)
 
     def _queue_of(self, rule: AutoRule) -> str | None:
@@ -141,14 +175,14 @@ class _Trial:
 
     def _note(self, request: Request, result: Backtest) -> None:
         verdicts = [action.decision for action in read_actions(request.actions)]
-        finding = _without_a_verdict(request) or compare(self._rule, verdicts)
+        finding = _without_a_verdict(request) or _compare(self._rule, verdicts)
         result.findings[finding] += 1
         result.would_decide += effect_of(self._rule, match_number=result.matched) is Effect.DECIDED
-        if finding is Finding.DISAGREED:
-            result.disagreements.append(Disagreement(request, verdicts))
+        if finding is MatchOutcome.DISAGREED:
+            result.disagreements.append(DisputedMatch(request, verdicts))
 
 
-def _without_a_verdict(request: Request) -> Finding | None:
+def _without_a_verdict(request: Request) -> MatchOutcome | None:
     if request.state in {RequestState.PENDING, RequestState.CANCELLED, RequestState.EXPIRED}:
-        return Finding(request.state)
-    return Finding.AUTOMATIC if str(request.closed_by).startswith(f"{RULE}:") else None
+        return MatchOutcome(request.state)
+    return MatchOutcome.AUTOMATIC if str(request.closed_by).startswith(f"{RULE}:") else None

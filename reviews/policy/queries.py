@@ -14,9 +14,8 @@ from feedback.domain.actors import RULE, Actor, Permission
 from feedback.domain.queue_names import is_close, queue_key
 from feedback.routing.handlers import parse
 from feedback.routing.models import Route
-from reviews.domain.auto_rules import AutoRule, Effect
 from reviews.domain.policy import Policy
-from reviews.domain.queue_rules import QueueRule, itinerary
+from reviews.domain.rules import AutoRule, Effect, QueueRule, without_covered_queues
 from reviews.models import Match, Queue, Request, Revision, Rule
 
 _BY_PEOPLE = Q(
@@ -28,7 +27,7 @@ _AGREED = Q(verdict="reject", request__state=RequestState.REJECTED) | Q(
 )
 
 
-class Named(Wire):
+class ValidName(Wire):
     name: Identifier
 
 
@@ -50,7 +49,7 @@ def queues_of(actor: Actor) -> QuerySet[Queue]:
 
 def find_queue(name: str, *, actor: Actor) -> Queue:
     actor.require(Permission.AUDIT)
-    queue = the_one_named(actor.project_id, name)
+    queue = queue_named_by_admin(actor.project_id, name)
     if queue is not None and queue.alias_of is not None:
         raise NotFound(f"{name!r} is no queue, but an alias of {queue.alias_of.name!r}.")
     if queue is None or queue.is_unplaced:
@@ -85,7 +84,7 @@ def _with_key(project_id: UUID, key: str) -> QuerySet[Queue]:
     return Queue.objects.filter(project=project_id, key=key, is_removed=False)
 
 
-def the_one_named(project_id: UUID, name: str) -> Queue | None:
+def queue_named_by_admin(project_id: UUID, name: str) -> Queue | None:
     """The row that an admin means to read or change."""
     found = spelt_like(project_id, name)
     if len(found) > 1 and found[0].name != name:
@@ -106,22 +105,25 @@ def queues_called(project_id: UUID, name: str) -> list[Queue]:
             return queues_called(project_id, queue.alias_of.name)
     if len(found) < 2:
         return list(found.values())
-    return [found[n] for n in itinerary(list(found), {n: q.rules for n, q in found.items()})]
+    return [
+        found[n]
+        for n in without_covered_queues(list(found), {n: q.rules for n, q in found.items()})
+    ]
 
 
-def stricter_namesakes(queue: Queue) -> list[Queue]:
+def stricter_spellings(queue: Queue) -> list[Queue]:
     """For a request that was filed in `Payments` before that name came to mean `payments`."""
     meant = queues_called(queue.project_id, queue.name)
     return [] if queue in meant else [each for each in meant if each.rules.covers(queue.rules)]
 
 
-def usual_policy(project_id: UUID) -> Policy:
+def default_policy(project_id: UUID) -> Policy:
     return next((queue.rules for queue in queues_called(project_id, DEFAULT_QUEUE)), Policy())
 
 
 def stricter_queues(project_id: UUID) -> dict[str, Queue]:
     """Those that ask for more than the default queue, by their names and by their aliases."""
-    usual, rules = usual_policy(project_id), auto_rules_in(project_id).values()
+    usual, rules = default_policy(project_id), auto_rules_in(project_id).values()
     guarded = {rule.queue for rule in rules if rule.decision == "reject" and not rule.shadow}
     rows = Queue.objects.filter(project=project_id, is_removed=False, resembles=None)
     meant = {row.name: row.alias_of or row for row in rows.select_related("alias_of")}
@@ -136,7 +138,7 @@ def closest_to(name: str, queues: Mapping[str, Queue]) -> Queue | None:
     return queues[max(close, key=lambda n: SequenceMatcher(None, key, queue_key(n)).ratio())]
 
 
-def what_needs(queue: Queue) -> Iterator[str]:
+def reasons_to_keep(queue: Queue) -> Iterator[str]:
     """Each would bring a removed queue back, under the default queue's policy."""
     if queue.name == DEFAULT_QUEUE:
         yield "new queues start from its policy"
@@ -162,7 +164,7 @@ def what_needs(queue: Queue) -> Iterator[str]:
         yield "an open request must meet its policy"
 
 
-def in_order(project_id: UUID, kind: Rule.Kind) -> list[Rule]:
+def rules_in_order(project_id: UUID, kind: Rule.Kind) -> list[Rule]:
     rules = _rules(project_id, str(kind))
     return sorted(rules, key=lambda rule: (rule.definition.get("order", 0), rule.name))
 
@@ -173,17 +175,17 @@ def _rules(project_id: UUID, kind: str) -> QuerySet[Rule]:
 
 
 def queue_rules_in(project_id: UUID) -> list[QueueRule]:
-    return [QueueRule.from_reply(r.definition) for r in in_order(project_id, Rule.Kind.QUEUE)]
+    return [QueueRule.from_reply(r.definition) for r in rules_in_order(project_id, Rule.Kind.QUEUE)]
 
 
 def auto_rules_in(project_id: UUID) -> dict[str, AutoRule]:
-    stored = in_order(project_id, Rule.Kind.AUTO)
+    stored = rules_in_order(project_id, Rule.Kind.AUTO)
     return {rule.name: AutoRule.from_reply(rule.definition) for rule in stored}
 
 
 def rules_of(kind: Rule.Kind, *, actor: Actor) -> list[Rule]:
     actor.require(Permission.AUDIT)
-    return in_order(actor.project_id, kind)
+    return rules_in_order(actor.project_id, kind)
 
 
 def find_rule(kind: Rule.Kind, name: str, *, actor: Actor) -> Rule:

@@ -13,7 +13,7 @@ from feedback.access.queries import actor_names
 from feedback.client.wire.requests import Verdict
 from feedback.domain.actors import SYSTEM, Via
 from feedback.log.replay import Change, story
-from reviews.domain.auto_rules import Effect
+from reviews.domain.rules import Effect
 from reviews.models import Decision, Queue, Request
 from reviews.models.deliveries import tool_failures
 from reviews.models.requests import read_actions

@@ -15,11 +15,11 @@ from feedback.client.search_text import unquoted
 from feedback.client.wire.requests import Priority, RequestState
 from feedback.domain.actors import Actor, Role
 from feedback.search.matching import Search
-from reviews.corpora import REQUESTS
 from reviews.models import Decision, Delivery, Queue, Request, Revision
+from reviews.policy.quorum import is_admitted
 from reviews.presentation.queries import may_review
 from reviews.queries import requests_of
-from reviews.quorum import is_admitted
+from reviews.search import REQUESTS
 
 VIEWS = {"open": "Open", "mine": "Mine", "attention": "Needs attention", "decided": "Decided"}
 PRIORITIES = [priority.value for priority in reversed(Priority)]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from feedback.client.dialects import Question, detect
 from feedback.client.errors import Invalid
 from feedback.client.wire.requests import ActionDecision, Ballot
-from reviews.domain import tally
+from reviews.domain import votes
 from tests.support.samples import tool_calls
 
 APPROVE, REJECT = ActionDecision(decision="approve"), ActionDecision(decision="reject")
@@ -15,7 +15,7 @@ voters = st.sets(st.sampled_from("abcde"))
 
 
 def count(actions, earlier, required, *, proposal=None):
-    return tally.count(
+    return votes.count_votes(
         actions,
         voter="a",
         proposal=proposal,
@@ -45,7 +45,7 @@ def test_one_rejection_rejects(earlier, required, proposal):
 def test_a_change_makes_earlier_votes_lapse(earlier, required, change):
     actions, proposal = change
     result = count(actions, earlier, required, proposal=proposal)
-    assert result == tally.Tally(True, "approved" if required == 1 else "pending")
+    assert result == votes.VoteCount(True, "approved" if required == 1 else "pending")
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_change_makes_earlier_votes_lapse(earlier, required, change):
     ],
 )
 def test_a_ballot_is_summed_up_in_one_word(actions, verdict):
-    assert tally.summary(actions) == verdict
+    assert votes.overall_verdict(actions) == verdict
 
 
 def test_approving_a_revision_is_a_vote_for_what_it_proposes():

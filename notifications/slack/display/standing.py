@@ -11,14 +11,14 @@ from feedback.client.wire.requests import Priority, RequestState
 from feedback.domain.actors import Actor
 from notifications.slack.display import blocks
 from notifications.slack.display.blocks import Block
-from reviews import held_links
 from reviews.models import Request, Revision
+from reviews.policy import held_links
+from reviews.policy.quorum import quorum_of
 from reviews.presentation.cards import identifiers_of
 from reviews.presentation.outcomes import Outcome, missing_resumer, outcome_of
 from reviews.presentation.queries import lapsed_on, voters_on
 from reviews.presentation.status import status_of
 from reviews.presentation.text import json_text
-from reviews.quorum import quorum_of
 
 _SHOWN_IDS = ("graph", "thread", "run", "request")
 _MOST_HELD_LINKS = 2

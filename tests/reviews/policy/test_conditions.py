@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from feedback.client.dialects import Question, detect
 from feedback.client.documents import json_type
 from feedback.client.errors import Invalid
-from reviews.domain.calls import calls_asked
 from reviews.domain.conditions import ON_LISTS, ON_NUMBERS, ON_TEXT, Call, Condition, Truth
+from reviews.domain.rules import calls_asked
 from tests.support.samples import (
     CALL_SHAPES,
     approval,

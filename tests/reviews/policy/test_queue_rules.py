@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reviews.domain.policy import Policy
-from reviews.domain.queue_rules import itinerary
+from reviews.domain.rules import without_covered_queues
 from tests.support.problems import problem
 from tests.support.samples import approval, tool_call, tool_calls
 from tests.support.team import (
@@ -62,7 +62,7 @@ def would_approve(policy, voters):
 @given(st.lists(policies, min_size=1, max_size=4), st.sets(st.sampled_from([*PEOPLE, "d@x"])))
 def test_people_who_satisfy_an_itinerary_satisfy_every_queue_that_it_left_out(touched, voters):
     by_name = {str(index): policy for index, policy in enumerate(touched)}
-    kept = [by_name[name] for name in itinerary(list(by_name), by_name)]
+    kept = [by_name[name] for name in without_covered_queues(list(by_name), by_name)]
     assert all(would_approve(p, voters) for p in kept) == all(
         would_approve(p, voters) for p in touched
     )

@@ -10,7 +10,7 @@ from feedback.access.queries import actor_names
 from feedback.client.wire.requests import HeldLink
 from feedback.domain.actors import Via
 from reviews.models import Decision, Request
-from reviews.quorum import Quorum
+from reviews.policy.quorum import Quorum
 
 _WORDS = {
     Link.INVITATION: "{holder_name} held an invitation link to the account of {account_name}.",

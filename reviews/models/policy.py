@@ -1,8 +1,11 @@
+"""Queues and rules."""
+
 from typing import Self
 from uuid import UUID
 
 from django.db import models
 
+from feedback.client.documents import digest_of
 from feedback.db.fields import DocumentField, new_id
 from feedback.domain.queue_names import queue_key
 from feedback.log.models import Project
@@ -68,3 +71,40 @@ class Queue(models.Model):
     @property
     def rules(self) -> Policy:
         return Policy.from_reply(self.policy)
+
+
+class RuleQuerySet(models.QuerySet["Rule"]):
+    def of(self, project_id: UUID) -> Self:
+        return self.filter(project=project_id, is_removed=False)
+
+
+class Rule(models.Model):
+    """A queue rule or an auto rule. Never deleted, so that the log's actors keep their names."""
+
+    class Kind(models.TextChoices):
+        QUEUE = "queue", "queue rule"
+        AUTO = "auto", "auto rule"
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    kind = models.CharField(max_length=8, choices=Kind)
+    name = models.TextField()
+    definition = DocumentField()
+    is_removed = models.BooleanField(default=False)
+
+    objects = RuleQuerySet.as_manager()
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(
+                "project", "kind", "name", condition=models.Q(is_removed=False), name="rule_name"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def basis(self) -> str:
+        """Identifies what the rule matches and says, so that old results do not vouch for it."""
+        return digest_of([self.definition.get(n) for n in ("conditions", "queue", "decision")])

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from feedback.client.search_text import question_in, text_of
 from feedback.search.index import Corpus, Document
 from reviews.models import Request
-from reviews.models.requests import decisions_on
+from reviews.models.decisions import decisions_on
 
 
 def document_of(request: Request) -> Document:

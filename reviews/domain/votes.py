@@ -1,4 +1,4 @@
-"""What one more ballot does to a request."""
+"""What one more vote does to a request."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -11,31 +11,31 @@ type Actions = Sequence[ActionDecision]
 
 
 @dataclass(frozen=True)
-class Tally:
+class VoteCount:
     #: The ballot changes what would be sent, so it makes a revision and earlier votes lapse.
     revises: bool
     #: The request's state after the ballot.
     state: RequestState
 
 
-def count(
+def count_votes(
     actions: Actions,
     *,
     voter: str,
     proposal: Actions | None,
     earlier_voters: Collection[str],
     required: int,
-) -> Tally:
+) -> VoteCount:
     outcome = outcome_of(actions)
     if outcome is RequestState.REJECTED:
-        return Tally(revises=False, state=outcome)
+        return VoteCount(revises=False, state=outcome)
     as_asked = [ActionDecision(decision=Verdict.APPROVE)] * len(actions)
-    revises = not agree(actions, proposal or as_asked)
+    revises = not actions_agree(actions, proposal or as_asked)
     met = len({voter} if revises else {voter, *earlier_voters}) >= required
-    return Tally(revises, outcome if met else RequestState.PENDING)
+    return VoteCount(revises, outcome if met else RequestState.PENDING)
 
 
-def agree(left: Actions, right: Actions) -> bool:
+def actions_agree(left: Actions, right: Actions) -> bool:
     """Whether two ballots would have the agent do the same, whatever their comments."""
     return all(
         one.decision == other.decision and same(one.value, other.value)
@@ -43,7 +43,7 @@ def agree(left: Actions, right: Actions) -> bool:
     )
 
 
-def summary(actions: Actions) -> Verdict:
+def overall_verdict(actions: Actions) -> Verdict:
     """One word for a ballot. Mixed verdicts count as a response."""
     match outcome_of(actions):
         case RequestState.REJECTED:

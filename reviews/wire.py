@@ -8,19 +8,28 @@ from django.db.models import QuerySet
 
 from feedback.access.queries import actor_names
 from feedback.client.wire import deliveries, requests
+from feedback.client.wire.requests import RequestState
 from feedback.db.statements import ID, prepared
 from feedback.domain.actors import Actor
 from feedback.log.models import Entry
 from feedback.log.replay import Change
-from reviews.domain.erased import once_erased
-from reviews.held_links import named
 from reviews.models import Decision, Delivery, Request
-from reviews.models.requests import decisions_on
+from reviews.models.decisions import decisions_on
+from reviews.policy.held_links import named
+
+#: The answer may have been an edit, so a caller must not go ahead with what it asked.
+ERASED_STATE = "erased"
+GO_AHEAD = frozenset({RequestState.APPROVED, RequestState.ANSWERED})
 
 
-def present(found: Sequence[Request], *, actor: Actor) -> list[requests.ReviewRequest]:
+def once_erased(state: str) -> str:
+    """A refusal is still true without its content."""
+    return ERASED_STATE if state in GO_AHEAD else state
+
+
+def requests_as_wire(found: Sequence[Request], *, actor: Actor) -> list[requests.ReviewRequest]:
     sent, votes = _deliveries_and_votes(found)
-    delivery_of = {delivery.request_id: present_delivery(delivery) for delivery in sent}
+    delivery_of = {delivery.request_id: delivery_as_wire(delivery) for delivery in sent}
     names = actor_names(vote.actor for vote in votes)
     decisions_of: defaultdict[UUID, list[requests.Decision]] = defaultdict(list)
     for vote in votes:
@@ -43,7 +52,7 @@ def _delivery_of(request_id: UUID) -> QuerySet[Delivery]:
     return Delivery.objects.filter(request=request_id).select_related("thread")
 
 
-def present_delivery(delivery: Delivery) -> deliveries.Delivery:
+def delivery_as_wire(delivery: Delivery) -> deliveries.Delivery:
     return deliveries.Delivery.from_reply(
         {
             **{name: getattr(delivery, name) for name in deliveries.Delivery.model_fields},
@@ -53,7 +62,7 @@ def present_delivery(delivery: Delivery) -> deliveries.Delivery:
     )
 
 
-def present_comments(entries: Sequence[Entry]) -> list[requests.Comment]:
+def comments_as_wire(entries: Sequence[Entry]) -> list[requests.Comment]:
     names = actor_names(entry.actor for entry in entries)
     return [
         requests.Comment(

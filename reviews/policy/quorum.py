@@ -1,12 +1,15 @@
-"""Whose votes count on an open request, and whether enough people are left to finish it."""
+"""Whose votes count on an open request, and whether enough people are left to approve it."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice, takewhile
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.template.defaultfilters import pluralize
 
 from feedback.access.models import Key, Member
 from feedback.access.queries import active_members
@@ -16,10 +19,14 @@ from feedback.db.statements import ID, prepared
 from feedback.domain.actors import Actor, Permission, Via
 from reviews.domain.policy import Policy, check_may_decide
 from reviews.models import Decision, Queue, Request, Revision
-from reviews.models.requests import decisions_on
+from reviews.models.decisions import decisions_on
 
 #: By the name of their queue.
 type Policies = Mapping[str, Policy]
+
+
+#: The cause, and the request. Without a request, it holds for any that is filed in the queue.
+type Shortfall = tuple[str, UUID | None]
 
 
 class Roster:
@@ -183,3 +190,41 @@ def describe_shortfall(queue: str, required: int, eligible: int) -> str:
     needs = "an approval" if required == 1 else f"{required} approvals"
     people = {0: "nobody", 1: "only 1 person"}.get(eligible, f"only {eligible} people")
     return f"The queue “{queue}” needs {needs}, and {people} may give one."
+
+
+def queue_shortfall(name: str, policy: Policy, roster: Roster) -> str | None:
+    """Why nobody could approve a request that was filed in a queue now, if that is so."""
+    wait, deadline = policy.escalate_after, policy.expires_in
+    escalates = wait is not None and (deadline is None or wait < deadline)
+    eligible = 0
+    for actor in roster:
+        with suppress(Forbidden):
+            check_may_decide(actor, policy, escalated=escalates)
+            eligible += 1
+    if eligible >= policy.approvals_required:
+        return None
+    return describe_shortfall(name, policy.approvals_required, eligible)
+
+
+def watch_shortfalls(project_id: UUID) -> Callable[[], list[str]]:
+    return partial(_new_since, project_id, _shortfalls(project_id))
+
+
+def _shortfalls(project_id: UUID) -> set[Shortfall]:
+    roster = Roster(project_id)
+    of_queues = (queue_shortfall(name, policy, roster) for name, policy in roster.policies.items())
+    flagged = Request.objects.filter(project=project_id, shortfall__isnull=False)
+    found = [*((cause, None) for cause in of_queues), *flagged.values_list("shortfall", "pk")]
+    return {(cause, request_id) for cause, request_id in found if cause}
+
+
+def _new_since(project_id: UUID, before: set[Shortfall]) -> list[str]:
+    new = _shortfalls(project_id) - before
+    counts = Counter(cause for cause, request_id in new if request_id)
+    sentences = []
+    for cause in sorted({cause for cause, _ in new}):
+        held = [f"{n:,} open request{pluralize(n)}"] if (n := counts[cause]) else []
+        held += ["any new request there"] if (cause, None) in new else []
+        after = f"After this change, {cause[0].lower()}{cause[1:]}"
+        sentences.append(f"{after} Nobody could finish {', or '.join(held)}.")
+    return sentences

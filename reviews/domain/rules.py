@@ -1,0 +1,189 @@
+"""Queue rules, auto rules, and the calls that they are tested on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from feedback.client.dialects import Dialect, Item
+from feedback.client.dialects.approval import DeskApproval
+from feedback.client.wire.base import Identifier, Wire
+from feedback.client.wire.requests import ActionDecision, Verdict
+from feedback.domain.queue_names import queue_key
+from reviews.domain.conditions import HIDDEN, Call, Condition, Truth, all_hold
+from reviews.domain.policy import Message, Policy
+
+#: Rules run while the project's lock is held, so they read no more than this.
+MOST_CALLS = 100
+
+Conditions = Annotated[list[Condition], Field(min_length=1, max_length=20)]
+
+
+def calls_asked(dialect: Dialect, graph: str | None) -> list[Call]:
+    if len(dialect.items) > MOST_CALLS:
+        return [Call(graph, HIDDEN, HIDDEN, masked=[()])]
+    return [_as_asked(dialect, item, graph) for item in dialect.items]
+
+
+def calls_sent(
+    dialect: Dialect, graph: str | None, actions: Sequence[ActionDecision]
+) -> list[Call]:
+    """What a proposal would let happen. A refused call lets nothing happen.
+
+    A response to a tool call stands in for that call's result, so it counts as the call. A response
+    to any other question may well hold the amount itself, so it counts beside the question.
+    """
+    if len(dialect.items) > MOST_CALLS:
+        return calls_asked(dialect, graph)
+    calls = []
+    for item, action in zip(dialect.items, actions, strict=True):
+        if action.decision is Verdict.EDIT:
+            calls.append(_call(dialect, item, graph, action.value))
+        elif action.decision is not Verdict.REJECT:
+            calls.append(_as_asked(dialect, item, graph))
+        if action.decision is Verdict.RESPOND and not dialect.structured:
+            calls.append(Call(graph, None, action.value))
+    return calls
+
+
+def takes_approval(dialect: Dialect) -> bool:
+    return all(Verdict.APPROVE in item.allowed for item in dialect.items)
+
+
+def _as_asked(dialect: Dialect, item: Item, graph: str | None) -> Call:
+    return _call(dialect, item, graph, item.args if dialect.structured else dialect.question.prompt)
+
+
+def _call(dialect: Dialect, item: Item, graph: str | None, args: Any) -> Call:
+    types = dialect.question.prompt.get("types") if isinstance(dialect, DeskApproval) else None
+    if isinstance(types, dict):
+        args = {n: _decimal(v) if types.get(n) == "decimal" else v for n, v in args.items()}
+    return Call(graph, item.name, args, dialect.masked_in(item))
+
+
+def _decimal(value: Any) -> Any:
+    """Only text that the agent declared to be a decimal is a number: a postcode is not."""
+    try:
+        number = Decimal(value) if isinstance(value, str) else None
+    except InvalidOperation:
+        return value
+    return number if number is not None and number.is_finite() else value
+
+
+class QueueRule(Wire):
+    conditions: Conditions = Field(description="All must hold.")
+    queue: Identifier
+    order: int = Field(default=100, strict=True, ge=0, le=10**6, description="Lowest goes first.")
+
+
+def queues_for(calls: Sequence[Call], rules: Sequence[QueueRule], *, named: str) -> list[str]:
+    """The queues that the calls belong in. `rules` are in order; `named` is the agent's choice."""
+    touched = {queue for call in calls for queue in _queues_for_call(call, rules, named)}
+    in_order = dict.fromkeys([*(rule.queue for rule in rules), named])
+    return [queue for queue in in_order if queue in touched]
+
+
+def _queues_for_call(call: Call, rules: Sequence[QueueRule], named: str) -> Iterator[str]:
+    """A rule that cannot read its field adds its queue: "8000" is no way round "over 500"."""
+    for rule in rules:
+        truth = all_hold(rule.conditions, call)
+        if truth is not Truth.NO:
+            yield rule.queue
+        if truth is Truth.YES:
+            return
+    yield named
+
+
+def without_covered_queues(touched: Sequence[str], policies: Mapping[str, Policy]) -> list[str]:
+    """The queues to pass through, leaving out each one that another's policy covers."""
+    kept: list[str] = []
+    for name in touched:
+        if not any(policies[other].covers(policies[name]) for other in kept):
+            kept = [other for other in kept if not policies[name].covers(policies[other])]
+            kept.append(name)
+    return kept
+
+
+class AutoRule(Wire):
+    conditions: Conditions = Field(description="All must hold.")
+    decision: Literal["approve", "reject"]
+    queue: Identifier | None = Field(default=None, description="`null` means every queue.")
+    comment: Message | None = Field(default=None, description="Goes to the agent.")
+    shadow: bool = Field(default=False, strict=True, description="Only note what it would do.")
+    sample_one_in: int | None = Field(
+        default=None, strict=True, ge=2, le=10**6, description="Every Nth match goes to a person."
+    )
+
+
+class Effect(StrEnum):
+    DECIDED = "decided"
+    SAMPLED = "sampled"
+    SHADOW = "shadow"
+
+
+@dataclass(frozen=True)
+class Case:
+    calls: Sequence[Call]
+    #: Every queue that one of the calls belongs in, by name.
+    queues: Mapping[str, Policy]
+    #: Whether the question has an answer that means yes.
+    takes_approval: bool = True
+
+
+def matching_rules(rules: Mapping[str, AutoRule], case: Case) -> Iterator[str]:
+    """The names of the shadow rules that match, and then of the one live rule that has its way."""
+    truths = {name: _test(rule, case) for name, rule in rules.items()}
+    refusals = {n: truths[n] for n, r in rules.items() if r.decision == "reject" and not r.shadow}
+    may_approve = max(refusals.values(), default=Truth.NO) is Truth.NO
+    matched = [
+        name
+        for name, rule in rules.items()
+        if truths[name] is Truth.YES and (may_approve or rule.decision == "reject")
+    ]
+    yield from (name for name in matched if rules[name].shadow)
+    yield from [name for name in matched if not rules[name].shadow][:1]
+
+
+def cannot_read(rule: AutoRule, case: Case) -> bool:
+    return _test(rule, case) is Truth.UNREADABLE
+
+
+def _test(rule: AutoRule, case: Case) -> Truth:
+    """One call is enough to reject a request. To approve it takes all of them."""
+    if not _is_in_its_queue(rule, case):
+        return Truth.NO
+    truths = (all_hold(rule.conditions, call) for call in case.calls)
+    if rule.decision == "reject":
+        return max(truths, default=Truth.NO)
+    policy, *others = case.queues.values()
+    may_approve = case.takes_approval and not others and policy.approvals_required == 1
+    return min(truths) if may_approve else Truth.NO
+
+
+def _is_in_its_queue(rule: AutoRule, case: Case) -> bool:
+    """Where a desk holds both `Payments` and `payments`, a refusal holds in both."""
+    if rule.queue is None or rule.queue in case.queues:
+        return True
+    return rule.decision == "reject" and queue_key(rule.queue) in map(queue_key, case.queues)
+
+
+def rule_against_edit(rules: Mapping[str, AutoRule], *, asked: Case, edited: Case) -> str | None:
+    """The name of a rule that would have rejected an edit, had the agent asked for it.
+
+    Not one that also matches what was asked: a person was then meant to have the last word.
+    """
+    for name, rule in rules.items():
+        is_live_refusal = rule.decision == "reject" and not rule.shadow
+        if is_live_refusal and _test(rule, edited) is Truth.YES and _test(rule, asked) < Truth.YES:
+            return name
+    return None
+
+
+def effect_of(rule: AutoRule, *, match_number: int) -> Effect:
+    if rule.shadow:
+        return Effect.SHADOW
+    is_sampled = rule.sample_one_in is not None and match_number % rule.sample_one_in == 0
+    return Effect.SAMPLED if is_sampled else Effect.DECIDED

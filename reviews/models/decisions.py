@@ -1,0 +1,92 @@
+"""Votes: those that people sent, their drafts, and the matches of auto rules."""
+
+from uuid import UUID
+
+from django.db import models
+
+from feedback.db.fields import DocumentField, new_id
+from feedback.db.statements import ID, prepared
+from reviews.models.policy import Rule
+from reviews.models.requests import Request
+
+
+class Decision(models.Model):
+    """One person's vote."""
+
+    class Lapse(models.TextChoices):
+        """Why it stopped counting while its request was open."""
+
+        LOST_ACCESS = "lost_access", "they can no longer decide in this project"
+        NOT_ADMITTED = "not_admitted", "the queue's policy no longer lets them decide this"
+        FEWER_NEEDED = "fewer_needed", "it was given when more approvals were needed"
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    request = models.ForeignKey(Request, models.PROTECT, related_name="decisions", db_index=False)
+    #: The revision that it counts for: for an edit, the one that it made.
+    revision = models.PositiveIntegerField()
+    #: Of what they were looking at.
+    digest = models.CharField(max_length=64)
+    actor = models.CharField(max_length=64)
+    via = models.CharField(max_length=16)
+    verdict = models.CharField(max_length=16)
+    actions = DocumentField()
+    comment = models.TextField(null=True)
+    note = models.TextField(null=True)
+    was_escalated = models.BooleanField(default=False)
+    lapse = models.CharField(max_length=16, choices=Lapse, null=True)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ("created_at", "id")
+        constraints = (
+            models.UniqueConstraint(
+                fields=("request", "revision", "actor", "verdict"),
+                condition=models.Q(lapse=None),
+                name="one_vote_each",
+            ),
+        )
+
+    def counts_on(self, request: Request) -> bool:
+        return self.revision == request.revision and self.lapse is None
+
+
+@prepared(ID)
+def decisions_on(request_id: UUID) -> models.QuerySet[Decision]:
+    return Decision.objects.filter(request=request_id)
+
+
+class DraftDecision(models.Model):
+    """What one person has put into one page's form, and has not sent. It is in no log."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    actor = models.CharField(max_length=64)
+    #: A request's id or, in bulk, a digest of the ids that were selected.
+    page = models.CharField(max_length=64)
+    #: Those that it may quote. It goes when the last of them closes, or any is erased.
+    requests = models.ManyToManyField(Request, related_name="drafts")
+    #: The form as it was posted, a list of texts for each name. It quotes the revisions' digests.
+    fields = DocumentField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint("actor", "page", name="one_draft_per_page"),)
+
+
+@prepared(ID)
+def drafts_on(request_id: UUID) -> models.QuerySet[DraftDecision]:
+    return DraftDecision.objects.filter(requests=request_id)
+
+
+class Match(models.Model):
+    """An auto rule that matched a request, and what came of it."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    request = models.ForeignKey(Request, models.PROTECT, related_name="matches")
+    rule = models.ForeignKey(Rule, models.PROTECT, related_name="matches", db_index=False)
+    basis = models.CharField(max_length=64)
+    #: Counts the rule's matches from 1, for sampling.
+    number = models.PositiveIntegerField()
+    verdict = models.CharField(max_length=16)
+    effect = models.CharField(max_length=16)
+
+    class Meta:
+        constraints = (models.UniqueConstraint("rule", "number", name="match_number"),)

@@ -5,7 +5,7 @@ What is public is the `__all__` of this package, and of `crewai`, `langchain`, `
 """
 
 from feedback.client.calls.asking import ApprovedCall, AskResult
-from feedback.client.calls.reading import FeedbackPage
+from feedback.client.calls.events import FeedbackPage
 from feedback.client.errors import (
     AlreadyClosed,
     AlreadyErased,

@@ -6,23 +6,22 @@ from functools import partial, wraps
 from typing import Any, Concatenate, Self
 
 from feedback.client.calls.asking import SECONDS_TO_WITHDRAW, AskingCalls, AskResult, filing, waits
-from feedback.client.calls.buttons import ButtonCalls
-from feedback.client.calls.learning import LearningCalls
-from feedback.client.calls.moving import MovingCalls
-from feedback.client.calls.reading import ReadingCalls
-from feedback.client.calls.submitting import SubmittingCalls
+from feedback.client.calls.events import MovingCalls, ReadingCalls, SubmittingCalls
+from feedback.client.calls.signals import ButtonCalls, LearningCalls
 from feedback.client.concurrency import in_thread
 from feedback.client.connection import Line, connect
 from feedback.client.errors import Misconfigured
-from feedback.client.following import Follower, Start, Topics
-from feedback.client.resuming import HttpThreads
 from feedback.client.spool import sender
 from feedback.client.subscriptions import (
+    Follower,
     Handler,
+    Start,
     Subscription,
     TaskSubscription,
     ThreadSubscription,
+    Topics,
 )
+from feedback.client.threads import HttpThreads
 from feedback.client.wire.entries import LogEntry
 
 
@@ -89,7 +88,7 @@ class SyncFeedbackManager(
     def _use(self, line: Callable[[], Line], xai_runtime: Any) -> None:
         self._line, self._recorder, self.xai_runtime = line, None, xai_runtime
         if xai_runtime is not None:
-            from feedback.client.xai import recorder_for
+            from feedback.client.xai.collector import recorder_for
 
             self._recorder = recorder_for(xai_runtime, line)
 

@@ -14,9 +14,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from feedback.client.errors import DeskError, Misconfigured
+from feedback.client.frameworks import open_graph
 from feedback.client.manager import SyncFeedbackManager
-from feedback.client.resuming import Resumable, Spec, open_graph
-from feedback.client.resuming.running import Runner
+from feedback.client.resuming.resumer import Runner
+from feedback.client.resuming.specs import Spec
+from feedback.client.resuming.targets import Resumable
 
 __all__ = ["main"]
 
@@ -92,7 +94,7 @@ def _refuse_repeated_names(specs: list[Spec]) -> None:
 def _open_flow(spec: Spec) -> Resumable:
     if importlib.util.find_spec("crewai") is None:
         raise Misconfigured("--flow needs CrewAI. Start the runner in the flow's own environment.")
-    from feedback.client.crewai.loading import resumable
+    from feedback.client.crewai.loader import resumable
 
     with spec.explained():
         return resumable(spec.load(), name=spec.name)

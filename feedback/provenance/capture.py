@@ -14,7 +14,7 @@ from feedback.client.wire.provenance import (
     RecordKind,
 )
 from feedback.client.wire.requests import RequestDraft
-from feedback.client.xai.trimming import Body, trimmed_messages, trimmed_records
+from feedback.client.xai.redaction import Body, trimmed_messages, trimmed_records
 from feedback.domain.actors import Actor
 from feedback.extensions.redaction import redact
 from feedback.provenance.models import Conversation

@@ -13,7 +13,8 @@ from django.db.migrations.executor import MigrationExecutor
 from redis import Redis
 
 from feedback.client.errors import Misconfigured, describe_error
-from feedback.client.resuming import Spec, open_graph
+from feedback.client.frameworks import open_graph
+from feedback.client.resuming.specs import Spec
 from feedback.domain.findings import Finding, fault, ok, warning
 from feedback.extensions.redaction import check_redaction_policy
 from feedback.outbound.tls import is_unverified

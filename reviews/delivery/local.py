@@ -7,8 +7,8 @@ from uuid import UUID
 from django.db import InterfaceError, OperationalError
 
 from feedback.client.errors import Unavailable
-from feedback.client.resuming import Resumer
 from feedback.client.resuming.outcomes import RequestOutcome
+from feedback.client.resuming.resumer import Resumer
 from feedback.client.wire.provenance import ProvenanceBatch, ProvenanceReply
 from feedback.client.wire.requests import RequestQuery, RequestState, ReviewRequest
 from feedback.client.wire.threads import (

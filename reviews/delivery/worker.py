@@ -6,7 +6,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from feedback.client.errors import Misconfigured
-from feedback.client.resuming import Resumable, Resumer, Spec, open_graph
+from feedback.client.frameworks import open_graph
+from feedback.client.resuming.resumer import Resumer
+from feedback.client.resuming.specs import Spec
+from feedback.client.resuming.targets import Resumable
 from feedback.client.spool import sender
 from feedback.db.transactions import borrowed_connection
 from feedback.log.actions import ensure_project

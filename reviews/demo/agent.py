@@ -12,7 +12,7 @@ from langgraph.types import Interrupt, interrupt
 from pydantic import BaseModel, Field
 
 from feedback.client.langgraph import SupervisedGraph, ask_approval, supervise
-from feedback.client.resuming import HasThreads
+from feedback.client.threads import HasThreads
 from reviews.demo import reasons
 from reviews.demo.photo import dented_stove
 from reviews.demo.tickets import Ticket

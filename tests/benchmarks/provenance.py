@@ -6,7 +6,7 @@ import time
 from langgraph_xai import XAIRuntime
 
 from feedback.client.connection import connect
-from feedback.client.xai import recorder_for
+from feedback.client.xai.collector import recorder_for
 from tests.agents.common import on_thread
 from tests.agents.graphs import chain
 from tests.provenance.samples import decides

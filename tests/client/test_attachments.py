@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from feedback.client import Conflict, Invalid
-from feedback.client.attachments.blocks import draft_of_block, file_blocks_in
 from feedback.client.attachments.budget import contents_of, within_limits
-from feedback.client.attachments.sources import drafts_of
+from feedback.client.attachments.sources import draft_of_block, drafts_of, file_blocks_in
 from feedback.client.manager import async_side
 from feedback.client.wire import limits
 from feedback.client.wire.attachments import AttachmentDraft

@@ -25,9 +25,10 @@ from feedback.client import (
     connection,
 )
 from feedback.client.connection import Address, Call, Connection
+from feedback.client.frameworks import open_graph
 from feedback.client.langgraph import DeskWarning, supervise
-from feedback.client.langgraph.loading import opened
-from feedback.client.resuming import Spec, open_graph
+from feedback.client.langgraph.loader import opened
+from feedback.client.resuming.specs import Spec
 from feedback.client.wire.threads import Lease
 from feedback.domain.actors import Permission
 from reviews.delivery import wakeups

@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, RootModel, SecretStr, field_serializer, f
 from feedback.client.dialects import Question, detect
 from feedback.client.documents import differences, to_json
 from feedback.client.masks import mask_credentials
-from feedback.client.resuming.answers import answer_for
+from feedback.client.resuming.pauses import answer_for
 from feedback.client.retyping import with_types_of
 from feedback.client.wire.deliveries import Assignment
 from feedback.client.wire.requests import Ballot

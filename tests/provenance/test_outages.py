@@ -4,9 +4,9 @@ import pytest
 
 from feedback.client.connection import Address, Connection
 from feedback.client.errors import Unavailable
-from feedback.client.resuming import HttpThreads
 from feedback.client.spool import folders, sender
-from feedback.client.xai import recorder_for
+from feedback.client.threads import HttpThreads
+from feedback.client.xai.collector import recorder_for
 from tests.agents.graphs import chain
 from tests.provenance.samples import decides
 from tests.support.reviewing import RealDesk

@@ -22,10 +22,10 @@ from feedback.client import SyncFeedbackManager
 from feedback.client.documents import compact
 from feedback.client.errors import Misconfigured
 from feedback.client.langgraph import ask_approval, supervise
-from feedback.client.langgraph.loading import opened
+from feedback.client.langgraph.loader import opened
 from feedback.client.spool import sender
 from feedback.client.testing import FakeDesk
-from feedback.client.xai import recorder_for
+from feedback.client.xai.collector import recorder_for
 from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain, gated_agent, side_by_side
 from tests.provenance.samples import arrived, bodies, decides, why

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from feedback.client.documents import compact
 from feedback.client.masks import mask_credentials
 from feedback.client.wire.provenance import MAX_MESSAGE_BYTES, Message
-from feedback.client.xai.trimming import capped, trimmed_messages
+from feedback.client.xai.redaction import capped, trimmed_messages
 
 _long_text = st.builds(str.__mul__, st.text(max_size=3), st.integers(0, 3000))
 _documents = st.recursive(

@@ -11,7 +11,7 @@ from django.test import RequestFactory
 from django.urls import resolve
 
 from feedback.client.errors import describe_error
-from feedback.client.resuming.tracebacks import masked_traceback
+from feedback.client.resuming.outcomes import masked_traceback
 from feedback.domain.correlation import labelled
 from feedback.site.monitoring.log_lines import Json, Plain
 

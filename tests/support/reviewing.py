@@ -7,8 +7,9 @@ from django.db import connection
 from feedback.client.connection import Address, Connection
 from feedback.client.errors import error_from_problem
 from feedback.client.manager import SyncFeedbackManager
-from feedback.client.resuming import HttpThreads, Resumer
+from feedback.client.resuming.resumer import Resumer
 from feedback.client.testing import FakeDesk
+from feedback.client.threads import HttpThreads
 from feedback.client.wire.events import FeedbackEvent
 from feedback.client.wire.provenance import Message
 from feedback.client.wire.requests import ReviewRequest

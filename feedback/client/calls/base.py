@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 from feedback.client.connection import Line
 from feedback.client.documents import to_json
-from feedback.client.resuming import HttpThreads
 from feedback.client.spool import sender
 from feedback.client.spool.folders import EVENTS
+from feedback.client.threads import HttpThreads
 from feedback.client.wire.events import FeedbackProvenanceReference
 
 if TYPE_CHECKING:
-    from feedback.client.xai import Recorder
+    from feedback.client.xai.collector import Recorder
 
 type LookUp = Callable[[str | None], FeedbackProvenanceReference | None]
 

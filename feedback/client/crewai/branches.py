@@ -3,19 +3,23 @@
 So a flow that would lose a question by pausing fails instead.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum
+from typing import Any, Self
 
 from crewai.flow import Flow, PendingFeedbackContext
 from crewai.hooks.dispatch import InterceptionPoint
 
 from feedback.client.crewai.internals import INTERCEPT, finished_methods, wrapped
 from feedback.client.crewai.options import steps_of
-from feedback.client.crewai.schedule import Schedule, methods_of
 from feedback.client.errors import DeskError, Misconfigured
+
+#: An event's name, or `{"and": [...]}` or `{"or": [...]}` of further conditions.
+type Condition = str | Mapping[str, Any]
 
 _WOULD_LOSE = (
     "{flow} cannot pause at `{method}`, because {lost} would never be asked: a pause ends the "
@@ -28,6 +32,123 @@ _IGNORED = (
     "in, beside or after listeners that race for an `or_`. Move the question out of the race, or "
     "give its DeskProvider `wait=SECONDS`."
 )
+
+
+@dataclass(frozen=True)
+class Method:
+    starts: bool
+    listens_to: Condition | None
+    restarts_on: Condition | None
+    #: What it may route to. None unless it is a router.
+    outcomes: frozenset[str] | None
+    asks: bool
+
+    @property
+    def fires_once(self) -> bool:
+        """An `or_` listener that is no router runs for the first of its events only."""
+        either = self.listens_to.get("or", ()) if isinstance(self.listens_to, Mapping) else ()
+        return len(either) > 1 and self.outcomes is None
+
+
+def methods_of(flow: Flow) -> dict[str, Method]:
+    defined = flow.flow_definition().methods
+    declared = {
+        name: frozenset((each.human_feedback and each.human_feedback.emit) or each.emit or ())
+        for name, each in defined.items()
+    }
+    heard = {event for each in defined.values() for event in _events_in([each.listen, each.start])}
+    # A router that does not declare its outcomes may return any label that has no other source.
+    unexplained = frozenset(heard.difference(defined, *declared.values()))
+    has_plain_start = any(each.start is True for each in defined.values())
+    return {
+        name: Method(
+            starts=each.start is True if has_plain_start else bool(each.start),
+            listens_to=each.listen,
+            restarts_on=None if isinstance(each.start, bool) else each.start,
+            outcomes=(declared[name] or unexplained) if each.router else None,
+            asks=each.human_feedback is not None,
+        )
+        for name, each in defined.items()
+    }
+
+
+class Schedule:
+    def __init__(self, methods: Mapping[str, Method]) -> None:
+        self._methods = methods
+        #: Methods that are running, or have been triggered and wait for their turn.
+        self.due: Counter[str] = Counter()
+        self._heard: defaultdict[str, set[str]] = defaultdict(set)
+        self._fired: set[str] = set()
+        self._finished: set[str] = set()
+
+    def kick_off(self) -> None:
+        self.due.update(name for name, method in self._methods.items() if method.starts)
+
+    def resume(self, name: str, outcomes: Iterable[str] | None) -> None:
+        """After a pause, a method that routes is heard only by its outcome, not by its name."""
+        self._finished.add(name)
+        for event in outcomes or [name]:
+            self._emit(event, is_outcome=bool(outcomes))
+
+    def finish(self, name: str, outcomes: Iterable[str] | None) -> None:
+        self.due -= Counter([name])
+        self._finished.add(name)
+        self._emit(name, is_outcome=False)
+        for outcome in outcomes or ():
+            self._emit(outcome, is_outcome=True)
+
+    def outcomes_in(self, name: str, result: Any) -> list[str]:
+        method = self._methods.get(name)
+        if method is None or method.outcomes is None or result is None:
+            return []
+        return [str(result.value if isinstance(result, Enum) else result)]
+
+    def copy(self) -> Self:
+        return deepcopy(self, {id(self._methods): self._methods})
+
+    def within_reach(self, *, stopping_at: str | None = None) -> set[str]:
+        """The methods that may yet run, whichever way the routers go."""
+        future, reached = self.copy(), set[str]()
+        while name := next((name for name in future.due if name not in reached), None):
+            reached.add(name)
+            if name != stopping_at:
+                future.finish(name, self._methods[name].outcomes)
+        return reached
+
+    def _emit(self, event: str, *, is_outcome: bool) -> None:
+        for name, method in self._methods.items():
+            listens = event in _events_in([method.listens_to]) and self._hears(name, event)
+            if listens and method.fires_once:
+                listens = is_outcome or name not in self._fired
+                self._fired.add(name)
+            if listens or (is_outcome and _is_met(method.restarts_on, {event})):
+                self.due[name] += 1
+                if name in self._finished:  # A loop has come round, so `or_` may fire again.
+                    self._finished.remove(name)
+                    self._fired &= {name}
+
+    def _hears(self, name: str, event: str) -> bool:
+        self._heard[name].add(event)
+        if is_met := _is_met(self._methods[name].listens_to, self._heard[name]):
+            del self._heard[name]
+        return is_met
+
+
+def _events_in(conditions: Iterable[Any]) -> set[str]:
+    events = set()
+    for condition in conditions:
+        if isinstance(condition, str):
+            events.add(condition)
+        elif isinstance(condition, Mapping):
+            events |= _events_in(*condition.values())
+    return events
+
+
+def _is_met(condition: Condition | None, events: set[str]) -> bool:
+    if not isinstance(condition, Mapping):
+        return condition in events
+    combine = all if "and" in condition else any
+    return combine(_is_met(part, events) for parts in condition.values() for part in parts)
 
 
 @contextmanager

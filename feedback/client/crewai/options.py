@@ -8,7 +8,7 @@ from crewai.flow import Flow, PendingFeedbackContext, flow_config
 
 from feedback.client.errors import Misconfigured
 from feedback.client.manager import FeedbackManager, SyncFeedbackManager
-from feedback.client.resuming.options import BaseOptions
+from feedback.client.resuming.targets import BaseOptions
 
 
 @dataclass(frozen=True, kw_only=True)

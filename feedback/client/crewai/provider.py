@@ -10,18 +10,20 @@ from typing import Any
 from crewai.flow import Flow, HumanFeedbackPending, PendingFeedbackContext
 
 from feedback.client.crewai.branches import pausing
-from feedback.client.crewai.delivery import FILED_AT, ResumableFlow
+from feedback.client.crewai.delivery import (
+    FILED_AT,
+    FencedPersistence,
+    ResumableFlow,
+    persistence_of,
+)
 from feedback.client.crewai.options import Options
-from feedback.client.crewai.questions import FlowQuestion, Reply
-from feedback.client.crewai.replies import expect
-from feedback.client.crewai.storage import FencedPersistence, persistence_of
+from feedback.client.crewai.questions import FlowQuestion, Reply, expect
 from feedback.client.dialects.base import EXPIRY_MESSAGE
 from feedback.client.errors import Conflict, DeskError, Unavailable
 from feedback.client.manager import SyncFeedbackManager, async_side
 from feedback.client.resuming.backlog import Backlog
-from feedback.client.resuming.options import VERSION_MARK
-from feedback.client.resuming.resumer import offer_to_stand_in
-from feedback.client.resuming.visits import Visit
+from feedback.client.resuming.leases import Visit
+from feedback.client.resuming.targets import VERSION_MARK, offer_to_stand_in
 from feedback.client.wire.requests import RequestState, ReviewRequest
 from feedback.client.wire.threads import Pause, Sighting
 

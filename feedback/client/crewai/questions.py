@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from uuid import UUID
 
-from crewai.flow import PendingFeedbackContext
+from crewai.flow import Flow, HumanFeedbackResult, PendingFeedbackContext
+from pydantic import BaseModel
 
+from feedback.client.crewai.internals import FINALIZE_FEEDBACK, wrapped
 from feedback.client.crewai.options import Options
 from feedback.client.dialects.approval import FORMAT_VERSION, PROMPT_TYPE
 from feedback.client.documents import canonical, fingerprint, json_type, same, to_json
 from feedback.client.errors import Invalid, Misconfigured, describe_error
 from feedback.client.masks import MASK
 from feedback.client.resuming.pauses import pause_from, title_from
+from feedback.client.retyping import with_types_of
 from feedback.client.wire.threads import Pause
 
 _TEXT_FORM = {"type": "string", "title": "Feedback", "minLength": 1}
@@ -145,3 +149,35 @@ def _yes_and_no(context: PendingFeedbackContext, options: Options) -> dict[str, 
     if pair["reject"] not in emit or len(set(emit)) == 1:
         return {}
     return {verdict: outcome for verdict, outcome in pair.items() if outcome in emit}
+
+
+def expect(flow: Flow, method_name: str, reply: Reply, request_id: UUID) -> None:
+    """Have the method's next feedback be this reply, on this one instance of the flow."""
+    wrapped(flow, FINALIZE_FEEDBACK, _ExactReplies).expected[method_name] = reply, request_id
+
+
+class _ExactReplies:
+    def __init__(self, finalize: Any) -> None:
+        self._finalize = finalize
+        self.expected: dict[str, tuple[Reply, UUID]] = {}
+
+    async def __call__(self, *, method_name: str, **given: Any) -> HumanFeedbackResult:
+        if method_name not in self.expected:
+            return await self._finalize(method_name=method_name, **given)
+        reply, request_id = self.expected.pop(method_name)
+        # Without feedback, CrewAI takes the default outcome and asks no model.
+        given |= {"raw_feedback": "", "default_outcome": reply.outcome}
+        result = await self._finalize(method_name=method_name, **given)
+        result.feedback = reply.feedback
+        result.metadata = result.metadata | {"desk_request_id": str(request_id)}
+        if reply.edited:
+            result.metadata["desk_original"] = result.output
+            result.output = _like(result.output, reply.draft)
+        return result
+
+
+def _like(original: Any, edited: Any) -> Any:
+    typed, misfits = with_types_of(original, edited)
+    if misfits and isinstance(original, BaseModel):  # The listener must get a model, or not run.
+        return type(original).model_validate(edited)
+    return typed

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from feedback.client.dialects.edits import check_edit
-from feedback.client.dialects.tool_schemas import narrowed_to, response_schema_with, schema_at
+from feedback.client.dialects.shapes import narrowed_to, response_schema_with, schema_at
 from feedback.client.documents import Path, same, value_at
 from feedback.client.errors import Invalid
 from feedback.client.wire.deliveries import Refill

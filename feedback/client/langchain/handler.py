@@ -1,19 +1,198 @@
 """The callback handler. Its work on a run that succeeds is to note it, and to forget it."""
 
-from typing import Any
+import time
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Literal
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import ToolMessage
 
-from feedback.client.contexts import execution_context_from_config
-from feedback.client.langchain.failures import Failures
-from feedback.client.langchain.reporting import Reporter, never_raising
-from feedback.client.langchain.runs import Kind, Run
+from feedback.client.contexts import SUBJECT_MARK, as_ids, execution_context_from_config, ids_in
+from feedback.client.langchain.reports import (
+    Place,
+    Reporter,
+    category_of,
+    is_control_flow,
+    lineage,
+    message_of,
+    never_raising,
+)
 from feedback.client.manager import AnyManager
+from feedback.client.wire.events import FeedbackCategory as Category
+
+type Kind = Literal["chain", "tool", "model", "retriever"]
 
 # LangChain never ends some runs that are cancelled, and a handler may live as long as its process.
 MOST_OPEN_RUNS = 10_000
+
+
+class Run:
+    is_open = True
+    #: It ended with an error or a pause, which accounts for whatever is cancelled within it.
+    is_accounted_for = False
+    has_failure_within = False
+    #: Cancelled within it, and so far without a known reason.
+    cancelled: tuple["Run", BaseException] | None = None
+    #: What a model had made when it failed.
+    response: Any = None
+
+    def __init__(
+        self,
+        kind: Kind,
+        parent: "Run | None",
+        serialized: Mapping[str, Any] | None,
+        inputs: Any,
+        options: Mapping[str, Any],
+    ) -> None:
+        self.kind, self.parent, self.options = kind, parent, options
+        self.serialized, self.inputs, self.started_at = serialized, inputs, time.monotonic_ns()
+
+    @property
+    def id(self) -> UUID:
+        run_id: UUID = self.options["run_id"]
+        return run_id
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return []
+
+    @property
+    def attempts(self) -> dict[Hashable, UUID]:
+        """The first run to fail at each `attempt`, among all within the outermost run."""
+        attempts: dict[Hashable, UUID] = vars(self.root).setdefault("_attempts", {})
+        return attempts
+
+    def ancestors(self) -> Iterator["Run"]:
+        """Innermost first."""
+        run = self
+        while run.parent is not None:
+            run = run.parent
+            yield run
+
+    @property
+    def root(self) -> "Run":
+        return [self, *self.ancestors()][-1]
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        return self.options.get("metadata") or {}
+
+    @property
+    def name(self) -> str:
+        return str(self.options.get("name") or (self.serialized or {}).get("name") or self.kind)
+
+    @property
+    def is_node(self) -> bool:
+        return self.kind == "chain" and self.metadata.get("langgraph_node") == self.name
+
+    @property
+    def partial_text(self) -> str:
+        generations = getattr(self.response, "generations", ())
+        return "".join(each.text for some in generations for each in some) or "".join(self.tokens)
+
+    def attempt(self, error_type: str) -> Hashable:
+        """The same for each try of one operation that fails in one way, whatever retries it."""
+        task, *subgraphs = str(self.metadata.get("langgraph_checkpoint_ns", "")).split("|")
+        # A subgraph that starts again has new task ids, but goes through the same steps.
+        step = self.metadata.get("langgraph_step"), str(self.metadata.get("langgraph_path"))
+        call_id, inputs = self.options.get("tool_call_id"), None
+        if not (call_id or (self.is_node and not subgraphs)):
+            inputs = self.id.int
+            with suppress(Exception):
+                inputs = hash(repr(self.inputs))
+        return task, step, self.kind, self.name, call_id, inputs, error_type
+
+    def place(self, defaults: Mapping[str, Any], *, node: str | None = None) -> Place:
+        """`node` is for an error that a graph raises on behalf of one of its nodes."""
+        ids = {"run_id": str(self.root.id), **ids_in({"metadata": self.metadata}), **defaults}
+        own_id = str(self.id)
+        if self.kind == "tool":
+            call = as_ids({"tool_call_id": self.options.get("tool_call_id")})
+            target_id = call.get("tool_call_id", own_id)
+            arguments = self.options.get("inputs")
+            return Place("tool", "tool_call", target_id, self.name, ids | call, arguments)
+        if self.kind == "model":
+            details = {"partial_text": self.partial_text} if self.partial_text else {}
+            ids["generation_id"] = own_id
+            return Place("generation", "generation", own_id, self.name, ids, details=details)
+        if node := node or (self.name if self.is_node else None):
+            return Place("agent", "node", node, node, ids | as_ids({"node_id": node}))
+        return Place("tool" if self.kind == "retriever" else "agent", "run", own_id, self.name, ids)
+
+
+class Failures:
+    def __init__(
+        self, reporter: Reporter, context: Mapping[str, Any], subject_id: str | None
+    ) -> None:
+        self._reporter, self._context, self._subject_id = reporter, context, subject_id
+
+    def raised(self, run: Run, error: BaseException) -> None:
+        category = category_of(error)
+        if is_control_flow(error) or self._reporter.has_reported(error, since=run.started_at):
+            run.is_accounted_for = True
+        elif category is Category.CANCELLATION:
+            self._cancelled(run, error)
+        else:
+            run.is_accounted_for = True
+            self._record(_innermost(run, error, category), category, error)
+
+    def survived(self, run: Run) -> None:
+        """A run has ended well although something within it was cancelled."""
+        if run.cancelled is not None:
+            inner, error = run.cancelled
+            self._record(inner, Category.CANCELLATION, error)
+
+    def returned_error(self, run: Run, message: str) -> None:
+        """A tool has turned its own error into a reply to the model."""
+        if not run.has_failure_within and self._is_first(run, "ToolError"):
+            self._reporter.report(self._place_of(run), Category.FAILURE, "ToolError", message)
+
+    def _cancelled(self, run: Run, error: BaseException) -> None:
+        """Left to the enclosing run, whose own ending tells why."""
+        if run.cancelled is None and isinstance(error, GeneratorExit) and run.kind != "model":
+            return  # Its caller has read all that it wanted.
+        run.cancelled = run.cancelled or (run, error)
+        for outer in run.ancestors():
+            if outer.is_accounted_for:
+                return
+            if outer.is_open:
+                outer.cancelled = outer.cancelled or run.cancelled
+                return
+        for each in (run, *run.ancestors()):
+            each.is_accounted_for = True
+        self.survived(run)
+
+    def _record(self, run: Run, category: Category, error: BaseException) -> None:
+        self._reporter.mark(error)
+        error_type = type(error).__name__
+        if self._is_first(run, error_type):
+            node = vars(error).get("node") if error_type == "NodeTimeoutError" else None
+            place = self._place_of(run, node=node)
+            self._reporter.report(place, category, error_type, message_of(error))
+
+    def _place_of(self, run: Run, *, node: str | None = None) -> Place:
+        named = as_ids({"subject_id": self._subject_id})
+        named |= as_ids({"subject_id": run.metadata.get(SUBJECT_MARK)})
+        return replace(run.place(self._context, node=node), subject_id=named.get("subject_id"))
+
+    def _is_first(self, run: Run, error_type: str) -> bool:
+        for outer in run.ancestors():
+            outer.has_failure_within = True
+        # One step, as tools fail on several threads at once.
+        return run.attempts.setdefault(run.attempt(error_type), run.id) == run.id
+
+
+def _innermost(run: Run, error: BaseException, category: Category) -> Run:
+    """A timeout belongs to what it cut short."""
+    if run.cancelled is None or category is not Category.TIMEOUT:
+        return run
+    inner, _ = run.cancelled
+    by_cancelling = any(category_of(each) is Category.CANCELLATION for each in lineage(error))
+    return inner if by_cancelling else run
 
 
 class FeedbackCallbackHandler(BaseCallbackHandler):

@@ -13,8 +13,14 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from feedback.client.contexts import as_ids, ids_in
 from feedback.client.documents import to_json
-from feedback.client.langchain.causes import category_of, is_control_flow
-from feedback.client.langchain.reporting import Place, Reporter, message_of, never_raising
+from feedback.client.langchain.reports import (
+    Place,
+    Reporter,
+    category_of,
+    is_control_flow,
+    message_of,
+    never_raising,
+)
 from feedback.client.manager import AnyManager
 from feedback.client.wire.events import ExecutionContext
 

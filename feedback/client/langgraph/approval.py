@@ -18,7 +18,7 @@ from feedback.client.dialects.approval import (
     PROMPT_TYPE,
     rich_type_of,
 )
-from feedback.client.dialects.tool_schemas import response_schema_with
+from feedback.client.dialects.shapes import response_schema_with
 from feedback.client.documents import fingerprint, to_json
 from feedback.client.langgraph.internals import this_run_of_the_task
 from feedback.client.langgraph.tools import note_approval

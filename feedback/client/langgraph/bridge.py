@@ -13,7 +13,7 @@ from langgraph.types import Command, Interrupt
 from feedback.client.attachments.sources import drafts_of
 from feedback.client.calls.asking import filing
 from feedback.client.calls.base import given
-from feedback.client.calls.reading import as_id
+from feedback.client.calls.events import as_id
 from feedback.client.concurrency import in_thread
 from feedback.client.connection import Call
 from feedback.client.dialects import Question, detect
@@ -27,8 +27,8 @@ from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import Options
 from feedback.client.langgraph.supervised import SupervisedGraph
 from feedback.client.manager import AnyManager, FeedbackManager, sync_side
-from feedback.client.resuming import Resumer
-from feedback.client.resuming.visits import Visit
+from feedback.client.resuming.leases import Visit
+from feedback.client.resuming.resumer import Resumer
 from feedback.client.wire.entries import LogPage
 from feedback.client.wire.events import ExecutionContext, FeedbackEvent, FeedbackTarget
 from feedback.client.wire.requests import Ballot, ReviewRequest

@@ -18,24 +18,30 @@ from feedback.client.documents import fingerprint, plain_text, to_json
 from feedback.client.errors import LeaseLost, describe_error
 from feedback.client.langgraph.answers import Answer
 from feedback.client.langgraph.checkpointers import not_the_agents
-from feedback.client.langgraph.driver import Call, Driver
+from feedback.client.langgraph.driver import (
+    Call,
+    Driver,
+    checkpoint_id_of,
+    metadata_of,
+    substates,
+    was_cut_short,
+)
 from feedback.client.langgraph.guard import Guard
-from feedback.client.langgraph.held import HELD_MARK, HeldMessages
 from feedback.client.langgraph.holds import held_for_settings, holds
 from feedback.client.langgraph.internals import ResumeMap
+from feedback.client.langgraph.new_input import HELD_MARK, HeldMessages
 from feedback.client.langgraph.notes import Notes
 from feedback.client.langgraph.options import Options, thread_config
-from feedback.client.langgraph.recording import Recording
+from feedback.client.langgraph.provenance import Recording
 from feedback.client.langgraph.settings import Settings
-from feedback.client.langgraph.sighting import NO_SUCH_THREAD, hidden_interrupts, look_at, sight
-from feedback.client.langgraph.states import checkpoint_id_of, metadata_of, substates, was_cut_short
+from feedback.client.langgraph.thread_state import NO_SUCH_THREAD, hidden_interrupts, look_at, sight
 from feedback.client.langgraph.tools import ToolWatch, asks_about_tool_calls
-from feedback.client.resuming import HeldLease, ThreadDesk, Turn, outcomes
-from feedback.client.resuming.answers import answer_for
-from feedback.client.resuming.options import DELIVERY_MARK, VERSION_MARK
-from feedback.client.resuming.outcomes import BatchOutcome
-from feedback.client.resuming.resumer import is_behind
-from feedback.client.resuming.tracebacks import masked_traceback
+from feedback.client.resuming import outcomes
+from feedback.client.resuming.leases import HeldLease
+from feedback.client.resuming.outcomes import BatchOutcome, masked_traceback
+from feedback.client.resuming.pauses import answer_for
+from feedback.client.resuming.targets import DELIVERY_MARK, VERSION_MARK, Turn, is_behind
+from feedback.client.threads import ThreadDesk
 from feedback.client.wire.deliveries import Assignment, RunOutcome
 from feedback.client.wire.threads import Outcome, Sighting
 

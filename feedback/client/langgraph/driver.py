@@ -13,10 +13,10 @@ from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from langgraph.types import StateSnapshot
 
 from feedback.client.concurrency import on_loop
-from feedback.client.langgraph.checkpointers import PROBE, Graph, checkpointer_of
-from feedback.client.langgraph.fence import FencedSaver
-from feedback.client.langgraph.recording import Recording
-from feedback.client.resuming import HeldLease
+from feedback.client.langgraph.checkpointers import PROBE, FencedSaver, Graph, checkpointer_of
+from feedback.client.langgraph.provenance import Recording
+from feedback.client.resuming.leases import HeldLease
+from feedback.client.wire.threads import Lease
 
 logger = logging.getLogger(__name__)
 
@@ -133,3 +133,30 @@ async def call_back(callback: Callable[..., Any], *arguments: Any) -> None:
             await result
     except Exception:
         logger.exception("A runner's callback failed; the run goes on")
+
+
+def checkpoint_id_of(state: StateSnapshot) -> str | None:
+    checkpoint_id: str | None = state.config["configurable"].get("checkpoint_id")
+    return checkpoint_id
+
+
+def metadata_of(state: StateSnapshot) -> dict[str, Any]:
+    return dict(state.metadata or {})
+
+
+def substates(state: StateSnapshot) -> list[StateSnapshot]:
+    """The states of subgraphs at every depth, where they were read with `subgraphs=True`."""
+    children = [task.state for task in state.tasks if isinstance(task.state, StateSnapshot)]
+    return [each for child in children for each in (child, *substates(child))]
+
+
+def was_cut_short(state: StateSnapshot) -> bool:
+    """A step has tasks left to run, or has run them all and was not yet stored as done."""
+    unfinished = any(not task.interrupts and task.result is None for task in state.tasks)
+    return unfinished or (bool(state.tasks) and not state.interrupts)
+
+
+def is_waiting(state: StateSnapshot, lease: Lease) -> bool:
+    """Whether new input would drop a question, or a step that an answer has still to finish."""
+    is_asking = any(interrupt.id not in lease.abandoned for interrupt in state.interrupts)
+    return is_asking or (lease.has_answers and was_cut_short(state))

@@ -18,18 +18,17 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand, is_in
 from langgraph.types import Interrupt, PregelExecutableTask
 
 from feedback.client.documents import same, to_json
-from feedback.client.langgraph.answers import Answer
+from feedback.client.langgraph.answers import Answer, Questions, fingerprint_as_stored
 from feedback.client.langgraph.checkpointers import Graph, checkpointer_of
 from feedback.client.langgraph.code import code_behind
 from feedback.client.langgraph.driver import Call
 from feedback.client.langgraph.internals import HOOK, STRICT_RESUME, Task
+from feedback.client.langgraph.messages import open_calls, with_subgraphs_calls_closed
 from feedback.client.langgraph.notes import Note, Notes, Question, Receipt, as_write
-from feedback.client.langgraph.open_calls import open_calls, with_subgraphs_calls_closed
 from feedback.client.langgraph.options import Options
-from feedback.client.langgraph.questions import Questions, fingerprint_as_stored
 from feedback.client.langgraph.settings import KeptSettings, Settings
 from feedback.client.langgraph.tools import tools_called_by
-from feedback.client.resuming.options import VERSION_MARK
+from feedback.client.resuming.targets import VERSION_MARK
 
 _OWNER = "__desk_owner"
 

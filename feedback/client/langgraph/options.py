@@ -1,24 +1,34 @@
 """How one graph is supervised and resumed."""
 
+import contextlib
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
+import langgraph.types
 from langchain_core.runnables import RunnableConfig
 
 from feedback.client.errors import Misconfigured
 from feedback.client.manager import SyncFeedbackManager
-from feedback.client.resuming import HasThreads, ThreadDesk
-from feedback.client.resuming.options import BaseOptions
+from feedback.client.resuming.targets import BaseOptions
+from feedback.client.threads import HasThreads, ThreadDesk
 from feedback.client.wire.provenance import LAST_MESSAGES, MAX_MESSAGES
 
 if TYPE_CHECKING:
     from langgraph_xai import XAIRuntime
 
+
 OnNewInput = Literal["hold", "refuse", "withdraw"]
 OnUnreachable = Literal["spool", "raise"]
 #: From an interrupt, the state's values and, if it takes a third argument, the context.
 type Describe = Callable[..., Mapping[str, Any] | None]
+
+_LIBRARIES = (
+    *(str(Path(file).parent) for file in (__file__, langgraph.types.__file__)),
+    contextlib.__file__.removesuffix(".py"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,3 +70,11 @@ class Options(BaseOptions):
 
 def thread_config(thread_id: str, **configurable: Any) -> RunnableConfig:
     return {"configurable": {"thread_id": thread_id, **configurable}}
+
+
+class DeskWarning(UserWarning):
+    """A run went ahead, with a consequence that its author should know of."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DeskWarning, skip_file_prefixes=_LIBRARIES)

@@ -11,20 +11,18 @@ from langgraph.types import StateSnapshot
 
 from feedback.client.concurrency import background_loop, can_wait_for
 from feedback.client.errors import LeaseLost, ThreadBusy, Unavailable
-from feedback.client.langgraph.checkpointers import checkpointer_of
+from feedback.client.langgraph.checkpointers import checkpointer_of, read_only
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Call, Driver
-from feedback.client.langgraph.fence import read_only
 from feedback.client.langgraph.new_input import Admission
-from feedback.client.langgraph.options import Options, thread_config
-from feedback.client.langgraph.recording import Recording
+from feedback.client.langgraph.options import Options, thread_config, warn
+from feedback.client.langgraph.provenance import Recording
 from feedback.client.langgraph.settings import Settings
-from feedback.client.langgraph.sighting import look_at, sight
-from feedback.client.langgraph.warning import warn
-from feedback.client.resuming import HeldLease, ThreadDesk, Turn
+from feedback.client.langgraph.thread_state import look_at, sight
 from feedback.client.resuming.backlog import Backlog, Note
-from feedback.client.resuming.resumer import offer_to_stand_in
-from feedback.client.resuming.visits import Visit
+from feedback.client.resuming.leases import HeldLease, Visit
+from feedback.client.resuming.targets import Turn, offer_to_stand_in
+from feedback.client.threads import ThreadDesk
 from feedback.client.wire.requests import ReviewRequest
 from feedback.client.wire.threads import Lease, Outcome, Sighting
 

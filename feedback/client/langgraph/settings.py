@@ -13,7 +13,7 @@ from typing import Any, Self, cast
 from langchain_core.runnables import RunnableConfig
 from pydantic import BaseModel
 
-from feedback.client.langgraph import keeping
+from feedback.client.langgraph import pickles
 from feedback.client.langgraph.checkpointers import Graph
 from feedback.client.langgraph.internals import coerced_context, merged_config
 from feedback.client.langgraph.options import Options
@@ -80,7 +80,7 @@ class KeptSettings(BaseModel):
     @classmethod
     def of(cls, settings: Settings, graph: Graph, options: Options) -> Self:
         def kept(values: Mapping[str, Any]) -> Kept:
-            return {n: keeping.keep(n, v, secrets=n in options.carry) for n, v in values.items()}
+            return {n: pickles.keep(n, v, secrets=n in options.carry) for n, v in values.items()}
 
         # In an empty context, or the settings of the subgraph that pauses would pass for the run's.
         config: Any = contextvars.Context().run(merged_config, graph.config, settings.config)
@@ -157,7 +157,7 @@ class KeptSettings(BaseModel):
         schema = graph.context_schema
         if self.context_kind.endswith(f":{getattr(schema, '__qualname__', '')}"):
             return schema
-        return keeping.class_named(self.context_kind) or (schema if _declared(schema) else None)
+        return pickles.class_named(self.context_kind) or (schema if _declared(schema) else None)
 
 
 def cannot_restore(names: tuple[str, ...]) -> str:
@@ -176,9 +176,9 @@ def _users(values: Mapping[str, Any], ours: tuple[str, ...] = _NOT_THE_USERS) ->
 def _loaded(kept: Kept) -> dict[str, Any]:
     values = {}
     for name, text in kept.items():
-        with suppress(keeping.CannotKeep):
+        with suppress(pickles.CannotKeep):
             if text is not None:
-                values[name] = keeping.load(text)
+                values[name] = pickles.load(text)
     return values
 
 
@@ -220,7 +220,7 @@ def _kind_of(context: Any) -> str | None:
     kind: Any = type(context)
     is_object = hasattr(context, "__dict__") and kind.__new__ is object.__new__
     has_fields = is_object or dataclasses.is_dataclass(context)
-    return keeping.name_of(type(context)) if has_fields else "whole"
+    return pickles.name_of(type(context)) if has_fields else "whole"
 
 
 def _fields_of(context: Any) -> dict[str, Any]:

@@ -28,21 +28,22 @@ from feedback.client.langgraph.internals import HOOK, WITHIN_A_TASK, merged_conf
 from feedback.client.langgraph.new_input import STATE_UPDATE
 from feedback.client.langgraph.options import (
     Describe,
+    DeskWarning,
     OnNewInput,
     OnUnreachable,
     Options,
+    warn,
 )
 from feedback.client.langgraph.own_runs import OwnRun, reconcile
-from feedback.client.langgraph.recording import unwrapped
+from feedback.client.langgraph.provenance import unwrapped
 from feedback.client.langgraph.settings import Settings
-from feedback.client.langgraph.warning import DeskWarning, warn
-from feedback.client.resuming import HasThreads
 from feedback.client.resuming.outcomes import RequestOutcome
-from feedback.client.resuming.running import Runner
+from feedback.client.resuming.resumer import Runner
 from feedback.client.resuming.specs import is_importing
+from feedback.client.threads import HasThreads
 from feedback.client.wire.provenance import LAST_MESSAGES
 from feedback.client.wire.requests import ReviewRequest
-from feedback.client.xai.tap import tap_of
+from feedback.client.xai.collector import tap_of
 
 if TYPE_CHECKING:
     from langgraph_xai import XAIRuntime

@@ -4,6 +4,7 @@ The middleware decides on resume whether a call is gated. After a deploy that no
 the rejection is never read and the tool simply runs, unless this stops it.
 """
 
+import logging
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,8 +14,11 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
 from langgraph.types import Command, Interrupt, StateSnapshot
 
 from feedback.client.dialects import Question, detect
@@ -22,11 +26,14 @@ from feedback.client.dialects.middleware import BatchedToolApproval, ToolApprova
 from feedback.client.documents import plain_text, same, to_json
 from feedback.client.errors import describe_error
 from feedback.client.langgraph.answers import Answer
-from feedback.client.langgraph.states import substates
+from feedback.client.langgraph.checkpointers import Graph
+from feedback.client.langgraph.driver import substates
 from feedback.client.wire.deliveries import ToolStatus
 
 _LONGEST_DETAIL = 2000
 _HIDDEN_FROM_CALLBACKS = ("callbacks", "run_manager")
+
+logger = logging.getLogger(__name__)
 
 
 class ToolRefused(RuntimeError):
@@ -218,3 +225,28 @@ def _conversations(state: StateSnapshot) -> Iterator[Sequence[Any]]:
         messages = each.values.get("messages") if isinstance(each.values, Mapping) else None
         if isinstance(messages, list):
             yield messages
+
+
+def schema_of_tool(graph: Graph, node: str, name: str) -> dict[str, Any] | None:
+    """Of the tool that a question from this node means. None unless it can only be one."""
+    below = [each for _, each in graph.get_subgraphs(namespace=node)]
+    try:
+        schemas = [_schema(tool) for each in below or [graph] for tool in _tools(each, name)]
+    except Exception as error:  # Pydantic cannot describe every type.
+        logger.info("Edits to `%s` are not checked: its schema raised %s", name, type(error))
+        return None
+    return schemas[0] if schemas and all(each == schemas[0] for each in schemas) else None
+
+
+def _tools(graph: Any, name: str) -> Iterator[BaseTool]:
+    """The graph's own tool of that name, or else those of its subgraphs."""
+    if not isinstance(graph, Pregel):
+        return
+    holders = [node.bound for node in graph.nodes.values() if isinstance(node.bound, ToolNode)]
+    own = [each.tools_by_name[name] for each in holders if name in each.tools_by_name]
+    yield from own or (tool for _, each in graph.get_subgraphs() for tool in _tools(each, name))
+
+
+def _schema(tool: BaseTool) -> dict[str, Any]:
+    schema: Any = tool.tool_call_schema
+    return dict(to_json(schema if isinstance(schema, dict) else schema.model_json_schema()))

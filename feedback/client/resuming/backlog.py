@@ -9,12 +9,12 @@ from functools import partial
 from typing import Any
 
 from feedback.client.errors import DeskError, Forbidden, LeaseLost, Unavailable
-from feedback.client.resuming.desk import ThreadDesk
-from feedback.client.resuming.resumer import Resumable
-from feedback.client.resuming.visits import Visit
+from feedback.client.resuming.leases import Visit
+from feedback.client.resuming.targets import Resumable
 from feedback.client.spool.folders import thread_subject
 from feedback.client.spool.items import FileItem, Record
 from feedback.client.spool.sender import connection_of, sender_for
+from feedback.client.threads import ThreadDesk
 from feedback.client.wire.threads import PROTOCOL, LeaseRequest
 
 logger = logging.getLogger(__name__)

@@ -1,10 +1,13 @@
 """The ways in which a delivery ends, in the same words for every framework."""
 
+import traceback
 from collections.abc import Callable
 from typing import Any, Self
 from uuid import UUID
 
+from feedback.client.documents import to_json
 from feedback.client.errors import describe_error
+from feedback.client.masks import mask_credentials
 from feedback.client.wire.deliveries import Assignment
 from feedback.client.wire.threads import Outcome, Sighting
 
@@ -66,3 +69,7 @@ def unfiled(state: str, why: str, cause: str | None = None, **fields: Any) -> Ou
 def unread(state: Any, cause: str) -> Outcome:
     """An outcome from code that cannot read the thread, so no request is withdrawn on its word."""
     return Outcome(state=state, cause=cause, thread=Sighting(problem=cause))
+
+
+def masked_traceback(error: BaseException) -> str:
+    return str(mask_credentials(to_json("".join(traceback.format_exception(error)).rstrip())))

@@ -8,9 +8,11 @@ from feedback.client.attachments.budget import nameable
 from feedback.client.attachments.sources import drafts_of
 from feedback.client.dialects import Dialect, Question, detect
 from feedback.client.dialects.approval import REQUEST_FIELDS, DeskApproval, without_files
-from feedback.client.documents import fingerprint, plain_text, to_json
+from feedback.client.documents import fingerprint, plain_text, to_json, value_at
 from feedback.client.errors import Invalid
-from feedback.client.masks import mask_credentials
+from feedback.client.masks import mask_credentials, refill
+from feedback.client.retyping import with_types_at
+from feedback.client.wire.deliveries import Assignment
 from feedback.client.wire.threads import Pause
 
 _TITLE_WIDTH = 160
@@ -79,3 +81,15 @@ def title_from(said: str, graph: str) -> str:
     return (
         plain_text(title, longest=_TITLE_WIDTH) if title.strip("…") else f"{graph} has a question"
     )
+
+
+def answer_for(delivery: Assignment, asked: Any) -> Any:
+    """`asked` is the live interrupt's own value, with the secrets and types that the desk lacks.
+
+    The result need not be JSON: compare it with a prompt only after `to_json`.
+    """
+    answer = refill(delivery.answer, delivery.refills, asked)
+    for item, path in detect(Question(to_json(asked))).args_in(answer):
+        typed = with_types_at(asked, item.args_path, value_at(answer, path))
+        value_at(answer, path[:-1])[path[-1]] = typed
+    return answer

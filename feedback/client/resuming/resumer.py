@@ -1,11 +1,13 @@
 """Claiming work for one graph or flow, and telling the desk how it went."""
 
 import logging
+import os
+import socket
+import threading
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import uuid
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Protocol, runtime_checkable
 from uuid import UUID
 
 from feedback.client.errors import (
@@ -19,12 +21,25 @@ from feedback.client.errors import (
     describe_error,
 )
 from feedback.client.masks import mask_credentials
-from feedback.client.resuming.desk import HttpThreads, ThreadDesk
-from feedback.client.resuming.leases import HeldLease
-from feedback.client.resuming.options import BaseOptions, claim_for
-from feedback.client.resuming.outcomes import BatchOutcome, RequestOutcome, unfiled, unread
-from feedback.client.resuming.tracebacks import masked_traceback
-from feedback.client.resuming.visits import Visit
+from feedback.client.resuming.backlog import Backlog
+from feedback.client.resuming.leases import HeldLease, Visit
+from feedback.client.resuming.outcomes import (
+    BatchOutcome,
+    RequestOutcome,
+    masked_traceback,
+    unfiled,
+    unread,
+)
+from feedback.client.resuming.targets import (
+    BaseOptions,
+    HoldsMessages,
+    Resumable,
+    Turn,
+    _resumed_here,
+    claim_for,
+    is_behind,
+)
+from feedback.client.threads import ThreadDesk
 from feedback.client.wire.deliveries import Assignment, RunOutcome
 from feedback.client.wire.threads import (
     Claim,
@@ -39,65 +54,9 @@ logger = logging.getLogger(__name__)
 # How the desk refuses what a graph gave it, as opposed to failing by itself.
 _REFUSALS = (Invalid, TooLarge, Forbidden)
 
-_resumed_here: set[str] = set()
-
-
-@dataclass
-class Turn:
-    """One go at delivering a thread's answers, under its lease."""
-
-    thread_id: str
-    carried: dict[str, Any]
-    delivery: Assignment
-    lease: HeldLease
-    desk: ThreadDesk = field(repr=False)
-    #: The thread's further answers, for a target whose options say `takes_batches`.
-    others: Sequence[Assignment] = ()
-
-    def mark_attempted(self, deliveries: Sequence[Assignment] = ()) -> None:
-        """Call just before resuming, so that after a crash the next try knows to look first."""
-        ids = [each.id for each in deliveries or [self.delivery]]
-        renewal = Renewal(token=self.lease.token, attempted=True, deliveries=ids)
-        self.lease.renew(partial(self.desk.renew, self.delivery.id, renewal))
-
-
-class Resumable(Protocol):
-    """A graph or flow, as one framework resumes it."""
-
-    @property
-    def options(self) -> BaseOptions: ...
-
-    def deliver(self, turn: Turn) -> Outcome:
-        """Take the answer to its pause, and see what the thread waits for afterwards.
-
-        What the user's run raises is an outcome. Anything raised from here is tried again later.
-        A `BatchOutcome` also says how the turn's other answers ended.
-        """
-
-    def inspect(self, thread_id: str) -> Sighting:
-        """See what a thread waits for, without running it."""
-
-
-@runtime_checkable
-class HoldsMessages(Protocol):
-    def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
-        """Run the messages that were held for an answer that is not coming. True if any ran."""
-
-
-@runtime_checkable
-class ResumesInProcess(Protocol):
-    def resume_with(self, target: Resumable) -> None: ...
-
-
-def offer_to_stand_in(desk: ThreadDesk, target: Resumable) -> None:
-    """A `FakeDesk` has no worker, so it resumes whatever has run against it."""
-    if isinstance(desk, HttpThreads) and isinstance(desk.line, ResumesInProcess):
-        desk.line.resume_with(target)
-        _resumed_here.add(target.options.name)
-
-
-def is_resumed_in_process(options: BaseOptions) -> bool:
-    return options.name in _resumed_here
+# An open claim cannot be called back, so this is also how long an idle runner takes to stop.
+_WAIT_SECONDS = 2.0
+_RETRY_SECONDS = 1.0
 
 
 class Resumer:
@@ -203,11 +162,6 @@ class Resumer:
         return seen
 
 
-def is_behind(checkpoint_id: str | None, known_id: str | None) -> bool:
-    """Checkpoints' ids only rise, so a thread that is behind the desk is not the agent's."""
-    return checkpoint_id is not None and known_id is not None and checkpoint_id < known_id
-
-
 def _plainer(outcome: Outcome, refusal: DeskError) -> Outcome:
     """An outcome that the desk refused, less its result or, failing that, its next questions."""
     if outcome.result is not None:
@@ -231,3 +185,93 @@ def _held_for_version(options: BaseOptions, delivery: Assignment) -> Outcome | N
         "Start a resumer of that version, or list it in `accepts_versions`. Then retry."
     )
     return unread("needs_operator", cause)
+
+
+class Runner:
+    def __init__(
+        self,
+        desk: ThreadDesk,
+        targets: Sequence[Resumable],
+        *,
+        concurrency: int = 4,
+        on_outcome: Callable[[str, RequestOutcome], None] | None = None,
+    ) -> None:
+        """`concurrency` is how many threads of each target may be resumed at once."""
+        self._desk, self._targets, self._concurrency = desk, targets, concurrency
+        self._on_outcome = on_outcome
+        self._name = f"{socket.gethostname()}:{os.getpid()}:{uuid.uuid4().hex[:4]}"
+        self._stopping = threading.Event()
+        self._pollers: list[threading.Thread] = []
+        self._problems: dict[str, str] = {}
+
+    @property
+    def problem(self) -> str | None:
+        """Why this runner is not taking work just now, or None if it is healthy."""
+        if self._stopping.is_set():
+            return "The runner is stopping."
+        return next(iter(list(self._problems.values())), None)
+
+    def start(self) -> None:
+        """Raises if the desk refuses the key. A desk that is away is waited for."""
+        for target in self._targets:
+            resumer = Resumer(self._desk, target, name=self._name)
+            try:
+                first = resumer.claim()
+            except Unavailable as error:
+                self._note_problem(target.options.name, error)
+                first = None
+            poller = threading.Thread(target=self._poll, args=(resumer, first), daemon=True)
+            self._pollers.append(poller)
+            poller.start()
+            Backlog(self._desk, target).work_off_in_background(keep_watch=True)
+
+    def drain(self, timeout: float = 30) -> bool:
+        """Take no more work, and wait for what is under way. False if time ran out first."""
+        self._stopping.set()
+        deadline = time.monotonic() + timeout
+        for poller in self._pollers:
+            poller.join(max(deadline - time.monotonic(), 0))
+        return not any(poller.is_alive() for poller in self._pollers)
+
+    def _poll(self, resumer: Resumer, first: Claim | None) -> None:
+        slots = threading.Semaphore(self._concurrency)
+
+        def work_on(claim: Claim) -> None:
+            try:
+                # These come first, because the desk forgets them once the claim is finished.
+                self._tell(claim, [RequestOutcome(**dict(each)) for each in claim.endings])
+                self._tell(claim, resumer.work_on(claim))
+            finally:
+                slots.release()
+
+        while first or not self._stopping.is_set():
+            slots.acquire()
+            claim, first = first or self._next_claim(resumer), None
+            if claim is None:
+                slots.release()
+            else:
+                threading.Thread(target=work_on, args=(claim,), daemon=True).start()
+        for _ in range(self._concurrency):
+            slots.acquire()
+
+    def _tell(self, claim: Claim, outcomes: list[RequestOutcome]) -> None:
+        if self._on_outcome is not None:
+            for outcome in outcomes:
+                self._on_outcome(claim.thread_id, outcome)
+
+    def _next_claim(self, resumer: Resumer) -> Claim | None:
+        if self._stopping.is_set():
+            return None
+        try:
+            claim = resumer.claim(wait=_WAIT_SECONDS)
+        except DeskError as error:
+            self._note_problem(resumer.identity.graph, error)
+            self._stopping.wait(_RETRY_SECONDS)
+            return None
+        self._problems.pop(resumer.identity.graph, None)
+        return claim
+
+    def _note_problem(self, name: str, error: DeskError) -> None:
+        if self._problems.get(name) != error.detail:
+            logger.warning("%s The runner keeps trying.", error.detail)
+        self._problems[name] = error.detail

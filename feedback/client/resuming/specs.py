@@ -7,7 +7,7 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import reduce
@@ -17,7 +17,6 @@ from typing import Any, Self
 
 from feedback.client.errors import Misconfigured, describe_error
 from feedback.client.masks import mask_credentials
-from feedback.client.resuming.resumer import Resumable
 
 _LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
@@ -70,18 +69,6 @@ class Spec:
         except (Exception, SystemExit) as error:
             said = f"Cannot load {self.name!r} from {self.module}{_line_of(error)}: {_cause(error)}"
             raise Misconfigured(mask_credentials(said)) from error
-
-
-@contextmanager
-def open_graph(spec: Spec) -> Iterator[Resumable]:
-    with ExitStack() as stack:
-        with spec.explained():
-            found = spec.load()
-            # Only here, so that a process with no graph does without LangGraph.
-            from feedback.client.langgraph.loading import kept_open
-
-            target = stack.enter_context(kept_open(found, name=spec.name))
-        yield target
 
 
 def _line_of(error: BaseException) -> str:

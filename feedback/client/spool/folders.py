@@ -4,6 +4,7 @@ The folder says whose an item is. Another secret's folder is read only once the 
 both secrets are of one key.
 """
 
+import logging
 import os
 import re
 import time
@@ -15,7 +16,15 @@ import pydantic_core
 
 from feedback.client.connection import Address
 from feedback.client.documents import digest_of
-from feedback.client.spool.items import DRAFT, FileItem, Item, MemoryItem, Record, name_for
+from feedback.client.spool.items import (
+    DRAFT,
+    FileItem,
+    Item,
+    MemoryItem,
+    Record,
+    name_for,
+    records_in,
+)
 from feedback.client.wire.keys import fingerprint_of_secret
 
 EVENTS, PROVENANCE, THREADS = "events", "provenance", "threads"
@@ -29,6 +38,8 @@ _LEAST_BYTES_A_FILE = 4096
 _DRAFTS_LAST_SECONDS = 3600
 _DEFAULT_ROOT = "~/.feedback-desk/spool"
 _ITEM_NAME = re.compile(r"\d+-[0-9a-f]+-\d+\..+")
+
+logger = logging.getLogger(__name__)
 
 
 def thread_subject(graph: str, thread_id: str | None = None) -> str:
@@ -130,3 +141,33 @@ class Spool:
             for name in names_in(folder)
             if _ITEM_NAME.fullmatch(name)
         ]
+
+
+def migrate(spool: Spool, graph: str | None = None) -> None:
+    """Events and provenance or, given a graph, its threads: a folder's name is only a digest."""
+    if (address := spool.address) is None:
+        return
+    for purpose in [["threads", graph]] if graph else [[EVENTS], [PROVENANCE]]:
+        folder = root() / digest_of([address.url, address.api_key, *purpose])[:32]
+        try:
+            for name in names_in(folder):
+                if name.endswith((".events", ".json")):
+                    _move(folder / name, spool, purpose[0], graph)
+        except OSError as error:
+            logger.warning("The spool in %s cannot be moved, so it is not sent: %s", folder, error)
+
+
+def _move(path: Path, spool: Spool, subject: str, graph: str | None) -> None:
+    with suppress(FileNotFoundError):  # Another process has just moved it.
+        if graph:
+            subject = thread_subject(graph, _thread_in(path))
+        found = path.stat()
+        path.rename(spool.made_folder() / name_for(subject, found.st_size, found.st_mtime_ns))
+
+
+def _thread_in(path: Path) -> str:
+    """A damaged note moves too, and the sender says what is wrong with it."""
+    try:
+        return str(records_in(path.read_bytes())[0]["thread_id"])
+    except (ValueError, LookupError):
+        return path.name

@@ -16,11 +16,10 @@ from functools import partial
 from feedback.client.batches import send_batches, within_limits
 from feedback.client.connection import Call, Connection
 from feedback.client.errors import DeskError, NotFound, Unauthorized, error_from_problem
-from feedback.client.resuming.desk import HttpThreads, ThreadDesk
 from feedback.client.spool.attempts import FIRST_RETRY_SECONDS, Attempts, Send, cause_of, job_of
-from feedback.client.spool.folders import EVENTS, PROVENANCE, Spool, thread_subject
+from feedback.client.spool.folders import EVENTS, PROVENANCE, Spool, migrate, thread_subject
 from feedback.client.spool.items import Item, Record
-from feedback.client.spool.migration import migrate
+from feedback.client.threads import HttpThreads, ThreadDesk
 from feedback.client.wire import limits
 from feedback.client.wire.keys import OwnKey
 from feedback.client.wire.provenance import ProvenanceBatch

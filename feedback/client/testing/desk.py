@@ -8,9 +8,10 @@ from feedback.client.dialects.base import EXPIRY_MESSAGE
 from feedback.client.documents import to_json
 from feedback.client.errors import Conflict, Misconfigured, NotFound
 from feedback.client.manager import SyncFeedbackManager
-from feedback.client.resuming import HttpThreads, Resumer
+from feedback.client.resuming.resumer import Resumer
 from feedback.client.testing.record import Filed, Record
 from feedback.client.testing.routes import Routes
+from feedback.client.threads import HttpThreads
 from feedback.client.wire.attachments import Attachment
 from feedback.client.wire.deliveries import Delivery
 from feedback.client.wire.events import FeedbackEvent

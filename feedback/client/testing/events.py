@@ -1,18 +1,19 @@
 """A `FakeDesk`'s feedback events."""
 
+import re
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
 
-from feedback.client.documents import digest_of
+from feedback.client.documents import digest_of, to_json
 from feedback.client.errors import Conflict, IllegalMove, NotFound
 from feedback.client.masks import mask_credentials
 from feedback.client.search_text import folded, text_of_event
-from feedback.client.testing.log import Log
-from feedback.client.testing.paging import page_of
-from feedback.client.testing.placing import is_on_thread
-from feedback.client.wire.base import Page, Wire
+from feedback.client.wire.base import Page, PageQuery, Wire
+from feedback.client.wire.entries import LogEntry, LogPage, LogQuery
 from feedback.client.wire.events import (
+    ExecutionContext,
     ExecutionIds,
     FeedbackEvent,
     FeedbackQuery,
@@ -27,6 +28,81 @@ _MOVES = {
     Status.ACKNOWLEDGED: {Status.HANDLED, Status.REJECTED, Status.CANCELLED, Status.EXPIRED},
     Status.HANDLED: {Status.RESOLVED, Status.REJECTED, Status.CANCELLED},
 }
+
+
+class Log:
+    def __init__(self) -> None:
+        self._entries: list[LogEntry] = []
+
+    @property
+    def head(self) -> int:
+        return len(self._entries)
+
+    def append(self, entry_type: str, about: UUID, data: dict[str, Any]) -> None:
+        entry = LogEntry(
+            position=self.head + 1,
+            type=entry_type,
+            actor="system",
+            via="api",
+            occurred_at=datetime.now(UTC),
+            about=about,
+            topics=[entry_type],
+            data=to_json(data),
+        )
+        self._entries.append(entry)
+
+    def read(self, query: LogQuery) -> LogPage:
+        head = self.head
+        items = [e for e in self._entries[query.start :] if _is_wanted(e, query)][: query.limit]
+        position = items[-1].position if len(items) == query.limit else max(head, query.start)
+        cursor = str(position) if position < head else None
+        return LogPage(items=items, next_cursor=cursor, position=position, head=head)
+
+
+def _is_wanted(entry: LogEntry, query: LogQuery) -> bool:
+    patterns = (p.replace(".", r"\.").replace("*", "[^.]+").replace(">", ".+") for p in query.topic)
+    is_on_topic = not query.topic or re.fullmatch("|".join(patterns), entry.type)
+    return bool(is_on_topic) and query.about in {None, entry.about}
+
+
+def page_of[Item](
+    items: Sequence[Item], query: PageQuery, fits: Callable[[Item, str, Any], bool], *, order: str
+) -> Page[Item]:
+    """`items` are oldest first, and `fits` is asked about each filter that the query sets."""
+    numbered = list(enumerate(items, start=1))
+    if order == "oldest":
+        numbered = numbered[int(query.cursor or 0) :]
+    else:
+        numbered = [(n, i) for n, i in numbered[::-1] if not query.cursor or n < int(query.cursor)]
+    filters = query.model_dump(exclude_defaults=True, exclude={"order", "limit", "cursor"})
+    found = [(n, i) for n, i in numbered if all(fits(i, *each) for each in filters.items())]
+    cursor = str(found[query.limit - 1][0]) if len(found) > query.limit else None
+    return Page[Any](items=[item for _, item in found[: query.limit]], next_cursor=cursor)
+
+
+def is_on_thread(event: FeedbackEvent, thread_id: str, *, among: Iterable[FeedbackEvent]) -> bool:
+    context = event.execution_context or ExecutionContext()
+    threads = {context.thread_id, _target(event, "thread")} - {None}
+    own_ids = {context.run_id, context.checkpoint_id, str(event.feedback_id)}
+    is_correlated_by_default = context.thread_id is None and event.correlation_id in own_ids
+    if event.correlation_id == thread_id and not is_correlated_by_default:
+        return True
+    if threads:
+        return thread_id in threads
+    runs = {_target(event, "run"), *_runs_of(event)} - {None}
+    return any(
+        each.execution_context.thread_id == thread_id and runs & _runs_of(each)
+        for each in among
+        if each.execution_context
+    )
+
+
+def _target(event: FeedbackEvent, kind: str) -> str | None:
+    return event.target.id if event.target.type == kind else None
+
+
+def _runs_of(event: FeedbackEvent) -> set[str | None]:
+    return {each.run_id for each in (event.execution_context, event.provenance) if each}
 
 
 class Events:

@@ -13,8 +13,7 @@ from feedback.client.dialects.approval import with_files_attached
 from feedback.client.documents import differences, digest_of, fingerprint
 from feedback.client.errors import AlreadyClosed, NotFound, StaleDigest
 from feedback.client.masks import mask_credentials
-from feedback.client.testing.events import Events
-from feedback.client.testing.log import Log
+from feedback.client.testing.events import Events, Log
 from feedback.client.testing.signals import Signals
 from feedback.client.wire.deliveries import Delivery, DeliveryState
 from feedback.client.wire.events import ExecutionContext, FeedbackStatus, FeedbackSubmission

@@ -7,7 +7,7 @@ from uuid import UUID, uuid4
 
 from feedback.client.connection import Call
 from feedback.client.errors import DeskError, NotFound
-from feedback.client.resuming import Resumable
+from feedback.client.resuming.targets import Resumable
 from feedback.client.testing.record import Record
 from feedback.client.testing.threads import Threads
 from feedback.client.wire.base import Page, Wire

@@ -6,8 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from feedback.client.errors import IllegalMove, Invalid
-from feedback.client.testing.events import Events
-from feedback.client.testing.paging import page_of
+from feedback.client.testing.events import Events, page_of
 from feedback.client.wire.base import Page
 from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission
 from feedback.client.wire.signals import CapturedSignal, SignalQuery, SignalSubmission

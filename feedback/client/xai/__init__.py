@@ -1,5 +1,5 @@
 """Sending what langgraph-xai records to the desk. Importing this does not import the library."""
 
-from feedback.client.xai.recorder import Recorder, recorder_for
+from feedback.client.xai.collector import Recorder, recorder_for
 
 __all__ = ["Recorder", "recorder_for"]

@@ -23,7 +23,7 @@ from feedback.client.errors import Misconfigured, Unavailable
 from feedback.client.wire.provenance import RecordKind
 
 if TYPE_CHECKING:
-    from feedback.client.xai.tap import Tap
+    from feedback.client.xai.collector import Tap
 
 _KINDS = ((Decision, RecordKind.DECISION), (Evidence, RecordKind.EVIDENCE))
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 from uuid import UUID
 
-from feedback.client.resuming import Turn, outcomes
+from feedback.client.resuming import outcomes
 from feedback.client.resuming.outcomes import BatchOutcome
+from feedback.client.resuming.targets import Turn
 from feedback.client.wire.deliveries import Assignment
 from feedback.client.wire.threads import Outcome, Sighting
 from reviews.delivery.langgraph_server import causes

@@ -11,9 +11,9 @@ from http import HTTPStatus
 from typing import Any
 
 from feedback.client.documents import fingerprint, plain_text, to_json
-from feedback.client.resuming import Turn, outcomes
-from feedback.client.resuming.answers import answer_for
-from feedback.client.resuming.options import BaseOptions
+from feedback.client.resuming import outcomes
+from feedback.client.resuming.pauses import answer_for
+from feedback.client.resuming.targets import BaseOptions, Turn
 from feedback.client.wire.deliveries import RunOutcome
 from feedback.client.wire.requests import Verdict
 from feedback.client.wire.threads import Outcome, Sighting

@@ -13,7 +13,7 @@ from typing import Any
 
 from feedback.client.dialects import Question, detect
 from feedback.client.documents import same, to_json
-from feedback.client.resuming.answers import answer_for
+from feedback.client.resuming.pauses import answer_for
 from feedback.client.wire.deliveries import Assignment
 from reviews.delivery.langgraph_server.remote import Remote
 from reviews.delivery.langgraph_server.replies import Interrupt, State, Task

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import AliasPath, BaseModel, Field
 
-from feedback.client.resuming.options import DELIVERY_MARK
+from feedback.client.resuming.targets import DELIVERY_MARK
 from feedback.client.wire.base import Identifier
 
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")

@@ -3,7 +3,7 @@
 from itertools import takewhile
 from typing import Any
 
-from feedback.client.attachments.blocks import draft_of_block, file_blocks_in
+from feedback.client.attachments.sources import draft_of_block, file_blocks_in
 from feedback.client.contexts import SUBJECT_MARK, as_ids
 from feedback.client.errors import Misconfigured
 from feedback.client.resuming.outcomes import UNKNOWN_NODE

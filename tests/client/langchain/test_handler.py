@@ -26,7 +26,7 @@ from langgraph.types import Command, RetryPolicy, interrupt
 
 from feedback.client import SyncFeedbackManager
 from feedback.client.langchain import FeedbackCallbackHandler, handler
-from feedback.client.langchain.causes import category_of
+from feedback.client.langchain.reports import category_of
 from feedback.client.langgraph import supervise
 from tests.agents.graphs import ScriptedModel, chain, side_by_side
 from tests.support.processes import free_port

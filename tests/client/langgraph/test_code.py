@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from feedback.client.langgraph import syntax
-from feedback.client.langgraph.code import code_behind
+from feedback.client.langgraph.code import code_behind, syntax
 from tests.agents import programs
 
 KEY, ROTATED = "sk_live_" + "a" * 20, "sk_live_" + "b" * 20

@@ -12,7 +12,7 @@ import pytest
 from langgraph.types import interrupt
 from pydantic import BaseModel
 
-from feedback.client.langgraph import DeskWarning, keeping, supervise
+from feedback.client.langgraph import DeskWarning, pickles, supervise
 from tests.agents.common import on_thread
 from tests.agents.graphs import chain
 
@@ -108,16 +108,16 @@ def tier_in(monkeypatch, name):
 @pytest.mark.parametrize("names", [("__main__", "shop.billing"), ("shop.billing", "billing")])
 def test_a_class_is_found_whether_its_file_is_named_by_path_or_by_package(monkeypatch, names):
     with monkeypatch.context() as paused:
-        kept = keeping.keep("tier", tier_in(paused, names[0]).GOLD)
-    monkeypatch.setattr(keeping, "_seen", {})
+        kept = pickles.keep("tier", tier_in(paused, names[0]).GOLD)
+    monkeypatch.setattr(pickles, "_seen", {})
 
     tier = tier_in(monkeypatch, names[1])
 
-    assert keeping.load(kept) is tier.GOLD
+    assert pickles.load(kept) is tier.GOLD
 
 
 def test_a_class_that_two_packages_have_is_not_guessed(monkeypatch):
     tier_in(monkeypatch, "shop.billing"), tier_in(monkeypatch, "bank.billing")
-    monkeypatch.setattr(keeping, "_seen", {})
+    monkeypatch.setattr(pickles, "_seen", {})
 
-    assert keeping.class_named("billing:Tier") is None
+    assert pickles.class_named("billing:Tier") is None

@@ -8,7 +8,7 @@ from langgraph.types import Command, interrupt
 
 from feedback.client.errors import LeaseLost, Unavailable
 from feedback.client.langgraph.driver import Driver
-from feedback.client.resuming import HeldLease
+from feedback.client.resuming.leases import HeldLease
 from feedback.client.wire.threads import Lease
 from tests.agents.common import on_thread
 from tests.agents.graphs import chain

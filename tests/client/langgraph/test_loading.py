@@ -11,8 +11,8 @@ from langgraph.types import interrupt
 
 from feedback.client import Misconfigured
 from feedback.client.langgraph import supervise
-from feedback.client.langgraph.loading import opened
-from feedback.client.resuming import Spec
+from feedback.client.langgraph.loader import opened
+from feedback.client.resuming.specs import Spec
 from tests.agents.common import on_thread
 from tests.agents.graphs import Notes, asks, chain
 from tests.agents.shapes import open_async_saver, open_saver

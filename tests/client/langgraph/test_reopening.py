@@ -7,7 +7,7 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from feedback.client.langgraph import supervise
-from feedback.client.langgraph.loading import kept_open
+from feedback.client.langgraph.loader import kept_open
 from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain
 

@@ -21,7 +21,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, field_validator
 
-from feedback.client.langgraph import DeskWarning, keeping, supervise
+from feedback.client.langgraph import DeskWarning, pickles, supervise
 from reviews.models import Request, Thread
 from tests.agents.common import on_thread
 from tests.agents.graphs import Notes, chain
@@ -376,11 +376,11 @@ def test_a_value_is_kept_with_its_types_unless_any_part_is_live_or_secret(seed):
     chance = random.Random(seed)
     for leaf in LEAVES:
         value = nested(chance, leaf)
-        assert repr(keeping.load(keeping.keep("value", value))) == repr(value)
+        assert repr(pickles.load(pickles.keep("value", value))) == repr(value)
     for leaf in (LIVE, print, object(), KEY, SecretStr("a"), {"token": "a"}, Plain("a")):
-        assert keeping.keep("value", nested(chance, leaf)) is None
+        assert pickles.keep("value", nested(chance, leaf)) is None
 
 
 def test_loading_calls_nothing_that_a_stored_value_names():
-    with pytest.raises(keeping.CannotKeep):
-        keeping.load(base64.b64encode(pickle.dumps(threading.Thread)).decode())
+    with pytest.raises(pickles.CannotKeep):
+        pickles.load(base64.b64encode(pickle.dumps(threading.Thread)).decode())

@@ -9,10 +9,10 @@ from feedback.client import Invalid, Misconfigured, Unavailable
 from feedback.client.langgraph import supervise
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import Options
-from feedback.client.langgraph.sighting import look_at
-from feedback.client.resuming import HttpThreads
-from feedback.client.resuming.options import claim_for
-from feedback.client.resuming.visits import Visit
+from feedback.client.langgraph.thread_state import look_at
+from feedback.client.resuming.leases import Visit
+from feedback.client.resuming.targets import claim_for
+from feedback.client.threads import HttpThreads
 from feedback.client.wire.threads import ClaimRequest
 from reviews.models import Delivery
 from tests.agents.common import on_thread

@@ -17,8 +17,8 @@ import httpx
 from feedback.client.connection import Address, Connection
 from feedback.client.documents import digest_of
 from feedback.client.errors import Invalid, Unavailable
-from feedback.client.resuming import HttpThreads
 from feedback.client.spool import attempts, sender
+from feedback.client.threads import HttpThreads
 
 ROOT, ADDRESS = Path(os.environ["FEEDBACK_SPOOL_DIR"]), Address("http://testserver", "fdk_x")
 ARRIVED = ROOT / "arrived"

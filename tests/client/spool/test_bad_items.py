@@ -15,8 +15,8 @@ from langgraph.types import interrupt
 from feedback.client.errors import DeskError, RateLimited, ThreadBusy, Unauthorized, Unavailable
 from feedback.client.langgraph import supervise
 from feedback.client.resuming.backlog import Backlog
-from feedback.client.resuming.options import BaseOptions
-from feedback.client.resuming.visits import Visit
+from feedback.client.resuming.leases import Visit
+from feedback.client.resuming.targets import BaseOptions
 from feedback.client.spool import sender
 from feedback.client.spool.folders import EVENTS, PROVENANCE
 from feedback.client.wire.threads import PROTOCOL, Sighting

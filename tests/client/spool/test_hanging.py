@@ -8,10 +8,10 @@ import pytest
 from langchain_core.runnables import RunnableLambda
 from langgraph_xai import XAIRuntime
 
-from feedback.client import SyncFeedbackManager, Unavailable, connection, watchdog
+from feedback.client import SyncFeedbackManager, Unavailable, connection
 from feedback.client.langchain import FeedbackCallbackHandler
 from feedback.client.langgraph import DeskWarning, supervise
-from feedback.client.resuming.visits import Visit
+from feedback.client.resuming.leases import Visit
 from feedback.client.wire.threads import Sighting
 from reviews.models import Thread
 from tests.agents.common import on_thread
@@ -38,14 +38,14 @@ def manager(served, door, monkeypatch):
 @pytest.fixture
 def waits(monkeypatch):
     """The seconds of each timeout that ran out while anyone but the sender waited for the desk."""
-    ran_out, wait = [], watchdog.Watchdog.wait
+    ran_out, wait = [], connection.Watchdog.wait
 
     def counting(self, is_done, timeout):
-        if "feedback-sender" in str(watchdog.threading.current_thread()):
+        if "feedback-sender" in str(connection.threading.current_thread()):
             return wait(self, is_done, timeout)
         return wait(self, lambda seconds: is_done(seconds) or ran_out.append(seconds), timeout)
 
-    monkeypatch.setattr(watchdog.Watchdog, "wait", counting)
+    monkeypatch.setattr(connection.Watchdog, "wait", counting)
     return ran_out
 
 
@@ -113,7 +113,7 @@ def test_a_slow_report_is_waited_for_and_sent_once(served, manager, door, monkey
 
     def slowly(method, path, **options):
         if path == "/threads/report":
-            reports.append(time.sleep(1.5 * watchdog.GIVE_UP_AFTER_SECONDS))
+            reports.append(time.sleep(1.5 * connection.GIVE_UP_AFTER_SECONDS))
         return request(method, path, **options)
 
     monkeypatch.setattr(line._http, "request", slowly)
@@ -125,8 +125,8 @@ def test_a_slow_report_is_waited_for_and_sent_once(served, manager, door, monkey
 
 
 def test_a_desk_whose_every_reply_is_late_is_given_up_only_once(project, monkeypatch):
-    monkeypatch.setattr(watchdog, "PROBE_AFTER_SECONDS", 0.1)
-    monkeypatch.setattr(watchdog, "GIVE_UP_AFTER_SECONDS", 0.2)
+    monkeypatch.setattr(connection, "PROBE_AFTER_SECONDS", 0.1)
+    monkeypatch.setattr(connection, "GIVE_UP_AFTER_SECONDS", 0.2)
     line = Line(project.agent.secret, fault=lambda request: time.sleep(1))
     with pytest.raises(Unavailable, match="does not answer"):
         Visit(line.manager._threads, "g", "t").lease(timeout=0)

@@ -81,7 +81,7 @@ def test_it_is_never_sent_as_anothers(project, other_project, spool_dir, other):
 
 
 def test_the_desk_is_asked_about_a_strangers_folder_once(project, other_project, monkeypatch):
-    monkeypatch.setattr("feedback.client.watchdog.PROBE_AFTER_SECONDS", 60)
+    monkeypatch.setattr("feedback.client.connection.PROBE_AFTER_SECONDS", 60)
     Line(other_project.agent.secret, fault=down).capture("theirs")
     line = Line(project.agent.secret)
 

@@ -12,8 +12,8 @@ from crewai.flow import HumanFeedbackPending
 
 import feedback.client.crewai
 from feedback.client.crewai import provider
-from feedback.client.crewai.loading import resumable
-from feedback.client.crewai.storage import persistence_of
+from feedback.client.crewai.delivery import persistence_of
+from feedback.client.crewai.loader import resumable
 
 
 def _told(returned):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from feedback.client.resuming import Turn
+from feedback.client.resuming.targets import Turn
 from reviews.delivery.langgraph_server import remote
 from reviews.delivery.langgraph_server.remote import Remote
 from reviews.models import Delivery

@@ -14,8 +14,8 @@ from typing import Any
 from langchain_core.runnables import Runnable
 from pydantic import BaseModel
 
-from feedback.client.langgraph.constants import spell
-from feedback.client.langgraph.syntax import Syntax, source_of
+from feedback.client.langgraph.code.constants import spell
+from feedback.client.langgraph.code.syntax import Syntax, source_of
 
 _LARGEST_TABLE = 500
 

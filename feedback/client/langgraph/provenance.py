@@ -8,9 +8,9 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import StateSnapshot
 
 from feedback.client.langgraph.options import Options
-from feedback.client.resuming import ThreadDesk
+from feedback.client.threads import ThreadDesk
 from feedback.client.wire.events import FeedbackProvenanceReference
-from feedback.client.xai.tap import tap_of
+from feedback.client.xai.collector import tap_of
 
 #: In a checkpoint's metadata, the run that wrote it.
 RUN_MARK = "langgraph_xai_run_id"

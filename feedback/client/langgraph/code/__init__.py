@@ -22,8 +22,8 @@ from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from pydantic import BaseModel
 
-from feedback.client.langgraph.constants import spell
-from feedback.client.langgraph.objects import (
+from feedback.client.langgraph.code.constants import spell
+from feedback.client.langgraph.code.objects import (
     cells_of,
     class_of,
     code_in,
@@ -35,7 +35,7 @@ from feedback.client.langgraph.objects import (
     own_attributes,
     parameters_of,
 )
-from feedback.client.langgraph.syntax import digest, source_of, syntax_of
+from feedback.client.langgraph.code.syntax import digest, source_of, syntax_of
 
 logger = logging.getLogger(__name__)
 

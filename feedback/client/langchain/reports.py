@@ -1,6 +1,7 @@
-"""From a failure to an event in the background queue, once, and with its credentials masked."""
+"""What an exception means. Classes are known by name, so that no library has to be imported."""
 
 import logging
+import re
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -14,12 +15,25 @@ from feedback.client.connection import Connection
 from feedback.client.contexts import as_ids
 from feedback.client.documents import plain_text, to_json
 from feedback.client.errors import Misconfigured
-from feedback.client.langchain.causes import lineage
 from feedback.client.manager import AnyManager, sync_side
 from feedback.client.masks import mask_credentials
-from feedback.client.resuming import HttpThreads
 from feedback.client.spool.folders import EVENTS
 from feedback.client.spool.sender import sender_for
+from feedback.client.threads import HttpThreads
+from feedback.client.wire.events import FeedbackCategory
+
+# LangGraph's interrupts, jumps and drains, and CrewAI's pause.
+_CONTROL_FLOW = {"GraphBubbleUp", "HumanFeedbackPending"}
+_CANCELLATIONS = {
+    "CancelledError",
+    "NodeCancelledError",
+    "KeyboardInterrupt",
+    "SystemExit",
+    "GeneratorExit",
+}
+_TIMEOUT = re.compile("Timeout|TimedOut|DeadlineExceeded")
+# urllib3 derives this from its connect timeout, and raises it for a refused connection.
+_NO_TIMEOUT = "NewConnectionError"
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +42,47 @@ LONGEST_TEXT = {"error": 2000, "partial_text": 20_000}
 _MASKED_BEYOND_THE_CUT = 10_000
 #: On an exception: when each desk was told of it.
 _REPORTED_AT = "_feedback_desk_reported_at"
+
+
+def is_control_flow(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(is_control_flow, error.exceptions))
+    return not _CONTROL_FLOW.isdisjoint(_class_names(error))
+
+
+def category_of(error: BaseException) -> FeedbackCategory:
+    if isinstance(error, BaseExceptionGroup):
+        first, *others = set(map(category_of, error.exceptions))
+        return FeedbackCategory.FAILURE if others else first
+    if not _CANCELLATIONS.isdisjoint(_class_names(error)):
+        return FeedbackCategory.CANCELLATION
+    timed_out = any(map(_is_timeout, lineage(error, incidental=False)))
+    return FeedbackCategory.TIMEOUT if timed_out else FeedbackCategory.FAILURE
+
+
+def lineage(error: BaseException, *, incidental: bool = True) -> Iterator[BaseException]:
+    """The error and those behind it. `incidental` ones were being handled when it was raised."""
+    waiting: list[BaseException | None] = [error]
+    seen = set()
+    while waiting:
+        each = waiting.pop()
+        if each is None or id(each) in seen:
+            continue
+        seen.add(id(each))
+        yield each
+        waiting += [each.__cause__, each.__context__ if incidental else None]
+        waiting += each.exceptions if isinstance(each, BaseExceptionGroup) else ()
+
+
+def _is_timeout(error: BaseException) -> bool:
+    names = _class_names(error)
+    # urllib wraps a connect timeout in a URLError, with no cause.
+    wrapped = isinstance(error, OSError) and isinstance(vars(error).get("reason"), TimeoutError)
+    return wrapped or (_NO_TIMEOUT not in names and any(map(_TIMEOUT.search, names)))
+
+
+def _class_names(error: BaseException) -> list[str]:
+    return [kind.__name__ for kind in type(error).__mro__]
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from itertools import islice
 from typing import Any
 
 from feedback.client.calls.base import Calls, given, repeatable
-from feedback.client.connection import Call
-from feedback.client.paging import every_item
+from feedback.client.connection import Call, every_item
 from feedback.client.wire.base import Wire
+from feedback.client.wire.buttons import Button, ButtonToken
 from feedback.client.wire.signals import (
     ApprovalRate,
     CapturedSignal,
@@ -97,3 +97,32 @@ class LearningCalls(Calls):
     ) -> list[Item]:
         items = every_item(self._line(), path, given({"limit": limit, **filters}))
         return [kind.from_reply(item) for item in islice(items, limit)]
+
+
+class ButtonCalls(Calls):
+    def button_token(
+        self,
+        /,
+        *,
+        artifact_type: str,
+        artifact_id: str,
+        artifact_version: int | str,
+        producer: str,
+        task_type: str,
+        **fields: Any,
+    ) -> ButtonToken:
+        """A token with which a browser can vote on one artifact, and do nothing else.
+
+        `fields` are `actor` (the end user), `subject_id`, `thread_id`, `partition_key` and
+        `expires_in`.
+        """
+        button = {
+            "artifact_type": artifact_type,
+            "artifact_id": artifact_id,
+            "artifact_version": artifact_version,
+            "producer": producer,
+            "task_type": task_type,
+            **fields,
+        }
+        body = Button.from_input(given(button)).as_input()
+        return self._line().send(Call("POST", "/button-tokens", ButtonToken.from_reply, body))

@@ -11,21 +11,19 @@ from feedback.client.attachments.budget import nameable
 from feedback.client.contexts import SUBJECT_MARK, as_ids
 from feedback.client.errors import Misconfigured, describe_error
 from feedback.client.langgraph.checkpointers import not_the_agents, why_no_resumer_sees
-from feedback.client.langgraph.conversation import last_files, last_messages
-from feedback.client.langgraph.driver import Driver
-from feedback.client.langgraph.held import HeldMessages
+from feedback.client.langgraph.driver import Driver, checkpoint_id_of, metadata_of
 from feedback.client.langgraph.holds import NO_CHECKPOINTER
 from feedback.client.langgraph.internals import pending_by_task
+from feedback.client.langgraph.messages import last_files, last_messages
+from feedback.client.langgraph.new_input import HeldMessages
 from feedback.client.langgraph.notes import Notes
 from feedback.client.langgraph.options import Options, thread_config
-from feedback.client.langgraph.recording import RUN_MARK, reference_for
+from feedback.client.langgraph.provenance import RUN_MARK, reference_for
 from feedback.client.langgraph.settings import cannot_restore
-from feedback.client.langgraph.states import checkpoint_id_of, metadata_of
-from feedback.client.langgraph.tool_schemas import schema_of_tool
-from feedback.client.resuming.options import VERSION_MARK
+from feedback.client.langgraph.tools import schema_of_tool
 from feedback.client.resuming.outcomes import UNKNOWN_NODE
 from feedback.client.resuming.pauses import pause_from
-from feedback.client.resuming.resumer import is_resumed_in_process
+from feedback.client.resuming.targets import VERSION_MARK, is_resumed_in_process
 from feedback.client.wire.attachments import AttachmentDraft
 from feedback.client.wire.provenance import MAX_MESSAGES
 from feedback.client.wire.threads import Pause, Sighting

@@ -5,9 +5,8 @@ from typing import Protocol
 from uuid import UUID
 
 from feedback.client.attachments.budget import Lists, carrying
-from feedback.client.connection import Call, Line
+from feedback.client.connection import Call, Line, every_item
 from feedback.client.errors import Invalid, Misconfigured
-from feedback.client.paging import every_item
 from feedback.client.wire.provenance import ProvenanceBatch, ProvenanceReply
 from feedback.client.wire.requests import ReviewRequest
 from feedback.client.wire.threads import (

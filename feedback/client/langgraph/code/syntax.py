@@ -17,7 +17,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any
 
-from feedback.client.langgraph.constants import names_secret_text, spell
+from feedback.client.langgraph.code.constants import names_secret_text, spell
 from feedback.client.masks import names_credential
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda

@@ -4,9 +4,8 @@ from typing import Any
 
 from crewai.flow import Flow
 
-from feedback.client.crewai.delivery import ResumableFlow
+from feedback.client.crewai.delivery import ResumableFlow, persistence_of
 from feedback.client.crewai.options import steps_of
-from feedback.client.crewai.storage import persistence_of
 from feedback.client.errors import Misconfigured, describe_error
 
 

@@ -1,0 +1,178 @@
+"""Opening what `--graph` names: a graph, or a factory of any kind."""
+
+import asyncio
+import inspect
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    ExitStack,
+    closing,
+    contextmanager,
+)
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from langgraph.pregel import Pregel
+
+from feedback.client.concurrency import background_loop, on_loop
+from feedback.client.errors import DeskError, Misconfigured, describe_error
+from feedback.client.langgraph.checkpointers import why_no_resumer_sees
+from feedback.client.langgraph.delivery import ResumableGraph
+from feedback.client.langgraph.driver import Driver
+from feedback.client.langgraph.options import Options
+from feedback.client.langgraph.provenance import unwrapped
+from feedback.client.langgraph.supervised import SupervisedGraph
+from feedback.client.resuming.leases import HeldLease
+from feedback.client.resuming.targets import Resumable, Turn
+from feedback.client.threads import ThreadDesk
+from feedback.client.wire.threads import Outcome, Sighting
+
+logger = logging.getLogger(__name__)
+
+type Opener = Callable[[], AbstractContextManager[ResumableGraph]]
+
+
+class _Opening:
+    """Closed by the last to let go of it, so that no run is broken off."""
+
+    def __init__(self, open_graph: Opener) -> None:
+        self._stack = ExitStack()
+        self.graph = self._stack.enter_context(open_graph())
+        self.holders = 1
+
+    def is_broken(self) -> bool:
+        try:
+            self.graph.driver.probe()
+        except Exception:
+            return True
+        return False
+
+    def close(self) -> None:
+        try:
+            self._stack.close()
+        except Exception as error:
+            logger.warning(
+                "%r did not close well: %s", self.graph.options.name, describe_error(error)
+            )
+
+
+class Reopening:
+    def __init__(self, open_graph: Opener) -> None:
+        self._open_graph = open_graph
+        self._current = _Opening(open_graph)
+        self._counting, self._replacing = threading.Lock(), threading.Lock()
+        self.options = self._current.graph.options
+
+    def deliver(self, turn: Turn) -> Outcome:
+        with self._held() as graph:
+            return graph.deliver(turn)
+
+    def inspect(self, thread_id: str) -> Sighting:
+        with self._held() as graph:
+            return graph.inspect(thread_id)
+
+    def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
+        with self._held() as graph:
+            return graph.run_held(thread_id, lease, desk)
+
+    def close(self) -> None:
+        self._current.close()
+
+    @contextmanager
+    def _held(self) -> Iterator[ResumableGraph]:
+        """An error is still raised: the desk has that work tried again, on the new graph."""
+        with self._counting:
+            opening = self._current
+            opening.holders += 1
+        try:
+            yield opening.graph
+        except DeskError:
+            raise
+        except Exception:
+            self._replace_if_broken(opening)
+            raise
+        finally:
+            self._let_go(opening)
+
+    def _replace_if_broken(self, opening: _Opening) -> None:
+        if not self._replacing.acquire(blocking=False):
+            return
+        name = self.options.name
+        try:
+            if opening is self._current and opening.is_broken():
+                self._current = _Opening(self._open_graph)
+                self._let_go(opening)
+                logger.warning("%r had lost its checkpointer, and was opened again", name)
+        except Exception as error:
+            logger.warning("%r cannot be opened again yet: %s", name, describe_error(error))
+        finally:
+            self._replacing.release()
+
+    def _let_go(self, opening: _Opening) -> None:
+        with self._counting:
+            opening.holders -= 1
+            is_last = not opening.holders
+        if is_last:
+            opening.close()
+
+
+@contextmanager
+def opened(found: Any, *, name: str) -> Iterator[ResumableGraph]:
+    with background_loop() as loop, ExitStack() as stack:
+        graph, runtime = unwrapped(found if _is_graph(found) else _build(found, loop, stack))
+        options = Options(name=name)
+        if isinstance(graph, SupervisedGraph):
+            options, graph = graph.desk_options, graph.unsupervised()
+        options = replace(options, xai_runtime=options.xai_runtime or runtime)
+        if options.name != name:
+            raise Misconfigured(
+                f"--graph calls this graph {name!r}, but its agent reports as {options.name!r}. "
+                "Use the same name in both places."
+            )
+        driver = Driver.suited_to(graph, loop)
+        if why := why_no_resumer_sees(graph, driver.loop):
+            raise Misconfigured(why)
+        yield ResumableGraph(driver, options)
+
+
+@contextmanager
+def kept_open(found: Any, *, name: str) -> Iterator[Resumable]:
+    """For a process that may outlive its checkpointer's connection. Only a factory makes more."""
+    open_graph = partial(opened, found, name=name)
+    with open_graph() if _is_graph(found) else closing(Reopening(open_graph)) as target:
+        yield target
+
+
+def _build(factory: Any, loop: asyncio.AbstractEventLoop, stack: ExitStack) -> Any:
+    made = factory() if _takes_no_arguments(factory) else factory
+    if inspect.iscoroutine(made):
+        made = on_loop(loop, made)
+    if isinstance(made, AbstractAsyncContextManager):
+        async_stack = AsyncExitStack()
+        made = on_loop(loop, async_stack.enter_async_context(made))
+        stack.callback(lambda: on_loop(loop, async_stack.aclose()))
+    elif isinstance(made, AbstractContextManager):
+        made = stack.enter_context(made)
+    if not _is_graph(made):
+        raise Misconfigured(
+            "--graph must name a compiled graph, or a function without arguments that "
+            f"returns or yields one. It is {type(made).__name__}."
+        )
+    return made
+
+
+def _is_graph(found: Any) -> bool:
+    return isinstance(unwrapped(found)[0], Pregel)
+
+
+def _takes_no_arguments(factory: Any) -> bool:
+    try:
+        inspect.signature(factory).bind()
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,103 @@
+"""What a graph or flow is known by, whatever its framework."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, ClassVar, Protocol, runtime_checkable
+
+from feedback.client.errors import Misconfigured
+from feedback.client.resuming.leases import HeldLease
+from feedback.client.threads import HttpThreads, ThreadDesk
+from feedback.client.wire.deliveries import Assignment
+from feedback.client.wire.threads import PROTOCOL, ClaimRequest, Outcome, Renewal, Sighting
+
+#: In what a framework stores: the version that wrote it, and the delivery that it was written for.
+VERSION_MARK = "desk_version"
+DELIVERY_MARK = "desk_delivery"
+
+_resumed_here: set[str] = set()
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaseOptions:
+    name: str
+    version: str | None = None
+    accepts_versions: Sequence[str | None] = ()
+    #: Whether one turn can deliver all of a thread's answers.
+    takes_batches: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.accepts_versions, str):
+            raise Misconfigured("`accepts_versions` takes a list, not one string.")
+        claim_for(self, resumer="-")
+
+
+def claim_for(options: BaseOptions, *, resumer: str) -> ClaimRequest:
+    versions = {"version": options.version, "accepts_versions": list(options.accepts_versions)}
+    abilities = {"protocol": PROTOCOL, "batch": options.takes_batches}
+    return ClaimRequest.from_input(
+        {"graph": options.name, "resumer": resumer, **versions, **abilities}
+    )
+
+
+@dataclass
+class Turn:
+    """One go at delivering a thread's answers, under its lease."""
+
+    thread_id: str
+    carried: dict[str, Any]
+    delivery: Assignment
+    lease: HeldLease
+    desk: ThreadDesk = field(repr=False)
+    #: The thread's further answers, for a target whose options say `takes_batches`.
+    others: Sequence[Assignment] = ()
+
+    def mark_attempted(self, deliveries: Sequence[Assignment] = ()) -> None:
+        """Call just before resuming, so that after a crash the next try knows to look first."""
+        ids = [each.id for each in deliveries or [self.delivery]]
+        renewal = Renewal(token=self.lease.token, attempted=True, deliveries=ids)
+        self.lease.renew(partial(self.desk.renew, self.delivery.id, renewal))
+
+
+class Resumable(Protocol):
+    """A graph or flow, as one framework resumes it."""
+
+    @property
+    def options(self) -> BaseOptions: ...
+
+    def deliver(self, turn: Turn) -> Outcome:
+        """Take the answer to its pause, and see what the thread waits for afterwards.
+
+        What the user's run raises is an outcome. Anything raised from here is tried again later.
+        A `BatchOutcome` also says how the turn's other answers ended.
+        """
+
+    def inspect(self, thread_id: str) -> Sighting:
+        """See what a thread waits for, without running it."""
+
+
+@runtime_checkable
+class HoldsMessages(Protocol):
+    def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
+        """Run the messages that were held for an answer that is not coming. True if any ran."""
+
+
+@runtime_checkable
+class ResumesInProcess(Protocol):
+    def resume_with(self, target: Resumable) -> None: ...
+
+
+def offer_to_stand_in(desk: ThreadDesk, target: Resumable) -> None:
+    """A `FakeDesk` has no worker, so it resumes whatever has run against it."""
+    if isinstance(desk, HttpThreads) and isinstance(desk.line, ResumesInProcess):
+        desk.line.resume_with(target)
+        _resumed_here.add(target.options.name)
+
+
+def is_resumed_in_process(options: BaseOptions) -> bool:
+    return options.name in _resumed_here
+
+
+def is_behind(checkpoint_id: str | None, known_id: str | None) -> bool:
+    """Checkpoints' ids only rise, so a thread that is behind the desk is not the agent's."""
+    return checkpoint_id is not None and known_id is not None and checkpoint_id < known_id

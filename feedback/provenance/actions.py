@@ -1,9 +1,13 @@
 """Storing what agents recorded."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any
 from uuid import UUID
+
+from django.conf import settings
+from django.utils.module_loading import import_string
 
 from feedback.client.errors import Conflict, DeskError, TooLarge
 from feedback.client.wire import limits
@@ -29,15 +33,7 @@ from feedback.records.visibility import as_a_writer, owner_of_work, refusal
 # Small enough that a batch holds the project's lock for well under 100 ms at a time.
 _RECORDS_PER_TRANSACTION = 250
 
-type Listener = Callable[[UUID, Sequence[Run]], None]
-
-_listeners: list[Listener] = []
-
-
-def on_new_records(listener: Listener) -> Listener:
-    """Have a function called with a project's id and runs, as records of them are stored."""
-    _listeners.append(listener)
-    return listener
+_imported = cache(import_string)
 
 
 def store_records(items: Sequence[Any], *, actor: Actor) -> ProvenanceReply:
@@ -73,8 +69,8 @@ def _store(log: Log, records: Sequence[Checked]) -> dict[int, DeskError]:
             refused[record.index] = error
     changed = [intake for intake in intakes.values() if intake.has_news]
     _save(changed)
-    for listener in _listeners if changed else ():
-        listener(project_id, [intake.run for intake in changed])
+    for subscriber in settings.PROVENANCE_SUBSCRIBERS if changed else ():
+        _imported(subscriber)(project_id, [intake.run for intake in changed])
     return refused
 
 

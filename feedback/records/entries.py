@@ -5,14 +5,11 @@ from feedback.log import registry
 from feedback.log.erasure import ERASED
 from feedback.log.replay import Change, Ledger
 from feedback.records.models import Event, Retention
-from feedback.work import outbox
 
 ERASED_ENTRY = "feedback.erased"
 
 
 def register() -> None:
-    from feedback.records.erasure import retention
-
     registry.add_entry_type("feedback.received", _received, blank=_blank_event)
     for status in set(FeedbackStatus) - {FeedbackStatus.RECEIVED}:
         registry.add_entry_type(f"feedback.{status}", _moved)
@@ -20,7 +17,6 @@ def register() -> None:
     registry.add_entry_type("retention.changed", _retention_changed)
     registry.add_table(Event)
     registry.add_table(Retention)
-    outbox.add_job_kind(retention.RETENTION_JOB, retention.keep_to_policy)
 
 
 def _blank_event(data: registry.Data) -> registry.Data:

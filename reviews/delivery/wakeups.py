@@ -10,7 +10,6 @@ from django.db.models.functions import Now
 from feedback.client.wire.requests import RequestState
 from feedback.db.fields import in_seconds
 from feedback.db.statements import ID, TEXT, prepared
-from feedback.provenance.actions import on_new_records
 from feedback.provenance.models import Run
 from feedback.records.models import Event
 from feedback.work.dispatcher import WorkKind, wake
@@ -73,7 +72,6 @@ def _kinds_alive(project_id: UUID, graph: str) -> QuerySet[Resumer, str]:
     return alive.values_list("kind", flat=True)
 
 
-@on_new_records
 def wake_pages(project_id: UUID, runs: Sequence[Run]) -> None:
     """A run's records come after its pause was filed, and after its delivery has finished."""
     threads, names = {run.thread_id for run in runs} - {None}, {run.run_id for run in runs}

@@ -1,5 +1,1 @@
-"""Erasing events, threads, subjects and people; and doing so by age."""
-
-from feedback.records.erasure.actions import erase_events
-
-__all__ = ["erase_events"]
+"""Erasure of events, threads, subjects and people: on an admin's request, or by age."""

@@ -28,3 +28,10 @@ LOG_SUBSCRIBERS = (
     # Queue the entries for the operator's buses.
     "notifications.buses.publishing.notice",
 )
+
+#: Provenance is stored without entries, so such a write calls this list instead. Each is called
+#: with the project's id and the runs that have new records.
+PROVENANCE_SUBSCRIBERS = (
+    # Update the open pages of the requests that came from those runs.
+    "reviews.delivery.wakeups.wake_pages",
+)

@@ -15,10 +15,8 @@ class ReviewsConfig(AppConfig):
         from feedback.routing.dispatching import add_handler
         from feedback.search import index
         from feedback.work import dispatcher, outbox
-        from reviews import attachments, entries, handler, ownership, search
-        from reviews.actions import drafts, recount, signals, timers, triage
-        from reviews.delivery import wakeups
-        from reviews.erasing import people, requests
+        from reviews import attachments, entries, erasure, handler, ownership, search, wakeups
+        from reviews.actions import decisions, recounts, signals, timers, triage
         from reviews.policy import quorum
         from reviews.policy.queries import rule_names
 
@@ -27,21 +25,21 @@ class ReviewsConfig(AppConfig):
         index.add_corpus(search.VOTES)
         sqlite.expect_many(self.get_model("Request"))
         visibility.set_ownership(ownership.Ownership())
-        hooks.add_hold(requests.held)
-        hooks.add_eraser(requests.add_tombstones, first=True)  # While their messages exist.
-        hooks.add_eraser(drafts.erase_drafts)  # While they still name their requests.
-        hooks.add_eraser(requests.close_and_detach)
-        hooks.add_erasure_counter(requests.count_requests)
+        hooks.add_hold(erasure.events_to_keep)
+        hooks.add_eraser(erasure.add_tombstones, first=True)  # While their messages exist.
+        hooks.add_eraser(erasure.erase_drafts)  # While they still name their requests.
+        hooks.add_eraser(erasure.close_and_detach)
+        hooks.add_erasure_counter(erasure.count_requests)
         hooks.add_eraser(attachments.erase_files)
         hooks.add_erasure_counter(attachments.count_files)
         registry.add_check(attachments.faults_in_files)
-        registry.add_person_eraser(people.erase_person)
-        registry.add_person_eraser(drafts.erase_drafts_of)
-        user_logged_out.connect(drafts.discard_on_signing_out)
+        registry.add_person_eraser(erasure.erase_person)
+        registry.add_person_eraser(erasure.erase_drafts_of)
+        user_logged_out.connect(decisions.discard_on_signing_out)
         registry.add_actor_kind(RULE, rule_names)
         registry.add_forecaster(quorum.watch_shortfalls)
-        registry.add_rebuilder(recount.recount_project)
-        outbox.add_job_kind(recount.RECOUNT_JOB, recount.recount_later)
+        registry.add_rebuilder(recounts.recount_project)
+        outbox.add_job_kind(recounts.RECOUNT_JOB, recounts.recount_later)
         outbox.add_job_kind(timers.DEADLINE_JOB, timers.expire)
         outbox.add_job_kind(signals.OUTCOME_JOB, signals.record_later)
         outbox.add_job_kind(timers.REMINDER_JOB, timers.remind)

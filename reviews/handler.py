@@ -28,8 +28,8 @@ from feedback.routing.handlers import Offer
 from feedback.routing.links import url_of
 from feedback.work import outbox
 from feedback.work.models import Job
-from reviews.actions.closing import cancel
-from reviews.actions.filing import file, prepare
+from reviews.actions.outcomes import cancel
+from reviews.actions.requests import prepare_request, store_request
 from reviews.models import Request
 from reviews.policy.queries import queues_called
 
@@ -45,7 +45,7 @@ class OpenReview:
             return FeedbackHandlerResult(False, "A request is a review already.")
         try:
             draft = _draft(feedback, context)
-            filing = prepare(
+            filing = prepare_request(
                 draft, Enclosure(), actor=actor, fingerprint=fingerprint(draft.prompt), owner=SYSTEM
             )
         except Invalid as error:
@@ -56,7 +56,7 @@ class OpenReview:
             if Signal.objects.filter(pk=event.pk, is_counted=False).exists():
                 return FeedbackHandlerResult(False, _RETRACTED)
             earlier = Request.objects.filter(event__in=reviews_of(actor.project_id, [event.id]))
-            request = earlier.first() or file(log, filing, for_a_person=True)
+            request = earlier.first() or store_request(log, filing, for_a_person=True)
         return FeedbackHandlerResult(
             True, f"Opened a review in {request.queue.name}: {request.url}"
         )

@@ -6,7 +6,12 @@ from uuid import UUID
 
 from feedback.log.models import Entry
 from feedback.log.writing import Log
+from feedback.provenance.models import Run
+from feedback.records.models import Event
 from feedback.work.live import announce
+from reviews.models import Request
+
+_MOST_PAGES_WOKEN = 100
 
 
 def inbox_group(project_id: UUID) -> str:
@@ -26,3 +31,17 @@ def announce_entries(log: Log, entries: Sequence[Entry]) -> None:
     ours = (entry for entry in entries if entry.type.startswith(("request.", "delivery.")))
     for request_id in {json.loads(entry.facts)["request_id"] for entry in ours}:
         announce_request(log.actor.project_id, request_id)
+
+
+def announce_runs(project_id: UUID, runs: Sequence[Run]) -> None:
+    """A run's records come after its pause was filed, and after its delivery has finished."""
+    threads, names = {run.thread_id for run in runs} - {None}, {run.run_id for run in runs}
+    events = Event.objects.filter(project=project_id)
+    told_of = (
+        events.filter(thread_id__in=threads)
+        .values("pk")
+        .union(events.filter(run_id__in=names).values("pk"))
+    )
+    latest = Request.objects.filter(event__in=told_of).order_by("-position")[:_MOST_PAGES_WOKEN]
+    for request_id in latest.values_list("pk", flat=True):
+        announce(inbox_group(project_id), request_id=str(request_id))

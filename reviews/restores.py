@@ -17,10 +17,9 @@ from feedback.log.restores import (
     with_later_rows,
 )
 from feedback.log.writing import Log, writing
-from reviews.actions.closing import cancel
-from reviews.actions.queues import save_queue
-from reviews.actions.recording import record_lapse
-from reviews.actions.rules import remove_rule
+from reviews.actions.changes import record_lapse
+from reviews.actions.outcomes import cancel
+from reviews.actions.policy import remove_rule, save_queue
 from reviews.delivery.langgraph_server.actions import remove_server
 from reviews.delivery.langgraph_server.entries import CONTENT
 from reviews.delivery.langgraph_server.models import Server

@@ -8,7 +8,7 @@ from notifications.slack.addresses import public_url
 from notifications.slack.credentials import Sender
 from notifications.slack.payloads import Target
 from notifications.slack.places import linked_member
-from reviews.actions.closing import already_closed
+from reviews.actions.outcomes import already_closed
 from reviews.models import Request, Revision
 
 CHANGED = "This request has changed since that was shown, so nothing was sent. Read it again."

@@ -4,13 +4,17 @@ A decision runs through `deciding`, and then `closing`, which makes its delivery
 call never calls back: `itinerary` names the queues, and `recording` and `signals` store the rest.
 """
 
-from reviews.actions.closing import cancel_request
-from reviews.actions.deciding import decide, decide_many
-from reviews.actions.drafts import discard_draft, save_draft
-from reviews.actions.filing import file_request
-from reviews.actions.placing import add_alias, remove_alias
-from reviews.actions.queues import remove_queue, save_queue
-from reviews.actions.rules import remove_rule, save_rule
+from reviews.actions.decisions import decide, decide_many, discard_draft, save_draft
+from reviews.actions.outcomes import cancel_request
+from reviews.actions.policy import (
+    add_alias,
+    remove_alias,
+    remove_queue,
+    remove_rule,
+    save_queue,
+    save_rule,
+)
+from reviews.actions.requests import file_request
 from reviews.actions.triage import (
     assign_request,
     claim_request,

@@ -7,8 +7,8 @@ from feedback.log.models import Entry
 from feedback.log.writing import Log, writing
 from feedback.work import outbox
 from feedback.work.models import Job
-from reviews.actions.closing import expire_request
-from reviews.actions.recording import record
+from reviews.actions.changes import record_columns
+from reviews.actions.outcomes import expire_request
 from reviews.domain.policy import Policy
 from reviews.models import Queue, Request
 
@@ -74,14 +74,14 @@ def remind(job: Job) -> None:
     with writing(Actor.system(job.project_id)) as log:
         request = Request.objects.get(event=job.about)
         if _still_applies(job, request.remind_at, request, log.now):
-            record(log, "request.reminded", request, remind_at=None)
+            record_columns(log, "request.reminded", request, remind_at=None)
 
 
 def escalate(job: Job) -> None:
     with writing(Actor.system(job.project_id)) as log:
         request = Request.objects.get(event=job.about)
         if _still_applies(job, request.escalate_at, request, log.now):
-            record(log, "request.escalated", request, escalate_at=None, is_escalated=True)
+            record_columns(log, "request.escalated", request, escalate_at=None, is_escalated=True)
 
 
 def expire(job: Job) -> None:

@@ -13,8 +13,8 @@ from feedback.log.writing import writing
 from feedback.records.actions import advance
 from feedback.work import outbox
 from feedback.work.models import Job
-from reviews.actions.closing import already_closed
-from reviews.actions.recording import record, record_release
+from reviews.actions.changes import record_columns, record_release
+from reviews.actions.outcomes import already_closed
 from reviews.models import Request
 from reviews.queries import check_rights, find_request, yet_to_vote
 
@@ -32,7 +32,7 @@ def claim_request(request_id: UUID, *, actor: Actor) -> Request:
             name = actor_names([request.claimant])[request.claimant]
             raise Conflict(f"{name} has claimed this request.", claimant=name)
         until = log.now + timedelta(seconds=request.queue.rules.claim_lapses_after)
-        record(log, "request.claimed", request, claimed_by=actor.id, claimed_until=until)
+        record_columns(log, "request.claimed", request, claimed_by=actor.id, claimed_until=until)
         advance(log, request.event, FeedbackStatus.ACKNOWLEDGED)
         payload = {"due_at": until.isoformat()}
         outbox.enqueue(log, LAPSE_JOB, about=request.event_id, payload=payload, due_at=until)
@@ -67,7 +67,7 @@ def assign_request(request_id: UUID, email: str | None, *, actor: Actor) -> Requ
         request = _find_to_triage(request_id, actor)
         assignee = None if email is None else _decider_with(email, request)
         if assignee != request.assigned_to:
-            record(log, "request.assigned", request, assigned_to=assignee)
+            record_columns(log, "request.assigned", request, assigned_to=assignee)
     return request
 
 
@@ -86,7 +86,7 @@ def prioritize_request(request_id: UUID, priority: str, *, actor: Actor) -> Requ
     with writing(actor) as log:
         request = _find_to_triage(request_id, actor)
         if wanted != request.priority:
-            record(log, "request.reprioritized", request, priority=wanted)
+            record_columns(log, "request.reprioritized", request, priority=wanted)
     return request
 
 

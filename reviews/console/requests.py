@@ -19,7 +19,7 @@ from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
 from feedback.provenance.queries import why_of
 from reviews.actions import comment_on_request, decide
-from reviews.actions.closing import already_closed
+from reviews.actions.outcomes import already_closed
 from reviews.console import queries
 from reviews.console.drafts import PageDraft, keep_vote_draft, latest_form
 from reviews.models import Queue, Request

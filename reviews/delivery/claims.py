@@ -17,14 +17,18 @@ from feedback.db.statements import ID, NUMBER, TEXT, prepared
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import SYSTEM, Actor, Permission
 from feedback.work.models import LeaseQuerySet
-from reviews.delivery.endings import ENDINGS_PROTOCOL, take_endings, threads_with_endings
-from reviews.delivery.grants import lease_on
+from reviews.delivery.leases import lease_on, take_endings
 from reviews.delivery.outcomes import flag_and_release
-from reviews.delivery.wakeups import threads_to_inspect, wake_resumers
 from reviews.live import announce_request
 from reviews.models import Delivery, Request, Resumer, Thread
 from reviews.models.threads import thread_with
 from reviews.ownership import require_work_on, threads_run_by
+from reviews.wakeups import (
+    ENDINGS_PROTOCOL,
+    threads_to_inspect,
+    threads_with_endings,
+    wake_resumers,
+)
 
 MOST_TRIES = 10
 _CANDIDATES = 4

@@ -17,6 +17,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.domain.retries import back_off
 from feedback.log.writing import Log
 from reviews.delivery.claims import MOST_TRIES
+from reviews.delivery.leases import in_groups, write_in_steps
 from reviews.delivery.outcomes import (
     DELIVERIES_A_STEP,
     flag_and_release,
@@ -25,8 +26,7 @@ from reviews.delivery.outcomes import (
     redact_outcome,
     still_waiting,
 )
-from reviews.delivery.sightings import SightingWriter
-from reviews.delivery.steps import in_groups, write_in_steps
+from reviews.delivery.threads import ThreadStateWriter
 from reviews.live import announce_request
 from reviews.models import Delivery, Request, Resumer, Thread
 from reviews.models.deliveries import DeliveryQuerySet
@@ -82,7 +82,7 @@ def finish_delivery(delivery_id: UUID, finish: Finish, *, actor: Actor) -> Deliv
     given = finish.others | {delivery_id: finish}
     outcomes = {each: redact_outcome(outcome) for each, outcome in given.items()}
     try:
-        seen = SightingWriter(first.thread, finish.thread, actor=actor)
+        seen = ThreadStateWriter(first.thread, finish.thread, actor=actor)
     except Invalid as error:
         raise error.under("thread") from None
 

@@ -12,11 +12,11 @@ from feedback.domain.actors import Actor
 from feedback.extensions.redaction import redact
 from feedback.log.writing import Log
 from feedback.records.actions import advance, check_item_size
-from reviews.delivery.endings import note_ending
-from reviews.delivery.steps import in_groups, write_in_steps
-from reviews.delivery.wakeups import wake_resumers
+from reviews.actions.outcomes import note_ending
+from reviews.delivery.leases import in_groups, write_in_steps
 from reviews.entries import FINISHED_CONTENT
 from reviews.models import Delivery, Request, Thread
+from reviews.wakeups import wake_resumers
 
 DELIVERIES_A_STEP = 20
 

@@ -10,9 +10,8 @@ from feedback.client.wire.requests import RequestDraft
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import Log, writing
 from feedback.provenance.queries import messages_of
-from reviews.actions.filing import Filing, file, prepare
-from reviews.delivery.endings import note_ending
-from reviews.delivery.wakeups import wake_resumers
+from reviews.actions.outcomes import note_ending
+from reviews.actions.requests import PreparedRequest, prepare_request, store_request
 from reviews.domain.policy import check_may_decide
 from reviews.entries import NO_OUTCOME
 from reviews.models import Delivery, Request
@@ -23,6 +22,7 @@ from reviews.queries import (
     find_request,
     require_visible,
 )
+from reviews.wakeups import wake_resumers
 
 
 def retry_delivery(delivery_id: UUID, *, actor: Actor) -> Delivery:
@@ -108,10 +108,10 @@ def ask_again(request_id: UUID, *, actor: Actor) -> Request:
             raise Conflict("Its graph is not waiting for a new answer to this question.")
         for delivery in Delivery.objects.flagged().filter(request=earlier):
             dismiss(log, delivery)
-        return file(log, filing, for_a_person=True)
+        return store_request(log, filing, for_a_person=True)
 
 
-def _prepare_copy(earlier: Request, actor: Actor) -> Filing:
+def _prepare_copy(earlier: Request, actor: Actor) -> PreparedRequest:
     event = earlier.event
     asked = ("title", "prompt", "response_schema", "options", "answers", "links", "priority")
     allowed = (earlier.expires_at or earlier.created_at) - earlier.created_at
@@ -137,4 +137,4 @@ def _prepare_copy(earlier: Request, actor: Actor) -> Filing:
     )
     columns = {name: getattr(earlier, name) for name in kept}
     enclosure = Enclosure([Attachment.from_reply(each) for each in earlier.attachments])
-    return prepare(draft, enclosure, actor=actor, supersedes=earlier, **columns)
+    return prepare_request(draft, enclosure, actor=actor, supersedes=earlier, **columns)

@@ -1,21 +1,265 @@
-"""An agent's own run of a thread: taking the lease, and reporting afterwards."""
+"""An agent's own run of a thread, and keeping a thread's requests in step with its state."""
 
+import time
+from collections.abc import Iterator, Sequence
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
+from django.db.models import Q
 from django.db.models.functions import Greatest, Now
 
 from feedback.access.queries import keys_of_agent
-from feedback.client.errors import LeaseLost, ThreadBusy
-from feedback.client.wire.threads import Lease, LeaseRequest, ThreadReport
+from feedback.client.attachments.intake import Enclosure
+from feedback.client.documents import same
+from feedback.client.errors import Invalid, LeaseLost, ThreadBusy
+from feedback.client.wire.events import ExecutionContext
+from feedback.client.wire.requests import RequestState
+from feedback.client.wire.threads import Lease, LeaseRequest, Outcome, Pause, Sighting, ThreadReport
+from feedback.db.fields import in_seconds
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
-from reviews.delivery.grants import lease_on
-from reviews.delivery.sightings import SightingWriter, checked_carried
-from reviews.delivery.steps import write_in_steps
-from reviews.models import Request, Thread
+from feedback.domain.retries import back_off
+from feedback.extensions.redaction import redact
+from feedback.log.writing import Log
+from feedback.provenance.capture import capture_messages
+from feedback.records.actions import check_item_size
+from feedback.records.subjects import link_subject
+from reviews.actions.changes import record_warnings
+from reviews.actions.outcomes import cancel
+from reviews.actions.requests import PreparedRequest, prepare_request, store_request
+from reviews.attachments import intake_of
+from reviews.delivery.erasure import ErasureFilter
+from reviews.delivery.leases import Step, clear_endings, in_groups, lease_on, write_in_steps
+from reviews.delivery.outcomes import DELIVERIES_A_STEP, impose_outcome, still_waiting
+from reviews.live import announce_request
+from reviews.models import Delivery, Request, Thread
+from reviews.models.deliveries import PASSED_STATES
 from reviews.models.threads import thread_with
 from reviews.ownership import require_thread
+from reviews.queries import latest_for_pauses
+from reviews.wakeups import wake_resumers
+
+_MOST_INSPECTIONS = 12
+_REQUESTS_A_STEP = 4
+# Any news makes the other open pages look again within two seconds.
+_MOST_PAGES_WOKEN = 20
+_OVERTAKEN = Outcome(state="stale", cause="The agent's own code answered this question first.")
+_ANSWERED_TWICE = Outcome(
+    state="needs_operator",
+    cause="The agent's own code answered this question too. The graph may have used either answer.",
+)
+
+
+def _checked_settings(carried: dict[str, Any]) -> dict[str, Any]:
+    if not same(redact(carried), carried):
+        raise Invalid.field("carried", "holds a secret; look it up in `context` when resuming")
+    return carried
+
+
+class ThreadStateWriter:
+    """Checks and redacts a sighting as it is made, so that none of that happens under the lock."""
+
+    def __init__(self, thread: Thread, sighting: Sighting, *, actor: Actor) -> None:
+        self._thread, self._sighting, self._actor = thread, sighting, actor
+        pauses = sighting.pauses_with_subjects
+        self._erasures = ErasureFilter(thread, sighting)
+        self._erased: list[Pause] = []
+        self._paused_at = [pause.interrupt_id for pause in pauses]
+        if len(set(self._paused_at)) < len(pauses):
+            raise Invalid.field("pauses", "lists one `interrupt_id` twice")
+        carried = sighting.carried
+        self._carried = thread.carried if carried is None else _checked_settings(carried)
+        self._problem = redact(sighting.problem)
+        self._held_messages = sighting.held_messages and self._erasures.new_among(
+            capture_messages(sighting.held_messages, beside=[pause.prompt for pause in pauses])
+        )
+        self._latest = latest_for_pauses(thread.id, self._paused_at)
+        self._returned = self._left_unanswered(set(self._paused_at) - set(thread.paused_at))
+        self._intake = intake_of(sighting.attachments)
+        self._filings: list[PreparedRequest] = []
+        self._warnings: dict[UUID, list[str]] = {}
+        for index, pause in enumerate(pauses):
+            try:
+                self._check(index, pause)
+            except Invalid as error:
+                raise error.under(f"pauses.{index}") from None
+
+    @property
+    def requests(self) -> list[Request]:
+        """One for each pause that was not erased, once the steps have been taken."""
+        return [self._latest[each] for each in self._paused_at if each in self._latest]
+
+    def _left_unanswered(self, interrupt_ids: set[str]) -> set[UUID]:
+        """A pause can go and come back, as when its node first asks something else."""
+        known = [self._latest[each].id for each in interrupt_ids & self._latest.keys()]
+        closed = Request.objects.filter(pk__in=known).exclude(state=RequestState.PENDING)
+        unanswered = closed.filter(Q(delivery=None) | Q(delivery__state__in=PASSED_STATES))
+        return set(unanswered.values_list("id", flat=True))
+
+    def _stands_for(self, known: Request | None, fingerprint: str | None) -> bool:
+        return (
+            known is not None
+            and known.fingerprint == fingerprint
+            and known.id not in self._returned
+        )
+
+    def _check(self, index: int, pause: Pause) -> None:
+        warnings = redact(pause.warnings) if pause.warnings else []
+        known = self._latest.get(pause.interrupt_id)
+        is_new = not self._stands_for(known, pause.fingerprint)
+        if known is None and self._erasures.stops(pause):
+            self._erased.append(pause)
+            return
+        has_news = "warnings" in pause.model_fields_set and known and known.warnings != warnings
+        if is_new or has_news:
+            # Messages and files are cut to size, so they never keep a question from being filed.
+            check_item_size(pause.model_copy(update={"messages": [], "attachments": []}).as_input())
+        if is_new:
+            filing = self._prepare(pause, self._intake.enclosure(index), warnings)
+            self._filings.append(self._erasures.without_earlier_messages(filing))
+            # Or another thread's write would wait 5 ms for the interpreter after each query.
+            time.sleep(0)
+        elif known and has_news and known.is_pending:
+            self._warnings[known.id] = warnings
+
+    def _prepare(self, pause: Pause, enclosure: Enclosure, warnings: list[str]) -> PreparedRequest:
+        thread = self._thread
+        place = {
+            "graph_id": thread.graph,
+            "thread_id": thread.name,
+            "interrupt_id": pause.interrupt_id,
+            "checkpoint_id": self._sighting.checkpoint_id,
+        }
+        context = (pause.execution_context or ExecutionContext()).model_copy(update=place)
+        # A pause has its own identity, and a key would tie it to some other question.
+        draft = pause.model_copy(update={"execution_context": context, "idempotency_key": None})
+        # The request is the thread's owner's, but whoever ran it with their token is still asking.
+        if self._actor.is_person and self._actor.id != thread.owner:
+            draft.requested_by = draft.requested_by or self._actor.email
+        return prepare_request(
+            draft,
+            enclosure,
+            actor=self._actor,
+            thread_id=thread.id,
+            owner=thread.owner,
+            interrupt_id=pause.interrupt_id,
+            fingerprint=pause.fingerprint,
+            graph_version=self._sighting.version,
+            carried=self._carried,
+            warnings=warnings,
+        )
+
+    def steps(self) -> Iterator[Step]:
+        """What is read between them is read under the project's lock."""
+        yield self._note_what_was_seen
+        yield from in_groups(self._drop_overtaken, self._overtaken(), size=DELIVERIES_A_STEP)
+        yield from in_groups(self._withdraw, self._left_behind(), size=_REQUESTS_A_STEP)
+        yield from in_groups(self._file, self._filings, size=_REQUESTS_A_STEP)
+        yield from in_groups(self._warn, self._warnings, size=_REQUESTS_A_STEP)
+
+    def _note_what_was_seen(self, log: Log) -> None:
+        """First, so that nobody can ask again at a pause that is gone."""
+        changes: dict[str, Any] = {}
+        if self._sighting.pauses is not None and self._paused_at != self._thread.paused_at:
+            changes["paused_at"] = self._paused_at
+        if self._held_messages not in (None, self._thread.held_messages):
+            changes["held_messages"] = self._held_messages
+            for request_id, _ in self._pending()[:_MOST_PAGES_WOKEN]:
+                announce_request(self._thread.project_id, request_id)
+        if changes:
+            Thread.objects.filter(pk=self._thread.pk).update(**changes)
+        if self._sighting.pauses is not None and not self._erased:
+            self._erasures.note_moving_on(log.now)
+        self._erasures.note_what_was_said_anew()
+        self._note_subjects(log)
+
+    def _note_subjects(self, log: Log) -> None:
+        thread, sighting = self._thread, self._sighting
+        named = {pause.subject_id for pause in self._erased}
+        if (subject_id := sighting.subject_id) is not None:
+            if self._erasures.is_late(subject_id):
+                named.add(subject_id)
+            else:
+                link_subject(thread.project_id, subject_id, thread.name, sighting.run_id, log.now)
+        for erased in filter(None, named):
+            self._erasures.add_late_thread(erased)
+
+    def _pending(self) -> list[tuple[UUID, str | None]]:
+        pending = Request.objects.filter(thread=self._thread.pk, state=RequestState.PENDING)
+        return list(pending.order_by("position").values_list("id", "interrupt_id"))
+
+    def _left_behind(self) -> list[UUID]:
+        answered, paused_at = set(self._sighting.answered), set(self._paused_at)
+        saw_all = self._sighting.pauses is not None
+        return [
+            request_id
+            for request_id, interrupt_id in self._pending()
+            if interrupt_id in answered or (saw_all and interrupt_id not in paused_at)
+        ]
+
+    def _withdraw(self, log: Log, ids: Sequence[UUID]) -> None:
+        for request in self._still_pending(ids):
+            is_answered = request.interrupt_id in self._sighting.answered
+            cause = Request.Cause.ANSWERED_OUTSIDE if is_answered else Request.Cause.WITHDRAWN
+            cancel(log, request, cause)
+
+    def _warn(self, log: Log, ids: Sequence[UUID]) -> None:
+        for request in self._still_pending(ids):
+            if request.warnings != self._warnings[request.id]:
+                record_warnings(log, request, self._warnings[request.id])
+
+    def _still_pending(self, ids: Sequence[UUID]) -> list[Request]:
+        found = Request.objects.filter(pk__in=ids).select_related("event", "queue")
+        fresh = list(found.order_by("position"))
+        self._latest |= {str(request.interrupt_id): request for request in fresh}
+        return [request for request in fresh if request.is_pending]
+
+    def _overtaken(self) -> list[UUID]:
+        """LangGraph may keep the caller's answer while still listing the pause, and reuse it."""
+        if not (answered := set(self._sighting.answered)):
+            return []
+        waiting = Delivery.objects.waiting().filter(thread=self._thread.pk).order_by("position")
+        found = waiting.values_list("id", "request__interrupt_id")
+        return [delivery_id for delivery_id, interrupt_id in found if interrupt_id in answered]
+
+    def _drop_overtaken(self, log: Log, ids: Sequence[UUID]) -> None:
+        for delivery in still_waiting(ids):
+            impose_outcome(log, delivery, _ANSWERED_TWICE if delivery.attempted else _OVERTAKEN)
+
+    def _file(self, log: Log, filings: Sequence[PreparedRequest]) -> None:
+        by_interrupt = {str(filing.request.interrupt_id): filing for filing in filings}
+        known = latest_for_pauses(self._thread.pk, list(by_interrupt))
+        for interrupt_id, filing in by_interrupt.items():
+            latest = known.get(interrupt_id)
+            if latest is None or not self._stands_for(latest, filing.request.fingerprint):
+                if latest is not None and latest.is_pending:
+                    cancel(log, latest, Request.Cause.SUPERSEDED)
+                filing.request.supersedes = latest
+                latest = store_request(log, filing)
+            self._latest[interrupt_id] = latest
+
+    def release(self, token: int) -> None:
+        """Give up the lease, in the transaction of the last step."""
+        thread = self._thread
+        Thread.objects.filter(pk=thread.pk).release(token, **self._after())
+        has_endings = clear_endings(thread.pk, token)
+        if has_endings or Delivery.objects.waiting().filter(thread=thread.pk).exists():
+            wake_resumers(thread.project_id, thread.graph)
+        elif not self._latest and not self._held_messages and self._erasures.has_nothing_new:
+            # Its name was erased too, and a look at it must not bring that back.
+            Thread.objects.filter(pk=thread.pk, request=None).delete()
+
+    def _after(self) -> dict[str, Any]:
+        """A thread's columns after a sighting. One that saw nothing calls for another look."""
+        if self._sighting.pauses is not None:
+            return {"inspect_at": None, "failed_inspections": 0, "problem": None}
+        failures = self._thread.failed_inspections + 1
+        return {
+            "failed_inspections": failures,
+            "problem": self._problem,
+            "inspect_at": in_seconds(back_off(failures)) if failures < _MOST_INSPECTIONS else None,
+        }
 
 
 def lease_thread(wanted: LeaseRequest, *, actor: Actor) -> Lease:
@@ -36,7 +280,7 @@ def lease_thread(wanted: LeaseRequest, *, actor: Actor) -> Lease:
         "protocol": Greatest("protocol", wanted.protocol),
     }
     if wanted.carried is not None:
-        changes["carried"] = checked_carried(wanted.carried)
+        changes["carried"] = _checked_settings(wanted.carried)
     place = {"project_id": actor.project_id, "graph": wanted.graph, "name": wanted.thread_id}
     new = Thread(pk=thread_id, owner=actor.id, **place)
     with atomic_write():
@@ -64,7 +308,7 @@ def report_thread(report: ThreadReport, *, actor: Actor) -> list[Request]:
     actor.require(Permission.WRITE, Permission.RESUME)
     actor.require_graph(report.graph)
     thread = _find_thread(report.graph, report.thread_id, actor)
-    seen = SightingWriter(thread, report, actor=actor)
+    seen = ThreadStateWriter(thread, report, actor=actor)
     write_in_steps(
         thread.id, report.token, seen.steps(), lambda _: seen.release(report.token), actor=actor
     )

@@ -9,7 +9,7 @@ from feedback.client.wire.requests import RequestState
 from feedback.domain.actors import Actor, Role
 from feedback.log.actions import ensure_project
 from feedback.log.models import DEFAULT_PROJECT
-from reviews.delivery.local import LocalDesk
+from reviews.delivery.worker import LocalDesk
 from reviews.demo.agent import NAME, open_agent
 from reviews.demo.history import write_history
 from reviews.demo.tickets import TICKETS

@@ -6,13 +6,13 @@ from feedback.access.actions import add_member, deactivate_member, revoke_key
 from feedback.access.queries import key_with_secret
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import SCOPES, Role, Via
-from reviews.actions import deciding
+from reviews.actions import decisions
 from tests.support.problems import problem
 
 
 @pytest.mark.parametrize("loss", ["deactivated", "demoted", "revoked"])
 def test_a_ballot_that_waited_for_the_lock_is_refused(project, monkeypatch, loss):
-    request, writing = project.agent.file(), deciding.writing
+    request, writing = project.agent.file(), decisions.writing
     voter = project.key(SCOPES) if loss == "revoked" else project.reviewer
     key = key_with_secret(voter.secret)
     losses = {
@@ -25,7 +25,7 @@ def test_a_ballot_that_waited_for_the_lock_is_refused(project, monkeypatch, loss
         losses[loss]()
         return writing(actor)
 
-    monkeypatch.setattr(deciding, "writing", after_another_writer)
+    monkeypatch.setattr(decisions, "writing", after_another_writer)
     assert "has just" in problem(voter.try_to_decide(request), 403)["detail"]
     assert project.agent.fetch(request) == request
 

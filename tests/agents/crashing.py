@@ -12,7 +12,7 @@ from collections import Counter
 from contextlib import asynccontextmanager, contextmanager
 from functools import wraps
 
-from reviews.delivery.local import LocalDesk
+from reviews.delivery.worker import LocalDesk
 from tests.agents.common import agent_dir, record_effect
 from tests.agents.shapes import build, open_async_saver, open_saver
 

@@ -31,7 +31,7 @@ from feedback.client.langgraph.loader import opened
 from feedback.client.resuming.specs import Spec
 from feedback.client.wire.threads import Lease
 from feedback.domain.actors import Permission
-from reviews.delivery import wakeups
+from reviews import wakeups
 from reviews.models import Thread
 from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain

@@ -8,7 +8,7 @@ from feedback.log.replay import story
 from feedback.records.erasure.actions import erase_events
 from feedback.work.models import Job
 from reviews.actions import signals as review_signals
-from reviews.actions.closing import expire_request
+from reviews.actions.outcomes import expire_request
 from tests.learning.signalling import OPENING, insights, listed, rule, signal, work
 from tests.support.problems import problem
 from tests.support.samples import REFUND, approval, tool_calls

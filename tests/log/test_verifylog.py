@@ -20,7 +20,7 @@ from feedback.log.models import Content, Entry, Head, Project
 from feedback.log.verify import Tampered, rebuild, verify
 from feedback.records.models import Event
 from feedback.search.models import Section, Text
-from reviews.actions.closing import expire_request
+from reviews.actions.outcomes import expire_request
 from reviews.models import Decision, Delivery, Queue, Request, Revision
 from tests.learning.signalling import rule, send
 from tests.support.problems import log_length

@@ -9,7 +9,7 @@ from feedback.log.actions import ensure_project
 from feedback.log.chain import content_digest, entry_hash
 from feedback.log.models import Content, Entry, Project
 from feedback.log.writing import writing
-from reviews.actions.naming import queues_named
+from reviews.actions.queues import queues_named
 from reviews.models import Queue
 from tests.support.problems import log_length
 from tests.support.racing import race

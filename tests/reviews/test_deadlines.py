@@ -5,7 +5,7 @@ import pytest
 
 from feedback.work import outbox
 from feedback.work.models import Job
-from reviews.actions.closing import expire_request
+from reviews.actions.outcomes import expire_request
 from tests.support.problems import problem
 from tests.support.racing import race
 from tests.support.samples import tool_call

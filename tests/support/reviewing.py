@@ -13,7 +13,7 @@ from feedback.client.threads import HttpThreads
 from feedback.client.wire.events import FeedbackEvent
 from feedback.client.wire.provenance import Message
 from feedback.client.wire.requests import ReviewRequest
-from reviews.actions.closing import expire_request
+from reviews.actions.outcomes import expire_request
 from reviews.models import Request
 
 

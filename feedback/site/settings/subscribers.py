@@ -17,7 +17,7 @@ LOG_SUBSCRIBERS = (
     "feedback.learning.projections.failures.notice",
     # Update open inboxes, and count votes again when someone's access changes.
     "reviews.live.announce_entries",
-    "reviews.actions.recount.follow_access",
+    "reviews.actions.recounts.follow_access",
     # Keep an event in step with the request that reviews it.
     "reviews.handler.notice_verdicts",
     "reviews.handler.withdraw_reviews",
@@ -33,5 +33,5 @@ LOG_SUBSCRIBERS = (
 #: with the project's id and the runs that have new records.
 PROVENANCE_SUBSCRIBERS = (
     # Update the open pages of the requests that came from those runs.
-    "reviews.delivery.wakeups.wake_pages",
+    "reviews.live.announce_runs",
 )

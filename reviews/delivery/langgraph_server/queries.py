@@ -7,8 +7,8 @@ from feedback.client.dialects import Dialect
 from feedback.client.errors import NotFound
 from feedback.domain.actors import Actor, Permission
 from feedback.log.models import Entry
-from reviews.delivery.grants import lease_on
 from reviews.delivery.langgraph_server.models import Server, ServerQuerySet
+from reviews.delivery.leases import lease_on
 from reviews.models import Request, Thread
 
 _TRIED_AGAIN = ("delivery.retried", "delivery.overridden")

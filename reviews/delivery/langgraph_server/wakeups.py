@@ -19,9 +19,9 @@ from feedback.db.transactions import atomic_write
 from feedback.work.dispatcher import WorkKind, wake
 from reviews.delivery.langgraph_server.causes import OTHER_CALLS_WAIT
 from reviews.delivery.langgraph_server.models import Server
-from reviews.delivery.wakeups import threads_to_inspect
 from reviews.models import Delivery, Request, Resumer
 from reviews.models.deliveries import DeliveryQuerySet
+from reviews.wakeups import threads_to_inspect
 
 #: The key of both is a server's id.
 SCANS = WorkKind(

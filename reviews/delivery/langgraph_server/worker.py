@@ -5,7 +5,7 @@ from feedback.work.dispatcher import wake
 from reviews.delivery.langgraph_server.delivery import ResumableServer
 from reviews.delivery.langgraph_server.models import Server
 from reviews.delivery.langgraph_server.wakeups import RESUMER_NAME, RESUMES, has_work, park_if_early
-from reviews.delivery.local import LocalDesk, LocalResumer
+from reviews.delivery.worker import LocalDesk, LocalResumer
 
 
 def take_one(server_id: str) -> bool:

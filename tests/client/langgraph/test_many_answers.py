@@ -30,8 +30,8 @@ def test_all_of_a_threads_waiting_answers_are_delivered_in_one_resume(real):
 
 
 def test_a_wide_thread_waits_for_a_lull_or_for_its_last_decision(real, monkeypatch):
-    monkeypatch.setattr("reviews.delivery.wakeups._MANY_PAUSES", 2)
-    monkeypatch.setattr("reviews.delivery.wakeups._GATHERING_SECONDS", 3600)
+    monkeypatch.setattr("reviews.wakeups._MANY_PAUSES", 2)
+    monkeypatch.setattr("reviews.wakeups._GATHERING_SECONDS", 3600)
     supervise(fanned_out(3, asks("Go?")), name="g").invoke(EMPTY, THREAD)
 
     states = [real.approve(request).delivery.state for request in real.pending()]

@@ -10,7 +10,7 @@ from feedback.domain.actors import Actor
 from feedback.log.writing import writing
 from feedback.work import outbox
 from notifications.slack.models import Card, Digest
-from reviews.actions.recording import record
+from reviews.actions.changes import record_columns
 from reviews.models import Request
 from tests.notifications.slack.working import sends_of, work
 
@@ -71,7 +71,7 @@ def test_reminders_for_gathered_requests_are_one_reply(project, slack, channel):
     work(project)
     with writing(Actor.system(project.id)) as log:
         for row in Request.objects.filter(pk__in=[each["id"] for each in requests[2:]]):
-            record(log, "request.reminded", row, remind_at=None)
+            record_columns(log, "request.reminded", row, remind_at=None)
     work(project)
 
     (reply,) = slack.thread(slack.messages(channel)[-1])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from feedback.domain.actors import Via
-from reviews.actions.drafts import save_draft
+from reviews.actions.decisions import save_draft
 from reviews.models import DraftDecision, File
 from tests.learning.signalling import signal
 from tests.provenance.samples import SampleRun, why

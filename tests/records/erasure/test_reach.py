@@ -5,7 +5,7 @@ import re
 import pytest
 
 from feedback.domain.actors import Via
-from reviews.actions.drafts import save_draft
+from reviews.actions.decisions import save_draft
 from tests.provenance.samples import SampleRun, why
 from tests.records.erasure.scenes import claim, erase, new_word, wordy_pause
 from tests.reviews.console.visitors import Visitor

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from feedback.log.models import Entry
-from reviews.delivery import steps
+from reviews.delivery import leases
 from reviews.delivery.claims import MOST_TRIES
 from reviews.models import Delivery, Thread
 from tests.reviews.delivery.test_protocol import (
@@ -49,8 +49,8 @@ def column(project, name):
 @pytest.fixture
 def database_fails(monkeypatch):
     """Gives each step a transaction of its own, and breaks off the one with a given number."""
-    writing = steps.writing
-    monkeypatch.setattr(steps, "_SECONDS_A_TRANSACTION", 0)
+    writing = leases.writing
+    monkeypatch.setattr(leases, "_SECONDS_A_TRANSACTION", 0)
 
     def at(number):
         begun = count(1)
@@ -62,7 +62,7 @@ def database_fails(monkeypatch):
                 if next(begun) == number:
                     raise OperationalError("The connection was lost")
 
-        monkeypatch.setattr(steps, "writing", failing)
+        monkeypatch.setattr(leases, "writing", failing)
 
     return at
 

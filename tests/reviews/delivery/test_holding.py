@@ -4,8 +4,7 @@ import pytest
 
 from feedback.log.models import Entry
 from feedback.log.replay import Change
-from reviews import diagnosis
-from reviews.delivery import wakeups
+from reviews import diagnosis, wakeups
 from reviews.models import Ending, Resumer, Thread
 from tests.reviews.delivery.test_protocol import (
     LONG_AGO,

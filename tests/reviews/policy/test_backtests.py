@@ -1,6 +1,6 @@
 """Trying an auto rule on past requests."""
 
-from reviews.actions.closing import expire_request
+from reviews.actions.outcomes import expire_request
 from reviews.models import Rule
 from reviews.policy import backtests
 from tests.reviews.console.scenes import PausedThread, question

@@ -1,6 +1,6 @@
 import pytest
 
-from reviews.actions import rules
+from reviews.actions import policy
 from reviews.models import Queue
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import faulty_fields, log_length, problem
@@ -97,7 +97,7 @@ def test_a_list_comes_in_pages(project):
 
 
 def test_a_project_holds_only_so_many_rules(project, monkeypatch):
-    monkeypatch.setattr(rules, "MOST_RULES", 1)
+    monkeypatch.setattr(policy, "MOST_RULES", 1)
     auto_rule(project, "reject", OVER_500)
     problem(project.admin.put("/auto-rules/more", json=BODIES["/auto-rules"]), 409)
     assert auto_rule(project, "reject", OVER_500, shadow=True)["shadow"]

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from feedback.domain.queue_names import is_close, queue_key
 from feedback.log.writing import writing
-from reviews.actions.naming import create_queue
+from reviews.actions.queues import create_queue
 from reviews.domain.policy import Policy
 from reviews.models import Queue
 from tests.reviews.console.visitors import Visitor

@@ -6,7 +6,7 @@ from uuid import UUID
 import pytest
 
 from feedback.client.resuming.targets import Turn
-from reviews.actions.closing import expire_request
+from reviews.actions.outcomes import expire_request
 from reviews.delivery.claims import MOST_TRIES
 from tests.reviews.delivery.langgraph_server.dev_server import Caller, chat
 from tests.reviews.delivery.langgraph_server.stored import Stored, ending, lose_reply

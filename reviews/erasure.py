@@ -1,32 +1,57 @@
-"""Closing what is open on events that are being erased, and letting go of their threads."""
+"""What an erasure does to requests, deliveries and threads, and to a member's address and words."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
+from feedback.client.documents import compact
 from feedback.client.errors import ThreadBusy
-from feedback.client.wire.requests import RequestState
+from feedback.client.wire.events import MOVE_VERBS
+from feedback.client.wire.requests import RequestState, Verdict
 from feedback.client.wire.threads import Outcome
+from feedback.domain.actors import Actor
+from feedback.learning.entries import CAPTURED
+from feedback.log.erasure import ERASED, erase_story
+from feedback.log.models import Entry
+from feedback.log.registry import Data, Person
+from feedback.log.replay import stories
 from feedback.log.restores import counted
-from feedback.log.writing import Log
+from feedback.log.writing import Log, writing
 from feedback.provenance.queries import messages_of
 from feedback.records import tombstones
 from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.tombstones import Kind, Name
-from reviews.actions.closing import cancel
+from reviews.actions.outcomes import cancel
+from reviews.delivery import erasure
 from reviews.delivery.outcomes import record_outcome
-from reviews.delivery.wakeups import wake_resumers
-from reviews.erasing import returns
+from reviews.domain.requesters import has_address
 from reviews.live import announce_request
 from reviews.models import Delivery, DraftDecision, Ending, Request, Thread
 from reviews.models.deliveries import DeliveryQuerySet
 from reviews.queries import is_still_paused
+from reviews.wakeups import wake_resumers
+
+_NAMING = (
+    "queue.created",
+    "queue.changed",
+    "request.filed",
+    "request.revised",
+    "request.policy_changed",
+)
+_SPEAKING = (
+    *("request.voted", "request.commented", "request.cancelled"),
+    *(f"feedback.{status}" for status in MOVE_VERBS),
+)
+_WORDS = ("comment", "note", "text", "reason")
 
 
-def held(project_id: UUID, erasing: ErasureStep) -> Iterable[UUID]:
+def events_to_keep(project_id: UUID, erasing: ErasureStep) -> Iterable[UUID]:
     """A run that is under way would report its text again, and age alone loses no answer."""
     requests = _requests(project_id, erasing)
     running = Q(thread__lease_ends_at__gt=Now())
@@ -39,7 +64,7 @@ def close_and_detach(log: Log, erasing: ErasureStep) -> None:
     requests = _requests(log.actor.project_id, erasing)
     threads = _lock_threads(log, requests, erasing)
     losing = list(_losing_held_messages(threads, requests, erasing))
-    said = [name for t in losing for name in returns.names_of_messages(t.name, t.held_messages)]
+    said = [name for t in losing for name in erasure.names_of_messages(t.name, t.held_messages)]
     tombstones.add(log.actor.project_id, said, log.now)
     for request in requests.select_related("event").order_by("position"):
         if request.state == RequestState.PENDING:
@@ -84,7 +109,7 @@ def _threads(
 
 
 def _lock_threads(log: Log, requests: QuerySet[Request], erasing: ErasureStep) -> list[UUID]:
-    """A lease takes no project lock, so one may have been granted since `held` looked."""
+    """A lease takes no project lock, so one may have been granted since `events_to_keep` looked."""
     threads = _threads(log.actor.project_id, requests, erasing)
     locked = list(threads.select_for_update().values_list("pk", flat=True))
     if threads.filter(lease_ends_at__gt=Now()).exists():
@@ -127,9 +152,9 @@ def add_tombstones(log: Log, erasing: ErasureStep) -> None:
     for request in requests.exclude(thread=None).select_related("event", "thread"):
         if not erasing.by_age or is_still_paused(request):
             thread = str(request.event.thread_id)
-            names += [(Kind.CONVERSATION, thread), *returns.names_of_pause(request)]
-            names += returns.names_of_messages(thread, messages_of(request.event))
-            names += returns.names_of_files(thread, request.attachments)
+            names += [(Kind.CONVERSATION, thread), *erasure.names_of_pause(request)]
+            names += erasure.names_of_messages(thread, messages_of(request.event))
+            names += erasure.names_of_files(thread, request.attachments)
     tombstones.add(log.actor.project_id, names, log.now)
 
 
@@ -139,3 +164,91 @@ def _forget(thread_ids: list[UUID], erasing: ErasureStep) -> None:
         ~Exists(Request.objects.filter(thread=OuterRef("pk"))), pk__in=thread_ids
     )
     (unused.filter(inspect_at=None) if erasing.by_age else unused).delete()
+
+
+def erase_drafts(log: Log, erasing: ErasureStep) -> None:
+    """A bulk draft goes whole, because its note may quote any of its requests."""
+    DraftDecision.objects.filter(requests__event__in=erasing.events).delete()
+
+
+def erase_person(actor: Actor, person: Person) -> None:
+    entries = Entry.objects.filter(
+        Q(type__in=_NAMING, content__body__icontains=compact(person.email)[1:-1])
+        | Q(type__in=_SPEAKING, actor=_actor_id(person)),
+        project=actor.project_id,
+    )
+    for about in set(entries.values_list("about", flat=True)):
+        with writing(actor) as log:
+            _cancel_if_theirs(log, about, person)
+            erase_story(log, about, partial(_without, person, _comments_of(person, about)))
+
+
+def _actor_id(person: Person) -> str:
+    return f"member:{person.member_id}"
+
+
+def _cancel_if_theirs(log: Log, about: UUID, person: Person) -> None:
+    """With no name on it, nothing would bar them from approving it if they came back."""
+    pending = Request.objects.filter(event=about, state=RequestState.PENDING)
+    for request in pending.select_related("event"):
+        if has_address(person.email, request.requested_by):
+            cancel(log, request, Request.Cause.CANCELLED)
+
+
+def _comments_of(person: Person, about: UUID) -> set[str]:
+    """What they told the agent, which revisions, signals and the answer repeat."""
+    theirs = (c for c in stories([about]) if c.actor == _actor_id(person))
+    actions = (a for vote in theirs if vote.type == "request.voted" for a in vote.data["actions"])
+    return {action["comment"] for action in actions if action.get("comment")}
+
+
+def _without(person: Person, comments: set[str], entry: Entry) -> Data:
+    content: Data = json.loads(entry.content.body)
+    if entry.type in _SPEAKING and entry.actor == _actor_id(person):
+        content |= {name: ERASED for name in _WORDS if content.get(name)}
+    if entry.type == CAPTURED and str(content.get("payload", {}).get("reason")) in comments:
+        content["payload"]["reason"] = ERASED
+    if entry.type.startswith(("queue.", "request.")):
+        _unname(content, person)
+        _unquote(content, comments)
+    return content
+
+
+def _unname(content: Data, person: Person) -> None:
+    if has_address(person.email, content.get("requested_by")):
+        content["requested_by"] = person.stand_in
+    for policy in (content.get("policy", {}), *content.get("other_policies", {}).values()):
+        for name in {"reviewers", "escalate_to"} & policy.keys():
+            policy[name] = [person.stand_in if a == person.email else a for a in policy[name]]
+
+
+def _unquote(content: Data, comments: set[str]) -> None:
+    actions = content.get("actions") or content.get("proposal") or []
+    if "answer" in content:
+        content["answer"] = _unsaid(content["answer"], _mere_remarks(comments, actions))
+    for action in actions:
+        if action.get("comment") in comments and action["decision"] != Verdict.RESPOND:
+            action["comment"] = ERASED
+
+
+def _mere_remarks(comments: set[str], actions: list[Data]) -> set[str]:
+    """A response or an edited argument is the answer itself, and may not be delivered yet."""
+    given = [a if a["decision"] == Verdict.RESPOND else a.get("value") for a in actions]
+    return {comment for comment in comments if compact(comment) not in compact(given)}
+
+
+def _unsaid(answer: Any, remarks: set[str]) -> Any:
+    if isinstance(answer, list):
+        return [_unsaid(each, remarks) for each in answer]
+    if not isinstance(answer, dict):
+        return answer
+    said = (name for name in ("comment", "message") if isinstance(answer.get(name), str))
+    changes: Data = {name: ERASED for name in said if answer[name] in remarks}
+    if "decisions" in answer:
+        changes["decisions"] = _unsaid(answer["decisions"], remarks)
+    return answer | changes
+
+
+def erase_drafts_of(actor: Actor, person: Person) -> None:
+    with writing(actor):
+        DraftDecision.objects.filter(actor=f"member:{person.member_id}").delete()

@@ -1,30 +1,40 @@
-"""Deciding a request, or several at once."""
+"""Voting on a request, or on several at once, and keeping drafts of votes."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 from uuid import UUID
 
 from django.db import OperationalError
 
+from feedback.access.models import Member, User
 from feedback.client.dialects import outcome_of
 from feedback.client.errors import DeskError, Forbidden, StaleDigest, Unavailable
 from feedback.client.wire.requests import Ballot, BulkBallot, RequestState
+from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
 from feedback.learning.drafts import Draft
 from feedback.log.writing import Log, writing
-from reviews.actions import itinerary
-from reviews.actions.closing import already_closed, close, expire_request
-from reviews.actions.itinerary import Itinerary
-from reviews.actions.recording import Vote, record, record_release, record_revision, record_vote
-from reviews.actions.recount import note_shortfall, recount
+from reviews.actions import queues
+from reviews.actions.changes import (
+    CheckedVote,
+    record_columns,
+    record_release,
+    record_revision,
+    record_vote,
+)
+from reviews.actions.outcomes import already_closed, close, expire_request
+from reviews.actions.queues import RequiredQueues
+from reviews.actions.recounts import note_shortfall, recount
 from reviews.actions.signals import draft_signals
 from reviews.domain import votes
-from reviews.models import Decision, Request
+from reviews.models import Decision, DraftDecision, Request
 from reviews.models.decisions import decisions_on
 from reviews.models.requests import read_actions
 from reviews.policy.held_links import links_behind
 from reviews.policy.quorum import Quorum, quorum_of
-from reviews.queries import check_rights, counts_in, find_request, why_not_in_bulk
+from reviews.queries import check_rights, counts_in, find_request, requests_of, why_not_in_bulk
 
 
 def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = False) -> Request:
@@ -72,7 +82,7 @@ def decide_many(bulk: BulkBallot, *, actor: Actor) -> list[Request | DeskError]:
     return outcomes
 
 
-def _read(request: Request, ballot: Ballot, actor: Actor) -> Vote:
+def _read(request: Request, ballot: Ballot, actor: Actor) -> CheckedVote:
     """A revision never changes, so the ballot can be checked against it without the lock."""
     # They may be repeating an edit that moved the request out of their reach.
     if (actor.id, ballot.digest) not in {(d.actor, d.digest) for d in decisions_on(request.id)}:
@@ -81,14 +91,14 @@ def _read(request: Request, ballot: Ballot, actor: Actor) -> Vote:
     if seen is None:
         raise _stale_digest() if request.is_pending else already_closed(request)
     actions = request.form.read(ballot, seen.proposed)
-    return Vote(seen, actions, ballot.comment or None, redact(ballot.note) or None)
+    return CheckedVote(seen, actions, ballot.comment or None, redact(ballot.note) or None)
 
 
 def _stale_digest() -> StaleDigest:
     return StaleDigest("digest: this is not the request's current content. Read it again.")
 
 
-def _repeats(decisions: list[Decision], vote: Vote, actor: Actor) -> bool:
+def _repeats(decisions: list[Decision], vote: CheckedVote, actor: Actor) -> bool:
     return any(
         decision.actor == actor.id
         and decision.lapse is None
@@ -98,7 +108,7 @@ def _repeats(decisions: list[Decision], vote: Vote, actor: Actor) -> bool:
     )
 
 
-def _cast(log: Log, quorum: Quorum, vote: Vote, signals: list[Draft] | None) -> None:
+def _cast(log: Log, quorum: Quorum, vote: CheckedVote, signals: list[Draft] | None) -> None:
     """A vote may revise a request, hand it on to another queue, or close it."""
     request = quorum.request
     result = votes.count_votes(
@@ -108,7 +118,7 @@ def _cast(log: Log, quorum: Quorum, vote: Vote, signals: list[Draft] | None) -> 
         earlier_voters=quorum.voters,
         required=quorum.policy.approvals_required,
     )
-    route = itinerary.after_vote(log, quorum, vote, result)
+    route = queues.queues_after_vote(log, quorum, vote, result)
     if route.ahead and route.ahead[0] != request.queue:
         _hand_on(log, request, vote, route, revises=result.revises)
     else:
@@ -126,7 +136,7 @@ def _cast(log: Log, quorum: Quorum, vote: Vote, signals: list[Draft] | None) -> 
         close(log, request, outcome_of(vote.actions), actions=vote.actions, signals=signals)
 
 
-def _is_lone_vote(quorum: Quorum, route: Itinerary) -> bool:
+def _is_lone_vote(quorum: Quorum, route: RequiredQueues) -> bool:
     """Most requests take one vote from anyone, and are spared the queries."""
     return not quorum.votes and not any(p.exclude_requester for p in route.policies.values())
 
@@ -135,10 +145,14 @@ def _note_held_links(log: Log, quorum: Quorum) -> None:
     request = quorum.request
     if new := [link for link in links_behind(quorum) if link not in request.held_links]:
         with log.acting_as(Actor.system(request.project_id)):
-            record(log, "request.link_held", request, held_links=[*request.held_links, *new])
+            record_columns(
+                log, "request.link_held", request, held_links=[*request.held_links, *new]
+            )
 
 
-def _hand_on(log: Log, request: Request, vote: Vote, route: Itinerary, *, revises: bool) -> None:
+def _hand_on(
+    log: Log, request: Request, vote: CheckedVote, route: RequiredQueues, *, revises: bool
+) -> None:
     """The vote goes along only if its voter may decide in the next queue."""
     (queue, *onward), policies = route.ahead, route.policies
     goes_along = counts_in(queue, policies[queue.name], request, log.actor)
@@ -146,7 +160,7 @@ def _hand_on(log: Log, request: Request, vote: Vote, route: Itinerary, *, revise
         if revises:
             record_revision(log, request, vote.actions, onward=route.ahead, policies=policies)
         record_vote(log, request, vote)
-    itinerary.move(log, request, queue, asked=request.asked_queue_id or request.queue_id)
+    queues.move_to_queue(log, request, queue, asked=request.asked_queue_id or request.queue_id)
     proposal = vote.actions if revises else vote.seen.proposed
     record_revision(log, request, proposal, onward=onward, policies=policies)
     if goes_along:
@@ -158,4 +172,29 @@ def _free_voter(log: Log, request: Request) -> None:
     if request.claimant == log.actor.id:
         record_release(log, request)
     if request.assigned_to == log.actor.id:
-        record(log, "request.assigned", request, assigned_to=None)
+        record_columns(log, "request.assigned", request, assigned_to=None)
+
+
+def save_draft(
+    page: str, request_ids: Collection[UUID], fields: dict[str, list[str]], *, actor: Actor
+) -> None:
+    """Under the project's lock, so that none outlasts a request that is closing."""
+    actor.require(Permission.REVIEW)
+    pending = requests_of(actor).filter(pk__in=request_ids, state=RequestState.PENDING)
+    with writing(actor):
+        if still_open := list(pending.select_related(None).only("pk")):
+            draft, _ = DraftDecision.objects.update_or_create(
+                actor=actor.id, page=page, defaults={"fields": fields}
+            )
+            draft.requests.add(*still_open)
+
+
+def discard_draft(page: str, *, actor: Actor) -> None:
+    with writing(actor):
+        DraftDecision.objects.filter(actor=actor.id, page=page).delete()
+
+
+def discard_on_signing_out(*, user: User | None, **_: Any) -> None:
+    theirs = [member.actor_id for member in Member.objects.filter(user=user)] if user else []
+    with atomic_write():
+        DraftDecision.objects.filter(actor__in=theirs).delete()

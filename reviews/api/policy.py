@@ -14,7 +14,7 @@ from feedback.client.wire.requests import Verdict
 from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
 from reviews import actions
-from reviews.actions.placing import AliasDraft
+from reviews.actions.policy import AliasDraft
 from reviews.domain.policy import Policy
 from reviews.domain.rules import AutoRule, QueueRule
 from reviews.models import Queue, Rule

@@ -15,18 +15,29 @@ from feedback.learning.drafts import Draft
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
 from feedback.records.visibility import require_writer
-from reviews.actions.drafts import end_drafts_on
 from reviews.actions.signals import draft_signals, record_signals
-from reviews.delivery.endings import note_ending
-from reviews.delivery.wakeups import gather_answers, wake_resumers
 from reviews.entries import CLOSED_CONTENT
-from reviews.models import Delivery, Request
+from reviews.models import Delivery, Ending, Request
+from reviews.models.decisions import drafts_on
 from reviews.queries import find_request
+from reviews.wakeups import gather_answers, wake_resumers
 
 _ENTRY_TYPES = {
     RequestState.EXPIRED: "request.expired",
     RequestState.CANCELLED: "request.cancelled",
 }
+
+
+def _delete_drafts_on(request: Request) -> None:
+    """Within the write that closes it. A bulk draft stays for its other requests."""
+    for draft in drafts_on(request.id):
+        if not draft.requests.filter(state=RequestState.PENDING).exists():
+            draft.delete()
+
+
+def note_ending(request: Request, state: str, cause: str | None) -> None:
+    if request.thread_id is not None:
+        insert_all([Ending(request=request, thread_id=request.thread_id, state=state, cause=cause)])
 
 
 def cancel_request(request_id: UUID, *, reason: str | None = None, actor: Actor) -> Request:
@@ -94,7 +105,7 @@ def close(
         # Readers act on `state`, so it is content, and goes with the answer in an erasure.
         content={name: getattr(request, name) for name in ("state", *CLOSED_CONTENT)},
     )
-    end_drafts_on(request)
+    _delete_drafts_on(request)
     _move_event(log, request, awaits_delivery=delivery is not None)
     if delivery is not None:
         delivery.request, delivery.position = request, entry.position

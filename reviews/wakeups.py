@@ -1,24 +1,29 @@
-"""Waking whoever waits on a graph: workers through Celery, runners and pages through a group."""
+"""Waking a graph's resumers: workers through Celery, and runners through a group."""
 
-from collections.abc import Sequence
+import logging
 from uuid import UUID, uuid5
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Exists, QuerySet
 from django.db.models.functions import Now
 
 from feedback.client.wire.requests import RequestState
 from feedback.db.fields import in_seconds
 from feedback.db.statements import ID, TEXT, prepared
-from feedback.provenance.models import Run
-from feedback.records.models import Event
+from feedback.domain.actors import SYSTEM
+from feedback.log.models import DEFAULT_PROJECT
 from feedback.work.dispatcher import WorkKind, wake
 from feedback.work.live import announce
 from feedback.work.models import LeaseQuerySet
-from reviews.delivery.endings import ENDINGS_PROTOCOL, threads_with_endings
-from reviews.delivery.unattended import warn_of_unattended
-from reviews.live import inbox_group
-from reviews.models import Delivery, Request, Resumer, Thread
+from reviews.models import Delivery, Ending, Request, Resumer, Thread
+
+logger = logging.getLogger(__name__)
+
+_MOST_NAMED = 10
+_told_of: set[str] = set()
+
+#: The first protocol whose resumers are told of endings.
+ENDINGS_PROTOCOL = 2
 
 #: The key is a graph's channel. One setting bounds the resumes of all graphs together.
 RESUMES = WorkKind(
@@ -28,9 +33,37 @@ RESUMES = WorkKind(
     count_lanes=lambda: 1,
     shares_lane=True,
 )
-_MOST_PAGES_WOKEN = 100
 _MANY_PAUSES = 20
 _GATHERING_SECONDS = 0.5
+
+
+def _warn_of_graphs_without_resumer() -> None:
+    """Once for each graph, until it has had a resumer again."""
+    # The desk's own threads are those of LangGraph Servers, for which there is nothing to start.
+    waiting = Delivery.objects.waiting().exclude(thread__owner=SYSTEM)
+    stuck = waiting.filter(~Exists(Resumer.objects.for_delivery()))
+    graphs = stuck.values_list("project__slug", "thread__graph").distinct()
+    resumers = Resumer.objects.alive().values_list("project__slug", "graph")
+    resumed = {_as_in_a_spec(*graph) for graph in resumers}
+    unattended = {_as_in_a_spec(*graph) for graph in graphs}
+    for name in sorted(unattended - _told_of):
+        logger.warning(
+            "An answer waits for %r, which nothing resumes. Give `serve` or `worker` --graph %r, "
+            "or start a runner. Resumed now: %s.",
+            name,
+            f"{name}=MODULE:ATTR",
+            ", ".join(map(repr, sorted(resumed)[:_MOST_NAMED])) or "nothing",
+        )
+    _told_of.difference_update(resumed - unattended)
+    _told_of.update(unattended)
+
+
+def _as_in_a_spec(project: str, graph: str) -> str:
+    return graph if project == DEFAULT_PROJECT else f"{project}/{graph}"
+
+
+def threads_with_endings() -> LeaseQuerySet[Thread]:
+    return Thread.objects.unleased().filter(pk__in=Ending.objects.values("thread"))
 
 
 def graph_channel(project_id: UUID, graph: str) -> str:
@@ -72,20 +105,6 @@ def _kinds_alive(project_id: UUID, graph: str) -> QuerySet[Resumer, str]:
     return alive.values_list("kind", flat=True)
 
 
-def wake_pages(project_id: UUID, runs: Sequence[Run]) -> None:
-    """A run's records come after its pause was filed, and after its delivery has finished."""
-    threads, names = {run.thread_id for run in runs} - {None}, {run.run_id for run in runs}
-    events = Event.objects.filter(project=project_id)
-    told_of = (
-        events.filter(thread_id__in=threads)
-        .values("pk")
-        .union(events.filter(run_id__in=names).values("pk"))
-    )
-    latest = Request.objects.filter(event__in=told_of).order_by("-position")[:_MOST_PAGES_WOKEN]
-    for request_id in latest.values_list("pk", flat=True):
-        announce(inbox_group(project_id), request_id=str(request_id))
-
-
 def threads_to_inspect() -> LeaseQuerySet[Thread]:
     return Thread.objects.filter(inspect_at__lte=Now()).unleased()
 
@@ -99,7 +118,7 @@ def sweep() -> None:
     for project_id, graph in graphs | _graphs_with_endings():
         wake_resumers(project_id, graph)
     if graphs:
-        warn_of_unattended()
+        _warn_of_graphs_without_resumer()
 
 
 def _graphs_with_endings() -> set[tuple[UUID, str]]:

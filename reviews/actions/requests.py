@@ -1,10 +1,13 @@
-"""Filing a request."""
+"""Filing a request, and running the auto rules on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from django.db.models import Max
+
 from feedback.client.attachments.intake import Enclosure
-from feedback.client.dialects import Dialect, Question, detect, with_usable_schema
+from feedback.client.dialects import Dialect, Question, detect, outcome_of, with_usable_schema
 from feedback.client.dialects.approval import with_files_attached
 from feedback.client.dialects.schemas import redact_annotations
 from feedback.client.documents import differences, fingerprint, same
@@ -16,7 +19,7 @@ from feedback.client.wire.events import (
     FeedbackTarget,
     FeedbackTargetType,
 )
-from feedback.client.wire.requests import RequestDraft
+from feedback.client.wire.requests import Ballot, RequestDraft
 from feedback.db.statements import insert_all
 from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
@@ -26,20 +29,68 @@ from feedback.provenance.models import Conversation
 from feedback.records.actions import receive
 from feedback.records.capture import Captured, capture
 from feedback.search import index
-from reviews.actions import itinerary, timers
-from reviews.actions.auto_rules import apply_auto_rules
-from reviews.actions.naming import queues_named
-from reviews.actions.recording import policy_columns, show_in_queue
+from reviews.actions import queues, timers
+from reviews.actions.changes import CheckedVote, policy_columns, record_vote, show_in_queue
+from reviews.actions.outcomes import close
+from reviews.actions.queues import queues_named
+from reviews.actions.signals import draft_signals
 from reviews.attachments import intake_of, store_files
-from reviews.domain.rules import calls_asked
+from reviews.domain.conditions import Call
+from reviews.domain.rules import (
+    AutoRule,
+    Case,
+    Effect,
+    calls_asked,
+    effect_of,
+    matching_rules,
+    takes_approval,
+)
 from reviews.entries import FILED_CONTENT
-from reviews.models import Queue, Request, Revision
+from reviews.models import Match, Queue, Request, Revision, Rule
+from reviews.policy.queries import rules_in_order
 from reviews.policy.quorum import Policies, Quorum, Roster
 from reviews.search import REQUESTS, document_of
 
 
+def apply_auto_rules(
+    log: Log, request: Request, calls: Sequence[Call], touched: Sequence[Queue]
+) -> None:
+    stored = {rule.name: rule for rule in rules_in_order(request.project_id, Rule.Kind.AUTO)}
+    rules = {name: AutoRule.from_reply(rule.definition) for name, rule in stored.items()}
+    case = Case(calls, {q.name: q.rules for q in touched}, takes_approval(request.form))
+    for name in matching_rules(rules, case):
+        with log.acting_as(Actor.rule(request.project_id, stored[name].id)):
+            if _note_match(log, request, stored[name], rules[name]) is Effect.DECIDED:
+                _decide(log, request, rules[name])
+
+
+def _note_match(log: Log, request: Request, stored: Rule, rule: AutoRule) -> Effect:
+    number = stored.matches.aggregate(last=Max("number", default=0))["last"] + 1
+    effect = effect_of(rule, match_number=number)
+    columns = {
+        "request_id": request.id,
+        "rule_id": stored.id,
+        "basis": stored.basis,
+        "number": number,
+        "verdict": rule.decision,
+        "effect": effect.value,
+    }
+    match = Match.objects.create(**columns)
+    log.append("request.matched", about=request.event_id, facts={"id": match.id, **columns})
+    return effect
+
+
+def _decide(log: Log, request: Request, rule: AutoRule) -> None:
+    said = {"comment": rule.comment} if rule.comment else {}
+    ballot = Ballot.from_input({"digest": request.digest, "decision": rule.decision, **said})
+    actions = request.form.read(ballot)
+    record_vote(log, request, CheckedVote(request.latest_revision(), actions, rule.comment))
+    signals = draft_signals(request, actions, by_a_person=False)
+    close(log, request, outcome_of(actions), actions=actions, signals=signals)
+
+
 @dataclass(frozen=True)
-class Filing:
+class PreparedRequest:
     """A request that has been checked and redacted, and is not stored yet."""
 
     draft: RequestDraft
@@ -54,13 +105,15 @@ def file_request(draft: RequestDraft, *, actor: Actor) -> tuple[Request, bool]:
     actor.require(Permission.WRITE)
     asked_as, draft = fingerprint(draft.prompt), with_files_attached(draft)
     enclosure = intake_of([draft.attachments]).enclosure()
-    filing = prepare(draft, enclosure, actor=actor, fingerprint=asked_as, owner=actor.id)
+    filing = prepare_request(draft, enclosure, actor=actor, fingerprint=asked_as, owner=actor.id)
     with writing(actor) as log:
-        request = file(log, filing)
+        request = store_request(log, filing)
     return request, request is filing.request
 
 
-def prepare(draft: RequestDraft, enclosure: Enclosure, *, actor: Actor, **columns: Any) -> Filing:
+def prepare_request(
+    draft: RequestDraft, enclosure: Enclosure, *, actor: Actor, **columns: Any
+) -> PreparedRequest:
     """Do all that needs no lock. `columns` are further columns of the request."""
     actor.require_queue(draft.queue)
     draft = with_usable_schema(draft)
@@ -89,7 +142,9 @@ def prepare(draft: RequestDraft, enclosure: Enclosure, *, actor: Actor, **column
         **columns,
     )
     request.digest = request.digest_for(1, None)
-    return Filing(draft, captured, request, capture_conversation(captured.event, draft), enclosure)
+    return PreparedRequest(
+        draft, captured, request, capture_conversation(captured.event, draft), enclosure
+    )
 
 
 def _keeps_its_shape(asked: Dialect, shown: dict[str, Any]) -> bool:
@@ -132,22 +187,22 @@ def _as_submission(draft: RequestDraft, actor: Actor) -> FeedbackSubmission:
     )
 
 
-def file(log: Log, filing: Filing, *, for_a_person: bool = False) -> Request:
+def store_request(log: Log, filing: PreparedRequest, *, for_a_person: bool = False) -> Request:
     """Store a request in its queue. Unless it is `for_a_person`, an auto rule may decide it."""
     event = receive(log, filing.captured)
     if event is not filing.captured.event:
         return Request.objects.get(event=event)
     request, named = filing.request, queues_named(log, filing.draft.queue)
     calls = calls_asked(request.form, event.graph_id)
-    touched = itinerary.queues_touched(log, calls, named=named)
-    request.queue, *onward = itinerary.through(touched)
+    touched = queues.queues_for_calls(log, calls, named=named)
+    request.queue, *onward = queues.queues_to_pass(touched)
     request.asked_queue = None if named[0] == request.queue else named[0]
     allowed = filter(None, (q.rules.deadline_for(filing.draft.expires_in) for q in touched))
     deadline = timers.after(log.now, min(allowed, default=None))
     due = timers.timers_for(request.queue.rules, now=log.now, deadline=deadline)
     for column, due_at in due.items():
         setattr(request, column, due_at)
-    _store(log, request, onward, itinerary.policies_of(touched))
+    _store(log, request, onward, queues.policies_of(touched))
     if request.attachments:
         store_files(request, filing.enclosure.contents)
     if filing.conversation is not None:

@@ -13,7 +13,7 @@ from feedback.log.models import Entry
 from feedback.log.writing import Log, writing
 from feedback.work.models import Job
 from reviews.actions import timers
-from reviews.actions.recording import record_lapse, record_policy
+from reviews.actions.changes import record_lapse, record_policy
 from reviews.domain.policy import Policy
 from reviews.live import announce_request
 from reviews.models import Queue, Request

@@ -11,7 +11,7 @@ from feedback.client.wire.threads import Pause, Sighting
 from feedback.provenance.models import Conversation
 from feedback.records import tombstones
 from feedback.records.tombstones import Kind, Name
-from reviews.actions.filing import Filing
+from reviews.actions.requests import PreparedRequest
 from reviews.models import Request, Thread
 from reviews.queries import is_still_paused
 
@@ -124,7 +124,7 @@ class ErasureFilter:
         erased = tombstones.find(self._thread.project_id, names)
         return [each for each, name in zip(messages, names, strict=True) if name not in erased]
 
-    def without_earlier_messages(self, filing: Filing) -> Filing:
+    def without_earlier_messages(self, filing: PreparedRequest) -> PreparedRequest:
         """Messages have no times, so only those since the user last wrote are known to be new."""
         messages = filing.conversation.messages if filing.conversation else []
         files = [each for each in filing.enclosure.attachments if each.role]
@@ -143,7 +143,9 @@ class ErasureFilter:
         filing = replace(filing, conversation=conversation)
         return _without_files(filing, _files_before(turn, files))
 
-    def _of_other_subjects(self, files: list[Attachment], filing: Filing) -> list[Attachment]:
+    def _of_other_subjects(
+        self, files: list[Attachment], filing: PreparedRequest
+    ) -> list[Attachment]:
         """A request is bound to its files, so one that had these would keep them from erasure."""
         if not files or (subject_id := filing.request.event.subject_id) is None:
             return []
@@ -172,7 +174,7 @@ def _files_before(turn: list[Message], files: list[Attachment]) -> list[Attachme
     return files[sum(len(each.get("files", ())) for each in turn) :]
 
 
-def _without_files(filing: Filing, files: list[Attachment]) -> Filing:
+def _without_files(filing: PreparedRequest, files: list[Attachment]) -> PreparedRequest:
     if not files:
         return filing
     kept = [a for a in filing.enclosure.attachments if not any(a is file for file in files)]

@@ -18,7 +18,7 @@ from reviews.search import VOTES, votes_on
 
 
 @dataclass(frozen=True)
-class Vote:
+class CheckedVote:
     seen: Revision
     actions: votes.Actions
     comment: str | None = None
@@ -26,7 +26,7 @@ class Vote:
     was_escalated: bool = False
 
 
-def record(log: Log, entry_type: str, request: Request, **columns: Any) -> None:
+def record_columns(log: Log, entry_type: str, request: Request, **columns: Any) -> None:
     """Change columns of a request, with an entry whose facts are their new values."""
     for name, value in columns.items():
         setattr(request, name, value)
@@ -43,7 +43,7 @@ def show_in_queue(request: Request) -> None:
 
 
 def record_release(log: Log, request: Request) -> None:
-    record(log, "request.released", request, claimed_by=None, claimed_until=None)
+    record_columns(log, "request.released", request, claimed_by=None, claimed_until=None)
 
 
 def record_warnings(log: Log, request: Request, warnings: list[str]) -> None:
@@ -53,7 +53,7 @@ def record_warnings(log: Log, request: Request, warnings: list[str]) -> None:
     log.append("request.warned", about=request.event_id, facts=facts, content=content)
 
 
-def record_vote(log: Log, request: Request, vote: Vote) -> None:
+def record_vote(log: Log, request: Request, vote: CheckedVote) -> None:
     decision = Decision(
         request=request,
         revision=request.revision,

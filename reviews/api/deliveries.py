@@ -20,9 +20,9 @@ from feedback.client.wire.threads import (
 )
 from feedback.domain.actors import Permission
 from feedback.work.live import wait_for
-from reviews.api import reply_with
+from reviews.api.requests import reply_with
 from reviews.delivery import claims, deliveries, recovery, threads
-from reviews.delivery.wakeups import graph_channel
+from reviews.wakeups import graph_channel
 from reviews.wire import delivery_as_wire, requests_as_wire
 
 router = Router(tags=["Resuming"])

@@ -1,0 +1,171 @@
+"""An admin's changes to queues, aliases and rules."""
+
+from feedback.client.documents import same
+from feedback.client.errors import Conflict, Invalid
+from feedback.client.wire.base import Identifier, Wire
+from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
+from feedback.domain.actors import Actor, Permission
+from feedback.domain.queue_names import queue_key
+from feedback.log.writing import Log, writing
+from reviews.actions import queues
+from reviews.actions.changes import record_revision
+from reviews.actions.queues import create_queue, existing_queue, log_queue, queues_named
+from reviews.actions.recounts import follow_policy, note_shortfall
+from reviews.actions.requests import apply_auto_rules
+from reviews.domain.policy import Policy
+from reviews.domain.rules import AutoRule, QueueRule, calls_asked
+from reviews.models import Queue, Request, Rule
+from reviews.policy.queries import (
+    ValidName,
+    find_alias,
+    find_queue,
+    find_rule,
+    queue_named_by_admin,
+    reasons_to_keep,
+    spelt_like,
+    was_asked_again,
+)
+from reviews.policy.quorum import quorum_of
+
+#: Of each kind. They run while the project's lock is held.
+MOST_RULES = 100
+
+
+class AliasDraft(Wire):
+    name: Identifier
+    queue: Identifier
+
+
+def add_alias(name: str, queue: str, *, actor: Actor) -> Queue:
+    """Make a name mean an existing queue, for the requests that wait under it and all to come."""
+    actor.require(Permission.MANAGE)
+    AliasDraft.from_input({"name": name, "queue": queue})
+    with writing(actor) as log:
+        target = existing_queue(log, queue)
+        alias = next(iter(spelt_like(actor.project_id, name)), None)
+        if alias is None:
+            alias = create_queue(log, name, Policy(), resembles=target)
+        if alias.alias_of_id == target.id:
+            return alias
+        if alias.alias_of is not None:
+            raise Conflict(f"{name!r} means {alias.alias_of.name!r}. Remove that alias first.")
+        if not alias.is_unplaced:
+            raise Invalid.field("name", "is the name of a queue")
+        alias.resembles, alias.alias_of = None, target
+        alias.save(update_fields=("resembles", "alias_of"))
+        log.append("queue.aliased", about=alias.id, facts={"id": alias.id, "queue_id": target.id})
+        place_requests(log, alias)
+    return alias
+
+
+def remove_alias(name: str, *, actor: Actor) -> None:
+    """The name is then as new as any other."""
+    actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        alias = find_alias(name, actor=actor)
+        if need := next(reasons_to_keep(alias), None):
+            raise Conflict(f"This name cannot be removed: {need}.")
+        alias.is_removed = True
+        alias.save(update_fields=("is_removed",))
+        log.append("queue.removed", about=alias.id, facts={"id": alias.id})
+
+
+def place_requests(log: Log, placed: Queue) -> None:
+    """Finish filing what waited under a name, which has just become a queue or an alias."""
+    named = queues_named(log, placed.name)
+    waiting = Request.objects.filter(queue=placed, state=RequestState.PENDING)
+    for request in waiting.select_related("event").order_by("position"):
+        revision = request.latest_revision()
+        touched = list(dict.fromkeys([*named, *queues.onward_queues(log, revision)]))
+        # The name's own policy only stood in for the one that it has now.
+        in_force = {n: p for n, p in quorum_of(request).policies.items() if n != placed.name}
+        first, *onward = queues.queues_to_pass(touched, in_force)
+        queues.move_to_queue(log, request, first, asked=None if first == named[0] else named[0].id)
+        policies = {**queues.policies_of(touched), **in_force}
+        record_revision(log, request, revision.proposed, onward=onward, policies=policies)
+        note_shortfall(quorum_of(request))
+        is_as_filed = revision.number == 1 and not was_asked_again(request)
+        if is_as_filed and not request.is_overdue(log.now):
+            calls = calls_asked(request.form, request.event.graph_id)
+            # Anew, as a rule may name a queue that the itinerary left out.
+            touched += queues.queues_for_calls(log, calls, named=named)
+            apply_auto_rules(log, request, calls, touched)
+
+
+def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
+    """Create a queue or replace its policy. Open requests get the stricter of the two."""
+    actor.require(Permission.MANAGE)
+    ValidName.from_input({"name": name})
+    with writing(actor) as log:
+        queue = queue_named_by_admin(actor.project_id, name)
+        if queue is None:
+            is_default = queue_key(name) == DEFAULT_QUEUE
+            return create_queue(log, DEFAULT_QUEUE if is_default else name, policy)
+        if queue.alias_of is not None:
+            raise Invalid.field("name", f"is an alias of {queue.alias_of.name!r}; remove it first")
+        was, was_unplaced = queue.rules, queue.is_unplaced
+        if was_unplaced or was != policy:
+            queue.policy, queue.resembles = policy.model_dump(mode="json"), None
+            queue.save(update_fields=("policy", "resembles"))
+            log_queue(log, "queue.changed", queue)
+        if was_unplaced:
+            place_requests(log, queue)
+        elif was != policy:
+            follow_policy(log, queue, was=was)
+    return queue
+
+
+def remove_queue(name: str, *, actor: Actor) -> None:
+    """Its closed requests stay. Its name is then as new as any other."""
+    actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        queue = find_queue(name, actor=actor)
+        if need := next(reasons_to_keep(queue), None):
+            raise Conflict(f"This queue cannot be removed: {need}.")
+        queue.is_removed = True
+        queue.save(update_fields=("is_removed",))
+        log.append("queue.removed", about=queue.id, facts={"id": queue.id})
+
+
+def save_rule(name: str, definition: QueueRule | AutoRule, *, actor: Actor) -> Rule:
+    """Create a rule, or replace the one of its kind that has this name."""
+    actor.require(Permission.MANAGE)
+    ValidName.from_input({"name": name})
+    kind = Rule.Kind.QUEUE if isinstance(definition, QueueRule) else Rule.Kind.AUTO
+    with writing(actor) as log:
+        stored = definition.model_dump(mode="json") | {"queue": _queue_of(log, definition)}
+        rules = Rule.objects.of(actor.project_id).filter(kind=kind)
+        rule = rules.filter(name=name).first()
+        if rule is None and rules.count() >= MOST_RULES:
+            raise Conflict(f"A project holds at most {MOST_RULES} {kind.label}s.")
+        rule = rule or Rule(project_id=actor.project_id, kind=kind.value, name=name)
+        if not same(rule.definition, stored):
+            rule.definition = stored
+            _save(log, "saved", rule)
+    return rule
+
+
+def _queue_of(log: Log, definition: QueueRule | AutoRule) -> str | None:
+    """As the queue itself spells it."""
+    if definition.queue is None:
+        return None
+    queue = existing_queue(log, definition.queue)
+    approves = isinstance(definition, AutoRule) and definition.decision == "approve"
+    if approves and queue.rules.approvals_required > 1:
+        raise Invalid.field("queue", "needs more than one person, so no rule can approve in it")
+    return queue.name
+
+
+def remove_rule(kind: Rule.Kind, name: str, *, actor: Actor) -> None:
+    actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        rule = find_rule(kind, name, actor=actor)
+        rule.is_removed = True
+        _save(log, "removed", rule)
+
+
+def _save(log: Log, happened: str, rule: Rule) -> None:
+    rule.save()
+    facts = {"id": rule.id, "kind": rule.kind, "is_removed": rule.is_removed}
+    content = {"name": rule.name, "definition": rule.definition}
+    log.append(f"{rule.kind}_rule.{happened}", about=rule.id, facts=facts, content=content)

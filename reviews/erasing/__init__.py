@@ -1,1 +1,0 @@
-"""What an erasure does to requests, deliveries and threads."""

@@ -1,3 +1,5 @@
+"""The audit's pages for requests, decisions, deliveries, threads, queues, rules and servers."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -14,6 +16,7 @@ from feedback.client.wire.requests import RequestState, Verdict
 from feedback.domain.actors import Via
 from reviews.audit.dossier import dossier_of
 from reviews.audit.views import evidence
+from reviews.delivery.langgraph_server.models import Server
 from reviews.models import Decision, Delivery, Queue, Request, Rule, Thread
 from reviews.search import REQUESTS, VOTES
 
@@ -174,3 +177,11 @@ class RuleAdmin(AuditAdmin):
     filters = {"kind": By("kind", Rule.Kind.values)}
     search_fields = ("name",)
     related = (Related("Requests that it matched", "reviews.Request", "rule"),)
+
+
+@admin.register(Server, site=audit_site)
+class ServerAdmin(AuditAdmin):
+    title, blurb = "Servers", "The LangGraph Servers that answers go to."
+    columns = ("name", "url", "removed_at")
+    details = (*columns, "has_key", "id")
+    search_fields = ("name",)

@@ -1,11 +1,13 @@
-"""What `doctor` asks of deliveries."""
+"""What doctor checks of deliveries and of LangGraph Servers."""
 
 from collections.abc import Iterator
 
 from django.db.models import Count, Exists, OuterRef
 
+from feedback.client.errors import Misconfigured
 from feedback.domain.findings import Finding, fault, ok, warning
 from feedback.log.models import DEFAULT_PROJECT
+from reviews.delivery.langgraph_server.models import Server, key_of
 from reviews.models import Delivery, Resumer
 
 
@@ -42,3 +44,19 @@ def _flagged() -> Iterator[Finding]:
     for project, count in flagged.order_by("project__slug"):
         said = f"Deliveries in {project} that need a person: {count}."
         yield warning(said, "Retry or dismiss each in the console, under Graphs.")
+
+
+def servers() -> Iterator[Finding]:
+    for server in Server.objects.stored().select_related("project").order_by("name"):
+        yield _server_finding(server, f"{server.name!r} in {server.project}")
+
+
+def _server_finding(server: Server, name: str) -> Finding:
+    try:
+        key_of(server)
+    except Misconfigured:
+        cure = "Set FEEDBACK_SECRET_KEY to the one that it was stored under, or enter it again."
+        return fault(f"The key of {name} cannot be opened.", cure)
+    if server.problem:
+        return warning(f"The last scan of {name} failed.", "The console says why, under Graphs.")
+    return ok(f"{name} has no problem on record.")

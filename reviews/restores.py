@@ -20,8 +20,7 @@ from feedback.log.writing import Log, writing
 from reviews.actions.changes import record_lapse
 from reviews.actions.outcomes import cancel
 from reviews.actions.policy import remove_rule, save_queue
-from reviews.delivery.langgraph_server.actions import remove_server
-from reviews.delivery.langgraph_server.entries import CONTENT
+from reviews.delivery.langgraph_server.actions import SERVER_CONTENT, remove_server
 from reviews.delivery.langgraph_server.models import Server
 from reviews.delivery.outcomes import record_outcome
 from reviews.delivery.recovery import dismiss
@@ -145,7 +144,7 @@ def reapply_to_servers(replaced: Replaced) -> Iterator[str]:
             continue
         with writing(replaced.actor) as log:
             if has_changed := take_columns(server, later, "url", "has_key", "sealed_key"):
-                content = {name: getattr(server, name) for name in CONTENT}
+                content = {name: getattr(server, name) for name in SERVER_CONTENT}
                 log.append(
                     "server.changed", about=server.id, facts={"id": server.id}, content=content
                 )

@@ -19,6 +19,6 @@ urlpatterns = [
     path("", include("feedback.learning.urls")),
     path("", include("feedback.transfer.urls")),
     path("", include("reviews.console.urls")),
-    path("", include("reviews.delivery.langgraph_server.urls")),
+    path("", include("reviews.delivery.langgraph_server.views")),
     path("", include("notifications.urls")),
 ]

@@ -19,8 +19,7 @@ from feedback.outbound import sealing
 from feedback.site.management.commands.reseal import SEALED
 from notifications.webhooks import signing
 from notifications.webhooks.models import Endpoint
-from reviews.delivery.langgraph_server.keys import key_of
-from reviews.delivery.langgraph_server.models import Server
+from reviews.delivery.langgraph_server.models import Server, key_of
 from tests.reviews.console.visitors import Visitor
 from tests.support.processes import free_port
 from tests.support.project import api_with

@@ -53,7 +53,7 @@ _NEED_THE_SCHEMA = (
     ("Sign-in", "feedback.access.diagnosis.single_sign_on"),
     ("Signing", "feedback.signing.diagnosis.signing_key"),
     ("Answers", "reviews.diagnosis.answers"),
-    ("Servers", "reviews.delivery.langgraph_server.diagnosis.keys"),
+    ("Servers", "reviews.diagnosis.servers"),
     ("Webhooks", "notifications.diagnosis.webhooks"),
     ("Slack", "notifications.diagnosis.slack"),
 )

@@ -1,16 +1,27 @@
+from datetime import datetime
+
 from django.http import HttpResponse
 from ninja import Query, Router
+from pydantic import Field
 
 from feedback.access.api import ApiRequest, etag_of, needs, no_content, reply
-from feedback.client.wire.base import Page, PageQuery
+from feedback.client.wire.base import Page, PageQuery, Wire
 from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
 from reviews.delivery.langgraph_server import actions
+from reviews.delivery.langgraph_server.actions import ServerDraft, find_server, servers_of
 from reviews.delivery.langgraph_server.models import Server
-from reviews.delivery.langgraph_server.queries import find_server, servers_of
-from reviews.delivery.langgraph_server.wire import ServerDraft, ShownServer
 
 router = Router(tags=["LangGraph Servers"])
+
+
+class ShownServer(Wire):
+    name: str
+    url: str
+    has_key: bool
+    graph: str = Field(description="The `graph_id` of its requests.")
+    scanned_at: datetime | None = Field(description="When it last listed its threads in full.")
+    problem: str | None = Field(description="Why the latest scan failed.")
 
 
 def _shown(server: Server) -> ShownServer:

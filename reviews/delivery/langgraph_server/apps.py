@@ -8,10 +8,10 @@ class ServersConfig(AppConfig):
     def ready(self) -> None:
         from feedback.records.erasure import hooks
         from feedback.work import dispatcher
-        from reviews.delivery.langgraph_server import entries, erasing, wakeups
+        from reviews.delivery.langgraph_server import actions, wakeups
 
-        entries.register()
+        actions.register_entries()
         dispatcher.add_kind(wakeups.SCANS)
         dispatcher.add_kind(wakeups.RESUMES)
         dispatcher.add_sweep(wakeups.sweep)
-        hooks.add_eraser(erasing.forget_listing)
+        hooks.add_eraser(actions.forget_listing)

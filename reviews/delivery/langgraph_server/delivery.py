@@ -5,7 +5,6 @@ carries these deliveries' ids, and starts from how that ended.
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from http import HTTPStatus
 from typing import Any
@@ -13,22 +12,30 @@ from typing import Any
 from feedback.client.documents import fingerprint, plain_text, to_json
 from feedback.client.resuming import outcomes
 from feedback.client.resuming.pauses import answer_for
-from feedback.client.resuming.targets import BaseOptions, Turn
+from feedback.client.resuming.targets import Turn
 from feedback.client.wire.deliveries import RunOutcome
 from feedback.client.wire.requests import Verdict
 from feedback.client.wire.threads import Outcome, Sighting
 from feedback.db.transactions import borrowed_connection
-from reviews.delivery.langgraph_server import causes
-from reviews.delivery.langgraph_server.batch import Batch, Stop
-from reviews.delivery.langgraph_server.carrying import options_like
-from reviews.delivery.langgraph_server.gates import Step, decisions_in, open_gates, steps_in
-from reviews.delivery.langgraph_server.models import Server
-from reviews.delivery.langgraph_server.queries import records_of
-from reviews.delivery.langgraph_server.remote import Remote, ServerError, connected
-from reviews.delivery.langgraph_server.replies import Interrupt, Marks, Run, State
-from reviews.delivery.langgraph_server.runs import Runs
-from reviews.delivery.langgraph_server.sighting import is_in_unknown_node, sight
-from reviews.delivery.langgraph_server.tools import Endings, gates_tools
+from reviews.delivery.langgraph_server import batch, wakeups
+from reviews.delivery.langgraph_server.batch import AnswerBatch, EndOfTry, request_facts
+from reviews.delivery.langgraph_server.remote import Remote, ServerError
+from reviews.delivery.langgraph_server.replies import (
+    RemoteInterrupt,
+    RemoteRun,
+    RemoteState,
+    RunMarks,
+)
+from reviews.delivery.langgraph_server.runs import Runs, options_kept_from
+from reviews.delivery.langgraph_server.threads import is_in_unknown_node, read_thread_state
+from reviews.delivery.langgraph_server.tool_calls import (
+    PausedStep,
+    ToolResults,
+    decisions_in,
+    is_tool_approval,
+    paused_steps_in,
+    pending_tool_approvals,
+)
 
 _FINAL_REFUSALS = {HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY}
 
@@ -36,45 +43,22 @@ _FINAL_REFUSALS = {HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.UNPR
 _UNGUARDED, _OTHER_QUESTION, _DEFAULT_SETTINGS = "unguarded", "question", "settings"
 
 
-class _Options(BaseOptions):
-    takes_batches = True
-
-
-@dataclass(frozen=True)
-class ResumableServer:
-    server: Server
-
-    @property
-    def options(self) -> BaseOptions:
-        return _Options(name=self.server.graph)
-
-    def deliver(self, turn: Turn) -> Outcome:
-        with connected(self.server) as remote:
-            return _Try(remote, turn, self.server.graph).outcome()
-
-    def inspect(self, thread_id: str) -> Sighting:
-        with connected(self.server) as remote:
-            if (thread := remote.thread(thread_id)) is None:
-                return Sighting(pauses=[])
-            return sight(remote, thread, remote.state(thread_id), self.server.graph)
-
-
 class _ThreadGone(Exception):
     pass
 
 
-class _Try:
+class DeliveryTry:
     def __init__(self, remote: Remote, turn: Turn, graph: str) -> None:
         self._remote, self._turn, self._graph = remote, turn, graph
         self._thread_id = turn.thread_id
         self._runs = Runs(remote, turn.thread_id, turn.lease.confirm)
-        self._batch = Batch(turn)
+        self._batch = AnswerBatch(turn)
         self._open = self._batch.open
         self._is_attempted = any(each.attempted for each in self._batch.all)
         #: By interrupt id. A subgraph that has finished is not shown with its parent's state.
-        self._subgraph_steps: dict[str, Step] = {}
+        self._subgraph_steps: dict[str, PausedStep] = {}
         with borrowed_connection():
-            self._records = records_of([each.request_id for each in self._batch.all])
+            self._records = request_facts([each.request_id for each in self._batch.all])
 
     def outcome(self) -> Outcome:
         try:
@@ -83,16 +67,16 @@ class _Try:
             else:
                 self._read()
                 self._begin()
-        except Stop:
+        except EndOfTry:
             pass
         except _ThreadGone:
-            return Outcome(state="failed", cause=causes.NO_SUCH_THREAD, thread=Sighting(pauses=[]))
-        look = partial(sight, self._remote, self._thread, self._state, self._graph)
+            return Outcome(state="failed", cause=batch.NO_SUCH_THREAD, thread=Sighting(pauses=[]))
+        look = partial(read_thread_state, self._remote, self._thread, self._state, self._graph)
         return self._batch.outcome(look)
 
     def _begin(self) -> None:
         if self._thread.is_busy:
-            self._batch.wait(causes.BUSY)
+            self._batch.wait(batch.BUSY)
         if not self._steps and is_in_unknown_node(self._thread, self._state):
             self._batch.stop("needs_operator", outcomes.UNKNOWN_NODE)
         self._drop_outdated()
@@ -103,10 +87,10 @@ class _Try:
         guarded = [step for step in self._steps if step.only_approves or step in to_write]
         unguarded = self._open.keys() - {each for step in guarded for each in step.questions}
         refusals = [each for each in unguarded & gates.keys() if self._refuses(gates[each])]
-        if self._batch.hold(refusals, _UNGUARDED, causes.CANNOT_WRITE):
-            self._batch.wait(causes.OTHER_CALLS_WAIT)
+        if self._batch.hold(refusals, _UNGUARDED, batch.CANNOT_WRITE):
+            self._batch.wait(wakeups.OTHER_CALLS_WAIT)
         if self._paused_run is None:
-            self._batch.hold_all(_DEFAULT_SETTINGS, causes.SETTINGS_GONE)
+            self._batch.hold_all(_DEFAULT_SETTINGS, batch.SETTINGS_GONE)
         for step in to_write:
             if not self._write(step):
                 unguarded |= step.questions.keys()
@@ -115,13 +99,13 @@ class _Try:
         else:
             self._answer()
 
-    def _decided_gates(self) -> dict[str, Interrupt]:
+    def _decided_gates(self) -> dict[str, RemoteInterrupt]:
         """Any run comes to every gated call, and runs it unasked if its tool is no longer gated."""
-        gates = open_gates(self._remote, self._thread_id, self._state)
+        gates = pending_tool_approvals(self._remote, self._thread_id, self._state)
         if undecided := gates.keys() - self._open.keys():
             if undecided - self._records.abandoned:
-                self._batch.wait(causes.OTHER_CALLS_WAIT)
-            self._batch.hold_all(_UNGUARDED, causes.UNDECIDED_CALL)
+                self._batch.wait(wakeups.OTHER_CALLS_WAIT)
+            self._batch.hold_all(_UNGUARDED, batch.UNDECIDED_CALL)
         return gates
 
     def _drop_outdated(self) -> None:
@@ -136,20 +120,20 @@ class _Try:
         ours = {str(each.id) for each in self._open.values()}
         theirs = [run for run in self._runs.unfinished() if not ours & run.marks.retries.keys()]
         taken = [each for each in self._open if any(run.answers(each) for run in theirs)]
-        end(taken, "needs_operator", causes.ANSWERED_BY_ANOTHER)
+        end(taken, "needs_operator", batch.ANSWERED_BY_ANOTHER)
         if taken or not self._open:
-            raise Stop
+            raise EndOfTry
         self._find_steps()
 
-    def _changed(self, ids: Iterable[str], asked: Mapping[str, Interrupt]) -> list[str]:
+    def _changed(self, ids: Iterable[str], asked: Mapping[str, RemoteInterrupt]) -> list[str]:
         differing = (i for i in ids if fingerprint(asked[i].value) != self._open[i].fingerprint)
         return [each for each in differing if not self._batch.accepts(each, _OTHER_QUESTION)]
 
-    def _refuses(self, asked: Interrupt) -> bool:
+    def _refuses(self, asked: RemoteInterrupt) -> bool:
         """An edit refuses the arguments that the model chose."""
         return any(each["type"] != "approve" for each in decisions_in(self._open[asked.id], asked))
 
-    def _write(self, step: Step) -> bool:
+    def _write(self, step: PausedStep) -> bool:
         """False if the server does not let us, and a person has accepted that."""
         if step.is_written:
             return True
@@ -159,23 +143,25 @@ class _Try:
         except ServerError as error:
             if error.http_status not in {HTTPStatus.FORBIDDEN, *_FINAL_REFUSALS}:
                 raise
-            self._batch.hold_all(_UNGUARDED, causes.WRITE_REFUSED.format(said=error.detail))
+            self._batch.hold_all(_UNGUARDED, batch.WRITE_REFUSED.format(said=error.detail))
             return False
         if not step.is_written or self._runs.latest_id != self._latest_run_id:
             self._read()
-            self._batch.stop("needs_operator", causes.NOT_AS_WRITTEN)
+            self._batch.stop("needs_operator", batch.NOT_AS_WRITTEN)
         return True
 
-    def _check(self, unguarded: Collection[str]) -> Run:
+    def _check(self, unguarded: Collection[str]) -> RemoteRun:
         """Run without answers.
 
         The server does not show whether a node has read its answer. This shows whether the node
         still asks, and stops the thread after one that does not.
         """
         if not unguarded:
-            return self._run(Marks())
+            return self._run(RunMarks())
         nodes = {t.name for t in self._state.tasks if any(i.id in unguarded for i in t.interrupts)}
-        return self._run(Marks(checks=list(unguarded)), interrupt_after=list(nodes), webhook=None)
+        return self._run(
+            RunMarks(checks=list(unguarded)), interrupt_after=list(nodes), webhook=None
+        )
 
     def _answer(self) -> None:
         """Send the answers that the thread waits for. With none left, they have all been used."""
@@ -186,17 +172,17 @@ class _Try:
             if each in asked
         }
         if answers or again:
-            marks = Marks(answered=True, again=list(again))
+            marks = RunMarks(answered=True, again=list(again))
             self._after(self._run(marks, command={"resume": answers | again}))
         else:
             self._delivered()
 
-    def _earlier_run(self) -> Run | None:
+    def _earlier_run(self) -> RemoteRun | None:
         tried = {str(each.id) for each in self._open.values() if each.attempted}
         runs = self._runs if tried and self._remote.thread(self._thread_id) else ()
         return next((run for run in runs if tried & run.marks.retries.keys()), None)
 
-    def _take_up(self, earlier: Run) -> None:
+    def _take_up(self, earlier: RemoteRun) -> None:
         """A run that failed is repeated only if a person has asked for that since it started."""
         marks = earlier.marks
         later = {i: d for i, d in self._open.items() if str(d.id) not in marks.retries}
@@ -224,15 +210,15 @@ class _Try:
         else:
             self._hold_for_other_gates()
             # An answer may be stored although its id is listed, so it must not be sent again yet.
-            self._after(self._run(Marks()))
+            self._after(self._run(RunMarks()))
 
     def _hold_for_other_gates(self) -> None:
         """These answers are under way, so they cannot wait for others to go with them."""
-        gates = open_gates(self._remote, self._thread_id, self._state)
+        gates = pending_tool_approvals(self._remote, self._thread_id, self._state)
         if gates.keys() - self._open.keys() - self._asked_again.keys():
-            self._batch.hold_all(_UNGUARDED, causes.UNDECIDED_CALL)
+            self._batch.hold_all(_UNGUARDED, batch.UNDECIDED_CALL)
 
-    def _after(self, run: Run) -> None:
+    def _after(self, run: RemoteRun) -> None:
         if not run.succeeded:
             self._failed(run)
         elif run.marks.answered:
@@ -243,27 +229,27 @@ class _Try:
             self._judge_check(run)
             self._answer()
 
-    def _judge_check(self, run: Run) -> None:
+    def _judge_check(self, run: RemoteRun) -> None:
         asked, checks, end = self._state.interrupts, run.marks.checks, self._batch.end
         if gone := [each for each in checks if each not in asked]:
             overtakers = self._runs.before(run)
             if any(each.has_bare_answer for each in overtakers):
-                self._batch.stop("needs_operator", causes.BARE_ANSWER_REUSED)
+                self._batch.stop("needs_operator", batch.BARE_ANSWER_REUSED)
             if not overtakers and self._latest_run_id == run.run_id:
                 # Answering the others would finish the step, and later nodes would run.
-                end([*self._batch.first, *gone], "needs_operator", causes.DID_NOT_ASK)
-                raise Stop
+                end([*self._batch.first, *gone], "needs_operator", batch.DID_NOT_ASK)
+                raise EndOfTry
             end(gone, "stale", outcomes.MOVED_ON)
         changed = self._changed(self._open.keys() & checks, asked)
         # `ask_approval` would refuse the answer by itself, so there is no risk to accept.
         end(
             [i for i in changed if self._open[i].dialect == "approval"], "changed", outcomes.CHANGED
         )
-        self._batch.hold(self._open.keys() & changed, _OTHER_QUESTION, causes.ASKS_OTHERWISE)
+        self._batch.hold(self._open.keys() & changed, _OTHER_QUESTION, batch.ASKS_OTHERWISE)
         if not self._open:
-            raise Stop
+            raise EndOfTry
 
-    def _failed(self, run: Run) -> None:
+    def _failed(self, run: RemoteRun) -> None:
         error = self._thread.error if isinstance(self._thread.error, dict) else {}
         gone = self._open.keys() - self._state.interrupts.keys()
         if error.get("error") == "UnknownInterruptError" and gone:
@@ -281,34 +267,34 @@ class _Try:
         endings_in = cache(self._endings_in)
         for interrupt_id, delivery in list(self._open.items()):
             form, tools, cause = self._records.forms[delivery.request_id], [], None
-            if gates_tools(form):
+            if is_tool_approval(form):
                 endings = endings_in(self._subgraph_steps.get(interrupt_id), delivery.checkpoint_id)
                 for verdict, status in endings.of(form.items, delivery.actions):
                     if verdict in {Verdict.APPROVE, Verdict.EDIT}:
                         tools.append(status)
                     elif verdict is Verdict.REJECT and status.status == "success":
-                        cause = causes.RAN_REJECTED.format(name=status.name)
+                        cause = batch.RAN_REJECTED.format(name=status.name)
             state = "needs_operator" if cause else "delivered"
             self._batch.end([interrupt_id], state, cause, run=run, tools=tools)
 
-    def _endings_in(self, subgraph: Step | None, checkpoint_id: str | None) -> Endings:
+    def _endings_in(self, subgraph: PausedStep | None, checkpoint_id: str | None) -> ToolResults:
         if subgraph is None:
-            return Endings(self._state_at(checkpoint_id), self._state)
-        return Endings(
+            return ToolResults(self._state_at(checkpoint_id), self._state)
+        return ToolResults(
             subgraph.paused, self._remote.latest(self._thread_id, subgraph.now.namespace)
         )
 
-    def _run(self, marks: Marks, **options: Any) -> Run:
+    def _run(self, marks: RunMarks, **options: Any) -> RemoteRun:
         marks.retries, marks.follows = self._retries, self._latest_run_id
         like = self._paused_run
         assistant = like.assistant_id if like else self._thread.label("graph_id")
-        options = options_like(like, self._remote) | options
+        options = options_kept_from(like, self._remote) | options
         options["metadata"] |= marks.as_metadata()
         self._mark_attempted()
         # A run without answers has no guard, so the time between look and start is kept short.
         if not marks.answered and self._runs.latest_id != marks.follows:
             self._read()
-            self._batch.wait(causes.BUSY)
+            self._batch.wait(batch.BUSY)
         try:
             run = self._remote.start(self._thread_id, assistant, **options)
         except ServerError as error:
@@ -321,7 +307,7 @@ class _Try:
         self._turn.mark_attempted(list(self._open.values()))
         self._is_attempted = True
 
-    def _wait_for(self, run: Run) -> Run:
+    def _wait_for(self, run: RemoteRun) -> RemoteRun:
         run = self._runs.wait_for(run)
         self._read()
         return run
@@ -335,7 +321,7 @@ class _Try:
         self._find_steps()
 
     def _find_steps(self) -> None:
-        self._steps = steps_in(
+        self._steps = paused_steps_in(
             self._remote, self._thread_id, self._state, dict(self._open), self._is_attempted
         )
         nested = (step for step in self._steps if step.now.namespace)
@@ -350,10 +336,10 @@ class _Try:
         return {str(d.id): self._records.retries[d.request_id] for d in self._open.values()}
 
     @cached_property
-    def _paused_run(self) -> Run | None:
+    def _paused_run(self) -> RemoteRun | None:
         return self._runs.that_paused(self._state_at(next(iter(self._open.values())).checkpoint_id))
 
-    def _state_at(self, checkpoint_id: str | None) -> State:
+    def _state_at(self, checkpoint_id: str | None) -> RemoteState:
         if checkpoint_id in {None, self._state.checkpoint_id}:
             return self._state
         return self._remote.state(self._thread_id, {"checkpoint_id": checkpoint_id})

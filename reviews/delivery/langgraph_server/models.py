@@ -1,10 +1,14 @@
+"""A server with its sealed key, and the threads that its last scan listed."""
+
 from typing import Self
 
 from django.db import models
 from django.db.models.functions import Now
 
+from feedback.client.errors import Misconfigured
 from feedback.db.fields import new_id
 from feedback.log.models import Project
+from feedback.outbound import sealing
 from feedback.work.models import Leased, LeaseQuerySet
 
 
@@ -68,3 +72,23 @@ class Listing(models.Model):
         constraints = (
             models.UniqueConstraint("project", "graph", "thread_id", name="listing_thread"),
         )
+
+
+def seal_key(key: str, server: Server) -> str:
+    return sealing.seal(key, meant_for=_meant_for(server))
+
+
+def key_of(server: Server) -> str | None:
+    if server.sealed_key is None:
+        return None
+    try:
+        return sealing.unseal(server.sealed_key, meant_for=_meant_for(server))
+    except sealing.Unreadable:
+        raise Misconfigured(
+            "Its key cannot be decrypted. If FEEDBACK_SECRET_KEY has changed, enter the key again."
+        ) from None
+
+
+def _meant_for(server: Server) -> str:
+    """So that a key opens for no other row and no other address."""
+    return f"{server.id} {server.url}"

@@ -9,18 +9,51 @@ import httpx
 from langgraph_sdk.client import SyncLangGraphClient
 
 from feedback.client.documents import plain_text
-from feedback.client.errors import DeskError
+from feedback.client.errors import DeskError, Unavailable
 from feedback.client.masks import MASK
-from reviews.delivery.langgraph_server.keys import key_of
-from reviews.delivery.langgraph_server.models import Server
-from reviews.delivery.langgraph_server.replies import Listed, RemoteThread, Run, State
-from reviews.delivery.langgraph_server.transport import client_for
+from feedback.client.wire import limits
+from feedback.outbound.transport import GuardedTransport
+from reviews.delivery.langgraph_server.models import Server, key_of
+from reviews.delivery.langgraph_server.replies import (
+    ListedThread,
+    RemoteRun,
+    RemoteState,
+    RemoteThread,
+)
+
+KEY_HEADER = "x-api-key"
+_REPLY_SECONDS = 20.0
+# A thread's state repeats a pause, with its files in base64, for the task and for each subgraph.
+_LARGEST_REPLY_BYTES = 32 * 1024 * 1024 + 4 * limits.MAX_ATTACHMENT_TOTAL_BYTES
+
 
 THREADS_A_PAGE = 100
 _MOST_THREADS = 100_000
 _MOST_FAILED_THREADS = 2000
 _RUNS_A_PAGE = 20
 _MOST_RUNS = 1000
+
+
+def _client_for(url: str, key: str | None) -> httpx.Client:
+    """It takes no key, proxy or `.netrc` from the environment."""
+    return httpx.Client(
+        base_url=url,
+        headers={"Accept-Encoding": "identity"} | ({KEY_HEADER: key} if key else {}),
+        transport=GuardedTransport(_read, seconds=_REPLY_SECONDS, with_key=bool(key)),
+        follow_redirects=False,
+        trust_env=False,
+    )
+
+
+def _read(response: httpx.Response) -> httpx.Response:
+    if httpx.codes.is_redirect(response.status_code):
+        raise Unavailable("The server redirects, which the desk does not follow.")
+    body = bytearray()
+    for chunk in response.iter_raw():
+        body += chunk
+        if len(body) > _LARGEST_REPLY_BYTES:
+            raise Unavailable(f"The server's reply is larger than {_LARGEST_REPLY_BYTES} bytes.")
+    return httpx.Response(response.status_code, content=bytes(body))
 
 
 class ServerError(DeskError):
@@ -35,7 +68,7 @@ class ServerError(DeskError):
 def connected(server: Server) -> Iterator["Remote"]:
     key = key_of(server)
     # Not `get_sync_client`, which falls back on LANGSMITH_API_KEY and takes no transport.
-    with SyncLangGraphClient(client_for(server.url, key)) as sdk:
+    with SyncLangGraphClient(_client_for(server.url, key)) as sdk:
         yield Remote(sdk, key)
 
 
@@ -43,7 +76,7 @@ class Remote:
     def __init__(self, sdk: SyncLangGraphClient, key: str | None) -> None:
         self._sdk, self._key = sdk, key
 
-    def waiting_threads(self) -> Iterator[list[Listed]]:
+    def waiting_threads(self) -> Iterator[list[ListedThread]]:
         """Page by page. A thread that slips between two pages is found by the next scan."""
         listed = 0
         for page in self._pages(_MOST_THREADS, "interrupted", "thread_id", "asc"):
@@ -54,7 +87,9 @@ class Remote:
         # One branch may have paused while another raised. Failed threads pile up, though.
         yield from self._pages(_MOST_FAILED_THREADS, "error", "updated_at", "desc")
 
-    def _pages(self, most: int, status: Any, sort_by: Any, order: Any) -> Iterator[list[Listed]]:
+    def _pages(
+        self, most: int, status: Any, sort_by: Any, order: Any
+    ) -> Iterator[list[ListedThread]]:
         for offset in range(0, most, THREADS_A_PAGE):
             with self._explained():
                 found = self._sdk.threads.search(
@@ -65,7 +100,7 @@ class Remote:
                     limit=THREADS_A_PAGE,
                     offset=offset,
                 )
-                page = [Listed.model_validate(each) for each in _as_list(found)]
+                page = [ListedThread.model_validate(each) for each in _as_list(found)]
             yield page
             if len(page) < THREADS_A_PAGE:
                 return
@@ -79,16 +114,18 @@ class Remote:
                 return None
             raise
 
-    def state(self, thread_id: str, checkpoint: Any = None, *, subgraphs: bool = False) -> State:
+    def state(
+        self, thread_id: str, checkpoint: Any = None, *, subgraphs: bool = False
+    ) -> RemoteState:
         with self._explained():
             found = self._sdk.threads.get_state(thread_id, checkpoint, subgraphs=subgraphs)
-            return State.model_validate(found)
+            return RemoteState.model_validate(found)
 
-    def latest(self, thread_id: str, namespace: str) -> State:
+    def latest(self, thread_id: str, namespace: str) -> RemoteState:
         """Of one subgraph, also if it has finished. With no namespace, of the graph itself."""
         return self.state(thread_id, {"checkpoint_ns": namespace} if namespace else None)
 
-    def update(self, thread_id: str, on: State, values: Any, *, as_node: str) -> None:
+    def update(self, thread_id: str, on: RemoteState, values: Any, *, as_node: str) -> None:
         """On that very checkpoint: on a later one, it might pass over another question."""
         checkpoint: Any = on.checkpoint
         with self._explained():
@@ -107,27 +144,27 @@ class Remote:
             raise
         return set((schema or {}).get("properties", ()))
 
-    def runs(self, thread_id: str) -> Iterator[Run]:
+    def runs(self, thread_id: str) -> Iterator[RemoteRun]:
         """Newest first, fetched as they are needed."""
         for offset in range(0, _MOST_RUNS, _RUNS_A_PAGE):
             with self._explained():
                 found = self._sdk.runs.list(thread_id, limit=_RUNS_A_PAGE, offset=offset)
-                page = [Run.model_validate(each) for each in _as_list(found)]
+                page = [RemoteRun.model_validate(each) for each in _as_list(found)]
             yield from page
             if len(page) < _RUNS_A_PAGE:
                 return
 
-    def run(self, thread_id: str, run_id: str) -> Run:
+    def run(self, thread_id: str, run_id: str) -> RemoteRun:
         with self._explained():
-            return Run.model_validate(self._sdk.runs.get(thread_id, run_id))
+            return RemoteRun.model_validate(self._sdk.runs.get(thread_id, run_id))
 
-    def start(self, thread_id: str, assistant_id: str, **options: Any) -> Run:
+    def start(self, thread_id: str, assistant_id: str, **options: Any) -> RemoteRun:
         """By default the server would queue a second resume, for the next question to take."""
         with self._explained():
             run = self._sdk.runs.create(
                 thread_id, assistant_id, multitask_strategy="reject", durability="sync", **options
             )
-            return Run.model_validate(run)
+            return RemoteRun.model_validate(run)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -14,12 +14,12 @@ from feedback.client.wire.base import Identifier
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 
 
-class Listed(BaseModel):
+class ListedThread(BaseModel):
     thread_id: Identifier
     updated_at: Identifier
 
 
-class Interrupt(BaseModel):
+class RemoteInterrupt(BaseModel):
     id: str
     value: Any = None
     response_schema: Any = None
@@ -31,7 +31,7 @@ class RemoteThread(BaseModel):
     metadata: dict[str, Any] | None = None
     error: Any = None
     #: By task, as the last run left them, whatever code is deployed now.
-    interrupts: dict[str, list[Interrupt]] | None = None
+    interrupts: dict[str, list[RemoteInterrupt]] | None = None
 
     @property
     def is_busy(self) -> bool:
@@ -41,16 +41,16 @@ class RemoteThread(BaseModel):
         return (self.metadata or {}).get(name)
 
 
-class Task(BaseModel):
+class RemoteTask(BaseModel):
     id: str
     name: str
     path: list[Any] = []
     error: Any = None
-    interrupts: list[Interrupt] = []
+    interrupts: list[RemoteInterrupt] = []
     #: None until the task has finished.
     result: Any = None
     #: Of its subgraph, if that was asked for and the graph declares one.
-    state: "State | None" = None
+    state: "RemoteState | None" = None
 
     @property
     def is_inside_subgraph(self) -> bool:
@@ -58,17 +58,17 @@ class Task(BaseModel):
         return self.state is not None and self.state.checkpoint is not None
 
 
-class State(BaseModel):
+class RemoteState(BaseModel):
     values: Any = None
     next: list[str]
-    tasks: list[Task]
+    tasks: list[RemoteTask]
     metadata: dict[str, Any] | None = None
     checkpoint: dict[str, Any] | None = None
     parent_checkpoint: dict[str, Any] | None = None
     created_at: datetime | None = None
 
     @property
-    def interrupts(self) -> dict[str, Interrupt]:
+    def interrupts(self) -> dict[str, RemoteInterrupt]:
         return {interrupt.id: interrupt for task in self.tasks for interrupt in task.interrupts}
 
     @property
@@ -83,7 +83,7 @@ class State(BaseModel):
     def is_an_update(self) -> bool:
         return (self.metadata or {}).get("source") == "update"
 
-    def levels(self) -> Iterator["State"]:
+    def levels(self) -> Iterator["RemoteState"]:
         """Itself, and the subgraphs that are paused within it."""
         yield self
         for task in self.tasks:
@@ -91,7 +91,7 @@ class State(BaseModel):
                 yield from task.state.levels()
 
 
-class Marks(BaseModel):
+class RunMarks(BaseModel):
     """What the desk notes in the metadata of a run, for a later try to go by."""
 
     #: By delivery id, how often a person had had it retried by then.
@@ -109,7 +109,7 @@ class Marks(BaseModel):
         return {DELIVERY_MARK: next(iter(self.retries)), "desk_marks": self.model_dump()}
 
     @classmethod
-    def read(cls, metadata: dict[str, Any]) -> "Marks":
+    def read(cls, metadata: dict[str, Any]) -> "RunMarks":
         if "desk_marks" in metadata or DELIVERY_MARK not in metadata:
             return cls.model_validate(metadata.get("desk_marks", {}))
         # As version 0.1 stored them.
@@ -117,7 +117,7 @@ class Marks(BaseModel):
         return cls(retries=retries, answered=metadata.get("desk_answered", True))
 
 
-class Run(BaseModel):
+class RemoteRun(BaseModel):
     run_id: str
     assistant_id: str
     status: str
@@ -126,8 +126,8 @@ class Run(BaseModel):
     given: dict[str, Any] = Field(default={}, validation_alias=AliasPath("kwargs"))
 
     @cached_property
-    def marks(self) -> Marks:
-        return Marks.read(self.metadata)
+    def marks(self) -> RunMarks:
+        return RunMarks.read(self.metadata)
 
     @property
     def is_under_way(self) -> bool:

@@ -17,16 +17,20 @@ from feedback.client.wire.requests import RequestState
 from feedback.db.fields import in_seconds
 from feedback.db.transactions import atomic_write
 from feedback.work.dispatcher import WorkKind, wake
-from reviews.delivery.langgraph_server.causes import OTHER_CALLS_WAIT
 from reviews.delivery.langgraph_server.models import Server
 from reviews.models import Delivery, Request, Resumer
 from reviews.models.deliveries import DeliveryQuerySet
 from reviews.wakeups import threads_to_inspect
 
+OTHER_CALLS_WAIT = (
+    "Other tool calls on this thread still wait for a decision, or for their held answer. The "
+    "server runs them all together, so this answer goes with the last of them."
+)
+
 #: The key of both is a server's id.
 SCANS = WorkKind(
     "server scans",
-    "reviews.delivery.langgraph_server.scanning.scan",
+    "reviews.delivery.langgraph_server.worker.scan",
     threads_per_lane=1,
     delays_shutdown=False,
 )

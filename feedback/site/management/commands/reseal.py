@@ -24,7 +24,7 @@ SEALED = {
         ("sealed_secret", "sealed_old_secret"),
         "feedback.sources.sources.signing._meant_for",
     ),
-    "servers.Server": (("sealed_key",), "reviews.delivery.langgraph_server.keys._meant_for"),
+    "servers.Server": (("sealed_key",), "reviews.delivery.langgraph_server.models._meant_for"),
     "signing.SigningKey": (("sealed_private_key",), "feedback.signing.keys.meant_for"),
     "slack.OwnApp": (("sealed_secrets",), "notifications.slack.credentials.meant_for"),
 }

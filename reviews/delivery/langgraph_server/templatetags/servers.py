@@ -2,8 +2,8 @@ from typing import Any
 
 from django import template
 
-from reviews.delivery.langgraph_server.forms import ServerForm
 from reviews.delivery.langgraph_server.models import Server
+from reviews.delivery.langgraph_server.views import ServerForm
 
 register = template.Library()
 

@@ -7,8 +7,8 @@ from django.db.models.functions import Now
 from feedback.work.dispatcher import work_through
 from reviews.delivery.langgraph_server.models import Server
 from reviews.delivery.langgraph_server.remote import Remote, ServerError
-from reviews.delivery.langgraph_server.scanning import scan
 from reviews.delivery.langgraph_server.wakeups import RESUMES
+from reviews.delivery.langgraph_server.worker import scan
 from reviews.models import Delivery, Thread
 
 

@@ -5,7 +5,7 @@ from langgraph_sdk import get_sync_client
 
 from feedback.client.errors import Forbidden
 from feedback.outbound.addresses import checked_addresses
-from reviews.delivery.langgraph_server import transport
+from reviews.delivery.langgraph_server import remote
 from tests.reviews.delivery.langgraph_server.stored import Stored
 from tests.support.problems import problem
 from tests.support.processes import PYTHON, free_port
@@ -126,14 +126,14 @@ class TestWithAnAllowedServer:
         assert "cannot be reached" in shown["problem"]
 
     def test_a_server_that_never_replies_is_given_up_on(self, project, canned, monkeypatch):
-        monkeypatch.setattr(transport, "_REPLY_SECONDS", 0.1)
+        monkeypatch.setattr(remote, "_REPLY_SECONDS", 0.1)
         server = canned()
         server.may_reply.clear()
 
         assert "timed out" in Stored(project, server.url).scan()
 
     def test_a_reply_that_is_too_large_is_cut_off(self, project, canned, monkeypatch):
-        monkeypatch.setattr(transport, "_LARGEST_REPLY_BYTES", 10)
+        monkeypatch.setattr(remote, "_LARGEST_REPLY_BYTES", 10)
 
         assert "larger than" in Stored(project, canned(b" " * 11).url).scan()
 

@@ -6,8 +6,7 @@ from django.test import Client
 
 from feedback.log.replay import story
 from feedback.log.verify import Tampered, verify
-from reviews.delivery.langgraph_server.keys import key_of
-from reviews.delivery.langgraph_server.models import Server
+from reviews.delivery.langgraph_server.models import Server, key_of
 from tests.reviews.delivery.langgraph_server.stored import Stored
 from tests.support.problems import problem
 

@@ -1,7 +1,7 @@
 """An answer that waits for its thread's other tool calls is woken when they are decided."""
 
 from reviews.delivery.langgraph_server import wakeups
-from reviews.delivery.langgraph_server.causes import OTHER_CALLS_WAIT
+from reviews.delivery.langgraph_server.wakeups import OTHER_CALLS_WAIT
 from reviews.models import Delivery
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
 

@@ -12,12 +12,19 @@ from feedback.client.wire.attachments import AttachmentDraft
 from feedback.client.wire.provenance import LAST_MESSAGES
 from feedback.client.wire.threads import Pause, Sighting
 from reviews.delivery.langgraph_server.remote import Remote
-from reviews.delivery.langgraph_server.replies import Interrupt, RemoteThread, State, Task
+from reviews.delivery.langgraph_server.replies import (
+    RemoteInterrupt,
+    RemoteState,
+    RemoteTask,
+    RemoteThread,
+)
 
 _ROLES = {"human": "user", "ai": "assistant"} | {r: r for r in ("user", "assistant", "tool")}
 
 
-def sight(remote: Remote, thread: RemoteThread, state: State, graph: str) -> Sighting:
+def read_thread_state(
+    remote: Remote, thread: RemoteThread, state: RemoteState, graph: str
+) -> Sighting:
     if thread.is_busy:  # What it shows is about to change, so this asks for another look.
         return Sighting()
     if is_in_unknown_node(thread, state):
@@ -42,12 +49,12 @@ def _answered_again(remote: Remote, thread: RemoteThread) -> set[str]:
     return {interrupt_id for run in unfinished for interrupt_id in run.marks.again}
 
 
-def is_in_unknown_node(thread: RemoteThread, state: State) -> bool:
+def is_in_unknown_node(thread: RemoteThread, state: RemoteState) -> bool:
     stored = any((thread.interrupts or {}).values())
     return thread.status in {"interrupted", "error"} and stored and not state.tasks
 
 
-def _files_in_messages(state: State) -> list[AttachmentDraft]:
+def _files_in_messages(state: RemoteState) -> list[AttachmentDraft]:
     """As `supervise` sends them: of the last messages, and the latest message's first."""
     held = state.values.get("messages") if isinstance(state.values, dict) else None
     messages = [m for m in held if isinstance(m, dict)] if isinstance(held, list) else []
@@ -61,7 +68,11 @@ def _files_in_messages(state: State) -> list[AttachmentDraft]:
 
 
 def _pause(
-    interrupt: Interrupt, task: Task, thread: RemoteThread, graph: str, files: list[AttachmentDraft]
+    interrupt: RemoteInterrupt,
+    task: RemoteTask,
+    thread: RemoteThread,
+    graph: str,
+    files: list[AttachmentDraft],
 ) -> Pause:
     schema = interrupt.response_schema
     labels = {name: thread.label(name) for name in ("graph_id", "assistant_id")}

@@ -6,18 +6,23 @@ conversation as the call's result, and an edit as its arguments. The agent's own
 only the calls that have no result to their tools.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from feedback.client.dialects import Question, detect
-from feedback.client.documents import same, to_json
+from feedback.client.dialects import Dialect, Item, Question, detect
+from feedback.client.dialects.middleware import BatchedToolApproval, ToolApproval
+from feedback.client.documents import plain_text, same, to_json
 from feedback.client.resuming.pauses import answer_for
-from feedback.client.wire.deliveries import Assignment
+from feedback.client.wire.deliveries import Assignment, ToolStatus
+from feedback.client.wire.requests import Verdict
+from feedback.extensions.redaction import redact
 from reviews.delivery.langgraph_server.remote import Remote
-from reviews.delivery.langgraph_server.replies import Interrupt, State, Task
-from reviews.delivery.langgraph_server.tools import LastTurn, gates_tools
+from reviews.delivery.langgraph_server.replies import RemoteInterrupt, RemoteState, RemoteTask
+
+_LONGEST_DETAIL = 2000
+
 
 # LangChain's own names. In this field of the state, the middleware keeps a turn's edits.
 _EDITS = "hitl_edited_tool_calls"
@@ -30,8 +35,68 @@ _MOST_UPDATES = 2
 type Answers = Mapping[str, Assignment]
 
 
+def is_tool_approval(form: Dialect) -> bool:
+    return isinstance(form, ToolApproval | BatchedToolApproval)
+
+
+class LastTurn:
+    """The model's last message, and the results that follow it."""
+
+    def __init__(self, state: RemoteState) -> None:
+        messages = _messages(state)
+        turns = [index for index, each in enumerate(messages) if each.get("type") == "ai"]
+        self.message, *later = messages[turns[-1] :] if turns else [{}]
+        self.calls: list[dict[str, Any]] = self.message.get("tool_calls") or []
+        self.calls_by_id = {call.get("id"): call for call in self.calls}
+        self.results = _results_in(later)
+
+    def calls_for(self, items: Sequence[Item]) -> Iterator[dict[str, Any] | None]:
+        """The batched prompt leaves out the ids, so there a call is known by its arguments."""
+        left = list(self.calls)
+        for item in items:
+            if item.tool_call_id:
+                call = self.calls_by_id.get(item.tool_call_id)
+            elif call := next((call for call in left if _is_shown_as(call, item)), None):
+                left.remove(call)
+            yield call if call and call.get("name") == item.name else None
+
+
+def _is_shown_as(call: dict[str, Any], item: Item) -> bool:
+    args = call.get("args")
+    return call.get("name") == item.name and any(same(a, item.args) for a in (args, redact(args)))
+
+
+class ToolResults:
+    """How the calls of a paused turn have ended since."""
+
+    def __init__(self, paused: RemoteState, now: RemoteState) -> None:
+        self._turn, self._results = LastTurn(paused), _results_in(_messages(now))
+
+    def of(
+        self, items: Sequence[Item], actions: Sequence[dict[str, Any]]
+    ) -> Iterator[tuple[Verdict, ToolStatus]]:
+        """Each call's verdict, and its status. One that another conversation made is `unknown`."""
+        for item, action, call in zip(items, actions, self._turn.calls_for(items), strict=True):
+            call_id = item.tool_call_id or (call or {}).get("id")
+            status = ToolStatus(name=str(item.name), tool_call_id=call_id, status="unknown")
+            if call and (result := self._results.get(call_id)):
+                status.status = "error" if result.get("status") == "error" else "success"
+                if status.status == "error":
+                    status.detail = plain_text(str(result.get("content")), longest=_LONGEST_DETAIL)
+            yield Verdict(action["decision"]), status
+
+
+def _results_in(messages: Sequence[dict[str, Any]]) -> dict[Any, dict[str, Any]]:
+    return {each.get("tool_call_id"): each for each in messages if each.get("type") == "tool"}
+
+
+def _messages(state: RemoteState) -> list[dict[str, Any]]:
+    messages = state.values.get("messages") if isinstance(state.values, dict) else None
+    return [m for m in messages if isinstance(m, dict)] if isinstance(messages, list) else []
+
+
 @dataclass(frozen=True)
-class Decided:
+class DecidedCall:
     """One call of the model's turn, and the middleware's form of the decision on it."""
 
     call: dict[str, Any]
@@ -64,25 +129,25 @@ class Decided:
         }
 
 
-def asks_about_tools(interrupt: Interrupt) -> bool:
-    return gates_tools(detect(Question(interrupt.value)))
+def asks_about_tools(interrupt: RemoteInterrupt) -> bool:
+    return is_tool_approval(detect(Question(interrupt.value)))
 
 
-def decisions_in(delivery: Assignment, asked: Interrupt) -> list[dict[str, Any]]:
+def decisions_in(delivery: Assignment, asked: RemoteInterrupt) -> list[dict[str, Any]]:
     answer = to_json(answer_for(delivery, asked.value))
     return list(answer.get("decisions", [answer]))
 
 
-def is_middlewares(task: Task) -> bool:
+def is_middlewares(task: RemoteTask) -> bool:
     """Whether the middleware may have paused it, in the batched mode or the per-call one."""
     return task.name.endswith(_AFTER_MODEL) or (task.name == _TOOLS and _SENT_TASK in task.path)
 
 
-class Step:
+class PausedStep:
     """The step in which one graph or subgraph paused, with the answers that are for it."""
 
     def __init__(
-        self, remote: Remote, thread_id: str, now: State, answers: Answers, attempted: bool
+        self, remote: Remote, thread_id: str, now: RemoteState, answers: Answers, attempted: bool
     ) -> None:
         self._remote, self._thread_id, self.now, self._answers = remote, thread_id, now, answers
         #: An earlier try may have written to the graph since, and died before its run.
@@ -92,12 +157,12 @@ class Step:
             self.paused = next(holding, now)
         self.questions = self._answered_in(self.paused)
 
-    def _answered_in(self, state: State) -> dict[str, Interrupt]:
+    def _answered_in(self, state: RemoteState) -> dict[str, RemoteInterrupt]:
         tasks = [task for task in state.tasks if is_middlewares(task)]
         ours = (each for task in tasks for each in task.interrupts if each.id in self._answers)
         return {each.id: each for each in ours if asks_about_tools(each)}
 
-    def _lineage(self, state: State, *, only_updates: bool = False) -> Iterator[State]:
+    def _lineage(self, state: RemoteState, *, only_updates: bool = False) -> Iterator[RemoteState]:
         yield state
         for _ in range(_MOST_UPDATES + (not only_updates)):
             if not state.parent_checkpoint or (only_updates and not state.is_an_update):
@@ -109,7 +174,7 @@ class Step:
         return LastTurn(self.paused)
 
     @cached_property
-    def decided(self) -> list[Decided] | None:
+    def decided(self) -> list[DecidedCall] | None:
         """None if a call is not in this graph's conversation: an agent in a tool made it."""
         found = []
         for interrupt_id, asked in self.questions.items():
@@ -118,7 +183,7 @@ class Step:
             for item, call, decision in zip(items, calls, decisions, strict=True):
                 if call is None:
                     return None
-                found.append(Decided(call, item.args, decision, delivery))
+                found.append(DecidedCall(call, item.args, decision, delivery))
         return found
 
     @property
@@ -211,19 +276,21 @@ class Step:
         return answers
 
 
-def steps_in(
-    remote: Remote, thread_id: str, state: State, answers: Answers, attempted: bool
-) -> list[Step]:
-    steps = (Step(remote, thread_id, level, answers, attempted) for level in state.levels())
+def paused_steps_in(
+    remote: Remote, thread_id: str, state: RemoteState, answers: Answers, attempted: bool
+) -> list[PausedStep]:
+    steps = (PausedStep(remote, thread_id, level, answers, attempted) for level in state.levels())
     return [step for step in steps if step.questions]
 
 
-def open_gates(remote: Remote, thread_id: str, state: State) -> dict[str, Interrupt]:
+def pending_tool_approvals(
+    remote: Remote, thread_id: str, state: RemoteState
+) -> dict[str, RemoteInterrupt]:
     """The middleware's pending questions. Any run of the thread runs each of their tasks again.
 
     A node that asks in the middleware's format by itself is not among them: it has no subgraph.
     """
-    gates: dict[str, Interrupt] = {}
+    gates: dict[str, RemoteInterrupt] = {}
     for level in state.levels():
         for task in (task for task in level.tasks if not task.is_inside_subgraph):
             asked = {each.id: each for each in task.interrupts if asks_about_tools(each)}

@@ -1,4 +1,5 @@
 """Run as a program, before a backup and after it: the changes that have no route in the API."""
+# ruff: noqa: E402
 
 import json
 import os
@@ -10,23 +11,23 @@ import django
 os.environ["DJANGO_SETTINGS_MODULE"] = "feedback.site.settings"
 django.setup()
 
-from allauth.socialaccount.models import SocialAccount  # noqa: E402
-from django.utils import timezone  # noqa: E402
+from allauth.socialaccount.models import SocialAccount
+from django.utils import timezone
 
-from feedback.access import actions  # noqa: E402
-from feedback.access.accounts import provider_sessions  # noqa: E402
-from feedback.access.accounts.links import issue_link  # noqa: E402
-from feedback.access.accounts.passwords import end_sessions, set_password  # noqa: E402
-from feedback.access.accounts.welcome import invite  # noqa: E402
-from feedback.access.actions.keys import grant, withdraw_grant  # noqa: E402
-from feedback.access.actions.rotating import end_overlap, rotate_key  # noqa: E402
-from feedback.access.models import Key, Member, OneTimeLink, ProviderSession, User  # noqa: E402
-from feedback.domain.actors import Actor, Role, Via  # noqa: E402
-from feedback.log.models import Project  # noqa: E402
-from feedback.outbound.sealing import unseal  # noqa: E402
-from notifications.slack.actions import AppDraft, connect_app, disconnect_app  # noqa: E402
-from notifications.slack.credentials import opened  # noqa: E402
-from notifications.slack.models import OwnApp  # noqa: E402
+from feedback.access import actions
+from feedback.access.accounts import provider_sessions
+from feedback.access.accounts.links import issue_link
+from feedback.access.accounts.passwords import end_sessions, set_password
+from feedback.access.accounts.welcome import invite
+from feedback.access.actions.keys import grant, withdraw_grant
+from feedback.access.actions.rotating import end_overlap, rotate_key
+from feedback.access.models import Key, Member, OneTimeLink, ProviderSession, User
+from feedback.domain.actors import Actor, Role, Via
+from feedback.log.models import Project
+from feedback.outbound.sealing import unseal
+from notifications.slack.actions import AppDraft, connect_app, disconnect_app
+from notifications.slack.credentials import opened
+from notifications.slack.models import OwnApp
 
 actor, elsewhere = (Actor.operator(each.pk) for each in Project.objects.order_by("slug"))
 

@@ -8,9 +8,8 @@ from django.urls import reverse
 
 from feedback.access.audit.base import AuditAdmin
 from feedback.access.audit.filters import A_HASH, AN_ACTOR, By
-from feedback.access.audit.related import Related
 from feedback.access.audit.site import audit_site
-from feedback.access.audit.tables import address
+from feedback.access.audit.tables import Related, address
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.client.wire.requests import RequestState, Verdict
 from feedback.domain.actors import Via

@@ -7,8 +7,8 @@ from django.contrib import admin
 
 from feedback.access.audit.base import AuditAdmin
 from feedback.access.audit.filters import A_HASH, AN_ACTOR, By
-from feedback.access.audit.related import Related
 from feedback.access.audit.site import audit_site
+from feedback.access.audit.tables import Related
 from feedback.access.models import Key, Member
 from feedback.domain.actors import Role, Via
 from feedback.log import registry

@@ -1,20 +1,24 @@
-"""What every API route starts and ends with: the caller, and a JSON reply."""
+"""What every API route starts and ends with, and the route that tells a key about itself."""
 
 from django.http import HttpRequest, HttpResponse
+from ninja import Router
 from ninja.security import HttpBearer
 
+from feedback.access.guards import require_not_suspended
 from feedback.access.queries import key_with_secret
 from feedback.access.rate_limit import RateLimit
 from feedback.access.secrets import fingerprint_of
-from feedback.access.standing import require_not_suspended
 from feedback.client.errors import Unauthorized
 from feedback.client.wire.base import Wire
-from feedback.domain.actors import Actor, Permission
+from feedback.client.wire.keys import OwnKey, fingerprint_of_hash
+from feedback.domain.actors import SCOPES, Actor, Permission
 
 #: Set by the gateway when it calls a view again for a caller who is waiting.
 REPEATED_CALL = "desk.repeated_call"
 
 _rate_limit = RateLimit()
+
+router = Router(tags=["Keys"])
 
 
 class ApiRequest(HttpRequest):
@@ -62,3 +66,13 @@ def etag_of(settings: object) -> str:
 
 def no_content() -> HttpResponse:
     return HttpResponse(status=204)
+
+
+@router.get("/key", auth=needs(*SCOPES), response=OwnKey)
+def get_own_key(request: ApiRequest) -> HttpResponse:
+    """The fingerprints of every secret that the caller's key has had, through all its rotations."""
+    key = key_with_secret(request.headers["Authorization"].partition(" ")[2].strip())
+    if key is None:
+        raise Unauthorized("This key has just been revoked.")
+    hashes = [key.secret_hash, *key.old_secrets.values_list("secret_hash", flat=True)]
+    return reply(OwnKey(fingerprints=sorted(map(fingerprint_of_hash, hashes))))

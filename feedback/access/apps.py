@@ -6,10 +6,10 @@ class AccessConfig(AppConfig):
 
     def ready(self) -> None:
         from feedback.access import entries
-        from feedback.access.accounts import mailing, resetting
+        from feedback.access.accounts import mail
         from feedback.work import dispatcher, outbox
 
         entries.register()
-        outbox.add_job_kind(mailing.INVITE_JOB, mailing.send_invitation)
-        outbox.add_job_kind(mailing.RESET_JOB, mailing.send_reset)
-        dispatcher.add_sweep(resetting.sweep)
+        outbox.add_job_kind(mail.INVITE_JOB, mail.send_invitation)
+        outbox.add_job_kind(mail.RESET_JOB, mail.send_reset)
+        dispatcher.add_sweep(mail.queue_resets)

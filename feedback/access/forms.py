@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib.auth.password_validation import validate_password
 
-from feedback.access.actions.rotating import LONGEST_OVERLAP
+from feedback.access.actions.keys import LONGEST_OVERLAP
 from feedback.client.errors import Conflict, Invalid
 from feedback.domain.actors import DEFAULT_SCOPES, Permission, Role
 

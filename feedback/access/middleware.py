@@ -11,9 +11,9 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.functional import SimpleLazyObject
 
-from feedback.access.confirmations import TurnedBack, Unconfirmed
 from feedback.access.queries import suspension_of
 from feedback.access.settings_forms import typed_into_settings
+from feedback.access.submissions import TurnedBack, Unconfirmed
 from feedback.client.errors import DeskError, NotFound, Unavailable
 
 logger = logging.getLogger(__name__)

@@ -16,9 +16,9 @@ from django.http import HttpRequest, QueryDict
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from feedback.access.confirmations import TurnedBack, typed_in
 from feedback.access.forms import ActionForm
 from feedback.access.secrets import fingerprint_of
+from feedback.access.submissions import TurnedBack, typed_in
 from feedback.access.visitors import Visit, url_of
 from feedback.client.documents import plain_text
 from feedback.client.errors import Conflict, Invalid

@@ -1,19 +1,19 @@
 from allauth.account import views as allauth
 from django.urls import path
 
-from feedback.access.views import keys, members, passwords, sso, welcome
+from feedback.access.views import keys, members, sign_in
 
 urlpatterns = [
-    path("sign-in/", passwords.sign_in, name="account_login"),
-    path("sign-in/sso/", sso.begin, name="sso"),
-    path("sign-in/sso/callback/", sso.callback),
-    path("sign-in/reset/", passwords.reset, name="reset_password"),
+    path("sign-in/", sign_in.sign_in, name="account_login"),
+    path("sign-in/sso/", sign_in.begin_sso, name="sso"),
+    path("sign-in/sso/callback/", sign_in.finish_sso),
+    path("sign-in/reset/", sign_in.reset_password, name="reset_password"),
     path("sign-out/", allauth.logout, name="account_logout"),
     path("inactive/", allauth.account_inactive, name="account_inactive"),
-    path("welcome/<str:secret>/", welcome.welcome, name="welcome"),
+    path("welcome/<str:secret>/", sign_in.welcome, name="welcome"),
     path("settings/", keys.account, name="account"),
-    path("settings/password/", passwords.change, name="account_change_password"),
-    path("settings/password/set/", passwords.choose, name="account_set_password"),
+    path("settings/password/", sign_in.change_password, name="account_change_password"),
+    path("settings/password/set/", sign_in.choose_password, name="account_set_password"),
     path("settings/members/", members.members, name="members"),
     path("settings/members/<uuid:member_id>/link/", members.new_link, name="new_link"),
     path("settings/members/<uuid:member_id>/invite/", members.invite_again, name="invite_again"),

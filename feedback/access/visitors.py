@@ -1,17 +1,22 @@
-"""Who is looking at a page, and at which of their projects."""
+"""Who is looking at a page or holds a WebSocket, and in which of their projects."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, cast
+from urllib.parse import urlsplit
 
+from django.conf import settings
+from django.contrib.auth import get_user
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse
+from django.contrib.sessions.backends.db import SessionStore
+from django.http import HttpRequest, HttpResponse, parse_cookie
+from django.http.request import split_domain_port, validate_host
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
 from feedback.access.models import Member
-from feedback.access.queries import memberships
+from feedback.access.queries import memberships, suspension_of
 from feedback.client.errors import Forbidden, NotFound
 from feedback.domain.actors import Actor, Via
 
@@ -75,3 +80,30 @@ def back_to(visit: Visit, page: str, *arguments: object, waits: bool = False) ->
     """With `waits`, that page gives what was just queued a moment to be sent."""
     query = {"project": visit.member.project.slug} | ({"wait": "1"} if waits else {})
     return redirect(reverse(page, args=arguments, query=query))
+
+
+def is_from_our_page(scope: Mapping[str, Any]) -> bool:
+    """The port counts too: cookies ignore it, so any other local page would be signed in."""
+    origin, host = _header(scope, b"origin"), _header(scope, b"host")
+    if origin in settings.CSRF_TRUSTED_ORIGINS:
+        return True
+    domain, _ = split_domain_port(host)
+    schemes = {"http", "https"} if urlsplit(settings.PUBLIC_URL).scheme == "http" else {"https"}
+    same_origin = origin in {f"{scheme}://{host}" for scheme in schemes}
+    return same_origin and validate_host(domain, settings.ALLOWED_HOSTS)
+
+
+def member_at(scope: Mapping[str, Any], project: str) -> Member | None:
+    """Read afresh each time, so that a sign-out, a deactivation or a suspension is noticed."""
+    cookies = parse_cookie(_header(scope, b"cookie"))
+    request = HttpRequest()
+    request.session = SessionStore(cookies.get(settings.SESSION_COOKIE_NAME))
+    user = get_user(request)
+    if not user.is_authenticated or suspension_of(user.pk):
+        return None
+    return memberships(user).filter(project__slug=project).first()
+
+
+def _header(scope: Mapping[str, Any], name: bytes) -> str:
+    value: bytes = dict(scope["headers"]).get(name, b"")
+    return value.decode("latin-1")

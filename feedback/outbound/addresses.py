@@ -1,8 +1,10 @@
-"""Which addresses an admin may have the desk contact. Only the operator can add private ones."""
+"""Checks on a place that the desk contacts: its name, its URL and its IP addresses."""
 
+import re
 import socket
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from urllib.parse import urlsplit
 
 from django.conf import settings
 
@@ -11,6 +13,8 @@ from feedback.client.errors import Forbidden, Unavailable
 type Address = IPv4Address | IPv6Address
 
 _NAT64 = ip_network("64:ff9b::/96")
+
+_LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 
 
 def resolve(host: str, port: int) -> list[str]:
@@ -53,4 +57,19 @@ def _is_listed(host: str, port: int, address: Address) -> bool:
         with suppress(ValueError):
             if entry.lower() in names or address in ip_network(entry, strict=False):
                 return True
+    return False
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name):
+        raise ValueError("must be up to 64 letters, digits, dots, dashes and underscores")
+    return name
+
+
+def is_https_or_loopback(url: str) -> bool:
+    """Whether what is sent there is encrypted, or else never leaves this machine."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_local = parts.scheme == "http" and parts.hostname in _LOOPBACK
+        return is_local or (parts.scheme == "https" and bool(parts.hostname))
     return False

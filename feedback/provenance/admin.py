@@ -6,8 +6,8 @@ from django.db.models import Q, QuerySet
 
 from feedback.access.audit.base import AuditAdmin
 from feedback.access.audit.filters import By
-from feedback.access.audit.related import Related
 from feedback.access.audit.site import audit_site
+from feedback.access.audit.tables import Related
 from feedback.client.wire.provenance import RunStatus
 from feedback.log.models import Project
 from feedback.provenance.models import Record, Run

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from feedback.client.search_text import text_of_event
 from feedback.records.models import Event
 from feedback.search.index import Corpus, Document
-from feedback.search.matching import Search
+from feedback.search.queries import Search
 
 #: The ids that are found through the text index, since an index for each would slow every write.
 MINOR_IDS = (

@@ -11,7 +11,7 @@ from feedback.records.models import BUILT_IN_NAMES, Event
 from feedback.records.names import spellings_of
 from feedback.records.threads import on_thread
 from feedback.records.visibility import events_visible_to, require_reader
-from feedback.search.matching import Search
+from feedback.search.queries import Search
 
 _LOOKUPS = {
     "created_after": "created_at__gte",

@@ -21,7 +21,7 @@ from feedback.log.models import Entry, Head
 from feedback.records.corpus import EVENTS
 from feedback.records.models import Event
 from feedback.records.queries import events_matching
-from feedback.search.matching import Search
+from feedback.search.queries import Search
 
 FIRST_STRETCH = 20_000
 #: For the API. A program would rather wait than get a short page.

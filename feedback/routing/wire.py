@@ -11,7 +11,7 @@ from feedback.client.wire.requests import Priority
 from feedback.domain.topics import check_pattern
 from feedback.extensions.redaction import redact
 from feedback.log import publishing, registry
-from feedback.outbound.names import check_name
+from feedback.outbound.addresses import check_name
 from feedback.routing.handlers import offers, parse
 from feedback.routing.models import Route
 from feedback.routing.queries import HandlingState

@@ -3,7 +3,7 @@ from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
-from feedback.access import presses
+from feedback.access import submissions
 from feedback.access.models import OneTimeLink
 from feedback.db.transactions import borrowed_connection
 from feedback.work import draining, pruning
@@ -15,8 +15,8 @@ def clean_up() -> None:
     with borrowed_connection():
         pruning.prune(Session.objects.filter(expire_date__lt=timezone.now()))
         pruning.prune(OneTimeLink.objects.filter(expires_at__lt=timezone.now()))
-        presses.forget_secrets()
-        pruning.prune(presses.unrepeatable())
+        submissions.forget_secrets()
+        pruning.prune(submissions.unrepeatable())
         pruning.prune(pruning.finished_jobs())
 
 

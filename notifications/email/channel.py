@@ -1,7 +1,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from uuid import UUID
 
-from feedback.access.accounts.mailing import INVITE_JOB
+from feedback.access.accounts.mail import INVITE_JOB
 from feedback.domain.actors import Actor
 from feedback.log.models import Entry
 from feedback.log.writing import Log

@@ -1,7 +1,7 @@
 """`/desk`. Only the person who typed it sees the answer."""
 
+from feedback.access.guards import require_not_suspended
 from feedback.access.queries import active_members
-from feedback.access.standing import require_not_suspended
 from feedback.client.errors import Unauthorized
 from feedback.domain.actors import Via
 from notifications.slack import linking

@@ -10,7 +10,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from feedback.access.actions import link_slack
+from feedback.access.actions.members import link_slack
 from feedback.access.models import Member
 from feedback.access.secrets import hash_secret
 from feedback.client.documents import plain_text

@@ -1,7 +1,7 @@
 """Who clicked. A signature shows that Slack sent it, and says nothing of the person's rights."""
 
+from feedback.access.guards import require_not_suspended
 from feedback.access.models import Member
-from feedback.access.standing import require_not_suspended
 from feedback.client.errors import DeskError, Forbidden, NotFound, StaleDigest
 from feedback.domain.actors import Actor, Via
 from notifications.slack.addresses import public_url

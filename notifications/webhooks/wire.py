@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from feedback.client.wire.base import Text, Wire
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.topics import check_pattern
-from feedback.outbound.names import check_name
+from feedback.outbound.addresses import check_name
 from feedback.outbound.transport import parse_url
 from feedback.work.models import Job
 from notifications.webhooks.models import Endpoint

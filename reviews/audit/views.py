@@ -7,8 +7,8 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 
-from feedback.access.audit.auditors import Audit, in_scope
 from feedback.access.audit.filters import SINCE, UNTIL
+from feedback.access.audit.scope import Audit, in_scope
 from feedback.access.audit.site import audit_site
 from feedback.access.queries import active_members
 from feedback.client.errors import DeskError, Invalid

@@ -9,7 +9,7 @@ from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 
 from feedback.access.models import Member
-from feedback.access.sockets import is_from_our_page, member_at
+from feedback.access.visitors import is_from_our_page, member_at
 from feedback.domain.actors import Via
 from reviews.live import inbox_group
 from reviews.ownership import requests_hidden_from

@@ -15,9 +15,9 @@ from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from feedback.access.confirmations import confirm
 from feedback.access.queries import active_members
 from feedback.access.settings_forms import SettingsForm, removing
+from feedback.access.submissions import confirm
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Conflict, Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState

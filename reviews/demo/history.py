@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from feedback.access.actions import add_member
+from feedback.access.actions.members import add_member
 from feedback.client.errors import DeskError
 from feedback.client.wire.requests import Ballot, RequestDraft
 from feedback.domain.actors import Actor, Role, Via

@@ -3,7 +3,7 @@
 import threading
 
 from feedback.access.accounts.links import issue_link
-from feedback.access.actions import add_member
+from feedback.access.actions.members import add_member
 from feedback.access.models import OneTimeLink
 from feedback.client.wire.requests import RequestState
 from feedback.domain.actors import Actor, Role

@@ -14,7 +14,7 @@ from feedback.access.queries import active_members
 from feedback.client.search_text import unquoted
 from feedback.client.wire.requests import Priority, RequestState
 from feedback.domain.actors import Actor, Role
-from feedback.search.matching import Search
+from feedback.search.queries import Search
 from reviews.models import Decision, Delivery, Queue, Request, Revision
 from reviews.policy.quorum import is_admitted
 from reviews.presentation.queries import may_review

@@ -1,6 +1,6 @@
 import pytest
 
-from feedback.access.accounts.passwords import set_password
+from feedback.access.accounts.credentials import set_password
 from feedback.access.models import Tally
 from tests.access.provider import CLIENT_ID, CLIENT_SECRET, Provider
 from tests.reviews.console.visitors import Visitor

@@ -4,7 +4,7 @@ import re
 import pytest
 from django.core.management import CommandError, call_command
 
-from feedback.access.actions import deactivate_member
+from feedback.access.actions.members import deactivate_member
 from feedback.access.models import Member
 
 MEMBERS = "/settings/members/"

@@ -4,9 +4,9 @@ import pytest
 from django.core.management import CommandError
 
 from feedback.access.accounts.links import issue_link
-from feedback.access.accounts.welcome import invite
-from feedback.access.actions import add_member, create_token, deactivate_member, link_slack
-from feedback.access.actions.accounts import lock_account
+from feedback.access.actions.invitations import invite
+from feedback.access.actions.keys import create_token
+from feedback.access.actions.members import add_member, deactivate_member, link_slack, lock_account
 from feedback.access.models import Member, OneTimeLink
 from feedback.domain.actors import Role, Via
 from tests.access.signing_in import is_signed_in, link_in, run

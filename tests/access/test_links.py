@@ -3,8 +3,8 @@ from functools import partial
 from django.utils import timezone
 
 from feedback.access.accounts.links import find_link, issue_link, use_link
-from feedback.access.accounts.welcome import invite
-from feedback.access.actions import add_member
+from feedback.access.actions.invitations import invite
+from feedback.access.actions.members import add_member
 from feedback.access.models import OneTimeLink
 from feedback.domain.actors import Role, Via
 from tests.support.racing import race

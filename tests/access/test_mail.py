@@ -10,8 +10,8 @@ from django.db.models import F
 from django.db.models.functions import Now
 from django.test.utils import CaptureQueriesContext
 
-from feedback.access.accounts import resetting
-from feedback.access.actions import deactivate_member
+from feedback.access.accounts import mail
+from feedback.access.actions.members import deactivate_member
 from feedback.access.models import AskedReset, OneTimeLink
 from feedback.work import outbox
 from feedback.work.models import Job
@@ -25,7 +25,7 @@ MEMBERS, RESET, NEW = "/settings/members/", "/sign-in/reset/", "a quite differen
 
 
 def work(project):
-    resetting.sweep()
+    mail.queue_resets()
     jobs = Job.objects.filter(project=project.id, state=Job.State.PENDING)
     jobs.update(due_at=Now())
     for job in jobs:
@@ -135,7 +135,7 @@ def test_a_link_ends_when_the_password_changes(kim):
 
 def test_the_page_and_its_work_are_the_same_with_or_without_an_account(project, smtp, kim):
     def ask(email):
-        resetting.ask_for_reset(f"first-{email}", network="127.0.0.1")
+        mail.ask_for_reset(f"first-{email}", network="127.0.0.1")
         with CaptureQueriesContext(connection) as queries:
             page = Visitor().post(RESET, email=email)
         return page.text.replace(email, ""), sorted(each["sql"][:6] for each in queries)

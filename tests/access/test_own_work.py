@@ -9,7 +9,7 @@ from django.apps import apps
 from django.core.management import CommandError, call_command
 from django.db import transaction
 
-from feedback.access.actions import revoke_key
+from feedback.access.actions.keys import revoke_key
 from feedback.access.queries import key_with_secret
 from feedback.domain.actors import DEFAULT_SCOPES
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question

@@ -2,13 +2,8 @@ from uuid import uuid4
 
 import pytest
 
-from feedback.access.actions import (
-    add_member,
-    create_key,
-    create_token,
-    deactivate_member,
-    revoke_key,
-)
+from feedback.access.actions.keys import create_key, create_token, revoke_key
+from feedback.access.actions.members import add_member, deactivate_member
 from feedback.access.queries import key_with_secret
 from feedback.client.errors import Conflict, Forbidden, NotFound
 from feedback.client.wire.events import MOVE_VERBS

@@ -7,9 +7,9 @@ from functools import partial
 import pytest
 from django.db.models import F
 
-from feedback.access.actions import create_key
+from feedback.access.actions.keys import create_key
 from feedback.access.models import AskedReset, Key, Press
-from feedback.access.presses import SHOWN_AGAIN_FOR
+from feedback.access.submissions import SHOWN_AGAIN_FOR
 from feedback.domain.actors import DEFAULT_SCOPES
 from feedback.outbound.sealing import Unreadable, unseal
 from feedback.site.tasks import clean_up

@@ -10,8 +10,7 @@ from django.db.models import F
 from django.utils.module_loading import import_string
 from standardwebhooks import Webhook
 
-from feedback.access.actions import create_token, revoke_key
-from feedback.access.actions.rotating import rotate_key
+from feedback.access.actions.keys import create_token, revoke_key, rotate_key
 from feedback.access.queries import key_with_secret
 from feedback.client.errors import Conflict
 from feedback.log.replay import story

@@ -4,8 +4,8 @@ import re
 import pytest
 from django.core.management import call_command
 
-from feedback.access.accounts.passwords import set_password
-from feedback.access.actions import add_member
+from feedback.access.accounts.credentials import set_password
+from feedback.access.actions.members import add_member
 from feedback.access.models import Key, Member
 from feedback.domain.actors import Role
 from tests.reviews.console.visitors import Visitor

@@ -4,9 +4,9 @@ import pytest
 from django.db import OperationalError
 from django.test import Client
 
+from feedback.access.accounts.credentials import set_password
 from feedback.access.accounts.links import issue_link
-from feedback.access.accounts.passwords import set_password
-from feedback.access.actions import deactivate_member
+from feedback.access.actions.members import deactivate_member
 from feedback.access.models import Member, OneTimeLink
 from tests.reviews.console.visitors import Visitor
 from tests.support.seed import PASSWORD
@@ -95,7 +95,7 @@ def test_an_old_link_does_not_replace_a_password(member):
 
 
 def test_the_first_admin_joins_the_default_project(project, monkeypatch):
-    monkeypatch.setattr("feedback.access.accounts.welcome.has_admin", lambda: False)
+    monkeypatch.setattr("feedback.access.actions.invitations.has_admin", lambda: False)
     fields = {"email": project.email("First"), "password": PASSWORD, "again": PASSWORD}
     path = link("first-admin")
     assert Visitor().post(path, **fields).url == "/"

@@ -9,8 +9,8 @@ from django.contrib.sessions.models import Session
 from django.core.management import CommandError, call_command
 
 from feedback.access.accounts.links import issue_link
-from feedback.access.actions import deactivate_member
-from feedback.access.actions.erasing import erase_member
+from feedback.access.actions.erasure import erase_member
+from feedback.access.actions.members import deactivate_member
 from feedback.access.models import OneTimeLink, ProviderSession, User
 from tests.access.provider import CLIENT_ID, rsa_key
 from tests.access.signing_in import assert_refused, sign_in, way_back
@@ -226,7 +226,7 @@ def test_with_passwords_off_none_can_be_used_or_set(passwords_off, kim):
 
 
 def test_with_passwords_off_the_first_admin_needs_none(passwords_off, project, monkeypatch):
-    monkeypatch.setattr("feedback.access.accounts.welcome.has_admin", lambda: False)
+    monkeypatch.setattr("feedback.access.actions.invitations.has_admin", lambda: False)
     visitor, path = Visitor(), urlsplit(issue_link(OneTimeLink.Purpose.FIRST_ADMIN)).path
     assert visitor.post(path, email=project.email("first")).url == "/"
     page = visitor.post("/settings/members/", email=project.email("lee"), role="reviewer")

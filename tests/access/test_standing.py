@@ -2,7 +2,8 @@
 
 import pytest
 
-from feedback.access.actions import add_member, deactivate_member, revoke_key
+from feedback.access.actions.keys import revoke_key
+from feedback.access.actions.members import add_member, deactivate_member
 from feedback.access.queries import key_with_secret
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import SCOPES, Role, Via

@@ -8,13 +8,13 @@ from allauth.socialaccount.models import SocialAccount
 from django.core.management import CommandError
 from django.utils import timezone
 
-from feedback.access.accounts import provider_sessions
+from feedback.access.accounts import credentials
 from feedback.access.accounts.links import issue_link
-from feedback.access.actions import add_member, deactivate_member, link_slack
+from feedback.access.actions.members import add_member, deactivate_member, link_slack
 from feedback.access.diagnosis import single_sign_on
 from feedback.access.models import OneTimeLink, ProviderSession, User
-from feedback.access.sockets import member_at
 from feedback.access.sso import checks
+from feedback.access.visitors import member_at
 from feedback.client.errors import Unauthorized
 from feedback.domain.actors import Role, Via
 from feedback.domain.findings import Verdict
@@ -101,7 +101,7 @@ def test_the_provider_is_asked_within_the_hour_and_no_more_often_than_needed(
     provider, browser, kim
 ):
     schedule = {each["task"]: each["schedule"] for each in app.conf.beat_schedule.values()}
-    period = provider_sessions.CHECK_EVERY + timedelta(seconds=schedule[check_accounts.name])
+    period = credentials.CHECK_EVERY + timedelta(seconds=schedule[check_accounts.name])
     assert period + checks.RETRY_AFTER < timedelta(hours=1)
     later(kim, minutes=29)
     assert provider.paths.count("/token") == 1

@@ -4,8 +4,8 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from feedback.access.accounts import guessing
-from feedback.access.accounts.passwords import set_password
+from feedback.access.accounts import throttling
+from feedback.access.accounts.credentials import set_password
 from feedback.access.accounts.throttling import Allowance
 from feedback.access.models import Tally
 from tests.support.racing import race
@@ -50,14 +50,14 @@ def test_guesses_made_at_once_all_count(kim):
 
 
 def test_one_network_cannot_try_account_after_account(project, monkeypatch):
-    monkeypatch.setattr(guessing, "FROM_ONE_ADDRESS", Allowance("few", 2, 15))
+    monkeypatch.setattr(throttling, "FROM_ONE_ADDRESS", Allowance("few", 2, 15))
     tries = [attempt(project.email(n), address=f"2001:db8::{n}").status_code for n in range(3)]
     assert tries == [WRONG, WRONG, THROTTLED]
     assert attempt(project.email(9), address="2001:db8:0:1::1").status_code == WRONG
 
 
 def test_refused_tries_spend_nothing_of_the_accounts(kim, monkeypatch):
-    monkeypatch.setattr(guessing, "AT_ONE_ACCOUNT", Allowance("few", 6, 60))
+    monkeypatch.setattr(throttling, "AT_ONE_ACCOUNT", Allowance("few", 6, 60))
     outcomes(8, kim.email)
     assert attempt(kim.email, PASSWORD, address="192.0.2.2").status_code == IN
 
@@ -70,7 +70,7 @@ def known_browser(member):
 
 
 def test_many_addresses_shut_out_new_browsers_but_not_a_known_one(kim, monkeypatch):
-    monkeypatch.setattr(guessing, "AT_ONE_ACCOUNT", Allowance("few", 3, 60))
+    monkeypatch.setattr(throttling, "AT_ONE_ACCOUNT", Allowance("few", 3, 60))
     own = known_browser(kim)
     tries = [attempt(kim.email, address=f"192.0.2.{n}").status_code for n in range(4)]
     assert tries == [WRONG] * 3 + [THROTTLED]

@@ -1,6 +1,6 @@
 import pytest
 
-from feedback.access.actions import add_member, deactivate_member
+from feedback.access.actions.members import add_member, deactivate_member
 from feedback.domain.actors import Role
 from tests.audit.scene import ADMINS
 from tests.reviews.console.visitors import Visitor

@@ -11,7 +11,7 @@ from django.test import override_settings
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from feedback.access.actions import deactivate_member
+from feedback.access.actions.members import deactivate_member
 from feedback.access.models import Key
 from feedback.access.queries import key_with_secret
 from feedback.log import registry

@@ -1,7 +1,7 @@
 import pytest
 from aiosmtpd.smtp import AuthResult
 
-from feedback.access.actions import deactivate_member
+from feedback.access.actions.members import deactivate_member
 from feedback.work.models import Job
 from notifications.email import addressing, composing
 from reviews.actions import timers

@@ -2,7 +2,7 @@
 
 import pytest
 
-from feedback.access.accounts import mailing
+from feedback.access.accounts import mail
 from feedback.contracts import FeedbackHandlerResult
 from feedback.log.writing import writing
 from feedback.work import outbox
@@ -47,7 +47,7 @@ def test_routed_mail_and_invitations_count_as_emails_own(project, mend_the_mail)
     route(project, f"email:{kim.email}")
     submit(project)
     with writing(project.operator) as log:
-        outbox.enqueue(log, mailing.INVITE_JOB, about=kim.id)
+        outbox.enqueue(log, mail.INVITE_JOB, about=kim.id)
     work(project)
     assert channel(project.admin, "email")["failing"] == 2
 

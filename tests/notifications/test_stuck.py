@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from feedback.access.actions import deactivate_member
+from feedback.access.actions.members import deactivate_member
 from feedback.client.wire.threads import Outcome
 from feedback.domain.actors import Actor
 from feedback.log.models import Content, Entry

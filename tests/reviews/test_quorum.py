@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from feedback.access.actions import link_slack
+from feedback.access.actions.members import link_slack
 from reviews.actions import save_queue
 from reviews.domain.policy import Policy
 from tests.reviews.console.visitors import Visitor

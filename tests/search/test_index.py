@@ -10,10 +10,10 @@ from feedback.log.verify import Tampered, rebuild, verify
 from feedback.log.writing import locked
 from feedback.records import scanning
 from feedback.records.corpus import EVENTS
-from feedback.search import index, matching
+from feedback.search import index, queries
 from feedback.search.index import Corpus, Document
-from feedback.search.matching import Search
 from feedback.search.models import Section, Text
+from feedback.search.queries import Search
 from feedback.search.terms import terms_of
 from reviews.console import inbox
 from tests.search.boxes import in_api, in_audit, in_inbox
@@ -22,7 +22,7 @@ from tests.support.stored import tables_holding
 
 
 def test_candidates_are_complete_and_in_order_across_blocks_of_any_size(project, monkeypatch):
-    monkeypatch.setattr(matching, "FEW", 40)
+    monkeypatch.setattr(queries, "FEW", 40)
     chance, corpus, head = random.Random(1), Corpus("trial", "", list), 5_000_000
     edges = {(1 << bits) + step for bits in (9, 13, 17, 21) for step in (-1, 0, 1)}
     needles = {1, head, *edges, *range(300_000, 301_200, 2), *chance.sample(range(1, head), 60)}
@@ -42,7 +42,7 @@ def test_candidates_are_complete_and_in_order_across_blocks_of_any_size(project,
 
 @pytest.mark.parametrize("order", ["newest", "oldest"])
 def test_pages_of_a_search_hold_what_reading_everything_would_find(project, monkeypatch, order):
-    monkeypatch.setattr(matching, "FEW", 3)
+    monkeypatch.setattr(queries, "FEW", 3)
     monkeypatch.setattr(scanning, "FIRST_STRETCH", 5)
     chance, said = random.Random(2), {}
     for _ in range(12):
@@ -60,7 +60,7 @@ def test_pages_of_a_search_hold_what_reading_everything_would_find(project, monk
 
 @pytest.mark.parametrize("few", [1, 500])
 def test_decided_requests_are_found_and_never_counted(project, ada, monkeypatch, few):
-    monkeypatch.setattr(matching, "FEW", few)
+    monkeypatch.setattr(queries, "FEW", few)
     monkeypatch.setattr(inbox, "PAGE_SIZE", 2)
     for title in ("lamp 1", "rug", "lamp 2", "lamp 3"):
         project.reviewer.decide(project.agent.file(title=title))

@@ -14,13 +14,12 @@ django.setup()
 from allauth.socialaccount.models import SocialAccount
 from django.utils import timezone
 
-from feedback.access import actions
-from feedback.access.accounts import provider_sessions
+from feedback.access.accounts import credentials
+from feedback.access.accounts.credentials import end_sessions, set_password
 from feedback.access.accounts.links import issue_link
-from feedback.access.accounts.passwords import end_sessions, set_password
-from feedback.access.accounts.welcome import invite
-from feedback.access.actions.keys import grant, withdraw_grant
-from feedback.access.actions.rotating import end_overlap, rotate_key
+from feedback.access.actions import keys, members
+from feedback.access.actions.invitations import invite
+from feedback.access.actions.keys import end_overlap, grant, rotate_key, withdraw_grant
 from feedback.access.models import Key, Member, OneTimeLink, ProviderSession, User
 from feedback.domain.actors import Actor, Role, Via
 from feedback.log.models import Project
@@ -46,46 +45,46 @@ def slack_app(token):
 
 def before():
     names = ("leaked", "rotated", "overlapping", "cut short")
-    secrets = {name: actions.create_key(name, actor=actor)[1] for name in names}
+    secrets = {name: keys.create_key(name, actor=actor)[1] for name in names}
     rotate_key(key("cut short"), actor=actor)
     grant(key("rotated"), graphs=["faq", "payroll"], read_all=True, actor=actor)
-    actions.add_member("shown@example.com", role=Role.REVIEWER, actor=actor)
+    members.add_member("shown@example.com", role=Role.REVIEWER, actor=actor)
     people = ("leaver", "returned", "demoted", "promoted", "forgotten", "invited")
     for name in (*people, "bound", "suspended"):
         role = Role.ADMIN if name == "demoted" else Role.REVIEWER
-        added = actions.add_member(f"{name}@example.com", role=role, actor=actor)
-        secrets[name] = actions.create_token(added, actor=actor)[1]
-    actions.link_slack(member("demoted").id, "U0STOLEN", actor=actor)
+        added = members.add_member(f"{name}@example.com", role=role, actor=actor)
+        secrets[name] = keys.create_token(added, actor=actor)[1]
+    members.link_slack(member("demoted").id, "U0STOLEN", actor=actor)
     secrets["link"] = issue_link(OneTimeLink.Purpose.CHOOSE_PASSWORD, member("invited").user)
     SocialAccount.objects.create(user=member("bound").user, provider="idp", uid="old")
     for name in ("bound", "suspended"):
-        provider_sessions.start(member(name).user, "a refresh token that will be spent")
+        credentials.start_provider_session(member(name).user, "a refresh token that will be spent")
     return secrets
 
 
 def after():
-    actions.revoke_key(key("leaked"), actor=actor)
-    actions.revoke_key(key("stranger"), actor=elsewhere)
+    keys.revoke_key(key("leaked"), actor=actor)
+    keys.revoke_key(key("stranger"), actor=elsewhere)
     withdraw_grant(key("rotated"), graphs=["payroll"], read_all=True, actor=actor)
     grant(key("rotated"), graphs=["sales"], actor=actor)
     end_overlap(key("cut short"), actor=actor)
-    actions.deactivate_member(member("leaver").id, actor=actor)
-    actions.deactivate_member(member("returned").id, actor=actor)
-    actions.add_member("returned@example.com", role=Role.REVIEWER, actor=actor)
+    members.deactivate_member(member("leaver").id, actor=actor)
+    members.deactivate_member(member("returned").id, actor=actor)
+    members.add_member("returned@example.com", role=Role.REVIEWER, actor=actor)
     assert invite(member("shown"), actor=member("admin").as_actor(Via.CONSOLE))
     set_password(member("shown").user, "one that the admin may have chosen")
-    actions.add_member("demoted@example.com", role=Role.REVIEWER, actor=actor)
-    actions.link_slack(member("demoted").id, None, actor=actor)
-    actions.add_member("promoted@example.com", role=Role.ADMIN, actor=actor)
+    members.add_member("demoted@example.com", role=Role.REVIEWER, actor=actor)
+    members.link_slack(member("demoted").id, None, actor=actor)
+    members.add_member("promoted@example.com", role=Role.ADMIN, actor=actor)
     set_password(member("second").user, "a password that never leaked")
     set_password(member("invited").user, "the first password of theirs")
     end_sessions(member("auditor").user)
     SocialAccount.objects.filter(uid="old").update(uid="new")
-    provider_sessions.start(member("bound").user, "the next refresh token")
+    credentials.start_provider_session(member("bound").user, "the next refresh token")
     refused = {"sealed_token": None, "refused_at": timezone.now()}
     ProviderSession.objects.filter(user=member("suspended").user).update(**refused)
     return {
-        "newer": actions.create_key("newer", actor=actor)[1],
+        "newer": keys.create_key("newer", actor=actor)[1],
         "rotated anew": rotate_key(key("rotated"), overlap=timedelta(), actor=actor)[1],
         "overlapping anew": rotate_key(key("overlapping"), actor=actor)[1],
     }
@@ -114,7 +113,7 @@ def state():
         "links": OneTimeLink.objects.filter(user=member("invited").user).count(),
         "bindings": list(SocialAccount.objects.values_list("uid", flat=True)),
         "refresh tokens": [
-            unseal(each.sealed_token, meant_for=provider_sessions.meant_for(each))
+            unseal(each.sealed_token, meant_for=credentials.meant_for(each))
             for each in ProviderSession.objects.exclude(sealed_token=None)
         ],
         "slack ids": list(Member.objects.exclude(slack_id=None).values_list("slack_id")),

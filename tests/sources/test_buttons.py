@@ -5,7 +5,7 @@ from itertools import cycle, islice
 
 from django.utils import timezone
 
-from feedback.access.actions import revoke_key
+from feedback.access.actions.keys import revoke_key
 from feedback.access.queries import key_with_secret
 from feedback.log.models import Entry
 from feedback.sources import receipts

@@ -5,7 +5,8 @@ from functools import cache, cached_property
 
 import httpx
 
-from feedback.access.actions import add_member, create_key, create_token
+from feedback.access.actions.keys import create_key, create_token
+from feedback.access.actions.members import add_member
 from feedback.domain.actors import DEFAULT_SCOPES, Actor, Role
 from feedback.log.actions import ensure_project
 from feedback.site.web.handlers import ApiHandler

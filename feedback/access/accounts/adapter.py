@@ -4,9 +4,8 @@ from allauth.account.adapter import DefaultAccountAdapter
 from django.contrib.auth.backends import ModelBackend
 from django.http import HttpRequest
 
-from feedback.access.accounts.guessing import budgets_for
-from feedback.access.accounts.passwords import set_password
-from feedback.access.accounts.throttling import charge, refund
+from feedback.access.accounts.credentials import set_password
+from feedback.access.accounts.throttling import budgets_for, charge, refund
 from feedback.access.models import User
 from feedback.access.queries import is_bound
 

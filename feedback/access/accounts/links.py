@@ -9,12 +9,17 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from feedback.access.models import OneTimeLink, User
+from feedback.access.queries import has_admin, may_have_password, memberships
 from feedback.access.secrets import hash_secret, new_secret
+from feedback.client.errors import Conflict, NotFound
 from feedback.db.transactions import atomic_write
 
 LIFETIMES = dict.fromkeys(OneTimeLink.Purpose, timedelta(hours=24)) | {
     OneTimeLink.Purpose.RESET_PASSWORD: timedelta(hours=1)
 }
+
+_SPENT = "This link has been used or has expired, or a newer one has replaced it."
+SETS_A_PASSWORD = {OneTimeLink.Purpose.CHOOSE_PASSWORD, OneTimeLink.Purpose.RESET_PASSWORD}
 
 
 def issue_link(purpose: OneTimeLink.Purpose, user: User | None = None) -> str:
@@ -54,3 +59,25 @@ def use_link(secret: str) -> bool:
 
 def _usable(secret: str) -> QuerySet[OneTimeLink]:
     return OneTimeLink.objects.filter(pk=hash_secret(secret), expires_at__gt=timezone.now())
+
+
+def open_link(secret: str) -> OneTimeLink:
+    """The link, if what it is for can still be done."""
+    link = find_link(secret)
+    if link is None or (link.user and not memberships(link.user).exists()):
+        raise NotFound(_SPENT)
+    if link.purpose == OneTimeLink.Purpose.FIRST_ADMIN and has_admin():
+        raise Conflict("This desk has an admin already. Ask them to add you.")
+    if link.purpose in SETS_A_PASSWORD and not settings.ALLOWS_PASSWORDS:
+        raise Conflict(f"Passwords are off here. Sign in with {settings.OIDC_NAME}.")
+    if link.purpose in SETS_A_PASSWORD and link.user and not may_have_password(link.user):
+        raise Conflict(f"This account has no password. Sign in with {settings.OIDC_NAME}.")
+    choosing = link.purpose == OneTimeLink.Purpose.CHOOSE_PASSWORD
+    if choosing and link.user and link.user.has_usable_password():
+        raise NotFound(_SPENT)
+    return link
+
+
+def spend_link(secret: str) -> None:
+    if not use_link(secret):
+        raise NotFound(_SPENT)

@@ -1,4 +1,4 @@
-"""Adding, changing and deactivating members."""
+"""Adding, changing, deactivating and locking out members."""
 
 import re
 from uuid import UUID
@@ -8,10 +8,11 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db.models import QuerySet
 
+from feedback.access.accounts.credentials import set_password
 from feedback.access.actions.keys import revoke
+from feedback.access.guards import require_active_actor
 from feedback.access.models import Member, OneTimeLink, ProviderSession, User
 from feedback.access.queries import active_members
-from feedback.access.standing import confirm_standing
 from feedback.client.errors import Conflict, Invalid, NotFound
 from feedback.domain.actors import OPERATOR, Actor, Permission, Role
 from feedback.log.models import Entry
@@ -104,7 +105,7 @@ def _change(log: Log, member: Member, **wanted: object) -> None:
     changes = {name: value for name, value in wanted.items() if getattr(member, name) != value}
     if not changes:
         return
-    confirm_standing(log.actor)
+    require_active_actor(log.actor)
     admins = Member.objects.filter(project=member.project_id, role=Role.ADMIN, is_active=True)
     was_admin = admins.filter(pk=member.pk).exists()
     for name, value in changes.items():
@@ -137,3 +138,16 @@ def _clear_unless_active_elsewhere(member: Member) -> None:
     if not active_members().filter(user=member.user_id).exclude(pk=member.pk).exists():
         OneTimeLink.objects.filter(user=member.user_id).delete()
         ProviderSession.objects.filter(user=member.user_id).drop_tokens()
+
+
+def lock_account(user: User) -> None:
+    """End every way in that an intruder could have made: with a session, they can make them all."""
+    set_password(user, None)
+    for member in Member.objects.filter(user=user):
+        operator = Actor.operator(member.project_id)
+        with writing(operator) as log:
+            for token in member.key_set.filter(revoked_at=None):
+                revoke(log, token)
+            end_links_shown_to(member)
+            log.append("member.locked", about=member.id, facts={"id": member.id})
+        link_slack(member.id, None, actor=operator)

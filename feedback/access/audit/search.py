@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest
 
-from feedback.access.audit.auditors import in_scope
+from feedback.access.audit.scope import in_scope
 from feedback.access.audit.tables import PANEL_ROWS, Table, address
 from feedback.access.models import Member
 from feedback.client.errors import Invalid
 from feedback.client.search_text import folded, text_of, unquoted
 from feedback.log.models import Project
-from feedback.search.matching import Search
+from feedback.search.queries import Search
 
 if TYPE_CHECKING:
     from feedback.access.audit.base import AuditAdmin

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver, path, reverse
 
-from feedback.access.audit.auditors import audited_by, auditors_only
+from feedback.access.audit.scope import audited_by, auditors_only
 from feedback.access.audit.search import findings_for
 
 if TYPE_CHECKING:

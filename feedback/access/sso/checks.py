@@ -9,11 +9,11 @@ from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
 from django.utils import timezone
 
-from feedback.access.accounts import provider_sessions
+from feedback.access.accounts import credentials
 from feedback.access.models import OneTimeLink, ProviderSession, User
 from feedback.access.secrets import new_secret
 from feedback.access.sso import tokens
-from feedback.access.sso.refusals import Refused
+from feedback.access.sso.identities import Refused
 from feedback.db.transactions import atomic_write
 from feedback.outbound.sealing import Unreadable, seal, unseal
 from feedback.work.draining import stopping
@@ -50,7 +50,7 @@ def _take_on_earlier_bindings() -> None:
     """Those from an older release, or from before single sign-on was turned off for a while."""
     bound = SocialAccount.objects.filter(provider=settings.OIDC_ISSUER).values("user")
     for user in User.objects.filter(pk__in=bound, providersession=None):
-        provider_sessions.vouch_for(user)
+        credentials.renew_provider_session(user)
 
 
 def _check(session: ProviderSession) -> None:
@@ -73,7 +73,7 @@ def _check(session: ProviderSession) -> None:
 
 def _ask_about(session: ProviderSession) -> dict[str, Any]:
     """How its row is to change."""
-    meant_for = provider_sessions.meant_for(session)
+    meant_for = credentials.meant_for(session)
     try:
         token = unseal(session.sealed_token or "", meant_for=meant_for)
     except Unreadable:
@@ -84,7 +84,7 @@ def _ask_about(session: ProviderSession) -> dict[str, Any]:
         return {
             "sealed_token": seal(str(answer.get("refresh_token") or token), meant_for=meant_for),
             "renewed_at": now,
-            "check_at": now + provider_sessions.CHECK_EVERY,
+            "check_at": now + credentials.CHECK_EVERY,
             "error": "",
         }
     if _is_a_refusal(status, _error_in(answer)):

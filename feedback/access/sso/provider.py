@@ -16,11 +16,10 @@ from django.contrib.auth import login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from feedback.access.accounts import provider_sessions
+from feedback.access.accounts import credentials
 from feedback.access.secrets import new_secret
 from feedback.access.sso import tokens, vendors
-from feedback.access.sso.accounts import Claims, recognise, uid_of
-from feedback.access.sso.refusals import Refusal, Refused
+from feedback.access.sso.identities import Claims, Refusal, Refused, recognise, uid_of
 
 _ID = "sso"
 #: As long as allauth keeps the state. A session that holds nothing else need last no longer.
@@ -130,7 +129,7 @@ class Outcomes(DefaultSocialAccountAdapter):  # type: ignore[misc]
         if state["claims"].get("nonce") != state["data"]["nonce"]:
             raise tokens.unsound("its ID token was issued for another sign-in")
         user = recognise(state["claims"])
-        provider_sessions.start(user, state["refresh_token"])
+        credentials.start_provider_session(user, state["refresh_token"])
         login(request, user)
         request.session.set_expiry(None)
         raise ImmediateHttpResponse(redirect(state.get("next") or settings.LOGIN_REDIRECT_URL))

@@ -9,9 +9,8 @@ from allauth.socialaccount.adapter import get_adapter
 from django.conf import settings
 
 from feedback.access.sso import vendors
-from feedback.access.sso.accounts import Claims
-from feedback.access.sso.refusals import Refusal, Refused
-from feedback.outbound.privacy import is_private_on_the_way
+from feedback.access.sso.identities import Claims, Refusal, Refused
+from feedback.outbound.addresses import is_https_or_loopback
 
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri")
 _ALGORITHMS = ["EdDSA", *(f"{kind}{n}" for kind in ("RS", "PS", "ES") for n in (256, 384, 512))]
@@ -32,7 +31,7 @@ def _configuration(issuer: str, _period: float) -> dict[str, Any]:
     if str(found.get("issuer")).rstrip("/") != issuer:
         raise unsound(f"it calls itself {found.get('issuer')!r}, unlike FEEDBACK_OIDC_ISSUER")
     for name in (*_ENDPOINTS, *found.keys() & {"userinfo_endpoint"}):
-        if not is_private_on_the_way(str(found.get(name))):
+        if not is_https_or_loopback(str(found.get(name))):
             raise unsound(f"its {name} is not an https:// address")
     return found
 

@@ -11,14 +11,20 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from feedback.access.actions import create_key, create_token, revoke_key
-from feedback.access.actions.keys import grant, managed_key, withdraw_grant
-from feedback.access.actions.rotating import end_overlap, rotate_key
-from feedback.access.confirmations import TurnedBack
+from feedback.access.actions.keys import (
+    create_key,
+    create_token,
+    end_overlap,
+    grant,
+    managed_key,
+    revoke_key,
+    rotate_key,
+    withdraw_grant,
+)
 from feedback.access.forms import GrantForm, KeyForm, RotationForm
 from feedback.access.models import Key, OldSecret
-from feedback.access.presses import once
 from feedback.access.secrets import hash_secret
+from feedback.access.submissions import TurnedBack, once
 from feedback.access.visitors import Visit, members_only, url_of
 from feedback.client.errors import Invalid
 from feedback.domain.actors import Permission

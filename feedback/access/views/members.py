@@ -11,13 +11,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from feedback.access.accounts.links import find_link
-from feedback.access.accounts.mailing import latest_invitations
-from feedback.access.accounts.welcome import invite, invite_by_mail, is_newcomer, may_be_invited
-from feedback.access.actions import add_member, deactivate_member
-from feedback.access.confirmations import confirm
+from feedback.access.accounts.mail import latest_invitations
+from feedback.access.actions.invitations import invite, invite_by_mail, is_newcomer, may_be_invited
+from feedback.access.actions.members import add_member, deactivate_member
 from feedback.access.forms import MemberForm
 from feedback.access.models import Member
-from feedback.access.presses import once
+from feedback.access.submissions import confirm, once
 from feedback.access.visitors import Visit, members_only, url_of
 from feedback.client.errors import Conflict, RateLimited
 from feedback.domain.actors import Permission, Role

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import batched
 from uuid import UUID
 
-from feedback.access.actions.erasing import erase_member
+from feedback.access.actions.erasure import erase_member
 from feedback.access.models import Member
 from feedback.client.errors import Conflict, NotFound, ThreadBusy
 from feedback.client.wire.events import FeedbackStatus

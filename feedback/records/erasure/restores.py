@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import batched
 
-from feedback.access.actions.erasing import ERASED_DOMAIN, erase_member
+from feedback.access.actions.erasure import ERASED_DOMAIN, erase_member
 from feedback.access.models import Member
 from feedback.domain.actors import SYSTEM
 from feedback.log.erasure import PARTLY_ERASED

@@ -4,9 +4,9 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
-from feedback.access.actions import deactivate_member
-from feedback.access.confirmations import confirm
+from feedback.access.actions.members import deactivate_member
 from feedback.access.models import Member
+from feedback.access.submissions import confirm
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Forbidden, NotFound
 from feedback.domain.actors import Permission

@@ -90,7 +90,7 @@ api = DeskAPI(
     urls_namespace="api",
 )
 for _router in (
-    "feedback.access.own_key.router",
+    "feedback.access.api.router",
     "feedback.records.api.router",
     "feedback.records.erasure.api.router",
     "feedback.records.following.api.router",

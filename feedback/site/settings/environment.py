@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from feedback.client.errors import Misconfigured
 from feedback.domain.topics import check_pattern
-from feedback.outbound.privacy import is_private_on_the_way
+from feedback.outbound.addresses import is_https_or_loopback
 from feedback.outbound.tls import verifying
 from feedback.site import DEFAULT_DATA_DIR
 
@@ -117,7 +117,7 @@ def web_address(name: str, default: str) -> str:
 
 
 def guarded_address(name: str) -> str:
-    if not is_private_on_the_way(url := text(name)):
+    if not is_https_or_loopback(url := text(name)):
         raise Misconfigured(f"FEEDBACK_{name} must be an https:// address, unless on loopback.")
     return url
 

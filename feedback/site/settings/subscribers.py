@@ -1,7 +1,7 @@
 """What runs at the end of every write, inside its transaction and under the project's lock."""
 
 #: Runs first. It undoes the write by raising, if the actor lost access while waiting for the lock.
-LOG_ACCESS_CHECK = "feedback.access.standing.refuse_the_departed"
+LOG_ACCESS_CHECK = "feedback.access.guards.require_active_writer"
 
 #: Each is called, in this order, with the log and the new entries. It may queue outbox rows, or
 #: append entries, which then go through the whole list in their turn.

@@ -6,8 +6,8 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from feedback.access.presses import once
 from feedback.access.settings_forms import removing
+from feedback.access.submissions import once
 from feedback.access.visitors import Visit, back_to, members_only, url_of
 from feedback.domain.actors import Permission
 from feedback.sources.models import Source

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from feedback.client.wire.base import Identifier, Moment, Wire
 from feedback.client.wire.signals import Version
-from feedback.outbound.names import check_name
+from feedback.outbound.addresses import check_name
 from feedback.sources.models import Source
 
 DAY = 24 * 3600

@@ -5,8 +5,8 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
-from feedback.access.actions import link_slack
-from feedback.access.presses import once
+from feedback.access.actions.members import link_slack
+from feedback.access.submissions import once
 from feedback.access.visitors import Visit, back_to, members_only, url_of
 from feedback.client.errors import Conflict, Invalid
 from notifications.slack import linking

@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST
 
-from feedback.access.actions import link_slack
+from feedback.access.actions.members import link_slack
 from feedback.access.models import Member
 from feedback.access.queries import active_members
 from feedback.access.settings_forms import removing

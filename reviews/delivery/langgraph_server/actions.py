@@ -12,7 +12,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log import registry
 from feedback.log.replay import Change, Ledger
 from feedback.log.writing import Log, writing
-from feedback.outbound.names import check_name
+from feedback.outbound.addresses import check_name
 from feedback.outbound.transport import check_reachable, parse_url
 from feedback.records.erasure.hooks import ErasureStep
 from reviews.delivery.langgraph_server.models import Listing, Server, ServerQuerySet, seal_key

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from feedback.access.actions.rotating import end_overlap, rotate_key
+from feedback.access.actions.keys import end_overlap, rotate_key
 from feedback.access.queries import key_with_secret
 from feedback.client.errors import Forbidden, NotFound
 from feedback.client.langgraph import DeskWarning, supervise

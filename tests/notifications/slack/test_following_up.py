@@ -1,6 +1,6 @@
 """Where a request goes as it waits: threads, direct messages, other queues and `/desk`."""
 
-from feedback.access.actions import add_member
+from feedback.access.actions.members import add_member
 from feedback.domain.actors import Role
 from notifications.slack.places import places_of
 from reviews.models import Request

@@ -7,7 +7,7 @@ import pytest
 from django.core.management import call_command
 from django.test import Client
 
-from feedback.access.actions import link_slack
+from feedback.access.actions.members import link_slack
 from feedback.log.models import Entry
 from feedback.site.management.commands import reseal
 from notifications.slack import linking

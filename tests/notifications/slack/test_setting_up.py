@@ -7,7 +7,7 @@ import re
 import pytest
 from django.test import Client
 
-from feedback.access.actions import link_slack
+from feedback.access.actions.members import link_slack
 from feedback.client.errors import Misconfigured
 from feedback.site.settings import environment
 from notifications.slack import commands

@@ -1,6 +1,6 @@
 """Answers that have not reached their graphs, and warnings that one may not."""
 
-from feedback.access.actions import link_slack
+from feedback.access.actions.members import link_slack
 from tests.notifications.slack.working import work
 from tests.notifications.stuck import clock, decided, finish, report  # noqa: F401
 

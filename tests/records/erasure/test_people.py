@@ -1,6 +1,6 @@
 import pytest
 
-from feedback.access.actions import add_member, link_slack
+from feedback.access.actions.members import add_member, link_slack
 from feedback.access.models import User
 from feedback.domain.actors import Role
 from tests.records.erasure.scenes import claim, edit, erase, new_word, wordy_pause

@@ -10,8 +10,8 @@ from django.apps import apps
 from django.db import connection
 from django.utils.timezone import now
 
-from feedback.access.actions import deactivate_member, revoke_key
-from feedback.access.actions.accounts import lock_account
+from feedback.access.actions.keys import revoke_key
+from feedback.access.actions.members import deactivate_member, lock_account
 from feedback.access.models import Key, ProviderSession
 from feedback.client.errors import Forbidden
 from feedback.client.wire.requests import Ballot

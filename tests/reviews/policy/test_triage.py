@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from feedback.access.actions import deactivate_member
+from feedback.access.actions.members import deactivate_member
 from reviews.models import Request
 from reviews.queries import deciders
 from tests.support.problems import faulty_fields, log_length, problem

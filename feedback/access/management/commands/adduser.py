@@ -4,9 +4,10 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
+from feedback.access.accounts.credentials import check_password_rules, set_password
 from feedback.access.accounts.links import issue_link
-from feedback.access.accounts.passwords import check_password_rules, set_password
-from feedback.access.actions import add_member, create_token
+from feedback.access.actions.keys import create_token
+from feedback.access.actions.members import add_member
 from feedback.access.models import Member, OneTimeLink
 from feedback.access.queries import is_bound, may_have_password
 from feedback.db.transactions import atomic_write

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from feedback.access.actions import create_key
-from feedback.access.management.naming import comma_separated
+from feedback.access.actions.keys import create_key
+from feedback.access.management.arguments import comma_separated
 from feedback.access.queries import sees_nothing
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import DEFAULT_SCOPES, SCOPES, Actor

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from feedback.access.actions.keys import grant, withdraw_grant
-from feedback.access.management.naming import comma_separated, named_keys
+from feedback.access.management.arguments import comma_separated, named_keys
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from feedback.log.management.base import DeskCommand

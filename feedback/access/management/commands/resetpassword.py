@@ -4,8 +4,8 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
 from feedback.access.accounts.links import issue_link
-from feedback.access.actions.accounts import lock_account
-from feedback.access.management.naming import named_user
+from feedback.access.actions.members import lock_account
+from feedback.access.management.arguments import named_user
 from feedback.access.models import OneTimeLink, User
 from feedback.access.queries import may_have_password, memberships
 from feedback.log.management.base import DeskCommand

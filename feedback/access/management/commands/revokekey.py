@@ -2,9 +2,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from feedback.access.actions import revoke_key
-from feedback.access.actions.rotating import end_overlap
-from feedback.access.management.naming import named_key
+from feedback.access.actions.keys import end_overlap, revoke_key
+from feedback.access.management.arguments import named_key
 from feedback.domain.actors import Actor
 from feedback.log.management.base import DeskCommand
 

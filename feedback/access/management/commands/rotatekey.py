@@ -5,8 +5,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from feedback.access.actions.rotating import rotate_key
-from feedback.access.management.naming import named_key
+from feedback.access.actions.keys import rotate_key
+from feedback.access.management.arguments import named_key
 from feedback.domain.actors import Actor
 from feedback.log.management.base import DeskCommand
 

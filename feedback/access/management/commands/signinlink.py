@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from feedback.access.accounts.links import issue_link
-from feedback.access.management.naming import named_user
+from feedback.access.management.arguments import named_user
 from feedback.access.models import OneTimeLink
 from feedback.access.queries import memberships
 from feedback.log.management.base import DeskCommand

@@ -3,8 +3,8 @@ from typing import Any
 from allauth.socialaccount.models import SocialAccount
 from django.core.management import CommandError, CommandParser
 
-from feedback.access.accounts.passwords import end_sessions
-from feedback.access.management.naming import named_user
+from feedback.access.accounts.credentials import end_sessions
+from feedback.access.management.arguments import named_user
 from feedback.access.models import ProviderSession
 from feedback.db.transactions import atomic_write
 from feedback.log.management.base import DeskCommand

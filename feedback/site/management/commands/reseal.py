@@ -14,7 +14,7 @@ from feedback.outbound import sealing
 SEALED = {
     "access.ProviderSession": (
         ("sealed_token",),
-        "feedback.access.accounts.provider_sessions.meant_for",
+        "feedback.access.accounts.credentials.meant_for",
     ),
     "webhooks.Endpoint": (
         ("sealed_url", "sealed_secret", "sealed_old_secret"),

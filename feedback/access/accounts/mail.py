@@ -1,4 +1,4 @@
-"""Invitations and resets by mail. A worker makes each link as it sends it, so no row holds one."""
+"""Invitations and password resets by mail."""
 
 from collections.abc import Iterable
 from uuid import UUID
@@ -10,23 +10,32 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from feedback.access.accounts.links import LIFETIMES, link_to_send
-from feedback.access.models import Member, OneTimeLink
-from feedback.access.queries import active_members, is_bound, may_have_password
-from feedback.log.writing import Log
-from feedback.outbound.mail import hand_over
+from feedback.access.accounts.throttling import Allowance, charge
+from feedback.access.models import AskedReset, Member, OneTimeLink, User
+from feedback.access.queries import active_members, is_bound, may_have_password, memberships
+from feedback.db.transactions import atomic_write
+from feedback.domain.actors import Actor
+from feedback.log.writing import Log, writing
+from feedback.outbound.mail import can_mail, hand_over
 from feedback.work import outbox
 from feedback.work.models import Job, LeaseQuerySet
 
 INVITE_JOB = "account.invite"
 RESET_JOB = "account.reset"
 
+FROM_ONE_ADDRESS = Allowance("reset-from", tries=10, minutes=15)
+#: No longer than a link lasts, so whoever spends another's tries leaves them one that works.
+FOR_ONE_ACCOUNT = Allowance("reset-for", tries=3, minutes=60)
+
+_MOST_IN_A_SWEEP = 50
+
 
 def queue_mail(log: Log, kind: str, member: Member) -> None:
-    call_off(kind, member)
+    cancel_unsent_mail(kind, member)
     outbox.enqueue(log, kind, about=member.id, payload={"to": member.email})
 
 
-def call_off(kind: str, member: Member) -> None:
+def cancel_unsent_mail(kind: str, member: Member) -> None:
     """Mail that is stuck would bring a link to replace the one that is now on its way."""
     unsent = _mail_to([member], kind).filter(state__in=(Job.State.PENDING, Job.State.FAILED))
     unsent.unleased().update(state=Job.State.DISMISSED, finished_at=Now())
@@ -82,3 +91,26 @@ def _send(member: Member, subject: str, template: str, link: str | None = None) 
     context["paragraphs"] = text.split("\n\n")
     mail.attach_alternative(render_to_string("access/mail/mail.html", context), "text/html")
     hand_over(mail, is_secret=True)
+
+
+def ask_for_reset(email: str, *, network: str) -> None:
+    email = email.lower()
+    charge([FROM_ONE_ADDRESS.of(network), FOR_ONE_ACCOUNT.of(email)])
+    user_id = User.objects.filter(email=email).values_list("id", flat=True).first()
+    with atomic_write():
+        AskedReset.objects.create(user_id=user_id)
+
+
+def queue_resets() -> None:
+    """Queue the mail here, where waiting for a project's lock tells a stranger nothing."""
+    if not can_mail():
+        return
+    for asked in AskedReset.objects.select_related("user").order_by("id")[:_MOST_IN_A_SWEEP]:
+        row = AskedReset.objects.filter(pk=asked.pk)
+        if member := asked.user and memberships(asked.user).first():
+            with writing(Actor.system(member.project_id)) as log:
+                if row.delete()[0]:
+                    queue_mail(log, RESET_JOB, member)
+        else:
+            with atomic_write():
+                row.delete()

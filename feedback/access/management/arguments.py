@@ -3,7 +3,7 @@
 from django.core.management import CommandError
 from django.db.models import Q
 
-from feedback.access.actions import clean_email
+from feedback.access.actions.members import clean_email
 from feedback.access.models import Key, OldSecret, User
 from feedback.access.secrets import hash_secret
 

@@ -2,14 +2,14 @@
 
 from django.conf import settings
 
-from feedback.access.accounts import mailing
-from feedback.access.accounts.links import find_link, issue_link, use_link
-from feedback.access.accounts.passwords import set_password
+from feedback.access.accounts import mail
+from feedback.access.accounts.credentials import set_password
+from feedback.access.accounts.links import issue_link, spend_link
 from feedback.access.accounts.throttling import Allowance, charge
-from feedback.access.actions import add_member
+from feedback.access.actions.members import add_member
 from feedback.access.models import Member, OneTimeLink, User
-from feedback.access.queries import has_admin, may_have_password, memberships
-from feedback.client.errors import Conflict, NotFound
+from feedback.access.queries import may_have_password
+from feedback.client.errors import Conflict
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission, Role
 from feedback.log.actions import ensure_project
@@ -17,31 +17,7 @@ from feedback.log.models import DEFAULT_PROJECT
 from feedback.log.writing import writing
 from feedback.outbound.mail import can_mail
 
-_SPENT = "This link has been used or has expired, or a newer one has replaced it."
 _INVITATIONS = Allowance("invite", tries=5, minutes=60)
-SETS_A_PASSWORD = {OneTimeLink.Purpose.CHOOSE_PASSWORD, OneTimeLink.Purpose.RESET_PASSWORD}
-
-
-def open_link(secret: str) -> OneTimeLink:
-    """The link, if what it is for can still be done."""
-    link = find_link(secret)
-    if link is None or (link.user and not memberships(link.user).exists()):
-        raise NotFound(_SPENT)
-    if link.purpose == OneTimeLink.Purpose.FIRST_ADMIN and has_admin():
-        raise Conflict("This desk has an admin already. Ask them to add you.")
-    if link.purpose in SETS_A_PASSWORD and not settings.ALLOWS_PASSWORDS:
-        raise Conflict(f"Passwords are off here. Sign in with {settings.OIDC_NAME}.")
-    if link.purpose in SETS_A_PASSWORD and link.user and not may_have_password(link.user):
-        raise Conflict(f"This account has no password. Sign in with {settings.OIDC_NAME}.")
-    choosing = link.purpose == OneTimeLink.Purpose.CHOOSE_PASSWORD
-    if choosing and link.user and link.user.has_usable_password():
-        raise NotFound(_SPENT)
-    return link
-
-
-def spend_link(secret: str) -> None:
-    if not use_link(secret):
-        raise NotFound(_SPENT)
 
 
 def make_first_admin(secret: str, *, email: str, password: str | None) -> User:
@@ -76,7 +52,7 @@ def invite(member: Member, *, actor: Actor) -> str | None:
     if not may_be_invited(member):
         return None
     with writing(actor) as log:
-        mailing.call_off(mailing.INVITE_JOB, member)  # From when the desk had mail.
+        mail.cancel_unsent_mail(mail.INVITE_JOB, member)  # From when the desk had mail.
         log.append("member.link_shown", about=member.id, facts={"id": member.id})
         return issue_link(OneTimeLink.Purpose.CHOOSE_PASSWORD, member.user)
 
@@ -89,4 +65,4 @@ def invite_by_mail(member: Member, *, actor: Actor) -> None:
         raise Conflict(f"{member.email} is deactivated. Add them again first.")
     charge([_INVITATIONS.of(member.id)])
     with writing(actor) as log:
-        mailing.queue_mail(log, mailing.INVITE_JOB, member)
+        mail.queue_mail(log, mail.INVITE_JOB, member)

@@ -4,7 +4,7 @@ import json
 from typing import Any
 from uuid import UUID
 
-from feedback.access.accounts.passwords import end_sessions
+from feedback.access.accounts.credentials import end_sessions
 from feedback.access.actions.members import deactivate_member
 from feedback.access.models import Member, User
 from feedback.client.documents import compact

@@ -1,13 +1,17 @@
-"""Starting a bound account's time anew, and keeping the token with which it is renewed."""
+"""An account's password, its sessions, and its refresh token at the identity provider."""
 
 from datetime import timedelta
 
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
+from django.contrib.auth.password_validation import validate_password
+from django.contrib.sessions.models import Session
+from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from feedback.access.accounts.passwords import set_password
-from feedback.access.models import ProviderSession, User
+from feedback.access.models import OneTimeLink, ProviderSession, User
 from feedback.access.queries import is_bound
+from feedback.client.errors import Invalid
 from feedback.db.transactions import atomic_write
 from feedback.outbound.sealing import seal
 
@@ -15,7 +19,33 @@ from feedback.outbound.sealing import seal
 CHECK_EVERY = timedelta(minutes=30)
 
 
-def start(user: User, refresh_token: str | None) -> None:
+def check_password_rules(password: str, email: str) -> None:
+    try:
+        validate_password(password, User(email=email))
+    except ValidationError as error:
+        raise Invalid.field("password", " ".join(error.messages)) from None
+
+
+def set_password(user: User, password: str | None) -> None:
+    """It ends their other sessions, which hold a digest of the old one, and their unused links."""
+    user.set_password(password)
+    with atomic_write():
+        user.save(update_fields=("password",))
+        OneTimeLink.objects.filter(user=user).delete()
+        if password is not None:
+            # Only an account that is no longer bound gets one, and nobody would renew its time.
+            ProviderSession.objects.filter(user=user).delete()
+
+
+def end_sessions(user: User) -> None:
+    """Sessions have no column for their owner, so each is read."""
+    sessions = Session.objects.iterator()
+    theirs = [s.pk for s in sessions if s.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    with atomic_write():
+        Session.objects.filter(pk__in=theirs).delete()
+
+
+def start_provider_session(user: User, refresh_token: str | None) -> None:
     """After a sign-in through the provider."""
     session = ProviderSession(user=user, issuer=settings.OIDC_ISSUER, renewed_at=timezone.now())
     if refresh_token:
@@ -26,7 +56,7 @@ def start(user: User, refresh_token: str | None) -> None:
         session.save()
 
 
-def vouch_for(user: User) -> None:
+def renew_provider_session(user: User) -> None:
     """After a sign-in by the operator's link, which counts as the provider's word would."""
     sessions = ProviderSession.objects.filter(user=user)
     with atomic_write():

@@ -11,17 +11,17 @@ from feedback.log.models import Entry
 from feedback.log.writing import Log
 
 
-def refuse_the_departed(log: Log, entries: Sequence[Entry]) -> None:
+def require_active_writer(log: Log, entries: Sequence[Entry]) -> None:
     """Runs under the lock, at the end of each transaction, which its refusal undoes."""
     if all(each.actor != log.actor.id for each in entries):
         return  # The desk added these, after the caller's own were checked.
     own = (each for each in entries if f"member:{each.about}" == log.actor.id)
     # Whoever steps down was checked just before they did.
     if not any(each.type == "member.changed" for each in own):
-        confirm_standing(log.actor)
+        require_active_actor(log.actor)
 
 
-def confirm_standing(actor: Actor) -> None:
+def require_active_actor(actor: Actor) -> None:
     """People, and keys that can decide. Agents' writes are spared the query."""
     kind, _, pk = actor.id.partition(":")
     if kind == "member":

@@ -16,7 +16,7 @@ from feedback.log import publishing
 from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.log.writing import Log, writing
-from feedback.routing.dispatching import add_handler
+from feedback.routing.dispatch import add_handler
 from feedback.routing.handlers import LANE as HANDLER_LANE
 from feedback.routing.handlers import Offer
 from feedback.work import outbox

@@ -16,8 +16,7 @@ from feedback.extensions import time_limits
 from feedback.log import publishing
 from feedback.log.models import Entry
 from feedback.log.replay import Change
-from feedback.routing.handlers import Sent
-from feedback.routing.links import url_of
+from feedback.routing.handlers import Sent, event_url
 from notifications.stuck.queries import STUCK_ENTRY
 from notifications.stuck.reasons import heading_for
 from reviews.models import Request
@@ -100,5 +99,5 @@ def _url(change: Change, project: str) -> str:
     if request_id := change.data.get("request_id"):
         return Request(id=request_id).url
     if "feedback_id" in change.data:
-        return url_of(change.about, project)
+        return event_url(change.about, project)
     return f"{settings.PUBLIC_URL}/?project={project}"

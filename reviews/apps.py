@@ -12,7 +12,7 @@ class ReviewsConfig(AppConfig):
         from feedback.log import registry
         from feedback.records import visibility
         from feedback.records.erasure import hooks
-        from feedback.routing.dispatching import add_handler
+        from feedback.routing.dispatch import add_handler
         from feedback.search import index
         from feedback.work import dispatcher, outbox
         from reviews import attachments, entries, erasure, handler, ownership, search, wakeups

@@ -26,7 +26,7 @@ from feedback.log.writing import Log, writing
 from feedback.provenance.queries import messages_of
 from feedback.records import tombstones
 from feedback.records.erasure.hooks import ErasureStep
-from feedback.records.tombstones import Kind, Name
+from feedback.records.tombstones import Name, TombstoneKind
 from reviews.actions.outcomes import cancel
 from reviews.delivery import erasure
 from reviews.delivery.outcomes import record_outcome
@@ -152,7 +152,7 @@ def add_tombstones(log: Log, erasing: ErasureStep) -> None:
     for request in requests.exclude(thread=None).select_related("event", "thread"):
         if not erasing.by_age or is_still_paused(request):
             thread = str(request.event.thread_id)
-            names += [(Kind.CONVERSATION, thread), *erasure.names_of_pause(request)]
+            names += [(TombstoneKind.CONVERSATION, thread), *erasure.names_of_pause(request)]
             names += erasure.names_of_messages(thread, messages_of(request.event))
             names += erasure.names_of_files(thread, request.attachments)
     tombstones.add(log.actor.project_id, names, log.now)

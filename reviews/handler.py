@@ -23,9 +23,8 @@ from feedback.records.actions import advance, advance_as_far_as
 from feedback.records.erasure.actions import erase_within
 from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.models import Event
-from feedback.records.reviews import REVIEW_KEY, reviews_of
-from feedback.routing.handlers import Offer
-from feedback.routing.links import url_of
+from feedback.records.subjects import REVIEW_KEY, reviews_of
+from feedback.routing.handlers import Offer, event_url
 from feedback.work import outbox
 from feedback.work.models import Job
 from reviews.actions.outcomes import cancel
@@ -66,7 +65,7 @@ def _draft(feedback: FeedbackEvent, context: HandlerContext) -> RequestDraft:
     target, place = feedback.target, feedback.execution_context
     title = f"Accept this {feedback.category} from {feedback.source} on {target.type} {target.id}?"
     priority = feedback.metadata.get("priority")
-    url = url_of(feedback.feedback_id, context.project)
+    url = event_url(feedback.feedback_id, context.project)
     draft = RequestDraft.from_input(
         {
             "title": plain_text(title, longest=200),

@@ -1,7 +1,8 @@
-"""Storing what agents recorded."""
+"""Storing what agents recorded, after it has been checked, redacted and trimmed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -9,31 +10,109 @@ from uuid import UUID
 from django.conf import settings
 from django.utils.module_loading import import_string
 
-from feedback.client.errors import Conflict, DeskError, TooLarge
+from feedback.client.errors import Conflict, DeskError, Invalid, TooLarge, Unavailable
 from feedback.client.wire import limits
 from feedback.client.wire.provenance import (
     MAX_RUN_RECORDS,
     REASON_KINDS,
     ExecutionHead,
+    Message,
+    ProvenanceRecord,
     ProvenanceReply,
+    RecordHead,
     RecordKind,
     Refusal,
     RunStatus,
 )
+from feedback.client.wire.requests import RequestDraft
+from feedback.client.xai.redaction import Body, trimmed_messages, trimmed_records
 from feedback.domain.actors import Actor, Permission
+from feedback.extensions.redaction import redact
 from feedback.log.writing import Log, writing
-from feedback.provenance.capture import Checked, capture_records
-from feedback.provenance.models import Record, Run
+from feedback.provenance.models import Conversation, Record, Run
 from feedback.provenance.queries import runs_of
 from feedback.records import tombstones
+from feedback.records.actions import check_item_size
+from feedback.records.models import Event
 from feedback.records.subjects import events_on_runs, is_work_of_its_run, links_to_runs
-from feedback.records.tombstones import Kind, Name
+from feedback.records.tombstones import Name, TombstoneKind
 from feedback.records.visibility import as_a_writer, owner_of_work, refusal
+
+_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
+_POLICY_FAILED = "The redaction policy changed the shape of provenance, so nothing was stored."
 
 # Small enough that a batch holds the project's lock for well under 100 ms at a time.
 _RECORDS_PER_TRANSACTION = 250
 
 _imported = cache(import_string)
+
+
+@dataclass(frozen=True)
+class CheckedRecord:
+    #: Its place in the batch.
+    index: int
+    kind: RecordKind
+    head: RecordHead
+    body: Body
+
+
+def capture_records(
+    items: Sequence[Any], *, actor: Actor
+) -> tuple[list[CheckedRecord], dict[int, DeskError]]:
+    """The records that can be stored, and by their index why the others cannot."""
+    ready: list[CheckedRecord] = []
+    refused: dict[int, DeskError] = {}
+    by_run: defaultdict[str, list[CheckedRecord]] = defaultdict(list)
+    for index, item in enumerate(items):
+        try:
+            record = _checked(index, item, actor=actor)
+            by_run[record.head.context.run_id].append(record)
+        except DeskError as error:
+            refused[index] = error
+    for records in by_run.values():
+        try:
+            ready += _redacted(records)
+        except Unavailable as error:
+            # Were the call to fail, a run that trips the policy would block its sender's spool.
+            refused |= {record.index: error for record in records}
+    return ready, refused
+
+
+def _checked(index: int, item: Any, *, actor: Actor) -> CheckedRecord:
+    record = ProvenanceRecord.from_input(item)
+    check_item_size(item)
+    reader = ExecutionHead if record.kind is RecordKind.EXECUTION else RecordHead
+    try:
+        head = reader.from_input(record.body)
+    except Invalid as error:
+        raise error.under("body") from None
+    actor.require_graph(head.context.graph_id)
+    return CheckedRecord(index, record.kind, head, record.body)
+
+
+def _redacted(records: list[CheckedRecord]) -> list[CheckedRecord]:
+    """One run's records, which the policy sees together."""
+    try:
+        bodies = trimmed_records([record.body for record in records], redact)
+        return [
+            CheckedRecord(r.index, r.kind, r.head, b) for r, b in zip(records, bodies, strict=True)
+        ]
+    except _MISSHAPEN:
+        raise Unavailable(_POLICY_FAILED) from None
+
+
+def capture_conversation(event: Event, draft: RequestDraft) -> Conversation | None:
+    if not draft.messages:
+        return None
+    return Conversation(event=event, messages=capture_messages(draft.messages, beside=draft.prompt))
+
+
+def capture_messages(messages: Sequence[Message], *, beside: Any) -> list[Body]:
+    said = [message.model_dump(exclude_defaults=True) for message in messages]
+    try:
+        return trimmed_messages(said, redact, beside=beside)
+    except _MISSHAPEN:
+        raise Unavailable(_POLICY_FAILED) from None
 
 
 def store_records(items: Sequence[Any], *, actor: Actor) -> ProvenanceReply:
@@ -50,7 +129,7 @@ def store_records(items: Sequence[Any], *, actor: Actor) -> ProvenanceReply:
     return ProvenanceReply(refused=list(refusals))
 
 
-def _store(log: Log, records: Sequence[Checked]) -> dict[int, DeskError]:
+def _store(log: Log, records: Sequence[CheckedRecord]) -> dict[int, DeskError]:
     project_id = log.actor.project_id
     ids = [Run.id_for(project_id, record.head.context.run_id) for record in records]
     known = Run.objects.in_bulk(set(ids))
@@ -81,7 +160,7 @@ def _foreign(runs: Iterable[Run], actor: Actor) -> set[UUID]:
     return others - set(ours.values_list("pk", flat=True))
 
 
-def _new_run(log: Log, run_id: UUID, first: Checked) -> Run:
+def _new_run(log: Log, run_id: UUID, first: CheckedRecord) -> Run:
     context = first.head.context
     return Run(
         id=run_id,
@@ -97,7 +176,7 @@ def _intake_for(log: Log, run: Run, *, is_new: bool) -> "_Intake":
     """A run that began before its thread was erased is erased as it arrives."""
     project_id, threads = log.actor.project_id, [run.thread_id] if run.thread_id else []
     covering = tombstones.covering(None, threads, [] if threads else [str(run.run_id)])
-    conversation: Name = (Kind.CONVERSATION, run.thread_id)
+    conversation: Name = (TombstoneKind.CONVERSATION, run.thread_id)
     found = tombstones.find(project_id, [*covering, conversation])
     is_late = any(run.started_at < found[name].erased_at for name in covering if name in found)
     if is_late and is_new and not _is_expected(run):
@@ -140,9 +219,9 @@ class _Intake:
         stored = () if run._state.adding else run.records.values_list("record_id", "kind")
         self._kinds: dict[str, str] = dict(stored)
         self._counts = Counter(kind in REASON_KINDS for kind in self._kinds.values())
-        self._new: dict[str, Checked] = {}
+        self._new: dict[str, CheckedRecord] = {}
 
-    def take(self, record: Checked) -> None:
+    def take(self, record: CheckedRecord) -> None:
         run, head = self.run, record.head
         if run.is_erased or run.is_partly_erased:
             return
@@ -167,12 +246,12 @@ class _Intake:
                 run=self.run, record_id=record_id, kind=kind, occurred_at=at, body=new.body
             )
 
-    def _make_room(self, record: Checked) -> None:
+    def _make_room(self, record: CheckedRecord) -> None:
         if self._counts[record.kind in REASON_KINDS] >= MAX_RUN_RECORDS:
             self.run.is_cut = self.has_news = True
             raise TooLarge(f"A run keeps at most {MAX_RUN_RECORDS} such records.")
 
-    def _keep(self, record: Checked) -> None:
+    def _keep(self, record: CheckedRecord) -> None:
         self._counts[record.kind in REASON_KINDS] += record.head.id not in self._kinds
         self._kinds[record.head.id], self._new[record.head.id] = record.kind, record
         self.has_news = True

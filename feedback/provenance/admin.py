@@ -10,9 +10,9 @@ from feedback.access.audit.site import audit_site
 from feedback.access.audit.tables import Related
 from feedback.client.wire.provenance import RunStatus
 from feedback.log.models import Project
+from feedback.provenance.explanations import timeline_run
 from feedback.provenance.models import Record, Run
 from feedback.provenance.queries import Timeline
-from feedback.provenance.timeline import leg_of
 
 
 @admin.register(Run, site=audit_site)
@@ -56,7 +56,7 @@ class RunAdmin(AuditAdmin):
         return {"run": row.run_id}
 
     def context_for(self, row: Run) -> dict[str, Any]:
-        return {"timeline": Timeline([leg_of(row)])}
+        return {"timeline": Timeline([timeline_run(row)])}
 
 
 @admin.register(Record, site=audit_site)

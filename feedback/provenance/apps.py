@@ -5,13 +5,13 @@ class ProvenanceConfig(AppConfig):
     name = "feedback.provenance"
 
     def ready(self) -> None:
-        from feedback.provenance import erasing, queries, retention
+        from feedback.provenance import erasure, queries
         from feedback.records import threads
         from feedback.records.erasure import hooks
         from feedback.work import outbox
 
-        hooks.add_eraser(erasing.erase_provenance)
-        hooks.add_erasure_counter(erasing.count_provenance)
+        hooks.add_eraser(erasure.erase_provenance)
+        hooks.add_erasure_counter(erasure.count_provenance)
         threads.add_run_locator(queries.places_of)
         threads.add_run_finder(queries.run_ids_on)
-        outbox.add_job_kind(retention.RETENTION_JOB, retention.keep_to_policy)
+        outbox.add_job_kind(erasure.RETENTION_JOB, erasure.keep_to_policy)

@@ -12,9 +12,16 @@ from feedback.client.documents import to_json
 from feedback.client.errors import NotFound
 from feedback.client.wire.provenance import ProvenanceRun, RecordKind
 from feedback.domain.actors import Actor, Permission
+from feedback.provenance.explanations import (
+    AgentDecision,
+    Evidence,
+    TimelineRun,
+    cited_by,
+    decision_from,
+    evidence_from,
+    timeline_run,
+)
 from feedback.provenance.models import Conversation, Record, Run
-from feedback.provenance.reasons import Decision, Evidence, cited_by, decision_from, evidence_from
-from feedback.provenance.timeline import Leg, leg_of
 from feedback.records import tombstones
 from feedback.records.models import Event
 from feedback.records.threads import RunPlace
@@ -26,7 +33,7 @@ _MOST_EVIDENCE = 100
 
 @dataclass(frozen=True)
 class Timeline:
-    legs: list[Leg]
+    legs: list[TimelineRun]
     #: There are further runs than these.
     is_cut: bool = False
 
@@ -36,7 +43,7 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Why:
-    decision: Decision | None = None
+    decision: AgentDecision | None = None
     evidence: list[Evidence] = field(default_factory=list)
     messages: list[dict[str, Any]] = field(default_factory=list)
     #: The run that the event came from, and those that it continues or that continue it.
@@ -93,7 +100,7 @@ def why_of(event: Event, *, actor: Actor) -> Why | None:
         decision=decision_from(decision, evidence) if decision else None,
         evidence=[evidence_from(number, record) for number, record in enumerate(evidence, 1)],
         messages=messages,
-        timeline=Timeline([*map(leg_of, story)], is_cut=_goes_on_beyond(story)),
+        timeline=Timeline([*map(timeline_run, story)], is_cut=_goes_on_beyond(story)),
         run=run,
         is_awaited=decision is None and "decision_id" in reference,
         summary=reference.get("summary", ""),
@@ -112,7 +119,9 @@ def reasons_of(event: Event, run: Run) -> tuple[Record | None, list[Record]]:
 def _when_earlier_messages_were_erased(event: Event) -> datetime | None:
     if not event.is_request or event.interrupt_id is None:
         return None
-    at = tombstones.erased_at(event.project_id, (tombstones.Kind.CONVERSATION, event.thread_id))
+    at = tombstones.erased_at(
+        event.project_id, (tombstones.TombstoneKind.CONVERSATION, event.thread_id)
+    )
     return at if at is not None and at < event.created_at else None
 
 
@@ -127,7 +136,9 @@ def timeline_of(thread_id: str, *, graph_id: str | None = None, actor: Actor) ->
     if graph_id is not None:
         runs = runs.filter(graph_id=graph_id)
     latest = list(runs.order_by("-started_at")[: _MOST_RUNS + 1])
-    return Timeline([*map(leg_of, latest[:_MOST_RUNS][::-1])], is_cut=len(latest) > _MOST_RUNS)
+    return Timeline(
+        [*map(timeline_run, latest[:_MOST_RUNS][::-1])], is_cut=len(latest) > _MOST_RUNS
+    )
 
 
 def run_ids_on(project_id: UUID, thread_id: str) -> QuerySet[Run, tuple[str | None]]:

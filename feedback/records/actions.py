@@ -18,11 +18,10 @@ from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
 from feedback.log.replay import story
 from feedback.log.writing import Log, writing
-from feedback.records import policy, tombstones
+from feedback.records import extensions, tombstones
 from feedback.records.capture import Captured, capture
-from feedback.records.corpus import EVENTS, document_of
 from feedback.records.models import Event
-from feedback.records.queries import find_event
+from feedback.records.queries import EVENTS, document_of, find_event
 from feedback.records.visibility import can_change, require_writer
 from feedback.search import index
 
@@ -213,7 +212,7 @@ def advance(
     if not lifecycle.is_change(previous, status):
         return
     if not is_erasure:
-        policy.permit(event, previous, status, log.actor)
+        extensions.permit_move(event, previous, status, log.actor)
     _move(log, event, status, details)
 
 
@@ -227,7 +226,7 @@ def advance_as_far_as(log: Log, event: Event, status: FeedbackStatus, **details:
         return
     steps = list(pairwise(way[way.index(FeedbackStatus(event.status)) :]))
     for current, wanted in steps:
-        policy.permit(event, current, wanted, log.actor)
+        extensions.permit_move(event, current, wanted, log.actor)
     for _, wanted in steps:
         _move(log, event, wanted, details if wanted == status else {})
 

@@ -10,9 +10,8 @@ from feedback.access.audit.site import audit_site
 from feedback.access.audit.tables import Related
 from feedback.client.wire.events import FeedbackCategory, FeedbackSource, FeedbackStatus
 from feedback.log.models import Project
-from feedback.records.corpus import EVENTS, with_minor_id
 from feedback.records.models import EXECUTION_IDS, Event
-from feedback.records.names import names_to_offer
+from feedback.records.queries import EVENTS, names_to_offer, with_minor_id
 from feedback.records.threads import on_thread
 
 _INDEXED = ("thread_id", "run_id", "subject_id", "target_id", "correlation_id", "idempotency_key")

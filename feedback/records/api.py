@@ -6,6 +6,7 @@ from ninja import Query, Router
 from feedback.access.api import ApiRequest, needs, reply
 from feedback.client.errors import DeskError
 from feedback.client.wire.base import Page
+from feedback.client.wire.entries import LogPage, LogQuery
 from feedback.client.wire.events import (
     MOVE_VERBS,
     Batch,
@@ -18,10 +19,17 @@ from feedback.client.wire.events import (
     Move,
 )
 from feedback.domain.actors import Permission
-from feedback.records import actions, queries
-from feedback.records.scanning import scan
+from feedback.records import actions, feed, queries
+from feedback.records.feed import log_group
+from feedback.records.queries import scan
+from feedback.work.live import wait_for
 
 router = Router(tags=["Feedback"])
+
+log_router = Router(tags=["Log"])
+
+#: Kept in the scope of a waiting call, so that each new look starts where the last one ended.
+_LOOKED_UP_TO = "desk.log_position"
 
 
 @router.post(
@@ -71,3 +79,18 @@ def _add_move_route(status: FeedbackStatus, verb: str) -> None:
 
 for _status, _verb in MOVE_VERBS.items():
     _add_move_route(_status, _verb)
+
+
+@log_router.get("/log", auth=needs(Permission.READ), response=LogPage)
+def follow_log(request: ApiRequest, query: Query[LogQuery]) -> HttpResponse:
+    """Entries after a position, oldest first. With `wait`, answers as soon as there is one.
+
+    The same address takes a WebSocket, which sends each entry as a message.
+    """
+    scope = request.META.get("asgi.scope", {})
+    query.after = scope.get(_LOOKED_UP_TO, query.after)
+    page = feed.read_log(query, actor=request.auth)
+    if page.items or page.next_cursor:
+        return reply(page)
+    scope[_LOOKED_UP_TO] = page.position
+    return wait_for(reply(page), log_group(request.auth.project_id), query.wait)

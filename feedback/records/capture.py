@@ -10,7 +10,7 @@ from feedback.db.statements import new_row
 from feedback.domain.actors import Actor
 from feedback.extensions.redaction import redact
 from feedback.log.chain import Sealed
-from feedback.records import middleware
+from feedback.records import extensions
 from feedback.records.models import Event
 from feedback.records.visibility import owner_of_work
 
@@ -35,7 +35,7 @@ def capture(
     event = new_row(Event, project_id=actor.project_id, is_request=request is not None)
     event.owner = owner or owner_of_work(actor, graph, thread)
     sent = request or submission
-    submission = middleware.enriched(submission, actor=actor, is_request=event.is_request)
+    submission = extensions.enriched(submission, actor=actor, is_request=event.is_request)
     data = _redacted(submission)
     data["correlation_id"] = _correlation_id(submission) or str(event.id)
     if submission.idempotency_key is not None:

@@ -1,7 +1,7 @@
-"""Which threads and runs are a subject's."""
+"""Which threads and runs belong to a subject, and which events count as a run's own work."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from itertools import batched
 from uuid import UUID, uuid5
@@ -10,8 +10,14 @@ from django.db.models import QuerySet
 
 from feedback.client.documents import compact
 from feedback.client.wire.events import FeedbackSource, FeedbackTargetType
+from feedback.domain.actors import SYSTEM
 from feedback.records.models import Event, SubjectLink
-from feedback.records.reviews import is_a_review
+
+#: Followed by the event's id, it is the idempotency key of the event's one review.
+REVIEW_KEY = "review-of:"
+
+_AT_A_TIME = 500
+
 
 #: All that is read of an event to place it.
 PLACING = (
@@ -19,8 +25,22 @@ PLACING = (
     *("run_id", "cited_run_id", "checkpoint_id", "target_type", "target_id"),
     *("owner", "idempotency_key"),
 )
-_AT_A_TIME = 500
 _WITHIN_A_RUN = (FeedbackSource.AGENT, FeedbackSource.TOOL, FeedbackSource.GENERATION)
+
+
+def is_a_review(event: Event) -> bool:
+    is_ours = event.is_request and event.owner == SYSTEM
+    return is_ours and (event.idempotency_key or "").startswith(REVIEW_KEY)
+
+
+def reviews_of(project_id: UUID, events: Iterable[UUID]) -> list[UUID]:
+    """The events of the reviews that were opened for these, each with a copy of a payload."""
+    ours = Event.objects.filter(project=project_id, is_request=True, owner=SYSTEM)
+    return [
+        pk
+        for keys in batched((f"{REVIEW_KEY}{each}" for each in events), _AT_A_TIME)
+        for pk in ours.filter(idempotency_key__in=keys).values_list("pk", flat=True)
+    ]
 
 
 def link_subject(

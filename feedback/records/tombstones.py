@@ -4,6 +4,7 @@ A tombstone has a time. What happened before that time stays out, and what happe
 """
 
 import hmac
+import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
@@ -16,14 +17,29 @@ from feedback.client.documents import compact
 from feedback.client.errors import AlreadyErased
 from feedback.client.wire.events import FeedbackTargetType
 from feedback.db.statements import ID, prepared
-from feedback.records.models import Event, Tombstone
-from feedback.records.salts import salt_of
+from feedback.db.transactions import atomic_write
+from feedback.records.models import Event, Salt, Tombstone
 from feedback.records.threads import correlated_with
 
 _AT_A_TIME = 500
 
 
-class Kind(StrEnum):
+def salt_of(project_id: UUID) -> bytes:
+    """Made on its first use."""
+    if not (stored := _stored_salt(project_id)):
+        with atomic_write():
+            new = Salt(project_id=project_id, value=secrets.token_hex(32))
+            Salt.objects.bulk_create([new], ignore_conflicts=True)
+            stored = _stored_salt(project_id)
+    return bytes.fromhex(*stored)
+
+
+@prepared(ID)
+def _stored_salt(project_id: UUID) -> QuerySet[Salt, str]:
+    return Salt.objects.filter(pk=project_id).values_list("value", flat=True)
+
+
+class TombstoneKind(StrEnum):
     SUBJECT = "subject"
     #: A thread or one of its runs, with the work of every subject on it.
     THREAD = "thread"
@@ -42,7 +58,7 @@ class Kind(StrEnum):
 
 
 #: A kind, and the agent's own ids.
-type Name = tuple[Kind, *tuple[str | None, ...]]
+type Name = tuple[TombstoneKind, *tuple[str | None, ...]]
 
 
 def add(project_id: UUID, names: Iterable[Name], at: datetime) -> None:
@@ -98,22 +114,25 @@ def _digest(salt: bytes, name: Name) -> UUID:
 
 def covering(subject_id: str | None, threads: Collection[str], runs: Collection[str]) -> list[Name]:
     """The erasures that would have taken something of this subject, on these threads and runs."""
-    whole: list[Name] = [(Kind.THREAD, thread) for thread in threads]
-    whole += [(Kind.THREADS_RUN, run) for run in runs]
+    whole: list[Name] = [(TombstoneKind.THREAD, thread) for thread in threads]
+    whole += [(TombstoneKind.THREADS_RUN, run) for run in runs]
     if subject_id is not None:
-        return [*whole, (Kind.SUBJECT, subject_id)]
+        return [*whole, (TombstoneKind.SUBJECT, subject_id)]
     return [
         *whole,
-        *((Kind.SUBJECTS_THREAD, thread) for thread in threads),
-        *((Kind.SUBJECTS_RUN, run) for run in runs),
+        *((TombstoneKind.SUBJECTS_THREAD, thread) for thread in threads),
+        *((TombstoneKind.SUBJECTS_RUN, run) for run in runs),
     ]
 
 
 def add_late_thread(project_id: UUID, subject_id: str, thread_id: str, at: datetime) -> None:
     """The desk learns only now that an erased subject had this thread, and more may follow."""
-    since = erased_at(project_id, (Kind.SUBJECT, subject_id))
+    since = erased_at(project_id, (TombstoneKind.SUBJECT, subject_id))
     if since is not None and at < since:
-        names: list[Name] = [(Kind.SUBJECTS_THREAD, thread_id), (Kind.CONVERSATION, thread_id)]
+        names: list[Name] = [
+            (TombstoneKind.SUBJECTS_THREAD, thread_id),
+            (TombstoneKind.CONVERSATION, thread_id),
+        ]
         newer = {n for n, found in find(project_id, names).items() if found.erased_at > since}
         add(project_id, set(names) - newer, since)
 
@@ -148,4 +167,4 @@ def _covering_event(event: Event) -> list[Name]:
 
 
 def _key_of(event: Event) -> Name:
-    return Kind.KEY, event.idempotency_key, event.body_digest
+    return TombstoneKind.KEY, event.idempotency_key, event.body_digest

@@ -9,20 +9,14 @@ class RoutingConfig(AppConfig):
 
         from feedback.log import registry
         from feedback.records.erasure import hooks
-        from feedback.routing import (
-            dispatching,
-            entries,
-            erasing,
-            resolving,
-            router,
-        )
+        from feedback.routing import dispatch, entries, erasure, handlers, router
         from feedback.routing.handlers import ROUTER_JOB
         from feedback.work import outbox
 
         entries.register()
-        hooks.add_eraser(erasing.erase)
-        registry.add_person_eraser(erasing.erase_person)
+        hooks.add_eraser(erasure.erase)
+        registry.add_person_eraser(erasure.erase_person)
         outbox.add_job_kind(ROUTER_JOB, router.route)
-        dispatching.add_handler("resolve", resolving.OFFER)
+        dispatch.add_handler("resolve", handlers.RESOLVE)
         for name in settings.HANDLERS:
-            dispatching.add_lane(name)
+            dispatch.add_lane(name)

@@ -7,9 +7,15 @@ from uuid import UUID
 from django.conf import settings
 from django.db.models import Q
 
-from feedback.client.errors import Misconfigured
-from feedback.contracts import FeedbackHandler, FeedbackHandlerResult
+from feedback.client.errors import IllegalMove, Misconfigured
+from feedback.client.wire.events import FeedbackEvent, FeedbackStatus
+from feedback.contracts import FeedbackHandler, FeedbackHandlerResult, HandlerContext
+from feedback.domain.actors import Actor
 from feedback.extensions import loading
+from feedback.extensions.redaction import redact
+from feedback.log.writing import writing
+from feedback.records.actions import advance_as_far_as
+from feedback.records.queries import find_event
 
 #: Followed by a handler's name. Each has a lane, so one that hangs takes no thread from another.
 LANE = "handler-"
@@ -67,3 +73,28 @@ def parse(named: str) -> tuple[str, str | None]:
 
 def job_kind(name: str) -> str:
     return f"{LANE}{name}.run"
+
+
+def event_url(feedback_id: UUID, project: str) -> str:
+    """An event's page, for a link from outside the console."""
+    return f"{settings.PUBLIC_URL}/feedback/{feedback_id}/?project={project}"
+
+
+class Resolve:
+    def handle(self, feedback: FeedbackEvent, context: HandlerContext) -> FeedbackHandlerResult:
+        actor = Actor.system(context.project_id)
+        resolution = redact(context.argument or "Resolved by a route.")
+        with writing(actor) as log:
+            event = find_event(feedback.feedback_id, actor=actor)
+            try:
+                advance_as_far_as(log, event, FeedbackStatus.RESOLVED, resolution=resolution)
+            except IllegalMove as objection:
+                return FeedbackHandlerResult(False, objection.detail)
+        if event.is_request:
+            return FeedbackHandlerResult(False, "A request is closed only by its decision.")
+        if event.status != FeedbackStatus.RESOLVED:
+            return FeedbackHandlerResult(False, f"It was {event.status} already.")
+        return FeedbackHandlerResult(True, "Resolved.")
+
+
+RESOLVE = Offer(Resolve(), "Resolves the event, with these words as its resolution.", "WORDS")

@@ -1,22 +1,116 @@
-"""The operator's router, which chooses handlers in place of a project's routes."""
+"""Choosing a new event's handlers, by the project's routes or the operator's router."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+from uuid import UUID
 
 from django.conf import settings
 
+from feedback.client.search_text import folded
+from feedback.client.wire.requests import Priority
 from feedback.contracts import GiveUp, Router, RoutingContext
 from feedback.domain.actors import Actor
+from feedback.domain.topics import matches_any
 from feedback.extensions import loading, time_limits
-from feedback.log.writing import writing
+from feedback.log.models import Entry
+from feedback.log.publishing import topics_of
+from feedback.log.replay import Change
+from feedback.log.writing import Log, writing
 from feedback.records.models import Event
 from feedback.routing import sinks
-from feedback.routing.handlers import LANE
-from feedback.routing.matching import Arrival, choose
+from feedback.routing.handlers import LANE, ROUTER_JOB, job_kind, parse
 from feedback.routing.queries import arrival_of, definitions_of, slug_of
-from feedback.routing.queueing import queue_handlers
 from feedback.routing.wire import check_handler
+from feedback.work import outbox
 from feedback.work.models import Job
+
+#: Each handler, with the routes that named it.
+type Choice = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """What routes can see of an event."""
+
+    source: str
+    category: str
+    target_type: str
+    priority: str
+    topics: tuple[str, ...]
+
+    @classmethod
+    def of(cls, changes: Sequence[Change]) -> Self:
+        """From the entries of the transaction that received it."""
+        data = {change.type: change.data for change in changes}
+        event = data["feedback.received"]
+        priority = data.get("request.filed", event.get("metadata", {})).get("priority")
+        return cls(
+            event["source"],
+            event["category"],
+            event["target"]["type"],
+            priority if priority in list(Priority) else Priority.NORMAL.value,
+            tuple(dict.fromkeys(topic for change in changes for topic in topics_of(change))),
+        )
+
+
+def choose(routes: Mapping[str, Mapping[str, Any]], arrival: Arrival) -> Choice:
+    """Every matching route contributes. Default routes count only where no other matches."""
+    matching = {name: route for name, route in routes.items() if _matches(route, arrival)}
+    ordinary = {name: route for name, route in matching.items() if not route["is_default"]}
+    choice: Choice = {}
+    for name, route in (ordinary or matching).items():
+        for handler in route["handlers"]:
+            choice.setdefault(handler, []).append(name)
+    return choice
+
+
+def _matches(route: Mapping[str, Any], arrival: Arrival) -> bool:
+    values = {
+        "sources": arrival.source,
+        "categories": arrival.category,
+        "target_types": arrival.target_type,
+        "priorities": arrival.priority,
+    }
+    return (
+        route["is_enabled"]
+        and all(_allows(route[field], value) for field, value in values.items())
+        and (not route["topics"] or any(matches_any(route["topics"], t) for t in arrival.topics))
+    )
+
+
+def _allows(names: Sequence[str], value: str) -> bool:
+    return not names or folded(value) in map(folded, names)
+
+
+def route_new_events(log: Log, entries: Sequence[Entry]) -> None:
+    """This holds the project's lock. So routes are matched here, but a router runs in a job."""
+    new = [entry.about for entry in outbox.news(entries) if entry.type == "feedback.received"]
+    if not new:
+        return
+    if settings.ROUTER:
+        jobs = [Job(about=event_id, position=log.position) for event_id in new]
+        outbox.enqueue_all(log, ROUTER_JOB, jobs)
+    elif routes := definitions_of(log.actor.project_id):
+        stories: defaultdict[UUID, list[Change]] = defaultdict(list)
+        for entry in entries:
+            stories[entry.about].append(Change.of(entry))
+        choices = {event_id: choose(routes, Arrival.of(stories[event_id])) for event_id in new}
+        queue_handlers(log, choices, position=log.position)
+
+
+def queue_handlers(log: Log, choices: Mapping[UUID, Choice], *, position: int) -> None:
+    by_kind: defaultdict[str, list[Job]] = defaultdict(list)
+    for event_id, choice in choices.items():
+        for handler, routes in choice.items():
+            payload = {"handler": handler, "routes": routes}
+            job = Job(about=event_id, position=position, payload=payload)
+            by_kind[job_kind(parse(handler)[0])].append(job)
+        if choice:
+            sinks.tell("feedback.routed", log.actor.project_id, event_id, handlers=[*choice])
+    for kind, jobs in by_kind.items():
+        outbox.enqueue_all(log, kind, jobs)
 
 
 def check_router() -> None:

@@ -32,7 +32,7 @@ MOST_WAITING = 10_000
 _STATUS_ENTRIES = frozenset(f"feedback.{status}" for status in FeedbackStatus)
 
 
-class _Feed:
+class _SinkThread:
     """One sink's own thread, so that it hears in order and holds up no other."""
 
     def __init__(self, path: str) -> None:
@@ -59,7 +59,7 @@ class _Feed:
             self.waiting.task_done()
 
 
-_feeds: dict[str, _Feed] = {}
+_feeds: dict[str, _SinkThread] = {}
 _lock = threading.Lock()
 
 
@@ -117,7 +117,7 @@ def _hand_over(observation: Observation) -> None:
     with _lock:
         for path in settings.SINKS:
             if path not in _feeds:
-                _feeds[path] = _Feed(path)
+                _feeds[path] = _SinkThread(path)
             _feeds[path].add(observation)
 
 

@@ -1,8 +1,7 @@
 """Checking at start-up all the code that the operator names, rather than at its first use."""
 
 from feedback.learning.projections.custom import check_projections
-from feedback.records.middleware import check_middleware
-from feedback.records.policy import check_policy
+from feedback.records.extensions import check_lifecycle_policy, check_middleware
 from feedback.routing.handlers import check_handlers
 from feedback.routing.router import check_router
 from feedback.routing.sinks import check_sinks
@@ -10,7 +9,7 @@ from feedback.routing.sinks import check_sinks
 
 def check_extensions() -> None:
     """Channels and buses are checked as they are registered."""
-    check_policy()
+    check_lifecycle_policy()
     check_middleware()
     check_router()
     check_handlers()

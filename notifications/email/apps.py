@@ -5,7 +5,7 @@ class EmailConfig(AppConfig):
     name = "notifications.email"
 
     def ready(self) -> None:
-        from feedback.routing.dispatching import add_handler
+        from feedback.routing.dispatch import add_handler
         from notifications.channels import add_channel
         from notifications.email import handler
         from notifications.email.channel import Email

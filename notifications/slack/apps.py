@@ -8,7 +8,7 @@ class SlackConfig(AppConfig):
         from feedback.log import registry
         from feedback.log.replay import changes_no_row
         from feedback.records.erasure import hooks
-        from feedback.routing.dispatching import add_handler
+        from feedback.routing.dispatch import add_handler
         from notifications.channels import add_channel
         from notifications.slack import actions, erasing, handler
         from notifications.slack.channel import Slack

@@ -5,7 +5,7 @@ class WebhooksConfig(AppConfig):
     name = "notifications.webhooks"
 
     def ready(self) -> None:
-        from feedback.routing.dispatching import add_handler
+        from feedback.routing.dispatch import add_handler
         from notifications.channels import add_channel
         from notifications.webhooks import entries, handler, queries
         from notifications.webhooks.channel import Webhooks

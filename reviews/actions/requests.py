@@ -24,7 +24,7 @@ from feedback.db.statements import insert_all
 from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
 from feedback.log.writing import Log, writing
-from feedback.provenance.capture import capture_conversation
+from feedback.provenance.actions import capture_conversation
 from feedback.provenance.models import Conversation
 from feedback.records.actions import receive
 from feedback.records.capture import Captured, capture

@@ -20,8 +20,7 @@ from feedback.client.wire.events import (
 )
 from feedback.learning.queries.corrections import without_corrected
 from feedback.records.models import BUILT_IN_NAMES
-from feedback.records.names import names_to_offer
-from feedback.records.scanning import scan
+from feedback.records.queries import names_to_offer, scan
 from reviews.console.id_search import matches_for, page_named
 
 PAGE_SIZE = 50

@@ -11,8 +11,7 @@ from feedback.client.wire.events import FeedbackTargetType
 from feedback.learning.queries.signals import signals_of
 from feedback.provenance.models import Run
 from feedback.provenance.queries import runs_of
-from feedback.records.corpus import MINOR_IDS, with_minor_id
-from feedback.records.queries import events_of
+from feedback.records.queries import MINOR_IDS, events_of, with_minor_id
 from reviews.models import Decision, Delivery, Request, Revision
 from reviews.queries import requests_of
 

@@ -25,7 +25,7 @@ from feedback.records import tombstones
 from feedback.records.models import Event
 from feedback.records.queries import events_of
 from feedback.records.threads import on_thread
-from feedback.records.tombstones import Kind
+from feedback.records.tombstones import TombstoneKind
 from reviews.console.events import moves_among
 from reviews.console.queries import threads_of
 from reviews.models import Request
@@ -235,7 +235,9 @@ def thread(visit: Visit, thread_id: str) -> HttpResponse:
         raise Invalid.fields([("cursor", "must be a position in the log")])
     story = story_of(thread_id, after=int(cursor), actor=visit.actor)
     threads = list(threads_of(visit.actor).filter(name=thread_id).order_by("graph"))
-    erased_at = tombstones.erased_at(visit.actor.project_id, (Kind.CONVERSATION, thread_id))
+    erased_at = tombstones.erased_at(
+        visit.actor.project_id, (TombstoneKind.CONVERSATION, thread_id)
+    )
     # Others would learn that a thread existed which they may never have been allowed to see.
     is_told = erased_at is not None and visit.actor.can(Permission.AUDIT)
     if not story.moments and not threads and not is_told:

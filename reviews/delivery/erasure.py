@@ -10,7 +10,7 @@ from feedback.client.wire.attachments import Attachment
 from feedback.client.wire.threads import Pause, Sighting
 from feedback.provenance.models import Conversation
 from feedback.records import tombstones
-from feedback.records.tombstones import Kind, Name
+from feedback.records.tombstones import Name, TombstoneKind
 from reviews.actions.requests import PreparedRequest
 from reviews.models import Request, Thread
 from reviews.queries import is_still_paused
@@ -32,7 +32,7 @@ def _pause_names(
     thread_id: UUID | None, interrupt_id: str | None, *marks: str | None
 ) -> list[Name]:
     """An agent may use one interrupt id for ever, so its question or its checkpoint must match."""
-    return [(Kind.PAUSE, str(thread_id), interrupt_id, mark) for mark in marks if mark]
+    return [(TombstoneKind.PAUSE, str(thread_id), interrupt_id, mark) for mark in marks if mark]
 
 
 def names_of_messages(thread: str, messages: Iterable[Message]) -> list[Name]:
@@ -40,12 +40,16 @@ def names_of_messages(thread: str, messages: Iterable[Message]) -> list[Name]:
 
 
 def names_of_files(thread: str, attachments: Iterable[dict[str, Any]]) -> list[Name]:
-    return [(Kind.MESSAGE, thread, each.get("sha256")) for each in attachments if "role" in each]
+    return [
+        (TombstoneKind.MESSAGE, thread, each.get("sha256"))
+        for each in attachments
+        if "role" in each
+    ]
 
 
 def _message_name(thread: str, message: Message) -> Name:
     parts: list[str | None] = [thread, message.get("text", ""), *message.get("files", ())]
-    return (Kind.MESSAGE, *parts)
+    return (TombstoneKind.MESSAGE, *parts)
 
 
 def time_of_checkpoint(checkpoint_id: str | None) -> datetime | None:
@@ -96,14 +100,14 @@ class ErasureFilter:
     def _has_not_moved_since(self, *names: Name) -> bool:
         if (erased_at := self._erased_at(*names)) is None:
             return False
-        moved_at = self._erased_at((Kind.MOVED_ON, str(self._thread.id)))
+        moved_at = self._erased_at((TombstoneKind.MOVED_ON, str(self._thread.id)))
         return moved_at is None or moved_at <= erased_at
 
     def note_moving_on(self, at: datetime) -> None:
         """For a sighting of all the thread's pauses, with no erased one among them."""
         thread = self._thread
-        if self._has_not_moved_since((Kind.CONVERSATION, thread.name)):
-            tombstones.add(thread.project_id, [(Kind.MOVED_ON, str(thread.id))], at)
+        if self._has_not_moved_since((TombstoneKind.CONVERSATION, thread.name)):
+            tombstones.add(thread.project_id, [(TombstoneKind.MOVED_ON, str(thread.id))], at)
 
     def note_what_was_said_anew(self) -> None:
         """So that the turn's later questions have their messages too."""
@@ -117,7 +121,7 @@ class ErasureFilter:
 
     @property
     def has_nothing_new(self) -> bool:
-        return self._is_before((Kind.CONVERSATION, self._thread.name))
+        return self._is_before((TombstoneKind.CONVERSATION, self._thread.name))
 
     def new_among(self, messages: Sequence[Message]) -> list[Message]:
         names = [_message_name(self._thread.name, each) for each in messages]
@@ -130,12 +134,14 @@ class ErasureFilter:
         files = [each for each in filing.enclosure.attachments if each.role]
         if not (messages or files):
             return filing
-        if self._erased_at((Kind.CONVERSATION, self._thread.name)) is None:
+        if self._erased_at((TombstoneKind.CONVERSATION, self._thread.name)) is None:
             earlier = _files_before(messages[_start_of_last_turn(messages) or 0 :], files)
             return _without_files(filing, self._of_other_subjects(earlier, filing))
         if not messages:
             erased = [
-                f for f in files if self._erased_at((Kind.MESSAGE, self._thread.name, f.sha256))
+                f
+                for f in files
+                if self._erased_at((TombstoneKind.MESSAGE, self._thread.name, f.sha256))
             ]
             return _without_files(filing, erased)
         turn = self._last_turn(messages)

@@ -17,7 +17,7 @@ from feedback.db.statements import ID, prepared
 from feedback.domain.actors import Actor
 from feedback.log.writing import Log, writing
 from feedback.records import tombstones
-from feedback.records.tombstones import Kind
+from feedback.records.tombstones import TombstoneKind
 from reviews.models import Delivery, Ending, Request, Thread
 
 _MOST_IN_A_CLAIM = 1000
@@ -34,7 +34,7 @@ _SECONDS_FOR_OTHERS = 0.005
 def lease_on(thread: Thread) -> Lease:
     unanswered = set(_unanswered(thread.id)) if thread.paused_at else set()
     has_answers = bool(_an_unsettled_delivery(thread.id))
-    erased_at = tombstones.erased_at(thread.project_id, (Kind.CONVERSATION, thread.name))
+    erased_at = tombstones.erased_at(thread.project_id, (TombstoneKind.CONVERSATION, thread.name))
     if erased_at is not None:
         requests = Request.objects.filter(thread=thread)
         unanswered |= set(thread.paused_at) - set(requests.values_list("interrupt_id", flat=True))

@@ -22,7 +22,7 @@ from feedback.domain.actors import Actor, Permission
 from feedback.domain.retries import back_off
 from feedback.extensions.redaction import redact
 from feedback.log.writing import Log
-from feedback.provenance.capture import capture_messages
+from feedback.provenance.actions import capture_messages
 from feedback.records.actions import check_item_size
 from feedback.records.subjects import link_subject
 from reviews.actions.changes import record_warnings

@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from feedback.contracts import NotYet
-from feedback.provenance import retention
+from feedback.provenance import erasure
 from feedback.records.erasure.retention import apply_retention
 from feedback.work.models import Job
 from tests.provenance.samples import SampleRun, why
@@ -92,6 +92,6 @@ def test_old_runs_that_never_paused_go_too(project, days_pass):
     young = SampleRun("c").store(project.agent)
 
     with pytest.raises(NotYet):
-        retention.keep_to_policy(Job.objects.get(project=project.id, kind=retention.RETENTION_JOB))
+        erasure.keep_to_policy(Job.objects.get(project=project.id, kind=erasure.RETENTION_JOB))
 
     assert kept(project, idle, waiting, young) == [False, True, True]

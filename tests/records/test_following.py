@@ -8,7 +8,7 @@ import pytest
 from websockets import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from feedback.records.following import queries
+from feedback.records import feed
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.processes import PYTHON
 from tests.support.samples import event
@@ -77,9 +77,9 @@ def test_an_entry_on_several_topics_comes_once_and_the_cursor_passes_the_rest(pr
 def test_a_call_is_bounded_and_its_pages_miss_nothing(project, monkeypatch, bound):
     project.agent.ok("POST", "/feedback/batch", {"items": [event()] * 7})
     whole = read(project.agent)["items"]
-    monkeypatch.setattr(queries, "_ENTRIES_PER_QUERY", 2)
+    monkeypatch.setattr(feed, "_ENTRIES_PER_QUERY", 2)
     if bound != "limit":
-        monkeypatch.setattr(queries, bound, 3)
+        monkeypatch.setattr(feed, bound, 3)
 
     found = pages(project.agent, limit=3 if bound == "limit" else 100)
 

@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from feedback.routing.dispatching import add_lane
+from feedback.routing.dispatch import add_lane
 from feedback.work import outbox
 from tests.notifications.conftest import (  # noqa: F401
     admin,

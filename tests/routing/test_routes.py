@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from feedback.domain.actors import Actor, Via
 from feedback.records.actions import submit_batch
 from feedback.routing import actions, sinks
-from feedback.routing.matching import Arrival, choose
+from feedback.routing.router import Arrival, choose
 from feedback.work.models import Job
 from tests.notifications.working import subscribe
 from tests.routing.support import SECRET, handlings, route, signal, submit

@@ -8,8 +8,8 @@ from django.db import connection
 from feedback.client.search_text import folded
 from feedback.log.verify import Tampered, rebuild, verify
 from feedback.log.writing import locked
-from feedback.records import scanning
-from feedback.records.corpus import EVENTS
+from feedback.records import queries as records_queries
+from feedback.records.queries import EVENTS
 from feedback.search import index, queries
 from feedback.search.index import Corpus, Document
 from feedback.search.models import Section, Text
@@ -43,7 +43,7 @@ def test_candidates_are_complete_and_in_order_across_blocks_of_any_size(project,
 @pytest.mark.parametrize("order", ["newest", "oldest"])
 def test_pages_of_a_search_hold_what_reading_everything_would_find(project, monkeypatch, order):
     monkeypatch.setattr(queries, "FEW", 3)
-    monkeypatch.setattr(scanning, "FIRST_STRETCH", 5)
+    monkeypatch.setattr(records_queries, "FIRST_STRETCH", 5)
     chance, said = random.Random(2), {}
     for _ in range(12):
         text = " ".join(chance.sample(["Réfund", "fund", "lamp", "clamp", "of"], 2))

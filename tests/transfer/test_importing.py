@@ -17,7 +17,7 @@ from feedback.learning.actions.patterns import COOLING_JOB
 from feedback.log.models import Entry
 from feedback.records.erasure.actions import erase_events
 from feedback.records.erasure.retention import apply_retention
-from feedback.records.salts import salt_of
+from feedback.records.tombstones import salt_of
 from feedback.transfer.actions import import_rows
 from feedback.transfer.importing import former
 from feedback.transfer.importing.preparing import CHANGED_IN_A_SHEET

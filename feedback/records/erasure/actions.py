@@ -22,7 +22,7 @@ from feedback.records.erasure.reach import Reach, reach_of
 from feedback.records.erasure.wire import Erased, Erasure
 from feedback.records.models import Event
 from feedback.records.subjects import links_of
-from feedback.records.tombstones import Kind, Name
+from feedback.records.tombstones import Name, TombstoneKind
 from feedback.work.models import Job
 from feedback.work.shredding import shred
 
@@ -49,7 +49,7 @@ def find_person(email: str, *, actor: Actor) -> Member:
 
 def _add_tombstones(erasure: Erasure, actor: Actor) -> None:
     """Before looking, so that nothing slips in between. They count even if nothing is found."""
-    named = {Kind.SUBJECT: erasure.subject_id, Kind.THREAD: erasure.thread_id}
+    named = {TombstoneKind.SUBJECT: erasure.subject_id, TombstoneKind.THREAD: erasure.thread_id}
     with writing(actor) as log:
         tombstones.add(
             actor.project_id, [(kind, name) for kind, name in named.items() if name], log.now
@@ -74,10 +74,10 @@ def _erase_reach(reach: Reach, actor: Actor) -> int:
 
 
 def _add_tombstones_for_places(reach: Reach, actor: Actor) -> None:
-    names: list[Name] = [(Kind.CONVERSATION, thread) for thread in reach.threads]
+    names: list[Name] = [(TombstoneKind.CONVERSATION, thread) for thread in reach.threads]
     if reach.subject_id is not None:
-        names += [(Kind.SUBJECTS_THREAD, thread) for thread in reach.threads]
-    of_run = Kind.THREADS_RUN if reach.subject_id is None else Kind.SUBJECTS_RUN
+        names += [(TombstoneKind.SUBJECTS_THREAD, thread) for thread in reach.threads]
+    of_run = TombstoneKind.THREADS_RUN if reach.subject_id is None else TombstoneKind.SUBJECTS_RUN
     names += [(of_run, run) for run in reach.runs]
     for some in batched(names, _TOMBSTONES_PER_TRANSACTION):
         with writing(actor) as log:

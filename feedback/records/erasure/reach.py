@@ -1,20 +1,30 @@
-"""What an erasure reaches. The preview and the erasure itself both go by this."""
+"""What an erasure would take. The preview and the erasure itself both rely on this."""
 
 from collections.abc import Iterable, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import batched
 from uuid import UUID
 
 from feedback.client.wire.events import FeedbackTargetType
 from feedback.domain.actors import Actor
 from feedback.records import threads
-from feedback.records.erasure.hooks import ErasureScope
+from feedback.records.erasure import hooks
+from feedback.records.erasure.hooks import ErasureScope, ErasureStep
 from feedback.records.erasure.wire import Erasure
 from feedback.records.models import Event
 from feedback.records.queries import find_event
-from feedback.records.reviews import reviews_of
-from feedback.records.subjects import PLACING, events_on_runs, links_of, subjects_of_runs
+from feedback.records.subjects import (
+    PLACING,
+    events_on_runs,
+    links_of,
+    reviews_of,
+    subjects_of_runs,
+)
 from feedback.records.threads import RunPlace, correlated_with, on_thread, runs_on_thread
+
+_MOST_LISTED = 50
+_AT_A_TIME = 500
 
 
 @dataclass(frozen=True)
@@ -165,3 +175,58 @@ def _places_of(runs: Iterable[str], project_id: UUID) -> dict[str, RunPlace]:
 
 def _oldest_first(events: Iterable[Event]) -> list[Event]:
     return sorted(events, key=lambda event: event.position)
+
+
+@dataclass(frozen=True)
+class EventListing:
+    count: int
+    #: The latest of them.
+    events: list[Event]
+
+    @classmethod
+    def of(cls, events: list[Event]) -> "EventListing":
+        latest = sorted(events, key=lambda event: event.position)[-_MOST_LISTED:]
+        whole = Event.objects.filter(pk__in=[event.id for event in latest])
+        return cls(len(events), list(whole.order_by("-position")))
+
+    @property
+    def unlisted(self) -> int:
+        return self.count - len(self.events)
+
+
+@dataclass(frozen=True)
+class Preview:
+    events: int
+    requests: int
+    named: EventListing
+    followed: EventListing
+    kept: EventListing
+    threads: list[str]
+    #: Of the events that go.
+    subjects: list[str]
+    #: All else that goes, a line for each kind.
+    beside: list[str]
+
+
+def preview_of(erasure: Erasure, *, actor: Actor) -> Preview:
+    reach = reach_of(erasure, actor=actor)
+    events, steps = reach.events, _steps_of(reach)
+    is_of_a_subject = reach.subject_id is not None
+    return Preview(
+        events=len(events),
+        requests=sum(event.is_request for event in events),
+        named=EventListing.of(reach.named if is_of_a_subject else events),
+        followed=EventListing.of(reach.followed if is_of_a_subject else []),
+        kept=EventListing.of(reach.kept),
+        threads=sorted(reach.threads),
+        subjects=sorted({event.subject_id for event in events if event.subject_id}),
+        beside=[line for c in hooks.erasure_counters for line in c(actor.project_id, steps)],
+    )
+
+
+def _steps_of(reach: Reach) -> list[ErasureStep]:
+    ids = batched((event.id for event in reach.events), _AT_A_TIME)
+    return [
+        *(ErasureStep(some, scope=reach.scope) for some in ids),
+        *(ErasureStep((), thread_id=name, scope=reach.scope) for name in reach.threads),
+    ]

@@ -93,7 +93,7 @@ for _router in (
     "feedback.access.api.router",
     "feedback.records.api.router",
     "feedback.records.erasure.api.router",
-    "feedback.records.following.api.router",
+    "feedback.records.api.log_router",
     "feedback.routing.api.router",
     "feedback.provenance.api.router",
     "feedback.learning.api.router",

@@ -7,12 +7,12 @@ LOG_ACCESS_CHECK = "feedback.access.guards.require_active_writer"
 #: append entries, which then go through the whole list in their turn.
 LOG_SUBSCRIBERS = (
     # Wake the callers that follow the log.
-    "feedback.records.following.news.announce_entries",
+    "feedback.records.feed.announce_entries",
     # Tell the operator's sinks, and queue the handlers that routes pick for new events.
     "feedback.routing.sinks.tell_of_entries",
-    "feedback.routing.queueing.route_new_events",
+    "feedback.routing.router.route_new_events",
     # Schedule the deletion of old provenance when the retention policy changes.
-    "feedback.provenance.retention.follow_policy",
+    "feedback.provenance.erasure.follow_policy",
     # Count the failures of tools and runs.
     "feedback.learning.projections.failures.notice",
     # Update open inboxes, and count votes again when someone's access changes.

@@ -49,7 +49,7 @@ _STEPS = {
     "queues and rules": "reviews.restores.reapply_to_policy",
     "salt": "feedback.records.erasure.restores.reapply_salt",
     "erasures": "feedback.records.erasure.restores.reapply_erasures",
-    "erased runs": "feedback.provenance.erasing.reapply_erasures",
+    "erased runs": "feedback.provenance.erasure.reapply_erasures",
     "tombstones": "feedback.records.erasure.restores.reapply_tombstones",
 }
 _STEPS_FOR_ALL_PROJECTS = {

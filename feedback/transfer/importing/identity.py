@@ -10,7 +10,7 @@ from uuid import UUID, uuid5
 from feedback.client.documents import canonical
 from feedback.client.errors import Invalid
 from feedback.client.wire import limits
-from feedback.records.salts import salt_of
+from feedback.records.tombstones import salt_of
 from feedback.transfer.importing.former import FormerRows
 from feedback.transfer.importing.survey import Found
 from feedback.transfer.origins.drafts import Draft

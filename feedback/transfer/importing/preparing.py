@@ -16,7 +16,7 @@ from feedback.domain.actors import Actor
 from feedback.extensions.redaction import redact
 from feedback.learning import drafts
 from feedback.learning.policy import Vocabulary
-from feedback.records import policy
+from feedback.records import extensions
 from feedback.records.actions import check_item_size
 from feedback.records.capture import Captured, body_digest, capture
 from feedback.transfer.importing.identity import Identity, id_here
@@ -114,7 +114,7 @@ def _ask_the_policy(captured: Captured, way: tuple[FeedbackStatus, ...], actor: 
     event = captured.event
     for current, wanted in pairwise((FeedbackStatus.RECEIVED, *way)):
         event.created_at = event.updated_at = timezone.now()
-        policy.permit(event, current, wanted, actor)
+        extensions.permit_move(event, current, wanted, actor)
 
 
 def _exported_ids(found: Found) -> list[UUID]:

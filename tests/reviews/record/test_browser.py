@@ -5,7 +5,7 @@ from html import unescape
 import pytest
 
 from feedback.client.wire.events import ExecutionIds, FeedbackQuery
-from feedback.records import scanning
+from feedback.records import queries
 from feedback.records.models import Event
 from reviews.console import browser
 from tests.reviews.console.visitors import Visitor
@@ -73,7 +73,7 @@ def test_a_time_with_no_zone_is_in_utc(project, kim, start):
 def test_pages_hold_each_match_once_even_if_searches_stop_short(
     project, kim, monkeypatch, order, patience
 ):
-    monkeypatch.setattr(scanning, "FIRST_STRETCH", 6)
+    monkeypatch.setattr(queries, "FIRST_STRETCH", 6)
     monkeypatch.setattr(browser, "PATIENCE_SECONDS", patience)
     wanted = submit_many(project, 5, category="rare")
     submit_many(project, 13)
@@ -85,9 +85,9 @@ def test_pages_hold_each_match_once_even_if_searches_stop_short(
 
 
 def test_a_time_range_is_found_without_searching_what_is_outside_it(project, kim, monkeypatch):
-    monkeypatch.setattr(scanning, "FIRST_STRETCH", 3)
+    monkeypatch.setattr(queries, "FIRST_STRETCH", 3)
     monkeypatch.setattr(browser, "PATIENCE_SECONDS", -1)
-    monkeypatch.setattr(scanning, "_CLOCK_SKEW", timedelta(0))
+    monkeypatch.setattr(queries, "_CLOCK_SKEW", timedelta(0))
     submit_many(project, 10)
     wanted, later = submit_many(project, 2), submit_many(project, 10)
     start, end = (Event.objects.get(pk=ids[0]).created_at.isoformat() for ids in (wanted, later))

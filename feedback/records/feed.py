@@ -1,6 +1,7 @@
-"""Reading the log from a position, a bounded stretch at a time."""
+"""The log as a feed: reading it from a position, and waking the callers that wait for more."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef, QuerySet
 
@@ -10,14 +11,25 @@ from feedback.domain.actors import Actor, Permission
 from feedback.log import publishing, registry
 from feedback.log.models import Entry, Head
 from feedback.log.replay import Change
+from feedback.log.writing import Log
 from feedback.records.models import Event
 from feedback.records.visibility import events_visible_to
+from feedback.work.live import announce
 
 # What one call may cost, however few entries match: positions passed, entries read, their content.
 MOST_POSITIONS = 20_000
 MOST_ENTRIES = 2000
 MOST_CHARACTERS = 4 * 1024 * 1024
 _ENTRIES_PER_QUERY = 100
+
+
+def log_group(project_id: UUID) -> str:
+    return f"log.{project_id.hex}"
+
+
+def announce_entries(log: Log, _: Sequence[Entry]) -> None:
+    """One empty message for the whole transaction. Listeners read the entries for themselves."""
+    announce(log_group(log.actor.project_id))
 
 
 def read_log(query: LogQuery, *, actor: Actor) -> LogPage:

@@ -1,4 +1,4 @@
-"""The operator's middleware: loading it, and passing a submission through it."""
+"""The operator's own code in the write path: middleware, and the lifecycle policy."""
 
 import logging
 from collections.abc import Callable
@@ -8,38 +8,45 @@ from typing import Any
 from django.conf import settings
 from django.db import connection
 
-from feedback.client.documents import compact, to_json
-from feedback.client.errors import Invalid, Misconfigured, Unavailable
+from feedback.client.documents import compact, plain_text, to_json
+from feedback.client.errors import IllegalMove, Invalid, Misconfigured, Unavailable
 from feedback.client.wire import limits
-from feedback.client.wire.events import FeedbackSubmission
-from feedback.contracts import Refusal
+from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission
+from feedback.contracts import LifecyclePolicy, Refusal
 from feedback.domain.actors import Actor
 from feedback.extensions import loading
-from feedback.extensions.redaction import storable_cause
+from feedback.extensions.redaction import redact, storable_cause
+from feedback.records.models import Event
 
 logger = logging.getLogger(__name__)
 
-_SETTING = "MIDDLEWARE"
+_MIDDLEWARE = "MIDDLEWARE"
 _METHODS = {"capture": ("submission", "actor"), "dispatch": ("feedback", "context")}
 #: The rest says what the agent asked and where it waits, and its answer depends on that.
 _OPEN_IN_A_REQUEST = ("metadata", "correlation_id", "subject_id", "feedback_type")
 
+_POLICY = "LIFECYCLE_POLICY"
+
 
 def check_middleware() -> None:
     for path in settings.DESK_MIDDLEWARE:
-        layer = loading.load(_SETTING, path)
+        layer = loading.load(_MIDDLEWARE, path)
         if not (names := [name for name in _METHODS if hasattr(layer, name)]):
-            raise Misconfigured(f"FEEDBACK_{_SETTING}: {path} has no `capture` and no `dispatch`.")
+            raise Misconfigured(
+                f"FEEDBACK_{_MIDDLEWARE}: {path} has no `capture` and no `dispatch`."
+            )
         for name in names:
             method, parameters = getattr(layer, name), (*_METHODS[name], "proceed")
-            loading.check_call(_SETTING, path, method, *parameters, sync=True)
+            loading.check_call(_MIDDLEWARE, path, method, *parameters, sync=True)
 
 
-def wrapped[S, R](method: str, context: Any, innermost: Callable[[S], R]) -> Callable[[S], R]:
+def through_middleware[S, R](
+    method: str, context: Any, innermost: Callable[[S], R]
+) -> Callable[[S], R]:
     """A call through each layer that has this method, the first listed outermost."""
     call = innermost
     for path in reversed(settings.DESK_MIDDLEWARE):
-        if layer := getattr(loading.load(_SETTING, path), method, None):
+        if layer := getattr(loading.load(_MIDDLEWARE, path), method, None):
             call = partial(_through, layer, context, call)
     return call
 
@@ -55,10 +62,10 @@ def enriched(given: FeedbackSubmission, *, actor: Actor, is_request: bool) -> Fe
     passed: list[FeedbackSubmission] = []
 
     def take(submission: FeedbackSubmission) -> None:
-        passed.append(_checked(submission))
+        passed.append(_checked_submission(submission))
 
     try:
-        wrapped("capture", actor, take)(given.model_copy(deep=True))
+        through_middleware("capture", actor, take)(given.model_copy(deep=True))
         if not passed:
             raise _Unfit("it neither called `proceed` nor raised `Refusal`")
     except Refusal as refusal:
@@ -77,7 +84,7 @@ class _Unfit(Exception):
     """A fault that the desk found itself, so its words hold no secret."""
 
 
-def _checked(submission: FeedbackSubmission) -> FeedbackSubmission:
+def _checked_submission(submission: FeedbackSubmission) -> FeedbackSubmission:
     """Middleware is held to the rules for any caller."""
     document = to_json(dict(submission))
     if len(compact(document).encode()) > 2 * limits.MAX_ITEM_BYTES:
@@ -86,3 +93,35 @@ def _checked(submission: FeedbackSubmission) -> FeedbackSubmission:
         return FeedbackSubmission.from_input(document)
     except Invalid as error:
         raise _Unfit(error.detail) from None
+
+
+def check_lifecycle_policy() -> None:
+    if path := settings.LIFECYCLE_POLICY:
+        policy = loading.load(_POLICY, path)
+        loading.check_call(_POLICY, path, policy, "feedback", "status", "actor", sync=True)
+
+
+def permit_move(
+    event: Event, current: FeedbackStatus, wanted: FeedbackStatus, actor: Actor
+) -> None:
+    """Raises `IllegalMove` if the policy objects. A request's event only follows its decision."""
+    if not settings.LIFECYCLE_POLICY or event.is_request:
+        return
+    feedback = event.as_wire().model_copy(update={"status": current}, deep=True)
+    try:
+        policy: LifecyclePolicy = loading.load(_POLICY, settings.LIFECYCLE_POLICY)
+        objection = _checked_objection(policy(feedback, wanted, actor))
+    except Exception as error:
+        logger.error("The lifecycle policy failed: %s", storable_cause(error))
+        raise Unavailable("The lifecycle policy failed, so nothing was changed.") from None
+    if objection is not None:
+        detail = f"The lifecycle policy keeps feedback that is {current} from becoming {wanted}"
+        reason = plain_text(redact(objection), longest=500)
+        raise IllegalMove(f"{detail}: {reason}", current=current, wanted=wanted)
+
+
+def _checked_objection(objection: object) -> str | None:
+    """`False` may have been meant as "no objection" or as "not allowed"."""
+    if not isinstance(objection, str | None):
+        raise TypeError(f"it must return a reason or None, not {type(objection).__name__}")
+    return objection

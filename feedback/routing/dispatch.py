@@ -12,14 +12,14 @@ from feedback.domain.actors import Actor
 from feedback.extensions import time_limits
 from feedback.extensions.redaction import redact
 from feedback.log.writing import Log, writing
-from feedback.records import middleware
+from feedback.records import extensions
 from feedback.records.actions import advance_as_far_as
 from feedback.records.models import Event
 from feedback.routing import sinks
 from feedback.routing.entries import RESULT
 from feedback.routing.handlers import LANE, Offer, Sent, add_offer, job_kind, offers, parse
-from feedback.routing.matching import Arrival
 from feedback.routing.queries import arrival_of, results_of, slug_of
+from feedback.routing.router import Arrival
 from feedback.work import outbox
 from feedback.work.models import Job
 
@@ -76,7 +76,7 @@ def _run(feedback: FeedbackEvent, context: HandlerContext) -> tuple[FeedbackHand
         has_sent |= isinstance(own, Sent)
         return own
 
-    chain = middleware.wrapped("dispatch", context, handle)
+    chain = extensions.through_middleware("dispatch", context, handle)
     if context.handler not in {*settings.HANDLERS, *settings.CHANNELS} and chain is handle:
         # Ours keep their own time, and are spared a thread and a connection.
         result = handle(feedback)

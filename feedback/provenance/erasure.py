@@ -1,24 +1,35 @@
-"""Deleting provenance when events are erased."""
+"""Deleting provenance: when events are erased, after a restore, and by age."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
 from itertools import batched
 from uuid import UUID
 
 from django.db.models import Q
+from django.utils import timezone
 
 from feedback.client.wire.events import FeedbackTargetType
+from feedback.domain.actors import Actor
+from feedback.log.models import Entry
 from feedback.log.restores import REPLACED, Replaced, counted
 from feedback.log.writing import Log, writing
+from feedback.provenance.erasure_plan import plan_erasure
 from feedback.provenance.models import Conversation, Record, Run
 from feedback.provenance.queries import story_of
-from feedback.provenance.shares import shares_of
 from feedback.records.erasure.hooks import ErasureStep
+from feedback.records.erasure.retention import retention_of
 from feedback.records.models import Event
+from feedback.work import outbox
+from feedback.work.models import Job
 from feedback.work.shredding import shred
 
 AT_A_TIME = 100
 _LONGEST_STORY = 500
 _NAMING_A_RUN = ("cited_run_id", "run_id", "target_id")
+
+RETENTION_JOB = "erasure.provenance"
+
+_LOOK_AGAIN_SECONDS = 3600.0
 
 
 def erase_provenance(log: Log, erasing: ErasureStep) -> None:
@@ -28,7 +39,7 @@ def erase_provenance(log: Log, erasing: ErasureStep) -> None:
         old = unneeded(project_id, _as_old_as(events), going=erasing.events)
         Run.objects.filter(pk__in=old).delete()
     else:
-        shares = shares_of(project_id, erasing)
+        shares = plan_erasure(project_id, erasing)
         _blank(log, shares.runs)
         _delete_records(shares.records)
         Conversation.objects.bulk_update(shares.conversations, ["messages"], batch_size=AT_A_TIME)
@@ -36,7 +47,7 @@ def erase_provenance(log: Log, erasing: ErasureStep) -> None:
 
 
 def count_provenance(project_id: UUID, steps: Sequence[ErasureStep]) -> Iterator[str]:
-    shares = [shares_of(project_id, step) for step in steps]
+    shares = [plan_erasure(project_id, step) for step in steps]
     going = batched({pk for each in shares for pk in each.runs}, AT_A_TIME)
     whole = sum(Run.objects.filter(pk__in=some, is_erased=False).count() for some in going)
     in_part = {pk for each in shares for pk, records in each.records.items() if records}
@@ -107,3 +118,31 @@ def _blank(log: Log, run_ids: Collection[UUID]) -> None:
         Run.objects.filter(pk__in=some).delete()
         blank = {"started_at": log.now, "received_at": log.now, "is_erased": True}
         Run.objects.bulk_create(Run(id=pk, project_id=log.actor.project_id, **blank) for pk in some)
+
+
+def follow_policy(log: Log, entries: Sequence[Entry]) -> None:
+    """One job for each project, which puts itself off for as long as there is a policy."""
+    for entry in entries:
+        if entry.type == "retention.changed":
+            Job.objects.filter(kind=RETENTION_JOB, about=entry.about).delete()
+            outbox.enqueue(log, RETENTION_JOB, about=entry.about)
+
+
+def keep_to_policy(job: Job) -> None:
+    if (age := retention_of(job.project_id).erase_after) is not None:
+        delete_old_runs(job.project_id, age)
+        raise outbox.NextRound(max(min(_LOOK_AGAIN_SECONDS, age), 1))
+
+
+def delete_old_runs(project_id: UUID, age: float) -> int:
+    cutoff = timezone.now() - timedelta(seconds=age)
+    old = Run.objects.filter(project=project_id, is_erased=False, received_at__lt=cutoff)
+    count = 0
+    for some in batched(list(old.values_list("pk", flat=True)), AT_A_TIME):
+        if going := unneeded(project_id, old.filter(pk__in=some)):
+            with writing(Actor.system(project_id)):
+                Run.objects.filter(pk__in=going).delete()
+            count += len(going)
+    if count:
+        shred(project_id)
+    return count

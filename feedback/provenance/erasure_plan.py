@@ -25,7 +25,7 @@ type Message = dict[str, Any]
 
 
 @dataclass
-class Shares:
+class ErasurePlan:
     """What an erasure takes of provenance, beside the conversations of its own events."""
 
     #: Those that go whole. Some may not have arrived.
@@ -36,8 +36,8 @@ class Shares:
     conversations: list[Conversation] = field(default_factory=list)
 
 
-def shares_of(project_id: UUID, erasing: ErasureStep) -> Shares:
-    shares, scope = Shares(), erasing.scope
+def plan_erasure(project_id: UUID, erasing: ErasureStep) -> ErasurePlan:
+    shares, scope = ErasurePlan(), erasing.scope
     events = list(Event.objects.filter(project=project_id, pk__in=erasing.events))
     going = _Going(erasing, {scope.subject_id, *(event.subject_id for event in events)})
     named = {run for event in events if _came_from_its_run(event, erasing) for run in event.runs}
@@ -141,7 +141,7 @@ class _Division:
                     self._ties[linked] = self._ties[name]
                     reached.append(linked)
 
-    def add_to(self, shares: Shares, *, takes_untied: bool) -> None:
+    def add_to(self, shares: ErasurePlan, *, takes_untied: bool) -> None:
         losing = [run for name, run in self._runs.items() if self._loses(name, takes_untied)]
         needed = self._reasons_that_stay() if losing else set()
         for run in losing:
@@ -160,7 +160,7 @@ class _Division:
             return takes_untied and not ties.staying
         return ties.going is _Tie.WORK or not ties.staying
 
-    def _add_states_after(self, first: datetime, kept: Iterable[Run], shares: Shares) -> None:
+    def _add_states_after(self, first: datetime, kept: Iterable[Run], shares: ErasurePlan) -> None:
         """A state repeats the whole conversation so far."""
         for run in (run for run in kept if run.started_at > first):
             states = run.records.filter(kind=RecordKind.STATE).values_list("pk", flat=True)

@@ -1,1 +1,0 @@
-"""Following the log from outside, over HTTP and WebSocket."""

@@ -37,18 +37,18 @@ from reviews.models.deliveries import DeliveryQuerySet
 from reviews.queries import is_still_paused
 from reviews.wakeups import wake_resumers
 
-_NAMING = (
+_ENTRIES_WITH_ADDRESSES = (
     "queue.created",
     "queue.changed",
     "request.filed",
     "request.revised",
     "request.policy_changed",
 )
-_SPEAKING = (
+_ENTRIES_WITH_WORDS = (
     *("request.voted", "request.commented", "request.cancelled"),
     *(f"feedback.{status}" for status in MOVE_VERBS),
 )
-_WORDS = ("comment", "note", "text", "reason")
+_WORD_FIELDS = ("comment", "note", "text", "reason")
 
 
 def events_to_keep(project_id: UUID, erasing: ErasureStep) -> Iterable[UUID]:
@@ -70,11 +70,11 @@ def close_and_detach(log: Log, erasing: ErasureStep) -> None:
         if request.state == RequestState.PENDING:
             cancel(log, request, Request.Cause.CANCELLED)
         announce_request(request.project_id, request.id)
-    _settle(log, Delivery.objects.filter(request__in=requests))
+    _end_deliveries(log, Delivery.objects.filter(request__in=requests))
     Ending.objects.filter(request__in=requests).delete()
     requests.update(thread=None)
     Thread.objects.filter(pk__in=[each.pk for each in losing]).update(held_messages=[])
-    _forget(threads, erasing)
+    _delete_unused_threads(threads, erasing)
 
 
 def count_requests(project_id: UUID, steps: Sequence[ErasureStep]) -> Iterator[str]:
@@ -117,7 +117,7 @@ def _lock_threads(log: Log, requests: QuerySet[Request], erasing: ErasureStep) -
     return locked
 
 
-def _settle(log: Log, deliveries: DeliveryQuerySet) -> None:
+def _end_deliveries(log: Log, deliveries: DeliveryQuerySet) -> None:
     for delivery in (deliveries.waiting() | deliveries.flagged()).select_related("thread"):
         if delivery.is_flagged:
             facts = {"delivery_id": delivery.id, "request_id": delivery.request_id}
@@ -158,7 +158,7 @@ def add_tombstones(log: Log, erasing: ErasureStep) -> None:
     tombstones.add(log.actor.project_id, names, log.now)
 
 
-def _forget(thread_ids: list[UUID], erasing: ErasureStep) -> None:
+def _delete_unused_threads(thread_ids: list[UUID], erasing: ErasureStep) -> None:
     """Age alone does not take one that may hold a question which was never reported."""
     unused = Thread.objects.filter(
         ~Exists(Request.objects.filter(thread=OuterRef("pk"))), pk__in=thread_ids
@@ -173,14 +173,14 @@ def erase_drafts(log: Log, erasing: ErasureStep) -> None:
 
 def erase_person(actor: Actor, person: Person) -> None:
     entries = Entry.objects.filter(
-        Q(type__in=_NAMING, content__body__icontains=compact(person.email)[1:-1])
-        | Q(type__in=_SPEAKING, actor=_actor_id(person)),
+        Q(type__in=_ENTRIES_WITH_ADDRESSES, content__body__icontains=compact(person.email)[1:-1])
+        | Q(type__in=_ENTRIES_WITH_WORDS, actor=_actor_id(person)),
         project=actor.project_id,
     )
     for about in set(entries.values_list("about", flat=True)):
         with writing(actor) as log:
             _cancel_if_theirs(log, about, person)
-            erase_story(log, about, partial(_without, person, _comments_of(person, about)))
+            erase_story(log, about, partial(_content_without, person, _comments_of(person, about)))
 
 
 def _actor_id(person: Person) -> str:
@@ -202,19 +202,19 @@ def _comments_of(person: Person, about: UUID) -> set[str]:
     return {action["comment"] for action in actions if action.get("comment")}
 
 
-def _without(person: Person, comments: set[str], entry: Entry) -> Data:
+def _content_without(person: Person, comments: set[str], entry: Entry) -> Data:
     content: Data = json.loads(entry.content.body)
-    if entry.type in _SPEAKING and entry.actor == _actor_id(person):
-        content |= {name: ERASED for name in _WORDS if content.get(name)}
+    if entry.type in _ENTRIES_WITH_WORDS and entry.actor == _actor_id(person):
+        content |= {name: ERASED for name in _WORD_FIELDS if content.get(name)}
     if entry.type == CAPTURED and str(content.get("payload", {}).get("reason")) in comments:
         content["payload"]["reason"] = ERASED
     if entry.type.startswith(("queue.", "request.")):
-        _unname(content, person)
-        _unquote(content, comments)
+        _replace_address(content, person)
+        _erase_comments(content, comments)
     return content
 
 
-def _unname(content: Data, person: Person) -> None:
+def _replace_address(content: Data, person: Person) -> None:
     if has_address(person.email, content.get("requested_by")):
         content["requested_by"] = person.stand_in
     for policy in (content.get("policy", {}), *content.get("other_policies", {}).values()):
@@ -222,30 +222,32 @@ def _unname(content: Data, person: Person) -> None:
             policy[name] = [person.stand_in if a == person.email else a for a in policy[name]]
 
 
-def _unquote(content: Data, comments: set[str]) -> None:
+def _erase_comments(content: Data, comments: set[str]) -> None:
     actions = content.get("actions") or content.get("proposal") or []
     if "answer" in content:
-        content["answer"] = _unsaid(content["answer"], _mere_remarks(comments, actions))
+        content["answer"] = _answer_without(
+            content["answer"], _erasable_comments(comments, actions)
+        )
     for action in actions:
         if action.get("comment") in comments and action["decision"] != Verdict.RESPOND:
             action["comment"] = ERASED
 
 
-def _mere_remarks(comments: set[str], actions: list[Data]) -> set[str]:
+def _erasable_comments(comments: set[str], actions: list[Data]) -> set[str]:
     """A response or an edited argument is the answer itself, and may not be delivered yet."""
     given = [a if a["decision"] == Verdict.RESPOND else a.get("value") for a in actions]
     return {comment for comment in comments if compact(comment) not in compact(given)}
 
 
-def _unsaid(answer: Any, remarks: set[str]) -> Any:
+def _answer_without(answer: Any, remarks: set[str]) -> Any:
     if isinstance(answer, list):
-        return [_unsaid(each, remarks) for each in answer]
+        return [_answer_without(each, remarks) for each in answer]
     if not isinstance(answer, dict):
         return answer
     said = (name for name in ("comment", "message") if isinstance(answer.get(name), str))
     changes: Data = {name: ERASED for name in said if answer[name] in remarks}
     if "decisions" in answer:
-        changes["decisions"] = _unsaid(answer["decisions"], remarks)
+        changes["decisions"] = _answer_without(answer["decisions"], remarks)
     return answer | changes
 
 

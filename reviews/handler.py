@@ -86,7 +86,7 @@ def _draft(feedback: FeedbackEvent, context: HandlerContext) -> RequestDraft:
 
 def notice_verdicts(log: Log, entries: Sequence[Entry]) -> None:
     for entry in entries:
-        if entry.type == "request.decided" and _if_ours(entry.about):
+        if entry.type == "request.decided" and _review_with(entry.about):
             outbox.enqueue(log, VERDICT_JOB, about=entry.about)
 
 
@@ -100,7 +100,7 @@ def withdraw_reviews(log: Log, entries: Sequence[Entry]) -> None:
 
 
 @prepared(ID)
-def _if_ours(feedback_id: UUID) -> QuerySet[Request, UUID]:
+def _review_with(feedback_id: UUID) -> QuerySet[Request, UUID]:
     ours = Request.objects.filter(owner=SYSTEM, event__idempotency_key__startswith=REVIEW_KEY)
     return ours.filter(event=feedback_id).values_list("pk", flat=True)
 

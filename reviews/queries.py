@@ -145,12 +145,12 @@ def why_not_in_bulk(request: Request, revision: Revision) -> str | None:
         return "This request's queue does not allow bulk decisions."
     if revision.number > 1:
         return "This request was edited or moved, which a list does not show. Decide it by itself."
-    if revision.onward or (revision.other_policies and _is_outgrown(request)):
+    if revision.onward or (revision.other_policies and _skips_a_stricter_queue(request)):
         return "This request needs another queue's approval too. Decide it by itself."
     return None
 
 
-def _is_outgrown(request: Request) -> bool:
+def _skips_a_stricter_queue(request: Request) -> bool:
     """Whether a queue that it was to skip has since become stricter than its own."""
     quorum = quorum_of(request)
     return not all(quorum.policy.covers(other) for other in quorum.policies.values())

@@ -15,7 +15,7 @@ from feedback.log.models import Entry
 from feedback.log.replay import Change
 from reviews.models import Decision, Delivery, Request
 from reviews.models.decisions import decisions_on
-from reviews.policy.held_links import named
+from reviews.policy.held_links import with_names
 
 #: The answer may have been an edit, so a caller must not go ahead with what it asked.
 ERASED_STATE = "erased"
@@ -111,7 +111,9 @@ def _request(
         "queue": request.queue.name,
         "reason": request.reason or request.cause,
         "decisions": decisions,
-        "held_links": named(request.held_links) if request.held_links and reader.is_person else [],
+        "held_links": with_names(request.held_links)
+        if request.held_links and reader.is_person
+        else [],
         "delivery": delivery,
     }
     as_stored = requests.ReviewRequest.model_fields.keys() - shown.keys()

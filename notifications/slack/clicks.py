@@ -13,7 +13,8 @@ from notifications.slack.credentials import Sender, credentials_of
 from notifications.slack.display import modals
 from notifications.slack.display.notes import note
 from notifications.slack.payloads import Click, Target
-from reviews.actions import claim_request, decide, release_request
+from reviews.actions.decisions import decide
+from reviews.actions.triage import claim_request, release_request
 from reviews.models import Request
 from reviews.presentation.forms.votes import VoteForm
 from reviews.queries import check_rights

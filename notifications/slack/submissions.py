@@ -12,7 +12,7 @@ from notifications.slack import people
 from notifications.slack.credentials import Sender
 from notifications.slack.display import blocks, modals
 from notifications.slack.payloads import EACH, Submission
-from reviews.actions import decide
+from reviews.actions.decisions import decide
 from reviews.models import Request
 from reviews.presentation.forms.fields import with_plain_line_ends
 from reviews.presentation.forms.votes import VoteForm

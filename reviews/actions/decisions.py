@@ -32,7 +32,7 @@ from reviews.domain import votes
 from reviews.models import Decision, DraftDecision, Request
 from reviews.models.decisions import decisions_on
 from reviews.models.requests import read_actions
-from reviews.policy.held_links import links_behind
+from reviews.policy.held_links import held_links_among
 from reviews.policy.quorum import Quorum, quorum_of
 from reviews.queries import check_rights, counts_in, find_request, requests_of, why_not_in_bulk
 
@@ -44,7 +44,7 @@ def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = Fa
     """
     actor.require(Permission.REVIEW, Permission.DECIDE)
     request = find_request(request_id, actor=actor)
-    vote = _read(request, ballot, actor)
+    vote = _check_vote(request, ballot, actor)
     signals = draft_signals(request, vote.actions, by_a_person=True)
     with writing(actor) as log:
         request = find_request(request_id, actor=actor)
@@ -60,7 +60,7 @@ def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = Fa
             raise Forbidden(objection)
         if not request.is_overdue(log.now):
             quorum = recount(log, quorum_of(request, decisions))
-            _cast(log, quorum, replace(vote, was_escalated=request.is_escalated), signals)
+            _apply_vote(log, quorum, replace(vote, was_escalated=request.is_escalated), signals)
             return request
     # The deadline passed before its job ran. It still wins, in the desk's name.
     raise already_closed(expire_request(request.event_id, project_id=actor.project_id))
@@ -82,7 +82,7 @@ def decide_many(bulk: BulkBallot, *, actor: Actor) -> list[Request | DeskError]:
     return outcomes
 
 
-def _read(request: Request, ballot: Ballot, actor: Actor) -> CheckedVote:
+def _check_vote(request: Request, ballot: Ballot, actor: Actor) -> CheckedVote:
     """A revision never changes, so the ballot can be checked against it without the lock."""
     # They may be repeating an edit that moved the request out of their reach.
     if (actor.id, ballot.digest) not in {(d.actor, d.digest) for d in decisions_on(request.id)}:
@@ -108,7 +108,7 @@ def _repeats(decisions: list[Decision], vote: CheckedVote, actor: Actor) -> bool
     )
 
 
-def _cast(log: Log, quorum: Quorum, vote: CheckedVote, signals: list[Draft] | None) -> None:
+def _apply_vote(log: Log, quorum: Quorum, vote: CheckedVote, signals: list[Draft] | None) -> None:
     """A vote may revise a request, hand it on to another queue, or close it."""
     request = quorum.request
     result = votes.count_votes(
@@ -120,7 +120,7 @@ def _cast(log: Log, quorum: Quorum, vote: CheckedVote, signals: list[Draft] | No
     )
     route = queues.queues_after_vote(log, quorum, vote, result)
     if route.ahead and route.ahead[0] != request.queue:
-        _hand_on(log, request, vote, route, revises=result.revises)
+        _move_to_next_queue(log, request, vote, route, revises=result.revises)
     else:
         if result.revises:
             onward = route.ahead[1:]
@@ -128,7 +128,7 @@ def _cast(log: Log, quorum: Quorum, vote: CheckedVote, signals: list[Draft] | No
         record_vote(log, request, vote)
         if route.ahead:
             _free_voter(log, request)
-    if result.state is not RequestState.REJECTED and not _is_lone_vote(quorum, route):
+    if result.state is not RequestState.REJECTED and not _is_single_vote(quorum, route):
         _note_held_links(log, quorum_of(request))
     if route.ahead:
         note_shortfall(quorum_of(request))
@@ -136,21 +136,21 @@ def _cast(log: Log, quorum: Quorum, vote: CheckedVote, signals: list[Draft] | No
         close(log, request, outcome_of(vote.actions), actions=vote.actions, signals=signals)
 
 
-def _is_lone_vote(quorum: Quorum, route: RequiredQueues) -> bool:
+def _is_single_vote(quorum: Quorum, route: RequiredQueues) -> bool:
     """Most requests take one vote from anyone, and are spared the queries."""
     return not quorum.votes and not any(p.exclude_requester for p in route.policies.values())
 
 
 def _note_held_links(log: Log, quorum: Quorum) -> None:
     request = quorum.request
-    if new := [link for link in links_behind(quorum) if link not in request.held_links]:
+    if new := [link for link in held_links_among(quorum) if link not in request.held_links]:
         with log.acting_as(Actor.system(request.project_id)):
             record_columns(
                 log, "request.link_held", request, held_links=[*request.held_links, *new]
             )
 
 
-def _hand_on(
+def _move_to_next_queue(
     log: Log, request: Request, vote: CheckedVote, route: RequiredQueues, *, revises: bool
 ) -> None:
     """The vote goes along only if its voter may decide in the next queue."""

@@ -54,7 +54,7 @@ def add_alias(name: str, queue: str, *, actor: Actor) -> Queue:
         alias.resembles, alias.alias_of = None, target
         alias.save(update_fields=("resembles", "alias_of"))
         log.append("queue.aliased", about=alias.id, facts={"id": alias.id, "queue_id": target.id})
-        place_requests(log, alias)
+        _place_requests(log, alias)
     return alias
 
 
@@ -70,7 +70,7 @@ def remove_alias(name: str, *, actor: Actor) -> None:
         log.append("queue.removed", about=alias.id, facts={"id": alias.id})
 
 
-def place_requests(log: Log, placed: Queue) -> None:
+def _place_requests(log: Log, placed: Queue) -> None:
     """Finish filing what waited under a name, which has just become a queue or an alias."""
     named = queues_named(log, placed.name)
     waiting = Request.objects.filter(queue=placed, state=RequestState.PENDING)
@@ -109,7 +109,7 @@ def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
             queue.save(update_fields=("policy", "resembles"))
             log_queue(log, "queue.changed", queue)
         if was_unplaced:
-            place_requests(log, queue)
+            _place_requests(log, queue)
         elif was != policy:
             follow_policy(log, queue, was=was)
     return queue
@@ -141,7 +141,7 @@ def save_rule(name: str, definition: QueueRule | AutoRule, *, actor: Actor) -> R
         rule = rule or Rule(project_id=actor.project_id, kind=kind.value, name=name)
         if not same(rule.definition, stored):
             rule.definition = stored
-            _save(log, "saved", rule)
+            _save_rule(log, "saved", rule)
     return rule
 
 
@@ -161,10 +161,10 @@ def remove_rule(kind: Rule.Kind, name: str, *, actor: Actor) -> None:
     with writing(actor) as log:
         rule = find_rule(kind, name, actor=actor)
         rule.is_removed = True
-        _save(log, "removed", rule)
+        _save_rule(log, "removed", rule)
 
 
-def _save(log: Log, happened: str, rule: Rule) -> None:
+def _save_rule(log: Log, happened: str, rule: Rule) -> None:
     rule.save()
     facts = {"id": rule.id, "kind": rule.kind, "is_removed": rule.is_removed}
     content = {"name": rule.name, "definition": rule.definition}

@@ -34,7 +34,12 @@ from reviews.policy.queries import (
 from reviews.policy.quorum import Policies, Quorum
 from reviews.queries import counts_in
 
-_NEW_STAY = {"claimed_by": None, "claimed_until": None, "assigned_to": None, "is_escalated": False}
+_RESET_BY_A_MOVE = {
+    "claimed_by": None,
+    "claimed_until": None,
+    "assigned_to": None,
+    "is_escalated": False,
+}
 
 
 def queues_named(log: Log, name: str) -> list[Queue]:
@@ -129,7 +134,7 @@ def move_to_queue(log: Log, request: Request, queue: Queue, *, asked: UUID | Non
     due = timers.timers_for(queue.rules, now=log.now, deadline=deadline)
     places = {"queue_id": queue.id, "asked_queue_id": asked}
     request.queue = queue
-    record_columns(log, "request.moved", request, **places, **_NEW_STAY, **due)
+    record_columns(log, "request.moved", request, **places, **_RESET_BY_A_MOVE, **due)
     timers.start(log, request, {column: at for column, at in due.items() if at != deadline})
 
 
@@ -151,7 +156,11 @@ def queues_after_vote(
         touched = [*_run_rules_again(log, request, vote.actions), *needed, *unmet]
         needed, policies = queues_to_pass(touched, policies), policies_of(touched, policies)
     stays = here in needed and result.state is RequestState.PENDING
-    others = [q for q in needed if q != here and not _is_enough(log, request, q, policies[q.name])]
+    others = [
+        q
+        for q in needed
+        if q != here and not _one_vote_satisfies(log, request, q, policies[q.name])
+    ]
     if not (stays or others or result.revises):
         # A queue that it passed or skipped may have become stricter since, or lost a vote.
         unmet = _queues(log, quorum.lacking(with_vote_of=log.actor))
@@ -172,5 +181,5 @@ def _run_rules_again(log: Log, request: Request, actions: votes.Actions) -> list
     return touched
 
 
-def _is_enough(log: Log, request: Request, queue: Queue, policy: Policy) -> bool:
+def _one_vote_satisfies(log: Log, request: Request, queue: Queue, policy: Policy) -> bool:
     return policy.approvals_required == 1 and counts_in(queue, policy, request, log.actor)

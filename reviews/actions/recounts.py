@@ -78,7 +78,7 @@ def recount_project(project_id: UUID) -> None:
         _recount_all(log, _open_in(project_id))
 
 
-def recount_later(job: Job) -> None:
+def run_recount_job(job: Job) -> None:
     recount_project(job.project_id)
 
 

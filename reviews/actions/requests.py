@@ -61,7 +61,7 @@ def apply_auto_rules(
     for name in matching_rules(rules, case):
         with log.acting_as(Actor.rule(request.project_id, stored[name].id)):
             if _note_match(log, request, stored[name], rules[name]) is Effect.DECIDED:
-                _decide(log, request, rules[name])
+                _decide_by_rule(log, request, rules[name])
 
 
 def _note_match(log: Log, request: Request, stored: Rule, rule: AutoRule) -> Effect:
@@ -80,7 +80,7 @@ def _note_match(log: Log, request: Request, stored: Rule, rule: AutoRule) -> Eff
     return effect
 
 
-def _decide(log: Log, request: Request, rule: AutoRule) -> None:
+def _decide_by_rule(log: Log, request: Request, rule: AutoRule) -> None:
     said = {"comment": rule.comment} if rule.comment else {}
     ballot = Ballot.from_input({"digest": request.digest, "decision": rule.decision, **said})
     actions = request.form.read(ballot)
@@ -202,7 +202,7 @@ def store_request(log: Log, filing: PreparedRequest, *, for_a_person: bool = Fal
     due = timers.timers_for(request.queue.rules, now=log.now, deadline=deadline)
     for column, due_at in due.items():
         setattr(request, column, due_at)
-    _store(log, request, onward, queues.policies_of(touched))
+    _insert(log, request, onward, queues.policies_of(touched))
     if request.attachments:
         store_files(request, filing.enclosure.contents)
     if filing.conversation is not None:
@@ -214,7 +214,7 @@ def store_request(log: Log, filing: PreparedRequest, *, for_a_person: bool = Fal
     return request
 
 
-def _store(log: Log, request: Request, onward: list[Queue], policies: Policies) -> None:
+def _insert(log: Log, request: Request, onward: list[Queue], policies: Policies) -> None:
     request.created_at = log.now
     revision = Revision(
         request=request,

@@ -65,7 +65,7 @@ def record_signals(log: Log, request: Request, drafts: Sequence[Draft] | None) -
     outbox.enqueue(log, OUTCOME_JOB, about=request.event_id, payload={"via": log.actor.via})
 
 
-def record_later(job: Job) -> None:
+def run_signals_job(job: Job) -> None:
     request = Request.objects.select_related("event").get(event=job.about)
     if request.event.erased_at is not None:
         return

@@ -13,7 +13,7 @@ from feedback.client.wire.base import Identifier, Page, PageQuery, Wire
 from feedback.client.wire.requests import Verdict
 from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
-from reviews import actions
+from reviews.actions import policy
 from reviews.actions.policy import AliasDraft
 from reviews.domain.policy import Policy
 from reviews.domain.rules import AutoRule, QueueRule
@@ -120,13 +120,13 @@ def get_queue(request: ApiRequest, name: str) -> HttpResponse:
 @router.put("/queues/{path:name}", auth=needs(Permission.MANAGE), response=NamedPolicy)
 def save_queue(request: ApiRequest, name: str, body: Policy) -> HttpResponse:
     """Create a queue, or replace its policy."""
-    return reply(_queue(actions.save_queue(name, body, actor=request.auth)))
+    return reply(_queue(policy.save_queue(name, body, actor=request.auth)))
 
 
 @router.delete("/queues/{path:name}", auth=needs(Permission.MANAGE), response={204: None})
 def remove_queue(request: ApiRequest, name: str) -> HttpResponse:
     """Its closed requests stay. 409 for `default`, and while a rule, route or request needs it."""
-    actions.remove_queue(name, actor=request.auth)
+    policy.remove_queue(name, actor=request.auth)
     return no_content()
 
 
@@ -139,13 +139,13 @@ def list_queue_aliases(request: ApiRequest, query: Query[PageQuery]) -> HttpResp
 @router.post("/queue-aliases", auth=needs(Permission.MANAGE), response=QueueAlias)
 def add_queue_alias(request: ApiRequest, body: AliasDraft) -> HttpResponse:
     """Place a name: the requests that wait under it go to this queue, and so do later ones."""
-    return reply(_alias(actions.add_alias(body.name, body.queue, actor=request.auth)))
+    return reply(_alias(policy.add_alias(body.name, body.queue, actor=request.auth)))
 
 
 @router.delete("/queue-aliases/{path:name}", auth=needs(Permission.MANAGE), response={204: None})
 def remove_queue_alias(request: ApiRequest, name: str) -> HttpResponse:
     """409 while a route or an open request needs it."""
-    actions.remove_alias(name, actor=request.auth)
+    policy.remove_alias(name, actor=request.auth)
     return no_content()
 
 
@@ -165,12 +165,12 @@ def get_queue_rule(request: ApiRequest, name: str) -> HttpResponse:
 @router.put("/queue-rules/{path:name}", auth=needs(Permission.MANAGE), response=NamedQueueRule)
 def save_queue_rule(request: ApiRequest, name: str, body: QueueRule) -> HttpResponse:
     """Send matching requests to a queue, whichever one their agent names."""
-    return reply(_queue_rule(actions.save_rule(name, body, actor=request.auth)))
+    return reply(_queue_rule(policy.save_rule(name, body, actor=request.auth)))
 
 
 @router.delete("/queue-rules/{path:name}", auth=needs(Permission.MANAGE), response={204: None})
 def remove_queue_rule(request: ApiRequest, name: str) -> HttpResponse:
-    actions.remove_rule(Rule.Kind.QUEUE, name, actor=request.auth)
+    policy.remove_rule(Rule.Kind.QUEUE, name, actor=request.auth)
     return no_content()
 
 
@@ -189,12 +189,12 @@ def get_auto_rule(request: ApiRequest, name: str) -> HttpResponse:
 @router.put("/auto-rules/{path:name}", auth=needs(Permission.MANAGE), response=NamedAutoRule)
 def save_auto_rule(request: ApiRequest, name: str, body: AutoRule) -> HttpResponse:
     """Approve or reject matching requests as they are filed."""
-    return reply(_auto_rule(actions.save_rule(name, body, actor=request.auth)))
+    return reply(_auto_rule(policy.save_rule(name, body, actor=request.auth)))
 
 
 @router.delete("/auto-rules/{path:name}", auth=needs(Permission.MANAGE), response={204: None})
 def remove_auto_rule(request: ApiRequest, name: str) -> HttpResponse:
-    actions.remove_rule(Rule.Kind.AUTO, name, actor=request.auth)
+    policy.remove_rule(Rule.Kind.AUTO, name, actor=request.auth)
     return no_content()
 
 

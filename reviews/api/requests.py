@@ -27,7 +27,8 @@ from feedback.client.wire.requests import (
 from feedback.domain.actors import Permission
 from feedback.records.actions import check_item_size
 from feedback.work.live import wait_for
-from reviews import actions, queries
+from reviews import queries
+from reviews.actions import decisions, outcomes, requests, triage
 from reviews.attachments import file_response
 from reviews.live import request_group
 from reviews.models import Request
@@ -50,7 +51,7 @@ def file_request(request: ApiRequest, body: RequestDraft) -> HttpResponse:
     if len(request.body) > limits.MAX_ITEM_BYTES:  # Only its files may take it past that.
         asked = {"prompt": without_files(body.prompt)[0], "attachments": []}
         check_item_size(body.model_copy(update=asked).as_input())
-    filed, created = actions.file_request(body, actor=request.auth)
+    filed, created = requests.file_request(body, actor=request.auth)
     return reply_with(filed, request, status=201 if created else 200)
 
 
@@ -91,7 +92,7 @@ def get_attachment(request: ApiRequest, request_id: UUID, index: int) -> HttpRes
 )
 def decide_request(request: ApiRequest, request_id: UUID, body: Ballot) -> HttpResponse:
     """Vote on what was shown. 409 if the request is closed, or has another `digest` by now."""
-    return reply_with(actions.decide(request_id, body, actor=request.auth), request)
+    return reply_with(decisions.decide(request_id, body, actor=request.auth), request)
 
 
 @router.post(
@@ -103,14 +104,14 @@ def cancel_request(
     """Withdraw a pending request. A key can cancel its agent's, and a granted graph's pauses."""
     reason = body.reason if body else None
     return reply_with(
-        actions.cancel_request(request_id, reason=reason, actor=request.auth), request
+        outcomes.cancel_request(request_id, reason=reason, actor=request.auth), request
     )
 
 
 @router.post("/decisions", auth=needs(Permission.REVIEW, Permission.DECIDE), response=BulkReply)
 def decide_requests(request: ApiRequest, body: BulkBallot) -> HttpResponse:
     """Where queues allow it. Each item gets the request's `state` or an `error`, in order."""
-    outcomes = actions.decide_many(body, actor=request.auth)
+    outcomes = decisions.decide_many(body, actor=request.auth)
     items = [
         BulkOutcome(request_id=item.request_id, error=outcome.as_problem())
         if isinstance(outcome, DeskError)
@@ -125,7 +126,7 @@ def decide_requests(request: ApiRequest, body: BulkBallot) -> HttpResponse:
 )
 def claim_request(request: ApiRequest, request_id: UUID) -> HttpResponse:
     """Tell the others that you are looking into it. 409 while someone else's claim holds."""
-    return reply_with(actions.claim_request(request_id, actor=request.auth), request)
+    return reply_with(triage.claim_request(request_id, actor=request.auth), request)
 
 
 @router.post(
@@ -133,7 +134,7 @@ def claim_request(request: ApiRequest, request_id: UUID) -> HttpResponse:
 )
 def release_request(request: ApiRequest, request_id: UUID) -> HttpResponse:
     """Give up a claim."""
-    return reply_with(actions.release_request(request_id, actor=request.auth), request)
+    return reply_with(triage.release_request(request_id, actor=request.auth), request)
 
 
 @router.post(
@@ -141,14 +142,14 @@ def release_request(request: ApiRequest, request_id: UUID) -> HttpResponse:
 )
 def assign_request(request: ApiRequest, request_id: UUID, body: Assignee) -> HttpResponse:
     """An `email` of `null` leaves it to anyone."""
-    return reply_with(actions.assign_request(request_id, body.email, actor=request.auth), request)
+    return reply_with(triage.assign_request(request_id, body.email, actor=request.auth), request)
 
 
 @router.post(
     "/requests/{uuid:request_id}/prioritize", auth=needs(Permission.REVIEW), response=ReviewRequest
 )
 def prioritize_request(request: ApiRequest, request_id: UUID, body: Prioritization) -> HttpResponse:
-    changed = actions.prioritize_request(request_id, body.priority, actor=request.auth)
+    changed = triage.prioritize_request(request_id, body.priority, actor=request.auth)
     return reply_with(changed, request)
 
 
@@ -159,7 +160,7 @@ def prioritize_request(request: ApiRequest, request_id: UUID, body: Prioritizati
 )
 def comment_on_request(request: ApiRequest, request_id: UUID, body: CommentDraft) -> HttpResponse:
     """For the other people. Agents never see it."""
-    found = actions.comment_on_request(request_id, body.text, actor=request.auth)
+    found = triage.comment_on_request(request_id, body.text, actor=request.auth)
     return reply_with(found, request, status=201)
 
 

@@ -15,7 +15,7 @@ from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Conflict, DeskError, Invalid, StaleDigest
 from feedback.client.wire.requests import MAX_BULK_ITEMS, BulkBallot
 from feedback.domain.actors import Permission
-from reviews.actions import decide_many
+from reviews.actions.decisions import decide_many
 from reviews.actions.outcomes import already_closed
 from reviews.console.drafts import PageDraft, drafted_among
 from reviews.models import Decision, Request, Revision

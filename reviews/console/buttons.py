@@ -13,8 +13,8 @@ from django.views.decorators.http import require_POST
 from feedback.access.visitors import View, Visit, members_only
 from feedback.client.errors import Conflict, Forbidden, Invalid, NotFound
 from feedback.client.wire.requests import Cancellation
-from reviews import actions
-from reviews.actions import cancel_request
+from reviews.actions import triage
+from reviews.actions.outcomes import cancel_request
 from reviews.console.drafts import PageDraft, keep_vote_draft
 from reviews.console.queries import open_request
 from reviews.delivery import recovery
@@ -43,32 +43,32 @@ def button(act: Callable[[Visit, Request], Request | None]) -> View:
 @button
 def claim(visit: Visit, request: Request) -> None:
     keep_vote_draft(visit, request, visit.POST)
-    actions.claim_request(request.id, actor=visit.actor)
+    triage.claim_request(request.id, actor=visit.actor)
 
 
 @button
 def release(visit: Visit, request: Request) -> None:
     keep_vote_draft(visit, request, visit.POST)
-    actions.release_request(request.id, actor=visit.actor)
+    triage.release_request(request.id, actor=visit.actor)
 
 
 @button
 def assign(visit: Visit, request: Request) -> None:
     keep_vote_draft(visit, request, visit.POST)
-    actions.assign_request(request.id, visit.POST.get("email") or None, actor=visit.actor)
+    triage.assign_request(request.id, visit.POST.get("email") or None, actor=visit.actor)
 
 
 @button
 def prioritize(visit: Visit, request: Request) -> None:
     keep_vote_draft(visit, request, visit.POST)
-    actions.prioritize_request(request.id, visit.POST.get("priority", ""), actor=visit.actor)
+    triage.prioritize_request(request.id, visit.POST.get("priority", ""), actor=visit.actor)
 
 
 @button
 def comment(visit: Visit, request: Request) -> None:
     keep_vote_draft(visit, request, visit.POST)
     text = visit.POST.get("text", "").replace("\r\n", "\n")
-    actions.comment_on_request(request.id, text, actor=visit.actor)
+    triage.comment_on_request(request.id, text, actor=visit.actor)
     rest = visit.POST.copy()
     rest["text"], rest["draft"] = "", PageDraft(visit, [request.id]).version
     keep_vote_draft(visit, request, rest)

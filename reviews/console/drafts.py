@@ -11,7 +11,7 @@ from feedback.client.documents import differences, digest_of, dotted, same
 from feedback.client.wire.requests import ActionDecision, Verdict
 from feedback.domain.actors import Actor
 from feedback.extensions.redaction import redact
-from reviews.actions import discard_draft, save_draft
+from reviews.actions.decisions import discard_draft, save_draft
 from reviews.domain.merges import merged
 from reviews.models import DraftDecision, Request
 from reviews.presentation.forms.fields import ABSENT

@@ -25,7 +25,7 @@ from feedback.domain.actors import Permission, Role
 from feedback.domain.queue_names import queue_key
 from feedback.log.dry_runs import forecast
 from feedback.log.writing import locked
-from reviews.actions import add_alias, remove_alias, remove_queue, save_queue
+from reviews.actions.policy import add_alias, remove_alias, remove_queue, save_queue
 from reviews.domain.policy import Policy
 from reviews.models import Queue
 from reviews.policy.queries import aliases_of, closest_to, queues_of, stricter_queues

@@ -18,8 +18,9 @@ from feedback.client.wire.requests import Ballot
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
 from feedback.provenance.queries import why_of
-from reviews.actions import comment_on_request, decide
+from reviews.actions.decisions import decide
 from reviews.actions.outcomes import already_closed
+from reviews.actions.triage import comment_on_request
 from reviews.console import queries
 from reviews.console.drafts import PageDraft, keep_vote_draft, latest_form
 from reviews.models import Queue, Request

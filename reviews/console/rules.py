@@ -17,7 +17,7 @@ from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE
 from feedback.domain.actors import Permission
-from reviews.actions import remove_rule, save_rule
+from reviews.actions.policy import remove_rule, save_rule
 from reviews.console.conditions import OPERATORS, ConditionRow, UnclearValue, rows_in
 from reviews.console.queues import MessageField
 from reviews.domain.rules import AutoRule, QueueRule

@@ -165,7 +165,7 @@ def _first_ready(project_id: UUID, graph: str, protocol: int) -> QuerySet[Delive
     return _ready(project_id, graph, protocol)[:_CANDIDATES]
 
 
-class _Overtaken(Exception):
+class _LostRace(Exception):
     """Another resumer got there first. Raised, so that any lease taken is rolled back."""
 
 
@@ -174,7 +174,7 @@ def _claim_delivery(candidate: dict[str, Any], who: ClaimRequest) -> Claim | Non
         with atomic_write():
             thread, claim = _grant(Thread.objects.unleased(), candidate["thread_id"], who)
             _take_deliveries(candidate, thread, who)
-    except _Overtaken:
+    except _LostRace:
         return None
     taken = _taken_under(thread.id, thread.lease_token)
     if candidate["tries"] >= MOST_TRIES:
@@ -194,7 +194,7 @@ def _grant(due: LeaseQuerySet[Thread], thread_id: UUID, who: ClaimRequest) -> tu
     """Lease a thread if it is still one of `due`. The claim has no deliveries yet."""
     wanted = due.filter(pk=thread_id, protocol__lte=who.protocol)
     if not wanted.grant(holder=who.resumer, inspect_at=Now()):
-        raise _Overtaken
+        raise _LostRace
     (thread,) = thread_with(thread_id)
     claim = Claim(thread_id=thread.name, lease=lease_on(thread), carried=thread.carried)
     if who.protocol >= ENDINGS_PROTOCOL:
@@ -207,7 +207,7 @@ def _take_deliveries(first: dict[str, Any], thread: Thread, who: ClaimRequest) -
     # As it was when we chose it: another resumer may have had a whole try at it since.
     unchanged = waiting.filter(pk=first["id"], tries=first["tries"])
     if not unchanged.update(lease_token=token, started_at=Now(), tries=first["tries"] + 1):
-        raise _Overtaken
+        raise _LostRace
     announce_request(thread.project_id, first["request_id"])
     line = _unsettled_on(thread.id) if who.batch else []
     ready = takewhile(lambda row: row["state"] == DeliveryState.WAITING, line)
@@ -238,7 +238,7 @@ def _claim_inspection(who: ClaimRequest, actor: Actor) -> Claim | None:
         if who.thread_id is not None:
             ours = ours.filter(name=who.thread_id)
         for thread_id in ours.values_list("id", flat=True)[:_CANDIDATES]:
-            with suppress(_Overtaken), atomic_write():
+            with suppress(_LostRace), atomic_write():
                 _, claim = _grant(due, thread_id, who)
                 requests = Request.objects.filter(thread=thread_id).order_by("-position")
                 claim.checkpoint_id = requests.values_list(

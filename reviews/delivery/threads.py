@@ -44,7 +44,9 @@ _MOST_INSPECTIONS = 12
 _REQUESTS_A_STEP = 4
 # Any news makes the other open pages look again within two seconds.
 _MOST_PAGES_WOKEN = 20
-_OVERTAKEN = Outcome(state="stale", cause="The agent's own code answered this question first.")
+_ANSWERED_OUTSIDE = Outcome(
+    state="stale", cause="The agent's own code answered this question first."
+)
 _ANSWERED_TWICE = Outcome(
     state="needs_operator",
     cause="The agent's own code answered this question too. The graph may have used either answer.",
@@ -225,7 +227,9 @@ class ThreadStateWriter:
 
     def _drop_overtaken(self, log: Log, ids: Sequence[UUID]) -> None:
         for delivery in still_waiting(ids):
-            impose_outcome(log, delivery, _ANSWERED_TWICE if delivery.attempted else _OVERTAKEN)
+            impose_outcome(
+                log, delivery, _ANSWERED_TWICE if delivery.attempted else _ANSWERED_OUTSIDE
+            )
 
     def _file(self, log: Log, filings: Sequence[PreparedRequest]) -> None:
         by_interrupt = {str(filing.request.interrupt_id): filing for filing in filings}

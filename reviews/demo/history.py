@@ -17,7 +17,7 @@ from feedback.domain.signal_rules import SignalRule
 from feedback.learning import actions as learning
 from feedback.learning.policy import LearningSettings
 from feedback.records.actions import submit_batch
-from reviews import actions
+from reviews.actions import decisions, policy, requests
 from reviews.domain.rules import AutoRule
 
 DAYS = 28
@@ -156,7 +156,7 @@ def write_history(project_id: UUID) -> None:
     # The refunds come first: they are what tells a later start that the history is there.
     for number, refund in enumerate(REFUNDS):
         _decide_refund(number, *refund, agent=agent, reviewer=reviewer.as_actor(Via.IMPORT))
-    actions.save_rule(
+    policy.save_rule(
         "Sample: refunds under 50", AutoRule.from_input(_SMALL_REFUNDS), actor=operator
     )
     learning.save_settings(LearningSettings(watch_list=WATCHED), actor=operator)
@@ -176,11 +176,11 @@ def _decide_refund(
         "queue": "refunds",
         "execution_context": {"application_id": "sample-cashier"},
     }
-    request, _ = actions.file_request(RequestDraft.from_input(asked), actor=agent)
+    request, _ = requests.file_request(RequestDraft.from_input(asked), actor=agent)
     ballot = {"digest": request.digest, "decision": "approve"} | said
     if ballot["decision"] == "edit":
         ballot["value"] = args | {"amount": amount / 4}
-    actions.decide(request.id, Ballot.from_input(ballot), actor=reviewer)
+    decisions.decide(request.id, Ballot.from_input(ballot), actor=reviewer)
 
 
 def _check(outcomes: Iterable[object]) -> None:

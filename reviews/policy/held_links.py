@@ -18,7 +18,7 @@ _WORDS = {
 }
 
 
-def links_behind(quorum: Quorum) -> list[dict[str, str]]:
+def held_links_among(quorum: Quorum) -> list[dict[str, str]]:
     """Those whose holder voted too, held another voter's as well, or is the excluded requester."""
     request, votes = quorum.request, {vote.actor: vote for vote in quorum.votes}
     excludes = any(policy.exclude_requester for policy in quorum.policies.values())
@@ -50,7 +50,7 @@ def _holders(vote: Decision, members: dict[str, Member]) -> Iterator[tuple[str, 
             found += [(each, link) for each in behind]
 
 
-def named(stored: Sequence[dict[str, Any]]) -> list[HeldLink]:
+def with_names(stored: Sequence[dict[str, Any]]) -> list[HeldLink]:
     names = actor_names(link[role] for link in stored for role in ("holder", "account"))
     return [
         HeldLink(**link, holder_name=names[link["holder"]], account_name=names[link["account"]])
@@ -59,4 +59,4 @@ def named(stored: Sequence[dict[str, Any]]) -> list[HeldLink]:
 
 
 def in_words(request: Request) -> list[str]:
-    return [_WORDS[Link(each.link)].format(**dict(each)) for each in named(request.held_links)]
+    return [_WORDS[Link(each.link)].format(**dict(each)) for each in with_names(request.held_links)]

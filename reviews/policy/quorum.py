@@ -141,7 +141,7 @@ class Quorum:
             eligible = (each for each in self.roster if self._admits(policy, each.id, escalated))
             count = len([*islice(eligible, policy.approvals_required)])
             if count < policy.approvals_required:
-                return describe_shortfall(name, policy.approvals_required, count)
+                return _describe_shortfall(name, policy.approvals_required, count)
         return None
 
     def _lapse_of(self, vote: Decision) -> Decision.Lapse | None:
@@ -186,7 +186,7 @@ def quorum_among(
     return Quorum(request, latest, votes, roster)
 
 
-def describe_shortfall(queue: str, required: int, eligible: int) -> str:
+def _describe_shortfall(queue: str, required: int, eligible: int) -> str:
     needs = "an approval" if required == 1 else f"{required} approvals"
     people = {0: "nobody", 1: "only 1 person"}.get(eligible, f"only {eligible} people")
     return f"The queue “{queue}” needs {needs}, and {people} may give one."
@@ -203,7 +203,7 @@ def queue_shortfall(name: str, policy: Policy, roster: Roster) -> str | None:
             eligible += 1
     if eligible >= policy.approvals_required:
         return None
-    return describe_shortfall(name, policy.approvals_required, eligible)
+    return _describe_shortfall(name, policy.approvals_required, eligible)
 
 
 def watch_shortfalls(project_id: UUID) -> Callable[[], list[str]]:

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from feedback.access.actions.members import link_slack
-from reviews.actions import save_queue
+from reviews.actions.policy import save_queue
 from reviews.domain.policy import Policy
 from tests.reviews.console.visitors import Visitor
 from tests.support import policies

@@ -39,7 +39,7 @@ def is_tool_approval(form: Dialect) -> bool:
     return isinstance(form, ToolApproval | BatchedToolApproval)
 
 
-class LastTurn:
+class _LastTurn:
     """The model's last message, and the results that follow it."""
 
     def __init__(self, state: RemoteState) -> None:
@@ -70,7 +70,7 @@ class ToolResults:
     """How the calls of a paused turn have ended since."""
 
     def __init__(self, paused: RemoteState, now: RemoteState) -> None:
-        self._turn, self._results = LastTurn(paused), _results_in(_messages(now))
+        self._turn, self._results = _LastTurn(paused), _results_in(_messages(now))
 
     def of(
         self, items: Sequence[Item], actions: Sequence[dict[str, Any]]
@@ -129,7 +129,7 @@ class DecidedCall:
         }
 
 
-def asks_about_tools(interrupt: RemoteInterrupt) -> bool:
+def _asks_about_tools(interrupt: RemoteInterrupt) -> bool:
     return is_tool_approval(detect(Question(interrupt.value)))
 
 
@@ -138,7 +138,7 @@ def decisions_in(delivery: Assignment, asked: RemoteInterrupt) -> list[dict[str,
     return list(answer.get("decisions", [answer]))
 
 
-def is_middlewares(task: RemoteTask) -> bool:
+def _is_middleware_task(task: RemoteTask) -> bool:
     """Whether the middleware may have paused it, in the batched mode or the per-call one."""
     return task.name.endswith(_AFTER_MODEL) or (task.name == _TOOLS and _SENT_TASK in task.path)
 
@@ -158,9 +158,9 @@ class PausedStep:
         self.questions = self._answered_in(self.paused)
 
     def _answered_in(self, state: RemoteState) -> dict[str, RemoteInterrupt]:
-        tasks = [task for task in state.tasks if is_middlewares(task)]
+        tasks = [task for task in state.tasks if _is_middleware_task(task)]
         ours = (each for task in tasks for each in task.interrupts if each.id in self._answers)
-        return {each.id: each for each in ours if asks_about_tools(each)}
+        return {each.id: each for each in ours if _asks_about_tools(each)}
 
     def _lineage(self, state: RemoteState, *, only_updates: bool = False) -> Iterator[RemoteState]:
         yield state
@@ -170,8 +170,8 @@ class PausedStep:
             yield (state := self._remote.state(self._thread_id, state.parent_checkpoint))
 
     @cached_property
-    def _turn(self) -> LastTurn:
-        return LastTurn(self.paused)
+    def _turn(self) -> _LastTurn:
+        return _LastTurn(self.paused)
 
     @cached_property
     def decided(self) -> list[DecidedCall] | None:
@@ -199,7 +199,7 @@ class PausedStep:
         return (
             self.decided is not None
             and waiting == self.questions.keys()
-            and all(map(is_middlewares, self.paused.tasks))
+            and all(map(_is_middleware_task, self.paused.tasks))
             and all(turn.calls_by_id)
             and len(turn.calls_by_id) == len(turn.calls)
             # Other middleware may have changed the arguments before they were shown.
@@ -220,7 +220,7 @@ class PausedStep:
         """Whether the server shows the decisions, with no call about to run against them."""
         if self.now is self.paused or not self.decided:
             return False
-        turn = LastTurn(self.now)
+        turn = _LastTurn(self.now)
         for each in self.decided:
             call_id = each.call["id"]
             if each.is_refused and turn.results.get(call_id, {}).get("id") != each.result["id"]:
@@ -239,7 +239,7 @@ class PausedStep:
         """Whether it is as it paused, or as an earlier try of ours would have left it."""
         if self.now is self.paused or self.is_written:
             return True
-        return self._has_finished_tasks and not any(map(is_middlewares, self.now.tasks))
+        return self._has_finished_tasks and not any(map(_is_middleware_task, self.now.tasks))
 
     @property
     def _has_finished_tasks(self) -> bool:
@@ -267,7 +267,7 @@ class PausedStep:
         answers = {}
         for interrupt in self.now.interrupts.values() if self.is_written else ():
             item = detect(Question(interrupt.value)).items[0]
-            each = approved.get(item.tool_call_id) if asks_about_tools(interrupt) else None
+            each = approved.get(item.tool_call_id) if _asks_about_tools(interrupt) else None
             if each is None or item.name != each.call["name"]:
                 continue
             if same(item.args, each.edit["args"] if each.edit else each.asked_args):
@@ -293,8 +293,8 @@ def pending_tool_approvals(
     gates: dict[str, RemoteInterrupt] = {}
     for level in state.levels():
         for task in (task for task in level.tasks if not task.is_inside_subgraph):
-            asked = {each.id: each for each in task.interrupts if asks_about_tools(each)}
+            asked = {each.id: each for each in task.interrupts if _asks_about_tools(each)}
             inner = f"{level.namespace}|{task.name}:{task.id}".removeprefix("|")
-            if asked and (is_middlewares(task) or remote.latest(thread_id, inner).checkpoint):
+            if asked and (_is_middleware_task(task) or remote.latest(thread_id, inner).checkpoint):
                 gates |= asked
     return gates

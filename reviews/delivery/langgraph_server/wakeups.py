@@ -49,7 +49,7 @@ def sweep() -> None:
     if not (servers := list(Server.objects.stored())):
         return
     for server in servers:
-        _show_as_attended(server)
+        _note_resumer(server)
     _unpark()
     for server in Server.objects.due():
         wake(SCANS, str(server.id))
@@ -63,9 +63,9 @@ def has_work(server: Server) -> bool:
     return deliveries.filter(thread__graph=server.graph).exists() or threads.exists()
 
 
-def park_if_early(delivery_id: UUID) -> None:
+def park_if_waiting_for_other_calls(delivery_id: UUID) -> None:
     """An answer may wait for days for the thread's other tool calls, which uses up no tries."""
-    if (early := _early().filter(pk=delivery_id)).exists():
+    if (early := _waiting_for_other_calls().filter(pk=delivery_id)).exists():
         with atomic_write():
             early.update(tries=0, retry_at=in_seconds(_PARKED_SECONDS))
 
@@ -73,7 +73,7 @@ def park_if_early(delivery_id: UUID) -> None:
 def _unpark() -> None:
     same_thread = {"thread": OuterRef("thread")}
     undecided = Request.objects.filter(state=RequestState.PENDING.value, **same_thread)
-    free = _early().filter(
+    free = _waiting_for_other_calls().filter(
         ~Exists(undecided.filter(dialect__in=_TOOL_DIALECTS)),
         ~Exists(Delivery.objects.blocking().filter(**same_thread)),
         retry_at__gt=Now(),
@@ -84,11 +84,11 @@ def _unpark() -> None:
             Delivery.objects.filter(pk__in=ids).update(retry_at=None)
 
 
-def _early() -> DeliveryQuerySet:
+def _waiting_for_other_calls() -> DeliveryQuerySet:
     return Delivery.objects.waiting().filter(last_error=OTHER_CALLS_WAIT)
 
 
-def _show_as_attended(server: Server) -> None:
+def _note_resumer(server: Server) -> None:
     """A sweep runs in a worker, and any worker resumes any server: there is nothing to start."""
     identity: dict[str, Any] = {
         "project_id": server.project_id,

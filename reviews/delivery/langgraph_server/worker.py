@@ -21,7 +21,12 @@ from reviews.delivery.langgraph_server.delivery import DeliveryTry
 from reviews.delivery.langgraph_server.models import Listing, Server
 from reviews.delivery.langgraph_server.remote import connected
 from reviews.delivery.langgraph_server.threads import read_thread_state
-from reviews.delivery.langgraph_server.wakeups import RESUMER_NAME, RESUMES, has_work, park_if_early
+from reviews.delivery.langgraph_server.wakeups import (
+    RESUMER_NAME,
+    RESUMES,
+    has_work,
+    park_if_waiting_for_other_calls,
+)
 from reviews.delivery.worker import LocalDesk, LocalResumer
 from reviews.models import Thread
 
@@ -68,7 +73,7 @@ def take_one(server_id: str) -> bool:
     resumer.work_on(claim)
     if claim.delivery is not None:
         with borrowed_connection():
-            park_if_early(claim.delivery.id)
+            park_if_waiting_for_other_calls(claim.delivery.id)
     return True
 
 

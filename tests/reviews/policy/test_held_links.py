@@ -9,7 +9,7 @@ from feedback.access.actions.members import link_slack
 from feedback.access.models import Member
 from feedback.client.wire.requests import Ballot
 from feedback.domain.actors import Via
-from reviews.actions import decide
+from reviews.actions.decisions import decide
 from tests.audit.test_evidence import download, export, today
 from tests.reviews.console.visitors import Visitor
 from tests.support.seed import PASSWORD

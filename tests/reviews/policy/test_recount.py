@@ -18,7 +18,8 @@ from feedback.client.wire.requests import Ballot
 from feedback.domain.actors import Via
 from feedback.work import outbox
 from feedback.work.models import Job
-from reviews.actions import add_alias, decide, save_queue
+from reviews.actions.decisions import decide
+from reviews.actions.policy import add_alias, save_queue
 from reviews.domain.policy import Policy
 from reviews.models import Request
 from tests.reviews.console.visitors import Visitor

@@ -13,7 +13,7 @@ def test_an_earlier_tool_that_failed_keeps_no_answer_waiting(project):
     project.reviewer.decide(*project.agent.pending(thread.name))
     thread.deliver(question("next"), state="waiting", cause=OTHER_CALLS_WAIT)
     parked = Delivery.objects.waiting().filter(project=project.id)
-    wakeups.park_if_early(parked.get().id)
+    wakeups.park_if_waiting_for_other_calls(parked.get().id)
     assert not parked.ready().exists()
 
     wakeups._unpark()

@@ -11,8 +11,8 @@ from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 from PIL import Image
 
-from feedback.client.attachments.budget import Lists
-from feedback.client.attachments.intake import Intake
+from feedback.client.attachments.budget import FileLists
+from feedback.client.attachments.intake import FileIntake
 from feedback.client.errors import Conflict, NotFound
 from feedback.client.wire.attachments import Attachment, Display
 from feedback.extensions.redaction import redact
@@ -50,8 +50,8 @@ def _can_show(content: bytes) -> bool:
         return False
 
 
-def intake_of(lists: Lists) -> Intake:
-    return Intake(lists, redact, _can_show)
+def intake_of(lists: FileLists) -> FileIntake:
+    return FileIntake(lists, redact, _can_show)
 
 
 def store_files(request: Request, contents: Mapping[str, bytes]) -> None:

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from feedback.client.attachments.intake import Enclosure
+from feedback.client.attachments.intake import AttachedFiles
 from feedback.client.documents import fingerprint, plain_text
 from feedback.client.errors import IllegalMove, Invalid
 from feedback.client.wire.events import FeedbackEvent, FeedbackStatus
@@ -45,7 +45,11 @@ class OpenReview:
         try:
             draft = _draft(feedback, context)
             filing = prepare_request(
-                draft, Enclosure(), actor=actor, fingerprint=fingerprint(draft.prompt), owner=SYSTEM
+                draft,
+                AttachedFiles(),
+                actor=actor,
+                fingerprint=fingerprint(draft.prompt),
+                owner=SYSTEM,
             )
         except Invalid as error:
             raise GiveUp(f"The review cannot be filed: {error.detail}") from None

@@ -7,20 +7,20 @@ from uuid import UUID
 
 import pydantic_core
 
-from feedback.client.connection import Call, Line, pauses
+from feedback.client.connection import Call, Transport, retry_pauses
 from feedback.client.errors import DeskError, TooLarge, Unavailable, error_from_problem
 from feedback.client.wire import limits
 from feedback.client.wire.events import BatchReply
 
 type Body = dict[str, Any]
-type Outcome = UUID | DeskError
+type ItemResult = UUID | DeskError
 
 
-def send_batches(line: Line, bodies: Sequence[Body], *, tries: int = 4) -> list[Outcome]:
+def send_batches(line: Transport, bodies: Sequence[Body], *, tries: int = 4) -> list[ItemResult]:
     """An outcome for each body. A call that fails as a whole raises only if it is the first."""
-    outcomes: list[Outcome] = []
+    outcomes: list[ItemResult] = []
     # Half the limit leaves room for however the HTTP library spells the JSON.
-    for batch in within_limits(bodies, limits.MAX_BATCH_BYTES // 2):
+    for batch in batches_of(bodies, limits.MAX_BATCH_BYTES // 2):
         try:
             outcomes += _send_halving(line, batch, tries)
         except DeskError as error:
@@ -30,7 +30,7 @@ def send_batches(line: Line, bodies: Sequence[Body], *, tries: int = 4) -> list[
     return outcomes
 
 
-def within_limits(bodies: Iterable[Body], room: int) -> Iterator[list[Body]]:
+def batches_of(bodies: Iterable[Body], room: int) -> Iterator[list[Body]]:
     """Batches of at most `room` bytes, unless one body alone is larger."""
     batch: list[Body] = []
     taken = 0
@@ -45,7 +45,7 @@ def within_limits(bodies: Iterable[Body], room: int) -> Iterator[list[Body]]:
         yield batch
 
 
-def _send_halving(line: Line, batch: list[Body], tries: int) -> list[Outcome]:
+def _send_halving(line: Transport, batch: list[Body], tries: int) -> list[ItemResult]:
     """A batch within the limit in bytes may still hold too many values for the desk."""
     try:
         return _send(line, batch, tries)
@@ -56,11 +56,11 @@ def _send_halving(line: Line, batch: list[Body], tries: int) -> list[Outcome]:
     return _send_halving(line, batch[:half], tries) + _send_halving(line, batch[half:], tries)
 
 
-def _send(line: Line, batch: list[Body], tries: int) -> list[Outcome]:
+def _send(line: Transport, batch: list[Body], tries: int) -> list[ItemResult]:
     """The desk may store part of a batch and ask for the rest again. The keys make that safe."""
     call = Call("POST", "/feedback/batch", _outcomes, {"items": batch}, tries=tries)
     outcomes = line.send(call)
-    for pause in pauses(tries - 1):
+    for pause in retry_pauses(tries - 1):
         if not any(isinstance(outcome, Unavailable) for outcome in outcomes):
             break
         time.sleep(pause)
@@ -71,7 +71,7 @@ def _send(line: Line, batch: list[Body], tries: int) -> list[Outcome]:
     return outcomes
 
 
-def _outcomes(data: Any) -> list[Outcome]:
+def _outcomes(data: Any) -> list[ItemResult]:
     return [
         item.feedback_id or _error(item.error or {}) for item in BatchReply.from_reply(data).items
     ]

@@ -151,19 +151,19 @@ def _is_web_address(text: str) -> bool:
     return url.scheme in {"http", "https"} and bool(url.host) and (url.port or 0) < 2**16
 
 
-class Line(Protocol):
+class Transport(Protocol):
     """A way to the desk: a `Connection`, or a `FakeDesk`."""
 
     def send[Reply](self, call: Call[Reply]) -> Reply: ...
 
 
 #: While a `FakeDesk` is entered it is last in here, and takes every call of this process.
-stand_ins: list[Line] = []
+fake_desks: list[Transport] = []
 
 
-def connect(url: str | None = None, api_key: str | None = None) -> Line:
+def connect(url: str | None = None, api_key: str | None = None) -> Transport:
     """Looked up for each call, so that importing an agent needs no settings."""
-    return stand_ins[-1] if stand_ins else _shared_connection(Address.resolve(url, api_key))
+    return fake_desks[-1] if fake_desks else _shared_connection(Address.resolve(url, api_key))
 
 
 class Connection:
@@ -195,7 +195,7 @@ class Connection:
         attempt = partial(self._send_once, call, _TIMEOUT_SECONDS + call.wait)
         if call.is_watched:
             attempt = partial(self.unless_it_hangs, attempt)
-        for pause in pauses(call.tries - 1):
+        for pause in retry_pauses(call.tries - 1):
             try:
                 return attempt()
             except Unavailable as error:
@@ -288,11 +288,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_shared_connection.cache_clear)
 
 
-def pauses(count: int) -> Iterator[float]:
+def retry_pauses(count: int) -> Iterator[float]:
     return (0.1 * 2**index * random.uniform(1, 1.5) for index in range(count))  # noqa: S311
 
 
-def every_item(line: Line, path: str, params: dict[str, Any]) -> Iterator[Any]:
+def every_item(line: Transport, path: str, params: dict[str, Any]) -> Iterator[Any]:
     while True:
         page = line.send(Call("GET", path, Page[Any].from_reply, params=params))
         yield from page.items

@@ -31,37 +31,37 @@ _ANY_SIGNATURE = re.compile(rb'"signature":\s*"[\w.-]+"\s*}\s*\Z')
 
 
 @dataclass(frozen=True)
-class Report:
+class EvidenceReport:
     #: A sentence for each. The file is sound if there are none.
     faults: list[str]
     #: What a sound file proves.
     summary: str = ""
 
 
-def check_evidence(file: bytes, keys: Mapping[str, Any]) -> Report:
+def check_evidence(file: bytes, keys: Mapping[str, Any]) -> EvidenceReport:
     """`keys` must have come from the desk, and not with the file."""
     hashes = check_hashes(file)
     try:
         claims = _claims_on(file, keys)
     except BadSignature as fault:
-        return Report([str(fault), *hashes.faults])
+        return EvidenceReport([str(fault), *hashes.faults])
     if hashes.faults:
         return hashes
     when = datetime.fromtimestamp(claims["iat"], UTC)
     signed = f"Signed by {claims['iss']} on {when:%Y-%m-%d at %H:%M} UTC, with key {claims['kid']}."
-    return Report([], f"{signed}\n{hashes.summary}")
+    return EvidenceReport([], f"{signed}\n{hashes.summary}")
 
 
-def check_hashes(file: bytes) -> Report:
+def check_hashes(file: bytes) -> EvidenceReport:
     """All that can be checked of a file with no signature. A forger can make one that passes."""
     try:
         evidence = json.loads(file)
         faults = [*_faults_in_entries(evidence), *_faults_in_attachments(evidence)]
         head = bytes.fromhex(evidence["head"]["hash"]).hex()
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        return Report(["This is not a whole evidence file. It may have been cut short."])
+        return EvidenceReport(["This is not a whole evidence file. It may have been cut short."])
     summary = f"{len(evidence['entries'])} entries checked, head {head}"
-    return Report(faults, "" if faults else summary)
+    return EvidenceReport(faults, "" if faults else summary)
 
 
 def _claims_on(file: bytes, keys: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ def open_graph(spec: Spec) -> Iterator[Resumable]:
         with spec.explained():
             found = spec.load()
             # Only here, so that a process with no graph does without LangGraph.
-            from feedback.client.langgraph.loader import kept_open
+            from feedback.client.langgraph.loader import load
 
-            target = stack.enter_context(kept_open(found, name=spec.name))
+            target = stack.enter_context(load(found, name=spec.name))
         yield target

@@ -5,16 +5,22 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from functools import partial, wraps
 from typing import Any, Concatenate, Self
 
-from feedback.client.calls.asking import SECONDS_TO_WITHDRAW, AskingCalls, AskResult, filing, waits
+from feedback.client.calls.asking import (
+    SECONDS_TO_WITHDRAW,
+    AskingCalls,
+    AskResult,
+    filing_call,
+    waits,
+)
 from feedback.client.calls.events import MovingCalls, ReadingCalls, SubmittingCalls
 from feedback.client.calls.signals import ButtonCalls, LearningCalls
 from feedback.client.concurrency import in_thread
-from feedback.client.connection import Line, connect
+from feedback.client.connection import Transport, connect
 from feedback.client.errors import Misconfigured
 from feedback.client.spool import sender
 from feedback.client.subscriptions import (
-    Follower,
     Handler,
+    LogFollower,
     Start,
     Subscription,
     TaskSubscription,
@@ -40,7 +46,7 @@ class SyncFeedbackManager(
         self._use(partial(connect, url, api_key), xai_runtime)
 
     @classmethod
-    def _on(cls, line: Line, *, xai_runtime: Any = None) -> Self:
+    def _on(cls, line: Transport, *, xai_runtime: Any = None) -> Self:
         manager = cls()
         manager._use(lambda: line, xai_runtime)
         return manager
@@ -57,13 +63,13 @@ class SyncFeedbackManager(
         `topics` are patterns such as `feedback.*`. With a `timeout`, the stream ends once that
         many seconds have passed and it has caught up.
         """
-        follower = Follower(self._line_to_read(), topics, after, timeout)
+        follower = LogFollower(self._line_to_read(), topics, after, timeout)
         follower.start()
         return follower.entries()
 
     def subscribe(self, handler: Handler, topics: Topics = (), *, after: Start = 0) -> Subscription:
         """Call a function, on a thread of its own, with each entry that `stream` would give."""
-        return self._keep(ThreadSubscription(Follower(self._line(), topics, after), handler))
+        return self._keep(ThreadSubscription(LogFollower(self._line(), topics, after), handler))
 
     def flush(self) -> None:
         """Send what waits in the background. With the desk down, it stays in the spool."""
@@ -85,7 +91,7 @@ class SyncFeedbackManager(
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _use(self, line: Callable[[], Line], xai_runtime: Any) -> None:
+    def _use(self, line: Callable[[], Transport], xai_runtime: Any) -> None:
         self._line, self._recorder, self.xai_runtime = line, None, xai_runtime
         if xai_runtime is not None:
             from feedback.client.xai.collector import recorder_for
@@ -158,7 +164,10 @@ class FeedbackManager:
     ) -> AskResult:
         """As `SyncFeedbackManager.ask`. Cancelling it withdraws the request."""
         sync = self._sync
-        call, request = await in_thread(partial(filing, title, prompt, sync._cited(fields))), None
+        call, request = (
+            await in_thread(partial(filing_call, title, prompt, sync._cited(fields))),
+            None,
+        )
         try:
             request = await in_thread(lambda: sync._line().send(call))
             for seconds in waits(timeout):
@@ -179,7 +188,7 @@ class FeedbackManager:
         timeout: float | None = None,  # noqa: ASYNC109 - the stream ends, and does not raise
     ) -> AsyncGenerator[LogEntry]:
         """As `SyncFeedbackManager.stream`, for `async for`. "now" is when the loop starts."""
-        follower = Follower(await in_thread(self._sync._line_to_read), topics, after, timeout)
+        follower = LogFollower(await in_thread(self._sync._line_to_read), topics, after, timeout)
         async for entry in follower.aentries():
             yield entry
 
@@ -187,7 +196,7 @@ class FeedbackManager:
         self, handler: Handler, topics: Topics = (), *, after: Start = 0
     ) -> Subscription:
         """Call a function, sync or async, in a task on this loop, with each entry."""
-        follower = Follower(self._sync._line(), topics, after)
+        follower = LogFollower(self._sync._line(), topics, after)
         await in_thread(follower.start)
         return self._sync._keep(TaskSubscription(follower, handler))
 

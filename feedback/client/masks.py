@@ -91,7 +91,7 @@ _MOST_QUOTED_SECRETS = 50
 _SHORTEST_DESCRIBED_SECRET = 4
 
 
-def secrets_in(text: str) -> list[str]:
+def _secrets_in(text: str) -> list[str]:
     """The whole text, or the words of it that look like a secret, or nothing."""
     whole = text.strip()
     if _HEADER.fullmatch(whole):
@@ -162,7 +162,7 @@ def _mask(document: Any, secrets: list[str], name: str, secrecy: _Secrecy) -> An
     if not isinstance(document, str):
         return document
     if secrecy is _Secrecy.POSSIBLE:
-        found = secrets_in(document)
+        found = _secrets_in(document)
         secrets += found
         document = _mask_quotes(document, _longest(found))
     return _mask_text(document)

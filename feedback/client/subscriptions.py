@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from feedback.client.concurrency import in_thread
-from feedback.client.connection import Call, Line
+from feedback.client.connection import Call, Transport
 from feedback.client.errors import Conflict, Misconfigured, Unavailable
 from feedback.client.wire.entries import LogEntry, LogPage, LogQuery
 
@@ -34,9 +34,9 @@ _LONGEST_RETRY_SECONDS = 30.0
 _NEEDS_A_LOOP = "An async handler needs `FeedbackManager.subscribe`."
 
 
-class Follower:
+class LogFollower:
     def __init__(
-        self, line: Line, topics: Topics, after: Start, timeout: float | None = None
+        self, line: Transport, topics: Topics, after: Start, timeout: float | None = None
     ) -> None:
         patterns = [topics] if isinstance(topics, str) else list(topics)
         query = LogQuery.from_input({"topic": patterns, "after": 0 if after == "now" else after})
@@ -129,8 +129,8 @@ class Subscription:
         self.cancel()
 
 
-class _Following(Subscription):
-    def __init__(self, follower: Follower, handler: Handler) -> None:
+class _LogSubscription(Subscription):
+    def __init__(self, follower: LogFollower, handler: Handler) -> None:
         self._follower, self._handler = follower, handler
         self.position = follower.start()
 
@@ -173,8 +173,8 @@ class _Following(Subscription):
         return min(FIRST_RETRY_SECONDS * 2.0**doublings, _LONGEST_RETRY_SECONDS)
 
 
-class ThreadSubscription(_Following):
-    def __init__(self, follower: Follower, handler: Handler) -> None:
+class ThreadSubscription(_LogSubscription):
+    def __init__(self, follower: LogFollower, handler: Handler) -> None:
         if inspect.iscoroutinefunction(handler):
             raise Misconfigured(_NEEDS_A_LOOP)
         super().__init__(follower, handler)
@@ -203,8 +203,8 @@ class ThreadSubscription(_Following):
                 self._turn.wait_for(lambda: not self.is_active, self._pause)
 
 
-class TaskSubscription(_Following):
-    def __init__(self, follower: Follower, handler: Handler) -> None:
+class TaskSubscription(_LogSubscription):
+    def __init__(self, follower: LogFollower, handler: Handler) -> None:
         super().__init__(follower, handler)
         self._is_handling = False
         self._task = asyncio.create_task(self._run())

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 from uuid import UUID
 
-from feedback.client.attachments.budget import Lists, carrying
-from feedback.client.connection import Call, Line, every_item
+from feedback.client.attachments.budget import FileLists, call_with_files
+from feedback.client.connection import Call, Transport, every_item
 from feedback.client.errors import Invalid, Misconfigured
 from feedback.client.wire.provenance import ProvenanceBatch, ProvenanceReply
 from feedback.client.wire.requests import ReviewRequest
@@ -17,9 +17,9 @@ from feedback.client.wire.threads import (
     Lease,
     LeaseRequest,
     Renewal,
-    Sighting,
     ThreadReply,
     ThreadReport,
+    ThreadState,
 )
 
 
@@ -50,7 +50,7 @@ class HasThreads(Protocol):
 
 @dataclass(frozen=True)
 class HttpThreads:
-    line: Line
+    line: Transport
 
     def lease(self, wanted: LeaseRequest) -> Lease:
         # Few tries: an agent waits on this before every run.
@@ -59,11 +59,11 @@ class HttpThreads:
         return self._send_with_protocol(replace(call, is_watched=wanted.token is None))
 
     def report(self, report: ThreadReport) -> list[ReviewRequest]:
-        def call_with(files: Lists) -> Call[ThreadReply]:
+        def call_with(files: FileLists) -> Call[ThreadReply]:
             body = _with_files(report, files).as_input()
             return Call("POST", "/threads/report", ThreadReply.from_reply, body, is_watched=True)
 
-        return self.line.send(carrying(report.attachments, call_with)).requests
+        return self.line.send(call_with_files(report.attachments, call_with)).requests
 
     def pending(self, graph: str, thread_id: str) -> list[ReviewRequest]:
         params = {"graph_id": graph, "thread_id": thread_id, "state": "pending", "limit": 1000}
@@ -92,12 +92,12 @@ class HttpThreads:
         return self.line.send(Call("POST", path, Lease.from_reply, renewal.as_input()))
 
     def finish(self, delivery_id: UUID, finish: Finish) -> None:
-        def call_with(files: Lists) -> Call[None]:
+        def call_with(files: FileLists) -> Call[None]:
             seen = {"thread": _with_files(finish.thread, files)} if any(files) else {}
             body = finish.model_copy(update=seen).as_input()
             return Call("POST", f"/deliveries/{delivery_id}/finish", lambda _: None, body)
 
-        self.line.send(carrying(finish.thread.attachments, call_with))
+        self.line.send(call_with_files(finish.thread.attachments, call_with))
 
     def record(self, batch: ProvenanceBatch) -> ProvenanceReply:
         body = {"records": batch.records}
@@ -106,7 +106,7 @@ class HttpThreads:
         )
 
 
-def _with_files(sighting: Sighting, files: Lists) -> Sighting:
+def _with_files(sighting: ThreadState, files: FileLists) -> ThreadState:
     pauses = [
         pause.model_copy(update={"attachments": own}) if own else pause
         for pause, own in zip(sighting.pauses or (), files, strict=True)

@@ -10,7 +10,7 @@ from ninja.security import HttpBearer
 
 from feedback.access.api import ApiRequest, needs, no_content, reply
 from feedback.client.wire.base import Page, PageQuery
-from feedback.client.wire.buttons import Button, ButtonToken, CastVote, Vote
+from feedback.client.wire.buttons import Button, ButtonToken, ButtonVote, CastVote
 from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
 from feedback.sources.buttons import tokens
@@ -123,7 +123,7 @@ def _open_to_any_origin(view: Callable[..., HttpResponse]) -> Callable[..., Http
 
 @router.post("/votes", auth=ButtonAuth(), response=CastVote)
 @decorate_view(_open_to_any_origin)
-def cast_button_vote(request: VoteRequest, body: Vote) -> HttpResponse:
+def cast_button_vote(request: VoteRequest, body: ButtonVote) -> HttpResponse:
     """Takes a button's token, and never a key. A repeat changes nothing."""
     return reply(cast_vote(request.auth.grant, body, actor=request.auth.actor))
 

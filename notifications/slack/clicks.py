@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 
 from feedback.client.errors import Conflict, DeskError, Invalid, NotFound, Unavailable
-from feedback.client.wire.requests import Ballot, Verdict
+from feedback.client.wire.requests import Verdict, VoteDraft
 from feedback.contracts import GiveUp, TryLater
 from feedback.domain.actors import Actor
 from feedback.log.writing import writing
@@ -51,10 +51,10 @@ def handle(click: Click, target: Target, sender: Sender) -> None:
 def _act(click: Click, request: Request, target: Target, actor: Actor) -> None:
     match click.action.action_id.split(":"):
         case ["approve"]:
-            _vote(request, Ballot(digest=target.digest, decision=Verdict.APPROVE), actor)
+            _vote(request, VoteDraft(digest=target.digest, decision=Verdict.APPROVE), actor)
         case ["option", index]:
             ballot = {"digest": target.digest, "decision": Verdict.RESPOND}
-            _vote(request, Ballot.from_input(ballot | {"value": _option(request, index)}), actor)
+            _vote(request, VoteDraft.from_input(ballot | {"value": _option(request, index)}), actor)
         case ["form", mode]:
             _open_form(click, request, target, mode, actor)
         case ["claim"]:
@@ -72,7 +72,7 @@ def _option(request: Request, index: str) -> object:
     raise Invalid("That is not one of the request's options, so nothing was sent.")
 
 
-def _vote(request: Request, ballot: Ballot, actor: Actor) -> None:
+def _vote(request: Request, ballot: VoteDraft, actor: Actor) -> None:
     votes = request.decisions.filter(actor=actor.id, lapse=None)
     before = votes.count()
     request = decide(request.id, ballot, actor=actor)

@@ -10,7 +10,7 @@ from django.db import OperationalError
 from feedback.access.models import Member, User
 from feedback.client.dialects import outcome_of
 from feedback.client.errors import DeskError, Forbidden, StaleDigest, Unavailable
-from feedback.client.wire.requests import Ballot, BulkBallot, RequestState
+from feedback.client.wire.requests import BulkVoteDraft, RequestState, VoteDraft
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
@@ -37,7 +37,7 @@ from reviews.policy.quorum import Quorum, quorum_of
 from reviews.queries import check_rights, counts_in, find_request, requests_of, why_not_in_bulk
 
 
-def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = False) -> Request:
+def decide(request_id: UUID, ballot: VoteDraft, *, actor: Actor, in_bulk: bool = False) -> Request:
     """Record a vote on the revision that the ballot quotes, and close the request if that is due.
 
     Repeating one's own decision changes nothing.
@@ -66,13 +66,13 @@ def decide(request_id: UUID, ballot: Ballot, *, actor: Actor, in_bulk: bool = Fa
     raise already_closed(expire_request(request.event_id, project_id=actor.project_id))
 
 
-def decide_many(bulk: BulkBallot, *, actor: Actor) -> list[Request | DeskError]:
+def decide_many(bulk: BulkVoteDraft, *, actor: Actor) -> list[Request | DeskError]:
     """The request or an error for each item, in order. Each is decided in its own transaction."""
     actor.require(Permission.REVIEW, Permission.DECIDE)
     shared = bulk.model_dump(exclude={"items"}, exclude_none=True)
     outcomes: list[Request | DeskError] = []
     for item in bulk.items:
-        ballot = Ballot.from_input({"digest": item.digest, **shared})
+        ballot = VoteDraft.from_input({"digest": item.digest, **shared})
         try:
             outcomes.append(decide(item.request_id, ballot, actor=actor, in_bulk=True))
         except DeskError as error:
@@ -82,7 +82,7 @@ def decide_many(bulk: BulkBallot, *, actor: Actor) -> list[Request | DeskError]:
     return outcomes
 
 
-def _check_vote(request: Request, ballot: Ballot, actor: Actor) -> CheckedVote:
+def _check_vote(request: Request, ballot: VoteDraft, actor: Actor) -> CheckedVote:
     """A revision never changes, so the ballot can be checked against it without the lock."""
     # They may be repeating an edit that moved the request out of their reach.
     if (actor.id, ballot.digest) not in {(d.actor, d.digest) for d in decisions_on(request.id)}:

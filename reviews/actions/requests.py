@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Max
 
-from feedback.client.attachments.intake import Enclosure
+from feedback.client.attachments.intake import AttachedFiles
 from feedback.client.dialects import Dialect, Question, detect, outcome_of, with_usable_schema
 from feedback.client.dialects.approval import with_files_attached
 from feedback.client.dialects.schemas import redact_annotations
@@ -19,7 +19,7 @@ from feedback.client.wire.events import (
     FeedbackTarget,
     FeedbackTargetType,
 )
-from feedback.client.wire.requests import Ballot, RequestDraft
+from feedback.client.wire.requests import RequestDraft, VoteDraft
 from feedback.db.statements import insert_all
 from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
@@ -82,7 +82,7 @@ def _note_match(log: Log, request: Request, stored: Rule, rule: AutoRule) -> Eff
 
 def _decide_by_rule(log: Log, request: Request, rule: AutoRule) -> None:
     said = {"comment": rule.comment} if rule.comment else {}
-    ballot = Ballot.from_input({"digest": request.digest, "decision": rule.decision, **said})
+    ballot = VoteDraft.from_input({"digest": request.digest, "decision": rule.decision, **said})
     actions = request.form.read(ballot)
     record_vote(log, request, CheckedVote(request.latest_revision(), actions, rule.comment))
     signals = draft_signals(request, actions, by_a_person=False)
@@ -97,7 +97,7 @@ class PreparedRequest:
     captured: Captured
     request: Request
     conversation: Conversation | None
-    enclosure: Enclosure
+    enclosure: AttachedFiles
 
 
 def file_request(draft: RequestDraft, *, actor: Actor) -> tuple[Request, bool]:
@@ -112,7 +112,7 @@ def file_request(draft: RequestDraft, *, actor: Actor) -> tuple[Request, bool]:
 
 
 def prepare_request(
-    draft: RequestDraft, enclosure: Enclosure, *, actor: Actor, **columns: Any
+    draft: RequestDraft, enclosure: AttachedFiles, *, actor: Actor, **columns: Any
 ) -> PreparedRequest:
     """Do all that needs no lock. `columns` are further columns of the request."""
     actor.require_queue(draft.queue)

@@ -10,10 +10,9 @@ from feedback.client.wire import limits
 from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.requests import (
     Assignee,
-    Ballot,
-    BulkBallot,
     BulkOutcome,
     BulkReply,
+    BulkVoteDraft,
     Cancellation,
     Comment,
     CommentDraft,
@@ -22,6 +21,7 @@ from feedback.client.wire.requests import (
     RequestQuery,
     RequestState,
     ReviewRequest,
+    VoteDraft,
     Wait,
 )
 from feedback.domain.actors import Permission
@@ -90,7 +90,7 @@ def get_attachment(request: ApiRequest, request_id: UUID, index: int) -> HttpRes
     auth=needs(Permission.REVIEW, Permission.DECIDE),
     response=ReviewRequest,
 )
-def decide_request(request: ApiRequest, request_id: UUID, body: Ballot) -> HttpResponse:
+def decide_request(request: ApiRequest, request_id: UUID, body: VoteDraft) -> HttpResponse:
     """Vote on what was shown. 409 if the request is closed, or has another `digest` by now."""
     return reply_with(decisions.decide(request_id, body, actor=request.auth), request)
 
@@ -109,7 +109,7 @@ def cancel_request(
 
 
 @router.post("/decisions", auth=needs(Permission.REVIEW, Permission.DECIDE), response=BulkReply)
-def decide_requests(request: ApiRequest, body: BulkBallot) -> HttpResponse:
+def decide_requests(request: ApiRequest, body: BulkVoteDraft) -> HttpResponse:
     """Where queues allow it. Each item gets the request's `state` or an `error`, in order."""
     outcomes = decisions.decide_many(body, actor=request.auth)
     items = [

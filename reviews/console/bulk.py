@@ -13,7 +13,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Conflict, DeskError, Invalid, StaleDigest
-from feedback.client.wire.requests import MAX_BULK_ITEMS, BulkBallot
+from feedback.client.wire.requests import MAX_BULK_ITEMS, BulkVoteDraft
 from feedback.domain.actors import Permission
 from reviews.actions.decisions import decide_many
 from reviews.actions.outcomes import already_closed
@@ -47,7 +47,7 @@ class BulkResult:
 
 
 def redirect_to_results(
-    visit: Visit, ballot: BulkBallot, outcomes: Sequence[Request | DeskError]
+    visit: Visit, ballot: BulkVoteDraft, outcomes: Sequence[Request | DeskError]
 ) -> HttpResponse:
     ids = [str(item.request_id) for item in ballot.items]
     refusals = {id_: why for id_, why in visit.session.get(_REFUSALS, {}).items() if id_ not in ids}
@@ -123,7 +123,7 @@ def _is_touched(posted: QueryDict) -> bool:
     return is_any_unticked or bool(posted.get("comment") or posted.get("note"))
 
 
-def _decide(visit: Visit, ballot: BulkBallot, drafted: set[UUID]) -> list[Request | DeskError]:
+def _decide(visit: Visit, ballot: BulkVoteDraft, drafted: set[UUID]) -> list[Request | DeskError]:
     """A draft may have been begun since the page was shown, as through its link to a request."""
     rest = [item for item in ballot.items if item.request_id not in drafted]
     decided = iter(decide_many(ballot.model_copy(update={"items": rest}), actor=visit.actor))
@@ -132,12 +132,12 @@ def _decide(visit: Visit, ballot: BulkBallot, drafted: set[UUID]) -> list[Reques
     ]
 
 
-def _read_ballot(visit: Visit) -> BulkBallot:
+def _read_ballot(visit: Visit) -> BulkVoteDraft:
     pairs = (item.partition(":") for item in visit.POST.getlist("item"))
     items = [{"request_id": request_id, "digest": digest} for request_id, _, digest in pairs]
     names = ("decision", "comment", "note")
     given = {name: visit.POST.get(name, "").replace("\r\n", "\n") or None for name in names}
-    return BulkBallot.from_input({"items": items, **given})
+    return BulkVoteDraft.from_input({"items": items, **given})
 
 
 def _show(

@@ -14,7 +14,7 @@ from feedback.access.queries import actor_names
 from feedback.access.visitors import Visit, members_only
 from feedback.client.documents import same
 from feedback.client.errors import DeskError, Invalid, StaleDigest
-from feedback.client.wire.requests import Ballot
+from feedback.client.wire.requests import VoteDraft
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
 from feedback.provenance.queries import why_of
@@ -120,7 +120,7 @@ def _submit(visit: Visit, request: Request) -> HttpResponse:
     return _show(visit, request, form, more, status=Invalid.status if form.has_errors else 200)
 
 
-def _decide(visit: Visit, request: Request, form: VoteForm, ballot: Ballot) -> bool:
+def _decide(visit: Visit, request: Request, form: VoteForm, ballot: VoteDraft) -> bool:
     """A comment that is still in its box is posted too, because the draft ends here."""
     text = visit.POST.get("text", "").replace("\r\n", "\n")
     try:

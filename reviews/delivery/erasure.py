@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from feedback.client.wire.attachments import Attachment
-from feedback.client.wire.threads import Pause, Sighting
+from feedback.client.wire.threads import Pause, ThreadState
 from feedback.provenance.models import Conversation
 from feedback.records import tombstones
 from feedback.records.tombstones import Name, TombstoneKind
@@ -67,7 +67,7 @@ def time_of_checkpoint(checkpoint_id: str | None) -> datetime | None:
 class ErasureFilter:
     """For one sighting of a thread."""
 
-    def __init__(self, thread: Thread, sighting: Sighting) -> None:
+    def __init__(self, thread: Thread, sighting: ThreadState) -> None:
         self._thread, self._checkpoint_id = thread, sighting.checkpoint_id
         self._written_at = time_of_checkpoint(sighting.checkpoint_id)
         self._has_new_message = sighting.has_new_message

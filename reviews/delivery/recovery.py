@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from feedback.client.attachments.intake import Enclosure
+from feedback.client.attachments.intake import AttachedFiles
 from feedback.client.errors import Conflict, StaleDigest
 from feedback.client.wire.attachments import Attachment
 from feedback.client.wire.requests import RequestDraft
@@ -136,5 +136,5 @@ def _prepare_copy(earlier: Request, actor: Actor) -> PreparedRequest:
         "warnings",
     )
     columns = {name: getattr(earlier, name) for name in kept}
-    enclosure = Enclosure([Attachment.from_reply(each) for each in earlier.attachments])
+    enclosure = AttachedFiles([Attachment.from_reply(each) for each in earlier.attachments])
     return prepare_request(draft, enclosure, actor=actor, supersedes=earlier, **columns)

@@ -10,12 +10,19 @@ from django.db.models import Q
 from django.db.models.functions import Greatest, Now
 
 from feedback.access.queries import keys_of_agent
-from feedback.client.attachments.intake import Enclosure
+from feedback.client.attachments.intake import AttachedFiles
 from feedback.client.documents import same
 from feedback.client.errors import Invalid, LeaseLost, ThreadBusy
 from feedback.client.wire.events import ExecutionContext
 from feedback.client.wire.requests import RequestState
-from feedback.client.wire.threads import Lease, LeaseRequest, Outcome, Pause, Sighting, ThreadReport
+from feedback.client.wire.threads import (
+    Lease,
+    LeaseRequest,
+    Outcome,
+    Pause,
+    ThreadReport,
+    ThreadState,
+)
 from feedback.db.fields import in_seconds
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
@@ -62,7 +69,7 @@ def _checked_settings(carried: dict[str, Any]) -> dict[str, Any]:
 class ThreadStateWriter:
     """Checks and redacts a sighting as it is made, so that none of that happens under the lock."""
 
-    def __init__(self, thread: Thread, sighting: Sighting, *, actor: Actor) -> None:
+    def __init__(self, thread: Thread, sighting: ThreadState, *, actor: Actor) -> None:
         self._thread, self._sighting, self._actor = thread, sighting, actor
         pauses = sighting.pauses_with_subjects
         self._erasures = ErasureFilter(thread, sighting)
@@ -125,7 +132,9 @@ class ThreadStateWriter:
         elif known and has_news and known.is_pending:
             self._warnings[known.id] = warnings
 
-    def _prepare(self, pause: Pause, enclosure: Enclosure, warnings: list[str]) -> PreparedRequest:
+    def _prepare(
+        self, pause: Pause, enclosure: AttachedFiles, warnings: list[str]
+    ) -> PreparedRequest:
         thread = self._thread
         place = {
             "graph_id": thread.graph,

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from feedback.access.actions.members import add_member
 from feedback.client.errors import DeskError
-from feedback.client.wire.requests import Ballot, RequestDraft
+from feedback.client.wire.requests import RequestDraft, VoteDraft
 from feedback.domain.actors import Actor, Role, Via
 from feedback.domain.signal_rules import SignalRule
 from feedback.learning import actions as learning
@@ -180,7 +180,7 @@ def _decide_refund(
     ballot = {"digest": request.digest, "decision": "approve"} | said
     if ballot["decision"] == "edit":
         ballot["value"] = args | {"amount": amount / 4}
-    decisions.decide(request.id, Ballot.from_input(ballot), actor=reviewer)
+    decisions.decide(request.id, VoteDraft.from_input(ballot), actor=reviewer)
 
 
 def _check(outcomes: Iterable[object]) -> None:

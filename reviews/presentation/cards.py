@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.safestring import SafeString
 
 from feedback.client.dialects import Item
-from feedback.client.dialects.plain import Plain
+from feedback.client.dialects.plain import PlainDialect
 from feedback.client.documents import compact, plain_text
 from feedback.client.wire.requests import ActionDecision, Verdict
 from feedback.records.models import EXECUTION_IDS, Event
@@ -88,7 +88,7 @@ def _card(request: Request, item: Item, verdict: ActionDecision | None, room: in
 
 def answers_of(request: Request, revision: Revision | None = None) -> str:
     """What Approve and Reject tell the agent, where that is more than a yes and a no."""
-    answers = request.form.answers if isinstance(request.form, Plain) else None
+    answers = request.form.answers if isinstance(request.form, PlainDialect) else None
     if answers is None or (answers.approve is True and answers.reject is False):
         return ""
     rejecting = f"Rejecting answers {_in_words(answers.reject)}."

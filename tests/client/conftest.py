@@ -7,9 +7,9 @@ from tests.support.reviewing import OpenFakeDesk, RealDesk
 @pytest.fixture
 def real(project):
     desk = RealDesk(project)
-    connection.stand_ins.append(desk)
+    connection.fake_desks.append(desk)
     yield desk
-    connection.stand_ins.remove(desk)
+    connection.fake_desks.remove(desk)
 
 
 @pytest.fixture

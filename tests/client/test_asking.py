@@ -6,7 +6,7 @@ import pytest
 
 from feedback.client import FeedbackManager, Misconfigured, SyncFeedbackManager, Unavailable
 from feedback.client.calls import asking
-from feedback.client.connection import stand_ins
+from feedback.client.connection import fake_desks
 from tests.support.samples import CALL_SHAPES, approval, tool_calls
 
 PAYMENT = {"amount": Decimal(5000), "token": "hunter2"}
@@ -86,7 +86,7 @@ def test_an_answer_in_a_dialect_that_is_new_to_the_client_is_not_trusted(desk):
 @pytest.fixture
 def intercept(desk):
     """Calls a function once: before the first GET, or after the first POST."""
-    line = stand_ins[-1]
+    line = fake_desks[-1]
 
     class Intercepted:
         def __init__(self):
@@ -99,9 +99,9 @@ def intercept(desk):
             self.hooks.pop(call.method, lambda: None)()
             return reply
 
-    stand_ins.append(intercepted := Intercepted())
+    fake_desks.append(intercepted := Intercepted())
     yield intercepted.hooks.__setitem__
-    stand_ins.remove(intercepted)
+    fake_desks.remove(intercepted)
 
 
 def press_ctrl_c():

@@ -8,7 +8,7 @@ from feedback.client.dialects import Question, detect, outcome_of, schemas
 from feedback.client.documents import canonical, differences, walk
 from feedback.client.errors import Invalid
 from feedback.client.masks import MASK, mask_credentials, refill
-from feedback.client.wire.requests import Answers, Ballot
+from feedback.client.wire.requests import Answers, VoteDraft
 from tests.support.samples import (
     ALL_VERDICTS,
     CALL_SHAPES,
@@ -34,7 +34,7 @@ def asked(prompt, **fields):
 
 def read(dialect, decision=None, **fields):
     verdict = {"decision": decision} if decision else {}
-    return dialect.read(Ballot.from_input({"digest": "d", **verdict, **fields}))
+    return dialect.read(VoteDraft.from_input({"digest": "d", **verdict, **fields}))
 
 
 def answer(dialect, decision=None, **fields):

@@ -83,7 +83,7 @@ def nowhere(monkeypatch, tmp_path):
     monkeypatch.setenv("FEEDBACK_URL", f"http://127.0.0.1:{free_port()}")
     monkeypatch.setenv("FEEDBACK_API_KEY", "fdk_x")
     monkeypatch.setenv("FEEDBACK_SPOOL_DIR", str(tmp_path / "spool"))
-    monkeypatch.setattr(connection, "pauses", lambda count: ())
+    monkeypatch.setattr(connection, "retry_pauses", lambda count: ())
     yield
     for note in tmp_path.rglob("*.threads-*"):  # Or this process would go on trying to report it.
         note.unlink(missing_ok=True)

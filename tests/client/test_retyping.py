@@ -20,7 +20,7 @@ from feedback.client.masks import mask_credentials
 from feedback.client.resuming.pauses import answer_for
 from feedback.client.retyping import with_types_of
 from feedback.client.wire.deliveries import Assignment
-from feedback.client.wire.requests import Ballot
+from feedback.client.wire.requests import VoteDraft
 from tests.support.samples import CALL_SHAPES
 
 
@@ -106,7 +106,7 @@ def delivered(prompt, **ballot):
     document = to_json(prompt)
     shown = mask_credentials(document)
     dialect = detect(Question(shown, masked=list(differences(document, shown))))
-    sent = dialect.answer(dialect.read(Ballot.from_input({"digest": "d", **ballot})))
+    sent = dialect.answer(dialect.read(VoteDraft.from_input({"digest": "d", **ballot})))
     ids = {"id": uuid4(), "request_id": uuid4(), "interrupt_id": "i", "fingerprint": "f"}
     delivery = Assignment(**ids, dialect=dialect.name, answer=sent.value, refills=sent.refills)
     answer = answer_for(delivery, prompt)

@@ -69,9 +69,9 @@ def test_every_example_that_is_quoted_is_one_that_a_test_starts():
 def real(project):
     desk = RealDesk(project)
     desk._connection._http = project.key(SCOPES)
-    connection.stand_ins.append(desk)
+    connection.fake_desks.append(desk)
     yield desk
-    connection.stand_ins.remove(desk)
+    connection.fake_desks.remove(desk)
 
 
 @pytest.fixture(params=["real", "fake"])

@@ -15,9 +15,9 @@ def runtime():
 @pytest.fixture
 def desk(project):
     made = RealDesk(project)
-    connection.stand_ins.append(made)
+    connection.fake_desks.append(made)
     yield made
-    connection.stand_ins.remove(made)
+    connection.fake_desks.remove(made)
     sender.flush([made.threads])
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from feedback.client.dialects import Question, detect
 from feedback.client.errors import Invalid
-from feedback.client.wire.requests import ActionDecision, Ballot
+from feedback.client.wire.requests import ActionDecision, VoteDraft
 from reviews.domain import votes
 from tests.support.samples import tool_calls
 
@@ -26,7 +26,7 @@ def count(actions, earlier, required, *, proposal=None):
 
 def read(proposal, **ballot):
     dialect = detect(Question(tool_calls()))
-    return dialect.read(Ballot.from_input({"digest": "d", **ballot}), proposal)
+    return dialect.read(VoteDraft.from_input({"digest": "d", **ballot}), proposal)
 
 
 @given(voters, quorums, st.sampled_from([None, [EDIT]]))

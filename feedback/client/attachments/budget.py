@@ -15,13 +15,13 @@ from feedback.client.wire.attachments import (
 )
 
 #: The attachments of each request in one call.
-type Lists = Sequence[Sequence[AttachmentDraft]]
+type FileLists = Sequence[Sequence[AttachmentDraft]]
 
 # In base64 this passes a proxy that takes 1 MB, as nginx does by default.
 _ROOM_BEHIND_A_PROXY = 512 * 1024
 
 
-def nameable(drafts: Sequence[AttachmentDraft]) -> list[AttachmentDraft]:
+def within_count(drafts: Sequence[AttachmentDraft]) -> list[AttachmentDraft]:
     """As many as one request can name. The last then counts the rest."""
     if len(drafts) <= MAX_NAMED_ATTACHMENTS:
         return list(drafts)
@@ -30,12 +30,12 @@ def nameable(drafts: Sequence[AttachmentDraft]) -> list[AttachmentDraft]:
     return [*named, AttachmentDraft(name=rest, left_out=Omission.TOO_MANY)]
 
 
-def contents_of(lists: Lists) -> dict[str, bytes]:
+def contents_of(lists: FileLists) -> dict[str, bytes]:
     every = (draft for drafts in lists for draft in drafts)
     return {str(draft.content_hash): draft.content for draft in every if draft.content is not None}
 
 
-def within_limits(lists: Lists, room: int | None = None) -> list[list[AttachmentDraft]]:
+def within_limits(lists: FileLists, room: int | None = None) -> list[list[AttachmentDraft]]:
     """Earlier files come first. Content that several share is carried, and counted, once."""
     budget = _Budget(contents_of(lists), room)
     return [budget.spend_on(drafts) for drafts in lists]
@@ -75,12 +75,12 @@ class _Budget:
         return draft.with_source(data=content) if draft.data is None else draft
 
 
-def carrying[Reply](
-    lists: Lists, call_with: Callable[[Lists], Call[Reply]], room: int | None = None
+def call_with_files[Reply](
+    lists: FileLists, call_with: Callable[[FileLists], Call[Reply]], room: int | None = None
 ) -> Call[Reply]:
     """The call with these files. If it is refused for its size, it is made again with fewer."""
     fitted = within_limits(lists, room)
     if not (carried := sum(map(len, contents_of(fitted).values()))):
         return call_with(fitted)
     less = _ROOM_BEHIND_A_PROXY if carried > _ROOM_BEHIND_A_PROXY else 0
-    return replace(call_with(fitted), smaller=partial(carrying, lists, call_with, less))
+    return replace(call_with(fitted), smaller=partial(call_with_files, lists, call_with, less))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
-from feedback.client.attachments.budget import Lists, contents_of, within_limits
+from feedback.client.attachments.budget import FileLists, contents_of, within_limits
 from feedback.client.wire.attachments import Attachment, AttachmentDraft, Display, Omission
 
 _SIGNATURES = {
@@ -29,7 +29,7 @@ _KEPT_OF_THE_END = 40
 
 
 @dataclass(frozen=True)
-class Enclosure:
+class AttachedFiles:
     """One request's attachments, and by their hashes the contents that have yet to be stored."""
 
     attachments: list[Attachment] = field(default_factory=list)
@@ -48,12 +48,12 @@ class _Examined:
     shown_as: Display
 
 
-class Intake:
+class FileIntake:
     """Looks at each content once, however many of the call's requests have it."""
 
     def __init__(
         self,
-        lists: Lists,
+        lists: FileLists,
         redact: Callable[[Any], Any],
         can_show_image: Callable[[bytes], bool] = bool,
     ) -> None:
@@ -61,8 +61,8 @@ class Intake:
         self._given, self._examined = contents_of(self._lists), dict[str, _Examined]()
         self._redact, self._can_show_image = redact, can_show_image
 
-    def enclosure(self, index: int = 0) -> Enclosure:
-        enclosure = Enclosure()
+    def enclosure(self, index: int = 0) -> AttachedFiles:
+        enclosure = AttachedFiles()
         for draft in self._lists[index]:
             labels = self._labels_of(draft)
             if (given := draft.content_hash) is None:

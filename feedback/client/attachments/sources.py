@@ -37,14 +37,14 @@ _ADDRESSES = ("url", "image_url", "file_url", "uri", "file_uri", "fileUri", "fil
 type Content = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[Any]
 #: A path, a URL, bytes, an open file, `(name, content)`, `(name, content, media_type)`, a
 #: message's content block, or an attachment as `POST /requests` takes it.
-type File = Content | tuple[str, Content] | tuple[str, Content, str] | Mapping[str, Any]
-type Files = File | Iterable[File]
+type FileSource = Content | tuple[str, Content] | tuple[str, Content, str] | Mapping[str, Any]
+type Files = FileSource | Iterable[FileSource]
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
 _BYTES = (bytes, bytearray, memoryview)
 
 
-def is_file_block(block: Any) -> bool:
+def _is_file_block(block: Any) -> bool:
     if not isinstance(block, Mapping):
         return False
     if "type" in block:
@@ -55,14 +55,14 @@ def is_file_block(block: Any) -> bool:
 def file_blocks_in(content: Any) -> Iterator[Mapping[str, Any]]:
     """Those of a message's content, and of the tools' results within it."""
     for block in content if isinstance(content, list) else ():
-        if is_file_block(block):
+        if _is_file_block(block):
             yield block
         elif isinstance(block, Mapping):
             result = block.get("toolResult", block)
             yield from file_blocks_in(result.get("content") if isinstance(result, dict) else None)
 
 
-def name_in(block: Mapping[str, Any]) -> str:
+def name_of_block(block: Mapping[str, Any]) -> str:
     """Its own name or, as most blocks have none, what kind of thing it is."""
     if name := _first(_flattened(block), _NAMES, str):
         return plain_text(name, longest=MAX_NAME_LENGTH)
@@ -72,20 +72,20 @@ def name_in(block: Mapping[str, Any]) -> str:
 
 def draft_of_block(block: Mapping[str, Any], **labels: str) -> AttachmentDraft:
     """Never raises, and never opens a path: a customer or a model may have written the block."""
-    fields, labels = _flattened(block), {"name": name_in(block), **labels}
+    fields, labels = _flattened(block), {"name": name_of_block(block), **labels}
     declared = _first(fields, _MEDIA_TYPES, str)
     try:
         typed = {"media_type": declared} if declared else {}
-        return AttachmentDraft.from_input(labels | typed | _source_in(fields))
+        return AttachmentDraft.from_input(labels | typed | _source_of_block(fields))
     except Invalid:
         return AttachmentDraft.from_input(labels | {"left_out": Omission.UNREADABLE})
 
 
-def address_of(url: str) -> dict[str, str]:
+def _url_source(url: str) -> dict[str, str]:
     return {"url": url if is_data_url(url) else plain_text(url, longest=MAX_URL_LENGTH)}
 
 
-def _source_in(fields: dict[str, Any]) -> dict[str, Any]:
+def _source_of_block(fields: dict[str, Any]) -> dict[str, Any]:
     data, encoding = _first(fields, _DATA, str, bytes), fields.get("source_type") or fields["type"]
     if encoding == "content":  # An Anthropic document that is made of text blocks.
         parts = fields.get("content")
@@ -96,7 +96,7 @@ def _source_in(fields: dict[str, Any]) -> dict[str, Any]:
     if text := _first(fields, ("text",), str):
         return {"text": text}
     address = _first(fields, ("id",) if encoding == "id" else _ADDRESSES, str)
-    return address_of(address) if address else {}
+    return _url_source(address) if address else {}
 
 
 def _flattened(block: Mapping[str, Any]) -> dict[str, Any]:
@@ -150,12 +150,12 @@ def _holds_bytes(content: Any) -> bool:
 def _draft_of(file: Any) -> AttachmentDraft:
     if isinstance(file, AttachmentDraft):
         return file
-    if is_file_block(file):
+    if _is_file_block(file):
         return draft_of_block(file)
     if isinstance(file, Mapping):
         return AttachmentDraft.from_input(dict(file))
     if isinstance(file, str) and (is_data_url(file) or _URL.match(file)):
-        return AttachmentDraft.from_input(address_of(file))
+        return AttachmentDraft.from_input(_url_source(file))
     if not _is_named(file):
         return AttachmentDraft.from_input(_labels_of(file) | _source_of(file))
     content = to_json(file[1]).encode() if isinstance(file[1], str) else file[1]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from feedback.client.attachments.budget import Lists, carrying, nameable
+from feedback.client.attachments.budget import FileLists, call_with_files, within_count
 from feedback.client.attachments.sources import drafts_of
 from feedback.client.calls.base import Calls, repeatable
 from feedback.client.connection import Call
@@ -76,7 +76,7 @@ class AskingCalls(Calls):
         bytes or open files. The wait outlasts a restart of the desk. If the caller is interrupted,
         as by Ctrl-C, the request is withdrawn.
         """
-        call, request = filing(title, prompt, self._cited(fields)), None
+        call, request = filing_call(title, prompt, self._cited(fields)), None
         try:
             request = self._line().send(call)
             for seconds in waits(timeout):
@@ -112,15 +112,15 @@ class AskingCalls(Calls):
             logger.warning("%s has lost its asker, and was not withdrawn: %s", which, error)
 
 
-def filing(title: str, prompt: Any, fields: Mapping[str, Any]) -> Call[ReviewRequest]:
+def filing_call(title: str, prompt: Any, fields: Mapping[str, Any]) -> Call[ReviewRequest]:
     draft = repeatable({"title": title, **fields, "attachments": None})
     body = RequestDraft.from_input(draft | {"prompt": to_json(prompt)}).as_input()
 
-    def call_with(lists: Lists) -> Call[ReviewRequest]:
+    def call_with(lists: FileLists) -> Call[ReviewRequest]:
         files = {"attachments": [each.as_input() for each in lists[0]]} if lists[0] else {}
         return Call("POST", "/requests", _read_filed, body | files)
 
-    return carrying([nameable(drafts_of(fields.get("attachments")))], call_with)
+    return call_with_files([within_count(drafts_of(fields.get("attachments")))], call_with)
 
 
 def _read_filed(reply: Any) -> ReviewRequest:

@@ -2,7 +2,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from feedback.client.connection import Line
+from feedback.client.connection import Transport
 from feedback.client.documents import to_json
 from feedback.client.spool import sender
 from feedback.client.spool.folders import EVENTS
@@ -18,10 +18,10 @@ type LookUp = Callable[[str | None], FeedbackProvenanceReference | None]
 class Calls:
     """What the parts of a manager share."""
 
-    _line: Callable[[], Line]
+    _line: Callable[[], Transport]
     _recorder: "Recorder | None"
 
-    def _line_to_read(self) -> Line:
+    def _line_to_read(self) -> Transport:
         """A read sees the failures that this process has captured so far."""
         line = self._line()
         sender.flush([HttpThreads(line)], EVENTS)

@@ -25,7 +25,7 @@ from feedback.client.wire.events import (
 )
 from feedback.client.wire.events import FeedbackStatus as Status
 
-type Item = FeedbackSubmission | Mapping[str, Any]
+type Submission = FeedbackSubmission | Mapping[str, Any]
 
 type Resolution = Mapping[str, Any] | str | None
 
@@ -66,7 +66,7 @@ class SubmittingCalls(Calls):
         )
         return self._line().send(Call("POST", "/feedback", FeedbackEvent.from_reply, body))
 
-    def submit_many(self, items: Iterable[Item]) -> list[UUID | DeskError]:
+    def submit_many(self, items: Iterable[Submission]) -> list[UUID | DeskError]:
         """Each item's `feedback_id` or its error, in order. A bad item loses no good one.
 
         An item holds the arguments of `submit`. There may be any number of them.
@@ -77,7 +77,7 @@ class SubmittingCalls(Calls):
         outcomes = iter(send_batches(self._line(), bodies))
         return [body if isinstance(body, Invalid) else next(outcomes) for body in checked]
 
-    def _checked(self, item: Item, look_up: LookUp) -> dict[str, Any] | Invalid:
+    def _checked(self, item: Submission, look_up: LookUp) -> dict[str, Any] | Invalid:
         if not isinstance(item, FeedbackSubmission | Mapping):
             return Invalid.field("body", "must be an object")
         try:

@@ -35,7 +35,7 @@ _IGNORED = (
 
 
 @dataclass(frozen=True)
-class Method:
+class _Method:
     starts: bool
     listens_to: Condition | None
     restarts_on: Condition | None
@@ -50,7 +50,7 @@ class Method:
         return len(either) > 1 and self.outcomes is None
 
 
-def methods_of(flow: Flow) -> dict[str, Method]:
+def _methods_of(flow: Flow) -> dict[str, _Method]:
     defined = flow.flow_definition().methods
     declared = {
         name: frozenset((each.human_feedback and each.human_feedback.emit) or each.emit or ())
@@ -61,7 +61,7 @@ def methods_of(flow: Flow) -> dict[str, Method]:
     unexplained = frozenset(heard.difference(defined, *declared.values()))
     has_plain_start = any(each.start is True for each in defined.values())
     return {
-        name: Method(
+        name: _Method(
             starts=each.start is True if has_plain_start else bool(each.start),
             listens_to=each.listen,
             restarts_on=None if isinstance(each.start, bool) else each.start,
@@ -72,8 +72,8 @@ def methods_of(flow: Flow) -> dict[str, Method]:
     }
 
 
-class Schedule:
-    def __init__(self, methods: Mapping[str, Method]) -> None:
+class _Schedule:
+    def __init__(self, methods: Mapping[str, _Method]) -> None:
         self._methods = methods
         #: Methods that are running, or have been triggered and wait for their turn.
         self.due: Counter[str] = Counter()
@@ -160,7 +160,7 @@ def pausing(
     names = {"flow": type(flow).__name__, "method": context.method_name}
     pause = _Pause(context, Misconfigured(_IGNORED.format(**names)))
     try:
-        if lost := questions_lost(flow, context.method_name):
+        if lost := _questions_lost(flow, context.method_name):
             listed = ", ".join(f"`{name}`" for name in sorted(lost))
             raise Misconfigured(_WOULD_LOSE.format(lost=listed, **names))
         watch.raise_if_ignored()
@@ -173,20 +173,20 @@ def pausing(
         watch.pauses.append(pause)
 
 
-def questions_lost(flow: Flow, asking: str) -> set[str]:
+def _questions_lost(flow: Flow, asking: str) -> set[str]:
     """The questions that the flow might come to, but not once it has paused at this one."""
-    methods = methods_of(flow)
-    now = _schedule_of(flow, Schedule(methods))
+    methods = _methods_of(flow)
+    now = _schedule_of(flow, _Schedule(methods))
     now.due -= Counter([asking])
     in_other_branches = now.within_reach(stopping_at=asking)
-    unpaused, resumed = now.copy(), Schedule(methods)
+    unpaused, resumed = now.copy(), _Schedule(methods)
     unpaused.finish(asking, methods[asking].outcomes)
     resumed.resume(asking, methods[asking].outcomes)
     behind_joins = unpaused.within_reach() - resumed.within_reach()
     return {name for name in in_other_branches | behind_joins if methods[name].asks}
 
 
-def _schedule_of(flow: Flow, schedule: Schedule) -> Schedule:
+def _schedule_of(flow: Flow, schedule: _Schedule) -> _Schedule:
     """Replays the run since its kickoff or, as CrewAI forgets the rest, since its last pause."""
     finished = [(name, schedule.outcomes_in(name, out)) for name, out in finished_methods(flow)]
     pauses = {name for name, step in steps_of(type(flow)).items() if step.options.wait is None}

@@ -14,15 +14,15 @@ from crewai.flow.persistence import FlowPersistence
 from crewai.flow.persistence.factory import default_flow_persistence
 from pydantic import PrivateAttr
 
-from feedback.client.crewai.options import Options, steps_of
-from feedback.client.crewai.questions import FlowQuestion, Reply, expect, pause_id
+from feedback.client.crewai.options import FlowOptions, steps_of
+from feedback.client.crewai.questions import FlowQuestion, Reply, expect_reply, pause_id
 from feedback.client.documents import to_json
 from feedback.client.errors import Invalid, LeaseLost, Misconfigured, describe_error
 from feedback.client.masks import refill
 from feedback.client.resuming import outcomes
 from feedback.client.resuming.outcomes import masked_traceback
 from feedback.client.resuming.targets import DELIVERY_MARK, VERSION_MARK, Turn
-from feedback.client.wire.threads import Outcome, Sighting
+from feedback.client.wire.threads import Outcome, ThreadState
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def persistence_of(flow: Flow) -> FlowPersistence:
 
 
 @dataclass(frozen=True)
-class StoredPause:
+class _StoredPause:
     state: dict[str, Any]
     context: PendingFeedbackContext
 
@@ -56,7 +56,7 @@ class StoredPause:
         return None if row is None else cls(*row)
 
 
-class Journal:
+class _Journal:
     """One delivery's progress, stored as if it were the state of a flow with the delivery's id.
 
     CrewAI deletes a pause before its listeners run, so a retry has only this to go by.
@@ -67,18 +67,18 @@ class Journal:
         self._record = (turn.delivery.attempted and persistence.load_state(self._id)) or {}
 
     @property
-    def copy(self) -> StoredPause | None:
+    def copy(self) -> _StoredPause | None:
         if "context" not in self._record:
             return None
         context = PendingFeedbackContext.from_dict(self._record["context"])
-        return StoredPause(self._record["state"], context)
+        return _StoredPause(self._record["state"], context)
 
     @property
     def ending(self) -> dict[str, Any] | None:
         """Fields of the outcome, once the run has come to its end or to its next pause."""
         return self._record.get("ending")
 
-    def keep_copy(self, pause: StoredPause) -> None:
+    def keep_copy(self, pause: _StoredPause) -> None:
         self._write({"state": pause.state, "context": pause.context.to_dict()})
 
     def keep_ending(self, ending: dict[str, Any]) -> None:
@@ -95,10 +95,10 @@ class FencedPersistence(FlowPersistence):  # type: ignore[misc]
     """
 
     _inner: FlowPersistence = PrivateAttr()
-    _pause: StoredPause = PrivateAttr()
+    _pause: _StoredPause = PrivateAttr()
     _turn: Turn = PrivateAttr()
 
-    def __init__(self, inner: FlowPersistence, pause: StoredPause, turn: Turn) -> None:
+    def __init__(self, inner: FlowPersistence, pause: _StoredPause, turn: Turn) -> None:
         super().__init__()
         self._inner, self._pause, self._turn = inner, pause, turn
 
@@ -133,38 +133,38 @@ class FencedPersistence(FlowPersistence):  # type: ignore[misc]
 class ResumableFlow:
     flow_class: type[Flow]
     persistence: FlowPersistence
-    options: Options
+    options: FlowOptions
 
     def deliver(self, turn: Turn) -> Outcome:
-        return _Try(self, turn).outcome()
+        return _FlowDelivery(self, turn).outcome()
 
-    def inspect(self, thread_id: str) -> Sighting:
-        stored = StoredPause.load(self.persistence, thread_id)
+    def inspect(self, thread_id: str) -> ThreadState:
+        stored = _StoredPause.load(self.persistence, thread_id)
         if stored is None:
             if self.persistence.load_state(thread_id) is None:
                 raise Misconfigured(_NO_SUCH_FLOW)
-            return Sighting(pauses=[])
+            return ThreadState(pauses=[])
         context = stored.context
         if VERSION_MARK not in context.metadata:  # It waits at another provider's question.
-            return Sighting(pauses=[])
+            return ThreadState(pauses=[])
         if (step := steps_of(self.flow_class).get(context.method_name)) is None:
             raise Misconfigured(
                 _UNKNOWN_STEP.format(method=context.method_name, outcome="feedback")
             )
         state = self.flow_class.from_pending(thread_id, self.persistence).state
         pause = FlowQuestion(context, step.options).as_pause(state)
-        return Sighting(pauses=[pause], version=context.metadata[VERSION_MARK])
+        return ThreadState(pauses=[pause], version=context.metadata[VERSION_MARK])
 
 
-class _Try:
+class _FlowDelivery:
     def __init__(self, target: ResumableFlow, turn: Turn) -> None:
         self._target, self._turn, self._delivery = target, turn, turn.delivery
-        self._journal = Journal(target.persistence, turn)
+        self._journal = _Journal(target.persistence, turn)
 
     def outcome(self) -> Outcome:
         if ending := self._journal.ending:
             return self._ended("delivered", **ending)
-        stored = StoredPause.load(self._target.persistence, self._turn.thread_id)
+        stored = _StoredPause.load(self._target.persistence, self._turn.thread_id)
         if stored and pause_id(stored.context) == self._delivery.interrupt_id:
             return self._resume(stored)
         if (copy := self._journal.copy) is None:
@@ -175,7 +175,7 @@ class _Try:
             return self._ended("delivered", run="paused")
         return self._ended("needs_operator", cause=outcomes.DRIVEN_BY_ANOTHER)
 
-    def _not_found(self, stored: StoredPause | None) -> Outcome:
+    def _not_found(self, stored: _StoredPause | None) -> Outcome:
         """With no sighting, which would withdraw a later pause that is filed and not yet stored."""
         asked_at = self._delivery.interrupt_id.rpartition("@")[2]
         overtaken = stored is not None and stored.context.requested_at.isoformat() > asked_at
@@ -186,7 +186,7 @@ class _Try:
             return Outcome(state="failed", cause=_NO_SUCH_FLOW)
         return Outcome(state="stale", cause=outcomes.MOVED_ON)
 
-    def _resume(self, pause: StoredPause) -> Outcome:
+    def _resume(self, pause: _StoredPause) -> Outcome:
         method = pause.context.method_name
         if (step := steps_of(self._target.flow_class).get(method)) is None:
             return _unknown_step(method, "feedback")
@@ -206,10 +206,10 @@ class _Try:
         answer = refill(self._delivery.answer, self._delivery.refills, question.prompt)
         return question.read(answer, next((a.get("comment") for a in self._delivery.actions), None))
 
-    def _run(self, pause: StoredPause, reply: Reply, options: Options) -> Outcome:
+    def _run(self, pause: _StoredPause, reply: Reply, options: FlowOptions) -> Outcome:
         fenced = FencedPersistence(self._target.persistence, pause, self._turn)
         flow = self._target.flow_class.from_pending(self._turn.thread_id, fenced)
-        expect(flow, pause.context.method_name, reply, self._delivery.request_id)
+        expect_reply(flow, pause.context.method_name, reply, self._delivery.request_id)
         self._turn.mark_attempted()
         self._journal.keep_copy(pause)
         try:
@@ -236,7 +236,7 @@ def _unknown_step(method: str, outcome: str) -> Outcome:
     return outcomes.unread("needs_operator", _UNKNOWN_STEP.format(method=method, outcome=outcome))
 
 
-def _ending_of(returned: Any, options: Options) -> dict[str, Any]:
+def _ending_of(returned: Any, options: FlowOptions) -> dict[str, Any]:
     if isinstance(returned, HumanFeedbackPending):
         return {"run": "paused"}
     try:

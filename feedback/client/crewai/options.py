@@ -12,7 +12,7 @@ from feedback.client.resuming.targets import BaseOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(BaseOptions):
+class FlowOptions(BaseOptions):
     describe: Callable[[PendingFeedbackContext, Any], Mapping[str, Any] | None] | None = None
     approve: str | None = None
     reject: str | None = None
@@ -29,21 +29,21 @@ class Options(BaseOptions):
 
 
 @dataclass(frozen=True)
-class Step:
+class FeedbackStep:
     """A method that pauses at the desk, as the code has it now."""
 
-    options: Options
+    options: FlowOptions
     emit: Sequence[str]
 
     def routes(self, outcome: str | None) -> bool:
         return outcome in self.emit if self.emit else outcome is None
 
 
-def steps_of(flow_class: type[Flow]) -> dict[str, Step]:
+def steps_of(flow_class: type[Flow]) -> dict[str, FeedbackStep]:
     steps = {}
     for name, method in flow_class.flow_definition().methods.items():
         if (asks := method.human_feedback) is not None:
             provider = asks.provider or flow_config.hitl_provider
-            if isinstance(provider, Options):
-                steps[name] = Step(provider, asks.emit or ())
+            if isinstance(provider, FlowOptions):
+                steps[name] = FeedbackStep(provider, asks.emit or ())
     return steps

@@ -16,16 +16,16 @@ from feedback.client.crewai.delivery import (
     ResumableFlow,
     persistence_of,
 )
-from feedback.client.crewai.options import Options
-from feedback.client.crewai.questions import FlowQuestion, Reply, expect
+from feedback.client.crewai.options import FlowOptions
+from feedback.client.crewai.questions import FlowQuestion, Reply, expect_reply
 from feedback.client.dialects.base import EXPIRY_MESSAGE
 from feedback.client.errors import Conflict, DeskError, Unavailable
 from feedback.client.manager import SyncFeedbackManager, async_side
 from feedback.client.resuming.backlog import Backlog
-from feedback.client.resuming.leases import Visit
-from feedback.client.resuming.targets import VERSION_MARK, offer_to_stand_in
+from feedback.client.resuming.leases import LeasedThread
+from feedback.client.resuming.targets import VERSION_MARK, register_with_fake_desk
 from feedback.client.wire.requests import RequestState, ReviewRequest
-from feedback.client.wire.threads import Pause, Sighting
+from feedback.client.wire.threads import Pause, ThreadState
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class NoAnswer(DeskError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeskProvider(Options):
+class DeskProvider(FlowOptions):
     """For `@human_feedback(provider=...)`. Pauses the flow, or with `wait=SECONDS` waits."""
 
     def request_feedback(self, context: PendingFeedbackContext, flow: Flow) -> Any:
@@ -60,12 +60,12 @@ class DeskProvider(Options):
             return  # The runner has the lease, and files the pause once it is stored.
         desk = (self.manager or SyncFeedbackManager())._threads
         target = ResumableFlow(type(flow), persistence_of(flow), self)
-        offer_to_stand_in(desk, target)
-        visit = Visit(desk, self.name, flow_id, {FILED_AT: time.time()})
+        register_with_fake_desk(desk, target)
+        visit = LeasedThread(desk, self.name, flow_id, {FILED_AT: time.time()})
         backlog = Backlog(desk, target)
         try:
             visit.lease(_LEASE_TIMEOUT_SECONDS)
-            visit.report(lambda: Sighting(pauses=pauses, version=self.version))
+            visit.report(lambda: ThreadState(pauses=pauses, version=self.version))
         except (Unavailable, Conflict) as error:
             if not backlog.is_kept:
                 raise
@@ -89,7 +89,7 @@ class DeskProvider(Options):
         timeout = seconds + _SECONDS_PAST_THE_DEADLINE
         request = await async_side(self.manager).ask(timeout=timeout, **fields)
         reply = _reply_to(question, request)
-        expect(flow, method_name, reply, request.id)
+        expect_reply(flow, method_name, reply, request.id)
         return reply.feedback
 
 

@@ -9,7 +9,7 @@ from crewai.flow import Flow, HumanFeedbackResult, PendingFeedbackContext
 from pydantic import BaseModel
 
 from feedback.client.crewai.internals import FINALIZE_FEEDBACK, wrapped
-from feedback.client.crewai.options import Options
+from feedback.client.crewai.options import FlowOptions
 from feedback.client.dialects.approval import FORMAT_VERSION, PROMPT_TYPE
 from feedback.client.documents import canonical, fingerprint, json_type, same, to_json
 from feedback.client.errors import Invalid, Misconfigured, describe_error
@@ -36,7 +36,7 @@ class Reply:
 
 
 class FlowQuestion:
-    def __init__(self, context: PendingFeedbackContext, options: Options) -> None:
+    def __init__(self, context: PendingFeedbackContext, options: FlowOptions) -> None:
         self._context, self._options = context, options
         # As CrewAI stores it, so that another process arrives at the same fingerprint.
         self._draft = to_json(context.to_dict()["method_output"])
@@ -133,7 +133,7 @@ class FlowQuestion:
         return {name: value for name, value in described.items() if value is not None}
 
 
-def _yes_and_no(context: PendingFeedbackContext, options: Options) -> dict[str, str]:
+def _yes_and_no(context: PendingFeedbackContext, options: FlowOptions) -> dict[str, str]:
     """The outcomes behind Approve and Reject. With no way to say no, neither is offered."""
     emit = context.emit or []
     named = {"approve": options.approve, "reject": options.reject}
@@ -151,7 +151,7 @@ def _yes_and_no(context: PendingFeedbackContext, options: Options) -> dict[str, 
     return {verdict: outcome for verdict, outcome in pair.items() if outcome in emit}
 
 
-def expect(flow: Flow, method_name: str, reply: Reply, request_id: UUID) -> None:
+def expect_reply(flow: Flow, method_name: str, reply: Reply, request_id: UUID) -> None:
     """Have the method's next feedback be this reply, on this one instance of the flow."""
     wrapped(flow, FINALIZE_FEEDBACK, _ExactReplies).expected[method_name] = reply, request_id
 

@@ -15,10 +15,10 @@ from feedback.client.wire.deliveries import Refill
 from feedback.client.wire.requests import (
     ActionDecision,
     Answers,
-    Ballot,
     RequestDraft,
     RequestState,
     Verdict,
+    VoteDraft,
 )
 
 EXPIRY_MESSAGE = "Nobody decided before the deadline."
@@ -140,7 +140,7 @@ class Dialect(ABC):
         return [path[depth:] for path in self.question.masked if path[:depth] == item.args_path]
 
     def read(
-        self, ballot: Ballot, proposal: Sequence[ActionDecision] | None = None
+        self, ballot: VoteDraft, proposal: Sequence[ActionDecision] | None = None
     ) -> list[ActionDecision]:
         """A checked decision for each item. Raises `Invalid` if the agent could not use it.
 
@@ -174,7 +174,7 @@ class Dialect(ABC):
         ]
         return Answer(value, refills)
 
-    def _spread(self, ballot: Ballot) -> list[ActionDecision]:
+    def _spread(self, ballot: VoteDraft) -> list[ActionDecision]:
         count = len(self.items)
         if ballot.actions is None:
             if count > 1 and ballot.decision in {Verdict.EDIT, Verdict.RESPOND}:

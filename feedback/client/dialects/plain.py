@@ -13,7 +13,7 @@ from feedback.client.wire.requests import ActionDecision, Answers, Verdict
 _YES_OR_NO = Answers(approve=True, reject=False)
 
 
-class Plain(Dialect):
+class PlainDialect(Dialect):
     structured = False
     needs_schema = True
 
@@ -58,7 +58,7 @@ class Plain(Dialect):
         return action.value if is_own else self._sent_by[action.decision]
 
 
-class Choice(Plain):
+class Choice(PlainDialect):
     name = "choice"
 
     @classmethod
@@ -72,7 +72,7 @@ class Choice(Plain):
         raise Invalid.field("value", "must be one of the request's options")
 
 
-class Form(Plain):
+class Form(PlainDialect):
     name = "form"
 
     @classmethod
@@ -89,7 +89,7 @@ class Form(Plain):
         return self.question.answers or (_YES_OR_NO if self.is_yes_or_no else None)
 
 
-class Free(Plain):
+class Free(PlainDialect):
     """Takes no text: "no" is truthy to a node that only tests its answer."""
 
     name = "free"

@@ -13,7 +13,7 @@ from langchain_core.messages import ToolMessage
 
 from feedback.client.contexts import SUBJECT_MARK, as_ids, execution_context_from_config, ids_in
 from feedback.client.langchain.reports import (
-    Place,
+    FailureSite,
     Reporter,
     category_of,
     is_control_flow,
@@ -24,26 +24,26 @@ from feedback.client.langchain.reports import (
 from feedback.client.manager import AnyManager
 from feedback.client.wire.events import FeedbackCategory as Category
 
-type Kind = Literal["chain", "tool", "model", "retriever"]
+type _RunKind = Literal["chain", "tool", "model", "retriever"]
 
 # LangChain never ends some runs that are cancelled, and a handler may live as long as its process.
 MOST_OPEN_RUNS = 10_000
 
 
-class Run:
+class _Run:
     is_open = True
     #: It ended with an error or a pause, which accounts for whatever is cancelled within it.
     is_accounted_for = False
     has_failure_within = False
     #: Cancelled within it, and so far without a known reason.
-    cancelled: tuple["Run", BaseException] | None = None
+    cancelled: tuple["_Run", BaseException] | None = None
     #: What a model had made when it failed.
     response: Any = None
 
     def __init__(
         self,
-        kind: Kind,
-        parent: "Run | None",
+        kind: _RunKind,
+        parent: "_Run | None",
         serialized: Mapping[str, Any] | None,
         inputs: Any,
         options: Mapping[str, Any],
@@ -66,7 +66,7 @@ class Run:
         attempts: dict[Hashable, UUID] = vars(self.root).setdefault("_attempts", {})
         return attempts
 
-    def ancestors(self) -> Iterator["Run"]:
+    def ancestors(self) -> Iterator["_Run"]:
         """Innermost first."""
         run = self
         while run.parent is not None:
@@ -74,7 +74,7 @@ class Run:
             yield run
 
     @property
-    def root(self) -> "Run":
+    def root(self) -> "_Run":
         return [self, *self.ancestors()][-1]
 
     @property
@@ -106,7 +106,7 @@ class Run:
                 inputs = hash(repr(self.inputs))
         return task, step, self.kind, self.name, call_id, inputs, error_type
 
-    def place(self, defaults: Mapping[str, Any], *, node: str | None = None) -> Place:
+    def place(self, defaults: Mapping[str, Any], *, node: str | None = None) -> FailureSite:
         """`node` is for an error that a graph raises on behalf of one of its nodes."""
         ids = {"run_id": str(self.root.id), **ids_in({"metadata": self.metadata}), **defaults}
         own_id = str(self.id)
@@ -114,23 +114,25 @@ class Run:
             call = as_ids({"tool_call_id": self.options.get("tool_call_id")})
             target_id = call.get("tool_call_id", own_id)
             arguments = self.options.get("inputs")
-            return Place("tool", "tool_call", target_id, self.name, ids | call, arguments)
+            return FailureSite("tool", "tool_call", target_id, self.name, ids | call, arguments)
         if self.kind == "model":
             details = {"partial_text": self.partial_text} if self.partial_text else {}
             ids["generation_id"] = own_id
-            return Place("generation", "generation", own_id, self.name, ids, details=details)
+            return FailureSite("generation", "generation", own_id, self.name, ids, details=details)
         if node := node or (self.name if self.is_node else None):
-            return Place("agent", "node", node, node, ids | as_ids({"node_id": node}))
-        return Place("tool" if self.kind == "retriever" else "agent", "run", own_id, self.name, ids)
+            return FailureSite("agent", "node", node, node, ids | as_ids({"node_id": node}))
+        return FailureSite(
+            "tool" if self.kind == "retriever" else "agent", "run", own_id, self.name, ids
+        )
 
 
-class Failures:
+class _Failures:
     def __init__(
         self, reporter: Reporter, context: Mapping[str, Any], subject_id: str | None
     ) -> None:
         self._reporter, self._context, self._subject_id = reporter, context, subject_id
 
-    def raised(self, run: Run, error: BaseException) -> None:
+    def raised(self, run: _Run, error: BaseException) -> None:
         category = category_of(error)
         if is_control_flow(error) or self._reporter.has_reported(error, since=run.started_at):
             run.is_accounted_for = True
@@ -140,18 +142,18 @@ class Failures:
             run.is_accounted_for = True
             self._record(_innermost(run, error, category), category, error)
 
-    def survived(self, run: Run) -> None:
+    def survived(self, run: _Run) -> None:
         """A run has ended well although something within it was cancelled."""
         if run.cancelled is not None:
             inner, error = run.cancelled
             self._record(inner, Category.CANCELLATION, error)
 
-    def returned_error(self, run: Run, message: str) -> None:
+    def returned_error(self, run: _Run, message: str) -> None:
         """A tool has turned its own error into a reply to the model."""
         if not run.has_failure_within and self._is_first(run, "ToolError"):
             self._reporter.report(self._place_of(run), Category.FAILURE, "ToolError", message)
 
-    def _cancelled(self, run: Run, error: BaseException) -> None:
+    def _cancelled(self, run: _Run, error: BaseException) -> None:
         """Left to the enclosing run, whose own ending tells why."""
         if run.cancelled is None and isinstance(error, GeneratorExit) and run.kind != "model":
             return  # Its caller has read all that it wanted.
@@ -166,7 +168,7 @@ class Failures:
             each.is_accounted_for = True
         self.survived(run)
 
-    def _record(self, run: Run, category: Category, error: BaseException) -> None:
+    def _record(self, run: _Run, category: Category, error: BaseException) -> None:
         self._reporter.mark(error)
         error_type = type(error).__name__
         if self._is_first(run, error_type):
@@ -174,19 +176,19 @@ class Failures:
             place = self._place_of(run, node=node)
             self._reporter.report(place, category, error_type, message_of(error))
 
-    def _place_of(self, run: Run, *, node: str | None = None) -> Place:
+    def _place_of(self, run: _Run, *, node: str | None = None) -> FailureSite:
         named = as_ids({"subject_id": self._subject_id})
         named |= as_ids({"subject_id": run.metadata.get(SUBJECT_MARK)})
         return replace(run.place(self._context, node=node), subject_id=named.get("subject_id"))
 
-    def _is_first(self, run: Run, error_type: str) -> bool:
+    def _is_first(self, run: _Run, error_type: str) -> bool:
         for outer in run.ancestors():
             outer.has_failure_within = True
         # One step, as tools fail on several threads at once.
         return run.attempts.setdefault(run.attempt(error_type), run.id) == run.id
 
 
-def _innermost(run: Run, error: BaseException, category: Category) -> Run:
+def _innermost(run: _Run, error: BaseException, category: Category) -> _Run:
     """A timeout belongs to what it cut short."""
     if run.cancelled is None or category is not Category.TIMEOUT:
         return run
@@ -213,9 +215,9 @@ class FeedbackCallbackHandler(BaseCallbackHandler):
         self, manager: AnyManager | None = None, *, subject_id: str | None = None, **context: Any
     ) -> None:
         reporter, place = Reporter(manager), execution_context_from_config({}, **context)
-        self._failures = Failures(reporter, place.as_input(), subject_id)
+        self._failures = _Failures(reporter, place.as_input(), subject_id)
         # By each id's number, since a UUID is hashed in Python.
-        self._runs: dict[int, Run] = {}
+        self._runs: dict[int, _Run] = {}
         reporter.take_up_backlog()
 
     def on_chain_start(self, serialized: Any, inputs: Any, **options: Any) -> None:
@@ -253,17 +255,17 @@ class FeedbackCallbackHandler(BaseCallbackHandler):
     def _error(self, error: BaseException, **options: Any) -> None:
         with never_raising():
             run = self._runs.pop(options["run_id"].int, None)
-            run = run or Run("chain", None, None, None, options)
+            run = run or _Run("chain", None, None, None, options)
             run.is_open, run.response = False, options.get("response")
             self._failures.raised(run, error)
 
     on_chain_end = on_tool_end = on_llm_end = on_retriever_end = _end  # type: ignore[assignment]
     on_chain_error = on_tool_error = on_llm_error = on_retriever_error = _error
 
-    def _start(self, kind: Kind, serialized: Any, inputs: Any, options: dict[str, Any]) -> None:
+    def _start(self, kind: _RunKind, serialized: Any, inputs: Any, options: dict[str, Any]) -> None:
         runs, parent_id = self._runs, options.get("parent_run_id")
         parent = None if parent_id is None else runs.get(parent_id.int)
-        runs[options["run_id"].int] = Run(kind, parent, serialized, inputs, options)
+        runs[options["run_id"].int] = _Run(kind, parent, serialized, inputs, options)
         if parent is None and len(runs) > MOST_OPEN_RUNS:
             for oldest in list(runs)[: MOST_OPEN_RUNS // 10]:
                 runs.pop(oldest, None)

@@ -86,7 +86,7 @@ def _class_names(error: BaseException) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Place:
+class FailureSite:
     """What was being done, and where."""
 
     source: str
@@ -119,7 +119,7 @@ class Reporter:
     def mark(self, error: BaseException) -> None:
         vars(error).setdefault(_REPORTED_AT, {})[id(self._manager._line())] = time.monotonic_ns()
 
-    def report(self, place: Place, category: str, error_type: str, message: str) -> None:
+    def report(self, place: FailureSite, category: str, error_type: str, message: str) -> None:
         texts = {"error": message or error_type, **place.details}
         payload = _masked(texts, place.arguments)
         body = {

@@ -14,7 +14,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from feedback.client.contexts import as_ids, ids_in
 from feedback.client.documents import to_json
 from feedback.client.langchain.reports import (
-    Place,
+    FailureSite,
     Reporter,
     category_of,
     is_control_flow,
@@ -86,7 +86,9 @@ class capture_tool_feedback:  # noqa: N801 - it reads as a function
             self._reporter.mark(error)
             context = ids_in(var_child_runnable_config.get() or {}) | self._context
             call_id = context.get("tool_call_id") or str(uuid.uuid4())
-            place = Place("tool", "tool_call", call_id, self._operation or name, context, arguments)
+            place = FailureSite(
+                "tool", "tool_call", call_id, self._operation or name, context, arguments
+            )
             kind = type(error).__name__
             self._reporter.report(place, category_of(error), kind, message_of(error))
 

@@ -15,8 +15,8 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Interrupt
 
 from feedback.client.documents import differences, dotted, fingerprint, to_json
-from feedback.client.langgraph.internals import Asking, Task, with_handler
-from feedback.client.langgraph.notes import Receipt
+from feedback.client.langgraph.internals import InterruptCall, PreparedTask, with_handler
+from feedback.client.langgraph.notes import ReadReceipt
 from feedback.client.resuming.outcomes import CHANGED
 from feedback.client.wire.deliveries import Assignment, RunOutcome
 from feedback.client.wire.requests import Verdict
@@ -56,7 +56,7 @@ _ANSWERED_BY_ANOTHER = (
 
 
 @dataclass
-class Answer:
+class PendingAnswer:
     delivery: Assignment
     #: The question that it answers, unless the checkpointer no longer has that.
     asked: Interrupt | None
@@ -118,7 +118,7 @@ def fingerprint_as_stored(value: Any, serde: SerializerProtocol) -> str:
     return fingerprint(serde.loads_typed(serde.dumps_typed(value)))
 
 
-class Questions(BaseCallbackHandler):
+class AnswerMatcher(BaseCallbackHandler):
     """For one try of one task. It hears of the task's tools, since they may be tried again."""
 
     run_inline = True
@@ -126,10 +126,10 @@ class Questions(BaseCallbackHandler):
 
     def __init__(
         self,
-        task: Task,
+        task: PreparedTask,
         serde: SerializerProtocol,
-        receipts: Mapping[str, Receipt],
-        answer: Answer | None,
+        receipts: Mapping[str, ReadReceipt],
+        answer: PendingAnswer | None,
     ) -> None:
         self._task, self._serde, self._answer = task, serde, answer
         ids = [task.interrupt_id(slot) for slot in range(len(task.answers))]
@@ -146,7 +146,7 @@ class Questions(BaseCallbackHandler):
         self._taken: dict[int, set[UUID]] = {}
         self._ancestors: dict[UUID | None, set[UUID]] = {}
         self._running_tools: set[UUID] = set()
-        self._unanswered: list[Asking] = []
+        self._unanswered: list[InterruptCall] = []
 
     def config_for(self, config: RunnableConfig) -> RunnableConfig:
         if self._task.answers:
@@ -172,7 +172,7 @@ class Questions(BaseCallbackHandler):
     def is_by_middleware(self, interrupt: Interrupt) -> bool:
         return any(a.by_middleware and a.value is interrupt.value for a in self._unanswered)
 
-    def _slot_for(self, asking: Asking) -> int:
+    def _slot_for(self, asking: InterruptCall) -> int:
         count = len(self._task.answers)
         asked = fingerprint_as_stored(asking.value, self._serde) if count else ""
         with self._lock:
@@ -185,7 +185,7 @@ class Questions(BaseCallbackHandler):
                 self._take(count, asked)
             return count
 
-    def _fits(self, slot: int, asked: str, asking: Asking) -> bool:
+    def _fits(self, slot: int, asked: str, asking: InterruptCall) -> bool:
         # The middleware's question names one tool call, so asking it twice is trying that again.
         is_free = slot not in self._taken or asking.by_middleware
         return is_free and self._fingerprints.get(slot, asked) == asked

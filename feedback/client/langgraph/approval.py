@@ -10,7 +10,7 @@ from langgraph.config import get_config
 from langgraph.types import interrupt
 from pydantic import BaseModel, ValidationError
 
-from feedback.client.attachments.budget import nameable, within_limits
+from feedback.client.attachments.budget import within_count, within_limits
 from feedback.client.attachments.sources import Files, drafts_of
 from feedback.client.dialects.approval import (
     ANSWER_TYPE,
@@ -75,7 +75,7 @@ def ask_approval(
     RequestDraft.from_input({"title": action, "prompt": None} | options)
     types = {name: kind for name, value in args.items() if (kind := rich_type_of(value))}
     prompt = {"type": PROMPT_TYPE, "version": FORMAT_VERSION, "action": action, "args": args}
-    (files,) = within_limits([nameable(drafts_of(attachments))])
+    (files,) = within_limits([within_count(drafts_of(attachments))])
     enclosed = [each.as_input() for each in files]
     extras = {"description": description, "types": types, "attachments": enclosed}
     prompt = to_json(prompt | options | {name: value for name, value in extras.items() if value})

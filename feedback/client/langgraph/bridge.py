@@ -11,7 +11,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command, Interrupt
 
 from feedback.client.attachments.sources import drafts_of
-from feedback.client.calls.asking import filing
+from feedback.client.calls.asking import filing_call
 from feedback.client.calls.base import given
 from feedback.client.calls.events import as_id
 from feedback.client.concurrency import in_thread
@@ -24,14 +24,14 @@ from feedback.client.errors import Invalid, Misconfigured, NotFound
 from feedback.client.langgraph.checkpointers import Graph, checkpointer_of
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
-from feedback.client.langgraph.options import Options
+from feedback.client.langgraph.options import GraphOptions
 from feedback.client.langgraph.supervised import SupervisedGraph
 from feedback.client.manager import AnyManager, FeedbackManager, sync_side
-from feedback.client.resuming.leases import Visit
+from feedback.client.resuming.leases import LeasedThread
 from feedback.client.resuming.resumer import Resumer
 from feedback.client.wire.entries import LogPage
 from feedback.client.wire.events import ExecutionContext, FeedbackEvent, FeedbackTarget
-from feedback.client.wire.requests import Ballot, ReviewRequest
+from feedback.client.wire.requests import ReviewRequest, VoteDraft
 from feedback.client.wire.threads import Outcome
 
 _LONGEST_TITLE = 200
@@ -66,7 +66,7 @@ class HumanInTheLoopBridge:
                 "Give the bridge a `name` for its graph, as the inbox will show it."
             )
         checkpointer_of(graph)
-        options = Options(
+        options = GraphOptions(
             name=name,
             describe=describe,
             version=version,
@@ -83,7 +83,7 @@ class HumanInTheLoopBridge:
         """
 
         def file(target: ResumableGraph, thread_id: str) -> list[ReviewRequest]:
-            visit = Visit(target.options.desk, target.options.name, thread_id)
+            visit = LeasedThread(target.options.desk, target.options.name, thread_id)
             visit.lease(target.options.lease_timeout)
             return visit.report(partial(target.inspect, thread_id))
 
@@ -139,7 +139,7 @@ class HumanInTheLoopBridge:
         fields = _what_may_be_answered(given(fields), interrupt) | {"attachments": files}
         fields["execution_context"] = _context(about, interrupt, execution_context)
         fields["target"] = about.as_input()
-        call = filing(title or _title(asked, about), asked, self._sync._cited(fields))
+        call = filing_call(title or _title(asked, about), asked, self._sync._cited(fields))
         return self._run(lambda: self._event_of(self._sync._line().send(call)))
 
     def resolve(
@@ -208,7 +208,7 @@ class HumanInTheLoopBridge:
     def _decide(self, request: ReviewRequest, decision: dict[str, Any]) -> ReviewRequest:
         if request.dialect == Free.name and decision["decision"] == "respond":
             decision = _yes_or_no(request, decision["value"])
-        body = Ballot.from_input(decision | {"digest": request.digest}).as_input()
+        body = VoteDraft.from_input(decision | {"digest": request.digest}).as_input()
         path = f"/requests/{request.id}/decisions"
         return self._sync._line().send(Call("POST", path, ReviewRequest.from_reply, body))
 

@@ -64,7 +64,7 @@ def why_no_resumer_sees(graph: Graph, loop: asyncio.AbstractEventLoop | None) ->
     )
 
 
-def not_the_agents(graph: Graph, loop: asyncio.AbstractEventLoop | None, sign: str) -> str:
+def wrong_checkpointer(graph: Graph, loop: asyncio.AbstractEventLoop | None, sign: str) -> str:
     """The cause and cure where a `sign` shows that the agent stores its threads elsewhere."""
     saver = checkpointer_of(graph)
     cure = "Give the graph the same lasting checkpointer here as where the agent runs, then retry."

@@ -16,14 +16,15 @@ from langgraph.types import Command, StateSnapshot
 
 from feedback.client.documents import fingerprint, plain_text, to_json
 from feedback.client.errors import LeaseLost, describe_error
-from feedback.client.langgraph.answers import Answer
-from feedback.client.langgraph.checkpointers import not_the_agents
+from feedback.client.langgraph.answers import PendingAnswer
+from feedback.client.langgraph.checkpointers import wrong_checkpointer
 from feedback.client.langgraph.driver import (
-    Call,
     Driver,
+    GraphCall,
     checkpoint_id_of,
     metadata_of,
     substates,
+    thread_config,
     was_cut_short,
 )
 from feedback.client.langgraph.guard import Guard
@@ -31,19 +32,24 @@ from feedback.client.langgraph.holds import held_for_settings, holds
 from feedback.client.langgraph.internals import ResumeMap
 from feedback.client.langgraph.new_input import HELD_MARK, HeldMessages
 from feedback.client.langgraph.notes import Notes
-from feedback.client.langgraph.options import Options, thread_config
+from feedback.client.langgraph.options import GraphOptions
 from feedback.client.langgraph.provenance import Recording
-from feedback.client.langgraph.settings import Settings
-from feedback.client.langgraph.thread_state import NO_SUCH_THREAD, hidden_interrupts, look_at, sight
+from feedback.client.langgraph.settings import RunSettings
+from feedback.client.langgraph.thread_state import (
+    NO_SUCH_THREAD,
+    hidden_interrupts,
+    inspect_thread,
+    thread_state_from,
+)
 from feedback.client.langgraph.tools import ToolWatch, asks_about_tool_calls
 from feedback.client.resuming import outcomes
 from feedback.client.resuming.leases import HeldLease
-from feedback.client.resuming.outcomes import BatchOutcome, masked_traceback
+from feedback.client.resuming.outcomes import TurnOutcome, masked_traceback
 from feedback.client.resuming.pauses import answer_for
 from feedback.client.resuming.targets import DELIVERY_MARK, VERSION_MARK, Turn, is_behind
 from feedback.client.threads import ThreadDesk
 from feedback.client.wire.deliveries import Assignment, RunOutcome
-from feedback.client.wire.threads import Outcome, Sighting
+from feedback.client.wire.threads import Outcome, ThreadState
 
 logger = logging.getLogger(__name__)
 
@@ -51,13 +57,13 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class ResumableGraph:
     driver: Driver
-    options: Options
+    options: GraphOptions
 
     def deliver(self, turn: Turn) -> Outcome:
-        return _Try(self.driver, self.options, turn).outcome()
+        return _GraphDelivery(self.driver, self.options, turn).outcome()
 
-    def inspect(self, thread_id: str) -> Sighting:
-        return look_at(self.driver, self.options, thread_id)
+    def inspect(self, thread_id: str) -> ThreadState:
+        return inspect_thread(self.driver, self.options, thread_id)
 
     def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
         driver, has_run = self.driver.fenced(lease), False
@@ -67,8 +73,8 @@ class ResumableGraph:
         return has_run
 
 
-class _Try:
-    def __init__(self, driver: Driver, options: Options, turn: Turn) -> None:
+class _GraphDelivery:
+    def __init__(self, driver: Driver, options: GraphOptions, turn: Turn) -> None:
         self._driver, self._options, self._turn = driver, options, turn
         self._thread = thread_config(turn.thread_id)
         self._notes_at, self._state_at = cache(self._read_notes), cache(self._read_state)
@@ -92,15 +98,15 @@ class _Try:
         fields = dict(self._ended.pop(first.id, Outcome(state="waiting")))
         del fields["thread"]
         whole = outcomes.ended(fields.pop("state"), self._sight, **fields)
-        return BatchOutcome(**dict(whole), others=self._ended)
+        return TurnOutcome(**dict(whole), others=self._ended)
 
-    def _admit(self, delivery: Assignment) -> Answer | None:
+    def _admit(self, delivery: Assignment) -> PendingAnswer | None:
         """The answer, if it is still to be read or its run may have to be finished."""
         notes, pending = self._notes_at(delivery.checkpoint_id), self._pending
         asked = pending.get(delivery.interrupt_id) or self._asked_earlier(delivery)
         question = notes.questions.get((delivery.interrupt_id, delivery.fingerprint))
         is_same = asked is not None and fingerprint(asked.value) == delivery.fingerprint
-        answer = Answer(
+        answer = PendingAnswer(
             delivery,
             asked if is_same else None,
             answer_for(delivery, asked.value) if asked and is_same else delivery.answer,
@@ -132,7 +138,7 @@ class _Try:
         mark = {DELIVERY_MARK: delivery.checkpoint_id}
         return delivery.attempted and self._driver.has_checkpoint(self._thread, mark)
 
-    def _deliver(self, answers: list[Answer]) -> None:
+    def _deliver(self, answers: list[PendingAnswer]) -> None:
         due = [each for each in answers if each.delivery.interrupt_id in self._pending]
         earlier = [each for each in answers if each.delivery.interrupt_id not in self._pending]
         watch = ToolWatch(self._state_at((due or earlier)[0].delivery.checkpoint_id), answers)
@@ -160,7 +166,7 @@ class _Try:
         except (Exception, SystemExit) as error:
             self._fail(going, watch, error)
 
-    def _resume(self, driver: Driver, due: list[Answer]) -> Call | None:
+    def _resume(self, driver: Driver, due: list[PendingAnswer]) -> GraphCall | None:
         guard = self._guard_for(driver, due[0].delivery)
         held = holds(guard, due)
         for answer in due:
@@ -174,7 +180,7 @@ class _Try:
         mark = {DELIVERY_MARK: str(checkpoint_id_of(self._state))}
         return guard.call(Command(resume=ResumeMap(values)), mark)
 
-    def _finish(self, driver: Driver, delivery: Assignment) -> Call | None:
+    def _finish(self, driver: Driver, delivery: Assignment) -> GraphCall | None:
         """The rest of an earlier try's run, if that is where the thread stands."""
         at_the_pause = checkpoint_id_of(self._state) == delivery.checkpoint_id
         mark = metadata_of(self._state).get(DELIVERY_MARK)
@@ -191,12 +197,12 @@ class _Try:
     def _guard_for(self, driver: Driver, delivery: Assignment) -> Guard:
         notes, options = self._notes_at(delivery.checkpoint_id), self._options
         if notes.settings is None:
-            settings = Settings.carried_by_the_desk(self._turn.carried, options)
+            settings = RunSettings.carried_by_the_desk(self._turn.carried, options)
         else:
             settings = notes.settings.restored(driver.graph, options)
         return Guard(driver.graph, options, self._turn.thread_id, settings, notes)
 
-    def _run(self, driver: Driver, call: Call) -> None:
+    def _run(self, driver: Driver, call: GraphCall) -> None:
         self._recording = Recording.start(self._options, self._turn.desk, call.config)
         self._has_run = True
         driver.run(call, self._recording)
@@ -211,7 +217,7 @@ class _Try:
         for call in HeldMessages(driver, self._options, self._turn.thread_id).calls(grant):
             self._run(driver, call)
 
-    def _end(self, answers: list[Answer], watch: ToolWatch) -> None:
+    def _end(self, answers: list[PendingAnswer], watch: ToolWatch) -> None:
         paused = bool(self._state.interrupts or self._state.next)
         delivered = Outcome(state="delivered", run=RunOutcome.PAUSED)
         if not paused:
@@ -235,7 +241,7 @@ class _Try:
         except Exception as error:
             return {"cause": f"The run finished, but `result` raised {describe_error(error)}"}
 
-    def _fail(self, answers: list[Answer], watch: ToolWatch, error: BaseException) -> None:
+    def _fail(self, answers: list[PendingAnswer], watch: ToolWatch, error: BaseException) -> None:
         """Raises nothing, since an error from here would have the run tried again unasked.
 
         As few deliveries are flagged as will do, because retrying one finishes the run for all.
@@ -296,7 +302,7 @@ class _Try:
         orphans = {q.interrupt_id for q in questions if q.owner.rpartition(":")[2] not in listed}
         return not hidden.isdisjoint({first.interrupt_id, *orphans})
 
-    def _error_of_an_edge(self, earlier: list[Answer]) -> Exception | None:
+    def _error_of_an_edge(self, earlier: list[PendingAnswer]) -> Exception | None:
         """A task whose edge raised counts as finished. An error stays listed after a good retry,
         so beside another pause only our own tasks' are held against these deliveries.
         """
@@ -323,12 +329,12 @@ class _Try:
 
     def _elsewhere(self, sign: str) -> Outcome:
         driver = self._driver
-        return outcomes.unread("failed", not_the_agents(driver.graph, driver.loop, sign))
+        return outcomes.unread("failed", wrong_checkpointer(driver.graph, driver.loop, sign))
 
-    def _sight(self) -> Sighting:
+    def _sight(self) -> ThreadState:
         self._look()
         version = metadata_of(self._state).get(VERSION_MARK, self._options.version) or None
-        thread = sight(
+        thread = thread_state_from(
             self._driver,
             self._options,
             self._state,

@@ -30,7 +30,7 @@ class Streaming:
 
 
 @dataclass(frozen=True)
-class Call:
+class GraphCall:
     """One call of a graph's `stream`."""
 
     input: Any
@@ -102,7 +102,7 @@ class Driver:
             return bool(list(saver.list(config, filter=metadata, limit=1)))
         return bool(on_loop(self.loop, search()))
 
-    def run(self, call: Call, recording: Recording | None = None) -> None:
+    def run(self, call: GraphCall, recording: Recording | None = None) -> None:
         """Run to the end or the next pause, with each step stored before the next begins."""
         graph, call = call.recorded(self.graph, recording)
         input, config = call.input, call.config
@@ -160,3 +160,7 @@ def is_waiting(state: StateSnapshot, lease: Lease) -> bool:
     """Whether new input would drop a question, or a step that an answer has still to finish."""
     is_asking = any(interrupt.id not in lease.abandoned for interrupt in state.interrupts)
     return is_asking or (lease.has_answers and was_cut_short(state))
+
+
+def thread_config(thread_id: str, **configurable: Any) -> RunnableConfig:
+    return {"configurable": {"thread_id": thread_id, **configurable}}

@@ -18,15 +18,15 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand, is_in
 from langgraph.types import Interrupt, PregelExecutableTask
 
 from feedback.client.documents import same, to_json
-from feedback.client.langgraph.answers import Answer, Questions, fingerprint_as_stored
+from feedback.client.langgraph.answers import AnswerMatcher, PendingAnswer, fingerprint_as_stored
 from feedback.client.langgraph.checkpointers import Graph, checkpointer_of
 from feedback.client.langgraph.code import code_behind
-from feedback.client.langgraph.driver import Call
-from feedback.client.langgraph.internals import HOOK, STRICT_RESUME, Task
+from feedback.client.langgraph.driver import GraphCall
+from feedback.client.langgraph.internals import HOOK, STRICT_RESUME, PreparedTask
 from feedback.client.langgraph.messages import open_calls, with_subgraphs_calls_closed
-from feedback.client.langgraph.notes import Note, Notes, Question, Receipt, as_write
-from feedback.client.langgraph.options import Options
-from feedback.client.langgraph.settings import KeptSettings, Settings
+from feedback.client.langgraph.notes import Note, Notes, QuestionNote, ReadReceipt, as_write
+from feedback.client.langgraph.options import GraphOptions
+from feedback.client.langgraph.settings import KeptSettings, RunSettings
 from feedback.client.langgraph.tools import tools_called_by
 from feedback.client.resuming.targets import VERSION_MARK
 
@@ -38,13 +38,13 @@ class Guard:
     """For one call of a graph."""
 
     graph: Graph
-    options: Options
+    options: GraphOptions
     thread_id: str
-    settings: Settings
+    settings: RunSettings
     #: Those of the checkpoint that the call starts from.
     notes: Notes = field(default_factory=Notes)
     #: The desk's answers, by interrupt id.
-    answers: dict[str, Answer] = field(default_factory=dict)
+    answers: dict[str, PendingAnswer] = field(default_factory=dict)
     #: The interrupts that the caller answers with their own `Command(resume=...)`.
     answered_by_caller: Collection[str] = ()
     #: The caller gave `Command(resume=value)`, with no interrupt id.
@@ -62,15 +62,15 @@ class Guard:
         self._first_checkpoint_id: str | None = None
         self._settings_noted_on: set[str] = set()
 
-    def call(self, input: Any, marks: Mapping[str, str] | None = None) -> Call:
+    def call(self, input: Any, marks: Mapping[str, str] | None = None) -> GraphCall:
         """Whoever finds a pause that nobody lived to report can tell which version made it."""
         marks = {VERSION_MARK: self.options.version or "", **(marks or {})}
         ours = {HOOK: self} | ({STRICT_RESUME: True} if self.answers else {})
         config = _config_for(self.thread_id, self.settings, ours)
         config["metadata"] = {**(config.get("metadata") or {}), **marks}
-        return Call(input, config, self.settings.arguments)
+        return GraphCall(input, config, self.settings.arguments)
 
-    def __call__(self, task: Task) -> PregelExecutableTask:
+    def __call__(self, task: PreparedTask) -> PregelExecutableTask:
         if not task.is_subgraph:
             task.configurable.setdefault(_OWNER, task.namespace)
         if task.interrupts or task.answers:
@@ -82,10 +82,12 @@ class Guard:
             task.answers[:] = [
                 a for n, a in slots if task.interrupt_id(n) not in self.notes.receipts
             ]
-        runnable = _GuardedTask(self, task) if self._may_run(task) else Paused(task.interrupts)
+        runnable = (
+            _GuardedTask(self, task) if self._may_run(task) else _StaysPaused(task.interrupts)
+        )
         return task.run_by(runnable, cached=task.namespace not in self._was_paused)
 
-    def _may_run(self, task: Task) -> bool:
+    def _may_run(self, task: PreparedTask) -> bool:
         self._first_checkpoint_id = self._first_checkpoint_id or task.top_checkpoint_id
         if task.top_checkpoint_id != self._first_checkpoint_id:
             # An error handler can finish a step whose task timed out before its question.
@@ -113,34 +115,34 @@ class Guard:
     def kept_settings(self) -> KeptSettings:
         return KeptSettings.of(self.settings, self.graph, self.options)
 
-    def writes_for(self, task: Task, notes: list[Note]) -> Iterator[tuple[Any, ...]]:
+    def writes_for(self, task: PreparedTask, notes: list[Note]) -> Iterator[tuple[Any, ...]]:
         """The arguments of `put_writes` for each note. The settings go before any question."""
         write = partial(as_write, thread_id=self.thread_id, checkpoint_id=task.top_checkpoint_id)
-        asks = any(isinstance(note, Question) for note in notes)
+        asks = any(isinstance(note, QuestionNote) for note in notes)
         if asks and task.top_checkpoint_id not in self._settings_noted_on:
             yield write(self.kept_settings)
             self._settings_noted_on.add(task.top_checkpoint_id)
         yield from map(write, notes)
 
 
-def call_that_runs_nothing(thread_id: str, settings: Settings) -> Call:
+def call_that_runs_nothing(thread_id: str, settings: RunSettings) -> GraphCall:
     """It streams the paused state just as the call that paused did, in whichever mode is asked."""
 
-    def leave_paused(task: Task) -> PregelExecutableTask:
-        return task.run_by(Paused(task.interrupts), cached=False)
+    def leave_paused(task: PreparedTask) -> PregelExecutableTask:
+        return task.run_by(_StaysPaused(task.interrupts), cached=False)
 
     config = _config_for(thread_id, settings, {HOOK: leave_paused, "checkpoint_id": None})
-    return Call(None, config, settings.arguments, is_read_only=True)
+    return GraphCall(None, config, settings.arguments, is_read_only=True)
 
 
-def _config_for(thread_id: str, settings: Settings, ours: dict[str, Any]) -> RunnableConfig:
+def _config_for(thread_id: str, settings: RunSettings, ours: dict[str, Any]) -> RunnableConfig:
     # As text, since LangGraph would store a thread 0 under one key and read it by another.
     configurable = {**(settings.config.get("configurable") or {}), "thread_id": thread_id}
     return {**settings.config, "configurable": configurable | ours}
 
 
 @dataclass(frozen=True)
-class Paused:
+class _StaysPaused:
     """Takes the place of a task's own code, and pauses where that did."""
 
     interrupts: tuple[Interrupt, ...]
@@ -158,7 +160,7 @@ class Paused:
 class _GuardedTask:
     """Has the three methods by which LangGraph runs a task. A retry policy calls them again."""
 
-    def __init__(self, guard: Guard, task: Task) -> None:
+    def __init__(self, guard: Guard, task: PreparedTask) -> None:
         self._guard, self._task = guard, task
         self._inner, self._saver = task.prepared.proc, checkpointer_of(guard.graph)
         self._tries = self._calls = 0
@@ -169,7 +171,7 @@ class _GuardedTask:
         self._answer = self._take_answer()
         self._remembered = {"messages": task.remembered_messages}
 
-    def _take_answer(self) -> Answer | None:
+    def _take_answer(self) -> PendingAnswer | None:
         """This task's own answer. A try that raised may have stored it already."""
         task, answers = self._task, self._guard.answers
         for slot in range(self._stored + 1) if answers else ():
@@ -235,7 +237,7 @@ class _GuardedTask:
             raise
 
     @contextmanager
-    def _one_try(self, config: RunnableConfig) -> Iterator[tuple[RunnableConfig, Questions]]:
+    def _one_try(self, config: RunnableConfig) -> Iterator[tuple[RunnableConfig, AnswerMatcher]]:
         task, answer = self._task, self._answer
         self._tries += 1
         if answer is not None:
@@ -246,7 +248,7 @@ class _GuardedTask:
             task.count_from_the_start()
         task.before_each_call(self._admit_call)
         receipts = {} if self._guard.replays else self._guard.notes.receipts
-        questions = Questions(task, self._saver.serde, receipts, answer)
+        questions = AnswerMatcher(task, self._saver.serde, receipts, answer)
         try:
             try:
                 yield questions.config_for(config), questions
@@ -281,11 +283,11 @@ class _GuardedTask:
             answer.was_skipped = True
             raise self._still_paused()
 
-    def _close(self, questions: Questions) -> None:
+    def _close(self, questions: AnswerMatcher) -> None:
         questions.close()
         if (answer := self._answer) is not None and answer.is_read:
             self._notes.append(
-                Receipt(
+                ReadReceipt(
                     interrupt_id=answer.delivery.interrupt_id,
                     fingerprint=answer.delivery.fingerprint,
                     delivery_id=answer.delivery.id,
@@ -299,14 +301,14 @@ class _GuardedTask:
         is_unread = self._answer is not None and not self._answer.is_read
         return self._task.answers[: self._stored] if is_unread else self._task.answers
 
-    def _note_questions(self, interrupts: Collection[Interrupt], questions: Questions) -> None:
+    def _note_questions(self, interrupts: Collection[Interrupt], questions: AnswerMatcher) -> None:
         task = self._task
         own_id, tools = task.interrupt_id(len(task.answers)), tools_called_by(task.prepared.input)
         for interrupt in (each for each in interrupts if each.id == own_id):
             # LangGraph made the id as if an answer that was not read had been stored.
             interrupt.id = task.interrupt_id(len(self._kept_answers))
             self._notes.append(
-                Question(
+                QuestionNote(
                     interrupt_id=interrupt.id,
                     fingerprint=fingerprint_as_stored(interrupt.value, self._saver.serde),
                     path=task.path,
@@ -330,7 +332,7 @@ class _GuardedTask:
             self._guard.error = self._guard.error or error
             raise self._still_paused() from error
 
-    def _require_reading(self, questions: Questions) -> None:
+    def _require_reading(self, questions: AnswerMatcher) -> None:
         skipped = [each for each in self._awaited if not each.is_read and not each.needs_no_reader]
         for answer in skipped:
             answer.was_skipped = True

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from feedback.client.documents import digest_of
-from feedback.client.langgraph.answers import Answer
+from feedback.client.langgraph.answers import PendingAnswer
 from feedback.client.langgraph.guard import Guard
-from feedback.client.langgraph.notes import Question
-from feedback.client.langgraph.settings import Settings, cannot_restore
+from feedback.client.langgraph.notes import QuestionNote
+from feedback.client.langgraph.settings import RunSettings, cannot_restore
 from feedback.client.wire.threads import Outcome
 
 NO_CHECKPOINTER = (
@@ -16,7 +16,7 @@ NO_CHECKPOINTER = (
 _MOST_NAMED = 10
 
 
-def holds(guard: Guard, answers: Collection[Answer]) -> dict[str, Outcome]:
+def holds(guard: Guard, answers: Collection[PendingAnswer]) -> dict[str, Outcome]:
     """By interrupt id."""
     notes = guard.notes
     approved = {each.delivery.interrupt_id for each in answers if each.is_plain_approval}
@@ -31,7 +31,7 @@ def holds(guard: Guard, answers: Collection[Answer]) -> dict[str, Outcome]:
     return {interrupt_id: outcome for interrupt_id, outcome in found.items() if outcome}
 
 
-def _hold(guard: Guard, answer: Answer, at_risk: set[str]) -> Outcome | None:
+def _hold(guard: Guard, answer: PendingAnswer, at_risk: set[str]) -> Outcome | None:
     if guard.settings.missing:
         return held_for_settings(guard.settings)
     delivery = answer.delivery
@@ -46,11 +46,13 @@ def _hold(guard: Guard, answer: Answer, at_risk: set[str]) -> Outcome | None:
     return None
 
 
-def held_for_settings(settings: Settings) -> Outcome:
+def held_for_settings(settings: RunSettings) -> Outcome:
     return Outcome(state="needs_operator", cause=f"{cannot_restore(settings.missing)} Then retry.")
 
 
-def _held_for_its_code(guard: Guard, answer: Answer, question: Question) -> Outcome | None:
+def _held_for_its_code(
+    guard: Guard, answer: PendingAnswer, question: QuestionNote
+) -> Outcome | None:
     if guard.options.version is not None or answer.delivery.version is not None:
         return None
     then, now = question.code, guard.code_behind(question.path, question.tools)

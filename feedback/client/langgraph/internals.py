@@ -34,7 +34,7 @@ _SCRATCHPAD, _RESUME_MAP = "__pregel_scratchpad", "__pregel_resume_map"
 _RESUME, _ERROR = "__resume__", "__error__"
 _MIDDLEWARE = "langchain.agents.middleware.human_in_the_loop"
 
-type TaskHook = Callable[["Task"], PregelExecutableTask]
+type TaskHook = Callable[["PreparedTask"], PregelExecutableTask]
 type Writes = Iterable[tuple[str, str, Any]]
 
 
@@ -65,14 +65,14 @@ def this_run_of_the_task(config: RunnableConfig) -> Any:
 
 
 @dataclass(frozen=True)
-class Asking:
+class InterruptCall:
     """A call of `interrupt` that is about to look for its answer."""
 
     value: Any
     by_middleware: bool
 
 
-class Task:
+class PreparedTask:
     """A task that is about to run, with what its checkpoint has stored for it."""
 
     def __init__(self, task: PregelExecutableTask, prepared_with: Mapping[str, Any]) -> None:
@@ -145,13 +145,13 @@ class Task:
 
         self._patch_scratchpad(call_counter=next_call)
 
-    def config_with(self, config: RunnableConfig, slot_for: Callable[[Asking], int]) -> Any:
+    def config_with(self, config: RunnableConfig, slot_for: Callable[[InterruptCall], int]) -> Any:
         """`interrupt` will take the answer at the slot given. One past the end makes it pause."""
 
         def next_slot() -> int:
             interrupt = sys._getframe(1)
             caller = interrupt.f_back.f_globals.get("__name__") if interrupt.f_back else None
-            return slot_for(Asking(interrupt.f_locals["value"], caller == _MIDDLEWARE))
+            return slot_for(InterruptCall(interrupt.f_locals["value"], caller == _MIDDLEWARE))
 
         scratchpad = replace(self._scratchpad, interrupt_counter=next_slot)
         return {**config, "configurable": {**config["configurable"], _SCRATCHPAD: scratchpad}}
@@ -210,7 +210,7 @@ def _hooked(prepare: Callable[..., Any]) -> Callable[..., Any]:
         if isinstance(configurable.get(_RESUME_MAP), ResumeMap):
             config = {**config, "configurable": {**configurable, _RESUME_MAP: None}}
         task = prepare(*args, config=config, **kwargs)
-        return hook(Task(task, kwargs)) if isinstance(task, PregelExecutableTask) else task
+        return hook(PreparedTask(task, kwargs)) if isinstance(task, PregelExecutableTask) else task
 
     return prepare_with_hook
 

@@ -24,20 +24,20 @@ from feedback.client.errors import DeskError, Misconfigured, describe_error
 from feedback.client.langgraph.checkpointers import why_no_resumer_sees
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
-from feedback.client.langgraph.options import Options
+from feedback.client.langgraph.options import GraphOptions
 from feedback.client.langgraph.provenance import unwrapped
 from feedback.client.langgraph.supervised import SupervisedGraph
 from feedback.client.resuming.leases import HeldLease
 from feedback.client.resuming.targets import Resumable, Turn
 from feedback.client.threads import ThreadDesk
-from feedback.client.wire.threads import Outcome, Sighting
+from feedback.client.wire.threads import Outcome, ThreadState
 
 logger = logging.getLogger(__name__)
 
 type Opener = Callable[[], AbstractContextManager[ResumableGraph]]
 
 
-class _Opening:
+class _OpenGraph:
     """Closed by the last to let go of it, so that no run is broken off."""
 
     def __init__(self, open_graph: Opener) -> None:
@@ -61,10 +61,10 @@ class _Opening:
             )
 
 
-class Reopening:
+class _ReopeningGraph:
     def __init__(self, open_graph: Opener) -> None:
         self._open_graph = open_graph
-        self._current = _Opening(open_graph)
+        self._current = _OpenGraph(open_graph)
         self._counting, self._replacing = threading.Lock(), threading.Lock()
         self.options = self._current.graph.options
 
@@ -72,7 +72,7 @@ class Reopening:
         with self._held() as graph:
             return graph.deliver(turn)
 
-    def inspect(self, thread_id: str) -> Sighting:
+    def inspect(self, thread_id: str) -> ThreadState:
         with self._held() as graph:
             return graph.inspect(thread_id)
 
@@ -99,13 +99,13 @@ class Reopening:
         finally:
             self._let_go(opening)
 
-    def _replace_if_broken(self, opening: _Opening) -> None:
+    def _replace_if_broken(self, opening: _OpenGraph) -> None:
         if not self._replacing.acquire(blocking=False):
             return
         name = self.options.name
         try:
             if opening is self._current and opening.is_broken():
-                self._current = _Opening(self._open_graph)
+                self._current = _OpenGraph(self._open_graph)
                 self._let_go(opening)
                 logger.warning("%r had lost its checkpointer, and was opened again", name)
         except Exception as error:
@@ -113,7 +113,7 @@ class Reopening:
         finally:
             self._replacing.release()
 
-    def _let_go(self, opening: _Opening) -> None:
+    def _let_go(self, opening: _OpenGraph) -> None:
         with self._counting:
             opening.holders -= 1
             is_last = not opening.holders
@@ -125,7 +125,7 @@ class Reopening:
 def opened(found: Any, *, name: str) -> Iterator[ResumableGraph]:
     with background_loop() as loop, ExitStack() as stack:
         graph, runtime = unwrapped(found if _is_graph(found) else _build(found, loop, stack))
-        options = Options(name=name)
+        options = GraphOptions(name=name)
         if isinstance(graph, SupervisedGraph):
             options, graph = graph.desk_options, graph.unsupervised()
         options = replace(options, xai_runtime=options.xai_runtime or runtime)
@@ -141,10 +141,10 @@ def opened(found: Any, *, name: str) -> Iterator[ResumableGraph]:
 
 
 @contextmanager
-def kept_open(found: Any, *, name: str) -> Iterator[Resumable]:
+def load(found: Any, *, name: str) -> Iterator[Resumable]:
     """For a process that may outlive its checkpointer's connection. Only a factory makes more."""
     open_graph = partial(opened, found, name=name)
-    with open_graph() if _is_graph(found) else closing(Reopening(open_graph)) as target:
+    with open_graph() if _is_graph(found) else closing(_ReopeningGraph(open_graph)) as target:
         yield target
 
 

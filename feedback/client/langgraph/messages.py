@@ -20,7 +20,7 @@ from langgraph.channels import LastValue
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import StateSnapshot
 
-from feedback.client.attachments.sources import draft_of_block, file_blocks_in, name_in
+from feedback.client.attachments.sources import draft_of_block, file_blocks_in, name_of_block
 from feedback.client.documents import plain_text, to_json
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.internals import any_failed, pending_by_task
@@ -44,7 +44,7 @@ _BROKEN_OFF = "This call has no result, because its run failed. It may have had 
 def last_messages(values: Any, *, count: int, prompt: Any) -> list[Message]:
     """From the state's `messages`. Never raises: the question matters more than its background."""
     try:
-        said = [_said(each) for each in _recent(values, count)]
+        said = [_message_body(each) for each in _recent(values, count)]
         trimmed = trimmed_messages(said, mask_credentials, beside=prompt) if said else []
         return [Message.from_input(each) for each in trimmed]
     except Exception as error:
@@ -76,32 +76,35 @@ def _recent(values: Any, count: int) -> list[BaseMessage]:
 
 def _role_of(message: BaseMessage) -> str:
     role = next((role for kind, role in _ROLES if isinstance(message, kind)), None)
-    return role or _name(getattr(message, "role", message.type)) or "?"
+    return role or _short_name(getattr(message, "role", message.type)) or "?"
 
 
-def _said(message: BaseMessage) -> Body:
+def _message_body(message: BaseMessage) -> Body:
     blocks = islice(file_blocks_in(message.content), MAX_ATTACHMENTS)
     calls = message.tool_calls[:MAX_TOOL_CALLS] if isinstance(message, AIMessage) else []
     said: Body = {
         "role": _role_of(message),
-        "files": [_name(name_in(block)) or "file" for block in blocks],
+        "files": [_short_name(name_of_block(block)) or "file" for block in blocks],
         "text": plain_text(message.text, longest=_LONGEST_TEXT),
         "tool_calls": [
             {
-                "name": _name(call["name"]) or "?",
+                "name": _short_name(call["name"]) or "?",
                 "args": to_json(call["args"]),
-                "id": _name(call["id"]),
+                "id": _short_name(call["id"]),
             }
             for call in calls
         ],
     }
     if isinstance(message, ToolMessage):
-        said["name"], said["tool_call_id"] = _name(message.name), _name(message.tool_call_id)
+        said["name"], said["tool_call_id"] = (
+            _short_name(message.name),
+            _short_name(message.tool_call_id),
+        )
         said["is_error"] = message.status == "error"
     return said
 
 
-def _name(text: str | None) -> str | None:
+def _short_name(text: str | None) -> str | None:
     return plain_text(text, longest=_LONGEST_NAME) if text and text.strip() else None
 
 

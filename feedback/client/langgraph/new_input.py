@@ -14,18 +14,19 @@ from langgraph.types import Command
 from feedback.client.errors import Invalid, Misconfigured, ThreadPaused, describe_error
 from feedback.client.langgraph.checkpointers import checkpointer_of
 from feedback.client.langgraph.driver import (
-    Call,
     Driver,
+    GraphCall,
     checkpoint_id_of,
     is_waiting,
     metadata_of,
+    thread_config,
     was_cut_short,
 )
 from feedback.client.langgraph.guard import Guard, call_that_runs_nothing
 from feedback.client.langgraph.messages import given_messages, messages_in, with_calls_closed
 from feedback.client.langgraph.notes import Notes
-from feedback.client.langgraph.options import Options, thread_config, warn
-from feedback.client.langgraph.settings import KeptSettings, Settings, cannot_restore
+from feedback.client.langgraph.options import GraphOptions, warn
+from feedback.client.langgraph.settings import KeptSettings, RunSettings, cannot_restore
 from feedback.client.resuming.targets import DELIVERY_MARK
 from feedback.client.wire.threads import Lease
 
@@ -42,7 +43,7 @@ _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 
 
 @dataclass(frozen=True)
-class _Held:
+class _HeldInput:
     id: str
     input: Any
     settings: str
@@ -51,14 +52,14 @@ class _Held:
 class HeldMessages:
     """Use it only under the thread's lease."""
 
-    def __init__(self, driver: Driver, options: Options, thread_id: str) -> None:
+    def __init__(self, driver: Driver, options: GraphOptions, thread_id: str) -> None:
         self._driver, self._options, self._thread_id = driver, options, thread_id
         self._place = thread_config(thread_id, checkpoint_ns=_NAMESPACE)
         self._stored = driver.stored(self._place)
         values = self._stored.checkpoint["channel_values"] if self._stored else {}
-        self._held = [_Held(**each) for each in values.get(_CHANNEL, ())]
+        self._held = [_HeldInput(**each) for each in values.get(_CHANNEL, ())]
         #: For a message that arrived in this very call, whose live objects are still at hand.
-        self._live: dict[str, Settings] = {}
+        self._live: dict[str, RunSettings] = {}
 
     def __len__(self) -> int:
         return len(self._held)
@@ -72,13 +73,13 @@ class HeldMessages:
         if self._held and stored_at and stored_at < erased_at:
             self._store([])
 
-    def add(self, input: Any, settings: Settings) -> None:
+    def add(self, input: Any, settings: RunSettings) -> None:
         kept = KeptSettings.of(settings, self._driver.graph, self._options)
-        held = _Held(uuid.uuid4().hex, input, kept.model_dump_json())
+        held = _HeldInput(uuid.uuid4().hex, input, kept.model_dump_json())
         self._live[held.id] = settings
         self._store([*self._held, held])
 
-    def calls(self, lease: Lease, like: Settings | None = None) -> Iterator[Call]:
+    def calls(self, lease: Lease, like: RunSettings | None = None) -> Iterator[GraphCall]:
         """The call for each message in turn, until the thread waits again. Make each call before
         asking for the next: only then is its message taken off the list.
         """
@@ -100,7 +101,7 @@ class HeldMessages:
                 yield self._call(first, with_calls_closed(first.input, self._driver, state), like)
             self._store(self._held[1:])
 
-    def _call(self, held: _Held, input: Any, like: Settings | None) -> Call:
+    def _call(self, held: _HeldInput, input: Any, like: RunSettings | None) -> GraphCall:
         graph = self._driver.graph
         settings = self._live.get(held.id) or KeptSettings.model_validate_json(
             held.settings
@@ -110,7 +111,7 @@ class HeldMessages:
         guard = Guard(graph, self._options, self._thread_id, settings)
         return guard.call(input, {HELD_MARK: held.id})
 
-    def _store(self, held: list[_Held]) -> None:
+    def _store(self, held: list[_HeldInput]) -> None:
         versions = self._stored.checkpoint["channel_versions"] if self._stored else {}
         version = checkpointer_of(self._driver.graph).get_next_version(versions.get(_CHANNEL), None)
         checkpoint = empty_checkpoint()
@@ -128,10 +129,10 @@ class Admission:
     def __init__(
         self,
         driver: Driver,
-        options: Options,
+        options: GraphOptions,
         thread_id: str,
         input: Any,
-        settings: Settings,
+        settings: RunSettings,
         lease: Lease,
     ) -> None:
         self._driver, self._options, self._thread_id = driver, options, thread_id
@@ -151,7 +152,7 @@ class Admission:
         elif self._held and self._is_a_message:
             self._hold()  # Behind those that came before it.
 
-    def calls(self) -> Iterator[Call]:
+    def calls(self) -> Iterator[GraphCall]:
         """Make each call before asking for the next."""
         # A run would be recorded, and an erased pause has no answer to go on with.
         has_run = not self._is_held and not (self._is_at_an_erased_pause and self._input is None)
@@ -182,7 +183,7 @@ class Admission:
             self._lease = self._lease.model_copy(update={"abandoned": abandoned})
             self._is_at_an_erased_pause = not self._goes_back
 
-    def _own_call(self) -> Call:
+    def _own_call(self) -> GraphCall:
         input, driver = self._input, self._driver
         guard = Guard(driver.graph, self._options, self._thread_id, self._settings)
         guard.answered_by_caller, guard.replays = self.answered, self._goes_back

@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field
 from feedback.client.langgraph.settings import KeptSettings
 
 
-class Question(BaseModel):
+class QuestionNote(BaseModel):
     """Noted as a task pauses."""
 
     interrupt_id: str
@@ -34,7 +34,7 @@ class Question(BaseModel):
     calls: int
 
 
-class Receipt(BaseModel):
+class ReadReceipt(BaseModel):
     """Noted once a task has read an answer, and before LangGraph stores what came of it."""
 
     interrupt_id: str
@@ -44,12 +44,12 @@ class Receipt(BaseModel):
     at: float = Field(default_factory=time.time)
 
 
-type Note = KeptSettings | Question | Receipt
+type Note = KeptSettings | QuestionNote | ReadReceipt
 
 _CHANNELS: dict[str, type[Note]] = {
     "__desk_settings__": KeptSettings,
-    "__desk_question__": Question,
-    "__desk_receipt__": Receipt,
+    "__desk_question__": QuestionNote,
+    "__desk_receipt__": ReadReceipt,
 }
 
 
@@ -57,17 +57,17 @@ _CHANNELS: dict[str, type[Note]] = {
 class Notes:
     settings: KeptSettings | None = None
     #: By interrupt id and fingerprint, since a task that asks something else keeps the id.
-    questions: dict[tuple[str, str], Question] = field(default_factory=dict)
+    questions: dict[tuple[str, str], QuestionNote] = field(default_factory=dict)
     #: By interrupt id.
-    receipts: dict[str, Receipt] = field(default_factory=dict)
+    receipts: dict[str, ReadReceipt] = field(default_factory=dict)
 
     @classmethod
     def on(cls, checkpoint: CheckpointTuple | None) -> Self:
         found = list(_read(checkpoint))
-        receipts = sorted((n for n in found if isinstance(n, Receipt)), key=lambda n: n.at)
+        receipts = sorted((n for n in found if isinstance(n, ReadReceipt)), key=lambda n: n.at)
         return cls(
             next((note for note in found if isinstance(note, KeptSettings)), None),
-            {(n.interrupt_id, n.fingerprint): n for n in found if isinstance(n, Question)},
+            {(n.interrupt_id, n.fingerprint): n for n in found if isinstance(n, QuestionNote)},
             {receipt.interrupt_id: receipt for receipt in receipts},
         )
 

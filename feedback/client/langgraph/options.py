@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 import langgraph.types
-from langchain_core.runnables import RunnableConfig
 
 from feedback.client.errors import Misconfigured
 from feedback.client.manager import SyncFeedbackManager
@@ -32,7 +31,7 @@ _LIBRARIES = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(BaseOptions):
+class GraphOptions(BaseOptions):
     describe: Describe | None = None
     subject_id: Callable[[Any], Any] | None = None
     carry: Sequence[str] = ()
@@ -66,10 +65,6 @@ class Options(BaseOptions):
     @property
     def desk(self) -> ThreadDesk:
         return (self.manager or SyncFeedbackManager())._threads
-
-
-def thread_config(thread_id: str, **configurable: Any) -> RunnableConfig:
-    return {"configurable": {"thread_id": thread_id, **configurable}}
 
 
 class DeskWarning(UserWarning):

@@ -13,18 +13,18 @@ from feedback.client.concurrency import background_loop, can_wait_for
 from feedback.client.errors import LeaseLost, ThreadBusy, Unavailable
 from feedback.client.langgraph.checkpointers import checkpointer_of, read_only
 from feedback.client.langgraph.delivery import ResumableGraph
-from feedback.client.langgraph.driver import Call, Driver
+from feedback.client.langgraph.driver import Driver, GraphCall, thread_config
 from feedback.client.langgraph.new_input import Admission
-from feedback.client.langgraph.options import Options, thread_config, warn
+from feedback.client.langgraph.options import GraphOptions, warn
 from feedback.client.langgraph.provenance import Recording
-from feedback.client.langgraph.settings import Settings
-from feedback.client.langgraph.thread_state import look_at, sight
-from feedback.client.resuming.backlog import Backlog, Note
-from feedback.client.resuming.leases import HeldLease, Visit
-from feedback.client.resuming.targets import Turn, offer_to_stand_in
+from feedback.client.langgraph.settings import RunSettings
+from feedback.client.langgraph.thread_state import inspect_thread, thread_state_from
+from feedback.client.resuming.backlog import Backlog, SpooledThread
+from feedback.client.resuming.leases import HeldLease, LeasedThread
+from feedback.client.resuming.targets import Turn, register_with_fake_desk
 from feedback.client.threads import ThreadDesk
 from feedback.client.wire.requests import ReviewRequest
-from feedback.client.wire.threads import Lease, Outcome, Sighting
+from feedback.client.wire.threads import Lease, Outcome, ThreadState
 
 _NO_LEASE = Lease(token=0, seconds=0)
 
@@ -34,13 +34,13 @@ class _OnAnyLoop:
     """A test may decide, or the spool be sent, once the graph's loop is closed or blocked."""
 
     driver: Driver
-    options: Options
+    options: GraphOptions
 
     def deliver(self, turn: Turn) -> Outcome:
         with self._usable() as graph:
             return graph.deliver(turn)
 
-    def inspect(self, thread_id: str) -> Sighting:
+    def inspect(self, thread_id: str) -> ThreadState:
         with self._usable() as graph:
             return graph.inspect(thread_id)
 
@@ -57,18 +57,23 @@ class _OnAnyLoop:
             yield ResumableGraph(replace(self.driver, loop=loop), self.options)
 
 
-def reconcile(driver: Driver, options: Options, thread_id: str) -> list[ReviewRequest]:
-    offer_to_stand_in(options.desk, _OnAnyLoop(driver, options))
-    visit = Visit(options.desk, options.name, thread_id)
+def reconcile(driver: Driver, options: GraphOptions, thread_id: str) -> list[ReviewRequest]:
+    register_with_fake_desk(options.desk, _OnAnyLoop(driver, options))
+    visit = LeasedThread(options.desk, options.name, thread_id)
     visit.lease(options.lease_timeout)
-    return visit.report(lambda: look_at(driver, options, thread_id))
+    return visit.report(lambda: inspect_thread(driver, options, thread_id))
 
 
 class OwnRun:
     """Its methods may be called from different threads, and `end` at any time."""
 
     def __init__(
-        self, driver: Driver, options: Options, thread_id: str, input: Any, settings: Settings
+        self,
+        driver: Driver,
+        options: GraphOptions,
+        thread_id: str,
+        input: Any,
+        settings: RunSettings,
     ) -> None:
         self._driver, self._options, self._thread_id = driver, options, thread_id
         self._input, self._settings = input, settings
@@ -77,8 +82,8 @@ class OwnRun:
         self._backlog = Backlog(self._desk, _OnAnyLoop(driver, options))
         self._spools = options.on_unreachable == "spool" and self._backlog.is_kept
         self._turns = threading.Lock()
-        self._note: Note | None = None
-        self._calls: Iterator[Call] = iter(())
+        self._note: SpooledThread | None = None
+        self._calls: Iterator[GraphCall] = iter(())
         self._has_run = False
         self._warnings: set[str] = set()
         self._answered: list[str] = []
@@ -89,7 +94,7 @@ class OwnRun:
         with self._turns:
             if self._visit.abandoned.is_set():
                 return
-            offer_to_stand_in(self._desk, _OnAnyLoop(self._driver, self._options))
+            register_with_fake_desk(self._desk, _OnAnyLoop(self._driver, self._options))
             self._backlog.catch_up(self._thread_id)
             try:
                 lease = self._visit.lease(self._options.lease_timeout)
@@ -104,7 +109,7 @@ class OwnRun:
             self._calls, self._answered = admission.calls(), admission.answered
             self._has_new_message = admission.is_new_message_after_erasure
 
-    def next_call(self) -> tuple[Any, Call] | None:
+    def next_call(self) -> tuple[Any, GraphCall] | None:
         """The graph to run, instrumented if there is a runtime, and how to call it."""
         with self._turns:
             if self._visit.abandoned.is_set() or (call := next(self._calls, None)) is None:
@@ -128,8 +133,8 @@ class OwnRun:
             for each in sorted(self._warnings):
                 warn(each)
 
-    def _new_visit(self) -> Visit:
-        return Visit(self._desk, self._options.name, self._thread_id)
+    def _new_visit(self) -> LeasedThread:
+        return LeasedThread(self._desk, self._options.name, self._thread_id)
 
     def _state(self) -> StateSnapshot:
         return self._driver.state(thread_config(self._thread_id))
@@ -145,12 +150,14 @@ class OwnRun:
             raise Unavailable(f"{error.detail} {cure}") from None
         warn(f"{error.detail} Thread {self._thread_id!r} runs, and will be reported later.")
 
-    def _look(self) -> Sighting:
+    def _look(self) -> ThreadState:
         driver, options = self._driver, self._options
         if not self._has_run:
-            return look_at(driver, options, self._thread_id)
+            return inspect_thread(driver, options, self._thread_id)
         run_id = self._recording.run_id if self._recording else None
-        seen = sight(driver, options, self._state(), version=options.version, run_id=run_id)
+        seen = thread_state_from(
+            driver, options, self._state(), version=options.version, run_id=run_id
+        )
         self._warnings = {each for pause in seen.pauses or () for each in pause.warnings}
         return seen.model_copy(update={"has_new_message": True}) if self._has_new_message else seen
 

@@ -7,10 +7,10 @@ from typing import Any, Self
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import StateSnapshot
 
-from feedback.client.langgraph.options import Options
+from feedback.client.langgraph.options import GraphOptions
 from feedback.client.threads import ThreadDesk
 from feedback.client.wire.events import FeedbackProvenanceReference
-from feedback.client.xai.collector import tap_of
+from feedback.client.xai.collector import collector_of
 
 #: In a checkpoint's metadata, the run that wrote it.
 RUN_MARK = "langgraph_xai_run_id"
@@ -25,14 +25,14 @@ class Recording:
     run_id: str
 
     @classmethod
-    def start(cls, options: Options, desk: ThreadDesk, config: RunnableConfig) -> Self | None:
+    def start(cls, options: GraphOptions, desk: ThreadDesk, config: RunnableConfig) -> Self | None:
         if (runtime := options.xai_runtime) is None:
             return None
         # Within a call that is being recorded, the library starts no other run.
         outer = runtime.current_run
         named = outer.run_id if outer else (config.get("metadata") or {}).get("xai_run_id")
         run_id = str(uuid.UUID(str(named)) if named else uuid.uuid4())
-        tap_of(runtime).route(run_id, desk)
+        collector_of(runtime).route(run_id, desk)
         return cls(runtime, options.name, run_id)
 
     def marked(self, config: RunnableConfig) -> RunnableConfig:
@@ -48,7 +48,7 @@ def unwrapped(graph: Any) -> tuple[Any, Any]:
 
 
 def reference_for(
-    state: StateSnapshot, task_id: str, options: Options, run_id: str | None
+    state: StateSnapshot, task_id: str, options: GraphOptions, run_id: str | None
 ) -> FeedbackProvenanceReference | None:
     """`run_id` is the run that has just paused. A node's second question writes no checkpoint, so
     the checkpoint's mark serves only those who did not see the run.
@@ -57,6 +57,6 @@ def reference_for(
     if not run_id:
         return None
     rivals = [task.id for task in state.tasks if task.interrupts and task.id != task_id]
-    tap = tap_of(options.xai_runtime) if options.xai_runtime else None
+    tap = collector_of(options.xai_runtime) if options.xai_runtime else None
     known = tap.reference(str(run_id), task_id=task_id, rivals=rivals) if tap else None
     return known or FeedbackProvenanceReference(run_id=str(run_id))

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from feedback.client.langgraph import pickles
 from feedback.client.langgraph.checkpointers import Graph
 from feedback.client.langgraph.internals import coerced_context, merged_config
-from feedback.client.langgraph.options import Options
+from feedback.client.langgraph.options import GraphOptions
 
 _LIMITS = ("recursion_limit", "max_concurrency")
 _BREAKPOINTS = ("interrupt_before", "interrupt_after")
@@ -34,7 +34,7 @@ type Kept = dict[str, str | None]
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     config: RunnableConfig
     context: Any = None
     #: The call's own `interrupt_before` and `interrupt_after`.
@@ -59,7 +59,7 @@ class Settings:
         return cls(cast(RunnableConfig, {**config, **inherited}), context, breakpoints)
 
     @classmethod
-    def carried_by_the_desk(cls, carried: Mapping[str, Any], options: Options) -> Self:
+    def carried_by_the_desk(cls, carried: Mapping[str, Any], options: GraphOptions) -> Self:
         """For a pause with no kept settings. Version 0.1 stored what `carry` named in the desk."""
         configurable, context = _users(carried.get("configurable", {})), carried.get("context")
         if options.context is not None:
@@ -78,7 +78,7 @@ class KeptSettings(BaseModel):
     context: Kept
 
     @classmethod
-    def of(cls, settings: Settings, graph: Graph, options: Options) -> Self:
+    def of(cls, settings: RunSettings, graph: Graph, options: GraphOptions) -> Self:
         def kept(values: Mapping[str, Any]) -> Kept:
             return {n: pickles.keep(n, v, secrets=n in options.carry) for n, v in values.items()}
 
@@ -102,7 +102,7 @@ class KeptSettings(BaseModel):
             },
         )
 
-    def unsupplied(self, graph: Graph, options: Options) -> tuple[str, ...]:
+    def unsupplied(self, graph: Graph, options: GraphOptions) -> tuple[str, ...]:
         """The names that a resumer would miss. Nothing is constructed unless there may be some."""
         kind, bound = self._context_class(graph), _bound_to(graph)
         lost = [name for name, text in self.configurable.items() if text is None]
@@ -113,7 +113,9 @@ class KeptSettings(BaseModel):
                 return self.restored(graph, options).missing
         return names
 
-    def restored(self, graph: Graph, options: Options, like: Settings | None = None) -> Settings:
+    def restored(
+        self, graph: Graph, options: GraphOptions, like: RunSettings | None = None
+    ) -> RunSettings:
         """`like` is a live call on the same thread, which can supply what was not kept."""
         configurable, fields = _loaded(self.configurable), _loaded(self.context)
         made = _made_by_function(options, configurable | fields)
@@ -133,7 +135,7 @@ class KeptSettings(BaseModel):
             **self.limits,
         }
         missing += [name for name in lost if name not in configurable]
-        return Settings(cast(RunnableConfig, config), context, self.breakpoints, (*missing,))
+        return RunSettings(cast(RunnableConfig, config), context, self.breakpoints, (*missing,))
 
     def _context(self, graph: Graph, fields: dict[str, Any], made: Any) -> tuple[Any, list[str]]:
         """What was kept wins over what the `context` function made."""
@@ -182,7 +184,7 @@ def _loaded(kept: Kept) -> dict[str, Any]:
     return values
 
 
-def _made_by_function(options: Options, kept: dict[str, Any]) -> Any:
+def _made_by_function(options: GraphOptions, kept: dict[str, Any]) -> Any:
     if options.context is None:
         return None
     return options.context({n: v for n, v in kept.items() if n in (options.carry or kept)})

@@ -29,21 +29,21 @@ from feedback.client.langgraph.new_input import STATE_UPDATE
 from feedback.client.langgraph.options import (
     Describe,
     DeskWarning,
+    GraphOptions,
     OnNewInput,
     OnUnreachable,
-    Options,
     warn,
 )
 from feedback.client.langgraph.own_runs import OwnRun, reconcile
 from feedback.client.langgraph.provenance import unwrapped
-from feedback.client.langgraph.settings import Settings
+from feedback.client.langgraph.settings import RunSettings
 from feedback.client.resuming.outcomes import RequestOutcome
 from feedback.client.resuming.resumer import Runner
 from feedback.client.resuming.specs import is_importing
 from feedback.client.threads import HasThreads
 from feedback.client.wire.provenance import LAST_MESSAGES
 from feedback.client.wire.requests import ReviewRequest
-from feedback.client.xai.collector import tap_of
+from feedback.client.xai.collector import collector_of
 
 if TYPE_CHECKING:
     from langgraph_xai import XAIRuntime
@@ -55,7 +55,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
     """
 
     #: On the class, because LangGraph's copies keep the class but not unknown attributes.
-    desk_options: ClassVar[Options]
+    desk_options: ClassVar[GraphOptions]
     _plain_class: ClassVar[type[Graph]]
 
     def unsupervised(self) -> Graph:
@@ -176,7 +176,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
                 'under `if __name__ == "__main__":`.'
             )
         graph = self.unsupervised()
-        settings = Settings.of_call(graph, config or {}, arguments)
+        settings = RunSettings.of_call(graph, config or {}, arguments)
         thread_id = _thread_id(configurable)
         return OwnRun(Driver(graph, loop), self.desk_options, thread_id, input, settings)
 
@@ -275,8 +275,8 @@ def supervise(
     graph, instrumented_by = unwrapped(graph)
     xai_runtime = xai_runtime or instrumented_by or getattr(manager, "xai_runtime", None)
     if xai_runtime is not None:
-        tap_of(xai_runtime)
-    options = Options(
+        collector_of(xai_runtime)
+    options = GraphOptions(
         name=name,
         describe=describe,
         subject_id=subject_id,

@@ -7,17 +7,17 @@ from typing import Any
 
 from langgraph.types import Interrupt, PregelTask, StateSnapshot
 
-from feedback.client.attachments.budget import nameable
+from feedback.client.attachments.budget import within_count
 from feedback.client.contexts import SUBJECT_MARK, as_ids
 from feedback.client.errors import Misconfigured, describe_error
-from feedback.client.langgraph.checkpointers import not_the_agents, why_no_resumer_sees
-from feedback.client.langgraph.driver import Driver, checkpoint_id_of, metadata_of
+from feedback.client.langgraph.checkpointers import why_no_resumer_sees, wrong_checkpointer
+from feedback.client.langgraph.driver import Driver, checkpoint_id_of, metadata_of, thread_config
 from feedback.client.langgraph.holds import NO_CHECKPOINTER
 from feedback.client.langgraph.internals import pending_by_task
 from feedback.client.langgraph.messages import last_files, last_messages
 from feedback.client.langgraph.new_input import HeldMessages
 from feedback.client.langgraph.notes import Notes
-from feedback.client.langgraph.options import Options, thread_config
+from feedback.client.langgraph.options import GraphOptions
 from feedback.client.langgraph.provenance import RUN_MARK, reference_for
 from feedback.client.langgraph.settings import cannot_restore
 from feedback.client.langgraph.tools import schema_of_tool
@@ -26,7 +26,7 @@ from feedback.client.resuming.pauses import pause_from
 from feedback.client.resuming.targets import VERSION_MARK, is_resumed_in_process
 from feedback.client.wire.attachments import AttachmentDraft
 from feedback.client.wire.provenance import MAX_MESSAGES
-from feedback.client.wire.threads import Pause, Sighting
+from feedback.client.wire.threads import Pause, ThreadState
 
 NO_SUCH_THREAD = "has no such thread"
 
@@ -36,14 +36,14 @@ _NO_SETTINGS = (
 )
 
 
-def sight(
+def thread_state_from(
     driver: Driver,
-    options: Options,
+    options: GraphOptions,
     state: StateSnapshot,
     *,
     version: str | None,
     run_id: str | None = None,
-) -> Sighting:
+) -> ThreadState:
     """`run_id` is langgraph-xai's, of the run that has just left the thread so."""
     pauses, held = {}, []
     if state.interrupts:
@@ -51,7 +51,7 @@ def sight(
         pauses = {i.id: reader.pause(i, task) for task in state.tasks for i in task.interrupts}
         thread_id = state.config["configurable"]["thread_id"]
         held = HeldMessages(driver, options, thread_id).messages if options.last_messages else []
-    return Sighting(
+    return ThreadState(
         pauses=list(pauses.values()),
         checkpoint_id=checkpoint_id_of(state),
         version=version,
@@ -60,7 +60,7 @@ def sight(
     )
 
 
-def _subject_of(state: StateSnapshot, options: Options, run_id: str | None) -> dict[str, Any]:
+def _subject_of(state: StateSnapshot, options: GraphOptions, run_id: str | None) -> dict[str, Any]:
     metadata = metadata_of(state)
     try:
         named = options.subject_id(state.values) if options.subject_id else None
@@ -72,15 +72,15 @@ def _subject_of(state: StateSnapshot, options: Options, run_id: str | None) -> d
     return subject and subject | as_ids({"run_id": run_id or metadata.get(RUN_MARK)})
 
 
-def look_at(driver: Driver, options: Options, thread_id: str) -> Sighting:
+def inspect_thread(driver: Driver, options: GraphOptions, thread_id: str) -> ThreadState:
     """Sight a thread that this process did not run, and so might misread."""
     state = driver.state(thread_config(thread_id))
     if state.created_at is None:
-        raise Misconfigured(not_the_agents(driver.graph, driver.loop, NO_SUCH_THREAD))
+        raise Misconfigured(wrong_checkpointer(driver.graph, driver.loop, NO_SUCH_THREAD))
     if not state.tasks and hidden_interrupts(driver, state):
         raise Misconfigured(UNKNOWN_NODE)
     version = metadata_of(state).get(VERSION_MARK, options.version) or None
-    return sight(driver, options, state, version=version)
+    return thread_state_from(driver, options, state, version=version)
 
 
 def hidden_interrupts(driver: Driver, state: StateSnapshot) -> set[str]:
@@ -95,7 +95,7 @@ class _PauseReader:
     def __init__(
         self,
         driver: Driver,
-        options: Options,
+        options: GraphOptions,
         state: StateSnapshot,
         run_id: str | None,
     ) -> None:
@@ -125,7 +125,7 @@ class _PauseReader:
         ):
             pause.messages = said
             if self._files_in_messages:
-                pause.attachments = nameable(pause.attachments + self._files_in_messages)
+                pause.attachments = within_count(pause.attachments + self._files_in_messages)
         question = self._notes.questions.get((interrupt.id, pause.fingerprint))
         is_out_of_reach = question is not None and not question.has_checkpointer
         pause.warnings = [*self._warnings, *([NO_CHECKPOINTER] if is_out_of_reach else [])]

@@ -25,7 +25,7 @@ from feedback.client.dialects import Question, detect
 from feedback.client.dialects.middleware import BatchedToolApproval, ToolApproval
 from feedback.client.documents import plain_text, same, to_json
 from feedback.client.errors import describe_error
-from feedback.client.langgraph.answers import Answer
+from feedback.client.langgraph.answers import PendingAnswer
 from feedback.client.langgraph.checkpointers import Graph
 from feedback.client.langgraph.driver import substates
 from feedback.client.wire.deliveries import ToolStatus
@@ -41,14 +41,14 @@ class ToolRefused(RuntimeError):
 
 
 @dataclass
-class _Call:
+class _ToolCall:
     name: str
     id: str | None
     asked: dict[str, Any]
     #: The arguments that it may run with. None unless it was approved.
     approved: dict[str, Any] | None
     #: The answer that decided on it.
-    answer: Answer | None = None
+    answer: PendingAnswer | None = None
     status: str | None = None
     detail: str | None = None
 
@@ -65,11 +65,11 @@ class ToolWatch(BaseCallbackHandler):
     run_inline = True
     ignore_llm = ignore_chat_model = ignore_chain = ignore_retriever = True
 
-    def __init__(self, paused: StateSnapshot, answers: Sequence[Answer]) -> None:
+    def __init__(self, paused: StateSnapshot, answers: Sequence[PendingAnswer]) -> None:
         self.refusal: str | None = None
         self._answers = {str(each.delivery.request_id): each for each in answers}
         self._lock = threading.Lock()
-        self._started: dict[UUID, _Call] = {}
+        self._started: dict[UUID, _ToolCall] = {}
         self._calls = [call for answer in answers for call in _gated_calls(answer)]
         self._find_ids(paused)
 
@@ -85,7 +85,7 @@ class ToolWatch(BaseCallbackHandler):
                 if all(call.id != made["id"] for call in self._calls):
                     self._identify(made["name"], to_json(made["args"]), made["id"])
 
-    def _identify(self, name: str, args: Any, call_id: str | None) -> _Call | None:
+    def _identify(self, name: str, args: Any, call_id: str | None) -> _ToolCall | None:
         """Give an id to the first call without one that has these arguments."""
         for call in self._calls:
             known_as = filter(lambda known: known is not None, (call.approved, call.asked))
@@ -109,7 +109,7 @@ class ToolWatch(BaseCallbackHandler):
                 c for c in self._calls if c.id is not None and (c.id, c.name) == (call_id, name)
             )
             call = next(by_id, None) or self._identify(name, args, call_id)
-            self._started[run_id] = call or _Call(name, call_id, args, approved=None)
+            self._started[run_id] = call or _ToolCall(name, call_id, args, approved=None)
         if call is not None and not call.may_start_with(args):
             self.refusal = (
                 f"The graph tried to run `{name}` without approval for those arguments, and was "
@@ -182,7 +182,7 @@ def asks_about_tool_calls(interrupt: Interrupt | None) -> bool:
     return isinstance(dialect, ToolApproval | BatchedToolApproval)
 
 
-def _gated_calls(answer: Answer) -> Iterator[_Call]:
+def _gated_calls(answer: PendingAnswer) -> Iterator[_ToolCall]:
     dialect = answer.asked and detect(Question(to_json(answer.asked.value)))
     if not isinstance(dialect, ToolApproval | BatchedToolApproval):
         return
@@ -192,7 +192,7 @@ def _gated_calls(answer: Answer) -> Iterator[_Call]:
         decision = decisions[index] if index < len(decisions) else {}
         edited = decision.get("edited_action", {}).get("args")
         approved = item.args if decision.get("type") == "approve" else edited
-        yield _Call(str(item.name), item.tool_call_id, item.args, approved, answer)
+        yield _ToolCall(str(item.name), item.tool_call_id, item.args, approved, answer)
 
 
 def _fits(args: Any, known: Any) -> bool:
@@ -231,22 +231,26 @@ def schema_of_tool(graph: Graph, node: str, name: str) -> dict[str, Any] | None:
     """Of the tool that a question from this node means. None unless it can only be one."""
     below = [each for _, each in graph.get_subgraphs(namespace=node)]
     try:
-        schemas = [_schema(tool) for each in below or [graph] for tool in _tools(each, name)]
+        schemas = [
+            _schema_of(tool) for each in below or [graph] for tool in _tools_named(each, name)
+        ]
     except Exception as error:  # Pydantic cannot describe every type.
         logger.info("Edits to `%s` are not checked: its schema raised %s", name, type(error))
         return None
     return schemas[0] if schemas and all(each == schemas[0] for each in schemas) else None
 
 
-def _tools(graph: Any, name: str) -> Iterator[BaseTool]:
+def _tools_named(graph: Any, name: str) -> Iterator[BaseTool]:
     """The graph's own tool of that name, or else those of its subgraphs."""
     if not isinstance(graph, Pregel):
         return
     holders = [node.bound for node in graph.nodes.values() if isinstance(node.bound, ToolNode)]
     own = [each.tools_by_name[name] for each in holders if name in each.tools_by_name]
-    yield from own or (tool for _, each in graph.get_subgraphs() for tool in _tools(each, name))
+    yield from own or (
+        tool for _, each in graph.get_subgraphs() for tool in _tools_named(each, name)
+    )
 
 
-def _schema(tool: BaseTool) -> dict[str, Any]:
+def _schema_of(tool: BaseTool) -> dict[str, Any]:
     schema: Any = tool.tool_call_schema
     return dict(to_json(schema if isinstance(schema, dict) else schema.model_json_schema()))

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from feedback.client.errors import DeskError, Forbidden, LeaseLost, Unavailable
-from feedback.client.resuming.leases import Visit
+from feedback.client.resuming.leases import LeasedThread
 from feedback.client.resuming.targets import Resumable
 from feedback.client.spool.folders import thread_subject
 from feedback.client.spool.items import FileItem, Record
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Note:
+class SpooledThread:
     file: FileItem
     record: Record
 
@@ -38,7 +38,7 @@ class Backlog:
         """A desk within this process has no address to spool for."""
         return self._sender is not None
 
-    def reserve(self, thread_id: str, carried: dict[str, Any] | None = None) -> Note:
+    def reserve(self, thread_id: str, carried: dict[str, Any] | None = None) -> SpooledThread:
         """Note a thread before it runs, so that its pause is found even if this process dies.
 
         Nobody reports it until `hand_in`, or that death. Raises `OSError` if it cannot be written.
@@ -46,9 +46,9 @@ class Backlog:
         assert self._sender is not None  # noqa: S101
         record = {"thread_id": thread_id, "carried": carried, "protocol": PROTOCOL}
         subject = thread_subject(self._graph, thread_id)
-        return Note(self._sender.spool.write(subject, [record]), record)
+        return SpooledThread(self._sender.spool.write(subject, [record]), record)
 
-    def hand_in(self, note: Note) -> None:
+    def hand_in(self, note: SpooledThread) -> None:
         """The run has ended. Where files have no locks, another process may have taken its note."""
         assert self._sender is not None  # noqa: S101
         try:
@@ -75,7 +75,7 @@ class Backlog:
         note = next((n for n in reversed(notes_alike) if n.get("carried") is not None), notes[-1])
         # A note that names no protocol is from release 0.1, and the request's default is for that.
         noted = LeaseRequest.from_input(note | {"graph": self._graph})
-        visit = Visit(self._desk, self._graph, noted.thread_id, noted.carried)
+        visit = LeasedThread(self._desk, self._graph, noted.thread_id, noted.carried)
         visit.lease(timeout=0, protocol=noted.protocol)
         try:
             visit.report(partial(self._target.inspect, noted.thread_id))

@@ -13,7 +13,7 @@ from typing import Any, Self
 from feedback.client.errors import DeskError, LeaseLost, ThreadBusy, Unavailable, describe_error
 from feedback.client.threads import ThreadDesk
 from feedback.client.wire.requests import ReviewRequest, warn_if_unplaced
-from feedback.client.wire.threads import PROTOCOL, Lease, LeaseRequest, Sighting, ThreadReport
+from feedback.client.wire.threads import PROTOCOL, Lease, LeaseRequest, ThreadReport, ThreadState
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ _LONGEST_PAUSE_SECONDS = 0.5
 
 #: By thread, a holder of this process that may have a lease which it could not use or give up.
 #: The next visit takes its name, and so need not wait for that lease to lapse.
-_cut_off: dict[tuple[ThreadDesk, str, str], str] = {}
+_stranded_holders: dict[tuple[ThreadDesk, str, str], str] = {}
 
 
 class HeldLease:
@@ -92,10 +92,10 @@ class HeldLease:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_cut_off.clear)
+    os.register_at_fork(after_in_child=_stranded_holders.clear)
 
 
-class Visit:
+class LeasedThread:
     """One stay on a thread: from having its lease to the report that gives it up."""
 
     def __init__(
@@ -116,7 +116,7 @@ class Visit:
 
     def lease(self, timeout: float, *, protocol: int = PROTOCOL) -> Lease:
         """Take the lease. Raises `ThreadBusy` if another process keeps it for `timeout` seconds."""
-        earlier = _cut_off.pop(self._key, None)
+        earlier = _stranded_holders.pop(self._key, None)
         self._holder = earlier or uuid.uuid4().hex
         wanted = self._thread | {"holder": self._holder, "carried": self._carried}
         request = LeaseRequest.from_input(wanted | {"protocol": protocol})
@@ -126,7 +126,7 @@ class Visit:
                 granted = self._desk.lease(request)
             except Unavailable as error:
                 if earlier or error.extensions.get("may_arrive"):
-                    _cut_off[self._key] = self._holder
+                    _stranded_holders[self._key] = self._holder
                 raise
             except ThreadBusy:
                 left = deadline - time.monotonic()
@@ -143,7 +143,7 @@ class Visit:
         return self._holding.enter_context(HeldLease(lease, partial(self._desk.lease, renewal)))
 
     def report(
-        self, look: Callable[[], Sighting], answered: Sequence[str] = ()
+        self, look: Callable[[], ThreadState], answered: Sequence[str] = ()
     ) -> list[ReviewRequest]:
         """If the pauses cannot be read or filed, the desk is told why, and then the caller."""
         held = self._thread | {"token": self._token, "answered": list(answered)}
@@ -158,7 +158,7 @@ class Visit:
                 raise
             except Unavailable:
                 if self._holder:
-                    _cut_off[self._key] = self._holder
+                    _stranded_holders[self._key] = self._holder
                 raise
             except Exception as error:
                 self._desk.report(

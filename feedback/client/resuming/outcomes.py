@@ -9,7 +9,7 @@ from feedback.client.documents import to_json
 from feedback.client.errors import describe_error
 from feedback.client.masks import mask_credentials
 from feedback.client.wire.deliveries import Assignment
-from feedback.client.wire.threads import Outcome, Sighting
+from feedback.client.wire.threads import Outcome, ThreadState
 
 MOVED_ON = "The thread had moved on, so the answer was not delivered."
 CHANGED = "The question is no longer what was shown, so the answer was not delivered."
@@ -28,7 +28,7 @@ UNKNOWN_NODE = (
 )
 
 
-class BatchOutcome(Outcome):
+class TurnOutcome(Outcome):
     """The outcome of a turn's first delivery, with the others'. One left out goes on waiting."""
 
     others: dict[UUID, Outcome] = {}
@@ -46,7 +46,7 @@ class RequestOutcome(Outcome):
         return cls(request_id=delivery.request_id, **fields)
 
 
-def ended(state: str, look: Callable[[], Sighting], **fields: Any) -> Outcome:
+def ended(state: str, look: Callable[[], ThreadState], **fields: Any) -> Outcome:
     """An outcome, with the pauses that are pending now.
 
     A look that fails is part of it: raised, its error would have a finished run tried again.
@@ -62,13 +62,13 @@ def unfiled(state: str, why: str, cause: str | None = None, **fields: Any) -> Ou
     """An outcome without the thread's next questions, which a person has to hear of."""
     problem = f"The thread's next question could not be filed: {why}"
     flagged = "needs_operator" if state == "delivered" else state
-    told = {"state": flagged, "cause": cause or problem, "thread": Sighting(problem=problem)}
+    told = {"state": flagged, "cause": cause or problem, "thread": ThreadState(problem=problem)}
     return Outcome.model_validate(told | fields)
 
 
 def unread(state: Any, cause: str) -> Outcome:
     """An outcome from code that cannot read the thread, so no request is withdrawn on its word."""
-    return Outcome(state=state, cause=cause, thread=Sighting(problem=cause))
+    return Outcome(state=state, cause=cause, thread=ThreadState(problem=cause))
 
 
 def masked_traceback(error: BaseException) -> str:

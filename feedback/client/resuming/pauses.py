@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from feedback.client.attachments.budget import nameable
+from feedback.client.attachments.budget import within_count
 from feedback.client.attachments.sources import drafts_of
 from feedback.client.dialects import Dialect, Question, detect
 from feedback.client.dialects.approval import REQUEST_FIELDS, DeskApproval, without_files
@@ -46,7 +46,7 @@ def pause_from(
         {"title": _title(dialect, graph), "prompt": prompt, "response_schema": response_schema}
         | _asked_for(dialect)
         | own
-        | ({"attachments": nameable(files)} if files else {})
+        | ({"attachments": within_count(files)} if files else {})
         | {
             "execution_context": context,
             "interrupt_id": interrupt_id,

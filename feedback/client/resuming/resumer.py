@@ -22,10 +22,10 @@ from feedback.client.errors import (
 )
 from feedback.client.masks import mask_credentials
 from feedback.client.resuming.backlog import Backlog
-from feedback.client.resuming.leases import HeldLease, Visit
+from feedback.client.resuming.leases import HeldLease, LeasedThread
 from feedback.client.resuming.outcomes import (
-    BatchOutcome,
     RequestOutcome,
+    TurnOutcome,
     masked_traceback,
     unfiled,
     unread,
@@ -41,13 +41,7 @@ from feedback.client.resuming.targets import (
 )
 from feedback.client.threads import ThreadDesk
 from feedback.client.wire.deliveries import Assignment, RunOutcome
-from feedback.client.wire.threads import (
-    Claim,
-    Finish,
-    Outcome,
-    Renewal,
-    Sighting,
-)
+from feedback.client.wire.threads import Claim, Finish, Outcome, Renewal, ThreadState
 
 logger = logging.getLogger(__name__)
 
@@ -95,7 +89,7 @@ class Resumer:
             outcome = self._try(
                 Turn(claim.thread_id, claim.carried, delivery, lease, self._desk, others)
             )
-            rest = outcome.others if isinstance(outcome, BatchOutcome) else {}
+            rest = outcome.others if isinstance(outcome, TurnOutcome) else {}
             while True:
                 try:
                     self._finish(claim, delivery, outcome, rest)
@@ -142,14 +136,14 @@ class Resumer:
                 time.sleep(0.5)
 
     def _inspect(self, claim: Claim) -> None:
-        visit = Visit(self._desk, self.identity.graph, claim.thread_id)
+        visit = LeasedThread(self._desk, self.identity.graph, claim.thread_id)
         lease = visit.hold(claim.lease)
         try:
             visit.report(partial(self._look, claim, lease))
         except Exception as error:
             logger.warning("Thread %r could not be inspected: %s", claim.thread_id, error)
 
-    def _look(self, claim: Claim, lease: HeldLease) -> Sighting:
+    def _look(self, claim: Claim, lease: HeldLease) -> ThreadState:
         seen = self._target.inspect(claim.thread_id)
         if is_behind(seen.checkpoint_id, claim.checkpoint_id):
             raise Misconfigured(

@@ -9,7 +9,7 @@ from feedback.client.errors import Misconfigured
 from feedback.client.resuming.leases import HeldLease
 from feedback.client.threads import HttpThreads, ThreadDesk
 from feedback.client.wire.deliveries import Assignment
-from feedback.client.wire.threads import PROTOCOL, ClaimRequest, Outcome, Renewal, Sighting
+from feedback.client.wire.threads import PROTOCOL, ClaimRequest, Outcome, Renewal, ThreadState
 
 #: In what a framework stores: the version that wrote it, and the delivery that it was written for.
 VERSION_MARK = "desk_version"
@@ -72,7 +72,7 @@ class Resumable(Protocol):
         A `BatchOutcome` also says how the turn's other answers ended.
         """
 
-    def inspect(self, thread_id: str) -> Sighting:
+    def inspect(self, thread_id: str) -> ThreadState:
         """See what a thread waits for, without running it."""
 
 
@@ -87,7 +87,7 @@ class ResumesInProcess(Protocol):
     def resume_with(self, target: Resumable) -> None: ...
 
 
-def offer_to_stand_in(desk: ThreadDesk, target: Resumable) -> None:
+def register_with_fake_desk(desk: ThreadDesk, target: Resumable) -> None:
     """A `FakeDesk` has no worker, so it resumes whatever has run against it."""
     if isinstance(desk, HttpThreads) and isinstance(desk.line, ResumesInProcess):
         desk.line.resume_with(target)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from feedback.client import errors
 from feedback.client.errors import DeskError
 from feedback.client.spool.folders import EVENTS, PROVENANCE, REFUSED, Spool
-from feedback.client.spool.items import FileItem, Item, Record
+from feedback.client.spool.items import FileItem, Record, SpoolItem
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Retry:
         return Retry(self.failures + 1, time.monotonic() + pause)
 
 
-def job_of(item: Item) -> str:
+def job_of(item: SpoolItem) -> str:
     """A batch is sent by itself. A thread's notes are sent together, as it is looked at once."""
     return item.name if item.subject in _NOUNS else item.subject
 
@@ -54,10 +54,10 @@ class Attempts:
         self.shortfalls: set[str] = set()
         self._said: set[object] = set()
 
-    def retry_of(self, item: Item) -> Retry:
+    def retry_of(self, item: SpoolItem) -> Retry:
         return self.retries.get(job_of(item), Retry())
 
-    def save(self, subject: str, records: Sequence[Record]) -> Item | None:
+    def save(self, subject: str, records: Sequence[Record]) -> SpoolItem | None:
         """A new item that the caller must release: a file, or else in memory, or else none."""
         fault = None
         try:
@@ -70,7 +70,7 @@ class Attempts:
             self.lose(subject, f"the memory for them is full, and they cannot be spooled ({fault})")
         return item
 
-    def make(self, items: list[Item], send: Send) -> None:
+    def make(self, items: list[SpoolItem], send: Send) -> None:
         """Raises in an outage. Whatever else goes wrong concerns only these items."""
         job, retry = job_of(items[0]), self.retry_of(items[0])
         try:
@@ -102,7 +102,7 @@ class Attempts:
     def forget_what_was_said(self) -> None:
         self._said.clear()
 
-    def _send(self, items: list[Item], send: Send) -> None:
+    def _send(self, items: list[SpoolItem], send: Send) -> None:
         items, records = self._read(items)
         if not items:
             return None
@@ -131,7 +131,7 @@ class Attempts:
             return self._retry_later(items, retry, kept[0][1])
         return self._replace(items, [[record for record, _ in kept]], retry, kept[0][1])
 
-    def _read(self, items: list[Item]) -> tuple[list[Item], list[Record]]:
+    def _read(self, items: list[SpoolItem]) -> tuple[list[SpoolItem], list[Record]]:
         whole, records = [], []
         for item in items:
             try:
@@ -143,15 +143,15 @@ class Attempts:
                 logger.error("A spooled file is damaged, and is kept as %s.", kept_as)
         return whole, records
 
-    def _may_split(self, item: Item) -> bool:
+    def _may_split(self, item: SpoolItem) -> bool:
         is_batch = item.subject in _NOUNS
         return is_batch and len(self._spool.waiting(item.subject)) < _SPLITS_UP_TO_ITEMS
 
-    def _come_back_soon(self, item: Item) -> None:
+    def _come_back_soon(self, item: SpoolItem) -> None:
         due_at = time.monotonic() + _BUSY_RETRY_SECONDS
         self.retries[job_of(item)] = Retry(self.retry_of(item).failures, due_at)
 
-    def _retry_later(self, items: list[Item], retry: Retry, error: Exception) -> None:
+    def _retry_later(self, items: list[SpoolItem], retry: Retry, error: Exception) -> None:
         self.retries |= {job_of(item): retry.after_failure() for item in items}
         subject, cause = items[0].subject, cause_of(error)
         self.shortfalls.add(subject)
@@ -160,12 +160,12 @@ class Attempts:
         self.say_once((_noun(subject), cause), logging.ERROR, message)
 
     def _replace(
-        self, items: list[Item], parts: list[list[Record]], retry: Retry, error: DeskError
+        self, items: list[SpoolItem], parts: list[list[Record]], retry: Retry, error: DeskError
     ) -> None:
         """The parts are saved first, so a crash in between can only send a record twice."""
         # A file is not traded for memory: if the disk is full, `write` raises and the file stays.
         save = self._spool.write if isinstance(items[0], FileItem) else self._spool.remember
-        saved: list[Item] = []
+        saved: list[SpoolItem] = []
         with suppress(OSError):
             for item in filter(None, (save(items[0].subject, part) for part in parts)):
                 saved.append(item)
@@ -176,7 +176,7 @@ class Attempts:
         self._retry_later(saved, retry, error)
         return _remove(items)
 
-    def _set_aside(self, source: Item, records: list[Record], error: DeskError) -> None:
+    def _set_aside(self, source: SpoolItem, records: list[Record], error: DeskError) -> None:
         subject, fate = source.subject, "dropped, as there is no folder for them"
         self.shortfalls.add(subject)
         if isinstance(source, FileItem):
@@ -198,6 +198,6 @@ def _noun(subject: str) -> str:
     return _NOUNS.get(subject, "Unreported threads")
 
 
-def _remove(items: list[Item]) -> None:
+def _remove(items: list[SpoolItem]) -> None:
     for item in items:
         item.remove()

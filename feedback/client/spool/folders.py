@@ -19,9 +19,9 @@ from feedback.client.documents import digest_of
 from feedback.client.spool.items import (
     DRAFT,
     FileItem,
-    Item,
     MemoryItem,
     Record,
+    SpoolItem,
     name_for,
     records_in,
 )
@@ -90,17 +90,17 @@ class Spool:
         item.write(content)
         return item
 
-    def remember(self, subject: str, records: Sequence[Record]) -> Item | None:
+    def remember(self, subject: str, records: Sequence[Record]) -> SpoolItem | None:
         """A new item in memory, or None if there is no room."""
         if sum(item.size for item in self.in_memory()) >= MOST_BYTES_IN_MEMORY:
             return None
         content = pydantic_core.to_json(records, inf_nan_mode="strings")
         return MemoryItem(name_for(subject, len(content)), content, self._in_memory)
 
-    def in_memory(self) -> list[Item]:
+    def in_memory(self) -> list[SpoolItem]:
         return list(self._in_memory.values())
 
-    def waiting(self, subjects: str | tuple[str, ...]) -> list[Item]:
+    def waiting(self, subjects: str | tuple[str, ...]) -> list[SpoolItem]:
         """The items whose subject starts in one of these ways, oldest first."""
         found = [
             item

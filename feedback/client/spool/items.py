@@ -37,7 +37,7 @@ def records_in(content: bytes) -> list[Record]:
     return records
 
 
-class Item:
+class SpoolItem:
     def __init__(self, name: str) -> None:
         self.name = name
         stem, _, self.subject = name.partition(".")
@@ -57,7 +57,7 @@ class Item:
         """Safe to repeat."""
 
 
-class MemoryItem(Item):
+class MemoryItem(SpoolItem):
     def __init__(self, name: str, content: bytes, home: dict[str, "MemoryItem"]) -> None:
         super().__init__(name)
         self._content, self._home = content, home
@@ -70,7 +70,7 @@ class MemoryItem(Item):
         self._home.pop(self.name, None)
 
 
-class FileItem(Item):
+class FileItem(SpoolItem):
     def __init__(self, folder: Path, name: str) -> None:
         super().__init__(name)
         self._folder, self._is_claimed = folder, False

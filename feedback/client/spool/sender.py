@@ -13,12 +13,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from feedback.client.batches import send_batches, within_limits
+from feedback.client.batches import batches_of, send_batches
 from feedback.client.connection import Call, Connection
 from feedback.client.errors import DeskError, NotFound, Unauthorized, error_from_problem
 from feedback.client.spool.attempts import FIRST_RETRY_SECONDS, Attempts, Send, cause_of, job_of
 from feedback.client.spool.folders import EVENTS, PROVENANCE, Spool, migrate, thread_subject
-from feedback.client.spool.items import Item, Record
+from feedback.client.spool.items import Record, SpoolItem
 from feedback.client.threads import HttpThreads, ThreadDesk
 from feedback.client.wire import limits
 from feedback.client.wire.keys import OwnKey
@@ -45,7 +45,7 @@ class _Flush:
     done: threading.Event = field(default_factory=threading.Event)
 
 
-class Sender:
+class SpoolSender:
     def __init__(self, desk: ThreadDesk) -> None:
         self._desk, self._connection = desk, connection_of(desk)
         self.spool = Spool(self._connection.address if self._connection else None)
@@ -142,7 +142,7 @@ class Sender:
 
     def _round(self) -> float | None:
         """Returns when the next round is due, or None if nothing waits."""
-        flushes, left = self._flushes[:], list[Item]()
+        flushes, left = self._flushes[:], list[SpoolItem]()
         fresh = self._save()
         try:
             if flushes or time.monotonic() >= self._next_try:
@@ -162,7 +162,7 @@ class Sender:
             return self._next_try
         return min((retry_of(item).due_at for item in left), default=None)
 
-    def _save(self) -> list[Item]:
+    def _save(self) -> list[SpoolItem]:
         """From the queue to new items, which stay claimed so that no other process sends them."""
         with self._saving:
             queued = self._queue[:]
@@ -171,7 +171,7 @@ class Sender:
             saved = [
                 self._attempts.save(subject, batch)
                 for subject in (EVENTS, PROVENANCE)
-                for batch in within_limits(self._packed(queued, subject), room)
+                for batch in batches_of(self._packed(queued, subject), room)
             ]
             del self._queue[: len(queued)]
         return [item for item in saved if item]
@@ -183,15 +183,15 @@ class Sender:
             except Exception as error:
                 self._attempts.lose(subject, f"packing them raised {type(error).__name__}")
 
-    def _send_some(self, fresh: list[Item], first: tuple[str, ...]) -> list[Item]:
+    def _send_some(self, fresh: list[SpoolItem], first: tuple[str, ...]) -> list[SpoolItem]:
         """Returns the items that still wait."""
         self._ask_whose_secrets()
-        attempts, jobs = self._attempts, dict[str, list[Item]]()
+        attempts, jobs = self._attempts, dict[str, list[SpoolItem]]()
         for item in {i.name: i for i in (*self.spool.waiting(tuple(self._sends)), *fresh)}.values():
             jobs.setdefault(job_of(item), []).append(item)
         attempts.retries = {job: retry for job, retry in attempts.retries.items() if job in jobs}
 
-        def urgency(items: list[Item]) -> tuple[bool, int, bool]:
+        def urgency(items: list[SpoolItem]) -> tuple[bool, int, bool]:
             """A person may be waiting behind a thread, and nobody is behind a batch."""
             item = items[0]
             is_batch = item.subject in {EVENTS, PROVENANCE}
@@ -264,7 +264,7 @@ class Sender:
         ]
 
 
-def _release(items: Iterable[Item]) -> None:
+def _release(items: Iterable[SpoolItem]) -> None:
     for item in items:
         item.release()
 
@@ -275,15 +275,15 @@ def connection_of(desk: ThreadDesk) -> Connection | None:
     return line if isinstance(line, Connection) else None
 
 
-_senders: dict[ThreadDesk, Sender] = {}
+_senders: dict[ThreadDesk, SpoolSender] = {}
 _lock = threading.Lock()
 
 
-def sender_for(desk: ThreadDesk) -> Sender:
+def sender_for(desk: ThreadDesk) -> SpoolSender:
     """The first use in a process also sends what earlier ones left in the spool."""
     with _lock:
         if (sender := _senders.get(desk)) is None:
-            sender = _senders[desk] = Sender(desk)
+            sender = _senders[desk] = SpoolSender(desk)
             sender.take_up()
             # Each time, since multiprocessing clears the exit handlers of its children.
             atexit.unregister(_finish_all)

@@ -9,14 +9,14 @@ from feedback.client.documents import to_json
 from feedback.client.errors import Conflict, Misconfigured, NotFound
 from feedback.client.manager import SyncFeedbackManager
 from feedback.client.resuming.resumer import Resumer
-from feedback.client.testing.record import Filed, Record
-from feedback.client.testing.routes import Routes
+from feedback.client.testing.record import FakeRecord, FakeRequest
+from feedback.client.testing.routes import FakeRoutes
 from feedback.client.threads import HttpThreads
 from feedback.client.wire.attachments import Attachment
 from feedback.client.wire.deliveries import Delivery
 from feedback.client.wire.events import FeedbackEvent
 from feedback.client.wire.provenance import Message
-from feedback.client.wire.requests import Ballot, RequestState, ReviewRequest
+from feedback.client.wire.requests import RequestState, ReviewRequest, VoteDraft
 from feedback.client.wire.signals import CapturedSignal
 
 
@@ -29,16 +29,16 @@ class FakeDesk:
 
     def __init__(self, *, signal_actions: Sequence[str] = ()) -> None:
         """`signal_actions` are those that the project adds to the built-in ones."""
-        self._record = Record(signal_actions)
-        self._routes = Routes(self._record)
+        self._record = FakeRecord(signal_actions)
+        self._routes = FakeRoutes(self._record)
         self._threads = HttpThreads(self._routes)
 
     def __enter__(self) -> Self:
-        connection.stand_ins.append(self._routes)
+        connection.fake_desks.append(self._routes)
         return self
 
     def __exit__(self, *_: object) -> None:
-        connection.stand_ins.remove(self._routes)
+        connection.fake_desks.remove(self._routes)
 
     @property
     def manager(self) -> SyncFeedbackManager:
@@ -153,18 +153,18 @@ class FakeDesk:
     def _decide(self, request: ReviewRequest | None, **fields: Any) -> ReviewRequest:
         filed = self._find(request)
         self._record.decide(
-            filed, Ballot.from_input(to_json(fields) | {"digest": filed.request.digest})
+            filed, VoteDraft.from_input(to_json(fields) | {"digest": filed.request.digest})
         )
         return self._deliver(filed)
 
-    def _deliver(self, filed: Filed) -> ReviewRequest:
+    def _deliver(self, filed: FakeRequest) -> ReviewRequest:
         if filed.thread is not None and (target := self._routes.targets.get(filed.thread.graph)):
             resumer = Resumer(self._threads, target, name="FakeDesk")
             while resumer.take_one():
                 pass
         return filed.snapshot()
 
-    def _find(self, request: ReviewRequest | None) -> Filed:
+    def _find(self, request: ReviewRequest | None) -> FakeRequest:
         if request is not None:
             return self._record.find(request.id)
         pending = self._record.search(state=RequestState.PENDING)
@@ -173,7 +173,7 @@ class FakeDesk:
         return pending[0]
 
 
-def _flagged_delivery(filed: Filed) -> Delivery:
+def _flagged_delivery(filed: FakeRequest) -> Delivery:
     if filed.request.delivery is None or not filed.is_flagged:
         raise Conflict("This request has no flagged delivery.")
     return filed.request.delivery

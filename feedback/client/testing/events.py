@@ -30,7 +30,7 @@ _MOVES = {
 }
 
 
-class Log:
+class FakeLog:
     def __init__(self) -> None:
         self._entries: list[LogEntry] = []
 
@@ -80,7 +80,7 @@ def page_of[Item](
     return Page[Any](items=[item for _, item in found[: query.limit]], next_cursor=cursor)
 
 
-def is_on_thread(event: FeedbackEvent, thread_id: str, *, among: Iterable[FeedbackEvent]) -> bool:
+def _is_on_thread(event: FeedbackEvent, thread_id: str, *, among: Iterable[FeedbackEvent]) -> bool:
     context = event.execution_context or ExecutionContext()
     threads = {context.thread_id, _target(event, "thread")} - {None}
     own_ids = {context.run_id, context.checkpoint_id, str(event.feedback_id)}
@@ -105,8 +105,8 @@ def _runs_of(event: FeedbackEvent) -> set[str | None]:
     return {each.run_id for each in (event.execution_context, event.provenance) if each}
 
 
-class Events:
-    def __init__(self, log: Log) -> None:
+class FakeEvents:
+    def __init__(self, log: FakeLog) -> None:
         self._log = log
         self._all: dict[UUID, FeedbackEvent] = {}
         self._of_requests: set[UUID] = set()
@@ -159,7 +159,7 @@ class Events:
 
     def fits(self, event: FeedbackEvent, name: str, wanted: Any) -> bool:
         if name == "thread_id":
-            return is_on_thread(event, wanted, among=list(self._all.values()))
+            return _is_on_thread(event, wanted, among=list(self._all.values()))
         return _fits(self._of_requests, event, name, wanted)
 
     def _receive(self, submission: FeedbackSubmission, *, is_request: bool) -> FeedbackEvent:

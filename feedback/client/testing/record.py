@@ -7,24 +7,24 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID, uuid4
 
-from feedback.client.attachments.intake import Enclosure, Intake
+from feedback.client.attachments.intake import AttachedFiles, FileIntake
 from feedback.client.dialects import Dialect, Question, detect, outcome_of, with_usable_schema
 from feedback.client.dialects.approval import with_files_attached
 from feedback.client.documents import differences, digest_of, fingerprint
 from feedback.client.errors import AlreadyClosed, NotFound, StaleDigest
 from feedback.client.masks import mask_credentials
-from feedback.client.testing.events import Events, Log
-from feedback.client.testing.signals import Signals
+from feedback.client.testing.events import FakeEvents, FakeLog
+from feedback.client.testing.signals import FakeSignals
 from feedback.client.wire.deliveries import Delivery, DeliveryState
 from feedback.client.wire.events import ExecutionContext, FeedbackStatus, FeedbackSubmission
 from feedback.client.wire.provenance import Message
 from feedback.client.wire.requests import (
     ActionDecision,
-    Ballot,
     RequestDraft,
     RequestState,
     ReviewRequest,
     Verdict,
+    VoteDraft,
 )
 from feedback.client.wire.threads import Ending
 
@@ -32,7 +32,7 @@ _PASSED = {DeliveryState.STALE, DeliveryState.CHANGED}
 
 
 @dataclass
-class Thread:
+class FakeThread:
     graph: str
     name: str
     token: int = 0
@@ -48,10 +48,10 @@ class Thread:
 
 
 @dataclass
-class Filed:
+class FakeRequest:
     request: ReviewRequest
     dialect: Dialect
-    thread: Thread | None = None
+    thread: FakeThread | None = None
     version: str | None = None
     carried: dict[str, Any] = field(default_factory=dict)
     actions: Sequence[ActionDecision] = ()
@@ -103,28 +103,28 @@ class Filed:
         return self.request.model_copy(deep=True)
 
 
-class Record:
+class FakeRecord:
     def __init__(self, signal_actions: Iterable[str]) -> None:
         #: Held for every change, and notified after it.
         self.changed = threading.Condition()
-        self.log = Log()
-        self.events = Events(self.log)
-        self.signals = Signals(self.events, signal_actions)
-        self.requests: dict[UUID, Filed] = {}
+        self.log = FakeLog()
+        self.events = FakeEvents(self.log)
+        self.signals = FakeSignals(self.events, signal_actions)
+        self.requests: dict[UUID, FakeRequest] = {}
         #: The contents of attachments, by their hashes.
         self.files: dict[str, bytes] = {}
-        self._by_event: dict[UUID, Filed] = {}
+        self._by_event: dict[UUID, FakeRequest] = {}
         #: Requests with a delivery, in the order in which they closed.
-        self.to_deliver: dict[UUID, Filed] = {}
+        self.to_deliver: dict[UUID, FakeRequest] = {}
 
-    def ask(self, draft: RequestDraft) -> Filed:
+    def ask(self, draft: RequestDraft) -> FakeRequest:
         asked_as, draft = fingerprint(draft.prompt), with_files_attached(draft)
-        enclosure = Intake([draft.attachments], mask_credentials).enclosure()
+        enclosure = FileIntake([draft.attachments], mask_credentials).enclosure()
         return self.file(draft, enclosure, asked_as=asked_as)
 
     def file(
-        self, draft: RequestDraft, enclosure: Enclosure, *, asked_as: str, **pause: Any
-    ) -> Filed:
+        self, draft: RequestDraft, enclosure: AttachedFiles, *, asked_as: str, **pause: Any
+    ) -> FakeRequest:
         draft = with_usable_schema(draft)
         detect(Question.of(draft)).check_question()
         feedback_id = self.events.submit(_as_submission(draft), draft.as_asked()).feedback_id
@@ -156,16 +156,18 @@ class Record:
             }
         )
         self.files |= enclosure.contents
-        self.requests[request_id] = self._by_event[feedback_id] = Filed(request, dialect, **pause)
+        self.requests[request_id] = self._by_event[feedback_id] = FakeRequest(
+            request, dialect, **pause
+        )
         self._note("request.filed", request, "feedback_id", "title", "dialect", "digest", "queue")
         return self.requests[request_id]
 
-    def find(self, request_id: UUID) -> Filed:
+    def find(self, request_id: UUID) -> FakeRequest:
         if request_id not in self.requests:
             raise NotFound(f"There is no request {request_id}.")
         return self.requests[request_id]
 
-    def search(self, state: str | None = None, **ids: str | None) -> list[Filed]:
+    def search(self, state: str | None = None, **ids: str | None) -> list[FakeRequest]:
         return [
             filed
             for filed in list(self.requests.values())
@@ -173,18 +175,18 @@ class Record:
             and all(value in {None, filed.id_in_context(name)} for name, value in ids.items())
         ]
 
-    def decide(self, filed: Filed, ballot: Ballot) -> None:
+    def decide(self, filed: FakeRequest, ballot: VoteDraft) -> None:
         if ballot.digest != filed.request.digest:
             raise StaleDigest("The request is not what was shown. Read it again.")
         actions = filed.dialect.read(ballot)
         self.close(filed, outcome_of(actions), actions)
 
-    def cancel(self, filed: Filed, reason: str) -> None:
+    def cancel(self, filed: FakeRequest, reason: str) -> None:
         self.close(filed, RequestState.CANCELLED, reason=reason)
 
     def close(
         self,
-        filed: Filed,
+        filed: FakeRequest,
         state: RequestState,
         actions: Sequence[ActionDecision] = (),
         reason: str | None = None,
@@ -205,7 +207,7 @@ class Record:
             self._note_closing(filed)
             self.changed.notify_all()
 
-    def _note_closing(self, filed: Filed) -> None:
+    def _note_closing(self, filed: FakeRequest) -> None:
         request = filed.request
         ending = request.state if request.state in {"expired", "cancelled"} else "decided"
         self._note(f"request.{ending}", request, "state", "has_answer", "answer")
@@ -218,7 +220,7 @@ class Record:
             filed.note_ending(request.state.value, request.reason)
             self.settle(filed)
 
-    def settle(self, filed: Filed) -> None:
+    def settle(self, filed: FakeRequest) -> None:
         """The answer has reached its agent, or needs no delivering."""
         if self.events.find(filed.request.feedback_id).status is FeedbackStatus.HANDLED:
             self.events.advance(filed.request.feedback_id, FeedbackStatus.RESOLVED)
@@ -227,7 +229,7 @@ class Record:
         data = {"request_id": request.id} | request.model_dump(include=set(fields))
         self.log.append(entry_type, request.feedback_id, data)
 
-    def await_delivery(self, filed: Filed, overridden: str | None = None) -> None:
+    def await_delivery(self, filed: FakeRequest, overridden: str | None = None) -> None:
         filed.overridden, filed.token = overridden, None
         delivery_id = filed.request.delivery.id if filed.request.delivery else uuid4()
         filed.request.delivery = Delivery(id=delivery_id, state=DeliveryState.WAITING)

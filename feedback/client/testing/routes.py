@@ -8,8 +8,8 @@ from uuid import UUID, uuid4
 from feedback.client.connection import Call
 from feedback.client.errors import DeskError, NotFound
 from feedback.client.resuming.targets import Resumable
-from feedback.client.testing.record import Record
-from feedback.client.testing.threads import Threads
+from feedback.client.testing.record import FakeRecord
+from feedback.client.testing.threads import FakeThreads
 from feedback.client.wire.base import Page, Wire
 from feedback.client.wire.buttons import Button, ButtonToken
 from feedback.client.wire.entries import LogQuery
@@ -22,18 +22,18 @@ from feedback.client.wire.events import (
     Move,
 )
 from feedback.client.wire.provenance import ProvenanceReply
-from feedback.client.wire.requests import Ballot, RequestDraft, RequestState, ReviewRequest
+from feedback.client.wire.requests import RequestDraft, RequestState, ReviewRequest, VoteDraft
 from feedback.client.wire.signals import SignalQuery, SignalSubmission
 from feedback.client.wire.threads import ClaimRequest, Finish, LeaseRequest, Renewal, ThreadReport
 
 _STATUSES = {verb: status for status, verb in MOVE_VERBS.items()}
 
 
-class Routes:
+class FakeRoutes:
     """What a client has in place of a connection."""
 
-    def __init__(self, record: Record) -> None:
-        self._record, self._threads = record, Threads(record)
+    def __init__(self, record: FakeRecord) -> None:
+        self._record, self._threads = record, FakeThreads(record)
         #: By name, the graphs and flows that have run against it.
         self.targets: dict[str, Resumable] = {}
 
@@ -120,7 +120,7 @@ class Routes:
                 return filed.request
             case "POST", "requests", request_id, "decisions":
                 filed = record.find(UUID(request_id))
-                record.decide(filed, Ballot.from_input(body))
+                record.decide(filed, VoteDraft.from_input(body))
                 return filed.request
         raise _no_route(call)
 

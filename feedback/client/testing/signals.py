@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from feedback.client.errors import IllegalMove, Invalid
-from feedback.client.testing.events import Events, page_of
+from feedback.client.testing.events import FakeEvents, page_of
 from feedback.client.wire.base import Page
 from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission
 from feedback.client.wire.signals import CapturedSignal, SignalQuery, SignalSubmission
@@ -26,8 +26,8 @@ _A_PROJECTS_OWN = ("explicit", "neutral", "observe", "rating")
 _OF_THE_EVENT = {"payload", "occurred_at", "idempotency_key", "subject_id", "execution_context"}
 
 
-class Signals:
-    def __init__(self, events: Events, own_actions: Iterable[str]) -> None:
+class FakeSignals:
+    def __init__(self, events: FakeEvents, own_actions: Iterable[str]) -> None:
         self._events = events
         self._actions = _BUILT_IN | {a: _A_PROJECTS_OWN for a in own_actions if a not in _BUILT_IN}
         self.all: dict[UUID, CapturedSignal] = {}

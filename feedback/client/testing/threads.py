@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from itertools import takewhile
 from uuid import UUID
 
-from feedback.client.attachments.intake import Enclosure, Intake
+from feedback.client.attachments.intake import AttachedFiles, FileIntake
 from feedback.client.errors import Invalid, LeaseLost, ThreadBusy
 from feedback.client.masks import mask_credentials
-from feedback.client.testing.record import Filed, Record, Thread
+from feedback.client.testing.record import FakeRecord, FakeRequest, FakeThread
 from feedback.client.wire.deliveries import Assignment, Delivery, DeliveryState
 from feedback.client.wire.events import ExecutionContext
 from feedback.client.wire.threads import (
@@ -21,18 +21,18 @@ from feedback.client.wire.threads import (
     Outcome,
     Pause,
     Renewal,
-    Sighting,
     ThreadReply,
     ThreadReport,
+    ThreadState,
 )
 
 _LEASE_SECONDS = 3600
 
 
-class Threads:
-    def __init__(self, record: Record) -> None:
+class FakeThreads:
+    def __init__(self, record: FakeRecord) -> None:
         self._record = record
-        self._threads: dict[tuple[str, str], Thread] = {}
+        self._threads: dict[tuple[str, str], FakeThread] = {}
 
     def lease(self, wanted: LeaseRequest) -> Lease:
         thread = self._named(wanted.graph, wanted.thread_id)
@@ -91,7 +91,7 @@ class Threads:
             self._end(filed, outcome, new)
         return _delivery_of(self._record.to_deliver[delivery_id])
 
-    def _end(self, filed: Filed, outcome: Outcome, next_requests: list[UUID]) -> None:
+    def _end(self, filed: FakeRequest, outcome: Outcome, next_requests: list[UUID]) -> None:
         # With no clock to back off by, a delivery that is handed back fails at once.
         state = "failed" if outcome.state == "waiting" else outcome.state
         lost_approval = outcome.loses_an_approval and filed.approves
@@ -112,10 +112,10 @@ class Threads:
         if state == "delivered":
             self._record.settle(filed)
 
-    def _named(self, graph: str, name: str) -> Thread:
-        return self._threads.setdefault((graph, name), Thread(graph, name))
+    def _named(self, graph: str, name: str) -> FakeThread:
+        return self._threads.setdefault((graph, name), FakeThread(graph, name))
 
-    def _grant(self, thread: Thread, holder: str | None) -> Lease:
+    def _grant(self, thread: FakeThread, holder: str | None) -> Lease:
         thread.token, thread.holder, thread.is_leased = thread.token + 1, holder, True
         thread.endings_claimed = 0
         latest = self._latest(thread)
@@ -126,22 +126,22 @@ class Threads:
             has_answers=bool(self._unsettled(thread)),
         )
 
-    def _latest(self, thread: Thread) -> dict[str | None, Filed]:
+    def _latest(self, thread: FakeThread) -> dict[str | None, FakeRequest]:
         on_thread = [each for each in self._record.requests.values() if each.thread is thread]
         return {each.id_in_context("interrupt_id"): each for each in on_thread}
 
-    def _unsettled(self, thread: Thread) -> list[Filed]:
+    def _unsettled(self, thread: FakeThread) -> list[FakeRequest]:
         on_thread = [each for each in self._record.to_deliver.values() if each.thread is thread]
         return [each for each in on_thread if _is_waiting(each) or each.blocks_thread]
 
-    def _claimed(self, delivery_id: UUID, token: int) -> Thread:
+    def _claimed(self, delivery_id: UUID, token: int) -> FakeThread:
         filed = self._record.to_deliver.get(delivery_id)
         if filed is None or filed.thread is None or filed.token != token:
             raise LeaseLost("This delivery is not held under that token.")
         _held(filed.thread, token)
         return filed.thread
 
-    def _in_claim(self, thread: Thread, ids: Iterable[UUID], field: str) -> list[Filed]:
+    def _in_claim(self, thread: FakeThread, ids: Iterable[UUID], field: str) -> list[FakeRequest]:
         found = []
         for delivery_id in ids:
             filed = self._record.to_deliver.get(delivery_id)
@@ -150,7 +150,7 @@ class Threads:
             found.append(filed)
         return found
 
-    def _apply(self, thread: Thread, sighting: Sighting, token: int) -> list[Filed]:
+    def _apply(self, thread: FakeThread, sighting: ThreadState, token: int) -> list[FakeRequest]:
         _held(thread, token)
         latest = self._latest(thread)
         pauses = sighting.pauses_with_subjects
@@ -160,7 +160,7 @@ class Threads:
                 self._record.cancel(filed, "answered_outside")
             elif filed.is_pending and sighting.pauses is not None and interrupt_id not in paused_at:
                 self._record.cancel(filed, "withdrawn")
-        intake = Intake(sighting.attachments, mask_credentials)
+        intake = FileIntake(sighting.attachments, mask_credentials)
         requests = [
             self._file(thread, pause, intake.enclosure(n), sighting, latest.get(pause.interrupt_id))
             for n, pause in enumerate(pauses)
@@ -175,12 +175,12 @@ class Threads:
 
     def _file(
         self,
-        thread: Thread,
+        thread: FakeThread,
         pause: Pause,
-        files: Enclosure,
-        sighting: Sighting,
-        latest: Filed | None,
-    ) -> Filed:
+        files: AttachedFiles,
+        sighting: ThreadState,
+        latest: FakeRequest | None,
+    ) -> FakeRequest:
         is_back = latest and latest.went_unanswered and pause.interrupt_id not in thread.paused_at
         if latest and not is_back and latest.dialect.question.fingerprint == pause.fingerprint:
             if latest.is_pending and "warnings" in pause.model_fields_set:
@@ -204,23 +204,23 @@ class Threads:
         return filed
 
 
-def _is_waiting(filed: Filed) -> bool:
+def _is_waiting(filed: FakeRequest) -> bool:
     return filed.delivery_state is DeliveryState.WAITING
 
 
-def _held(thread: Thread, token: int) -> Lease:
+def _held(thread: FakeThread, token: int) -> Lease:
     if not thread.is_leased or thread.token != token:
         raise LeaseLost("The lease has lapsed, so this process can change nothing more.")
     return Lease(token=token, seconds=_LEASE_SECONDS)
 
 
-def _delivery_of(filed: Filed) -> Delivery:
+def _delivery_of(filed: FakeRequest) -> Delivery:
     if filed.request.delivery is None:
         raise LeaseLost("This delivery was never claimed.")
     return filed.request.delivery
 
 
-def _assignment(filed: Filed) -> Assignment:
+def _assignment(filed: FakeRequest) -> Assignment:
     return Assignment(
         id=_delivery_of(filed).id,
         request_id=filed.request.id,

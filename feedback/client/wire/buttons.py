@@ -39,7 +39,7 @@ class ButtonToken(Wire):
     vote: str | None = Field(default=None, description="This end user's, if they have voted.")
 
 
-class Vote(Wire):
+class ButtonVote(Wire):
     vote: Thumb
     reason: Annotated[Text, Field(max_length=LONGEST_REASON)] | None = None
 

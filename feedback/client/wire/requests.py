@@ -150,7 +150,7 @@ class ActionDecision(Wire):
         return "value" in self.model_fields_set
 
 
-class Ballot(Wire):
+class VoteDraft(Wire):
     """One person's decision as they hand it in: one verdict, or one for each tool call."""
 
     digest: Identifier
@@ -174,7 +174,7 @@ class BulkItem(Wire):
     digest: Identifier
 
 
-class BulkBallot(Wire):
+class BulkVoteDraft(Wire):
     """One verdict on several requests, each bound to the digest of what was shown."""
 
     items: list[BulkItem] = Field(min_length=1, max_length=MAX_BULK_ITEMS)

@@ -70,7 +70,7 @@ class Pause(RequestDraft):
     )
 
 
-class Sighting(Wire):
+class ThreadState(Wire):
     """What a thread was seen to be waiting for."""
 
     pauses: Annotated[list[Pause] | None, BeforeValidator(_check_pause_count)] = Field(
@@ -111,7 +111,7 @@ class Sighting(Wire):
         return [pause.attachments for pause in self.pauses or ()]
 
 
-class ThreadReport(Sighting):
+class ThreadReport(ThreadState):
     """Files and withdraws requests to match the thread, and gives up the lease."""
 
     graph: Identifier
@@ -191,7 +191,7 @@ class Outcome(Wire):
         description="With `needs_operator`: names a risk that a person may accept, by having "
         "the answer delivered anyway.",
     )
-    thread: Sighting = Field(default_factory=Sighting)
+    thread: ThreadState = Field(default_factory=ThreadState)
 
     @property
     def passes_the_answer_by(self) -> bool:

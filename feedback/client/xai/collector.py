@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from feedback.client.connection import Line
+from feedback.client.connection import Transport
 from feedback.client.errors import DeskError, Misconfigured
 from feedback.client.spool import sender
 from feedback.client.spool.folders import PROVENANCE
 from feedback.client.threads import HttpThreads, ThreadDesk
 from feedback.client.wire.events import FeedbackProvenanceReference
 from feedback.client.wire.provenance import RecordKind
-from feedback.client.xai.runs import HeldRun
+from feedback.client.xai.runs import RecordedRun
 
 if TYPE_CHECKING:
     from langgraph_xai import XAIRuntime
@@ -25,12 +25,12 @@ logger = logging.getLogger(__name__)
 
 _FINISHED_RUNS_HELD = 256
 _OPEN_RUNS_HELD = 10_000
-_TAP = "_feedback_desk_tap"
+_COLLECTOR = "_feedback_desk_tap"
 
 _attaching = threading.Lock()
 
 
-def tap_of(runtime: "XAIRuntime") -> "Tap":
+def collector_of(runtime: "XAIRuntime") -> "RunCollector":
     try:
         from feedback.client.xai import library
     except ModuleNotFoundError:
@@ -38,19 +38,21 @@ def tap_of(runtime: "XAIRuntime") -> "Tap":
     library.check_runtime(runtime)
     with _attaching:
         # On the runtime, so that the two are collected together.
-        tap: Tap = vars(runtime).get(_TAP) or vars(runtime).setdefault(_TAP, Tap(runtime))
+        tap: RunCollector = vars(runtime).get(_COLLECTOR) or vars(runtime).setdefault(
+            _COLLECTOR, RunCollector(runtime)
+        )
         library.attach(runtime, tap)
     return tap
 
 
-class Tap:
+class RunCollector:
     def __init__(self, runtime: "XAIRuntime") -> None:
         self.runtime = runtime
         #: Managers' desks, which get each run that `supervise` does not send to its own.
         self.listeners: dict[object, Callable[[], ThreadDesk]] = {}
         self._lock = threading.RLock()
-        self._open: OrderedDict[str, HeldRun] = OrderedDict()
-        self._finished: OrderedDict[str, HeldRun] = OrderedDict()
+        self._open: OrderedDict[str, RecordedRun] = OrderedDict()
+        self._finished: OrderedDict[str, RecordedRun] = OrderedDict()
         self._routes: OrderedDict[str, ThreadDesk] = OrderedDict()
         self._last_error = next(reversed(runtime.errors), None)
 
@@ -64,7 +66,7 @@ class Tap:
         with self._lock:
             run = self._find(run_id)
             if run is None or run.execution.id != execution.id:
-                run = HeldRun(execution)
+                run = RecordedRun(execution)
                 _keep(self._open, run_id, run, most=_OPEN_RUNS_HELD)
             if run.is_over:
                 self._finish(run_id, run)
@@ -74,7 +76,7 @@ class Tap:
             if run := self._find(str(record.context.run_id)):
                 run.add(kind, record, task)
                 if run.is_over:
-                    _ship(run, run.desks)
+                    _send(run, run.desks)
 
     def reference(
         self,
@@ -90,7 +92,7 @@ class Tap:
                 return None
             if desk is not None and not (run.is_over and desk in run.desks):
                 run.send_to(desk)
-                _ship(run, [desk])
+                _send(run, [desk])
             return run.reference(task_id=task_id, rivals=rivals)
 
     def flush(self, timeout: float = sender.FLUSH_SECONDS) -> bool:
@@ -98,13 +100,13 @@ class Tap:
             desks = {desk for run in self._held() for desk in run.desks}
         return sender.flush(desks, PROVENANCE, timeout)
 
-    def _held(self) -> list[HeldRun]:
+    def _held(self) -> list[RecordedRun]:
         return [*self._open.values(), *self._finished.values()]
 
-    def _find(self, run_id: str) -> HeldRun | None:
+    def _find(self, run_id: str) -> RecordedRun | None:
         return self._open.get(run_id) or self._finished.get(run_id)
 
-    def _finish(self, run_id: str, run: HeldRun) -> None:
+    def _finish(self, run_id: str, run: RecordedRun) -> None:
         if self._open.pop(run_id, None):
             _keep(self._finished, run_id, run, most=_FINISHED_RUNS_HELD)
             own = self._routes.pop(run_id, None)
@@ -114,7 +116,7 @@ class Tap:
             # Not its message, which may quote the record.
             logger.warning("langgraph-xai hid a %s; see `runtime.errors`", type(error).__name__)
             run.add_gap(error)
-        _ship(run, run.desks)
+        _send(run, run.desks)
 
     def _listening(self) -> list[ThreadDesk]:
         desks = []
@@ -135,7 +137,7 @@ class Tap:
         return list({type(error): error for error in theirs}.values())
 
 
-def _ship(run: HeldRun, desks: list[ThreadDesk]) -> None:
+def _send(run: RecordedRun, desks: list[ThreadDesk]) -> None:
     for desk in desks:
         sender.sender_for(desk).add(PROVENANCE, run.parcel_for(desk).packed)
 
@@ -150,8 +152,8 @@ def _keep[V](held: OrderedDict[str, V], key: str, value: V, *, most: int) -> Non
 class Recorder:
     """Sends each of a runtime's runs to one desk, in the background, when the run ends."""
 
-    _tap: Tap
-    _line: Callable[[], Line]
+    _tap: RunCollector
+    _line: Callable[[], Transport]
 
     def __call__(self) -> ThreadDesk:
         return HttpThreads(self._line())
@@ -175,15 +177,15 @@ class Recorder:
             return None
 
 
-def recorder_for(runtime: "XAIRuntime", line: Callable[[], Line]) -> Recorder:
+def recorder_for(runtime: "XAIRuntime", line: Callable[[], Transport]) -> Recorder:
     """The same one for each runtime and desk, however many managers ask."""
-    tap = tap_of(runtime)
+    tap = collector_of(runtime)
     recorder = tap.listeners.setdefault(_identity(line), Recorder(tap, line))
     assert isinstance(recorder, Recorder)  # noqa: S101
     return recorder
 
 
-def _identity(line: Callable[[], Line]) -> object:
+def _identity(line: Callable[[], Transport]) -> object:
     if isinstance(line, partial):
         return line.func, line.args, tuple(line.keywords.items())
     try:

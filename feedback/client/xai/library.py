@@ -23,7 +23,7 @@ from feedback.client.errors import Misconfigured, Unavailable
 from feedback.client.wire.provenance import RecordKind
 
 if TYPE_CHECKING:
-    from feedback.client.xai.collector import Tap
+    from feedback.client.xai.collector import RunCollector
 
 _KINDS = ((Decision, RecordKind.DECISION), (Evidence, RecordKind.EVIDENCE))
 
@@ -33,7 +33,7 @@ def check_runtime(runtime: object) -> None:
         raise Misconfigured(f"`xai_runtime` takes an XAIRuntime, not {type(runtime).__name__}.")
 
 
-def attach(runtime: XAIRuntime, tap: "Tap") -> None:
+def attach(runtime: XAIRuntime, tap: "RunCollector") -> None:
     """Safe to repeat, which is how a store that its author registered later gets tapped too."""
     if not any(isinstance(plugin, _Plugin) for plugin in runtime.plugins.plugins):
         runtime.plugins.add(_Plugin(tap))
@@ -53,7 +53,7 @@ def current_task() -> str:
 class _Store(ProvenanceStore):
     """Stands before the runtime's own store, which goes on getting and answering everything."""
 
-    def __init__(self, tap: "Tap", inner: ProvenanceStore | None) -> None:
+    def __init__(self, tap: "RunCollector", inner: ProvenanceStore | None) -> None:
         self.tap, self.inner = tap, inner
 
     def __getattr__(self, name: str) -> Any:
@@ -88,7 +88,7 @@ class _Store(ProvenanceStore):
 
 
 class _Plugin:
-    def __init__(self, tap: "Tap") -> None:
+    def __init__(self, tap: "RunCollector") -> None:
         self._tap = tap
 
     async def record(self, artifact: SemanticArtifact) -> None:

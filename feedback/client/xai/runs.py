@@ -18,7 +18,7 @@ from feedback.client.xai.redaction import Body, trimmed_records
 
 #: The lists of an execution, whose items travel as records of their own. A run that has too many
 #: loses them from the end of this table.
-LISTS = {
+_LISTS = {
     RecordKind.EXCEPTION: "exceptions",
     RecordKind.INTERACTION: "human_interactions",
     RecordKind.TOOL: "tools",
@@ -30,7 +30,7 @@ LISTS = {
 }
 _COMMON: dict[str, Any] = {"context": True, "schema_version": True}
 _LEFT_OUT: dict[RecordKind, dict[str, Any]] = {
-    RecordKind.EXECUTION: dict.fromkeys(LISTS.values(), True),
+    RecordKind.EXECUTION: dict.fromkeys(_LISTS.values(), True),
     # The request holds the question and its answer; here they would have their secrets back.
     RecordKind.INTERACTION: _COMMON | {"metadata": {"value"}},
     # `before` repeats the whole conversation at each step.
@@ -46,7 +46,7 @@ _SUMMARY_LENGTH = 500
 
 
 @dataclass(frozen=True)
-class Parcel:
+class RunUpdate:
     execution: Any
     records: list[tuple[RecordKind, Any]]
 
@@ -87,7 +87,7 @@ class _Sent:
     reasons: int = 0
 
 
-class HeldRun:
+class RecordedRun:
     """`execution` is the library's own, which it changes in place while the run lasts."""
 
     def __init__(self, execution: Any) -> None:
@@ -115,12 +115,12 @@ class HeldRun:
     def send_to(self, desk: ThreadDesk) -> None:
         self._sent.setdefault(desk, _Sent(defaultdict(int)))
 
-    def parcel_for(self, desk: ThreadDesk) -> Parcel:
+    def parcel_for(self, desk: ThreadDesk) -> RunUpdate:
         """The execution as it is now, and the records that are new to this desk."""
-        return Parcel(self.execution.model_copy(), list(self._news(self._sent[desk])))
+        return RunUpdate(self.execution.model_copy(), list(self._news(self._sent[desk])))
 
     def _news(self, sent: _Sent) -> Iterator[tuple[RecordKind, Any]]:
-        lists = self._own | {kind: getattr(self.execution, name) for kind, name in LISTS.items()}
+        lists = self._own | {kind: getattr(self.execution, name) for kind, name in _LISTS.items()}
         for kind, records in lists.items():
             news = records[sent.counts[kind] :]
             sent.counts[kind] += len(news)

@@ -10,7 +10,7 @@ from django.utils.crypto import salted_hmac
 
 from feedback.client.documents import canonical
 from feedback.client.errors import Conflict, Forbidden
-from feedback.client.wire.buttons import Button, ButtonFields, ButtonToken, CastVote, Vote
+from feedback.client.wire.buttons import Button, ButtonFields, ButtonToken, ButtonVote, CastVote
 from feedback.client.wire.signals import SignalSubmission
 from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
@@ -63,7 +63,7 @@ def _vote_id(button: Button, project_id: UUID) -> UUID:
     return UUID(bytes=salted_hmac("button vote", named, algorithm="sha256").digest()[:16])
 
 
-def cast_vote(grant: Grant, vote: Vote, *, actor: Actor) -> CastVote:
+def cast_vote(grant: Grant, vote: ButtonVote, *, actor: Actor) -> CastVote:
     """Each place in the chain has its own idempotency key, so of two at once one looks again."""
     for _ in range(MOST_CHANGES + 2):
         chain = _chain_of(grant, actor)
@@ -92,18 +92,18 @@ def _key(grant: Grant, place: int) -> str:
     return f"button:{grant.vote_id}:{place}"
 
 
-def _payload(vote: Vote) -> dict[str, str]:
+def _payload(vote: ButtonVote) -> dict[str, str]:
     reason = (vote.reason or "").strip()
     return {"reason": reason} if reason else {}
 
 
-def _is_repeat(vote: Vote, last: Signal) -> bool:
+def _is_repeat(vote: ButtonVote, last: Signal) -> bool:
     """The same thumb without a reason leaves an earlier reason standing."""
     reason = redact(_payload(vote)).get("reason")
     return last.action == _ACTIONS[vote.vote] and reason in (None, last.payload.get("reason"))
 
 
-def _next_signal(grant: Grant, vote: Vote, chain: Sequence[Signal]) -> SignalSubmission:
+def _next_signal(grant: Grant, vote: ButtonVote, chain: Sequence[Signal]) -> SignalSubmission:
     fields = grant.fields.model_dump(exclude_none=True)
     thread_id = fields.pop("thread_id", None)
     return SignalSubmission.from_input(

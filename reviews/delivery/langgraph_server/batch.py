@@ -8,10 +8,10 @@ from uuid import UUID
 
 from feedback.client.dialects import Dialect
 from feedback.client.resuming import outcomes
-from feedback.client.resuming.outcomes import BatchOutcome
+from feedback.client.resuming.outcomes import TurnOutcome
 from feedback.client.resuming.targets import Turn
 from feedback.client.wire.deliveries import Assignment
-from feedback.client.wire.threads import Outcome, Sighting
+from feedback.client.wire.threads import Outcome, ThreadState
 from feedback.log.models import Entry
 from reviews.delivery.leases import lease_on
 from reviews.models import Request, Thread
@@ -114,11 +114,11 @@ class AnswerBatch:
         if self.hold(self.first, risk, cause):
             raise EndOfTry
 
-    def outcome(self, look: Callable[[], Sighting]) -> BatchOutcome:
+    def outcome(self, look: Callable[[], ThreadState]) -> TurnOutcome:
         others = dict(self._ended)
         first = others.pop(self.all[0].id, Outcome(state="waiting", cause=self._waits_because))
         fields = {name: value for name, value in first if name not in {"state", "thread"}}
-        return BatchOutcome(**dict(outcomes.ended(first.state, look, **fields)), others=others)
+        return TurnOutcome(**dict(outcomes.ended(first.state, look, **fields)), others=others)
 
 
 def _accepted_by(delivery: Assignment) -> list[str]:

@@ -15,7 +15,7 @@ from feedback.client.resuming.pauses import answer_for
 from feedback.client.resuming.targets import Turn
 from feedback.client.wire.deliveries import RunOutcome
 from feedback.client.wire.requests import Verdict
-from feedback.client.wire.threads import Outcome, Sighting
+from feedback.client.wire.threads import Outcome, ThreadState
 from feedback.db.transactions import borrowed_connection
 from reviews.delivery.langgraph_server import batch, wakeups
 from reviews.delivery.langgraph_server.batch import AnswerBatch, EndOfTry, request_facts
@@ -70,7 +70,9 @@ class DeliveryTry:
         except EndOfTry:
             pass
         except _ThreadGone:
-            return Outcome(state="failed", cause=batch.NO_SUCH_THREAD, thread=Sighting(pauses=[]))
+            return Outcome(
+                state="failed", cause=batch.NO_SUCH_THREAD, thread=ThreadState(pauses=[])
+            )
         look = partial(read_thread_state, self._remote, self._thread, self._state, self._graph)
         return self._batch.outcome(look)
 

@@ -10,7 +10,7 @@ from feedback.client.resuming.outcomes import UNKNOWN_NODE
 from feedback.client.resuming.pauses import pause_from
 from feedback.client.wire.attachments import AttachmentDraft
 from feedback.client.wire.provenance import LAST_MESSAGES
-from feedback.client.wire.threads import Pause, Sighting
+from feedback.client.wire.threads import Pause, ThreadState
 from reviews.delivery.langgraph_server.remote import Remote
 from reviews.delivery.langgraph_server.replies import (
     RemoteInterrupt,
@@ -24,9 +24,9 @@ _ROLES = {"human": "user", "ai": "assistant"} | {r: r for r in ("user", "assista
 
 def read_thread_state(
     remote: Remote, thread: RemoteThread, state: RemoteState, graph: str
-) -> Sighting:
+) -> ThreadState:
     if thread.is_busy:  # What it shows is about to change, so this asks for another look.
-        return Sighting()
+        return ThreadState()
     if is_in_unknown_node(thread, state):
         raise Misconfigured(UNKNOWN_NODE)
     repeated = _answered_again(remote, thread)
@@ -39,7 +39,7 @@ def read_thread_state(
     }
     named = (state.metadata or {}).get(SUBJECT_MARK) or thread.label(SUBJECT_MARK)
     subject: dict[str, Any] = as_ids({"subject_id": named})
-    return Sighting(pauses=list(pauses.values()), checkpoint_id=state.checkpoint_id, **subject)
+    return ThreadState(pauses=list(pauses.values()), checkpoint_id=state.checkpoint_id, **subject)
 
 
 def _answered_again(remote: Remote, thread: RemoteThread) -> set[str]:

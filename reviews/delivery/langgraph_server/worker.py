@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 
 from feedback.client.errors import DeskError, LeaseLost
 from feedback.client.resuming.targets import BaseOptions, Turn
-from feedback.client.wire.threads import Outcome, Sighting
+from feedback.client.wire.threads import Outcome, ThreadState
 from feedback.db.fields import in_seconds
 from feedback.db.transactions import atomic_write, borrowed_connection
 from feedback.domain.actors import SYSTEM
@@ -51,10 +51,10 @@ class ResumableServer:
         with connected(self.server) as remote:
             return DeliveryTry(remote, turn, self.server.graph).outcome()
 
-    def inspect(self, thread_id: str) -> Sighting:
+    def inspect(self, thread_id: str) -> ThreadState:
         with connected(self.server) as remote:
             if (thread := remote.thread(thread_id)) is None:
-                return Sighting(pauses=[])
+                return ThreadState(pauses=[])
             return read_thread_state(remote, thread, remote.state(thread_id), self.server.graph)
 
 

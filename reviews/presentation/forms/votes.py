@@ -10,7 +10,7 @@ from django.http import QueryDict
 from feedback.client.dialects import Item
 from feedback.client.documents import Path, differences, digest_of, dotted, value_at
 from feedback.client.errors import Invalid
-from feedback.client.wire.requests import ActionDecision, Ballot, Verdict
+from feedback.client.wire.requests import ActionDecision, Verdict, VoteDraft
 from reviews.models import Request, Revision
 from reviews.presentation.forms.fields import FieldKind, with_plain_line_ends
 from reviews.presentation.forms.items import ItemForm
@@ -147,14 +147,14 @@ class VoteForm:
         written += [("Message to the agent", message) for message in messages]
         return [pair for pair in (*written, ("Internal note", self.texts["note"])) if pair[1]]
 
-    def read(self, *, rejecting: bool = False) -> Ballot | None:
+    def read(self, *, rejecting: bool = False) -> VoteDraft | None:
         """The ballot, or None with the reasons left at the fields."""
         verdicts = self._rejections() if rejecting else self._verdicts()
         if verdicts is None:
             return None
         texts = {name: text for name, text in self.texts.items() if text.strip()}
         try:
-            ballot = Ballot.from_input({"digest": self.revision.digest, **verdicts, **texts})
+            ballot = VoteDraft.from_input({"digest": self.revision.digest, **verdicts, **texts})
         except Invalid as error:
             self.add_errors(error)
             return None
@@ -162,7 +162,7 @@ class VoteForm:
             item.show_changes(action)
         return ballot
 
-    def preview(self) -> Ballot | None:
+    def preview(self) -> VoteDraft | None:
         """As `read`, with the dialect's checks too, and ready to say what would be sent."""
         if (ballot := self.read()) is None:
             return None

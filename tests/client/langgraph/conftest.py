@@ -4,7 +4,7 @@ import pytest
 
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
-from feedback.client.langgraph.options import Options
+from feedback.client.langgraph.options import GraphOptions
 from tests.agents.common import on_thread
 
 
@@ -26,6 +26,6 @@ def deploy():
     """Has a desk's answers delivered by other code than paused."""
 
     def replace(desk, graph, **options):
-        desk.resume_with(ResumableGraph(Driver(graph), Options(name="g", **options)))
+        desk.resume_with(ResumableGraph(Driver(graph), GraphOptions(name="g", **options)))
 
     return replace

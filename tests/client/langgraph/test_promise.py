@@ -31,5 +31,5 @@ def test_only_what_was_approved_runs(seed, tmp_path):
 @pytest.mark.parametrize("seed", SEEDS[::10])
 def test_the_real_desk_keeps_the_same_promise(seed, project, tmp_path, monkeypatch):
     desk = PatientRealDesk(project)
-    monkeypatch.setattr(connection, "stand_ins", [desk])
+    monkeypatch.setattr(connection, "fake_desks", [desk])
     keeps_the_promise(seed, desk, tmp_path)

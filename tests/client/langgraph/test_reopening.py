@@ -7,7 +7,7 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from feedback.client.langgraph import supervise
-from feedback.client.langgraph.loader import kept_open
+from feedback.client.langgraph.loader import load
 from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain
 
@@ -40,7 +40,7 @@ def fails_to_read(target):
 
 
 def test_a_factory_is_called_again_once_its_database_is_back(desk, factory):
-    with kept_open(factory.open, name="g") as target:
+    with load(factory.open, name="g") as target:
         factory.connections[0].close()
         factory.is_away = True
         fails_to_read(target)
@@ -56,7 +56,7 @@ def test_a_factory_is_called_again_once_its_database_is_back(desk, factory):
 
 def test_an_error_that_is_not_the_checkpointers_opens_nothing(factory, monkeypatch):
     monkeypatch.setattr("feedback.client.langgraph.delivery.look_at", lambda *_: 1 / 0)
-    with kept_open(factory.open, name="g") as target, pytest.raises(ZeroDivisionError):
+    with load(factory.open, name="g") as target, pytest.raises(ZeroDivisionError):
         target.inspect("t")
     assert len(factory.connections) == 1
 
@@ -70,7 +70,7 @@ def test_the_old_graph_is_not_closed_under_a_run(desk, factory):
         seen.append((len(factory.connections), len(factory.closed)))
 
     factory.meanwhile = lose_the_connection
-    with kept_open(factory.open, name="g") as target:
+    with load(factory.open, name="g") as target:
         desk.resume_with(target)
         assert desk.approve().delivery.state == "failed"
         assert (seen, len(factory.closed)) == ([(2, 0)], 1)

@@ -8,9 +8,9 @@ from langgraph.types import Command, interrupt
 from feedback.client import Invalid, Misconfigured, Unavailable
 from feedback.client.langgraph import supervise
 from feedback.client.langgraph.driver import Driver
-from feedback.client.langgraph.options import Options
-from feedback.client.langgraph.thread_state import look_at
-from feedback.client.resuming.leases import Visit
+from feedback.client.langgraph.options import GraphOptions
+from feedback.client.langgraph.thread_state import inspect_thread
+from feedback.client.resuming.leases import LeasedThread
 from feedback.client.resuming.targets import claim_for
 from feedback.client.threads import HttpThreads
 from feedback.client.wire.threads import ClaimRequest
@@ -30,10 +30,10 @@ class Shop:
 
 def pause_as_0_1_did(desk, graph):
     """With no notes in the checkpointer, and with what `carry` named in the desk."""
-    visit = Visit(desk.threads, "g", "t", CARRIED)
+    visit = LeasedThread(desk.threads, "g", "t", CARRIED)
     visit.lease(0, protocol=1)
     graph.invoke({"notes": []}, THREAD | {"metadata": {"desk_version": ""}})
-    visit.report(lambda: look_at(Driver(graph), Options(name="g"), "t"))
+    visit.report(lambda: inspect_thread(Driver(graph), GraphOptions(name="g"), "t"))
 
 
 @pytest.mark.parametrize("context", [None, lambda carried: Shop(carried["tenant"], print)])
@@ -82,7 +82,7 @@ def test_a_runner_of_0_1_is_given_no_pause_that_this_release_made(real):
     with pytest.raises(Unavailable, match=r"(?i)upgrade"):
         real.threads.claim(ClaimRequest(graph="g", resumer="old"))
 
-    assert real.threads.claim(claim_for(Options(name="g"), resumer="new")).delivery
+    assert real.threads.claim(claim_for(GraphOptions(name="g"), resumer="new")).delivery
 
 
 class DeskOf01:
@@ -94,6 +94,6 @@ def test_a_desk_of_0_1_is_named_as_the_cause():
     threads = HttpThreads(DeskOf01())
 
     with pytest.raises(Misconfigured, match="Upgrade the desk first"):
-        Visit(threads, "g", "t").lease(0)
+        LeasedThread(threads, "g", "t").lease(0)
     with pytest.raises(Misconfigured, match="Upgrade the desk first"):
-        threads.claim(claim_for(Options(name="g"), resumer="new"))
+        threads.claim(claim_for(GraphOptions(name="g"), resumer="new"))

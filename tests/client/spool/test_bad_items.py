@@ -15,11 +15,11 @@ from langgraph.types import interrupt
 from feedback.client.errors import DeskError, RateLimited, ThreadBusy, Unauthorized, Unavailable
 from feedback.client.langgraph import supervise
 from feedback.client.resuming.backlog import Backlog
-from feedback.client.resuming.leases import Visit
+from feedback.client.resuming.leases import LeasedThread
 from feedback.client.resuming.targets import BaseOptions
 from feedback.client.spool import sender
 from feedback.client.spool.folders import EVENTS, PROVENANCE
-from feedback.client.wire.threads import PROTOCOL, Sighting
+from feedback.client.wire.threads import PROTOCOL, ThreadState
 from reviews.models import Request
 from tests.agents.common import on_thread
 from tests.client.spool.lines import Line, down, files, named, refusal, stored
@@ -40,7 +40,7 @@ class Paused:
         self._seen = {"pauses": [PAUSE]} | seen
 
     def inspect(self, thread_id):
-        return Sighting.from_input(self._seen)
+        return ThreadState.from_input(self._seen)
 
 
 @pytest.fixture
@@ -140,7 +140,7 @@ def test_a_full_disk_costs_no_file_that_is_there(project, line, spool_dir, monke
 def test_a_graph_that_cannot_be_looked_at_holds_up_nothing(project, line, monkeypatch, caplog):
     monkeypatch.setattr(sender, "_LONGEST_JOB_SECONDS", 0.5)
     stuck, released = Paused(), threading.Event()
-    stuck.inspect = lambda thread_id: released.wait() and Sighting()
+    stuck.inspect = lambda thread_id: released.wait() and ThreadState()
     note(line, "stuck", target=stuck)
 
     line.capture("after")
@@ -176,12 +176,12 @@ def test_a_note_waits_for_a_busy_thread(project, line, spool_dir, caplog):
 
 def test_a_lease_that_its_report_did_not_give_up_is_not_waited_for(project, line):
     line.fault = lambda request: request.url.path.endswith("/report") and down(request)
-    first, second = (Visit(line.manager._threads, "g", "t") for _ in range(2))
+    first, second = (LeasedThread(line.manager._threads, "g", "t") for _ in range(2))
     first.lease(timeout=0)
     with pytest.raises(ThreadBusy):
         second.lease(timeout=0)
     with pytest.raises(Unavailable):
-        first.report(Sighting)
+        first.report(ThreadState)
     line.fault = None
 
     second.lease(timeout=0)

@@ -11,8 +11,8 @@ from langgraph_xai import XAIRuntime
 from feedback.client import SyncFeedbackManager, Unavailable, connection
 from feedback.client.langchain import FeedbackCallbackHandler
 from feedback.client.langgraph import DeskWarning, supervise
-from feedback.client.resuming.leases import Visit
-from feedback.client.wire.threads import Sighting
+from feedback.client.resuming.leases import LeasedThread
+from feedback.client.wire.threads import ThreadState
 from reviews.models import Thread
 from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain
@@ -129,11 +129,11 @@ def test_a_desk_whose_every_reply_is_late_is_given_up_only_once(project, monkeyp
     monkeypatch.setattr(connection, "GIVE_UP_AFTER_SECONDS", 0.2)
     line = Line(project.agent.secret, fault=lambda request: time.sleep(1))
     with pytest.raises(Unavailable, match="does not answer"):
-        Visit(line.manager._threads, "g", "t").lease(timeout=0)
+        LeasedThread(line.manager._threads, "g", "t").lease(timeout=0)
     eventually(lambda: not line.watchdog.desk_hangs)
 
     # The first call was granted after all, and its lease is in nobody's way.
     eventually(Thread.objects.filter(project=project.id).exists)
-    visit = Visit(line.manager._threads, "g", "t")
+    visit = LeasedThread(line.manager._threads, "g", "t")
     assert visit.lease(timeout=0).token == 2
-    visit.report(lambda: Sighting(pauses=[]))
+    visit.report(lambda: ThreadState(pauses=[]))

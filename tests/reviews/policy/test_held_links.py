@@ -7,7 +7,7 @@ import pytest
 
 from feedback.access.actions.members import link_slack
 from feedback.access.models import Member
-from feedback.client.wire.requests import Ballot
+from feedback.client.wire.requests import VoteDraft
 from feedback.domain.actors import Via
 from reviews.actions.decisions import decide
 from tests.audit.test_evidence import download, export, today
@@ -32,7 +32,7 @@ def invited_by(admin, email, role="reviewer"):
 
 
 def approve(request, *visitors, via=Via.CONSOLE):
-    ballot = Ballot(digest=request["digest"], decision="approve")
+    ballot = VoteDraft(digest=request["digest"], decision="approve")
     for visitor in visitors:
         decide(request["id"], ballot, actor=visitor.member.as_actor(via))
 

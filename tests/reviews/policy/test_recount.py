@@ -14,7 +14,7 @@ from feedback.access.actions.keys import revoke_key
 from feedback.access.actions.members import deactivate_member, lock_account
 from feedback.access.models import Key, ProviderSession
 from feedback.client.errors import Forbidden
-from feedback.client.wire.requests import Ballot
+from feedback.client.wire.requests import VoteDraft
 from feedback.domain.actors import Via
 from feedback.work import outbox
 from feedback.work.models import Job
@@ -336,7 +336,7 @@ class Team:
         name, request = self.random.choice(PEOPLE), Request.objects.get(pk=self.id)
         edits = self.random.random() < 0.1
         edit = {"decision": "edit", "value": {"amount": f"9{request.revision}00"}}
-        ballot = Ballot(digest=request.digest, **(edit if edits else {"decision": "approve"}))
+        ballot = VoteDraft(digest=request.digest, **(edit if edits else {"decision": "approve"}))
         try:
             decide(request.id, ballot, actor=self.members[name].as_actor(Via.API))
         except Forbidden:

@@ -39,7 +39,7 @@ def digest(text: str) -> str:
 
 
 @dataclass
-class Source:
+class SourceFile:
     """One file, as it was when it was read."""
 
     #: Names that are bound again as the program runs. Attributes have a leading dot.
@@ -65,7 +65,7 @@ class Syntax:
     """One function, less its decorators and defaults, which are read from the live object."""
 
     digest: str
-    source: Source
+    source: SourceFile
     globals: tuple[str, ...]
     attributes: frozenset[str]
     #: The modules that it imports as it runs, with their leading dots.
@@ -73,10 +73,10 @@ class Syntax:
     variables: frozenset[str]
 
 
-_sources: dict[str, Source] = {}
+_sources: dict[str, SourceFile] = {}
 
 
-def source_of(filename: str, *, again: bool = False) -> Source:
+def source_of(filename: str, *, again: bool = False) -> SourceFile:
     if again or filename not in _sources:
         linecache.checkcache(filename)
         _sources[filename] = _parse("".join(linecache.getlines(filename)), filename)
@@ -125,8 +125,8 @@ def _imports(steps: list[dis.Instruction]) -> Iterator[str]:
 
 
 @lru_cache(maxsize=64)
-def _parse(text: str, filename: str) -> Source:
-    source = Source()
+def _parse(text: str, filename: str) -> SourceFile:
+    source = SourceFile()
     try:
         tree = ast.parse(text, filename)
         module = compile(tree, filename, "exec", dont_inherit=True)
@@ -138,7 +138,7 @@ def _parse(text: str, filename: str) -> Source:
     return source
 
 
-def _survey(node: ast.AST, source: Source, *, running: bool) -> None:
+def _survey(node: ast.AST, source: SourceFile, *, running: bool) -> None:
     """`running` is whether this code can run after the module and its objects have been made."""
     if isinstance(node, Definition):
         name = getattr(node, "name", "<lambda>")
@@ -154,7 +154,7 @@ def _survey(node: ast.AST, source: Source, *, running: bool) -> None:
         _survey(child, source, running=running)
 
 
-def _note_changes(node: ast.AST, source: Source, running: bool) -> None:
+def _note_changes(node: ast.AST, source: SourceFile, running: bool) -> None:
     match node:
         case ast.Global(names) | ast.Nonlocal(names):
             source.variables.update(names)

@@ -3,9 +3,6 @@
 They need pytest, and neither Django nor a running desk.
 """
 
-from feedback.conformance.buses import BusSuite
-from feedback.conformance.channels import ChannelSuite
-from feedback.conformance.handlers import HandlerSuite
-from feedback.conformance.projections import ProjectionSuite
+from feedback.conformance.suites import BusSuite, ChannelSuite, HandlerSuite, ProjectionSuite
 
 __all__ = ["BusSuite", "ChannelSuite", "HandlerSuite", "ProjectionSuite"]

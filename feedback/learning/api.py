@@ -12,8 +12,7 @@ from feedback.client.wire import signals as wire
 from feedback.client.wire.base import Page, PageQuery, Wire
 from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
-from feedback.domain.classifier import SignalAction
-from feedback.domain.signal_rules import SignalRule
+from feedback.domain.signals import SignalAction, SignalRule
 from feedback.learning import actions, policy
 from feedback.learning.models import Definition
 from feedback.learning.policy import ArtifactType, LearningSettings

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 from uuid import UUID
 
-from feedback.domain.classifier import EDIT, SignalAction
 from feedback.domain.edits import holds_phrase, label_edit, removed_phrases, text_of
+from feedback.domain.signals import EDIT, SignalAction
 from feedback.learning.models import Signal
 from feedback.learning.models.signals import kind_id
 from feedback.learning.policy import LearningSettings

@@ -12,8 +12,8 @@ from feedback.client.documents import canonical
 from feedback.client.errors import Invalid, NotFound
 from feedback.client.wire.base import Identifier, Text, Wire
 from feedback.domain.actors import Actor, Permission
-from feedback.domain.classifier import SignalAction
 from feedback.domain.edits import DEFAULT_LEXICON, Lexicon, phrase_key
+from feedback.domain.signals import SignalAction
 from feedback.learning.models import Definition
 
 SETTINGS_NAME = "settings"

@@ -17,8 +17,7 @@ from django.db.models.lookups import Exact
 
 from feedback.client.documents import canonical
 from feedback.db.statements import ID, prepared
-from feedback.domain.classifier import BUILT_IN_ACTIONS
-from feedback.domain.signal_rules import SCOPE_FIELDS, Kind, SignalRule
+from feedback.domain.signals import BUILT_IN_ACTIONS, SCOPE_FIELDS, SignalKind, SignalRule
 from feedback.learning.models import Definition, Generation, Pattern, Signal, Tally
 from feedback.learning.models.signals import kind_id
 
@@ -81,7 +80,7 @@ class Scope:
         #: Stands for the rule's version and the scope.
         self.key = uuid5(stored.id, canonical([stored.version, names]))
 
-    def including(self, kind: Kind) -> Self:
+    def including(self, kind: SignalKind) -> Self:
         """For a signal that is about to be stored, and may be the first of its kind."""
         self._kinds.add(kind)
         return self
@@ -141,7 +140,9 @@ class Scope:
             # In the index's order, or PostgreSQL would scan the table for an early match.
             yield signals.order_by("-kind_id", "-polarity", "-occurred_at")
 
-    def _of_kinds(self, kinds: list[Kind], start: datetime, end: datetime) -> QuerySet[Signal]:
+    def _of_kinds(
+        self, kinds: list[SignalKind], start: datetime, end: datetime
+    ) -> QuerySet[Signal]:
         ids = [kind_id(self._generation.project_id, kind) for kind in kinds]
         signals = Signal.objects.filter(
             is_counted=True, kind_id__in=ids, occurred_at__range=(start, end)
@@ -151,7 +152,7 @@ class Scope:
         return signals
 
     @cached_property
-    def _kinds(self) -> set[Kind]:
+    def _kinds(self) -> set[SignalKind]:
         predicate = self.rule.applies_when
         columns = {
             "producer": self.names.get("producer", predicate.producer),
@@ -166,5 +167,7 @@ class Scope:
             **{column: value for column, value in columns.items() if value is not None},
         )
         return set(
-            filter(predicate.matches, map(Kind._make, tallies.values_list(*columns).distinct()))
+            filter(
+                predicate.matches, map(SignalKind._make, tallies.values_list(*columns).distinct())
+            )
         )

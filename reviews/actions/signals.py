@@ -15,8 +15,8 @@ from feedback.client.documents import compact, plain_text
 from feedback.client.wire import limits
 from feedback.client.wire.requests import ActionDecision, RequestState, Verdict
 from feedback.domain.actors import RULE, Actor
-from feedback.domain.classifier import BUILT_IN_ACTIONS, EXPIRED
 from feedback.domain.edits import text_of
+from feedback.domain.signals import BUILT_IN_ACTIONS, EXPIRED
 from feedback.extensions.redaction import redact
 from feedback.learning.actions.recording import record
 from feedback.learning.drafts import Draft, draft

@@ -13,7 +13,7 @@ from feedback.access.actions.members import add_member
 from feedback.client.errors import DeskError
 from feedback.client.wire.requests import RequestDraft, VoteDraft
 from feedback.domain.actors import Actor, Role, Via
-from feedback.domain.signal_rules import SignalRule
+from feedback.domain.signals import SignalRule
 from feedback.learning import actions as learning
 from feedback.learning.policy import LearningSettings
 from feedback.records.actions import submit_batch

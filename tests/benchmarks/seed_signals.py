@@ -13,7 +13,7 @@ import django
 def fill(count):
     from feedback.client.wire.signals import SignalSubmission
     from feedback.domain.actors import Actor
-    from feedback.domain.classifier import BUILT_IN_ACTIONS
+    from feedback.domain.signals import BUILT_IN_ACTIONS
     from feedback.learning.actions import capture_signal
     from feedback.learning.actions.recording import record
     from feedback.learning.drafts import draft

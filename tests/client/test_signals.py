@@ -6,7 +6,7 @@ import pytest
 
 from feedback.client import Conflict, Invalid
 from feedback.client.testing import FakeDesk
-from feedback.domain.classifier import BUILT_IN_ACTIONS
+from feedback.domain.signals import BUILT_IN_ACTIONS
 from tests.learning.signalling import signal
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from feedback.client.wire.signals import ExampleQuery, Period, PhraseQuery, RateQuery
 from feedback.domain.actors import Actor
-from feedback.domain.measures import wilson_interval
+from feedback.domain.signals import wilson_interval
 from feedback.learning.actions import capture_signals
 from feedback.learning.models import Example, Generation, Tally
 from feedback.learning.projections import built_in

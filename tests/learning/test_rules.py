@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from feedback.client.wire.signals import Inference
 from feedback.domain.actors import Actor
-from feedback.domain.classifier import BUILT_IN_ACTIONS
-from feedback.domain.signal_rules import SignalRule, infer
+from feedback.domain.signals import BUILT_IN_ACTIONS, SignalRule, infer
 from feedback.learning.actions import capture_signals, save_rule
 from feedback.log.replay import story
 from feedback.records.erasure.actions import erase_events

@@ -17,7 +17,7 @@ ABSENT = object()
 type Path = tuple[str | int, ...]
 
 
-class Difference(NamedTuple):
+class ValueChange(NamedTuple):
     at: Path
     before: Any
     after: Any
@@ -44,14 +44,14 @@ def _values(value: Any, depth: int) -> Iterator[Any]:
             yield from _values(child, depth - 1)
 
 
-def differences(original: Any, corrected: Any, tidy: Tidy) -> tuple[list[Difference], bool]:
+def differences(original: Any, corrected: Any, tidy: Tidy) -> tuple[list[ValueChange], bool]:
     """The values that differ, and whether every value was looked at."""
     pairs = list(islice(_pairs((), original, corrected), MAX_VALUES + 1))
     found = [pair for pair in pairs[:MAX_VALUES] if pair and not _is_same(pair, tidy)]
     return found, len(pairs) <= MAX_VALUES
 
 
-def changed_texts(changes: list[Difference], tidy: Tidy) -> Iterator[tuple[str, str]]:
+def changed_texts(changes: list[ValueChange], tidy: Tidy) -> Iterator[tuple[str, str]]:
     """The first changed strings. Together they get the reading that one text would."""
     share = MAX_VALUES // MAX_PATHS
     pairs = ((_strings(a, share), _strings(b, share)) for _, a, b in changes[:MAX_PATHS])
@@ -61,7 +61,7 @@ def changed_texts(changes: list[Difference], tidy: Tidy) -> Iterator[tuple[str, 
         yield excerpts(before, after, max(READ_LIMIT * size // sum(sizes), _SHORT_STRING))
 
 
-def _pairs(at: Path, before: Any, after: Any) -> Iterator[Difference | None]:
+def _pairs(at: Path, before: Any, after: Any) -> Iterator[ValueChange | None]:
     """None stands for an object or array, so that empty ones count towards the limit too."""
     if len(at) < MAX_DEPTH and isinstance(before, dict) and isinstance(after, dict):
         yield None
@@ -73,7 +73,7 @@ def _pairs(at: Path, before: Any, after: Any) -> Iterator[Difference | None]:
         for index, items in enumerate(_lined_up(before, after)):
             yield from _pairs((*at, index), *items)
     else:
-        yield Difference(at, before, after)
+        yield ValueChange(at, before, after)
 
 
 def _lined_up(before: list[Any], after: list[Any]) -> Iterator[tuple[Any, Any]]:
@@ -90,7 +90,7 @@ def _shared(one: list[Any], other: list[Any]) -> int:
     return next(unequal, min(len(one), len(other)))
 
 
-def _is_same(pair: Difference, tidy: Tidy) -> bool:
+def _is_same(pair: ValueChange, tidy: Tidy) -> bool:
     _, before, after = pair
     if isinstance(before, str) and isinstance(after, str):
         return before == after or tidy(before) == tidy(after)

@@ -20,7 +20,7 @@ from feedback.client.wire.events import (
 )
 from feedback.client.wire.signals import SignalSubmission
 from feedback.domain.actors import Actor, Permission
-from feedback.domain.classifier import classify
+from feedback.domain.signals import classify
 from feedback.learning.actions.recording import record
 from feedback.learning.drafts import Draft, draft
 from feedback.learning.models import Signal

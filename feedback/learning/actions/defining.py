@@ -5,8 +5,7 @@ from feedback.client.documents import same
 from feedback.client.errors import Conflict, Invalid
 from feedback.client.wire.base import Wire
 from feedback.domain.actors import Actor, Permission
-from feedback.domain.classifier import BUILT_IN_ACTIONS, SignalAction
-from feedback.domain.signal_rules import SignalRule
+from feedback.domain.signals import BUILT_IN_ACTIONS, SignalAction, SignalRule
 from feedback.learning.actions import patterns
 from feedback.learning.models import Definition, Episode
 from feedback.learning.policy import (

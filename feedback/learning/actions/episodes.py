@@ -8,7 +8,7 @@ from copy import copy
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from feedback.domain.signal_rules import Stretch, stretches_that_meet
+from feedback.domain.signals import Stretch, stretches_that_meet
 from feedback.learning.actions import patterns
 from feedback.learning.models import Episode, Pattern, Signal
 from feedback.learning.windows import Scope

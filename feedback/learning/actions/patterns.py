@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from feedback.domain.actors import Via
-from feedback.domain.signal_rules import SignalRule
+from feedback.domain.signals import SignalRule
 from feedback.learning.entries import COOLED, DETECTED
 from feedback.learning.models import Episode, Pattern
 from feedback.learning.windows import Scope, scope_of

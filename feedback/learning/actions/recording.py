@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from feedback.db.statements import insert_all
-from feedback.domain.signal_rules import infer
+from feedback.domain.signals import infer
 from feedback.learning import entries
 from feedback.learning.actions import removing
 from feedback.learning.actions.episodes import Episodes

@@ -12,7 +12,7 @@ from django.db.models import Count, F, Max, Min, Q
 from feedback.client.wire.events import FeedbackStatus
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor
-from feedback.domain.signal_rules import SCOPE_FIELDS
+from feedback.domain.signals import SCOPE_FIELDS
 from feedback.learning.actions import removing
 from feedback.learning.actions.cooling import episode_of
 from feedback.learning.actions.episodes import Episodes

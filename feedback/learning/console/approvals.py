@@ -7,7 +7,7 @@ from datetime import date
 
 from feedback.client.wire.signals import ApprovalRate, RateQuery
 from feedback.domain.actors import Actor
-from feedback.domain.classifier import APPROVE, RATED_ACTIONS
+from feedback.domain.signals import APPROVE, RATED_ACTIONS
 from feedback.learning.console.charts import Axis, Figure, Rate, Trend
 from feedback.learning.console.focus import Focus, today
 from feedback.learning.queries import figures, insights

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from math import ceil
 
-from feedback.domain.measures import wilson_interval
+from feedback.domain.signals import wilson_interval
 from feedback.learning.console import words
 
 MOST_COLUMNS = 92

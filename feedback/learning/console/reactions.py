@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from feedback.client.documents import compact, plain_text
 from feedback.domain.actors import Actor, Via
-from feedback.domain.classifier import APPROVE, REJECT
+from feedback.domain.signals import APPROVE, REJECT
 from feedback.learning.console import words
 from feedback.learning.models import Signal
 from feedback.learning.queries.corrections import history_of

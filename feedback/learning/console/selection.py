@@ -15,8 +15,8 @@ from feedback.client.errors import NotFound
 from feedback.client.wire.base import Identifier, Text
 from feedback.client.wire.signals import KnownExplicitness, KnownPolarity, Period
 from feedback.domain.actors import Actor, Permission
-from feedback.domain.classifier import RATED_ACTIONS
 from feedback.domain.edits import phrase_key
+from feedback.domain.signals import RATED_ACTIONS
 from feedback.learning.console import words
 from feedback.learning.console.focus import occurring_in
 from feedback.learning.models import Signal

@@ -7,7 +7,7 @@ from django.db.models.functions import Coalesce
 from feedback.client.documents import canonical
 from feedback.client.wire.signals import CapturedSignal
 from feedback.db.fields import DocumentField, new_id
-from feedback.domain.signal_rules import Kind
+from feedback.domain.signals import SignalKind
 from feedback.log.models import Project
 from feedback.records.models import Event
 
@@ -15,7 +15,7 @@ _COUNTED = models.Q(is_counted=True)
 GRAPH = Coalesce("event__graph_id", models.Case(models.When(request_id=None, then="producer")))
 
 
-def kind_id(project_id: UUID, kind: Kind) -> UUID:
+def kind_id(project_id: UUID, kind: SignalKind) -> UUID:
     return uuid5(project_id, canonical(kind))
 
 
@@ -100,8 +100,8 @@ class Signal(models.Model):
         )
 
     @property
-    def kind(self) -> Kind:
-        return Kind(self.producer, self.task_type, self.artifact_type, self.action)
+    def kind(self) -> SignalKind:
+        return SignalKind(self.producer, self.task_type, self.artifact_type, self.action)
 
     @property
     def graph_id(self) -> str | None:

@@ -10,7 +10,7 @@ from django.db.models import Q
 
 from feedback.client.documents import canonical
 from feedback.client.wire.signals import Inference
-from feedback.domain.classifier import EDIT, REJECT
+from feedback.domain.signals import EDIT, REJECT
 from feedback.learning.models import Example, Signal
 from feedback.learning.projections.tallies import for_tallying
 from feedback.learning.projections.upserts import upsert

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from feedback.client.documents import canonical
 from feedback.client.wire.signals import Explicitness
 from feedback.domain.edits import phrase_key
-from feedback.domain.measures import latency_floor
+from feedback.domain.signals import latency_floor
 from feedback.learning.models import Signal, Tally
 from feedback.learning.projections.upserts import upsert
 from feedback.learning.watch_list import Watched, removed_while_watched, watched_in

@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce
 
 from feedback.client.wire.signals import Period, TaskFilter
 from feedback.domain.actors import Actor, Permission
-from feedback.domain.measures import LATENCY_FLOORS
+from feedback.domain.signals import LATENCY_FLOORS
 from feedback.learning.models import Generation, Tally
 from feedback.records.visibility import visible_to
 

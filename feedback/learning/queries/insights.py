@@ -13,8 +13,7 @@ from feedback.client.wire.base import Page
 from feedback.db.paging import page_by_offset
 from feedback.db.transactions import snapshot
 from feedback.domain.actors import Actor, Permission
-from feedback.domain.classifier import APPROVE, RATED_ACTIONS
-from feedback.domain.measures import wilson_interval
+from feedback.domain.signals import APPROVE, RATED_ACTIONS, wilson_interval
 from feedback.learning.models import Example, Signal, Tally
 from feedback.learning.queries.figures import (
     Measure,

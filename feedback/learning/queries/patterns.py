@@ -12,7 +12,7 @@ from feedback.client.wire.base import Page
 from feedback.client.wire.signals import DetectedPattern, PatternQuery
 from feedback.db.paging import page_of
 from feedback.domain.actors import Actor, Permission
-from feedback.domain.signal_rules import SCOPE_FIELDS, SignalRule
+from feedback.domain.signals import SCOPE_FIELDS, SignalRule
 from feedback.learning.models import Episode, Pattern, Signal
 from feedback.learning.queries.corrections import latest_in_place_of
 from feedback.learning.queries.signals import signals_of, with_visible_signal

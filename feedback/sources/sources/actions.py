@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from feedback.client.errors import Invalid
 from feedback.domain.actors import Actor, Permission
-from feedback.domain.classifier import BUILT_IN_ACTIONS
+from feedback.domain.signals import BUILT_IN_ACTIONS
 from feedback.learning.policy import Vocabulary
 from feedback.log.writing import Log, writing
 from feedback.sources.models import Source

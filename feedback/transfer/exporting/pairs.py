@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from feedback.client.documents import compact, same, to_json
 from feedback.client.wire.events import FeedbackCategory, FeedbackQuery
 from feedback.domain.actors import Actor
-from feedback.domain.classifier import EDIT
+from feedback.domain.signals import EDIT
 from feedback.learning.models import Signal
 from feedback.records.models import Event
 from feedback.transfer.exporting.events import Record

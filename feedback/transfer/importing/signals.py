@@ -13,7 +13,7 @@ from feedback.client.wire.signals import (
     KnownPolarity,
     SignalFields,
 )
-from feedback.domain.classifier import BUILT_IN_ACTIONS, SignalAction, may_infer
+from feedback.domain.signals import BUILT_IN_ACTIONS, SignalAction, may_infer
 from feedback.extensions.redaction import redact
 from feedback.learning.actions.capturing import check_time
 from feedback.learning.drafts import Draft, draft

@@ -10,8 +10,13 @@ from feedback.client.documents import why_not_json
 from feedback.client.errors import Invalid
 from feedback.client.wire.signals import Explicitness, Inference, Polarity
 from feedback.domain.actors import Actor
-from feedback.domain.classifier import BUILT_IN_ACTIONS, SignalAction
-from feedback.domain.signal_rules import HIGHEST_THRESHOLD, Predicate, SignalRule
+from feedback.domain.signals import (
+    BUILT_IN_ACTIONS,
+    HIGHEST_THRESHOLD,
+    Predicate,
+    SignalAction,
+    SignalRule,
+)
 from feedback.learning import actions
 from feedback.learning.models import Definition
 from feedback.learning.policy import ArtifactType, Vocabulary

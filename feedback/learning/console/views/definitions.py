@@ -12,7 +12,7 @@ from feedback.access.settings_forms import removing
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Invalid
 from feedback.domain.actors import Permission
-from feedback.domain.classifier import BUILT_IN_ACTIONS
+from feedback.domain.signals import BUILT_IN_ACTIONS
 from feedback.learning.actions import remove_definition
 from feedback.learning.console import words
 from feedback.learning.console.forms.definitions import FORMS, SCOPES, DefinitionForm

@@ -28,7 +28,7 @@ def export(
     matching = events_matching(query, actor=actor)
     filters = query.model_dump(exclude_defaults=True, exclude={"order"})
     record_export("pairs" if as_pairs else "feedback", file_format, filters, actor=actor)
-    pages = (pairs if as_pairs else events).records(matching, query, actor)
+    pages = (pairs.records if as_pairs else events.records)(matching, query, actor)
     if file_format == "jsonl":
         return ("".join(map(_line, page)).encode() for page in pages)
     if as_pairs:

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from feedback.records.models import Event
-from feedback.transfer.origins.drafts import Draft
+from feedback.transfer.importing.origins import Draft
 from feedback.transfer.reading import times
 
 _PAGE = 1000

@@ -12,8 +12,8 @@ from feedback.client.errors import Invalid
 from feedback.client.wire import limits
 from feedback.records.tombstones import salt_of
 from feedback.transfer.importing.former import FormerRows
+from feedback.transfer.importing.origins import Draft
 from feedback.transfer.importing.survey import Found
-from feedback.transfer.origins.drafts import Draft
 
 # pandas writes 1 as 1.0, and a spreadsheet saves 001 as 1.
 _ROW_NUMBER = re.compile(r"#?0*(\d{1,40})(?:\.0*)?")

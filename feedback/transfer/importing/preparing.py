@@ -20,10 +20,10 @@ from feedback.records import extensions
 from feedback.records.actions import check_item_size
 from feedback.records.capture import Captured, body_digest, capture
 from feedback.transfer.importing.identity import Identity, id_here
+from feedback.transfer.importing.origins import IMPORTED, Draft
+from feedback.transfer.importing.sheets import DESK
 from feedback.transfer.importing.signals import carried
 from feedback.transfer.importing.survey import Found
-from feedback.transfer.origins import ours
-from feedback.transfer.origins.drafts import IMPORTED, Draft
 from feedback.transfer.reading.rows import Place
 
 CHANGED = "has the id of an event that is stored with other values. The stored one is kept"
@@ -119,7 +119,7 @@ def _ask_the_policy(captured: Captured, way: tuple[FeedbackStatus, ...], actor: 
 
 def _exported_ids(found: Found) -> list[UUID]:
     """On the desk that exported it, and on the one where it was first recorded."""
-    if found.origin != ours.NAME or found.draft.own_id is None:
+    if found.origin != DESK.name or found.draft.own_id is None:
         return []
     first, ids = found.draft.body["metadata"][IMPORTED], []
     with suppress(ValueError, LookupError, TypeError):

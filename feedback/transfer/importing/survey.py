@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, BinaryIO
 
 from feedback.client.errors import Invalid
+from feedback.transfer.importing.origins import LANGFUSE, LANGSMITH, Draft, Origin
+from feedback.transfer.importing.sheets import DESK, KEYWORDS, MappedSheet, guess_mapping
 from feedback.transfer.options import Options
-from feedback.transfer.origins import Origin, origin_of, ours
-from feedback.transfer.origins.drafts import Draft
-from feedback.transfer.origins.mapped import MappedSheet, guess
 from feedback.transfer.reading.fields import Fields
 from feedback.transfer.reading.files import File
 from feedback.transfer.reading.formats import NumberAndDateFormats, may_be_doubtful
@@ -79,7 +78,7 @@ class Survey:
     @property
     def description(self) -> str:
         """Such as `LangSmith feedback, as CSV in utf-8`."""
-        origins = " and ".join(origin.TITLE for origin in self._origins.values()) or "No rows"
+        origins = " and ".join(origin.title for origin in self._origins.values()) or "No rows"
         header, unit = self._file.header, "row" if self._file.workbook else "line"
         below = f", with its header on {unit} {header.line}" if header and header.has_title else ""
         return f"{origins}, as {self._file.description}{below}"
@@ -89,12 +88,12 @@ class Survey:
         """What a person could choose instead: other `sheets`, or another `mapping` of `columns`."""
         workbook, columns = self._file.workbook, self._columns[:_MOST_COLUMNS_OFFERED]
         plain = {plain_name(column): column for column in columns}
-        if origin_of(plain) is ours:
+        if _known_origin(frozenset(plain)) is DESK:
             mapping = {f"{name}_column": plain[name] for name in ("id", "date") if name in plain}
             mapping |= self._options.mapping
-        elif origin_of(plain) is None or self._mapped:
-            mapping = guess(columns, self._options.mapping)
-            mapping |= {name: mapping.get(name, "") for name in ours.KEYWORDS}
+        elif _known_origin(frozenset(plain)) is None or self._mapped:
+            mapping = guess_mapping(columns, self._options.mapping)
+            mapping |= {name: mapping.get(name, "") for name in KEYWORDS}
         else:
             mapping = {}
         sheets = workbook.sheets if workbook and len(workbook.sheets) > 1 else []
@@ -121,13 +120,14 @@ class Survey:
 
     def _origin_of(self, columns: Iterable[str]) -> Origin | None:
         if self._mapped:
-            return self._mapped if self._mapped.knows(set(columns)) else None
-        return origin_of(columns)
+            origin = self._mapped.origin
+            return origin if origin.knows(set(columns)) else None
+        return _known_origin(frozenset(columns))
 
     def _origin(self, row: Row) -> Origin | None:
         """A row that lacks a column is told which, by the origin of the others."""
         if origin := self._origin_of(map(plain_name, row.values)):
-            return self._origins.setdefault(origin.NAME, origin)
+            return self._origins.setdefault(origin.name, origin)
         return next(iter(self._origins.values()), None)
 
     def _read(self, row: Row) -> Found | BadRow:
@@ -136,14 +136,21 @@ class Survey:
         fields = Fields(self._mapped.renamed(row) if self._mapped else row, self._formats)
         try:
             draft, sheet = origin.read(fields), self._with_id
-            with_id = sheet.read(Fields(sheet.renamed(row), self._formats)) if sheet else None
+            with_id = (
+                sheet.origin.read(Fields(sheet.renamed(row), self._formats)) if sheet else None
+            )
         except Invalid as error:
             return BadRow(row.place, error.detail)
-        return Found(row.place, origin.NAME, draft, fields, with_id)
+        return Found(row.place, origin.name, draft, fields, with_id)
 
     @cached_property
     def _with_id(self) -> MappedSheet | None:
         """An earlier try may have stored some rows by their ids, before others clashed."""
         mapping = self._options.mapping
-        column = mapping.get("id_column") == "" and guess(self._columns, {})["id_column"]
+        column = mapping.get("id_column") == "" and guess_mapping(self._columns, {})["id_column"]
         return MappedSheet(mapping | {"id_column": column}) if column else None
+
+
+@lru_cache(maxsize=64)
+def _known_origin(columns: frozenset[str]) -> Origin | None:
+    return next((origin for origin in (DESK, LANGSMITH, LANGFUSE) if origin.knows(columns)), None)

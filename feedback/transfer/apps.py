@@ -7,7 +7,7 @@ class TransferConfig(AppConfig):
     def ready(self) -> None:
         from feedback.records.erasure import hooks
         from feedback.transfer import uploads
-        from feedback.transfer.importing.erasing import remember_erased
+        from feedback.transfer.erasure import remember_erased
 
         uploads.register()
         hooks.add_eraser(remember_erased)

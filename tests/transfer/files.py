@@ -6,13 +6,10 @@ from dataclasses import dataclass, field
 
 import openpyxl
 
-from feedback.transfer.actions import import_rows
-from feedback.transfer.exporting.filters import query_from
-from feedback.transfer.exporting.formats import export
-from feedback.transfer.importing.outcomes import Tally
-from feedback.transfer.importing.survey import Survey
-from feedback.transfer.options import Options
-from feedback.transfer.reading.rows import BadRow
+from feedback.transfer.exports import export, query_from
+from feedback.transfer.importer.actions import RowCounts, import_rows
+from feedback.transfer.importer.survey import Survey
+from feedback.transfer.readers.rows import BadRow, ImportOptions
 
 HEADER = "source,category,target_type,target_id"
 
@@ -47,7 +44,7 @@ def json_lines(*rows):
 
 def survey_of(file, **options):
     stream = io.BytesIO(file if isinstance(file, bytes) else file.encode())
-    return Survey(stream, Options.from_input(options))
+    return Survey(stream, ImportOptions.from_input(options))
 
 
 def read(file, **options):
@@ -68,7 +65,7 @@ def targets(good):
 
 
 @dataclass
-class Report(Tally):
+class Report(RowCounts):
     causes: dict = field(default_factory=dict)
 
     def note(self, outcomes):

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from feedback.transfer.reading import documents, files
-from feedback.transfer.reading.rows import Unreadable
+from feedback.transfer.readers import documents, files
+from feedback.transfer.readers.rows import UnreadableFile
 from tests.transfer.files import bodies, json_lines, read, row, survey_of, targets
 
 ROWS = [row("r1", score=0, note='é ] } " ,'), row("r2", score=False, items=[{"n": 10**30}])]
@@ -87,7 +87,7 @@ def test_an_endless_item_is_one_bad_row_and_an_endless_text_is_refused(monkeypat
     good, bad = read(json.dumps([row("r1", x=['}"'] * 1000), row("r2")]))
     assert targets(good) == ["r2"]
     assert bad["line 1, item 1"].startswith("is too long")
-    with pytest.raises(Unreadable, match="line 1: the file has a value here that is too long"):
+    with pytest.raises(UnreadableFile, match="line 1: the file has a value here that is too long"):
         read(json.dumps([row("r1", x="x" * 5000)]))
 
 

@@ -11,9 +11,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from feedback.learning.actions import retract_signal
-from feedback.transfer.exporting.filters import query_from
-from feedback.transfer.exporting.formats import export
-from feedback.transfer.spreadsheets import guarded, unguarded
+from feedback.transfer.exports import export, query_from
+from feedback.transfer.readers.rows import guarded, unguarded
 from reviews.models import Request
 from tests.reviews.console.visitors import Visitor
 from tests.support.record import submit, submit_many

@@ -18,9 +18,9 @@ from feedback.log.models import Entry
 from feedback.records.erasure.actions import erase_events
 from feedback.records.erasure.retention import apply_retention
 from feedback.records.tombstones import salt_of
-from feedback.transfer.actions import import_rows
-from feedback.transfer.importing import former
-from feedback.transfer.importing.preparing import CHANGED_IN_A_SHEET
+from feedback.transfer.importer import identity
+from feedback.transfer.importer.actions import import_rows
+from feedback.transfer.importer.preparation import CHANGED_IN_A_SHEET
 from feedback.work.models import Job
 from tests.support.problems import log_length
 from tests.support.samples import nested
@@ -194,7 +194,7 @@ def test_rows_that_release_0_1_imported_are_still_known(project):
 
 
 def test_they_are_known_by_their_ids_when_the_sheet_has_been_saved_again(project, monkeypatch):
-    monkeypatch.setattr(former, "_PAGE", 2)
+    monkeypatch.setattr(identity, "_PAGE", 2)
     usual = {"source": "human", "category": "rating", "target": {"type": "run", "id": "r"}}
     payloads = [{"id": id_, "date": "2026-04-17", "score": 1} for id_ in "abc"]
     as_release_0_1_did(project, *(usual | {"payload": p, "metadata": {}} for p in payloads))

@@ -6,7 +6,7 @@ from datetime import date, datetime
 import openpyxl
 import pytest
 
-from feedback.transfer.reading.rows import Unreadable
+from feedback.transfer.readers.rows import UnreadableFile
 from tests.transfer.files import HEADER, bodies, imported, read, survey_of, workbook
 
 REVIEWS = [
@@ -27,7 +27,7 @@ def as_text(rows):
 
 
 def offered(file, **options):
-    with pytest.raises(Unreadable) as question:
+    with pytest.raises(UnreadableFile) as question:
         survey_of(file, **options)
     assert question.value.option == "target_column"
     return {name: value for name, value in question.value.offer["mapping"].items() if value}
@@ -123,7 +123,7 @@ def test_no_sheet_of_feedback_is_passed_over_in_silence():
     may, june = ([HEADER.split(","), ["human", "rating", "run", run]] for run in ("r5", "r6"))
     file = workbook(May=may, June=june)
     for given in ({}, {"sheet": "July"}):
-        with pytest.raises(Unreadable, match="sheets: May, June"):
+        with pytest.raises(UnreadableFile, match="sheets: May, June"):
             survey_of(file, **given)
     assert bodies(file, sheet="June")[0]["target"]["id"] == "r6"
 
@@ -133,5 +133,5 @@ def test_a_stray_cell_far_away_is_refused_and_ends_no_process(stray):
     book, file = openpyxl.Workbook(), io.BytesIO()
     book.active["A1"] = book.active[stray] = "x"
     book.save(file)
-    with pytest.raises(Unreadable, match="stray cell"):
+    with pytest.raises(UnreadableFile, match="stray cell"):
         survey_of(file.getvalue())

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from feedback.client.errors import Invalid
-from feedback.transfer.reading import files
-from feedback.transfer.reading.rows import LONGEST_ROW, NOT_TEXT, Unreadable
+from feedback.transfer.readers import files
+from feedback.transfer.readers.rows import LONGEST_ROW, NOT_TEXT, UnreadableFile
 from tests.transfer.files import HEADER, bodies, read, sheet, survey_of, targets
 
 PLAIN = sheet("score,passed,comment", '0,false,"Très bien, merci"', "0.75,true,café")
@@ -119,7 +119,7 @@ def test_a_broken_byte_in_utf8_spoils_only_its_row():
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(file, cause):
-    with pytest.raises(Unreadable, match=cause):
+    with pytest.raises(UnreadableFile, match=cause):
         read(file)
 
 

@@ -7,7 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models import F
 from django.db.models.functions import Now
 
-from feedback.transfer.importing import storing
+from feedback.transfer.importer import actions as importing_actions
 from feedback.transfer.models import Piece, Upload
 from feedback.transfer.uploads import actions
 from feedback.work import outbox
@@ -128,7 +128,7 @@ def test_a_workbook_is_asked_for_its_sheet_and_then_its_mapping(project, admin):
 
 
 def test_a_failed_try_carries_on_with_exact_counts(project, admin, monkeypatch):
-    page, store = checked(project, admin, sheet("score", *range(230))), storing.store
+    page, store = checked(project, admin, sheet("score", *range(230))), importing_actions.store
 
     def fail_after_storing_the_second_chunk(log, chunk):
         stored = store(log, chunk)
@@ -137,7 +137,7 @@ def test_a_failed_try_carries_on_with_exact_counts(project, admin, monkeypatch):
 
     admin.post(page.url, confirm="yes")
     with monkeypatch.context() as patch:
-        patch.setattr(storing, "store", fail_after_storing_the_second_chunk)
+        patch.setattr(importing_actions, "store", fail_after_storing_the_second_chunk)
         run(project)
     assert "Importing: 200 of 230 rows" in admin.open(page.url).text
     run(project)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from feedback.transfer.reading.rows import Unreadable
+from feedback.transfer.readers.rows import UnreadableFile
 from tests.transfer.files import bodies, read, sheet
 
 
@@ -64,7 +64,7 @@ def test_other_cells_settle_a_decimal_mark():
     ("cell", "point", "comma"), [("1,234", 1234, 1.234), ("1.234", 1.234, 1234)]
 )
 def test_a_number_that_could_be_either_asks(cell, point, comma):
-    with pytest.raises(Unreadable, match=f"line 3, '{cell}' in score") as refusal:
+    with pytest.raises(UnreadableFile, match=f"line 3, '{cell}' in score") as refusal:
         column("score", "1", cell, delimiter=";")
     assert refusal.value.option == "decimal"
     assert column("score", cell, delimiter=";", decimal="point") == [point]
@@ -105,7 +105,7 @@ def test_a_later_row_settles_the_order_of_day_and_month():
 
 @pytest.mark.parametrize("others", [(), ("05/05/2026",), ("25/02/2026", "02/25/2026")])
 def test_an_ambiguous_date_asks_for_a_format(others):
-    with pytest.raises(Unreadable, match="line 2, '01/02/2026' in occurred_at") as refusal:
+    with pytest.raises(UnreadableFile, match="line 2, '01/02/2026' in occurred_at") as refusal:
         column("occurred_at", "01/02/2026", *others)
     assert refusal.value.option == "date_format"
 

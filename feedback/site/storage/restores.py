@@ -55,7 +55,7 @@ _STEPS = {
 _STEPS_FOR_ALL_PROJECTS = {
     "signing keys": "feedback.signing.restores.reapply_to_signing_keys",
     "accounts": "feedback.access.restores.reapply_to_accounts",
-    "erased imports": "feedback.transfer.importing.erasing.reapply_erasures",
+    "erased imports": "feedback.transfer.erasure.reapply_erasures",
 }
 
 

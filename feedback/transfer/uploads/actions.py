@@ -16,7 +16,7 @@ from feedback.extensions.redaction import redact
 from feedback.log.writing import Log, writing
 from feedback.records.erasure.hooks import ErasureStep
 from feedback.transfer.models import Piece, Upload
-from feedback.transfer.options import Options
+from feedback.transfer.readers.rows import ImportOptions
 from feedback.transfer.uploads.copies import pieces_of
 from feedback.work import outbox
 from feedback.work.models import Job
@@ -60,7 +60,7 @@ def start_upload(file: IO[bytes], *, name: str, size: int, member: Member, actor
     return upload
 
 
-def check_again(upload_id: UUID, options: Options, *, actor: Actor) -> None:
+def check_again(upload_id: UUID, options: ImportOptions, *, actor: Actor) -> None:
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
         upload = _in_state(upload_id, Upload.State.ASKING, Upload.State.CHECKED, actor=actor)

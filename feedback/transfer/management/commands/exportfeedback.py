@@ -9,8 +9,7 @@ from django.core.management import CommandError, CommandParser
 from feedback.client.errors import Invalid
 from feedback.domain.actors import Actor
 from feedback.log.management.base import DeskCommand
-from feedback.transfer.exporting.filters import FILTERS, query_from
-from feedback.transfer.exporting.formats import CONTENT_TYPES, export
+from feedback.transfer.exports import CONTENT_TYPES, FILTERS, export, query_from
 from feedback.transfer.terminal import as_flags, flag_for
 
 _HELP = {

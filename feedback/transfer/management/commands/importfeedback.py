@@ -19,12 +19,10 @@ from feedback.domain.actors import Actor
 from feedback.log.actions import ensure_project
 from feedback.log.management.base import DeskCommand
 from feedback.log.models import DEFAULT_PROJECT
-from feedback.transfer.actions import import_rows
-from feedback.transfer.importing.outcomes import Outcome, Tally
-from feedback.transfer.importing.preparing import Prepared
-from feedback.transfer.importing.survey import Survey
-from feedback.transfer.options import Mapping, Options
-from feedback.transfer.reading.rows import BadRow, Unreadable
+from feedback.transfer.importer.actions import RowCounts, RowResult, import_rows
+from feedback.transfer.importer.preparation import PreparedRow
+from feedback.transfer.importer.survey import Survey
+from feedback.transfer.readers.rows import BadRow, ColumnMapping, ImportOptions, UnreadableFile
 from feedback.transfer.terminal import as_arguments, as_flags, flag_for, printable
 
 
@@ -45,7 +43,7 @@ class Command(DeskCommand):
         mapping = parser.add_argument_group(
             "mapping", "For a sheet with columns of its own. With none of these, a guess is shown."
         )
-        for name, field in Mapping.model_fields.items():
+        for name, field in ColumnMapping.model_fields.items():
             metavar = "COLUMN" if name.endswith("_column") else "WORD"
             mapping.add_argument(flag_for(name), metavar=metavar, help=field.description)
 
@@ -53,7 +51,7 @@ class Command(DeskCommand):
         if project == DEFAULT_PROJECT:  # This may be the first command that a desk is given.
             ensure_project(project)
         actor = Actor.operator(self.projects(project).get().id)
-        self._tally, self._shows = Tally(), show
+        self._tally, self._shows = RowCounts(), show
         if show and isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")  # JSON's own, whatever the locale.
         with _opened(file) as stream, self._progress() as self._bar:
@@ -80,22 +78,22 @@ class Command(DeskCommand):
             redirect_stdout=False,
         )
 
-    def _survey(self, stream: BinaryIO, options: Options) -> Survey:
+    def _survey(self, stream: BinaryIO, options: ImportOptions) -> Survey:
         task = self._bar.add_task("Reading", total=None)
         try:
             return Survey(stream, options, lambda rows: self._bar.update(task, completed=rows))
-        except Unreadable as error:
+        except UnreadableFile as error:
             raise CommandError(_refusal(error, options)) from None
         finally:
             self._bar.remove_task(task)
 
-    def _note(self, outcomes: Sequence[Outcome]) -> None:
+    def _note(self, outcomes: Sequence[RowResult]) -> None:
         self._tally.count(outcomes)
         self._bar.update(self._task, completed=self._tally.rows)
         for row in outcomes:
             if isinstance(row, BadRow):
                 self._say(self.stderr, f"{row.place}: {row.cause}")
-            elif self._shows and isinstance(row, Prepared):
+            elif self._shows and isinstance(row, PreparedRow):
                 self._say(self.stdout, compact(row.preview()))
 
     def _say(self, stream: OutputWrapper, text: str) -> None:
@@ -116,7 +114,7 @@ class Command(DeskCommand):
             raise CommandError("Mend the bad rows and run it again: the others will not repeat.")
 
 
-def _refusal(error: Unreadable, options: Options) -> str:
+def _refusal(error: UnreadableFile, options: ImportOptions) -> str:
     said = printable(error.detail)
     if error.option != "target_column":
         cure = f" Use {flag_for(error.option)}." if error.option else ""
@@ -131,9 +129,9 @@ def _refusal(error: Unreadable, options: Options) -> str:
     )
 
 
-def _options(given: dict[str, Any]) -> Options:
+def _options(given: dict[str, Any]) -> ImportOptions:
     try:
-        return Options.from_input({name: given[name] for name in Options.model_fields})
+        return ImportOptions.from_input({name: given[name] for name in ImportOptions.model_fields})
     except Invalid as error:
         raise as_flags(error) from None
 

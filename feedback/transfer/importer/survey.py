@@ -6,26 +6,32 @@ from functools import cached_property, lru_cache
 from typing import Any, BinaryIO
 
 from feedback.client.errors import Invalid
-from feedback.transfer.importing.origins import LANGFUSE, LANGSMITH, Draft, Origin
-from feedback.transfer.importing.sheets import DESK, KEYWORDS, MappedSheet, guess_mapping
-from feedback.transfer.options import Options
-from feedback.transfer.reading.fields import Fields
-from feedback.transfer.reading.files import File
-from feedback.transfer.reading.formats import NumberAndDateFormats, may_be_doubtful
-from feedback.transfer.reading.rows import BadRow, Place, Row, Unreadable, plain_name
+from feedback.transfer.importer.origins import LANGFUSE, LANGSMITH, Origin, RowDraft
+from feedback.transfer.importer.sheets import DESK, KEYWORDS, MappedSheet, guess_mapping
+from feedback.transfer.readers.fields import RowFields
+from feedback.transfer.readers.files import ImportFile
+from feedback.transfer.readers.formats import NumberAndDateFormats, may_be_doubtful
+from feedback.transfer.readers.rows import (
+    BadRow,
+    FileRow,
+    ImportOptions,
+    RowPlace,
+    UnreadableFile,
+    plain_name,
+)
 
 _ROWS_BETWEEN_NEWS = 5000
 _MOST_COLUMNS_OFFERED = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
-    place: Place
+class ParsedRow:
+    place: RowPlace
     origin: str
-    draft: Draft
-    fields: Fields
+    draft: RowDraft
+    fields: RowFields
     #: The row as it is read with its likely id, if the mapping says that it has none.
-    with_id: Draft | None = None
+    with_id: RowDraft | None = None
 
     def in_its_words(self, error: Invalid) -> str:
         """With the row's own headings, where the error names fields of an event."""
@@ -41,11 +47,16 @@ class Survey:
     """Raises `Unreadable`. `on_progress` hears how many rows have been seen so far."""
 
     def __init__(
-        self, stream: BinaryIO, options: Options, on_progress: Callable[[int], None] | None = None
+        self,
+        stream: BinaryIO,
+        options: ImportOptions,
+        on_progress: Callable[[int], None] | None = None,
     ) -> None:
         self._options, self._on_progress = options, on_progress
         self._mapped = MappedSheet(options.mapping) if options.mapping else None
-        self._file = File(stream, lambda columns: self._origin_of(columns) is not None, options)
+        self._file = ImportFile(
+            stream, lambda columns: self._origin_of(columns) is not None, options
+        )
         header = self._file.header
         delimiter = header.delimiter if header else None
         self._formats = NumberAndDateFormats(options, delimiter=delimiter)
@@ -65,13 +76,15 @@ class Survey:
             needs_evidence = needs_evidence or any(map(may_be_doubtful, row.values.values()))
         if self.rows and not self._origins and not header:
             if first_bad and not self._columns:
-                raise Unreadable(f"No row can be read. On {first_bad.place}: {first_bad.cause}.")
+                raise UnreadableFile(
+                    f"No row can be read. On {first_bad.place}: {first_bad.cause}."
+                )
             raise self._unmapped()
         for _ in self._counted(self.drafts() if needs_evidence else ()):
             pass
         try:
             self._formats.settle()
-        except Unreadable as doubt:
+        except UnreadableFile as doubt:
             doubt.offer = self.offer
             raise
 
@@ -100,8 +113,8 @@ class Survey:
         sheet = workbook and workbook.chosen
         return {"sheets": sheets, "sheet": sheet, "columns": columns, "mapping": mapping}
 
-    def drafts(self) -> Iterator[Found | BadRow]:
-        return (self._read(row) if isinstance(row, Row) else row for row in self._file.rows())
+    def drafts(self) -> Iterator[ParsedRow | BadRow]:
+        return (self._read(row) if isinstance(row, FileRow) else row for row in self._file.rows())
 
     def _counted[Item](self, rows: Iterable[Item]) -> Iterator[Item]:
         for number, row in enumerate(rows, 1):
@@ -109,14 +122,14 @@ class Survey:
             if self._on_progress and number % _ROWS_BETWEEN_NEWS == 0:
                 self._on_progress(number)
 
-    def _unmapped(self) -> Unreadable:
+    def _unmapped(self) -> UnreadableFile:
         columns = set(map(plain_name, self._columns))
         cause = "These columns are not the desk's, LangSmith's or Langfuse's. Say what each holds."
         if self._mapped:
             name = next(iter(self._mapped.missing_from(columns)), "")
             cause = f"The file has no column named {name!r}."
             cause = cause if name else "Say which column names what the feedback is about."
-        return Unreadable(cause, option="target_column", **self.offer)
+        return UnreadableFile(cause, option="target_column", **self.offer)
 
     def _origin_of(self, columns: Iterable[str]) -> Origin | None:
         if self._mapped:
@@ -124,24 +137,24 @@ class Survey:
             return origin if origin.knows(set(columns)) else None
         return _known_origin(frozenset(columns))
 
-    def _origin(self, row: Row) -> Origin | None:
+    def _origin(self, row: FileRow) -> Origin | None:
         """A row that lacks a column is told which, by the origin of the others."""
         if origin := self._origin_of(map(plain_name, row.values)):
             return self._origins.setdefault(origin.name, origin)
         return next(iter(self._origins.values()), None)
 
-    def _read(self, row: Row) -> Found | BadRow:
+    def _read(self, row: FileRow) -> ParsedRow | BadRow:
         if (origin := self._origin(row)) is None:
             return BadRow(row.place, "has none of the columns that the other rows have")
-        fields = Fields(self._mapped.renamed(row) if self._mapped else row, self._formats)
+        fields = RowFields(self._mapped.renamed(row) if self._mapped else row, self._formats)
         try:
             draft, sheet = origin.read(fields), self._with_id
             with_id = (
-                sheet.origin.read(Fields(sheet.renamed(row), self._formats)) if sheet else None
+                sheet.origin.read(RowFields(sheet.renamed(row), self._formats)) if sheet else None
             )
         except Invalid as error:
             return BadRow(row.place, error.detail)
-        return Found(row.place, origin.name, draft, fields, with_id)
+        return ParsedRow(row.place, origin.name, draft, fields, with_id)
 
     @cached_property
     def _with_id(self) -> MappedSheet | None:

@@ -9,10 +9,8 @@ from contextlib import suppress
 from typing import Any
 
 from feedback.client.errors import Invalid
-from feedback.transfer.reading.formats import NumberAndDateFormats
-from feedback.transfer.reading.numbers import whole_if_it_is
-from feedback.transfer.reading.rows import Row, plain_name, snake_name
-from feedback.transfer.spreadsheets import unguarded
+from feedback.transfer.readers.formats import NumberAndDateFormats, whole_if_it_is
+from feedback.transfer.readers.rows import FileRow, plain_name, snake_name, unguarded
 
 _TRUTHS = {"true": True, "false": False}
 _TRUTHS_AS_SCORES = _TRUTHS | {"yes": True, "no": False, "wahr": True, "falsch": False}
@@ -30,10 +28,10 @@ _DAY_COUNT = re.compile(r"[34]\d{4}([.,]\d+)?")
 _LONGEST_LITERAL = 100_000
 
 
-class Fields:
+class RowFields:
     """A getter takes a column's names in order of preference, and gives None for an empty one."""
 
-    def __init__(self, row: Row, formats: NumberAndDateFormats) -> None:
+    def __init__(self, row: FileRow, formats: NumberAndDateFormats) -> None:
         self._row, self._formats = row, formats
         self._columns = {plain_name(name): name for name in row.values}
         self._unread = dict.fromkeys(row.values)

@@ -9,15 +9,15 @@ from itertools import islice
 from statistics import median_high
 from typing import Any, TextIO
 
-from feedback.transfer.reading.rows import (
+from feedback.transfer.readers.rows import (
     LONGEST_ROW,
     NOT_TEXT,
     TOO_LONG,
     BadRow,
+    FileRow,
     Knows,
-    Place,
-    Row,
-    Unreadable,
+    RowPlace,
+    UnreadableFile,
     has_undecoded,
     is_aside,
     numbered_lines,
@@ -34,7 +34,7 @@ _BAD_QUOTE = "has a quote that is not closed, or one within a quoted cell that i
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
 
 #: A row's cells, or why it has none.
-type Cells = tuple[Place, list[Any] | str]
+type Cells = tuple[RowPlace, list[Any] | str]
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,11 @@ def _filled(cells: Iterable[Any]) -> int:
     return sum(1 for cell in cells if str(cell).strip())
 
 
-def rows_under(header: Header, table: Iterable[Cells]) -> Iterator[Row | BadRow]:
+def rows_under(header: Header, table: Iterable[Cells]) -> Iterator[FileRow | BadRow]:
     names = [snake_name(cell) for cell in header.cells]
     for name, count in Counter(names).items():
         if name and count > 1:
-            raise Unreadable(f"The header has {count} columns named {name[:80]!r}. Rename one.")
+            raise UnreadableFile(f"The header has {count} columns named {name[:80]!r}. Rename one.")
     headings = dict(zip(names, map(str.strip, header.cells), strict=True))
     width = _width(header.cells)
     for place, cells in table:
@@ -88,7 +88,7 @@ def rows_under(header: Header, table: Iterable[Cells]) -> Iterator[Row | BadRow]
             # A first column with no name is the index that pandas and R write.
             named = enumerate(zip(names[:width], cells, strict=False), 1)
             values = {name or f"column_{n}": cell for n, (name, cell) in named if name or n > 1}
-            yield Row(place, values, is_cells=True, headings=headings)
+            yield FileRow(place, values, is_cells=True, headings=headings)
 
 
 def _width(cells: Sequence[Any]) -> int:
@@ -113,7 +113,7 @@ def text_header(text: TextIO, knows: Knows) -> Header | None:
     return max(filter(None, headers), key=lambda h: (h.is_known, _filled(h.cells)), default=None)
 
 
-def text_rows(text: TextIO, header: Header) -> Iterator[Row | BadRow]:
+def text_rows(text: TextIO, header: Header) -> Iterator[FileRow | BadRow]:
     lines = islice(numbered_lines(text), header.line, None)
     return rows_under(header, _records(lines, str(header.delimiter), _width(header.cells)))
 
@@ -135,7 +135,7 @@ def _records(lines: Iterator[tuple[int, str | None]], mark: str, width: int) -> 
 
     for number, line in iter(next_line, None):
         if line is None:
-            yield Place(number), TOO_LONG
+            yield RowPlace(number), TOO_LONG
         elif not is_aside(line):
             further: list[tuple[int, str | None]] = []
             cells = _cells(run_on(line, further), mark, strict=True)
@@ -143,7 +143,7 @@ def _records(lines: Iterator[tuple[int, str | None]], mark: str, width: int) -> 
                 # A stray quote has swallowed these, and each may be a good row.
                 again.extendleft(reversed(further))
                 cells = _loosely(line.rstrip("\r\n"), mark, width)
-            yield Place(number), cells or _BAD_QUOTE
+            yield RowPlace(number), cells or _BAD_QUOTE
 
 
 def _cells(lines: Iterable[str], mark: str, *, strict: bool = False) -> list[str]:

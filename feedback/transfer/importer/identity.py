@@ -1,6 +1,7 @@
 """Idempotency keys for rows: the same on every run, and different for every row of a file."""
 
 import hmac
+import json
 import re
 import sqlite3
 from dataclasses import dataclass
@@ -10,10 +11,13 @@ from uuid import UUID, uuid5
 from feedback.client.documents import canonical
 from feedback.client.errors import Invalid
 from feedback.client.wire import limits
+from feedback.records.models import Event
 from feedback.records.tombstones import salt_of
-from feedback.transfer.importing.former import FormerRows
-from feedback.transfer.importing.origins import Draft
-from feedback.transfer.importing.survey import Found
+from feedback.transfer.importer.origins import RowDraft
+from feedback.transfer.importer.survey import ParsedRow
+from feedback.transfer.readers import formats
+
+_PAGE = 1000
 
 # pandas writes 1 as 1.0, and a spreadsheet saves 001 as 1.
 _ROW_NUMBER = re.compile(r"#?0*(\d{1,40})(?:\.0*)?")
@@ -21,6 +25,54 @@ _COUNT = """
     INSERT INTO seen VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET times = times + 1
     RETURNING content, line, times
 """
+
+
+class FormerRows:
+    """No index leads to an id in a payload, so the project's are copied to `scratch` once."""
+
+    def __init__(self, project_id: UUID, scratch: sqlite3.Connection) -> None:
+        self._project_id, self._scratch, self._is_filled = project_id, scratch, False
+
+    def body_of(self, draft: RowDraft) -> dict[str, Any] | None:
+        """The row as 0.1 read it, if 0.1 stored a row with its id and target.
+
+        Saving a sheet again may respell its dates, so the date is spelt as it was then.
+        """
+        body = draft.former_body
+        if draft.row_id is None or body is None or not isinstance(body["target"], dict):
+            return None
+        self._fill()
+        name = json.dumps([draft.row_id, body["target"].get("type"), body["target"].get("id")])
+        stored = self._scratch.execute("SELECT date FROM former WHERE name = ?", (name,))
+        dates = [json.loads(date) for (date,) in stored]
+        if not dates:
+            return None
+        if body["payload"].get("date") not in dates:
+            for date in dates:
+                moments = [moment.isoformat() for moment in formats.time_readings(date).values()]
+                if draft.body.get("occurred_at") in moments:
+                    return body | {"payload": body["payload"] | {"date": date}}
+        return body
+
+    def _fill(self) -> None:
+        if self._is_filled:
+            return
+        self._is_filled = True
+        self._scratch.execute("CREATE TABLE former (name, date, PRIMARY KEY (name, date))")
+        events = Event.objects.filter(
+            payload__contains='"id":',
+            project=self._project_id,
+            idempotency_key__regex=r"^import:[0-9a-f]{32}:\d+$",
+        ).order_by("position")
+        rows, last = events.values_list("position", "payload", "target_type", "target_id"), -1
+        while page := list(rows.filter(position__gt=last)[:_PAGE]):
+            last = page[-1][0]
+            found = (
+                (json.dumps([str(payload["id"]), *target]), json.dumps(payload.get("date")))
+                for _, payload, *target in page
+                if "id" in payload
+            )
+            self._scratch.executemany("INSERT OR IGNORE INTO former VALUES (?, ?)", found)
 
 
 def id_here(exported: UUID, project_id: UUID) -> UUID:
@@ -60,7 +112,7 @@ class Identities:
     def close(self) -> None:
         self._seen.close()
 
-    def identify(self, found: Found) -> Identity:
+    def identify(self, found: ParsedRow) -> Identity:
         draft = found.draft
         key = draft.body.get("idempotency_key") or self._from_id(found.origin, draft.own_id)
         by_id = None if key else self._former.body_of(draft)
@@ -77,7 +129,7 @@ class Identities:
         is_same = first == content
         return Identity(key, former, bool(by_id), is_same and times > 1, None if is_same else line)
 
-    def _sheet_id(self, draft: Draft) -> str | None:
+    def _sheet_id(self, draft: RowDraft) -> str | None:
         """As a digest, since an id may be an address, and a key is never redacted."""
         if draft.row_id is None:
             return None

@@ -17,17 +17,22 @@ from feedback.client.wire.events import (
     FeedbackTargetType,
 )
 from feedback.records.models import EXECUTION_IDS
-from feedback.transfer.importing.origins import (
+from feedback.transfer.importer.origins import (
     IMPORTED,
-    Draft,
     Origin,
+    RowDraft,
     filled,
     keyword,
     without_gaps,
 )
-from feedback.transfer.reading.fields import Fields
-from feedback.transfer.reading.rows import Row, plain_name, snake_name
-from feedback.transfer.spreadsheets import PAYLOAD_COLUMNS, cell_for
+from feedback.transfer.readers.fields import RowFields
+from feedback.transfer.readers.rows import (
+    PAYLOAD_COLUMNS,
+    FileRow,
+    cell_for,
+    plain_name,
+    snake_name,
+)
 
 KEYWORDS = ("source", "category", "target_type")
 
@@ -76,11 +81,13 @@ def _has_desk_columns(columns: Set[str]) -> bool:
     return has_target and columns >= {"source", "category"}
 
 
-def _read_unmapped(row: Fields) -> Draft:
+def _read_unmapped(row: RowFields) -> RowDraft:
     return _read_sheet(row, "id", "date", {})
 
 
-def _read_sheet(row: Fields, id_column: str, date_column: str, usual: Mapping[str, str]) -> Draft:
+def _read_sheet(
+    row: RowFields, id_column: str, date_column: str, usual: Mapping[str, str]
+) -> RowDraft:
     """`usual` has those of the `KEYWORDS` that the sheet has no column for."""
     plain = _read_desk_columns(row, usual)
     if plain.is_erased:
@@ -102,9 +109,9 @@ def _read_sheet(row: Fields, id_column: str, date_column: str, usual: Mapping[st
     return replace(plain, body=body, row_id=row_id, former_body=former, fault=fault)
 
 
-def _read_desk_columns(row: Fields, usual: Mapping[str, str]) -> Draft:
+def _read_desk_columns(row: RowFields, usual: Mapping[str, str]) -> RowDraft:
     if row.time("erased_at"):
-        return Draft({}, is_erased=True)
+        return RowDraft({}, is_erased=True)
     own_id, status = row.identifier("feedback_id"), _word(row, "status", _STATUSES)
     resolution, is_request = row.document("resolution"), row.anything("is_request") is True
     signals = row.document("signals") if row.is_exact else None
@@ -128,14 +135,14 @@ def _read_desk_columns(row: Fields, usual: Mapping[str, str]) -> Draft:
         payload |= without_gaps(status=own_status, resolution=resolution)
         status = resolution = None
     body |= {"payload": payload, "metadata": metadata}
-    return Draft(body, own_id, status, resolution, signals, is_request)
+    return RowDraft(body, own_id, status, resolution, signals, is_request)
 
 
-def _word(row: Fields, name: str, known: Iterable[str]) -> Any:
+def _word(row: RowFields, name: str, known: Iterable[str]) -> Any:
     return row.identifier(name) if row.is_exact else keyword(row.identifier(name), known)
 
 
-def _target(row: Fields, usual_type: str | None) -> dict[str, Any]:
+def _target(row: RowFields, usual_type: str | None) -> dict[str, Any]:
     return without_gaps(
         type=_word(row, "target_type", _TARGET_TYPES) or usual_type,
         id=row.identifier("target_id"),
@@ -143,7 +150,7 @@ def _target(row: Fields, usual_type: str | None) -> dict[str, Any]:
     )
 
 
-def _context(row: Fields) -> Any:
+def _context(row: RowFields) -> Any:
     whole = row.document("execution_context")
     if not row.has(*_CONTEXT_COLUMNS):
         return whole
@@ -152,7 +159,7 @@ def _context(row: Fields) -> Any:
     return (filled(flat) or None) if whole is None else whole
 
 
-def _documents(row: Fields) -> tuple[dict[str, Any], dict[str, Any]]:
+def _documents(row: RowFields) -> tuple[dict[str, Any], dict[str, Any]]:
     """The payload and the metadata. Call it last: they take every column that is still unread."""
     documents = {name: _object(row, name) for name in ("payload", "metadata")}
     for name in PAYLOAD_COLUMNS if row.is_exact else ():
@@ -166,14 +173,14 @@ def _documents(row: Fields) -> tuple[dict[str, Any], dict[str, Any]]:
     return documents["payload"], documents["metadata"]
 
 
-def _object(row: Fields, name: str) -> dict[str, Any]:
+def _object(row: RowFields, name: str) -> dict[str, Any]:
     document = row.document(name)
     if not isinstance(document, dict | None):
         raise Invalid.field(name, "must be a JSON object")
     return dict(document or {})
 
 
-def _scored(row: Fields) -> dict[str, Any]:
+def _scored(row: RowFields) -> dict[str, Any]:
     """A grade in words is a score too, but `about 3` and `#DIV/0!` are slips."""
     try:
         return without_gaps(score=row.score("score"))
@@ -234,7 +241,7 @@ class MappedSheet:
         )
         return missing or ([] if has_target else [""])
 
-    def renamed(self, row: Row) -> Row:
+    def renamed(self, row: FileRow) -> FileRow:
         """With the desk's names for its columns, and the values that hold for every row."""
         names = {plain_name(name): name for name in row.values}
         values, headings = dict(row.values), dict(row.headings)
@@ -254,7 +261,7 @@ class MappedSheet:
             headings[to] = row.headings.get(name or "", chosen[to])
         return replace(row, values=values | fixed, headings=headings)
 
-    def _read(self, row: Fields) -> Draft:
+    def _read(self, row: RowFields) -> RowDraft:
         if "target_column" in self._mapping and _SUMMARY.fullmatch(str(row.raw("target_id"))):
             cause = f"{row.raw('target_id')!r} sums up other rows, and is no feedback"
             raise Invalid.field(row.heading("target_id"), cause)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from feedback.client.errors import Invalid
-from feedback.transfer.reading.fields import Fields
+from feedback.transfer.readers.fields import RowFields
 
 #: The key of an event's metadata that says where an import found it.
 IMPORTED = "imported"
@@ -33,7 +33,7 @@ _LANGFUSE_SUBJECT_COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Draft:
+class RowDraft:
     #: As for `POST /feedback`.
     body: dict[str, Any]
     #: The id that its origin gave it.
@@ -59,7 +59,7 @@ class Origin:
     title: str
     #: Takes the columns as `plain_name` spells them.
     knows: Callable[[Set[str]], bool]
-    read: Callable[[Fields], Draft]
+    read: Callable[[RowFields], RowDraft]
 
 
 def without_gaps(**values: Any) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def _is_langsmith(columns: Set[str]) -> bool:
     return "key" in columns and not columns.isdisjoint({"runid", "traceid", "feedbacksource"})
 
 
-def _read_langsmith(row: Fields) -> Draft:
+def _read_langsmith(row: RowFields) -> RowDraft:
     run, trace = row.identifier("run_id"), row.identifier("trace_id")
     # A LangSmith session is a project. Its conversations are threads.
     project, thread = row.identifier("session_id"), row.identifier("feedback_thread_id")
@@ -119,7 +119,7 @@ def _read_langsmith(row: Fields) -> Draft:
         "correlation_id": thread or trace,
     }
     about = without_gaps(origin=LANGSMITH.name, id=own_id, feedback_source=giver)
-    return Draft(body | {"metadata": {IMPORTED: filled(row.rest()) | about}}, own_id=own_id)
+    return RowDraft(body | {"metadata": {IMPORTED: filled(row.rest()) | about}}, own_id=own_id)
 
 
 def _langsmith_source_type(giver: Any) -> str:
@@ -135,7 +135,7 @@ def _is_langfuse(columns: Set[str]) -> bool:
     return "name" in columns and has_value and not columns.isdisjoint(_LANGFUSE_SUBJECT_COLUMNS)
 
 
-def _read_langfuse(row: Fields) -> Draft:
+def _read_langfuse(row: RowFields) -> RowDraft:
     ids = _langfuse_ids(row)
     trace, thread = ids["trace"], ids["session"]
     target = _first_target(
@@ -165,10 +165,10 @@ def _read_langfuse(row: Fields) -> Draft:
     was_padded = score is None and value is not None and not row.has("configId")
     was_padded = was_padded and str(row.raw("value")) in {"0", "0.0"}
     former = body | {"payload": body["payload"] | {"score": 0}} if was_padded else None
-    return Draft(body, own_id=own_id, former_body=former)
+    return RowDraft(body, own_id=own_id, former_body=former)
 
 
-def _langfuse_ids(row: Fields) -> dict[str, Any]:
+def _langfuse_ids(row: RowFields) -> dict[str, Any]:
     """Older exports have the ids in columns, and newer ones in a `subject`."""
     ids = {
         "trace": row.identifier("traceId", "subject.traceId"),
@@ -188,12 +188,12 @@ def _langfuse_ids(row: Fields) -> dict[str, Any]:
     return ids
 
 
-def _langfuse_trace_field(row: Fields, name: str) -> Any:
+def _langfuse_trace_field(row: RowFields, name: str) -> Any:
     trace = row.document("trace")
     return (trace.get(name) or None) if isinstance(trace, dict) else None
 
 
-def _langfuse_score_and_value(row: Fields, kind: Any) -> tuple[Any, Any]:
+def _langfuse_score_and_value(row: RowFields, kind: Any) -> tuple[Any, Any]:
     words = row.text("longStringValue") or row.text("stringValue")
     if kind == "boolean":
         truth = row.score("value", "stringValue")

@@ -31,6 +31,6 @@ def reapply_erasures() -> Iterator[str]:
     yield from counted(len(missed), "Kept {} from being imported again.", "erased row")
 
 
-def erased_among(keys: Iterable[str | None], project_id: UUID) -> set[str]:
+def erased_keys_among(keys: Iterable[str | None], project_id: UUID) -> set[str]:
     by_id = {ErasedRow.id_for(project_id, key): key for key in keys if key}
     return {by_id[pk] for pk in ErasedRow.objects.in_bulk(by_id)}

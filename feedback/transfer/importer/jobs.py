@@ -16,13 +16,11 @@ from feedback.domain.actors import Actor, Via
 from feedback.extensions.redaction import redact, storable_cause
 from feedback.log.writing import writing
 from feedback.outbound import sealing
-from feedback.transfer.actions import import_rows
-from feedback.transfer.importing.outcomes import Outcome, Tally
-from feedback.transfer.importing.preparing import Prepared
-from feedback.transfer.importing.survey import Survey
+from feedback.transfer.importer.actions import RowCounts, RowResult, import_rows
+from feedback.transfer.importer.preparation import PreparedRow
+from feedback.transfer.importer.survey import Survey
 from feedback.transfer.models import Upload
-from feedback.transfer.options import Options
-from feedback.transfer.reading.rows import BadRow, Unreadable
+from feedback.transfer.readers.rows import BadRow, ImportOptions, UnreadableFile
 from feedback.transfer.uploads.actions import end
 from feedback.transfer.uploads.copies import file_of
 from feedback.work.models import Job
@@ -45,7 +43,7 @@ def work(job: Job) -> None:
             _Run(upload, ours).to_its_end()
     except _NotOurs:
         return
-    except Unreadable as error:
+    except UnreadableFile as error:
         _ask(ours, error) if error.option else _fail(job, ours, redact(error.detail))
     except Forbidden:
         _fail(job, ours, "Whoever started it is no longer an admin of this project.")
@@ -57,7 +55,7 @@ def work(job: Job) -> None:
         _fail(job, ours, storable_cause(error))
 
 
-def _ask(ours: QuerySet[Upload], doubt: Unreadable) -> None:
+def _ask(ours: QuerySet[Upload], doubt: UnreadableFile) -> None:
     cause = redact(doubt.detail)
     offer = {"offer": redact(doubt.offer)} if doubt.offer else {}
     with atomic_write():
@@ -73,12 +71,12 @@ def _fail(job: Job, ours: QuerySet[Upload], cause: str) -> None:
 class _Run:
     def __init__(self, upload: Upload, ours: QuerySet[Upload]) -> None:
         self._upload, self._ours = upload, ours
-        self._tally = Tally(**upload.tally)
+        self._tally = RowCounts(**upload.tally)
         self._is_dry = upload.state == Upload.State.CHECKING
 
     def to_its_end(self) -> None:
         actor = self._actor()
-        survey = Survey(file_of(self._upload), Options.from_input(self._upload.options))
+        survey = Survey(file_of(self._upload), ImportOptions.from_input(self._upload.options))
         self._save(description=survey.description, rows=survey.rows, offer=redact(survey.offer))
         import_rows(survey, self._note, dry_run=self._is_dry, skip=self._tally.rows, actor=actor)
         # With nothing to add and nothing to mend, there is nothing to confirm.
@@ -94,7 +92,7 @@ class _Run:
             raise Forbidden("This needs an admin.")
         return member.as_actor(Via.IMPORT)
 
-    def _note(self, outcomes: Sequence[Outcome]) -> None:
+    def _note(self, outcomes: Sequence[RowResult]) -> None:
         """In the chunk's own transaction, so that the counts are exact after any crash."""
         upload = self._upload
         self._tally.count(outcomes)
@@ -102,7 +100,9 @@ class _Run:
             if isinstance(row, BadRow) and len(upload.bad_rows) < MOST_BAD_ROWS_LISTED:
                 upload.bad_rows.append({"place": str(row.place), "cause": row.cause})
             elif (
-                isinstance(row, Prepared) and self._is_dry and len(upload.preview) < _ROWS_PREVIEWED
+                isinstance(row, PreparedRow)
+                and self._is_dry
+                and len(upload.preview) < _ROWS_PREVIEWED
             ):
                 upload.preview.append(_glimpse(row))
         self._save(tally=asdict(self._tally), bad_rows=upload.bad_rows, preview=upload.preview)
@@ -113,7 +113,7 @@ class _Run:
                 raise _NotOurs
 
 
-def _glimpse(row: Prepared) -> dict[str, Any]:
+def _glimpse(row: PreparedRow) -> dict[str, Any]:
     event = row.preview()
     payload = plain_text(json.dumps(event["payload"], ensure_ascii=False), longest=300)
     shown = {name: event.get(name) for name in ("source", "category")}

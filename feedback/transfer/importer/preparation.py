@@ -1,30 +1,46 @@
-"""Validating and redacting a row, as for any other caller, before the project's lock is taken."""
+"""Validating and redacting a row and its signals before the project's lock is taken."""
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
+from pydantic import Field
 
 from feedback.client.errors import Invalid
 from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission, Move
+from feedback.client.wire.signals import (
+    KnownExplicitness,
+    KnownInference,
+    KnownPolarity,
+    SignalFields,
+)
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor
+from feedback.domain.signals import BUILT_IN_ACTIONS, SignalAction, may_infer
 from feedback.extensions.redaction import redact
 from feedback.learning import drafts
+from feedback.learning.actions.capturing import check_time
+from feedback.learning.drafts import Draft, draft
 from feedback.learning.policy import Vocabulary
 from feedback.records import extensions
 from feedback.records.actions import check_item_size
 from feedback.records.capture import Captured, body_digest, capture
-from feedback.transfer.importing.identity import Identity, id_here
-from feedback.transfer.importing.origins import IMPORTED, Draft
-from feedback.transfer.importing.sheets import DESK
-from feedback.transfer.importing.signals import carried
-from feedback.transfer.importing.survey import Found
-from feedback.transfer.reading.rows import Place
+from feedback.records.models import Event
+from feedback.transfer.importer.identity import Identity, id_here
+from feedback.transfer.importer.origins import IMPORTED, RowDraft
+from feedback.transfer.importer.sheets import DESK
+from feedback.transfer.importer.survey import ParsedRow
+from feedback.transfer.readers.rows import RowPlace
+
+_MOST_ON_AN_EVENT = 1000
+_AS_EXPORTED = {
+    *("action", "artifact_type", "artifact_id", "artifact_version", "producer", "task_type"),
+    *("occurred_at", "channel", "latency_ms", "correlates_with", "is_automatic"),
+}
 
 CHANGED = "has the id of an event that is stored with other values. The stored one is kept"
 CHANGED_IN_A_SHEET = (
@@ -34,9 +50,63 @@ CHANGED_IN_A_SHEET = (
 _NOBODY_WAITS = "It was an open request where it was exported. An import asks nobody."
 
 
+class _Exported(SignalFields):
+    """Its labels are made afresh. Its request and its rule belong to the desk that it came from."""
+
+    id: UUID
+    explicitness: KnownExplicitness
+    polarity: KnownPolarity
+    inference: KnownInference
+    is_automatic: bool = Field(default=False, strict=True)
+    retracted_by: UUID | None = None
+
+
+def _signal_drafts(signals: Any, event: Event, vocabulary: Vocabulary) -> list[Draft]:
+    if not isinstance(signals, list) or not all(isinstance(each, dict) for each in signals):
+        raise Invalid.field("signals", "must be an array of objects")
+    if len(signals) > _MOST_ON_AN_EVENT:
+        raise Invalid.field("signals", f"must be at most {_MOST_ON_AN_EVENT}")
+    found = []
+    for index, each in enumerate(signals):
+        try:
+            ours = {name: each[name] for name in each.keys() & _Exported.model_fields}
+            found.append(_signal_draft(_Exported.from_input(ours), event, vocabulary))
+        except Invalid as error:
+            raise error.under(f"signals.{index}") from None
+    return found
+
+
+def _signal_draft(given: _Exported, event: Event, vocabulary: Vocabulary) -> Draft:
+    check_item_size(given.payload)
+    vocabulary.check_artifact_type(given.artifact_type)
+    if given.occurred_at is not None:
+        check_time(given.occurred_at)
+    project_id = event.project_id
+    columns = given.model_dump(include=_AS_EXPORTED) | {
+        "id": id_here(given.id, project_id),
+        "event": event,
+        "payload": redact(given.payload),
+        "partition_key": given.partition_key or given.artifact_id,
+        "reacted_by": given.actor,
+        "correction_of": given.correction_of and id_here(given.correction_of, project_id),
+    }
+    made = draft(project_id, _meaning(given, vocabulary), vocabulary.settings, **columns)
+    retracted_by = given.retracted_by and id_here(given.retracted_by, project_id)
+    return replace(made, retracted_by=retracted_by)
+
+
+def _meaning(given: _Exported, vocabulary: Vocabulary) -> SignalAction:
+    """An action that this project lacks means what it meant where it was captured."""
+    ours = BUILT_IN_ACTIONS.get(given.action) or vocabulary.actions.get(given.action)
+    explicitness, polarity = (ours or given).explicitness, (ours or given).polarity
+    if not may_infer(polarity, given.inference):
+        raise Invalid.field("inference", f"cannot be {given.inference} for a {polarity} action")
+    return SignalAction(explicitness=explicitness, polarity=polarity, inference=given.inference)
+
+
 @dataclass(frozen=True)
-class Prepared:
-    place: Place
+class PreparedRow:
+    place: RowPlace
     captured: Captured
     #: The statuses that it goes through, and what goes with the last.
     way: tuple[FeedbackStatus, ...]
@@ -65,7 +135,9 @@ class Prepared:
         return shown | ({"status": self.way[-1].value, **self.details} if self.way else {})
 
 
-def prepare(found: Found, identity: Identity, vocabulary: Vocabulary, *, actor: Actor) -> Prepared:
+def prepare(
+    found: ParsedRow, identity: Identity, vocabulary: Vocabulary, *, actor: Actor
+) -> PreparedRow:
     draft, exported_as = found.draft, _exported_ids(found)
     submission = FeedbackSubmission.from_input(draft.body | {"idempotency_key": identity.key})
     if exported_as:
@@ -80,7 +152,7 @@ def prepare(found: Found, identity: Identity, vocabulary: Vocabulary, *, actor: 
     if ids_here and submission.correlation_id is not None:
         captured.event.id = ids_here[0]
     _ask_the_policy(captured, way, actor)
-    signals = carried(draft.signals, captured.event, vocabulary) if draft.signals else []
+    signals = _signal_drafts(draft.signals, captured.event, vocabulary) if draft.signals else []
     twins, former = {*exported_as, *ids_here}, [*map(_former, identity.former_bodies)]
     fault, if_changed = draft.fault, CHANGED_IN_A_SHEET if draft.row_id else CHANGED
     if identity.has_former_id:
@@ -88,14 +160,16 @@ def prepare(found: Found, identity: Identity, vocabulary: Vocabulary, *, actor: 
         former.append((identity.key, body_digest(submission)))  # That may be another sheet's row.
     if identity.clashes_with:
         fault = f"has the id of {found.place.unit} {identity.clashes_with}, but other values"
-    return Prepared(found.place, captured, way, details, signals, twins, former, fault, if_changed)
+    return PreparedRow(
+        found.place, captured, way, details, signals, twins, former, fault, if_changed
+    )
 
 
 def _former(body: dict[str, Any]) -> tuple[str, str]:
     return body["idempotency_key"], body_digest(FeedbackSubmission.from_input(body))
 
 
-def _way(draft: Draft) -> tuple[tuple[FeedbackStatus, ...], dict[str, Any]]:
+def _way(draft: RowDraft) -> tuple[tuple[FeedbackStatus, ...], dict[str, Any]]:
     if draft.status is None:
         return (), {}
     if not isinstance(draft.status, str) or draft.status not in lifecycle.MOVES:
@@ -117,7 +191,7 @@ def _ask_the_policy(captured: Captured, way: tuple[FeedbackStatus, ...], actor: 
         extensions.permit_move(event, current, wanted, actor)
 
 
-def _exported_ids(found: Found) -> list[UUID]:
+def _exported_ids(found: ParsedRow) -> list[UUID]:
     """On the desk that exported it, and on the one where it was first recorded."""
     if found.origin != DESK.name or found.draft.own_id is None:
         return []

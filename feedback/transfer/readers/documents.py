@@ -8,14 +8,14 @@ from typing import Any, TextIO
 
 import ijson
 
-from feedback.transfer.reading.rows import (
+from feedback.transfer.readers.rows import (
     LONGEST_ROW,
     NOT_TEXT,
     TOO_LONG,
     BadRow,
+    FileRow,
     Knows,
-    Place,
-    Row,
+    RowPlace,
     has_undecoded,
     is_aside,
     numbered_lines,
@@ -53,22 +53,22 @@ def is_json_lines(text: TextIO) -> bool:
         bare = (line or "").strip()
         if bare.startswith("[") or bare.endswith(("[", "{")):
             return False
-        if isinstance(_parsed(Place(0), line), dict):
+        if isinstance(_parsed(RowPlace(0), line), dict):
             return True
     return False
 
 
-def line_rows(text: TextIO, knows: Knows) -> Iterator[Row | BadRow]:
+def line_rows(text: TextIO, knows: Knows) -> Iterator[FileRow | BadRow]:
     for number, line in _significant(text, LONGEST_ROW):
-        value = _parsed(Place(number), line)
+        value = _parsed(RowPlace(number), line)
         if isinstance(value, dict) and not knows(map(plain_name, value)):
             # A line may hold a whole page of an API's reply.
             pages = (page for name, page in value.items() if plain_name(name) in _WRAPPERS)
             value = next((page for page in pages if isinstance(page, list)), value)
         if isinstance(value, list):
-            yield from (_row(Place(number, n), item) for n, item in enumerate(value, 1))
+            yield from (_row(RowPlace(number, n), item) for n, item in enumerate(value, 1))
         else:
-            yield _row(Place(number), value)
+            yield _row(RowPlace(number), value)
 
 
 def _significant(text: TextIO, longest: int) -> Iterator[tuple[int, str | None]]:
@@ -77,7 +77,7 @@ def _significant(text: TextIO, longest: int) -> Iterator[tuple[int, str | None]]
             yield number, line
 
 
-def _parsed(place: Place, line: str | None) -> Any:
+def _parsed(place: RowPlace, line: str | None) -> Any:
     if line is None or has_undecoded(line):
         return BadRow(place, NOT_TEXT if line else TOO_LONG)
     try:
@@ -94,13 +94,13 @@ def _parsed(place: Place, line: str | None) -> Any:
         return BadRow(place, "holds a number with too many digits")
 
 
-def _row(place: Place, value: Any) -> Row | BadRow:
+def _row(place: RowPlace, value: Any) -> FileRow | BadRow:
     if isinstance(value, dict):
-        return Row(place, value)
+        return FileRow(place, value)
     return value if isinstance(value, BadRow) else BadRow(place, "is not a JSON object")
 
 
-class _Feed:
+class _LineFeeder:
     """Gives the parser a line at a time, since it counts neither lines nor lengths."""
 
     def __init__(self, text: TextIO) -> None:
@@ -126,35 +126,35 @@ class _Feed:
         self.fault = "has a value here that is too long, or lacks a quote"
 
 
-class Document:
+class JsonDocument:
     """The rows of JSON that is not in lines. Past a fault in its syntax, none can be told apart."""
 
     def __init__(self, text: TextIO, knows: Knows) -> None:
-        self._feed, self._knows = _Feed(text), knows
+        self._feed, self._knows = _LineFeeder(text), knows
         source = ijson.from_iter(self._feed)
         self._events = _PARSER.basic_parse(source, multiple_values=True, use_float=True)
 
-    def rows(self) -> Iterator[Row | BadRow]:
+    def rows(self) -> Iterator[FileRow | BadRow]:
         try:
             for event, value in self._events:
                 if event.startswith("start_"):
                     yield from self._items() if event == "start_array" else self._members()
                 else:
-                    yield _row(Place(self._feed.line), value)
+                    yield _row(RowPlace(self._feed.line), value)
         except UnicodeError:
             raise
         except (ijson.JSONError, ValueError):
             cause = f"the file {self._feed.fault}, and no later row was read"
-            yield BadRow(Place(self._feed.line), cause)
+            yield BadRow(RowPlace(self._feed.line), cause)
 
-    def _items(self) -> Iterator[Row | BadRow]:
+    def _items(self) -> Iterator[FileRow | BadRow]:
         for number, first in enumerate(iter(self._events.__next__, ("end_array", None)), 1):
-            place = Place(self._feed.line, number)
+            place = RowPlace(self._feed.line, number)
             yield _row(place, self._value(place, *first))
 
-    def _members(self) -> Iterator[Row | BadRow]:
+    def _members(self) -> Iterator[FileRow | BadRow]:
         """A wrapper's rows, as they come, or else the object itself."""
-        place, is_wrapper = Place(self._feed.line), False
+        place, is_wrapper = RowPlace(self._feed.line), False
         found: dict[str, Any] = {}
         for _, name in iter(self._events.__next__, ("end_map", None)):
             event, value = next(self._events)
@@ -167,7 +167,7 @@ class Document:
         if not is_wrapper:
             yield _row(place, next((v for v in found.values() if isinstance(v, BadRow)), found))
 
-    def _value(self, place: Place, event: str, value: Any) -> Any:
+    def _value(self, place: RowPlace, event: str, value: Any) -> Any:
         builder, depth, start, fault = ijson.ObjectBuilder(), 0, self._feed.length, None
         while True:
             if self._feed.length - start > LONGEST_ROW:

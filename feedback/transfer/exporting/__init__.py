@@ -1,1 +1,0 @@
-"""Exports, made a page at a time: flat memory, and no lock or transaction kept meanwhile."""

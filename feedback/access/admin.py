@@ -1,19 +1,23 @@
 """People and keys. The log's admin is here too, as the log knows nothing of who may read it."""
 
-import json
-from typing import Any
-
 from django.contrib import admin
-
 from feedback.access.audit.base import AuditAdmin
-from feedback.access.audit.filters import A_HASH, AN_ACTOR, By
+from feedback.access.audit.filters import AN_ACTOR
+from feedback.access.audit.filters import A_HASH
+from feedback.access.audit.filters import By
 from feedback.access.audit.site import audit_site
 from feedback.access.audit.tables import Related
-from feedback.access.models import Key, Member
-from feedback.domain.actors import Role, Via
+from feedback.access.chats import account_ids_of
+from feedback.access.chats import chats
+from feedback.access.chats import vias
+from feedback.access.models import Key
+from feedback.access.models import Member
+from feedback.domain.actors import Role
 from feedback.log import registry
 from feedback.log.chain import content_digest
 from feedback.log.models import Entry
+from typing import Any
+import json
 
 #: What an actor did. Its model has an `actor_id`.
 DEEDS = (
@@ -26,11 +30,18 @@ DEEDS = (
 class MemberAdmin(AuditAdmin):
     title, blurb, rank = "People", "Members, past and present, and all that each did.", 7
     columns = ("email", "role", "is_active", "created_at")
-    details = (*columns, "slack_id", "id")
-    filters = {"role": By("role", Role), "email": By("email"), "slack_id": By("slack_id")}
-    identifiers = ("id", "email", "slack_id")
+    details = (*columns, "chat_accounts", "id")
+    filters = {
+        "role": By("role", Role),
+        "email": By("email"),
+        "chat_id": By("chat_accounts__account_id"),
+    }
+    identifiers = ("id", "email", "chat_id")
     search_fields = ("email",)
     related = (DEEDS[0], Related("Their tokens", "access.Key", "member"), DEEDS[1])
+
+    def show_chat_accounts(self, row: Member) -> str:
+        return ", ".join(f"{chats[chat].label} {id_}" for chat, id_ in account_ids_of(row).items())
 
     def evidence(self, row: Member) -> dict[str, object]:
         return {"person": row.email}
@@ -56,7 +67,7 @@ class EntryAdmin(AuditAdmin):
     details = (*columns, "subject", "version", "content_digest", "hash", "id")
     filters = {
         "type": By("type", registry.entry_types),
-        "via": By("via", Via),
+        "via": By("via", vias),
         "about": By("about", is_indexed=True),
         "actor": By("actor", pattern=AN_ACTOR),
         "hash": By("hash", pattern=A_HASH),

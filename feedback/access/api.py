@@ -49,7 +49,7 @@ class KeyAuth(HttpBearer):
 def needs(*any_of: Permission) -> KeyAuth:
     """Who may call a route at all: checked before its body is parsed, and published with it.
 
-    The action checks again, and more closely, since pages and Slack call it too.
+    The action checks again, and more closely, since pages and chats call it too.
     """
     return KeyAuth(*any_of)
 

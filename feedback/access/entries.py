@@ -1,6 +1,9 @@
 """Entries on members and keys, and how each replays."""
 
-from feedback.access.models import Key, Member
+from typing import Any
+
+from feedback.access.chats import chats
+from feedback.access.models import ChatAccount, Key, Member
 from feedback.log import registry
 from feedback.log.replay import Change, Ledger, changes_no_row
 
@@ -16,15 +19,34 @@ def register() -> None:
     registry.add_entry_type("key.rotated", _key_rotated)
     registry.add_entry_type("key.overlap_ended", changes_no_row)
     registry.add_table(Member)
+    registry.add_table(ChatAccount)
     registry.add_table(Key, unlogged={"secret_hash"})
 
 
 def _member_added(ledger: Ledger, change: Change) -> None:
-    ledger.add(Member, project_id=change.project_id, created_at=change.occurred_at, **change.data)
+    made = {"project_id": change.project_id, "created_at": change.occurred_at}
+    ledger.add(Member, **made, **_member_columns(change))
+    _replay_chat_accounts(ledger, change)
 
 
 def _member_changed(ledger: Ledger, change: Change) -> None:
-    ledger.update(Member, change.about, **change.data)
+    ledger.update(Member, change.about, **_member_columns(change))
+    _replay_chat_accounts(ledger, change)
+
+
+def _member_columns(change: Change) -> dict[str, Any]:
+    id_fields = {kind.id_field for kind in chats.values()}
+    return {name: value for name, value in change.data.items() if name not in id_fields}
+
+
+def _replay_chat_accounts(ledger: Ledger, change: Change) -> None:
+    for kind in (each for each in chats.values() if each.id_field in change.data):
+        row_id = ChatAccount.id_for(change.about, kind.name)
+        if (account_id := change.data[kind.id_field]) is None:
+            ledger.rows[ChatAccount].pop(row_id, None)
+        else:
+            owner = {"project_id": change.project_id, "member_id": change.about}
+            ledger.add(ChatAccount, id=row_id, **owner, chat=kind.name, account_id=account_id)
 
 
 def _key_created(ledger: Ledger, change: Change) -> None:

@@ -1,5 +1,6 @@
 from datetime import datetime, timedelta
 from typing import ClassVar
+from uuid import UUID, uuid5
 
 from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -37,15 +38,11 @@ class Member(models.Model):
     user = models.ForeignKey(User, models.DO_NOTHING, db_constraint=False)
     email = models.EmailField()
     role = models.CharField(max_length=16, choices=[(role.value, role.title()) for role in Role])
-    slack_id = models.CharField(max_length=32, null=True)
     is_active = models.BooleanField(default=True)
     created_at = models.DateTimeField()
 
     class Meta:
-        constraints = (
-            models.UniqueConstraint("project", "email", name="member_email"),
-            models.UniqueConstraint("project", "slack_id", name="member_slack_id"),
-        )
+        constraints = (models.UniqueConstraint("project", "email", name="member_email"),)
 
     def __str__(self) -> str:
         return self.email
@@ -54,9 +51,30 @@ class Member(models.Model):
     def actor_id(self) -> str:
         return f"member:{self.id}"
 
-    def as_actor(self, via: Via) -> Actor:
+    def as_actor(self, via: str) -> Actor:
         permissions = ROLE_PERMISSIONS[Role(self.role)]
         return Actor(self.actor_id, self.project_id, via, permissions, self.email, self.email)
+
+
+class ChatAccount(models.Model):
+    """A member's account in a chat. Whatever the account does there, the member has done."""
+
+    id = models.UUIDField(primary_key=True)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False, related_name="+")
+    member = models.ForeignKey(Member, models.PROTECT, related_name="chat_accounts")
+    #: The chat's name, as `chats` has it.
+    chat = models.CharField(max_length=16)
+    account_id = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint("chat", "account_id", "project", name="chat_account_id"),
+        )
+
+    @staticmethod
+    def id_for(member_id: UUID, chat: str) -> UUID:
+        """The id is derived, so a member has one account in a chat, and a replay finds its row."""
+        return uuid5(member_id, chat)
 
 
 class Key(models.Model):

@@ -7,7 +7,8 @@ from allauth.socialaccount.models import SocialAccount
 from django.contrib.sessions.models import Session
 
 from feedback.access.actions.keys import revoke_key, withdraw_grant
-from feedback.access.actions.members import add_member, deactivate_member, link_slack
+from feedback.access.actions.members import add_member, deactivate_member, link_chat_account
+from feedback.access.chats import account_ids_of, chats
 from feedback.access.models import Key, Member, OldSecret, OneTimeLink, ProviderSession, User
 from feedback.access.queries import suspension_of
 from feedback.db.transactions import atomic_write
@@ -94,9 +95,9 @@ def reapply_to_members(replaced: Replaced) -> Iterator[str]:
         if member.is_active and member.role != later.role != Role.ADMIN:
             add_member(member.email, role=Role(later.role), actor=replaced.actor)
             yield f"Changed the role of {later} to {later.role}."
-        if member.slack_id not in {None, later.slack_id}:
-            link_slack(member.id, None, actor=replaced.actor)
-            yield f"Unlinked {later} from their earlier Slack account."
+        for chat, _ in sorted(account_ids_of(member).items() - account_ids_of(later).items()):
+            link_chat_account(chat, member.id, None, actor=replaced.actor)
+            yield f"Unlinked {later} from their earlier {chats[chat].label} account."
         if member.is_active and not later.is_active:
             deactivate_member(member.id, actor=replaced.actor)
             yield f"Deactivated {later}."

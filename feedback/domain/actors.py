@@ -10,11 +10,10 @@ from feedback.domain.queue_names import queue_key
 
 
 class Via(StrEnum):
-    """How a change came in."""
+    """How a change came in. A change that was made in a chat has that chat's name instead."""
 
     API = "api"
     CONSOLE = "console"
-    SLACK = "slack"
     COMMAND = "command"
     WORKER = "worker"
     RULE = "rule"
@@ -71,7 +70,8 @@ class Actor:
     #: `source:<id>`, `system` or `operator`.
     id: str
     project_id: UUID
-    via: Via
+    #: A `Via`, or the name of a chat.
+    via: str
     permissions: frozenset[Permission]
     name: str = ""
     #: Set for people, never for keys.

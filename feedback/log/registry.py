@@ -1,6 +1,6 @@
 """How the parts above tell the log about themselves, each from its `AppConfig.ready()`."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -52,7 +52,8 @@ class Person:
 
     member_id: UUID
     email: str
-    slack_id: str | None
+    #: The ids of their accounts in chats, by the name of the chat.
+    chat_ids: Mapping[str, str]
     #: Takes the place of their address, so that a list of reviewers is not left empty and open.
     stand_in: str
 

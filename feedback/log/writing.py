@@ -66,7 +66,7 @@ class Log:
             version=registry.entry_types[entry_type].version,
             occurred_at=self.now,
             actor=self.actor.id,
-            via=self.actor.via.value,
+            via=str(self.actor.via),
             about=about,
             facts=compact({name: _as_json(value) for name, value in facts.items()}),
             content_digest=sealed.digest,

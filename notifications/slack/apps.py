@@ -1,3 +1,5 @@
+import re
+
 from django.apps import AppConfig
 
 
@@ -5,6 +7,7 @@ class SlackConfig(AppConfig):
     name = "notifications.slack"
 
     def ready(self) -> None:
+        from feedback.access.chats import ChatKind, add_chat_kind
         from feedback.log import registry
         from feedback.log.replay import changes_no_row
         from feedback.records.erasure import hooks
@@ -15,6 +18,15 @@ class SlackConfig(AppConfig):
 
         for entry_type in (actions.CONNECTED, actions.DISCONNECTED):
             registry.add_entry_type(entry_type, changes_no_row)
+        add_chat_kind(
+            ChatKind(
+                "slack",
+                "Slack",
+                re.compile(r"[UW][A-Z0-9]{1,31}"),
+                "U012AB3CD",
+                re.compile(r"\b[UW][A-Z0-9]{8,}\b"),
+            )
+        )
         add_channel(Slack())
         add_handler("slack", handler.OFFER)
         hooks.add_eraser(erasing.drop_replies)

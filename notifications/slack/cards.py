@@ -7,6 +7,7 @@ from functools import partial
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from feedback.access.chats import account_ids_in
 from feedback.access.models import Member
 from feedback.client.wire.requests import Priority
 from feedback.contracts import GiveUp, NotYet, TryLater
@@ -78,7 +79,9 @@ def _to_alert(request: Request, entry_type: str) -> list[Member]:
         return to_vote_again(request)
     members = yet_to_vote(request)
     holder = (request.claimant or request.assigned_to) if entry_type == "request.reminded" else None
-    return [each for each in members if each.slack_id and each.actor_id == holder] or members
+    return [
+        each for each in members if each.actor_id == holder and account_ids_in("slack", [each])
+    ] or members
 
 
 def adopt(log: Log, request: Request, channel: str, ts: str) -> None:

@@ -1,14 +1,15 @@
 """`/desk`. Only the person who typed it sees the answer."""
 
+from feedback.access.chats import has_account
 from feedback.access.guards import require_not_suspended
 from feedback.access.queries import active_members
 from feedback.client.errors import Unauthorized
-from feedback.domain.actors import Via
 from notifications.slack import linking
 from notifications.slack.addresses import public_url
 from notifications.slack.credentials import Sender
 from notifications.slack.display.blocks import Message
-from notifications.slack.display.notes import note, waiting_list
+from notifications.slack.display.notes import note
+from notifications.slack.display.notes import waiting_list
 from notifications.slack.payloads import Command
 from reviews.presentation.listing import Listing
 
@@ -28,14 +29,14 @@ def handle(command: Command, sender: Sender) -> Message:
 
 
 def _waiting_for(slack_id: str, sender: Sender) -> Message:
-    members = active_members().filter(slack_id=slack_id, project__in=sender.projects)
+    members = active_members().filter(has_account("slack", slack_id), project__in=sender.projects)
     try:
         for member in members:
             require_not_suspended(member)
     except Unauthorized as error:
         return note(error.detail, public_url("account_login"))
     lists = {
-        member.project: Listing("mine").requests(member.as_actor(Via.SLACK))
+        member.project: Listing("mine").requests(member.as_actor("slack"))
         for member in members.select_related("project").order_by("project__slug")
     }
     if not lists:

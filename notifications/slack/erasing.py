@@ -30,10 +30,10 @@ def forget_account(actor: Actor, person: Person) -> None:
     """Their direct messages are still kept up, as stray copies are."""
     with writing(actor):
         LinkAttempt.objects.filter(member=person.member_id).delete()
-        if person.slack_id is not None:
+        if slack_id := person.chat_ids.get("slack"):
             for postings in (Card.objects, Digest.objects, Note.objects):
-                postings.filter(project=actor.project_id, place=person.slack_id).update(place="")
-            Pace.objects.filter(place=person.slack_id).delete()
+                postings.filter(project=actor.project_id, place=slack_id).update(place="")
+            Pace.objects.filter(place=slack_id).delete()
 
 
 def notice_erased_members(log: Log, entries: Sequence[Entry]) -> None:

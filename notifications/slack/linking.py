@@ -4,12 +4,10 @@ A code goes from the console to Slack, and its owner confirms in the console who
 is no link that could be sent to a victim, and a code that leaks gives nothing by itself.
 """
 
-import secrets
 from datetime import timedelta
-
 from django.db.models import QuerySet
 from django.utils import timezone
-
+from feedback.access.actions import link_chat_account
 from feedback.access.actions.members import link_slack
 from feedback.access.models import Member
 from feedback.access.secrets import hash_secret
@@ -19,6 +17,7 @@ from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from notifications.slack.credentials import Sender
 from notifications.slack.models import LinkAttempt
+import secrets
 
 LIFETIME = timedelta(minutes=10)
 
@@ -56,7 +55,7 @@ def confirm(member: Member, slack_id: str, *, actor: Actor) -> None:
     attempt = awaiting_confirmation(member)
     if attempt is None or attempt.slack_id != slack_id:
         raise Conflict("That code has run out, or was replaced. Get a new one.")
-    link_slack(member.id, slack_id, actor=actor)
+    link_chat_account("slack", member.id, slack_id, actor=actor)
     forget(member)
 
 

@@ -1,15 +1,20 @@
 """Who clicked. A signature shows that Slack sent it, and says nothing of the person's rights."""
 
+from feedback.access.chats import has_account
 from feedback.access.guards import require_not_suspended
 from feedback.access.models import Member
-from feedback.client.errors import DeskError, Forbidden, NotFound, StaleDigest
-from feedback.domain.actors import Actor, Via
+from feedback.client.errors import DeskError
+from feedback.client.errors import Forbidden
+from feedback.client.errors import NotFound
+from feedback.client.errors import StaleDigest
+from feedback.domain.actors import Actor
 from notifications.slack.addresses import public_url
 from notifications.slack.credentials import Sender
 from notifications.slack.payloads import Target
 from notifications.slack.places import linked_member
 from reviews.actions.outcomes import already_closed
-from reviews.models import Request, Revision
+from reviews.models import Request
+from reviews.models import Revision
 
 CHANGED = "This request has changed since that was shown, so nothing was sent. Read it again."
 
@@ -28,8 +33,8 @@ def request_at(target: Target, sender: Sender) -> Request:
 def actor_for(slack_id: str, request: Request) -> Actor:
     if member := linked_member(request.project, slack_id):
         require_not_suspended(member)
-        return member.as_actor(Via.SLACK)
-    if Member.objects.filter(project=request.project_id, slack_id=slack_id).exists():
+        return member.as_actor("slack")
+    if Member.objects.filter(has_account("slack", slack_id), project=request.project_id).exists():
         raise Forbidden("Your access to this project has been taken away, so nothing was sent.")
     raise NotLinked(
         "Your Slack account is not linked to a member of this project, so nothing was sent. "

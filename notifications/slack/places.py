@@ -3,10 +3,10 @@
 from django.conf import settings
 from django.db.models import QuerySet
 
+from feedback.access.chats import account_ids_in, account_ids_of, has_account
 from feedback.access.models import Member
 from feedback.access.queries import active_members
 from feedback.contracts import GiveUp
-from feedback.domain.actors import Via
 from feedback.log.models import DEFAULT_PROJECT, Project
 from feedback.records.visibility import can_read
 from notifications.slack.credentials import own_app
@@ -51,7 +51,7 @@ def places_of(request: Request) -> list[str]:
     """
     channel = channel_of(request.queue, request.project)
     people = [*admins_to_place(request), *([] if channel else _named_reviewers(request))]
-    places = (channel, _slack_id_of(request.assigned_to), *(each.slack_id for each in people))
+    places = (channel, _slack_id_of(request.assigned_to), *account_ids_in("slack", people).values())
     return list(dict.fromkeys(filter(None, places)))
 
 
@@ -60,7 +60,7 @@ def has_left(place: str, request: Request) -> bool:
     if not request.queue.rules.reviewers or request.revision == 1 or place in places_of(request):
         return False
     member = linked_member(request.project, place)
-    return member is None or not can_read(member.as_actor(Via.SLACK), request.event)
+    return member is None or not can_read(member.as_actor("slack"), request.event)
 
 
 def _named_reviewers(request: Request) -> QuerySet[Member]:
@@ -76,11 +76,11 @@ def check_may_post(project: Project, place: str) -> None:
 
 
 def linked_member(project: Project, slack_id: str) -> Member | None:
-    return active_members().filter(project=project, slack_id=slack_id).first()
+    return active_members().filter(has_account("slack", slack_id), project=project).first()
 
 
 def _slack_id_of(actor_id: str | None) -> str | None:
     if not actor_id or not actor_id.startswith("member:"):
         return None
     member = active_members().filter(pk=actor_id.removeprefix("member:")).first()
-    return member.slack_id if member else None
+    return account_ids_of(member).get("slack") if member else None

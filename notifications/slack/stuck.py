@@ -4,6 +4,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from feedback.access.chats import account_ids_in
 from feedback.domain.actors import Actor
 from feedback.log.writing import writing
 from feedback.work import outbox
@@ -21,7 +22,7 @@ SEND_JOB = "slack.stuck"
 def address(job: Job) -> bool:
     deliveries = still_stuck(job.about)
     people = people_to_tell(job.project_id, deliveries)
-    places = {*_channels(job, deliveries).values(), *(member.slack_id for member in people)}
+    places = {*_channels(job, deliveries).values(), *account_ids_in("slack", people).values()}
     with writing(Actor.system(job.project_id)) as log:
         # The job may have got this far before, in a process that then died.
         if not Job.objects.filter(about=job.about, kind=SEND_JOB).exists():

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
+from feedback.access.chats import chats
+from reviews.domain.policy import channel_field
 from feedback.client.errors import Forbidden, Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.domain.queue_names import queue_key
@@ -66,7 +68,7 @@ def _create_for_new(log: Log, name: str) -> Queue:
     if meant is None:
         return create_queue(log, name, usual)
     # Its requests are shown to no more people than that queue's, and no deadline of ours ends them.
-    kept = meant.rules.model_dump(include={"reviewers", "remind_after", "slack_channel"})
+    kept = meant.rules.model_dump(include={"reviewers", "remind_after", *map(channel_field, chats)})
     return create_queue(log, name, Policy.from_reply(kept), resembles=meant)
 
 

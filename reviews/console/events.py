@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
+from feedback.access.chats import chats
 from feedback.access.queries import actor_names
 from feedback.access.visitors import Visit, enter, members_only
 from feedback.client.errors import DeskError, Invalid, NotFound
@@ -117,7 +118,7 @@ def _status_after(change: Change) -> FeedbackStatus | None:
 
 def _step(change: Change, who: str) -> Step:
     status = _status_after(change)
-    via = change.via if change.via in {Via.API, Via.SLACK} else None
+    via = change.via if change.via in {Via.API, *chats} else None
     if change.type == RETRACTED:
         is_corrected = change.data["retracted_by"] != change.data["signal_id"]
         did = "sent a signal in its place" if is_corrected else "retracted its signal"

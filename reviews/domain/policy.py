@@ -22,6 +22,10 @@ Addresses = Annotated[list[Identifier], Field(max_length=1000), AfterValidator(_
 Message = Annotated[Text, Field(max_length=2000), AfterValidator(check_not_blank)]
 
 
+def channel_field(chat: str) -> str:
+    return f"{chat}_channel"
+
+
 class Policy(Wire):
     approvals_required: int = Field(default=1, strict=True, ge=1, le=100)
     exclude_requester: bool = Field(default=False, strict=True)
@@ -33,6 +37,7 @@ class Policy(Wire):
     escalate_to: Addresses = []
     expires_in: Seconds | None = None
     expiry_message: Message | None = Field(default=None, description="Goes to the agent.")
+    # Each chat has a field, `NAME_channel`, for the channel that the queue's cards go to.
     slack_channel: Identifier | None = None
 
     @model_validator(mode="after")
@@ -49,6 +54,10 @@ class Policy(Wire):
             if self.expires_in and (getattr(self, name) or 0) >= self.expires_in:
                 raise ValueError(f"`{name}` must be less than `expires_in`")
         return self
+
+    def channel_in(self, chat: str) -> str | None:
+        channel: str | None = getattr(self, channel_field(chat))
+        return channel
 
     def admits(self, email: str, *, escalated: bool) -> bool:
         escalated_to = self.escalate_to if escalated else []

@@ -6,7 +6,6 @@ import unicodedata
 _ADDRESS = re.compile(r"[\w%+][\w.%+'-]*@\w[\w-]*(?:\.[\w-]+)*")
 _HANDLE = re.compile(r"[\w.+'-]+")
 _LETTERS = re.compile(r"[^\W_]+")
-_SLACK_ID = re.compile(r"\b[UW][A-Z0-9]{8,}\b")
 
 
 def is_named(email: str, requested_by: str | None) -> bool:
@@ -16,10 +15,6 @@ def is_named(email: str, requested_by: str | None) -> bool:
         return True
     names = [part for part in re.split(r"[,;]| and ", text) if not _ADDRESS.search(part)]
     return _goes_by(mailbox.rpartition("@")[0], " ".join(names))
-
-
-def slack_ids_in(requested_by: str | None) -> list[str]:
-    return _SLACK_ID.findall(requested_by or "")
 
 
 def has_address(email: str, requested_by: str | None) -> bool:

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from feedback.access.models import Member
+from feedback.access.chats import emails_mentioned_in
 from feedback.access.queries import keys_of_agent
 from feedback.client.dialects import DIALECTS, Dialect, Question
 from feedback.client.documents import digest_of
@@ -20,7 +20,7 @@ from feedback.domain.actors import Actor
 from feedback.log.models import Project
 from feedback.records.models import Event
 from reviews.domain.policy import Policy
-from reviews.domain.requesters import is_named, slack_ids_in
+from reviews.domain.requesters import is_named
 from reviews.models.policy import Queue
 from reviews.models.threads import Thread
 
@@ -152,14 +152,12 @@ class Request(models.Model):
         if actor.id == self.owner or (actor.is_key and self.owner in keys_of_agent(actor)):
             return True
         return actor.email is not None and (
-            is_named(actor.email, self.requested_by) or actor.email in self._named_by_slack_id
+            is_named(actor.email, self.requested_by) or actor.email in self._named_by_chat_id
         )
 
     @cached_property
-    def _named_by_slack_id(self) -> list[str]:
-        ids = slack_ids_in(self.requested_by)
-        named = Member.objects.filter(project=self.project_id, slack_id__in=ids) if ids else ()
-        return [member.email for member in named]
+    def _named_by_chat_id(self) -> list[str]:
+        return emails_mentioned_in(self.requested_by or "", self.project_id)
 
     @property
     def claimant(self) -> str | None:

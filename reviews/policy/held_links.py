@@ -1,21 +1,19 @@
 """Where approvals that seem to be from different people could all be one admin's."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
-
-from feedback.access.accounts.holders import Link, holders_of
+from collections.abc import Iterator
+from collections.abc import Sequence
+from feedback.access.accounts.holders import INVITATION_LINK
+from feedback.access.accounts.holders import holders_of
+from feedback.access.chats import chats
 from feedback.access.models import Member
 from feedback.access.queries import actor_names
 from feedback.client.wire.requests import HeldLink
 from feedback.domain.actors import Via
-from reviews.models import Decision, Request
+from reviews.models import Decision
+from reviews.models import Request
 from reviews.policy.quorum import Quorum
-
-_WORDS = {
-    Link.INVITATION: "{holder_name} held an invitation link to the account of {account_name}.",
-    Link.SLACK: "{holder_name} chose which Slack account votes as {account_name}.",
-}
+from typing import Any
 
 
 def held_links_among(quorum: Quorum) -> list[dict[str, str]]:
@@ -28,14 +26,14 @@ def held_links_among(quorum: Quorum) -> list[dict[str, str]]:
     held = {(h, v.actor): link for v in quorum.votes for h, link in _holders(v, members)}
     voices = Counter([*votes, *(holder for holder, _ in held)])
     return [
-        {"holder": holder, "account": account, "link": link.value}
+        {"holder": holder, "account": account, "link": link}
         for (holder, account), link in held.items()
         if voices[holder] > 1
         or (excludes and request.is_from(members[holder].as_actor(Via.CONSOLE)))
     ]
 
 
-def _holders(vote: Decision, members: dict[str, Member]) -> Iterator[tuple[str, Link]]:
+def _holders(vote: Decision, members: dict[str, Member]) -> Iterator[tuple[str, str]]:
     """Whoever held an admin's account also held the links that it was shown."""
     if vote.actor not in members:
         return
@@ -59,4 +57,11 @@ def with_names(stored: Sequence[dict[str, Any]]) -> list[HeldLink]:
 
 
 def in_words(request: Request) -> list[str]:
-    return [_WORDS[Link(each.link)].format(**dict(each)) for each in with_names(request.held_links)]
+    return [_sentence_for(each) for each in with_names(request.held_links)]
+
+
+def _sentence_for(held: HeldLink) -> str:
+    holder, account = held.holder_name, held.account_name
+    if held.link == INVITATION_LINK:
+        return f"{holder} held an invitation link to the account of {account}."
+    return f"{holder} chose which {chats[held.link].label} account votes as {account}."

@@ -1,17 +1,24 @@
 """What ends when a person is deactivated, or their account is locked."""
 
-import pytest
 from django.core.management import CommandError
-
 from feedback.access.accounts.links import issue_link
+from feedback.access.actions import link_chat_account
 from feedback.access.actions.invitations import invite
 from feedback.access.actions.keys import create_token
-from feedback.access.actions.members import add_member, deactivate_member, link_slack, lock_account
-from feedback.access.models import Member, OneTimeLink
-from feedback.domain.actors import Role, Via
-from tests.access.signing_in import is_signed_in, link_in, run
+from feedback.access.actions.members import add_member
+from feedback.access.actions.members import deactivate_member
+from feedback.access.actions.members import link_slack
+from feedback.access.actions.members import lock_account
+from feedback.access.chats import account_ids_of
+from feedback.access.models import OneTimeLink
+from feedback.domain.actors import Role
+from feedback.domain.actors import Via
+from tests.access.signing_in import is_signed_in
+from tests.access.signing_in import link_in
+from tests.access.signing_in import run
 from tests.reviews.console.visitors import Visitor
 from tests.support.project import api_with
+import pytest
 
 Purpose = OneTimeLink.Purpose
 
@@ -76,7 +83,7 @@ def test_a_lock_ends_sessions_tokens_and_links_to_slack_in_every_project(
     project, other_project, kim, settings, allows_passwords
 ):
     there = add_member(kim.email, role=Role.ADMIN, actor=other_project.operator)
-    link_slack(kim.id, "U0KIM", actor=project.operator)
+    link_chat_account("slack", kim.id, "U0KIM", actor=project.operator)
     browser, bystander = Visitor(kim), project.reviewer
     tokens = [
         api_with(create_token(member, actor=each.operator)[1])
@@ -87,7 +94,7 @@ def test_a_lock_ends_sessions_tokens_and_links_to_slack_in_every_project(
     printed = run("resetpassword", kim.email, "--lock")
 
     assert [api.get("/requests").status_code for api in (*tokens, bystander)] == [401, 401, 200]
-    assert (is_signed_in(browser), Member.objects.get(pk=kim.id).slack_id) == (False, None)
+    assert (is_signed_in(browser), account_ids_of(kim)) == (False, {})
     assert ("/welcome/" in printed) == allows_passwords
 
 

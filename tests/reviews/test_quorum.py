@@ -1,15 +1,15 @@
-from functools import partial
-
-import pytest
-
+from feedback.access.actions import link_chat_account
 from feedback.access.actions.members import link_slack
+from functools import partial
 from reviews.actions.policy import save_queue
 from reviews.domain.policy import Policy
 from tests.reviews.console.visitors import Visitor
 from tests.support import policies
 from tests.support.problems import problem
 from tests.support.racing import race
-from tests.support.samples import REFUND, approval
+from tests.support.samples import REFUND
+from tests.support.samples import approval
+import pytest
 
 pytestmark = pytest.mark.storage
 
@@ -117,7 +117,7 @@ def test_the_requester_cannot_decide_where_the_queue_excludes_them(project):
 @pytest.mark.parametrize("written", ["Kim <{email}>", "kim", "<@U012AB3CDE>"])
 def test_the_requester_is_barred_however_the_agent_writes_them(project, written):
     set_policy(project, exclude_requester=True)
-    kim = link_slack(project.member("kim").id, "U012AB3CDE", actor=project.operator)
+    kim = link_chat_account("slack", project.member("kim").id, "U012AB3CDE", actor=project.operator)
     request = project.agent.file(requested_by=written.format(email=kim.email))
     problem(project.person("kim").try_to_decide(request), 403)
     assert f"/requests/{request['id']}/?view=mine" not in Visitor(kim).open("/", view="mine").links

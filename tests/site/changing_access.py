@@ -20,7 +20,7 @@ from feedback.access.accounts.links import issue_link
 from feedback.access.actions import keys, members
 from feedback.access.actions.invitations import invite
 from feedback.access.actions.keys import end_overlap, grant, rotate_key, withdraw_grant
-from feedback.access.models import Key, Member, OneTimeLink, ProviderSession, User
+from feedback.access.models import ChatAccount, Key, Member, OneTimeLink, ProviderSession, User
 from feedback.domain.actors import Actor, Role, Via
 from feedback.log.models import Project
 from feedback.outbound.sealing import unseal
@@ -54,7 +54,7 @@ def before():
         role = Role.ADMIN if name == "demoted" else Role.REVIEWER
         added = members.add_member(f"{name}@example.com", role=role, actor=actor)
         secrets[name] = keys.create_token(added, actor=actor)[1]
-    members.link_slack(member("demoted").id, "U0STOLEN", actor=actor)
+    members.link_chat_account("slack", member("demoted").id, "U0STOLEN", actor=actor)
     secrets["link"] = issue_link(OneTimeLink.Purpose.CHOOSE_PASSWORD, member("invited").user)
     SocialAccount.objects.create(user=member("bound").user, provider="idp", uid="old")
     for name in ("bound", "suspended"):
@@ -74,7 +74,7 @@ def after():
     assert invite(member("shown"), actor=member("admin").as_actor(Via.CONSOLE))
     set_password(member("shown").user, "one that the admin may have chosen")
     members.add_member("demoted@example.com", role=Role.REVIEWER, actor=actor)
-    members.link_slack(member("demoted").id, None, actor=actor)
+    members.link_chat_account("slack", member("demoted").id, None, actor=actor)
     members.add_member("promoted@example.com", role=Role.ADMIN, actor=actor)
     set_password(member("second").user, "a password that never leaked")
     set_password(member("invited").user, "the first password of theirs")
@@ -116,7 +116,7 @@ def state():
             unseal(each.sealed_token, meant_for=credentials.meant_for(each))
             for each in ProviderSession.objects.exclude(sealed_token=None)
         ],
-        "slack ids": list(Member.objects.exclude(slack_id=None).values_list("slack_id")),
+        "slack ids": list(ChatAccount.objects.values_list("account_id")),
     }
 
 

@@ -1,26 +1,22 @@
 """Which admins have had a way into someone else's account, as the log tells it."""
 
 from datetime import datetime
-from enum import StrEnum
 
+from feedback.access.chats import chats
 from feedback.access.models import Member
-from feedback.domain.actors import Via
 from feedback.log.models import Entry
 from feedback.log.replay import Change
 
-
-class Link(StrEnum):
-    #: The holder was shown the link at which the account's password is chosen.
-    INVITATION = "invitation"
-    #: The holder said which Slack account acts as the member.
-    SLACK = "slack"
+#: The holder was shown the link at which the account's password is chosen. Any other kind of link
+#: is the name of a chat, in which the holder chose the account that acts as the member.
+INVITATION_LINK = "invitation"
 
 
-def holders_of(member: Member, *, via: str, at: datetime) -> dict[str, Link]:
+def holders_of(member: Member, *, via: str, at: datetime) -> dict[str, str]:
     """Those who could have acted as a member at some time, and in that way. They are by actor."""
-    holders = dict.fromkeys(_shown_invitations(member, at), Link.INVITATION)
-    if via == Via.SLACK and (linker := _slack_linker(member, at)):
-        holders.setdefault(linker, Link.SLACK)
+    holders = dict.fromkeys(_shown_invitations(member, at), INVITATION_LINK)
+    if via in chats and (linker := _chat_linker(member, via, at)):
+        holders.setdefault(linker, via)
     holders.pop(member.actor_id, None)
     return holders
 
@@ -35,9 +31,9 @@ def _shown_invitations(member: Member, at: datetime) -> list[str]:
     return [m.actor_id for m in Member.objects.filter(project=member.project_id, user__in=users)]
 
 
-def _slack_linker(member: Member, at: datetime) -> str | None:
+def _chat_linker(member: Member, chat: str, at: datetime) -> str | None:
     changes = Entry.objects.filter(about=member.id, type="member.changed", occurred_at__lte=at)
     for entry in changes.select_related("content").order_by("-position"):
-        if "slack_id" in Change.of(entry).data:
+        if chats[chat].id_field in Change.of(entry).data:
             return entry.actor if entry.actor.startswith("member:") else None
     return None

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from feedback.access.accounts.credentials import end_sessions
 from feedback.access.actions.members import deactivate_member
+from feedback.access.chats import account_ids_of, chats
 from feedback.access.models import Member, User
 from feedback.client.documents import compact
 from feedback.client.errors import Forbidden
@@ -27,11 +28,12 @@ def erase_member(member: Member, *, actor: Actor) -> None:
     if actor.id == member.actor_id:
         raise Forbidden("You cannot erase yourself. Ask another admin.")
     deactivate_member(member.id, actor=actor)
-    person = registry.Person(member.id, member.email, member.slack_id, _stand_in(member.id))
+    person = registry.Person(member.id, member.email, account_ids_of(member), _stand_in(member.id))
     for eraser in registry.person_erasers:
         eraser(actor, person)
     with writing(actor) as log:
         erase_story(log, member.id, lambda entry: _nameless(entry, person))
+        member.chat_accounts.all().delete()
         _close_account(member, person)
         _drop_sends(actor, person)
     # Allauth notes the address in each session. Finding them is too slow to do under the lock.
@@ -45,14 +47,14 @@ def _stand_in(member_id: UUID) -> str:
 
 
 def _nameless(entry: Entry, person: registry.Person) -> dict[str, Any]:
-    instead = {"email": person.stand_in, "slack_id": None}
+    instead = {"email": person.stand_in} | {kind.id_field: None for kind in chats.values()}
     return {name: instead.get(name, v) for name, v in json.loads(entry.content.body).items()}
 
 
 def _drop_sends(actor: Actor, person: registry.Person) -> None:
     """Outbox rows name whom they are for, and their errors may too."""
     jobs = Job.objects.filter(project=actor.project_id)
-    for address in filter(None, (person.email, person.slack_id)):
+    for address in (person.email, *person.chat_ids.values()):
         jobs.filter(payload__icontains=compact(address)).delete()
         jobs.filter(last_error__icontains=address).update(last_error=ERASED)
 

@@ -1,24 +1,33 @@
 """Adding, changing, deactivating and locking out members."""
 
-import re
-from uuid import UUID
-
+from collections.abc import Mapping
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db.models import QuerySet
-
 from feedback.access.accounts.credentials import set_password
 from feedback.access.actions.keys import revoke
+from feedback.access.chats import account_ids_of
+from feedback.access.chats import chats
+from feedback.access.chats import has_account
 from feedback.access.guards import require_active_actor
-from feedback.access.models import Member, OneTimeLink, ProviderSession, User
+from feedback.access.models import ChatAccount
+from feedback.access.models import Member
+from feedback.access.models import OneTimeLink
+from feedback.access.models import ProviderSession
+from feedback.access.models import User
 from feedback.access.queries import active_members
-from feedback.client.errors import Conflict, Invalid, NotFound
-from feedback.domain.actors import OPERATOR, Actor, Permission, Role
+from feedback.client.errors import Conflict
+from feedback.client.errors import Invalid
+from feedback.client.errors import NotFound
+from feedback.domain.actors import Actor
+from feedback.domain.actors import OPERATOR
+from feedback.domain.actors import Permission
+from feedback.domain.actors import Role
 from feedback.log.models import Entry
-from feedback.log.writing import Log, writing
-
-_SLACK_USER_ID = re.compile(r"[UW][A-Z0-9]{1,31}")
+from feedback.log.writing import Log
+from feedback.log.writing import writing
+from uuid import UUID
 
 
 def clean_email(email: str, field: str = "email") -> str:
@@ -32,19 +41,24 @@ def clean_email(email: str, field: str = "email") -> str:
     return email
 
 
-def add_member(email: str, *, role: Role, slack_id: str | None = None, actor: Actor) -> Member:
-    """Give a person a role, adding them to the project or bringing them back if need be."""
+def add_member(
+    email: str, *, role: Role, chat_ids: Mapping[str, str] | None = None, actor: Actor
+) -> Member:
+    """Give a person a role, adding them to the project or bringing them back if need be.
+
+    `chat_ids` has the ids of accounts to link to them, by the name of the chat.
+    """
     actor.require(Permission.MANAGE)
-    email = clean_email(email)
+    email, chat_ids = clean_email(email), chat_ids or {}
     with writing(actor) as log:
         members = Member.objects.filter(project=actor.project_id)
-        _check_slack_id(slack_id, others=members.exclude(email=email))
+        for chat, account_id in chat_ids.items():
+            _check_chat_id(chat, account_id, others=members.exclude(email=email))
         user, _ = User.objects.get_or_create(
             email=email, defaults={"password": make_password(None)}
         )
         if member := members.filter(email=email).first():
-            slack_id = slack_id or member.slack_id
-            _change(log, member, role=role, is_active=True, slack_id=slack_id, user_id=user.id)
+            _change(log, member, chat_ids, role=role, is_active=True, user_id=user.id)
             return member
         if actor.id != OPERATOR and Member.objects.filter(user=user).exists():
             # Addresses are not verified, so whoever invited it there may hold the account.
@@ -58,17 +72,22 @@ def add_member(email: str, *, role: Role, slack_id: str | None = None, actor: Ac
             user=user,
             email=email,
             role=role,
-            slack_id=slack_id,
             created_at=log.now,
         )
         facts = {"id": member.id, "user_id": user.id, "role": role}
-        content = {"email": email, "slack_id": slack_id}
+        _store_chat_ids(member, chat_ids)
+        content = {"email": email} | {k.id_field: chat_ids.get(k.name) for k in chats.values()}
         log.append("member.added", about=member.id, facts=facts, content=content)
     return member
 
 
-def link_slack(member_id: UUID, slack_id: str | None, *, actor: Actor) -> Member:
-    """Say which Slack account acts as a member. Whoever links their own has shown it is theirs."""
+def link_chat_account(
+    chat: str, member_id: UUID, account_id: str | None, *, actor: Actor
+) -> Member:
+    """Choose the account in a chat that acts as a member, or with None, unlink theirs.
+
+    Before members link their own account, the caller must have had them prove that it is theirs.
+    """
     if actor.id != f"member:{member_id}":
         actor.require(Permission.MANAGE)
     with writing(actor) as log:
@@ -76,16 +95,31 @@ def link_slack(member_id: UUID, slack_id: str | None, *, actor: Actor) -> Member
         member = members.filter(pk=member_id).first()
         if member is None:
             raise NotFound(f"There is no member {member_id}.")
-        _check_slack_id(slack_id, others=members.exclude(pk=member_id))
-        _change(log, member, slack_id=slack_id)
+        if account_id is not None:
+            _check_chat_id(chat, account_id, others=members.exclude(pk=member_id))
+        _change(log, member, {chat: account_id})
     return member
 
 
-def _check_slack_id(slack_id: str | None, *, others: QuerySet[Member]) -> None:
-    if slack_id is not None and not _SLACK_USER_ID.fullmatch(slack_id):
-        raise Invalid.field("slack_id", "must be a Slack member id, such as U012AB3CD")
-    if slack_id and others.filter(slack_id=slack_id).exists():
-        raise Conflict(f"Another member is already linked to the Slack id {slack_id}.")
+def _check_chat_id(chat: str, account_id: str, *, others: QuerySet[Member]) -> None:
+    kind = chats[chat]
+    if not kind.id_pattern.fullmatch(account_id):
+        cause = f"must be a {kind.label} member id, such as {kind.example_id}"
+        raise Invalid.field(kind.id_field, cause)
+    if others.filter(has_account(chat, account_id)).exists():
+        raise Conflict(f"Another member is already linked to the {kind.label} id {account_id}.")
+
+
+def _store_chat_ids(member: Member, chat_ids: Mapping[str, str | None]) -> None:
+    for chat, account_id in chat_ids.items():
+        member.chat_accounts.filter(chat=chat).delete()
+        if account_id is not None:
+            member.chat_accounts.create(
+                id=ChatAccount.id_for(member.id, chat),
+                project_id=member.project_id,
+                chat=chat,
+                account_id=account_id,
+            )
 
 
 def deactivate_member(member_id: UUID, *, actor: Actor) -> Member:
@@ -95,15 +129,17 @@ def deactivate_member(member_id: UUID, *, actor: Actor) -> Member:
         member = Member.objects.filter(project=actor.project_id, pk=member_id).first()
         if member is None:
             raise NotFound(f"There is no member {member_id}.")
-        _change(log, member, is_active=False)
+        _change(log, member, {}, is_active=False)
         for token in member.key_set.filter(revoked_at=None):
             revoke(log, token)
     return member
 
 
-def _change(log: Log, member: Member, **wanted: object) -> None:
+def _change(log: Log, member: Member, chat_ids: Mapping[str, str | None], **wanted: object) -> None:
     changes = {name: value for name, value in wanted.items() if getattr(member, name) != value}
-    if not changes:
+    linked = account_ids_of(member) if chat_ids else {}
+    relinked = {chat: each for chat, each in chat_ids.items() if linked.get(chat) != each}
+    if not changes and not relinked:
         return
     require_active_actor(log.actor)
     admins = Member.objects.filter(project=member.project_id, role=Role.ADMIN, is_active=True)
@@ -111,13 +147,14 @@ def _change(log: Log, member: Member, **wanted: object) -> None:
     for name, value in changes.items():
         setattr(member, name, value)
     member.save(update_fields=changes)
+    _store_chat_ids(member, relinked)
     if was_admin and not admins.exists() and log.actor.id != OPERATOR:
         raise Conflict("A project needs an admin. Make someone else an admin first.")
     if was_admin and not admins.filter(pk=member.pk).exists():
         end_links_shown_to(member)
     if "is_active" in changes:
         _clear_unless_active_elsewhere(member)
-    content = {"slack_id": changes.pop("slack_id")} if "slack_id" in changes else {}
+    content = {chats[chat].id_field: account_id for chat, account_id in relinked.items()}
     log.append(
         "member.changed", about=member.id, facts={"id": member.id, **changes}, content=content
     )
@@ -150,4 +187,5 @@ def lock_account(user: User) -> None:
                 revoke(log, token)
             end_links_shown_to(member)
             log.append("member.locked", about=member.id, facts={"id": member.id})
-        link_slack(member.id, None, actor=operator)
+        for chat in account_ids_of(member):
+            link_chat_account(chat, member.id, None, actor=operator)

@@ -32,7 +32,6 @@ _LABELS = {
     "event": "Feedback",
     "continuation_of": "Resumes",
     "target_id": "Target id",
-    "slack_id": "Slack id",
 }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from django.db.models import QuerySet
 
+from feedback.access.chats import account_ids_in
 from feedback.access.models import Member
 from feedback.log.models import Project
 from notifications.slack.addresses import public_url
@@ -39,11 +40,11 @@ def note(text: str, url: str | None = None) -> Message:
 
 def alert_on(request: Request, entry_type: str, members: Iterable[Member]) -> Message:
     """The only message that mentions anyone."""
-    people = [each for each in members if each.slack_id]
+    people = [*account_ids_in("slack", members).values()]
     parts = [ALERTS[entry_type][0]]
     if request.expires_at:
         parts.append(f"It expires {blocks.moment(request.expires_at)}.")
-    text = " ".join([*parts, *(f"<@{each.slack_id}>" for each in people[:_MOST_MENTIONS])])
+    text = " ".join([*parts, *(f"<@{each}>" for each in people[:_MOST_MENTIONS])])
     return Message(text, [{"type": "section", "text": blocks.marked_up(text)}])
 
 

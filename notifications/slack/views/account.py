@@ -4,11 +4,16 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
-
+from feedback.access.actions import link_chat_account
 from feedback.access.actions.members import link_slack
+from feedback.access.chats import account_ids_of
 from feedback.access.submissions import once
-from feedback.access.visitors import Visit, back_to, members_only, url_of
-from feedback.client.errors import Conflict, Invalid
+from feedback.access.visitors import Visit
+from feedback.access.visitors import back_to
+from feedback.access.visitors import members_only
+from feedback.access.visitors import url_of
+from feedback.client.errors import Conflict
+from feedback.client.errors import Invalid
 from notifications.slack import linking
 from notifications.slack.credentials import is_connected
 
@@ -38,7 +43,7 @@ def _change(visit: Visit) -> str:
             linking.forget(visit.member)
             return "Nothing was linked, and the code no longer works."
         case "unlink":
-            link_slack(visit.member.id, None, actor=visit.actor)
+            link_chat_account("slack", visit.member.id, None, actor=visit.actor)
             return "Your Slack account is no longer linked."
     raise Invalid("That is not one of this page's buttons.")
 
@@ -47,6 +52,7 @@ def _page(visit: Visit, command: str | None = None) -> HttpResponse:
     context = {
         "is_connected": is_connected(visit.actor.project_id),
         "attempt": linking.awaiting_confirmation(visit.member),
+        "account_id": account_ids_of(visit.member).get("slack"),
         "link_command": command,
     }
     return render(visit, "slack/account.html", context)

@@ -1,9 +1,12 @@
-import pytest
-
+from feedback.access.actions import link_chat_account
 from feedback.access.actions.members import link_slack
 from tests.notifications.slack.working import work
-from tests.records.erasure.scenes import edit, erase, new_word, wordy_pause
+from tests.records.erasure.scenes import edit
+from tests.records.erasure.scenes import erase
+from tests.records.erasure.scenes import new_word
+from tests.records.erasure.scenes import wordy_pause
 from tests.support.stored import tables_holding
+import pytest
 
 
 def said_in(slack, channel):
@@ -42,7 +45,7 @@ def test_an_erasure_reaches_a_digest(project, slack, channel, settings):
 
 def test_a_card_stops_naming_someone_who_is_erased(project, slack, channel):
     name = new_word()
-    link_slack(project.member(name).id, f"U{name.upper()}", actor=project.operator)
+    link_chat_account("slack", project.member(name).id, f"U{name.upper()}", actor=project.operator)
     request = project.agent.file()
     work(project)
     project.admin.ok("POST", f"/requests/{request['id']}/assign", {"email": project.email(name)})

@@ -53,7 +53,9 @@ def test_an_assigned_request_is_also_a_direct_message_and_both_cards_are_kept_up
 
 def test_until_a_request_is_placed_it_belongs_in_admins_direct_messages(project):
     queue(project, "payments", approvals_required=2)
-    add_member("placer@example.com", role=Role.ADMIN, slack_id="U0ADMIN", actor=project.operator)
+    add_member(
+        "placer@example.com", role=Role.ADMIN, chat_ids={"slack": "U0ADMIN"}, actor=project.operator
+    )
     filed = [project.agent.file(queue=name)["id"] for name in ("payment", "payments")]
     assert [places_of(Request.objects.get(pk=pk)) for pk in filed] == [["U0ADMIN"], []]
 

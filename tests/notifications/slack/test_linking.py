@@ -1,26 +1,27 @@
 """Linking a Slack account takes both the account and a signed-in member."""
 
-import re
 from datetime import timedelta
-
-import pytest
 from django.utils import timezone
-
+from feedback.access.actions import link_chat_account
 from feedback.access.actions.members import link_slack
+from feedback.access.chats import account_ids_of
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import Via
 from notifications.slack import linking
-from notifications.slack.credentials import Sender, operators
+from notifications.slack.credentials import Sender
+from notifications.slack.credentials import operators
 from notifications.slack.models import LinkAttempt
 from tests.notifications.slack.people import words_on
 from tests.reviews.console.visitors import Visitor
+import pytest
+import re
 
 PAGE = "/settings/your-slack/"
 
 
 def slack_id_of(member):
     member.refresh_from_db()
-    return member.slack_id
+    return account_ids_of(member).get("slack")
 
 
 def type_code(code, slack_id):
@@ -104,7 +105,7 @@ def test_a_code_runs_out(kim):
 
 
 def test_one_slack_account_is_one_member_so_it_cannot_make_up_a_quorum(project, kim):
-    link_slack(project.member("sam").id, "U0SAME", actor=project.operator)
+    link_chat_account("slack", project.member("sam").id, "U0SAME", actor=project.operator)
     type_code(linking.new_code(kim), "U0SAME")
     assert "already linked" in Visitor(kim).post(PAGE, do="confirm", slack_id="U0SAME").text
     assert slack_id_of(kim) is None
@@ -114,7 +115,9 @@ def test_only_the_projects_admin_links_someone_else(project, other_project, kim)
     path = f"/settings/channels/slack/members/{kim.id}/"
     admin = Visitor(project.member("admin", "admin"))
     with pytest.raises(Forbidden):
-        link_slack(kim.id, "U0SAM", actor=project.member("sam").as_actor(Via.CONSOLE))
+        link_chat_account(
+            "slack", kim.id, "U0SAM", actor=project.member("sam").as_actor(Via.CONSOLE)
+        )
     assert Visitor(kim).post(path, slack_id="U0KIM").status == 403
     assert Visitor(other_project.member("admin", "admin")).post(path, slack_id="U0X").status == 404
     assert "must be a Slack member id" in admin.post(path, slack_id="@kim").text

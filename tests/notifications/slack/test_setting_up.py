@@ -1,22 +1,27 @@
 """The set-up page, the settings, and what keeps projects apart."""
 
-import html
-import json
-import re
-
-import pytest
 from django.test import Client
-
+from feedback.access.actions import link_chat_account
 from feedback.access.actions.members import link_slack
 from feedback.client.errors import Misconfigured
 from feedback.site.settings import environment
 from notifications.slack import commands
-from notifications.slack.credentials import Sender, operators
+from notifications.slack.credentials import Sender
+from notifications.slack.credentials import operators
 from notifications.slack.payloads import Command
-from tests.notifications.slack.people import Person, as_form, signed
-from tests.notifications.slack.stand_in import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET
-from tests.notifications.slack.working import sends_of, work
+from tests.notifications.slack.people import Person
+from tests.notifications.slack.people import as_form
+from tests.notifications.slack.people import signed
+from tests.notifications.slack.stand_in import APP_TOKEN
+from tests.notifications.slack.stand_in import BOT_TOKEN
+from tests.notifications.slack.stand_in import SIGNING_SECRET
+from tests.notifications.slack.working import sends_of
+from tests.notifications.slack.working import work
 from tests.reviews.console.visitors import Visitor
+import html
+import json
+import pytest
+import re
 
 PAGE = "/settings/channels/slack/"
 
@@ -145,8 +150,11 @@ def test_a_project_neither_falls_back_on_anothers_channel_nor_may_name_it(
 def test_being_linked_in_one_project_gives_nothing_in_another(
     project, other_project, slack, channel
 ):
-    link_slack(
-        other_project.member("admin", "admin").id, "U0STRANGER", actor=other_project.operator
+    link_chat_account(
+        "slack",
+        other_project.member("admin", "admin").id,
+        "U0STRANGER",
+        actor=other_project.operator,
     )
     request = project.agent.file(title="Ours alone")
     work(project)

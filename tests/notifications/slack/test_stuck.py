@@ -1,8 +1,12 @@
 """Answers that have not reached their graphs, and warnings that one may not."""
 
+from feedback.access.actions import link_chat_account
 from feedback.access.actions.members import link_slack
 from tests.notifications.slack.working import work
-from tests.notifications.stuck import clock, decided, finish, report  # noqa: F401
+from tests.notifications.stuck import clock  # noqa: F401
+from tests.notifications.stuck import decided  # noqa: F401
+from tests.notifications.stuck import finish  # noqa: F401
+from tests.notifications.stuck import report  # noqa: F401
 
 # ruff: noqa: F811
 
@@ -13,7 +17,7 @@ def alerts_in(slack, place):
 
 def link(project, name, role="reviewer"):
     slack_id = f"U{project.id.hex[-8:]}{name}".upper()
-    link_slack(project.member(name, role).id, slack_id, actor=project.operator)
+    link_chat_account("slack", project.member(name, role).id, slack_id, actor=project.operator)
     return slack_id
 
 

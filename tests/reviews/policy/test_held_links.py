@@ -1,19 +1,21 @@
 """Approvals that look like two people's, where one admin had a way into both accounts."""
 
-import json
-import re
-
-import pytest
-
+from feedback.access.actions import link_chat_account
 from feedback.access.actions.members import link_slack
 from feedback.access.models import Member
 from feedback.client.wire.requests import VoteDraft
 from feedback.domain.actors import Via
 from reviews.actions.decisions import decide
-from tests.audit.test_evidence import download, export, today
+from tests.audit.test_evidence import download
+from tests.audit.test_evidence import export
+from tests.audit.test_evidence import today
 from tests.reviews.console.visitors import Visitor
 from tests.support.seed import PASSWORD
-from tests.support.team import queue, refund
+from tests.support.team import queue
+from tests.support.team import refund
+import json
+import pytest
+import re
 
 
 @pytest.fixture
@@ -81,8 +83,8 @@ def test_a_barred_requester_who_held_the_only_voters_link_is_named(project, boss
 
 def test_choosing_a_members_slack_account_is_a_way_in_from_slack_only(project, boss):
     admin = boss.member.as_actor(Via.CONSOLE)
-    kim = Visitor(link_slack(project.member("kim").id, "U012AB3CD", actor=admin))
-    approve(in_slack := refund(project, 80), boss, kim, via=Via.SLACK)
+    kim = Visitor(link_chat_account("slack", project.member("kim").id, "U012AB3CD", actor=admin))
+    approve(in_slack := refund(project, 80), boss, kim, via="slack")
     approve(in_console := refund(project, 90), boss, kim)
     assert (held(project, in_slack), held(project, in_console)) == ([("boss", "kim")], [])
 

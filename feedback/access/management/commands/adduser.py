@@ -1,20 +1,25 @@
-import sys
-from typing import Any
-
 from django.conf import settings
-from django.core.management import CommandError, CommandParser
-
-from feedback.access.accounts.credentials import check_password_rules, set_password
+from django.core.management import CommandError
+from django.core.management import CommandParser
+from feedback.access.accounts.credentials import check_password_rules
+from feedback.access.accounts.credentials import set_password
 from feedback.access.accounts.links import issue_link
 from feedback.access.actions.keys import create_token
 from feedback.access.actions.members import add_member
-from feedback.access.models import Member, OneTimeLink
-from feedback.access.queries import is_bound, may_have_password
+from feedback.access.chats import chats
+from feedback.access.models import Member
+from feedback.access.models import OneTimeLink
+from feedback.access.queries import is_bound
+from feedback.access.queries import may_have_password
 from feedback.db.transactions import atomic_write
-from feedback.domain.actors import ROLE_PERMISSIONS, Actor, Role
+from feedback.domain.actors import Actor
+from feedback.domain.actors import ROLE_PERMISSIONS
+from feedback.domain.actors import Role
 from feedback.log.actions import ensure_project
 from feedback.log.management.base import DeskCommand
 from feedback.log.writing import locked
+from typing import Any
+import sys
 
 
 class Command(DeskCommand):
@@ -30,18 +35,21 @@ class Command(DeskCommand):
         parser.add_argument(
             "--password-stdin", action="store_true", help="read the password from standard input"
         )
-        parser.add_argument("--slack-id", help="their Slack member id")
+        for kind in chats.values():
+            parser.add_argument(f"--{kind.name}-id", help=f"their {kind.label} member id")
         parser.add_argument("--token", action="store_true", help="print a personal API token")
 
     def handle(self, *, email: str, role: str | None, project: str, **options: Any) -> None:
         password = sys.stdin.readline().rstrip("\r\n") if options["password_stdin"] else None
         if password is not None:
             check_password_rules(password, email)
+        given_ids = {kind.name: options[kind.id_field] for kind in chats.values()}
+        chat_ids = {chat: each for chat, each in given_ids.items() if each is not None}
         with atomic_write():  # A member who is refused leaves no new project behind.
             actor = Actor.operator(ensure_project(project).id)
             with locked(actor):
                 given = _role_for(email, role, may_demote=options["demote"], actor=actor)
-                member = add_member(email, role=given, slack_id=options["slack_id"], actor=actor)
+                member = add_member(email, role=given, chat_ids=chat_ids, actor=actor)
             if password is not None and is_bound(member.user):
                 raise CommandError(
                     f"{member.email} signs in with {settings.OIDC_NAME}, and can have no password. "

@@ -1,14 +1,16 @@
-from typing import Any
-
 from django.conf import settings
-from django.core.management import CommandError, CommandParser
-
+from django.core.management import CommandError
+from django.core.management import CommandParser
 from feedback.access.accounts.links import issue_link
 from feedback.access.actions.members import lock_account
+from feedback.access.chats import chat_labels
 from feedback.access.management.arguments import named_user
-from feedback.access.models import OneTimeLink, User
-from feedback.access.queries import may_have_password, memberships
+from feedback.access.models import OneTimeLink
+from feedback.access.models import User
+from feedback.access.queries import may_have_password
+from feedback.access.queries import memberships
 from feedback.log.management.base import DeskCommand
+from typing import Any
 
 
 class Command(DeskCommand):
@@ -19,14 +21,16 @@ class Command(DeskCommand):
         parser.add_argument(
             "--lock",
             action="store_true",
-            help="end their password, sessions, personal tokens and link to Slack now",
+            help=f"end their password, sessions, personal tokens and link to {chat_labels()} now",
         )
 
     def handle(self, *, email: str, lock: bool, **_: Any) -> None:
         user = named_user(email)
         if lock:
             lock_account(user)
-            self.stdout.write(f"{user.email} is signed out, and has no token or link to Slack.")
+            self.stdout.write(
+                f"{user.email} is signed out, and has no token or link to {chat_labels()}."
+            )
         if not (obstacle := _why_no_link(user)):
             link = issue_link(OneTimeLink.Purpose.RESET_PASSWORD, user)
             self.stdout.write(f"They choose a password here (works once, for an hour):\n{link}")

@@ -1,0 +1,74 @@
+"""The chats in which a member can have an account. Each registers itself when its app is ready."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import Q
+
+from feedback.access.models import ChatAccount, Member
+from feedback.domain.actors import Via
+
+
+@dataclass(frozen=True)
+class ChatKind:
+    """All that the desk knows of a chat, outside `notifications`."""
+
+    #: It is also the `via` of whatever a member does from the chat.
+    name: str
+    label: str
+    #: Matches the whole of any valid account id.
+    id_pattern: re.Pattern[str]
+    example_id: str
+    #: Finds account ids in free text, so it must not match ordinary words.
+    mention_pattern: re.Pattern[str]
+
+    @property
+    def id_field(self) -> str:
+        """What entries, forms and `adduser` call a member's account id in this chat."""
+        return f"{self.name}_id"
+
+
+chats: dict[str, ChatKind] = {}
+#: Every `via` that an entry can have.
+vias: list[str] = [*Via]
+
+
+def add_chat_kind(kind: ChatKind) -> None:
+    chats[kind.name] = kind
+    vias.append(kind.name)
+
+
+def chat_labels() -> str:
+    return " or ".join(kind.label for kind in chats.values())
+
+
+def account_ids_of(member: Member) -> dict[str, str]:
+    """The ids of a member's accounts, by the name of the chat."""
+    return dict(member.chat_accounts.values_list("chat", "account_id"))
+
+
+def account_ids_in(chat: str, members: Iterable[Member]) -> dict[UUID, str]:
+    """The ids of these members' accounts in one chat, by member id, in the members' order."""
+    member_ids = [member.id for member in members]
+    accounts = ChatAccount.objects.filter(chat=chat, member__in=member_ids)
+    found = dict(accounts.values_list("member", "account_id"))
+    return {each: found[each] for each in member_ids if each in found}
+
+
+def has_account(chat: str, account_id: str) -> Q:
+    """The condition for the members that an account is linked to: at most one in each project."""
+    return Q(chat_accounts__chat=chat, chat_accounts__account_id=account_id)
+
+
+def emails_mentioned_in(text: str, project_id: UUID) -> list[str]:
+    """The addresses of the members whose account ids appear in a text."""
+    emails: list[str] = []
+    for kind in chats.values():
+        if ids := kind.mention_pattern.findall(text):
+            named = ChatAccount.objects.filter(
+                project=project_id, chat=kind.name, account_id__in=ids
+            )
+            emails += named.values_list("member__email", flat=True)
+    return emails

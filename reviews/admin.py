@@ -1,31 +1,23 @@
 """The audit's pages for requests, decisions, deliveries, threads, queues, rules and servers."""
 
+from typing import Any
+
 from django.contrib import admin
 from django.db.models import Q
 from django.urls import reverse
+
 from feedback.access.audit.base import AuditAdmin
-from feedback.access.audit.filters import AN_ACTOR
-from feedback.access.audit.filters import A_HASH
-from feedback.access.audit.filters import By
+from feedback.access.audit.filters import A_HASH, AN_ACTOR, By
 from feedback.access.audit.site import audit_site
-from feedback.access.audit.tables import Related
-from feedback.access.audit.tables import address
+from feedback.access.audit.tables import Related, address
 from feedback.access.chats import vias
 from feedback.client.wire.deliveries import DeliveryState
-from feedback.client.wire.requests import RequestState
-from feedback.client.wire.requests import Verdict
+from feedback.client.wire.requests import RequestState, Verdict
 from reviews.audit.dossier import dossier_of
 from reviews.audit.views import evidence
 from reviews.delivery.langgraph_server.models import Server
-from reviews.models import Decision
-from reviews.models import Delivery
-from reviews.models import Queue
-from reviews.models import Request
-from reviews.models import Rule
-from reviews.models import Thread
-from reviews.search import REQUESTS
-from reviews.search import VOTES
-from typing import Any
+from reviews.models import Decision, Delivery, Queue, Request, Rule, Thread
+from reviews.search import REQUESTS, VOTES
 
 audit_site.add_page("evidence", evidence)
 

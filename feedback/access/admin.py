@@ -1,23 +1,20 @@
 """People and keys. The log's admin is here too, as the log knows nothing of who may read it."""
 
+import json
+from typing import Any
+
 from django.contrib import admin
+
 from feedback.access.audit.base import AuditAdmin
-from feedback.access.audit.filters import AN_ACTOR
-from feedback.access.audit.filters import A_HASH
-from feedback.access.audit.filters import By
+from feedback.access.audit.filters import A_HASH, AN_ACTOR, By
 from feedback.access.audit.site import audit_site
 from feedback.access.audit.tables import Related
-from feedback.access.chats import account_ids_of
-from feedback.access.chats import chats
-from feedback.access.chats import vias
-from feedback.access.models import Key
-from feedback.access.models import Member
+from feedback.access.chats import account_ids_of, chats, vias
+from feedback.access.models import Key, Member
 from feedback.domain.actors import Role
 from feedback.log import registry
 from feedback.log.chain import content_digest
 from feedback.log.models import Entry
-from typing import Any
-import json
 
 #: What an actor did. Its model has an `actor_id`.
 DEEDS = (

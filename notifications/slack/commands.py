@@ -8,8 +8,7 @@ from notifications.slack import linking
 from notifications.slack.addresses import public_url
 from notifications.slack.credentials import Sender
 from notifications.slack.display.blocks import Message
-from notifications.slack.display.notes import note
-from notifications.slack.display.notes import waiting_list
+from notifications.slack.display.notes import note, waiting_list
 from notifications.slack.payloads import Command
 from reviews.presentation.listing import Listing
 

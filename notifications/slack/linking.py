@@ -4,11 +4,13 @@ A code goes from the console to Slack, and its owner confirms in the console who
 is no link that could be sent to a victim, and a code that leaks gives nothing by itself.
 """
 
+import secrets
 from datetime import timedelta
+
 from django.db.models import QuerySet
 from django.utils import timezone
+
 from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import link_slack
 from feedback.access.models import Member
 from feedback.access.secrets import hash_secret
 from feedback.client.documents import plain_text
@@ -17,7 +19,6 @@ from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from notifications.slack.credentials import Sender
 from notifications.slack.models import LinkAttempt
-import secrets
 
 LIFETIME = timedelta(minutes=10)
 

@@ -3,18 +3,14 @@
 from feedback.access.chats import has_account
 from feedback.access.guards import require_not_suspended
 from feedback.access.models import Member
-from feedback.client.errors import DeskError
-from feedback.client.errors import Forbidden
-from feedback.client.errors import NotFound
-from feedback.client.errors import StaleDigest
+from feedback.client.errors import DeskError, Forbidden, NotFound, StaleDigest
 from feedback.domain.actors import Actor
 from notifications.slack.addresses import public_url
 from notifications.slack.credentials import Sender
 from notifications.slack.payloads import Target
 from notifications.slack.places import linked_member
 from reviews.actions.outcomes import already_closed
-from reviews.models import Request
-from reviews.models import Revision
+from reviews.models import Request, Revision
 
 CHANGED = "This request has changed since that was shown, so nothing was sent. Read it again."
 

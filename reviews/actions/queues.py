@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from feedback.access.chats import chats
-from reviews.domain.policy import channel_field
 from feedback.client.errors import Forbidden, Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.domain.queue_names import queue_key
@@ -14,7 +13,7 @@ from reviews.actions import timers
 from reviews.actions.changes import CheckedVote, record_columns
 from reviews.domain import votes
 from reviews.domain.conditions import Call
-from reviews.domain.policy import Policy
+from reviews.domain.policy import Policy, channel_field
 from reviews.domain.rules import (
     Case,
     calls_asked,

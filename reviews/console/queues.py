@@ -1,56 +1,36 @@
 """The settings pages for queues."""
 
-from collections.abc import Iterator
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from contextlib import suppress
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 from decimal import Decimal
+from functools import partial
+from typing import Any, cast
+from uuid import UUID
+
 from django import forms
 from django.contrib import messages
-from django.db.models import Count
-from django.db.models import Q
-from django.http import HttpResponse
-from django.http import QueryDict
-from django.shortcuts import get_object_or_404
-from django.shortcuts import redirect
-from django.shortcuts import render
-from django.views.decorators.http import require_POST
-from django.views.decorators.http import require_http_methods
-from django.views.decorators.http import require_safe
+from django.db.models import Count, Q
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
 from feedback.access.chats import chats
 from feedback.access.queries import active_members
-from feedback.access.settings_forms import SettingsForm
-from feedback.access.settings_forms import removing
+from feedback.access.settings_forms import SettingsForm, removing
 from feedback.access.submissions import confirm
-from feedback.access.visitors import Visit
-from feedback.access.visitors import members_only
-from feedback.client.errors import Conflict
-from feedback.client.errors import Invalid
-from feedback.client.wire.requests import DEFAULT_QUEUE
-from feedback.client.wire.requests import RequestState
-from feedback.domain.actors import Permission
-from feedback.domain.actors import Role
+from feedback.access.visitors import Visit, members_only
+from feedback.client.errors import Conflict, Invalid
+from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
+from feedback.domain.actors import Permission, Role
 from feedback.domain.queue_names import queue_key
 from feedback.log.dry_runs import forecast
 from feedback.log.writing import locked
-from functools import partial
-from reviews.actions.policy import add_alias
-from reviews.actions.policy import remove_alias
-from reviews.actions.policy import remove_queue
-from reviews.actions.policy import save_queue
-from reviews.domain.policy import Policy
-from reviews.domain.policy import channel_field
+from reviews.actions.policy import add_alias, remove_alias, remove_queue, save_queue
+from reviews.domain.policy import Policy, channel_field
 from reviews.models import Queue
-from reviews.policy.queries import aliases_of
-from reviews.policy.queries import closest_to
-from reviews.policy.queries import queues_of
-from reviews.policy.queries import stricter_queues
-from reviews.policy.quorum import Roster
-from reviews.policy.quorum import queue_shortfall
-from typing import Any
-from typing import cast
-from uuid import UUID
-import re
+from reviews.policy.queries import aliases_of, closest_to, queues_of, stricter_queues
+from reviews.policy.quorum import Roster, queue_shortfall
 
 _SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,30})?) ?([dhms]) ?")

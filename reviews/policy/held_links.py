@@ -1,19 +1,17 @@
 """Where approvals that seem to be from different people could all be one admin's."""
 
 from collections import Counter
-from collections.abc import Iterator
-from collections.abc import Sequence
-from feedback.access.accounts.holders import INVITATION_LINK
-from feedback.access.accounts.holders import holders_of
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from feedback.access.accounts.holders import INVITATION_LINK, holders_of
 from feedback.access.chats import chats
 from feedback.access.models import Member
 from feedback.access.queries import actor_names
 from feedback.client.wire.requests import HeldLink
 from feedback.domain.actors import Via
-from reviews.models import Decision
-from reviews.models import Request
+from reviews.models import Decision, Request
 from reviews.policy.quorum import Quorum
-from typing import Any
 
 
 def held_links_among(quorum: Quorum) -> list[dict[str, str]]:

@@ -1,24 +1,19 @@
 """What ends when a person is deactivated, or their account is locked."""
 
+import pytest
 from django.core.management import CommandError
+
 from feedback.access.accounts.links import issue_link
 from feedback.access.actions import link_chat_account
 from feedback.access.actions.invitations import invite
 from feedback.access.actions.keys import create_token
-from feedback.access.actions.members import add_member
-from feedback.access.actions.members import deactivate_member
-from feedback.access.actions.members import link_slack
-from feedback.access.actions.members import lock_account
+from feedback.access.actions.members import add_member, deactivate_member, lock_account
 from feedback.access.chats import account_ids_of
 from feedback.access.models import OneTimeLink
-from feedback.domain.actors import Role
-from feedback.domain.actors import Via
-from tests.access.signing_in import is_signed_in
-from tests.access.signing_in import link_in
-from tests.access.signing_in import run
+from feedback.domain.actors import Role, Via
+from tests.access.signing_in import is_signed_in, link_in, run
 from tests.reviews.console.visitors import Visitor
 from tests.support.project import api_with
-import pytest
 
 Purpose = OneTimeLink.Purpose
 

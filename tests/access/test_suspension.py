@@ -1,45 +1,35 @@
 """An account that is bound to the provider has no password, and stands only on its word."""
 
-from allauth.socialaccount.models import SocialAccount
+import io
 from datetime import timedelta
+
+import pytest
+from allauth.socialaccount.models import SocialAccount
 from django.core.management import CommandError
 from django.utils import timezone
+
 from feedback.access.accounts import credentials
 from feedback.access.accounts.links import issue_link
 from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import add_member
-from feedback.access.actions.members import deactivate_member
-from feedback.access.actions.members import link_slack
+from feedback.access.actions.members import add_member, deactivate_member
 from feedback.access.diagnosis import single_sign_on
-from feedback.access.models import OneTimeLink
-from feedback.access.models import ProviderSession
-from feedback.access.models import User
+from feedback.access.models import OneTimeLink, ProviderSession, User
 from feedback.access.sso import checks
 from feedback.access.visitors import member_at
 from feedback.client.errors import Unauthorized
-from feedback.domain.actors import Role
-from feedback.domain.actors import Via
+from feedback.domain.actors import Role, Via
 from feedback.domain.findings import Verdict
 from feedback.site.celery import app
 from feedback.site.tasks import check_accounts
 from notifications.slack import people
 from reviews.models import Request
-from tests.access.provider import CLIENT_SECRET
-from tests.access.provider import Provider
-from tests.access.signing_in import BROWSER
-from tests.access.signing_in import is_signed_in
-from tests.access.signing_in import later
-from tests.access.signing_in import link_in
-from tests.access.signing_in import run
-from tests.access.signing_in import sign_in
-from tests.access.signing_in import way_back
+from tests.access.provider import CLIENT_SECRET, Provider
+from tests.access.signing_in import BROWSER, is_signed_in, later, link_in, run, sign_in, way_back
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import problem
 from tests.support.racing import race
 from tests.support.seed import PASSWORD
 from tests.support.stored import tables_holding
-import io
-import pytest
 
 pytestmark = [pytest.mark.lengthy, pytest.mark.usefixtures("no_tries_yet")]
 MEMBERS = "/settings/members/"

@@ -1,15 +1,15 @@
-from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import link_slack
 from functools import partial
+
+import pytest
+
+from feedback.access.actions import link_chat_account
 from reviews.actions.policy import save_queue
 from reviews.domain.policy import Policy
 from tests.reviews.console.visitors import Visitor
 from tests.support import policies
 from tests.support.problems import problem
 from tests.support.racing import race
-from tests.support.samples import REFUND
-from tests.support.samples import approval
-import pytest
+from tests.support.samples import REFUND, approval
 
 pytestmark = pytest.mark.storage
 

@@ -1,33 +1,23 @@
 """Adding, changing, deactivating and locking out members."""
 
 from collections.abc import Mapping
+from uuid import UUID
+
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db.models import QuerySet
+
 from feedback.access.accounts.credentials import set_password
 from feedback.access.actions.keys import revoke
-from feedback.access.chats import account_ids_of
-from feedback.access.chats import chats
-from feedback.access.chats import has_account
+from feedback.access.chats import account_ids_of, chats, has_account
 from feedback.access.guards import require_active_actor
-from feedback.access.models import ChatAccount
-from feedback.access.models import Member
-from feedback.access.models import OneTimeLink
-from feedback.access.models import ProviderSession
-from feedback.access.models import User
+from feedback.access.models import ChatAccount, Member, OneTimeLink, ProviderSession, User
 from feedback.access.queries import active_members
-from feedback.client.errors import Conflict
-from feedback.client.errors import Invalid
-from feedback.client.errors import NotFound
-from feedback.domain.actors import Actor
-from feedback.domain.actors import OPERATOR
-from feedback.domain.actors import Permission
-from feedback.domain.actors import Role
+from feedback.client.errors import Conflict, Invalid, NotFound
+from feedback.domain.actors import OPERATOR, Actor, Permission, Role
 from feedback.log.models import Entry
-from feedback.log.writing import Log
-from feedback.log.writing import writing
-from uuid import UUID
+from feedback.log.writing import Log, writing
 
 
 def clean_email(email: str, field: str = "email") -> str:

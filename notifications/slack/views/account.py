@@ -4,16 +4,12 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
+
 from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import link_slack
 from feedback.access.chats import account_ids_of
 from feedback.access.submissions import once
-from feedback.access.visitors import Visit
-from feedback.access.visitors import back_to
-from feedback.access.visitors import members_only
-from feedback.access.visitors import url_of
-from feedback.client.errors import Conflict
-from feedback.client.errors import Invalid
+from feedback.access.visitors import Visit, back_to, members_only, url_of
+from feedback.client.errors import Conflict, Invalid
 from notifications.slack import linking
 from notifications.slack.credentials import is_connected
 

@@ -1,43 +1,30 @@
 """The page on which an admin sets Slack up for a project."""
 
-from collections.abc import Mapping
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from uuid import UUID
+
 from django.contrib import messages
-from django.http import HttpResponse
-from django.http import QueryDict
-from django.shortcuts import get_object_or_404
-from django.shortcuts import render
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, render
 from django.views.decorators.debug import sensitive_post_parameters
-from django.views.decorators.http import require_POST
-from django.views.decorators.http import require_http_methods
+from django.views.decorators.http import require_http_methods, require_POST
+
 from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import link_slack
 from feedback.access.chats import account_ids_of
 from feedback.access.models import Member
 from feedback.access.queries import active_members
 from feedback.access.settings_forms import removing
-from feedback.access.visitors import Visit
-from feedback.access.visitors import back_to
-from feedback.access.visitors import members_only
+from feedback.access.visitors import Visit, back_to, members_only
 from feedback.contracts import GiveUp
 from feedback.domain.actors import Permission
-from notifications.slack.actions import AppDraft
-from notifications.slack.actions import connect_app
-from notifications.slack.actions import disconnect_app
+from notifications.slack.actions import AppDraft, connect_app, disconnect_app
 from notifications.slack.addresses import is_public_https
-from notifications.slack.credentials import credentials_of
-from notifications.slack.credentials import is_connected
-from notifications.slack.credentials import own_app
-from notifications.slack.forms import AppForm
-from notifications.slack.forms import LinkForm
-from notifications.slack.places import channels_of
-from notifications.slack.places import usual_channel
-from notifications.slack.setup import Finding
-from notifications.slack.setup import check
-from notifications.slack.setup import manifest
-from uuid import UUID
-import json
+from notifications.slack.credentials import credentials_of, is_connected, own_app
+from notifications.slack.forms import AppForm, LinkForm
+from notifications.slack.places import channels_of, usual_channel
+from notifications.slack.setup import Finding, check, manifest
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

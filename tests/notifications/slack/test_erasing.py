@@ -1,12 +1,9 @@
-from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import link_slack
-from tests.notifications.slack.working import work
-from tests.records.erasure.scenes import edit
-from tests.records.erasure.scenes import erase
-from tests.records.erasure.scenes import new_word
-from tests.records.erasure.scenes import wordy_pause
-from tests.support.stored import tables_holding
 import pytest
+
+from feedback.access.actions import link_chat_account
+from tests.notifications.slack.working import work
+from tests.records.erasure.scenes import edit, erase, new_word, wordy_pause
+from tests.support.stored import tables_holding
 
 
 def said_in(slack, channel):

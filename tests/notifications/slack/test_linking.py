@@ -1,20 +1,20 @@
 """Linking a Slack account takes both the account and a signed-in member."""
 
+import re
 from datetime import timedelta
+
+import pytest
 from django.utils import timezone
+
 from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import link_slack
 from feedback.access.chats import account_ids_of
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import Via
 from notifications.slack import linking
-from notifications.slack.credentials import Sender
-from notifications.slack.credentials import operators
+from notifications.slack.credentials import Sender, operators
 from notifications.slack.models import LinkAttempt
 from tests.notifications.slack.people import words_on
 from tests.reviews.console.visitors import Visitor
-import pytest
-import re
 
 PAGE = "/settings/your-slack/"
 

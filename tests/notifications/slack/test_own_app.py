@@ -1,26 +1,22 @@
 """A Slack app that a project's admin enters in the console."""
 
+import io
+import json
+
+import pytest
 from django.core.management import call_command
 from django.test import Client
+
 from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import link_slack
 from feedback.log.models import Entry
 from feedback.site.management.commands import reseal
 from notifications.slack import linking
 from notifications.slack.credentials import credentials_of
 from notifications.slack.models import OwnApp
-from tests.notifications.slack.people import Person
-from tests.notifications.slack.people import as_form
-from tests.notifications.slack.people import signed
-from tests.notifications.slack.stand_in import APP_TOKEN
-from tests.notifications.slack.stand_in import BOT_TOKEN
-from tests.notifications.slack.stand_in import SIGNING_SECRET
-from tests.notifications.slack.working import sends_of
-from tests.notifications.slack.working import work
+from tests.notifications.slack.people import Person, as_form, signed
+from tests.notifications.slack.stand_in import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET
+from tests.notifications.slack.working import sends_of, work
 from tests.reviews.console.visitors import Visitor
-import io
-import json
-import pytest
 
 PAGE = "/settings/channels/slack/"
 OWN_SECRET = "signs-for-one-project-alone"

@@ -1,27 +1,22 @@
 """The set-up page, the settings, and what keeps projects apart."""
 
+import html
+import json
+import re
+
+import pytest
 from django.test import Client
+
 from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import link_slack
 from feedback.client.errors import Misconfigured
 from feedback.site.settings import environment
 from notifications.slack import commands
-from notifications.slack.credentials import Sender
-from notifications.slack.credentials import operators
+from notifications.slack.credentials import Sender, operators
 from notifications.slack.payloads import Command
-from tests.notifications.slack.people import Person
-from tests.notifications.slack.people import as_form
-from tests.notifications.slack.people import signed
-from tests.notifications.slack.stand_in import APP_TOKEN
-from tests.notifications.slack.stand_in import BOT_TOKEN
-from tests.notifications.slack.stand_in import SIGNING_SECRET
-from tests.notifications.slack.working import sends_of
-from tests.notifications.slack.working import work
+from tests.notifications.slack.people import Person, as_form, signed
+from tests.notifications.slack.stand_in import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET
+from tests.notifications.slack.working import sends_of, work
 from tests.reviews.console.visitors import Visitor
-import html
-import json
-import pytest
-import re
 
 PAGE = "/settings/channels/slack/"
 

@@ -1,12 +1,13 @@
 """Answers that have not reached their graphs, and warnings that one may not."""
 
 from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import link_slack
 from tests.notifications.slack.working import work
-from tests.notifications.stuck import clock  # noqa: F401
-from tests.notifications.stuck import decided  # noqa: F401
-from tests.notifications.stuck import finish  # noqa: F401
-from tests.notifications.stuck import report  # noqa: F401
+from tests.notifications.stuck import (
+    clock,  # noqa: F401
+    decided,
+    finish,
+    report,
+)
 
 # ruff: noqa: F811
 

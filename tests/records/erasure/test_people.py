@@ -1,20 +1,15 @@
+import pytest
+
 from feedback.access.actions import link_chat_account
 from feedback.access.actions.members import add_member
-from feedback.access.actions.members import link_slack
 from feedback.access.models import User
 from feedback.domain.actors import Role
-from tests.records.erasure.scenes import claim
-from tests.records.erasure.scenes import edit
-from tests.records.erasure.scenes import erase
-from tests.records.erasure.scenes import new_word
-from tests.records.erasure.scenes import wordy_pause
+from tests.records.erasure.scenes import claim, edit, erase, new_word, wordy_pause
 from tests.reviews.console.visitors import Visitor
 from tests.support.problems import problem
-from tests.support.samples import tool_call
-from tests.support.samples import tool_call_schema
+from tests.support.samples import tool_call, tool_call_schema
 from tests.support.stored import tables_holding
 from tests.support.team import queue
-import pytest
 
 
 @pytest.fixture

@@ -1,21 +1,19 @@
 """Approvals that look like two people's, where one admin had a way into both accounts."""
 
+import json
+import re
+
+import pytest
+
 from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import link_slack
 from feedback.access.models import Member
 from feedback.client.wire.requests import VoteDraft
 from feedback.domain.actors import Via
 from reviews.actions.decisions import decide
-from tests.audit.test_evidence import download
-from tests.audit.test_evidence import export
-from tests.audit.test_evidence import today
+from tests.audit.test_evidence import download, export, today
 from tests.reviews.console.visitors import Visitor
 from tests.support.seed import PASSWORD
-from tests.support.team import queue
-from tests.support.team import refund
-import json
-import pytest
-import re
+from tests.support.team import queue, refund
 
 
 @pytest.fixture

@@ -1,25 +1,21 @@
+import sys
+from typing import Any
+
 from django.conf import settings
-from django.core.management import CommandError
-from django.core.management import CommandParser
-from feedback.access.accounts.credentials import check_password_rules
-from feedback.access.accounts.credentials import set_password
+from django.core.management import CommandError, CommandParser
+
+from feedback.access.accounts.credentials import check_password_rules, set_password
 from feedback.access.accounts.links import issue_link
 from feedback.access.actions.keys import create_token
 from feedback.access.actions.members import add_member
 from feedback.access.chats import chats
-from feedback.access.models import Member
-from feedback.access.models import OneTimeLink
-from feedback.access.queries import is_bound
-from feedback.access.queries import may_have_password
+from feedback.access.models import Member, OneTimeLink
+from feedback.access.queries import is_bound, may_have_password
 from feedback.db.transactions import atomic_write
-from feedback.domain.actors import Actor
-from feedback.domain.actors import ROLE_PERMISSIONS
-from feedback.domain.actors import Role
+from feedback.domain.actors import ROLE_PERMISSIONS, Actor, Role
 from feedback.log.actions import ensure_project
 from feedback.log.management.base import DeskCommand
 from feedback.log.writing import locked
-from typing import Any
-import sys
 
 
 class Command(DeskCommand):

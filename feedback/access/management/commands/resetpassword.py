@@ -1,16 +1,15 @@
+from typing import Any
+
 from django.conf import settings
-from django.core.management import CommandError
-from django.core.management import CommandParser
+from django.core.management import CommandError, CommandParser
+
 from feedback.access.accounts.links import issue_link
 from feedback.access.actions.members import lock_account
 from feedback.access.chats import chat_labels
 from feedback.access.management.arguments import named_user
-from feedback.access.models import OneTimeLink
-from feedback.access.models import User
-from feedback.access.queries import may_have_password
-from feedback.access.queries import memberships
+from feedback.access.models import OneTimeLink, User
+from feedback.access.queries import may_have_password, memberships
 from feedback.log.management.base import DeskCommand
-from typing import Any
 
 
 class Command(DeskCommand):

@@ -6,13 +6,18 @@ from django.contrib import admin
 from django.db.models import Q
 from django.urls import reverse
 
+from feedback.access.admin import EntryAdmin, KeyAdmin, MemberAdmin
 from feedback.access.audit.base import AuditAdmin
 from feedback.access.audit.filters import A_HASH, AN_ACTOR, By
 from feedback.access.audit.site import audit_site
-from feedback.access.audit.tables import Related, address
+from feedback.access.audit.tables import Related, actor_models, address
 from feedback.access.chats import vias
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.client.wire.requests import RequestState, Verdict
+from feedback.provenance.admin import RecordAdmin, RunAdmin
+from feedback.provenance.models import Run
+from feedback.records.admin import EventAdmin
+from feedback.records.models import Event
 from reviews.audit.dossier import dossier_of
 from reviews.audit.views import evidence
 from reviews.delivery.langgraph_server.models import Server
@@ -20,6 +25,28 @@ from reviews.models import Decision, Delivery, Queue, Request, Rule, Thread
 from reviews.search import REQUESTS, VOTES
 
 audit_site.add_page("evidence", evidence)
+actor_models["rule"] = Rule
+
+# The lower parts know nothing of reviews, so their pages get these tables from here.
+_THEIR_DECISIONS = Related("Their decisions", Decision, "actor", "actor_id")
+MemberAdmin.add_related(_THEIR_DECISIONS)
+KeyAdmin.add_related(
+    Related("Requests that it filed", Request, "owner", "actor_id"), _THEIR_DECISIONS
+)
+EntryAdmin.add_related(
+    Related("Its request", Request, "event", "about"),
+    Related("Decisions on that", Decision, "event", "about"),
+)
+EventAdmin.add_related(Related("Decisions on it", Decision, "event"))
+EventAdmin.add_related(
+    Related("Requests on its thread", Request, "thread_id", "thread_id"), last=True
+)
+RunAdmin.add_related(
+    Related("What it asked", Request, "run_id", "run_id"),
+    Related("What was decided", Decision, "run_id", "run_id"),
+    Related("The decisions that it resumed on", Decision, "run_id", "continuation_of"),
+)
+RecordAdmin.add_related(Related("What its run asked", Request, "run_id", "run__run_id"))
 
 
 def _by_event(path: str) -> dict[str, By]:
@@ -54,10 +81,10 @@ class RequestAdmin(AuditAdmin):
     joins = ("event", "queue")
     lead_template = "admin/audit/request.html"
     related = (
-        Related("Asked anew as", "reviews.Request", "supersedes"),
-        Related("Other requests on its thread", "reviews.Request", "thread_id", "event__thread_id"),
-        Related("Runs on its thread", "provenance.Run", "thread_id", "event__thread_id"),
-        Related("Feedback on its thread", "records.Event", "thread_id", "event__thread_id"),
+        Related("Asked anew as", Request, "supersedes"),
+        Related("Other requests on its thread", Request, "thread_id", "event__thread_id"),
+        Related("Runs on its thread", Run, "thread_id", "event__thread_id"),
+        Related("Feedback on its thread", Event, "thread_id", "event__thread_id"),
     )
 
     def console_url(self, row: Request) -> str:
@@ -143,11 +170,11 @@ class ThreadAdmin(AuditAdmin):
     search_fields = ("name", "graph")
     order = ("name", "id")
     related = (
-        Related("Requests", "reviews.Request", "thread_id", "name"),
-        Related("Decisions", "reviews.Decision", "thread_id", "name"),
-        Related("Deliveries", "reviews.Delivery", "thread"),
-        Related("Runs", "provenance.Run", "thread_id", "name"),
-        Related("Feedback", "records.Event", "thread_id", "name"),
+        Related("Requests", Request, "thread_id", "name"),
+        Related("Decisions", Decision, "thread_id", "name"),
+        Related("Deliveries", Delivery, "thread"),
+        Related("Runs", Run, "thread_id", "name"),
+        Related("Feedback", Event, "thread_id", "name"),
     )
 
     def name_of(self, row: Thread) -> str:
@@ -165,7 +192,7 @@ class QueueAdmin(AuditAdmin):
     title, blurb = "Queues", "Each queue's policy, and every change to it."
     columns = search_fields = ("name",)
     details = ("name", "id", "policy", "resembles", "alias_of")
-    related = (Related("Requests in it", "reviews.Request", "queue"),)
+    related = (Related("Requests in it", Request, "queue"),)
 
 
 @admin.register(Rule, site=audit_site)
@@ -175,7 +202,7 @@ class RuleAdmin(AuditAdmin):
     details = (*columns, "id", "definition")
     filters = {"kind": By("kind", Rule.Kind.values)}
     search_fields = ("name",)
-    related = (Related("Requests that it matched", "reviews.Request", "rule"),)
+    related = (Related("Requests that it matched", Request, "rule"),)
 
 
 @admin.register(Server, site=audit_site)

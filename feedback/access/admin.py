@@ -1,4 +1,4 @@
-"""People and keys. The log's admin is here too, as the log knows nothing of who may read it."""
+"""The audit's pages for people, keys and the log, which itself knows nothing of its readers."""
 
 import json
 from typing import Any
@@ -16,11 +16,7 @@ from feedback.log import registry
 from feedback.log.chain import content_digest
 from feedback.log.models import Entry
 
-#: What an actor did. Its model has an `actor_id`.
-DEEDS = (
-    Related("Their decisions", "reviews.Decision", "actor", "actor_id"),
-    Related("All that they did", "log.Entry", "actor", "actor_id", is_costly=True),
-)
+_ENTRIES_BY_THEM = Related("All that they did", Entry, "actor", "actor_id", is_costly=True)
 
 
 @admin.register(Member, site=audit_site)
@@ -35,7 +31,7 @@ class MemberAdmin(AuditAdmin):
     }
     identifiers = ("id", "email", "chat_id")
     search_fields = ("email",)
-    related = (DEEDS[0], Related("Their tokens", "access.Key", "member"), DEEDS[1])
+    related = (Related("Their tokens", Key, "member"), _ENTRIES_BY_THEM)
 
     def show_chat_accounts(self, row: Member) -> str:
         return ", ".join(f"{chats[chat].label} {id_}" for chat, id_ in account_ids_of(row).items())
@@ -53,7 +49,7 @@ class KeyAdmin(AuditAdmin):
     identifiers = ("id", "prefix")
     search_fields = ("name",)
     joins = ("member",)
-    related = (Related("Requests that it filed", "reviews.Request", "owner", "actor_id"), *DEEDS)
+    related = (_ENTRIES_BY_THEM,)
 
 
 @admin.register(Entry, site=audit_site)
@@ -74,16 +70,13 @@ class EntryAdmin(AuditAdmin):
     dated = "occurred_at"
     order = ("-position",)
     lead_template = "admin/audit/entry.html"
-    related = (
-        Related("Its request", "reviews.Request", "event", "about"),
-        Related("Decisions on that", "reviews.Decision", "event", "about"),
-    )
 
     def name_of(self, row: Entry) -> str:
         return f"{row.type}, at position {row.position}"
 
     def show_subject(self, row: Entry) -> object:
-        subjects = (each.model for each in self.site.admins if each.about == "id")
+        admins = (each for each in audit_site.admins if isinstance(each, AuditAdmin))
+        subjects = (each.model for each in admins if each.about == "id")
         found = (model._default_manager.filter(pk=row.about).first() for model in subjects)
         return next(filter(None, found), row.about)
 
@@ -98,7 +91,7 @@ class EntryAdmin(AuditAdmin):
         }
 
     def _erasure_of(self, row: Entry, digest: str | None) -> Entry | None:
-        """The entry that vouches for what stands in for the content."""
+        """The erasure entry that records the digest of this entry's replacement content."""
         erasures = Entry.objects.filter(about=row.about, type__endswith=".erased")
         stand_ins = ((each, json.loads(each.facts)["stand_ins"]) for each in erasures)
         return next(

@@ -1,6 +1,7 @@
 """SQL that is built once, for the few paths where the ORM's building it costs more than the query.
 
-This leans on the ORM's compiler, which is not public. Tests hold each helper to the plain ORM.
+Every use of Django's private names is in this module: the ORM's compiler, and a row's state.
+Tests compare each helper with the plain ORM.
 """
 
 import copy
@@ -26,6 +27,11 @@ def new_row[M: models.Model](model: type[M], **columns: Any) -> M:
     fresh = {name: make() for name, make in made.items() if name not in columns}
     row.__dict__ = {"_state": ModelState(), **fixed, **fresh, **columns}
     return row
+
+
+def cache_related(row: models.Model, name: str, related: models.Model) -> None:
+    """As `select_related(name)` would have: reading that attribute then makes no query."""
+    row._state.fields_cache[name] = related
 
 
 @cache

@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from feedback.client.documents import compact, to_json
-from feedback.db.statements import ID, insert_all, new_row, prepared, save_columns
+from feedback.db.statements import ID, cache_related, insert_all, new_row, prepared, save_columns
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from feedback.log import registry
@@ -75,8 +75,7 @@ class Log:
         self._head.position, self._head.hash = entry.position, entry.hash
         self._entries.append(entry)
         stored = new_row(Content, entry_id=entry.id, salt=sealed.salt, body=sealed.body)
-        # So that a subscriber reads it with no query.
-        entry._state.fields_cache["content"] = stored
+        cache_related(entry, "content", stored)  # So that a subscriber reads it with no query.
         self._contents.append(stored)
         return entry
 

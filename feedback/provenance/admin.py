@@ -13,6 +13,8 @@ from feedback.log.models import Project
 from feedback.provenance.explanations import timeline_run
 from feedback.provenance.models import Record, Run
 from feedback.provenance.queries import Timeline
+from feedback.records.admin import EventAdmin
+from feedback.records.models import Event
 
 
 @admin.register(Run, site=audit_site)
@@ -32,14 +34,9 @@ class RunAdmin(AuditAdmin):
     order = ("-started_at", "id")
     lead_template = "admin/audit/run.html"
     related = (
-        Related("What it asked", "reviews.Request", "run_id", "run_id"),
-        Related("What was decided", "reviews.Decision", "run_id", "run_id"),
-        Related(
-            "The decisions that it resumed on", "reviews.Decision", "run_id", "continuation_of"
-        ),
-        Related("Resumed as", "provenance.Run", "continuation_of", "run_id"),
-        Related("Its feedback", "records.Event", "run_id", "run_id"),
-        Related("What the agent recorded", "provenance.Record", "run"),
+        Related("Resumed as", Run, "continuation_of", "run_id"),
+        Related("Its feedback", Event, "run_id", "run_id"),
+        Related("What the agent recorded", Record, "run"),
     )
 
     def narrowed(self, projects: Sequence[Project], given: Mapping[str, str]) -> QuerySet[Any]:
@@ -69,7 +66,9 @@ class RecordAdmin(AuditAdmin):
     identifiers = ("id", "record_id")
     search_fields = ("kind",)
     lead_template = "admin/audit/record.html"
-    related = (Related("What its run asked", "reviews.Request", "run_id", "run__run_id"),)
 
     def name_of(self, row: Record) -> str:
         return f"{row.kind} {row.record_id}"
+
+
+EventAdmin.add_related(Related("Its run", Run, "run_id", "run_id"))

@@ -7,7 +7,6 @@ from django.urls import reverse
 from feedback.access.audit.base import AuditAdmin
 from feedback.access.audit.filters import By
 from feedback.access.audit.site import audit_site
-from feedback.access.audit.tables import Related
 from feedback.client.wire.events import FeedbackCategory, FeedbackSource, FeedbackStatus
 from feedback.log.models import Project
 from feedback.records.models import EXECUTION_IDS, Event
@@ -42,11 +41,6 @@ class EventAdmin(AuditAdmin):
     dated = "created_at"
     order = ("-position",)
     lead_template = "admin/audit/event.html"
-    related = (
-        Related("Decisions on it", "reviews.Decision", "event"),
-        Related("Its run", "provenance.Run", "run_id", "run_id"),
-        Related("Requests on its thread", "reviews.Request", "thread_id", "thread_id"),
-    )
 
     def name_of(self, row: Event) -> str:
         return "Erased feedback" if row.erased_at else f"{row.category} from {row.source}"

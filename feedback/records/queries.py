@@ -5,6 +5,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import reduce
+from operator import or_
 from typing import Any
 from uuid import UUID
 
@@ -62,7 +64,7 @@ EVENTS = Corpus("feedback", "records.Event", _read)
 
 
 def with_minor_id(project_id: UUID, identifier: str) -> Q:
-    in_a_column = Q(*((name, identifier) for name in MINOR_IDS), _connector=Q.OR)
+    in_a_column = reduce(or_, (Q((name, identifier)) for name in MINOR_IDS))
     return Search.for_id(EVENTS, project_id, identifier).indexed() & in_a_column
 
 

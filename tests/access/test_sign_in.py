@@ -95,7 +95,7 @@ def test_an_old_link_does_not_replace_a_password(member):
 
 
 def test_the_first_admin_joins_the_default_project(project, monkeypatch):
-    monkeypatch.setattr("feedback.access.actions.invitations.has_admin", lambda: False)
+    monkeypatch.setattr("feedback.access.accounts.links.has_admin", lambda: False)
     fields = {"email": project.email("First"), "password": PASSWORD, "again": PASSWORD}
     path = link("first-admin")
     assert Visitor().post(path, **fields).url == "/"

@@ -226,7 +226,7 @@ def test_with_passwords_off_none_can_be_used_or_set(passwords_off, kim):
 
 
 def test_with_passwords_off_the_first_admin_needs_none(passwords_off, project, monkeypatch):
-    monkeypatch.setattr("feedback.access.actions.invitations.has_admin", lambda: False)
+    monkeypatch.setattr("feedback.access.accounts.links.has_admin", lambda: False)
     visitor, path = Visitor(), urlsplit(issue_link(OneTimeLink.Purpose.FIRST_ADMIN)).path
     assert visitor.post(path, email=project.email("first")).url == "/"
     page = visitor.post("/settings/members/", email=project.email("lee"), role="reviewer")

@@ -91,4 +91,4 @@ def test_each_column_and_detail_leads_somewhere(admin):
         for name in [] if hasattr(admin, f"show_{path}") else path.split("__"):
             model = model._meta.get_field(name).related_model
     for related in admin.related:
-        assert related.filter in admin.site.admin_for(related.model).filters
+        assert related.filter in admin.admin_for(related.model).filters

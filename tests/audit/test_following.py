@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from django.apps import apps
 from django.test.utils import override_script_prefix
 from django.utils import timezone
 
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.lengthy
 
 
 def page_of(label, pk):
-    return f"{audit_site.admin_for(label).list_url}{pk}/change/"
+    return f"{audit_site.get_model_admin(apps.get_model(label)).list_url}{pk}/change/"
 
 
 def request_page(request):
@@ -65,7 +66,7 @@ def test_the_box_takes_any_id_thread_or_email(ours, theirs):
 
 def test_from_anything_the_request_is_a_click_away_and_from_a_token_two(theirs):
     request = Request.objects.get(pk=theirs.request["id"])
-    runs = audit_site.admin_for("provenance.Run")
+    runs = audit_site.get_model_admin(apps.get_model("provenance.Run"))
     starts = [
         *map(runs.url_of, theirs.rows(runs)),
         page_of("records.Event", theirs.event["feedback_id"]),

@@ -8,7 +8,15 @@ from django.forms import model_to_dict
 from django.utils import timezone
 from hypothesis import HealthCheck, given, settings
 
-from feedback.db.statements import ID, TEXT, insert_all, new_row, prepared, save_columns
+from feedback.db.statements import (
+    ID,
+    TEXT,
+    cache_related,
+    insert_all,
+    new_row,
+    prepared,
+    save_columns,
+)
 from feedback.records.models import Event
 from reviews.models import Request
 from tests.support.racing import race
@@ -43,6 +51,12 @@ def test_rows_are_stored_as_the_orm_would_store_them(project, document):
         transaction.set_rollback(True)
     assert repr(others) == repr([first, first])
     assert first["erased_at"] is None
+
+
+def test_a_cached_related_row_is_read_with_no_query():
+    request, unsaved = new_row(Request), new_row(Event)
+    cache_related(request, "event", unsaved)
+    assert request.event is unsaved
 
 
 def test_a_new_row_is_as_the_model_would_make_it():

@@ -4,21 +4,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest
 
-from feedback.access.audit.scope import in_scope
+from feedback.access.audit.scope import ScopedAdmin, in_scope
 from feedback.access.audit.tables import PANEL_ROWS, Table, address
 from feedback.access.models import Member
 from feedback.client.errors import Invalid
 from feedback.client.search_text import folded, text_of, unquoted
 from feedback.log.models import Project
 from feedback.search.queries import Search
-
-if TYPE_CHECKING:
-    from feedback.access.audit.base import AuditAdmin
 
 #: What has a story of its own, though it need have no row: its filter, and its noun.
 _TRAILS = {"thread_id": "thread", "run_id": "run"}
@@ -49,7 +46,7 @@ def spellings_of(term: str, request: HttpRequest) -> list[str]:
     return list(dict.fromkeys([term, term.strip(), bare, *known_as]))
 
 
-def findings_for(term: str, admins: Iterable["AuditAdmin"], request: HttpRequest) -> Findings:
+def findings_for(term: str, admins: Iterable[ScopedAdmin], request: HttpRequest) -> Findings:
     spellings, projects = spellings_of(term, request), in_scope(request)
     trails: dict[Trail, None] = {}
     tables = []
@@ -66,7 +63,7 @@ def findings_for(term: str, admins: Iterable["AuditAdmin"], request: HttpRequest
 
 
 def _hits(
-    admin: "AuditAdmin", spellings: list[str], projects: list[Project]
+    admin: ScopedAdmin, spellings: list[str], projects: list[Project]
 ) -> Iterator[tuple[str, str, Model]]:
     """A query for each identifier, since one with ORs in it would use none of their indexes."""
     for name, spelling in product(admin.identifiers, spellings):
@@ -80,7 +77,7 @@ def _hits(
 
 
 def first_matches(
-    admin: "AuditAdmin", term: str, given: Mapping[str, str], request: HttpRequest, *, most: int
+    admin: ScopedAdmin, term: str, given: Mapping[str, str], request: HttpRequest, *, most: int
 ) -> QuerySet[Any]:
     """A list's rows for a term, in its order. They are complete as far as the first `most`."""
     projects = in_scope(request)
@@ -100,7 +97,7 @@ def first_matches(
 
 
 def _by_identifier(
-    admin: "AuditAdmin", spellings: list[str], given: Mapping[str, str], projects: list[Project]
+    admin: ScopedAdmin, spellings: list[str], given: Mapping[str, str], projects: list[Project]
 ) -> Iterator[QuerySet[Any]]:
     for name, spelling in product(admin.identifiers, spellings):
         with suppress(Invalid):
@@ -108,7 +105,7 @@ def _by_identifier(
             yield rows.filter(admin.condition(name, spelling, projects)) if name in given else rows
 
 
-def _named(admin: "AuditAdmin", rows: QuerySet[Any], path: str, phrase: str) -> Q:
+def _named(admin: ScopedAdmin, rows: QuerySet[Any], path: str, phrase: str) -> Q:
     """Names are compared here, since the databases do not agree on case and accents."""
     choices = path in admin.filters and admin.filters[path].choices
     names = choices or rows.order_by(path).values_list(path, flat=True).distinct().iterator()
@@ -117,7 +114,7 @@ def _named(admin: "AuditAdmin", rows: QuerySet[Any], path: str, phrase: str) -> 
 
 
 def _by_text(
-    admin: "AuditAdmin", rows: QuerySet[Any], project: Project, term: str, most: int
+    admin: ScopedAdmin, rows: QuerySet[Any], project: Project, term: str, most: int
 ) -> list[Any]:
     if admin.corpus is None:
         return []

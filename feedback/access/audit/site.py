@@ -1,5 +1,7 @@
+"""Django's admin site, reduced to read-only pages and one search box."""
+
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from django.apps import apps
 from django.conf import settings
@@ -10,13 +12,10 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver, path, reverse
 
-from feedback.access.audit.scope import audited_by, auditors_only
+from feedback.access.audit.scope import ScopedAdmin, audited_by, auditors_only
 from feedback.access.audit.search import findings_for
 
-if TYPE_CHECKING:
-    from feedback.access.audit.base import AuditAdmin
-
-# Accounts are the console's business, and `view_on_site` would tell of any project's objects.
+# The console has the account pages, and `view_on_site` would reveal other projects' objects.
 _LEFT_OUT = {"logout", "password_change", "password_change_done", "view_on_site", "jsi18n"}
 
 
@@ -29,13 +28,10 @@ class AuditSite(AdminSite):
         self._pages: list[URLPattern] = []
 
     @property
-    def admins(self) -> list["AuditAdmin"]:
-        registered = cast(list["AuditAdmin"], list(self._registry.values()))
+    def admins(self) -> list[ScopedAdmin]:
+        models = filter(self.is_registered, apps.get_models())
+        registered = [cast(ScopedAdmin, self.get_model_admin(model)) for model in models]
         return sorted(registered, key=lambda admin: (admin.rank, admin.title))
-
-    def admin_for(self, label: str) -> "AuditAdmin":
-        """By a model's label, so that a part can point at one above it."""
-        return cast("AuditAdmin", self.get_model_admin(apps.get_model(label)))
 
     def add_page(self, name: str, view: Callable[..., HttpResponseBase]) -> None:
         self._pages.append(path(f"{name}/", auditors_only(view), name=name))

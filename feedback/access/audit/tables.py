@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 from urllib.parse import urlencode
 from uuid import UUID
 
@@ -11,18 +11,16 @@ from django.db.models import Model
 from django.http import HttpRequest
 from django.urls import reverse
 
-from feedback.access.audit.scope import in_scope
+from feedback.access.audit.scope import ScopedAdmin, follow, in_scope
+from feedback.access.models import Key, Member
 from feedback.access.queries import actor_names
 from feedback.log.models import Project
 
-if TYPE_CHECKING:
-    from feedback.access.audit.base import AuditAdmin
-
-
 PANEL_ROWS = 25
+#: The model whose page an actor of each kind links to. A higher part adds its own kinds.
+actor_models: dict[str, type[Model]] = {"member": Member, "key": Key}
 
 _ACTORS = {"actor", "owner", "author", "closed_by", "claimed_by", "assigned_to"}
-_ACTOR_PAGES = {"member": "access_member", "key": "access_key", "rule": "reviews_rule"}
 _TRAILS = {"thread_id", "run_id", "continuation_of", "subject_id"}
 _HASHES = {"digest", "content_digest", "hash", "fingerprint", "basis"}
 _LABELS = {
@@ -48,12 +46,12 @@ class Table:
     heads: list[str]
     rows: list[list[Cell]]
     title: str = ""
-    #: The whole list, where these rows are only its start.
+    #: The URL of the whole list, if these rows are only its start.
     more: str | None = None
 
     @classmethod
-    def of(cls, admin: "AuditAdmin", rows: Sequence[Model], *, by_project: bool = False) -> Self:
-        """The first column opens its row."""
+    def of(cls, admin: ScopedAdmin, rows: Sequence[Model], *, by_project: bool = False) -> Self:
+        """The first cell of each row links to that row's page."""
         paths = [*admin.columns, *([admin.owner] if by_project else [])]
         cells = cells_of(admin, rows, paths)
         for row, line in zip(rows, cells, strict=True):
@@ -62,7 +60,7 @@ class Table:
 
     @classmethod
     def panel(
-        cls, title: str, admin: "AuditAdmin", request: HttpRequest, rows: list[Model], more: str
+        cls, title: str, admin: ScopedAdmin, request: HttpRequest, rows: list[Model], more: str
     ) -> Self:
         table = cls.of(admin, rows[:PANEL_ROWS], by_project=len(in_scope(request)) > 1)
         return replace(table, title=title, more=more if len(rows) > PANEL_ROWS else None)
@@ -78,15 +76,7 @@ def label_of(path: str) -> str:
     return _LABELS.get(name, words.capitalize())
 
 
-def follow(row: Model, path: str) -> Any:
-    """None where a link on the way is missing."""
-    reached: Any = row
-    for name in path.split("__"):
-        reached = getattr(reached, name, None)
-    return reached
-
-
-def cells_of(admin: "AuditAdmin", rows: Sequence[Model], paths: Sequence[str]) -> list[list[Cell]]:
+def cells_of(admin: ScopedAdmin, rows: Sequence[Model], paths: Sequence[str]) -> list[list[Cell]]:
     cells = [[_cell(admin, row, path) for path in paths] for row in rows]
     actors = actor_cells(cell.value for line in cells for cell in line if cell.kind == "actor")
     return [[actors[c.value] if c.kind == "actor" else c for c in line] for line in cells]
@@ -98,12 +88,12 @@ def actor_cells(actors: Iterable[str]) -> dict[str, Cell]:
 
 def _actor_url(actor: str) -> str | None:
     kind, _, pk = actor.partition(":")
-    return (
-        reverse(f"admin:{_ACTOR_PAGES[kind]}_change", args=[pk]) if kind in _ACTOR_PAGES else None
-    )
+    if (model := actor_models.get(kind)) is None:
+        return None
+    return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_change", args=[pk])
 
 
-def _cell(admin: "AuditAdmin", row: Model, path: str) -> Cell:
+def _cell(admin: ScopedAdmin, row: Model, path: str) -> Cell:
     """A path leads through the row's fields, or names a `show_` method of its admin."""
     name, show = path.rpartition("__")[2], getattr(admin, f"show_{path}", None)
     match value := show(row) if show else follow(row, path):
@@ -112,7 +102,7 @@ def _cell(admin: "AuditAdmin", row: Model, path: str) -> Cell:
         case Project():
             return Cell(value.slug)
         case Model():
-            theirs = admin.site.admin_for(value._meta.label)
+            theirs = admin.admin_for(type(value))
             return Cell(theirs.name_of(value), url=theirs.url_of(value))
         case str() if name in _ACTORS:
             return Cell(value, "actor")
@@ -137,17 +127,17 @@ class Related:
     """A table on a row's page: another model's rows, whose `filter` has the value at `path`."""
 
     title: str
-    model: str
+    model: type[Model]
     filter: str
     path: str = "id"
     #: Finding them can take a read of the whole log, so the page only links to their list.
     is_costly: bool = False
 
-    def panel(self, admin: "AuditAdmin", request: HttpRequest, row: Model) -> Table | None:
+    def panel(self, admin: ScopedAdmin, request: HttpRequest, row: Model) -> Table | None:
         value, project = follow(row, self.path), admin.project_of(row)
         if value is None:
             return None
-        theirs, given = admin.site.admin_for(self.model), {self.filter: str(value)}
+        theirs, given = admin.admin_for(self.model), {self.filter: str(value)}
         more = address(theirs.list_url, project=project, **given)
         if self.is_costly:
             return Table([], [], self.title, more)

@@ -13,10 +13,12 @@ from feedback.client.wire.base import Page, PageQuery, Wire
 from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
 from feedback.domain.signals import SignalAction, SignalRule
-from feedback.learning import actions, policy
+from feedback.learning import policy
+from feedback.learning.actions import capture, definitions
 from feedback.learning.models import Definition
 from feedback.learning.policy import ArtifactType, LearningSettings
-from feedback.learning.queries import insights, patterns, signals, states
+from feedback.learning.projections import custom
+from feedback.learning.queries import insights, patterns, signals
 
 router = Router(tags=["Learning"])
 
@@ -28,7 +30,7 @@ router = Router(tags=["Learning"])
 )
 def capture_signal(request: ApiRequest, body: wire.SignalSubmission) -> HttpResponse:
     """Record a reaction. A repeated `idempotency_key` answers 200 with the first signal."""
-    signal, created = actions.capture_signal(body, actor=request.auth)
+    signal, created = capture.capture_signal(body, actor=request.auth)
     return reply(signal.as_wire(), status=201 if created else 200)
 
 
@@ -72,7 +74,7 @@ def list_patterns(request: ApiRequest, query: Query[wire.PatternQuery]) -> HttpR
 @router.get("/projections", auth=needs(Permission.READ), response=Page[wire.ProjectionStatus])
 def list_projections(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
     """Those that `FEEDBACK_PROJECTIONS` names. The caller must see the whole project."""
-    return reply(states.statuses(query, actor=request.auth))
+    return reply(custom.statuses(query, actor=request.auth))
 
 
 @router.get(
@@ -82,7 +84,7 @@ def list_projected_states(
     request: ApiRequest, name: str, query: Query[wire.StateQuery]
 ) -> HttpResponse:
     """One projection's state for each of its keys. The caller must see the whole project."""
-    return reply(states.states(name, query, actor=request.auth))
+    return reply(custom.states(name, query, actor=request.auth))
 
 
 class VersionedRule(SignalRule):
@@ -106,13 +108,13 @@ def _shown(shape: type[Wire], definition: Definition) -> Wire:
 @router.put("/rules/{path:rule_id}", auth=needs(Permission.MANAGE), response=VersionedRule)
 def save_signal_rule(request: ApiRequest, rule_id: str, body: SignalRule) -> HttpResponse:
     """Create a signal rule with this id, or replace it with its next version."""
-    return reply(_shown(VersionedRule, actions.save_rule(rule_id, body, actor=request.auth)))
+    return reply(_shown(VersionedRule, definitions.save_rule(rule_id, body, actor=request.auth)))
 
 
 @router.put("/signal-actions/{path:name}", auth=needs(Permission.MANAGE), response=NamedAction)
 def save_signal_action(request: ApiRequest, name: str, body: SignalAction) -> HttpResponse:
     """Add an action of the project's own, or replace it."""
-    return reply(_shown(NamedAction, actions.save_action(name, body, actor=request.auth)))
+    return reply(_shown(NamedAction, definitions.save_action(name, body, actor=request.auth)))
 
 
 @router.put(
@@ -122,7 +124,7 @@ def save_artifact_type(
     request: ApiRequest, name: str, body: ArtifactType | None = None
 ) -> HttpResponse:
     """Register a type, or replace its description."""
-    saved = actions.save_artifact_type(name, body or ArtifactType(), actor=request.auth)
+    saved = definitions.save_artifact_type(name, body or ArtifactType(), actor=request.auth)
     return reply(_shown(NamedArtifactType, saved))
 
 
@@ -134,7 +136,7 @@ def get_learning_settings(request: ApiRequest) -> HttpResponse:
 @router.put("/learning-settings", auth=needs(Permission.MANAGE), response=LearningSettings)
 def save_learning_settings(request: ApiRequest, body: LearningSettings) -> HttpResponse:
     """A field that is left out returns to its default."""
-    return reply(_shown(LearningSettings, actions.save_settings(body, actor=request.auth)))
+    return reply(_shown(LearningSettings, definitions.save_settings(body, actor=request.auth)))
 
 
 def _add_definition_routes(
@@ -155,7 +157,7 @@ def _add_definition_routes(
 
     @router.delete(one, auth=changing, response={204: None}, operation_id=f"remove_{kind}")
     def remove(request: ApiRequest, name: str = in_path) -> HttpResponse:
-        actions.remove_definition(kind, name, actor=request.auth)
+        definitions.remove_definition(kind, name, actor=request.auth)
         return no_content()
 
 

@@ -1,6 +1,7 @@
-"""What a project has said about its signals: rules, actions, artifact types and phrase lists."""
+"""A project's policy on signals: rules, actions, artifact types, phrase lists and watch list."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any, Self
@@ -14,7 +15,9 @@ from feedback.client.wire.base import Identifier, Text, Wire
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.edits import DEFAULT_LEXICON, Lexicon, phrase_key
 from feedback.domain.signals import SignalAction
-from feedback.learning.models import Definition
+from feedback.learning.models import Definition, Signal
+from feedback.log.models import Entry
+from feedback.log.replay import story
 
 SETTINGS_NAME = "settings"
 MOST_WATCHED = 100
@@ -90,7 +93,7 @@ class Vocabulary:
             raise Invalid.field("artifact_type", f"must be one of this project's types: {known}")
 
 
-class Named(Wire):
+class CheckedName(Wire):
     name: Identifier
 
 
@@ -110,3 +113,40 @@ def find_definition(kind: Definition.Kind, name: str, *, actor: Actor) -> Defini
         if definition.name == name:
             return definition
     raise NotFound(f"There is no {kind.label} named {name[:300]!r}.")
+
+
+@dataclass(frozen=True)
+class Watched:
+    phrase: str
+    #: The position of the entry that last put it on the list.
+    since: int
+    #: All that it has had since then. A signal holds the one of its time.
+    spellings: frozenset[str]
+
+
+def watched_in(project_id: UUID) -> Mapping[str, Watched]:
+    """By `phrase_key`, in the list's order."""
+    settings = Definition.objects.of(project_id).filter(kind=Definition.Kind.SETTINGS)
+    saves = Entry.objects.filter(about__in=settings.values("pk")).order_by("-position")
+    last = saves.values_list("about", "id").first()
+    return _watch_list_after(*last) if last else {}
+
+
+@lru_cache(maxsize=64)
+def _watch_list_after(settings_id: UUID, last_entry_id: UUID) -> Mapping[str, Watched]:
+    watched: dict[str, Watched] = {}
+    for save in story(settings_id):
+        earlier, watched = watched, {}
+        for phrase in save.data["body"]["watch_list"]:
+            key = phrase_key(phrase)
+            known = (
+                watched.get(key) or earlier.get(key) or Watched(phrase, save.position, frozenset())
+            )
+            shown = known.phrase if key in watched else phrase
+            watched[key] = Watched(shown, known.since, known.spellings | {phrase})
+    return watched
+
+
+def removed_while_watched(signal: Signal, watched: Mapping[str, Watched]) -> set[str]:
+    keys = map(phrase_key, signal.watched_phrases)
+    return {key for key in keys if key in watched and watched[key].since < signal.position}

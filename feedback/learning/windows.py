@@ -51,10 +51,10 @@ class Rules:
         self.stored = {each.name: each for each in _rules_of(project_id) if each.body["active"]}
         self.terms = {name: SignalRule.from_reply(r.body) for name, r in self.stored.items()}
 
-    def scope(self, rule_id: str, names: Mapping[str, str]) -> "Scope":
-        return Scope(self.generation, self.stored[rule_id], self.terms[rule_id], names)
+    def scope(self, rule_id: str, names: Mapping[str, str]) -> "RuleScope":
+        return RuleScope(self.generation, self.stored[rule_id], self.terms[rule_id], names)
 
-    def scopes_of(self, signal: Signal) -> dict[str, "Scope"]:
+    def scopes_of(self, signal: Signal) -> dict[str, "RuleScope"]:
         """For each rule that applies to a signal, by id."""
         return {
             name: self.scope(name, scope_of(rule, signal))
@@ -62,7 +62,7 @@ class Rules:
             if rule.applies_when.matches(signal.kind)
         }
 
-    def scope_behind(self, pattern: Pattern) -> "Scope | None":
+    def scope_behind(self, pattern: Pattern) -> "RuleScope | None":
         """None if its rule has changed, or its names have been erased."""
         stored = self.stored.get(pattern.rule_id)
         if stored is None or stored.version != pattern.rule_version or pattern.key is None:
@@ -70,7 +70,7 @@ class Rules:
         return self.scope(stored.name, scope_of(self.terms[stored.name], pattern))
 
 
-class Scope:
+class RuleScope:
     """The signals of one scope that a rule counts. Each range of times includes both ends."""
 
     def __init__(

@@ -14,7 +14,7 @@ from feedback.client.wire.requests import BulkVoteDraft, RequestState, VoteDraft
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
-from feedback.learning.drafts import Draft
+from feedback.learning.actions.signals import SignalDraft
 from feedback.log.writing import Log, writing
 from reviews.actions import queues
 from reviews.actions.changes import (
@@ -108,7 +108,9 @@ def _repeats(decisions: list[Decision], vote: CheckedVote, actor: Actor) -> bool
     )
 
 
-def _apply_vote(log: Log, quorum: Quorum, vote: CheckedVote, signals: list[Draft] | None) -> None:
+def _apply_vote(
+    log: Log, quorum: Quorum, vote: CheckedVote, signals: list[SignalDraft] | None
+) -> None:
     """A vote may revise a request, hand it on to another queue, or close it."""
     request = quorum.request
     result = votes.count_votes(

@@ -11,7 +11,7 @@ from feedback.client.wire.requests import ActionDecision, RequestState
 from feedback.db.statements import insert_all, save_columns
 from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
-from feedback.learning.drafts import Draft
+from feedback.learning.actions.signals import SignalDraft
 from feedback.log.writing import Log, writing
 from feedback.records.actions import advance
 from feedback.records.visibility import require_writer
@@ -79,7 +79,7 @@ def close(
     state: RequestState,
     *,
     actions: Sequence[ActionDecision] = (),
-    signals: Sequence[Draft] | None = None,
+    signals: Sequence[SignalDraft] | None = None,
 ) -> None:
     """Give a request its one outcome and, if a graph waits for the answer, a delivery."""
     if not request.is_pending:

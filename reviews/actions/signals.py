@@ -18,8 +18,7 @@ from feedback.domain.actors import RULE, Actor
 from feedback.domain.edits import text_of
 from feedback.domain.signals import BUILT_IN_ACTIONS, EXPIRED
 from feedback.extensions.redaction import redact
-from feedback.learning.actions.recording import record
-from feedback.learning.drafts import Draft, draft
+from feedback.learning.actions.signals import SignalDraft, draft_signal, record
 from feedback.learning.policy import LearningSettings, Vocabulary
 from feedback.log.dry_runs import tentatively
 from feedback.log.writing import Log, writing
@@ -37,7 +36,7 @@ MOST_CHARACTERS_AT_ONCE = 32_000
 
 def draft_signals(
     request: Request, actions: Sequence[ActionDecision], *, by_a_person: bool, expired: bool = False
-) -> list[Draft] | None:
+) -> list[SignalDraft] | None:
     """The signals of closing on these verdicts, or None if they are to be left to the outbox.
 
     A person's words go through the redaction policy, so for a person call it before the lock.
@@ -53,7 +52,7 @@ def draft_signals(
         return None
 
 
-def record_signals(log: Log, request: Request, drafts: Sequence[Draft] | None) -> None:
+def record_signals(log: Log, request: Request, drafts: Sequence[SignalDraft] | None) -> None:
     """For a request that has just closed. With no drafts, the outbox makes them."""
     if drafts is not None:
         try:
@@ -86,7 +85,7 @@ def _report(request: Request, error: Exception) -> None:
 
 def _drafts(
     request: Request, actions: Sequence[ActionDecision], *, redacting: bool, expired: bool
-) -> list[Draft]:
+) -> list[SignalDraft]:
     event, drafts = request.event, []
     has_edits = any(action.decision is Verdict.EDIT for action in actions)
     settings = Vocabulary.of(request.project_id).settings if has_edits else LearningSettings()
@@ -106,7 +105,7 @@ def _drafts(
             "correlates_with": _as_identifier(item.tool_call_id),
             "payload": redact(payload) if redacting else payload,
         }
-        drafts.append(draft(request.project_id, BUILT_IN_ACTIONS[name], settings, **columns))
+        drafts.append(draft_signal(request.project_id, BUILT_IN_ACTIONS[name], settings, **columns))
     return drafts
 
 
@@ -125,7 +124,7 @@ def _payload(request: Request, item: Item, action: ActionDecision) -> dict[str, 
     return {"text": text_of(item.args), "args": item.args, **reason}
 
 
-def _dated(drafts: Sequence[Draft], request: Request, via: str) -> Sequence[Draft]:
+def _dated(drafts: Sequence[SignalDraft], request: Request, via: str) -> Sequence[SignalDraft]:
     closed_at = request.closed_at or request.created_at
     for signal in (each.signal for each in drafts):
         signal.event = request.event

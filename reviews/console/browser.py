@@ -18,7 +18,7 @@ from feedback.client.wire.events import (
     FeedbackQuery,
     FeedbackStatus,
 )
-from feedback.learning.queries.corrections import without_corrected
+from feedback.learning.queries.signals import without_corrected
 from feedback.records.models import BUILT_IN_NAMES
 from feedback.records.queries import names_to_offer, scan
 from reviews.console.id_search import matches_for, page_named

@@ -15,7 +15,7 @@ from feedback.client.errors import DeskError, Invalid, NotFound
 from feedback.client.wire.events import MOVE_VERBS, FeedbackStatus, Move
 from feedback.domain.actors import Permission, Via
 from feedback.domain.lifecycle import MOVES
-from feedback.learning.console.reactions import signals_on
+from feedback.learning.console.signals import signals_on
 from feedback.learning.entries import RETRACTED
 from feedback.log.replay import Change, story
 from feedback.provenance.queries import why_of

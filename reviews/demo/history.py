@@ -14,7 +14,7 @@ from feedback.client.errors import DeskError
 from feedback.client.wire.requests import RequestDraft, VoteDraft
 from feedback.domain.actors import Actor, Role, Via
 from feedback.domain.signals import SignalRule
-from feedback.learning import actions as learning
+from feedback.learning.actions import capture, definitions
 from feedback.learning.policy import LearningSettings
 from feedback.records.actions import submit_batch
 from reviews.actions import decisions, policy, requests
@@ -159,11 +159,11 @@ def write_history(project_id: UUID) -> None:
     policy.save_rule(
         "Sample: refunds under 50", AutoRule.from_input(_SMALL_REFUNDS), actor=operator
     )
-    learning.save_settings(LearningSettings(watch_list=WATCHED), actor=operator)
+    definitions.save_settings(LearningSettings(watch_list=WATCHED), actor=operator)
     _check(submit_batch(list(failures(now)), actor=agent))
     rule = SignalRule.from_input(_REGENERATING)
-    learning.save_rule("Sample: keeps being regenerated", rule, actor=operator)
-    _check(learning.capture_signals(signals(now), actor=agent))
+    definitions.save_rule("Sample: keeps being regenerated", rule, actor=operator)
+    _check(capture.capture_signals(signals(now), actor=agent))
 
 
 def _decide_refund(

@@ -14,9 +14,8 @@ def fill(count):
     from feedback.client.wire.signals import SignalSubmission
     from feedback.domain.actors import Actor
     from feedback.domain.signals import BUILT_IN_ACTIONS
-    from feedback.learning.actions import capture_signal
-    from feedback.learning.actions.recording import record
-    from feedback.learning.drafts import draft
+    from feedback.learning.actions.capture import capture_signal
+    from feedback.learning.actions.signals import draft_signal, record
     from feedback.learning.policy import LearningSettings
     from feedback.log.models import DEFAULT_PROJECT, Project
     from feedback.log.writing import writing
@@ -28,7 +27,7 @@ def fill(count):
     columns = {"event_id": first.event_id, "partition_key": "one"}
     for chunk in batched(range(count - 1), 2000):
         with writing(actor) as log:
-            record(log, [draft(*alike, **signal("regenerate"), **columns) for _ in chunk])
+            record(log, [draft_signal(*alike, **signal("regenerate"), **columns) for _ in chunk])
 
 
 if __name__ == "__main__":

@@ -6,11 +6,17 @@ import pytest
 from feedback.client.wire.signals import ExampleQuery, Period, PhraseQuery, RateQuery
 from feedback.domain.actors import Actor
 from feedback.domain.signals import wilson_interval
-from feedback.learning.actions import capture_signals
+from feedback.learning.actions.capture import capture_signals
 from feedback.learning.models import Example, Generation, Tally
 from feedback.learning.projections import built_in
-from feedback.learning.queries import figures
 from feedback.learning.queries import insights as queries
+from feedback.learning.queries.insights import (
+    actions_by_day,
+    edit_labels,
+    grid,
+    tasks,
+    time_to_decision,
+)
 from feedback.log.verify import rebuild
 from feedback.records.erasure.actions import erase_events
 from tests.learning.signalling import ago, edit, insights, listed, send, signal
@@ -32,7 +38,7 @@ def projected(project):
             (each.producer, each.phrase): each.count
             for each in queries.phrases(PhraseQuery(min_count=1), actor=actor).items
         },
-        "actions": sum(figures.actions_by_day(Period(), actor=actor).values(), Counter()),
+        "actions": sum(actions_by_day(Period(), actor=actor).values(), Counter()),
     }
 
 
@@ -111,16 +117,14 @@ def test_the_figures_for_charts(project):
     send(project, "expired", latency_ms=10**9)
     send(project, "silent_accept", occurred_at=ago(10 * 86400))
     actor, recently = project.operator, Period(since=ago(86400)[:10])
-    assert figures.grid(recently, actor=actor) == dict.fromkeys(
+    assert grid(recently, actor=actor) == dict.fromkeys(
         [("explicit", "positive"), ("explicit", "negative"), ("implicit", "negative")], 1
     )
-    assert figures.edit_labels(recently, actor=actor)["reduce_length"] == 1
-    bars = figures.time_to_decision(Period(), actor=actor)
+    assert edit_labels(recently, actor=actor)["reduce_length"] == 1
+    bars = time_to_decision(Period(), actor=actor)
     assert [(bar.from_ms, bar.below_ms) for bar in bars if bar.count] == [(0, 5000), (5000, 15000)]
-    assert next(iter(figures.actions_by_day(Period(), actor=actor).values())) == {
-        "silent_accept": 1
-    }
-    assert figures.tasks(actor=actor) == [("writer", "follow-up")]
+    assert next(iter(actions_by_day(Period(), actor=actor).values())) == {"silent_accept": 1}
+    assert tasks(actor=actor) == [("writer", "follow-up")]
     assert insights(project, "approval-rates", until=ago(5 * 86400)[:10]) == []
 
 

@@ -15,12 +15,12 @@ from django.utils import timezone
 
 from feedback.access.queries import key_with_secret
 from feedback.client.wire import signals as wire
-from feedback.learning import actions
-from feedback.learning.console.failures import failures_in
+from feedback.learning.actions import capture, definitions, signals
+from feedback.learning.console.sections import failures_in
 from feedback.learning.models import Episode
 from feedback.learning.policy import LearningSettings
-from feedback.learning.projections import built_in
-from feedback.learning.queries import figures, insights, states
+from feedback.learning.projections import built_in, custom
+from feedback.learning.queries import insights
 from feedback.learning.queries.patterns import search_patterns
 from feedback.log.verify import rebuild
 from feedback.records.erasure.actions import erase_events
@@ -109,7 +109,7 @@ class Story:
             bodies[-1]["correction_of"] = correcting.id
             for each in self.sent:
                 each.counts &= each.chain != correcting.chain
-        outcomes = actions.capture_signals(bodies, actor=self.actors[agent])
+        outcomes = capture.capture_signals(bodies, actor=self.actors[agent])
         for body, (made, _) in zip(bodies, outcomes, strict=True):
             chain = correcting.chain if "correction_of" in body else made.id
             watched = {w for w in self.watched if w in body["payload"].get("original", "")}
@@ -120,7 +120,7 @@ class Story:
 
     def retract(self):
         for each in self.random.sample(self.counted(), min(1, len(self.counted()))):
-            actions.retract_signal(each.id, actor=self.project.operator)
+            signals.retract_signal(each.id, actor=self.project.operator)
             each.counts = False
 
     def erase(self):
@@ -151,7 +151,7 @@ class Story:
 
     def watch(self):
         phrases = self.random.choice(WATCH_LISTS)
-        actions.save_settings(LearningSettings(watch_list=phrases), actor=self.project.operator)
+        definitions.save_settings(LearningSettings(watch_list=phrases), actor=self.project.operator)
         self.watched = {phrase.lower().strip("!") for phrase in phrases}
         for each in self.sent:
             each.watched &= self.watched
@@ -177,7 +177,7 @@ def projected(actor):
     phrases = insights.phrases(wire.PhraseQuery(min_count=1), actor=actor).items
     return {
         "rates": {(r.producer, d.day): (d.approved, d.total) for r in rates for d in r.trend},
-        "actions": sum(figures.actions_by_day(wire.Period(), actor=actor).values(), Counter()),
+        "actions": sum(insights.actions_by_day(wire.Period(), actor=actor).values(), Counter()),
         "phrases": {
             (p.producer, p.phrase.lower().strip("!"), p.is_watched): p.count for p in phrases
         },
@@ -278,7 +278,7 @@ def check_own_projection(story):
     for each in story.sent:
         if each.counts and each.action == "reject":
             reasons[each.producer].append(each.payload["reason"])
-    found = states.states("reasons", wire.StateQuery(), actor=story.project.operator).items
+    found = custom.states("reasons", wire.StateQuery(), actor=story.project.operator).items
     assert {each.key: each.state for each in found} == reasons
 
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from feedback.client.wire.signals import Inference
 from feedback.domain.actors import Actor
 from feedback.domain.signals import BUILT_IN_ACTIONS, SignalRule, infer
-from feedback.learning.actions import capture_signals, save_rule
+from feedback.learning.actions.capture import capture_signals
+from feedback.learning.actions.definitions import save_rule
 from feedback.log.replay import story
 from feedback.records.erasure.actions import erase_events
 from feedback.work.models import Job

@@ -4,7 +4,7 @@ import pytest
 
 from feedback.client.errors import Conflict, Invalid
 from feedback.domain.actors import Actor
-from feedback.learning.actions import capture_signals
+from feedback.learning.actions.capture import capture_signals
 from feedback.log.publishing import topics_of
 from feedback.log.replay import story
 from tests.learning.signalling import ago, insights, listed, rule, send, signal

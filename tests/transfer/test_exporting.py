@@ -10,7 +10,7 @@ from django.db import connection
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from feedback.learning.actions import retract_signal
+from feedback.learning.actions.signals import retract_signal
 from feedback.transfer.exports import export, query_from
 from feedback.transfer.readers.rows import guarded, unguarded
 from reviews.models import Request

@@ -1,4 +1,3 @@
-from feedback.learning.models.definitions import Definition
 from feedback.learning.models.projections import (
     Checkpoint,
     Episode,
@@ -8,7 +7,7 @@ from feedback.learning.models.projections import (
     State,
     Tally,
 )
-from feedback.learning.models.signals import Pattern, Signal
+from feedback.learning.models.signals import Definition, Pattern, Signal
 
 __all__ = [
     "Checkpoint",

@@ -6,8 +6,7 @@ from django.db import models
 
 from feedback.db.fields import DocumentField, new_id
 from feedback.db.statements import ID, prepared
-from feedback.learning.models.definitions import Definition
-from feedback.learning.models.signals import Pattern, Signal
+from feedback.learning.models.signals import Definition, Pattern, Signal
 from feedback.log.models import Project
 from feedback.records.models import Event
 

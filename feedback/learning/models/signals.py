@@ -1,4 +1,6 @@
-from typing import Any
+"""Signals, the patterns among them, and the policy on them. The log explains all of these rows."""
+
+from typing import Any, Self
 from uuid import UUID, uuid5
 
 from django.db import models
@@ -174,3 +176,34 @@ class Pattern(models.Model):
     class Meta:
         constraints = (models.UniqueConstraint("project", "position", name="pattern_position"),)
         indexes = (models.Index(fields=("project", "cooled_at"), name="pattern_cooled"),)
+
+
+class DefinitionQuerySet(models.QuerySet["Definition"]):
+    def of(self, project_id: UUID) -> Self:
+        return self.filter(project=project_id, is_removed=False)
+
+
+class Definition(models.Model):
+    """A piece of a project's policy on signals. Never deleted, so that no version is used twice."""
+
+    class Kind(models.TextChoices):
+        RULE = "signal_rule", "signal rule"
+        ACTION = "signal_action", "custom action"
+        ARTIFACT_TYPE = "artifact_type", "artifact type"
+        SETTINGS = "learning_settings", "learning settings"
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
+    kind = models.CharField(max_length=32, choices=Kind)
+    name = models.TextField()
+    version = models.PositiveIntegerField(default=0)
+    body = DocumentField()
+    is_removed = models.BooleanField(default=False)
+
+    objects = DefinitionQuerySet.as_manager()
+
+    class Meta:
+        constraints = (models.UniqueConstraint("project", "kind", "name", name="definition_name"),)
+
+    def __str__(self) -> str:
+        return self.name

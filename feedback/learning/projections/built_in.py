@@ -5,19 +5,43 @@ add to the shown generation only, since the rebuild will come to their signals; 
 from both, if it has already passed them.
 """
 
-from collections.abc import Sequence
-from uuid import UUID
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, date
+from itertools import batched
+from uuid import UUID, uuid5
 
-from django.db.models import Q, QuerySet
+from django.db import connections
+from django.db.models import Model, Q, QuerySet
 
+from feedback.client.documents import canonical
+from feedback.client.wire.signals import Explicitness, Inference
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
+from feedback.domain.edits import phrase_key
+from feedback.domain.signals import EDIT, REJECT, latency_floor
 from feedback.learning.models import Example, Generation, Signal, Tally
-from feedback.learning.projections import examples, tallies
-from feedback.learning.watch_list import watched_in
+from feedback.learning.policy import Watched, removed_while_watched, watched_in
 from feedback.log.writing import writing
 from feedback.work import outbox
 from feedback.work.models import Job
+
+_ROWS_PER_STATEMENT = 200
+
+Measure = Tally.Measure
+
+type Cell = tuple[Measure, date | None, str, str]
+_COLUMNS = (
+    *("owner", "graph_id", "queue_id", "producer", "task_type"),
+    *("measure", "day", "name", "detail"),
+)
+
+
+Verdict = Example.Verdict
+
+_ARTIFACT = ("producer", "task_type", "artifact_type", "artifact_id")
+_CONTENT = ("text", "args")
+_SIGNALS_PER_READ = 20
 
 REBUILD_JOB = "learning.rebuild"
 SIGNALS_PER_CHUNK = 100
@@ -25,19 +49,181 @@ _CHUNKS_PER_ROUND = 50
 _ROWS_PER_DELETE = 500
 
 
+def upsert(rows: Sequence[Model], on_conflict: str) -> None:
+    """`on_conflict` follows `DO UPDATE`, and calls the two rows `stored` and `excluded`."""
+    database = connections["default"]
+    for chunk in batched(rows, _ROWS_PER_STATEMENT):
+        meta = chunk[0]._meta
+        fields = meta.concrete_fields
+        columns = ", ".join(database.ops.quote_name(str(field.column)) for field in fields)
+        places = ", ".join([f"({', '.join(['%s'] * len(fields))})"] * len(chunk))
+        values = [
+            f.get_db_prep_save(getattr(r, f.attname), database) for r in chunk for f in fields
+        ]
+        with database.cursor() as cursor:
+            cursor.execute(
+                f"INSERT INTO {meta.db_table} AS stored ({columns}) VALUES {places} "  # noqa: S608
+                f"ON CONFLICT (id) DO UPDATE {on_conflict}",
+                values,
+            )
+
+
+def _cells(signal: Signal, watched: Mapping[str, Watched]) -> Iterator[Cell]:
+    day = signal.occurred_at.astimezone(UTC).date()
+    who = Measure.AUTOMATIC if signal.is_automatic else Measure.PEOPLE
+    yield Measure.KIND, None, signal.action, signal.artifact_type
+    yield who, day, signal.action, f"{signal.explicitness}.{signal.polarity}"
+    is_a_decision = who is Measure.PEOPLE and signal.explicitness == Explicitness.EXPLICIT
+    if is_a_decision and signal.latency_ms is not None:
+        yield Measure.LATENCY, day, str(latency_floor(signal.latency_ms)), ""
+    yield from ((Measure.LABEL, day, label, "") for label in signal.edit_labels)
+    yield from ((Measure.PHRASE, None, phrase, "") for phrase in signal.removed_phrases)
+    yield from ((Measure.WATCHED, None, key, "") for key in removed_while_watched(signal, watched))
+
+
+def for_tallying(signals: QuerySet[Signal]) -> QuerySet[Signal]:
+    return signals.select_related("event").defer("event__payload")
+
+
+def _tallies_of(signals: Sequence[Signal], generation: int) -> list[Tally]:
+    """What some signals add, as unsaved rows."""
+    is_needed = any(signal.watched_phrases for signal in signals)
+    watched = watched_in(signals[0].project_id) if is_needed else {}
+    counts = Counter(
+        (signal.project_id, _group_of(signal) + cell)
+        for signal in signals
+        for cell in _cells(signal, watched)
+    )
+    return [
+        Tally(
+            id=uuid5(project, canonical([generation, *(v and str(v) for v in values)])),
+            project_id=project,
+            generation=generation,
+            count=count,
+            **dict(zip(_COLUMNS, values, strict=True)),
+        )
+        for (project, values), count in counts.items()
+    ]
+
+
+def _group_of(signal: Signal) -> tuple[object, ...]:
+    event = signal.event
+    return event.owner, signal.graph_id, event.queue_id, signal.producer, signal.task_type
+
+
+def _add_tallies(tallies: Sequence[Tally]) -> None:
+    upsert(tallies, 'SET "count" = stored."count" + excluded."count"')
+
+
+def _subtract_tallies(tallies: Sequence[Tally]) -> None:
+    """A row that reaches nothing goes, and its names with it."""
+    for tally in tallies:
+        tally.count = -tally.count
+    _add_tallies(tallies)
+    Tally.objects.filter(pk__in=[tally.pk for tally in tallies], count__lte=0).delete()
+
+
+def keep_watched(project_id: UUID, phrases: Sequence[str]) -> None:
+    """Any other phrase starts from nothing, if it is ever watched again."""
+    counts = Tally.objects.filter(project=project_id, measure=Measure.WATCHED)
+    counts.exclude(name__in=[*map(phrase_key, phrases)]).delete()
+
+
+def _verdict_of(signal: Signal) -> Verdict | None:
+    """What only an auto rule approved, nobody has read."""
+    if signal.inference == Inference.BLACKLIST or signal.action in {EDIT, REJECT}:
+        return Verdict.BAD
+    if signal.inference != Inference.WHITELIST or signal.is_automatic:
+        return None
+    return Verdict.QUOTED if any(map(signal.payload.get, _CONTENT)) else Verdict.GOOD
+
+
+def _examples_of(signals: Iterable[Signal], generation: int) -> list[Example]:
+    """As unsaved rows."""
+    in_order = sorted(signals, key=lambda signal: (signal.occurred_at, signal.position))
+    rows = (_as_row(signal, generation) for signal in in_order if _verdict_of(signal))
+    return list({row.id: row for row in rows}.values())
+
+
+def _as_row(signal: Signal, generation: int) -> Example:
+    artifact = uuid5(signal.project_id, canonical([getattr(signal, name) for name in _ARTIFACT]))
+    version, verdict = str(signal.artifact_version), str(_verdict_of(signal))
+    readers = [signal.event.owner, signal.graph_id, str(signal.event.queue_id)]
+    return Example(
+        id=uuid5(artifact, canonical([generation, version, verdict, *readers])),
+        project_id=signal.project_id,
+        generation=generation,
+        producer=signal.producer,
+        task_type=signal.task_type,
+        artifact=artifact,
+        version=version,
+        verdict=verdict,
+        signal_id=signal.id,
+        occurred_at=signal.occurred_at,
+        position=signal.position,
+    )
+
+
+def _add_examples(examples: Sequence[Example]) -> None:
+    upsert(
+        examples,
+        "SET signal_id = excluded.signal_id, occurred_at = excluded.occurred_at, "
+        '"position" = excluded."position" '
+        'WHERE (excluded.occurred_at, excluded."position") > '
+        '(stored.occurred_at, stored."position")',
+    )
+
+
+def _subtract_examples(
+    signals: Iterable[Signal], generation: int, *, up_to: int | None = None
+) -> None:
+    """Where one of these was the one kept, the next newest up to a position takes over."""
+    for signal in filter(_verdict_of, signals):
+        kept = Example.objects.filter(
+            project=signal.project_id,
+            generation=generation,
+            occurred_at=signal.occurred_at,
+            signal=signal.id,
+        )
+        if kept.delete()[0]:
+            _add_examples(_runner_up(signal, _as_row(signal, generation).id, generation, up_to))
+
+
+def _runner_up(signal: Signal, row_id: UUID, generation: int, up_to: int | None) -> list[Example]:
+    # By the artifact's id alone: with the task named, SQLite would read all of the task's signals.
+    others = Signal.objects.filter(
+        _may_say(_verdict_of(signal)),
+        project=signal.project_id,
+        artifact_id=signal.artifact_id,
+        event__owner=signal.event.owner,
+        is_counted=True,
+        **({} if up_to is None else {"position__lte": up_to}),
+    )
+    newest_first = for_tallying(others).order_by("-occurred_at", "-position")
+    rows = (_as_row(other, generation) for other in newest_first.iterator(_SIGNALS_PER_READ))
+    return next(([row] for row in rows if row.id == row_id), [])
+
+
+def _may_say(verdict: Verdict | None) -> Q:
+    if verdict is Verdict.BAD:
+        return Q(inference=Inference.BLACKLIST.value) | Q(action__in=(EDIT, REJECT))
+    whitelisted = Q(inference=Inference.WHITELIST.value)
+    return whitelisted & ~Q(payload={}) if verdict is Verdict.QUOTED else whitelisted
+
+
 def add(signals: Sequence[Signal], generation: int) -> None:
-    tallies.add(tallies.tallied(signals, generation))
-    examples.add(examples.chosen(signals, generation))
+    _add_tallies(_tallies_of(signals, generation))
+    _add_examples(_examples_of(signals, generation))
 
 
 def subtract(signals: Sequence[Signal], generation: Generation) -> None:
     """For signals whose rows have just stopped being counted."""
-    tallies.subtract(tallies.tallied(signals, generation.shown))
-    examples.subtract(signals, generation.shown)
+    _subtract_tallies(_tallies_of(signals, generation.shown))
+    _subtract_examples(signals, generation.shown)
     if generation.building is not None:
         passed = [signal for signal in signals if signal.position <= generation.position]
-        tallies.subtract(tallies.tallied(passed, generation.building))
-        examples.subtract(passed, generation.building, up_to=generation.position)
+        _subtract_tallies(_tallies_of(passed, generation.building))
+        _subtract_examples(passed, generation.building, up_to=generation.position)
 
 
 def rebuild(project_id: UUID) -> None:
@@ -70,7 +256,7 @@ def continue_rebuild(project_id: UUID) -> bool:
     if seen.building is None:
         return False
     chunk, watched = list(_after(seen)[:SIGNALS_PER_CHUNK]), watched_in(project_id)
-    counts, newest = tallies.tallied(chunk, seen.building), examples.chosen(chunk, seen.building)
+    counts, newest = _tallies_of(chunk, seen.building), _examples_of(chunk, seen.building)
     with writing(Actor.system(project_id)):
         generation = Generation.of(project_id)
         if (generation.building, generation.position) != (seen.building, seen.position):
@@ -80,8 +266,8 @@ def continue_rebuild(project_id: UUID) -> bool:
             return True
         if watched_in(project_id) != watched:
             return True
-        tallies.add(counts)
-        examples.add(newest)
+        _add_tallies(counts)
+        _add_examples(newest)
         generation.position = end
         if len(chunk) < SIGNALS_PER_CHUNK:
             _finish(generation, seen.building)
@@ -100,7 +286,7 @@ def _finish(generation: Generation, built: int) -> None:
 def _after(generation: Generation) -> QuerySet[Signal]:
     signals = Signal.objects.filter(project=generation.project_id, is_counted=True)
     later = signals.filter(position__gt=generation.position).order_by("position")
-    return tallies.for_tallying(later)
+    return for_tallying(later)
 
 
 def drop_stale(generation: Generation) -> None:

@@ -13,7 +13,6 @@ from feedback.domain.actors import Actor
 from feedback.learning.models import Failure
 from feedback.log.models import Entry, Head
 from feedback.log.writing import Log, writing
-from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.models import Event
 
 POSITIONS_PER_CHUNK = 1000
@@ -26,10 +25,6 @@ def notice(log: Log, entries: Sequence[Entry]) -> None:
     received = (entry for entry in entries if entry.type == "feedback.received")
     if ids := [entry.about for entry in received if _FROM_A_TOOL in entry.content.body]:
         _add(Event.objects.filter(pk__in=ids))
-
-
-def erase(log: Log, erasing: ErasureStep) -> None:
-    Failure.objects.filter(event__in=erasing.events).delete()
 
 
 def rebuild(project_id: UUID) -> None:

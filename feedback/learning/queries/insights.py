@@ -1,32 +1,124 @@
-"""The three projections: approval rates, examples and phrases."""
+"""Approval rates, chart figures, examples and phrases.
 
-from collections import defaultdict
+The counts are sums of tallies, so their cost does not grow with the number of signals.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import islice, zip_longest
 from typing import Any
 
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import Q, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
 
 from feedback.client.wire import signals as wire
 from feedback.client.wire.base import Page
+from feedback.client.wire.signals import Period, TaskFilter
 from feedback.db.paging import page_by_offset
 from feedback.db.transactions import snapshot
 from feedback.domain.actors import Actor, Permission
-from feedback.domain.signals import APPROVE, RATED_ACTIONS, wilson_interval
-from feedback.learning.models import Example, Signal, Tally
-from feedback.learning.queries.figures import (
-    Measure,
-    phrase_counts,
-    shown_generation,
-    tallies,
-)
+from feedback.domain.signals import APPROVE, LATENCY_FLOORS, RATED_ACTIONS, wilson_interval
+from feedback.learning.models import Example, Generation, Signal, Tally
+from feedback.learning.policy import watched_in
 from feedback.learning.queries.signals import with_visible_signal
-from feedback.learning.watch_list import watched_in
+from feedback.records.visibility import visible_to
+
+Measure = Tally.Measure
 
 _TASK = ("producer", "task_type")
 _ROWS_PER_READ = 2 * wire.MOST_EXAMPLES
 _SUMS = {"approved": Sum("count", filter=Q(name=APPROVE), default=0), "total": Sum("count")}
+
+
+@dataclass(frozen=True)
+class LatencyBucket:
+    from_ms: int
+    #: None for the last, which has no end.
+    below_ms: int | None
+    count: int
+
+
+def shown_generation(actor: Actor) -> Coalesce:
+    """Looked up within the reader's own statement, so that a rebuild cannot come between."""
+    return Coalesce(Subquery(Generation.objects.filter(pk=actor.project_id).values("shown")), 0)
+
+
+def tallies(measure: Measure, where: TaskFilter, actor: Actor) -> QuerySet[Tally]:
+    actor.require(Permission.READ)
+    lookups = {"producer": "producer", "task_type": "task_type"}
+    lookups |= {"since": "day__gte", "until": "day__lte"}
+    given = where.model_dump(include=set(lookups), exclude_none=True)
+    visible = visible_to(actor)
+    return Tally.objects.filter(
+        # Until an upgrade has counted them anew, tallies do not say whose they are.
+        visible and visible & ~Q(owner=""),
+        project=actor.project_id,
+        generation=shown_generation(actor),
+        measure=measure,
+        **{lookups[name]: value for name, value in given.items()},
+    )
+
+
+def tasks(*, actor: Actor) -> list[tuple[str, str]]:
+    """Each producer and task type that has a counted signal."""
+    kinds = tallies(Measure.KIND, TaskFilter(), actor)
+    return sorted(kinds.values_list("producer", "task_type").distinct())
+
+
+def actions_by_day(
+    period: Period, *, automatic: bool = False, actor: Actor
+) -> dict[date, Counter[str]]:
+    """People's signals or else auto rules', oldest day first. A day without any is left out."""
+    found = tallies(Measure.AUTOMATIC if automatic else Measure.PEOPLE, period, actor)
+    days: defaultdict[date, Counter[str]] = defaultdict(Counter)
+    for day, action, count in found.values_list("day", "name").annotate(Sum("count")):
+        if day is not None:
+            days[day][action] = count
+    return dict(sorted(days.items()))
+
+
+def grid(period: Period, *, actor: Actor) -> Counter[tuple[str, ...]]:
+    """People's signals, by explicitness and polarity."""
+    sums = tallies(Measure.PEOPLE, period, actor).values_list("detail").annotate(Sum("count"))
+    return Counter({tuple(detail.split(".")): count for detail, count in sums})
+
+
+def edit_labels(period: Period, *, actor: Actor) -> Counter[str]:
+    return _by_name(tallies(Measure.LABEL, period, actor))
+
+
+def time_to_decision(period: Period, *, actor: Actor) -> list[LatencyBucket]:
+    """Of people's explicit signals that have a `latency_ms`. Every bar is there, empty or not."""
+    counts = _by_name(tallies(Measure.LATENCY, period, actor))
+    edges = zip_longest(LATENCY_FLOORS, LATENCY_FLOORS[1:])
+    return [LatencyBucket(floor or 0, ceiling, counts[str(floor)]) for floor, ceiling in edges]
+
+
+@dataclass
+class PhraseCount:
+    phrase: str
+    producer: str
+    task_type: str
+    count: int
+    is_watched: bool
+
+
+def phrase_counts(
+    found: QuerySet[Tally], *, at_least: int = 1, most: int | None = None
+) -> list[PhraseCount]:
+    """For each producer and task type, the most often removed first."""
+    sums = found.values_list("name", "producer", "task_type", "measure").annotate(n=Sum("count"))
+    ranked = sums.filter(n__gte=at_least).order_by("-n", "name", "producer", "task_type")
+    return [
+        PhraseCount(phrase, producer, task_type, count, measure == Measure.WATCHED)
+        for phrase, producer, task_type, measure, count in ranked[:most]
+    ]
+
+
+def _by_name(found: QuerySet[Tally]) -> Counter[str]:
+    return Counter(dict(found.values_list("name").annotate(Sum("count"))))
 
 
 def approval_rates(query: wire.RateQuery, *, actor: Actor) -> Page[wire.ApprovalRate]:

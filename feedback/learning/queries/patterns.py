@@ -14,8 +14,7 @@ from feedback.db.paging import page_of
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.signals import SCOPE_FIELDS, SignalRule
 from feedback.learning.models import Episode, Pattern, Signal
-from feedback.learning.queries.corrections import latest_in_place_of
-from feedback.learning.queries.signals import signals_of, with_visible_signal
+from feedback.learning.queries.signals import latest_in_place_of, signals_of, with_visible_signal
 from feedback.learning.windows import counted_by, scope_of
 
 _NAMES = {"producer", "task_type", "partition_key"}

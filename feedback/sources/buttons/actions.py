@@ -14,7 +14,7 @@ from feedback.client.wire.buttons import Button, ButtonFields, ButtonToken, Butt
 from feedback.client.wire.signals import SignalSubmission
 from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
-from feedback.learning.actions import capture_signal
+from feedback.learning.actions.capture import capture_signal
 from feedback.learning.models import Signal
 from feedback.learning.policy import Vocabulary
 from feedback.learning.queries.signals import require_own_signal

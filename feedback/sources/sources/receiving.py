@@ -22,7 +22,7 @@ from feedback.client.errors import (
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from feedback.extensions.redaction import redact
-from feedback.learning.actions import capture_signal
+from feedback.learning.actions.capture import capture_signal
 from feedback.learning.models import Signal
 from feedback.sources import receipts
 from feedback.sources.models import Source

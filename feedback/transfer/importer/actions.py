@@ -11,9 +11,7 @@ from feedback.client.errors import Conflict, Invalid, TooLarge
 from feedback.client.wire import limits
 from feedback.domain.actors import Actor, Permission, Via
 from feedback.extensions.redaction import redact
-from feedback.learning.actions.recording import record
-from feedback.learning.actions.removing import retract
-from feedback.learning.drafts import Draft
+from feedback.learning.actions.signals import SignalDraft, record, retract
 from feedback.learning.models import Generation, Signal
 from feedback.learning.policy import Vocabulary
 from feedback.log.writing import Log, writing
@@ -119,7 +117,7 @@ def store(log: Log, chunk: Sequence[RowResult]) -> list[RowResult]:
     return outcomes
 
 
-def _store_signals(log: Log, signals: Sequence[Draft]) -> None:
+def _store_signals(log: Log, signals: Sequence[SignalDraft]) -> None:
     record(log, signals)
     for each in signals:
         if each.retracted_by is not None:

@@ -22,9 +22,9 @@ from feedback.domain import lifecycle
 from feedback.domain.actors import Actor
 from feedback.domain.signals import BUILT_IN_ACTIONS, SignalAction, may_infer
 from feedback.extensions.redaction import redact
-from feedback.learning import drafts
-from feedback.learning.actions.capturing import check_time
-from feedback.learning.drafts import Draft, draft
+from feedback.learning.actions import signals as actions_signals
+from feedback.learning.actions.capture import check_time
+from feedback.learning.actions.signals import SignalDraft, draft_signal
 from feedback.learning.policy import Vocabulary
 from feedback.records import extensions
 from feedback.records.actions import check_item_size
@@ -61,7 +61,7 @@ class _Exported(SignalFields):
     retracted_by: UUID | None = None
 
 
-def _signal_drafts(signals: Any, event: Event, vocabulary: Vocabulary) -> list[Draft]:
+def _signal_drafts(signals: Any, event: Event, vocabulary: Vocabulary) -> list[SignalDraft]:
     if not isinstance(signals, list) or not all(isinstance(each, dict) for each in signals):
         raise Invalid.field("signals", "must be an array of objects")
     if len(signals) > _MOST_ON_AN_EVENT:
@@ -76,7 +76,7 @@ def _signal_drafts(signals: Any, event: Event, vocabulary: Vocabulary) -> list[D
     return found
 
 
-def _signal_draft(given: _Exported, event: Event, vocabulary: Vocabulary) -> Draft:
+def _signal_draft(given: _Exported, event: Event, vocabulary: Vocabulary) -> SignalDraft:
     check_item_size(given.payload)
     vocabulary.check_artifact_type(given.artifact_type)
     if given.occurred_at is not None:
@@ -90,7 +90,7 @@ def _signal_draft(given: _Exported, event: Event, vocabulary: Vocabulary) -> Dra
         "reacted_by": given.actor,
         "correction_of": given.correction_of and id_here(given.correction_of, project_id),
     }
-    made = draft(project_id, _meaning(given, vocabulary), vocabulary.settings, **columns)
+    made = draft_signal(project_id, _meaning(given, vocabulary), vocabulary.settings, **columns)
     retracted_by = given.retracted_by and id_here(given.retracted_by, project_id)
     return replace(made, retracted_by=retracted_by)
 
@@ -111,7 +111,7 @@ class PreparedRow:
     #: The statuses that it goes through, and what goes with the last.
     way: tuple[FeedbackStatus, ...]
     details: dict[str, Any]
-    signals: list[drafts.Draft]
+    signals: list[actions_signals.SignalDraft]
     #: Ids that it has had, or would be given here. If the project has one, it has this row.
     twins: set[UUID]
     #: The keys and digests that it may be stored with, if an earlier import read it differently.

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from feedback.domain.actors import Actor
-from feedback.learning.console import selection, words
+from feedback.learning.console import signals, words
 from feedback.learning.console.charts import MOST_COLUMNS, Axis
 from feedback.records.actions import submit_batch
 from tests.learning.console.reading import events_behind, figures_on
@@ -102,10 +102,10 @@ def test_the_url_narrows_it_by_producer_task_type_and_period(project, kim):
 
 def test_lists_page_and_search_in_stretches_with_nothing_missed(project, kim, monkeypatch):
     sent = [send(project, action)["id"] for action in ("approve", "reject") * 4]
-    monkeypatch.setattr(selection, "PAGE_SIZE", 3)
+    monkeypatch.setattr(signals, "PAGE_SIZE", 3)
     assert events_behind(kim, "/insights/signals/") == sent[::-1]
-    monkeypatch.setattr(selection, "STRETCH", 5)
-    monkeypatch.setattr(selection, "PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(signals, "STRETCH", 5)
+    monkeypatch.setattr(signals, "PATIENCE_SECONDS", -1)
     assert "Search further" in kim.open("/insights/signals/").text
     assert events_behind(kim, "/insights/signals/?action=approve") == sent[-2::-2]
 
@@ -122,7 +122,7 @@ def test_every_tool_failure_is_counted_and_the_worst_tool_is_first(project, kim)
 
 
 def test_failures_page_and_leave_with_an_erasure(project, kim, monkeypatch):
-    monkeypatch.setattr("feedback.learning.console.views.lists.PAGE_SIZE", 1)
+    monkeypatch.setattr("feedback.learning.console.views.PAGE_SIZE", 1)
     failed = [fail(project) for _ in range(3)] + [fail(project, "call_kim")]
     project.admin.ok("POST", "/erasures", {"feedback_id": failed.pop()})
     assert behind(kim, kim.open("/insights/"), "task_type=look_up") == failed[::-1]
@@ -130,7 +130,7 @@ def test_failures_page_and_leave_with_an_erasure(project, kim, monkeypatch):
 
 
 def test_every_pattern_can_be_reached(project, kim, monkeypatch):
-    monkeypatch.setattr("feedback.learning.console.views.lists.PAGE_SIZE", 5)
+    monkeypatch.setattr("feedback.learning.console.views.PAGE_SIZE", 5)
     rule(project, threshold=1, scope="partition")
     sent = [send(project, "reject", partition_key=f"chat-{n}")["id"] for n in range(12)]
     send(project, correction_of=sent[0])

@@ -21,12 +21,10 @@ from feedback.client.wire.events import (
 from feedback.client.wire.signals import SignalSubmission
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.signals import classify
-from feedback.learning.actions.recording import record
-from feedback.learning.drafts import Draft, draft
+from feedback.learning.actions.signals import SignalDraft, draft_signal, record
 from feedback.learning.models import Signal
 from feedback.learning.policy import Vocabulary
-from feedback.learning.queries.corrections import latest_in_place_of
-from feedback.learning.queries.signals import is_own_signal, require_own_signal
+from feedback.learning.queries.signals import is_own_signal, latest_in_place_of, require_own_signal
 from feedback.log.writing import Log, writing
 from feedback.records.actions import check_item_size, receive
 from feedback.records.capture import Captured, capture
@@ -62,7 +60,7 @@ _ON_THE_EVENT = {
 @dataclass(frozen=True)
 class _Ready:
     captured: Captured
-    draft: Draft
+    draft: SignalDraft
 
 
 def capture_signal(submission: SignalSubmission, *, actor: Actor) -> Outcome:
@@ -119,7 +117,7 @@ def _prepare(sent: SignalSubmission, vocabulary: Vocabulary, actor: Actor) -> _R
         "partition_key": sent.partition_key or sent.artifact_id,
         "reacted_by": sent.actor,
     }
-    return _Ready(captured, draft(actor.project_id, meaning, vocabulary.settings, **columns))
+    return _Ready(captured, draft_signal(actor.project_id, meaning, vocabulary.settings, **columns))
 
 
 def check_time(occurred_at: datetime) -> None:
@@ -162,12 +160,12 @@ def _as_event(sent: SignalSubmission, actor: Actor) -> FeedbackSubmission:
 
 def _store(log: Log, all_ready: Sequence[_Ready]) -> list[Outcome | DeskError]:
     received = [_receive(log, ready) for ready in all_ready]
-    if new := [each for each in received if isinstance(each, Draft)]:
+    if new := [each for each in received if isinstance(each, SignalDraft)]:
         record(log, new)
     return [_outcome(each) for each in received]
 
 
-def _receive(log: Log, ready: _Ready) -> Draft | UUID | Conflict:
+def _receive(log: Log, ready: _Ready) -> SignalDraft | UUID | Conflict:
     """The draft if its event is new, or else the id of the event that it repeats."""
     try:
         _check_latest_correction(ready, log.actor)
@@ -193,8 +191,8 @@ def _check_latest_correction(ready: _Ready, actor: Actor) -> None:
         )
 
 
-def _outcome(received: Draft | UUID | Conflict) -> Outcome | DeskError:
-    if isinstance(received, Draft):
+def _outcome(received: SignalDraft | UUID | Conflict) -> Outcome | DeskError:
+    if isinstance(received, SignalDraft):
         return received.signal, True
     if isinstance(received, Conflict):
         return received

@@ -11,12 +11,12 @@ from feedback.learning.models import Definition, Episode
 from feedback.learning.policy import (
     SETTINGS_NAME,
     ArtifactType,
+    CheckedName,
     LearningSettings,
-    Named,
     Vocabulary,
     find_definition,
 )
-from feedback.learning.projections import tallies
+from feedback.learning.projections import built_in
 from feedback.log.writing import Log, writing
 
 #: Of each kind. They are read for every capture.
@@ -60,7 +60,7 @@ def remove_definition(kind: Definition.Kind, name: str, *, actor: Actor) -> None
 
 
 def _save(kind: Definition.Kind, name: str, given: Wire, actor: Actor) -> Definition:
-    Named.from_input({"name": name})
+    CheckedName.from_input({"name": name})
     body = given.model_dump(mode="json")
     with writing(actor) as log:
         of_kind = Definition.objects.filter(project=actor.project_id, kind=kind)
@@ -83,6 +83,8 @@ def _store(log: Log, happened: str, definition: Definition) -> None:
     log.append(f"{definition.kind}.{happened}", about=definition.id, facts=facts, content=content)
     if definition.kind == Definition.Kind.RULE:
         Episode.objects.filter(rule=definition).delete()
-        patterns.look_again(patterns.active(log.actor.project_id).filter(rule_id=definition.name))
+        patterns.look_again(
+            patterns.active_patterns(log.actor.project_id).filter(rule_id=definition.name)
+        )
     elif definition.kind == Definition.Kind.SETTINGS:
-        tallies.keep_watched(log.actor.project_id, definition.body["watch_list"])
+        built_in.keep_watched(log.actor.project_id, definition.body["watch_list"])

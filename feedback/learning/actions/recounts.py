@@ -13,9 +13,8 @@ from feedback.client.wire.events import FeedbackStatus
 from feedback.domain import lifecycle
 from feedback.domain.actors import Actor
 from feedback.domain.signals import SCOPE_FIELDS
-from feedback.learning.actions import removing
-from feedback.learning.actions.cooling import episode_of
-from feedback.learning.actions.episodes import Episodes
+from feedback.learning.actions import signals
+from feedback.learning.actions.patterns import Episodes, episode_of
 from feedback.learning.models import Generation, Pattern, Signal
 from feedback.learning.projections import built_in, failures
 from feedback.learning.windows import Rules, counted_by
@@ -99,8 +98,8 @@ def _supersede(project_id: UUID, signal_id: UUID, *, by: UUID) -> None:
     with writing(Actor.system(project_id)) as log:
         if signal := Signal.objects.filter(pk=signal_id, retracted_by=None).first():
             rules = Rules(project_id)
-            retracted = removing.supersede(log, signal, by=by, generation=rules.generation)
-            removing.leave_episodes(log, retracted, rules)
+            retracted = signals.supersede(log, signal, by=by, generation=rules.generation)
+            signals.leave_episodes(log, retracted, rules)
 
 
 def _close_retracted(project_id: UUID) -> None:
@@ -113,4 +112,4 @@ def _close_retracted(project_id: UUID) -> None:
     for some in batched(list(still_open.values_list("pk", flat=True)), 25):
         with writing(Actor.system(project_id)) as log:
             for signal in Signal.objects.filter(pk__in=some).select_related("event"):
-                removing.close_retracted(log, signal.event)
+                signals.close_retracted(log, signal.event)

@@ -1,23 +1,27 @@
-"""Settings: the overview, and signal rules, custom actions and artifact types."""
+"""The settings pages for learning."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from feedback.access.settings_forms import removing
 from feedback.access.visitors import Visit, members_only
-from feedback.client.errors import Invalid
+from feedback.client.errors import Invalid, NotFound
 from feedback.domain.actors import Permission
+from feedback.domain.edits import DEFAULT_LEXICON
 from feedback.domain.signals import BUILT_IN_ACTIONS
-from feedback.learning.actions import remove_definition
+from feedback.learning.actions.definitions import remove_definition, save_settings
 from feedback.learning.console import words
-from feedback.learning.console.forms.definitions import FORMS, SCOPES, DefinitionForm
+from feedback.learning.console.forms import FORMS, SCOPES, DefinitionForm, PhrasesForm
 from feedback.learning.models import Definition
-from feedback.learning.policy import definitions_of, settings_of
+from feedback.learning.policy import MOST_WATCHED, LearningSettings, definitions_of, settings_of
+from feedback.log.writing import locked
 
 Kind = Definition.Kind
 page_with_a_form = require_http_methods(["GET", "HEAD", "POST"])
@@ -52,14 +56,14 @@ def _in_words(rule: Definition) -> dict[str, object]:
 @members_only
 def new(visit: Visit, kind: Definition.Kind) -> HttpResponse:
     visit.actor.require(Permission.MANAGE)
-    return _edit(visit, kind, None)
+    return _edit_definition(visit, kind, None)
 
 
 @page_with_a_form
 @members_only
 def edit(visit: Visit, definition_id: UUID) -> HttpResponse:
     stored = _find(visit, definition_id)
-    return _edit(visit, Kind(stored.kind), stored)
+    return _edit_definition(visit, Kind(stored.kind), stored)
 
 
 @require_POST
@@ -86,7 +90,9 @@ def _reopened(visit: Visit, stored: Definition) -> DefinitionForm:
     return FORMS[stored.kind](None, stored=_find(visit, stored.id), actor=visit.actor)
 
 
-def _edit(visit: Visit, kind: Definition.Kind, stored: Definition | None) -> HttpResponse:
+def _edit_definition(
+    visit: Visit, kind: Definition.Kind, stored: Definition | None
+) -> HttpResponse:
     is_post = visit.method == "POST"
     visit.actor.require(Permission.MANAGE if is_post else Permission.AUDIT)
     form = FORMS[kind](visit.POST if is_post else None, stored=stored, actor=visit.actor)
@@ -102,3 +108,73 @@ def _edit(visit: Visit, kind: Definition.Kind, stored: Definition | None) -> Htt
             return done(visit, f"The {kind.label} “{name}” is saved.")
     context = {"kind": kind, "stored": stored, "form": form}
     return render(visit, form.template, context, status=Invalid.status if is_post else 200)
+
+
+@require_POST
+@members_only
+def unknown_types(visit: Visit) -> HttpResponse:
+    refuses = visit.POST.get("unknown") == "refuse"
+    _change(visit, refuse_unknown_artifact_types=refuses)
+    return done(visit, f"Unknown artifact types are {'refused' if refuses else 'accepted'}.")
+
+
+@page_with_a_form
+@members_only
+def watch_list(visit: Visit) -> HttpResponse:
+    def save(phrases: list[str]) -> str:
+        _change(visit, watch_list=phrases)
+        return "The watch list is saved."
+
+    return _edit_phrases(
+        visit, "watch_list", lambda settings: settings.watch_list, save, most=MOST_WATCHED
+    )
+
+
+@page_with_a_form
+@members_only
+def phrase_list(visit: Visit, name: str) -> HttpResponse:
+    settings = settings_of(visit.actor)
+    if name not in DEFAULT_LEXICON.lists:
+        raise NotFound("There is no phrase list of that name.")
+
+    def save(phrases: list[str]) -> str:
+        lists = settings_of(visit.actor).phrase_lists
+        others = {other: theirs for other, theirs in lists.items() if other != name}
+        is_default = "restore" in visit.POST or set(phrases) == set(DEFAULT_LEXICON.lists[name])
+        _change(visit, phrase_lists=others if is_default else others | {name: phrases})
+        return f"The list “{name}” is {'the default one' if is_default else 'saved'}."
+
+    context = {"name": name, "is_replaced": name in settings.phrase_lists}
+    return _edit_phrases(
+        visit, "phrase_list", lambda settings: settings.lexicon.lists[name], save, **context
+    )
+
+
+def _edit_phrases(
+    visit: Visit,
+    page: str,
+    phrases_in: Callable[[LearningSettings], Sequence[str]],
+    save: Callable[[list[str]], str],
+    **context: Any,
+) -> HttpResponse:
+    def opened(data: QueryDict | None = None) -> PhrasesForm:
+        return PhrasesForm(data, stored=phrases_in(settings_of(visit.actor)))
+
+    is_post = visit.method == "POST"
+    visit.actor.require(Permission.MANAGE if is_post else Permission.AUDIT)
+    form = opened(visit.POST if is_post else None)
+    if form.is_valid():
+        with form.changing(opened), locked(visit.actor):
+            try:
+                return done(visit, save(form.cleaned_data["phrases"]))
+            except Invalid as error:
+                form.blame(error)
+    status = Invalid.status if is_post else 200
+    return render(visit, f"learning/settings/{page}.html", {"form": form, **context}, status=status)
+
+
+def _change(visit: Visit, **changes: Any) -> None:
+    """The settings are stored as one, so nothing may come between reading and saving them."""
+    with locked(visit.actor):
+        changed = LearningSettings.from_input(settings_of(visit.actor).model_dump() | changes)
+        save_settings(changed, actor=visit.actor)

@@ -1,4 +1,4 @@
-"""The signals behind a figure."""
+"""Signals in the console: finding those behind a figure, and showing each as a row."""
 
 import time
 from dataclasses import dataclass
@@ -10,20 +10,21 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from pydantic import Field
 
-from feedback.client.documents import compact
+from feedback.client.documents import compact, plain_text
 from feedback.client.errors import NotFound
 from feedback.client.wire.base import Identifier, Text
 from feedback.client.wire.signals import KnownExplicitness, KnownPolarity, Period
-from feedback.domain.actors import Actor, Permission
+from feedback.domain.actors import Actor, Permission, Via
 from feedback.domain.edits import phrase_key
-from feedback.domain.signals import RATED_ACTIONS
+from feedback.domain.signals import APPROVE, RATED_ACTIONS, REJECT
 from feedback.learning.console import words
 from feedback.learning.console.focus import occurring_in
 from feedback.learning.models import Signal
+from feedback.learning.policy import watched_in
 from feedback.learning.queries.patterns import evidence_of, patterns_of
-from feedback.learning.queries.signals import signals_of
-from feedback.learning.watch_list import watched_in
+from feedback.learning.queries.signals import history_of, signals_of
 from feedback.log.models import Head
+from feedback.records.models import Event
 
 PAGE_SIZE = 50
 STRETCH = 20_000
@@ -36,6 +37,11 @@ _LOOKUPS = {
     "below_ms": "latency_ms__lt",
 }
 _LISTS = {"label": "edit_labels", "removed": "removed_phrases"}
+
+_LONGEST_GLIMPSE = 200
+_MARKS = {"positive": ("good", "check"), "negative": ("bad", "cross")}
+_OWN_MARKS = {"edit": ("warn", "pencil"), "expired": ("quiet", "clock")}
+_THUMBS = {APPROVE: "Thumbs up", REJECT: "Thumbs down"}
 
 
 class Paged(Period):
@@ -85,14 +91,14 @@ class Selection(Paged):
 
 
 @dataclass(frozen=True)
-class Found:
+class SignalPage:
     signals: list[Signal]
     cursor: int | None = None
     #: The search ran out of time before it had a page.
     stopped_short: bool = False
 
 
-def find(selection: Selection, *, actor: Actor) -> Found:
+def find_signals(selection: Selection, *, actor: Actor) -> SignalPage:
     """Newest first, a stretch of the log at a time, since most filters have no index."""
     matching = _matching(selection, actor).order_by("-position")
     end = Head.objects.get(project=actor.project_id).position + 1
@@ -108,8 +114,8 @@ def find(selection: Selection, *, actor: Actor) -> Found:
             break
     page = list(filter(selection.lists_hold, signals[:PAGE_SIZE]))
     if len(signals) > PAGE_SIZE:
-        return Found(page, signals[PAGE_SIZE - 1].position)
-    return Found(page, end, stopped_short=True) if end > 0 else Found(page)
+        return SignalPage(page, signals[PAGE_SIZE - 1].position)
+    return SignalPage(page, end, stopped_short=True) if end > 0 else SignalPage(page)
 
 
 def _matching(selection: Selection, actor: Actor) -> QuerySet[Signal]:
@@ -142,3 +148,51 @@ def _evidence(pattern_id: UUID, actor: Actor) -> list[UUID]:
     if pattern is None:
         raise NotFound(f"There is no pattern {pattern_id}.")
     return evidence_of([pattern], actor=actor)[pattern.id]
+
+
+@dataclass(frozen=True)
+class SignalRow:
+    signal: Signal
+
+    @property
+    def mark(self) -> tuple[str, str]:
+        """A tone and an icon."""
+        usual = _MARKS.get(self.signal.polarity, ("quiet", "reply"))
+        return _OWN_MARKS.get(self.signal.action, usual)
+
+    @property
+    def name(self) -> str:
+        thumb = _THUMBS.get(self.signal.action) if self.signal.channel == Via.BUTTON else None
+        return thumb or words.spaced(self.signal.action)
+
+    @property
+    def standing(self) -> str:
+        if self.signal.is_counted:
+            return "Counts"
+        if self.signal.is_corrected:
+            return "Replaced"
+        return "Retracted" if self.signal.retracted_by else "Erased"
+
+    @property
+    def labels(self) -> list[str]:
+        return [words.spaced(label) for label in self.signal.edit_labels]
+
+    @property
+    def reason(self) -> str:
+        return _glimpse_of(self.signal.payload.get("reason") or "")
+
+    @property
+    def glimpse(self) -> str:
+        said = map(self.signal.payload.get, ("reason", "original", "text", "response"))
+        return _glimpse_of(next(filter(None, said), self.signal.artifact_id))
+
+
+def _glimpse_of(value: object) -> str:
+    text = value if isinstance(value, str) else compact(value)
+    return plain_text(text[: _LONGEST_GLIMPSE + 1], longest=_LONGEST_GLIMPSE)
+
+
+def signals_on(event: Event, *, actor: Actor) -> list[SignalRow]:
+    """An event's own signals or, if it has just one, that one's chain of corrections."""
+    own = list(signals_of(actor).filter(event=event).order_by("position"))
+    return [*map(SignalRow, history_of(own[0], actor=actor) if len(own) == 1 else own)]

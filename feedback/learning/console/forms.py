@@ -1,6 +1,7 @@
-"""Forms for signal rules, custom actions and artifact types."""
+"""The forms for signal rules, custom actions, artifact types and phrase lists."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from django import forms
@@ -17,7 +18,7 @@ from feedback.domain.signals import (
     SignalAction,
     SignalRule,
 )
-from feedback.learning import actions
+from feedback.learning.actions import definitions
 from feedback.learning.models import Definition
 from feedback.learning.policy import ArtifactType, Vocabulary
 
@@ -110,7 +111,7 @@ class SignalRuleForm(DefinitionForm):
         given["applies_when"] = {field: given.pop(field) for field in Predicate.model_fields}
         given["window_seconds"] = given.pop("window") * given.pop("unit")
         try:
-            actions.save_rule(name, SignalRule.from_input(given), actor=self.actor)
+            definitions.save_rule(name, SignalRule.from_input(given), actor=self.actor)
         except Invalid as error:
             raise Invalid.fields(
                 (
@@ -156,7 +157,7 @@ class SignalActionForm(DefinitionForm):
     )
 
     def save(self, name: str) -> None:
-        actions.save_action(name, SignalAction.from_input(self.given), actor=self.actor)
+        definitions.save_action(name, SignalAction.from_input(self.given), actor=self.actor)
 
 
 class ArtifactTypeForm(DefinitionForm):
@@ -165,7 +166,7 @@ class ArtifactTypeForm(DefinitionForm):
     description = _description()
 
     def save(self, name: str) -> None:
-        actions.save_artifact_type(name, ArtifactType.from_input(self.given), actor=self.actor)
+        definitions.save_artifact_type(name, ArtifactType.from_input(self.given), actor=self.actor)
 
 
 FORMS: dict[str, type[DefinitionForm]] = {
@@ -173,3 +174,27 @@ FORMS: dict[str, type[DefinitionForm]] = {
     Definition.Kind.ACTION: SignalActionForm,
     Definition.Kind.ARTIFACT_TYPE: ArtifactTypeForm,
 }
+
+
+class PhrasesForm(SettingsForm):
+    phrases = forms.CharField(
+        label="Phrases, one on each line",
+        required=False,
+        widget=forms.Textarea({"rows": 2, "spellcheck": "false"}),
+    )
+
+    def __init__(self, data: Any, *, stored: Sequence[str]) -> None:
+        lines = (" ".join(phrase.splitlines()) for phrase in stored)
+        super().__init__(data, initial={"phrases": "\n".join(lines)})
+
+    def clean_phrases(self) -> list[str]:
+        lines = (line.strip() for line in self.cleaned_data["phrases"].splitlines())
+        return list(dict.fromkeys(filter(None, lines)))
+
+    def blame(self, error: Invalid) -> None:
+        """Quotes the phrase where a fault names it by its place in the list."""
+        phrases = self.cleaned_data.get("phrases", [])
+        for fault in error.errors:
+            place, cause = fault["field"].rpartition(".")[2], fault["cause"].rstrip(".")
+            subject = f"“{phrases[int(place)][:60]}”" if place.isdecimal() else "Refused:"
+            self.add_error("phrases", f"{subject} {cause}.")

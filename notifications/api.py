@@ -9,7 +9,7 @@ from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
 from notifications import actions
 from notifications.channels import channels
-from notifications.queries import failing, sends_of, standing_of
+from notifications.queries import channel_status, failing, sends_of
 from notifications.wire import Retried, SendQuery, ShownChannel, ShownSend
 
 router = Router(tags=["Notifications"])
@@ -18,7 +18,7 @@ router = Router(tags=["Notifications"])
 @router.get("/channels", auth=needs(Permission.AUDIT), response=Page[ShownChannel])
 def list_channels(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
     """Each channel, its last error and its latest tests."""
-    standings = [standing_of(channel, actor=request.auth) for channel in channels.values()]
+    standings = [channel_status(channel, actor=request.auth) for channel in channels.values()]
     return reply(page_by_offset(standings, query, ShownChannel.of))
 
 
@@ -26,7 +26,7 @@ def list_channels(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
 def send_channel_test(request: ApiRequest, name: str) -> HttpResponse:
     """Queue a test message. `GET /channels` shows how it went."""
     channel = actions.send_test(name, actor=request.auth)
-    return reply(ShownChannel.of(standing_of(channel, actor=request.auth)), status=202)
+    return reply(ShownChannel.of(channel_status(channel, actor=request.auth)), status=202)
 
 
 @router.get("/sends/failed", auth=needs(Permission.AUDIT), response=Page[ShownSend])

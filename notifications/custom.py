@@ -22,7 +22,7 @@ from feedback.routing.handlers import Offer
 from feedback.work import outbox
 from feedback.work.models import Job
 from notifications.channels import add_channel, channels
-from notifications.handler import Notify, notification_of
+from notifications.handler import NotifyHandler, notification_of
 
 _SETTING = "CHANNELS"
 
@@ -33,8 +33,8 @@ def register() -> None:
         if name in {*channels, *map(outbox.lane_of, outbox.job_kinds)}:
             raise Misconfigured(f"FEEDBACK_{_SETTING}: the desk itself uses the name {name!r}.")
         channel = _checked(path)
-        add_channel(Custom(name, channel))
-        add_handler(name, Offer(Notify(channel), f"Notifies by {channel.label}.", "TO"))
+        add_channel(CustomChannel(name, channel))
+        add_handler(name, Offer(NotifyHandler(channel), f"Notifies by {channel.label}.", "TO"))
 
 
 def _checked(path: str) -> contracts.Channel:
@@ -50,7 +50,7 @@ def _checked(path: str) -> contracts.Channel:
     return channel
 
 
-class Custom:
+class CustomChannel:
     page = None
 
     def __init__(self, name: str, channel: contracts.Channel) -> None:

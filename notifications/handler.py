@@ -17,8 +17,7 @@ from feedback.log import publishing
 from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.routing.handlers import Sent, event_url
-from notifications.stuck.queries import STUCK_ENTRY
-from notifications.stuck.reasons import heading_for
+from notifications.stuck.queries import STUCK_ENTRY, heading_for
 from reviews.models import Request
 from reviews.presentation.text import spelled_out
 
@@ -28,12 +27,12 @@ _OF_AN_ALERT = ("summary", "title", "graph", "cause", "next_step")
 _OF_ANY_OTHER = ("title", "state", "resolution", "reason")
 
 
-class Gathered(Exception):
+class Summarised(Exception):
     """Raised by a channel that counted a notification in a digest, in place of sending it."""
 
 
 @dataclass(frozen=True)
-class Notify:
+class NotifyHandler:
     channel: Channel
 
     def handle(self, feedback: FeedbackEvent, context: HandlerContext) -> FeedbackHandlerResult:
@@ -44,7 +43,7 @@ class Notify:
         close_old_connections()  # A channel that hangs must not keep one from the pool.
         try:
             time_limits.awaited(f"channel-{context.handler}", self.channel.send(told))
-        except Gathered:
+        except Summarised:
             said = f"Counted in a digest, since many were going to {self.channel.label} at once."
             return FeedbackHandlerResult(False, said)
         return Sent(False, f"Sent by {self.channel.label}.")

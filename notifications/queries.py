@@ -23,7 +23,7 @@ _TESTS_SHOWN_FOR = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
-class Standing:
+class ChannelStatus:
     channel: Channel
     is_set_up: bool
     #: How many of its sends have failed or are backing off.
@@ -87,9 +87,9 @@ def failing(sends: QuerySet[Job]) -> QuerySet[Job]:
     return unsettled.exclude(kind__endswith=".test")
 
 
-def standing_of(channel: Channel, *, actor: Actor) -> Standing:
+def channel_status(channel: Channel, *, actor: Actor) -> ChannelStatus:
     sends = sends_of(actor).filter(in_lanes([channel.name, *channel.other_lanes]))
-    return Standing(
+    return ChannelStatus(
         channel,
         channel.is_set_up(actor.project_id),
         failing(sends).count(),
@@ -104,7 +104,7 @@ def _latest_tests(tests: QuerySet[Job]) -> list[Job]:
     return list({test.about: test for test in reversed(recent[:100])}.values())
 
 
-def requests_told_of(sends: Iterable[Job]) -> dict[UUID, Request]:
+def requests_behind(sends: Iterable[Job]) -> dict[UUID, Request]:
     """By the `about` of the sends that concern one request."""
     found = Request.objects.filter(event__in={send.about for send in sends})
     return {request.event_id: request for request in found}

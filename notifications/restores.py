@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from feedback.log.restores import Replaced, take_columns
 from feedback.log.writing import Log, writing
+from feedback.sources.actions import remove_source
 from feedback.sources.models import Source
-from feedback.sources.sources.actions import remove_source
 from notifications.slack.actions import CONNECTED, DISCONNECTED, disconnect_app
 from notifications.slack.credentials import SECRETS
 from notifications.slack.models import OwnApp

@@ -16,7 +16,7 @@ from feedback.work.live import wait_for
 from feedback.work.models import Job
 from notifications import actions
 from notifications.channels import channels
-from notifications.queries import failing, label_of, requests_told_of, sends_of, standing_of
+from notifications.queries import channel_status, failing, label_of, requests_behind, sends_of
 from notifications.wire import state_of
 from reviews.models import Delivery
 
@@ -40,7 +40,7 @@ def once_tried(visit: Visit, page: HttpResponse, sends: Iterable[Job]) -> HttpRe
 @members_only
 def overview(visit: Visit) -> HttpResponse:
     visit.actor.require(Permission.AUDIT)
-    standings = [standing_of(channel, actor=visit.actor) for channel in channels.values()]
+    standings = [channel_status(channel, actor=visit.actor) for channel in channels.values()]
     page = render(visit, "notifications/channels.html", {"standings": standings})
     return once_tried(visit, page, (test for each in standings for test in each.tests))
 
@@ -55,7 +55,7 @@ def send_test(visit: Visit, name: str) -> HttpResponse:
 @members_only
 def failed_sends(visit: Visit) -> HttpResponse:
     page = Paginator(failing(sends_of(visit.actor)), PAGE_SIZE).get_page(visit.GET.get("page"))
-    requests = requests_told_of(page)
+    requests = requests_behind(page)
     context = {
         "page": page,
         "rows": [(s, label_of(s), requests.get(s.about), _event_url(visit, s)) for s in page],

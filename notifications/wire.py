@@ -12,7 +12,7 @@ from feedback.client.wire.base import Page, Wire
 from feedback.db.paging import bounded_page, page_size
 from feedback.work.models import Job
 from feedback.work.outbox import lane_of
-from notifications.queries import Standing, is_a_message
+from notifications.queries import ChannelStatus, is_a_message
 
 type SendState = Literal["queued", "retrying", "sent", "skipped", "done", "failed", "dismissed"]
 
@@ -64,7 +64,7 @@ class ShownChannel(Wire):
     tests: list[ShownSend] = Field(description="The last hour's latest test to each place.")
 
     @classmethod
-    def of(cls, standing: Standing) -> Self:
+    def of(cls, standing: ChannelStatus) -> Self:
         return cls(
             name=standing.channel.name,
             label=standing.channel.label,

@@ -13,13 +13,12 @@ from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.buttons import Button, ButtonToken, ButtonVote, CastVote
 from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
-from feedback.sources.buttons import tokens
-from feedback.sources.buttons.actions import cast_vote, mint_token
-from feedback.sources.sources import actions
-from feedback.sources.sources.queries import find_source, sources_of
-from feedback.sources.sources.receiving import receive_message
-from feedback.sources.sources.signing import HEADERS
-from feedback.sources.sources.wire import Received, ShownSource, SourceDraft, SourceRotation
+from feedback.sources import actions, buttons
+from feedback.sources.buttons import cast_vote, mint_token
+from feedback.sources.messages import receive_message
+from feedback.sources.queries import find_source, sources_of
+from feedback.sources.signing import HEADERS
+from feedback.sources.wire import Received, ShownSource, SourceDraft, SourceRotation
 
 router = Router(tags=["Capture adapters"])
 
@@ -97,16 +96,16 @@ def mint_button_token(request: ApiRequest, body: Button) -> HttpResponse:
 class ButtonAuth(HttpBearer):
     openapi_description = "A token from `POST /button-tokens`. It is safe to put in a page."
 
-    def authenticate(self, request: HttpRequest, token: str) -> tokens.Voter:
-        return tokens.voter_with(token.strip())
+    def authenticate(self, request: HttpRequest, token: str) -> buttons.ButtonVoter:
+        return buttons.voter_with(token.strip())
 
     def __call__(self, request: HttpRequest) -> Any:
         """The usual refusal of a missing header would ask for a key."""
-        return super().__call__(request) or tokens.voter_with("")
+        return super().__call__(request) or buttons.voter_with("")
 
 
 class VoteRequest(HttpRequest):
-    auth: tokens.Voter
+    auth: buttons.ButtonVoter
 
 
 def _open_to_any_origin(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:

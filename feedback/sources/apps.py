@@ -8,7 +8,7 @@ class SourcesConfig(AppConfig):
     def ready(self) -> None:
         from feedback.domain.actors import SOURCE
         from feedback.log import registry
-        from feedback.sources.sources import entries, queries
+        from feedback.sources import entries, queries
 
         entries.register()
         registry.add_actor_kind(SOURCE, queries.source_names)

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from feedback.sources.sources import views
+from feedback.sources import views
 
 urlpatterns = [
     path("", views.sources, name="sources"),

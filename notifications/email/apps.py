@@ -7,8 +7,8 @@ class EmailConfig(AppConfig):
     def ready(self) -> None:
         from feedback.routing.dispatch import add_handler
         from notifications.channels import add_channel
-        from notifications.email import handler
+        from notifications.email import channel
         from notifications.email.channel import Email
 
         add_channel(Email())
-        add_handler("email", handler.OFFER)
+        add_handler("email", channel.OFFER)

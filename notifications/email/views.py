@@ -1,3 +1,6 @@
+"""The page that shows who gets mail, and the form in which members choose how often."""
+
+from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
@@ -5,13 +8,20 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from feedback.access.queries import active_members
+from feedback.access.settings_forms import SettingsForm
 from feedback.access.views.keys import account_page
 from feedback.access.visitors import Visit, back_to, members_only
 from feedback.domain.actors import Permission, Role
 from feedback.outbound.mail import can_mail
 from notifications.email.actions import choose_frequency
-from notifications.email.forms import PreferenceForm
+from notifications.email.models import Frequency
 from notifications.email.queries import frequencies_of, frequency_of
+
+
+class PreferenceForm(SettingsForm):
+    frequency = forms.TypedChoiceField(
+        label="Write to me", choices=Frequency.choices, coerce=Frequency, widget=forms.RadioSelect
+    )
 
 
 @members_only

@@ -7,7 +7,7 @@ from feedback.client.wire.requests import Priority
 from feedback.contracts import GiveUp, Notification
 from feedback.log.models import Project
 from feedback.routing.handlers import Offer
-from notifications.handler import Gathered, Notify
+from notifications.handler import NotifyHandler, Summarised
 from notifications.slack import digests, sending
 from notifications.slack.credentials import is_connected
 from notifications.slack.display.notes import note
@@ -22,7 +22,7 @@ class SlackNotes:
         project = Project.objects.get(slug=notification.project)
         place, is_urgent = _place(project, notification.to), _is_urgent(notification)
         if not is_urgent and digests.gathers_event(project.id, place, notification.id):
-            raise Gathered
+            raise Summarised
         message = note(f"{notification.title}\n{notification.text}", notification.url)
         sending.post(project.id, place, message, is_urgent=is_urgent)
 
@@ -52,5 +52,5 @@ def _check(project_id: UUID, named: str | None) -> None:
 
 
 OFFER = Offer(
-    Notify(SlackNotes()), "Posts to this Slack channel, or the usual one.", "CHANNEL", _check
+    NotifyHandler(SlackNotes()), "Posts to this Slack channel, or the usual one.", "CHANNEL", _check
 )

@@ -19,7 +19,7 @@ from feedback.log.models import Entry
 from feedback.log.writing import Log, writing
 from feedback.records.models import Event
 from notifications.stuck.models import Alerted
-from notifications.stuck.queries import STUCK_ENTRY, Group, groups_of, not_yet_alerted
+from notifications.stuck.queries import STUCK_ENTRY, StuckGroup, groups_of, not_yet_alerted
 from reviews.models import Delivery
 
 logger = logging.getLogger(__name__)
@@ -88,7 +88,7 @@ def _note(log: Log, alert_id: UUID, earlier_times: Mapping[UUID, int | None]) ->
     )
 
 
-def _log(log: Log, alert_id: UUID, group: Group) -> None:
+def _log(log: Log, alert_id: UUID, group: StuckGroup) -> None:
     facts = {n: getattr(group, n) for n in ("delivery_id", "request_id", "reason", "count")}
     content = {n: getattr(group, n) for n in ("title", "graph", "summary", "cause", "next_step")}
     log.append(

@@ -1,12 +1,13 @@
-"""Which answers are stuck, and who is to hear of them.
+"""Which answers are stuck, why, and who is to hear of them.
 
-This reads the deliveries as they stand, so it finds one however it came to be stuck.
+These queries read the deliveries as they stand, so they find one however it came to be stuck.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
@@ -17,17 +18,79 @@ from feedback.access.queries import active_members
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.domain.actors import Role
 from feedback.log.models import Entry
-from notifications.stuck.reasons import REASONS, TOOL_FAILED
 from reviews.models import Decision, Delivery, Request, Resumer
 from reviews.models.deliveries import tool_failures
+
+#: The one reason for which an answer that did reach its agent is told of.
+TOOL_FAILED = "tool_failed"
 
 STUCK_ENTRY = "delivery.stuck"
 #: Long enough for a deploy to restart its resumers.
 LONGEST_WAIT = timedelta(minutes=5)
 
 
+class Advice(NamedTuple):
+    summary: str
+    next_step: str
+
+
+REASONS = {
+    "failed": Advice(
+        "The delivery failed.",
+        "Mend the cause, and press Retry. To give the answer up, press Dismiss.",
+    ),
+    "held": Advice(
+        "The answer is held, because it was not safe to go on.",
+        "Mend the cause, and press Retry. To give the answer up, press Dismiss.",
+    ),
+    "held_for_consent": Advice(
+        "The answer is held, because the graph may not follow it.",
+        "Read what has changed, and then press Deliver anyway or Dismiss.",
+    ),
+    "stale": Advice(
+        "The approval did nothing, because the thread had moved on.",
+        "If what was approved must still happen, have the agent ask again. Then press Dismiss.",
+    ),
+    "changed": Advice(
+        "The approval was not used, because the graph asked something else when it ran again.",
+        "Check what the graph did, and decide its new request. Then press Dismiss.",
+    ),
+    TOOL_FAILED: Advice(
+        "The agent got the approval, but the tool failed or did not run.",
+        "If what was approved must still happen, do it yourself or have the agent ask again. "
+        "Then press Dismiss.",
+    ),
+    "behind": Advice(
+        "The answer waits behind an earlier one on its thread, which needs attention.",
+        "Retry or dismiss the earlier delivery. The request's page links to it.",
+    ),
+    "no_resumer": Advice(
+        "Nothing is running to resume the graph.",
+        "Start a worker or runner that has the graph. The request's page shows the command.",
+    ),
+    "old_resumer": Advice(
+        "The graph's resumers are too old to deliver this answer.",
+        "Upgrade the client in the graph's runners, and start them again.",
+    ),
+    "waiting": Advice(
+        "The graph has a resumer, but the answer is still waiting.",
+        "Read the log of the graph's worker or runner. If it is only busy, start another.",
+    ),
+}
+
+
+def heading_for(groups: Sequence[tuple[str, int]]) -> str:
+    """`groups` has each one's reason and count."""
+    count, reasons = sum(count for _, count in groups), {reason for reason, _ in groups}
+    if TOOL_FAILED in reasons:
+        return "An approved tool did not work" if count == 1 else f"{count} answers need attention"
+    if count == 1:
+        return "An answer has not reached its agent"
+    return f"{count} answers have not reached their agents"
+
+
 @dataclass(frozen=True)
-class Group:
+class StuckGroup:
     """Deliveries of one graph and queue that are stuck for one reason. The first stands for all."""
 
     reason: str
@@ -56,7 +119,7 @@ class Group:
         return self.count - 1
 
 
-def stuck() -> QuerySet[Delivery]:
+def _stuck() -> QuerySet[Delivery]:
     """Flagged, or waiting for too long on a thread that nobody is running."""
     limit = timezone.now() - LONGEST_WAIT
     just_moved = _entries_on_it().filter(occurred_at__gt=limit)
@@ -68,7 +131,7 @@ def stuck() -> QuerySet[Delivery]:
 def not_yet_alerted() -> QuerySet[Delivery]:
     """One that is stuck anew counts again, once its quiet time is over."""
     is_anew = Q(_moved_since_alert(), alerted__quiet_until__lte=timezone.now())
-    return stuck().filter(Q(alerted=None) | is_anew)
+    return _stuck().filter(Q(alerted=None) | is_anew)
 
 
 def _moved_since_alert() -> Exists:
@@ -107,7 +170,7 @@ def of_concern_to(member: Member, deliveries: QuerySet[Delivery]) -> QuerySet[De
     return deliveries.filter(Exists(votes))
 
 
-def groups_of(deliveries: QuerySet[Delivery]) -> list[Group]:
+def groups_of(deliveries: QuerySet[Delivery]) -> list[StuckGroup]:
     rows = deliveries.order_by("position").values(
         "request_id",
         "request__queue",
@@ -124,7 +187,7 @@ def groups_of(deliveries: QuerySet[Delivery]) -> list[Group]:
     for row in rows:
         alike[row["reason"], row["graph"], row["request__queue"]].append(row)
     return [
-        Group(
+        StuckGroup(
             count=len(group),
             delivery_id=group[0]["pk"],
             cause=_cause(group[0]),

@@ -18,7 +18,7 @@ from notifications.webhooks.queries import (
     endpoints_of,
     find_endpoint,
     history_of,
-    line_of,
+    ordering_key_of,
 )
 from notifications.webhooks.signing import new_secret
 from notifications.webhooks.wire import EndpointDraft, EndpointName, Rotation
@@ -100,7 +100,7 @@ def send_test(name: str, *, actor: Actor) -> Job:
     with writing(actor) as log:
         endpoint = _enabled_endpoint(name, actor)
         payload = {"to": endpoint.name, "type": "webhook.test", "actor": actor.id}
-        line = f"{line_of(endpoint)}:test"
+        line = f"{ordering_key_of(endpoint)}:test"
         test = outbox.enqueue(log, TEST_JOB, about=endpoint.id, payload=payload, ordering_key=line)
     return history_of(endpoint).get(pk=test.pk)
 
@@ -119,7 +119,7 @@ def resend(name: str, send_id: UUID, *, actor: Actor) -> Job:
                 send.kind,
                 about=send.about,
                 payload=send.payload,
-                ordering_key=line_of(endpoint),
+                ordering_key=ordering_key_of(endpoint),
             )
         else:
             outbox.retry(send.id, actor=actor)

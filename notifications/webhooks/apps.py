@@ -7,9 +7,9 @@ class WebhooksConfig(AppConfig):
     def ready(self) -> None:
         from feedback.routing.dispatch import add_handler
         from notifications.channels import add_channel
-        from notifications.webhooks import entries, handler, queries
+        from notifications.webhooks import channel, entries, queries
         from notifications.webhooks.channel import Webhooks
 
         entries.register()
         add_channel(Webhooks())
-        add_handler(queries.HANDLER, handler.OFFER)
+        add_handler(queries.HANDLER, channel.OFFER)

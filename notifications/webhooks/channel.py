@@ -1,19 +1,35 @@
+"""Webhooks as a channel, and as the handler `webhook`."""
+
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
 
+from feedback.client.documents import compact, to_json
+from feedback.contracts import GiveUp, Notification
 from feedback.db.statements import ID, prepared
 from feedback.domain.actors import Actor
 from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.log.writing import Log
+from feedback.routing.handlers import Offer
 from feedback.work import outbox
 from feedback.work.models import Job
+from notifications.handler import NotifyHandler
 from notifications.webhooks import actions, sending
 from notifications.webhooks.models import Endpoint
-from notifications.webhooks.payloads import is_wanted
-from notifications.webhooks.queries import ROUTED_JOB, SEND_JOB, TEST_JOB, endpoints_of, line_of
+from notifications.webhooks.queries import (
+    ROUTED_JOB,
+    SEND_JOB,
+    TEST_JOB,
+    endpoints_of,
+    ordering_key_of,
+)
+from notifications.webhooks.sending import deliver
+from notifications.webhooks.topics import is_wanted
+
+_TEST: dict[str, Any] = {"position": None, "type": "webhook.test", "data": {}}
 
 
 class Webhooks:
@@ -51,6 +67,30 @@ def _job_for(endpoint: Endpoint, entry: Entry) -> Job:
     return Job(
         about=endpoint.id,
         position=entry.position,
-        ordering_key=line_of(endpoint),
+        ordering_key=ordering_key_of(endpoint),
         payload=payload | {"position": entry.position},
     )
+
+
+class WebhookNotifier:
+    label = "webhook"
+    topics = ()
+
+    def send(self, notification: Notification) -> None:
+        endpoints = Endpoint.objects.stored().filter(project__slug=notification.project)
+        endpoint = endpoints.filter(name=notification.to or "").first()
+        if endpoint is None:
+            raise GiveUp("There is no such endpoint. Add it again, and then retry.")
+        entry = dict(notification.entry) if notification.entry else _TEST
+        body = entry | {"project": notification.project, "url": notification.url}
+        deliver(endpoint, f"msg_{notification.id.hex}", compact(to_json(body)))
+
+
+def _check_name(project_id: UUID, name: str | None) -> None:
+    if not Endpoint.objects.stored().filter(project=project_id, name=name or "").exists():
+        raise ValueError("must name one of the project's endpoints, as in webhook:crm")
+
+
+OFFER = Offer(
+    NotifyHandler(WebhookNotifier()), "Posts the event to this endpoint.", "ENDPOINT", _check_name
+)

@@ -42,7 +42,7 @@ def failing_routed_sends(actor: Actor) -> Counter[str | None]:
     return counts
 
 
-def line_of(endpoint: Endpoint) -> str:
+def ordering_key_of(endpoint: Endpoint) -> str:
     """One at a time: entries arrive in order, and an endpoint that hangs holds one thread."""
     return f"webhooks:{endpoint.id}"
 

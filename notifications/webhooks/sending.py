@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 import httpx
 from django.conf import settings
@@ -11,6 +12,7 @@ from django.utils import timezone
 from feedback.client.documents import compact, to_json
 from feedback.client.errors import Forbidden, Unavailable
 from feedback.contracts import GiveUp, TryLater
+from feedback.log import publishing
 from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.outbound.sealing import Unreadable
@@ -18,7 +20,6 @@ from feedback.outbound.transport import GuardedTransport
 from feedback.work.models import Job
 from notifications.webhooks.actions import disable_as_gone
 from notifications.webhooks.models import Endpoint
-from notifications.webhooks.payloads import body_of
 from notifications.webhooks.queries import webhook_id_of
 from notifications.webhooks.signing import signed_headers
 from reviews.models import Request
@@ -26,6 +27,10 @@ from reviews.models import Request
 #: The fault is in this message, so trying it again would only hold up those behind it.
 _REFUSALS = {400, 413, 415, 422}
 _HEADERS = {"Content-Type": "application/json", "User-Agent": "feedback-desk"}
+
+
+def body_of(change: Change, **additions: Any) -> str:
+    return compact(to_json(dict(publishing.as_wire(change)) | additions))
 
 
 def send_entry(job: Job) -> bool:

@@ -1,20 +1,24 @@
+"""The settings pages for endpoints, and their forms."""
+
 from collections.abc import Callable
+from typing import Any
 from uuid import UUID
 
+from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from feedback.access.settings_forms import removing
+from feedback.access.forms import NamesField
+from feedback.access.settings_forms import SettingsForm, removing
 from feedback.access.submissions import once
 from feedback.access.visitors import Visit, back_to, members_only, url_of
 from feedback.domain.actors import Permission
 from feedback.work.models import Job
 from notifications.views import PAGE_SIZE, once_tried
 from notifications.webhooks import actions
-from notifications.webhooks.forms import EndpointForm, NewEndpointForm, RotationForm
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.queries import (
     endpoints_of,
@@ -24,6 +28,45 @@ from notifications.webhooks.queries import (
     webhook_id_of,
 )
 from notifications.webhooks.signing import has_secret
+from notifications.webhooks.wire import DAY, EndpointDraft, Rotation
+
+_STATES = [(True, "Enabled"), (False, "Disabled: nothing is queued")]
+_OVERLAPS = [(DAY, "For a day"), (7 * DAY, "For a week"), (0, "Not at all: it has leaked")]
+
+
+class _TargetForm(SettingsForm):
+    url = forms.CharField(label="URL", widget=forms.URLInput({"autocomplete": "off"}))
+    topics = NamesField(
+        required=False,
+        initial="request.*, delivery.*",
+        help_text="Types of entry, comma-separated. * stands for one part, and > for the rest. "
+        "With none, it gets only what routes send it.",
+    )
+
+    def as_draft(self) -> EndpointDraft:
+        given = self.cleaned_data.items()
+        return EndpointDraft.from_input({name: value for name, value in given if name != "name"})
+
+
+class NewEndpointForm(_TargetForm):
+    name = forms.CharField(help_text="Letters, digits, dots, dashes and underscores.")
+    field_order = ("name",)
+
+
+class EndpointForm(_TargetForm):
+    is_enabled = forms.TypedChoiceField(label="State", choices=_STATES, coerce="True".__eq__)
+
+    @staticmethod
+    def initial_for(endpoint: Endpoint) -> dict[str, Any]:
+        topics = ", ".join(endpoint.topics)
+        return {"url": endpoint.url, "topics": topics, "is_enabled": endpoint.is_enabled}
+
+
+class EndpointRotationForm(SettingsForm):
+    overlap = forms.TypedChoiceField(label="The old one signs too", choices=_OVERLAPS, coerce=int)
+
+    def as_rotation(self) -> Rotation:
+        return Rotation.from_input(self.cleaned_data)
 
 
 @members_only
@@ -63,7 +106,7 @@ def endpoint(visit: Visit, name: str) -> HttpResponse:
 @require_POST
 @members_only
 def rotate(visit: Visit, name: str) -> HttpResponse:
-    form = RotationForm(visit.POST)
+    form = EndpointRotationForm(visit.POST)
 
     def make_secret() -> str:
         form.require_unchanged(_rotation_form(find_endpoint(name, actor=visit.actor)))
@@ -111,8 +154,8 @@ def _form(shown: Endpoint) -> EndpointForm:
     return EndpointForm(initial=EndpointForm.initial_for(shown))
 
 
-def _rotation_form(shown: Endpoint) -> RotationForm:
-    return RotationForm(secrets={"the secret": shown.sealed_secret})
+def _rotation_form(shown: Endpoint) -> EndpointRotationForm:
+    return EndpointRotationForm(secrets={"the secret": shown.sealed_secret})
 
 
 def _page(visit: Visit, shown: Endpoint, **context: object) -> HttpResponse:

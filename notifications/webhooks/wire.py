@@ -12,8 +12,8 @@ from feedback.outbound.addresses import check_name
 from feedback.outbound.transport import parse_url
 from feedback.work.models import Job
 from notifications.webhooks.models import Endpoint
-from notifications.webhooks.payloads import could_be_wanted
 from notifications.webhooks.queries import webhook_id_of
+from notifications.webhooks.topics import could_be_wanted
 from notifications.wire import ShownSend
 
 DAY = 24 * 3600

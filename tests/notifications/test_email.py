@@ -3,7 +3,7 @@ from aiosmtpd.smtp import AuthResult
 
 from feedback.access.actions.members import deactivate_member
 from feedback.work.models import Job
-from notifications.email import addressing, composing
+from notifications.email import jobs, mails
 from reviews.actions import timers
 from tests.notifications.stuck import report
 from tests.notifications.working import channel, failed_sends, work
@@ -161,7 +161,7 @@ def test_someone_whose_vote_lapses_is_asked_again_and_only_once(project, smtp, a
 
 
 def test_a_digest_lists_what_still_waits_with_the_most_urgent_first(project, smtp, monkeypatch):
-    monkeypatch.setattr(composing, "MOST_LISTED", 2)
+    monkeypatch.setattr(mails, "MOST_LISTED", 2)
     kim = project.person("kim")
     prefer(kim, "digest")
     prefer(project.person("lee"), "never")
@@ -187,7 +187,7 @@ def test_a_digest_lists_what_still_waits_with_the_most_urgent_first(project, smt
 
 
 def test_a_flood_is_folded_into_a_digest_but_an_urgent_request_is_not(project, smtp, monkeypatch):
-    monkeypatch.setattr(addressing, "FLOOD_MAILS", 1)
+    monkeypatch.setattr(jobs, "FLOOD_MAILS", 1)
     project.member("kim")
     for priority in ("normal", "normal", "normal", "urgent"):
         project.agent.file(priority=priority)
@@ -201,7 +201,7 @@ def test_a_flood_is_folded_into_a_digest_but_an_urgent_request_is_not(project, s
 def test_addressing_an_entry_twice_mails_each_person_once(project, smtp):
     project.member("kim")
     project.agent.file()
-    addressing.address(Job.objects.get(project=project.id))
+    jobs.address(Job.objects.get(project=project.id))
     work(project)
 
     assert readers(smtp) == ["kim"]

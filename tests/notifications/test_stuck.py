@@ -11,7 +11,7 @@ from feedback.domain.actors import Actor
 from feedback.log.models import Content, Entry
 from feedback.log.writing import writing
 from notifications.stuck import alerts
-from notifications.stuck.reasons import REASONS
+from notifications.stuck.queries import REASONS
 from reviews.delivery.outcomes import record_outcome
 from reviews.models import Delivery
 from tests.notifications.stuck import WAIT, claim, clock, decided, finish, report  # noqa: F401

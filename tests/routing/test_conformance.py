@@ -16,8 +16,8 @@ from feedback.contracts import FeedbackHandlerResult, HandlerContext, Notificati
 from feedback.log.models import Entry
 from feedback.records.models import Event
 from feedback.routing.handlers import offers
-from notifications.email.handler import EmailNotes
-from notifications.webhooks.handler import WebhookNotes
+from notifications.email.channel import EmailNotifier
+from notifications.webhooks.channel import WebhookNotifier
 from tests.notifications.working import subscribe
 from tests.support.receivers import text_of
 
@@ -48,7 +48,7 @@ class TestEmail(conformance.ChannelSuite):
 
     @pytest.fixture
     def channel(self):
-        return EmailNotes()
+        return EmailNotifier()
 
     @pytest.fixture
     def received(self, smtp):
@@ -68,7 +68,7 @@ class TestWebhooks(conformance.ChannelSuite):
 
     @pytest.fixture
     def channel(self):
-        return WebhookNotes()
+        return WebhookNotifier()
 
     @pytest.fixture
     def received(self, receiver):

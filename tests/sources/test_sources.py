@@ -8,9 +8,8 @@ from django.utils import timezone
 
 from feedback.access.queries import actor_names
 from feedback.log.models import Entry
-from feedback.sources import receipts
+from feedback.sources import messages, receipts
 from feedback.sources.models import Source
-from feedback.sources.sources import receiving
 from tests.reviews.console.visitors import Visitor
 from tests.sources.sending import ARTIFACT, SIGNAL, Sender, signals, signed
 from tests.support.problems import faulty_fields, log_length, problem
@@ -196,7 +195,7 @@ def test_a_source_that_cannot_work_is_refused(project):
 def test_the_last_refusal_keeps_no_payload_and_junk_is_noted_sparingly(
     project, sender, monkeypatch
 ):
-    monkeypatch.setattr(receiving, "_BETWEEN_UNSIGNED_NOTES", timedelta(hours=1))
+    monkeypatch.setattr(messages, "_BETWEEN_UNSIGNED_NOTES", timedelta(hours=1))
     schema = {"properties": {"stars": {"type": "integer"}}}
     rate = {"polarity": "neutral", "payload_schema": schema}
     project.admin.ok("PUT", "/signal-actions/rate", rate)

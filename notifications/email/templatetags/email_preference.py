@@ -7,8 +7,8 @@ from django.utils import timezone
 from django.utils.timesince import timeuntil
 
 from feedback.outbound.mail import can_mail
-from notifications.email.forms import PreferenceForm
 from notifications.email.queries import frequency_of
+from notifications.email.views import PreferenceForm
 
 register = template.Library()
 

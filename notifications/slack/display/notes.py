@@ -10,8 +10,7 @@ from feedback.log.models import Project
 from notifications.slack.addresses import public_url
 from notifications.slack.display import blocks
 from notifications.slack.display.blocks import Block, Message
-from notifications.stuck.queries import Group
-from notifications.stuck.reasons import heading_for
+from notifications.stuck.queries import StuckGroup, heading_for
 from reviews.models import Request
 
 #: The entries that are told in a card's thread, and in a digest's.
@@ -72,7 +71,7 @@ def digest_of_events(project: Project, count: int) -> Message:
     return note(said, public_url("feedback", project))
 
 
-def stuck_note(project: Project, groups: Sequence[Group]) -> Message:
+def stuck_note(project: Project, groups: Sequence[StuckGroup]) -> Message:
     said = f"{heading_for([(group.reason, group.count) for group in groups])} in {project}."
     shown = [blocks.header(blocks.cut(said, blocks.LONGEST_HEADER))]
     for group in groups[:_MOST_IN_A_DIGEST]:

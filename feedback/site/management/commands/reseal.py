@@ -22,7 +22,7 @@ SEALED = {
     ),
     "incoming.Source": (
         ("sealed_secret", "sealed_old_secret"),
-        "feedback.sources.sources.signing._meant_for",
+        "feedback.sources.signing.meant_for",
     ),
     "servers.Server": (("sealed_key",), "reviews.delivery.langgraph_server.models._meant_for"),
     "signing.SigningKey": (("sealed_private_key",), "feedback.signing.keys.meant_for"),

@@ -9,9 +9,9 @@ from feedback.domain.signals import BUILT_IN_ACTIONS
 from feedback.learning.policy import Vocabulary
 from feedback.log.writing import Log, writing
 from feedback.sources.models import Source
-from feedback.sources.sources.queries import find_source, sources_of
-from feedback.sources.sources.signing import has_secret, new_secret, sealed_for
-from feedback.sources.sources.wire import SignalDefaults, SourceDraft, SourceName, SourceRotation
+from feedback.sources.queries import find_source, sources_of
+from feedback.sources.signing import has_secret, new_secret, sealed_for
+from feedback.sources.wire import SignalDefaults, SourceDraft, SourceName, SourceRotation
 
 MOST_SOURCES = 100
 
@@ -19,13 +19,13 @@ _SECRETS = ("sealed_secret", "sealed_old_secret")
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedSource:
     source: Source
     #: To show once, if the desk has just made it.
     secret: str | None = field(default=None, repr=False)
 
 
-def save_source(name: str, draft: SourceDraft, *, actor: Actor) -> Saved:
+def save_source(name: str, draft: SourceDraft, *, actor: Actor) -> SavedSource:
     """Store a source, or change the defaults of the one with that name."""
     actor.require(Permission.MANAGE)
     SourceName.from_input({"name": name})
@@ -39,13 +39,13 @@ def save_source(name: str, draft: SourceDraft, *, actor: Actor) -> Saved:
             if draft.secret and not has_secret(stored, draft.secret):
                 raise Invalid.field("secret", "can be changed only by rotating it")
             _change_defaults(log, stored, defaults)
-            return Saved(stored)
+            return SavedSource(stored)
         if sources_of(actor).count() >= MOST_SOURCES:
             raise Invalid.field("name", f"would be one more than {MOST_SOURCES} sources")
         new.save(force_insert=True)
         content = {"name": name, "defaults": defaults}
         log.append("source.added", about=new.id, facts={"id": new.id}, content=content)
-    return Saved(new, None if draft.secret else secret)
+    return SavedSource(new, None if draft.secret else secret)
 
 
 def _check_defaults(defaults: SignalDefaults, vocabulary: Vocabulary) -> None:
@@ -68,7 +68,7 @@ def _change_defaults(log: Log, source: Source, defaults: dict[str, object]) -> N
         log.append("source.changed", about=source.id, facts={"id": source.id}, content=content)
 
 
-def rotate_secret(name: str, rotation: SourceRotation, *, actor: Actor) -> Saved:
+def rotate_secret(name: str, rotation: SourceRotation, *, actor: Actor) -> SavedSource:
     """A new secret. The one before it is accepted too, for as long as the sender needs."""
     actor.require(Permission.MANAGE)
     secret, overlap = rotation.secret or new_secret(), timedelta(seconds=rotation.overlap)
@@ -82,7 +82,7 @@ def rotate_secret(name: str, rotation: SourceRotation, *, actor: Actor) -> Saved
         source.save(update_fields=(*_SECRETS, "overlap_ends_at"))
         facts = {"id": source.id, "overlap_ends_at": source.overlap_ends_at}
         log.append("source.rotated", about=source.id, facts=facts)
-    return Saved(source, None if rotation.secret else secret)
+    return SavedSource(source, None if rotation.secret else secret)
 
 
 def remove_source(name: str, *, actor: Actor) -> Source:

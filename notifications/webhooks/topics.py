@@ -1,9 +1,7 @@
 """Which entries go to an endpoint, and in what form."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from feedback.client.documents import compact, to_json
 from feedback.domain.topics import matches_any
 from feedback.log import publishing, registry
 from feedback.log.replay import Change
@@ -35,7 +33,3 @@ def _that_count(patterns: Iterable[str], entry_type: str) -> list[str]:
         return list(patterns)
     family = entry_type.partition(".")[0]
     return [pattern for pattern in patterns if pattern.startswith(f"{family}.")]
-
-
-def body_of(change: Change, **additions: Any) -> str:
-    return compact(to_json(dict(publishing.as_wire(change)) | additions))

@@ -1,8 +1,10 @@
-"""Taking a source's message: verify it, record it once, and note a refusal for the admin."""
+"""A source's message: verifying it, recording its signal once, and noting a refusal for admins."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -10,15 +12,18 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from feedback.access.rate_limit import RateLimit
-from feedback.client.documents import plain_text
+from feedback.client.documents import plain_text, why_not_json
 from feedback.client.errors import (
     AlreadyErased,
     Conflict,
     DeskError,
     Invalid,
+    Malformed,
     NotFound,
     Unavailable,
 )
+from feedback.client.wire import limits
+from feedback.client.wire.signals import SignalSubmission
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from feedback.extensions.redaction import redact
@@ -26,16 +31,46 @@ from feedback.learning.actions.capture import capture_signal
 from feedback.learning.models import Signal
 from feedback.sources import receipts
 from feedback.sources.models import Source
-from feedback.sources.sources.messages import read_signal
-from feedback.sources.sources.queries import was_recorded_by
-from feedback.sources.sources.signing import verify
-from feedback.sources.sources.wire import SignalDefaults
+from feedback.sources.queries import was_recorded_by
+from feedback.sources.signing import verify
+from feedback.sources.wire import Envelope, SignalDefaults
 
 #: Anyone who knows the address can be refused, and must not get a write for each try.
 _BETWEEN_UNSIGNED_NOTES = timedelta(seconds=1)
 _LONGEST_REFUSAL = 1000
 
 _rate_limit = RateLimit(settings.REDIS_URL)
+
+
+def _read_signal(
+    body: bytes, defaults: Mapping[str, Any], idempotency_key: str
+) -> SignalSubmission:
+    fields = _unwrapped(_parsed(body))
+    if "idempotency_key" in fields:
+        raise Invalid.field("idempotency_key", "is not taken here: `webhook-id` does its job")
+    missing = {name: value for name, value in defaults.items() if fields.get(name) is None}
+    return SignalSubmission.from_input(fields | missing | {"idempotency_key": idempotency_key})
+
+
+def _parsed(body: bytes) -> dict[str, Any]:
+    try:
+        document = json.loads(body)
+    except RecursionError:
+        raise Invalid.field("body", f"is nested deeper than {limits.MAX_NESTING} levels") from None
+    except ValueError as error:
+        raise Malformed(f"body: {why_not_json(error)}") from None
+    if not isinstance(document, dict):
+        raise Invalid.field("body", "must be an object")
+    return document
+
+
+def _unwrapped(document: dict[str, Any]) -> dict[str, Any]:
+    if "data" not in document:
+        return document
+    envelope = Envelope.from_input(document)
+    if envelope.data.get("occurred_at") is None:
+        return envelope.data | {"occurred_at": envelope.timestamp}
+    return envelope.data
 
 
 def receive_message(
@@ -56,7 +91,7 @@ def _record(source: Source, key: str, body: bytes, *, actor: Actor) -> tuple[Sig
     first = next(iter(receipts.signals_under(actor.project_id, [key])), None)
     if first is not None and first.is_erased:
         return first, False
-    submission = read_signal(body, _defaults_of(first) if first else source.defaults, key)
+    submission = _read_signal(body, _defaults_of(first) if first else source.defaults, key)
     if submission.correction_of and not was_recorded_by(actor, submission.correction_of):
         raise Invalid.field("correction_of", "is not a signal that this source sent")
     try:

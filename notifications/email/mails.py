@@ -15,8 +15,7 @@ from feedback.client.documents import plain_text
 from feedback.contracts import Notification
 from feedback.work.models import Job
 from notifications.email.models import Notice
-from notifications.stuck.queries import Group
-from notifications.stuck.reasons import heading_for
+from notifications.stuck.queries import StuckGroup, heading_for
 from reviews.models import Request
 from reviews.presentation.attachments import names_and_notes
 from reviews.presentation.cards import glimpse_of
@@ -35,7 +34,7 @@ _SUBJECTS = {
 
 
 @dataclass(frozen=True)
-class Item:
+class MailItem:
     """A request as a mail shows it. No text has a line end, so none can pass for a line of ours."""
 
     request: Request
@@ -70,7 +69,7 @@ def request_mail(job: Job, member: Member, notice: Notice) -> EmailMultiAlternat
     urgency = "Urgent: " if request.priority == "urgent" else ""
     # The id keeps mail programs from folding different requests into one conversation.
     subject = f"{urgency}{heading} ({request.id.hex[-6:]})"
-    mail = _mail(job, member, subject, heading=heading, items=[Item.of(notice)])
+    mail = _mail(job, member, subject, heading=heading, items=[MailItem.of(notice)])
     mail.extra_headers["References"] = _message_id(f"request.{request.id}")
     return mail
 
@@ -78,12 +77,12 @@ def request_mail(job: Job, member: Member, notice: Notice) -> EmailMultiAlternat
 def digest_mail(job: Job, member: Member, notices: Sequence[Notice]) -> EmailMultiAlternatives:
     count = len(notices)
     heading = f"{count} request{' needs' if count == 1 else 's need'} your decision"
-    items = [*map(Item.of, notices[:MOST_LISTED])]
+    items = [*map(MailItem.of, notices[:MOST_LISTED])]
     more = count - len(items)
     return _mail(job, member, heading, heading=heading, items=items, more=more, is_digest=True)
 
 
-def stuck_mail(job: Job, member: Member, groups: Sequence[Group]) -> EmailMultiAlternatives:
+def stuck_mail(job: Job, member: Member, groups: Sequence[StuckGroup]) -> EmailMultiAlternatives:
     heading = heading_for([(group.reason, group.count) for group in groups])
     shown = [
         replace(
@@ -100,7 +99,7 @@ def stuck_mail(job: Job, member: Member, groups: Sequence[Group]) -> EmailMultiA
     return _mail(job, member, subject, "stuck.txt", heading=heading, **context)
 
 
-def trial_mail(job: Job, member: Member) -> EmailMultiAlternatives:
+def mail_for_test(job: Job, member: Member) -> EmailMultiAlternatives:
     return _mail(job, member, "A test from Feedback Desk", heading="Email works", is_test=True)
 
 

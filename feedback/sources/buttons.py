@@ -1,25 +1,43 @@
-"""Minting a token, and voting with it. A vote is a chain of signals, each retracting the last."""
+"""The thumbs button: minting its token, and voting with the token.
 
+A token is sealed, so its holder can neither read nor alter it, and the desk stores none.
+A vote is a chain of signals, each of which retracts the one before it.
+"""
+
+import json
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from uuid import UUID, uuid4
 
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from feedback.access.models import Key
+from feedback.access.queries import suspension_of
+from feedback.access.secrets import KEY_PREFIX, TOKEN_PREFIX
 from feedback.client.documents import canonical
-from feedback.client.errors import Conflict, Forbidden
+from feedback.client.errors import Conflict, Forbidden, Invalid, Unauthorized
+from feedback.client.wire.base import Wire
 from feedback.client.wire.buttons import Button, ButtonFields, ButtonToken, ButtonVote, CastVote
 from feedback.client.wire.signals import SignalSubmission
-from feedback.domain.actors import Actor, Permission
+from feedback.domain.actors import Actor, Permission, Via
 from feedback.extensions.redaction import redact
 from feedback.learning.actions.capture import capture_signal
 from feedback.learning.models import Signal
 from feedback.learning.policy import Vocabulary
 from feedback.learning.queries.signals import require_own_signal
+from feedback.outbound.sealing import Unreadable, seal, unseal
 from feedback.sources import receipts
-from feedback.sources.buttons.tokens import Grant, token_for
+
+_PREFIX = "fdb_"
+#: It travels in a header, and proxies commonly allow one 8 kB.
+LONGEST_TOKEN = 6000
+
+_MEANT_FOR = "button"
+_TO_URL_SAFE, _FROM_URL_SAFE = str.maketrans("+/", "-_", "="), str.maketrans("-_", "+/")
+
 
 MOST_CHANGES = 10
 
@@ -29,6 +47,67 @@ _ONE_VOTE_FOR = (
     *("actor", "producer", "task_type"),
     *("artifact_type", "artifact_id", "artifact_version"),
 )
+
+
+class BadToken(Unauthorized):
+    title = "The button's token is missing, wrong or revoked"
+
+
+class TokenExpired(Unauthorized):
+    code, title = "token-expired", "The button's token has expired"
+
+
+class ButtonGrant(Wire):
+    key_id: UUID
+    #: Tokens that have the same one share a vote.
+    vote_id: UUID
+    expires_at: datetime
+    fields: ButtonFields
+
+
+@dataclass(frozen=True)
+class ButtonVoter:
+    grant: ButtonGrant
+    actor: Actor
+
+
+def _token_for(grant: ButtonGrant) -> str:
+    sealed = seal(grant.model_dump_json(exclude_none=True), meant_for=_MEANT_FOR)
+    token = _PREFIX + sealed.translate(_TO_URL_SAFE)
+    if len(token) > LONGEST_TOKEN:
+        raise Invalid.field("body", f"would make a token of over {LONGEST_TOKEN} characters")
+    return token
+
+
+def voter_with(token: str) -> ButtonVoter:
+    """Its holder acts in the name of the key that minted it, for as long as that key lives."""
+    grant = _opened(token)
+    key = Key.objects.filter(pk=grant.key_id, revoked_at=None).first()
+    if key is None:
+        raise BadToken("The key that minted this token has been revoked.")
+    if key.member and suspension_of(key.member.user_id):
+        raise BadToken("The account that minted this token is suspended.")
+    if grant.expires_at <= timezone.now():
+        raise TokenExpired("This token has expired. The app's backend can mint another.")
+    minter = key.as_actor()
+    permissions = minter.permissions & {Permission.WRITE}
+    return ButtonVoter(grant, replace(minter, via=Via.BUTTON, permissions=permissions))
+
+
+def _opened(token: str) -> ButtonGrant:
+    if token.startswith((KEY_PREFIX, TOKEN_PREFIX)):
+        raise BadToken(
+            "This route takes a button's token, from `POST /button-tokens`, and never a key. "
+            "If this key has been in a web page, revoke it."
+        )
+    if not token.startswith(_PREFIX):
+        raise BadToken("Send a button's token, in the header `Authorization: Bearer TOKEN`.")
+    sealed = token.removeprefix(_PREFIX).translate(_FROM_URL_SAFE)
+    try:
+        text = unseal(sealed + "=" * (-len(sealed) % 4), meant_for=_MEANT_FOR)
+    except Unreadable:
+        raise BadToken("This token was not minted by this desk, or has been altered.") from None
+    return ButtonGrant.from_reply(json.loads(text))
 
 
 class VoteClosed(Conflict):
@@ -42,7 +121,7 @@ def mint_token(button: Button, *, actor: Actor) -> ButtonToken:
         raise Forbidden("A button's token is minted with an app's key, not a personal token.")
     actor.require_graph(button.producer)
     Vocabulary.of(actor.project_id).check_artifact_type(button.artifact_type)
-    grant = Grant(
+    grant = ButtonGrant(
         key_id=UUID(actor.id.removeprefix("key:")),
         vote_id=_vote_id(button, actor.project_id),
         expires_at=timezone.now() + timedelta(seconds=button.expires_in),
@@ -52,7 +131,7 @@ def mint_token(button: Button, *, actor: Actor) -> ButtonToken:
     if chain and not _is_erased(chain):
         require_own_signal(chain[-1], actor)
     vote = _THUMBS[chain[-1].action] if chain and not _is_erased(chain) else None
-    return ButtonToken(token=token_for(grant), expires_at=grant.expires_at, vote=vote)
+    return ButtonToken(token=_token_for(grant), expires_at=grant.expires_at, vote=vote)
 
 
 def _vote_id(button: Button, project_id: UUID) -> UUID:
@@ -63,7 +142,7 @@ def _vote_id(button: Button, project_id: UUID) -> UUID:
     return UUID(bytes=salted_hmac("button vote", named, algorithm="sha256").digest()[:16])
 
 
-def cast_vote(grant: Grant, vote: ButtonVote, *, actor: Actor) -> CastVote:
+def cast_vote(grant: ButtonGrant, vote: ButtonVote, *, actor: Actor) -> CastVote:
     """Each place in the chain has its own idempotency key, so of two at once one looks again."""
     for _ in range(MOST_CHANGES + 2):
         chain = _chain_of(grant, actor)
@@ -79,7 +158,7 @@ def cast_vote(grant: Grant, vote: ButtonVote, *, actor: Actor) -> CastVote:
     raise VoteClosed("Other feedback has taken this vote's place.")
 
 
-def _chain_of(grant: Grant, actor: Actor) -> list[Signal]:
+def _chain_of(grant: ButtonGrant, actor: Actor) -> list[Signal]:
     keys = (_key(grant, place) for place in range(MOST_CHANGES + 1))
     return receipts.signals_under(actor.project_id, keys)
 
@@ -88,7 +167,7 @@ def _is_erased(chain: Sequence[Signal]) -> bool:
     return any(signal.is_erased for signal in chain)
 
 
-def _key(grant: Grant, place: int) -> str:
+def _key(grant: ButtonGrant, place: int) -> str:
     return f"button:{grant.vote_id}:{place}"
 
 
@@ -103,7 +182,7 @@ def _is_repeat(vote: ButtonVote, last: Signal) -> bool:
     return last.action == _ACTIONS[vote.vote] and reason in (None, last.payload.get("reason"))
 
 
-def _next_signal(grant: Grant, vote: ButtonVote, chain: Sequence[Signal]) -> SignalSubmission:
+def _next_signal(grant: ButtonGrant, vote: ButtonVote, chain: Sequence[Signal]) -> SignalSubmission:
     fields = grant.fields.model_dump(exclude_none=True)
     thread_id = fields.pop("thread_id", None)
     return SignalSubmission.from_input(

@@ -29,7 +29,7 @@ def new_secret() -> str:
 
 
 def sealed_for(source: Source, secret: str) -> str:
-    return seal(secret, meant_for=_meant_for(source))
+    return seal(secret, meant_for=meant_for(source))
 
 
 def has_secret(source: Source, secret: str) -> bool:
@@ -70,9 +70,9 @@ def _secrets_of(source: Source) -> list[str]:
 
 def _opened(source: Source, sealed: str | None) -> str | None:
     with suppress(Unreadable):
-        return unseal(sealed or "", meant_for=_meant_for(source))
+        return unseal(sealed or "", meant_for=meant_for(source))
     return None
 
 
-def _meant_for(source: Source) -> str:
+def meant_for(source: Source) -> str:
     return f"source {source.id}"

@@ -1,20 +1,27 @@
-import json
-from collections.abc import Callable
+"""The settings pages for sources, and their forms."""
 
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from feedback.access.settings_forms import removing
+from feedback.access.settings_forms import SettingsForm, removing
 from feedback.access.submissions import once
 from feedback.access.visitors import Visit, back_to, members_only, url_of
+from feedback.client.errors import Invalid
 from feedback.domain.actors import Permission
+from feedback.sources import actions
 from feedback.sources.models import Source
-from feedback.sources.sources import actions
-from feedback.sources.sources.forms import DefaultsForm, NewSourceForm, RotationForm
-from feedback.sources.sources.queries import find_source, sources_of
-from feedback.sources.sources.signing import has_secret
+from feedback.sources.queries import find_source, sources_of
+from feedback.sources.signing import has_secret
+from feedback.sources.wire import DAY, SignalDefaults, SourceDraft, SourceRotation
+
+_OVERLAPS = [(DAY, "For a day"), (7 * DAY, "For a week"), (0, "Not at all: it has leaked")]
 
 _SAMPLE = {
     "action": "approve",
@@ -24,6 +31,60 @@ _SAMPLE = {
     "producer": "support",
     "task_type": "answer",
 }
+
+
+def _senders_secret() -> forms.CharField:
+    return forms.CharField(
+        label="The sender’s own secret",  # noqa: RUF001
+        required=False,
+        empty_value=None,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="Only if it gives you one. Otherwise the desk makes it.",
+    )
+
+
+class DefaultsForm(SettingsForm):
+    producer = forms.CharField(required=False, help_text="The agent that made the artifact.")
+    task_type = forms.CharField(required=False)
+    artifact_type = forms.CharField(required=False)
+    artifact_version = forms.CharField(required=False)
+    action = forms.CharField(required=False, help_text="Such as approve, edit or reject.")
+    channel = forms.CharField(required=False)
+
+    def clean_artifact_version(self) -> int | str:
+        text: str = self.cleaned_data["artifact_version"]
+        is_number = text.isdecimal() and len(text) < 16 and str(int(text)) == text
+        return int(text) if is_number else text
+
+    def as_draft(self) -> SourceDraft:
+        given = {name: value for name, value in self.cleaned_data.items() if value != ""}
+        return SourceDraft(defaults=SignalDefaults.from_input(given))
+
+    @contextmanager
+    def showing_refusals(self) -> Iterator[None]:
+        """The API has these fields under `defaults`."""
+        with super().showing_refusals():
+            try:
+                yield
+            except Invalid as error:
+                faults = ((e["field"].removeprefix("defaults."), e["cause"]) for e in error.errors)
+                raise Invalid.fields(faults) from None
+
+
+class NewSourceForm(SettingsForm):
+    name = forms.CharField(help_text="Letters, digits, dots, dashes and underscores.")
+    secret = _senders_secret()
+
+    def as_draft(self) -> SourceDraft:
+        return SourceDraft.from_input({"secret": self.cleaned_data["secret"]})
+
+
+class SourceRotationForm(SettingsForm):
+    overlap = forms.TypedChoiceField(label="Accept the old one too", choices=_OVERLAPS, coerce=int)
+    secret = _senders_secret()
+
+    def as_rotation(self) -> SourceRotation:
+        return SourceRotation.from_input(self.cleaned_data)
 
 
 @members_only
@@ -58,7 +119,7 @@ def source(visit: Visit, name: str) -> HttpResponse:
 @require_POST
 @members_only
 def rotate(visit: Visit, name: str) -> HttpResponse:
-    form = RotationForm(visit.POST)
+    form = SourceRotationForm(visit.POST)
 
     def make_secret() -> str | None:
         form.require_unchanged(_rotation_form(find_source(name, actor=visit.actor)))
@@ -98,8 +159,8 @@ def _form(shown: Source) -> DefaultsForm:
     return DefaultsForm(initial=shown.defaults)
 
 
-def _rotation_form(shown: Source) -> RotationForm:
-    return RotationForm(secrets={"the secret": shown.sealed_secret})
+def _rotation_form(shown: Source) -> SourceRotationForm:
+    return SourceRotationForm(secrets={"the secret": shown.sealed_secret})
 
 
 def _page(visit: Visit, shown: Source, **context: object) -> HttpResponse:

@@ -1,1 +1,0 @@
-"""Thumbs up and thumbs down, cast from a browser with a token for one artifact."""

@@ -1,1 +1,0 @@
-"""Incoming webhooks: each source signs its messages, and each message is one signal."""

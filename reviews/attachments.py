@@ -1,4 +1,8 @@
-"""The files of requests: storing, erasing, checking and serving them."""
+"""The files of requests: storing, erasing, checking and serving them.
+
+Storing and erasing happen under the project's lock. A file is served so that a browser never takes
+it for one of the desk's own pages or scripts.
+"""
 
 import hashlib
 import mimetypes
@@ -22,8 +26,9 @@ from feedback.records.erasure.hooks import ErasureStep
 from reviews.models import File, Request
 
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF")
-# A few kilobytes can unpack to gigabytes. This is past what a phone's camera saves by default.
-MOST_PIXELS = 80_000_000
+# A few kilobytes can unpack to gigabytes. This limit is above what a phone's camera saves by
+# default.
+_MOST_PIXELS = 80_000_000
 
 _HEADERS = {
     # `sandbox` gives whatever opens an origin of its own, with no script and no cookies.
@@ -37,17 +42,8 @@ _SERVED_AS = {
     Display.TEXT: "text/plain; charset=utf-8",
     Display.DOWNLOAD: "application/octet-stream",
 }
-# Among these are line ends, and the marks that make `gpj.exe` read as `exe.jpg`.
+# The unsafe characters include line ends, and the marks that make `gpj.exe` read as `exe.jpg`.
 _UNSAFE_IN_A_NAME = re.compile(r"[^\w .,()+@=-]")
-
-
-def _can_show(content: bytes) -> bool:
-    """Reads only the header."""
-    try:
-        with Image.open(BytesIO(content), formats=_IMAGE_FORMATS) as image:
-            return image.width * image.height <= MOST_PIXELS
-    except Exception:  # Each format has its own ways to refuse a damaged file.
-        return False
 
 
 def intake_of(lists: FileLists) -> FileIntake:
@@ -67,7 +63,7 @@ def store_files(request: Request, contents: Mapping[str, bytes]) -> None:
 
 
 def erase_files(log: Log, erasing: ErasureStep) -> None:
-    """A file goes with the last request that has it."""
+    """A file is erased with the last request that has it."""
     links = File.requests.through.objects.filter(request__event__in=erasing.events)
     if ids := set(links.values_list("file", flat=True)):
         links.delete()
@@ -87,34 +83,12 @@ def count_files(project_id: UUID, steps: Sequence[ErasureStep]) -> Iterator[str]
     yield from counted(shared, "But not the content of {}, which other requests have too", "file")
 
 
-def read_attachment(request: Request, index: int) -> tuple[Attachment, bytes]:
-    """Nobody is handed anything but what the request's digest covers."""
-    if index >= len(request.attachments):
-        raise NotFound("This request has no such attachment. It may have been erased.")
-    attachment = Attachment.from_reply(request.attachments[index])
-    if attachment.sha256 is None:
-        raise NotFound(f"This attachment was left out (`{attachment.left_out}`).")
-    if (content := _content_of(request, attachment.sha256)) is None:
-        raise Conflict(
-            "The stored file is not the one that was attached. Have the operator run "
-            "`feedback-desk verifylog`."
-        )
-    return attachment, content
-
-
 def has_intact_files(request: Request) -> bool:
     return all(_content_of(request, sha256) is not None for sha256 in request.file_hashes)
 
 
-def _content_of(request: Request, sha256: str) -> bytes | None:
-    found = request.files.filter(sha256=sha256).values_list("content", flat=True).first()
-    if isinstance(found, bytes) and hashlib.sha256(found).hexdigest() == sha256:
-        return found
-    return None
-
-
 def faults_in_files(project_id: UUID) -> Iterator[str]:
-    """For `verifylog`, which has by then compared each request's `attachments` with the log."""
+    """Checks the files for `verifylog`, which has already compared `attachments` with the log."""
     vouched_for: set[str] = set()
     requests = Request.objects.filter(project=project_id).exclude(attachments=[])
     for request in requests.only("attachments").iterator():
@@ -131,7 +105,7 @@ def faults_in_files(project_id: UUID) -> Iterator[str]:
 
 
 def file_response(request: Request, index: int) -> HttpResponse:
-    attachment, content = read_attachment(request, index)
+    attachment, content = _read_attachment(request, index)
     is_download = attachment.shown_as is Display.DOWNLOAD
     disposition = content_disposition_header(is_download, _saved_name(attachment))
     return HttpResponse(
@@ -139,6 +113,37 @@ def file_response(request: Request, index: int) -> HttpResponse:
         content_type=_SERVED_AS.get(attachment.shown_as or Display.DOWNLOAD, attachment.media_type),
         headers=_HEADERS | {"Content-Disposition": disposition},
     )
+
+
+def _can_show(content: bytes) -> bool:
+    """Whether a reviewer's browser can safely show an image. Reads only the header."""
+    try:
+        with Image.open(BytesIO(content), formats=_IMAGE_FORMATS) as image:
+            return image.width * image.height <= _MOST_PIXELS
+    except Exception:  # Each format has its own ways to refuse a damaged file.
+        return False
+
+
+def _read_attachment(request: Request, index: int) -> tuple[Attachment, bytes]:
+    """Returns only content that matches the hash which the request's digest covers."""
+    if index >= len(request.attachments):
+        raise NotFound("This request has no such attachment. It may have been erased.")
+    attachment = Attachment.from_reply(request.attachments[index])
+    if attachment.sha256 is None:
+        raise NotFound(f"This attachment was left out (`{attachment.left_out}`).")
+    if (content := _content_of(request, attachment.sha256)) is None:
+        raise Conflict(
+            "The stored file is not the one that was attached. Have the operator run "
+            "`feedback-desk verifylog`."
+        )
+    return attachment, content
+
+
+def _content_of(request: Request, sha256: str) -> bytes | None:
+    found = request.files.filter(sha256=sha256).values_list("content", flat=True).first()
+    if isinstance(found, bytes) and hashlib.sha256(found).hexdigest() == sha256:
+        return found
+    return None
 
 
 def _saved_name(attachment: Attachment) -> str:

@@ -53,7 +53,7 @@ function make(tag, attributes, ...children) {
   return element;
 }
 
-// Resolves to null if the vote stands, or else to the name of the words that say why not.
+// Resolves to null if the vote was saved, or else to the key in `WORDS` that says why not.
 async function post(url, token, body) {
   try {
     const response = await fetch(url, {
@@ -90,7 +90,7 @@ class DeskThumbs extends HTMLElement {
   #send = make("button", { part: "send" });
   #form = make("form", { hidden: "" }, this.#label, this.#reason, this.#send);
   // Votes go one at a time, so that the last one pressed is the one that stands.
-  #line = Promise.resolve();
+  #pending = Promise.resolve();
 
   constructor() {
     super();
@@ -113,7 +113,7 @@ class DeskThumbs extends HTMLElement {
     if (name.startsWith("text-")) return this.#writeLabels();
     this.#show(this.getAttribute("vote"));
     if (name === "token") {
-      // It may be for another artifact, so nothing of the last one's may show.
+      // A new token may be for another artifact, so the last artifact's reason and status are cleared.
       this.#form.hidden = true;
       this.#status.textContent = this.#reason.value = "";
     }
@@ -138,7 +138,7 @@ class DeskThumbs extends HTMLElement {
 
   #queue(body) {
     const token = this.getAttribute("token") ?? "";
-    this.#line = this.#line.then(() => this.#cast(token, body));
+    this.#pending = this.#pending.then(() => this.#cast(token, body));
   }
 
   async #cast(token, body) {

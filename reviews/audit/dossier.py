@@ -1,4 +1,4 @@
-"""A request for an auditor: each revision, with the decisions of those who were looking at it."""
+"""A request as an auditor sees it: each revision, with the votes that were cast on it."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -22,7 +22,7 @@ class AuditedVote:
     decision: Decision
     who: Cell
     changes: list[Row]
-    #: The number of the revision that they were looking at. None if no revision has their digest.
+    #: The number of the revision that the voter saw. None if no revision has the quoted digest.
     saw: int | None
     approves_the_proposal: bool
 
@@ -32,7 +32,7 @@ class PolicyChange:
     revision: int
     at: datetime
     queue: str
-    #: As it applied to the request from then on.
+    #: The policy that applied to the request from then on.
     policy: Policy
 
 
@@ -44,7 +44,7 @@ class AuditedRevision:
     policy_changes: list[PolicyChange]
     cards: list[Card]
     votes: list[AuditedVote]
-    #: The question, as it is stored now, still gives the revision's digest.
+    #: Whether the question, as it is stored now, still gives the revision's digest.
     is_intact: bool
 
 
@@ -63,7 +63,7 @@ def dossier_of(request: Request) -> Dossier:
     revisions, decisions = list(request.revisions.order_by("number")), list(request.decisions.all())
     actors = actor_cells([*(d.actor for d in decisions), *(r.author for r in revisions)])
     votes = [_vote(request, d, actors[d.actor], revisions) for d in decisions]
-    # An entry whose content has gone is flagged on its own page, and must not take this one down.
+    # An entry that has lost its content is flagged on its own page, and must not break this page.
     entries = story_entries([request.event_id]).filter(
         type="request.policy_changed", content__isnull=False
     )
@@ -92,7 +92,8 @@ def _vote(
         changes = proposed_by(decision.actions, request)
         agrees = seen is not None and decision.actions == seen.proposal
         return AuditedVote(decision, who, changes, seen.number if seen else None, agrees)
-    # The digests are gone. A vote counts for the last revision that its own transaction made.
+    # The erasure removed the digests. A vote counts for the last revision that its own transaction
+    # made, so the voter saw the revision before those.
     made = [r for r in revisions[1 : decision.revision] if r.created_at == decision.created_at]
     agrees = not made and decision.verdict in {Verdict.EDIT, Verdict.RESPOND}
     return AuditedVote(decision, who, [], decision.revision - len(made), agrees)

@@ -1,8 +1,8 @@
 """The evidence file: whole stories from the log, in a form in which each entry can be checked.
 
-It is a JSON document with an entry to a line, made a few stories at a time. No transaction stays
-open while a slow reader takes it, and one that is cut short does not parse. Its last line
-is a signature on all the bytes before it.
+A story is all the entries about one thing. The file is a JSON document with an entry on each line.
+It is made a few stories at a time, so no transaction stays open for a slow reader. A file that is
+cut short does not parse, and the last line is a signature on all the bytes before it.
 """
 
 import json
@@ -34,19 +34,23 @@ from reviews.models import Decision, File, Request
 NAMED = ("request", "event", "thread", "run", "person")
 
 
-type Found = tuple[list[UUID], list[str]]
+#: The stories and the runs of a subject.
+type _Found = tuple[list[UUID], list[str]]
 
-FORMAT = "feedback-desk-evidence/1"
+_FORMAT = "feedback-desk-evidence/1"
 STORIES_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
 class ExportSubject:
+    """What an export is about, and which stories in the log it takes."""
+
     project: Project
     named: dict[str, str]
-    #: What the entries are about. A story is exported whole, so a decision has its question.
+    #: The ids that the entries are about. A story is exported whole, so that a decision comes with
+    #: its question.
     stories: list[UUID]
-    #: Runs that belong to it, whether or not an event names them.
+    #: Runs that belong to the subject, whether or not an event names them.
     runs: list[str] = field(default_factory=list)
 
 
@@ -65,7 +69,7 @@ def subject_in(given: Mapping[str, str], project: Project) -> ExportSubject:
 
 
 def filters_in(given: Mapping[str, str]) -> dict[str, object]:
-    """What an export was asked for, with ids and days as such."""
+    """An export's filters for its log entry, with ids and days parsed."""
     readers = {"request": _id, "event": _id, SINCE: day_in, UNTIL: day_in}
     named = {name: given[name] for name in (*NAMED, SINCE, UNTIL) if given.get(name)}
     return {name: readers[name](name, v) if name in readers else v for name, v in named.items()}
@@ -77,6 +81,15 @@ def decisions_in(given: Mapping[str, str], project: Project) -> QuerySet[Decisio
         raise Invalid("The last day must not be before the first day.")
     days = on_days("created_at", since=since, until=until)
     return Decision.objects.filter(days, request__project=project)
+
+
+def evidence_of(subject: ExportSubject, *, exported_by: str, signer: Signer) -> Iterator[str]:
+    written = sha256()
+    for part in _parts(subject, exported_by):
+        written.update(part.encode())
+        yield part
+    signature = signer.sign({"sha256": written.hexdigest()}, kind=SIGNATURE_KIND)
+    yield f'{BEFORE_SIGNATURE}{signature}"}}\n'
 
 
 def _id(name: str, text: str) -> UUID:
@@ -91,22 +104,22 @@ def _events(project: Project, *conditions: Q, **filters: object) -> list[UUID]:
     return list(events.values_list("pk", flat=True))
 
 
-def _request(project: Project, text: str) -> Found:
+def _find_request(project: Project, text: str) -> _Found:
     requests = Request.objects.filter(project=project, pk=_id("request", text))
     return list(requests.values_list("event", flat=True)), []
 
 
-def _event(project: Project, text: str) -> Found:
+def _find_event(project: Project, text: str) -> _Found:
     return _events(project, pk=_id("event", text)), []
 
 
-def _thread(project: Project, thread_id: str) -> Found:
+def _find_thread(project: Project, thread_id: str) -> _Found:
     runs = Run.objects.filter(project=project, thread_id=thread_id)
     return _events(project, on_thread(project.id, thread_id)), [str(run.run_id) for run in runs]
 
 
-def _run(project: Project, run_id: str) -> Found:
-    """With the requests of the run that it resumes: their answers are why it ran."""
+def _find_run(project: Project, run_id: str) -> _Found:
+    """Includes the requests of the run that this run resumes: their answers are why it ran."""
     run = Run.objects.filter(pk=Run.id_for(project.id, run_id), is_erased=False).first()
     paused = run.continuation_of if run else None
     answered = _events(project, run_id=paused, is_request=True) if paused else []
@@ -115,31 +128,30 @@ def _run(project: Project, run_id: str) -> Found:
     return list(dict.fromkeys(answered + on_it)), [run_id] if run else []
 
 
-def _person(project: Project, email: str) -> Found:
+def _find_person(project: Project, email: str) -> _Found:
     member = Member.objects.filter(project=project, email=email.strip().lower()).first()
     if member is None:
         return [], []
     tokens = Key.objects.filter(member=member).values_list("pk", flat=True)
-    deeds = Entry.objects.filter(project=project, actor=member.actor_id).order_by("position")
-    return list(dict.fromkeys([member.id, *tokens, *deeds.values_list("about", flat=True)])), []
+    own_entries = Entry.objects.filter(project=project, actor=member.actor_id).order_by("position")
+    return list(
+        dict.fromkeys([member.id, *tokens, *own_entries.values_list("about", flat=True)])
+    ), []
 
 
-_FINDERS = {"request": _request, "event": _event, "thread": _thread, "run": _run, "person": _person}
-
-
-def evidence_of(subject: ExportSubject, *, exported_by: str, signer: Signer) -> Iterator[str]:
-    written = sha256()
-    for part in _parts(subject, exported_by):
-        written.update(part.encode())
-        yield part
-    signature = signer.sign({"sha256": written.hexdigest()}, kind=SIGNATURE_KIND)
-    yield f'{BEFORE_SIGNATURE}{signature}"}}\n'
+_FINDERS = {
+    "request": _find_request,
+    "event": _find_event,
+    "thread": _find_thread,
+    "run": _find_run,
+    "person": _find_person,
+}
 
 
 def _parts(subject: ExportSubject, exported_by: str) -> Iterator[str]:
     project, actors = subject.project, set[str]()
     opening = {
-        "format": FORMAT,
+        "format": _FORMAT,
         "project": {"id": str(project.id), "slug": project.slug},
         "subject": subject.named,
         "exported_by": exported_by,
@@ -150,7 +162,7 @@ def _parts(subject: ExportSubject, exported_by: str) -> Iterator[str]:
     yield from _array("runs", _runs(subject))
     yield from _array("conversations", _conversations(subject))
     yield from _array("files", _files(subject), at_once=1)
-    # Read last, so that it is at or beyond every entry above.
+    # The head is read last, so that it is at or beyond every entry above.
     head = Head.objects.filter(project=project).values("position", "hash").get()
     yield f',\n"actors": {_json(actor_names(sorted(actors)))},\n"head": {_json(head)}'
 
@@ -210,7 +222,7 @@ def _as_hashed(entry: Entry, previous_hash: str) -> dict[str, Any]:
 
 
 def _runs(subject: ExportSubject) -> Iterator[dict[str, Any]]:
-    """Those that the events name, and all that led up to them by resumes."""
+    """The runs that the events name, and every earlier run that those continue."""
     wanted, seen = {*subject.runs, *_runs_named(subject)}, set[str]()
     while unseen := sorted(wanted - seen):
         seen.update(unseen)
@@ -249,7 +261,7 @@ def _conversations(subject: ExportSubject) -> Iterator[dict[str, Any]]:
 
 
 def _files(subject: ExportSubject) -> Iterator[dict[str, Any]]:
-    """Each once, and read one at a time. A `request.filed` entry vouches for it by its hash."""
+    """Each file once, read one at a time. A `request.filed` entry holds its hash."""
     files, ids = File.objects.filter(project=subject.project.id), set[UUID]()
     for some in batched(subject.stories, STORIES_AT_ONCE):
         ids.update(files.filter(requests__event__in=some).values_list("pk", flat=True))

@@ -14,28 +14,31 @@ from reviews.policy.held_links import in_words
 from reviews.presentation.status import delivery_of
 from reviews.presentation.text import json_text, spelled_out
 
-DECISIONS_AT_ONCE = 200
-COLUMNS = (
+_DECISIONS_AT_ONCE = 200
+_COLUMNS = (
     *("decided_at", "decided_by", "actor", "via", "verdict", "comment", "note", "actions"),
     *("counts_for_revision", "digest_seen", "title", "prompt", "queue", "request_state"),
     *("delivery_state", "graph_id", "thread_id", "run_id", "subject_id", "requested_by"),
     *("erased_at", "request_id", "decision_id", "lapse", "held_links", "attachments"),
 )
-# Without it, Excel takes the file for a legacy encoding.
+# Without this mark, Excel reads the file in a legacy encoding.
 _BYTE_ORDER_MARK = "\ufeff"
 
 
 def spreadsheet_of(decisions: QuerySet[Decision]) -> Iterator[str]:
-    yield _BYTE_ORDER_MARK + _lines([COLUMNS])
+    yield _BYTE_ORDER_MARK + _lines([_COLUMNS])
     whole = Decision.objects.select_related("request__event", "request__queue", "request__delivery")
-    for ids in batched(list(decisions.values_list("pk", flat=True)), DECISIONS_AT_ONCE):
+    for ids in batched(list(decisions.values_list("pk", flat=True)), _DECISIONS_AT_ONCE):
         some = list(whole.filter(pk__in=ids))
         names = actor_names(decision.actor for decision in some)
         yield _lines(_row(decision, names[decision.actor]) for decision in some)
 
 
 def inert(value: object) -> str:
-    """Spreadsheets look past leading spaces, and some take full-width signs for the usual ones."""
+    """A cell that no spreadsheet takes for a formula.
+
+    Spreadsheets skip leading spaces, and some take full-width signs for the usual ones.
+    """
     text = "" if value is None else spelled_out(str(value))
     start = unicodedata.normalize("NFKC", text.lstrip()[:1])
     is_risky = start.startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r", "\n"))

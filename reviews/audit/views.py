@@ -1,3 +1,5 @@
+"""The audit's export page, and its downloads."""
+
 from collections.abc import Iterator
 from datetime import timedelta
 

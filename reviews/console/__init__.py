@@ -1,1 +1,1 @@
-"""The web console: the inbox, the request page and the graphs page."""
+"""The web console. Each page has a module, whose views read, call an action, and render."""

@@ -14,16 +14,15 @@ from django.views.decorators.http import require_safe
 from feedback.access.visitors import Visit, members_only
 from feedback.client.errors import Invalid
 from feedback.client.search_text import folded, unquoted
-from feedback.client.wire.events import (
-    FeedbackQuery,
-    FeedbackStatus,
-)
+from feedback.client.wire.events import FeedbackQuery, FeedbackStatus
 from feedback.learning.queries.signals import without_corrected
 from feedback.records.models import BUILT_IN_NAMES
 from feedback.records.queries import names_to_offer, scan
 from reviews.console.id_search import matches_for, page_named
 
-PAGE_SIZE = 50
+_PAGE_SIZE = 50
+#: A search stops after this long, and shows what it has found so far.
+PATIENCE_SECONDS = 0.4
 
 _TIMES = {
     "created_after": "Received from",
@@ -39,9 +38,6 @@ _FURTHER = [
 _WITHOUT_ZONE = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 
 
-PATIENCE_SECONDS = 0.4
-
-
 @dataclass(frozen=True)
 class FilterField:
     name: str
@@ -53,6 +49,8 @@ class FilterField:
 
 
 class FeedbackFilters:
+    """A `FeedbackQuery` as a URL holds it and a form shows it."""
+
     def __init__(self, parameters: QueryDict, project_id: UUID) -> None:
         self._parameters, self._project_id = parameters, project_id
         self.given: dict[str, Any] = {
@@ -68,11 +66,11 @@ class FeedbackFilters:
     def query(self) -> FeedbackQuery:
         """Raises `Invalid`, naming each filter that is wrong."""
         times = {name: _with_zone(self.given[name]) for name in _TIMES if name in self.given}
-        return FeedbackQuery.from_input({"limit": PAGE_SIZE} | self.given | times)
+        return FeedbackQuery.from_input({"limit": _PAGE_SIZE} | self.given | times)
 
     @property
     def text(self) -> str | None:
-        """As it is searched for, so that an export holds what the list shows."""
+        """The text as it is searched for, so that an export holds what the list shows."""
         return self.given.get("text")
 
     @property
@@ -85,7 +83,7 @@ class FeedbackFilters:
 
     @property
     def menus(self) -> list[tuple[str, list[str], str]]:
-        """The desk's names, the project's own, and whatever the URL names: each in one spelling."""
+        """Each menu offers the desk's names, the project's own and the URL's, in one spelling."""
         menus = []
         for name, built_in in BUILT_IN_NAMES.items():
             chosen = self.given.get(name, "")
@@ -108,8 +106,32 @@ class FeedbackFilters:
         return FilterField(name, label, shown, name in _TIMES, f"?{rest.urlencode()}")
 
 
+@require_safe
+@members_only
+def browse(visit: Visit) -> HttpResponse:
+    filters = FeedbackFilters(visit.GET, visit.actor.project_id)
+    try:
+        query = filters.query()
+    except Invalid as error:
+        refused = {"filters": filters, "refusal": error.detail}
+        return render(visit, "record/browser.html", refused, status=error.status)
+    if named := page_named(query.text or "", visit):
+        return redirect(named)
+    found = scan(
+        query,
+        actor=visit.actor,
+        patience=PATIENCE_SECONDS,
+        first_batch=_PAGE_SIZE + 1,
+        narrowed=without_corrected,
+    )
+    prefetch_related_objects([event for event in found.events if event.is_request], "request")
+    matches = matches_for(query.text or "", visit)
+    context = {"filters": filters, "found": found, "id_matches": matches}
+    return render(visit, "record/browser.html", context)
+
+
 def _with_zone(text: str) -> str:
-    """A form's time has no zone, and its label says UTC."""
+    """A browser's time field has no zone, and the form's label says UTC."""
     bare = _WITHOUT_ZONE.fullmatch(text)
     if bare is None:
         return text
@@ -122,28 +144,3 @@ def _for_a_time_input(text: str) -> str:
     except (ValueError, OverflowError):
         return text
     return moment.isoformat(timespec="seconds" if moment.second else "minutes")
-
-
-@require_safe
-@members_only
-def browse(visit: Visit) -> HttpResponse:
-    filters = FeedbackFilters(visit.GET, visit.actor.project_id)
-    try:
-        query = filters.query()
-    except Invalid as error:
-        context = {"filters": filters, "refusal": error.detail}
-        return render(visit, "record/browser.html", context, status=error.status)
-    if named := page_named(query.text or "", visit):
-        return redirect(named)
-    found = scan(
-        query,
-        actor=visit.actor,
-        patience=PATIENCE_SECONDS,
-        first_batch=PAGE_SIZE + 1,
-        narrowed=without_corrected,
-    )
-    prefetch_related_objects([event for event in found.events if event.is_request], "request")
-    leads = matches_for(query.text or "", visit)
-    return render(
-        visit, "record/browser.html", {"filters": filters, "found": found, "leads": leads}
-    )

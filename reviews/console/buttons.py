@@ -1,4 +1,8 @@
-"""The buttons on a request's page that send no vote: those for triage, and those for recovery."""
+"""The buttons on a request's page that send no vote.
+
+The triage buttons (Claim to Comment) post the vote form, so each keeps its draft. The recovery
+buttons (Cancel to Ask again) depend on what the person read, so each checks the digest.
+"""
 
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -15,7 +19,7 @@ from feedback.client.errors import Conflict, Forbidden, Invalid, NotFound
 from feedback.client.wire.requests import Cancellation
 from reviews.actions import triage
 from reviews.actions.outcomes import cancel_request
-from reviews.console.drafts import PageDraft, keep_vote_draft
+from reviews.console.drafts import PageDraft, comment_in, keep_vote_draft
 from reviews.console.queries import open_request
 from reviews.delivery import recovery
 from reviews.models import Delivery, Request
@@ -23,8 +27,8 @@ from reviews.presentation.listing import Listing
 from reviews.presentation.status import delivery_of
 
 
-def button(act: Callable[[Visit, Request], Request | None]) -> View:
-    """Acts on a request, and then shows it, or the one that `act` returns."""
+def _button(act: Callable[[Visit, Request], Request | None]) -> View:
+    """Makes a view that acts on a request, then redirects to it or to the one `act` returns."""
 
     @require_POST
     @members_only
@@ -40,64 +44,64 @@ def button(act: Callable[[Visit, Request], Request | None]) -> View:
     return view
 
 
-@button
+@_button
 def claim(visit: Visit, request: Request) -> None:
     keep_vote_draft(visit, request, visit.POST)
     triage.claim_request(request.id, actor=visit.actor)
 
 
-@button
+@_button
 def release(visit: Visit, request: Request) -> None:
     keep_vote_draft(visit, request, visit.POST)
     triage.release_request(request.id, actor=visit.actor)
 
 
-@button
+@_button
 def assign(visit: Visit, request: Request) -> None:
     keep_vote_draft(visit, request, visit.POST)
     triage.assign_request(request.id, visit.POST.get("email") or None, actor=visit.actor)
 
 
-@button
+@_button
 def prioritize(visit: Visit, request: Request) -> None:
     keep_vote_draft(visit, request, visit.POST)
     triage.prioritize_request(request.id, visit.POST.get("priority", ""), actor=visit.actor)
 
 
-@button
+@_button
 def comment(visit: Visit, request: Request) -> None:
     keep_vote_draft(visit, request, visit.POST)
-    text = visit.POST.get("text", "").replace("\r\n", "\n")
-    triage.comment_on_request(request.id, text, actor=visit.actor)
+    triage.comment_on_request(request.id, comment_in(visit.POST), actor=visit.actor)
+    # The comment is posted, so the draft must no longer hold it.
     rest = visit.POST.copy()
     rest["text"], rest["draft"] = "", PageDraft(visit, [request.id]).version
     keep_vote_draft(visit, request, rest)
 
 
-@button
+@_button
 def cancel(visit: Visit, request: Request) -> Request:
     _check_unchanged(visit, request)
     reason = Cancellation.from_input({"reason": visit.POST.get("reason")}).reason
     return cancel_request(request.id, reason=reason, actor=visit.actor)
 
 
-@button
+@_button
 def retry(visit: Visit, request: Request) -> None:
     _recover(visit, request, recovery.retry_delivery)
 
 
-@button
+@_button
 def deliver_anyway(visit: Visit, request: Request) -> None:
     shown = visit.POST.get("override", "")
     _recover(visit, request, partial(recovery.deliver_anyway, override=shown))
 
 
-@button
+@_button
 def dismiss(visit: Visit, request: Request) -> None:
     _recover(visit, request, recovery.dismiss_delivery)
 
 
-@button
+@_button
 def ask_again(visit: Visit, request: Request) -> Request:
     _check_unchanged(visit, request)
     return recovery.ask_again(request.id, actor=visit.actor)
@@ -114,7 +118,8 @@ def _recover(visit: Visit, request: Request, act: Callable[..., Delivery]) -> No
         raise NotFound("This request has no delivery.")
     takes_others = "alike" in visit.POST and delivery.is_flagged
     others = Delivery.objects.flagged_like(delivery) if takes_others else ()
-    # The earliest holds the rest back until last, so that they reach the graph in one resume.
+    # The earliest delivery blocks the others. It is released last, so that all of them reach the
+    # graph in one resume.
     for each in sorted([delivery, *others], key=lambda each: -each.position):
         with nullcontext() if each is delivery else suppress(Conflict, Forbidden):
             act(each.id, actor=visit.actor)

@@ -1,4 +1,7 @@
-"""A rule's conditions as rows of fields, and how the values typed in them are read."""
+"""A rule's conditions as rows of fields, and how the values typed in them are read.
+
+Where a value could mean more than one thing, the form asks the admin and does not guess.
+"""
 
 import json
 import re
@@ -39,63 +42,7 @@ _PARTS = {"path": "field", "operator": "comparison", "value": "value"}
 
 
 class UnclearValue(ValueError):
-    """Its message completes "The value …"."""
-
-
-def read_value(text: str, *, is_text: bool) -> Any:
-    """`is_text` where the condition takes nothing else."""
-    text = text.strip()
-    if isinstance(parsed := _parsed(text), str):
-        return parsed
-    if re.fullmatch(_QUOTED, text):
-        return text[1:-1]
-    if is_text or not text:
-        return text or None
-    if text.lower() in _BOOLEANS:
-        return _BOOLEANS[text.lower()]
-    if grouped := _GROUPED.fullmatch(text):
-        return _parsed(text.replace(grouped["gap"], ""))
-    _ask_if_unclear(text)
-    return parsed if isinstance(parsed, int | float) else text
-
-
-def read_list(text: str, *, is_text: bool) -> list[Any]:
-    if bracketed := _BRACKETED.fullmatch(text.strip()):
-        text = bracketed[bracketed.lastindex or 0]
-    items = _ITEM.findall(text)
-    bare = ",".join(unquoted for _, unquoted in items)
-    if not is_text and (found := _COMMA_WITHIN_A_NUMBER.search(bare)):
-        one, two = found[0].replace(",", ""), found[0].replace(",", ", ")
-        raise UnclearValue(
-            f"{found[0]} could be one number or two. Write {one} for one, or {two} for two"
-        )
-    is_one_with_spaces = len(items) == 1 and " " in bare.strip()
-    if re.search(r"[;|]| or ", bare) or (is_one_with_spaces and not _GROUPED.fullmatch(bare)):
-        raise UnclearValue("needs commas between its items. If it is one text, put it in quotes")
-    written = (quoted or unquoted for quoted, unquoted in items)
-    return [read_value(each, is_text=is_text) for each in written if each.strip()]
-
-
-def _ask_if_unclear(text: str) -> None:
-    as_text = f'For text, write "{text}" in quotes'
-    if _GROUPED_BY_POINTS.fullmatch(text):
-        meanings = [text.replace(".", ""), *([str(float(text))] if text.count(".") == 1 else [])]
-        raise UnclearValue(
-            f"{text} can be read in two ways. Write {' or '.join(meanings)}. {as_text}"
-        )
-    if _NEARLY_A_NUMBER.fullmatch(text):
-        raise UnclearValue(f"{text} is no plain number, such as 1500 or 19.99. {as_text}")
-    if text in {"yes", "Yes", "no", "No"}:
-        raise UnclearValue(f"{text} is unclear. For a switch, write true or false. {as_text}")
-    if text in {"None", "null", "NULL", "nil", "undefined"}:
-        raise UnclearValue(f"cannot be {text}, as no condition matches an empty field. {as_text}")
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
+    """A typed value is ambiguous. The message completes the sentence "The value …"."""
 
 
 @dataclass
@@ -104,7 +51,7 @@ class ConditionRow:
     operator: str = Operator.EQ
     value: str = ""
     may_be_absent: bool = False
-    #: By the name of the part that is at fault.
+    #: The messages, by the name of the part that is at fault.
     errors: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -135,7 +82,7 @@ class ConditionRow:
         is_a_name = path in {"tool", "graph"}
         if is_a_name:
             self._check_names()
-        read = read_list if self.operator in ON_LISTS else read_value
+        read = _read_list if self.operator in ON_LISTS else _read_value
         value = read(self.value, is_text=is_a_name or self.operator in ON_TEXT)
         is_unquoted = value == self.value.strip()
         if self.operator in {Operator.EQ, Operator.NE} and is_unquoted and "," in self.value:
@@ -144,7 +91,7 @@ class ConditionRow:
         return {"path": path, "operator": self.operator, "value": value, **absence}
 
     def _check_names(self) -> None:
-        """Taken literally, these would match no tool, and the rule would never hold."""
+        """Refuses wildcards and lists. Read as one name, they would never match a tool."""
         bare = re.sub(r'"(?:[^"\\]|\\.)*"', "", self.value)
         if "*" in bare:
             raise UnclearValue("takes no wildcard. Use “starts with”, “ends with” or “contains”")
@@ -156,19 +103,75 @@ class ConditionRow:
         absence = " (may be absent)" if self.may_be_absent else ""
         return f"{self.path} {words.get(self.operator, self.operator)} {self.value}{absence}"
 
-    def blame(self, part: str, cause: str) -> None:
+    def add_error(self, part: str, cause: str) -> None:
         self.errors[part] = f"The {_PARTS[part]} {cause}."
 
 
 def rows_in(data: QueryDict) -> list[ConditionRow]:
     columns = [data.getlist(part) for part in _PARTS]
-    # A box that is not ticked sends nothing, so each one that is sends the number of its row.
+    # An unticked box sends nothing, so each ticked box sends the number of its row.
     ticked = data.getlist("may_be_absent")
     rows = (
         ConditionRow(path, operator, value, may_be_absent=str(number) in ticked)
         for number, (path, operator, value) in enumerate(zip(*columns, strict=False), start=1)
     )
     return [row for row in rows if not row.is_blank]
+
+
+def _read_value(text: str, *, is_text: bool) -> Any:
+    """`is_text` is set where the condition can only compare text."""
+    text = text.strip()
+    if isinstance(parsed := _parsed(text), str):
+        return parsed
+    if re.fullmatch(_QUOTED, text):
+        return text[1:-1]
+    if is_text or not text:
+        return text or None
+    if text.lower() in _BOOLEANS:
+        return _BOOLEANS[text.lower()]
+    if grouped := _GROUPED.fullmatch(text):
+        return _parsed(text.replace(grouped["gap"], ""))
+    _ask_if_unclear(text)
+    return parsed if isinstance(parsed, int | float) else text
+
+
+def _read_list(text: str, *, is_text: bool) -> list[Any]:
+    if bracketed := _BRACKETED.fullmatch(text.strip()):
+        text = bracketed[bracketed.lastindex or 0]
+    items = _ITEM.findall(text)
+    bare = ",".join(unquoted for _, unquoted in items)
+    if not is_text and (found := _COMMA_WITHIN_A_NUMBER.search(bare)):
+        one, two = found[0].replace(",", ""), found[0].replace(",", ", ")
+        raise UnclearValue(
+            f"{found[0]} could be one number or two. Write {one} for one, or {two} for two"
+        )
+    is_one_with_spaces = len(items) == 1 and " " in bare.strip()
+    if re.search(r"[;|]| or ", bare) or (is_one_with_spaces and not _GROUPED.fullmatch(bare)):
+        raise UnclearValue("needs commas between its items. If it is one text, put it in quotes")
+    written = (quoted or unquoted for quoted, unquoted in items)
+    return [_read_value(each, is_text=is_text) for each in written if each.strip()]
+
+
+def _ask_if_unclear(text: str) -> None:
+    as_text = f'For text, write "{text}" in quotes'
+    if _GROUPED_BY_POINTS.fullmatch(text):
+        meanings = [text.replace(".", ""), *([str(float(text))] if text.count(".") == 1 else [])]
+        raise UnclearValue(
+            f"{text} can be read in two ways. Write {' or '.join(meanings)}. {as_text}"
+        )
+    if _NEARLY_A_NUMBER.fullmatch(text):
+        raise UnclearValue(f"{text} is no plain number, such as 1500 or 19.99. {as_text}")
+    if text in {"yes", "Yes", "no", "No"}:
+        raise UnclearValue(f"{text} is unclear. For a switch, write true or false. {as_text}")
+    if text in {"None", "null", "NULL", "nil", "undefined"}:
+        raise UnclearValue(f"cannot be {text}, as no condition matches an empty field. {as_text}")
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def _quoted(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""The WebSocket that tells a project's open pages to look again."""
+"""The WebSocket that tells a project's open pages to refresh."""
 
 import asyncio
 import logging
@@ -44,7 +44,7 @@ class Changes(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             await self.channel_layer.group_discard(self._group, self.channel_name)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
-        """Pages only listen, so whatever one says is dropped unread."""
+        """Pages only listen, so any message from a page is dropped unread."""
 
     async def changed(self, message: dict[str, Any]) -> None:
         self._changed.add(message["request_id"])
@@ -54,7 +54,7 @@ class Changes(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         try:
             while member := await self._wait_for_news():
                 await self._send_news(member)
-        except OSError:  # How ASGI says that the page has closed.
+        except OSError:  # ASGI raises this when the page has closed.
             with suppress(OSError, RuntimeError):
                 await self.close()
         except Exception as error:
@@ -64,7 +64,7 @@ class Changes(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             await self.close(ACCESS_LOST)
 
     async def _wait_for_news(self) -> Member | None:
-        """The listener, if they are still a member."""
+        """Waits for a change or a timeout. Returns None if the listener is no longer a member."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._news.wait(), _RECHECK_SECONDS)
         return await self._member()

@@ -9,20 +9,20 @@ from django.views.decorators.http import require_safe
 from feedback.access.visitors import Visit, members_only
 from feedback.client.documents import dotted
 from reviews.attachments import file_response
-from reviews.console import queries
 from reviews.console.queries import open_request
 from reviews.presentation import cards
 from reviews.presentation.excerpts import excerpt_of, follow, unit_of
 from reviews.presentation.text import json_text
 from reviews.presentation.values import value_html
 
+#: About how many characters of a long value one page shows.
 _ROOM = 250_000
 
 
 @require_safe
 @members_only
 def rest(visit: Visit, request_id: UUID) -> HttpResponse:
-    request = queries.open_request(visit, request_id)
+    request = open_request(visit, request_id)
     try:
         place = tuple(_count(step) for step in visit.GET.get("at", "").split(".") if step)
         start = _count(visit.GET.get("from", "0"))
@@ -50,19 +50,19 @@ def rest(visit: Visit, request_id: UUID) -> HttpResponse:
 @require_safe
 @members_only
 def raw(visit: Visit, request_id: UUID) -> HttpResponse:
-    request = queries.open_request(visit, request_id)
+    request = open_request(visit, request_id)
     answer = {"answer": request.answer} if request.has_answer else {}
     text = json_text(cards.raw_question(request) | answer)
     return HttpResponse(text, content_type="application/json; charset=utf-8")
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise ValueError(text)
-    return int(text)
 
 
 @require_safe
 @members_only
 def attachment(visit: Visit, request_id: UUID, index: int) -> HttpResponse:
     return file_response(open_request(visit, request_id), index)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise ValueError(text)
+    return int(text)

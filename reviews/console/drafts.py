@@ -1,4 +1,8 @@
-"""Drafts: a form as it was last posted, and carrying it over to a request's newer revision."""
+"""Drafts: a page's form as it was last posted, which is bound again when the page is opened.
+
+If the request has a newer revision by then, the fields that the person touched are carried over to
+that revision's form.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -14,23 +18,24 @@ from feedback.extensions.redaction import redact
 from reviews.actions.decisions import discard_draft, save_draft
 from reviews.domain.merges import merged
 from reviews.models import DraftDecision, Request
-from reviews.presentation.forms.fields import ABSENT
+from reviews.presentation.forms.fields import ABSENT, with_plain_line_ends
 from reviews.presentation.forms.groups import Rows, is_in_new_row, parts_in
 from reviews.presentation.forms.items import Editor, ItemForm
 from reviews.presentation.forms.votes import VoteForm, revision_quoted
 from reviews.presentation.values import Row, rows_of
 
-#: These are the page's or a button's own, and nobody has typed them.
+#: The page or a button sets these fields. Nobody types them, so a draft leaves them out.
 _NOT_KEPT = {
     *("csrfmiddlewaretoken", "decision", "draft", "previewed", "then"),
     *("email", "priority", "open", "add_row"),
 }
-#: As when they are sent. The other fields go to the agent, and must stay as they were typed.
+#: These fields are redacted, as they are when sent. The others go to the agent, and must stay as
+#: they were typed.
 _REDACTED = {"note", "text"}
 
 
 class PageDraft:
-    """The signed-in person's own, on the page of one request or of several."""
+    """The signed-in person's draft on the page of one request, or on a bulk page."""
 
     def __init__(
         self, visit: Visit, request_ids: Collection[UUID], *, in_bulk: bool = False
@@ -51,7 +56,7 @@ class PageDraft:
 
     @property
     def version(self) -> str:
-        """By which a tab sees that another has changed it. Empty if there is no draft."""
+        """Lets a tab see that another tab has changed the draft. Empty if there is no draft."""
         return digest_of(self._fields) if self._fields else ""
 
     def keep(self, posted: QueryDict, *, is_touched: bool) -> None:
@@ -63,7 +68,7 @@ class PageDraft:
         if is_touched and fields != self._fields:
             save_draft(self.page, self._request_ids, fields, actor=self._actor)
             self._fields = fields
-        # A button on a tab that never showed the draft does not take it back.
+        # A button pressed in a tab that never showed the draft must not discard the draft.
         elif not is_touched and (self._is_autosave or posted.get("draft") == self.version):
             self.discard()
 
@@ -71,20 +76,6 @@ class PageDraft:
         if self._fields:
             discard_draft(self.page, actor=self._actor)
         self._fields = {}
-
-
-def keep_vote_draft(visit: Visit, request: Request, posted: QueryDict) -> None:
-    """Every button on a request's page posts its form, and with it the comment's `text`."""
-    if "draft" in posted and (seen := revision_quoted(request, posted)):
-        is_touched = VoteForm(request, seen, posted).is_touched or bool(posted.get("text"))
-        PageDraft(visit, [request.id]).keep(posted, is_touched=is_touched)
-
-
-def drafted_among(requests: Collection[Request], actor: Actor) -> set[UUID]:
-    """The ids of those on whose own pages a person has a draft."""
-    pages = [str(request.id) for request in requests if request.is_pending]
-    theirs = DraftDecision.objects.filter(actor=actor.id, page__in=pages)
-    return set(map(UUID, theirs.values_list("page", flat=True)))
 
 
 @dataclass
@@ -97,8 +88,28 @@ class ItemChange:
     proposed: ActionDecision | None
     #: The arguments that both people changed. The form has this person's values.
     contested: list[str] = field(default_factory=list)
-    #: By label, text that could not be merged, in a field that has since changed.
+    #: The label and text of each typed field that could not be merged, because the newer revision
+    #: changed that field.
     left_out: list[tuple[str, str]] = field(default_factory=list)
+
+
+def keep_vote_draft(visit: Visit, request: Request, posted: QueryDict) -> None:
+    """Saves the vote form and the comment box, which every button on a request's page posts."""
+    if "draft" in posted and (seen := revision_quoted(request, posted)):
+        is_touched = VoteForm(request, seen, posted).is_touched or bool(posted.get("text"))
+        PageDraft(visit, [request.id]).keep(posted, is_touched=is_touched)
+
+
+def comment_in(posted: QueryDict) -> str:
+    """The text in the comment box of a request's page."""
+    return with_plain_line_ends(posted.get("text", ""))
+
+
+def drafted_among(requests: Collection[Request], actor: Actor) -> set[UUID]:
+    """The ids of the requests on whose own pages the actor has a draft."""
+    pages = [str(request.id) for request in requests if request.is_pending]
+    theirs = DraftDecision.objects.filter(actor=actor.id, page__in=pages)
+    return set(map(UUID, theirs.values_list("page", flat=True)))
 
 
 def latest_form(
@@ -147,7 +158,8 @@ def _drop_untouched(data: QueryDict, old: ItemForm, new: ItemForm) -> None:
             data.pop(each.name, None)
     if "edit" not in old.editors or old.edit_so_far() is not ABSENT:
         return
-    # With no value to merge, text that holds the earlier arguments would bring them back.
+    # The edit cannot be read, so it cannot be merged. A field that still holds an earlier argument
+    # would undo the newer revision, and is dropped.
     altered = list(differences(old.args, new.args))
     for each in old.editors["edit"].fields:
         depths = ((path, min(len(path), len(each.path))) for path in altered)
@@ -163,13 +175,18 @@ def _note_left_out(old: Editor, new: Editor, change: ItemChange) -> None:
 
 
 def _merge_edit(old: ItemForm, unextended: ItemForm, new: ItemForm, change: ItemChange) -> None:
-    """A field can hold much, such as a list. JSON shows a merge that the fields do not give."""
+    """Merges the draft's edit with the newer revision's.
+
+    One field can hold a whole list. Where the fields cannot show the merged value, the form
+    switches to JSON.
+    """
     if "edit" not in old.editors:
         return
     if (mine := old.edit_so_far()) is ABSENT:
         _note_left_out(old.editors["edit"], new.editors["edit"], change)
         return
-    # New rows go in last. One in the place of a removed row would pass for an edit of that row.
+    # New rows are merged last. Otherwise a new row in a removed row's place would look like an edit
+    # of that row.
     halfway = unextended.edit_so_far()
     wanted = merged(halfway, mine, merged(old.args, halfway, new.args))
     if_theirs_held = merged(halfway, merged(old.args, new.args, halfway), mine)
@@ -180,7 +197,7 @@ def _merge_edit(old: ItemForm, unextended: ItemForm, new: ItemForm, change: Item
 
 
 def _merge_answer(old: Editor, new: Editor, change: ItemChange) -> None:
-    """Field by field, because an answer is seldom a value before it is sent."""
+    """Merges field by field, because an unfinished answer can seldom be read as one value."""
     touched = {each.name: each for each in old.fields if each.is_touched}
     for each in new.fields:
         if (mine := touched.get(each.name)) is None:

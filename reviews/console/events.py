@@ -27,6 +27,7 @@ from feedback.routing.queries import handlings_of
 from reviews.models import Request
 from reviews.presentation.diffs import difference
 from reviews.presentation.excerpts import is_long
+from reviews.presentation.forms.fields import with_plain_line_ends
 from reviews.presentation.history import Step
 from reviews.presentation.status import Badge
 from reviews.presentation.text import json_text
@@ -41,7 +42,7 @@ _BADGES = {
     FeedbackStatus.CANCELLED: Badge("Cancelled", "quiet", "slash"),
     FeedbackStatus.EXPIRED: Badge("Expired", "quiet", "clock"),
 }
-_DEEDS = {
+_STEP_WORDS = {
     FeedbackStatus.RECEIVED: "submitted it",
     FeedbackStatus.HANDLED: "marked it as handled",
     FeedbackStatus.EXPIRED: "marked it as expired",
@@ -53,8 +54,24 @@ _CORRECTIONS = (
     ("original_text", "corrected_text"),
     ("before", "after"),
 )
-
 _BUTTONS = {FeedbackStatus.HANDLED: "Mark as handled", FeedbackStatus.CANCELLED: "Cancel it"}
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@members_only
+def event(visit: Visit, event_id: UUID) -> HttpResponse:
+    found = _open_event(visit, event_id)
+    if visit.method != "POST":
+        return _show(visit, found)
+    visit.actor.require(Permission.WRITE)
+    try:
+        done = _retry(visit, found) if "retry" in visit.POST else _move(visit, found)
+    except DeskError as error:
+        return _show(visit, _open_event(visit, event_id), refusal=error.detail, status=error.status)
+    messages.success(visit, done)
+    if "retry" in visit.POST and _typed_in(visit):  # A redirect would drop the text.
+        return _show(visit, _open_event(visit, event_id))
+    return redirect("event", event_id)
 
 
 def badge_of(status: str) -> Badge:
@@ -70,7 +87,82 @@ def headline_of(event: Event) -> str:
     return words[:1].upper() + words[1:]
 
 
-def correction_in(payload: dict[str, Any]) -> list[Row]:
+def moves_among(changes: list[Change]) -> list[tuple[Change, Step]]:
+    """The changes of status among `changes`, each with the step that a history shows for it."""
+    names = actor_names(change.actor for change in changes)
+    return [(c, _step(c, names[c.actor])) for c in changes if _is_a_step(c)]
+
+
+def _open_event(visit: Visit, event_id: UUID) -> Event:
+    """Finds an event in any of the visitor's projects, and switches them to that project."""
+    by_project = {member.project_id: member for member in visit.memberships}
+    found = Event.objects.filter(project__in=by_project, pk=event_id).first()
+    if found is None:
+        raise NotFound("There is no such feedback in any of your projects.")
+    enter(visit, by_project[found.project_id])
+    require_reader(visit.actor, found, "request")
+    return found
+
+
+def _move(visit: Visit, event: Event) -> str:
+    seen = visit.POST.get("opened", event.status)
+    moved = move_feedback(event.id, *_move_in(visit), actor=visit.actor, seen=seen)
+    return f"This feedback is now {moved.status}."
+
+
+def _retry(visit: Visit, event: Event) -> str:
+    try:
+        job_id = UUID(visit.POST.get("retry", ""))
+    except ValueError:
+        raise Invalid.field("retry", "must be the id of a handler's try") from None
+    retry_handler(event.id, job_id, actor=visit.actor)
+    return "The handler is being tried again."
+
+
+def _move_in(visit: Visit) -> tuple[FeedbackStatus, Move]:
+    status = FeedbackStatus(visit.POST.get("status", ""))
+    if status not in list(FeedbackStatus):
+        raise Invalid.fields([("status", f"must be one of {', '.join(MOVE_VERBS)}")])
+    return status, Move.from_input(_typed_in(visit))
+
+
+def _typed_in(visit: Visit) -> dict[str, str]:
+    typed = {name: visit.POST.get(name, "").strip() for name in Move.model_fields}
+    return {name: with_plain_line_ends(text) for name, text in typed.items() if text}
+
+
+def _show(visit: Visit, event: Event, *, refusal: str = "", status: int = 200) -> HttpResponse:
+    requests = Request.objects.select_related("delivery__thread")
+    is_folded = event.is_request and is_long(event.payload)
+    context = {
+        "event": event,
+        "review": requests.filter(event=event).first() if event.is_request else None,
+        "correction": _correction_in(event.payload),
+        "is_folded": is_folded,
+        "rows": [] if is_folded else rows_of(event.payload),
+        "identifiers": _context_of(event),
+        "why": why_of(event, actor=visit.actor),
+        "signals": signals_on(event, actor=visit.actor),
+        "handlings": handlings_of(event.id),
+        "history": _steps_of(event),
+        "raw": event.as_wire().model_dump(mode="json", exclude_none=True),
+        "moves": _moves_for(visit, event),
+        "is_open": bool(MOVES[FeedbackStatus(event.status)]),
+        "refusal": refusal,
+        "typed": _typed_in(visit),
+    }
+    return render(visit, "record/event.html", context, status=status)
+
+
+def _moves_for(visit: Visit, event: Event) -> list[tuple[str, str]]:
+    """Each status that the lifecycle allows next and its button's label, the usual one first."""
+    if event.is_request or not visit.actor.can(Permission.WRITE):
+        return []
+    allowed = MOVES[FeedbackStatus(event.status)]
+    return [(s, _BUTTONS.get(s, verb.title())) for s, verb in MOVE_VERBS.items() if s in allowed]
+
+
+def _correction_in(payload: dict[str, Any]) -> list[Row]:
     """What a correction changes, word by word. Empty if the payload holds none."""
     names = next((pair for pair in _CORRECTIONS if payload.keys() >= set(pair)), None)
     if names is None:
@@ -83,7 +175,7 @@ def correction_in(payload: dict[str, Any]) -> list[Row]:
     return [Row(" → ".join(names), difference(before, after), changed=True)]
 
 
-def context_of(event: Event) -> list[tuple[str, str, str]]:
+def _context_of(event: Event) -> list[tuple[str, str, str]]:
     """The label, filter and value of each identifier that the event has."""
     correlation = () if event.correlation_id in _usual_correlations(event) else ("correlation_id",)
     names = ("subject_id", *EXECUTION_IDS, *correlation, "idempotency_key")
@@ -98,17 +190,12 @@ def _usual_correlations(event: Event) -> set[str | None]:
     return {event.thread_id, event.run_id, event.checkpoint_id, str(event.id), "erased"}
 
 
-def steps_of(event: Event) -> list[Step]:
+def _steps_of(event: Event) -> list[Step]:
     return [step for _, step in moves_among(story(event.id))]
 
 
-def moves_among(changes: list[Change]) -> list[tuple[Change, Step]]:
-    names = actor_names(change.actor for change in changes)
-    return [(c, _step(c, names[c.actor])) for c in changes if _is_a_step(c)]
-
-
 def _is_a_step(change: Change) -> bool:
-    """Handlers' results have their own card."""
+    """Handlers' results are no steps, because they have their own card."""
     return change.type.endswith((".erased", RETRACTED)) or _status_after(change) is not None
 
 
@@ -131,91 +218,5 @@ def _step(change: Change, who: str) -> Step:
         for label, text in said.items()
         if text
     ]
-    did = _DEEDS.get(status, f"{status} it")
+    did = _STEP_WORDS.get(status, f"{status} it")
     return Step(who, did, _BADGES[status].icon, change.occurred_at, via, quotes)
-
-
-@require_http_methods(["GET", "HEAD", "POST"])
-@members_only
-def event(visit: Visit, event_id: UUID) -> HttpResponse:
-    found = _open_event(visit, event_id)
-    if visit.method != "POST":
-        return _show(visit, found)
-    visit.actor.require(Permission.WRITE)
-    try:
-        done = _retry(visit, found) if "retry" in visit.POST else _move(visit, found)
-    except DeskError as error:
-        return _show(visit, _open_event(visit, event_id), refusal=error.detail, status=error.status)
-    messages.success(visit, done)
-    if "retry" in visit.POST and _typed_in(visit):  # A redirect would drop the text.
-        return _show(visit, _open_event(visit, event_id))
-    return redirect("event", event_id)
-
-
-def _move(visit: Visit, event: Event) -> str:
-    seen = visit.POST.get("opened", event.status)
-    moved = move_feedback(event.id, *_move_in(visit), actor=visit.actor, seen=seen)
-    return f"This feedback is now {moved.status}."
-
-
-def _retry(visit: Visit, event: Event) -> str:
-    try:
-        job_id = UUID(visit.POST.get("retry", ""))
-    except ValueError:
-        raise Invalid.field("retry", "must be the id of a handler's try") from None
-    retry_handler(event.id, job_id, actor=visit.actor)
-    return "The handler is being tried again."
-
-
-def _open_event(visit: Visit, event_id: UUID) -> Event:
-    """A link to an event works from any of a person's projects, and takes them to its own."""
-    by_project = {member.project_id: member for member in visit.memberships}
-    found = Event.objects.filter(project__in=by_project, pk=event_id).first()
-    if found is None:
-        raise NotFound("There is no such feedback in any of your projects.")
-    enter(visit, by_project[found.project_id])
-    require_reader(visit.actor, found, "request")
-    return found
-
-
-def _move_in(visit: Visit) -> tuple[FeedbackStatus, Move]:
-    status = FeedbackStatus(visit.POST.get("status", ""))
-    if status not in list(FeedbackStatus):
-        raise Invalid.fields([("status", f"must be one of {', '.join(MOVE_VERBS)}")])
-    return status, Move.from_input(_typed_in(visit))
-
-
-def _typed_in(visit: Visit) -> dict[str, str]:
-    typed = {name: visit.POST.get(name, "").strip() for name in Move.model_fields}
-    return {name: text.replace("\r\n", "\n") for name, text in typed.items() if text}
-
-
-def _moves_for(visit: Visit, event: Event) -> list[tuple[str, str]]:
-    """Each status that the lifecycle allows next, with its button's label. The way on is first."""
-    if event.is_request or not visit.actor.can(Permission.WRITE):
-        return []
-    allowed = MOVES[FeedbackStatus(event.status)]
-    return [(s, _BUTTONS.get(s, verb.title())) for s, verb in MOVE_VERBS.items() if s in allowed]
-
-
-def _show(visit: Visit, event: Event, *, refusal: str = "", status: int = 200) -> HttpResponse:
-    requests = Request.objects.select_related("delivery__thread")
-    is_folded = event.is_request and is_long(event.payload)
-    context = {
-        "event": event,
-        "review": requests.filter(event=event).first() if event.is_request else None,
-        "correction": correction_in(event.payload),
-        "is_folded": is_folded,
-        "rows": [] if is_folded else rows_of(event.payload),
-        "identifiers": context_of(event),
-        "why": why_of(event, actor=visit.actor),
-        "signals": signals_on(event, actor=visit.actor),
-        "handlings": handlings_of(event.id),
-        "history": steps_of(event),
-        "raw": event.as_wire().model_dump(mode="json", exclude_none=True),
-        "moves": _moves_for(visit, event),
-        "is_open": bool(MOVES[FeedbackStatus(event.status)]),
-        "refusal": refusal,
-        "typed": _typed_in(visit),
-    }
-    return render(visit, "record/event.html", context, status=status)

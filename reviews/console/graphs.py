@@ -1,3 +1,5 @@
+"""The graphs page: who resumes each graph, its backlog, and the deliveries that need attention."""
+
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -19,23 +21,6 @@ from reviews.queries import requests_of
 _MOST_LISTED = 50
 
 
-@require_safe
-@members_only
-def graphs(visit: Visit) -> HttpResponse:
-    project = visit.member.project
-    flagged = undelivered(visit.actor).select_related("delivery__thread")
-    troubled = threads_of(visit.actor).filter(problem__isnull=False)
-    context = {
-        "graphs": [(g, start_commands(project.slug, g.name)) for g in graphs_of(visit.actor)],
-        "example": example_commands(project.slug),
-        "flagged": flagged[:_MOST_LISTED],
-        "flagged_count": flagged.count(),
-        "threads": troubled.order_by("graph", "name")[:_MOST_LISTED],
-        "thread_count": troubled.count(),
-    }
-    return render(visit, "graphs/graphs.html", context)
-
-
 @dataclass
 class VersionBacklog:
     open: int = 0
@@ -49,7 +34,7 @@ class GraphStatus:
     backlogs: dict[str | None, VersionBacklog] = field(
         default_factory=lambda: defaultdict(VersionBacklog)
     )
-    #: The highest that any of its threads needs.
+    #: The highest protocol version that any of its threads needs.
     protocol: int = 1
 
     @property
@@ -64,7 +49,24 @@ class GraphStatus:
         return [(version, self.backlogs[version], version in served) for version in ordered]
 
 
-def graphs_of(actor: Actor) -> list[GraphStatus]:
+@require_safe
+@members_only
+def graphs(visit: Visit) -> HttpResponse:
+    project = visit.member.project
+    flagged = undelivered(visit.actor).select_related("delivery__thread")
+    troubled = threads_of(visit.actor).filter(problem__isnull=False)
+    context = {
+        "graphs": [(g, start_commands(project.slug, g.name)) for g in _graphs_of(visit.actor)],
+        "example": example_commands(project.slug),
+        "flagged": flagged[:_MOST_LISTED],
+        "flagged_count": flagged.count(),
+        "threads": troubled.order_by("graph", "name")[:_MOST_LISTED],
+        "thread_count": troubled.count(),
+    }
+    return render(visit, "graphs/graphs.html", context)
+
+
+def _graphs_of(actor: Actor) -> list[GraphStatus]:
     project_id = actor.project_id
     known = Thread.objects.filter(project=project_id).values_list("graph").annotate(Max("protocol"))
     graphs = {name: GraphStatus(name, protocol=protocol) for name, protocol in known}

@@ -1,4 +1,4 @@
-"""Where an id that was typed into a search box leads, among what the visitor may see."""
+"""Finding the pages for an id that was typed into a search box, among what the visitor may see."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class IdMatch:
 
 
 def page_named(term: str, visit: Visit) -> str | None:
-    """For an id that the desk gave, which names one thing and so needs no list."""
+    """The page for an id that the desk issued. Such an id names one thing, so no list is shown."""
     try:
         pk = UUID(unquoted(term))
     except ValueError:
@@ -41,18 +41,21 @@ def page_named(term: str, visit: Visit) -> str | None:
 
 
 def matches_for(term: str, visit: Visit) -> list[IdMatch]:
-    """For an agent's own ids. Those may be words too, so they are offered beside the list."""
+    """Links for an id that an agent chose.
+
+    Such an id may also be an ordinary word, so the links are offered beside the search results.
+    """
     if not term or visit.is_refresh:
         return []
     term = unquoted(term)
     threads = [*_threads(term, visit)]
-    # Whatever is aimed at a thread or correlated with it is in its story. But a thread is often
-    # named after an order, and what is aimed at the order is not.
-    told = {"target_id", "correlation_id"} if threads else set()
+    # A thread's page already shows the feedback that targets the thread or is correlated with it.
+    # But a thread is often named after an order, and the page lacks what targets that order.
+    covered = {"target_id", "correlation_id"} if threads else set()
     namesakes = events_of(visit.actor).filter(target_id=term)
-    if told and namesakes.exclude(target_type=FeedbackTargetType.THREAD).exists():
-        told.remove("target_id")
-    return threads + [lead for name, lead in _events(term, visit) if name not in told]
+    if covered and namesakes.exclude(target_type=FeedbackTargetType.THREAD).exists():
+        covered.remove("target_id")
+    return threads + [match for name, match in _events(term, visit) if name not in covered]
 
 
 def _threads(term: str, visit: Visit) -> Iterator[IdMatch]:

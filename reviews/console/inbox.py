@@ -28,26 +28,65 @@ from reviews.queries import requests_of
 PAGE_SIZE = 50
 
 
-def graph_names(actor: Actor) -> list[str]:
-    threads = Thread.objects.filter(project=actor.project_id).values_list("graph", flat=True)
-    pending = requests_of(actor).filter(state=RequestState.PENDING)
-    named = pending.filter(thread=None).values_list("event__graph_id", flat=True)
-    return sorted(name for name in {*threads.distinct(), *named.distinct()} if name)
-
-
-def queue_names(actor: Actor) -> list[str]:
-    queues = Queue.objects.of(actor.project_id).order_by("name")
-    closed = [] if actor.can(Permission.AUDIT) else Ownership().queues_closed_to(actor)
-    return [q.name for q in queues if q.pk not in closed or actor.email in q.rules.escalate_to]
-
-
 @dataclass(frozen=True)
 class InboxRow:
     request: Request
-    #: Whoever has claimed it, or else was assigned it.
+    #: Whoever has claimed the request, or else its assignee.
     holder: str | None
     has_draft: bool
     may_pick: bool
+
+
+@require_safe
+@members_only
+@snapshot()  # A request filed between the count and the page would push a row off the page.
+def inbox(visit: Visit) -> HttpResponse:
+    listing, actor = Listing.named_in(visit.GET), visit.actor
+    if named := page_named(listing.q, visit):
+        return redirect(named)
+    requests, number = (
+        listing.requests(actor).select_related("delivery__thread"),
+        _page_number(visit),
+    )
+    counted = requests if listing.is_counted else requests[: number * PAGE_SIZE + 1]
+    page = Paginator(counted, PAGE_SIZE).get_page(number)
+    queues = _queue_names(actor)
+    context = {
+        "listing": listing,
+        "page": page,
+        "id_matches": matches_for(listing.q, visit),
+        "rows": _rows_of(list(page), actor=actor),
+        "tabs": [_tab(replace(listing, view=view), visit) for view in VIEWS],
+        "filters": [
+            _filter("queue", "Any queue", queues, listing.queue),
+            _filter("priority", "Any priority", PRIORITIES, listing.priority),
+            _filter("graph", "Any graph", _graph_names(actor), listing.graph),
+        ],
+        "is_new": not page.paginator.count and not requests_of(actor).exists(),
+        # The list of a misspelt queue is empty too, and must not read as "All clear".
+        "is_known_queue": queue_key(listing.queue) in map(queue_key, queues),
+        "example": example_commands(visit.member.project.slug),
+        "just_decided": just_decided(visit),
+    }
+    return render(visit, "inbox/inbox.html", context)
+
+
+@require_POST
+@members_only
+def start_more(visit: Visit) -> HttpResponse:
+    if not settings.IS_DEMO:
+        raise Http404
+    visit.actor.require(Permission.REVIEW)
+    # Imported here because it loads LangGraph, which a real desk may never need.
+    from reviews.demo import setup
+
+    setup.start_more()
+    return redirect("inbox")
+
+
+def _page_number(visit: Visit) -> int:
+    given = visit.GET.get("page", "")
+    return int(given) if re.fullmatch("[1-9][0-9]{0,8}", given) else 1
 
 
 def _rows_of(requests: list[Request], *, actor: Actor) -> list[InboxRow]:
@@ -67,46 +106,13 @@ def _rows_of(requests: list[Request], *, actor: Actor) -> list[InboxRow]:
 
 
 def _may_pick(request: Request, actor: Actor) -> bool:
-    """Needs no query. The page that follows says why, if one is left out after all."""
+    """Whether a row gets a box for bulk decisions.
+
+    This is an estimate that needs no query. The bulk page explains any request that it leaves out.
+    """
     is_plain = request.is_pending and request.revision == 1 and request.queue.rules.allow_bulk
     is_theirs = is_plain and may_review(request.queue, actor, escalated=request.is_escalated)
     return is_theirs and not needs_an_answer(request)
-
-
-@require_safe
-@members_only
-@snapshot()  # A page is cut to its count, so a row filed between the two would push one off it.
-def inbox(visit: Visit) -> HttpResponse:
-    listing, actor = Listing.named_in(visit.GET), visit.actor
-    if named := page_named(listing.q, visit):
-        return redirect(named)
-    requests, number = listing.requests(actor).select_related("delivery__thread"), _number(visit)
-    counted = requests if listing.is_counted else requests[: number * PAGE_SIZE + 1]
-    page = Paginator(counted, PAGE_SIZE).get_page(number)
-    queues = queue_names(actor)
-    context = {
-        "listing": listing,
-        "page": page,
-        "leads": matches_for(listing.q, visit),
-        "rows": _rows_of(list(page), actor=actor),
-        "tabs": [_tab(replace(listing, view=view), visit) for view in VIEWS],
-        "filters": [
-            _filter("queue", "Any queue", queues, listing.queue),
-            _filter("priority", "Any priority", PRIORITIES, listing.priority),
-            _filter("graph", "Any graph", graph_names(actor), listing.graph),
-        ],
-        "is_new": not page.paginator.count and not requests_of(actor).exists(),
-        # A misspelt queue is empty too, and must not pass for one that was cleared.
-        "is_known_queue": queue_key(listing.queue) in map(queue_key, queues),
-        "example": example_commands(visit.member.project.slug),
-        "just_decided": just_decided(visit),
-    }
-    return render(visit, "inbox/inbox.html", context)
-
-
-def _number(visit: Visit) -> int:
-    given = visit.GET.get("page", "")
-    return int(given) if re.fullmatch("[1-9][0-9]{0,8}", given) else 1
 
 
 def _tab(listing: Listing, visit: Visit) -> dict[str, object]:
@@ -119,14 +125,14 @@ def _filter(name: str, label: str, options: list[str], chosen: str) -> dict[str,
     return {"name": name, "label": label, "options": listed, "chosen": chosen}
 
 
-@require_POST
-@members_only
-def start_more(visit: Visit) -> HttpResponse:
-    if not settings.IS_DEMO:
-        raise Http404
-    visit.actor.require(Permission.REVIEW)
-    # Imported here because it loads LangGraph, which a real desk may never need.
-    from reviews.demo import setup
+def _queue_names(actor: Actor) -> list[str]:
+    queues = Queue.objects.of(actor.project_id).order_by("name")
+    closed = [] if actor.can(Permission.AUDIT) else Ownership().queues_closed_to(actor)
+    return [q.name for q in queues if q.pk not in closed or actor.email in q.rules.escalate_to]
 
-    setup.start_more()
-    return redirect("inbox")
+
+def _graph_names(actor: Actor) -> list[str]:
+    threads = Thread.objects.filter(project=actor.project_id).values_list("graph", flat=True)
+    pending = requests_of(actor).filter(state=RequestState.PENDING)
+    named = pending.filter(thread=None).values_list("event__graph_id", flat=True)
+    return sorted(name for name in {*threads.distinct(), *named.distinct()} if name)

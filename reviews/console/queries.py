@@ -1,4 +1,4 @@
-"""Reads that only the console needs."""
+"""Reads that several of the console's pages share."""
 
 from uuid import UUID
 
@@ -13,7 +13,7 @@ from reviews.queries import requests_of, require_visible
 
 
 def open_request(visit: Visit, request_id: UUID) -> Request:
-    """A link to a request works from any of a person's projects, and takes them to its own."""
+    """Finds a request in any of the visitor's projects, and switches them to that project."""
     by_project = {member.project_id: member for member in visit.memberships}
     found = Request.objects.filter(project__in=by_project, pk=request_id)
     request = found.select_related("event", "queue", "thread", "delivery__thread").first()
@@ -34,6 +34,6 @@ def just_decided(visit: Visit) -> Request | None:
 
 
 def threads_of(actor: Actor) -> QuerySet[Thread]:
-    """Less those that have a request which a person may not see."""
+    """The project's threads, without those that have a request which the actor may not see."""
     hidden = requests_hidden_from(actor).filter(thread=OuterRef("pk"))
     return Thread.objects.filter(~Exists(hidden), project=actor.project_id)

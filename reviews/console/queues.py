@@ -31,33 +31,25 @@ from reviews.domain.policy import Policy, channel_field
 from reviews.models import Queue
 from reviews.policy.queries import aliases_of, closest_to, queues_of, stricter_queues
 from reviews.policy.quorum import Roster, queue_shortfall
+from reviews.presentation.forms.fields import with_plain_line_ends
 
 _SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,30})?) ?([dhms]) ?")
-
+_DURATION_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,30})?) ?([dhms]) ?")
 _FIELD_NAME = re.compile(r"`(\w+)`")
-
-_MOST_NAMED = 3
-
-
-def duration_in_words(seconds: float) -> str:
-    parts, rest = [], Decimal(repr(seconds))
-    for unit, size in _SECONDS_IN.items():
-        count, rest = (rest, Decimal()) if size == 1 else divmod(rest, size)
-        if count:
-            parts.append(f"{count.normalize():f}{unit}")
-    return " ".join(parts)
+_MOST_REVIEWERS_NAMED = 3
 
 
 class DurationField(forms.CharField):
+    """A span of time as people write it: `90s`, `15m`, `1h 30m`, `2d`."""
+
     def prepare_value(self, value: Any) -> Any:
         return duration_in_words(value) if isinstance(value, int | float) else value
 
     def clean(self, value: Any) -> float | None:
         text = super().clean(value).lower()
-        if _PART.sub("", text):
+        if _DURATION_PART.sub("", text):
             raise forms.ValidationError("Write this like 90s, 15m, 1h 30m or 2d.")
-        spans = [Decimal(count) * _SECONDS_IN[unit] for count, unit in _PART.findall(text)]
+        spans = [Decimal(count) * _SECONDS_IN[unit] for count, unit in _DURATION_PART.findall(text)]
         return float(sum(spans)) if spans else None
 
 
@@ -65,7 +57,7 @@ class MessageField(forms.CharField):
     widget = forms.Textarea({"rows": 2, "dir": "auto"})
 
     def clean(self, value: Any) -> str | None:
-        return super().clean(value).replace("\r\n", "\n") or None
+        return with_plain_line_ends(super().clean(value)) or None
 
 
 def _people_field(label: str, help_text: str) -> forms.MultipleChoiceField:
@@ -140,31 +132,10 @@ class QueueForm(SettingsForm):
             raise Invalid.fields(self._in_own_words(**fault) for fault in error.errors) from None
 
     def _in_own_words(self, field: str, cause: str) -> tuple[str, str]:
-        """A fault between two fields names both as the API does. It goes beside the first."""
+        """Turns the API's field names in a fault into labels, and puts it at the first field."""
         if first := _FIELD_NAME.match(cause):
             field, cause = first[1], cause[first.end() :].strip()
         return field, _FIELD_NAME.sub(lambda name: f"“{self[name[1]].label}”", cause)
-
-
-def traits_of(policy: Policy) -> Iterator[str]:
-    yield _reviewers_in_words(policy.reviewers) or "Any reviewer"
-    if policy.exclude_requester:
-        yield "never the requester"
-    if policy.remind_after:
-        yield f"reminder after {duration_in_words(policy.remind_after)}"
-    if policy.escalate_after:
-        yield f"escalates after {duration_in_words(policy.escalate_after)}"
-    if policy.expires_in:
-        yield f"expires after {duration_in_words(policy.expires_in)}"
-    if policy.allow_bulk:
-        yield "bulk decisions"
-    for kind in chats.values():
-        if channel := policy.channel_in(kind.name):
-            yield f"{kind.label} {channel}"
-
-
-def _reviewers_in_words(emails: list[str]) -> str:
-    return ", ".join(emails) if len(emails) <= _MOST_NAMED else f"{len(emails)} reviewers"
 
 
 @require_safe
@@ -197,7 +168,7 @@ def edit(visit: Visit, queue_id: UUID | None = None) -> HttpResponse:
     queue = _find(visit, queue_id) if queue_id else None
     form = _form(visit, queue, visit.POST or None)
     if form.is_valid():
-        with _guard(visit, form, queue):
+        with _conflict_guard(visit, form, queue):
             saved = _save(visit, form, is_new=queue is None)
             messages.success(visit, f"The queue “{saved.name}” is saved.")
             return redirect("queues")
@@ -221,7 +192,7 @@ def remove(visit: Visit, queue_id: UUID) -> HttpResponse:
 
 @require_POST
 @members_only
-def place(visit: Visit) -> HttpResponse:
+def new_alias(visit: Visit) -> HttpResponse:
     name, queue = visit.POST.get("name", ""), visit.POST.get("queue", "")
     try:
         add_alias(name, queue, actor=visit.actor)
@@ -235,7 +206,7 @@ def place(visit: Visit) -> HttpResponse:
 
 @require_POST
 @members_only
-def forget(visit: Visit, alias_id: UUID) -> HttpResponse:
+def delete_alias(visit: Visit, alias_id: UUID) -> HttpResponse:
     alias = get_object_or_404(aliases_of(visit.actor), pk=alias_id)
     try:
         remove_alias(alias.name, actor=visit.actor)
@@ -243,6 +214,37 @@ def forget(visit: Visit, alias_id: UUID) -> HttpResponse:
     except Conflict as refusal:
         messages.error(visit, refusal.detail)
     return redirect("queues")
+
+
+def traits_of(policy: Policy) -> Iterator[str]:
+    """A queue's policy as short phrases, for one line of a list."""
+    yield _reviewers_in_words(policy.reviewers) or "Any reviewer"
+    if policy.exclude_requester:
+        yield "never the requester"
+    if policy.remind_after:
+        yield f"reminder after {duration_in_words(policy.remind_after)}"
+    if policy.escalate_after:
+        yield f"escalates after {duration_in_words(policy.escalate_after)}"
+    if policy.expires_in:
+        yield f"expires after {duration_in_words(policy.expires_in)}"
+    if policy.allow_bulk:
+        yield "bulk decisions"
+    for kind in chats.values():
+        if channel := policy.channel_in(kind.name):
+            yield f"{kind.label} {channel}"
+
+
+def duration_in_words(seconds: float) -> str:
+    parts, rest = [], Decimal(repr(seconds))
+    for unit, size in _SECONDS_IN.items():
+        count, rest = (rest, Decimal()) if size == 1 else divmod(rest, size)
+        if count:
+            parts.append(f"{count.normalize():f}{unit}")
+    return " ".join(parts)
+
+
+def _reviewers_in_words(emails: list[str]) -> str:
+    return ", ".join(emails) if len(emails) <= _MOST_REVIEWERS_NAMED else f"{len(emails)} reviewers"
 
 
 def _find(visit: Visit, queue_id: UUID) -> Queue:
@@ -262,7 +264,9 @@ def _form(visit: Visit, queue: Queue | None, data: QueryDict | None = None) -> Q
     return form
 
 
-def _guard(visit: Visit, form: QueueForm, queue: Queue | None) -> AbstractContextManager[None]:
+def _conflict_guard(
+    visit: Visit, form: QueueForm, queue: Queue | None
+) -> AbstractContextManager[None]:
     if queue:
         return form.changing(lambda: _form(visit, _find(visit, queue.id)))
     key = queue_key(form.cleaned_data["name"])

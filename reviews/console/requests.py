@@ -21,8 +21,8 @@ from feedback.provenance.queries import why_of
 from reviews.actions.decisions import decide
 from reviews.actions.outcomes import already_closed
 from reviews.actions.triage import comment_on_request
-from reviews.console import queries
-from reviews.console.drafts import PageDraft, keep_vote_draft, latest_form
+from reviews.console.drafts import PageDraft, comment_in, keep_vote_draft, latest_form
+from reviews.console.queries import just_decided, open_request
 from reviews.models import Queue, Request
 from reviews.policy.quorum import quorum_of
 from reviews.presentation import cards
@@ -34,12 +34,13 @@ from reviews.presentation.queries import lapsed_on, replaced_by, voters_on, why_
 from reviews.queries import deciders, requests_of
 
 _CHANGED = "This request changed while you were reading it, so nothing was sent. Read it again."
-
 _EARLIER_REQUESTS_SEARCHED = 50
 
 
 @dataclass(frozen=True)
 class Triage:
+    """Who has a request, and what the visitor may do about that."""
+
     claimant: str | None
     assignee: str | None
     candidates: list[str]
@@ -49,51 +50,32 @@ class Triage:
     priorities = PRIORITIES
 
 
-def triage_of(request: Request, *, actor: Actor) -> Triage:
-    claimant, assignee = request.claimant, request.assigned_to
-    names = actor_names(filter(None, (claimant, assignee)))
-    candidates = [member.email for member in deciders(request)]
-    may_decide, is_admin = actor.email in candidates, actor.can(Permission.MANAGE)
-    return Triage(
-        claimant=claimant and names[claimant],
-        assignee=assignee and names[assignee],
-        candidates=candidates,
-        may_claim=may_decide and claimant is None,
-        may_release=claimant is not None and (claimant == actor.id or is_admin),
-        may_arrange=may_decide or is_admin,
-    )
+@dataclass(frozen=True)
+class Precedent:
+    """An earlier request in the same thread, about the same tool or the same question."""
+
+    request: Request
+    closed_by: str
+    is_identical: bool
+    comment: str | None
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @members_only
 def review(visit: Visit, request_id: UUID) -> HttpResponse:
-    request = queries.open_request(visit, request_id)
+    request = open_request(visit, request_id)
     if visit.method != "POST":
         return _show_latest(visit, request)
     try:
         return _submit(visit, request)
     except DeskError as error:
-        request = queries.open_request(visit, request_id)
+        request = open_request(visit, request_id)
         refusal = _CHANGED if isinstance(error, StaleDigest) else error.detail
         return _show_latest(visit, request, refusal=refusal, status=error.status)
 
 
-def _show_latest(
-    visit: Visit, request: Request, *, refusal: str = "", status: int = 200
-) -> HttpResponse:
-    """With what was just posted, or else with the person's draft."""
-    data = visit.POST if visit.method == "POST" else PageDraft(visit, [request.id]).data
-    form, changes = latest_form(request, data)
-    if data:
-        form.preview_draft()
-    for item in form.items:
-        item.has_just_turned_to_json = False  # With the focus there, the next `j` would be typed.
-    more = {"refusal": refusal, "carried_over": changes, "is_carried_over": changes is not None}
-    return _show(visit, request, form, more, status=status)
-
-
 def _submit(visit: Visit, request: Request) -> HttpResponse:
-    """Any button but the two that decide only keeps the draft, and shows what it would send."""
+    """Only Send and Reject vote. Other buttons keep the draft, and show what it would send."""
     visit.actor.require(Permission.REVIEW)
     button = visit.POST.get("decision")
     if button == "discard":
@@ -102,15 +84,15 @@ def _submit(visit: Visit, request: Request) -> HttpResponse:
     if (seen := revision_quoted(request, visit.POST)) is None:
         raise _out_of_date(request)
     keep_vote_draft(visit, request, visit.POST)
-    form, ballot = VoteForm(request, seen, visit.POST), None
+    form, vote = VoteForm(request, seen, visit.POST), None
     if button == "reject":
-        ballot = form.read(rejecting=True)
+        vote = form.read(rejecting=True)
     elif button == "send":
-        ballot = form.preview()
+        vote = form.preview()
     else:
         form.preview_draft()
     is_unseen = bool(form.edit_digest) and form.edit_digest != visit.POST.get("previewed")
-    if ballot and not is_unseen and _decide(visit, request, form, ballot):
+    if vote and not is_unseen and _decide(visit, request, form, vote):
         PageDraft(visit, [request.id]).discard()
         return redirect(_where_next(visit, request))
     if not request.is_pending or seen.number != request.revision:
@@ -120,14 +102,14 @@ def _submit(visit: Visit, request: Request) -> HttpResponse:
     return _show(visit, request, form, more, status=Invalid.status if form.has_errors else 200)
 
 
-def _decide(visit: Visit, request: Request, form: VoteForm, ballot: VoteDraft) -> bool:
-    """A comment that is still in its box is posted too, because the draft ends here."""
-    text = visit.POST.get("text", "").replace("\r\n", "\n")
+def _decide(visit: Visit, request: Request, form: VoteForm, vote: VoteDraft) -> bool:
+    """Also posts a comment that is still in its box, because voting discards the draft."""
+    text = comment_in(visit.POST)
     try:
         with atomic_write():
             if text.strip():
                 comment_on_request(request.id, text, actor=visit.actor)
-            decide(request.id, ballot, actor=visit.actor)
+            decide(request.id, vote, actor=visit.actor)
     except Invalid as error:
         form.add_errors(error)
         return False
@@ -149,6 +131,21 @@ def _where_next(visit: Visit, request: Request) -> str:
     return path + listing.query(after=request.id)
 
 
+def _show_latest(
+    visit: Visit, request: Request, *, refusal: str = "", status: int = 200
+) -> HttpResponse:
+    """Shows the latest revision, filled with what was just posted or else with the draft."""
+    data = visit.POST if visit.method == "POST" else PageDraft(visit, [request.id]).data
+    form, changes = latest_form(request, data)
+    if data:
+        form.preview_draft()
+    # The JSON box must not take the focus here, or the shortcut `j` would be typed into it.
+    for item in form.items:
+        item.has_just_turned_to_json = False
+    more = {"refusal": refusal, "carried_over": changes, "is_carried_over": changes is not None}
+    return _show(visit, request, form, more, status=status)
+
+
 def _show(
     visit: Visit, request: Request, form: VoteForm, more: dict[str, Any], *, status: int
 ) -> HttpResponse:
@@ -156,7 +153,7 @@ def _show(
     previous, following = listing.neighbours(request, actor)
     objection, voters = why_not_decide(request, actor), voters_on(request)
     replaced = replaced_by(request, actor=actor)
-    precedents = precedents_of(request, actor=actor)
+    precedents = _precedents_of(request, actor=actor)
     context = {
         "review": request,
         "revision": revision,
@@ -179,7 +176,7 @@ def _show(
         "onward": quorum_of(request).onward() if request.is_pending else [],
         "has_voted": actor.id in voters,
         "outcome": None if request.is_pending else outcome_of(request, actor=actor),
-        "triage": triage_of(request, actor=actor) if request.is_pending else None,
+        "triage": _triage_of(request, actor=actor) if request.is_pending else None,
         "start": missing_resumer(request),
         "replaced": replaced,
         "precedents": [each for each in precedents if each.request not in replaced],
@@ -188,21 +185,27 @@ def _show(
         "listing": listing,
         "previous": previous,
         "following": following,
-        "just_decided": queries.just_decided(visit),
+        "just_decided": just_decided(visit),
     }
     return render(visit, "request/request.html", context | more, status=status)
 
 
-@dataclass(frozen=True)
-class Precedent:
-    request: Request
-    closed_by: str
-    is_identical: bool
-    comment: str | None
+def _triage_of(request: Request, *, actor: Actor) -> Triage:
+    claimant, assignee = request.claimant, request.assigned_to
+    names = actor_names(filter(None, (claimant, assignee)))
+    candidates = [member.email for member in deciders(request)]
+    may_decide, is_admin = actor.email in candidates, actor.can(Permission.MANAGE)
+    return Triage(
+        claimant=claimant and names[claimant],
+        assignee=assignee and names[assignee],
+        candidates=candidates,
+        may_claim=may_decide and claimant is None,
+        may_release=claimant is not None and (claimant == actor.id or is_admin),
+        may_arrange=may_decide or is_admin,
+    )
 
 
-def precedents_of(request: Request, *, actor: Actor) -> list[Precedent]:
-    """Earlier decisions in the thread on the same tool, or on the same question."""
+def _precedents_of(request: Request, *, actor: Actor) -> list[Precedent]:
     event = request.event
     if event.thread_id is None:
         return []

@@ -79,7 +79,7 @@ class RuleForm(SettingsForm):
         for fault in error.errors:
             match fault["field"].split("."):
                 case ["conditions", index, part]:
-                    self.rows[int(index)].blame(part, fault["cause"])
+                    self.rows[int(index)].add_error(part, fault["cause"])
                 case _:
                     rest.append((fault["field"], fault["cause"]))
         return Invalid.fields(rest)
@@ -120,35 +120,24 @@ class AutoRuleForm(RuleForm):
     )
 
 
-FORMS: dict[str, type[RuleForm]] = {Rule.Kind.QUEUE: QueueRuleForm, Rule.Kind.AUTO: AutoRuleForm}
+_FORMS: dict[str, type[RuleForm]] = {Rule.Kind.QUEUE: QueueRuleForm, Rule.Kind.AUTO: AutoRuleForm}
 
 
 @dataclass(frozen=True)
 class RuleLine:
+    """A rule as the list of rules shows it."""
+
     rule: Rule
     #: Path, operator, value, and whether the field may be absent.
     conditions: list[tuple[str, str, str, bool]]
     results: Results | None
 
 
-def line_of(rule: Rule) -> RuleLine:
-    conditions = [
-        (
-            each["path"],
-            OPERATORS[each["operator"]],
-            json_text(each["value"], indent=None),
-            each.get("may_be_absent", False),
-        )
-        for each in rule.definition["conditions"]
-    ]
-    return RuleLine(rule, conditions, results_of(rule) if rule.kind == Rule.Kind.AUTO else None)
-
-
 @require_safe
 @members_only
 def rules(visit: Visit) -> HttpResponse:
     lines = {
-        f"{kind}_rules": [line_of(rule) for rule in rules_of(kind, actor=visit.actor)]
+        f"{kind}_rules": [_line_of(rule) for rule in rules_of(kind, actor=visit.actor)]
         for kind in Rule.Kind
     }
     return render(visit, "policy/rules.html", lines)
@@ -171,10 +160,23 @@ def edit(visit: Visit, rule_id: UUID) -> HttpResponse:
 @members_only
 def remove(visit: Visit, rule_id: UUID) -> HttpResponse:
     rule = _find(visit, rule_id)
-    with removing(lambda: _reopened(visit, rule), visit, "rule", rule_id):
+    with removing(lambda: _stored_form(visit, rule), visit, "rule", rule_id):
         remove_rule(Rule.Kind(rule.kind), rule.name, actor=visit.actor)
     messages.success(visit, f"The rule “{rule.name}” is removed.")
     return redirect("rules")
+
+
+def _line_of(rule: Rule) -> RuleLine:
+    conditions = [
+        (
+            each["path"],
+            OPERATORS[each["operator"]],
+            json_text(each["value"], indent=None),
+            each.get("may_be_absent", False),
+        )
+        for each in rule.definition["conditions"]
+    ]
+    return RuleLine(rule, conditions, results_of(rule) if rule.kind == Rule.Kind.AUTO else None)
 
 
 def _find(visit: Visit, rule_id: UUID) -> Rule:
@@ -182,22 +184,22 @@ def _find(visit: Visit, rule_id: UUID) -> Rule:
     return get_object_or_404(Rule.objects.of(visit.actor.project_id), pk=rule_id)
 
 
-def _reopened(visit: Visit, rule: Rule) -> RuleForm:
-    return FORMS[rule.kind](None, rule=_find(visit, rule.id), queues=[])
+def _stored_form(visit: Visit, rule: Rule) -> RuleForm:
+    return _FORMS[rule.kind](None, rule=_find(visit, rule.id), queues=[])
 
 
 def _edit(visit: Visit, kind: Rule.Kind, rule: Rule | None) -> HttpResponse:
     queues = sorted({DEFAULT_QUEUE, *queues_of(visit.actor).values_list("name", flat=True)})
-    form = FORMS[kind](visit.POST or None, rule=rule, queues=queues)
+    form = _FORMS[kind](visit.POST or None, rule=rule, queues=queues)
     is_trying = kind == Rule.Kind.AUTO and "backtest" in (visit.POST or visit.GET)
     is_saving = form.is_bound and not is_trying and "more" not in visit.POST
-    tried = _try(visit, form, rule) if is_trying else None
+    tried = _backtest(visit, form, rule) if is_trying else None
     if is_saving and form.is_valid():
         visit.actor.require(Permission.MANAGE)
         name = rule.name if rule else form.cleaned_data["name"]
         namesakes = Rule.objects.of(visit.actor.project_id).filter(kind=kind, name=name)
         with (
-            form.changing(lambda: _reopened(visit, rule))
+            form.changing(lambda: _stored_form(visit, rule))
             if rule
             else form.creating(kind.label, namesakes)
         ):
@@ -224,8 +226,8 @@ def _edit(visit: Visit, kind: Rule.Kind, rule: Rule | None) -> HttpResponse:
     return render(visit, "policy/rule.html", context, status=Invalid.status if failed else 200)
 
 
-def _try(visit: Visit, form: RuleForm, rule: Rule | None) -> Backtest | None:
-    """The rule as the form has it or, from a link, as it is stored."""
+def _backtest(visit: Visit, form: RuleForm, rule: Rule | None) -> Backtest | None:
+    """Backtests the rule that the form holds or, after a link, the stored rule."""
 
     def run(definition: object) -> Backtest:
         replaces, on_trial = rule.name if rule else None, AutoRule.from_reply(definition)

@@ -1,4 +1,4 @@
-"""The templates' own vocabulary. Every template has it without a `load`."""
+"""The console's template filters and tags. Every template has them without a `load`."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -20,6 +20,9 @@ from reviews.presentation import cards, excerpts, status, text, values
 from reviews.presentation.attachments import attachments_of
 from reviews.presentation.listing import Listing, undelivered
 
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+_SOON = timedelta(hours=1)
+
 register = template.Library()
 register.filter("plain", text.spelled_out)
 register.filter("literal", text.literal)
@@ -30,7 +33,7 @@ register.filter("is_long", excerpts.is_long)
 register.filter("is_folded", cards.is_folded)
 register.filter("value", values.value_html)
 register.filter("answers", cards.answers_of)
-register.filter("standing", status.status_of)
+register.filter("status", status.status_of)
 register.filter("glimpse", cards.glimpse_of)
 register.filter("event_glimpse", cards.glimpse_of_event)
 register.filter("status_badge", events.badge_of)
@@ -38,19 +41,11 @@ register.filter("traits", queues.traits_of)
 register.filter("held_links", held_links.in_words)
 register.filter("headline", events.headline_of)
 
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
-_SOON = timedelta(hours=1)
-
 
 @register.filter
 def shown(anything: Any) -> SafeString:
-    """Someone else's text within a line of ours, whose direction it cannot change."""
+    """Isolates untrusted text, so that it cannot change the direction of the line around it."""
     return format_html("<bdi>{}</bdi>", text.literal(str(anything)))
-
-
-@register.filter
-def one_line_json(document: Any) -> str:
-    return text.json_text(document, indent=None)
 
 
 @register.filter
@@ -69,14 +64,14 @@ def can(visit: Visit, permission: str) -> bool:
 
 @register.filter
 def moment(at: datetime) -> SafeString:
-    """In UTC, until the page's script puts it in the viewer's zone."""
+    """A time in UTC, which the page's script then puts in the viewer's zone."""
     utc = f"{at.astimezone(UTC):%d %b %Y, %H:%M} UTC".lstrip("0")
     return format_html('<time datetime="{}" data-local>{}</time>', at.isoformat(), utc)
 
 
 @register.filter
 def instant(at: datetime) -> SafeString:
-    """To the second and in UTC, so that two auditors read the same."""
+    """A time to the second and always in UTC, so that two auditors read the same."""
     utc = f"{at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
     return format_html('<time datetime="{}">{}</time>', at.isoformat(), utc)
 
@@ -107,7 +102,7 @@ def icon(name: str) -> SafeString:
 
 @register.simple_tag(takes_context=True)
 def project_url(context: template.Context, name: str, /, *arguments: Any, **query: Any) -> str:
-    """For forms, which must act on the project that their page shows."""
+    """A URL that names the project, so that a form acts on the project that its page shows."""
     project = context["request"].member.project.slug
     return f"{reverse(name, args=arguments)}?{urlencode({'project': project, **query})}"
 

@@ -41,7 +41,7 @@ _MAKING_AN_ANSWER_DUE = {
 
 
 class AnyText:
-    """Any text as one segment of a path, with `~` where a URL would have `%`.
+    """A URL converter that puts any text in one segment of a path, with `~` in place of `%`.
 
     Browsers and proxies resolve `..` and merge slashes even where they are percent-encoded.
     """
@@ -61,10 +61,10 @@ class AnyText:
 
 @dataclass(frozen=True)
 class ThreadMoment:
-    """A run, an event's arrival or, with a `step`, something that then happened to one."""
+    """A run, an event's arrival or, if it has a `step`, a later change to an event."""
 
     at: datetime
-    #: Orders what one transaction did.
+    #: The position in the log, which orders the changes of one transaction.
     position: int = 0
     who: str = ""
     event: Event | None = None
@@ -75,7 +75,7 @@ class ThreadMoment:
 
     @property
     def place(self) -> tuple[datetime, int]:
-        """Moments that share one are told in the order in which they were gathered."""
+        """The sort key. Moments with equal keys stay in the order in which they were gathered."""
         return self.at, self.position
 
     @property
@@ -90,19 +90,52 @@ class ThreadStory:
     events: list[Event]
     requests: list[Request]
     moments: list[ThreadMoment]
-    #: Where a longer story goes on.
+    #: Where the next page starts, if there is one.
     cursor: int | None
     lacks_early_runs: bool
 
 
-def story_of(thread_id: str, *, after: int = 0, actor: Actor) -> ThreadStory:
+@require_safe
+@members_only
+def thread(visit: Visit, thread_id: str) -> HttpResponse:
+    cursor = visit.GET.get("cursor") or "0"
+    if not re.fullmatch("[0-9]{1,18}", cursor):
+        raise Invalid.fields([("cursor", "must be a position in the log")])
+    story = _story_of(thread_id, after=int(cursor), actor=visit.actor)
+    threads = list(threads_of(visit.actor).filter(name=thread_id).order_by("graph"))
+    erased_at = tombstones.erased_at(
+        visit.actor.project_id, (TombstoneKind.CONVERSATION, thread_id)
+    )
+    # Only auditors and admins are told of an erasure. Anyone else would learn of a thread that they
+    # may never have been allowed to see.
+    is_told = erased_at is not None and visit.actor.can(Permission.AUDIT)
+    if not story.moments and not threads and not is_told:
+        raise NotFound("This project has no such thread.")
+    graphs = {each.graph for each in threads} | {e.graph_id for e in story.events if e.graph_id}
+    context = {
+        "thread_id": thread_id,
+        "story": story,
+        "threads": threads,
+        "erased_at": erased_at,
+        "graphs": sorted(graphs),
+        "subjects": sorted({event.subject_id for event in story.events if event.subject_id}),
+        "waiting": [request for request in story.requests if request.is_pending],
+    }
+    return render(visit, "record/thread.html", context)
+
+
+def _story_of(thread_id: str, *, after: int = 0, actor: Actor) -> ThreadStory:
     ahead = events_of(actor).filter(on_thread(actor.project_id, thread_id), position__gt=after)
     found = list(ahead.order_by("position")[: EVENTS_PER_PAGE + 1])
     events, beyond = found[:EVENTS_PER_PAGE], found[EVENTS_PER_PAGE:]
     asked = Request.objects.filter(event__in=[event.id for event in events if event.is_request])
     requests = list(asked.select_related("event", "queue", "delivery__thread").order_by("position"))
     timeline = timeline_of(thread_id, actor=actor)
-    moments = [*_arrivals(actor.project_id, events, requests), *_moves(events), *_sequels(requests)]
+    moments = [
+        *_arrivals(actor.project_id, events, requests),
+        *_feedback_steps(events),
+        *_request_steps(requests),
+    ]
     moments += _runs(timeline, moments, since=events[:1] if after else [], until=beyond)
     moments.sort(key=lambda moment: moment.place)
     return ThreadStory(
@@ -113,7 +146,7 @@ def story_of(thread_id: str, *, after: int = 0, actor: Actor) -> ThreadStory:
 def _runs(
     timeline: Timeline, moments: list[ThreadMoment], *, since: list[Event], until: list[Event]
 ) -> list[ThreadMoment]:
-    """Those that began on this page: not before its first event, nor after the next page's."""
+    """The runs that began between this page's first event and the next page's."""
     runs = [replace(_place_of(leg.run, moments), run=Timeline([leg])) for leg in timeline.legs]
     return [
         run
@@ -126,7 +159,7 @@ def _runs(
 def _place_of(run: Run, moments: list[ThreadMoment]) -> ThreadMoment:
     """A run is timed by its agent's clock, which may be wrong.
 
-    Whatever that says, it comes after the answer that resumed it, and before what came from it.
+    So the run is placed after the answer that resumed it, and before the events that it sent.
     """
     causes = [
         moment.place
@@ -166,7 +199,7 @@ def _changes_to(events: Collection[UUID], *, but: str) -> list[Change]:
     return [Change.of(entry) for entry in story_entries(events).exclude(type=but)]
 
 
-def _moves(events: list[Event]) -> list[ThreadMoment]:
+def _feedback_steps(events: list[Event]) -> list[ThreadMoment]:
     """Who acknowledged, handled or closed each piece of feedback."""
     feedback = {event.id: event for event in events if not event.is_request}
     return [
@@ -175,10 +208,11 @@ def _moves(events: list[Event]) -> list[ThreadMoment]:
     ]
 
 
-def _sequels(requests: list[Request]) -> Iterator[ThreadMoment]:
+def _request_steps(requests: list[Request]) -> Iterator[ThreadMoment]:
     asked = {request.event_id: request for request in requests}
     told = steps_among(_changes_to(asked, but="request.filed"), asked)
-    # Steps are told in an order of their own, which a position must not undo.
+    # `steps_among` reorders some steps. Positions are made to ascend, so that sorting keeps that
+    # order.
     positions = accumulate((change.position for change, _ in told), max)
     due: dict[UUID, ThreadMoment] = {}
     for (change, brief), position in zip(told, positions, strict=True):
@@ -186,8 +220,8 @@ def _sequels(requests: list[Request]) -> Iterator[ThreadMoment]:
         step = _in_full(brief, change, request)
         moment = ThreadMoment(step.at, position, request=request, step=step)
         if change.type == "delivery.finished" and change.data["state"] == DeliveryState.DELIVERED:
-            yield _handing_over(request, step, moment, due=due.get(request.id, moment))
-            yield from _outcome(step, change, moment)
+            yield _delivery_start(request, step, moment, due=due.get(request.id, moment))
+            yield from _delivery_end(step, change, moment)
         else:
             yield moment
             if change.type in _MAKING_AN_ANSWER_DUE:
@@ -195,7 +229,7 @@ def _sequels(requests: list[Request]) -> Iterator[ThreadMoment]:
 
 
 def _in_full(step: Step, change: Change, request: Request) -> Step:
-    """With what a request's own page shows in its cards: each edit, and what the agent then did."""
+    """Adds what a request's own page shows in its cards: each edit, and what the agent then did."""
     if change.type == "request.voted":
         return replace(step, changes=proposed_by(change.data["actions"], request))
     if change.type != "delivery.finished":
@@ -205,12 +239,12 @@ def _in_full(step: Step, change: Change, request: Request) -> Step:
     return replace(step, changes=rows_of({name: v for name, v in outcome.items() if v is not None}))
 
 
-def _handing_over(
+def _delivery_start(
     request: Request, step: Step, end: ThreadMoment, *, due: ThreadMoment
 ) -> ThreadMoment:
-    """A delivery is logged when its run has ended, and is told from when it began.
+    """A delivery is logged when its run has ended, but the page shows it from when it began.
 
-    That is timed by the database's clock, so it is kept between its cause and its end.
+    The database's clock timed that start, so the start is clamped between its cause and the end.
     """
     start = (request.delivery.started_at or due.at, due.position)
     at, position = min(max(start, due.place), end.place)
@@ -218,38 +252,10 @@ def _handing_over(
     return ThreadMoment(at, position, request=request, step=begun, is_delivery=True)
 
 
-def _outcome(step: Step, change: Change, end: ThreadMoment) -> Iterator[ThreadMoment]:
+def _delivery_end(step: Step, change: Change, end: ThreadMoment) -> Iterator[ThreadMoment]:
     tools = change.data["tools"]
     if change.data["run"] == "error" or any(tool["status"] != "success" for tool in tools):
         did = "reported that what followed failed"
         yield replace(end, step=replace(step, did=did, icon="alert"))
     elif step.changes or step.quotes:
         yield replace(end, step=replace(step, did="reported what followed", icon="check"))
-
-
-@require_safe
-@members_only
-def thread(visit: Visit, thread_id: str) -> HttpResponse:
-    cursor = visit.GET.get("cursor") or "0"
-    if not re.fullmatch("[0-9]{1,18}", cursor):
-        raise Invalid.fields([("cursor", "must be a position in the log")])
-    story = story_of(thread_id, after=int(cursor), actor=visit.actor)
-    threads = list(threads_of(visit.actor).filter(name=thread_id).order_by("graph"))
-    erased_at = tombstones.erased_at(
-        visit.actor.project_id, (TombstoneKind.CONVERSATION, thread_id)
-    )
-    # Others would learn that a thread existed which they may never have been allowed to see.
-    is_told = erased_at is not None and visit.actor.can(Permission.AUDIT)
-    if not story.moments and not threads and not is_told:
-        raise NotFound("This project has no such thread.")
-    graphs = {each.graph for each in threads} | {e.graph_id for e in story.events if e.graph_id}
-    context = {
-        "thread_id": thread_id,
-        "story": story,
-        "threads": threads,
-        "erased_at": erased_at,
-        "graphs": sorted(graphs),
-        "subjects": sorted({event.subject_id for event in story.events if event.subject_id}),
-        "waiting": [request for request in story.requests if request.is_pending],
-    }
-    return render(visit, "record/thread.html", context)

@@ -13,10 +13,9 @@ from reviews.console import (
     rules,
     threads,
 )
-from reviews.console.threads import AnyText
 from reviews.models import Rule
 
-register_converter(AnyText, "text")
+register_converter(threads.AnyText, "text")
 
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),
@@ -49,8 +48,10 @@ urlpatterns = [
     path("settings/queues/new/", queues.edit, name="new_queue"),
     path("settings/queues/<uuid:queue_id>/", queues.edit, name="queue"),
     path("settings/queues/<uuid:queue_id>/remove/", queues.remove, name="remove_queue"),
-    path("settings/queues/aliases/", queues.place, name="add_alias"),
-    path("settings/queues/aliases/<uuid:alias_id>/remove/", queues.forget, name="remove_alias"),
+    path("settings/queues/aliases/", queues.new_alias, name="add_alias"),
+    path(
+        "settings/queues/aliases/<uuid:alias_id>/remove/", queues.delete_alias, name="remove_alias"
+    ),
     path("settings/rules/", rules.rules, name="rules"),
     path("settings/rules/queue/", rules.new, {"kind": Rule.Kind.QUEUE}, name="new_queue_rule"),
     path("settings/rules/auto/", rules.new, {"kind": Rule.Kind.AUTO}, name="new_auto_rule"),

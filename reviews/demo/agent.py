@@ -40,7 +40,7 @@ class Refund(BaseModel):
 
 
 def look_into(case: Case) -> Case:
-    """A node of its own: one that asks runs again on resume, and would record all this twice."""
+    """A separate node, because a node that asks runs again on resume and would record twice."""
     ticket = case["ticket"]
     if ticket["kind"] == "refund":
         reasons.weigh_refund(ticket, case["order"])

@@ -1,4 +1,7 @@
-"""Sample history, so that Insights and backtests have something to show. It notifies nobody."""
+"""Four made-up weeks at the outdoor shop, so that Insights and backtests have something to show.
+
+The history is the same every time, ends today, and notifies nobody.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -20,9 +23,9 @@ from feedback.records.actions import submit_batch
 from reviews.actions import decisions, policy, requests
 from reviews.domain.rules import AutoRule
 
-DAYS = 28
-OPENING = "I hope this email finds you well."
-WATCHED = ["at your earliest convenience", "circle back"]
+_DAYS = 28
+_OPENING = "I hope this email finds you well."
+_WATCHED = ["at your earliest convenience", "circle back"]
 
 _NAMES = ("Ada", "Bruno", "Chen", "Dara", "Emil", "Farah", "Gil", "Ines", "Kofi", "Lena")
 _GOODS = ("tent", "stove", "rope", "jacket", "headlamp", "rucksack", "sleeping bag")
@@ -51,8 +54,8 @@ _TASKS = (
 )
 
 
-#: An amount, a reason, and the reviewer's ballot.
-REFUNDS: list[tuple[float, str, dict[str, Any]]] = [
+#: An amount, a reason, and the reviewer's vote.
+_REFUNDS: list[tuple[float, str, dict[str, Any]]] = [
     (24, "Item missing", {}),
     (180, "Damaged in transit", {}),
     (19.5, "Late delivery", {}),
@@ -80,10 +83,51 @@ _SMALL_REFUNDS = {
 }
 
 
-def signals(now: datetime) -> list[dict[str, Any]]:
+def write_history(project_id: UUID) -> None:
+    operator, now = Actor.operator(project_id), timezone.now()
+    agent = replace(Actor.system(project_id), via=Via.IMPORT)
+    reviewer = add_member("sample-reviewer@example.com", role=Role.REVIEWER, actor=operator)
+    # The refunds are written first, because a later start looks for them to see that the history
+    # exists.
+    for number, refund in enumerate(_REFUNDS):
+        _decide_refund(number, *refund, agent=agent, reviewer=reviewer.as_actor(Via.IMPORT))
+    policy.save_rule(
+        "Sample: refunds under 50", AutoRule.from_input(_SMALL_REFUNDS), actor=operator
+    )
+    definitions.save_settings(LearningSettings(watch_list=_WATCHED), actor=operator)
+    _check(submit_batch(list(_failures(now)), actor=agent))
+    rule = SignalRule.from_input(_REGENERATING)
+    definitions.save_rule("Sample: keeps being regenerated", rule, actor=operator)
+    _check(capture.capture_signals(_signals(now), actor=agent))
+
+
+def _decide_refund(
+    number: int, amount: float, reason: str, said: dict[str, Any], *, agent: Actor, reviewer: Actor
+) -> None:
+    args = {"order": f"S-{901 + number}", "amount": amount, "reason": reason}
+    asked = {
+        "title": f"Sample: refund ${amount:,.2f} for order {args['order']}",
+        "prompt": {"type": "desk_approval", "version": 1, "action": "issue_refund", "args": args},
+        "queue": "refunds",
+        "execution_context": {"application_id": "sample-cashier"},
+    }
+    request, _ = requests.file_request(RequestDraft.from_input(asked), actor=agent)
+    vote = {"digest": request.digest, "decision": "approve"} | said
+    if vote["decision"] == "edit":
+        vote["value"] = args | {"amount": amount / 4}
+    decisions.decide(request.id, VoteDraft.from_input(vote), actor=reviewer)
+
+
+def _check(outcomes: Iterable[object]) -> None:
+    for outcome in outcomes:
+        if isinstance(outcome, DeskError):
+            raise outcome
+
+
+def _signals(now: datetime) -> list[dict[str, Any]]:
     """Oldest first."""
     dice = Random(6)  # noqa: S311
-    made = [each for age in range(DAYS) for each in _day(dice, now, age)]
+    made = [each for age in range(_DAYS) for each in _day(dice, now, age)]
     again = {"action": "regenerate", "payload": {"reason": "It reads like all the others."}}
     # One pattern that is long over, and one that is active.
     for task, age in ((_TASKS[1], 16), (_TASKS[2], 0)):
@@ -94,7 +138,7 @@ def signals(now: datetime) -> list[dict[str, Any]]:
 
 def _day(dice: Random, now: datetime, age: int) -> Iterator[dict[str, Any]]:
     for *task, daily, at_first, at_last in _TASKS:
-        rate = at_last + (at_first - at_last) * age / DAYS
+        rate = at_last + (at_first - at_last) * age / _DAYS
         for _ in range(daily + dice.choice((-1, 0, 0, 1))):
             signal = _signal(tuple(task), now - timedelta(days=age, hours=dice.uniform(0, 6)))
             latency = {"latency_ms": int(dice.lognormvariate(11.6, 1.1))}
@@ -124,7 +168,7 @@ def _reaction(dice: Random, artifact_type: str, *, is_good: bool) -> dict[str, A
 
 def _email_edits(body: str) -> list[tuple[str, str]]:
     return [
-        *[(f"{OPENING} {body}", body)] * 3,
+        *[(f"{_OPENING} {body}", body)] * 3,
         (f"{body} Please reply at your earliest convenience.", f"{body} Please reply by Friday."),
         (body, f"{body} Thank you so much for your patience, and sorry for the wait."),
         (f"{body} Allow 3 days.", f"{body} Allow 5 days."),
@@ -135,9 +179,9 @@ def _blurb_edits(body: str) -> list[tuple[str, str]]:
     return [(f"Take your adventures to the next level. {body}", body)]
 
 
-def failures(now: datetime) -> Iterator[dict[str, Any]]:
+def _failures(now: datetime) -> Iterator[dict[str, Any]]:
     dice = Random(6)  # noqa: S311
-    for number, age in enumerate(sorted(dice.sample(range(DAYS), 14), reverse=True)):
+    for number, age in enumerate(sorted(dice.sample(range(_DAYS), 14), reverse=True)):
         tool, category, error_type, error = dice.choice(_ERRORS)
         yield {
             "source": "tool",
@@ -147,43 +191,3 @@ def failures(now: datetime) -> Iterator[dict[str, Any]]:
             "execution_context": {"application_id": "sample-mailer"},
             "occurred_at": (now - timedelta(days=age, hours=1)).isoformat(),
         }
-
-
-def write_history(project_id: UUID) -> None:
-    operator, now = Actor.operator(project_id), timezone.now()
-    agent = replace(Actor.system(project_id), via=Via.IMPORT)
-    reviewer = add_member("sample-reviewer@example.com", role=Role.REVIEWER, actor=operator)
-    # The refunds come first: they are what tells a later start that the history is there.
-    for number, refund in enumerate(REFUNDS):
-        _decide_refund(number, *refund, agent=agent, reviewer=reviewer.as_actor(Via.IMPORT))
-    policy.save_rule(
-        "Sample: refunds under 50", AutoRule.from_input(_SMALL_REFUNDS), actor=operator
-    )
-    definitions.save_settings(LearningSettings(watch_list=WATCHED), actor=operator)
-    _check(submit_batch(list(failures(now)), actor=agent))
-    rule = SignalRule.from_input(_REGENERATING)
-    definitions.save_rule("Sample: keeps being regenerated", rule, actor=operator)
-    _check(capture.capture_signals(signals(now), actor=agent))
-
-
-def _decide_refund(
-    number: int, amount: float, reason: str, said: dict[str, Any], *, agent: Actor, reviewer: Actor
-) -> None:
-    args = {"order": f"S-{901 + number}", "amount": amount, "reason": reason}
-    asked = {
-        "title": f"Sample: refund ${amount:,.2f} for order {args['order']}",
-        "prompt": {"type": "desk_approval", "version": 1, "action": "issue_refund", "args": args},
-        "queue": "refunds",
-        "execution_context": {"application_id": "sample-cashier"},
-    }
-    request, _ = requests.file_request(RequestDraft.from_input(asked), actor=agent)
-    ballot = {"digest": request.digest, "decision": "approve"} | said
-    if ballot["decision"] == "edit":
-        ballot["value"] = args | {"amount": amount / 4}
-    decisions.decide(request.id, VoteDraft.from_input(ballot), actor=reviewer)
-
-
-def _check(outcomes: Iterable[object]) -> None:
-    for outcome in outcomes:
-        if isinstance(outcome, DeskError):
-            raise outcome

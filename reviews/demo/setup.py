@@ -1,4 +1,4 @@
-"""Setting the demo's scene."""
+"""Starting the demo, and filing more of its requests."""
 
 import threading
 
@@ -22,7 +22,7 @@ _numbering = threading.Lock()
 
 
 def open_demo() -> str:
-    """See that something is waiting, and return a link that signs its visitor in."""
+    """Makes sure that a request is waiting, and returns a link that signs its visitor in."""
     project = ensure_project(DEFAULT_PROJECT)
     if not Request.objects.filter(project=project).exists():
         write_history(project.id)
@@ -32,7 +32,7 @@ def open_demo() -> str:
     return issue_link(OneTimeLink.Purpose.SIGN_IN, visitor.user)
 
 
-def start_more(count: int = 3) -> int:
+def start_more(count: int = 3) -> None:
     """Run the agent on the next few tickets. Each pauses on a request."""
     project = ensure_project(DEFAULT_PROJECT)
     with _numbering, open_agent(LocalDesk(project.id)) as agent:
@@ -41,4 +41,3 @@ def start_more(count: int = 3) -> int:
             order = f"A-{_FIRST_ORDER + number}"
             case = {"ticket": TICKETS[number % len(TICKETS)], "order": order}
             agent.invoke(case, {"configurable": {"thread_id": f"ticket-{order}"}})
-    return count

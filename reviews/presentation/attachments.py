@@ -1,4 +1,4 @@
-"""A request's files, as pages, chat and mail tell of them."""
+"""A request's files, as pages, chat and mail describe them."""
 
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -12,7 +12,7 @@ from feedback.client.wire.attachments import MAX_ATTACHMENTS, Attachment, Displa
 from feedback.client.wire.requests import Link
 from reviews.models import Request
 
-# A request's texts share this much of a page, and each links to its whole.
+# A request's text files share this much of a page. Each excerpt links to its whole file.
 _EXCERPT_BYTES = 16 * 1024
 _WHY_LEFT_OUT = {
     Omission.TOO_LARGE: "it is larger than the desk takes",
@@ -33,7 +33,7 @@ _ORIGINS = {
 class ShownFile:
     file: Attachment
     href: str
-    #: The start of a text.
+    #: The first bytes, if the file is a text.
     start: bytes | None = None
 
     @property
@@ -45,7 +45,7 @@ class ShownFile:
     def particulars(self) -> list[str]:
         file = self.file
         origin = file.role and _ORIGINS.get(file.role, "from a message")
-        return [each for each in (file.media_type, size_of(file), origin) if each]
+        return [each for each in (file.media_type, _size_of(file), origin) if each]
 
     @property
     def is_cut(self) -> bool:
@@ -57,7 +57,7 @@ class ShownFile:
 
     @property
     def host(self) -> str | None:
-        """Where its address leads, if a browser can follow it."""
+        """The host of the file's URL, if a browser can follow that URL."""
         try:
             return urlsplit(Link(url=self.file.url or "").url.replace("\\", "/")).hostname
         except ValueError:
@@ -89,11 +89,11 @@ def attachments_of(request: Request) -> ShownFiles:
     )
 
 
-def size_of(file: Attachment) -> str | None:
-    return None if file.size is None else filesizeformat(file.size).replace("\xa0", " ")
-
-
 def names_and_notes(request: Request) -> list[tuple[str, str]]:
-    """For places that can only name the files. Each note is in the desk's own words."""
+    """For chat and mail, which only name the files. No note holds text from the agent."""
     files = map(Attachment.from_reply, request.attachments)
-    return [(file.name, "left out" if file.left_out else str(size_of(file))) for file in files]
+    return [(file.name, "left out" if file.left_out else str(_size_of(file))) for file in files]
+
+
+def _size_of(file: Attachment) -> str | None:
+    return None if file.size is None else filesizeformat(file.size).replace("\xa0", " ")

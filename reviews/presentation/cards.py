@@ -18,7 +18,7 @@ from reviews.presentation.excerpts import Excerpt, excerpt_of, is_long, place_of
 from reviews.presentation.text import json_text, spelled_out
 from reviews.presentation.values import Row, fold_of, rows_of, value_html
 
-#: For all the cards of a question that is too long to show whole, and for each of many.
+#: About how many characters the cards of a long question share, and the least for one card.
 _ROOM, _LEAST_ROOM = 12_000, 2000
 _ALWAYS = "Goes to the agent, which may repeat it to a customer."
 _WITH_A_REJECTION = "Sent with a rejection, so that the model does not ask again. It may repeat it."
@@ -38,10 +38,18 @@ _LONGEST_VALUE = 90
 class Card:
     item: Item
     rows: list[Row]
-    #: A prompt that is no table.
+    #: The prompt, where it cannot be shown as rows.
     body: SafeString | None
-    #: What was decided on it or, while a second vote is awaited, proposed.
+    #: What was decided on the item or, while a second vote is awaited, what is proposed.
     verdict: ActionDecision | None
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """One line about a request or an event, for lists. Nothing is ever decided from it."""
+
+    tools: list[str]
+    pairs: list[tuple[str, str]]
 
 
 def cards_of(request: Request, revision: Revision) -> list[Card]:
@@ -53,7 +61,7 @@ def cards_of(request: Request, revision: Revision) -> list[Card]:
 def cards_under(
     request: Request, verdicts: list[ActionDecision] | None, *, room: int | None = None
 ) -> list[Card]:
-    """With `room`, each shows about that much and links to the rest."""
+    """The cards with the given verdicts. With `room`, each shows about that many characters."""
     return [
         _card(request, item, verdicts[index] if verdicts else None, room)
         for index, item in enumerate(request.form.items)
@@ -61,9 +69,56 @@ def cards_under(
 
 
 def is_folded(request: Request) -> bool:
-    """Whether its page shows only the start of what is asked."""
+    """Whether the request's page shows only the start of the question."""
     asked = [_asked(request, item) for item in request.form.items]
     return is_long(asked) and any(weight_of(each, _LEAST_ROOM) > _LEAST_ROOM for each in asked)
+
+
+def answers_of(request: Request, revision: Revision | None = None) -> str:
+    """What Approve and Reject tell the agent, where that is more than a yes and a no."""
+    answers = request.form.answers if isinstance(request.form, PlainDialect) else None
+    if answers is None or (answers.approve is True and answers.reject is False):
+        return ""
+    rejecting = f"Rejecting answers {_in_words(answers.reject)}."
+    if revision and revision.proposal:
+        return rejecting
+    return f"Approving answers {_in_words(answers.approve)}. {rejecting}"
+
+
+def message_hint(request: Request) -> str:
+    return _MESSAGE_HINTS.get(request.dialect, _BESIDE_THE_ANSWER)
+
+
+def identifiers_of(request: Request) -> dict[str, Any]:
+    event = request.event
+    context = {name.removesuffix("_id"): getattr(event, name) for name in EXECUTION_IDS}
+    own = {"request": str(request.id), "event": str(event.id), "digest": request.digest}
+    known = own | context | {"metadata": event.context_metadata}
+    return {name: value for name, value in known.items() if value}
+
+
+def raw_question(request: Request) -> dict[str, Any]:
+    extras = {name: getattr(request, name) for name in ("options", "response_schema", "answers")}
+    return {"prompt": request.prompt} | {name: v for name, v in extras.items() if v is not None}
+
+
+def glimpse_of(request: Request, *, as_asked: bool = False) -> Glimpse:
+    items = request.form.items
+    if len(items) > 1:
+        return Glimpse(
+            [_short(item.name) for item in items[:_MOST_PAIRS]], [("", f"{len(items)} calls")]
+        )
+    if items[0].name is not None:
+        edited = None if as_asked else _as_edited(request)
+        return Glimpse([_short(items[0].name)], _pairs(edited or items[0].args))
+    title = _short(request.title)
+    return Glimpse([], [(name, text) for name, text in _pairs(request.prompt) if text != title])
+
+
+def glimpse_of_event(event: Event) -> Glimpse:
+    if event.is_request and not event.erased_at:
+        return glimpse_of(event.request, as_asked=True)
+    return Glimpse([], [] if event.erased_at else _pairs(event.payload))
 
 
 def _asked(request: Request, item: Item) -> Any:
@@ -86,67 +141,14 @@ def _card(request: Request, item: Item, verdict: ActionDecision | None, room: in
     return Card(item, rows + more, None, verdict)
 
 
-def answers_of(request: Request, revision: Revision | None = None) -> str:
-    """What Approve and Reject tell the agent, where that is more than a yes and a no."""
-    answers = request.form.answers if isinstance(request.form, PlainDialect) else None
-    if answers is None or (answers.approve is True and answers.reject is False):
-        return ""
-    rejecting = f"Rejecting answers {_in_words(answers.reject)}."
-    if revision and revision.proposal:
-        return rejecting
-    return f"Approving answers {_in_words(answers.approve)}. {rejecting}"
-
-
 def _in_words(answer: Any) -> str:
     if isinstance(answer, bool):
         return "yes" if answer else "no"
     return "with nothing" if answer is None else json_text(answer, indent=None)
 
 
-def message_hint(request: Request) -> str:
-    return _MESSAGE_HINTS.get(request.dialect, _BESIDE_THE_ANSWER)
-
-
-def identifiers_of(request: Request) -> dict[str, Any]:
-    event = request.event
-    context = {name.removesuffix("_id"): getattr(event, name) for name in EXECUTION_IDS}
-    own = {"request": str(request.id), "event": str(event.id), "digest": request.digest}
-    known = own | context | {"metadata": event.context_metadata}
-    return {name: value for name, value in known.items() if value}
-
-
-def raw_question(request: Request) -> dict[str, Any]:
-    extras = {name: getattr(request, name) for name in ("options", "response_schema", "answers")}
-    return {"prompt": request.prompt} | {name: v for name, v in extras.items() if v is not None}
-
-
-@dataclass(frozen=True)
-class Glimpse:
-    tools: list[str]
-    pairs: list[tuple[str, str]]
-
-
-def glimpse_of(request: Request, *, as_asked: bool = False) -> Glimpse:
-    items = request.form.items
-    if len(items) > 1:
-        return Glimpse(
-            [_short(item.name) for item in items[:_MOST_PAIRS]], [("", f"{len(items)} calls")]
-        )
-    if items[0].name is not None:
-        edited = None if as_asked else _as_edited(request)
-        return Glimpse([_short(items[0].name)], _pairs(edited or items[0].args))
-    title = _short(request.title)
-    return Glimpse([], [(name, text) for name, text in _pairs(request.prompt) if text != title])
-
-
-def glimpse_of_event(event: Event) -> Glimpse:
-    if event.is_request and not event.erased_at:
-        return glimpse_of(event.request, as_asked=True)
-    return Glimpse([], [] if event.erased_at else _pairs(event.payload))
-
-
 def _as_edited(request: Request) -> Any:
-    """A row that said 80 where 8,000 is proposed would mislead."""
+    """The proposed arguments, if any. A row that said 80 where 8,000 is proposed would mislead."""
     proposal = request.latest_revision().proposal if request.revision > 1 else None
     return proposal[0]["value"] if proposal and proposal[0]["decision"] == Verdict.EDIT else None
 

@@ -11,7 +11,8 @@ from django.utils.safestring import SafeString
 from reviews.presentation.text import json_text, literal
 
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)+|\w+|\s+|.", re.DOTALL)
-# A text without spaces is one word in JSON, or a change could start and end inside two of them.
+# In JSON, a string without spaces is one token. Otherwise a change could start inside one string
+# and end inside another.
 _JSON_TOKEN = re.compile(rf'"[^"\s\\]*"|{_TOKEN.pattern}', re.DOTALL)
 _LINE_END = re.compile(r"\r?\n")
 # Matching is quadratic at best, so a longer stretch is shown as replaced whole.
@@ -39,7 +40,7 @@ def removed(value: Any) -> SafeString:
 
 
 def compared(before: str, after: str, *, names: tuple[str, str]) -> SafeString:
-    """Every line of both texts, with a sign before each that only one of them has."""
+    """Every line of both texts, with a sign before each line that is in only one of them."""
     lines = []
     for old, new in _stretches(before.split("\n"), after.split("\n")):
         if old == new:
@@ -81,7 +82,7 @@ def _words(before: str, after: str, token: re.Pattern[str] = _TOKEN) -> SafeStri
 
 
 def _context(text: str) -> SafeString:
-    """What did not change. Wherever a difference is shown, the value itself can be read too."""
+    """Unchanged text. A long stretch is cut, since the page also offers the whole value."""
     if len(text) <= _LONGEST_CONTEXT:
         return literal(text)
     start, end = literal(text[:_CONTEXT_KEPT]), literal(text[-_CONTEXT_KEPT:])
@@ -105,7 +106,7 @@ def _stretches(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list
     if max(old_end, new_end) > _MOST_TOKENS_MATCHED:
         yield old[:old_end], new[:new_end]
     else:
-        # Spaces are junk, or every rewritten sentence would be cut up at each of them.
+        # Spaces count as junk, or a rewritten sentence would be cut up at every space.
         matcher = SequenceMatcher(str.isspace, old[:old_end], new[:new_end])
         for _, i, i_end, j, j_end in matcher.get_opcodes():
             yield old[i:i_end], new[j:j_end]

@@ -9,8 +9,8 @@ from typing import Any
 
 from feedback.client.documents import Path, children
 
-#: Weights are about the characters that a value takes in a page.
-HEAVIEST_SHOWN_WHOLE = 60_000
+#: A value's weight is about the number of characters that it takes in a page.
+_HEAVIEST_SHOWN_WHOLE = 60_000
 _WEIGHT_OF_MARKUP = 40
 _LEAST_ROOM = 200
 
@@ -24,12 +24,12 @@ class Excerpt:
     #: How many characters, items or keys come before it, and after it.
     start: int
     left: int
-    #: Of the page that goes on from its end.
+    #: The address of the page that shows what follows.
     url: str
 
 
 def weight_of(value: Any, most: int) -> int:
-    """It stops counting soon after `most`, so that asking costs no more than showing."""
+    """Stops counting soon after `most`, so that weighing a value costs no more than showing it."""
     weight = _WEIGHT_OF_MARKUP + (len(value) if isinstance(value, str) else 0)
     for step, child in children(value):
         if weight > most:
@@ -39,7 +39,7 @@ def weight_of(value: Any, most: int) -> int:
 
 
 def is_long(value: Any) -> bool:
-    return weight_of(value, HEAVIEST_SHOWN_WHOLE) > HEAVIEST_SHOWN_WHOLE
+    return weight_of(value, _HEAVIEST_SHOWN_WHOLE) > _HEAVIEST_SHOWN_WHOLE
 
 
 def unit_of(value: Any) -> str:
@@ -93,7 +93,7 @@ def _first_items(items: list[Any], room: int, url: str, place: Place, start: int
 def _first_members(
     members: dict[str, Any], room: int, url: str, place: Place, start: int
 ) -> dict[str, Any]:
-    """The long ones share the room, so that an amount after a long list is still on the page."""
+    """Long members share the room, so that an amount after a long list is still on the page."""
     shown = list(islice(members.items(), start, start + max(room // _LEAST_ROOM, 1)))
     even = room // max(len(shown), 1)
     light = [weight for _, value in shown if (weight := weight_of(value, even)) <= even]

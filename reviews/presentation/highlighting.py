@@ -11,7 +11,7 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import Keyword, Name, Number, String
 
 DIFF, SHELL, SQL, JSON = "diff", "bash", "sql", "json"
-#: By the word that opens a fenced block in Markdown.
+#: The languages, by the word that opens a fenced block in Markdown.
 LANGUAGES = {
     **dict.fromkeys(("diff", "patch"), DIFF),
     **dict.fromkeys(("bash", "sh", "shell", "zsh"), SHELL),
@@ -30,7 +30,8 @@ _STATEMENT = (
 )
 # Lexers can be quadratic on quotes and here-documents that never end.
 _LONGEST = {SHELL: 4000, SQL: 10_000, JSON: 60_000}
-# Comments get no style: a lexer can take code for one, as in `'a'#; rm x`, and readers skip them.
+# Comments get no style. A lexer can take code for a comment, as in `'a'#; rm x`, and readers skip
+# what looks like a comment.
 _CLASSES = (
     (Name.Tag, "name"),
     (Name.Variable, "name"),
@@ -43,7 +44,7 @@ _LINE_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
 
 
 def language_of(text: str, name: str) -> str | None:
-    """Going by the text and the name that it is under. Prose is none, whatever it starts with."""
+    """Guesses the language from the text and its field's name. Prose gives None."""
     if _HUNK.search(text):
         return DIFF
     if text[:1] in "{[" and _is_json(text):
@@ -72,7 +73,8 @@ def _is_json(text: str) -> bool:
 
 def _diff_lines(text: str) -> Iterator[tuple[str, str]]:
     lines = re.findall(r"[^\n]*\n|[^\n]+", text)
-    # Within a hunk, "--- x" is the removal of "-- x". Only a hunk's start tells a header from it.
+    # Within a hunk, "--- x" is the removal of "-- x". So such a line counts as a file header only
+    # where a hunk starts right after it.
     headers = {
         index - back
         for index, line in enumerate(lines[2:], 2)

@@ -56,8 +56,8 @@ _OTHERS = {
 }
 _EFFECTS = {"shadow": "but runs in shadow", "sampled": "but left this one to a person"}
 # Signals, patterns and handlers' results share a request's story, but are no steps of it.
-_ITS_OWN = ("request.", "delivery.")
-# The vote beside each of these says the same.
+_REQUEST_TYPES = ("request.", "delivery.")
+# These entries are left out, because the vote beside each of them says the same.
 _IMPLIED = ("feedback.", "handler.", "pattern.", "request.revised", "request.decided")
 
 
@@ -77,8 +77,10 @@ def history_of(request: Request) -> list[Step]:
 
 
 def steps_among(changes: list[Change], requests: dict[UUID, Request]) -> list[tuple[Change, Step]]:
-    """The changes to some requests that are worth telling. `requests` are by their events' ids."""
-    told = [change for change in _as_told(changes) if _is_shown(change, requests[change.about])]
+    """The changes that a history shows, each with its step. `requests` are keyed by event id."""
+    told = [
+        change for change in _in_reading_order(changes) if _is_shown(change, requests[change.about])
+    ]
     names = actor_names(change.actor for change in told)
     return [(c, _step(c, requests[c.about], names[c.actor])) for c in told]
 
@@ -101,19 +103,19 @@ def _asker(change: Change, request: Request) -> str | None:
     return request.event.graph_id if by_the_worker else None
 
 
-def _as_told(changes: list[Change]) -> Iterator[Change]:
-    """A vote comes before the move that it caused, though the log may have it after."""
+def _in_reading_order(changes: list[Change]) -> Iterator[Change]:
+    """Puts a vote before the change of queue that it caused, which the log may have first."""
     for _, at_once in groupby(changes, key=lambda change: change.occurred_at):
         yield from sorted(at_once, key=lambda change: change.type == "request.moved")
 
 
 def _is_shown(change: Change, request: Request) -> bool:
-    """What a rule would have done is hidden until people have decided, lest it sway them."""
+    """What a rule would have done is hidden until people have decided, so it cannot sway them."""
     if change.type.endswith(".erased"):
         return True
     if change.type == "request.matched":
         return not request.is_pending and change.data["effect"] != Effect.DECIDED
-    return change.type.startswith(_ITS_OWN) and not change.type.startswith(_IMPLIED)
+    return change.type.startswith(_REQUEST_TYPES) and not change.type.startswith(_IMPLIED)
 
 
 def _wording(change: Change) -> tuple[str, str]:
@@ -171,7 +173,7 @@ def _quotes(change: Change) -> list[tuple[str, str]]:
 
 
 def _proposed_in(change: Change, request: Request) -> list[Row]:
-    """What a vote was for, unless the question's cards show just that."""
+    """A vote's edits and answers, unless the question's cards already show them."""
     if change.type != "request.voted" or change.data["actions"] == request.actions:
         return []
     return proposed_by(change.data["actions"], request)

@@ -33,7 +33,7 @@ _PHRASE_OR_WORD = re.compile(r"""["“„][^"“”]+["“”](?!\S)|'[^']+'(?!\
 
 @dataclass(frozen=True)
 class Listing:
-    """A list as the URL names it. A request's page carries it along, for Next and Previous."""
+    """A list as the URL names it. A request's page keeps it in its URL, for Next and Previous."""
 
     view: str = "open"
     q: str = ""
@@ -63,7 +63,7 @@ class Listing:
 
     @property
     def is_counted(self) -> bool:
-        """To count the decided requests that have a common word would be to read them all."""
+        """A search of decided requests has no count: for a common word, it would read them all."""
         return not (self.view == "decided" and self.q)
 
     @property
@@ -76,7 +76,7 @@ class Listing:
         return f"?{urlencode(pairs)}" if pairs else ""
 
     def requests(self, actor: Actor) -> QuerySet[Request]:
-        """Open ones by priority and then oldest first; closed ones latest first."""
+        """Open requests come by priority and then oldest first, and closed ones latest first."""
         filters = {lookup: getattr(self, n) for n, lookup in _LOOKUPS.items() if getattr(self, n)}
         found = _in_view(self.view, actor).filter(self._mentions(actor), **filters)
         if self.queue:
@@ -88,7 +88,7 @@ class Listing:
         return found.order_by("-closed_at", "-position")
 
     def neighbours(self, request: Request, actor: Actor) -> tuple[Request | None, Request | None]:
-        """The requests before and after one, whether or not it is still in the list."""
+        """The requests before and after `request`, whether or not it is still in the list."""
         others = self.requests(actor).exclude(pk=request.pk)
         later = self._after(request)
         return others.exclude(later).last(), others.filter(later).first()
@@ -117,7 +117,7 @@ class Listing:
 
 
 def undelivered(actor: Actor) -> QuerySet[Request]:
-    """Those whose deliveries are flagged, latest first."""
+    """The requests whose deliveries are flagged, latest first."""
     return requests_of(actor).filter(pk__in=_flagged(actor)).order_by("-closed_at", "-position")
 
 
@@ -140,7 +140,7 @@ def _in_view(view: str, actor: Actor) -> QuerySet[Request]:
 
 
 def _awaiting(actor: Actor, pending: QuerySet[Request]) -> QuerySet[Request]:
-    """Those that a person may decide, has not voted on as they now stand, and nobody else has."""
+    """The requests that the actor may decide, has not voted on, and that nobody else holds."""
     queues = Queue.objects.of(actor.project_id)
     in_reach = pending.filter(
         Q(queue__in=[q for q in queues if may_review(q, actor)])
@@ -156,9 +156,10 @@ def _awaiting(actor: Actor, pending: QuerySet[Request]) -> QuerySet[Request]:
 
 
 def _barred(actor: Actor, in_reach: QuerySet[Request]) -> list[UUID]:
-    """Those in a person's queues that they still may not decide, such as their own."""
+    """The requests in the actor's queues that they still may not decide, such as their own."""
     latest = Revision.objects.filter(request__in=in_reach, number=F("request__revision"))
-    # In the rest, the policy is the queue's own and bars no requester.
+    # Only these need a check. Every other request has its queue's own policy, and that policy does
+    # not bar the requester.
     doubtful = latest.filter(
         ~Q(policy=F("request__queue__policy"))
         | Q(
@@ -180,7 +181,7 @@ def _barred(actor: Actor, in_reach: QuerySet[Request]) -> list[UUID]:
 
 
 def _left_to_another(actor: Actor) -> Q:
-    """Escalation means that leaving it to them did not work."""
+    """Claimed by or assigned to someone else. An escalated request is open to everyone again."""
     members = active_members().filter(project=actor.project_id).exclude(role=Role.AUDITOR)
     others = [member.actor_id for member in members if member.actor_id != actor.id]
     is_claimed = Q(claimed_until__gt=timezone.now())

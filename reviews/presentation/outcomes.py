@@ -23,13 +23,13 @@ class Outcome:
     delivery: Delivery | None
     cause: str | None
     is_held_back: bool
-    #: The request whose delivery holds this one back, if the viewer may see it.
+    #: The request whose delivery holds back this request's, if the viewer may see it.
     held_by: Request | None
-    #: The request whose delivery is flagged for the error that ended this one's run.
+    #: The request whose delivery is flagged for the error that ended this request's run.
     failed_with: Request | None
-    #: Requests that came of it: the graph's next questions, or this one asked anew.
+    #: The requests that followed: the graph's next questions, or this question asked again.
     followers: list[Request]
-    #: What was asked in its place, if it was cancelled.
+    #: The requests that replaced this request, if it was cancelled.
     replacements: list[Request]
     still_paused: bool
     #: How many more of its thread's deliveries are flagged for the same cause.
@@ -43,7 +43,7 @@ class Outcome:
 class StartCommands:
     worker: str
     runner: str
-    #: Some are running, but they speak too old a protocol.
+    #: Whether resumers are running, but all speak too old a protocol.
     replaces_old: bool = False
 
 
@@ -89,7 +89,7 @@ def _failed_with(delivery: Delivery, visible: QuerySet[Request]) -> Request | No
 
 
 def missing_resumer(request: Request) -> StartCommands | None:
-    """What to start, if a request's graph has nobody to resume it."""
+    """The commands that start a resumer, if the request's graph has none."""
     if request.thread is None:
         return None
     graph = request.thread.graph
@@ -105,7 +105,7 @@ def example_commands(project: str) -> StartCommands:
 
 
 def start_commands(project: str, graph: str, place: str = "module:attr") -> StartCommands:
-    """Quoted, because an agent chose the graph's name and a person will paste it into a shell."""
+    """The graph's name is quoted: an agent chose it, and a person will paste it into a shell."""
     spec = f"{graph}={place}"
     in_project = spec if project == DEFAULT_PROJECT else f"{project}/{spec}"
     command = "worker" if settings.BROKER_URL else "serve"

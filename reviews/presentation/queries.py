@@ -1,4 +1,7 @@
-"""Who may act on a request, who has voted on it, and which request replaced it."""
+"""Who may act on a request, who has voted on it, and which request replaced it.
+
+The rights here only choose which buttons a person gets. The actions check again, by the same rules.
+"""
 
 from uuid import UUID
 
@@ -41,8 +44,21 @@ def needs_an_answer(request: Request) -> bool:
     return any(Verdict.APPROVE not in item.allowed for item in request.form.items)
 
 
+def voters_on(request: Request) -> dict[str, str]:
+    """The names of those who have voted on the present revision, by actor."""
+    votes = request.decisions.filter(revision=request.revision, lapse=None)
+    return actor_names(votes.values_list("actor", flat=True))
+
+
+def lapsed_on(request: Request) -> dict[str, str]:
+    """The names of those whose votes on the present revision have lapsed and were not renewed."""
+    votes = request.decisions.filter(revision=request.revision)
+    lapsed = votes.exclude(actor__in=votes.filter(lapse=None).values("actor"))
+    return actor_names(lapsed.values_list("actor", flat=True))
+
+
 def replacements_of(request: Request, *, actor: Actor) -> list[Request]:
-    """Those that the actor may see. A later request never stands in for one that is hidden."""
+    """The replacements that the actor may see. A hidden one is left out, and not substituted."""
     return list(_visible_to(actor).filter(pk__in=_replacement_ids(request)).order_by("position"))
 
 
@@ -59,6 +75,11 @@ def replaced_by(request: Request, *, actor: Actor) -> list[Request]:
 
 
 def _replacement_ids(request: Request) -> list[UUID]:
+    """A pause that changes its question names the request that it supersedes.
+
+    After new input, an agent asks at a new pause that names no request. Then the thread's next
+    questions count as the replacements.
+    """
     if request.cause not in _UNANSWERED:
         return []
     if named := list(request.successors.values_list("pk", flat=True)):
@@ -85,16 +106,3 @@ def _on_thread_of(request: Request, among: QuerySet[Request]) -> QuerySet[Reques
         event__thread_id=event.thread_id,
         event__graph_id=event.graph_id,
     )
-
-
-def voters_on(request: Request) -> dict[str, str]:
-    """Who has voted for the present revision: their names, by actor."""
-    votes = request.decisions.filter(revision=request.revision, lapse=None)
-    return actor_names(votes.values_list("actor", flat=True))
-
-
-def lapsed_on(request: Request) -> dict[str, str]:
-    """Whose votes for the present revision have lapsed, less those who have voted again."""
-    votes = request.decisions.filter(revision=request.revision)
-    lapsed = votes.exclude(actor__in=votes.filter(lapse=None).values("actor"))
-    return actor_names(lapsed.values_list("actor", flat=True))

@@ -1,4 +1,4 @@
-"""Where a request stands, in a few words. The inbox and the request page say the same."""
+"""A request's status as badges, so that the inbox, the request page and chat say the same."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class Badge:
 @dataclass(frozen=True)
 class RequestStatus:
     decision: Badge
-    #: A key of `_DELIVERIES`, where there is a delivery.
+    #: A key of `_DELIVERIES`, or None if the request has no delivery.
     stage: str | None
 
     @property
@@ -26,7 +26,7 @@ class RequestStatus:
 
     @property
     def overall(self) -> Badge:
-        """An approval that has not worked, or not yet, must not look like one that has."""
+        """The one badge to show. A failed or waiting delivery must not look like a success."""
         delivery = self.delivery
         return delivery if delivery and delivery.tone != "good" else self.decision
 
@@ -98,7 +98,10 @@ def _stage(delivery: Delivery) -> str:
 
 
 def _tool_trouble(delivery: Delivery) -> str | None:
-    """A tool that paused has only asked another question. Some erasures left only the flag."""
+    """A tool that paused is no trouble: it has only asked another question.
+
+    Some erasures removed the tools' statuses, and left only `is_lost_approval`.
+    """
     statuses = {tool["status"] for tool in delivery.tools} - {"success", "paused"}
     if "error" in statuses or (delivery.is_lost_approval and not statuses):
         return "tool_failed"

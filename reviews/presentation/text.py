@@ -1,4 +1,4 @@
-"""Agents' text, with nothing in it that a reader cannot see."""
+"""Showing an agent's text so that a reader sees every character, even the invisible ones."""
 
 import json
 import re
@@ -25,7 +25,7 @@ _UNSEEN = re.compile(
 )
 _CODE_POINT = re.compile(r"⟨(U\+[0-9A-F]{4,5})⟩")
 _MARK = r'<span class="unseen" title="An invisible character">\1</span>'
-# Parsing more could take seconds, on every view of the page.
+# Parsing a longer text could take seconds, on every view of the page.
 _LONGEST_MARKDOWN = 20_000
 _TAGS = {
     *("p", "br", "hr", "strong", "em", "s", "code", "pre", "blockquote", "a", "ul", "ol", "li"),
@@ -38,7 +38,7 @@ def has_unseen(text: str) -> bool:
 
 
 def spelled_out(text: str) -> str:
-    """For places that take no markup."""
+    """Writes invisible characters as code points, for places that take no markup."""
     return _replace_unseen(text, lambda character: f"⟨U+{ord(character):04X}⟩")
 
 
@@ -74,14 +74,14 @@ def _replace_unseen(text: str, replacement: Callable[[str], str]) -> str:
 
 
 def _fenced(code: str, word: str, _attributes: str) -> str:
-    """Empty for a language that is left plain."""
+    """Highlights a fenced block. An empty result leaves the block plain."""
     language = LANGUAGES.get(word.lower())
     return highlighted(code, language, escape) if language else ""
 
 
 @cache
 def _parser() -> MarkdownIt:
-    """Without the rules that fetch, hide text, or make characters that were not checked."""
+    """Turns off the rules that fetch images, hide text, or make characters after the check."""
     options = {"breaks": True, "highlight": _fenced}
     parser = MarkdownIt("js-default", options).disable(["image", "reference", "entity"])
     # An agent's headings must not pass for the page's own.

@@ -121,7 +121,7 @@ def _laid_out(value: Any, masked: Collection[Path], path: Path, *, start: int = 
 def _members(
     members: dict[str, Any], masked: Collection[Path], path: Path
 ) -> Iterator[tuple[str, Row]]:
-    """By key. An old text and its new version share the old one's row."""
+    """Each key with its row. An old text and its new version share one row, under the old key."""
     pairs = {
         old: new
         for old, new in _versions_in(members).items()
@@ -189,5 +189,5 @@ def _text(text: str, name: str, *, is_masked: bool) -> SafeString:
 
 
 def _edge(spaces: str) -> str:
-    """White space at either end of a text is part of it, and would not be noticed."""
+    """Marks white space at either end of a text, which a reader would otherwise not notice."""
     return spaces and format_html('<span class="spaces">{}</span>', spaces.translate(_SPACES))

@@ -1,32 +1,52 @@
-// Choosing several requests in the inbox, and the page that decides them together.
+// The page that decides several requests together. It approves only what has been on screen.
 
-import { keepDraft } from "./draft.js";
+import { keepDraft } from "./drafts.js";
 import { say } from "./frame.js";
-import { trackSight } from "./sight.js";
 
-const boxes = () => [...document.querySelectorAll(".pick input")];
+// A card is tracked in strips of this height, since it may be taller than the window.
+const STRIP_PX = 16;
 
-function pickAll() {
-  const isPicked = !boxes().every((box) => box.checked);
-  for (const box of boxes()) box.checked = isPicked;
-}
+/** Tracks which cards have been on screen, at once or part by part. `cards()` gives the current ones. */
+function trackSeenCards(cards) {
+  // Kept with this entry of the history, so that Back and a reload ask for no second reading.
+  const seen = new Set(history.state?.seen);
+  const strips = new Map();
 
-function pickFocused() {
-  const row = document.activeElement.closest(".requests > li");
-  const box = row?.querySelector(".pick input");
-  if (box) box.checked = !box.checked;
-  else if (row) say("This request cannot be decided in bulk.");
-}
-
-export function pickingKeys() {
-  const form = document.getElementById("bulk");
-  if (!form) return {};
-  document.getElementById("pick-all").addEventListener("click", pickAll);
-  function decide() {
-    if (boxes().some((box) => box.checked)) form.requestSubmit();
-    else say("Select requests with x first.");
+  /** The offset of the first strip that has not been on screen, if there is one. */
+  function firstUnseen(card) {
+    const { top, height } = card.getBoundingClientRect();
+    const known = strips.get(card.id) ?? strips.set(card.id, new Set()).get(card.id);
+    const first = Math.max(0, Math.ceil((-top - 1) / STRIP_PX)) * STRIP_PX;
+    for (let at = first; !document.hidden && at < height; at += STRIP_PX) {
+      if (top + Math.min(at + STRIP_PX, height) > innerHeight + 1) break;
+      known.add(at);
+    }
+    let at = 0;
+    while (known.has(at)) at += STRIP_PX;
+    return at < height ? at : null;
   }
-  return { x: pickFocused, X: pickAll, b: decide };
+
+  function noteSeen() {
+    const whole = [...cards()].filter((card) => !seen.has(card.id) && firstUnseen(card) === null);
+    for (const card of whole) seen.add(card.id);
+    if (whole.length) history.replaceState({ seen: [...seen] }, "");
+  }
+
+  function unseenAmong(some) {
+    noteSeen();
+    return some.filter((card) => !seen.has(card.id));
+  }
+
+  function showMoreOf(card) {
+    const { top, height } = card.getBoundingClientRect();
+    const from = height + 2 * STRIP_PX < innerHeight ? 0 : firstUnseen(card);
+    scrollBy(0, top + from - STRIP_PX);
+  }
+
+  addEventListener("scroll", noteSeen, { passive: true });
+  document.addEventListener("visibilitychange", noteSeen);
+  noteSeen();
+  return { unseenAmong, showMoreOf };
 }
 
 export function enhanceBulk() {
@@ -35,7 +55,7 @@ export function enhanceBulk() {
   const button = (verb) => document.getElementById(`${verb}-all`);
   const ticked = () => [...form.querySelectorAll(".item:has([name=item]:checked)")];
   const offered = (page) => [...page.querySelectorAll("[name=item]")].map((box) => box.value).join();
-  const sight = trackSight(() => form.querySelectorAll(".item"));
+  const cards = trackSeenCards(() => form.querySelectorAll(".item"));
 
   function showCount() {
     const { length } = ticked();
@@ -46,15 +66,16 @@ export function enhanceBulk() {
 
   /** Whether all that is ticked has been on screen. If not, shows more of it. */
   function showTicked() {
-    const unseen = sight.unseenAmong(ticked());
+    const unseen = cards.unseenAmong(ticked());
     if (!unseen.length) return true;
-    sight.showMoreOf(unseen[0]);
-    const { length } = sight.unseenAmong(ticked());
+    cards.showMoreOf(unseen[0]);
+    const { length } = cards.unseenAmong(ticked());
     say(length ? `${length} more to read. Press a to go on, or scroll.` : "That is all of them. Now you can approve.");
     return false;
   }
 
-  // Before the draft's own listener, and for any way to press: Tab and End also pass requests by.
+  // This runs before the draft's own listener, and for every way to press the button, because Tab and End
+  // also skip past requests.
   form.addEventListener("submit", (event) => {
     if (event.submitter !== button("approve") || showTicked()) return;
     event.preventDefault();

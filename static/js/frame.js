@@ -36,7 +36,8 @@ async function copy(code) {
   }
 }
 
-// The browser would drop the first reply, and show one that says that the work is done already.
+// On a double click the browser would drop the first reply, and show the second, which says that the work is
+// already done.
 function ignoreDoubleClick(event) {
   if (event.detail > 1 && event.target.closest(".settings form[method=post] button")) event.preventDefault();
 }

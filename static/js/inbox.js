@@ -1,9 +1,11 @@
-// The inbox: a cursor for the keyboard, and rows that hold still under it or under the pointer.
+// The inbox: a cursor for the keyboard, rows that hold still during updates, and selecting rows for bulk.
 
+import { say } from "./frame.js";
 import { update } from "./regions.js";
 
 const results = document.getElementById("results");
 const rows = () => [...results.querySelectorAll(".row")];
+const boxes = () => [...document.querySelectorAll(".pick input")];
 const isInUse = () => results.querySelector(".requests:is(:hover, :focus-within)") !== null;
 let latest = null;
 
@@ -42,10 +44,33 @@ function move(step) {
   target?.focus();
 }
 
-// Nothing is decided from a row: it shows only a glimpse.
+// A key only opens the request. A row shows too little to decide from.
 function open(intent) {
   if (document.activeElement.matches(".row")) location.assign(document.activeElement.href + intent);
   else move(1);
+}
+
+function pickAll() {
+  const isPicked = !boxes().every((box) => box.checked);
+  for (const box of boxes()) box.checked = isPicked;
+}
+
+function pickFocused() {
+  const row = document.activeElement.closest(".requests > li");
+  const box = row?.querySelector(".pick input");
+  if (box) box.checked = !box.checked;
+  else if (row) say("This request cannot be decided in bulk.");
+}
+
+function enhancePicking() {
+  const form = document.getElementById("bulk");
+  if (!form) return {};
+  document.getElementById("pick-all").addEventListener("click", pickAll);
+  function decide() {
+    if (boxes().some((box) => box.checked)) form.requestSubmit();
+    else say("Select requests with x first.");
+  }
+  return { x: pickFocused, X: pickAll, b: decide };
 }
 
 function leaveOutEmpty({ formData }) {
@@ -59,7 +84,7 @@ export function enhanceInbox() {
   filters.addEventListener("change", ({ target }) => {
     if (target.matches("select")) filters.requestSubmit();
   });
-  // Later, because between two rows the focus is for a moment in neither.
+  // The check is deferred, because while the focus moves between two rows it is in neither.
   for (const name of ["pointerleave", "focusout"]) {
     results.addEventListener(name, () => setTimeout(settle));
   }
@@ -70,6 +95,7 @@ export function enhanceInbox() {
     e: () => open("#to-edit"),
     r: () => open("#to-reject"),
     "/": () => document.getElementById("search").select(),
+    ...enhancePicking(),
   };
   return { apply, keys };
 }

@@ -1,10 +1,10 @@
-// Keeps a page current. The socket only says "look again", so nothing is lost while it is down.
+// Keeps a page current. The socket only tells the page to refresh, so nothing is lost while it is down.
 
 import { fetchPage, personOn, updateAll } from "./regions.js";
 
 const PROMPTLY_MS = 200;
 const AT_LEISURE_MS = 2000;
-// Ages, and workers that come and go, change with no news.
+// Ages and the list of workers change without a message, so a page also refreshes this often.
 const ANYWAY_MS = 15_000;
 const POLL_MS = 3000;
 const LONGEST_RETRY_MS = 5000;
@@ -27,7 +27,7 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = hasTypedS
     const url = new URL(location);
     url.searchParams.set("project", project);
     const fresh = await fetchPage(url);
-    if (!fresh) return; // The socket's return brings the next try.
+    if (!fresh) return; // The next try comes when the socket reconnects.
     isShutOut = fresh.isShutOut;
     if (isShutOut && hasTyping()) show(fresh.isGone ? "gone" : "out");
     else if (isShutOut) location.replace(url.pathname + url.search);
@@ -59,7 +59,7 @@ export function keepLive({ apply, caresAbout = () => true, hasTyping = hasTypedS
 
   const refreshIfSeen = () => document.hidden || refresh(PROMPTLY_MS);
   setInterval(refreshIfSeen, ANYWAY_MS);
-  // `data-poll` marks what is likely to change soon with no news, as when a runner has died.
+  // `data-poll` marks what is likely to change soon without a message, as when a runner has died.
   setInterval(() => document.querySelector("[data-poll]") && refreshIfSeen(), POLL_MS);
   document.addEventListener("visibilitychange", refreshIfSeen);
   document.addEventListener("input", ({ target }) => target.form?.elements.opened?.form.setAttribute("data-typed", ""));
@@ -81,7 +81,7 @@ function renewCsrfTokens(freshPage) {
   }
 }
 
-/** Runs `work` one at a time, once more after any call, and at least `gap` after its last end. */
+/** Returns `schedule(gap)`, which runs `work` at least `gap` ms after its last run ended. Runs never overlap. */
 function throttled(work) {
   let [timer, isRunning, endedAt, wantedGap] = [0, false, -Infinity, Infinity];
 

@@ -1,16 +1,16 @@
-// Everything here is an extra: each page reads and decides without it.
+// The console's entry point. Scripts only enhance the pages, which all work without them.
 
-import { enhanceBulk, pickingKeys } from "./bulk.js";
-import { enhanceFields } from "./fields.js";
+import { enhanceBulk } from "./bulk.js";
+import { syncHeldDrafts } from "./drafts.js";
 import { enhanceFrame } from "./frame.js";
 import { enhanceInbox } from "./inbox.js";
-import { listenForKeys } from "./keys.js";
 import { keepLive } from "./live.js";
 import { enhanceRequest } from "./request.js";
-import { tendUnsaved } from "./unsaved.js";
+import { listenForKeys } from "./shortcuts.js";
+import { enhanceFields } from "./vote.js";
 
-tendUnsaved();
+syncHeldDrafts();
 enhanceFields();
 const page = enhanceInbox() ?? enhanceRequest() ?? enhanceBulk() ?? {};
-listenForKeys({ ...enhanceFrame(), ...pickingKeys(), ...page.keys });
+listenForKeys({ ...enhanceFrame(), ...page.keys });
 keepLive(page);

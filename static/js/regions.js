@@ -1,11 +1,11 @@
-// Bringing part of a page into line with a fresh copy of it.
+// Fetching a fresh copy of a page, and updating parts of the open page from it.
 
 import { localiseTimes } from "./frame.js";
 
 const FOCUSABLE = "a[href], button, summary";
 
 // Leaves out what differs between two renderings of the same thing.
-function essence(element) {
+function comparableHtml(element) {
   const copy = element.cloneNode(true);
   copy.querySelectorAll("[name=csrfmiddlewaretoken]").forEach((token) => token.remove());
   copy.querySelectorAll("details").forEach((details) => details.removeAttribute("open"));
@@ -14,7 +14,7 @@ function essence(element) {
 
 /** Gives `shown` the content of `fresh`, and keeps the focus, what was unfolded, and `data-keep` fields. */
 export function update(shown, fresh) {
-  if (!shown || !fresh || essence(shown) === essence(fresh)) return;
+  if (!shown || !fresh || comparableHtml(shown) === comparableHtml(fresh)) return;
   const focused = shown.contains(document.activeElement) ? document.activeElement : null;
   const unfolded = [...shown.querySelectorAll("details")].map((details) => details.open);
   const kept = [...shown.querySelectorAll("[data-keep]")];

@@ -1,8 +1,8 @@
 // The request page. The question and its digest are never replaced while it can be decided.
 
-import { enhanceBallot } from "./ballot.js";
 import { say } from "./frame.js";
 import { update } from "./regions.js";
+import { enhanceVoteForm } from "./vote.js";
 
 const review = document.getElementById("review");
 
@@ -13,7 +13,7 @@ function follow(relation) {
 }
 
 function warn(text, linkText) {
-  const notice = document.getElementById("overtaken");
+  const notice = document.getElementById("outdated");
   if (notice.dataset.text === text) return;
   const link = Object.assign(document.createElement("a"), { textContent: linkText });
   link.href = location.pathname + location.search;
@@ -24,19 +24,19 @@ function warn(text, linkText) {
 
 export function enhanceRequest() {
   if (!review) return null;
-  let ballot = enhanceBallot();
+  let voteForm = enhanceVoteForm();
 
   function apply(page) {
     const fresh = page.getElementById("review");
     const { state, digest } = fresh.dataset;
     const isSame = state === review.dataset.state && digest === review.dataset.digest;
-    if (isSame && ballot) return ballot.draft.follow(page);
-    if (isSame && !page.getElementById("ballot")) return;
-    if (ballot && state === "pending") {
-      ballot.overtake({ canStillPost: true });
+    if (isSame && voteForm) return voteForm.draft.follow(page);
+    if (isSame && !page.getElementById("vote-form")) return;
+    if (voteForm && state === "pending") {
+      voteForm.markOutdated({ canStillPost: true });
       warn("Someone has changed this request since you opened it.", "Read the new version");
-    } else if (ballot && ballot.hasTyping() && !("erased" in fresh.dataset)) {
-      ballot.overtake({ canStillPost: false });
+    } else if (voteForm && voteForm.hasTyping() && !("erased" in fresh.dataset)) {
+      voteForm.markOutdated({ canStillPost: false });
       const how = page.getElementById("closed-by").textContent;
       warn(`${how}. What you typed is still here, but cannot be sent.`, "See the outcome");
     } else {
@@ -48,19 +48,19 @@ export function enhanceRequest() {
   function replaceWith(fresh) {
     update(review, fresh);
     Object.assign(review.dataset, { state: fresh.dataset.state, digest: fresh.dataset.digest });
-    ballot = enhanceBallot();
-    // The comment's field is the one that was here, but the form that posts it may have come or gone.
+    voteForm = enhanceVoteForm();
+    // The comment box was kept, but the vote form that posts it may have appeared or gone.
     const remark = document.getElementById("remark");
-    if (ballot) remark?.setAttribute("form", "ballot");
+    if (voteForm) remark?.setAttribute("form", "vote-form");
     else remark?.removeAttribute("form");
   }
 
   const step = (relation) => () => follow(relation);
-  const decide = (key) => (event) => ballot?.keys[key](event);
+  const decide = (key) => (event) => voteForm?.keys[key](event);
   return {
     apply,
     keys: { j: step("next"), k: step("prev"), u: step("up"), a: decide("a"), e: decide("e"), r: decide("r") },
     caresAbout: (id) => id === review.dataset.id || location.search.includes(id),
-    hasTyping: () => ballot?.draft.exists() ?? false,
+    hasTyping: () => voteForm?.draft.exists() ?? false,
   };
 }

@@ -51,7 +51,7 @@ def wait_until_live(page):
 
 def press_to_decide(page, key):
     """A key decides only once the keyboard has been quiet."""
-    page.locator("#ballot[data-armed]").wait_for()
+    page.locator("#vote-form[data-armed]").wait_for()
     page.keyboard.press(key)
 
 

@@ -41,6 +41,6 @@ def test_a_reviewer_sees_opens_and_saves_files_and_none_runs_script(served, visi
     assert (saving.value.suggested_filename, saving.value.path().read_bytes()) == ("logo.svg", SVG)
 
     button(page, "Approve").click()
-    expect(page.locator("#standing")).to_contain_text("Approved")
+    expect(page.locator("#status-line")).to_contain_text("Approved")
     expect(photo).to_be_visible()
     assert [url for url in asked_for if "?ran" in url or "shop.example" in url] == []

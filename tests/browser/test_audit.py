@@ -76,7 +76,7 @@ def test_a_correction_is_found_and_taken_through_its_lifecycle(served, visit, qu
     expect(page.locator("#correction ins")).to_have_text("Friday")
     for label in ("Acknowledge", "Mark as handled"):
         button(page, label).click()
-    expect(page.locator("#standing")).to_contain_text("Handled")
+    expect(page.locator("#status-line")).to_contain_text("Handled")
     field(page, "Resolution").fill("Mended the prompt")
     button(page, "Resolve").click()
     expect(page.locator("#resolution")).to_contain_text("Mended the prompt")

@@ -33,7 +33,7 @@ def after(page, step):
 
 
 def paid(desk, page, request):
-    expect(page.locator("#standing")).to_contain_text("Approved")
+    expect(page.locator("#status-line")).to_contain_text("Approved")
     return desk.agent.fetch(request)["answer"].get("args", ASKED)
 
 
@@ -196,7 +196,7 @@ def test_a_second_tab_follows_and_the_next_person_sees_nothing(served, visit):
     expect(button(page, WITH_50)).to_be_visible()
     other.locator(".person summary").click()
     button(other, "Sign out").click()
-    expect(page.locator("#ballot")).to_have_count(0)
+    expect(page.locator("#vote-form")).to_have_count(0)
 
 
 def test_bulk_ticks_outlast_back_and_a_reload(served, visit, queue):
@@ -248,7 +248,7 @@ def test_rows_that_were_added_outlast_a_reload_and_an_erasure_takes_them(served,
     expect(field(page, "Remove to, row 1")).to_be_checked()
     expect(button(page, "Approve, with to changed")).to_be_visible()
     served.admin.ok("POST", "/erasures", {"feedback_id": request["feedback_id"]})
-    expect(page.locator("#ballot")).to_have_count(0)
+    expect(page.locator("#vote-form")).to_have_count(0)
     assert page.evaluate(_HELD) == []
 
 

@@ -32,7 +32,7 @@ def test_an_edit_without_scripts_changes_only_what_was_touched(served, visit):
     expect(page.locator(".changes ins")).to_have_text("60")
     assert served.agent.fetch(request)["state"] == "pending"
     button(page, "Approve, with amount 60").click()
-    expect(page.locator("#standing")).to_contain_text("Approved with edits")
+    expect(page.locator("#status-line")).to_contain_text("Approved with edits")
     sent = served.agent.fetch(request)["answer"]["args"]
     assert compact(sent) == compact({"amount": 60, **AWKWARD})
 
@@ -45,7 +45,7 @@ def test_several_calls_are_decided_on_a_phone_without_scripts(served, visit):
     field(email, "Reject").check()
     field(email, "Message to the agent about this call").fill("Not by email")
     button(page, "Send decisions").click()
-    expect(page.locator("#standing")).to_contain_text("Answered")
+    expect(page.locator("#status-line")).to_contain_text("Answered")
     decisions = [{"type": "approve"}, {"type": "reject", "message": "Not by email"}]
     assert served.agent.fetch(request)["answer"] == {"decisions": decisions}
 
@@ -67,7 +67,7 @@ def test_a_model_is_filled_in_with_date_fields_and_rows_that_grow(served, visit)
     field(page, "Home, Street").fill("1 Elm")
     field(page, "Home, Country optional").clear()
     page.locator("#send").click()
-    expect(page.locator("#standing")).to_contain_text("Answered")
+    expect(page.locator("#status-line")).to_contain_text("Answered")
     assert served.agent.fetch(request)["answer"] == {
         "leaves": "2026-12-31",
         "travellers": [{"name": "Kim"}, {"name": "Sam", "cabin": "business"}],
@@ -95,7 +95,7 @@ def test_code_diffs_and_folds_are_legible_and_rows_work_without_scripts(served, 
     field(page, "at").press("Enter")
     expect(page.locator(".changes th")).to_have_text(["cc"])
     page.locator("#send").click()
-    expect(page.locator("#standing")).to_contain_text("Approved with edits")
+    expect(page.locator("#status-line")).to_contain_text("Approved with edits")
     assert served.agent.fetch(request)["answer"]["args"] == args | {"cc": ["b", "c", "d"]}
 
 
@@ -117,7 +117,7 @@ def test_half_a_date_is_undone_only_once_it_is_out_of_sight(served, visit):
     assert field(page, "due").input_value() == ""
     field(page, "Approve").first.check()
     button(page, "Approve 1 call and reject 1").click()
-    expect(page.locator("#standing")).to_contain_text("Answered")
+    expect(page.locator("#status-line")).to_contain_text("Answered")
 
 
 def test_rows_grow_in_a_form_that_came_after_the_page(served, visit, queue):

@@ -74,10 +74,10 @@ def test_a_choice_that_was_left_open_gets_the_focus(served, visit, queue):
 def test_a_held_or_repeated_key_does_not_reach_the_next_request(served, visit, queue):
     first, _ = (served.agent.file(title=title, queue=queue) for title in ("First", "Second"))
     page = visit(served, f"{first['url']}?queue={queue}")
-    page.locator("#ballot[data-armed]").wait_for()
+    page.locator("#vote-form[data-armed]").wait_for()
     page.keyboard.down("a")
     at(page, "Second")
-    page.locator("#ballot[data-armed]").wait_for()
+    page.locator("#vote-form[data-armed]").wait_for()
     page.keyboard.down("a")  # Playwright sends this as the repeat of a key that is still down.
     page.keyboard.up("a")
     page.clock.install(time=0)

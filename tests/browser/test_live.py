@@ -68,8 +68,8 @@ def test_someone_elses_decision_is_shown_and_wipes_no_typing(served, visit):
     expect(typing.locator(".changes ins")).to_have_text("6")
     served.second.decide(request, "reject")
     expect(reading.locator("#outcome")).to_contain_text("Rejected by second@example.com")
-    expect(reading.locator("#ballot")).to_have_count(0)
-    expect(typing.locator("#overtaken")).to_contain_text("Rejected by second@example.com")
+    expect(reading.locator("#vote-form")).to_have_count(0)
+    expect(typing.locator("#outdated")).to_contain_text("Rejected by second@example.com")
     expect(field(typing, "amount")).to_have_value("6")
     expect(field(typing, "amount")).to_be_focused()
     expect(button(typing, "Approve, with amount 6")).to_be_disabled()
@@ -94,14 +94,14 @@ def test_a_new_revision_is_announced_and_never_slipped_in(served, visit, queue):
     request = served.agent.file(samples.approval(), queue=queue)
     page = visit(served, request["url"])
     served.second.decide(request, "edit", value=samples.REFUND | {"amount": 8000})
-    expect(page.locator("#overtaken")).to_contain_text("has changed this request")
-    expect(page.locator("#ballot [name=digest]")).to_have_value(request["digest"])
+    expect(page.locator("#outdated")).to_contain_text("has changed this request")
+    expect(page.locator("#vote-form [name=digest]")).to_have_value(request["digest"])
     expect(page.locator("#question")).not_to_contain_text("8000")
     button(page, "Approve").click()
     expect(page.locator("#question ins")).to_have_text("8000")
     assert served.agent.fetch(request)["state"] == "pending"
     button(page, "Approve the proposal, with amount 8000").click()
-    expect(page.locator("#standing")).to_contain_text("Approved with edits")
+    expect(page.locator("#status-line")).to_contain_text("Approved with edits")
 
 
 def test_the_inbox_catches_up_on_what_it_missed(served, visit, queue):

@@ -49,7 +49,7 @@ def test_an_open_event_follows_its_handler_and_a_stale_move_keeps_its_text(new_d
     field(stale, "Resolution").fill("Mine too")
     field(watching, "Resolution").fill("Theirs")
     button(watching, "Resolve").click()
-    expect(watching.locator("#standing")).to_contain_text("Resolved")
+    expect(watching.locator("#status-line")).to_contain_text("Resolved")
     button(stale, "Resolve").click()
 
     expect(stale.get_by_role("alert")).to_contain_text("has been resolved since you opened it")

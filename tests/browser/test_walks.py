@@ -94,7 +94,7 @@ def test_a_reviewer_edits_a_nested_argument_on_a_phone(served, visit, queue):
     expect(page.locator(".changes ins")).to_have_text(["60", '"level"'])
     button(page, "Approve, with amount 60, no customer.tier and customer.level “gold”").tap()
 
-    expect(page.locator("#standing")).to_contain_text("Approved with edits")
+    expect(page.locator("#status-line")).to_contain_text("Approved with edits")
     changed = {"amount": 60, "customer": {"name": "Kim Osei", "level": "gold"}}
     sent = served.agent.fetch(request)["answer"]["args"]
     assert sent == REFUND | changed | {"api_key": "[masked]"}

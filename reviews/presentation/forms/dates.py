@@ -6,7 +6,7 @@ from typing import Any
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _CLOCK = r"(?P<clock>\d\d:\d\d)(?:(?P<seconds>:\d\d)(?:\.\d+)?)?(?P<zone>Z|[+-]\d\d:\d\d)?"
-#: By JSON Schema's `format`.
+#: The patterns, by JSON Schema's `format`.
 _PATTERNS = {
     "date": re.compile(f"(?P<day>{_DAY})", re.ASCII),
     "date-time": re.compile(f"(?P<day>{_DAY})[T ]{_CLOCK}", re.ASCII),
@@ -38,7 +38,7 @@ def is_moment(kind: str, value: Any) -> bool:
 
 
 def as_shown(kind: str, text: str) -> str:
-    """As a browser would post it: with no zone, no fraction, and no seconds that are zero."""
+    """The text as a browser would post it: no zone, no fraction, and no seconds that are zero."""
     if not (parts := _parts(kind, text)):
         return text
     clock = parts.get("clock", "") + parts.get("seconds", "").removeprefix(":00")
@@ -46,7 +46,7 @@ def as_shown(kind: str, text: str) -> str:
 
 
 def zone_of(kind: str, initial: Any) -> str:
-    """A browser's field has no zone, so an edit keeps the one it had. A new moment is in UTC."""
+    """A browser's field has no zone, so an edit keeps the initial one. A new value is in UTC."""
     if parts := _parts(kind, initial):
         return parts.get("zone", "")
     return "Z" if kind == "date-time" else ""

@@ -1,4 +1,4 @@
-"""A typed field for one JSON value. One that is not touched gives back the very same value."""
+"""A typed field for one JSON value. An untouched field returns exactly its initial value."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from feedback.client.wire.limits import MAX_ITEM_BYTES
 from reviews.presentation.forms import dates
 from reviews.presentation.text import has_unseen, json_text, spelled_out
 
-# These take up room in a text box, and come back from it as they were.
+# These spaces are visible in a text box, and a browser posts them unchanged.
 _WIDE_SPACE = re.compile("[\xa0\u2000-\u200a\u202f]")
 
 
@@ -40,13 +40,13 @@ class FieldKind(StrEnum):
     LINES = "lines"
     JSON = "json"
     MASKED = "masked"
-    #: Too long to put in every copy of the page. It keeps its value, unless all is edited as JSON.
+    #: A value that is too long to put in the page. Only "Edit as JSON" can change it.
     LONG = "long"
     #: A box to tick, which takes a row or a group out of the value.
     REMOVAL = "removal"
 
 
-class Unreadable(ValueError):
+class UnreadableInput(ValueError):
     """What was typed is no value of the field's kind."""
 
 
@@ -55,22 +55,22 @@ class Field:
     #: Keeps the names of one item's edit or response, or of one new row, apart from all others.
     prefix: str
     path: Path
-    #: Its whole name, such as "items, row 2, count".
+    #: The full name, such as "items, row 2, count".
     label: str
     kind: FieldKind
     initial: Any = ABSENT
     choices: list[Any] = field(default_factory=list)
-    #: What the choices are called, where that is not what they are.
+    #: The choices' labels, where those differ from their values.
     choice_names: list[str] = field(default_factory=list)
     required: bool = True
-    #: What leaving it empty gives. `ABSENT` leaves the value out.
+    #: The value of an empty field. `ABSENT` leaves the value out.
     if_empty: Any = ABSENT
     hint: str = ""
-    #: The start of its label, which the group or row around it shows already.
+    #: The start of the label, which the surrounding group or row already shows.
     context: str = ""
-    #: Something that could be typed, where it takes JSON.
+    #: An example of valid input, for a JSON field.
     example: str = ""
-    #: What reads each line, where it takes lines.
+    #: The field that reads each line, for a `LINES` field.
     line: "Field | None" = None
     typed: str | None = None
     errors: list[str] = field(default_factory=list)
@@ -79,7 +79,7 @@ class Field:
 
     @cached_property
     def name(self) -> str:
-        """By place rather than by order, so that typed text outlives a new revision."""
+        """Derived from the path and not the order, so that typed text outlives a new revision."""
         return f"{self.prefix}-{digest_of(self.path)[:12]}"
 
     @property
@@ -162,11 +162,11 @@ class Field:
             self.typed = with_plain_line_ends(typed)
 
     def collect(self, place: Path, places: dict[Path, Any]) -> Any:
-        """Its value, or `ABSENT` with any reason left in `errors`."""
+        """The field's value, or `ABSENT` with any reason left in `errors`."""
         places[place] = self
         try:
             return self.read()
-        except Unreadable as error:
+        except UnreadableInput as error:
             self.errors.append(str(error))
             return ABSENT
 
@@ -190,7 +190,9 @@ class Field:
 
     def _read_empty(self) -> Any:
         if self.required and self.if_empty is ABSENT:
-            raise Unreadable("Choose one." if self.kind is FieldKind.CHOICE else "Fill this in.")
+            raise UnreadableInput(
+                "Choose one." if self.kind is FieldKind.CHOICE else "Fill this in."
+            )
         return self.if_empty
 
     def _with_own_line_ends(self) -> str:
@@ -199,15 +201,15 @@ class Field:
 
     def _read_number(self) -> Any:
         number: Any = None
-        with suppress(Unreadable):
+        with suppress(UnreadableInput):
             number = _read_json(self.text)
         is_number = json_type(number) == "number"
         if self.kind is FieldKind.INTEGER:
             if not is_number or number != int(number):
-                raise Unreadable("This must be a whole number, such as 12.")
+                raise UnreadableInput("This must be a whole number, such as 12.")
             return int(number)
         if not is_number:
-            raise Unreadable("This must be a number, such as 12 or 0.5.")
+            raise UnreadableInput("This must be a number, such as 12 or 0.5.")
         stays_float = isinstance(self.initial, float) and abs(number) <= 2**53
         return float(number) if stays_float else number
 
@@ -215,12 +217,12 @@ class Field:
         for index, choice in enumerate(self.choices):
             if self.text == str(index):
                 return choice
-        raise Unreadable("Choose one of these.")
+        raise UnreadableInput("Choose one of these.")
 
     def _read_moment(self) -> str:
         zone = dates.zone_of(self.kind, self.initial)
         if (moment := dates.as_sent(self.kind, self.text.strip(), zone)) is None:
-            raise Unreadable(dates.ADVICE[self.kind])
+            raise UnreadableInput(dates.ADVICE[self.kind])
         return moment
 
     def _read_lines(self, line: "Field") -> list[Any]:
@@ -232,12 +234,12 @@ class Field:
                 values.append(known[words])
             elif words and line.choices:
                 offered = ", ".join(map(_label, line.choices))
-                raise Unreadable(f"Line {number}: Type one of these on each line: {offered}.")
+                raise UnreadableInput(f"Line {number}: Type one of these on each line: {offered}.")
             elif words:
                 try:
                     values.append(replace(line, typed=words).read())
-                except Unreadable as error:
-                    raise Unreadable(f"Line {number}: {error} Put one on each line.") from None
+                except UnreadableInput as error:
+                    raise UnreadableInput(f"Line {number}: {error} Put one on each line.") from None
         return values
 
 
@@ -247,7 +249,7 @@ def with_plain_line_ends(text: str) -> str:
 
 
 def json_for_a_box(value: Any) -> str:
-    """Indents can make a form larger than the desk takes, and then none of its buttons works."""
+    """Indented JSON, unless the indents would make the form too large for the desk to accept."""
     text = json_text(value)
     posted = quote_plus(text.replace("\n", "\r\n"))
     return text if len(posted) <= 2 * MAX_ITEM_BYTES else json_text(value, indent=None)
@@ -271,15 +273,15 @@ def _read_json(text: str, example: str = "") -> Any:
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         advice = f"Type JSON, such as {example}" if example else "Type JSON"
-        raise Unreadable(f"{advice}, with text in double quotes. Look at {where}.") from None
-    except Unreadable:
+        raise UnreadableInput(f"{advice}, with text in double quotes. Look at {where}.") from None
+    except UnreadableInput:
         raise
     except (ValueError, RecursionError):
-        raise Unreadable("This holds a value that JSON cannot carry.") from None
+        raise UnreadableInput("This holds a value that JSON cannot carry.") from None
     return value
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(dict(pairs)) < len(pairs):
-        raise Unreadable("This names the same key twice.")
+        raise UnreadableInput("This names the same key twice.")
     return dict(pairs)

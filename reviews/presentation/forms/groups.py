@@ -11,11 +11,12 @@ from feedback.client.documents import Path
 from reviews.presentation.forms.fields import ABSENT, Field
 
 type Part = Field | Group | Rows
-#: The part that gave each place of a value. Rows that are left out make this differ from a `path`.
+#: The part that produced each place of a value. A place differs from the part's `path` if earlier
+#: rows were left out.
 type Places = dict[Path, Part]
 
-#: The name of the buttons that add a row where no script does. Their value names the list.
-ADD_ROW = "add_row"
+#: The name of the buttons that add a row without a script. Their value names the list.
+_ADD_ROW = "add_row"
 MOST_NEW_ROWS = 200
 
 
@@ -32,17 +33,17 @@ class Group:
     caption: str
     members: dict[str, Part]
     hint: str = ""
-    #: Whether it is left out for as long as nothing is typed in it, and what it then gives.
+    #: An optional group gives `if_empty` for as long as nothing is typed in it.
     is_optional: bool = False
     if_empty: Any = ABSENT
-    #: For one that starts out filled in, and may be left out.
+    #: The Remove box of a group that starts out filled in and may be left out.
     removal: Field | None = None
 
     template = "request/group.html"
 
     @property
     def member_parts(self) -> list[Part]:
-        """A template that asked for `members.values` would get a member of that name."""
+        """For templates, in which `members.values` would find a member that is named "values"."""
         return list(self.members.values())
 
     @property
@@ -70,7 +71,7 @@ class Group:
 @dataclass
 class ListRow:
     part: Part
-    #: Starts the name of every field in it, if it is not one of the rows that were there.
+    #: For a new row, the prefix of the names of its fields. Empty for an existing row.
     new_name: str = ""
     removal: Field | None = None
 
@@ -105,7 +106,7 @@ class Rows:
     box: Field
     hint: str = ""
     is_optional: bool = False
-    #: What it gives while it has no rows and is not touched.
+    #: The value while the list has no rows and is not touched.
     if_empty: Any = ABSENT
     is_in_box: bool = False
     has_just_grown: bool = False
@@ -147,7 +148,7 @@ class Rows:
             row.bind(data)
         if posted > len(self.new_rows):
             self.box.errors.append("This is more rows than a form can take. Send fewer.")
-        self.has_just_grown = data.get(ADD_ROW) == self.name
+        self.has_just_grown = data.get(_ADD_ROW) == self.name
         if self.has_just_grown or not all(row.is_left_out for row in self.new_rows[-1:]):
             self.grow_to(len(self.new_rows) + 1)
 
@@ -169,7 +170,7 @@ class Rows:
 
 
 def parts_in(part: Part) -> list[Part]:
-    """It and all that it holds, outermost first."""
+    """The part and all the parts within it, outermost first."""
     match part:
         case Group():
             inner = part.member_parts

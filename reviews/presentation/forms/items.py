@@ -28,6 +28,8 @@ _ORDER = (Verdict.APPROVE, Verdict.EDIT, Verdict.RESPOND, Verdict.REJECT)
 
 @dataclass
 class Editor:
+    """The fields that make one value: a call's arguments, or a response."""
+
     root: Part
     _places: Places = field(default_factory=dict)
 
@@ -37,7 +39,7 @@ class Editor:
 
     @property
     def has_just_grown(self) -> bool:
-        """Asking for another row sends nothing, so what is still blank is no fault."""
+        """Whether "Add a row" was pressed. That sends nothing, so blank fields are no fault."""
         return any(isinstance(part, Rows) and part.has_just_grown for part in parts_in(self.root))
 
     @property
@@ -73,51 +75,14 @@ class Editor:
         return True
 
 
-def _fault_in_words(place: str, cause: str) -> str:
-    """A cause reads on from the name of what it is about, as "must be at most 5" does."""
-    return f"{place.lstrip('.') or 'This'} {cause}."
-
-
-def editor_for_arguments(
-    prefix: str, item: Item, args: dict[str, Any], masked: Collection[Path]
-) -> Editor:
-    root = Layout().part(Slot(prefix, Shape(item.args_schema), args, item.args, masked))
-    if isinstance(root, Group):
-        return Editor(root)
-    if is_long(args):
-        return Editor(Field(f"{prefix}-long", (), "Arguments", FieldKind.LONG, args))
-    return _json_editor(prefix, args)
-
-
-def _json_editor(prefix: str, args: dict[str, Any]) -> Editor:
-    """One document, in which a nested object can also gain and lose keys."""
-    return Editor(Field(prefix, (), "Arguments", FieldKind.JSON, args))
-
-
-def editor_for_schema(prefix: str, schema: dict[str, Any], proposed: Any = ABSENT) -> Editor:
-    shape = Shape(schema)
-    caption = "" if shape.is_record else shape.text("title") or "Your answer"
-    slot = Slot(prefix, shape, proposed, caption=caption, shows_defaults=True, shows_titles=True)
-    return Editor(Layout().part(slot))
-
-
-def for_options(prefix: str, options: list[Any]) -> Editor:
-    return Editor(Field(prefix, (), "Your answer", FieldKind.CHOICE, choices=options))
-
-
-def for_tool_result(prefix: str) -> Editor:
-    hint = "The tool does not run, and the model takes this for its result. To refuse, reject."
-    return Editor(Field(prefix, (), "Response", FieldKind.TEXT, hint=hint))
-
-
 class ItemForm:
-    """Its mode `approve` takes the card as it is shown: as asked, or as someone has proposed."""
+    """The mode `approve` accepts the card as shown: as asked, or as someone has proposed."""
 
     def __init__(self, dialect: Dialect, index: int, proposed: ActionDecision | None) -> None:
         self.item, self.prefix = dialect.items[index], f"item{index}"
         self.proposed = proposed
         edited = proposed is not None and proposed.decision is Verdict.EDIT
-        #: As the card shows them, which is where an edit starts from.
+        #: The arguments as the card shows them. An edit starts from these.
         self.args: dict[str, Any] = proposed.value if proposed and edited else self.item.args
         self.modes = _modes(dialect, self.item, has_proposal=proposed is not None)
         self.mode: str | None = next(iter(self.modes), None)
@@ -126,7 +91,7 @@ class ItemForm:
         #: What the edit that was last read does to the arguments.
         self.changes: list[Row] = []
         self.editors: dict[str, Editor] = {}
-        #: What takes the place of the edit's fields once the reviewer asks for JSON.
+        #: The editor that replaces the edit's fields once the reviewer asks for JSON.
         self._as_json: Editor | None = None
         self.has_just_turned_to_json = False
         if Verdict.EDIT in self.modes:
@@ -156,14 +121,14 @@ class ItemForm:
             self.editors["edit"] = self._as_json
         for editor in self.editors.values():
             editor.bind(data)
-        # Fields that cannot be read stay, for `read` to mark.
+        # If a field cannot be read, the form keeps its fields, so that `read` can mark that one.
         is_turning = self._as_json and data.get("as_json") == self.prefix
         if is_turning and (so_far := self.edit_so_far()) is not ABSENT:
             self.show_as_json(so_far)
             self.has_just_turned_to_json = True
 
     def edit_so_far(self) -> Any:
-        """The arguments as they are typed, or `ABSENT`. It marks no field."""
+        """The arguments as they are typed, or `ABSENT`. This leaves no error at any field."""
         so_far = self.editors["edit"].read()
         self.clear_errors()
         return so_far
@@ -178,7 +143,7 @@ class ItemForm:
             errors.clear()
 
     def rejection(self) -> dict[str, Any]:
-        """With the reason for it, if the field for that is on show."""
+        """A rejection of this item, with the item's own message if that field is on show."""
         has_reason = self.mode == Verdict.REJECT and self.comment.strip()
         return {"decision": Verdict.REJECT} | ({"comment": self.comment} if has_reason else {})
 
@@ -207,6 +172,47 @@ class ItemForm:
             self.errors.append(_fault_in_words(place.removeprefix("value"), cause))
 
 
+def editor_for_arguments(
+    prefix: str, item: Item, args: dict[str, Any], masked: Collection[Path]
+) -> Editor:
+    root = Layout().part(Slot(prefix, Shape(item.args_schema), args, item.args, masked))
+    if isinstance(root, Group):
+        return Editor(root)
+    if is_long(args):
+        return Editor(Field(f"{prefix}-long", (), "Arguments", FieldKind.LONG, args))
+    return _json_editor(prefix, args)
+
+
+def editor_for_schema(prefix: str, schema: dict[str, Any], proposed: Any = ABSENT) -> Editor:
+    shape = Shape(schema)
+    caption = "" if shape.is_record else shape.text("title") or "Your answer"
+    slot = Slot(prefix, shape, proposed, caption=caption, shows_defaults=True, shows_titles=True)
+    return Editor(Layout().part(slot))
+
+
+def _json_editor(prefix: str, args: dict[str, Any]) -> Editor:
+    """One JSON box for all arguments, in which a nested object can also gain and lose keys."""
+    return Editor(Field(prefix, (), "Arguments", FieldKind.JSON, args))
+
+
+def _options_editor(prefix: str, options: list[Any]) -> Editor:
+    return Editor(Field(prefix, (), "Your answer", FieldKind.CHOICE, choices=options))
+
+
+def _tool_result_editor(prefix: str) -> Editor:
+    hint = "The tool does not run, and the model takes this for its result. To refuse, reject."
+    return Editor(Field(prefix, (), "Response", FieldKind.TEXT, hint=hint))
+
+
+def _response_editor(prefix: str, dialect: Dialect, proposed: ActionDecision | None) -> Editor:
+    if isinstance(dialect, Choice):
+        return _options_editor(prefix, dialect.question.options or [])
+    if isinstance(dialect, Form):
+        answer = proposed.value if proposed and proposed.decision is Verdict.RESPOND else ABSENT
+        return editor_for_schema(prefix, dialect.question.response_schema or {}, answer)
+    return _tool_result_editor(prefix)
+
+
 def _modes(dialect: Dialect, item: Item, *, has_proposal: bool) -> list[Verdict]:
     offered = set(item.allowed)
     if len(dialect.items) == 1:
@@ -225,10 +231,6 @@ def _lists_its_approval(choice: Choice) -> bool:
     return answers is not None and any(same(option, answers.approve) for option in options)
 
 
-def _response_editor(prefix: str, dialect: Dialect, proposed: ActionDecision | None) -> Editor:
-    if isinstance(dialect, Choice):
-        return for_options(prefix, dialect.question.options or [])
-    if isinstance(dialect, Form):
-        answer = proposed.value if proposed and proposed.decision is Verdict.RESPOND else ABSENT
-        return editor_for_schema(prefix, dialect.question.response_schema or {}, answer)
-    return for_tool_result(prefix)
+def _fault_in_words(place: str, cause: str) -> str:
+    """A cause such as "must be at most 5" continues a sentence that starts with its place."""
+    return f"{place.lstrip('.') or 'This'} {cause}."

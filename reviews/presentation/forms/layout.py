@@ -15,7 +15,8 @@ from reviews.presentation.text import json_text
 _MOST_MEMBERS = 100
 _MOST_ROWS = 30
 _DEEPEST = 4
-#: Past the first, what is left of a value goes in one box. Past the second, no row is added.
+#: Past `_MOST_FIELDS`, the rest of a value goes in one box. Past `_MOST_WITH_NEW_ROWS`, no row is
+#: added.
 _MOST_FIELDS, _MOST_WITH_NEW_ROWS = 300, 2000
 _EXAMPLES = {"object": '{"name": "value"}', "array": '["a", "b"]', "string": '"text"'}
 
@@ -26,7 +27,7 @@ class Slot:
 
     prefix: str
     shape: Shape
-    #: What its fields start with.
+    #: The initial value of its fields.
     value: Any = ABSENT
     #: What the agent had there, which differs from `value` where someone has proposed an edit.
     asked: Any = ABSENT
@@ -35,9 +36,11 @@ class Slot:
     context: str = ""
     caption: str = ""
     is_required: bool = True
-    #: A form shows defaults in its fields. What may be left out has to start blank instead.
+    #: Whether fields start with their defaults, as in a form. Fields in an optional group start
+    #: blank, so that the group can be left out.
     shows_defaults: bool = False
-    #: A tool's arguments go by their own names, which its card shows too.
+    #: Whether labels are the schema's titles. A tool's arguments keep their own names, as on its
+    #: card.
     shows_titles: bool = False
     depth: int = 0
 
@@ -55,7 +58,7 @@ class Slot:
 
     @property
     def may_be_left_out(self) -> bool:
-        """In a form, even if it starts out filled in: no default would come in its place."""
+        """True for a form's optional field with no default, even if it starts out filled in."""
         return self.shows_defaults and not self.is_required and self.default is ABSENT
 
     def inner(self, step: str | int, caption: str, **own: Any) -> "Slot":
@@ -154,7 +157,7 @@ class Layout:
             shows_titles=slot.shows_titles,
             depth=slot.depth + 1,
         )
-        # However full the form is by now, a row is laid out as the one before it was.
+        # A fresh count makes each new row look like the one before it, however full the form is.
         layout = Layout()
         part = layout.part(blank)
         self._count += layout._count
@@ -170,15 +173,15 @@ def _member(value: Any, name: str) -> Any:
 
 
 def _title_of(name: str, shape: Shape) -> str:
-    """Pydantic gives no title to a field that holds a model or an enum, so this makes one alike."""
+    """Pydantic gives no title to a field of a model or an enum, so this makes one in its style."""
     return shape.title or (name.replace("_", " ").title() if shape.text("title") else name)
 
 
 def _row_keys(asked: Any, items: list[Any]) -> list[str | int]:
     """Each row's index in the list as it was asked, or else a name from what it holds.
 
-    Fields are named by these. So if someone's proposal removes a row, what another person has
-    typed in a later one does not move to its neighbour.
+    Fields are named by these keys. So if someone's proposal removes a row, what another person
+    has typed in a later row does not move to that row's neighbour.
     """
     asked = asked if isinstance(asked, list) and len(asked) <= 2 * _MOST_ROWS else []
     unused, texts = dict(enumerate(map(canonical, asked))), [*map(canonical, items)]

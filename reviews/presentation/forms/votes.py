@@ -24,60 +24,7 @@ _VERBS = {
     Verdict.RESPOND: "answer",
     Verdict.REJECT: "reject",
 }
-
 _IN_AN_ACTION = re.compile(r"actions\.(\d+)\.(.*)", re.DOTALL)
-
-
-def label_for(
-    items: Sequence[Item], actions: Sequence[ActionDecision], *, endorses: bool = False
-) -> str:
-    """Such as "Approve, with amount 50", or "Approve 2 calls and reject 1"."""
-    changes = [
-        _change(action.value, path, within=item.name if len(items) > 1 else None)
-        for item, action in zip(items, actions, strict=True)
-        if action.decision is Verdict.EDIT
-        for path in differences(item.args, action.value)
-    ]
-    if len(changes) > _MOST_CHANGES_NAMED:
-        named = _MOST_CHANGES_NAMED - 1
-        changes[named:] = [f"{len(changes) - named} more changes"]
-    verdicts = "Approve the proposal" if endorses else _verdicts(actions)
-    return f"{verdicts}, with {_listed(changes)}" if changes else verdicts
-
-
-def _verdicts(actions: Sequence[ActionDecision]) -> str:
-    if len(actions) == 1:
-        (action,) = actions
-        if action.decision is Verdict.RESPOND:
-            return f"Send {_in_brief(action.value) or 'answer'}"
-        return _VERBS[action.decision].capitalize()
-    counts = Counter(_VERBS[action.decision] for action in actions)
-    verbs = [verb for verb in dict.fromkeys(_VERBS.values()) if counts[verb]]
-    parts = [f"{verb} {counts[verb]}" for verb in verbs]
-    parts[0] += " call" if counts[verbs[0]] == 1 else " calls"
-    return _listed(parts).capitalize()
-
-
-def _change(edited: Any, path: Path, *, within: str | None) -> str:
-    name = spelled_out(dotted(*filter(None, [within]), *path))
-    try:
-        value = _in_brief(value_at(edited, path))
-    except LookupError:
-        return f"no {name}"
-    return f"{name} {value}" if value else f"{name} changed"
-
-
-def _in_brief(value: Any) -> str | None:
-    """A value whole or not at all: part of one could mislead."""
-    is_text = isinstance(value, str)
-    if isinstance(value, dict | list) or (is_text and "\n" in value):
-        return None
-    text = f"“{spelled_out(value)}”" if is_text else json_text(value)
-    return text if len(text) <= _LONGEST_VALUE else None
-
-
-def _listed(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
 class VoteForm:
@@ -99,7 +46,7 @@ class VoteForm:
 
     @property
     def can_send(self) -> bool:
-        """Whether there is anything to do but reject it all."""
+        """False if the only possible vote is to reject everything."""
         return all(item.modes for item in self.items)
 
     @property
@@ -114,7 +61,7 @@ class VoteForm:
     def approval_label(self) -> str:
         as_asked = [ActionDecision(decision=Verdict.APPROVE)] * len(self.items)
         actions = self._proposal or as_asked
-        return label_for(self._dialect.items, actions, endorses=bool(self._proposal))
+        return _label_for(self._dialect.items, actions, endorses=bool(self._proposal))
 
     @property
     def label(self) -> str:
@@ -123,11 +70,11 @@ class VoteForm:
             return ""
         if self.is_editing and [action.decision for action in self._actions] == [Verdict.APPROVE]:
             return "Approve as asked"
-        return label_for(self._dialect.items, self._actions)
+        return _label_for(self._dialect.items, self._actions)
 
     @property
     def edit_digest(self) -> str:
-        """Of what the diff and the label describe. A page quotes it to show that it had them."""
+        """A hash of the previewed edit. A page posts it back, to prove that it showed that edit."""
         described = [[action.decision.value, action.value] for action in self._actions]
         return digest_of(described) if described and self.is_editing else ""
 
@@ -148,38 +95,38 @@ class VoteForm:
         return [pair for pair in (*written, ("Internal note", self.texts["note"])) if pair[1]]
 
     def read(self, *, rejecting: bool = False) -> VoteDraft | None:
-        """The ballot, or None with the reasons left at the fields."""
+        """The vote, or None with the reasons left at the fields."""
         verdicts = self._rejections() if rejecting else self._verdicts()
         if verdicts is None:
             return None
         texts = {name: text for name, text in self.texts.items() if text.strip()}
         try:
-            ballot = VoteDraft.from_input({"digest": self.revision.digest, **verdicts, **texts})
+            vote = VoteDraft.from_input({"digest": self.revision.digest, **verdicts, **texts})
         except Invalid as error:
             self.add_errors(error)
             return None
-        for item, action in zip(self.items, ballot.actions or (), strict=False):
+        for item, action in zip(self.items, vote.actions or (), strict=False):
             item.show_changes(action)
-        return ballot
+        return vote
 
     def preview(self) -> VoteDraft | None:
-        """As `read`, with the dialect's checks too, and ready to say what would be sent."""
-        if (ballot := self.read()) is None:
+        """Like `read`, but also runs the dialect's checks, and prepares `label`."""
+        if (vote := self.read()) is None:
             return None
         try:
-            checked = self._dialect.read(ballot, self._proposal)
+            checked = self._dialect.read(vote, self._proposal)
         except Invalid as error:
             self.add_errors(error)
             return None
-        # An option is named as it was picked, even where it amounts to a yes or a no.
+        # The label names the option that was picked, even where it amounts to a yes or a no.
         self._actions = [
             given if given.decision is Verdict.RESPOND else action
-            for given, action in zip(ballot.actions or checked, checked, strict=True)
+            for given, action in zip(vote.actions or checked, checked, strict=True)
         ]
-        return ballot
+        return vote
 
     def preview_draft(self) -> None:
-        """An answer that is still being filled in is not at fault for what it lacks."""
+        """Like `preview`, but shows no errors for an answer that is still being filled in."""
         self.preview()
         for item in self.items:
             if item.mode != Verdict.EDIT:
@@ -209,7 +156,7 @@ class VoteForm:
         return self._with_message(actions) if has_reasons else {"decision": Verdict.REJECT}
 
     def _with_message(self, actions: list[dict[str, Any]]) -> dict[str, Any]:
-        """A call's own reason would take the place of the message, and both were typed."""
+        """Appends the general message to each call's own, which would otherwise replace it."""
         for action in actions:
             if "comment" in action and self.texts["comment"].strip():
                 action["comment"] += f"\n\n{self.texts['comment']}"
@@ -217,6 +164,61 @@ class VoteForm:
 
 
 def revision_quoted(request: Request, data: QueryDict) -> Revision | None:
-    """The one that a form was made for. Its digest may be any text, so no query holds it."""
+    """The revision that a posted form was made for.
+
+    The posted digest may be any text, so it is compared here and never put in a query.
+    """
     digest = data.get("digest")
     return next((each for each in request.revisions.all() if each.digest == digest), None)
+
+
+def _label_for(
+    items: Sequence[Item], actions: Sequence[ActionDecision], *, endorses: bool = False
+) -> str:
+    """A button's label, such as "Approve, with amount 50" or "Approve 2 calls and reject 1"."""
+    changes = [
+        _change(action.value, path, within=item.name if len(items) > 1 else None)
+        for item, action in zip(items, actions, strict=True)
+        if action.decision is Verdict.EDIT
+        for path in differences(item.args, action.value)
+    ]
+    if len(changes) > _MOST_CHANGES_NAMED:
+        named = _MOST_CHANGES_NAMED - 1
+        changes[named:] = [f"{len(changes) - named} more changes"]
+    verdicts = "Approve the proposal" if endorses else _verdicts_in_words(actions)
+    return f"{verdicts}, with {_listed(changes)}" if changes else verdicts
+
+
+def _verdicts_in_words(actions: Sequence[ActionDecision]) -> str:
+    if len(actions) == 1:
+        (action,) = actions
+        if action.decision is Verdict.RESPOND:
+            return f"Send {_in_brief(action.value) or 'answer'}"
+        return _VERBS[action.decision].capitalize()
+    counts = Counter(_VERBS[action.decision] for action in actions)
+    verbs = [verb for verb in dict.fromkeys(_VERBS.values()) if counts[verb]]
+    parts = [f"{verb} {counts[verb]}" for verb in verbs]
+    parts[0] += " call" if counts[verbs[0]] == 1 else " calls"
+    return _listed(parts).capitalize()
+
+
+def _change(edited: Any, path: Path, *, within: str | None) -> str:
+    name = spelled_out(dotted(*filter(None, [within]), *path))
+    try:
+        value = _in_brief(value_at(edited, path))
+    except LookupError:
+        return f"no {name}"
+    return f"{name} {value}" if value else f"{name} changed"
+
+
+def _in_brief(value: Any) -> str | None:
+    """The whole value, or None if it is long. Part of a value could mislead."""
+    is_text = isinstance(value, str)
+    if isinstance(value, dict | list) or (is_text and "\n" in value):
+        return None
+    text = f"“{spelled_out(value)}”" if is_text else json_text(value)
+    return text if len(text) <= _LONGEST_VALUE else None
+
+
+def _listed(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

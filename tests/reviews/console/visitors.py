@@ -9,14 +9,14 @@ from tests.support.forms import presses_on
 
 
 class Page(HTMLParser):
-    """`text` is what a page says, `buttons` its buttons, and `fields` what its ballot holds."""
+    """`text` is what a page says, `buttons` its buttons, and `fields` what its form holds."""
 
     def __init__(self, response):
         super().__init__()
         self.status, self.html = response.status_code, response.content.decode()
         self.url = "{PATH_INFO}?{QUERY_STRING}".format(**response.request).rstrip("?")
         self.fields, self.buttons, self.links = {}, [], []
-        self._words, self._open, self._names, self._in_ballot = [], {}, {}, False
+        self._words, self._open, self._names, self._in_vote_form = [], {}, {}, False
         self._labelling = None
         self.feed(self.html)
         self.text = _tidy(self._words)
@@ -32,15 +32,15 @@ class Page(HTMLParser):
         attributes = dict(attributes)
         self._open[tag] = attributes, len(self._words)
         if tag == "form":
-            self._in_ballot = attributes.get("id") == "ballot"
+            self._in_vote_form = attributes.get("id") == "vote-form"
         elif tag == "a":
             self.links.append(attributes["href"])
-        elif tag == "input" and self._in_ballot:
+        elif tag == "input" and self._in_vote_form:
             if attributes["type"] not in {"radio", "checkbox"} or "checked" in attributes:
                 self.fields[attributes["name"]] = attributes["value"]
             if "aria-label" in attributes:
                 self._names[attributes["aria-label"]] = attributes["name"]
-        elif tag == "option" and self._in_ballot:
+        elif tag == "option" and self._in_vote_form:
             if "selected" in attributes or not attributes["value"]:
                 self.fields[self._open["select"][0]["name"]] = attributes["value"]
         elif tag == "label" and "for" in attributes:
@@ -51,7 +51,7 @@ class Page(HTMLParser):
     def handle_endtag(self, tag):
         attributes, start = self._open.get(tag, ({}, 0))
         words = self._words[start:]
-        if tag == "textarea" and self._in_ballot:
+        if tag == "textarea" and self._in_vote_form:
             self.fields[attributes["name"]] = "".join(words).removeprefix("\n")
         elif tag in {"bdi", "label"} and self._labelling:
             (name, start), self._labelling = self._labelling, None
@@ -92,7 +92,7 @@ class Visitor:
         return self.press_once(shown, **then) if "Nothing is sent yet" in shown.text else shown
 
     def press_once(self, page, button="send", *, mode=None, fill=None, **fields):
-        """Post a page's ballot. `fill` names fields by their labels."""
+        """Post a page's vote form. `fill` names fields by their labels."""
         data = page.fields | {page.name_of(label): text for label, text in (fill or {}).items()}
         modes = [mode] if isinstance(mode, str) else mode or []
         data |= {f"item{index}-mode": each for index, each in enumerate(modes)} | fields

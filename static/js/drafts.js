@@ -1,18 +1,88 @@
-// Keeps a form's draft with the desk, which renders it. Any named control is part of it.
+// Drafts. The desk stores and renders a form's draft, and every named control is part of it. The browser
+// holds only what the desk does not have yet, in localStorage, and for one person.
 
 import { say } from "./frame.js";
-import { update } from "./regions.js";
-import { handOver, heldKeys, inTurn, keyOf, open } from "./unsaved.js";
+import { fetchPage, personOn, update } from "./regions.js";
 
 const SAVE_MS = 250;
 // If the desk does not answer a press and the page is still here, it can be pressed again.
 const RESEND_MS = 3000;
 const NOT_TYPED = ["csrfmiddlewaretoken", "draft", "previewed", "then"];
+const { person, root } = document.querySelector("[data-person]").dataset;
+const HOLDER = `desk.drafter ${root}`;
+const PREFIX = `desk.draft ${root} `;
+const TOKEN = "csrfmiddlewaretoken";
 const TROUBLES = {
   away: "The desk cannot be reached, so nothing was sent. Your work is kept in this browser.",
   large: "This is more text than the desk takes, so nothing was saved or sent. Shorten it.",
   out: "You are signed out, so nothing was sent. Your work is kept in this browser.",
 };
+
+const keyOf = (form) => PREFIX + form.dataset.draft;
+const heldKeys = () => Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
+let queue = Promise.resolve();
+
+/** Runs one exchange with the desk at a time, so that an older draft never arrives after a newer one. */
+function inTurn(work) {
+  const done = queue.then(work);
+  queue = done.catch(reportError);
+  return done;
+}
+
+/** Fetches a page. If there is no usable reply, `trouble` says why: `away` or `out`. */
+async function load(url) {
+  const reply = await fetchPage(url);
+  if (!reply || reply.status >= 500) return { trouble: "away" };
+  if (reply.isShutOut && !reply.status) return { trouble: "out" };
+  if (!reply.ok) return reply;
+  if (personOn(reply.page) !== person) return { trouble: "out" };
+  // Signing in again changes the CSRF token.
+  const { value } = reply.page.querySelector(`[name=${TOKEN}]`);
+  for (const token of document.querySelectorAll(`[name=${TOKEN}]`)) token.value = value;
+  return reply;
+}
+
+/** Posts a held draft, and forgets it once the desk has replied. Returns what `load` does, or the trouble `large`. */
+async function upload(key, held) {
+  let reply = await post(held);
+  if (reply?.status === 403) {
+    const { trouble } = await load(root);
+    if (trouble) return { trouble };
+    reply = await post(held);
+  }
+  if (!reply || reply.status >= 500 || reply.status === 429) return { trouble: "away" };
+  if (!reply.status) return { trouble: "out" };
+  if (localStorage.getItem(key) === held) localStorage.removeItem(key);
+  return reply.status === 413 ? { trouble: "large" } : reply;
+}
+
+function post(held) {
+  const { url, fields } = JSON.parse(held);
+  const body = new URLSearchParams(fields);
+  body.set("decision", "preview");
+  body.set(TOKEN, document.querySelector(`[name=${TOKEN}]`).value);
+  return fetchPage(url, { method: "POST", body });
+}
+
+function forgetAll() {
+  for (const key of [HOLDER, ...heldKeys()]) localStorage.removeItem(key);
+}
+
+/** Runs on every page. It uploads the drafts that other pages left held, and forgets another person's. */
+export function syncHeldDrafts() {
+  if (localStorage.getItem(HOLDER) !== person) {
+    forgetAll();
+    localStorage.setItem(HOLDER, person);
+  }
+  document.getElementById("sign-out").addEventListener("submit", forgetAll);
+  const form = document.querySelector("form[data-draft]");
+  addEventListener("storage", ({ key, newValue }) => {
+    if (key === HOLDER && newValue !== person && document.querySelector("form[data-draft]")) location.replace(root);
+  });
+  for (const key of heldKeys().filter((each) => !form || each !== keyOf(form))) {
+    inTurn(() => localStorage.getItem(key) && upload(key, localStorage.getItem(key)));
+  }
+}
 
 export function isTyped(control) {
   if (["radio", "checkbox"].includes(control.type)) return control.checked !== control.defaultChecked;
@@ -21,8 +91,9 @@ export function isTyped(control) {
 }
 
 /**
- * `fits(page)` says whether a fresh page is about just what this one shows. `checkPress(button)` is
- * called at a press, and gives a function that says, once the draft is saved, whether it may go.
+ * Saves the form as it is typed in. `fits(page)` says whether a fresh page shows the same requests and
+ * revisions as this page. `checkPress(button)` is called when a button is pressed. It returns a function
+ * that says, once the draft is saved, whether the form may be sent.
  */
 export function keepDraft(form, { fits, onChanged, onReplaced, onSaved, checkPress }) {
   const key = keyOf(form);
@@ -42,7 +113,8 @@ export function keepDraft(form, { fits, onChanged, onReplaced, onSaved, checkPre
 
   function notice({ target }) {
     if (isRestoring || !form.isConnected || snapshot() === latest) return;
-    // Not compared with what was saved: typing may be undone, and the desk may have had it already.
+    // The form counts as unsaved even if it matches the last save. Typing may have been undone after the desk
+    // received it.
     [saved, latest] = [null, snapshot()];
     onChanged(target);
     clearTimeout(timer);
@@ -67,7 +139,7 @@ export function keepDraft(form, { fits, onChanged, onReplaced, onSaved, checkPre
     if (isRestoring) return restore();
     if (saved === latest) return true;
     const posted = latest;
-    const reply = await handOver(key, posted);
+    const reply = await upload(key, posted);
     if (!report(reply)) return false;
     if (posted === latest) saved = posted;
     if (versionOn(reply.page) !== undefined) {
@@ -87,10 +159,10 @@ export function keepDraft(form, { fits, onChanged, onReplaced, onSaved, checkPre
     onReplaced();
   }
 
-  /** What was typed here just before leaving, or with no connection, is newer than this page. */
+  /** Restores a held draft, typed just before leaving or while offline. It is newer than this page. */
   async function restore() {
     const held = localStorage.getItem(key);
-    const reply = await (held ? handOver(key, held) : open(url));
+    const reply = await (held ? upload(key, held) : load(url));
     if (!report(reply)) return false;
     if (reply.page.getElementById(form.id)) replaceWith(reply.page);
     isRestoring = form.inert = false;
@@ -100,7 +172,7 @@ export function keepDraft(form, { fits, onChanged, onReplaced, onSaved, checkPre
   /** Takes the draft as another tab has left it, unless there is newer typing here. */
   async function adopt() {
     if (isSending || latest !== saved) return;
-    const { page } = await open(url);
+    const { page } = await load(url);
     if (!page || isSending || latest !== saved || !fits(page) || versionOn(page) === versionOn(document)) return;
     replaceWith(page);
     say("Your draft was changed in another tab. This is how it stands.");
@@ -113,12 +185,13 @@ export function keepDraft(form, { fits, onChanged, onReplaced, onSaved, checkPre
   }
 
   async function isReady() {
-    if (latest === saved) return report(await open(url));
+    if (latest === saved) return report(await load(url));
     while (latest !== saved) if (!(await save())) return false;
     return true;
   }
 
-  // A post that fails takes the page with it, so one with work in it first sees that it will arrive.
+  // A failed post would replace the page with an error. So a form that holds work first checks that the desk
+  // can be reached.
   async function onSubmit(event) {
     const { submitter } = event;
     if (event.defaultPrevented || isPassing || submitter?.formMethod === "dialog") return;
@@ -145,9 +218,9 @@ export function keepDraft(form, { fits, onChanged, onReplaced, onSaved, checkPre
     saved = null;
     inTurn(save);
   }
-  // A page that came from a post is then fetched anew by Back and by a reload, not posted again.
+  // After this, Back and a reload fetch a page that came from a post, and do not post it again.
   history.replaceState(history.state, "");
-  // A click may add or remove a control, which is no input.
+  // A click may add or remove a control without firing an input event.
   for (const name of ["input", "change", "click"]) document.addEventListener(name, notice);
   form.addEventListener("submit", onSubmit);
   addEventListener("online", () => inTurn(save));

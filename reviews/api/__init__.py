@@ -1,0 +1,1 @@
+"""The HTTP routes for requests, policy and deliveries."""

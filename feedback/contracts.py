@@ -9,6 +9,28 @@ from uuid import UUID
 from feedback.client.wire.entries import LogEntry
 from feedback.client.wire.events import FeedbackEvent, FeedbackStatus, FeedbackSubmission
 
+__all__ = [
+    "Actor",
+    "Bus",
+    "Channel",
+    "FeedbackHandler",
+    "FeedbackHandlerResult",
+    "GiveUp",
+    "HandlerContext",
+    "LifecyclePolicy",
+    "Middleware",
+    "NotYet",
+    "Notification",
+    "ObservabilitySink",
+    "Observation",
+    "Projection",
+    "RedactionPolicy",
+    "Refusal",
+    "Router",
+    "RoutingContext",
+    "TryLater",
+]
+
 
 class TryLater(Exception):
     """A failure that may pass. `seconds` is a `Retry-After`, if any."""

@@ -6,8 +6,12 @@ class TransferConfig(AppConfig):
 
     def ready(self) -> None:
         from feedback.records.erasure import hooks
-        from feedback.transfer import uploads
-        from feedback.transfer.erasure import remember_erased
+        from feedback.transfer import erasure
+        from feedback.transfer.importer import jobs
+        from feedback.transfer.uploads import actions
+        from feedback.work import outbox
 
-        uploads.register()
-        hooks.add_eraser(remember_erased)
+        outbox.add_job_kind(actions.WORK_JOB, jobs.work)
+        outbox.add_job_kind(actions.TIDY_JOB, actions.tidy)
+        hooks.add_eraser(actions.discard_on_erasure)
+        hooks.add_eraser(erasure.remember_erased)

@@ -14,11 +14,22 @@ def user_code():
         p for path, p in pages().items() if DOCS in path.parents or path == ROOT / "README.md"
     ]
     examples = [path for path in EXAMPLES.rglob("*") if path.suffix in {".py", ".env"}]
-    return [page.all_code for page in manual] + [path.read_text() for path in examples]
+    return "\n".join([page.all_code for page in manual] + [path.read_text() for path in examples])
 
 
 @cache
-def shown_names(beside=""):
-    """Each identifier in that code. `beside` keeps to the pages and examples with this text."""
-    texts = (text for text in user_code() if beside in text)
-    return frozenset(name for text in texts for name in re.findall(r"[A-Za-z_]\w*", text))
+def shown_names():
+    """Each identifier in that code."""
+    return frozenset(re.findall(r"[A-Za-z_]\w*", user_code()))
+
+
+def shown_imports():
+    """The full name of each thing that the docs import from the desk."""
+    found = re.findall(
+        r"^ *from ((?:feedback|reviews|notifications)\S*) import (.+)", user_code(), re.MULTILINE
+    )
+    return {f"{module}.{name}" for module, names in found for name in names.split(", ")}
+
+
+def shown_programs():
+    return sorted(set(re.findall(r"python -m (feedback[\w.]+)", user_code())))

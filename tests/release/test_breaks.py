@@ -67,15 +67,18 @@ def test_the_api_may_grow(path, value):
     assert after_setting(path, value) == []
 
 
+SHOWN = "it graph name wait close"
+
+
 @pytest.fixture
 def between(monkeypatch):
-    def promises(source):
+    def promises(source, shown):
         module = types.ModuleType("feedback.sample")
         monkeypatch.setitem(sys.modules, module.__name__, module)
         exec(f"from typing import Protocol\n__all__ = ['it']\n{source}", vars(module))
-        return from_text(as_text(python_promises(module.__name__)))
+        return from_text(as_text(python_promises([module.__name__], shown.split())))
 
-    return lambda old, new: breaks(promises(old), promises(new))
+    return lambda old, new, shown=SHOWN: breaks(promises(old, SHOWN), promises(new, shown))
 
 
 ASK = "def it(graph, name='a', *, wait=None): ..."
@@ -85,7 +88,7 @@ PROTOCOL = "class it(Protocol):\n def handle(self, event): ..."
 @pytest.mark.parametrize(
     ("old", "new", "told"),
     [
-        (ASK, "__all__ = []", "it + exists"),
+        (ASK, "__all__ = ['other']\nother = 1", "it + exists"),
         (ASK, ASK.replace("wait", "patience"), "+ takes wait"),
         (ASK, ASK.replace("=None", ""), "! wait is required"),
         (ASK, ASK.replace("name='a', *", "*, name='a'"), "+ takes name in place 2"),
@@ -103,6 +106,30 @@ def test_a_change_to_the_client_that_breaks_a_program_is_named(between, old, new
 def test_the_client_may_grow(between):
     assert between(ASK, "def it(graph=None, name='a', wait=None, *, more=1): ...") == []
     assert between("class it: ...", "class it:\n def close(self, why): ...") == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("class it:\n def helper(self): ...", "class it: ..."),
+        ("def it(*, hidden=1): ...", "def it(): ..."),
+        (f"{ASK}\n__all__ += ['helper']\ndef helper(): ...", ASK),
+    ],
+)
+def test_what_the_docs_do_not_show_may_go(between, old, new):
+    assert between(old, new) == []
+
+
+def test_a_type_that_a_shown_function_returns_is_promised(between):
+    source = "__all__ += ['Reply']\nclass Reply:\n def close(self): ...\ndef it() -> Reply: ..."
+    told = between(source, source.replace("close", "end"))
+    assert "No longer offered: feedback.sample.Reply + has close" in told
+
+
+def test_taking_a_name_out_of_the_docs_is_a_break(between):
+    assert between(ASK, ASK, shown="it graph name") == [
+        "No longer offered: feedback.sample.it + takes wait"
+    ]
 
 
 BEFORE = """\

@@ -3,9 +3,9 @@ import pytest
 from feedback.access.accounts.credentials import set_password
 from feedback.access.models import Tally
 from tests.access.provider import CLIENT_ID, CLIENT_SECRET, Provider
-from tests.reviews.console.visitors import Visitor
 from tests.support.receivers import MailServer
 from tests.support.seed import PASSWORD
+from tests.support.visitors import Visitor
 
 
 @pytest.fixture

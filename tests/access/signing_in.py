@@ -11,7 +11,7 @@ from django.db.models import F
 
 from feedback.access.models import ProviderSession
 from feedback.site.tasks import check_accounts
-from tests.reviews.console.visitors import Visitor
+from tests.support.visitors import Visitor
 
 BROWSER = httpx.Client()
 

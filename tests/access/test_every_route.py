@@ -23,11 +23,11 @@ from reviews.models import Delivery, Request, Thread
 from tests.learning import signalling
 from tests.provenance.samples import SampleRun
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
-from tests.reviews.console.visitors import Visitor
 from tests.support import samples, team
 from tests.support.api import Api
 from tests.support.routes import all_routes
 from tests.support.sessions import signed_in
+from tests.support.visitors import Visitor
 
 pytestmark = pytest.mark.lengthy
 

@@ -15,10 +15,10 @@ from feedback.access.actions.members import deactivate_member
 from feedback.access.models import AskedReset, OneTimeLink
 from feedback.work import outbox
 from feedback.work.models import Job
-from tests.reviews.console.visitors import Visitor
 from tests.support.receivers import html_of, text_of
 from tests.support.seed import PASSWORD
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 
 pytestmark = pytest.mark.usefixtures("no_tries_yet")
 MEMBERS, RESET, NEW = "/settings/members/", "/sign-in/reset/", "a quite different one"

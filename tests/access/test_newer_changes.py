@@ -14,11 +14,11 @@ from feedback.learning.models import Definition
 from notifications.slack.actions import AppDraft, connect_app, disconnect_app
 from notifications.slack.credentials import own_app
 from reviews.models import Queue, Rule
-from tests.reviews.console.visitors import Visitor
 from tests.support.forms import presses_on
 from tests.support.problems import log_length
 from tests.support.racing import race
 from tests.support.settable import bodies, unanswered_url
+from tests.support.visitors import Visitor
 
 NEWER = "Since you opened this page"
 LIST = next(iter(DEFAULT_LEXICON.lists))

@@ -13,11 +13,11 @@ from feedback.access.actions.keys import revoke_key
 from feedback.access.queries import key_with_secret
 from feedback.domain.actors import DEFAULT_SCOPES
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
-from tests.reviews.console.visitors import Visitor
 from tests.support import team
 from tests.support.problems import problem
 from tests.support.project import api_with
 from tests.support.samples import event
+from tests.support.visitors import Visitor
 
 pytestmark = pytest.mark.storage
 

@@ -16,11 +16,11 @@ from feedback.site.tasks import clean_up
 from feedback.work.models import Job
 from notifications.slack.actions import AppDraft, connect_app, disconnect_app
 from notifications.slack.credentials import own_app
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length
 from tests.support.project import api_with
 from tests.support.racing import race
 from tests.support.settable import unanswered_url
+from tests.support.visitors import Visitor
 
 KEYS, MEMBERS = "/settings/keys/", "/settings/members/"
 #: The page, the button and what is typed.

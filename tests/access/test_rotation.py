@@ -19,10 +19,10 @@ from feedback.site.management.commands.reseal import SEALED
 from notifications.webhooks import signing
 from notifications.webhooks.models import Endpoint
 from reviews.delivery.langgraph_server.models import Server, key_of
-from tests.reviews.console.visitors import Visitor
 from tests.support.processes import free_port
 from tests.support.project import api_with
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 
 KEYS = "/settings/keys/"
 

@@ -8,9 +8,9 @@ from feedback.access.accounts.credentials import set_password
 from feedback.access.actions.members import add_member
 from feedback.access.models import Key, Member
 from feedback.domain.actors import Role
-from tests.reviews.console.visitors import Visitor
 from tests.support.project import api_with
 from tests.support.seed import PASSWORD
+from tests.support.visitors import Visitor
 
 MEMBERS, KEYS = "/settings/members/", "/settings/keys/"
 

@@ -8,8 +8,8 @@ from feedback.access.accounts.credentials import set_password
 from feedback.access.accounts.links import issue_link
 from feedback.access.actions.members import deactivate_member
 from feedback.access.models import Member, OneTimeLink
-from tests.reviews.console.visitors import Visitor
 from tests.support.seed import PASSWORD
+from tests.support.visitors import Visitor
 
 NEW_PASSWORD = "a quite different one"
 

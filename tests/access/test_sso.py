@@ -14,9 +14,9 @@ from feedback.access.actions.members import deactivate_member
 from feedback.access.models import OneTimeLink, ProviderSession, User
 from tests.access.provider import CLIENT_ID, rsa_key
 from tests.access.signing_in import assert_refused, sign_in, way_back
-from tests.reviews.console.visitors import Visitor
 from tests.support.seed import PASSWORD
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 
 pytestmark = pytest.mark.lengthy
 

@@ -25,11 +25,11 @@ from notifications.slack import people
 from reviews.models import Request
 from tests.access.provider import CLIENT_SECRET, Provider
 from tests.access.signing_in import BROWSER, is_signed_in, later, link_in, run, sign_in, way_back
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import problem
 from tests.support.racing import race
 from tests.support.seed import PASSWORD
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 
 pytestmark = [pytest.mark.lengthy, pytest.mark.usefixtures("no_tries_yet")]
 MEMBERS = "/settings/members/"

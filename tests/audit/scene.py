@@ -5,12 +5,12 @@ from django.utils import timezone
 
 from feedback.access.audit.site import audit_site
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
-from tests.reviews.console.visitors import Visitor
 from tests.support import team
 from tests.support.project import TestProject
 from tests.support.receivers import Receiver
 from tests.support.record import submit
 from tests.support.samples import approval
+from tests.support.visitors import Visitor
 
 ADMINS = audit_site.admins
 SERVER_KEY = "a-server-key-that-is-secret"

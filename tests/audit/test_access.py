@@ -3,8 +3,8 @@ import pytest
 from feedback.access.actions.members import add_member, deactivate_member
 from feedback.domain.actors import Role
 from tests.audit.scene import ADMINS
-from tests.reviews.console.visitors import Visitor
 from tests.support.record import submit
+from tests.support.visitors import Visitor
 
 PAGES = ["/admin/", "/admin/evidence/", "/admin/autocomplete/", *(a.list_url for a in ADMINS)]
 EVENTS = "/admin/records/event/"

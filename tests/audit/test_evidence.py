@@ -12,9 +12,9 @@ from feedback.client.evidence import HASHED, check_evidence, check_hashes
 from feedback.log.models import Entry, Head
 from reviews.audit import evidence as evidence_module
 from reviews.audit.spreadsheet import inert
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length
 from tests.support.record import submit
+from tests.support.visitors import Visitor
 
 
 def faults(evidence):

@@ -13,7 +13,7 @@ from feedback.client.evidence import BEFORE_SIGNATURE, check_evidence, check_has
 from feedback.log.models import Content
 from feedback.signing.keys import Signer
 from tests.audit.test_evidence import download, published_keys
-from tests.reviews.console.visitors import Visitor
+from tests.support.visitors import Visitor
 
 
 @pytest.fixture

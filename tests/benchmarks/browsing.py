@@ -91,8 +91,8 @@ def scratch_database():
 
 def page_times_ms(count=1_000_000):
     """Medians, by page."""
-    from tests.reviews.console.visitors import Visitor
     from tests.support.project import TestProject
+    from tests.support.visitors import Visitor
 
     project = TestProject()
     client = Visitor(project.member("ada", "auditor")).client

@@ -134,8 +134,8 @@ def _cost_ms(get):
 
 
 def _searches(count):
-    from tests.reviews.console.visitors import Visitor
     from tests.support.project import TestProject
+    from tests.support.visitors import Visitor
 
     project = TestProject()
     client = Visitor(project.member("ada", "auditor")).client

@@ -3,8 +3,8 @@ from contextlib import ExitStack
 import pytest
 
 from feedback.outbound import addresses
-from tests.reviews.console.visitors import Visitor
 from tests.support.receivers import MailServer, Receiver
+from tests.support.visitors import Visitor
 
 
 @pytest.fixture

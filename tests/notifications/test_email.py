@@ -7,11 +7,11 @@ from notifications.email import jobs, mails
 from reviews.actions import timers
 from tests.notifications.stuck import report
 from tests.notifications.working import channel, failed_sends, work
-from tests.reviews.console.visitors import Visitor
 from tests.support.files import one_of_each
 from tests.support.problems import faulty_fields, problem
 from tests.support.receivers import html_of, text_of
 from tests.support.team import OVER_500, queue, queue_rule, refund
+from tests.support.visitors import Visitor
 
 
 def prefer(api, frequency):

@@ -5,8 +5,8 @@ from standardwebhooks import Webhook
 
 from feedback.work.models import Job
 from tests.notifications.working import channel, failed_sends, history, subscribe, work
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length, problem
+from tests.support.visitors import Visitor
 
 PAGES = ["/settings/channels/", "/settings/sends/", "/settings/email/", "/settings/webhooks/"]
 

@@ -16,10 +16,10 @@ from feedback.work.models import Job
 from notifications.webhooks import actions
 from notifications.webhooks.models import Endpoint
 from tests.notifications.working import failed_sends, history, subscribe, work
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.samples import event
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 
 
 def verifies(secret, call):

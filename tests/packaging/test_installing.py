@@ -12,9 +12,9 @@ import httpx
 import pytest
 
 from tests.audit.test_evidence import download, published_keys
-from tests.reviews.console.visitors import Visitor
 from tests.support.newcomer import UV, newcomers_environment
 from tests.support.processes import ROOT, Process, clean_environment, free_port
+from tests.support.visitors import Visitor
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(900)]
 

@@ -3,8 +3,8 @@ from langgraph_xai import XAIRuntime
 
 from feedback.client import connection
 from feedback.client.spool import sender
-from tests.reviews.console.visitors import Visitor
 from tests.support.reviewing import RealDesk
+from tests.support.visitors import Visitor
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from functools import partial
 from feedback.client.testing import FakeDesk
 from tests.learning.signalling import signal
 from tests.provenance.samples import SampleRun
-from tests.reviews.console.visitors import Visitor
 from tests.support.record import submit
 from tests.support.samples import event
+from tests.support.visitors import Visitor
 
 
 def naming(run):

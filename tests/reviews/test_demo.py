@@ -8,8 +8,8 @@ from reviews.demo.history import write_history
 from reviews.presentation.values import value_html
 from tests.learning.console.reading import figures_on
 from tests.learning.signalling import insights
-from tests.reviews.console.visitors import Visitor
 from tests.support.api import Api
+from tests.support.visitors import Visitor
 
 
 def test_approving_editing_and_rejecting_each_lead_somewhere_else(new_desk):

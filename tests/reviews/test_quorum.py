@@ -5,11 +5,11 @@ import pytest
 from feedback.access.actions import link_chat_account
 from reviews.actions.policy import save_queue
 from reviews.domain.policy import Policy
-from tests.reviews.console.visitors import Visitor
 from tests.support import policies
 from tests.support.problems import problem
 from tests.support.racing import race
 from tests.support.samples import REFUND, approval
+from tests.support.visitors import Visitor
 
 pytestmark = pytest.mark.storage
 

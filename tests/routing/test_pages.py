@@ -1,5 +1,5 @@
-from tests.reviews.console.visitors import Visitor
 from tests.routing.support import route
+from tests.support.visitors import Visitor
 
 NEW, LIST = "/settings/routes/new/", "/settings/routes/"
 

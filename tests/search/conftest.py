@@ -1,6 +1,6 @@
 import pytest
 
-from tests.reviews.console.visitors import Visitor
+from tests.support.visitors import Visitor
 
 
 def pytest_itemcollected(item):

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from feedback.client.search_text import folded, text_of
 from feedback.search.terms import groups_for, terms_of
-from tests.reviews.console.visitors import Visitor
 from tests.search.boxes import in_api, in_audit, in_inbox
 from tests.support.record import submit
 from tests.support.samples import CALL_SHAPES, approval
+from tests.support.visitors import Visitor
 
 FOUND_BY = {
     "Émile Zola": ["émile", "EMILE", "  emile  zola ", "E\u0301mile", "mil", "zo"],

@@ -12,8 +12,8 @@ from feedback.signing import keys
 from feedback.signing.models import SigningKey
 from feedback.site.management.commands import reseal
 from tests.audit.test_evidence import download, published_keys, today
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length
+from tests.support.visitors import Visitor
 
 pytestmark = pytest.mark.storage
 

@@ -10,12 +10,12 @@ from feedback.access.queries import actor_names
 from feedback.log.models import Entry
 from feedback.sources import messages, receipts
 from feedback.sources.models import Source
-from tests.reviews.console.visitors import Visitor
 from tests.sources.sending import ARTIFACT, SIGNAL, Sender, signals, signed
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.project import api_with
 from tests.support.racing import race
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 
 THEIR_SECRET = f"whsec_{base64.b64encode(b'made by the sender itself').decode()}"
 

@@ -14,10 +14,10 @@ from feedback.learning.actions.signals import retract_signal
 from feedback.transfer.exports import export, query_from
 from feedback.transfer.readers.rows import guarded, unguarded
 from reviews.models import Request
-from tests.reviews.console.visitors import Visitor
 from tests.support.record import submit, submit_many
 from tests.support.samples import approval
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 from tests.transfer.files import edit, exported, imported, json_lines, records, signal
 
 both_formats = pytest.mark.parametrize("file_format", ["jsonl", "csv"])

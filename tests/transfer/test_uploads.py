@@ -12,9 +12,9 @@ from feedback.transfer.models import Piece, Upload
 from feedback.transfer.uploads import actions
 from feedback.work import outbox
 from feedback.work.models import Job
-from tests.reviews.console.visitors import Visitor
 from tests.support.record import HOSTILE, assert_is_text, submit
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 from tests.transfer.files import records, sheet, workbook
 
 pytestmark = pytest.mark.storage

@@ -17,10 +17,10 @@ from feedback.learning.console.charts import MOST_COLUMNS, Axis
 from feedback.records.actions import submit_batch
 from tests.learning.console.reading import events_behind, figures_on
 from tests.learning.signalling import ago, edit, insights, rule, send
-from tests.reviews.console.visitors import Visitor
 from tests.support.samples import event
 from tests.support.stored import tables_holding
 from tests.support.team import UP_TO_50, auto_rule, refund
+from tests.support.visitors import Visitor
 
 pytestmark = pytest.mark.storage
 

@@ -2,8 +2,8 @@
 
 from feedback.learning.models import Definition
 from tests.learning.signalling import rule, send, signal
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length
+from tests.support.visitors import Visitor
 
 HOME = "/settings/learning/"
 RULE = {

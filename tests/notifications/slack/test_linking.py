@@ -14,7 +14,7 @@ from notifications.slack import linking
 from notifications.slack.credentials import Sender, operators
 from notifications.slack.models import LinkAttempt
 from tests.notifications.slack.people import words_on
-from tests.reviews.console.visitors import Visitor
+from tests.support.visitors import Visitor
 
 PAGE = "/settings/your-slack/"
 

@@ -16,7 +16,7 @@ from notifications.slack.payloads import Command
 from tests.notifications.slack.people import Person, as_form, signed
 from tests.notifications.slack.stand_in import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET
 from tests.notifications.slack.working import sends_of, work
-from tests.reviews.console.visitors import Visitor
+from tests.support.visitors import Visitor
 
 PAGE = "/settings/channels/slack/"
 

@@ -11,10 +11,10 @@ from tests.audit.test_evidence import export, today
 from tests.provenance.samples import why
 from tests.records.erasure.agents import Support
 from tests.records.erasure.scenes import erase, new_word
-from tests.reviews.console.visitors import Visitor
 from tests.search.boxes import in_api, in_inbox
 from tests.support.samples import event
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 from tests.transfer.files import exported
 
 pytestmark = pytest.mark.lengthy

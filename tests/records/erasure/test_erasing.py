@@ -15,10 +15,10 @@ from tests.records.erasure.scenes import (
     wordy_event,
     wordy_pause,
 )
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length, problem
 from tests.support.racing import race
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 
 
 @pytest.fixture

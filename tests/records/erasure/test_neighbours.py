@@ -7,11 +7,11 @@ from feedback.records.erasure.retention import apply_retention
 from tests.provenance.samples import SampleRun
 from tests.records.erasure.scenes import erase, new_word
 from tests.records.erasure.test_retention import DAY, days_pass  # noqa: F401
-from tests.reviews.console.visitors import Visitor
 from tests.routing.support import route
 from tests.routing.test_built_in import settle
 from tests.support.samples import approval, event
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 
 pytestmark = pytest.mark.lengthy
 

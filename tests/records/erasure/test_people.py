@@ -5,11 +5,11 @@ from feedback.access.actions.members import add_member
 from feedback.access.models import User
 from feedback.domain.actors import Role
 from tests.records.erasure.scenes import claim, edit, erase, new_word, wordy_pause
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import problem
 from tests.support.samples import tool_call, tool_call_schema
 from tests.support.stored import tables_holding
 from tests.support.team import queue
+from tests.support.visitors import Visitor
 
 
 @pytest.fixture

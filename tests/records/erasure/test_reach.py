@@ -8,10 +8,10 @@ from feedback.domain.actors import Via
 from reviews.actions.decisions import save_draft
 from tests.provenance.samples import SampleRun, why
 from tests.records.erasure.scenes import claim, erase, new_word, wordy_pause
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import problem
 from tests.support.samples import REFUND, approval, event
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from feedback.work import outbox
 from feedback.work.models import Job
 from feedback.work.outbox import MOST_TRIES
 from tests.records.erasure.scenes import new_word, wordy_event, wordy_pause
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import problem
 from tests.support.samples import event
 from tests.support.stored import tables_holding
+from tests.support.visitors import Visitor
 
 DAY = 86400
 

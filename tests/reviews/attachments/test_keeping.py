@@ -13,9 +13,9 @@ from reviews.models import File, Request
 from tests.audit.test_evidence import download, export, faults, today
 from tests.records.erasure.scenes import erase
 from tests.reviews.console.scenes import PausedThread, question
-from tests.reviews.console.visitors import Visitor
 from tests.support.files import PDF, PNG, attached, encoded, sha256
 from tests.support.problems import problem
+from tests.support.visitors import Visitor
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.storage

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from feedback.client.wire import limits
 from tests.reviews.console.scenes import PausedThread, question
-from tests.reviews.console.visitors import Visitor
 from tests.support import samples, team
 from tests.support.files import HTML, PDF, PNG, SVG, attached, one_of_each, picture
 from tests.support.problems import problem
+from tests.support.visitors import Visitor
 
 pytestmark = pytest.mark.storage
 

@@ -9,10 +9,10 @@ from reviews.models import DraftDecision
 from tests.records.erasure.scenes import erase
 from tests.reviews.console.scenes import DIALECTS
 from tests.reviews.console.test_forms import Trip
-from tests.reviews.console.visitors import Visitor
 from tests.support import samples
 from tests.support.forms import presses_on
 from tests.support.team import queue, refund
+from tests.support.visitors import Visitor
 
 ASKED = {"amount": 500, "reason": "Late"}
 

@@ -6,8 +6,8 @@ from django.test.utils import CaptureQueriesContext
 
 from reviews.console import inbox
 from tests.reviews.console.scenes import OUTCOMES, PausedThread
-from tests.reviews.console.visitors import Visitor
 from tests.support import samples
+from tests.support.visitors import Visitor
 
 
 def titles(page):

@@ -6,9 +6,9 @@ from feedback.client.documents import same
 from reviews.console.conditions import ConditionRow
 from reviews.console.queues import DurationField, duration_in_words
 from reviews.models import Queue, Rule
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length
 from tests.support.team import OVER_500, UP_TO_50, auto_rule, queue, queue_rule, refund, when
+from tests.support.visitors import Visitor
 
 NEW_QUEUE = "/settings/queues/new/"
 QUEUE = {"name": "large", "approvals_required": 1, "claim_lapses_after": "30m"}

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from feedback.client.documents import same
 from reviews.console.conditions import ConditionRow, UnclearValue
 from reviews.models import Rule
-from tests.reviews.console.visitors import Visitor
 from tests.support.team import OVER_500, when
+from tests.support.visitors import Visitor
 
 NEW = "/settings/rules/auto/"
 

@@ -4,10 +4,10 @@ from reviews.actions.outcomes import expire_request
 from reviews.models import Rule
 from reviews.policy import backtests
 from tests.reviews.console.scenes import PausedThread, question
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length
 from tests.support.samples import approval, tool_calls
 from tests.support.team import act, auto_rule, queue, queue_rule, refund, when
+from tests.support.visitors import Visitor
 
 UNDER_50 = [when("tool", "eq", "refund"), when("args.amount", "lt", 50)]
 AS_TYPED = {"decision": "approve", "path": "args.amount", "operator": "lt", "value": "50"}

@@ -2,10 +2,10 @@ import pytest
 
 from reviews.actions import policy
 from reviews.models import Queue
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.samples import tool_calls
 from tests.support.team import OVER_500, auto_rule, queue, queue_rule, refund, when
+from tests.support.visitors import Visitor
 
 BODIES = {
     "/queues": {"approvals_required": 2, "slack_channel": "C123"},

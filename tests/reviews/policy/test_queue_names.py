@@ -7,7 +7,6 @@ from feedback.log.writing import writing
 from reviews.actions.queues import create_queue
 from reviews.domain.policy import Policy
 from reviews.models import Queue
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import faulty_fields, problem
 from tests.support.reviewing import RealDesk
 from tests.support.team import (
@@ -20,6 +19,7 @@ from tests.support.team import (
     queue_rule,
     refund,
 )
+from tests.support.visitors import Visitor
 
 names = st.text("abcdefgh", min_size=4, max_size=12)
 

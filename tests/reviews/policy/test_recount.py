@@ -22,9 +22,9 @@ from reviews.actions.decisions import decide
 from reviews.actions.policy import add_alias, save_queue
 from reviews.domain.policy import Policy
 from reviews.models import Request
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import problem
 from tests.support.team import OVER_500, fire, happened, queue, queue_rule, refund
+from tests.support.visitors import Visitor
 
 #: The rule cannot read it, so the request needs `large` as well as the queue that it names.
 UNREADABLE = "8000"

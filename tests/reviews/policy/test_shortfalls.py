@@ -4,9 +4,9 @@ import pytest
 
 from feedback.access.models import Member
 from reviews.models import Queue
-from tests.reviews.console.visitors import Visitor
 from tests.support.problems import log_length
 from tests.support.team import queue, refund
+from tests.support.visitors import Visitor
 
 MEMBERS = "/settings/members/"
 ONE_OF_TWO = "The queue “default” needs 2 approvals, and only 1 person may give one."

@@ -8,9 +8,9 @@ from feedback.client.wire.events import ExecutionIds, FeedbackQuery
 from feedback.records import queries
 from feedback.records.models import Event
 from reviews.console import browser
-from tests.reviews.console.visitors import Visitor
 from tests.support.record import HOSTILE, assert_is_text, queries_for, submit, submit_many
 from tests.support.samples import REFUND, approval
+from tests.support.visitors import Visitor
 
 pytestmark = pytest.mark.storage
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from reviews.console import threads
 from tests.audit.scene import record_run
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
-from tests.reviews.console.visitors import Visitor
 from tests.support.record import queries_for, submit, submit_many
 from tests.support.samples import REFUND
+from tests.support.visitors import Visitor
 
 
 def url(thread_id):

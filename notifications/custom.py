@@ -17,8 +17,8 @@ from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.log.writing import Log, writing
 from feedback.routing.dispatch import add_handler
-from feedback.routing.handlers import LANE as HANDLER_LANE
-from feedback.routing.handlers import Offer
+from feedback.routing.handlers import LANE_PREFIX as HANDLER_LANE
+from feedback.routing.handlers import RouteHandler
 from feedback.work import outbox
 from feedback.work.models import Job
 from notifications.channels import add_channel, channels
@@ -34,7 +34,9 @@ def register() -> None:
             raise Misconfigured(f"FEEDBACK_{_SETTING}: the desk itself uses the name {name!r}.")
         channel = _checked(path)
         add_channel(CustomChannel(name, channel))
-        add_handler(name, Offer(NotifyHandler(channel), f"Notifies by {channel.label}.", "TO"))
+        add_handler(
+            name, RouteHandler(NotifyHandler(channel), f"Notifies by {channel.label}.", "TO")
+        )
 
 
 def _checked(path: str) -> contracts.Channel:

@@ -12,7 +12,7 @@ from feedback.client.errors import NotFound
 from feedback.db.fields import first_id_at
 from feedback.domain.actors import Actor, Permission
 from feedback.routing.handlers import IS_ROUTING_JOB, ROUTER_JOB
-from feedback.routing.handlers import LANE as HANDLER_LANE
+from feedback.routing.handlers import LANE_PREFIX as HANDLER_LANE
 from feedback.work.models import Job
 from feedback.work.outbox import lane_of
 from notifications.buses.publishing import LANE as BUS_LANE

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 
 from feedback.access.visitors import Visit, back_to, members_only
 from feedback.domain.actors import Permission
-from feedback.routing.handlers import LANE, ROUTER_JOB, event_url
+from feedback.routing.handlers import LANE_PREFIX, ROUTER_JOB, event_url
 from feedback.work import outbox
 from feedback.work.live import wait_for
 from feedback.work.models import Job
@@ -65,7 +65,7 @@ def failed_sends(visit: Visit) -> HttpResponse:
 
 
 def _event_url(visit: Visit, send: Job) -> str | None:
-    is_routing = send.kind == ROUTER_JOB or send.kind.startswith(LANE)
+    is_routing = send.kind == ROUTER_JOB or send.kind.startswith(LANE_PREFIX)
     return event_url(send.about, visit.member.project.slug) if is_routing else None
 
 

@@ -7,6 +7,7 @@ class ReviewsConfig(AppConfig):
     def ready(self) -> None:
         from django.contrib.auth.signals import user_logged_out
 
+        from feedback.access import queries
         from feedback.db import sqlite
         from feedback.domain.actors import RULE
         from feedback.log import registry
@@ -36,7 +37,7 @@ class ReviewsConfig(AppConfig):
         registry.add_person_eraser(erasure.erase_person)
         registry.add_person_eraser(erasure.erase_drafts_of)
         user_logged_out.connect(decisions.discard_on_signing_out)
-        registry.add_actor_kind(RULE, rule_names)
+        queries.add_actor_kind(RULE, rule_names)
         registry.add_forecaster(quorum.watch_shortfalls)
         registry.add_rebuilder(recounts.recount_project)
         outbox.add_job_kind(recounts.RECOUNT_JOB, recounts.run_recount_job)

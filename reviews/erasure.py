@@ -19,14 +19,14 @@ from feedback.domain.actors import Actor
 from feedback.learning.entries import CAPTURED
 from feedback.log.erasure import ERASED, erase_story
 from feedback.log.models import Entry
-from feedback.log.registry import Data, Person
+from feedback.log.registry import Data, ErasedPerson
 from feedback.log.replay import stories
 from feedback.log.restores import counted
 from feedback.log.writing import Log, writing
 from feedback.provenance.queries import messages_of
 from feedback.records import tombstones
 from feedback.records.erasure.hooks import ErasureStep
-from feedback.records.tombstones import Name, TombstoneKind
+from feedback.records.tombstones import TombstoneKind, TombstoneName
 from reviews.actions.outcomes import cancel
 from reviews.delivery import erasure
 from reviews.delivery.outcomes import record_outcome
@@ -147,7 +147,7 @@ def _losing_held_messages(
 
 def add_tombstones(log: Log, erasing: ErasureStep) -> None:
     """For all that the agent could report again. Age leaves none for a pause that is over."""
-    names: list[Name] = []
+    names: list[TombstoneName] = []
     requests = _requests(log.actor.project_id, erasing)
     for request in requests.exclude(thread=None).select_related("event", "thread"):
         if not erasing.by_age or is_still_paused(request):
@@ -171,7 +171,7 @@ def erase_drafts(log: Log, erasing: ErasureStep) -> None:
     DraftDecision.objects.filter(requests__event__in=erasing.events).delete()
 
 
-def erase_person(actor: Actor, person: Person) -> None:
+def erase_person(actor: Actor, person: ErasedPerson) -> None:
     entries = Entry.objects.filter(
         Q(type__in=_ENTRIES_WITH_ADDRESSES, content__body__icontains=compact(person.email)[1:-1])
         | Q(type__in=_ENTRIES_WITH_WORDS, actor=_actor_id(person)),
@@ -183,11 +183,11 @@ def erase_person(actor: Actor, person: Person) -> None:
             erase_story(log, about, partial(_content_without, person, _comments_of(person, about)))
 
 
-def _actor_id(person: Person) -> str:
+def _actor_id(person: ErasedPerson) -> str:
     return f"member:{person.member_id}"
 
 
-def _cancel_if_theirs(log: Log, about: UUID, person: Person) -> None:
+def _cancel_if_theirs(log: Log, about: UUID, person: ErasedPerson) -> None:
     """With no name on it, nothing would bar them from approving it if they came back."""
     pending = Request.objects.filter(event=about, state=RequestState.PENDING)
     for request in pending.select_related("event"):
@@ -195,14 +195,14 @@ def _cancel_if_theirs(log: Log, about: UUID, person: Person) -> None:
             cancel(log, request, Request.Cause.CANCELLED)
 
 
-def _comments_of(person: Person, about: UUID) -> set[str]:
+def _comments_of(person: ErasedPerson, about: UUID) -> set[str]:
     """What they told the agent, which revisions, signals and the answer repeat."""
     theirs = (c for c in stories([about]) if c.actor == _actor_id(person))
     actions = (a for vote in theirs if vote.type == "request.voted" for a in vote.data["actions"])
     return {action["comment"] for action in actions if action.get("comment")}
 
 
-def _content_without(person: Person, comments: set[str], entry: Entry) -> Data:
+def _content_without(person: ErasedPerson, comments: set[str], entry: Entry) -> Data:
     content: Data = json.loads(entry.content.body)
     if entry.type in _ENTRIES_WITH_WORDS and entry.actor == _actor_id(person):
         content |= {name: ERASED for name in _WORD_FIELDS if content.get(name)}
@@ -214,7 +214,7 @@ def _content_without(person: Person, comments: set[str], entry: Entry) -> Data:
     return content
 
 
-def _replace_address(content: Data, person: Person) -> None:
+def _replace_address(content: Data, person: ErasedPerson) -> None:
     if has_address(person.email, content.get("requested_by")):
         content["requested_by"] = person.stand_in
     for policy in (content.get("policy", {}), *content.get("other_policies", {}).values()):
@@ -251,6 +251,6 @@ def _answer_without(answer: Any, remarks: set[str]) -> Any:
     return answer | changes
 
 
-def erase_drafts_of(actor: Actor, person: Person) -> None:
+def erase_drafts_of(actor: Actor, person: ErasedPerson) -> None:
     with writing(actor):
         DraftDecision.objects.filter(actor=f"member:{person.member_id}").delete()

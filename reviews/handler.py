@@ -24,7 +24,7 @@ from feedback.records.erasure.actions import erase_within
 from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.models import Event
 from feedback.records.subjects import REVIEW_KEY, reviews_of
-from feedback.routing.handlers import Offer, event_url
+from feedback.routing.handlers import RouteHandler, event_url
 from feedback.work import outbox
 from feedback.work.models import Job
 from reviews.actions.outcomes import cancel
@@ -136,7 +136,7 @@ def _check(project_id: UUID, queue: str | None) -> None:
         raise ValueError(f"names no queue: {queue}. Add the queue first")
 
 
-OFFER = Offer(
+OFFER = RouteHandler(
     OpenReview(),
     "Opens a review. Approving resolves the event, and rejecting rejects it.",
     "QUEUE",

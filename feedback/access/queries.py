@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from uuid import UUID
 
 from allauth.socialaccount.models import SocialAccount
@@ -10,7 +10,9 @@ from feedback.access.models import Key, Member, ProviderSession, User
 from feedback.access.secrets import hash_secret
 from feedback.db.statements import ID, TEXT, prepared
 from feedback.domain.actors import OPERATOR, SYSTEM, Actor, Permission, Role
-from feedback.log import registry
+
+type ActorNamer = Callable[[Collection[str]], dict[str, str]]
+actor_kinds: dict[str, ActorNamer] = {}
 
 
 def key_with_secret(secret: str) -> Key | None:
@@ -111,7 +113,7 @@ def actor_names(actor_ids: Iterable[str]) -> dict[str, str]:
         names |= {m.actor_id: m.email for m in Member.objects.filter(pk__in=members)}
     if keys := _ids_of("key", wanted):
         names |= {f"key:{k.id}": f"{k.name} (key)" for k in Key.objects.filter(pk__in=keys)}
-    for kind, namer in registry.actor_kinds.items():
+    for kind, namer in actor_kinds.items():
         if ids := _ids_of(kind, wanted):
             names |= namer(ids)
     return {actor_id: names.get(actor_id, actor_id) for actor_id in wanted}
@@ -119,3 +121,8 @@ def actor_names(actor_ids: Iterable[str]) -> dict[str, str]:
 
 def _ids_of(kind: str, actor_ids: set[str]) -> list[str]:
     return [a.removeprefix(f"{kind}:") for a in actor_ids if a.startswith(f"{kind}:")]
+
+
+def add_actor_kind(kind: str, namer: ActorNamer) -> None:
+    """Say what to call the actors `<kind>:<id>`: from their ids, to their names by actor."""
+    actor_kinds[kind] = namer

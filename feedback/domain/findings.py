@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Verdict(StrEnum):
+class Severity(StrEnum):
     OK = "ok"
     WARNING = "warning"
     FAULT = "FAULT"
@@ -12,19 +12,19 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    verdict: Verdict
+    verdict: Severity
     detail: str
     #: How to mend it, unless the detail says so.
     cure: str = ""
 
 
 def ok(detail: str) -> Finding:
-    return Finding(Verdict.OK, detail)
+    return Finding(Severity.OK, detail)
 
 
 def warning(detail: str, cure: str) -> Finding:
-    return Finding(Verdict.WARNING, detail, cure)
+    return Finding(Severity.WARNING, detail, cure)
 
 
 def fault(detail: str, cure: str) -> Finding:
-    return Finding(Verdict.FAULT, detail, cure)
+    return Finding(Severity.FAULT, detail, cure)

@@ -23,7 +23,7 @@ def is_open(status: Status) -> bool:
     return bool(MOVES[status])
 
 
-def way_to(status: Status) -> tuple[Status, ...]:
+def path_to(status: Status) -> tuple[Status, ...]:
     """The shortest, from `received` to this one, with both ends."""
     if status in _ONWARD:
         return _ONWARD[: _ONWARD.index(status) + 1]

@@ -17,7 +17,6 @@ type Replay = Callable[["Ledger", "Change"], None]
 type Data = dict[str, Any]
 type Blank = Callable[[Data], Data]
 type Forecaster = Callable[[UUID], Callable[[], list[str]]]
-type Namer = Callable[[Collection[str]], dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Upcaster:
 
 
 @dataclass(frozen=True)
-class Person:
+class ErasedPerson:
     """A member who is being erased."""
 
     member_id: UUID
@@ -68,9 +67,8 @@ class Table:
 
 entry_types: dict[str, EntryType] = {}
 tables: dict[type[Model], Table] = {}
-actor_kinds: dict[str, Namer] = {}
 upcasters: dict[tuple[str, int], Upcaster] = {}
-person_erasers: list[Callable[[Actor, Person], None]] = []
+person_erasers: list[Callable[[Actor, ErasedPerson], None]] = []
 rebuilders: list[Callable[[UUID], None]] = []
 rewrite_followers: list[Callable[["Ledger"], None]] = []
 checks: list[Callable[[UUID], Iterable[str]]] = []
@@ -105,12 +103,7 @@ def add_table(
     tables[model] = Table(owner, unlogged)
 
 
-def add_actor_kind(kind: str, namer: Namer) -> None:
-    """Say what to call the actors `<kind>:<id>`: from their ids, to their names by actor."""
-    actor_kinds[kind] = namer
-
-
-def add_person_eraser(eraser: Callable[[Actor, Person], None]) -> None:
+def add_person_eraser(eraser: Callable[[Actor, ErasedPerson], None]) -> None:
     """Call a function when a person is erased. It makes its own transactions, and may be rerun."""
     person_erasers.append(eraser)
 

@@ -35,7 +35,7 @@ from feedback.records import tombstones
 from feedback.records.actions import check_item_size
 from feedback.records.models import Event
 from feedback.records.subjects import events_on_runs, is_work_of_its_run, links_to_runs
-from feedback.records.tombstones import Name, TombstoneKind
+from feedback.records.tombstones import TombstoneKind, TombstoneName
 from feedback.records.visibility import as_a_writer, owner_of_work, refusal
 
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
@@ -176,7 +176,7 @@ def _intake_for(log: Log, run: Run, *, is_new: bool) -> "_Intake":
     """A run that began before its thread was erased is erased as it arrives."""
     project_id, threads = log.actor.project_id, [run.thread_id] if run.thread_id else []
     covering = tombstones.covering(None, threads, [] if threads else [str(run.run_id)])
-    conversation: Name = (TombstoneKind.CONVERSATION, run.thread_id)
+    conversation: TombstoneName = (TombstoneKind.CONVERSATION, run.thread_id)
     found = tombstones.find(project_id, [*covering, conversation])
     is_late = any(run.started_at < found[name].erased_at for name in covering if name in found)
     if is_late and is_new and not _is_expected(run):

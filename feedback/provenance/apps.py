@@ -14,4 +14,4 @@ class ProvenanceConfig(AppConfig):
         hooks.add_erasure_counter(erasure.count_provenance)
         threads.add_run_locator(queries.places_of)
         threads.add_run_finder(queries.run_ids_on)
-        outbox.add_job_kind(erasure.RETENTION_JOB, erasure.keep_to_policy)
+        outbox.add_job_kind(erasure.RETENTION_JOB, erasure.enforce_retention)

@@ -15,7 +15,7 @@ from feedback.log.restores import REPLACED, Replaced, counted
 from feedback.log.writing import Log, writing
 from feedback.provenance.erasure_plan import plan_erasure
 from feedback.provenance.models import Conversation, Record, Run
-from feedback.provenance.queries import story_of
+from feedback.provenance.queries import linked_runs
 from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.erasure.retention import retention_of
 from feedback.records.models import Event
@@ -99,7 +99,7 @@ def _as_old_as(events: Iterable[Event]) -> Iterator[Run]:
 
 def unneeded(project_id: UUID, runs: Iterable[Run], *, going: Collection[UUID] = ()) -> set[UUID]:
     """An event that stays needs its run, and those that are linked to it."""
-    stories = {run.pk: story_of(run, most=_LONGEST_STORY) for run in set(runs)}
+    stories = {run.pk: linked_runs(run, most=_LONGEST_STORY) for run in set(runs)}
     linked = {run for story in stories.values() for run in story}
     staying = Event.objects.filter(project=project_id, erased_at=None).exclude(pk__in=going)
     needed = {
@@ -120,7 +120,7 @@ def _blank(log: Log, run_ids: Collection[UUID]) -> None:
         Run.objects.bulk_create(Run(id=pk, project_id=log.actor.project_id, **blank) for pk in some)
 
 
-def follow_policy(log: Log, entries: Sequence[Entry]) -> None:
+def schedule_retention(log: Log, entries: Sequence[Entry]) -> None:
     """One job for each project, which puts itself off for as long as there is a policy."""
     for entry in entries:
         if entry.type == "retention.changed":
@@ -128,7 +128,7 @@ def follow_policy(log: Log, entries: Sequence[Entry]) -> None:
             outbox.enqueue(log, RETENTION_JOB, about=entry.about)
 
 
-def keep_to_policy(job: Job) -> None:
+def enforce_retention(job: Job) -> None:
     if (age := retention_of(job.project_id).erase_after) is not None:
         delete_old_runs(job.project_id, age)
         raise outbox.NextRound(max(min(_LOOK_AGAIN_SECONDS, age), 1))

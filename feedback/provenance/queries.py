@@ -95,7 +95,7 @@ def why_of(event: Event, *, actor: Actor) -> Why | None:
         )
         return None if known == Why() else known
     decision, evidence = reasons_of(event, run)
-    story = story_of(run, most=_MOST_RUNS // 2) if is_open else []
+    story = linked_runs(run, most=_MOST_RUNS // 2) if is_open else []
     return Why(
         decision=decision_from(decision, evidence) if decision else None,
         evidence=[evidence_from(number, record) for number, record in enumerate(evidence, 1)],
@@ -155,7 +155,7 @@ def messages_of(event: Event) -> list[dict[str, Any]]:
     return list(kept.messages) if kept else []
 
 
-def story_of(run: Run, *, most: int) -> list[Run]:
+def linked_runs(run: Run, *, most: int) -> list[Run]:
     """A run and those that are linked to it, oldest first: at most `most` links away."""
     found, edge = {run.pk: run}, [run]
     kin = Run.objects.filter(project=run.project_id, graph_id=run.graph_id, thread_id=run.thread_id)

@@ -221,7 +221,7 @@ def advance_as_far_as(log: Log, event: Event, status: FeedbackStatus, **details:
 
     An event that is past it or closed is left alone, and so is a request's.
     """
-    way = lifecycle.way_to(status)
+    way = lifecycle.path_to(status)
     if event.is_request or event.status not in way:
         return
     steps = list(pairwise(way[way.index(FeedbackStatus(event.status)) :]))

@@ -12,6 +12,6 @@ class RecordsConfig(AppConfig):
         from feedback.work import outbox
 
         entries.register()
-        outbox.add_job_kind(retention.RETENTION_JOB, retention.keep_to_policy)
+        outbox.add_job_kind(retention.RETENTION_JOB, retention.enforce_retention)
         index.add_corpus(queries.EVENTS)
         sqlite.expect_many(self.get_model("Event"))

@@ -20,7 +20,7 @@ _AT_A_TIME = 500
 
 
 #: All that is read of an event to place it.
-PLACING = (
+PLACEMENT_COLUMNS = (
     *("position", "subject_id", "is_request", "source", "thread_id", "correlation_id"),
     *("run_id", "cited_run_id", "checkpoint_id", "target_type", "target_id"),
     *("owner", "idempotency_key"),
@@ -69,7 +69,9 @@ def is_question_of_its_run(event: Event) -> bool:
 
 def events_on_runs(project_id: UUID, runs: Collection[str]) -> list[Event]:
     """Those that are not erased, with only the columns that place them and their `provenance`."""
-    events = Event.objects.filter(project=project_id, erased_at=None).only(*PLACING, "provenance")
+    events = Event.objects.filter(project=project_id, erased_at=None).only(
+        *PLACEMENT_COLUMNS, "provenance"
+    )
     aimed = events.filter(target_type=FeedbackTargetType.RUN)
     found: set[Event] = set()
     for some in batched(runs, _AT_A_TIME):

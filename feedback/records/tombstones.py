@@ -58,10 +58,10 @@ class TombstoneKind(StrEnum):
 
 
 #: A kind, and the agent's own ids.
-type Name = tuple[TombstoneKind, *tuple[str | None, ...]]
+type TombstoneName = tuple[TombstoneKind, *tuple[str | None, ...]]
 
 
-def add(project_id: UUID, names: Iterable[Name], at: datetime) -> None:
+def add(project_id: UUID, names: Iterable[TombstoneName], at: datetime) -> None:
     _save(project_id, dict.fromkeys(names), at)
 
 
@@ -69,12 +69,12 @@ def add_keys_of(events: Iterable[Event], project_id: UUID, at: datetime) -> None
     _save(project_id, {_key_of(each): each.id for each in events if each.idempotency_key}, at)
 
 
-def remove(project_id: UUID, names: Iterable[Name]) -> None:
+def remove(project_id: UUID, names: Iterable[TombstoneName]) -> None:
     if found := find(project_id, names):
         Tombstone.objects.filter(pk__in=[each.pk for each in found.values()]).delete()
 
 
-def _save(project_id: UUID, names: Mapping[Name, UUID | None], at: datetime) -> None:
+def _save(project_id: UUID, names: Mapping[TombstoneName, UUID | None], at: datetime) -> None:
     if not names:
         return
     salt = salt_of(project_id)
@@ -89,7 +89,7 @@ def _save(project_id: UUID, names: Mapping[Name, UUID | None], at: datetime) -> 
     )
 
 
-def find(project_id: UUID, names: Iterable[Name]) -> dict[Name, Tombstone]:
+def find(project_id: UUID, names: Iterable[TombstoneName]) -> dict[TombstoneName, Tombstone]:
     """This is asked for every write, so a project that has erased nothing pays one query."""
     if not (names := set(names)) or not (salts := _salt_if_any_tombstone(project_id)):
         return {}
@@ -98,7 +98,7 @@ def find(project_id: UUID, names: Iterable[Name]) -> dict[Name, Tombstone]:
     return {by_id[each.pk]: each for some in found for each in some}
 
 
-def erased_at(project_id: UUID, *names: Name) -> datetime | None:
+def erased_at(project_id: UUID, *names: TombstoneName) -> datetime | None:
     return max((each.erased_at for each in find(project_id, names).values()), default=None)
 
 
@@ -108,13 +108,15 @@ def _salt_if_any_tombstone(project_id: UUID) -> QuerySet[Tombstone, str]:
     return ours.values_list("project__salt__value", flat=True)[:1]
 
 
-def _digest(salt: bytes, name: Name) -> UUID:
+def _digest(salt: bytes, name: TombstoneName) -> UUID:
     return UUID(bytes=hmac.digest(salt, compact([*name]).encode(), "sha256")[:16])
 
 
-def covering(subject_id: str | None, threads: Collection[str], runs: Collection[str]) -> list[Name]:
+def covering(
+    subject_id: str | None, threads: Collection[str], runs: Collection[str]
+) -> list[TombstoneName]:
     """The erasures that would have taken something of this subject, on these threads and runs."""
-    whole: list[Name] = [(TombstoneKind.THREAD, thread) for thread in threads]
+    whole: list[TombstoneName] = [(TombstoneKind.THREAD, thread) for thread in threads]
     whole += [(TombstoneKind.THREADS_RUN, run) for run in runs]
     if subject_id is not None:
         return [*whole, (TombstoneKind.SUBJECT, subject_id)]
@@ -129,7 +131,7 @@ def add_late_thread(project_id: UUID, subject_id: str, thread_id: str, at: datet
     """The desk learns only now that an erased subject had this thread, and more may follow."""
     since = erased_at(project_id, (TombstoneKind.SUBJECT, subject_id))
     if since is not None and at < since:
-        names: list[Name] = [
+        names: list[TombstoneName] = [
             (TombstoneKind.SUBJECTS_THREAD, thread_id),
             (TombstoneKind.CONVERSATION, thread_id),
         ]
@@ -159,12 +161,12 @@ def erased_among(events: Sequence[Event], project_id: UUID) -> dict[UUID, Event 
     return outcomes
 
 
-def _covering_event(event: Event) -> list[Name]:
+def _covering_event(event: Event) -> list[TombstoneName]:
     aimed_at = {event.target_type: event.target_id}
     threads = {event.thread_id, correlated_with(event), aimed_at.get(FeedbackTargetType.THREAD)}
     runs = () if event.thread_id or FeedbackTargetType.THREAD in aimed_at else event.runs
     return covering(event.subject_id, [each for each in threads if each], runs)
 
 
-def _key_of(event: Event) -> Name:
+def _key_of(event: Event) -> TombstoneName:
     return TombstoneKind.KEY, event.idempotency_key, event.body_digest

@@ -5,7 +5,7 @@ from uuid import UUID
 from feedback.client.errors import Conflict, Invalid
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import writing
-from feedback.routing.handlers import IS_ROUTING_JOB, offers, parse
+from feedback.routing.handlers import IS_ROUTING_JOB, parse_handler, route_handlers
 from feedback.routing.models import Route
 from feedback.routing.queries import find_route, routes_of
 from feedback.routing.wire import RouteDraft, RouteName
@@ -53,8 +53,8 @@ def retry_handler(event_id: UUID, job_id: UUID, *, actor: Actor) -> None:
 
 
 def _check_arguments(draft: RouteDraft, actor: Actor) -> None:
-    for index, (name, argument) in enumerate(map(parse, draft.handlers)):
+    for index, (name, argument) in enumerate(map(parse_handler, draft.handlers)):
         try:
-            offers()[name].check(actor.project_id, argument)
+            route_handlers()[name].check(actor.project_id, argument)
         except ValueError as error:
             raise Invalid.field(f"handlers.{index}", str(error)) from None

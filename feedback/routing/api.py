@@ -9,7 +9,7 @@ from feedback.db.paging import page_by_offset
 from feedback.domain.actors import Permission
 from feedback.records.queries import find_event
 from feedback.routing import actions
-from feedback.routing.handlers import offers
+from feedback.routing.handlers import route_handlers
 from feedback.routing.queries import find_route, handlings_of, routes_of
 from feedback.routing.wire import RouteDraft, ShownHandler, ShownHandling, ShownRoute
 
@@ -44,7 +44,7 @@ def remove_route(request: ApiRequest, name: str) -> HttpResponse:
 @router.get("/handlers", auth=needs(Permission.AUDIT), response=Page[ShownHandler])
 def list_handlers(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
     """The handlers that a route can name."""
-    return reply(page_by_offset(sorted(offers()), query, ShownHandler.of))
+    return reply(page_by_offset(sorted(route_handlers()), query, ShownHandler.of))
 
 
 @router.get(

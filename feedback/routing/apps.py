@@ -16,7 +16,7 @@ class RoutingConfig(AppConfig):
         entries.register()
         hooks.add_eraser(erasure.erase)
         registry.add_person_eraser(erasure.erase_person)
-        outbox.add_job_kind(ROUTER_JOB, router.route)
+        outbox.add_job_kind(ROUTER_JOB, router.run_router)
         dispatch.add_handler("resolve", handlers.RESOLVE)
         for name in settings.HANDLERS:
             dispatch.add_lane(name)

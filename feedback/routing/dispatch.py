@@ -17,7 +17,15 @@ from feedback.records.actions import advance_as_far_as
 from feedback.records.models import Event
 from feedback.routing import sinks
 from feedback.routing.entries import RESULT
-from feedback.routing.handlers import LANE, Offer, Sent, add_offer, job_kind, offers, parse
+from feedback.routing.handlers import (
+    LANE_PREFIX,
+    RouteHandler,
+    Sent,
+    add_route_handler,
+    job_kind,
+    parse_handler,
+    route_handlers,
+)
 from feedback.routing.queries import arrival_of, results_of, slug_of
 from feedback.routing.router import Arrival
 from feedback.work import outbox
@@ -26,9 +34,9 @@ from feedback.work.models import Job
 LONGEST_DETAIL = 10_000
 
 
-def add_handler(name: str, offer: Offer) -> None:
+def add_handler(name: str, offer: RouteHandler) -> None:
     """Let routes name a handler of the desk's own. Each part calls this when it is ready."""
-    add_offer(name, offer)
+    add_route_handler(name, offer)
     add_lane(name)
 
 
@@ -41,7 +49,7 @@ def dispatch(job: Job) -> bool | None:
     # An earlier try may have stored its result, in a process that then died.
     if event.erased_at is not None or _has_result(job):
         return None
-    with sinks.telling_of_failure(job, handler=job.payload["handler"]):
+    with sinks.reporting_failure(job, handler=job.payload["handler"]):
         result, has_sent = _run(event.as_wire(), _context_of(job))
         _store(job, result.handled, _storable(result.detail))
     return has_sent
@@ -52,7 +60,7 @@ def _has_result(job: Job) -> bool:
 
 
 def _context_of(job: Job) -> HandlerContext:
-    name, argument = parse(job.payload["handler"])
+    name, argument = parse_handler(job.payload["handler"])
     return HandlerContext(
         id=job.id,
         project=slug_of(job.project_id),
@@ -67,7 +75,7 @@ def _context_of(job: Job) -> HandlerContext:
 
 def _run(feedback: FeedbackEvent, context: HandlerContext) -> tuple[FeedbackHandlerResult, bool]:
     """With whether a message went out, which a result that middleware made would not tell."""
-    handler, owner = offers()[context.handler].handler, LANE + context.handler
+    handler, owner = route_handlers()[context.handler].handler, LANE_PREFIX + context.handler
     has_sent = False
 
     def handle(passed: FeedbackEvent) -> FeedbackHandlerResult:

@@ -8,11 +8,11 @@ from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from feedback.log.erasure import erase_story
 from feedback.log.models import Entry
-from feedback.log.registry import Data, Person
+from feedback.log.registry import Data, ErasedPerson
 from feedback.log.writing import Log, writing
 from feedback.records.erasure.hooks import ErasureStep
 from feedback.routing.entries import RESULT
-from feedback.routing.handlers import IS_ROUTING_JOB, parse
+from feedback.routing.handlers import IS_ROUTING_JOB, parse_handler
 from feedback.work.models import Job
 
 
@@ -22,7 +22,7 @@ def erase(log: Log, erasing: ErasureStep) -> None:
     jobs.filter(about__in=erasing.events).delete()
 
 
-def erase_person(actor: Actor, person: Person) -> None:
+def erase_person(actor: Actor, person: ErasedPerson) -> None:
     """Routes first, so that no new row names the address; then rows, so that no new result does."""
     _erase_in("route.saved", actor, person)
     jobs = Job.objects.filter(IS_ROUTING_JOB, project=actor.project_id)
@@ -31,7 +31,7 @@ def erase_person(actor: Actor, person: Person) -> None:
     _erase_in(RESULT, actor, person)
 
 
-def _erase_in(entry_type: str, actor: Actor, person: Person) -> None:
+def _erase_in(entry_type: str, actor: Actor, person: ErasedPerson) -> None:
     entries = Entry.objects.filter(
         project=actor.project_id, type=entry_type, content__body__icontains=_as_stored(person)
     )
@@ -40,11 +40,11 @@ def _erase_in(entry_type: str, actor: Actor, person: Person) -> None:
             erase_story(log, about, partial(_without, person))
 
 
-def _as_stored(person: Person) -> str:
+def _as_stored(person: ErasedPerson) -> str:
     return compact(person.email)[1:-1]
 
 
-def _without(person: Person, entry: Entry) -> Data:
+def _without(person: ErasedPerson, entry: Entry) -> Data:
     content: Data = json.loads(entry.content.body)
     if entry.type == RESULT:
         content["handler"] = _unnamed(person, content["handler"])
@@ -54,6 +54,6 @@ def _without(person: Person, entry: Entry) -> Data:
     return content
 
 
-def _unnamed(person: Person, handler: str) -> str:
-    name, argument = parse(handler)
+def _unnamed(person: ErasedPerson, handler: str) -> str:
+    name, argument = parse_handler(handler)
     return f"{name}:{person.stand_in}" if (argument or "").lower() == person.email else handler

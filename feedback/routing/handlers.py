@@ -18,13 +18,13 @@ from feedback.records.actions import advance_as_far_as
 from feedback.records.queries import find_event
 
 #: Followed by a handler's name. Each has a lane, so one that hangs takes no thread from another.
-LANE = "handler-"
+LANE_PREFIX = "handler-"
 ROUTER_JOB = "router.route"
-IS_ROUTING_JOB = Q(kind__startswith=LANE) | Q(kind=ROUTER_JOB)
+IS_ROUTING_JOB = Q(kind__startswith=LANE_PREFIX) | Q(kind=ROUTER_JOB)
 
 
 @dataclass(frozen=True)
-class Offer:
+class RouteHandler:
     handler: FeedbackHandler
     #: What it does, for whoever writes a route.
     summary: str
@@ -38,10 +38,10 @@ class Sent(FeedbackHandlerResult):
     """The result of a channel's handler whose message has gone out."""
 
 
-_built_in: dict[str, Offer] = {}
+_built_in: dict[str, RouteHandler] = {}
 
 
-def add_offer(name: str, offer: Offer) -> None:
+def add_route_handler(name: str, offer: RouteHandler) -> None:
     if name in _built_in or name in settings.HANDLERS:
         raise Misconfigured(
             f"Two handlers are named {name!r}. "
@@ -50,13 +50,13 @@ def add_offer(name: str, offer: Offer) -> None:
     _built_in[name] = offer
 
 
-def offers() -> dict[str, Offer]:
+def route_handlers() -> dict[str, RouteHandler]:
     return _built_in | {name: _operators(path) for name, path in settings.HANDLERS.items()}
 
 
-def _operators(path: str) -> Offer:
+def _operators(path: str) -> RouteHandler:
     handler = loading.load("HANDLERS", path, "handle")
-    return Offer(handler, (type(handler).__doc__ or "").strip().partition("\n")[0])
+    return RouteHandler(handler, (type(handler).__doc__ or "").strip().partition("\n")[0])
 
 
 def check_handlers() -> None:
@@ -65,14 +65,14 @@ def check_handlers() -> None:
         loading.check_call("HANDLERS", path, handle, "feedback", "context")
 
 
-def parse(named: str) -> tuple[str, str | None]:
+def parse_handler(named: str) -> tuple[str, str | None]:
     """`review:refunds` is the handler `review`, with the argument `refunds`."""
     name, _, argument = named.partition(":")
     return name.strip(), argument.strip() or None
 
 
 def job_kind(name: str) -> str:
-    return f"{LANE}{name}.run"
+    return f"{LANE_PREFIX}{name}.run"
 
 
 def event_url(feedback_id: UUID, project: str) -> str:
@@ -97,4 +97,6 @@ class Resolve:
         return FeedbackHandlerResult(True, "Resolved.")
 
 
-RESOLVE = Offer(Resolve(), "Resolves the event, with these words as its resolution.", "WORDS")
+RESOLVE = RouteHandler(
+    Resolve(), "Resolves the event, with these words as its resolution.", "WORDS"
+)

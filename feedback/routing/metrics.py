@@ -4,7 +4,7 @@ from itertools import product
 from django.db.models import Count
 
 from feedback.log.models import Project
-from feedback.routing.handlers import IS_ROUTING_JOB, LANE, offers
+from feedback.routing.handlers import IS_ROUTING_JOB, LANE_PREFIX, route_handlers
 from feedback.routing.middleware import Metrics
 from feedback.work.metrics import Gauge
 from feedback.work.models import Job
@@ -28,12 +28,12 @@ def measure(projects: Sequence[Project]) -> Iterator[Gauge]:
 def _failing(projects: Sequence[Project]) -> Gauge:
     slugs = {project.id: project.slug for project in projects}
     counts: dict[tuple[str, ...], float]
-    counts = dict.fromkeys(product(slugs.values(), offers(), _STATES.values()), 0)
+    counts = dict.fromkeys(product(slugs.values(), route_handlers(), _STATES.values()), 0)
     jobs = Job.objects.filter(
         IS_ROUTING_JOB, Job.HAS_ERROR, project__in=projects, state__in=_STATES
     )
     totals = jobs.values_list("project", "kind", "state").annotate(Count("pk"))
     for project_id, kind, state, count in totals:
-        counts[slugs[project_id], lane_of(kind).removeprefix(LANE), _STATES[state]] = count
+        counts[slugs[project_id], lane_of(kind).removeprefix(LANE_PREFIX), _STATES[state]] = count
     labels = ("project", "handler", "state")
     return Gauge("failing_handlers", "Events that a handler is failing on.", labels, counts)

@@ -20,7 +20,7 @@ from feedback.log.replay import Change
 from feedback.log.writing import Log, writing
 from feedback.records.models import Event
 from feedback.routing import sinks
-from feedback.routing.handlers import LANE, ROUTER_JOB, job_kind, parse
+from feedback.routing.handlers import LANE_PREFIX, ROUTER_JOB, job_kind, parse_handler
 from feedback.routing.queries import arrival_of, definitions_of, slug_of
 from feedback.routing.wire import check_handler
 from feedback.work import outbox
@@ -55,7 +55,7 @@ class Arrival:
         )
 
 
-def choose(routes: Mapping[str, Mapping[str, Any]], arrival: Arrival) -> Choice:
+def choose_handlers(routes: Mapping[str, Mapping[str, Any]], arrival: Arrival) -> Choice:
     """Every matching route contributes. Default routes count only where no other matches."""
     matching = {name: route for name, route in routes.items() if _matches(route, arrival)}
     ordinary = {name: route for name, route in matching.items() if not route["is_default"]}
@@ -96,7 +96,9 @@ def route_new_events(log: Log, entries: Sequence[Entry]) -> None:
         stories: defaultdict[UUID, list[Change]] = defaultdict(list)
         for entry in entries:
             stories[entry.about].append(Change.of(entry))
-        choices = {event_id: choose(routes, Arrival.of(stories[event_id])) for event_id in new}
+        choices = {
+            event_id: choose_handlers(routes, Arrival.of(stories[event_id])) for event_id in new
+        }
         queue_handlers(log, choices, position=log.position)
 
 
@@ -106,9 +108,9 @@ def queue_handlers(log: Log, choices: Mapping[UUID, Choice], *, position: int) -
         for handler, routes in choice.items():
             payload = {"handler": handler, "routes": routes}
             job = Job(about=event_id, position=position, payload=payload)
-            by_kind[job_kind(parse(handler)[0])].append(job)
+            by_kind[job_kind(parse_handler(handler)[0])].append(job)
         if choice:
-            sinks.tell("feedback.routed", log.actor.project_id, event_id, handlers=[*choice])
+            sinks.report("feedback.routed", log.actor.project_id, event_id, handlers=[*choice])
     for kind, jobs in by_kind.items():
         outbox.enqueue_all(log, kind, jobs)
 
@@ -118,18 +120,18 @@ def check_router() -> None:
         loading.check_call("ROUTER", settings.ROUTER, _router().route, "feedback", "context")
 
 
-def route(job: Job) -> None:
+def run_router(job: Job) -> None:
     event = Event.objects.get(pk=job.about)
     if event.erased_at is not None:
         return
     arrival = Arrival.of(arrival_of(job))
-    choice = choose(definitions_of(job.project_id), arrival)
+    choice = choose_handlers(definitions_of(job.project_id), arrival)
     if settings.ROUTER:  # It may have been taken out of the settings since.
-        with sinks.telling_of_failure(job, handler="router"):
+        with sinks.reporting_failure(job, handler="router"):
             choice = {name: choice.get(name, []) for name in _ask(job, event, arrival, choice)}
     with writing(Actor.system(job.project_id)) as log:
         # An earlier try may have got this far, in a process that then died.
-        is_routed = Job.objects.filter(about=job.about, kind__startswith=LANE).exists()
+        is_routed = Job.objects.filter(about=job.about, kind__startswith=LANE_PREFIX).exists()
         if not is_routed and Job.objects.filter(pk=job.pk).under(job.lease_token).exists():
             queue_handlers(log, {event.id: choice}, position=job.position)
 

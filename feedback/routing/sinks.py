@@ -68,13 +68,13 @@ def check_sinks() -> None:
         loading.check_call("SINKS", path, _sink(path).observe, "observation")
 
 
-def tell_of_entries(log: Log, entries: Sequence[Entry]) -> None:
+def report_entries(log: Log, entries: Sequence[Entry]) -> None:
     for entry in outbox.news(entries) if settings.SINKS else ():
         if entry.type in _STATUS_ENTRIES:
-            tell(entry.type, entry.project_id, entry.about, **_attributes(Change.of(entry)))
+            report(entry.type, entry.project_id, entry.about, **_attributes(Change.of(entry)))
 
 
-def tell(name: str, project_id: UUID, feedback_id: UUID, **attributes: Any) -> None:
+def report(name: str, project_id: UUID, feedback_id: UUID, **attributes: Any) -> None:
     """Once the current transaction commits."""
     if settings.SINKS:
         observation = Observation(
@@ -88,14 +88,14 @@ def tell(name: str, project_id: UUID, feedback_id: UUID, **attributes: Any) -> N
 
 
 @contextmanager
-def telling_of_failure(job: Job, *, handler: str) -> Iterator[None]:
+def reporting_failure(job: Job, *, handler: str) -> Iterator[None]:
     try:
         yield
     except NotYet:
         raise
     except Exception as error:
         attributes = {"handler": handler, "attempt": job.tries, "error_type": type(error).__name__}
-        tell("feedback.failed", job.project_id, job.about, **attributes)
+        report("feedback.failed", job.project_id, job.about, **attributes)
         raise
 
 

@@ -15,7 +15,7 @@ from feedback.access.visitors import Visit, members_only, url_of
 from feedback.client.wire.requests import Priority
 from feedback.domain.actors import Permission
 from feedback.routing import actions
-from feedback.routing.handlers import IS_ROUTING_JOB, offers
+from feedback.routing.handlers import IS_ROUTING_JOB, route_handlers
 from feedback.routing.models import Route
 from feedback.routing.queries import find_route, routes_of
 from feedback.routing.wire import RouteDraft
@@ -127,7 +127,7 @@ def _conditions(route: Route) -> list[tuple[str, list[str]]]:
 
 
 def _page(visit: Visit, form: RouteForm, shown: Route | None = None) -> HttpResponse:
-    context = {"form": form, "route": shown, "offers": sorted(offers().items())}
+    context = {"form": form, "route": shown, "offers": sorted(route_handlers().items())}
     return render(visit, "routing/route.html", context)
 
 

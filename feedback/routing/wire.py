@@ -12,7 +12,7 @@ from feedback.domain.topics import check_pattern
 from feedback.extensions.redaction import redact
 from feedback.log import publishing, registry
 from feedback.outbound.addresses import check_name
-from feedback.routing.handlers import offers, parse
+from feedback.routing.handlers import parse_handler, route_handlers
 from feedback.routing.models import Route
 from feedback.routing.queries import HandlingState
 
@@ -22,13 +22,15 @@ _ARRIVALS = {"feedback.received", "request.filed"}
 
 def check_handler(named: str) -> str:
     """In its one spelling, so that two routes which name a handler run it once."""
-    name, argument = parse(named)
+    name, argument = parse_handler(named)
     if len(named) > _LONGEST_HANDLER or not named.isprintable():
         raise ValueError(f"must be one line of at most {_LONGEST_HANDLER} characters")
     if redact(named) != named:
         raise ValueError("holds something that the redaction policy does not store")
-    if name not in offers():
-        raise ValueError(f"names no handler: {name}. There are: {', '.join(sorted(offers()))}")
+    if name not in route_handlers():
+        raise ValueError(
+            f"names no handler: {name}. There are: {', '.join(sorted(route_handlers()))}"
+        )
     return f"{name}:{argument}" if argument else name
 
 
@@ -98,7 +100,7 @@ class ShownHandler(Wire):
 
     @classmethod
     def of(cls, name: str) -> Self:
-        offer = offers()[name]
+        offer = route_handlers()[name]
         return cls(name=name, summary=offer.summary, argument=offer.argument)
 
 

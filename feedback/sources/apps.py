@@ -6,9 +6,9 @@ class SourcesConfig(AppConfig):
     label = "incoming"  # Its tables and migrations are stored under this name.
 
     def ready(self) -> None:
+        from feedback.access.queries import add_actor_kind
         from feedback.domain.actors import SOURCE
-        from feedback.log import registry
         from feedback.sources import entries, queries
 
         entries.register()
-        registry.add_actor_kind(SOURCE, queries.source_names)
+        add_actor_kind(SOURCE, queries.source_names)

@@ -20,7 +20,15 @@ from feedback.domain.actors import Permission
 from feedback.transfer.exports import CONTENT_TYPES, export, query_from
 from feedback.transfer.models import Upload
 from feedback.transfer.readers.rows import ColumnMapping, ImportOptions
-from feedback.transfer.uploads import actions
+from feedback.transfer.uploads import (
+    LARGEST_FILE,
+    check_again,
+    confirm_upload,
+    discard_upload,
+    find_upload,
+    start_upload,
+    uploads_for,
+)
 from feedback.work.models import Job, Worker
 
 _UPLOADS_LISTED = 20
@@ -117,18 +125,18 @@ def transfer(visit: Visit) -> HttpResponse:
     if form.is_valid():
         file = form.cleaned_data["file"]
         with form.showing_refusals():
-            started = actions.start_upload(
+            started = start_upload(
                 file, name=file.name, size=file.size, member=visit.member, actor=visit.actor
             )
             return _to_upload(visit, started.id)
-    uploads = actions.uploads_for(visit.actor).defer("bad_rows", "preview")[:_UPLOADS_LISTED]
-    context = {"form": form, "uploads": uploads, "largest": actions.LARGEST_FILE}
+    uploads = uploads_for(visit.actor).defer("bad_rows", "preview")[:_UPLOADS_LISTED]
+    context = {"form": form, "uploads": uploads, "largest": LARGEST_FILE}
     return render(visit, "transfer/transfer.html", context)
 
 
 @members_only
 def upload(visit: Visit, upload_id: UUID) -> HttpResponse:
-    found = actions.find_upload(upload_id, actor=visit.actor)
+    found = find_upload(upload_id, actor=visit.actor)
     form = OptionsForm(found, visit.POST if visit.method == "POST" else None)
     if form.is_bound and (response := _act(visit, found, form)):
         return response
@@ -147,12 +155,12 @@ def _act(visit: Visit, found: Upload, form: OptionsForm) -> HttpResponse | None:
     is_confirmed, notice = "confirm" in visit.POST, ""
     with form.showing_refusals(), suppress(Conflict):
         if "discard" in visit.POST:
-            actions.discard_upload(found.id, actor=visit.actor)
+            discard_upload(found.id, actor=visit.actor)
         elif is_confirmed and not form.has_changed():
-            actions.confirm_upload(found.id, member=visit.member, actor=visit.actor)
+            confirm_upload(found.id, member=visit.member, actor=visit.actor)
         elif form.is_valid():
             # What is imported is what was previewed, so other options need another preview.
-            actions.check_again(found.id, form.options(), actor=visit.actor)
+            check_again(found.id, form.options(), actor=visit.actor)
             notice = "&changed=1" if is_confirmed else ""
     is_mendable = "discard" not in visit.POST and form.errors
     return None if is_mendable else _to_upload(visit, found.id, notice)

@@ -10,8 +10,8 @@ from feedback.domain.actors import Actor
 from feedback.log.models import Entry
 from feedback.log.writing import Log
 from feedback.outbound.mail import can_mail, hand_over
-from feedback.routing.handlers import LANE as HANDLER_LANE
-from feedback.routing.handlers import Offer
+from feedback.routing.handlers import LANE_PREFIX as HANDLER_LANE
+from feedback.routing.handlers import RouteHandler
 from feedback.work import outbox
 from feedback.work.models import Job
 from notifications.email import actions, jobs
@@ -99,6 +99,6 @@ def _check_address(project_id: UUID, address: str | None) -> None:
         raise ValueError("must name a member of the project, as in email:kim@example.com")
 
 
-OFFER = Offer(
+OFFER = RouteHandler(
     NotifyHandler(EmailNotifier()), "Mails this member of the project.", "ADDRESS", _check_address
 )

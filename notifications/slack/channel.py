@@ -8,7 +8,7 @@ from feedback.client.errors import Conflict
 from feedback.domain.actors import Actor, Permission
 from feedback.log.models import Entry, Project
 from feedback.log.writing import Log, writing
-from feedback.routing.handlers import LANE as HANDLER_LANE
+from feedback.routing.handlers import LANE_PREFIX as HANDLER_LANE
 from feedback.work import outbox
 from feedback.work.models import Job
 from notifications.slack import cards, digests, erasing, replies, sending, stuck

@@ -8,7 +8,7 @@ from feedback.access.models import Member
 from feedback.domain.actors import Actor
 from feedback.log.erasure import PARTLY_ERASED
 from feedback.log.models import Entry
-from feedback.log.registry import Person
+from feedback.log.registry import ErasedPerson
 from feedback.log.writing import Log, writing
 from feedback.records.erasure.hooks import ErasureStep
 from feedback.work import outbox
@@ -26,7 +26,7 @@ def drop_replies(log: Log, erasing: ErasureStep) -> None:
     Job.objects.filter(kind=REPLY_JOB, about__in=erasing.events).delete()
 
 
-def forget_account(actor: Actor, person: Person) -> None:
+def forget_account(actor: Actor, person: ErasedPerson) -> None:
     """Their direct messages are still kept up, as stray copies are."""
     with writing(actor):
         LinkAttempt.objects.filter(member=person.member_id).delete()

@@ -6,7 +6,7 @@ from uuid import UUID
 from feedback.client.wire.requests import Priority
 from feedback.contracts import GiveUp, Notification
 from feedback.log.models import Project
-from feedback.routing.handlers import Offer
+from feedback.routing.handlers import RouteHandler
 from notifications.handler import NotifyHandler, Summarised
 from notifications.slack import digests, sending
 from notifications.slack.credentials import is_connected
@@ -51,6 +51,6 @@ def _check(project_id: UUID, named: str | None) -> None:
         raise ValueError(f"cannot post. {str(refusal).rstrip('.')}") from None
 
 
-OFFER = Offer(
+OFFER = RouteHandler(
     NotifyHandler(SlackNotes()), "Posts to this Slack channel, or the usual one.", "CHANNEL", _check
 )

@@ -13,7 +13,7 @@ from feedback.domain.actors import Actor
 from feedback.log.models import Entry
 from feedback.log.replay import Change
 from feedback.log.writing import Log
-from feedback.routing.handlers import Offer
+from feedback.routing.handlers import RouteHandler
 from feedback.work import outbox
 from feedback.work.models import Job
 from notifications.handler import NotifyHandler
@@ -91,6 +91,6 @@ def _check_name(project_id: UUID, name: str | None) -> None:
         raise ValueError("must name one of the project's endpoints, as in webhook:crm")
 
 
-OFFER = Offer(
+OFFER = RouteHandler(
     NotifyHandler(WebhookNotifier()), "Posts the event to this endpoint.", "ENDPOINT", _check_name
 )

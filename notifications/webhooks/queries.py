@@ -5,7 +5,7 @@ from django.db.models import Count, QuerySet
 
 from feedback.client.errors import NotFound
 from feedback.domain.actors import Actor, Permission
-from feedback.routing.handlers import job_kind, parse
+from feedback.routing.handlers import job_kind, parse_handler
 from feedback.work.models import Job
 from notifications.queries import failing, sends_of
 from notifications.webhooks.models import Endpoint, EndpointQuerySet
@@ -38,7 +38,7 @@ def failing_routed_sends(actor: Actor) -> Counter[str | None]:
     sends = failing(sends_of(actor).filter(kind=ROUTED_JOB)).order_by()
     counts: Counter[str | None] = Counter()
     for payload, count in sends.values_list("payload").annotate(Count("pk")):
-        counts[parse(payload["handler"])[1]] += count
+        counts[parse_handler(payload["handler"])[1]] += count
     return counts
 
 

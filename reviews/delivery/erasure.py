@@ -10,7 +10,7 @@ from feedback.client.wire.attachments import Attachment
 from feedback.client.wire.threads import Pause, ThreadState
 from feedback.provenance.models import Conversation
 from feedback.records import tombstones
-from feedback.records.tombstones import Name, TombstoneKind
+from feedback.records.tombstones import TombstoneKind, TombstoneName
 from reviews.actions.requests import PreparedRequest
 from reviews.models import Request, Thread
 from reviews.queries import is_still_paused
@@ -20,7 +20,7 @@ type Message = dict[str, Any]
 _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
 
 
-def names_of_pause(request: Request) -> list[Name]:
+def names_of_pause(request: Request) -> list[TombstoneName]:
     """Once its thread has moved on, the same question at another checkpoint is a new one."""
     question = request.fingerprint if is_still_paused(request) else None
     return _pause_names(
@@ -30,16 +30,16 @@ def names_of_pause(request: Request) -> list[Name]:
 
 def _pause_names(
     thread_id: UUID | None, interrupt_id: str | None, *marks: str | None
-) -> list[Name]:
+) -> list[TombstoneName]:
     """An agent may use one interrupt id for ever, so its question or its checkpoint must match."""
     return [(TombstoneKind.PAUSE, str(thread_id), interrupt_id, mark) for mark in marks if mark]
 
 
-def names_of_messages(thread: str, messages: Iterable[Message]) -> list[Name]:
+def names_of_messages(thread: str, messages: Iterable[Message]) -> list[TombstoneName]:
     return [_message_name(thread, each) for each in messages if each["role"] == "user"]
 
 
-def names_of_files(thread: str, attachments: Iterable[dict[str, Any]]) -> list[Name]:
+def names_of_files(thread: str, attachments: Iterable[dict[str, Any]]) -> list[TombstoneName]:
     return [
         (TombstoneKind.MESSAGE, thread, each.get("sha256"))
         for each in attachments
@@ -47,7 +47,7 @@ def names_of_files(thread: str, attachments: Iterable[dict[str, Any]]) -> list[N
     ]
 
 
-def _message_name(thread: str, message: Message) -> Name:
+def _message_name(thread: str, message: Message) -> TombstoneName:
     parts: list[str | None] = [thread, message.get("text", ""), *message.get("files", ())]
     return (TombstoneKind.MESSAGE, *parts)
 
@@ -73,10 +73,10 @@ class ErasureFilter:
         self._has_new_message = sighting.has_new_message
         self._said_anew: list[Message] = []
 
-    def _erased_at(self, *names: Name) -> datetime | None:
+    def _erased_at(self, *names: TombstoneName) -> datetime | None:
         return tombstones.erased_at(self._thread.project_id, *names)
 
-    def _is_before(self, *names: Name) -> bool:
+    def _is_before(self, *names: TombstoneName) -> bool:
         if self._written_at is None or (erased_at := self._erased_at(*names)) is None:
             return False
         return self._written_at < erased_at
@@ -97,7 +97,7 @@ class ErasureFilter:
         same_step = Request.objects.filter(event__checkpoint_id=self._checkpoint_id)
         return bool(pause.subject_id) or not same_step.filter(thread=self._thread.pk).exists()
 
-    def _has_not_moved_since(self, *names: Name) -> bool:
+    def _has_not_moved_since(self, *names: TombstoneName) -> bool:
         if (erased_at := self._erased_at(*names)) is None:
             return False
         moved_at = self._erased_at((TombstoneKind.MOVED_ON, str(self._thread.id)))

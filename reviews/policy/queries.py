@@ -12,7 +12,7 @@ from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.db.statements import ID, TEXT, prepared
 from feedback.domain.actors import RULE, Actor, Permission
 from feedback.domain.queue_names import is_close, queue_key
-from feedback.routing.handlers import parse
+from feedback.routing.handlers import parse_handler
 from feedback.routing.models import Route
 from reviews.domain.policy import Policy
 from reviews.domain.rules import AutoRule, Effect, QueueRule, without_covered_queues
@@ -146,7 +146,9 @@ def reasons_to_keep(queue: Queue) -> Iterator[str]:
         if rule.definition["queue"] == queue.name:
             yield f"the {rule.get_kind_display()} {rule.name!r} names it"
     for route in Route.objects.filter(project=queue.project_id, removed_at=None).order_by("name"):
-        reviews = (to for kind, to in map(parse, route.definition["handlers"]) if kind == "review")
+        reviews = (
+            to for kind, to in map(parse_handler, route.definition["handlers"]) if kind == "review"
+        )
         if any(to and spelt_like(queue.project_id, to)[:1] == [queue] for to in reviews):
             yield f"the route {route.name!r} names it"
     for alias in queue.aliases.filter(is_removed=False).order_by("name"):

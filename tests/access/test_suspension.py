@@ -18,7 +18,7 @@ from feedback.access.sso import checks
 from feedback.access.visitors import member_at
 from feedback.client.errors import Unauthorized
 from feedback.domain.actors import Role, Via
-from feedback.domain.findings import Verdict
+from feedback.domain.findings import Severity
 from feedback.site.celery import app
 from feedback.site.tasks import check_accounts
 from notifications.slack import people
@@ -209,7 +209,7 @@ def test_a_wrong_secret_is_shown_for_three_days_and_mending_it_needs_no_sign_in(
     assert works(token)
     said = "401 invalid_client. Check FEEDBACK_OIDC_CLIENT_ID"
     assert said in boss.open(MEMBERS).text
-    assert [(f.verdict, said in f.detail) for f in single_sign_on()] == [(Verdict.FAULT, True)]
+    assert [(f.verdict, said in f.detail) for f in single_sign_on()] == [(Severity.FAULT, True)]
 
     later(kim, hours=1)
     assert "could not be asked about it for too long" in browser.open("/").text
@@ -219,7 +219,7 @@ def test_a_wrong_secret_is_shown_for_three_days_and_mending_it_needs_no_sign_in(
     later(kim, minutes=5)
     assert is_signed_in(browser)
     assert works(token)
-    assert [finding.verdict for finding in single_sign_on()] == [Verdict.OK]
+    assert [finding.verdict for finding in single_sign_on()] == [Severity.OK]
 
 
 def test_while_the_provider_stays_down_the_operators_link_is_the_way_in(
@@ -255,7 +255,7 @@ def test_without_a_lasting_token_an_account_lapses_a_day_after_its_sign_in(
     assert is_signed_in(browser)
     assert works(token)
     assert "unless they sign in again" in boss.open(MEMBERS).text
-    assert [finding.verdict for finding in single_sign_on()] == [Verdict.WARNING]
+    assert [finding.verdict for finding in single_sign_on()] == [Severity.WARNING]
     later(kim, hours=1)
     assert "last sign-in was over 24 hours ago" in browser.open("/").text
     assert not works(token)

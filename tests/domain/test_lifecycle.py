@@ -4,7 +4,7 @@ import pytest
 
 from feedback.client.errors import IllegalMove
 from feedback.client.wire.events import FeedbackStatus
-from feedback.domain.lifecycle import MOVES, is_change, way_to
+from feedback.domain.lifecycle import MOVES, is_change, path_to
 from tests.support.problems import log_length, problem
 from tests.support.samples import event
 
@@ -64,6 +64,6 @@ def test_the_api_follows_the_table_and_a_refused_move_changes_nothing(project, c
 
 @pytest.mark.parametrize("status", MOVES)
 def test_the_way_to_a_status_takes_only_allowed_moves(status):
-    way = way_to(status)
+    way = path_to(status)
     assert (way[0], way[-1]) == ("received", status)
     assert all(wanted in MOVES[current] for current, wanted in pairwise(way))

@@ -92,6 +92,6 @@ def test_old_runs_that_never_paused_go_too(project, days_pass):
     young = SampleRun("c").store(project.agent)
 
     with pytest.raises(NotYet):
-        erasure.keep_to_policy(Job.objects.get(project=project.id, kind=erasure.RETENTION_JOB))
+        erasure.enforce_retention(Job.objects.get(project=project.id, kind=erasure.RETENTION_JOB))
 
     assert kept(project, idle, waiting, young) == [False, True, True]

@@ -15,7 +15,7 @@ from feedback.conformance import samples
 from feedback.contracts import FeedbackHandlerResult, HandlerContext, Notification, TryLater
 from feedback.log.models import Entry
 from feedback.records.models import Event
-from feedback.routing.handlers import offers
+from feedback.routing.handlers import route_handlers
 from notifications.email.channel import EmailNotifier
 from notifications.webhooks.channel import WebhookNotifier
 from tests.notifications.working import subscribe
@@ -25,7 +25,7 @@ from tests.support.receivers import text_of
 class TestOurHandlers(conformance.HandlerSuite):
     @pytest.fixture(params=["resolve", "review", "webhook"])
     def handler(self, request):
-        return offers()[request.param].handler
+        return route_handlers()[request.param].handler
 
     @pytest.fixture
     def calls(self, project, receiver):

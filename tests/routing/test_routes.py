@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from feedback.domain.actors import Actor, Via
 from feedback.records.actions import submit_batch
 from feedback.routing import actions, sinks
-from feedback.routing.router import Arrival, choose
+from feedback.routing.router import Arrival, choose_handlers
 from feedback.work.models import Job
 from tests.notifications.working import subscribe
 from tests.routing.support import SECRET, handlings, route, signal, submit
@@ -104,9 +104,9 @@ _ROUTES = st.fixed_dictionaries(
 @given(st.dictionaries(st.sampled_from("pqrs"), _ROUTES))
 def test_routes_together_choose_what_each_would_alone_unless_it_is_a_default(routes):
     arrival = Arrival("a", "rating", "run", "normal", ("feedback.received",))
-    alone = {name: set(choose({name: each}, arrival)) for name, each in routes.items()}
+    alone = {name: set(choose_handlers({name: each}, arrival)) for name, each in routes.items()}
     ordinary = set().union(*(alone[name] for name in routes if not routes[name]["is_default"]))
-    assert set(choose(routes, arrival)) == (ordinary or set().union(*alone.values()))
+    assert set(choose_handlers(routes, arrival)) == (ordinary or set().union(*alone.values()))
 
 
 def test_a_repeated_key_is_routed_once(project):

@@ -6,7 +6,7 @@ import pytest
 
 from feedback.client.errors import Misconfigured
 from feedback.extensions.redaction import check_redaction_policy
-from feedback.routing.handlers import add_offer, offers
+from feedback.routing.handlers import add_route_handler, route_handlers
 from feedback.site.extensions import check_extensions
 from feedback.site.settings import environment
 from notifications import custom
@@ -67,9 +67,9 @@ def test_a_name_that_is_in_use_is_refused(settings, path_to):
     settings.CHANNELS = {"slack": path_to(channel())}
     with pytest.raises(Misconfigured, match="the desk itself uses the name 'slack'"):
         custom.register()
-    offer, settings.HANDLERS = offers()["resolve"], {"mine": "my.Handler"}
+    offer, settings.HANDLERS = route_handlers()["resolve"], {"mine": "my.Handler"}
     with pytest.raises(Misconfigured, match="Two handlers are named 'mine'"):
-        add_offer("mine", offer)
+        add_route_handler("mine", offer)
 
 
 @pytest.mark.parametrize("given", ["my.Handler", "Mine=my.Handler", "a=", "a=b.C,a=b.D", "a.b=c.D"])

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from feedback.domain.findings import Verdict
+from feedback.domain.findings import Severity
 from feedback.site.diagnosis import address
 from feedback.site.doctor import host
 from notifications import diagnosis
@@ -104,10 +104,10 @@ def test_it_finds_what_is_wrong_in_the_data_and_changes_none(new_desk):
 
 def test_a_secret_that_all_can_read_is_a_fault(tmp_path):
     (tmp_path / "secret_key").touch(mode=0o644)
-    assert verdicts(host.permissions(tmp_path)) == [Verdict.OK]
+    assert verdicts(host.permissions(tmp_path)) == [Severity.OK]
     tmp_path.chmod(0o755)
-    assert verdicts(host.permissions(tmp_path)) == [Verdict.FAULT]
-    assert verdicts(host.permissions(tmp_path / "secret_key/data")) == [Verdict.FAULT]
+    assert verdicts(host.permissions(tmp_path)) == [Severity.FAULT]
+    assert verdicts(host.permissions(tmp_path / "secret_key/data")) == [Severity.FAULT]
 
 
 @pytest.mark.parametrize(("megabytes", "verdict"), [(50, "FAULT"), (500, "warning"), (5000, "ok")])
@@ -145,13 +145,13 @@ def test_the_mail_server_and_slack_are_asked_and_sent_nothing(project, settings)
     settings.MAILERS = {"default": {"BACKEND": backend, "OPTIONS": options}}
     found = verdicts(diagnosis.email())
     smtp.stop()
-    assert (found, smtp.mails) == ([Verdict.OK], [])
+    assert (found, smtp.mails) == ([Severity.OK], [])
 
     settings.SLACK_SIGNING_SECRET = "s"
-    assert verdicts(diagnosis.slack()) == [Verdict.WARNING]
+    assert verdicts(diagnosis.slack()) == [Severity.WARNING]
     with StandIn() as slack:
         settings.SLACK_API_URL = slack.settings()["FEEDBACK_SLACK_API_URL"]
         settings.SLACK_BOT_TOKEN = BOT_TOKEN
-        assert next(diagnosis.slack()).verdict == Verdict.OK
+        assert next(diagnosis.slack()).verdict == Severity.OK
         settings.SLACK_BOT_TOKEN = "xoxb-revoked"
         assert "invalid_auth" in next(diagnosis.slack()).detail

@@ -8,7 +8,7 @@ import openpyxl
 
 from feedback.transfer.exports import export, query_from
 from feedback.transfer.importer.actions import RowCounts, import_rows
-from feedback.transfer.importer.survey import Survey
+from feedback.transfer.importer.survey import FileSurvey
 from feedback.transfer.readers.rows import BadRow, ImportOptions
 
 HEADER = "source,category,target_type,target_id"
@@ -44,7 +44,7 @@ def json_lines(*rows):
 
 def survey_of(file, **options):
     stream = io.BytesIO(file if isinstance(file, bytes) else file.encode())
-    return Survey(stream, ImportOptions.from_input(options))
+    return FileSurvey(stream, ImportOptions.from_input(options))
 
 
 def read(file, **options):

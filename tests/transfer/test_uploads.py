@@ -7,9 +7,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models import F
 from django.db.models.functions import Now
 
+from feedback.transfer import uploads
 from feedback.transfer.importer import actions as importing_actions
 from feedback.transfer.models import Piece, Upload
-from feedback.transfer.uploads import actions
 from feedback.work import outbox
 from feedback.work.models import Job
 from tests.support.record import HOSTILE, assert_is_text, submit
@@ -33,7 +33,7 @@ def send(visitor, text, name="scores.csv"):
     )
 
 
-def run(project, kind=actions.WORK_JOB):
+def run(project, kind=uploads.WORK_JOB):
     jobs = Job.objects.filter(project=project.id, kind=kind, state=Job.State.PENDING)
     jobs.update(due_at=Now())
     for job in jobs.order_by("id"):
@@ -159,7 +159,7 @@ def test_a_file_goes_after_an_hour_and_its_report_after_a_week(project, admin):
         Upload.objects.filter(project=project.id).update(
             updated_at=F("updated_at") - timedelta(**age)
         )
-        run(project, actions.TIDY_JOB)
+        run(project, uploads.TIDY_JOB)
         return admin.open(page.url)
 
     assert "Import 1 row" in after(minutes=59).buttons

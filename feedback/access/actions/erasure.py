@@ -28,7 +28,9 @@ def erase_member(member: Member, *, actor: Actor) -> None:
     if actor.id == member.actor_id:
         raise Forbidden("You cannot erase yourself. Ask another admin.")
     deactivate_member(member.id, actor=actor)
-    person = registry.Person(member.id, member.email, account_ids_of(member), _stand_in(member.id))
+    person = registry.ErasedPerson(
+        member.id, member.email, account_ids_of(member), _stand_in(member.id)
+    )
     for eraser in registry.person_erasers:
         eraser(actor, person)
     with writing(actor) as log:
@@ -46,12 +48,12 @@ def _stand_in(member_id: UUID) -> str:
     return f"person-{member_id.hex[-12:]}@{ERASED_DOMAIN}"
 
 
-def _nameless(entry: Entry, person: registry.Person) -> dict[str, Any]:
+def _nameless(entry: Entry, person: registry.ErasedPerson) -> dict[str, Any]:
     instead = {"email": person.stand_in} | {kind.id_field: None for kind in chats.values()}
     return {name: instead.get(name, v) for name, v in json.loads(entry.content.body).items()}
 
 
-def _drop_sends(actor: Actor, person: registry.Person) -> None:
+def _drop_sends(actor: Actor, person: registry.ErasedPerson) -> None:
     """Outbox rows name whom they are for, and their errors may too."""
     jobs = Job.objects.filter(project=actor.project_id)
     for address in (person.email, *person.chat_ids.values()):
@@ -59,7 +61,7 @@ def _drop_sends(actor: Actor, person: registry.Person) -> None:
         jobs.filter(last_error__icontains=address).update(last_error=ERASED)
 
 
-def _close_account(member: Member, person: registry.Person) -> None:
+def _close_account(member: Member, person: registry.ErasedPerson) -> None:
     """Unless they are still known in another project, whose business it is."""
     if Member.objects.filter(email=person.email).exists():
         return

@@ -83,7 +83,7 @@ def _store(log: Log, happened: str, definition: Definition) -> None:
     log.append(f"{definition.kind}.{happened}", about=definition.id, facts=facts, content=content)
     if definition.kind == Definition.Kind.RULE:
         Episode.objects.filter(rule=definition).delete()
-        patterns.look_again(
+        patterns.recheck_patterns(
             patterns.active_patterns(log.actor.project_id).filter(rule_id=definition.name)
         )
     elif definition.kind == Definition.Kind.SETTINGS:

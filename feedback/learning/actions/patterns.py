@@ -57,7 +57,7 @@ def detect(log: Log, scope: RuleScope, episode: Episode, *, event_id: UUID) -> P
     return pattern
 
 
-def look_again(patterns: QuerySet[Pattern]) -> None:
+def recheck_patterns(patterns: QuerySet[Pattern]) -> None:
     """Their windows may have emptied early, or their rule may be gone."""
     jobs = Job.objects.filter(kind=COOLING_JOB, about__in=patterns.values("pk"))
     jobs.filter(state=Job.State.PENDING).update(due_at=Now())
@@ -111,7 +111,7 @@ class Episodes:
                 return
             rest.save()
             if rest.last_at < episode.last_at:
-                look_again(Pattern.objects.filter(episode=rest))
+                recheck_patterns(Pattern.objects.filter(episode=rest))
 
     def go_on_without(self, erased: Pattern) -> None:
         """What is left of its episode becomes a pattern in another signal's story."""
@@ -146,7 +146,7 @@ class Episodes:
             if pattern.cooled_at is None:
                 cause = Pattern.Cause.MERGED if pk in lasting else Pattern.Cause.BELOW_THRESHOLD
                 cool(self._log, pattern, cause)
-        look_again(Pattern.objects.filter(pk__in=[each.pattern_id for each in old]))
+        recheck_patterns(Pattern.objects.filter(pk__in=[each.pattern_id for each in old]))
 
     def _near(self, start: datetime, end: datetime) -> list[Episode]:
         """Those that come within a window of these times."""

@@ -124,7 +124,7 @@ def record(log: Log, drafts: Iterable[SignalDraft]) -> None:
     for each in drafts:
         recorder.add(each)
     recorder.store()
-    custom.call_for_folding(log)
+    custom.queue_folding(log)
 
 
 class _Recorder:

@@ -49,7 +49,7 @@ def _load(path: str) -> Projection:
     return projection
 
 
-def call_for_folding(log: Log) -> None:
+def queue_folding(log: Log) -> None:
     """A job that has not begun will see this write too, since it begins by taking the lock."""
     for name in configured():
         line = f"projection:{name}"
@@ -67,7 +67,7 @@ def start_over(log: Log, *, forget: bool = False) -> None:
     if checkpoints.update(generation=F("generation") + 1, position=0) and forget:
         checkpoints.update(shown=None)
         State.objects.filter(checkpoint__in=checkpoints).delete()
-    call_for_folding(log)
+    queue_folding(log)
 
 
 def fold(job: Job) -> None:

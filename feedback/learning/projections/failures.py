@@ -20,7 +20,7 @@ POSITIONS_PER_CHUNK = 1000
 _FROM_A_TOOL = f'"source":"{FeedbackSource.TOOL}"'
 
 
-def notice(log: Log, entries: Sequence[Entry]) -> None:
+def record_failures(log: Log, entries: Sequence[Entry]) -> None:
     """This sees every write, so only what may be a failure costs a query."""
     received = (entry for entry in entries if entry.type == "feedback.received")
     if ids := [entry.about for entry in received if _FROM_A_TOOL in entry.content.body]:

@@ -22,7 +22,7 @@ from feedback.records.erasure.reach import Reach, reach_of
 from feedback.records.erasure.wire import Erased, Erasure
 from feedback.records.models import Event
 from feedback.records.subjects import links_of
-from feedback.records.tombstones import Name, TombstoneKind
+from feedback.records.tombstones import TombstoneKind, TombstoneName
 from feedback.work.models import Job
 from feedback.work.shredding import shred
 
@@ -74,7 +74,7 @@ def _erase_reach(reach: Reach, actor: Actor) -> int:
 
 
 def _add_tombstones_for_places(reach: Reach, actor: Actor) -> None:
-    names: list[Name] = [(TombstoneKind.CONVERSATION, thread) for thread in reach.threads]
+    names: list[TombstoneName] = [(TombstoneKind.CONVERSATION, thread) for thread in reach.threads]
     if reach.subject_id is not None:
         names += [(TombstoneKind.SUBJECTS_THREAD, thread) for thread in reach.threads]
     of_run = TombstoneKind.THREADS_RUN if reach.subject_id is None else TombstoneKind.SUBJECTS_RUN

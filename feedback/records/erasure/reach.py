@@ -15,7 +15,7 @@ from feedback.records.erasure.wire import Erasure
 from feedback.records.models import Event
 from feedback.records.queries import find_event
 from feedback.records.subjects import (
-    PLACING,
+    PLACEMENT_COLUMNS,
     events_on_runs,
     links_of,
     reviews_of,
@@ -67,7 +67,7 @@ def _with_reviews(reach: Reach, project_id: UUID) -> Reach:
     """A review holds a copy of its event, so it goes first. It may be on none of the threads."""
     going = {each.id for each in reach.events}
     missing = set(reviews_of(project_id, going)) - going
-    reviews = Event.objects.only(*PLACING).in_bulk(missing).values()
+    reviews = Event.objects.only(*PLACEMENT_COLUMNS).in_bulk(missing).values()
     return replace(reach, followed=[*_oldest_first(reviews), *reach.followed])
 
 
@@ -82,7 +82,7 @@ def _of_thread(project_id: UUID, thread_id: str) -> Reach:
 
 
 def _of_subject(project_id: UUID, subject_id: str) -> Reach:
-    own = Event.objects.filter(project=project_id, subject_id=subject_id).only(*PLACING)
+    own = Event.objects.filter(project=project_id, subject_id=subject_id).only(*PLACEMENT_COLUMNS)
     threads_of = {event.id: threads_of_event(event, project_id) for event in own}
     linked = links_of(project_id).filter(subject_id=subject_id).values_list("thread_id", flat=True)
     threads = frozenset(filter(None, linked)).union(*threads_of.values())
@@ -110,7 +110,9 @@ def _of_subject(project_id: UUID, subject_id: str) -> Reach:
 
 
 def _on_thread(project_id: UUID, thread_id: str) -> Iterable[Event]:
-    return Event.objects.filter(on_thread(project_id, thread_id), erased_at=None).only(*PLACING)
+    return Event.objects.filter(on_thread(project_id, thread_id), erased_at=None).only(
+        *PLACEMENT_COLUMNS
+    )
 
 
 def _runs_on(project_id: UUID, threads: Iterable[str]) -> frozenset[str]:

@@ -21,7 +21,7 @@ from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.erasure.reach import threads_of_event
 from feedback.records.erasure.wire import RetentionPolicy
 from feedback.records.models import Event, Retention
-from feedback.records.subjects import PLACING, is_work_of_its_run, link_subject, links_of
+from feedback.records.subjects import PLACEMENT_COLUMNS, is_work_of_its_run, link_subject, links_of
 from feedback.work import outbox
 from feedback.work.models import Job
 from feedback.work.shredding import shred
@@ -74,7 +74,7 @@ def _start_job(log: Log, about: UUID) -> None:
     outbox.enqueue(log, RETENTION_JOB, about=about)
 
 
-def keep_to_policy(job: Job) -> None:
+def enforce_retention(job: Job) -> None:
     policy = retention_of(job.project_id)
     if ages := list(policy.model_dump(exclude_none=True).values()):
         has_worked = apply_retention(job.project_id)
@@ -134,7 +134,7 @@ def _erase(actor: Actor, cutoff: datetime) -> int:
 def _link_subjects_of(ids: Sequence[UUID], project_id: UUID) -> None:
     """An event may be all that ties its subject to a thread, whose open failures stay."""
     named = Event.objects.filter(pk__in=ids, subject_id__isnull=False)
-    for event in named.only(*PLACING, "updated_at"):
+    for event in named.only(*PLACEMENT_COLUMNS, "updated_at"):
         run = event.runs[0] if event.runs and is_work_of_its_run(event) else None
         for thread in threads_of_event(event, project_id):
             link_subject(project_id, str(event.subject_id), thread, run, event.updated_at)

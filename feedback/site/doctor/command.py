@@ -20,7 +20,7 @@ import django
 from django.db import connections
 from django.utils.module_loading import import_string
 
-from feedback.domain.findings import Finding, Verdict, fault, ok
+from feedback.domain.findings import Finding, Severity, fault, ok
 from feedback.site.doctor import host
 from feedback.site.monitoring.timed_call import TimedCall
 from feedback.site.storage.read_only import make_read_only
@@ -62,7 +62,7 @@ _NEED_THE_SCHEMA = (
 class Report:
     def __init__(self, out: TextIO) -> None:
         self._out = out
-        self._counts: Counter[Verdict] = Counter()
+        self._counts: Counter[Severity] = Counter()
 
     def run(self, subject: str, check: Check, *, seconds: float = _PATIENCE_SECONDS) -> bool:
         """Whether all is well."""
@@ -74,7 +74,7 @@ class Report:
             said = f"The check failed: {type(attempt.error).__name__}: {attempt.error}"
             findings.append(fault(said, "Mend any other faults, and run `doctor` again."))
         self.add(subject, findings)
-        return all(finding.verdict is Verdict.OK for finding in findings)
+        return all(finding.verdict is Severity.OK for finding in findings)
 
     def add(self, subject: str, findings: Iterable[Finding]) -> None:
         for finding in findings:
@@ -89,7 +89,7 @@ class Report:
 
     def finish(self) -> int:
         """The exit code."""
-        faults, warnings = self._counts[Verdict.FAULT], self._counts[Verdict.WARNING]
+        faults, warnings = self._counts[Severity.FAULT], self._counts[Severity.WARNING]
         self._out.write(f"\n{_counted(faults, 'fault')}, {_counted(warnings, 'warning')}.\n")
         self._out.flush()
         return 1 if faults else 0

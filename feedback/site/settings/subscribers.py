@@ -9,12 +9,12 @@ LOG_SUBSCRIBERS = (
     # Wake the callers that follow the log.
     "feedback.records.feed.announce_entries",
     # Tell the operator's sinks, and queue the handlers that routes pick for new events.
-    "feedback.routing.sinks.tell_of_entries",
+    "feedback.routing.sinks.report_entries",
     "feedback.routing.router.route_new_events",
     # Schedule the deletion of old provenance when the retention policy changes.
-    "feedback.provenance.erasure.follow_policy",
+    "feedback.provenance.erasure.schedule_retention",
     # Count the failures of tools and runs.
-    "feedback.learning.projections.failures.notice",
+    "feedback.learning.projections.failures.record_failures",
     # Update open inboxes, and count votes again when someone's access changes.
     "reviews.live.announce_entries",
     "reviews.actions.recounts.follow_access",

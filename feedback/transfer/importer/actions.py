@@ -21,7 +21,7 @@ from feedback.records.models import Event
 from feedback.transfer.erasure import erased_keys_among
 from feedback.transfer.importer.identity import Identities, Identity
 from feedback.transfer.importer.preparation import PreparedRow, prepare
-from feedback.transfer.importer.survey import ParsedRow, Survey
+from feedback.transfer.importer.survey import FileSurvey, ParsedRow
 from feedback.transfer.readers.rows import TOO_LONG, BadRow
 
 # So that a chunk holds the project's lock for well under 100 ms.
@@ -129,7 +129,7 @@ type Listener = Callable[[Sequence[RowResult]], None]
 
 
 def import_rows(
-    survey: Survey, on_chunk: Listener, *, dry_run: bool = False, skip: int = 0, actor: Actor
+    survey: FileSurvey, on_chunk: Listener, *, dry_run: bool = False, skip: int = 0, actor: Actor
 ) -> None:
     """`on_chunk` hears what became of each row, within the transaction that stores them.
 

@@ -18,11 +18,10 @@ from feedback.log.writing import writing
 from feedback.outbound import sealing
 from feedback.transfer.importer.actions import RowCounts, RowResult, import_rows
 from feedback.transfer.importer.preparation import PreparedRow
-from feedback.transfer.importer.survey import Survey
+from feedback.transfer.importer.survey import FileSurvey
 from feedback.transfer.models import Upload
 from feedback.transfer.readers.rows import BadRow, ImportOptions, UnreadableFile
-from feedback.transfer.uploads.actions import end
-from feedback.transfer.uploads.copies import file_of
+from feedback.transfer.uploads import end_uploads, file_of
 from feedback.work.models import Job
 
 MOST_BAD_ROWS_LISTED = 200
@@ -64,8 +63,10 @@ def _ask(ours: QuerySet[Upload], doubt: UnreadableFile) -> None:
 
 def _fail(job: Job, ours: QuerySet[Upload], cause: str) -> None:
     with writing(Actor.system(job.project_id)):
-        end(ours.filter(state=Upload.State.CHECKING), Upload.State.FAILED, cause=cause, tally={})
-        end(ours, Upload.State.FAILED, cause=cause)
+        end_uploads(
+            ours.filter(state=Upload.State.CHECKING), Upload.State.FAILED, cause=cause, tally={}
+        )
+        end_uploads(ours, Upload.State.FAILED, cause=cause)
 
 
 class _Run:
@@ -76,7 +77,7 @@ class _Run:
 
     def to_its_end(self) -> None:
         actor = self._actor()
-        survey = Survey(file_of(self._upload), ImportOptions.from_input(self._upload.options))
+        survey = FileSurvey(file_of(self._upload), ImportOptions.from_input(self._upload.options))
         self._save(description=survey.description, rows=survey.rows, offer=redact(survey.offer))
         import_rows(survey, self._note, dry_run=self._is_dry, skip=self._tally.rows, actor=actor)
         # With nothing to add and nothing to mend, there is nothing to confirm.
@@ -84,7 +85,7 @@ class _Run:
             self._save(state=Upload.State.CHECKED)
             return
         with writing(actor):
-            end(self._ours, Upload.State.IMPORTED)
+            end_uploads(self._ours, Upload.State.IMPORTED)
 
     def _actor(self) -> Actor:
         member = Member.objects.filter(pk=self._upload.member_id, is_active=True).first()

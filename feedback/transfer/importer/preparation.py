@@ -180,7 +180,7 @@ def _way(draft: RowDraft) -> tuple[tuple[FeedbackStatus, ...], dict[str, Any]]:
         status, move.reason = FeedbackStatus.CANCELLED, _NOBODY_WAITS
     if status == FeedbackStatus.RECEIVED:
         return (), {}
-    return lifecycle.way_to(status)[1:], redact(move.model_dump(exclude_none=True))
+    return lifecycle.path_to(status)[1:], redact(move.model_dump(exclude_none=True))
 
 
 def _ask_the_policy(captured: Captured, way: tuple[FeedbackStatus, ...], actor: Actor) -> None:

@@ -43,7 +43,7 @@ class ParsedRow:
         return next((self.fields.heading(name) for name in names if self.fields.has(name)), field)
 
 
-class Survey:
+class FileSurvey:
     """Raises `Unreadable`. `on_progress` hears how many rows have been seen so far."""
 
     def __init__(

@@ -14,7 +14,7 @@ from feedback.transfer.readers.rows import (
     TOO_LONG,
     BadRow,
     FileRow,
-    Knows,
+    KnowsColumns,
     RowPlace,
     has_undecoded,
     is_aside,
@@ -58,7 +58,7 @@ def is_json_lines(text: TextIO) -> bool:
     return False
 
 
-def line_rows(text: TextIO, knows: Knows) -> Iterator[FileRow | BadRow]:
+def line_rows(text: TextIO, knows: KnowsColumns) -> Iterator[FileRow | BadRow]:
     for number, line in _significant(text, LONGEST_ROW):
         value = _parsed(RowPlace(number), line)
         if isinstance(value, dict) and not knows(map(plain_name, value)):
@@ -129,7 +129,7 @@ class _LineFeeder:
 class JsonDocument:
     """The rows of JSON that is not in lines. Past a fault in its syntax, none can be told apart."""
 
-    def __init__(self, text: TextIO, knows: Knows) -> None:
+    def __init__(self, text: TextIO, knows: KnowsColumns) -> None:
         self._feed, self._knows = _LineFeeder(text), knows
         source = ijson.from_iter(self._feed)
         self._events = _PARSER.basic_parse(source, multiple_values=True, use_float=True)

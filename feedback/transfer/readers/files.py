@@ -17,7 +17,7 @@ from feedback.transfer.readers.rows import (
     BadRow,
     FileRow,
     ImportOptions,
-    Knows,
+    KnowsColumns,
     RowPlace,
     UnreadableFile,
 )
@@ -34,7 +34,7 @@ _SAMPLE = 1 << 24
 
 
 class Workbook:
-    def __init__(self, stream: BinaryIO, knows: Knows, wanted: str | None) -> None:
+    def __init__(self, stream: BinaryIO, knows: KnowsColumns, wanted: str | None) -> None:
         stream.seek(0)
         command = [sys.executable, "-P", str(Path(__file__).with_name("workbook_cells.py"))]
         done = subprocess.run(command, input=stream.read(), capture_output=True)  # noqa: S603
@@ -70,7 +70,7 @@ def _cells(rows: bytes) -> Iterator[tuple[int, list[Any]]]:
 class ImportFile:
     """It can be read more than once."""
 
-    def __init__(self, stream: BinaryIO, knows: Knows, options: ImportOptions) -> None:
+    def __init__(self, stream: BinaryIO, knows: KnowsColumns, options: ImportOptions) -> None:
         self._stream, self._knows = stream, knows
         self.header: tables.Header | None = None
         self.workbook: Workbook | None = None

@@ -24,7 +24,7 @@ NOT_TEXT = "holds bytes that are not text in the file's encoding"
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 #: Whether these columns, as `plain_name` spells them, are those of an origin.
-type Knows = Callable[[Iterable[str]], bool]
+type KnowsColumns = Callable[[Iterable[str]], bool]
 
 type Order = Literal["day-first", "month-first"]
 

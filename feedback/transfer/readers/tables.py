@@ -15,7 +15,7 @@ from feedback.transfer.readers.rows import (
     TOO_LONG,
     BadRow,
     FileRow,
-    Knows,
+    KnowsColumns,
     RowPlace,
     UnreadableFile,
     has_undecoded,
@@ -48,7 +48,7 @@ class Header:
 
 
 def find_header(
-    rows: Iterable[tuple[int, Sequence[Any]]], knows: Knows, delimiter: str | None = None
+    rows: Iterable[tuple[int, Sequence[Any]]], knows: KnowsColumns, delimiter: str | None = None
 ) -> Header | None:
     """The first row with known names, or else the first that is as full as most rows are."""
     texts = [(line, list(map(str, cells))) for line, cells in rows if _filled(cells)]
@@ -101,7 +101,7 @@ def _repeats(header: Header, cells: list[Any]) -> bool:
     return cells[1:] == header.cells[1:] and str(cells[0]).lstrip("\ufeff") == header.cells[0]
 
 
-def text_header(text: TextIO, knows: Knows) -> Header | None:
+def text_header(text: TextIO, knows: KnowsColumns) -> Header | None:
     """With the delimiter that gives known names, or else the most names."""
     start = islice(numbered_lines(text, 1 << 16), ROWS_SEARCHED)
     lines = {number: line for number, line in start if line and not is_aside(line)}

@@ -21,7 +21,7 @@ from feedback.log.management.base import DeskCommand
 from feedback.log.models import DEFAULT_PROJECT
 from feedback.transfer.importer.actions import RowCounts, RowResult, import_rows
 from feedback.transfer.importer.preparation import PreparedRow
-from feedback.transfer.importer.survey import Survey
+from feedback.transfer.importer.survey import FileSurvey
 from feedback.transfer.readers.rows import BadRow, ColumnMapping, ImportOptions, UnreadableFile
 from feedback.transfer.terminal import as_arguments, as_flags, flag_for, printable
 
@@ -78,10 +78,10 @@ class Command(DeskCommand):
             redirect_stdout=False,
         )
 
-    def _survey(self, stream: BinaryIO, options: ImportOptions) -> Survey:
+    def _survey(self, stream: BinaryIO, options: ImportOptions) -> FileSurvey:
         task = self._bar.add_task("Reading", total=None)
         try:
-            return Survey(stream, options, lambda rows: self._bar.update(task, completed=rows))
+            return FileSurvey(stream, options, lambda rows: self._bar.update(task, completed=rows))
         except UnreadableFile as error:
             raise CommandError(_refusal(error, options)) from None
         finally:

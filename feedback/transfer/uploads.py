@@ -1,7 +1,14 @@
-"""Starting, confirming and ending an upload."""
+"""Imports through the console. A worker checks the file, and stores it once an admin confirms.
 
+The file is kept in the database, because a worker may share no disk with the console.
+"""
+
+import base64
+import io
+import zlib
 from datetime import timedelta
-from typing import IO, Any
+from itertools import count
+from typing import IO, Any, BinaryIO
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -14,12 +21,14 @@ from feedback.client.wire import limits
 from feedback.domain.actors import Actor, Permission
 from feedback.extensions.redaction import redact
 from feedback.log.writing import Log, writing
+from feedback.outbound.sealing import seal, unseal
 from feedback.records.erasure.hooks import ErasureStep
 from feedback.transfer.models import Piece, Upload
 from feedback.transfer.readers.rows import ImportOptions
-from feedback.transfer.uploads.copies import pieces_of
 from feedback.work import outbox
 from feedback.work.models import Job
+
+_PIECE_BYTES = 1 << 20
 
 WORK_JOB = "import.work"
 # In a lane of its own, so that long imports never keep a file from being deleted.
@@ -29,6 +38,23 @@ FILE_KEPT = timedelta(hours=1)
 REPORT_KEPT = timedelta(days=7)
 
 _MOST_OPEN = 5
+
+
+def pieces_of(file: IO[bytes], upload: Upload) -> list[Piece]:
+    blocks = iter(lambda: file.read(_PIECE_BYTES), b"")
+    packed = (base64.b64encode(zlib.compress(block, 1)).decode() for block in blocks)
+    return [
+        Piece(upload=upload, number=number, sealed=seal(text, meant_for=f"{upload.id}/{number}"))
+        for number, text in zip(count(), packed)
+    ]
+
+
+def file_of(upload: Upload) -> BinaryIO:
+    file = io.BytesIO()
+    for number, sealed in upload.pieces.order_by("number").values_list("number", "sealed"):
+        packed = unseal(sealed, meant_for=f"{upload.id}/{number}")
+        file.write(zlib.decompress(base64.b64decode(packed)))
+    return file
 
 
 def find_upload(upload_id: UUID, *, actor: Actor) -> Upload:
@@ -98,7 +124,7 @@ def _hand_to_worker(log: Log, upload: Upload, state: Upload.State) -> None:
     upload.save()
 
 
-def end(uploads: QuerySet[Upload], state: Upload.State, **changes: Any) -> None:
+def end_uploads(uploads: QuerySet[Upload], state: Upload.State, **changes: Any) -> None:
     """Within a transaction. The file goes, and only the report stays."""
     ids = list(uploads.filter(state__in=Upload.OPEN).values_list("pk", flat=True))
     Upload.objects.filter(pk__in=ids).update(
@@ -109,10 +135,10 @@ def end(uploads: QuerySet[Upload], state: Upload.State, **changes: Any) -> None:
 
 def _give_up(uploads: QuerySet[Upload], cause: str) -> None:
     # A dry run's counts would read as rows that were stored.
-    end(
+    end_uploads(
         uploads.exclude(state=Upload.State.IMPORTING), Upload.State.DISCARDED, cause=cause, tally={}
     )
-    end(uploads, Upload.State.DISCARDED, cause=cause)
+    end_uploads(uploads, Upload.State.DISCARDED, cause=cause)
 
 
 def discard_on_erasure(log: Log, erasing: ErasureStep) -> None:

@@ -1,19 +1,86 @@
-"""The table of frameworks."""
+"""The table of frameworks whose graphs or flows can be resumed.
 
-from collections.abc import Iterator
+The runner and the desk's worker both take their flags from this table, and load through it.
+A loader is a context manager, `load(found, *, name)`. It gets the object that a spec names, and
+yields a `Resumable`. It is imported on first use, because a framework takes seconds to import and
+may not be installed.
+"""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from pkgutil import resolve_name
 
+from feedback.client.errors import Misconfigured
 from feedback.client.resuming.specs import Spec
 from feedback.client.resuming.targets import Resumable
 
 
-@contextmanager
-def open_graph(spec: Spec) -> Iterator[Resumable]:
-    with ExitStack() as stack:
-        with spec.explained():
-            found = spec.load()
-            # Only here, so that a process with no graph does without LangGraph.
-            from feedback.client.langgraph.loader import load
+@dataclass(frozen=True)
+class Framework:
+    name: str
+    #: What the framework calls the thing that is resumed. The flag is `--NOUN`.
+    noun: str
+    #: The top-level module that must be installed.
+    package: str
+    loader: str
+    #: False if its dependencies conflict with the desk's, so that only a runner can load it.
+    runs_in_worker: bool = True
 
-            target = stack.enter_context(load(found, name=spec.name))
-        yield target
+    @property
+    def flag(self) -> str:
+        return f"--{self.noun}"
+
+
+LANGGRAPH = Framework("LangGraph", "graph", "langgraph", "feedback.client.langgraph.loader.load")
+FRAMEWORKS = (
+    LANGGRAPH,
+    Framework(
+        "CrewAI", "flow", "crewai", "feedback.client.crewai.loader.load", runs_in_worker=False
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """One graph or flow, as a command line names it."""
+
+    framework: Framework
+    text: str
+
+    @property
+    def spec(self) -> Spec:
+        return Spec.parse(self.text)
+
+    @contextmanager
+    def open(self) -> Iterator[Resumable]:
+        """Import the user's code, and keep it ready to resume until the block ends."""
+        framework, spec = self.framework, self.spec
+        if find_spec(framework.package) is None:
+            raise Misconfigured(
+                f"{framework.flag} needs {framework.name}, which {sys.executable} does not have. "
+                f"Start a runner in the {framework.noun}'s own environment."
+            )
+        with ExitStack() as stack:
+            with spec.explained():
+                found, load = spec.load(), resolve_name(framework.loader)
+                resumable = stack.enter_context(load(found, name=spec.name))
+            yield resumable
+
+
+def add_target_flags(parser: ArgumentParser, frameworks: Iterable[Framework], forms: str) -> None:
+    """Add each framework's flag. The parsed `targets` are a list of `Target`s."""
+    for framework in frameworks:
+        parser.add_argument(
+            framework.flag,
+            action="append",
+            type=partial(Target, framework),
+            default=[],
+            dest="targets",
+            metavar="SPEC",
+            help=f"a {framework.name} {framework.noun} to resume: {forms}",
+        )

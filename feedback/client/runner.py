@@ -1,7 +1,6 @@
 """`python -m feedback.client.runner`: resume graphs and flows in the agent's own environment."""
 
 import argparse
-import importlib.util
 import logging
 import os
 import signal
@@ -14,11 +13,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from feedback.client.errors import DeskError, Misconfigured
-from feedback.client.frameworks import open_graph
+from feedback.client.frameworks import FRAMEWORKS, Target, add_target_flags
 from feedback.client.manager import SyncFeedbackManager
 from feedback.client.resuming.resumer import Runner
-from feedback.client.resuming.specs import Spec
-from feedback.client.resuming.targets import Resumable
 
 __all__ = ["main"]
 
@@ -37,11 +34,8 @@ def _parse_arguments() -> argparse.Namespace:
         prog="python -m feedback.client.runner",
         description="Deliver reviewers' answers. Reads FEEDBACK_URL and FEEDBACK_API_KEY.",
     )
+    add_target_flags(parser, FRAMEWORKS, "name=module:attr or name=path.py:attr")
     add = parser.add_argument
-    add(
-        "--graph", action="append", default=[], metavar="NAME=MODULE:ATTR", help="a LangGraph graph"
-    )
-    add("--flow", action="append", default=[], metavar="NAME=MODULE:CLASS", help="a CrewAI flow")
     add(
         "--concurrency", type=int, default=4, help="resumes at once, for each; default: %(default)s"
     )
@@ -49,8 +43,9 @@ def _parse_arguments() -> argparse.Namespace:
     add("--health-host", default="127.0.0.1", help="default: %(default)s")
     add("--drain-seconds", type=float, default=30, help="after SIGTERM; default: %(default)s")
     arguments = parser.parse_args()
-    if not (arguments.graph or arguments.flow):
-        parser.error("name something to resume, with --graph or --flow")
+    if not arguments.targets:
+        flags = " or ".join(framework.flag for framework in FRAMEWORKS)
+        parser.error(f"name something to resume, with {flags}")
     if arguments.concurrency < 1:
         parser.error("--concurrency must be at least 1")
     return arguments
@@ -59,10 +54,8 @@ def _parse_arguments() -> argparse.Namespace:
 def _run(arguments: argparse.Namespace) -> None:
     desk, told_to_stop = SyncFeedbackManager()._threads, threading.Event()
     with ExitStack() as stack:
-        graphs, flows = [*map(_spec, arguments.graph)], [*map(_spec, arguments.flow)]
-        _refuse_repeated_names([*graphs, *flows])
-        targets = [stack.enter_context(open_graph(spec)) for spec in graphs]
-        targets += map(_open_flow, flows)
+        _check_specs(arguments.targets)
+        targets = [stack.enter_context(target.open()) for target in arguments.targets]
         runner = Runner(desk, targets, concurrency=arguments.concurrency)
         if arguments.health_port is not None:
             stack.enter_context(_health_check(runner, arguments.health_host, arguments.health_port))
@@ -78,26 +71,13 @@ def _run(arguments: argparse.Namespace) -> None:
             os._exit(1)
 
 
-def _spec(text: str) -> Spec:
-    spec = Spec.parse(text)
-    if spec.project is not None:
-        raise Misconfigured(f"Leave out {spec.project}/ here: a runner's project is its key's.")
-    return spec
-
-
-def _refuse_repeated_names(specs: list[Spec]) -> None:
+def _check_specs(targets: list[Target]) -> None:
+    specs = [target.spec for target in targets]
+    if project := next((spec.project for spec in specs if spec.project), None):
+        raise Misconfigured(f"Leave out {project}/ here: a runner's project is its key's.")
     names = [spec.name for spec in specs]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise Misconfigured(f"{repeated!r} is named twice. Each graph and flow needs its own name.")
-
-
-def _open_flow(spec: Spec) -> Resumable:
-    if importlib.util.find_spec("crewai") is None:
-        raise Misconfigured("--flow needs CrewAI. Start the runner in the flow's own environment.")
-    from feedback.client.crewai.loader import resumable
-
-    with spec.explained():
-        return resumable(spec.load(), name=spec.name)
 
 
 @contextmanager

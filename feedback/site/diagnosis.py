@@ -13,8 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 from redis import Redis
 
 from feedback.client.errors import Misconfigured, describe_error
-from feedback.client.frameworks import open_graph
-from feedback.client.resuming.specs import Spec
+from feedback.client.frameworks import LANGGRAPH, Target
 from feedback.domain.findings import Finding, fault, ok, warning
 from feedback.extensions.redaction import check_redaction_policy
 from feedback.outbound.tls import is_unverified
@@ -87,7 +86,7 @@ def extensions() -> Iterator[Finding]:
 
 def graph(spec: str) -> Iterator[Finding]:
     try:
-        with open_graph(Spec.parse(spec)) as opened:
+        with Target(LANGGRAPH, spec).open() as opened:
             yield ok(f"{opened.options.name} loads.")
     except Misconfigured as error:
         yield fault(error.detail, "Correct --graph, or run from the graph's folder.")

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db import InterfaceError, OperationalError
 
 from feedback.client.errors import Misconfigured, Unavailable
-from feedback.client.frameworks import open_graph
+from feedback.client.frameworks import Target
 from feedback.client.resuming.outcomes import RequestOutcome
 from feedback.client.resuming.resumer import Resumer
 from feedback.client.resuming.specs import Spec
@@ -138,11 +138,11 @@ def _load(spec: Spec, target: Resumable, worker_name: str) -> None:
 class WorkerGraphs:
     """Opens each graph once, as the worker starts: LangGraph takes seconds to import."""
 
-    def __init__(self, specs: Sequence[str], worker_name: str) -> None:
-        parsed = [Spec.parse(text) for text in specs]
+    def __init__(self, targets: Sequence[Target], worker_name: str) -> None:
+        specs = [target.spec for target in targets]
         with ExitStack() as opened:
-            for spec in parsed:
-                _load(spec, opened.enter_context(open_graph(spec)), worker_name)
+            for target, spec in zip(targets, specs, strict=True):
+                _load(spec, opened.enter_context(target.open()), worker_name)
             self._open = opened.pop_all()
         self.task_queues = list(_loaded)
 

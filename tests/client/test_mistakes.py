@@ -25,10 +25,9 @@ from feedback.client import (
     connection,
 )
 from feedback.client.connection import Address, Call, Connection
-from feedback.client.frameworks import open_graph
+from feedback.client.frameworks import LANGGRAPH, Target
 from feedback.client.langgraph import DeskWarning, supervise
 from feedback.client.langgraph.loader import opened
-from feedback.client.resuming.specs import Spec
 from feedback.client.wire.threads import Lease
 from feedback.domain.actors import Permission
 from reviews import wakeups
@@ -274,7 +273,7 @@ def test_a_graph_that_cannot_be_loaded_is_one_line(tmp_path, monkeypatch, source
 
     with (
         pytest.raises(Misconfigured) as raised,
-        open_graph(Spec.parse(f"g={tmp_path}/mine.py:agent")),
+        Target(LANGGRAPH, f"g={tmp_path}/mine.py:agent").open(),
     ):
         pass
 

@@ -1,5 +1,7 @@
 """Opening what `--flow` names: a flow's class, an instance, or a function that makes one."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from crewai.flow import Flow
@@ -9,7 +11,8 @@ from feedback.client.crewai.options import steps_of
 from feedback.client.errors import Misconfigured, describe_error
 
 
-def resumable(found: Any, *, name: str) -> ResumableFlow:
+@contextmanager
+def load(found: Any, *, name: str) -> Iterator[ResumableFlow]:
     flow = _instance(found, name)
     providers = [step.options for step in steps_of(type(flow)).values()]
     pausing = [options for options in providers if options.wait is None]
@@ -22,7 +25,7 @@ def resumable(found: Any, *, name: str) -> ResumableFlow:
         )
     if len({(options.version, *options.accepts_versions) for options in pausing}) > 1:
         raise Misconfigured(f"The DeskProviders of {name!r} must all name the same versions.")
-    return ResumableFlow(type(flow), persistence_of(flow), pausing[0])
+    yield ResumableFlow(type(flow), persistence_of(flow), pausing[0])
 
 
 def _instance(found: Any, name: str) -> Flow:

@@ -15,6 +15,7 @@ from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from feedback.client.errors import Misconfigured, Unavailable
+from feedback.client.frameworks import Target
 from feedback.db.transactions import atomic_write, borrowed_connection
 from feedback.site.celery import app
 from feedback.site.models import Scheduler
@@ -48,10 +49,10 @@ def require_broker(command: str) -> None:
 
 
 @contextmanager
-def running_worker(graph_specs: Sequence[str]) -> Iterator[None]:
+def running_worker(targets: Sequence[Target]) -> Iterator[None]:
     name = _process_name()
     with startup.loading_without_gc():
-        graphs: Graphs = import_string("reviews.delivery.worker.WorkerGraphs")(graph_specs, name)
+        graphs: Graphs = import_string("reviews.delivery.worker.WorkerGraphs")(targets, name)
     app.loader.import_default_modules()
     task_queues = [settings.TASK_QUEUE, *graphs.task_queues]
     worker = app.WorkController(

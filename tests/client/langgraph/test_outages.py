@@ -14,7 +14,7 @@ REFUNDS = "refunds=tests.agents.refunds:agent"
 DIES_BEFORE_REPORTING = """
 import os, signal
 from tests.agents.refunds import agent, on_thread
-from feedback.client.resuming import HttpThreads
+from feedback.client.threads import HttpThreads
 HttpThreads.report = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 agent.invoke({"order": "orphan", "amount": 80}, on_thread("orphan"))
 """

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from django.utils.module_loading import import_string
 
+from feedback.client.frameworks import LANGGRAPH, Target
 from feedback.site.management.commands import serve
 
 
@@ -16,7 +17,8 @@ class Command(serve.Command):
     def handle(self, *, port: int, **_: Any) -> None:
         if not settings.IS_DEMO:
             raise CommandError("Run the demo as `feedback-desk demo`, which gives it its own data.")
-        self.run("127.0.0.1", port, [import_string("reviews.demo.setup.GRAPH_SPEC")], self._greet)
+        graph = Target(LANGGRAPH, import_string("reviews.demo.setup.GRAPH_SPEC"))
+        self.run("127.0.0.1", port, [graph], self._greet)
 
     def _greet(self) -> None:
         link = import_string("reviews.demo.setup.open_demo")()

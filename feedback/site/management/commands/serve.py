@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from feedback.access.accounts.links import issue_link
 from feedback.access.models import OneTimeLink
 from feedback.access.queries import has_admin
+from feedback.client.frameworks import FRAMEWORKS, Target, add_target_flags
 from feedback.db.transactions import borrowed_connection
 from feedback.extensions.redaction import check_redaction_policy
 from feedback.log.actions import ensure_project
@@ -22,14 +23,8 @@ from feedback.site.web import server
 
 
 def add_graph_argument(parser: CommandParser) -> None:
-    parser.add_argument(
-        "--graph",
-        action="append",
-        default=[],
-        dest="graphs",
-        metavar="SPEC",
-        help="a graph to resume: [project/]name=module:attr or [project/]name=path.py:attr",
-    )
+    forms = "[project/]name=module:attr or [project/]name=path.py:attr"
+    add_target_flags(parser, [each for each in FRAMEWORKS if each.runs_in_worker], forms)
 
 
 class Command(RunningCommand):
@@ -40,12 +35,14 @@ class Command(RunningCommand):
         parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
         add_graph_argument(parser)
 
-    def handle(self, *, host: str, port: int, graphs: list[str], **_: Any) -> None:
-        if graphs and settings.BROKER_URL:
+    def handle(self, *, host: str, port: int, targets: list[Target], **_: Any) -> None:
+        if targets and settings.BROKER_URL:
             raise CommandError("With a broker, `serve` resumes nothing. Give --graph to `worker`.")
-        self.run(host, port, graphs, self._greet)
+        self.run(host, port, targets, self._greet)
 
-    def run(self, host: str, port: int, graphs: Sequence[str], greet: Callable[[], None]) -> None:
+    def run(
+        self, host: str, port: int, targets: Sequence[Target], greet: Callable[[], None]
+    ) -> None:
         check_redaction_policy()
         with ExitStack() as running:
             if not settings.BROKER_URL:
@@ -54,7 +51,7 @@ class Command(RunningCommand):
             ensure_project(DEFAULT_PROJECT)
             current_key()  # So that backups hold it before it has signed anything.
             if not settings.BROKER_URL:
-                running.enter_context(background.running_worker(graphs))
+                running.enter_context(background.running_worker(targets))
                 running.enter_context(background.running_beat())
             running.enter_context(import_string("notifications.slack.serving.listening")())
             server.serve(listener, borrowed_connection()(greet))

@@ -11,9 +11,8 @@ import flows
 from crewai.flow import HumanFeedbackPending
 
 import feedback.client.crewai
-from feedback.client.crewai import provider
+from feedback.client.crewai import loader, provider
 from feedback.client.crewai.delivery import persistence_of
-from feedback.client.crewai.loader import resumable
 
 
 def _told(returned):
@@ -37,7 +36,8 @@ def is_paused(name, flow_id):
 
 
 def load(attribute, name):
-    return resumable(getattr(flows, attribute), name=name).name
+    with loader.load(getattr(flows, attribute), name=name) as flow:
+        return flow.options.name
 
 
 def make_provider(options):

@@ -8,6 +8,7 @@ class ReviewsConfig(AppConfig):
         from django.contrib.auth.signals import user_logged_out
 
         from feedback.access import queries
+        from feedback.access.actions.erasure import add_person_eraser
         from feedback.db import sqlite
         from feedback.domain.actors import RULE
         from feedback.log import registry
@@ -34,8 +35,8 @@ class ReviewsConfig(AppConfig):
         hooks.add_eraser(attachments.erase_files)
         hooks.add_erasure_counter(attachments.count_files)
         registry.add_check(attachments.faults_in_files)
-        registry.add_person_eraser(erasure.erase_person)
-        registry.add_person_eraser(erasure.erase_drafts_of)
+        add_person_eraser(erasure.erase_person)
+        add_person_eraser(erasure.erase_drafts_of)
         user_logged_out.connect(decisions.discard_on_signing_out)
         queries.add_actor_kind(RULE, rule_names)
         registry.add_forecaster(quorum.watch_shortfalls)

@@ -10,6 +10,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
+from feedback.access.actions.erasure import ErasedPerson
 from feedback.client.documents import compact
 from feedback.client.errors import ThreadBusy
 from feedback.client.wire.events import MOVE_VERBS
@@ -19,7 +20,7 @@ from feedback.domain.actors import Actor
 from feedback.learning.entries import CAPTURED
 from feedback.log.erasure import ERASED, erase_story
 from feedback.log.models import Entry
-from feedback.log.registry import Data, ErasedPerson
+from feedback.log.registry import Data
 from feedback.log.replay import stories
 from feedback.log.restores import counted
 from feedback.log.writing import Log, writing

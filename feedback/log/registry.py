@@ -1,13 +1,11 @@
 """How the parts above tell the log about themselves, each from its `AppConfig.ready()`."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from django.db.models import Model
-
-from feedback.domain.actors import Actor
 
 if TYPE_CHECKING:
     from feedback.log.replay import Change, Ledger
@@ -46,18 +44,6 @@ class Upcaster:
 
 
 @dataclass(frozen=True)
-class ErasedPerson:
-    """A member who is being erased."""
-
-    member_id: UUID
-    email: str
-    #: The ids of their accounts in chats, by the name of the chat.
-    chat_ids: Mapping[str, str]
-    #: Takes the place of their address, so that a list of reviewers is not left empty and open.
-    stand_in: str
-
-
-@dataclass(frozen=True)
 class Table:
     #: The lookup from a row to its project.
     owner: str
@@ -68,7 +54,6 @@ class Table:
 entry_types: dict[str, EntryType] = {}
 tables: dict[type[Model], Table] = {}
 upcasters: dict[tuple[str, int], Upcaster] = {}
-person_erasers: list[Callable[[Actor, ErasedPerson], None]] = []
 rebuilders: list[Callable[[UUID], None]] = []
 rewrite_followers: list[Callable[["Ledger"], None]] = []
 checks: list[Callable[[UUID], Iterable[str]]] = []
@@ -101,11 +86,6 @@ def add_table(
 ) -> None:
     """Have `verifylog` compare every other column of a table with the replayed log."""
     tables[model] = Table(owner, unlogged)
-
-
-def add_person_eraser(eraser: Callable[[Actor, ErasedPerson], None]) -> None:
-    """Call a function when a person is erased. It makes its own transactions, and may be rerun."""
-    person_erasers.append(eraser)
 
 
 def add_rebuilder(rebuilder: Callable[[UUID], None]) -> None:

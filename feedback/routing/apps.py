@@ -7,7 +7,7 @@ class RoutingConfig(AppConfig):
     def ready(self) -> None:
         from django.conf import settings
 
-        from feedback.log import registry
+        from feedback.access.actions.erasure import add_person_eraser
         from feedback.records.erasure import hooks
         from feedback.routing import dispatch, entries, erasure, handlers, router
         from feedback.routing.handlers import ROUTER_JOB
@@ -15,7 +15,7 @@ class RoutingConfig(AppConfig):
 
         entries.register()
         hooks.add_eraser(erasure.erase)
-        registry.add_person_eraser(erasure.erase_person)
+        add_person_eraser(erasure.erase_person)
         outbox.add_job_kind(ROUTER_JOB, router.run_router)
         dispatch.add_handler("resolve", handlers.RESOLVE)
         for name in settings.HANDLERS:

@@ -3,12 +3,13 @@
 import json
 from functools import partial
 
+from feedback.access.actions.erasure import ErasedPerson
 from feedback.client.documents import compact
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
 from feedback.log.erasure import erase_story
 from feedback.log.models import Entry
-from feedback.log.registry import Data, ErasedPerson
+from feedback.log.registry import Data
 from feedback.log.writing import Log, writing
 from feedback.records.erasure.hooks import ErasureStep
 from feedback.routing.entries import RESULT

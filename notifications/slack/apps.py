@@ -7,6 +7,7 @@ class SlackConfig(AppConfig):
     name = "notifications.slack"
 
     def ready(self) -> None:
+        from feedback.access.actions import erasure
         from feedback.access.chats import ChatKind, add_chat_kind
         from feedback.log import registry
         from feedback.log.replay import changes_no_row
@@ -30,4 +31,4 @@ class SlackConfig(AppConfig):
         add_channel(Slack())
         add_handler("slack", handler.OFFER)
         hooks.add_eraser(erasing.drop_replies)
-        registry.add_person_eraser(erasing.forget_account)
+        erasure.add_person_eraser(erasing.forget_account)

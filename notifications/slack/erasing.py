@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from django.db.models import Q
 
+from feedback.access.actions.erasure import ErasedPerson
 from feedback.access.models import Member
 from feedback.domain.actors import Actor
 from feedback.log.erasure import PARTLY_ERASED
 from feedback.log.models import Entry
-from feedback.log.registry import ErasedPerson
 from feedback.log.writing import Log, writing
 from feedback.records.erasure.hooks import ErasureStep
 from feedback.work import outbox

@@ -1,6 +1,8 @@
 """Erasing a member: their entries stay, under an actor's id that names nobody."""
 
 import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
@@ -11,7 +13,6 @@ from feedback.access.models import Member, User
 from feedback.client.documents import compact
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import Actor, Permission
-from feedback.log import registry
 from feedback.log.erasure import ERASED, erase_story
 from feedback.log.models import Entry
 from feedback.log.writing import writing
@@ -22,16 +23,34 @@ from feedback.work.shredding import shred
 ERASED_DOMAIN = "erased.invalid"
 
 
+@dataclass(frozen=True)
+class ErasedPerson:
+    """A member who is being erased."""
+
+    member_id: UUID
+    email: str
+    #: The ids of their accounts in chats, by the name of the chat.
+    chat_ids: Mapping[str, str]
+    #: Takes the place of their address, so that a list of reviewers is not left empty and open.
+    stand_in: str
+
+
+person_erasers: list[Callable[[Actor, ErasedPerson], None]] = []
+
+
+def add_person_eraser(eraser: Callable[[Actor, ErasedPerson], None]) -> None:
+    """Call a function when a person is erased. It makes its own transactions, and may be rerun."""
+    person_erasers.append(eraser)
+
+
 def erase_member(member: Member, *, actor: Actor) -> None:
     """Their own entry goes last, so that an erasure which was cut short can be asked for again."""
     actor.require(Permission.MANAGE)
     if actor.id == member.actor_id:
         raise Forbidden("You cannot erase yourself. Ask another admin.")
     deactivate_member(member.id, actor=actor)
-    person = registry.ErasedPerson(
-        member.id, member.email, account_ids_of(member), _stand_in(member.id)
-    )
-    for eraser in registry.person_erasers:
+    person = ErasedPerson(member.id, member.email, account_ids_of(member), _stand_in(member.id))
+    for eraser in person_erasers:
         eraser(actor, person)
     with writing(actor) as log:
         erase_story(log, member.id, lambda entry: _nameless(entry, person))
@@ -48,12 +67,12 @@ def _stand_in(member_id: UUID) -> str:
     return f"person-{member_id.hex[-12:]}@{ERASED_DOMAIN}"
 
 
-def _nameless(entry: Entry, person: registry.ErasedPerson) -> dict[str, Any]:
+def _nameless(entry: Entry, person: ErasedPerson) -> dict[str, Any]:
     instead = {"email": person.stand_in} | {kind.id_field: None for kind in chats.values()}
     return {name: instead.get(name, v) for name, v in json.loads(entry.content.body).items()}
 
 
-def _drop_sends(actor: Actor, person: registry.ErasedPerson) -> None:
+def _drop_sends(actor: Actor, person: ErasedPerson) -> None:
     """Outbox rows name whom they are for, and their errors may too."""
     jobs = Job.objects.filter(project=actor.project_id)
     for address in (person.email, *person.chat_ids.values()):
@@ -61,7 +80,7 @@ def _drop_sends(actor: Actor, person: registry.ErasedPerson) -> None:
         jobs.filter(last_error__icontains=address).update(last_error=ERASED)
 
 
-def _close_account(member: Member, person: registry.ErasedPerson) -> None:
+def _close_account(member: Member, person: ErasedPerson) -> None:
     """Unless they are still known in another project, whose business it is."""
     if Member.objects.filter(email=person.email).exists():
         return

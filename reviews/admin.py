@@ -161,7 +161,7 @@ class DeliveryAdmin(_OfARequest):
 class ThreadAdmin(AuditAdmin):
     title, blurb, rank = "Threads", "The conversations of supervised graphs.", 5
     about = None
-    #: The nameless one only holds erased threads' deliveries.
+    #: The nameless thread exists only to hold the deliveries of erased threads.
     hidden = Q(name="")
     columns = ("name", "graph", "owner")
     details = (*columns, "paused_at", "problem")

@@ -1,3 +1,9 @@
+"""Registering reviews with the parts below them.
+
+The imports are inside the functions because models cannot be imported until the apps are loaded.
+What runs on every write is listed in `feedback.site.settings.subscribers`.
+"""
+
 from django.apps import AppConfig
 
 
@@ -5,50 +11,85 @@ class ReviewsConfig(AppConfig):
     name = "reviews"
 
     def ready(self) -> None:
-        from django.contrib.auth.signals import user_logged_out
+        _register_requests()
+        _register_policy()
+        _register_delivery()
+        _register_erasure()
+        _register_review_handler()
 
-        from feedback.access import queries
-        from feedback.access.actions.erasure import add_person_eraser
-        from feedback.db import sqlite
-        from feedback.domain.actors import RULE
-        from feedback.log import registry
-        from feedback.records import visibility
-        from feedback.records.erasure import hooks
-        from feedback.routing.dispatch import add_handler
-        from feedback.search import index
-        from feedback.work import dispatcher, outbox
-        from reviews import attachments, entries, erasure, handler, ownership, search, wakeups
-        from reviews.actions import decisions, recounts, signals, timers, triage
-        from reviews.policy import quorum
-        from reviews.policy.queries import rule_names
 
-        entries.register()
-        index.add_corpus(search.REQUESTS)
-        index.add_corpus(search.VOTES)
-        sqlite.expect_many(self.get_model("Request"))
-        visibility.set_ownership(ownership.Ownership())
-        hooks.add_hold(erasure.events_to_keep)
-        hooks.add_eraser(erasure.add_tombstones, first=True)  # While their messages exist.
-        hooks.add_eraser(erasure.erase_drafts)  # While they still name their requests.
-        hooks.add_eraser(erasure.close_and_detach)
-        hooks.add_erasure_counter(erasure.count_requests)
-        hooks.add_eraser(attachments.erase_files)
-        hooks.add_erasure_counter(attachments.count_files)
-        registry.add_check(attachments.faults_in_files)
-        add_person_eraser(erasure.erase_person)
-        add_person_eraser(erasure.erase_drafts_of)
-        user_logged_out.connect(decisions.discard_on_signing_out)
-        queries.add_actor_kind(RULE, rule_names)
-        registry.add_forecaster(quorum.watch_shortfalls)
-        registry.add_rebuilder(recounts.recount_project)
-        outbox.add_job_kind(recounts.RECOUNT_JOB, recounts.run_recount_job)
-        outbox.add_job_kind(timers.DEADLINE_JOB, timers.expire)
-        outbox.add_job_kind(signals.OUTCOME_JOB, signals.run_signals_job)
-        outbox.add_job_kind(timers.REMINDER_JOB, timers.remind)
-        outbox.add_job_kind(timers.ESCALATION_JOB, timers.escalate)
-        outbox.add_job_kind(triage.LAPSE_JOB, triage.lapse_claim)
-        dispatcher.add_kind(wakeups.RESUMES)
-        dispatcher.add_sweep(wakeups.sweep)
-        add_handler("review", handler.OFFER)
-        hooks.add_eraser(handler.erase_reviews)
-        outbox.add_job_kind(handler.VERDICT_JOB, handler.follow_verdict)
+def _register_requests() -> None:
+    from django.contrib.auth.signals import user_logged_out
+
+    from feedback.db import sqlite
+    from feedback.log import registry
+    from feedback.records import visibility
+    from feedback.search import index
+    from feedback.work import outbox
+    from reviews import attachments, entries, ownership, search
+    from reviews.actions import decisions, signals, timers, triage
+    from reviews.models import Request
+
+    entries.register()
+    registry.add_check(attachments.faults_in_files)
+    sqlite.expect_many(Request)
+    visibility.set_ownership(ownership.Ownership())
+    index.add_corpus(search.REQUESTS)
+    index.add_corpus(search.VOTES)
+    user_logged_out.connect(decisions.discard_on_signing_out)
+    outbox.add_job_kind(timers.REMINDER_JOB, timers.remind)
+    outbox.add_job_kind(timers.ESCALATION_JOB, timers.escalate)
+    outbox.add_job_kind(timers.DEADLINE_JOB, timers.expire)
+    outbox.add_job_kind(triage.LAPSE_JOB, triage.lapse_claim)
+    outbox.add_job_kind(signals.OUTCOME_JOB, signals.run_signals_job)
+
+
+def _register_policy() -> None:
+    from feedback.access.queries import add_actor_kind
+    from feedback.domain.actors import RULE
+    from feedback.log import registry
+    from feedback.work import outbox
+    from reviews.actions import recounts
+    from reviews.policy import queries, quorum
+
+    add_actor_kind(RULE, queries.rule_names)
+    registry.add_forecaster(quorum.watch_shortfalls)
+    registry.add_rebuilder(recounts.recount_project)
+    outbox.add_job_kind(recounts.RECOUNT_JOB, recounts.run_recount_job)
+
+
+def _register_delivery() -> None:
+    from feedback.work import dispatcher
+    from reviews import wakeups
+
+    dispatcher.add_kind(wakeups.RESUMES)
+    dispatcher.add_sweep(wakeups.sweep)
+
+
+def _register_erasure() -> None:
+    """Erasers run in the order in which they are added."""
+    from feedback.access.actions.erasure import add_person_eraser
+    from feedback.records.erasure import hooks
+    from reviews import attachments, erasure, handler
+
+    hooks.add_hold(erasure.events_to_keep)
+    # Tombstones are made from a request's messages, so this runs before any eraser deletes those.
+    hooks.add_eraser(erasure.add_tombstones, first=True)
+    # Drafts are found through their requests, so this runs before the requests are closed.
+    hooks.add_eraser(erasure.erase_drafts)
+    hooks.add_eraser(erasure.close_and_detach)
+    hooks.add_eraser(attachments.erase_files)
+    hooks.add_eraser(handler.erase_reviews)
+    hooks.add_erasure_counter(erasure.count_requests)
+    hooks.add_erasure_counter(attachments.count_files)
+    add_person_eraser(erasure.erase_person)
+    add_person_eraser(erasure.erase_drafts_of)
+
+
+def _register_review_handler() -> None:
+    from feedback.routing.dispatch import add_handler
+    from feedback.work import outbox
+    from reviews import handler
+
+    add_handler("review", handler.OFFER)
+    outbox.add_job_kind(handler.VERDICT_JOB, handler.follow_verdict)

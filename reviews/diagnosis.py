@@ -1,4 +1,4 @@
-"""What doctor checks of deliveries and of LangGraph Servers."""
+"""What `doctor` checks of deliveries and of LangGraph Servers."""
 
 from collections.abc import Iterator
 
@@ -6,9 +6,9 @@ from django.db.models import Count, Exists, OuterRef
 
 from feedback.client.errors import Misconfigured
 from feedback.domain.findings import Finding, fault, ok, warning
-from feedback.log.models import DEFAULT_PROJECT
 from reviews.delivery.langgraph_server.models import Server, key_of
 from reviews.models import Delivery, Resumer
+from reviews.wakeups import name_in_spec
 
 
 def answers() -> Iterator[Finding]:
@@ -19,7 +19,7 @@ def _without_resumer() -> Iterator[Finding]:
     waiting = Delivery.objects.waiting().filter(~Exists(Resumer.objects.for_delivery()))
     by_graph = waiting.values_list("project__slug", "thread__graph").annotate(Count("pk"))
     for project, graph, count in by_graph.order_by("project__slug"):
-        name = graph if project == DEFAULT_PROJECT else f"{project}/{graph}"
+        name = name_in_spec(project, graph)
         yield fault(
             f"Nothing resumes {name!r}. Answers that wait for it: {count}.",
             f"Give `serve` or `worker` --graph {name + '=MODULE:ATTR'!r}, or start a runner.",

@@ -1,4 +1,7 @@
-"""Entries on queues, requests and deliveries, and how each replays."""
+"""Entries on queues, requests and deliveries: how each replays, and what an erasure leaves of it.
+
+An erased entry still shows that it happened, and under which policy.
+"""
 
 from typing import Any
 
@@ -35,59 +38,6 @@ NO_OUTCOME: dict[str, Any] = {
     "dismissed": False,
     "finished_at": None,
 }
-
-
-def _kept(data: Data, *names: str) -> Data:
-    return {name: data[name] for name in names if name in data}
-
-
-def _blank_filed(data: Data) -> Data:
-    nothing = ("response_schema", "options", "answers", "requested_by")
-    return {
-        **dict.fromkeys((*nothing, "interrupt_id", "graph_version")),
-        "title": ERASED,
-        "dialect": Free.name,
-        "links": [],
-        "masked": [],
-        "carried": {},
-        # A hash with no secret in it would confirm a guess.
-        "fingerprint": "",
-        "digest": "",
-        **_kept(data, "priority", "queue", "policy", "onward", "other_policies"),
-    }
-
-
-def _blank_revised(data: Data) -> Data:
-    return {"digest": "", "proposal": None, **_kept(data, "policy", "onward", "other_policies")}
-
-
-def _blank_policy_changed(data: Data) -> Data:
-    return _kept(data, "queue", "policy")
-
-
-def _blank_voted(_: Data) -> Data:
-    return {"digest": "", "actions": [], "comment": None, "note": None}
-
-
-def _blank_warned(_: Data) -> Data:
-    return {"warnings": []}
-
-
-def _blank_commented(_: Data) -> Data:
-    return {"text": ERASED}
-
-
-def _blank_closed(data: Data) -> Data:
-    no_answer: Data = {"actions": [], "has_answer": False, "answer": None, "refills": []}
-    return {"state": once_erased(data["state"]), "reason": None, **no_answer}
-
-
-def _blank_finished(data: Data) -> Data:
-    """Without its tools' statuses, a call whose result is unknown would read as finished."""
-    nameless = {"name": ERASED, "tool_call_id": None, "detail": None}
-    tools = [nameless | {"status": tool["status"]} for tool in data["tools"]]
-    nothing = dict.fromkeys(("cause", "result", "graph", "thread_id"))
-    return {**nothing, "tools": tools, "metadata": {}}
 
 
 def register() -> None:
@@ -257,3 +207,56 @@ def _retried(ledger: Ledger, change: Change) -> None:
 
 def _dismissed(ledger: Ledger, change: Change) -> None:
     ledger.update(Delivery, change.data["delivery_id"], dismissed=True)
+
+
+def _kept(data: Data, *names: str) -> Data:
+    return {name: data[name] for name in names if name in data}
+
+
+def _blank_filed(data: Data) -> Data:
+    nothing = ("response_schema", "options", "answers", "requested_by")
+    return {
+        **dict.fromkeys((*nothing, "interrupt_id", "graph_version")),
+        "title": ERASED,
+        "dialect": Free.name,
+        "links": [],
+        "masked": [],
+        "carried": {},
+        # These hashes have no secret in them, so they would confirm a guess at the erased content.
+        "fingerprint": "",
+        "digest": "",
+        **_kept(data, "priority", "queue", "policy", "onward", "other_policies"),
+    }
+
+
+def _blank_revised(data: Data) -> Data:
+    return {"digest": "", "proposal": None, **_kept(data, "policy", "onward", "other_policies")}
+
+
+def _blank_policy_changed(data: Data) -> Data:
+    return _kept(data, "queue", "policy")
+
+
+def _blank_voted(_: Data) -> Data:
+    return {"digest": "", "actions": [], "comment": None, "note": None}
+
+
+def _blank_warned(_: Data) -> Data:
+    return {"warnings": []}
+
+
+def _blank_commented(_: Data) -> Data:
+    return {"text": ERASED}
+
+
+def _blank_closed(data: Data) -> Data:
+    no_answer: Data = {"actions": [], "has_answer": False, "answer": None, "refills": []}
+    return {"state": once_erased(data["state"]), "reason": None, **no_answer}
+
+
+def _blank_finished(data: Data) -> Data:
+    """The tools' statuses are kept, or a call with an unknown result would read as finished."""
+    nameless = {"name": ERASED, "tool_call_id": None, "detail": None}
+    tools = [nameless | {"status": tool["status"]} for tool in data["tools"]]
+    nothing = dict.fromkeys(("cause", "result", "graph", "thread_id"))
+    return {**nothing, "tools": tools, "metadata": {}}

@@ -29,7 +29,7 @@ from feedback.records import tombstones
 from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.tombstones import TombstoneKind, TombstoneName
 from reviews.actions.outcomes import cancel
-from reviews.delivery import erasure
+from reviews.delivery.erasure import names_of_files, names_of_messages, names_of_pause
 from reviews.delivery.outcomes import record_outcome
 from reviews.domain.requesters import has_address
 from reviews.live import announce_request
@@ -52,21 +52,44 @@ _ENTRIES_WITH_WORDS = (
 _WORD_FIELDS = ("comment", "note", "text", "reason")
 
 
-def events_to_keep(project_id: UUID, erasing: ErasureStep) -> Iterable[UUID]:
-    """A run that is under way would report its text again, and age alone loses no answer."""
-    requests = _requests(project_id, erasing)
+def events_to_keep(project_id: UUID, step: ErasureStep) -> Iterable[UUID]:
+    """The events that cannot be erased yet.
+
+    A run that is under way would report its text again. Erasure by age also keeps each request
+    whose answer is not delivered.
+    """
+    requests = _requests(project_id, step)
     running = Q(thread__lease_ends_at__gt=Now())
     undelivered = Q(delivery__in=Delivery.objects.unsettled() | Delivery.objects.flagged())
-    kept = requests.filter(running | undelivered if erasing.by_age else running)
+    kept = requests.filter(running | undelivered if step.by_age else running)
     return kept.values_list("event", flat=True)
 
 
-def close_and_detach(log: Log, erasing: ErasureStep) -> None:
-    requests = _requests(log.actor.project_id, erasing)
-    threads = _lock_threads(log, requests, erasing)
-    losing = list(_losing_held_messages(threads, requests, erasing))
-    said = [name for t in losing for name in erasure.names_of_messages(t.name, t.held_messages)]
-    tombstones.add(log.actor.project_id, said, log.now)
+def add_tombstones(log: Log, step: ErasureStep) -> None:
+    """Mark all that the agent could report again. Erasure by age marks only pauses still open."""
+    names: list[TombstoneName] = []
+    requests = _requests(log.actor.project_id, step)
+    for request in requests.exclude(thread=None).select_related("event", "thread"):
+        if not step.by_age or is_still_paused(request):
+            thread = str(request.event.thread_id)
+            names += [(TombstoneKind.CONVERSATION, thread), *names_of_pause(request)]
+            names += names_of_messages(thread, messages_of(request.event))
+            names += names_of_files(thread, request.attachments)
+    tombstones.add(log.actor.project_id, names, log.now)
+
+
+def erase_drafts(log: Log, step: ErasureStep) -> None:
+    """A bulk draft is deleted whole, because its note may quote any of its requests."""
+    DraftDecision.objects.filter(requests__event__in=step.events).delete()
+
+
+def close_and_detach(log: Log, step: ErasureStep) -> None:
+    """Cancel the open requests, end their deliveries, and unlink them from their threads."""
+    requests = _requests(log.actor.project_id, step)
+    threads = _lock_threads(log, requests, step)
+    losing = list(_losing_held_messages(threads, requests, step))
+    message_names = [name for t in losing for name in names_of_messages(t.name, t.held_messages)]
+    tombstones.add(log.actor.project_id, message_names, log.now)
     for request in requests.select_related("event").order_by("position"):
         if request.state == RequestState.PENDING:
             cancel(log, request, Request.Cause.CANCELLED)
@@ -75,10 +98,11 @@ def close_and_detach(log: Log, erasing: ErasureStep) -> None:
     Ending.objects.filter(request__in=requests).delete()
     requests.update(thread=None)
     Thread.objects.filter(pk__in=[each.pk for each in losing]).update(held_messages=[])
-    _delete_unused_threads(threads, erasing)
+    _delete_unused_threads(threads, step)
 
 
 def count_requests(project_id: UUID, steps: Sequence[ErasureStep]) -> Iterator[str]:
+    """Describe what an erasure would cancel or delete."""
     counts, drafts, messages = Counter[str](), set[UUID](), dict[UUID, int]()
     for step in steps:
         requests = _requests(project_id, step)
@@ -96,22 +120,20 @@ def count_requests(project_id: UUID, steps: Sequence[ErasureStep]) -> Iterator[s
     yield from counted(len(drafts), "{} of a decision", "unsent draft")
 
 
-def _requests(project_id: UUID, erasing: ErasureStep) -> QuerySet[Request]:
-    return Request.objects.filter(project=project_id, event__in=erasing.events)
+def _requests(project_id: UUID, step: ErasureStep) -> QuerySet[Request]:
+    return Request.objects.filter(project=project_id, event__in=step.events)
 
 
-def _threads(
-    project_id: UUID, requests: QuerySet[Request], erasing: ErasureStep
-) -> QuerySet[Thread]:
+def _threads(project_id: UUID, requests: QuerySet[Request], step: ErasureStep) -> QuerySet[Thread]:
     named = Q(pk__in=requests.values("thread"))
-    if erasing.thread_id is not None:
-        named |= Q(name=erasing.thread_id)
+    if step.thread_id is not None:
+        named |= Q(name=step.thread_id)
     return Thread.objects.filter(named, project=project_id)
 
 
-def _lock_threads(log: Log, requests: QuerySet[Request], erasing: ErasureStep) -> list[UUID]:
+def _lock_threads(log: Log, requests: QuerySet[Request], step: ErasureStep) -> list[UUID]:
     """A lease takes no project lock, so one may have been granted since `events_to_keep` looked."""
-    threads = _threads(log.actor.project_id, requests, erasing)
+    threads = _threads(log.actor.project_id, requests, step)
     locked = list(threads.select_for_update().values_list("pk", flat=True))
     if threads.filter(lease_ends_at__gt=Now()).exists():
         raise ThreadBusy("The thread is being run. Erase again when the run has ended.")
@@ -133,46 +155,33 @@ def _end_deliveries(log: Log, deliveries: DeliveryQuerySet) -> None:
 
 
 def _losing_held_messages(
-    thread_ids: list[UUID], requests: QuerySet[Request], erasing: ErasureStep
+    thread_ids: list[UUID], requests: QuerySet[Request], step: ErasureStep
 ) -> Iterator[Thread]:
-    """They stay behind other subjects' requests. Age alone leaves them behind anyone's."""
+    """The threads whose held messages this erasure takes.
+
+    Messages are kept while they wait only behind other subjects' requests. Erasure by age keeps
+    them while they wait behind any request.
+    """
     for thread in Thread.objects.filter(pk__in=thread_ids).exclude(held_messages=[]):
         undelivered = Delivery.objects.unsettled().filter(thread=thread)
         holds_them = Q(state=RequestState.PENDING) | Q(delivery__in=undelivered)
         ahead = Request.objects.filter(holds_them, thread=thread)
         waiting = set(ahead.values_list("event__subject_id", flat=True))
-        erased = {erasing.scope.subject_id, *requests.values_list("event__subject_id", flat=True)}
-        if not waiting or (not erasing.by_age and waiting & {None, *erased}):
+        erased = {step.scope.subject_id, *requests.values_list("event__subject_id", flat=True)}
+        if not waiting or (not step.by_age and waiting & {None, *erased}):
             yield thread
 
 
-def add_tombstones(log: Log, erasing: ErasureStep) -> None:
-    """For all that the agent could report again. Age leaves none for a pause that is over."""
-    names: list[TombstoneName] = []
-    requests = _requests(log.actor.project_id, erasing)
-    for request in requests.exclude(thread=None).select_related("event", "thread"):
-        if not erasing.by_age or is_still_paused(request):
-            thread = str(request.event.thread_id)
-            names += [(TombstoneKind.CONVERSATION, thread), *erasure.names_of_pause(request)]
-            names += erasure.names_of_messages(thread, messages_of(request.event))
-            names += erasure.names_of_files(thread, request.attachments)
-    tombstones.add(log.actor.project_id, names, log.now)
-
-
-def _delete_unused_threads(thread_ids: list[UUID], erasing: ErasureStep) -> None:
-    """Age alone does not take one that may hold a question which was never reported."""
+def _delete_unused_threads(thread_ids: list[UUID], step: ErasureStep) -> None:
+    """Erasure by age keeps a thread that awaits inspection: it may have an unreported question."""
     unused = Thread.objects.filter(
         ~Exists(Request.objects.filter(thread=OuterRef("pk"))), pk__in=thread_ids
     )
-    (unused.filter(inspect_at=None) if erasing.by_age else unused).delete()
-
-
-def erase_drafts(log: Log, erasing: ErasureStep) -> None:
-    """A bulk draft goes whole, because its note may quote any of its requests."""
-    DraftDecision.objects.filter(requests__event__in=erasing.events).delete()
+    (unused.filter(inspect_at=None) if step.by_age else unused).delete()
 
 
 def erase_person(actor: Actor, person: ErasedPerson) -> None:
+    """Take a member's address and own words out of queues and requests. Their votes stay."""
     entries = Entry.objects.filter(
         Q(type__in=_ENTRIES_WITH_ADDRESSES, content__body__icontains=compact(person.email)[1:-1])
         | Q(type__in=_ENTRIES_WITH_WORDS, actor=_actor_id(person)),
@@ -184,12 +193,17 @@ def erase_person(actor: Actor, person: ErasedPerson) -> None:
             erase_story(log, about, partial(_content_without, person, _comments_of(person, about)))
 
 
+def erase_drafts_of(actor: Actor, person: ErasedPerson) -> None:
+    with writing(actor):
+        DraftDecision.objects.filter(actor=_actor_id(person)).delete()
+
+
 def _actor_id(person: ErasedPerson) -> str:
     return f"member:{person.member_id}"
 
 
 def _cancel_if_theirs(log: Log, about: UUID, person: ErasedPerson) -> None:
-    """With no name on it, nothing would bar them from approving it if they came back."""
+    """Once their address is erased, nothing would stop them from approving their own request."""
     pending = Request.objects.filter(event=about, state=RequestState.PENDING)
     for request in pending.select_related("event"):
         if has_address(person.email, request.requested_by):
@@ -197,7 +211,7 @@ def _cancel_if_theirs(log: Log, about: UUID, person: ErasedPerson) -> None:
 
 
 def _comments_of(person: ErasedPerson, about: UUID) -> set[str]:
-    """What they told the agent, which revisions, signals and the answer repeat."""
+    """The person's comments to the agent. Revisions, signals and the answer repeat them."""
     theirs = (c for c in stories([about]) if c.actor == _actor_id(person))
     actions = (a for vote in theirs if vote.type == "request.voted" for a in vote.data["actions"])
     return {action["comment"] for action in actions if action.get("comment")}
@@ -235,7 +249,7 @@ def _erase_comments(content: Data, comments: set[str]) -> None:
 
 
 def _erasable_comments(comments: set[str], actions: list[Data]) -> set[str]:
-    """A response or an edited argument is the answer itself, and may not be delivered yet."""
+    """Leaves out a response or an edited argument, which is the answer and may be undelivered."""
     given = [a if a["decision"] == Verdict.RESPOND else a.get("value") for a in actions]
     return {comment for comment in comments if compact(comment) not in compact(given)}
 
@@ -245,13 +259,8 @@ def _answer_without(answer: Any, remarks: set[str]) -> Any:
         return [_answer_without(each, remarks) for each in answer]
     if not isinstance(answer, dict):
         return answer
-    said = (name for name in ("comment", "message") if isinstance(answer.get(name), str))
-    changes: Data = {name: ERASED for name in said if answer[name] in remarks}
+    fields = (name for name in ("comment", "message") if isinstance(answer.get(name), str))
+    changes: Data = {name: ERASED for name in fields if answer[name] in remarks}
     if "decisions" in answer:
         changes["decisions"] = _answer_without(answer["decisions"], remarks)
     return answer | changes
-
-
-def erase_drafts_of(actor: Actor, person: ErasedPerson) -> None:
-    with writing(actor):
-        DraftDecision.objects.filter(actor=f"member:{person.member_id}").delete()

@@ -1,4 +1,4 @@
-"""The handler `review`, which puts a piece of feedback before a person and follows their word."""
+"""The handler `review`, which asks a person about a piece of feedback and applies the outcome."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -44,7 +44,7 @@ class OpenReview:
             return FeedbackHandlerResult(False, "A request is a review already.")
         try:
             draft = _draft(feedback, context)
-            filing = prepare_request(
+            review = prepare_request(
                 draft,
                 AttachedFiles(),
                 actor=actor,
@@ -59,7 +59,7 @@ class OpenReview:
             if Signal.objects.filter(pk=event.pk, is_counted=False).exists():
                 return FeedbackHandlerResult(False, _RETRACTED)
             earlier = Request.objects.filter(event__in=reviews_of(actor.project_id, [event.id]))
-            request = earlier.first() or store_request(log, filing, for_a_person=True)
+            request = earlier.first() or store_request(log, review, for_a_person=True)
         return FeedbackHandlerResult(
             True, f"Opened a review in {request.queue.name}: {request.url}"
         )
@@ -83,8 +83,8 @@ def _draft(feedback: FeedbackEvent, context: HandlerContext) -> RequestDraft:
             "idempotency_key": f"{REVIEW_KEY}{feedback.feedback_id}",
         }
     )
-    # Under a name of ours, so that no payload passes for a tool call to approve. It was checked
-    # when it arrived, and may be too deep by that one level to pass again.
+    # The payload is nested under our own key, so that it cannot pass for a tool call to approve. It
+    # is not validated again, because that extra level could make it too deep.
     return draft.model_copy(update={"prompt": {"feedback": feedback.payload}})
 
 
@@ -95,7 +95,7 @@ def notice_verdicts(log: Log, entries: Sequence[Entry]) -> None:
 
 
 def withdraw_reviews(log: Log, entries: Sequence[Entry]) -> None:
-    """A vote that changes has one open review: that of its latest signal."""
+    """Cancel the review of a retracted signal, so that only the latest signal has one open."""
     if retracted := [entry.about for entry in entries if entry.type == RETRACTED]:
         reviews = Request.objects.filter(event__in=reviews_of(log.actor.project_id, retracted))
         with log.acting_as(Actor.system(log.actor.project_id)):
@@ -110,7 +110,7 @@ def _review_with(feedback_id: UUID) -> QuerySet[Request, UUID]:
 
 
 def follow_verdict(job: Job) -> None:
-    """Approve resolves the feedback, and Reject rejects it. It may have been closed meanwhile."""
+    """Resolve or reject the feedback as its review ended, unless it has been closed meanwhile."""
     with writing(Actor.system(job.project_id)) as log, suppress(IllegalMove):
         request = Request.objects.select_related("event").get(event=job.about)
         if request.event.erased_at is not None:
@@ -124,12 +124,12 @@ def follow_verdict(job: Job) -> None:
             advance(log, event, FeedbackStatus.REJECTED, resolution=resolution)
 
 
-def erase_reviews(log: Log, erasing: ErasureStep) -> None:
-    if reviews := reviews_of(log.actor.project_id, erasing.events):
-        erase_within(log, ErasureStep([pk for pk in reviews if pk not in erasing.events]))
+def erase_reviews(log: Log, step: ErasureStep) -> None:
+    if reviews := reviews_of(log.actor.project_id, step.events):
+        erase_within(log, ErasureStep([pk for pk in reviews if pk not in step.events]))
 
 
-def _check(project_id: UUID, queue: str | None) -> None:
+def _check_queue(project_id: UUID, queue: str | None) -> None:
     if queue is None or queue_key(queue) == DEFAULT_QUEUE:
         return
     if all(each.is_unplaced for each in queues_called(project_id, queue)):
@@ -140,5 +140,5 @@ OFFER = RouteHandler(
     OpenReview(),
     "Opens a review. Approving resolves the event, and rejecting rejects it.",
     "QUEUE",
-    _check,
+    _check_queue,
 )

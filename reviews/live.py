@@ -1,4 +1,4 @@
-"""Who hears when a request changes: its project's open pages, and calls that wait on it."""
+"""Telling open pages, and API calls that are waiting, that a request has changed."""
 
 import json
 from collections.abc import Sequence
@@ -34,14 +34,14 @@ def announce_entries(log: Log, entries: Sequence[Entry]) -> None:
 
 
 def announce_runs(project_id: UUID, runs: Sequence[Run]) -> None:
-    """A run's records come after its pause was filed, and after its delivery has finished."""
+    """Refresh the pages that show these runs. A run's records arrive after its requests."""
     threads, names = {run.thread_id for run in runs} - {None}, {run.run_id for run in runs}
     events = Event.objects.filter(project=project_id)
-    told_of = (
+    affected = (
         events.filter(thread_id__in=threads)
         .values("pk")
         .union(events.filter(run_id__in=names).values("pk"))
     )
-    latest = Request.objects.filter(event__in=told_of).order_by("-position")[:_MOST_PAGES_WOKEN]
+    latest = Request.objects.filter(event__in=affected).order_by("-position")[:_MOST_PAGES_WOKEN]
     for request_id in latest.values_list("pk", flat=True):
         announce(inbox_group(project_id), request_id=str(request_id))

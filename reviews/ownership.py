@@ -1,4 +1,4 @@
-"""Whose threads are whose, and whom queues are closed to."""
+"""Which agent may run a thread, and which members may see a queue."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -34,13 +34,13 @@ class Ownership:
 
     def owner_of_thread(self, project_id: UUID, graph: str, name: str) -> str | None:
         threads = thread_with(Thread.id_for(project_id, graph, name))
-        # The desk only stands in for an agent that runs on a LangGraph Server.
+        # A LangGraph Server's threads are stored as the desk's, but belong to no agent.
         return next((thread.owner for thread in threads if thread.owner != SYSTEM), None)
 
 
 @prepared(ID)
 def _policies(project_id: UUID) -> QuerySet[Queue, tuple[UUID, dict[str, list[str]]]]:
-    """Of removed queues too, whose closed requests stay. A mere name has that of its queue."""
+    """Includes removed queues, whose requests stay. An alias or unplaced name takes its queue's."""
     policy = Coalesce("alias_of__policy", "resembles__policy", "policy")
     return Queue.objects.filter(project=project_id).values_list("pk", policy)
 
@@ -74,7 +74,7 @@ def require_thread(actor: Actor, thread: Thread) -> None:
 
 
 def require_work_on(graph: str, *, actor: Actor) -> None:
-    """A runner that can get none of its graph's answers must not wait for them in silence."""
+    """Refuse a runner that could get none of its graph's answers, or it would wait in silence."""
     if not actor.is_key or graph in actor.granted_graphs:
         return
     threads = Thread.objects.filter(project=actor.project_id, graph=graph)

@@ -1,3 +1,5 @@
+"""Finding requests and deliveries, and who may decide them."""
+
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -40,7 +42,7 @@ def find_request(request_id: UUID, *, actor: Actor) -> Request:
 
 
 def require_visible(request: Request, actor: Actor) -> None:
-    # This spares a query for the people who decide, which is the usual case.
+    # A reviewer of the queue can always see the request, which saves a query in the usual case.
     if actor.email is None or not request.queue.rules.admits(actor.email, escalated=False):
         require_reader(actor, request.event, "request")
 
@@ -77,7 +79,7 @@ def search_requests(query: RequestQuery, *, actor: Actor) -> Page[ReviewRequest]
 def check_rights(request: Request, actor: Actor) -> None:
     """Raise `Forbidden` unless an actor may decide a request in its present queue and revision.
 
-    Whether it is still pending is a separate question.
+    This does not check that the request is still pending.
     """
     _check_rights(request, actor, request.queue, request.latest_revision().policy_in_force)
 
@@ -89,34 +91,30 @@ def deciders(request: Request) -> list[Member]:
     return [
         member
         for member in members
-        if _has_rights(request, member.as_actor(Via.CONSOLE), request.queue, policy)
+        if may_vote_in(request, member.as_actor(Via.CONSOLE), request.queue, policy)
     ]
 
 
 def yet_to_vote(request: Request) -> list[Member]:
-    """The deciders who can still help a request on, as it now stands."""
+    """The members who may decide a request, and have no vote that counts on its revision."""
     voted = {vote.actor for vote in decisions_on(request.id) if vote.counts_on(request)}
     return [member for member in deciders(request) if member.actor_id not in voted]
 
 
 def to_vote_again(request: Request) -> list[Member]:
-    """Those whose votes have lapsed. They think that they have done their part."""
+    """The members whose earlier votes no longer count, and who may not know that."""
     voted = {vote.actor for vote in decisions_on(request.id)}
     return [member for member in yet_to_vote(request) if member.actor_id in voted]
 
 
 def admins_to_place(request: Request) -> list[Member]:
-    """Who is to hear of a request that waits to be placed. None for any other."""
+    """The admins to notify if a request waits under an unplaced name. Otherwise empty."""
     admins = active_members().filter(project=request.project_id, role=Role.ADMIN)
     return list(admins.order_by("email")) if request.why_unplaced else []
 
 
-def counts_in(queue: Queue, policy: Policy, request: Request, actor: Actor) -> bool:
-    """Whether an actor could vote on a new revision of a request in some queue."""
-    return _has_rights(request, actor, queue, policy)
-
-
-def _has_rights(request: Request, actor: Actor, queue: Queue, policy: Policy) -> bool:
+def may_vote_in(request: Request, actor: Actor, queue: Queue, policy: Policy) -> bool:
+    """Whether an actor could vote on a request if it were in this queue, under this policy."""
     try:
         _check_rights(request, actor, queue, policy)
     except Forbidden:
@@ -151,7 +149,7 @@ def why_not_in_bulk(request: Request, revision: Revision) -> str | None:
 
 
 def _skips_a_stricter_queue(request: Request) -> bool:
-    """Whether a queue that it was to skip has since become stricter than its own."""
+    """Whether a queue that the request was to skip has become stricter than its present queue."""
     quorum = quorum_of(request)
     return not all(quorum.policy.covers(other) for other in quorum.policies.values())
 
@@ -176,10 +174,10 @@ def is_still_paused(request: Request) -> bool:
 
 
 def can_ask_again(request: Request) -> bool:
-    """Whether a closed request left its graph at a question that can safely be answered anew.
+    """Whether a closed request left its graph at a question that can safely be asked again.
 
-    Not once an answer may have reached the graph: LangGraph keeps it, and would use it in place of
-    the new one.
+    It is not safe once an answer may have reached the graph. LangGraph keeps that answer, and would
+    use it in place of the new one.
     """
     if request.is_pending or request.thread_id is None or not is_still_paused(request):
         return False

@@ -20,7 +20,7 @@ from feedback.log.writing import Log, writing
 from reviews.actions.changes import record_lapse
 from reviews.actions.outcomes import cancel
 from reviews.actions.policy import remove_rule, save_queue
-from reviews.delivery.langgraph_server.actions import SERVER_CONTENT, remove_server
+from reviews.delivery.langgraph_server.actions import log_server, remove_server
 from reviews.delivery.langgraph_server.models import Server
 from reviews.delivery.outcomes import record_outcome
 from reviews.delivery.recovery import dismiss
@@ -30,9 +30,10 @@ _OUTCOME = ("state", "cause", "run", "tools", "result", "override")
 
 
 def reapply_to_threads(replaced: Replaced) -> Iterator[str]:
-    """Threads are in no log. Their leases end, and no lease's token is ever granted again."""
+    """End all leases, and make sure that no lease token is granted twice. Threads are in no log."""
     threads = Thread.objects.filter(project=replaced.project_id)
-    # Then a thread that the replaced database lacks was erased there, and is not merely unknown.
+    # If the backup has no feedback of its own, a thread that the replaced database lacks was
+    # erased.
     is_earlier = not replaced.own_entries.filter(type="feedback.received").exists()
     erased = 0
     with atomic_write():
@@ -60,7 +61,10 @@ def reapply_to_requests(replaced: Replaced) -> Iterator[str]:
 
 
 def _cancel(replaced: Replaced, request: Request, later: Request) -> bool:
-    """Whether its graph still waits. One that may have had the answer cannot be asked again."""
+    """Cancel a request, and return whether its graph still waits.
+
+    If the graph may have had the answer, the request cannot be asked again.
+    """
     delivery = Delivery.objects.using(REPLACED).filter(request=later.id).first()
     was_given = later.cause == Request.Cause.ANSWERED_OUTSIDE or bool(
         delivery and (delivery.attempted or delivery.state == DeliveryState.DELIVERED)
@@ -73,7 +77,7 @@ def _cancel(replaced: Replaced, request: Request, later: Request) -> bool:
 
 
 def reapply_to_votes(replaced: Replaced) -> Iterator[str]:
-    """Someone who was deactivated and brought back is still a member, but their vote had lapsed."""
+    """Lapse the votes of a member who was deactivated, even if they were reactivated later."""
     still_open = Request.objects.filter(project=replaced.project_id, state=RequestState.PENDING)
     votes = Decision.objects.filter(request__in=still_open, lapse=None)
     lapsed = 0
@@ -108,7 +112,10 @@ def _settle(log: Log, delivery: Delivery, later: Delivery) -> bool:
 
 
 def reapply_to_policy(replaced: Replaced) -> Iterator[str]:
-    """No request passes more easily than it did. What cannot be compared is left to an admin."""
+    """Make policy at least as strict as it was.
+
+    Tell the admin of changes that cannot be compared.
+    """
     queues = Queue.objects.of(replaced.project_id)
     for queue, later in replaced.changed(queues, "queue.changed"):
         if not queue.rules.covers(later.rules):
@@ -144,9 +151,6 @@ def reapply_to_servers(replaced: Replaced) -> Iterator[str]:
             continue
         with writing(replaced.actor) as log:
             if has_changed := take_columns(server, later, "url", "has_key", "sealed_key"):
-                content = {name: getattr(server, name) for name in SERVER_CONTENT}
-                log.append(
-                    "server.changed", about=server.id, facts={"id": server.id}, content=content
-                )
+                log_server(log, "server.changed", server)
         if has_changed:
             yield f"Gave the server {server.name!r} its latest address and key."

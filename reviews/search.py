@@ -1,4 +1,4 @@
-"""What a search of requests looks in."""
+"""The text of requests and votes that the search index holds."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -40,5 +40,5 @@ def _read_votes(requests: QuerySet[Request]) -> Iterator[Document]:
 
 
 REQUESTS = Corpus("requests", "reviews.Request", _read_requests)
-#: It holds reviewers' notes, so only the audit may search it.
+#: This holds reviewers' notes, so only the audit may search it.
 VOTES = Corpus("decisions", "reviews.Request", _read_votes)

@@ -1,4 +1,7 @@
-"""Waking a graph's resumers: workers through Celery, and runners through a group."""
+"""Waking a graph's resumers: workers through Celery, and runners through their waiting calls.
+
+`wake_resumers` is called by the write that makes work. `sweep` repeats any wake-up that was lost.
+"""
 
 import logging
 from uuid import UUID, uuid5
@@ -19,9 +22,6 @@ from reviews.models import Delivery, Ending, Request, Resumer, Thread
 
 logger = logging.getLogger(__name__)
 
-_MOST_NAMED = 10
-_told_of: set[str] = set()
-
 #: The first protocol whose resumers are told of endings.
 ENDINGS_PROTOCOL = 2
 
@@ -36,34 +36,8 @@ RESUMES = WorkKind(
 _MANY_PAUSES = 20
 _GATHERING_SECONDS = 0.5
 
-
-def _warn_of_graphs_without_resumer() -> None:
-    """Once for each graph, until it has had a resumer again."""
-    # The desk's own threads are those of LangGraph Servers, for which there is nothing to start.
-    waiting = Delivery.objects.waiting().exclude(thread__owner=SYSTEM)
-    stuck = waiting.filter(~Exists(Resumer.objects.for_delivery()))
-    graphs = stuck.values_list("project__slug", "thread__graph").distinct()
-    resumers = Resumer.objects.alive().values_list("project__slug", "graph")
-    resumed = {_as_in_a_spec(*graph) for graph in resumers}
-    unattended = {_as_in_a_spec(*graph) for graph in graphs}
-    for name in sorted(unattended - _told_of):
-        logger.warning(
-            "An answer waits for %r, which nothing resumes. Give `serve` or `worker` --graph %r, "
-            "or start a runner. Resumed now: %s.",
-            name,
-            f"{name}=MODULE:ATTR",
-            ", ".join(map(repr, sorted(resumed)[:_MOST_NAMED])) or "nothing",
-        )
-    _told_of.difference_update(resumed - unattended)
-    _told_of.update(unattended)
-
-
-def _as_in_a_spec(project: str, graph: str) -> str:
-    return graph if project == DEFAULT_PROJECT else f"{project}/{graph}"
-
-
-def threads_with_endings() -> LeaseQuerySet[Thread]:
-    return Thread.objects.unleased().filter(pk__in=Ending.objects.values("thread"))
+_MOST_NAMED = 10
+_warned_of: set[str] = set()
 
 
 def graph_channel(project_id: UUID, graph: str) -> str:
@@ -80,9 +54,17 @@ def wake_resumers(project_id: UUID, graph: str) -> None:
         announce(channel)
 
 
+@prepared(ID, TEXT)
+def _kinds_alive(project_id: UUID, graph: str) -> QuerySet[Resumer, str]:
+    alive = Resumer.objects.alive().filter(project=project_id, graph=graph)
+    return alive.values_list("kind", flat=True)
+
+
 def gather_answers(thread_id: UUID) -> bool:
-    """A resume costs time for each of a thread's pauses. So where they are many, it waits for a
-    lull in the decisions, or for the last of them. True if it waits: the sweep then wakes it.
+    """Delay the delivery to a thread with many pauses, so that its answers go in one resume.
+
+    Each resume costs time for every pause of the thread. So the delivery waits for a lull in the
+    votes, or for the last vote. Returns True if it waits, and the sweep then wakes a resumer.
     """
     (paused_at,) = _paused_at(thread_id)
     if len(paused_at) <= _MANY_PAUSES:
@@ -99,14 +81,13 @@ def _paused_at(thread_id: UUID) -> QuerySet[Thread, list[str]]:
     return Thread.objects.filter(pk=thread_id).values_list("paused_at", flat=True)
 
 
-@prepared(ID, TEXT)
-def _kinds_alive(project_id: UUID, graph: str) -> QuerySet[Resumer, str]:
-    alive = Resumer.objects.alive().filter(project=project_id, graph=graph)
-    return alive.values_list("kind", flat=True)
-
-
 def threads_to_inspect() -> LeaseQuerySet[Thread]:
+    """The threads whose state a resumer should read, as after their last holder died."""
     return Thread.objects.filter(inspect_at__lte=Now()).unleased()
+
+
+def threads_with_endings() -> LeaseQuerySet[Thread]:
+    return Thread.objects.unleased().filter(pk__in=Ending.objects.values("thread"))
 
 
 def sweep() -> None:
@@ -122,8 +103,34 @@ def sweep() -> None:
 
 
 def _graphs_with_endings() -> set[tuple[UUID, str]]:
-    """Only those that someone would take: the endings of others may pile up for good."""
+    """Only graphs with a live resumer that takes endings. Other graphs may keep theirs for ever."""
     listeners = Resumer.objects.alive().filter(protocol__gte=ENDINGS_PROTOCOL)
     if not (graphs := set(listeners.values_list("project", "graph"))):
         return set()
     return graphs & set(threads_with_endings().values_list("project", "graph").distinct())
+
+
+def _warn_of_graphs_without_resumer() -> None:
+    """Log a warning once for each graph, and again only after it has had a resumer."""
+    # The desk owns the threads of LangGraph Servers, and those need no resumer to be started.
+    waiting = Delivery.objects.waiting().exclude(thread__owner=SYSTEM)
+    stuck = waiting.filter(~Exists(Resumer.objects.for_delivery()))
+    graphs = stuck.values_list("project__slug", "thread__graph").distinct()
+    resumers = Resumer.objects.alive().values_list("project__slug", "graph")
+    resumed = {name_in_spec(*graph) for graph in resumers}
+    without_resumer = {name_in_spec(*graph) for graph in graphs}
+    for name in sorted(without_resumer - _warned_of):
+        logger.warning(
+            "An answer waits for %r, which nothing resumes. Give `serve` or `worker` --graph %r, "
+            "or start a runner. Resumed now: %s.",
+            name,
+            f"{name}=MODULE:ATTR",
+            ", ".join(map(repr, sorted(resumed)[:_MOST_NAMED])) or "nothing",
+        )
+    _warned_of.difference_update(resumed - without_resumer)
+    _warned_of.update(without_resumer)
+
+
+def name_in_spec(project: str, graph: str) -> str:
+    """A graph's name as `--graph` takes it."""
+    return graph if project == DEFAULT_PROJECT else f"{project}/{graph}"

@@ -17,14 +17,15 @@ from reviews.models import Decision, Delivery, Request
 from reviews.models.decisions import decisions_on
 from reviews.policy.held_links import with_names
 
-#: The answer may have been an edit, so a caller must not go ahead with what it asked.
-ERASED_STATE = "erased"
+#: Shown for an erased approval or response. The answer may have been an edit, so the caller must
+#: not go ahead with its original arguments.
+_ERASED_STATE = "erased"
 GO_AHEAD = frozenset({RequestState.APPROVED, RequestState.ANSWERED})
 
 
 def once_erased(state: str) -> str:
-    """A refusal is still true without its content."""
-    return ERASED_STATE if state in GO_AHEAD else state
+    """The state to show once a request's content is erased. A refusal keeps its state."""
+    return _ERASED_STATE if state in GO_AHEAD else state
 
 
 def requests_as_wire(found: Sequence[Request], *, actor: Actor) -> list[requests.ReviewRequest]:
@@ -101,6 +102,7 @@ def _request(
     reader: Actor,
 ) -> requests.ReviewRequest:
     event = request.event
+    shows_links = request.held_links and reader.is_person
     shown = {
         "feedback_id": event.id,
         "state": request.state if event.erased_at is None else once_erased(request.state),
@@ -111,9 +113,7 @@ def _request(
         "queue": request.queue.name,
         "reason": request.reason or request.cause,
         "decisions": decisions,
-        "held_links": with_names(request.held_links)
-        if request.held_links and reader.is_person
-        else [],
+        "held_links": with_names(request.held_links) if shows_links else [],
         "delivery": delivery,
     }
     as_stored = requests.ReviewRequest.model_fields.keys() - shown.keys()

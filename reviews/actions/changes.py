@@ -1,4 +1,7 @@
-"""The steps of a pending request: each changes its rows and appends its entry, and checks none."""
+"""The changes to a pending request. Each updates its rows and appends its entry.
+
+None of them checks rights or state. The action that calls them does that.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +22,8 @@ from reviews.search import VOTES, votes_on
 
 @dataclass(frozen=True)
 class CheckedVote:
+    """A vote that has been read against the revision which its voter saw."""
+
     seen: Revision
     actions: votes.Actions
     comment: str | None = None
@@ -37,7 +42,7 @@ def record_columns(log: Log, entry_type: str, request: Request, **columns: Any) 
 
 
 def show_in_queue(request: Request) -> None:
-    """Whoever may see a request's queue may see its event."""
+    """Copy the request's queue to its event, so that the same people can see both."""
     request.event.queue_id = request.queue_id
     save_columns(request.event, "queue_id")
 
@@ -91,7 +96,7 @@ def record_lapse(log: Log, request: Request, vote: Decision, cause: Decision.Lap
 def record_policy(
     log: Log, request: Request, queue: Queue, policy: Policy, due: Mapping[str, datetime | None]
 ) -> None:
-    """`policy` is what now applies to the request in that queue, and `due` its changed timers."""
+    """Record the `policy` that now applies in a queue, and the timers that it changed (`due`)."""
     for column, due_at in due.items():
         setattr(request, column, due_at)
     request.save(update_fields=due)
@@ -101,7 +106,7 @@ def record_policy(
 
 
 def policy_columns(queue: Queue, policies: Policies) -> dict[str, Any]:
-    """Of a revision that is made in one of the queues whose policies it must meet."""
+    """The columns of a revision that is made in `queue` and must meet all these policies."""
     others = {name: policy.model_dump(mode="json") for name, policy in policies.items()}
     return {"policy": others.pop(queue.name), "other_policies": others}
 

@@ -1,4 +1,4 @@
-"""Closing a request: on a decision, at its deadline, or by cancelling it."""
+"""Giving a request its outcome: by a vote, at its deadline, or by cancelling it."""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -28,51 +28,6 @@ _ENTRY_TYPES = {
 }
 
 
-def _delete_drafts_on(request: Request) -> None:
-    """Within the write that closes it. A bulk draft stays for its other requests."""
-    for draft in drafts_on(request.id):
-        if not draft.requests.filter(state=RequestState.PENDING).exists():
-            draft.delete()
-
-
-def note_ending(request: Request, state: str, cause: str | None) -> None:
-    if request.thread_id is not None:
-        insert_all([Ending(request=request, thread_id=request.thread_id, state=state, cause=cause)])
-
-
-def cancel_request(request_id: UUID, *, reason: str | None = None, actor: Actor) -> Request:
-    """Withdraw a request that is still pending. Nothing is delivered."""
-    actor.require(Permission.WRITE)
-    reason = redact(reason) or None
-    with writing(actor) as log:
-        # A grant is for running a graph's threads, so it is no cure here, and must not be offered.
-        threadless = Request.objects.filter(project=actor.project_id, thread=None, pk=request_id)
-        if actor.is_key and threadless.exclude(owner__in=[*keys_of_agent(actor)]).exists():
-            raise Forbidden("Only the agent that filed this request, or an admin, can cancel it.")
-        request = find_request(request_id, actor=actor)
-        require_writer(actor, request.event, "request")
-        if request.state != RequestState.CANCELLED:
-            cancel(log, request, Request.Cause.CANCELLED, reason)
-    return request
-
-
-def cancel(log: Log, request: Request, cause: Request.Cause, reason: str | None = None) -> None:
-    request.cause, request.reason = cause.value, reason
-    close(log, request, RequestState.CANCELLED)
-
-
-def expire_request(feedback_id: UUID, *, project_id: UUID) -> Request:
-    """Refuse a request that nobody decided in time. One that has closed is left as it is."""
-    with writing(Actor.system(project_id)) as log:
-        request = Request.objects.select_related("event").get(event=feedback_id)
-        if request.is_pending:
-            message = request.latest_revision().rules.expiry_message or EXPIRY_MESSAGE
-            refusal = request.form.refusal(message)
-            signals = draft_signals(request, refusal, by_a_person=False, expired=True)
-            close(log, request, RequestState.EXPIRED, actions=refusal, signals=signals)
-    return request
-
-
 def close(
     log: Log,
     request: Request,
@@ -81,7 +36,11 @@ def close(
     actions: Sequence[ActionDecision] = (),
     signals: Sequence[SignalDraft] | None = None,
 ) -> None:
-    """Give a request its one outcome and, if a graph waits for the answer, a delivery."""
+    """Give a request its one outcome and, if a graph waits for the answer, a delivery.
+
+    The row, its entry and the delivery are written in the caller's transaction. The wake-up is sent
+    once that has committed.
+    """
     if not request.is_pending:
         raise already_closed(request)
     request.state, request.closed_at, request.closed_by = state.value, log.now, log.actor.id
@@ -102,7 +61,7 @@ def close(
             "cause": request.cause,
             "delivery_id": delivery and delivery.id,
         },
-        # Readers act on `state`, so it is content, and goes with the answer in an erasure.
+        # Programs act on `state`, so it is content, which an erasure removes with the answer.
         content={name: getattr(request, name) for name in ("state", *CLOSED_CONTENT)},
     )
     _delete_drafts_on(request)
@@ -119,6 +78,7 @@ def close(
 
 
 def _move_event(log: Log, request: Request, *, awaits_delivery: bool) -> None:
+    """An approved or answered request's event is resolved only once the answer is delivered."""
     if request.state not in {RequestState.APPROVED, RequestState.ANSWERED}:
         advance(log, request.event, FeedbackStatus(request.state))
         return
@@ -127,8 +87,54 @@ def _move_event(log: Log, request: Request, *, awaits_delivery: bool) -> None:
         advance(log, request.event, FeedbackStatus.RESOLVED)
 
 
+def _delete_drafts_on(request: Request) -> None:
+    """A bulk draft is kept while any of its other requests is open."""
+    for draft in drafts_on(request.id):
+        if not draft.requests.filter(state=RequestState.PENDING).exists():
+            draft.delete()
+
+
+def note_ending(request: Request, state: str, cause: str | None) -> None:
+    """Keep how a pause's request ended, so that the thread's next resumer is told."""
+    if request.thread_id is not None:
+        insert_all([Ending(request=request, thread_id=request.thread_id, state=state, cause=cause)])
+
+
+def cancel_request(request_id: UUID, *, reason: str | None = None, actor: Actor) -> Request:
+    """Withdraw a request that is still pending. Nothing is delivered."""
+    actor.require(Permission.WRITE)
+    reason = redact(reason) or None
+    with writing(actor) as log:
+        # A grant covers only a graph's threads, so this error must not suggest asking for one.
+        threadless = Request.objects.filter(project=actor.project_id, thread=None, pk=request_id)
+        if actor.is_key and threadless.exclude(owner__in=[*keys_of_agent(actor)]).exists():
+            raise Forbidden("Only the agent that filed this request, or an admin, can cancel it.")
+        request = find_request(request_id, actor=actor)
+        require_writer(actor, request.event, "request")
+        if request.state != RequestState.CANCELLED:
+            cancel(log, request, Request.Cause.CANCELLED, reason)
+    return request
+
+
+def cancel(log: Log, request: Request, cause: Request.Cause, reason: str | None = None) -> None:
+    request.cause, request.reason = cause.value, reason
+    close(log, request, RequestState.CANCELLED)
+
+
+def expire_request(feedback_id: UUID, *, project_id: UUID) -> Request:
+    """Refuse a request that nobody decided in time. A closed request is left as it is."""
+    with writing(Actor.system(project_id)) as log:
+        request = Request.objects.select_related("event").get(event=feedback_id)
+        if request.is_pending:
+            message = request.latest_revision().rules.expiry_message or EXPIRY_MESSAGE
+            refusal = request.form.refusal(message)
+            signals = draft_signals(request, refusal, by_a_person=False, expired=True)
+            close(log, request, RequestState.EXPIRED, actions=refusal, signals=signals)
+    return request
+
+
 def already_closed(request: Request) -> AlreadyClosed:
-    """Tells the loser of a race who won, and with what."""
+    """The error for whoever came too late. It says who closed the request, and how."""
     closed_by = str(request.closed_by)
     name = actor_names([closed_by])[closed_by]
     detail = (

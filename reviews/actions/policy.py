@@ -7,9 +7,18 @@ from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.domain.actors import Actor, Permission
 from feedback.domain.queue_names import queue_key
 from feedback.log.writing import Log, writing
-from reviews.actions import queues
 from reviews.actions.changes import record_revision
-from reviews.actions.queues import create_queue, existing_queue, log_queue, queues_named
+from reviews.actions.queues import (
+    create_queue,
+    existing_queue,
+    log_queue,
+    move_to_queue,
+    onward_queues,
+    policies_of,
+    queues_for_calls,
+    queues_named,
+    queues_to_pass,
+)
 from reviews.actions.recounts import follow_policy, note_shortfall
 from reviews.actions.requests import apply_auto_rules
 from reviews.domain.policy import Policy
@@ -27,69 +36,13 @@ from reviews.policy.queries import (
 )
 from reviews.policy.quorum import quorum_of
 
-#: Of each kind. They run while the project's lock is held.
+#: The limit for each kind of rule, because rules run while the project's lock is held.
 MOST_RULES = 100
 
 
 class AliasDraft(Wire):
     name: Identifier
     queue: Identifier
-
-
-def add_alias(name: str, queue: str, *, actor: Actor) -> Queue:
-    """Make a name mean an existing queue, for the requests that wait under it and all to come."""
-    actor.require(Permission.MANAGE)
-    AliasDraft.from_input({"name": name, "queue": queue})
-    with writing(actor) as log:
-        target = existing_queue(log, queue)
-        alias = next(iter(spelt_like(actor.project_id, name)), None)
-        if alias is None:
-            alias = create_queue(log, name, Policy(), resembles=target)
-        if alias.alias_of_id == target.id:
-            return alias
-        if alias.alias_of is not None:
-            raise Conflict(f"{name!r} means {alias.alias_of.name!r}. Remove that alias first.")
-        if not alias.is_unplaced:
-            raise Invalid.field("name", "is the name of a queue")
-        alias.resembles, alias.alias_of = None, target
-        alias.save(update_fields=("resembles", "alias_of"))
-        log.append("queue.aliased", about=alias.id, facts={"id": alias.id, "queue_id": target.id})
-        _place_requests(log, alias)
-    return alias
-
-
-def remove_alias(name: str, *, actor: Actor) -> None:
-    """The name is then as new as any other."""
-    actor.require(Permission.MANAGE)
-    with writing(actor) as log:
-        alias = find_alias(name, actor=actor)
-        if need := next(reasons_to_keep(alias), None):
-            raise Conflict(f"This name cannot be removed: {need}.")
-        alias.is_removed = True
-        alias.save(update_fields=("is_removed",))
-        log.append("queue.removed", about=alias.id, facts={"id": alias.id})
-
-
-def _place_requests(log: Log, placed: Queue) -> None:
-    """Finish filing what waited under a name, which has just become a queue or an alias."""
-    named = queues_named(log, placed.name)
-    waiting = Request.objects.filter(queue=placed, state=RequestState.PENDING)
-    for request in waiting.select_related("event").order_by("position"):
-        revision = request.latest_revision()
-        touched = list(dict.fromkeys([*named, *queues.onward_queues(log, revision)]))
-        # The name's own policy only stood in for the one that it has now.
-        in_force = {n: p for n, p in quorum_of(request).policies.items() if n != placed.name}
-        first, *onward = queues.queues_to_pass(touched, in_force)
-        queues.move_to_queue(log, request, first, asked=None if first == named[0] else named[0].id)
-        policies = {**queues.policies_of(touched), **in_force}
-        record_revision(log, request, revision.proposed, onward=onward, policies=policies)
-        note_shortfall(quorum_of(request))
-        is_as_filed = revision.number == 1 and not was_asked_again(request)
-        if is_as_filed and not request.is_overdue(log.now):
-            calls = calls_asked(request.form, request.event.graph_id)
-            # Anew, as a rule may name a queue that the itinerary left out.
-            touched += queues.queues_for_calls(log, calls, named=named)
-            apply_auto_rules(log, request, calls, touched)
 
 
 def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
@@ -116,19 +69,75 @@ def save_queue(name: str, policy: Policy, *, actor: Actor) -> Queue:
 
 
 def remove_queue(name: str, *, actor: Actor) -> None:
-    """Its closed requests stay. Its name is then as new as any other."""
+    """Remove a queue and free its name. Its closed requests stay."""
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
         queue = find_queue(name, actor=actor)
-        if need := next(reasons_to_keep(queue), None):
-            raise Conflict(f"This queue cannot be removed: {need}.")
+        if reason := next(reasons_to_keep(queue), None):
+            raise Conflict(f"This queue cannot be removed: {reason}.")
         queue.is_removed = True
         queue.save(update_fields=("is_removed",))
         log.append("queue.removed", about=queue.id, facts={"id": queue.id})
 
 
+def add_alias(name: str, queue: str, *, actor: Actor) -> Queue:
+    """Make a name mean an existing queue, both for its waiting requests and for later ones."""
+    actor.require(Permission.MANAGE)
+    AliasDraft.from_input({"name": name, "queue": queue})
+    with writing(actor) as log:
+        target = existing_queue(log, queue)
+        alias = next(iter(spelt_like(actor.project_id, name)), None)
+        if alias is None:
+            alias = create_queue(log, name, Policy(), resembles=target)
+        if alias.alias_of_id == target.id:
+            return alias
+        if alias.alias_of is not None:
+            raise Conflict(f"{name!r} means {alias.alias_of.name!r}. Remove that alias first.")
+        if not alias.is_unplaced:
+            raise Invalid.field("name", "is the name of a queue")
+        alias.resembles, alias.alias_of = None, target
+        alias.save(update_fields=("resembles", "alias_of"))
+        log.append("queue.aliased", about=alias.id, facts={"id": alias.id, "queue_id": target.id})
+        _place_requests(log, alias)
+    return alias
+
+
+def remove_alias(name: str, *, actor: Actor) -> None:
+    """Remove an alias. A request that uses the name later is treated as naming a new queue."""
+    actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        alias = find_alias(name, actor=actor)
+        if reason := next(reasons_to_keep(alias), None):
+            raise Conflict(f"This name cannot be removed: {reason}.")
+        alias.is_removed = True
+        alias.save(update_fields=("is_removed",))
+        log.append("queue.removed", about=alias.id, facts={"id": alias.id})
+
+
+def _place_requests(log: Log, placed: Queue) -> None:
+    """Move the requests that waited under a name, which has just become a queue or an alias."""
+    named = queues_named(log, placed.name)
+    waiting = Request.objects.filter(queue=placed, state=RequestState.PENDING)
+    for request in waiting.select_related("event").order_by("position"):
+        revision = request.latest_revision()
+        required = list(dict.fromkeys([*named, *onward_queues(log, revision)]))
+        # The unplaced name's policy was only temporary, so it no longer applies.
+        in_force = {n: p for n, p in quorum_of(request).policies.items() if n != placed.name}
+        first, *onward = queues_to_pass(required, in_force)
+        move_to_queue(log, request, first, asked=None if first == named[0] else named[0].id)
+        policies = {**policies_of(required), **in_force}
+        record_revision(log, request, revision.proposed, onward=onward, policies=policies)
+        note_shortfall(quorum_of(request))
+        is_as_filed = revision.number == 1 and not was_asked_again(request)
+        if is_as_filed and not request.is_overdue(log.now):
+            calls = calls_asked(request.form, request.event.graph_id)
+            # An auto rule may name a queue that the request skips, so find all of them again.
+            required += queues_for_calls(log, calls, named=named)
+            apply_auto_rules(log, request, calls, required)
+
+
 def save_rule(name: str, definition: QueueRule | AutoRule, *, actor: Actor) -> Rule:
-    """Create a rule, or replace the one of its kind that has this name."""
+    """Create or replace a rule. It applies to requests that are filed or edited from now on."""
     actor.require(Permission.MANAGE)
     ValidName.from_input({"name": name})
     kind = Rule.Kind.QUEUE if isinstance(definition, QueueRule) else Rule.Kind.AUTO
@@ -146,7 +155,7 @@ def save_rule(name: str, definition: QueueRule | AutoRule, *, actor: Actor) -> R
 
 
 def _queue_of(log: Log, definition: QueueRule | AutoRule) -> str | None:
-    """As the queue itself spells it."""
+    """The name of the rule's queue, in the queue's own spelling."""
     if definition.queue is None:
         return None
     queue = existing_queue(log, definition.queue)

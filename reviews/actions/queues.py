@@ -11,7 +11,6 @@ from feedback.domain.queue_names import queue_key
 from feedback.log.writing import Log
 from reviews.actions import timers
 from reviews.actions.changes import CheckedVote, record_columns
-from reviews.domain import votes
 from reviews.domain.conditions import Call
 from reviews.domain.policy import Policy, channel_field
 from reviews.domain.rules import (
@@ -22,6 +21,7 @@ from reviews.domain.rules import (
     rule_against_edit,
     without_covered_queues,
 )
+from reviews.domain.votes import Actions, VoteCount
 from reviews.models import Queue, Request, Revision
 from reviews.policy.queries import (
     auto_rules_in,
@@ -33,7 +33,7 @@ from reviews.policy.queries import (
     stricter_spellings,
 )
 from reviews.policy.quorum import Policies, Quorum
-from reviews.queries import counts_in
+from reviews.queries import may_vote_in
 
 _RESET_BY_A_MOVE = {
     "claimed_by": None,
@@ -43,13 +43,21 @@ _RESET_BY_A_MOVE = {
 }
 
 
+@dataclass(frozen=True)
+class RequiredQueues:
+    #: The queues that still lack approvals, in order.
+    remaining: list[Queue]
+    #: The policy of every queue that the request must satisfy, including queues that it skips.
+    policies: Policies
+
+
 def queues_named(log: Log, name: str) -> list[Queue]:
-    """The queues that a request which names this one must pass. See `queues_called`."""
-    return queues_called(log.actor.project_id, name) or [_create_for_new(log, name)]
+    """The queues that a name stands for: see `queues_called`. A new name creates a queue."""
+    return queues_called(log.actor.project_id, name) or [_create_for_new_name(log, name)]
 
 
 def existing_queue(log: Log, name: str) -> Queue:
-    """For what an admin types. A misspelt name must not make a queue that is laxer than meant."""
+    """Find a queue that an admin has named. A typo must not create a laxer queue."""
     if queue_key(name) == DEFAULT_QUEUE:
         return queues_named(log, name)[0]
     found = queues_called(log.actor.project_id, name)
@@ -58,15 +66,18 @@ def existing_queue(log: Log, name: str) -> Queue:
     return found[0]
 
 
-def _create_for_new(log: Log, name: str) -> Queue:
-    """It gets the default queue's policy, unless it may be a slip for a queue that asks more."""
+def _create_for_new_name(log: Log, name: str) -> Queue:
+    """A new queue gets the default policy, unless its name may be a typo for a stricter queue.
+
+    Such a name is unplaced: its requests wait until an admin says what it means.
+    """
     if queue_key(name) == DEFAULT_QUEUE:
         return create_queue(log, DEFAULT_QUEUE, Policy())
-    usual = default_policy(log.actor.project_id)
+    default = default_policy(log.actor.project_id)
     meant = closest_to(name, stricter_queues(log.actor.project_id))
     if meant is None:
-        return create_queue(log, name, usual)
-    # Its requests are shown to no more people than that queue's, and no deadline of ours ends them.
+        return create_queue(log, name, default)
+    # Only the stricter queue's reviewers see its requests, and the queue sets no deadline.
     kept = meant.rules.model_dump(include={"reviewers", "remind_after", *map(channel_field, chats)})
     return create_queue(log, name, Policy.from_reply(kept), resembles=meant)
 
@@ -89,15 +100,8 @@ def log_queue(log: Log, entry_type: str, queue: Queue) -> None:
     log.append(entry_type, about=queue.id, facts=facts, content=content)
 
 
-@dataclass(frozen=True)
-class RequiredQueues:
-    #: The queues that still lack approvals, in order.
-    ahead: list[Queue]
-    #: Of every queue that the request must satisfy, whether or not it has to go there.
-    policies: Policies
-
-
 def queues_for_calls(log: Log, calls: Sequence[Call], *, named: Sequence[Queue]) -> list[Queue]:
+    """The queues that the queue rules pick for these calls. `named` is the agent's choice."""
     rules = queue_rules_in(log.actor.project_id)
     names = queues_for(calls, rules, named=named[0].name)
     found = (named if name == named[0].name else queues_named(log, name) for name in names)
@@ -108,39 +112,29 @@ def onward_queues(log: Log, revision: Revision) -> list[Queue]:
     return list(dict.fromkeys(queues_named(log, name)[0] for name in revision.onward))
 
 
-def _queues(log: Log, names: Sequence[str]) -> list[Queue]:
-    """By their exact names. A queue whose policy an open request must meet cannot be removed."""
+def _queues_by_exact_name(log: Log, names: Sequence[str]) -> list[Queue]:
+    """Each exists, because a queue cannot be removed while an open request needs its policy."""
     return [Queue.objects.of(log.actor.project_id).get(name=name) for name in names]
 
 
 def policies_of(queues: Sequence[Queue], in_force: Policies | None = None) -> Policies:
-    """The queues' own, except where a request has one `in_force` already."""
+    """Each queue's policy: the one `in_force` for the request, or else the queue's own."""
     return {queue.name: (in_force or {}).get(queue.name, queue.rules) for queue in queues}
 
 
-def queues_to_pass(touched: Sequence[Queue], in_force: Policies | None = None) -> list[Queue]:
-    """In order, less each one that another's policy covers.
+def queues_to_pass(required: Sequence[Queue], in_force: Policies | None = None) -> list[Queue]:
+    """The queues in order, without any whose policy is covered by another's.
 
-    A name that is not placed yet comes first, since nobody knows what it will ask for.
+    An unplaced name comes first, since nobody knows yet what its policy will be.
     """
-    unplaced = dict.fromkeys(queue for queue in touched if queue.is_unplaced)
-    queues = {queue.name: queue for queue in touched if not queue.is_unplaced}
+    unplaced = dict.fromkeys(queue for queue in required if queue.is_unplaced)
+    queues = {queue.name: queue for queue in required if not queue.is_unplaced}
     policies = policies_of([*queues.values()], in_force)
     return [*unplaced, *(queues[name] for name in without_covered_queues(list(queues), policies))]
 
 
-def move_to_queue(log: Log, request: Request, queue: Queue, *, asked: UUID | None) -> None:
-    """Start a request's stay in a queue. `asked` is the one that its agent named, if another."""
-    deadline = request.expires_at
-    due = timers.timers_for(queue.rules, now=log.now, deadline=deadline)
-    places = {"queue_id": queue.id, "asked_queue_id": asked}
-    request.queue = queue
-    record_columns(log, "request.moved", request, **places, **_RESET_BY_A_MOVE, **due)
-    timers.start(log, request, {column: at for column, at in due.items() if at != deadline})
-
-
 def queues_after_vote(
-    log: Log, quorum: Quorum, vote: CheckedVote, result: votes.VoteCount
+    log: Log, quorum: Quorum, vote: CheckedVote, result: VoteCount
 ) -> RequiredQueues:
     """The queues that will still lack approvals, the present one first.
 
@@ -153,9 +147,9 @@ def queues_after_vote(
     needed = list(dict.fromkeys([here, *stricter_spellings(here), *onward_queues(log, vote.seen)]))
     policies: Policies = {**policies_of(needed), **quorum.policies}
     if result.revises:
-        unmet = _queues(log, quorum.lacking())
-        touched = [*_run_rules_again(log, request, vote.actions), *needed, *unmet]
-        needed, policies = queues_to_pass(touched, policies), policies_of(touched, policies)
+        unmet = _queues_by_exact_name(log, quorum.lacking())
+        required = [*_run_rules_again(log, request, vote.actions), *needed, *unmet]
+        needed, policies = queues_to_pass(required, policies), policies_of(required, policies)
     stays = here in needed and result.state is RequestState.PENDING
     others = [
         q
@@ -163,24 +157,34 @@ def queues_after_vote(
         if q != here and not _one_vote_satisfies(log, request, q, policies[q.name])
     ]
     if not (stays or others or result.revises):
-        # A queue that it passed or skipped may have become stricter since, or lost a vote.
-        unmet = _queues(log, quorum.lacking(with_vote_of=log.actor))
+        # A queue that the request passed or skipped may have become stricter, or lost a vote.
+        unmet = _queues_by_exact_name(log, quorum.lacking(with_vote_of=log.actor))
         others = queues_to_pass(unmet, policies)
     return RequiredQueues([here, *others] if stays else others, policies)
 
 
-def _run_rules_again(log: Log, request: Request, actions: votes.Actions) -> list[Queue]:
-    """The queues that a proposal belongs in, unless an auto rule would have rejected it."""
+def _run_rules_again(log: Log, request: Request, actions: Actions) -> list[Queue]:
+    """The queues that an edit belongs in. Raises `Forbidden` if an auto rule rejects the edit."""
     form, graph = request.form, request.event.graph_id
     calls = calls_sent(form, graph, actions)
     named = queues_named(log, (request.asked_queue or request.queue).name)
-    touched = queues_for_calls(log, calls, named=named)
+    required = queues_for_calls(log, calls, named=named)
     asked = Case(calls_asked(form, graph), {request.queue.name: request.queue.rules})
-    edited = Case(calls, {queue.name: queue.rules for queue in touched})
+    edited = Case(calls, {queue.name: queue.rules for queue in required})
     if name := rule_against_edit(auto_rules_in(request.project_id), asked=asked, edited=edited):
         raise Forbidden(f"The auto rule {name!r} rejects this, so an edit cannot approve it.")
-    return touched
+    return required
 
 
 def _one_vote_satisfies(log: Log, request: Request, queue: Queue, policy: Policy) -> bool:
-    return policy.approvals_required == 1 and counts_in(queue, policy, request, log.actor)
+    return policy.approvals_required == 1 and may_vote_in(request, log.actor, queue, policy)
+
+
+def move_to_queue(log: Log, request: Request, queue: Queue, *, asked: UUID | None) -> None:
+    """Move a request and restart its timers. `asked` is the queue that its agent named."""
+    deadline = request.expires_at
+    due = timers.timers_for(queue.rules, now=log.now, deadline=deadline)
+    places = {"queue_id": queue.id, "asked_queue_id": asked}
+    request.queue = queue
+    record_columns(log, "request.moved", request, **places, **_RESET_BY_A_MOVE, **due)
+    timers.start(log, request, {column: at for column, at in due.items() if at != deadline})

@@ -22,12 +22,12 @@ from reviews.policy.quorum import Quorum, Roster, quorum_among
 #: Queued by a migration, for the requests that were open at the upgrade.
 RECOUNT_JOB = "request.recount"
 
-_AT_ONCE = 500
+_REQUESTS_A_QUERY = 500
 _WHO_DECIDES = {"approvals_required", "exclude_requester", "reviewers", "escalate_to", "allow_bulk"}
 
 
 def recount(log: Log, quorum: Quorum) -> Quorum:
-    """Let the votes lapse that can no longer count. A vote that has lapsed never counts again."""
+    """Mark the votes that can no longer count as lapsed. A lapsed vote never counts again."""
     lapses = quorum.lapses()
     with log.acting_as(Actor.system(log.actor.project_id)):
         for vote, cause in lapses.items():
@@ -36,7 +36,7 @@ def recount(log: Log, quorum: Quorum) -> Quorum:
 
 
 def note_shortfall(quorum: Quorum) -> None:
-    """It follows from the record, so it has no entry. It is stored for the inbox to count."""
+    """Store the shortfall for the inbox to count. It is derived data, so it has no entry."""
     request, shortfall = quorum.request, quorum.shortfall()
     if shortfall != request.shortfall:
         request.shortfall = shortfall
@@ -45,14 +45,14 @@ def note_shortfall(quorum: Quorum) -> None:
 
 
 def follow_policy(log: Log, queue: Queue, *, was: Policy) -> None:
-    """Apply a queue's new policy to open requests, and say so in the story of each."""
+    """Apply a queue's new policy to open requests, with an entry for each that it changes."""
     for quorum in _quorums(Roster(queue.project_id), _open_in(queue.project_id)):
         if queue.name in quorum.policies:
-            _apply(log, quorum, queue, was)
+            _apply_policy(log, quorum, queue, was)
             note_shortfall(recount(log, quorum))
 
 
-def _apply(log: Log, quorum: Quorum, queue: Queue, was: Policy) -> None:
+def _apply_policy(log: Log, quorum: Quorum, queue: Queue, was: Policy) -> None:
     request, revision, policy = quorum.request, quorum.revision, quorum.policies[queue.name]
     made_under = Policy.from_reply(revision.other_policies.get(queue.name, revision.policy))
     before = made_under.tightened_by(was)
@@ -63,7 +63,7 @@ def _apply(log: Log, quorum: Quorum, queue: Queue, was: Policy) -> None:
 
 
 def follow_access(log: Log, entries: Sequence[Entry]) -> None:
-    """Members and keys are changed by a lower part, which knows nothing of requests."""
+    """Count votes again after a change to members or keys, which `feedback.access` makes."""
     types, project_id = {entry.type for entry in entries}, log.actor.project_id
     if types & {"member.changed", "member.locked", "key.revoked"}:
         # An intruder may have cast the votes of an account that has just been locked.
@@ -93,6 +93,8 @@ def _open_in(project_id: UUID) -> QuerySet[Request]:
 
 def _quorums(roster: Roster, requests: QuerySet[Request]) -> Iterator[Quorum]:
     whole = Request.objects.select_related("queue").prefetch_related("revisions", "decisions")
-    for ids in batched(list(requests.order_by("position").values_list("pk", flat=True)), _AT_ONCE):
+    for ids in batched(
+        list(requests.order_by("position").values_list("pk", flat=True)), _REQUESTS_A_QUERY
+    ):
         for request in whole.filter(pk__in=ids).order_by("position"):
             yield quorum_among(request, request.revisions.all(), request.decisions.all(), roster)

@@ -29,10 +29,10 @@ from feedback.provenance.models import Conversation
 from feedback.records.actions import receive
 from feedback.records.capture import Captured, capture
 from feedback.search import index
-from reviews.actions import queues, timers
+from reviews.actions import timers
 from reviews.actions.changes import CheckedVote, policy_columns, record_vote, show_in_queue
 from reviews.actions.outcomes import close
-from reviews.actions.queues import queues_named
+from reviews.actions.queues import policies_of, queues_for_calls, queues_named, queues_to_pass
 from reviews.actions.signals import draft_signals
 from reviews.attachments import intake_of, store_files
 from reviews.domain.conditions import Call
@@ -52,43 +52,6 @@ from reviews.policy.quorum import Policies, Quorum, Roster
 from reviews.search import REQUESTS, document_of
 
 
-def apply_auto_rules(
-    log: Log, request: Request, calls: Sequence[Call], touched: Sequence[Queue]
-) -> None:
-    stored = {rule.name: rule for rule in rules_in_order(request.project_id, Rule.Kind.AUTO)}
-    rules = {name: AutoRule.from_reply(rule.definition) for name, rule in stored.items()}
-    case = Case(calls, {q.name: q.rules for q in touched}, takes_approval(request.form))
-    for name in matching_rules(rules, case):
-        with log.acting_as(Actor.rule(request.project_id, stored[name].id)):
-            if _note_match(log, request, stored[name], rules[name]) is Effect.DECIDED:
-                _decide_by_rule(log, request, rules[name])
-
-
-def _note_match(log: Log, request: Request, stored: Rule, rule: AutoRule) -> Effect:
-    number = stored.matches.aggregate(last=Max("number", default=0))["last"] + 1
-    effect = effect_of(rule, match_number=number)
-    columns = {
-        "request_id": request.id,
-        "rule_id": stored.id,
-        "basis": stored.basis,
-        "number": number,
-        "verdict": rule.decision,
-        "effect": effect.value,
-    }
-    match = Match.objects.create(**columns)
-    log.append("request.matched", about=request.event_id, facts={"id": match.id, **columns})
-    return effect
-
-
-def _decide_by_rule(log: Log, request: Request, rule: AutoRule) -> None:
-    said = {"comment": rule.comment} if rule.comment else {}
-    ballot = VoteDraft.from_input({"digest": request.digest, "decision": rule.decision, **said})
-    actions = request.form.read(ballot)
-    record_vote(log, request, CheckedVote(request.latest_revision(), actions, rule.comment))
-    signals = draft_signals(request, actions, by_a_person=False)
-    close(log, request, outcome_of(actions), actions=actions, signals=signals)
-
-
 @dataclass(frozen=True)
 class PreparedRequest:
     """A request that has been checked and redacted, and is not stored yet."""
@@ -97,24 +60,24 @@ class PreparedRequest:
     captured: Captured
     request: Request
     conversation: Conversation | None
-    enclosure: AttachedFiles
+    files: AttachedFiles
 
 
 def file_request(draft: RequestDraft, *, actor: Actor) -> tuple[Request, bool]:
-    """The request, and whether it is new: a repeated idempotency key returns the first one."""
+    """Return the request and whether it is new. A repeated idempotency key gives the first."""
     actor.require(Permission.WRITE)
     asked_as, draft = fingerprint(draft.prompt), with_files_attached(draft)
-    enclosure = intake_of([draft.attachments]).enclosure()
-    filing = prepare_request(draft, enclosure, actor=actor, fingerprint=asked_as, owner=actor.id)
+    files = intake_of([draft.attachments]).enclosure()
+    prepared = prepare_request(draft, files, actor=actor, fingerprint=asked_as, owner=actor.id)
     with writing(actor) as log:
-        request = store_request(log, filing)
-    return request, request is filing.request
+        request = store_request(log, prepared)
+    return request, request is prepared.request
 
 
 def prepare_request(
-    draft: RequestDraft, enclosure: AttachedFiles, *, actor: Actor, **columns: Any
+    draft: RequestDraft, files: AttachedFiles, *, actor: Actor, **columns: Any
 ) -> PreparedRequest:
-    """Do all that needs no lock. `columns` are further columns of the request."""
+    """Check and redact a request before the lock is taken. `columns` are set on its row."""
     actor.require_queue(draft.queue)
     draft = with_usable_schema(draft)
     dialect = detect(Question.of(draft))
@@ -136,19 +99,18 @@ def prepare_request(
         options=draft.options,
         answers=answers,
         links=redact([link.model_dump(exclude_none=True) for link in draft.links]),
-        attachments=enclosure.as_stored(),
+        attachments=files.as_stored(),
         priority=draft.priority.value,
         requested_by=draft.requested_by,
         **columns,
     )
     request.digest = request.digest_for(1, None)
-    return PreparedRequest(
-        draft, captured, request, capture_conversation(captured.event, draft), enclosure
-    )
+    conversation = capture_conversation(captured.event, draft)
+    return PreparedRequest(draft, captured, request, conversation, files)
 
 
 def _keeps_its_shape(asked: Dialect, shown: dict[str, Any]) -> bool:
-    """Whether the redacted question still has the same calls, which answers name."""
+    """Whether the redacted question still has the same calls, since answers refer to them."""
     if not isinstance(shown.get("title"), str) or "prompt" not in shown:
         return False
     question = replace(asked.question, prompt=shown["prompt"])
@@ -160,7 +122,7 @@ def _calls(dialect: Dialect) -> list[tuple[Any, ...]]:
 
 
 def _check_deliverable(**fields: Any) -> None:
-    """These are sent to the agent as they are stored, so they cannot be masked."""
+    """These fields go back to the agent as they are stored, so they cannot be masked."""
     for name, value in fields.items():
         if not same(redact(value), value):
             raise Invalid.field(name, "holds something that the redaction policy does not store")
@@ -187,28 +149,28 @@ def _as_submission(draft: RequestDraft, actor: Actor) -> FeedbackSubmission:
     )
 
 
-def store_request(log: Log, filing: PreparedRequest, *, for_a_person: bool = False) -> Request:
+def store_request(log: Log, prepared: PreparedRequest, *, for_a_person: bool = False) -> Request:
     """Store a request in its queue. Unless it is `for_a_person`, an auto rule may decide it."""
-    event = receive(log, filing.captured)
-    if event is not filing.captured.event:
+    event = receive(log, prepared.captured)
+    if event is not prepared.captured.event:
         return Request.objects.get(event=event)
-    request, named = filing.request, queues_named(log, filing.draft.queue)
+    request, named = prepared.request, queues_named(log, prepared.draft.queue)
     calls = calls_asked(request.form, event.graph_id)
-    touched = queues.queues_for_calls(log, calls, named=named)
-    request.queue, *onward = queues.queues_to_pass(touched)
+    required = queues_for_calls(log, calls, named=named)
+    request.queue, *onward = queues_to_pass(required)
     request.asked_queue = None if named[0] == request.queue else named[0]
-    allowed = filter(None, (q.rules.deadline_for(filing.draft.expires_in) for q in touched))
+    allowed = filter(None, (q.rules.deadline_for(prepared.draft.expires_in) for q in required))
     deadline = timers.after(log.now, min(allowed, default=None))
     due = timers.timers_for(request.queue.rules, now=log.now, deadline=deadline)
     for column, due_at in due.items():
         setattr(request, column, due_at)
-    _insert(log, request, onward, queues.policies_of(touched))
+    _insert(log, request, onward, policies_of(required))
     if request.attachments:
-        store_files(request, filing.enclosure.contents)
-    if filing.conversation is not None:
-        filing.conversation.save(force_insert=True)
+        store_files(request, prepared.files.contents)
+    if prepared.conversation is not None:
+        prepared.conversation.save(force_insert=True)
     if not for_a_person and not request.queue.is_unplaced:
-        apply_auto_rules(log, request, calls, touched)
+        apply_auto_rules(log, request, calls, required)
     if request.is_pending:
         timers.start(log, request, due)
     return request
@@ -253,3 +215,41 @@ def _log_filing(log: Log, request: Request, revision: Revision) -> int:
     return log.append(
         "request.filed", about=request.event_id, facts=facts, content=content
     ).position
+
+
+def apply_auto_rules(
+    log: Log, request: Request, calls: Sequence[Call], required: Sequence[Queue]
+) -> None:
+    """Record each auto rule that matches a request, and let the first live rule decide it."""
+    stored = {rule.name: rule for rule in rules_in_order(request.project_id, Rule.Kind.AUTO)}
+    rules = {name: AutoRule.from_reply(rule.definition) for name, rule in stored.items()}
+    case = Case(calls, {q.name: q.rules for q in required}, takes_approval(request.form))
+    for name in matching_rules(rules, case):
+        with log.acting_as(Actor.rule(request.project_id, stored[name].id)):
+            if _note_match(log, request, stored[name], rules[name]) is Effect.DECIDED:
+                _decide_by_rule(log, request, rules[name])
+
+
+def _note_match(log: Log, request: Request, stored: Rule, rule: AutoRule) -> Effect:
+    number = stored.matches.aggregate(last=Max("number", default=0))["last"] + 1
+    effect = effect_of(rule, match_number=number)
+    columns = {
+        "request_id": request.id,
+        "rule_id": stored.id,
+        "basis": stored.basis,
+        "number": number,
+        "verdict": rule.decision,
+        "effect": effect.value,
+    }
+    match = Match.objects.create(**columns)
+    log.append("request.matched", about=request.event_id, facts={"id": match.id, **columns})
+    return effect
+
+
+def _decide_by_rule(log: Log, request: Request, rule: AutoRule) -> None:
+    said = {"comment": rule.comment} if rule.comment else {}
+    vote = VoteDraft.from_input({"digest": request.digest, "decision": rule.decision, **said})
+    actions = request.form.read(vote)
+    record_vote(log, request, CheckedVote(request.latest_revision(), actions, rule.comment))
+    signals = draft_signals(request, actions, by_a_person=False)
+    close(log, request, outcome_of(actions), actions=actions, signals=signals)

@@ -1,7 +1,7 @@
-"""A review's outcome as signals, one for each call, on the request's own event.
+"""A request's outcome as learning signals, one for each call, on the request's own event.
 
-They are stored with the decision when that is quick. What is large, or fails, is left to the
-outbox, so that learning neither holds up a decision nor loses one.
+Small signals are stored in the transaction that closes the request. Large ones, and any that fail,
+are left to a job, so that learning never delays or undoes a vote.
 """
 
 import logging
@@ -37,9 +37,10 @@ MOST_CHARACTERS_AT_ONCE = 32_000
 def draft_signals(
     request: Request, actions: Sequence[ActionDecision], *, by_a_person: bool, expired: bool = False
 ) -> list[SignalDraft] | None:
-    """The signals of closing on these verdicts, or None if they are to be left to the outbox.
+    """The signals for these verdicts, or None if a job is to make them later.
 
-    A person's words go through the redaction policy, so for a person call it before the lock.
+    A person's words go through the redaction policy, so for a person's vote call this before taking
+    the lock.
     """
     try:
         if len(actions) > MOST_CALLS_AT_ONCE:
@@ -53,7 +54,7 @@ def draft_signals(
 
 
 def record_signals(log: Log, request: Request, drafts: Sequence[SignalDraft] | None) -> None:
-    """For a request that has just closed. With no drafts, the outbox makes them."""
+    """Store the signals of a request that has just closed. Without drafts, queue a job for them."""
     if drafts is not None:
         try:
             with tentatively(log) as attempt:
@@ -79,7 +80,7 @@ def run_signals_job(job: Job) -> None:
 
 
 def _report(request: Request, error: Exception) -> None:
-    # The error's own words could quote the request.
+    # Only the error's type is logged, because its message could quote the request.
     logger.error("Signals for request %s are put off: %s", request.id, type(error).__name__)
 
 

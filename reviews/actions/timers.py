@@ -26,7 +26,7 @@ def after(now: datetime, seconds: float | None) -> datetime | None:
 
 
 def timers_for(policy: Policy, *, now: datetime, deadline: datetime | None) -> Timers:
-    """The columns of a request that enters a queue. Its deadline can only come closer."""
+    """The timers of a request that enters a queue. Its deadline can only come closer."""
     deadlines = (deadline, after(now, policy.expires_in))
     return {
         "remind_at": after(now, policy.remind_after),
@@ -36,7 +36,7 @@ def timers_for(policy: Policy, *, now: datetime, deadline: datetime | None) -> T
 
 
 def changed_by(queue: Queue, request: Request, *, was: Policy, now: datetime) -> Timers:
-    """The timers that a queue's new policy moves: a deadline closer, an escalation further off.
+    """The timers that a queue's new policy changes: an earlier deadline, or a later escalation.
 
     A new deadline runs from now, so that saving a queue does not expire its backlog at once.
     """
@@ -62,6 +62,7 @@ def _entered_queue_at(request: Request) -> datetime:
 
 
 def start(log: Log, request: Request, timers: Timers) -> None:
+    """Queue a job for each timer that is set."""
     for column, due_at in timers.items():
         if due_at is not None:
             payload = {"due_at": due_at.isoformat()}

@@ -1,4 +1,4 @@
-"""Sharing out the work. None of this changes who may decide a request."""
+"""Claiming, assigning, prioritizing and commenting. None of this changes who may decide."""
 
 from datetime import timedelta
 from uuid import UUID
@@ -22,7 +22,7 @@ LAPSE_JOB = "request.lapse"
 
 
 def claim_request(request_id: UUID, *, actor: Actor) -> Request:
-    """Tell the others that one is looking into a request, until the claim lapses."""
+    """Tell other reviewers that the actor is looking into a request, until the claim lapses."""
     with writing(actor) as log:
         request = _find_pending(request_id, actor)
         check_rights(request, actor)
@@ -40,7 +40,7 @@ def claim_request(request_id: UUID, *, actor: Actor) -> Request:
 
 
 def release_request(request_id: UUID, *, actor: Actor) -> Request:
-    """Give up one's claim. An admin can release anyone's."""
+    """Give up the actor's own claim. An admin can release anyone's."""
     with writing(actor) as log:
         request = _find_pending(request_id, actor)
         if request.claimant is None:
@@ -52,7 +52,7 @@ def release_request(request_id: UUID, *, actor: Actor) -> Request:
 
 
 def lapse_claim(job: Job) -> None:
-    """The claim is void by now in any case. The entry tells those who show it."""
+    """The claim has already run out. This appends an entry, so that pages and channels update."""
     with writing(Actor.system(job.project_id)) as log:
         request = Request.objects.get(event=job.about)
         until = request.claimed_until
@@ -61,7 +61,7 @@ def lapse_claim(job: Job) -> None:
 
 
 def assign_request(request_id: UUID, email: str | None, *, actor: Actor) -> Request:
-    """Ask one of those who may decide a request to take it, or with None, nobody."""
+    """Assign a request to a member who may decide it. An `email` of None clears the assignment."""
     Assignee.from_input({"email": email})
     with writing(actor) as log:
         request = _find_to_triage(request_id, actor)
@@ -72,7 +72,7 @@ def assign_request(request_id: UUID, email: str | None, *, actor: Actor) -> Requ
 
 
 def _decider_with(email: str, request: Request) -> str:
-    """Assigned to someone who has voted, it would be on nobody's list."""
+    """A member who has voted is refused, because the request would then be in nobody's inbox."""
     for member in yet_to_vote(request):
         if member.email == email.strip().lower():
             return member.actor_id
@@ -91,7 +91,7 @@ def prioritize_request(request_id: UUID, priority: str, *, actor: Actor) -> Requ
 
 
 def comment_on_request(request_id: UUID, text: str, *, actor: Actor) -> Request:
-    """Write to the other people. The agent never sees it, and the request may have closed."""
+    """Leave a comment for other members, even on a closed request. The agent never sees it."""
     actor.require(Permission.REVIEW)
     content = {"text": redact(CommentDraft.from_input({"text": text}).text)}
     with writing(actor) as log:

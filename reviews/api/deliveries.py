@@ -1,4 +1,4 @@
-"""The routes that `supervise` and runners speak."""
+"""The routes for threads and deliveries, which `supervise`, runners and operators call."""
 
 from uuid import UUID
 

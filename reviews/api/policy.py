@@ -1,4 +1,4 @@
-"""Queues and rules. Admins change them; auditors may read them too."""
+"""The routes for queues and rules. Admins change them, and auditors may read them."""
 
 from datetime import datetime
 from typing import Annotated

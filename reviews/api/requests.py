@@ -1,3 +1,5 @@
+"""The routes for filing, reading, deciding and triaging requests."""
+
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -48,7 +50,7 @@ def reply_with(found: Request, request: ApiRequest, *, status: int = 200) -> Htt
 )
 def file_request(request: ApiRequest, body: RequestDraft) -> HttpResponse:
     """Ask a person. The caller waits or listens for the answer; there is no delivery."""
-    if len(request.body) > limits.MAX_ITEM_BYTES:  # Only its files may take it past that.
+    if len(request.body) > limits.MAX_ITEM_BYTES:  # Only attached files may exceed this limit.
         asked = {"prompt": without_files(body.prompt)[0], "attachments": []}
         check_item_size(body.model_copy(update=asked).as_input())
     filed, created = requests.file_request(body, actor=request.auth)
@@ -67,9 +69,8 @@ def get_request(request: ApiRequest, request_id: UUID, query: Query[Wait]) -> Ht
 
     One that was approved or answered has the state `erased` once its content and answer are gone.
     """
-    (shown,) = requests_as_wire(
-        [queries.find_request(request_id, actor=request.auth)], actor=request.auth
-    )
+    found = queries.find_request(request_id, actor=request.auth)
+    (shown,) = requests_as_wire([found], actor=request.auth)
     if shown.has_reached(query.until):
         return reply(shown)
     return wait_for(reply(shown), request_group(request_id), query.wait)
@@ -111,12 +112,12 @@ def cancel_request(
 @router.post("/decisions", auth=needs(Permission.REVIEW, Permission.DECIDE), response=BulkReply)
 def decide_requests(request: ApiRequest, body: BulkVoteDraft) -> HttpResponse:
     """Where queues allow it. Each item gets the request's `state` or an `error`, in order."""
-    outcomes = decisions.decide_many(body, actor=request.auth)
+    results = decisions.decide_many(body, actor=request.auth)
     items = [
-        BulkOutcome(request_id=item.request_id, error=outcome.as_problem())
-        if isinstance(outcome, DeskError)
-        else BulkOutcome(request_id=item.request_id, state=RequestState(outcome.state))
-        for item, outcome in zip(body.items, outcomes, strict=True)
+        BulkOutcome(request_id=item.request_id, error=result.as_problem())
+        if isinstance(result, DeskError)
+        else BulkOutcome(request_id=item.request_id, state=RequestState(result.state))
+        for item, result in zip(body.items, results, strict=True)
     ]
     return reply(BulkReply(items=items), exclude_none=True)
 

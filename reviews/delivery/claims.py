@@ -1,4 +1,4 @@
-"""Handing a resumer its next piece of work."""
+"""Claims: leasing a resumer the next thread that has work, with its deliveries."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -43,42 +43,16 @@ _FROM_RELATED = {
     "version": F("request__graph_version"),
     "checkpoint_id": F("request__event__checkpoint_id"),
 }
-# A runner that is told reports itself unhealthy until its next claim, so it is told seldom.
+# A runner reports itself unhealthy from this warning until its next claim, so warn seldom.
 _BETWEEN_WARNINGS = timedelta(minutes=5)
 
 
-def note_resumer(who: ClaimRequest, *, actor: Actor) -> None:
-    """Record that a resumer is there. Wake-ups go only to graphs that have one."""
-    _require_resumer(who, actor)
-    identity: dict[str, Any] = {
-        "project_id": actor.project_id,
-        "graph": who.graph,
-        "name": who.resumer,
-    }
-    just_now = Now() - timedelta(seconds=Resumer.HEARTBEAT_SECONDS / 2)
-    if Resumer.objects.filter(seen_at__gt=just_now, **identity).exists():
-        return
-    require_work_on(who.graph, actor=actor)
-    details = {
-        "owners": None if actor.works_for_others_on(who.graph) else [*keys_of_agent(actor)],
-        "kind": Resumer.Kind.WORKER if actor.id == SYSTEM else Resumer.Kind.RUNNER,
-        "version": who.version,
-        "accepts_versions": who.accepts_versions,
-        "protocol": who.protocol,
-        "seen_at": Now(),
-    }
-    with atomic_write():
-        Resumer.objects.update_or_create(defaults=details, **identity)
-        Resumer.objects.long_gone().delete()
-
-
-def forget_resumer(who: ClaimRequest, *, actor: Actor) -> None:
-    with atomic_write():
-        Resumer.objects.filter(project=actor.project_id, graph=who.graph, name=who.resumer).delete()
+class _LostRace(Exception):
+    """Another resumer got there first. Raising this rolls back any lease that was taken."""
 
 
 def claim_work(who: ClaimRequest, *, actor: Actor) -> Claim | None:
-    """Lease a thread that has an answer to deliver or, failing that, one that needs a look."""
+    """Lease a thread that has an answer to deliver or, failing that, one that needs inspection."""
     _require_resumer(who, actor)
     candidates = _candidates(who, actor)
     for candidate in candidates:
@@ -87,47 +61,6 @@ def claim_work(who: ClaimRequest, *, actor: Actor) -> Claim | None:
                 wake_resumers(actor.project_id, who.graph)
             return claim
     return _claim_inspection(who, actor)
-
-
-def tell_if_outdated(who: ClaimRequest, *, actor: Actor) -> None:
-    """Say why work is kept from an old runner, which logs nothing of a claim but its error.
-
-    It has to be a 503: any other error would stop a runner of version 0.1 as it starts.
-    """
-    if who.protocol == PROTOCOL:
-        return
-    due = Resumer.objects.filter(
-        Q(warned_at=None) | Q(warned_at__lt=Now() - _BETWEEN_WARNINGS),
-        project=actor.project_id,
-        graph=who.graph,
-        name=who.resumer,
-    )
-    if not due.exists() or not _has_newer_work(who, actor):
-        return
-    with atomic_write():
-        due.update(warned_at=Now())
-    raise Unavailable(
-        f"This runner is too old for some threads of {who.graph!r}: it speaks protocol "
-        f"{who.protocol}, and they need {PROTOCOL}, which restores a run's settings and checks "
-        "that the answer is used. Upgrade its Feedback Desk client. Until then it is given only "
-        "the threads that an older client ran."
-    )
-
-
-def _has_newer_work(who: ClaimRequest, actor: Actor) -> bool:
-    answers = Delivery.objects.waiting().filter(
-        project=actor.project_id, thread__graph=who.graph, thread__protocol__gt=who.protocol
-    )
-    unread = threads_to_inspect().filter(project=actor.project_id, graph=who.graph)
-    return (
-        answers.filter(threads_run_by(actor, who.graph, "thread__")).exists()
-        or unread.filter(threads_run_by(actor, who.graph), protocol__gt=who.protocol).exists()
-    )
-
-
-def _require_resumer(who: ClaimRequest, actor: Actor) -> None:
-    actor.require(Permission.RESUME)
-    actor.require_graph(who.graph)
 
 
 def _candidates(who: ClaimRequest, actor: Actor) -> list[dict[str, Any]]:
@@ -165,20 +98,16 @@ def _first_ready(project_id: UUID, graph: str, protocol: int) -> QuerySet[Delive
     return _ready(project_id, graph, protocol)[:_CANDIDATES]
 
 
-class _LostRace(Exception):
-    """Another resumer got there first. Raised, so that any lease taken is rolled back."""
-
-
 def _claim_delivery(candidate: dict[str, Any], who: ClaimRequest) -> Claim | None:
     try:
         with atomic_write():
-            thread, claim = _grant(Thread.objects.unleased(), candidate["thread_id"], who)
+            thread, claim = _grant_lease(Thread.objects.unleased(), candidate["thread_id"], who)
             _take_deliveries(candidate, thread, who)
     except _LostRace:
         return None
     taken = _taken_under(thread.id, thread.lease_token)
     if candidate["tries"] >= MOST_TRIES:
-        # An answer that kills its resumer every time must not do so for ever.
+        # An answer that crashes its resumer every time must not be tried for ever.
         spent = [row["id"] for row in taken if row["tries"] >= MOST_TRIES]
         cause = f"Its resumer stopped without a word on each of {MOST_TRIES} tries."
         flag_and_release(thread, thread.lease_token, spent, cause)
@@ -190,7 +119,9 @@ def _claim_delivery(candidate: dict[str, Any], who: ClaimRequest) -> Claim | Non
     return claim
 
 
-def _grant(due: LeaseQuerySet[Thread], thread_id: UUID, who: ClaimRequest) -> tuple[Thread, Claim]:
+def _grant_lease(
+    due: LeaseQuerySet[Thread], thread_id: UUID, who: ClaimRequest
+) -> tuple[Thread, Claim]:
     """Lease a thread if it is still one of `due`. The claim has no deliveries yet."""
     wanted = due.filter(pk=thread_id, protocol__lte=who.protocol)
     if not wanted.grant(holder=who.resumer, inspect_at=Now()):
@@ -204,7 +135,7 @@ def _grant(due: LeaseQuerySet[Thread], thread_id: UUID, who: ClaimRequest) -> tu
 
 def _take_deliveries(first: dict[str, Any], thread: Thread, who: ClaimRequest) -> None:
     token, waiting = thread.lease_token, Delivery.objects.waiting()
-    # As it was when we chose it: another resumer may have had a whole try at it since.
+    # Check the number of tries, since another resumer may have made a whole try in the meantime.
     unchanged = waiting.filter(pk=first["id"], tries=first["tries"])
     if not unchanged.update(lease_token=token, started_at=Now(), tries=first["tries"] + 1):
         raise _LostRace
@@ -239,10 +170,81 @@ def _claim_inspection(who: ClaimRequest, actor: Actor) -> Claim | None:
             ours = ours.filter(name=who.thread_id)
         for thread_id in ours.values_list("id", flat=True)[:_CANDIDATES]:
             with suppress(_LostRace), atomic_write():
-                _, claim = _grant(due, thread_id, who)
+                _, claim = _grant_lease(due, thread_id, who)
                 requests = Request.objects.filter(thread=thread_id).order_by("-position")
                 claim.checkpoint_id = requests.values_list(
                     "event__checkpoint_id", flat=True
                 ).first()
                 return claim
     return None
+
+
+def note_resumer(who: ClaimRequest, *, actor: Actor) -> None:
+    """Record that a resumer is alive. Wake-ups go only to graphs that have a live resumer."""
+    _require_resumer(who, actor)
+    identity: dict[str, Any] = {
+        "project_id": actor.project_id,
+        "graph": who.graph,
+        "name": who.resumer,
+    }
+    just_now = Now() - timedelta(seconds=Resumer.HEARTBEAT_SECONDS / 2)
+    if Resumer.objects.filter(seen_at__gt=just_now, **identity).exists():
+        return
+    require_work_on(who.graph, actor=actor)
+    details = {
+        "owners": None if actor.works_for_others_on(who.graph) else [*keys_of_agent(actor)],
+        "kind": Resumer.Kind.WORKER if actor.id == SYSTEM else Resumer.Kind.RUNNER,
+        "version": who.version,
+        "accepts_versions": who.accepts_versions,
+        "protocol": who.protocol,
+        "seen_at": Now(),
+    }
+    with atomic_write():
+        Resumer.objects.update_or_create(defaults=details, **identity)
+        Resumer.objects.long_gone().delete()
+
+
+def forget_resumer(who: ClaimRequest, *, actor: Actor) -> None:
+    with atomic_write():
+        Resumer.objects.filter(project=actor.project_id, graph=who.graph, name=who.resumer).delete()
+
+
+def tell_if_outdated(who: ClaimRequest, *, actor: Actor) -> None:
+    """Raise an error that says why an old runner gets no work, since it logs only errors.
+
+    The error has to be a 503. Any other would stop a runner of version 0.1 as it starts.
+    """
+    if who.protocol == PROTOCOL:
+        return
+    due = Resumer.objects.filter(
+        Q(warned_at=None) | Q(warned_at__lt=Now() - _BETWEEN_WARNINGS),
+        project=actor.project_id,
+        graph=who.graph,
+        name=who.resumer,
+    )
+    if not due.exists() or not _has_newer_work(who, actor):
+        return
+    with atomic_write():
+        due.update(warned_at=Now())
+    raise Unavailable(
+        f"This runner is too old for some threads of {who.graph!r}: it speaks protocol "
+        f"{who.protocol}, and they need {PROTOCOL}, which restores a run's settings and checks "
+        "that the answer is used. Upgrade its Feedback Desk client. Until then it is given only "
+        "the threads that an older client ran."
+    )
+
+
+def _has_newer_work(who: ClaimRequest, actor: Actor) -> bool:
+    answers = Delivery.objects.waiting().filter(
+        project=actor.project_id, thread__graph=who.graph, thread__protocol__gt=who.protocol
+    )
+    unread = threads_to_inspect().filter(project=actor.project_id, graph=who.graph)
+    return (
+        answers.filter(threads_run_by(actor, who.graph, "thread__")).exists()
+        or unread.filter(threads_run_by(actor, who.graph), protocol__gt=who.protocol).exists()
+    )
+
+
+def _require_resumer(who: ClaimRequest, actor: Actor) -> None:
+    actor.require(Permission.RESUME)
+    actor.require_graph(who.graph)

@@ -1,4 +1,4 @@
-"""A claim's deliveries, from its resumer's renewals to its end."""
+"""Renewing and finishing a claim's deliveries."""
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
@@ -33,7 +33,7 @@ from reviews.models.deliveries import DeliveryQuerySet
 from reviews.ownership import require_thread
 from reviews.queries import find_delivery
 
-# Or 500 answers that lead to 500 questions would each list them all.
+# Without a limit, 500 answers that lead to 500 questions would each list all 500.
 _MOST_NEXT_REQUESTS_OF_OTHERS = 20
 
 
@@ -50,14 +50,14 @@ def renew_delivery(delivery_id: UUID, renewal: Renewal, *, actor: Actor) -> Leas
         if renewal.attempted:
             _note_attempt(delivery, set(ids))
         else:
-            # A runner that is busy does not come to claim, but it is no less alive.
+            # A busy runner makes no claims, so its renewals show that it is alive.
             resumers = Resumer.objects.filter(project=thread.project_id, graph=thread.graph)
             resumers.filter(name=thread.holder).update(seen_at=Now())
     return Lease(token=renewal.token, seconds=settings.LEASE_SECONDS)
 
 
 def _note_attempt(first: Delivery, ids: set[UUID]) -> None:
-    """The claim counted a try for its first delivery. The others' count from here."""
+    """Claiming counted a try for the first delivery. The others' tries are counted here."""
     attempted = Delivery.objects.filter(pk__in=ids)
     if ids != {first.id}:
         attempted.filter(started_at=None).update(started_at=Now(), tries=F("tries") + 1)
@@ -82,12 +82,12 @@ def finish_delivery(delivery_id: UUID, finish: Finish, *, actor: Actor) -> Deliv
     given = finish.others | {delivery_id: finish}
     outcomes = {each: redact_outcome(outcome) for each, outcome in given.items()}
     try:
-        seen = ThreadStateWriter(first.thread, finish.thread, actor=actor)
+        state_writer = ThreadStateWriter(first.thread, finish.thread, actor=actor)
     except Invalid as error:
         raise error.under("thread") from None
 
     def end(log: Log, ids: Sequence[UUID]) -> None:
-        requests = seen.requests
+        requests = state_writer.requests
         for delivery in still_waiting(ids):
             new = [request for request in requests if request.position > delivery.position]
             most = None if delivery.id == delivery_id else _MOST_NEXT_REQUESTS_OF_OTHERS
@@ -97,10 +97,12 @@ def finish_delivery(delivery_id: UUID, finish: Finish, *, actor: Actor) -> Deliv
         end(log, [delivery_id])
         left_out = _claimed_with(first).waiting().exclude(started_at=None)
         left_out.update(started_at=None, tries=F("tries") - 1)
-        seen.release(finish.token)
+        state_writer.release(finish.token)
 
     others = in_groups(end, [each for each in given if each != delivery_id], size=DELIVERIES_A_STEP)
-    write_in_steps(first.thread_id, finish.token, chain(seen.steps(), others), release, actor=actor)
+    write_in_steps(
+        first.thread_id, finish.token, chain(state_writer.steps(), others), release, actor=actor
+    )
     return find_delivery(delivery_id, actor=actor)
 
 
@@ -114,6 +116,7 @@ def _end(log: Log, delivery: Delivery, outcome: Outcome, next_requests: list[Req
 
 
 def _put_back(log: Log, delivery: Delivery, outcome: Outcome) -> None:
+    """Have a delivery tried again later, or fail it if its tries are used up."""
     tries = delivery.tries + (delivery.started_at is None)
     if tries >= MOST_TRIES:
         impose_outcome(log, delivery, outcome.model_copy(update={"state": "failed"}))
@@ -142,8 +145,8 @@ def _claimed_with(first: Delivery) -> DeliveryQuerySet:
 
 
 def _check_in_claim(first: Delivery, ids: Collection[UUID], field: str) -> None:
-    strangers = set(ids) - {first.id}
-    if strangers:
-        strangers -= set(_claimed_with(first).values_list("id", flat=True))
-    if strangers:
-        raise Invalid.field(field, f"names {min(strangers)}, which is not part of this claim")
+    unclaimed = set(ids) - {first.id}
+    if unclaimed:
+        unclaimed -= set(_claimed_with(first).values_list("id", flat=True))
+    if unclaimed:
+        raise Invalid.field(field, f"names {min(unclaimed)}, which is not part of this claim")

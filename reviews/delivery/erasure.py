@@ -1,4 +1,8 @@
-"""Keeping erased questions and messages out, although the agent's checkpoint still has them."""
+"""Keeping erased questions and messages from being stored again.
+
+The agent's checkpoint still has them, so its next report may repeat them. An erasure leaves a
+tombstone under each one's name, and reports are checked against those.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -52,7 +56,7 @@ def _message_name(thread: str, message: Message) -> TombstoneName:
     return (TombstoneKind.MESSAGE, *parts)
 
 
-def time_of_checkpoint(checkpoint_id: str | None) -> datetime | None:
+def _time_of_checkpoint(checkpoint_id: str | None) -> datetime | None:
     """LangGraph's ids are UUIDs of version 6, which start with their time."""
     try:
         parsed = UUID(checkpoint_id or "")
@@ -65,13 +69,13 @@ def time_of_checkpoint(checkpoint_id: str | None) -> datetime | None:
 
 
 class ErasureFilter:
-    """For one sighting of a thread."""
+    """Checks one reported thread state against the tombstones."""
 
-    def __init__(self, thread: Thread, sighting: ThreadState) -> None:
-        self._thread, self._checkpoint_id = thread, sighting.checkpoint_id
-        self._written_at = time_of_checkpoint(sighting.checkpoint_id)
-        self._has_new_message = sighting.has_new_message
-        self._said_anew: list[Message] = []
+    def __init__(self, thread: Thread, state: ThreadState) -> None:
+        self._thread, self._checkpoint_id = thread, state.checkpoint_id
+        self._written_at = _time_of_checkpoint(state.checkpoint_id)
+        self._has_new_message = state.has_new_message
+        self._repeated_messages: list[Message] = []
 
     def _erased_at(self, *names: TombstoneName) -> datetime | None:
         return tombstones.erased_at(self._thread.project_id, *names)
@@ -86,6 +90,7 @@ class ErasureFilter:
         return self._is_before(*tombstones.covering(subject_id, [self._thread.name], ()))
 
     def stops(self, pause: Pause) -> bool:
+        """Whether a pause was erased, and so must not be filed."""
         place = self._thread.id, pause.interrupt_id
         if self._erased_at(*_pause_names(*place, self._checkpoint_id)):
             return True
@@ -104,15 +109,20 @@ class ErasureFilter:
         return moved_at is None or moved_at <= erased_at
 
     def note_moving_on(self, at: datetime) -> None:
-        """For a sighting of all the thread's pauses, with no erased one among them."""
+        """Record that the thread has left its erased pauses.
+
+        Call it only if all pauses were seen.
+        """
         thread = self._thread
         if self._has_not_moved_since((TombstoneKind.CONVERSATION, thread.name)):
             tombstones.add(thread.project_id, [(TombstoneKind.MOVED_ON, str(thread.id))], at)
 
-    def note_what_was_said_anew(self) -> None:
-        """So that the turn's later questions have their messages too."""
+    def note_repeated_messages(self) -> None:
+        """Lift the tombstones of messages that the user wrote again, so later pauses show them."""
         thread = self._thread
-        tombstones.remove(thread.project_id, names_of_messages(thread.name, self._said_anew))
+        tombstones.remove(
+            thread.project_id, names_of_messages(thread.name, self._repeated_messages)
+        )
 
     def add_late_thread(self, subject_id: str) -> None:
         if self._written_at is not None:
@@ -128,32 +138,32 @@ class ErasureFilter:
         erased = tombstones.find(self._thread.project_id, names)
         return [each for each, name in zip(messages, names, strict=True) if name not in erased]
 
-    def without_earlier_messages(self, filing: PreparedRequest) -> PreparedRequest:
+    def without_earlier_messages(self, prepared: PreparedRequest) -> PreparedRequest:
         """Messages have no times, so only those since the user last wrote are known to be new."""
-        messages = filing.conversation.messages if filing.conversation else []
-        files = [each for each in filing.enclosure.attachments if each.role]
+        messages = prepared.conversation.messages if prepared.conversation else []
+        files = [each for each in prepared.files.attachments if each.role]
         if not (messages or files):
-            return filing
+            return prepared
         if self._erased_at((TombstoneKind.CONVERSATION, self._thread.name)) is None:
             earlier = _files_before(messages[_start_of_last_turn(messages) or 0 :], files)
-            return _without_files(filing, self._of_other_subjects(earlier, filing))
+            return _without_files(prepared, self._of_other_subjects(earlier, prepared))
         if not messages:
             erased = [
                 f
                 for f in files
                 if self._erased_at((TombstoneKind.MESSAGE, self._thread.name, f.sha256))
             ]
-            return _without_files(filing, erased)
+            return _without_files(prepared, erased)
         turn = self._last_turn(messages)
-        conversation = Conversation(event=filing.request.event, messages=turn) if turn else None
-        filing = replace(filing, conversation=conversation)
-        return _without_files(filing, _files_before(turn, files))
+        conversation = Conversation(event=prepared.request.event, messages=turn) if turn else None
+        prepared = replace(prepared, conversation=conversation)
+        return _without_files(prepared, _files_before(turn, files))
 
     def _of_other_subjects(
-        self, files: list[Attachment], filing: PreparedRequest
+        self, files: list[Attachment], prepared: PreparedRequest
     ) -> list[Attachment]:
-        """A request is bound to its files, so one that had these would keep them from erasure."""
-        if not files or (subject_id := filing.request.event.subject_id) is None:
+        """The files that other subjects' requests have. Sharing them would block their erasure."""
+        if not files or (subject_id := prepared.request.event.subject_id) is None:
             return []
         named = Request.objects.filter(thread=self._thread.pk, event__subject_id__isnull=False)
         others = named.exclude(event__subject_id=subject_id).only("attachments")
@@ -165,7 +175,7 @@ class ErasureFilter:
         if (start := _start_of_last_turn(messages)) is None:
             return [] if self.has_nothing_new else messages
         if self._has_new_message:
-            self._said_anew.append(messages[start])
+            self._repeated_messages.append(messages[start])
             return messages[start:]
         is_new = self.new_among([messages[start]]) or messages.count(messages[start]) > 1
         return messages[start:] if is_new else []
@@ -176,15 +186,15 @@ def _start_of_last_turn(messages: list[Message]) -> int | None:
 
 
 def _files_before(turn: list[Message], files: list[Attachment]) -> list[Attachment]:
-    """The latest message's files come first."""
+    """The files of messages before this turn. `files` lists the latest message's files first."""
     return files[sum(len(each.get("files", ())) for each in turn) :]
 
 
-def _without_files(filing: PreparedRequest, files: list[Attachment]) -> PreparedRequest:
+def _without_files(prepared: PreparedRequest, files: list[Attachment]) -> PreparedRequest:
     if not files:
-        return filing
-    kept = [a for a in filing.enclosure.attachments if not any(a is file for file in files)]
-    enclosure, request = replace(filing.enclosure, attachments=kept), filing.request
-    request.attachments = enclosure.as_stored()
+        return prepared
+    kept = [a for a in prepared.files.attachments if not any(a is file for file in files)]
+    attached, request = replace(prepared.files, attachments=kept), prepared.request
+    request.attachments = attached.as_stored()
     request.digest = request.digest_for(1, None)
-    return replace(filing, enclosure=enclosure)
+    return replace(prepared, files=attached)

@@ -22,16 +22,17 @@ from reviews.models import Delivery, Ending, Request, Thread
 
 _MOST_IN_A_CLAIM = 1000
 
-#: A few milliseconds of work. It reads what it changes, since a call may be repeated.
+#: A few milliseconds of writing. A step reads what it changes, since a call may be repeated.
 type Step = Callable[[Log], None]
 
 # With the step that overruns it and the commit, a transaction stays well under 100 ms.
 _SECONDS_A_TRANSACTION = 0.025
-# Neither SQLite nor Python hands a lock to whoever has waited longest.
+# The pause between transactions. Neither SQLite nor Python gives a lock to the longest waiter.
 _SECONDS_FOR_OTHERS = 0.005
 
 
 def lease_on(thread: Thread) -> Lease:
+    """A thread's present lease, with what its holder must know about the thread's answers."""
     unanswered = set(_unanswered(thread.id)) if thread.paused_at else set()
     has_answers = bool(_an_unsettled_delivery(thread.id))
     erased_at = tombstones.erased_at(thread.project_id, (TombstoneKind.CONVERSATION, thread.name))
@@ -69,7 +70,7 @@ def _an_unsettled_delivery(thread_id: UUID) -> QuerySet[Delivery, UUID]:
 
 
 def take_endings(thread_id: UUID, token: int) -> list[wire.Ending]:
-    """They stay until the holder of this lease gives it up."""
+    """The thread's endings for a claim. They stay stored until this lease is given up."""
     found = _endings_of(thread_id)
     if found:
         Ending.objects.filter(pk__in=[each.id for each in found]).update(lease_token=token)
@@ -82,7 +83,7 @@ def _endings_of(thread_id: UUID) -> QuerySet[Ending]:
 
 
 def clear_endings(thread_id: UUID, token: int) -> bool:
-    """Whether the thread has others, which this lease's holder was not given."""
+    """Delete the endings that this lease's holder was given. Return whether any others remain."""
     if not _endings_of(thread_id):
         return False
     Ending.objects.filter(thread=thread_id, lease_token=token).delete()
@@ -105,10 +106,11 @@ def _write_group[Item](
 def write_in_steps(
     thread_id: UUID, token: int, steps: Iterable[Step], last: Step, *, actor: Actor
 ) -> None:
-    """Take the steps in as few short transactions as will do. `last` gives up the lease.
+    """Run the steps in short transactions, so that the project's lock is never held for long.
 
-    Each transaction renews the lease or fails. After a crash between two, the lease lapses with
-    the thread still marked for inspection, so the next resumer does what is missing.
+    Each transaction renews the lease or fails, and `last` gives the lease up. After a crash between
+    two transactions, the lease lapses with the thread still marked for inspection, so the next
+    resumer does what is missing.
     """
     remaining = chain(steps, [last])
     while True:

@@ -34,7 +34,7 @@ def redact_outcome(outcome: Outcome) -> Outcome:
 
 
 def still_waiting(ids: Iterable[UUID]) -> list[Delivery]:
-    """Ready for `record_outcome`. A call that is repeated finds some of its work done."""
+    """Load those of these deliveries that have no outcome yet, since a call may be repeated."""
     found = Delivery.objects.filter(pk__in=ids).select_related("request__event")
     waiting = (each for each in found if each.state == "waiting")
     return sorted(waiting, key=lambda delivery: delivery.position)
@@ -48,7 +48,7 @@ def record_outcome(
     *,
     is_erasure: bool = False,
 ) -> None:
-    """Finish a delivery within a transaction. The outcome has been redacted."""
+    """Finish a delivery within a transaction. The caller has redacted the outcome."""
     request, event = delivery.request, delivery.request.event
     delivery.state, delivery.cause, delivery.last_error = outcome.state, outcome.cause, None
     delivery.run, delivery.result = outcome.run and outcome.run.value, outcome.result
@@ -78,7 +78,7 @@ def _approves(request: Request) -> bool:
 
 
 def impose_outcome(log: Log, delivery: Delivery, outcome: Outcome) -> None:
-    """An outcome that the desk came to by itself, so that a resumer has yet to hear of it."""
+    """Record an outcome that the desk chose by itself, and keep an ending to tell a resumer."""
     record_outcome(log, delivery, outcome)
     note_ending(delivery.request, outcome.state, outcome.cause)
 

@@ -26,7 +26,7 @@ from reviews.wakeups import wake_resumers
 
 
 def retry_delivery(delivery_id: UUID, *, actor: Actor) -> Delivery:
-    """Have a flagged delivery tried again. Whether it was attempted is remembered."""
+    """Have a flagged delivery tried again. Its `attempted` flag is kept."""
     with writing(actor) as log:
         delivery = _find_flagged(delivery_id, actor)
         if delivery.is_lost_approval:
@@ -80,7 +80,7 @@ def _find_flagged(delivery_id: UUID, actor: Actor) -> Delivery:
 
 
 def dismiss(log: Log, delivery: Delivery) -> None:
-    if not delivery.is_lost_approval:  # That one has had its ending.
+    if not delivery.is_lost_approval:  # A resumer has already seen how a lost approval ended.
         note_ending(delivery.request, "dismissed", delivery.cause)
     delivery.dismissed = True
     delivery.save(update_fields=("dismissed",))
@@ -99,7 +99,7 @@ def ask_again(request_id: UUID, *, actor: Actor) -> Request:
     """File a closed request anew, for a graph that is still waiting at its question."""
     actor.require(Permission.REVIEW)
     earlier = find_request(request_id, actor=actor)
-    filing = _prepare_copy(earlier, actor)
+    prepared = _prepare_copy(earlier, actor)
     with writing(actor) as log:
         earlier = find_request(request_id, actor=actor)
         if (successor := earlier.successors.first()) and successor.is_pending:
@@ -108,7 +108,7 @@ def ask_again(request_id: UUID, *, actor: Actor) -> Request:
             raise Conflict("Its graph is not waiting for a new answer to this question.")
         for delivery in Delivery.objects.flagged().filter(request=earlier):
             dismiss(log, delivery)
-        return store_request(log, filing, for_a_person=True)
+        return store_request(log, prepared, for_a_person=True)
 
 
 def _prepare_copy(earlier: Request, actor: Actor) -> PreparedRequest:
@@ -136,5 +136,5 @@ def _prepare_copy(earlier: Request, actor: Actor) -> PreparedRequest:
         "warnings",
     )
     columns = {name: getattr(earlier, name) for name in kept}
-    enclosure = AttachedFiles([Attachment.from_reply(each) for each in earlier.attachments])
-    return prepare_request(draft, enclosure, actor=actor, supersedes=earlier, **columns)
+    files = AttachedFiles([Attachment.from_reply(each) for each in earlier.attachments])
+    return prepare_request(draft, files, actor=actor, supersedes=earlier, **columns)

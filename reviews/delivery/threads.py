@@ -49,7 +49,7 @@ from reviews.wakeups import wake_resumers
 
 _MOST_INSPECTIONS = 12
 _REQUESTS_A_STEP = 4
-# Any news makes the other open pages look again within two seconds.
+# Any announcement makes the other open pages reload within two seconds.
 _MOST_PAGES_WOKEN = 20
 _ANSWERED_OUTSIDE = Outcome(
     state="stale", cause="The agent's own code answered this question first."
@@ -58,221 +58,6 @@ _ANSWERED_TWICE = Outcome(
     state="needs_operator",
     cause="The agent's own code answered this question too. The graph may have used either answer.",
 )
-
-
-def _checked_settings(carried: dict[str, Any]) -> dict[str, Any]:
-    if not same(redact(carried), carried):
-        raise Invalid.field("carried", "holds a secret; look it up in `context` when resuming")
-    return carried
-
-
-class ThreadStateWriter:
-    """Checks and redacts a sighting as it is made, so that none of that happens under the lock."""
-
-    def __init__(self, thread: Thread, sighting: ThreadState, *, actor: Actor) -> None:
-        self._thread, self._sighting, self._actor = thread, sighting, actor
-        pauses = sighting.pauses_with_subjects
-        self._erasures = ErasureFilter(thread, sighting)
-        self._erased: list[Pause] = []
-        self._paused_at = [pause.interrupt_id for pause in pauses]
-        if len(set(self._paused_at)) < len(pauses):
-            raise Invalid.field("pauses", "lists one `interrupt_id` twice")
-        carried = sighting.carried
-        self._carried = thread.carried if carried is None else _checked_settings(carried)
-        self._problem = redact(sighting.problem)
-        self._held_messages = sighting.held_messages and self._erasures.new_among(
-            capture_messages(sighting.held_messages, beside=[pause.prompt for pause in pauses])
-        )
-        self._latest = latest_for_pauses(thread.id, self._paused_at)
-        self._returned = self._left_unanswered(set(self._paused_at) - set(thread.paused_at))
-        self._intake = intake_of(sighting.attachments)
-        self._filings: list[PreparedRequest] = []
-        self._warnings: dict[UUID, list[str]] = {}
-        for index, pause in enumerate(pauses):
-            try:
-                self._check(index, pause)
-            except Invalid as error:
-                raise error.under(f"pauses.{index}") from None
-
-    @property
-    def requests(self) -> list[Request]:
-        """One for each pause that was not erased, once the steps have been taken."""
-        return [self._latest[each] for each in self._paused_at if each in self._latest]
-
-    def _left_unanswered(self, interrupt_ids: set[str]) -> set[UUID]:
-        """A pause can go and come back, as when its node first asks something else."""
-        known = [self._latest[each].id for each in interrupt_ids & self._latest.keys()]
-        closed = Request.objects.filter(pk__in=known).exclude(state=RequestState.PENDING)
-        unanswered = closed.filter(Q(delivery=None) | Q(delivery__state__in=PASSED_STATES))
-        return set(unanswered.values_list("id", flat=True))
-
-    def _stands_for(self, known: Request | None, fingerprint: str | None) -> bool:
-        return (
-            known is not None
-            and known.fingerprint == fingerprint
-            and known.id not in self._returned
-        )
-
-    def _check(self, index: int, pause: Pause) -> None:
-        warnings = redact(pause.warnings) if pause.warnings else []
-        known = self._latest.get(pause.interrupt_id)
-        is_new = not self._stands_for(known, pause.fingerprint)
-        if known is None and self._erasures.stops(pause):
-            self._erased.append(pause)
-            return
-        has_news = "warnings" in pause.model_fields_set and known and known.warnings != warnings
-        if is_new or has_news:
-            # Messages and files are cut to size, so they never keep a question from being filed.
-            check_item_size(pause.model_copy(update={"messages": [], "attachments": []}).as_input())
-        if is_new:
-            filing = self._prepare(pause, self._intake.enclosure(index), warnings)
-            self._filings.append(self._erasures.without_earlier_messages(filing))
-            # Or another thread's write would wait 5 ms for the interpreter after each query.
-            time.sleep(0)
-        elif known and has_news and known.is_pending:
-            self._warnings[known.id] = warnings
-
-    def _prepare(
-        self, pause: Pause, enclosure: AttachedFiles, warnings: list[str]
-    ) -> PreparedRequest:
-        thread = self._thread
-        place = {
-            "graph_id": thread.graph,
-            "thread_id": thread.name,
-            "interrupt_id": pause.interrupt_id,
-            "checkpoint_id": self._sighting.checkpoint_id,
-        }
-        context = (pause.execution_context or ExecutionContext()).model_copy(update=place)
-        # A pause has its own identity, and a key would tie it to some other question.
-        draft = pause.model_copy(update={"execution_context": context, "idempotency_key": None})
-        # The request is the thread's owner's, but whoever ran it with their token is still asking.
-        if self._actor.is_person and self._actor.id != thread.owner:
-            draft.requested_by = draft.requested_by or self._actor.email
-        return prepare_request(
-            draft,
-            enclosure,
-            actor=self._actor,
-            thread_id=thread.id,
-            owner=thread.owner,
-            interrupt_id=pause.interrupt_id,
-            fingerprint=pause.fingerprint,
-            graph_version=self._sighting.version,
-            carried=self._carried,
-            warnings=warnings,
-        )
-
-    def steps(self) -> Iterator[Step]:
-        """What is read between them is read under the project's lock."""
-        yield self._note_what_was_seen
-        yield from in_groups(self._drop_overtaken, self._overtaken(), size=DELIVERIES_A_STEP)
-        yield from in_groups(self._withdraw, self._left_behind(), size=_REQUESTS_A_STEP)
-        yield from in_groups(self._file, self._filings, size=_REQUESTS_A_STEP)
-        yield from in_groups(self._warn, self._warnings, size=_REQUESTS_A_STEP)
-
-    def _note_what_was_seen(self, log: Log) -> None:
-        """First, so that nobody can ask again at a pause that is gone."""
-        changes: dict[str, Any] = {}
-        if self._sighting.pauses is not None and self._paused_at != self._thread.paused_at:
-            changes["paused_at"] = self._paused_at
-        if self._held_messages not in (None, self._thread.held_messages):
-            changes["held_messages"] = self._held_messages
-            for request_id, _ in self._pending()[:_MOST_PAGES_WOKEN]:
-                announce_request(self._thread.project_id, request_id)
-        if changes:
-            Thread.objects.filter(pk=self._thread.pk).update(**changes)
-        if self._sighting.pauses is not None and not self._erased:
-            self._erasures.note_moving_on(log.now)
-        self._erasures.note_what_was_said_anew()
-        self._note_subjects(log)
-
-    def _note_subjects(self, log: Log) -> None:
-        thread, sighting = self._thread, self._sighting
-        named = {pause.subject_id for pause in self._erased}
-        if (subject_id := sighting.subject_id) is not None:
-            if self._erasures.is_late(subject_id):
-                named.add(subject_id)
-            else:
-                link_subject(thread.project_id, subject_id, thread.name, sighting.run_id, log.now)
-        for erased in filter(None, named):
-            self._erasures.add_late_thread(erased)
-
-    def _pending(self) -> list[tuple[UUID, str | None]]:
-        pending = Request.objects.filter(thread=self._thread.pk, state=RequestState.PENDING)
-        return list(pending.order_by("position").values_list("id", "interrupt_id"))
-
-    def _left_behind(self) -> list[UUID]:
-        answered, paused_at = set(self._sighting.answered), set(self._paused_at)
-        saw_all = self._sighting.pauses is not None
-        return [
-            request_id
-            for request_id, interrupt_id in self._pending()
-            if interrupt_id in answered or (saw_all and interrupt_id not in paused_at)
-        ]
-
-    def _withdraw(self, log: Log, ids: Sequence[UUID]) -> None:
-        for request in self._still_pending(ids):
-            is_answered = request.interrupt_id in self._sighting.answered
-            cause = Request.Cause.ANSWERED_OUTSIDE if is_answered else Request.Cause.WITHDRAWN
-            cancel(log, request, cause)
-
-    def _warn(self, log: Log, ids: Sequence[UUID]) -> None:
-        for request in self._still_pending(ids):
-            if request.warnings != self._warnings[request.id]:
-                record_warnings(log, request, self._warnings[request.id])
-
-    def _still_pending(self, ids: Sequence[UUID]) -> list[Request]:
-        found = Request.objects.filter(pk__in=ids).select_related("event", "queue")
-        fresh = list(found.order_by("position"))
-        self._latest |= {str(request.interrupt_id): request for request in fresh}
-        return [request for request in fresh if request.is_pending]
-
-    def _overtaken(self) -> list[UUID]:
-        """LangGraph may keep the caller's answer while still listing the pause, and reuse it."""
-        if not (answered := set(self._sighting.answered)):
-            return []
-        waiting = Delivery.objects.waiting().filter(thread=self._thread.pk).order_by("position")
-        found = waiting.values_list("id", "request__interrupt_id")
-        return [delivery_id for delivery_id, interrupt_id in found if interrupt_id in answered]
-
-    def _drop_overtaken(self, log: Log, ids: Sequence[UUID]) -> None:
-        for delivery in still_waiting(ids):
-            impose_outcome(
-                log, delivery, _ANSWERED_TWICE if delivery.attempted else _ANSWERED_OUTSIDE
-            )
-
-    def _file(self, log: Log, filings: Sequence[PreparedRequest]) -> None:
-        by_interrupt = {str(filing.request.interrupt_id): filing for filing in filings}
-        known = latest_for_pauses(self._thread.pk, list(by_interrupt))
-        for interrupt_id, filing in by_interrupt.items():
-            latest = known.get(interrupt_id)
-            if latest is None or not self._stands_for(latest, filing.request.fingerprint):
-                if latest is not None and latest.is_pending:
-                    cancel(log, latest, Request.Cause.SUPERSEDED)
-                filing.request.supersedes = latest
-                latest = store_request(log, filing)
-            self._latest[interrupt_id] = latest
-
-    def release(self, token: int) -> None:
-        """Give up the lease, in the transaction of the last step."""
-        thread = self._thread
-        Thread.objects.filter(pk=thread.pk).release(token, **self._after())
-        has_endings = clear_endings(thread.pk, token)
-        if has_endings or Delivery.objects.waiting().filter(thread=thread.pk).exists():
-            wake_resumers(thread.project_id, thread.graph)
-        elif not self._latest and not self._held_messages and self._erasures.has_nothing_new:
-            # Its name was erased too, and a look at it must not bring that back.
-            Thread.objects.filter(pk=thread.pk, request=None).delete()
-
-    def _after(self) -> dict[str, Any]:
-        """A thread's columns after a sighting. One that saw nothing calls for another look."""
-        if self._sighting.pauses is not None:
-            return {"inspect_at": None, "failed_inspections": 0, "problem": None}
-        failures = self._thread.failed_inspections + 1
-        return {
-            "failed_inspections": failures,
-            "problem": self._problem,
-            "inspect_at": in_seconds(back_off(failures)) if failures < _MOST_INSPECTIONS else None,
-        }
 
 
 def lease_thread(wanted: LeaseRequest, *, actor: Actor) -> Lease:
@@ -299,7 +84,7 @@ def lease_thread(wanted: LeaseRequest, *, actor: Actor) -> Lease:
     with atomic_write():
         Thread.objects.bulk_create([new], ignore_conflicts=True)
         found = _find_thread(wanted.graph, wanted.thread_id, actor)
-        # The thread stays its agent's, whoever else runs it. Its new requests are this key's.
+        # A thread changes owner only among the keys of its own agent.
         if actor.is_key and found.owner != actor.id and found.owner in keys_of_agent(actor):
             changes["owner"] = actor.id
         # The same holder asks again when the first reply did not reach it.
@@ -309,6 +94,18 @@ def lease_thread(wanted: LeaseRequest, *, actor: Actor) -> Lease:
         return lease_on(*thread_with(thread_id))
 
 
+def report_thread(report: ThreadReport, *, actor: Actor) -> list[Request]:
+    """File the thread's pauses, withdraw the requests that it has left, and release its lease."""
+    actor.require(Permission.WRITE, Permission.RESUME)
+    actor.require_graph(report.graph)
+    thread = _find_thread(report.graph, report.thread_id, actor)
+    writer = ThreadStateWriter(thread, report, actor=actor)
+    write_in_steps(
+        thread.id, report.token, writer.steps(), lambda _: writer.release(report.token), actor=actor
+    )
+    return writer.requests
+
+
 def _find_thread(graph: str, name: str, actor: Actor) -> Thread:
     for thread in thread_with(Thread.id_for(actor.project_id, graph, name)):
         require_thread(actor, thread)
@@ -316,13 +113,229 @@ def _find_thread(graph: str, name: str, actor: Actor) -> Thread:
     raise LeaseLost("This thread was never leased.")
 
 
-def report_thread(report: ThreadReport, *, actor: Actor) -> list[Request]:
-    """File the thread's pauses, withdraw the requests that it no longer waits at, and let it go."""
-    actor.require(Permission.WRITE, Permission.RESUME)
-    actor.require_graph(report.graph)
-    thread = _find_thread(report.graph, report.thread_id, actor)
-    seen = ThreadStateWriter(thread, report, actor=actor)
-    write_in_steps(
-        thread.id, report.token, seen.steps(), lambda _: seen.release(report.token), actor=actor
-    )
-    return seen.requests
+def _checked_settings(kept: dict[str, Any]) -> dict[str, Any]:
+    if not same(redact(kept), kept):
+        raise Invalid.field("carried", "holds a secret; look it up in `context` when resuming")
+    return kept
+
+
+class ThreadStateWriter:
+    """Brings the desk's record of a thread in line with a reported thread state.
+
+    The constructor checks and redacts, so that none of that happens under the project's lock.
+    `steps` then does the writing.
+    """
+
+    def __init__(self, thread: Thread, state: ThreadState, *, actor: Actor) -> None:
+        self._thread, self._state, self._actor = thread, state, actor
+        pauses = state.pauses_with_subjects
+        self._erasures = ErasureFilter(thread, state)
+        self._erased: list[Pause] = []
+        self._paused_at = [pause.interrupt_id for pause in pauses]
+        if len(set(self._paused_at)) < len(pauses):
+            raise Invalid.field("pauses", "lists one `interrupt_id` twice")
+        kept = state.carried
+        self._kept_settings = thread.carried if kept is None else _checked_settings(kept)
+        self._problem = redact(state.problem)
+        self._held_messages = state.held_messages and self._erasures.new_among(
+            capture_messages(state.held_messages, beside=[pause.prompt for pause in pauses])
+        )
+        self._latest = latest_for_pauses(thread.id, self._paused_at)
+        self._to_file_again = self._left_unanswered(set(self._paused_at) - set(thread.paused_at))
+        self._intake = intake_of(state.attachments)
+        self._prepared: list[PreparedRequest] = []
+        self._warnings: dict[UUID, list[str]] = {}
+        for index, pause in enumerate(pauses):
+            try:
+                self._check(index, pause)
+            except Invalid as error:
+                raise error.under(f"pauses.{index}") from None
+
+    @property
+    def requests(self) -> list[Request]:
+        """A request for each pause that was not erased. It is complete once the steps have run."""
+        return [self._latest[each] for each in self._paused_at if each in self._latest]
+
+    def _left_unanswered(self, interrupt_ids: set[str]) -> set[UUID]:
+        """The unanswered requests of pauses that went and came back, and so must be filed again."""
+        known = [self._latest[each].id for each in interrupt_ids & self._latest.keys()]
+        closed = Request.objects.filter(pk__in=known).exclude(state=RequestState.PENDING)
+        unanswered = closed.filter(Q(delivery=None) | Q(delivery__state__in=PASSED_STATES))
+        return set(unanswered.values_list("id", flat=True))
+
+    def _is_current(self, known: Request | None, fingerprint: str | None) -> bool:
+        """Whether a stored request is still the one for its pause."""
+        return (
+            known is not None
+            and known.fingerprint == fingerprint
+            and known.id not in self._to_file_again
+        )
+
+    def _check(self, index: int, pause: Pause) -> None:
+        warnings = redact(pause.warnings) if pause.warnings else []
+        known = self._latest.get(pause.interrupt_id)
+        is_new = not self._is_current(known, pause.fingerprint)
+        if known is None and self._erasures.stops(pause):
+            self._erased.append(pause)
+            return
+        has_new_warnings = (
+            "warnings" in pause.model_fields_set and known and known.warnings != warnings
+        )
+        if is_new or has_new_warnings:
+            # Messages and files are cut to size, so they never keep a question from being filed.
+            check_item_size(pause.model_copy(update={"messages": [], "attachments": []}).as_input())
+        if is_new:
+            prepared = self._prepare(pause, self._intake.enclosure(index), warnings)
+            self._prepared.append(self._erasures.without_earlier_messages(prepared))
+            # Release the GIL, or another thread's write would wait 5 ms for it after each query.
+            time.sleep(0)
+        elif known and has_new_warnings and known.is_pending:
+            self._warnings[known.id] = warnings
+
+    def _prepare(self, pause: Pause, files: AttachedFiles, warnings: list[str]) -> PreparedRequest:
+        thread = self._thread
+        place = {
+            "graph_id": thread.graph,
+            "thread_id": thread.name,
+            "interrupt_id": pause.interrupt_id,
+            "checkpoint_id": self._state.checkpoint_id,
+        }
+        context = (pause.execution_context or ExecutionContext()).model_copy(update=place)
+        # A pause has its own identity, and an idempotency key could tie it to another question.
+        draft = pause.model_copy(update={"execution_context": context, "idempotency_key": None})
+        # The thread's owner owns the request, but a person who ran the thread is its requester.
+        if self._actor.is_person and self._actor.id != thread.owner:
+            draft.requested_by = draft.requested_by or self._actor.email
+        return prepare_request(
+            draft,
+            files,
+            actor=self._actor,
+            thread_id=thread.id,
+            owner=thread.owner,
+            interrupt_id=pause.interrupt_id,
+            fingerprint=pause.fingerprint,
+            graph_version=self._state.version,
+            carried=self._kept_settings,
+            warnings=warnings,
+        )
+
+    def steps(self) -> Iterator[Step]:
+        """The queries between the yields run under the project's lock."""
+        yield self._update_thread
+        yield from in_groups(
+            self._end_answered_outside, self._answered_outside(), size=DELIVERIES_A_STEP
+        )
+        yield from in_groups(self._withdraw, self._no_longer_paused(), size=_REQUESTS_A_STEP)
+        yield from in_groups(self._file, self._prepared, size=_REQUESTS_A_STEP)
+        yield from in_groups(self._warn, self._warnings, size=_REQUESTS_A_STEP)
+
+    def _update_thread(self, log: Log) -> None:
+        """This step comes first, so that nobody can ask again at a pause that is gone."""
+        changes: dict[str, Any] = {}
+        if self._state.pauses is not None and self._paused_at != self._thread.paused_at:
+            changes["paused_at"] = self._paused_at
+        if self._held_messages not in (None, self._thread.held_messages):
+            changes["held_messages"] = self._held_messages
+            for request_id, _ in self._pending()[:_MOST_PAGES_WOKEN]:
+                announce_request(self._thread.project_id, request_id)
+        if changes:
+            Thread.objects.filter(pk=self._thread.pk).update(**changes)
+        if self._state.pauses is not None and not self._erased:
+            self._erasures.note_moving_on(log.now)
+        self._erasures.note_repeated_messages()
+        self._note_subjects(log)
+
+    def _note_subjects(self, log: Log) -> None:
+        thread, state = self._thread, self._state
+        named = {pause.subject_id for pause in self._erased}
+        if (subject_id := state.subject_id) is not None:
+            if self._erasures.is_late(subject_id):
+                named.add(subject_id)
+            else:
+                link_subject(thread.project_id, subject_id, thread.name, state.run_id, log.now)
+        for erased in filter(None, named):
+            self._erasures.add_late_thread(erased)
+
+    def _pending(self) -> list[tuple[UUID, str | None]]:
+        pending = Request.objects.filter(thread=self._thread.pk, state=RequestState.PENDING)
+        return list(pending.order_by("position").values_list("id", "interrupt_id"))
+
+    def _no_longer_paused(self) -> list[UUID]:
+        answered, paused_at = set(self._state.answered), set(self._paused_at)
+        saw_all = self._state.pauses is not None
+        return [
+            request_id
+            for request_id, interrupt_id in self._pending()
+            if interrupt_id in answered or (saw_all and interrupt_id not in paused_at)
+        ]
+
+    def _withdraw(self, log: Log, ids: Sequence[UUID]) -> None:
+        for request in self._still_pending(ids):
+            is_answered = request.interrupt_id in self._state.answered
+            cause = Request.Cause.ANSWERED_OUTSIDE if is_answered else Request.Cause.WITHDRAWN
+            cancel(log, request, cause)
+
+    def _warn(self, log: Log, ids: Sequence[UUID]) -> None:
+        for request in self._still_pending(ids):
+            if request.warnings != self._warnings[request.id]:
+                record_warnings(log, request, self._warnings[request.id])
+
+    def _still_pending(self, ids: Sequence[UUID]) -> list[Request]:
+        found = Request.objects.filter(pk__in=ids).select_related("event", "queue")
+        fresh = list(found.order_by("position"))
+        self._latest |= {str(request.interrupt_id): request for request in fresh}
+        return [request for request in fresh if request.is_pending]
+
+    def _answered_outside(self) -> list[UUID]:
+        """The waiting deliveries whose question the agent's own code has answered.
+
+        LangGraph may keep that answer while still listing the pause, and use it again.
+        """
+        if not (answered := set(self._state.answered)):
+            return []
+        waiting = Delivery.objects.waiting().filter(thread=self._thread.pk).order_by("position")
+        found = waiting.values_list("id", "request__interrupt_id")
+        return [delivery_id for delivery_id, interrupt_id in found if interrupt_id in answered]
+
+    def _end_answered_outside(self, log: Log, ids: Sequence[UUID]) -> None:
+        for delivery in still_waiting(ids):
+            impose_outcome(
+                log, delivery, _ANSWERED_TWICE if delivery.attempted else _ANSWERED_OUTSIDE
+            )
+
+    def _file(self, log: Log, group: Sequence[PreparedRequest]) -> None:
+        by_interrupt = {str(prepared.request.interrupt_id): prepared for prepared in group}
+        known = latest_for_pauses(self._thread.pk, list(by_interrupt))
+        for interrupt_id, prepared in by_interrupt.items():
+            latest = known.get(interrupt_id)
+            if latest is None or not self._is_current(latest, prepared.request.fingerprint):
+                if latest is not None and latest.is_pending:
+                    cancel(log, latest, Request.Cause.SUPERSEDED)
+                prepared.request.supersedes = latest
+                latest = store_request(log, prepared)
+            self._latest[interrupt_id] = latest
+
+    def release(self, token: int) -> None:
+        """Give up the lease, in the transaction of the last step."""
+        thread = self._thread
+        Thread.objects.filter(pk=thread.pk).release(token, **self._columns_after_release())
+        has_endings = clear_endings(thread.pk, token)
+        if has_endings or Delivery.objects.waiting().filter(thread=thread.pk).exists():
+            wake_resumers(thread.project_id, thread.graph)
+        elif not self._latest and not self._held_messages and self._erasures.has_nothing_new:
+            # The thread's name was erased too, and an inspection must not bring it back.
+            Thread.objects.filter(pk=thread.pk, request=None).delete()
+
+    def _columns_after_release(self) -> dict[str, Any]:
+        """The thread's columns after this report.
+
+        If it could not be read, it is inspected again.
+        """
+        if self._state.pauses is not None:
+            return {"inspect_at": None, "failed_inspections": 0, "problem": None}
+        failures = self._thread.failed_inspections + 1
+        return {
+            "failed_inspections": failures,
+            "problem": self._problem,
+            "inspect_at": in_seconds(back_off(failures)) if failures < _MOST_INSPECTIONS else None,
+        }

@@ -34,7 +34,6 @@ from feedback.log.models import DEFAULT_PROJECT, Project
 from feedback.provenance.actions import store_records
 from feedback.work import dispatcher
 from reviews.delivery import claims, deliveries, threads
-from reviews.delivery.claims import forget_resumer, note_resumer
 from reviews.queries import search_requests
 from reviews.wakeups import RESUMES, graph_channel
 from reviews.wire import requests_as_wire
@@ -53,7 +52,7 @@ def _as_if_remote() -> Iterator[None]:
 
 
 class LocalResumer(Resumer):
-    """Names the delivery in each log line."""
+    """A resumer that names its delivery in each log line."""
 
     def work_on(self, claim: Claim) -> list[RequestOutcome]:
         ids = {"delivery_id": claim.delivery.id} if claim.delivery else {}
@@ -62,9 +61,11 @@ class LocalResumer(Resumer):
 
 
 class LocalDesk:
+    """Makes directly the calls that a runner makes over HTTP."""
+
     def __init__(self, project_id: UUID) -> None:
         self.actor = Actor.system(project_id)
-        #: So that it can also be the `manager` of a graph that runs in this process.
+        #: This lets the object also serve as the `manager` of a graph that runs in this process.
         self._threads = self
 
     @_as_if_remote()
@@ -115,7 +116,34 @@ _loaded: dict[str, _Loaded] = {}
 
 
 def take_one(channel: str) -> bool:
+    """Claim and work on a graph's next thread. The dispatcher calls this after a wake-up."""
     return (graph := _loaded.get(channel)) is not None and graph.resumer.take_one()
+
+
+class WorkerGraphs:
+    """Opens each graph once, as the worker starts: LangGraph takes seconds to import."""
+
+    def __init__(self, targets: Sequence[Target], worker_name: str) -> None:
+        specs = [target.spec for target in targets]
+        with ExitStack() as opened:
+            for target, spec in zip(targets, specs, strict=True):
+                _load(spec, opened.enter_context(target.open()), worker_name)
+            self._open = opened.pop_all()
+        self.task_queues = list(_loaded)
+
+    def heartbeat(self) -> None:
+        for graph in list(_loaded.values()):
+            claims.note_resumer(graph.resumer.identity, actor=graph.desk.actor)
+
+    def close(self, grace_seconds: float) -> None:
+        """Take no more work, and let what is under way finish."""
+        closing = [_loaded.pop(channel) for channel in self.task_queues]
+        with borrowed_connection():
+            for graph in closing:
+                claims.forget_resumer(graph.resumer.identity, actor=graph.desk.actor)
+        if dispatcher.close_lane(RESUMES, "", seconds=grace_seconds):
+            self._open.close()
+        sender.flush(graph.desk for graph in closing)
 
 
 def _load(spec: Spec, target: Resumable, worker_name: str) -> None:
@@ -133,29 +161,3 @@ def _load(spec: Spec, target: Resumable, worker_name: str) -> None:
     if channel in _loaded:
         raise Misconfigured(f"--graph names {spec.name!r} twice.")
     _loaded[channel] = _Loaded(desk, LocalResumer(desk, target, name=worker_name))
-
-
-class WorkerGraphs:
-    """Opens each graph once, as the worker starts: LangGraph takes seconds to import."""
-
-    def __init__(self, targets: Sequence[Target], worker_name: str) -> None:
-        specs = [target.spec for target in targets]
-        with ExitStack() as opened:
-            for target, spec in zip(targets, specs, strict=True):
-                _load(spec, opened.enter_context(target.open()), worker_name)
-            self._open = opened.pop_all()
-        self.task_queues = list(_loaded)
-
-    def heartbeat(self) -> None:
-        for graph in list(_loaded.values()):
-            note_resumer(graph.resumer.identity, actor=graph.desk.actor)
-
-    def close(self, grace_seconds: float) -> None:
-        """Take no more work, and let what is under way finish."""
-        closing = [_loaded.pop(channel) for channel in self.task_queues]
-        with borrowed_connection():
-            for graph in closing:
-                forget_resumer(graph.resumer.identity, actor=graph.desk.actor)
-        if dispatcher.close_lane(RESUMES, "", seconds=grace_seconds):
-            self._open.close()
-        sender.flush(graph.desk for graph in closing)

@@ -24,7 +24,7 @@ _ONE_WORD = re.compile(r"\S{1,200}")
 _KEYS_OF_A_TOOL = frozenset(
     {"tool", "toolname", "toolcall", "action", "actionname", "function", "functionname", "name"}
 )
-#: Rules run while the project's lock is held. Beyond these, a field may be anywhere.
+#: Rules run while the project's lock is held, so the search for similar fields is bounded.
 _MOST_FIELDS_OF_ONE_NAME = 100
 _DEEPEST = 100
 
@@ -34,70 +34,18 @@ type Shape = tuple[str | None, ...]
 
 MOST_LISTED = 200
 LONGEST_VALUE = 1000
-_NAMES = ("tool", "graph")
 
 
 #: Stands for a value that is there and cannot be read. It has the type of no condition's value.
 HIDDEN: Any = object()
-
-
-def _fold_name(name: str) -> str:
-    """`amountEur` and `amount_eur` are one name in two cases."""
-    return _SPACING.sub("", name).casefold()
-
-
-class SimilarFields:
-    def __init__(self, args: Any) -> None:
-        self._shapes: defaultdict[str, set[Shape]] = defaultdict(set)
-        #: For a question in no dialect of calls: the tools that it seems to be about.
-        self.tools: set[str] = set()
-        for shape, value in _places(args, ()):
-            name = _fold_name(next(filter(None, reversed(shape)), ""))
-            self._shapes[name].add(shape)
-            if name in _KEYS_OF_A_TOOL and isinstance(value, str) and _ONE_WORD.fullmatch(value):
-                self.tools.add(value)
-
-    def has_one_for(self, steps: Sequence[str]) -> bool:
-        """Whether the field is there in another case, or under more or fewer parents.
-
-        `order.id` is no lookalike of `customer.id`, nor is one item of a list of another.
-        """
-        wanted = tuple(None if _INDEX.fullmatch(step) else step for step in steps)
-        names = _names(wanted)
-        namesakes = self._shapes.get(names[-1], set()) if names else set()
-        return len(namesakes) > _MOST_FIELDS_OF_ONE_NAME or any(
-            shape != wanted[: len(shape)] and _one_is_within_the_other(_names(shape), names)
-            for shape in namesakes
-        )
-
-
-def _places(value: Any, shape: Shape) -> Iterator[tuple[Shape, Any]]:
-    """With those inside JSON that is held as text, as a model's raw arguments are."""
-    if value is None or len(shape) > _DEEPEST:
-        return
-    yield shape, value
-    if isinstance(value, str) and _STARTS_AS_JSON.match(value):
-        with suppress(ValueError, RecursionError):
-            value, shape = json.loads(value), (*shape, "")
-    for step, child in children(value):
-        yield from _places(child, (*shape, step if isinstance(step, str) else None))
-
-
-def _names(shape: Shape) -> list[str]:
-    return [_fold_name(step) for step in shape if step]
-
-
-def _one_is_within_the_other(one: list[str], other: list[str]) -> bool:
-    shorter, longer = sorted((one, other), key=len)
-    remaining = iter(longer)
-    return all(name in remaining for name in shorter)
+_NAMES = ("tool", "graph")
 
 
 class Truth(IntEnum):
     """In this order, `min` is "and" and `max` is "or"."""
 
     NO = 0
-    #: The condition may hold, but the field is masked, of another type or astray. Never a match.
+    #: The condition may hold, but its field is masked, of another type or misplaced. Never a match.
     UNREADABLE = 1
     YES = 2
 
@@ -136,6 +84,60 @@ _TESTS: dict[Operator, Callable[[Any, Any], bool]] = {
 }
 
 
+def _fold_name(name: str) -> str:
+    """Makes `amountEur` and `amount_eur` equal."""
+    return _SPACING.sub("", name).casefold()
+
+
+class SimilarFields:
+    """Where else a call's arguments may hold a field that a condition did not find."""
+
+    def __init__(self, args: Any) -> None:
+        self._shapes: defaultdict[str, set[Shape]] = defaultdict(set)
+        #: The tools that a question seems to be about, for one that is not a tool call.
+        self.tools: set[str] = set()
+        for shape, value in _walk(args, ()):
+            name = _fold_name(next(filter(None, reversed(shape)), ""))
+            self._shapes[name].add(shape)
+            if name in _KEYS_OF_A_TOOL and isinstance(value, str) and _ONE_WORD.fullmatch(value):
+                self.tools.add(value)
+
+    def has_field_like(self, steps: Sequence[str]) -> bool:
+        """Whether the field is there in another letter case, or under more or fewer parents.
+
+        `order.id` is not like `customer.id`, and one item of a list is not like another.
+        """
+        wanted = tuple(None if _INDEX.fullmatch(step) else step for step in steps)
+        names = _names(wanted)
+        same_name = self._shapes.get(names[-1], set()) if names else set()
+        return len(same_name) > _MOST_FIELDS_OF_ONE_NAME or any(
+            shape != wanted[: len(shape)] and _one_is_within_the_other(_names(shape), names)
+            for shape in same_name
+        )
+
+
+def _walk(value: Any, shape: Shape) -> Iterator[tuple[Shape, Any]]:
+    """Yield each value with its shape, also inside JSON text, such as a model's raw arguments."""
+    if value is None or len(shape) > _DEEPEST:
+        return
+    yield shape, value
+    if isinstance(value, str) and _STARTS_AS_JSON.match(value):
+        with suppress(ValueError, RecursionError):
+            value, shape = json.loads(value), (*shape, "")
+    for step, child in children(value):
+        yield from _walk(child, (*shape, step if isinstance(step, str) else None))
+
+
+def _names(shape: Shape) -> list[str]:
+    return [_fold_name(step) for step in shape if step]
+
+
+def _one_is_within_the_other(one: list[str], other: list[str]) -> bool:
+    shorter, longer = sorted((one, other), key=len)
+    remaining = iter(longer)
+    return all(name in remaining for name in shorter)
+
+
 @dataclass(frozen=True)
 class Call:
     """What conditions are tested on. A question that is no tool call has no `tool`."""
@@ -143,7 +145,7 @@ class Call:
     graph: str | None
     tool: str | None
     args: Any
-    #: Places within `args`.
+    #: The paths within `args` that redaction has masked.
     masked: Sequence[Path] = ()
 
     def find(self, path: str) -> Any:
@@ -160,7 +162,7 @@ class Call:
         return reduce(_child, steps, self.args)
 
     @cached_property
-    def lookalikes(self) -> SimilarFields:
+    def similar_fields(self) -> SimilarFields:
         return SimilarFields(self.args)
 
     @cached_property
@@ -222,7 +224,7 @@ class Condition(Wire):
         return self.path == "tool" and self.operator not in _NEGATIONS
 
     def test(self, call: Call, *, is_expected: bool = False) -> Truth:
-        """`is_expected` where the rule names the tool, and so knows what fields its calls have."""
+        """`is_expected` means that the rule names the tool, and so knows which fields to expect."""
         try:
             found = call.find(self.path)
         except LookupError:
@@ -234,20 +236,22 @@ class Condition(Wire):
             return Truth.UNREADABLE
         holds = _TESTS[self.operator](_exact(found), _exact(self.value))
         is_found = holds != (self.operator in _NEGATIONS)
-        if not is_found and isinstance(found, str) and self._nearly(found) != holds:
+        if not is_found and isinstance(found, str) and self._holds_loosely(found) != holds:
             return Truth.UNREADABLE
         return Truth.YES if holds else Truth.NO
 
     def _without_the_field(self, call: Call, *, is_expected: bool) -> Truth:
         if self.path == "tool":
-            in_doubt = self.names_the_tool and any(map(self._nearly, call.lookalikes.tools))
+            in_doubt = self.names_the_tool and any(
+                map(self._holds_loosely, call.similar_fields.tools)
+            )
         elif is_expected and not self.may_be_absent:
             in_doubt = True
         else:
-            in_doubt = call.lookalikes.has_one_for(self.path.split(".")[1:])
+            in_doubt = call.similar_fields.has_field_like(self.path.split(".")[1:])
         return Truth.UNREADABLE if in_doubt else Truth.NO
 
-    def _nearly(self, found: str) -> bool:
+    def _holds_loosely(self, found: str) -> bool:
         """Whether it holds once letter case and outer spaces are ignored, as in `Production `."""
         trimmed = found if self.operator is Operator.CONTAINS else found.strip()
         return _TESTS[self.operator](self._fold(trimmed), self._folded_value)

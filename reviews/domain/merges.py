@@ -1,4 +1,4 @@
-"""Carrying one person's edit over to a document that someone else has changed."""
+"""A three-way merge of one person's edit into a document that someone else has changed."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,7 +11,10 @@ _MISSING: Any = object()
 
 
 def merged(base: Any, mine: Any, theirs: Any) -> Any:
-    """`theirs`, with each change from `base` to `mine`. Where both changed a place, mine holds."""
+    """Apply each change from `base` to `mine` to `theirs`.
+
+    Where both changed a place, mine wins.
+    """
     if _agree(base, mine):
         return theirs
     if _agree(base, theirs) or _agree(mine, theirs):
@@ -34,7 +37,7 @@ class _ListEdit:
     items: list[Any] = field(default_factory=list)
     #: New items, by the index that they come before.
     added: dict[int, list[Any]] = field(default_factory=dict)
-    #: Where a run of items gave way to more or fewer, so that nothing says which is which.
+    #: The indexes where a run of items was replaced by more or fewer, so they cannot be paired.
     unclear: set[int] = field(default_factory=set)
 
 

@@ -78,10 +78,11 @@ class Policy(Wire):
         )
 
     def tightened_by(self, current: "Policy") -> "Policy":
-        """What applies to a request made under this policy, now that its queue has another.
+        """The policy for a request that was made under this one, now that its queue has `current`.
 
-        Newly named reviewers take over from the old ones, or nobody could stand in for someone
-        who has left. An emptied list names nobody new, so it opens the request to nobody new.
+        Newly named reviewers replace the old ones, so that someone can stand in for a reviewer who
+        has left. An emptied list keeps the old reviewers, and does not open the request to
+        everyone.
         """
         named = self if self.reviewers and not current.reviewers else current
         stricter = {
@@ -104,7 +105,10 @@ def check_may_decide(
     is_requester: Callable[[Actor], bool] | None = None,
     escalated: bool = False,
 ) -> None:
-    """Without `is_requester`, the question is whether they may decide in the queue at all."""
+    """Raise `Forbidden` unless the actor may decide.
+
+    Without `is_requester`, check only the queue.
+    """
     actor.require(Permission.REVIEW, Permission.DECIDE)
     if actor.email is None:
         if policy.reviewers or policy.approvals_required > 1:

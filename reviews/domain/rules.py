@@ -1,4 +1,8 @@
-"""Queue rules, auto rules, and the calls that they are tested on."""
+"""Queue rules, auto rules, and the calls that they are tested on.
+
+Each call of a request gets the queue rules that it would get alone. Wherever an auto rule is in
+doubt, a person decides.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,13 +20,14 @@ from feedback.domain.queue_names import queue_key
 from reviews.domain.conditions import HIDDEN, Call, Condition, Truth, all_hold
 from reviews.domain.policy import Message, Policy
 
-#: Rules run while the project's lock is held, so they read no more than this.
+#: Rules run while the project's lock is held, so they read at most this many calls.
 MOST_CALLS = 100
 
 Conditions = Annotated[list[Condition], Field(min_length=1, max_length=20)]
 
 
 def calls_asked(dialect: Dialect, graph: str | None) -> list[Call]:
+    """A question in any dialect, as the calls that conditions are tested on."""
     if len(dialect.items) > MOST_CALLS:
         return [Call(graph, HIDDEN, HIDDEN, masked=[()])]
     return [_as_asked(dialect, item, graph) for item in dialect.items]
@@ -81,13 +86,13 @@ class QueueRule(Wire):
 
 def queues_for(calls: Sequence[Call], rules: Sequence[QueueRule], *, named: str) -> list[str]:
     """The queues that the calls belong in. `rules` are in order; `named` is the agent's choice."""
-    touched = {queue for call in calls for queue in _queues_for_call(call, rules, named)}
+    required = {queue for call in calls for queue in _queues_for_call(call, rules, named)}
     in_order = dict.fromkeys([*(rule.queue for rule in rules), named])
-    return [queue for queue in in_order if queue in touched]
+    return [queue for queue in in_order if queue in required]
 
 
 def _queues_for_call(call: Call, rules: Sequence[QueueRule], named: str) -> Iterator[str]:
-    """A rule that cannot read its field adds its queue: "8000" is no way round "over 500"."""
+    """A rule that cannot read its field adds its queue, so the text "8000" cannot evade "> 500"."""
     for rule in rules:
         truth = all_hold(rule.conditions, call)
         if truth is not Truth.NO:
@@ -97,10 +102,10 @@ def _queues_for_call(call: Call, rules: Sequence[QueueRule], named: str) -> Iter
     yield named
 
 
-def without_covered_queues(touched: Sequence[str], policies: Mapping[str, Policy]) -> list[str]:
+def without_covered_queues(required: Sequence[str], policies: Mapping[str, Policy]) -> list[str]:
     """The queues to pass through, leaving out each one that another's policy covers."""
     kept: list[str] = []
-    for name in touched:
+    for name in required:
         if not any(policies[other].covers(policies[name]) for other in kept):
             kept = [other for other in kept if not policies[name].covers(policies[other])]
             kept.append(name)
@@ -126,6 +131,8 @@ class Effect(StrEnum):
 
 @dataclass(frozen=True)
 class Case:
+    """A request, as auto rules see it."""
+
     calls: Sequence[Call]
     #: Every queue that one of the calls belongs in, by name.
     queues: Mapping[str, Policy]
@@ -134,7 +141,7 @@ class Case:
 
 
 def matching_rules(rules: Mapping[str, AutoRule], case: Case) -> Iterator[str]:
-    """The names of the shadow rules that match, and then of the one live rule that has its way."""
+    """The names of the shadow rules that match, and then of the first live rule that matches."""
     truths = {name: _test(rule, case) for name, rule in rules.items()}
     refusals = {n: truths[n] for n, r in rules.items() if r.decision == "reject" and not r.shadow}
     may_approve = max(refusals.values(), default=Truth.NO) is Truth.NO
@@ -164,7 +171,7 @@ def _test(rule: AutoRule, case: Case) -> Truth:
 
 
 def _is_in_its_queue(rule: AutoRule, case: Case) -> bool:
-    """Where a desk holds both `Payments` and `payments`, a refusal holds in both."""
+    """If a desk has both `Payments` and `payments`, a rule that rejects applies in both."""
     if rule.queue is None or rule.queue in case.queues:
         return True
     return rule.decision == "reject" and queue_key(rule.queue) in map(queue_key, case.queues)
@@ -173,7 +180,8 @@ def _is_in_its_queue(rule: AutoRule, case: Case) -> bool:
 def rule_against_edit(rules: Mapping[str, AutoRule], *, asked: Case, edited: Case) -> str | None:
     """The name of a rule that would have rejected an edit, had the agent asked for it.
 
-    Not one that also matches what was asked: a person was then meant to have the last word.
+    A rule that also matches the original request is ignored, because a person was then meant to
+    have the last word.
     """
     for name, rule in rules.items():
         is_live_refusal = rule.decision == "reject" and not rule.shadow

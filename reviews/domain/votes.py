@@ -12,9 +12,9 @@ type Actions = Sequence[ActionDecision]
 
 @dataclass(frozen=True)
 class VoteCount:
-    #: The ballot changes what would be sent, so it makes a revision and earlier votes lapse.
+    #: The vote changes what would be sent, so it makes a revision and earlier votes stop counting.
     revises: bool
-    #: The request's state after the ballot.
+    #: The request's state after the vote.
     state: RequestState
 
 
@@ -36,7 +36,7 @@ def count_votes(
 
 
 def actions_agree(left: Actions, right: Actions) -> bool:
-    """Whether two ballots would have the agent do the same, whatever their comments."""
+    """Whether two votes would have the agent do the same, whatever their comments."""
     return all(
         one.decision == other.decision and same(one.value, other.value)
         for one, other in zip(left, right, strict=True)
@@ -44,7 +44,7 @@ def actions_agree(left: Actions, right: Actions) -> bool:
 
 
 def overall_verdict(actions: Actions) -> Verdict:
-    """One word for a ballot. Mixed verdicts count as a response."""
+    """One verdict for a whole vote. Mixed verdicts count as a response."""
     match outcome_of(actions):
         case RequestState.REJECTED:
             return Verdict.REJECT

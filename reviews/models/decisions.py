@@ -1,4 +1,4 @@
-"""Votes: those that people sent, their drafts, and the matches of auto rules."""
+"""Votes, drafts of votes, and the matches of auto rules."""
 
 from uuid import UUID
 
@@ -14,7 +14,7 @@ class Decision(models.Model):
     """One person's vote."""
 
     class Lapse(models.TextChoices):
-        """Why it stopped counting while its request was open."""
+        """Why a vote stopped counting while its request was open."""
 
         LOST_ACCESS = "lost_access", "they can no longer decide in this project"
         NOT_ADMITTED = "not_admitted", "the queue's policy no longer lets them decide this"
@@ -22,9 +22,9 @@ class Decision(models.Model):
 
     id = models.UUIDField(primary_key=True, default=new_id)
     request = models.ForeignKey(Request, models.PROTECT, related_name="decisions", db_index=False)
-    #: The revision that it counts for: for an edit, the one that it made.
+    #: The revision that the vote counts for. For an edit, this is the revision that it made.
     revision = models.PositiveIntegerField()
-    #: Of what they were looking at.
+    #: The digest of the revision that the voter saw.
     digest = models.CharField(max_length=64)
     actor = models.CharField(max_length=64)
     via = models.CharField(max_length=16)
@@ -62,7 +62,7 @@ class DraftDecision(models.Model):
     actor = models.CharField(max_length=64)
     #: A request's id or, in bulk, a digest of the ids that were selected.
     page = models.CharField(max_length=64)
-    #: Those that it may quote. It goes when the last of them closes, or any is erased.
+    #: The requests that the draft may quote. It is deleted when the last closes, or any is erased.
     requests = models.ManyToManyField(Request, related_name="drafts")
     #: The form as it was posted, a list of texts for each name. It quotes the revisions' digests.
     fields = DocumentField()

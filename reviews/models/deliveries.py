@@ -1,3 +1,5 @@
+"""Deliveries, the endings that wait for a resumer, and the resumers that are alive."""
+
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -14,7 +16,7 @@ from reviews.models.threads import Thread
 
 #: These hold back a thread's later deliveries until a person retries or dismisses them.
 BLOCKING_STATES = (DeliveryState.FAILED.value, DeliveryState.NEEDS_OPERATOR.value)
-#: The answer was not delivered, and never will be.
+#: In these states the answer was not delivered, and never will be.
 PASSED_STATES = (DeliveryState.STALE.value, DeliveryState.CHANGED.value)
 
 _WAITING = models.Q(state=DeliveryState.WAITING.value)
@@ -41,7 +43,7 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
         return self.filter(_BLOCKING)
 
     def flagged_like(self, delivery: "Delivery") -> Self:
-        """The others of its thread that went the same way, as those of one batch do."""
+        """The thread's other flagged deliveries with the same state and cause, as in one batch."""
         if delivery.state == DeliveryState.DELIVERED:  # Each tool that failed has its own cause.
             return self.none()
         same = {name: getattr(delivery, name) for name in ("state", "cause", "override")}
@@ -51,7 +53,7 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
         return self.filter(_WAITING | _BLOCKING)
 
     def ready(self) -> Self:
-        """Due, and first in their thread's line."""
+        """The waiting deliveries that are due, and first in line on their thread."""
         ahead = Delivery.objects.unsettled().filter(
             thread=OuterRef("thread"), position__lt=OuterRef("position")
         )
@@ -70,7 +72,7 @@ class Delivery(models.Model):
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     request = models.OneToOneField(Request, models.PROTECT)
     thread = models.ForeignKey(Thread, models.PROTECT, db_index=False)
-    #: Of the entry that closed the request.
+    #: The log position of the entry that closed the request.
     position = models.BigIntegerField()
 
     #: Never `running`: that is read from the lease, so it ends by itself when a resumer dies.
@@ -80,10 +82,10 @@ class Delivery(models.Model):
     tools = DocumentField(default=list)
     result = DocumentField(default=None)
     next_requests = DocumentField(default=list)
-    #: A person approved, and the graph went past that or the tool did not work. It is flagged, and
-    #: holds nothing back.
+    #: A person approved, but the graph had moved on or the tool failed. Such a delivery is flagged,
+    #: but does not block later ones.
     is_lost_approval = models.BooleanField(default=False)
-    #: The resumer's name for a risk that it held the answer for, and that a person may accept.
+    #: The resumer's name for the risk that made it hold the answer. A person may accept that risk.
     override = models.TextField(null=True)
     #: The `override` that a person has accepted.
     overridden = models.TextField(null=True)
@@ -92,7 +94,7 @@ class Delivery(models.Model):
 
     attempted = models.BooleanField(default=False)
     lease_token = models.BigIntegerField(null=True)
-    #: When its present try was counted. The others of a batch have none until they are attempted.
+    #: When the present try began. A batch's later deliveries have None until they are attempted.
     started_at = models.DateTimeField(null=True)
     tries = models.PositiveIntegerField(default=0)
     retry_at = models.DateTimeField(null=True)
@@ -126,20 +128,20 @@ class Delivery(models.Model):
 
 
 class Ending(models.Model):
-    """How a request ended where no resumer saw it. It is kept until one has been told."""
+    """How a request ended when no resumer saw it. It is kept until a resumer has been told."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     request = models.ForeignKey(Request, models.CASCADE)
     thread = models.ForeignKey(Thread, models.CASCADE)
     state = models.CharField(max_length=16)
     cause = models.TextField(null=True)
-    #: Of the last claim that it was part of.
+    #: The lease token of the last claim that included this ending.
     lease_token = models.BigIntegerField(null=True)
 
 
 class ResumerQuerySet(PresenceQuerySet["Resumer"]):
     def for_delivery(self) -> Self:
-        """As a subquery of deliveries: the live resumers that have a right to each one's thread."""
+        """A subquery for deliveries: the live resumers that may resume each delivery's thread."""
         its_own = models.Q(owners=None) | models.Q(owners__contains=OuterRef("thread__owner"))
         place = {"project": OuterRef("project"), "graph": OuterRef("thread__graph")}
         return self.alive().filter(its_own, **place)
@@ -161,7 +163,7 @@ class Resumer(Presence):
     protocol = models.PositiveSmallIntegerField(default=1)
     #: The keys of the agent whose threads it resumes, or None if it may resume any.
     owners = DocumentField(default=None)
-    #: When it was last told of threads that need a newer protocol.
+    #: When the resumer was last told that some threads need a newer protocol.
     warned_at = models.DateTimeField(null=True)
 
     objects = ResumerQuerySet.as_manager()
@@ -177,10 +179,10 @@ class Resumer(Presence):
         return self.owners is None or owner in self.owners
 
     def takes(self, path: str) -> models.Q:
-        """A filter for the threads of its graph that it can resume."""
+        """A filter for the threads of its graph that this resumer can resume."""
         theirs = {} if self.owners is None else {f"{path}owner__in": self.owners}
         return models.Q(**{f"{path}protocol__lte": self.protocol}, **theirs)
 
     def speaks(self, protocol: int) -> bool:
-        """A server's row only stands for the desk's own workers, which are as new as the desk."""
+        """A server's row stands for the desk's own workers, which speak every protocol."""
         return self.kind == self.Kind.SERVER or self.protocol >= protocol

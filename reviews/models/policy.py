@@ -17,16 +17,17 @@ class QueueQuerySet(models.QuerySet["Queue"]):
         return self.filter(project=project_id, is_removed=False, resembles=None, alias_of=None)
 
     def called(self, project_id: UUID, *names: str) -> Self:
-        """For filters: whatever has or had one of these names, and the queue behind an alias."""
+        """For filters: each queue that has or had one of these names, or has it as an alias."""
         keys = [queue_key(name) for name in names]
         as_alias = models.Q(aliases__key__in=keys, aliases__is_removed=False)
         return self.filter(models.Q(key__in=keys) | as_alias, project=project_id)
 
 
 class Queue(models.Model):
-    """Never deleted, so that closed requests keep the queue that they were decided in.
+    """A review queue. It is never deleted, so that closed requests keep their queue.
 
-    A row may also be just a name: one that waits to be placed, or an alias. `of` leaves those out.
+    A row may also be only a name: an alias, or a name that waits to be placed. `of` leaves out
+    both.
     """
 
     id = models.UUIDField(primary_key=True, default=new_id)
@@ -35,7 +36,7 @@ class Queue(models.Model):
     #: `queue_key(name)`. Not unique: an older desk may hold both `Payments` and `payments`.
     key = models.TextField()
     policy = DocumentField()
-    #: The stricter queue that this name may be a slip for, until an admin has placed it.
+    #: The stricter queue that this name may be a typo for, until an admin has placed the name.
     resembles = models.ForeignKey(
         "self", models.PROTECT, null=True, related_name="+", db_index=False
     )
@@ -106,5 +107,5 @@ class Rule(models.Model):
 
     @property
     def basis(self) -> str:
-        """Identifies what the rule matches and says, so that old results do not vouch for it."""
+        """A hash of what the rule matches and decides. Results count only while it is unchanged."""
         return digest_of([self.definition.get(n) for n in ("conditions", "queue", "decision")])

@@ -41,10 +41,10 @@ class Request(models.Model):
     id = models.UUIDField(primary_key=True, default=new_id)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     event = models.OneToOneField(Event, models.PROTECT)
-    #: Of the entry that filed it.
+    #: The log position of the entry that filed the request.
     position = models.BigIntegerField()
     queue = models.ForeignKey(Queue, models.PROTECT)
-    #: The queue that the agent named, where the request has not stayed in it.
+    #: The queue that the agent named, if the request is now in another.
     asked_queue = models.ForeignKey(
         Queue, models.PROTECT, null=True, related_name="+", db_index=False
     )
@@ -61,19 +61,19 @@ class Request(models.Model):
     attachments = DocumentField(default=list)
     masked = DocumentField(default=list)
     fingerprint = models.TextField()
-    #: What may keep the answer from being delivered. They are outside the digest.
+    #: Reasons why the answer may not be deliverable. The digest does not cover them.
     warnings = DocumentField(default=list)
     priority = models.CharField(max_length=16)
     requested_by = models.TextField(null=True)
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField(null=True)
 
-    #: Why too few people may approve it. It follows from the record, and has no entries.
+    #: Why too few people may approve the request. It is derived data, and has no entries.
     shortfall = models.TextField(null=True)
     #: Who had a way into a voter's account, as `holder`, `account` and `link`.
     held_links = DocumentField(default=list)
 
-    # Of its stay in its present queue.
+    # These start afresh when the request moves to another queue.
     claimed_by = models.CharField(max_length=64, null=True)
     claimed_until = models.DateTimeField(null=True)
     assigned_to = models.CharField(max_length=64, null=True)
@@ -81,14 +81,14 @@ class Request(models.Model):
     escalate_at = models.DateTimeField(null=True)
     is_escalated = models.BooleanField(default=False)
 
-    # Only for a reported pause.
+    # These are set only for a pause that an agent reported. `carried` holds the kept settings.
     thread = models.ForeignKey(Thread, models.PROTECT, null=True, db_index=False)
     interrupt_id = models.TextField(null=True)
     graph_version = models.TextField(null=True)
     carried = DocumentField(default=dict)
     supersedes = models.ForeignKey("self", models.PROTECT, null=True, related_name="successors")
 
-    # Of the latest revision.
+    # The number and the digest of the latest revision.
     revision = models.PositiveIntegerField(default=1)
     digest = models.CharField(max_length=64)
 
@@ -187,10 +187,10 @@ class Request(models.Model):
         return DIALECTS[self.dialect](question)
 
     def digest_for(self, number: int, proposal: list[dict[str, Any]] | None) -> str:
-        """Covers all that a reviewer is shown as the question in one revision."""
+        """A hash of all that a reviewer is shown as the question in one revision."""
         question = [self.title, self.prompt, self.response_schema, self.options, self.answers]
         shown = [str(self.id), number, question, self.links, self.requested_by, proposal]
-        # Stored digests are of requests without files, and must stay what they are.
+        # Without files the list is shorter, so that digests stored by older releases still match.
         return digest_of([*shown, self.attachments] if self.attachments else shown)
 
     def latest_revision(self) -> "Revision":
@@ -211,14 +211,14 @@ class Revision(models.Model):
     request = models.ForeignKey(Request, models.PROTECT, related_name="revisions", db_index=False)
     number = models.PositiveIntegerField()
     digest = models.CharField(max_length=64)
-    #: The verdicts that approving it would send. None in the first revision.
+    #: The verdicts that an approval of this revision would send. None in the first revision.
     proposal = DocumentField(default=None)
-    #: The queue's policy when it was made.
+    #: The queue's policy when the revision was made.
     policy = DocumentField()
-    #: The names of the queues that must approve it after that one, in order.
+    #: The names of the queues that must approve after the present queue, in order.
     onward = DocumentField(default=list)
-    #: By name, the policies then of the other queues that it must satisfy: those onward, those
-    #: that it has passed, and those that it skips because another's policy covers theirs.
+    #: The policies, at that time, of the other queues that the request must satisfy, by name. These
+    #: are the queues to come, those passed, and those skipped because another covers them.
     other_policies = DocumentField(default=dict)
     author = models.CharField(max_length=64)
     created_at = models.DateTimeField()
@@ -232,7 +232,7 @@ class Revision(models.Model):
 
     @property
     def policy_in_force(self) -> Policy:
-        """For the latest revision: the stricter of its own policy and its queue's."""
+        """The stricter of this revision's policy and its queue's. Use it on the latest revision."""
         return self.rules.tightened_by(self.request.queue.rules)
 
     @property
@@ -250,9 +250,9 @@ def read_actions(stored: list[dict[str, Any]]) -> list[ActionDecision]:
 
 
 class File(models.Model):
-    """The content of attachments, kept once however many of a project's requests have it.
+    """The content of an attachment, kept once however many of a project's requests have it.
 
-    It is not in the log, which vouches for it by the hash in each request's `attachments`.
+    The log holds only its hash, in each request's `attachments`.
     """
 
     id = models.UUIDField(primary_key=True)

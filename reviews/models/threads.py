@@ -1,3 +1,5 @@
+"""The threads of graphs, with their leases."""
+
 from typing import Self
 from uuid import UUID, uuid5
 
@@ -21,14 +23,15 @@ class Thread(Leased):
     #: The agent's own `thread_id`.
     name = models.TextField()
     holder = models.TextField(null=True)
-    #: Whoever started it or, for an agent, its key that last ran it. Its requests are theirs too.
+    #: The actor that started the thread or, for an agent, its latest key. It owns the requests too.
     owner = models.CharField(max_length=64)
+    #: The kept settings: what the last run was started with.
     carried = DocumentField(default=dict)
     #: The interrupt ids that were pending at the last report.
     paused_at = DocumentField(default=list)
-    #: The highest that an agent has leased it with. A resumer that speaks less is kept away.
+    #: The highest protocol that an agent has leased it with. An older resumer cannot claim it.
     protocol = models.PositiveSmallIntegerField(default=1)
-    #: What was written to it while it is paused, redacted. The agent keeps the originals.
+    #: Messages sent to the thread while it is paused, redacted. The agent keeps the originals.
     held_messages = DocumentField(default=list)
 
     #: Set when a lease is granted and cleared by its report, so a holder that dies is noticed.
@@ -55,7 +58,7 @@ class Thread(Leased):
 
     @property
     def holder_is_silent(self) -> bool:
-        """A holder renews four times in each lease, so this one has missed two renewals."""
+        """Whether the holder has missed two renewals. It renews four times in each lease."""
         return bool(0 < self._seconds_leased() < settings.LEASE_SECONDS / 2)
 
     def _seconds_leased(self) -> float:
@@ -67,7 +70,10 @@ class Thread(Leased):
 
     @classmethod
     def nameless(cls, project_id: UUID) -> Self:
-        """Where erased deliveries are kept. A thread's own id would confirm a guess at its name."""
+        """The thread for erased deliveries.
+
+        Their own thread's id would confirm a guess at its name.
+        """
         return cls(id=cls.id_for(project_id, "", ""), project_id=project_id, graph="", name="")
 
 

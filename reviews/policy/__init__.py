@@ -1,1 +1,1 @@
-"""Queues and rules as admins read and try them. `reviews.actions` changes and applies them."""
+"""Reading queues and rules, and who must approve under them. `reviews.actions` changes them."""

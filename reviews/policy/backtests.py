@@ -1,4 +1,4 @@
-"""Trying an auto rule on past requests, under the queues and other rules of today."""
+"""Trying an auto rule on past requests, under today's queues and other rules."""
 
 import time
 from collections import Counter
@@ -30,12 +30,12 @@ from reviews.models import Queue, Request
 from reviews.models.requests import read_actions
 from reviews.policy.queries import auto_rules_in, queue_rules_in, queues_called, was_asked_again
 
-# No stored rule can have this name.
-_ON_TRIAL = ""
-
 MOST_REQUESTS = 5_000
 PATIENCE_SECONDS = 3.0
 _REQUESTS_PER_QUERY = 100
+
+# No stored rule can have this name.
+_ON_TRIAL = ""
 _PAST_TENSE = {
     Verdict.APPROVE: "approved",
     Verdict.EDIT: "edited",
@@ -45,7 +45,7 @@ _PAST_TENSE = {
 
 
 class MatchOutcome(StrEnum):
-    """How a request ended. Only the first two are a person's verdict."""
+    """How a matched request ended. Only the first two are a person's verdict."""
 
     AGREED = "agreed"
     DISAGREED = "disagreed"
@@ -55,20 +55,10 @@ class MatchOutcome(StrEnum):
     EXPIRED = "expired"
 
 
-def _would_match(rule: AutoRule, others: Mapping[str, AutoRule], case: Case) -> bool:
-    """As it would in shadow: a live rule that rejects bars it, and none is ahead of it."""
-    on_trial = rule.model_copy(update={"shadow": True})
-    return _ON_TRIAL in matching_rules({**others, _ON_TRIAL: on_trial}, case)
-
-
-def _compare(rule: AutoRule, verdicts: Sequence[Verdict]) -> MatchOutcome:
-    """A rule gives every call the same verdict, so an edit or a split decision disagrees."""
-    agree = all(verdict == rule.decision for verdict in verdicts)
-    return MatchOutcome.AGREED if agree else MatchOutcome.DISAGREED
-
-
 @dataclass(frozen=True)
 class DisputedMatch:
+    """A request that people decided differently from the rule."""
+
     request: Request
     #: What people said, for each call.
     verdicts: list[Verdict]
@@ -85,18 +75,18 @@ class DisputedMatch:
 @dataclass
 class Backtest:
     examined: int = 0
-    #: Of those examined. What they asked is gone, so no rule can be tried on them.
+    #: How many of the examined requests are erased, so that no rule can be tried on them.
     erased: int = 0
-    #: Of those examined. The rule might have matched, had it been able to read a field.
+    #: How many of the examined requests have a field that the rule could not read.
     unreadable: int = 0
     #: The matches that would not have been left to a person as a spot check.
     would_decide: int = 0
-    #: Of the matches.
+    #: The matches, counted by `MatchOutcome`.
     findings: Counter[str] = field(default_factory=Counter)
     disagreements: list[DisputedMatch] = field(default_factory=list)
-    #: When the oldest that it examined was filed.
+    #: When the oldest examined request was filed.
     reached: datetime | None = None
-    #: Set if there are older requests: where to go on from.
+    #: Where to continue, if there are older requests.
     cursor: int | None = None
 
     @property
@@ -186,3 +176,15 @@ def _without_a_verdict(request: Request) -> MatchOutcome | None:
     if request.state in {RequestState.PENDING, RequestState.CANCELLED, RequestState.EXPIRED}:
         return MatchOutcome(request.state)
     return MatchOutcome.AUTOMATIC if str(request.closed_by).startswith(f"{RULE}:") else None
+
+
+def _would_match(rule: AutoRule, others: Mapping[str, AutoRule], case: Case) -> bool:
+    """Test the rule as a shadow rule, so that only a live rule that rejects can stop a match."""
+    on_trial = rule.model_copy(update={"shadow": True})
+    return _ON_TRIAL in matching_rules({**others, _ON_TRIAL: on_trial}, case)
+
+
+def _compare(rule: AutoRule, verdicts: Sequence[Verdict]) -> MatchOutcome:
+    """A rule gives every call the same verdict, so an edit or a split decision disagrees."""
+    agree = all(verdict == rule.decision for verdict in verdicts)
+    return MatchOutcome.AGREED if agree else MatchOutcome.DISAGREED

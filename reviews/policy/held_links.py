@@ -1,4 +1,7 @@
-"""Where approvals that seem to be from different people could all be one admin's."""
+"""Finding approvals that seem to come from different people, but could all be one admin's.
+
+An admin who was shown a link into someone's account, such as an invitation, "held" that link.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,24 +18,24 @@ from reviews.policy.quorum import Quorum
 
 
 def held_links_among(quorum: Quorum) -> list[dict[str, str]]:
-    """Those whose holder voted too, held another voter's as well, or is the excluded requester."""
+    """The links whose holder also voted, held another voter's link, or is a barred requester."""
     request, votes = quorum.request, {vote.actor: vote for vote in quorum.votes}
     excludes = any(policy.exclude_requester for policy in quorum.policies.values())
     if len(votes) < 2 and not excludes:
         return []
     members = {m.actor_id: m for m in Member.objects.filter(project=request.project_id)}
     held = {(h, v.actor): link for v in quorum.votes for h, link in _holders(v, members)}
-    voices = Counter([*votes, *(holder for holder, _ in held)])
+    possible_votes = Counter([*votes, *(holder for holder, _ in held)])
     return [
         {"holder": holder, "account": account, "link": link}
         for (holder, account), link in held.items()
-        if voices[holder] > 1
+        if possible_votes[holder] > 1
         or (excludes and request.is_from(members[holder].as_actor(Via.CONSOLE)))
     ]
 
 
 def _holders(vote: Decision, members: dict[str, Member]) -> Iterator[tuple[str, str]]:
-    """Whoever held an admin's account also held the links that it was shown."""
+    """Whoever held a link to an admin's account also held the links that this admin was shown."""
     if vote.actor not in members:
         return
     seen = {vote.actor}

@@ -37,7 +37,7 @@ class Results(Wire):
     decided: int = 0
     sampled: int = 0
     shadow: int = 0
-    #: Of the sampled and shadowed requests that people have decided. An edit is no agreement.
+    #: These two count sampled and shadowed requests that people decided. An edit disagrees.
     agreed: int = 0
     disagreed: int = 0
 
@@ -58,7 +58,7 @@ def find_queue(name: str, *, actor: Actor) -> Queue:
 
 
 def aliases_of(actor: Actor) -> QuerySet[Queue]:
-    """With the names that wait to be placed, and for each how many requests are `waiting`."""
+    """Aliases and unplaced names. Each has `waiting`, the number of its open requests."""
     actor.require(Permission.AUDIT)
     names = Queue.objects.filter(project=actor.project_id, is_removed=False)
     waiting = Count("request", filter=Q(request__state=RequestState.PENDING))
@@ -74,7 +74,7 @@ def find_alias(name: str, *, actor: Actor) -> Queue:
 
 
 def spelt_like(project_id: UUID, name: str) -> list[Queue]:
-    """The rows with this name in any case and spacing. The one that is spelt just so is first."""
+    """The rows with this name in any case and spacing. An exact match comes first."""
     found = [] if "\0" in name else _with_key(project_id, queue_key(name))
     return sorted(found, key=lambda queue: (queue.name != name, queue.name))
 
@@ -122,16 +122,18 @@ def default_policy(project_id: UUID) -> Policy:
 
 
 def stricter_queues(project_id: UUID) -> dict[str, Queue]:
-    """Those that ask for more than the default queue, by their names and by their aliases."""
-    usual, rules = default_policy(project_id), auto_rules_in(project_id).values()
+    """The queues that are stricter than the default queue, by their names and their aliases."""
+    default, rules = default_policy(project_id), auto_rules_in(project_id).values()
     guarded = {rule.queue for rule in rules if rule.decision == "reject" and not rule.shadow}
     rows = Queue.objects.filter(project=project_id, is_removed=False, resembles=None)
     meant = {row.name: row.alias_of or row for row in rows.select_related("alias_of")}
-    return {name: q for name, q in meant.items() if q.name in guarded or not usual.covers(q.rules)}
+    return {
+        name: q for name, q in meant.items() if q.name in guarded or not default.covers(q.rules)
+    }
 
 
 def closest_to(name: str, queues: Mapping[str, Queue]) -> Queue | None:
-    """The one that a name is most likely a slip for, if it is close to any."""
+    """The queue that a name is most likely a typo for, if it is close to any."""
     close, key = sorted(known for known in queues if is_close(name, known)), queue_key(name)
     if not close:
         return None
@@ -139,7 +141,10 @@ def closest_to(name: str, queues: Mapping[str, Queue]) -> Queue | None:
 
 
 def reasons_to_keep(queue: Queue) -> Iterator[str]:
-    """Each would bring a removed queue back, under the default queue's policy."""
+    """Why a queue cannot be removed.
+
+    Each use would create it again, with the default policy.
+    """
     if queue.name == DEFAULT_QUEUE:
         yield "new queues start from its policy"
     for rule in Rule.objects.of(queue.project_id).order_by("name"):
@@ -205,7 +210,7 @@ def rule_names(rule_ids: Collection[str]) -> dict[str, str]:
 
 
 def was_asked_again(request: Request) -> bool:
-    """By a person, which no rule answers."""
+    """Whether a person filed this request again. No auto rule may decide such a request."""
     first = request.revisions.filter(number=1, author__startswith="member:")
     return request.supersedes_id is not None and first.exists()
 

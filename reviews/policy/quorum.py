@@ -21,11 +21,11 @@ from reviews.domain.policy import Policy, check_may_decide
 from reviews.models import Decision, Queue, Request, Revision
 from reviews.models.decisions import decisions_on
 
-#: By the name of their queue.
+#: Policies by the name of their queue.
 type Policies = Mapping[str, Policy]
 
 
-#: The cause, and the request. Without a request, it holds for any that is filed in the queue.
+#: A cause and its request. Without a request, it applies to every new request in the queue.
 type Shortfall = tuple[str, UUID | None]
 
 
@@ -48,8 +48,8 @@ class Roster:
         return {key.actor_id: key.as_actor() for key in deciding}
 
     @cached_property
-    def disowned(self) -> set[str]:
-        """Those whose accounts the identity provider has refused, or the operator just locked."""
+    def locked_out(self) -> set[str]:
+        """The members whom the identity provider has refused, or the operator has just locked."""
         members = Member.objects.filter(project=self._project_id)
         refused = members.filter(user__providersession__refused_at__isnull=False)
         return {*self._locked, *(member.actor_id for member in refused)}
@@ -77,13 +77,13 @@ class Quorum:
 
     request: Request
     revision: Revision
-    #: Those for what it now proposes that have not lapsed, from every queue. Oldest first.
+    #: The unlapsed votes on the current proposal, from every queue, oldest first.
     votes: Sequence[Decision]
     roster: Roster
 
     @cached_property
     def policies(self) -> Policies:
-        """Of every queue that it must satisfy, as they apply to it. The present one is first."""
+        """The policy in force in each queue that the request must satisfy, present queue first."""
         policies = {self.request.queue.name: self.revision.policy_in_force}
         for name, stored in self.revision.other_policies.items():
             made_under = Policy.from_reply(stored)
@@ -96,11 +96,11 @@ class Quorum:
 
     @property
     def voters(self) -> set[str]:
-        """On the present revision."""
+        """The actors who have voted on the present revision."""
         return {vote.actor for vote in self.votes if vote.revision == self.revision.number}
 
     def lacking(self, *, with_vote_of: Actor | None = None) -> list[str]:
-        """The other queues whose policies its votes do not meet."""
+        """The other queues whose policies the request's votes do not meet."""
         votes = [(vote.actor, vote.was_escalated) for vote in self.votes]
         if with_vote_of is not None:
             votes.append((with_vote_of.id, self.request.is_escalated))
@@ -112,7 +112,7 @@ class Quorum:
         ]
 
     def onward(self) -> list[str]:
-        """The queues whose approval it is likely to need after the present one's."""
+        """The queues whose approval the request is likely to need after the present queue's."""
         planned = [self.request.queue.name, *self.revision.onward]
         coming = [self.policies[name] for name in planned if name in self.policies]
         unmet = (name for name in self.lacking() if name not in planned)
@@ -124,12 +124,12 @@ class Quorum:
         """The votes that can no longer count, each with its cause."""
         lapses = {vote: cause for vote in self.votes if (cause := self._lapse_of(vote))}
         here = [v for v in self.votes if v.revision == self.revision.number and v not in lapses]
-        # They expected someone else to look too. Saving a queue must not approve a request.
+        # These voters expected someone else to look too. Saving a queue must not approve a request.
         surplus = here[self.policy.approvals_required - 1 :]
         return lapses | dict.fromkeys(surplus, Decision.Lapse.FEWER_NEEDED)
 
     def shortfall(self) -> str | None:
-        """Why nobody can approve it, if that is so. An escalation that is yet to come counts."""
+        """Why too few people can approve the request, or None. A future escalation is counted."""
         request = self.request
         if request.queue.is_unplaced:
             return None
@@ -145,7 +145,7 @@ class Quorum:
         return None
 
     def _lapse_of(self, vote: Decision) -> Decision.Lapse | None:
-        if self.roster.find(vote.actor) is None or vote.actor in self.roster.disowned:
+        if self.roster.find(vote.actor) is None or vote.actor in self.roster.locked_out:
             return Decision.Lapse.LOST_ACCESS
         policies, escalated = [*self.policies.values()], vote.was_escalated
         if vote.revision == self.revision.number:
@@ -169,7 +169,7 @@ def is_admitted(actor: Actor, policy: Policy, request: Request, *, escalated: bo
 
 
 def quorum_of(request: Request, decisions: Iterable[Decision] | None = None) -> Quorum:
-    """`decisions` spares a query, where the caller has read them."""
+    """Pass `decisions` to save a query, if they have been read already."""
     revisions = request.revisions.all() if request.revision > 1 else [request.latest_revision()]
     votes = decisions_on(request.id) if decisions is None else decisions
     return quorum_among(request, revisions, votes, Roster(request.project_id))
@@ -178,7 +178,7 @@ def quorum_of(request: Request, decisions: Iterable[Decision] | None = None) -> 
 def quorum_among(
     request: Request, revisions: Iterable[Revision], decisions: Iterable[Decision], roster: Roster
 ) -> Quorum:
-    """A move to another queue makes a revision with the same proposal, so its votes stand."""
+    """A move to another queue makes a revision with the same proposal, so earlier votes count."""
     latest, *earlier = sorted(revisions, key=lambda revision: -revision.number)
     alike = takewhile(lambda revision: same(revision.proposal, latest.proposal), earlier)
     first = min(revision.number for revision in (latest, *alike))
@@ -207,6 +207,7 @@ def queue_shortfall(name: str, policy: Policy, roster: Roster) -> str | None:
 
 
 def watch_shortfalls(project_id: UUID) -> Callable[[], list[str]]:
+    """Note the shortfalls before a change. The returned function describes any new ones."""
     return partial(_new_since, project_id, _shortfalls(project_id))
 
 

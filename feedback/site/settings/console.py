@@ -70,6 +70,7 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
             ],
             "builtins": ["django.templatetags.static", "reviews.console.tags"],
+            "libraries": {"servers": "reviews.delivery.langgraph_server.views"},
         },
     }
 ]

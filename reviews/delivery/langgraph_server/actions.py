@@ -18,7 +18,7 @@ from feedback.records.erasure.hooks import ErasureStep
 from reviews.delivery.langgraph_server.models import Listing, Server, ServerQuerySet, seal_key
 from reviews.models import Resumer
 
-SERVER_CONTENT = ("name", "url", "has_key")
+_CONTENT = ("name", "url", "has_key")
 
 
 def _check_url(text: str) -> str:
@@ -59,23 +59,6 @@ def find_server(name: str, *, actor: Actor) -> Server:
     return server
 
 
-def register_entries() -> None:
-    registry.add_entry_type("server.added", _saved)
-    registry.add_entry_type("server.changed", _saved)
-    registry.add_entry_type("server.removed", _removed)
-    scanning = {"lease_token", "lease_ends_at", "scan_at", "scanned_at", "problem"}
-    registry.add_table(Server, unlogged={"sealed_key", *scanning})
-
-
-def _saved(ledger: Ledger, change: Change) -> None:
-    columns = {name: change.data[name] for name in SERVER_CONTENT}
-    ledger.add(Server, id=change.about, project_id=change.project_id, **columns)
-
-
-def _removed(ledger: Ledger, change: Change) -> None:
-    ledger.update(Server, change.about, removed_at=change.occurred_at)
-
-
 def save_server(name: str, draft: ServerDraft, *, actor: Actor) -> Server:
     """Store a server, or change the one of that name. Its next scan is due at once."""
     actor.require(Permission.MANAGE)
@@ -88,13 +71,14 @@ def save_server(name: str, draft: ServerDraft, *, actor: Actor) -> Server:
             if stored.url == draft.url:
                 return stored
             if stored.has_key:
-                # Or an admin could learn the key by naming a server of their own.
+                # Otherwise an admin could learn the key by pointing the address at their own
+                # server.
                 raise Invalid.field("key", "must be given again when the address changes")
         server = stored or Server(project_id=actor.project_id, name=name)
         server.url, server.has_key = draft.url, draft.key is not None
         server.sealed_key = draft.key and seal_key(draft.key, server)
-        _start_afresh(server)
-        _log(log, "server.changed" if stored else "server.added", server)
+        _reset_scan(server)
+        log_server(log, "server.changed" if stored else "server.added", server)
     return servers_of(actor).get(name=name)
 
 
@@ -106,22 +90,40 @@ def remove_server(name: str, *, actor: Actor) -> Server:
         server.removed_at, server.sealed_key = log.now, None
         server.save(update_fields=("removed_at", "sealed_key"))
         Resumer.objects.filter(project=actor.project_id, graph=server.graph).delete()
-        _log(log, "server.removed", server)
+        log_server(log, "server.removed", server)
     return server
 
 
-def _start_afresh(server: Server) -> None:
-    """Takes the lease from a scan that is under way: it speaks of the old address and key."""
+def _reset_scan(server: Server) -> None:
+    """Take the lease from any scan under way, since that scan uses the old address and key."""
     server.lease_token, server.lease_ends_at = server.lease_token + 1, None
     server.scan_at, server.scanned_at, server.problem = Now(), None, None
     server.save()
 
 
-def _log(log: Log, entry_type: str, server: Server) -> None:
-    content = {name: getattr(server, name) for name in SERVER_CONTENT}
+def log_server(log: Log, entry_type: str, server: Server) -> None:
+    content = {name: getattr(server, name) for name in _CONTENT}
     log.append(entry_type, about=server.id, facts={"id": server.id}, content=content)
 
 
-def forget_listing(log: Log, erasing: ErasureStep) -> None:
-    if erasing.thread_id is not None:
-        Listing.objects.filter(project=log.actor.project_id, thread_id=erasing.thread_id).delete()
+def forget_listing(log: Log, step: ErasureStep) -> None:
+    if step.thread_id is not None:
+        Listing.objects.filter(project=log.actor.project_id, thread_id=step.thread_id).delete()
+
+
+def register_entries() -> None:
+    """No entry holds a server's key."""
+    registry.add_entry_type("server.added", _saved)
+    registry.add_entry_type("server.changed", _saved)
+    registry.add_entry_type("server.removed", _removed)
+    scanning = {"lease_token", "lease_ends_at", "scan_at", "scanned_at", "problem"}
+    registry.add_table(Server, unlogged={"sealed_key", *scanning})
+
+
+def _saved(ledger: Ledger, change: Change) -> None:
+    columns = {name: change.data[name] for name in _CONTENT}
+    ledger.add(Server, id=change.about, project_id=change.project_id, **columns)
+
+
+def _removed(ledger: Ledger, change: Change) -> None:
+    ledger.update(Server, change.about, removed_at=change.occurred_at)

@@ -1,3 +1,5 @@
+"""The routes for LangGraph Servers."""
+
 from datetime import datetime
 
 from django.http import HttpResponse
@@ -29,7 +31,7 @@ def _shown(server: Server) -> ShownServer:
 
 
 def _reply(server: Server) -> HttpResponse:
-    """Its key is never shown, but a new one must outdate the tag."""
+    """The ETag covers the sealed key, so that it changes with a key that is never shown."""
     response = reply(_shown(server))
     response["ETag"] = etag_of([server.url, server.sealed_key])
     return response

@@ -1,4 +1,4 @@
-"""The answers of one turn, and how each of them ends."""
+"""The answers of one claim, how each ends, and the causes that people are shown."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -82,7 +82,10 @@ class AnswerBatch:
 
     @property
     def first(self) -> list[str]:
-        """Flagging it holds the rest back, and one Retry then takes them all."""
+        """The first open answer.
+
+        Flagging it holds back the rest, and one Retry then takes them all.
+        """
         return list(self.open)[:1]
 
     def end(self, interrupt_ids: Iterable[str], state: Any, cause: str | None, **more: Any) -> None:
@@ -102,10 +105,10 @@ class AnswerBatch:
         return risk in _accepted_by(self.open[interrupt_id])
 
     def hold(self, interrupt_ids: Iterable[str], risk: str, cause: str) -> bool:
-        """Flag those for which nobody has accepted this risk. False if there are none."""
+        """Flag the answers for which nobody has accepted this risk. False if there are none."""
         held = [each for each in interrupt_ids if not self.accepts(each, risk)]
         for each in held:
-            # A delivery remembers one override, so that one names the earlier risks too.
+            # A delivery stores only one override, so the new one includes the earlier risks.
             override = "+".join(sorted({risk, *_accepted_by(self.open[each])}))
             self.end([each], "needs_operator", cause, override=override)
         return bool(held)
@@ -114,11 +117,11 @@ class AnswerBatch:
         if self.hold(self.first, risk, cause):
             raise EndOfTry
 
-    def outcome(self, look: Callable[[], ThreadState]) -> TurnOutcome:
+    def outcome(self, read_state: Callable[[], ThreadState]) -> TurnOutcome:
         others = dict(self._ended)
         first = others.pop(self.all[0].id, Outcome(state="waiting", cause=self._waits_because))
         fields = {name: value for name, value in first if name not in {"state", "thread"}}
-        return TurnOutcome(**dict(outcomes.ended(first.state, look, **fields)), others=others)
+        return TurnOutcome(**dict(outcomes.ended(first.state, read_state, **fields)), others=others)
 
 
 def _accepted_by(delivery: Assignment) -> list[str]:
@@ -130,7 +133,7 @@ class RequestFacts:
     """What the desk knows of one thread's requests, beyond what a claim says."""
 
     forms: dict[UUID, Dialect]
-    #: By request, how often a person has had its delivery tried again.
+    #: How often a person has retried each request's delivery.
     retries: dict[UUID, int]
     #: The thread's interrupts to which no answer is coming.
     abandoned: set[str]

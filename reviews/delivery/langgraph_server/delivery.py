@@ -1,7 +1,7 @@
-"""Taking a thread's answers to a server, or saying why they could not be.
+"""Taking a thread's answers to a server, or saying why they could not be taken.
 
 The server runs the graph, and goes on if this worker dies. So each try first looks for a run that
-carries these deliveries' ids, and starts from how that ended.
+is marked with these deliveries' ids, and continues from how that run ended.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -48,6 +48,8 @@ class _ThreadGone(Exception):
 
 
 class DeliveryTry:
+    """One try at delivering a claim's answers to a server's thread."""
+
     def __init__(self, remote: Remote, turn: Turn, graph: str) -> None:
         self._remote, self._turn, self._graph = remote, turn, graph
         self._thread_id = turn.thread_id
@@ -55,15 +57,15 @@ class DeliveryTry:
         self._batch = AnswerBatch(turn)
         self._open = self._batch.open
         self._is_attempted = any(each.attempted for each in self._batch.all)
-        #: By interrupt id. A subgraph that has finished is not shown with its parent's state.
+        #: Steps by interrupt id. They are kept because a parent's state omits a finished subgraph.
         self._subgraph_steps: dict[str, PausedStep] = {}
         with borrowed_connection():
-            self._records = request_facts([each.request_id for each in self._batch.all])
+            self._facts = request_facts([each.request_id for each in self._batch.all])
 
     def outcome(self) -> Outcome:
         try:
             if earlier := self._earlier_run():
-                self._take_up(earlier)
+                self._continue_from(earlier)
             else:
                 self._read()
                 self._begin()
@@ -73,8 +75,10 @@ class DeliveryTry:
             return Outcome(
                 state="failed", cause=batch.NO_SUCH_THREAD, thread=ThreadState(pauses=[])
             )
-        look = partial(read_thread_state, self._remote, self._thread, self._state, self._graph)
-        return self._batch.outcome(look)
+        read_state = partial(
+            read_thread_state, self._remote, self._thread, self._state, self._graph
+        )
+        return self._batch.outcome(read_state)
 
     def _begin(self) -> None:
         if self._thread.is_busy:
@@ -82,13 +86,13 @@ class DeliveryTry:
         if not self._steps and is_in_unknown_node(self._thread, self._state):
             self._batch.stop("needs_operator", outcomes.UNKNOWN_NODE)
         self._drop_outdated()
-        gates = self._decided_gates()
+        approvals = self._decided_approvals()
         to_write = [step for step in self._steps if not step.only_approves and step.can_be_written]
         if has_bare_answer := self._runs.left_bare_answer(self._state):
             to_write = [step for step in to_write if not step.now.namespace]
         guarded = [step for step in self._steps if step.only_approves or step in to_write]
         unguarded = self._open.keys() - {each for step in guarded for each in step.questions}
-        refusals = [each for each in unguarded & gates.keys() if self._refuses(gates[each])]
+        refusals = [each for each in unguarded & approvals.keys() if self._refuses(approvals[each])]
         if self._batch.hold(refusals, _UNGUARDED, batch.CANNOT_WRITE):
             self._batch.wait(wakeups.OTHER_CALLS_WAIT)
         if self._paused_run is None:
@@ -97,18 +101,21 @@ class DeliveryTry:
             if not self._write(step):
                 unguarded |= step.questions.keys()
         if to_write or (unguarded and not has_bare_answer):
-            self._after(self._check(unguarded))
+            self._after(self._run_check(unguarded))
         else:
             self._answer()
 
-    def _decided_gates(self) -> dict[str, RemoteInterrupt]:
-        """Any run comes to every gated call, and runs it unasked if its tool is no longer gated."""
-        gates = pending_tool_approvals(self._remote, self._thread_id, self._state)
-        if undecided := gates.keys() - self._open.keys():
-            if undecided - self._records.abandoned:
+    def _decided_approvals(self) -> dict[str, RemoteInterrupt]:
+        """The pending tool approvals. All must be decided, or the try waits or is held.
+
+        Any run reaches every such call, and runs it without asking if its tool is no longer gated.
+        """
+        approvals = pending_tool_approvals(self._remote, self._thread_id, self._state)
+        if undecided := approvals.keys() - self._open.keys():
+            if undecided - self._facts.abandoned:
                 self._batch.wait(wakeups.OTHER_CALLS_WAIT)
             self._batch.hold_all(_UNGUARDED, batch.UNDECIDED_CALL)
-        return gates
+        return approvals
 
     def _drop_outdated(self) -> None:
         """End the answers whose question is gone, has changed, or may have another answer."""
@@ -136,7 +143,7 @@ class DeliveryTry:
         return any(each["type"] != "approve" for each in decisions_in(self._open[asked.id], asked))
 
     def _write(self, step: PausedStep) -> bool:
-        """False if the server does not let us, and a person has accepted that."""
+        """Write a step's decisions. False if the server refuses, and a person has accepted that."""
         if step.is_written:
             return True
         self._mark_attempted()
@@ -152,7 +159,7 @@ class DeliveryTry:
             self._batch.stop("needs_operator", batch.NOT_AS_WRITTEN)
         return True
 
-    def _check(self, unguarded: Collection[str]) -> RemoteRun:
+    def _run_check(self, unguarded: Collection[str]) -> RemoteRun:
         """Run without answers.
 
         The server does not show whether a node has read its answer. This shows whether the node
@@ -184,7 +191,7 @@ class DeliveryTry:
         runs = self._runs if tried and self._remote.thread(self._thread_id) else ()
         return next((run for run in runs if tried & run.marks.retries.keys()), None)
 
-    def _take_up(self, earlier: RemoteRun) -> None:
+    def _continue_from(self, earlier: RemoteRun) -> None:
         """A run that failed is repeated only if a person has asked for that since it started."""
         marks = earlier.marks
         later = {i: d for i, d in self._open.items() if str(d.id) not in marks.retries}
@@ -199,25 +206,25 @@ class DeliveryTry:
             self._begin()
         elif earlier.succeeded or not retried:
             if earlier.succeeded and not marks.answered and self._open.keys() & asked:
-                self._hold_for_other_gates()
+                self._hold_for_other_calls()
             self._after(earlier)
         elif self._latest_run_id != earlier.run_id:
             self._batch.stop("needs_operator", outcomes.DRIVEN_BY_ANOTHER)
         elif marks.checks:
             self._judge_check(earlier)
-            self._hold_for_other_gates()
-            self._after(self._check(self._open.keys() & marks.checks))
+            self._hold_for_other_calls()
+            self._after(self._run_check(self._open.keys() & marks.checks))
         elif not self._state.next and (error := self._task_error):
             self._batch.stop("needs_operator", outcomes.ROUTER_FAILED.format(error=error))
         else:
-            self._hold_for_other_gates()
+            self._hold_for_other_calls()
             # An answer may be stored although its id is listed, so it must not be sent again yet.
             self._after(self._run(RunMarks()))
 
-    def _hold_for_other_gates(self) -> None:
+    def _hold_for_other_calls(self) -> None:
         """These answers are under way, so they cannot wait for others to go with them."""
-        gates = pending_tool_approvals(self._remote, self._thread_id, self._state)
-        if gates.keys() - self._open.keys() - self._asked_again.keys():
+        approvals = pending_tool_approvals(self._remote, self._thread_id, self._state)
+        if approvals.keys() - self._open.keys() - self._asked_again.keys():
             self._batch.hold_all(_UNGUARDED, batch.UNDECIDED_CALL)
 
     def _after(self, run: RemoteRun) -> None:
@@ -234,10 +241,10 @@ class DeliveryTry:
     def _judge_check(self, run: RemoteRun) -> None:
         asked, checks, end = self._state.interrupts, run.marks.checks, self._batch.end
         if gone := [each for each in checks if each not in asked]:
-            overtakers = self._runs.before(run)
-            if any(each.has_bare_answer for each in overtakers):
+            in_between = self._runs.before(run)
+            if any(each.has_bare_answer for each in in_between):
                 self._batch.stop("needs_operator", batch.BARE_ANSWER_REUSED)
-            if not overtakers and self._latest_run_id == run.run_id:
+            if not in_between and self._latest_run_id == run.run_id:
                 # Answering the others would finish the step, and later nodes would run.
                 end([*self._batch.first, *gone], "needs_operator", batch.DID_NOT_ASK)
                 raise EndOfTry
@@ -266,12 +273,12 @@ class DeliveryTry:
     def _delivered(self) -> None:
         paused = bool(self._state.interrupts or self._state.next)
         run = RunOutcome.PAUSED if paused else RunOutcome.FINISHED
-        endings_in = cache(self._endings_in)
+        results_in = cache(self._tool_results_in)
         for interrupt_id, delivery in list(self._open.items()):
-            form, tools, cause = self._records.forms[delivery.request_id], [], None
+            form, tools, cause = self._facts.forms[delivery.request_id], [], None
             if is_tool_approval(form):
-                endings = endings_in(self._subgraph_steps.get(interrupt_id), delivery.checkpoint_id)
-                for verdict, status in endings.of(form.items, delivery.actions):
+                results = results_in(self._subgraph_steps.get(interrupt_id), delivery.checkpoint_id)
+                for verdict, status in results.of(form.items, delivery.actions):
                     if verdict in {Verdict.APPROVE, Verdict.EDIT}:
                         tools.append(status)
                     elif verdict is Verdict.REJECT and status.status == "success":
@@ -279,7 +286,9 @@ class DeliveryTry:
             state = "needs_operator" if cause else "delivered"
             self._batch.end([interrupt_id], state, cause, run=run, tools=tools)
 
-    def _endings_in(self, subgraph: PausedStep | None, checkpoint_id: str | None) -> ToolResults:
+    def _tool_results_in(
+        self, subgraph: PausedStep | None, checkpoint_id: str | None
+    ) -> ToolResults:
         if subgraph is None:
             return ToolResults(self._state_at(checkpoint_id), self._state)
         return ToolResults(
@@ -288,12 +297,12 @@ class DeliveryTry:
 
     def _run(self, marks: RunMarks, **options: Any) -> RemoteRun:
         marks.retries, marks.follows = self._retries, self._latest_run_id
-        like = self._paused_run
-        assistant = like.assistant_id if like else self._thread.label("graph_id")
-        options = options_kept_from(like, self._remote) | options
+        paused = self._paused_run
+        assistant = paused.assistant_id if paused else self._thread.label("graph_id")
+        options = options_kept_from(paused, self._remote) | options
         options["metadata"] |= marks.as_metadata()
         self._mark_attempted()
-        # A run without answers has no guard, so the time between look and start is kept short.
+        # Nothing guards a run without answers, so look for other runs just before starting it.
         if not marks.answered and self._runs.latest_id != marks.follows:
             self._read()
             self._batch.wait(batch.BUSY)
@@ -317,7 +326,7 @@ class DeliveryTry:
     def _read(self) -> None:
         if (thread := self._remote.thread(self._thread_id)) is None:
             raise _ThreadGone
-        # Before the state, so that a run which comes in between is not taken for part of it.
+        # Read this before the state, so that a run in between is not taken to be part of the state.
         self._latest_run_id = self._runs.latest_id
         self._thread, self._state = thread, self._remote.state(self._thread_id, subgraphs=True)
         self._find_steps()
@@ -335,7 +344,7 @@ class DeliveryTry:
 
     @property
     def _retries(self) -> dict[str, int]:
-        return {str(d.id): self._records.retries[d.request_id] for d in self._open.values()}
+        return {str(d.id): self._facts.retries[d.request_id] for d in self._open.values()}
 
     @cached_property
     def _paused_run(self) -> RemoteRun | None:

@@ -20,7 +20,10 @@ class ServerQuerySet(LeaseQuerySet["Server"]):
         return self.stored().filter(scan_at__lte=Now()).unleased()
 
     def answering(self) -> Self:
-        """Only these get deliveries, so that an outage does not use up an answer's tries."""
+        """The servers whose last scan worked.
+
+        Only these get deliveries, so an outage costs no tries.
+        """
         return self.stored().filter(scanned_at__isnull=False, problem=None)
 
 
@@ -53,7 +56,10 @@ class Server(Leased):
 
     @property
     def graph(self) -> str:
-        """What its threads are filed under, apart from any supervised graph of the same name."""
+        """The graph name for the server's threads.
+
+        The prefix keeps it apart from supervised graphs.
+        """
         return f"server:{self.name}"
 
 
@@ -62,10 +68,10 @@ class Listing(models.Model):
 
     id = models.BigAutoField(primary_key=True)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
-    #: Not a key to the server, so that one that is removed and added again goes on where it was.
+    #: Not a foreign key, so that a server which is removed and added again keeps its listings.
     graph = models.TextField()
     thread_id = models.TextField()
-    #: By the server's clock, and only ever compared.
+    #: The server's own timestamp. It is only compared for equality.
     updated_at = models.TextField()
 
     class Meta:
@@ -90,5 +96,5 @@ def key_of(server: Server) -> str | None:
 
 
 def _meant_for(server: Server) -> str:
-    """So that a key opens for no other row and no other address."""
+    """Binds a sealed key to its row and its address."""
     return f"{server.id} {server.url}"

@@ -21,7 +21,7 @@ from reviews.delivery.langgraph_server.replies import (
     RemoteThread,
 )
 
-KEY_HEADER = "x-api-key"
+_KEY_HEADER = "x-api-key"
 _REPLY_SECONDS = 20.0
 # A thread's state repeats a pause, with its files in base64, for the task and for each subgraph.
 _LARGEST_REPLY_BYTES = 32 * 1024 * 1024 + 4 * limits.MAX_ATTACHMENT_TOTAL_BYTES
@@ -32,28 +32,6 @@ _MOST_THREADS = 100_000
 _MOST_FAILED_THREADS = 2000
 _RUNS_A_PAGE = 20
 _MOST_RUNS = 1000
-
-
-def _client_for(url: str, key: str | None) -> httpx.Client:
-    """It takes no key, proxy or `.netrc` from the environment."""
-    return httpx.Client(
-        base_url=url,
-        headers={"Accept-Encoding": "identity"} | ({KEY_HEADER: key} if key else {}),
-        transport=GuardedTransport(_read, seconds=_REPLY_SECONDS, with_key=bool(key)),
-        follow_redirects=False,
-        trust_env=False,
-    )
-
-
-def _read(response: httpx.Response) -> httpx.Response:
-    if httpx.codes.is_redirect(response.status_code):
-        raise Unavailable("The server redirects, which the desk does not follow.")
-    body = bytearray()
-    for chunk in response.iter_raw():
-        body += chunk
-        if len(body) > _LARGEST_REPLY_BYTES:
-            raise Unavailable(f"The server's reply is larger than {_LARGEST_REPLY_BYTES} bytes.")
-    return httpx.Response(response.status_code, content=bytes(body))
 
 
 class ServerError(DeskError):
@@ -77,14 +55,15 @@ class Remote:
         self._sdk, self._key = sdk, key
 
     def waiting_threads(self) -> Iterator[list[ListedThread]]:
-        """Page by page. A thread that slips between two pages is found by the next scan."""
+        """Yield pages of threads. A thread that slips between pages is found by the next scan."""
         listed = 0
         for page in self._pages(_MOST_THREADS, "interrupted", "thread_id", "asc"):
             listed += len(page)
             yield page
         if listed >= _MOST_THREADS:
             raise ServerError(f"The server lists more than {_MOST_THREADS} interrupted threads.")
-        # One branch may have paused while another raised. Failed threads pile up, though.
+        # A failed thread may have a paused branch. Failed threads pile up, so only recent ones are
+        # read.
         yield from self._pages(_MOST_FAILED_THREADS, "error", "updated_at", "desc")
 
     def _pages(
@@ -122,11 +101,17 @@ class Remote:
             return RemoteState.model_validate(found)
 
     def latest(self, thread_id: str, namespace: str) -> RemoteState:
-        """Of one subgraph, also if it has finished. With no namespace, of the graph itself."""
+        """The latest state of a subgraph, even a finished one.
+
+        An empty namespace means the graph.
+        """
         return self.state(thread_id, {"checkpoint_ns": namespace} if namespace else None)
 
     def update(self, thread_id: str, on: RemoteState, values: Any, *, as_node: str) -> None:
-        """On that very checkpoint: on a later one, it might pass over another question."""
+        """Update exactly this checkpoint.
+
+        On a later one, the update might skip another question.
+        """
         checkpoint: Any = on.checkpoint
         with self._explained():
             self._sdk.threads.update_state(
@@ -159,7 +144,7 @@ class Remote:
             return RemoteRun.model_validate(self._sdk.runs.get(thread_id, run_id))
 
     def start(self, thread_id: str, assistant_id: str, **options: Any) -> RemoteRun:
-        """By default the server would queue a second resume, for the next question to take."""
+        """Start a run unless the thread is busy. A queued resume could answer the next question."""
         with self._explained():
             run = self._sdk.runs.create(
                 thread_id, assistant_id, multitask_strategy="reject", durability="sync", **options
@@ -168,7 +153,7 @@ class Remote:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        """Errors in words for the console. None is chained: the original may quote the key."""
+        """Reword errors for the console. The original is not chained, as it may quote the key."""
         try:
             yield
         except httpx.HTTPStatusError as error:
@@ -190,7 +175,29 @@ class Remote:
 
 
 def _as_list(reply: Any) -> list[Any]:
-    """Anything else must not pass for a server with no threads."""
+    """A reply that is no list must not be taken for a server with no threads."""
     if not isinstance(reply, list):
         raise ValueError
     return reply
+
+
+def _client_for(url: str, key: str | None) -> httpx.Client:
+    """An HTTP client that follows no redirect, and takes nothing from the environment."""
+    return httpx.Client(
+        base_url=url,
+        headers={"Accept-Encoding": "identity"} | ({_KEY_HEADER: key} if key else {}),
+        transport=GuardedTransport(_read, seconds=_REPLY_SECONDS, with_key=bool(key)),
+        follow_redirects=False,
+        trust_env=False,
+    )
+
+
+def _read(response: httpx.Response) -> httpx.Response:
+    if httpx.codes.is_redirect(response.status_code):
+        raise Unavailable("The server redirects, which the desk does not follow.")
+    body = bytearray()
+    for chunk in response.iter_raw():
+        body += chunk
+        if len(body) > _LARGEST_REPLY_BYTES:
+            raise Unavailable(f"The server's reply is larger than {_LARGEST_REPLY_BYTES} bytes.")
+    return httpx.Response(response.status_code, content=bytes(body))

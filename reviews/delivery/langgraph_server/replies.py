@@ -1,4 +1,4 @@
-"""The parts of a server's replies that the desk goes by."""
+"""The parts of a server's replies that the desk reads."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ class RemoteThread(BaseModel):
     status: str
     metadata: dict[str, Any] | None = None
     error: Any = None
-    #: By task, as the last run left them, whatever code is deployed now.
+    #: The interrupts by task, as the last run left them, whatever code is deployed now.
     interrupts: dict[str, list[RemoteInterrupt]] | None = None
 
     @property
@@ -49,12 +49,12 @@ class RemoteTask(BaseModel):
     interrupts: list[RemoteInterrupt] = []
     #: None until the task has finished.
     result: Any = None
-    #: Of its subgraph, if that was asked for and the graph declares one.
+    #: The state of the task's subgraph, if that was asked for and the graph declares one.
     state: "RemoteState | None" = None
 
     @property
     def is_inside_subgraph(self) -> bool:
-        """Then its interrupts are copies of those that the subgraph has, or once had."""
+        """If so, the task's interrupts are copies of those that the subgraph has, or once had."""
         return self.state is not None and self.state.checkpoint is not None
 
 
@@ -84,7 +84,7 @@ class RemoteState(BaseModel):
         return (self.metadata or {}).get("source") == "update"
 
     def levels(self) -> Iterator["RemoteState"]:
-        """Itself, and the subgraphs that are paused within it."""
+        """This state, and the states of the subgraphs that are paused within it."""
         yield self
         for task in self.tasks:
             if task.state and task.is_inside_subgraph and task.result is None:
@@ -92,15 +92,15 @@ class RemoteState(BaseModel):
 
 
 class RunMarks(BaseModel):
-    """What the desk notes in the metadata of a run, for a later try to go by."""
+    """What the desk notes in a run's metadata, so that a later try knows what the run was for."""
 
-    #: By delivery id, how often a person had had it retried by then.
+    #: How often a person had retried each delivery when the run started, by delivery id.
     retries: dict[str, int] = {}
-    #: Whether the run carried answers.
+    #: Whether the run was given answers.
     answered: bool = False
-    #: The interrupts that it was to come to again, before they are answered.
+    #: The interrupts that the run was expected to reach again, before they are answered.
     checks: list[str] = []
-    #: The interrupts that it answered which only repeat a decided call.
+    #: The interrupts that the run answered because they only repeat a decided call.
     again: list[str] = []
     #: The thread's latest run when the desk looked.
     follows: str | None = None
@@ -140,10 +140,11 @@ class RemoteRun(BaseModel):
 
     @property
     def has_bare_answer(self) -> bool:
+        """Whether the run was given an answer without an interrupt id."""
         return self._answered_ids is None
 
     def answers(self, interrupt_id: str) -> bool:
-        """Whether it was given an answer by this id, or a bare one, which fits any question."""
+        """Whether the run had an answer for this id, or a bare answer, which fits any question."""
         return self._answered_ids is None or interrupt_id in self._answered_ids
 
     @cached_property

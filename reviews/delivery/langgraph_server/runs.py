@@ -13,12 +13,13 @@ from reviews.delivery.langgraph_server.replies import RemoteRun, RemoteState
 _FIRST_POLL_SECONDS = 0.05
 _LONGEST_POLL_SECONDS = 1.0
 
-# The server ignores its own `strict_resume`, but hands this to LangGraph, which then refuses an
-# id that is no longer pending. It guards the moment between our look and our run.
+# The server ignores its own `strict_resume`, but passes this on to LangGraph, which then refuses an
+# id that is no longer pending. That covers the time between reading a thread and running it.
 _STRICT = {"__pregel_strict_resume": True}
 _CONTEXT_WAS_GIVEN = "__context_provided__"
 
-# A checkpoint would fork the thread. Other names that start with `__` are the caller's secrets.
+# Keys that are not kept: a checkpoint id would fork the thread. Other names that start with `__`
+# are the caller's secrets, and are kept.
 _OF_ONE_RUN = re.compile(r"checkpoint_(id|ns|map)|__pregel_.*|__event_streaming_v2|__.*__")
 _SET_BY_THE_SERVER = re.compile(
     r"(run|thread|graph|assistant|langgraph_request)_id|langgraph_auth_(user|user_id|permissions)"
@@ -39,7 +40,7 @@ class Runs:
         return next((run.run_id for run in self), None)
 
     def unfinished(self) -> list[RemoteRun]:
-        """Those since the last that succeeded. The graph may have kept their answers."""
+        """The runs since the last successful one. The graph may have kept their answers."""
         return list(takewhile(lambda run: not run.succeeded, self))
 
     def left_bare_answer(self, state: RemoteState) -> bool:
@@ -52,7 +53,7 @@ class Runs:
         return any(run.has_bare_answer for run in since)
 
     def before(self, run: RemoteRun) -> list[RemoteRun]:
-        """Those that came between the look that a run was started on and the run itself."""
+        """The runs that others started between the desk's reading of the thread and this run."""
         older = islice(dropwhile(lambda each: each.run_id != run.run_id, self), 1, None)
         return list(takewhile(lambda each: each.run_id != run.marks.follows, older))
 
@@ -70,7 +71,10 @@ class Runs:
         return next((run for run in self if not run.marks.checks), None)
 
     def wait_for(self, run: RemoteRun) -> RemoteRun:
-        """Bounded by the lease, which the desk takes back at `RESUME_TIMEOUT`."""
+        """Poll until a run ends.
+
+        The desk ends the wait at `RESUME_TIMEOUT`, by taking the lease.
+        """
         pause = _FIRST_POLL_SECONDS
         while run.is_under_way:
             time.sleep(pause)
@@ -81,10 +85,11 @@ class Runs:
 
 
 def options_kept_from(paused: RemoteRun | None, remote: Remote) -> dict[str, Any]:
-    """They go straight back to the server. The desk stores none, as they may hold secrets.
+    """The paused run's settings, as options for the resume. The server restores none itself.
 
-    The server takes `context` or `configurable`, and copies that one into the other. It drops
-    from a `context` whatever the graph's schema lacks, so only `configurable` keeps the guard.
+    The desk does not store them, as they may hold secrets. The server takes either `context` or
+    `configurable`, and copies it into the other. It drops from a `context` whatever the graph's
+    schema lacks, so only `configurable` can hold `_STRICT`.
     """
     if paused is None:
         return {"config": {"configurable": _STRICT}, "metadata": {}}
@@ -99,7 +104,7 @@ def options_kept_from(paused: RemoteRun | None, remote: Remote) -> dict[str, Any
 
 
 def _values_seen_by(run: RemoteRun, remote: Remote) -> dict[str, Any]:
-    """Its `configurable`, which holds its context and its configurable headers too."""
+    """The run's `configurable`, which also holds its context and its configurable headers."""
     context = run.given.get("context") or {}
     values = (run.given.get("config") or {}).get("configurable") or {}
     if values.get(_CONTEXT_WAS_GIVEN) and (fields := remote.context_fields(run.assistant_id)):

@@ -25,7 +25,7 @@ _ROLES = {"human": "user", "ai": "assistant"} | {r: r for r in ("user", "assista
 def read_thread_state(
     remote: Remote, thread: RemoteThread, state: RemoteState, graph: str
 ) -> ThreadState:
-    if thread.is_busy:  # What it shows is about to change, so this asks for another look.
+    if thread.is_busy:  # Its state is about to change, so have it inspected again.
         return ThreadState()
     if is_in_unknown_node(thread, state):
         raise Misconfigured(UNKNOWN_NODE)
@@ -55,7 +55,7 @@ def is_in_unknown_node(thread: RemoteThread, state: RemoteState) -> bool:
 
 
 def _files_in_messages(state: RemoteState) -> list[AttachmentDraft]:
-    """As `supervise` sends them: of the last messages, and the latest message's first."""
+    """The files of the last messages, latest first, as `supervise` sends them."""
     held = state.values.get("messages") if isinstance(state.values, dict) else None
     messages = [m for m in held if isinstance(m, dict)] if isinstance(held, list) else []
     by_role = ((_ROLES.get(str(m.get("role") or m.get("type"))), m) for m in messages)

@@ -1,6 +1,6 @@
 """The tool calls that `HumanInTheLoopMiddleware` holds, and writing decisions in its place.
 
-On a resume, the middleware works out again whether it gates a call. If a deploy has changed that,
+On a resume, the middleware works out again whether it pending a call. If a deploy has changed that,
 it never reads the answer, and the call runs as the model made it. So a refusal goes into the
 conversation as the call's result, and an edit as its arguments. The agent's own edge then sends
 only the calls that have no result to their tools.
@@ -24,14 +24,14 @@ from reviews.delivery.langgraph_server.replies import RemoteInterrupt, RemoteSta
 _LONGEST_DETAIL = 2000
 
 
-# LangChain's own names. In this field of the state, the middleware keeps a turn's edits.
+# LangChain's own names. `_EDITS` is the state's field in which the middleware keeps a turn's edits.
 _EDITS = "hitl_edited_tool_calls"
-_AFTER_MODEL, _MODELS, _TOOLS = ".after_model", {"model", "model_request"}, "tools"
 _SENT_TASK = "__pregel_push"
 # Writing decisions takes two updates at most.
 _MOST_UPDATES = 2
+_AFTER_MODEL, _MODELS, _TOOLS = ".after_model", {"model", "model_request"}, "tools"
 
-#: By interrupt id.
+#: Deliveries by interrupt id.
 type Answers = Mapping[str, Assignment]
 
 
@@ -75,7 +75,10 @@ class ToolResults:
     def of(
         self, items: Sequence[Item], actions: Sequence[dict[str, Any]]
     ) -> Iterator[tuple[Verdict, ToolStatus]]:
-        """Each call's verdict, and its status. One that another conversation made is `unknown`."""
+        """Each call's verdict and status.
+
+        A call from another conversation has the status `unknown`.
+        """
         for item, action, call in zip(items, actions, self._turn.calls_for(items), strict=True):
             call_id = item.tool_call_id or (call or {}).get("id")
             status = ToolStatus(name=str(item.name), tool_call_id=call_id, status="unknown")
@@ -139,7 +142,7 @@ def decisions_in(delivery: Assignment, asked: RemoteInterrupt) -> list[dict[str,
 
 
 def _is_middleware_task(task: RemoteTask) -> bool:
-    """Whether the middleware may have paused it, in the batched mode or the per-call one."""
+    """Whether the middleware may have paused this task, in the batched mode or the per-call one."""
     return task.name.endswith(_AFTER_MODEL) or (task.name == _TOOLS and _SENT_TASK in task.path)
 
 
@@ -175,7 +178,7 @@ class PausedStep:
 
     @cached_property
     def decided(self) -> list[DecidedCall] | None:
-        """None if a call is not in this graph's conversation: an agent in a tool made it."""
+        """The decided calls. None if one is not in this conversation, as for an agent in a tool."""
         found = []
         for interrupt_id, asked in self.questions.items():
             items, delivery = detect(Question(asked.value)).items, self._answers[interrupt_id]
@@ -188,7 +191,7 @@ class PausedStep:
 
     @property
     def only_approves(self) -> bool:
-        """Then the calls are the same whether or not the middleware reads its answers."""
+        """If so, the calls are the same whether or not the middleware reads its answers."""
         decided = self.decided
         return decided is not None and all(each.decision["type"] == "approve" for each in decided)
 
@@ -236,7 +239,7 @@ class PausedStep:
 
     @property
     def is_as_left(self) -> bool:
-        """Whether it is as it paused, or as an earlier try of ours would have left it."""
+        """Whether the step is as it paused, or as an earlier try by the desk would have left it."""
         if self.now is self.paused or self.is_written:
             return True
         return self._has_finished_tasks and not any(map(_is_middleware_task, self.now.tasks))
@@ -290,11 +293,11 @@ def pending_tool_approvals(
 
     A node that asks in the middleware's format by itself is not among them: it has no subgraph.
     """
-    gates: dict[str, RemoteInterrupt] = {}
+    pending: dict[str, RemoteInterrupt] = {}
     for level in state.levels():
         for task in (task for task in level.tasks if not task.is_inside_subgraph):
             asked = {each.id: each for each in task.interrupts if _asks_about_tools(each)}
             inner = f"{level.namespace}|{task.name}:{task.id}".removeprefix("|")
             if asked and (_is_middleware_task(task) or remote.latest(thread_id, inner).checkpoint):
-                gates |= asked
-    return gates
+                pending |= asked
+    return pending

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django import forms
+from django import forms, template
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -20,6 +20,9 @@ from reviews.delivery.langgraph_server.actions import (
     servers_of,
 )
 from reviews.delivery.langgraph_server.models import Server
+
+#: `TEMPLATES` names this module as the tag library `servers`.
+register = template.Library()
 
 
 class ServerForm(SettingsForm):
@@ -68,6 +71,13 @@ def remove(visit: Visit, name: str) -> HttpResponse:
     server = remove_server(name, actor=visit.actor)
     messages.success(visit, f"{server.name} is removed.")
     return redirect("graphs")
+
+
+@register.simple_tag(takes_context=True)
+def servers_section(context: template.Context) -> dict[str, Any]:
+    """Every member sees which servers are in trouble, since their answers wait on them."""
+    servers = Server.objects.stored().filter(project=context["request"].actor.project_id)
+    return {"servers": list(servers.order_by("name")), "form": ServerForm()}
 
 
 urlpatterns = [

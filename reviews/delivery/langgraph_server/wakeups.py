@@ -22,12 +22,13 @@ from reviews.models import Delivery, Request, Resumer
 from reviews.models.deliveries import DeliveryQuerySet
 from reviews.wakeups import threads_to_inspect
 
+#: A delivery is recognised as parked by having this text as its `last_error`.
 OTHER_CALLS_WAIT = (
     "Other tool calls on this thread still wait for a decision, or for their held answer. The "
     "server runs them all together, so this answer goes with the last of them."
 )
 
-#: The key of both is a server's id.
+#: The key of both kinds is a server's id.
 SCANS = WorkKind(
     "server scans",
     "reviews.delivery.langgraph_server.worker.scan",
@@ -64,10 +65,10 @@ def has_work(server: Server) -> bool:
 
 
 def park_if_waiting_for_other_calls(delivery_id: UUID) -> None:
-    """An answer may wait for days for the thread's other tool calls, which uses up no tries."""
-    if (early := _waiting_for_other_calls().filter(pk=delivery_id)).exists():
+    """Put off an answer without using up its tries, since the other calls may take days."""
+    if (waiting := _waiting_for_other_calls().filter(pk=delivery_id)).exists():
         with atomic_write():
-            early.update(tries=0, retry_at=in_seconds(_PARKED_SECONDS))
+            waiting.update(tries=0, retry_at=in_seconds(_PARKED_SECONDS))
 
 
 def _unpark() -> None:
@@ -89,7 +90,7 @@ def _waiting_for_other_calls() -> DeliveryQuerySet:
 
 
 def _note_resumer(server: Server) -> None:
-    """A sweep runs in a worker, and any worker resumes any server: there is nothing to start."""
+    """Show the server as having a resumer. A sweep runs in a worker, and any worker will do."""
     identity: dict[str, Any] = {
         "project_id": server.project_id,
         "graph": server.graph,

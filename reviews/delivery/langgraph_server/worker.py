@@ -35,50 +35,12 @@ logger = logging.getLogger(__name__)
 _THREADS_A_TRANSACTION = 25
 
 
-class _Options(BaseOptions):
-    takes_batches = True
-
-
-@dataclass(frozen=True)
-class ResumableServer:
-    server: Server
-
-    @property
-    def options(self) -> BaseOptions:
-        return _Options(name=self.server.graph)
-
-    def deliver(self, turn: Turn) -> Outcome:
-        with connected(self.server) as remote:
-            return DeliveryTry(remote, turn, self.server.graph).outcome()
-
-    def inspect(self, thread_id: str) -> ThreadState:
-        with connected(self.server) as remote:
-            if (thread := remote.thread(thread_id)) is None:
-                return ThreadState(pauses=[])
-            return read_thread_state(remote, thread, remote.state(thread_id), self.server.graph)
-
-
-def take_one(server_id: str) -> bool:
-    # Read each time: an admin may have changed or removed it.
-    with borrowed_connection():
-        server = Server.objects.answering().filter(pk=server_id).first()
-    if server is None:
-        return False
-    resumer = LocalResumer(LocalDesk(server.project_id), ResumableServer(server), name=RESUMER_NAME)
-    if (claim := resumer.claim()) is None:
-        return False
-    with borrowed_connection():
-        if claim.delivery is not None and has_work(server):
-            wake(RESUMES, server_id)
-    resumer.work_on(claim)
-    if claim.delivery is not None:
-        with borrowed_connection():
-            park_if_waiting_for_other_calls(claim.delivery.id)
-    return True
-
-
 def scan(server_id: str) -> bool:
-    """Scan a server. False if that is not due, or another worker is doing it."""
+    """Find a server's changed threads. False if no scan is due, or another worker has it.
+
+    A scan files and withdraws nothing. It marks threads for inspection, which happens under their
+    own leases.
+    """
     with borrowed_connection(), atomic_write():
         if not Server.objects.due().filter(pk=server_id).grant():
             return False
@@ -132,7 +94,8 @@ def _mark(server: Server, name: str, updated_at: str | None) -> None:
     thread_id = Thread.id_for(server.project_id, server.graph, name)
     new = Thread(pk=thread_id, name=name, owner=SYSTEM, **place)
     Thread.objects.bulk_create([new], ignore_conflicts=True)
-    # Whoever has its lease may have read it before this change, and would clear the mark.
+    # A leased thread is left to the next scan. Its holder may have missed this change, and would
+    # clear the mark.
     free = Thread.objects.filter(pk=thread_id).unleased()
     if not free.update(inspect_at=Now(), failed_inspections=0):
         return
@@ -140,3 +103,47 @@ def _mark(server: Server, name: str, updated_at: str | None) -> None:
         Listing.objects.filter(thread_id=name, **place).delete()
     else:
         Listing.objects.update_or_create({"updated_at": updated_at}, thread_id=name, **place)
+
+
+class _Options(BaseOptions):
+    takes_batches = True
+
+
+@dataclass(frozen=True)
+class ResumableServer:
+    """Lets a resumer treat a server as it treats a local graph."""
+
+    server: Server
+
+    @property
+    def options(self) -> BaseOptions:
+        return _Options(name=self.server.graph)
+
+    def deliver(self, turn: Turn) -> Outcome:
+        with connected(self.server) as remote:
+            return DeliveryTry(remote, turn, self.server.graph).outcome()
+
+    def inspect(self, thread_id: str) -> ThreadState:
+        with connected(self.server) as remote:
+            if (thread := remote.thread(thread_id)) is None:
+                return ThreadState(pauses=[])
+            return read_thread_state(remote, thread, remote.state(thread_id), self.server.graph)
+
+
+def take_one(server_id: str) -> bool:
+    # The server is read each time, since an admin may have changed or removed it.
+    with borrowed_connection():
+        server = Server.objects.answering().filter(pk=server_id).first()
+    if server is None:
+        return False
+    resumer = LocalResumer(LocalDesk(server.project_id), ResumableServer(server), name=RESUMER_NAME)
+    if (claim := resumer.claim()) is None:
+        return False
+    with borrowed_connection():
+        if claim.delivery is not None and has_work(server):
+            wake(RESUMES, server_id)
+    resumer.work_on(claim)
+    if claim.delivery is not None:
+        with borrowed_connection():
+            park_if_waiting_for_other_calls(claim.delivery.id)
+    return True

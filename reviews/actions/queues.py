@@ -14,7 +14,7 @@ from reviews.actions.changes import CheckedVote, record_columns
 from reviews.domain.conditions import Call
 from reviews.domain.policy import Policy, channel_field
 from reviews.domain.rules import (
-    Case,
+    RuleInput,
     calls_asked,
     calls_sent,
     queues_for,
@@ -169,8 +169,8 @@ def _run_rules_again(log: Log, request: Request, actions: Actions) -> list[Queue
     calls = calls_sent(form, graph, actions)
     named = queues_named(log, (request.asked_queue or request.queue).name)
     required = queues_for_calls(log, calls, named=named)
-    asked = Case(calls_asked(form, graph), {request.queue.name: request.queue.rules})
-    edited = Case(calls, {queue.name: queue.rules for queue in required})
+    asked = RuleInput(calls_asked(form, graph), {request.queue.name: request.queue.rules})
+    edited = RuleInput(calls, {queue.name: queue.rules for queue in required})
     if name := rule_against_edit(auto_rules_in(request.project_id), asked=asked, edited=edited):
         raise Forbidden(f"The auto rule {name!r} rejects this, so an edit cannot approve it.")
     return required

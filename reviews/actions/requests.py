@@ -38,8 +38,8 @@ from reviews.attachments import intake_of, store_files
 from reviews.domain.conditions import Call
 from reviews.domain.rules import (
     AutoRule,
-    Case,
     Effect,
+    RuleInput,
     calls_asked,
     effect_of,
     matching_rules,
@@ -223,7 +223,7 @@ def apply_auto_rules(
     """Record each auto rule that matches a request, and let the first live rule decide it."""
     stored = {rule.name: rule for rule in rules_in_order(request.project_id, Rule.Kind.AUTO)}
     rules = {name: AutoRule.from_reply(rule.definition) for name, rule in stored.items()}
-    case = Case(calls, {q.name: q.rules for q in required}, takes_approval(request.form))
+    case = RuleInput(calls, {q.name: q.rules for q in required}, takes_approval(request.form))
     for name in matching_rules(rules, case):
         with log.acting_as(Actor.rule(request.project_id, stored[name].id)):
             if _note_match(log, request, stored[name], rules[name]) is Effect.DECIDED:

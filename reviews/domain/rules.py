@@ -130,7 +130,7 @@ class Effect(StrEnum):
 
 
 @dataclass(frozen=True)
-class Case:
+class RuleInput:
     """A request, as auto rules see it."""
 
     calls: Sequence[Call]
@@ -140,7 +140,7 @@ class Case:
     takes_approval: bool = True
 
 
-def matching_rules(rules: Mapping[str, AutoRule], case: Case) -> Iterator[str]:
+def matching_rules(rules: Mapping[str, AutoRule], case: RuleInput) -> Iterator[str]:
     """The names of the shadow rules that match, and then of the first live rule that matches."""
     truths = {name: _test(rule, case) for name, rule in rules.items()}
     refusals = {n: truths[n] for n, r in rules.items() if r.decision == "reject" and not r.shadow}
@@ -154,11 +154,11 @@ def matching_rules(rules: Mapping[str, AutoRule], case: Case) -> Iterator[str]:
     yield from [name for name in matched if not rules[name].shadow][:1]
 
 
-def cannot_read(rule: AutoRule, case: Case) -> bool:
+def cannot_read(rule: AutoRule, case: RuleInput) -> bool:
     return _test(rule, case) is Truth.UNREADABLE
 
 
-def _test(rule: AutoRule, case: Case) -> Truth:
+def _test(rule: AutoRule, case: RuleInput) -> Truth:
     """One call is enough to reject a request. To approve it takes all of them."""
     if not _is_in_its_queue(rule, case):
         return Truth.NO
@@ -170,14 +170,16 @@ def _test(rule: AutoRule, case: Case) -> Truth:
     return min(truths) if may_approve else Truth.NO
 
 
-def _is_in_its_queue(rule: AutoRule, case: Case) -> bool:
+def _is_in_its_queue(rule: AutoRule, case: RuleInput) -> bool:
     """If a desk has both `Payments` and `payments`, a rule that rejects applies in both."""
     if rule.queue is None or rule.queue in case.queues:
         return True
     return rule.decision == "reject" and queue_key(rule.queue) in map(queue_key, case.queues)
 
 
-def rule_against_edit(rules: Mapping[str, AutoRule], *, asked: Case, edited: Case) -> str | None:
+def rule_against_edit(
+    rules: Mapping[str, AutoRule], *, asked: RuleInput, edited: RuleInput
+) -> str | None:
     """The name of a rule that would have rejected an edit, had the agent asked for it.
 
     A rule that also matches the original request is ignored, because a person was then meant to

@@ -17,8 +17,8 @@ from feedback.domain.queue_names import queue_key
 from reviews.domain.policy import Policy
 from reviews.domain.rules import (
     AutoRule,
-    Case,
     Effect,
+    RuleInput,
     calls_asked,
     cannot_read,
     effect_of,
@@ -143,7 +143,7 @@ class _Trial:
         policies = {n: policy for name in touched for n, policy in self._policies(name).items()}
         if not named or any(q.is_unplaced for name in touched for q in self._called(name)):
             return  # Its queue was made after the backtest began, or is not placed yet.
-        case = Case(calls, policies, takes_approval(request.form))
+        case = RuleInput(calls, policies, takes_approval(request.form))
         if cannot_read(self._rule, case):
             result.unreadable += 1
         elif _would_match(self._rule, self._others, case) and not was_asked_again(request):
@@ -178,7 +178,7 @@ def _without_a_verdict(request: Request) -> MatchOutcome | None:
     return MatchOutcome.AUTOMATIC if str(request.closed_by).startswith(f"{RULE}:") else None
 
 
-def _would_match(rule: AutoRule, others: Mapping[str, AutoRule], case: Case) -> bool:
+def _would_match(rule: AutoRule, others: Mapping[str, AutoRule], case: RuleInput) -> bool:
     """Test the rule as a shadow rule, so that only a live rule that rejects can stop a match."""
     on_trial = rule.model_copy(update={"shadow": True})
     return _ON_TRIAL in matching_rules({**others, _ON_TRIAL: on_trial}, case)

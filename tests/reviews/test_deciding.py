@@ -20,7 +20,7 @@ def event_status(project, request):
 
 
 @pytest.mark.parametrize(
-    ("question", "ballot", "state", "answer"),
+    ("question", "vote", "state", "answer"),
     [
         ({"prompt": None}, {}, "approved", True),
         ({}, {"decision": "reject"}, "rejected", False),
@@ -51,10 +51,10 @@ def event_status(project, request):
     ],
 )
 def test_a_decision_closes_a_request_with_its_dialects_answer(
-    project, question, ballot, state, answer
+    project, question, vote, state, answer
 ):
     request = project.agent.file(**question)
-    project.reviewer.decide(request, **ballot)
+    project.reviewer.decide(request, **vote)
     closed = project.agent.fetch(request)
     assert (closed["state"], closed["has_answer"]) == (state, True)
     assert json.dumps(closed["answer"]) == json.dumps(answer)
@@ -96,7 +96,7 @@ def test_a_note_is_for_people_and_a_comment_for_the_agent_too(project):
         assert "fraud" not in project.agent.get(path).text
 
 
-def test_a_refused_ballot_changes_nothing(project):
+def test_a_refused_vote_changes_nothing(project):
     reviewer, request = project.reviewer, project.agent.file(approval())
     length = log_length(project)
     problem(reviewer.try_to_decide(request | {"digest": "0" * 64}), 409, "stale-digest")
@@ -106,12 +106,12 @@ def test_a_refused_ballot_changes_nothing(project):
 
 
 @pytest.mark.parametrize(
-    "ballot", [{}, {"decision": "reject"}, {"decision": "edit", "value": EDITED}]
+    "vote", [{}, {"decision": "reject"}, {"decision": "edit", "value": EDITED}]
 )
-def test_repeating_ones_own_decision_changes_nothing(project, ballot):
+def test_repeating_ones_own_decision_changes_nothing(project, vote):
     request = project.agent.file(approval())
-    first, length = project.reviewer.decide(request, **ballot), log_length(project)
-    assert (project.reviewer.decide(request, **ballot), log_length(project)) == (first, length)
+    first, length = project.reviewer.decide(request, **vote), log_length(project)
+    assert (project.reviewer.decide(request, **vote), log_length(project)) == (first, length)
 
 
 def test_a_closed_request_tells_a_latecomer_who_decided_what(project):

@@ -6,14 +6,14 @@ from tests.support.samples import REFUND, approval
 
 
 @pytest.mark.parametrize(
-    ("ballot", "was", "reads"),
+    ("vote", "was", "reads"),
     [
         ({"decision": "edit", "value": REFUND | {"amount": 1}}, "approved", "erased"),
         ({"decision": "reject"}, "rejected", "rejected"),
     ],
 )
-def test_it_reads_as_erased_in_a_wait_a_list_and_the_log(project, ballot, was, reads):
-    request = project.reviewer.decide(project.agent.file(approval()), **ballot)
+def test_it_reads_as_erased_in_a_wait_a_list_and_the_log(project, vote, was, reads):
+    request = project.reviewer.decide(project.agent.file(approval()), **vote)
     project.admin.ok("POST", "/erasures", {"feedback_id": request["feedback_id"]})
 
     assert project.agent.fetch(request, wait=30)["state"] == reads

@@ -92,7 +92,7 @@ def test_who_reviews_a_queue_is_looked_up_as_they_decide(project):
     assert project.admin.decide(request)["state"] == "approved"
 
 
-def test_a_reviewer_who_is_removed_while_their_ballot_waits_for_the_lock_is_refused(
+def test_a_reviewer_who_is_removed_while_their_vote_waits_for_the_lock_is_refused(
     project, settings, monkeypatch
 ):
     def remove_the_reviewer(note):

@@ -24,9 +24,9 @@ def count(actions, earlier, required, *, proposal=None):
     )
 
 
-def read(proposal, **ballot):
+def read(proposal, **vote):
     dialect = detect(Question(tool_calls()))
-    return dialect.read(VoteDraft.from_input({"digest": "d", **ballot}), proposal)
+    return dialect.read(VoteDraft.from_input({"digest": "d", **vote}), proposal)
 
 
 @given(voters, quorums, st.sampled_from([None, [EDIT]]))
@@ -57,7 +57,7 @@ def test_a_change_makes_earlier_votes_lapse(earlier, required, change):
         ([APPROVE, REJECT], "respond"),
     ],
 )
-def test_a_ballot_is_summed_up_in_one_word(actions, verdict):
+def test_a_vote_is_summed_up_in_one_word(actions, verdict):
     assert votes.overall_verdict(actions) == verdict
 
 
@@ -73,6 +73,6 @@ def test_approving_one_call_of_a_revision_keeps_the_edit_that_was_shown():
 @pytest.mark.parametrize(
     "actions", [[{"decision": "approve"}], [{"decision": "approve", "value": {"amount": 1}}] * 2]
 )
-def test_a_ballot_on_a_revision_is_checked_like_any_other(actions):
+def test_a_vote_on_a_revision_is_checked_like_any_other(actions):
     with pytest.raises(Invalid, match="actions"):
         read([EDIT, APPROVE], actions=actions)

@@ -36,10 +36,10 @@ class Api(httpx.Client):
         return eventually(found, what=f"{count} pending on {thread_id}")
 
     def try_to_decide(self, request, decision="approve", **fields):
-        ballot = {"digest": request["digest"], **fields}
+        vote = {"digest": request["digest"], **fields}
         if "actions" not in fields:
-            ballot["decision"] = decision
-        return self.post(f"/requests/{request['id']}/decisions", json=ballot)
+            vote["decision"] = decision
+        return self.post(f"/requests/{request['id']}/decisions", json=vote)
 
     def decide(self, request, decision="approve", **fields):
         response = self.try_to_decide(request, decision, **fields)

@@ -48,7 +48,7 @@ def test_an_edit_is_not_endorsed_in_bulk(project):
     assert outcomes(in_bulk(project.reviewer, [edited])) == [403]
 
 
-def test_a_bulk_ballot_needs_a_decider_a_plain_verdict_and_a_bounded_list(project):
+def test_a_bulk_vote_needs_a_decider_a_plain_verdict_and_a_bounded_list(project):
     one = [{"id": str(uuid4()), "digest": "d"}]
     problem(in_bulk(project.agent, one), 403)
     assert faulty_fields(in_bulk(project.reviewer, one, "edit")) == ["decision"]

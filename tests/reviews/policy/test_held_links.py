@@ -32,9 +32,9 @@ def invited_by(admin, email, role="reviewer"):
 
 
 def approve(request, *visitors, via=Via.CONSOLE):
-    ballot = VoteDraft(digest=request["digest"], decision="approve")
+    vote = VoteDraft(digest=request["digest"], decision="approve")
     for visitor in visitors:
-        decide(request["id"], ballot, actor=visitor.member.as_actor(via))
+        decide(request["id"], vote, actor=visitor.member.as_actor(via))
 
 
 def held(project, request):

@@ -60,7 +60,7 @@ def would_approve(policy, voters):
 
 
 @given(st.lists(policies, min_size=1, max_size=4), st.sets(st.sampled_from([*PEOPLE, "d@x"])))
-def test_people_who_satisfy_an_itinerary_satisfy_every_queue_that_it_left_out(touched, voters):
+def test_people_who_satisfy_the_kept_queues_satisfy_every_queue_that_was_left_out(touched, voters):
     by_name = {str(index): policy for index, policy in enumerate(touched)}
     kept = [by_name[name] for name in without_covered_queues(list(by_name), by_name)]
     assert all(would_approve(p, voters) for p in kept) == all(

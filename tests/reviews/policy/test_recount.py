@@ -336,9 +336,9 @@ class Team:
         name, request = self.random.choice(PEOPLE), Request.objects.get(pk=self.id)
         edits = self.random.random() < 0.1
         edit = {"decision": "edit", "value": {"amount": f"9{request.revision}00"}}
-        ballot = VoteDraft(digest=request.digest, **(edit if edits else {"decision": "approve"}))
+        vote = VoteDraft(digest=request.digest, **(edit if edits else {"decision": "approve"}))
         try:
-            decide(request.id, ballot, actor=self.members[name].as_actor(Via.API))
+            decide(request.id, vote, actor=self.members[name].as_actor(Via.API))
         except Forbidden:
             return
         self.approvers = {name} if edits else self.approvers | {name}

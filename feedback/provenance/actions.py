@@ -41,7 +41,7 @@ from feedback.records.visibility import as_a_writer, owner_of_work, refusal
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 _POLICY_FAILED = "The redaction policy changed the shape of provenance, so nothing was stored."
 
-# Small enough that a batch holds the project's lock for well under 100 ms at a time.
+# Small enough that each transaction holds the project's lock for well under 100 ms.
 _RECORDS_PER_TRANSACTION = 250
 
 _imported = cache(import_string)
@@ -49,17 +49,45 @@ _imported = cache(import_string)
 
 @dataclass(frozen=True)
 class CheckedRecord:
-    #: Its place in the batch.
+    #: The record's index in the batch.
     index: int
     kind: RecordKind
     head: RecordHead
     body: Body
 
 
-def capture_records(
+def store_records(items: Sequence[Any], *, actor: Actor) -> ProvenanceReply:
+    """Records may come in any order, and more than once. A bad one does not stop the others."""
+    actor.require(Permission.WRITE, Permission.RESUME)
+    if len(items) > limits.MAX_BATCH_ITEMS:
+        raise TooLarge(f"records: a batch holds at most {limits.MAX_BATCH_ITEMS} records.")
+    ready, refused = _capture_records(items, actor=actor)
+    for start in range(0, len(ready), _RECORDS_PER_TRANSACTION):
+        # No entry is appended. The lock keeps this from overlapping an erasure or another batch.
+        with writing(actor) as log:
+            refused |= _store(log, ready[start : start + _RECORDS_PER_TRANSACTION])
+    refusals = (Refusal(index=i, error=refused[i].as_problem()) for i in sorted(refused))
+    return ProvenanceReply(refused=list(refusals))
+
+
+def capture_conversation(event: Event, draft: RequestDraft) -> Conversation | None:
+    if not draft.messages:
+        return None
+    return Conversation(event=event, messages=capture_messages(draft.messages, beside=draft.prompt))
+
+
+def capture_messages(messages: Sequence[Message], *, beside: Any) -> list[Body]:
+    dumped = [message.model_dump(exclude_defaults=True) for message in messages]
+    try:
+        return trimmed_messages(dumped, redact, beside=beside)
+    except _MISSHAPEN:
+        raise Unavailable(_POLICY_FAILED) from None
+
+
+def _capture_records(
     items: Sequence[Any], *, actor: Actor
 ) -> tuple[list[CheckedRecord], dict[int, DeskError]]:
-    """The records that can be stored, and by their index why the others cannot."""
+    """Returns the records that can be stored, and an error for each other record by its index."""
     ready: list[CheckedRecord] = []
     refused: dict[int, DeskError] = {}
     by_run: defaultdict[str, list[CheckedRecord]] = defaultdict(list)
@@ -73,7 +101,7 @@ def capture_records(
         try:
             ready += _redacted(records)
         except Unavailable as error:
-            # Were the call to fail, a run that trips the policy would block its sender's spool.
+            # If the whole call failed, this one run would block its sender's spool.
             refused |= {record.index: error for record in records}
     return ready, refused
 
@@ -91,7 +119,7 @@ def _checked(index: int, item: Any, *, actor: Actor) -> CheckedRecord:
 
 
 def _redacted(records: list[CheckedRecord]) -> list[CheckedRecord]:
-    """One run's records, which the policy sees together."""
+    """Takes one run's records, because the redaction policy must see them together."""
     try:
         bodies = trimmed_records([record.body for record in records], redact)
         return [
@@ -101,60 +129,32 @@ def _redacted(records: list[CheckedRecord]) -> list[CheckedRecord]:
         raise Unavailable(_POLICY_FAILED) from None
 
 
-def capture_conversation(event: Event, draft: RequestDraft) -> Conversation | None:
-    if not draft.messages:
-        return None
-    return Conversation(event=event, messages=capture_messages(draft.messages, beside=draft.prompt))
-
-
-def capture_messages(messages: Sequence[Message], *, beside: Any) -> list[Body]:
-    said = [message.model_dump(exclude_defaults=True) for message in messages]
-    try:
-        return trimmed_messages(said, redact, beside=beside)
-    except _MISSHAPEN:
-        raise Unavailable(_POLICY_FAILED) from None
-
-
-def store_records(items: Sequence[Any], *, actor: Actor) -> ProvenanceReply:
-    """Records come in any order, and more than once. A bad one loses no good one."""
-    actor.require(Permission.WRITE, Permission.RESUME)
-    if len(items) > limits.MAX_BATCH_ITEMS:
-        raise TooLarge(f"records: a batch holds at most {limits.MAX_BATCH_ITEMS} records.")
-    ready, refused = capture_records(items, actor=actor)
-    for start in range(0, len(ready), _RECORDS_PER_TRANSACTION):
-        # Nothing is appended. The lock keeps this apart from an erasure, and from itself.
-        with writing(actor) as log:
-            refused |= _store(log, ready[start : start + _RECORDS_PER_TRANSACTION])
-    refusals = (Refusal(index=i, error=refused[i].as_problem()) for i in sorted(refused))
-    return ProvenanceReply(refused=list(refusals))
-
-
 def _store(log: Log, records: Sequence[CheckedRecord]) -> dict[int, DeskError]:
     project_id = log.actor.project_id
     ids = [Run.id_for(project_id, record.head.context.run_id) for record in records]
     known = Run.objects.in_bulk(set(ids))
-    foreign = _foreign(known.values(), log.actor)
-    intakes: dict[UUID, _Intake] = {}
+    foreign = _runs_of_other_agents(known.values(), log.actor)
+    writers: dict[UUID, _RunWriter] = {}
     refused: dict[int, DeskError] = {}
     for run_id, record in zip(ids, records, strict=True):
-        if run_id not in intakes:
+        if run_id not in writers:
             run = known.get(run_id) or _new_run(log, run_id, record)
-            intakes[run_id] = _intake_for(log, run, is_new=run_id not in known)
+            writers[run_id] = _writer_for(log, run, is_new=run_id not in known)
         try:
             if run_id in foreign:
                 raise refusal(log.actor, "run", known[run_id].graph_id, reading=False)
-            intakes[run_id].take(record)
+            writers[run_id].take(record)
         except DeskError as error:
             refused[record.index] = error
-    changed = [intake for intake in intakes.values() if intake.has_news]
+    changed = [writer for writer in writers.values() if writer.has_changes]
     _save(changed)
     for subscriber in settings.PROVENANCE_SUBSCRIBERS if changed else ():
-        _imported(subscriber)(project_id, [intake.run for intake in changed])
+        _imported(subscriber)(project_id, [writer.run for writer in changed])
     return refused
 
 
-def _foreign(runs: Iterable[Run], actor: Actor) -> set[UUID]:
-    """Records that another agent added would be shown to reviewers as this one's reasons."""
+def _runs_of_other_agents(runs: Iterable[Run], actor: Actor) -> set[UUID]:
+    """An agent may not add to these runs: reviewers would take its records for the owner's."""
     others = {run.pk for run in runs if run.owner not in {actor.id, ""}}
     ours = runs_of(as_a_writer(actor)).filter(pk__in=others) if others else Run.objects.none()
     return others - set(ours.values_list("pk", flat=True))
@@ -172,50 +172,50 @@ def _new_run(log: Log, run_id: UUID, first: CheckedRecord) -> Run:
     )
 
 
-def _intake_for(log: Log, run: Run, *, is_new: bool) -> "_Intake":
+def _writer_for(log: Log, run: Run, *, is_new: bool) -> "_RunWriter":
     """A run that began before its thread was erased is erased as it arrives."""
     project_id, threads = log.actor.project_id, [run.thread_id] if run.thread_id else []
     covering = tombstones.covering(None, threads, [] if threads else [str(run.run_id)])
     conversation: TombstoneName = (TombstoneKind.CONVERSATION, run.thread_id)
     found = tombstones.find(project_id, [*covering, conversation])
     is_late = any(run.started_at < found[name].erased_at for name in covering if name in found)
-    if is_late and is_new and not _is_expected(run):
+    if is_late and is_new and not _has_surviving_work(run):
         times = {"started_at": log.now, "received_at": log.now}
         run = Run.objects.create(id=run.pk, project_id=project_id, is_erased=True, **times)
-    return _Intake(run, keeps_states=conversation not in found)
+    return _RunWriter(run, keeps_states=conversation not in found)
 
 
-def _is_expected(run: Run) -> bool:
-    """Whether it did work that the erasure left."""
+def _has_surviving_work(run: Run) -> bool:
+    """Whether an event or a subject that the erasure left in place still refers to the run."""
     project_id, names = run.project_id, [str(run.run_id)]
     return any(map(is_work_of_its_run, events_on_runs(project_id, names))) or any(
         links_to_runs(project_id, names)
     )
 
 
-def _save(intakes: Sequence["_Intake"]) -> None:
+def _save(writers: Sequence["_RunWriter"]) -> None:
     changing = ("status", "started_at", "ended_at", "continuation_of", "is_cut")
     Run.objects.bulk_create(
-        [intake.run for intake in intakes],
+        [writer.run for writer in writers],
         update_conflicts=True,
         unique_fields=("id",),
         update_fields=changing,
     )
     Record.objects.bulk_create(
-        [row for intake in intakes for row in intake.rows()],
+        [row for writer in writers for row in writer.rows()],
         update_conflicts=True,
         unique_fields=("run", "record_id"),
         update_fields=("body",),
     )
 
 
-class _Intake:
-    """One run, taking in records. A record's first copy stands: reasons cannot be edited."""
+class _RunWriter:
+    """Adds records to one run. The first copy of a record is kept, so reasons cannot be edited."""
 
     def __init__(self, run: Run, *, keeps_states: bool) -> None:
-        """A state repeats the conversation so far, with whatever has been erased of it."""
+        """No states are kept after an erasure, because each repeats the whole conversation."""
         self.run, self._keeps_states = run, keeps_states
-        self.has_news = False
+        self.has_changes = False
         stored = () if run._state.adding else run.records.values_list("record_id", "kind")
         self._kinds: dict[str, str] = dict(stored)
         self._counts = Counter(kind in REASON_KINDS for kind in self._kinds.values())
@@ -248,10 +248,10 @@ class _Intake:
 
     def _make_room(self, record: CheckedRecord) -> None:
         if self._counts[record.kind in REASON_KINDS] >= MAX_RUN_RECORDS:
-            self.run.is_cut = self.has_news = True
+            self.run.is_cut = self.has_changes = True
             raise TooLarge(f"A run keeps at most {MAX_RUN_RECORDS} such records.")
 
     def _keep(self, record: CheckedRecord) -> None:
         self._counts[record.kind in REASON_KINDS] += record.head.id not in self._kinds
         self._kinds[record.head.id], self._new[record.head.id] = record.kind, record
-        self.has_news = True
+        self.has_changes = True

@@ -40,7 +40,7 @@ class RunAdmin(AuditAdmin):
     )
 
     def narrowed(self, projects: Sequence[Project], given: Mapping[str, str]) -> QuerySet[Any]:
-        """A run's own id has no index, but its primary key is made from it."""
+        """`run_id` has no index, so this filters by the primary key, which is derived from it."""
         rows = super().narrowed(projects, given)
         if "run_id" not in given:
             return rows

@@ -23,8 +23,8 @@ from feedback.work import outbox
 from feedback.work.models import Job
 from feedback.work.shredding import shred
 
-AT_A_TIME = 100
-_LONGEST_STORY = 500
+_AT_A_TIME = 100
+_MOST_LINKS = 500
 _NAMING_A_RUN = ("cited_run_id", "run_id", "target_id")
 
 RETENTION_JOB = "erasure.provenance"
@@ -32,26 +32,26 @@ RETENTION_JOB = "erasure.provenance"
 _LOOK_AGAIN_SECONDS = 3600.0
 
 
-def erase_provenance(log: Log, erasing: ErasureStep) -> None:
+def erase_provenance(log: Log, step: ErasureStep) -> None:
     project_id = log.actor.project_id
-    if erasing.by_age:
-        events = Event.objects.filter(project=project_id, pk__in=erasing.events)
-        old = unneeded(project_id, _as_old_as(events), going=erasing.events)
+    if step.by_age:
+        events = Event.objects.filter(project=project_id, pk__in=step.events)
+        old = _unneeded_runs(project_id, _runs_as_old_as(events), going=step.events)
         Run.objects.filter(pk__in=old).delete()
     else:
-        shares = plan_erasure(project_id, erasing)
-        _blank(log, shares.runs)
-        _delete_records(shares.records)
-        Conversation.objects.bulk_update(shares.conversations, ["messages"], batch_size=AT_A_TIME)
-    Conversation.objects.filter(event__in=erasing.events).delete()
+        plan = plan_erasure(project_id, step)
+        _blank(log, plan.runs)
+        _delete_records(plan.records)
+        Conversation.objects.bulk_update(plan.conversations, ["messages"], batch_size=_AT_A_TIME)
+    Conversation.objects.filter(event__in=step.events).delete()
 
 
 def count_provenance(project_id: UUID, steps: Sequence[ErasureStep]) -> Iterator[str]:
-    shares = [plan_erasure(project_id, step) for step in steps]
-    going = batched({pk for each in shares for pk in each.runs}, AT_A_TIME)
+    plans = [plan_erasure(project_id, step) for step in steps]
+    going = batched({pk for each in plans for pk in each.runs}, _AT_A_TIME)
     whole = sum(Run.objects.filter(pk__in=some, is_erased=False).count() for some in going)
-    in_part = {pk for each in shares for pk, records in each.records.items() if records}
-    quoting = {conversation.pk for each in shares for conversation in each.conversations}
+    in_part = {pk for each in plans for pk, records in each.records.items() if records}
+    quoting = {conversation.pk for each in plans for conversation in each.conversations}
     yield from counted(whole, "{}, with the decisions, evidence and steps", "recorded run")
     yield from counted(len(in_part), "Part of {}. The reasons of what stays are kept", "shared run")
     yield from counted(
@@ -60,12 +60,17 @@ def count_provenance(project_id: UUID, steps: Sequence[ErasureStep]) -> Iterator
 
 
 def reapply_erasures(replaced: Replaced) -> Iterator[str]:
-    """After a restore. A thread with no events is erased without an entry, and so are its runs."""
+    """After a restore, erase the runs that the replaced database had erased.
+
+    The runs are compared directly, because a thread with no events is erased without an entry.
+    """
     runs = Run.objects.filter(project=replaced.project_id)
     ids = runs.filter(is_erased=True).values_list("pk", flat=True)
     missed = set(ids.using(REPLACED)) - set(ids)
     with writing(replaced.actor) as log:
-        stored = sum(Run.objects.filter(pk__in=some).count() for some in batched(missed, AT_A_TIME))
+        stored = sum(
+            Run.objects.filter(pk__in=some).count() for some in batched(missed, _AT_A_TIME)
+        )
         _blank(log, missed)
         for pk in runs.filter(is_partly_erased=True).using(REPLACED).values_list("pk", flat=True):
             records = Record.objects.filter(run=pk).values_list("pk", flat=True)
@@ -79,7 +84,7 @@ def reapply_erasures(replaced: Replaced) -> Iterator[str]:
 def _delete_records(by_run: Mapping[UUID, Collection[UUID]]) -> None:
     for run_id, records in by_run.items():
         Run.objects.filter(pk=run_id, is_erased=False).update(is_partly_erased=True)
-        for some in batched(records, AT_A_TIME):
+        for some in batched(records, _AT_A_TIME):
             Record.objects.filter(pk__in=some).delete()
 
 
@@ -88,8 +93,8 @@ def _threads_named(event: Event) -> list[str]:
     return list(filter(None, (event.thread_id, target)))
 
 
-def _as_old_as(events: Iterable[Event]) -> Iterator[Run]:
-    """Each event's own runs, with the resume that its answer caused, and its thread's earlier."""
+def _runs_as_old_as(events: Iterable[Event]) -> Iterator[Run]:
+    """Each event's own runs, the resume that its answer caused, and its thread's earlier runs."""
     for event in events:
         runs, names = Run.objects.filter(project=event.project_id), event.runs
         own = Q(pk__in=[Run.id_for(event.project_id, name) for name in names])
@@ -97,31 +102,33 @@ def _as_old_as(events: Iterable[Event]) -> Iterator[Run]:
         yield from runs.filter(own | Q(continuation_of__in=names) | earlier, is_erased=False)
 
 
-def unneeded(project_id: UUID, runs: Iterable[Run], *, going: Collection[UUID] = ()) -> set[UUID]:
-    """An event that stays needs its run, and those that are linked to it."""
-    stories = {run.pk: linked_runs(run, most=_LONGEST_STORY) for run in set(runs)}
-    linked = {run for story in stories.values() for run in story}
+def _unneeded_runs(
+    project_id: UUID, runs: Iterable[Run], *, going: Collection[UUID] = ()
+) -> set[UUID]:
+    """The runs that no remaining event needs. An event needs its run and the runs linked to it."""
+    chains = {run.pk: linked_runs(run, most=_MOST_LINKS) for run in set(runs)}
+    linked = {run for chain in chains.values() for run in chain}
     staying = Event.objects.filter(project=project_id, erased_at=None).exclude(pk__in=going)
     needed = {
         name
-        for names in batched({run.run_id for run in linked}, AT_A_TIME)
+        for names in batched({run.run_id for run in linked}, _AT_A_TIME)
         for column in _NAMING_A_RUN
         for event in staying.filter(**{f"{column}__in": names}).only(*_NAMING_A_RUN, "target_type")
         for name in event.runs
     }
-    return {pk for pk, story in stories.items() if needed.isdisjoint(r.run_id for r in story)}
+    return {pk for pk, chain in chains.items() if needed.isdisjoint(r.run_id for r in chain)}
 
 
 def _blank(log: Log, run_ids: Collection[UUID]) -> None:
-    """Also those that have not arrived: they may be waiting in an agent's spool."""
-    for some in batched(run_ids, AT_A_TIME):
+    """Also blanks runs that have not arrived, because they may be waiting in an agent's spool."""
+    for some in batched(run_ids, _AT_A_TIME):
         Run.objects.filter(pk__in=some).delete()
         blank = {"started_at": log.now, "received_at": log.now, "is_erased": True}
         Run.objects.bulk_create(Run(id=pk, project_id=log.actor.project_id, **blank) for pk in some)
 
 
 def schedule_retention(log: Log, entries: Sequence[Entry]) -> None:
-    """One job for each project, which puts itself off for as long as there is a policy."""
+    """Each project has one job, which reschedules itself for as long as there is a policy."""
     for entry in entries:
         if entry.type == "retention.changed":
             Job.objects.filter(kind=RETENTION_JOB, about=entry.about).delete()
@@ -130,19 +137,19 @@ def schedule_retention(log: Log, entries: Sequence[Entry]) -> None:
 
 def enforce_retention(job: Job) -> None:
     if (age := retention_of(job.project_id).erase_after) is not None:
-        delete_old_runs(job.project_id, age)
+        _delete_old_runs(job.project_id, age)
         raise outbox.NextRound(max(min(_LOOK_AGAIN_SECONDS, age), 1))
 
 
-def delete_old_runs(project_id: UUID, age: float) -> int:
+def _delete_old_runs(project_id: UUID, age: float) -> None:
+    """Deletes the old runs that no event names, such as runs that never paused."""
     cutoff = timezone.now() - timedelta(seconds=age)
     old = Run.objects.filter(project=project_id, is_erased=False, received_at__lt=cutoff)
     count = 0
-    for some in batched(list(old.values_list("pk", flat=True)), AT_A_TIME):
-        if going := unneeded(project_id, old.filter(pk__in=some)):
+    for some in batched(list(old.values_list("pk", flat=True)), _AT_A_TIME):
+        if going := _unneeded_runs(project_id, old.filter(pk__in=some)):
             with writing(Actor.system(project_id)):
                 Run.objects.filter(pk__in=going).delete()
             count += len(going)
     if count:
         shred(project_id)
-    return count

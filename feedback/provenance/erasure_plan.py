@@ -1,4 +1,4 @@
-"""Dividing a thread's runs and messages between what is erased and what stays."""
+"""Deciding which of a thread's runs and messages an erasure takes, and which stay."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -26,59 +26,61 @@ type Message = dict[str, Any]
 
 @dataclass
 class ErasurePlan:
-    """What an erasure takes of provenance, beside the conversations of its own events."""
+    """The provenance that an erasure takes, apart from the conversations of its own events."""
 
-    #: Those that go whole. Some may not have arrived.
+    #: The runs that are erased whole. Some may not have arrived yet.
     runs: set[UUID] = field(default_factory=set)
-    #: By run, the records that go from one that stays.
+    #: For each run that stays, the records that are deleted.
     records: dict[UUID, list[UUID]] = field(default_factory=dict)
-    #: Those of events that stay, without the turns that go.
+    #: The conversations of the events that stay, without the erased turns.
     conversations: list[Conversation] = field(default_factory=list)
 
 
-def plan_erasure(project_id: UUID, erasing: ErasureStep) -> ErasurePlan:
-    shares, scope = ErasurePlan(), erasing.scope
-    events = list(Event.objects.filter(project=project_id, pk__in=erasing.events))
-    going = _Going(erasing, {scope.subject_id, *(event.subject_id for event in events)})
-    named = {run for event in events if _came_from_its_run(event, erasing) for run in event.runs}
+def plan_erasure(project_id: UUID, step: ErasureStep) -> ErasurePlan:
+    plan, scope = ErasurePlan(), step.scope
+    events = list(Event.objects.filter(project=project_id, pk__in=step.events))
+    going = _Erased(step, {scope.subject_id, *(event.subject_id for event in events)})
+    named = {run for event in events if _came_from_its_run(event, step) for run in event.runs}
     ids = {Run.id_for(project_id, name): name for name in named}
     stored = Run.objects.in_bulk(ids)
     touched = {run.thread_id for run in stored.values()}
     touched |= {event.thread_id for event in events if is_question_of_its_run(event)}
-    for thread_id in filter(None, {erasing.thread_id, *touched.difference(scope.threads)}):
+    for thread_id in filter(None, {step.thread_id, *touched.difference(scope.threads)}):
         runs = Run.objects.filter(project=project_id, thread_id=thread_id)
-        is_in_scope = thread_id == erasing.thread_id
+        is_in_scope = thread_id == step.thread_id
         if is_in_scope and scope.subject_id is None:
-            shares.runs.update(runs.values_list("pk", flat=True))
+            plan.runs.update(runs.values_list("pk", flat=True))
         else:
-            _Division(project_id, runs, going).add_to(shares, takes_untied=is_in_scope)
-            shares.conversations += _without_erased_turns(project_id, thread_id, going)
+            _RunSorter(project_id, runs, going).add_to(plan, takes_untied=is_in_scope)
+            plan.conversations += _without_erased_turns(project_id, thread_id, going)
     threadless = [run for run in stored.values() if run.thread_id is None and not run.is_erased]
-    _Division(project_id, threadless, going).add_to(shares, takes_untied=False)
-    # Those that have not arrived may be waiting in an agent's spool.
+    _RunSorter(project_id, threadless, going).add_to(plan, takes_untied=False)
+    # A run that has not arrived may be waiting in an agent's spool.
     absent = {name for pk, name in ids.items() if pk not in stored}
     needed = (e.runs for e in events_on_runs(project_id, absent) if not going.has(e.id))
-    shares.runs.update(Run.id_for(project_id, name) for name in absent.difference(*needed))
-    return shares
+    plan.runs.update(Run.id_for(project_id, name) for name in absent.difference(*needed))
+    return plan
 
 
-def _came_from_its_run(event: Event, erasing: ErasureStep) -> bool:
-    """Erasing one remark on a run leaves the run alone."""
-    return bool(erasing.scope.subject_id or event.cited_run_id) or is_work_of_its_run(event)
+def _came_from_its_run(event: Event, step: ErasureStep) -> bool:
+    """Erasing one piece of feedback about a run does not erase the run."""
+    return bool(step.scope.subject_id or event.cited_run_id) or is_work_of_its_run(event)
 
 
 @dataclass(frozen=True)
-class _Going:
-    erasing: ErasureStep
+class _Erased:
+    """The events and subjects that are being erased."""
+
+    step: ErasureStep
     subjects: Collection[str | None]
 
     def has(self, event_id: UUID) -> bool:
-        return event_id in self.erasing.events or event_id in self.erasing.scope.events
+        return event_id in self.step.events or event_id in self.step.scope.events
 
 
 class _Tie(IntEnum):
     NONE = 0
-    #: Feedback on the run.
+    #: There is feedback about the run.
     REMARK = 1
     #: The run did the work of an event or a subject.
     WORK = 2
@@ -96,14 +98,14 @@ class _Ties:
             self.staying = max(self.staying, tie)
 
 
-class _Division:
-    """A run goes or stays with the stronger of its ties.
+class _RunSorter:
+    """Decides for each run whether it is erased, by its ties to what goes and to what stays.
 
-    One that did the work of both sides keeps only the reasons of what stays, because nothing tells
-    whose its other records are.
+    The stronger tie wins. A run that worked for both sides keeps only the reasons of the events
+    that stay, because nothing shows whom its other records are about.
     """
 
-    def __init__(self, project_id: UUID, runs: Iterable[Run], going: _Going) -> None:
+    def __init__(self, project_id: UUID, runs: Iterable[Run], going: _Erased) -> None:
         self._runs, self._going = {str(run.run_id): run for run in runs}, going
         self._events = events_on_runs(project_id, self._runs)
         self._ties = defaultdict[str, _Ties](_Ties)
@@ -117,7 +119,7 @@ class _Division:
         self._spread()
 
     def _tie_event(self, event: Event) -> None:
-        """The resume of a request's run carries out its answer."""
+        """A request is also tied to the resume of its run, which carries out the answer."""
         tie = _Tie.WORK if is_work_of_its_run(event) else _Tie.REMARK
         paused = event.runs if is_question_of_its_run(event) else ()
         resumes = [each for run in paused for each in self._resumes[run]]
@@ -126,14 +128,14 @@ class _Division:
                 self._ties[name].add(tie, goes=self._going.has(event.id))
 
     def _tie_subject(self, name: str, subject_id: str) -> None:
-        """Unless a subject is erased as a whole, their runs go only with their events."""
+        """A subject's runs go only with their events, unless the whole subject is being erased."""
         if subject_id not in self._going.subjects:
             self._ties[name].add(_Tie.WORK, goes=False)
-        elif self._going.erasing.scope.subject_id is not None:
+        elif self._going.step.scope.subject_id is not None:
             self._ties[name].add(_Tie.WORK, goes=True)
 
     def _spread(self) -> None:
-        """A run with no ties has those of the nearest that it continues, or that continues it."""
+        """A run with no ties takes those of the nearest run in its chain of resumes."""
         reached = list(self._ties)
         for name in reached:
             for linked in (self._runs[name].continuation_of, *self._resumes[name]):
@@ -141,18 +143,18 @@ class _Division:
                     self._ties[linked] = self._ties[name]
                     reached.append(linked)
 
-    def add_to(self, shares: ErasurePlan, *, takes_untied: bool) -> None:
+    def add_to(self, plan: ErasurePlan, *, takes_untied: bool) -> None:
         losing = [run for name, run in self._runs.items() if self._loses(name, takes_untied)]
         needed = self._reasons_that_stay() if losing else set()
         for run in losing:
             records = set(run.records.values_list("pk", flat=True))
             if records & needed or self._ties[str(run.run_id)].staying is _Tie.WORK:
-                shares.records[run.pk] = list(records - needed)
+                plan.records[run.pk] = list(records - needed)
             else:
-                shares.runs.add(run.pk)
+                plan.runs.add(run.pk)
         worked = [r for r in losing if self._ties[str(r.run_id)].going is _Tie.WORK]
         if first := min((run.started_at for run in worked), default=None):
-            self._add_states_after(first, set(self._runs.values()) - set(losing), shares)
+            self._add_states_after(first, set(self._runs.values()) - set(losing), plan)
 
     def _loses(self, name: str, takes_untied: bool) -> bool:
         ties = self._ties[name]
@@ -160,15 +162,19 @@ class _Division:
             return takes_untied and not ties.staying
         return ties.going is _Tie.WORK or not ties.staying
 
-    def _add_states_after(self, first: datetime, kept: Iterable[Run], shares: ErasurePlan) -> None:
-        """A state repeats the whole conversation so far."""
+    def _add_states_after(self, first: datetime, kept: Iterable[Run], plan: ErasurePlan) -> None:
+        """Later runs lose their states, because a state repeats the whole conversation so far."""
         for run in (run for run in kept if run.started_at > first):
             states = run.records.filter(kind=RecordKind.STATE).values_list("pk", flat=True)
             if states:
-                shares.records[run.pk] = list(states)
+                plan.records[run.pk] = list(states)
 
     def _reasons_that_stay(self) -> set[UUID]:
-        """An event that cites no record is shown its run's last decision, whoever's that is."""
+        """The records that the remaining events show as their reasons.
+
+        An event that cites no record shows its run's last decision, which may be about an erased
+        event. In that case the decision is not kept.
+        """
         cited, guessed, erased = set[UUID](), set[UUID](), set[UUID]()
         for event in self._events:
             run = next(self._runs[name] for name in event.runs if name in self._runs)
@@ -185,15 +191,18 @@ def _ids(reasons: tuple[Record | None, list[Record]]) -> Iterator[UUID]:
     return (record.pk for record in (decision, *evidence) if record is not None)
 
 
-def _without_erased_turns(project_id: UUID, thread_id: str, going: _Going) -> list[Conversation]:
-    """A request's messages end with its own turn. Later requests on its thread repeat that turn."""
+def _without_erased_turns(project_id: UUID, thread_id: str, going: _Erased) -> list[Conversation]:
+    """Blanks the erased requests' turns where later requests on the thread repeat them.
+
+    A request's own turn is the last one in its messages.
+    """
     found = Conversation.objects.filter(event__project=project_id, event__thread_id=thread_id)
     conversations = list(found)
-    own_turns = (turns_in(each.messages)[-1:] for each in conversations if going.has(each.pk))
-    erased = [message for turns in own_turns for turn in turns for message in turn]
+    last_turns = (_turns_in(each.messages)[-1:] for each in conversations if going.has(each.pk))
+    erased = [message for turns in last_turns for turn in turns for message in turn]
     changed = []
     for conversation in (each for each in conversations if erased and not going.has(each.pk)):
-        turns = turns_in(conversation.messages)
+        turns = _turns_in(conversation.messages)
         for turn in turns[:-1]:
             if turn[0] in erased:
                 turn[:] = [{"role": turn[0]["role"], "text": ERASED}]
@@ -202,8 +211,8 @@ def _without_erased_turns(project_id: UUID, thread_id: str, going: _Going) -> li
     return changed
 
 
-def turns_in(messages: Iterable[Message]) -> list[list[Message]]:
-    """Each starts with something that the user wrote, except perhaps the first."""
+def _turns_in(messages: Iterable[Message]) -> list[list[Message]]:
+    """Each turn starts with something that the user wrote, except perhaps the first turn."""
     turns: list[list[Message]] = []
     for message in messages:
         if not turns or (message["role"] == "user" and turns[-1][-1]["role"] != "user"):

@@ -18,7 +18,10 @@ _MOST_STEPS = 100
 
 
 class RecordBody:
-    """A field that is missing, or of the wrong type, reads as empty."""
+    """A stored body. Any client may have written it, and redaction may have changed it.
+
+    So a field that is missing, or has the wrong type, reads as empty.
+    """
 
     def __init__(self, body: Any) -> None:
         self.raw: Mapping[str, Any] = body if isinstance(body, dict) else {}
@@ -72,9 +75,9 @@ class Evidence:
 class Factor:
     name: str
     value: Any
-    #: As the agent declared it. A negative one speaks against the decision.
+    #: The weight that the agent declared. A negative weight speaks against the decision.
     weight: float | None
-    #: Its size beside the heaviest factor's, in percent.
+    #: The weight as a percentage of the heaviest factor's.
     bar: int
     evidence: list[int]
 
@@ -101,7 +104,7 @@ class AgentDecision:
 
 
 def cited_by(decision: Record) -> list[str]:
-    """The ids of its evidence, in the order in which the page names them."""
+    """The ids of a decision's evidence, in the order in which the page names them."""
     body = RecordBody(decision.body)
     citing = (*_heaviest_first(body), body)
     return list(dict.fromkeys(each for part in citing for each in part.texts("evidence_ids")))
@@ -110,7 +113,7 @@ def cited_by(decision: Record) -> list[str]:
 def decision_from(record: Record, evidence: Sequence[Record]) -> AgentDecision:
     body, numbers = RecordBody(record.body), {e.record_id: n for n, e in enumerate(evidence, 1)}
     factors, action = _heaviest_first(body), body.text("selected_action")
-    heaviest = max(map(_size, factors), default=0) or 1
+    heaviest = max(map(_absolute_weight, factors), default=0) or 1
     return AgentDecision(
         action=action,
         alternatives=[each for each in body.texts("candidate_actions") if each != action],
@@ -121,7 +124,7 @@ def decision_from(record: Record, evidence: Sequence[Record]) -> AgentDecision:
                 name=factor.text("name"),
                 value=factor.raw.get("value"),
                 weight=factor.number("weight"),
-                bar=round(100 * _size(factor) / heaviest),
+                bar=round(100 * _absolute_weight(factor) / heaviest),
                 evidence=sorted({numbers[i] for i in factor.texts("evidence_ids") if i in numbers}),
             )
             for factor in factors
@@ -146,10 +149,10 @@ def evidence_from(number: int, record: Record) -> Evidence:
 
 
 def _heaviest_first(decision: RecordBody) -> list[RecordBody]:
-    return sorted(decision.parts("factors"), key=_size, reverse=True)
+    return sorted(decision.parts("factors"), key=_absolute_weight, reverse=True)
 
 
-def _size(factor: RecordBody) -> float:
+def _absolute_weight(factor: RecordBody) -> float:
     return abs(factor.number("weight") or 0)
 
 
@@ -159,24 +162,24 @@ def _web_address(text: str) -> str:
     return ""
 
 
-class Mark(NamedTuple):
+class StatusMark(NamedTuple):
     label: str
     tone: str
     icon: str
 
 
-_DONE, _FAILED = Mark("Finished", "good", "check"), Mark("Failed", "bad", "cross")
+_DONE, _FAILED = StatusMark("Finished", "good", "check"), StatusMark("Failed", "bad", "cross")
 _MARKS = {
     "completed": _DONE,
     "succeeded": _DONE,
     "failed": _FAILED,
-    "timed_out": Mark("Timed out", "bad", "clock"),
-    "interrupted": Mark("Paused", "open", "clock"),
-    "cancelled": Mark("Cancelled", "quiet", "slash"),
-    "running": Mark("Not finished", "quiet", "open"),
+    "timed_out": StatusMark("Timed out", "bad", "clock"),
+    "interrupted": StatusMark("Paused", "open", "clock"),
+    "cancelled": StatusMark("Cancelled", "quiet", "slash"),
+    "running": StatusMark("Not finished", "quiet", "open"),
 }
-_UNKNOWN = Mark("Unknown", "quiet", "open")
-_NOTE = Mark("", "quiet", "tick")
+_UNKNOWN = StatusMark("Unknown", "quiet", "open")
+_NOTE = StatusMark("", "quiet", "tick")
 
 
 @dataclass(frozen=True)
@@ -184,7 +187,7 @@ class TimelineStep:
     kind: str
     name: str
     at: datetime
-    mark: Mark
+    mark: StatusMark
     seconds: float | None = None
     detail: str = ""
 
@@ -211,19 +214,23 @@ class TimelineRun:
 
     run: Run
     steps: list[TimelineStep]
-    #: Earlier steps, which are stored but not listed.
+    #: The number of earlier steps, which are stored but not listed.
     left_out: int
     has_gaps: bool
 
     @property
-    def mark(self) -> Mark:
+    def mark(self) -> StatusMark:
         return _MARKS.get(self.run.status, _UNKNOWN)
 
 
 def timeline_run(run: Run) -> TimelineRun:
-    shown = run.records.filter(kind__in=[*_READERS, RecordKind.GAP])
+    shown = run.records.filter(kind__in=[*_STEP_READERS, RecordKind.GAP])
     latest = list(shown.order_by("-occurred_at", "-id")[:_MOST_STEPS])
-    steps = (_READERS[r.kind](r, RecordBody(r.body)) for r in latest[::-1] if r.kind in _READERS)
+    steps = (
+        _STEP_READERS[r.kind](r, RecordBody(r.body))
+        for r in latest[::-1]
+        if r.kind in _STEP_READERS
+    )
     return TimelineRun(
         run=run,
         steps=sorted(filter(None, steps), key=lambda step: step.at),
@@ -232,7 +239,7 @@ def timeline_run(run: Run) -> TimelineRun:
     )
 
 
-def _node(record: Record, body: RecordBody) -> TimelineStep:
+def _node_step(record: Record, body: RecordBody) -> TimelineStep:
     started, ended = body.moment("started_at"), body.moment("ended_at")
     attempt = body.number("attempt") or 1
     details = (f"try {attempt:g}" if attempt > 1 else "", body.part("metadata").text("error_type"))
@@ -246,9 +253,9 @@ def _node(record: Record, body: RecordBody) -> TimelineStep:
     )
 
 
-def _tool(record: Record, body: RecordBody) -> TimelineStep:
+def _tool_step(record: Record, body: RecordBody) -> TimelineStep:
     status, error = body.text("status"), body.part("metadata").text("error_type")
-    if error == "GraphInterrupt":  # The library files a tool that asks under `cancelled`.
+    if error == "GraphInterrupt":  # langgraph-xai records a tool that pauses as `cancelled`.
         status, error = "interrupted", ""
     at, seconds = _span(record, body.number("latency_ms"))
     return TimelineStep(
@@ -256,7 +263,7 @@ def _tool(record: Record, body: RecordBody) -> TimelineStep:
     )
 
 
-def _retrieval(record: Record, body: RecordBody) -> TimelineStep:
+def _retrieval_step(record: Record, body: RecordBody) -> TimelineStep:
     metadata, count = body.part("metadata"), len(body.parts("documents"))
     at, seconds = _span(record, metadata.number("latency_ms"))
     error, found = metadata.text("error_type"), f"{count} document{'s' * (count != 1)}"
@@ -264,17 +271,17 @@ def _retrieval(record: Record, body: RecordBody) -> TimelineStep:
     return TimelineStep("retriever", body.text("retriever_id"), at, mark, seconds, error or found)
 
 
-def _decision(record: Record, body: RecordBody) -> TimelineStep:
+def _decision_step(record: Record, body: RecordBody) -> TimelineStep:
     return TimelineStep("decision", body.text("selected_action"), record.occurred_at, _NOTE)
 
 
-def _exception(record: Record, body: RecordBody) -> TimelineStep:
-    name, said = body.text("exception_type"), body.text("message")
-    return TimelineStep("error", name, record.occurred_at, _FAILED, detail=said)
+def _exception_step(record: Record, body: RecordBody) -> TimelineStep:
+    name, message = body.text("exception_type"), body.text("message")
+    return TimelineStep("error", name, record.occurred_at, _FAILED, detail=message)
 
 
-def _interaction(record: Record, body: RecordBody) -> TimelineStep | None:
-    """Pauses and resumes show in the runs themselves."""
+def _interaction_step(record: Record, body: RecordBody) -> TimelineStep | None:
+    """Leaves out pauses and resumes, which the timeline already shows as separate runs."""
     if (kind := body.text("interaction_type")) in {"interrupt", "resume"}:
         return None
     return TimelineStep(
@@ -283,18 +290,18 @@ def _interaction(record: Record, body: RecordBody) -> TimelineStep | None:
 
 
 def _span(record: Record, milliseconds: float | None) -> tuple[datetime, float | None]:
-    """A call is recorded when it ends."""
+    """Returns a call's start and its length in seconds. The record has the time of its end."""
     if milliseconds is not None:
         with suppress(OverflowError):
             return record.occurred_at - timedelta(milliseconds=milliseconds), milliseconds / 1000
     return record.occurred_at, None
 
 
-_READERS: dict[str, Callable[[Record, RecordBody], TimelineStep | None]] = {
-    RecordKind.NODE.value: _node,
-    RecordKind.TOOL.value: _tool,
-    RecordKind.RETRIEVAL.value: _retrieval,
-    RecordKind.DECISION.value: _decision,
-    RecordKind.EXCEPTION.value: _exception,
-    RecordKind.INTERACTION.value: _interaction,
+_STEP_READERS: dict[str, Callable[[Record, RecordBody], TimelineStep | None]] = {
+    RecordKind.NODE.value: _node_step,
+    RecordKind.TOOL.value: _tool_step,
+    RecordKind.RETRIEVAL.value: _retrieval_step,
+    RecordKind.DECISION.value: _decision_step,
+    RecordKind.EXCEPTION.value: _exception_step,
+    RecordKind.INTERACTION.value: _interaction_step,
 }

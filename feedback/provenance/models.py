@@ -15,7 +15,7 @@ class Run(models.Model):
 
     id = models.UUIDField(primary_key=True)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
-    #: The actor whose work it is. Empty where that is not known, as after an erasure.
+    #: The id of the actor that the run belongs to. It is empty if unknown, as after an erasure.
     owner = models.CharField(max_length=64, default="")
     #: The agent's own ids.
     run_id = models.TextField(null=True)
@@ -26,13 +26,13 @@ class Run(models.Model):
     status = models.TextField(default=RunStatus.RUNNING.value)
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
-    #: By the desk's clock, which is the one that retention trusts.
+    #: By the desk's clock. Retention goes by this, and not by the agent's times.
     received_at = models.DateTimeField()
-    #: It had more records than the desk keeps.
+    #: The run had more records than the desk keeps.
     is_cut = models.BooleanField(default=False)
-    #: An erased run keeps its primary key and no more, so that a late copy is not stored again.
+    #: An erased run keeps only its primary key, so that a late copy is not stored again.
     is_erased = models.BooleanField(default=False)
-    #: It stays for an event that needs it, less the records that an erasure took, and gets no more.
+    #: An erasure took some records, but an event still needs the run. It takes no new records.
     is_partly_erased = models.BooleanField(default=False)
 
     class Meta:
@@ -53,7 +53,7 @@ class Record(models.Model):
     id = models.UUIDField(primary_key=True, default=new_id)
     run = models.ForeignKey(Run, models.CASCADE, related_name="records", db_index=False)
     kind = models.TextField()
-    #: The library's own id, by which records and references name each other.
+    #: The id that langgraph-xai gave it, by which other records and references name it.
     record_id = models.TextField()
     occurred_at = models.DateTimeField()
     body = DocumentField()

@@ -34,7 +34,7 @@ _MOST_EVIDENCE = 100
 @dataclass(frozen=True)
 class Timeline:
     legs: list[TimelineRun]
-    #: There are further runs than these.
+    #: The thread has more runs than are shown.
     is_cut: bool = False
 
     def __bool__(self) -> bool:
@@ -46,15 +46,15 @@ class Why:
     decision: AgentDecision | None = None
     evidence: list[Evidence] = field(default_factory=list)
     messages: list[dict[str, Any]] = field(default_factory=list)
-    #: The run that the event came from, and those that it continues or that continue it.
+    #: The run that the event came from, with the runs that it continues or that continue it.
     timeline: Timeline = field(default_factory=lambda: Timeline([]))
     run: Run | None = None
-    #: The event names a decision whose record has not come. `summary` stands in for it.
+    #: The event names a decision whose record has not arrived. `summary` is shown in its place.
     is_awaited: bool = False
     summary: str = ""
-    #: Its run has been erased, or the one that its run continues.
+    #: The event's run has been erased, or the run that it continues has.
     lacks_a_run: bool = False
-    #: When its thread's earlier messages were erased, if that was before it was filed.
+    #: When the thread's earlier messages were erased, if that was before the event was filed.
     messages_erased_at: datetime | None = None
 
 
@@ -64,7 +64,8 @@ def runs_of(actor: Actor) -> QuerySet[Run]:
         return runs.alias(queue_id=Value(None, UUIDField())).filter(visible_to(actor))
     if not (visible := events_visible_to(actor)):
         return runs
-    # A thread's runs hold what its requests ask about, and later runs repeat the earlier ones.
+    # A run is hidden if any event on its thread is. Runs hold what the thread's requests ask about,
+    # and later runs repeat the earlier ones.
     hidden = Event.objects.filter(project=actor.project_id).exclude(visible)
     return runs.filter(
         ~Exists(hidden.filter(thread_id=OuterRef("thread_id"))),
@@ -82,7 +83,7 @@ def why_of(event: Event, *, actor: Actor) -> Why | None:
     run = next(filter(None, (_any_run(event.project_id, name) for name in event.runs)), None)
     is_open = run is not None and runs_of(actor).filter(pk=run.pk).exists()
     erased_at = _when_earlier_messages_were_erased(event)
-    # Whoever decides a request needs its own reasons, though not the rest of its thread.
+    # A request's reviewer may see its reasons, even if the rest of its thread is hidden.
     if run is None or run.is_erased or not (is_open or (event.is_request and reference)):
         is_awaited = run is None and "decision_id" in reference
         summary = reference.get("summary", "")
@@ -95,16 +96,16 @@ def why_of(event: Event, *, actor: Actor) -> Why | None:
         )
         return None if known == Why() else known
     decision, evidence = reasons_of(event, run)
-    story = linked_runs(run, most=_MOST_RUNS // 2) if is_open else []
+    chain = linked_runs(run, most=_MOST_RUNS // 2) if is_open else []
     return Why(
         decision=decision_from(decision, evidence) if decision else None,
         evidence=[evidence_from(number, record) for number, record in enumerate(evidence, 1)],
         messages=messages,
-        timeline=Timeline([*map(timeline_run, story)], is_cut=_goes_on_beyond(story)),
+        timeline=Timeline([*map(timeline_run, chain)], is_cut=_goes_on_beyond(chain)),
         run=run,
         is_awaited=decision is None and "decision_id" in reference,
         summary=reference.get("summary", ""),
-        lacks_a_run=bool(story) and _continues_an_erased_run(story[0]),
+        lacks_a_run=bool(chain) and _continues_an_erased_run(chain[0]),
         messages_erased_at=erased_at,
     )
 
@@ -131,7 +132,7 @@ def _continues_an_erased_run(run: Run) -> bool:
 
 
 def timeline_of(thread_id: str, *, graph_id: str | None = None, actor: Actor) -> Timeline:
-    """A thread's latest runs, oldest first. False if it has none."""
+    """A thread's latest runs, oldest first. The timeline is false if there are none."""
     runs = runs_of(actor).filter(thread_id=thread_id)
     if graph_id is not None:
         runs = runs.filter(graph_id=graph_id)
@@ -156,18 +157,20 @@ def messages_of(event: Event) -> list[dict[str, Any]]:
 
 
 def linked_runs(run: Run, *, most: int) -> list[Run]:
-    """A run and those that are linked to it, oldest first: at most `most` links away."""
+    """A run and the runs within `most` resumes of it, oldest first."""
     found, edge = {run.pk: run}, [run]
-    kin = Run.objects.filter(project=run.project_id, graph_id=run.graph_id, thread_id=run.thread_id)
+    same_thread = Run.objects.filter(
+        project=run.project_id, graph_id=run.graph_id, thread_id=run.thread_id
+    )
     for _ in range(most):
-        edge = list(kin.filter(_linked_to(edge)).exclude(pk__in=found)[:most])
+        edge = list(same_thread.filter(_linked_to(edge)).exclude(pk__in=found)[:most])
         found |= {each.pk: each for each in edge}
         if not edge or len(found) > 2 * most:
             break
     return sorted(found.values(), key=lambda each: each.started_at)
 
 
-def find_run(project_id: UUID, run_id: str) -> Run:
+def _find_run(project_id: UUID, run_id: str) -> Run:
     run = _any_run(project_id, to_json(run_id))
     if run is None or run.is_erased:
         raise NotFound("There is no such run.")
@@ -176,7 +179,7 @@ def find_run(project_id: UUID, run_id: str) -> Run:
 
 def read_run(run_id: str, *, actor: Actor) -> ProvenanceRun:
     actor.require(Permission.READ)
-    run = find_run(actor.project_id, run_id)
+    run = _find_run(actor.project_id, run_id)
     runs = runs_of(actor)
     if not runs.filter(pk=run.pk).exists():
         raise refusal(actor, "run", run.graph_id, reading=True)
@@ -198,15 +201,18 @@ def _linked_to(runs: list[Run]) -> Q:
     return Q(pk__in=earlier, is_erased=False) | Q(continuation_of__in=[r.run_id for r in runs])
 
 
-def _goes_on_beyond(story: list[Run]) -> bool:
-    if len(story) <= _MOST_RUNS // 2:
+def _goes_on_beyond(chain: list[Run]) -> bool:
+    if len(chain) <= _MOST_RUNS // 2:
         return False
-    others = Run.objects.filter(project=story[0].project_id).exclude(pk__in=[r.pk for r in story])
-    return others.filter(_linked_to(story)).exists()
+    others = Run.objects.filter(project=chain[0].project_id).exclude(pk__in=[r.pk for r in chain])
+    return others.filter(_linked_to(chain)).exists()
 
 
 def _decision(run: Run, reference: dict[str, Any]) -> Record | None:
-    """A reference that was made beside the run is exact, even in naming no decision."""
+    """Falls back to the run's last decision, unless the reference was made within the run.
+
+    Such a reference has an `execution_id`, and is exact even when it names no decision.
+    """
     decisions = run.records.filter(kind=RecordKind.DECISION)
     if "decision_id" in reference:
         return decisions.filter(record_id=reference["decision_id"]).first()
@@ -224,7 +230,7 @@ def _evidence(run: Run, decision: Record | None, reference: dict[str, Any]) -> l
         project=run.project_id, graph_id=run.graph_id, thread_id=run.thread_id
     )
     runs = thread if run.thread_id else [run]
-    # What cannot be a record's id must not reach the database, which may refuse it.
+    # The database may refuse a NUL character, and no record's id has one.
     wanted = [each for each in cited[:_MOST_EVIDENCE] if "\0" not in each]
     found = {each.record_id: each for each in evidence.filter(run__in=runs, record_id__in=wanted)}
     return [found[each] for each in wanted if each in found]

@@ -25,12 +25,12 @@ from feedback.records.queries import EVENTS, document_of, find_event
 from feedback.records.visibility import can_change, require_writer
 from feedback.search import index
 
-# Small enough that a batch holds the project's lock for well under 100 ms at a time.
+# Small enough that each transaction holds the project's lock for well under 100 ms.
 _EVENTS_PER_TRANSACTION = 100
 
 
 def submit_feedback(submission: FeedbackSubmission, *, actor: Actor) -> tuple[Event, bool]:
-    """The event, and whether it is new: a repeated idempotency key returns the first one."""
+    """Returns the event and whether it is new. A repeated idempotency key gets the first event."""
     actor.require(Permission.WRITE)
     captured = capture(submission, actor=actor)
     with writing(actor) as log:
@@ -39,7 +39,7 @@ def submit_feedback(submission: FeedbackSubmission, *, actor: Actor) -> tuple[Ev
 
 
 def submit_batch(items: Sequence[Any], *, actor: Actor) -> list[Event | DeskError]:
-    """An event or an error for each item, in order. A bad item loses no good one."""
+    """Returns an event or an error for each item, in order. A bad item does not stop the others."""
     actor.require(Permission.WRITE)
     if len(items) > limits.MAX_BATCH_ITEMS:
         raise TooLarge(f"items: a batch holds at most {limits.MAX_BATCH_ITEMS} items.")
@@ -50,7 +50,8 @@ def submit_batch(items: Sequence[Any], *, actor: Actor) -> list[Event | DeskErro
         except (Unavailable, OperationalError):
             if not outcomes:
                 raise
-            # Earlier chunks are stored, so failing as a whole would have them sent twice.
+            # Earlier chunks are stored, so failing the whole call would make the caller send them
+            # twice.
             busy = Unavailable("The database is busy or unreachable. Send this item again.")
             return outcomes + [busy] * (len(items) - len(outcomes))
     return outcomes
@@ -108,7 +109,11 @@ def receive_all(log: Log, all_captured: Sequence[Captured]) -> list[Event | Conf
 
 
 def _erased_among(events: Sequence[Event], actor: Actor) -> dict[UUID, Event | AlreadyErased]:
-    """An erased subject's late event may tell of a thread, which its neighbours are on too."""
+    """Finds the events that repeat, or belong to, something that was erased.
+
+    A late event of an erased subject may reveal one of their threads. The other events on that
+    thread must stay out too, so the batch is then checked again.
+    """
     erased = tombstones.erased_among(events, actor.project_id)
     late = [event for event in events if isinstance(erased.get(event.id), AlreadyErased)]
     for event in late:
@@ -147,7 +152,7 @@ def _log_receipt(log: Log, captured: Captured) -> None:
 
 
 def _as_a_repeat(event: Event, first: Event, actor: Actor) -> Event | Conflict:
-    # Or one agent would be handed another's request, and act on its approval.
+    # Without this check, one agent could be handed another's request, and act on its approval.
     if first.owner != event.owner and not can_change(actor, first):
         return Conflict(
             "idempotency_key: another agent of this project has used it. "
@@ -162,9 +167,11 @@ def _as_a_repeat(event: Event, first: Event, actor: Actor) -> Event | Conflict:
 def move_feedback(
     feedback_id: UUID, status: FeedbackStatus, move: Move, *, actor: Actor, seen: str | None = None
 ) -> Event:
-    """With `seen`, the status that a person was shown, it moves from there or raises `Conflict`.
+    """Change an event's status.
 
-    No status comes twice, and a resolution changes only with one, so that covers both.
+    `seen` is the status that a person was shown. If the event has moved since, this raises
+    `Conflict`. An event never has the same status twice, and its resolution changes only with its
+    status, so the check covers the resolution too.
     """
     actor.require(Permission.WRITE)
     details = redact(move.model_dump(exclude_none=True))
@@ -190,7 +197,7 @@ def move_feedback(
 def _repeats_last_move(
     event: Event, status: FeedbackStatus, details: dict[str, Any], actor: Actor
 ) -> bool:
-    """As after a double click: the record already holds all that was sent."""
+    """Whether the log already holds this very move, as it does after a double click."""
     if event.status != status:
         return False
     return any(
@@ -203,10 +210,11 @@ def _repeats_last_move(
 def advance(
     log: Log, event: Event, status: FeedbackStatus, *, is_erasure: bool = False, **details: Any
 ) -> None:
-    """Move an event within a transaction. `details` (`resolution`, `reason`) are redacted.
+    """Move an event within a transaction.
 
-    Raises `IllegalMove`, having changed nothing, if the table or the lifecycle policy forbids it.
-    The policy has no say in an erasure.
+    The caller has redacted `details` (`resolution`, `reason`). If the lifecycle or the operator's
+    policy forbids the move, this raises `IllegalMove` and changes nothing. The policy is not asked
+    during an erasure.
     """
     previous = FeedbackStatus(event.status)
     if not lifecycle.is_change(previous, status):
@@ -217,14 +225,15 @@ def advance(
 
 
 def advance_as_far_as(log: Log, event: Event, status: FeedbackStatus, **details: Any) -> None:
-    """Take every step to handled or resolved or, if the policy forbids one, none.
+    """Move an event through each status up to handled or resolved.
 
-    An event that is past it or closed is left alone, and so is a request's.
+    If the policy forbids any step, no step is taken. This does nothing to a request's event, or to
+    an event that is closed or already past that status.
     """
-    way = lifecycle.path_to(status)
-    if event.is_request or event.status not in way:
+    path = lifecycle.path_to(status)
+    if event.is_request or event.status not in path:
         return
-    steps = list(pairwise(way[way.index(FeedbackStatus(event.status)) :]))
+    steps = list(pairwise(path[path.index(FeedbackStatus(event.status)) :]))
     for current, wanted in steps:
         extensions.permit_move(event, current, wanted, log.actor)
     for _, wanted in steps:

@@ -28,7 +28,7 @@ router = Router(tags=["Feedback"])
 
 log_router = Router(tags=["Log"])
 
-#: Kept in the scope of a waiting call, so that each new look starts where the last one ended.
+#: A key in the ASGI scope of a waiting call, so that each read starts where the last one ended.
 _LOOKED_UP_TO = "desk.log_position"
 
 

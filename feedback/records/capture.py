@@ -28,7 +28,10 @@ def capture(
     request: Wire | None = None,
     owner: str | None = None,
 ) -> Captured:
-    """Enrich and redact a submission, and make its unsaved row. It may stand for a `request`."""
+    """Enrich and redact a submission, and make its unsaved row.
+
+    `request` is given when the event stands for a request.
+    """
     context = submission.execution_context
     graph, thread = (context.graph_id, context.thread_id) if context else (None, None)
     actor.require_graph(graph)
@@ -39,7 +42,7 @@ def capture(
     data = _redacted(submission)
     data["correlation_id"] = _correlation_id(submission) or str(event.id)
     if submission.idempotency_key is not None:
-        # Of what the caller sent: middleware may add something else to a repeat.
+        # Hash what the caller sent, because middleware may add different values to a repeat.
         data["body_digest"] = body_digest(sent)
     for column, value in Event.columns_from(data).items():
         setattr(event, column, value)
@@ -49,7 +52,7 @@ def capture(
 
 
 def body_digest(sent: Wire) -> str:
-    """A node that runs again sends the same event from another run, and that is no conflict."""
+    """Leaves out `provenance`, because a node that runs again sends its event from a new run."""
     return digest_of(sent.model_dump(mode="json", exclude_defaults=True, exclude={"provenance"}))
 
 
@@ -65,6 +68,6 @@ def _redacted(submission: FeedbackSubmission) -> dict[str, Any]:
 
 
 def _correlation_id(submission: FeedbackSubmission) -> str | None:
-    """The thread comes before the run: a resume starts a new run, but not a new conversation."""
+    """Prefers the thread to the run, because a resume is a new run in the same conversation."""
     context = submission.execution_context or ExecutionContext()
     return submission.correlation_id or context.thread_id or context.run_id or context.checkpoint_id

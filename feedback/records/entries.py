@@ -1,4 +1,4 @@
-"""Entries on feedback, and how each replays."""
+"""The log's entries about events and retention, and how each is replayed."""
 
 from feedback.client.wire.events import FeedbackCategory, FeedbackStatus
 from feedback.log import registry
@@ -20,7 +20,7 @@ def register() -> None:
 
 
 def _blank_event(data: registry.Data) -> registry.Data:
-    """Even a source or a category is a user's own word."""
+    """The source and the category are blanked too, because they can be a user's own words."""
     is_request = data["is_request"]
     return {
         "source": "erased",

@@ -22,8 +22,9 @@ logger = logging.getLogger(__name__)
 
 _MIDDLEWARE = "MIDDLEWARE"
 _METHODS = {"capture": ("submission", "actor"), "dispatch": ("feedback", "context")}
-#: The rest says what the agent asked and where it waits, and its answer depends on that.
-_OPEN_IN_A_REQUEST = ("metadata", "correlation_id", "subject_id", "feedback_type")
+#: Middleware may change only these fields of a request. The others say what the agent asked and
+#: where it waits, and the answer depends on them.
+_CHANGEABLE_IN_A_REQUEST = ("metadata", "correlation_id", "subject_id", "feedback_type")
 
 _POLICY = "LIFECYCLE_POLICY"
 
@@ -43,20 +44,26 @@ def check_middleware() -> None:
 def through_middleware[S, R](
     method: str, context: Any, innermost: Callable[[S], R]
 ) -> Callable[[S], R]:
-    """A call through each layer that has this method, the first listed outermost."""
+    """Wraps a call in each middleware that has this method. The first one listed is outermost."""
     call = innermost
     for path in reversed(settings.DESK_MIDDLEWARE):
         if layer := getattr(loading.load(_MIDDLEWARE, path), method, None):
-            call = partial(_through, layer, context, call)
+            call = partial(_call_layer, layer, context, call)
     return call
 
 
-def _through[S, R](layer: Callable[..., R], context: Any, proceed: Callable[[S], R], it: S) -> R:
-    return layer(it, context, proceed)
+def _call_layer[S, R](
+    layer: Callable[..., R], context: Any, proceed: Callable[[S], R], value: S
+) -> R:
+    return layer(value, context, proceed)
 
 
 def enriched(given: FeedbackSubmission, *, actor: Actor, is_request: bool) -> FeedbackSubmission:
-    """What the desk records in answer to a change is left as it is: the lock is held by then."""
+    """Pass a submission through the middleware.
+
+    An event that the desk records within another write skips the middleware, because the project's
+    lock is already held.
+    """
     if not settings.DESK_MIDDLEWARE or connection.in_atomic_block:
         return given
     passed: list[FeedbackSubmission] = []
@@ -67,32 +74,36 @@ def enriched(given: FeedbackSubmission, *, actor: Actor, is_request: bool) -> Fe
     try:
         through_middleware("capture", actor, take)(given.model_copy(deep=True))
         if not passed:
-            raise _Unfit("it neither called `proceed` nor raised `Refusal`")
+            raise _MiddlewareFault("it neither called `proceed` nor raised `Refusal`")
     except Refusal as refusal:
         raise Invalid.field("body", f"is refused: {storable_cause(refusal)}") from None
     except Exception as error:
-        # Not its message, which may quote a submission that has not been redacted.
-        said = error if isinstance(error, _Unfit) else type(error).__name__
-        logger.error("Middleware failed on a submission: %s", said)
+        # The error's message is not logged, because it may quote the unredacted submission.
+        cause = error if isinstance(error, _MiddlewareFault) else type(error).__name__
+        logger.error("Middleware failed on a submission: %s", cause)
         raise Unavailable("The desk's middleware failed, so nothing was stored.") from None
     if is_request:
-        return given.model_copy(update={n: getattr(passed[-1], n) for n in _OPEN_IN_A_REQUEST})
+        return given.model_copy(
+            update={n: getattr(passed[-1], n) for n in _CHANGEABLE_IN_A_REQUEST}
+        )
     return passed[-1].model_copy(update={"idempotency_key": given.idempotency_key})
 
 
-class _Unfit(Exception):
-    """A fault that the desk found itself, so its words hold no secret."""
+class _MiddlewareFault(Exception):
+    """A fault that the desk found in middleware. Its message holds no secret, and can be logged."""
 
 
 def _checked_submission(submission: FeedbackSubmission) -> FeedbackSubmission:
-    """Middleware is held to the rules for any caller."""
+    """What middleware passes on must be as valid as what a caller sends."""
     document = to_json(dict(submission))
     if len(compact(document).encode()) > 2 * limits.MAX_ITEM_BYTES:
-        raise _Unfit("it made the submission more than twice the size of the largest item")
+        raise _MiddlewareFault(
+            "it made the submission more than twice the size of the largest item"
+        )
     try:
         return FeedbackSubmission.from_input(document)
     except Invalid as error:
-        raise _Unfit(error.detail) from None
+        raise _MiddlewareFault(error.detail) from None
 
 
 def check_lifecycle_policy() -> None:
@@ -104,7 +115,10 @@ def check_lifecycle_policy() -> None:
 def permit_move(
     event: Event, current: FeedbackStatus, wanted: FeedbackStatus, actor: Actor
 ) -> None:
-    """Raises `IllegalMove` if the policy objects. A request's event only follows its decision."""
+    """Raises `IllegalMove` if the operator's policy objects.
+
+    The policy is not asked about a request's event, which only follows the request.
+    """
     if not settings.LIFECYCLE_POLICY or event.is_request:
         return
     feedback = event.as_wire().model_copy(update={"status": current}, deep=True)
@@ -121,7 +135,7 @@ def permit_move(
 
 
 def _checked_objection(objection: object) -> str | None:
-    """`False` may have been meant as "no objection" or as "not allowed"."""
+    """Refuses `False`, which could mean either "no objection" or "not allowed"."""
     if not isinstance(objection, str | None):
         raise TypeError(f"it must return a reason or None, not {type(objection).__name__}")
     return objection

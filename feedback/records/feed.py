@@ -16,7 +16,7 @@ from feedback.records.models import Event
 from feedback.records.visibility import events_visible_to
 from feedback.work.live import announce
 
-# What one call may cost, however few entries match: positions passed, entries read, their content.
+# These bound the cost of one call, however few entries match.
 MOST_POSITIONS = 20_000
 MOST_ENTRIES = 2000
 MOST_CHARACTERS = 4 * 1024 * 1024
@@ -28,15 +28,15 @@ def log_group(project_id: UUID) -> str:
 
 
 def announce_entries(log: Log, _: Sequence[Entry]) -> None:
-    """One empty message for the whole transaction. Listeners read the entries for themselves."""
+    """Sends one empty message for the whole transaction. Listeners read the entries themselves."""
     announce(log_group(log.actor.project_id))
 
 
 def read_log(query: LogQuery, *, actor: Actor) -> LogPage:
-    """Positions follow the order of commits, so nothing can appear later behind `position`."""
+    """Positions follow the order of commits, so no entry can later appear before `position`."""
     actor.require(Permission.READ)
     head = Head.objects.values_list("position", flat=True).get(pk=actor.project_id)
-    # One object's entries have an index of their own, so there is no stretch to pass over.
+    # One object's entries have their own index, so the limit on positions is not needed.
     end = head if query.about else min(head, query.start + MOST_POSITIONS)
     items, stopped_at = _scan(query, end, actor) if query.start < end else ([], query.start)
     position = end if stopped_at is None else stopped_at
@@ -45,7 +45,7 @@ def read_log(query: LogQuery, *, actor: Actor) -> LogPage:
 
 
 def _scan(query: LogQuery, end: int, actor: Actor) -> tuple[list[LogEntry], int | None]:
-    """The entries that match, and the position at which a limit was reached, if one was."""
+    """Returns the matching entries, and the position at which a limit stopped the scan, if any."""
     items: list[LogEntry] = []
     limit, characters = min(query.limit, limits.MAX_PAGE_SIZE), 0
     candidates = _candidates(query, actor).filter(position__lte=end)

@@ -28,7 +28,7 @@ def _lookup_index(column: str) -> models.Index:
     )
 
 
-#: The columns that take users' own names beside the desk's.
+#: The built-in values of the columns that also take a user's own names.
 BUILT_IN_NAMES = {
     "category": [name.value for name in FeedbackCategory],
     "source": [name.value for name in FeedbackSource],
@@ -36,7 +36,7 @@ BUILT_IN_NAMES = {
 
 
 def _custom_names_index(column: str) -> models.Index:
-    """Partial, so that it costs the usual write nothing."""
+    """The index is partial, so an event with a built-in name adds nothing to it."""
     return models.Index(
         fields=("project", column),
         condition=~models.Q((f"{column}__in", BUILT_IN_NAMES[column])),
@@ -45,19 +45,19 @@ def _custom_names_index(column: str) -> models.Index:
 
 
 class Event(models.Model):
-    """One piece of feedback. Short of erasure, only its status, resolution and time change."""
+    """One piece of feedback. Apart from erasure, only its status, resolution and time change."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
-    #: Of the entry that received it.
+    #: The position of its `feedback.received` entry.
     position = models.BigIntegerField()
     status = models.CharField(max_length=16, default=FeedbackStatus.RECEIVED.value)
     resolution = DocumentField(default=None)
-    #: A request moves its own event, and nothing else may.
+    #: The status of a request's event follows the request, and nothing else may change it.
     is_request = models.BooleanField(default=False)
-    #: The actor whose work it is.
+    #: The id of the actor that the event belongs to.
     owner = models.CharField(max_length=64)
-    #: Its request's present queue. With `owner`, it decides who may read the event.
+    #: The current queue of the event's request. With `owner`, it decides who may read the event.
     queue_id = models.UUIDField(null=True)
 
     source = models.TextField()
@@ -71,11 +71,11 @@ class Event(models.Model):
     subject_id = models.TextField(null=True)
     correlation_id = models.TextField()
     provenance = DocumentField(default=None)
-    #: The run that `provenance` names, where an index can find it.
+    #: The run that `provenance` names, copied here so that it can be indexed.
     cited_run_id = models.TextField(null=True)
 
     idempotency_key = models.TextField(null=True)
-    #: Of the body before redaction, to tell a repeat from a reused key.
+    #: A hash of the body before redaction, which tells a repeat from a reused key.
     body_digest = models.CharField(max_length=64, null=True)
 
     application_id = models.TextField(null=True)
@@ -110,7 +110,7 @@ class Event(models.Model):
         indexes = (
             models.Index(fields=("project", "status", "position"), name="event_status"),
             models.Index(fields=("project", "target_id", "position"), name="event_target"),
-            # For `on_thread`. If most events share one target, PostgreSQL shuns the index above.
+            # For `on_thread`. PostgreSQL ignores the index above if most events share one target.
             models.Index(
                 fields=("project", "target_id"),
                 condition=models.Q(target_type="run", thread_id=None),
@@ -142,7 +142,7 @@ class Event(models.Model):
 
     @property
     def runs(self) -> list[str]:
-        """The ids under which its run may be found, the surest first."""
+        """The ids that may name the event's run, the most reliable first."""
         target = self.target_id if self.target_type == FeedbackTargetType.RUN else None
         return list(dict.fromkeys(filter(None, (self.cited_run_id, self.run_id, target))))
 
@@ -195,26 +195,26 @@ class Retention(models.Model):
 
 
 class Salt(models.Model):
-    """Keys the digests that must outlast a change of the secret key. No page or reply shows it."""
+    """The key for digests that must survive a new secret key. No page or reply shows it."""
 
     project = models.OneToOneField(Project, models.PROTECT, primary_key=True)
     value = models.CharField(max_length=64)
 
 
 class Tombstone(models.Model):
-    """Says that something was erased, to those who can name it. It holds no name itself."""
+    """Records that something was erased. It holds no name, and is found only by one."""
 
-    #: A salted digest of its kind and its name.
+    #: A salted digest of the kind and the name of what was erased.
     id = models.UUIDField(primary_key=True)
     project = models.ForeignKey(Project, models.PROTECT)
-    #: The latest time, if it was erased more than once.
+    #: The time of the latest erasure, if there were several.
     erased_at = models.DateTimeField()
     #: For an idempotency key, the event that had it.
     event_id = models.UUIDField(null=True)
 
 
 class SubjectLink(models.Model):
-    """Says that a thread or a run is a subject's, where no event may say so."""
+    """Records that a thread or a run belongs to a subject, in case no event shows it."""
 
     #: A digest of the project and the three names.
     id = models.UUIDField(primary_key=True)

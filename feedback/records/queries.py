@@ -33,7 +33,7 @@ MINOR_IDS = (
     *("tool_call_id", "generation_id", "interrupt_id"),
 )
 
-MOST_NAMES = 1000
+_MOST_NAMES = 1000
 
 _LOOKUPS = {
     "created_after": "created_at__gte",
@@ -44,9 +44,9 @@ _LOOKUPS = {
 }
 
 FIRST_STRETCH = 20_000
-#: For the API. A program would rather wait than get a short page.
+#: How long a search for the API may take. A program would rather wait than get a short page.
 PATIENCE_SECONDS = 5.0
-# Entries are stamped by their writers' clocks, so times follow positions only roughly.
+# Each writer stamps entries with its own clock, so times follow positions only roughly.
 _CLOCK_SKEW = timedelta(minutes=5)
 
 
@@ -55,46 +55,17 @@ def document_of(event: Event) -> Document:
     return Document(event.position, text, [*filter(None, (getattr(event, n) for n in MINOR_IDS))])
 
 
-def _read(events: QuerySet[Event]) -> Iterator[Document]:
+def _read_documents(events: QuerySet[Event]) -> Iterator[Document]:
     columns = ("position", "payload", "resolution", "is_request", *MINOR_IDS)
     return map(document_of, events.only(*columns))
 
 
-EVENTS = Corpus("feedback", "records.Event", _read)
+EVENTS = Corpus("feedback", "records.Event", _read_documents)
 
 
 def with_minor_id(project_id: UUID, identifier: str) -> Q:
     in_a_column = reduce(or_, (Q((name, identifier)) for name in MINOR_IDS))
     return Search.for_id(EVENTS, project_id, identifier).indexed() & in_a_column
-
-
-def custom_names(project_id: UUID, column: str) -> list[str]:
-    """Steps through the column's partial index from one name to the next, reading no event."""
-    # A partial index is used only if the query repeats its condition, with no parameter.
-    built_in = ", ".join(f"'{name}'" for name in BUILT_IN_NAMES[column])
-    least = (
-        f"SELECT MIN({column}) FROM records_event "  # noqa: S608
-        f"WHERE project_id = %s AND NOT ({column} IN ({built_in}))"
-    )
-    project = ID.get_db_prep_value(project_id, connection)
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"WITH RECURSIVE names(name) AS (SELECT ({least}) UNION ALL "  # noqa: S608
-            f"SELECT ({least} AND {column} > name) FROM names WHERE name IS NOT NULL) "
-            "SELECT name FROM names WHERE name IS NOT NULL LIMIT %s",
-            [project, project, MOST_NAMES],
-        )
-        return [name for (name,) in cursor.fetchall()]
-
-
-def names_to_offer(project_id: UUID, column: str) -> list[str]:
-    """For any member's menu. What a queue hides from one is a request, which has built-in names."""
-    return [n for n in custom_names(project_id, column) if n != "erased" and n.isprintable()]
-
-
-def spellings_of(name: str, project_id: UUID, column: str) -> set[str]:
-    wanted = folded(name)
-    return {name, wanted, *(n for n in custom_names(project_id, column) if folded(n) == wanted)}
 
 
 def find_event(feedback_id: UUID, *, actor: Actor) -> Event:
@@ -111,7 +82,7 @@ def events_of(actor: Actor) -> QuerySet[Event]:
 
 
 def events_matching(query: FeedbackQuery, *, actor: Actor) -> QuerySet[Event]:
-    """It tests each event's text, as suits an export. For one page, `scan` asks the index first."""
+    """Tests the text of each event, which suits an export. `scan` is faster for one page."""
     filters = query.model_dump(exclude_defaults=True, exclude={"text", "order", "limit", "cursor"})
     events = events_of(actor)
     conditions = [_condition(name, value, actor.project_id) for name, value in filters.items()]
@@ -134,7 +105,7 @@ def _condition(name: str, value: Any, project_id: UUID) -> Q:
 class EventPage:
     events: list[Event]
     page: Page[FeedbackEvent]
-    #: Set where the search stopped short of a full page: how far in time it came.
+    #: If the search ran out of time before it had a full page, the date that it had got to.
     reached: datetime | None = None
 
 
@@ -146,11 +117,16 @@ def scan(
     first_batch: int = FIRST_BATCH,
     narrowed: Callable[[QuerySet[Event]], QuerySet[Event]] = lambda events: events,
 ) -> EventPage:
+    """A page of events in a bounded time, whatever the filters and however long the log.
+
+    Text and ids have indexes. Other filters have none, because each would slow every write. So the
+    log is searched a stretch at a time. After `patience` seconds the search returns a cursor.
+    """
     deadline, most = time.monotonic() + patience, page_size(query.limit) + 1
     events: list[Event] = []
     stopped_at: int | None = None
 
-    def marked() -> Iterator[tuple[int, FeedbackEvent]]:
+    def with_positions() -> Iterator[tuple[int, FeedbackEvent]]:
         nonlocal stopped_at
         newest_first = query.order == "newest"
         for rows, end in _stretches(narrowed(events_matching(query, actor=actor)), query, actor):
@@ -162,7 +138,7 @@ def scan(
                 stopped_at = end
                 return
 
-    page = bounded_page(marked(), query.limit)
+    page = bounded_page(with_positions(), query.limit)
     if stopped_at is None:
         return EventPage(events[: len(page.items)], page)
     page.next_cursor = str(stopped_at)
@@ -172,7 +148,7 @@ def scan(
 def _stretches(
     matching: QuerySet[Event], query: FeedbackQuery, actor: Actor
 ) -> Iterator[tuple[QuerySet[Event], int | None]]:
-    """The matches in each stretch, and the position at which it ends unless it is the last."""
+    """Yields the matches in each stretch, with the position where it ends (None for the last)."""
     size = FIRST_STRETCH
     ahead = _positions_for(query, actor.project_id)[:: -1 if query.order == "newest" else 1]
     search = query.text and Search.for_text(EVENTS, actor.project_id, [query.text])
@@ -180,7 +156,7 @@ def _stretches(
         candidates, covered = search.candidates(ahead) if search else ([], 0)
         if covered >= min(size, len(ahead)):
             rows = matching.filter(position__in=candidates)
-        else:  # Where the text is common, another filter may be the one that picks.
+        else:  # The text is common here, so another filter may narrow the search more.
             stretch, size = ahead[:size], size * 2
             covered = len(stretch)
             rows = matching.filter(position__range=sorted((stretch[0], stretch[-1])))
@@ -209,3 +185,39 @@ def _positions_for(query: FeedbackQuery, project_id: UUID) -> range:
 def _time_at(project_id: UUID, position: int) -> datetime:
     entries = Entry.objects.filter(project=project_id, position__lte=position)
     return entries.order_by("-position").values_list("occurred_at", flat=True)[0]
+
+
+def _custom_names(project_id: UUID, column: str) -> list[str]:
+    """The project's own categories or sources.
+
+    The query steps through the column's partial index from one name to the next, and reads no
+    event.
+    """
+    # The database uses a partial index only if the query repeats its condition literally.
+    built_in = ", ".join(f"'{name}'" for name in BUILT_IN_NAMES[column])
+    least = (
+        f"SELECT MIN({column}) FROM records_event "  # noqa: S608
+        f"WHERE project_id = %s AND NOT ({column} IN ({built_in}))"
+    )
+    project = ID.get_db_prep_value(project_id, connection)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"WITH RECURSIVE names(name) AS (SELECT ({least}) UNION ALL "  # noqa: S608
+            f"SELECT ({least} AND {column} > name) FROM names WHERE name IS NOT NULL) "
+            "SELECT name FROM names WHERE name IS NOT NULL LIMIT %s",
+            [project, project, _MOST_NAMES],
+        )
+        return [name for (name,) in cursor.fetchall()]
+
+
+def names_to_offer(project_id: UUID, column: str) -> list[str]:
+    """The project's own names, for a menu.
+
+    Any member may see all of them: queues hide only requests, and requests have built-in names.
+    """
+    return [n for n in _custom_names(project_id, column) if n != "erased" and n.isprintable()]
+
+
+def spellings_of(name: str, project_id: UUID, column: str) -> set[str]:
+    wanted = folded(name)
+    return {name, wanted, *(n for n in _custom_names(project_id, column) if folded(n) == wanted)}

@@ -13,33 +13,33 @@ from feedback.client.wire.events import FeedbackSource, FeedbackTargetType
 from feedback.domain.actors import SYSTEM
 from feedback.records.models import Event, SubjectLink
 
-#: Followed by the event's id, it is the idempotency key of the event's one review.
+#: This prefix and an event's id make the idempotency key of that event's only review.
 REVIEW_KEY = "review-of:"
 
 _AT_A_TIME = 500
 
 
-#: All that is read of an event to place it.
+#: The columns that tell which thread, run and subject an event belongs to.
 PLACEMENT_COLUMNS = (
     *("position", "subject_id", "is_request", "source", "thread_id", "correlation_id"),
     *("run_id", "cited_run_id", "checkpoint_id", "target_type", "target_id"),
     *("owner", "idempotency_key"),
 )
-_WITHIN_A_RUN = (FeedbackSource.AGENT, FeedbackSource.TOOL, FeedbackSource.GENERATION)
+_SOURCES_WITHIN_A_RUN = (FeedbackSource.AGENT, FeedbackSource.TOOL, FeedbackSource.GENERATION)
 
 
-def is_a_review(event: Event) -> bool:
-    is_ours = event.is_request and event.owner == SYSTEM
-    return is_ours and (event.idempotency_key or "").startswith(REVIEW_KEY)
+def _is_a_review(event: Event) -> bool:
+    is_the_desks_own = event.is_request and event.owner == SYSTEM
+    return is_the_desks_own and (event.idempotency_key or "").startswith(REVIEW_KEY)
 
 
 def reviews_of(project_id: UUID, events: Iterable[UUID]) -> list[UUID]:
-    """The events of the reviews that were opened for these, each with a copy of a payload."""
-    ours = Event.objects.filter(project=project_id, is_request=True, owner=SYSTEM)
+    """The events of the reviews that the desk opened for these events. Each copies a payload."""
+    reviews = Event.objects.filter(project=project_id, is_request=True, owner=SYSTEM)
     return [
         pk
         for keys in batched((f"{REVIEW_KEY}{each}" for each in events), _AT_A_TIME)
-        for pk in ours.filter(idempotency_key__in=keys).values_list("pk", flat=True)
+        for pk in reviews.filter(idempotency_key__in=keys).values_list("pk", flat=True)
     ]
 
 
@@ -57,10 +57,14 @@ def link_subject(
 
 
 def is_work_of_its_run(event: Event) -> bool:
-    """A run that asks about a customer, or fails them, is theirs. One that they rate is not."""
+    """Whether the run produced the event, as opposed to the event being about the run.
+
+    A run that asks about a customer, or reports a failure for them, belongs to that customer. A run
+    that they only rate does not.
+    """
     if event.is_request:
-        return not is_a_review(event)  # A review only copies the place of what it reviews.
-    return event.subject_id is not None and event.source in _WITHIN_A_RUN
+        return not _is_a_review(event)  # A review only copies the ids of the event that it reviews.
+    return event.subject_id is not None and event.source in _SOURCES_WITHIN_A_RUN
 
 
 def is_question_of_its_run(event: Event) -> bool:
@@ -68,7 +72,7 @@ def is_question_of_its_run(event: Event) -> bool:
 
 
 def events_on_runs(project_id: UUID, runs: Collection[str]) -> list[Event]:
-    """Those that are not erased, with only the columns that place them and their `provenance`."""
+    """The unerased events on these runs, with only their placement and `provenance` loaded."""
     events = Event.objects.filter(project=project_id, erased_at=None).only(
         *PLACEMENT_COLUMNS, "provenance"
     )
@@ -88,7 +92,7 @@ def links_to_runs(project_id: UUID, runs: Collection[str]) -> Iterator[SubjectLi
 def subjects_of_runs(
     project_id: UUID, runs: Collection[str]
 ) -> defaultdict[str, set[tuple[str, str | None]]]:
-    """By run, each subject whose work it did, and on which thread."""
+    """For each run, the subjects that it worked for, each with its thread."""
     subjects = defaultdict(set)
     for link in links_to_runs(project_id, runs):
         subjects[str(link.run_id)].add((link.subject_id, link.thread_id))

@@ -1,4 +1,4 @@
-"""What "on this thread" means: to its story, its evidence, a search and an erasure alike."""
+"""What "on this thread" means. Pages, evidence, search and erasure all use this definition."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -10,24 +10,44 @@ from django.db.models import Model, Q, QuerySet
 from feedback.client.wire.events import FeedbackTargetType
 from feedback.records.models import Event
 
-type RunFinder = Callable[[UUID, str], "QuerySet[Any, Any]"]
-type RunLocator = Callable[[UUID, Iterable[str]], dict[str, "RunPlace"]]
+
+class RunPlace(NamedTuple):
+    thread_id: str | None
+    continuation_of: str | None
+
+
+type RunFinder = Callable[[UUID, str], QuerySet[Any, Any]]
+type RunLocator = Callable[[UUID, Iterable[str]], dict[str, RunPlace]]
 run_finders: list[RunFinder] = []
 run_locators: list[RunLocator] = []
 
 
+def add_run_finder(finder: RunFinder) -> None:
+    """Register a function that takes a project's id and a thread's, and returns its runs' ids.
+
+    It returns a query, which is used as a subquery.
+    """
+    run_finders.append(finder)
+
+
+def add_run_locator(locator: RunLocator) -> None:
+    """Register a function that takes a project's id and run ids, and says where each run was."""
+    run_locators.append(locator)
+
+
 def on_thread(project_id: UUID, thread_id: str, path: str = "") -> Q:
-    """A filter for events or, with a `path` such as `event__`, for rows that lead to one.
+    """A filter for events or, with a `path` such as `event__`, for rows that refer to an event.
 
-    An event is on a thread if it happened there, is aimed at it or is correlated with it. So is one
-    that names no thread of its own, and happened in, cites or is aimed at one of the thread's runs.
+    An event is on a thread if it happened there, targets the thread or is correlated with it. An
+    event that names no thread is also on the thread if it happened in, cites or targets one of the
+    thread's runs.
 
-    A thread's runs are known from its other events and its provenance. So an erasure must take
-    what is only on a run before it takes those.
+    A thread's runs are known only from its other events and its provenance. So an erasure must take
+    the events that name only a run first.
     """
     events = Event.objects.filter(project=project_id)
     runs = runs_on_thread(project_id, thread_id)
-    # An agent may call a run `1` on every thread, so an event's own thread outranks its run.
+    # An agent may reuse a run id on every thread, so an event's own thread outranks its run.
     threadless = events.filter(thread_id=None).exclude(target_type=FeedbackTargetType.THREAD)
     ways = (
         events.filter(thread_id=thread_id),
@@ -37,20 +57,20 @@ def on_thread(project_id: UUID, thread_id: str, path: str = "") -> Q:
         threadless.filter(cited_run_id__in=runs),
         threadless.filter(target_type=FeedbackTargetType.RUN, target_id__in=runs),
     )
-    # Each part of a union has an index, where `OR` would have the database read every event.
+    # Each part of the union can use an index. With `OR`, the database would read every event.
     first, *others = (way.values("pk") for way in ways)
     return Q((f"{path}pk__in", first.union(*others, all=True)))
 
 
 def correlated_with(event: Event) -> str | None:
-    """Its correlation id, where `on_thread` would take that for a thread's."""
+    """The event's correlation id, if `on_thread` would treat it as a thread's id."""
     own_ids = {event.run_id, event.checkpoint_id, str(event.id)}
     is_default = event.thread_id is None and event.correlation_id in own_ids
     return None if is_default else event.correlation_id
 
 
 def _correlated_by_default(name: str) -> Q:
-    """With no thread, an event is correlated with its run, its checkpoint or itself."""
+    """By default, an event with no thread is correlated with its run, its checkpoint or itself."""
     own_ids = Q(run_id=name) | Q(checkpoint_id=name)
     with suppress(ValueError):
         own_ids |= Q(pk=UUID(name))
@@ -58,24 +78,9 @@ def _correlated_by_default(name: str) -> Q:
 
 
 def runs_on_thread(project_id: UUID, thread_id: str) -> QuerySet[Model, str | None]:
-    """The agent's own ids of a thread's runs, with a None if some event names no run."""
+    """The agent's ids of a thread's runs. They include None if some event names no run."""
     own = Event.objects.filter(project=project_id, thread_id=thread_id)
     return own.values_list("run_id", flat=True).union(
         own.values_list("cited_run_id"),
         *(find(project_id, thread_id) for find in run_finders),
     )
-
-
-class RunPlace(NamedTuple):
-    thread_id: str | None
-    continuation_of: str | None
-
-
-def add_run_finder(finder: RunFinder) -> None:
-    """Ask a function, with a project's id and a thread's, for a subquery of that thread's runs."""
-    run_finders.append(finder)
-
-
-def add_run_locator(locator: RunLocator) -> None:
-    """Ask a function, with a project's id and some of its runs' ids, where those runs were."""
-    run_locators.append(locator)

@@ -1,6 +1,6 @@
-"""Knowing what was erased when it is sent again, or late, without keeping its name.
+"""Recognising erased things when they are sent again or arrive late, without keeping names.
 
-A tombstone has a time. What happened before that time stays out, and what happens later is new.
+A tombstone has a time. What happened before that time is kept out, and what happens later is new.
 """
 
 import hmac
@@ -24,34 +24,20 @@ from feedback.records.threads import correlated_with
 _AT_A_TIME = 500
 
 
-def salt_of(project_id: UUID) -> bytes:
-    """Made on its first use."""
-    if not (stored := _stored_salt(project_id)):
-        with atomic_write():
-            new = Salt(project_id=project_id, value=secrets.token_hex(32))
-            Salt.objects.bulk_create([new], ignore_conflicts=True)
-            stored = _stored_salt(project_id)
-    return bytes.fromhex(*stored)
-
-
-@prepared(ID)
-def _stored_salt(project_id: UUID) -> QuerySet[Salt, str]:
-    return Salt.objects.filter(pk=project_id).values_list("value", flat=True)
-
-
 class TombstoneKind(StrEnum):
     SUBJECT = "subject"
-    #: A thread or one of its runs, with the work of every subject on it.
+    #: A whole thread or one of its runs, whichever subjects it served.
     THREAD = "thread"
     THREADS_RUN = "threads_run"
-    #: Of a subject's thread or run, all that names no other subject.
+    #: All that names no other subject, on an erased subject's thread or run.
     SUBJECTS_THREAD = "subjects_thread"
     SUBJECTS_RUN = "subjects_run"
-    #: Some of a thread's conversation, which its agent still has and would send again.
+    #: Part of a thread's conversation. The agent still has it, and would send it again.
     CONVERSATION = "conversation"
     MESSAGE = "message"
     PAUSE = "pause"
-    #: No erasure: the time at which a thread was seen to have left its erased pauses.
+    #: This kind is not an erasure. It records when a thread was seen to have left its erased
+    #: pauses.
     MOVED_ON = "moved_on"
     #: An idempotency key, with the digest of the body that it came with.
     KEY = "key"
@@ -90,7 +76,7 @@ def _save(project_id: UUID, names: Mapping[TombstoneName, UUID | None], at: date
 
 
 def find(project_id: UUID, names: Iterable[TombstoneName]) -> dict[TombstoneName, Tombstone]:
-    """This is asked for every write, so a project that has erased nothing pays one query."""
+    """Every write calls this, so it costs one query in a project that has erased nothing."""
     if not (names := set(names)) or not (salts := _salt_if_any_tombstone(project_id)):
         return {}
     by_id = {_digest(bytes.fromhex(salts[0]), name): name for name in names}
@@ -104,8 +90,26 @@ def erased_at(project_id: UUID, *names: TombstoneName) -> datetime | None:
 
 @prepared(ID)
 def _salt_if_any_tombstone(project_id: UUID) -> QuerySet[Tombstone, str]:
-    ours = Tombstone.objects.filter(project=project_id)
-    return ours.values_list("project__salt__value", flat=True)[:1]
+    of_project = Tombstone.objects.filter(project=project_id)
+    return of_project.values_list("project__salt__value", flat=True)[:1]
+
+
+def salt_of(project_id: UUID) -> bytes:
+    """A project's salt, which is made on first use.
+
+    It is kept in the database, so that a new secret key changes no digest.
+    """
+    if not (stored := _stored_salt(project_id)):
+        with atomic_write():
+            new = Salt(project_id=project_id, value=secrets.token_hex(32))
+            Salt.objects.bulk_create([new], ignore_conflicts=True)
+            stored = _stored_salt(project_id)
+    return bytes.fromhex(*stored)
+
+
+@prepared(ID)
+def _stored_salt(project_id: UUID) -> QuerySet[Salt, str]:
+    return Salt.objects.filter(pk=project_id).values_list("value", flat=True)
 
 
 def _digest(salt: bytes, name: TombstoneName) -> UUID:
@@ -115,7 +119,7 @@ def _digest(salt: bytes, name: TombstoneName) -> UUID:
 def covering(
     subject_id: str | None, threads: Collection[str], runs: Collection[str]
 ) -> list[TombstoneName]:
-    """The erasures that would have taken something of this subject, on these threads and runs."""
+    """The tombstones that would cover something of this subject on these threads and runs."""
     whole: list[TombstoneName] = [(TombstoneKind.THREAD, thread) for thread in threads]
     whole += [(TombstoneKind.THREADS_RUN, run) for run in runs]
     if subject_id is not None:
@@ -128,7 +132,10 @@ def covering(
 
 
 def add_late_thread(project_id: UUID, subject_id: str, thread_id: str, at: datetime) -> None:
-    """The desk learns only now that an erased subject had this thread, and more may follow."""
+    """Add tombstones for a thread that turns out to have been an erased subject's.
+
+    More of the thread's events may follow, and they must be kept out too.
+    """
     since = erased_at(project_id, (TombstoneKind.SUBJECT, subject_id))
     if since is not None and at < since:
         names: list[TombstoneName] = [
@@ -140,25 +147,28 @@ def add_late_thread(project_id: UUID, subject_id: str, thread_id: str, at: datet
 
 
 def erased_among(events: Sequence[Event], project_id: UUID) -> dict[UUID, Event | AlreadyErased]:
-    """For unsaved events, by id: the erased event that one repeats, or why it must stay out."""
+    """Checks unsaved events against the tombstones.
+
+    Returns, by event id, the erased event that it repeats or the reason why it must be kept out.
+    """
     late = {event.id: _covering_event(event) for event in events if event.occurred_at}
     keys = {event.id: _key_of(event) for event in events if event.idempotency_key}
     found = find(project_id, [*keys.values(), *(n for names in late.values() for n in names)])
     repeated = Event.objects.in_bulk([each.event_id for each in found.values() if each.event_id])
-    outcomes: dict[UUID, Event | AlreadyErased] = {}
+    results: dict[UUID, Event | AlreadyErased] = {}
     for event in events if found else ():
-        spent = found.get(keys[event.id]) if event.id in keys else None
+        of_key = found.get(keys[event.id]) if event.id in keys else None
         times = (found[name].erased_at for name in late.get(event.id, ()) if name in found)
-        if spent is not None and spent.event_id in repeated:
-            outcomes[event.id] = repeated[spent.event_id]
-        elif spent is not None:  # The event is newer than a backup that was restored.
-            outcomes[event.id] = AlreadyErased("idempotency_key: its event has been erased.")
+        if of_key is not None and of_key.event_id in repeated:
+            results[event.id] = repeated[of_key.event_id]
+        elif of_key is not None:  # The erased event is newer than a backup that was restored.
+            results[event.id] = AlreadyErased("idempotency_key: its event has been erased.")
         elif any(event.occurred_at < time for time in times):
-            outcomes[event.id] = AlreadyErased(
+            results[event.id] = AlreadyErased(
                 "occurred_at: this happened before its subject or thread was erased, so it is "
                 "not stored."
             )
-    return outcomes
+    return results
 
 
 def _covering_event(event: Event) -> list[TombstoneName]:

@@ -12,7 +12,7 @@ from feedback.routing.wire import RouteDraft, RouteName
 from feedback.work import outbox
 from feedback.work.models import Job
 
-#: Each is matched against every new event, under the project's lock.
+#: The number is limited because every route is matched against each new event under the lock.
 MOST_ROUTES = 100
 
 
@@ -37,7 +37,7 @@ def save_route(name: str, draft: RouteDraft, *, actor: Actor) -> Route:
 
 
 def remove_route(name: str, *, actor: Actor) -> None:
-    """Handlers that it has queued already still run."""
+    """Handlers that the route has already queued still run."""
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
         route = find_route(name, actor=actor)

@@ -31,12 +31,12 @@ from feedback.routing.router import Arrival
 from feedback.work import outbox
 from feedback.work.models import Job
 
-LONGEST_DETAIL = 10_000
+_LONGEST_DETAIL = 10_000
 
 
-def add_handler(name: str, offer: RouteHandler) -> None:
-    """Let routes name a handler of the desk's own. Each part calls this when it is ready."""
-    add_route_handler(name, offer)
+def add_handler(name: str, handler: RouteHandler) -> None:
+    """Let routes name one of the desk's own handlers. Call it from `AppConfig.ready()`."""
+    add_route_handler(name, handler)
     add_lane(name)
 
 
@@ -74,7 +74,10 @@ def _context_of(job: Job) -> HandlerContext:
 
 
 def _run(feedback: FeedbackEvent, context: HandlerContext) -> tuple[FeedbackHandlerResult, bool]:
-    """With whether a message went out, which a result that middleware made would not tell."""
+    """Returns the result, and whether a message was sent.
+
+    The result alone would not tell, because middleware may replace it.
+    """
     handler, owner = route_handlers()[context.handler].handler, LANE_PREFIX + context.handler
     has_sent = False
 
@@ -86,7 +89,7 @@ def _run(feedback: FeedbackEvent, context: HandlerContext) -> tuple[FeedbackHand
 
     chain = extensions.through_middleware("dispatch", context, handle)
     if context.handler not in {*settings.HANDLERS, *settings.CHANNELS} and chain is handle:
-        # Ours keep their own time, and are spared a thread and a connection.
+        # Built-in handlers have their own timeouts, so they need no extra thread or connection.
         result = handle(feedback)
     else:
         result = time_limits.call(owner, context.id, lambda: chain(feedback))
@@ -103,17 +106,17 @@ def _checked(result: Any, who: str) -> FeedbackHandlerResult:
 
 
 def _storable(detail: Any) -> Any:
-    """Cut only after redaction, which might not know half of a secret."""
+    """Redacts before it shortens, because redaction might not recognise half of a secret."""
     redacted = redact(to_json(detail))
     text = redacted if isinstance(redacted, str) else compact(redacted)
-    return redacted if len(text) <= LONGEST_DETAIL else plain_text(text, longest=LONGEST_DETAIL)
+    return redacted if len(text) <= _LONGEST_DETAIL else plain_text(text, longest=_LONGEST_DETAIL)
 
 
 def _store(job: Job, handled: bool, detail: Any) -> None:
     with writing(Actor.system(job.project_id)) as log:
         event = Event.objects.get(pk=job.about)
-        is_ours = Job.objects.filter(pk=job.pk).under(job.lease_token).exists()
-        if not is_ours or event.erased_at is not None:
+        has_lease = Job.objects.filter(pk=job.pk).under(job.lease_token).exists()
+        if not has_lease or event.erased_at is not None:
             return
         facts = {"id": job.id, "feedback_id": event.id, "handled": handled, "tries": job.tries}
         content = {**job.payload, "detail": detail, **(_move(log, event) if handled else {})}
@@ -121,7 +124,7 @@ def _store(job: Job, handled: bool, detail: Any) -> None:
 
 
 def _move(log: Log, event: Event) -> dict[str, str]:
-    """The handler's work is done either way, so a policy's objection is only noted."""
+    """The handler has done its work either way, so the policy's objection is only recorded."""
     try:
         advance_as_far_as(log, event, FeedbackStatus.HANDLED)
     except IllegalMove as objection:

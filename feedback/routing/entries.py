@@ -1,4 +1,4 @@
-"""Entries on routes and on handlers' results, and how each replays."""
+"""The log's entries about routes and handlers' results, and how each is replayed."""
 
 from feedback.log import registry
 from feedback.log.replay import Change, Ledger, changes_no_row
@@ -24,5 +24,5 @@ def _removed(ledger: Ledger, change: Change) -> None:
 
 
 def _blank_result(data: registry.Data) -> registry.Data:
-    """The argument goes too: a router may have made it from the event."""
+    """The handler's argument is blanked too, because a router may have made it from the event."""
     return {"handler": data["handler"].partition(":")[0], "routes": data["routes"]}

@@ -17,14 +17,17 @@ from feedback.routing.handlers import IS_ROUTING_JOB, parse_handler
 from feedback.work.models import Job
 
 
-def erase(log: Log, erasing: ErasureStep) -> None:
-    """A handler's error may quote its event. One that is running loses its lease with the row."""
+def erase(log: Log, step: ErasureStep) -> None:
+    """Deletes the jobs, because their errors may quote the event. A running job loses its lease."""
     jobs = Job.objects.filter(IS_ROUTING_JOB, project=log.actor.project_id)
-    jobs.filter(about__in=erasing.events).delete()
+    jobs.filter(about__in=step.events).delete()
 
 
 def erase_person(actor: Actor, person: ErasedPerson) -> None:
-    """Routes first, so that no new row names the address; then rows, so that no new result does."""
+    """Routes go first, so that no new job names the address.
+
+    Jobs go next, so that no result does.
+    """
     _erase_in("route.saved", actor, person)
     jobs = Job.objects.filter(IS_ROUTING_JOB, project=actor.project_id)
     with atomic_write():

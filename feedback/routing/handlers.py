@@ -17,7 +17,8 @@ from feedback.log.writing import writing
 from feedback.records.actions import advance_as_far_as
 from feedback.records.queries import find_event
 
-#: Followed by a handler's name. Each has a lane, so one that hangs takes no thread from another.
+#: This prefix and a handler's name make its lane. Each handler has its own lane, so a handler that
+#: hangs takes no thread from another.
 LANE_PREFIX = "handler-"
 ROUTER_JOB = "router.route"
 IS_ROUTING_JOB = Q(kind__startswith=LANE_PREFIX) | Q(kind=ROUTER_JOB)
@@ -25,12 +26,14 @@ IS_ROUTING_JOB = Q(kind__startswith=LANE_PREFIX) | Q(kind=ROUTER_JOB)
 
 @dataclass(frozen=True)
 class RouteHandler:
+    """A handler that routes can name, with what the routes page says about it."""
+
     handler: FeedbackHandler
-    #: What it does, for whoever writes a route.
+    #: What the handler does, for the person who writes a route.
     summary: str
     #: What may follow the colon, such as `QUEUE`.
     argument: str = ""
-    #: Given a project's id and the argument. Raises `ValueError` if they could never work.
+    #: Takes a project's id and the argument, and raises `ValueError` if they could never work.
     check: Callable[[UUID, str | None], None] = lambda project_id, argument: None
 
 
@@ -41,27 +44,27 @@ class Sent(FeedbackHandlerResult):
 _built_in: dict[str, RouteHandler] = {}
 
 
-def add_route_handler(name: str, offer: RouteHandler) -> None:
+def add_route_handler(name: str, handler: RouteHandler) -> None:
     if name in _built_in or name in settings.HANDLERS:
         raise Misconfigured(
             f"Two handlers are named {name!r}. "
             "Choose another name in FEEDBACK_HANDLERS or FEEDBACK_CHANNELS."
         )
-    _built_in[name] = offer
+    _built_in[name] = handler
 
 
 def route_handlers() -> dict[str, RouteHandler]:
-    return _built_in | {name: _operators(path) for name, path in settings.HANDLERS.items()}
+    return _built_in | {name: _load_handler(path) for name, path in settings.HANDLERS.items()}
 
 
-def _operators(path: str) -> RouteHandler:
+def _load_handler(path: str) -> RouteHandler:
     handler = loading.load("HANDLERS", path, "handle")
     return RouteHandler(handler, (type(handler).__doc__ or "").strip().partition("\n")[0])
 
 
 def check_handlers() -> None:
     for path in settings.HANDLERS.values():
-        handle = _operators(path).handler.handle
+        handle = _load_handler(path).handler.handle
         loading.check_call("HANDLERS", path, handle, "feedback", "context")
 
 
@@ -81,6 +84,8 @@ def event_url(feedback_id: UUID, project: str) -> str:
 
 
 class Resolve:
+    """The built-in handler `resolve`."""
+
     def handle(self, feedback: FeedbackEvent, context: HandlerContext) -> FeedbackHandlerResult:
         actor = Actor.system(context.project_id)
         resolution = redact(context.argument or "Resolved by a route.")

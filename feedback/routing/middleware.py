@@ -17,7 +17,7 @@ from feedback.routing.queries import slug_of
 
 logger = logging.getLogger(__name__)
 
-#: Within a handler, that of its event, for the handler's own logs and outgoing calls.
+#: While a handler runs, its event's correlation id, for the handler's own logs and calls.
 correlation_id: ContextVar[str | None] = ContextVar("correlation_id", default=None)
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
@@ -40,7 +40,7 @@ def _timed(report: Callable[[str, float], None]) -> Iterator[None]:
 
 
 class Logging:
-    """A line for each capture and each try of a handler, with only the desk's own ids in it."""
+    """Logs a line for each capture and each try of a handler, with only the desk's own ids."""
 
     def capture(self, submission: FeedbackSubmission, actor: Actor, proceed: Capture) -> None:
         with self._line(f"capture project={slug_of(actor.project_id)} actor={actor.id}"):

@@ -22,11 +22,11 @@ type HandlingState = Literal["queued", "retrying", "failed", "dismissed", "finis
 
 @dataclass(frozen=True, kw_only=True)
 class Handling:
-    """One handler's work on one event. All of its text is users', and must be shown as text."""
+    """One handler's work on one event. Its text comes from users, so pages must escape it."""
 
-    #: Of the outbox row, which `retry_handler` takes.
+    #: The job's id, which `retry_handler` takes.
     id: UUID
-    #: As the route named it, such as `review:refunds`; or `router`, while that has yet to choose.
+    #: As the route named it, such as `review:refunds`. It is `router` until the router has chosen.
     handler: str
     routes: list[str]
     state: HandlingState
@@ -35,7 +35,7 @@ class Handling:
     at: datetime
     handled: bool = False
     detail: str = ""
-    #: Why the event did not move, though the handler had handled it.
+    #: Why the lifecycle policy kept the event from moving, although it was handled.
     objection: str = ""
     error: str = ""
     next_try_at: datetime | None = None
@@ -46,7 +46,7 @@ class Handling:
 
 
 def handlings_of(event_id: UUID) -> list[Handling]:
-    """Results from the log, and tries that are pending or have failed, in the order of routing.
+    """An event's results from the log, and its pending or failed jobs, in the order of routing.
 
     The caller has checked that the event is in the reader's project.
     """
@@ -106,7 +106,7 @@ def find_route(name: str, *, actor: Actor) -> Route:
 
 
 def definitions_of(project_id: UUID) -> dict[str, dict[str, Any]]:
-    """By name."""
+    """The definitions of a project's routes, by name."""
     return dict(_definitions(project_id))
 
 
@@ -117,7 +117,7 @@ def _definitions(project_id: UUID) -> QuerySet[Route, tuple[str, Any]]:
 
 
 def arrival_of(job: Job) -> list[Change]:
-    """The entries on a job's event, as far as the transaction that queued the job."""
+    """The entries about a job's event, up to the transaction that queued the job."""
     entries = Entry.objects.filter(about=job.about, position__lte=job.position)
     return [Change.of(entry) for entry in entries.select_related("content").order_by("position")]
 

@@ -27,7 +27,7 @@ from feedback.work import outbox
 from feedback.work.models import Job
 
 #: Each handler, with the routes that named it.
-type Choice = dict[str, list[str]]
+type HandlerChoice = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Arrival:
 
     @classmethod
     def of(cls, changes: Sequence[Change]) -> Self:
-        """From the entries of the transaction that received it."""
+        """Takes the entries of the transaction that received the event."""
         data = {change.type: change.data for change in changes}
         event = data["feedback.received"]
         priority = data.get("request.filed", event.get("metadata", {})).get("priority")
@@ -55,11 +55,11 @@ class Arrival:
         )
 
 
-def choose_handlers(routes: Mapping[str, Mapping[str, Any]], arrival: Arrival) -> Choice:
-    """Every matching route contributes. Default routes count only where no other matches."""
+def choose_handlers(routes: Mapping[str, Mapping[str, Any]], arrival: Arrival) -> HandlerChoice:
+    """Every matching route adds its handlers. Default routes count only if no other matches."""
     matching = {name: route for name, route in routes.items() if _matches(route, arrival)}
     ordinary = {name: route for name, route in matching.items() if not route["is_default"]}
-    choice: Choice = {}
+    choice: HandlerChoice = {}
     for name, route in (ordinary or matching).items():
         for handler in route["handlers"]:
             choice.setdefault(handler, []).append(name)
@@ -85,7 +85,7 @@ def _allows(names: Sequence[str], value: str) -> bool:
 
 
 def route_new_events(log: Log, entries: Sequence[Entry]) -> None:
-    """This holds the project's lock. So routes are matched here, but a router runs in a job."""
+    """Runs under the project's lock. Routes are matched here, but a router is called in a job."""
     new = [entry.about for entry in outbox.news(entries) if entry.type == "feedback.received"]
     if not new:
         return
@@ -99,10 +99,10 @@ def route_new_events(log: Log, entries: Sequence[Entry]) -> None:
         choices = {
             event_id: choose_handlers(routes, Arrival.of(stories[event_id])) for event_id in new
         }
-        queue_handlers(log, choices, position=log.position)
+        _queue_handlers(log, choices, position=log.position)
 
 
-def queue_handlers(log: Log, choices: Mapping[UUID, Choice], *, position: int) -> None:
+def _queue_handlers(log: Log, choices: Mapping[UUID, HandlerChoice], *, position: int) -> None:
     by_kind: defaultdict[str, list[Job]] = defaultdict(list)
     for event_id, choice in choices.items():
         for handler, routes in choice.items():
@@ -126,14 +126,15 @@ def run_router(job: Job) -> None:
         return
     arrival = Arrival.of(arrival_of(job))
     choice = choose_handlers(definitions_of(job.project_id), arrival)
-    if settings.ROUTER:  # It may have been taken out of the settings since.
+    # The router may have been removed from the settings since the job was queued.
+    if settings.ROUTER:
         with sinks.reporting_failure(job, handler="router"):
             choice = {name: choice.get(name, []) for name in _ask(job, event, arrival, choice)}
     with writing(Actor.system(job.project_id)) as log:
         # An earlier try may have got this far, in a process that then died.
         is_routed = Job.objects.filter(about=job.about, kind__startswith=LANE_PREFIX).exists()
         if not is_routed and Job.objects.filter(pk=job.pk).under(job.lease_token).exists():
-            queue_handlers(log, {event.id: choice}, position=job.position)
+            _queue_handlers(log, {event.id: choice}, position=job.position)
 
 
 def _ask(job: Job, event: Event, arrival: Arrival, suggested: Iterable[str]) -> list[str]:

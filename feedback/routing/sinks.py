@@ -1,4 +1,4 @@
-"""Telling the operator's observability sinks. No write waits for one, or fails with it."""
+"""Reporting to the operator's observability sinks. No write waits for a sink or fails with it."""
 
 import atexit
 import logging
@@ -33,7 +33,7 @@ _STATUS_ENTRIES = frozenset(f"feedback.{status}" for status in FeedbackStatus)
 
 
 class _SinkThread:
-    """One sink's own thread, so that it hears in order and holds up no other."""
+    """Each sink has its own thread, so that it gets observations in order and delays no other."""
 
     def __init__(self, path: str) -> None:
         self._path, self._is_dropping = path, False
@@ -59,7 +59,7 @@ class _SinkThread:
             self.waiting.task_done()
 
 
-_feeds: dict[str, _SinkThread] = {}
+_threads: dict[str, _SinkThread] = {}
 _lock = threading.Lock()
 
 
@@ -75,7 +75,7 @@ def report_entries(log: Log, entries: Sequence[Entry]) -> None:
 
 
 def report(name: str, project_id: UUID, feedback_id: UUID, **attributes: Any) -> None:
-    """Once the current transaction commits."""
+    """Send an observation to each sink once the current transaction commits."""
     if settings.SINKS:
         observation = Observation(
             name=name,
@@ -103,7 +103,7 @@ def reporting_failure(job: Job, *, handler: str) -> Iterator[None]:
 def flush(seconds: float = 2) -> None:
     """Give sinks a moment to catch up, as the process ends."""
     ends = time.monotonic() + seconds
-    while time.monotonic() < ends and any(f.waiting.unfinished_tasks for f in [*_feeds.values()]):
+    while time.monotonic() < ends and any(f.waiting.unfinished_tasks for f in [*_threads.values()]):
         time.sleep(0.005)
 
 
@@ -116,9 +116,9 @@ def _attributes(change: Change) -> dict[str, Any]:
 def _hand_over(observation: Observation) -> None:
     with _lock:
         for path in settings.SINKS:
-            if path not in _feeds:
-                _feeds[path] = _SinkThread(path)
-            _feeds[path].add(observation)
+            if path not in _threads:
+                _threads[path] = _SinkThread(path)
+            _threads[path].add(observation)
 
 
 def _sink(path: str) -> ObservabilitySink:

@@ -21,7 +21,7 @@ _ARRIVALS = {"feedback.received", "request.filed"}
 
 
 def check_handler(named: str) -> str:
-    """In its one spelling, so that two routes which name a handler run it once."""
+    """Returns the canonical spelling, so that a handler which two routes name runs only once."""
     name, argument = parse_handler(named)
     if len(named) > _LONGEST_HANDLER or not named.isprintable():
         raise ValueError(f"must be one line of at most {_LONGEST_HANDLER} characters")
@@ -35,7 +35,7 @@ def check_handler(named: str) -> str:
 
 
 def _check_topic(pattern: str) -> str:
-    """A route sees an event once, as it arrives. Any other topic would wait for ever."""
+    """A route sees an event only as it arrives, so a topic that comes later would never match."""
     check_pattern(pattern)
     types = (
         name for name, kind in registry.entry_types.items() if kind.topics or name in _ARRIVALS
@@ -50,7 +50,7 @@ def _distinct[T](items: list[T]) -> list[T]:
 
 
 _T = TypeVar("_T")
-#: Not a `type` statement, for which OpenAPI would get a schema with a mangled name at each use.
+#: With a `type` statement, OpenAPI would get a schema with a mangled name at each use.
 AnyOf = Annotated[list[_T], Field(max_length=50), AfterValidator(_distinct)]
 
 

@@ -1,4 +1,4 @@
-"""Erasure on an admin's word. It goes a few events at a time, and can be asked for again."""
+"""Erasure at an admin's request. It takes a few events at a time, and is safe to repeat."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -26,7 +26,7 @@ from feedback.records.tombstones import TombstoneKind, TombstoneName
 from feedback.work.models import Job
 from feedback.work.shredding import shred
 
-# Each takes a few dozen statements under the project's lock.
+# Each event takes a few dozen statements under the project's lock.
 EVENTS_PER_TRANSACTION = 5
 _TOMBSTONES_PER_TRANSACTION = 500
 
@@ -48,7 +48,10 @@ def find_person(email: str, *, actor: Actor) -> Member:
 
 
 def _add_tombstones(erasure: Erasure, actor: Actor) -> None:
-    """Before looking, so that nothing slips in between. They count even if nothing is found."""
+    """Runs before the search, so that nothing can arrive between the search and the erasure.
+
+    The tombstones apply even if the search finds nothing.
+    """
     named = {TombstoneKind.SUBJECT: erasure.subject_id, TombstoneKind.THREAD: erasure.thread_id}
     with writing(actor) as log:
         tombstones.add(
@@ -57,7 +60,7 @@ def _add_tombstones(erasure: Erasure, actor: Actor) -> None:
 
 
 def _erase_reach(reach: Reach, actor: Actor) -> int:
-    """What leads to the rest goes after it, so that a repeat finds whatever had to wait."""
+    """The named events go last, because a repeat needs them to find whatever had to wait."""
     scope = reach.scope
     try:
         _add_tombstones_for_places(reach, actor)
@@ -85,7 +88,7 @@ def _add_tombstones_for_places(reach: Reach, actor: Actor) -> None:
 
 
 def _erase_thread(thread_id: str, scope: ErasureScope, actor: Actor) -> bool:
-    """False if it is being run."""
+    """Returns False if the thread is being run."""
     links = links_of(actor.project_id).filter(thread_id=thread_id)
     try:
         with writing(actor) as log:
@@ -97,7 +100,7 @@ def _erase_thread(thread_id: str, scope: ErasureScope, actor: Actor) -> bool:
 
 
 def erase_events(ids: Iterable[UUID], *, actor: Actor) -> int:
-    """How many were erased. If some must wait, the rest go first and then this says so."""
+    """Returns how many were erased. If some are held, it erases the rest and then raises."""
     actor.require(Permission.MANAGE)
     try:
         erased, held = _erase_in_chunks(list(ids), ErasureScope(), actor)
@@ -125,20 +128,20 @@ def _report_held(held: int, erased: int) -> None:
 
 
 def erase_within(log: Log, wanted: ErasureStep) -> tuple[int, int]:
-    """How many events were erased, and how many are held."""
+    """Returns how many events were erased, and how many are held."""
     project_id = log.actor.project_id
-    held = {event for hold in hooks.holds for event in hold(project_id, wanted)}
+    held = hooks.held_events(project_id, wanted)
     events = Event.objects.filter(project=project_id, pk__in=set(wanted.events) - held)
-    erasing = replace(wanted, events=list(events.order_by("position").values_list("pk", flat=True)))
+    step = replace(wanted, events=list(events.order_by("position").values_list("pk", flat=True)))
     _cancel(log, events.filter(is_request=False))
     for eraser in hooks.erasers:
-        eraser(log, erasing)
-    if not erasing.by_age:
+        eraser(log, step)
+    if not step.by_age:
         keyed = events.only("idempotency_key", "body_digest")
         tombstones.add_keys_of(keyed, project_id, log.now)
-    # A job points at what it sends, but its error may quote it.
-    Job.objects.filter(Job.HAS_ERROR, about__in=erasing.events).update(last_error=ERASED)
-    return _blank(log, erasing.events), len(held)
+    # A job only refers to what it sends, but its error may quote the content.
+    Job.objects.filter(Job.HAS_ERROR, about__in=step.events).update(last_error=ERASED)
+    return _blank(log, step.events), len(held)
 
 
 def _cancel(log: Log, events: Iterable[Event]) -> None:

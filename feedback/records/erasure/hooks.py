@@ -2,57 +2,63 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 from uuid import UUID
 
-if TYPE_CHECKING:
-    from feedback.log.writing import Log
-
-type Eraser = Callable[["Log", "ErasureStep"], None]
-type ErasureCounter = Callable[[UUID, Sequence["ErasureStep"]], Iterable[str]]
-erasers: list[Eraser] = []
-erasure_counters: list[ErasureCounter] = []
+from feedback.log.writing import Log
 
 
 @dataclass(frozen=True)
 class ErasureScope:
-    """The whole of an erasure, which takes many transactions."""
+    """All that one erasure takes, over many transactions."""
 
     events: Collection[UUID] = ()
-    #: Each of these has a transaction of its own.
+    #: Each thread is erased in a transaction of its own.
     threads: Collection[str] = ()
-    #: With a subject, what is another subject's stays on those threads.
+    #: If a subject is being erased, other subjects' data on those threads stays.
     subject_id: str | None = None
 
 
 @dataclass(frozen=True)
 class ErasureStep:
-    """Events whose content is about to go. Their rows and entries are still whole."""
+    """One transaction of an erasure. When an eraser sees it, its events are not yet blanked."""
 
     events: Sequence[UUID]
-    #: The agent's own id of one of the scope's threads, to take what is on it beside its events.
+    #: If set, the step takes what is on this thread apart from its events. It is the agent's id of
+    #: one of the scope's threads.
     thread_id: str | None = None
-    #: They are merely old, so what is newer on their threads stays.
+    #: The events are erased for their age, so newer data on their threads stays.
     by_age: bool = False
     scope: ErasureScope = ErasureScope()
 
 
-holds: list[Callable[[UUID, ErasureStep], Iterable[UUID]]] = []
+type Eraser = Callable[[Log, ErasureStep], None]
+type ErasureCounter = Callable[[UUID, Sequence[ErasureStep]], Iterable[str]]
+
+
+type Hold = Callable[[UUID, ErasureStep], Iterable[UUID]]
+
+holds: list[Hold] = []
+erasers: list[Eraser] = []
+erasure_counters: list[ErasureCounter] = []
 
 
 def add_eraser(eraser: Eraser, *, first: bool = False) -> None:
-    """Call a function within each erasure, to close what is open and delete unlogged copies.
+    """Register a function that runs in each step, to close open work and delete unlogged copies.
 
-    One that reads what a lower part deletes must go `first`.
+    An eraser must go `first` if it reads what a lower part's eraser deletes.
     """
     erasers.insert(0 if first else len(erasers), eraser)
 
 
 def add_erasure_counter(counter: ErasureCounter) -> None:
-    """Ask a function what else an erasure's transactions would take, as lines of its preview."""
+    """Register a function that says what else these steps would take, as lines of the preview."""
     erasure_counters.append(counter)
 
 
-def add_hold(hold: Callable[[UUID, ErasureStep], Iterable[UUID]]) -> None:
-    """Ask a function, with the project's id and under its lock, which events must stay for now."""
+def add_hold(hold: Hold) -> None:
+    """Register a function that says which events cannot be erased yet. It runs under the lock."""
     holds.append(hold)
+
+
+def held_events(project_id: UUID, step: ErasureStep) -> set[UUID]:
+    return {event for hold in holds for event in hold(project_id, step)}

@@ -29,17 +29,19 @@ _AT_A_TIME = 500
 
 @dataclass(frozen=True)
 class Reach:
-    #: Those that name what is erased. They go last, so that a repeat still finds the rest by them.
+    #: The events that name what is being erased. They go last, so that a repeat can still find the
+    #: rest through them.
     named: list[Event]
-    #: Those that are found only by the threads and runs of the named.
+    #: The events that are found only through the threads and runs of the named events.
     followed: list[Event] = field(default_factory=list)
     #: Other subjects' events on the same threads and runs.
     kept: list[Event] = field(default_factory=list)
     subject_id: str | None = None
     threads: frozenset[str] = frozenset()
-    #: Those of the threads and of the named, except any that worked only for other subjects.
+    #: The runs of the threads and of the named events, except runs that worked only for other
+    #: subjects.
     runs: frozenset[str] = frozenset()
-    #: By named event, the threads that it leads to.
+    #: The threads of each named event, by the event's id.
     threads_of: dict[UUID, set[str]] = field(default_factory=dict)
 
     @property
@@ -64,7 +66,7 @@ def reach_of(erasure: Erasure, *, actor: Actor) -> Reach:
 
 
 def _with_reviews(reach: Reach, project_id: UUID) -> Reach:
-    """A review holds a copy of its event, so it goes first. It may be on none of the threads."""
+    """Adds the reviews, which hold copies of their events but may be on none of the threads."""
     going = {each.id for each in reach.events}
     missing = set(reviews_of(project_id, going)) - going
     reviews = Event.objects.only(*PLACEMENT_COLUMNS).in_bulk(missing).values()
@@ -99,7 +101,8 @@ def _of_subject(project_id: UUID, subject_id: str) -> Reach:
     others = {run for run in runs if _are_others({each for each, _ in subjects[run]}, subject_id)}
     return Reach(
         named=_oldest_first(own),
-        # What is only on a run is found by what is on that run's thread, so it goes first.
+        # An event that names only a run is found through the events on that run's thread, so it
+        # must go before them.
         followed=sorted(_oldest_first(followed), key=lambda event: event.thread_id is not None),
         kept=_oldest_first(near - followed),
         subject_id=subject_id,
@@ -126,7 +129,7 @@ def threads_of_event(event: Event, project_id: UUID) -> set[str]:
     if threads == {None}:
         found = {place.thread_id for place in _places_of(event.runs, project_id).values()}
         found |= {each.thread_id for each in events_on_runs(project_id, event.runs)}
-        # An agent may call a run `1` on every thread, and then it leads to none of them.
+        # An agent may reuse a run id on every thread. Such an id leads to no thread.
         threads = found if len(found - {None}) == 1 else threads
     correlated = correlated_with(event)
     if correlated and correlated not in threads and _is_a_thread(correlated, project_id):
@@ -135,14 +138,14 @@ def threads_of_event(event: Event, project_id: UUID) -> set[str]:
 
 
 def _is_a_thread(name: str, project_id: UUID) -> bool:
-    """A correlation id may as well name a batch of many customers' feedback."""
+    """A correlation id need not be a thread's: it may name a batch of many customers' feedback."""
     return Event.objects.filter(project=project_id, thread_id=name).exists() or any(
         find(project_id, name).exists() for find in threads.run_finders
     )
 
 
 def _on_runs_of_others(events: set[Event], subject_id: str, project_id: UUID) -> set[Event]:
-    """What happened in a run that was only another subject's is theirs."""
+    """The events of runs that worked only for other subjects, and so belong to those subjects."""
     subjects = _subjects_by_run({run for event in events for run in event.runs}, project_id)
 
     def subjects_of(event: Event) -> set[str]:
@@ -161,7 +164,10 @@ def _are_others(subjects: set[str], subject_id: str) -> bool:
 
 
 def _subjects_by_run(runs: Set[str], project_id: UUID) -> dict[str, set[tuple[str, str | None]]]:
-    """Each with their thread. A resume works for the subjects of the run that it continues."""
+    """For each run, its subjects and their threads.
+
+    A resume also works for the subjects of the run that it continues.
+    """
     earlier = {run: place.continuation_of for run, place in _places_of(runs, project_id).items()}
     subjects = subjects_of_runs(project_id, {*runs, *filter(None, earlier.values())})
     return {run: subjects[run] | subjects[earlier.get(run) or run] for run in runs}
@@ -182,7 +188,7 @@ def _oldest_first(events: Iterable[Event]) -> list[Event]:
 @dataclass(frozen=True)
 class EventListing:
     count: int
-    #: The latest of them.
+    #: The latest events only.
     events: list[Event]
 
     @classmethod
@@ -204,9 +210,9 @@ class Preview:
     followed: EventListing
     kept: EventListing
     threads: list[str]
-    #: Of the events that go.
+    #: The subjects of the events that would be erased.
     subjects: list[str]
-    #: All else that goes, a line for each kind.
+    #: All else that would be erased, with a line for each kind.
     beside: list[str]
 
 

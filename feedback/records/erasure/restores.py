@@ -26,7 +26,7 @@ def reapply_erasures(replaced: Replaced) -> Iterator[str]:
 
 
 def reapply_salt(replaced: Replaced) -> Iterator[str]:
-    """Before anything is erased again, since the replaced database's tombstones need its salt."""
+    """Runs before the erasures, because the replaced database's tombstones need its salt."""
     for salt in Salt.objects.using(REPLACED).filter(pk=replaced.project_id):
         with writing(replaced.actor):
             Salt.objects.update_or_create(pk=salt.pk, defaults={"value": salt.value})
@@ -34,7 +34,7 @@ def reapply_salt(replaced: Replaced) -> Iterator[str]:
 
 
 def reapply_tombstones(replaced: Replaced) -> Iterator[str]:
-    """After erasing again, so that each has the time of the erasure and not of the restore."""
+    """Runs after the erasures, so that each tombstone keeps its time and not the restore's."""
     theirs = Tombstone.objects.using(REPLACED).filter(project=replaced.project_id)
     for some in batched(theirs.iterator(), _ROWS_PER_TRANSACTION):
         with writing(replaced.actor):
@@ -60,7 +60,7 @@ def _is_covered(link: SubjectLink) -> bool:
 
 
 def _erase_events(replaced: Replaced) -> int:
-    """What went by its age goes that way again, which spares what is newer on its thread."""
+    """Events that were erased by age are erased that way again, to spare their threads."""
     events = Event.objects.filter(project=replaced.project_id, erased_at=None).only("id")
     by_retention = replaced.later_entries.filter(type=ERASED_ENTRY, actor=SYSTEM)
     aged, erased = set(by_retention.values_list("about", flat=True)), 0

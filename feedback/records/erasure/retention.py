@@ -52,7 +52,7 @@ def set_retention(policy: RetentionPolicy, *, actor: Actor) -> RetentionPolicy:
 
 
 def newly_due(project_id: UUID, policy: RetentionPolicy) -> tuple[QuerySet[Event], QuerySet[Event]]:
-    """What is old enough to expire, and to be erased, under the ages that `policy` shortens."""
+    """The events that would expire, and those that would be erased, where `policy` is stricter."""
     current, events = retention_of(project_id), Event.objects.filter(project=project_id)
     expiring = erasing = events.none()
     if cutoff := _cutoff_if_shorter(policy.expire_after, current.expire_after):
@@ -69,7 +69,7 @@ def _cutoff_if_shorter(age: float | None, current: float | None) -> datetime | N
 
 
 def _start_job(log: Log, about: UUID) -> None:
-    """One job for each project, which puts itself off for as long as there is a policy."""
+    """Each project has one job, which reschedules itself for as long as there is a policy."""
     Job.objects.filter(kind=RETENTION_JOB, about=about).delete()
     outbox.enqueue(log, RETENTION_JOB, about=about)
 
@@ -82,7 +82,7 @@ def enforce_retention(job: Job) -> None:
 
 
 def apply_retention(project_id: UUID) -> int:
-    """One bounded round. Returns how many events it changed."""
+    """Run one bounded round, and return how many events it changed."""
     policy, actor, changed = retention_of(project_id), Actor.system(project_id), 0
     if policy.expire_after is not None:
         changed += _expire(actor, timezone.now() - timedelta(seconds=policy.expire_after))
@@ -92,7 +92,7 @@ def apply_retention(project_id: UUID) -> int:
 
 
 def _expire(actor: Actor, cutoff: datetime) -> int:
-    """Looks past those that the lifecycle policy keeps open, however many they are."""
+    """Skips the events that the lifecycle policy keeps open, however many there are."""
     expired = 0
     for status in _CAN_EXPIRE:
         for chunk in _older_than(cutoff, actor.project_id, status):
@@ -107,7 +107,7 @@ def _expire(actor: Actor, cutoff: datetime) -> int:
 
 
 def _older_than(cutoff: datetime, project_id: UUID, status: FeedbackStatus) -> Iterator[list[UUID]]:
-    """Not requests, which have their own deadlines."""
+    """Leaves out requests, which have their own deadlines."""
     events = Event.objects.filter(project=project_id, status=status, is_request=False)
     rows, position = events.order_by("position").values_list("pk", "position", "created_at"), 0
     while True:
@@ -132,7 +132,10 @@ def _erase(actor: Actor, cutoff: datetime) -> int:
 
 
 def _link_subjects_of(ids: Sequence[UUID], project_id: UUID) -> None:
-    """An event may be all that ties its subject to a thread, whose open failures stay."""
+    """Keeps the link from each event's subject to its thread.
+
+    The event may be the only such link, and the thread's open events stay.
+    """
     named = Event.objects.filter(pk__in=ids, subject_id__isnull=False)
     for event in named.only(*PLACEMENT_COLUMNS, "updated_at"):
         run = event.runs[0] if event.runs and is_work_of_its_run(event) else None
@@ -141,14 +144,14 @@ def _link_subjects_of(ids: Sequence[UUID], project_id: UUID) -> None:
 
 
 def _delete_idle_links(actor: Actor, cutoff: datetime) -> int:
-    """An old link stays while an erasure of its subject would find something by it."""
+    """An old link is kept while an erasure of its subject would still find something through it."""
     events = Event.objects.filter(project=actor.project_id, erased_at=None)
     unnamed, thread, run = events.filter(subject_id=None), OuterRef("thread_id"), OuterRef("run_id")
     needing = (
         unnamed.filter(thread_id=thread),
         unnamed.filter(correlation_id=thread),
         unnamed.filter(target_type=FeedbackTargetType.THREAD, target_id=thread),
-        # Whoever's these are, they keep the subject's run from going by its age.
+        # Any event on the subject's run keeps the run from being deleted by age.
         events.filter(run_id=run),
         events.filter(cited_run_id=run),
         events.filter(target_type=FeedbackTargetType.RUN, target_id=run),
@@ -162,14 +165,13 @@ def _delete_idle_links(actor: Actor, cutoff: datetime) -> int:
 
 
 def _erasable(project_id: UUID, status: FeedbackStatus, cutoff: datetime) -> list[UUID]:
-    """Looks past those that are held, however many they are."""
+    """Skips the events that are held, however many there are."""
     closed = Event.objects.filter(
         project=project_id, status=status, erased_at=None, updated_at__lt=cutoff
     )
     ids, start = closed.order_by("updated_at").values_list("pk", flat=True), 0
     while page := list(ids[start : start + _EVENTS_PER_ROUND]):
-        erasing = ErasureStep(page, by_age=True)
-        held = {event for hold in hooks.holds for event in hold(project_id, erasing)}
+        held = hooks.held_events(project_id, ErasureStep(page, by_age=True))
         if free := [pk for pk in page if pk not in held]:
             return free
         start += _EVENTS_PER_ROUND

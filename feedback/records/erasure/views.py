@@ -74,14 +74,14 @@ class ErasureForm(ActionForm):
 
 @members_only
 def erasure(visit: Visit) -> HttpResponse:
-    """The first POST only shows what would go."""
+    """The first POST only shows what would be erased."""
     visit.actor.require(Permission.MANAGE if visit.POST else Permission.AUDIT)
     form = ErasureForm(visit.POST) if visit.POST else ErasureForm.suggesting(visit.GET)
     if form.is_valid():
         try:
             with form.showing_refusals():
-                go_on = _erase if "confirmed" in visit.POST else _ask_to_confirm
-                return go_on(visit, form, form.erasure())
+                next_step = _erase if "confirmed" in visit.POST else _ask_to_confirm
+                return next_step(visit, form, form.erasure())
         except (NotFound, Forbidden) as error:
             form.add_error("which", error.detail)
     return _page(visit, form=form)
@@ -95,7 +95,7 @@ def _ask_to_confirm(visit: Visit, form: ErasureForm, wanted: Erasure) -> HttpRes
 
 
 def _held_up_without(visit: Visit, person: Member) -> list[str]:
-    if person == visit.member:  # Erasing oneself is refused, with a reason of its own.
+    if person == visit.member:  # The action refuses this, and says why.
         return []
     return forecast(lambda: deactivate_member(person.id, actor=visit.actor), actor=visit.actor)
 
@@ -133,7 +133,8 @@ def _confirm_retention(visit: Visit, policy: RetentionPolicy) -> None:
             f"{erased:,} closed event{pluralize(erased)} would be erased now{among}. "
             "This cannot be undone."
         )
-    # On a busy desk the counts creep up between two presses, so only their size has to hold.
+    # On a busy desk the counts grow between two presses, so the confirmation is bound only to their
+    # order of magnitude.
     sizes = [expired.bit_length(), erased.bit_length()]
     verb = "Save and erase" if erased else "Save and expire"
     confirm(visit, "Save this retention policy?", consequences, verb=verb, bound_to=sizes)

@@ -9,9 +9,10 @@ from django.core.mail import mailers
 from feedback.domain.findings import Finding, fault, ok, warning
 from feedback.log.models import Project
 from feedback.outbound.sealing import Unreadable
+from notifications.chat.places import channels_of
 from notifications.slack import setup
-from notifications.slack.credentials import is_connected, own_app
-from notifications.slack.places import channels_of, operators_channels
+from notifications.slack.chat import SLACK, operators_channels
+from notifications.slack.credentials import own_app
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.signing import signed_headers
 
@@ -57,7 +58,7 @@ def _can_sign(endpoint: Endpoint) -> bool:
 
 def slack() -> Iterator[Finding]:
     projects = {project.slug: project for project in Project.objects.order_by("slug")}
-    connected = [project for project in projects.values() if is_connected(project.id)]
+    connected = [project for project in projects.values() if SLACK.is_connected(project.id)]
     if not connected and not settings.SLACK_BOT_TOKEN:
         others = settings.SLACK_SIGNING_SECRET, settings.SLACK_APP_TOKEN, settings.SLACK_CHANNELS
         half = warning("It is only partly set up.", "Set FEEDBACK_SLACK_BOT_TOKEN.")
@@ -65,7 +66,9 @@ def slack() -> Iterator[Finding]:
         return
     for slug in sorted(operators_channels().keys() - projects.keys()):
         yield warning(f"There is no project named {slug!r}.", "Correct FEEDBACK_SLACK_CHANNEL.")
-    posting = [project for project in connected if channels_of(project) or own_app(project.id)]
+    posting = [
+        project for project in connected if channels_of(SLACK, project) or own_app(project.id)
+    ]
     checked = posting or connected[:1]
     for found in dict.fromkeys(each for project in checked for each in setup.check(project)):
         said = f"{found.subject}: {found.detail}"

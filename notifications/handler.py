@@ -44,7 +44,7 @@ class NotifyHandler:
         try:
             time_limits.awaited(f"channel-{context.handler}", self.channel.send(told))
         except Summarised:
-            said = f"Counted in a digest, since many were going to {self.channel.label} at once."
+            said = f"Counted in a summary, since many were going to {self.channel.label} at once."
             return FeedbackHandlerResult(False, said)
         return Sent(False, f"Sent by {self.channel.label}.")
 

@@ -11,14 +11,14 @@ from feedback.client.wire.base import Wire
 from feedback.contracts import GiveUp
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import writing
+from notifications.slack.chat import SLACK
 from notifications.slack.credentials import SECRETS, opened, own_app, sealed
 from notifications.slack.models import OwnApp
-from notifications.slack.places import CHANNEL_NAME
 
 CONNECTED, DISCONNECTED = "slack.connected", "slack.disconnected"
 
 
-def _shaped(pattern: str, cause: str) -> AfterValidator:
+def _matching(pattern: str, cause: str) -> AfterValidator:
     def check(text: str) -> str:
         if text and not re.fullmatch(pattern, text):
             raise ValueError(cause)
@@ -31,15 +31,17 @@ class AppDraft(Wire):
     """A secret that is left empty stays as it is."""
 
     bot_token: Annotated[
-        str, _shaped(r"xoxb-[!-~]{1,250}", "must be one word that starts with xoxb-")
+        str, _matching(r"xoxb-[!-~]{1,250}", "must be one word that starts with xoxb-")
     ] = Field(default="", repr=False)
     signing_secret: Annotated[
-        str, _shaped(r"(?!xoxb-|xapp-)[!-~]{16,250}", "must be the app's Signing Secret, whole")
+        str, _matching(r"(?!xoxb-|xapp-)[!-~]{16,250}", "must be the app's Signing Secret, whole")
     ] = Field(default="", repr=False)
     app_token: Annotated[
-        str, _shaped(r"xapp-[!-~]{1,250}", "must be one word that starts with xapp-")
+        str, _matching(r"xapp-[!-~]{1,250}", "must be one word that starts with xapp-")
     ] = Field(default="", repr=False)
-    channel: Annotated[str, _shaped(CHANNEL_NAME, "must be a channel's id, as in C0123456789")] = ""
+    channel: Annotated[
+        str, _matching(SLACK.channel_pattern, "must be a channel's id, as in C0123456789")
+    ] = ""
 
 
 def connect_app(draft: AppDraft, *, actor: Actor) -> None:
@@ -57,7 +59,7 @@ def connect_app(draft: AppDraft, *, actor: Actor) -> None:
 
 
 def disconnect_app(*, actor: Actor) -> None:
-    """Forget its secrets. Its cards stay in Slack, and their buttons decide nothing."""
+    """Forget the app's secrets. Its cards stay in Slack, and their buttons decide nothing."""
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
         if (app := own_app(actor.project_id)) is None:

@@ -2,25 +2,39 @@
 
 import logging
 import re
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from http import HTTPStatus
 
 from django.db import InterfaceError, OperationalError
 from slack_bolt import Ack, App, BoltRequest, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
 
-from feedback.client.errors import Unavailable
+from feedback.client.errors import Conflict, NotFound, Unavailable
+from feedback.contracts import GiveUp, TryLater
 from feedback.db.transactions import borrowed_connection
-from notifications.slack import api, clicks, commands, payloads, submissions
-from notifications.slack.credentials import Sender
-from notifications.slack.payloads import Click, Command, Submission
+from notifications.chat.buttons import Target
+from notifications.chat.clicks import Click, FormFaults, FormRefusal, handle_click, handle_form
+from notifications.chat.commands import handle_command
+from notifications.slack import blocks, messages, modals, payloads
+from notifications.slack.chat import SLACK
+from notifications.slack.credentials import CallingApp, credentials_of
+from notifications.slack.payloads import SlackClick, SlackCommand, SlackSubmission
+from notifications.slack.transport import SlackTransport, call, library_logger, web_client
+from reviews.models import Request
+from reviews.presentation.forms.votes import VoteForm
 
 logger = logging.getLogger(__name__)
 
 _ANY = re.compile("")
+#: For a call back to Slack, which waits only three seconds for its own answer.
+_TIMEOUT_SECONDS = 2
+_LONGEST_FAULT = 500
 
 
-def answer(sender: Sender, body: str | dict[str, object], content_type: str = "") -> BoltResponse:
+def answer(
+    sender: CallingApp, body: str | dict[str, object], content_type: str = ""
+) -> BoltResponse:
     """`body` is the text of an HTTP request, or the payload of a socket's envelope."""
     try:
         mode = "http" if isinstance(body, str) else "socket_mode"
@@ -43,8 +57,8 @@ def app() -> App:
     """Listeners run on the caller's thread, and Slack is answered only after they have."""
     made = App(
         name="feedback-desk",
-        logger=api.library_logger,
-        client=api.web_client(),
+        logger=library_logger,
+        client=web_client(),
         authorize=_authorize,
         process_before_response=True,
         request_verification_enabled=False,
@@ -61,22 +75,61 @@ def app() -> App:
 
 
 def _authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
-    """Given a token instead, Bolt would check it with Slack, which may be down."""
+    """If Bolt had a token instead, it would check the token with Slack, which may be down."""
     return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id)
 
 
-def _on_click(ack: Ack, sent: Click, sender: Sender) -> None:
-    if sent.action.value is not None:  # A link's button has none, and needs only the answer.
-        clicks.handle(sent, sent.action.value, sender)
+def _on_click(ack: Ack, sent: SlackClick, sender: CallingApp) -> None:
+    if sent.action.value is not None:  # A link's button has no value, and needs only the answer.
+        click = _as_click(sent, sent.action.value)
+        try:
+            handle_click(SLACK, click, sender.projects)
+        except NotFound as error:
+            transport = SlackTransport(sender.credentials, timeout=_TIMEOUT_SECONDS)
+            with suppress(TryLater, GiveUp):  # There is no job to try again.
+                transport.whisper(click.channel, click.account_id, messages.notice(error.detail))
     ack()
 
 
-def _on_submission(ack: Ack, sent: Submission, sender: Sender) -> None:
-    ack(**submissions.handle(sent, sender))
+def _as_click(sent: SlackClick, target: Target) -> Click:
+    where = sent.container
+    is_on_a_card = where.type == "message" and not where.is_ephemeral and where.channel_id
+    return Click(
+        account_id=sent.user.id,
+        action=sent.action.action_id,
+        target=target,
+        channel=where.channel_id or sent.user.id,
+        message_id=where.message_ts if is_on_a_card else None,
+        open_form=partial(_open_modal, sent.trigger_id),
+    )
 
 
-def _on_command(ack: Ack, sent: Command, sender: Sender) -> None:
-    message = commands.handle(sent, sender)
+def _open_modal(trigger_id: str, request: Request, form: VoteForm, mode: str) -> None:
+    view = modals.modal_for(request, form, mode)
+    if view is None:
+        raise Conflict("This form is too large for Slack. Use the console.")
+    try:
+        credentials = credentials_of(request.project_id)
+        call(credentials, "views.open", timeout=_TIMEOUT_SECONDS, trigger_id=trigger_id, view=view)
+    except (TryLater, GiveUp) as error:
+        logger.warning("A modal did not open: %s", error)
+        raise Conflict("Slack did not open the form. Try again, or use the console.") from None
+
+
+def _on_submission(ack: Ack, sent: SlackSubmission, sender: CallingApp) -> None:
+    target = sent.view.private_metadata
+    match handle_form(SLACK, sent.user.id, target, sent.typed, sender.projects):
+        case FormFaults(by_input):
+            errors = {name: blocks.line(said, _LONGEST_FAULT) for name, said in by_input.items()}
+            ack(response_action="errors", errors=errors)
+        case FormRefusal(text, url, typed):
+            ack(response_action="update", view=modals.refusal(text, url, typed))
+        case None:
+            ack()
+
+
+def _on_command(ack: Ack, sent: SlackCommand, sender: CallingApp) -> None:
+    message = handle_command(SLACK, sent.text, sent.user_id, sent.account_name, sender.projects)
     ack(text=message.text, blocks=message.blocks, response_type="ephemeral")
 
 

@@ -23,7 +23,7 @@ class Credentials:
     bot_token: str = field(repr=False)
     signing_secret: str = field(repr=False)
     app_token: str = field(repr=False)
-    #: None for the operator's.
+    #: None for the operator's app.
     project_id: UUID | None = None
 
     def how_to_set(self, secret: str) -> str:
@@ -34,7 +34,7 @@ class Credentials:
 
 
 @dataclass(frozen=True)
-class Sender:
+class CallingApp:
     """The app that a call came through. Several projects may have entered the same one."""
 
     known_as: Sequence[Credentials]
@@ -45,7 +45,7 @@ class Sender:
 
     @property
     def projects(self) -> QuerySet[Project]:
-        """Whoever holds an app's secret can sign anything, so it reaches no other project."""
+        """Its own projects only, because whoever holds an app's secret can sign anything."""
         owners = {each.project_id for each in self.known_as}
         served = Q(pk__in=owners - {None})
         if None in owners:
@@ -53,7 +53,7 @@ class Sender:
         return Project.objects.filter(served)
 
 
-def operators() -> Credentials:
+def operators_credentials() -> Credentials:
     return Credentials(
         settings.SLACK_BOT_TOKEN, settings.SLACK_SIGNING_SECRET, settings.SLACK_APP_TOKEN
     )
@@ -63,12 +63,8 @@ def own_app(project_id: UUID) -> OwnApp | None:
     return OwnApp.objects.filter(pk=project_id).first()
 
 
-def is_connected(project_id: UUID) -> bool:
-    return bool(settings.SLACK_BOT_TOKEN or own_app(project_id))
-
-
 def credentials_of(project_id: UUID) -> Credentials:
-    """Raises `GiveUp`."""
+    """Raises `GiveUp` if the project has no app, or its tokens cannot be decrypted."""
     if app := own_app(project_id):
         return opened(app)
     if not settings.SLACK_BOT_TOKEN:
@@ -76,11 +72,11 @@ def credentials_of(project_id: UUID) -> Credentials:
             f"This project has no Slack app. Connect one under {SET_UP_PAGE}, or set "
             "FEEDBACK_SLACK_BOT_TOKEN for every process."
         )
-    return operators()
+    return operators_credentials()
 
 
 def all_credentials() -> list[Credentials]:
-    found = [operators()] if settings.SLACK_BOT_TOKEN else []
+    found = [operators_credentials()] if settings.SLACK_BOT_TOKEN else []
     for app in OwnApp.objects.order_by("pk"):
         with suppress(GiveUp):
             found.append(opened(app))

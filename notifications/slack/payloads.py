@@ -1,32 +1,19 @@
 """What Slack sends, as far as the desk reads it. Anything else in it is ignored."""
 
 from typing import Annotated, Any, Literal
-from uuid import UUID
 
 from pydantic import BaseModel, Field, Json
 
-#: A modal's mode, beside the verdicts: one verdict for each of several calls.
-EACH = "each"
+from notifications.chat.buttons import FormTarget, Target
 
 type SlackId = Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9]{1,31}$")]
 
 
-class Target(BaseModel):
-    """What a button stands for: a request, as it was shown."""
-
-    request: UUID
-    digest: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-
-
-class FormTarget(Target):
-    mode: str
-
-
-class Person(BaseModel):
+class SlackUser(BaseModel):
     id: SlackId
 
 
-class Container(BaseModel):
+class SlackContainer(BaseModel):
     """Where a button was."""
 
     type: str = ""
@@ -35,30 +22,30 @@ class Container(BaseModel):
     is_ephemeral: bool = False
 
 
-class Action(BaseModel):
+class SlackAction(BaseModel):
     action_id: str
     value: Json[Target] | None = None
 
 
-class Click(BaseModel):
+class SlackClick(BaseModel):
     type: Literal["block_actions"]
-    user: Person
+    user: SlackUser
     trigger_id: str = ""
-    container: Container = Container()
-    actions: tuple[Action]
+    container: SlackContainer = SlackContainer()
+    actions: tuple[SlackAction]
 
     @property
-    def action(self) -> Action:
+    def action(self) -> SlackAction:
         return self.actions[0]
 
 
-class Option(BaseModel):
+class SlackOption(BaseModel):
     value: str
 
 
-class Input(BaseModel):
+class SlackInput(BaseModel):
     value: str | None = None
-    selected_option: Option | None = None
+    selected_option: SlackOption | None = None
     selected_date: str | None = None
 
     @property
@@ -67,24 +54,24 @@ class Input(BaseModel):
         return chosen or self.selected_date or self.value or ""
 
 
-class State(BaseModel):
-    values: dict[str, dict[str, Input]] = {}
+class SlackState(BaseModel):
+    values: dict[str, dict[str, SlackInput]] = {}
 
 
-class View(BaseModel):
+class SlackView(BaseModel):
     callback_id: str
     private_metadata: Json[FormTarget]
-    state: State = State()
+    state: SlackState = SlackState()
 
 
-class Submission(BaseModel):
+class SlackSubmission(BaseModel):
     type: Literal["view_submission"]
-    user: Person
-    view: View
+    user: SlackUser
+    view: SlackView
 
     @property
     def typed(self) -> dict[str, str]:
-        """By block. A box that was left empty is null."""
+        """The text of each input, by its block's id."""
         return {
             name: each.text
             for name, inputs in self.view.state.values.items()
@@ -92,19 +79,23 @@ class Submission(BaseModel):
         }
 
 
-class Command(BaseModel):
+class SlackCommand(BaseModel):
     command: str
     text: str = ""
     user_id: SlackId
     user_name: str = ""
     team_domain: str = ""
 
+    @property
+    def account_name(self) -> str:
+        return f"{self.user_name} in {self.team_domain}" if self.team_domain else self.user_name
 
-def read(body: dict[str, Any]) -> Click | Submission | Command | None:
-    """None for what the desk did not subscribe to. Raises `ValidationError`."""
+
+def read(body: dict[str, Any]) -> SlackClick | SlackSubmission | SlackCommand | None:
+    """Returns None for a payload that the desk did not subscribe to. Raises `ValidationError`."""
     match body.get("type"):
         case "block_actions":
-            return Click.model_validate(body)
+            return SlackClick.model_validate(body)
         case "view_submission":
-            return Submission.model_validate(body)
-    return Command.model_validate(body) if "command" in body else None
+            return SlackSubmission.model_validate(body)
+    return SlackCommand.model_validate(body) if "command" in body else None

@@ -11,7 +11,7 @@ from django.db import Error
 from django.urls import reverse
 
 from feedback.db.transactions import borrowed_connection
-from notifications.slack.credentials import Credentials, Sender, all_credentials
+from notifications.slack.credentials import CallingApp, Credentials, all_credentials
 
 if TYPE_CHECKING:
     from notifications.slack.sockets import Socket
@@ -28,9 +28,9 @@ def listening() -> Iterator[None]:
 
     def watch() -> None:
         while not stopping.wait(_EVERY_SECONDS):
-            _catch_up(sockets)
+            _sync_sockets(sockets)
 
-    _catch_up(sockets)
+    _sync_sockets(sockets)
     threading.Thread(target=watch, name="slack-apps", daemon=True).start()
     try:
         yield
@@ -40,7 +40,7 @@ def listening() -> Iterator[None]:
             socket.close()
 
 
-def _catch_up(sockets: dict[str, "Socket"]) -> None:
+def _sync_sockets(sockets: dict[str, "Socket"]) -> None:
     """Hold one socket for each app-level token."""
     try:
         with borrowed_connection():
@@ -49,7 +49,7 @@ def _catch_up(sockets: dict[str, "Socket"]) -> None:
         logger.info("The Slack apps could not be read: %s", error)
         return
     if apps:
-        _load()
+        _preload()
     wanted: defaultdict[str, list[Credentials]] = defaultdict(list)
     for app in (each for each in apps if each.app_token):
         wanted[app.app_token].append(app)
@@ -57,21 +57,21 @@ def _catch_up(sockets: dict[str, "Socket"]) -> None:
         sockets.pop(token).discard()
     for token, known_as in wanted.items():
         if token in sockets:
-            sockets[token].sender = Sender(known_as)
+            sockets[token].sender = CallingApp(known_as)
         else:
-            sockets[token] = _opened(Sender(known_as))
+            sockets[token] = _opened(CallingApp(known_as))
 
 
-def _load() -> None:
+def _preload() -> None:
     """The first click has no time to wait for Bolt and the views to load."""
-    from notifications.slack import bolt
+    from notifications.slack import bolt  # It loads Slack's libraries.
 
     bolt.app()
     reverse("slack_events")
 
 
-def _opened(sender: Sender) -> "Socket":
-    from notifications.slack.sockets import Socket
+def _opened(sender: CallingApp) -> "Socket":
+    from notifications.slack.sockets import Socket  # It loads Slack's libraries.
 
     socket = Socket(sender)
     socket.open()

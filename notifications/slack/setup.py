@@ -3,23 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
 
 from feedback.contracts import GiveUp, TryLater
 from feedback.log.models import Project
-from notifications.slack import api
-from notifications.slack.addresses import public_url
+from notifications.chat.places import channels_of
+from notifications.chat.text import public_url
+from notifications.slack import transport
+from notifications.slack.chat import SLACK
 from notifications.slack.credentials import Credentials, credentials_of
-from notifications.slack.places import channels_of, check_may_post
 
 #: The last two only let the set-up page look at a channel.
 SCOPES = ("chat:write", "commands", "channels:read", "groups:read")
 
-_PATIENCE_SECONDS = 3
+_TIMEOUT_SECONDS = 3
 _MOST_CHANNELS_CHECKED = 20
 
 
 @dataclass(frozen=True)
-class Finding:
+class SetupCheck:
     subject: str
     #: `good`, `warn` or `bad`.
     tone: str
@@ -29,7 +33,7 @@ class Finding:
 def manifest(*, socket_mode: bool) -> dict[str, Any]:
     url = public_url("slack_events")
     command = {
-        "command": "/desk",
+        "command": SLACK.command,
         "description": "List the requests that wait for you",
         "usage_hint": "[link CODE]",
         "should_escape": False,
@@ -50,65 +54,72 @@ def manifest(*, socket_mode: bool) -> dict[str, Any]:
     }
 
 
-def check(project: Project) -> list[Finding]:
-    """Asks Slack, and posts nothing. It stops at the first sign that Slack is down."""
-    findings: list[Finding] = []
+def check(project: Project) -> list[SetupCheck]:
+    """Ask Slack about the set-up, and post nothing. Stop at the first sign that Slack is down."""
+    checks: list[SetupCheck] = []
     try:
-        for finding in _findings(project):
-            findings.append(finding)
+        for each in _checks(project):
+            checks.append(each)
     except (TryLater, GiveUp) as error:
-        findings.append(Finding("Slack" if findings else "Bot token", "bad", str(error)))
-    return findings
+        checks.append(SetupCheck("Slack" if checks else "Bot token", "bad", str(error)))
+    return checks
 
 
-def _findings(project: Project) -> Iterator[Finding]:
+def _checks(project: Project) -> Iterator[SetupCheck]:
     app = credentials_of(project.id)
     yield _bot_token(app)
     yield _clicks(app)
-    channels = list(channels_of(project))
+    channels = list(channels_of(SLACK, project))
     if not channels:
-        yield Finding("Channel", "bad", "This project has none. Name one for a queue.")
+        yield SetupCheck("Channel", "bad", "This project has none. Name one for a queue.")
     yield from (_channel(app, project, each) for each in channels[:_MOST_CHANNELS_CHECKED])
     if rest := channels[_MOST_CHANNELS_CHECKED:]:
-        yield Finding(", ".join(rest), "warn", "There are too many to look up. Send a test.")
+        yield SetupCheck(", ".join(rest), "warn", "There are too many to look up. Send a test.")
 
 
-def _bot_token(app: Credentials) -> Finding:
-    reply = api.call(app, "auth.test", timeout=_PATIENCE_SECONDS)
-    granted = (api.header(reply, "x-oauth-scopes") or ",".join(SCOPES)).replace(" ", "").split(",")
+def _bot_token(app: Credentials) -> SetupCheck:
+    reply = transport.call(app, "auth.test", timeout=_TIMEOUT_SECONDS)
+    granted = (
+        (transport.header(reply, "x-oauth-scopes") or ",".join(SCOPES)).replace(" ", "").split(",")
+    )
     if missing := [scope for scope in SCOPES if scope not in granted]:
         cure = "Add that to the app, and install it again."
-        return Finding("Bot token", "bad", f"It lacks {', '.join(missing)}. {cure}")
-    return Finding("Bot token", "good", f"It belongs to {reply['user']} in {reply['team']}.")
+        return SetupCheck("Bot token", "bad", f"It lacks {', '.join(missing)}. {cure}")
+    return SetupCheck("Bot token", "good", f"It belongs to {reply['user']} in {reply['team']}.")
 
 
-def _clicks(app: Credentials) -> Finding:
+def _clicks(app: Credentials) -> SetupCheck:
     if app.app_token:
         try:
-            api.call(
-                app, "apps.connections.open", timeout=_PATIENCE_SECONDS, app_token=app.app_token
+            transport.call(
+                app, "apps.connections.open", timeout=_TIMEOUT_SECONDS, app_token=app.app_token
             )
-        except api.Refused as error:
+        except transport.Refused as error:
             cure = f"{app.how_to_set('app_token')} an app-level token with connections:write."
-            return Finding("Clicks", "bad", f"Slack answered {error.code}. {cure}")
-        return Finding("Clicks", "good", "Slack accepts the app token for Socket Mode.")
+            return SetupCheck("Clicks", "bad", f"Slack answered {error.code}. {cure}")
+        return SetupCheck("Clicks", "good", "Slack accepts the app token for Socket Mode.")
     if app.signing_secret:
-        return Finding("Clicks", "warn", "Type /desk in Slack to see that they reach the desk.")
+        return SetupCheck("Clicks", "warn", "Type /desk in Slack to see that they reach the desk.")
     cure = "Set FEEDBACK_SLACK_SIGNING_SECRET or FEEDBACK_SLACK_APP_TOKEN."
-    return Finding("Clicks", "bad", f"Cards' buttons cannot reach the desk. {cure}")
+    return SetupCheck("Clicks", "bad", f"Cards' buttons cannot reach the desk. {cure}")
 
 
-def _channel(app: Credentials, project: Project, name: str) -> Finding:
-    """Says nothing of the channel itself, which the token may see on another project's behalf."""
+def _channel(app: Credentials, project: Project, name: str) -> SetupCheck:
+    """The result gives no detail of the channel, which the token may see for another project."""
     try:
-        check_may_post(project, name)
+        SLACK.check_may_post(project, name)
         if not (name.isalnum() and name.isupper()):
-            return Finding(name, "warn", "Slack can look up only a channel's id. Send a test.")
-        reply = api.call(app, "conversations.info", timeout=_PATIENCE_SECONDS, channel=name)
+            return SetupCheck(name, "warn", "Slack can look up only a channel's id. Send a test.")
+        reply = transport.call(app, "conversations.info", timeout=_TIMEOUT_SECONDS, channel=name)
     except GiveUp as error:
-        return Finding(name, "bad", str(error))
+        return SetupCheck(name, "bad", str(error))
     found = reply["channel"]
     if found.get("is_archived") or not found.get("is_member"):
         code = "is_archived" if found.get("is_archived") else "not_in_channel"
-        return Finding(name, "bad", api.CURES[code])
-    return Finding(name, "good", "The app is in this channel.")
+        return SetupCheck(name, "bad", transport.CURES[code])
+    return SetupCheck(name, "good", "The app is in this channel.")
+
+
+def is_public_https() -> bool:
+    """Whether Slack could send clicks to the desk's address."""
+    return urlsplit(settings.PUBLIC_URL).scheme == "https"

@@ -13,8 +13,8 @@ from slack_sdk.socket_mode.client import BaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
 from feedback.domain.retries import back_off
-from notifications.slack import api, bolt
-from notifications.slack.credentials import Sender
+from notifications.slack import bolt, transport
+from notifications.slack.credentials import CallingApp
 
 logger = logging.getLogger(__name__)
 
@@ -22,21 +22,21 @@ _LONGEST_WAIT_SECONDS = 30
 
 
 class Socket:
-    """Once it has connected, Slack's library keeps it connected."""
+    """One app's socket. Once it has connected, Slack's library keeps it connected."""
 
-    def __init__(self, sender: Sender) -> None:
+    def __init__(self, sender: CallingApp) -> None:
         self.sender = sender
         self._client = SocketModeClient(
             sender.credentials.app_token,
-            logger=api.library_logger,
-            web_client=api.web_client(),
+            logger=transport.library_logger,
+            web_client=transport.web_client(),
             concurrency=settings.SLACK_THREADS,
         )
         self._client.socket_mode_request_listeners.append(self._answer)
         self._closing = threading.Event()
 
     def open(self) -> None:
-        """In the background: the desk starts whether or not Slack is up."""
+        """Connect in the background, so that the desk starts whether or not Slack is up."""
         threading.Thread(target=self._connect, name="slack-socket", daemon=True).start()
 
     def close(self) -> None:
@@ -46,7 +46,7 @@ class Socket:
         self._client.disconnect()
 
     def discard(self) -> None:
-        """End its threads too. That takes seconds, which a process that is ending need not wait."""
+        """Close, and end the library's threads too. A process that is ending need only close."""
         self.close()
         threading.Thread(target=self._client.close, name="slack-discard", daemon=True).start()
 

@@ -1,14 +1,16 @@
 from django.urls import path
 
-from notifications.slack.views import account, events, setup
+from notifications.chat.views import account_path
+from notifications.slack import views
+from notifications.slack.chat import SLACK
 
 urlpatterns = [
-    path("slack/events", events.events, name="slack_events"),
-    path("settings/your-slack/", account.account, name="slack_account"),
-    path("settings/channels/slack/", setup.setup, name="slack"),
-    path("settings/channels/slack/connect/", setup.connect, name="connect_slack"),
-    path("settings/channels/slack/disconnect/", setup.disconnect, name="disconnect_slack"),
+    path("slack/events", views.events, name="slack_events"),
+    account_path(SLACK),
+    path("settings/channels/slack/", views.setup, name="slack"),
+    path("settings/channels/slack/connect/", views.connect, name="connect_slack"),
+    path("settings/channels/slack/disconnect/", views.disconnect, name="disconnect_slack"),
     path(
-        "settings/channels/slack/members/<uuid:member_id>/", setup.link_member, name="slack_member"
+        "settings/channels/slack/members/<uuid:member_id>/", views.link_member, name="slack_member"
     ),
 ]

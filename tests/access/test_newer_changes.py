@@ -101,7 +101,7 @@ def test_every_settings_url_and_form_is_accounted_for():
 
 @pytest.fixture
 def url(project, monkeypatch):
-    monkeypatch.setattr("notifications.slack.views.setup.check", lambda project: [])
+    monkeypatch.setattr("notifications.slack.views.check", lambda project: [])
     with unanswered_url() as made:
         yield made
     project.admin.delete("/servers/it")

@@ -21,8 +21,8 @@ from feedback.domain.actors import Role, Via
 from feedback.domain.findings import Severity
 from feedback.site.celery import app
 from feedback.site.tasks import check_accounts
-from notifications.slack import people
-from reviews.models import Request
+from notifications.chat.accounts import actor_for
+from notifications.slack.chat import SLACK
 from tests.access.provider import CLIENT_SECRET, Provider
 from tests.access.signing_in import BROWSER, is_signed_in, later, link_in, run, sign_in, way_back
 from tests.support.problems import problem
@@ -129,7 +129,6 @@ def test_a_refusal_suspends_everything_until_the_next_sign_in(
 ):
     link_chat_account("slack", kim.id, "U0KIM", actor=project.operator)
     filed = project.agent.file()
-    request = Request.objects.get(pk=filed["id"])
     cookie = f"desk_session={browser.client.session.session_key}".encode()
     socket = {"headers": [(b"cookie", cookie)]}, project.row.slug
     link = link_in(run("signinlink", kim.email))
@@ -143,14 +142,14 @@ def test_a_refusal_suspends_everything_until_the_next_sign_in(
         assert said in browser.open(path).text
     assert said in problem(token.try_to_decide(filed), 401)["detail"]
     with pytest.raises(Unauthorized, match=said):
-        people.actor_for("U0KIM", request)
+        actor_for(SLACK, project.row, "U0KIM")
     assert (member_at(*socket), Visitor().open(link).status) == (None, 404)
     assert "Suspended" in boss.open(MEMBERS).text
 
     assert sign_in().url == "/"
 
     assert works(token)
-    assert people.actor_for("U0KIM", request).email == kim.email
+    assert actor_for(SLACK, project.row, "U0KIM").email == kim.email
     assert not is_signed_in(browser)
     assert "Suspended" not in boss.open(MEMBERS).text
 

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from notifications.slack.display import blocks, modals
-from notifications.slack.display.cards import card_for
+from notifications.slack import blocks, messages, modals
 from reviews.models import Request
 from reviews.presentation.forms.votes import VoteForm
 from tests.notifications.slack import limits
@@ -64,7 +63,7 @@ particulars = st.fixed_dictionaries(
 
 
 def shown(request):
-    return card_for(Request.objects.get(pk=request["id"]))
+    return messages.card(Request.objects.get(pk=request["id"]))
 
 
 def words_of(request):
@@ -194,7 +193,7 @@ def test_a_card_names_the_files_even_if_the_question_is_too_long_for_it(project)
     files = [attached("<!channel>\nWarning: dent.png"), {"url": "https://shop.example/a.jpg"}]
     for args in ({}, {"letter": "word " * 20_000}):
         request = project.agent.file(approval(args), attachments=files)
-        card = json.dumps(card_for(Request.objects.get(pk=request["id"])).blocks)
+        card = json.dumps(messages.card(Request.objects.get(pk=request["id"])).blocks)
         assert "\\\\nWarning: dent.png" in card
         assert 'a.jpg\\" (left out)' in card
         assert "Open the console to see attachments." in card

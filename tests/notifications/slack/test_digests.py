@@ -9,7 +9,7 @@ from django.utils import timezone
 from feedback.domain.actors import Actor
 from feedback.log.writing import writing
 from feedback.work import outbox
-from notifications.slack.models import Card, Digest
+from notifications.slack.models import Card, Summary
 from reviews.actions.changes import record_columns
 from reviews.models import Request
 from tests.notifications.slack.working import sends_of, work
@@ -25,7 +25,7 @@ def file_some(project, count, **fields):
 
 
 def let_pass(project, **span):
-    for model in (Card, Digest):
+    for model in (Card, Summary):
         model.objects.filter(project=project.id).update(
             placed_at=F("placed_at") - timedelta(**span)
         )
@@ -34,9 +34,9 @@ def let_pass(project, **span):
 def test_past_the_rate_requests_are_gathered_until_the_flood_is_over(project, slack, channel):
     requests = file_some(project, 5)
     work(project)
-    *cards, digest = slack.messages(channel)
+    *cards, summary = slack.messages(channel)
     assert [bool(card.buttons["Approve"]) for card in cards] == [True, True]
-    assert "3 are gathered here. Still waiting: 3.\nRefund 2" in digest.words
+    assert "3 are gathered here. Still waiting: 3.\nRefund 2" in summary.words
 
     for request in requests[2:]:
         project.reviewer.decide(request)
@@ -54,7 +54,7 @@ def test_an_urgent_request_goes_ahead_of_a_floods_backlog(project, channel):
     assert str(first.about) == urgent["feedback_id"]
 
 
-def test_a_digest_holds_one_projects_requests(project, other_project, slack, channel):
+def test_a_summary_holds_one_projects_requests(project, other_project, slack, channel):
     shared = slack.new_channel()
     for each in (project, other_project):
         each.admin.ok("PUT", "/queues/default", {"slack_channel": shared})

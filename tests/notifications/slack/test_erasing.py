@@ -29,7 +29,7 @@ def test_an_erasure_blanks_the_card(project, slack, channel, is_decided):
     assert tables_holding(word) == set()
 
 
-def test_an_erasure_reaches_a_digest(project, slack, channel, settings):
+def test_an_erasure_reaches_a_summary(project, slack, channel, settings):
     settings.SLACK_CARDS_PER_MINUTE = 1
     project.agent.file()
     wordy_pause(project, word := new_word())

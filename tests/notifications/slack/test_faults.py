@@ -177,7 +177,7 @@ def test_five_hundred_requests_give_a_readable_channel_and_the_urgent_one_a_card
     urgent = team.file(title="The site is down", priority="urgent")
 
     def shown():
-        """The cards, the requests in digests, and those of them that still wait."""
+        """The cards, the requests in summaries, and those of them that still wait."""
         words = [each.words for each in team.slack.messages(team.channel)]
         sums = (sum(int(n) for n in re.findall(said, str(words))) for said in (GATHERED, WAITING))
         return sum("Approve" in each for each in words), *sums
@@ -185,8 +185,8 @@ def test_five_hundred_requests_give_a_readable_channel_and_the_urgent_one_a_card
     cards, gathered, _ = while_it_changes(shown, until=lambda now: now[0] + now[2] == 500)
     assert "Approve" in team.card(urgent).buttons
     assert (cards + gathered, cards < 100) == (500, True)
-    digest = next(each for each in team.slack.messages(team.channel) if "gathered" in each.words)
-    assert digest.buttons["Open the inbox"]["url"] == f"{team.desk.url}/?project=default"
+    summary = next(each for each in team.slack.messages(team.channel) if "gathered" in each.words)
+    assert summary.buttons["Open the inbox"]["url"] == f"{team.desk.url}/?project=default"
 
     decided, raised = [each for each in ordinary if not team.slack.cards(team.channel, each)][-2:]
     team.desk.reviewer.decide(decided)

@@ -2,7 +2,8 @@
 
 from feedback.access.actions.members import add_member
 from feedback.domain.actors import Role
-from notifications.slack.places import places_of
+from notifications.chat.places import places_of
+from notifications.slack.chat import SLACK
 from reviews.models import Request
 from tests.notifications.slack.team import Team
 from tests.support.samples import approval
@@ -57,7 +58,7 @@ def test_until_a_request_is_placed_it_belongs_in_admins_direct_messages(project)
         "placer@example.com", role=Role.ADMIN, chat_ids={"slack": "U0ADMIN"}, actor=project.operator
     )
     filed = [project.agent.file(queue=name)["id"] for name in ("payment", "payments")]
-    assert [places_of(Request.objects.get(pk=pk)) for pk in filed] == [["U0ADMIN"], []]
+    assert [places_of(SLACK, Request.objects.get(pk=pk)) for pk in filed] == [["U0ADMIN"], []]
 
 
 def test_a_card_says_that_its_request_waits_to_be_placed(team):

@@ -5,9 +5,10 @@ import pytest
 from feedback.conformance import ChannelSuite
 from feedback.routing.queries import handlings_of
 from feedback.work.models import Job
-from notifications.slack import digests
-from notifications.slack.handler import SlackNotes
-from notifications.slack.models import Digest, Note, Pace
+from notifications.chat import summaries
+from notifications.chat.channel import ChatNotifier
+from notifications.slack.chat import SLACK
+from notifications.slack.models import Pace, RoutedEvent, Summary
 from notifications.wire import state_of
 from tests.notifications.slack.stand_in import BOT_TOKEN
 from tests.notifications.working import work
@@ -42,12 +43,12 @@ def test_a_flood_of_feedback_is_gathered_and_costs_no_request_its_card(
     said = [message.text for message in slack.messages(channel)]
     assert (len(said), sum("New feedback" in text for text in said)) == (5, 3)
     assert all(part in str(said) for part in (urgent, request["id"], "Gathered here: 3."))
-    gathered = Note.objects.filter(project=project.id, is_gathered=True).first()
-    assert digests.gathers_event(project.id, channel, gathered.id)
-    assert Digest.objects.get(project=project.id).events == 3
+    gathered = RoutedEvent.objects.filter(project=project.id, is_gathered=True).first()
+    assert summaries.gathers_event(SLACK, project.id, channel, gathered.id)
+    assert Summary.objects.get(project=project.id).events == 3
     job = Job.objects.get(pk=gathered.id)
     assert state_of(job) == "skipped"
-    assert handlings_of(job.about)[0].detail.startswith("Counted in a digest")
+    assert handlings_of(job.about)[0].detail.startswith("Counted in a summary")
 
 
 def test_a_route_cannot_name_another_projects_channel(project, channel, settings):
@@ -64,7 +65,7 @@ class TestConformance(ChannelSuite):
 
     @pytest.fixture
     def channel(self):
-        return SlackNotes()
+        return ChatNotifier(SLACK)
 
     @pytest.fixture
     def received(self, slack, address):
@@ -73,4 +74,4 @@ class TestConformance(ChannelSuite):
     @pytest.fixture
     def broken_channel(self, slack, address):
         slack.fail("chat.postMessage", address["to"], "service_unavailable")
-        return SlackNotes()
+        return ChatNotifier(SLACK)

@@ -10,8 +10,9 @@ from feedback.access.actions import link_chat_account
 from feedback.access.chats import account_ids_of
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import Via
-from notifications.slack import linking
-from notifications.slack.credentials import Sender, operators
+from notifications.chat import accounts
+from notifications.slack.chat import SLACK
+from notifications.slack.credentials import CallingApp, operators_credentials
 from notifications.slack.models import LinkAttempt
 from tests.notifications.slack.people import words_on
 from tests.support.visitors import Visitor
@@ -25,9 +26,8 @@ def slack_id_of(member):
 
 
 def type_code(code, slack_id):
-    return linking.enter_code(
-        code, slack_id=slack_id, slack_name="mallory in elsewhere", sender=Sender([operators()])
-    )
+    projects = CallingApp([operators_credentials()]).projects
+    return accounts.enter_code(SLACK, code, slack_id, "mallory in elsewhere", projects)
 
 
 @pytest.fixture
@@ -70,8 +70,8 @@ def test_a_deactivated_member_decides_nothing_and_is_told_why(team, admins_brows
 
 
 def test_no_address_or_form_links_an_account_that_has_not_typed_the_members_own_code(project, kim):
-    type_code(linking.new_code(project.member("mallory")), "U0MALLORY")
-    linking.new_code(kim)
+    type_code(accounts.new_code(SLACK, project.member("mallory")), "U0MALLORY")
+    accounts.new_code(SLACK, kim)
     victim = Visitor(kim)
 
     assert "U0MALLORY" not in victim.open(PAGE, do="confirm", slack_id="U0MALLORY").text
@@ -81,7 +81,7 @@ def test_no_address_or_form_links_an_account_that_has_not_typed_the_members_own_
 
 
 def test_a_leaked_code_links_nothing_unless_its_owner_agrees(kim):
-    code = linking.new_code(kim)
+    code = accounts.new_code(SLACK, kim)
     assert type_code(code, "U0MALLORY") == kim
     assert "mallory in elsewhere" in Visitor(kim).open(PAGE).text
 
@@ -92,21 +92,21 @@ def test_a_leaked_code_links_nothing_unless_its_owner_agrees(kim):
 
 
 def test_a_confirmation_is_for_the_account_that_was_shown(kim):
-    type_code(linking.new_code(kim), "U0KIM")
-    type_code(linking.new_code(kim), "U0MALLORY")
+    type_code(accounts.new_code(SLACK, kim), "U0KIM")
+    type_code(accounts.new_code(SLACK, kim), "U0MALLORY")
     assert "Get a new one" in Visitor(kim).post(PAGE, do="confirm", slack_id="U0KIM").text
     assert slack_id_of(kim) is None
 
 
 def test_a_code_runs_out(kim):
-    code = linking.new_code(kim)
+    code = accounts.new_code(SLACK, kim)
     LinkAttempt.objects.filter(member=kim).update(expires_at=timezone.now() - timedelta(seconds=1))
     assert type_code(code, "U0KIM") is None
 
 
 def test_one_slack_account_is_one_member_so_it_cannot_make_up_a_quorum(project, kim):
     link_chat_account("slack", project.member("sam").id, "U0SAME", actor=project.operator)
-    type_code(linking.new_code(kim), "U0SAME")
+    type_code(accounts.new_code(SLACK, kim), "U0SAME")
     assert "already linked" in Visitor(kim).post(PAGE, do="confirm", slack_id="U0SAME").text
     assert slack_id_of(kim) is None
 

@@ -10,7 +10,8 @@ from django.test import Client
 from feedback.access.actions import link_chat_account
 from feedback.log.models import Entry
 from feedback.site.management.commands import reseal
-from notifications.slack import linking
+from notifications.chat import accounts
+from notifications.slack.chat import SLACK
 from notifications.slack.credentials import credentials_of
 from notifications.slack.models import OwnApp
 from tests.notifications.slack.people import Person, as_form, signed
@@ -119,7 +120,7 @@ def test_each_apps_signature_counts_only_in_its_own_projects(
         work(each)
         click = kim.click_on(slack.card(place, request), "Approve")
         listing = {"command": "/desk", "user_id": kim.id}
-        link = listing | {"text": f"link {linking.new_code(each.member('lee'))}"}
+        link = listing | {"text": f"link {accounts.new_code(SLACK, each.member('lee'))}"}
 
         assert send(click, others).status_code == 200
         assert each.agent.fetch(request)["decisions"] == []

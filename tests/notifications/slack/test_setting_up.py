@@ -10,9 +10,9 @@ from django.test import Client
 from feedback.access.actions import link_chat_account
 from feedback.client.errors import Misconfigured
 from feedback.site.settings import environment
-from notifications.slack import commands
-from notifications.slack.credentials import Sender, operators
-from notifications.slack.payloads import Command
+from notifications.chat.commands import handle_command
+from notifications.slack.chat import SLACK
+from notifications.slack.credentials import CallingApp, operators_credentials
 from tests.notifications.slack.people import Person, as_form, signed
 from tests.notifications.slack.stand_in import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET
 from tests.notifications.slack.working import sends_of, work
@@ -160,7 +160,9 @@ def test_being_linked_in_one_project_gives_nothing_in_another(
     assert Client().post("/slack/events", body, kind, headers=signed(body)).status_code == 200
 
     assert project.agent.fetch(request)["decisions"] == []
-    listed = commands.handle(Command(command="/desk", user_id="U0STRANGER"), Sender([operators()]))
+    listed = handle_command(
+        SLACK, "", "U0STRANGER", "", CallingApp([operators_credentials()]).projects
+    )
     assert listed.text == "Nothing is waiting for you."
 
 

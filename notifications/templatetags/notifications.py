@@ -1,3 +1,5 @@
+"""What settings pages need to know of the channels."""
+
 from datetime import timedelta
 from typing import Any
 
@@ -6,11 +8,19 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.timesince import timeuntil
 
+from feedback.access.chats import ChatKind, chats
 from feedback.outbound.mail import can_mail
 from notifications.email.queries import frequency_of
 from notifications.email.views import PreferenceForm
+from notifications.wire import state_of
 
 register = template.Library()
+register.filter("send_state", state_of)
+
+
+@register.simple_tag
+def chat_kinds() -> list[ChatKind]:
+    return [*chats.values()]
 
 
 @register.simple_tag(takes_context=True)

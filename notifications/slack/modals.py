@@ -1,13 +1,33 @@
-"""The ballot form's fields as a modal's inputs. Each block's id is its field's name."""
+"""The vote form as a Slack modal. Every modal but the one for rejecting shows the whole question.
+
+Each input's block id is the name of its field in the form.
+"""
 
 from collections.abc import Iterator
 
-from notifications.slack.display import blocks, question
-from notifications.slack.display.blocks import Block
+from feedback.client.wire.requests import Verdict
+from notifications.chat.buttons import EACH, MODE_TITLES, FormTarget
+from notifications.chat.text import NO_WAY_TO_REFUSE, item_name
+from notifications.slack import blocks, question
+from notifications.slack.blocks import Block
+from reviews.models import Request
+from reviews.presentation.cards import message_hint
 from reviews.presentation.forms.dates import ADVICE
 from reviews.presentation.forms.fields import ABSENT, Field, FieldKind
 from reviews.presentation.forms.groups import Group, Part
 from reviews.presentation.forms.items import Editor, ItemForm
+from reviews.presentation.forms.votes import VoteForm
+
+_CALLBACK_ID = "ballot"
+_SUBMIT_LABELS: dict[str, str] = {
+    Verdict.EDIT: "Approve with edits",
+    Verdict.RESPOND: "Send the answer",
+    EACH: "Send",
+}
+_MOST_BLOCKS = 100
+_HEAVIEST = 80_000
+#: Room for what every modal adds to its question.
+_SPARE_BLOCKS, _SPARE_WEIGHT = 4, 6000
 
 _LONGEST_INPUT = 3000
 _LONGEST_ONE_LINER = 70
@@ -22,15 +42,84 @@ _HOW_TO_TYPE = {
 }
 
 
-def for_editor(editor: Editor, *, only_for: str | None = None) -> Iterator[Block]:
+def can_show(asked: list[Block]) -> bool:
+    return _fits(asked, _SPARE_BLOCKS, _SPARE_WEIGHT)
+
+
+def modal_for(request: Request, form: VoteForm, mode: str) -> Block | None:
+    """Returns None if the form is too large for Slack."""
+    body = (
+        _rejection(request) if mode == Verdict.REJECT else list(_vote_blocks(request, form, mode))
+    )
+    body += [
+        _message_input("comment", "Message to the agent", message_hint(request)),
+        _message_input("note", "Internal note", "Stays in the desk."),
+    ]
+    if not _fits(body):
+        return None
+    target = FormTarget(request=request.id, digest=form.revision.digest, mode=mode)
+    return _modal(MODE_TITLES[mode], body) | {
+        "callback_id": _CALLBACK_ID,
+        "private_metadata": target.model_dump_json(),
+        "submit": blocks.plain(_SUBMIT_LABELS.get(mode, MODE_TITLES[mode])),
+    }
+
+
+def refusal(text: str, url: str | None, typed: list[tuple[str, str]]) -> Block:
+    """The modal that replaces a form that can no longer be sent. It keeps what was typed."""
+    body = [blocks.section(blocks.cut(text, blocks.LONGEST_SECTION))]
+    if url:
+        body.append(blocks.actions([blocks.link_button("Open in console", url)]))
+    kept = [blocks.section(blocks.cut(f"{name}:\n{words}", 3000)) for name, words in typed[:20]]
+    return _modal("Nothing was sent", body + ([blocks.context("You wrote"), *kept] if kept else []))
+
+
+def _modal(title: str, body: list[Block]) -> Block:
+    close = blocks.plain("Close")
+    return {"type": "modal", "title": blocks.plain(title), "close": close, "blocks": body}
+
+
+def _fits(body: list[Block], spare_blocks: int = 0, spare_weight: int = 0) -> bool:
+    has_room = len(body) + spare_blocks <= _MOST_BLOCKS
+    return has_room and blocks.weight(body) + spare_weight <= _HEAVIEST
+
+
+def _rejection(request: Request) -> list[Block]:
+    asks = "Say why, so that the agent does not ask again."
+    if not request.form.can_refuse:
+        asks = NO_WAY_TO_REFUSE
+    warnings = blocks.sections(question.warning_lines(request))
+    return [*question.title_blocks(request), *warnings, blocks.section(asks)]
+
+
+def _vote_blocks(request: Request, form: VoteForm, mode: str) -> Iterator[Block]:
+    yield from question.question_blocks(request, form.revision)
+    yield from blocks.sections(question.status_lines(request, form.revision))
+    if mode == EACH:
+        for index, item in enumerate(form.items):
+            yield from _one_of_many(item_name(request, index), item)
+    elif mode != Verdict.APPROVE:
+        yield from _editor_inputs(form.items[0].editors[mode])
+
+
+def _one_of_many(name: str, item: ItemForm) -> Iterator[Block]:
+    yield {"type": "divider"}
+    yield _mode_input(item, name, {mode: MODE_TITLES[mode] for mode in item.modes})
+    for mode, editor in item.editors.items():
+        yield from _editor_inputs(editor, only_for=MODE_TITLES[mode])
+    if Verdict.REJECT in item.modes:
+        yield _message_input(f"{item.prefix}-comment", "Reject: why", "Goes to the agent.")
+
+
+def _editor_inputs(editor: Editor, *, only_for: str | None = None) -> Iterator[Block]:
     """`only_for` names the choice that the editor belongs to, where there are several."""
     for field, is_needed in _fields_of(editor.root, is_needed=only_for is None):
         label = f"{only_for}: {field.label}" if only_for else field.label
-        yield from _for_field(field, blocks.line(label, _LONGEST_NAME), is_needed=is_needed)
+        yield from _field_input(field, blocks.line(label, _LONGEST_NAME), is_needed=is_needed)
 
 
 def _fields_of(part: Part, *, is_needed: bool) -> Iterator[tuple[Field, bool]]:
-    """Each with whether Slack may insist on it. A modal cannot grow, so most lists are one box."""
+    """Each field, and whether Slack may require it. Modals cannot grow, so most lists get a box."""
     if isinstance(part, Field):
         is_box = part.kind is FieldKind.REMOVAL
         yield part, is_needed and part.required and part.if_empty is ABSENT and not is_box
@@ -47,7 +136,7 @@ def _fields_of(part: Part, *, is_needed: bool) -> Iterator[tuple[Field, bool]]:
                 yield from _fields_of(inner, is_needed=False)
 
 
-def _for_field(field: Field, label: str, *, is_needed: bool) -> Iterator[Block]:
+def _field_input(field: Field, label: str, *, is_needed: bool) -> Iterator[Block]:
     if field.kind is FieldKind.MASKED:
         yield blocks.section(f"{label} is masked, so it keeps its value.")
         return
@@ -74,13 +163,13 @@ def _hint(field: Field) -> str:
     return " ".join(filter(None, said))
 
 
-def for_mode(item: ItemForm, label: str, modes: dict[str, str]) -> Block:
+def _mode_input(item: ItemForm, label: str, modes: dict[str, str]) -> Block:
     """Nothing is chosen at first, so that no call is approved by being overlooked."""
     name = f"{item.prefix}-mode"
     return _input(name, blocks.line(label, _LONGEST_NAME), _menu(modes, ""), optional=False)
 
 
-def message(name: str, label: str, hint: str) -> Block:
+def _message_input(name: str, label: str, hint: str) -> Block:
     box = {"type": "plain_text_input", "multiline": True, "max_length": _LONGEST_INPUT}
     return _input(name, label, box, hint=hint, optional=True)
 

@@ -1,7 +1,8 @@
-"""Calls to Slack's Web API, and what each of its failures means."""
+"""Sending through Slack's Web API, and what each of its failures means."""
 
 import logging
 from contextlib import suppress
+from dataclasses import dataclass
 from http import HTTPStatus
 from http.client import HTTPException
 from typing import TYPE_CHECKING, Any
@@ -10,12 +11,13 @@ from django.conf import settings
 from django.db import close_old_connections
 
 from feedback.contracts import GiveUp, TryLater
+from notifications.chat.protocol import Message
 from notifications.slack.credentials import Credentials
 
 if TYPE_CHECKING:
     from slack_sdk.web import SlackResponse, WebClient
 
-#: For Slack's libraries, which below this level would log payloads and a socket's ticket.
+#: The logger for Slack's libraries. Below warnings, they log payloads and a socket's ticket.
 library_logger = logging.getLogger("notifications.slack.library")
 library_logger.setLevel(logging.WARNING)
 
@@ -32,6 +34,12 @@ _MAY_PASS = {
     *("ratelimited", "rate_limited", "service_unavailable", "request_timeout"),
     *("internal_error", "fatal_error", "org_login_required", "team_added_to_org"),
 }
+_TOO_RICH = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
+_GONE = {"message_not_found", "cant_update_message", "edit_window_closed"}
+_OUT_OF_SIGHT = {"user_not_in_channel", "channel_not_found", "not_in_channel"}
+
+_AS_WRITTEN = {"parse": "none", "link_names": False}
+_NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 
 
 class Refused(GiveUp):
@@ -45,9 +53,51 @@ class Refused(GiveUp):
         self.code = code
 
 
+@dataclass(frozen=True)
+class SlackTransport:
+    """Slack's id for a message is its timestamp, `ts`."""
+
+    app: Credentials
+    timeout: float | None = None
+
+    def post(self, place: str, message: Message, *, reply_to: str | None = None) -> tuple[str, str]:
+        reply = self._send(
+            "chat.postMessage", message, channel=place, thread_ts=reply_to, **_NO_PREVIEWS
+        )
+        return reply["channel"], reply["ts"]
+
+    def update(self, channel: str, message_id: str, message: Message) -> bool:
+        try:
+            self._send("chat.update", message, channel=channel, ts=message_id)
+        except Refused as error:
+            if error.code not in _GONE:
+                raise
+            return False
+        return True
+
+    def whisper(self, channel: str, account_id: str, message: Message) -> bool:
+        try:
+            self._send("chat.postEphemeral", message, channel=channel, user=account_id)
+        except Refused as error:
+            if error.code not in _OUT_OF_SIGHT:
+                raise
+            return False
+        return True
+
+    def _send(self, method: str, message: Message, **arguments: Any) -> Any:
+        """If Slack will not take the blocks, the text alone still leads to the console."""
+        arguments |= {"text": message.text, "timeout": self.timeout, **_AS_WRITTEN}
+        try:
+            return call(self.app, method, blocks=message.blocks, **arguments)
+        except Refused as error:
+            if error.code not in _TOO_RICH:
+                raise
+            return call(self.app, method, blocks=[], **arguments)
+
+
 def web_client(token: str | None = None, timeout: float | None = None) -> "WebClient":
-    """It never sends twice by itself: the outbox does the retrying."""
-    from slack_sdk.web import WebClient
+    """The client never sends twice by itself, because the outbox does the retrying."""
+    from slack_sdk.web import WebClient  # Loaded only once Slack is used.
 
     return WebClient(
         token=token,
@@ -62,10 +112,10 @@ def call(
     app: Credentials, method: str, *, timeout: float | None = None, **arguments: Any
 ) -> "SlackResponse":
     """Raises `TryLater` or `Refused`."""
-    from slack_sdk.errors import SlackApiError
+    from slack_sdk.errors import SlackApiError  # Loaded only once Slack is used.
 
     client = web_client(app.bot_token, timeout)
-    close_old_connections()  # A Slack that hangs must not keep one from the pool.
+    close_old_connections()  # If Slack hangs, this thread must not hold a pooled connection.
     try:
         return getattr(client, method.replace(".", "_"))(**arguments)  # type: ignore[no-any-return]
     except SlackApiError as error:

@@ -1,13 +1,15 @@
-"""Block Kit within Slack's limits. Others' words go only in `plain_text`, which has no markup."""
+"""Block Kit, within Slack's limits.
+
+What agents and users wrote goes only in `plain_text`, which has no markup.
+"""
 
 import html
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from feedback.client.documents import compact, digest_of
+from feedback.client.documents import compact
 from reviews.presentation.text import spelled_out
 
 type Block = dict[str, Any]
@@ -21,20 +23,9 @@ _BEFORE_AN_ENTITY = re.compile("&(?=amp;|lt;|gt;)")
 _WORD_JOINER = "\u2060"
 
 
-@dataclass(frozen=True)
-class Message:
-    #: In mrkdwn. Notifications show it, and so does the message if Slack refuses its blocks.
-    text: str
-    blocks: list[Block]
-
-    @property
-    def digest(self) -> str:
-        return digest_of([self.text, self.blocks])
-
-
 def size(text: str) -> int:
-    """The most that Slack might count: UTF-16 units, after its own escaping."""
-    sent = html.escape(_undecodable(text), quote=False)
+    """The greatest length that Slack might count: UTF-16 units, after its own escaping."""
+    sent = html.escape(_with_entities_broken(text), quote=False)
     return len(sent.encode("utf-16-le", "surrogatepass")) // 2
 
 
@@ -54,7 +45,7 @@ def line(text: str, longest: int) -> str:
 
 
 def escaped(text: str) -> str:
-    """Someone's text for the one place that has to be mrkdwn: a message's `text`."""
+    """Make someone's text safe for a message's `text`, the one field that has to be mrkdwn."""
     return _BROADCAST.sub(f"@{_WORD_JOINER}", html.escape(text, quote=False))
 
 
@@ -63,17 +54,17 @@ def link(url: str, label: str) -> str:
 
 
 def moment(at: datetime) -> str:
-    """In mrkdwn, which shows it in each reader's zone."""
+    """A time in mrkdwn, which Slack shows in each reader's own time zone."""
     return f"<!date^{int(at.timestamp())}^{{date_short_pretty}} {{time}}|{at:%d %b %Y, %H:%M} UTC>"
 
 
 def plain(text: str) -> Block:
-    shown = _undecodable(text) if text.strip() else "(blank)"
+    shown = _with_entities_broken(text) if text.strip() else "(blank)"
     return {"type": "plain_text", "text": shown, "emoji": False}
 
 
 def marked_up(text: str) -> Block:
-    """For the desk's own words only."""
+    """Only the desk's own words may be given as mrkdwn."""
     return {"type": "mrkdwn", "text": text, "verbatim": True}
 
 
@@ -82,12 +73,12 @@ def header(text: str) -> Block:
 
 
 def section(text: str) -> Block:
-    """Never folded behind "See more", where part of a question could go unread."""
+    """A section is never folded behind "See more", where part of a question could go unread."""
     return {"type": "section", "text": plain(text), "expand": True}
 
 
 def sections(lines: Iterable[str]) -> list[Block]:
-    """As many as it takes to show every line in full."""
+    """As many sections as it takes to show every line in full."""
     texts: list[str] = []
     room = 0
     for piece in (piece for each in lines for piece in _pieces(each)):
@@ -116,8 +107,8 @@ def actions(buttons: list[Block]) -> Block:
     return {"type": "actions", "elements": buttons}
 
 
-def _undecodable(text: str) -> str:
-    """Slack uses these three entities in plain text too, and could show `&lt;` as `<`."""
+def _with_entities_broken(text: str) -> str:
+    """Slack decodes three entities in plain text too, and would show a typed `&lt;` as `<`."""
     return _BEFORE_AN_ENTITY.sub(f"&{_WORD_JOINER}", text)
 
 

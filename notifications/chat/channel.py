@@ -1,0 +1,187 @@
+"""A chat as one of the desk's channels: its jobs, its test, its stuck alerts and its handler."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from uuid import UUID, uuid5
+
+from django.db.models import QuerySet
+
+from feedback.access.actions.erasure import add_person_eraser
+from feedback.access.chats import account_ids_in, add_chat_kind
+from feedback.client.errors import Conflict
+from feedback.client.wire.requests import Priority
+from feedback.contracts import GiveUp, Notification
+from feedback.domain.actors import Actor, Permission
+from feedback.log.models import Entry, Project
+from feedback.log.writing import Log, writing
+from feedback.records.erasure import hooks
+from feedback.routing.dispatch import add_handler
+from feedback.routing.handlers import LANE_PREFIX, RouteHandler
+from feedback.work import outbox
+from feedback.work.models import Job
+from notifications.channels import add_channel
+from notifications.chat import cards, clicks, erasure, postings, summaries
+from notifications.chat.accounts import linked_member
+from notifications.chat.places import channel_of, channels_of
+from notifications.chat.protocol import Chat
+from notifications.chat.text import public_url
+from notifications.handler import NotifyHandler, Summarised
+from notifications.stuck.alerts import alerts_among
+from notifications.stuck.queries import groups_of, of_concern_to, people_to_tell, still_stuck
+from reviews.models import Delivery, Queue, Request
+
+_TEST_JOB = "test"
+_ADDRESS_STUCK_JOB = "address_stuck"
+_STUCK_JOB = "stuck"
+
+
+def add_chat(chat: Chat) -> None:
+    """Make a chat known to the whole desk. Call this from its app's `ready()`."""
+    add_chat_kind(chat.kind)
+    add_channel(ChatChannel(chat))
+    notifier = ChatNotifier(chat)
+    about = f"Posts to this {chat.label} channel, or the usual one."
+    handler = RouteHandler(NotifyHandler(notifier), about, "CHANNEL", notifier.check_route)
+    add_handler(chat.name, handler)
+    hooks.add_eraser(partial(erasure.drop_replies, chat))
+    add_person_eraser(partial(erasure.forget_account, chat))
+
+
+class ChatChannel:
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+        self.name, self.label = chat.name, chat.label
+        self.page = chat.name
+        self.other_lanes = (LANE_PREFIX + chat.name,)
+
+    @property
+    def jobs(self) -> Mapping[str, Callable[[Job], bool]]:
+        jobs: dict[str, Callable[[Chat, Job], bool]] = {
+            cards.CARD_JOB: cards.refresh,
+            cards.ALERT_JOB: cards.alert,
+            summaries.SUMMARY_JOB: summaries.refresh,
+            clicks.REPLY_JOB: clicks.send_reply,
+            erasure.REDRAW_JOB: erasure.redraw_cards,
+            _ADDRESS_STUCK_JOB: _address_stuck,
+            _STUCK_JOB: _post_stuck,
+            _TEST_JOB: _post_test,
+        }
+        return {self._chat.job_kind(job): partial(run, self._chat) for job, run in jobs.items()}
+
+    def is_set_up(self, project_id: UUID) -> bool:
+        return self._chat.is_connected(project_id) and bool(self._channels(project_id))
+
+    def notice(self, log: Log, entries: Sequence[Entry]) -> None:
+        chat = self._chat
+        types_by_event: defaultdict[UUID, set[str]] = defaultdict(set)
+        for entry in entries:
+            if entry.type.startswith(("request.", "delivery.")) or entry.type.endswith(".erased"):
+                types_by_event[entry.about].add(entry.type)
+        if not types_by_event or not chat.is_connected(log.actor.project_id):
+            return
+        erasure.queue_for_erased_members(chat, log, entries)
+        for alert_id in alerts_among(entries):
+            outbox.enqueue(log, chat.job_kind(_ADDRESS_STUCK_JOB), about=alert_id)
+        changed = Request.objects.filter(event__in=types_by_event)
+        for request in changed.select_related("queue", "project"):
+            cards.queue_for_entries(chat, log, request, types_by_event[request.event_id])
+
+    def send_test(self, actor: Actor) -> None:
+        actor.require(Permission.MANAGE)
+        if not self.is_set_up(actor.project_id):
+            raise Conflict(f"{self.label} needs an app and a channel first.")
+        kind = self._chat.job_kind(_TEST_JOB)
+        with writing(actor) as log:
+            for place in self._channels(actor.project_id):
+                about = uuid5(actor.project_id, place)
+                outbox.enqueue(log, kind, about=about, payload={"to": place})
+
+    def _channels(self, project_id: UUID) -> list[str]:
+        return [*channels_of(self._chat, Project.objects.get(pk=project_id))]
+
+
+class ChatNotifier:
+    """Posts the events that routes send to the chat's handler."""
+
+    topics = ()
+
+    def __init__(self, chat: Chat) -> None:
+        self._chat, self.label = chat, chat.label
+
+    def send(self, notification: Notification) -> None:
+        chat, project = self._chat, Project.objects.get(slug=notification.project)
+        place = self._place(project, notification.to)
+        event = notification.entry.data if notification.entry else {}
+        is_urgent = bool(event.get("metadata", {}).get("priority") == Priority.URGENT)
+        if not is_urgent and summaries.gathers_event(chat, project.id, place, notification.id):
+            raise Summarised
+        text = f"{notification.title}\n{notification.text}"
+        message = chat.display.notice(text, notification.url)
+        postings.post(chat, project.id, place, message, is_urgent=is_urgent)
+
+    def check_route(self, project_id: UUID, named: str | None) -> None:
+        """Raises `ValueError` if a route that names this channel could not post."""
+        chat = self._chat
+        if not chat.is_connected(project_id):
+            raise ValueError(f"needs {chat.label}, which is not set up")
+        if named is not None and not re.fullmatch(chat.channel_pattern, named):
+            example = f"{chat.name}:{chat.example_channel}"
+            raise ValueError(f"must name a {chat.label} channel, as in {example}")
+        try:
+            self._place(Project.objects.get(pk=project_id), named)
+        except GiveUp as refusal:
+            raise ValueError(f"cannot post. {str(refusal).rstrip('.')}") from None
+
+    def _place(self, project: Project, named: str | None) -> str:
+        chat = self._chat
+        place = named or chat.usual_channel(project)
+        if place is None:
+            cure = f"Name one in the route: {chat.name}:CHANNEL."
+            raise GiveUp(f"The project has no {chat.label} channel. {cure}")
+        chat.check_may_post(project, place)
+        return place
+
+
+def _post_test(chat: Chat, job: Job) -> bool:
+    chat.check_may_post(job.project, job.payload["to"])
+    said = f"This is a test from Feedback Desk. The project {job.project} posts here."
+    message = chat.display.notice(said, public_url("inbox", job.project))
+    postings.post(chat, job.project_id, job.payload["to"], message)
+    return True
+
+
+def _address_stuck(chat: Chat, job: Job) -> bool:
+    """Queue a stuck alert for each queue's channel, and for each linked person whom it concerns."""
+    deliveries, kind = still_stuck(job.about), chat.job_kind(_STUCK_JOB)
+    account_ids = account_ids_in(chat.name, people_to_tell(job.project_id, deliveries))
+    places = {*_channels_by_queue(chat, job, deliveries).values(), *account_ids.values()}
+    with writing(Actor.system(job.project_id)) as log:
+        # The job may have got this far before, in a process that then died.
+        if not Job.objects.filter(about=job.about, kind=kind).exists():
+            for place in sorted(filter(None, places)):
+                outbox.enqueue(log, kind, about=job.about, payload={"to": place})
+    return False
+
+
+def _post_stuck(chat: Chat, job: Job) -> bool:
+    """A channel hears only of the requests whose cards belong in it."""
+    place, deliveries = job.payload["to"], still_stuck(job.about)
+    if member := linked_member(chat, job.project, place):
+        deliveries = of_concern_to(member, deliveries)
+    else:
+        channels = _channels_by_queue(chat, job, deliveries)
+        queues = [pk for pk, channel in channels.items() if channel == place]
+        deliveries = deliveries.filter(request__queue__in=queues)
+    if groups := groups_of(deliveries):
+        chat.check_may_post(job.project, place)
+        postings.post(chat, job.project_id, place, chat.display.stuck_alert(job.project, groups))
+    return bool(groups)
+
+
+def _channels_by_queue(
+    chat: Chat, job: Job, deliveries: QuerySet[Delivery]
+) -> dict[UUID, str | None]:
+    queues = Queue.objects.filter(pk__in=deliveries.values("request__queue"))
+    return {queue.pk: channel_of(chat, queue, job.project) for queue in queues}

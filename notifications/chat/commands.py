@@ -1,0 +1,62 @@
+"""The command that people type in a chat, such as `/desk`. Only they may be shown its answer."""
+
+from django.db.models import QuerySet
+
+from feedback.access.chats import has_account
+from feedback.access.guards import require_not_suspended
+from feedback.access.queries import active_members
+from feedback.client.errors import Unauthorized
+from feedback.log.models import Project
+from notifications.chat.accounts import account_page, enter_code
+from notifications.chat.protocol import Chat, Message
+from notifications.chat.text import public_url
+from reviews.presentation.listing import Listing
+
+
+def handle_command(
+    chat: Chat, text: str, account_id: str, account_name: str, projects: QuerySet[Project]
+) -> Message:
+    """`text` is what followed the command. `projects` are those that the calling app serves."""
+    match text.split():
+        case []:
+            return _waiting_for(chat, account_id, projects)
+        case ["link"]:
+            return chat.display.notice(_how_to_link(chat), public_url(account_page(chat)))
+        case ["link", code]:
+            return _link(chat, code, account_id, account_name, projects)
+    return chat.display.notice(
+        f"{chat.command} lists the requests that wait for you. "
+        f"{chat.command} link CODE links your {chat.label} account."
+    )
+
+
+def _waiting_for(chat: Chat, account_id: str, projects: QuerySet[Project]) -> Message:
+    members = active_members().filter(has_account(chat.name, account_id), project__in=projects)
+    try:
+        for member in members:
+            require_not_suspended(member)
+    except Unauthorized as error:
+        return chat.display.notice(error.detail, public_url("account_login"))
+    lists = {
+        member.project: Listing("mine").requests(member.as_actor(chat.name))
+        for member in members.select_related("project").order_by("project__slug")
+    }
+    if not lists:
+        said = f"You are not linked to any member. {_how_to_link(chat)}"
+        return chat.display.notice(said, public_url(account_page(chat)))
+    return chat.display.waiting_list(lists)
+
+
+def _link(
+    chat: Chat, code: str, account_id: str, account_name: str, projects: QuerySet[Project]
+) -> Message:
+    member = enter_code(chat, code, account_id, account_name, projects)
+    if member is None:
+        said = "That code is wrong, used or too old. Get a new one."
+        return chat.display.notice(said, public_url(account_page(chat)))
+    said = f"One more step: confirm in the console, as {member}, that {account_id} is you."
+    return chat.display.notice(said, public_url(account_page(chat), member.project))
+
+
+def _how_to_link(chat: Chat) -> str:
+    return f"To link your {chat.label} account, sign in to the console and get a code there."

@@ -1,0 +1,112 @@
+"""What a chat must provide. The rest of this package works on any chat through `Chat`.
+
+A *place* is where a message goes: a channel as someone named it, or a person's account id.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+from uuid import UUID
+
+from django.db.models import Manager, QuerySet
+
+from feedback.access.chats import ChatKind
+from feedback.client.documents import digest_of
+from feedback.log.models import Project
+from notifications.stuck.queries import StuckGroup
+from reviews.models import Request
+
+
+@dataclass(frozen=True)
+class Message:
+    """A message in the chat's own markup."""
+
+    #: What a notification shows, and what the message shows if the chat refuses its blocks.
+    text: str
+    blocks: list[dict[str, Any]]
+
+    @property
+    def digest(self) -> str:
+        return digest_of([self.text, self.blocks])
+
+
+class Transport(Protocol):
+    """Sends messages as one project's app. Each method raises `TryLater` or `GiveUp`."""
+
+    def post(self, place: str, message: Message, *, reply_to: str | None = None) -> tuple[str, str]:
+        """Returns the ids of the channel and of the new message. `reply_to` is a message's id."""
+
+    def update(self, channel: str, message_id: str, message: Message) -> bool:
+        """Returns False if the message has been deleted, or can no longer be changed."""
+
+    def whisper(self, channel: str, account_id: str, message: Message) -> bool:
+        """Show a message to one person in a channel. Returns False if they cannot see it there."""
+
+
+class Display(Protocol):
+    """Builds messages. It must keep what agents and users wrote from being read as markup."""
+
+    def card(self, request: Request) -> Message: ...
+
+    def notice(self, text: str, url: str | None = None) -> Message:
+        """Plain text, with a link to the console."""
+
+    def alert(self, text: str, request: Request, account_ids: Sequence[str]) -> Message:
+        """A reply to a card, which mentions these accounts."""
+
+    def summary(self, text: str, project: Project, waiting: QuerySet[Request]) -> Message: ...
+
+    def stuck_alert(self, project: Project, groups: Sequence[StuckGroup]) -> Message: ...
+
+    def waiting_list(self, lists: Mapping[Project, QuerySet[Request]]) -> Message:
+        """The requests that wait for one person, in each of their projects."""
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The managers of the chat's subclasses of the abstract models in `models`."""
+
+    cards: Manager[Any]
+    summaries: Manager[Any]
+    routed_events: Manager[Any]
+    paces: Manager[Any]
+    link_attempts: Manager[Any]
+
+
+class Chat(Protocol):
+    """A chat subclasses this, and passes an instance to `channel.add_chat`."""
+
+    kind: ChatKind
+    tables: Tables
+    display: Display
+    #: What people type in the chat to reach the desk, such as `/desk`.
+    command: str
+    #: Matches the whole of any channel that a route may name.
+    channel_pattern: str
+    example_channel: str
+
+    @property
+    def name(self) -> str:
+        return self.kind.name
+
+    @property
+    def label(self) -> str:
+        return self.kind.label
+
+    def job_kind(self, job: str) -> str:
+        """Each chat's jobs are a lane of their own."""
+        return f"{self.name}.{job}"
+
+    def is_connected(self, project_id: UUID) -> bool: ...
+
+    def transport(self, project_id: UUID) -> Transport:
+        """Raises `GiveUp` if the project has no app that can be used."""
+
+    def usual_channel(self, project: Project) -> str | None:
+        """The channel for the queues and routes that name none."""
+
+    def check_may_post(self, project: Project, place: str) -> None:
+        """Raises `GiveUp` if the place is kept for another project."""
+
+    def cards_per_minute(self) -> int:
+        """Past this rate in one place, a project's requests are gathered in a summary."""

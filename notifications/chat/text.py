@@ -1,0 +1,226 @@
+"""What messages say of a request, as lines of plain text that each chat lays out in its own way.
+
+An agent's words are always quoted or written as JSON, so they cannot pass for another line.
+"""
+
+import html
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from django.conf import settings
+from django.template.loader import render_to_string
+from django.urls import get_script_prefix, reverse
+from django.utils.html import strip_tags
+
+from feedback.access.queries import actor_names
+from feedback.client.dialects import Item
+from feedback.client.documents import same
+from feedback.client.wire.requests import ActionDecision, RequestState, Verdict
+from feedback.domain.actors import Actor
+from feedback.log.models import Project
+from reviews.models import Request, Revision
+from reviews.models.requests import read_actions
+from reviews.policy import held_links
+from reviews.policy.quorum import quorum_of
+from reviews.presentation.attachments import names_and_notes
+from reviews.presentation.cards import answers_of
+from reviews.presentation.outcomes import Outcome, missing_resumer, outcome_of
+from reviews.presentation.queries import lapsed_on, voters_on
+from reviews.presentation.status import status_of
+from reviews.presentation.text import json_text, spelled_out
+
+NO_WAY_TO_REFUSE = "This agent has no way to hear a no: rejecting delivers nothing."
+
+_PLAIN_NAME = re.compile(r"[\w.-]+( [\w.-]+)*")
+_LONGEST_INLINE_JSON = 100
+_MOST_HELD_LINKS = 2
+
+
+class AlertText(NamedTuple):
+    for_card: str
+    for_summary: str
+
+
+#: The entry types that are announced in a reply to a card, or to the summary that stands for it.
+ALERTS = {
+    "request.reminded": AlertText(
+        "This is still waiting for a decision.", "Some of these requests are still waiting."
+    ),
+    "request.escalated": AlertText(
+        "Nobody has decided, so this is escalated.", "Some of these requests have been escalated."
+    ),
+    "request.revised": AlertText(
+        "This has changed, so earlier votes have lapsed.",
+        "Some of these requests need votes again.",
+    ),
+    "request.vote_lapsed": AlertText(
+        "A vote on this no longer counts.", "Some of these requests need votes again."
+    ),
+}
+
+
+def public_url(name: str, project: Project | None = None) -> str:
+    """The address of a page. `PUBLIC_URL` has the sub-path, which `reverse` lacks in a worker."""
+    path = reverse(name).removeprefix(get_script_prefix())
+    return f"{settings.PUBLIC_URL}/{path}" + (f"?project={project.slug}" if project else "")
+
+
+def question_paragraphs(request: Request, revision: Revision) -> Iterator[list[str]]:
+    """All that a revision's digest covers but the title, with what has been proposed or decided."""
+    verdicts = revision.proposed if request.is_pending else read_actions(request.actions)
+    for index, item in enumerate(request.form.items):
+        yield [*_item_lines(request, index, item, verdicts[index] if verdicts else None)]
+    yield [*_footnotes(request, revision)]
+
+
+def status_lines(request: Request, revision: Revision) -> list[str]:
+    """Where a request stands, in the console's words."""
+    lines = _while_open(request, revision) if request.is_pending else _once_closed(request)
+    return [*lines, *held_links.in_words(request)[:_MOST_HELD_LINKS]]
+
+
+def item_name(request: Request, index: int) -> str:
+    items = request.form.items
+    name = _name(str(items[index].name))
+    return f"Call {index + 1} of {len(items)}: {name}" if len(items) > 1 else f"Call: {name}"
+
+
+def attachment_lines(request: Request) -> list[str]:
+    """Files stay in the desk, where its rules on access and erasure hold."""
+    named = [f"Attachment: {inline_json(name)} ({note})" for name, note in names_and_notes(request)]
+    return [*named, "Open the console to see attachments."] if request.file_hashes else named
+
+
+def quoted(text: str) -> list[str]:
+    return [f"│ {each}" for each in spelled_out(text).split("\n")]
+
+
+def inline_json(value: Any) -> str:
+    return json_text(value, indent=None)
+
+
+def _item_lines(
+    request: Request, index: int, item: Item, verdict: ActionDecision | None
+) -> Iterator[str]:
+    if item.name is not None:
+        yield item_name(request, index)
+        yield from quoted(item.description) if item.description else ()
+        edited = verdict.value if verdict and verdict.decision is Verdict.EDIT else item.args
+        yield from _argument_lines(item.args, edited)
+    elif isinstance(request.prompt, dict) and request.prompt:
+        yield from _argument_lines(request.prompt, request.prompt)
+    elif not isinstance(request.prompt, str):
+        yield from _value_lines("• ", request.prompt)
+    elif request.prompt != request.title:
+        yield from quoted(request.prompt)
+    if verdict is not None:
+        yield from _verdict_lines(request, verdict)
+
+
+def _argument_lines(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
+    for key in {**before, **after}:
+        name = _name(key)
+        if key in before and key in after and same(before[key], after[key]):
+            yield from _value_lines(f"• {name}: ", before[key])
+            continue
+        if key in after:
+            yield from _value_lines(f"✎ {name}, as edited: ", after[key])
+        if key in before:
+            fate = "as asked" if key in after else "removed by the edit"
+            yield from _value_lines(f"✎ {name}, {fate}: ", before[key])
+
+
+def _value_lines(label: str, value: Any) -> list[str]:
+    if isinstance(value, str) and "\n" in value and value == value.strip():
+        return [label.rstrip(), *quoted(value)]
+    inline = inline_json(value)
+    if isinstance(value, dict | list) and len(inline) > _LONGEST_INLINE_JSON:
+        return [label.rstrip(), *(f"│ {each}" for each in json_text(value).split("\n"))]
+    return [label + inline]
+
+
+def _verdict_lines(request: Request, verdict: ActionDecision) -> Iterator[str]:
+    state = "Proposed" if request.is_pending else "Decided"
+    if verdict.decision is Verdict.RESPOND:
+        yield from _value_lines(f"{state} answer: ", verdict.value)
+    elif request.is_pending or len(request.form.items) > 1:
+        yield f"{state}: {verdict.decision}"
+    if verdict.comment:
+        yield from _value_lines("Message to the agent: ", verdict.comment)
+
+
+def _footnotes(request: Request, revision: Revision) -> Iterator[str]:
+    yield from attachment_lines(request)
+    for each in request.links:
+        label = f" {inline_json(each['label'])}" if each.get("label") else ""
+        yield f"Link{label}: {inline_json(each['url'])}"
+    if request.requested_by:
+        yield f"Requested by {_name(request.requested_by, '@+')}, says the agent."
+    if request.is_pending:
+        yield from _consequences(request, revision)
+
+
+def _consequences(request: Request, revision: Revision) -> Iterator[str]:
+    if answers := answers_of(request, revision):
+        yield answers
+    if not request.form.can_refuse:
+        yield NO_WAY_TO_REFUSE
+    if request.masked:
+        yield "The agent keeps the real value of whatever is masked."
+
+
+def _name(text: str, also: str = "") -> str:
+    """A plain name is shown bare, and any other in quotes. `also` has more characters to allow."""
+    bare = text.translate(dict.fromkeys(map(ord, also), "_"))
+    return text if _PLAIN_NAME.fullmatch(bare) and text == spelled_out(text) else inline_json(text)
+
+
+def _while_open(request: Request, revision: Revision) -> Iterator[str]:
+    holders = {"Assigned to": request.assigned_to, "Claimed by": request.claimant}
+    names = actor_names(filter(None, (revision.author, *holders.values())))
+    if request.why_unplaced:
+        yield request.why_unplaced
+    if revision.proposal:
+        yield f"{names[revision.author]} proposes the above. Approving endorses it."
+    voters = sorted(voters_on(request).values())
+    required = revision.policy_in_force.approvals_required
+    if voters or required > 1:
+        yield f"{len(voters)} of {required} approvals" + (
+            f": {', '.join(voters)}" if voters else ""
+        )
+    if lapsed := sorted(lapsed_on(request).values()):
+        yield f"No longer counted: {', '.join(lapsed)}"
+    if onward := quorum_of(request).onward():
+        yield f"It then needs approval in {', '.join(onward)}."
+    yield from (f"{role} {names[holder]}" for role, holder in holders.items() if holder)
+
+
+def _once_closed(request: Request) -> Iterator[str]:
+    outcome = outcome_of(request, actor=Actor.system(request.project_id))
+    yield _who_decided(request, outcome)
+    if outcome.delivery or not request.has_answer:
+        yield _how_it_ended(request, outcome)
+    if cause := outcome.delivery.shown_cause if outcome.delivery else outcome.cause:
+        yield f"{'Cause' if outcome.delivery else 'Reason'}: {cause}"
+    if outcome.delivery and outcome.delivery.result is not None:
+        yield f"Result: {json_text(outcome.delivery.result, indent=None)}"
+
+
+def _who_decided(request: Request, outcome: Outcome) -> str:
+    if request.state == RequestState.EXPIRED:
+        return "Expired: nobody decided before the deadline"
+    agreed = request.state in {RequestState.APPROVED, RequestState.ANSWERED}
+    people = sorted(voters_on(request).values()) if agreed else []
+    return f"{status_of(request).decision.label} by {', '.join(people) or outcome.closed_by}"
+
+
+def _how_it_ended(request: Request, outcome: Outcome) -> str:
+    context = {
+        "review": request,
+        "mark": status_of(request),
+        "outcome": outcome,
+        "start": missing_resumer(request),
+    }
+    words = render_to_string("request/outcome_words.html", context).replace("</h2>", ". ")
+    return " ".join(html.unescape(strip_tags(words)).split())

@@ -1,0 +1,59 @@
+"""Slack's side of the `Chat` protocol."""
+
+import re
+from uuid import UUID
+
+from django.conf import settings
+
+from feedback.access.chats import ChatKind
+from feedback.contracts import GiveUp
+from feedback.log.models import DEFAULT_PROJECT, Project
+from notifications.chat.protocol import Chat, Display, Tables
+from notifications.slack import messages
+from notifications.slack.credentials import credentials_of, own_app
+from notifications.slack.models import Card, LinkAttempt, Pace, RoutedEvent, Summary
+from notifications.slack.transport import SlackTransport
+
+
+class Slack(Chat):
+    kind = ChatKind(
+        name="slack",
+        label="Slack",
+        id_pattern=re.compile(r"[UW][A-Z0-9]{1,31}"),
+        example_id="U012AB3CD",
+        mention_pattern=re.compile(r"\b[UW][A-Z0-9]{8,}\b"),
+    )
+    tables = Tables(
+        Card.objects, Summary.objects, RoutedEvent.objects, Pace.objects, LinkAttempt.objects
+    )
+    display: Display = messages
+    command = "/desk"
+    channel_pattern = r"#?[\w.-]{1,80}"
+    example_channel = "C0123456789"
+
+    def is_connected(self, project_id: UUID) -> bool:
+        return bool(settings.SLACK_BOT_TOKEN or own_app(project_id))
+
+    def transport(self, project_id: UUID) -> SlackTransport:
+        return SlackTransport(credentials_of(project_id))
+
+    def usual_channel(self, project: Project) -> str | None:
+        app = own_app(project.id)
+        return (app.channel or None) if app else operators_channels().get(project.slug)
+
+    def check_may_post(self, project: Project, place: str) -> None:
+        owners = [slug for slug, channel in operators_channels().items() if channel == place]
+        if owners and project.slug not in owners and not own_app(project.id):
+            raise GiveUp(f"The operator keeps {place} for another project. Name another channel.")
+
+    def cards_per_minute(self) -> int:
+        return int(settings.SLACK_CARDS_PER_MINUTE)
+
+
+SLACK = Slack()
+
+
+def operators_channels() -> dict[str, str]:
+    """By project. Projects share no channel, or one's requests would show to another's people."""
+    named = (each.rpartition("/") for each in settings.SLACK_CHANNELS)
+    return {project or DEFAULT_PROJECT: channel for project, _, channel in named}

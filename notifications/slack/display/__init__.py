@@ -1,1 +1,0 @@
-"""Requests as Slack shows them. Nothing here calls Slack or writes."""

@@ -1,1 +1,0 @@
-"""Slack's route, and the pages on which Slack is set up."""

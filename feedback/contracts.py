@@ -45,7 +45,7 @@ class GiveUp(Exception):
 
 
 class NotYet(Exception):
-    """Raised by work that is pacing itself. It is no failure, and uses up no try."""
+    """Raised by work that is pacing itself. It is not a failure, and does not use up a try."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__(seconds)
@@ -75,7 +75,7 @@ class HandlerContext:
     argument: str | None = None
     #: Counts from 1, and starts again after Retry.
     attempt: int = 1
-    #: The routes that named the handler. None did if a router chose it by itself.
+    #: The routes that named the handler. Empty if a router chose the handler by itself.
     routes: tuple[str, ...] = ()
     topics: tuple[str, ...] = ()
 
@@ -99,7 +99,7 @@ class RoutingContext:
 
 
 class Router(Protocol):
-    """Named by `FEEDBACK_ROUTER`. Has the last word on each new event's handlers, in a worker."""
+    """Named by `FEEDBACK_ROUTER`. Runs in a worker, and chooses each new event's handlers."""
 
     def route(
         self, feedback: FeedbackEvent, context: RoutingContext
@@ -186,7 +186,7 @@ class Observation:
 
 
 class ObservabilitySink(Protocol):
-    """Named in `FEEDBACK_SINKS`. Told after each commit, on a thread of its own, at most once."""
+    """Named in `FEEDBACK_SINKS`. Called after each commit, on its own thread, at most once."""
 
     def observe(self, observation: Observation) -> Awaitable[None] | None:
         """An error is only logged."""
@@ -212,7 +212,7 @@ class Bus(Protocol):
     """Named in `FEEDBACK_BUSES`. Gets each project's entries in order, at least once."""
 
     def publish(self, project: str, entry: LogEntry) -> Awaitable[None] | None:
-        """Return only once the entry is handed over. Otherwise raise, and it comes again."""
+        """Return only once the entry is handed over. Otherwise raise, and it is sent again."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -224,7 +224,7 @@ class Notification:
     title: str
     #: An excerpt in users' words, to be shown as plain text.
     text: str
-    #: Of the page in the console.
+    #: The address of the page in the console.
     url: str
     #: What a route gave after the channel's name and a colon.
     to: str | None = None
@@ -240,7 +240,7 @@ class Channel(Protocol):
 
     @property
     def topics(self) -> Sequence[str]:
-        """Patterns of the entries that it hears of with no route, in every project."""
+        """Topic patterns. The channel gets each matching entry of every project, with no route."""
 
     def send(self, notification: Notification) -> Awaitable[None] | None:
         """Raise `TryLater` or `GiveUp` if it was not sent, with the cause and the cure."""

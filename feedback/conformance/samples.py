@@ -11,6 +11,19 @@ AWKWARD_TEXT = '<b>&amp;</b> @here {0} %s \'; -- "é" 🙂 \\n\r\nBcc: kim@examp
 START = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
 
 
+_ACTIONS: list[tuple[str, str, str, str, dict[str, Any]]] = [
+    ("approve", "explicit", "positive", "whitelist", {"text": AWKWARD_TEXT}),
+    ("approve", "explicit", "positive", "whitelist", {}),
+    ("edit", "explicit", "negative", "blacklist", {"original": "Hi, you", "corrected": "Hi"}),
+    ("reject", "explicit", "negative", "blacklist", {"reason": "Too long"}),
+    ("reject", "explicit", "negative", "blacklist", {}),
+    ("regenerate", "explicit", "negative", "observe", {}),
+    ("expired", "implicit", "negative", "observe", {}),
+    ("silent_accept", "implicit", "positive", "observe", {}),
+    ("bookmark", "explicit", "neutral", "observe", {}),
+]
+
+
 def submissions() -> list[dict[str, Any]]:
     def one(source: str, category: str, target: str, **more: Any) -> dict[str, Any]:
         return {
@@ -37,7 +50,7 @@ def event_of(submission: dict[str, Any]) -> FeedbackEvent:
 
 
 def entries(count: int) -> list[LogEntry]:
-    """Every other one has several topics, as a signal's entry does."""
+    """Every second entry has several topics, as a signal's entry does."""
     bodies = submissions()
     return [
         LogEntry(
@@ -54,21 +67,8 @@ def entries(count: int) -> list[LogEntry]:
     ]
 
 
-_ACTIONS: list[tuple[str, str, str, str, dict[str, Any]]] = [
-    ("approve", "explicit", "positive", "whitelist", {"text": AWKWARD_TEXT}),
-    ("approve", "explicit", "positive", "whitelist", {}),
-    ("edit", "explicit", "negative", "blacklist", {"original": "Hi, you", "corrected": "Hi"}),
-    ("reject", "explicit", "negative", "blacklist", {"reason": "Too long"}),
-    ("reject", "explicit", "negative", "blacklist", {}),
-    ("regenerate", "explicit", "negative", "observe", {}),
-    ("expired", "implicit", "negative", "observe", {}),
-    ("silent_accept", "implicit", "positive", "observe", {}),
-    ("bookmark", "explicit", "neutral", "observe", {}),
-]
-
-
 def signals() -> list[dict[str, Any]]:
-    """Each action, a project's own too, from two producers."""
+    """A signal for each built-in action and for a custom one, from two producers."""
     return [
         {
             "feedback_id": str(uuid4()),

@@ -53,43 +53,6 @@ class Suite:
         return found
 
 
-def finished[T](returned: T | Awaitable[T]) -> T:
-    """As in the desk, every coroutine runs on one loop that lasts."""
-    if not inspect.isawaitable(returned):
-        return returned
-
-    async def awaited() -> Any:
-        return await returned
-
-    result: T = asyncio.run_coroutine_threadsafe(awaited(), _loop()).result()
-    return result
-
-
-@cache
-def _loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
-
-
-def through_json(value: Any, what: str) -> Any:
-    """The value as it comes back from storage, which must be as it went in."""
-    try:
-        stored = json.loads(compact(value))
-    except (TypeError, ValueError) as error:
-        raise AssertionError(f"{what} must be JSON: {error}") from None
-    assert same(stored, value), f"{what} must be JSON, with no tuples and only text as keys"
-    return stored
-
-
-def error_of(call: Callable[[], object]) -> Exception | None:
-    try:
-        finished(call())
-    except Exception as error:
-        return error
-    return None
-
-
 class HandlerSuite(Suite):
     """Give it the fixture `handler` and, if the handler does anything outside itself, `effects`."""
 
@@ -100,7 +63,7 @@ class HandlerSuite(Suite):
 
     @pytest.fixture
     def calls(self) -> list[Call]:
-        """The arguments to try. Replace them if the handler needs an `argument`, say."""
+        """The arguments to try. Override this if the handler needs an `argument`, for example."""
         context = HandlerContext(id=uuid4(), project="default", project_id=uuid4(), handler="mine")
         return [(samples.event_of(s), replace(context, id=uuid4())) for s in samples.submissions()]
 
@@ -108,7 +71,7 @@ class HandlerSuite(Suite):
         self, handler: FeedbackHandler, calls: list[Call]
     ) -> None:
         for call in calls:
-            through_json(_result(handler, call).detail, "`detail`")
+            _through_json(_result(handler, call).detail, "`detail`")
 
     def test_it_leaves_the_event_as_it_was(
         self, handler: FeedbackHandler, calls: list[Call]
@@ -134,13 +97,6 @@ class HandlerSuite(Suite):
             tries = [pool.submit(_result, handler, call) for call in calls]
         errors = [error for each in tries if (error := each.exception())]
         assert not errors, f"a worker calls a handler on several threads: {errors[0]!r}"
-
-
-def _result(handler: FeedbackHandler, call: Call) -> FeedbackHandlerResult:
-    result = finished(handler.handle(*call))
-    assert isinstance(result, FeedbackHandlerResult), "it must return a FeedbackHandlerResult"
-    assert isinstance(result.handled, bool), "`handled` must be True or False"
-    return result
 
 
 class ProjectionSuite(Suite):
@@ -186,21 +142,6 @@ class ProjectionSuite(Suite):
             assert alone == {key: state}, "all that `fold` remembers must be in the state"
 
 
-def _accepted(projection: Projection, signals: Signals) -> Signals:
-    accepted = [signal for signal in deepcopy(signals) if projection.accepts(signal)]
-    assert accepted, "it accepts none of the signals: give the suite a `signals` fixture"
-    return accepted
-
-
-def _folded(projection: Projection, signals: Signals) -> dict[str, Any]:
-    """Each state is stored and read back between two signals, as in the desk."""
-    states: dict[str, Any] = {}
-    for signal in _accepted(projection, signals):
-        key = projection.key(signal)
-        states[key] = through_json(projection.fold(states.get(key), signal), "A state")
-    return states
-
-
 class BusSuite(Suite):
     """Give it three fixtures.
 
@@ -213,7 +154,7 @@ class BusSuite(Suite):
     ) -> None:
         sent = samples.entries(40)
         for entry in sent:
-            finished(bus.publish("one", entry.model_copy(deep=True)))
+            _finished(bus.publish("one", entry.model_copy(deep=True)))
         arrived = self.arrived(lambda: received("one"), len(sent))
         positions = [entry.position for entry in arrived]
         assert positions == [entry.position for entry in sent], "each must arrive once, in order"
@@ -222,20 +163,20 @@ class BusSuite(Suite):
     def test_a_repeat_is_harmless(self, bus: Bus, received: ReceivedEntries) -> None:
         first, second = samples.entries(2)
         for entry in (first, first, second):
-            error = error_of(partial(bus.publish, "one", entry))
+            error = _error_of(partial(bus.publish, "one", entry))
             assert error is None, f"an entry can be published twice: {error!r}"
         self.arrived(lambda: [entry for entry in received("one") if entry == second], 1)
 
     def test_projects_are_kept_apart(self, bus: Bus, received: ReceivedEntries) -> None:
         sent = {project: samples.entries(1) for project in ("one", "two")}
         for project, (entry,) in sent.items():
-            finished(bus.publish(project, entry))
+            _finished(bus.publish(project, entry))
         for project, entries in sent.items():
             arrived = self.arrived(partial(received, project), 1)
             assert arrived == entries, "positions count for each project, so keep them apart"
 
     def test_it_raises_when_it_cannot_publish(self, broken_bus: Bus) -> None:
-        error = error_of(lambda: broken_bus.publish("one", samples.entries(1)[0]))
+        error = _error_of(lambda: broken_bus.publish("one", samples.entries(1)[0]))
         assert error is not None, "it must raise, or the desk takes the entry for published"
 
 
@@ -267,19 +208,19 @@ class ChannelSuite(Suite):
         assert isinstance(channel.label, str), "`label` must be text"
         assert isinstance(channel.topics, list | tuple), "`topics` must be a list of patterns"
         for pattern in channel.topics:
-            error = error_of(partial(check_pattern, pattern))
+            error = _error_of(partial(check_pattern, pattern))
             assert error is None, f"each of `topics` {error}"
 
     def test_a_message_leads_to_the_console(
         self, channel: Channel, received: ReceivedTexts, notification: Notification
     ) -> None:
-        finished(channel.send(notification))
+        _finished(channel.send(notification))
         assert notification.url in self.arrived(received, 1)[0], "a message must hold the `url`"
 
     def test_it_can_send_a_test(
         self, channel: Channel, received: ReceivedTexts, notification: Notification
     ) -> None:
-        error = error_of(lambda: channel.send(replace(notification, entry=None)))
+        error = _error_of(lambda: channel.send(replace(notification, entry=None)))
         assert error is None, f"a test has no entry: {error!r}"
         self.arrived(received, 1)
 
@@ -288,18 +229,77 @@ class ChannelSuite(Suite):
     ) -> None:
         entry = samples.entries(len(samples.submissions()))[-1]
         awkward = replace(notification, text=samples.AWKWARD_TEXT * 30, entry=entry)
-        error = error_of(lambda: channel.send(awkward))
+        error = _error_of(lambda: channel.send(awkward))
         assert error is None, f"`text` is in users' words, and can hold anything: {error!r}"
         self.arrived(received, 1)
 
     def test_a_repeat_is_harmless(self, channel: Channel, notification: Notification) -> None:
         for _ in range(2):
-            error = error_of(lambda: channel.send(notification))
+            error = _error_of(lambda: channel.send(notification))
             assert error is None, f"a notification can be sent twice: {error!r}"
 
     def test_it_says_why_it_could_not_send(
         self, broken_channel: Channel, notification: Notification
     ) -> None:
-        error = error_of(lambda: broken_channel.send(notification))
+        error = _error_of(lambda: broken_channel.send(notification))
         assert isinstance(error, TryLater | GiveUp), f"raise TryLater or GiveUp, not {error!r}"
         assert str(error), "say the cause and the cure, which an admin will read"
+
+
+def _finished[T](returned: T | Awaitable[T]) -> T:
+    """Awaits a result if need be. As in the desk, all coroutines run on one long-lived loop."""
+    if not inspect.isawaitable(returned):
+        return returned
+
+    async def awaited() -> Any:
+        return await returned
+
+    result: T = asyncio.run_coroutine_threadsafe(awaited(), _loop()).result()
+    return result
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+def _through_json(value: Any, what: str) -> Any:
+    """The value after a trip through JSON, which must not change it."""
+    try:
+        stored = json.loads(compact(value))
+    except (TypeError, ValueError) as error:
+        raise AssertionError(f"{what} must be JSON: {error}") from None
+    assert same(stored, value), f"{what} must be JSON, with no tuples and only text as keys"
+    return stored
+
+
+def _error_of(call: Callable[[], object]) -> Exception | None:
+    try:
+        _finished(call())
+    except Exception as error:
+        return error
+    return None
+
+
+def _result(handler: FeedbackHandler, call: Call) -> FeedbackHandlerResult:
+    result = _finished(handler.handle(*call))
+    assert isinstance(result, FeedbackHandlerResult), "it must return a FeedbackHandlerResult"
+    assert isinstance(result.handled, bool), "`handled` must be True or False"
+    return result
+
+
+def _accepted(projection: Projection, signals: Signals) -> Signals:
+    accepted = [signal for signal in deepcopy(signals) if projection.accepts(signal)]
+    assert accepted, "it accepts none of the signals: give the suite a `signals` fixture"
+    return accepted
+
+
+def _folded(projection: Projection, signals: Signals) -> dict[str, Any]:
+    """Each state is stored and read back between two signals, as in the desk."""
+    states: dict[str, Any] = {}
+    for signal in _accepted(projection, signals):
+        key = projection.key(signal)
+        states[key] = _through_json(projection.fold(states.get(key), signal), "A state")
+    return states

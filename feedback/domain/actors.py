@@ -19,7 +19,7 @@ class Via(StrEnum):
     RULE = "rule"
     WEBHOOK = "webhook"
     BUTTON = "button"
-    #: History from elsewhere. Its entries reach no handler, channel, bus or sink.
+    #: History that was imported. Its entries reach no handler, channel, bus or sink.
     IMPORT = "import"
 
 
@@ -66,7 +66,7 @@ SOURCE = "source"
 
 @dataclass(frozen=True)
 class Actor:
-    #: Opaque, and all that the log keeps: `member:<id>`, `key:<id>`, `rule:<id>`,
+    #: An opaque id, which is all that the log keeps: `member:<id>`, `key:<id>`, `rule:<id>`,
     #: `source:<id>`, `system` or `operator`.
     id: str
     project_id: UUID
@@ -76,7 +76,7 @@ class Actor:
     name: str = ""
     #: Set for people, never for keys.
     email: str | None = None
-    #: The graphs and queues that a key is limited to; none listed means all.
+    #: The graphs and queues that a key is limited to. An empty set means no limit.
     graphs: frozenset[str] = frozenset()
     queues: frozenset[str] = frozenset()
     #: The graphs in which a key may read and resume other agents' work.
@@ -110,7 +110,7 @@ class Actor:
 
     @property
     def is_key(self) -> bool:
-        """Keys of one `name` are one agent. A personal token is its owner, and no key."""
+        """All keys with one `name` are one agent. A personal token acts as its owner, not a key."""
         return self.id.startswith(f"{KEY}:")
 
     def works_for_others_on(self, graph: str) -> bool:

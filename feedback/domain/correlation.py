@@ -10,7 +10,7 @@ current: ContextVar[Mapping[str, object]] = ContextVar("ids", default=MappingPro
 
 @contextmanager
 def labelled(**ids: object) -> Iterator[None]:
-    """Only the desk's own ids and names: unlike the record, a log line cannot be erased."""
+    """Add ids to each log line. Pass no user's data, because a log line cannot be erased."""
     token = current.set({**current.get(), **ids})
     try:
         yield

@@ -1,4 +1,4 @@
-"""The moves that a feedback event may make. Nothing changes a status without asking here."""
+"""The moves that a feedback event may make. Every change of status is checked here."""
 
 from feedback.client.errors import IllegalMove
 from feedback.client.wire.events import FeedbackStatus as Status
@@ -24,7 +24,7 @@ def is_open(status: Status) -> bool:
 
 
 def path_to(status: Status) -> tuple[Status, ...]:
-    """The shortest, from `received` to this one, with both ends."""
+    """The shortest path from `received` to this status, including both ends."""
     if status in _ONWARD:
         return _ONWARD[: _ONWARD.index(status) + 1]
     return Status.RECEIVED, status

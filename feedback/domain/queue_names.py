@@ -1,4 +1,4 @@
-"""When two queue names are the same, and when one may be a slip for the other."""
+"""When two queue names are the same, and when one may be a typo for the other."""
 
 import re
 import unicodedata
@@ -8,10 +8,10 @@ _SPACING = re.compile(r"[\s_-]+")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NUMBER = re.compile(r"\d+")
-# `hr` and `pr` are a letter apart, and no slip for each other.
+# `hr` and `pr` differ by one letter, but neither is a typo for the other.
 _SHORTEST_MISTYPED = 4
 _SHORTEST_MISTYPED_TWICE = 8
-# Among other words, short ones that are a letter apart are usually different words.
+# Within a longer name, short words that differ by one letter are usually different words.
 _SHORTEST_WORD_MISTYPED = 7
 
 

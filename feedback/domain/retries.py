@@ -2,11 +2,11 @@
 
 import random
 
-FIRST_DELAY_SECONDS = 1.0
-LONGEST_DELAY_SECONDS = 600.0
+_FIRST_DELAY_SECONDS = 1.0
+_LONGEST_DELAY_SECONDS = 600.0
 
 
 def back_off(failures: int) -> float:
     """Seconds to wait: doubling, capped, and spread so that retries do not arrive together."""
-    ceiling = min(FIRST_DELAY_SECONDS * 2.0 ** min(failures - 1, 32), LONGEST_DELAY_SECONDS)
+    ceiling = min(_FIRST_DELAY_SECONDS * 2.0 ** min(failures - 1, 32), _LONGEST_DELAY_SECONDS)
     return random.uniform(ceiling / 2, ceiling)  # noqa: S311

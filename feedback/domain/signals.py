@@ -33,7 +33,7 @@ _CONTRADICTIONS = {
 _TEXT_FIELDS = ("text", "artifact_hash", "reason")
 
 
-#: Counting stops at the threshold, and runs while the project's lock is held.
+#: The threshold is limited because counting up to it runs under the project's lock.
 HIGHEST_THRESHOLD = 10_000
 #: The fields that all of a scope's signals share.
 SCOPE_FIELDS = {
@@ -42,7 +42,7 @@ SCOPE_FIELDS = {
     "producer": ("producer",),
 }
 
-_DAWN = datetime(1, 1, 2, tzinfo=UTC)
+_EARLIEST = datetime(1, 1, 2, tzinfo=UTC)
 
 _Z_95 = 1.959964
 _SECOND, _MINUTE, _HOUR, _DAY = 1000, 60_000, 3_600_000, 86_400_000
@@ -90,7 +90,7 @@ BUILT_IN_ACTIONS = {
     "regenerate": SignalAction.of(Explicitness.EXPLICIT, Polarity.NEGATIVE, Inference.OBSERVE),
     EXPIRED: SignalAction.of(Explicitness.IMPLICIT, Polarity.NEGATIVE, Inference.OBSERVE),
     "silent_accept": SignalAction.of(Explicitness.IMPLICIT, Polarity.POSITIVE, Inference.OBSERVE),
-    # An answer to a choice or a form is a review outcome too, but passes no judgement.
+    # An answer to a choice or a form is a review's outcome too, but is neither good nor bad.
     RESPOND: SignalAction.of(Explicitness.EXPLICIT, Polarity.NEUTRAL, Inference.OBSERVE),
 }
 
@@ -127,7 +127,7 @@ def _built_in_faults(action: str, payload: Mapping[str, Any]) -> Iterator[tuple[
 
 
 class SignalKind(NamedTuple):
-    """All that a predicate can tell of a signal."""
+    """The fields of a signal that a predicate can test."""
 
     producer: str
     task_type: str
@@ -166,14 +166,17 @@ class SignalRule(Wire):
 
     @property
     def polarities(self) -> list[str]:
-        """An approval is no ground for a blacklisting, nor a rejection for a whitelisting."""
+        """The polarities that the rule counts.
+
+        An approval cannot blacklist, nor a rejection whitelist.
+        """
         return [each.value for each in Polarity if may_infer(each, Inference(self.result_if_met))]
 
     def counts(self, kind: SignalKind, polarity: str) -> bool:
         return polarity in self.polarities and self.applies_when.matches(kind)
 
     def window_start(self, end: datetime) -> datetime:
-        return end - self.window if end - _DAWN > self.window else min(end, _DAWN)
+        return end - self.window if end - _EARLIEST > self.window else min(end, _EARLIEST)
 
 
 class Stretch(NamedTuple):
@@ -186,7 +189,7 @@ class Stretch(NamedTuple):
 
 
 def stretches_that_meet(rule: SignalRule, times: Sequence[datetime]) -> list[Stretch]:
-    """`times` are those at which a scope's counted signals occurred, in order."""
+    """The stretches that reach the threshold. `times` are a scope's counted signals, in order."""
     found: list[Stretch] = []
     window, first, met = rule.window, 0, None
     for index, moment in enumerate(times):
@@ -223,7 +226,7 @@ def latency_floor(milliseconds: int) -> int:
 
 
 def wilson_interval(successes: int, total: int) -> tuple[float, float]:
-    """At 95%. Unlike the normal approximation, it does not take 3 out of 3 for certainty."""
+    """The 95% interval. Unlike the normal approximation, it does not treat 3 of 3 as certain."""
     rate, weight = successes / total, _Z_95**2 / total
     centre = (rate + weight / 2) / (1 + weight)
     reach = math.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)

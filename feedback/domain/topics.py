@@ -38,5 +38,5 @@ def as_segment(value: str) -> str:
 
 
 def matches_any(patterns: Iterable[str], topic: str) -> bool:
-    """One answer for all of a subscriber's patterns, so that an entry arrives once."""
+    """Whether any pattern matches. An entry that matches several is still delivered once."""
     return any(matches(pattern, topic) for pattern in patterns)

@@ -1,4 +1,4 @@
-"""Entries on signals, patterns and their policy, and how each replays."""
+"""The log's entries about signals, patterns and their policy, and how each is replayed."""
 
 from collections.abc import Iterator
 from typing import Any

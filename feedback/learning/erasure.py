@@ -11,8 +11,8 @@ from feedback.log.writing import Log
 from feedback.records.erasure.hooks import ErasureStep
 
 
-def erase_signals(log: Log, erasing: ErasureStep) -> None:
-    doomed = Signal.objects.filter(event__in=erasing.events, is_erased=False)
+def erase_signals(log: Log, step: ErasureStep) -> None:
+    doomed = Signal.objects.filter(event__in=step.events, is_erased=False)
     signals = list(for_tallying(doomed))
     if not signals:
         return
@@ -21,15 +21,15 @@ def erase_signals(log: Log, erasing: ErasureStep) -> None:
     built_in.subtract(counted, rules.generation)
     built_in.drop_stale(rules.generation)
     ended = []
-    for pattern in Pattern.objects.filter(event__in=erasing.events, cooled_at=None):
+    for pattern in Pattern.objects.filter(event__in=step.events, cooled_at=None):
         patterns.cool(log, pattern, Pattern.Cause.ERASED)
         if scope := rules.scope_behind(pattern):
             ended.append((pattern, scope))
     leave_episodes(log, counted, rules)
     for pattern, scope in ended:
-        Episodes(log, scope).go_on_without(pattern)
+        Episodes(log, scope).replace_erased_pattern(pattern)
     custom.start_over(log, forget=True)
 
 
-def erase_failures(log: Log, erasing: ErasureStep) -> None:
-    Failure.objects.filter(event__in=erasing.events).delete()
+def erase_failures(log: Log, step: ErasureStep) -> None:
+    Failure.objects.filter(event__in=step.events).delete()

@@ -40,7 +40,7 @@ def _check_phrase(phrase: str) -> str:
 
 
 def _once_each(phrases: list[str]) -> list[str]:
-    """Of spellings that match the same words, the first stays."""
+    """Keeps the first of any spellings that match the same words."""
     first: dict[str, str] = {}
     for phrase in phrases:
         first.setdefault(phrase_key(phrase), phrase)
@@ -120,12 +120,15 @@ class Watched:
     phrase: str
     #: The position of the entry that last put it on the list.
     since: int
-    #: All that it has had since then. A signal holds the one of its time.
+    #: Each spelling that the phrase has had since then. A signal holds the spelling of its time.
     spellings: frozenset[str]
 
 
 def watched_in(project_id: UUID) -> Mapping[str, Watched]:
-    """By `phrase_key`, in the list's order."""
+    """The watched phrases by `phrase_key`, in the list's order.
+
+    Their history comes from the log.
+    """
     settings = Definition.objects.of(project_id).filter(kind=Definition.Kind.SETTINGS)
     saves = Entry.objects.filter(about__in=settings.values("pk")).order_by("-position")
     last = saves.values_list("about", "id").first()
@@ -134,6 +137,7 @@ def watched_in(project_id: UUID) -> Mapping[str, Watched]:
 
 @lru_cache(maxsize=64)
 def _watch_list_after(settings_id: UUID, last_entry_id: UUID) -> Mapping[str, Watched]:
+    """`last_entry_id` is only there to key the cache."""
     watched: dict[str, Watched] = {}
     for save in story(settings_id):
         earlier, watched = watched, {}

@@ -1,7 +1,7 @@
 """Finding the signals that a rule counts, at a cost that does not grow with their number.
 
-The tallies say which kinds of signal there are, the predicate picks among those, and an index on
-kind, polarity and time leads straight to each kind's window.
+The tallies list the kinds of signal that exist, and the rule's predicate picks among them. An index
+on kind, polarity and time then leads straight to each kind's window.
 """
 
 from collections.abc import Iterator, Mapping
@@ -55,7 +55,7 @@ class Rules:
         return RuleScope(self.generation, self.stored[rule_id], self.terms[rule_id], names)
 
     def scopes_of(self, signal: Signal) -> dict[str, "RuleScope"]:
-        """For each rule that applies to a signal, by id."""
+        """The signal's scope under each rule that applies to it, by the rule's id."""
         return {
             name: self.scope(name, scope_of(rule, signal))
             for name, rule in sorted(self.terms.items())
@@ -63,7 +63,7 @@ class Rules:
         }
 
     def scope_behind(self, pattern: Pattern) -> "RuleScope | None":
-        """None if its rule has changed, or its names have been erased."""
+        """The pattern's scope. None if its rule has changed, or its names have been erased."""
         stored = self.stored.get(pattern.rule_id)
         if stored is None or stored.version != pattern.rule_version or pattern.key is None:
             return None
@@ -77,16 +77,19 @@ class RuleScope:
         self, generation: Generation, stored: Definition, rule: SignalRule, names: Mapping[str, str]
     ) -> None:
         self._generation, self.stored, self.rule, self.names = generation, stored, rule, names
-        #: Stands for the rule's version and the scope.
+        #: A digest of the rule's version and the scope.
         self.key = uuid5(stored.id, canonical([stored.version, names]))
 
     def including(self, kind: SignalKind) -> Self:
-        """For a signal that is about to be stored, and may be the first of its kind."""
+        """Adds the kind of a signal that is not stored yet, and may be the first of its kind."""
         self._kinds.add(kind)
         return self
 
     def holds(self, count: int, start: datetime, end: datetime) -> bool:
-        """Whether at least this many occurred. Counting stops there."""
+        """Whether at least `count` signals occurred in the range.
+
+        It counts no further than that.
+        """
         for signals in self._between(start, end):
             if count > 0:
                 count -= signals.values("occurred_at")[:count].count()
@@ -113,20 +116,20 @@ class RuleScope:
         return max(self._ends(start, end, "-occurred_at"), default=None)
 
     def last_in_a_row(self, moment: datetime) -> datetime:
-        """The last time from this one on that is followed by an empty window."""
+        """Follows the signals from `moment` on, and returns the last before an empty window."""
         while (last := self.last(moment, moment + self.rule.window)) and last > moment:
             moment = last
         return moment
 
     def newest_event(self, end: datetime) -> UUID:
-        """Of the signal that was captured last, among those in the window that ends then."""
+        """The event of the signal that was captured last, in the window that ends at `end`."""
         found = self._between(self.rule.window_start(end), end)
         newest = (each.order_by("-position").values_list("position", "event") for each in found)
         event_id: UUID = max(row for rows in newest for row in rows[:1])[1]
         return event_id
 
     def _ends(self, start: datetime, end: datetime, order: str) -> Iterator[datetime]:
-        """One for each kind and polarity, since only within those is the index in order of time."""
+        """Yields a time for each kind and polarity. Only within those is the index by time."""
         for kind in self._kinds:
             built_in = BUILT_IN_ACTIONS.get(kind.action)
             for polarity in self.rule.polarities:
@@ -137,7 +140,7 @@ class RuleScope:
     def _between(self, start: datetime, end: datetime) -> Iterator[QuerySet[Signal]]:
         for kinds in batched(self._kinds, _KINDS_PER_QUERY):
             signals = self._of_kinds([*kinds], start, end).filter(polarity__in=self.rule.polarities)
-            # In the index's order, or PostgreSQL would scan the table for an early match.
+            # Order as the index does, or PostgreSQL would scan the table hoping for an early match.
             yield signals.order_by("-kind_id", "-polarity", "-occurred_at")
 
     def _of_kinds(

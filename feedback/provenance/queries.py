@@ -33,12 +33,12 @@ _MOST_EVIDENCE = 100
 
 @dataclass(frozen=True)
 class Timeline:
-    legs: list[TimelineRun]
+    runs: list[TimelineRun]
     #: The thread has more runs than are shown.
     is_cut: bool = False
 
     def __bool__(self) -> bool:
-        return bool(self.legs)
+        return bool(self.runs)
 
 
 @dataclass(frozen=True)

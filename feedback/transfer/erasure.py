@@ -13,9 +13,9 @@ from feedback.records.models import Event
 from feedback.transfer.models import ErasedRow
 
 
-def remember_erased(log: Log, erasing: ErasureStep) -> None:
+def remember_erased(log: Log, step: ErasureStep) -> None:
     imported = Entry.objects.filter(
-        about__in=erasing.events, type="feedback.received", via=Via.IMPORT.value
+        about__in=step.events, type="feedback.received", via=Via.IMPORT.value
     )
     keys = Event.objects.filter(pk__in=imported.values("about")).values_list("idempotency_key")
     rows = [ErasedRow(ErasedRow.id_for(log.actor.project_id, key)) for (key,) in keys if key]
@@ -23,7 +23,7 @@ def remember_erased(log: Log, erasing: ErasureStep) -> None:
 
 
 def reapply_erasures() -> Iterator[str]:
-    """After a restore, for rows that were both imported and erased since the backup."""
+    """After a restore, remember the rows that were both imported and erased since the backup."""
     ids = ErasedRow.objects.values_list("pk", flat=True)
     missed = set(ids.using(REPLACED)) - set(ids)
     with atomic_write():

@@ -28,7 +28,7 @@ from feedback.transfer.readers.rows import PAYLOAD_COLUMNS, cell_for
 
 _PAGE = 200
 
-type Record = dict[str, Any]
+type ExportRecord = dict[str, Any]
 
 _EVENT_COLUMNS = (
     *("feedback_id", "occurred_at", "source", "category", "target_type", "target_id", "status"),
@@ -38,7 +38,7 @@ _EVENT_COLUMNS = (
     *("idempotency_key", "created_at", "updated_at", "erased_at"),
 )
 
-#: An export is whole, so it has no pages.
+#: An export has every match, so it takes no `limit` or `cursor`.
 FILTERS = tuple(name for name in FeedbackQuery.model_fields if name not in {"limit", "cursor"})
 
 
@@ -50,53 +50,11 @@ _PAIR_COLUMNS = (
 CONTENT_TYPES = {"jsonl": "application/jsonl; charset=utf-8", "csv": "text/csv; charset=utf-8"}
 
 
-def _in_pages[M: Model](
-    rows: QuerySet[M], project_id: UUID, *, newest_first: bool
-) -> Iterator[list[M]]:
-    """Rows that have a log position, as far as the log reached at the start."""
-    end = Head.objects.get(pk=project_id).position
-    rows = rows.order_by("-position" if newest_first else "position")
-    low, high = 0, end + 1
-    while page := list(rows.filter(position__gt=low, position__lt=high)[:_PAGE]):
-        yield page
-        last = page[-1].serializable_value("position")
-        low, high = (low, last) if newest_first else (last, high)
-
-
-def _event_pages(
-    events: QuerySet[Event], query: FeedbackQuery, actor: Actor
-) -> Iterator[list[Record]]:
-    for page in _in_pages(events, actor.project_id, newest_first=query.order == "newest"):
-        signals: defaultdict[UUID, list[Signal]] = defaultdict(list)
-        for signal in Signal.objects.filter(event__in=page).order_by("position"):
-            signals[signal.event_id].append(signal)
-        yield [_record(event, signals[event.id]) for event in page]
-
-
-def _record(event: Event, signals: list[Signal]) -> Record:
-    for signal in signals:
-        signal.event = event
-    wire = event.as_wire().model_dump(mode="json")
-    captured = [signal.as_wire().model_dump(mode="json") for signal in signals]
-    more = {"is_request": event.is_request, "signals": captured}
-    return {"feedback_id": wire["feedback_id"]} | wire | more
-
-
-def flattened(record: Record) -> Record:
-    context = record["execution_context"] or {}
-    flat = record | {f"target_{name}": value for name, value in record["target"].items()}
-    flat |= {name: context.get(name) for name in EXECUTION_IDS}
-    flat |= {name: record["payload"].get(name) for name in PAYLOAD_COLUMNS}
-    flat["context_metadata"] = context.get("metadata")
-    flat |= {name: flat.get(name) or None for name in ("metadata", "target_metadata", "signals")}
-    if isinstance(record["resolution"], str):
-        # In quotes, or text that looks like an object would come back as one.
-        flat["resolution"] = compact(record["resolution"])
-    return flat
-
-
 def query_from(given: Mapping[str, Any]) -> FeedbackQuery:
-    """Oldest first unless told, which is the order to import in. A time with no zone is in UTC."""
+    """A query from a command line or a URL.
+
+    The default order is oldest first, which is the order to import in. A time with no zone is UTC.
+    """
     filters = {name: given[name] for name in FILTERS if given.get(name)}
     for name, value in filters.items():
         if name.endswith(("_after", "_before")):
@@ -113,12 +71,80 @@ def _moment(name: str, text: str) -> datetime:
     return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
+def export(
+    query: FeedbackQuery, file_format: str, *, as_pairs: bool = False, actor: Actor
+) -> Iterator[bytes]:
+    """Raises any error at once, before the caller asks for the first byte."""
+    actor.require(Permission.AUDIT)
+    if file_format not in CONTENT_TYPES:
+        raise Invalid.field("format", f"must be {' or '.join(CONTENT_TYPES)}")
+    matching = events_matching(query, actor=actor)
+    filters = query.model_dump(exclude_defaults=True, exclude={"order"})
+    record_export("pairs" if as_pairs else "feedback", file_format, filters, actor=actor)
+    pages = (_pair_pages if as_pairs else _event_pages)(matching, query, actor)
+    if file_format == "jsonl":
+        return ("".join(map(_json_line, page)).encode() for page in pages)
+    if as_pairs:
+        return _csv_blocks(_PAIR_COLUMNS, pages)
+    return _csv_blocks(_EVENT_COLUMNS, (map(_flattened, page) for page in pages))
+
+
+def _in_pages[M: Model](
+    rows: QuerySet[M], project_id: UUID, *, newest_first: bool
+) -> Iterator[list[M]]:
+    """Pages through rows that have a log position, up to where the log ended at the start."""
+    end = Head.objects.get(pk=project_id).position
+    rows = rows.order_by("-position" if newest_first else "position")
+    low, high = 0, end + 1
+    while page := list(rows.filter(position__gt=low, position__lt=high)[:_PAGE]):
+        yield page
+        last = page[-1].serializable_value("position")
+        low, high = (low, last) if newest_first else (last, high)
+
+
+def _event_pages(
+    events: QuerySet[Event], query: FeedbackQuery, actor: Actor
+) -> Iterator[list[ExportRecord]]:
+    for page in _in_pages(events, actor.project_id, newest_first=query.order == "newest"):
+        signals: defaultdict[UUID, list[Signal]] = defaultdict(list)
+        for signal in Signal.objects.filter(event__in=page).order_by("position"):
+            signals[signal.event_id].append(signal)
+        yield [_record(event, signals[event.id]) for event in page]
+
+
+def _record(event: Event, signals: list[Signal]) -> ExportRecord:
+    for signal in signals:
+        signal.event = event
+    wire = event.as_wire().model_dump(mode="json")
+    captured = [signal.as_wire().model_dump(mode="json") for signal in signals]
+    more = {"is_request": event.is_request, "signals": captured}
+    return {"feedback_id": wire["feedback_id"]} | wire | more
+
+
+def _flattened(record: ExportRecord) -> ExportRecord:
+    context = record["execution_context"] or {}
+    flat = record | {f"target_{name}": value for name, value in record["target"].items()}
+    flat |= {name: context.get(name) for name in EXECUTION_IDS}
+    flat |= {name: record["payload"].get(name) for name in PAYLOAD_COLUMNS}
+    flat["context_metadata"] = context.get("metadata")
+    flat |= {name: flat.get(name) or None for name in ("metadata", "target_metadata", "signals")}
+    if isinstance(record["resolution"], str):
+        # Quote it, or text that looks like an object would be imported as one.
+        flat["resolution"] = compact(record["resolution"])
+    return flat
+
+
 def _pair_pages(
     events: QuerySet[Event], query: FeedbackQuery, actor: Actor
-) -> Iterator[list[Record]]:
-    """Of these events, short of edits that were retracted or erased, or that changed nothing."""
-    on_those = Exists(events.filter(pk=OuterRef("event")))
-    edits = Signal.objects.filter(on_those, project=actor.project_id, action=EDIT, is_counted=True)
+) -> Iterator[list[ExportRecord]]:
+    """These events' edits as preference pairs: what was written, and what a person made of it.
+
+    An edit is left out if it was retracted or erased, or changed nothing.
+    """
+    on_these_events = Exists(events.filter(pk=OuterRef("event")))
+    edits = Signal.objects.filter(
+        on_these_events, project=actor.project_id, action=EDIT, is_counted=True
+    )
     newest_first = query.order == "newest"
     for page in _in_pages(
         edits.select_related("event"), actor.project_id, newest_first=newest_first
@@ -131,7 +157,7 @@ def _is_a_preference(payload: dict[str, Any]) -> bool:
     return original is not None and corrected is not None and not same(original, corrected)
 
 
-def _pair(edit: Signal) -> Record:
+def _pair(edit: Signal) -> ExportRecord:
     return {
         "prompt": _as_text(_prompt(edit)),
         "chosen": _as_text(edit.payload["corrected"]),
@@ -145,7 +171,7 @@ def _pair(edit: Signal) -> Record:
 
 
 def _prompt(edit: Signal) -> Any:
-    """Never a request's own `prompt`, which holds the rejected draft."""
+    """Never uses a request's own `prompt`, because that holds the rejected draft."""
     was_asked = edit.event.category == FeedbackCategory.REQUEST_FOR_HUMAN
     title = edit.event.payload.get("title") if was_asked else None
     return edit.payload.get("prompt") or title or edit.task_type
@@ -156,40 +182,22 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else compact(value)
 
 
-def export(
-    query: FeedbackQuery, file_format: str, *, as_pairs: bool = False, actor: Actor
-) -> Iterator[bytes]:
-    """Whatever is wrong with the call is raised here, before the first byte is asked for."""
-    actor.require(Permission.AUDIT)
-    if file_format not in CONTENT_TYPES:
-        raise Invalid.field("format", f"must be {' or '.join(CONTENT_TYPES)}")
-    matching = events_matching(query, actor=actor)
-    filters = query.model_dump(exclude_defaults=True, exclude={"order"})
-    record_export("pairs" if as_pairs else "feedback", file_format, filters, actor=actor)
-    pages = (_pair_pages if as_pairs else _event_pages)(matching, query, actor)
-    if file_format == "jsonl":
-        return ("".join(map(_line, page)).encode() for page in pages)
-    if as_pairs:
-        return _table(_PAIR_COLUMNS, pages)
-    return _table(_EVENT_COLUMNS, (map(flattened, page) for page in pages))
-
-
-def _line(record: Record) -> str:
-    """Readers such as Python's `splitlines` end a line at these three as well."""
+def _json_line(record: ExportRecord) -> str:
+    """Escapes three more characters, at which readers such as Python's `splitlines` end a line."""
     text = compact(record)
     for mark in () if text.isascii() else "\x85\u2028\u2029":
         text = text.replace(mark, f"\\u{ord(mark):04x}")
     return f"{text}\n"
 
 
-def _table(columns: Sequence[str], pages: Iterable[Iterable[Record]]) -> Iterator[bytes]:
-    # Without the mark, Excel reads UTF-8 as the machine's own code page.
-    yield codecs.BOM_UTF8 + _rows([columns])
+def _csv_blocks(columns: Sequence[str], pages: Iterable[Iterable[ExportRecord]]) -> Iterator[bytes]:
+    # Without the byte-order mark, Excel reads UTF-8 as the machine's own code page.
+    yield codecs.BOM_UTF8 + _csv_rows([columns])
     for page in pages:
-        yield _rows([cell_for(record.get(name)) for name in columns] for record in page)
+        yield _csv_rows([cell_for(record.get(name)) for name in columns] for record in page)
 
 
-def _rows(rows: Iterable[Sequence[str]]) -> bytes:
+def _csv_rows(rows: Iterable[Sequence[str]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     return text.getvalue().encode()

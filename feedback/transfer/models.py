@@ -1,4 +1,4 @@
-"""What imports keep for themselves. The log explains what they add, and not these rows."""
+"""The working state of imports. These rows are not in the log, though the imported events are."""
 
 from uuid import UUID, uuid5
 
@@ -12,7 +12,7 @@ from feedback.log.models import Project
 class Upload(models.Model):
     class State(models.TextChoices):
         CHECKING = "checking"
-        #: The file leaves something open, which an option settles.
+        #: The file is ambiguous, and an option must say how to read it.
         ASKING = "asking"
         CHECKED = "checked"
         IMPORTING = "importing"
@@ -25,7 +25,7 @@ class Upload(models.Model):
 
     id = models.UUIDField(primary_key=True, default=new_id)
     project = models.ForeignKey(Project, models.PROTECT)
-    #: On whose word it is imported.
+    #: The admin who started or confirmed the import.
     member = models.ForeignKey(Member, models.DO_NOTHING, db_constraint=False, related_name="+")
     name = models.TextField()
     size = models.PositiveBigIntegerField()
@@ -35,14 +35,15 @@ class Upload(models.Model):
     job_id = models.UUIDField(null=True)
 
     description = models.TextField(default="")
-    #: Why it is asking, or has ended early.
+    #: Why it needs an option, or why it ended early.
     cause = models.TextField(default="")
     asks_for = models.TextField(default="")
     #: The sheets, columns and mapping to choose from. Deleted with the file.
     offer = DocumentField(default=dict)
     rows = models.PositiveIntegerField(null=True)
+    #: A `RowCounts`, as a dict.
     tally = DocumentField(default=dict)
-    #: The first of them, redacted.
+    #: The first bad rows, redacted.
     bad_rows = DocumentField(default=list)
     #: Redacted, and deleted with the file.
     preview = DocumentField(default=list)
@@ -73,7 +74,7 @@ class Piece(models.Model):
 
 
 class ErasedRow(models.Model):
-    """An imported event that was erased, and its key with it. Its row must not be new again."""
+    """Marks an imported event that was erased, so that its row is not imported again."""
 
     #: A digest of the project and the key.
     id = models.UUIDField(primary_key=True)

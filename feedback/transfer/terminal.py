@@ -12,7 +12,7 @@ _CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff
 
 
 def printable(text: str) -> str:
-    """A file's text must not steer the terminal."""
+    """Escapes control characters, so that a file's text cannot steer the terminal."""
     return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
@@ -21,7 +21,7 @@ def flag_for(field: str) -> str:
 
 
 def as_arguments(options: Mapping[str, str]) -> str:
-    """To be pasted into a shell."""
+    """The options as flags that can be pasted into a shell."""
     return " ".join(f"{flag_for(name)}={shlex.quote(value)}" for name, value in options.items())
 
 

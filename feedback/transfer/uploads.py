@@ -31,30 +31,13 @@ from feedback.work.models import Job
 _PIECE_BYTES = 1 << 20
 
 WORK_JOB = "import.work"
-# In a lane of its own, so that long imports never keep a file from being deleted.
+# This job has its own lane, so that long imports never delay the deletion of a file.
 TIDY_JOB = "uploads.tidy"
 LARGEST_FILE = limits.MAX_BATCH_BYTES
-FILE_KEPT = timedelta(hours=1)
-REPORT_KEPT = timedelta(days=7)
+_FILE_KEPT = timedelta(hours=1)
+_REPORT_KEPT = timedelta(days=7)
 
 _MOST_OPEN = 5
-
-
-def pieces_of(file: IO[bytes], upload: Upload) -> list[Piece]:
-    blocks = iter(lambda: file.read(_PIECE_BYTES), b"")
-    packed = (base64.b64encode(zlib.compress(block, 1)).decode() for block in blocks)
-    return [
-        Piece(upload=upload, number=number, sealed=seal(text, meant_for=f"{upload.id}/{number}"))
-        for number, text in zip(count(), packed)
-    ]
-
-
-def file_of(upload: Upload) -> BinaryIO:
-    file = io.BytesIO()
-    for number, sealed in upload.pieces.order_by("number").values_list("number", "sealed"):
-        packed = unseal(sealed, meant_for=f"{upload.id}/{number}")
-        file.write(zlib.decompress(base64.b64decode(packed)))
-    return file
 
 
 def find_upload(upload_id: UUID, *, actor: Actor) -> Upload:
@@ -76,13 +59,13 @@ def start_upload(file: IO[bytes], *, name: str, size: int, member: Member, actor
         raise Invalid.field("file", "is too large to upload. Import it with the command")
     name = plain_text(redact(name), longest=200)
     upload = Upload(project_id=actor.project_id, member=member, name=name, size=size)
-    pieces = pieces_of(file, upload)
+    pieces = _pieces_of(file, upload)
     with writing(actor) as log:
         if uploads_for(actor).filter(state__in=Upload.OPEN).count() >= _MOST_OPEN:
             raise Conflict(f"{_MOST_OPEN} uploads are open. Import or discard one of them first.")
         _hand_to_worker(log, upload, Upload.State.CHECKING)
         Piece.objects.bulk_create(pieces)
-        outbox.enqueue(log, TIDY_JOB, about=upload.id, due_at=log.now + FILE_KEPT)
+        outbox.enqueue(log, TIDY_JOB, about=upload.id, due_at=log.now + _FILE_KEPT)
     return upload
 
 
@@ -103,10 +86,10 @@ def confirm_upload(upload_id: UUID, *, member: Member, actor: Actor) -> None:
 
 
 def discard_upload(upload_id: UUID, *, actor: Actor) -> None:
-    """Rows that an import has stored by now stay."""
+    """Rows that the import has already stored are kept."""
     actor.require(Permission.MANAGE)
     with writing(actor):
-        _give_up(uploads_for(actor).filter(pk=find_upload(upload_id, actor=actor).pk), "")
+        _discard(uploads_for(actor).filter(pk=find_upload(upload_id, actor=actor).pk), "")
 
 
 def _in_state(upload_id: UUID, *states: Upload.State, actor: Actor) -> Upload:
@@ -117,15 +100,15 @@ def _in_state(upload_id: UUID, *states: Upload.State, actor: Actor) -> Upload:
 
 
 def _hand_to_worker(log: Log, upload: Upload, state: Upload.State) -> None:
-    line = f"import.{upload.project_id}"
-    upload.job_id = outbox.enqueue(log, WORK_JOB, about=upload.id, ordering_key=line).id
+    ordering_key = f"import.{upload.project_id}"
+    upload.job_id = outbox.enqueue(log, WORK_JOB, about=upload.id, ordering_key=ordering_key).id
     upload.state, upload.updated_at = state, log.now
     upload.tally, upload.bad_rows, upload.cause, upload.asks_for = {}, [], "", ""
     upload.save()
 
 
 def end_uploads(uploads: QuerySet[Upload], state: Upload.State, **changes: Any) -> None:
-    """Within a transaction. The file goes, and only the report stays."""
+    """Close uploads, within a transaction. The file is deleted, and only the report stays."""
     ids = list(uploads.filter(state__in=Upload.OPEN).values_list("pk", flat=True))
     Upload.objects.filter(pk__in=ids).update(
         state=state, job_id=None, preview=[], offer={}, updated_at=timezone.now(), **changes
@@ -133,28 +116,45 @@ def end_uploads(uploads: QuerySet[Upload], state: Upload.State, **changes: Any) 
     Piece.objects.filter(upload__in=ids).delete()
 
 
-def _give_up(uploads: QuerySet[Upload], cause: str) -> None:
-    # A dry run's counts would read as rows that were stored.
+def _discard(uploads: QuerySet[Upload], cause: str) -> None:
+    # Clear a dry run's counts, which would otherwise read as rows that were stored.
     end_uploads(
         uploads.exclude(state=Upload.State.IMPORTING), Upload.State.DISCARDED, cause=cause, tally={}
     )
     end_uploads(uploads, Upload.State.DISCARDED, cause=cause)
 
 
-def discard_on_erasure(log: Log, erasing: ErasureStep) -> None:
+def discard_on_erasure(log: Log, step: ErasureStep) -> None:
     """Any file may hold what is being erased, and would bring it back."""
-    if not erasing.by_age:
+    if not step.by_age:
         uploads = Upload.objects.filter(project=log.actor.project_id)
-        _give_up(uploads, "Something in the project was erased, and the file may have held it.")
+        _discard(uploads, "Something in the project was erased, and the file may have held it.")
         uploads.exclude(bad_rows=[]).update(bad_rows=[])
 
 
 def tidy(job: Job) -> None:
-    """Delete a file that has been left alone, and later its report."""
+    """The job that deletes an idle upload's file, and later its report."""
     uploads = Upload.objects.filter(pk=job.about)
     with writing(Actor.system(job.project_id)) as log:
-        _give_up(uploads.filter(updated_at__lte=log.now - FILE_KEPT), "It was left for an hour.")
-        uploads.filter(updated_at__lte=log.now - REPORT_KEPT).delete()
+        _discard(uploads.filter(updated_at__lte=log.now - _FILE_KEPT), "It was left for an hour.")
+        uploads.filter(updated_at__lte=log.now - _REPORT_KEPT).delete()
     if upload := uploads.first():
-        due_at = upload.updated_at + (FILE_KEPT if upload.is_open else REPORT_KEPT)
+        due_at = upload.updated_at + (_FILE_KEPT if upload.is_open else _REPORT_KEPT)
         raise outbox.NextRound(max((due_at - timezone.now()).total_seconds(), 1))
+
+
+def _pieces_of(file: IO[bytes], upload: Upload) -> list[Piece]:
+    blocks = iter(lambda: file.read(_PIECE_BYTES), b"")
+    packed = (base64.b64encode(zlib.compress(block, 1)).decode() for block in blocks)
+    return [
+        Piece(upload=upload, number=number, sealed=seal(text, meant_for=f"{upload.id}/{number}"))
+        for number, text in zip(count(), packed)
+    ]
+
+
+def file_of(upload: Upload) -> BinaryIO:
+    file = io.BytesIO()
+    for number, sealed in upload.pieces.order_by("number").values_list("number", "sealed"):
+        packed = unseal(sealed, meant_for=f"{upload.id}/{number}")
+        file.write(zlib.decompress(base64.b64decode(packed)))
+    return file

@@ -45,7 +45,7 @@ def _column(label: str, help_text: str) -> forms.ChoiceField:
 
 
 class OptionsForm(ActionForm):
-    """It has only those fields that the upload's file gives a choice in."""
+    """Has only the fields that apply to the upload's file."""
 
     sheet = forms.ChoiceField()
     target_column = _column("Target", "Names what each row is about.")
@@ -97,7 +97,7 @@ class OptionsForm(ActionForm):
 
     @property
     def shown(self) -> list[forms.BoundField]:
-        """A question shows what settles it, and what has been said so far."""
+        """While the upload asks for an option, only that option and those already given show."""
         asked = (
             ColumnMapping.model_fields if self._asks_for == "target_column" else [self._asks_for]
         )
@@ -150,7 +150,7 @@ def upload(visit: Visit, upload_id: UUID) -> HttpResponse:
 
 
 def _act(visit: Visit, found: Upload, form: OptionsForm) -> HttpResponse | None:
-    """None if the form has to be mended. After a second click, the page shows how things stand."""
+    """Returns None if the form has errors. A second click just shows the upload's current state."""
     visit.actor.require(Permission.MANAGE)
     is_confirmed, notice = "confirm" in visit.POST, ""
     with form.showing_refusals(), suppress(Conflict):
@@ -159,7 +159,7 @@ def _act(visit: Visit, found: Upload, form: OptionsForm) -> HttpResponse | None:
         elif is_confirmed and not form.has_changed():
             confirm_upload(found.id, member=visit.member, actor=visit.actor)
         elif form.is_valid():
-            # What is imported is what was previewed, so other options need another preview.
+            # Only what was previewed may be imported, so changed options need a new preview.
             check_again(found.id, form.options(), actor=visit.actor)
             notice = "&changed=1" if is_confirmed else ""
     is_mendable = "discard" not in visit.POST and form.errors

@@ -147,7 +147,7 @@ def _runs(
     timeline: Timeline, moments: list[ThreadMoment], *, since: list[Event], until: list[Event]
 ) -> list[ThreadMoment]:
     """The runs that began between this page's first event and the next page's."""
-    runs = [replace(_place_of(leg.run, moments), run=Timeline([leg])) for leg in timeline.legs]
+    runs = [replace(_place_of(each.run, moments), run=Timeline([each])) for each in timeline.runs]
     return [
         run
         for run in runs

@@ -87,8 +87,8 @@ def test_the_timeline_follows_resumes_and_not_the_threads_other_runs(project, ki
 
     assert said.index("ask") < said.index("Resumed") < said.index("Tool bank timed out")
     assert "chat" not in said
-    legs = timeline_of("t", actor=project.operator).legs
-    assert [leg.run.run_id for leg in legs] == [other.id, paused.id, resumed.id]
+    runs = timeline_of("t", actor=project.operator).runs
+    assert [each.run.run_id for each in runs] == [other.id, paused.id, resumed.id]
 
 
 def test_it_says_what_has_not_arrived_and_is_absent_with_nothing_to_say(

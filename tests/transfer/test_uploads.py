@@ -8,7 +8,7 @@ from django.db.models import F
 from django.db.models.functions import Now
 
 from feedback.transfer import uploads
-from feedback.transfer.importer import actions as importing_actions
+from feedback.transfer.importer import actions
 from feedback.transfer.models import Piece, Upload
 from feedback.work import outbox
 from feedback.work.models import Job
@@ -128,7 +128,7 @@ def test_a_workbook_is_asked_for_its_sheet_and_then_its_mapping(project, admin):
 
 
 def test_a_failed_try_carries_on_with_exact_counts(project, admin, monkeypatch):
-    page, store = checked(project, admin, sheet("score", *range(230))), importing_actions.store
+    page, store = checked(project, admin, sheet("score", *range(230))), actions.store
 
     def fail_after_storing_the_second_chunk(log, chunk):
         stored = store(log, chunk)
@@ -137,7 +137,7 @@ def test_a_failed_try_carries_on_with_exact_counts(project, admin, monkeypatch):
 
     admin.post(page.url, confirm="yes")
     with monkeypatch.context() as patch:
-        patch.setattr(importing_actions, "store", fail_after_storing_the_second_chunk)
+        patch.setattr(actions, "store", fail_after_storing_the_second_chunk)
         run(project)
     assert "Importing: 200 of 230 rows" in admin.open(page.url).text
     run(project)

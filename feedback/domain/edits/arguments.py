@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from feedback.domain.edits.text import READ_LIMIT, Tidy, excerpts
 
-MAX_VALUES = 5000
-MAX_DEPTH = 30
+_MAX_VALUES = 5000
+_MAX_DEPTH = 30
 MAX_PATHS = 100
-MAX_STRINGS = 20
+_MAX_STRINGS = 20
 _MAX_KEY = 100
 _SHORT_STRING = 200
-ABSENT = object()
+_ABSENT = object()
 
 type Path = tuple[str | int, ...]
 
@@ -28,12 +28,12 @@ class ValueChange(NamedTuple):
 
 
 def text_of(value: Any) -> str:
-    """A text itself, or the strings in arguments with a blank line between them."""
-    return _strings(value, MAX_VALUES)
+    """The value if it is text, or else the strings within it, with blank lines between them."""
+    return _strings(value, _MAX_VALUES)
 
 
 def _strings(value: Any, limit: int) -> str:
-    values = islice(_values(value, MAX_DEPTH), limit)
+    values = islice(_values(value, _MAX_DEPTH), limit)
     return "\n\n".join(one for one in values if isinstance(one, str) and one)
 
 
@@ -46,16 +46,16 @@ def _values(value: Any, depth: int) -> Iterator[Any]:
 
 def differences(original: Any, corrected: Any, tidy: Tidy) -> tuple[list[ValueChange], bool]:
     """The values that differ, and whether every value was looked at."""
-    pairs = list(islice(_pairs((), original, corrected), MAX_VALUES + 1))
-    found = [pair for pair in pairs[:MAX_VALUES] if pair and not _is_same(pair, tidy)]
-    return found, len(pairs) <= MAX_VALUES
+    pairs = list(islice(_pairs((), original, corrected), _MAX_VALUES + 1))
+    found = [pair for pair in pairs[:_MAX_VALUES] if pair and not _is_same(pair, tidy)]
+    return found, len(pairs) <= _MAX_VALUES
 
 
 def changed_texts(changes: list[ValueChange], tidy: Tidy) -> Iterator[tuple[str, str]]:
-    """The first changed strings. Together they get the reading that one text would."""
-    share = MAX_VALUES // MAX_PATHS
+    """The first changed strings, cut so that together they cost as much to read as one text."""
+    share = _MAX_VALUES // MAX_PATHS
     pairs = ((_strings(a, share), _strings(b, share)) for _, a, b in changes[:MAX_PATHS])
-    texts = [(tidy(a), tidy(b)) for a, b in islice(filter(any, pairs), MAX_STRINGS)]
+    texts = [(tidy(a), tidy(b)) for a, b in islice(filter(any, pairs), _MAX_STRINGS)]
     sizes = [max(len(before), len(after), 1) for before, after in texts]
     for (before, after), size in zip(texts, sizes, strict=True):
         yield excerpts(before, after, max(READ_LIMIT * size // sum(sizes), _SHORT_STRING))
@@ -63,12 +63,12 @@ def changed_texts(changes: list[ValueChange], tidy: Tidy) -> Iterator[tuple[str,
 
 def _pairs(at: Path, before: Any, after: Any) -> Iterator[ValueChange | None]:
     """None stands for an object or array, so that empty ones count towards the limit too."""
-    if len(at) < MAX_DEPTH and isinstance(before, dict) and isinstance(after, dict):
+    if len(at) < _MAX_DEPTH and isinstance(before, dict) and isinstance(after, dict):
         yield None
         for key in chain(before, (key for key in after if key not in before)):
             step = str(key)[:_MAX_KEY]
-            yield from _pairs((*at, step), before.get(key, ABSENT), after.get(key, ABSENT))
-    elif len(at) < MAX_DEPTH and isinstance(before, list) and isinstance(after, list):
+            yield from _pairs((*at, step), before.get(key, _ABSENT), after.get(key, _ABSENT))
+    elif len(at) < _MAX_DEPTH and isinstance(before, list) and isinstance(after, list):
         yield None
         for index, items in enumerate(_lined_up(before, after)):
             yield from _pairs((*at, index), *items)
@@ -77,12 +77,12 @@ def _pairs(at: Path, before: Any, after: Any) -> Iterator[ValueChange | None]:
 
 
 def _lined_up(before: list[Any], after: list[Any]) -> Iterator[tuple[Any, Any]]:
-    """Leaves out a shared end, so that one item's coming or going does not shift all the rest."""
-    if len(before) != len(after) and max(len(before), len(after)) <= MAX_VALUES:
+    """Leaves out a shared ending, so that adding or removing one item does not shift the rest."""
+    if len(before) != len(after) and max(len(before), len(after)) <= _MAX_VALUES:
         start = _shared(before, after)
         end = _shared(before[start:][::-1], after[start:][::-1])
         before, after = before[: len(before) - end], after[: len(after) - end]
-    return zip_longest(before, after, fillvalue=ABSENT)
+    return zip_longest(before, after, fillvalue=_ABSENT)
 
 
 def _shared(one: list[Any], other: list[Any]) -> int:

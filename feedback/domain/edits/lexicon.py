@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from feedback.domain.edits.text import CLAUSE, NUMBER, normalised, terms_of
 
-ANY = "*"
+_ANY = "*"
 MAX_CHARACTERS = 1000
 MAX_WORDS = 12
-MAX_OPTIONAL = 4
+_MAX_OPTIONAL = 4
 
 type Choice = frozenset[str]
 type Matches = dict[str, list[Span]]
@@ -38,7 +38,7 @@ class Span(NamedTuple):
 class PhraseTree:
     branches: dict[Choice, "PhraseTree"] = field(default_factory=dict)
     by_term: dict[str, list["PhraseTree"]] = field(default_factory=dict)
-    # The lists with a phrase that ends here; False where that phrase is an exception.
+    # The lists that have a phrase ending here. The value is False if that phrase is an exception.
     ends: dict[str, bool] = field(default_factory=dict)
 
     def add(self, name: str, phrase: str) -> None:
@@ -56,7 +56,7 @@ class PhraseTree:
         return self.branches[choice]
 
     def find(self, terms: Sequence[str]) -> Matches:
-        """By list, the phrases in a sentence. Of two that overlap, the first and longest wins."""
+        """The phrases in a sentence, by list. If two overlap, the first and longest wins."""
         found: Matches = {}
         read_to: dict[str, int] = {}
         for start, term in enumerate(terms):
@@ -81,7 +81,7 @@ class PhraseTree:
                         longest[name] = (end, counts)
                 following += node.by_term.get(term, ())
                 if term != CLAUSE:
-                    following += node.by_term.get(ANY, ())
+                    following += node.by_term.get(_ANY, ())
             nodes, end = following, end + 1
         return longest
 
@@ -91,14 +91,14 @@ def _readings(phrase: str) -> Iterator[list[Choice]]:
     if len(phrase) > MAX_CHARACTERS:
         raise ValueError(f"is longer than {MAX_CHARACTERS} characters")
     parts = [_forms(part) for part in normalised(phrase).split()]
-    if sum(len(forms) > 1 for forms in parts) > MAX_OPTIONAL:
-        raise ValueError(f"has more than {MAX_OPTIONAL} optional words")
+    if sum(len(forms) > 1 for forms in parts) > _MAX_OPTIONAL:
+        raise ValueError(f"has more than {_MAX_OPTIONAL} optional words")
     for forms in product(*parts):
         choices = list(chain.from_iterable(forms))
-        if all(choice <= {CLAUSE, ANY} for choice in choices):
+        if all(choice <= {CLAUSE, _ANY} for choice in choices):
             raise ValueError("needs a word that is not optional")
-        if ANY in choices[0]:
-            raise ValueError(f"starts with {ANY}")
+        if _ANY in choices[0]:
+            raise ValueError(f"starts with {_ANY}")
         if len(choices) > MAX_WORDS:
             raise ValueError(f"has more than {MAX_WORDS} words")
         yield choices
@@ -122,11 +122,11 @@ def _choices(part: str) -> list[Choice]:
 
 
 def _terms(word: str) -> list[str]:
-    return [word] if word in (ANY, CLAUSE, NUMBER) else terms_of(word)[1:]
+    return [word] if word in (_ANY, CLAUSE, NUMBER) else terms_of(word)[1:]
 
 
 class Lexicon:
-    """Building one takes as long as many edits do, so keep it."""
+    """A set of phrase lists. Building one costs as much as labelling many edits, so reuse it."""
 
     def __init__(self, lists: Mapping[str, Sequence[str]]) -> None:
         self._tree = PhraseTree()

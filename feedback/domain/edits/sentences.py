@@ -19,7 +19,7 @@ _NAME_PARTICLES = frozenset(
 _MAX_LINE = 100
 _MAX_SIGNATURE_LINES = 6
 
-MAX_SENTENCES = 200
+_MAX_SENTENCES = 200
 _ITEM = re.compile(r"(?:[-*+\u2022\u2013]|\(?\d{1,2}[.)]|[a-z]\)|Step \d{1,2}[:.]) +")
 _FIELD = re.compile(r"(?!Subject|To:|From:)\**[A-Z][\w ]{1,24}\**:\** \S")
 _HEADING = re.compile(r"#{1,6} .+|\*\*[^*]{1,60}\*\*:?|[A-Z][A-Z &']{3,40}:?")
@@ -27,7 +27,7 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?\u3002])(?<!\b(?:Mr|Ms|Dr|St|vs)\.)"
     r"(?<!Mrs\.)(?<!Prof\.)(?<!\b[a-z]\.[a-z]\.)[\"')]? ++"
 )
-# These can end a sentence as well, so it depends on what follows.
+# These abbreviations can also end a sentence, so what follows them decides.
 _ABBREVIATION = re.compile(
     r"\b(?:(?i:inc|ltd|co|corp|llc|plc|bros|jr|sr|etc|approx|dept|ave|rd|ext|tel|ref|incl"
     r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)|[A-Z])\.[\"')]?$"
@@ -36,8 +36,8 @@ _REST_OF_A_NAME = re.compile(r"[A-Z][\w&'-]*+(?: [A-Z][a-z]|[,.]|$)")
 _WRAPPED_WIDTH = 60
 
 
-def take_greeting(lines: list[str], lexicon: Lexicon) -> tuple[str, list[str]]:
-    """The salutation, and the lines without it."""
+def _take_greeting(lines: list[str], lexicon: Lexicon) -> tuple[str, list[str]]:
+    """Returns the salutation, and the lines without it."""
     for index, line in enumerate(lines[:6]):
         if line and not _HEADER.match(line):
             end = _greeting_end(line[:_MAX_LINE], lexicon, is_last=index == len(lines) - 1)
@@ -61,8 +61,8 @@ def _greeting_end(line: str, lexicon: Lexicon, is_last: bool) -> int:
     return pauses[0].end()
 
 
-def take_closing(lines: list[str], lexicon: Lexicon) -> tuple[str, list[str]]:
-    """The sign-off with the signature under it, and the lines without them."""
+def _take_closing(lines: list[str], lexicon: Lexicon) -> tuple[str, list[str]]:
+    """Returns the sign-off with its signature, and the lines without them."""
     end = next((at for at, line in enumerate(lines) if at and _POSTSCRIPT.match(line)), len(lines))
     filled = [at for at in range(end) if lines[at]]
     start = end
@@ -132,7 +132,7 @@ def _words_after(name: str, text: str, lexicon: Lexicon) -> int | None:
 
 @dataclass(eq=False)
 class Sentence:
-    """Read only as far as it is asked about, since an edit leaves most sentences alone."""
+    """Each property is computed on demand, because an edit leaves most sentences alone."""
 
     text: str
     paragraph: int
@@ -166,16 +166,16 @@ class ParsedText:
     def __init__(self, text: str, lexicon: Lexicon) -> None:
         text, self.links = without_links(text)
         lines = [line.strip() for line in text.split("\n")]
-        if len(lines) > 2 * MAX_SENTENCES:
-            del lines[MAX_SENTENCES:-MAX_SENTENCES]
-        closing, lines = take_closing(lines, lexicon)
-        greeting, lines = take_greeting(lines, lexicon)
+        if len(lines) > 2 * _MAX_SENTENCES:
+            del lines[_MAX_SENTENCES:-_MAX_SENTENCES]
+        closing, lines = _take_closing(lines, lexicon)
+        greeting, lines = _take_greeting(lines, lexicon)
         self.greeting = Sentence(greeting, 0, lexicon)
         self.closing = Sentence(closing, 0, lexicon)
         self.lines = lines
         sentences = list(_sentences(lines))
-        if len(sentences) > MAX_SENTENCES:
-            del sentences[MAX_SENTENCES // 2 : -MAX_SENTENCES // 2]
+        if len(sentences) > _MAX_SENTENCES:
+            del sentences[_MAX_SENTENCES // 2 : -_MAX_SENTENCES // 2]
         self.sentences = [Sentence(*sentence, lexicon) for sentence in sentences]
 
     @property
@@ -225,7 +225,7 @@ def _split(line: str) -> Iterator[str]:
 
 
 def _goes_on(before: str, after: str) -> bool:
-    """As in "Acme Inc. for help" and "Acme Inc. Customer Care", but not "Acme Inc. We ship"."""
+    """True for "Acme Inc. for help" and "Acme Inc. Customer Care", not "Acme Inc. We ship"."""
     if before.endswith(" No."):
         return after[:1].isdigit()
     if not _ABBREVIATION.search(before):
@@ -247,7 +247,7 @@ def _unwrapped(lines: list[str]) -> list[str]:
 
 
 class Side:
-    """One draft as it differs from the other. Every rule treats the two sides alike."""
+    """One of the two texts, with the sentences that differ. Every rule treats both sides alike."""
 
     def __init__(self, draft: ParsedText, other: ParsedText) -> None:
         self.draft = draft
@@ -275,7 +275,7 @@ def compare(before: str, after: str, lexicon: Lexicon) -> tuple[Side, Side]:
     original, corrected = ParsedText(before, lexicon), ParsedText(after, lexicon)
     old, new = Side(original, corrected), Side(corrected, original)
     for side, other in (old, new), (new, old):
-        # With its figures masked, a sentence may be the same though it has no topic to share.
+        # With numbers masked, two sentences may be the same although they share no topic.
         masked = {tuple(one.terms) for one in other.changed}
         side.reworded = {
             one

@@ -14,7 +14,7 @@ _PLAIN_FORMS = {
     "...": "\u2026",
     "": "\u200b\ufeff\u00ad",
 }
-# Putting a run of combining marks in order takes quadratic time, so an endless one is broken up.
+# Normalising a run of combining marks takes quadratic time, so a very long run is broken up.
 _MARKS = re.compile(r"[^\w\s\x00-\x7f]{30}")
 
 
@@ -71,21 +71,21 @@ _SITE_ENDINGS = frozenset(
 
 
 def tidier_for(before: str, after: str) -> Tidy:
-    """One for both sides, so that tidying itself never makes them differ."""
+    """Picks one normaliser for both texts, so that normalising never makes them differ."""
     return normalised if max(len(before), len(after)) <= TIDY_LIMIT else _roughly_normalised
 
 
 def normalised(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", _MARKS.sub("\\g<0>\u200b", text))
-    return "\n".join(map(str.rstrip, _plain(text).splitlines())).strip()
+    return "\n".join(map(str.rstrip, _with_plain_forms(text).splitlines())).strip()
 
 
 def _roughly_normalised(text: str) -> str:
-    return _plain(text).replace("\r\n", "\n").strip()
+    return _with_plain_forms(text).replace("\r\n", "\n").strip()
 
 
-def _plain(text: str) -> str:
+def _with_plain_forms(text: str) -> str:
     if not text.isascii():
         for plain, variants in _PLAIN_FORMS.items():
             for variant in variants:
@@ -94,13 +94,15 @@ def _plain(text: str) -> str:
 
 
 def excerpts(before: str, after: str, limit: int = READ_LIMIT) -> tuple[str, str]:
-    """Both texts whole, or, of long ones, the two ends of the stretch in which they differ."""
+    """Both texts whole or, if they are long, the two ends of the stretch in which they differ."""
     if max(len(before), len(after)) <= limit:
         return before, after
     start = max(_shared_start(before, after) - _CONTEXT, 0)
     before, after = before[start:], after[start:]
     end = max(_shared_start(before[::-1], after[::-1]) - _CONTEXT, 0)
-    return _ends(before[: len(before) - end], limit), _ends(after[: len(after) - end], limit)
+    return _both_ends(before[: len(before) - end], limit), _both_ends(
+        after[: len(after) - end], limit
+    )
 
 
 def _shared_start(one: str, other: str) -> int:
@@ -114,7 +116,7 @@ def _shared_start(one: str, other: str) -> int:
     return low
 
 
-def _ends(text: str, limit: int) -> str:
+def _both_ends(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[: limit * 3 // 4]}\n\n{text[-(limit // 4) :]}"
@@ -125,7 +127,10 @@ def words_of(text: str) -> list[str]:
 
 
 def terms_of(text: str) -> list[str]:
-    """With contractions spelt out, `#` for each figure and `^` where a clause starts."""
+    """Words as the phrase lists see them.
+
+    Contractions are spelt out, `#` stands for each number, and `^` marks the start of a clause.
+    """
     terms = [CLAUSE]
     for word in _WORD_OR_PAUSE.findall(text.lower()):
         if word in _PAUSES:
@@ -153,7 +158,7 @@ def is_contraction(word: str) -> bool:
 
 
 def without_links(text: str) -> tuple[str, set[str]]:
-    """The text with one word for each address, whose parts are not prose; and those."""
+    """Returns the text with a placeholder for each web or email address, and the addresses."""
     links: set[str] = set()
 
     def take(piece: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""Capturing the signals that callers send. Each is an event too."""
+"""Capturing the signals that callers send. Each is stored as an event too."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,11 +30,11 @@ from feedback.records.actions import check_item_size, receive
 from feedback.records.capture import Captured, capture
 from feedback.records.models import Event
 
-#: The signal, and whether it is new: a repeated idempotency key returns the first one.
-type Outcome = tuple[Signal, bool]
+#: The signal, and whether it is new. A repeated idempotency key gets the first signal.
+type CaptureResult = tuple[Signal, bool]
 
-MOST_AHEAD = timedelta(minutes=5)
-SIGNALS_PER_TRANSACTION = 25
+_MOST_AHEAD = timedelta(minutes=5)
+_SIGNALS_PER_TRANSACTION = 25
 
 _EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 _CATEGORIES = {
@@ -58,39 +58,43 @@ _ON_THE_EVENT = {
 
 
 @dataclass(frozen=True)
-class _Ready:
+class _PreparedSignal:
     captured: Captured
     draft: SignalDraft
 
 
-def capture_signal(submission: SignalSubmission, *, actor: Actor) -> Outcome:
+def capture_signal(submission: SignalSubmission, *, actor: Actor) -> CaptureResult:
     actor.require(Permission.WRITE, Permission.MANAGE)
     ready = _prepare(submission, Vocabulary.of(actor.project_id), actor)
     with writing(actor) as log:
-        (outcome,) = _store(log, [ready])
-    if isinstance(outcome, DeskError):
-        raise outcome
-    return outcome
+        (result,) = _store(log, [ready])
+    if isinstance(result, DeskError):
+        raise result
+    return result
 
 
-def capture_signals(items: Sequence[Any], *, actor: Actor) -> list[Outcome | DeskError]:
-    """An outcome or an error for each item, in order. A bad item loses no good one.
+def capture_signals(items: Sequence[Any], *, actor: Actor) -> list[CaptureResult | DeskError]:
+    """Returns a result or an error for each item, in order. A bad item does not stop the others.
 
     Items are submissions or their JSON. They are stored a few at a time, so give them idempotency
-    keys if the call is to be repeated after `Unavailable`.
+    keys if the call may be repeated after `Unavailable`.
     """
     actor.require(Permission.WRITE, Permission.MANAGE)
     vocabulary = Vocabulary.of(actor.project_id)
-    outcomes: list[Outcome | DeskError] = []
-    for chunk in batched(items, SIGNALS_PER_TRANSACTION):
+    results: list[CaptureResult | DeskError] = []
+    for chunk in batched(items, _SIGNALS_PER_TRANSACTION):
         prepared = [_prepare_item(item, vocabulary, actor) for item in chunk]
         with writing(actor) as log:
-            stored = iter(_store(log, [each for each in prepared if isinstance(each, _Ready)]))
-        outcomes += [next(stored) if isinstance(each, _Ready) else each for each in prepared]
-    return outcomes
+            stored = iter(
+                _store(log, [each for each in prepared if isinstance(each, _PreparedSignal)])
+            )
+        results += [
+            next(stored) if isinstance(each, _PreparedSignal) else each for each in prepared
+        ]
+    return results
 
 
-def _prepare_item(item: Any, vocabulary: Vocabulary, actor: Actor) -> _Ready | DeskError:
+def _prepare_item(item: Any, vocabulary: Vocabulary, actor: Actor) -> _PreparedSignal | DeskError:
     try:
         submission = SignalSubmission.from_input(item)
         check_item_size(submission.as_input())
@@ -101,7 +105,7 @@ def _prepare_item(item: Any, vocabulary: Vocabulary, actor: Actor) -> _Ready | D
         return error
 
 
-def _prepare(sent: SignalSubmission, vocabulary: Vocabulary, actor: Actor) -> _Ready:
+def _prepare(sent: SignalSubmission, vocabulary: Vocabulary, actor: Actor) -> _PreparedSignal:
     actor.require_graph(sent.producer)
     meaning = classify(sent.action, sent.payload, vocabulary.actions)
     vocabulary.check_artifact_type(sent.artifact_type)
@@ -117,11 +121,13 @@ def _prepare(sent: SignalSubmission, vocabulary: Vocabulary, actor: Actor) -> _R
         "partition_key": sent.partition_key or sent.artifact_id,
         "reacted_by": sent.actor,
     }
-    return _Ready(captured, draft_signal(actor.project_id, meaning, vocabulary.settings, **columns))
+    return _PreparedSignal(
+        captured, draft_signal(actor.project_id, meaning, vocabulary.settings, **columns)
+    )
 
 
 def check_time(occurred_at: datetime) -> None:
-    if occurred_at > timezone.now() + MOST_AHEAD:
+    if occurred_at > timezone.now() + _MOST_AHEAD:
         raise Invalid.field("occurred_at", "must be at most 5 minutes ahead of the desk's clock")
     if occurred_at < _EARLIEST:
         raise Invalid.field("occurred_at", "must be in 1970 or later")
@@ -139,7 +145,7 @@ def _check_correction(signal_id: UUID, actor: Actor) -> None:
 
 
 def _as_event(sent: SignalSubmission, actor: Actor) -> FeedbackSubmission:
-    """It holds all that was sent, so that its digest tells a repeat from a reused key."""
+    """The event holds all that was sent, so that its digest tells a repeat from a reused key."""
     context = sent.execution_context
     if actor.graphs and not (context and context.graph_id):
         context = (context or ExecutionContext()).model_copy(update={"graph_id": sent.producer})
@@ -158,15 +164,15 @@ def _as_event(sent: SignalSubmission, actor: Actor) -> FeedbackSubmission:
     )
 
 
-def _store(log: Log, all_ready: Sequence[_Ready]) -> list[Outcome | DeskError]:
+def _store(log: Log, all_ready: Sequence[_PreparedSignal]) -> list[CaptureResult | DeskError]:
     received = [_receive(log, ready) for ready in all_ready]
     if new := [each for each in received if isinstance(each, SignalDraft)]:
         record(log, new)
-    return [_outcome(each) for each in received]
+    return [_result(each) for each in received]
 
 
-def _receive(log: Log, ready: _Ready) -> SignalDraft | UUID | Conflict:
-    """The draft if its event is new, or else the id of the event that it repeats."""
+def _receive(log: Log, ready: _PreparedSignal) -> SignalDraft | UUID | Conflict:
+    """Returns the draft if its event is new, or else the id of the event that it repeats."""
     try:
         _check_latest_correction(ready, log.actor)
         event = receive(log, ready.captured)
@@ -175,7 +181,7 @@ def _receive(log: Log, ready: _Ready) -> SignalDraft | UUID | Conflict:
     return ready.draft if event is ready.captured.event else event.id
 
 
-def _check_latest_correction(ready: _Ready, actor: Actor) -> None:
+def _check_latest_correction(ready: _PreparedSignal, actor: Actor) -> None:
     """A second correction retracts the first, which may be someone else's."""
     named, key = ready.draft.signal.correction_of, ready.captured.event.idempotency_key
     latest = named and latest_in_place_of(named, actor.project_id)
@@ -191,7 +197,7 @@ def _check_latest_correction(ready: _Ready, actor: Actor) -> None:
         )
 
 
-def _outcome(received: SignalDraft | UUID | Conflict) -> Outcome | DeskError:
+def _result(received: SignalDraft | UUID | Conflict) -> CaptureResult | DeskError:
     if isinstance(received, SignalDraft):
         return received.signal, True
     if isinstance(received, Conflict):

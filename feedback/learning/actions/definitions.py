@@ -1,4 +1,4 @@
-"""Saving and removing policy. It applies to the signals that are captured later."""
+"""Saving and removing the policy on signals. A change applies to signals captured after it."""
 
 from feedback.client.dialects.schemas import check_schema
 from feedback.client.documents import same
@@ -19,8 +19,8 @@ from feedback.learning.policy import (
 from feedback.learning.projections import built_in
 from feedback.log.writing import Log, writing
 
-#: Of each kind. They are read for every capture.
-MOST_DEFINITIONS = 100
+#: The limit for each kind. Every capture reads the definitions.
+_MOST_DEFINITIONS = 100
 
 
 def save_rule(rule_id: str, rule: SignalRule, *, actor: Actor) -> Definition:
@@ -64,8 +64,8 @@ def _save(kind: Definition.Kind, name: str, given: Wire, actor: Actor) -> Defini
     body = given.model_dump(mode="json")
     with writing(actor) as log:
         of_kind = Definition.objects.filter(project=actor.project_id, kind=kind)
-        if of_kind.filter(is_removed=False).exclude(name=name).count() >= MOST_DEFINITIONS:
-            raise Conflict(f"A project holds at most {MOST_DEFINITIONS} {kind.label}s.")
+        if of_kind.filter(is_removed=False).exclude(name=name).count() >= _MOST_DEFINITIONS:
+            raise Conflict(f"A project holds at most {_MOST_DEFINITIONS} {kind.label}s.")
         definition = of_kind.filter(name=name).first() or Definition(
             project_id=actor.project_id, kind=kind.value, name=name
         )

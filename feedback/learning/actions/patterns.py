@@ -1,4 +1,4 @@
-"""Putting on the record that a scope has crossed a rule's threshold, and that it has cooled."""
+"""Patterns: recording that a scope has crossed a rule's threshold, and that it has cooled."""
 
 from copy import copy
 from dataclasses import replace
@@ -19,7 +19,7 @@ from feedback.work.models import Job
 
 COOLING_JOB = "learning.cool"
 
-MOST_EVIDENCE = 50
+_MOST_EVIDENCE = 50
 
 _INSTANT = timedelta(microseconds=1)
 
@@ -29,7 +29,7 @@ def active_patterns(project_id: UUID) -> QuerySet[Pattern]:
 
 
 def detect(log: Log, scope: RuleScope, episode: Episode, *, event_id: UUID) -> Pattern:
-    """It becomes part of that event's story."""
+    """Record a new pattern. Its entry is about `event_id`, and is erased with that event."""
     pattern = Pattern(
         project_id=log.actor.project_id,
         event_id=event_id,
@@ -58,7 +58,7 @@ def detect(log: Log, scope: RuleScope, episode: Episode, *, event_id: UUID) -> P
 
 
 def recheck_patterns(patterns: QuerySet[Pattern]) -> None:
-    """Their windows may have emptied early, or their rule may be gone."""
+    """Run the cooling jobs now, because a window may have emptied early or a rule may be gone."""
     jobs = Job.objects.filter(kind=COOLING_JOB, about__in=patterns.values("pk"))
     jobs.filter(state=Job.State.PENDING).update(due_at=Now())
 
@@ -79,7 +79,13 @@ def cool(
 
 
 class Episodes:
-    """Those of one scope, under the project's lock. The signals' own rows have changed already."""
+    """Keeps one scope's episodes in step with its signals, and its patterns with its episodes.
+
+    `recount` handles any change, but reads every signal of the episodes concerned. `add` and
+    `remove` handle the usual changes from a signal's neighbours, and call `recount` for the rest.
+
+    The caller holds the project's lock, and has already changed the signals' own rows.
+    """
 
     def __init__(self, log: Log, scope: RuleScope) -> None:
         self._log, self._scope, self._rule = log, scope, scope.rule
@@ -97,14 +103,14 @@ class Episodes:
             case [] if not self._is_followed(at):
                 if is_met:
                     episode = self._new(Stretch(at, at, at))
-                    self._save(episode, event_id=signal.event_id, is_news=True)
+                    self._save(episode, event_id=signal.event_id, is_new=True)
             case [] if not self._is_met_between(self._rule.window_start(at), at + window):
                 pass
             case _:
                 self.recount(at, at, event_id=signal.event_id)
 
     def remove(self, at: datetime) -> None:
-        """For a signal that occurred then, and no longer counts."""
+        """Take out a signal that occurred at this time and no longer counts."""
         for episode in self._near(at, at):
             if (rest := self._without(episode, at)) is None:
                 self.recount(at, at, finds_history=False)
@@ -113,8 +119,8 @@ class Episodes:
             if rest.last_at < episode.last_at:
                 recheck_patterns(Pattern.objects.filter(episode=rest))
 
-    def go_on_without(self, erased: Pattern) -> None:
-        """What is left of its episode becomes a pattern in another signal's story."""
+    def replace_erased_pattern(self, erased: Pattern) -> None:
+        """Gives what is left of an erased pattern's episode a new pattern, on another event."""
         for episode in Episode.objects.filter(pattern=erased):
             self._save(episode)
 
@@ -126,22 +132,25 @@ class Episodes:
         event_id: UUID | None = None,
         finds_history: bool = True,
     ) -> None:
-        """All that touches these times. With `finds_history`, even what is over gets a pattern."""
+        """Recount the episodes that touch this range of times.
+
+        With `finds_history`, a newly found episode gets a pattern even if it is already over.
+        """
         start, end, old = self._widened(start, end)
         times = self._scope.times(self._rule.window_start(start), end)
         Episode.objects.filter(pk__in=[each.pk for each in old]).delete()
         unclaimed = {each.pk: each.pattern for each in old if each.pattern}
         lasting = set()
-        # Newest first: of an episode that is split in two, the later part keeps the pattern.
+        # Newest first, so that the later part keeps the pattern when an episode is split.
         for stretch in reversed(stretches_that_meet(self._rule, times)):
             parts = [e for e in old if e.first_at <= stretch.last and e.last_at >= stretch.first]
             lasting |= {part.pk for part in parts}
             episode = self._new(stretch)
-            heirs = [part.pk for part in parts if part.pk in unclaimed]
-            if heirs:
-                heir = min(heirs, key=lambda pk: _precedence(unclaimed[pk]))
-                episode.pattern = unclaimed.pop(heir)
-            self._save(episode, event_id=event_id, is_news=finds_history and not parts)
+            candidates = [part.pk for part in parts if part.pk in unclaimed]
+            if candidates:
+                chosen = min(candidates, key=lambda pk: _precedence(unclaimed[pk]))
+                episode.pattern = unclaimed.pop(chosen)
+            self._save(episode, event_id=event_id, is_new=finds_history and not parts)
         for pk, pattern in unclaimed.items():
             if pattern.cooled_at is None:
                 cause = Pattern.Cause.MERGED if pk in lasting else Pattern.Cause.BELOW_THRESHOLD
@@ -149,7 +158,7 @@ class Episodes:
         recheck_patterns(Pattern.objects.filter(pk__in=[each.pattern_id for each in old]))
 
     def _near(self, start: datetime, end: datetime) -> list[Episode]:
-        """Those that come within a window of these times."""
+        """The episodes that come within one window of this range."""
         near = Episode.objects.filter(
             key=self._scope.key,
             last_at__gte=self._rule.window_start(start),
@@ -158,7 +167,7 @@ class Episodes:
         return list(near.select_related("pattern"))
 
     def _widened(self, start: datetime, end: datetime) -> tuple[datetime, datetime, list[Episode]]:
-        """Until the times cut through no episode, stored or new; and the stored ones within."""
+        """Widens a range until it splits no episode, and returns it with the stored episodes."""
         while True:
             near = self._near(start, end)
             first = min([start, *(each.first_at for each in near)])
@@ -175,7 +184,7 @@ class Episodes:
         return has_enough and bool(stretches_that_meet(self._rule, self._scope.times(start, end)))
 
     def _without(self, episode: Episode, at: datetime) -> Episode | None:
-        """None if it may have split in two, or fallen below the threshold."""
+        """The episode less one signal. None if it may have split, or fallen below the threshold."""
         rest = copy(episode)
         if episode.first_at <= at <= episode.last_at:
             before = self._scope.last(episode.first_at, at)
@@ -208,28 +217,29 @@ class Episodes:
         )
 
     def _evidence(self, met_at: datetime) -> list[str]:
-        found = self._scope.sample(met_at, up_to=min(self._rule.threshold, MOST_EVIDENCE))
+        found = self._scope.sample(met_at, up_to=min(self._rule.threshold, _MOST_EVIDENCE))
         return [str(signal_id) for signal_id in found]
 
     def _save(
-        self, episode: Episode, *, event_id: UUID | None = None, is_news: bool = False
+        self, episode: Episode, *, event_id: UUID | None = None, is_new: bool = False
     ) -> None:
-        """One that is not over has an active pattern, even if its earlier one has cooled."""
+        """An episode that is not over gets an active pattern, even if its last one has cooled."""
         is_over = episode.last_at + self._rule.window <= self._log.now
         is_active = episode.pattern is not None and episode.pattern.cooled_at is None
-        if is_news or not (is_over or is_active):
-            # The newest, since an erasure of many would take any older one next.
+        if is_new or not (is_over or is_active):
+            # Use the newest event, because an erasure of many events takes the older ones next.
             event_id = event_id or self._scope.newest_event(episode.last_at)
             episode.pattern = detect(self._log, self._scope, episode, event_id=event_id)
         episode.save()
 
 
 def _precedence(pattern: Pattern) -> tuple[bool, int]:
-    """An active pattern before a cooled one, and then the one that was noticed first."""
+    """Sorts active patterns before cooled ones, and then earlier ones first."""
     return pattern.cooled_at is not None, pattern.position
 
 
 def cool_when_empty(job: Job) -> None:
+    """The job that ends a pattern once a whole window has passed, or its rule has changed."""
     with writing(Actor.system(job.project_id)) as log:
         seconds_left = _cool_if_over(log, job)
     if seconds_left is not None:
@@ -237,7 +247,7 @@ def cool_when_empty(job: Job) -> None:
 
 
 def _cool_if_over(log: Log, job: Job) -> float | None:
-    """The seconds until it is worth looking again, unless the pattern is over."""
+    """Returns the seconds until the next check, or None if the pattern is over."""
     pattern = active_patterns(job.project_id).filter(pk=job.about).first()
     if pattern is None:
         return None
@@ -252,13 +262,13 @@ def _cool_if_over(log: Log, job: Job) -> float | None:
     empties_at = last_at + scope.rule.window
     if empties_at > log.now:
         return (empties_at - log.now).total_seconds()
-    with log.acting_as(_cooler(job, pattern, empties_at)):
+    with log.acting_as(_cooling_actor(job, pattern, empties_at)):
         cool(log, pattern, Pattern.Cause.WINDOW_EMPTIED, emptied_at=empties_at)
     return None
 
 
 def episode_of(pattern: Pattern, scope: RuleScope) -> Episode:
-    """One that has been lost starts again from the crossing, and is right once it is recounted."""
+    """A missing episode is made again from the crossing. A recount then corrects it."""
     known = dict.fromkeys(("first_at", "met_at", "last_at"), pattern.crossed_at)
     episode, _ = Episode.objects.get_or_create(
         project_id=pattern.project_id,
@@ -268,8 +278,8 @@ def episode_of(pattern: Pattern, scope: RuleScope) -> Episode:
     return episode
 
 
-def _cooler(job: Job, pattern: Pattern, empties_at: datetime) -> Actor:
-    """A pattern that was over before it was imported ends as quietly as it began."""
+def _cooling_actor(job: Job, pattern: Pattern, empties_at: datetime) -> Actor:
+    """A pattern that was over before its import also cools as an import, and notifies nobody."""
     actor = Actor.system(job.project_id)
     is_history = job.payload["is_imported"] and empties_at <= pattern.detected_at
     return replace(actor, via=Via.IMPORT) if is_history else actor

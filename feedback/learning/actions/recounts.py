@@ -1,6 +1,6 @@
-"""Going over a project's stored signals, for `rebuild` and after an upgrade.
+"""Recounting a project's stored signals, for `rebuild` and after an upgrade.
 
-Each step takes the lock for one thing at a time, and can be done twice.
+Each step takes the lock for one item at a time, and is safe to repeat.
 """
 
 from collections import defaultdict
@@ -26,7 +26,7 @@ UPGRADE_JOB = "learning.upgrade"
 
 
 def upgrade(job: Job) -> None:
-    """Bring what release 0.1 stored in line. The migration has begun the next generation."""
+    """Bring what release 0.1 stored up to date. The migration has started the next generation."""
     project_id = job.project_id
     while built_in.continue_rebuild(project_id):
         pass
@@ -57,7 +57,7 @@ def recount_episodes(project_id: UUID) -> None:
 
 
 def _find_missed(project_id: UUID, rule_id: str) -> None:
-    """Among the signals that were captured under the rule as it is now."""
+    """Finds missed episodes among the signals captured under the rule's current version."""
     rules = Rules(project_id)
     if (stored := rules.stored.get(rule_id)) is None:
         return
@@ -79,7 +79,7 @@ def _find_missed(project_id: UUID, rule_id: str) -> None:
 
 
 def _chain_corrections(project_id: UUID) -> None:
-    """Where a signal was corrected twice and both counted, the later one retracts the earlier."""
+    """If two corrections of one signal both count, the later one retracts the earlier."""
     corrections = Signal.objects.filter(project=project_id, correction_of__isnull=False)
     first_of: dict[UUID | None, UUID | None] = {}
     chains = defaultdict(list)

@@ -32,7 +32,7 @@ _WATCHED_LENGTH = 20_000
 
 @dataclass(frozen=True)
 class SignalDraft:
-    """An unsaved signal that lacks only what the log and the rules will give it."""
+    """An unsaved signal. It lacks only its position, its times and what the rules infer."""
 
     signal: Signal
     meaning: SignalAction
@@ -43,7 +43,7 @@ class SignalDraft:
 def draft_signal(
     project_id: UUID, meaning: SignalAction, settings: LearningSettings, **columns: Any
 ) -> SignalDraft:
-    """The `payload` among the columns is already redacted."""
+    """Does all the work that needs no lock. The `payload` in `columns` is already redacted."""
     signal = Signal(
         project_id=project_id,
         explicitness=meaning.explicitness.value,
@@ -69,66 +69,20 @@ def _read_edit(signal: Signal, settings: LearningSettings) -> None:
     ]
 
 
-def retract_signal(signal_id: UUID, *, actor: Actor) -> Signal:
-    """Take a signal out of every count, and put nothing in its place. A repeat changes nothing."""
-    actor.require(Permission.MANAGE)
-    with writing(actor) as log:
-        signal = find_signal(signal_id, actor=actor)
-        if signal.is_corrected:
-            raise Conflict("This signal has been corrected meanwhile, and no longer counts.")
-        retract(log, signal.id, by=signal.id, generation=Generation.of(actor.project_id))
-    return signal
-
-
-def retract(log: Log, signal_id: UUID, *, by: UUID, generation: Generation) -> None:
-    """One that has been retracted or erased already is left as it is."""
-    if signal := for_tallying(Signal.objects.filter(pk=signal_id, is_counted=True)).first():
-        retracted = supersede(log, signal, by=by, generation=generation)
-        leave_episodes(log, retracted, Rules(signal.project_id))
-
-
-def supersede(log: Log, signal: Signal, *, by: UUID, generation: Generation) -> list[Signal]:
-    """Returns the signal if it counted until now, for `leave_episodes`.
-
-    One that did not still learns what took its place, so that the next correction finds that.
-    """
-    Signal.objects.filter(pk=signal.pk).update(is_counted=False, retracted_by=by)
-    facts = {"signal_id": signal.id, "feedback_id": signal.event_id, "retracted_by": by}
-    log.append(RETRACTED, about=signal.event_id, facts=facts)
-    if not signal.is_counted:
-        return []
-    built_in.subtract([signal], generation)
-    custom.start_over(log)
-    # An import gives each event the status that its file says.
-    if signal.is_its_own_event and log.actor.via is not Via.IMPORT:
-        close_retracted(log, signal.event)
-    return [signal]
-
-
-def close_retracted(log: Log, event: Event) -> None:
-    """Nobody need act on it now. One that is closed, or that the policy keeps open, stays so."""
-    with suppress(IllegalMove):
-        advance(log, event, FeedbackStatus.CANCELLED)
-
-
-def leave_episodes(log: Log, signals: Sequence[Signal], rules: Rules) -> None:
-    for signal in signals:
-        for scope in rules.scopes_of(signal).values():
-            if scope.rule.counts(signal.kind, signal.polarity):
-                Episodes(log, scope).remove(signal.occurred_at)
-
-
 def record(log: Log, drafts: Iterable[SignalDraft]) -> None:
-    """Their events are stored already. Many at once give what they would one after another."""
-    recorder = _Recorder(log)
+    """Store signals whose events are already stored.
+
+    A batch has the same effect as one at a time.
+    """
+    writer = _SignalWriter(log)
     for each in drafts:
-        recorder.add(each)
-    recorder.store()
+        writer.add(each)
+    writer.store()
     custom.queue_folding(log)
 
 
-class _Recorder:
-    """Holds rows back to store them together, until something has to read them."""
+class _SignalWriter:
+    """Buffers rows so as to insert them together, until a rule or a correction must read them."""
 
     def __init__(self, log: Log) -> None:
         self._log, self._rules = log, Rules(log.actor.project_id)
@@ -148,18 +102,18 @@ class _Recorder:
         for name, scope in scopes.items():
             if scope.rule.counts(signal.kind, signal.polarity):
                 Episodes(log, scope.including(signal.kind)).add(signal, is_met=name in met)
-        # Only now, or a pattern would cool between a vote and the one that takes its place.
+        # This comes last, or a pattern would cool between a signal and its correction.
         leave_episodes(log, retracted, self._rules)
 
     def _retract_for(self, draft: SignalDraft) -> list[Signal]:
         signal = draft.signal
         if signal.correction_of is None:
             return []
-        # A file may list the newest first, and then what stands is later than this one.
+        # A file may list the newest signal first. Then this one's correction is already stored.
         if draft.retracted_by and Signal.objects.filter(pk=draft.retracted_by).exists():
             return []
         earlier = latest_in_place_of(signal.correction_of, signal.project_id)
-        # An imported signal may come retracted already, by this one or by one still to come.
+        # An imported signal may already be retracted, by this signal or by a later row.
         if earlier is None or earlier.is_corrected:
             return []
         return supersede(self._log, earlier, by=signal.id, generation=self._rules.generation)
@@ -184,6 +138,55 @@ class _Recorder:
 
 
 def _is_met_with(signal: Signal, scope: RuleScope) -> bool:
-    """The signal is not stored yet."""
+    """Whether the rule is met once this signal, which is not stored yet, is counted."""
     others = scope.rule.threshold - scope.rule.counts(signal.kind, signal.polarity)
     return scope.holds(others, scope.rule.window_start(signal.occurred_at), signal.occurred_at)
+
+
+def retract_signal(signal_id: UUID, *, actor: Actor) -> Signal:
+    """Take a signal out of every count, and put nothing in its place. A repeat changes nothing."""
+    actor.require(Permission.MANAGE)
+    with writing(actor) as log:
+        signal = find_signal(signal_id, actor=actor)
+        if signal.is_corrected:
+            raise Conflict("This signal has been corrected meanwhile, and no longer counts.")
+        retract(log, signal.id, by=signal.id, generation=Generation.of(actor.project_id))
+    return signal
+
+
+def retract(log: Log, signal_id: UUID, *, by: UUID, generation: Generation) -> None:
+    """Does nothing to a signal that is already retracted or erased."""
+    if signal := for_tallying(Signal.objects.filter(pk=signal_id, is_counted=True)).first():
+        retracted = supersede(log, signal, by=by, generation=generation)
+        leave_episodes(log, retracted, Rules(signal.project_id))
+
+
+def supersede(log: Log, signal: Signal, *, by: UUID, generation: Generation) -> list[Signal]:
+    """Mark a signal as retracted. If it counted until now, it is returned for `leave_episodes`.
+
+    A signal that no longer counted is marked too, so that the next correction can follow the chain.
+    """
+    Signal.objects.filter(pk=signal.pk).update(is_counted=False, retracted_by=by)
+    facts = {"signal_id": signal.id, "feedback_id": signal.event_id, "retracted_by": by}
+    log.append(RETRACTED, about=signal.event_id, facts=facts)
+    if not signal.is_counted:
+        return []
+    built_in.subtract([signal], generation)
+    custom.start_over(log)
+    # An import gives each event the status that its file says.
+    if signal.is_its_own_event and log.actor.via is not Via.IMPORT:
+        close_retracted(log, signal.event)
+    return [signal]
+
+
+def close_retracted(log: Log, event: Event) -> None:
+    """Cancel a retracted signal's event, unless it is closed or the policy keeps it open."""
+    with suppress(IllegalMove):
+        advance(log, event, FeedbackStatus.CANCELLED)
+
+
+def leave_episodes(log: Log, signals: Sequence[Signal], rules: Rules) -> None:
+    for signal in signals:
+        for scope in rules.scopes_of(signal).values():
+            if scope.rule.counts(signal.kind, signal.polarity):
+                Episodes(log, scope).remove(signal.occurred_at)

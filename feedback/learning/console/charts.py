@@ -1,4 +1,4 @@
-"""The geometry of the charts. Places are percentages, so that a chart fits any width."""
+"""The geometry of the charts. Positions are percentages, so that a chart fits any width."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ MOST_COLUMNS = 92
 
 @dataclass(frozen=True)
 class Figure:
-    """A count, and the list of what it counts."""
+    """A count, with the address of the list of what it counts."""
 
     count: int
     url: str
@@ -42,7 +42,7 @@ class Rate:
 
     @property
     def places(self) -> list[str]:
-        """Of the interval's start, the rate, and the interval's end."""
+        """The positions of the interval's start, the rate, and the interval's end."""
         low, high = self.interval
         return [_place(share) for share in (low, self.value, high)]
 
@@ -111,14 +111,14 @@ class Column:
     left: str
     centre: str
     top: str
-    #: Of the bar that shows how many decisions there were.
+    #: The height of the bar that shows how many decisions there were.
     height: str
 
 
 @dataclass(frozen=True)
 class Trend:
     axis: Axis
-    #: By column. One without decisions is left out.
+    #: The rate of each column. A column without decisions is left out.
     rates: dict[int, Rate]
 
     @property

@@ -1,4 +1,4 @@
-"""Which producer, task type and days the Insights page is about, and links that keep to them."""
+"""The Insights page's filters (producer, task type and days), and links that keep them."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
@@ -14,15 +14,15 @@ from feedback.client.errors import Invalid
 from feedback.client.wire.base import Wire
 from feedback.client.wire.signals import Period
 
-PRESETS = {"7": "7 days", "30": "30 days", "90": "90 days", "all": "All time"}
+_PRESETS = {"7": "7 days", "30": "30 days", "90": "90 days", "all": "All time"}
 
 
-class _Asked(Period):
+class _FocusQuery(Period):
     days: Literal["7", "30", "90", "all"] = "30"
 
 
 def read[W: Wire](shape: type[W], visit: Visit) -> W:
-    """From the URL, where an empty field is no filter. Raises `Invalid`."""
+    """Reads filters from the URL, and ignores empty ones. Raises `Invalid`."""
     return shape.from_input({n: visit.GET[n] for n in shape.model_fields if visit.GET.get(n)})
 
 
@@ -45,12 +45,12 @@ def occurring_in(period: Period) -> Q:
 class Focus:
     project: str
     period: Period
-    #: None where the URL names its own days.
+    #: None if the URL gives its own dates.
     preset: str | None = None
 
     @classmethod
     def of(cls, visit: Visit) -> Self:
-        asked, project = read(_Asked, visit), visit.member.project.slug
+        asked, project = read(_FocusQuery, visit), visit.member.project.slug
         period = Period(**asked.model_dump(exclude={"days"}))
         if asked.since and asked.until and asked.until < asked.since:
             raise Invalid("The last day must not be before the first day.")
@@ -71,7 +71,7 @@ class Focus:
     def presets(self) -> list[tuple[str, str, bool]]:
         return [
             (label, self.at_any_time.link("insights", days=days), days == self.preset)
-            for days, label in PRESETS.items()
+            for days, label in _PRESETS.items()
         ]
 
     @property
@@ -82,6 +82,6 @@ class Focus:
         return self.link("signals", **filters)
 
     def link(self, name: str, **filters: Any) -> str:
-        """It names its days, so that it means the same tomorrow."""
+        """The link has explicit dates, so that it means the same tomorrow."""
         given = {"project": self.project, **self.period.model_dump(), **filters}
         return f"{reverse(name)}?{urlencode({n: v for n, v in given.items() if v is not None})}"

@@ -94,7 +94,7 @@ class SignalRuleForm(DefinitionForm):
     def __init__(self, data: Any, *, stored: Definition | None, actor: Actor) -> None:
         super().__init__(data, stored=stored, actor=actor)
         custom = sorted(Vocabulary.of(actor.project_id).actions)
-        # Its own action may have been removed since, and must not turn into "any".
+        # The rule's action may have been removed since, and must not turn into "Any".
         names = dict.fromkeys(
             filter(None, [*BUILT_IN_ACTIONS, *custom, self.initial.get("action")])
         )
@@ -192,7 +192,7 @@ class PhrasesForm(SettingsForm):
         return list(dict.fromkeys(filter(None, lines)))
 
     def blame(self, error: Invalid) -> None:
-        """Quotes the phrase where a fault names it by its place in the list."""
+        """Shows each fault with its phrase. The error names the phrase only by its index."""
         phrases = self.cleaned_data.get("phrases", [])
         for fault in error.errors:
             place, cause = fault["field"].rpartition(".")[2], fault["cause"].rstrip(".")

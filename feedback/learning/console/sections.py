@@ -25,16 +25,16 @@ from feedback.learning.queries import insights
 from feedback.learning.queries.patterns import patterns_matching, search_patterns
 from feedback.records.visibility import visible_to
 
-MOST_TASKS = 20
+_MOST_TASKS = 20
 _LONGEST_EMPTY_START = 366
 _COLUMNS_IN_A_ROW = 14
 
 type Day = tuple[date, int, int]
 
-MOST_TOOLS = 12
+_MOST_TOOLS = 12
 
-MOST_PHRASES = 15
-MOST_PATTERNS = 10
+_MOST_PHRASES = 15
+_MOST_PATTERNS = 10
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def approvals(focus: Focus, actor: Actor) -> Approvals | None:
     if not days:
         return None
     done, axis = sum(by_day.values(), Counter[str]()), _axis(focus, days[0][0], days[-1][0])
-    query = RateQuery(**focus.period.model_dump(), limit=MOST_TASKS)
+    query = RateQuery(**focus.period.model_dump(), limit=_MOST_TASKS)
     tasks = insights.approval_rates(query, actor=actor)
     return Approvals(
         _rate(focus, done[APPROVE], sum(totals.values())),
@@ -111,12 +111,12 @@ def _task(focus: Focus, axis: Axis, found: ApprovalRate) -> TaskRate:
 @dataclass(frozen=True)
 class Waits:
     bars: list[Bar]
-    #: The label of the bar that holds it.
+    #: The label of the bar that holds the median.
     median: str
 
 
 def time_to_decision(focus: Focus, actor: Actor) -> Waits | None:
-    """From the first bar that has any to the last."""
+    """The histogram, without the empty bars at either end."""
     found = insights.time_to_decision(focus.period, actor=actor)
     filled = [index for index, bar in enumerate(found) if bar.count]
     if not filled:
@@ -135,7 +135,7 @@ def _wait(focus: Focus, bar: insights.LatencyBucket) -> tuple[str, Figure]:
 
 
 def grid(focus: Focus, actor: Actor) -> dict[str, list[Bar]]:
-    """A row for each explicitness. A cell's bar is its share of all."""
+    """A row for each explicitness. A cell's bar shows its share of all the signals."""
     counts = insights.grid(focus.period, actor=actor)
 
     def cell(explicitness: str, polarity: str) -> Bar:
@@ -173,7 +173,7 @@ class FailureCounts:
         wanted, days = focus.period, focus.on(producer=None, task_type=None).period
         found = failures_in(days, actor).values_list("producer", "task_type").annotate(n=Count("*"))
         self._focus, self._by_tool = focus, Counter[str]()
-        #: Each producer and tool that failed on these days, whatever the other filters.
+        #: Each producer and tool that failed on these days, regardless of the other filters.
         self.tasks = {(producer, tool) for producer, tool, _ in found}
         for producer, tool, count in sorted(found):
             if wanted.producer in {None, producer} and wanted.task_type in {None, tool}:
@@ -192,7 +192,7 @@ class FailureCounts:
         return bars(
             [
                 (tool, Figure(count, self._focus.on(task_type=tool).link("tool_failures")))
-                for tool, count in self._by_tool.most_common(MOST_TOOLS)
+                for tool, count in self._by_tool.most_common(_MOST_TOOLS)
             ]
         )
 
@@ -218,11 +218,11 @@ class PhraseRow:
 
 
 def removed_phrases(focus: Focus, actor: Actor) -> list[PhraseRow]:
-    """Those that at least two edits of one task took out."""
+    """The phrases that at least two edits of one task took out, whatever the period."""
     always = focus.at_any_time
     found = insights.tallies(insights.Measure.PHRASE, always.period, actor)
     phrases = []
-    for each in insights.phrase_counts(found, at_least=2, most=MOST_PHRASES):
+    for each in insights.phrase_counts(found, at_least=2, most=_MOST_PHRASES):
         own = always.on(producer=each.producer, task_type=each.task_type)
         figure = Figure(each.count, own.signals(removed=each.phrase))
         phrases.append(PhraseRow(each.phrase, own.period, figure))
@@ -271,7 +271,7 @@ class PatternRow:
 
     @property
     def stands(self) -> bool:
-        """Whether there is ground left to name its result."""
+        """Whether it still has the evidence to support its result."""
         return bool(self.found.evidence) and self.found.cause != "below_threshold"
 
 
@@ -283,11 +283,11 @@ class PatternSection:
 
 
 def patterns(focus: Focus, actor: Actor) -> PatternSection:
-    """The newest, the active ones first."""
+    """The newest patterns, with the active ones first."""
     task = focus.period.model_dump(include={"producer", "task_type"})
     found: list[wire.DetectedPattern] = []
     for state in ("active", "cooled"):
-        if room := MOST_PATTERNS - len(found):
+        if room := _MOST_PATTERNS - len(found):
             query = wire.PatternQuery(**task, state=state, limit=room)
             found += search_patterns(query, actor=actor).items
     return PatternSection(

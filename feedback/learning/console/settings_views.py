@@ -24,7 +24,7 @@ from feedback.learning.policy import MOST_WATCHED, LearningSettings, definitions
 from feedback.log.writing import locked
 
 Kind = Definition.Kind
-page_with_a_form = require_http_methods(["GET", "HEAD", "POST"])
+_page_with_a_form = require_http_methods(["GET", "HEAD", "POST"])
 
 
 @require_safe
@@ -52,42 +52,42 @@ def _in_words(rule: Definition) -> dict[str, object]:
     }
 
 
-@page_with_a_form
+@_page_with_a_form
 @members_only
 def new(visit: Visit, kind: Definition.Kind) -> HttpResponse:
     visit.actor.require(Permission.MANAGE)
     return _edit_definition(visit, kind, None)
 
 
-@page_with_a_form
+@_page_with_a_form
 @members_only
 def edit(visit: Visit, definition_id: UUID) -> HttpResponse:
-    stored = _find(visit, definition_id)
+    stored = _find_definition(visit, definition_id)
     return _edit_definition(visit, Kind(stored.kind), stored)
 
 
 @require_POST
 @members_only
 def remove(visit: Visit, definition_id: UUID) -> HttpResponse:
-    stored = _find(visit, definition_id)
+    stored = _find_definition(visit, definition_id)
     with removing(lambda: _reopened(visit, stored), visit, "definition", definition_id):
         remove_definition(Kind(stored.kind), stored.name, actor=visit.actor)
-    return done(visit, f"The {Kind(stored.kind).label} “{stored.name}” is removed.")
+    return _back_to_overview(visit, f"The {Kind(stored.kind).label} “{stored.name}” is removed.")
 
 
-def done(visit: Visit, message: str) -> HttpResponse:
+def _back_to_overview(visit: Visit, message: str) -> HttpResponse:
     messages.success(visit, message)
     return redirect(f"{reverse('learning')}?project={visit.member.project.slug}")
 
 
-def _find(visit: Visit, definition_id: UUID) -> Definition:
+def _find_definition(visit: Visit, definition_id: UUID) -> Definition:
     visit.actor.require(Permission.AUDIT)
     definitions = Definition.objects.of(visit.actor.project_id).filter(kind__in=list(FORMS))
     return get_object_or_404(definitions, pk=definition_id)
 
 
 def _reopened(visit: Visit, stored: Definition) -> DefinitionForm:
-    return FORMS[stored.kind](None, stored=_find(visit, stored.id), actor=visit.actor)
+    return FORMS[stored.kind](None, stored=_find_definition(visit, stored.id), actor=visit.actor)
 
 
 def _edit_definition(
@@ -105,7 +105,7 @@ def _edit_definition(
             else form.creating(kind.label, namesakes)
         ):
             form.save(name)
-            return done(visit, f"The {kind.label} “{name}” is saved.")
+            return _back_to_overview(visit, f"The {kind.label} “{name}” is saved.")
     context = {"kind": kind, "stored": stored, "form": form}
     return render(visit, form.template, context, status=Invalid.status if is_post else 200)
 
@@ -114,15 +114,17 @@ def _edit_definition(
 @members_only
 def unknown_types(visit: Visit) -> HttpResponse:
     refuses = visit.POST.get("unknown") == "refuse"
-    _change(visit, refuse_unknown_artifact_types=refuses)
-    return done(visit, f"Unknown artifact types are {'refused' if refuses else 'accepted'}.")
+    _change_settings(visit, refuse_unknown_artifact_types=refuses)
+    return _back_to_overview(
+        visit, f"Unknown artifact types are {'refused' if refuses else 'accepted'}."
+    )
 
 
-@page_with_a_form
+@_page_with_a_form
 @members_only
 def watch_list(visit: Visit) -> HttpResponse:
     def save(phrases: list[str]) -> str:
-        _change(visit, watch_list=phrases)
+        _change_settings(visit, watch_list=phrases)
         return "The watch list is saved."
 
     return _edit_phrases(
@@ -130,7 +132,7 @@ def watch_list(visit: Visit) -> HttpResponse:
     )
 
 
-@page_with_a_form
+@_page_with_a_form
 @members_only
 def phrase_list(visit: Visit, name: str) -> HttpResponse:
     settings = settings_of(visit.actor)
@@ -141,7 +143,7 @@ def phrase_list(visit: Visit, name: str) -> HttpResponse:
         lists = settings_of(visit.actor).phrase_lists
         others = {other: theirs for other, theirs in lists.items() if other != name}
         is_default = "restore" in visit.POST or set(phrases) == set(DEFAULT_LEXICON.lists[name])
-        _change(visit, phrase_lists=others if is_default else others | {name: phrases})
+        _change_settings(visit, phrase_lists=others if is_default else others | {name: phrases})
         return f"The list “{name}” is {'the default one' if is_default else 'saved'}."
 
     context = {"name": name, "is_replaced": name in settings.phrase_lists}
@@ -166,15 +168,15 @@ def _edit_phrases(
     if form.is_valid():
         with form.changing(opened), locked(visit.actor):
             try:
-                return done(visit, save(form.cleaned_data["phrases"]))
+                return _back_to_overview(visit, save(form.cleaned_data["phrases"]))
             except Invalid as error:
                 form.blame(error)
     status = Invalid.status if is_post else 200
     return render(visit, f"learning/settings/{page}.html", {"form": form, **context}, status=status)
 
 
-def _change(visit: Visit, **changes: Any) -> None:
-    """The settings are stored as one, so nothing may come between reading and saving them."""
+def _change_settings(visit: Visit, **changes: Any) -> None:
+    """The settings are one document, so the lock is held from reading them until saving them."""
     with locked(visit.actor):
         changed = LearningSettings.from_input(settings_of(visit.actor).model_dump() | changes)
         save_settings(changed, actor=visit.actor)

@@ -38,25 +38,25 @@ _LOOKUPS = {
 }
 _LISTS = {"label": "edit_labels", "removed": "removed_phrases"}
 
-_LONGEST_GLIMPSE = 200
+_LONGEST_EXCERPT = 200
 _MARKS = {"positive": ("good", "check"), "negative": ("bad", "cross")}
 _OWN_MARKS = {"edit": ("warn", "pencil"), "expired": ("quiet", "clock")}
 _THUMBS = {APPROVE: "Thumbs up", REJECT: "Thumbs down"}
 
 
-class Paged(Period):
+class ListFilters(Period):
     cursor: _Whole | None = None
 
     @property
     def terms(self) -> list[tuple[str, object]]:
-        """Its filters, in words."""
+        """The filters in words, for the page's heading."""
         named = {"Producer": self.producer, "Task type": self.task_type}
         ends = {"From": self.since, "To": self.until}
         named |= {name: words.days(d, d, with_year=True) for name, d in ends.items() if d}
         return [(name, value) for name, value in named.items() if value]
 
 
-class Selection(Paged):
+class Selection(ListFilters):
     by: Literal["people", "rules"] | None = None
     rated: bool = False
     action: Identifier | None = None
@@ -85,7 +85,7 @@ class Selection(Paged):
         return [*super().terms, *((name, value) for name, value in named.items() if value)]
 
     def lists_hold(self, signal: Signal) -> bool:
-        """The database only finds the text somewhere in a list, and SQLite in either case."""
+        """Checks the lists exactly. The query only finds substrings, and SQLite ignores case."""
         wanted = self.model_dump(include=set(_LISTS), exclude_none=True)
         return all(value in getattr(signal, _LISTS[name]) for name, value in wanted.items())
 
@@ -99,7 +99,7 @@ class SignalPage:
 
 
 def find_signals(selection: Selection, *, actor: Actor) -> SignalPage:
-    """Newest first, a stretch of the log at a time, since most filters have no index."""
+    """Newest first. Most filters have no index, so it searches a stretch of the log at a time."""
     matching = _matching(selection, actor).order_by("-position")
     end = Head.objects.get(project=actor.project_id).position + 1
     end = end if selection.cursor is None else min(end, selection.cursor)
@@ -179,20 +179,20 @@ class SignalRow:
 
     @property
     def reason(self) -> str:
-        return _glimpse_of(self.signal.payload.get("reason") or "")
+        return _excerpt(self.signal.payload.get("reason") or "")
 
     @property
-    def glimpse(self) -> str:
-        said = map(self.signal.payload.get, ("reason", "original", "text", "response"))
-        return _glimpse_of(next(filter(None, said), self.signal.artifact_id))
+    def excerpt(self) -> str:
+        texts = map(self.signal.payload.get, ("reason", "original", "text", "response"))
+        return _excerpt(next(filter(None, texts), self.signal.artifact_id))
 
 
-def _glimpse_of(value: object) -> str:
+def _excerpt(value: object) -> str:
     text = value if isinstance(value, str) else compact(value)
-    return plain_text(text[: _LONGEST_GLIMPSE + 1], longest=_LONGEST_GLIMPSE)
+    return plain_text(text[: _LONGEST_EXCERPT + 1], longest=_LONGEST_EXCERPT)
 
 
 def signals_on(event: Event, *, actor: Actor) -> list[SignalRow]:
-    """An event's own signals or, if it has just one, that one's chain of corrections."""
+    """An event's signals. If it has just one, the whole chain of that signal's corrections."""
     own = list(signals_of(actor).filter(event=event).order_by("position"))
     return [*map(SignalRow, history_of(own[0], actor=actor) if len(own) == 1 else own)]

@@ -19,7 +19,13 @@ from feedback.learning.actions.signals import retract_signal
 from feedback.learning.console import sections
 from feedback.learning.console.focus import Focus, read
 from feedback.learning.console.sections import FailureCounts, FailureRow, PatternRow, failures_in
-from feedback.learning.console.signals import PAGE_SIZE, Paged, Selection, SignalRow, find_signals
+from feedback.learning.console.signals import (
+    PAGE_SIZE,
+    ListFilters,
+    Selection,
+    SignalRow,
+    find_signals,
+)
 from feedback.learning.queries.insights import tasks
 from feedback.learning.queries.patterns import search_patterns
 from feedback.learning.queries.signals import find_signal
@@ -33,19 +39,19 @@ def insights(visit: Visit) -> HttpResponse:
     try:
         focus = Focus.of(visit)
     except Invalid as error:
-        return refuse(visit, error)
+        return _refusal_page(visit, error)
     with snapshot():
         context = _figures(focus, visit.actor)
     page = "learning/insights.html" if context else "learning/first_steps.html"
     return render(visit, page, context | {"focus": focus, "is_demo": settings.IS_DEMO})
 
 
-def refuse(visit: Visit, error: Invalid) -> HttpResponse:
+def _refusal_page(visit: Visit, error: Invalid) -> HttpResponse:
     return render(visit, "learning/refusal.html", {"refusal": error.detail}, status=error.status)
 
 
 def _figures(focus: Focus, actor: Actor) -> dict[str, Any]:
-    """Empty for a project that has nothing to show on any day."""
+    """Returns an empty dict if the project has nothing to show on any day."""
     failures = FailureCounts(focus, actor)
     known, is_recounting = {*tasks(actor=actor), *failures.tasks}, is_upgrading(actor.project_id)
     if not (known or is_recounting or failures_in(Period(), actor).exists()):
@@ -72,7 +78,7 @@ def _menu(names: set[str], chosen: str | None) -> list[str]:
     return sorted({*sorted(names)[:_LONGEST_MENU], *([chosen] if chosen else [])})
 
 
-class _PatternFilters(Paged):
+class _PatternFilters(ListFilters):
     state: Literal["active", "cooled"] | None = None
 
 
@@ -82,23 +88,23 @@ def signals(visit: Visit) -> HttpResponse:
     try:
         selection = read(Selection, visit)
     except Invalid as error:
-        return refuse(visit, error)
+        return _refusal_page(visit, error)
     found = find_signals(selection, actor=visit.actor)
     context = {
         "rows": [SignalRow(signal) for signal in found.signals],
         "cursor": found.cursor,
         "stopped_short": found.stopped_short,
     }
-    return render(visit, "learning/signals.html", context | _frame(visit, selection))
+    return render(visit, "learning/signals.html", context | _list_context(visit, selection))
 
 
 @require_safe
 @members_only
 def tool_failures(visit: Visit) -> HttpResponse:
     try:
-        asked = read(Paged, visit)
+        asked = read(ListFilters, visit)
     except Invalid as error:
-        return refuse(visit, error)
+        return _refusal_page(visit, error)
     found = failures_in(asked, visit.actor).select_related("event").order_by("-position")
     if asked.cursor is not None:
         found = found.filter(position__lt=asked.cursor)
@@ -107,7 +113,7 @@ def tool_failures(visit: Visit) -> HttpResponse:
         "rows": [FailureRow(failure) for failure in ahead[:PAGE_SIZE]],
         "cursor": ahead[PAGE_SIZE - 1].position if len(ahead) > PAGE_SIZE else None,
     }
-    return render(visit, "learning/failures.html", context | _frame(visit, asked))
+    return render(visit, "learning/failures.html", context | _list_context(visit, asked))
 
 
 @require_safe
@@ -116,7 +122,7 @@ def patterns(visit: Visit) -> HttpResponse:
     try:
         asked = read(_PatternFilters, visit).model_copy(update={"since": None, "until": None})
     except Invalid as error:
-        return refuse(visit, error)
+        return _refusal_page(visit, error)
     query = PatternQuery(
         **asked.model_dump(include={"producer", "task_type", "state"}),
         cursor=None if asked.cursor is None else str(asked.cursor),
@@ -127,10 +133,10 @@ def patterns(visit: Visit) -> HttpResponse:
         "rows": [PatternRow(each, visit.member.project.slug) for each in page.items],
         "cursor": page.next_cursor,
     }
-    return render(visit, "learning/patterns.html", context | _frame(visit, asked))
+    return render(visit, "learning/patterns.html", context | _list_context(visit, asked))
 
 
-def _frame(visit: Visit, asked: Paged) -> dict[str, object]:
+def _list_context(visit: Visit, asked: ListFilters) -> dict[str, object]:
     period = Period(**asked.model_dump(include=set(Period.model_fields)))
     preset = None if period.since or period.until else "all"
     return {"asked": asked, "focus": Focus(visit.member.project.slug, period, preset)}

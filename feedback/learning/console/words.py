@@ -1,4 +1,4 @@
-"""Figures as the pages say them."""
+"""How the pages write rates, durations and dates."""
 
 from datetime import date
 
@@ -6,12 +6,12 @@ _UNITS = (("days", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000))
 
 
 def percent(rate: float) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """Never rounds up to 100% or down to 0%."""
     return f"{min(max(round(rate * 100), int(rate > 0)), 100 - int(rate < 1))}%"
 
 
 def span(milliseconds: float) -> str:
-    """In the largest unit that it is a whole number of."""
+    """A duration, in the largest unit of which it is a whole number."""
     for unit, size in _UNITS:
         if milliseconds >= size and milliseconds % size == 0:
             count = int(milliseconds // size)

@@ -12,12 +12,12 @@ from feedback.records.models import Event
 
 
 class Generation(models.Model):
-    """Which of a project's tallies and examples are read. There is no row until a rebuild."""
+    """Which set of a project's tallies and examples is current. The first rebuild makes the row."""
 
     project = models.OneToOneField(Project, models.PROTECT, primary_key=True)
     shown = models.PositiveIntegerField(default=0)
     building = models.PositiveIntegerField(null=True)
-    #: The generation that is being built holds the signals up to here.
+    #: The generation that is being built holds the signals up to this position.
     position = models.BigIntegerField(default=0)
 
     @classmethod
@@ -34,7 +34,7 @@ class Tally(models.Model):
     """How many counted signals of one producer and task type have something in common."""
 
     class Measure(models.TextChoices):
-        """Each says what `name` and `detail` hold."""
+        """Each label says what `name` and `detail` hold."""
 
         PEOPLE = "people", "an action, and its explicitness and polarity"
         AUTOMATIC = "automatic", "the same, of auto rules"
@@ -45,11 +45,11 @@ class Tally(models.Model):
         PHRASE = "phrase", "a removed phrase"
         WATCHED = "watched", "the key of a removed phrase of the watch list"
 
-    #: A digest of all but `count`, which together are too long for an index.
+    #: A digest of every column but `count`. Together they are too long for an index.
     id = models.UUIDField(primary_key=True)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     generation = models.PositiveIntegerField()
-    # These three decide who may read it, as an event's do.
+    # These three columns decide who may read the row, as they do for an event.
     owner = models.CharField(max_length=64)
     graph_id = models.TextField(null=True)
     queue_id = models.UUIDField(null=True)
@@ -107,16 +107,16 @@ class Example(models.Model):
 
 
 class Episode(models.Model):
-    """Signals of one scope with no empty window between them, some of which meet a rule.
+    """A run of one scope's signals with no empty window in it, some of which meet a rule.
 
-    It depends only on the signals that count, and not on their order of arrival. A pattern is the
-    log's notice of it.
+    An episode depends only on the signals that count, and not on their order of arrival. A pattern
+    is the log's record of an episode.
     """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     rule = models.ForeignKey(Definition, models.DO_NOTHING, related_name="+", db_constraint=False)
-    #: Stands for the rule's version and the scope.
+    #: A digest of the rule's version and the scope.
     key = models.UUIDField()
     #: No window that meets the rule ends before this, though earlier signals may lead up to it.
     first_at = models.DateTimeField()
@@ -124,7 +124,7 @@ class Episode(models.Model):
     #: The end of a window that meets the rule, and the ids of some signals in it.
     met_at = models.DateTimeField()
     evidence = DocumentField()
-    #: None for one that was over when a retraction split it off.
+    #: None if the episode was already over when a retraction split it off.
     pattern = models.OneToOneField(Pattern, models.DO_NOTHING, null=True, db_constraint=False)
 
     class Meta:
@@ -146,7 +146,7 @@ class Failure(models.Model):
     class Meta:
         indexes = (
             models.Index(fields=("project", "position"), name="failure_position"),
-            # It holds all that the counts read.
+            # This index covers every column that the counts read.
             models.Index(
                 fields=("project", "occurred_at", "producer", "task_type"), name="failure_time"
             ),
@@ -159,7 +159,7 @@ class Checkpoint(models.Model):
     id = models.UUIDField(primary_key=True, default=new_id)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     name = models.TextField()
-    #: The generation that is being folded into. It is shown once it has caught up.
+    #: The generation that signals are being folded into. It is shown once it has caught up.
     generation = models.PositiveIntegerField(default=0)
     position = models.BigIntegerField(default=0)
     shown = models.PositiveIntegerField(null=True)

@@ -22,14 +22,14 @@ def kind_id(project_id: UUID, kind: SignalKind) -> UUID:
 
 
 class Signal(models.Model):
-    """How someone reacted to an artifact. Short of erasure, only a retraction changes it."""
+    """How someone reacted to an artifact. Apart from erasure, only a retraction changes it."""
 
     #: A posted signal has its event's id. A request's event has a signal for each call.
     id = models.UUIDField(primary_key=True, default=new_id)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     event = models.ForeignKey(Event, models.PROTECT, related_name="signals")
     request_id = models.UUIDField(null=True)
-    #: Of the entry that captured it.
+    #: The position of its `feedback.captured` entry.
     position = models.BigIntegerField()
 
     action = models.TextField()
@@ -38,11 +38,11 @@ class Signal(models.Model):
     artifact_version = DocumentField()
     producer = models.TextField()
     task_type = models.TextField()
-    #: Stands for its `Kind`, so that one index serves every rule's predicate.
+    #: A digest of its `SignalKind`, so that one index serves every rule's predicate.
     kind_id = models.UUIDField()
     payload = DocumentField(default=dict)
     partition_key = models.TextField()
-    #: The caller's claim. The log has the key that made it.
+    #: Who reacted, as the caller claims. The log records which key made the claim.
     reacted_by = models.TextField(null=True)
     channel = models.TextField(null=True)
     latency_ms = models.BigIntegerField(null=True)
@@ -65,7 +65,7 @@ class Signal(models.Model):
     removed_phrases = DocumentField(default=list)
     watched_phrases = DocumentField(default=list)
 
-    #: The correction that took its place, or its own id if nothing did.
+    #: The id of the correction that replaced it, or its own id if it was only retracted.
     retracted_by = models.UUIDField(null=True)
     is_erased = models.BooleanField(default=False)
     #: Neither retracted nor erased.
@@ -116,7 +116,7 @@ class Signal(models.Model):
 
     @property
     def is_its_own_event(self) -> bool:
-        """As a posted signal is, and a review's outcome is not."""
+        """True for a posted signal, and false for one that records a review's outcome."""
         return self.id == self.event_id
 
     def as_wire(self) -> CapturedSignal:
@@ -139,7 +139,8 @@ _AS_STORED = CapturedSignal.model_fields.keys() & {field.name for field in Signa
 class Pattern(models.Model):
     """A scope that crossed a rule's threshold.
 
-    It belongs to the story of the signal that took it across, so erasing that takes its names too.
+    Its entries are about the event of the signal that crossed the threshold, so erasing that event
+    erases the pattern's names too.
     """
 
     class Cause(models.TextChoices):
@@ -155,7 +156,7 @@ class Pattern(models.Model):
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     event = models.ForeignKey(Event, models.PROTECT, related_name="patterns")
     position = models.BigIntegerField()
-    #: Stands for the rule's version and the scope.
+    #: A digest of the rule's version and the scope.
     key = models.UUIDField(null=True)
     rule_id = models.TextField()
     rule_version = models.PositiveIntegerField()
@@ -163,9 +164,9 @@ class Pattern(models.Model):
     producer = models.TextField(null=True)
     task_type = models.TextField(null=True)
     partition_key = models.TextField(null=True)
-    #: As it was detected. Its episode has what is true now.
+    #: The evidence at the time of detection. The episode has the current evidence.
     evidence = DocumentField()
-    #: When the signal that took it across occurred.
+    #: When the signal that crossed the threshold occurred.
     crossed_at = models.DateTimeField()
     detected_at = models.DateTimeField()
     cooled_at = models.DateTimeField(null=True)
@@ -184,7 +185,7 @@ class DefinitionQuerySet(models.QuerySet["Definition"]):
 
 
 class Definition(models.Model):
-    """A piece of a project's policy on signals. Never deleted, so that no version is used twice."""
+    """One item of a project's policy on signals. It is never deleted, so no version is reused."""
 
     class Kind(models.TextChoices):
         RULE = "signal_rule", "signal rule"

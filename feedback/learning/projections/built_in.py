@@ -1,8 +1,8 @@
-"""Keeping tallies and examples in the write, and building them anew beside it.
+"""The built-in projections: tallies and examples. Each write updates them.
 
-A rebuild fills the next generation a chunk at a time, and shows it in one step. Meanwhile writers
-add to the shown generation only, since the rebuild will come to their signals; but they subtract
-from both, if it has already passed them.
+A rebuild fills the next generation a chunk at a time, and then shows it in one step. Meanwhile a
+write adds only to the shown generation, because the rebuild will reach its signals. It subtracts
+from both generations if the rebuild has already passed the signal.
 """
 
 from collections import Counter
@@ -31,7 +31,7 @@ _ROWS_PER_STATEMENT = 200
 Measure = Tally.Measure
 
 type Cell = tuple[Measure, date | None, str, str]
-_COLUMNS = (
+_TALLY_COLUMNS = (
     *("owner", "graph_id", "queue_id", "producer", "task_type"),
     *("measure", "day", "name", "detail"),
 )
@@ -49,23 +49,105 @@ _CHUNKS_PER_ROUND = 50
 _ROWS_PER_DELETE = 500
 
 
-def upsert(rows: Sequence[Model], on_conflict: str) -> None:
-    """`on_conflict` follows `DO UPDATE`, and calls the two rows `stored` and `excluded`."""
-    database = connections["default"]
-    for chunk in batched(rows, _ROWS_PER_STATEMENT):
-        meta = chunk[0]._meta
-        fields = meta.concrete_fields
-        columns = ", ".join(database.ops.quote_name(str(field.column)) for field in fields)
-        places = ", ".join([f"({', '.join(['%s'] * len(fields))})"] * len(chunk))
-        values = [
-            f.get_db_prep_save(getattr(r, f.attname), database) for r in chunk for f in fields
-        ]
-        with database.cursor() as cursor:
-            cursor.execute(
-                f"INSERT INTO {meta.db_table} AS stored ({columns}) VALUES {places} "  # noqa: S608
-                f"ON CONFLICT (id) DO UPDATE {on_conflict}",
-                values,
-            )
+def add(signals: Sequence[Signal], generation: int) -> None:
+    _add_tallies(_tallies_of(signals, generation))
+    _add_examples(_examples_of(signals, generation))
+
+
+def subtract(signals: Sequence[Signal], generation: Generation) -> None:
+    """Take out signals whose rows have just stopped being counted."""
+    _subtract_tallies(_tallies_of(signals, generation.shown))
+    _subtract_examples(signals, generation.shown)
+    if generation.building is not None:
+        passed = [signal for signal in signals if signal.position <= generation.position]
+        _subtract_tallies(_tallies_of(passed, generation.building))
+        _subtract_examples(passed, generation.building, up_to=generation.position)
+
+
+def rebuild(project_id: UUID) -> None:
+    start_rebuild(project_id)
+    while continue_rebuild(project_id):
+        pass
+    drop_stale(Generation.of(project_id))
+
+
+def rebuild_in_rounds(job: Job) -> None:
+    """The job that finishes a rebuild which a migration started."""
+    if any(not continue_rebuild(job.project_id) for _ in range(_CHUNKS_PER_ROUND)):
+        drop_stale(Generation.of(job.project_id))
+    else:
+        raise outbox.NextRound(0)
+
+
+def start_rebuild(project_id: UUID) -> None:
+    """A rebuild that is under way, or was killed, starts again."""
+    with writing(Actor.system(project_id)):
+        generation = Generation.of(project_id)
+        generation.building = (generation.building or generation.shown) + 1
+        generation.position = 0
+        generation.save()
+
+
+def continue_rebuild(project_id: UUID) -> bool:
+    """Fold one chunk, and return whether there is more.
+
+    The chunk is read before taking the lock.
+    """
+    seen = Generation.of(project_id)
+    if seen.building is None:
+        return False
+    chunk, watched = list(_signals_after(seen)[:SIGNALS_PER_CHUNK]), watched_in(project_id)
+    counts, newest = _tallies_of(chunk, seen.building), _examples_of(chunk, seen.building)
+    with writing(Actor.system(project_id)):
+        generation = Generation.of(project_id)
+        if (generation.building, generation.position) != (seen.building, seen.position):
+            return True
+        end = chunk[-1].position if chunk else seen.position
+        if _signals_after(seen).filter(position__lte=end).count() != len(chunk):
+            return True
+        if watched_in(project_id) != watched:
+            return True
+        _add_tallies(counts)
+        _add_examples(newest)
+        generation.position = end
+        if len(chunk) < SIGNALS_PER_CHUNK:
+            _finish_rebuild(generation, seen.building)
+        generation.save()
+    return generation.building is not None
+
+
+def _finish_rebuild(generation: Generation, built: int) -> None:
+    """The last few signals are read under the lock, or a busy project would always have more."""
+    rest = list(_signals_after(generation)[:SIGNALS_PER_CHUNK])
+    if len(rest) < SIGNALS_PER_CHUNK:
+        add(rest, built)
+        generation.shown, generation.building, generation.position = built, None, 0
+
+
+def _signals_after(generation: Generation) -> QuerySet[Signal]:
+    signals = Signal.objects.filter(project=generation.project_id, is_counted=True)
+    later = signals.filter(position__gt=generation.position).order_by("position")
+    return for_tallying(later)
+
+
+def drop_stale(generation: Generation) -> None:
+    abandoned = Q(generation__gt=generation.shown, generation__lt=generation.building or 0)
+    for model in (Tally, Example):
+        rows = model.objects.filter(project=generation.project_id)
+        for stale in (rows.filter(generation__lt=generation.shown), rows.filter(abandoned)):
+            while ids := list(stale.values_list("pk", flat=True)[:_ROWS_PER_DELETE]):
+                with atomic_write():
+                    model.objects.filter(pk__in=ids).delete()
+
+
+def for_tallying(signals: QuerySet[Signal]) -> QuerySet[Signal]:
+    return signals.select_related("event").defer("event__payload")
+
+
+def keep_watched(project_id: UUID, phrases: Sequence[str]) -> None:
+    """Deletes the counts of other phrases, so that they start from zero if watched again."""
+    counts = Tally.objects.filter(project=project_id, measure=Measure.WATCHED)
+    counts.exclude(name__in=[*map(phrase_key, phrases)]).delete()
 
 
 def _cells(signal: Signal, watched: Mapping[str, Watched]) -> Iterator[Cell]:
@@ -81,12 +163,8 @@ def _cells(signal: Signal, watched: Mapping[str, Watched]) -> Iterator[Cell]:
     yield from ((Measure.WATCHED, None, key, "") for key in removed_while_watched(signal, watched))
 
 
-def for_tallying(signals: QuerySet[Signal]) -> QuerySet[Signal]:
-    return signals.select_related("event").defer("event__payload")
-
-
 def _tallies_of(signals: Sequence[Signal], generation: int) -> list[Tally]:
-    """What some signals add, as unsaved rows."""
+    """What these signals add, as unsaved rows. A signal adds one to each of its cells."""
     is_needed = any(signal.watched_phrases for signal in signals)
     watched = watched_in(signals[0].project_id) if is_needed else {}
     counts = Counter(
@@ -100,7 +178,7 @@ def _tallies_of(signals: Sequence[Signal], generation: int) -> list[Tally]:
             project_id=project,
             generation=generation,
             count=count,
-            **dict(zip(_COLUMNS, values, strict=True)),
+            **dict(zip(_TALLY_COLUMNS, values, strict=True)),
         )
         for (project, values), count in counts.items()
     ]
@@ -112,25 +190,19 @@ def _group_of(signal: Signal) -> tuple[object, ...]:
 
 
 def _add_tallies(tallies: Sequence[Tally]) -> None:
-    upsert(tallies, 'SET "count" = stored."count" + excluded."count"')
+    _upsert(tallies, 'SET "count" = stored."count" + excluded."count"')
 
 
 def _subtract_tallies(tallies: Sequence[Tally]) -> None:
-    """A row that reaches nothing goes, and its names with it."""
+    """A row that reaches zero is deleted, so that its names do not outlast an erasure."""
     for tally in tallies:
         tally.count = -tally.count
     _add_tallies(tallies)
     Tally.objects.filter(pk__in=[tally.pk for tally in tallies], count__lte=0).delete()
 
 
-def keep_watched(project_id: UUID, phrases: Sequence[str]) -> None:
-    """Any other phrase starts from nothing, if it is ever watched again."""
-    counts = Tally.objects.filter(project=project_id, measure=Measure.WATCHED)
-    counts.exclude(name__in=[*map(phrase_key, phrases)]).delete()
-
-
 def _verdict_of(signal: Signal) -> Verdict | None:
-    """What only an auto rule approved, nobody has read."""
+    """An auto rule's approval is no verdict, because nobody has read the artifact."""
     if signal.inference == Inference.BLACKLIST or signal.action in {EDIT, REJECT}:
         return Verdict.BAD
     if signal.inference != Inference.WHITELIST or signal.is_automatic:
@@ -139,13 +211,13 @@ def _verdict_of(signal: Signal) -> Verdict | None:
 
 
 def _examples_of(signals: Iterable[Signal], generation: int) -> list[Example]:
-    """As unsaved rows."""
+    """Unsaved rows. Of signals with the same verdict and readers, only the newest is kept."""
     in_order = sorted(signals, key=lambda signal: (signal.occurred_at, signal.position))
-    rows = (_as_row(signal, generation) for signal in in_order if _verdict_of(signal))
+    rows = (_example_row(signal, generation) for signal in in_order if _verdict_of(signal))
     return list({row.id: row for row in rows}.values())
 
 
-def _as_row(signal: Signal, generation: int) -> Example:
+def _example_row(signal: Signal, generation: int) -> Example:
     artifact = uuid5(signal.project_id, canonical([getattr(signal, name) for name in _ARTIFACT]))
     version, verdict = str(signal.artifact_version), str(_verdict_of(signal))
     readers = [signal.event.owner, signal.graph_id, str(signal.event.queue_id)]
@@ -165,7 +237,7 @@ def _as_row(signal: Signal, generation: int) -> Example:
 
 
 def _add_examples(examples: Sequence[Example]) -> None:
-    upsert(
+    _upsert(
         examples,
         "SET signal_id = excluded.signal_id, occurred_at = excluded.occurred_at, "
         '"position" = excluded."position" '
@@ -177,7 +249,7 @@ def _add_examples(examples: Sequence[Example]) -> None:
 def _subtract_examples(
     signals: Iterable[Signal], generation: int, *, up_to: int | None = None
 ) -> None:
-    """Where one of these was the one kept, the next newest up to a position takes over."""
+    """If one of these signals is an example, the next newest up to `up_to` takes its place."""
     for signal in filter(_verdict_of, signals):
         kept = Example.objects.filter(
             project=signal.project_id,
@@ -186,13 +258,15 @@ def _subtract_examples(
             signal=signal.id,
         )
         if kept.delete()[0]:
-            _add_examples(_runner_up(signal, _as_row(signal, generation).id, generation, up_to))
+            _add_examples(
+                _next_newest(signal, _example_row(signal, generation).id, generation, up_to)
+            )
 
 
-def _runner_up(signal: Signal, row_id: UUID, generation: int, up_to: int | None) -> list[Example]:
-    # By the artifact's id alone: with the task named, SQLite would read all of the task's signals.
+def _next_newest(signal: Signal, row_id: UUID, generation: int, up_to: int | None) -> list[Example]:
+    # Filter by the artifact's id alone. Given the task too, SQLite would read all of its signals.
     others = Signal.objects.filter(
-        _may_say(_verdict_of(signal)),
+        _may_have_verdict(_verdict_of(signal)),
         project=signal.project_id,
         artifact_id=signal.artifact_id,
         event__owner=signal.event.owner,
@@ -200,100 +274,34 @@ def _runner_up(signal: Signal, row_id: UUID, generation: int, up_to: int | None)
         **({} if up_to is None else {"position__lte": up_to}),
     )
     newest_first = for_tallying(others).order_by("-occurred_at", "-position")
-    rows = (_as_row(other, generation) for other in newest_first.iterator(_SIGNALS_PER_READ))
+    rows = (_example_row(other, generation) for other in newest_first.iterator(_SIGNALS_PER_READ))
     return next(([row] for row in rows if row.id == row_id), [])
 
 
-def _may_say(verdict: Verdict | None) -> Q:
+def _may_have_verdict(verdict: Verdict | None) -> Q:
     if verdict is Verdict.BAD:
         return Q(inference=Inference.BLACKLIST.value) | Q(action__in=(EDIT, REJECT))
     whitelisted = Q(inference=Inference.WHITELIST.value)
     return whitelisted & ~Q(payload={}) if verdict is Verdict.QUOTED else whitelisted
 
 
-def add(signals: Sequence[Signal], generation: int) -> None:
-    _add_tallies(_tallies_of(signals, generation))
-    _add_examples(_examples_of(signals, generation))
+def _upsert(rows: Sequence[Model], on_conflict: str) -> None:
+    """An insert that can update by an expression, which the ORM lacks.
 
-
-def subtract(signals: Sequence[Signal], generation: Generation) -> None:
-    """For signals whose rows have just stopped being counted."""
-    _subtract_tallies(_tallies_of(signals, generation.shown))
-    _subtract_examples(signals, generation.shown)
-    if generation.building is not None:
-        passed = [signal for signal in signals if signal.position <= generation.position]
-        _subtract_tallies(_tallies_of(passed, generation.building))
-        _subtract_examples(passed, generation.building, up_to=generation.position)
-
-
-def rebuild(project_id: UUID) -> None:
-    start_rebuild(project_id)
-    while continue_rebuild(project_id):
-        pass
-    drop_stale(Generation.of(project_id))
-
-
-def rebuild_in_rounds(job: Job) -> None:
-    """For a migration that changes what is tallied, which has begun the next generation."""
-    if any(not continue_rebuild(job.project_id) for _ in range(_CHUNKS_PER_ROUND)):
-        drop_stale(Generation.of(job.project_id))
-    else:
-        raise outbox.NextRound(0)
-
-
-def start_rebuild(project_id: UUID) -> None:
-    """One that is under way, or was killed, starts again."""
-    with writing(Actor.system(project_id)):
-        generation = Generation.of(project_id)
-        generation.building = (generation.building or generation.shown) + 1
-        generation.position = 0
-        generation.save()
-
-
-def continue_rebuild(project_id: UUID) -> bool:
-    """Fold one chunk, and say whether there is more. It is read before the lock is taken."""
-    seen = Generation.of(project_id)
-    if seen.building is None:
-        return False
-    chunk, watched = list(_after(seen)[:SIGNALS_PER_CHUNK]), watched_in(project_id)
-    counts, newest = _tallies_of(chunk, seen.building), _examples_of(chunk, seen.building)
-    with writing(Actor.system(project_id)):
-        generation = Generation.of(project_id)
-        if (generation.building, generation.position) != (seen.building, seen.position):
-            return True
-        end = chunk[-1].position if chunk else seen.position
-        if _after(seen).filter(position__lte=end).count() != len(chunk):
-            return True
-        if watched_in(project_id) != watched:
-            return True
-        _add_tallies(counts)
-        _add_examples(newest)
-        generation.position = end
-        if len(chunk) < SIGNALS_PER_CHUNK:
-            _finish(generation, seen.building)
-        generation.save()
-    return generation.building is not None
-
-
-def _finish(generation: Generation, built: int) -> None:
-    """The last few signals are read under the lock, or a busy project would always have more."""
-    rest = list(_after(generation)[:SIGNALS_PER_CHUNK])
-    if len(rest) < SIGNALS_PER_CHUNK:
-        add(rest, built)
-        generation.shown, generation.building, generation.position = built, None, 0
-
-
-def _after(generation: Generation) -> QuerySet[Signal]:
-    signals = Signal.objects.filter(project=generation.project_id, is_counted=True)
-    later = signals.filter(position__gt=generation.position).order_by("position")
-    return for_tallying(later)
-
-
-def drop_stale(generation: Generation) -> None:
-    abandoned = Q(generation__gt=generation.shown, generation__lt=generation.building or 0)
-    for model in (Tally, Example):
-        rows = model.objects.filter(project=generation.project_id)
-        for stale in (rows.filter(generation__lt=generation.shown), rows.filter(abandoned)):
-            while ids := list(stale.values_list("pk", flat=True)[:_ROWS_PER_DELETE]):
-                with atomic_write():
-                    model.objects.filter(pk__in=ids).delete()
+    `on_conflict` follows `DO UPDATE`, and calls the two rows `stored` and `excluded`.
+    """
+    database = connections["default"]
+    for chunk in batched(rows, _ROWS_PER_STATEMENT):
+        meta = chunk[0]._meta
+        fields = meta.concrete_fields
+        columns = ", ".join(database.ops.quote_name(str(field.column)) for field in fields)
+        places = ", ".join([f"({', '.join(['%s'] * len(fields))})"] * len(chunk))
+        values = [
+            f.get_db_prep_save(getattr(r, f.attname), database) for r in chunk for f in fields
+        ]
+        with database.cursor() as cursor:
+            cursor.execute(
+                f"INSERT INTO {meta.db_table} AS stored ({columns}) VALUES {places} "  # noqa: S608
+                f"ON CONFLICT (id) DO UPDATE {on_conflict}",
+                values,
+            )

@@ -1,4 +1,4 @@
-"""The operator's own projections. They are folded in the outbox, and never under the lock."""
+"""The operator's own projections. A job folds them, so their code never runs under the lock."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -29,18 +29,18 @@ FOLD_JOB = "projection.fold"
 SIGNALS_PER_CHUNK = 200
 
 
-class Faulty(Exception):
-    """Names the signal and the error's type. The error's own words could quote the signal."""
+class _ProjectionError(Exception):
+    """Names the signal and the error's type. The error's message could quote the signal."""
 
 
-def configured() -> dict[str, Projection]:
+def _configured() -> dict[str, Projection]:
     return {projection.name: projection for projection in map(_load, settings.PROJECTIONS)}
 
 
 def check_projections() -> None:
     for path in settings.PROJECTIONS:
         loading.check_call("PROJECTIONS", path, _load(path).fold, "state", "signal", sync=True)
-    if len(configured()) < len(set(settings.PROJECTIONS)):
+    if len(_configured()) < len(set(settings.PROJECTIONS)):
         raise Misconfigured("FEEDBACK_PROJECTIONS: two have the same `name`. Give each its own.")
 
 
@@ -50,19 +50,25 @@ def _load(path: str) -> Projection:
 
 
 def queue_folding(log: Log) -> None:
-    """A job that has not begun will see this write too, since it begins by taking the lock."""
-    for name in configured():
-        line = f"projection:{name}"
+    """A job that has not started needs no twin: it takes the lock first, and so sees this write."""
+    for name in _configured():
+        ordering_key = f"projection:{name}"
         waiting = Job.objects.filter(
-            state=Job.State.PENDING, ordering_key=line, project=log.actor.project_id, lease_token=0
+            state=Job.State.PENDING,
+            ordering_key=ordering_key,
+            project=log.actor.project_id,
+            lease_token=0,
         )
         if not waiting.exists():
             about, payload = log.actor.project_id, {"name": name}
-            outbox.enqueue(log, FOLD_JOB, about=about, payload=payload, ordering_key=line)
+            outbox.enqueue(log, FOLD_JOB, about=about, payload=payload, ordering_key=ordering_key)
 
 
 def start_over(log: Log, *, forget: bool = False) -> None:
-    """A fold cannot be undone. Unless told to `forget` them, the old states are shown meanwhile."""
+    """Refold from the start, because a fold cannot be undone.
+
+    The old states are shown meanwhile, unless `forget` is set.
+    """
     checkpoints = Checkpoint.objects.filter(project=log.actor.project_id)
     if checkpoints.update(generation=F("generation") + 1, position=0) and forget:
         checkpoints.update(shown=None)
@@ -71,24 +77,24 @@ def start_over(log: Log, *, forget: bool = False) -> None:
 
 
 def fold(job: Job) -> None:
-    if projection := configured().get(job.payload["name"]):
+    if projection := _configured().get(job.payload["name"]):
         try:
             _catch_up(job.project_id, projection)
-        except Faulty as fault:
+        except _ProjectionError as fault:
             raise TryLater(str(fault)) from None
 
 
 def rebuild(project_id: UUID) -> None:
     with writing(Actor.system(project_id)) as log:
         start_over(log)
-    for projection in configured().values():
+    for projection in _configured().values():
         try:
             _catch_up(project_id, projection)
-        except Faulty as fault:
+        except _ProjectionError as fault:
             raise Conflict(str(fault)) from None
 
 
-def unfolded(checkpoint: Checkpoint) -> QuerySet[Signal]:
+def _unfolded(checkpoint: Checkpoint) -> QuerySet[Signal]:
     signals = Signal.objects.filter(project=checkpoint.project_id, is_counted=True)
     return signals.filter(position__gt=checkpoint.position).order_by("position")
 
@@ -101,15 +107,18 @@ def _catch_up(project_id: UUID, projection: Projection) -> None:
     try:
         while not _fold_chunk(checkpoint, projection):
             checkpoint.refresh_from_db()
-    except Faulty as fault:
+    except _ProjectionError as fault:
         with atomic_write():
             Checkpoint.objects.filter(pk=checkpoint.pk).update(error=str(fault))
         raise
 
 
 def _fold_chunk(checkpoint: Checkpoint, projection: Projection) -> bool:
-    """Whether it has caught up. Work that a restart or another worker overtook is dropped."""
-    signals = list(unfolded(checkpoint).select_related("event")[:SIGNALS_PER_CHUNK])
+    """Returns whether it has caught up.
+
+    The chunk is dropped if a restart or another worker has moved the checkpoint meanwhile.
+    """
+    signals = list(_unfolded(checkpoint).select_related("event")[:SIGNALS_PER_CHUNK])
     generation, is_last = checkpoint.generation, len(signals) < SIGNALS_PER_CHUNK
     states = State.objects.filter(checkpoint=checkpoint)
     folded = _folded(projection, signals, states.filter(generation=generation))
@@ -143,24 +152,25 @@ def _folded(
     states: dict[str, Any] = {}
     for signal in signals:
         given = signal.as_wire().model_dump(mode="json")
-        with _blaming(projection, signal):
+        with _reporting_errors(projection, signal):
             if not projection.accepts(given):
                 continue
             key = CheckedName(name=projection.key(given)).name
         if key not in states:
             states[key] = stored.filter(key=key).values_list("state", flat=True).first()
-        with _blaming(projection, signal):
-            # Through JSON each time, so that where a chunk ends makes no difference.
+        with _reporting_errors(projection, signal):
+            # Each state goes through JSON, so that the result does not depend on where a chunk
+            # ends.
             states[key] = json.loads(compact(projection.fold(states[key], given)).encode())
     return states
 
 
 @contextmanager
-def _blaming(projection: Projection, signal: Signal) -> Iterator[None]:
+def _reporting_errors(projection: Projection, signal: Signal) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise Faulty(
+        raise _ProjectionError(
             f"The projection {projection.name} stopped at signal {signal.id} with "
             f"{type(error).__name__}. Its keys must be identifiers, and its states JSON."
         ) from None
@@ -169,7 +179,7 @@ def _blaming(projection: Projection, signal: Signal) -> Iterator[None]:
 def statuses(query: PageQuery, *, actor: Actor) -> Page[ProjectionStatus]:
     actor.require(Permission.READ)
     require_whole_project(actor, "Projections")
-    return page_by_offset(sorted(configured()), query, lambda n: _status(_checkpoint(n, actor)))
+    return page_by_offset(sorted(_configured()), query, lambda n: _status(_checkpoint(n, actor)))
 
 
 def _checkpoint(name: str, actor: Actor) -> Checkpoint:
@@ -182,17 +192,17 @@ def _status(checkpoint: Checkpoint) -> ProjectionStatus:
     return ProjectionStatus(
         name=checkpoint.name,
         position=checkpoint.position,
-        is_current=not is_rebuilding and not unfolded(checkpoint).exists(),
+        is_current=not is_rebuilding and not _unfolded(checkpoint).exists(),
         is_rebuilding=is_rebuilding,
         error=checkpoint.error,
     )
 
 
 def states(name: str, query: StateQuery, *, actor: Actor) -> Page[ProjectedState]:
-    """By key. Never those of a rebuild that is under way."""
+    """The states in order of key. A rebuild's states are not shown until it has finished."""
     actor.require(Permission.READ)
     require_whole_project(actor, "Projections")
-    if name not in configured():
+    if name not in _configured():
         raise NotFound(f"There is no projection named {name[:300]!r}.")
     with snapshot():
         checkpoint = _checkpoint(name, actor)

@@ -1,4 +1,4 @@
-"""Tool failures. They are events and no signals, so they are kept from the log's entries."""
+"""Tool failures. They are events but not signals, so a subscriber to the log records them."""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -15,23 +15,23 @@ from feedback.log.models import Entry, Head
 from feedback.log.writing import Log, writing
 from feedback.records.models import Event
 
-POSITIONS_PER_CHUNK = 1000
+_POSITIONS_PER_CHUNK = 1000
 
 _FROM_A_TOOL = f'"source":"{FeedbackSource.TOOL}"'
 
 
 def record_failures(log: Log, entries: Sequence[Entry]) -> None:
-    """This sees every write, so only what may be a failure costs a query."""
+    """This runs on every write, so it makes a query only for an entry that may be a failure."""
     received = (entry for entry in entries if entry.type == "feedback.received")
     if ids := [entry.about for entry in received if _FROM_A_TOOL in entry.content.body]:
         _add(Event.objects.filter(pk__in=ids))
 
 
 def rebuild(project_id: UUID) -> None:
-    """In place, a stretch of the log at a time. What comes in meanwhile is noticed as ever."""
+    """Rebuilds in place, a stretch of the log at a time. New failures are recorded as usual."""
     end = Head.objects.get(project=project_id).position
-    for start in range(1, end + 1, POSITIONS_PER_CHUNK):
-        within = Q(project=project_id, position__range=(start, start + POSITIONS_PER_CHUNK - 1))
+    for start in range(1, end + 1, _POSITIONS_PER_CHUNK):
+        within = Q(project=project_id, position__range=(start, start + _POSITIONS_PER_CHUNK - 1))
         with writing(Actor.system(project_id)):
             Failure.objects.filter(within).delete()
             _add(Event.objects.filter(within))

@@ -35,13 +35,13 @@ _SUMS = {"approved": Sum("count", filter=Q(name=APPROVE), default=0), "total": S
 @dataclass(frozen=True)
 class LatencyBucket:
     from_ms: int
-    #: None for the last, which has no end.
+    #: None for the last bucket, which has no upper bound.
     below_ms: int | None
     count: int
 
 
-def shown_generation(actor: Actor) -> Coalesce:
-    """Looked up within the reader's own statement, so that a rebuild cannot come between."""
+def _shown_generation(actor: Actor) -> Coalesce:
+    """A subquery, so that a rebuild cannot finish between reading it and reading the rows."""
     return Coalesce(Subquery(Generation.objects.filter(pk=actor.project_id).values("shown")), 0)
 
 
@@ -52,10 +52,10 @@ def tallies(measure: Measure, where: TaskFilter, actor: Actor) -> QuerySet[Tally
     given = where.model_dump(include=set(lookups), exclude_none=True)
     visible = visible_to(actor)
     return Tally.objects.filter(
-        # Until an upgrade has counted them anew, tallies do not say whose they are.
+        # Tallies from release 0.1 have no owner until the upgrade has recounted them.
         visible and visible & ~Q(owner=""),
         project=actor.project_id,
-        generation=shown_generation(actor),
+        generation=_shown_generation(actor),
         measure=measure,
         **{lookups[name]: value for name, value in given.items()},
     )
@@ -70,7 +70,7 @@ def tasks(*, actor: Actor) -> list[tuple[str, str]]:
 def actions_by_day(
     period: Period, *, automatic: bool = False, actor: Actor
 ) -> dict[date, Counter[str]]:
-    """People's signals or else auto rules', oldest day first. A day without any is left out."""
+    """Counts people's signals, or else auto rules', oldest day first. Empty days are left out."""
     found = tallies(Measure.AUTOMATIC if automatic else Measure.PEOPLE, period, actor)
     days: defaultdict[date, Counter[str]] = defaultdict(Counter)
     for day, action, count in found.values_list("day", "name").annotate(Sum("count")):
@@ -90,7 +90,7 @@ def edit_labels(period: Period, *, actor: Actor) -> Counter[str]:
 
 
 def time_to_decision(period: Period, *, actor: Actor) -> list[LatencyBucket]:
-    """Of people's explicit signals that have a `latency_ms`. Every bar is there, empty or not."""
+    """A histogram of people's explicit signals that have a `latency_ms`, with its empty buckets."""
     counts = _by_name(tallies(Measure.LATENCY, period, actor))
     edges = zip_longest(LATENCY_FLOORS, LATENCY_FLOORS[1:])
     return [LatencyBucket(floor or 0, ceiling, counts[str(floor)]) for floor, ceiling in edges]
@@ -108,7 +108,7 @@ class PhraseCount:
 def phrase_counts(
     found: QuerySet[Tally], *, at_least: int = 1, most: int | None = None
 ) -> list[PhraseCount]:
-    """For each producer and task type, the most often removed first."""
+    """Counts for each phrase, producer and task type, with the highest first."""
     sums = found.values_list("name", "producer", "task_type", "measure").annotate(n=Sum("count"))
     ranked = sums.filter(n__gte=at_least).order_by("-n", "name", "producer", "task_type")
     return [
@@ -122,7 +122,7 @@ def _by_name(found: QuerySet[Tally]) -> Counter[str]:
 
 
 def approval_rates(query: wire.RateQuery, *, actor: Actor) -> Page[wire.ApprovalRate]:
-    """Of people's decisions, the busiest task first."""
+    """The approval rates of people's decisions, with the busiest task first."""
     rated = tallies(Measure.PEOPLE, query, actor).filter(name__in=RATED_ACTIONS)
     totals = rated.values(*_TASK).annotate(**_SUMS).order_by("-total", *_TASK)
     with snapshot():
@@ -156,22 +156,24 @@ def examples(query: wire.ExampleQuery, *, actor: Actor) -> Page[wire.Example]:
 
 
 def example_signals(query: wire.ExampleQuery, *, actor: Actor) -> list[Signal]:
-    """All that are examples, newest first."""
+    """The signals that are examples, newest first."""
     actor.require(Permission.READ)
     verdicts = Example.objects.filter(
-        with_visible_signal("signal", actor), generation=shown_generation(actor)
+        with_visible_signal("signal", actor), generation=_shown_generation(actor)
     )
     good = verdicts.exclude(verdict=Example.Verdict.BAD).filter(
         project=actor.project_id, **query.model_dump(include=set(_TASK), exclude_none=True)
     )
     with snapshot():
-        ids = [each.signal_id for each in islice(_standing(good, verdicts), wire.MOST_EXAMPLES)]
+        ids = [
+            each.signal_id for each in islice(_best_examples(good, verdicts), wire.MOST_EXAMPLES)
+        ]
         signals = Signal.objects.in_bulk(ids)
     return [signals[pk] for pk in ids]
 
 
-def _standing(good: QuerySet[Example], verdicts: QuerySet[Example]) -> Iterator[Example]:
-    """Those that are their artifact's example, newest first."""
+def _best_examples(good: QuerySet[Example], verdicts: QuerySet[Example]) -> Iterator[Example]:
+    """Yields the best example of each artifact, newest first."""
     newest_first = good.order_by("-occurred_at", "-position")
     some = list(newest_first[:_ROWS_PER_READ])
     while some:
@@ -186,7 +188,10 @@ def _standing(good: QuerySet[Example], verdicts: QuerySet[Example]) -> Iterator[
 
 
 def _best_of(verdicts: list[Example]) -> Example | None:
-    """Of the versions whose last verdict is good, the newest whitelisting that has a text."""
+    """The newest good verdict, preferring one with a text.
+
+    A version counts only if its last verdict is good.
+    """
     in_order = sorted(verdicts, key=lambda each: (each.occurred_at, each.position))
     last = {each.version: each.verdict for each in in_order}
     good = [e for e in in_order if Example.Verdict.BAD not in {e.verdict, last[e.version]}]
@@ -201,7 +206,7 @@ def as_example(signal: Signal) -> wire.Example:
 
 
 def phrases(query: wire.PhraseQuery, *, actor: Actor) -> Page[wire.Phrase]:
-    """The most often removed first. One that is watched is not listed again as discovered."""
+    """The most often removed first. A watched phrase is not listed again as a discovered one."""
     with snapshot():
         watch_list = watched_in(actor.project_id)
         watched = phrase_counts(tallies(Measure.WATCHED, query, actor).filter(name__in=watch_list))

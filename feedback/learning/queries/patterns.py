@@ -21,7 +21,7 @@ _NAMES = {"producer", "task_type", "partition_key"}
 
 
 def patterns_of(actor: Actor) -> QuerySet[Pattern]:
-    """A pattern is visible to whoever sees the signal that took it across its threshold."""
+    """A pattern is visible to whoever may see the signal that crossed its threshold."""
     actor.require(Permission.READ)
     visible = with_visible_signal("event", actor, its="event")
     return Pattern.objects.filter(visible, project=actor.project_id)
@@ -43,7 +43,7 @@ def patterns_matching(query: PatternQuery, *, actor: Actor) -> QuerySet[Pattern]
 
 
 def _counted_within(rule: SignalRule, actor: Actor) -> QuerySet[Signal]:
-    """The signals of the outer pattern. They have the names that its own scope leaves open."""
+    """A subquery for the outer pattern's signals, which have the names that its scope lacks."""
     began = Coalesce(OuterRef("episode__first_at"), OuterRef("crossed_at"))
     return signals_of(actor).filter(
         counted_by(rule),
@@ -77,19 +77,21 @@ def _as_wire(patterns: Sequence[Pattern], actor: Actor) -> list[DetectedPattern]
 
 
 def evidence_of(patterns: Sequence[Pattern], *, actor: Actor) -> dict[UUID, list[UUID]]:
-    """By pattern, the signals that still count and that the actor may see, oldest first."""
+    """For each pattern, the signals that still count and that the actor may see, oldest first."""
     kept = dict(Episode.objects.filter(pattern__in=patterns).values_list("pattern", "evidence"))
     shown = signals_of(actor).filter(is_counted=True).order_by("occurred_at", "position")
     return {
         each.id: list(
-            shown.filter(pk__in=kept.get(each.id) or _left_of(each)).values_list("pk", flat=True)
+            shown.filter(pk__in=kept.get(each.id) or _remaining_evidence(each)).values_list(
+                "pk", flat=True
+            )
         )
         for each in patterns
     }
 
 
-def _left_of(pattern: Pattern) -> set[UUID]:
-    """For one that has no episode: the signals that it began with, or their corrections."""
+def _remaining_evidence(pattern: Pattern) -> set[UUID]:
+    """For a pattern with no episode: the signals that it began with, or their corrections."""
     rule, left = SignalRule.from_reply(pattern.rule), set()
     for first in Signal.objects.filter(pk__in=pattern.evidence).defer("payload"):
         last = (first.is_corrected and latest_in_place_of(first.pk, first.project_id)) or first

@@ -1,4 +1,4 @@
-"""Signals, as far as each reader may see them."""
+"""Signals and their corrections, as far as each reader may see them."""
 
 from uuid import UUID
 
@@ -25,7 +25,7 @@ _LOOKUPS = {
     "occurred_before": "occurred_at__lt",
 }
 
-MOST_SHOWN = 50
+_MOST_SHOWN = 50
 
 
 def signals_of(actor: Actor) -> QuerySet[Signal]:
@@ -60,7 +60,7 @@ def require_own_signal(signal: Signal, actor: Actor) -> None:
         raise refusal(actor, "signal", signal.graph_id, reading=False)
 
 
-def signals_matching(query: SignalQuery, *, actor: Actor) -> QuerySet[Signal]:
+def _signals_matching(query: SignalQuery, *, actor: Actor) -> QuerySet[Signal]:
     actor.require(Permission.READ)
     filters = query.model_dump(exclude_none=True, exclude={"order", "limit", "cursor"})
     conditions = (_condition(name, value, actor) for name, value in filters.items())
@@ -86,7 +86,7 @@ def _condition(name: str, value: object, actor: Actor) -> Q:
 def search_signals(query: SignalQuery, *, actor: Actor) -> Page[CapturedSignal]:
     order = query.order or ("oldest" if query.partition_key else "newest")
     return page_of(
-        signals_matching(query, actor=actor),
+        _signals_matching(query, actor=actor),
         query,
         lambda page: [signal.as_wire() for signal in page],
         newest_first=order == "newest",
@@ -94,12 +94,15 @@ def search_signals(query: SignalQuery, *, actor: Actor) -> Page[CapturedSignal]:
 
 
 def latest_in_place_of(signal_id: UUID, project_id: UUID) -> Signal | None:
-    """The end of a signal's chain, which is the signal itself until it is corrected."""
+    """The last of a signal's chain of corrections, or the signal itself if it has none.
+
+    At most the last signal of a chain counts.
+    """
     signals = Signal.objects.filter(project=project_id)
     # A caller may name the first signal every time, so go straight to its newest correction.
     newest = signals.filter(correction_of=signal_id).order_by("-position").first()
     latest, seen = newest or signals.filter(pk=signal_id).first(), set()
-    # An imported file can name a correction that it lacks, or go round in a circle.
+    # An imported file may name a correction that it lacks, or have a loop of corrections.
     while latest is not None and latest.is_corrected and latest.pk not in seen:
         seen.add(latest.pk)
         latest = signals.filter(pk=str(latest.retracted_by)).first() or latest
@@ -107,19 +110,19 @@ def latest_in_place_of(signal_id: UUID, project_id: UUID) -> Signal | None:
 
 
 def history_of(signal: Signal, *, actor: Actor) -> list[Signal]:
-    """The newest of its chain, as far as the actor may see them, oldest first."""
+    """The latest part of a signal's chain that the actor may see, oldest first."""
     visible = signals_of(actor)
     last = latest_in_place_of(signal.pk, signal.project_id) or signal
     chain = [last if visible.filter(pk=last.pk).exists() else signal]
-    while len(chain) < MOST_SHOWN:
-        earlier = _before(chain[0], visible)
+    while len(chain) < _MOST_SHOWN:
+        earlier = _previous_in_chain(chain[0], visible)
         if earlier is None or earlier in chain:
             break
         chain.insert(0, earlier)
     return chain if signal in chain else [signal, *chain]
 
 
-def _before(signal: Signal, visible: QuerySet[Signal]) -> Signal | None:
+def _previous_in_chain(signal: Signal, visible: QuerySet[Signal]) -> Signal | None:
     if signal.correction_of is None:
         return None
     retracted = visible.filter(retracted_by=signal.pk).exclude(pk=signal.pk)
@@ -127,7 +130,7 @@ def _before(signal: Signal, visible: QuerySet[Signal]) -> Signal | None:
 
 
 def without_corrected(events: QuerySet[Event]) -> QuerySet[Event]:
-    """Leaves out each signal whose correction is among these events, and so stands for it."""
+    """Leaves out each signal whose correction is also among these events."""
     # PostgreSQL may turn an EXISTS into a join that reads every signal.
     correction = Subquery(events.filter(pk=OuterRef("retracted_by")).values("pk"))
     own = Signal.objects.filter(pk=OuterRef("pk"), retracted_by__isnull=False)

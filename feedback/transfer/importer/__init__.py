@@ -1,1 +1,1 @@
-"""From a file's rows to stored events: survey, identity, preparing, then storing."""
+"""From a file's rows to stored events. The steps are survey, identity, preparation and actions."""

@@ -34,9 +34,9 @@ _LANGFUSE_SUBJECT_COLUMNS = {
 
 @dataclass(frozen=True)
 class RowDraft:
-    #: As for `POST /feedback`.
+    #: A body for `POST /feedback`.
     body: dict[str, Any]
-    #: The id that its origin gave it.
+    #: The id that the row has in the system that it came from.
     own_id: str | None = None
     status: Any = None
     resolution: Any = None
@@ -45,7 +45,7 @@ class RowDraft:
     is_erased: bool = False
     #: The sheet's own id for the row.
     row_id: str | None = None
-    #: The body that release 0.1 made of the row, if that differs. It knows the row by that.
+    #: The body that release 0.1 made of the row, if it differs. That release's key depends on it.
     former_body: dict[str, Any] | None = None
     #: Why the row is bad, unless release 0.1 has imported it.
     fault: str | None = None
@@ -71,7 +71,7 @@ def filled(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def keyword(value: Any, known: Iterable[str]) -> Any:
-    """One of the known words if it is one but for case, spacing or a full stop; else itself."""
+    """The known word that a value spells, ignoring case, spacing and a full stop; or the value."""
     if not isinstance(value, str):
         return value
     word = "_".join(unicodedata.normalize("NFKC", value).lower().removesuffix(".").split())
@@ -107,27 +107,27 @@ def _read_langsmith(row: RowFields) -> RowDraft:
         raise Invalid.field("run_id", "is required")
     if (name := row.identifier("key")) is None:
         raise Invalid.field("key", "is required")
-    own_id, giver = row.identifier("id"), row.document("feedback_source", "feedback_source.type")
+    own_id, source = row.identifier("id"), row.document("feedback_source", "feedback_source.type")
     value, correction = row.anything("value"), row.document("correction")
     context = without_gaps(application_id=project, run_id=run or trace, thread_id=thread)
     body = {
-        "source": _LANGSMITH_SOURCES.get(_langsmith_source_type(giver), "external"),
+        "source": _LANGSMITH_SOURCES.get(_langsmith_source_type(source), "external"),
         "target": target,
         **_score_fields(name, row.score("score"), value, row.text("comment"), correction),
         "occurred_at": row.time("created_at"),
         "execution_context": context | {"metadata": without_gaps(trace_id=trace)},
         "correlation_id": thread or trace,
     }
-    about = without_gaps(origin=LANGSMITH.name, id=own_id, feedback_source=giver)
+    about = without_gaps(origin=LANGSMITH.name, id=own_id, feedback_source=source)
     return RowDraft(body | {"metadata": {IMPORTED: filled(row.rest()) | about}}, own_id=own_id)
 
 
-def _langsmith_source_type(giver: Any) -> str:
+def _langsmith_source_type(source: Any) -> str:
     """A cell may hold the SDK's object as Python prints it."""
-    if isinstance(giver, dict):
-        giver = giver.get("type")
-    printed = _TYPE_IN_REPR.search(str(giver))
-    return (printed[1] if printed else str(giver)).strip().lower()
+    if isinstance(source, dict):
+        source = source.get("type")
+    printed = _TYPE_IN_REPR.search(str(source))
+    return (printed[1] if printed else str(source)).strip().lower()
 
 
 def _is_langfuse(columns: Set[str]) -> bool:
@@ -147,19 +147,19 @@ def _read_langfuse(row: RowFields) -> RowDraft:
         raise Invalid.field("name", "is required")
     own_id, kind = row.identifier("id"), keyword(row.identifier("dataType"), _LANGFUSE_TYPES)
     score, value = _langfuse_score_and_value(row, kind)
-    giver = keyword(row.identifier("source"), _LANGFUSE_SOURCES)
+    source = keyword(row.identifier("source"), _LANGFUSE_SOURCES)
     correction = value if kind == "correction" else None
     body = {
-        "source": _LANGFUSE_SOURCES.get(str(giver), "external"),
+        "source": _LANGFUSE_SOURCES.get(str(source), "external"),
         "target": target,
         **_score_fields(name, score, value, row.text("comment"), correction),
         "occurred_at": row.time("timestamp", "createdAt"),
-        # The end user whom the trace served. Whoever gave the score is `authorUserId`.
+        # `userId` is the end user whom the trace served. The score's author is `authorUserId`.
         "subject_id": row.identifier("userId", "trace.userId")
         or _langfuse_trace_field(row, "userId"),
         "execution_context": without_gaps(run_id=trace, thread_id=thread) or None,
     }
-    about = without_gaps(origin=LANGFUSE.name, id=own_id, source=giver, data_type=kind)
+    about = without_gaps(origin=LANGFUSE.name, id=own_id, source=source, data_type=kind)
     about |= without_gaps(trace=row.document("trace"))
     body["metadata"] = {IMPORTED: filled(row.rest()) | about}
     was_padded = score is None and value is not None and not row.has("configId")

@@ -22,7 +22,6 @@ from feedback.domain import lifecycle
 from feedback.domain.actors import Actor
 from feedback.domain.signals import BUILT_IN_ACTIONS, SignalAction, may_infer
 from feedback.extensions.redaction import redact
-from feedback.learning.actions import signals as actions_signals
 from feedback.learning.actions.capture import check_time
 from feedback.learning.actions.signals import SignalDraft, draft_signal
 from feedback.learning.policy import Vocabulary
@@ -42,16 +41,122 @@ _AS_EXPORTED = {
     *("occurred_at", "channel", "latency_ms", "correlates_with", "is_automatic"),
 }
 
-CHANGED = "has the id of an event that is stored with other values. The stored one is kept"
+_CHANGED = "has the id of an event that is stored with other values. The stored one is kept"
 CHANGED_IN_A_SHEET = (
-    f"{CHANGED}. If this is another sheet with the same ids, import it with no row id "
+    f"{_CHANGED}. If this is another sheet with the same ids, import it with no row id "
     "(--id-column=)"
 )
-_NOBODY_WAITS = "It was an open request where it was exported. An import asks nobody."
+_WHY_CANCELLED = "It was an open request where it was exported. An import asks nobody."
 
 
-class _Exported(SignalFields):
-    """Its labels are made afresh. Its request and its rule belong to the desk that it came from."""
+@dataclass(frozen=True)
+class PreparedRow:
+    place: RowPlace
+    captured: Captured
+    #: The statuses that the event goes through, and the details of the last move.
+    statuses: tuple[FeedbackStatus, ...]
+    details: dict[str, Any]
+    signals: list[SignalDraft]
+    #: The ids that the event had elsewhere, or would get here. If the project has any of them, it
+    #: already has this row.
+    other_ids: set[UUID]
+    #: The keys and digests that an earlier import may have stored it under, having read it
+    #: differently.
+    former_keys: list[tuple[str, str]]
+    #: Why the row is bad, unless it is stored under one of `former_keys`.
+    fault: str | None
+    #: Why the row is bad if its key is already stored with other values.
+    if_changed: str
+
+    @property
+    def weight(self) -> int:
+        """The row's cost under the lock.
+
+        New events share a statement, but each move has its own.
+        """
+        return 1 + 3 * len(self.statuses) + 8 * len(self.signals)
+
+    def preview(self) -> dict[str, Any]:
+        """What will be stored, without the ids and digests that the desk generates."""
+        event, content = self.captured.event, json.loads(self.captured.content.body)
+        made_up = {"body_digest", "idempotency_key"}
+        made_up |= {"correlation_id"} if event.correlation_id == str(event.id) else set()
+        shown = {name: value for name, value in content.items() if name not in made_up}
+        return shown | (
+            {"status": self.statuses[-1].value, **self.details} if self.statuses else {}
+        )
+
+
+def prepare(
+    found: ParsedRow, identity: Identity, vocabulary: Vocabulary, *, actor: Actor
+) -> PreparedRow:
+    draft, exported_as = found.draft, _exported_ids(found)
+    submission = FeedbackSubmission.from_input(draft.body | {"idempotency_key": identity.key})
+    if exported_as:
+        # The desk has added fields since the size was first checked, so check the parts separately.
+        check_item_size(submission.payload)
+        check_item_size(draft.body | {"payload": None})
+    else:
+        check_item_size(draft.body)
+    statuses, details = _statuses(draft)
+    captured = capture(submission, actor=actor)
+    ids_here = [id_here(each, actor.project_id) for each in exported_as]
+    if ids_here and submission.correlation_id is not None:
+        captured.event.id = ids_here[0]
+    _ask_the_policy(captured, statuses, actor)
+    signals = _signal_drafts(draft.signals, captured.event, vocabulary) if draft.signals else []
+    other_ids, former_keys = {*exported_as, *ids_here}, [*map(_former_key, identity.former_bodies)]
+    fault, if_changed = draft.fault, CHANGED_IN_A_SHEET if draft.row_id else _CHANGED
+    if identity.has_former_id:
+        fault = fault or if_changed
+        # The stored key may be that of another sheet's row.
+        former_keys.append((identity.key, body_digest(submission)))
+    if identity.clashes_with:
+        fault = f"has the id of {found.place.unit} {identity.clashes_with}, but other values"
+    return PreparedRow(
+        found.place, captured, statuses, details, signals, other_ids, former_keys, fault, if_changed
+    )
+
+
+def _former_key(body: dict[str, Any]) -> tuple[str, str]:
+    return body["idempotency_key"], body_digest(FeedbackSubmission.from_input(body))
+
+
+def _statuses(draft: RowDraft) -> tuple[tuple[FeedbackStatus, ...], dict[str, Any]]:
+    if draft.status is None:
+        return (), {}
+    if not isinstance(draft.status, str) or draft.status not in lifecycle.MOVES:
+        raise Invalid.field("status", f"must be one of {', '.join(FeedbackStatus)}")
+    status, move = FeedbackStatus(draft.status), Move.from_input({"resolution": draft.resolution})
+    check_item_size(draft.resolution)
+    if draft.is_request and lifecycle.is_open(status):
+        status, move.reason = FeedbackStatus.CANCELLED, _WHY_CANCELLED
+    if status == FeedbackStatus.RECEIVED:
+        return (), {}
+    return lifecycle.path_to(status)[1:], redact(move.model_dump(exclude_none=True))
+
+
+def _ask_the_policy(captured: Captured, statuses: tuple[FeedbackStatus, ...], actor: Actor) -> None:
+    """Asks before the lock is taken. Within the transaction, one refusal would undo every row."""
+    event = captured.event
+    for current, wanted in pairwise((FeedbackStatus.RECEIVED, *statuses)):
+        event.created_at = event.updated_at = timezone.now()
+        extensions.permit_move(event, current, wanted, actor)
+
+
+def _exported_ids(found: ParsedRow) -> list[UUID]:
+    """The event's ids on the desk that exported it, and on the desk that first recorded it."""
+    if found.origin != DESK.name or found.draft.own_id is None:
+        return []
+    first, ids = found.draft.body["metadata"][IMPORTED], []
+    with suppress(ValueError, LookupError, TypeError):
+        ids.append(UUID(str(found.draft.own_id)))
+        ids.append(UUID(str(first["id"])))
+    return ids
+
+
+class _ExportedSignal(SignalFields):
+    """An exported signal. Its labels are computed again, and its request and rule are dropped."""
 
     id: UUID
     explicitness: KnownExplicitness
@@ -62,6 +167,7 @@ class _Exported(SignalFields):
 
 
 def _signal_drafts(signals: Any, event: Event, vocabulary: Vocabulary) -> list[SignalDraft]:
+    """The signals of an exported event. A review's outcome is imported only as a signal."""
     if not isinstance(signals, list) or not all(isinstance(each, dict) for each in signals):
         raise Invalid.field("signals", "must be an array of objects")
     if len(signals) > _MOST_ON_AN_EVENT:
@@ -69,14 +175,14 @@ def _signal_drafts(signals: Any, event: Event, vocabulary: Vocabulary) -> list[S
     found = []
     for index, each in enumerate(signals):
         try:
-            ours = {name: each[name] for name in each.keys() & _Exported.model_fields}
-            found.append(_signal_draft(_Exported.from_input(ours), event, vocabulary))
+            known = {name: each[name] for name in each.keys() & _ExportedSignal.model_fields}
+            found.append(_signal_draft(_ExportedSignal.from_input(known), event, vocabulary))
         except Invalid as error:
             raise error.under(f"signals.{index}") from None
     return found
 
 
-def _signal_draft(given: _Exported, event: Event, vocabulary: Vocabulary) -> SignalDraft:
+def _signal_draft(given: _ExportedSignal, event: Event, vocabulary: Vocabulary) -> SignalDraft:
     check_item_size(given.payload)
     vocabulary.check_artifact_type(given.artifact_type)
     if given.occurred_at is not None:
@@ -95,108 +201,10 @@ def _signal_draft(given: _Exported, event: Event, vocabulary: Vocabulary) -> Sig
     return replace(made, retracted_by=retracted_by)
 
 
-def _meaning(given: _Exported, vocabulary: Vocabulary) -> SignalAction:
+def _meaning(given: _ExportedSignal, vocabulary: Vocabulary) -> SignalAction:
     """An action that this project lacks means what it meant where it was captured."""
-    ours = BUILT_IN_ACTIONS.get(given.action) or vocabulary.actions.get(given.action)
-    explicitness, polarity = (ours or given).explicitness, (ours or given).polarity
+    known = BUILT_IN_ACTIONS.get(given.action) or vocabulary.actions.get(given.action)
+    explicitness, polarity = (known or given).explicitness, (known or given).polarity
     if not may_infer(polarity, given.inference):
         raise Invalid.field("inference", f"cannot be {given.inference} for a {polarity} action")
     return SignalAction(explicitness=explicitness, polarity=polarity, inference=given.inference)
-
-
-@dataclass(frozen=True)
-class PreparedRow:
-    place: RowPlace
-    captured: Captured
-    #: The statuses that it goes through, and what goes with the last.
-    way: tuple[FeedbackStatus, ...]
-    details: dict[str, Any]
-    signals: list[actions_signals.SignalDraft]
-    #: Ids that it has had, or would be given here. If the project has one, it has this row.
-    twins: set[UUID]
-    #: The keys and digests that it may be stored with, if an earlier import read it differently.
-    former: list[tuple[str, str]]
-    #: Why it is bad, unless that is so.
-    fault: str | None
-    #: Why it is bad if its key is stored with other values.
-    if_changed: str
-
-    @property
-    def weight(self) -> int:
-        """Its cost under the lock. New events go in one statement, but each move takes its own."""
-        return 1 + 3 * len(self.way) + 8 * len(self.signals)
-
-    def preview(self) -> dict[str, Any]:
-        """What is stored of it, short of the ids and digests that the desk makes up."""
-        event, content = self.captured.event, json.loads(self.captured.content.body)
-        made_up = {"body_digest", "idempotency_key"}
-        made_up |= {"correlation_id"} if event.correlation_id == str(event.id) else set()
-        shown = {name: value for name, value in content.items() if name not in made_up}
-        return shown | ({"status": self.way[-1].value, **self.details} if self.way else {})
-
-
-def prepare(
-    found: ParsedRow, identity: Identity, vocabulary: Vocabulary, *, actor: Actor
-) -> PreparedRow:
-    draft, exported_as = found.draft, _exported_ids(found)
-    submission = FeedbackSubmission.from_input(draft.body | {"idempotency_key": identity.key})
-    if exported_as:
-        # The desk has added to it since it was measured as an item.
-        check_item_size(submission.payload)
-        check_item_size(draft.body | {"payload": None})
-    else:
-        check_item_size(draft.body)
-    way, details = _way(draft)
-    captured = capture(submission, actor=actor)
-    ids_here = [id_here(each, actor.project_id) for each in exported_as]
-    if ids_here and submission.correlation_id is not None:
-        captured.event.id = ids_here[0]
-    _ask_the_policy(captured, way, actor)
-    signals = _signal_drafts(draft.signals, captured.event, vocabulary) if draft.signals else []
-    twins, former = {*exported_as, *ids_here}, [*map(_former, identity.former_bodies)]
-    fault, if_changed = draft.fault, CHANGED_IN_A_SHEET if draft.row_id else CHANGED
-    if identity.has_former_id:
-        fault = fault or if_changed
-        former.append((identity.key, body_digest(submission)))  # That may be another sheet's row.
-    if identity.clashes_with:
-        fault = f"has the id of {found.place.unit} {identity.clashes_with}, but other values"
-    return PreparedRow(
-        found.place, captured, way, details, signals, twins, former, fault, if_changed
-    )
-
-
-def _former(body: dict[str, Any]) -> tuple[str, str]:
-    return body["idempotency_key"], body_digest(FeedbackSubmission.from_input(body))
-
-
-def _way(draft: RowDraft) -> tuple[tuple[FeedbackStatus, ...], dict[str, Any]]:
-    if draft.status is None:
-        return (), {}
-    if not isinstance(draft.status, str) or draft.status not in lifecycle.MOVES:
-        raise Invalid.field("status", f"must be one of {', '.join(FeedbackStatus)}")
-    status, move = FeedbackStatus(draft.status), Move.from_input({"resolution": draft.resolution})
-    check_item_size(draft.resolution)
-    if draft.is_request and lifecycle.is_open(status):
-        status, move.reason = FeedbackStatus.CANCELLED, _NOBODY_WAITS
-    if status == FeedbackStatus.RECEIVED:
-        return (), {}
-    return lifecycle.path_to(status)[1:], redact(move.model_dump(exclude_none=True))
-
-
-def _ask_the_policy(captured: Captured, way: tuple[FeedbackStatus, ...], actor: Actor) -> None:
-    """Under the lock, its refusal of one row would undo the others."""
-    event = captured.event
-    for current, wanted in pairwise((FeedbackStatus.RECEIVED, *way)):
-        event.created_at = event.updated_at = timezone.now()
-        extensions.permit_move(event, current, wanted, actor)
-
-
-def _exported_ids(found: ParsedRow) -> list[UUID]:
-    """On the desk that exported it, and on the one where it was first recorded."""
-    if found.origin != DESK.name or found.draft.own_id is None:
-        return []
-    first, ids = found.draft.body["metadata"][IMPORTED], []
-    with suppress(ValueError, LookupError, TypeError):
-        ids.append(UUID(str(found.draft.own_id)))
-        ids.append(UUID(str(first["id"])))
-    return ids

@@ -47,7 +47,7 @@ _SOURCES, _CATEGORIES, _TARGET_TYPES, _STATUSES = (
     for words in (FeedbackSource, FeedbackCategory, FeedbackTargetType, FeedbackStatus)
 )
 
-#: The desk's column that each stands for.
+#: The desk's column that each option stands for.
 _STANDS_FOR = {
     "target_column": "target_id",
     "score_column": "score",
@@ -55,7 +55,7 @@ _STANDS_FOR = {
     "subject_column": "subject_id",
 }
 _TARGETS = "run|trace|thread|conversation|session|ticket|case|message|call|chat|order|issue|task"
-#: Patterns of the headings that suggest each, the likeliest first.
+#: For each option, patterns of the headings that suggest it, the likeliest first.
 _SUGGESTED_BY = {
     "target_column": f"target_id (?:{_TARGETS})(_?(id|no|number|#))? target",
     "score_column": "score rating stars|grade|csat|nps|thumbs|vote (.*_)?(score|rating)(_.*)?",
@@ -88,7 +88,7 @@ def _read_unmapped(row: RowFields) -> RowDraft:
 def _read_sheet(
     row: RowFields, id_column: str, date_column: str, usual: Mapping[str, str]
 ) -> RowDraft:
-    """`usual` has those of the `KEYWORDS` that the sheet has no column for."""
+    """`usual` has default values for the `KEYWORDS` that the sheet has no column for."""
     plain = _read_desk_columns(row, usual)
     if plain.is_erased:
         return plain
@@ -97,7 +97,7 @@ def _read_sheet(
         payload.pop(row.column(id_column), None)
         body["metadata"] = {IMPORTED: {"origin": "sheet", "id": row_id}} | body["metadata"]
     try:
-        # A column that was mapped comes before one that has the desk's name for a time.
+        # A mapped date column takes precedence over `occurred_at` and `created_at`.
         may_date = plain_name(date_column) != "date" or "occurred_at" not in body
         if date_column and may_date and (occurred_at := row.time(date_column)):
             body["occurred_at"] = occurred_at
@@ -127,10 +127,10 @@ def _read_desk_columns(row: RowFields, usual: Mapping[str, str]) -> RowDraft:
     times = {name: row.time(name) for name in ("created_at", "updated_at")}
     payload, metadata = _documents(row)
     if own_id is not None:
-        # Where it was first recorded, however many desks it has been through since.
+        # This records where the event was first stored, however many desks it has been through.
         metadata.setdefault(IMPORTED, without_gaps(origin=DESK.name, id=own_id, **times))
     if not row.is_exact and str(status) not in _STATUSES - {FeedbackStatus.RECEIVED}:
-        # The sheet's own words, which the lifecycle has no place for.
+        # These are the sheet's own words and not the lifecycle's, so they go in the payload.
         own_status = None if status == FeedbackStatus.RECEIVED else status
         payload |= without_gaps(status=own_status, resolution=resolution)
         status = resolution = None
@@ -181,7 +181,7 @@ def _object(row: RowFields, name: str) -> dict[str, Any]:
 
 
 def _scored(row: RowFields) -> dict[str, Any]:
-    """A grade in words is a score too, but `about 3` and `#DIV/0!` are slips."""
+    """A grade in words is a score too, but `about 3` and `#DIV/0!` are mistakes."""
     try:
         return without_gaps(score=row.score("score"))
     except Invalid:
@@ -197,7 +197,7 @@ DESK = Origin("desk", "The desk's own columns", _has_desk_columns, _read_unmappe
 
 
 def guess_mapping(columns: Iterable[str], given: Mapping[str, str]) -> dict[str, str]:
-    """A mapping to offer, which keeps what was given. Empty text where no column fits."""
+    """A mapping to offer, which keeps what was given. An option is empty if no column fits it."""
     free = {plain_name(column): column for column in columns}
     mapping = {
         option: free.pop(plain_name(name), "") if option in _SUGGESTED_BY else name
@@ -220,7 +220,7 @@ def _type_named_by(column: str) -> str:
 
 
 class MappedSheet:
-    """An origin. A column that the mapping does not mention is read as in the desk's own sheets."""
+    """A sheet with a mapping. A column that is not mapped is read as in the desk's own sheets."""
 
     def __init__(self, mapping: Mapping[str, str]) -> None:
         title = "Mapped columns" if "target_column" in mapping else DESK.title
@@ -233,7 +233,7 @@ class MappedSheet:
         return not self.missing_from(columns)
 
     def missing_from(self, columns: Set[str]) -> list[str]:
-        """Empty text stands for the target, if no column is named as that."""
+        """The mapped columns that the file lacks. Empty text means that it has no target."""
         named = [self._mapping.get(option) for option in _SUGGESTED_BY]
         missing = [name for name in named if name and plain_name(name) not in columns]
         has_target = _has_desk_columns(columns) or (
@@ -242,7 +242,7 @@ class MappedSheet:
         return missing or ([] if has_target else [""])
 
     def renamed(self, row: FileRow) -> FileRow:
-        """With the desk's names for its columns, and the values that hold for every row."""
+        """The row with the desk's column names, and with the values that hold for every row."""
         names = {plain_name(name): name for name in row.values}
         values, headings = dict(row.values), dict(row.headings)
         chosen = {to: self._mapping[by] for by, to in _STANDS_FOR.items() if by in self._mapping}
@@ -274,8 +274,8 @@ class MappedSheet:
         id_column, date_column = (self._mapping.get(f"{n}_column", n) for n in ("id", "date"))
         draft = _read_sheet(row, id_column, date_column, lacking)
         score = draft.body.get("payload", {}).get("score")
-        # The survey reads every row once before any counts, so this holds for the whole file.
+        # The survey reads every row before any is imported, so this holds for the whole file.
         self._has_numbers |= isinstance(score, int | float) and not isinstance(score, bool)
         if isinstance(score, str) and self._has_numbers and "target_column" in self._mapping:
-            row.score("score")  # Among numbers a word is no grade, and this raises why.
+            row.score("score")  # In a column of numbers a word is a mistake. This raises the error.
         return draft

@@ -1,4 +1,4 @@
-"""A first reading of the whole file, so that whatever is in doubt is asked before any is stored."""
+"""A first pass over the whole file, so that any question is asked before a row is stored."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from feedback.transfer.readers.rows import (
     plain_name,
 )
 
-_ROWS_BETWEEN_NEWS = 5000
+_ROWS_BETWEEN_REPORTS = 5000
 _MOST_COLUMNS_OFFERED = 200
 
 
@@ -30,11 +30,12 @@ class ParsedRow:
     origin: str
     draft: RowDraft
     fields: RowFields
-    #: The row as it is read with its likely id, if the mapping says that it has none.
+    #: If the mapping says that rows have no id, the row as it would be read with the likely id
+    #: column.
     with_id: RowDraft | None = None
 
     def in_its_words(self, error: Invalid) -> str:
-        """With the row's own headings, where the error names fields of an event."""
+        """The error, with the file's own headings in place of the event's field names."""
         faults = [(self._heading(each["field"]), each["cause"]) for each in error.errors]
         return Invalid.fields(faults).detail or error.detail
 
@@ -44,7 +45,7 @@ class ParsedRow:
 
 
 class FileSurvey:
-    """Raises `Unreadable`. `on_progress` hears how many rows have been seen so far."""
+    """Raises `UnreadableFile`. `on_progress` is called with the number of rows seen so far."""
 
     def __init__(
         self,
@@ -119,7 +120,7 @@ class FileSurvey:
     def _counted[Item](self, rows: Iterable[Item]) -> Iterator[Item]:
         for number, row in enumerate(rows, 1):
             yield row
-            if self._on_progress and number % _ROWS_BETWEEN_NEWS == 0:
+            if self._on_progress and number % _ROWS_BETWEEN_REPORTS == 0:
                 self._on_progress(number)
 
     def _unmapped(self) -> UnreadableFile:
@@ -138,7 +139,7 @@ class FileSurvey:
         return _known_origin(frozenset(columns))
 
     def _origin(self, row: FileRow) -> Origin | None:
-        """A row that lacks a column is told which, by the origin of the others."""
+        """Falls back to the other rows' origin, so that the error can name the missing column."""
         if origin := self._origin_of(map(plain_name, row.values)):
             return self._origins.setdefault(origin.name, origin)
         return next(iter(self._origins.values()), None)

@@ -22,7 +22,7 @@ from feedback.transfer.readers.rows import (
     plain_name,
 )
 
-# Its C backend crashes on a number of 5,000 digits, and turns broken text into question marks.
+# ijson's C backend crashes on a number of 5,000 digits, and turns broken text into question marks.
 _PARSER = ijson.get_backend("python")
 _BLOCK = 1 << 16
 _WRAPPERS = {
@@ -31,8 +31,8 @@ _WRAPPERS = {
 }
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _COMMENT = r"(?://|#|```)[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
-# What people and pandas leave in JSON. Strings are matched so as to be passed over.
-_SLIPS = re.compile(rf'({_STRING}|".*)|{_COMMENT}|,(?=\s*+[]}}])|[\ufeff\x1a]|NaN')
+# Mistakes that people and pandas leave in JSON. Strings are matched only so as to skip them.
+_MISTAKES = re.compile(rf'({_STRING}|".*)|{_COMMENT}|,(?=\s*+[]}}])|[\ufeff\x1a]|NaN')
 _TO_LAST_STRING = re.compile(rf'(?:(?:{_COMMENT}|[^"])*+{_STRING})*+')
 
 
@@ -40,7 +40,7 @@ def _tidied(text: str) -> str:
     def mended(found: re.Match[str]) -> str:
         return found[1] or ("null" if found[0] == "NaN" else "\n" * found[0].count("\n"))
 
-    return _SLIPS.sub(mended, text)
+    return _MISTAKES.sub(mended, text)
 
 
 def starts_as_json(start: str) -> bool:
@@ -86,8 +86,8 @@ def _parsed(place: RowPlace, line: str | None) -> Any:
         except json.JSONDecodeError:
             return json.loads(_tidied(line).strip().removesuffix(","), strict=False)
     except json.JSONDecodeError as error:
-        said = error.msg.removesuffix(" at").removesuffix(" starting")
-        return BadRow(place, f"is not JSON: {said[0].lower()}{said[1:]}")
+        message = error.msg.removesuffix(" at").removesuffix(" starting")
+        return BadRow(place, f"is not JSON: {message[0].lower()}{message[1:]}")
     except RecursionError:
         return BadRow(place, "is nested too deeply")
     except ValueError:
@@ -101,7 +101,7 @@ def _row(place: RowPlace, value: Any) -> FileRow | BadRow:
 
 
 class _LineFeeder:
-    """Gives the parser a line at a time, since it counts neither lines nor lengths."""
+    """Feeds the parser a line at a time, and counts lines and length, which the parser does not."""
 
     def __init__(self, text: TextIO) -> None:
         self._text = text
@@ -127,7 +127,7 @@ class _LineFeeder:
 
 
 class JsonDocument:
-    """The rows of JSON that is not in lines. Past a fault in its syntax, none can be told apart."""
+    """The rows of a JSON document. No row after a syntax error can be read."""
 
     def __init__(self, text: TextIO, knows: KnowsColumns) -> None:
         self._feed, self._knows = _LineFeeder(text), knows
@@ -153,7 +153,7 @@ class JsonDocument:
             yield _row(place, self._value(place, *first))
 
     def _members(self) -> Iterator[FileRow | BadRow]:
-        """A wrapper's rows, as they come, or else the object itself."""
+        """Yields the rows within a wrapper object, or else the object itself as one row."""
         place, is_wrapper = RowPlace(self._feed.line), False
         found: dict[str, Any] = {}
         for _, name in iter(self._events.__next__, ("end_map", None)):

@@ -35,18 +35,18 @@ class RowFields:
         self._row, self._formats = row, formats
         self._columns = {plain_name(name): name for name in row.values}
         self._unread = dict.fromkeys(row.values)
-        #: The desk wrote this row, so nothing in it is a slip of the hand.
+        #: The desk exported this row, so its values are taken exactly as they are.
         self.is_exact = self._columns.keys() >= {"feedbackid", "updatedat"}
 
     def has(self, *any_of: str) -> bool:
         return not self._columns.keys().isdisjoint(map(plain_name, any_of))
 
     def column(self, name: str) -> str | None:
-        """What `rest` would call it."""
+        """The name under which `rest` returns this column."""
         return self._columns.get(plain_name(name))
 
     def heading(self, name: str) -> str:
-        """As the file spells it."""
+        """The column's name as the file spells it."""
         column = self.column(name) or name
         return self._row.headings.get(column, column)
 
@@ -66,7 +66,7 @@ class RowFields:
         return value
 
     def identifier(self, *names: str) -> Any:
-        """Here `NULL` is a database's way of writing nothing."""
+        """Like `text`, but words such as `NULL` mean that there is no value."""
         value = self.text(*names)
         if not isinstance(value, str) or self.is_exact:
             return value
@@ -123,7 +123,7 @@ class RowFields:
         return self._typed(*self._find(names))
 
     def rest(self) -> dict[str, Any]:
-        """What no getter has asked for. An empty cell is no value."""
+        """The columns that no getter has asked for, without empty cells."""
         if not self._row.is_cells:
             return {name: _finite(self._row.values[name]) for name in self._unread}
         typed = {name: self._typed(name, self._value(name)) for name in self._unread}
@@ -176,5 +176,5 @@ def _nested(cell: str, *, may_be_quoted: bool = False) -> Any:
 
 
 def _quoted(value: Any) -> str:
-    """Only what is short, since a credential that is cut in half escapes redaction."""
+    """Quotes only short values. Shortening a long one could hide a credential from redaction."""
     return repr(value) if len(repr(value)) <= 40 else "this"

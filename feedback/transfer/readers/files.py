@@ -22,8 +22,8 @@ from feedback.transfer.readers.rows import (
     UnreadableFile,
 )
 
-#: Of a zip archive (.xlsx, .xlsb, .ods), and of a compound file (.xls).
-SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+#: The first bytes of a zip archive (.xlsx, .xlsb, .ods), and of a compound file (.xls).
+_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 _TOO_LARGE = (
     "The workbook is too large, or has a stray cell far outside its table. Save its sheet as CSV."
@@ -68,14 +68,14 @@ def _cells(rows: bytes) -> Iterator[tuple[int, list[Any]]]:
 
 
 class ImportFile:
-    """It can be read more than once."""
+    """A file whose rows can be read more than once."""
 
     def __init__(self, stream: BinaryIO, knows: KnowsColumns, options: ImportOptions) -> None:
         self._stream, self._knows = stream, knows
         self.header: tables.Header | None = None
         self.workbook: Workbook | None = None
         stream.seek(0)
-        if stream.read(4) in SIGNATURES:
+        if stream.read(4) in _SIGNATURES:
             self.workbook = Workbook(stream, knows, options.sheet)
             self.header = self.workbook.header
             self.description = f"the sheet {self.workbook.chosen!r} of a workbook"
@@ -99,7 +99,7 @@ class ImportFile:
 
     @contextmanager
     def _text(self) -> Iterator[TextIO]:
-        """From its start, past any byte-order mark. A byte that is no text spoils only its row."""
+        """The text after any byte-order mark. A byte that cannot be decoded spoils only its row."""
         self._stream.seek(0)
         newline = "" if self.header else None
         text = io.TextIOWrapper(self._stream, self._encoding, "surrogateescape", newline)
@@ -134,7 +134,7 @@ class ImportFile:
 
 
 def _encoding_of(stream: BinaryIO) -> tuple[str, bool]:
-    """With whether it is only a guess."""
+    """Returns the encoding, and whether it is only a guess."""
     stream.seek(0)
     found = chardet.detect(
         stream.read(_SAMPLE + 1),  # The last byte tells chardet that the file goes on.

@@ -23,34 +23,34 @@ _LOCALES: dict[DecimalMark, tuple[Locale, ...]] = {
     "point": (Locale("en", "US"), Locale("en", "IN")),
     "comma": (Locale("de", "DE"),),
 }
-_FIGURES = re.compile(r"-?(?!0\d)[\d.,]*\d([eE][-+]?\d{1,3})?", re.ASCII)
+_NUMBER = re.compile(r"-?(?!0\d)[\d.,]*\d([eE][-+]?\d{1,3})?", re.ASCII)
 _SEPARATOR = "[\u00a0\u202f\u2009'\u2019]"
 _GROUPED = re.compile(
     rf"[-+(]?[1-9]\d{{0,2}}({_SEPARATOR}\d{{2,3}})*{_SEPARATOR}\d{{3}}([.,]\d+)?[-)]?"
 )
 _NEGATIVE = re.compile(r"^(?:\((.+)\)|(.+)-)$")
 # An IP address, a telephone number, or a short hash such as 12e345.
-_ONLY_LOOKS_IT = re.compile(r"\d{1,3}(\.\d{1,3}){3}|\+\d{6,}|\d+[eE]\d+|\d{16,}")
-_LONGEST = 40
+_LOOKS_LIKE_A_NUMBER = re.compile(r"\d{1,3}(\.\d{1,3}){3}|\+\d{6,}|\d+[eE]\d+|\d{16,}")
+_LONGEST_NUMBER = 40
 
 _SINCE_1970 = re.compile(r"\d{10}(\.\d+)?|\d{13}(\.0)?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]|$)")
-_IN_FIGURES = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+_NUMERIC_DATE = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _YEAR_FIRST_OR_MONTH_NAMED = re.compile(r"\d{4}[-/.]\d|\d{8}(T|$)|(\d\d?\w{0,2}\W+)?[a-zA-Z]{3}")
-# dateutil takes GMT+2 as POSIX does, for two hours behind.
+# Like POSIX, dateutil takes GMT+2 to mean two hours behind, so the zone's name is removed.
 _BESIDE_AN_OFFSET = re.compile(r"(?:GMT|UTC)(?=[-+]\d)|(?<=[-+]\d{4}) UTC$")
-# dateutil fills in what a date lacks. A date that lacks nothing is the same over both of these.
+# dateutil fills in what a date lacks. A complete date parses the same with either default.
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
 
 _DOUBTFUL = re.compile(r"\W*+(?:(?!0)\d{1,3}[^\w\s]\d{3}(?!\d)|\d\d?[^\w\s]\s*\d\d?[^\w\s])")
 
 
-def number_readings(text: str, *, is_expected: bool = False) -> dict[DecimalMark, int | float]:
-    """The number that a text is under each decimal mark that it fits. `007` is none.
+def _number_readings(text: str, *, is_expected: bool = False) -> dict[DecimalMark, int | float]:
+    """A text's value under each decimal mark that it fits. `007` is not a number.
 
-    Where a number `is_expected`, what could also be an id or an address is one.
+    Text that could be an id or an address counts as a number only if one `is_expected`.
     """
-    if len(text) > _LONGEST or (not is_expected and _ONLY_LOOKS_IT.fullmatch(text)):
+    if len(text) > _LONGEST_NUMBER or (not is_expected and _LOOKS_LIKE_A_NUMBER.fullmatch(text)):
         return {}
     if not text.isascii():
         text = "".join(unicodedata.normalize("NFKC", c) if c >= "\uff00" else c for c in text)
@@ -59,7 +59,7 @@ def number_readings(text: str, *, is_expected: bool = False) -> dict[DecimalMark
     text = re.sub(_SEPARATOR, "", text) if _GROUPED.fullmatch(text) else text
     text = _NEGATIVE.sub(r"-\1\2", re.sub(r"^\+(?!-)", "", text))
     found: dict[DecimalMark, int | float] = {}
-    for mark, locales in _LOCALES.items() if _FIGURES.fullmatch(text) else ():
+    for mark, locales in _LOCALES.items() if _NUMBER.fullmatch(text) else ():
         for locale in locales:
             with suppress(ValueError, ArithmeticError):
                 exact = parse_decimal(text, locale, strict=True)
@@ -79,11 +79,14 @@ class _ThisCentury(parser.parserinfo):
         return year + 2000 if year < 100 and not century_specified else year
 
 
-_PARSER = parser.parser(_ThisCentury())
+_TIME_PARSER = parser.parser(_ThisCentury())
 
 
 def time_readings(value: Any, pattern: str | None = None) -> dict[Order, datetime]:
-    """The moment that a value is in each order that it fits. A `pattern` is for `strptime`."""
+    """A value's time in each order of day and month that it fits.
+
+    `pattern` is for `strptime`. A time with no zone is UTC.
+    """
     # Langfuse writes a time into its cell as JSON, with the quotes.
     text = " ".join(unicodedata.normalize("NFKC", str(value)[:100]).strip('"').split())
     with suppress(ValueError):
@@ -97,23 +100,23 @@ def time_readings(value: Any, pattern: str | None = None) -> dict[Order, datetim
         return _either_way(datetime.fromtimestamp(seconds, UTC))
     if pattern:
         return {}
-    if not (figures := _IN_FIGURES.match(text)):
-        return _either_way(_parsed(text) if _YEAR_FIRST_OR_MONTH_NAMED.match(text) else None)
-    # Told an order that does not fit, dateutil takes the other. So it is given the year first.
+    if not (figures := _NUMERIC_DATE.match(text)):
+        return _either_way(_parsed_time(text) if _YEAR_FIRST_OR_MONTH_NAMED.match(text) else None)
+    # If the given order does not fit, dateutil silently takes the other. So put the year first.
     first, _, second, year = figures.groups()
     year, clock = year if len(year) == 4 else f"20{year}", text[figures.end() :]
     days = zip(ORDERS, [f"{second}/{first}", f"{first}/{second}"], strict=True)
-    return {order: at for order, day in days if (at := _parsed(f"{year}/{day}{clock}"))}
+    return {order: at for order, day in days if (at := _parsed_time(f"{year}/{day}{clock}"))}
 
 
 def _either_way(moment: datetime | None) -> dict[Order, datetime]:
     return dict.fromkeys(ORDERS, moment.replace(tzinfo=moment.tzinfo or UTC)) if moment else {}
 
 
-def _parsed(text: str) -> datetime | None:
+def _parsed_time(text: str) -> datetime | None:
     text = _BESIDE_AN_OFFSET.sub("", text.upper().replace(".M.", "M"))
     with suppress(ValueError, ArithmeticError):
-        one, other = (_PARSER.parse(text, default, tzinfos=_offset) for default in _DEFAULTS)
+        one, other = (_TIME_PARSER.parse(text, default, tzinfos=_offset) for default in _DEFAULTS)
         return one if one.isoformat() == other.isoformat() else None
     return None
 
@@ -125,12 +128,12 @@ def _offset(name: str | None, seconds: int | None) -> int:
 
 
 def may_be_doubtful(value: Any) -> bool:
-    """Quick to tell, and true of all that has two readings, such as 1,234 and 01/02/2026."""
+    """A quick test that is true of every value with two readings, such as 1,234 and 01/02/2026."""
     return isinstance(value, str) and _DOUBTFUL.match(value) is not None
 
 
 class _Convention[Way: str, Value]:
-    """One of two ways to write something, told for each column by the values that fit only one."""
+    """Which of two notations each column uses, as shown by the values that fit only one."""
 
     def __init__(self, given: Way | None) -> None:
         self._given = given
@@ -161,14 +164,17 @@ class _Convention[Way: str, Value]:
 
 
 class NumberAndDateFormats:
-    """Until `settle`, it only takes note of what it is asked, and any reading will do."""
+    """How one file writes numbers and dates: as its options say, or as its clear cases show.
+
+    Until `settle` is called, it only collects evidence, and returns any possible reading.
+    """
 
     def __init__(self, options: ImportOptions, *, delimiter: str | None) -> None:
         order = next((each for each in rows.ORDERS if each == options.date_format), None)
         self._pattern = None if order else options.date_format
         self._dates = _Convention[rows.Order, datetime](order)
         self._numbers = _Convention[DecimalMark, int | float](options.decimal)
-        # Only where a spreadsheet may have written it is 1.234 likely to be over a thousand.
+        # 1.234 is likely to mean over a thousand only if the delimiter is not a comma.
         self._points_are_plain = options.decimal is None and delimiter in {",", None}
         self._is_settled = False
 
@@ -182,7 +188,7 @@ class NumberAndDateFormats:
     def number(
         self, column: str, text: str, place: RowPlace, *, is_expected: bool
     ) -> int | float | None:
-        if not (found := number_readings(text, is_expected=is_expected)):
+        if not (found := _number_readings(text, is_expected=is_expected)):
             return None
         if not self._is_settled:
             if len(found) == 1 or not self._is_plain(text):

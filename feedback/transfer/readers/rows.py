@@ -16,7 +16,7 @@ from feedback.client.errors import Invalid
 from feedback.client.wire import limits
 from feedback.client.wire.base import Identifier, Text, Wire
 
-#: In characters. Escapes and indentation can make a row much longer than the item that it holds.
+#: A length in characters. Escapes and indentation can make a row much longer than its item.
 LONGEST_ROW = 8 * limits.MAX_ITEM_BYTES
 TOO_LONG = f"is too long: a row may take at most {limits.MAX_ITEM_BYTES / 2**20:.3g} MB"
 NOT_TEXT = "holds bytes that are not text in the file's encoding"
@@ -43,7 +43,7 @@ class UnreadableFile(Invalid):
 
     def __init__(self, detail: str, *, option: str | None = None, **offer: Any) -> None:
         super().__init__(detail)
-        #: The one of `Options` that would settle it.
+        #: The field of `ImportOptions` that would fix it.
         self.option = option
         #: What there is to choose from: `sheets`, or `columns` with a guessed `mapping`.
         self.offer = offer
@@ -52,9 +52,9 @@ class UnreadableFile(Invalid):
 @dataclass(frozen=True, slots=True)
 class RowPlace:
     line: int
-    #: In a JSON array, where one line may hold every row.
+    #: The row's number in a JSON array, where one line may hold every row.
     item: int | None = None
-    #: A workbook has rows.
+    #: `row` in a workbook.
     unit: str = "line"
 
     def __str__(self) -> str:
@@ -65,9 +65,9 @@ class RowPlace:
 class FileRow:
     place: RowPlace
     values: dict[str, Any]
-    #: Its values are cells: mostly text, whose type has yet to be told.
+    #: The values are a table's cells: mostly text, whose types are not yet known.
     is_cells: bool = False
-    #: Its columns as the file spells them, by their names in `values`.
+    #: The columns as the file spells them, by their names in `values`.
     headings: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -85,7 +85,7 @@ def plain_name(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def snake_name(name: str) -> str:
-    """Words stay apart, since redaction knows a credential by the last word of its name."""
+    """Keeps words apart, because redaction recognises a credential by the last word of its name."""
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", unicodedata.normalize("NFC", name).strip())
     return re.sub(r"[\s_-]+", "_", words).lower()
 
@@ -104,7 +104,7 @@ def numbered_lines(text: TextIO, longest: int = LONGEST_ROW) -> Iterator[tuple[i
 
 
 def is_aside(line: str | None) -> bool:
-    """Blank, or a code fence that was copied with the text."""
+    """Whether a line is blank, or is a code fence that was copied with the text."""
     return line is not None and line.strip().strip("\x1a\ufeff")[:3] in {"", "```"}
 
 
@@ -129,7 +129,7 @@ def _check_encoding(name: str) -> str:
 
 
 class ColumnMapping(Wire):
-    """Which column holds what. Empty text says that none does."""
+    """Which column holds what. Empty text means that no column does."""
 
     target_column: Text | None = Field(None, description="names what each row is about")
     score_column: Text | None = Field(None, description="holds the score")
@@ -143,6 +143,8 @@ class ColumnMapping(Wire):
 
 
 class ImportOptions(ColumnMapping):
+    """How to read a file. Each option is a flag of the command, and a field in the console."""
+
     sheet: Identifier | None = None
     date_format: Annotated[Identifier, AfterValidator(_check_date_format)] | None = None
     decimal: Literal["point", "comma"] | None = None
@@ -154,13 +156,14 @@ class ImportOptions(ColumnMapping):
 
 
 def cell_for(value: Any) -> str:
-    """A number needs no guard, and with one a spreadsheet could not add it up."""
+    """A value as a cell. A number is not guarded, or a spreadsheet could not add it up."""
     if isinstance(value, int | float):
         return compact(value)
     return "" if value is None else guarded(value if isinstance(value, str) else compact(value))
 
 
 def guarded(cell: str) -> str:
+    """Adds an apostrophe wherever a spreadsheet would run a formula. `unguarded` removes it."""
     return _RUNNABLE.sub(r"\1'", cell)
 
 

@@ -50,7 +50,7 @@ class Header:
 def find_header(
     rows: Iterable[tuple[int, Sequence[Any]]], knows: KnowsColumns, delimiter: str | None = None
 ) -> Header | None:
-    """The first row with known names, or else the first that is as full as most rows are."""
+    """The first row with known names, or else the first that has as many cells as most rows."""
     texts = [(line, list(map(str, cells))) for line, cells in rows if _filled(cells)]
     wide = [(line, cells) for line, cells in texts if _filled(cells) > 1]
     if not wide:
@@ -92,17 +92,17 @@ def rows_under(header: Header, table: Iterable[Cells]) -> Iterator[FileRow | Bad
 
 
 def _width(cells: Sequence[Any]) -> int:
-    """Up to the last cell that is filled."""
+    """The number of cells up to the last one that is filled."""
     return next((n for n in range(len(cells), 0, -1) if str(cells[n - 1]).strip()), 0)
 
 
 def _repeats(header: Header, cells: list[Any]) -> bool:
-    """As where several exports were joined into one file."""
+    """Whether a row repeats the header, as it does where several exports were joined."""
     return cells[1:] == header.cells[1:] and str(cells[0]).lstrip("\ufeff") == header.cells[0]
 
 
 def text_header(text: TextIO, knows: KnowsColumns) -> Header | None:
-    """With the delimiter that gives known names, or else the most names."""
+    """Finds the header, using the delimiter that gives known names, or else the most names."""
     start = islice(numbered_lines(text, 1 << 16), ROWS_SEARCHED)
     lines = {number: line for number, line in start if line and not is_aside(line)}
     named = {n: found[1] for n, line in lines.items() if (found := _NAMES_DELIMITER.match(line))}
@@ -140,7 +140,7 @@ def _records(lines: Iterator[tuple[int, str | None]], mark: str, width: int) -> 
             further: list[tuple[int, str | None]] = []
             cells = _cells(run_on(line, further), mark, strict=True)
             if not cells or (further and not _width(cells) <= width <= len(cells)):
-                # A stray quote has swallowed these, and each may be a good row.
+                # A stray quote has swallowed the following lines, and each may be a good row.
                 again.extendleft(reversed(further))
                 cells = _loosely(line.rstrip("\r\n"), mark, width)
             yield RowPlace(number), cells or _BAD_QUOTE
@@ -154,7 +154,7 @@ def _cells(lines: Iterable[str], mark: str, *, strict: bool = False) -> list[str
 
 
 def _loosely(line: str, mark: str, width: int) -> list[str]:
-    """Cells that are padded after their quotes, or TSV, which often quotes nothing."""
+    """Reads cells that are padded after their quotes, or TSV, which often quotes nothing."""
     unpadded = re.sub(rf'" +(?={re.escape(mark)}|$)', '"', line)
     cells = _cells([unpadded], mark, strict=True) or (line.split(mark) if mark == "\t" else [])
     return cells if _width(cells) <= width <= len(cells) else []

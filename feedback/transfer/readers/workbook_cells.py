@@ -1,7 +1,7 @@
 """A program that prints each visible sheet of a workbook: a form feed, its name, then its rows.
 
-A sheet is unpacked whole, and a file of a few kilobytes can ask for gigabytes. Within the desk's
-own process, that would end the desk.
+It runs as a separate process with a memory limit. A sheet is unpacked whole, and a file of a few
+kilobytes can ask for gigabytes, which would bring down the desk.
 """
 
 import json
@@ -18,7 +18,7 @@ _MOST_PRINTED = 1 << 27
 
 
 def _cell(value: Any) -> str | float:
-    """As CSV would have it. A fraction stays a number, as its decimal mark is not in doubt."""
+    """A cell as text, as in CSV. A fraction stays a number, so its decimal mark is not in doubt."""
     if isinstance(value, float):
         # Spreadsheets show 15 digits, and the rest is rounding noise.
         return str(int(value)) if value.is_integer() else float(f"{value:.15g}")

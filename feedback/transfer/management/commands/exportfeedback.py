@@ -45,7 +45,7 @@ class Command(DeskCommand):
         try:
             _print(blocks) if output is None else _save(blocks, Path(output))
         except BrokenPipeError:
-            # Its reader, such as `head`, has had enough. Python would try to flush again at exit.
+            # The reader, such as `head`, has closed the pipe. Python would flush it again at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except OSError as error:
             raise CommandError(
@@ -54,13 +54,13 @@ class Command(DeskCommand):
 
 
 def _print(blocks: Iterable[bytes]) -> None:
-    """As bytes, so that no locale changes the encoding."""
+    """Writes bytes, so that no locale changes the encoding."""
     sys.stdout.buffer.writelines(blocks)
     sys.stdout.buffer.flush()
 
 
 def _save(blocks: Iterable[bytes], path: Path) -> None:
-    """A file gets its name only once it is whole. A pipe or a device is written as it is."""
+    """A file gets its name only once it is complete. A pipe or a device is written directly."""
     is_special = path.exists() and not path.is_file()
     unfinished = path if is_special else path.with_name(f"{path.name}.{os.getpid()}.part")
     try:

@@ -51,9 +51,9 @@ class Command(DeskCommand):
         if project == DEFAULT_PROJECT:  # This may be the first command that a desk is given.
             ensure_project(project)
         actor = Actor.operator(self.projects(project).get().id)
-        self._tally, self._shows = RowCounts(), show
+        self._counts, self._shows = RowCounts(), show
         if show and isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")  # JSON's own, whatever the locale.
+            sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, whatever the locale.
         with _opened(file) as stream, self._progress() as self._bar:
             survey = self._survey(stream, _options(given))
             self._say(self.stdout, f"{survey.description}.")
@@ -88,8 +88,8 @@ class Command(DeskCommand):
             self._bar.remove_task(task)
 
     def _note(self, outcomes: Sequence[RowResult]) -> None:
-        self._tally.count(outcomes)
-        self._bar.update(self._task, completed=self._tally.rows)
+        self._counts.count(outcomes)
+        self._bar.update(self._task, completed=self._counts.rows)
         for row in outcomes:
             if isinstance(row, BadRow):
                 self._say(self.stderr, f"{row.place}: {row.cause}")
@@ -97,34 +97,35 @@ class Command(DeskCommand):
                 self._say(self.stdout, compact(row.preview()))
 
     def _say(self, stream: OutputWrapper, text: str) -> None:
-        """On a terminal, above the progress bar and not through it."""
+        """On a terminal, prints above the progress bar so as not to garble it."""
         if stream.isatty() and not self._bar.disable:
             self._bar.console.out(printable(text), highlight=False)
         else:
             stream.write(printable(text))
 
     def _sum_up(self, dry_run: bool) -> None:
-        tally = self._tally
-        erased = f", {tally.erased:,} erased and left out" if tally.erased else ""
+        counts = self._counts
+        erased = f", {counts.erased:,} erased and left out" if counts.erased else ""
         self.stdout.write(
-            f"{tally.added:,} {'would be added' if dry_run else 'added'}, "
-            f"{tally.known:,} already there{erased}, {tally.bad:,} bad."
+            f"{counts.added:,} {'would be added' if dry_run else 'added'}, "
+            f"{counts.known:,} already there{erased}, {counts.bad:,} bad."
         )
-        if tally.bad:
+        if counts.bad:
             raise CommandError("Mend the bad rows and run it again: the others will not repeat.")
 
 
 def _refusal(error: UnreadableFile, options: ImportOptions) -> str:
-    said = printable(error.detail)
+    cause = printable(error.detail)
     if error.option != "target_column":
         cure = f" Use {flag_for(error.option)}." if error.option else ""
-        return f"{said}{cure} Nothing was stored."
+        return f"{cause}{cure} Nothing was stored."
     offered = error.offer["mapping"]
     guess = {name: value for name, value in offered.items() if value or name in options.mapping}
     guess = {"target_column": ""} | guess
     guess["target_column"] = guess["target_column"] or "COLUMN"
+    columns = printable(", ".join(error.offer["columns"]))
     return (
-        f"{said} Nothing was stored.\nIts columns: {printable(', '.join(error.offer['columns']))}\n"
+        f"{cause} Nothing was stored.\nIts columns: {columns}\n"
         f"If this guess is right, run the command again with:\n  {printable(as_arguments(guess))}"
     )
 
@@ -138,7 +139,7 @@ def _options(given: dict[str, Any]) -> ImportOptions:
 
 @contextmanager
 def _opened(name: str) -> Iterator[BinaryIO]:
-    """A file is read more than once, so what comes from a pipe is kept until the end."""
+    """The file is read more than once, so input from a pipe is copied to a temporary file."""
     try:
         stream = sys.stdin.buffer if name == "-" else Path(name).open("rb")  # noqa: SIM115
     except OSError as error:

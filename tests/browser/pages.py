@@ -45,6 +45,12 @@ def row(page, title):
     return page.locator(".row", has_text=title)
 
 
+def wait_for_page(page, title):
+    """A page shows its title before its scripts have run, and until then it ignores shortcuts."""
+    expect(page.locator("h1")).to_have_text(title)
+    page.wait_for_load_state()
+
+
 def wait_until_live(page):
     expect(page.locator("#connection")).to_have_text("Live")
 

@@ -2,18 +2,13 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.pages import assert_usable, button, field, press_to_decide, row
+from tests.browser.pages import assert_usable, button, field, press_to_decide, row, wait_for_page
 from tests.reviews.console.scenes import DIALECTS
 from tests.support import samples
 
 
 def states(desk, queue):
     return [request["state"] for request in desk.agent.requests(queue=queue)]
-
-
-def at(page, title):
-    expect(page.locator("h1")).to_have_text(title)
-    page.wait_for_load_state()
 
 
 def test_a_mixed_queue_is_cleared_without_the_mouse(served, visit, queue):
@@ -25,21 +20,21 @@ def test_a_mixed_queue_is_cleared_without_the_mouse(served, visit, queue):
         page.keyboard.press(key)
     expect(row(page, "Approve me")).to_be_focused()
     page.keyboard.press("a")
-    at(page, "Approve me")
+    wait_for_page(page, "Approve me")
     assert set(states(served, queue)) == {"pending"}
     press_to_decide(page, "a")
-    at(page, "Edit me")
+    wait_for_page(page, "Edit me")
     expect(page.locator("#just-decided")).to_contain_text("Approve me")
     page.keyboard.press("e")
     page.keyboard.press("Tab")
     page.keyboard.type("60")
     expect(button(page, "Approve, with amount 60")).to_be_visible()
     press_to_decide(page, "Control+Enter")
-    at(page, "Reject me")
+    wait_for_page(page, "Reject me")
     page.keyboard.press("r")
     page.keyboard.type("a jerk?")
     press_to_decide(page, "Control+Enter")
-    at(page, "Choose")
+    wait_for_page(page, "Choose")
     page.keyboard.press("e")
     page.keyboard.press("ArrowDown")
     press_to_decide(page, "Control+Enter")
@@ -53,7 +48,7 @@ def test_arrow_keys_move_on_from_the_chosen_option(served, visit, queue):
     served.agent.file(title="Book", queue=queue, **DIALECTS["form"])
     page = visit(served, f"/?queue={queue}")
     row(page, "Book").click()
-    at(page, "Book")
+    wait_for_page(page, "Book")
     page.keyboard.press("e")
     expect(page.get_by_label("double")).to_be_focused()
     page.keyboard.press("ArrowRight")
@@ -64,7 +59,7 @@ def test_a_choice_that_was_left_open_gets_the_focus(served, visit, queue):
     served.agent.file(title="Choose", options=["Post", "Courier"], queue=queue)
     page = visit(served, f"/?queue={queue}")
     row(page, "Choose").click()
-    at(page, "Choose")
+    wait_for_page(page, "Choose")
     page.locator("#send").click()
     expect(page.get_by_role("radiogroup")).to_have_attribute("aria-invalid", "true")
     expect(page.get_by_label("Post")).to_be_focused()
@@ -76,7 +71,7 @@ def test_a_held_or_repeated_key_does_not_reach_the_next_request(served, visit, q
     page = visit(served, f"{first['url']}?queue={queue}")
     page.locator("#vote-form[data-armed]").wait_for()
     page.keyboard.down("a")
-    at(page, "Second")
+    wait_for_page(page, "Second")
     page.locator("#vote-form[data-armed]").wait_for()
     page.keyboard.down("a")  # Playwright sends this as the repeat of a key that is still down.
     page.keyboard.up("a")

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.agents.common import effects_in
-from tests.browser.pages import button, field, row, wait_until_live
+from tests.browser.pages import button, field, row, wait_for_page, wait_until_live
 from tests.support.desk import Desk, seeded_template
 from tests.support.processes import free_port, redis_server
 
@@ -55,6 +55,7 @@ def do_the_main_job(desk, visit, *, serve):
     decide(page, "Reject", result="Declined")
 
     page.get_by_role("link", name="Next").click()
+    wait_for_page(page, "Refund edited")
     field(page, "Edit").check()
     field(page, "amount").fill("60")
     page.get_by_role("link", name="Graphs").click()

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.pages import button, field, row, wait_until_live
+from tests.browser.pages import button, field, row, wait_for_page, wait_until_live
 from tests.support.samples import approval
 from tests.support.team import act
 
@@ -45,8 +45,10 @@ def test_a_selection_by_keyboard_survives_a_live_update_and_is_decided(served, v
     act(served.second, requests[1], "claim")
     expect(row(page, "Refund B")).to_contain_text("Claimed by second")
     page.keyboard.press("b")
+    wait_for_page(page, "Decide together")
     expect(page.locator(".item h2")).to_have_text(["Refund A", "Refund C"])
     page.keyboard.press("a")
+    expect(button(page, "Approve 2 requests")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text("2 of 2 recorded")
     assert states(served, requests) == ["approved", "pending", "approved"]
@@ -65,7 +67,7 @@ def test_a_bulk_rejection_needs_no_script_and_enter_on_a_box_decides_nothing(ser
     assert states(served, requests) == ["rejected", "pending", "pending"]
 
 
-def test_a_half_typed_comment_sends_no_ballot_and_outlives_anothers_decision(served, visit):
+def test_a_half_typed_comment_sends_no_vote_and_outlives_anothers_decision(served, visit):
     request = served.agent.file(approval())
     page = visit(served, request["url"])
     button(page, "Claim").click()

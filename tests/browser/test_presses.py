@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import assert_usable, button
+from tests.browser.pages import assert_usable, button, wait_until_live
 from tests.support.api import Api
 
 KEYS = "/settings/keys/"
@@ -97,6 +97,7 @@ def test_a_queue_form_in_an_older_tab_keeps_the_second_approval(served, visit, q
 
     button(page, "Save the queue").click()
     expect(page.get_by_role("alert")).to_contain_text("“Approvals needed” went from 1 to 2")
+    wait_until_live(page)  # A script ignores the second click.
     assert_usable(page)
     button(page, "Save the queue").dblclick()
     expect(page.get_by_text("is saved.")).to_be_visible()
@@ -104,6 +105,7 @@ def test_a_queue_form_in_an_older_tab_keeps_the_second_approval(served, visit, q
     assert (saved["approvals_required"], saved["remind_after"]) == (2, 4 * 3600)
 
     page.get_by_role("link", name=queue).click()
+    page.wait_for_url("**/queues/*/*")  # Until its scripts run, a page does not notice typing.
     page.get_by_label("Remind after").fill("5h")
     admin.ok("DELETE", f"/queues/{queue}")
     expect(page.locator("#connection")).to_have_text("No longer here")

@@ -6,7 +6,15 @@ from itertools import cycle, islice
 from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
-from tests.browser.pages import PHONE, assert_usable, button, field, press_to_decide, row
+from tests.browser.pages import (
+    PHONE,
+    assert_usable,
+    button,
+    field,
+    press_to_decide,
+    row,
+    wait_for_page,
+)
 from tests.notifications.slack.people import Person
 from tests.notifications.slack.stand_in import APP_TOKEN, BOT_TOKEN, StandIn
 from tests.reviews.console.scenes import DIALECTS, REFUND
@@ -67,8 +75,7 @@ def test_a_reviewer_clears_fifty_mixed_requests_by_keyboard(served, visit, queue
     page.keyboard.press("Enter")
 
     for number, (_, keys, _) in enumerate(turns):
-        expect(page.locator("h1")).to_have_text(f"Number {number}")
-        page.wait_for_load_state()
+        wait_for_page(page, f"Number {number}")
         for key in keys[:-1]:
             page.keyboard.type(*key) if isinstance(key, list) else page.keyboard.press(key)
         if ["60"] in keys:  # An edit is sent only once its changes have been shown.

@@ -31,9 +31,10 @@ test: install
 test-storage: install
 	TEST_DATABASE_URL=$(TEST_POSTGRES_URL) $(PYTEST) -m "storage and not ($(SLOW))" $(ONLY)
 
-# These wait a good deal, so a third worker fills the gaps.
+# These wait a good deal, so a third worker fills the gaps. Files go out in order, and not those
+# with the most tests first, which would leave the chaos runs and the sweep until the end.
 test-slow: install environments
-	$(PYTEST) -n 3 --dist loadgroup -m "$(SLOW)" $(ONLY)
+	$(PYTEST) -n 3 --dist loadgroup --no-loadscope-reorder -m "$(SLOW)" $(ONLY)
 
 test-matrices: install
 	LOOKS=all $(PYTEST) tests/browser/sweep

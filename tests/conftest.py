@@ -1,12 +1,14 @@
 import gc
 import os
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
 from feedback.client.spool import sender
 from feedback.log.verify import verify
+from tests.support.databases import SUITE_URL
 from tests.support.desk import Desk, seeded_template
 from tests.support.project import TestProject
 
@@ -22,14 +24,21 @@ def pytest_runtest_makereport():
     return report
 
 
-@pytest.hookimpl(tryfirst=True)
+def pytest_configure():
+    gc.set_threshold(30_000)  # At the default of 2,000, collecting takes a tenth of the time.
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "template" in item.fixturenames:
+        if "template_on" in item.fixturenames:
             item.add_marker("processes")
         if not item.get_closest_marker("xdist_group"):
             # The tests of one file often share a process that is slow to start.
             item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
+    yield
+    # These are the shortest of the slow tier. They go last, so that all workers end together.
+    items.sort(key=lambda item: item.get_closest_marker("lengthy") is not None)
 
 
 def pytest_collection_finish():
@@ -63,9 +72,22 @@ def other_project(db):
 
 
 @pytest.fixture(scope="session")
-def template(tmp_path_factory):
-    with seeded_template(tmp_path_factory.mktemp("template")) as made:
+def template_on(tmp_path_factory):
+    """Gives the seeded data on "sqlite" or "postgresql". Each is made once: migrating is slow."""
+    with ExitStack() as stack:
+
+        @cache
+        def made(database):
+            folder = tmp_path_factory.mktemp("template")
+            return stack.enter_context(seeded_template(folder, postgres=database == "postgresql"))
+
         yield made
+
+
+@pytest.fixture(scope="session")
+def template(template_on):
+    """The seeded data, on the kind of database that the suite is on."""
+    return template_on("postgresql" if SUITE_URL else "sqlite")
 
 
 @pytest.fixture

@@ -23,8 +23,11 @@ from feedback.site.settings import DATABASES  # noqa: E402
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     # A file, as in production: threads lock a database in memory quite differently.
     DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}
+    # Tests of a crash start desks of their own, so no commit here need wait for the disk.
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 else:
     # So that two runs can share a server.
     DATABASES["default"]["TEST"] = {"NAME": f"desk_tests_{os.getpid()}"}
+    DATABASES["default"]["OPTIONS"].setdefault("options", "-c synchronous_commit=off")
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -10,7 +10,7 @@ import redis
 
 from feedback.access.rate_limit import SWAP_SECONDS
 from tests.support.api import Api
-from tests.support.desk import Desk, seeded_template
+from tests.support.desk import Desk
 from tests.support.problems import problem
 from tests.support.processes import free_port, redis_server
 from tests.support.seed import PASSWORD
@@ -22,11 +22,11 @@ PUBLIC = "https://desk.example.com"
 
 
 @pytest.fixture(scope="module")
-def desk(tmp_path_factory):
+def desk(template_on, tmp_path_factory):
     with ExitStack() as stack:
         redis_port, second = free_port(), free_port()
         server = stack.enter_context(redis_server(redis_port))
-        template = stack.enter_context(seeded_template(tmp_path_factory.mktemp("t"), postgres=True))
+        template = template_on("postgresql")
         variables = {
             "FEEDBACK_BROKER_URL": f"redis://127.0.0.1:{redis_port}/0",
             "FEEDBACK_RATE_LIMIT": LIMIT,

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.agents.common import effects_in
 from tests.browser.pages import button, field, row, wait_for_page, wait_until_live
-from tests.support.desk import Desk, seeded_template
+from tests.support.desk import Desk
 from tests.support.processes import free_port, redis_server
 
 GRAPH = "refunds=tests.agents.refunds:agent"
@@ -19,12 +19,11 @@ def test_in_one_process_on_its_own(new_desk, visit):
 
 
 @pytest.mark.services
-def test_on_postgresql_and_redis_with_a_separate_worker(tmp_path_factory, visit):
-    port, folder = free_port(), tmp_path_factory.mktemp
+def test_on_postgresql_and_redis_with_a_separate_worker(template_on, tmp_path, visit):
+    port, template = free_port(), template_on("postgresql")
     with (
         redis_server(port),
-        seeded_template(folder("template"), postgres=True) as template,
-        Desk(template, folder("desk"), FEEDBACK_BROKER_URL=f"redis://127.0.0.1:{port}") as desk,
+        Desk(template, tmp_path, FEEDBACK_BROKER_URL=f"redis://127.0.0.1:{port}") as desk,
     ):
         desk.start("worker", graphs=[GRAPH])
         desk.start("scheduler")

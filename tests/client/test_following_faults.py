@@ -8,7 +8,7 @@ import pytest
 from websockets.sync.client import connect
 
 from feedback.client import SyncFeedbackManager
-from tests.support.desk import Desk, seeded_template
+from tests.support.desk import Desk
 from tests.support.door import Door
 from tests.support.processes import PYTHON, free_port, redis_server
 from tests.support.samples import event
@@ -33,13 +33,12 @@ for n in range({EACH}):
 
 
 @pytest.fixture(scope="module")
-def desk(tmp_path_factory):
+def desk(template_on, tmp_path_factory):
     port = free_port()
     scaled = {"FEEDBACK_BROKER_URL": f"redis://127.0.0.1:{port}/0", "FEEDBACK_DATABASE_POOL": 4}
     with (
         redis_server(port),
-        seeded_template(tmp_path_factory.mktemp("template"), postgres=True) as template,
-        Desk(template, tmp_path_factory.mktemp("desk"), **scaled) as made,
+        Desk(template_on("postgresql"), tmp_path_factory.mktemp("desk"), **scaled) as made,
     ):
         yield made.serve()
 

@@ -4,6 +4,8 @@ from django.db import connection
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.samples import approval, event, tool_call
 
+pytestmark = pytest.mark.storage
+
 TOKEN = "sk-" + "q7Zx" * 8
 PASSPHRASE = "purple monkey dishwasher"
 

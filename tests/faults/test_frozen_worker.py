@@ -10,7 +10,7 @@ from tests.agents.common import effects_in, on_thread
 from tests.agents.crashing import effect
 from tests.agents.shapes import build, open_saver
 from tests.support.databases import postgres_database
-from tests.support.desk import Desk, seeded_template
+from tests.support.desk import Desk
 from tests.support.processes import free_port, redis_server
 from tests.support.waiting import eventually
 
@@ -18,15 +18,14 @@ pytestmark = pytest.mark.services
 
 
 @pytest.fixture
-def scaled(tmp_path):
+def scaled(template_on, tmp_path):
     """PostgreSQL for the desk and the checkpointer, and Redis as the broker."""
     port = free_port()
     with (
         redis_server(port),
         postgres_database() as agent_database,
-        seeded_template(tmp_path / "template", postgres=True) as template,
         Desk(
-            template,
+            template_on("postgresql"),
             tmp_path,
             SHAPE="two_in_a_node",
             AGENT_DATABASE_URL=agent_database,

@@ -1,6 +1,7 @@
 """What each release stored opens whole in this one, verifies, and can be carried on."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -19,18 +20,35 @@ from tests.support.samples import approval
 from tests.support.sessions import signed_in
 from tests.support.waiting import eventually
 
-pytestmark = [
-    pytest.mark.processes,
-    pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda folder: folder.name),
-]
+pytestmark = pytest.mark.processes
+
 #: These tell of the moment at which they are read.
 _PASSING = {"head", "has_resumer"}
 
 
+@pytest.fixture(scope="module", params=sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+def stored(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def upgraded(stored, tmp_path_factory):
+    """Migrating is slow, so one command does it, and each test gets a copy of the result."""
+    with restored(stored, tmp_path_factory.mktemp("upgraded")) as made:
+        made.assert_log_verifies()
+        return made.folder
+
+
 @pytest.fixture
-def desk(stored, tmp_path):
+def not_upgraded(stored, tmp_path):
     with restored(stored, tmp_path) as made:
         yield made
+
+
+@pytest.fixture
+def desk(not_upgraded, upgraded):
+    shutil.copytree(upgraded / "data", not_upgraded.folder / "data", dirs_exist_ok=True)
+    return not_upgraded
 
 
 def as_far_as(then, now):
@@ -75,8 +93,9 @@ def test_the_jobs_that_it_had_queued_are_done_when_due(desk):
     desk.assert_log_verifies()
 
 
-def test_its_evidence_is_signed_and_its_sends_claim_no_more_than_was_recorded(desk, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "data/desk.sqlite3")) as database, database:
+def test_its_evidence_is_signed_and_its_sends_claim_no_more_than_was_recorded(not_upgraded):
+    desk = not_upgraded
+    with closing(sqlite3.connect(desk.folder / "data/desk.sqlite3")) as database, database:
         rows = database.execute("SELECT id FROM log_job").fetchall()
         for kind, row in zip(("email.send", "webhooks.send"), rows, strict=False):
             finish = "UPDATE log_job SET kind = ?, state = 'done', last_error = '503' WHERE id = ?"

@@ -14,7 +14,7 @@ from feedback.client.errors import Conflict, Misconfigured
 from feedback.site.storage import backups, files
 from tests.agents.common import effects_in
 from tests.notifications.working import subscribe
-from tests.support.desk import Desk, seeded_template
+from tests.support.desk import Desk
 from tests.support.files import PNG, attached
 from tests.support.operating import REFUNDS, contents_of, heads_in, output_of, paused, refusal
 from tests.support.receivers import Receiver
@@ -22,12 +22,8 @@ from tests.support.samples import event
 
 
 @pytest.fixture(scope="module")
-def on_sqlite(template, tmp_path_factory):
-    if not template.database_url:
-        yield template
-        return
-    with seeded_template(tmp_path_factory.mktemp("sqlite"), postgres=False) as made:
-        yield made
+def on_sqlite(template_on):
+    return template_on("sqlite")
 
 
 @pytest.fixture

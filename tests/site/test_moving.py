@@ -12,7 +12,7 @@ from feedback.client.signatures import read_keys
 from tests.agents.common import effects_in
 from tests.search.boxes import in_api
 from tests.support.databases import postgres_database
-from tests.support.desk import Desk, seeded_template
+from tests.support.desk import Desk
 from tests.support.files import PNG, attached
 from tests.support.operating import (
     REFUNDS,
@@ -40,10 +40,9 @@ def run_sql(folder, statement):
         return database.execute(statement).fetchall()
 
 
-def test_a_desk_moves_whole_or_not_at_all(tmp_path):
+def test_a_desk_moves_whole_or_not_at_all(template_on, tmp_path):
     with (
-        seeded_template(tmp_path / "template", postgres=False) as template,
-        Desk(template, tmp_path) as desk,
+        Desk(template_on("sqlite"), tmp_path) as desk,
         postgres_database() as target,
     ):
 

@@ -14,7 +14,7 @@ from tests.agents.common import effects_in
 from tests.search.boxes import in_api
 from tests.support.cluster import pgbouncer
 from tests.support.databases import postgres_database
-from tests.support.desk import Desk, Template, seed, seeded_template
+from tests.support.desk import Desk, Template, seed
 from tests.support.operating import REFUNDS, heads_in, output_of, paused, sign_in
 from tests.support.problems import problem
 from tests.support.processes import free_port, redis_server
@@ -143,9 +143,8 @@ def test_a_desk_is_set_up_and_sees_an_approval_through(direct, tmp_path, stack):
         problem(desk.agent.post("/feedback", json=event()), 503, "unavailable")
 
 
-def test_a_desk_moves_in_from_sqlite(direct, tmp_path, stack):
-    template = stack.enter_context(seeded_template(tmp_path / "template", postgres=False))
-    desk = stack.enter_context(Desk(template, tmp_path))
+def test_a_desk_moves_in_from_sqlite(template_on, direct, tmp_path, stack):
+    desk = stack.enter_context(Desk(template_on("sqlite"), tmp_path))
     pooled = {"FEEDBACK_DATABASE_URL": stack.enter_context(pgbouncer(direct, sessions=2))}
     moved = heads_in(output_of(desk.command("movedata", **pooled)))
     assert heads_in(output_of(desk.command("verifylog", **pooled))) == moved

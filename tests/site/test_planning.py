@@ -1,10 +1,6 @@
 """SQLite finds a few rows of a large project through the index that is made for them."""
 
-import pytest
-
-from tests.support.desk import Desk, seeded_template
-
-pytestmark = pytest.mark.processes
+from tests.support.desk import Desk
 
 PLANS = """
 from uuid import uuid4
@@ -25,8 +21,8 @@ print(flagged.filter(project=uuid4()).explain())
 """
 
 
-def test_no_lookup_reads_all_of_a_project(tmp_path):
-    with seeded_template(tmp_path / "t", postgres=False) as seed, Desk(seed, tmp_path) as desk:
+def test_no_lookup_reads_all_of_a_project(template_on, tmp_path):
+    with Desk(template_on("sqlite"), tmp_path) as desk:
         plans = desk.command("shell", "--verbosity=0", "--command", PLANS).stdout
 
     for index in ("thread_id", "run_id", "subject_id", "correlation", "status"):

@@ -19,7 +19,7 @@ from tests.provenance.samples import SampleRun
 from tests.release.storing import STORED, restored
 from tests.support.api import Api
 from tests.support.databases import postgres_database
-from tests.support.desk import Desk, Template, seeded_template
+from tests.support.desk import Desk, Template
 from tests.support.operating import (
     REFUNDS,
     contents_of,
@@ -128,11 +128,11 @@ def live_on(desk, story):
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def story(request, tmp_path_factory):
+def story(request, template_on, tmp_path_factory):
     """A desk that was backed up, went on, and is now restored and serving."""
     folder, is_sqlite = tmp_path_factory.mktemp("restoring"), request.param == "sqlite"
     with ExitStack() as stack:
-        template = stack.enter_context(seeded_template(folder / "template", postgres=not is_sqlite))
+        template = template_on(request.param)
         desk = stack.enter_context(Desk(template, folder, FEEDBACK_PRIVATE_HOSTS="127.0.0.1"))
         made = SimpleNamespace(desk=desk, receiver=Receiver().start(), other=Receiver().start())
         stack.callback(made.receiver.stop), stack.callback(made.other.stop)
@@ -292,13 +292,10 @@ def test_the_log_verifies_and_still_holds_the_backups(story):
 
 
 @pytest.fixture(scope="module")
-def revoked(tmp_path_factory):
+def revoked(template_on, tmp_path_factory):
     """A data folder and, within it, a backup from before its agent's key was revoked."""
-    folder = tmp_path_factory.mktemp("revoked")
-    with (
-        seeded_template(folder / "template", postgres=False) as template,
-        Desk(template, folder) as desk,
-    ):
+    folder, template = tmp_path_factory.mktemp("revoked"), template_on("sqlite")
+    with Desk(template, folder) as desk:
         change(desk, "connect_slack")
         output_of(desk.command("backup", folder / "data/backup"))
         output_of(desk.command("revokekey", "agent"))

@@ -16,7 +16,7 @@ from websockets.sync.client import connect
 from tests.agents.common import effects_in
 from tests.notifications.working import subscribe
 from tests.support.api import Api
-from tests.support.desk import Desk, seeded_template
+from tests.support.desk import Desk
 from tests.support.operating import REFUNDS, Relay, output_of, paused, sign_in
 from tests.support.processes import free_port, redis_server
 from tests.support.racing import race
@@ -27,9 +27,8 @@ pytestmark = pytest.mark.services
 
 
 @pytest.fixture(scope="module")
-def on_postgres(tmp_path_factory):
-    with seeded_template(tmp_path_factory.mktemp("postgres"), postgres=True) as made:
-        yield made
+def on_postgres(template_on):
+    return template_on("postgresql")
 
 
 @pytest.fixture

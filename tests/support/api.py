@@ -1,13 +1,19 @@
 """The API as one caller sees it, over real HTTP or within this process."""
 
+from functools import cache
+
 import httpx
 
 from tests.support.waiting import eventually
+
+#: Loading the certificates takes a tenth of a second, and a client would do it each time.
+_tls_context = cache(httpx.create_ssl_context)
 
 
 class Api(httpx.Client):
     def __init__(self, url, secret, **options):
         headers = {"Authorization": f"Bearer {secret}"} if secret else {}
+        options.setdefault("verify", _tls_context())
         super().__init__(base_url=f"{url}/api/v1", headers=headers, timeout=90, **options)
         self.secret = secret
 

@@ -5,11 +5,14 @@ from django.db import connection
 
 def tables_holding(text):
     found = set()
+    like = "LIKE" if connection.vendor == "sqlite" else "ILIKE"  # Both ignore case.
     with connection.cursor() as cursor:
         for table in connection.introspection.table_names():
-            columns = connection.introspection.get_table_description(cursor, table)
-            anywhere = " OR ".join(f'LOWER(CAST("{c.name}" AS TEXT)) LIKE %s' for c in columns)
-            pattern = [f"%{text.lower()}%"] * len(columns)
+            # Django's own description of a table parses its SQL, which takes far longer.
+            cursor.execute(f'SELECT * FROM "{table}" LIMIT 0')
+            columns = [column[0] for column in cursor.description]
+            anywhere = " OR ".join(f'CAST("{column}" AS TEXT) {like} %s' for column in columns)
+            pattern = [f"%{text}%"] * len(columns)
             cursor.execute(f'SELECT 1 FROM "{table}" WHERE {anywhere} LIMIT 1', pattern)
             found |= {table} if cursor.fetchone() else set()
     return found

@@ -1,25 +1,18 @@
 """A running desk on SQLite, whose files are searched byte by byte."""
 
 import sqlite3
-from contextlib import closing, nullcontext
+from contextlib import closing
 
 import pytest
 
 from tests.records.erasure.scenes import erase, new_word, wordy_event
-from tests.support.databases import SUITE_URL
-from tests.support.desk import Desk, seeded_template
+from tests.support.desk import Desk
 from tests.support.waiting import eventually
-
-pytestmark = pytest.mark.processes
 
 
 @pytest.fixture(scope="module")
-def desk(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("embedded")
-    with (
-        seeded_template(folder / "t", postgres=False) if SUITE_URL else nullcontext() as own,
-        Desk(own or request.getfixturevalue("template"), folder) as made,
-    ):
+def desk(template_on, tmp_path_factory):
+    with Desk(template_on("sqlite"), tmp_path_factory.mktemp("embedded")) as made:
         yield made.serve()
 
 

@@ -16,13 +16,15 @@ type Body = dict[str, Any]
 type ItemResult = UUID | DeskError
 
 
-def send_batches(line: Transport, bodies: Sequence[Body], *, tries: int = 4) -> list[ItemResult]:
+def send_batches(
+    transport: Transport, bodies: Sequence[Body], *, tries: int = 4
+) -> list[ItemResult]:
     """An outcome for each body. A call that fails as a whole raises only if it is the first."""
     outcomes: list[ItemResult] = []
     # Half the limit leaves room for however the HTTP library spells the JSON.
     for batch in batches_of(bodies, limits.MAX_BATCH_BYTES // 2):
         try:
-            outcomes += _send_halving(line, batch, tries)
+            outcomes += _send_halving(transport, batch, tries)
         except DeskError as error:
             if not outcomes:
                 raise
@@ -45,27 +47,29 @@ def batches_of(bodies: Iterable[Body], room: int) -> Iterator[list[Body]]:
         yield batch
 
 
-def _send_halving(line: Transport, batch: list[Body], tries: int) -> list[ItemResult]:
+def _send_halving(transport: Transport, batch: list[Body], tries: int) -> list[ItemResult]:
     """A batch within the limit in bytes may still hold too many values for the desk."""
     try:
-        return _send(line, batch, tries)
+        return _send(transport, batch, tries)
     except TooLarge as error:
         if len(batch) == 1:
             return [error]
     half = len(batch) // 2
-    return _send_halving(line, batch[:half], tries) + _send_halving(line, batch[half:], tries)
+    return _send_halving(transport, batch[:half], tries) + _send_halving(
+        transport, batch[half:], tries
+    )
 
 
-def _send(line: Transport, batch: list[Body], tries: int) -> list[ItemResult]:
+def _send(transport: Transport, batch: list[Body], tries: int) -> list[ItemResult]:
     """The desk may store part of a batch and ask for the rest again. The keys make that safe."""
     call = Call("POST", "/feedback/batch", _outcomes, {"items": batch}, tries=tries)
-    outcomes = line.send(call)
+    outcomes = transport.send(call)
     for pause in retry_pauses(tries - 1):
         if not any(isinstance(outcome, Unavailable) for outcome in outcomes):
             break
         time.sleep(pause)
         try:
-            outcomes = line.send(call)
+            outcomes = transport.send(call)
         except Unavailable:
             break
     return outcomes

@@ -12,8 +12,8 @@ from feedback.client.calls.asking import (
     filing_call,
     waits,
 )
-from feedback.client.calls.events import MovingCalls, ReadingCalls, SubmittingCalls
-from feedback.client.calls.signals import ButtonCalls, LearningCalls
+from feedback.client.calls.events import EventCalls
+from feedback.client.calls.signals import SignalCalls
 from feedback.client.concurrency import in_thread
 from feedback.client.connection import Transport, connect
 from feedback.client.errors import Misconfigured
@@ -31,9 +31,7 @@ from feedback.client.threads import HttpThreads
 from feedback.client.wire.entries import LogEntry
 
 
-class SyncFeedbackManager(
-    SubmittingCalls, ReadingCalls, MovingCalls, AskingCalls, LearningCalls, ButtonCalls
-):
+class SyncFeedbackManager(EventCalls, AskingCalls, SignalCalls):
     """Without arguments, reads `FEEDBACK_URL` and `FEEDBACK_API_KEY` when it is first used.
 
     With an `xai_runtime`, its runs are sent to the desk, and events and requests point at them.
@@ -46,14 +44,14 @@ class SyncFeedbackManager(
         self._use(partial(connect, url, api_key), xai_runtime)
 
     @classmethod
-    def _on(cls, line: Transport, *, xai_runtime: Any = None) -> Self:
+    def _on(cls, transport: Transport, *, xai_runtime: Any = None) -> Self:
         manager = cls()
-        manager._use(lambda: line, xai_runtime)
+        manager._use(lambda: transport, xai_runtime)
         return manager
 
     @property
     def _threads(self) -> HttpThreads:
-        return HttpThreads(self._line())
+        return HttpThreads(self._transport())
 
     def stream(
         self, topics: Topics = (), *, after: Start = 0, timeout: float | None = None
@@ -63,13 +61,15 @@ class SyncFeedbackManager(
         `topics` are patterns such as `feedback.*`. With a `timeout`, the stream ends once that
         many seconds have passed and it has caught up.
         """
-        follower = LogFollower(self._line_to_read(), topics, after, timeout)
+        follower = LogFollower(self._transport_for_reads(), topics, after, timeout)
         follower.start()
         return follower.entries()
 
     def subscribe(self, handler: Handler, topics: Topics = (), *, after: Start = 0) -> Subscription:
         """Call a function, on a thread of its own, with each entry that `stream` would give."""
-        return self._keep(ThreadSubscription(LogFollower(self._line(), topics, after), handler))
+        return self._keep(
+            ThreadSubscription(LogFollower(self._transport(), topics, after), handler)
+        )
 
     def flush(self) -> None:
         """Send what waits in the background. With the desk down, it stays in the spool."""
@@ -80,7 +80,7 @@ class SyncFeedbackManager(
         while self._subscriptions:
             self._subscriptions.pop().cancel()
         try:
-            self._line()
+            self._transport()
         except Misconfigured:  # It never had a desk, so nothing waits.
             return
         self.flush()
@@ -91,12 +91,13 @@ class SyncFeedbackManager(
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _use(self, line: Callable[[], Transport], xai_runtime: Any) -> None:
-        self._line, self._recorder, self.xai_runtime = line, None, xai_runtime
+    def _use(self, transport: Callable[[], Transport], xai_runtime: Any) -> None:
+        self._transport, self._recorder, self.xai_runtime = transport, None, xai_runtime
         if xai_runtime is not None:
+            # Imported here, so that an agent with no runtime starts without this code.
             from feedback.client.xai.collector import recorder_for
 
-            self._recorder = recorder_for(xai_runtime, line)
+            self._recorder = recorder_for(xai_runtime, transport)
 
     def _keep(self, subscription: Subscription) -> Subscription:
         self._subscriptions = [*(s for s in self._subscriptions if s.is_active), subscription]
@@ -104,14 +105,14 @@ class SyncFeedbackManager(
 
 
 def _awaitable[**P, T](
-    method: Callable[Concatenate[SyncFeedbackManager, P], T], *, cites: bool = False
+    method: Callable[Concatenate[SyncFeedbackManager, P], T], *, adds_provenance: bool = False
 ) -> Callable[Concatenate["FeedbackManager", P], Coroutine[Any, Any, T]]:
-    """`cites` looks up `provenance` first, while the caller's run stands where it called."""
+    """`adds_provenance` looks up `provenance` before the call leaves the caller's thread."""
 
     @wraps(method)
     async def call(self: "FeedbackManager", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        if cites:
-            kwargs.update(self._sync._cited(kwargs))
+        if adds_provenance:
+            kwargs.update(self._sync._with_provenance(kwargs))
         return await in_thread(lambda: method(self._sync, *args, **kwargs))
 
     return call
@@ -133,7 +134,7 @@ class FeedbackManager:
     def _threads(self) -> HttpThreads:
         return self._sync._threads
 
-    submit = _awaitable(SyncFeedbackManager.submit, cites=True)
+    submit = _awaitable(SyncFeedbackManager.submit, adds_provenance=True)
     submit_many = _awaitable(SyncFeedbackManager.submit_many)
     get = _awaitable(SyncFeedbackManager.get)
     list = _awaitable(SyncFeedbackManager.list)
@@ -165,11 +166,11 @@ class FeedbackManager:
         """As `SyncFeedbackManager.ask`. Cancelling it withdraws the request."""
         sync = self._sync
         call, request = (
-            await in_thread(partial(filing_call, title, prompt, sync._cited(fields))),
+            await in_thread(partial(filing_call, title, prompt, sync._with_provenance(fields))),
             None,
         )
         try:
-            request = await in_thread(lambda: sync._line().send(call))
+            request = await in_thread(lambda: sync._transport().send(call))
             for seconds in waits(timeout):
                 if request.has_reached("decided"):
                     break
@@ -188,7 +189,9 @@ class FeedbackManager:
         timeout: float | None = None,  # noqa: ASYNC109 - the stream ends, and does not raise
     ) -> AsyncGenerator[LogEntry]:
         """As `SyncFeedbackManager.stream`, for `async for`. "now" is when the loop starts."""
-        follower = LogFollower(await in_thread(self._sync._line_to_read), topics, after, timeout)
+        follower = LogFollower(
+            await in_thread(self._sync._transport_for_reads), topics, after, timeout
+        )
         async for entry in follower.aentries():
             yield entry
 
@@ -196,7 +199,7 @@ class FeedbackManager:
         self, handler: Handler, topics: Topics = (), *, after: Start = 0
     ) -> Subscription:
         """Call a function, sync or async, in a task on this loop, with each entry."""
-        follower = LogFollower(self._sync._line(), topics, after)
+        follower = LogFollower(self._sync._transport(), topics, after)
         await in_thread(follower.start)
         return self._sync._keep(TaskSubscription(follower, handler))
 

@@ -14,8 +14,8 @@ from typing import Any
 
 from feedback.client.errors import DeskError, Misconfigured
 from feedback.client.frameworks import FRAMEWORKS, Target, add_target_flags
-from feedback.client.manager import SyncFeedbackManager
 from feedback.client.resuming.resumer import Runner
+from feedback.client.threads import desk_of
 
 __all__ = ["main"]
 
@@ -52,7 +52,7 @@ def _parse_arguments() -> argparse.Namespace:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    desk, told_to_stop = SyncFeedbackManager()._threads, threading.Event()
+    desk, told_to_stop = desk_of(None), threading.Event()
     with ExitStack() as stack:
         _check_specs(arguments.targets)
         targets = [stack.enter_context(target.open()) for target in arguments.targets]

@@ -36,15 +36,15 @@ _NEEDS_A_LOOP = "An async handler needs `FeedbackManager.subscribe`."
 
 class LogFollower:
     def __init__(
-        self, line: Transport, topics: Topics, after: Start, timeout: float | None = None
+        self, transport: Transport, topics: Topics, after: Start, timeout: float | None = None
     ) -> None:
         patterns = [topics] if isinstance(topics, str) else list(topics)
         query = LogQuery.from_input({"topic": patterns, "after": 0 if after == "now" else after})
-        self._line, self._topics = line, query.topic
+        self._transport, self._topics = transport, query.topic
         self._position = None if after == "now" else query.after
         self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         self._failures = 0
-        self._is_over = self._is_in_touch = False
+        self._is_over = self._has_checked_cursor = False
 
     def start(self) -> int:
         """The position after which entries come. For "now", the desk has to be asked."""
@@ -66,18 +66,20 @@ class LogFollower:
         """Waits for entries, but not for ever: there may be none, as while the desk is down."""
         asked_at, after = time.monotonic(), self.start()
         # With a desk that is new to us, first see whether the cursor is in its log at all.
-        wait = min(max(self._deadline - asked_at, 0), _WAIT_SECONDS) if self._is_in_touch else 0
+        wait = (
+            min(max(self._deadline - asked_at, 0), _WAIT_SECONDS) if self._has_checked_cursor else 0
+        )
         try:
             page = self._fetch(after=after, topic=self._topics, limit=_PAGE_SIZE, wait=wait)
         except Unavailable as error:
-            self._sit_out(error)
+            self._wait_out_outage(error)
             return []
         if page.head < after:
             raise Conflict(
                 f"The log ends at position {page.head}, before the cursor, {after}. The key is "
                 "another project's, or the desk was restored from a backup."
             )
-        self._position, self._failures, self._is_in_touch = page.position, 0, True
+        self._position, self._failures, self._has_checked_cursor = page.position, 0, True
         if page.next_cursor is None:
             self._is_over = time.monotonic() >= self._deadline
             if not page.items and not self._is_over:
@@ -86,15 +88,17 @@ class LogFollower:
 
     def _fetch(self, **params: Any) -> LogPage:
         wait = params.get("wait", 0)
-        return self._line.send(Call("GET", "/log", LogPage.from_reply, params=params, wait=wait))
+        return self._transport.send(
+            Call("GET", "/log", LogPage.from_reply, params=params, wait=wait)
+        )
 
-    def _sit_out(self, error: Unavailable) -> None:
+    def _wait_out_outage(self, error: Unavailable) -> None:
         """A stream that ended quietly here would look as if it had reached the end of the log."""
         if time.monotonic() >= self._deadline:
             raise error
         if not self._failures:
             logger.warning("The log will be followed again once the desk is back: %s", error)
-        self._failures, self._is_in_touch = self._failures + 1, False
+        self._failures, self._has_checked_cursor = self._failures + 1, False
         time.sleep(min(0.1 * self._failures, _LONGEST_PAUSE_SECONDS))
 
 
@@ -162,7 +166,7 @@ class _LogSubscription(Subscription):
         else:
             self.position, self.failure = entry.position, None
 
-    def _still_owes(self, entry: LogEntry) -> bool:
+    def _is_unhandled(self, entry: LogEntry) -> bool:
         return self.is_active and self.position < entry.position
 
     @property
@@ -195,7 +199,7 @@ class ThreadSubscription(_LogSubscription):
 
     def _handle(self, entry: LogEntry) -> None:
         with self._turn:
-            while self._still_owes(entry):
+            while self._is_unhandled(entry):
                 with self._handling(entry):
                     if inspect.iscoroutine(result := self._handler(entry)):
                         result.close()  # As from a lambda around an async function: it never ran.
@@ -223,7 +227,7 @@ class TaskSubscription(_LogSubscription):
         with self._running():
             while self.is_active:
                 for entry in await in_thread(self._follower.next_page):
-                    while self._still_owes(entry):
+                    while self._is_unhandled(entry):
                         await self._handle(entry)
                         if self.is_active:
                             await asyncio.sleep(self._pause)

@@ -5,7 +5,7 @@ from typing import Protocol
 from uuid import UUID
 
 from feedback.client.attachments.budget import FileLists, call_with_files
-from feedback.client.connection import Call, Transport, every_item
+from feedback.client.connection import Call, Transport, connect, every_item
 from feedback.client.errors import Invalid, Misconfigured
 from feedback.client.wire.provenance import ProvenanceBatch, ProvenanceReply
 from feedback.client.wire.requests import ReviewRequest
@@ -50,7 +50,7 @@ class HasThreads(Protocol):
 
 @dataclass(frozen=True)
 class HttpThreads:
-    line: Transport
+    transport: Transport
 
     def lease(self, wanted: LeaseRequest) -> Lease:
         # Few tries: an agent waits on this before every run.
@@ -63,11 +63,12 @@ class HttpThreads:
             body = _with_files(report, files).as_input()
             return Call("POST", "/threads/report", ThreadReply.from_reply, body, is_watched=True)
 
-        return self.line.send(call_with_files(report.attachments, call_with)).requests
+        return self.transport.send(call_with_files(report.attachments, call_with)).requests
 
     def pending(self, graph: str, thread_id: str) -> list[ReviewRequest]:
         params = {"graph_id": graph, "thread_id": thread_id, "state": "pending", "limit": 1000}
-        return [*map(ReviewRequest.from_reply, every_item(self.line, "/requests", params))][::-1]
+        newest_first = every_item(self.transport, "/requests", params)
+        return [*map(ReviewRequest.from_reply, newest_first)][::-1]
 
     def claim(self, who: ClaimRequest) -> Claim | None:
         body = who.as_input()
@@ -78,7 +79,7 @@ class HttpThreads:
 
     def _send_with_protocol[T](self, call: Call[T]) -> T:
         try:
-            return self.line.send(call)
+            return self.transport.send(call)
         except Invalid as error:
             if any(each["field"] == "protocol" for each in error.errors):
                 raise Misconfigured(
@@ -89,7 +90,7 @@ class HttpThreads:
 
     def renew(self, delivery_id: UUID, renewal: Renewal) -> Lease:
         path = f"/deliveries/{delivery_id}/renew"
-        return self.line.send(Call("POST", path, Lease.from_reply, renewal.as_input()))
+        return self.transport.send(Call("POST", path, Lease.from_reply, renewal.as_input()))
 
     def finish(self, delivery_id: UUID, finish: Finish) -> None:
         def call_with(files: FileLists) -> Call[None]:
@@ -97,18 +98,23 @@ class HttpThreads:
             body = finish.model_copy(update=seen).as_input()
             return Call("POST", f"/deliveries/{delivery_id}/finish", lambda _: None, body)
 
-        self.line.send(call_with_files(finish.thread.attachments, call_with))
+        self.transport.send(call_with_files(finish.thread.attachments, call_with))
 
     def record(self, batch: ProvenanceBatch) -> ProvenanceReply:
         body = {"records": batch.records}
-        return self.line.send(
+        return self.transport.send(
             Call("POST", "/provenance", ProvenanceReply.from_reply, body, tries=1)
         )
 
 
-def _with_files(sighting: ThreadState, files: FileLists) -> ThreadState:
+def desk_of(manager: HasThreads | None) -> ThreadDesk:
+    """The manager's desk or, with no manager, the desk that `FEEDBACK_URL` names."""
+    return manager._threads if manager else HttpThreads(connect())
+
+
+def _with_files(seen: ThreadState, files: FileLists) -> ThreadState:
     pauses = [
         pause.model_copy(update={"attachments": own}) if own else pause
-        for pause, own in zip(sighting.pauses or (), files, strict=True)
+        for pause, own in zip(seen.pauses or (), files, strict=True)
     ]
-    return sighting.model_copy(update={"pauses": pauses}) if pauses else sighting
+    return seen.model_copy(update={"pauses": pauses}) if pauses else seen

@@ -67,7 +67,7 @@ def file_request(draft: RequestDraft, *, actor: Actor) -> tuple[Request, bool]:
     """Return the request and whether it is new. A repeated idempotency key gives the first."""
     actor.require(Permission.WRITE)
     asked_as, draft = fingerprint(draft.prompt), with_files_attached(draft)
-    files = intake_of([draft.attachments]).enclosure()
+    files = intake_of([draft.attachments]).files_of()
     prepared = prepare_request(draft, files, actor=actor, fingerprint=asked_as, owner=actor.id)
     with writing(actor) as log:
         request = store_request(log, prepared)

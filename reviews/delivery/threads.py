@@ -185,7 +185,7 @@ class ThreadStateWriter:
             # Messages and files are cut to size, so they never keep a question from being filed.
             check_item_size(pause.model_copy(update={"messages": [], "attachments": []}).as_input())
         if is_new:
-            prepared = self._prepare(pause, self._intake.enclosure(index), warnings)
+            prepared = self._prepare(pause, self._intake.files_of(index), warnings)
             self._prepared.append(self._erasures.without_earlier_messages(prepared))
             # Release the GIL, or another thread's write would wait 5 ms for it after each query.
             time.sleep(0)

@@ -1,5 +1,6 @@
 """The table of frameworks."""
 
+import re
 from argparse import ArgumentParser
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -46,3 +47,10 @@ def test_each_row_names_a_loader_and_says_whether_the_desk_has_its_package(frame
 
     assert f"def {function}(" in ROOT.joinpath(*module).with_suffix(".py").read_text()
     assert (find_spec(framework.package) is not None) == framework.runs_in_worker
+
+
+def test_only_internals_names_a_private_part_of_crewai():
+    private = re.compile(r"""^from crewai.*[. ]_\w|\bflow\._|["']_[a-z]\w+["']""", re.MULTILINE)
+    modules = (ROOT / "feedback/client/crewai").glob("*.py")
+
+    assert [path.name for path in modules if private.search(path.read_text())] == ["internals.py"]

@@ -36,14 +36,14 @@ def contents_of(lists: FileLists) -> dict[str, bytes]:
 
 
 def within_limits(lists: FileLists, room: int | None = None) -> list[list[AttachmentDraft]]:
-    """Earlier files come first. Content that several share is carried, and counted, once."""
+    """Earlier files come first. Content that several share is size, and counted, once."""
     budget = _Budget(contents_of(lists), room)
     return [budget.spend_on(drafts) for drafts in lists]
 
 
 class _Budget:
     def __init__(self, contents: dict[str, bytes], room: int | None) -> None:
-        self._contents, self._carried = contents, set[str]()
+        self._contents, self._included = contents, set[str]()
         self._room = limits.MAX_ATTACHMENT_TOTAL_BYTES if room is None else room
         self._when_full = Omission.NO_ROOM if room is None else Omission.REFUSED
 
@@ -65,12 +65,12 @@ class _Budget:
             return draft.with_source(left_out=Omission.TOO_LARGE, size=len(content))
         if earlier >= MAX_ATTACHMENTS:
             return draft.with_source(left_out=Omission.TOO_MANY, size=len(content))
-        if sha256 in self._carried:
+        if sha256 in self._included:
             return draft.with_source(sha256=sha256)
         if len(content) > self._room:
             return draft.with_source(left_out=self._when_full, size=len(content))
         self._room -= len(content)
-        self._carried.add(sha256)
+        self._included.add(sha256)
         # JSON may take six bytes for one of text, and the limit on a body allows for base64.
         return draft.with_source(data=content) if draft.data is None else draft
 
@@ -80,7 +80,7 @@ def call_with_files[Reply](
 ) -> Call[Reply]:
     """The call with these files. If it is refused for its size, it is made again with fewer."""
     fitted = within_limits(lists, room)
-    if not (carried := sum(map(len, contents_of(fitted).values()))):
+    if not (size := sum(map(len, contents_of(fitted).values()))):
         return call_with(fitted)
-    less = _ROOM_BEHIND_A_PROXY if carried > _ROOM_BEHIND_A_PROXY else 0
+    less = _ROOM_BEHIND_A_PROXY if size > _ROOM_BEHIND_A_PROXY else 0
     return replace(call_with(fitted), smaller=partial(call_with_files, lists, call_with, less))

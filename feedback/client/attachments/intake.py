@@ -61,20 +61,20 @@ class FileIntake:
         self._given, self._examined = contents_of(self._lists), dict[str, _Examined]()
         self._redact, self._can_show_image = redact, can_show_image
 
-    def enclosure(self, index: int = 0) -> AttachedFiles:
-        enclosure = AttachedFiles()
+    def files_of(self, index: int = 0) -> AttachedFiles:
+        files = AttachedFiles()
         for draft in self._lists[index]:
             labels = self._labels_of(draft)
             if (given := draft.content_hash) is None:
                 why = draft.left_out or Omission.NOT_FETCHED
-                enclosure.attachments.append(Attachment(**labels, size=draft.size, left_out=why))
+                files.attachments.append(Attachment(**labels, size=draft.size, left_out=why))
                 continue
             if given not in self._examined:
                 self._examined[given] = self._examine(self._given[given])
             file = self._examined[given]
-            enclosure.contents[file.sha256] = file.content
-            enclosure.attachments.append(_attachment(file, labels, is_masked=file.sha256 != given))
-        return enclosure
+            files.contents[file.sha256] = file.content
+            files.attachments.append(_attachment(file, labels, is_masked=file.sha256 != given))
+        return files
 
     def _labels_of(self, draft: AttachmentDraft) -> dict[str, Any]:
         # Redacted before it is cut: part of a credential would no longer be recognised.

@@ -76,9 +76,9 @@ class AskingCalls(Calls):
         bytes or open files. The wait outlasts a restart of the desk. If the caller is interrupted,
         as by Ctrl-C, the request is withdrawn.
         """
-        call, request = filing_call(title, prompt, self._cited(fields)), None
+        call, request = filing_call(title, prompt, self._with_provenance(fields)), None
         try:
-            request = self._line().send(call)
+            request = self._transport().send(call)
             for seconds in waits(timeout):
                 if request.has_reached("decided"):
                     break
@@ -95,7 +95,7 @@ class AskingCalls(Calls):
     def _wait(self, request: ReviewRequest, seconds: float) -> ReviewRequest:
         path, params = f"/requests/{request.id}", {"wait": seconds}
         try:
-            return self._line().send(
+            return self._transport().send(
                 Call("GET", path, ReviewRequest.from_reply, params=params, wait=seconds)
             )
         except Unavailable:
@@ -104,9 +104,9 @@ class AskingCalls(Calls):
     def _withdraw(self, call: Call[ReviewRequest], request: ReviewRequest | None) -> None:
         try:
             # A filing that was cut short may have arrived. Its idempotency key finds the request.
-            request = self._line().send(call) if request is None else request
+            request = self._transport().send(call) if request is None else request
             path, body = f"/requests/{request.id}/cancel", {"reason": "Its asker stopped waiting."}
-            self._line().send(Call("POST", path, ReviewRequest.from_reply, body))
+            self._transport().send(Call("POST", path, ReviewRequest.from_reply, body))
         except DeskError as error:
             which = "A request" if request is None else request.url
             logger.warning("%s has lost its asker, and was not withdrawn: %s", which, error)

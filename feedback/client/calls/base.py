@@ -18,14 +18,14 @@ type LookUp = Callable[[str | None], FeedbackProvenanceReference | None]
 class Calls:
     """What the parts of a manager share."""
 
-    _line: Callable[[], Transport]
+    _transport: Callable[[], Transport]
     _recorder: "Recorder | None"
 
-    def _line_to_read(self) -> Transport:
+    def _transport_for_reads(self) -> Transport:
         """A read sees the failures that this process has captured so far."""
-        line = self._line()
-        sender.flush([HttpThreads(line)], EVENTS)
-        return line
+        transport = self._transport()
+        sender.flush([HttpThreads(transport)], EVENTS)
+        return transport
 
     def _reference(self, run_id: str | None) -> FeedbackProvenanceReference | None:
         """To that run if langgraph-xai recorded it, and otherwise to the current one."""
@@ -33,7 +33,9 @@ class Calls:
             return None
         return (self._recorder.reference(run_id) if run_id else None) or self._recorder.reference()
 
-    def _cited(self, fields: Mapping[str, Any], look_up: LookUp | None = None) -> dict[str, Any]:
+    def _with_provenance(
+        self, fields: Mapping[str, Any], look_up: LookUp | None = None
+    ) -> dict[str, Any]:
         """The fields with a reference to their run, unless they bring their own."""
         if self._recorder is None or fields.get("provenance"):
             return dict(fields)

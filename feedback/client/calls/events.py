@@ -1,4 +1,7 @@
-"""Recording events."""
+"""Recording events, finding them, and moving them through their lifecycle.
+
+A move that the lifecycle does not allow raises `IllegalMove`.
+"""
 
 import builtins
 from collections.abc import Iterable, Mapping
@@ -30,7 +33,27 @@ type Submission = FeedbackSubmission | Mapping[str, Any]
 type Resolution = Mapping[str, Any] | str | None
 
 
-class SubmittingCalls(Calls):
+class FeedbackPage(list[FeedbackEvent]):
+    """One page of events. Unless it is the last, `next_cursor` is the `cursor` of the next."""
+
+    next_cursor: str | None = None
+
+    @classmethod
+    def _from_reply(cls, data: Any) -> Self:
+        page = Page[Any].from_reply(data)
+        events = cls(map(FeedbackEvent.from_reply, page.items))
+        events.next_cursor = page.next_cursor
+        return events
+
+
+def as_id(feedback_id: UUID | str) -> UUID:
+    try:
+        return UUID(str(feedback_id))
+    except ValueError:
+        raise NotFound(f"There is no feedback {feedback_id!r}: that is not a UUID.") from None
+
+
+class EventCalls(Calls):
     def submit(
         self,
         *,
@@ -64,9 +87,9 @@ class SubmittingCalls(Calls):
                 "provenance": provenance,
             }
         )
-        return self._line().send(Call("POST", "/feedback", FeedbackEvent.from_reply, body))
+        return self._transport().send(Call("POST", "/feedback", FeedbackEvent.from_reply, body))
 
-    def submit_many(self, items: Iterable[Submission]) -> list[UUID | DeskError]:
+    def submit_many(self, items: Iterable[Submission]) -> builtins.list[UUID | DeskError]:
         """Each item's `feedback_id` or its error, in order. A bad item loses no good one.
 
         An item holds the arguments of `submit`. There may be any number of them.
@@ -74,47 +97,14 @@ class SubmittingCalls(Calls):
         look_up = cache(self._reference)
         checked = [self._checked(item, look_up) for item in items]
         bodies = [body for body in checked if not isinstance(body, Invalid)]
-        outcomes = iter(send_batches(self._line(), bodies))
+        outcomes = iter(send_batches(self._transport(), bodies))
         return [body if isinstance(body, Invalid) else next(outcomes) for body in checked]
 
-    def _checked(self, item: Submission, look_up: LookUp) -> dict[str, Any] | Invalid:
-        if not isinstance(item, FeedbackSubmission | Mapping):
-            return Invalid.field("body", "must be an object")
-        try:
-            return self._body_of(dict(item), look_up)
-        except Invalid as error:
-            return error
-
-    def _body_of(self, fields: Mapping[str, Any], look_up: LookUp | None = None) -> dict[str, Any]:
-        return FeedbackSubmission.from_input(repeatable(self._cited(fields, look_up))).as_input()
-
-
-class FeedbackPage(list[FeedbackEvent]):
-    """One page of events. Unless it is the last, `next_cursor` is the `cursor` of the next."""
-
-    next_cursor: str | None = None
-
-    @classmethod
-    def _from_reply(cls, data: Any) -> Self:
-        page = Page[Any].from_reply(data)
-        events = cls(map(FeedbackEvent.from_reply, page.items))
-        events.next_cursor = page.next_cursor
-        return events
-
-
-def as_id(feedback_id: UUID | str) -> UUID:
-    try:
-        return UUID(str(feedback_id))
-    except ValueError:
-        raise NotFound(f"There is no feedback {feedback_id!r}: that is not a UUID.") from None
-
-
-class ReadingCalls(Calls):
     def get(self, feedback_id: UUID | str) -> FeedbackEvent | None:
         """The event, or None if the project has none by this id."""
         try:
             call = Call("GET", f"/feedback/{as_id(feedback_id)}", FeedbackEvent.from_reply)
-            return self._line_to_read().send(call)
+            return self._transport_for_reads().send(call)
         except NotFound:
             return None
 
@@ -123,7 +113,7 @@ class ReadingCalls(Calls):
         fields = given((query.as_input() if query else {}) | filters)
         params = FeedbackQuery.from_input(fields).as_input()
         call = Call("GET", "/feedback", FeedbackPage._from_reply, params=params)
-        return self._line_to_read().send(call)
+        return self._transport_for_reads().send(call)
 
     def list(self, /, *, limit: int | None = None, **filters: Any) -> builtins.list[FeedbackEvent]:
         """All the events that match, or the first `limit`, however many pages they take."""
@@ -135,8 +125,6 @@ class ReadingCalls(Calls):
             found += page
         return found[:limit]
 
-
-class MovingCalls(Calls):
     def acknowledge(self, feedback_id: UUID | str) -> FeedbackEvent:
         return self._move(feedback_id, Status.ACKNOWLEDGED)
 
@@ -166,4 +154,17 @@ class MovingCalls(Calls):
     def _move(self, feedback_id: UUID | str, status: Status, **details: Any) -> FeedbackEvent:
         path = f"/feedback/{as_id(feedback_id)}/{MOVE_VERBS[status]}"
         body = Move.from_input(given(details)).as_input()
-        return self._line().send(Call("POST", path, FeedbackEvent.from_reply, body))
+        return self._transport().send(Call("POST", path, FeedbackEvent.from_reply, body))
+
+    def _checked(self, item: Submission, look_up: LookUp) -> dict[str, Any] | Invalid:
+        if not isinstance(item, FeedbackSubmission | Mapping):
+            return Invalid.field("body", "must be an object")
+        try:
+            return self._body_of(dict(item), look_up)
+        except Invalid as error:
+            return error
+
+    def _body_of(self, fields: Mapping[str, Any], look_up: LookUp | None = None) -> dict[str, Any]:
+        return FeedbackSubmission.from_input(
+            repeatable(self._with_provenance(fields, look_up))
+        ).as_input()

@@ -18,7 +18,7 @@ from feedback.client.wire.signals import (
 )
 
 
-class LearningCalls(Calls):
+class SignalCalls(Calls):
     """Filters are the parameters of each call's route."""
 
     def capture(
@@ -44,7 +44,7 @@ class LearningCalls(Calls):
             **fields,
         }
         body = SignalSubmission.from_input(repeatable(signal)).as_input()
-        return self._line().send(Call("POST", "/signals", CapturedSignal.from_reply, body))
+        return self._transport().send(Call("POST", "/signals", CapturedSignal.from_reply, body))
 
     def read_stream(self, partition_key: str) -> list[CapturedSignal]:
         """All of a partition's signals, in the order in which they arrived."""
@@ -92,14 +92,6 @@ class LearningCalls(Calls):
         filters |= {"producer": producer, "task_type": task_type}
         return self._listed("/insights/patterns", DetectedPattern, limit, filters)
 
-    def _listed[Item: Wire](
-        self, path: str, kind: type[Item], limit: int | None, filters: Mapping[str, Any]
-    ) -> list[Item]:
-        items = every_item(self._line(), path, given({"limit": limit, **filters}))
-        return [kind.from_reply(item) for item in islice(items, limit)]
-
-
-class ButtonCalls(Calls):
     def button_token(
         self,
         /,
@@ -125,4 +117,10 @@ class ButtonCalls(Calls):
             **fields,
         }
         body = Button.from_input(given(button)).as_input()
-        return self._line().send(Call("POST", "/button-tokens", ButtonToken.from_reply, body))
+        return self._transport().send(Call("POST", "/button-tokens", ButtonToken.from_reply, body))
+
+    def _listed[Item: Wire](
+        self, path: str, kind: type[Item], limit: int | None, filters: Mapping[str, Any]
+    ) -> list[Item]:
+        items = every_item(self._transport(), path, given({"limit": limit, **filters}))
+        return [kind.from_reply(item) for item in islice(items, limit)]

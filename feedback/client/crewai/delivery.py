@@ -4,7 +4,6 @@ A runner can die between any two lines of this file. So each try starts from the
 pause, and from the journal of the tries before it.
 """
 
-import logging
 import time
 from dataclasses import dataclass
 from typing import Any, Self
@@ -20,11 +19,9 @@ from feedback.client.documents import to_json
 from feedback.client.errors import Invalid, LeaseLost, Misconfigured, describe_error
 from feedback.client.masks import refill
 from feedback.client.resuming import outcomes
-from feedback.client.resuming.outcomes import masked_traceback
+from feedback.client.resuming.outcomes import log_error
 from feedback.client.resuming.targets import DELIVERY_MARK, VERSION_MARK, Turn
 from feedback.client.wire.threads import Outcome, ThreadState
-
-logger = logging.getLogger(__name__)
 
 #: In what a request carries: when the provider filed it, which is before CrewAI stores the pause.
 FILED_AT = "filed_at"
@@ -43,6 +40,33 @@ _UNKNOWN_STEP = (
 
 def persistence_of(flow: Flow) -> FlowPersistence:
     return flow.persistence or default_flow_persistence()
+
+
+@dataclass(frozen=True)
+class ResumableFlow:
+    flow_class: type[Flow]
+    persistence: FlowPersistence
+    options: FlowOptions
+
+    def deliver(self, turn: Turn) -> Outcome:
+        return _FlowDelivery(self, turn).outcome()
+
+    def inspect(self, thread_id: str) -> ThreadState:
+        stored = _StoredPause.load(self.persistence, thread_id)
+        if stored is None:
+            if self.persistence.load_state(thread_id) is None:
+                raise Misconfigured(_NO_SUCH_FLOW)
+            return ThreadState(pauses=[])
+        context = stored.context
+        if VERSION_MARK not in context.metadata:  # It waits at another provider's question.
+            return ThreadState(pauses=[])
+        if (step := steps_of(self.flow_class).get(context.method_name)) is None:
+            raise Misconfigured(
+                _UNKNOWN_STEP.format(method=context.method_name, outcome="feedback")
+            )
+        state = self.flow_class.from_pending(thread_id, self.persistence).state
+        pause = FlowQuestion(context, step.options).as_pause(state)
+        return ThreadState(pauses=[pause], version=context.metadata[VERSION_MARK])
 
 
 @dataclass(frozen=True)
@@ -129,33 +153,6 @@ class FencedPersistence(FlowPersistence):  # type: ignore[misc]
         self._inner.clear_pending_feedback(flow_uuid)
 
 
-@dataclass(frozen=True)
-class ResumableFlow:
-    flow_class: type[Flow]
-    persistence: FlowPersistence
-    options: FlowOptions
-
-    def deliver(self, turn: Turn) -> Outcome:
-        return _FlowDelivery(self, turn).outcome()
-
-    def inspect(self, thread_id: str) -> ThreadState:
-        stored = _StoredPause.load(self.persistence, thread_id)
-        if stored is None:
-            if self.persistence.load_state(thread_id) is None:
-                raise Misconfigured(_NO_SUCH_FLOW)
-            return ThreadState(pauses=[])
-        context = stored.context
-        if VERSION_MARK not in context.metadata:  # It waits at another provider's question.
-            return ThreadState(pauses=[])
-        if (step := steps_of(self.flow_class).get(context.method_name)) is None:
-            raise Misconfigured(
-                _UNKNOWN_STEP.format(method=context.method_name, outcome="feedback")
-            )
-        state = self.flow_class.from_pending(thread_id, self.persistence).state
-        pause = FlowQuestion(context, step.options).as_pause(state)
-        return ThreadState(pauses=[pause], version=context.metadata[VERSION_MARK])
-
-
 class _FlowDelivery:
     def __init__(self, target: ResumableFlow, turn: Turn) -> None:
         self._target, self._turn, self._delivery = target, turn, turn.delivery
@@ -217,15 +214,13 @@ class _FlowDelivery:
         except LeaseLost:
             raise
         except (Exception, SystemExit) as error:
-            said = masked_traceback(error)
-            logger.warning("The run of flow %r failed\n%s", self._turn.thread_id, said)
+            log_error(f"The run of flow {self._turn.thread_id!r} failed", error)
             return self._ended("failed", cause=describe_error(error), run="error")
         ending = _ending_of(returned, options)
         try:
             self._journal.keep_ending(ending)
         except Exception as error:  # Raised from here, it would have a finished run repeated.
-            said = masked_traceback(error)
-            logger.warning("The end of flow %r was not noted\n%s", self._turn.thread_id, said)
+            log_error(f"The end of flow {self._turn.thread_id!r} was not noted", error)
         return self._ended("delivered", **ending)
 
     def _ended(self, state: str, **fields: Any) -> Outcome:

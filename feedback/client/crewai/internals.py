@@ -25,6 +25,11 @@ def wrapped[Wrapper](flow: Flow, method: str, wrapper: Callable[[Any], Wrapper])
         return installed
 
 
+def with_fixed_outcome(arguments: dict[str, Any], outcome: str | None) -> dict[str, Any]:
+    """Arguments of `FINALIZE_FEEDBACK` with which CrewAI takes this outcome and asks no model."""
+    return arguments | {"raw_feedback": "", "default_outcome": outcome}
+
+
 def finished_methods(flow: Flow) -> list[tuple[str, Any]]:
     """Each method that has finished, in order, with its output or its reviewer's outcome."""
     entries = list(_private(flow, "_method_outputs"))

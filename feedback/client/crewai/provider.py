@@ -20,10 +20,11 @@ from feedback.client.crewai.options import FlowOptions
 from feedback.client.crewai.questions import FlowQuestion, Reply, expect_reply
 from feedback.client.dialects.base import EXPIRY_MESSAGE
 from feedback.client.errors import Conflict, DeskError, Unavailable
-from feedback.client.manager import SyncFeedbackManager, async_side
-from feedback.client.resuming.backlog import Backlog
+from feedback.client.manager import async_side
+from feedback.client.resuming.backlog import ThreadBacklog
 from feedback.client.resuming.leases import LeasedThread
 from feedback.client.resuming.targets import VERSION_MARK, register_with_fake_desk
+from feedback.client.threads import desk_of
 from feedback.client.wire.requests import RequestState, ReviewRequest
 from feedback.client.wire.threads import Pause, ThreadState
 
@@ -58,26 +59,26 @@ class DeskProvider(FlowOptions):
     def _file(self, pauses: list[Pause], flow_id: str, flow: Flow) -> None:
         if isinstance(flow.persistence, FencedPersistence):
             return  # The runner has the lease, and files the pause once it is stored.
-        desk = (self.manager or SyncFeedbackManager())._threads
+        desk = desk_of(self.manager)
         target = ResumableFlow(type(flow), persistence_of(flow), self)
         register_with_fake_desk(desk, target)
-        visit = LeasedThread(desk, self.name, flow_id, {FILED_AT: time.time()})
-        backlog = Backlog(desk, target)
+        leased = LeasedThread(desk, self.name, flow_id, {FILED_AT: time.time()})
+        backlog = ThreadBacklog(desk, target)
         try:
-            visit.lease(_LEASE_TIMEOUT_SECONDS)
-            visit.report(lambda: ThreadState(pauses=pauses, version=self.version))
+            leased.lease(_LEASE_TIMEOUT_SECONDS)
+            leased.report(lambda: ThreadState(pauses=pauses, version=self.version))
         except (Unavailable, Conflict) as error:
             if not backlog.is_kept:
                 raise
             logger.warning("%s Flow %r pauses, and will be reported later.", error.detail, flow_id)
             # Not at once: there is nothing to see until CrewAI has stored the pause.
             later = threading.Timer(
-                _SECONDS_BEFORE_A_LOOK, backlog.hand_in, [backlog.reserve(flow_id, None)]
+                _SECONDS_BEFORE_A_LOOK, backlog.release, [backlog.reserve(flow_id, None)]
             )
             later.daemon = True
             later.start()
         else:
-            backlog.work_off_in_background()
+            backlog.send_in_background()
 
     async def _wait(
         self, question: FlowQuestion, pause: Pause, method_name: str, flow: Flow, seconds: float

@@ -8,13 +8,14 @@ from uuid import UUID
 from crewai.flow import Flow, HumanFeedbackResult, PendingFeedbackContext
 from pydantic import BaseModel
 
-from feedback.client.crewai.internals import FINALIZE_FEEDBACK, wrapped
+from feedback.client.crewai.internals import FINALIZE_FEEDBACK, with_fixed_outcome, wrapped
 from feedback.client.crewai.options import FlowOptions
 from feedback.client.dialects.approval import FORMAT_VERSION, PROMPT_TYPE
 from feedback.client.documents import canonical, fingerprint, json_type, same, to_json
-from feedback.client.errors import Invalid, Misconfigured, describe_error
+from feedback.client.errors import Invalid, Misconfigured
 from feedback.client.masks import MASK
 from feedback.client.resuming.pauses import pause_from, title_from
+from feedback.client.resuming.targets import option_errors
 from feedback.client.retyping import with_types_of
 from feedback.client.wire.threads import Pause
 
@@ -123,11 +124,9 @@ class FlowQuestion:
 
     def _described(self, state: Any) -> dict[str, Any]:
         describe = self._options.describe
-        try:
+        # A request that is filed undescribed could land in a laxer queue than its author meant.
+        with option_errors("describe"):
             described = dict((describe and describe(self._context, state)) or {})
-        except Exception as error:
-            # Filing it undescribed could put it in a laxer queue than the author meant.
-            raise Misconfigured(f"`describe` raised {describe_error(error)}") from error
         if taken := sorted(described.keys() & {"options", "answers", "response_schema"}):
             raise Misconfigured(f"`describe` cannot set `{taken[0]}`: that comes from `emit`.")
         return {name: value for name, value in described.items() if value is not None}
@@ -165,8 +164,7 @@ class _ExactReplies:
         if method_name not in self.expected:
             return await self._finalize(method_name=method_name, **given)
         reply, request_id = self.expected.pop(method_name)
-        # Without feedback, CrewAI takes the default outcome and asks no model.
-        given |= {"raw_feedback": "", "default_outcome": reply.outcome}
+        given = with_fixed_outcome(given, reply.outcome)
         result = await self._finalize(method_name=method_name, **given)
         result.feedback = reply.feedback
         result.metadata = result.metadata | {"desk_request_id": str(request_id)}

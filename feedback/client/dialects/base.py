@@ -140,13 +140,13 @@ class Dialect(ABC):
         return [path[depth:] for path in self.question.masked if path[:depth] == item.args_path]
 
     def read(
-        self, ballot: VoteDraft, proposal: Sequence[ActionDecision] | None = None
+        self, vote: VoteDraft, proposal: Sequence[ActionDecision] | None = None
     ) -> list[ActionDecision]:
         """A checked decision for each item. Raises `Invalid` if the agent could not use it.
 
         Where a revision shows a `proposal`, approving an item is a vote for what it proposes.
         """
-        given = self._spread(ballot)
+        given = self._spread(vote)
         if proposal:
             given = [_as_shown(*pair) for pair in zip(given, proposal, strict=True)]
         if all(action.decision is Verdict.REJECT and not action.has_value for action in given):
@@ -156,7 +156,7 @@ class Dialect(ABC):
             try:
                 checked.append(self._check(item, action))
             except Invalid as error:
-                raise error.under(f"actions.{index}") if ballot.actions else error from None
+                raise error.under(f"actions.{index}") if vote.actions else error from None
         return checked
 
     def refusal(self, message: str) -> list[ActionDecision]:
@@ -174,19 +174,17 @@ class Dialect(ABC):
         ]
         return Answer(value, refills)
 
-    def _spread(self, ballot: VoteDraft) -> list[ActionDecision]:
+    def _spread(self, vote: VoteDraft) -> list[ActionDecision]:
         count = len(self.items)
-        if ballot.actions is None:
-            if count > 1 and ballot.decision in {Verdict.EDIT, Verdict.RESPOND}:
-                raise Invalid.field(
-                    "actions", f"is needed to {ballot.decision} among {count} calls"
-                )
-            fields = ballot.model_fields_set & set(ActionDecision.model_fields)
-            return [ActionDecision(**{name: getattr(ballot, name) for name in fields})] * count
-        if len(ballot.actions) != count:
+        if vote.actions is None:
+            if count > 1 and vote.decision in {Verdict.EDIT, Verdict.RESPOND}:
+                raise Invalid.field("actions", f"is needed to {vote.decision} among {count} calls")
+            fields = vote.model_fields_set & set(ActionDecision.model_fields)
+            return [ActionDecision(**{name: getattr(vote, name) for name in fields})] * count
+        if len(vote.actions) != count:
             raise Invalid.field("actions", f"must hold one decision for each of {count} calls")
-        shared = {"comment": ballot.comment} if ballot.comment else {}
-        return [a if a.comment else a.model_copy(update=shared) for a in ballot.actions]
+        shared = {"comment": vote.comment} if vote.comment else {}
+        return [a if a.comment else a.model_copy(update=shared) for a in vote.actions]
 
     def _check(self, item: Item, action: ActionDecision) -> ActionDecision:
         if action.decision not in item.allowed:

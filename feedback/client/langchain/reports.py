@@ -22,6 +22,8 @@ from feedback.client.spool.sender import sender_for
 from feedback.client.threads import HttpThreads
 from feedback.client.wire.events import FeedbackCategory
 
+logger = logging.getLogger(__name__)
+
 # LangGraph's interrupts, jumps and drains, and CrewAI's pause.
 _CONTROL_FLOW = {"GraphBubbleUp", "HumanFeedbackPending"}
 _CANCELLATIONS = {
@@ -35,13 +37,94 @@ _TIMEOUT = re.compile("Timeout|TimedOut|DeadlineExceeded")
 # urllib3 derives this from its connect timeout, and raises it for a refused connection.
 _NO_TIMEOUT = "NewConnectionError"
 
-logger = logging.getLogger(__name__)
-
 LONGEST_TEXT = {"error": 2000, "partial_text": 20_000}
 # Text is masked before it is cut, or half a credential would pass unrecognised.
 _MASKED_BEYOND_THE_CUT = 10_000
 #: On an exception: when each desk was told of it.
 _REPORTED_AT = "_feedback_desk_reported_at"
+
+
+@dataclass(frozen=True)
+class FailureSite:
+    """What was being done, and where."""
+
+    source: str
+    target_type: str
+    target_id: str
+    operation: str
+    context: Mapping[str, Any]
+    #: A tool's. They are not sent, but a credential among them is masked in the error's text.
+    arguments: Any = None
+    details: Mapping[str, str] = field(default_factory=dict)
+    subject_id: str | None = None
+
+
+class Reporter:
+    def __init__(self, manager: AnyManager | None) -> None:
+        self._manager = sync_side(manager)
+
+    def send_leftovers(self) -> None:
+        """Settings may come later than the agent's import; the first event then does this."""
+        with suppress(Misconfigured):
+            if isinstance(transport := self._manager._transport(), Connection):
+                sender_for(HttpThreads(transport))
+
+    def has_reported(self, error: BaseException, *, since: int) -> bool:
+        """Whether it, or one behind it, is on record. An object can be raised again much later."""
+        desk = id(self._manager._transport())
+        marks = (vars(each).get(_REPORTED_AT, {}) for each in lineage(error))
+        return any(mark.get(desk, -1) >= since for mark in marks)
+
+    def mark(self, error: BaseException) -> None:
+        vars(error).setdefault(_REPORTED_AT, {})[id(self._manager._transport())] = (
+            time.monotonic_ns()
+        )
+
+    def report(self, place: FailureSite, category: str, error_type: str, message: str) -> None:
+        texts = {"error": message or error_type, **place.details}
+        payload = _masked(texts, place.arguments)
+        body = {
+            "source": place.source,
+            "category": category,
+            "target": as_ids({"type": place.target_type, "id": place.target_id}),
+            "payload": payload | {"error_type": error_type, "operation": place.operation},
+            "execution_context": place.context,
+            "occurred_at": datetime.now(UTC),
+            "idempotency_key": uuid.uuid4(),
+            **as_ids({"subject_id": place.subject_id}),
+        }
+        event = mask_credentials(to_json(self._manager._with_provenance(body)))
+        if isinstance(transport := self._manager._transport(), Connection):
+            sender_for(HttpThreads(transport)).add(EVENTS, lambda: [event])
+        else:  # A desk within this process, such as a `FakeDesk`, has the event at once.
+            send_batches(transport, [event])
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return ""
+
+
+def _masked(texts: Mapping[str, str], arguments: Any) -> dict[str, str]:
+    heads = {k: text[: LONGEST_TEXT[k] + _MASKED_BEYOND_THE_CUT] for k, text in texts.items()}
+    known = None
+    with suppress(Exception):
+        known = to_json(arguments)
+    masked, _ = mask_credentials([to_json(heads), known])
+    return {name: plain_text(text, longest=LONGEST_TEXT[name]) for name, text in masked.items()}
+
+
+@contextmanager
+def never_raising() -> Iterator[None]:
+    """Only our own messages are logged: another might quote the agent's data."""
+    try:
+        yield
+    except Misconfigured as error:
+        logger.warning("A failure was not recorded: %s", error)
+    except Exception as error:
+        logger.warning("A failure was not recorded, because of a %s.", type(error).__name__)
 
 
 def is_control_flow(error: BaseException) -> bool:
@@ -83,84 +166,3 @@ def _is_timeout(error: BaseException) -> bool:
 
 def _class_names(error: BaseException) -> list[str]:
     return [kind.__name__ for kind in type(error).__mro__]
-
-
-@dataclass(frozen=True)
-class FailureSite:
-    """What was being done, and where."""
-
-    source: str
-    target_type: str
-    target_id: str
-    operation: str
-    context: Mapping[str, Any]
-    #: A tool's. They are not sent, but a credential among them is masked in the error's text.
-    arguments: Any = None
-    details: Mapping[str, str] = field(default_factory=dict)
-    subject_id: str | None = None
-
-
-class Reporter:
-    def __init__(self, manager: AnyManager | None) -> None:
-        self._manager = sync_side(manager)
-
-    def take_up_backlog(self) -> None:
-        """Settings may come later than the agent's import; the first event then does this."""
-        with suppress(Misconfigured):
-            if isinstance(line := self._manager._line(), Connection):
-                sender_for(HttpThreads(line))
-
-    def has_reported(self, error: BaseException, *, since: int) -> bool:
-        """Whether it, or one behind it, is on record. An object can be raised again much later."""
-        desk = id(self._manager._line())
-        marks = (vars(each).get(_REPORTED_AT, {}) for each in lineage(error))
-        return any(mark.get(desk, -1) >= since for mark in marks)
-
-    def mark(self, error: BaseException) -> None:
-        vars(error).setdefault(_REPORTED_AT, {})[id(self._manager._line())] = time.monotonic_ns()
-
-    def report(self, place: FailureSite, category: str, error_type: str, message: str) -> None:
-        texts = {"error": message or error_type, **place.details}
-        payload = _masked(texts, place.arguments)
-        body = {
-            "source": place.source,
-            "category": category,
-            "target": as_ids({"type": place.target_type, "id": place.target_id}),
-            "payload": payload | {"error_type": error_type, "operation": place.operation},
-            "execution_context": place.context,
-            "occurred_at": datetime.now(UTC),
-            "idempotency_key": uuid.uuid4(),
-            **as_ids({"subject_id": place.subject_id}),
-        }
-        event = mask_credentials(to_json(self._manager._cited(body)))
-        if isinstance(line := self._manager._line(), Connection):
-            sender_for(HttpThreads(line)).add(EVENTS, lambda: [event])
-        else:  # A desk within this process, such as a `FakeDesk`, has the event at once.
-            send_batches(line, [event])
-
-
-def message_of(error: BaseException) -> str:
-    try:
-        return str(error)
-    except Exception:
-        return ""
-
-
-def _masked(texts: Mapping[str, str], arguments: Any) -> dict[str, str]:
-    heads = {k: text[: LONGEST_TEXT[k] + _MASKED_BEYOND_THE_CUT] for k, text in texts.items()}
-    known = None
-    with suppress(Exception):
-        known = to_json(arguments)
-    masked, _ = mask_credentials([to_json(heads), known])
-    return {name: plain_text(text, longest=LONGEST_TEXT[name]) for name, text in masked.items()}
-
-
-@contextmanager
-def never_raising() -> Iterator[None]:
-    """Only our own messages are logged: another might quote the agent's data."""
-    try:
-        yield
-    except Misconfigured as error:
-        logger.warning("A failure was not recorded: %s", error)
-    except Exception as error:
-        logger.warning("A failure was not recorded, because of a %s.", type(error).__name__)

@@ -47,7 +47,7 @@ class capture_tool_feedback:  # noqa: N801 - it reads as a function
         context = ExecutionContext.from_input(to_json(execution_context or {}))
         self._context = context.model_dump(exclude_defaults=True)
         self._context |= as_ids({"tool_call_id": tool_call_id})
-        self._reporter.take_up_backlog()
+        self._reporter.send_leftovers()
 
     def __enter__(self) -> None:
         _entered_at.set((*_entered_at.get(), time.monotonic_ns()))

@@ -76,8 +76,8 @@ def ask_approval(
     types = {name: kind for name, value in args.items() if (kind := rich_type_of(value))}
     prompt = {"type": PROMPT_TYPE, "version": FORMAT_VERSION, "action": action, "args": args}
     (files,) = within_limits([within_count(drafts_of(attachments))])
-    enclosed = [each.as_input() for each in files]
-    extras = {"description": description, "types": types, "attachments": enclosed}
+    attached = [each.as_input() for each in files]
+    extras = {"description": description, "types": types, "attachments": attached}
     prompt = to_json(prompt | options | {name: value for name, value in extras.items() if value})
     answer, edited = _usable_answer_to(prompt, args, args_schema)
     approved = answer["approved"] is True

@@ -25,9 +25,9 @@ from feedback.client.langgraph.checkpointers import Graph, checkpointer_of
 from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import GraphOptions
+from feedback.client.langgraph.own_runs import file_pauses
 from feedback.client.langgraph.supervised import SupervisedGraph
 from feedback.client.manager import AnyManager, FeedbackManager, sync_side
-from feedback.client.resuming.leases import LeasedThread
 from feedback.client.resuming.resumer import Resumer
 from feedback.client.wire.entries import LogPage
 from feedback.client.wire.events import ExecutionContext, FeedbackEvent, FeedbackTarget
@@ -81,13 +81,7 @@ class HumanInTheLoopBridge:
 
         A pause that was filed before keeps its request.
         """
-
-        def file(target: ResumableGraph, thread_id: str) -> list[ReviewRequest]:
-            visit = LeasedThread(target.options.desk, target.options.name, thread_id)
-            visit.lease(target.options.lease_timeout)
-            return visit.report(partial(target.inspect, thread_id))
-
-        return self._on_thread(file, config)
+        return self._on_thread(file_pauses, config)
 
     def resume(self, config: RunnableConfig, *, context: Any = ...) -> Any:
         """Deliver the thread's decided answers, and return an `Outcome` for each that ended.
@@ -139,8 +133,10 @@ class HumanInTheLoopBridge:
         fields = _what_may_be_answered(given(fields), interrupt) | {"attachments": files}
         fields["execution_context"] = _context(about, interrupt, execution_context)
         fields["target"] = about.as_input()
-        call = filing_call(title or _title(asked, about), asked, self._sync._cited(fields))
-        return self._run(lambda: self._event_of(self._sync._line().send(call)))
+        call = filing_call(
+            title or _title(asked, about), asked, self._sync._with_provenance(fields)
+        )
+        return self._run(lambda: self._event_of(self._sync._transport().send(call)))
 
     def resolve(
         self, feedback_id: UUID | str, *, response: Any = None, approved: bool | None = None
@@ -197,24 +193,24 @@ class HumanInTheLoopBridge:
         )
 
     def _find(self, feedback_id: UUID | str) -> ReviewRequest:
-        line = self._sync._line()
+        transport = self._sync._transport()
         params = {"about": str(as_id(feedback_id)), "topic": ["request.filed"]}
-        filings = line.send(Call("GET", "/log", LogPage.from_reply, params=params)).items
+        filings = transport.send(Call("GET", "/log", LogPage.from_reply, params=params)).items
         if not filings:
             raise NotFound(f"There is no request whose feedback is {feedback_id}.")
         path = f"/requests/{filings[0].data['request_id']}"
-        return line.send(Call("GET", path, ReviewRequest.from_reply))
+        return transport.send(Call("GET", path, ReviewRequest.from_reply))
 
     def _decide(self, request: ReviewRequest, decision: dict[str, Any]) -> ReviewRequest:
         if request.dialect == Free.name and decision["decision"] == "respond":
             decision = _yes_or_no(request, decision["value"])
         body = VoteDraft.from_input(decision | {"digest": request.digest}).as_input()
         path = f"/requests/{request.id}/decisions"
-        return self._sync._line().send(Call("POST", path, ReviewRequest.from_reply, body))
+        return self._sync._transport().send(Call("POST", path, ReviewRequest.from_reply, body))
 
     def _event_of(self, request: ReviewRequest) -> FeedbackEvent:
         call = Call("GET", f"/feedback/{request.feedback_id}", FeedbackEvent.from_reply)
-        return self._sync._line().send(call)
+        return self._sync._transport().send(call)
 
 
 def _target_of(target: Any) -> FeedbackTarget:

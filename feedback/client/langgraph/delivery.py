@@ -5,7 +5,9 @@ shows: the pending questions, and the receipts of the answers that have been rea
 """
 
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -44,7 +46,7 @@ from feedback.client.langgraph.thread_state import (
 from feedback.client.langgraph.tools import ToolWatch, asks_about_tool_calls
 from feedback.client.resuming import outcomes
 from feedback.client.resuming.leases import HeldLease
-from feedback.client.resuming.outcomes import TurnOutcome, masked_traceback
+from feedback.client.resuming.outcomes import TurnOutcome, log_error
 from feedback.client.resuming.pauses import answer_for
 from feedback.client.resuming.targets import DELIVERY_MARK, VERSION_MARK, Turn, is_behind
 from feedback.client.threads import ThreadDesk
@@ -73,6 +75,25 @@ class ResumableGraph:
         return has_run
 
 
+class GraphProxy(ABC):
+    """A `Resumable` that picks the `ResumableGraph` to use for each call."""
+
+    @abstractmethod
+    def _graph(self) -> AbstractContextManager[ResumableGraph]: ...
+
+    def deliver(self, turn: Turn) -> Outcome:
+        with self._graph() as graph:
+            return graph.deliver(turn)
+
+    def inspect(self, thread_id: str) -> ThreadState:
+        with self._graph() as graph:
+            return graph.inspect(thread_id)
+
+    def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
+        with self._graph() as graph:
+            return graph.run_held(thread_id, lease, desk)
+
+
 class _GraphDelivery:
     def __init__(self, driver: Driver, options: GraphOptions, turn: Turn) -> None:
         self._driver, self._options, self._turn = driver, options, turn
@@ -97,7 +118,7 @@ class _GraphDelivery:
             self._deliver(answers)
         fields = dict(self._ended.pop(first.id, Outcome(state="waiting")))
         del fields["thread"]
-        whole = outcomes.ended(fields.pop("state"), self._sight, **fields)
+        whole = outcomes.ended(fields.pop("state"), self._thread_state, **fields)
         return TurnOutcome(**dict(whole), others=self._ended)
 
     def _admit(self, delivery: Assignment) -> PendingAnswer | None:
@@ -197,7 +218,7 @@ class _GraphDelivery:
     def _guard_for(self, driver: Driver, delivery: Assignment) -> Guard:
         notes, options = self._notes_at(delivery.checkpoint_id), self._options
         if notes.settings is None:
-            settings = RunSettings.carried_by_the_desk(self._turn.carried, options)
+            settings = RunSettings.kept_by_the_desk(self._turn.carried, options)
         else:
             settings = notes.settings.restored(driver.graph, options)
         return Guard(driver.graph, options, self._turn.thread_id, settings, notes)
@@ -246,8 +267,7 @@ class _GraphDelivery:
 
         As few deliveries are flagged as will do, because retrying one finishes the run for all.
         """
-        said = masked_traceback(error)
-        logger.warning("The run of thread %r failed\n%s", self._turn.thread_id, said)
+        log_error(f"The run of thread {self._turn.thread_id!r} failed", error)
         try:
             self._look()
         except Exception:
@@ -331,7 +351,7 @@ class _GraphDelivery:
         driver = self._driver
         return outcomes.unread("failed", wrong_checkpointer(driver.graph, driver.loop, sign))
 
-    def _sight(self) -> ThreadState:
+    def _thread_state(self) -> ThreadState:
         self._look()
         version = metadata_of(self._state).get(VERSION_MARK, self._options.version) or None
         thread = thread_state_from(

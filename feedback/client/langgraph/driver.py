@@ -135,6 +135,10 @@ async def call_back(callback: Callable[..., Any], *arguments: Any) -> None:
         logger.exception("A runner's callback failed; the run goes on")
 
 
+def thread_config(thread_id: str, **configurable: Any) -> RunnableConfig:
+    return {"configurable": {"thread_id": thread_id, **configurable}}
+
+
 def checkpoint_id_of(state: StateSnapshot) -> str | None:
     checkpoint_id: str | None = state.config["configurable"].get("checkpoint_id")
     return checkpoint_id
@@ -160,7 +164,3 @@ def is_waiting(state: StateSnapshot, lease: Lease) -> bool:
     """Whether new input would drop a question, or a step that an answer has still to finish."""
     is_asking = any(interrupt.id not in lease.abandoned for interrupt in state.interrupts)
     return is_asking or (lease.has_answers and was_cut_short(state))
-
-
-def thread_config(thread_id: str, **configurable: Any) -> RunnableConfig:
-    return {"configurable": {"thread_id": thread_id, **configurable}}

@@ -213,12 +213,12 @@ class _GuardedTask:
     @asynccontextmanager
     async def _one_async_try(self, config: RunnableConfig) -> AsyncIterator[RunnableConfig]:
         try:
-            with self._one_try(config) as (config, questions):
+            with self._one_try(config) as (config, matcher):
                 try:
                     yield config
                 except GraphInterrupt:
                     # One tool's pause does not wait for the others, which may hold our answer.
-                    while questions.has_running_tools:  # noqa: ASYNC110
+                    while matcher.has_running_tools:  # noqa: ASYNC110
                         await asyncio.sleep(0.01)
                     raise
         finally:
@@ -248,24 +248,24 @@ class _GuardedTask:
             task.count_from_the_start()
         task.before_each_call(self._admit_call)
         receipts = {} if self._guard.replays else self._guard.notes.receipts
-        questions = AnswerMatcher(task, self._saver.serde, receipts, answer)
+        matcher = AnswerMatcher(task, self._saver.serde, receipts, answer)
         try:
             try:
-                yield questions.config_for(config), questions
+                yield matcher.config_for(config), matcher
             finally:
-                self._close(questions)
+                self._close(matcher)
         except GraphInterrupt as pause:
-            self._note_questions(pause.args[0], questions)
+            self._note_questions(pause.args[0], matcher)
             raise
         except ParentCommand:
-            self._require_reading(questions)
+            self._require_reading(matcher)
             raise
         except GraphBubbleUp:
             raise
         except Exception as error:
             self._failed(error)
             raise
-        self._require_reading(questions)
+        self._require_reading(matcher)
 
     def _admit_call(self, number: int) -> None:
         """A `@task` that comes after the question is a later step, and waits for the answer."""
@@ -283,8 +283,8 @@ class _GuardedTask:
             answer.was_skipped = True
             raise self._still_paused()
 
-    def _close(self, questions: AnswerMatcher) -> None:
-        questions.close()
+    def _close(self, matcher: AnswerMatcher) -> None:
+        matcher.close()
         if (answer := self._answer) is not None and answer.is_read:
             self._notes.append(
                 ReadReceipt(
@@ -301,7 +301,7 @@ class _GuardedTask:
         is_unread = self._answer is not None and not self._answer.is_read
         return self._task.answers[: self._stored] if is_unread else self._task.answers
 
-    def _note_questions(self, interrupts: Collection[Interrupt], questions: AnswerMatcher) -> None:
+    def _note_questions(self, interrupts: Collection[Interrupt], matcher: AnswerMatcher) -> None:
         task = self._task
         own_id, tools = task.interrupt_id(len(task.answers)), tools_called_by(task.prepared.input)
         for interrupt in (each for each in interrupts if each.id == own_id):
@@ -315,7 +315,7 @@ class _GuardedTask:
                     tools=tools,
                     code=self._guard.code_behind(task.path, tools),
                     owner=task.configurable[_OWNER],
-                    by_middleware=questions.is_by_middleware(interrupt),
+                    by_middleware=matcher.is_by_middleware(interrupt),
                     has_checkpointer=task.has_checkpointer,
                     calls=self._calls,
                 )
@@ -332,11 +332,11 @@ class _GuardedTask:
             self._guard.error = self._guard.error or error
             raise self._still_paused() from error
 
-    def _require_reading(self, questions: AnswerMatcher) -> None:
+    def _require_reading(self, matcher: AnswerMatcher) -> None:
         skipped = [each for each in self._awaited if not each.is_read and not each.needs_no_reader]
         for answer in skipped:
             answer.was_skipped = True
-        if (own := self._answer) and own.is_read and questions.skipped_a_refusal:
+        if (own := self._answer) and own.is_read and matcher.skipped_a_refusal:
             own.is_read, own.follows_a_skipped_refusal, self._notes = False, True, []
             skipped.append(own)
         if skipped:

@@ -6,6 +6,7 @@ nothing unless the run's config holds a `TaskHook`, which only supervised runs p
 """
 
 import itertools
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,8 @@ from langgraph.pregel._task_status import read_task_statuses
 from langgraph.pregel.main import _coerce_context
 from langgraph.types import Interrupt, PregelExecutableTask, _interrupt_id
 
+#: What the keys of `configurable` that LangGraph keeps for itself start with.
+PRIVATE_KEYS = "__pregel_"
 #: Present in the config of whatever runs within a node.
 WITHIN_A_TASK = "__pregel_task_id"
 #: Makes LangGraph refuse an answer to an interrupt that is not pending.
@@ -32,6 +35,7 @@ HOOK = "__desk_hook"
 
 _SCRATCHPAD, _RESUME_MAP = "__pregel_scratchpad", "__pregel_resume_map"
 _RESUME, _ERROR = "__resume__", "__error__"
+_INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 _MIDDLEWARE = "langchain.agents.middleware.human_in_the_loop"
 
 type TaskHook = Callable[["PreparedTask"], PregelExecutableTask]
@@ -57,6 +61,15 @@ def pending_by_task(writes: Writes) -> dict[str, tuple[Interrupt, ...]]:
 
 def any_failed(writes: Writes) -> bool:
     return any(channel == _ERROR for _, channel, _ in writes)
+
+
+def is_task_function(kind: type, attributes: Mapping[str, Any]) -> bool:
+    """Whether an object is what `@task` returns. Its attribute `func` is the user's function."""
+    return kind.__module__ == "langgraph.func" and "func" in attributes
+
+
+def is_interrupt_id(text: str) -> bool:
+    return _INTERRUPT_ID.fullmatch(text) is not None
 
 
 def this_run_of_the_task(config: RunnableConfig) -> Any:

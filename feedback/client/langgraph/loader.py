@@ -22,103 +22,24 @@ from langgraph.pregel import Pregel
 from feedback.client.concurrency import background_loop, on_loop
 from feedback.client.errors import DeskError, Misconfigured, describe_error
 from feedback.client.langgraph.checkpointers import why_no_resumer_sees
-from feedback.client.langgraph.delivery import ResumableGraph
+from feedback.client.langgraph.delivery import GraphProxy, ResumableGraph
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import GraphOptions
 from feedback.client.langgraph.provenance import unwrapped
 from feedback.client.langgraph.supervised import SupervisedGraph
-from feedback.client.resuming.leases import HeldLease
-from feedback.client.resuming.targets import Resumable, Turn
-from feedback.client.threads import ThreadDesk
-from feedback.client.wire.threads import Outcome, ThreadState
+from feedback.client.resuming.targets import Resumable
 
 logger = logging.getLogger(__name__)
 
 type Opener = Callable[[], AbstractContextManager[ResumableGraph]]
 
 
-class _OpenGraph:
-    """Closed by the last to let go of it, so that no run is broken off."""
-
-    def __init__(self, open_graph: Opener) -> None:
-        self._stack = ExitStack()
-        self.graph = self._stack.enter_context(open_graph())
-        self.holders = 1
-
-    def is_broken(self) -> bool:
-        try:
-            self.graph.driver.probe()
-        except Exception:
-            return True
-        return False
-
-    def close(self) -> None:
-        try:
-            self._stack.close()
-        except Exception as error:
-            logger.warning(
-                "%r did not close well: %s", self.graph.options.name, describe_error(error)
-            )
-
-
-class _ReopeningGraph:
-    def __init__(self, open_graph: Opener) -> None:
-        self._open_graph = open_graph
-        self._current = _OpenGraph(open_graph)
-        self._counting, self._replacing = threading.Lock(), threading.Lock()
-        self.options = self._current.graph.options
-
-    def deliver(self, turn: Turn) -> Outcome:
-        with self._held() as graph:
-            return graph.deliver(turn)
-
-    def inspect(self, thread_id: str) -> ThreadState:
-        with self._held() as graph:
-            return graph.inspect(thread_id)
-
-    def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
-        with self._held() as graph:
-            return graph.run_held(thread_id, lease, desk)
-
-    def close(self) -> None:
-        self._current.close()
-
-    @contextmanager
-    def _held(self) -> Iterator[ResumableGraph]:
-        """An error is still raised: the desk has that work tried again, on the new graph."""
-        with self._counting:
-            opening = self._current
-            opening.holders += 1
-        try:
-            yield opening.graph
-        except DeskError:
-            raise
-        except Exception:
-            self._replace_if_broken(opening)
-            raise
-        finally:
-            self._let_go(opening)
-
-    def _replace_if_broken(self, opening: _OpenGraph) -> None:
-        if not self._replacing.acquire(blocking=False):
-            return
-        name = self.options.name
-        try:
-            if opening is self._current and opening.is_broken():
-                self._current = _OpenGraph(self._open_graph)
-                self._let_go(opening)
-                logger.warning("%r had lost its checkpointer, and was opened again", name)
-        except Exception as error:
-            logger.warning("%r cannot be opened again yet: %s", name, describe_error(error))
-        finally:
-            self._replacing.release()
-
-    def _let_go(self, opening: _OpenGraph) -> None:
-        with self._counting:
-            opening.holders -= 1
-            is_last = not opening.holders
-        if is_last:
-            opening.close()
+@contextmanager
+def load(found: Any, *, name: str) -> Iterator[Resumable]:
+    """For a process that may outlive its checkpointer's connection. Only a factory makes more."""
+    open_graph = partial(opened, found, name=name)
+    with open_graph() if _is_graph(found) else closing(_ReopeningGraph(open_graph)) as target:
+        yield target
 
 
 @contextmanager
@@ -138,14 +59,6 @@ def opened(found: Any, *, name: str) -> Iterator[ResumableGraph]:
         if why := why_no_resumer_sees(graph, driver.loop):
             raise Misconfigured(why)
         yield ResumableGraph(driver, options)
-
-
-@contextmanager
-def load(found: Any, *, name: str) -> Iterator[Resumable]:
-    """For a process that may outlive its checkpointer's connection. Only a factory makes more."""
-    open_graph = partial(opened, found, name=name)
-    with open_graph() if _is_graph(found) else closing(_ReopeningGraph(open_graph)) as target:
-        yield target
 
 
 def _build(factory: Any, loop: asyncio.AbstractEventLoop, stack: ExitStack) -> Any:
@@ -176,3 +89,75 @@ def _takes_no_arguments(factory: Any) -> bool:
     except (TypeError, ValueError):
         return False
     return True
+
+
+class _OpenGraph:
+    """Closed by the last to let go of it, so that no run is broken off."""
+
+    def __init__(self, open_graph: Opener) -> None:
+        self._stack = ExitStack()
+        self.graph = self._stack.enter_context(open_graph())
+        self.holders = 1
+
+    def is_broken(self) -> bool:
+        try:
+            self.graph.driver.probe()
+        except Exception:
+            return True
+        return False
+
+    def close(self) -> None:
+        try:
+            self._stack.close()
+        except Exception as error:
+            logger.warning(
+                "%r did not close well: %s", self.graph.options.name, describe_error(error)
+            )
+
+
+class _ReopeningGraph(GraphProxy):
+    def __init__(self, open_graph: Opener) -> None:
+        self._open_graph = open_graph
+        self._current = _OpenGraph(open_graph)
+        self._counting, self._replacing = threading.Lock(), threading.Lock()
+        self.options = self._current.graph.options
+
+    def close(self) -> None:
+        self._current.close()
+
+    @contextmanager
+    def _graph(self) -> Iterator[ResumableGraph]:
+        """An error is still raised: the desk has that work tried again, on the new graph."""
+        with self._counting:
+            held = self._current
+            held.holders += 1
+        try:
+            yield held.graph
+        except DeskError:
+            raise
+        except Exception:
+            self._replace_if_broken(held)
+            raise
+        finally:
+            self._release(held)
+
+    def _replace_if_broken(self, held: _OpenGraph) -> None:
+        if not self._replacing.acquire(blocking=False):
+            return
+        name = self.options.name
+        try:
+            if held is self._current and held.is_broken():
+                self._current = _OpenGraph(self._open_graph)
+                self._release(held)
+                logger.warning("%r had lost its checkpointer, and was opened again", name)
+        except Exception as error:
+            logger.warning("%r cannot be opened again yet: %s", name, describe_error(error))
+        finally:
+            self._replacing.release()
+
+    def _release(self, held: _OpenGraph) -> None:
+        with self._counting:
+            held.holders -= 1
+            is_last = not held.holders
+        if is_last:
+            held.close()

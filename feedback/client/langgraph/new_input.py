@@ -1,6 +1,5 @@
 """What becomes of an agent's own call, which may find its thread waiting for an answer."""
 
-import re
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from feedback.client.langgraph.driver import (
     was_cut_short,
 )
 from feedback.client.langgraph.guard import Guard, call_that_runs_nothing
+from feedback.client.langgraph.internals import is_interrupt_id
 from feedback.client.langgraph.messages import given_messages, messages_in, with_calls_closed
 from feedback.client.langgraph.notes import Notes
 from feedback.client.langgraph.options import GraphOptions, warn
@@ -38,8 +38,6 @@ _NAMESPACE = _CHANNEL = "__desk_held__"
 
 #: In place of the input of `update_state`, which changes a thread without running it.
 STATE_UPDATE: Any = object()
-
-_INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 
 
 @dataclass(frozen=True)
@@ -146,9 +144,9 @@ class Admission:
         self._is_held = False
         self._is_at_an_erased_pause = False
         if lease.erased_at is not None:
-            self._leave_behind(lease.erased_at)
+            self._abandon_erased_pauses(lease.erased_at)
         if is_waiting(self._state, self._lease):
-            self._meet_the_pause()
+            self._apply_on_new_input()
         elif self._held and self._is_a_message:
             self._hold()  # Behind those that came before it.
 
@@ -174,7 +172,7 @@ class Admission:
             return False
         return any(isinstance(each, HumanMessage) for each in messages_in(self._input))
 
-    def _leave_behind(self, erased_at: datetime) -> None:
+    def _abandon_erased_pauses(self, erased_at: datetime) -> None:
         """The desk has forgotten this thread's pauses, and so cannot name them as abandoned."""
         self._held.discard_if_before(erased_at)
         made_at = self._state.created_at
@@ -207,7 +205,7 @@ class Admission:
     @property
     def _has_bare_answer(self) -> bool:
         if isinstance(self._resume, dict):
-            return not all(_INTERRUPT_ID.fullmatch(str(key)) for key in self._resume)
+            return not all(is_interrupt_id(str(key)) for key in self._resume)
         return self._resume is not None
 
     def _answered(self) -> list[str]:
@@ -230,7 +228,7 @@ class Admission:
         changes = self._input.update is not None or self._input.goto or self._goes_back
         return bool(self.answered) or not changes
 
-    def _meet_the_pause(self) -> None:
+    def _apply_on_new_input(self) -> None:
         if self._leaves_the_pause_alone:
             return
         if self._options.on_new_input == "withdraw":

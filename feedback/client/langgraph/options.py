@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 import langgraph.types
 
 from feedback.client.errors import Misconfigured
-from feedback.client.manager import SyncFeedbackManager
 from feedback.client.resuming.targets import BaseOptions
-from feedback.client.threads import HasThreads, ThreadDesk
+from feedback.client.threads import HasThreads, ThreadDesk, desk_of
 from feedback.client.wire.provenance import LAST_MESSAGES, MAX_MESSAGES
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ class GraphOptions(BaseOptions):
 
     @property
     def desk(self) -> ThreadDesk:
-        return (self.manager or SyncFeedbackManager())._threads
+        return desk_of(self.manager)
 
 
 class DeskWarning(UserWarning):

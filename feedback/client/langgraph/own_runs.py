@@ -12,44 +12,31 @@ from langgraph.types import StateSnapshot
 from feedback.client.concurrency import background_loop, can_wait_for
 from feedback.client.errors import LeaseLost, ThreadBusy, Unavailable
 from feedback.client.langgraph.checkpointers import checkpointer_of, read_only
-from feedback.client.langgraph.delivery import ResumableGraph
+from feedback.client.langgraph.delivery import GraphProxy, ResumableGraph
 from feedback.client.langgraph.driver import Driver, GraphCall, thread_config
 from feedback.client.langgraph.new_input import Admission
 from feedback.client.langgraph.options import GraphOptions, warn
 from feedback.client.langgraph.provenance import Recording
 from feedback.client.langgraph.settings import RunSettings
 from feedback.client.langgraph.thread_state import inspect_thread, thread_state_from
-from feedback.client.resuming.backlog import Backlog, SpooledThread
-from feedback.client.resuming.leases import HeldLease, LeasedThread
-from feedback.client.resuming.targets import Turn, register_with_fake_desk
-from feedback.client.threads import ThreadDesk
+from feedback.client.resuming.backlog import SpooledThread, ThreadBacklog
+from feedback.client.resuming.leases import LeasedThread
+from feedback.client.resuming.targets import register_with_fake_desk
 from feedback.client.wire.requests import ReviewRequest
-from feedback.client.wire.threads import Lease, Outcome, ThreadState
+from feedback.client.wire.threads import Lease, ThreadState
 
 _NO_LEASE = Lease(token=0, seconds=0)
 
 
 @dataclass(frozen=True)
-class _OnAnyLoop:
+class _OnAnyLoop(GraphProxy):
     """A test may decide, or the spool be sent, once the graph's loop is closed or blocked."""
 
     driver: Driver
     options: GraphOptions
 
-    def deliver(self, turn: Turn) -> Outcome:
-        with self._usable() as graph:
-            return graph.deliver(turn)
-
-    def inspect(self, thread_id: str) -> ThreadState:
-        with self._usable() as graph:
-            return graph.inspect(thread_id)
-
-    def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
-        with self._usable() as graph:
-            return graph.run_held(thread_id, lease, desk)
-
     @contextlib.contextmanager
-    def _usable(self) -> Iterator[ResumableGraph]:
+    def _graph(self) -> Iterator[ResumableGraph]:
         if self.driver.loop is None or can_wait_for(self.driver.loop):
             yield ResumableGraph(self.driver, self.options)
             return
@@ -59,9 +46,14 @@ class _OnAnyLoop:
 
 def reconcile(driver: Driver, options: GraphOptions, thread_id: str) -> list[ReviewRequest]:
     register_with_fake_desk(options.desk, _OnAnyLoop(driver, options))
-    visit = LeasedThread(options.desk, options.name, thread_id)
-    visit.lease(options.lease_timeout)
-    return visit.report(lambda: inspect_thread(driver, options, thread_id))
+    return file_pauses(ResumableGraph(driver, options), thread_id)
+
+
+def file_pauses(graph: ResumableGraph, thread_id: str) -> list[ReviewRequest]:
+    """Take the thread's lease, and report what the thread is waiting for."""
+    leased = LeasedThread(graph.options.desk, graph.options.name, thread_id)
+    leased.lease(graph.options.lease_timeout)
+    return leased.report(lambda: graph.inspect(thread_id))
 
 
 class OwnRun:
@@ -78,8 +70,8 @@ class OwnRun:
         self._driver, self._options, self._thread_id = driver, options, thread_id
         self._input, self._settings = input, settings
         self._desk = options.desk
-        self._visit = self._new_visit()
-        self._backlog = Backlog(self._desk, _OnAnyLoop(driver, options))
+        self._leased = self._new_leased_thread()
+        self._backlog = ThreadBacklog(self._desk, _OnAnyLoop(driver, options))
         self._spools = options.on_unreachable == "spool" and self._backlog.is_kept
         self._turns = threading.Lock()
         self._note: SpooledThread | None = None
@@ -92,17 +84,17 @@ class OwnRun:
 
     def begin(self) -> None:
         with self._turns:
-            if self._visit.abandoned.is_set():
+            if self._leased.abandoned.is_set():
                 return
             register_with_fake_desk(self._desk, _OnAnyLoop(self._driver, self._options))
             self._backlog.catch_up(self._thread_id)
             try:
-                lease = self._visit.lease(self._options.lease_timeout)
+                lease = self._leased.lease(self._options.lease_timeout)
             except Unavailable as error:
                 self._go_on_without_the_desk(error)
                 lease = _NO_LEASE
             else:
-                self._backlog.work_off_in_background()
+                self._backlog.send_in_background()
             admission = Admission(
                 self._driver, self._options, self._thread_id, self._input, self._settings, lease
             )
@@ -112,7 +104,7 @@ class OwnRun:
     def next_call(self) -> tuple[Any, GraphCall] | None:
         """The graph to run, instrumented if there is a runtime, and how to call it."""
         with self._turns:
-            if self._visit.abandoned.is_set() or (call := next(self._calls, None)) is None:
+            if self._leased.abandoned.is_set() or (call := next(self._calls, None)) is None:
                 return None
         graph = self._driver.graph
         if call.is_read_only:
@@ -122,18 +114,18 @@ class OwnRun:
         return call.recorded(graph, self._recording)
 
     def end(self, error: BaseException | None) -> None:
-        self._visit.abandoned.set()
+        self._leased.abandoned.set()
         with self._turns:
             if error is not None and is_invalid_resume(error):
                 self._answered = []
             if self._note is not None:
-                self._backlog.hand_in(self._note)
-            elif self._visit.is_leased:
+                self._backlog.release(self._note)
+            elif self._leased.is_leased:
                 self._report()
             for each in sorted(self._warnings):
                 warn(each)
 
-    def _new_visit(self) -> LeasedThread:
+    def _new_leased_thread(self) -> LeasedThread:
         return LeasedThread(self._desk, self._options.name, self._thread_id)
 
     def _state(self) -> StateSnapshot:
@@ -164,15 +156,15 @@ class OwnRun:
     def _report(self) -> None:
         try:
             try:
-                self._visit.report(self._look, self._answered)
+                self._leased.report(self._look, self._answered)
             except LeaseLost:
                 # The desk was away for longer than a lease, so take another and look again.
-                self._visit = self._new_visit()
-                self._visit.lease(self._options.lease_timeout)
-                self._visit.report(self._look, self._answered)
+                self._leased = self._new_leased_thread()
+                self._leased.lease(self._options.lease_timeout)
+                self._leased.report(self._look, self._answered)
         except (Unavailable, LeaseLost, ThreadBusy) as error:
             # The run's result is not thrown away for this: its lease lapses, and a resumer looks.
             if self._spools:
                 with contextlib.suppress(OSError):
-                    self._backlog.hand_in(self._backlog.reserve(self._thread_id))
+                    self._backlog.release(self._backlog.reserve(self._thread_id))
             warn(f"{error.detail} Thread {self._thread_id!r} will be reported later.")

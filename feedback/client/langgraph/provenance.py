@@ -57,6 +57,6 @@ def reference_for(
     if not run_id:
         return None
     rivals = [task.id for task in state.tasks if task.interrupts and task.id != task_id]
-    tap = collector_of(options.xai_runtime) if options.xai_runtime else None
-    known = tap.reference(str(run_id), task_id=task_id, rivals=rivals) if tap else None
+    collector = collector_of(options.xai_runtime) if options.xai_runtime else None
+    known = collector.reference(str(run_id), task_id=task_id, rivals=rivals) if collector else None
     return known or FeedbackProvenanceReference(run_id=str(run_id))

@@ -15,14 +15,14 @@ from pydantic import BaseModel
 
 from feedback.client.langgraph import pickles
 from feedback.client.langgraph.checkpointers import Graph
-from feedback.client.langgraph.internals import coerced_context, merged_config
+from feedback.client.langgraph.internals import PRIVATE_KEYS, coerced_context, merged_config
 from feedback.client.langgraph.options import GraphOptions
 
 _LIMITS = ("recursion_limit", "max_concurrency")
 _BREAKPOINTS = ("interrupt_before", "interrupt_after")
 # These say where a run is, or which run it is. The next run gets its own.
 _PLACE = {"thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map", "task_id", "xai_run_id"}
-_NOT_THE_USERS = ("__pregel_", "__desk_")
+_NOT_THE_USERS = (PRIVATE_KEYS, "__desk_")
 _NOT_THE_USERS_METADATA = ("langgraph_", "desk_version", "desk_delivery", "desk_held_message")
 
 #: Stands for a context that has no fields of its own, such as a string or a named tuple.
@@ -59,7 +59,7 @@ class RunSettings:
         return cls(cast(RunnableConfig, {**config, **inherited}), context, breakpoints)
 
     @classmethod
-    def carried_by_the_desk(cls, carried: Mapping[str, Any], options: GraphOptions) -> Self:
+    def kept_by_the_desk(cls, carried: Mapping[str, Any], options: GraphOptions) -> Self:
         """For a pause with no kept settings. Version 0.1 stored what `carry` named in the desk."""
         configurable, context = _users(carried.get("configurable", {})), carried.get("context")
         if options.context is not None:

@@ -23,7 +23,7 @@ from feedback.client.langgraph.settings import cannot_restore
 from feedback.client.langgraph.tools import schema_of_tool
 from feedback.client.resuming.outcomes import UNKNOWN_NODE
 from feedback.client.resuming.pauses import pause_from
-from feedback.client.resuming.targets import VERSION_MARK, is_resumed_in_process
+from feedback.client.resuming.targets import VERSION_MARK, is_resumed_in_process, option_errors
 from feedback.client.wire.attachments import AttachmentDraft
 from feedback.client.wire.provenance import MAX_MESSAGES
 from feedback.client.wire.threads import Pause, ThreadState
@@ -138,11 +138,9 @@ class _PauseReader:
     def _described(self, interrupt: Interrupt) -> Mapping[str, Any] | None:
         if (describe := self._options.describe) is None:
             return None
-        try:
+        # A request that is filed undescribed could land in a laxer queue than its author meant.
+        with option_errors("describe"):
             return describe(interrupt, self._state.values, **self._context_argument)
-        except Exception as error:
-            # Filing it undescribed could put it in a laxer queue than the author meant.
-            raise Misconfigured(f"`describe` raised {describe_error(error)}") from error
 
     @cached_property
     def _context_argument(self) -> dict[str, Any]:

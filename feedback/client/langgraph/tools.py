@@ -30,10 +30,10 @@ from feedback.client.langgraph.checkpointers import Graph
 from feedback.client.langgraph.driver import substates
 from feedback.client.wire.deliveries import ToolStatus
 
+logger = logging.getLogger(__name__)
+
 _LONGEST_DETAIL = 2000
 _HIDDEN_FROM_CALLBACKS = ("callbacks", "run_manager")
-
-logger = logging.getLogger(__name__)
 
 
 class ToolRefused(RuntimeError):

@@ -26,7 +26,7 @@ class SpooledThread:
     record: Record
 
 
-class Backlog:
+class ThreadBacklog:
     def __init__(self, desk: ThreadDesk, target: Resumable) -> None:
         self._desk, self._target, self._graph = desk, target, target.options.name
         self._sender = sender_for(desk) if connection_of(desk) else None
@@ -41,14 +41,14 @@ class Backlog:
     def reserve(self, thread_id: str, carried: dict[str, Any] | None = None) -> SpooledThread:
         """Note a thread before it runs, so that its pause is found even if this process dies.
 
-        Nobody reports it until `hand_in`, or that death. Raises `OSError` if it cannot be written.
+        Nobody reports it until `release`, or that death. Raises `OSError` if it cannot be written.
         """
         assert self._sender is not None  # noqa: S101
         record = {"thread_id": thread_id, "carried": carried, "protocol": PROTOCOL}
         subject = thread_subject(self._graph, thread_id)
         return SpooledThread(self._sender.spool.write(subject, [record]), record)
 
-    def hand_in(self, note: SpooledThread) -> None:
+    def release(self, note: SpooledThread) -> None:
         """The run has ended. Where files have no locks, another process may have taken its note."""
         assert self._sender is not None  # noqa: S101
         try:
@@ -64,10 +64,10 @@ class Backlog:
         if self._sender:
             self._sender.flush(thread_subject(self._graph, thread_id))
 
-    def work_off_in_background(self, *, keep_watch: bool = False) -> None:
+    def send_in_background(self, *, keep_watch: bool = False) -> None:
         """With `keep_watch`, go on looking for what other processes spool."""
         if self._sender:
-            self._sender.take_up(keep_watch=keep_watch)
+            self._sender.send_leftovers(keep_watch=keep_watch)
 
     def _report(self, notes: list[Record]) -> list[DeskError | None]:
         """One thread's notes, oldest first. The pause is the last run's, and updates carry None."""
@@ -75,10 +75,10 @@ class Backlog:
         note = next((n for n in reversed(notes_alike) if n.get("carried") is not None), notes[-1])
         # A note that names no protocol is from release 0.1, and the request's default is for that.
         noted = LeaseRequest.from_input(note | {"graph": self._graph})
-        visit = LeasedThread(self._desk, self._graph, noted.thread_id, noted.carried)
-        visit.lease(timeout=0, protocol=noted.protocol)
+        leased = LeasedThread(self._desk, self._graph, noted.thread_id, noted.carried)
+        leased.lease(timeout=0, protocol=noted.protocol)
         try:
-            visit.report(partial(self._target.inspect, noted.thread_id))
+            leased.report(partial(self._target.inspect, noted.thread_id))
         except (Unavailable, Forbidden, LeaseLost):
             raise
         except Exception as error:

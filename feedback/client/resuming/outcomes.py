@@ -1,5 +1,6 @@
 """The ways in which a delivery ends, in the same words for every framework."""
 
+import logging
 import traceback
 from collections.abc import Callable
 from typing import Any, Self
@@ -10,6 +11,8 @@ from feedback.client.errors import describe_error
 from feedback.client.masks import mask_credentials
 from feedback.client.wire.deliveries import Assignment
 from feedback.client.wire.threads import Outcome, ThreadState
+
+logger = logging.getLogger(__name__)
 
 MOVED_ON = "The thread had moved on, so the answer was not delivered."
 CHANGED = "The question is no longer what was shown, so the answer was not delivered."
@@ -71,5 +74,10 @@ def unread(state: Any, cause: str) -> Outcome:
     return Outcome(state=state, cause=cause, thread=ThreadState(problem=cause))
 
 
+def log_error(summary: str, error: BaseException) -> None:
+    logger.warning("%s\n%s", summary, masked_traceback(error))
+
+
 def masked_traceback(error: BaseException) -> str:
+    """The traceback with credentials masked, because the user's code may quote one in an error."""
     return str(mask_credentials(to_json("".join(traceback.format_exception(error)).rstrip())))

@@ -21,12 +21,12 @@ from feedback.client.errors import (
     describe_error,
 )
 from feedback.client.masks import mask_credentials
-from feedback.client.resuming.backlog import Backlog
+from feedback.client.resuming.backlog import ThreadBacklog
 from feedback.client.resuming.leases import HeldLease, LeasedThread
 from feedback.client.resuming.outcomes import (
     RequestOutcome,
     TurnOutcome,
-    masked_traceback,
+    log_error,
     unfiled,
     unread,
 )
@@ -35,9 +35,9 @@ from feedback.client.resuming.targets import (
     HoldsMessages,
     Resumable,
     Turn,
-    _resumed_here,
     claim_for,
     is_behind,
+    note_resumed_in_process,
 )
 from feedback.client.threads import ThreadDesk
 from feedback.client.wire.deliveries import Assignment, RunOutcome
@@ -58,7 +58,7 @@ class Resumer:
         self._desk = desk
         self._target = target
         self.identity = claim_for(target.options, resumer=name)
-        _resumed_here.add(target.options.name)
+        note_resumed_in_process(target.options)
 
     def take_one(self) -> bool:
         """Do one piece of work. False if there was none."""
@@ -95,7 +95,7 @@ class Resumer:
                     self._finish(claim, delivery, outcome, rest)
                     break
                 except _REFUSALS as error:
-                    outcome = _plainer(outcome, error)
+                    outcome = _reduced(outcome, error)
                     rest = {id_: _without_details(each) for id_, each in rest.items()}
         ended = [
             (delivery, outcome),
@@ -117,8 +117,7 @@ class Resumer:
         except LeaseLost:
             raise
         except Exception as error:
-            said = masked_traceback(error)
-            logger.warning("Thread %r could not be resumed\n%s", turn.thread_id, said)
+            log_error(f"Thread {turn.thread_id!r} could not be resumed", error)
             return Outcome(state="waiting", cause=describe_error(error))
 
     def _finish(
@@ -136,10 +135,10 @@ class Resumer:
                 time.sleep(0.5)
 
     def _inspect(self, claim: Claim) -> None:
-        visit = LeasedThread(self._desk, self.identity.graph, claim.thread_id)
-        lease = visit.hold(claim.lease)
+        leased = LeasedThread(self._desk, self.identity.graph, claim.thread_id)
+        lease = leased.hold(claim.lease)
         try:
-            visit.report(partial(self._look, claim, lease))
+            leased.report(partial(self._look, claim, lease))
         except Exception as error:
             logger.warning("Thread %r could not be inspected: %s", claim.thread_id, error)
 
@@ -156,7 +155,7 @@ class Resumer:
         return seen
 
 
-def _plainer(outcome: Outcome, refusal: DeskError) -> Outcome:
+def _reduced(outcome: Outcome, refusal: DeskError) -> Outcome:
     """An outcome that the desk refused, less its result or, failing that, its next questions."""
     if outcome.result is not None:
         cause = f"The run's result is not kept, being too large or not storable: {refusal}"
@@ -217,7 +216,7 @@ class Runner:
             poller = threading.Thread(target=self._poll, args=(resumer, first), daemon=True)
             self._pollers.append(poller)
             poller.start()
-            Backlog(self._desk, target).work_off_in_background(keep_watch=True)
+            ThreadBacklog(self._desk, target).send_in_background(keep_watch=True)
 
     def drain(self, timeout: float = 30) -> bool:
         """Take no more work, and wait for what is under way. False if time ran out first."""

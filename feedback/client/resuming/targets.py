@@ -1,11 +1,12 @@
 """What a graph or flow is known by, whatever its framework."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
-from feedback.client.errors import Misconfigured
+from feedback.client.errors import Misconfigured, describe_error
 from feedback.client.resuming.leases import HeldLease
 from feedback.client.threads import HttpThreads, ThreadDesk
 from feedback.client.wire.deliveries import Assignment
@@ -30,6 +31,15 @@ class BaseOptions:
         if isinstance(self.accepts_versions, str):
             raise Misconfigured("`accepts_versions` takes a list, not one string.")
         claim_for(self, resumer="-")
+
+
+@contextmanager
+def option_errors(option: str) -> Iterator[None]:
+    """Turn what the user's function for this option raises into a `Misconfigured` that names it."""
+    try:
+        yield
+    except Exception as error:
+        raise Misconfigured(f"`{option}` raised {describe_error(error)}") from error
 
 
 def claim_for(options: BaseOptions, *, resumer: str) -> ClaimRequest:
@@ -89,9 +99,13 @@ class ResumesInProcess(Protocol):
 
 def register_with_fake_desk(desk: ThreadDesk, target: Resumable) -> None:
     """A `FakeDesk` has no worker, so it resumes whatever has run against it."""
-    if isinstance(desk, HttpThreads) and isinstance(desk.line, ResumesInProcess):
-        desk.line.resume_with(target)
-        _resumed_here.add(target.options.name)
+    if isinstance(desk, HttpThreads) and isinstance(desk.transport, ResumesInProcess):
+        desk.transport.resume_with(target)
+        note_resumed_in_process(target.options)
+
+
+def note_resumed_in_process(options: BaseOptions) -> None:
+    _resumed_here.add(options.name)
 
 
 def is_resumed_in_process(options: BaseOptions) -> bool:

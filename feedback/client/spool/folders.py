@@ -27,7 +27,10 @@ from feedback.client.spool.items import (
 )
 from feedback.client.wire.keys import fingerprint_of_secret
 
+logger = logging.getLogger(__name__)
+
 EVENTS, PROVENANCE, THREADS = "events", "provenance", "threads"
+
 #: Added to the subject of an item that is kept for a person to look at, and is not sent again.
 REFUSED = ".refused"
 
@@ -39,8 +42,6 @@ _DRAFTS_LAST_SECONDS = 3600
 _DEFAULT_ROOT = "~/.feedback-desk/spool"
 _ITEM_NAME = re.compile(r"\d+-[0-9a-f]+-\d+\..+")
 
-logger = logging.getLogger(__name__)
-
 
 def thread_subject(graph: str, thread_id: str | None = None) -> str:
     """Without a thread, what the subjects of all the graph's threads start with."""
@@ -48,14 +49,14 @@ def thread_subject(graph: str, thread_id: str | None = None) -> str:
     return f"{THREADS}-{digest_of(graph)[:20]}-{thread}"
 
 
-def root() -> Path:
+def _root() -> Path:
     try:
         return Path(os.environ.get("FEEDBACK_SPOOL_DIR") or _DEFAULT_ROOT).expanduser()
     except RuntimeError:  # This user has no home, as in many containers. Writes will say so.
         return Path(os.devnull)
 
 
-def names_in(folder: Path) -> list[str]:
+def _names_in(folder: Path) -> list[str]:
     try:
         return os.listdir(folder)  # noqa: PTH208 - a path for each name costs ten times as much
     except OSError:
@@ -75,7 +76,7 @@ class Spool:
 
     @property
     def folder(self) -> Path:
-        return root() / self._desk / self._secret
+        return _root() / self._desk / self._secret
 
     def made_folder(self) -> Path:
         folder = self.folder
@@ -112,8 +113,8 @@ class Spool:
     def unknown_secrets(self) -> list[str]:
         """Those that have left something for this desk, and may or may not be this key's."""
         desk = self.folder.parent
-        found = names_in(desk) if self.address else []
-        return [name for name in found if name not in self._is_ours and names_in(desk / name)]
+        found = _names_in(desk) if self.address else []
+        return [name for name in found if name not in self._is_ours and _names_in(desk / name)]
 
     def note_owners(self, secrets: Collection[str], *, ours: Collection[str]) -> None:
         self._is_ours = self._is_ours | {secret: secret in ours for secret in secrets}
@@ -138,7 +139,7 @@ class Spool:
         return [
             FileItem(folder, name)
             for folder in folders
-            for name in names_in(folder)
+            for name in _names_in(folder)
             if _ITEM_NAME.fullmatch(name)
         ]
 
@@ -148,9 +149,9 @@ def migrate(spool: Spool, graph: str | None = None) -> None:
     if (address := spool.address) is None:
         return
     for purpose in [["threads", graph]] if graph else [[EVENTS], [PROVENANCE]]:
-        folder = root() / digest_of([address.url, address.api_key, *purpose])[:32]
+        folder = _root() / digest_of([address.url, address.api_key, *purpose])[:32]
         try:
-            for name in names_in(folder):
+            for name in _names_in(folder):
                 if name.endswith((".events", ".json")):
                     _move(folder / name, spool, purpose[0], graph)
         except OSError as error:

@@ -75,7 +75,7 @@ class SpoolSender:
             migrate(self.spool, graph)
         self._sends[thread_subject(graph)] = report
 
-    def take_up(self, *, keep_watch: bool = False) -> None:
+    def send_leftovers(self, *, keep_watch: bool = False) -> None:
         """Start on what other processes have left. With `keep_watch`, also on what they leave."""
         self._keeps_watch |= keep_watch
         self._next_try = 0  # Callers have just heard from the desk.
@@ -149,7 +149,7 @@ class SpoolSender:
                 left = self._send_some(fresh, tuple(flush.subject for flush in flushes))
                 self._pause = self._next_try = 0
         except Exception as error:
-            self._sit_out(error)
+            self._wait_out_outage(error)
         finally:
             _release(fresh)
         now, retry_of = time.monotonic(), self._attempts.retry_of
@@ -216,7 +216,7 @@ class SpoolSender:
                 ours = []
             self.spool.note_owners(secrets, ours=ours)
 
-    def _sit_out(self, error: Exception) -> None:
+    def _wait_out_outage(self, error: Exception) -> None:
         self._pause = min(2 * self._pause or FIRST_RETRY_SECONDS, LONGEST_PAUSE_SECONDS)
         self._next_try = time.monotonic() + self._pause
         self._trim()
@@ -271,8 +271,8 @@ def _release(items: Iterable[SpoolItem]) -> None:
 
 def connection_of(desk: ThreadDesk) -> Connection | None:
     """None for a desk within this process, such as a `FakeDesk` or a worker's own."""
-    line = desk.line if isinstance(desk, HttpThreads) else None
-    return line if isinstance(line, Connection) else None
+    transport = desk.transport if isinstance(desk, HttpThreads) else None
+    return transport if isinstance(transport, Connection) else None
 
 
 _senders: dict[ThreadDesk, SpoolSender] = {}
@@ -284,7 +284,7 @@ def sender_for(desk: ThreadDesk) -> SpoolSender:
     with _lock:
         if (sender := _senders.get(desk)) is None:
             sender = _senders[desk] = SpoolSender(desk)
-            sender.take_up()
+            sender.send_leftovers()
             # Each time, since multiprocessing clears the exit handlers of its children.
             atexit.unregister(_finish_all)
             atexit.register(_finish_all)

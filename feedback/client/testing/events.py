@@ -65,46 +65,6 @@ def _is_wanted(entry: LogEntry, query: LogQuery) -> bool:
     return bool(is_on_topic) and query.about in {None, entry.about}
 
 
-def page_of[Item](
-    items: Sequence[Item], query: PageQuery, fits: Callable[[Item, str, Any], bool], *, order: str
-) -> Page[Item]:
-    """`items` are oldest first, and `fits` is asked about each filter that the query sets."""
-    numbered = list(enumerate(items, start=1))
-    if order == "oldest":
-        numbered = numbered[int(query.cursor or 0) :]
-    else:
-        numbered = [(n, i) for n, i in numbered[::-1] if not query.cursor or n < int(query.cursor)]
-    filters = query.model_dump(exclude_defaults=True, exclude={"order", "limit", "cursor"})
-    found = [(n, i) for n, i in numbered if all(fits(i, *each) for each in filters.items())]
-    cursor = str(found[query.limit - 1][0]) if len(found) > query.limit else None
-    return Page[Any](items=[item for _, item in found[: query.limit]], next_cursor=cursor)
-
-
-def _is_on_thread(event: FeedbackEvent, thread_id: str, *, among: Iterable[FeedbackEvent]) -> bool:
-    context = event.execution_context or ExecutionContext()
-    threads = {context.thread_id, _target(event, "thread")} - {None}
-    own_ids = {context.run_id, context.checkpoint_id, str(event.feedback_id)}
-    is_correlated_by_default = context.thread_id is None and event.correlation_id in own_ids
-    if event.correlation_id == thread_id and not is_correlated_by_default:
-        return True
-    if threads:
-        return thread_id in threads
-    runs = {_target(event, "run"), *_runs_of(event)} - {None}
-    return any(
-        each.execution_context.thread_id == thread_id and runs & _runs_of(each)
-        for each in among
-        if each.execution_context
-    )
-
-
-def _target(event: FeedbackEvent, kind: str) -> str | None:
-    return event.target.id if event.target.type == kind else None
-
-
-def _runs_of(event: FeedbackEvent) -> set[str | None]:
-    return {each.run_id for each in (event.execution_context, event.provenance) if each}
-
-
 class FakeEvents:
     def __init__(self, log: FakeLog) -> None:
         self._log = log
@@ -192,3 +152,43 @@ def _fits(requests: set[UUID], event: FeedbackEvent, name: str, wanted: Any) -> 
             return bool(getattr(event.target, part) == wanted)
     holder = event.execution_context if name in ExecutionIds.model_fields else event
     return bool(getattr(holder, name, None) == wanted)
+
+
+def page_of[Item](
+    items: Sequence[Item], query: PageQuery, fits: Callable[[Item, str, Any], bool], *, order: str
+) -> Page[Item]:
+    """`items` are oldest first, and `fits` is asked about each filter that the query sets."""
+    numbered = list(enumerate(items, start=1))
+    if order == "oldest":
+        numbered = numbered[int(query.cursor or 0) :]
+    else:
+        numbered = [(n, i) for n, i in numbered[::-1] if not query.cursor or n < int(query.cursor)]
+    filters = query.model_dump(exclude_defaults=True, exclude={"order", "limit", "cursor"})
+    found = [(n, i) for n, i in numbered if all(fits(i, *each) for each in filters.items())]
+    cursor = str(found[query.limit - 1][0]) if len(found) > query.limit else None
+    return Page[Any](items=[item for _, item in found[: query.limit]], next_cursor=cursor)
+
+
+def _is_on_thread(event: FeedbackEvent, thread_id: str, *, among: Iterable[FeedbackEvent]) -> bool:
+    context = event.execution_context or ExecutionContext()
+    threads = {context.thread_id, _target(event, "thread")} - {None}
+    own_ids = {context.run_id, context.checkpoint_id, str(event.feedback_id)}
+    is_correlated_by_default = context.thread_id is None and event.correlation_id in own_ids
+    if event.correlation_id == thread_id and not is_correlated_by_default:
+        return True
+    if threads:
+        return thread_id in threads
+    runs = {_target(event, "run"), *_runs_of(event)} - {None}
+    return any(
+        each.execution_context.thread_id == thread_id and runs & _runs_of(each)
+        for each in among
+        if each.execution_context
+    )
+
+
+def _target(event: FeedbackEvent, kind: str) -> str | None:
+    return event.target.id if event.target.type == kind else None
+
+
+def _runs_of(event: FeedbackEvent) -> set[str | None]:
+    return {each.run_id for each in (event.execution_context, event.provenance) if each}

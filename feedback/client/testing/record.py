@@ -119,11 +119,11 @@ class FakeRecord:
 
     def ask(self, draft: RequestDraft) -> FakeRequest:
         asked_as, draft = fingerprint(draft.prompt), with_files_attached(draft)
-        enclosure = FileIntake([draft.attachments], mask_credentials).enclosure()
-        return self.file(draft, enclosure, asked_as=asked_as)
+        files = FileIntake([draft.attachments], mask_credentials).files_of()
+        return self.file(draft, files, asked_as=asked_as)
 
     def file(
-        self, draft: RequestDraft, enclosure: AttachedFiles, *, asked_as: str, **pause: Any
+        self, draft: RequestDraft, files: AttachedFiles, *, asked_as: str, **pause: Any
     ) -> FakeRequest:
         draft = with_usable_schema(draft)
         detect(Question.of(draft)).check_question()
@@ -150,12 +150,12 @@ class FakeRecord:
                 "state": RequestState.PENDING,
                 "dialect": dialect.name,
                 "masked": masked,
-                "attachments": enclosure.attachments,
-                "digest": digest_of([str(request_id), shown, enclosure.as_stored()]),
+                "attachments": files.attachments,
+                "digest": digest_of([str(request_id), shown, files.as_stored()]),
                 "created_at": datetime.now(UTC),
             }
         )
-        self.files |= enclosure.contents
+        self.files |= files.contents
         self.requests[request_id] = self._by_event[feedback_id] = FakeRequest(
             request, dialect, **pause
         )
@@ -175,10 +175,10 @@ class FakeRecord:
             and all(value in {None, filed.id_in_context(name)} for name, value in ids.items())
         ]
 
-    def decide(self, filed: FakeRequest, ballot: VoteDraft) -> None:
-        if ballot.digest != filed.request.digest:
+    def decide(self, filed: FakeRequest, vote: VoteDraft) -> None:
+        if vote.digest != filed.request.digest:
             raise StaleDigest("The request is not what was shown. Read it again.")
-        actions = filed.dialect.read(ballot)
+        actions = filed.dialect.read(vote)
         self.close(filed, outcome_of(actions), actions)
 
     def cancel(self, filed: FakeRequest, reason: str) -> None:

@@ -150,25 +150,25 @@ class FakeThreads:
             found.append(filed)
         return found
 
-    def _apply(self, thread: FakeThread, sighting: ThreadState, token: int) -> list[FakeRequest]:
+    def _apply(self, thread: FakeThread, seen: ThreadState, token: int) -> list[FakeRequest]:
         _held(thread, token)
         latest = self._latest(thread)
-        pauses = sighting.pauses_with_subjects
+        pauses = seen.pauses_with_subjects
         paused_at = [pause.interrupt_id for pause in pauses]
         for interrupt_id, filed in latest.items():
-            if filed.is_pending and interrupt_id in sighting.answered:
+            if filed.is_pending and interrupt_id in seen.answered:
                 self._record.cancel(filed, "answered_outside")
-            elif filed.is_pending and sighting.pauses is not None and interrupt_id not in paused_at:
+            elif filed.is_pending and seen.pauses is not None and interrupt_id not in paused_at:
                 self._record.cancel(filed, "withdrawn")
-        intake = FileIntake(sighting.attachments, mask_credentials)
+        intake = FileIntake(seen.attachments, mask_credentials)
         requests = [
-            self._file(thread, pause, intake.enclosure(n), sighting, latest.get(pause.interrupt_id))
+            self._file(thread, pause, intake.files_of(n), seen, latest.get(pause.interrupt_id))
             for n, pause in enumerate(pauses)
         ]
-        if sighting.pauses is not None:
+        if seen.pauses is not None:
             thread.paused_at = paused_at
-        if sighting.held_messages is not None:
-            thread.held_messages = sighting.held_messages
+        if seen.held_messages is not None:
+            thread.held_messages = seen.held_messages
         del thread.endings[: thread.endings_claimed]
         thread.is_leased = False
         return requests
@@ -178,7 +178,7 @@ class FakeThreads:
         thread: FakeThread,
         pause: Pause,
         files: AttachedFiles,
-        sighting: ThreadState,
+        seen: ThreadState,
         latest: FakeRequest | None,
     ) -> FakeRequest:
         is_back = latest and latest.went_unanswered and pause.interrupt_id not in thread.paused_at
@@ -190,14 +190,14 @@ class FakeThreads:
             self._record.cancel(latest, "superseded")
         context = pause.execution_context = pause.execution_context or ExecutionContext()
         context.graph_id, context.thread_id = thread.graph, thread.name
-        context.interrupt_id, context.checkpoint_id = pause.interrupt_id, sighting.checkpoint_id
-        carried = thread.carried if sighting.carried is None else sighting.carried
+        context.interrupt_id, context.checkpoint_id = pause.interrupt_id, seen.checkpoint_id
+        carried = thread.carried if seen.carried is None else seen.carried
         filed = self._record.file(
             pause,
             files,
             asked_as=pause.fingerprint,
             thread=thread,
-            version=sighting.version,
+            version=seen.version,
             carried=carried,
         )
         filed.request.warnings = mask_credentials(pause.warnings)

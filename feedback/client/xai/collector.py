@@ -25,24 +25,25 @@ logger = logging.getLogger(__name__)
 
 _FINISHED_RUNS_HELD = 256
 _OPEN_RUNS_HELD = 10_000
-_COLLECTOR = "_feedback_desk_tap"
+_COLLECTOR = "_feedback_desk_collector"
 
 _attaching = threading.Lock()
 
 
 def collector_of(runtime: "XAIRuntime") -> "RunCollector":
     try:
+        # Imported here, because it loads langgraph-xai, which is optional and slow to import.
         from feedback.client.xai import library
     except ModuleNotFoundError:
         raise Misconfigured("`xai_runtime` needs the package langgraph-xai.") from None
     library.check_runtime(runtime)
     with _attaching:
         # On the runtime, so that the two are collected together.
-        tap: RunCollector = vars(runtime).get(_COLLECTOR) or vars(runtime).setdefault(
-            _COLLECTOR, RunCollector(runtime)
-        )
-        library.attach(runtime, tap)
-    return tap
+        if _COLLECTOR not in vars(runtime):
+            vars(runtime)[_COLLECTOR] = RunCollector(runtime)
+        collector: RunCollector = vars(runtime)[_COLLECTOR]
+        library.attach(runtime, collector)
+    return collector
 
 
 class RunCollector:
@@ -139,7 +140,7 @@ class RunCollector:
 
 def _send(run: RecordedRun, desks: list[ThreadDesk]) -> None:
     for desk in desks:
-        sender.sender_for(desk).add(PROVENANCE, run.parcel_for(desk).packed)
+        sender.sender_for(desk).add(PROVENANCE, run.update_for(desk).packed)
 
 
 def _keep[V](held: OrderedDict[str, V], key: str, value: V, *, most: int) -> None:
@@ -152,17 +153,17 @@ def _keep[V](held: OrderedDict[str, V], key: str, value: V, *, most: int) -> Non
 class Recorder:
     """Sends each of a runtime's runs to one desk, in the background, when the run ends."""
 
-    _tap: RunCollector
-    _line: Callable[[], Transport]
+    _collector: RunCollector
+    _transport: Callable[[], Transport]
 
     def __call__(self) -> ThreadDesk:
-        return HttpThreads(self._line())
+        return HttpThreads(self._transport())
 
     def reference(self, run_id: str | None = None) -> FeedbackProvenanceReference | None:
         """For the current run, or a recent one of this process. None if there is no such run."""
-        if run_id is None and (current := self._tap.runtime.current_run):
+        if run_id is None and (current := self._collector.runtime.current_run):
             run_id = str(current.run_id)
-        return None if run_id is None else self._tap.reference(str(run_id), self._desk())
+        return None if run_id is None else self._collector.reference(str(run_id), self._desk())
 
     def flush(self, timeout: float = sender.FLUSH_SECONDS) -> bool:
         """Wait for finished runs to be sent. False if some were refused, or are still waiting."""
@@ -177,18 +178,18 @@ class Recorder:
             return None
 
 
-def recorder_for(runtime: "XAIRuntime", line: Callable[[], Transport]) -> Recorder:
+def recorder_for(runtime: "XAIRuntime", transport: Callable[[], Transport]) -> Recorder:
     """The same one for each runtime and desk, however many managers ask."""
-    tap = collector_of(runtime)
-    recorder = tap.listeners.setdefault(_identity(line), Recorder(tap, line))
+    collector = collector_of(runtime)
+    recorder = collector.listeners.setdefault(_identity(transport), Recorder(collector, transport))
     assert isinstance(recorder, Recorder)  # noqa: S101
     return recorder
 
 
-def _identity(line: Callable[[], Transport]) -> object:
-    if isinstance(line, partial):
-        return line.func, line.args, tuple(line.keywords.items())
+def _identity(transport: Callable[[], Transport]) -> object:
+    if isinstance(transport, partial):
+        return transport.func, transport.args, tuple(transport.keywords.items())
     try:
-        return line()
+        return transport()
     except DeskError:
-        return line
+        return transport

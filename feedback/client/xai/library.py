@@ -5,7 +5,7 @@ what they are given: the library calls them within the agent's run, and hides wh
 """
 
 from collections.abc import AsyncIterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph_xai import (
@@ -22,10 +22,15 @@ from feedback.client.concurrency import in_thread
 from feedback.client.errors import Misconfigured, Unavailable
 from feedback.client.wire.provenance import RecordKind
 
-if TYPE_CHECKING:
-    from feedback.client.xai.collector import RunCollector
-
 _KINDS = ((Decision, RecordKind.DECISION), (Evidence, RecordKind.EVIDENCE))
+
+
+class Collector(Protocol):
+    def saw_execution(self, execution: Any) -> None: ...
+
+    def saw(self, kind: RecordKind, record: Any, *, task: str = "") -> None: ...
+
+    def flush(self) -> bool: ...
 
 
 def check_runtime(runtime: object) -> None:
@@ -33,18 +38,18 @@ def check_runtime(runtime: object) -> None:
         raise Misconfigured(f"`xai_runtime` takes an XAIRuntime, not {type(runtime).__name__}.")
 
 
-def attach(runtime: XAIRuntime, tap: "RunCollector") -> None:
+def attach(runtime: XAIRuntime, collector: Collector) -> None:
     """Safe to repeat, which is how a store that its author registered later gets tapped too."""
     if not any(isinstance(plugin, _Plugin) for plugin in runtime.plugins.plugins):
-        runtime.plugins.add(_Plugin(tap))
+        runtime.plugins.add(_Plugin(collector))
     store = link = runtime.registry.get(ProvenanceStore)  # type: ignore[type-abstract]
-    while isinstance(link, _Store) and link.tap is not tap:
+    while isinstance(link, _Store) and link.collector is not collector:
         link = link.inner
     if not isinstance(link, _Store):
-        runtime.register(ProvenanceStore, _Store(tap, store))  # type: ignore[type-abstract]
+        runtime.register(ProvenanceStore, _Store(collector, store))  # type: ignore[type-abstract]
 
 
-def current_task() -> str:
+def _current_task() -> str:
     """The namespace of the LangGraph task that is running here: `node:id|inner:id`."""
     config = var_child_runnable_config.get() or {}
     return str(config.get("metadata", {}).get("langgraph_checkpoint_ns", ""))
@@ -53,8 +58,8 @@ def current_task() -> str:
 class _Store(ProvenanceStore):
     """Stands before the runtime's own store, which goes on getting and answering everything."""
 
-    def __init__(self, tap: "RunCollector", inner: ProvenanceStore | None) -> None:
-        self.tap, self.inner = tap, inner
+    def __init__(self, collector: Collector, inner: ProvenanceStore | None) -> None:
+        self.collector, self.inner = collector, inner
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.inner, name)
@@ -62,9 +67,9 @@ class _Store(ProvenanceStore):
     async def write(self, item: Any) -> None:
         # Events are left out: each repeats a record that the execution holds.
         if isinstance(item, Execution):
-            self.tap.saw_execution(item)
+            self.collector.saw_execution(item)
         elif isinstance(item, ProvenanceLink):
-            self.tap.saw(RecordKind.LINK, item)
+            self.collector.saw(RecordKind.LINK, item)
         if self.inner is not None:
             await self.inner.write(item)
 
@@ -88,16 +93,16 @@ class _Store(ProvenanceStore):
 
 
 class _Plugin:
-    def __init__(self, tap: "RunCollector") -> None:
-        self._tap = tap
+    def __init__(self, collector: Collector) -> None:
+        self._collector = collector
 
     async def record(self, artifact: SemanticArtifact) -> None:
         for model, kind in _KINDS:
             if isinstance(artifact, model):
-                self._tap.saw(kind, artifact, task=current_task())
+                self._collector.saw(kind, artifact, task=_current_task())
 
     async def flush(self) -> None:
-        if not await in_thread(self._tap.flush):
+        if not await in_thread(self._collector.flush):
             raise Unavailable("Some provenance has not reached the desk. The log says why.")
 
     async def close(self) -> None:

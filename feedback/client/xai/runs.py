@@ -115,20 +115,20 @@ class RecordedRun:
     def send_to(self, desk: ThreadDesk) -> None:
         self._sent.setdefault(desk, _Sent(defaultdict(int)))
 
-    def parcel_for(self, desk: ThreadDesk) -> RunUpdate:
+    def update_for(self, desk: ThreadDesk) -> RunUpdate:
         """The execution as it is now, and the records that are new to this desk."""
-        return RunUpdate(self.execution.model_copy(), list(self._news(self._sent[desk])))
+        return RunUpdate(self.execution.model_copy(), list(self._unsent(self._sent[desk])))
 
-    def _news(self, sent: _Sent) -> Iterator[tuple[RecordKind, Any]]:
+    def _unsent(self, sent: _Sent) -> Iterator[tuple[RecordKind, Any]]:
         lists = self._own | {kind: getattr(self.execution, name) for kind, name in _LISTS.items()}
         for kind, records in lists.items():
-            news = records[sent.counts[kind] :]
-            sent.counts[kind] += len(news)
-            tally = "reasons" if kind in REASON_KINDS else "steps"
+            unsent = records[sent.counts[kind] :]
+            sent.counts[kind] += len(unsent)
+            counter = "reasons" if kind in REASON_KINDS else "steps"
             # One more than the desk keeps, by which it knows that the run was cut.
-            news = news[: MAX_RUN_RECORDS + 1 - getattr(sent, tally)]
-            setattr(sent, tally, getattr(sent, tally) + len(news))
-            yield from ((kind, record) for record in news)
+            unsent = unsent[: MAX_RUN_RECORDS + 1 - getattr(sent, counter)]
+            setattr(sent, counter, getattr(sent, counter) + len(unsent))
+            yield from ((kind, record) for record in unsent)
 
     def reference(
         self, *, task_id: str | None = None, rivals: Collection[str] = ()

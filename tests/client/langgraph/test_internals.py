@@ -88,3 +88,9 @@ def test_no_other_module_imports_a_private_name_of_langgraph(package):
     }
 
     assert importers == ({"internals.py"} if package == "feedback" else set())
+
+
+def test_no_other_module_of_the_client_spells_a_private_key_of_langgraph():
+    modules = (ROOT / "feedback/client").rglob("*.py")
+
+    assert [path.name for path in modules if "__pregel" in path.read_text()] == ["internals.py"]

@@ -279,7 +279,9 @@ def test_an_approval_that_withdraw_leaves_stale_is_flagged(real):
 
 
 def test_an_in_memory_checkpointer_says_why_nothing_will_resume(real, monkeypatch):
-    monkeypatch.setattr("feedback.client.langgraph.own_runs.offer_to_stand_in", lambda *_: None)
+    monkeypatch.setattr(
+        "feedback.client.langgraph.own_runs.register_with_fake_desk", lambda *_: None
+    )
     agent = supervise(chain(ask=asks("Pay?")), name="resumed-by-nobody")
 
     with pytest.warns(DeskWarning, match="keeps threads in memory"):

@@ -14,7 +14,7 @@ from langgraph.types import interrupt
 
 from feedback.client.errors import DeskError, RateLimited, ThreadBusy, Unauthorized, Unavailable
 from feedback.client.langgraph import supervise
-from feedback.client.resuming.backlog import Backlog
+from feedback.client.resuming.backlog import ThreadBacklog
 from feedback.client.resuming.leases import LeasedThread
 from feedback.client.resuming.targets import BaseOptions
 from feedback.client.spool import sender
@@ -49,8 +49,8 @@ def line(project):
 
 
 def note(line, thread_id, carried=None, target=None):
-    backlog = Backlog(line.manager._threads, target or Paused())
-    backlog.hand_in(backlog.reserve(thread_id, carried))
+    backlog = ThreadBacklog(line.manager._threads, target or Paused())
+    backlog.release(backlog.reserve(thread_id, carried))
 
 
 def test_a_healthy_desk_leaves_nothing_in_the_spool_or_the_log(project, line, spool_dir, caplog):
@@ -150,14 +150,14 @@ def test_a_graph_that_cannot_be_looked_at_holds_up_nothing(project, line, monkey
 
 
 def test_a_note_is_left_alone_while_its_thread_runs(project, line, spool_dir):
-    backlog = Backlog(line.manager._threads, Paused())
+    backlog = ThreadBacklog(line.manager._threads, Paused())
     running, other = backlog.reserve("t", None), Line(project.agent.secret)
-    Backlog(other.manager._threads, Paused())
+    ThreadBacklog(other.manager._threads, Paused())
 
     other.manager.flush(), line.manager.flush()
     assert line.bodies_sent_to("/threads/lease") + other.bodies_sent_to("/threads/lease") == []
 
-    backlog.hand_in(running)
+    backlog.release(running)
     project.agent.pending("t")
     eventually(lambda: not files(spool_dir))
 
@@ -229,7 +229,7 @@ def test_a_real_graphs_warning_and_held_message_arrive_through_the_spool(project
 
 
 def test_a_runner_sends_what_is_spooled_after_its_start(project, line):
-    Backlog(line.manager._threads, Paused()).work_off_in_background(keep_watch=True)
+    ThreadBacklog(line.manager._threads, Paused()).send_in_background(keep_watch=True)
     line.capture("first")
 
     note(Line(project.agent.secret, fault=down), "t")

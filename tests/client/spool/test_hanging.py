@@ -103,12 +103,12 @@ def test_with_raise_the_desks_return_is_noticed_though_nothing_is_spooled(door, 
 
     door.open()
 
-    eventually(lambda: not manager._line().watchdog.desk_hangs)
+    eventually(lambda: not manager._transport().watchdog.desk_hangs)
     assert agent.invoke({"notes": ["ran"]}, on_thread(uuid.uuid4().hex)) == {"notes": ["ran"]}
 
 
 def test_a_slow_report_is_waited_for_and_sent_once(served, manager, door, monkeypatch):
-    line, thread_id = manager._line(), uuid.uuid4().hex
+    line, thread_id = manager._transport(), uuid.uuid4().hex
     reports, request = [], line._http.request
 
     def slowly(method, path, **options):

@@ -14,8 +14,8 @@ WAITS_BEFORE_IT_ASKS = """
 import os, signal, sys, time
 from tests.agents import refunds
 from tests.agents.common import agent_dir
-from feedback.client.resuming.backlog import Backlog
-Backlog.hand_in = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+from feedback.client.resuming.backlog import ThreadBacklog
+ThreadBacklog.release = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 ask = refunds.ask_approval
 def later(*args, **options):
     print("Running", flush=True)

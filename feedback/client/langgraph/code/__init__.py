@@ -36,6 +36,7 @@ from feedback.client.langgraph.code.objects import (
     parameters_of,
 )
 from feedback.client.langgraph.code.syntax import digest, source_of, syntax_of
+from feedback.client.langgraph.internals import is_task_function
 
 logger = logging.getLogger(__name__)
 
@@ -223,7 +224,7 @@ class _Walk:
 
     def _object(self, value: Any, name: str) -> None:
         kind, own = type(value), own_attributes(value)
-        if kind.__module__ == "langgraph.func" and "func" in own:
+        if is_task_function(kind, own):
             self._steps.append((own.get("__name__", name), own["func"], []))
             return
         self._hold(value)

@@ -19,9 +19,9 @@ type ItemResult = UUID | DeskError
 def send_batches(
     transport: Transport, bodies: Sequence[Body], *, tries: int = 4
 ) -> list[ItemResult]:
-    """An outcome for each body. A call that fails as a whole raises only if it is the first."""
+    """Each body's id or error. A call that fails as a whole raises only if it is the first call."""
     outcomes: list[ItemResult] = []
-    # Half the limit leaves room for however the HTTP library spells the JSON.
+    # Half of the limit leaves room for the HTTP library to write the JSON less compactly.
     for batch in batches_of(bodies, limits.MAX_BATCH_BYTES // 2):
         try:
             outcomes += _send_halving(transport, batch, tries)
@@ -48,7 +48,7 @@ def batches_of(bodies: Iterable[Body], room: int) -> Iterator[list[Body]]:
 
 
 def _send_halving(transport: Transport, batch: list[Body], tries: int) -> list[ItemResult]:
-    """A batch within the limit in bytes may still hold too many values for the desk."""
+    """Split a batch that is refused as too large, as it may hold too many values."""
     try:
         return _send(transport, batch, tries)
     except TooLarge as error:
@@ -61,7 +61,7 @@ def _send_halving(transport: Transport, batch: list[Body], tries: int) -> list[I
 
 
 def _send(transport: Transport, batch: list[Body], tries: int) -> list[ItemResult]:
-    """The desk may store part of a batch and ask for the rest again. The keys make that safe."""
+    """Send again if the desk stored only part of the batch. Idempotency keys make that safe."""
     call = Call("POST", "/feedback/batch", _outcomes, {"items": batch}, tries=tries)
     outcomes = transport.send(call)
     for pause in retry_pauses(tries - 1):

@@ -10,7 +10,7 @@ from typing import Any
 
 
 def in_thread[T](function: Callable[[], T]) -> asyncio.Future[T]:
-    """Run on a thread of its own: in the loop's small pool, a wait could starve what it awaits."""
+    """Run on a new thread. In the loop's small pool, a wait could block the work that it awaits."""
     return asyncio.wrap_future(started(function))
 
 
@@ -43,7 +43,7 @@ async def despite_cancellation[T](work: asyncio.Future[T]) -> T:
 
 
 def can_wait_for(loop: asyncio.AbstractEventLoop) -> bool:
-    """Whether a loop is running, on some other thread than this."""
+    """Whether the loop is running on another thread than the caller's."""
     try:
         return loop.is_running() and asyncio.get_running_loop() is not loop
     except RuntimeError:
@@ -83,7 +83,7 @@ def background_loop() -> Iterator[asyncio.AbstractEventLoop]:
 
 
 def _run_until_stopped(loop: asyncio.AbstractEventLoop) -> None:
-    """A task that calls `sys.exit` ends `run_forever`, and would take every other run with it."""
+    """Restart the loop after a task calls `sys.exit`, which would otherwise end every other run."""
     while True:
         with suppress(SystemExit):
             return loop.run_forever()

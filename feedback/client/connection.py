@@ -1,4 +1,4 @@
-"""HTTP to the desk, with typed errors and retries."""
+"""HTTP to the desk, with typed errors, retries, and a watchdog for a desk that hangs."""
 
 import math
 import os
@@ -33,7 +33,7 @@ _TIMEOUT_SECONDS = 20.0
 _CONNECT_SECONDS = 3.0
 _PROBE_SECONDS = 5.0
 _LONGEST_PAUSE_SECONDS = 5.0
-#: What a proxy before the desk may answer by itself.
+#: Statuses that a proxy in front of the desk may answer by itself.
 _FROM_A_PROXY: dict[int, type[DeskError]] = {
     413: TooLarge,
     429: RateLimited,
@@ -58,9 +58,10 @@ class Call[Reply]:
     #: How long the desk has been asked to hold its reply.
     wait: float = 0
     tries: int = 4
-    #: An agent's run waits for it, so it is given up as soon as the desk is seen to hang.
+    #: An agent's run waits for this call, so the call is given up as soon as the desk is seen to
+    #: hang.
     is_watched: bool = False
-    #: The call to make in its place, if the desk or a proxy refuses it for its size.
+    #: Makes the call to send instead, if the desk or a proxy refuses this one for its size.
     smaller: "Callable[[], Call[Reply]] | None" = None
 
 
@@ -86,7 +87,7 @@ class Address:
         return cls(url.removesuffix("/api/v1"), api_key)
 
 
-@cache  # Each call of the client asks.
+@cache  # Every call of the client checks its address.
 def _is_web_address(text: str) -> bool:
     try:
         url = httpx.URL(text)
@@ -96,21 +97,22 @@ def _is_web_address(text: str) -> bool:
 
 
 class Transport(Protocol):
-    """A way to the desk: a `Connection`, or a `FakeDesk`."""
+    """What calls are sent through: a `Connection`, or a `FakeDesk`'s routes."""
 
     def send[Reply](self, call: Call[Reply]) -> Reply: ...
 
 
-#: While a `FakeDesk` is entered it is last in here, and takes every call of this process.
+#: The `FakeDesk`s that are entered, innermost last. The last one gets every call of this process.
 fake_desks: list[Transport] = []
 
 
 def connect(url: str | None = None, api_key: str | None = None) -> Transport:
-    """Looked up for each call, so that importing an agent needs no settings."""
+    """Find the transport. Each call does this, so that importing an agent needs no settings."""
     return fake_desks[-1] if fake_desks else _shared_connection(Address.resolve(url, api_key))
 
 
 def every_item(transport: Transport, path: str, params: dict[str, Any]) -> Iterator[Any]:
+    """Read a whole list. A page is also limited in bytes, so even a large `limit` may not do."""
     while True:
         page = transport.send(Call("GET", path, Page[Any].from_reply, params=params))
         yield from page.items
@@ -124,7 +126,7 @@ class Connection:
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        # It passes through the API's threads and the database, and takes no lock.
+        # The probe passes through the API's threads and the database, and takes no lock.
         probe = Call("GET", "/key", lambda _: None)
         self.watchdog = Watchdog(partial(self._send_once, probe, _PROBE_SECONDS))
 
@@ -158,7 +160,7 @@ class Connection:
         return attempt()
 
     def unless_it_hangs[T](self, work: Callable[[], T], timeout: float = math.inf) -> T:
-        """Wait for work as long as the desk shows life. Work that is given up may still succeed."""
+        """Wait for work unless the desk hangs. Work that is given up may still succeed."""
         hangs = f"The desk at {self.address.url} does not answer."
         if self.watchdog.desk_hangs:
             raise Unavailable(hangs)
@@ -184,7 +186,7 @@ class Connection:
                 f"The desk at {self.address.url} cannot be reached ({error}). "
                 "Is it running, and is FEEDBACK_URL right?"
             ) from None
-        if response.is_server_error:  # It may be a proxy's, which has given up on the desk.
+        if response.is_server_error:  # A proxy may have given up on the desk.
             self.watchdog.note_failure(time.monotonic() - sent_at)
         else:
             self.watchdog.note_reply(None if call.wait else time.monotonic() - sent_at)
@@ -192,7 +194,7 @@ class Connection:
             raise self._error_in(response)
         try:
             return call.read(response.json())
-        except ValueError as error:  # As pydantic's errors are.
+        except ValueError as error:  # This includes pydantic's errors.
             raise self._not_the_desk(response) from error
 
     def _error_in(self, response: httpx.Response) -> DeskError:
@@ -211,7 +213,7 @@ class Connection:
         )
 
     def _with_cure(self, error: DeskError) -> DeskError:
-        """The desk knows neither by which address it was called, nor where its key came from."""
+        """Add advice that only the client can give, since it knows the URL and the key's source."""
         if isinstance(error, Unauthorized):
             cure = f"FEEDBACK_API_KEY must hold a key of the desk at {self.address.url}."
         elif isinstance(error, Forbidden) and "` scope" in error.detail:
@@ -222,7 +224,7 @@ class Connection:
 
 
 def _problem_in(response: httpx.Response) -> dict[str, Any] | None:
-    """Only the desk's own: another server's 404 must not read as "no such event"."""
+    """The desk's problem document, if any. Another server's 404 must not mean "no such event"."""
     try:
         problem = response.json()
     except ValueError:
@@ -246,13 +248,19 @@ def retry_pauses(count: int) -> Iterator[float]:
 
 
 class Watchdog:
+    """Tells a desk that hangs from one that is slow, so that an agent waits only for a slow one.
+
+    While a caller waits and nothing comes back, a cheap call probes the desk. If the probe goes
+    unanswered too, the desk is taken to hang, and nobody waits for it again until it has answered.
+    """
+
     def __init__(self, probe: Callable[[], object]) -> None:
         self.desk_hangs = False
         self._probe = probe
         self._lock = threading.Lock()
         self._is_probing = False
         self._replies = 0
-        #: How long even the quickest reply takes, for a desk that was wrongly taken to hang.
+        #: The time of the quickest reply, for a slow desk that was once wrongly taken to hang.
         self._latency = 0.0
 
     def note_reply(self, seconds: float | None) -> None:
@@ -264,17 +272,21 @@ class Watchdog:
             self.desk_hangs = False
 
     def note_failure(self, seconds: float) -> None:
-        """A desk whose calls fail at once is down, and trying it costs nothing."""
+        """A quick failure means that the desk is down, so further tries cost nothing."""
         if seconds < PROBE_AFTER_SECONDS:
             self.desk_hangs = False
 
     def wait(self, is_done: Callable[[float], bool], timeout: float) -> bool:
-        """`is_done` blocks as `Event.wait` does. False if the desk hangs, or the time is up."""
+        """`is_done` blocks as `Event.wait` does.
+
+        Returns False if the desk hangs or the time is up.
+        """
         deadline, replies, quiet_ticks = time.monotonic() + timeout, self._replies, 0
         while not self.desk_hangs and (left := deadline - time.monotonic()) > 0:
             if is_done(min(_TICK_SECONDS, left)):
                 return True
-            # Not by the clock: time in which this process stood still is not the desk's fault.
+            # Ticks are counted instead of seconds, so that a freeze of this process is not blamed
+            # on the desk.
             quiet_ticks = quiet_ticks + 1 if replies == self._replies else 0
             replies, quiet = self._replies, quiet_ticks * _TICK_SECONDS
             if quiet >= PROBE_AFTER_SECONDS:

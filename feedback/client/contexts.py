@@ -7,7 +7,7 @@ from feedback.client.documents import plain_text, to_json
 from feedback.client.wire import limits
 from feedback.client.wire.events import ExecutionContext
 
-#: In a run's `metadata`, the customer that it is for.
+#: The key of a run's `metadata` that names the customer whom the run is for.
 SUBJECT_MARK = "subject_id"
 
 #: For each id, the keys of `metadata` or `configurable` that may hold it, best first.
@@ -25,7 +25,7 @@ _KEYS = {
 def execution_context_from_config(
     config: Mapping[str, Any] | None, *, node_id: str | None = None, **fields: Any
 ) -> ExecutionContext:
-    """The context of a node or tool. Any field of `ExecutionContext` that is given wins."""
+    """The context of a node or tool. A field that is passed overrides what the config says."""
     given = {name: v for name, v in {"node_id": node_id, **fields}.items() if v is not None}
     return ExecutionContext.from_input(ids_in(config or {}) | to_json(given))
 
@@ -35,7 +35,7 @@ def ids_in(config: Mapping[str, Any]) -> dict[str, str]:
     known = _present(config.get("metadata") or {}) | _present(configurable)
     known |= _present({"run_id": config.get("run_id")})
     ids = {name: next((known[k] for k in keys if k in known), None) for name, keys in _KEYS.items()}
-    # Within a node, LangGraph clears `checkpoint_id` and keeps it here, innermost graph last.
+    # Within a node, LangGraph clears `checkpoint_id` and keeps the ids here, innermost graph last.
     checkpoints = list((configurable.get("checkpoint_map") or {}).values())
     ids["checkpoint_id"] = ids["checkpoint_id"] or (checkpoints[-1] if checkpoints else None)
     # A task's namespace ends in `node:task_id`.
@@ -44,7 +44,7 @@ def ids_in(config: Mapping[str, Any]) -> dict[str, str]:
 
 
 def as_ids(values: Mapping[str, Any]) -> dict[str, str]:
-    """Threads are named by numbers and UUIDs too, and an odd name must not cost the event."""
+    """The values as valid ids. A thread may be named by a number, and must not lose its event."""
     longest = limits.MAX_IDENTIFIER_LENGTH
     texts = {name: plain_text(str(v), longest=longest) for name, v in _present(values).items()}
     return {name: text for name, text in texts.items() if text.strip()}

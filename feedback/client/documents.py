@@ -82,12 +82,15 @@ def digest_of(document: Any) -> str:
 
 
 def fingerprint(value: Any) -> str:
-    """What identifies a question as the agent asked it. Stored by users, so never changed."""
+    """Identifies a question as the agent asked it.
+
+    Checkpoints store it, so it must never change.
+    """
     return f"{FINGERPRINT_VERSION}:{digest_of(to_json(value))}"
 
 
 def same(left: Any, right: Any) -> bool:
-    """Equality as JSON has it: 1 is 1.0, but unlike in Python it is not `true`."""
+    """Equality as JSON defines it: 1 equals 1.0 but, unlike in Python, not `true`."""
     if json_type(left) != json_type(right):
         return False
     if isinstance(left, dict):

@@ -142,7 +142,7 @@ class Misconfigured(DeskError):
 
 
 def error_from_problem(status: int, problem: Mapping[str, Any]) -> DeskError:
-    """The error that a problem document stands for; by status if its type is new to us."""
+    """The error for a problem document. An unknown `type` is matched by its status instead."""
     code = str(problem.get("type", "")).removeprefix(PROBLEM_TYPE_PREFIX)
     kinds = _family(DeskError)
     matches = [k for k in kinds if k.code == code] or [k for k in kinds if k.status == status]

@@ -1,7 +1,7 @@
 """Checking an evidence file, with no desk: `python -m feedback.client.evidence FILE --keys KEYS`.
 
-The signature shows that the file is as the desk wrote it. The hashes show that its entries were
-then still as they had been logged.
+The signature shows that the file is as the desk wrote it. The hashes show that the entries had not
+been changed between their logging and the export.
 """
 
 import argparse
@@ -32,7 +32,7 @@ _ANY_SIGNATURE = re.compile(rb'"signature":\s*"[\w.-]+"\s*}\s*\Z')
 
 @dataclass(frozen=True)
 class EvidenceReport:
-    #: A sentence for each. The file is sound if there are none.
+    #: A sentence for each fault. The file is sound if there are none.
     faults: list[str]
     #: What a sound file proves.
     summary: str = ""
@@ -53,7 +53,7 @@ def check_evidence(file: bytes, keys: Mapping[str, Any]) -> EvidenceReport:
 
 
 def check_hashes(file: bytes) -> EvidenceReport:
-    """All that can be checked of a file with no signature. A forger can make one that passes."""
+    """Check all that needs no signature. A forger can make a file that passes these checks."""
     try:
         evidence = json.loads(file)
         faults = [*_faults_in_entries(evidence), *_faults_in_attachments(evidence)]
@@ -94,7 +94,7 @@ def _faults_in_entries(evidence: dict[str, Any]) -> Iterator[str]:
 
 
 def _stand_ins(entries: list[dict[str, Any]]) -> dict[tuple[str, int], str]:
-    """What erasures put in place of content: its digest, by story and position."""
+    """The digests of what erasures put in place of content, by the entry's subject and position."""
     return {
         (entry["about"], int(position)): digest
         for entry in entries

@@ -34,7 +34,8 @@ from feedback.client.wire.entries import LogEntry
 class SyncFeedbackManager(EventCalls, AskingCalls, SignalCalls):
     """Without arguments, reads `FEEDBACK_URL` and `FEEDBACK_API_KEY` when it is first used.
 
-    With an `xai_runtime`, its runs are sent to the desk, and events and requests point at them.
+    With an `xai_runtime`, the runtime's runs are sent to the desk, and events and requests point at
+    them.
     """
 
     def __init__(
@@ -72,7 +73,7 @@ class SyncFeedbackManager(EventCalls, AskingCalls, SignalCalls):
         )
 
     def flush(self) -> None:
-        """Send what waits in the background. With the desk down, it stays in the spool."""
+        """Send what waits in the background. If the desk is down, the records stay in the spool."""
         sender.flush([self._threads])
 
     def close(self) -> None:
@@ -222,7 +223,7 @@ type AnyManager = FeedbackManager | SyncFeedbackManager
 
 
 def sync_side(manager: AnyManager | None) -> SyncFeedbackManager:
-    """For code that takes either kind of manager, or none."""
+    """The sync manager behind either kind of manager, or a new one for None."""
     if not isinstance(manager, FeedbackManager | SyncFeedbackManager | None):
         raise Misconfigured(f"`manager` must be a FeedbackManager, not {type(manager).__name__}.")
     return (

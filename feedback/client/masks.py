@@ -36,8 +36,8 @@ _SECRET_AMONG_CREDENTIALS = frozenset(
 )
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
-# In running text, what a mask hides is also hidden from the reviewer. So each pattern takes only
-# what looks like a token: a command cannot ride along unseen behind `password=` or in a PEM block.
+# In running text, what a mask hides is also hidden from the reviewer. So each pattern matches only
+# what looks like a token, and a command cannot be hidden behind `password=` or in a PEM block.
 _CREDENTIAL_IN_TEXT = re.compile(
     r"""(?x)
       \b(?:sk-[\w-]{20,} | [sr]k_(?:live|test)_\w{16,} | gh[pousr]_\w{30,} | github_pat_\w{30,}
@@ -53,10 +53,11 @@ _CREDENTIAL_IN_TEXT = re.compile(
     """,
     re.ASCII,
 )
-# Each pattern above needs one of these, and plain prose is much quicker searched for them.
+# Each pattern above needs one of these marks, and searching plain prose for them is much quicker.
 _MAY_HOLD_CREDENTIAL = re.compile(r"[-_:=]|AKIA|eyJ|Bearer ")
-# Whoever writes a prompt also picks its secrets. So one is masked where else it is quoted only if
-# it is one word with letters and digits: no path, option or address, and no syntax of a shell.
+# Whoever writes a prompt also picks its secrets, and could use them to hide other text. So a secret
+# is masked where it is quoted only if it is one word of letters and digits, and not a path, an
+# option, an address or shell syntax.
 _QUOTABLE_SECRET = re.compile(
     r"(?=\D*+\d)(?=[^A-Za-z]*+[A-Za-z])(?![^@]*+@[^.]*+\.)\w[\w.~+/=!@#%^-]{7,}", re.ASCII
 )
@@ -76,7 +77,7 @@ _HEADER = re.compile(
 )
 _ONE_WORD = re.compile(r"[\w.~+/=!@#$%^&*:|-]{5,}+", re.ASCII)
 _LONG_WORD = re.compile(r"[\w.~+/=-]{16,}+", re.ASCII)
-#: Things that a reviewer has to see, and that are no words.
+#: Values that are not words, but that a reviewer has to see.
 _WELL_KNOWN = re.compile(
     r"""(?x)
       (?:[a-z_]++=)?[$+-]?[\d.]++(?:%|[A-Z]{3,4})?    # an amount
@@ -94,7 +95,7 @@ _READABLE = re.compile(r"[A-Z]?[a-z]{0,15}|[A-Z]{1,15}|[a-z]{0,3}[A-Z]{2,5}|[A-Z
 
 
 class _Secrecy(IntEnum):
-    """What a name says of all that is under it."""
+    """How surely a name marks everything under it as a secret."""
 
     NONE = 0
     POSSIBLE = 1
@@ -111,7 +112,7 @@ def _secrecy_of(ending: str) -> _Secrecy:
 
 
 def names_credential(name: str) -> bool:
-    """Whether it may, which is enough where leaving a value out hides nothing from a reviewer."""
+    """Whether the name may be a credential's. Use it only where no reviewer needs the value."""
     return _secrecy_of(name[-64:]) is not _Secrecy.NONE
 
 
@@ -132,7 +133,7 @@ def mask_credentials(document: Any) -> Any:
 
 
 def _longest(secrets: Iterable[str]) -> list[str]:
-    """Longest first, since one secret may hold another."""
+    """The longest secrets, longest first, since one secret may contain another."""
     return sorted(set(secrets), key=lambda s: (-len(s), s))[:_MOST_QUOTED_SECRETS]
 
 
@@ -196,7 +197,7 @@ def _mask_object(
 
 
 def _mask_description(description: str, secrets: list[str]) -> str:
-    """A call's description is never run and the call is shown too, so any secret may be hidden."""
+    """Mask every secret in a description, which is never run and is shown beside its call."""
     spellings = [s for each in secrets for s in (each, repr(each)[1:-1], json.dumps(each)[1:-1])]
     unmistakable = (s for s in spellings if len(s) >= _SHORTEST_DESCRIBED_SECRET and s not in MASK)
     return _mask_text(_mask_quotes(description, _longest(unmistakable)))

@@ -1,4 +1,4 @@
-"""The way back from `to_json`: an edited document, in the types of the value that it came from."""
+"""The inverse of `to_json`: giving an edited document the types of the value that it came from."""
 
 import copy
 import dataclasses
@@ -37,10 +37,10 @@ _NEAR = 25
 
 
 def with_types_of(given: Any, edited: Any) -> tuple[Any, list[str]]:
-    """The edited value, and a sentence for each change that its place's type cannot hold.
+    """The edited value, and a sentence for each change that does not fit its place's type.
 
-    What the edit left alone is the very object that was given. A change that does not fit is left
-    as it was typed.
+    A part that the edit left alone is the very object that was given. A change that does not fit is
+    left as it was typed.
     """
     retyper = _Retyper()
     return retyper.value(given, edited, ()), retyper.misfits
@@ -97,7 +97,7 @@ class _Retyper:
 
 
 def _models_for(edited: list[Any], given: list[Any]) -> list[Any]:
-    """For each edited item, the given one that it came from or, if it is new, resembles."""
+    """For each edited item, the given item that it came from or, if it is new, most resembles."""
     shown = [to_json(item) for item in given]
     sources = {i: i for i, (a, b) in enumerate(zip(shown, edited, strict=False)) if same(a, b)}
     unmatched: dict[str, deque[int]] = defaultdict(deque)
@@ -125,7 +125,8 @@ def _resembled(
     found = {}
     for index in (index for index in range(len(edited)) if index not in sources):
         kind, own = json_type(edited[index]), _leaves(edited[index])
-        # Its neighbours, and those with a value that few have, so that a long list stays quick.
+        # Only neighbours and items that share a rare value are compared, so that a long list stays
+        # quick.
         near = [*range(len(given))[max(index - _NEAR, 0) : index + _NEAR], *of_kind[kind][-1:]]
         near += [old for leaf in own if len(holders[leaf]) <= _NEAR for old in holders[leaf]]
         alike = {old for old in near if json_type(shown[old]) == kind}
@@ -165,7 +166,7 @@ def _scalar(given: Any, edited: Any) -> Any:
                 return member
         return kind(edited)  # Flags combine into values that are no member.
     if isinstance(given, int | float) and not isinstance(edited, str):
-        # 2.5 in place of 2 is what was approved, and must not be cut to fit.
+        # If 2.5 was approved in place of 2, it must not be truncated to an integer.
         return number if (number := kind(edited)) == edited else edited
     if isinstance(given, str):
         return kind(edited)
@@ -208,7 +209,10 @@ def _root_model(given: RootModel[Any], root: Any) -> RootModel[Any]:
 
 
 def _record(given: Any, members: dict[str, Any]) -> Any:
-    """A model or dataclass. Its own checks run, but may not alter what the reviewer approved."""
+    """Rebuild a model or dataclass.
+
+    Its checks run, but may not alter what the reviewer approved.
+    """
     shown, approved, fields = to_json(given), to_json(members), _members(given)
     if missing := shown.keys() - members.keys():
         raise ValueError(f"{min(missing)} is missing")
@@ -233,7 +237,7 @@ def _record(given: Any, members: dict[str, Any]) -> Any:
 
 
 def _cause(error: Exception) -> str:
-    """Without pydantic's copy of the input, which may hold a secret that was masked."""
+    """The error's text without pydantic's copy of the input, which may hold a masked secret."""
     if isinstance(error, ValidationError):
         return invalid_from(error.errors(include_input=False)).detail.removeprefix("body: ")
     return str(error) or type(error).__name__

@@ -66,7 +66,8 @@ def _run(arguments: argparse.Namespace) -> None:
         print(f"The runner is running, for {names}.", flush=True)  # noqa: T201
         told_to_stop.wait()
         if not runner.drain(arguments.drain_seconds):
-            # A stuck run would hold up a normal exit too. Its lease lapses; another takes over.
+            # A stuck run would block a normal exit too. Its lease lapses, and another resumer takes
+            # over.
             logging.getLogger(__name__).error("Stopping with a run still under way.")
             os._exit(1)
 

@@ -34,13 +34,13 @@ _QUOTED = re.compile("[\"'\u201c\u201e\u2018](\\s*\\S.*)[\"'\u201c\u201d\u2019]"
 
 
 def unquoted(typed: str) -> str:
-    """People put a phrase in quotes, and copy an id with those of the JSON around it."""
+    """Strip outer quotes. People quote a phrase, or copy an id from JSON with its quotes."""
     quoted = _QUOTED.fullmatch(typed.strip())
     return quoted[1].strip() if quoted else typed
 
 
 def folded(text: str) -> str:
-    """Without case, accents or outer spaces, and with one space for each run of them."""
+    """The text without case, accents or outer spaces, and with each run of spaces as one space."""
     if not text.isascii():
         bare = _IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold())
         text = unicodedata.normalize("NFC", _NOT_PLAIN.sub(lambda m: _PLAIN[m[0]], bare))
@@ -48,7 +48,7 @@ def folded(text: str) -> str:
 
 
 def text_of(*values: Any) -> str:
-    """A folded line for each value within them, so that no phrase runs from one into the next."""
+    """One folded line for each value, so that no phrase runs from one value into the next."""
     lines = (folded(line) for value in values for line in _lines(value))
     return "\n".join(dict.fromkeys(filter(None, lines)))
 

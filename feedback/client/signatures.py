@@ -15,11 +15,11 @@ KEYS_PATH = ".well-known/jwks.json"
 
 
 class BadSignature(Exception):
-    """Its text says why."""
+    """A signature that cannot be accepted. The error's text says why."""
 
 
 def read_keys(place: str) -> dict[str, Any]:
-    """From a desk's address, the address of its keys, or a file that holds a copy of them."""
+    """Read the keys from a desk's address, the address of its keys, or a saved copy."""
     try:
         if place.startswith(("https://", "http://")):
             url = place if place.endswith(".json") else f"{place.rstrip('/')}/{KEYS_PATH}"
@@ -42,7 +42,7 @@ def signed_claims(token: str, keys: Mapping[str, Any], *, kind: str) -> dict[str
     """The claims of a JWT of this kind, with the `kid` of the key that signed them."""
     if not (find_spec("jwt") and find_spec("cryptography")):
         raise Misconfigured("To check signatures, install `feedback-desk-client[signatures]`.")
-    import jwt
+    import jwt  # It is optional, and only this function needs it.
 
     try:
         header = jwt.get_unverified_header(token)

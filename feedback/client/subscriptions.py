@@ -1,4 +1,7 @@
-"""Calling a function with each entry of the log, in the background."""
+"""Following the log from a cursor, and calling a function with each entry in the background.
+
+The cursor is the only state, so any call to the desk can be repeated.
+"""
 
 import asyncio
 import inspect
@@ -63,9 +66,10 @@ class LogFollower:
                 yield entry
 
     def next_page(self) -> list[LogEntry]:
-        """Waits for entries, but not for ever: there may be none, as while the desk is down."""
+        """Wait a limited time for entries. The page may be empty, as while the desk is down."""
         asked_at, after = time.monotonic(), self.start()
-        # With a desk that is new to us, first see whether the cursor is in its log at all.
+        # The first call, and the first after an outage, does not wait: it checks that the cursor is
+        # in the desk's log.
         wait = (
             min(max(self._deadline - asked_at, 0), _WAIT_SECONDS) if self._has_checked_cursor else 0
         )
@@ -93,7 +97,7 @@ class LogFollower:
         )
 
     def _wait_out_outage(self, error: Unavailable) -> None:
-        """A stream that ended quietly here would look as if it had reached the end of the log."""
+        """Pause, or raise at the deadline, since a quiet end would look like the end of the log."""
         if time.monotonic() >= self._deadline:
             raise error
         if not self._failures:
@@ -104,7 +108,7 @@ class LogFollower:
 
 @dataclass(frozen=True)
 class HandlerFailure:
-    """An entry on which the handler has raised at each of its `tries`, most lately with `error`."""
+    """An entry on which the handler has raised at each of its `tries`. `error` is the latest."""
 
     entry: LogEntry
     error: Exception
@@ -114,11 +118,12 @@ class HandlerFailure:
 class Subscription:
     """The handler gets one entry at a time, in order, and gets it again until it does not raise."""
 
-    #: Of the last entry that the handler has finished. Keep it, to subscribe `after` it next time.
+    #: The position of the last entry that the handler has finished. Keep it, to subscribe `after`
+    #: it next time.
     position = 0
     #: What holds the subscription up, while the handler keeps raising.
     failure: HandlerFailure | None = None
-    #: What ended the subscription, such as a revoked key. An outage does not.
+    #: What ended the subscription, such as a revoked key. An outage does not end it.
     error: Exception | None = None
     is_active = True
 

@@ -1,4 +1,4 @@
-"""The calls that supervising and resuming are made of."""
+"""The desk's calls on threads: leases, reports, claims, deliveries and provenance."""
 
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -24,7 +24,7 @@ from feedback.client.wire.threads import (
 
 
 class ThreadDesk(Protocol):
-    """The desk through its API, or from within its own worker."""
+    """The desk, as it is reached through its API or from within its own worker."""
 
     def lease(self, wanted: LeaseRequest) -> Lease: ...
 
@@ -53,9 +53,9 @@ class HttpThreads:
     transport: Transport
 
     def lease(self, wanted: LeaseRequest) -> Lease:
-        # Few tries: an agent waits on this before every run.
+        # There are few tries, because an agent waits for this call before every run.
         call = Call("POST", "/threads/lease", Lease.from_reply, wanted.as_input(), tries=2)
-        # Nobody waits for a renewal.
+        # A renewal is not watched, because no run waits for it.
         return self._send_with_protocol(replace(call, is_watched=wanted.token is None))
 
     def report(self, report: ThreadReport) -> list[ReviewRequest]:

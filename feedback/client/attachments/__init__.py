@@ -1,1 +1,1 @@
-"""Files for a reviewer: from what an agent holds, within the limits, to what a desk keeps."""
+"""The files that go with a request: how an agent gives them, their limits, and their storage."""

@@ -1,4 +1,7 @@
-"""Holding files to the limits. What does not fit becomes a placeholder, and the request goes on."""
+"""The limits on files.
+
+A file that does not fit becomes a placeholder, and its request is still filed.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,12 +20,12 @@ from feedback.client.wire.attachments import (
 #: The attachments of each request in one call.
 type FileLists = Sequence[Sequence[AttachmentDraft]]
 
-# In base64 this passes a proxy that takes 1 MB, as nginx does by default.
+# In base64, this many bytes pass a proxy with a limit of 1 MB, which is nginx's default.
 _ROOM_BEHIND_A_PROXY = 512 * 1024
 
 
 def within_count(drafts: Sequence[AttachmentDraft]) -> list[AttachmentDraft]:
-    """As many as one request can name. The last then counts the rest."""
+    """As many drafts as one request can name. If there are more, the last one counts the rest."""
     if len(drafts) <= MAX_NAMED_ATTACHMENTS:
         return list(drafts)
     named = drafts[: MAX_NAMED_ATTACHMENTS - 1]
@@ -36,7 +39,7 @@ def contents_of(lists: FileLists) -> dict[str, bytes]:
 
 
 def within_limits(lists: FileLists, room: int | None = None) -> list[list[AttachmentDraft]]:
-    """Earlier files come first. Content that several share is size, and counted, once."""
+    """Fit the files to the limits, earliest first. Content that several share is sent only once."""
     budget = _Budget(contents_of(lists), room)
     return [budget.spend_on(drafts) for drafts in lists]
 
@@ -71,14 +74,15 @@ class _Budget:
             return draft.with_source(left_out=self._when_full, size=len(content))
         self._room -= len(content)
         self._included.add(sha256)
-        # JSON may take six bytes for one of text, and the limit on a body allows for base64.
+        # Text is sent as base64, which the limit on a body allows for. JSON can take six times the
+        # bytes.
         return draft.with_source(data=content) if draft.data is None else draft
 
 
 def call_with_files[Reply](
     lists: FileLists, call_with: Callable[[FileLists], Call[Reply]], room: int | None = None
 ) -> Call[Reply]:
-    """The call with these files. If it is refused for its size, it is made again with fewer."""
+    """The call with these files. If the call is refused for its size, it is repeated with fewer."""
     fitted = within_limits(lists, room)
     if not (size := sum(map(len, contents_of(fitted).values()))):
         return call_with(fitted)

@@ -1,4 +1,4 @@
-"""What a desk, real or fake, makes of the files in one call. Only a file's content is believed."""
+"""How a desk, real or fake, reads the files of one call. A file's content decides its type."""
 
 import hashlib
 import mimetypes
@@ -19,18 +19,18 @@ _SIGNATURES = {
     "image/avif": re.compile(rb"....ftypavi[fs]", re.DOTALL),
     "application/pdf": re.compile(rb"%PDF-"),
 }
-#: Their source is not what whoever attached them meant a reviewer to look at.
+#: These types are offered as downloads, because a reviewer is not meant to read their source.
 _MARKUP = {"text/html", "application/xhtml+xml", "image/svg+xml"}
 _MEDIA_TYPE = re.compile(r"[a-z]{1,20}/[a-z0-9][a-z0-9.+-]{0,99}")
 _UNKNOWN = "application/octet-stream"
 _LONGEST_NAME = 200
-# The end of a name says what a computer will do with the file.
+# A long name keeps its end, because the extension says what a computer will do with the file.
 _KEPT_OF_THE_END = 40
 
 
 @dataclass(frozen=True)
 class AttachedFiles:
-    """One request's attachments, and by their hashes the contents that have yet to be stored."""
+    """One request's attachments, and the contents that have yet to be stored, by their hashes."""
 
     attachments: list[Attachment] = field(default_factory=list)
     contents: dict[str, bytes] = field(default_factory=dict)
@@ -43,13 +43,13 @@ class AttachedFiles:
 class _Examined:
     content: bytes
     sha256: str
-    #: By its signature.
+    #: The type that the content's first bytes show.
     media_type: str | None
     shown_as: Display
 
 
 class FileIntake:
-    """Looks at each content once, however many of the call's requests have it."""
+    """Examines each content once, however many of the call's requests share it."""
 
     def __init__(
         self,
@@ -77,7 +77,8 @@ class FileIntake:
         return files
 
     def _labels_of(self, draft: AttachmentDraft) -> dict[str, Any]:
-        # Redacted before it is cut: part of a credential would no longer be recognised.
+        # The name is redacted before it is cut, because part of a credential would not be
+        # recognised.
         name, url = (text and self._redact(text) for text in (draft.name, draft.url))
         name = _bare_name(name or unquote(re.split("[?#]", url or "")[0]).replace("\0", ""))
         media_type = _claimed_type(draft.media_type or "", name)

@@ -1,4 +1,9 @@
-"""Reading the `attachments` that an agent's own code gives."""
+"""Reading files from an agent's `attachments`, and from the content blocks of messages.
+
+LangChain, MCP and the model providers each write their own blocks. LangChain's `content_blocks` is
+not used, because it leaves Gemini's, MCP's and several others unconverted, and because the client
+must work without LangChain.
+"""
 
 import io
 import os
@@ -34,7 +39,7 @@ _TYPES = (
     *("image_url", "audio_url", "video_url", "input_image", "input_audio", "input_file"),
     *("image_generation_call", "container_upload", "resource", "resource_link"),
 )
-#: Bedrock and Gemini give a block no `type`, and one of these keys.
+#: The blocks of Bedrock and Gemini have no `type`. They have one of these keys instead.
 _UNTYPED = (
     *("image", "audio", "video", "document"),
     *("inline_data", "inlineData", "file_data", "fileData"),
@@ -47,7 +52,7 @@ _ADDRESSES = ("url", "image_url", "file_url", "uri", "file_uri", "fileUri", "fil
 
 
 def drafts_of(files: Files | None, *, must_be_readable: bool = True) -> list[AttachmentDraft]:
-    """The same files give the same drafts in every process, as they may be part of a question."""
+    """The same files give the same drafts in every process, because they may be fingerprinted."""
     drafts = []
     for index, file in enumerate(_listed(files)):
         try:
@@ -97,7 +102,7 @@ def _draft_of(file: Any) -> AttachmentDraft:
 
 
 def _is_named(file: Any) -> bool:
-    """Also as a list, which is what a checkpoint makes of a tuple."""
+    """Whether it is `(name, content)`, maybe with a type. A checkpoint turns tuples into lists."""
     return isinstance(file, tuple | list) and len(file) in {2, 3} and isinstance(file[0], str)
 
 
@@ -126,7 +131,7 @@ def _source_of(content: Any) -> dict[str, Any]:
 
 
 def _read(file: IO[Any]) -> dict[str, Any]:
-    """From its start, and leaving it where it was: a step that runs again must read the same."""
+    """Read from the start and restore the position, so that a repeated step reads the same."""
     most = limits.MAX_ATTACHMENT_BYTES
     if file.seekable():
         place, size = file.tell(), file.seek(0, os.SEEK_END)
@@ -150,7 +155,7 @@ def _is_file_block(block: Any) -> bool:
 
 
 def file_blocks_in(content: Any) -> Iterator[Mapping[str, Any]]:
-    """Those of a message's content, and of the tools' results within it."""
+    """The file blocks in a message's content, including those within tools' results."""
     for block in content if isinstance(content, list) else ():
         if _is_file_block(block):
             yield block
@@ -160,7 +165,7 @@ def file_blocks_in(content: Any) -> Iterator[Mapping[str, Any]]:
 
 
 def name_of_block(block: Mapping[str, Any]) -> str:
-    """Its own name or, as most blocks have none, what kind of thing it is."""
+    """The block's name. Most blocks have none, and are then named for their kind, as "image"."""
     if name := _first(_flattened(block), _NAMES, str):
         return plain_text(name, longest=MAX_NAME_LENGTH)
     said = f"{block.get('type') or [*block]} {_first(_flattened(block), _MEDIA_TYPES, str)}"
@@ -168,7 +173,7 @@ def name_of_block(block: Mapping[str, Any]) -> str:
 
 
 def draft_of_block(block: Mapping[str, Any], **labels: str) -> AttachmentDraft:
-    """Never raises, and never opens a path: a customer or a model may have written the block."""
+    """Never raises or opens a path, because a customer or a model may have written the block."""
     fields, labels = _flattened(block), {"name": name_of_block(block), **labels}
     declared = _first(fields, _MEDIA_TYPES, str)
     try:

@@ -1,4 +1,8 @@
-"""Asking a person, and waiting for the answer."""
+"""Asking a person, and waiting for the answer.
+
+A graph's state may hold an `AskResult` or an `ApprovedCall`, and its checkpoint then names this
+module. So these two classes must not move.
+"""
 
 import logging
 import threading
@@ -38,7 +42,7 @@ class ApprovedCall(NamedTuple):
 
 
 class AskResult(ReviewRequest):
-    """True only if what was asked was approved as it stood. After an edit, `state` is `edited`."""
+    """True only if the request was approved without changes. After an edit, `state` is `edited`."""
 
     #: The calls that may run, with the reviewer's edits. They hold the caller's real secrets.
     approved_calls: list[ApprovedCall] = Field(default=[], exclude=True, repr=False)
@@ -48,7 +52,7 @@ class AskResult(ReviewRequest):
 
     @classmethod
     def of(cls, request: ReviewRequest, prompt: Any) -> "AskResult":
-        """The desk has only masks and JSON; `prompt` has the real credentials and types."""
+        """The desk has only masked JSON, so the real credentials and types come from `prompt`."""
         result = cls.model_construct(**dict(request))
         if not request.has_answer:
             return result

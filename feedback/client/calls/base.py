@@ -1,3 +1,5 @@
+"""What all of a manager's methods share."""
+
 import uuid
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -16,19 +18,19 @@ type LookUp = Callable[[str | None], FeedbackProvenanceReference | None]
 
 
 class Calls:
-    """What the parts of a manager share."""
+    """The base of each group of a manager's methods."""
 
     _transport: Callable[[], Transport]
     _recorder: "Recorder | None"
 
     def _transport_for_reads(self) -> Transport:
-        """A read sees the failures that this process has captured so far."""
+        """Send the failures that this process has captured first, so that a read finds them."""
         transport = self._transport()
         sender.flush([HttpThreads(transport)], EVENTS)
         return transport
 
     def _reference(self, run_id: str | None) -> FeedbackProvenanceReference | None:
-        """To that run if langgraph-xai recorded it, and otherwise to the current one."""
+        """A reference to the given run if langgraph-xai recorded it, or else to the current run."""
         if self._recorder is None:
             return None
         return (self._recorder.reference(run_id) if run_id else None) or self._recorder.reference()
@@ -36,7 +38,7 @@ class Calls:
     def _with_provenance(
         self, fields: Mapping[str, Any], look_up: LookUp | None = None
     ) -> dict[str, Any]:
-        """The fields with a reference to their run, unless they bring their own."""
+        """The fields with a reference to their run added, unless they already have `provenance`."""
         if self._recorder is None or fields.get("provenance"):
             return dict(fields)
         context = to_json(fields.get("execution_context"))

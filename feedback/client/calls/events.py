@@ -90,9 +90,9 @@ class EventCalls(Calls):
         return self._transport().send(Call("POST", "/feedback", FeedbackEvent.from_reply, body))
 
     def submit_many(self, items: Iterable[Submission]) -> builtins.list[UUID | DeskError]:
-        """Each item's `feedback_id` or its error, in order. A bad item loses no good one.
+        """Each item's `feedback_id` or its error, in order. A bad item does not affect the others.
 
-        An item holds the arguments of `submit`. There may be any number of them.
+        An item holds the arguments of `submit`. There may be any number of items.
         """
         look_up = cache(self._reference)
         checked = [self._checked(item, look_up) for item in items]
@@ -138,7 +138,7 @@ class EventCalls(Calls):
     def reject(
         self, feedback_id: UUID | str, *, reason: str | None = None, resolution: Resolution = None
     ) -> FeedbackEvent:
-        """The `reason` goes in the log, and the `resolution` also on the event."""
+        """The `reason` goes in the log. The `resolution` goes in the log and on the event."""
         return self._move(feedback_id, Status.REJECTED, reason=reason, resolution=resolution)
 
     def cancel(

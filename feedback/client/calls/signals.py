@@ -1,4 +1,4 @@
-"""Sending signals, and fetching what the desk has learned from them."""
+"""Sending signals, fetching what the desk has learned from them, and the thumbs button's tokens."""
 
 from collections.abc import Mapping
 from itertools import islice
@@ -19,7 +19,7 @@ from feedback.client.wire.signals import (
 
 
 class SignalCalls(Calls):
-    """Filters are the parameters of each call's route."""
+    """A method's `filters` are the query parameters of its route."""
 
     def capture(
         self,
@@ -51,7 +51,7 @@ class SignalCalls(Calls):
         return self.signals(partition_key=partition_key, order="oldest", limit=None)
 
     def signals(self, /, *, limit: int | None = 100, **filters: Any) -> list[CapturedSignal]:
-        """With `limit=None`, all that match."""
+        """The signals that match. `limit=None` returns all of them."""
         return self._listed("/signals", CapturedSignal, limit, filters)
 
     def examples(

@@ -1,6 +1,8 @@
-"""A pause ends all of a flow's branches, and CrewAI resumes only the one that asked.
+"""Refusing a pause that would lose another of the flow's questions.
 
-So a flow that would lose a question by pausing fails instead.
+A pause ends all of a flow's branches, and CrewAI resumes only the branch that asked. CrewAI keeps
+the methods that have still to run only on its call stack, which a pause unwinds. So they are worked
+out here, from the flow's definition and the methods that have finished.
 """
 
 from collections import Counter, defaultdict
@@ -39,13 +41,13 @@ class _Method:
     starts: bool
     listens_to: Condition | None
     restarts_on: Condition | None
-    #: What it may route to. None unless it is a router.
+    #: The labels that the method may route to. None unless the method is a router.
     outcomes: frozenset[str] | None
     asks: bool
 
     @property
     def fires_once(self) -> bool:
-        """An `or_` listener that is no router runs for the first of its events only."""
+        """An `or_` listener that is not a router runs only for the first of its events."""
         either = self.listens_to.get("or", ()) if isinstance(self.listens_to, Mapping) else ()
         return len(either) > 1 and self.outcomes is None
 
@@ -85,7 +87,7 @@ class _Schedule:
         self.due.update(name for name, method in self._methods.items() if method.starts)
 
     def resume(self, name: str, outcomes: Iterable[str] | None) -> None:
-        """After a pause, a method that routes is heard only by its outcome, not by its name."""
+        """After a pause, a router triggers only the listeners of its outcome."""
         self._finished.add(name)
         for event in outcomes or [name]:
             self._emit(event, is_outcome=bool(outcomes))
@@ -155,7 +157,7 @@ def _is_met(condition: Condition | None, events: set[str]) -> bool:
 def pausing(
     flow: Flow, context: PendingFeedbackContext, *, withdraw: Callable[[], None]
 ) -> Iterator[None]:
-    """Surrounds the filing of a question. `withdraw` undoes that, if CrewAI ignores the pause."""
+    """Wrap the filing of a question. `withdraw` undoes the filing if CrewAI ignores the pause."""
     watch = wrapped(flow, INTERCEPT, _PauseWatch)
     names = {"flow": type(flow).__name__, "method": context.method_name}
     pause = _Pause(context, Misconfigured(_IGNORED.format(**names)))
@@ -174,7 +176,7 @@ def pausing(
 
 
 def _questions_lost(flow: Flow, asking: str) -> set[str]:
-    """The questions that the flow might come to, but not once it has paused at this one."""
+    """The questions that the flow could reach now, but not after pausing at `asking`."""
     methods = _methods_of(flow)
     now = _schedule_of(flow, _Schedule(methods))
     now.due -= Counter([asking])
@@ -187,7 +189,10 @@ def _questions_lost(flow: Flow, asking: str) -> set[str]:
 
 
 def _schedule_of(flow: Flow, schedule: _Schedule) -> _Schedule:
-    """Replays the run since its kickoff or, as CrewAI forgets the rest, since its last pause."""
+    """Replay the run since its kickoff or its last pause.
+
+    CrewAI forgets what came before a pause.
+    """
     finished = [(name, schedule.outcomes_in(name, out)) for name, out in finished_methods(flow)]
     pauses = {name for name, step in steps_of(type(flow)).items() if step.options.wait is None}
     last = max((index for index, (name, _) in enumerate(finished) if name in pauses), default=-1)
@@ -213,7 +218,7 @@ class _Pause:
 
 
 class _PauseWatch:
-    """Fails a run that comes to its end although one of its methods paused or could not."""
+    """Fails a run that reaches its end although one of its methods paused, or failed to pause."""
 
     def __init__(self, intercept: Callable[[InterceptionPoint, Any], bool]) -> None:
         self._intercept = intercept

@@ -23,7 +23,8 @@ from feedback.client.resuming.outcomes import log_error
 from feedback.client.resuming.targets import DELIVERY_MARK, VERSION_MARK, Turn
 from feedback.client.wire.threads import Outcome, ThreadState
 
-#: In what a request carries: when the provider filed it, which is before CrewAI stores the pause.
+#: The key, in a request's `carried`, of the time of filing. CrewAI stores the pause only
+#: afterwards.
 FILED_AT = "filed_at"
 _SECONDS_TO_STORE = 60
 
@@ -83,7 +84,7 @@ class _StoredPause:
 class _Journal:
     """One delivery's progress, stored as if it were the state of a flow with the delivery's id.
 
-    CrewAI deletes a pause before its listeners run, so a retry has only this to go by.
+    CrewAI deletes a pause before its listeners run, so a retry has no other record of the pause.
     """
 
     def __init__(self, persistence: FlowPersistence, turn: Turn) -> None:
@@ -173,7 +174,7 @@ class _FlowDelivery:
         return self._ended("needs_operator", cause=outcomes.DRIVEN_BY_ANOTHER)
 
     def _not_found(self, stored: _StoredPause | None) -> Outcome:
-        """With no sighting, which would withdraw a later pause that is filed and not yet stored."""
+        """Reports no thread state, which would withdraw a later pause that is not stored yet."""
         asked_at = self._delivery.interrupt_id.rpartition("@")[2]
         overtaken = stored is not None and stored.context.requested_at.isoformat() > asked_at
         age = time.time() - self._turn.carried.get(FILED_AT, 0)
@@ -194,7 +195,8 @@ class _FlowDelivery:
             reply = self._read(question)
         except Invalid as error:
             return self._ended("failed", cause=error.detail, answer_refused=True)
-        # CrewAI would route by the stored outcomes, find no listener, and call that finished.
+        # CrewAI would route by the stored outcomes, find no listener, and report the flow as
+        # finished.
         if not step.routes(reply.outcome):
             return _unknown_step(method, reply.outcome or "text")
         return self._run(pause, reply, step.options)
@@ -219,7 +221,7 @@ class _FlowDelivery:
         ending = _ending_of(returned, options)
         try:
             self._journal.keep_ending(ending)
-        except Exception as error:  # Raised from here, it would have a finished run repeated.
+        except Exception as error:  # Raising here would have a finished run repeated.
             log_error(f"The end of flow {self._turn.thread_id!r} was not noted", error)
         return self._ended("delivered", **ending)
 

@@ -8,7 +8,7 @@ from crewai.flow import Flow, HumanFeedbackResult
 
 from feedback.client.errors import Misconfigured
 
-#: The only place that a resumed flow and a waiting one both pass through with their feedback.
+#: The only method through which both a resumed flow and a waiting flow pass their feedback.
 FINALIZE_FEEDBACK = "_finalize_human_feedback"
 #: Called with each `InterceptionPoint` of a run, such as its start and its output.
 INTERCEPT = "_dispatch_interception"

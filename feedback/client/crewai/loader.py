@@ -1,4 +1,4 @@
-"""Opening what `--flow` names: a flow's class, an instance, or a function that makes one."""
+"""Loading what `--flow` names: a flow's class, an instance, or a function that makes one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ def load(found: Any, *, name: str) -> Iterator[ResumableFlow]:
 
 
 def _instance(found: Any, name: str) -> Flow:
-    """One is made to see which persistence the flow uses."""
+    """An instance is needed to see which persistence the flow uses."""
     try:
         made = found() if callable(found) and not isinstance(found, Flow) else found
     except TypeError as error:

@@ -30,7 +30,7 @@ class FlowOptions(BaseOptions):
 
 @dataclass(frozen=True)
 class FeedbackStep:
-    """A method that pauses at the desk, as the code has it now."""
+    """A method that asks the desk, as the running code defines it."""
 
     options: FlowOptions
     emit: Sequence[str]

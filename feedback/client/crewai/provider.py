@@ -32,12 +32,13 @@ logger = logging.getLogger(__name__)
 
 _LEASE_TIMEOUT_SECONDS = 10
 _SECONDS_BEFORE_A_LOOK = 2
-# The desk's own deadline is to end a wait, so that its record and the flow agree.
+# The flow waits past the request's deadline, so that the desk ends the wait and both agree on the
+# outcome.
 _SECONDS_PAST_THE_DEADLINE = 10
 
 
 class NoAnswer(DeskError):
-    """A flow waited, and got no answer that it has a way to hear."""
+    """A flow waited, and its request closed with no answer that the flow could take."""
 
     code, title = "no-answer", "The request closed without an answer"
 
@@ -71,7 +72,8 @@ class DeskProvider(FlowOptions):
             if not backlog.is_kept:
                 raise
             logger.warning("%s Flow %r pauses, and will be reported later.", error.detail, flow_id)
-            # Not at once: there is nothing to see until CrewAI has stored the pause.
+            # The report is delayed, because there is nothing to read until CrewAI has stored the
+            # pause.
             later = threading.Timer(
                 _SECONDS_BEFORE_A_LOOK, backlog.release, [backlog.reserve(flow_id, None)]
             )
@@ -83,7 +85,7 @@ class DeskProvider(FlowOptions):
     async def _wait(
         self, question: FlowQuestion, pause: Pause, method_name: str, flow: Flow, seconds: float
     ) -> str:
-        """CrewAI awaits this, so a wait holds neither the event loop nor one of its threads."""
+        """CrewAI awaits this, so a wait blocks neither the event loop nor one of its threads."""
         fields = pause.as_input()
         fields["expires_in"] = min(pause.expires_in or seconds, seconds)
         del fields["interrupt_id"], fields["fingerprint"]

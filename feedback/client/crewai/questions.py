@@ -1,4 +1,9 @@
-"""From what CrewAI asks to a request, and from the desk's answer to what the listener reads."""
+"""Turning CrewAI's question into a request, and the desk's answer into the listener's input.
+
+By itself, CrewAI has a model read the outcome from the comment, and takes the first outcome when
+there is no comment. A bare rejection could then approve. So the flow is given the exact outcome
+that the reviewer chose.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +28,7 @@ _TEXT_FORM = {"type": "string", "title": "Feedback", "minLength": 1}
 
 
 def pause_id(context: PendingFeedbackContext) -> str:
-    """CrewAI gives a pause no id. Within one flow, these two tell it from every other."""
+    """CrewAI gives a pause no id. Its method and its time are unique within one flow."""
     return f"{context.method_name}@{context.requested_at.isoformat()}"
 
 
@@ -31,7 +36,7 @@ def pause_id(context: PendingFeedbackContext) -> str:
 class Reply:
     outcome: str | None
     feedback: str
-    #: The draft as it was approved. An edit is told apart by `edited`, as a draft may be `None`.
+    #: The draft as it was approved. A draft may be `None`, so `edited` says whether it was changed.
     draft: Any = None
     edited: bool = False
 
@@ -39,7 +44,8 @@ class Reply:
 class FlowQuestion:
     def __init__(self, context: PendingFeedbackContext, options: FlowOptions) -> None:
         self._context, self._options = context, options
-        # As CrewAI stores it, so that another process arrives at the same fingerprint.
+        # The draft is taken as CrewAI stores it, so that another process computes the same
+        # fingerprint.
         self._draft = to_json(context.to_dict()["method_output"])
         self._emit = list(context.emit or ())
         self._answers = _yes_and_no(context, options)
@@ -133,7 +139,7 @@ class FlowQuestion:
 
 
 def _yes_and_no(context: PendingFeedbackContext, options: FlowOptions) -> dict[str, str]:
-    """The outcomes behind Approve and Reject. With no way to say no, neither is offered."""
+    """The outcomes that Approve and Reject send. Without a way to reject, neither is offered."""
     emit = context.emit or []
     named = {"approve": options.approve, "reject": options.reject}
     pair = {"approve": options.approve or "approved", "reject": options.reject or "rejected"}
@@ -151,7 +157,7 @@ def _yes_and_no(context: PendingFeedbackContext, options: FlowOptions) -> dict[s
 
 
 def expect_reply(flow: Flow, method_name: str, reply: Reply, request_id: UUID) -> None:
-    """Have the method's next feedback be this reply, on this one instance of the flow."""
+    """Make this reply the method's next feedback, on this one instance of the flow."""
     wrapped(flow, FINALIZE_FEEDBACK, _ExactReplies).expected[method_name] = reply, request_id
 
 

@@ -1,4 +1,7 @@
-"""Dialects: each knows one shape of question, and builds answers in the shape that it expects."""
+"""Dialects.
+
+Each recognises one shape of question, and builds the answers that its agent expects.
+"""
 
 from feedback.client.dialects.agent_inbox import AgentInbox
 from feedback.client.dialects.approval import DeskApproval
@@ -14,8 +17,18 @@ from feedback.client.errors import Invalid
 from feedback.client.wire.requests import RequestDraft
 from feedback.client.wire.threads import Pause
 
-__all__ = ["DIALECTS", "Answer", "Dialect", "Item", "Question", "detect", "outcome_of"]
+__all__ = [
+    "DIALECTS",
+    "Answer",
+    "Dialect",
+    "Item",
+    "Question",
+    "detect",
+    "outcome_of",
+    "with_usable_schema",
+]
 
+# The first dialect that matches is used, so a new one goes above `Choice`.
 _IN_ORDER_OF_DETECTION = (
     ToolApproval,
     BatchedToolApproval,
@@ -34,10 +47,11 @@ def detect(question: Question) -> Dialect:
 
 
 def with_usable_schema(draft: RequestDraft) -> RequestDraft:
-    """Raises `Invalid` if no answer could be checked against the draft's schema.
+    """Raise `Invalid` if no answer could be checked against the draft's schema.
 
-    A pause whose schema only describes its tools is filed without it: refusing it would strand
-    the thread over, say, a pattern that pydantic reads and Python does not.
+    A pause whose schema only describes its tools is filed without the schema instead. Refusing the
+    pause would strand its thread, for example over a pattern that pydantic reads and Python does
+    not.
     """
     try:
         if draft.response_schema is not None:

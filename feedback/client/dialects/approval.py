@@ -1,4 +1,4 @@
-"""The dialect of `ask_approval`. Both of its shapes live in users' checkpoints."""
+"""The dialect of `ask_approval`. Users' checkpoints store its prompts and its answers."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -80,9 +80,10 @@ class DeskApproval(Dialect):
 
 
 def without_files(prompt: Any) -> tuple[Any, list[AttachmentDraft]]:
-    """The files of `ask_approval` wait in its prompt, and become the request's attachments.
+    """Split the files that `ask_approval` put in its prompt from the rest of the prompt.
 
-    They are read as the API reads them, so a prompt can never name a file on the reader's disk.
+    The files are read as the API reads them, so a prompt can never name a file on the reader's
+    disk.
     """
     if not DeskApproval.matches(Question(prompt)) or "attachments" not in prompt:
         return prompt, []
@@ -92,7 +93,7 @@ def without_files(prompt: Any) -> tuple[Any, list[AttachmentDraft]]:
 
 
 def with_files_attached(draft: RequestDraft) -> RequestDraft:
-    """For a caller who files an interrupt's value as it is."""
+    """Move the prompt's files to the attachments, for a caller who files an interrupt as it is."""
     prompt, files = without_files(draft.prompt)
     return draft.model_copy(update={"prompt": prompt, "attachments": files + draft.attachments})
 
@@ -102,7 +103,7 @@ def rich_type_of(value: Any) -> str | None:
 
 
 def _schema_for(args: dict[str, Any], types: Any) -> dict[str, Any] | None:
-    """Tells a form which of the texts are dates."""
+    """A schema that tells a form which of the text arguments are dates."""
     dates = {
         name: {"type": "string", "format": kind}
         for name, kind in (types.items() if isinstance(types, dict) else ())

@@ -60,11 +60,11 @@ class Answer:
 
 class Dialect(ABC):
     name: ClassVar[str]
-    #: Whether the prompt is a list of calls in a shape that some library reads back.
+    #: Whether the prompt is a list of calls, in a shape that a library defines.
     structured: ClassVar[bool] = True
     #: Whether each call's arguments are exactly what the tool of that name will be given.
     names_tools: ClassVar[bool] = False
-    #: Whether its `response_schema` says what may be answered, and not just what tools take.
+    #: Whether the `response_schema` says what may be answered, and not only what tools take.
     needs_schema: ClassVar[bool] = False
 
     def __init__(self, question: Question) -> None:
@@ -81,7 +81,7 @@ class Dialect(ABC):
     def _build(self, actions: Sequence[ActionDecision]) -> Any: ...
 
     def args_in(self, answer: Any) -> Iterator[tuple[Item, Path]]:
-        """The calls whose arguments an answer holds, as after an edit, and where it holds them."""
+        """Each call whose arguments the answer holds, as after an edit, with their path in it."""
         for index, item in enumerate(self.items):
             with suppress(LookupError):
                 value_at(answer, path := self._args_path_in_answer(index))
@@ -117,7 +117,7 @@ class Dialect(ABC):
         ]
 
     def schema_for(self, find: Callable[[str], dict[str, Any] | None]) -> dict[str, Any] | None:
-        """A `response_schema` that holds edits to the schemas that `find` has for its tools."""
+        """A `response_schema` that checks edits against the tools' schemas from `find`."""
         if self.needs_schema:
             return None
         known, schemas = {name: find(name) for name in {str(i.name) for i in self.items}}, {}
@@ -131,7 +131,10 @@ class Dialect(ABC):
 
     @property
     def can_refuse(self) -> bool:
-        """A request can always be rejected, but not every agent has a way to hear it."""
+        """Whether the agent can be told of a rejection.
+
+        The request itself can always be rejected.
+        """
         return all(Verdict.REJECT in item.allowed for item in self.items)
 
     def masked_in(self, item: Item) -> list[Path]:
@@ -142,9 +145,10 @@ class Dialect(ABC):
     def read(
         self, vote: VoteDraft, proposal: Sequence[ActionDecision] | None = None
     ) -> list[ActionDecision]:
-        """A checked decision for each item. Raises `Invalid` if the agent could not use it.
+        """A checked decision for each item. Raises `Invalid` if the agent could not use the vote.
 
-        Where a revision shows a `proposal`, approving an item is a vote for what it proposes.
+        Where a revision shows a `proposal`, approving an item is a vote for what is proposed for
+        it.
         """
         given = self._spread(vote)
         if proposal:
@@ -163,7 +167,7 @@ class Dialect(ABC):
         return [ActionDecision(decision=Verdict.REJECT, comment=message) for _ in self.items]
 
     def answer(self, actions: Sequence[ActionDecision]) -> Answer | None:
-        """What the agent gets, or None where it has no way to hear a refusal."""
+        """What the agent gets. None for a rejection that the agent has no way to receive."""
         if outcome_of(actions) is RequestState.REJECTED and not self.can_refuse:
             return None
         value = self._build(actions)

@@ -30,7 +30,7 @@ def check_edit(
 def _name_faults(
     args: dict[str, Any], edited: dict[str, Any], schema: dict[str, Any] | None
 ) -> Iterator[Fault]:
-    """Only the tool's own schema can tell us that an argument may be added or left out."""
+    """An argument may be added or left out only if the tool's own schema declares it."""
     declared = (schema or {}).get("properties")
     declared = declared if isinstance(declared, dict) else {}
     for name in edited:
@@ -53,7 +53,7 @@ def _mask_faults(args: Any, edited: Any, masked: Sequence[Path]) -> Iterator[Fau
 
 
 def _copied_masks(args: Any, edited: Any) -> Iterator[Fault]:
-    """Only the masks that were there are refilled, so a copy would reach the tool as it is."""
+    """Only the original masks are refilled, so a copied mask would reach the tool as plain text."""
     as_given = {path: value for path, value in walk(args) if isinstance(value, str)}
     for path, value in walk(edited):
         if isinstance(value, str) and MASK in value and as_given.get(path) != value:
@@ -71,7 +71,8 @@ def _type_faults(before: Any, after: Any, path: Path, shape: Shape) -> Iterator[
         for key in (key for key in before if key in after):
             yield from _type_faults(before[key], after[key], (*path, key), shape.at(key))
     elif isinstance(before, list) and before:
-        # Items may be added, removed and reordered, so each has only to be like some old one.
+        # Items may be added, removed and reordered, so each only has to resemble one of the old
+        # items.
         examples = {json_type(item): item for item in before}
         for index, item in enumerate(after):
             if index < len(before) and json_type(before[index]) == json_type(item):
@@ -85,7 +86,10 @@ def _type_faults(before: Any, after: Any, path: Path, shape: Shape) -> Iterator[
 def _schema_faults(
     args: Any, edited: Any, schema: dict[str, Any] | None, masked: Sequence[Path]
 ) -> Iterator[Fault]:
-    """Faults that the edit brought in. A mask need not fit the schema: its real value did."""
+    """The faults that the edit introduced.
+
+    A mask need not fit the schema, as its real value did.
+    """
     if schema is None:
         return
     changed = {path[0] for path in differences(args, edited)}
@@ -96,7 +100,8 @@ def _schema_faults(
     ]
     inherited = set(faults_against(schema, args)) - {UNCHECKABLE} if faults else set()
     for path, cause in faults:
-        # One wrong amount in place of another has the same fault, and is still the edit's doing.
+        # Replacing one wrong amount with another gives the same fault, but the edit is still to
+        # blame.
         may_stay = not path or any(each[: len(path)] == path for each in masked)
         if (path, cause) not in inherited or not (
             may_stay or same(value_at(args, path), value_at(edited, path))

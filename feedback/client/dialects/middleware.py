@@ -12,7 +12,7 @@ from feedback.client.wire.requests import ActionDecision, Verdict
 
 
 class ToolApproval(Dialect):
-    """One interrupt for each call. What it allows is found only in its response schema."""
+    """One interrupt for each call. Only its response schema says which verdicts are allowed."""
 
     name = "tool_call"
     needs_schema = True
@@ -119,7 +119,7 @@ def _decision(item: Item, action: ActionDecision, edit_key: str) -> dict[str, An
             return {"type": "respond", "message": action.value}
         case Verdict.REJECT if action.comment:
             return {"type": "reject", "message": action.comment}
-    # With no message of ours, the middleware tells the model not to try the call again.
+    # Without a message, the middleware tells the model not to try the call again.
     return {"type": str(action.decision)}
 
 

@@ -40,7 +40,7 @@ class PlainDialect(Dialect):
         return [Item(allowed=(*self._sent_by, Verdict.RESPOND))]
 
     def _check_response(self, action: ActionDecision) -> ActionDecision:
-        """Picking the value that means no is a rejection, whichever way it was picked."""
+        """Picking the value that Approve or Reject sends counts as that verdict."""
         self._check_fit(action.value, "value")
         for verdict, value in self._sent_by.items():
             if same(action.value, value):
@@ -90,7 +90,10 @@ class Form(PlainDialect):
 
 
 class Free(PlainDialect):
-    """Takes no text: "no" is truthy to a node that only tests its answer."""
+    """A yes or a no.
+
+    Text is not accepted, because "no" is truthy to a node that tests its answer.
+    """
 
     name = "free"
 

@@ -1,7 +1,7 @@
-"""JSON Schema, with nothing fetched from anywhere.
+"""Checking values against JSON Schema. No reference is ever fetched.
 
-`jsonschema` is imported on use: only the desk and `FakeDesk` check answers, and agents need not
-install it.
+`jsonschema` is imported on use, because only the desk and `FakeDesk` check answers, and agents need
+not install it.
 """
 
 import json
@@ -117,7 +117,7 @@ def _is_simple(root: dict[str, Any]) -> bool:
 
 
 def _find_faults_apart(schema: dict[str, Any], value: Any) -> Any:
-    """A pattern that backtracks holds the interpreter lock: in here, it would stop the desk."""
+    """Check in a subprocess, since a backtracking pattern holds the GIL and would stop the desk."""
     command = [sys.executable, "-P", validation.__file__, str(MOST_SECONDS)]
     given = json.dumps([schema, value]).encode()
     done = subprocess.run(command, input=given, capture_output=True, check=True)  # noqa: S603

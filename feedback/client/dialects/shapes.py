@@ -1,6 +1,10 @@
-"""What a JSON Schema says of one place in a document, with references and `null` unwrapped.
+"""Reading what a JSON Schema says of one place, and placing tools' schemas in a larger schema.
 
 A schema comes from an agent, so any keyword may hold anything.
+
+A tool's schema goes in the `response_schema`, at the place where the answer would hold that call's
+edit. It cannot go in the prompt, which is fingerprinted as the agent made it and is redacted as
+data.
 """
 
 import re
@@ -24,7 +28,8 @@ class Shape:
     def __init__(self, schema: Any = None, root: dict[str, Any] | None = None) -> None:
         self._root = root if root is not None else schema if isinstance(schema, dict) else {}
         self.is_nullable = False
-        #: Its own, without that of a definition that it refers to, which names a class.
+        #: The place's own title. The title of a definition that it refers to names a class, and is
+        #: ignored.
         self.title = str(schema.get("title") or "") if isinstance(schema, dict) else ""
         self.keywords = resolve(self._root, schema)
         for _ in range(_MOST_WRAPPINGS):
@@ -33,7 +38,7 @@ class Shape:
 
     @classmethod
     def like(cls, example: Any) -> "Shape":
-        """For a value that has no schema, what one of its own kind looks like."""
+        """A shape inferred from an example, for a value that has no schema."""
         return cls(_schema_like(example))
 
     def _unwrap(self) -> bool:
@@ -57,7 +62,7 @@ class Shape:
 
     @cached_property
     def types(self) -> set[str]:
-        """The types that it names, other than `null`. Empty where it leaves that open."""
+        """The types that the schema names, other than `null`. Empty if it leaves the type open."""
         named = [_listed(each.get("type")) for each in self._alternatives]
         return {str(name) for names in named for name in names} - {"null"} if all(named) else set()
 
@@ -74,7 +79,7 @@ class Shape:
 
     @cached_property
     def choices(self) -> list[Any]:
-        """Every value that it allows, or none if they are not listed."""
+        """Every value that the schema allows. Empty if it does not list them."""
         listed = [_choices(each) for each in self._alternatives if each.get("type") != "null"]
         return _choices(self.keywords) or ([c for cs in listed for c in cs] if all(listed) else [])
 
@@ -90,7 +95,7 @@ class Shape:
 
     @property
     def is_record(self) -> bool:
-        """Whether its `properties` name all that an object of this shape may need."""
+        """Whether `properties` names every key that an object of this shape may need."""
         is_mapping = isinstance(self.keywords.get("additionalProperties"), dict)
         is_open = is_mapping or not _BEYOND_PROPERTIES.isdisjoint(self.keywords)
         is_object = bool(self.members) and self.types <= {"object"}
@@ -145,14 +150,15 @@ def _schema_like(example: Any) -> dict[str, Any]:
 
 
 def response_schema_with(schemas: Mapping[Path, dict[str, Any]]) -> dict[str, Any]:
-    """A schema for an answer that has each of these at its place."""
+    """A schema for a whole answer, which has each of the given schemas at its path."""
     root: dict[str, Any] = {"$defs": {}}
     for index, (path, given) in enumerate(schemas.items()):
         name = f"call{index}"
         schema = {k: v for k, v in _renamed(given, name).items() if k not in {"$schema", "$id"}}
         for keyword in _DEFINITIONS:
             root["$defs"] |= {f"{name}_{k}": v for k, v in schema.pop(keyword, {}).items()}
-        # A model that refers to itself is written as one reference, and readers follow only one.
+        # The schema of a recursive model is a single reference. It is not wrapped in another,
+        # because readers follow only one.
         root["$defs"][name] = schema
         _place_at(root, path)["$ref"] = (
             schema["$ref"] if [*schema] == ["$ref"] else f"#/$defs/{name}"
@@ -166,7 +172,7 @@ def schema_at(root: dict[str, Any] | None, path: Path) -> dict[str, Any] | None:
 
 
 def narrowed_to(args: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any] | None:
-    """What a tool's schema says of those arguments that look like its own.
+    """The part of a tool's schema that covers the arguments whose types match it.
 
     A question that is only named after a tool may show other values than the tool takes.
     """
@@ -185,7 +191,7 @@ def _looks_like(value: Any, shape: Shape) -> bool:
 
 
 def _renamed(schema: Any, name: str) -> Any:
-    """With its references pointing to where it and its definitions will be."""
+    """A copy whose references point to where the schema and its definitions will be placed."""
     if isinstance(schema, list):
         return [_renamed(each, name) for each in schema]
     if not isinstance(schema, dict):

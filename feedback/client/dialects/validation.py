@@ -1,6 +1,6 @@
-"""Running `jsonschema`. Also a program, for checks that may have to be killed.
+"""Running `jsonschema`. This is also a program, for checks that may have to be killed.
 
-It imports nothing of ours, so that it starts quickly.
+It imports nothing from this project, so that it starts quickly.
 """
 
 import faulthandler
@@ -59,7 +59,7 @@ def validator_class(schema: dict[str, Any]) -> Any:
 
 
 def find_faults(schema: dict[str, Any], value: Any) -> list[tuple[list[str | int], str]]:
-    """Each fault's place, and a cause that reads on from its name and says what would fit."""
+    """Each fault's path, and a cause that follows the field's name and says what would fit."""
     from referencing import Registry
 
     kind = validator_class(schema)
@@ -70,7 +70,7 @@ def find_faults(schema: dict[str, Any], value: Any) -> list[tuple[list[str | int
 
 
 def _format_checker(kind: Any) -> Any:
-    """`jsonschema` checks times only with a further package, which refuses one with no zone."""
+    """Add checks of times. `jsonschema` needs another package for them, which requires a zone."""
     from jsonschema import FormatChecker
 
     checker = FormatChecker(formats=())
@@ -96,7 +96,7 @@ def _within(error: Any) -> Iterator[Any]:
     if not meant:
         yield error
         return
-    # A constant that differs is most often the tag of another model.
+    # A constant that differs is most often the tag of another model, so such a branch ranks last.
     for each in min(meant, key=lambda es: (any(e.validator == "const" for e in es), len(es))):
         yield from _within(each)
 
@@ -130,6 +130,6 @@ def _json(value: Any) -> str:
 
 
 if __name__ == "__main__":
-    # It ends itself, so it does not spin on if the desk is killed meanwhile.
+    # The process ends itself, so that it does not run on if the desk is killed meanwhile.
     faulthandler.dump_traceback_later(float(sys.argv[1]), exit=True)
     json.dump(find_faults(*json.load(sys.stdin)), sys.stdout)

@@ -1,4 +1,9 @@
-"""The callback handler. Its work on a run that succeeds is to note it, and to forget it."""
+"""The callback handler, which decides which of the errors in a run's callbacks are events.
+
+One failure shows up many times: in each run that it passes through, in each retry, and as a
+cancellation of whatever ran beside it. A timeout shows up first as a cancellation further in. For a
+run that succeeds, the handler only notes its start and forgets it at its end.
+"""
 
 import time
 from collections.abc import Hashable, Iterator, Mapping
@@ -26,7 +31,7 @@ from feedback.client.wire.events import FeedbackCategory as Category
 
 type _RunKind = Literal["chain", "tool", "model", "retriever"]
 
-# LangChain never ends some runs that are cancelled, and a handler may live as long as its process.
+# LangChain never ends some cancelled runs, and a handler may live as long as its process.
 MOST_OPEN_RUNS = 10_000
 
 
@@ -38,10 +43,10 @@ class FeedbackCallbackHandler(BaseCallbackHandler):
     whom an erasure finds them, unless a run has its own `subject_id` in its `metadata`.
     """
 
-    # Or async code would hand each callback to a thread, and wait for it.
+    # Otherwise async code would hand each callback to a thread, and wait for it.
     run_inline = True
     ignore_retry = ignore_custom_event = True
-    # Read before each callback, and cheaper than the properties that they replace.
+    # LangChain reads these before each callback, and attributes are cheaper than its properties.
     ignore_chain = ignore_llm = ignore_chat_model = ignore_agent = ignore_retriever = False
 
     def __init__(
@@ -49,7 +54,7 @@ class FeedbackCallbackHandler(BaseCallbackHandler):
     ) -> None:
         reporter, place = Reporter(manager), execution_context_from_config({}, **context)
         self._failures = _Failures(reporter, place.as_input(), subject_id)
-        # By each id's number, since a UUID is hashed in Python.
+        # The key is the UUID's integer, which is quicker to hash than the UUID.
         self._runs: dict[int, _Run] = {}
         reporter.send_leftovers()
 
@@ -69,7 +74,7 @@ class FeedbackCallbackHandler(BaseCallbackHandler):
         self._start("retriever", serialized, query, options)
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, **options: Any) -> None:
-        """A model that streams within `invoke` does not hand over its text when it fails."""
+        """Keep the tokens: a model that streams within `invoke` loses them when it fails."""
         if run := self._runs.get(run_id.int):
             text = token if isinstance(token, str) else getattr(options.get("chunk"), "text", "")
             run.tokens.append(text)
@@ -105,13 +110,15 @@ class FeedbackCallbackHandler(BaseCallbackHandler):
 
 
 class _Run:
+    """One of LangChain's runs. Nothing is worked out about a run until it fails."""
+
     is_open = True
-    #: It ended with an error or a pause, which accounts for whatever is cancelled within it.
+    #: The run ended with an error or a pause, which explains whatever is cancelled within it.
     is_accounted_for = False
     has_failure_within = False
-    #: Cancelled within it, and so far without a known reason.
+    #: A run within this one that was cancelled for a reason that is not known yet, and its error.
     cancelled: tuple["_Run", BaseException] | None = None
-    #: What a model had made when it failed.
+    #: What a model had generated when it failed.
     response: Any = None
 
     def __init__(
@@ -136,7 +143,10 @@ class _Run:
 
     @property
     def attempts(self) -> dict[Hashable, UUID]:
-        """The first run to fail at each `attempt`, among all within the outermost run."""
+        """For each `attempt` key, the first run that failed with it.
+
+        The outermost run holds these.
+        """
         attempts: dict[Hashable, UUID] = vars(self.root).setdefault("_attempts", {})
         return attempts
 
@@ -169,7 +179,7 @@ class _Run:
         return "".join(each.text for some in generations for each in some) or "".join(self.tokens)
 
     def attempt(self, error_type: str) -> Hashable:
-        """The same for each try of one operation that fails in one way, whatever retries it."""
+        """A key that is the same for each retry of one operation that fails in the same way."""
         task, *subgraphs = str(self.metadata.get("langgraph_checkpoint_ns", "")).split("|")
         # A subgraph that starts again has new task ids, but goes through the same steps.
         step = self.metadata.get("langgraph_step"), str(self.metadata.get("langgraph_path"))
@@ -181,7 +191,7 @@ class _Run:
         return task, step, self.kind, self.name, call_id, inputs, error_type
 
     def place(self, defaults: Mapping[str, Any], *, node: str | None = None) -> FailureSite:
-        """`node` is for an error that a graph raises on behalf of one of its nodes."""
+        """Where the run failed. `node` is for an error that a graph raises on behalf of a node."""
         ids = {"run_id": str(self.root.id), **ids_in({"metadata": self.metadata}), **defaults}
         own_id = str(self.id)
         if self.kind == "tool":
@@ -217,18 +227,18 @@ class _Failures:
             self._record(_innermost(run, error, category), category, error)
 
     def record_cancellation(self, run: _Run) -> None:
-        """A run has ended well although something within it was cancelled."""
+        """Record a cancellation within the run that no failure explains."""
         if run.cancelled is not None:
             inner, error = run.cancelled
             self._record(inner, Category.CANCELLATION, error)
 
     def returned_error(self, run: _Run, message: str) -> None:
-        """A tool has turned its own error into a reply to the model."""
+        """Record a tool that turned its own error into a reply to the model."""
         if not run.has_failure_within and self._is_first(run, "ToolError"):
             self._reporter.report(self._place_of(run), Category.FAILURE, "ToolError", message)
 
     def _cancelled(self, run: _Run, error: BaseException) -> None:
-        """Left to the enclosing run, whose own ending tells why."""
+        """Leave a cancellation to the enclosing run, whose own ending will tell its reason."""
         if run.cancelled is None and isinstance(error, GeneratorExit) and run.kind != "model":
             return  # Its caller has read all that it wanted.
         run.cancelled = run.cancelled or (run, error)
@@ -258,12 +268,12 @@ class _Failures:
     def _is_first(self, run: _Run, error_type: str) -> bool:
         for outer in run.ancestors():
             outer.has_failure_within = True
-        # One step, as tools fail on several threads at once.
+        # `setdefault` is atomic, which matters because tools fail on several threads at once.
         return run.attempts.setdefault(run.attempt(error_type), run.id) == run.id
 
 
 def _innermost(run: _Run, error: BaseException, category: Category) -> _Run:
-    """A timeout belongs to what it cut short."""
+    """The run to blame. A timeout is blamed on the run that it cancelled."""
     if run.cancelled is None or category is not Category.TIMEOUT:
         return run
     inner, _ = run.cancelled

@@ -1,4 +1,7 @@
-"""What an exception means. Classes are known by name, so that no library has to be imported."""
+"""Classifying a failure, and queuing it once as an event with its credentials masked.
+
+Exceptions are recognised by the names of their classes, so that no library has to be imported.
+"""
 
 import logging
 import re
@@ -40,7 +43,7 @@ _NO_TIMEOUT = "NewConnectionError"
 LONGEST_TEXT = {"error": 2000, "partial_text": 20_000}
 # Text is masked before it is cut, or half a credential would pass unrecognised.
 _MASKED_BEYOND_THE_CUT = 10_000
-#: On an exception: when each desk was told of it.
+#: An attribute that is set on an exception. It holds when each desk was told of the exception.
 _REPORTED_AT = "_feedback_desk_reported_at"
 
 
@@ -53,7 +56,8 @@ class FailureSite:
     target_id: str
     operation: str
     context: Mapping[str, Any]
-    #: A tool's. They are not sent, but a credential among them is masked in the error's text.
+    #: A tool's arguments. They are not sent, but a credential among them is masked in the error's
+    #: text.
     arguments: Any = None
     details: Mapping[str, str] = field(default_factory=dict)
     subject_id: str | None = None
@@ -64,13 +68,19 @@ class Reporter:
         self._manager = sync_side(manager)
 
     def send_leftovers(self) -> None:
-        """Settings may come later than the agent's import; the first event then does this."""
+        """Start on what earlier processes spooled.
+
+        With no settings yet, the first event does this.
+        """
         with suppress(Misconfigured):
             if isinstance(transport := self._manager._transport(), Connection):
                 sender_for(HttpThreads(transport))
 
     def has_reported(self, error: BaseException, *, since: int) -> bool:
-        """Whether it, or one behind it, is on record. An object can be raised again much later."""
+        """Whether the error or a cause was reported after `since`.
+
+        Errors can be raised again later.
+        """
         desk = id(self._manager._transport())
         marks = (vars(each).get(_REPORTED_AT, {}) for each in lineage(error))
         return any(mark.get(desk, -1) >= since for mark in marks)
@@ -118,7 +128,7 @@ def _masked(texts: Mapping[str, str], arguments: Any) -> dict[str, str]:
 
 @contextmanager
 def never_raising() -> Iterator[None]:
-    """Only our own messages are logged: another might quote the agent's data."""
+    """Log an error instead of raising it. Foreign messages are left out, as they may quote data."""
     try:
         yield
     except Misconfigured as error:
@@ -144,7 +154,7 @@ def category_of(error: BaseException) -> FeedbackCategory:
 
 
 def lineage(error: BaseException, *, incidental: bool = True) -> Iterator[BaseException]:
-    """The error and those behind it. `incidental` ones were being handled when it was raised."""
+    """The error and its causes. `incidental` adds those that were being handled at the time."""
     waiting: list[BaseException | None] = [error]
     seen = set()
     while waiting:

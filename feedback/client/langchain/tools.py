@@ -103,7 +103,7 @@ def _by_name(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[s
 def _within(
     block: Callable[..., AbstractContextManager[None]], function: Callable[..., Any]
 ) -> Callable[..., Any]:
-    """A function of the same kind, all of whose work is done within the block."""
+    """Wrap the function, keeping its kind, so that all of its work is done within the block."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
         with block(args, kwargs):

@@ -1,4 +1,9 @@
-"""One of the desk's answers on its way through a run, and how it ends if nothing reads it."""
+"""Matching the desk's answers with a task's questions, and the outcome of an unread answer.
+
+LangGraph matches by position. A node that asks something else the second time, or asks in another
+order, would get an answer that was given for a different question. So answers are matched here by
+the question's fingerprint.
+"""
 
 import threading
 from collections.abc import Mapping
@@ -57,18 +62,21 @@ _ANSWERED_BY_ANOTHER = (
 
 @dataclass
 class PendingAnswer:
+    """One of the desk's answers on its way through a run."""
+
     delivery: Assignment
-    #: The question that it answers, unless the checkpointer no longer has that.
+    #: The question that is answered, or None if the checkpointer no longer has it.
     asked: Interrupt | None
     value: Any
-    #: It answers LangChain's middleware, whose tool calls the desk watches itself.
+    #: The question is from LangChain's middleware, so `ToolWatch` checks the tool calls that
+    #: follow.
     is_watched: bool
     is_read: bool = False
     was_skipped: bool = False
     #: The task had stored another answer to this question.
     was_preempted: bool = False
     follows_a_skipped_refusal: bool = False
-    #: What its own task raised.
+    #: What the answer's own task raised.
     error: BaseException | None = None
 
     @property
@@ -78,12 +86,17 @@ class PendingAnswer:
 
     @property
     def needs_no_reader(self) -> bool:
-        """Tool calls that are no longer gated run just as they were approved."""
+        """Whether the answer may go unread: calls that are no longer gated run as they were
+        approved.
+        """
         is_waived = self.is_watched or self.delivery.overridden == SKIPPED_APPROVAL
         return is_waived and self.is_plain_approval
 
     def outcome_if_unread(self, pending: Mapping[str, Interrupt]) -> Outcome:
-        """`pending` are the thread's questions after the run."""
+        """The outcome if no task read this answer.
+
+        `pending` are the thread's questions after the run.
+        """
         if self.was_preempted:
             return _flagged(_ANSWERED_BY_ANOTHER)
         if self.follows_a_skipped_refusal:
@@ -114,12 +127,12 @@ def _flagged(cause: str, override: str | None = None) -> Outcome:
 
 
 def fingerprint_as_stored(value: Any, serde: SerializerProtocol) -> str:
-    """A request is filed from the checkpoint's copy of the question, which may have other types."""
+    """Fingerprint the checkpoint's copy, which a request is filed from and may have other types."""
     return fingerprint(serde.loads_typed(serde.dumps_typed(value)))
 
 
 class AnswerMatcher(BaseCallbackHandler):
-    """For one try of one task. It hears of the task's tools, since they may be tried again."""
+    """Hands out the answers in one try of one task. It tracks tools, since they may be retried."""
 
     run_inline = True
     ignore_llm = ignore_chat_model = ignore_retriever = True
@@ -134,7 +147,8 @@ class AnswerMatcher(BaseCallbackHandler):
         self._task, self._serde, self._answer = task, serde, answer
         ids = [task.interrupt_id(slot) for slot in range(len(task.answers))]
         self._receipts = {slot: receipts[i] for slot, i in enumerate(ids) if i in receipts}
-        #: By slot. An answer that has none came from the caller or from 0.1, and fits any question.
+        #: By slot. An answer without a fingerprint came from the caller or from release 0.1, and
+        #: fits any question.
         self._fingerprints = {slot: each.fingerprint for slot, each in self._receipts.items()}
         self._new_slot = ids.index(answer.delivery.interrupt_id) if answer else None
         if answer and self._new_slot is not None:
@@ -186,7 +200,7 @@ class AnswerMatcher(BaseCallbackHandler):
             return count
 
     def _fits(self, slot: int, asked: str, asking: InterruptCall) -> bool:
-        # The middleware's question names one tool call, so asking it twice is trying that again.
+        # The middleware's question names one tool call, so asking it twice is a retry of that call.
         is_free = slot not in self._taken or asking.by_middleware
         return is_free and self._fingerprints.get(slot, asked) == asked
 
@@ -213,7 +227,7 @@ class AnswerMatcher(BaseCallbackHandler):
         self.on_chain_error(error, run_id=run_id)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
-        """One approved call that fails and is tried again is still one approval."""
+        """Free the answers that a failed run had read, so that its retry can use them."""
         if not isinstance(error, GraphBubbleUp):
             with self._lock:
                 self._taken = {s: runs for s, runs in self._taken.items() if run_id not in runs}

@@ -1,4 +1,8 @@
-"""`ask_approval`: a question that only its own answer can answer."""
+"""`ask_approval`: a question that accepts only the answer that was given for it.
+
+A graph's state may hold an `Approval`, and its checkpoint then names this module. So the class must
+not move.
+"""
 
 import threading
 from collections.abc import Mapping
@@ -34,7 +38,7 @@ class Approval:
     approved: bool
     args: dict[str, Any]
     comment: str | None
-    #: The same if the node runs again after a crash. Pass it to whatever has the effect.
+    #: Stays the same if the node runs again after a crash. Pass it to the call that has the effect.
     idempotency_key: str
 
     def __bool__(self) -> bool:
@@ -71,7 +75,7 @@ def ask_approval(
         "subject_id": None if subject_id is None else str(subject_id),
     }
     options = {name: to_json(value) for name, value in options.items() if value is not None}
-    # Refused here, a mistake has the author's line in its traceback, and leaves no pause behind.
+    # Checking here puts the author's line in a mistake's traceback, and leaves no pause behind.
     RequestDraft.from_input({"title": action, "prompt": None} | options)
     types = {name: kind for name, value in args.items() if (kind := rich_type_of(value))}
     prompt = {"type": PROMPT_TYPE, "version": FORMAT_VERSION, "action": action, "args": args}
@@ -89,7 +93,7 @@ def ask_approval(
 def _usable_answer_to(
     prompt: dict[str, Any], args: dict[str, Any], model: type[BaseModel] | None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The answer and its arguments. An edit that their types cannot hold is asked about again."""
+    """The answer and its arguments. If an edit does not fit the arguments' types, ask again."""
     schema = (
         response_schema_with({("args",): to_json(model.model_json_schema())}) if model else None
     )
@@ -105,7 +109,7 @@ def _usable_answer_to(
 
 
 def _refusals(model: type[BaseModel] | None, edited: dict[str, Any]) -> list[str]:
-    """The desk has only the model's JSON Schema, which leaves out its validators."""
+    """Run the model's validators, which the JSON Schema that the desk checked leaves out."""
     try:
         if model:
             model.model_validate(edited)
@@ -114,8 +118,9 @@ def _refusals(model: type[BaseModel] | None, edited: dict[str, Any]) -> list[str
     return []
 
 
-# LangGraph hands a task's answers out in the order of arrival, which parallel tools do not keep.
-# An answer drawn by the wrong call waits here, for as long as that run of the task, for its own.
+# LangGraph hands out a task's answers in their order of arrival, but parallel tools ask in any
+# order. An answer that the wrong call drew waits here for the right call, until that run of the
+# task ends.
 _drawn_by_others: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()
 _drawing = threading.Lock()
 

@@ -155,7 +155,10 @@ class HumanInTheLoopBridge:
 
     @staticmethod
     def resume_command(response: Any, *, interrupt_id: str | None = None) -> Command[Any]:
-        """LangGraph's own resume. Sent twice, it can answer the next question: prefer `resume`."""
+        """LangGraph's own resume.
+
+        If sent twice, it can answer the next question, so prefer `resume`.
+        """
         if interrupt_id is not None:
             return Command(resume={interrupt_id: response})
         if response is None or response == {}:
@@ -177,7 +180,7 @@ class HumanInTheLoopBridge:
         if configurable.get("thread_id") is None:
             raise Misconfigured("The config needs a `thread_id` in its `configurable`.")
         thread_id = str(configurable["thread_id"])
-        # A checkpoint's id would fork the thread there.
+        # A checkpoint id is dropped, because it would fork the thread at that checkpoint.
         kept = {k: v for k, v in configurable.items() if not k.startswith("checkpoint_")}
         graph = self._target.driver.graph.with_config({**config, "configurable": kept})
         options = self._target.options
@@ -221,7 +224,7 @@ def _target_of(target: Any) -> FeedbackTarget:
 
 
 def _as_one_question(prompt: Any) -> Any:
-    """Tool calls would be answered in their own dialect, where a rejection is truthy."""
+    """Wrap tool calls, which would otherwise get their dialect's answer: a truthy rejection."""
     return {"interrupt": prompt} if detect(Question(prompt)).structured else prompt
 
 
@@ -239,7 +242,7 @@ def _context(target: FeedbackTarget, interrupt: Interrupt | None, context: Any) 
 
 
 def _title(prompt: Any, target: FeedbackTarget) -> str:
-    """A long question is not cut, which could leave half of a credential unmasked."""
+    """A long question gets a generic title, since cutting it could unmask half of a credential."""
     said = prompt.get("question") if isinstance(prompt, dict) else prompt
     if not (isinstance(said, str) and said.strip() and len(said) <= _LONGEST_TITLE):
         said = f"A question on {target.type} {target.id}"

@@ -1,4 +1,4 @@
-"""Telling an author that a graph's checkpointer will not do, and why."""
+"""Checking that a graph's checkpointer is usable, and wrapping it to restrict a run's writes."""
 
 import asyncio
 import copy
@@ -18,7 +18,7 @@ from feedback.client.resuming.leases import HeldLease
 
 type Graph = Pregel[Any, Any, Any, Any]
 
-#: A thread that no checkpointer has, to read when only the reading matters.
+#: A thread that no checkpointer has. Reading it shows whether the checkpointer works.
 PROBE: RunnableConfig = {"configurable": {"thread_id": "feedback-desk-probe", "checkpoint_ns": ""}}
 
 _ONE_THAT_LASTS = (
@@ -65,7 +65,7 @@ def why_no_resumer_sees(graph: Graph, loop: asyncio.AbstractEventLoop | None) ->
 
 
 def wrong_checkpointer(graph: Graph, loop: asyncio.AbstractEventLoop | None, sign: str) -> str:
-    """The cause and cure where a `sign` shows that the agent stores its threads elsewhere."""
+    """The message for when a `sign` shows that the agent stores its threads somewhere else."""
     saver = checkpointer_of(graph)
     cure = "Give the graph the same lasting checkpointer here as where the agent runs, then retry."
     if file := _sqlite_file(saver, loop):
@@ -77,7 +77,7 @@ def wrong_checkpointer(graph: Graph, loop: asyncio.AbstractEventLoop | None, sig
 
 
 def _sqlite_file(saver: Any, loop: asyncio.AbstractEventLoop | None) -> str | None:
-    """Empty for a database in memory, and None for any other kind of checkpointer."""
+    """The database's path. Empty if it is in memory, and None if the checkpointer is not SQLite."""
     connection, query = getattr(saver, "conn", None), "PRAGMA database_list"
     if isinstance(connection, sqlite3.Connection):
         return str(connection.execute(query).fetchall()[0][2])
@@ -93,7 +93,7 @@ async def _awaited(work: Any) -> Any:
 class FencedSaver(BaseCheckpointSaver[Any]):
     """Confirms the lease before each write, and after each load.
 
-    After a load, because a process that froze just before it would otherwise wake, find the
+    Without the check after a load, a process that froze just before the load would wake, find the
     thread's next question, and answer that.
     """
 

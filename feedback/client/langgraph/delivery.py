@@ -122,7 +122,7 @@ class _GraphDelivery:
         return TurnOutcome(**dict(whole), others=self._ended)
 
     def _admit(self, delivery: Assignment) -> PendingAnswer | None:
-        """The answer, if it is still to be read or its run may have to be finished."""
+        """The answer, if it is unread or its run may be unfinished. Otherwise note its outcome."""
         notes, pending = self._notes_at(delivery.checkpoint_id), self._pending
         asked = pending.get(delivery.interrupt_id) or self._asked_earlier(delivery)
         question = notes.questions.get((delivery.interrupt_id, delivery.fingerprint))
@@ -202,7 +202,7 @@ class _GraphDelivery:
         return guard.call(Command(resume=ResumeMap(values)), mark)
 
     def _finish(self, driver: Driver, delivery: Assignment) -> GraphCall | None:
-        """The rest of an earlier try's run, if that is where the thread stands."""
+        """The call that finishes an earlier try's run, if the thread was left in that run."""
         at_the_pause = checkpoint_id_of(self._state) == delivery.checkpoint_id
         mark = metadata_of(self._state).get(DELIVERY_MARK)
         is_ours = mark in {delivery.checkpoint_id, str(delivery.id)} and not self._at_breakpoint()
@@ -230,7 +230,7 @@ class _GraphDelivery:
         self._look()
 
     def _run_held(self, driver: Driver) -> None:
-        """Unless an answer of this turn has been held, nothing is owed to the thread any more."""
+        """Run the held messages, unless one of this turn's answers failed or needs an operator."""
         if any(each.state in {"failed", "needs_operator"} for each in self._ended.values()):
             return
         is_held_run = HELD_MARK in metadata_of(self._state) and not self._state.interrupts
@@ -263,9 +263,10 @@ class _GraphDelivery:
             return {"cause": f"The run finished, but `result` raised {describe_error(error)}"}
 
     def _fail(self, answers: list[PendingAnswer], watch: ToolWatch, error: BaseException) -> None:
-        """Raises nothing, since an error from here would have the run tried again unasked.
+        """Record a failed run. Raises nothing, since an error from here would repeat the run
+        unasked.
 
-        As few deliveries are flagged as will do, because retrying one finishes the run for all.
+        As few deliveries as possible are flagged, because retrying one finishes the run for all.
         """
         log_error(f"The run of thread {self._turn.thread_id!r} failed", error)
         try:
@@ -299,7 +300,7 @@ class _GraphDelivery:
         return Notes.on(self._driver.stored(place))
 
     def _read_state(self, checkpoint_id: str | None) -> StateSnapshot:
-        """The state with a question in it, even after the thread has gone past it."""
+        """The state at a question's checkpoint, even if the thread has gone past it."""
         if checkpoint_id == checkpoint_id_of(self._state):
             return self._state
         return self._driver.state(thread_config(self._turn.thread_id, checkpoint_id=checkpoint_id))
@@ -309,22 +310,27 @@ class _GraphDelivery:
         return next((each for each in interrupts if each.id == delivery.interrupt_id), None)
 
     def _is_in_an_unknown_node(self) -> bool:
-        """As after a deploy that renamed it. A parent graph goes on listing a subgraph's pause."""
+        """Whether a deploy removed the paused node.
+
+        A parent graph still lists a subgraph's pause.
+        """
         first = self._turn.delivery
         if checkpoint_id_of(self._state) == first.checkpoint_id and not self._state.tasks:
             return True
         levels = (self._state, *substates(self._state))
         hidden = set().union(*(hidden_interrupts(self._driver, level) for level in levels))
-        # Any pause counts, since LangGraph would finish the step without it. But a `@task` is never
-        # listed, and belongs to a function that is.
+        # Any hidden pause counts, since LangGraph would finish the step without it. The exception
+        # is a `@task`, which is never listed: its owner is listed instead.
         listed = {task.id for level in levels for task in level.tasks}
         questions = self._notes_at(checkpoint_id_of(self._state)).questions.values()
         orphans = {q.interrupt_id for q in questions if q.owner.rpartition(":")[2] not in listed}
         return not hidden.isdisjoint({first.interrupt_id, *orphans})
 
     def _error_of_an_edge(self, earlier: list[PendingAnswer]) -> Exception | None:
-        """A task whose edge raised counts as finished. An error stays listed after a good retry,
-        so beside another pause only our own tasks' are held against these deliveries.
+        """The error of an edge that raised, after which LangGraph counts its task as finished.
+
+        An error stays listed after a successful retry. So while another task is paused, only the
+        errors of these deliveries' own tasks count.
         """
         tasks = [task for task in self._state.tasks if task.error and task.result is not None]
         paused_at = earlier[0].delivery.checkpoint_id

@@ -1,4 +1,4 @@
-"""One sync face for sync and async graphs."""
+"""Running a sync or async graph from sync code, and reading its state."""
 
 import asyncio
 import inspect
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Streaming:
-    """Who gets the chunks of a resumed run, and the arguments of `stream` that make them."""
+    """The callback for the chunks of a resumed run, and the arguments to pass to `stream`."""
 
     on_chunk: Callable[[str, Any], Any]
     options: dict[str, Any]
@@ -36,7 +36,7 @@ class GraphCall:
     input: Any
     config: RunnableConfig
     arguments: dict[str, Any]
-    #: It only shows the state, and must store nothing.
+    #: The call only shows the state, and must store nothing.
     is_read_only: bool = False
 
     def watched_by(self, handler: BaseCallbackHandler) -> Self:
@@ -53,7 +53,8 @@ class GraphCall:
 @dataclass(frozen=True)
 class Driver:
     graph: Graph
-    #: The loop that an async graph and its checkpointer belong to. Never called from its thread.
+    #: The loop that an async graph and its checkpointer belong to. The driver must not be called on
+    #: that loop's thread.
     loop: asyncio.AbstractEventLoop | None = None
     streaming: Streaming | None = None
     #: Where async callbacks run, even if the graph itself is sync.
@@ -61,7 +62,7 @@ class Driver:
 
     @classmethod
     def suited_to(cls, graph: Graph, loop: asyncio.AbstractEventLoop, **rest: Any) -> Self:
-        """Async wherever the checkpointer allows it, as that runs sync and async nodes alike."""
+        """Use async if the checkpointer allows it, since that runs both sync and async nodes."""
         try:
             cls(graph, loop).probe()
         except NotImplementedError:
@@ -127,7 +128,7 @@ class Driver:
 
 
 async def call_back(callback: Callable[..., Any], *arguments: Any) -> None:
-    """A listener that fails, as when its customer has left, must not break off the run."""
+    """Log a callback's error, as when its customer has left, so that the run is not broken off."""
     try:
         if inspect.isawaitable(result := callback(*arguments)):
             await result
@@ -155,7 +156,7 @@ def substates(state: StateSnapshot) -> list[StateSnapshot]:
 
 
 def was_cut_short(state: StateSnapshot) -> bool:
-    """A step has tasks left to run, or has run them all and was not yet stored as done."""
+    """Whether a step has tasks left to run, or has run them all but was not stored as done."""
     unfinished = any(not task.interrupts and task.result is None for task in state.tasks)
     return unfinished or (bool(state.tasks) and not state.interrupts)
 

@@ -1,4 +1,4 @@
-"""Standing around each task of a supervised run, at any depth of subgraph.
+"""The guard that wraps each task of a supervised run, at any depth of subgraph.
 
 - A paused task that has no answer does not run. LangGraph would run it again with every resume.
 - An answer goes only to the question that it was given for.
@@ -35,13 +35,13 @@ _OWNER = "__desk_owner"
 
 @dataclass(eq=False, repr=False)
 class Guard:
-    """For one call of a graph."""
+    """Guards the tasks of one call of a graph."""
 
     graph: Graph
     options: GraphOptions
     thread_id: str
     settings: RunSettings
-    #: Those of the checkpoint that the call starts from.
+    #: The notes on the checkpoint that the call starts from.
     notes: Notes = field(default_factory=Notes)
     #: The desk's answers, by interrupt id.
     answers: dict[str, PendingAnswer] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class Guard:
         self._settings_noted_on: set[str] = set()
 
     def call(self, input: Any, marks: Mapping[str, str] | None = None) -> GraphCall:
-        """Whoever finds a pause that nobody lived to report can tell which version made it."""
+        """The call to make. Its checkpoints name the version, in case a pause is never reported."""
         marks = {VERSION_MARK: self.options.version or "", **(marks or {})}
         ours = {HOOK: self} | ({STRICT_RESUME: True} if self.answers else {})
         config = _config_for(self.thread_id, self.settings, ours)
@@ -77,7 +77,7 @@ class Guard:
             self._was_paused.add(task.namespace)
         if not self.has_bare_answer:
             task.forget_bare_answer()
-        if self.replays:  # An approval is for one run, and that run has been made.
+        if self.replays:  # An approval is for one run, so a replay must ask again.
             slots = enumerate(task.answers)
             task.answers[:] = [
                 a for n, a in slots if task.interrupt_id(n) not in self.notes.receipts
@@ -126,7 +126,7 @@ class Guard:
 
 
 def call_that_runs_nothing(thread_id: str, settings: RunSettings) -> GraphCall:
-    """It streams the paused state just as the call that paused did, in whichever mode is asked."""
+    """A call that streams the paused state as the call that paused did, in any stream mode."""
 
     def leave_paused(task: PreparedTask) -> PregelExecutableTask:
         return task.run_by(_StaysPaused(task.interrupts), cached=False)
@@ -136,14 +136,15 @@ def call_that_runs_nothing(thread_id: str, settings: RunSettings) -> GraphCall:
 
 
 def _config_for(thread_id: str, settings: RunSettings, ours: dict[str, Any]) -> RunnableConfig:
-    # As text, since LangGraph would store a thread 0 under one key and read it by another.
+    # The id must be text, since LangGraph would store a thread 0 under one key and read it by
+    # another.
     configurable = {**(settings.config.get("configurable") or {}), "thread_id": thread_id}
     return {**settings.config, "configurable": configurable | ours}
 
 
 @dataclass(frozen=True)
 class _StaysPaused:
-    """Takes the place of a task's own code, and pauses where that did."""
+    """Replaces a task's own code, and pauses again at the same interrupts."""
 
     interrupts: tuple[Interrupt, ...]
 
@@ -172,7 +173,7 @@ class _GuardedTask:
         self._remembered = {"messages": task.remembered_messages}
 
     def _take_answer(self) -> PendingAnswer | None:
-        """This task's own answer. A try that raised may have stored it already."""
+        """Give the task its own answer, unless an earlier try that raised has stored it already."""
         task, answers = self._task, self._guard.answers
         for slot in range(self._stored + 1) if answers else ():
             if (answer := answers.get(task.interrupt_id(slot))) is not None:
@@ -217,7 +218,8 @@ class _GuardedTask:
                 try:
                     yield config
                 except GraphInterrupt:
-                    # One tool's pause does not wait for the others, which may hold our answer.
+                    # One tool's pause does not wait for the other tools, and one of them may still
+                    # read the answer.
                     while matcher.has_running_tools:  # noqa: ASYNC110
                         await asyncio.sleep(0.01)
                     raise
@@ -268,13 +270,14 @@ class _GuardedTask:
         self._require_reading(matcher)
 
     def _admit_call(self, number: int) -> None:
-        """A `@task` that comes after the question is a later step, and waits for the answer."""
+        """Stop a `@task` call that comes after the question, if the answer has not been read."""
         self._calls = number + 1
         if (answer := self._answer) is None or answer.is_read or answer.needs_no_reader:
             return
         guard, delivery = self._guard, answer.delivery
         asked = guard.notes.questions.get((delivery.interrupt_id, delivery.fingerprint))
-        # New code may have put another call before the question.
+        # The count is trusted only for unchanged code, since new code may add a call before the
+        # question.
         if (
             asked
             and number >= asked.calls
@@ -305,7 +308,8 @@ class _GuardedTask:
         task = self._task
         own_id, tools = task.interrupt_id(len(task.answers)), tools_called_by(task.prepared.input)
         for interrupt in (each for each in interrupts if each.id == own_id):
-            # LangGraph made the id as if an answer that was not read had been stored.
+            # LangGraph counted the unread answer when it made the id, but that answer will not be
+            # stored.
             interrupt.id = task.interrupt_id(len(self._kept_answers))
             self._notes.append(
                 QuestionNote(
@@ -322,7 +326,7 @@ class _GuardedTask:
             )
 
     def _failed(self, error: Exception) -> None:
-        """An error handler, or an edge that raised, would finish the step without the answer."""
+        """Stay paused if the answer is unread, or an error handler could finish the step."""
         if (answer := self._answer) is not None:
             answer.error = error
             if is_invalid_resume(error):

@@ -1,4 +1,4 @@
-"""Why an answer must not be delivered by this process, as far as can be told before it runs."""
+"""The reasons to hold an answer for an operator that can be found before the graph runs."""
 
 from collections.abc import Collection
 
@@ -17,11 +17,11 @@ _MOST_NAMED = 10
 
 
 def holds(guard: Guard, answers: Collection[PendingAnswer]) -> dict[str, Outcome]:
-    """By interrupt id."""
+    """The outcome of each answer that must be held, by interrupt id."""
     notes = guard.notes
     approved = {each.delivery.interrupt_id for each in answers if each.is_plain_approval}
     approved |= {id_ for id_, receipt in notes.receipts.items() if receipt.is_plain_approval}
-    # A function that is resumed starts again from its top, past every other question within it.
+    # A resumed function starts again from its top, so it passes every other question within it.
     at_risk = {
         question.owner
         for question in notes.questions.values()
@@ -57,7 +57,7 @@ def _held_for_its_code(
         return None
     then, now = question.code, guard.code_behind(question.path, question.tools)
     changed = sorted(name for name in then | now if then.get(name) != now.get(name))
-    # Named for this code, so that accepting one deploy does not accept the next.
+    # The override names this exact code, so that accepting one deploy does not accept the next.
     override = f"code-{digest_of(now)[:32]}"
     if not changed or answer.delivery.overridden == override:
         return None

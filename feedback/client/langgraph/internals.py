@@ -26,11 +26,12 @@ from langgraph.types import Interrupt, PregelExecutableTask, _interrupt_id
 
 #: What the keys of `configurable` that LangGraph keeps for itself start with.
 PRIVATE_KEYS = "__pregel_"
-#: Present in the config of whatever runs within a node.
+#: A key in the config of whatever runs within a node.
 WITHIN_A_TASK = "__pregel_task_id"
 #: Makes LangGraph refuse an answer to an interrupt that is not pending.
 STRICT_RESUME = "__pregel_strict_resume"
-#: In `configurable`, which subgraphs inherit. Keys that start with `__` are never stored.
+#: The hook's key in `configurable`, which subgraphs inherit. Keys that start with `__` are never
+#: stored.
 HOOK = "__desk_hook"
 
 _SCRATCHPAD, _RESUME_MAP = "__pregel_scratchpad", "__pregel_resume_map"
@@ -96,12 +97,12 @@ class PreparedTask:
         self.top_checkpoint_id: str = self.configurable["checkpoint_map"].get("", "")
         self.has_checkpointer = prepared_with["checkpointer"] is not None
         own = [write for write in prepared_with["pending_writes"] if write[0] == task.id]
-        #: Its questions, and those of the tasks within it, as of when it last paused.
+        #: The task's questions, and those of the tasks within it, as of its last pause.
         self.interrupts = pending_by_task(own).get(task.id, ())
         self.has_failed = any_failed(own)
         self._channels, self._checkpoint = prepared_with["channels"], prepared_with["checkpoint"]
         self._scratchpad = self.configurable[_SCRATCHPAD]
-        #: The answers that it has read, in the order of their arrival.
+        #: The answers that the task has read, in the order of their arrival.
         self.answers: list[Any] = self._scratchpad.resume
         self._next_call: Callable[[], int] = self._scratchpad.call_counter
 
@@ -113,13 +114,13 @@ class PreparedTask:
 
     @property
     def is_subgraph(self) -> bool:
-        """The node is a compiled graph, with no function of the user's around it."""
+        """Whether the node is a compiled graph, with no function of the user's around it."""
         steps = getattr(self.prepared.proc, "steps", [self.prepared.proc])
         return isinstance(steps[0], Pregel)
 
     @property
     def remembered_messages(self) -> Any:
-        """If it starts a subgraph with `checkpointer=True`, those that its input is added to."""
+        """The kept messages of a subgraph with `checkpointer=True`, if this task starts one."""
         if self.prepared.name != START or "|" not in self.namespace:
             return None
         channel = self._channels.get("messages")
@@ -128,7 +129,7 @@ class PreparedTask:
 
     @property
     def checkpoint_before(self) -> dict[str, Any]:
-        """The arguments by which a checkpointer lists the one before this task's."""
+        """The arguments with which a checkpointer lists the checkpoint before this task's."""
         place = {"thread_id": self.configurable["thread_id"]}
         place["checkpoint_ns"] = self.namespace.rpartition("|")[0]
         before = {"configurable": place | {"checkpoint_id": self._checkpoint["id"]}}
@@ -140,7 +141,8 @@ class PreparedTask:
 
     def run_by(self, runnable: Any, *, cached: bool) -> PregelExecutableTask:
         key = self.prepared.cache_key if cached else None
-        # An unsupervised run may have cached a step together with a person's answer to it.
+        # Supervised runs have their own keys, because an unsupervised run may have cached a step
+        # together with a person's answer.
         key = key and key._replace(key=f"desk:{key.key}")
         return replace(self.prepared, proc=runnable, cache_key=key)
 
@@ -159,7 +161,7 @@ class PreparedTask:
         self._patch_scratchpad(call_counter=next_call)
 
     def config_with(self, config: RunnableConfig, slot_for: Callable[[InterruptCall], int]) -> Any:
-        """`interrupt` will take the answer at the slot given. One past the end makes it pause."""
+        """A config in which `interrupt` takes the answer at `slot_for`, or else pauses."""
 
         def next_slot() -> int:
             interrupt = sys._getframe(1)
@@ -175,14 +177,17 @@ class PreparedTask:
         return self._scratchpad.get_null_resume(False) is not None
 
     def forget_bare_answer(self) -> None:
-        """LangGraph keeps it with the checkpoint, and would give it to a later run's question."""
+        """Hide a bare answer that the checkpoint has kept, or a later question would get it."""
         self._patch_scratchpad(get_null_resume=lambda consume=False: None)
 
     def _patch_scratchpad(self, **fields: Any) -> None:
         self._scratchpad = self.configurable[_SCRATCHPAD] = replace(self._scratchpad, **fields)
 
     def store_answers(self, answers: Sequence[Any]) -> None:
-        """`interrupt` stores the answers up to the one that it read last, and drops later ones."""
+        """Store these answers.
+
+        `interrupt` itself would drop those after the one that it read last.
+        """
         writes = self.prepared.writes
         if any(channel == _RESUME for channel, _ in writes):
             others = [write for write in writes if write[0] != _RESUME]
@@ -199,7 +204,7 @@ class PreparedTask:
 
 
 class ResumeMap(dict[str, Any]):
-    """Answers by interrupt id that the hook hands out, where LangGraph would go by position."""
+    """Answers by interrupt id, which the hook hands out. LangGraph would match them by position."""
 
 
 class _NothingToStore:

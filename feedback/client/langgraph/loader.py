@@ -1,4 +1,4 @@
-"""Opening what `--graph` names: a graph, or a factory of any kind."""
+"""Loading what `--graph` names: a graph, or a factory of any kind."""
 
 import asyncio
 import inspect
@@ -36,7 +36,7 @@ type Opener = Callable[[], AbstractContextManager[ResumableGraph]]
 
 @contextmanager
 def load(found: Any, *, name: str) -> Iterator[Resumable]:
-    """For a process that may outlive its checkpointer's connection. Only a factory makes more."""
+    """Open the graph. One from a factory is opened again if its checkpointer loses its database."""
     open_graph = partial(opened, found, name=name)
     with open_graph() if _is_graph(found) else closing(_ReopeningGraph(open_graph)) as target:
         yield target
@@ -92,7 +92,7 @@ def _takes_no_arguments(factory: Any) -> bool:
 
 
 class _OpenGraph:
-    """Closed by the last to let go of it, so that no run is broken off."""
+    """An opened graph. Its last holder closes it, so that no run is broken off."""
 
     def __init__(self, open_graph: Opener) -> None:
         self._stack = ExitStack()
@@ -116,6 +116,12 @@ class _OpenGraph:
 
 
 class _ReopeningGraph(GraphProxy):
+    """A graph from a factory, which is opened again when its checkpointer has lost its database.
+
+    `PostgresSaver.from_conn_string` has one connection and never makes another. After a restart of
+    PostgreSQL, its resumer would go on claiming answers and deliver none.
+    """
+
     def __init__(self, open_graph: Opener) -> None:
         self._open_graph = open_graph
         self._current = _OpenGraph(open_graph)
@@ -127,7 +133,7 @@ class _ReopeningGraph(GraphProxy):
 
     @contextmanager
     def _graph(self) -> Iterator[ResumableGraph]:
-        """An error is still raised: the desk has that work tried again, on the new graph."""
+        """An error is still raised, so that the desk has the work tried again on the new graph."""
         with self._counting:
             held = self._current
             held.holders += 1

@@ -1,4 +1,10 @@
-"""The last messages before a pause, for reviewers of an agent that records no reasons."""
+"""The messages in a thread's state: those that go with a pause, and tool calls with no result.
+
+The last messages give reviewers the background, for an agent that records no reasons.
+
+New input drops a thread's pending step, and a model refuses a tool call that has no result. So each
+open call is closed with a result that says what happened.
+"""
 
 import dataclasses
 import json
@@ -34,7 +40,7 @@ logger = logging.getLogger(__name__)
 
 _ROLES = ((HumanMessage, "user"), (AIMessage, "assistant"), (ToolMessage, "tool"))
 _LONGEST_NAME = 200
-# Far past what is kept, so that a credential which is cut here is dropped with the rest.
+# Far more than is kept in the end, so that a credential which is cut here is dropped with the rest.
 _LONGEST_TEXT = 50_000
 
 _WITHDRAWN = "This call was not run: its request for approval was withdrawn."
@@ -42,7 +48,7 @@ _BROKEN_OFF = "This call has no result, because its run failed. It may have had 
 
 
 def last_messages(values: Any, *, count: int, prompt: Any) -> list[Message]:
-    """From the state's `messages`. Never raises: the question matters more than its background."""
+    """The state's last messages. Never raises, since the question matters more than they do."""
     try:
         said = [_message_body(each) for each in _recent(values, count)]
         trimmed = trimmed_messages(said, mask_credentials, beside=prompt) if said else []
@@ -53,7 +59,7 @@ def last_messages(values: Any, *, count: int, prompt: Any) -> list[Message]:
 
 
 def last_files(values: Any, *, count: int) -> list[AttachmentDraft]:
-    """Those of the same messages. The latest message's come first, in case not all of them fit."""
+    """The files of the last messages. The latest come first, in case not all of them fit."""
     try:
         return [
             draft_of_block(block, role=_role_of(message))
@@ -109,7 +115,7 @@ def _short_name(text: str | None) -> str | None:
 
 
 def given_messages(values: Any) -> list[Any]:
-    """Those of a graph's input or state, as they are."""
+    """The `messages` of a graph's input or state, without converting them."""
     is_mapping = isinstance(values, Mapping)
     given = values.get("messages") if is_mapping else getattr(values, "messages", None)
     return given if isinstance(given, list) else [given] if given else []
@@ -136,7 +142,7 @@ def with_calls_closed(input: Any, driver: Driver, state: StateSnapshot) -> Any:
 
 
 def with_subgraphs_calls_closed(input: Any, values: Any, left: CheckpointTuple) -> Any:
-    """For a subgraph that remembers its `values` between runs. Its last run ended at `left`."""
+    """Close the open calls of a subgraph that remembers `values`. Its last run ended at `left`."""
     writes = left.pending_writes or ()
     has_failed = DELIVERY_MARK in left.metadata and any_failed(writes)
     if not has_failed and not any(pending_by_task(writes).values()):
@@ -146,7 +152,7 @@ def with_subgraphs_calls_closed(input: Any, values: Any, left: CheckpointTuple) 
 
 
 def open_calls(input: Any, values: Any) -> list[Any]:
-    """Those of the model's last turn in `values` that have no result there, nor in the input."""
+    """The tool calls of the model's last turn that have no result in `values` or in the input."""
     stored = messages_in(values)
     turn = next((m for m in reversed(stored) if isinstance(m, AIMessage)), None)
     if turn is None:

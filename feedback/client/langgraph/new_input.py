@@ -1,4 +1,9 @@
-"""What becomes of an agent's own call, which may find its thread waiting for an answer."""
+"""Whether an agent's own call runs, is held or is refused when its thread waits for an answer.
+
+Held messages are run once the thread has had its answer. They are kept in the user's checkpointer,
+in a namespace of the thread that no graph uses, because they must outlast the checkpoint at which
+they arrived.
+"""
 
 import uuid
 from collections.abc import Iterator
@@ -30,13 +35,13 @@ from feedback.client.langgraph.settings import KeptSettings, RunSettings, cannot
 from feedback.client.resuming.targets import DELIVERY_MARK
 from feedback.client.wire.threads import Lease
 
-#: In a checkpoint's metadata, the held message that it was written for.
+#: The key, in a checkpoint's metadata, of the held message that the checkpoint was written for.
 HELD_MARK = "desk_held_message"
 MOST_HELD = 100
 
 _NAMESPACE = _CHANNEL = "__desk_held__"
 
-#: In place of the input of `update_state`, which changes a thread without running it.
+#: The input that stands for `update_state`, which changes a thread without running it.
 STATE_UPDATE: Any = object()
 
 
@@ -48,7 +53,7 @@ class _HeldInput:
 
 
 class HeldMessages:
-    """Use it only under the thread's lease."""
+    """A thread's held messages. Use this only under the thread's lease."""
 
     def __init__(self, driver: Driver, options: GraphOptions, thread_id: str) -> None:
         self._driver, self._options, self._thread_id = driver, options, thread_id
@@ -56,7 +61,8 @@ class HeldMessages:
         self._stored = driver.stored(self._place)
         values = self._stored.checkpoint["channel_values"] if self._stored else {}
         self._held = [_HeldInput(**each) for each in values.get(_CHANNEL, ())]
-        #: For a message that arrived in this very call, whose live objects are still at hand.
+        #: The settings of messages that arrived in this call, whose live objects are still
+        #: available.
         self._live: dict[str, RunSettings] = {}
 
     def __len__(self) -> int:
@@ -78,19 +84,21 @@ class HeldMessages:
         self._store([*self._held, held])
 
     def calls(self, lease: Lease, like: RunSettings | None = None) -> Iterator[GraphCall]:
-        """The call for each message in turn, until the thread waits again. Make each call before
-        asking for the next: only then is its message taken off the list.
+        """The call for each message in turn, until the thread waits again.
+
+        Make each call before asking for the next, because only then is its message taken off the
+        list.
         """
         thread = thread_config(self._thread_id)
         while self._held:
             first, state = self._held[0], self._driver.state(thread)
             if self._driver.has_checkpoint(thread, {HELD_MARK: first.id}):
-                # Its run was started, and then raised or died.
+                # This message's run was started, and then raised or died.
                 if metadata_of(state).get(HELD_MARK) == first.id and was_cut_short(state):
                     if lease.has_answers:
                         return
                     call = self._call(first, None, like)
-                    self._store(self._held[1:])  # So that it cannot fail every later call too.
+                    self._store(self._held[1:])  # Otherwise it could fail every later call too.
                     yield call
                     continue
             elif is_waiting(state, lease):
@@ -122,7 +130,7 @@ class HeldMessages:
 
 
 class Admission:
-    """Making one raises `ThreadPaused` if the call is refused, or stores it if it is held."""
+    """Decides on one call. The constructor raises `ThreadPaused` to refuse it, or may hold it."""
 
     def __init__(
         self,
@@ -148,11 +156,11 @@ class Admission:
         if is_waiting(self._state, self._lease):
             self._apply_on_new_input()
         elif self._held and self._is_a_message:
-            self._hold()  # Behind those that came before it.
+            self._hold()  # It must run after the messages that are held already.
 
     def calls(self) -> Iterator[GraphCall]:
-        """Make each call before asking for the next."""
-        # A run would be recorded, and an erased pause has no answer to go on with.
+        """The graph calls to make. Make each call before asking for the next."""
+        # An erased pause has no answer to continue with, and running it anyway would record a run.
         has_run = not self._is_held and not (self._is_at_an_erased_pause and self._input is None)
         if has_run:
             yield self._own_call()
@@ -167,13 +175,16 @@ class Admission:
 
     @property
     def is_new_message_after_erasure(self) -> bool:
-        """By its words alone, the desk could not tell it from one that was erased."""
+        """Tells the desk that the message is new, even if the same words were erased before."""
         if self._lease.erased_at is None or self._is_held or not self._is_a_message:
             return False
         return any(isinstance(each, HumanMessage) for each in messages_in(self._input))
 
     def _abandon_erased_pauses(self, erased_at: datetime) -> None:
-        """The desk has forgotten this thread's pauses, and so cannot name them as abandoned."""
+        """Abandon the pauses from before an erasure.
+
+        The desk has forgotten them, and cannot list them.
+        """
         self._held.discard_if_before(erased_at)
         made_at = self._state.created_at
         if self._state.interrupts and made_at and datetime.fromisoformat(made_at) < erased_at:
@@ -195,7 +206,7 @@ class Admission:
 
     @property
     def _was_left_by_the_desk(self) -> bool:
-        """At a question that gets no answer, or in a resume that failed and was dismissed."""
+        """Whether the thread is at an abandoned question, or in a dismissed failed resume."""
         return bool(self._state.interrupts) or DELIVERY_MARK in metadata_of(self._state)
 
     @property
@@ -222,7 +233,10 @@ class Admission:
 
     @property
     def _leaves_the_pause_alone(self) -> bool:
-        """It only resumes. With no input, a checkpoint id makes LangGraph fork the thread."""
+        """Whether the call only resumes.
+
+        With no input, a checkpoint id makes LangGraph fork instead.
+        """
         if not isinstance(self._input, Command):
             return self._input is None and not self._at
         changes = self._input.update is not None or self._input.goto or self._goes_back
@@ -246,7 +260,10 @@ class Admission:
         self._is_held = True
 
     def _require_readable(self) -> None:
-        """A graph of LangChain's messages would raise on it later, with the sender gone."""
+        """Refuse an unreadable message now.
+
+        The graph would raise on it later, with the sender gone.
+        """
         if any(isinstance(each, BaseMessage) for each in given_messages(self._state.values)):
             try:
                 convert_to_messages(given_messages(self._input))

@@ -1,7 +1,7 @@
-"""What the desk notes beside a pause, in the user's own checkpointer. None of it reaches the desk.
+"""Notes that are kept beside a pause, in the user's own checkpointer. None reaches the desk.
 
 Each note is a pending write of a task that does not exist, on the checkpoint at which the outermost
-graph is paused. LangGraph ignores it, never overwrites it, and deletes it with the thread.
+graph is paused. LangGraph ignores the write, never overwrites it, and deletes it with the thread.
 """
 
 import time
@@ -18,24 +18,25 @@ from feedback.client.langgraph.settings import KeptSettings
 
 
 class QuestionNote(BaseModel):
-    """Noted as a task pauses."""
+    """Written as a task pauses."""
 
     interrupt_id: str
     fingerprint: str
     path: list[str]
     tools: list[str] | None
-    #: Digests of the code that led to it, by name.
+    #: Digests of the code that led to the question, by name.
     code: dict[str, str]
-    #: The outermost task around it that runs a function of the user's, and not just a subgraph.
+    #: The outermost task around the question that runs a function of the user's, and not just a
+    #: subgraph.
     owner: str
     by_middleware: bool
     has_checkpointer: bool
-    #: How many `@task` calls its function had made by then.
+    #: How many `@task` calls the function had made before it asked.
     calls: int
 
 
 class ReadReceipt(BaseModel):
-    """Noted once a task has read an answer, and before LangGraph stores what came of it."""
+    """Written once a task has read an answer, and before LangGraph stores the task's result."""
 
     interrupt_id: str
     fingerprint: str

@@ -1,4 +1,4 @@
-"""How one graph is supervised and resumed."""
+"""The options of a supervised graph, and the warning that tells its author of a risk."""
 
 import contextlib
 import warnings
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 OnNewInput = Literal["hold", "refuse", "withdraw"]
 OnUnreachable = Literal["spool", "raise"]
-#: From an interrupt, the state's values and, if it takes a third argument, the context.
+#: Gets an interrupt, the state's values and, if it takes a third argument, the context.
 type Describe = Callable[..., Mapping[str, Any] | None]
 
 _LIBRARIES = (

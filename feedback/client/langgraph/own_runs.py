@@ -1,4 +1,4 @@
-"""An agent's own run: under the thread's lease, and reported when it ends."""
+"""An agent's own run, which holds the thread's lease and reports the thread when it ends."""
 
 import contextlib
 import threading
@@ -30,7 +30,7 @@ _NO_LEASE = Lease(token=0, seconds=0)
 
 @dataclass(frozen=True)
 class _OnAnyLoop(GraphProxy):
-    """A test may decide, or the spool be sent, once the graph's loop is closed or blocked."""
+    """Uses a new loop if the graph's own is closed or blocked, as when a test decides later."""
 
     driver: Driver
     options: GraphOptions
@@ -57,7 +57,7 @@ def file_pauses(graph: ResumableGraph, thread_id: str) -> list[ReviewRequest]:
 
 
 class OwnRun:
-    """Its methods may be called from different threads, and `end` at any time."""
+    """One run. Its methods may be called from different threads, and `end` at any time."""
 
     def __init__(
         self,
@@ -132,7 +132,8 @@ class OwnRun:
         return self._driver.state(thread_config(self._thread_id))
 
     def _go_on_without_the_desk(self, error: Unavailable) -> None:
-        # A paused thread may have an answer on its way, and only the lease keeps the two apart.
+        # A paused thread may have an answer on its way, and only the lease keeps this run apart
+        # from that delivery.
         if not self._spools or self._state().interrupts:
             raise error
         try:
@@ -158,12 +159,14 @@ class OwnRun:
             try:
                 self._leased.report(self._look, self._answered)
             except LeaseLost:
-                # The desk was away for longer than a lease, so take another and look again.
+                # The desk was away until the lease lapsed, so take another lease and read the
+                # thread again.
                 self._leased = self._new_leased_thread()
                 self._leased.lease(self._options.lease_timeout)
                 self._leased.report(self._look, self._answered)
         except (Unavailable, LeaseLost, ThreadBusy) as error:
-            # The run's result is not thrown away for this: its lease lapses, and a resumer looks.
+            # The caller still gets the run's result. The lease lapses, and a resumer then reads the
+            # thread.
             if self._spools:
                 with contextlib.suppress(OSError):
                     self._backlog.release(self._backlog.reserve(self._thread_id))

@@ -1,7 +1,7 @@
-"""Storing a setting so that it comes back with the same types, or refusing to.
+"""Storing a setting so that it comes back with the same types, or refusing to store it.
 
 LangGraph's own serializer turns tuples into lists, and an unknown class into a dict. Pickle keeps
-them, and is held here to plain values and the user's own records: it stores no function, and
+both. It is restricted here to plain values and the user's own records: it stores no function, and
 loading imports nothing.
 """
 
@@ -40,10 +40,11 @@ _PLAIN = (
     *(pydantic.AnyUrl, pydantic.AnyHttpUrl, pydantic.HttpUrl, pydantic_core.Url),
 )
 _SECRETS = (pydantic.SecretStr, pydantic.SecretBytes)
-# By name alone, since Python moves them between private modules.
+# These are stored by their bare names, since Python moves them between private modules.
 _BUILT_IN = {kind.__name__: kind for kind in (*_PLAIN, *_SECRETS)}
 
-# A class that a function defines cannot be found by its name.
+# The classes that this process has named. A class that a function defines cannot be found
+# otherwise.
 _seen: WeakValueDictionary[str, type] = WeakValueDictionary()
 
 
@@ -72,7 +73,7 @@ def load(text: str) -> Any:
 
 
 def name_of(kind: type) -> str:
-    """The same whether its file was run as a script or imported."""
+    """A class's stored name, which is the same whether its file was run as a script or imported."""
     name = f"{_stem(sys.modules.get(kind.__module__)) or kind.__module__}:{kind.__qualname__}"
     _seen[name] = kind
     return name
@@ -98,7 +99,7 @@ def _last(stem: str) -> str:
 
 
 def _stem(module: ModuleType | None) -> str | None:
-    """Its full name within a package, and otherwise its file's."""
+    """A module's full name if it is within a package, and otherwise its file's name."""
     known = getattr(module, "__dict__", {})
     name = str(getattr(known.get("__spec__"), "name", ""))
     file = known.get("__file__")
@@ -155,7 +156,8 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, ZoneInfo) and value.key:
             return ZoneInfo, (value.key,)
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            # With `slots=True`, its state would be a list, without the names that mark a secret.
+            # With `slots=True`, the pickled state would be a list, without the names that mark a
+            # secret.
             self.persistent_id({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
         return NotImplemented
 

@@ -12,7 +12,7 @@ from feedback.client.threads import ThreadDesk
 from feedback.client.wire.events import FeedbackProvenanceReference
 from feedback.client.xai.collector import collector_of
 
-#: In a checkpoint's metadata, the run that wrote it.
+#: The key, in a checkpoint's metadata, of the run that wrote the checkpoint.
 RUN_MARK = "langgraph_xai_run_id"
 
 
@@ -41,7 +41,7 @@ class Recording:
 
 
 def unwrapped(graph: Any) -> tuple[Any, Any]:
-    """The graph within what `runtime.instrument` returned, and that runtime. Else it, and None."""
+    """The graph and runtime within what `runtime.instrument` returned, or else `(graph, None)`."""
     if type(graph).__module__.startswith("langgraph_xai."):
         return graph.__wrapped__, graph.runtime
     return graph, None
@@ -50,8 +50,9 @@ def unwrapped(graph: Any) -> tuple[Any, Any]:
 def reference_for(
     state: StateSnapshot, task_id: str, options: GraphOptions, run_id: str | None
 ) -> FeedbackProvenanceReference | None:
-    """`run_id` is the run that has just paused. A node's second question writes no checkpoint, so
-    the checkpoint's mark serves only those who did not see the run.
+    """A reference to the run that paused. `run_id` is that run's id, if the caller saw it.
+
+    The checkpoint's mark is only a fallback, because a node's second question writes no checkpoint.
     """
     run_id = run_id or dict(state.metadata or {}).get(RUN_MARK)  # type: ignore[assignment]
     if not run_id:

@@ -1,4 +1,4 @@
-"""What a run was started with. LangGraph restores none of it on resume, so the desk does."""
+"""Keeping the settings that a run was started with, which LangGraph does not restore on resume."""
 
 import contextvars
 import copy
@@ -20,7 +20,8 @@ from feedback.client.langgraph.options import GraphOptions
 
 _LIMITS = ("recursion_limit", "max_concurrency")
 _BREAKPOINTS = ("interrupt_before", "interrupt_after")
-# These say where a run is, or which run it is. The next run gets its own.
+# These keys say where a run is, or which run it is. They are not kept, as the next run gets its
+# own.
 _PLACE = {"thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map", "task_id", "xai_run_id"}
 _NOT_THE_USERS = (PRIVATE_KEYS, "__desk_")
 _NOT_THE_USERS_METADATA = ("langgraph_", "desk_version", "desk_delivery", "desk_held_message")
@@ -29,7 +30,7 @@ _NOT_THE_USERS_METADATA = ("langgraph_", "desk_version", "desk_delivery", "desk_
 _WHOLE = "context"
 _NO_DEFAULT: Any = object()
 
-#: By name. None stands for a value that could not be kept.
+#: Pickled values by name. None stands for a value that could not be kept.
 type Kept = dict[str, str | None]
 
 
@@ -44,15 +45,16 @@ class RunSettings:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """Those of `stream` that stand for these settings."""
+        """The arguments of `stream` that stand for these settings."""
         return {"context": self.context} | dict.fromkeys(_BREAKPOINTS) | self.breakpoints
 
     @classmethod
     def of_call(cls, graph: Graph, config: RunnableConfig, arguments: Mapping[str, Any]) -> Self:
         breakpoints = {name: arguments[name] for name in _BREAKPOINTS if arguments.get(name)}
-        # Here, so that what the context's own factories fill in is kept as the run saw it.
+        # The context is coerced now, so that what its factories fill in is kept as the run saw it.
         context = coerced_context(graph.context_schema, arguments.get("context"))
-        # Also here, since its tasks cannot see what the call inherits from a runnable around it.
+        # The config is merged now, since tasks cannot see what the call inherits from a runnable
+        # around it.
         whole: Any = merged_config(graph.config, config)
         inherited = {name: whole[name] for name in ("configurable", *_LIMITS) if name in whole}
         inherited |= {"metadata": dict(whole["metadata"]), "tags": _unbound(whole["tags"], graph)}
@@ -60,7 +62,10 @@ class RunSettings:
 
     @classmethod
     def kept_by_the_desk(cls, carried: Mapping[str, Any], options: GraphOptions) -> Self:
-        """For a pause with no kept settings. Version 0.1 stored what `carry` named in the desk."""
+        """The settings of a pause with no note.
+
+        Release 0.1 stored what `carry` named in the desk.
+        """
         configurable, context = _users(carried.get("configurable", {})), carried.get("context")
         if options.context is not None:
             context = options.context(configurable | (context or {}))
@@ -82,7 +87,8 @@ class KeptSettings(BaseModel):
         def kept(values: Mapping[str, Any]) -> Kept:
             return {n: pickles.keep(n, v, secrets=n in options.carry) for n, v in values.items()}
 
-        # In an empty context, or the settings of the subgraph that pauses would pass for the run's.
+        # An empty `Context` keeps the settings of the subgraph that pauses from passing for the
+        # run's.
         config: Any = contextvars.Context().run(merged_config, graph.config, settings.config)
         metadata = _users(config["metadata"], _NOT_THE_USERS_METADATA)
         kind, fields = _kind_of(settings.context), _fields_of(settings.context)
@@ -97,13 +103,14 @@ class KeptSettings(BaseModel):
             context={
                 name: text
                 for name, text in kept(fields).items()
-                # The class will have that default again.
+                # A plain default that cannot be kept is left out, since the class will supply it
+                # again.
                 if text is not None or fields[name] is not defaults.get(name, _NO_DEFAULT)
             },
         )
 
     def unsupplied(self, graph: Graph, options: GraphOptions) -> tuple[str, ...]:
-        """The names that a resumer would miss. Nothing is constructed unless there may be some."""
+        """The names that a resumer would miss. The context is built only if there may be some."""
         kind, bound = self._context_class(graph), _bound_to(graph)
         lost = [name for name, text in self.configurable.items() if text is None]
         lost += [n for n, text in self.context.items() if text is None and not _is_made(kind, n)]
@@ -116,7 +123,10 @@ class KeptSettings(BaseModel):
     def restored(
         self, graph: Graph, options: GraphOptions, like: RunSettings | None = None
     ) -> RunSettings:
-        """`like` is a live call on the same thread, which can supply what was not kept."""
+        """Rebuild the settings.
+
+        `like` is a live call on the thread, and may supply what was not kept.
+        """
         configurable, fields = _loaded(self.configurable), _loaded(self.context)
         made = _made_by_function(options, configurable | fields)
         supplied = _bound_to(graph) | _given_in(made)
@@ -138,7 +148,10 @@ class KeptSettings(BaseModel):
         return RunSettings(cast(RunnableConfig, config), context, self.breakpoints, (*missing,))
 
     def _context(self, graph: Graph, fields: dict[str, Any], made: Any) -> tuple[Any, list[str]]:
-        """What was kept wins over what the `context` function made."""
+        """The context and its missing fields.
+
+        Kept fields win over those of the `context` function.
+        """
         lost = [name for name in self.context if name not in fields]
         if self.context_kind is None:
             return made or None, []
@@ -195,12 +208,12 @@ def _bound_to(graph: Graph) -> dict[str, Any]:
 
 
 def _unbound(tags: list[str], graph: Graph) -> list[str]:
-    """LangGraph adds the graph's own to those of each call."""
+    """The tags without the graph's own, which LangGraph adds to each call."""
     return [tag for tag in tags if tag not in ((graph.config or {}).get("tags") or ())]
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:
-    """What was lost was neither None nor empty, so neither can stand in for it."""
+    """The values that can replace a lost one. A lost value was never None or empty."""
     return {name: value for name, value in values.items() if not _is_empty(value)}
 
 
@@ -276,7 +289,7 @@ def _is_made(kind: type | None, name: str) -> bool:
 
 
 def _built(kind: type, fields: dict[str, Any]) -> Any:
-    """The fields are set again afterwards: what changed them as they came in has done so once."""
+    """Build the context, and then set its fields again, so that no conversion applies twice."""
     if issubclass(kind, BaseModel):
         declared = _declared(kind)
         known = fields if kind.model_config.get("extra") == "allow" else fields.keys() & declared

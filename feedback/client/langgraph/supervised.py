@@ -54,7 +54,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
     methods that it overrides, so `invoke`, `batch`, `astream_events` and the rest need nothing.
     """
 
-    #: On the class, because LangGraph's copies keep the class but not unknown attributes.
+    #: These are on the class, because LangGraph's copies keep the class but not unknown attributes.
     desk_options: ClassVar[GraphOptions]
     _plain_class: ClassVar[type[Graph]]
 
@@ -72,7 +72,8 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
                     yield from self.unsupervised().stream(input, config, **kwargs)
             while run and (step := run.next_call()):
                 graph, call = step
-                # The inner stream is closed first: until then, the state may not show the pause.
+                # The inner stream is closed first, because until then the state may not show the
+                # pause.
                 stream = graph.stream(call.input, call.config, **kwargs | call.arguments)
                 with closing(stream) as chunks:
                     yield from chunks
@@ -109,7 +110,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         return await in_thread(partial(self.pending, config))
 
     def reconcile(self, thread_id: str) -> list[ReviewRequest]:
-        """Bring the inbox into step with a thread, as for one that paused before `supervise`."""
+        """Make the inbox match a thread, such as one that paused before it was supervised."""
         return reconcile(Driver(self.unsupervised()), self.desk_options, str(thread_id))
 
     async def areconcile(self, thread_id: str) -> list[ReviewRequest]:
@@ -164,7 +165,7 @@ class SupervisedGraph(Pregel[Any, Any, Any, Any]):
         config: RunnableConfig | None,
         arguments: Mapping[str, Any],
     ) -> OwnRun | None:
-        """None for a subgraph, whose pauses are its parent's to report."""
+        """None if the graph runs as a subgraph, since its parent then reports its pauses."""
         configurable = self._configurable(config)
         if "thread_id" not in configurable:
             configurable = ensure_config()["configurable"] | configurable

@@ -1,4 +1,4 @@
-"""Reading what a thread is waiting for from its state."""
+"""Reading a graph's state into the `ThreadState` that the desk is told."""
 
 import inspect
 from collections.abc import Mapping
@@ -44,7 +44,7 @@ def thread_state_from(
     version: str | None,
     run_id: str | None = None,
 ) -> ThreadState:
-    """`run_id` is langgraph-xai's, of the run that has just left the thread so."""
+    """`run_id` is langgraph-xai's id of the run that has just left the thread in this state."""
     pauses, held = {}, []
     if state.interrupts:
         reader = _PauseReader(driver, options, state, run_id)
@@ -73,7 +73,7 @@ def _subject_of(state: StateSnapshot, options: GraphOptions, run_id: str | None)
 
 
 def inspect_thread(driver: Driver, options: GraphOptions, thread_id: str) -> ThreadState:
-    """Sight a thread that this process did not run, and so might misread."""
+    """Read a thread that this process did not run. Raises if this code might misread it."""
     state = driver.state(thread_config(thread_id))
     if state.created_at is None:
         raise Misconfigured(wrong_checkpointer(driver.graph, driver.loop, NO_SUCH_THREAD))
@@ -116,7 +116,7 @@ class _PauseReader:
             described=self._described(interrupt),
             schema_of_tool=partial(schema_of_tool, self._driver.graph, task.name),
         )
-        # What `describe` gives comes first.
+        # A reference from `describe` takes precedence.
         if reference and pause.provenance is None:
             pause.provenance = reference
         values, count = self._state.values, options.last_messages
@@ -144,7 +144,7 @@ class _PauseReader:
 
     @cached_property
     def _context_argument(self) -> dict[str, Any]:
-        """For a `describe` with a third parameter that it needs, or with one named `context`."""
+        """The context, if `describe` requires a third parameter or has one named `context`."""
         assert self._options.describe is not None  # noqa: S101
         further = list(inspect.signature(self._options.describe).parameters.values())[2:]
         named = (p for p in further if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))

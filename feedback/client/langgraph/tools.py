@@ -1,7 +1,8 @@
-"""Watching the tool calls of a resumed run: none that was refused may start.
+"""A graph's tools: watching their calls in a resumed run, and finding their schemas.
 
-The middleware decides on resume whether a call is gated. After a deploy that no longer gates it,
-the rejection is never read and the tool simply runs, unless this stops it.
+No call that was refused may start. The middleware decides on resume whether a call is gated. After
+a deploy that no longer gates the call, the rejection is never read, and the tool would run if
+`ToolWatch` did not stop it.
 """
 
 import logging
@@ -45,9 +46,9 @@ class _ToolCall:
     name: str
     id: str | None
     asked: dict[str, Any]
-    #: The arguments that it may run with. None unless it was approved.
+    #: The arguments that the call may run with. None unless the call was approved.
     approved: dict[str, Any] | None
-    #: The answer that decided on it.
+    #: The answer that decided on the call.
     answer: PendingAnswer | None = None
     status: str | None = None
     detail: str | None = None
@@ -55,7 +56,8 @@ class _ToolCall:
     def may_start_with(self, args: Any) -> bool:
         if self.approved is None or not _fits(args, self.approved):
             return False
-        # An argument that we are not shown can have been edited only if the answer was read.
+        # An edit to an argument that callbacks are not shown has taken effect only if the answer
+        # was read.
         hidden = ((self.asked.get(n), self.approved.get(n)) for n in _HIDDEN_FROM_CALLBACKS)
         return bool(self.answer and self.answer.is_read) or all(same(*pair) for pair in hidden)
 
@@ -86,7 +88,7 @@ class ToolWatch(BaseCallbackHandler):
                     self._identify(made["name"], to_json(made["args"]), made["id"])
 
     def _identify(self, name: str, args: Any, call_id: str | None) -> _ToolCall | None:
-        """Give an id to the first call without one that has these arguments."""
+        """Give the id to the first call that has these arguments and no id yet."""
         for call in self._calls:
             known_as = filter(lambda known: known is not None, (call.approved, call.asked))
             if call.id is None and call.name == name and any(_fits(args, k) for k in known_as):
@@ -129,7 +131,7 @@ class ToolWatch(BaseCallbackHandler):
             )
 
     def approved_within(self, run_id: UUID | None, request_id: str) -> None:
-        """A running tool has had our approval from `ask_approval`, so its ending is of interest."""
+        """Track a running tool that `ask_approval` has approved, so that its ending is reported."""
         with self._lock:
             call = self._started.get(run_id) if run_id else None
             if call and request_id in self._answers and call.answer is None:
@@ -196,7 +198,7 @@ def _gated_calls(answer: PendingAnswer) -> Iterator[_ToolCall]:
 
 
 def _fits(args: Any, known: Any) -> bool:
-    """Arguments that the framework injects are not the reviewer's to approve."""
+    """Whether `args` has the known values. Arguments that the framework injects are ignored."""
     shown = {name: value for name, value in known.items() if name not in _HIDDEN_FROM_CALLBACKS}
     return all(name in args and same(args[name], value) for name, value in shown.items())
 
@@ -228,7 +230,7 @@ def _conversations(state: StateSnapshot) -> Iterator[Sequence[Any]]:
 
 
 def schema_of_tool(graph: Graph, node: str, name: str) -> dict[str, Any] | None:
-    """Of the tool that a question from this node means. None unless it can only be one."""
+    """The schema of the tool that a question from this node names. None if that is ambiguous."""
     below = [each for _, each in graph.get_subgraphs(namespace=node)]
     try:
         schemas = [

@@ -1,6 +1,7 @@
 """Threads that ran while the desk was unreachable, noted in the spool until they are reported.
 
-A note holds no snapshot, only which thread to look at: by then it may have moved on.
+A note only names the thread to read, because the thread may have moved on by the time of the
+report.
 """
 
 import logging
@@ -35,13 +36,14 @@ class ThreadBacklog:
 
     @property
     def is_kept(self) -> bool:
-        """A desk within this process has no address to spool for."""
+        """False for a desk within this process, which has no spool on disk."""
         return self._sender is not None
 
     def reserve(self, thread_id: str, carried: dict[str, Any] | None = None) -> SpooledThread:
         """Note a thread before it runs, so that its pause is found even if this process dies.
 
-        Nobody reports it until `release`, or that death. Raises `OSError` if it cannot be written.
+        The note is not sent until `release` is called or this process ends. Raises `OSError` if the
+        note cannot be written.
         """
         assert self._sender is not None  # noqa: S101
         record = {"thread_id": thread_id, "carried": carried, "protocol": PROTOCOL}
@@ -49,18 +51,21 @@ class ThreadBacklog:
         return SpooledThread(self._sender.spool.write(subject, [record]), record)
 
     def release(self, note: SpooledThread) -> None:
-        """The run has ended. Where files have no locks, another process may have taken its note."""
+        """Let the note be sent.
+
+        It is rewritten, as without file locks another process may take it.
+        """
         assert self._sender is not None  # noqa: S101
         try:
             self._sender.spool.write(note.file.subject, [note.record]).release()
             note.file.remove()
-        except OSError as error:  # Raised from here, it would cost the caller their run's result.
+        except OSError as error:  # Raising here would cost the caller their run's result.
             logger.warning("A thread's note in the spool could not be renewed: %s", error)
         note.file.release()
         self._sender.wake()
 
     def catch_up(self, thread_id: str) -> None:
-        """Before a run: have a spooled pause of its thread filed, with what that pause carried."""
+        """Before a run, report the thread's spooled pause, with its note's settings."""
         if self._sender:
             self._sender.flush(thread_subject(self._graph, thread_id))
 
@@ -70,10 +75,13 @@ class ThreadBacklog:
             self._sender.send_leftovers(keep_watch=keep_watch)
 
     def _report(self, notes: list[Record]) -> list[DeskError | None]:
-        """One thread's notes, oldest first. The pause is the last run's, and updates carry None."""
+        """Report one thread.
+
+        Its notes come oldest first, and the last one with settings is used.
+        """
         notes_alike = [note for note in notes if note.get("protocol") == notes[-1].get("protocol")]
         note = next((n for n in reversed(notes_alike) if n.get("carried") is not None), notes[-1])
-        # A note that names no protocol is from release 0.1, and the request's default is for that.
+        # A note that names no protocol is from release 0.1, which is the lease request's default.
         noted = LeaseRequest.from_input(note | {"graph": self._graph})
         leased = LeasedThread(self._desk, self._graph, noted.thread_id, noted.carried)
         leased.lease(timeout=0, protocol=noted.protocol)
@@ -82,6 +90,7 @@ class ThreadBacklog:
         except (Unavailable, Forbidden, LeaseLost):
             raise
         except Exception as error:
-            # The desk knows of the thread now, shows the cause, and has a resumer look again.
+            # The desk now knows of the thread. It shows the cause, and has a resumer read the
+            # thread again.
             logger.warning("Spooled thread %r could not be reported: %s", noted.thread_id, error)
         return [None] * len(notes)

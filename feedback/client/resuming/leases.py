@@ -1,4 +1,4 @@
-"""Holding a thread's lease, and knowing when it can no longer be trusted."""
+"""Taking a thread's lease, renewing it, and giving it up with a report."""
 
 import logging
 import os
@@ -17,13 +17,13 @@ from feedback.client.wire.threads import PROTOCOL, Lease, LeaseRequest, ThreadRe
 
 logger = logging.getLogger(__name__)
 
-# The rest of the lease is the time that a write, once confirmed, has to land.
+# A lease is trusted for this share of its time. The rest lets a confirmed write complete.
 _TRUSTED_SHARE = 2 / 3
 
 _LONGEST_PAUSE_SECONDS = 0.5
 
-#: By thread, a holder of this process that may have a lease which it could not use or give up.
-#: The next visit takes its name, and so need not wait for that lease to lapse.
+#: By thread, the name of a holder in this process that may have a lease which it could not use or
+#: give up. The next `LeasedThread` reuses the name, and so need not wait for that lease to lapse.
 _stranded_holders: dict[tuple[ThreadDesk, str, str], str] = {}
 
 
@@ -36,7 +36,8 @@ class HeldLease:
         self._renew = renew
         self._ended = threading.Event()
         self._lost: LeaseLost | None = None
-        # The grant may have been long on its way, so the lease is trusted only once renewed.
+        # The grant may have been delayed on its way here, so the lease is trusted only once
+        # renewed.
         self._renewed_at: tuple[float, float] | None = None
 
     def __enter__(self) -> Self:
@@ -48,16 +49,18 @@ class HeldLease:
 
     @property
     def is_trusted(self) -> bool:
-        """Both clocks are asked: the monotonic one stands still while a machine is suspended."""
+        """Both clocks are read, because the monotonic one stands still while a machine is
+        suspended.
+        """
         if self._lost is not None or self._renewed_at is None:
             return False
         age = max(time.monotonic() - self._renewed_at[0], time.time() - self._renewed_at[1])
         return age < self._seconds * _TRUSTED_SHARE
 
     def confirm(self) -> None:
-        """Return only while the lease is surely ours, asking the desk if there is any doubt.
+        """Return only if the lease is certainly still held, and ask the desk if there is any doubt.
 
-        With the desk away this waits for it, since giving up would break off the user's run.
+        If the desk is away, this waits for it, since giving up would break off the user's run.
         """
         while not self.is_trusted:
             try:
@@ -96,7 +99,7 @@ if hasattr(os, "register_at_fork"):
 
 
 class LeasedThread:
-    """One stay on a thread: from having its lease to the report that gives it up."""
+    """One use of a thread, from taking its lease to the report that gives the lease up."""
 
     def __init__(
         self, desk: ThreadDesk, graph: str, thread_id: str, carried: dict[str, Any] | None = None
@@ -145,12 +148,13 @@ class LeasedThread:
     def report(
         self, look: Callable[[], ThreadState], answered: Sequence[str] = ()
     ) -> list[ReviewRequest]:
-        """If the pauses cannot be read or filed, the desk is told why, and then the caller."""
+        """Report what `look` finds. If that fails, the desk is told why and the error is raised."""
         held = self._thread | {"token": self._token, "answered": list(answered)}
         with self._holding:
             try:
                 seen = look()
-                # Not through JSON, which would copy a file for each pause that shares it.
+                # The fields do not go through JSON, which would copy a file for each pause that
+                # shares it.
                 fields = {name: getattr(seen, name) for name in seen.model_fields_set}
                 filed = self._desk.report(ThreadReport.from_input(fields | held))
                 return [warn_if_unplaced(request) for request in filed]

@@ -32,13 +32,16 @@ UNKNOWN_NODE = (
 
 
 class TurnOutcome(Outcome):
-    """The outcome of a turn's first delivery, with the others'. One left out goes on waiting."""
+    """The outcome of a turn's first delivery, and those of the others.
+
+    Any left out keep waiting.
+    """
 
     others: dict[UUID, Outcome] = {}
 
 
 class RequestOutcome(Outcome):
-    """What `on_outcome` is told. Its state may also be that of a request with no delivery."""
+    """What `on_outcome` gets. For a request with no delivery, `state` is the request's state."""
 
     state: str  # type: ignore[assignment]
     request_id: UUID
@@ -52,7 +55,8 @@ class RequestOutcome(Outcome):
 def ended(state: str, look: Callable[[], ThreadState], **fields: Any) -> Outcome:
     """An outcome, with the pauses that are pending now.
 
-    A look that fails is part of it: raised, its error would have a finished run tried again.
+    An error from `look` becomes part of the outcome. If it were raised, a finished run would be
+    tried again.
     """
     try:
         thread = look()
@@ -62,7 +66,7 @@ def ended(state: str, look: Callable[[], ThreadState], **fields: Any) -> Outcome
 
 
 def unfiled(state: str, why: str, cause: str | None = None, **fields: Any) -> Outcome:
-    """An outcome without the thread's next questions, which a person has to hear of."""
+    """An outcome whose thread's next questions could not be filed, so an operator must be told."""
     problem = f"The thread's next question could not be filed: {why}"
     flagged = "needs_operator" if state == "delivered" else state
     told = {"state": flagged, "cause": cause or problem, "thread": ThreadState(problem=problem)}
@@ -70,7 +74,7 @@ def unfiled(state: str, why: str, cause: str | None = None, **fields: Any) -> Ou
 
 
 def unread(state: Any, cause: str) -> Outcome:
-    """An outcome from code that cannot read the thread, so no request is withdrawn on its word."""
+    """An outcome from code that cannot read the thread. It withdraws no request."""
     return Outcome(state=state, cause=cause, thread=ThreadState(problem=cause))
 
 

@@ -1,4 +1,4 @@
-"""From the value that an agent paused with to the request that a reviewer sees."""
+"""Turning the value that an agent paused with into a request, and fitting the answer to it."""
 
 import textwrap
 from collections.abc import Callable, Mapping
@@ -73,7 +73,8 @@ def _title(dialect: Dialect, graph: str) -> str:
 
 
 def title_from(said: str, graph: str) -> str:
-    # Masked first, and cut between words: part of a credential would no longer be recognised.
+    # The text is masked first and cut between words, because part of a credential would not be
+    # recognised.
     said = mask_credentials(said)
     title = textwrap.shorten(
         said[: 10 * _TITLE_WIDTH], _TITLE_WIDTH, placeholder="…", break_long_words=False
@@ -84,9 +85,10 @@ def title_from(said: str, graph: str) -> str:
 
 
 def answer_for(delivery: Assignment, asked: Any) -> Any:
-    """`asked` is the live interrupt's own value, with the secrets and types that the desk lacks.
+    """The answer as the paused agent must get it, with real secrets and types.
 
-    The result need not be JSON: compare it with a prompt only after `to_json`.
+    `asked` is the live interrupt's own value, which has the secrets and types that the desk lacks.
+    The result need not be JSON, so compare it with a prompt only after `to_json`.
     """
     answer = refill(delivery.answer, delivery.refills, asked)
     for item, path in detect(Question(to_json(asked))).args_in(answer):

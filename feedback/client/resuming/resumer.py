@@ -1,4 +1,8 @@
-"""Claiming work for one graph or flow, and telling the desk how it went."""
+"""Claiming answers, delivering them, and telling the desk their outcomes.
+
+A `Resumer` does this for one graph or flow. A `Runner` keeps resumers polling beside the agent,
+over HTTP alone.
+"""
 
 import logging
 import os
@@ -45,10 +49,10 @@ from feedback.client.wire.threads import Claim, Finish, Outcome, Renewal, Thread
 
 logger = logging.getLogger(__name__)
 
-# How the desk refuses what a graph gave it, as opposed to failing by itself.
+# The errors by which the desk refuses what a graph sent, as opposed to failing by itself.
 _REFUSALS = (Invalid, TooLarge, Forbidden)
 
-# An open claim cannot be called back, so this is also how long an idle runner takes to stop.
+# A waiting claim cannot be cancelled, so this is also how long an idle runner takes to stop.
 _WAIT_SECONDS = 2.0
 _RETRY_SECONDS = 1.0
 
@@ -71,7 +75,7 @@ class Resumer:
         return self._desk.claim(self.identity.model_copy(update={"wait": wait}))
 
     def work_on(self, claim: Claim) -> list[RequestOutcome]:
-        """How the claim's deliveries ended, once the desk has recorded it."""
+        """Deliver the claim's answers, and return the outcomes that the desk has recorded."""
         if claim.delivery is None:
             self._inspect(claim)
             return []
@@ -109,7 +113,8 @@ class Resumer:
         return [RequestOutcome.of(each, how) for each, how in ended if how.state != "waiting"]
 
     def _try(self, turn: Turn) -> Outcome:
-        # Before anything else: other code may no longer ask, and act as if it had been approved.
+        # The version is checked first, because other code may no longer ask, and act as if
+        # approved.
         if held := _held_for_version(self._target.options, turn.delivery):
             return held
         try:
@@ -123,7 +128,7 @@ class Resumer:
     def _finish(
         self, claim: Claim, delivery: Assignment, outcome: Outcome, others: dict[UUID, Outcome]
     ) -> None:
-        """Keeps trying while the lease may last: a `failed` that is lost would be run again."""
+        """Retry while the lease may last, because a lost `failed` would repeat the run."""
         finish = Finish.from_input(dict(outcome) | {"token": claim.lease.token, "others": others})
         deadline = time.monotonic() + claim.lease.seconds
         while True:
@@ -156,7 +161,7 @@ class Resumer:
 
 
 def _reduced(outcome: Outcome, refusal: DeskError) -> Outcome:
-    """An outcome that the desk refused, less its result or, failing that, its next questions."""
+    """The refused outcome without its result, or else without its next questions."""
     if outcome.result is not None:
         cause = f"The run's result is not kept, being too large or not storable: {refusal}"
         return outcome.model_copy(update={"result": None, "cause": cause})
@@ -231,7 +236,8 @@ class Runner:
 
         def work_on(claim: Claim) -> None:
             try:
-                # These come first, because the desk forgets them once the claim is finished.
+                # The endings are told first, because the desk forgets them once the claim is
+                # finished.
                 self._tell(claim, [RequestOutcome(**dict(each)) for each in claim.endings])
                 self._tell(claim, resumer.work_on(claim))
             finally:

@@ -63,7 +63,7 @@ class Spec:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Whatever goes wrong within is one line, which points into the user's own code."""
+        """Turn any error within the block into one line that points into the user's own code."""
         try:
             yield
         except (Exception, SystemExit) as error:
@@ -109,7 +109,7 @@ def _named(name: str) -> ModuleType:
 
 
 def _from_file(path: Path) -> ModuleType:
-    """Imported under the file's own name, by which checkpoints refer to the classes in it."""
+    """Import a file under its own name, by which checkpoints refer to the classes in it."""
     path = path.resolve()
     if not path.is_file():
         raise Misconfigured(f"There is no file {path}. Start in its folder, or give its full path.")

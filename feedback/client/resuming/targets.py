@@ -1,4 +1,4 @@
-"""What a graph or flow is known by, whatever its framework."""
+"""What each framework gives the delivery core: a `Resumable`, and its options."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +12,8 @@ from feedback.client.threads import HttpThreads, ThreadDesk
 from feedback.client.wire.deliveries import Assignment
 from feedback.client.wire.threads import PROTOCOL, ClaimRequest, Outcome, Renewal, ThreadState
 
-#: In what a framework stores: the version that wrote it, and the delivery that it was written for.
+#: Keys in what a framework stores: the version that wrote it, and the delivery that it was written
+#: for.
 VERSION_MARK = "desk_version"
 DELIVERY_MARK = "desk_delivery"
 
@@ -52,9 +53,10 @@ def claim_for(options: BaseOptions, *, resumer: str) -> ClaimRequest:
 
 @dataclass
 class Turn:
-    """One go at delivering a thread's answers, under its lease."""
+    """One try at delivering a thread's answers, under its lease."""
 
     thread_id: str
+    #: The settings that the desk kept with the pause, under their name on the wire.
     carried: dict[str, Any]
     delivery: Assignment
     lease: HeldLease
@@ -63,7 +65,9 @@ class Turn:
     others: Sequence[Assignment] = ()
 
     def mark_attempted(self, deliveries: Sequence[Assignment] = ()) -> None:
-        """Call just before resuming, so that after a crash the next try knows to look first."""
+        """Call just before resuming, so that the next try after a crash knows that this one may
+        have run.
+        """
         ids = [each.id for each in deliveries or [self.delivery]]
         renewal = Renewal(token=self.lease.token, attempted=True, deliveries=ids)
         self.lease.renew(partial(self.desk.renew, self.delivery.id, renewal))
@@ -78,8 +82,8 @@ class Resumable(Protocol):
     def deliver(self, turn: Turn) -> Outcome:
         """Take the answer to its pause, and see what the thread waits for afterwards.
 
-        What the user's run raises is an outcome. Anything raised from here is tried again later.
-        A `BatchOutcome` also says how the turn's other answers ended.
+        An error of the user's run must become an outcome. If this method raises, the delivery is
+        tried again later. A `TurnOutcome` also says how the turn's other answers ended.
         """
 
     def inspect(self, thread_id: str) -> ThreadState:
@@ -113,5 +117,5 @@ def is_resumed_in_process(options: BaseOptions) -> bool:
 
 
 def is_behind(checkpoint_id: str | None, known_id: str | None) -> bool:
-    """Checkpoints' ids only rise, so a thread that is behind the desk is not the agent's."""
+    """Checkpoint ids only rise, so a thread that is behind is from another checkpointer."""
     return checkpoint_id is not None and known_id is not None and checkpoint_id < known_id

@@ -16,16 +16,17 @@ logger = logging.getLogger(__name__)
 #: Gives each record's error, or None. It raises if the call fails as a whole.
 type Send = Callable[[list[Record]], Sequence[DeskError | None]]
 
-#: No other item would fare better, so the whole spool waits.
+#: After these errors no other item would fare better, so the whole spool waits.
 _OUTAGES = (errors.Unavailable, errors.Unauthorized, errors.Misconfigured)
 _BUSY = (errors.ThreadBusy, errors.LeaseLost)
-#: Sending again would be refused again.
+#: After these errors, sending again would be refused again.
 _FINAL = (errors.Conflict, errors.Invalid, errors.Malformed, errors.TooLarge)
 
 FIRST_RETRY_SECONDS = 0.5
 _LONGEST_RETRY_SECONDS = 600.0
 _BUSY_RETRY_SECONDS = 1.0
-# A desk that fails every call would otherwise have each record end in a file of its own.
+# Splitting stops at this many items, or a desk that fails every call would leave each record in a
+# file of its own.
 _SPLITS_UP_TO_ITEMS = 1000
 _NOUNS = {EVENTS: "Captured failures", PROVENANCE: "Provenance records"}
 
@@ -41,16 +42,16 @@ class Retry:
 
 
 def job_of(item: SpoolItem) -> str:
-    """A batch is sent by itself. A thread's notes are sent together, as it is looked at once."""
+    """The key of the items that are sent together: one batch, or all the notes on one thread."""
     return item.name if item.subject in _NOUNS else item.subject
 
 
 class Attempts:
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
-        #: By job, for those that have failed.
+        #: The retries of the jobs that have failed, by `job_of`.
         self.retries: dict[str, Retry] = {}
-        #: The subjects of which something did not arrive, until a flush has said so.
+        #: The subjects for which something did not arrive. A flush reports and clears them.
         self.shortfalls: set[str] = set()
         self._said: set[object] = set()
 
@@ -58,7 +59,10 @@ class Attempts:
         return self.retries.get(job_of(item), Retry())
 
     def save(self, subject: str, records: Sequence[Record]) -> SpoolItem | None:
-        """A new item that the caller must release: a file, or else in memory, or else none."""
+        """Save to a file, or else in memory.
+
+        None if both fail. The caller must release the item.
+        """
         fault = None
         try:
             if self._spool.address:
@@ -71,7 +75,7 @@ class Attempts:
         return item
 
     def make(self, items: list[SpoolItem], send: Send) -> None:
-        """Raises in an outage. Whatever else goes wrong concerns only these items."""
+        """Send the items. Raises in an outage, while any other error affects only these items."""
         job, retry = job_of(items[0]), self.retry_of(items[0])
         try:
             if all(item.claim() for item in items):
@@ -81,7 +85,7 @@ class Attempts:
         except FileNotFoundError:  # Another process has just sent it.
             pass
         except _OUTAGES:
-            # It goes behind the others, in case it is what brings the desk down.
+            # The job goes behind the others, in case it is what brings the desk down.
             self.retries[job] = Retry(retry.failures + 1)
             raise
         except Exception as error:
@@ -118,7 +122,7 @@ class Attempts:
                 return self._replace(items, [records[:half], records[half:]], retry, error)
             outcomes = [error] * len(records)
         failed = [(r, error) for r, error in zip(records, outcomes, strict=True) if error]
-        # What was erased is not set aside, or the spool would keep it in the desk's place.
+        # Erased records are dropped, or the spool would keep what the desk has erased.
         failed = [pair for pair in failed if not isinstance(pair[1], errors.AlreadyErased)]
         if any(isinstance(error, _BUSY) for _, error in failed):
             return self._come_back_soon(items[0])
@@ -163,7 +167,8 @@ class Attempts:
         self, items: list[SpoolItem], parts: list[list[Record]], retry: Retry, error: DeskError
     ) -> None:
         """The parts are saved first, so a crash in between can only send a record twice."""
-        # A file is not traded for memory: if the disk is full, `write` raises and the file stays.
+        # A file is never replaced by memory. If the disk is full, `write` raises and the file
+        # stays.
         save = self._spool.write if isinstance(items[0], FileItem) else self._spool.remember
         saved: list[SpoolItem] = []
         with suppress(OSError):
@@ -190,7 +195,10 @@ class Attempts:
 
 
 def cause_of(error: Exception) -> str:
-    """Only our own messages and the system's: another might quote the agent's data."""
+    """The error's text if it is the desk's or the system's.
+
+    Another might quote the agent's data.
+    """
     return str(error) if isinstance(error, DeskError | OSError) else type(error).__name__
 
 

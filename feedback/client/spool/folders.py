@@ -1,7 +1,7 @@
 """Where items wait: `FEEDBACK_SPOOL_DIR/DESK/SECRET/`, named by digests of the URL and the secret.
 
 The folder says whose an item is. Another secret's folder is read only once the desk has said that
-both secrets are of one key.
+both secrets belong to one key.
 """
 
 import logging
@@ -34,7 +34,7 @@ EVENTS, PROVENANCE, THREADS = "events", "provenance", "threads"
 #: Added to the subject of an item that is kept for a person to look at, and is not sent again.
 REFUSED = ".refused"
 
-#: For each of events, provenance, and the refused items of either.
+#: This limit applies separately to events, to provenance, and to the refused items of each.
 MOST_BYTES_ON_DISK = 256 * 1024 * 1024
 MOST_BYTES_IN_MEMORY = 32 * 1024 * 1024
 _LEAST_BYTES_A_FILE = 4096
@@ -44,7 +44,10 @@ _ITEM_NAME = re.compile(r"\d+-[0-9a-f]+-\d+\..+")
 
 
 def thread_subject(graph: str, thread_id: str | None = None) -> str:
-    """Without a thread, what the subjects of all the graph's threads start with."""
+    """A thread's subject.
+
+    Without a thread, the prefix of the subjects of all the graph's threads.
+    """
     thread = "" if thread_id is None else digest_of(thread_id)[:20]
     return f"{THREADS}-{digest_of(graph)[:20]}-{thread}"
 
@@ -102,7 +105,7 @@ class Spool:
         return list(self._in_memory.values())
 
     def waiting(self, subjects: str | tuple[str, ...]) -> list[SpoolItem]:
-        """The items whose subject starts in one of these ways, oldest first."""
+        """The items whose subject starts with one of these prefixes, oldest first."""
         found = [
             item
             for item in (*self.in_memory(), *self._files())
@@ -111,7 +114,7 @@ class Spool:
         return sorted(found, key=lambda item: item.name)
 
     def unknown_secrets(self) -> list[str]:
-        """Those that have left something for this desk, and may or may not be this key's."""
+        """The fingerprints of secrets that have items for this desk, and may belong to this key."""
         desk = self.folder.parent
         found = _names_in(desk) if self.address else []
         return [name for name in found if name not in self._is_ours and _names_in(desk / name)]
@@ -145,7 +148,12 @@ class Spool:
 
 
 def migrate(spool: Spool, graph: str | None = None) -> None:
-    """Events and provenance or, given a graph, its threads: a folder's name is only a digest."""
+    """Move in what release 0.1 spooled: events and provenance or, given a graph, its threads.
+
+    That release had a folder for each purpose, named by a digest, so a graph's folder can be found
+    only from the graph's name. Each file moves by one rename and keeps its content, so a crash or a
+    second process does no harm.
+    """
     if (address := spool.address) is None:
         return
     for purpose in [["threads", graph]] if graph else [[EVENTS], [PROVENANCE]]:
@@ -167,7 +175,7 @@ def _move(path: Path, spool: Spool, subject: str, graph: str | None) -> None:
 
 
 def _thread_in(path: Path) -> str:
-    """A damaged note moves too, and the sender says what is wrong with it."""
+    """The thread that a note names. A damaged note is moved too, and the sender reports it."""
     try:
         return str(records_in(path.read_bytes())[0]["thread_id"])
     except (ValueError, LookupError):

@@ -50,11 +50,11 @@ class SpoolItem:
         raise NotImplementedError
 
     def claim(self) -> bool:
-        """Keep others from sending it, until `release` or the end of this process."""
+        """Keep others from sending the item, until `release` or the end of this process."""
         return True
 
     def release(self) -> None:
-        """Safe to repeat."""
+        """Give up the claim. Safe to repeat."""
 
 
 class MemoryItem(SpoolItem):
@@ -80,7 +80,10 @@ class FileItem(SpoolItem):
         return self._folder / self.name
 
     def write(self, content: bytes) -> None:
-        """It appears whole, synced, claimed, and readable only by its owner. Raises `OSError`."""
+        """Write the file atomically: synced, claimed, and private to its owner.
+
+        Raises `OSError`.
+        """
         draft = self._folder / f"{self.name}{DRAFT}"
         try:
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

@@ -1,4 +1,4 @@
-"""A process's one thread, for each desk and key, that fills the spool and empties it.
+"""The background thread that fills the spool and empties it. Each desk and key has its own.
 
 Records are written to the spool before they are sent, and leave it once the desk has them.
 """
@@ -34,13 +34,13 @@ _GATHER_SECONDS = 0.1
 _GATHER_SECONDS_IN_AN_OUTAGE = 0.5
 LONGEST_PAUSE_SECONDS = 10.0
 _JOBS_A_ROUND = 50
-# Looking at a thread runs the user's code, which may never return.
+# Reading a thread runs the user's code, which may never return.
 _LONGEST_JOB_SECONDS = 60.0
 
 
 @dataclass(eq=False)
 class _Flush:
-    #: What the subjects that it waits for start with.
+    #: The prefix of the subjects that this flush waits for.
     subject: str
     done: threading.Event = field(default_factory=threading.Event)
 
@@ -50,13 +50,14 @@ class SpoolSender:
         self._desk, self._connection = desk, connection_of(desk)
         self.spool = Spool(self._connection.address if self._connection else None)
         self._attempts = Attempts(self.spool)
-        #: By what their subjects start with. A thread can be sent only where its graph is.
+        #: How to send items, by the prefix of their subject. A thread can be sent only by a process
+        #: that has its graph.
         self._sends: dict[str, Send] = {EVENTS: self._send_events, PROVENANCE: self._send_records}
         self._changed, self._saving = threading.Condition(), threading.Lock()
         self._queue: list[tuple[str, Pack]] = []
         self._flushes: list[_Flush] = []
         self._is_running = self._has_news = self._keeps_watch = False
-        #: Of an outage: how long the last pause was, and when it ends.
+        #: During an outage: how long the last pause was, and when it ends.
         self._pause = self._next_try = 0.0
         migrate(self.spool)
 
@@ -66,7 +67,8 @@ class SpoolSender:
                 self._attempts.lose(subject, "they come faster than they can be spooled")
                 return
             self._queue.append((subject, pack))
-            # Behind others, this one is found anyway, and a wake-up costs the agent its turn.
+            # Only the first record wakes the sender, which finds the others anyway. Each
+            # notification costs the agent a thread switch.
             if len(self._queue) == 1 or not self._is_running:
                 self.wake()
 
@@ -76,9 +78,9 @@ class SpoolSender:
         self._sends[thread_subject(graph)] = report
 
     def send_leftovers(self, *, keep_watch: bool = False) -> None:
-        """Start on what other processes have left. With `keep_watch`, also on what they leave."""
+        """Start on what other processes have left. With `keep_watch`, keep looking for more."""
         self._keeps_watch |= keep_watch
-        self._next_try = 0  # Callers have just heard from the desk.
+        self._next_try = 0  # The caller has just heard from the desk.
         if self._is_running or keep_watch or self._holds(""):
             self.wake()
 
@@ -93,7 +95,10 @@ class SpoolSender:
                     self._is_running = True
 
     def flush(self, subject: str = "", timeout: float = FLUSH_SECONDS) -> bool:
-        """Try the desk now. True if all arrived, and nothing has fallen short since last time."""
+        """Try the desk now.
+
+        True if everything has arrived, and nothing failed since the last flush.
+        """
         arrived = True
         if self._holds(subject):
             flush = _Flush(subject)
@@ -163,10 +168,11 @@ class SpoolSender:
         return min((retry_of(item).due_at for item in left), default=None)
 
     def _save(self) -> list[SpoolItem]:
-        """From the queue to new items, which stay claimed so that no other process sends them."""
+        """Turn the queue into items, which stay claimed so that no other process sends them."""
         with self._saving:
             queued = self._queue[:]
-            # Well under the limit, since a proxy before the desk often has a lower one.
+            # Batches stay well under the limit, since a proxy in front of the desk often has a
+            # lower one.
             room = limits.MAX_BATCH_BYTES // 32
             saved = [
                 self._attempts.save(subject, batch)
@@ -192,7 +198,7 @@ class SpoolSender:
         attempts.retries = {job: retry for job, retry in attempts.retries.items() if job in jobs}
 
         def urgency(items: list[SpoolItem]) -> tuple[bool, int, bool]:
-            """A person may be waiting behind a thread, and nobody is behind a batch."""
+            """Threads come before batches, because a person may be waiting for one."""
             item = items[0]
             is_batch = item.subject in {EVENTS, PROVENANCE}
             return not item.subject.startswith(first), attempts.retry_of(item).failures, is_batch
@@ -285,14 +291,15 @@ def sender_for(desk: ThreadDesk) -> SpoolSender:
         if (sender := _senders.get(desk)) is None:
             sender = _senders[desk] = SpoolSender(desk)
             sender.send_leftovers()
-            # Each time, since multiprocessing clears the exit handlers of its children.
+            # The handler is registered each time, since multiprocessing clears those of its
+            # children.
             atexit.unregister(_finish_all)
             atexit.register(_finish_all)
     return sender
 
 
 def flush(desks: Iterable[ThreadDesk], subject: str = "", timeout: float = FLUSH_SECONDS) -> bool:
-    """As `Sender.flush`, for several desks within one `timeout`."""
+    """As `SpoolSender.flush`, for several desks within one `timeout`."""
     deadline = time.monotonic() + timeout
     senders = [sender_for(desk) for desk in desks if desk in _senders or connection_of(desk)]
     arrived = [sender.flush(subject, max(deadline - time.monotonic(), 0)) for sender in senders]
@@ -305,7 +312,7 @@ def _finish_all() -> None:
 
 
 def _start_afresh() -> None:
-    """A child has neither its parent's threads nor the duty to send its queue."""
+    """A forked child does not have its parent's threads, and must not send its parent's queue."""
     global _lock
     _lock = threading.Lock()
     _senders.clear()

@@ -119,7 +119,7 @@ class FakeDesk:
     def cancel(
         self, request: ReviewRequest | None = None, *, reason: str | None = None
     ) -> ReviewRequest:
-        """Close it with no answer, as an admin can. Its graph stays paused."""
+        """Close the request with no answer, as an admin can. Its graph stays paused."""
         filed = self._find(request)
         self._record.cancel(filed, reason or "cancelled")
         return self._deliver(filed)

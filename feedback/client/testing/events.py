@@ -1,4 +1,4 @@
-"""A `FakeDesk`'s feedback events."""
+"""A `FakeDesk`'s feedback events, and its log of events and of requests' filing and closing."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -22,7 +22,8 @@ from feedback.client.wire.events import (
 )
 from feedback.client.wire.events import FeedbackStatus as Status
 
-# The client's wheel does not hold the desk's table. A contract test tries every pair on both.
+# A copy of the desk's table, which the client's wheel lacks. A contract test tries every pair on
+# both.
 _MOVES = {
     Status.RECEIVED: {Status.ACKNOWLEDGED, Status.REJECTED, Status.CANCELLED, Status.EXPIRED},
     Status.ACKNOWLEDGED: {Status.HANDLED, Status.REJECTED, Status.CANCELLED, Status.EXPIRED},
@@ -170,6 +171,7 @@ def page_of[Item](
 
 
 def _is_on_thread(event: FeedbackEvent, thread_id: str, *, among: Iterable[FeedbackEvent]) -> bool:
+    """A contract test checks this against the desk's own rule."""
     context = event.execution_context or ExecutionContext()
     threads = {context.thread_id, _target(event, "thread")} - {None}
     own_ids = {context.run_id, context.checkpoint_id, str(event.feedback_id)}

@@ -57,7 +57,7 @@ class FakeRequest:
     actions: Sequence[ActionDecision] = ()
     attempted: bool = False
     overridden: str | None = None
-    #: Of the last claim that it was part of.
+    #: The token of the last claim that this request was part of.
     token: int | None = None
 
     @property
@@ -105,7 +105,7 @@ class FakeRequest:
 
 class FakeRecord:
     def __init__(self, signal_actions: Iterable[str]) -> None:
-        #: Held for every change, and notified after it.
+        #: This lock is held for every change, and its waiters are notified afterwards.
         self.changed = threading.Condition()
         self.log = FakeLog()
         self.events = FakeEvents(self.log)
@@ -221,7 +221,7 @@ class FakeRecord:
             self.settle(filed)
 
     def settle(self, filed: FakeRequest) -> None:
-        """The answer has reached its agent, or needs no delivering."""
+        """Resolve the event, once the answer has reached its agent or needs no delivery."""
         if self.events.find(filed.request.feedback_id).status is FeedbackStatus.HANDLED:
             self.events.advance(filed.request.feedback_id, FeedbackStatus.RESOLVED)
 

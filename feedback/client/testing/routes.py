@@ -30,7 +30,7 @@ _STATUSES = {verb: status for status, verb in MOVE_VERBS.items()}
 
 
 class FakeRoutes:
-    """What a client has in place of a connection."""
+    """The transport that a client uses in place of a `Connection`."""
 
     def __init__(self, record: FakeRecord) -> None:
         self._record, self._threads = record, FakeThreads(record)
@@ -41,7 +41,7 @@ class FakeRoutes:
         self.targets[target.options.name] = target
 
     def send[Reply](self, call: Call[Reply]) -> Reply:
-        """Both ways go through JSON text, so that nothing is shared with the caller."""
+        """Both ways go through JSON text, so that no object is shared with the caller."""
         body = json.loads(json.dumps(call.body))
         with self._record.changed:
             head = self._record.log.head
@@ -78,7 +78,7 @@ class FakeRoutes:
                 return self._record.signals.capture(SignalSubmission.from_input(body))
             case "GET", "signals":
                 return self._record.signals.search(SignalQuery.from_input(call.params))
-            case "GET", "insights", _:  # As a desk that has learned nothing yet.
+            case "GET", "insights", _:  # A fake desk learns nothing.
                 return Page[Any](items=[])
             case "POST", "button-tokens":  # No browser can reach this desk to spend it.
                 lasts = timedelta(seconds=Button.from_input(body).expires_in)

@@ -11,7 +11,8 @@ from feedback.client.wire.base import Page
 from feedback.client.wire.events import FeedbackStatus, FeedbackSubmission
 from feedback.client.wire.signals import CapturedSignal, SignalQuery, SignalSubmission
 
-# The client's wheel does not hold the desk's tables. A contract test tries each action on both.
+# A copy of the desk's tables, which the client's wheel lacks. A contract test tries each action on
+# both.
 _COLUMNS = ("explicitness", "polarity", "inference", "category")
 _BUILT_IN = {
     "approve": ("explicit", "positive", "whitelist", "approval"),

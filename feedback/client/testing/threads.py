@@ -92,7 +92,7 @@ class FakeThreads:
         return _delivery_of(self._record.to_deliver[delivery_id])
 
     def _end(self, filed: FakeRequest, outcome: Outcome, next_requests: list[UUID]) -> None:
-        # With no clock to back off by, a delivery that is handed back fails at once.
+        # There is no clock for a backoff, so a delivery that is handed back fails at once.
         state = "failed" if outcome.state == "waiting" else outcome.state
         lost_approval = outcome.loses_an_approval and filed.approves
         filed.attempted &= not outcome.answer_refused

@@ -17,7 +17,7 @@ from pydantic import (
 
 from feedback.client.wire.base import Identifier, OpenSet, Text, Wire, known
 
-#: Of one request, the files that are kept, and those that are at least named.
+#: How many files of one request are kept, and how many are at least named.
 MAX_ATTACHMENTS = 20
 MAX_NAMED_ATTACHMENTS = 100
 MAX_NAME_LENGTH = 1000

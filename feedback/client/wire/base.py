@@ -80,7 +80,7 @@ class Wire(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _drop_a_flood_of_unknown_fields(cls, data: Any) -> Any:
-        """Those that are left are enough to have it refused."""
+        """Keep only the first unknown fields, which are enough to have the input refused."""
         is_flood = isinstance(data, dict) and len(data) > _MOST_FIELDS
         if not is_flood or cls.model_config["extra"] != "forbid":
             return data
@@ -120,7 +120,7 @@ def _cause(error: Mapping[str, Any]) -> str:
 
 
 def is_reply(info: ValidationInfo) -> bool:
-    """What the desk has stored is not judged again: redaction or a new limit may break a rule."""
+    """Replies are not validated again, since redaction or a new limit may break a rule."""
     return info.context is _FROM_THE_DESK
 
 
@@ -211,7 +211,7 @@ class OpenSet(StrEnum):
 
 
 def known[S: OpenSet](member: S) -> S:
-    """For sets that are open only so that an old client can read a newer desk."""
+    """Refuse an unknown member, in a set that is open only so that old clients can read replies."""
     if member not in list(type(member)):
         raise ValueError(f"must be one of {', '.join(type(member))}")
     return member

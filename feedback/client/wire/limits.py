@@ -18,7 +18,7 @@ MAX_ITEM_BYTES = _setting("MAX_ITEM_BYTES", 1024 * 1024)
 MAX_BATCH_BYTES = _setting("MAX_BATCH_BYTES", 16 * 1024 * 1024)
 MAX_BATCH_ITEMS = _setting("MAX_BATCH_ITEMS", 1000)
 MAX_ATTACHMENT_BYTES = _setting("MAX_ATTACHMENT_BYTES", 10 * 1024 * 1024, most=2**27)
-# Of the files in one call. They are stored in the database, and travel as base64.
+# The total of the files in one call. They are stored in the database, and travel as base64.
 MAX_ATTACHMENT_TOTAL_BYTES = _setting("MAX_ATTACHMENT_TOTAL_BYTES", 20 * 1024 * 1024, most=2**28)
 # Deeper than this, a stored document could not be serialised again.
 MAX_NESTING = _setting("MAX_NESTING", 64, most=128)

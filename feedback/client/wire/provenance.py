@@ -9,10 +9,10 @@ from feedback.client.wire.attachments import MAX_ATTACHMENTS
 from feedback.client.wire.base import Identifier, Json, JsonObject, Moment, OpenSet, Text, Wire
 
 MAX_RECORD_BYTES = 32 * 1024
-#: For the records that tell what happened, and again for those that tell why.
+#: This limit applies separately to the records of what happened, and to those that tell why.
 MAX_RUN_RECORDS = 2000
 MAX_MESSAGES = 20
-#: How many go with a pause by default.
+#: How many messages go with a pause by default.
 LAST_MESSAGES = 6
 MAX_TOOL_CALLS = 50
 MAX_MESSAGE_BYTES = 8 * 1024
@@ -31,11 +31,11 @@ class RecordKind(OpenSet):
     MEMORY = "memory"
     LINK = "link"
     STATE = "state"
-    #: Ours: a step of the recording failed, so that others may be missing.
+    #: The client's own kind: a step of the recording failed, so other records may be missing.
     GAP = "gap"
 
 
-#: Counted apart, so that a long run's steps cannot crowd out its reasons.
+#: These are counted separately, so that a long run's steps cannot crowd out its reasons.
 REASON_KINDS = frozenset({RecordKind.DECISION, RecordKind.EVIDENCE, RecordKind.GAP})
 
 

@@ -130,7 +130,10 @@ class RequestDraft(Wire):
     attachments: list[AttachmentDraft] = Field(default=[], max_length=MAX_NAMED_ATTACHMENTS)
 
     def as_asked(self) -> Self:
-        """What a repeat must match. A node that runs again asks the same from another run."""
+        """The part that a repeat must match.
+
+        A node that runs again asks the same from another run.
+        """
         files = [
             each.with_source(sha256=each.content_hash) if each.content_hash else each
             for each in self.attachments

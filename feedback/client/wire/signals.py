@@ -39,7 +39,7 @@ class Inference(OpenSet):
 
 
 def _check_version(version: Any, check: ValidatorFunctionWrapHandler) -> Any:
-    """One cause under the field's own name, where pydantic would give one for each type."""
+    """Give one cause under the field's own name, where pydantic would give one for each type."""
     try:
         return check(version)
     except ValueError:

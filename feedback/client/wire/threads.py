@@ -14,7 +14,7 @@ from feedback.client.wire.requests import RequestDraft, ReviewRequest
 
 Token = Annotated[int, Field(strict=True, ge=1, lt=2**63)]
 
-#: From 2 on, a resumer restores the run's settings and proves that the answer was used.
+#: From protocol 2 on, a resumer restores the run's settings and proves that the answer was used.
 PROTOCOL = 2
 Protocol = Annotated[int, Field(strict=True, ge=1, le=PROTOCOL)]
 
@@ -22,7 +22,7 @@ MAX_PAUSES = 1000
 
 
 def _check_pause_count(pauses: Any) -> Any:
-    """Before any pause is read, so that too many are refused at once."""
+    """Runs before any pause is validated, so that too many pauses are refused at once."""
     if isinstance(pauses, list) and len(pauses) > MAX_PAUSES:
         raise ValueError(
             f"a thread may wait at {MAX_PAUSES} pauses at most, and this one has {len(pauses)}; "
@@ -195,14 +195,18 @@ class Outcome(Wire):
 
     @property
     def passes_the_answer_by(self) -> bool:
-        """A node that ran and asked something else may have skipped this question."""
+        """Whether the thread went on without the answer, as when a node ran and asked something
+        else.
+        """
         return self.state == "stale" or (self.state == "changed" and self.run is not None)
 
     @property
     def loses_an_approval(self) -> bool:
-        """Whether, if the answer was an approval, what it approved has not happened and will not.
+        """Whether an approved action has not happened and never will, if the answer was an
+        approval.
 
-        A paused run may yet reach a tool. One that raised is flagged as failed, and can be retried.
+        A paused run may yet reach a tool. A run that raised is flagged as failed, and can be
+        retried.
         """
         if self.state != "delivered" or self.run == RunOutcome.ERROR:
             return self.passes_the_answer_by

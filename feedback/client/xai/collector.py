@@ -1,4 +1,4 @@
-"""Listening to one runtime, and handing each run to the desks that it is for."""
+"""Collecting the runs of one langgraph-xai runtime, and sending each to its desks."""
 
 import logging
 import threading
@@ -38,7 +38,7 @@ def collector_of(runtime: "XAIRuntime") -> "RunCollector":
         raise Misconfigured("`xai_runtime` needs the package langgraph-xai.") from None
     library.check_runtime(runtime)
     with _attaching:
-        # On the runtime, so that the two are collected together.
+        # The collector is kept on the runtime, so that both are garbage collected together.
         if _COLLECTOR not in vars(runtime):
             vars(runtime)[_COLLECTOR] = RunCollector(runtime)
         collector: RunCollector = vars(runtime)[_COLLECTOR]
@@ -58,7 +58,7 @@ class RunCollector:
         self._last_error = next(reversed(runtime.errors), None)
 
     def route(self, run_id: str, desk: ThreadDesk) -> None:
-        """Send a run to this desk and no other: a worker's graphs may be different projects'."""
+        """Send a run only to this desk. A worker's graphs may belong to different projects."""
         with self._lock:
             _keep(self._routes, run_id, self._routes.get(run_id, desk), most=_OPEN_RUNS_HELD)
 
@@ -87,7 +87,7 @@ class RunCollector:
         task_id: str | None = None,
         rivals: Collection[str] = (),
     ) -> FeedbackProvenanceReference | None:
-        """`desk` is sent what there is so far, since the run may wait there for an answer."""
+        """A reference to a run. `desk` is sent the records so far, as the run may wait for it."""
         with self._lock:
             if (run := self._find(run_id)) is None:
                 return None
@@ -114,7 +114,7 @@ class RunCollector:
             for desk in [own] if own else self._listening():
                 run.send_to(desk)
         for error in self._new_errors():
-            # Not its message, which may quote the record.
+            # The error's message is not logged, because it may quote the record.
             logger.warning("langgraph-xai hid a %s; see `runtime.errors`", type(error).__name__)
             run.add_gap(error)
         _send(run, run.desks)
@@ -133,7 +133,8 @@ class RunCollector:
         errors = list(self.runtime.errors)
         seen = next((i for i, e in enumerate(errors) if e is self._last_error), -1)
         self._last_error = errors[-1] if errors else None
-        # Ours, such as a lost lease or a flush that failed, lose no record and are told elsewhere.
+        # The desk's own errors, such as a lost lease or a failed flush, lose no record and are
+        # reported elsewhere.
         theirs = (error for error in errors[seen + 1 :] if not isinstance(error, DeskError))
         return list({type(error): error for error in theirs}.values())
 
@@ -160,7 +161,10 @@ class Recorder:
         return HttpThreads(self._transport())
 
     def reference(self, run_id: str | None = None) -> FeedbackProvenanceReference | None:
-        """For the current run, or a recent one of this process. None if there is no such run."""
+        """A reference to the current run, or to a recent run of this process.
+
+        None if it is unknown.
+        """
         if run_id is None and (current := self._collector.runtime.current_run):
             run_id = str(current.run_id)
         return None if run_id is None else self._collector.reference(str(run_id), self._desk())
@@ -171,7 +175,7 @@ class Recorder:
         return desk is not None and sender.flush([desk], PROVENANCE, timeout)
 
     def _desk(self) -> ThreadDesk | None:
-        """None without a key, which the manager's own call is about to say."""
+        """None if there is no key. The manager's own call is about to raise that error."""
         try:
             return self()
         except DeskError:
@@ -179,7 +183,7 @@ class Recorder:
 
 
 def recorder_for(runtime: "XAIRuntime", transport: Callable[[], Transport]) -> Recorder:
-    """The same one for each runtime and desk, however many managers ask."""
+    """Each runtime and desk have one recorder, however many managers ask for it."""
     collector = collector_of(runtime)
     recorder = collector.listeners.setdefault(_identity(transport), Recorder(collector, transport))
     assert isinstance(recorder, Recorder)  # noqa: S101

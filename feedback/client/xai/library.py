@@ -1,7 +1,7 @@
-"""The one module that imports langgraph-xai: a store and a plugin that feed a `Tap`.
+"""The one module that imports langgraph-xai: a store and a plugin that feed a `RunCollector`.
 
-Decisions and evidence reach only a plugin, and all else only a store. Both do no more than note
-what they are given: the library calls them within the agent's run, and hides what they raise.
+Decisions and evidence reach only a plugin, and everything else only a store. Both only note what
+they are given, because the library calls them within the agent's run and hides what they raise.
 """
 
 from collections.abc import AsyncIterator, Sequence
@@ -39,7 +39,10 @@ def check_runtime(runtime: object) -> None:
 
 
 def attach(runtime: XAIRuntime, collector: Collector) -> None:
-    """Safe to repeat, which is how a store that its author registered later gets tapped too."""
+    """Add the plugin and the store.
+
+    Repeating this wraps a store that the author registered later.
+    """
     if not any(isinstance(plugin, _Plugin) for plugin in runtime.plugins.plugins):
         runtime.plugins.add(_Plugin(collector))
     store = link = runtime.registry.get(ProvenanceStore)  # type: ignore[type-abstract]
@@ -56,7 +59,7 @@ def _current_task() -> str:
 
 
 class _Store(ProvenanceStore):
-    """Stands before the runtime's own store, which goes on getting and answering everything."""
+    """Wraps the runtime's own store, which still gets every write and answers every query."""
 
     def __init__(self, collector: Collector, inner: ProvenanceStore | None) -> None:
         self.collector, self.inner = collector, inner
@@ -106,4 +109,4 @@ class _Plugin:
             raise Unavailable("Some provenance has not reached the desk. The log says why.")
 
     async def close(self) -> None:
-        """The runtime has just flushed."""
+        """There is nothing to do, because the runtime has just flushed."""

@@ -19,9 +19,10 @@ _NAMED = (("factors", "name", ("value",)), ("changes", "path", ("before", "after
 
 
 def trimmed_records(bodies: list[Body], redact: Redact) -> list[Body]:
-    """Redacted together, so that a secret which one names is also found where another quotes it.
+    """Redact the records together, so that a secret that one names is found where another quotes
+    it.
 
-    Cut only afterwards: part of a credential would no longer be recognised.
+    They are cut only afterwards, because part of a credential would not be recognised.
     """
     keyed = [_each_named(body, _under_its_name) for body in bodies]
     return [capped(_each_named(body, _bare), MAX_RECORD_BYTES) for body in _together(keyed, redact)]
@@ -34,13 +35,13 @@ def trimmed_messages(messages: list[Body], redact: Redact, *, beside: Any) -> li
 
 
 def _together(documents: list[Any], redact: Redact) -> list[Any]:
-    """As one object, which is what a policy gets everywhere else."""
+    """Redact the documents as one object, which is what a policy gets everywhere else."""
     redacted = redact({str(index): each for index, each in enumerate(documents)})
     return [redacted[str(index)] for index in range(len(documents))]
 
 
 def _capped_message(message: Body) -> Body:
-    """Only what the agent said is cut, so that what is left is still a message."""
+    """Cut only the text and the arguments, so that what is left is still a valid message."""
     calls = message.get("tool_calls", [])
     share = MAX_MESSAGE_BYTES // (2 * len(calls) or 1)
     cut = {
@@ -66,7 +67,7 @@ def _changed(
 
 
 def _under_its_name(name: str, value: Any) -> Any:
-    """A policy knows `{"password": x}` for a secret, but not `{"name": "password", "value": x}`."""
+    """A policy finds the secret in `{"password": x}`, but not in `{"name": "password", ...}`."""
     return {name: value}
 
 

@@ -1,4 +1,4 @@
-"""What this process knows of one run, and which of it each desk has been sent."""
+"""What this process knows of one run, and packing its unsent records for each desk."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -31,12 +31,13 @@ _LISTS = {
 _COMMON: dict[str, Any] = {"context": True, "schema_version": True}
 _LEFT_OUT: dict[RecordKind, dict[str, Any]] = {
     RecordKind.EXECUTION: dict.fromkeys(_LISTS.values(), True),
-    # The request holds the question and its answer; here they would have their secrets back.
+    # The request holds the question and its answer. A copy here would bring back their secrets.
     RecordKind.INTERACTION: _COMMON | {"metadata": {"value"}},
     # `before` repeats the whole conversation at each step.
     RecordKind.STATE: _COMMON | {"changes": {"__all__": {"before", "schema_version"}}},
 }
-#: The library's own ids, times and statuses. They hold no text, and masking is most of our cost.
+#: The library's own ids, times and statuses. They hold no text, so they skip masking, which is the
+#: main cost.
 _TYPED = ("id", "timestamp", "started_at", "ended_at", "status", "attempt", "capture_mode")
 _IDS = {"application_id", "tenant_id", "graph_id", "run_id", "thread_id"}
 
@@ -51,10 +52,11 @@ class RunUpdate:
     records: list[tuple[RecordKind, Any]]
 
     def packed(self) -> list[Body]:
+        """The records for the wire. This runs on the sender's thread, and not the agent's."""
         records = [(RecordKind.EXECUTION, self.execution), *self.records]
         bodies = [_body(kind, record) for kind, record in records]
         heads = [{name: body.pop(name) for name in _TYPED if name in body} for body in bodies]
-        # Unmasked, since it is how the desk finds the run and its thread.
+        # The ids are not masked, since the desk finds the run and its thread by them.
         ids = self.execution.context.model_dump(mode="json", include=_IDS)
         parts = zip(records, heads, trimmed_records(bodies, mask_credentials), strict=True)
         return [
@@ -88,7 +90,7 @@ class _Sent:
 
 
 class RecordedRun:
-    """`execution` is the library's own, which it changes in place while the run lasts."""
+    """One run. `execution` is the library's own object, which changes while the run lasts."""
 
     def __init__(self, execution: Any) -> None:
         self.execution = execution
@@ -125,7 +127,8 @@ class RecordedRun:
             unsent = records[sent.counts[kind] :]
             sent.counts[kind] += len(unsent)
             counter = "reasons" if kind in REASON_KINDS else "steps"
-            # One more than the desk keeps, by which it knows that the run was cut.
+            # One more record is sent than the desk keeps, which tells the desk that the run was
+            # cut.
             unsent = unsent[: MAX_RUN_RECORDS + 1 - getattr(sent, counter)]
             setattr(sent, counter, getattr(sent, counter) + len(unsent))
             yield from ((kind, record) for record in unsent)
@@ -133,7 +136,7 @@ class RecordedRun:
     def reference(
         self, *, task_id: str | None = None, rivals: Collection[str] = ()
     ) -> FeedbackProvenanceReference:
-        """`task_id` is the task that asks, and `rivals` those that paused beside it."""
+        """`task_id` is the task that asks, and `rivals` are the tasks that paused beside it."""
         decision = self._last(self._own[RecordKind.DECISION], task_id, rivals)
         nodes = [n for n in self.execution.nodes if task_id is None or task_id in _task_of_node(n)]
         found = {
@@ -149,7 +152,7 @@ class RecordedRun:
         return FeedbackProvenanceReference(**given, evidence_ids=list(evidence))
 
     def _last(self, records: list[Any], task_id: str | None, rivals: Collection[str]) -> Any:
-        """A parallel branch's reasons are not this question's."""
+        """The task's last record, or else the last record that is not from a parallel branch."""
         own = [each for each in records if task_id and task_id in self._task_of[each.id]]
         return next(reversed(own or self._outside(records, rivals)), None)
 

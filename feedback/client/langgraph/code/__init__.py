@@ -1,7 +1,8 @@
-"""The user's code that leads to a question, as digests by name.
+"""Fingerprinting the user's code that leads to a question, as digests by name.
 
 The walk starts at a node and follows live objects: what each function names, closes over or has as
-a default. It passes through library code only to find the user's functions inside it.
+a default. It passes through library code only to find the user's functions inside it. Checkpoints
+store the digests, so a change to how they are made holds the answers of paused threads.
 """
 
 import inspect
@@ -69,14 +70,16 @@ def code_behind(
 class _Walk:
     def __init__(self, packages: set[str], tools: Collection[str] | None) -> None:
         self.found: defaultdict[str, set[str]] = defaultdict(set)
-        #: Installed packages that supply a node or a tool, and so are the user's.
+        #: `packages` are the installed packages that supply a node or a tool, and so count as the
+        #: user's.
         self._packages, self._tools = packages, tools
         self._queue: deque[tuple[Any, str]] = deque()
         self._seen: dict[int, Any] = {}
         #: The nodes and tasks that the code so far can start, each with its graph's schemas.
         self._steps: list[tuple[str, Any, list[Any]]] = []
-        # Types are unknown, so an attribute that any function names is looked up on every holder:
-        # each of the user's modules, classes and objects, with the names already tried on it.
+        # A holder is one of the user's modules, classes or objects, kept with the names already
+        # looked up on it. Types are unknown, so an attribute that any function names is looked up
+        # on every holder.
         self._holders: dict[int, tuple[Any, set[str]]] = {}
         self._attributes: set[str] = set(_IMPLICIT)
         self._variables: set[str] = set()
@@ -88,7 +91,8 @@ class _Walk:
         self._visit(graph, "")
         for depth, name in enumerate(path):
             self._passing_through = depth < len(path) - 1
-            # A graph that is built inside a function is unknown, but its nodes have been named.
+            # The walk cannot see a graph that a function builds, but it has followed that graph's
+            # nodes by name.
             if chosen := [step for step in self._steps if step[0] == name]:
                 self._steps = []
                 self._enter(chosen)
@@ -192,7 +196,7 @@ class _Walk:
             self._import(module, function.__globals__.get("__package__"))
 
     def _import(self, module: str, package: str | None) -> None:
-        """A process that has not yet run the function must find the same code as one that has."""
+        """Import what a function imports, so that digests are the same before it has run."""
         with suppress(Exception, SystemExit):
             module = resolve_name(module, package)
             top = module.partition(".")[0]
@@ -251,7 +255,7 @@ class _Walk:
         self._follow((part for part in parts if callable(part) or not is_users), name)
 
     def _middleware(self, middleware: Any, own: dict[str, Any]) -> None:
-        """Its settings are the arguments that it kept. A library's own defaults are left out."""
+        """Note the arguments that a middleware kept, except a library's own defaults."""
         for base in type(middleware).__mro__:
             for name, default in parameters_of(base).items():
                 if name not in own or f".{name}" in self._variables:
@@ -281,7 +285,8 @@ class _Walk:
             self._variables |= source.variables
             self._unsteady |= source.unsteady
         if not is_module:
-            # A library calls what overrides its methods. A middleware's hooks are other nodes.
+            # A library calls the methods that override its own. A middleware's hooks are left out,
+            # because they run as other nodes.
             libraries = [base for base in owners[:-1] if base not in users]
             hooks = (vars(base) for base in libraries if base.__name__ == "AgentMiddleware")
             inherited = {name for base in libraries for name in vars(base)}.difference(*hooks)
@@ -313,7 +318,7 @@ class _Walk:
                 self._follow(filter(callable, values[1:]), name)  # For `super()`.
 
     def _adopt(self, function: Any) -> None:
-        """An app may be installed like a library. The package of a node or tool is the user's."""
+        """Count a node's or tool's package as the user's, since an app may be installed."""
         while type(function) in (partial, MethodType):
             function = function.func if type(function) is partial else function.__func__
         if type(function) is FunctionType:
@@ -323,7 +328,7 @@ class _Walk:
 
     def _is_users(self, thing: Any) -> bool:
         if type(thing) is FunctionType:
-            generated = thing.__code__.co_qualname.startswith("__create_fn__")  # By `dataclass`.
+            generated = thing.__code__.co_qualname.startswith("__create_fn__")  # From `dataclass`.
             module = str(thing.__globals__.get("__name__"))
             return not generated and self._is_users_file(thing.__code__.co_filename, module)
         name = thing.__name__ if issubclass(type(thing), ModuleType) else thing.__module__

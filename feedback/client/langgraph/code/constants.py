@@ -1,4 +1,4 @@
-"""Plain constants, spelled alike in every process and without their secrets."""
+"""Writing plain constants as text that is the same in every process and holds no secret."""
 
 import re
 from collections.abc import Iterable
@@ -16,7 +16,8 @@ from feedback.client.masks import MASK, mask_credentials, names_credential
 _NUMBERS = (NoneType, EllipsisType, bool, float, complex, Decimal, Fraction, range)
 _SCALARS = frozenset((*_NUMBERS, date, datetime, time, timedelta, UUID))
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-# A key of no known make. Leaving out an id by mistake costs less than keeping a key's digest.
+# Matches a key of an unknown format. Leaving out an id by mistake costs less than storing a key's
+# digest.
 _RANDOM_TEXT = re.compile(r"[\w+/=-]{20,}", re.ASCII)
 _LETTER_BY_DIGIT = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])")
 _DEEPEST = 8
@@ -39,7 +40,7 @@ def _without_secrets(text: str) -> str:
 
 
 def spell(value: Any, name: str = "", *, containers: bool = False, depth: int = 0) -> str | None:
-    """None unless the value is plain. Lists, sets and dicts are plain only with `containers`."""
+    """The value as text, or None if it is not plain. `containers` admits lists, sets and dicts."""
     kind = type(value)
     if names_credential(name) or depth > _DEEPEST:
         return None

@@ -52,7 +52,7 @@ def cells_of(function: FunctionType) -> Iterator[tuple[str, Any]]:
 
 
 def globals_of(function: FunctionType, syntax: Syntax) -> Iterator[tuple[str, Any]]:
-    """Those that it names, but for variables that were imported from another module."""
+    """The globals that the function names, except variables imported from another module."""
     namespace = function.__globals__
     for name in filter(namespace.__contains__, syntax.globals):
         if name in syntax.source.imported and spell(namespace[name]) is not None:
@@ -83,7 +83,7 @@ def parameters_of(kind: type) -> dict[str, Any]:
 
 
 def code_in(collection: Any) -> list[Any]:
-    """A mutable collection is followed only if it is a table of functions, tools or graphs."""
+    """The items to follow. A mutable collection must be a table of functions, tools or graphs."""
     items = collection.values() if type(collection) in (dict, MappingProxyType) else collection
     if len(items) > _LARGEST_TABLE:
         return []

@@ -1,8 +1,8 @@
-"""What a running function says, whatever its layout, comments and Python version.
+"""A digest of a running function that ignores its layout, its comments and the Python version.
 
-Bytecode differs between versions, so the syntax comes from the source. A deploy may have
-overwritten that, so it counts only if it compiles to the code that is running. Failing that the
-bytecode stands in, which can make equal code look changed but never changed code look equal.
+Bytecode differs between versions, so the syntax is read from the source file. A deploy may have
+overwritten that file, so it is used only if it compiles to the running code. Otherwise the bytecode
+is used, which can make equal code look changed but never changed code look equal.
 """
 
 import ast
@@ -40,7 +40,7 @@ def digest(text: str) -> str:
 
 @dataclass
 class SourceFile:
-    """One file, as it was when it was read."""
+    """What was found in one source file when it was read."""
 
     #: Names that are bound again as the program runs. Attributes have a leading dot.
     variables: set[str] = field(default_factory=set)
@@ -68,7 +68,7 @@ class Syntax:
     source: SourceFile
     globals: tuple[str, ...]
     attributes: frozenset[str]
-    #: The modules that it imports as it runs, with their leading dots.
+    #: The modules that the function imports as it runs, with their leading dots.
     imports: tuple[str, ...]
     variables: frozenset[str]
 
@@ -87,7 +87,7 @@ def syntax_of(code: CodeType) -> Syntax:
     return _syntax_of(code, code.co_filename, code.co_qualname)
 
 
-# Code objects of different files can be equal, so the key says where this one is from.
+# Code objects of different files can be equal, so the cache's key includes the file and the name.
 @lru_cache(maxsize=4096)
 def _syntax_of(code: CodeType, filename: str, qualname: str) -> Syntax:
     definition = (source := source_of(filename)).definition_of(code)
@@ -120,7 +120,7 @@ def _imports(steps: list[dis.Instruction]) -> Iterator[str]:
         if step.opname == "IMPORT_NAME":
             level, names = steps[index - 2].argval, steps[index - 1].argval
             yield (module := "." * level + step.argval)
-            # Any of these may be a submodule, which is no attribute until it has been imported.
+            # Each name may be a submodule, which is not an attribute until it has been imported.
             yield from (f"{module}{'.' if step.argval else ''}{name}" for name in names or ())
 
 
@@ -186,7 +186,7 @@ def _differs_by_process(node: ast.AST, known: set[str]) -> bool:
 
 
 def _label(node: ast.AST | None) -> str:
-    """What a value is called when it is assigned to this, compared with it or kept under it."""
+    """The name that a value gets by being assigned to, compared with or kept under this node."""
     match node:
         case ast.Name(name) | ast.Attribute(attr=name) | ast.Constant(str(name)) | ast.arg(name):
             return name
@@ -211,7 +211,7 @@ def _function(definition: Definition) -> str:
 
 
 def _dump(node: Any, name: str = "") -> str:
-    """Like `ast.dump`, whose text differs between versions. `name` is what the value is called."""
+    """Like `ast.dump`, but the same in all Python versions. `name` is what the value is called."""
     match node:
         case list():
             return f"[{','.join(_dump(each, name) for each in node if not _does_nothing(each))}]"
@@ -220,7 +220,8 @@ def _dump(node: Any, name: str = "") -> str:
         case ast.AnnAssign(target, value=ast.expr() as value):
             return _dump(ast.Assign([target], value))
         case ast.JoinedStr(values):
-            # Versions cut the text between the fields into different pieces.
+            # Python versions split the text between the fields differently, so the pieces are
+            # joined.
             pieces = (v.value if isinstance(v, ast.Constant) else "{}" for v in values)
             fields = [value for value in values if not isinstance(value, ast.Constant)]
             return f"f({spell(''.join(map(str, pieces)), name)}{_dump(fields)})"
@@ -305,7 +306,7 @@ def _bytecode(code: CodeType, *, secrets: bool = True) -> str:
 
 
 def _lines_that_name_secrets(steps: list[dis.Instruction]) -> set[int]:
-    """Bytecode does not say which text goes with a name, so all the text beside it is left out."""
+    """The lines whose text is all left out, since bytecode does not tie a text to its name."""
     lines: set[int] = set()
     for step in steps:
         names = step.argval if isinstance(step.argval, tuple) else [step.argval]

@@ -63,7 +63,7 @@ def test_dialects_are_detected_in_order():
 
 
 @pytest.mark.parametrize(
-    ("ballot", "expected"),
+    ("vote", "expected"),
     [
         ({"decision": "approve", "comment": "Fine"}, {"type": "approve"}),
         ({"decision": "reject"}, {"type": "reject"}),
@@ -75,10 +75,10 @@ def test_dialects_are_detected_in_order():
         ),
     ],
 )
-def test_the_middleware_gets_its_own_decisions(ballot, expected):
+def test_the_middleware_gets_its_own_decisions(vote, expected):
     one = asked(tool_call(), response_schema=tool_call_schema())
-    assert answer(one, **ballot).value == expected
-    assert answer(asked(tool_calls(refund=REFUND)), **ballot).value == {"decisions": [expected]}
+    assert answer(one, **vote).value == expected
+    assert answer(asked(tool_calls(refund=REFUND)), **vote).value == {"decisions": [expected]}
 
 
 def test_langchain_js_is_read_and_answered_in_camel_case():
@@ -111,7 +111,7 @@ def test_batched_calls_are_answered_by_position():
 
 
 @pytest.mark.parametrize(
-    ("ballot", "field"),
+    ("vote", "field"),
     [
         ({"actions": []}, "actions"),
         ({"actions": [{"decision": "approve"}]}, "actions"),
@@ -123,12 +123,12 @@ def test_batched_calls_are_answered_by_position():
         ({"decision": "reject", "value": False}, "value"),
     ],
 )
-def test_a_ballot_that_would_wedge_a_batch_is_refused(ballot, field):
-    assert refused_field(asked(tool_calls()), **ballot) == field
+def test_a_vote_that_would_wedge_a_batch_is_refused(vote, field):
+    assert refused_field(asked(tool_calls()), **vote) == field
 
 
 @pytest.mark.parametrize(
-    ("ballot", "expected"),
+    ("vote", "expected"),
     [
         ({"decision": "approve"}, {"type": "accept", "args": {"action": "refund", "args": REFUND}}),
         ({"decision": "reject"}, {"type": "ignore", "args": None}),
@@ -139,9 +139,9 @@ def test_a_ballot_that_would_wedge_a_batch_is_refused(ballot, field):
         ),
     ],
 )
-def test_the_agent_inbox_gets_a_list_whether_or_not_it_asked_with_one(ballot, expected):
-    assert answer(asked(inbox_entry()), **ballot).value == [expected]
-    assert answer(asked([inbox_entry()]), **ballot).value == [expected]
+def test_the_agent_inbox_gets_a_list_whether_or_not_it_asked_with_one(vote, expected):
+    assert answer(asked(inbox_entry()), **vote).value == [expected]
+    assert answer(asked([inbox_entry()]), **vote).value == [expected]
 
 
 def test_an_approval_echoes_its_fingerprint():
@@ -261,11 +261,11 @@ def test_a_mask_cannot_be_edited_removed_or_copied(shape, logins, field):
 
 @each_call_shape
 @pytest.mark.parametrize(
-    "ballot", [{"decision": "approve"}, {"decision": "edit", "value": {"n": 2, "token": MASK}}]
+    "vote", [{"decision": "approve"}, {"decision": "edit", "value": {"n": 2, "token": MASK}}]
 )
-def test_a_tool_never_receives_a_mask(shape, ballot):
+def test_a_tool_never_receives_a_mask(shape, vote):
     prompt = shape({"n": 1, "token": "hunter2"})
-    sent = answer(asked(prompt), **ballot)
+    sent = answer(asked(prompt), **vote)
     delivered = refill(sent.value, sent.refills, prompt)
     assert canonical(delivered) == canonical(sent.value).replace(MASK, "hunter2")
 

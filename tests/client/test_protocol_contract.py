@@ -28,12 +28,12 @@ def lease(desk, protocol=2):
     return desk.threads.lease(LeaseRequest(**THREAD, protocol=protocol))
 
 
-def release(desk, granted, **sighting):
-    return desk.threads.report(ThreadReport(**THREAD, token=granted.token, **sighting))
+def release(desk, granted, **state):
+    return desk.threads.report(ThreadReport(**THREAD, token=granted.token, **state))
 
 
-def report(desk, *ids, **sighting):
-    return release(desk, lease(desk), **{"pauses": pauses(*ids)} | sighting)
+def report(desk, *ids, **state):
+    return release(desk, lease(desk), **{"pauses": pauses(*ids)} | state)
 
 
 def next_grant(desk, *ids):

@@ -101,12 +101,12 @@ def edits(draw):
     return {"value": before, "token": token}, {"value": after, "token": token}
 
 
-def delivered(prompt, **ballot):
+def delivered(prompt, **vote):
     """The arguments that reach the agent, after the desk has masked them and taken a decision."""
     document = to_json(prompt)
     shown = mask_credentials(document)
     dialect = detect(Question(shown, masked=list(differences(document, shown))))
-    sent = dialect.answer(dialect.read(VoteDraft.from_input({"digest": "d", **ballot})))
+    sent = dialect.answer(dialect.read(VoteDraft.from_input({"digest": "d", **vote})))
     ids = {"id": uuid4(), "request_id": uuid4(), "interrupt_id": "i", "fingerprint": "f"}
     delivery = Assignment(**ids, dialect=dialect.name, answer=sent.value, refills=sent.refills)
     answer = answer_for(delivery, prompt)

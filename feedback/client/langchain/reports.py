@@ -40,7 +40,7 @@ _TIMEOUT = re.compile("Timeout|TimedOut|DeadlineExceeded")
 # urllib3 derives this from its connect timeout, and raises it for a refused connection.
 _NO_TIMEOUT = "NewConnectionError"
 
-LONGEST_TEXT = {"error": 2000, "partial_text": 20_000}
+_LONGEST_TEXT = {"error": 2000, "partial_text": 20_000}
 # Text is masked before it is cut, or half a credential would pass unrecognised.
 _MASKED_BEYOND_THE_CUT = 10_000
 #: An attribute that is set on an exception. It holds when each desk was told of the exception.
@@ -118,12 +118,12 @@ def message_of(error: BaseException) -> str:
 
 
 def _masked(texts: Mapping[str, str], arguments: Any) -> dict[str, str]:
-    heads = {k: text[: LONGEST_TEXT[k] + _MASKED_BEYOND_THE_CUT] for k, text in texts.items()}
+    heads = {k: text[: _LONGEST_TEXT[k] + _MASKED_BEYOND_THE_CUT] for k, text in texts.items()}
     known = None
     with suppress(Exception):
         known = to_json(arguments)
     masked, _ = mask_credentials([to_json(heads), known])
-    return {name: plain_text(text, longest=LONGEST_TEXT[name]) for name, text in masked.items()}
+    return {name: plain_text(text, longest=_LONGEST_TEXT[name]) for name, text in masked.items()}
 
 
 @contextmanager

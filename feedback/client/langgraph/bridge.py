@@ -22,10 +22,10 @@ from feedback.client.dialects.plain import Free
 from feedback.client.documents import compact, plain_text, same, to_json
 from feedback.client.errors import Invalid, Misconfigured, NotFound
 from feedback.client.langgraph.checkpointers import Graph, checkpointer_of
-from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import GraphOptions
 from feedback.client.langgraph.own_runs import file_pauses
+from feedback.client.langgraph.resumable import ResumableGraph
 from feedback.client.langgraph.supervised import SupervisedGraph
 from feedback.client.manager import AnyManager, FeedbackManager, sync_side
 from feedback.client.resuming.resumer import Resumer

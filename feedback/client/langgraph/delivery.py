@@ -5,10 +5,7 @@ shows: the pending questions, and the receipts of the answers that have been rea
 """
 
 import logging
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -40,61 +37,20 @@ from feedback.client.langgraph.settings import RunSettings
 from feedback.client.langgraph.thread_state import (
     NO_SUCH_THREAD,
     hidden_interrupts,
-    inspect_thread,
     thread_state_from,
 )
 from feedback.client.langgraph.tools import ToolWatch, asks_about_tool_calls
 from feedback.client.resuming import outcomes
-from feedback.client.resuming.leases import HeldLease
 from feedback.client.resuming.outcomes import TurnOutcome, log_error
 from feedback.client.resuming.pauses import answer_for
 from feedback.client.resuming.targets import DELIVERY_MARK, VERSION_MARK, Turn, is_behind
-from feedback.client.threads import ThreadDesk
 from feedback.client.wire.deliveries import Assignment, RunOutcome
 from feedback.client.wire.threads import Outcome, ThreadState
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class ResumableGraph:
-    driver: Driver
-    options: GraphOptions
-
-    def deliver(self, turn: Turn) -> Outcome:
-        return _GraphDelivery(self.driver, self.options, turn).outcome()
-
-    def inspect(self, thread_id: str) -> ThreadState:
-        return inspect_thread(self.driver, self.options, thread_id)
-
-    def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
-        driver, has_run = self.driver.fenced(lease), False
-        for call in HeldMessages(driver, self.options, thread_id).calls(lease.grant):
-            driver.run(call, Recording.start(self.options, desk, call.config))
-            has_run = True
-        return has_run
-
-
-class GraphProxy(ABC):
-    """A `Resumable` that picks the `ResumableGraph` to use for each call."""
-
-    @abstractmethod
-    def _graph(self) -> AbstractContextManager[ResumableGraph]: ...
-
-    def deliver(self, turn: Turn) -> Outcome:
-        with self._graph() as graph:
-            return graph.deliver(turn)
-
-    def inspect(self, thread_id: str) -> ThreadState:
-        with self._graph() as graph:
-            return graph.inspect(thread_id)
-
-    def run_held(self, thread_id: str, lease: HeldLease, desk: ThreadDesk) -> bool:
-        with self._graph() as graph:
-            return graph.run_held(thread_id, lease, desk)
-
-
-class _GraphDelivery:
+class GraphDelivery:
     def __init__(self, driver: Driver, options: GraphOptions, turn: Turn) -> None:
         self._driver, self._options, self._turn = driver, options, turn
         self._thread = thread_config(turn.thread_id)

@@ -22,10 +22,10 @@ from langgraph.pregel import Pregel
 from feedback.client.concurrency import background_loop, on_loop
 from feedback.client.errors import DeskError, Misconfigured, describe_error
 from feedback.client.langgraph.checkpointers import why_no_resumer_sees
-from feedback.client.langgraph.delivery import GraphProxy, ResumableGraph
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import GraphOptions
 from feedback.client.langgraph.provenance import unwrapped
+from feedback.client.langgraph.resumable import GraphProxy, ResumableGraph
 from feedback.client.langgraph.supervised import SupervisedGraph
 from feedback.client.resuming.targets import Resumable
 

@@ -12,11 +12,11 @@ from langgraph.types import StateSnapshot
 from feedback.client.concurrency import background_loop, can_wait_for
 from feedback.client.errors import LeaseLost, ThreadBusy, Unavailable
 from feedback.client.langgraph.checkpointers import checkpointer_of, read_only
-from feedback.client.langgraph.delivery import GraphProxy, ResumableGraph
 from feedback.client.langgraph.driver import Driver, GraphCall, thread_config
 from feedback.client.langgraph.new_input import Admission
 from feedback.client.langgraph.options import GraphOptions, warn
 from feedback.client.langgraph.provenance import Recording
+from feedback.client.langgraph.resumable import GraphProxy, ResumableGraph
 from feedback.client.langgraph.settings import RunSettings
 from feedback.client.langgraph.thread_state import inspect_thread, thread_state_from
 from feedback.client.resuming.backlog import SpooledThread, ThreadBacklog

@@ -22,7 +22,6 @@ from langgraph.pregel import Pregel
 from feedback.client.concurrency import despite_cancellation, in_thread, on_loop
 from feedback.client.errors import Misconfigured
 from feedback.client.langgraph.checkpointers import Graph, checkpointer_of, require_async
-from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver, Streaming, call_back
 from feedback.client.langgraph.internals import HOOK, WITHIN_A_TASK, merged_config
 from feedback.client.langgraph.new_input import STATE_UPDATE
@@ -36,6 +35,7 @@ from feedback.client.langgraph.options import (
 )
 from feedback.client.langgraph.own_runs import OwnRun, reconcile
 from feedback.client.langgraph.provenance import unwrapped
+from feedback.client.langgraph.resumable import ResumableGraph
 from feedback.client.langgraph.settings import RunSettings
 from feedback.client.resuming.outcomes import RequestOutcome
 from feedback.client.resuming.resumer import Runner

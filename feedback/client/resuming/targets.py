@@ -97,13 +97,13 @@ class HoldsMessages(Protocol):
 
 
 @runtime_checkable
-class ResumesInProcess(Protocol):
+class _ResumesInProcess(Protocol):
     def resume_with(self, target: Resumable) -> None: ...
 
 
 def register_with_fake_desk(desk: ThreadDesk, target: Resumable) -> None:
     """A `FakeDesk` has no worker, so it resumes whatever has run against it."""
-    if isinstance(desk, HttpThreads) and isinstance(desk.transport, ResumesInProcess):
+    if isinstance(desk, HttpThreads) and isinstance(desk.transport, _ResumesInProcess):
         desk.transport.resume_with(target)
         note_resumed_in_process(target.options)
 

@@ -75,20 +75,20 @@ def _bare(_: str, keyed: Any) -> Any:
     return next(iter(keyed.values()), None) if isinstance(keyed, dict) else keyed
 
 
-def size_of(document: Any) -> int:
+def _size_of(document: Any) -> int:
     return len(pydantic_core.to_json(document))
 
 
 def capped(document: Any, most_bytes: int) -> Any:
     """The document if it fits, or else a cut copy with `…` where something is missing."""
     try:
-        if size_of(document) <= most_bytes:
+        if _size_of(document) <= most_bytes:
             return document
     except pydantic_core.PydanticSerializationError:  # Half of a surrogate pair.
         return capped(to_json(document), most_bytes)
     for bounds in _BOUNDS:
         cut = _cut(document, *bounds)
-        if size_of(cut) <= most_bytes:
+        if _size_of(cut) <= most_bytes:
             return cut
     return {} if isinstance(document, dict) else "…"
 

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from feedback.client.langgraph.delivery import ResumableGraph
 from feedback.client.langgraph.driver import Driver
 from feedback.client.langgraph.options import GraphOptions
+from feedback.client.langgraph.resumable import ResumableGraph
 from tests.agents.common import on_thread
 
 

@@ -55,7 +55,7 @@ def test_a_factory_is_called_again_once_its_database_is_back(desk, factory):
 
 
 def test_an_error_that_is_not_the_checkpointers_opens_nothing(factory, monkeypatch):
-    monkeypatch.setattr("feedback.client.langgraph.delivery.inspect_thread", lambda *_: 1 / 0)
+    monkeypatch.setattr("feedback.client.langgraph.resumable.inspect_thread", lambda *_: 1 / 0)
     with load(factory.open, name="g") as target, pytest.raises(ZeroDivisionError):
         target.inspect("t")
     assert len(factory.connections) == 1

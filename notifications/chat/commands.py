@@ -10,7 +10,7 @@ from feedback.log.models import Project
 from notifications.chat.accounts import account_page, enter_code
 from notifications.chat.protocol import Chat, Message
 from notifications.chat.text import public_url
-from reviews.presentation.listing import Listing
+from reviews.presentation.listing import InboxListing
 
 
 def handle_command(
@@ -38,7 +38,7 @@ def _waiting_for(chat: Chat, account_id: str, projects: QuerySet[Project]) -> Me
     except Unauthorized as error:
         return chat.display.notice(error.detail, public_url("account_login"))
     lists = {
-        member.project: Listing("mine").requests(member.as_actor(chat.name))
+        member.project: InboxListing("mine").requests(member.as_actor(chat.name))
         for member in members.select_related("project").order_by("project__slug")
     }
     if not lists:

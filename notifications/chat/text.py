@@ -25,7 +25,7 @@ from reviews.policy import held_links
 from reviews.policy.quorum import quorum_of
 from reviews.presentation.attachments import names_and_notes
 from reviews.presentation.cards import answers_of
-from reviews.presentation.outcomes import Outcome, missing_resumer, outcome_of
+from reviews.presentation.outcomes import OutcomeDetails, missing_resumer, outcome_of
 from reviews.presentation.queries import lapsed_on, voters_on
 from reviews.presentation.status import status_of
 from reviews.presentation.text import json_text, spelled_out
@@ -207,7 +207,7 @@ def _once_closed(request: Request) -> Iterator[str]:
         yield f"Result: {json_text(outcome.delivery.result, indent=None)}"
 
 
-def _who_decided(request: Request, outcome: Outcome) -> str:
+def _who_decided(request: Request, outcome: OutcomeDetails) -> str:
     if request.state == RequestState.EXPIRED:
         return "Expired: nobody decided before the deadline"
     agreed = request.state in {RequestState.APPROVED, RequestState.ANSWERED}
@@ -215,7 +215,7 @@ def _who_decided(request: Request, outcome: Outcome) -> str:
     return f"{status_of(request).decision.label} by {', '.join(people) or outcome.closed_by}"
 
 
-def _how_it_ended(request: Request, outcome: Outcome) -> str:
+def _how_it_ended(request: Request, outcome: OutcomeDetails) -> str:
     context = {
         "review": request,
         "mark": status_of(request),

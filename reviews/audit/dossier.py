@@ -11,17 +11,17 @@ from feedback.provenance.queries import Why, why_of
 from reviews.attachments import has_intact_files
 from reviews.domain.policy import Policy
 from reviews.models import Decision, Delivery, Request, Revision
-from reviews.presentation.cards import Card, cards_under
+from reviews.presentation.cards import ItemCard, cards_under
 from reviews.presentation.history import proposed_by
 from reviews.presentation.status import delivery_of
-from reviews.presentation.values import Row
+from reviews.presentation.values import ValueRow
 
 
 @dataclass(frozen=True)
 class AuditedVote:
     decision: Decision
     who: Cell
-    changes: list[Row]
+    changes: list[ValueRow]
     #: The number of the revision that the voter saw. None if no revision has the quoted digest.
     saw: int | None
     approves_the_proposal: bool
@@ -42,7 +42,7 @@ class AuditedRevision:
     author: Cell
     policy: Policy
     policy_changes: list[PolicyChange]
-    cards: list[Card]
+    cards: list[ItemCard]
     votes: list[AuditedVote]
     #: Whether the question, as it is stored now, still gives the revision's digest.
     is_intact: bool

@@ -25,7 +25,7 @@ from reviews.console.drafts import PageDraft, drafted_among
 from reviews.models import Decision, Request, Revision
 from reviews.presentation.cards import cards_of, is_folded
 from reviews.presentation.forms.fields import with_plain_line_ends
-from reviews.presentation.listing import Listing
+from reviews.presentation.listing import InboxListing
 from reviews.presentation.queries import needs_an_answer, why_not_decide
 from reviews.presentation.status import delivery_of
 from reviews.queries import requests_of, why_not_in_bulk
@@ -63,7 +63,7 @@ def bulk(visit: Visit) -> HttpResponse:
         return redirect(visit.get_full_path())
     draft.keep(visit.POST, is_touched=_is_touched(visit.POST))
     if opened := next((each for each in chosen if str(each.id) == visit.POST.get("open")), None):
-        return redirect(opened.get_absolute_url() + Listing.named_in(visit.GET).query())
+        return redirect(opened.get_absolute_url() + InboxListing.named_in(visit.GET).query())
     if visit.POST.get("decision") == "preview":
         return _show(visit, chosen, draft, visit.POST)
     try:
@@ -87,7 +87,7 @@ def bulk_results(visit: Visit) -> HttpResponse:
         "results": results,
         "recorded": sum(result.refusal is None for result in results),
         "flagged": sum(result.needs_attention for result in results),
-        "listing": Listing.named_in(visit.GET),
+        "listing": InboxListing.named_in(visit.GET),
     }
     return render(visit, "bulk/results.html", context)
 
@@ -127,7 +127,7 @@ def _show(
         "left_out": left_out,
         "typed": data,
         "draft": draft,
-        "listing": Listing.named_in(visit.GET),
+        "listing": InboxListing.named_in(visit.GET),
     }
     return render(visit, "bulk/bulk.html", context, status=status)
 
@@ -177,7 +177,7 @@ def _redirect_to_results(
         if isinstance(outcome, DeskError):
             refusals[request_id] = _CHANGED if isinstance(outcome, StaleDigest) else outcome.detail
     visit.session[_REFUSALS] = dict(list(refusals.items())[-_MOST_REFUSALS_KEPT:])
-    query = Listing.named_in(visit.GET).query(project=visit.member.project.slug)
+    query = InboxListing.named_in(visit.GET).query(project=visit.member.project.slug)
     return redirect(reverse("bulk_results") + query + "".join(f"&id={each}" for each in ids))
 
 

@@ -23,7 +23,7 @@ from reviews.console.drafts import PageDraft, comment_in, keep_vote_draft
 from reviews.console.queries import open_request
 from reviews.delivery import recovery
 from reviews.models import Delivery, Request
-from reviews.presentation.listing import Listing
+from reviews.presentation.listing import InboxListing
 from reviews.presentation.status import delivery_of
 
 
@@ -39,7 +39,7 @@ def _button(act: Callable[[Visit, Request], Request | None]) -> View:
             request = act(visit, request) or request
         except (Conflict, Invalid) as error:
             messages.error(visit, error.detail)
-        return redirect(request.get_absolute_url() + Listing.named_in(visit.GET).query())
+        return redirect(request.get_absolute_url() + InboxListing.named_in(visit.GET).query())
 
     return view
 

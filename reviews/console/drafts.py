@@ -22,7 +22,7 @@ from reviews.presentation.forms.fields import ABSENT, with_plain_line_ends
 from reviews.presentation.forms.groups import Rows, is_in_new_row, parts_in
 from reviews.presentation.forms.items import Editor, ItemForm
 from reviews.presentation.forms.votes import VoteForm, revision_quoted
-from reviews.presentation.values import Row, rows_of
+from reviews.presentation.values import ValueRow, rows_of
 
 #: The page or a button sets these fields. Nobody types them, so a draft leaves them out.
 _NOT_KEPT = {
@@ -83,7 +83,7 @@ class ItemChange:
     """What the newer revision did to one item, and what that meant for the draft."""
 
     name: str | None
-    rows: list[Row]
+    rows: list[ValueRow]
     #: A new proposal that is no edit.
     proposed: ActionDecision | None
     #: The arguments that both people changed. The form has this person's values.

@@ -31,7 +31,7 @@ from reviews.presentation.forms.fields import with_plain_line_ends
 from reviews.presentation.history import Step
 from reviews.presentation.status import Badge
 from reviews.presentation.text import json_text
-from reviews.presentation.values import Row, rows_of
+from reviews.presentation.values import ValueRow, rows_of
 
 _BADGES = {
     FeedbackStatus.RECEIVED: Badge("Received", "open", "open"),
@@ -162,7 +162,7 @@ def _moves_for(visit: Visit, event: Event) -> list[tuple[str, str]]:
     return [(s, _BUTTONS.get(s, verb.title())) for s, verb in MOVE_VERBS.items() if s in allowed]
 
 
-def _correction_in(payload: dict[str, Any]) -> list[Row]:
+def _correction_in(payload: dict[str, Any]) -> list[ValueRow]:
     """What a correction changes, word by word. Empty if the payload holds none."""
     names = next((pair for pair in _CORRECTIONS if payload.keys() >= set(pair)), None)
     if names is None:
@@ -172,7 +172,7 @@ def _correction_in(payload: dict[str, Any]) -> list[Row]:
         return [row for row in rows_of(before, edited=after) if row.changed]
     if json_text(before) == json_text(after):
         return []
-    return [Row(" → ".join(names), difference(before, after), changed=True)]
+    return [ValueRow(" → ".join(names), difference(before, after), changed=True)]
 
 
 def _context_of(event: Event) -> list[tuple[str, str, str]]:

@@ -20,7 +20,7 @@ from reviews.console.id_search import matches_for, page_named
 from reviews.console.queries import just_decided
 from reviews.models import Queue, Request, Thread
 from reviews.ownership import Ownership
-from reviews.presentation.listing import PRIORITIES, VIEWS, Listing
+from reviews.presentation.listing import PRIORITIES, VIEWS, InboxListing
 from reviews.presentation.outcomes import example_commands
 from reviews.presentation.queries import may_review, needs_an_answer
 from reviews.queries import requests_of
@@ -41,7 +41,7 @@ class InboxRow:
 @members_only
 @snapshot()  # A request filed between the count and the page would push a row off the page.
 def inbox(visit: Visit) -> HttpResponse:
-    listing, actor = Listing.named_in(visit.GET), visit.actor
+    listing, actor = InboxListing.named_in(visit.GET), visit.actor
     if named := page_named(listing.q, visit):
         return redirect(named)
     requests, number = (
@@ -115,7 +115,7 @@ def _may_pick(request: Request, actor: Actor) -> bool:
     return is_theirs and not needs_an_answer(request)
 
 
-def _tab(listing: Listing, visit: Visit) -> dict[str, object]:
+def _tab(listing: InboxListing, visit: Visit) -> dict[str, object]:
     count = None if listing.view == "decided" else listing.requests(visit.actor).count()
     return {"listing": listing, "label": VIEWS[listing.view], "count": count}
 

@@ -28,7 +28,7 @@ from reviews.policy.quorum import quorum_of
 from reviews.presentation import cards
 from reviews.presentation.forms.votes import VoteForm, revision_quoted
 from reviews.presentation.history import history_of
-from reviews.presentation.listing import PRIORITIES, Listing
+from reviews.presentation.listing import PRIORITIES, InboxListing
 from reviews.presentation.outcomes import missing_resumer, outcome_of
 from reviews.presentation.queries import lapsed_on, replaced_by, voters_on, why_not_decide
 from reviews.queries import deciders, requests_of
@@ -80,7 +80,7 @@ def _submit(visit: Visit, request: Request) -> HttpResponse:
     button = visit.POST.get("decision")
     if button == "discard":
         PageDraft(visit, [request.id]).discard()
-        return redirect(request.get_absolute_url() + Listing.named_in(visit.GET).query())
+        return redirect(request.get_absolute_url() + InboxListing.named_in(visit.GET).query())
     if (seen := revision_quoted(request, visit.POST)) is None:
         raise _out_of_date(request)
     keep_vote_draft(visit, request, visit.POST)
@@ -121,7 +121,7 @@ def _out_of_date(request: Request) -> DeskError:
 
 
 def _where_next(visit: Visit, request: Request) -> str:
-    listing = Listing.named_in(visit.GET)
+    listing = InboxListing.named_in(visit.GET)
     if not requests_of(visit.actor).filter(pk=request.pk).exists():
         messages.success(visit, "Your decision is recorded. Another queue's reviewers have it now.")
     elif visit.POST.get("then") != "next":
@@ -149,7 +149,7 @@ def _show_latest(
 def _show(
     visit: Visit, request: Request, form: VoteForm, more: dict[str, Any], *, status: int
 ) -> HttpResponse:
-    actor, revision, listing = visit.actor, form.revision, Listing.named_in(visit.GET)
+    actor, revision, listing = visit.actor, form.revision, InboxListing.named_in(visit.GET)
     previous, following = listing.neighbours(request, actor)
     objection, voters = why_not_decide(request, actor), voters_on(request)
     replaced = replaced_by(request, actor=actor)

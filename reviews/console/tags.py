@@ -18,7 +18,7 @@ from reviews.console import events, queues
 from reviews.policy import held_links
 from reviews.presentation import cards, excerpts, status, text, values
 from reviews.presentation.attachments import attachments_of
-from reviews.presentation.listing import Listing, undelivered
+from reviews.presentation.listing import InboxListing, undelivered
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _SOON = timedelta(hours=1)
@@ -112,7 +112,7 @@ def desk(context: template.Context) -> dict[str, Any]:
     """What the frame around every page shows."""
     actor = context["request"].actor
     return {
-        "open": Listing("open").requests(actor).count(),
+        "open": InboxListing("open").requests(actor).count(),
         "flagged": undelivered(actor).count(),
         "is_demo": settings.IS_DEMO,
         "url": settings.PUBLIC_URL,

@@ -16,7 +16,7 @@ from reviews.models import Request, Revision
 from reviews.models.requests import read_actions
 from reviews.presentation.excerpts import Excerpt, excerpt_of, is_long, place_of, weight_of
 from reviews.presentation.text import json_text, spelled_out
-from reviews.presentation.values import Row, fold_of, rows_of, value_html
+from reviews.presentation.values import ValueRow, fold_of, rows_of, value_html
 
 #: About how many characters the cards of a long question share, and the least for one card.
 _ROOM, _LEAST_ROOM = 12_000, 2000
@@ -35,9 +35,9 @@ _LONGEST_VALUE = 90
 
 
 @dataclass(frozen=True)
-class Card:
+class ItemCard:
     item: Item
-    rows: list[Row]
+    rows: list[ValueRow]
     #: The prompt, where it cannot be shown as rows.
     body: SafeString | None
     #: What was decided on the item or, while a second vote is awaited, what is proposed.
@@ -52,7 +52,7 @@ class Glimpse:
     pairs: list[tuple[str, str]]
 
 
-def cards_of(request: Request, revision: Revision) -> list[Card]:
+def cards_of(request: Request, revision: Revision) -> list[ItemCard]:
     verdicts = revision.proposed if request.is_pending else read_actions(request.actions)
     room = max(_ROOM // len(request.form.items), _LEAST_ROOM) if is_folded(request) else None
     return cards_under(request, verdicts, room=room)
@@ -60,7 +60,7 @@ def cards_of(request: Request, revision: Revision) -> list[Card]:
 
 def cards_under(
     request: Request, verdicts: list[ActionDecision] | None, *, room: int | None = None
-) -> list[Card]:
+) -> list[ItemCard]:
     """The cards with the given verdicts. With `room`, each shows about that many characters."""
     return [
         _card(request, item, verdicts[index] if verdicts else None, room)
@@ -125,20 +125,22 @@ def _asked(request: Request, item: Item) -> Any:
     return request.prompt if item.name is None else item.args
 
 
-def _card(request: Request, item: Item, verdict: ActionDecision | None, room: int | None) -> Card:
+def _card(
+    request: Request, item: Item, verdict: ActionDecision | None, room: int | None
+) -> ItemCard:
     masked, asked = set(request.form.masked_in(item)), _asked(request, item)
     shown = asked
     if room is not None:
         url = reverse("request_rest", args=[request.id])
         shown = excerpt_of(asked, room, url=url, place=place_of(request.prompt, item.args_path))
     if item.name is None and not (isinstance(asked, dict) and asked):
-        return Card(item, [], value_html(shown, masked), verdict)
+        return ItemCard(item, [], value_html(shown, masked), verdict)
     edited = verdict.value if verdict and verdict.decision is Verdict.EDIT else None
     if not isinstance(shown, Excerpt):
-        return Card(item, rows_of(asked, masked, edited), None, verdict)
+        return ItemCard(item, rows_of(asked, masked, edited), None, verdict)
     rows = rows_of(asked, masked, edited, excerpts=shown.shown)
-    more = [Row("…", SafeString(fold_of(shown)))] if shown.left else []
-    return Card(item, rows + more, None, verdict)
+    more = [ValueRow("…", SafeString(fold_of(shown)))] if shown.left else []
+    return ItemCard(item, rows + more, None, verdict)
 
 
 def _in_words(answer: Any) -> str:

@@ -18,7 +18,7 @@ from reviews.models import Decision, Queue, Request
 from reviews.models.deliveries import tool_failures
 from reviews.models.requests import read_actions
 from reviews.presentation.text import spelled_out
-from reviews.presentation.values import Row, rows_of, value_html
+from reviews.presentation.values import ValueRow, rows_of, value_html
 
 _VOTES = {
     "approve": ("approved", "check"),
@@ -69,7 +69,7 @@ class Step:
     at: datetime
     via: str | None
     quotes: list[tuple[str, str]] = field(default_factory=list)
-    changes: list[Row] = field(default_factory=list)
+    changes: list[ValueRow] = field(default_factory=list)
 
 
 def history_of(request: Request) -> list[Step]:
@@ -172,21 +172,21 @@ def _quotes(change: Change) -> list[tuple[str, str]]:
     return [(label, change.data[name]) for name, label in labels.items() if change.data.get(name)]
 
 
-def _proposed_in(change: Change, request: Request) -> list[Row]:
+def _proposed_in(change: Change, request: Request) -> list[ValueRow]:
     """A vote's edits and answers, unless the question's cards already show them."""
     if change.type != "request.voted" or change.data["actions"] == request.actions:
         return []
     return proposed_by(change.data["actions"], request)
 
 
-def proposed_by(actions: list[dict[str, Any]], request: Request) -> list[Row]:
+def proposed_by(actions: list[dict[str, Any]], request: Request) -> list[ValueRow]:
     """The edits and answers among a vote's verdicts."""
     if request.event.erased_at:
         return []
-    rows: list[Row] = []
+    rows: list[ValueRow] = []
     for item, action in zip(request.form.items, read_actions(actions), strict=True):
         if action.decision is Verdict.EDIT:
             rows += [row for row in rows_of(item.args, edited=action.value) if row.changed]
         elif action.decision is Verdict.RESPOND:
-            rows.append(Row(item.name or "answer", value_html(action.value)))
+            rows.append(ValueRow(item.name or "answer", value_html(action.value)))
     return rows

@@ -32,7 +32,7 @@ _PHRASE_OR_WORD = re.compile(r"""["“„][^"“”]+["“”](?!\S)|'[^']+'(?!\
 
 
 @dataclass(frozen=True)
-class Listing:
+class InboxListing:
     """A list as the URL names it. A request's page keeps it in its URL, for Next and Previous."""
 
     view: str = "open"
@@ -51,11 +51,11 @@ class Listing:
 
     @property
     def is_filtered(self) -> bool:
-        return self != Listing(self.view)
+        return self != InboxListing(self.view)
 
     @property
     def is_whole_queue(self) -> bool:
-        return bool(self.queue) and self == Listing(self.view, queue=self.queue)
+        return bool(self.queue) and self == InboxListing(self.view, queue=self.queue)
 
     @property
     def lists_open(self) -> bool:
@@ -68,7 +68,7 @@ class Listing:
 
     @property
     def parameters(self) -> dict[str, object]:
-        usual = asdict(Listing())
+        usual = asdict(InboxListing())
         return {name: value for name, value in asdict(self).items() if value != usual[name]}
 
     def query(self, **extra: object) -> str:

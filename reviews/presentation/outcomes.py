@@ -18,7 +18,7 @@ from reviews.queries import can_ask_again, is_still_paused, requests_of
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OutcomeDetails:
     closed_by: str
     delivery: Delivery | None
     cause: str | None
@@ -47,7 +47,7 @@ class StartCommands:
     replaces_old: bool = False
 
 
-def outcome_of(request: Request, *, actor: Actor) -> Outcome:
+def outcome_of(request: Request, *, actor: Actor) -> OutcomeDetails:
     delivery, closed_by = delivery_of(request), str(request.closed_by)
     requests = requests_of(actor).select_related("delivery__thread").order_by("position")
     replacements = replacements_of(request, actor=actor)
@@ -57,7 +57,7 @@ def outcome_of(request: Request, *, actor: Actor) -> Outcome:
     ahead = _blocking_request_id(delivery) if delivery else None
     askable = can_ask_again(request)
     flagged = delivery if delivery and delivery.is_flagged else None
-    return Outcome(
+    return OutcomeDetails(
         closed_by=actor_names([closed_by])[closed_by],
         delivery=delivery,
         cause=(delivery.cause or delivery.last_error) if delivery else request.reason,

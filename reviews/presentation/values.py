@@ -27,7 +27,7 @@ _NEW_WORDS = ("new", "after", "modified", "updated", "revised", "corrected")
 
 
 @dataclass(frozen=True)
-class Row:
+class ValueRow:
     name: str
     html: SafeString
     changed: bool = False
@@ -39,7 +39,7 @@ def rows_of(
     edited: dict[str, Any] | None = None,
     *,
     excerpts: dict[str, Any] | None = None,
-) -> list[Row]:
+) -> list[ValueRow]:
     """A row for each argument, showing what an edit does to it.
 
     `excerpts` stands in for `args` where that is too long. What an edit changes is never left out.
@@ -53,22 +53,24 @@ def rows_of(
         if name in kept:
             rows += [unchanged[name]] if name in unchanged else []
         elif name not in after:
-            rows.append(Row(name, removed(args[name]), changed=True))
+            rows.append(ValueRow(name, removed(args[name]), changed=True))
         elif name not in args:
-            rows.append(Row(name, added(after[name]), changed=True))
+            rows.append(ValueRow(name, added(after[name]), changed=True))
         elif not same(args[name], after[name]):
             rows += _changes(name, args[name], after[name])
             if isinstance(shown.get(name), Excerpt):
-                rows.append(Row(f"{name}, as asked", value_html(shown[name], masked, (name,))))
+                rows.append(ValueRow(f"{name}, as asked", value_html(shown[name], masked, (name,))))
     return rows
 
 
-def _changes(name: str, before: Any, after: Any) -> list[Row]:
+def _changes(name: str, before: Any, after: Any) -> list[ValueRow]:
     """In a long value, each changed place gets a row of its own."""
     places = [*islice(differences(before, after), _MOST_PLACES_LISTED)] if is_long(before) else []
     if not 0 < len(places) < _MOST_PLACES_LISTED:
         places = [()]
-    return [Row(dotted(name, *path), _change(before, after, path), changed=True) for path in places]
+    return [
+        ValueRow(dotted(name, *path), _change(before, after, path), changed=True) for path in places
+    ]
 
 
 def _change(before: Any, after: Any, path: Path) -> SafeString:
@@ -120,7 +122,7 @@ def _laid_out(value: Any, masked: Collection[Path], path: Path, *, start: int = 
 
 def _members(
     members: dict[str, Any], masked: Collection[Path], path: Path
-) -> Iterator[tuple[str, Row]]:
+) -> Iterator[tuple[str, ValueRow]]:
     """Each key with its row. An old text and its new version share one row, under the old key."""
     pairs = {
         old: new
@@ -130,9 +132,12 @@ def _members(
     paired = set(pairs.values())
     for name, value in members.items():
         if new := pairs.get(name):
-            yield name, Row(f"{name} → {new}", compared(value, members[new], names=(name, new)))
+            yield (
+                name,
+                ValueRow(f"{name} → {new}", compared(value, members[new], names=(name, new))),
+            )
         elif name not in paired:
-            yield name, Row(name, value_html(value, masked, (*path, name)))
+            yield name, ValueRow(name, value_html(value, masked, (*path, name)))
 
 
 def _versions_in(members: dict[str, Any]) -> dict[str, str]:

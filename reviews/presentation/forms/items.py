@@ -20,8 +20,8 @@ from reviews.presentation.forms.fields import (
     with_plain_line_ends,
 )
 from reviews.presentation.forms.groups import Group, Part, Places, Rows, parts_in
-from reviews.presentation.forms.layout import Layout, Slot
-from reviews.presentation.values import Row, rows_of
+from reviews.presentation.forms.layout import Layout, ValueSlot
+from reviews.presentation.values import ValueRow, rows_of
 
 _ORDER = (Verdict.APPROVE, Verdict.EDIT, Verdict.RESPOND, Verdict.REJECT)
 
@@ -89,7 +89,7 @@ class ItemForm:
         self.comment = ""
         self.errors: list[str] = []
         #: What the edit that was last read does to the arguments.
-        self.changes: list[Row] = []
+        self.changes: list[ValueRow] = []
         self.editors: dict[str, Editor] = {}
         #: The editor that replaces the edit's fields once the reviewer asks for JSON.
         self._as_json: Editor | None = None
@@ -175,7 +175,7 @@ class ItemForm:
 def editor_for_arguments(
     prefix: str, item: Item, args: dict[str, Any], masked: Collection[Path]
 ) -> Editor:
-    root = Layout().part(Slot(prefix, Shape(item.args_schema), args, item.args, masked))
+    root = Layout().part(ValueSlot(prefix, Shape(item.args_schema), args, item.args, masked))
     if isinstance(root, Group):
         return Editor(root)
     if is_long(args):
@@ -186,7 +186,9 @@ def editor_for_arguments(
 def editor_for_schema(prefix: str, schema: dict[str, Any], proposed: Any = ABSENT) -> Editor:
     shape = Shape(schema)
     caption = "" if shape.is_record else shape.text("title") or "Your answer"
-    slot = Slot(prefix, shape, proposed, caption=caption, shows_defaults=True, shows_titles=True)
+    slot = ValueSlot(
+        prefix, shape, proposed, caption=caption, shows_defaults=True, shows_titles=True
+    )
     return Editor(Layout().part(slot))
 
 

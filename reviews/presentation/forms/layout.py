@@ -22,7 +22,7 @@ _EXAMPLES = {"object": '{"name": "value"}', "array": '["a", "b"]', "string": '"t
 
 
 @dataclass(frozen=True)
-class Slot:
+class ValueSlot:
     """One place in the value."""
 
     prefix: str
@@ -61,7 +61,7 @@ class Slot:
         """True for a form's optional field with no default, even if it starts out filled in."""
         return self.shows_defaults and not self.is_required and self.default is ABSENT
 
-    def inner(self, step: str | int, caption: str, **own: Any) -> "Slot":
+    def inner(self, step: str | int, caption: str, **own: Any) -> "ValueSlot":
         return replace(
             self,
             shape=self.shape.at(step),
@@ -79,7 +79,7 @@ class Layout:
     def __init__(self) -> None:
         self._count = 0
 
-    def part(self, slot: Slot) -> Part:
+    def part(self, slot: ValueSlot) -> Part:
         self._count += 1
         if slot.value is ABSENT and slot.shows_defaults and slot.default is not None:
             slot = replace(slot, value=slot.default)
@@ -92,7 +92,7 @@ class Layout:
                 return self._list(slot)
         return _field(slot)
 
-    def _group(self, slot: Slot) -> Group:
+    def _group(self, slot: ValueSlot) -> Group:
         shape = slot.shape
         may_go = bool(slot.path) and (shape.is_nullable or not slot.is_required)
         is_optional = slot.is_blank and (may_go or slot.value is None)
@@ -113,7 +113,7 @@ class Layout:
             made.removal = _removal(slot)
         return made
 
-    def _list(self, slot: Slot) -> Rows | Field:
+    def _list(self, slot: ValueSlot) -> Rows | Field:
         items = [] if slot.is_blank else slot.value
         shape = slot.shape.item
         if not shape.types and not shape.choices and not shape.is_record:
@@ -132,7 +132,7 @@ class Layout:
         made.if_empty = box.if_empty if slot.value is ABSENT else slot.value
         return made if made.new_rows else box
 
-    def _row(self, slot: Slot, index: int, key: str | int) -> ListRow:
+    def _row(self, slot: ValueSlot, index: int, key: str | int) -> ListRow:
         item = slot.inner(
             index,
             f"row {index + 1}",
@@ -146,10 +146,10 @@ class Layout:
             part.removal = None  # The row has its own.
         return ListRow(part, removal=None if item.masked else _removal(item))
 
-    def _new_row(self, slot: Slot, shape: Shape, name: str, caption: str) -> ListRow | None:
+    def _new_row(self, slot: ValueSlot, shape: Shape, name: str, caption: str) -> ListRow | None:
         if self._count > _MOST_WITH_NEW_ROWS:
             return None
-        blank = Slot(
+        blank = ValueSlot(
             name,
             shape,
             context=slot.label and f"{slot.label}, ",
@@ -164,7 +164,7 @@ class Layout:
         return ListRow(part, name)
 
 
-def _names_in(slot: Slot) -> list[str]:
+def _names_in(slot: ValueSlot) -> list[str]:
     return list({**({} if slot.is_blank else slot.value), **slot.shape.members})
 
 
@@ -197,17 +197,17 @@ def _row_keys(asked: Any, items: list[Any]) -> list[str | int]:
     ]
 
 
-def _removal(slot: Slot) -> Field:
+def _removal(slot: ValueSlot) -> Field:
     return Field(f"{slot.prefix}-remove", slot.path, f"Remove {slot.label}", FieldKind.REMOVAL)
 
 
-def _if_blank(slot: Slot) -> Any:
+def _if_blank(slot: ValueSlot) -> Any:
     """Leaving out a value that was on show would bring its default back."""
     must_be_sent = slot.is_required or slot.value is not ABSENT
     return None if must_be_sent and (slot.shape.is_nullable or slot.value is None) else ABSENT
 
 
-def _field(slot: Slot) -> Field:
+def _field(slot: ValueSlot) -> Field:
     shape, value = slot.shape, slot.value
     choices = [True, False] if isinstance(value, bool) and not shape.choices else shape.choices
     kind = FieldKind.MASKED if () in slot.masked else _kind_of(slot, choices)
@@ -230,7 +230,7 @@ def _field(slot: Slot) -> Field:
     return made
 
 
-def _kind_of(slot: Slot, choices: list[Any]) -> FieldKind:
+def _kind_of(slot: ValueSlot, choices: list[Any]) -> FieldKind:
     shape, value = slot.shape, slot.value
     if slot.asked is not ABSENT and is_long(value):
         return FieldKind.LONG
@@ -247,14 +247,14 @@ def _kind_of(slot: Slot, choices: list[Any]) -> FieldKind:
     return FieldKind.JSON
 
 
-def _kind_of_text(slot: Slot) -> FieldKind:
+def _kind_of_text(slot: ValueSlot) -> FieldKind:
     named = slot.shape.text("format") if slot.shape.types else FieldKind.DATE
     if named in dates.INPUT_TYPES and (slot.is_blank or dates.is_moment(named, slot.value)):
         return FieldKind(named)
     return FieldKind.TEXT if slot.is_blank or fits_a_text_box(slot.value) else FieldKind.JSON
 
 
-def _hint(slot: Slot) -> str:
+def _hint(slot: ValueSlot) -> str:
     hint, default = slot.shape.text("description"), slot.default
     if slot.shows_titles and isinstance(default, bool):
         default = "Yes" if default else "No"
@@ -263,9 +263,9 @@ def _hint(slot: Slot) -> str:
     return hint
 
 
-def _box(slot: Slot, item: Shape) -> Field:
+def _box(slot: ValueSlot, item: Shape) -> Field:
     """A list in one field: a line for each item where that loses nothing, and otherwise JSON."""
-    made, line = _field(slot), _field(Slot(slot.prefix, item))
+    made, line = _field(slot), _field(ValueSlot(slot.prefix, item))
     made.example = made.example or _EXAMPLES["array"]
     if slot.value is not ABSENT or (slot.is_required and made.if_empty is ABSENT):
         made.if_empty, made.required = [], False
@@ -277,7 +277,7 @@ def _box(slot: Slot, item: Shape) -> Field:
 
 
 def _fits_a_line(line: Field, shape: Shape, value: Any) -> bool:
-    if value is None or _kind_of(Slot("", shape, value), line.choices) is not line.kind:
+    if value is None or _kind_of(ValueSlot("", shape, value), line.choices) is not line.kind:
         return False
     words = line.words_for(value)
     return bool(words) and words == words.strip() and "\n" not in words

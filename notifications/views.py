@@ -29,7 +29,7 @@ _ALREADY = {
 }
 
 
-def once_tried(visit: Visit, page: HttpResponse, sends: Iterable[Job]) -> HttpResponse:
+def after_first_try(visit: Visit, page: HttpResponse, sends: Iterable[Job]) -> HttpResponse:
     """Hold a page back for a moment, so that it can say how a send went."""
     untried = next((send for send in sends if state_of(send) == "queued"), None)
     if untried is None or visit.is_refresh or "wait" not in visit.GET:
@@ -42,7 +42,7 @@ def overview(visit: Visit) -> HttpResponse:
     visit.actor.require(Permission.AUDIT)
     standings = [channel_status(channel, actor=visit.actor) for channel in channels.values()]
     page = render(visit, "notifications/channels.html", {"standings": standings})
-    return once_tried(visit, page, (test for each in standings for test in each.tests))
+    return after_first_try(visit, page, (test for each in standings for test in each.tests))
 
 
 @require_POST

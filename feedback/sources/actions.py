@@ -10,7 +10,7 @@ from feedback.learning.policy import Vocabulary
 from feedback.log.writing import Log, writing
 from feedback.sources.models import Source
 from feedback.sources.queries import find_source, sources_of
-from feedback.sources.signing import has_secret, new_secret, sealed_for
+from feedback.sources.signing import has_secret, new_secret, seal_secret
 from feedback.sources.wire import SignalDefaults, SourceDraft, SourceName, SourceRotation
 
 MOST_SOURCES = 100
@@ -33,7 +33,7 @@ def save_source(name: str, draft: SourceDraft, *, actor: Actor) -> SavedSource:
     defaults = draft.defaults.model_dump(exclude_none=True)
     new = Source(project_id=actor.project_id, name=name, defaults=defaults)
     secret = draft.secret or new_secret()
-    new.sealed_secret = sealed_for(new, secret)
+    new.sealed_secret = seal_secret(new, secret)
     with writing(actor) as log:
         if stored := sources_of(actor).filter(name=name).first():
             if draft.secret and not has_secret(stored, draft.secret):
@@ -77,7 +77,7 @@ def rotate_secret(name: str, rotation: SourceRotation, *, actor: Actor) -> Saved
         if has_secret(source, secret):  # A repeat would cut the true old secret's overlap short.
             raise Invalid.field("secret", "is this source's secret already")
         source.sealed_old_secret = source.sealed_secret if overlap else None
-        source.sealed_secret = sealed_for(source, secret)
+        source.sealed_secret = seal_secret(source, secret)
         source.overlap_ends_at = log.now + overlap if overlap else None
         source.save(update_fields=(*_SECRETS, "overlap_ends_at"))
         facts = {"id": source.id, "overlap_ends_at": source.overlap_ends_at}

@@ -24,7 +24,7 @@ def signals_under(project_id: UUID, keys: Iterable[str]) -> list[Signal]:
     return list(Signal.objects.filter(pk__in=receipts.values("signal_id")).order_by("position"))
 
 
-def keep(log: Log, entries: Sequence[Entry]) -> None:
+def issue_receipts(log: Log, entries: Sequence[Entry]) -> None:
     """In the signal's own transaction, so under the lock that an erasure takes too."""
     for entry in entries:
         if entry.type == CAPTURED and entry.via == Via.WEBHOOK:

@@ -28,7 +28,7 @@ def new_secret() -> str:
     return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
 
 
-def sealed_for(source: Source, secret: str) -> str:
+def seal_secret(source: Source, secret: str) -> str:
     return seal(secret, meant_for=meant_for(source))
 
 

@@ -1,34 +1,51 @@
-"""Email as a channel, and as the handler `email`."""
+"""Email as a channel, with its jobs, and as the handler `email`.
+
+Each person who is to hear of an entry gets a notice, which goes in a mail of its own or in their
+next summary. A mail is composed when it is sent, so it leaves out what has been settled since.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from uuid import UUID
 
+from django.conf import settings
+
 from feedback.access.accounts.mail import INVITE_JOB
+from feedback.access.models import Member
 from feedback.access.queries import active_members
-from feedback.contracts import GiveUp, Notification
+from feedback.client.wire.requests import RequestState
+from feedback.contracts import GiveUp, Notification, TryLater
+from feedback.db.fields import first_id_at
 from feedback.domain.actors import Actor
 from feedback.log.models import Entry
-from feedback.log.writing import Log
+from feedback.log.writing import Log, writing
 from feedback.outbound.mail import can_mail, hand_over
 from feedback.routing.handlers import LANE_PREFIX as HANDLER_LANE
 from feedback.routing.handlers import RouteHandler
 from feedback.work import outbox
 from feedback.work.models import Job
-from notifications.email import actions, jobs
-from notifications.email.jobs import (
-    ADDRESS_JOB,
-    ADDRESS_STUCK_JOB,
-    DIGEST_JOB,
-    SEND_JOB,
-    STUCK_JOB,
-    address,
-    address_stuck,
-    send_stuck,
-)
-from notifications.email.mails import notification_mail
-from notifications.email.models import Notice
+from notifications.email import actions, mails
+from notifications.email.mails import notification_mail, stuck_mail
+from notifications.email.models import Frequency, Notice
+from notifications.email.queries import audience, frequencies_of, frequency_of
 from notifications.handler import NotifyHandler
 from notifications.stuck.alerts import alerts_among
+from notifications.stuck.queries import groups_of, of_concern_to, people_to_tell, still_stuck
+from reviews.models import Request
+
+_ADDRESS_JOB = "email.address"
+_SEND_JOB = "email.send"
+_SUMMARY_JOB = "email.digest"
+
+#: A flood teaches people to ignore the desk. Past this many mails in this time, only urgent
+#: requests get their own, and the rest wait as long in a digest.
+FLOOD_MAILS = 30
+FLOOD_TIME = timedelta(minutes=10)
+
+_PRIORITIES = ("urgent", "high", "normal", "low")
+
+_ADDRESS_STUCK_JOB = "email.address_stuck"
+_STUCK_JOB = "email.stuck"
 
 #: By entry type. Someone whose vote has lapsed is asked again, as after an edit.
 _REASONS = {reason: reason for reason in Notice.Reason.values} | {
@@ -36,7 +53,122 @@ _REASONS = {reason: reason for reason in Notice.Reason.values} | {
 }
 
 
-class Email:
+def address_entry(job: Job) -> bool:
+    request = Request.objects.select_related("event", "queue").get(event=job.about)
+    reason = job.payload["type"]
+    members = [m for m in audience(request, reason) if not _assigned_to_self(job, m)]
+    frequencies = frequencies_of(members)
+    for member in members:
+        if frequencies[member.id] is not Frequency.NEVER:
+            notice = Notice(member=member, request=request, reason=reason, position=job.position)
+            _add_notice(notice, frequencies[member.id])
+    return False
+
+
+def _assigned_to_self(job: Job, member: Member) -> bool:
+    is_assignment = job.payload["type"] == Notice.Reason.ASSIGNED
+    return bool(is_assignment and job.payload["actor"] == member.actor_id)
+
+
+def _add_notice(notice: Notice, frequency: Frequency) -> None:
+    with writing(Actor.system(notice.member.project_id)) as log:
+        # The job may have got this far before, in a process that then died.
+        if not Notice.objects.filter(member=notice.member, position=notice.position).exists():
+            notice.mail = _mail_for(log, notice, frequency)
+            notice.save(force_insert=True)
+
+
+def _mail_for(log: Log, notice: Notice, frequency: Frequency) -> Job:
+    member = notice.member
+    if frequency is Frequency.DIGEST:
+        return _next_summary(log, member, timedelta(seconds=settings.EMAIL_DIGEST_SECONDS))
+    if notice.request.priority != "urgent" and _is_flooded(log, member):
+        return _next_summary(log, member, FLOOD_TIME)
+    payload = {"to": member.email, "member": str(member.id)}
+    return outbox.enqueue(log, _SEND_JOB, about=notice.request.event_id, payload=payload)
+
+
+def _is_flooded(log: Log, member: Member) -> bool:
+    recent = Notice.objects.filter(id__gte=first_id_at(log.now - FLOOD_TIME), member=member)
+    return recent.filter(mail__kind=_SEND_JOB).count() >= FLOOD_MAILS
+
+
+def _next_summary(log: Log, member: Member, wait: timedelta) -> Job:
+    """One that no worker has taken yet. The row's lock keeps it so until the notice is stored."""
+    untaken = Job.objects.filter(about=member.id, kind=_SUMMARY_JOB, lease_token=0)
+    payload = {"to": member.email, "member": str(member.id)}
+    return untaken.select_for_update().first() or outbox.enqueue(
+        log, _SUMMARY_JOB, about=member.id, payload=payload, due_at=log.now + wait
+    )
+
+
+def _send_one(job: Job) -> bool:
+    member = Member.objects.get(pk=job.payload["member"])
+    notices = _still_news(job, member)
+    for notice in notices:
+        hand_over(mails.request_mail(job, member, notice))
+    return bool(notices)
+
+
+def _send_summary(job: Job) -> bool:
+    member = Member.objects.get(pk=job.payload["member"])
+    if notices := _still_news(job, member):
+        hand_over(mails.summary_mail(job, member, notices))
+    return bool(notices)
+
+
+def _send_test(job: Job) -> bool:
+    try:
+        hand_over(mails.mail_for_test(job, Member.objects.get(pk=job.about)))
+    except TryLater as failure:  # Whoever asked is waiting for the result.
+        raise GiveUp(str(failure)) from None
+    return True
+
+
+def _still_news(job: Job, member: Member) -> list[Notice]:
+    """One notice for each request that still waits for this person, the most pressing first."""
+    if frequency_of(member) is Frequency.NEVER:
+        return []
+    notices = Notice.objects.filter(mail=job, request__state=RequestState.PENDING)
+    by_request = {
+        notice.request_id: notice
+        for notice in sorted(
+            notices.select_related("request__event", "request__queue"), key=_weight
+        )
+        if member in audience(notice.request, notice.reason)
+    }
+    return sorted(by_request.values(), key=_urgency)
+
+
+def _weight(notice: Notice) -> int:
+    return Notice.Reason.values.index(notice.reason)
+
+
+def _urgency(notice: Notice) -> tuple[int, int]:
+    return _PRIORITIES.index(notice.request.priority), notice.request.position
+
+
+def _address_stuck(job: Job) -> bool:
+    members = people_to_tell(job.project_id, still_stuck(job.about))
+    with writing(Actor.system(job.project_id)) as log:
+        # The job may have got this far before, in a process that then died.
+        if not Job.objects.filter(about=job.about, kind=_STUCK_JOB).exists():
+            for member in members:
+                payload = {"to": member.email, "member": str(member.id)}
+                outbox.enqueue(log, _STUCK_JOB, about=job.about, payload=payload)
+    return False
+
+
+def _send_stuck(job: Job) -> bool:
+    member = Member.objects.get(pk=job.payload["member"])
+    groups = groups_of(of_concern_to(member, still_stuck(job.about)))
+    if not groups or frequency_of(member) is Frequency.NEVER:
+        return False
+    hand_over(stuck_mail(job, member, groups))
+    return True
+
+
+class EmailChannel:
     name = "email"
     label = "Email"
     page = "email"
@@ -45,12 +177,12 @@ class Email:
     @property
     def jobs(self) -> Mapping[str, Callable[[Job], bool]]:
         return {
-            ADDRESS_JOB: address,
-            SEND_JOB: jobs.send_one,
-            DIGEST_JOB: jobs.send_digest,
-            ADDRESS_STUCK_JOB: address_stuck,
-            STUCK_JOB: send_stuck,
-            actions.TEST_JOB: jobs.send_test,
+            _ADDRESS_JOB: address_entry,
+            _SEND_JOB: _send_one,
+            _SUMMARY_JOB: _send_summary,
+            _ADDRESS_STUCK_JOB: _address_stuck,
+            _STUCK_JOB: _send_stuck,
+            actions.TEST_JOB: _send_test,
         }
 
     def is_set_up(self, project_id: UUID) -> bool:
@@ -60,9 +192,9 @@ class Email:
         """One row for each entry, however many people it concerns: its job finds them."""
         if can_mail():
             jobs = [_job_for(entry) for entry in _worth_telling(entries)]
-            outbox.enqueue_all(log, ADDRESS_JOB, jobs)
+            outbox.enqueue_all(log, _ADDRESS_JOB, jobs)
             for alert_id in alerts_among(entries):
-                outbox.enqueue(log, ADDRESS_STUCK_JOB, about=alert_id)
+                outbox.enqueue(log, _ADDRESS_STUCK_JOB, about=alert_id)
 
     def send_test(self, actor: Actor) -> None:
         actions.send_test(actor=actor)
@@ -99,6 +231,6 @@ def _check_address(project_id: UUID, address: str | None) -> None:
         raise ValueError("must name a member of the project, as in email:kim@example.com")
 
 
-OFFER = RouteHandler(
+ROUTE_HANDLER = RouteHandler(
     NotifyHandler(EmailNotifier()), "Mails this member of the project.", "ADDRESS", _check_address
 )

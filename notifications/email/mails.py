@@ -74,7 +74,7 @@ def request_mail(job: Job, member: Member, notice: Notice) -> EmailMultiAlternat
     return mail
 
 
-def digest_mail(job: Job, member: Member, notices: Sequence[Notice]) -> EmailMultiAlternatives:
+def summary_mail(job: Job, member: Member, notices: Sequence[Notice]) -> EmailMultiAlternatives:
     count = len(notices)
     heading = f"{count} request{' needs' if count == 1 else 's need'} your decision"
     items = [*map(MailItem.of, notices[:MOST_LISTED])]

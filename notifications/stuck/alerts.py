@@ -54,9 +54,9 @@ def raise_alert(project_id: UUID) -> None:
         # Since those were read, another worker may have raised it, or an erasure taken its text.
         if _recent().filter(project=project_id).exists() or quoted.exclude(erased_at=None).exists():
             return
-        _note(log, alert_id, times)
+        _record_alerted(log, alert_id, times)
         for group in groups:
-            _log(log, alert_id, group)
+            _log_group(log, alert_id, group)
 
 
 def alerts_among(entries: Sequence[Entry]) -> set[UUID]:
@@ -69,7 +69,7 @@ def _recent() -> QuerySet[Alerted]:
     return Alerted.objects.filter(alerted_at__gt=timezone.now() - BETWEEN_ALERTS)
 
 
-def _note(log: Log, alert_id: UUID, earlier_times: Mapping[UUID, int | None]) -> None:
+def _record_alerted(log: Log, alert_id: UUID, earlier_times: Mapping[UUID, int | None]) -> None:
     """The quiet time doubles, so a delivery that fails at every retry is soon rarely told of."""
     rows = [
         Alerted(
@@ -88,7 +88,7 @@ def _note(log: Log, alert_id: UUID, earlier_times: Mapping[UUID, int | None]) ->
     )
 
 
-def _log(log: Log, alert_id: UUID, group: StuckGroup) -> None:
+def _log_group(log: Log, alert_id: UUID, group: StuckGroup) -> None:
     facts = {n: getattr(group, n) for n in ("delivery_id", "request_id", "reason", "count")}
     content = {n: getattr(group, n) for n in ("title", "graph", "summary", "cause", "next_step")}
     log.append(

@@ -122,7 +122,7 @@ class StuckGroup:
 def _stuck() -> QuerySet[Delivery]:
     """Flagged, or waiting for too long on a thread that nobody is running."""
     limit = timezone.now() - LONGEST_WAIT
-    just_moved = _entries_on_it().filter(occurred_at__gt=limit)
+    just_moved = _delivery_entries().filter(occurred_at__gt=limit)
     overdue = Delivery.objects.waiting().on_free_threads()
     overdue = overdue.filter(~Exists(just_moved), request__closed_at__lte=limit)
     return (Delivery.objects.flagged() | overdue).filter(request__event__erased_at=None)
@@ -135,10 +135,10 @@ def not_yet_alerted() -> QuerySet[Delivery]:
 
 
 def _moved_since_alert() -> Exists:
-    return Exists(_entries_on_it().filter(occurred_at__gt=OuterRef("alerted__alerted_at")))
+    return Exists(_delivery_entries().filter(occurred_at__gt=OuterRef("alerted__alerted_at")))
 
 
-def _entries_on_it() -> QuerySet[Entry]:
+def _delivery_entries() -> QuerySet[Entry]:
     """Those of its tries, and of what people have done about it."""
     entries = Entry.objects.filter(about=OuterRef("request__event"), type__startswith="delivery.")
     return entries.exclude(type=STUCK_ENTRY)

@@ -29,10 +29,10 @@ from notifications.webhooks.queries import (
 from notifications.webhooks.sending import deliver
 from notifications.webhooks.topics import is_wanted
 
-_TEST: dict[str, Any] = {"position": None, "type": "webhook.test", "data": {}}
+_TEST_ENTRY: dict[str, Any] = {"position": None, "type": "webhook.test", "data": {}}
 
 
-class Webhooks:
+class WebhookChannel:
     name = "webhooks"
     label = "Webhooks"
     page = "webhooks"
@@ -81,7 +81,7 @@ class WebhookNotifier:
         endpoint = endpoints.filter(name=notification.to or "").first()
         if endpoint is None:
             raise GiveUp("There is no such endpoint. Add it again, and then retry.")
-        entry = dict(notification.entry) if notification.entry else _TEST
+        entry = dict(notification.entry) if notification.entry else _TEST_ENTRY
         body = entry | {"project": notification.project, "url": notification.url}
         deliver(endpoint, f"msg_{notification.id.hex}", compact(to_json(body)))
 
@@ -91,6 +91,6 @@ def _check_name(project_id: UUID, name: str | None) -> None:
         raise ValueError("must name one of the project's endpoints, as in webhook:crm")
 
 
-OFFER = RouteHandler(
+ROUTE_HANDLER = RouteHandler(
     NotifyHandler(WebhookNotifier()), "Posts the event to this endpoint.", "ENDPOINT", _check_name
 )

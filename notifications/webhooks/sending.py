@@ -29,7 +29,7 @@ _REFUSALS = {400, 413, 415, 422}
 _HEADERS = {"Content-Type": "application/json", "User-Agent": "feedback-desk"}
 
 
-def body_of(change: Change, **additions: Any) -> str:
+def _body_of(change: Change, **additions: Any) -> str:
     return compact(to_json(dict(publishing.as_wire(change)) | additions))
 
 
@@ -38,7 +38,7 @@ def send_entry(job: Job) -> bool:
     change = Change.of(entry)
     request_id = change.data.get("request_id")
     link = {"url": Request(id=request_id).url} if request_id else {}
-    _send(job, body_of(change, project=entry.project.slug, **link))
+    _send(job, _body_of(change, project=entry.project.slug, **link))
     return True
 
 
@@ -79,7 +79,7 @@ def deliver(endpoint: Endpoint, webhook_id: str, body: str) -> None:
             "The endpoint's secret cannot be decrypted. If FEEDBACK_SECRET_KEY has changed, "
             "rotate the secret, and then retry."
         ) from None
-    _judge(endpoint, _post(httpx.Request("POST", url, headers=headers, content=body)))
+    _check_response(endpoint, _post(httpx.Request("POST", url, headers=headers, content=body)))
 
 
 def _post(request: httpx.Request) -> httpx.Response:
@@ -108,7 +108,7 @@ def _without_body(response: httpx.Response) -> httpx.Response:
     return httpx.Response(response.status_code, headers=response.headers)
 
 
-def _judge(endpoint: Endpoint, response: httpx.Response) -> None:
+def _check_response(endpoint: Endpoint, response: httpx.Response) -> None:
     status = response.status_code
     if response.is_success:
         return

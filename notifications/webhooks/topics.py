@@ -13,17 +13,17 @@ _NEVER = ("request.commented", "webhook.>")
 
 
 def is_wanted(patterns: Iterable[str], change: Change) -> bool:
-    return publishing.is_on(_that_count(patterns, change.type), change)
+    return publishing.is_on(_patterns_for(patterns, change.type), change)
 
 
 def could_be_wanted(pattern: str) -> bool:
     return any(
-        _that_count([pattern], entry_type) and publishing.could_be_on(pattern, entry_type)
+        _patterns_for([pattern], entry_type) and publishing.could_be_on(pattern, entry_type)
         for entry_type in registry.entry_types
     )
 
 
-def _that_count(patterns: Iterable[str], entry_type: str) -> list[str]:
+def _patterns_for(patterns: Iterable[str], entry_type: str) -> list[str]:
     """No wildcard stands for the first segment of an entry on people or policy."""
     if matches_any(_NEVER, entry_type):
         return []

@@ -17,7 +17,7 @@ from feedback.access.submissions import once
 from feedback.access.visitors import Visit, back_to, members_only, url_of
 from feedback.domain.actors import Permission
 from feedback.work.models import Job
-from notifications.views import PAGE_SIZE, once_tried
+from notifications.views import PAGE_SIZE, after_first_try
 from notifications.webhooks import actions
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.queries import (
@@ -93,7 +93,7 @@ def endpoint(visit: Visit, name: str) -> HttpResponse:
     if visit.method != "POST":
         # Read before the page is, or a send that ends in between would be left showing as queued.
         latest = list(history_of(found)[:1])
-        return once_tried(visit, _page(visit, found), latest)
+        return after_first_try(visit, _page(visit, found), latest)
     form = EndpointForm(visit.POST)
     if form.is_valid():
         with form.changing(lambda: _form(find_endpoint(name, actor=visit.actor))):

@@ -3,7 +3,8 @@ from aiosmtpd.smtp import AuthResult
 
 from feedback.access.actions.members import deactivate_member
 from feedback.work.models import Job
-from notifications.email import jobs, mails
+from notifications.email import channel as email_channel
+from notifications.email import mails
 from reviews.actions import timers
 from tests.notifications.stuck import report
 from tests.notifications.working import channel, failed_sends, work
@@ -187,7 +188,7 @@ def test_a_digest_lists_what_still_waits_with_the_most_urgent_first(project, smt
 
 
 def test_a_flood_is_folded_into_a_digest_but_an_urgent_request_is_not(project, smtp, monkeypatch):
-    monkeypatch.setattr(jobs, "FLOOD_MAILS", 1)
+    monkeypatch.setattr(email_channel, "FLOOD_MAILS", 1)
     project.member("kim")
     for priority in ("normal", "normal", "normal", "urgent"):
         project.agent.file(priority=priority)
@@ -201,7 +202,7 @@ def test_a_flood_is_folded_into_a_digest_but_an_urgent_request_is_not(project, s
 def test_addressing_an_entry_twice_mails_each_person_once(project, smtp):
     project.member("kim")
     project.agent.file()
-    jobs.address(Job.objects.get(project=project.id))
+    email_channel.address_entry(Job.objects.get(project=project.id))
     work(project)
 
     assert readers(smtp) == ["kim"]

@@ -24,7 +24,7 @@ LOG_SUBSCRIBERS = (
     # Queue the messages of each channel: Slack, email, webhooks and the operator's own.
     "notifications.channels.notice",
     # Keep a receipt of each signal from a source or a button, so that a repeat is recognised.
-    "feedback.sources.receipts.keep",
+    "feedback.sources.receipts.issue_receipts",
     # Queue the entries for the operator's buses.
     "notifications.buses.publishing.notice",
 )

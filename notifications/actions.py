@@ -1,4 +1,4 @@
-"""Testing a channel, and mending sends. Outbox rows are not part of the record: none is logged."""
+"""Testing a channel, and retrying or dismissing sends. Jobs are not part of the logged record."""
 
 from uuid import UUID
 
@@ -27,7 +27,7 @@ def retry_send(send_id: UUID, *, actor: Actor) -> Job:
 
 
 def retry_all(*, actor: Actor) -> int:
-    """After an outage. Returns how many sends are tried again."""
+    """Retry every failing send, as after an outage. Returns how many there were."""
     return outbox.retry_all(failing(sends_of(actor)), actor=actor)
 
 

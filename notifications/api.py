@@ -1,3 +1,5 @@
+"""The API routes for channels and sends."""
+
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -18,8 +20,8 @@ router = Router(tags=["Notifications"])
 @router.get("/channels", auth=needs(Permission.AUDIT), response=Page[ShownChannel])
 def list_channels(request: ApiRequest, query: Query[PageQuery]) -> HttpResponse:
     """Each channel, its last error and its latest tests."""
-    standings = [channel_status(channel, actor=request.auth) for channel in channels.values()]
-    return reply(page_by_offset(standings, query, ShownChannel.of))
+    statuses = [channel_status(channel, actor=request.auth) for channel in channels.values()]
+    return reply(page_by_offset(statuses, query, ShownChannel.of))
 
 
 @router.post("/channels/{name}/test", auth=needs(Permission.MANAGE), response={202: ShownChannel})

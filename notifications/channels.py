@@ -1,6 +1,6 @@
-"""What a channel is. Each of ours is a Django app in its own folder, and registers itself.
+"""What a channel is. Each built-in channel is a Django app in its own folder, and registers itself.
 
-An operator's needs only `feedback.contracts.Channel`, which `custom` builds up to this.
+An operator's channel implements only `feedback.contracts.Channel`, and `custom` adds the rest.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -27,12 +27,12 @@ class Channel(Protocol):
     def jobs(self) -> Mapping[str, Callable[[Job], bool]]:
         """How each kind of job is done. Each returns whether a message went out.
 
-        One that fails raises `TryLater` or `GiveUp`.
+        A job that fails raises `TryLater` or `GiveUp`.
         """
 
     @property
     def other_lanes(self) -> Sequence[str]:
-        """Those of other parts' jobs that send this way, such as its handler's."""
+        """The lanes of other jobs that send through this channel, such as its handler's."""
 
     def is_set_up(self, project_id: UUID) -> bool: ...
 
@@ -40,7 +40,7 @@ class Channel(Protocol):
         """Queue outbox rows for new entries. This holds the project's lock, so be brief."""
 
     def send_test(self, actor: Actor) -> None:
-        """Queue a test message, which goes the way of any other."""
+        """Queue a test message, which is sent like any other."""
 
 
 channels: dict[str, Channel] = {}

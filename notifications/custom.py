@@ -1,4 +1,4 @@
-"""The operator's own channels, given what ours have: outbox rows, a test and a handler."""
+"""The operator's own channels. Each gets what built-in ones have: jobs, a test and a handler."""
 
 from collections.abc import Callable, Mapping, Sequence
 from uuid import UUID
@@ -28,7 +28,7 @@ _SETTING = "CHANNELS"
 
 
 def register() -> None:
-    """After our own channels, whose names these must leave alone."""
+    """This runs after the built-in channels have registered, so that no name is taken twice."""
     for name, path in settings.CHANNELS.items():
         if name in {*channels, *map(outbox.lane_of, outbox.job_kinds)}:
             raise Misconfigured(f"FEEDBACK_{_SETTING}: the desk itself uses the name {name!r}.")

@@ -1,4 +1,4 @@
-"""Channels as handlers: a route that names one has it tell of the event."""
+"""Channels as handlers: a route that names a channel sends it a notification of the event."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,12 +23,12 @@ from reviews.presentation.text import spelled_out
 
 _MOST_LINES = 8
 _LONGEST_LINE = 300
-_OF_AN_ALERT = ("summary", "title", "graph", "cause", "next_step")
-_OF_ANY_OTHER = ("title", "state", "resolution", "reason")
+_ALERT_FIELDS = ("summary", "title", "graph", "cause", "next_step")
+_OTHER_FIELDS = ("title", "state", "resolution", "reason")
 
 
 class Summarised(Exception):
-    """Raised by a channel that counted a notification in a digest, in place of sending it."""
+    """Raised by a channel that counted a notification in a summary, instead of sending it."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class NotifyHandler:
         entries = Entry.objects.filter(about=feedback.feedback_id, type="feedback.received")
         change = Change.of(entries.select_related("content").get())
         told = notification_of(change, context.id, project=context.project, to=context.argument)
-        close_old_connections()  # A channel that hangs must not keep one from the pool.
+        close_old_connections()  # If the channel hangs, it must not hold a pooled connection.
         try:
             time_limits.awaited(f"channel-{context.handler}", self.channel.send(told))
         except Summarised:
@@ -63,7 +63,7 @@ def notification_of(change: Change, send_id: UUID, *, project: str, to: str | No
 
 
 def _title(change: Change) -> str:
-    """Anyone can coin a category, so only a known one is the desk's own word."""
+    """Anyone can coin a category, so only a known category may go in the title."""
     if change.type == STUCK_ENTRY:
         return heading_for([(change.data["reason"], change.data["count"])])
     if change.type != "feedback.received":
@@ -80,7 +80,7 @@ def _lines(change: Change) -> Iterator[str]:
         yield f"{data['category']} from {data['source']} on {target['type']} {target['id']}"
         yield from (f"{name}: {_text(value)}" for name, value in data.get("payload", {}).items())
     else:
-        names = _OF_AN_ALERT if change.type == STUCK_ENTRY else _OF_ANY_OTHER
+        names = _ALERT_FIELDS if change.type == STUCK_ENTRY else _OTHER_FIELDS
         yield from (f"{name}: {_text(data[name])}" for name in names if data.get(name))
         if files := data.get("attachments"):
             yield f"attachments: {', '.join(each['name'] for each in files)}"

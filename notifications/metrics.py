@@ -1,3 +1,5 @@
+"""How many sends are failing, by project and channel."""
+
 from collections.abc import Iterator, Sequence
 from itertools import product
 

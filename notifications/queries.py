@@ -1,4 +1,4 @@
-"""A send is an outbox row, as an admin sees it. A channel's test is of the kind `NAME.test`."""
+"""A send is a job, as an admin sees it. A channel's test is of the kind `NAME.test`."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -82,7 +82,7 @@ def find_send(send_id: UUID, *, actor: Actor) -> Job:
 
 
 def failing(sends: QuerySet[Job]) -> QuerySet[Job]:
-    """Those that failed or are backing off. A test's result is shown with its channel."""
+    """The sends that failed or are backing off. A test's result is shown with its channel."""
     unsettled = sends.filter(Job.HAS_ERROR, state__in=(Job.State.PENDING, Job.State.FAILED))
     return unsettled.exclude(kind__endswith=".test")
 
@@ -99,12 +99,12 @@ def channel_status(channel: Channel, *, actor: Actor) -> ChannelStatus:
 
 
 def _latest_tests(tests: QuerySet[Job]) -> list[Job]:
-    """One for each place that a test went to."""
+    """The latest test to each place."""
     recent = tests.filter(id__gte=first_id_at(timezone.now() - _TESTS_SHOWN_FOR))
     return list({test.about: test for test in reversed(recent[:100])}.values())
 
 
 def requests_behind(sends: Iterable[Job]) -> dict[UUID, Request]:
-    """By the `about` of the sends that concern one request."""
+    """The requests that these sends are about, by the id of their event."""
     found = Request.objects.filter(event__in={send.about for send in sends})
     return {request.event_id: request for request in found}

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from feedback.log.restores import Replaced, take_columns
+from feedback.log.restores import Replaced, take_columns, take_rotation
 from feedback.log.writing import Log, writing
-from feedback.sources.actions import remove_source
-from feedback.sources.models import Source
 from notifications.slack.actions import CONNECTED, DISCONNECTED, disconnect_app
 from notifications.slack.credentials import SECRETS
 from notifications.slack.models import OwnApp
@@ -25,7 +23,7 @@ def reapply_to_webhooks(replaced: Replaced) -> Iterator[str]:
             state = "enabled" if endpoint.is_enabled else "disabled"
             yield f"Gave the webhook {endpoint.name!r} its latest settings. It is {state}."
     for endpoint, later in replaced.changed(endpoints, "webhook.rotated"):
-        if _take_secrets(replaced, "webhook.rotated", endpoint, later):
+        if take_rotation(replaced, "webhook.rotated", endpoint, later):
             yield f"Gave the webhook {endpoint.name!r} its latest secrets."
 
 
@@ -36,27 +34,6 @@ def _take_destination(log: Log, endpoint: Endpoint, later: Endpoint) -> bool:
     facts = {"id": endpoint.id, "is_enabled": endpoint.is_enabled, "is_gone": endpoint.is_gone}
     content = {"origin": endpoint.origin, "topics": endpoint.topics}
     log.append("webhook.changed", about=endpoint.id, facts=facts, content=content)
-    return True
-
-
-def reapply_to_sources(replaced: Replaced) -> Iterator[str]:
-    sources = Source.objects.stored().filter(project=replaced.project_id)
-    for source, _ in replaced.changed(sources, "source.removed"):
-        remove_source(source.name, actor=replaced.actor)
-        yield f"Removed the source {source.name!r}."
-    for source, later in replaced.changed(sources, "source.rotated"):
-        if _take_secrets(replaced, "source.rotated", source, later):
-            yield f"Gave the source {source.name!r} its latest secrets."
-
-
-def _take_secrets[M: (Endpoint, Source)](
-    replaced: Replaced, entry_type: str, row: M, later: M
-) -> bool:
-    with writing(replaced.actor) as log:
-        if not take_columns(row, later, "sealed_secret", "sealed_old_secret", "overlap_ends_at"):
-            return False
-        facts = {"id": row.id, "overlap_ends_at": row.overlap_ends_at}
-        log.append(entry_type, about=row.id, facts=facts)
     return True
 
 

@@ -14,5 +14,4 @@ urlpatterns = [
     path("", include("notifications.slack.urls")),
     path("settings/email/", include("notifications.email.urls")),
     path("settings/webhooks/", include("notifications.webhooks.urls")),
-    path("settings/sources/", include("feedback.sources.urls")),
 ]

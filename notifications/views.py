@@ -1,3 +1,5 @@
+"""The settings pages that list the channels and the sends that failed."""
+
 from collections.abc import Iterable
 from uuid import UUID
 
@@ -40,9 +42,9 @@ def after_first_try(visit: Visit, page: HttpResponse, sends: Iterable[Job]) -> H
 @members_only
 def overview(visit: Visit) -> HttpResponse:
     visit.actor.require(Permission.AUDIT)
-    standings = [channel_status(channel, actor=visit.actor) for channel in channels.values()]
-    page = render(visit, "notifications/channels.html", {"standings": standings})
-    return after_first_try(visit, page, (test for each in standings for test in each.tests))
+    statuses = [channel_status(channel, actor=visit.actor) for channel in channels.values()]
+    page = render(visit, "notifications/channels.html", {"statuses": statuses})
+    return after_first_try(visit, page, (test for each in statuses for test in each.tests))
 
 
 @require_POST

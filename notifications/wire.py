@@ -64,14 +64,14 @@ class ShownChannel(Wire):
     tests: list[ShownSend] = Field(description="The last hour's latest test to each place.")
 
     @classmethod
-    def of(cls, standing: ChannelStatus) -> Self:
+    def of(cls, status: ChannelStatus) -> Self:
         return cls(
-            name=standing.channel.name,
-            label=standing.channel.label,
-            is_set_up=standing.is_set_up,
-            failing=standing.failing,
-            last_failure=ShownSend.of(standing.last_failure) if standing.last_failure else None,
-            tests=[*map(ShownSend.of, standing.tests)],
+            name=status.channel.name,
+            label=status.channel.label,
+            is_set_up=status.is_set_up,
+            failing=status.failing,
+            last_failure=ShownSend.of(status.last_failure) if status.last_failure else None,
+            tests=[*map(ShownSend.of, status.tests)],
         )
 
 
@@ -84,7 +84,7 @@ class SendQuery(Wire):
     cursor: UUID | None = None
 
     def page_of[Item](self, sends: QuerySet[Job], present: Callable[[Job], Item]) -> Page[Item]:
-        """By id, because several sends can share a position in the log."""
+        """Pages go by id, because several sends can share a position in the log."""
         ahead = sends.filter(id__lt=self.cursor) if self.cursor else sends
         found = ahead[: page_size(self.limit) + 1]
         return bounded_page(((send.id, present(send)) for send in found), self.limit)

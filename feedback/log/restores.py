@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import batched
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Model, QuerySet
 
 from feedback.domain.actors import SYSTEM, Actor, Via
 from feedback.log.models import Entry
+from feedback.log.writing import writing
 
 #: The alias of its connection, which can only read.
 REPLACED = "replaced"
@@ -84,6 +86,16 @@ def take_columns(row: Model, later: Model, *names: str) -> bool:
     for name in names:
         setattr(row, name, getattr(later, name))
     row.save(update_fields=names)
+    return True
+
+
+def take_rotation(replaced: Replaced, entry_type: str, row: Any, later: Any) -> bool:
+    """Give a webhook or a source its later secrets, and log that. False if they were the same."""
+    with writing(replaced.actor) as log:
+        if not take_columns(row, later, "sealed_secret", "sealed_old_secret", "overlap_ends_at"):
+            return False
+        facts = {"id": row.id, "overlap_ends_at": row.overlap_ends_at}
+        log.append(entry_type, about=row.id, facts=facts)
     return True
 
 

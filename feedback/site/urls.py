@@ -21,4 +21,5 @@ urlpatterns = [
     path("", include("reviews.console.urls")),
     path("", include("reviews.delivery.langgraph_server.views")),
     path("", include("notifications.urls")),
+    path("settings/sources/", include("feedback.sources.urls")),
 ]

@@ -21,7 +21,7 @@ _SECRETS = ("sealed_secret", "sealed_old_secret")
 @dataclass(frozen=True)
 class SavedSource:
     source: Source
-    #: To show once, if the desk has just made it.
+    #: The secret, if the desk has just made it. It is shown only this once.
     secret: str | None = field(default=None, repr=False)
 
 
@@ -49,7 +49,7 @@ def save_source(name: str, draft: SourceDraft, *, actor: Actor) -> SavedSource:
 
 
 def _check_defaults(defaults: SignalDefaults, vocabulary: Vocabulary) -> None:
-    """A misspelt one would otherwise have every message refused."""
+    """A misspelt default would otherwise make the desk refuse every message."""
     actions = [*BUILT_IN_ACTIONS, *sorted(vocabulary.actions)]
     if defaults.action is not None and defaults.action not in actions:
         raise Invalid.field("defaults.action", f"must be one of {', '.join(actions)}")
@@ -69,7 +69,7 @@ def _change_defaults(log: Log, source: Source, defaults: dict[str, object]) -> N
 
 
 def rotate_secret(name: str, rotation: SourceRotation, *, actor: Actor) -> SavedSource:
-    """A new secret. The one before it is accepted too, for as long as the sender needs."""
+    """Make a new secret. The old secret is accepted too, while the sender switches to it."""
     actor.require(Permission.MANAGE)
     secret, overlap = rotation.secret or new_secret(), timedelta(seconds=rotation.overlap)
     with writing(actor) as log:
@@ -86,7 +86,7 @@ def rotate_secret(name: str, rotation: SourceRotation, *, actor: Actor) -> Saved
 
 
 def remove_source(name: str, *, actor: Actor) -> Source:
-    """Forget its secrets. Its signals stay."""
+    """Forget the source's secrets. Its signals stay."""
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
         source = find_source(name, actor=actor)

@@ -1,3 +1,5 @@
+"""The API routes for sources, their messages, and the thumbs button."""
+
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -100,7 +102,7 @@ class ButtonAuth(HttpBearer):
         return buttons.voter_with(token.strip())
 
     def __call__(self, request: HttpRequest) -> Any:
-        """The usual refusal of a missing header would ask for a key."""
+        """Refuse a missing header here, because the API's usual refusal would ask for a key."""
         return super().__call__(request) or buttons.voter_with("")
 
 
@@ -109,7 +111,7 @@ class VoteRequest(HttpRequest):
 
 
 def _open_to_any_origin(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Refusals too, which a page must be able to read. With `*`, a browser sends no cookie."""
+    """A page must be able to read refusals too. With the origin `*`, a browser sends no cookie."""
 
     @wraps(view)
     def opened(request: HttpRequest, **arguments: Any) -> HttpResponse:

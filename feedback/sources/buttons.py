@@ -32,12 +32,11 @@ from feedback.outbound.sealing import Unreadable, seal, unseal
 from feedback.sources import receipts
 
 _PREFIX = "fdb_"
-#: It travels in a header, and proxies commonly allow one 8 kB.
-LONGEST_TOKEN = 6000
+#: A token travels in a header, and proxies commonly limit a header to 8 kB.
+_LONGEST_TOKEN = 6000
 
 _MEANT_FOR = "button"
 _TO_URL_SAFE, _FROM_URL_SAFE = str.maketrans("+/", "-_", "="), str.maketrans("-_", "+/")
-
 
 MOST_CHANGES = 10
 
@@ -57,9 +56,15 @@ class TokenExpired(Unauthorized):
     code, title = "token-expired", "The button's token has expired"
 
 
+class VoteClosed(Conflict):
+    code, title = "vote-closed", "The vote can no longer be changed"
+
+
 class ButtonGrant(Wire):
+    """What a token holds."""
+
     key_id: UUID
-    #: Tokens that have the same one share a vote.
+    #: Tokens that have the same `vote_id` share one vote.
     vote_id: UUID
     expires_at: datetime
     fields: ButtonFields
@@ -71,51 +76,8 @@ class ButtonVoter:
     actor: Actor
 
 
-def _token_for(grant: ButtonGrant) -> str:
-    sealed = seal(grant.model_dump_json(exclude_none=True), meant_for=_MEANT_FOR)
-    token = _PREFIX + sealed.translate(_TO_URL_SAFE)
-    if len(token) > LONGEST_TOKEN:
-        raise Invalid.field("body", f"would make a token of over {LONGEST_TOKEN} characters")
-    return token
-
-
-def voter_with(token: str) -> ButtonVoter:
-    """Its holder acts in the name of the key that minted it, for as long as that key lives."""
-    grant = _opened(token)
-    key = Key.objects.filter(pk=grant.key_id, revoked_at=None).first()
-    if key is None:
-        raise BadToken("The key that minted this token has been revoked.")
-    if key.member and suspension_of(key.member.user_id):
-        raise BadToken("The account that minted this token is suspended.")
-    if grant.expires_at <= timezone.now():
-        raise TokenExpired("This token has expired. The app's backend can mint another.")
-    minter = key.as_actor()
-    permissions = minter.permissions & {Permission.WRITE}
-    return ButtonVoter(grant, replace(minter, via=Via.BUTTON, permissions=permissions))
-
-
-def _opened(token: str) -> ButtonGrant:
-    if token.startswith((KEY_PREFIX, TOKEN_PREFIX)):
-        raise BadToken(
-            "This route takes a button's token, from `POST /button-tokens`, and never a key. "
-            "If this key has been in a web page, revoke it."
-        )
-    if not token.startswith(_PREFIX):
-        raise BadToken("Send a button's token, in the header `Authorization: Bearer TOKEN`.")
-    sealed = token.removeprefix(_PREFIX).translate(_FROM_URL_SAFE)
-    try:
-        text = unseal(sealed + "=" * (-len(sealed) % 4), meant_for=_MEANT_FOR)
-    except Unreadable:
-        raise BadToken("This token was not minted by this desk, or has been altered.") from None
-    return ButtonGrant.from_reply(json.loads(text))
-
-
-class VoteClosed(Conflict):
-    code, title = "vote-closed", "The vote can no longer be changed"
-
-
 def mint_token(button: Button, *, actor: Actor) -> ButtonToken:
-    """What would have a vote refused is refused now, where a developer sees it."""
+    """Whatever would make the vote fail is refused now, where a developer sees the error."""
     actor.require(Permission.WRITE)
     if actor.is_person:
         raise Forbidden("A button's token is minted with an app's key, not a personal token.")
@@ -134,16 +96,23 @@ def mint_token(button: Button, *, actor: Actor) -> ButtonToken:
     return ButtonToken(token=_token_for(grant), expires_at=grant.expires_at, vote=vote)
 
 
-def _vote_id(button: Button, project_id: UUID) -> UUID:
-    """Reloading a page gives a known end user no second vote. Keyed, as it outlives erasure."""
-    if button.actor is None:
-        return uuid4()
-    named = canonical([str(project_id), *(str(getattr(button, n)) for n in _ONE_VOTE_FOR)])
-    return UUID(bytes=salted_hmac("button vote", named, algorithm="sha256").digest()[:16])
+def voter_with(token: str) -> ButtonVoter:
+    """A token's holder acts in the name of the key that minted it, until that key is revoked."""
+    grant = _opened(token)
+    key = Key.objects.filter(pk=grant.key_id, revoked_at=None).first()
+    if key is None:
+        raise BadToken("The key that minted this token has been revoked.")
+    if key.member and suspension_of(key.member.user_id):
+        raise BadToken("The account that minted this token is suspended.")
+    if grant.expires_at <= timezone.now():
+        raise TokenExpired("This token has expired. The app's backend can mint another.")
+    minter = key.as_actor()
+    permissions = minter.permissions & {Permission.WRITE}
+    return ButtonVoter(grant, replace(minter, via=Via.BUTTON, permissions=permissions))
 
 
 def cast_vote(grant: ButtonGrant, vote: ButtonVote, *, actor: Actor) -> CastVote:
-    """Each place in the chain has its own idempotency key, so of two at once one looks again."""
+    """Each place in the chain has its own idempotency key, so a racing vote fails and retries."""
     for _ in range(MOST_CHANGES + 2):
         chain = _chain_of(grant, actor)
         if _is_erased(chain):
@@ -156,6 +125,41 @@ def cast_vote(grant: ButtonGrant, vote: ButtonVote, *, actor: Actor) -> CastVote
             capture_signal(_next_signal(grant, vote, chain), actor=actor)
             return CastVote(vote=vote.vote, changes_left=MOST_CHANGES - len(chain))
     raise VoteClosed("Other feedback has taken this vote's place.")
+
+
+def _token_for(grant: ButtonGrant) -> str:
+    sealed = seal(grant.model_dump_json(exclude_none=True), meant_for=_MEANT_FOR)
+    token = _PREFIX + sealed.translate(_TO_URL_SAFE)
+    if len(token) > _LONGEST_TOKEN:
+        raise Invalid.field("body", f"would make a token of over {_LONGEST_TOKEN} characters")
+    return token
+
+
+def _opened(token: str) -> ButtonGrant:
+    if token.startswith((KEY_PREFIX, TOKEN_PREFIX)):
+        raise BadToken(
+            "This route takes a button's token, from `POST /button-tokens`, and never a key. "
+            "If this key has been in a web page, revoke it."
+        )
+    if not token.startswith(_PREFIX):
+        raise BadToken("Send a button's token, in the header `Authorization: Bearer TOKEN`.")
+    sealed = token.removeprefix(_PREFIX).translate(_FROM_URL_SAFE)
+    try:
+        text = unseal(sealed + "=" * (-len(sealed) % 4), meant_for=_MEANT_FOR)
+    except Unreadable:
+        raise BadToken("This token was not minted by this desk, or has been altered.") from None
+    return ButtonGrant.from_reply(json.loads(text))
+
+
+def _vote_id(button: Button, project_id: UUID) -> UUID:
+    """A known end user always gets the same id, so reloading a page gives them no second vote.
+
+    The id outlives an erasure, so it is a keyed hash that cannot be traced back to the user.
+    """
+    if button.actor is None:
+        return uuid4()
+    named = canonical([str(project_id), *(str(getattr(button, n)) for n in _ONE_VOTE_FOR)])
+    return UUID(bytes=salted_hmac("button vote", named, algorithm="sha256").digest()[:16])
 
 
 def _chain_of(grant: ButtonGrant, actor: Actor) -> list[Signal]:

@@ -35,11 +35,47 @@ from feedback.sources.queries import was_recorded_by
 from feedback.sources.signing import verify
 from feedback.sources.wire import Envelope, SignalDefaults
 
-#: Anyone who knows the address can be refused, and must not get a write for each try.
+#: Anyone who knows the address can send unsigned messages, so not every refusal costs a write.
 _BETWEEN_UNSIGNED_NOTES = timedelta(seconds=1)
 _LONGEST_REFUSAL = 1000
 
 _rate_limit = RateLimit(settings.REDIS_URL)
+
+
+def receive_message(
+    source_id: UUID, headers: Mapping[str, str], body: bytes
+) -> tuple[Signal, bool]:
+    """Returns the signal, and whether it is new."""
+    source = Source.objects.stored().filter(pk=source_id).first()
+    if source is None:
+        raise NotFound("There is no such source.")
+    with _noting_refusal(source, at_most_every=_BETWEEN_UNSIGNED_NOTES):
+        webhook_id = verify(source, headers, body)
+        _rate_limit.count(source.id)
+    with _noting_refusal(source):
+        return _record(source, f"source:{source.id}:{webhook_id}", body, actor=source.as_actor())
+
+
+def _record(source: Source, key: str, body: bytes, *, actor: Actor) -> tuple[Signal, bool]:
+    first = next(iter(receipts.signals_under(actor.project_id, [key])), None)
+    if first is not None and first.is_erased:
+        return first, False
+    submission = _read_signal(body, _defaults_of(first) if first else source.defaults, key)
+    if submission.correction_of and not was_recorded_by(actor, submission.correction_of):
+        raise Invalid.field("correction_of", "is not a signal that this source sent")
+    try:
+        return capture_signal(submission, actor=actor)
+    except receipts.ErasedMeanwhile:
+        return receipts.signals_under(actor.project_id, [key])[0], False
+    except AlreadyErased:
+        raise
+    except Conflict:
+        raise Conflict("webhook-id: it was already used with another body.") from None
+
+
+def _defaults_of(first: Signal) -> dict[str, object]:
+    """A retry gets the first try's defaults, so it is a repeat even if they have changed."""
+    return {name: getattr(first, name) for name in SignalDefaults.model_fields}
 
 
 def _read_signal(
@@ -71,42 +107,6 @@ def _unwrapped(document: dict[str, Any]) -> dict[str, Any]:
     if envelope.data.get("occurred_at") is None:
         return envelope.data | {"occurred_at": envelope.timestamp}
     return envelope.data
-
-
-def receive_message(
-    source_id: UUID, headers: Mapping[str, str], body: bytes
-) -> tuple[Signal, bool]:
-    """The signal, and whether it is new."""
-    source = Source.objects.stored().filter(pk=source_id).first()
-    if source is None:
-        raise NotFound("There is no such source.")
-    with _noting_refusal(source, at_most_every=_BETWEEN_UNSIGNED_NOTES):
-        webhook_id = verify(source, headers, body)
-        _rate_limit.count(source.id)
-    with _noting_refusal(source):
-        return _record(source, f"source:{source.id}:{webhook_id}", body, actor=source.as_actor())
-
-
-def _record(source: Source, key: str, body: bytes, *, actor: Actor) -> tuple[Signal, bool]:
-    first = next(iter(receipts.signals_under(actor.project_id, [key])), None)
-    if first is not None and first.is_erased:
-        return first, False
-    submission = _read_signal(body, _defaults_of(first) if first else source.defaults, key)
-    if submission.correction_of and not was_recorded_by(actor, submission.correction_of):
-        raise Invalid.field("correction_of", "is not a signal that this source sent")
-    try:
-        return capture_signal(submission, actor=actor)
-    except receipts.ErasedMeanwhile:
-        return receipts.signals_under(actor.project_id, [key])[0], False
-    except AlreadyErased:
-        raise
-    except Conflict:
-        raise Conflict("webhook-id: it was already used with another body.") from None
-
-
-def _defaults_of(first: Signal) -> dict[str, object]:
-    """So that a retry is still a repeat after an admin has changed the source's defaults."""
-    return {name: getattr(first, name) for name in SignalDefaults.model_fields}
 
 
 @contextmanager

@@ -55,7 +55,7 @@ class Source(models.Model):
 
     @property
     def is_refusing(self) -> bool:
-        """It has recorded nothing since its last refusal."""
+        """Whether the source has recorded nothing since its last refusal."""
         if self.refused_at is None:
             return False
         return self.recorded_at is None or self.recorded_at < self.refused_at

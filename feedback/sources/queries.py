@@ -1,3 +1,5 @@
+"""A project's sources, and what each has recorded."""
+
 from collections.abc import Collection
 from uuid import UUID
 

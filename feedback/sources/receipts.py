@@ -1,4 +1,4 @@
-"""Knowing a repeat even after its signal was erased, so that no repeat brings the signal back."""
+"""Receipts: they recognise a repeat of an erased signal, so that it does not come back."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -19,13 +19,13 @@ class ErasedMeanwhile(Conflict):
 
 
 def signals_under(project_id: UUID, keys: Iterable[str]) -> list[Signal]:
-    """Those that were recorded with these idempotency keys, oldest first."""
+    """The signals that were recorded with these idempotency keys, oldest first."""
     receipts = Receipt.objects.filter(pk__in=[uuid5(project_id, key) for key in keys])
     return list(Signal.objects.filter(pk__in=receipts.values("signal_id")).order_by("position"))
 
 
 def issue_receipts(log: Log, entries: Sequence[Entry]) -> None:
-    """In the signal's own transaction, so under the lock that an erasure takes too."""
+    """This runs in the signal's own transaction, and so under the lock that an erasure takes."""
     for entry in entries:
         if entry.type == CAPTURED and entry.via == Via.WEBHOOK:
             _issue(entry)

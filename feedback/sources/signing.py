@@ -12,7 +12,7 @@ from feedback.client.errors import Unauthorized, Unavailable
 from feedback.outbound.sealing import Unreadable, seal, unseal
 from feedback.sources.models import Source
 
-#: Each header's form, and how to say so. An id has to fit in an idempotency key.
+#: Each header's pattern, and its description. An id has to fit in an idempotency key.
 HEADERS = {
     "webhook-id": (r"[!-~]{1,200}", "1 to 200 visible ASCII characters"),
     "webhook-timestamp": (r"[0-9]{1,10}", "whole seconds since 1970"),
@@ -37,7 +37,7 @@ def has_secret(source: Source, secret: str) -> bool:
 
 
 def verify(source: Source, headers: Mapping[str, str], body: bytes) -> str:
-    """The message's id, if the source signed these very bytes within five minutes of now."""
+    """Returns the message's id, if the source signed these bytes within five minutes of now."""
     signed = {name: _header(headers, name) for name in HEADERS}
     for secret in _secrets_of(source):
         try:

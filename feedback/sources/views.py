@@ -43,7 +43,7 @@ def _senders_secret() -> forms.CharField:
     )
 
 
-class DefaultsForm(SettingsForm):
+class SourceDefaultsForm(SettingsForm):
     producer = forms.CharField(required=False, help_text="The agent that made the artifact.")
     task_type = forms.CharField(required=False)
     artifact_type = forms.CharField(required=False)
@@ -99,7 +99,7 @@ def sources(visit: Visit) -> HttpResponse:
 
         with form.showing_refusals():
             return _show_secret(visit, name, add, otherwise=f"{name} is added.")
-    return render(visit, "incoming/sources.html", {"sources": stored, "form": form})
+    return render(visit, "sources/sources.html", {"sources": stored, "form": form})
 
 
 @members_only
@@ -107,7 +107,7 @@ def source(visit: Visit, name: str) -> HttpResponse:
     found = find_source(name, actor=visit.actor)
     if visit.method != "POST":
         return _page(visit, found)
-    form = DefaultsForm(visit.POST)
+    form = SourceDefaultsForm(visit.POST)
     if form.is_valid():
         with form.changing(lambda: _form(find_source(name, actor=visit.actor))):
             actions.save_source(name, form.as_draft(), actor=visit.actor)
@@ -143,7 +143,7 @@ def remove(visit: Visit, name: str) -> HttpResponse:
 def _show_secret(
     visit: Visit, name: str, make: Callable[[], str | None], *, otherwise: str
 ) -> HttpResponse:
-    """There is none to show if the sender gave its own."""
+    """If the sender gave its own secret, there is none to show, and `otherwise` is said instead."""
 
     def works(secret: str) -> bool:
         return has_secret(find_source(name, actor=visit.actor), secret)
@@ -155,8 +155,8 @@ def _show_secret(
     return back_to(visit, "source", name)
 
 
-def _form(shown: Source) -> DefaultsForm:
-    return DefaultsForm(initial=shown.defaults)
+def _form(shown: Source) -> SourceDefaultsForm:
+    return SourceDefaultsForm(initial=shown.defaults)
 
 
 def _rotation_form(shown: Source) -> SourceRotationForm:
@@ -171,4 +171,4 @@ def _page(visit: Visit, shown: Source, **context: object) -> HttpResponse:
         "form": _form(shown),
         "rotation": _rotation_form(shown),
     }
-    return render(visit, "incoming/source.html", usual | context)
+    return render(visit, "sources/source.html", usual | context)

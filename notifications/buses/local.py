@@ -29,7 +29,7 @@ class LocalBus:
         return subscribe
 
     async def publish(self, project: str, entry: LogEntry) -> None:
-        """If one listener raises, the others still hear; then the entry comes again for all."""
+        """If one listener raises, the others are still called, and all get the entry again."""
         errors = []
         for patterns, listener in self._listeners:
             if any(matches_any(patterns, topic) for topic in entry.topics):
@@ -42,7 +42,7 @@ class LocalBus:
 
 
 async def _call(listener: Listener, project: str, entry: LogEntry) -> None:
-    """On a thread, where a listener that blocks holds up no other project's entries."""
+    """Call it on a thread, so that a listener that blocks holds up no other project's entries."""
     returned = await asyncio.to_thread(listener, project, entry)
     if inspect.isawaitable(returned):
         await returned

@@ -1,4 +1,4 @@
-"""From the outbox to each bus. A row stands for the entries of one transaction."""
+"""Publishing entries to each bus. One job stands for the entries of one transaction."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -52,7 +52,7 @@ def publish(name: str, job: Job) -> None:
             _send(name, project, row)
             done.append(row.id)
     except Exception:
-        if job.id not in done:  # Otherwise the row that failed has a try of its own coming.
+        if job.id not in done:  # Otherwise the row that failed will get a try of its own.
             raise
     finally:
         with atomic_write():
@@ -61,9 +61,9 @@ def publish(name: str, job: Job) -> None:
 
 
 def _rows_for(job: Job) -> list[Job]:
-    line = Job.objects.filter(project=job.project_id, ordering_key=job.ordering_key)
-    failed = line.filter(Job.HAS_ERROR, state=Job.State.FAILED)
-    waiting = line.filter(state=Job.State.PENDING).exclude(pk=job.pk).order_by("position")
+    in_order = Job.objects.filter(project=job.project_id, ordering_key=job.ordering_key)
+    failed = in_order.filter(Job.HAS_ERROR, state=Job.State.FAILED)
+    waiting = in_order.filter(state=Job.State.PENDING).exclude(pk=job.pk).order_by("position")
     rows = [job, *waiting[:_ROWS_AT_A_TIME]]
     last = max(row.position for row in rows)
     return sorted([*failed.filter(position__lt=last), *rows], key=lambda row: row.position)

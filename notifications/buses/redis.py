@@ -46,7 +46,7 @@ class RedisBus:
             commands.execute()
         except RedisError as error:
             cure = "Check that it is running, and FEEDBACK_BUS_REDIS_URL."
-            # Its own words for a refused command would quote the entry.
+            # Redis's own message for a refused command would quote the entry.
             said = type(error).__name__
             raise TryLater(f"Redis did not take an entry: {said}. {cure}") from None
 
@@ -61,11 +61,11 @@ class RedisBus:
 
 
 class Subscription:
-    """Each matching entry once, however many topics it has and however often it is published."""
+    """Gives each matching entry once, however many topics it has and however often it comes."""
 
     def __init__(self, pubsub: PubSub, patterns: list[str]) -> None:
         self._pubsub, self._patterns = pubsub, patterns
-        #: Of the last entry that it gave.
+        #: The position of the last entry that was returned.
         self.position = 0
 
     def __iter__(self) -> Iterator[LogEntry]:
@@ -74,7 +74,7 @@ class Subscription:
                 yield entry
 
     def next(self, *, timeout: float) -> LogEntry | None:
-        """None once nothing at all has come for this long."""
+        """Returns None once no message at all has come for `timeout` seconds."""
         while message := self._pubsub.get_message(timeout=timeout):
             if message["type"] != "pmessage":
                 continue
@@ -87,6 +87,6 @@ class Subscription:
 
 
 def _url_in_settings() -> str:
-    from django.conf import settings
+    from django.conf import settings  # A subscriber that gives a URL must not need Django.
 
     return str(settings.BUS_REDIS_URL)

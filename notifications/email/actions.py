@@ -1,3 +1,5 @@
+"""Choosing how often one gets mail, and asking for a test."""
+
 from feedback.domain.actors import Actor, Permission
 from feedback.log.writing import locked, writing
 from feedback.work import outbox
@@ -8,14 +10,14 @@ TEST_JOB = "email.test"
 
 
 def choose_frequency(frequency: Frequency, *, actor: Actor) -> None:
-    """Only ever for oneself. Like a password it is no part of the record, and is not logged."""
+    """Members choose only for themselves. The choice is not part of the record, or logged."""
     member = member_behind(actor)
     with locked(actor):
         Preference.objects.update_or_create(member=member, defaults={"frequency": frequency})
 
 
 def send_test(*, actor: Actor) -> None:
-    """To whoever asks, so that nobody can use the desk to write to a stranger."""
+    """The test goes to whoever asks, so that nobody can use the desk to write to a stranger."""
     actor.require(Permission.MANAGE)
     member = member_behind(actor)
     with writing(actor) as log:

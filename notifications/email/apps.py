@@ -8,7 +8,6 @@ class EmailConfig(AppConfig):
         from feedback.routing.dispatch import add_handler
         from notifications.channels import add_channel
         from notifications.email import channel
-        from notifications.email.channel import EmailChannel
 
-        add_channel(EmailChannel())
+        add_channel(channel.EmailChannel())
         add_handler("email", channel.ROUTE_HANDLER)

@@ -25,7 +25,6 @@ from feedback.routing.handlers import RouteHandler
 from feedback.work import outbox
 from feedback.work.models import Job
 from notifications.email import actions, mails
-from notifications.email.mails import notification_mail, stuck_mail
 from notifications.email.models import Frequency, Notice
 from notifications.email.queries import audience, frequencies_of, frequency_of
 from notifications.handler import NotifyHandler
@@ -36,21 +35,91 @@ from reviews.models import Request
 _ADDRESS_JOB = "email.address"
 _SEND_JOB = "email.send"
 _SUMMARY_JOB = "email.digest"
+_ADDRESS_STUCK_JOB = "email.address_stuck"
+_STUCK_JOB = "email.stuck"
 
 #: A flood teaches people to ignore the desk. Past this many mails in this time, only urgent
-#: requests get their own, and the rest wait as long in a digest.
+#: requests get their own, and the rest wait as long in a summary.
 FLOOD_MAILS = 30
 FLOOD_TIME = timedelta(minutes=10)
 
 _PRIORITIES = ("urgent", "high", "normal", "low")
 
-_ADDRESS_STUCK_JOB = "email.address_stuck"
-_STUCK_JOB = "email.stuck"
 
-#: By entry type. Someone whose vote has lapsed is asked again, as after an edit.
+#: The reason for a notice, by entry type. Someone whose vote has lapsed is asked again.
 _REASONS = {reason: reason for reason in Notice.Reason.values} | {
     "request.vote_lapsed": Notice.Reason.REVISED.value
 }
+
+
+class EmailChannel:
+    name = "email"
+    label = "Email"
+    page = "email"
+    other_lanes = (f"{HANDLER_LANE}email", outbox.lane_of(INVITE_JOB))
+
+    @property
+    def jobs(self) -> Mapping[str, Callable[[Job], bool]]:
+        return {
+            _ADDRESS_JOB: address_entry,
+            _SEND_JOB: _send_one,
+            _SUMMARY_JOB: _send_summary,
+            _ADDRESS_STUCK_JOB: _address_stuck,
+            _STUCK_JOB: _send_stuck,
+            actions.TEST_JOB: _send_test,
+        }
+
+    def is_set_up(self, project_id: UUID) -> bool:
+        return can_mail()
+
+    def notice(self, log: Log, entries: Sequence[Entry]) -> None:
+        """Queue one job for each entry. The job finds the people, outside the project's lock."""
+        if can_mail():
+            jobs = [_job_for(entry) for entry in _worth_telling(entries)]
+            outbox.enqueue_all(log, _ADDRESS_JOB, jobs)
+            for alert_id in alerts_among(entries):
+                outbox.enqueue(log, _ADDRESS_STUCK_JOB, about=alert_id)
+
+    def send_test(self, actor: Actor) -> None:
+        actions.send_test(actor=actor)
+
+
+class EmailNotifier:
+    """It writes only to members, so that a route cannot mail the record to an outsider."""
+
+    label = "email"
+    topics = ()
+
+    def send(self, notification: Notification) -> None:
+        members = active_members().filter(project__slug=notification.project)
+        member = members.filter(email=(notification.to or "").lower()).first()
+        if member is None:
+            raise GiveUp("That address is no active member's. Change the route, and dismiss this.")
+        hand_over(mails.notification_mail(notification, member))
+
+
+def _check_address(project_id: UUID, address: str | None) -> None:
+    if not can_mail():
+        raise ValueError("needs email, which is not set up")
+    if not active_members().filter(project=project_id, email=(address or "").lower()).exists():
+        raise ValueError("must name a member of the project, as in email:kim@example.com")
+
+
+ROUTE_HANDLER = RouteHandler(
+    NotifyHandler(EmailNotifier()), "Mails this member of the project.", "ADDRESS", _check_address
+)
+
+
+def _worth_telling(entries: Sequence[Entry]) -> list[Entry]:
+    """A move also makes a revision. Only the move is told, so that nobody gets two mails."""
+    told = [entry for entry in entries if entry.type in _REASONS]
+    moved = {entry.about for entry in told if entry.type == Notice.Reason.MOVED}
+    return [e for e in told if e.type != Notice.Reason.REVISED or e.about not in moved]
+
+
+def _job_for(entry: Entry) -> Job:
+    payload = {"type": _REASONS[entry.type], "actor": entry.actor}
+    return Job(about=entry.about, position=entry.position, payload=payload)
 
 
 def address_entry(job: Job) -> bool:
@@ -80,7 +149,7 @@ def _add_notice(notice: Notice, frequency: Frequency) -> None:
 
 def _mail_for(log: Log, notice: Notice, frequency: Frequency) -> Job:
     member = notice.member
-    if frequency is Frequency.DIGEST:
+    if frequency is Frequency.SUMMARY:
         return _next_summary(log, member, timedelta(seconds=settings.EMAIL_DIGEST_SECONDS))
     if notice.request.priority != "urgent" and _is_flooded(log, member):
         return _next_summary(log, member, FLOOD_TIME)
@@ -94,7 +163,7 @@ def _is_flooded(log: Log, member: Member) -> bool:
 
 
 def _next_summary(log: Log, member: Member, wait: timedelta) -> Job:
-    """One that no worker has taken yet. The row's lock keeps it so until the notice is stored."""
+    """A summary job that no worker has taken. Its row is locked until the notice is stored."""
     untaken = Job.objects.filter(about=member.id, kind=_SUMMARY_JOB, lease_token=0)
     payload = {"to": member.email, "member": str(member.id)}
     return untaken.select_for_update().first() or outbox.enqueue(
@@ -115,14 +184,6 @@ def _send_summary(job: Job) -> bool:
     if notices := _still_news(job, member):
         hand_over(mails.summary_mail(job, member, notices))
     return bool(notices)
-
-
-def _send_test(job: Job) -> bool:
-    try:
-        hand_over(mails.mail_for_test(job, Member.objects.get(pk=job.about)))
-    except TryLater as failure:  # Whoever asked is waiting for the result.
-        raise GiveUp(str(failure)) from None
-    return True
 
 
 def _still_news(job: Job, member: Member) -> list[Notice]:
@@ -164,73 +225,13 @@ def _send_stuck(job: Job) -> bool:
     groups = groups_of(of_concern_to(member, still_stuck(job.about)))
     if not groups or frequency_of(member) is Frequency.NEVER:
         return False
-    hand_over(stuck_mail(job, member, groups))
+    hand_over(mails.stuck_mail(job, member, groups))
     return True
 
 
-class EmailChannel:
-    name = "email"
-    label = "Email"
-    page = "email"
-    other_lanes = (f"{HANDLER_LANE}email", outbox.lane_of(INVITE_JOB))
-
-    @property
-    def jobs(self) -> Mapping[str, Callable[[Job], bool]]:
-        return {
-            _ADDRESS_JOB: address_entry,
-            _SEND_JOB: _send_one,
-            _SUMMARY_JOB: _send_summary,
-            _ADDRESS_STUCK_JOB: _address_stuck,
-            _STUCK_JOB: _send_stuck,
-            actions.TEST_JOB: _send_test,
-        }
-
-    def is_set_up(self, project_id: UUID) -> bool:
-        return can_mail()
-
-    def notice(self, log: Log, entries: Sequence[Entry]) -> None:
-        """One row for each entry, however many people it concerns: its job finds them."""
-        if can_mail():
-            jobs = [_job_for(entry) for entry in _worth_telling(entries)]
-            outbox.enqueue_all(log, _ADDRESS_JOB, jobs)
-            for alert_id in alerts_among(entries):
-                outbox.enqueue(log, _ADDRESS_STUCK_JOB, about=alert_id)
-
-    def send_test(self, actor: Actor) -> None:
-        actions.send_test(actor=actor)
-
-
-def _worth_telling(entries: Sequence[Entry]) -> list[Entry]:
-    """A move makes a revision too, and those whose votes lapse hear of the move."""
-    told = [entry for entry in entries if entry.type in _REASONS]
-    moved = {entry.about for entry in told if entry.type == Notice.Reason.MOVED}
-    return [e for e in told if e.type != Notice.Reason.REVISED or e.about not in moved]
-
-
-def _job_for(entry: Entry) -> Job:
-    payload = {"type": _REASONS[entry.type], "actor": entry.actor}
-    return Job(about=entry.about, position=entry.position, payload=payload)
-
-
-class EmailNotifier:
-    label = "email"
-    topics = ()
-
-    def send(self, notification: Notification) -> None:
-        members = active_members().filter(project__slug=notification.project)
-        member = members.filter(email=(notification.to or "").lower()).first()
-        if member is None:
-            raise GiveUp("That address is no active member's. Change the route, and dismiss this.")
-        hand_over(notification_mail(notification, member))
-
-
-def _check_address(project_id: UUID, address: str | None) -> None:
-    if not can_mail():
-        raise ValueError("needs email, which is not set up")
-    if not active_members().filter(project=project_id, email=(address or "").lower()).exists():
-        raise ValueError("must name a member of the project, as in email:kim@example.com")
-
-
-ROUTE_HANDLER = RouteHandler(
-    NotifyHandler(EmailNotifier()), "Mails this member of the project.", "ADDRESS", _check_address
-)
+def _send_test(job: Job) -> bool:
+    try:
+        hand_over(mails.mail_for_test(job, Member.objects.get(pk=job.about)))
+    except TryLater as failure:  # Whoever asked is waiting for the result.
+        raise GiveUp(str(failure)) from None
+    return True

@@ -35,7 +35,7 @@ _SUBJECTS = {
 
 @dataclass(frozen=True)
 class MailItem:
-    """A request as a mail shows it. No text has a line end, so none can pass for a line of ours."""
+    """A request as a mail shows it. Each text is one line, so it cannot forge the desk's lines."""
 
     request: Request
     reason: str
@@ -79,7 +79,7 @@ def summary_mail(job: Job, member: Member, notices: Sequence[Notice]) -> EmailMu
     heading = f"{count} request{' needs' if count == 1 else 's need'} your decision"
     items = [*map(MailItem.of, notices[:MOST_LISTED])]
     more = count - len(items)
-    return _mail(job, member, heading, heading=heading, items=items, more=more, is_digest=True)
+    return _mail(job, member, heading, heading=heading, items=items, more=more, is_summary=True)
 
 
 def stuck_mail(job: Job, member: Member, groups: Sequence[StuckGroup]) -> EmailMultiAlternatives:
@@ -95,7 +95,7 @@ def stuck_mail(job: Job, member: Member, groups: Sequence[StuckGroup]) -> EmailM
     ]
     more = sum(group.count for group in groups[MOST_LISTED:])
     subject = f"{heading} ({job.about.hex[-6:]})"
-    context = {"groups": shown, "more": more, "is_digest": len(groups) > 1}
+    context = {"groups": shown, "more": more, "is_summary": len(groups) > 1}
     return _mail(job, member, subject, "stuck.txt", heading=heading, **context)
 
 

@@ -8,12 +8,12 @@ from reviews.models import Request
 
 class Frequency(models.TextChoices):
     AT_ONCE = "at_once", "At once"
-    DIGEST = "digest", "As a digest"
+    SUMMARY = "digest", "As a digest"
     NEVER = "never", "Never"
 
 
 class Preference(models.Model):
-    """A person's own choice. Whoever has made none is written to at once."""
+    """How often a person wants mail. Someone who has not chosen is written to at once."""
 
     member = models.OneToOneField(Member, models.CASCADE, primary_key=True)
     frequency = models.CharField(max_length=16, choices=Frequency)
@@ -23,7 +23,7 @@ class Notice(models.Model):
     """One thing that one person is to be told, and the mail that tells it."""
 
     class Reason(models.TextChoices):
-        """The type of the entry. Of several for one request, a mail gives the last listed."""
+        """An entry's type. If a request has several, its mail gives the one that is last here."""
 
         FILED = "request.filed", "New"
         MOVED = "request.moved", "New in its queue"
@@ -36,7 +36,7 @@ class Notice(models.Model):
     member = models.ForeignKey(Member, models.CASCADE, db_index=False)
     request = models.ForeignKey(Request, models.CASCADE, db_index=False)
     reason = models.CharField(max_length=32, choices=Reason)
-    #: Of the entry.
+    #: The entry's position in the log.
     position = models.BigIntegerField()
     mail = models.ForeignKey(Job, models.CASCADE)
 

@@ -1,3 +1,5 @@
+"""Who is to get mail, and how often."""
+
 from collections.abc import Iterable
 from uuid import UUID
 
@@ -28,7 +30,7 @@ def frequency_of(member: Member) -> Frequency:
 
 
 def audience(request: Request, reason: str) -> list[Member]:
-    """Who is to hear of a request as it stands now. It is asked again when the mail is sent."""
+    """Who is to hear of a request as it stands now. This is checked again when a mail is sent."""
     if not request.is_pending:
         return []
     if request.why_unplaced:

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 #: Deliveries are often flagged together, and whoever is watching may mend one at once.
 GATHERING_TIME = timedelta(seconds=10)
 BETWEEN_ALERTS = timedelta(minutes=5)
-#: An alert holds the project's lock. Any more are left for the next.
+#: An alert holds the project's lock. Any further deliveries are left for the next alert.
 MOST_IN_AN_ALERT = 500
 
 _SECONDS_BETWEEN_LOOKS = 5
@@ -35,7 +35,7 @@ _next_look = 0.0
 
 
 def sweep() -> None:
-    """Not at every sweep: a look reads each stuck delivery, and an outage can leave thousands."""
+    """Look only every few seconds: a look reads each stuck delivery, and there can be thousands."""
     global _next_look
     if time.monotonic() >= _next_look:
         _next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
@@ -51,7 +51,7 @@ def raise_alert(project_id: UUID) -> None:
     groups, alert_id = groups_of(Delivery.objects.filter(pk__in=times)), new_id()
     quoted = Event.objects.filter(pk__in=[group.event_id for group in groups])
     with writing(Actor.system(project_id)) as log:
-        # Since those were read, another worker may have raised it, or an erasure taken its text.
+        # Meanwhile, another worker may have raised the alert, or an erasure taken its text.
         if _recent().filter(project=project_id).exists() or quoted.exclude(erased_at=None).exists():
             return
         _record_alerted(log, alert_id, times)
@@ -60,7 +60,7 @@ def raise_alert(project_id: UUID) -> None:
 
 
 def alerts_among(entries: Sequence[Entry]) -> set[UUID]:
-    """Their ids."""
+    """The ids of the alerts that these entries belong to."""
     ours = (entry for entry in entries if entry.type == STUCK_ENTRY)
     return {UUID(json.loads(entry.facts)["alert_id"]) for entry in ours}
 
@@ -70,7 +70,7 @@ def _recent() -> QuerySet[Alerted]:
 
 
 def _record_alerted(log: Log, alert_id: UUID, earlier_times: Mapping[UUID, int | None]) -> None:
-    """The quiet time doubles, so a delivery that fails at every retry is soon rarely told of."""
+    """The quiet time doubles, so a delivery that fails at every retry is soon rarely reported."""
     rows = [
         Alerted(
             delivery_id=delivery_id,
@@ -94,5 +94,5 @@ def _log_group(log: Log, alert_id: UUID, group: StuckGroup) -> None:
     log.append(
         STUCK_ENTRY, about=group.event_id, facts=facts | {"alert_id": alert_id}, content=content
     )
-    # For a desk that has no channel. It holds nothing that a user wrote.
+    # This line serves a desk that has no channel. It holds nothing that a user wrote.
     logger.warning("Stuck answers: %d. %s See %s", group.count, group.summary, group.url)

@@ -12,5 +12,5 @@ class Alerted(models.Model):
     alert_id = models.UUIDField(db_index=True)
     alerted_at = models.DateTimeField(db_index=True)
     times = models.PositiveIntegerField()
-    #: Even if it is stuck anew, no alert covers it before then.
+    #: No alert covers the delivery before this time, even if it is stuck anew.
     quiet_until = models.DateTimeField()

@@ -21,7 +21,7 @@ from feedback.log.models import Entry
 from reviews.models import Decision, Delivery, Request, Resumer
 from reviews.models.deliveries import tool_failures
 
-#: The one reason for which an answer that did reach its agent is told of.
+#: The only reason for reporting an answer that did reach its agent.
 TOOL_FAILED = "tool_failed"
 
 STUCK_ENTRY = "delivery.stuck"
@@ -34,6 +34,7 @@ class Advice(NamedTuple):
     next_step: str
 
 
+#: By reason. These are all the desk's own words, so they are safe in any message.
 REASONS = {
     "failed": Advice(
         "The delivery failed.",
@@ -80,7 +81,7 @@ REASONS = {
 
 
 def heading_for(groups: Sequence[tuple[str, int]]) -> str:
-    """`groups` has each one's reason and count."""
+    """`groups` has the reason and the count of each group."""
     count, reasons = sum(count for _, count in groups), {reason for reason, _ in groups}
     if TOOL_FAILED in reasons:
         return "An approved tool did not work" if count == 1 else f"{count} answers need attention"
@@ -120,7 +121,7 @@ class StuckGroup:
 
 
 def _stuck() -> QuerySet[Delivery]:
-    """Flagged, or waiting for too long on a thread that nobody is running."""
+    """Deliveries that are flagged, or have waited too long on a thread that nobody is running."""
     limit = timezone.now() - LONGEST_WAIT
     just_moved = _delivery_entries().filter(occurred_at__gt=limit)
     overdue = Delivery.objects.waiting().on_free_threads()
@@ -129,7 +130,7 @@ def _stuck() -> QuerySet[Delivery]:
 
 
 def not_yet_alerted() -> QuerySet[Delivery]:
-    """One that is stuck anew counts again, once its quiet time is over."""
+    """A delivery that is stuck anew counts again, once its quiet time is over."""
     is_anew = Q(_moved_since_alert(), alerted__quiet_until__lte=timezone.now())
     return _stuck().filter(Q(alerted=None) | is_anew)
 
@@ -139,7 +140,7 @@ def _moved_since_alert() -> Exists:
 
 
 def _delivery_entries() -> QuerySet[Entry]:
-    """Those of its tries, and of what people have done about it."""
+    """The entries on the outer query's delivery: its tries, and what people did about it."""
     entries = Entry.objects.filter(about=OuterRef("request__event"), type__startswith="delivery.")
     return entries.exclude(type=STUCK_ENTRY)
 
@@ -147,7 +148,7 @@ def _delivery_entries() -> QuerySet[Entry]:
 def still_stuck(alert_id: UUID) -> QuerySet[Delivery]:
     """What an alert covered, less all that has been mended or retried since.
 
-    One whose thread happens to be running stays, because no later alert would cover it.
+    A delivery whose thread happens to be running stays, because no later alert would cover it.
     """
     left = Delivery.objects.flagged() | Delivery.objects.waiting().filter(~_moved_since_alert())
     return left.filter(alerted__alert_id=alert_id)
@@ -161,7 +162,7 @@ def people_to_tell(project_id: UUID, deliveries: QuerySet[Delivery]) -> list[Mem
 
 
 def of_concern_to(member: Member, deliveries: QuerySet[Delivery]) -> QuerySet[Delivery]:
-    """All of them for an admin, and for anyone else those that they voted on."""
+    """Every delivery concerns an admin. Anyone else hears only of requests that they voted on."""
     if not active_members().filter(pk=member.pk).exists():
         return deliveries.none()
     if member.role == Role.ADMIN:
@@ -203,7 +204,7 @@ def _cause(row: dict[str, Any]) -> str | None:
 
 
 def _reason() -> Case:
-    """A key of `REASONS`."""
+    """Why a delivery is stuck, as a key of `REASONS`."""
     blocking = Delivery.objects.blocking()
     ahead = blocking.filter(thread=OuterRef("thread"), position__lt=OuterRef("position"))
     resumers = Resumer.objects.for_delivery()

@@ -23,7 +23,7 @@ from notifications.webhooks.queries import (
 from notifications.webhooks.signing import new_secret
 from notifications.webhooks.wire import EndpointDraft, EndpointName, Rotation
 
-#: Each adds to every write in its project.
+#: Each endpoint adds work to every write in its project.
 MOST_ENDPOINTS = 20
 
 
@@ -34,7 +34,7 @@ def save_endpoint(name: str, draft: EndpointDraft, *, actor: Actor) -> tuple[End
 
 
 def check_endpoint(name: str, draft: EndpointDraft, *, actor: Actor) -> None:
-    """It waits for DNS, so a caller that takes the lock itself does this first."""
+    """This waits for DNS, so a caller that takes the project's lock itself must call it first."""
     actor.require(Permission.MANAGE)
     EndpointName.from_input({"name": name})
     if draft.is_enabled:
@@ -61,7 +61,7 @@ def store_endpoint(name: str, draft: EndpointDraft, *, actor: Actor) -> tuple[En
 
 
 def rotate_secret(name: str, rotation: Rotation, *, actor: Actor) -> tuple[Endpoint, str]:
-    """A new secret. The one before it signs too, for as long as the receiver needs to switch."""
+    """Make a new secret. The old secret signs too, until the receiver has had time to switch."""
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
         endpoint = find_endpoint(name, actor=actor)
@@ -73,7 +73,7 @@ def rotate_secret(name: str, rotation: Rotation, *, actor: Actor) -> tuple[Endpo
 
 
 def disable_as_gone(called: Endpoint) -> None:
-    """Unless an admin has given it another address since the call began."""
+    """Disable an endpoint that answered 410, unless its address has changed since the call."""
     with writing(Actor.system(called.project_id)) as log:
         endpoint = Endpoint.objects.enabled().filter(pk=called.pk).first()
         if endpoint is not None and endpoint.url == called.url:
@@ -81,7 +81,7 @@ def disable_as_gone(called: Endpoint) -> None:
 
 
 def remove_endpoint(name: str, *, actor: Actor) -> Endpoint:
-    """Forget its address and secrets, and all that it was still owed."""
+    """Forget the endpoint's address and secrets, and dismiss the sends that it was still owed."""
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
         endpoint = find_endpoint(name, actor=actor)
@@ -95,18 +95,18 @@ def remove_endpoint(name: str, *, actor: Actor) -> Endpoint:
 
 
 def send_test(name: str, *, actor: Actor) -> Job:
-    """In a line of its own, so that it does not wait behind a send that is backing off."""
+    """A test has its own ordering key, so it does not wait behind a send that is backing off."""
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
         endpoint = _enabled_endpoint(name, actor)
         payload = {"to": endpoint.name, "type": "webhook.test", "actor": actor.id}
-        line = f"{ordering_key_of(endpoint)}:test"
-        test = outbox.enqueue(log, TEST_JOB, about=endpoint.id, payload=payload, ordering_key=line)
+        key = f"{ordering_key_of(endpoint)}:test"
+        test = outbox.enqueue(log, TEST_JOB, about=endpoint.id, payload=payload, ordering_key=key)
     return history_of(endpoint).get(pk=test.pk)
 
 
 def resend(name: str, send_id: UUID, *, actor: Actor) -> Job:
-    """Under the same `webhook-id`. One that was sent gets a new row; any other is retried."""
+    """The `webhook-id` stays the same. A finished send gets a new job, and any other is retried."""
     actor.require(Permission.MANAGE)
     with writing(actor) as log:
         endpoint = _enabled_endpoint(name, actor)

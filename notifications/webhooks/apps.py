@@ -8,8 +8,7 @@ class WebhooksConfig(AppConfig):
         from feedback.routing.dispatch import add_handler
         from notifications.channels import add_channel
         from notifications.webhooks import channel, entries, queries
-        from notifications.webhooks.channel import WebhookChannel
 
         entries.register()
-        add_channel(WebhookChannel())
+        add_channel(channel.WebhookChannel())
         add_handler(queries.HANDLER, channel.ROUTE_HANDLER)

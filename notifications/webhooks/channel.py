@@ -26,7 +26,6 @@ from notifications.webhooks.queries import (
     endpoints_of,
     ordering_key_of,
 )
-from notifications.webhooks.sending import deliver
 from notifications.webhooks.topics import is_wanted
 
 _TEST_ENTRY: dict[str, Any] = {"position": None, "type": "webhook.test", "data": {}}
@@ -62,7 +61,7 @@ def _listening(project_id: UUID) -> QuerySet[Endpoint]:
 
 
 def _job_for(endpoint: Endpoint, entry: Entry) -> Job:
-    """It points at the entry, so that the outbox holds no copy of users' content."""
+    """The job only points at the entry, so that the outbox holds no copy of users' content."""
     payload = {"to": endpoint.name, "entry": str(entry.id), "type": entry.type}
     return Job(
         about=endpoint.id,
@@ -83,7 +82,7 @@ class WebhookNotifier:
             raise GiveUp("There is no such endpoint. Add it again, and then retry.")
         entry = dict(notification.entry) if notification.entry else _TEST_ENTRY
         body = entry | {"project": notification.project, "url": notification.url}
-        deliver(endpoint, f"msg_{notification.id.hex}", compact(to_json(body)))
+        sending.deliver(endpoint, f"msg_{notification.id.hex}", compact(to_json(body)))
 
 
 def _check_name(project_id: UUID, name: str | None) -> None:

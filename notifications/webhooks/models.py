@@ -18,7 +18,7 @@ class EndpointQuerySet(models.QuerySet["Endpoint"]):
 
 
 class Endpoint(models.Model):
-    """Where entries are posted. Its history is the outbox rows that are `about` it."""
+    """Where entries are posted. Its history is the jobs that are `about` it."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
@@ -27,7 +27,7 @@ class Endpoint(models.Model):
     origin = models.TextField()
     topics = DocumentField()
     is_enabled = models.BooleanField(default=True)
-    #: It answered 410, and so disabled itself.
+    #: The receiver answered 410, so the desk disabled the endpoint.
     is_gone = models.BooleanField(default=False)
     removed_at = models.DateTimeField(null=True)
 
@@ -55,7 +55,7 @@ class Endpoint(models.Model):
 
     @property
     def url(self) -> str | None:
-        """None if it cannot be decrypted."""
+        """The whole address, or None if it cannot be decrypted."""
         with suppress(Unreadable):
             return unseal(self.sealed_url or "", meant_for=self.sealed_for)
         return None

@@ -1,3 +1,5 @@
+"""A project's endpoints, and their sends."""
+
 from collections import Counter
 from uuid import UUID
 
@@ -34,7 +36,7 @@ def history_of(endpoint: Endpoint) -> QuerySet[Job]:
 
 
 def failing_routed_sends(actor: Actor) -> Counter[str | None]:
-    """By endpoint's name. They are about their events, so they are in no endpoint's history."""
+    """Counts by endpoint name. These sends are about events, so no endpoint's history has them."""
     sends = failing(sends_of(actor).filter(kind=ROUTED_JOB)).order_by()
     counts: Counter[str | None] = Counter()
     for payload, count in sends.values_list("payload").annotate(Count("pk")):
@@ -43,10 +45,10 @@ def failing_routed_sends(actor: Actor) -> Counter[str | None]:
 
 
 def ordering_key_of(endpoint: Endpoint) -> str:
-    """One at a time: entries arrive in order, and an endpoint that hangs holds one thread."""
+    """Sends go one at a time, so entries arrive in order and a hung endpoint holds one thread."""
     return f"webhooks:{endpoint.id}"
 
 
 def webhook_id_of(send: Job) -> str:
-    """The entry's, so that it is the same on every retry and resend."""
+    """The id comes from the entry, so that it is the same on every retry and resend."""
     return f"msg_{UUID(send.payload.get('entry', str(send.id))).hex}"

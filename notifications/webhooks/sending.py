@@ -24,7 +24,7 @@ from notifications.webhooks.queries import webhook_id_of
 from notifications.webhooks.signing import signed_headers
 from reviews.models import Request
 
-#: The fault is in this message, so trying it again would only hold up those behind it.
+#: These statuses blame the message itself, so a retry would only hold up later messages.
 _REFUSALS = {400, 413, 415, 422}
 _HEADERS = {"Content-Type": "application/json", "User-Agent": "feedback-desk"}
 
@@ -83,7 +83,7 @@ def deliver(endpoint: Endpoint, webhook_id: str, body: str) -> None:
 
 
 def _post(request: httpx.Request) -> httpx.Response:
-    """Without a client, which would log the address, and the address can be a secret."""
+    """No `httpx.Client` is used, because it would log the address, which can hold a secret."""
     host, seconds = request.url.host, settings.SEND_TIMEOUT
     try:
         with GuardedTransport(_without_body, seconds=seconds) as transport:
@@ -127,7 +127,7 @@ def _check_response(endpoint: Endpoint, response: httpx.Response) -> None:
 
 
 def _retry_after(response: httpx.Response) -> float | None:
-    """Given in seconds, or as a date."""
+    """The header gives either seconds or a date."""
     given = response.headers.get("Retry-After", "")
     if given.isdecimal():
         return float(given)

@@ -12,9 +12,9 @@ from notifications.webhooks.models import Endpoint
 
 
 def new_secret(endpoint: Endpoint) -> tuple[str, str]:
-    """The secret to show once, and the same as it is stored."""
+    """Returns the secret, to show once, and its sealed form, to store."""
     secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
-    return secret, seal(secret, meant_for=_meant_for(endpoint))
+    return secret, seal(secret, meant_for=endpoint.sealed_for)
 
 
 def has_secret(endpoint: Endpoint, secret: str) -> bool:
@@ -34,13 +34,13 @@ def signed_headers(endpoint: Endpoint, webhook_id: str, body: str) -> dict[str, 
 
 
 def _secrets_of(endpoint: Endpoint) -> list[str]:
-    meant_for = _meant_for(endpoint)
-    found = [unseal(endpoint.sealed_secret or "", meant_for=meant_for)]
+    found = [unseal(endpoint.sealed_secret or "", meant_for=endpoint.sealed_for)]
     if endpoint.is_overlapping:
         with suppress(Unreadable):  # Rotating is the cure for a secret that cannot be read.
-            found.append(unseal(endpoint.sealed_old_secret or "", meant_for=meant_for))
+            found.append(unseal(endpoint.sealed_old_secret or "", meant_for=endpoint.sealed_for))
     return found
 
 
-def _meant_for(endpoint: Endpoint) -> str:
+def meant_for(endpoint: Endpoint) -> str:
+    """The sealing context, for the command `reseal`."""
     return endpoint.sealed_for

@@ -1,4 +1,4 @@
-"""Which entries go to an endpoint, and in what form."""
+"""Which entries an endpoint's topics select."""
 
 from collections.abc import Iterable
 
@@ -6,9 +6,9 @@ from feedback.domain.topics import matches_any
 from feedback.log import publishing, registry
 from feedback.log.replay import Change
 
-#: These tell of policy, though they belong to a request.
+#: These reveal policy, although they belong to a request, so no wildcard selects them.
 _ONLY_BY_NAME = {"request.matched", "request.policy_changed", "request.link_held"}
-#: Reviewers' own discussion; and endpoints, which have no business with one another.
+#: Reviewers' discussion stays in the desk, and no endpoint may learn of another.
 _NEVER = ("request.commented", "webhook.>")
 
 
@@ -24,7 +24,7 @@ def could_be_wanted(pattern: str) -> bool:
 
 
 def _patterns_for(patterns: Iterable[str], entry_type: str) -> list[str]:
-    """No wildcard stands for the first segment of an entry on people or policy."""
+    """The patterns that may select this type. People and policy need their family named."""
     if matches_any(_NEVER, entry_type):
         return []
     if entry_type in _ONLY_BY_NAME:

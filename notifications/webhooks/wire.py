@@ -27,7 +27,7 @@ def _check_url(text: str) -> str:
 
 
 def _check_topic(pattern: str) -> str:
-    """A misspelt one would otherwise wait for ever, in silence."""
+    """A misspelt topic would otherwise wait for ever, in silence."""
     check_pattern(pattern)
     if not could_be_wanted(pattern):
         raise ValueError(f"matches no type of entry that can be sent: {pattern}")

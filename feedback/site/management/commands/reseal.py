@@ -18,7 +18,7 @@ SEALED = {
     ),
     "webhooks.Endpoint": (
         ("sealed_url", "sealed_secret", "sealed_old_secret"),
-        "notifications.webhooks.signing._meant_for",
+        "notifications.webhooks.signing.meant_for",
     ),
     "incoming.Source": (
         ("sealed_secret", "sealed_old_secret"),

@@ -22,6 +22,10 @@ class BrokerConnection(Connection):
         return super().create_transport()  # type: ignore[no-untyped-call]
 
 
+def _every(seconds: float, task: str) -> dict[str, Any]:
+    return {"task": task, "schedule": seconds, "options": {"expires": settings.WAKEUP_SECONDS}}
+
+
 # Celery's Django fix-up would close every connection after every task; tasks see to their own.
 app = Celery("feedback-desk", fixups=[])
 app.set_default()
@@ -36,21 +40,10 @@ app.conf.update(
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     beat_schedule={
-        "sweep": {
-            "task": "desk.sweep",
-            "schedule": settings.SWEEP_SECONDS,
-            "options": {"expires": settings.WAKEUP_SECONDS},
-        },
-        "check accounts": {
-            "task": "desk.check_accounts",
-            "schedule": 60,
-            "options": {"expires": settings.WAKEUP_SECONDS},
-        },
-        "clean up": {
-            "task": "desk.clean_up",
-            "schedule": 60,
-            "options": {"expires": settings.WAKEUP_SECONDS},
-        },
+        "sweep": _every(settings.SWEEP_SECONDS, "desk.sweep"),
+        "check accounts": _every(60, "desk.check_accounts"),
+        "clean up": _every(60, "desk.clean_up"),
+        "purge index": _every(3600, "desk.purge_index"),
     },
 )
 # Not `broker_url`, which yields to a CELERY_BROKER_URL that is meant for the user's own code.

@@ -6,6 +6,7 @@ from django.utils import timezone
 from feedback.access import submissions
 from feedback.access.models import OneTimeLink
 from feedback.db.transactions import borrowed_connection
+from feedback.search.erasure import purge_deleted_terms
 from feedback.work import draining, pruning
 
 
@@ -27,3 +28,9 @@ def check_accounts() -> None:
 
         with draining.under_way(), borrowed_connection():
             checks.check_accounts()
+
+
+@shared_task(name="desk.purge_index")  # type: ignore[untyped-decorator]
+def purge_index() -> None:
+    with borrowed_connection():
+        purge_deleted_terms()

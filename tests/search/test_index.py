@@ -4,6 +4,8 @@ import random
 
 import pytest
 from django.db import connection
+from django.db.models import TextField, Value
+from django.db.models.functions import Concat
 
 from feedback.client.search_text import folded
 from feedback.log.verify import Tampered, rebuild, verify
@@ -14,7 +16,7 @@ from feedback.search import index, queries
 from feedback.search.index import Corpus, Document
 from feedback.search.models import Section, Text
 from feedback.search.queries import Search
-from feedback.search.terms import terms_of
+from feedback.site.celery import app
 from reviews.console import inbox
 from tests.search.boxes import in_api, in_audit, in_inbox
 from tests.support.record import queries_for, submit, submit_many
@@ -93,18 +95,23 @@ def test_erased_text_leaves_the_index(project, ada):
     request = project.agent.file(title=word, subject_id="gone")
     project.reviewer.decide(request, note=word)
     kept = submit(project, payload={"x": "kept"})["feedback_id"]
-    # FTS5 stores a term without the start that it shares with the one before.
-    ends = [term[-4:].encode() for term in terms_of(word).split()]
-    before = stored_in_fts5() if connection.vendor == "sqlite" else None
+    if is_sqlite := connection.vendor == "sqlite":
+        # Real terms are digits, which occur by chance. This one can be looked for exactly.
+        assert Text.objects.filter(text__contains=word).update(
+            terms=Concat("terms", Value(" zqzqzqzq"), output_field=TextField())
+        )
+        assert b"zqzqzqzq" in stored_in_fts5()
     project.admin.ok("POST", "/erasures", {"subject_id": "gone"})
     assert tables_holding(word) == set()
     assert in_audit(ada, "reviews/decision", word) == []
     assert Search.for_text(EVENTS, project.id, [word]).candidates(range(1, 99)) == ([], 98)
     assert in_api(project.agent, "kept") == [kept]
-    if before is not None:
-        after = stored_in_fts5()
-        # Other terms may end alike. A deletion that is merely noted would write each once more.
-        assert sum(map(after.count, ends)) < sum(map(before.count, ends))
+    if is_sqlite:
+        if connection.get_database_version() < (3, 42):
+            app.loader.import_default_modules()
+            app.tasks[app.conf.beat_schedule["purge index"]["task"]].run()
+        assert b"zqzqzqzq" not in stored_in_fts5()
+        assert in_api(project.agent, "kept") == [kept]
 
 
 def test_a_search_and_an_erasure_agree_on_what_is_on_a_thread(project):

@@ -113,7 +113,7 @@ def test_a_body_without_end_is_refused(desk, path):
     ids=["address", "header", "headers"],
 )
 def test_a_head_without_end_is_refused(desk, start, piece):
-    assert sent_until_refused(desk, start, piece * 0x10000) in {400, 431}
+    assert sent_until_refused(desk, start, piece * 0x10000) in {414, 431}
 
 
 def test_a_large_message_closes_its_socket(desk):

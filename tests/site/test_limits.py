@@ -2,8 +2,10 @@
 
 import json
 import select
+import socket
 import sqlite3
 from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPResponse
 
 import psycopg
 import pytest
@@ -74,6 +76,41 @@ def test_a_chunked_body_is_refused_before_it_ends(served):
 def test_a_chunked_body_within_the_limit_is_read(served):
     body = body_of_size(500)
     assert served.agent.post("/feedback", content=iter([body[:9], body[9:]])).status_code == 201
+
+
+def answer_to(desk, head):
+    with socket.create_connection(("127.0.0.1", desk.port), timeout=30) as line:
+        line.sendall(head)
+        with HTTPResponse(line) as response:
+            response.begin()
+            return response.status, response.read()
+
+
+@pytest.mark.parametrize(("size", "status"), [(65_535, 200), (65_536, 414), (100_000, 414)])
+def test_an_address_may_take_65_535_bytes(served, size, status):
+    head = b"GET %s HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n" % b"/healthz?".ljust(size, b"x")
+    got, body = answer_to(served, head)
+    assert got == status
+    assert got == 200 or json.loads(body)["status"] == status
+
+
+@pytest.mark.parametrize(("size", "status"), [(128 * 1024, 200), (128 * 1024 + 1, 431)])
+def test_the_address_and_headers_may_take_exactly_128_kibibytes(served, size, status):
+    start = b"GET /healthz HTTP/1.1\r\nHost: 127.0.0.1\r\nName: "
+    assert answer_to(served, start.ljust(size - 4, b"x") + b"\r\n\r\n")[0] == status
+
+
+@pytest.mark.parametrize(
+    ("count", "size", "status"), [(128, 9, 401), (129, 9, 431), (6, 8192, 401), (6, 8193, 431)]
+)
+def test_a_websocket_may_be_opened_with_128_headers_of_8_kibibytes(served, count, size, status):
+    start = (
+        b"GET /api/v1/log HTTP/1.1\r\nHost: 127.0.0.1\r\nUpgrade: websocket\r\n"
+        b"Connection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
+        b"Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n"
+    )
+    others = (b"Name: ".ljust(size - 2, b"x") + b"\r\n") * (count - 5)
+    assert answer_to(served, start + others + b"\r\n")[0] == status
 
 
 def test_a_batch_may_be_larger_than_an_item_and_hold_a_thousand(served):

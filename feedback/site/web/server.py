@@ -5,6 +5,7 @@ import json
 import math
 import socket
 from collections.abc import Callable
+from http import HTTPStatus
 from types import FrameType
 
 import uvicorn
@@ -19,9 +20,10 @@ from feedback.site.web.gateway import end_waits
 from feedback.work.draining import stopping
 
 _ANY_ADDRESS = {"0.0.0.0", "::"}  # noqa: S104
-
-MAX_HEAD_BYTES = 128 * 1024
-_STATUS = 431
+#: The request line and the headers together.
+_MAX_HEAD_BYTES = 128 * 1024
+#: The longest URL that httptools can parse.
+_MAX_URL_BYTES = 2**16 - 1
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -42,6 +44,57 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+class _BoundedProtocol(HttpToolsProtocol):
+    """Limits a request's address and headers, which uvicorn's parser would read without end."""
+
+    #: Bytes read since the parser last finished a head or a piece of a body. Trailers count too.
+    _unfinished = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._unfinished += len(data)
+        super().data_received(data)
+        if self._unfinished > _MAX_HEAD_BYTES and not self.transport.is_closing():
+            self._refuse()
+
+    def on_headers_complete(self) -> None:
+        # One read can bring a whole head that is too large, and the start of a body with it.
+        is_too_large = self._unfinished > _MAX_HEAD_BYTES and self._head_bytes() > _MAX_HEAD_BYTES
+        if is_too_large or len(self.url) > _MAX_URL_BYTES:
+            self._refuse()
+            raise TooLarge("The head was refused.")  # This stops the parser.
+        self._unfinished = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._unfinished = 0
+        super().on_body(body)
+
+    def send_400_response(self, msg: str) -> None:
+        if not self.transport.is_closing():  # Otherwise `_refuse` has answered already.
+            super().send_400_response(msg)
+
+    def _head_bytes(self) -> int:
+        first_line = len(self.parser.get_method()) + len(self.url) + len(b"  HTTP/1.1\r\n")
+        headers = sum(len(name) + len(value) + len(b": \r\n") for name, value in self.headers)
+        return first_line + headers + len(b"\r\n")
+
+    def _refuse(self) -> None:
+        if len(getattr(self, "url", b"")) > _MAX_URL_BYTES:
+            status = HTTPStatus.REQUEST_URI_TOO_LONG
+            error = TooLarge(f"address: may take at most {_MAX_URL_BYTES} bytes.")
+        else:
+            status = HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE
+            error = TooLarge(
+                f"headers: with the address, may take at most {_MAX_HEAD_BYTES} bytes."
+            )
+        body = json.dumps(error.as_problem() | {"status": status})
+        self.transport.write(
+            f"HTTP/1.1 {status} {status.phrase}\r\nconnection: close\r\n"
+            f"content-type: {CONTENT_TYPE}\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode()
+        )
+        self.transport.close()
+
+
 class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         shutdown.begin(sig)
@@ -58,7 +111,7 @@ def serve(listener: socket.socket, when_ready: Callable[[], None]) -> None:
     """Answer requests until the process is told to stop, and then finish those that have begun."""
     config = uvicorn.Config(
         "feedback.site.asgi:application",
-        http="feedback.site.web.server:BoundedHeaders",
+        http=_BoundedProtocol,
         lifespan="off",
         log_config=None,
         access_log=False,
@@ -72,31 +125,3 @@ def serve(listener: socket.socket, when_ready: Callable[[], None]) -> None:
         config.load()
     when_ready()
     _Server(config).run(sockets=[listener])
-
-
-class BoundedHeaders(HttpToolsProtocol):
-    #: Read since the parser last got anywhere. A chunked body's trailers count as well.
-    _unfinished = 0
-
-    def data_received(self, data: bytes) -> None:
-        self._unfinished += len(data)
-        super().data_received(data)
-        if self._unfinished > MAX_HEAD_BYTES and not self.transport.is_closing():
-            self._refuse()
-
-    def on_headers_complete(self) -> None:
-        self._unfinished = 0
-        super().on_headers_complete()
-
-    def on_body(self, body: bytes) -> None:
-        self._unfinished = 0
-        super().on_body(body)
-
-    def _refuse(self) -> None:
-        error = TooLarge(f"headers: with the address, may take at most {MAX_HEAD_BYTES} bytes.")
-        body = json.dumps(error.as_problem() | {"status": _STATUS})
-        self.transport.write(
-            f"HTTP/1.1 {_STATUS} Request Header Fields Too Large\r\nconnection: close\r\n"
-            f"content-type: {CONTENT_TYPE}\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode()
-        )
-        self.transport.close()

@@ -13,7 +13,9 @@ from django.urls import resolve
 from feedback.client.errors import describe_error
 from feedback.client.resuming.outcomes import masked_traceback
 from feedback.domain.correlation import labelled
+from feedback.site.monitoring import calls
 from feedback.site.monitoring.log_lines import Json, Plain
+from tests.support.processes import ROOT
 
 KEY = "fdk_" + "k" * 43
 
@@ -97,3 +99,7 @@ def test_each_reply_has_the_callers_id_if_that_is_well_formed_or_else_a_new_one(
         made = {id_for(given) for given in ("", "two words", 'a"b', "x" * 129, b"\xe9")}
     assert len(made) == 5
     assert all(re.fullmatch(r"[0-9a-f]{24}", each) for each in made)
+
+
+def test_calls_are_logged_under_the_name_that_the_manual_shows():
+    assert f'"logger": "{calls.logger.name}"' in (ROOT / "docs/how-to/monitoring.md").read_text()

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from feedback.domain import correlation
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("feedback.site.calls")  # The manual shows this name.
 
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 ID_HEADER = b"x-request-id"

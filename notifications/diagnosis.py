@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-
 from django.conf import settings
 from django.core.mail import mailers
-
-from feedback.domain.findings import Finding, fault, ok, warning
+from feedback.domain.findings import Finding
+from feedback.domain.findings import fault
+from feedback.domain.findings import ok
+from feedback.domain.findings import warning
 from feedback.log.models import Project
+from feedback.outbound.sealing import HOW_TO_RESEAL
 from feedback.outbound.sealing import Unreadable
 from notifications.chat.places import channels_of
 from notifications.slack import setup
-from notifications.slack.chat import SLACK, operators_channels
+from notifications.slack.chat import SLACK
+from notifications.slack.chat import operators_channels
 from notifications.slack.credentials import own_app
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.signing import signed_headers
@@ -38,10 +41,7 @@ def email() -> Iterator[Finding]:
 
 def webhooks() -> Iterator[Finding]:
     endpoints = Endpoint.objects.stored().select_related("project").order_by("name")
-    cure = (
-        "Set FEEDBACK_SECRET_KEY to the one that it was stored under. "
-        "Or enter its address again, and rotate the secret."
-    )
+    cure = f"{HOW_TO_RESEAL} If that key is lost, enter the address again, and rotate the secret."
     locked = [
         fault(f"The secret of {endpoint.name!r} in {endpoint.project} cannot be opened.", cure)
         for endpoint in endpoints

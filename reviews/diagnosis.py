@@ -6,6 +6,7 @@ from django.db.models import Count, Exists, OuterRef
 
 from feedback.client.errors import Misconfigured
 from feedback.domain.findings import Finding, fault, ok, warning
+from feedback.outbound.sealing import HOW_TO_RESEAL
 from reviews.delivery.langgraph_server.models import Server, key_of
 from reviews.models import Delivery, Resumer
 from reviews.wakeups import name_in_spec
@@ -55,7 +56,7 @@ def _server_finding(server: Server, name: str) -> Finding:
     try:
         key_of(server)
     except Misconfigured:
-        cure = "Set FEEDBACK_SECRET_KEY to the one that it was stored under, or enter it again."
+        cure = f"{HOW_TO_RESEAL} If that key is lost, enter the server's key again."
         return fault(f"The key of {name} cannot be opened.", cure)
     if server.problem:
         return warning(f"The last scan of {name} failed.", "The console says why, under Graphs.")

@@ -8,6 +8,12 @@ from typing import Any
 from django.conf import settings
 from django.utils.crypto import salted_hmac
 
+#: The advice for a secret that does not open. It loses nothing, so it comes before any other.
+HOW_TO_RESEAL = (
+    "If FEEDBACK_SECRET_KEY has changed, add the earlier key to FEEDBACK_SECRET_KEY_FALLBACKS, "
+    "and run `feedback-desk reseal`."
+)
+
 _NONCE_BYTES = 12
 
 

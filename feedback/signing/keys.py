@@ -21,8 +21,8 @@ from feedback.outbound import sealing
 from feedback.signing.models import SigningKey
 
 CURE_FOR_A_LOCKED_KEY = (
-    "Add the secret key that it was stored under to FEEDBACK_SECRET_KEY_FALLBACKS, or make a new "
-    "one with `feedback-desk signingkeys --rotate`."
+    f"{sealing.HOW_TO_RESEAL} If that key is lost, make a new signing key with "
+    "`feedback-desk signingkeys --rotate`."
 )
 
 

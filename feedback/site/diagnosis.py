@@ -61,7 +61,10 @@ def _is_loopback(host: str) -> bool:
 def secret(folder: Path) -> Iterator[Finding]:
     given = environment.text("SECRET_KEY")
     if 0 < len(given) < _SHORTEST_SECRET:
-        cure = "Make one with `openssl rand -base64 48`. Stored secrets then have to be renewed."
+        cure = (
+            "Make one with `openssl rand -base64 48`. Put the present key in "
+            "FEEDBACK_SECRET_KEY_FALLBACKS, and run `feedback-desk reseal`."
+        )
         yield warning(f"FEEDBACK_SECRET_KEY has fewer than {_SHORTEST_SECRET} characters.", cure)
     elif given:
         yield ok("It comes from FEEDBACK_SECRET_KEY.")

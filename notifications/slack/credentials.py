@@ -12,6 +12,7 @@ from django.db.models import Q, QuerySet
 from feedback.contracts import GiveUp
 from feedback.log.models import Project
 from feedback.outbound import sealing
+from feedback.outbound.sealing import HOW_TO_RESEAL
 from notifications.slack.models import OwnApp
 
 SECRETS = ("bot_token", "signing_secret", "app_token")
@@ -92,7 +93,7 @@ def opened(app: OwnApp) -> Credentials:
         secrets = json.loads(sealing.unseal(app.sealed_secrets, meant_for=meant_for(app)))
     except sealing.Unreadable:
         raise GiveUp(
-            "The Slack app's tokens cannot be decrypted. If FEEDBACK_SECRET_KEY has changed, "
+            f"The Slack app's tokens cannot be decrypted. {HOW_TO_RESEAL} If that key is lost, "
             f"enter them again under {SET_UP_PAGE}."
         ) from None
     return Credentials(**secrets, project_id=app.project_id)

@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from feedback.domain.findings import Severity
-from feedback.site.diagnosis import address
+from feedback.site.diagnosis import address, secret
 from feedback.site.doctor import host
 from notifications import diagnosis
 from tests.notifications.slack.stand_in import BOT_TOKEN, StandIn
@@ -97,9 +97,17 @@ def test_it_finds_what_is_wrong_in_the_data_and_changes_none(new_desk):
     assert faults.keys() == {"Triggers", "Answers", "Servers", "Webhooks", "Signing"}
     assert "log_entry_no_delete" in faults["Triggers"]
     assert "--graph 'orphan=" in faults["Answers"]
+    for subject in ("Servers", "Webhooks", "Signing"):
+        assert re.search("SECRET_KEY_FALLBACKS.*`feedback-desk reseal`", faults[subject]), subject
     assert "refunds loads" in result.stdout
     assert "The desk is not running" in result.stdout
     assert contents_of(desk.folder / "data") == before
+
+
+def test_a_short_secret_key_is_to_be_replaced_with_reseal(tmp_path, monkeypatch):
+    monkeypatch.setenv("FEEDBACK_SECRET_KEY", "short")
+    (finding,) = secret(tmp_path)
+    assert re.search("SECRET_KEY_FALLBACKS.*`feedback-desk reseal`", finding.cure)
 
 
 def test_a_secret_that_all_can_read_is_a_fault(tmp_path):

@@ -15,7 +15,7 @@ from feedback.access.secrets import new_secret
 from feedback.access.sso import tokens
 from feedback.access.sso.identities import Refused
 from feedback.db.transactions import atomic_write
-from feedback.outbound.sealing import Unreadable, seal, unseal
+from feedback.outbound.sealing import HOW_TO_RESEAL, Unreadable, seal, unseal
 from feedback.work.draining import stopping
 
 logger = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ def _ask_about(session: ProviderSession) -> dict[str, Any]:
     try:
         token = unseal(session.sealed_token or "", meant_for=meant_for)
     except Unreadable:
-        raise NoAnswer("Its token was stored under another FEEDBACK_SECRET_KEY.") from None
+        raise NoAnswer(f"Its token cannot be decrypted. {HOW_TO_RESEAL}") from None
     status, answer = _exchange(grant_type="refresh_token", refresh_token=token)
     now = timezone.now()
     if status == 200 and answer.get("access_token"):

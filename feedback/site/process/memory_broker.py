@@ -1,6 +1,7 @@
 """Kombu's broker in memory, which wakes its consumer instead of being polled.
 
 Polling would add half its interval to every resume, or else keep an idle desk busy.
+This is the only module that uses Kombu's private names.
 """
 
 import threading

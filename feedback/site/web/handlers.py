@@ -1,12 +1,14 @@
-"""Reaching the API's routes without the console's middleware."""
+"""Reaching the API's routes and the probes without the console's middleware."""
 
 import functools
 import re
+from http import HTTPStatus
 from typing import Any
 
 from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils.log import log_response
 
 from feedback.client.errors import MethodNotAllowed
 from feedback.site.api import problems, routes
@@ -16,26 +18,35 @@ from feedback.work.live import WAIT_HEADER
 PREFIX = "/api/"
 
 
-@functools.cache
-def _as_published(route: str) -> str:
-    return "/" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", route)
-
-
-class ApiHandler(WSGIHandler):
-    """Keys need no session, cookie or CSRF check, and middleware would triple a call's cost."""
-
-    _view_middleware = _template_response_middleware = _exception_middleware = ()
+class BareHandler(WSGIHandler):
+    """Calls a view with no middleware around it."""
 
     def load_middleware(self, is_async: bool = False) -> None:
-        self._middleware_chain = convert_exception_to_response(self._respond)
+        self._respond = convert_exception_to_response(self.call_view)
+
+    def get_response(self, request: HttpRequest) -> HttpResponseBase:
+        response: HttpResponseBase = self._respond(request)
+        if response.status_code >= HTTPStatus.BAD_REQUEST:
+            phrase = response.reason_phrase
+            log_response("%s: %s", phrase, request.path, response=response, request=request)
+        return response
+
+    def call_view(self, request: HttpRequest) -> HttpResponse:
+        view, arguments, named = self.resolve_request(request)
+        response: HttpResponse = view(request, *arguments, **named)
+        return response
+
+
+class ApiHandler(BareHandler):
+    """Keys need no session, cookie or CSRF check, and middleware would triple a call's cost."""
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> HttpResponseBase:
         # Bodies are JSON whatever the caller says. Django would act on a charset, or a form's type.
         return super().__call__({**environ, "CONTENT_TYPE": "application/json"}, start_response)
 
-    def _respond(self, request: HttpRequest) -> HttpResponseBase:
+    def call_view(self, request: HttpRequest) -> HttpResponse:
         request.urlconf = routes.__name__
-        response: HttpResponse = self._get_response(request)  # type: ignore[attr-defined]
+        response = super().call_view(request)
         if match := request.resolver_match:
             calls.note_route(_as_published(match.route), waits=WAIT_HEADER in response)
         if response.status_code == MethodNotAllowed.status:
@@ -48,11 +59,7 @@ class ApiHandler(WSGIHandler):
         return response
 
 
-class ProbeHandler(WSGIHandler):
-    """Without middleware, which would refuse or redirect a prober that calls us by an address."""
-
-    _view_middleware = _template_response_middleware = _exception_middleware = ()
-
-    def load_middleware(self, is_async: bool = False) -> None:
-        respond = self._get_response  # type: ignore[attr-defined]
-        self._middleware_chain = convert_exception_to_response(respond)
+@functools.cache
+def _as_published(route: str) -> str:
+    """Django's `<uuid:id>` as OpenAPI's `{id}`."""
+    return "/" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", route)

@@ -53,8 +53,9 @@ _console = Gateway(_on_own_threads(_pages), _console_limit)
 _slack = Gateway(_on_own_threads(_pages, settings.SLACK_THREADS), _console_limit)
 # A download keeps its thread for as long as its reader takes.
 _downloads = Gateway(_on_own_threads(_pages), _console_limit)
-# The console's threads may all be waiting for a database that hangs.
-_probes = _on_own_threads(handlers.ProbeHandler(), 8)
+# The console's threads may all be waiting for a database that hangs. Its middleware would also
+# refuse or redirect a prober that calls the desk by an IP address.
+_probes = _on_own_threads(handlers.BareHandler(), 8)
 
 
 def pool_for(scope: Message) -> Application:

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+
 from django.conf import settings
 from django.core.mail import mailers
-from feedback.domain.findings import Finding
-from feedback.domain.findings import fault
-from feedback.domain.findings import ok
-from feedback.domain.findings import warning
+
+from feedback.domain.findings import Finding, fault, ok, warning
 from feedback.log.models import Project
-from feedback.outbound.sealing import HOW_TO_RESEAL
-from feedback.outbound.sealing import Unreadable
+from feedback.outbound.sealing import HOW_TO_RESEAL, Unreadable
 from notifications.chat.places import channels_of
 from notifications.slack import setup
-from notifications.slack.chat import SLACK
-from notifications.slack.chat import operators_channels
+from notifications.slack.chat import SLACK, operators_channels
 from notifications.slack.credentials import own_app
 from notifications.webhooks.models import Endpoint
 from notifications.webhooks.signing import signed_headers

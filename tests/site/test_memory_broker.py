@@ -18,5 +18,6 @@ with Connection(transport=Transport) as reader, Connection(transport=Transport) 
 
 
 def test_a_message_wakes_a_consumer_that_is_waiting():
-    result = subprocess.run([sys.executable, "-c", SEND_AND_RECEIVE], capture_output=True, text=True)
+    command = [sys.executable, "-c", SEND_AND_RECEIVE]
+    result = subprocess.run(command, capture_output=True, text=True)
     assert result.stdout == "hello True\n", result.stderr

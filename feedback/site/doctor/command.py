@@ -35,21 +35,19 @@ _SETTINGS = "feedback.site.settings"
 
 HELP = "Check the configuration, and say how to mend each fault. It changes nothing."
 
-_SETUP = "feedback.site.diagnosis"
-_DATABASE = "feedback.site.diagnosis"
-_SERVICES = "feedback.site.diagnosis"
+_SITE = "feedback.site.diagnosis"
 _GRAPH_PATIENCE_SECONDS = 120
 
 _NEED_THE_SETTINGS = (
-    ("Address", f"{_SETUP}.address"),
-    ("Extensions", f"{_SETUP}.extensions"),
-    ("Broker", f"{_SERVICES}.broker"),
-    ("Redis", f"{_SERVICES}.redis"),
+    ("Address", f"{_SITE}.address"),
+    ("Extensions", f"{_SITE}.extensions"),
+    ("Broker", f"{_SITE}.broker"),
+    ("Redis", f"{_SITE}.redis"),
     ("Email", "notifications.diagnosis.email"),
 )
 _NEED_THE_SCHEMA = (
-    ("Triggers", f"{_DATABASE}.triggers"),
-    ("Processes", f"{_SERVICES}.processes"),
+    ("Triggers", f"{_SITE}.triggers"),
+    ("Processes", f"{_SITE}.processes"),
     ("Sign-in", "feedback.access.diagnosis.single_sign_on"),
     ("Signing", "feedback.signing.diagnosis.signing_key"),
     ("Answers", "reviews.diagnosis.answers"),
@@ -178,17 +176,17 @@ def _examine(report: Report, graphs: Sequence[str], stand_in: Path) -> None:
     report.add("Settings", loaded.findings)
     if not loaded.is_usable:
         return
-    report.run("Secret", _named(f"{_SETUP}.secret", folder))
+    report.run("Secret", _named(f"{_SITE}.secret", folder))
     for subject, path in _NEED_THE_SETTINGS:
         report.run(subject, _named(path))
-    database = _named(f"{_DATABASE}.usable")
+    database = _named(f"{_SITE}.database")
     if "DATABASE_URL" not in loaded.refused and report.run("Database", database):
         for subject, path in _NEED_THE_SCHEMA:
             report.run(subject, _named(path))
     else:
         report.skip([subject for subject, _ in _NEED_THE_SCHEMA], "the database")
     for spec in graphs:
-        report.run("Graph", _named(f"{_SETUP}.graph", spec), seconds=_GRAPH_PATIENCE_SECONDS)
+        report.run("Graph", _named(f"{_SITE}.graph", spec), seconds=_GRAPH_PATIENCE_SECONDS)
 
 
 def _named(path: str, *arguments: object) -> Check:

@@ -13,7 +13,7 @@ from django.utils.functional import SimpleLazyObject
 
 from feedback.access.queries import suspension_of
 from feedback.access.settings_forms import typed_into_settings
-from feedback.access.submissions import TurnedBack, Unconfirmed
+from feedback.access.submissions import NotCarriedOut, Unconfirmed
 from feedback.client.errors import DeskError, NotFound, Unavailable
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def _after_a_press(request: HttpRequest, error: Exception) -> HttpResponse | Non
     match error:
         case Unconfirmed():
             return render(request, "access/confirmation.html", {"asked": error})
-        case TurnedBack():
+        case NotCarriedOut():
             messages.add_message(request, error.level, error.reason)
             return redirect(error.url)
         case NotFound() | Http404() if hasattr(request, "member"):

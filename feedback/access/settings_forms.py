@@ -18,7 +18,7 @@ from django.utils.safestring import SafeString
 
 from feedback.access.forms import ActionForm
 from feedback.access.secrets import fingerprint_of
-from feedback.access.submissions import TurnedBack, typed_in
+from feedback.access.submissions import NotCarriedOut, typed_in
 from feedback.access.visitors import Visit, url_of
 from feedback.client.documents import plain_text
 from feedback.client.errors import Conflict, Invalid
@@ -140,7 +140,7 @@ def removing(
 
     def check() -> None:
         if changes := reopen().changes_since(visit.POST):
-            raise TurnedBack(f"Nothing was removed. {changes}", url_of(visit, page, *which))
+            raise NotCarriedOut(f"Nothing was removed. {changes}", url_of(visit, page, *which))
 
     with precondition(check):
         yield

@@ -43,7 +43,7 @@ class Unconfirmed(Exception):
 
 
 @dataclass
-class TurnedBack(Exception):
+class NotCarriedOut(Exception):
     """The press does nothing. `ErrorPages` takes the visitor to a page, and says why there."""
 
     reason: str
@@ -98,10 +98,10 @@ def once(
             Press.objects.create(digest=digest, sealed_secret=sealed, made_at=timezone.now())
             return secret
     if earlier.sealed_secret is None:
-        raise TurnedBack(_REPEATED, back, messages.SUCCESS)
+        raise NotCarriedOut(_REPEATED, back, messages.SUCCESS)
     secret = _secret_of(earlier, token)
     if secret is None or not works(secret):
-        raise TurnedBack(f"{_REPEATED} What it showed then cannot be shown any more.", back)
+        raise NotCarriedOut(f"{_REPEATED} What it showed then cannot be shown any more.", back)
     messages.success(visit, _REPEATED)
     return secret
 
@@ -136,7 +136,7 @@ def forget_secrets() -> None:
         old.filter(sealed_secret__gt="").update(sealed_secret="")
 
 
-def unrepeatable() -> QuerySet[Press]:
+def expired_presses() -> QuerySet[Press]:
     """Their sessions have ended, and signing in again makes every earlier CSRF token invalid."""
     age = timedelta(seconds=settings.SESSION_COOKIE_AGE)
     return Press.objects.filter(made_at__lt=timezone.now() - age)

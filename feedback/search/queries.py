@@ -23,7 +23,7 @@ _BLOCK_BITS = (9, 13, 17, 21)
 FEW = 500
 
 
-def candidates(groups: Groups, ahead: range, enough: int) -> tuple[list[int], int]:
+def _ask_index(groups: Groups, ahead: range, enough: int) -> tuple[list[int], int]:
     ask = _from_fts5 if connection.vendor == "sqlite" else _from_gin
     return ask(groups, ahead, enough)
 
@@ -128,7 +128,7 @@ class Search:
         if not self.groups or not ahead:
             return [], 0
         ids = range(start + ahead.start, start + ahead.stop, ahead.step)
-        found, covered = candidates(self.groups, ids, FEW)
+        found, covered = _ask_index(self.groups, ids, FEW)
         return [each - start for each in found], covered
 
 

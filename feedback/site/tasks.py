@@ -17,7 +17,7 @@ def clean_up() -> None:
         pruning.prune(Session.objects.filter(expire_date__lt=timezone.now()))
         pruning.prune(OneTimeLink.objects.filter(expires_at__lt=timezone.now()))
         submissions.forget_secrets()
-        pruning.prune(submissions.unrepeatable())
+        pruning.prune(submissions.expired_presses())
         pruning.prune(pruning.finished_jobs())
 
 

@@ -15,7 +15,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from feedback.access.actions import link_chat_account
+from feedback.access.actions.members import link_chat_account
 from feedback.access.chats import has_account
 from feedback.access.guards import require_not_suspended
 from feedback.access.models import Member

@@ -6,7 +6,7 @@ from django.shortcuts import render
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_http_methods
 
-from feedback.access.actions import link_chat_account
+from feedback.access.actions.members import link_chat_account
 from feedback.access.chats import account_ids_of
 from feedback.access.submissions import once
 from feedback.access.visitors import Visit, back_to, members_only, url_of

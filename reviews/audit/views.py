@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.http import content_disposition_header
 
 from feedback.access.audit.filters import SINCE, UNTIL
-from feedback.access.audit.scope import Audit, in_scope
+from feedback.access.audit.scope import AuditRequest, in_scope
 from feedback.access.audit.site import audit_site
 from feedback.access.queries import active_members
 from feedback.client.errors import DeskError, Invalid
@@ -25,7 +25,7 @@ from reviews.audit.spreadsheet import spreadsheet_of
 _USUAL_RANGE = timedelta(days=30)
 
 
-def evidence(audit: Audit) -> HttpResponseBase:
+def evidence(audit: AuditRequest) -> HttpResponseBase:
     if audit.GET.keys().isdisjoint({*NAMED, SINCE, UNTIL}):
         return _form(audit)
     try:
@@ -34,7 +34,7 @@ def evidence(audit: Audit) -> HttpResponseBase:
         return _form(audit, error.detail, error.status)
 
 
-def _export(audit: Audit) -> StreamingHttpResponse:
+def _export(audit: AuditRequest) -> StreamingHttpResponse:
     project, *others = in_scope(audit)
     if others:
         raise Invalid.fields([("project", "is required, since you audit several")])
@@ -52,7 +52,7 @@ def _export(audit: Audit) -> StreamingHttpResponse:
     return _download(rows, "text/csv; charset=utf-8", f"decisions-{name}")
 
 
-def _record(audit: Audit, project: Project, what: str, file_format: str) -> None:
+def _record(audit: AuditRequest, project: Project, what: str, file_format: str) -> None:
     actor = active_members().get(user=audit.user.pk, project=project).as_actor(Via.CONSOLE)
     record_export(what, file_format, filters_in(audit.GET.dict()), actor=actor)
 
@@ -64,7 +64,7 @@ def _download(lines: Iterator[str], content_type: str, name: str) -> StreamingHt
     )
 
 
-def _form(audit: Audit, refusal: str = "", status: int = 200) -> HttpResponse:
+def _form(audit: AuditRequest, refusal: str = "", status: int = 200) -> HttpResponse:
     today = timezone.now().date()
     usual = {SINCE: str(today - _USUAL_RANGE), UNTIL: str(today)}
     context = audit_site.each_context(audit) | {

@@ -4,10 +4,14 @@ import pytest
 from django.core.management import CommandError
 
 from feedback.access.accounts.links import issue_link
-from feedback.access.actions import link_chat_account
 from feedback.access.actions.invitations import invite
 from feedback.access.actions.keys import create_token
-from feedback.access.actions.members import add_member, deactivate_member, lock_account
+from feedback.access.actions.members import (
+    add_member,
+    deactivate_member,
+    link_chat_account,
+    lock_account,
+)
 from feedback.access.chats import account_ids_of
 from feedback.access.models import OneTimeLink
 from feedback.domain.actors import Role, Via

@@ -10,8 +10,7 @@ from django.utils import timezone
 
 from feedback.access.accounts import credentials
 from feedback.access.accounts.links import issue_link
-from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import add_member, deactivate_member
+from feedback.access.actions.members import add_member, deactivate_member, link_chat_account
 from feedback.access.diagnosis import single_sign_on
 from feedback.access.models import OneTimeLink, ProviderSession, User
 from feedback.access.sso import checks

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from feedback.access.actions import link_chat_account
+from feedback.access.actions.members import link_chat_account
 from reviews.actions.policy import save_queue
 from reviews.domain.policy import Policy
 from tests.support import policies

@@ -14,7 +14,7 @@ from feedback.client.errors import describe_error
 from feedback.client.resuming.outcomes import masked_traceback
 from feedback.domain.correlation import labelled
 from feedback.site.monitoring import calls
-from feedback.site.monitoring.log_lines import Json, Plain
+from feedback.site.monitoring.log_lines import JsonFormatter, PlainFormatter
 from tests.support.processes import ROOT
 
 KEY = "fdk_" + "k" * 43
@@ -37,7 +37,7 @@ def raised():
         return error
 
 
-@pytest.mark.parametrize("kind", [Plain, Json])
+@pytest.mark.parametrize("kind", [PlainFormatter, JsonFormatter])
 def test_no_format_shows_a_key_a_password_a_setting_or_a_link(kind):
     said = f"{KEY} redis://:hunter2@cache/0 /desk/welcome/one-time/ the-signing-secret"
     with labelled(job_id="j1"):
@@ -48,7 +48,7 @@ def test_no_format_shows_a_key_a_password_a_setting_or_a_link(kind):
     assert "j1" in line
 
 
-@pytest.mark.parametrize("kind", [Plain, Json])
+@pytest.mark.parametrize("kind", [PlainFormatter, JsonFormatter])
 def test_a_page_that_fails_is_named_by_its_route(kind):
     request = RequestFactory().get("/welcome/né-secret/")
     request.resolver_match = resolve(request.path)
@@ -62,7 +62,9 @@ def test_a_page_that_fails_is_named_by_its_route(kind):
 
 def test_json_gives_the_type_and_place_of_an_error_and_not_its_words():
     error = raised()
-    line = Json().format(record("It failed:\n%s, %s", error, OperationalError("full"), error=error))
+    line = JsonFormatter().format(
+        record("It failed:\n%s, %s", error, OperationalError("full"), error=error)
+    )
 
     assert "Maya" not in line
     assert "\n" not in line
@@ -70,12 +72,12 @@ def test_json_gives_the_type_and_place_of_an_error_and_not_its_words():
     outer, inner = json.loads(line)["errors"]
     assert (outer["error"], inner["error"]) == ("ValueError", "KeyError")
     assert outer["stack"][-1].endswith(" in raised")
-    assert "Maya's complaint" in Plain().format(record("It failed", error=error))
+    assert "Maya's complaint" in PlainFormatter().format(record("It failed", error=error))
 
 
 def test_json_leaves_out_the_words_of_an_error_that_is_text_already():
     said = record("It failed: %s\n%s", describe_error(raised()), masked_traceback(raised()))
-    line = Json().format(said)
+    line = JsonFormatter().format(said)
 
     assert "Maya" not in line
     assert json.loads(line)["message"] == "It failed: ValueError"
@@ -84,7 +86,9 @@ def test_json_leaves_out_the_words_of_an_error_that_is_text_already():
 
 def test_json_leaves_out_the_words_of_an_error_that_celery_reports():
     context = {"name": "desk.work", "exc": repr(raised())}
-    line = Json().format(record("Task %(name)s: %(exc)s", context, name="celery.app.trace"))
+    line = JsonFormatter().format(
+        record("Task %(name)s: %(exc)s", context, name="celery.app.trace")
+    )
     assert json.loads(line)["message"] == "Task desk.work: an error"
 
 

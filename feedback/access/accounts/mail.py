@@ -23,9 +23,9 @@ from feedback.work.models import Job, LeaseQuerySet
 INVITE_JOB = "account.invite"
 RESET_JOB = "account.reset"
 
-FROM_ONE_ADDRESS = Allowance("reset-from", tries=10, minutes=15)
+RESETS_FROM_ONE_ADDRESS = Allowance("reset-from", tries=10, minutes=15)
 #: No longer than a link lasts, so whoever spends another's tries leaves them one that works.
-FOR_ONE_ACCOUNT = Allowance("reset-for", tries=3, minutes=60)
+RESETS_FOR_ONE_ACCOUNT = Allowance("reset-for", tries=3, minutes=60)
 
 _MOST_IN_A_SWEEP = 50
 
@@ -95,7 +95,7 @@ def _send(member: Member, subject: str, template: str, link: str | None = None) 
 
 def ask_for_reset(email: str, *, network: str) -> None:
     email = email.lower()
-    charge([FROM_ONE_ADDRESS.of(network), FOR_ONE_ACCOUNT.of(email)])
+    charge([RESETS_FROM_ONE_ADDRESS.of(network), RESETS_FOR_ONE_ACCOUNT.of(email)])
     user_id = User.objects.filter(email=email).values_list("id", flat=True).first()
     with atomic_write():
         AskedReset.objects.create(user_id=user_id)

@@ -27,7 +27,7 @@ else:
     _ModelAdmin = admin.ModelAdmin
 
 
-class Audit(HttpRequest):
+class AuditRequest(HttpRequest):
     """A request from an auditor or admin."""
 
     #: Every project in which they are an auditor or an admin.
@@ -44,7 +44,7 @@ def audited_by(request: HttpRequest) -> list[Project]:
 
 
 def in_scope(request: HttpRequest) -> list[Project]:
-    audit = cast(Audit, request)
+    audit = cast(AuditRequest, request)
     return [audit.chosen] if audit.chosen else audit.projects
 
 
@@ -55,7 +55,7 @@ def auditors_only(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRe
     def guarded(request: HttpRequest, *arguments: Any, **named: Any) -> HttpResponseBase:
         if not request.user.is_authenticated:
             return redirect_to_login(request.get_full_path())
-        audit = cast(Audit, request)
+        audit = cast(AuditRequest, request)
         audit.projects = audited_by(request)
         if not audit.projects:
             raise Forbidden("This needs an auditor or an admin.")
@@ -75,7 +75,7 @@ def _refuse_nul(request: HttpRequest) -> None:
             raise Invalid.fields([(name, "must not hold a NUL character")])
 
 
-def _chosen(audit: Audit) -> Project | None:
+def _chosen(audit: AuditRequest) -> Project | None:
     slug = audit.GET.get("project")
     chosen = next((project for project in audit.projects if project.slug == slug), None)
     if slug and chosen is None:

@@ -13,7 +13,7 @@ from feedback.access.accounts import credentials
 from feedback.access.models import OneTimeLink, ProviderSession, User
 from feedback.access.secrets import new_secret
 from feedback.access.sso import tokens
-from feedback.access.sso.identities import Refused
+from feedback.access.sso.identities import SignInRefused
 from feedback.db.transactions import atomic_write
 from feedback.outbound.sealing import HOW_TO_RESEAL, Unreadable, seal, unseal
 from feedback.work.draining import stopping
@@ -111,7 +111,7 @@ def _exchange(**form: str) -> tuple[int, dict[str, Any]]:
         return tokens.exchange(form)
     except OSError as error:  # Each error of `requests` is one.
         raise NoAnswer(f"It cannot be reached ({type(error).__name__}).") from None
-    except Refused as refused:
+    except SignInRefused as refused:
         raise NoAnswer(f"Its configuration cannot be used: {refused.cause}.") from None
 
 

@@ -17,7 +17,7 @@ _SEE_THE_LOG = "Try again. If it lasts, the desk's operator will find the cause 
 type Claims = dict[str, Any]
 
 
-class Refusal(Enum):
+class RefusalReason(Enum):
     CANCELLED = (
         403,
         "Sign-in was cancelled",
@@ -60,8 +60,8 @@ class Refusal(Enum):
     )
 
 
-class Refused(Exception):
-    def __init__(self, refusal: Refusal, *, email: str = "", cause: str = "") -> None:
+class SignInRefused(Exception):
+    def __init__(self, refusal: RefusalReason, *, email: str = "", cause: str = "") -> None:
         """`cause` is for the operator's log, never for the page."""
         super().__init__(cause)
         self.status, self.heading, detail = refusal.value
@@ -83,7 +83,7 @@ def recognise(claims: Claims) -> User:
         user = _as_member(User.objects.select_for_update().filter(email=email).first(), email)
         new = {"provider": settings.OIDC_ISSUER, "uid": uid_of(claims)}
         if bindings.get_or_create(user=user, defaults=new)[0].uid != new["uid"]:
-            raise Refused(Refusal.BOUND_TO_ANOTHER, email=email)
+            raise SignInRefused(RefusalReason.BOUND_TO_ANOTHER, email=email)
         # An admin may have seen the invitation, and the account is in use from now on.
         OneTimeLink.objects.filter(user=user, purpose=OneTimeLink.Purpose.CHOOSE_PASSWORD).delete()
     return user
@@ -91,17 +91,17 @@ def recognise(claims: Claims) -> User:
 
 def _as_member(user: User | None, email: str) -> User:
     if user is None or not memberships(user).exists():
-        raise Refused(Refusal.NOT_A_MEMBER, email=email)
+        raise SignInRefused(RefusalReason.NOT_A_MEMBER, email=email)
     return user
 
 
 def _verified_email(claims: Claims) -> str:
     given = claims.get("email")
     if not isinstance(given, str) or "@" not in given or not given.isprintable():
-        raise Refused(Refusal.NO_EMAIL)
+        raise SignInRefused(RefusalReason.NO_EMAIL)
     # Only ASCII is folded: the lower case of the kelvin sign is someone else's `k`.
     email = "".join(each.lower() if each.isascii() else each for each in given)
     if not vendors.vouches_for(email, claims):
-        refusal = Refusal.NOT_GOOGLES if vendors.is_google() else Refusal.UNVERIFIED
-        raise Refused(refusal, email=email)
+        refusal = RefusalReason.NOT_GOOGLES if vendors.is_google() else RefusalReason.UNVERIFIED
+        raise SignInRefused(refusal, email=email)
     return email

@@ -19,7 +19,7 @@ from django.shortcuts import redirect
 from feedback.access.accounts import credentials
 from feedback.access.secrets import new_secret
 from feedback.access.sso import tokens, vendors
-from feedback.access.sso.identities import Claims, Refusal, Refused, recognise, uid_of
+from feedback.access.sso.identities import Claims, RefusalReason, SignInRefused, recognise, uid_of
 
 _ID = "sso"
 #: As long as allauth keeps the state. A session that holds nothing else need last no longer.
@@ -52,7 +52,7 @@ def _refusing_failures() -> Iterator[None]:
     try:
         yield
     except OSError as error:  # Each error of `requests` is one.
-        raise Refused(Refusal.UNREACHABLE, cause=str(error)) from None
+        raise SignInRefused(RefusalReason.UNREACHABLE, cause=str(error)) from None
     except (KeyError, TypeError, ValueError) as error:
         raise tokens.unsound(f"its answer is malformed: {error!r}") from error
 
@@ -121,7 +121,7 @@ def _provider(request: HttpRequest) -> _Provider:
     return _Provider(request, app=app)
 
 
-class Outcomes(DefaultSocialAccountAdapter):  # type: ignore[misc]
+class SignInAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     """Both ends of the flow stop here, so allauth never comes to sign anyone up."""
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> NoReturn:
@@ -138,9 +138,9 @@ class Outcomes(DefaultSocialAccountAdapter):  # type: ignore[misc]
         self, request: HttpRequest, provider: _Provider, **failure: Any
     ) -> NoReturn:
         if failure["error"] == AuthError.CANCELLED:
-            raise Refused(Refusal.CANCELLED)
+            raise SignInRefused(RefusalReason.CANCELLED)
         if "state" not in failure["extra_context"]:
-            raise Refused(Refusal.LAPSED)
+            raise SignInRefused(RefusalReason.LAPSED)
         if isinstance(error := failure["exception"], OSError):
             raise error
         state, said = failure["extra_context"]["state"], str(error or request.GET.get("error"))

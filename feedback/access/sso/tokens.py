@@ -9,7 +9,7 @@ from allauth.socialaccount.adapter import get_adapter
 from django.conf import settings
 
 from feedback.access.sso import vendors
-from feedback.access.sso.identities import Claims, Refusal, Refused
+from feedback.access.sso.identities import Claims, RefusalReason, SignInRefused
 from feedback.outbound.addresses import is_https_or_loopback
 
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri")
@@ -40,8 +40,12 @@ def fetch(url: str, **headers: str) -> dict[str, Any]:
     with get_adapter().get_requests_session() as session:
         response = session.get(url, headers=headers, allow_redirects=False)
     if response.status_code != 200 or not (document := _document_in(response)):
-        refusal = Refusal.UNREACHABLE if response.status_code >= 500 else Refusal.UNSOUND
-        raise Refused(refusal, cause=f"{url} answered {response.status_code}, with no document")
+        refusal = (
+            RefusalReason.UNREACHABLE if response.status_code >= 500 else RefusalReason.UNSOUND
+        )
+        raise SignInRefused(
+            refusal, cause=f"{url} answered {response.status_code}, with no document"
+        )
     return document
 
 
@@ -113,5 +117,5 @@ def _signing_key(name: str | None) -> Any:
     raise unsound("its ID token is signed with a key that it does not publish")
 
 
-def unsound(cause: str) -> Refused:
-    return Refused(Refusal.UNSOUND, cause=cause)
+def unsound(cause: str) -> SignInRefused:
+    return SignInRefused(RefusalReason.UNSOUND, cause=cause)

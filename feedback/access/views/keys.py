@@ -24,7 +24,7 @@ from feedback.access.actions.keys import (
 from feedback.access.forms import GrantForm, KeyForm, RotationForm
 from feedback.access.models import Key, OldSecret
 from feedback.access.secrets import hash_secret
-from feedback.access.submissions import TurnedBack, once
+from feedback.access.submissions import NotCarriedOut, once
 from feedback.access.visitors import Visit, members_only, url_of
 from feedback.client.errors import Invalid
 from feedback.domain.actors import Permission
@@ -88,7 +88,7 @@ def rotate(visit: Visit, key_id: UUID) -> HttpResponse:
         key.refresh_from_db()
         if visit.POST.get("shown_prefix", key.prefix) != key.prefix:
             newer = f"Since you opened this page, this key has had a new secret, {key.prefix}…"
-            raise TurnedBack(f"Nothing was rotated. {newer}", url_of(visit, page))
+            raise NotCarriedOut(f"Nothing was rotated. {newer}", url_of(visit, page))
         return rotate_key(key_id, overlap=overlap, actor=visit.actor)
 
     secret = _once(visit, make_secret, page)

@@ -27,7 +27,7 @@ from feedback.work.models import Job
 
 
 @dataclass(frozen=True)
-class Row:
+class MemberRow:
     member: Member
     invitation: Job | None
 
@@ -155,6 +155,6 @@ def _people(visit: Visit) -> QuerySet[Member]:
 def _page(visit: Visit, form: MemberForm, **shown_once: object) -> HttpResponse:
     people = _people(visit).select_related("user__providersession").order_by("-is_active", "email")
     invitations = latest_invitations(people)
-    rows = [Row(member, invitations.get(member.id)) for member in people]
+    rows = [MemberRow(member, invitations.get(member.id)) for member in people]
     context = {"form": form, "rows": rows, "can_mail": can_mail(), **shown_once}
     return render(visit, "access/members.html", context)

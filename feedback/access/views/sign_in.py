@@ -28,7 +28,7 @@ from feedback.access.actions.invitations import make_first_admin
 from feedback.access.forms import EmailForm, FirstAdminForm, PasswordForm
 from feedback.access.models import User
 from feedback.access.queries import may_have_password, suspension_of
-from feedback.access.sso.identities import Refused
+from feedback.access.sso.identities import SignInRefused
 from feedback.access.submissions import unless_repeated
 from feedback.access.visitors import View, Visit, members_only
 from feedback.client.errors import Conflict, Forbidden, NotFound, RateLimited
@@ -114,7 +114,7 @@ def _with_a_provider(view: _SsoView) -> _SsoView:
             raise Http404
         try:
             return view(request)
-        except Refused as refused:
+        except SignInRefused as refused:
             if refused.cause:
                 logger.warning("A sign-in through the provider failed: %s", refused.cause)
             words = {"heading": refused.heading, "detail": refused.detail}

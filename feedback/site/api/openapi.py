@@ -16,7 +16,7 @@ from feedback.site.api.etags import document_etags
 
 type Schema = dict[str, Any]
 
-PROBLEM = {"$ref": "#/components/schemas/Problem"}
+_PROBLEM = {"$ref": "#/components/schemas/Problem"}
 _REFERENCE = re.compile(r'(?<="#/components/schemas/)\w+')
 #: Classes whose names say too little outside their own modules. What is sent is a `Draft`.
 _PUBLIC_NAMES = {
@@ -74,7 +74,7 @@ TAGS = {
 _RETRY_AFTER = {"description": "Seconds to wait.", "schema": {"type": "integer"}}
 
 
-def for_other_languages(document: Schema) -> Schema:
+def _for_generators(document: Schema) -> Schema:
     """The document with public names, and without the schemas that nothing refers to."""
     renamed = _REFERENCE.sub(lambda name: _public(name[0]), json.dumps(document))
     document = dict(json.loads(renamed))
@@ -117,7 +117,7 @@ def _require_what_always_comes(reply: Schema) -> None:
     """That is every field, but for a batch's item, which has either a result or a problem."""
     fields = reply.get("properties", {})
     if {"type": "object", "additionalProperties": True} in fields.get("error", {}).get("anyOf", ()):
-        fields["error"] = PROBLEM
+        fields["error"] = _PROBLEM
     elif fields:
         reply["required"] = list(fields)
 
@@ -129,11 +129,11 @@ def _titled(name: str, schema: Schema) -> Schema:
     return schema | {"title": name}
 
 
-class Document(OpenAPISchema):
+class ApiDocument(OpenAPISchema):
     def __init__(self, api: NinjaAPI, path_prefix: str) -> None:
         super().__init__(api, path_prefix)
         self["tags"] = [{"name": name, "description": text} for name, text in TAGS.items()]
-        self.update(for_other_languages(dict(self)))
+        self.update(_for_generators(dict(self)))
 
     def methods(self, operations: list[Operation]) -> dict[str, Any]:
         methods = super().methods(operations)
@@ -168,7 +168,7 @@ class Document(OpenAPISchema):
     def _problem(self, description: str) -> dict[str, Any]:
         if "Problem" not in self.schemas:
             self._create_ref_schema(problems.Problem)
-        content = {problems.CONTENT_TYPE: {"schema": PROBLEM}}
+        content = {problems.CONTENT_TYPE: {"schema": _PROBLEM}}
         return {"description": description, "content": content}
 
 

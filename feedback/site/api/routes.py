@@ -20,7 +20,7 @@ from feedback.client.wire.base import invalid_from
 from feedback.domain.actors import Permission
 from feedback.site.api import problems
 from feedback.site.api.etags import add_etags
-from feedback.site.api.openapi import DESCRIPTION, Document
+from feedback.site.api.openapi import DESCRIPTION, ApiDocument
 
 #: `{},` is three bytes, and 72 once read. No single item can reach this, and few batches.
 MOST_VALUES = max(limits.MAX_BATCH_BYTES // 16, limits.MAX_ITEM_BYTES)
@@ -61,8 +61,8 @@ class DeskAPI(NinjaAPI):
     def get_openapi_operation_id(self, operation: Operation) -> str:
         return operation.view_func.__name__
 
-    def get_openapi_schema(self, *, path_prefix: str | None = None, **_: Any) -> Document:
-        return Document(self, path_prefix or self.get_root_path({}))
+    def get_openapi_schema(self, *, path_prefix: str | None = None, **_: Any) -> ApiDocument:
+        return ApiDocument(self, path_prefix or self.get_root_path({}))
 
 
 def _refuse_unknown_parameters(operation: Operation) -> None:

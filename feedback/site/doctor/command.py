@@ -57,7 +57,7 @@ _NEED_THE_SCHEMA = (
 )
 
 
-class Report:
+class _Printout:
     def __init__(self, out: TextIO) -> None:
         self._out = out
         self._counts: Counter[Severity] = Counter()
@@ -106,20 +106,20 @@ def _counted(count: int, noun: str) -> str:
 
 
 @dataclass
-class Loaded:
+class _LoadedSettings:
     findings: list[Finding] = field(default_factory=list)
     #: Without their prefix. The checks go on as if these were not set.
     refused: set[str] = field(default_factory=set)
     is_usable: bool = False
 
 
-def load_settings(folder: Path, stand_in: Path) -> Loaded:
+def _load_settings(folder: Path, stand_in: Path) -> _LoadedSettings:
     """The folder, secret and empty database that a first start makes all go in `stand_in`."""
     for name in ("secret_key", "address"):
         with suppress(OSError):
             shutil.copy(folder / name, stand_in)
     os.environ |= {"FEEDBACK_DATA_DIR": str(stand_in), "DJANGO_SETTINGS_MODULE": _SETTINGS}
-    loaded = Loaded()
+    loaded = _LoadedSettings()
     try:
         database = _import_settings(loaded).DATABASES["default"]
         if Path(database["NAME"]).parent == stand_in.resolve():
@@ -129,10 +129,12 @@ def load_settings(folder: Path, stand_in: Path) -> Loaded:
     except Exception as error:
         loaded.findings.append(fault(str(error), "Correct that. The other checks depend on it."))
         return loaded
-    return Loaded(loaded.findings or [ok("Each is well formed.")], loaded.refused, is_usable=True)
+    return _LoadedSettings(
+        loaded.findings or [ok("Each is well formed.")], loaded.refused, is_usable=True
+    )
 
 
-def _import_settings(loaded: Loaded) -> Any:
+def _import_settings(loaded: _LoadedSettings) -> Any:
     while True:
         before = set(sys.modules)
         try:
@@ -159,20 +161,20 @@ def main(arguments: Sequence[str]) -> NoReturn:
         metavar="SPEC",
         help="also load this graph, as `serve` or `worker` would",
     )
-    graphs, report = parser.parse_args(arguments).graph, Report(sys.stdout)
+    graphs, report = parser.parse_args(arguments).graph, _Printout(sys.stdout)
     with tempfile.TemporaryDirectory(prefix="desk-doctor-") as stand_in:
         _examine(report, graphs, Path(stand_in))
     # A graph that was loaded may have started threads that never end.
     os._exit(report.finish())
 
 
-def _examine(report: Report, graphs: Sequence[str], stand_in: Path) -> None:
+def _examine(report: _Printout, graphs: Sequence[str], stand_in: Path) -> None:
     folder = host.data_folder()
     report.run("Packages", host.wheels)
     report.run("Modules", partial(host.shadows, graphs))
     report.run("Data folder", partial(host.permissions, folder))
     report.run("Disk", partial(host.disk_space, folder))
-    loaded = load_settings(folder, stand_in)
+    loaded = _load_settings(folder, stand_in)
     report.add("Settings", loaded.findings)
     if not loaded.is_usable:
         return

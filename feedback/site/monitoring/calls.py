@@ -21,7 +21,7 @@ _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"
 
 
 @dataclass(slots=True)
-class Call:
+class HttpCall:
     id: bytes
     method: str
     #: A pattern or an area, never a path: that could hold a link's secret, and has no bound.
@@ -41,14 +41,14 @@ class Durations:
 counts: Counter[tuple[str, str, int]] = Counter()
 durations: defaultdict[tuple[str, str], Durations] = defaultdict(Durations)
 
-_current: ContextVar[Call | None] = ContextVar("call", default=None)
+_current: ContextVar[HttpCall | None] = ContextVar("call", default=None)
 
 
-def begin(method: str, area: str, headers: list[tuple[bytes, bytes]]) -> Call:
+def begin(method: str, area: str, headers: list[tuple[bytes, bytes]]) -> HttpCall:
     """Each call has a task, and so a context, of its own."""
     given = next((value for name, value in headers if name == ID_HEADER), b"")
     call_id = given if _WELL_FORMED_ID.fullmatch(given) else os.urandom(12).hex().encode()
-    call = Call(call_id, method if method in _METHODS else "other", area, time.perf_counter())
+    call = HttpCall(call_id, method if method in _METHODS else "other", area, time.perf_counter())
     _current.set(call)
     correlation.current.set({"http_request_id": call_id.decode()})
     return call
@@ -60,7 +60,7 @@ def note_route(route: str, *, waits: bool) -> None:
         call.waits |= waits
 
 
-def end(call: Call, status: int) -> None:
+def end(call: HttpCall, status: int) -> None:
     seconds = time.perf_counter() - call.started
     counts[call.method, call.route, status] += 1
     if not call.waits:

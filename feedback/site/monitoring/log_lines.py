@@ -22,7 +22,7 @@ _OF_THE_PLUMBING = frozenset(
 )
 
 
-class Plain(logging.Formatter):
+class PlainFormatter(logging.Formatter):
     """For a person at a terminal, who gets errors' own words too."""
 
     def __init__(self, secrets: Sequence[str] = ()) -> None:
@@ -44,7 +44,7 @@ class Plain(logging.Formatter):
         return str(mask_credentials(_LINK.sub(MASK, text)))
 
 
-class Json(Plain):
+class JsonFormatter(PlainFormatter):
     """For a collector, which keeps what the desk can erase. So an error is only type and place."""
 
     def format(self, record: logging.LogRecord) -> str:

@@ -7,8 +7,8 @@ from feedback.client.errors import Misconfigured
 from feedback.site.settings import environment as env
 
 _FORMATS = {
-    "plain": "feedback.site.monitoring.log_lines.Plain",
-    "json": "feedback.site.monitoring.log_lines.Json",
+    "plain": "feedback.site.monitoring.log_lines.PlainFormatter",
+    "json": "feedback.site.monitoring.log_lines.JsonFormatter",
 }
 _SHORTEST_SECRET = 12
 _LEVEL = logging.getLevelNamesMapping()[env.log_level()]

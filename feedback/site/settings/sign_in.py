@@ -56,4 +56,4 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 # Allauth's own are kept in one process's memory, and let anyone lock any account.
 ACCOUNT_RATE_LIMITS = False
-SOCIALACCOUNT_ADAPTER = "feedback.access.sso.provider.Outcomes"
+SOCIALACCOUNT_ADAPTER = "feedback.access.sso.provider.SignInAdapter"

@@ -45,7 +45,7 @@ class _Reply:
         self.body += message.get("body", b"")
 
 
-async def relay_log(scope: Message, receive: Receive, send: Send) -> None:
+async def _relay_log(scope: Message, receive: Receive, send: Send) -> None:
     await receive()
     gone = asyncio.create_task(_until_closed(receive))
     try:
@@ -119,7 +119,7 @@ class _Relay:
 application = URLRouter(
     [
         path("ws/projects/<slug:project>/", _changes.as_asgi()),
-        path("api/v1/log", relay_log),  # type: ignore[arg-type]
+        path("api/v1/log", _relay_log),  # type: ignore[arg-type]
         re_path("", WebsocketDenier.as_asgi()),
     ]
 )

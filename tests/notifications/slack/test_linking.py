@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from feedback.access.actions import link_chat_account
+from feedback.access.actions.members import link_chat_account
 from feedback.access.chats import account_ids_of
 from feedback.client.errors import Forbidden
 from feedback.domain.actors import Via

@@ -7,7 +7,7 @@ import pytest
 from django.core.management import call_command
 from django.test import Client
 
-from feedback.access.actions import link_chat_account
+from feedback.access.actions.members import link_chat_account
 from feedback.log.models import Entry
 from feedback.site.management.commands import reseal
 from notifications.chat import accounts

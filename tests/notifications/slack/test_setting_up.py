@@ -7,7 +7,7 @@ import re
 import pytest
 from django.test import Client
 
-from feedback.access.actions import link_chat_account
+from feedback.access.actions.members import link_chat_account
 from feedback.client.errors import Misconfigured
 from feedback.site.settings import environment
 from notifications.chat.commands import handle_command

@@ -1,7 +1,6 @@
 import pytest
 
-from feedback.access.actions import link_chat_account
-from feedback.access.actions.members import add_member
+from feedback.access.actions.members import add_member, link_chat_account
 from feedback.access.models import User
 from feedback.domain.actors import Role
 from tests.records.erasure.scenes import claim, edit, erase, new_word, wordy_pause

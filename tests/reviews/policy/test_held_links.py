@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from feedback.access.actions import link_chat_account
+from feedback.access.actions.members import link_chat_account
 from feedback.access.models import Member
 from feedback.client.wire.requests import VoteDraft
 from feedback.domain.actors import Via

@@ -12,7 +12,7 @@ from django.urls import reverse
 
 from feedback.access.audit.scope import ScopedAdmin, follow, in_scope
 from feedback.access.audit.search import first_matches
-from feedback.access.audit.tables import Related, Table, address, cells_of, label_of
+from feedback.access.audit.tables import AuditTable, Related, address, cells_of, label_of
 from feedback.client.errors import Invalid, NotFound
 from feedback.log.models import Entry
 
@@ -44,7 +44,9 @@ class AuditList(ChangeList):
         found = list(self.queryset[start : start + self.list_per_page + 1])
         self.result_list = found[: self.list_per_page]
         self.result_count, self.has_next = len(self.result_list), len(found) > self.list_per_page
-        self.table = Table.of(self.admin, self.result_list, by_project=len(in_scope(request)) > 1)
+        self.table = AuditTable.of(
+            self.admin, self.result_list, by_project=len(in_scope(request)) > 1
+        )
 
     @property
     def menus(self) -> list[tuple[str, list[str], str]]:

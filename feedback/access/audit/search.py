@@ -10,7 +10,7 @@ from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest
 
 from feedback.access.audit.scope import ScopedAdmin, in_scope
-from feedback.access.audit.tables import PANEL_ROWS, Table, address
+from feedback.access.audit.tables import PANEL_ROWS, AuditTable, address
 from feedback.access.models import Member
 from feedback.client.errors import Invalid
 from feedback.client.search_text import folded, text_of, unquoted
@@ -32,7 +32,7 @@ class Trail:
 @dataclass(frozen=True)
 class Findings:
     trails: list[Trail]
-    tables: list[Table]
+    tables: list[AuditTable]
 
 
 def spellings_of(term: str, request: HttpRequest) -> list[str]:
@@ -58,7 +58,7 @@ def findings_for(term: str, admins: Iterable[ScopedAdmin], request: HttpRequest)
                 trails[Trail(_TRAILS[name], spelling, admin.project_of(row))] = None
         if found:
             more = address(admin.list_url, q=term, project=request.GET.get("project"))
-            tables.append(Table.panel(admin.title, admin, request, list(found.values()), more))
+            tables.append(AuditTable.panel(admin.title, admin, request, list(found.values()), more))
     return Findings(list(trails), tables)
 
 

@@ -42,7 +42,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class AuditTable:
     heads: list[str]
     rows: list[list[Cell]]
     title: str = ""
@@ -133,15 +133,15 @@ class Related:
     #: Finding them can take a read of the whole log, so the page only links to their list.
     is_costly: bool = False
 
-    def panel(self, admin: ScopedAdmin, request: HttpRequest, row: Model) -> Table | None:
+    def panel(self, admin: ScopedAdmin, request: HttpRequest, row: Model) -> AuditTable | None:
         value, project = follow(row, self.path), admin.project_of(row)
         if value is None:
             return None
         theirs, given = admin.admin_for(self.model), {self.filter: str(value)}
         more = address(theirs.list_url, project=project, **given)
         if self.is_costly:
-            return Table([], [], self.title, more)
+            return AuditTable([], [], self.title, more)
         # Two projects may well use one thread id.
         rows = theirs.narrowed([project], given)
         found = list((rows.exclude(pk=row.pk) if theirs is admin else rows)[: PANEL_ROWS + 1])
-        return Table.panel(self.title, theirs, request, found, more) if found else None
+        return AuditTable.panel(self.title, theirs, request, found, more) if found else None

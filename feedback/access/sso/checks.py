@@ -30,7 +30,7 @@ _UNCLEAR = {"invalid_request", ""}
 _ABOUT_THE_CODE = {"invalid_grant", "invalid_code"}
 
 
-class NoAnswer(Exception):
+class InconclusiveCheck(Exception):
     """Nothing was learned about the account. Admins are shown the words."""
 
 
@@ -61,7 +61,7 @@ def _check(session: ProviderSession) -> None:
             return
     try:
         changes = _ask_about(session)
-    except NoAnswer as silence:
+    except InconclusiveCheck as silence:
         logger.warning("The provider could not be asked about account %s: %s", session.pk, silence)
         changes = {"error": str(silence)}
     with atomic_write():
@@ -77,7 +77,7 @@ def _ask_about(session: ProviderSession) -> dict[str, Any]:
     try:
         token = unseal(session.sealed_token or "", meant_for=meant_for)
     except Unreadable:
-        raise NoAnswer(f"Its token cannot be decrypted. {HOW_TO_RESEAL}") from None
+        raise InconclusiveCheck(f"Its token cannot be decrypted. {HOW_TO_RESEAL}") from None
     status, answer = _exchange(grant_type="refresh_token", refresh_token=token)
     now = timezone.now()
     if status == 200 and answer.get("access_token"):
@@ -89,7 +89,7 @@ def _ask_about(session: ProviderSession) -> dict[str, Any]:
         }
     if _is_a_refusal(status, _error_in(answer)):
         return {"sealed_token": None, "refused_at": now, "error": ""}
-    raise NoAnswer(_explained(status, _error_in(answer)))
+    raise InconclusiveCheck(_explained(status, _error_in(answer)))
 
 
 def _is_a_refusal(status: int, error: str) -> bool:
@@ -110,9 +110,9 @@ def _exchange(**form: str) -> tuple[int, dict[str, Any]]:
     try:
         return tokens.exchange(form)
     except OSError as error:  # Each error of `requests` is one.
-        raise NoAnswer(f"It cannot be reached ({type(error).__name__}).") from None
+        raise InconclusiveCheck(f"It cannot be reached ({type(error).__name__}).") from None
     except SignInRefused as refused:
-        raise NoAnswer(f"Its configuration cannot be used: {refused.cause}.") from None
+        raise InconclusiveCheck(f"Its configuration cannot be used: {refused.cause}.") from None
 
 
 def _error_in(answer: dict[str, Any]) -> str:

@@ -7,11 +7,11 @@ from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor, Permission
 from feedback.work import outbox
 from feedback.work.models import Job
-from notifications.channels import Channel
+from notifications.channels import DeskChannel
 from notifications.queries import failing, find_channel, find_send, is_optional, sends_of
 
 
-def send_test(name: str, *, actor: Actor) -> Channel:
+def send_test(name: str, *, actor: Actor) -> DeskChannel:
     actor.require(Permission.MANAGE)
     channel = find_channel(name)
     if not channel.is_set_up(actor.project_id):

@@ -14,7 +14,7 @@ from feedback.work import outbox
 from feedback.work.models import Job
 
 
-class Channel(Protocol):
+class DeskChannel(Protocol):
     #: Its outbox lane: each of its job kinds is `NAME.something`.
     name: str
     label: str
@@ -43,10 +43,10 @@ class Channel(Protocol):
         """Queue a test message, which is sent like any other."""
 
 
-channels: dict[str, Channel] = {}
+channels: dict[str, DeskChannel] = {}
 
 
-def add_channel(channel: Channel) -> None:
+def add_channel(channel: DeskChannel) -> None:
     channels[channel.name] = channel
     for kind, perform in channel.jobs.items():
         outbox.add_job_kind(kind, perform)

@@ -16,7 +16,7 @@ from feedback.routing.handlers import LANE_PREFIX as HANDLER_LANE
 from feedback.work.models import Job
 from feedback.work.outbox import lane_of
 from notifications.buses.publishing import LANE as BUS_LANE
-from notifications.channels import Channel, channels
+from notifications.channels import DeskChannel, channels
 from reviews.models import Request
 
 _TESTS_SHOWN_FOR = timedelta(hours=1)
@@ -24,7 +24,7 @@ _TESTS_SHOWN_FOR = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class ChannelStatus:
-    channel: Channel
+    channel: DeskChannel
     is_set_up: bool
     #: How many of its sends have failed or are backing off.
     failing: int
@@ -63,7 +63,7 @@ def label_of(send: Job) -> str | None:
     return "Router" if send.kind == ROUTER_JOB else None
 
 
-def find_channel(name: str) -> Channel:
+def find_channel(name: str) -> DeskChannel:
     if name not in channels:
         raise NotFound(f"There is no such channel. There are: {', '.join(channels)}.")
     return channels[name]
@@ -87,7 +87,7 @@ def failing(sends: QuerySet[Job]) -> QuerySet[Job]:
     return unsettled.exclude(kind__endswith=".test")
 
 
-def channel_status(channel: Channel, *, actor: Actor) -> ChannelStatus:
+def channel_status(channel: DeskChannel, *, actor: Actor) -> ChannelStatus:
     sends = sends_of(actor).filter(in_lanes([channel.name, *channel.other_lanes]))
     return ChannelStatus(
         channel,

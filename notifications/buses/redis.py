@@ -51,16 +51,16 @@ class RedisBus:
             raise TryLater(f"Redis did not take an entry: {said}. {cure}") from None
 
     @contextmanager
-    def subscribe(self, project: str, *patterns: str) -> Iterator["Subscription"]:
+    def subscribe(self, project: str, *patterns: str) -> Iterator["BusSubscription"]:
         """Listen from now on. Redis keeps nothing for a subscriber that is not connected."""
         wanted = [check_pattern(pattern) for pattern in patterns or (">",)]
         with self._redis.pubsub() as pubsub:
             pubsub.psubscribe(f"{PREFIX}:{project}:*")
             pubsub.get_message(timeout=_TIMEOUT_SECONDS)  # Redis confirms before it sends.
-            yield Subscription(pubsub, wanted)
+            yield BusSubscription(pubsub, wanted)
 
 
-class Subscription:
+class BusSubscription:
     """Gives each matching entry once, however many topics it has and however often it comes."""
 
     def __init__(self, pubsub: PubSub, patterns: list[str]) -> None:

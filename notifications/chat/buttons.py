@@ -20,14 +20,14 @@ MODE_TITLES: dict[str, str] = {
 }
 
 
-class Target(BaseModel):
+class ButtonTarget(BaseModel):
     """What a button stands for: a request, as it was shown."""
 
     request: UUID
     digest: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
-class FormTarget(Target):
+class FormTarget(ButtonTarget):
     mode: str
 
 

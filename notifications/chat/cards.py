@@ -21,7 +21,7 @@ from feedback.work.models import Job
 from notifications.chat import postings, summaries
 from notifications.chat.models import AbstractCard
 from notifications.chat.places import is_hidden_from, places_of
-from notifications.chat.protocol import Chat, Message
+from notifications.chat.protocol import Chat, ChatMessage
 from notifications.chat.text import ALERTS
 from reviews.models import Request
 from reviews.queries import to_vote_again, yet_to_vote
@@ -192,7 +192,7 @@ def _place(chat: Chat, request: Request, place: str, *, is_urgent: bool) -> Abst
     return card
 
 
-def _show_in_turn(chat: Chat, card: AbstractCard, message: Message, *, is_urgent: bool) -> bool:
+def _show_in_turn(chat: Chat, card: AbstractCard, message: ChatMessage, *, is_urgent: bool) -> bool:
     """Cards that must wait spread out, instead of all asking again each second."""
     try:
         return postings.show(chat, card, message, is_urgent=is_urgent)

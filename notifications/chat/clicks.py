@@ -20,7 +20,7 @@ from feedback.work import outbox
 from feedback.work.models import Job
 from notifications.chat import cards, postings
 from notifications.chat.accounts import NotLinked, account_page, actor_for
-from notifications.chat.buttons import EACH, MODE_TITLES, FormTarget, Target, is_offered
+from notifications.chat.buttons import EACH, MODE_TITLES, ButtonTarget, FormTarget, is_offered
 from notifications.chat.protocol import Chat
 from notifications.chat.text import public_url
 from reviews.actions.decisions import decide
@@ -43,7 +43,7 @@ class Click:
     account_id: str
     #: The `action` of a `CardButton`.
     action: str
-    target: Target
+    target: ButtonTarget
     #: Where to reply to the person.
     channel: str
     #: The message in that channel that was clicked, if it is one that the desk could update.
@@ -122,14 +122,14 @@ def handle_form(
     return _faults_by_input(form, set(typed)) if form.has_errors else None
 
 
-def _request_at(target: Target, projects: QuerySet[Project]) -> Request:
+def _request_at(target: ButtonTarget, projects: QuerySet[Project]) -> Request:
     found = Request.objects.select_related("event", "queue", "project").filter(pk=target.request)
     if request := found.filter(project__in=projects).first():
         return request
     raise NotFound("This desk has no such request, so nothing was sent.")
 
 
-def _revision_seen(request: Request, target: Target) -> Revision:
+def _revision_seen(request: Request, target: ButtonTarget) -> Revision:
     if seen := request.revisions.filter(digest=target.digest).first():
         return seen
     raise _out_of_date(request)

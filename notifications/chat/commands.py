@@ -8,14 +8,14 @@ from feedback.access.queries import active_members
 from feedback.client.errors import Unauthorized
 from feedback.log.models import Project
 from notifications.chat.accounts import account_page, enter_code
-from notifications.chat.protocol import Chat, Message
+from notifications.chat.protocol import Chat, ChatMessage
 from notifications.chat.text import public_url
 from reviews.presentation.listing import InboxListing
 
 
 def handle_command(
     chat: Chat, text: str, account_id: str, account_name: str, projects: QuerySet[Project]
-) -> Message:
+) -> ChatMessage:
     """`text` is what followed the command. `projects` are those that the calling app serves."""
     match text.split():
         case []:
@@ -30,7 +30,7 @@ def handle_command(
     )
 
 
-def _waiting_for(chat: Chat, account_id: str, projects: QuerySet[Project]) -> Message:
+def _waiting_for(chat: Chat, account_id: str, projects: QuerySet[Project]) -> ChatMessage:
     members = active_members().filter(has_account(chat.name, account_id), project__in=projects)
     try:
         for member in members:
@@ -49,7 +49,7 @@ def _waiting_for(chat: Chat, account_id: str, projects: QuerySet[Project]) -> Me
 
 def _link(
     chat: Chat, code: str, account_id: str, account_name: str, projects: QuerySet[Project]
-) -> Message:
+) -> ChatMessage:
     member = enter_code(chat, code, account_id, account_name, projects)
     if member is None:
         said = "That code is wrong, used or too old. Get a new one."

@@ -9,7 +9,7 @@ from django.utils import timezone
 from feedback.contracts import NotYet, TryLater
 from feedback.db.transactions import atomic_write
 from notifications.chat.models import AbstractPace, Posting
-from notifications.chat.protocol import Chat, Message
+from notifications.chat.protocol import Chat, ChatMessage
 
 _BETWEEN_POSTS = timedelta(seconds=1)
 #: A chat lets short bursts through. Urgent posts may go further ahead, so they pass the others.
@@ -22,7 +22,7 @@ def post(
     chat: Chat,
     project_id: UUID,
     place: str,
-    message: Message,
+    message: ChatMessage,
     *,
     reply_to: str | None = None,
     is_urgent: bool = False,
@@ -38,7 +38,7 @@ def post(
         raise
 
 
-def show(chat: Chat, posting: Posting, message: Message, *, is_urgent: bool = False) -> bool:
+def show(chat: Chat, posting: Posting, message: ChatMessage, *, is_urgent: bool = False) -> bool:
     """Make a card or a summary say this, by posting or updating it. False if nothing was sent."""
     if not posting.message_id:
         channel, sent = post(chat, posting.project_id, posting.place, message, is_urgent=is_urgent)
@@ -56,7 +56,7 @@ def show(chat: Chat, posting: Posting, message: Message, *, is_urgent: bool = Fa
     return False
 
 
-def reply_to(chat: Chat, posting: Posting, message: Message) -> bool:
+def reply_to(chat: Chat, posting: Posting, message: ChatMessage) -> bool:
     """Post in the thread of a card or a summary. False if there is no such thread."""
     if not posting.message_id or posting.is_gone:
         return False

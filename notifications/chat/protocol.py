@@ -18,7 +18,7 @@ from reviews.models import Request
 
 
 @dataclass(frozen=True)
-class Message:
+class ChatMessage:
     """A message in the chat's own markup."""
 
     #: What a notification shows, and what the message shows if the chat refuses its blocks.
@@ -30,40 +30,42 @@ class Message:
         return digest_of([self.text, self.blocks])
 
 
-class Transport(Protocol):
+class ChatTransport(Protocol):
     """Sends messages as one project's app. Each method raises `TryLater` or `GiveUp`."""
 
-    def post(self, place: str, message: Message, *, reply_to: str | None = None) -> tuple[str, str]:
+    def post(
+        self, place: str, message: ChatMessage, *, reply_to: str | None = None
+    ) -> tuple[str, str]:
         """Returns the ids of the channel and of the new message. `reply_to` is a message's id."""
 
-    def update(self, channel: str, message_id: str, message: Message) -> bool:
+    def update(self, channel: str, message_id: str, message: ChatMessage) -> bool:
         """Returns False if the message has been deleted, or can no longer be changed."""
 
-    def whisper(self, channel: str, account_id: str, message: Message) -> bool:
+    def whisper(self, channel: str, account_id: str, message: ChatMessage) -> bool:
         """Show a message to one person in a channel. Returns False if they cannot see it there."""
 
 
-class Display(Protocol):
+class ChatDisplay(Protocol):
     """Builds messages. It must keep what agents and users wrote from being read as markup."""
 
-    def card(self, request: Request) -> Message: ...
+    def card(self, request: Request) -> ChatMessage: ...
 
-    def notice(self, text: str, url: str | None = None) -> Message:
+    def notice(self, text: str, url: str | None = None) -> ChatMessage:
         """Plain text, with a link to the console."""
 
-    def alert(self, text: str, request: Request, account_ids: Sequence[str]) -> Message:
+    def alert(self, text: str, request: Request, account_ids: Sequence[str]) -> ChatMessage:
         """A reply to a card, which mentions these accounts."""
 
-    def summary(self, text: str, project: Project, waiting: QuerySet[Request]) -> Message: ...
+    def summary(self, text: str, project: Project, waiting: QuerySet[Request]) -> ChatMessage: ...
 
-    def stuck_alert(self, project: Project, groups: Sequence[StuckGroup]) -> Message: ...
+    def stuck_alert(self, project: Project, groups: Sequence[StuckGroup]) -> ChatMessage: ...
 
-    def waiting_list(self, lists: Mapping[Project, QuerySet[Request]]) -> Message:
+    def waiting_list(self, lists: Mapping[Project, QuerySet[Request]]) -> ChatMessage:
         """The requests that wait for one person, in each of their projects."""
 
 
 @dataclass(frozen=True)
-class Tables:
+class ChatTables:
     """The managers of the chat's subclasses of the abstract models in `models`."""
 
     cards: Manager[Any]
@@ -77,8 +79,8 @@ class Chat(Protocol):
     """A chat subclasses this, and passes an instance to `channel.add_chat`."""
 
     kind: ChatKind
-    tables: Tables
-    display: Display
+    tables: ChatTables
+    display: ChatDisplay
     #: What people type in the chat to reach the desk, such as `/desk`.
     command: str
     #: Matches the whole of any channel that a route may name.
@@ -99,7 +101,7 @@ class Chat(Protocol):
 
     def is_connected(self, project_id: UUID) -> bool: ...
 
-    def transport(self, project_id: UUID) -> Transport:
+    def transport(self, project_id: UUID) -> ChatTransport:
         """Raises `GiveUp` if the project has no app that can be used."""
 
     def usual_channel(self, project: Project) -> str | None:

@@ -13,7 +13,7 @@ from slack_bolt.authorization import AuthorizeResult
 from feedback.client.errors import Conflict, NotFound, Unavailable
 from feedback.contracts import GiveUp, TryLater
 from feedback.db.transactions import borrowed_connection
-from notifications.chat.buttons import Target
+from notifications.chat.buttons import ButtonTarget
 from notifications.chat.clicks import Click, FormFaults, FormRefusal, handle_click, handle_form
 from notifications.chat.commands import handle_command
 from notifications.slack import blocks, messages, modals, payloads
@@ -91,7 +91,7 @@ def _on_click(ack: Ack, sent: SlackClick, sender: CallingApp) -> None:
     ack()
 
 
-def _as_click(sent: SlackClick, target: Target) -> Click:
+def _as_click(sent: SlackClick, target: ButtonTarget) -> Click:
     where = sent.container
     is_on_a_card = where.type == "message" and not where.is_ephemeral and where.channel_id
     return Click(

@@ -8,7 +8,7 @@ from django.conf import settings
 from feedback.access.chats import ChatKind
 from feedback.contracts import GiveUp
 from feedback.log.models import DEFAULT_PROJECT, Project
-from notifications.chat.protocol import Chat, Display, Tables
+from notifications.chat.protocol import Chat, ChatDisplay, ChatTables
 from notifications.slack import messages
 from notifications.slack.credentials import credentials_of, own_app
 from notifications.slack.models import Card, LinkAttempt, Pace, RoutedEvent, Summary
@@ -23,10 +23,10 @@ class Slack(Chat):
         example_id="U012AB3CD",
         mention_pattern=re.compile(r"\b[UW][A-Z0-9]{8,}\b"),
     )
-    tables = Tables(
+    tables = ChatTables(
         Card.objects, Summary.objects, RoutedEvent.objects, Pace.objects, LinkAttempt.objects
     )
-    display: Display = messages
+    display: ChatDisplay = messages
     command = "/desk"
     channel_pattern = r"#?[\w.-]{1,80}"
     example_channel = "C0123456789"

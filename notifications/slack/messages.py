@@ -10,8 +10,8 @@ from django.db.models import QuerySet
 from feedback.client.wire.requests import Priority, Verdict
 from feedback.log.models import Project
 from notifications.chat import buttons
-from notifications.chat.buttons import CardButton, Target
-from notifications.chat.protocol import Message
+from notifications.chat.buttons import ButtonTarget, CardButton
+from notifications.chat.protocol import ChatMessage
 from notifications.chat.text import attachment_lines, public_url
 from notifications.slack import blocks, modals, question
 from notifications.slack.blocks import Block
@@ -35,7 +35,7 @@ _READ_IN_A_MODAL = f"{_TOO_LONG} Read all of it to decide."
 _READ_IN_THE_CONSOLE = f"{_TOO_LONG} It is too long for Slack, so read it in the console."
 
 
-def card(request: Request) -> Message:
+def card(request: Request) -> ChatMessage:
     revision = request.latest_revision()
     asked = question.question_blocks(request, revision)
     lines = question.status_lines(request, revision)
@@ -44,32 +44,32 @@ def card(request: Request) -> Message:
         layouts = _open_layouts(request, VoteForm(request, revision), asked, footer)
     else:
         layouts = _closed_layouts(request, asked, footer)
-    return Message(_card_text(request, lines), next(filter(_fits, layouts)))
+    return ChatMessage(_card_text(request, lines), next(filter(_fits, layouts)))
 
 
-def notice(text: str, url: str | None = None) -> Message:
+def notice(text: str, url: str | None = None) -> ChatMessage:
     text = blocks.cut(text, 2000)
     shown = [blocks.section(text)]
     if url is None:
-        return Message(blocks.escaped(text), shown)
+        return ChatMessage(blocks.escaped(text), shown)
     link = blocks.link(url, "Open in console")
-    return Message(
+    return ChatMessage(
         f"{blocks.escaped(text)} {link}", [*shown, blocks.context(blocks.marked_up(link))]
     )
 
 
-def alert(text: str, request: Request, account_ids: Sequence[str]) -> Message:
+def alert(text: str, request: Request, account_ids: Sequence[str]) -> ChatMessage:
     """This is the only message that mentions anyone."""
     parts = [text]
     if request.expires_at:
         parts.append(f"It expires {blocks.moment(request.expires_at)}.")
     said = " ".join([*parts, *(f"<@{each}>" for each in account_ids[:_MOST_MENTIONS])])
-    return Message(said, [{"type": "section", "text": blocks.marked_up(said)}])
+    return ChatMessage(said, [{"type": "section", "text": blocks.marked_up(said)}])
 
 
-def summary(text: str, project: Project, waiting: QuerySet[Request]) -> Message:
+def summary(text: str, project: Project, waiting: QuerySet[Request]) -> ChatMessage:
     inbox = public_url("inbox", project)
-    return Message(
+    return ChatMessage(
         f"{text} {blocks.link(inbox, 'Open the inbox')}",
         [
             blocks.section(text),
@@ -79,7 +79,7 @@ def summary(text: str, project: Project, waiting: QuerySet[Request]) -> Message:
     )
 
 
-def stuck_alert(project: Project, groups: Sequence[StuckGroup]) -> Message:
+def stuck_alert(project: Project, groups: Sequence[StuckGroup]) -> ChatMessage:
     said = f"{heading_for([(group.reason, group.count) for group in groups])} in {project}."
     shown = [blocks.header(blocks.cut(said, blocks.LONGEST_HEADER))]
     for group in groups[:_MOST_IN_A_SUMMARY]:
@@ -97,10 +97,10 @@ def stuck_alert(project: Project, groups: Sequence[StuckGroup]) -> Message:
         inbox = blocks.link(public_url("inbox", project), "Open the inbox")
         shown.append(blocks.context(blocks.marked_up(f"And {more} more. {inbox}")))
     link = blocks.link(groups[0].url, "Open in console")
-    return Message(f"{said} {groups[0].summary} {link}", shown)
+    return ChatMessage(f"{said} {groups[0].summary} {link}", shown)
 
 
-def waiting_list(lists: Mapping[Project, QuerySet[Request]]) -> Message:
+def waiting_list(lists: Mapping[Project, QuerySet[Request]]) -> ChatMessage:
     """A list has room for few rows, so they are shared out among the person's projects."""
     counts = {project: count for project, found in lists.items() if (count := found.count())}
     if not counts:
@@ -111,7 +111,7 @@ def waiting_list(lists: Mapping[Project, QuerySet[Request]]) -> Message:
         heading = blocks.marked_up(f"*{counts[project]} waiting for you in {project}* · {inbox}")
         rows = lists[project][: max(_MOST_IN_A_LIST // len(counts), 1)]
         shown += [{"type": "section", "text": heading}, *_rows(rows)]
-    return Message(f"Waiting for you: {sum(counts.values())}", shown)
+    return ChatMessage(f"Waiting for you: {sum(counts.values())}", shown)
 
 
 def _rows(requests: Iterable[Request]) -> list[Block]:
@@ -202,7 +202,7 @@ def _option_blocks(request: Request, form: VoteForm) -> list[Block]:
 
 
 def _buttons(request: Request, form: VoteForm, offered: Iterable[CardButton]) -> list[Block]:
-    target = Target(request=request.id, digest=form.revision.digest).model_dump_json()
+    target = ButtonTarget(request=request.id, digest=form.revision.digest).model_dump_json()
     return [
         blocks.button(each.label, each.action, value=target, **_BUTTON_STYLES.get(each, {}))
         for each in offered

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, Json
 
-from notifications.chat.buttons import FormTarget, Target
+from notifications.chat.buttons import ButtonTarget, FormTarget
 
 type SlackId = Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9]{1,31}$")]
 
@@ -24,7 +24,7 @@ class SlackContainer(BaseModel):
 
 class SlackAction(BaseModel):
     action_id: str
-    value: Json[Target] | None = None
+    value: Json[ButtonTarget] | None = None
 
 
 class SlackClick(BaseModel):

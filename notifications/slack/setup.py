@@ -94,7 +94,7 @@ def _clicks(app: Credentials) -> SetupCheck:
             transport.call(
                 app, "apps.connections.open", timeout=_TIMEOUT_SECONDS, app_token=app.app_token
             )
-        except transport.Refused as error:
+        except transport.SlackRefused as error:
             cure = f"{app.how_to_set('app_token')} an app-level token with connections:write."
             return SetupCheck("Clicks", "bad", f"Slack answered {error.code}. {cure}")
         return SetupCheck("Clicks", "good", "Slack accepts the app token for Socket Mode.")

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db import close_old_connections
 
 from feedback.contracts import GiveUp, TryLater
-from notifications.chat.protocol import Message
+from notifications.chat.protocol import ChatMessage
 from notifications.slack.credentials import Credentials
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ _AS_WRITTEN = {"parse": "none", "link_names": False}
 _NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 
 
-class Refused(GiveUp):
+class SlackRefused(GiveUp):
     """Slack will not do this, however often it is asked."""
 
     def __init__(self, code: str, doing: str, app: Credentials) -> None:
@@ -60,36 +60,38 @@ class SlackTransport:
     app: Credentials
     timeout: float | None = None
 
-    def post(self, place: str, message: Message, *, reply_to: str | None = None) -> tuple[str, str]:
+    def post(
+        self, place: str, message: ChatMessage, *, reply_to: str | None = None
+    ) -> tuple[str, str]:
         reply = self._send(
             "chat.postMessage", message, channel=place, thread_ts=reply_to, **_NO_PREVIEWS
         )
         return reply["channel"], reply["ts"]
 
-    def update(self, channel: str, message_id: str, message: Message) -> bool:
+    def update(self, channel: str, message_id: str, message: ChatMessage) -> bool:
         try:
             self._send("chat.update", message, channel=channel, ts=message_id)
-        except Refused as error:
+        except SlackRefused as error:
             if error.code not in _GONE:
                 raise
             return False
         return True
 
-    def whisper(self, channel: str, account_id: str, message: Message) -> bool:
+    def whisper(self, channel: str, account_id: str, message: ChatMessage) -> bool:
         try:
             self._send("chat.postEphemeral", message, channel=channel, user=account_id)
-        except Refused as error:
+        except SlackRefused as error:
             if error.code not in _OUT_OF_SIGHT:
                 raise
             return False
         return True
 
-    def _send(self, method: str, message: Message, **arguments: Any) -> Any:
+    def _send(self, method: str, message: ChatMessage, **arguments: Any) -> Any:
         """If Slack will not take the blocks, the text alone still leads to the console."""
         arguments |= {"text": message.text, "timeout": self.timeout, **_AS_WRITTEN}
         try:
             return call(self.app, method, blocks=message.blocks, **arguments)
-        except Refused as error:
+        except SlackRefused as error:
             if error.code not in _TOO_RICH:
                 raise
             return call(self.app, method, blocks=[], **arguments)
@@ -111,7 +113,7 @@ def web_client(token: str | None = None, timeout: float | None = None) -> "WebCl
 def call(
     app: Credentials, method: str, *, timeout: float | None = None, **arguments: Any
 ) -> "SlackResponse":
-    """Raises `TryLater` or `Refused`."""
+    """Raises `TryLater` or `SlackRefused`."""
     from slack_sdk.errors import SlackApiError  # Loaded only once Slack is used.
 
     client = web_client(app.bot_token, timeout)
@@ -125,14 +127,14 @@ def call(
         raise TryLater(f"Slack did not answer {method}: {type(error).__name__}: {error}") from None
 
 
-def _failure(response: "SlackResponse", doing: str, app: Credentials) -> TryLater | Refused:
+def _failure(response: "SlackResponse", doing: str, app: Credentials) -> TryLater | SlackRefused:
     code = str(response.data.get("error")) if isinstance(response.data, dict) else ""
     if response.status_code != HTTPStatus.OK or not code.isidentifier():
         cause = f"Slack answered {doing} with HTTP {response.status_code}, and no result."
         return TryLater(cause, seconds=_retry_after(response))
     if code in _MAY_PASS:
         return TryLater(f"Slack answered {doing} with {code}.", seconds=_retry_after(response))
-    return Refused(code, doing, app)
+    return SlackRefused(code, doing, app)
 
 
 def header(response: "SlackResponse", name: str) -> str | None:

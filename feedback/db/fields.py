@@ -18,7 +18,7 @@ else:
 
 
 def new_id() -> UUID:
-    """Ordered by time, so that indexes grow at one end."""
+    """Ids are ordered by time, so that indexes grow at one end."""
     return uuid7()
 
 
@@ -28,7 +28,7 @@ def made_at(made: UUID) -> datetime:
 
 
 def first_id_at(moment: datetime) -> UUID:
-    """So that a primary key's index can find rows by their age."""
+    """The lowest id made at a moment, so that the primary key's index can find rows by age."""
     return UUID(int=int(moment.timestamp() * 1000) << 80)
 
 

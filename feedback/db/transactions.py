@@ -69,7 +69,7 @@ def _unless_broken() -> Iterator[None]:
 
 
 def _passing_reason(cause: BaseException | None) -> str | None:
-    """For failures that would otherwise pass for a busy database, or for a fault in the desk."""
+    """Explain a failure that would otherwise look like a busy database or a fault in the desk."""
     code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
     return _PASSING_REASONS.get(code or "")
 
@@ -109,7 +109,7 @@ def borrowed_connection() -> Iterator[None]:
 
 
 def holding_no_connection[Block](blocks: Iterator[Block]) -> Iterator[Block]:
-    """A slow download must not keep one of the pool's few."""
+    """Give the connection back between blocks, so that a slow download does not hold it."""
     while True:
         with borrowed_connection():
             block = next(blocks, None)

@@ -23,7 +23,7 @@ def check_redaction_policy() -> None:
 
 
 def storable_cause(error: BaseException) -> str:
-    """An error in words that may be stored and logged. Cut last, so that no secret is halved."""
+    """An error as text that may be stored. It is shortened after redaction, to halve no secret."""
     said, kind = to_json(str(error)), type(error).__name__
     if not isinstance(error, TryLater | GiveUp) or not said:
         said = f"{kind}: {said}" if said else kind

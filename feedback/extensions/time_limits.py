@@ -35,7 +35,7 @@ def call[T](owner: str, work: Hashable, function: Callable[[], T]) -> T:
 
 
 def awaited[T](owner: str, returned: T | Awaitable[T]) -> T:
-    """What a sync or async function gave. A coroutine is cancelled at the limit."""
+    """The result of a sync or async function. A coroutine is cancelled at the time limit."""
     if not inspect.isawaitable(returned):
         return returned
     outcome = asyncio.run_coroutine_threadsafe(_sparing_the_loop(returned), _loop_of(owner))
@@ -84,7 +84,10 @@ def _too_slow() -> TryLater:
 
 
 def _loop_of(owner: str) -> asyncio.AbstractEventLoop:
-    """One that lasts, since clients bind to it; and its own, since a coroutine may block it."""
+    """Each owner has its own loop, since a coroutine may block it.
+
+    The loop lasts as long as the process, because async clients bind to the first loop they use.
+    """
     with _lock:
         if owner not in _loops:
             loop = _loops[owner] = asyncio.new_event_loop()

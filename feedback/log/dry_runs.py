@@ -15,9 +15,9 @@ from feedback.log.writing import Log, locked
 
 
 def forecast(change: Callable[[], object], *, actor: Actor) -> list[str]:
-    """Sentences for whoever is about to make a change. It stores nothing, and raises as it would.
+    """Make a change, roll it back, and return sentences on what it would hold up.
 
-    Running the action itself means that a forecast cannot disagree with what then happens.
+    The action itself runs, so it raises its usual errors, and the forecast matches the real change.
     """
     with locked(actor), transaction.atomic():
         reports = [watch(actor.project_id) for watch in registry.forecasters]
@@ -27,8 +27,8 @@ def forecast(change: Callable[[], object], *, actor: Actor) -> list[str]:
     return sentences
 
 
-class _Rehearsal(Log):
-    """Gives out the positions that the real log will, and keeps what was appended."""
+class _TentativeLog(Log):
+    """Collects entries without storing them, at the positions that the real log will give them."""
 
     def __init__(self, log: Log) -> None:
         super().__init__(log.actor, Head(position=log.position))
@@ -51,8 +51,8 @@ class _Rehearsal(Log):
 @contextmanager
 def tentatively(log: Log) -> Iterator[Log]:
     """If the block raises, neither its rows nor its entries stay, and the write can go on."""
-    rehearsal = _Rehearsal(log)
+    tentative = _TentativeLog(log)
     with transaction.atomic():
-        yield rehearsal
-    for entry_type, about, facts, content in rehearsal.appended:
+        yield tentative
+    for entry_type, about, facts, content in tentative.appended:
         log.append(entry_type, about=about, facts=facts, content=content)

@@ -21,7 +21,7 @@ from feedback.log.replay import (
 )
 from feedback.log.writing import Log
 
-#: An erasure of a part of any story. Others, such as a whole event's, end in `.erased` too.
+#: The entry type for erasing part of a story. The types of other erasures end in `.erased` too.
 PARTLY_ERASED = "content.erased"
 #: What is shown where text was.
 ERASED = "Erased"

@@ -49,7 +49,7 @@ def could_be_on(pattern: str, entry_type: str) -> bool:
 
 
 def as_wire(change: Change, *, whole: bool = False) -> LogEntry:
-    """`whole` is for auditors."""
+    """With `whole`, which is for auditors, no field is withheld."""
     withheld = _WITHHELD if in_open_family(change.type) and not whole else ()
     return LogEntry.model_construct(
         position=change.position,

@@ -1,4 +1,8 @@
-"""Turning entries back into rows."""
+"""Reading entries, and turning them back into rows.
+
+An entry is never rewritten, so an old one is lifted to today's version each time it is read.
+A story is all the entries about one thing, such as an event with its request, or a member.
+"""
 
 import json
 from collections import defaultdict
@@ -72,7 +76,7 @@ class Change:
 
 
 def stored_data(entry: Entry) -> dict[str, Any]:
-    """In the entry's own version."""
+    """The entry's facts and content, in the version in which they were written."""
     data: dict[str, Any] = json.loads(entry.content.body) | json.loads(entry.facts)
     return data
 
@@ -108,7 +112,7 @@ class Ledger:
 
 
 def changes_no_row(ledger: Ledger, change: Change) -> None:
-    """The replay of what is kept in its entry alone."""
+    """The replay function of an entry type that no table reflects."""
 
 
 def logged_fields(model: type[Model]) -> list["Field[Any, Any]"]:

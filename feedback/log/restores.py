@@ -20,14 +20,14 @@ _AT_A_TIME = 500
 
 
 def with_later_rows[M: Model](rows: QuerySet[M]) -> Iterator[tuple[M, M | None]]:
-    """Each row, and what it is in the replaced database."""
+    """Pair each row with its version in the replaced database, if it has one."""
     for ids in batched(list(rows.values_list("pk", flat=True)), _AT_A_TIME):
         later = rows.model._base_manager.using(REPLACED).in_bulk(ids)
         yield from [(row, later.get(row.pk)) for row in rows.filter(pk__in=ids)]
 
 
 def newer_rows[M: Model](rows: QuerySet[M]) -> list[M]:
-    """Those that only the replaced database has. For small tables."""
+    """The rows that only the replaced database has. This reads every id, so use small tables."""
     known = set(rows.model._base_manager.values_list("pk", flat=True))
     return [row for row in rows.using(REPLACED).order_by("pk") if row.pk not in known]
 
@@ -38,12 +38,12 @@ class Replaced:
 
     @property
     def actor(self) -> Actor:
-        """Who applies its changes again."""
+        """The actor who applies the replaced database's changes again."""
         return Actor.operator(self.project_id)
 
     @cached_property
     def last_shared_position(self) -> int:
-        """A hash covers all before it, so the two logs agree up to a point and never after."""
+        """A hash covers all earlier entries, so the two logs agree only up to one position."""
         ours = Entry.objects.filter(project=self.project_id)
         low, high = 0, ours.count()
         while low < high:
@@ -54,7 +54,7 @@ class Replaced:
 
     @property
     def own_entries(self) -> QuerySet[Entry]:
-        """Those that only the restored database has.
+        """The entries that only the restored database has.
 
         An upgrade's entries are left out. It writes its own in each database, so they would make
         either one look like the later.
@@ -65,7 +65,7 @@ class Replaced:
 
     @property
     def later_entries(self) -> QuerySet[Entry]:
-        """Those that only the replaced database has."""
+        """The entries that only the replaced database has."""
         return self.own_entries.using(REPLACED)
 
     def subjects_of(self, *types: str) -> set[UUID]:

@@ -1,4 +1,4 @@
-"""Checking a project's chain, and its tables against the chain."""
+"""Checking a project's chain, comparing its tables with the chain, and mending them."""
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator
@@ -44,7 +44,7 @@ class Difference:
 
 
 def verify(project: Project) -> Head:
-    """The project's head, if all is well."""
+    """Return the head of the project's chain, or raise `Tampered`."""
     with snapshot():
         head = verify_chain(project)
         with closing(differences(project)) as found:
@@ -184,7 +184,7 @@ def _differs(field: "Field[Any, Any]", *rows: Model) -> bool:
 
 
 def rebuild(project: Project) -> list[Difference]:
-    """What had to be mended. A broken chain is no ground to build on, and raises `Tampered`."""
+    """Mend the tables from the log, and return what differed. A broken chain raises `Tampered`."""
     with snapshot():
         verify_chain(project)
         found = list(differences(project))
@@ -196,7 +196,10 @@ def rebuild(project: Project) -> list[Difference]:
 
 
 def _mend(project: Project, found: list[Difference]) -> None:
-    """In one transaction, as rows refer to each other. Stories are read again: they may go on."""
+    """Use one transaction, because rows refer to each other.
+
+    The stories are read again, since entries may have been added after the comparison.
+    """
     try:
         with writing(Actor.operator(project.id)) as log:
             for stray in (each for each in found if each.about is None):

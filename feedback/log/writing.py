@@ -41,7 +41,7 @@ class Log:
 
     @contextmanager
     def acting_as(self, actor: Actor) -> Iterator[None]:
-        """For what another actor does in answer to a change, within the same transaction."""
+        """Credit the block's entries to another actor, such as a rule that reacts to a change."""
         first, self.actor = self.actor, actor
         try:
             yield
@@ -93,7 +93,7 @@ class Log:
 
 
 def _as_json(fact: Any) -> Any:
-    """Nearly all are ids, which `to_json` recognises last."""
+    """Nearly all facts are ids. This skips the other types, which `to_json` tries first."""
     return str(fact) if isinstance(fact, UUID) else to_json(fact)
 
 

@@ -14,7 +14,7 @@ _under_way = 0
 
 @contextmanager
 def under_way() -> Iterator[None]:
-    """Look at `stopping` inside this, or work could begin just after the last wait has ended."""
+    """Mark work that a shutdown waits for. Check `stopping` inside the block, not before it."""
     global _under_way
     with _changed:
         _under_way += 1
@@ -27,6 +27,6 @@ def under_way() -> Iterator[None]:
 
 
 def wait_until_idle(deadline: float) -> bool:
-    """False if that moment, on the monotonic clock, came first."""
+    """False if the deadline, which is on the monotonic clock, came first."""
     with _changed:
         return _changed.wait_for(lambda: not _under_way, max(deadline - time.monotonic(), 0))

@@ -44,7 +44,7 @@ def backlog(
 
 
 def _owed(projects: Sequence[Project]) -> Iterator[tuple[UUID, str, int, datetime]]:
-    """Project, kind, how many rows and since when. One that is backing off was owed all along."""
+    """Yield project, kind, count and oldest time. A job that backs off counts from its start."""
     pending = Job.objects.filter(state=Job.State.PENDING, project__in=projects)
     due = pending.filter(due_at__lte=Now()).exclude(Job.HAS_ERROR)
     yield from due.values_list("project", "kind").annotate(Count("pk"), Min("due_at"))

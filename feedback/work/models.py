@@ -43,7 +43,7 @@ class Leased(models.Model):
     """A row that one process at a time works on. Each grant has a higher token."""
 
     lease_token = models.BigIntegerField(default=0)
-    #: None once released; in the past, its holder died or froze.
+    #: None once the lease is released. A time in the past means that its holder died or froze.
     lease_ends_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -75,7 +75,8 @@ class Job(Leased):
     tries = models.PositiveIntegerField(default=0)
     last_error = models.TextField(default="")
     finished_at = models.DateTimeField(null=True)
-    #: A send can be done without having gone, if it is no longer news. None where nobody saw which.
+    #: Whether a message went out. A send that is no longer needed is done without one.
+    #: It is None for other jobs, and for sends from before this was recorded.
     has_sent = models.BooleanField(null=True)
 
     objects = LeaseQuerySet["Job"].as_manager()

@@ -37,7 +37,7 @@ _LONGEST_RETRY_AFTER = 3600
 #: Jobs whose kinds start alike (`slack.card`, `slack.digest`) are one lane. Each lane has its own
 #: few threads, so a service that hangs holds up neither another's jobs nor any graph.
 THREADS_PER_LANE = 3
-#: How long a thread keeps to one line. Looking for another reads every row that is due.
+#: How long a thread stays with one ordering key. Finding another key reads every row that is due.
 _TURN_SECONDS = 0.5
 
 type Performer = Callable[[Job], bool | None]
@@ -52,7 +52,7 @@ JOBS = WorkKind(
 
 
 def news(entries: Sequence[Entry]) -> list[Entry]:
-    """Those that a handler, channel, bus or sink may hear of. An import is only history."""
+    """The entries that handlers, channels, buses and sinks are told of. Imports are left out."""
     return [entry for entry in entries if entry.via != Via.IMPORT]
 
 
@@ -110,19 +110,19 @@ def lane_of(kind: str) -> str:
 
 
 class NextRound(NotYet):
-    """Raised by a job that lives on, after a round that went well. Earlier failures are forgotten.
+    """Raised by a recurring job, after a round that went well. It resets the job's tries.
 
-    Or a year's passing ones would add up, and end it.
+    Otherwise the passing failures of a whole year would add up, and end the job.
     """
 
 
 def job_group(job_id: UUID) -> str:
-    """Hears when a try of the job has ended."""
+    """The group of listeners that is told when a try of the job has ended."""
     return f"job.{job_id}"
 
 
 def ready() -> LeaseQuerySet[Job]:
-    """Jobs that are due, free, and first in their line."""
+    """The jobs that are due, not leased, and first among those with their ordering key."""
     return _ready().all()
 
 
@@ -149,7 +149,7 @@ def sweep() -> None:
 
 
 def take_one(lane: str) -> bool:
-    """Run a lane's next job, and for a moment those in line behind it. False if none is ready."""
+    """Run a lane's next job, and briefly more with its ordering key. False if none is ready."""
     in_lane = ready().filter(kind__startswith=f"{lane}.").order_by("due_at", "id")
     found = list(in_lane.values_list("id", flat=True)[:2])
     if len(found) > 1:
@@ -166,7 +166,7 @@ def _take_turn(job_id: UUID | None) -> None:
 
 
 def run(job_id: UUID) -> UUID | None:
-    """Do a job, if it is ready and nobody else has it. Returns any that this lets through."""
+    """Do a job, if it is ready and not leased. Return the id of the job that waited for it."""
     with atomic_write():
         if not ready().filter(pk=job_id).grant(tries=F("tries") + 1):
             return None
@@ -187,7 +187,7 @@ def _finish(job: Job, changes: dict[str, Any]) -> UUID | None:
 
 
 def _move_up(finished: Job) -> UUID | None:
-    """The next in line is due only from now, or a long line would always be served first."""
+    """Make the key's next job due from now, or a key with many jobs would always go first."""
     if finished.ordering_key is None:
         return None
     line = Job.objects.filter(
@@ -225,7 +225,7 @@ def _perform(job: Job) -> dict[str, Any]:
 
 
 def _loggable(error: Exception, cause: str) -> str:
-    """The cause may quote an event. On the row it can be erased, and in a collector it cannot."""
+    """The cause may quote an event. Erasure reaches the job's row, but not a log collector."""
     return type(error).__name__ if settings.LOG_FORMAT == "json" else cause
 
 

@@ -1,4 +1,4 @@
-"""Forgetting finished outbox rows, which would otherwise outgrow the log that they tell of."""
+"""Forgetting finished outbox rows, which would otherwise pile up without end."""
 
 from datetime import timedelta
 from typing import Any
@@ -15,12 +15,12 @@ KEPT_FOR = timedelta(days=30)
 ROWS_AT_A_TIME = 200
 
 _MOST_TRANSACTIONS = 250
-#: Between two transactions, so that SQLite's other writers get their turn.
+#: The pause between two transactions, so that SQLite's other writers get their turn.
 _PAUSE_SECONDS = 0.02
 
 
 def finished_jobs() -> QuerySet[Job]:
-    """One that failed stays until someone retries or dismisses it."""
+    """A failed job is not among them: it stays until someone retries or dismisses it."""
     limit = timezone.now() - KEPT_FOR
     return Job.objects.filter(
         id__lt=first_id_at(limit),
@@ -30,7 +30,7 @@ def finished_jobs() -> QuerySet[Job]:
 
 
 def prune(rows: QuerySet[Any]) -> None:
-    """Delete them in short transactions. What a few seconds do not suffice for is left."""
+    """Delete rows in short transactions, for a few seconds. The next call deletes the rest."""
     for _ in range(_MOST_TRANSACTIONS):
         if ids := list(rows.values_list("pk", flat=True)[:ROWS_AT_A_TIME]):
             with atomic_write():

@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from feedback import contracts
+from feedback.contracts import NotYet
 from feedback.db.sqlite import empty_write_ahead_log
 from feedback.domain.actors import Actor
 from feedback.log.writing import writing
@@ -21,4 +21,4 @@ def shred(project_id: UUID) -> None:
 
 def shred_later(job: Job) -> None:
     if not empty_write_ahead_log():
-        raise contracts.NotYet(5)
+        raise NotYet(5)

@@ -1,4 +1,4 @@
-"""Every message that the desk posts, in Block Kit. This module is Slack's `Display`.
+"""Every message that the desk posts to Slack, in Block Kit. This module is a `ChatDisplay`.
 
 Nothing can be approved from a card that does not show the whole question.
 """

@@ -47,7 +47,7 @@ class KeyAuth(HttpBearer):
 
 
 def needs(*any_of: Permission) -> KeyAuth:
-    """Who may call a route at all: checked before its body is parsed, and published with it.
+    """Say who may call a route. This is checked before the body is parsed, and is in OpenAPI.
 
     The action checks again, and more closely, since pages and chats call it too.
     """
@@ -55,7 +55,7 @@ def needs(*any_of: Permission) -> KeyAuth:
 
 
 def reply(body: Wire, *, status: int = 200, exclude_none: bool = False) -> HttpResponse:
-    """Serialised directly, which spares ninja validating what we have just built."""
+    """Serialise the body directly, so that ninja does not validate it a second time."""
     content = body.model_dump_json(exclude_none=exclude_none)
     return HttpResponse(content, status=status, content_type="application/json")
 

@@ -1,4 +1,4 @@
-"""What `doctor` says of single sign-on. It reads what the checks found, and spends no token."""
+"""What `doctor` says of single sign-on. It reads stored results, and spends no token."""
 
 from collections.abc import Iterator
 

@@ -1,3 +1,5 @@
+"""The forms of the pages for sign-in, members and keys."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -22,7 +24,7 @@ _SCOPES = {
 class ActionForm(forms.Form):
     @contextmanager
     def showing_refusals(self) -> Iterator[None]:
-        """Put an action's objections beside the fields that they name."""
+        """Show an action's validation errors beside the fields that they name."""
         try:
             yield
         except Invalid as error:

@@ -1,4 +1,4 @@
-"""A caller is recognised before the project's lock, and may lose access while waiting for it."""
+"""Checks that a caller still has access, which they may lose while waiting for the lock."""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -12,17 +12,17 @@ from feedback.log.writing import Log
 
 
 def require_active_writer(log: Log, entries: Sequence[Entry]) -> None:
-    """Runs under the lock, at the end of each transaction, which its refusal undoes."""
+    """Runs under the lock at the end of each write. Raising here rolls the write back."""
     if all(each.actor != log.actor.id for each in entries):
-        return  # The desk added these, after the caller's own were checked.
+        return  # The desk added these entries after the caller's were checked.
     own = (each for each in entries if f"member:{each.about}" == log.actor.id)
-    # Whoever steps down was checked just before they did.
+    # A member who changes their own role or access was checked just before that change.
     if not any(each.type == "member.changed" for each in own):
         require_active_actor(log.actor)
 
 
 def require_active_actor(actor: Actor) -> None:
-    """People, and keys that can decide. Agents' writes are spared the query."""
+    """Check people, and keys that can decide. Other keys are skipped, to save agents a query."""
     kind, _, pk = actor.id.partition(":")
     if kind == "member":
         member = active_member(UUID(pk))

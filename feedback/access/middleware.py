@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 class SuspendedSessions(MiddlewareMixin):
-    """Such a session is nobody's. It is kept, so that the sign-in page can say why."""
+    """Treats a suspended account as anonymous. The session stays, so sign-in can say why."""
 
     def process_request(self, request: HttpRequest) -> None:
         user = request.user

@@ -103,7 +103,7 @@ class Key(models.Model):
 
     @property
     def grants(self) -> str:
-        """What it has of other agents' work, as a sentence."""
+        """The key's access to other agents' work, as a sentence."""
         rights = ["reads the whole project"] if Permission.READ_ALL in self.scopes else []
         if self.granted_graphs:
             rights.append(
@@ -140,21 +140,21 @@ class OldSecret(models.Model):
 
 class ProviderSessions(models.QuerySet["ProviderSession"]):
     def drop_tokens(self) -> None:
-        """Without its `check_at`, a check that is under way stores nothing."""
+        """Clearing `check_at` also makes a check that is under way discard its result."""
         self.update(sealed_token=None, check_at=None, error="")
 
 
 class ProviderSession(models.Model):
-    """How long the identity provider's word holds for an account that is bound to it.
+    """When the identity provider last confirmed an account, and the token to ask again with.
 
-    It outlives a change of provider, so that such a change lets nobody back in.
+    The row outlives a change of provider, so that such a change lets nobody back in.
     """
 
     #: Long enough to mend a client secret that expired on a Friday.
     LONGEST_OUTAGE = timedelta(hours=72)
 
     user = models.OneToOneField(User, models.CASCADE, primary_key=True)
-    #: Who gave the refresh token. It is sent to nobody else.
+    #: The provider that gave the refresh token. The token is sent to no other.
     issuer = models.CharField(max_length=200)
     sealed_token = models.TextField(null=True)
     #: The last sign-in, or the last check that the account passed.
@@ -199,24 +199,27 @@ class OneTimeLink(models.Model):
 
 
 class AskedReset(models.Model):
-    """A wish for a new password, until the next sweep. Without a `user`, it was for nobody."""
+    """A request for a new password, until the next sweep. `user` is null for an unknown address."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     user = models.ForeignKey(User, models.CASCADE, null=True)
 
 
-class Tally(models.Model):
-    """The tries that someone has made at something that is throttled."""
+class TryCount(models.Model):
+    """The tries that were made against one budget of `accounts.throttling`."""
 
     digest = models.CharField(max_length=64, primary_key=True)
     tries = models.PositiveIntegerField(default=0)
     ends_at = models.DateTimeField(db_index=True)
 
+    class Meta:
+        db_table = "access_tally"
+
 
 class Press(models.Model):
-    """A form that has been carried out, so that it is not carried out again. See `presses`."""
+    """A submission of a form, kept so that a repeat is not carried out. See `submissions`."""
 
     digest = models.CharField(max_length=64, primary_key=True)
-    #: Null if it made none, and empty once that is no longer shown.
+    #: The secret that the form made. Null if it made none, and empty once it is no longer shown.
     sealed_secret = models.TextField(null=True)
     made_at = models.DateTimeField(db_index=True)

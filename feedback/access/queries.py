@@ -1,3 +1,5 @@
+"""Reading keys, members and accounts."""
+
 from collections.abc import Callable, Collection, Iterable
 from uuid import UUID
 
@@ -48,7 +50,7 @@ def _key_that_had(digest: str) -> Key | None:
 
 
 def keys_of_agent(actor: Actor) -> dict[str, frozenset[str]]:
-    """The actor id of each key of this one's name, with the queues that it is limited to.
+    """Each key with the actor's name: its actor id, with the queues that it is limited to.
 
     Revoked keys count, so that replacing a key leaves its agent's work with that agent.
     """
@@ -61,7 +63,7 @@ def agent_can_write(actor: Actor) -> bool:
 
 
 def sees_nothing(key: Key) -> bool:
-    """Whether a key has no work of its own to come, and no right to anyone else's."""
+    """Whether a key can neither make work of its own nor read anyone else's."""
     actor = key.as_actor()
     if not actor.is_key or actor.granted_graphs:
         return False
@@ -79,7 +81,7 @@ def is_bound(user: User) -> bool:
 
 
 def may_have_password(user: User) -> bool:
-    """One would be a way around the provider's second factor, and would outlast their leaving."""
+    """A password would bypass the provider's second factor, and still work after they left."""
     return settings.ALLOWS_PASSWORDS and not is_bound(user)
 
 

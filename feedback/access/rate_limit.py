@@ -1,6 +1,7 @@
-"""Each key's calls in the current minute, over all processes.
+"""The limit on each key's calls in the current minute, over all processes.
 
-A call touches only this process's memory. A thread swaps counts with the others through Redis.
+A call touches only this process's memory, so it costs no query. A thread exchanges counts with the
+other processes through Redis.
 """
 
 import logging
@@ -79,7 +80,7 @@ class RateLimit:
             time.sleep(SWAP_SECONDS if was_up else _PATIENCE_SECONDS)
 
     def _swap(self, server: Any) -> None:
-        """Totals are sent, so a swap that is lost or repeated, or a flush, miscounts nothing."""
+        """Send totals, not increments, so a lost or repeated swap or a flush miscounts nothing."""
         with self._lock:
             self._has_news.clear()
             minute = self._minute

@@ -40,7 +40,7 @@ def reapply_to_keys(replaced: Replaced) -> Iterator[str]:
 
 
 def reapply_to_grants(replaced: Replaced) -> Iterator[str]:
-    """Rows are compared, since an upgrade may grant a key more here than it did there."""
+    """Compare rows, not entries: an upgrade may have granted the restored key more."""
     changes = replaced.own_entries.filter(type="key.changed").values_list("about", flat=True)
     newer_here = set(changes) - replaced.subjects_of("key.changed")
     keys = Key.objects.filter(project=replaced.project_id, revoked_at=None, member=None)
@@ -56,7 +56,7 @@ def reapply_to_grants(replaced: Replaced) -> Iterator[str]:
 
 
 def _granted_beyond(key: Key, other: Key) -> tuple[set[str], bool]:
-    """The graphs that only the first is granted, and whether only it reads the whole project."""
+    """The graphs that `key` has and `other` lacks, and whether the same holds for `read_all`."""
     read_all = Permission.READ_ALL in {*key.scopes} - {*other.scopes}
     return {*key.granted_graphs} - {*other.granted_graphs}, read_all
 
@@ -71,7 +71,7 @@ def _named(key: Key) -> str:
 
 
 def _take_secrets(log: Log, key: Key, later: Key) -> bool:
-    """Whoever has switched to the new secret keeps working, and the old ones end when they did."""
+    """Copy the later secrets, so the newest works and the older end when they were due to."""
     earlier = list(later.old_secrets.all())
     ends = {(secret.pk, secret.ends_at) for secret in earlier}
     if take_columns(key, later, "secret_hash", "prefix"):
@@ -124,7 +124,10 @@ def reapply_to_accounts() -> Iterator[str]:
 
 
 def _invited_by_a_lost_entry() -> set[UUID]:
-    """An admin may have chosen these accounts' passwords, and this log would not say so."""
+    """Accounts whose invitation was shown to an admin after the backup.
+
+    That admin may have chosen the password, and the restored log would not record it.
+    """
     shown = Entry.objects.filter(type="member.link_shown")
     lost = shown.using(REPLACED).exclude(hash__in=list(shown.values_list("hash", flat=True)))
     members = Member.objects.filter(pk__in=list(lost.values_list("about", flat=True)))
@@ -145,7 +148,10 @@ def _take_bindings(user: User) -> bool:
 
 
 def _take_provider_session(user: User) -> bool:
-    """Whether this suspends them. The backup's refresh token may have been spent, so it goes."""
+    """Copy the later provider session, and return whether that suspends the account.
+
+    The backup's refresh token may have been spent since, so it is dropped.
+    """
     ours = ProviderSession.objects.filter(user=user.pk)
     later, was_suspended = ours.using(REPLACED).values().first(), suspension_of(user.pk)
     ours.delete()

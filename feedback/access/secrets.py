@@ -1,4 +1,4 @@
-"""Keys, tokens and links. They are 256 random bits, so a fast hash is enough to store them by."""
+"""Secrets of keys, tokens and links. Each is 256 random bits, so a fast hash can store it."""
 
 import hashlib
 import json
@@ -20,10 +20,10 @@ def hash_secret(secret: str) -> str:
 
 
 def prefix_of(secret: str) -> str:
-    """Enough to tell keys apart by."""
+    """The start of a secret, which is shown so that people can tell keys apart."""
     return secret[:_SHOWN_LENGTH]
 
 
 def fingerprint_of(value: object) -> str:
-    """Tells whether JSON has changed. It is keyed, so it gives away no secret that is in there."""
+    """A digest of JSON, to notice changes. It is keyed, so it reveals no secret in the value."""
     return salted_hmac(__name__, json.dumps(value), algorithm="sha256").hexdigest()[:32]

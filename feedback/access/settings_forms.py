@@ -34,7 +34,7 @@ class SettingsForm(ActionForm):
     def __init__(
         self, *arguments: Any, secrets: Mapping[str, str | None] | None = None, **options: Any
     ) -> None:
-        """`secrets` are stored ones that it would replace but does not show, by their labels."""
+        """`secrets` maps labels to the stored secrets that the form replaces but does not show."""
         super().__init__(*arguments, **options)
         self._secrets = {label: fingerprint_of(each) for label, each in (secrets or {}).items()}
 
@@ -46,13 +46,13 @@ class SettingsForm(ActionForm):
 
     @contextmanager
     def creating(self, what: str, namesakes: QuerySet[Any]) -> Iterator[None]:
-        """Around an action that would replace whatever has the name already."""
+        """Wrap an action that creates something, and refuse it if the name is taken."""
         with self.showing_refusals(), precondition(lambda: self.require_new(what, namesakes)):
             yield
 
     @contextmanager
     def changing(self, reopen: Callable[[], Self]) -> Iterator[None]:
-        """Around the action. `reopen` reads what is stored, and gives a fresh form for it."""
+        """Wrap an action that changes something. `reopen` returns a form for what is stored now."""
         with self.showing_refusals(), precondition(lambda: self.require_unchanged(reopen())):
             yield
 
@@ -61,7 +61,7 @@ class SettingsForm(ActionForm):
             raise Invalid.field("name", f"is the name of another {what}")
 
     def require_unchanged(self, fresh: Self) -> None:
-        """If it has changed, take over each new value that the visitor did not type over."""
+        """Raise if what is stored has changed. Fields the visitor left alone get the new values."""
         typed = self.values()
         if not (changes := fresh.changes_since(self.data, unless=typed)):
             return
@@ -136,7 +136,7 @@ class SettingsForm(ActionForm):
 def removing(
     reopen: Callable[[], SettingsForm], visit: Visit, page: str, *which: object
 ) -> Iterator[None]:
-    """Around the removal of what a form showed. If that has changed, go back to its `page`."""
+    """Wrap a removal. If what the form showed has changed, go back to `page` instead."""
 
     def check() -> None:
         if changes := reopen().changes_since(visit.POST):
@@ -147,7 +147,7 @@ def removing(
 
 
 def typed_into_settings(visit: HttpRequest) -> list[tuple[str, str]] | None:
-    """Labels and values, less secrets, if a settings form was posted."""
+    """If a settings form was posted, its labels and values, apart from secrets."""
     if not (opened := _opened_in(visit.POST)):
         return None
     labels = opened["labels"] | {_OPENED: None}

@@ -1,4 +1,9 @@
-"""Guards on a posted form: asking for confirmation, and carrying it out only once."""
+"""Guards on a posted form: asking for confirmation, and carrying it out only once.
+
+A `Press` records one submission of a form. Django masks the CSRF token afresh for each page, so a
+reload or a double click repeats the token, and a new page does not. A secret that the form made is
+sealed with that token, which the desk does not keep.
+"""
 
 import json
 from collections.abc import Callable, Sequence
@@ -20,19 +25,20 @@ from feedback.db.transactions import atomic_write
 from feedback.log.writing import locked
 from feedback.outbound.sealing import Unreadable, seal, unseal
 
-_CONFIRMATION_SALT = "feedback.access." + "confirmations"
 _ANSWER = "confirmed"
 _NOT_TYPED = {_ANSWER, "csrfmiddlewaretoken"}
 
 SHOWN_AGAIN_FOR = timedelta(minutes=10)
 
-_PRESS_SALT = "feedback.access." + "presses"
+# Stored digests were made with these salts, so they must not change.
+_PRESS_SALT = "feedback.access.presses"
+_CONFIRMATION_SALT = "feedback.access.confirmations"
 _REPEATED = "You had sent this form already, so it was not carried out again."
 
 
 @dataclass
 class Unconfirmed(Exception):
-    """`ErrorPages` shows it as a page, whose buttons post the same form again with an answer."""
+    """`ErrorPages` shows the question, with buttons that post the same form again."""
 
     question: str
     consequences: Sequence[str]
@@ -44,7 +50,7 @@ class Unconfirmed(Exception):
 
 @dataclass
 class NotCarriedOut(Exception):
-    """The press does nothing. `ErrorPages` takes the visitor to a page, and says why there."""
+    """The form was not carried out. `ErrorPages` redirects to `url`, and shows the reason there."""
 
     reason: str
     url: str
@@ -107,7 +113,7 @@ def once(
 
 
 def unless_repeated(request: HttpRequest, act: Callable[[], None]) -> None:
-    """For a visitor who is not signed in. With no lock, two at one moment can both `act`."""
+    """Like `once`, for a visitor who is not signed in. It takes no lock, so a race acts twice."""
     _, digest = _token_and_digest(request)
     if not Press.objects.filter(pk=digest).exists():
         act()
@@ -137,6 +143,6 @@ def forget_secrets() -> None:
 
 
 def expired_presses() -> QuerySet[Press]:
-    """Their sessions have ended, and signing in again makes every earlier CSRF token invalid."""
+    """Presses that cannot be repeated: their sessions, and so their CSRF tokens, have ended."""
     age = timedelta(seconds=settings.SESSION_COOKIE_AGE)
     return Press.objects.filter(made_at__lt=timezone.now() - age)

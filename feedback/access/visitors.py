@@ -37,7 +37,7 @@ class Visit(HttpRequest):
 
 
 def members_only(view: View) -> View:
-    """Forms name their project in `?project=`, so that a switch in another tab misleads none."""
+    """Require a member. Forms carry `?project=`, so switching in another tab does not move them."""
 
     @never_cache
     @wraps(view)
@@ -62,28 +62,18 @@ def enter(visit: Visit, member: Member) -> None:
 
 
 def url_of(visit: Visit, page: str, *arguments: object) -> str:
-    """In the visit's project, whichever one another tab has switched to."""
+    """A page's URL in the visit's project, even if another tab has switched to another."""
     return reverse(page, args=arguments, query={"project": visit.member.project.slug})
 
 
-def _chosen_membership(visit: Visit) -> Member:
-    by_project = {member.project.slug: member for member in visit.memberships}
-    if not by_project:
-        raise Forbidden("You are not a member of any project. Ask an admin to add you.")
-    named = visit.GET.get("project")
-    if named and named not in by_project:
-        raise NotFound("You have no project of that name.")
-    return by_project.get(named or visit.session.get(_LAST_PROJECT, ""), visit.memberships[0])
-
-
 def back_to(visit: Visit, page: str, *arguments: object, waits: bool = False) -> HttpResponse:
-    """With `waits`, that page gives what was just queued a moment to be sent."""
+    """Redirect to a page. With `waits`, the page first waits a moment for queued sends."""
     query = {"project": visit.member.project.slug} | ({"wait": "1"} if waits else {})
     return redirect(reverse(page, args=arguments, query=query))
 
 
 def is_from_our_page(scope: Mapping[str, Any]) -> bool:
-    """The port counts too: cookies ignore it, so any other local page would be signed in."""
+    """Whether a WebSocket's origin is the desk. The port counts too, since cookies ignore it."""
     origin, host = _header(scope, b"origin"), _header(scope, b"host")
     if origin in settings.CSRF_TRUSTED_ORIGINS:
         return True
@@ -94,7 +84,7 @@ def is_from_our_page(scope: Mapping[str, Any]) -> bool:
 
 
 def member_at(scope: Mapping[str, Any], project: str) -> Member | None:
-    """Read afresh each time, so that a sign-out, a deactivation or a suspension is noticed."""
+    """The member behind a WebSocket. It is read anew, so that any loss of access is noticed."""
     cookies = parse_cookie(_header(scope, b"cookie"))
     request = HttpRequest()
     request.session = SessionStore(cookies.get(settings.SESSION_COOKIE_NAME))
@@ -102,6 +92,16 @@ def member_at(scope: Mapping[str, Any], project: str) -> Member | None:
     if not user.is_authenticated or suspension_of(user.pk):
         return None
     return memberships(user).filter(project__slug=project).first()
+
+
+def _chosen_membership(visit: Visit) -> Member:
+    by_project = {member.project.slug: member for member in visit.memberships}
+    if not by_project:
+        raise Forbidden("You are not a member of any project. Ask an admin to add you.")
+    named = visit.GET.get("project")
+    if named and named not in by_project:
+        raise NotFound("You have no project of that name.")
+    return by_project.get(named or visit.session.get(_LAST_PROJECT, ""), visit.memberships[0])
 
 
 def _header(scope: Mapping[str, Any], name: bytes) -> str:

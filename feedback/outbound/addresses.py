@@ -1,4 +1,7 @@
-"""Checks on a place that the desk contacts: its name, its URL and its IP addresses."""
+"""Checks on a place that the desk contacts: its name, its URL and its IP addresses.
+
+Admins may name only public addresses. Only the operator can allow private ones.
+"""
 
 import re
 import socket
@@ -22,7 +25,7 @@ def resolve(host: str, port: int) -> list[str]:
 
 
 def checked_addresses(host: str, port: int, *, secret_in_the_clear: bool = False) -> list[str]:
-    """Connect to one of these, not to the name, which may resolve differently a moment later."""
+    """Resolve and check a host. Connect to the result: the name may resolve differently later."""
     try:
         addresses = resolve(host, port)
     except (OSError, UnicodeError):

@@ -22,7 +22,7 @@ def can_mail() -> bool:
 
 
 def hand_over(mail: EmailMessage, *, is_secret: bool = False) -> None:
-    """If `is_secret`, a refusal omits the server's words: a spam filter's may quote a link."""
+    """Send a mail. With `is_secret`, errors omit the server's reply, which may quote a link."""
     if not can_mail():
         raise GiveUp("This worker has no FEEDBACK_EMAIL_URL. Set it, and then retry.")
     mailer = mailers.default
@@ -34,7 +34,7 @@ def hand_over(mail: EmailMessage, *, is_secret: bool = False) -> None:
     except ValueError as error:
         raise GiveUp(f"The mail cannot be addressed. {error}") from None
     finally:
-        with suppress(OSError):  # A server that has taken the mail need not say goodbye.
+        with suppress(OSError):  # The server has the mail, so a failed QUIT does not matter.
             mailer.close()
 
 

@@ -1,4 +1,4 @@
-"""Secrets at rest. `cryptography` is imported on use: many processes open none."""
+"""Secrets at rest. `cryptography` is imported on use, since many processes never need it."""
 
 import base64
 import os
@@ -18,13 +18,13 @@ _NONCE_BYTES = 12
 
 
 class Unreadable(Exception):
-    """It was sealed under a key that is no longer set, or for something else, or it is altered."""
+    """The secret was sealed under a key that is no longer set, or for another row, or altered."""
 
 
 def seal(secret: str, *, meant_for: str, password: str = "") -> str:
-    """It opens only for the same `meant_for`, so a copy in another row is of no use.
+    """Encrypt a secret. It opens only with the same `meant_for`, so it cannot be moved.
 
-    A `password` is part of the key, so that the desk's own key is not enough to open it.
+    A `password` becomes part of the key, so that the desk's own key is not enough to open it.
     """
     nonce = os.urandom(_NONCE_BYTES)
     cipher = _cipher(settings.SECRET_KEY, password)

@@ -53,7 +53,7 @@ def _checks(options: dict[str, str], setting: str) -> dict[str, str]:
 
 
 def _choice(options: dict[str, str], name: str, meanings: dict[str, str], setting: str) -> str:
-    """The first meaning is the default. No refusal quotes the URL, which holds a password."""
+    """Read an option, whose default is the first meaning. No error quotes the URL's password."""
     choices = list(dict.fromkeys(meanings.values()))
     given = options.get(name, choices[0]).lower().removeprefix("ssl.")
     if given not in meanings:

@@ -48,9 +48,9 @@ def _addresses_of(url: httpx.URL, *, with_key: bool) -> list[str]:
 
 
 class GuardedTransport(httpx.HTTPTransport):
-    """For one call at a time, which gets `seconds` in all, `read` included.
+    """A transport for one call at a time. The whole call, `read` included, gets `seconds`.
 
-    `read` is given the open reply, takes as much of it as it can afford, and returns a closed one.
+    `read` is given the open reply, reads as much as it needs, and returns a closed reply.
     """
 
     def __init__(
@@ -95,7 +95,7 @@ class GuardedTransport(httpx.HTTPTransport):
 
     @contextmanager
     def _deadline(self) -> Iterator[None]:
-        """A timeout covers one read, which a reply that trickles in would never run into."""
+        """Bound the whole call. A timeout covers only one read, so a trickling reply escapes it."""
         self._is_late = False
         timer = threading.Timer(self._seconds, self._hang_up)
         timer.daemon = True
@@ -107,7 +107,7 @@ class GuardedTransport(httpx.HTTPTransport):
             raise
         finally:
             timer.cancel()
-        self._check_time()  # Hanging up can pass for the end of a body.
+        self._check_time()  # A socket that was shut down can look like a complete body.
 
     def _check_time(self) -> None:
         if self._is_late:
@@ -123,5 +123,5 @@ class GuardedTransport(httpx.HTTPTransport):
         self._is_late = True
         for connected in list(self._sockets):
             with suppress(OSError):
-                # Not a TLS socket's own method, which takes its state from under the reader.
+                # A TLS socket's own `shutdown` would clear its state while a thread is reading.
                 socket.socket.shutdown(connected, socket.SHUT_RDWR)

@@ -1,1 +1,1 @@
-"""The text index. `index` keeps it in step with the record, and `matching` searches it."""
+"""The text index. `index` keeps it in step with the record, and `queries` searches it."""

@@ -23,7 +23,7 @@ class Document(NamedTuple):
     position: int
     #: Folded, and only what everyone who may search its corpus for its row may read.
     text: str
-    #: Those that have no index of their own.
+    #: The row's ids that have no database index of their own.
     ids: Sequence[str] = ()
 
 
@@ -34,7 +34,7 @@ class Corpus:
     name: str
     #: The label of that model, which has a `project` and a `position`.
     model: str
-    #: A migration calls this too, so it must name the columns that it reads.
+    #: Makes the documents of some rows. A migration calls it too, so it must name its columns.
     read: Callable[[QuerySet[Any]], Iterable[Document]]
 
 
@@ -46,7 +46,7 @@ def add_corpus(corpus: Corpus) -> None:
 
 
 def store(corpus: Corpus, project_id: UUID, documents: Iterable[Document]) -> None:
-    """Add or replace them. The caller holds the project's lock."""
+    """Add or replace documents. The caller holds the project's lock."""
     for batch in batched(documents, _ROWS_AT_ONCE):
         (section,) = sections_for(project_id, corpus.name) or [
             Section.objects.create(project_id=project_id, corpus=corpus.name)

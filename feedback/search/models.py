@@ -39,5 +39,5 @@ class Text(models.Model):
 
 @prepared(ID, TEXT)
 def sections_for(project_id: UUID, corpus: str) -> models.QuerySet[Section]:
-    """None until the corpus has a row in that project."""
+    """The corpus's section in a project. The list is empty until the corpus has a row there."""
     return Section.objects.filter(project=project_id, corpus=corpus)

@@ -23,7 +23,70 @@ _BLOCK_BITS = (9, 13, 17, 21)
 FEW = 500
 
 
+@dataclass(frozen=True)
+class Search:
+    """One corpus of one project. A `path`, such as `request__`, leads to the corpus's model."""
+
+    project_id: UUID
+    #: The first id of the corpus's section, or None if the project has no such text yet.
+    start: int | None
+    phrases: list[str]
+    groups: Groups
+
+    @classmethod
+    def for_text(cls, corpus: Corpus, project_id: UUID, phrases: Iterable[str]) -> Self:
+        wanted = [*filter(None, map(folded, phrases))]
+        return cls(project_id, _start(corpus, project_id), wanted, groups_for(wanted))
+
+    @classmethod
+    def for_id(cls, corpus: Corpus, project_id: UUID, identifier: str) -> Self:
+        """Find candidates for an id. The caller must still compare it with the row's columns."""
+        return cls(project_id, _start(corpus, project_id), [], groups_for_id(identifier))
+
+    def tested(self, path: str = "") -> Q:
+        """A condition that reads each row's text. Use it when other filters leave few rows."""
+        if self.start is None:
+            return Q(pk__in=[])
+        if not self.phrases:
+            return Q()
+        own = Text.objects.filter(
+            *(Q(text__contains=phrase) for phrase in self.phrases),
+            pk=OuterRef(f"{path}position") + Value(self.start, BigIntegerField()),
+        )
+        # PostgreSQL may turn an EXISTS into a join that reads every text.
+        return Q(IsNull(Subquery(own.values("pk")), False))
+
+    def indexed(self, path: str = "") -> Q:
+        """Like `tested`, but narrowed by the index first, for searching a whole project."""
+        head = Head.objects.values_list("position", flat=True).get(pk=self.project_id)
+        positions, covered = self.candidates(range(head, 0, -1))
+        few = Q((f"{path}position__in", positions)) if covered == head else Q()
+        return few & self.tested(path)
+
+    def candidates(self, ahead: range) -> tuple[list[int], int]:
+        """The positions that may match among the first of those ahead, and how many that covers.
+
+        It covers none if the phrases are too short for the index.
+        """
+        if (start := self.start) is None:
+            return [], len(ahead)
+        if not self.groups or not ahead:
+            return [], 0
+        ids = range(start + ahead.start, start + ahead.stop, ahead.step)
+        found, covered = _ask_index(self.groups, ids, FEW)
+        return [each - start for each in found], covered
+
+
+def _start(corpus: Corpus, project_id: UUID) -> int | None:
+    return next((section.start for section in sections_for(project_id, corpus.name)), None)
+
+
 def _ask_index(groups: Groups, ahead: range, enough: int) -> tuple[list[int], int]:
+    """Ask the database's own index for the next texts that have the terms.
+
+    `ahead` holds the ids still to search, in the order wanted. Returns the candidates among the
+    first of those ids, and how many ids that covers. The cost does not depend on the rest.
+    """
     ask = _from_fts5 if connection.vendor == "sqlite" else _from_gin
     return ask(groups, ahead, enough)
 
@@ -39,7 +102,7 @@ def _from_fts5(groups: Groups, ahead: range, enough: int) -> tuple[list[int], in
 
 
 def _from_gin(groups: Groups, ahead: range, enough: int) -> tuple[list[int], int]:
-    """Goes on to larger blocks while they hold few, and back to smaller if one holds too many."""
+    """Move to larger blocks while they hold few matches, and back if one holds too many."""
     found: list[int] = []
     rest, most = ahead, max(enough, 1 << _BLOCK_BITS[0])
     level, top = 0, len(_BLOCK_BITS) - 1
@@ -76,61 +139,3 @@ def _ids(sql: str, parameters: list[int | str | list[int]]) -> list[int]:
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
         return [found for (found,) in cursor.fetchall()]
-
-
-@dataclass(frozen=True)
-class Search:
-    """One corpus of one project. A `path`, such as `request__`, leads to the corpus's model."""
-
-    project_id: UUID
-    #: Of its section, if it has one.
-    start: int | None
-    phrases: list[str]
-    groups: Groups
-
-    @classmethod
-    def for_text(cls, corpus: Corpus, project_id: UUID, phrases: Iterable[str]) -> Self:
-        wanted = [*filter(None, map(folded, phrases))]
-        return cls(project_id, _start(corpus, project_id), wanted, groups_for(wanted))
-
-    @classmethod
-    def for_id(cls, corpus: Corpus, project_id: UUID, identifier: str) -> Self:
-        """It only narrows: the caller must still compare the id with the row's columns."""
-        return cls(project_id, _start(corpus, project_id), [], groups_for_id(identifier))
-
-    def tested(self, path: str = "") -> Q:
-        """Tests each row by its text, for rows that something else has made few."""
-        if self.start is None:
-            return Q(pk__in=[])
-        if not self.phrases:
-            return Q()
-        own = Text.objects.filter(
-            *(Q(text__contains=phrase) for phrase in self.phrases),
-            pk=OuterRef(f"{path}position") + Value(self.start, BigIntegerField()),
-        )
-        # PostgreSQL may turn an EXISTS into a join that reads every text.
-        return Q(IsNull(Subquery(own.values("pk")), False))
-
-    def indexed(self, path: str = "") -> Q:
-        """As `tested`, for a whole project's rows in any order."""
-        head = Head.objects.values_list("position", flat=True).get(pk=self.project_id)
-        positions, covered = self.candidates(range(head, 0, -1))
-        few = Q((f"{path}position__in", positions)) if covered == head else Q()
-        return few & self.tested(path)
-
-    def candidates(self, ahead: range) -> tuple[list[int], int]:
-        """The positions that may match among the first of those ahead, and how many that covers.
-
-        It covers none if the phrases are too short for the index.
-        """
-        if (start := self.start) is None:
-            return [], len(ahead)
-        if not self.groups or not ahead:
-            return [], 0
-        ids = range(start + ahead.start, start + ahead.stop, ahead.step)
-        found, covered = _ask_index(self.groups, ids, FEW)
-        return [each - start for each in found], covered
-
-
-def _start(corpus: Corpus, project_id: UUID) -> int | None:
-    return next((section.start for section in sections_for(project_id, corpus.name)), None)

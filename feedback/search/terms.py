@@ -14,12 +14,14 @@ from zlib import crc32
 #: A row must have one term of each group.
 type Groups = list[tuple[int, ...]]
 
-# A term's last digit in this base is its fourth character. So three can be looked up too.
+# A term's last digit in this base stands for its fourth character, so a word of three characters
+# can be looked up as a range of terms.
 _ENDINGS = 16
 _FRAGMENTS = 1 << 20
 #: Stands in for the fragments of a text that has too many. Every search reads such a text.
 TOO_VARIED = _FRAGMENTS
-# Of a text's distinct words. More would hold the project's lock for too long.
+# The limit on the length of a text's distinct words. Indexing more would hold the project's lock
+# for too long.
 _MOST_CHARACTERS = 20_000
 _MOST_GROUPS = 16
 _LONGEST_REMEMBERED = 24

@@ -27,7 +27,7 @@ CURE_FOR_A_LOCKED_KEY = (
 
 
 class Signer:
-    """The current key, opened. Making one is the step that can fail."""
+    """The current key, decrypted. Only the constructor can fail, so call it before other work."""
 
     def __init__(self) -> None:
         key = current_key()
@@ -53,19 +53,19 @@ def meant_for(key: SigningKey) -> str:
 
 
 def current_key() -> SigningKey:
-    """Made now if there is none."""
+    """The key that signs. One is made if there is none."""
     while (key := SigningKey.objects.filter(is_current=True).first()) is None:
         _replace(SigningKey.objects.none())
     return key
 
 
 def rotate() -> None:
-    """What the earlier keys signed still checks."""
+    """Sign with a new key. What the earlier keys signed still verifies."""
     _replace(SigningKey.objects.filter(is_current=True))
 
 
 def revoke(key_id: str) -> None:
-    """For a key that has leaked. No date spares what it signed, since a forger can give any."""
+    """Revoke a leaked key. All that it signed is void, since a forger can claim any date."""
     key = SigningKey.objects.filter(pk=key_id)
     if not key.exists():
         raise NotFound("There is no such signing key. `feedback-desk signingkeys` lists them.")

@@ -12,7 +12,7 @@ class SigningKey(models.Model):
     sealed_private_key = models.TextField()
     is_current = models.BooleanField(default=True)
     created_at = models.DateTimeField()
-    #: From then on it is not published, so nothing that it ever signed checks.
+    #: A revoked key is not published, so nothing that it signed verifies.
     revoked_at = models.DateTimeField(null=True)
 
     class Meta:

@@ -5,5 +5,5 @@ class SiteConfig(AppConfig):
     name = "feedback.site"
 
     def ready(self) -> None:
-        # Importing it makes it the app that wake-ups are sent through.
+        # Importing the Celery app makes it the default, through which wake-ups are sent.
         import feedback.site.celery  # noqa: F401

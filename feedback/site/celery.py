@@ -8,12 +8,12 @@ from kombu.connection import Connection
 
 
 class BrokerConnection(Connection):
-    """Kombu reads a URL's `ssl_` options in Redis's words. This puts them in RabbitMQ's."""
+    """Kombu gives a URL's `ssl_` options the names that Redis uses. This renames them for AMQP."""
 
     ssl: Any
 
     def create_transport(self) -> Any:
-        """Called again for each broker that a failover tries, so each is held to its own name."""
+        """This runs for each broker of a failover, so each is checked against its own name."""
         is_from_url = isinstance(self.ssl, dict) and "ssl_check_hostname" in self.ssl
         if self.transport_cls == "amqps" and is_from_url:
             self.ssl = {name.removeprefix("ssl_"): value for name, value in self.ssl.items()}

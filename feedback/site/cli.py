@@ -54,7 +54,7 @@ def main() -> None:
             django.setup()
         import_string("feedback.site.extensions.check_extensions")()
     except Exception as error:
-        # Known by its code: the client reads its limits on import, so importing it can raise this.
+        # Matched by its code, not its class: importing the client can itself raise this error.
         if getattr(error, "code", None) != "misconfigured":
             raise
         sys.exit(str(error))
@@ -65,7 +65,7 @@ def main() -> None:
 
 
 def _keep_the_demo_apart() -> None:
-    """It prints a link that signs anyone in as an admin, so it never opens a real desk's data."""
+    """The demo prints a link that signs anyone in as an admin, so it must never open real data."""
     for name in (*_NOT_FOR_THE_DEMO, *_OUTLETS):
         os.environ.pop(f"FEEDBACK_{name}", None)
     parent = Path(os.environ.get("FEEDBACK_DATA_DIR") or DEFAULT_DATA_DIR).expanduser()

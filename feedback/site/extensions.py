@@ -8,7 +8,7 @@ from feedback.routing.sinks import check_sinks
 
 
 def check_extensions() -> None:
-    """Channels and buses are checked as they are registered."""
+    """Channels and buses are left out, since they are checked when they are registered."""
     check_lifecycle_policy()
     check_middleware()
     check_router()

@@ -4,7 +4,7 @@ from feedback.work.models import Presence, PresenceQuerySet
 
 
 class Scheduler(Presence):
-    """A Celery beat. Only `doctor` and the metrics ask: any number may run at once."""
+    """A running Celery beat. Any number may run; only `doctor` and the metrics count them."""
 
     objects = PresenceQuerySet["Scheduler"].as_manager()
 

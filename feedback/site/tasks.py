@@ -1,3 +1,5 @@
+"""The scheduled tasks that belong to no dispatcher."""
+
 from celery import shared_task
 from django.conf import settings
 from django.contrib.sessions.models import Session
@@ -24,7 +26,7 @@ def clean_up() -> None:
 @shared_task(name="desk.check_accounts")  # type: ignore[untyped-decorator]
 def check_accounts() -> None:
     if settings.OIDC_ISSUER:
-        from feedback.access.sso import checks
+        from feedback.access.sso import checks  # Here, as it loads the JWT library.
 
         with draining.under_way(), borrowed_connection():
             checks.check_accounts()

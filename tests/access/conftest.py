@@ -1,7 +1,7 @@
 import pytest
 
 from feedback.access.accounts.credentials import set_password
-from feedback.access.models import Tally
+from feedback.access.models import TryCount
 from tests.access.provider import CLIENT_ID, CLIENT_SECRET, Provider
 from tests.support.receivers import MailServer
 from tests.support.seed import PASSWORD
@@ -11,9 +11,9 @@ from tests.support.visitors import Visitor
 @pytest.fixture
 def no_tries_yet(db):
     """The test client calls from one address, whichever test it is in."""
-    Tally.objects.all().delete()
+    TryCount.objects.all().delete()
     yield
-    Tally.objects.all().delete()
+    TryCount.objects.all().delete()
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import runpy
 import pytest
 from django.test import Client
 
-from feedback.site.settings import https
+from feedback.site.settings import console
 from tests.support.desk import Desk
 
 PUBLIC = "https://desk.example.com"
@@ -23,7 +23,7 @@ print("loaded:", [m for m in sys.modules if m == "jwt" or "openid_connect" in m]
 def behind_https(settings, monkeypatch, db):
     monkeypatch.setenv("FEEDBACK_PUBLIC_URL", PUBLIC)
     monkeypatch.setenv("FEEDBACK_TRUSTED_PROXIES", "10.0.0.0/8")
-    for name, value in runpy.run_path(https.__file__).items():
+    for name, value in runpy.run_path(console.__file__).items():
         if name.isupper() and not name.startswith("_"):
             setattr(settings, name, value)
 

@@ -2,12 +2,21 @@ from functools import partial
 
 from django.utils import timezone
 
-from feedback.access.accounts.links import find_link, issue_link, use_link
+from feedback.access.accounts.links import find_link, issue_link, spend_link
 from feedback.access.actions.invitations import invite
 from feedback.access.actions.members import add_member
 from feedback.access.models import OneTimeLink
+from feedback.client.errors import NotFound
 from feedback.domain.actors import Role, Via
 from tests.support.racing import race
+
+
+def use_link(secret):
+    try:
+        spend_link(secret)
+    except NotFound:
+        return False
+    return True
 
 
 def new_secret(project):

@@ -7,7 +7,7 @@ from django.utils import timezone
 from feedback.access.accounts import throttling
 from feedback.access.accounts.credentials import set_password
 from feedback.access.accounts.throttling import Allowance
-from feedback.access.models import Tally
+from feedback.access.models import TryCount
 from tests.support.racing import race
 from tests.support.seed import PASSWORD
 
@@ -30,7 +30,7 @@ def test_five_wrong_passwords_shut_out_that_address_alone_and_for_a_while(kim):
     assert (refused.status_code, "Try again in 15 minutes" in refused.text) == (THROTTLED, True)
     assert 800 < int(refused["Retry-After"]) <= 900
     assert attempt(kim.email, PASSWORD, address="192.0.2.2").status_code == IN
-    Tally.objects.update(ends_at=timezone.now())
+    TryCount.objects.update(ends_at=timezone.now())
     assert attempt(kim.email, PASSWORD).status_code == IN
 
 

@@ -119,7 +119,7 @@ def test_a_wait_sits_out_other_entries_and_ends_with_its_own(served):
 def test_a_socket_catches_up_follows_and_ends_when_its_key_is_revoked(served):
     script = f"""if True:
         import django; django.setup()
-        from feedback.access.actions import create_key, revoke_key
+        from feedback.access.actions.keys import create_key, revoke_key
         from feedback.domain.actors import Actor
         from feedback.log.actions import ensure_project
         import pathlib, time

@@ -1,1 +1,1 @@
-"""A person's account: passwords, one-time links, their mail, and limits on guessing."""
+"""A person's account: its credentials, one-time links, mail, and limits on guessing."""

@@ -1,3 +1,5 @@
+"""How allauth signs people in with a password. Stored sessions name this module's backend."""
+
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter

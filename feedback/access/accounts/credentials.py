@@ -15,7 +15,7 @@ from feedback.client.errors import Invalid
 from feedback.db.transactions import atomic_write
 from feedback.outbound.sealing import seal
 
-#: Half of the hour that the manual promises, which leaves room for retries.
+#: Half of the hour that the manual promises, which leaves time for retries.
 CHECK_EVERY = timedelta(minutes=30)
 
 
@@ -27,18 +27,19 @@ def check_password_rules(password: str, email: str) -> None:
 
 
 def set_password(user: User, password: str | None) -> None:
-    """It ends their other sessions, which hold a digest of the old one, and their unused links."""
+    """Set a password. This also ends the person's other sessions and their unused links."""
     user.set_password(password)
     with atomic_write():
         user.save(update_fields=("password",))
         OneTimeLink.objects.filter(user=user).delete()
         if password is not None:
-            # Only an account that is no longer bound gets one, and nobody would renew its time.
+            # An account with a password is no longer bound to the provider, so nothing would renew
+            # its provider session, and the account would be suspended.
             ProviderSession.objects.filter(user=user).delete()
 
 
 def end_sessions(user: User) -> None:
-    """Sessions have no column for their owner, so each is read."""
+    """Sessions have no column for their owner, so every session is decoded."""
     sessions = Session.objects.iterator()
     theirs = [s.pk for s in sessions if s.get_decoded().get(SESSION_KEY) == str(user.pk)]
     with atomic_write():
@@ -46,7 +47,7 @@ def end_sessions(user: User) -> None:
 
 
 def start_provider_session(user: User, refresh_token: str | None) -> None:
-    """After a sign-in through the provider."""
+    """Record a sign-in through the provider, and keep its refresh token for later checks."""
     session = ProviderSession(user=user, issuer=settings.OIDC_ISSUER, renewed_at=timezone.now())
     if refresh_token:
         session.sealed_token = seal(refresh_token, meant_for=meant_for(session))
@@ -57,7 +58,7 @@ def start_provider_session(user: User, refresh_token: str | None) -> None:
 
 
 def renew_provider_session(user: User) -> None:
-    """After a sign-in by the operator's link, which counts as the provider's word would."""
+    """Record a sign-in by the operator's link, which counts as one through the provider."""
     sessions = ProviderSession.objects.filter(user=user)
     with atomic_write():
         if is_bound(user) or sessions.exists():
@@ -67,7 +68,7 @@ def renew_provider_session(user: User) -> None:
 
 
 def _end_earlier_ways_in(user: User) -> None:
-    """A provider also refuses an account that was broken into, so its old sessions stay ended."""
+    """End the password, and the sessions from before a refusal: they may be an intruder's."""
     stored = User.objects.select_for_update().get(pk=user.pk)
     was_refused = ProviderSession.objects.filter(user=user).exclude(refused_at=None).exists()
     user.password = stored.password

@@ -1,4 +1,4 @@
-"""Which admins have had a way into someone else's account, as the log tells it."""
+"""Which admins have had a way into someone else's account, according to the log."""
 
 from datetime import datetime
 
@@ -13,7 +13,7 @@ INVITATION_LINK = "invitation"
 
 
 def holders_of(member: Member, *, via: str, at: datetime) -> dict[str, str]:
-    """Those who could have acted as a member at some time, and in that way. They are by actor."""
+    """The admins who could have acted as a member by then: each actor id, with its kind of link."""
     holders = dict.fromkeys(_shown_invitations(member, at), INVITATION_LINK)
     if via in chats and (linker := _chat_linker(member, via, at)):
         holders.setdefault(linker, via)

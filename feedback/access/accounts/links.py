@@ -30,7 +30,10 @@ def issue_link(purpose: OneTimeLink.Purpose, user: User | None = None) -> str:
 
 @contextmanager
 def link_to_send(purpose: OneTimeLink.Purpose, user: User | None) -> Iterator[str]:
-    """It replaces the earlier ones once it is sent. If it cannot be, they stay and it goes."""
+    """Yield a new link, which replaces the earlier links once the block has sent it.
+
+    If the block raises, the new link is deleted and the earlier links keep working.
+    """
     secret, alike = new_secret(), OneTimeLink.objects.filter(purpose=purpose, user=user)
     expires_at = timezone.now() + LIFETIMES[purpose]
     with atomic_write():
@@ -50,19 +53,8 @@ def find_link(secret: str) -> OneTimeLink | None:
     return _usable(secret).select_related("user").first()
 
 
-def use_link(secret: str) -> bool:
-    """Spend a link. Of several callers at once, one gets True."""
-    with atomic_write():
-        deleted, _ = _usable(secret).delete()
-    return bool(deleted)
-
-
-def _usable(secret: str) -> QuerySet[OneTimeLink]:
-    return OneTimeLink.objects.filter(pk=hash_secret(secret), expires_at__gt=timezone.now())
-
-
 def open_link(secret: str) -> OneTimeLink:
-    """The link, if what it is for can still be done."""
+    """Find a link, or raise if it is spent or its purpose can no longer be carried out."""
     link = find_link(secret)
     if link is None or (link.user and not memberships(link.user).exists()):
         raise NotFound(_SPENT)
@@ -79,5 +71,12 @@ def open_link(secret: str) -> OneTimeLink:
 
 
 def spend_link(secret: str) -> None:
-    if not use_link(secret):
+    """Of several callers at once, one succeeds and the others get `NotFound`."""
+    with atomic_write():
+        deleted, _ = _usable(secret).delete()
+    if not deleted:
         raise NotFound(_SPENT)
+
+
+def _usable(secret: str) -> QuerySet[OneTimeLink]:
+    return OneTimeLink.objects.filter(pk=hash_secret(secret), expires_at__gt=timezone.now())

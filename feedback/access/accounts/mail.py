@@ -1,4 +1,8 @@
-"""Invitations and password resets by mail."""
+"""Invitations and password resets by mail.
+
+A worker makes each link as it sends the mail, so no outbox row holds a link. Asking for a reset
+does the same work whether or not the account exists, so its timing reveals nothing.
+"""
 
 from collections.abc import Iterable
 from uuid import UUID
@@ -24,7 +28,8 @@ INVITE_JOB = "account.invite"
 RESET_JOB = "account.reset"
 
 RESETS_FROM_ONE_ADDRESS = Allowance("reset-from", tries=10, minutes=15)
-#: No longer than a link lasts, so whoever spends another's tries leaves them one that works.
+#: The period is no longer than a link lasts, so if a stranger spends all the tries, the owner still
+#: has a link that works.
 RESETS_FOR_ONE_ACCOUNT = Allowance("reset-for", tries=3, minutes=60)
 
 _MOST_IN_A_SWEEP = 50
@@ -36,17 +41,39 @@ def queue_mail(log: Log, kind: str, member: Member) -> None:
 
 
 def cancel_unsent_mail(kind: str, member: Member) -> None:
-    """Mail that is stuck would bring a link to replace the one that is now on its way."""
+    """If stuck mail went out later, its link would replace the newer link."""
     unsent = _mail_to([member], kind).filter(state__in=(Job.State.PENDING, Job.State.FAILED))
     unsent.unleased().update(state=Job.State.DISMISSED, finished_at=Now())
 
 
+def ask_for_reset(email: str, *, network: str) -> None:
+    email = email.lower()
+    charge([RESETS_FROM_ONE_ADDRESS.of(network), RESETS_FOR_ONE_ACCOUNT.of(email)])
+    user_id = User.objects.filter(email=email).values_list("id", flat=True).first()
+    with atomic_write():
+        AskedReset.objects.create(user_id=user_id)
+
+
+def queue_resets() -> None:
+    """Queue the mail for each reset that was asked for.
+
+    This runs in a sweep, since waiting for a project's lock in the page would reveal the account.
+    """
+    if not can_mail():
+        return
+    for asked in AskedReset.objects.select_related("user").order_by("id")[:_MOST_IN_A_SWEEP]:
+        row = AskedReset.objects.filter(pk=asked.pk)
+        if member := asked.user and memberships(asked.user).first():
+            with writing(Actor.system(member.project_id)) as log:
+                if row.delete()[0]:
+                    queue_mail(log, RESET_JOB, member)
+        else:
+            with atomic_write():
+                row.delete()
+
+
 def latest_invitations(members: Iterable[Member]) -> dict[UUID, Job]:
     return {job.about: job for job in _mail_to(members, INVITE_JOB).order_by("id")}
-
-
-def _mail_to(members: Iterable[Member], kind: str) -> LeaseQuerySet[Job]:
-    return Job.objects.filter(about__in=[member.id for member in members], kind=kind)
 
 
 def send_invitation(job: Job) -> bool:
@@ -64,7 +91,7 @@ def send_invitation(job: Job) -> bool:
 
 def send_reset(job: Job) -> bool:
     member = active_members().filter(pk=job.about).first()
-    # After so long, whoever asked has stopped waiting, and a link would only alarm them.
+    # By now the person has stopped waiting, and an unexpected link would only alarm them.
     is_stale = timezone.now() - job.queued_at > LIFETIMES[OneTimeLink.Purpose.RESET_PASSWORD]
     if member is None or is_stale:
         return False
@@ -75,6 +102,10 @@ def send_reset(job: Job) -> bool:
     with link_to_send(OneTimeLink.Purpose.RESET_PASSWORD, member.user) as link:
         _send(member, "Reset your Feedback Desk password", "reset", link)
     return True
+
+
+def _mail_to(members: Iterable[Member], kind: str) -> LeaseQuerySet[Job]:
+    return Job.objects.filter(about__in=[member.id for member in members], kind=kind)
 
 
 def _send(member: Member, subject: str, template: str, link: str | None = None) -> None:
@@ -91,26 +122,3 @@ def _send(member: Member, subject: str, template: str, link: str | None = None) 
     context["paragraphs"] = text.split("\n\n")
     mail.attach_alternative(render_to_string("access/mail/mail.html", context), "text/html")
     hand_over(mail, is_secret=True)
-
-
-def ask_for_reset(email: str, *, network: str) -> None:
-    email = email.lower()
-    charge([RESETS_FROM_ONE_ADDRESS.of(network), RESETS_FOR_ONE_ACCOUNT.of(email)])
-    user_id = User.objects.filter(email=email).values_list("id", flat=True).first()
-    with atomic_write():
-        AskedReset.objects.create(user_id=user_id)
-
-
-def queue_resets() -> None:
-    """Queue the mail here, where waiting for a project's lock tells a stranger nothing."""
-    if not can_mail():
-        return
-    for asked in AskedReset.objects.select_related("user").order_by("id")[:_MOST_IN_A_SWEEP]:
-        row = AskedReset.objects.filter(pk=asked.pk)
-        if member := asked.user and memberships(asked.user).first():
-            with writing(Actor.system(member.project_id)) as log:
-                if row.delete()[0]:
-                    queue_mail(log, RESET_JOB, member)
-        else:
-            with atomic_write():
-                row.delete()

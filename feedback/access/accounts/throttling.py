@@ -1,4 +1,11 @@
-"""Limits on how often a person may try something."""
+"""Limits on how often a person may try something, such as a password.
+
+Tries are counted in the database, so every process holds to the same limit. (`rate_limit` counts
+API calls, which cannot afford a query each.)
+
+A limit on an account alone would let anyone lock its owner out. So the tight limit is on one
+account from one address, and a browser that has signed in before has tries of its own.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,7 +21,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from feedback.access.models import Tally, User
+from feedback.access.models import TryCount, User
 from feedback.access.secrets import new_secret
 from feedback.client.errors import RateLimited
 from feedback.db.transactions import atomic_write
@@ -25,14 +32,14 @@ _KNOWN_FOR = timedelta(days=365)
 
 @dataclass(frozen=True)
 class Allowance:
-    """So many tries, in a time that starts with the first."""
+    """A number of tries, within a period that starts with the first try."""
 
     name: str
     tries: int
     minutes: int
 
     def of(self, *whose: object) -> "Budget":
-        """Under a keyed digest, so that the table holds nobody's address."""
+        """One person's or address's budget. Its key is a digest, so no address is stored."""
         digest = salted_hmac(f"feedback.access.{self.name}", ascii(whose), algorithm="sha256")
         return Budget(self, digest.hexdigest())
 
@@ -43,24 +50,34 @@ class Budget:
     digest: str
 
 
+AT_ONE_ACCOUNT_FROM_ONE_ADDRESS = Allowance("guess", tries=5, minutes=15)
+FROM_ONE_ADDRESS = Allowance("guess-from", tries=50, minutes=15)
+AT_ONE_ACCOUNT = Allowance("guess-at", tries=50, minutes=60)
+FROM_A_KNOWN_BROWSER = Allowance("guess-in", tries=10, minutes=15)
+WHILE_SIGNED_IN = Allowance("change", tries=10, minutes=15)
+
+
 def charge(budgets: Sequence[Budget]) -> None:
-    """Take a try from each, or from none. It is taken first, so tries made at once all count."""
+    """Take one try from every budget, or raise `RateLimited` and take none.
+
+    Call it before the attempt, so that attempts made at the same moment all count.
+    """
     with atomic_write():
-        Tally.objects.filter(ends_at__lte=timezone.now()).delete()
+        TryCount.objects.filter(ends_at__lte=timezone.now()).delete()
     with atomic_write():
         for budget in _in_locking_order(budgets):
             _take_one(budget)
 
 
 def refund(budgets: Sequence[Budget]) -> None:
-    """Give back one try and no more, or a guesser could wipe the count by signing in as well."""
+    """Give back only one try. A full reset would let a guesser clear the count by signing in."""
     with atomic_write():
         for budget in _in_locking_order(budgets):
-            Tally.objects.filter(pk=budget.digest, tries__gt=0).update(tries=F("tries") - 1)
+            TryCount.objects.filter(pk=budget.digest, tries__gt=0).update(tries=F("tries") - 1)
 
 
 def network_of(request: HttpRequest) -> str:
-    """The caller's address or, as one subscriber has a whole /64 of IPv6, that."""
+    """The caller's IP address. For IPv6 it is the /64, since one subscriber has all of that."""
     given: str = request.META.get("REMOTE_ADDR", "")
     try:
         address = ip_address(given)
@@ -71,31 +88,11 @@ def network_of(request: HttpRequest) -> str:
     return given
 
 
-def _in_locking_order(budgets: Sequence[Budget]) -> list[Budget]:
-    return sorted(budgets, key=lambda budget: budget.digest)
-
-
-def _take_one(budget: Budget) -> None:
-    now = timezone.now()
-    new = {"ends_at": now + timedelta(minutes=budget.allowance.minutes)}
-    tally, _ = Tally.objects.select_for_update().get_or_create(pk=budget.digest, defaults=new)
-    if tally.tries >= budget.allowance.tries:
-        seconds = max(1, math.ceil((tally.ends_at - now).total_seconds()))
-        wait = f"{math.ceil(seconds / 60)} minutes" if seconds > 60 else "a minute"
-        raise RateLimited(f"Try again in {wait}.", retry_after=seconds)
-    tally.tries += 1
-    tally.save(update_fields=("tries",))
-
-
-AT_ONE_ACCOUNT_FROM_ONE_ADDRESS = Allowance("guess", tries=5, minutes=15)
-FROM_ONE_ADDRESS = Allowance("guess-from", tries=50, minutes=15)
-AT_ONE_ACCOUNT = Allowance("guess-at", tries=50, minutes=60)
-FROM_A_KNOWN_BROWSER = Allowance("guess-in", tries=10, minutes=15)
-WHILE_SIGNED_IN = Allowance("change", tries=10, minutes=15)
-
-
 def budgets_for(request: HttpRequest, email: str) -> list[Budget]:
-    """An address with no account costs the same, so a refusal says nothing of who has one."""
+    """The budgets that a password guess spends.
+
+    An email address with no account spends the same, so a refusal does not reveal who has one.
+    """
     email, network = email.lower(), network_of(request)
     user = User.objects.filter(email=email).first()
     if user and (browser := _known_browser(request, user)):
@@ -108,7 +105,7 @@ def budgets_for(request: HttpRequest, email: str) -> list[Budget]:
 
 
 def remembering_browser(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """For a view at which someone proves or chooses their password."""
+    """Set the known-browser cookie when a view signs someone in or changes their password."""
 
     @wraps(view)
     def remembering(request: HttpRequest, **arguments: Any) -> HttpResponse:
@@ -130,6 +127,22 @@ def remembering_browser(view: Callable[..., HttpResponse]) -> Callable[..., Http
     return remembering
 
 
+def _in_locking_order(budgets: Sequence[Budget]) -> list[Budget]:
+    return sorted(budgets, key=lambda budget: budget.digest)
+
+
+def _take_one(budget: Budget) -> None:
+    now = timezone.now()
+    new = {"ends_at": now + timedelta(minutes=budget.allowance.minutes)}
+    count, _ = TryCount.objects.select_for_update().get_or_create(pk=budget.digest, defaults=new)
+    if count.tries >= budget.allowance.tries:
+        seconds = max(1, math.ceil((count.ends_at - now).total_seconds()))
+        wait = f"{math.ceil(seconds / 60)} minutes" if seconds > 60 else "a minute"
+        raise RateLimited(f"Try again in {wait}.", retry_after=seconds)
+    count.tries += 1
+    count.save(update_fields=("tries",))
+
+
 def _proof(request: HttpRequest) -> str | None:
     return _salt(request.user) if request.user.is_authenticated else None
 
@@ -139,5 +152,5 @@ def _known_browser(request: HttpRequest, user: User) -> str | None:
 
 
 def _salt(user: User) -> str:
-    """With the password's hash, so that whoever knew an earlier password is a stranger again."""
+    """Includes the password's hash, so changing the password invalidates every such cookie."""
     return f"{user.pk} {user.password}"

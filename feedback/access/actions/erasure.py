@@ -1,4 +1,4 @@
-"""Erasing a member: their entries stay, under an actor's id that names nobody."""
+"""Erasing a member. Their entries stay, under an actor id that identifies nobody."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -44,7 +44,7 @@ def add_person_eraser(eraser: Callable[[Actor, ErasedPerson], None]) -> None:
 
 
 def erase_member(member: Member, *, actor: Actor) -> None:
-    """Their own entry goes last, so that an erasure which was cut short can be asked for again."""
+    """The member's own entries are erased last, so an interrupted erasure can be repeated."""
     actor.require(Permission.MANAGE)
     if actor.id == member.actor_id:
         raise Forbidden("You cannot erase yourself. Ask another admin.")
@@ -57,7 +57,7 @@ def erase_member(member: Member, *, actor: Actor) -> None:
         member.chat_accounts.all().delete()
         _close_account(member, person)
         _drop_sends(actor, person)
-    # Allauth notes the address in each session. Finding them is too slow to do under the lock.
+    # Allauth stores the email address in each session. Finding sessions is too slow for the lock.
     for closed in User.objects.filter(pk=member.user_id, is_active=False):
         end_sessions(closed)
     shred(actor.project_id)
@@ -73,7 +73,7 @@ def _nameless(entry: Entry, person: ErasedPerson) -> dict[str, Any]:
 
 
 def _drop_sends(actor: Actor, person: ErasedPerson) -> None:
-    """Outbox rows name whom they are for, and their errors may too."""
+    """Delete the jobs that are addressed to the person, and any job's error that names them."""
     jobs = Job.objects.filter(project=actor.project_id)
     for address in (person.email, *person.chat_ids.values()):
         jobs.filter(payload__icontains=compact(address)).delete()
@@ -81,7 +81,7 @@ def _drop_sends(actor: Actor, person: ErasedPerson) -> None:
 
 
 def _close_account(member: Member, person: ErasedPerson) -> None:
-    """Unless they are still known in another project, whose business it is."""
+    """Close the account, unless the person is still a member of another project."""
     if Member.objects.filter(email=person.email).exists():
         return
     for user in User.objects.filter(pk=member.user_id):

@@ -1,4 +1,4 @@
-"""What one-time links do, and who may be handed one."""
+"""Inviting members, and making the first admin."""
 
 from django.conf import settings
 
@@ -30,14 +30,15 @@ def make_first_admin(secret: str, *, email: str, password: str | None) -> User:
 
 
 def is_newcomer(user: User) -> bool:
-    """Someone who signs in through the provider has no password either."""
+    """Whether they have never signed in. Having no password is not enough: SSO users have none."""
     return not user.has_usable_password() and user.last_login is None
 
 
 def may_be_invited(member: Member) -> bool:
-    """Whoever sees the link can take the account, so it must be unused, and this project's only.
+    """Whether an admin may be shown the link at which this member chooses a password.
 
-    Mail and single sign-on each let the person in without an admin's ever holding a link.
+    Whoever sees the link can take the account, so the account must be unused and belong to no other
+    project. With mail or single sign-on, no admin needs to see a link at all.
     """
     if can_mail() or settings.OIDC_ISSUER:
         return False

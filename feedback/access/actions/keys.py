@@ -42,7 +42,7 @@ def create_key(
         name, scopes=scopes, graphs=graphs, queues=queues, granted_graphs=granted_graphs
     )
     if Permission.WRITE not in spec.scopes and not spec.granted_graphs:
-        # It will have no work of its own, so its graphs can only be meant as other agents'.
+        # A key that cannot write has no work of its own, so its graphs must mean other agents'.
         spec.granted_graphs = spec.graphs
     return _issue(spec, KEY_PREFIX, member=None, actor=actor)
 
@@ -129,7 +129,7 @@ def revoke_key(key_id: UUID, *, actor: Actor) -> Key:
 
 
 def managed_key(key_id: UUID, *, actor: Actor) -> Key:
-    """One's own token or, for an admin, any key of the project."""
+    """Find a key that the actor may manage: their own token or, for an admin, any key."""
     key = Key.objects.filter(project=actor.project_id, pk=key_id).first()
     if key is None:
         raise NotFound(f"There is no key {key_id}.")
@@ -148,7 +148,10 @@ def revoke(log: Log, key: Key) -> None:
 def rotate_key(
     key_id: UUID, *, overlap: timedelta = USUAL_OVERLAP, actor: Actor
 ) -> tuple[Key, str]:
-    """The key and its new secret. None of its earlier secrets works for longer than `overlap`."""
+    """Give a key a new secret, and return both. Earlier secrets work for at most `overlap`.
+
+    The key stays the same actor, so it keeps its requests and threads.
+    """
     if not timedelta() <= overlap <= LONGEST_OVERLAP:
         raise Invalid.field("overlap", f"must be from 0 to {LONGEST_OVERLAP.days} days")
     with writing(actor) as log:
@@ -174,9 +177,9 @@ def end_overlap(key_id: UUID, *, actor: Actor) -> Key:
 
 
 def _end(secrets: QuerySet[OldSecret]) -> int:
-    """Their hashes stay, as an agent may have spooled under them.
+    """End old secrets. Their hashes stay, since an agent may have spooled calls under them.
 
-    They end in the past, so that they do not work on a host whose clock is behind.
+    The end is set in the past, so that they do not work on a host whose clock is behind.
     """
     return secrets.update(ends_at=datetime.fromtimestamp(0, UTC))
 

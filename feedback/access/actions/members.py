@@ -51,11 +51,11 @@ def add_member(
             _change(log, member, chat_ids, role=role, is_active=True, user_id=user.id)
             return member
         if actor.id != OPERATOR and Member.objects.filter(user=user).exists():
-            # Addresses are not verified, so whoever invited it there may hold the account.
+            # Email addresses are not verified, so the other project's admin may hold the account.
             raise Invalid.field(
                 "email", "has an account from another project, so the operator must run `adduser`"
             )
-        # Another project's admin may have seen one, and it would now open this project too.
+        # Another project's admin may have seen an invitation, which would now open this project.
         OneTimeLink.objects.filter(user=user, purpose=OneTimeLink.Purpose.CHOOSE_PASSWORD).delete()
         member = members.create(
             project_id=actor.project_id,
@@ -125,6 +125,20 @@ def deactivate_member(member_id: UUID, *, actor: Actor) -> Member:
     return member
 
 
+def lock_account(user: User) -> None:
+    """End the password, sessions, tokens, links and chat accounts that an intruder could use."""
+    set_password(user, None)
+    for member in Member.objects.filter(user=user):
+        operator = Actor.operator(member.project_id)
+        with writing(operator) as log:
+            for token in member.key_set.filter(revoked_at=None):
+                revoke(log, token)
+            end_links_shown_to(member)
+            log.append("member.locked", about=member.id, facts={"id": member.id})
+        for chat in account_ids_of(member):
+            link_chat_account(chat, member.id, None, actor=operator)
+
+
 def _change(log: Log, member: Member, chat_ids: Mapping[str, str | None], **wanted: object) -> None:
     changes = {name: value for name, value in wanted.items() if getattr(member, name) != value}
     linked = account_ids_of(member) if chat_ids else {}
@@ -151,7 +165,7 @@ def _change(log: Log, member: Member, chat_ids: Mapping[str, str | None], **want
 
 
 def end_links_shown_to(admin: Member) -> None:
-    """Whoever was shown an invitation could use it, and so come back under another name."""
+    """End the invitations that an admin was shown, or they could return under another name."""
     members = Member.objects.filter(project=admin.project_id)
     shown = Entry.objects.filter(about__in=members.values("pk"), type="member.link_shown")
     last_shown_to = dict(shown.order_by("position").values_list("about", "actor"))
@@ -161,21 +175,7 @@ def end_links_shown_to(admin: Member) -> None:
 
 
 def _clear_unless_active_elsewhere(member: Member) -> None:
-    """No link from before opens the account again, and the desk holds no leaver's refresh token."""
+    """Delete a leaver's one-time links and refresh token, unless another project still has them."""
     if not active_members().filter(user=member.user_id).exclude(pk=member.pk).exists():
         OneTimeLink.objects.filter(user=member.user_id).delete()
         ProviderSession.objects.filter(user=member.user_id).drop_tokens()
-
-
-def lock_account(user: User) -> None:
-    """End every way in that an intruder could have made: with a session, they can make them all."""
-    set_password(user, None)
-    for member in Member.objects.filter(user=user):
-        operator = Actor.operator(member.project_id)
-        with writing(operator) as log:
-            for token in member.key_set.filter(revoked_at=None):
-                revoke(log, token)
-            end_links_shown_to(member)
-            log.append("member.locked", about=member.id, facts={"id": member.id})
-        for chat in account_ids_of(member):
-            link_chat_account(chat, member.id, None, actor=operator)

@@ -25,15 +25,15 @@ class By:
     """Rows whose field, at the end of a path, equals the value."""
 
     path: str
-    #: For a menu. They are the desk's own words, so they cost no query and tell nothing.
+    #: The choices in its menu. They are fixed words, so they cost no query and reveal no data.
     choices: Iterable[str] = ()
-    #: What every value looks like, which spares a search a scan that could find nothing.
+    #: A pattern that every value matches, so a search can skip a scan that would find nothing.
     pattern: str = "(?s).*"
-    #: It has an index that finds few rows, and that does not begin with the row's own project.
+    #: Whether the field has a selective index that does not begin with the row's own project.
     is_indexed: bool = False
-    #: The path to the project with which that index does begin, if it is another table's.
+    #: If that index is another table's and begins with a project, the path to that project.
     index_owner: str | None = None
-    #: Gives the further choices that a project has made up.
+    #: Returns the further choices that a project has defined.
     custom: Callable[[UUID], Iterable[str]] | None = None
     #: Gives the condition within one project, where that is more than the field's value.
     rule: Callable[[UUID, str], models.Q] | None = None

@@ -17,7 +17,7 @@ from feedback.client.search_text import folded, text_of, unquoted
 from feedback.log.models import Project
 from feedback.search.queries import Search
 
-#: What has a story of its own, though it need have no row: its filter, and its noun.
+#: Ids that have a history even if they have no row: each filter's name, with its noun.
 _TRAILS = {"thread_id": "thread", "run_id": "run"}
 _MOST_NAMES = 10_001
 
@@ -65,7 +65,7 @@ def findings_for(term: str, admins: Iterable[ScopedAdmin], request: HttpRequest)
 def _hits(
     admin: ScopedAdmin, spellings: list[str], projects: list[Project]
 ) -> Iterator[tuple[str, str, Model]]:
-    """A query for each identifier, since one with ORs in it would use none of their indexes."""
+    """Make a query for each identifier: a single query with ORs would use none of the indexes."""
     for name, spelling in product(admin.identifiers, spellings):
         with suppress(Invalid):
             rows = admin.narrowed(projects, {name: spelling})[: PANEL_ROWS + 1]
@@ -106,7 +106,7 @@ def _by_identifier(
 
 
 def _named(admin: ScopedAdmin, rows: QuerySet[Any], path: str, phrase: str) -> Q:
-    """Names are compared here, since the databases do not agree on case and accents."""
+    """Names are compared in Python, since the databases disagree on case and accents."""
     choices = path in admin.filters and admin.filters[path].choices
     names = choices or rows.order_by(path).values_list(path, flat=True).distinct().iterator()
     fitting = (name for name in names if name and phrase in folded(name))

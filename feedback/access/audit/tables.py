@@ -130,7 +130,7 @@ class Related:
     model: type[Model]
     filter: str
     path: str = "id"
-    #: Finding them can take a read of the whole log, so the page only links to their list.
+    #: Whether finding the rows may read the whole log. If so, the page only links to their list.
     is_costly: bool = False
 
     def panel(self, admin: ScopedAdmin, request: HttpRequest, row: Model) -> AuditTable | None:

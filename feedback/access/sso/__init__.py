@@ -1,1 +1,1 @@
-"""Signing in through an OpenID Connect provider. Only `refusals` is loaded without one."""
+"""Signing in through an OpenID Connect provider. `provider` and `tokens` load only on use."""

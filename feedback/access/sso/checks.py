@@ -1,4 +1,4 @@
-"""Asking the provider whether each bound account still stands, by spending its refresh token."""
+"""Asking the provider whether each bound account is still valid, by using its refresh token."""
 
 import logging
 import time
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 RETRY_AFTER = timedelta(minutes=5)
 #: A round starts each minute.
 _ROUND_SECONDS = 30
-#: The standard's, and Entra's for an account that must sign in again.
+#: Errors that refuse the account: the standard's, and Entra's for one that must sign in again.
 _ABOUT_THE_ACCOUNT = {"invalid_grant", "access_denied", "interaction_required", "login_required"}
 #: Dex and Glewlwyd say no more than this, and Glewlwyd says the same of a wrong client secret.
 _UNCLEAR = {"invalid_request", ""}
@@ -31,7 +31,7 @@ _ABOUT_THE_CODE = {"invalid_grant", "invalid_code"}
 
 
 class InconclusiveCheck(Exception):
-    """Nothing was learned about the account. Admins are shown the words."""
+    """The check learned nothing about the account. Admins are shown the message."""
 
 
 def check_accounts() -> None:
@@ -47,7 +47,7 @@ def check_accounts() -> None:
 
 
 def _take_on_earlier_bindings() -> None:
-    """Those from an older release, or from before single sign-on was turned off for a while."""
+    """Start checking accounts that were bound by an older release, or before SSO was paused."""
     bound = SocialAccount.objects.filter(provider=settings.OIDC_ISSUER).values("user")
     for user in User.objects.filter(pk__in=bound, providersession=None):
         credentials.renew_provider_session(user)
@@ -72,7 +72,7 @@ def _check(session: ProviderSession) -> None:
 
 
 def _ask_about(session: ProviderSession) -> dict[str, Any]:
-    """How its row is to change."""
+    """Ask the provider about an account, and return the changes to make to its row."""
     meant_for = credentials.meant_for(session)
     try:
         token = unseal(session.sealed_token or "", meant_for=meant_for)
@@ -99,7 +99,7 @@ def _is_a_refusal(status: int, error: str) -> bool:
 
 
 def _knows_the_client() -> bool:
-    """A provider objects to a code that it never gave only once it has accepted the secret."""
+    """Whether the client secret is right. Only then does a provider reject a made-up code."""
     _, answer = _exchange(
         grant_type="authorization_code", code=new_secret(), redirect_uri=tokens.callback_url()
     )
@@ -109,7 +109,7 @@ def _knows_the_client() -> bool:
 def _exchange(**form: str) -> tuple[int, dict[str, Any]]:
     try:
         return tokens.exchange(form)
-    except OSError as error:  # Each error of `requests` is one.
+    except OSError as error:  # Every error of `requests` is an `OSError`.
         raise InconclusiveCheck(f"It cannot be reached ({type(error).__name__}).") from None
     except SignInRefused as refused:
         raise InconclusiveCheck(f"Its configuration cannot be used: {refused.cause}.") from None

@@ -74,7 +74,10 @@ def uid_of(claims: Claims) -> str:
 
 
 def recognise(claims: Claims) -> User:
-    """By address the first time, and by subject ever after: addresses change hands."""
+    """Find the account: by email address the first time, and by subject from then on.
+
+    An address can pass to another person. This never makes an account.
+    """
     bindings = SocialAccount.objects.filter(provider=settings.OIDC_ISSUER)
     if binding := bindings.filter(uid=uid_of(claims)).first():
         return _as_member(binding.user, binding.user.email)

@@ -22,7 +22,7 @@ from feedback.access.sso import tokens, vendors
 from feedback.access.sso.identities import Claims, RefusalReason, SignInRefused, recognise, uid_of
 
 _ID = "sso"
-#: As long as allauth keeps the state. A session that holds nothing else need last no longer.
+#: Allauth keeps the state for this long, so a session that holds nothing else can end then.
 _PENDING_SECONDS = 600
 #: The standard's error for a scope that the client may not have, and Keycloak's at the exchange.
 _SCOPE_ERRORS = ("invalid_scope", "not_allowed")
@@ -51,7 +51,7 @@ def finish(request: HttpRequest) -> HttpResponse:
 def _refusing_failures() -> Iterator[None]:
     try:
         yield
-    except OSError as error:  # Each error of `requests` is one.
+    except OSError as error:  # Every error of `requests` is an `OSError`.
         raise SignInRefused(RefusalReason.UNREACHABLE, cause=str(error)) from None
     except (KeyError, TypeError, ValueError) as error:
         raise tokens.unsound(f"its answer is malformed: {error!r}") from error
@@ -99,7 +99,7 @@ class _Flow(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
 
 
 def _lasting_token(answer: dict[str, Any]) -> str | None:
-    """Without `offline_access`, Keycloak gives one that ends after half an hour's idleness."""
+    """The refresh token, unless it is brief, as Keycloak's is without `offline_access`."""
     seconds = int(answer.get("refresh_expires_in") or 0)
     is_brief = 0 < seconds < settings.OIDC_LAPSE_HOURS * 3600
     return None if is_brief else str(answer.get("refresh_token") or "")
@@ -122,7 +122,7 @@ def _provider(request: HttpRequest) -> _Provider:
 
 
 class SignInAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
-    """Both ends of the flow stop here, so allauth never comes to sign anyone up."""
+    """Handles both success and failure itself, so allauth never goes on to sign anyone up."""
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> NoReturn:
         state = sociallogin.state

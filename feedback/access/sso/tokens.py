@@ -1,4 +1,4 @@
-"""Calls to the provider: for what it publishes and for tokens. And checking an ID token."""
+"""Calls to the provider for its configuration and for tokens, and the check of an ID token."""
 
 import time
 from functools import lru_cache
@@ -16,12 +16,12 @@ _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri")
 _ALGORITHMS = ["EdDSA", *(f"{kind}{n}" for kind in ("RS", "PS", "ES") for n in (256, 384, 512))]
 _CLOCK_SKEW_SECONDS = 60
 _FRESH_SECONDS = 300
-#: To give up on an answer is to lose the refresh token in it.
+#: Generous, because a timeout loses the new refresh token in the answer.
 _EXCHANGE_SECONDS = 20
 
 
 def configuration() -> dict[str, Any]:
-    """Kept for a while, so that a stranger's clicks are not passed on to the provider."""
+    """The provider's configuration. It is cached, so anonymous visits cannot flood the provider."""
     return _configuration(settings.OIDC_ISSUER, time.monotonic() // _FRESH_SECONDS)
 
 
@@ -74,7 +74,7 @@ def _document_in(response: Any) -> dict[str, Any]:
 
 
 def uses_basic_auth() -> bool:
-    """The standard's default, and the method that a client is most often registered with."""
+    """Whether to send the client secret by Basic auth, which most clients are registered with."""
     offered = configuration().get("token_endpoint_auth_methods_supported")
     takes_it = not offered or "client_secret_basic" in offered
     # Allauth does not escape the pair, as the standard asks, so odd characters go in the body.

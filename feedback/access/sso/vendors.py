@@ -28,14 +28,14 @@ def vouches_for(email: str, claims: Mapping[str, Any]) -> bool:
         # Anyone can open a Google account under a work address, and keep it when they leave.
         return is_verified and (domain == "gmail.com" or bool(claims.get("hd")))
     if "xms_edov" in claims:
-        # Entra's word on the domain's owner. It is false for an address that a guest made up.
+        # Entra's claim that the domain's owner is verified. It is false for a made-up address.
         return claims["xms_edov"] in _YES
-    # Even against `email_verified: false`, which authentik sends for everyone.
+    # A trusted domain overrides `email_verified: false`, which authentik sends for everyone.
     return is_verified or domain in settings.OIDC_TRUSTED_DOMAINS
 
 
 def needs_user_info(claims: Mapping[str, Any]) -> bool:
-    """Entra's is served by Microsoft Graph, and holds nothing that its ID token does not."""
+    """Whether to fetch user info. Entra's holds nothing that its ID token does not."""
     if "xms_edov" in claims or urlsplit(settings.OIDC_ISSUER).hostname in ENTRA_HOSTS:
         return False
     email = claims.get("email")
@@ -47,7 +47,7 @@ def needs_user_info(claims: Mapping[str, Any]) -> bool:
 def asking_for_a_refresh_token(configuration: Mapping[str, Any]) -> dict[str, str]:
     """The parameters to add to a sign-in."""
     if is_google():
-        # It refuses the scope, and gives a token only when it has shown its consent page.
+        # Google refuses the scope, and gives a token only after it has shown its consent page.
         return {"access_type": "offline", "prompt": "consent"}
     offered = configuration.get("scopes_supported")
     if offered and "offline_access" not in offered:

@@ -1,1 +1,1 @@
-"""Pages for getting in, and for managing who and what may."""
+"""Pages for signing in, and for managing members and keys."""

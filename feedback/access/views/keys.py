@@ -1,4 +1,4 @@
-"""Agents' keys and people's tokens. A secret is shown only to the press that made it."""
+"""Agents' keys and people's tokens. A secret is shown only in reply to the form that made it."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -63,7 +63,7 @@ def revoke(visit: Visit, key_id: UUID) -> HttpResponse:
 @require_POST
 @members_only
 def change_grant(visit: Visit, key_id: UUID) -> HttpResponse:
-    """Each press adds or takes away one thing, so a page that is out of date undoes nothing."""
+    """Each form adds or removes one grant, so a page that is out of date undoes nothing."""
     form, change = GrantForm(visit.POST), withdraw_grant if "withdraw" in visit.POST else grant
     try:
         if not form.is_valid():

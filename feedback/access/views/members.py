@@ -1,3 +1,5 @@
+"""The page of members: adding, inviting and deactivating them."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -72,7 +74,7 @@ def _add(visit: Visit, email: str, role: Role) -> str | None:
 
 
 def _confirm_role(visit: Visit, member: Member, role: Role) -> None:
-    """The menu in a member's row says which role it showed. "Add a member" showed none."""
+    """Ask before changing a role. A row's menu posts the role it showed; the add form does not."""
     shown = visit.POST.get("shown_role")
     if member.is_active and member.role != role:
         change = f"They are a member already. Their role would go from {member.role} to {role}."
@@ -118,7 +120,7 @@ def deactivate(visit: Visit, member_id: UUID) -> HttpResponse:
 
 
 def _once(visit: Visit, email: str, act: Callable[[], str | None]) -> HttpResponse:
-    """`act` gives a link to show, or says what it did."""
+    """Run `act` once. It returns a link to show, or else adds a message of its own."""
     visit.actor.require(Permission.MANAGE)
     back = url_of(visit, "account" if email == visit.member.email else "members")
     link = once(visit, act, works=lambda link: find_link(link.split("/")[-2]), back=back)

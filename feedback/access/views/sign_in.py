@@ -36,10 +36,8 @@ from feedback.outbound.mail import can_mail
 
 logger = logging.getLogger(__name__)
 
-type _SsoView = Callable[[HttpRequest], HttpResponse]
 
-
-def ways_in() -> dict[str, Any]:
+def _ways_in() -> dict[str, Any]:
     return {
         "provider": settings.OIDC_ISSUER and settings.OIDC_NAME,
         "allows_passwords": settings.ALLOWS_PASSWORDS,
@@ -70,7 +68,7 @@ def _throttled(advice: str) -> Callable[[View], View]:
 @_throttled("There have been too many wrong passwords for this account, or from your network.")
 def sign_in(request: HttpRequest) -> HttpResponse:
     user = get_user(request)
-    context = ways_in() | {"suspension": user.is_authenticated and suspension_of(user.pk)}
+    context = _ways_in() | {"suspension": user.is_authenticated and suspension_of(user.pk)}
     response: HttpResponse = allauth.LoginView.as_view(extra_context=context)(request)
     return response
 
@@ -82,7 +80,7 @@ def _own_password(allauths: View) -> View:
     def view(visit: Visit) -> HttpResponse:
         if not may_have_password(visit.member.user):
             status = 200 if visit.method in {"GET", "HEAD"} else 403
-            return render(visit, "access/no_password.html", ways_in(), status=status)
+            return render(visit, "access/no_password.html", _ways_in(), status=status)
         if visit.method not in {"GET", "HEAD"}:
             charge([WHILE_SIGNED_IN.of(visit.user.pk)])
         return allauths(visit)
@@ -102,10 +100,12 @@ def reset_password(request: HttpRequest) -> HttpResponse:
     if can_mail() and form.is_valid():
         asked_for = form.cleaned_data["email"]
         unless_repeated(request, lambda: ask_for_reset(asked_for, network=network_of(request)))
-    return render(request, "access/reset.html", {"form": form, "asked_for": asked_for, **ways_in()})
+    return render(
+        request, "access/reset.html", {"form": form, "asked_for": asked_for, **_ways_in()}
+    )
 
 
-def _with_a_provider(view: _SsoView) -> _SsoView:
+def _with_a_provider(view: View) -> View:
     @never_cache
     @require_GET
     @wraps(view)
@@ -125,7 +125,8 @@ def _with_a_provider(view: _SsoView) -> _SsoView:
 
 @_with_a_provider
 def begin_sso(request: HttpRequest) -> HttpResponse:
-    from feedback.access.sso import provider
+    """This is reached by a link, not a form, so the CSP's `form-action` can stay strict."""
+    from feedback.access.sso import provider  # Here, as it loads allauth's providers and JWT.
 
     wanted = request.GET.get("next", "")
     is_ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)
@@ -134,7 +135,7 @@ def begin_sso(request: HttpRequest) -> HttpResponse:
 
 @_with_a_provider
 def finish_sso(request: HttpRequest) -> HttpResponse:
-    from feedback.access.sso import provider
+    from feedback.access.sso import provider  # Here, as it loads allauth's providers and JWT.
 
     return provider.finish(request)
 
@@ -148,9 +149,9 @@ def welcome(request: HttpRequest, secret: str) -> HttpResponse:
         if link.user is None:
             return _first_admin(request, secret)
         if link.purpose in SETS_A_PASSWORD:
-            return _choose_password(request, secret, link.user)
+            return _choose_password_at_link(request, secret, link.user)
         spend_link(secret)
-        return _sign_in(request, link.user)
+        return _start_session(request, link.user)
     except (NotFound, Conflict) as error:
         return render(request, "access/spent_link.html", {"error": error}, status=error.status)
 
@@ -160,21 +161,21 @@ def _first_admin(request: HttpRequest, secret: str) -> HttpResponse:
     if form.is_valid():
         email, password = form.cleaned_data["email"], form.cleaned_data.get("password")
         with form.showing_refusals():
-            return _sign_in(request, make_first_admin(secret, email=email, password=password))
+            return _start_session(request, make_first_admin(secret, email=email, password=password))
     return render(request, "access/first_admin.html", {"form": form})
 
 
-def _choose_password(request: HttpRequest, secret: str, user: User) -> HttpResponse:
+def _choose_password_at_link(request: HttpRequest, secret: str, user: User) -> HttpResponse:
     form = PasswordForm(request.POST or None)
     if form.is_valid():
         spend_link(secret)
         set_password(user, form.cleaned_data["password"])
-        return _sign_in(request, user)
+        return _start_session(request, user)
     return render(request, "access/choose_password.html", {"form": form, "email": user.email})
 
 
-def _sign_in(request: HttpRequest, user: User) -> HttpResponse:
+def _start_session(request: HttpRequest, user: User) -> HttpResponse:
     credentials.renew_provider_session(user)
     login(request, user)
-    request.session.set_expiry(None)  # A try at the provider has shortened it.
+    request.session.set_expiry(None)  # An attempt at SSO may have shortened the session.
     return redirect(settings.LOGIN_REDIRECT_URL)

@@ -38,7 +38,7 @@ def add_etags(operations: Sequence[Operation]) -> None:
 
 
 def document_etags(method: str, details: dict[str, Any]) -> None:
-    """For an operation of a path that takes a `PUT`."""
+    """Add the headers to the description of an operation whose path takes a `PUT`."""
     if method in {"GET", "PUT"}:
         details["responses"][200]["headers"] = {"ETag": _ETAG}
     for name in {"PUT": [*_CONDITIONS], "DELETE": ["If-Match"]}.get(method, []):
@@ -47,7 +47,7 @@ def document_etags(method: str, details: dict[str, Any]) -> None:
 
 
 def _settable_fields(put: Operation) -> list[str]:
-    """Less secrets, which have no `repr` and are never read back."""
+    """The fields that a `PUT` sets, apart from secrets, which have no `repr`."""
     hint = put.signature.signature.parameters["body"].annotation
     body = next(iter(get_args(hint)), hint)
     return [name for name, field in body.model_fields.items() if field.repr]

@@ -22,7 +22,7 @@ from feedback.site.api import problems
 from feedback.site.api.etags import add_etags
 from feedback.site.api.openapi import DESCRIPTION, ApiDocument
 
-#: `{},` is three bytes, and 72 once read. No single item can reach this, and few batches.
+#: `{},` is three bytes, but 72 once parsed. No single item can reach this limit, and few batches.
 MOST_VALUES = max(limits.MAX_BATCH_BYTES // 16, limits.MAX_ITEM_BYTES)
 _SLICE = 64 * 1024
 
@@ -55,7 +55,8 @@ class DeskAPI(NinjaAPI):
         self, error_contexts: list[ninja_errors.ValidationErrorContext[Any]]
     ) -> Any:
         found = [e for c in error_contexts for e in c.pydantic_validation_error.errors()]
-        # Each place starts with the name of the view's own parameter.
+        # Each error's location starts with the name of the view's parameter, which callers never
+        # see.
         return invalid_from({**error, "loc": error["loc"][1:]} for error in found)
 
     def get_openapi_operation_id(self, operation: Operation) -> str:
@@ -84,7 +85,7 @@ api = DeskAPI(
     title="Feedback Desk",
     version=version("feedback-desk"),
     description=DESCRIPTION,
-    auth=needs(Permission.MANAGE),  # For a route that forgets to say.
+    auth=needs(Permission.MANAGE),  # The default for a route that names no permission.
     parser=BoundedParser(),
     docs_url=None,
     urls_namespace="api",

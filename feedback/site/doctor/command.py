@@ -63,7 +63,7 @@ class _Printout:
         self._counts: Counter[Severity] = Counter()
 
     def run(self, subject: str, check: Check, *, seconds: float = _PATIENCE_SECONDS) -> bool:
-        """Whether all is well."""
+        """Run a check, which can neither end nor hang the others. Returns whether all is well."""
         findings: list[Finding] = []
         attempt = TimedCall(lambda: findings.extend(check()))
         if not attempt.ends_within(seconds):
@@ -101,55 +101,12 @@ class _Printout:
         self._out.flush()
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 @dataclass
 class _LoadedSettings:
     findings: list[Finding] = field(default_factory=list)
-    #: Without their prefix. The checks go on as if these were not set.
+    #: The settings that were refused, without their prefix. The checks run as if these were unset.
     refused: set[str] = field(default_factory=set)
     is_usable: bool = False
-
-
-def _load_settings(folder: Path, stand_in: Path) -> _LoadedSettings:
-    """The folder, secret and empty database that a first start makes all go in `stand_in`."""
-    for name in ("secret_key", "address"):
-        with suppress(OSError):
-            shutil.copy(folder / name, stand_in)
-    os.environ |= {"FEEDBACK_DATA_DIR": str(stand_in), "DJANGO_SETTINGS_MODULE": _SETTINGS}
-    loaded = _LoadedSettings()
-    try:
-        database = _import_settings(loaded).DATABASES["default"]
-        if Path(database["NAME"]).parent == stand_in.resolve():
-            database["NAME"] = str(folder / Path(database["NAME"]).name)
-        make_read_only(database)
-        django.setup()
-    except Exception as error:
-        loaded.findings.append(fault(str(error), "Correct that. The other checks depend on it."))
-        return loaded
-    return _LoadedSettings(
-        loaded.findings or [ok("Each is well formed.")], loaded.refused, is_usable=True
-    )
-
-
-def _import_settings(loaded: _LoadedSettings) -> Any:
-    while True:
-        before = set(sys.modules)
-        try:
-            return importlib.import_module(_SETTINGS)
-        except Exception as error:
-            named = re.search(r"FEEDBACK_(\w+)", str(error))
-            if named is None or named[1] == "DATA_DIR" or os.environ.pop(named[0], None) is None:
-                raise
-            loaded.refused.add(named[1])
-            loaded.findings.append(fault(str(error), f"Correct {named[0]}, or unset it."))
-        for name in set(sys.modules) - before:
-            if name.startswith("feedback."):
-                del sys.modules[name]
-                with suppress(AttributeError, KeyError):
-                    delattr(sys.modules[name.rpartition(".")[0]], name.rpartition(".")[2])
 
 
 def main(arguments: Sequence[str]) -> NoReturn:
@@ -192,7 +149,7 @@ def _examine(report: _Printout, graphs: Sequence[str], stand_in: Path) -> None:
 
 
 def _named(path: str, *arguments: object) -> Check:
-    """Imported as it runs, which needs Django, and may fail like the check itself."""
+    """A check that is imported only as it runs, since the import needs Django and may fail."""
 
     def check() -> Iterator[Finding]:
         try:
@@ -201,3 +158,46 @@ def _named(path: str, *arguments: object) -> Check:
             connections.close_all()
 
     return check
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _load_settings(folder: Path, stand_in: Path) -> _LoadedSettings:
+    """Load the settings, skipping each that is refused. New files go in `stand_in`."""
+    for name in ("secret_key", "address"):
+        with suppress(OSError):
+            shutil.copy(folder / name, stand_in)
+    os.environ |= {"FEEDBACK_DATA_DIR": str(stand_in), "DJANGO_SETTINGS_MODULE": _SETTINGS}
+    loaded = _LoadedSettings()
+    try:
+        database = _import_settings(loaded).DATABASES["default"]
+        if Path(database["NAME"]).parent == stand_in.resolve():
+            database["NAME"] = str(folder / Path(database["NAME"]).name)
+        make_read_only(database)
+        django.setup()
+    except Exception as error:
+        loaded.findings.append(fault(str(error), "Correct that. The other checks depend on it."))
+        return loaded
+    return _LoadedSettings(
+        loaded.findings or [ok("Each is well formed.")], loaded.refused, is_usable=True
+    )
+
+
+def _import_settings(loaded: _LoadedSettings) -> Any:
+    while True:
+        before = set(sys.modules)
+        try:
+            return importlib.import_module(_SETTINGS)
+        except Exception as error:
+            named = re.search(r"FEEDBACK_(\w+)", str(error))
+            if named is None or named[1] == "DATA_DIR" or os.environ.pop(named[0], None) is None:
+                raise
+            loaded.refused.add(named[1])
+            loaded.findings.append(fault(str(error), f"Correct {named[0]}, or unset it."))
+        for name in set(sys.modules) - before:
+            if name.startswith("feedback."):
+                del sys.modules[name]
+                with suppress(AttributeError, KeyError):
+                    delattr(sys.modules[name.rpartition(".")[0]], name.rpartition(".")[2])

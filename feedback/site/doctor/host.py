@@ -34,7 +34,7 @@ def wheels() -> Iterator[Finding]:
 
 
 def shadows(graphs: Sequence[str]) -> Iterator[Finding]:
-    """A process has one module of a name, so either the desk or the user's code gets a stranger."""
+    """Find modules named like the desk's own. A process can import only one of the two."""
     files = (spec.partition("=")[2].rpartition(":")[0] for spec in graphs)
     beside_graphs = [Path(file).parent for file in files if file.endswith(".py")]
     folders = {folder.resolve() for folder in (Path.cwd(), *beside_graphs, *map(Path, sys.path))}

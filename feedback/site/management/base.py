@@ -1,3 +1,5 @@
+"""The bases of the commands that run a desk, and of those that handle its storage."""
+
 import io
 import json
 import sys
@@ -14,7 +16,7 @@ from feedback.site.process import shutdown
 
 
 class RunningCommand(DeskCommand):
-    """One that runs until it is told to stop."""
+    """A command that runs until it is told to stop."""
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         shutdown.listen_for_signals()
@@ -35,7 +37,7 @@ class RunningCommand(DeskCommand):
 
 
 class StorageCommand(BaseCommand):
-    """Unlike a `DeskCommand` it leaves the schema alone: a backup comes before an upgrade."""
+    """A command that does not migrate the schema first, since a backup comes before an upgrade."""
 
     requires_system_checks = ()
 

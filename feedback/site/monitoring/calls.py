@@ -1,4 +1,7 @@
-"""Each HTTP call's id, count and duration. It all runs on the server's loop, so nothing locks."""
+"""Each HTTP call's id, count and duration. This runs on the server's loop, so needs no lock.
+
+The counts are kept here because importing prometheus_client would slow every start.
+"""
 
 import logging
 import os
@@ -24,17 +27,17 @@ _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"
 class HttpCall:
     id: bytes
     method: str
-    #: A pattern or an area, never a path: that could hold a link's secret, and has no bound.
+    #: A URL pattern or an area. A path could hold a link's secret, and paths are without number.
     route: str
     started: float
-    #: The caller asked to wait, so how long it took says nothing of the desk.
+    #: Whether the caller asked to wait, in which case the duration says nothing about the desk.
     waits: bool = False
 
 
 @dataclass(slots=True)
 class Durations:
     seconds: float = 0.0
-    #: For each bucket, and then for those past the last.
+    #: A count for each bucket, and then one for the calls that took longer.
     counts: list[int] = field(default_factory=lambda: [0] * (len(BUCKETS) + 1))
 
 

@@ -39,7 +39,7 @@ class Probe:
             return last
 
     def fault_in(self, attempt: TimedCall) -> str:
-        """The cause goes only to the log: anyone may ask for this."""
+        """The fault as one line, or nothing. The cause is only logged, since probes are public."""
         if not attempt.ends_within(_PATIENCE_SECONDS):
             logger.warning("The %s does not answer", self._name)
             return f"the {self._name} does not answer\n"

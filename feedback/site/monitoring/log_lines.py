@@ -15,7 +15,7 @@ _LINK = re.compile(r"(?<=/welcome/)[^/\s]+")
 _DESCRIBED_ERROR = re.compile(r"[A-Z]\w*(?=: )")
 _PLACE = re.compile(r'^[ |]+File "(.+)", line (\d+), in (\S+)$', re.MULTILINE)
 _KIND_AFTER_PLACES = re.compile(r"^  File .+\n(?:    .*\n)*([\w.]+)(?=:|$)", re.MULTILINE)
-#: Errors that tell of the machine or the network. Any other may quote what a user wrote.
+#: Errors about the machine or the network. Any other error's message may quote a user's text.
 _OF_THE_PLUMBING = frozenset(
     {"ConnectionError", "TimeoutError", "gaierror", "OperationalError", "InterfaceError"}
     | {"AMQPError", "RedisError", "Unavailable", "LeaseLost"}
@@ -23,7 +23,7 @@ _OF_THE_PLUMBING = frozenset(
 
 
 class PlainFormatter(logging.Formatter):
-    """For a person at a terminal, who gets errors' own words too."""
+    """Lines for a person at a terminal. They include each error's message."""
 
     def __init__(self, secrets: Sequence[str] = ()) -> None:
         super().__init__()
@@ -45,7 +45,7 @@ class PlainFormatter(logging.Formatter):
 
 
 class JsonFormatter(PlainFormatter):
-    """For a collector, which keeps what the desk can erase. So an error is only type and place."""
+    """Lines for a log collector, out of erasure's reach. So errors show only type and stack."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {
@@ -69,7 +69,7 @@ class JsonFormatter(PlainFormatter):
 
 
 def _fields_of(record: logging.LogRecord) -> dict[str, Any]:
-    """Users' code logs through here too, and may mean something else by the name."""
+    """The extra `fields` of the desk's own records. Users' loggers may use that name otherwise."""
     return getattr(record, "fields", {}) if record.name.startswith("feedback.") else {}
 
 
@@ -102,7 +102,7 @@ def _message_of(record: logging.LogRecord) -> str:
 
 
 def _without_words(argument: object) -> object:
-    """An error may come as itself, as `Type: words`, or as a traceback that is already text."""
+    """Drop an error's message, whether it comes as an exception, `Type: message` or a traceback."""
     if isinstance(argument, BaseException):
         return _named(argument)
     if _is_traceback(argument):
@@ -122,13 +122,13 @@ def _read_back(written: str) -> dict[str, Any]:
 
 
 def _without_path(message: str, record: logging.LogRecord) -> str:
-    """Django names the path of a call that failed, which may be a link that signs someone in."""
+    """Replace a failed call's path with its route, since the path may be a sign-in link."""
     request = getattr(record, "request", None)
     path = getattr(request, "path", None)
     if not isinstance(path, str) or path == "/":
         return message
     match = getattr(request, "resolver_match", None)
-    # Django escapes what is not ASCII in it.
+    # Django escapes the characters of the path that are not ASCII.
     return message.replace(
         path.encode("unicode_escape").decode(), f"/{match.route if match else '…'}"
     )

@@ -77,7 +77,7 @@ def _exposition(gauges: Sequence[Gauge], *, with_calls: bool) -> bytes:
                 for labels, value in gauge.values.items():
                     family.add_metric(labels, value)
                 yield family
-            if with_calls:  # They are of every project together.
+            if with_calls:  # Calls are counted over all projects together.
                 yield from _calls()
 
     return generate_latest(Scrape())

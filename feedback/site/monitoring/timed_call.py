@@ -19,7 +19,7 @@ class TimedCall:
         return time.monotonic() - self._started
 
     def ends_within(self, seconds: float) -> bool:
-        """Counted from its start, so that many callers can share one."""
+        """Wait until `seconds` after the call's start, so that many callers can share one call."""
         self._thread.join(max(seconds - self.age, 0))
         return not self._thread.is_alive()
 

@@ -15,7 +15,7 @@ import psycopg
 from django.db.backends.postgresql import base
 from psycopg.pq import TransactionStatus
 
-#: Others, such as CREATE INDEX CONCURRENTLY, may refuse to share a transaction.
+#: Statements that can share a transaction. Others, such as CREATE INDEX CONCURRENTLY, may refuse.
 _QUERY = re.compile(r"[\s(]*(SELECT|INSERT|UPDATE|DELETE|WITH)\b", re.IGNORECASE)
 
 _is_pooled: WeakKeyDictionary[psycopg.Connection[Any], bool] = WeakKeyDictionary()
@@ -31,7 +31,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
             self.execute_wrappers.insert(0, self._with_parameters)
 
     def _set_up_session(self) -> bool:
-        """Whether it is a pooler's, which greets each client with a process id of its own."""
+        """Set the parameters, unless the connection is pooled. Returns whether it is pooled.
+
+        A pooler gives each client a made-up process id, which differs from the server's.
+        """
         (pid,) = self.connection.execute("SELECT pg_backend_pid()").fetchone()
         if pid != self.connection.info.backend_pid:
             return True
@@ -41,7 +44,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     @cached_property
     def _set_locally(self) -> str:
-        """A session's `default_transaction_read_only` is a transaction's own, without `default`."""
+        """The parameters as `SET LOCAL`, for which a name loses its `default_` prefix."""
         return "".join(
             f"SET LOCAL {name.removeprefix('default_')} = '{value}';"
             for name, value in self.settings_dict["PARAMETERS"].items()
@@ -50,7 +53,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def _with_parameters(
         self, execute: Callable[..., Any], sql: str, params: Any, many: bool, context: Any
     ) -> Any:
-        """Sends them with a transaction's first statement, to spare a round trip."""
+        """Send the parameters with a transaction's first statement, to save a round trip."""
         if self.connection.info.transaction_status != TransactionStatus.IDLE:
             return execute(sql, params, many, context)
         cursor = context["cursor"].cursor

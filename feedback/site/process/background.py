@@ -26,7 +26,8 @@ from feedback.work.models import Presence, Worker
 
 logger = logging.getLogger(__name__)
 
-#: One of them may be cleaning up, and one waiting for the identity provider.
+#: Threads for the scheduled tasks. Cleaning up, purging the index and asking the identity provider
+#: can each keep one busy.
 _THREADS_FOR_SWEEPS = 4
 
 
@@ -121,7 +122,7 @@ def running_beat() -> Iterator[None]:
 
 @contextmanager
 def _present(heartbeat: Callable[[], None], *, then: Callable[[], None]) -> Iterator[None]:
-    """`then` runs as soon as the process is told to stop, while the server is still finishing."""
+    """Send heartbeats. `then` runs at the signal to stop, while the server is still finishing."""
 
     def keep_beating() -> None:
         while not draining.stopping.wait(Presence.HEARTBEAT_SECONDS):

@@ -16,7 +16,7 @@ from feedback.work.draining import stopping
 
 logger = logging.getLogger(__name__)
 
-#: For what follows the wait: signing off in a database that may hang, and flushing sinks.
+#: Extra time after the deadline, to sign off in a database that may hang and to flush sinks.
 _LAST_SECONDS = 5
 
 
@@ -27,7 +27,7 @@ def listen_for_signals() -> None:
 
 
 def begin(number: int, *_: object) -> None:
-    """A second Ctrl-C waits for nothing."""
+    """Start shutting down. A second Ctrl-C exits at once."""
     if stopping.is_set() and number == signal.SIGINT:
         os._exit(128 + number)
     deadline()

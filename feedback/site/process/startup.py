@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 @contextmanager
 def loading_without_gc() -> Iterator[None]:
-    """For loading what lasts as long as the process, which the collector need never look at.
+    """Load long-lived objects with the garbage collector off, and then freeze them.
 
-    Looking would slow the start, and then stall a request for as long at each full collection.
+    Scanning them would slow the start, and then stall a request at each full collection.
     """
     gc.disable()
     try:

@@ -1,4 +1,4 @@
-"""Pages and their cookies."""
+"""Pages, their cookies, HTTPS, and the proxy in front of the desk."""
 
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -6,13 +6,13 @@ from urllib.parse import urlsplit
 from django.utils.csp import CSP
 
 from feedback.site.settings import environment as env
-from feedback.site.settings.https import *  # noqa: F403
-from feedback.site.settings.sign_in import *  # noqa: F403
 
 _PACKAGE = Path(__file__).parents[2]
 # The wheel holds `templates` and `static` inside the package; a checkout has them beside it.
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 _PUBLIC = urlsplit(env.public_url())
+_IS_HTTPS = _PUBLIC.scheme == "https"
+_YEAR = 365 * 24 * 3600
 
 BASE_PATH = env.base_path()
 FORCE_SCRIPT_NAME = BASE_PATH or None
@@ -34,6 +34,23 @@ CSRF_COOKIE_NAME = "desk_csrf" if BASE_PATH else "csrftoken"
 MESSAGE_STORAGE = "feedback.site.web.middleware.MessagesWithinBasePath"
 # An edit form has a field for each argument of each call.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+
+TRUSTED_PROXIES = env.names("TRUSTED_PROXIES") or ["127.0.0.1", "::1"]
+
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _IS_HTTPS
+SECURE_SSL_HOST = _PUBLIC.netloc
+# A scraper calls each process by its address. The API and the probes pass no middleware at all.
+SECURE_REDIRECT_EXEMPT = [r"(^|/)metrics$"]
+# No caller can send this: `feedback.site.web.middleware` sets it.
+SECURE_PROXY_SSL_HEADER = ("desk.scheme", "https") if _IS_HTTPS else None
+SECURE_HSTS_SECONDS = env.count("HSTS_SECONDS", _YEAR, least=0) if _IS_HTTPS else 0
+
+SILENCED_SYSTEM_CHECKS = [
+    "mail.W001",  # A desk need not send mail.
+    # HSTS for subdomains, and its preloading, bind other sites. That is for the domain's owner.
+    "security.W005",
+    "security.W021",
+]
 
 MIDDLEWARE = [
     "feedback.site.web.middleware.SchemeBehindProxy",
@@ -78,5 +95,5 @@ STATIC_URL = f"{BASE_PATH}/static/"
 SERVESTATIC_STATIC_PREFIX = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static"]
 SERVESTATIC_USE_FINDERS = True
-# Or an upgrade under a running server would have new files sent with the old ones' lengths.
+# Without this, an upgrade under a running server would send new files with the old lengths.
 SERVESTATIC_AUTOREFRESH = True

@@ -101,7 +101,7 @@ def patterns(name: str, default: str) -> list[str]:
 
 
 def token(name: str) -> str:
-    """Checked here, because the error for a header that cannot be sent would quote it."""
+    """A value for an HTTP header. It is checked now, since a library's error would quote it."""
     given = text(name)
     if not all("!" <= character <= "~" for character in given):
         raise Misconfigured(f"FEEDBACK_{name} must be one word, in plain ASCII.")
@@ -134,7 +134,7 @@ def data_dir() -> Path:
 
 
 def secret_key() -> str:
-    """The one that is set or else the data folder's own, which the first start makes."""
+    """The key that is set, or else the data folder's own, which the first start makes."""
     if given := text("SECRET_KEY"):
         return given
     file = data_dir() / "secret_key"
@@ -170,7 +170,7 @@ def public_origin() -> str:
 
 
 def base_path() -> str:
-    """Such as `/desk`. Empty for a desk at the root of its host."""
+    """The public URL's path, such as `/desk`. It is empty for a desk at the root of its host."""
     origin, _, path = public_url().partition("://")[2].partition("/")
     base = f"/{path}" if path else ""
     if set(origin) & set("@?#") or not re.fullmatch(r"(/[\w~-][\w.~-]*)*", base, re.ASCII):
@@ -217,7 +217,7 @@ def _postgresql(parsed: dict[str, Any]) -> dict[str, Any]:
     pool = {"min_size": 1, "max_size": count("DATABASE_POOL", 16), "timeout": 10}
     timeouts = {
         "lock_timeout": f"{math.ceil(lock_timeout() * 1000)}ms",
-        # It ends a transaction whose process froze, which would keep its locks for ever.
+        # This ends a transaction whose process froze, which would keep its locks for ever.
         "idle_in_transaction_session_timeout": "60s",
     }
     own = options.get("options", "")
@@ -232,7 +232,7 @@ def _postgresql(parsed: dict[str, Any]) -> dict[str, Any]:
 
 
 def broker_url() -> str:
-    """Celery tries each of several, with semicolons between them."""
+    """The setting may list several brokers, with semicolons between them, for Celery to try."""
     return ";".join(verifying(url, "FEEDBACK_BROKER_URL") for url in text("BROKER_URL").split(";"))
 
 

@@ -30,14 +30,14 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {"desk": {"()": _FORMATS[LOG_FORMAT], "secrets": _SECRETS}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "desk"}},
-    # Below warnings, libraries tell of addresses, headers and bodies.
+    # Below the warning level, libraries log addresses, headers and bodies.
     "root": {"handlers": ["stderr"], "level": max(_LEVEL, logging.WARNING)},
     "loggers": {
         **{ours: {"level": _LEVEL} for ours in ("feedback", "reviews", "notifications")},
         # Listing the `Logging` middleware is asking for its lines.
         "feedback.routing.middleware": {"level": logging.INFO},
         "django": {"handlers": [], "level": "NOTSET"},
-        # A 4xx is the caller's business.
+        # A 4xx is the caller's mistake, and is not logged.
         "django.request": {"level": "ERROR"},
     },
 }

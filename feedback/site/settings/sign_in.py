@@ -3,7 +3,7 @@
 from feedback.client.errors import Misconfigured
 from feedback.site.settings import environment as env
 
-# The column that holds it beside each bound account.
+# The width of the column that holds the issuer of each bound account.
 _LONGEST_ISSUER = 200
 
 
@@ -54,6 +54,6 @@ ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
-# Allauth's own are kept in one process's memory, and let anyone lock any account.
+# Allauth's limits are kept in one process's memory, and let anyone lock any account.
 ACCOUNT_RATE_LIMITS = False
 SOCIALACCOUNT_ADAPTER = "feedback.access.sso.provider.SignInAdapter"

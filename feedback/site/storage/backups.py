@@ -32,7 +32,7 @@ class Restored:
 
 
 def back_up(target: Path) -> list[str]:
-    """Returns each project's head. The folder appears whole, or not at all."""
+    """Back up the desk, and return each project's head. The folder appears whole or not at all."""
     source = _own_database("Back it up with `pg_dump --format=custom`")
     if not files.has_data(source):
         raise Misconfigured(f"There is no desk in {source.parent}. Check FEEDBACK_DATA_DIR.")
@@ -66,8 +66,8 @@ def restore(backup: Path, *, replace: bool) -> Restored:
             raise Misconfigured(f"{backup} was made by a newer Feedback Desk. Upgrade first.")
         files.write_secret(scratch / SECRET, secret)
         restored = _replace(database, scratch) if has_desk else Restored(heads)
-        # A desk stays in place until the last step, so after a crash the command can be run again.
-        # Its secret goes only after it, as that run would need both.
+        # The old database stays until the last steps, so after a crash the command can run again.
+        # Its secret is replaced only after it, since that second run would need both.
         moves = [partial(_put_secret, secret), partial(_put_database, scratch, database)]
         for move in reversed(moves) if has_desk else moves:
             move()
@@ -75,7 +75,7 @@ def restore(backup: Path, *, replace: bool) -> Restored:
 
 
 def _replace(database: Path, scratch: Path) -> Restored:
-    """Take from the copy in `scratch` what the desk has taken away, and keep a copy of the desk."""
+    """Apply the desk's revocations and erasures to the copy in `scratch`, and keep the desk."""
     (old := scratch / "replaced").mkdir(mode=0o700)
     own_secret = settings.DATA_DIR / SECRET
     secret = own_secret.read_text() if files.has_data(own_secret) else settings.SECRET_KEY
@@ -164,6 +164,6 @@ def _check_may_replace(database: Path, replace: bool) -> None:
 
 @contextmanager
 def _scratch_in(folder: Path, prefix: str = ".unfinished-") -> Iterator[Path]:
-    """On the same disk, so that a rename can put the result in place."""
+    """A temporary folder on the same disk, so that a rename can put the result in place."""
     with tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as scratch:
         yield Path(scratch)

@@ -21,12 +21,12 @@ type Migrations = set[tuple[str, str]]
 
 
 def has_data(file: Path) -> bool:
-    """Loading the settings leaves an empty file."""
+    """Whether a file exists and is not empty. Merely loading the settings makes an empty one."""
     return file.is_file() and file.stat().st_size > 0
 
 
 def connect(file: Path, *, mode: str = "rw") -> sqlite3.Connection:
-    """Never makes the file."""
+    """Open an existing database. This never creates the file."""
     address = f"{file.resolve().as_uri()}?mode={mode}"
     return sqlite3.connect(address, uri=True, isolation_level=None, timeout=0.5)
 
@@ -47,7 +47,7 @@ def alone_with(file: Path) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def no_desk_on(folder: Path) -> Iterator[None]:
-    """Keeps an embedded `serve` from starting, too."""
+    """Refuse if an embedded `serve` runs on the folder, and keep one from starting meanwhile."""
     try:
         lock = FileLock(folder / SERVE_LOCK).acquire(timeout=0)
     except Timeout:
@@ -57,11 +57,11 @@ def no_desk_on(folder: Path) -> Iterator[None]:
 
 
 def copy_database(source: Path, copy: Path) -> None:
-    """One moment of it, with no free pages. It holds up no writer."""
+    """Copy a snapshot of the database, without its free pages. No writer is held up."""
     copy.touch(mode=0o600, exist_ok=False)
     with closing(connect(source, mode="ro")) as database:
         database.execute(f"PRAGMA busy_timeout={round(settings.LOCK_TIMEOUT_SECONDS * 1000)}")
-        # Or a page that splits keeps a copy of its rows, which no later erasure would reach.
+        # Otherwise a page that splits keeps a copy of its rows, which no erasure would reach.
         database.execute("PRAGMA secure_delete=ON")
         database.execute("VACUUM INTO ?", [str(copy)])
     flush(copy)
@@ -72,7 +72,7 @@ def journals_of(database: Path) -> list[Path]:
 
 
 def copy_with_journals(source: Path, copy: Path) -> None:
-    """Byte for byte, which also works for a damaged one. Nothing may be writing to it."""
+    """Copy byte for byte, which works for a damaged database too. Nothing may be writing to it."""
     for file, to in zip((source, *journals_of(source)), (copy, *journals_of(copy)), strict=True):
         if file.exists():
             shutil.copy(file, to)
@@ -86,7 +86,7 @@ def write_secret(file: Path, secret: str) -> None:
 
 
 def flush(path: Path) -> None:
-    """A file's content, or a folder's names, to the disk."""
+    """Write a file's content, or a folder's names, through to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -110,7 +110,7 @@ def known_migrations() -> Migrations:
 
 
 def heads_of(database: sqlite3.Connection) -> list[str]:
-    """In the words of `verifylog`, so that the two can be compared."""
+    """Each project's head, as `verifylog` prints it, so that the two can be compared."""
     rows = database.execute(
         "SELECT slug, position, hash FROM log_head "
         "JOIN log_project ON log_project.id = project_id ORDER BY slug"

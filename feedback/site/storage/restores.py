@@ -32,8 +32,8 @@ from feedback.site.storage.read_only import make_read_only
 #: The exit code of `reapply` when it did all that it could, but could not read everything.
 UNREADABLE = 3
 
-#: Outlets come first, so that one which was removed is told of nothing. Erasures come last,
-#: because an open request or a lease would hold them back.
+#: Webhooks and other outlets come first, so that one which was removed hears of no later step.
+#: Erasures come last, because an open request or a lease would hold them back.
 _STEPS = {
     "webhooks": "notifications.restores.reapply_to_webhooks",
     "Slack app": "notifications.restores.reapply_to_slack",
@@ -64,7 +64,7 @@ class ReplacedUnreadable(Exception):
 
 
 def reapply(old: str) -> Iterator[str]:
-    """Says each thing as it does it. `old` is a data folder, or PostgreSQL's URL."""
+    """Yield a line for each change as it is made. `old` is a data folder or a PostgreSQL URL."""
     with _opened(old) as secret:
         try:
             known = set(Project.objects.using(REPLACED).values_list("pk", flat=True))
@@ -112,7 +112,7 @@ def _apply(shared: dict[Project, Replaced], secret: str | None, later: int) -> I
 
 
 def _apply_signing_keys(secret: str | None) -> Iterator[str]:
-    """They change without an entry, and taking them from the older database does no harm."""
+    """Signing keys change without an entry, so they are compared even if the log has no news."""
     try:
         said = list(import_string(_STEPS_FOR_ALL_PROJECTS["signing keys"])())
     except DatabaseError as error:
@@ -133,7 +133,7 @@ def _all_is_back(cause: object) -> str:
 
 
 def _reseal_from(secret: str | None) -> None:
-    """Secrets were copied as they were sealed. `doctor` names any that neither key opens."""
+    """Reseal secrets that were copied under the other desk's key. `doctor` names any that fail."""
     if secret not in {None, settings.SECRET_KEY}:
         settings.SECRET_KEY_FALLBACKS = [*settings.SECRET_KEY_FALLBACKS, str(secret)]
         with suppress(CommandError):

@@ -26,11 +26,12 @@ type Receive = Callable[[], Awaitable[Message]]
 type Send = Callable[[Message], Awaitable[None]]
 type Application = Callable[[Any, Any, Any], Awaitable[None]]
 
-# News can be lost, as when another process has no channel layer in common with this one.
+# A wait calls its view again after this long, since an announcement can be lost, as when another
+# process shares no channel layer with this one.
 _LOOK_AGAIN_SECONDS = 2.0
-# Of all waits together. Hundreds that each looked every two seconds would leave time for no other.
+# A limit over all waits. Hundreds that each polled every two seconds would starve other calls.
 _MOST_IDLE_LOOKS_PER_SECOND = 20
-# Fewer than the views have threads, so that a new call never queues behind a crowd that was woken.
+# Fewer than the views have threads, so a new call never queues behind many woken waits.
 _MOST_LOOKS_AT_ONCE = 2
 _LAYER_PATIENCE_SECONDS = 1.0
 # A busy log has news all the time, and most of it may be of no interest to the caller.
@@ -101,7 +102,7 @@ class Gateway:
                 await news(min(deadline - clock(), _seconds_without_news()))
 
     async def _look_again(self, scope: Message, body: bytes, send: Send, *, may_wait: bool) -> bool:
-        """The reply is sent after the turn, which a caller who reads slowly must not keep."""
+        """Send the reply after releasing the semaphore, which a slow reader must not hold."""
         reply: asyncio.Queue[Message] = asyncio.Queue()
         async with self._turn_to_look:
             wait = await self._call(scope, body, reply.put, may_wait=may_wait)
@@ -130,7 +131,7 @@ class Gateway:
 
 
 def _seconds_without_news() -> float:
-    """Uneven, so that waits which began together do not keep looking together."""
+    """How long to wait before polling. It is random, so that waits do not poll in step."""
     crowded = len(_waits) / _MOST_IDLE_LOOKS_PER_SECOND * random.uniform(0.5, 1.5)  # noqa: S311
     return max(_LOOK_AGAIN_SECONDS, crowded)
 

@@ -21,7 +21,7 @@ type Respond = Callable[[HttpRequest], HttpResponseBase]
 
 
 def without_base_path(scope: Message) -> Message:
-    """Routes are matched without it, and Django puts it back in each address that it writes."""
+    """Strip the public URL's path, if the proxy did not. Django adds it to each URL it writes."""
     base, path = settings.BASE_PATH, scope.get("path", "")
     if base and f"{path}/".startswith(f"{base}/"):
         return {**scope, "path": path.removeprefix(base) or "/"}
@@ -39,9 +39,9 @@ class MessagesWithinBasePath(FallbackStorage):
 
 
 class SchemeBehindProxy(MiddlewareMixin):
-    """Only what surely came in the clear is redirected: a wrong guess would loop for ever.
+    """Marks a request as HTTPS unless it surely was not, since a wrong redirect would loop.
 
-    So the header is believed from anyone. Forging it only spares the forger a redirect.
+    `X-Forwarded-Proto` is believed from anyone: forging it only spares the forger a redirect.
     """
 
     def process_request(self, request: HttpRequest) -> None:
@@ -66,7 +66,7 @@ def _is_in(peer: str, network: str) -> bool:
 
 
 class StaticFiles:
-    """ServeStatic, for its own paths alone. It is async, and would start a loop for each page."""
+    """Calls ServeStatic only for static paths, as it would start an event loop for each page."""
 
     def __init__(self, get_response: Respond) -> None:
         self._pages = get_response

@@ -36,7 +36,7 @@ def _api_limit(path: str) -> int:
 
 
 def _console_limit(path: str) -> int:
-    """A form's percent-encoding can triple an item."""
+    """The limit on a page's body. It allows for percent-encoding, which can triple an item."""
     return _UPLOAD_LIMIT if path == _UPLOAD_ROUTE else 4 * limits.MAX_ITEM_BYTES
 
 

@@ -1,4 +1,9 @@
-"""WebSocket routes, and the socket that follows the log."""
+"""WebSocket routes, and the socket that follows the log.
+
+That socket calls `GET /log` again and again for its listener. So the two check and show the same
+things, a revoked key is noticed at the next call, and an idle socket holds no thread and no
+database connection.
+"""
 
 import asyncio
 import json
@@ -22,11 +27,11 @@ from feedback.site.web.handlers import ApiHandler
 #: A socket that has to end is closed with this plus the HTTP status: 4401 for a revoked key.
 CLOSE_CODE_BASE = 4000
 _PASSING_FAILURES = {HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE}
-# Lets a busy log's entries gather, so that one look finds several.
+# Lets a busy log's entries gather, so that one call finds several.
 _PAUSE_AT_THE_END_SECONDS = 0.02
 
 _handler: Any = ApiHandler()
-# Threads of its own, so that listeners who catch up keep no writer waiting.
+# The socket has its own threads, so listeners that are catching up keep no writer waiting.
 _api = Gateway(WSGIMiddleware(_handler, workers=2), lambda _: 0)
 
 

@@ -75,7 +75,7 @@ class Command(DeskCommand):
 
 
 def _role_for(email: str, wanted: str | None, *, may_demote: bool, actor: Actor) -> Role:
-    """The command also sets passwords and makes tokens, where a role is easily given in passing."""
+    """The role to give. Demoting needs `--demote`, since `--role` is easily added by habit."""
     members = Member.objects.filter(project=actor.project_id, is_active=True)
     member = members.filter(email=email.strip().lower()).first()
     if member is None:

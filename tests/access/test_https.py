@@ -24,7 +24,7 @@ def behind_https(settings, monkeypatch, db):
     monkeypatch.setenv("FEEDBACK_PUBLIC_URL", PUBLIC)
     monkeypatch.setenv("FEEDBACK_TRUSTED_PROXIES", "10.0.0.0/8")
     for name, value in runpy.run_path(console.__file__).items():
-        if name.isupper() and not name.startswith("_"):
+        if name.isupper() and not name.startswith("_") and name != "ALLOWED_HOSTS":
             setattr(settings, name, value)
 
 

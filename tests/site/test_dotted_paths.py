@@ -12,7 +12,11 @@ PACKAGES = ("feedback", "reviews", "notifications")
 #: With only two parts, a name is an entry type, a model's label or an app that every start loads.
 DOTTED_PATH = re.compile(rf'(?<!getLogger\()"((?:{"|".join(PACKAGES)})(?:\.\w+){{2,}}(?::\w+)?)"')
 #: A topic, and the name of a logger.
-NOT_PATHS = {"feedback.action.edit", "notifications.slack.library"}
+NOT_PATHS = {
+    *("feedback.access.confirmations", "feedback.access.presses"),  # Salts.
+    "feedback.action.edit",
+    "notifications.slack.library",
+}
 
 
 def source_of(module):

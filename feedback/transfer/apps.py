@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.apps import AppConfig
 
 
@@ -7,10 +9,17 @@ class TransferConfig(AppConfig):
     def ready(self) -> None:
         from feedback.records.erasure import hooks
         from feedback.transfer import erasure, uploads
-        from feedback.transfer.importer import jobs
         from feedback.work import outbox
 
-        outbox.add_job_kind(uploads.WORK_JOB, jobs.work)
+        outbox.add_job_kind(uploads.WORK_JOB, _work_on_upload)
         outbox.add_job_kind(uploads.TIDY_JOB, uploads.tidy)
         hooks.add_eraser(uploads.discard_on_erasure)
         hooks.add_eraser(erasure.remember_erased)
+
+
+def _work_on_upload(job: Any) -> None:
+    """`job` is a `Job`, which cannot be imported before the apps are loaded."""
+    # Imported here so that chardet, babel and ijson stay unloaded until a file is read.
+    from feedback.transfer.importer import jobs
+
+    jobs.work(job)

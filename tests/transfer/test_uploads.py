@@ -204,3 +204,12 @@ def test_a_files_text_stays_text(project, admin):
     url = send(admin, text, name="<img src=x onerror=alert(1)>\u202e.csv").url
     run(project)
     assert_is_text(admin.open(url)), assert_is_text(admin.open(PAGE))
+
+
+def test_the_desk_starts_without_the_libraries_that_read_files(new_desk):
+    script = (
+        "import sys, feedback.site.asgi, feedback.site.urls; "
+        "print({'babel', 'chardet', 'ijson', 'python_calamine'} & sys.modules.keys())"
+    )
+    ran = new_desk().run("-c", script)
+    assert ran.stdout == "set()\n", ran.stderr

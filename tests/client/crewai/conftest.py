@@ -24,7 +24,9 @@ RESUMED = {
 
 
 def pytest_itemcollected(item):
+    """One worker takes the whole folder, because CrewAI takes seconds to import."""
     item.add_marker("crewai")
+    item.add_marker(pytest.mark.xdist_group("crewai"))
 
 
 @pytest.fixture(scope="session")
@@ -33,7 +35,7 @@ def crewai_python():
 
 
 # Not for the session: its runner polls for every flow, which would slow all later tests.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def crew(template, tmp_path_factory, crewai_python):
     """An agent, and a runner that is one deploy ahead of it. Neither has a model's key."""
     with Desk(template, tmp_path_factory.mktemp("crew"), FEEDBACK_LEASE_SECONDS=3) as desk:

@@ -72,7 +72,8 @@ def canned():
         yield start
 
 
-@pytest.fixture(scope="session")
+# Not for the session: the server polls its queue, which would slow all later tests.
+@pytest.fixture(scope="package")
 def langgraph_dev(tmp_path_factory):
     folder = with_test_graphs(tmp_path_factory.mktemp("langgraph-dev"))
     with dev_server(folder) as url:

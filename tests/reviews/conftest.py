@@ -9,6 +9,11 @@ def kim(project):
 
 
 @pytest.fixture
+def lee(project):
+    return Visitor(project.member("lee"))
+
+
+@pytest.fixture
 def auditor(project):
     return Visitor(project.member("auditor", "auditor"))
 

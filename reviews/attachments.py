@@ -62,9 +62,9 @@ def store_files(request: Request, contents: Mapping[str, bytes]) -> None:
     link.objects.bulk_create(link(file_id=pk, request_id=request.id) for pk in ids)
 
 
-def erase_files(log: Log, erasing: ErasureStep) -> None:
+def erase_files(log: Log, step: ErasureStep) -> None:
     """A file is erased with the last request that has it."""
-    links = File.requests.through.objects.filter(request__event__in=erasing.events)
+    links = File.requests.through.objects.filter(request__event__in=step.events)
     if ids := set(links.values_list("file", flat=True)):
         links.delete()
         File.objects.filter(pk__in=ids, requests=None).only("pk").delete()

@@ -43,18 +43,18 @@ def submit_batch(items: Sequence[Any], *, actor: Actor) -> list[Event | DeskErro
     actor.require(Permission.WRITE)
     if len(items) > limits.MAX_BATCH_ITEMS:
         raise TooLarge(f"items: a batch holds at most {limits.MAX_BATCH_ITEMS} items.")
-    outcomes: list[Event | DeskError] = []
+    results: list[Event | DeskError] = []
     for chunk in batched(items, _EVENTS_PER_TRANSACTION):
         try:
-            outcomes += _submit_chunk(chunk, actor)
+            results += _submit_chunk(chunk, actor)
         except (Unavailable, OperationalError):
-            if not outcomes:
+            if not results:
                 raise
             # Earlier chunks are stored, so failing the whole call would make the caller send them
             # twice.
             busy = Unavailable("The database is busy or unreachable. Send this item again.")
-            return outcomes + [busy] * (len(items) - len(outcomes))
-    return outcomes
+            return results + [busy] * (len(items) - len(results))
+    return results
 
 
 def _submit_chunk(items: Sequence[Any], actor: Actor) -> list[Event | DeskError]:
@@ -80,10 +80,10 @@ def check_item_size(item: Any) -> None:
 
 def receive(log: Log, captured: Captured) -> Event:
     """Store an event, or return the one that its idempotency key already names."""
-    (outcome,) = receive_all(log, [captured])
-    if isinstance(outcome, Conflict):
-        raise outcome
-    return outcome
+    (result,) = receive_all(log, [captured])
+    if isinstance(result, Conflict):
+        raise result
+    return result
 
 
 def receive_all(log: Log, all_captured: Sequence[Captured]) -> list[Event | Conflict]:
@@ -91,21 +91,21 @@ def receive_all(log: Log, all_captured: Sequence[Captured]) -> list[Event | Conf
     by_key = {event.idempotency_key: event for event in _keyed(log.actor.project_id, keys)}
     unknown = [c.event for c in all_captured if c.event.idempotency_key not in by_key]
     erased = _erased_among(unknown, log.actor)
-    outcomes: list[Event | Conflict] = []
+    results: list[Event | Conflict] = []
     new = []
     for captured in all_captured:
         event, key = captured.event, captured.event.idempotency_key
         if event.id in erased:
-            outcomes.append(erased[event.id])
+            results.append(erased[event.id])
             continue
         first = event if key is None else by_key.setdefault(key, event)
         if first is event:
             _log_receipt(log, captured)
             new.append(event)
-        outcomes.append(first if first is event else _as_a_repeat(event, first, log.actor))
+        results.append(first if first is event else _as_a_repeat(event, first, log.actor))
     insert_all(new)
     index.store(EVENTS, log.actor.project_id, map(document_of, new))
-    return outcomes
+    return results
 
 
 def _erased_among(events: Sequence[Event], actor: Actor) -> dict[UUID, Event | AlreadyErased]:
@@ -123,9 +123,9 @@ def _erased_among(events: Sequence[Event], actor: Actor) -> dict[UUID, Event | A
     if late:
         erased = tombstones.erased_among(events, actor.project_id)
     return {
-        pk: outcome
-        for pk, outcome in erased.items()
-        if not isinstance(outcome, Event) or can_change(actor, outcome)
+        pk: result
+        for pk, result in erased.items()
+        if not isinstance(result, Event) or can_change(actor, result)
     }
 
 

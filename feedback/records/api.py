@@ -45,10 +45,10 @@ def submit_feedback(request: ApiRequest, body: FeedbackSubmission) -> HttpRespon
 def submit_feedback_batch(request: ApiRequest, body: Batch) -> HttpResponse:
     """Record many events. Each item gets its `feedback_id` or an `error`, in order."""
     items = [
-        BatchOutcome(error=outcome.as_problem())
-        if isinstance(outcome, DeskError)
-        else BatchOutcome(feedback_id=outcome.id)
-        for outcome in actions.submit_batch(body.items, actor=request.auth)
+        BatchOutcome(error=result.as_problem())
+        if isinstance(result, DeskError)
+        else BatchOutcome(feedback_id=result.id)
+        for result in actions.submit_batch(body.items, actor=request.auth)
     ]
     return reply(BatchReply(items=items), exclude_none=True)
 

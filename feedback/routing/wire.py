@@ -100,8 +100,8 @@ class ShownHandler(Wire):
 
     @classmethod
     def of(cls, name: str) -> Self:
-        offer = route_handlers()[name]
-        return cls(name=name, summary=offer.summary, argument=offer.argument)
+        handler = route_handlers()[name]
+        return cls(name=name, summary=handler.summary, argument=handler.argument)
 
 
 class ShownHandling(Wire):

@@ -69,9 +69,9 @@ def _rows_for(job: Job) -> list[Job]:
     return sorted([*failed.filter(position__lt=last), *rows], key=lambda row: row.position)
 
 
-def erase_errors(log: Log, erasing: hooks.ErasureStep) -> None:
+def erase_errors(log: Log, step: hooks.ErasureStep) -> None:
     """A bus's error may quote the entries of its own row, and of any before it."""
-    firsts = Event.objects.filter(pk__in=erasing.events).values_list("position", flat=True)
+    firsts = Event.objects.filter(pk__in=step.events).values_list("position", flat=True)
     if first := min(firsts, default=None):
         rows = Job.objects.filter(
             Job.HAS_ERROR, project=log.actor.project_id, kind__startswith=LANE

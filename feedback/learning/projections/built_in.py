@@ -26,19 +26,15 @@ from feedback.log.writing import writing
 from feedback.work import outbox
 from feedback.work.models import Job
 
-_ROWS_PER_STATEMENT = 200
-
 Measure = Tally.Measure
+Verdict = Example.Verdict
 
 type Cell = tuple[Measure, date | None, str, str]
+
 _TALLY_COLUMNS = (
     *("owner", "graph_id", "queue_id", "producer", "task_type"),
     *("measure", "day", "name", "detail"),
 )
-
-
-Verdict = Example.Verdict
-
 _ARTIFACT = ("producer", "task_type", "artifact_type", "artifact_id")
 _CONTENT = ("text", "args")
 _SIGNALS_PER_READ = 20
@@ -47,6 +43,7 @@ REBUILD_JOB = "learning.rebuild"
 SIGNALS_PER_CHUNK = 100
 _CHUNKS_PER_ROUND = 50
 _ROWS_PER_DELETE = 500
+_ROWS_PER_STATEMENT = 200
 
 
 def add(signals: Sequence[Signal], generation: int) -> None:

@@ -36,10 +36,9 @@ type ErasureCounter = Callable[[UUID, Sequence[ErasureStep]], Iterable[str]]
 
 
 type Hold = Callable[[UUID, ErasureStep], Iterable[UUID]]
-
-holds: list[Hold] = []
 erasers: list[Eraser] = []
 erasure_counters: list[ErasureCounter] = []
+holds: list[Hold] = []
 
 
 def add_eraser(eraser: Eraser, *, first: bool = False) -> None:

@@ -50,11 +50,11 @@ class RowCounts:
         return self.added + self.known + self.erased + self.bad
 
     def count(self, results: Iterable[RowResult]) -> None:
-        for outcome in results:
-            self.added += isinstance(outcome, PreparedRow)
-            self.known += outcome is Skipped.KNOWN
-            self.erased += outcome is Skipped.ERASED
-            self.bad += isinstance(outcome, BadRow)
+        for result in results:
+            self.added += isinstance(result, PreparedRow)
+            self.known += result is Skipped.KNOWN
+            self.erased += result is Skipped.ERASED
+            self.bad += isinstance(result, BadRow)
 
 
 type OnChunk = Callable[[Sequence[RowResult]], None]
@@ -142,9 +142,7 @@ class _StoredRows:
         self._erased = erased_keys_among(keys, project_id)
         self._covered = tombstones.erased_among([row.captured.event for row in rows], project_id)
         # Filter by primary key alone. Given the project too, SQLite may scan all of its events.
-        named = Event.objects.filter(
-            pk__in=[other_id for row in rows for other_id in row.other_ids]
-        )
+        named = Event.objects.filter(pk__in=[pk for row in rows for pk in row.other_ids])
         self._events = {pk for pk, of in named.values_list("pk", "project") if of == project_id}
         signals = Signal.objects.filter(pk__in=[pk for row in rows for pk in _signal_ids(row)])
         self._signals = set(signals.values_list("pk", flat=True))

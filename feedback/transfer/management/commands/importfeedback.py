@@ -87,10 +87,10 @@ class Command(DeskCommand):
         finally:
             self._bar.remove_task(task)
 
-    def _note(self, outcomes: Sequence[RowResult]) -> None:
-        self._counts.count(outcomes)
+    def _note(self, results: Sequence[RowResult]) -> None:
+        self._counts.count(results)
         self._bar.update(self._task, completed=self._counts.rows)
-        for row in outcomes:
+        for row in results:
             if isinstance(row, BadRow):
                 self._say(self.stderr, f"{row.place}: {row.cause}")
             elif self._shows and isinstance(row, PreparedRow):

@@ -13,7 +13,7 @@ from feedback.access.actions.erasure import erase_member
 from feedback.access.actions.members import deactivate_member
 from feedback.access.models import OneTimeLink, ProviderSession, User
 from tests.access.provider import CLIENT_ID, rsa_key
-from tests.access.signing_in import assert_refused, sign_in, way_back
+from tests.access.sign_ins import assert_refused, sign_in, way_back
 from tests.support.seed import PASSWORD
 from tests.support.stored import tables_holding
 from tests.support.visitors import Visitor

@@ -23,7 +23,7 @@ from feedback.site.tasks import check_accounts
 from notifications.chat.accounts import actor_for
 from notifications.slack.chat import SLACK
 from tests.access.provider import CLIENT_SECRET, Provider
-from tests.access.signing_in import BROWSER, is_signed_in, later, link_in, run, sign_in, way_back
+from tests.access.sign_ins import BROWSER, is_signed_in, later, link_in, run, sign_in, way_back
 from tests.support.problems import problem
 from tests.support.racing import race
 from tests.support.seed import PASSWORD

@@ -4,7 +4,7 @@ import pytest
 
 from feedback.access.models import ProviderSession
 from feedback.access.sso import vendors
-from tests.access.signing_in import assert_refused, sign_in
+from tests.access.sign_ins import assert_refused, sign_in
 
 GOOGLE, ENTRA = "https://accounts.google.com", "https://login.microsoftonline.com/tenant/v2.0"
 OTHER = "https://id.example.com/application/o/desk"

@@ -4,8 +4,8 @@ from playwright.sync_api import expect
 
 from feedback.client.documents import compact
 from tests.browser.pages import PHONE, assert_usable, button, field
-from tests.reviews.console.test_code import PATCH
-from tests.reviews.console.test_forms import Trip
+from tests.reviews.presentation.test_forms import Trip
+from tests.reviews.presentation.test_highlighting import PATCH
 from tests.support import samples
 
 AWKWARD = {

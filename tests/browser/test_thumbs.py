@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tests.browser.pages import assert_usable, button, field
 from tests.docs import manual
-from tests.sources.sending import mint, signals
+from tests.sources.senders import mint, signals
 from tests.support.desk import Desk
 from tests.support.proxy import Proxy
 from tests.support.seed import PASSWORD

@@ -21,7 +21,7 @@ from feedback.domain.actors import SCOPES
 from notifications.buses.redis import RedisBus
 from tests.docs.manual import EXAMPLES, examples_with, page, pages
 from tests.notifications.working import subscribe, work
-from tests.sources.sending import signals
+from tests.sources.senders import signals
 from tests.support.files import PDF, PNG
 from tests.support.problems import problem
 from tests.support.processes import ROOT, free_port, redis_server

@@ -9,7 +9,7 @@ from feedback.records.erasure.actions import erase_events
 from tests.learning.signalling import insights, listed, rule, send, signal
 from tests.routing.support import fetch, route
 from tests.routing.test_built_in import settle
-from tests.sources.sending import Sender, mint, signals, vote
+from tests.sources.senders import Sender, mint, signals, vote
 from tests.support.problems import log_length, problem
 from tests.support.racing import race
 from tests.support.team import refund

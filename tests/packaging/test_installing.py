@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.audit.test_evidence import download, published_keys
+from tests.reviews.audit.test_evidence import download, published_keys
 from tests.support.newcomer import UV, newcomers_environment
 from tests.support.processes import ROOT, Process, clean_environment, free_port
 from tests.support.visitors import Visitor

@@ -11,7 +11,7 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
 
 from tests.release.snapshots import record  # noqa: E402
-from tests.release.storing import store  # noqa: E402
+from tests.release.stored_data import store  # noqa: E402
 
 record()
 if version := next(iter(sys.argv[1:]), None):

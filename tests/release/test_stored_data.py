@@ -14,7 +14,7 @@ from feedback.client.evidence import check_evidence
 from feedback.client.signatures import read_keys
 from tests.agents.common import effects_in
 from tests.learning.signalling import signal
-from tests.release.storing import GRAPH, STORED, replies, restored
+from tests.release.stored_data import GRAPH, STORED, replies, restored
 from tests.search.boxes import in_api
 from tests.support.samples import approval
 from tests.support.sessions import signed_in

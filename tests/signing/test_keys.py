@@ -11,7 +11,7 @@ from feedback.client.evidence import check_evidence
 from feedback.signing import keys
 from feedback.signing.models import SigningKey
 from feedback.site.management.commands import reseal
-from tests.audit.test_evidence import download, published_keys, today
+from tests.reviews.audit.test_evidence import download, published_keys, today
 from tests.support.problems import log_length
 from tests.support.visitors import Visitor
 

@@ -21,7 +21,7 @@ SMALL = {"conditions": [{"path": "args.amount", "operator": "lt", "value": 5}]}
 
 
 def change(desk, stage):
-    return json.loads(output_of(desk.run("-m", "tests.site.changing_access", stage)))
+    return json.loads(output_of(desk.run("-m", "tests.site.access_changes", stage)))
 
 
 def share_a_thread(agent, story):

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.release.storing import STORED, restored
+from tests.release.stored_data import STORED, restored
 from tests.site.restore_story import change
 from tests.support.desk import Desk, Template
 from tests.support.operating import (

@@ -9,7 +9,7 @@ from feedback.access.actions.keys import revoke_key
 from feedback.access.queries import key_with_secret
 from feedback.log.models import Entry
 from feedback.sources import receipts
-from tests.sources.sending import ARTIFACT, SIGNAL, mint, signals, vote
+from tests.sources.senders import ARTIFACT, SIGNAL, mint, signals, vote
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.project import api_with
 from tests.support.racing import race

@@ -10,7 +10,7 @@ from feedback.access.queries import actor_names
 from feedback.log.models import Entry
 from feedback.sources import messages, receipts
 from feedback.sources.models import Source
-from tests.sources.sending import ARTIFACT, SIGNAL, Sender, signals, signed
+from tests.sources.senders import ARTIFACT, SIGNAL, Sender, signals, signed
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.project import api_with
 from tests.support.racing import race

@@ -30,7 +30,7 @@ refunds.agent.invoke({"order": sys.argv[1], "amount": 80}, refunds.on_thread(sys
 @pytest.mark.processes
 def test_a_kill_at_any_step_loses_nothing(spool_dir):
     env = clean_environment(FEEDBACK_SPOOL_DIR=spool_dir)
-    command = [PYTHON, "-m", "tests.client.spool.dying"]
+    command = [PYTHON, "-m", "tests.client.spool.kills"]
 
     ends = subprocess.check_output(command, env=env, cwd=ROOT, text=True).splitlines()
 

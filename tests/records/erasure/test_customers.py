@@ -7,10 +7,10 @@ from feedback.client.langgraph import supervise
 from reviews.models import File
 from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain
-from tests.audit.test_evidence import export, today
 from tests.provenance.samples import why
 from tests.records.erasure.agents import Support
 from tests.records.erasure.scenes import erase, new_word
+from tests.reviews.audit.test_evidence import export, today
 from tests.search.boxes import in_api, in_inbox
 from tests.support.samples import event
 from tests.support.stored import tables_holding

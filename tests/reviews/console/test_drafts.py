@@ -8,7 +8,7 @@ import pytest
 from reviews.models import DraftDecision
 from tests.records.erasure.scenes import erase
 from tests.reviews.console.scenes import DIALECTS
-from tests.reviews.console.test_forms import Trip
+from tests.reviews.presentation.test_forms import Trip
 from tests.support import samples
 from tests.support.forms import presses_on
 from tests.support.team import queue, refund

@@ -10,7 +10,7 @@ from feedback.access.models import Member
 from feedback.client.wire.requests import VoteDraft
 from feedback.domain.actors import Via
 from reviews.actions.decisions import decide
-from tests.audit.test_evidence import download, export, today
+from tests.reviews.audit.test_evidence import download, export, today
 from tests.support.seed import PASSWORD
 from tests.support.team import queue, refund
 from tests.support.visitors import Visitor

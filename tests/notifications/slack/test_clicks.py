@@ -9,7 +9,7 @@ from pydantic import create_model
 
 from tests.agents.common import effects_in
 from tests.notifications.slack.people import Browser, Person
-from tests.reviews.console.test_forms import LEAST, Trip
+from tests.reviews.presentation.test_forms import LEAST, Trip
 from tests.support.racing import race
 from tests.support.samples import REFUND, approval, inbox_entry, tool_call, tool_calls
 from tests.support.waiting import eventually

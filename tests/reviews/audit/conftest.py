@@ -1,6 +1,6 @@
 import pytest
 
-from tests.audit.scene import Scene
+from tests.reviews.audit.scene import Scene
 from tests.support.record import HOSTILE
 
 

@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from feedback.access.audit.base import AuditAdmin
 from feedback.access.models import Key, User
-from tests.audit.scene import ADMINS, SERVER_KEY
+from tests.reviews.audit.scene import ADMINS, SERVER_KEY
 from tests.support.record import assert_is_text, queries_for
 
 pytestmark = [

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from feedback.client.evidence import BEFORE_SIGNATURE, check_evidence, check_hashes, main
 from feedback.log.models import Content
 from feedback.signing.keys import Signer
-from tests.audit.test_evidence import download, published_keys
+from tests.reviews.audit.test_evidence import download, published_keys
 from tests.support.visitors import Visitor
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.release.storing import restored
+from tests.release.stored_data import restored
 from tests.support.sessions import signed_in
 from tests.support.waiting import eventually
 

@@ -2,7 +2,7 @@ import pytest
 
 from feedback.access.actions.members import add_member, deactivate_member
 from feedback.domain.actors import Role
-from tests.audit.scene import ADMINS
+from tests.reviews.audit.scene import ADMINS
 from tests.support.record import submit
 from tests.support.visitors import Visitor
 

@@ -11,7 +11,7 @@ from feedback.access.audit.site import audit_site
 from feedback.access.models import Key, Member
 from feedback.log.models import Content, Entry
 from reviews.models import Decision, Request
-from tests.audit.scene import ADMINS, Scene
+from tests.reviews.audit.scene import ADMINS, Scene
 from tests.support import team
 from tests.support.record import assert_is_text, queries_for, submit_many
 from tests.support.visitors import Visitor

@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from reviews.console import threads
-from tests.audit.scene import record_run
+from tests.reviews.audit.scene import record_run
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
 from tests.support.record import queries_for, submit, submit_many
 from tests.support.samples import REFUND

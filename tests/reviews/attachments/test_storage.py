@@ -10,8 +10,8 @@ from feedback.log.models import Content
 from feedback.log.verify import Tampered, rebuild, verify
 from feedback.records.erasure.retention import apply_retention
 from reviews.models import File, Request
-from tests.audit.test_evidence import download, export, faults, today
 from tests.records.erasure.scenes import erase
+from tests.reviews.audit.test_evidence import download, export, faults, today
 from tests.reviews.console.scenes import PausedThread, question
 from tests.support.files import PDF, PNG, attached, encoded, sha256
 from tests.support.problems import problem

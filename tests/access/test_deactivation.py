@@ -15,7 +15,7 @@ from feedback.access.actions.members import (
 from feedback.access.chats import account_ids_of
 from feedback.access.models import OneTimeLink
 from feedback.domain.actors import Role, Via
-from tests.access.signing_in import is_signed_in, link_in, run
+from tests.access.sign_ins import is_signed_in, link_in, run
 from tests.support.project import api_with
 from tests.support.visitors import Visitor
 

@@ -20,7 +20,7 @@ from feedback.provenance.models import Record
 from feedback.records.models import Event
 from feedback.site.web import sockets
 from reviews.models import Delivery, Request, Thread
-from tests.learning import signalling
+from tests.learning import samples as learning_samples
 from tests.provenance.samples import SampleRun
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
 from tests.support import samples, team
@@ -58,7 +58,7 @@ class Personnel:
         self.project, self.agent = project, project.key(name="people")
         self.keeper = project.person("keeper")
         team.queue(project, "personnel", reviewers=["keeper"], allow_bulk=True)
-        signalling.rule(project, threshold=1, scope="partition")
+        learning_samples.rule(project, threshold=1, scope="partition")
         self.run = SampleRun(graph_id="hr", thread_id="t")
         self.run.store(self.agent, self.run.record("evidence", summary=SECRET))
         self.pending, failed, self.claimed, waiting = (self._pause() for _ in range(4))
@@ -76,9 +76,9 @@ class Personnel:
         """Feedback is in no queue, so every member reads it. Other agents do not."""
         context = {"graph_id": "hr", "thread_id": "t"}
         body = samples.event(payload={"comment": SECRET}, execution_context=context)
-        edit = {"payload": signalling.edit("Yours.", SECRET), "execution_context": context}
+        edit = {"payload": learning_samples.edit("Yours.", SECRET), "execution_context": context}
         self.signals.append(
-            self.agent.ok("POST", "/signals", signalling.signal("edit", **edit))["id"]
+            self.agent.ok("POST", "/signals", learning_samples.signal("edit", **edit))["id"]
         )
         self.feedback = self.agent.ok("POST", "/feedback", body)["feedback_id"]
 
@@ -129,7 +129,9 @@ class Personnel:
         digest, token = self.requests[0]["digest"], self.claimed.claimed["lease"]["token"]
         threads = [{"graph": "hr", "thread_id": thread.name} for thread in self.threads]
         items = [{"request_id": self.requests[0]["id"], "digest": digest}]
-        corrections = [signalling.signal(correction_of=pk, producer="hr") for pk in self.signals]
+        corrections = [
+            learning_samples.signal(correction_of=pk, producer="hr") for pk in self.signals
+        ]
         whole = {
             "/threads/lease": [*threads, *(each | {"token": token} for each in threads)],
             "/threads/report": [each | {"token": token, "pauses": []} for each in threads],

@@ -2,7 +2,7 @@ from uuid import uuid4
 
 from feedback.domain.actors import SCOPES
 from feedback.work.models import Job
-from tests.learning.signalling import rule, send
+from tests.learning.samples import rule, send
 from tests.provenance.samples import SampleRun
 from tests.support.problems import log_length, problem
 from tests.support.routes import all_routes

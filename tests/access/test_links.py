@@ -8,7 +8,7 @@ from feedback.access.actions.members import add_member
 from feedback.access.models import OneTimeLink
 from feedback.client.errors import NotFound
 from feedback.domain.actors import Role, Via
-from tests.support.racing import race
+from tests.support.races import race
 
 
 def use_link(secret):

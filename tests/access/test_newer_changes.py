@@ -16,7 +16,7 @@ from notifications.slack.credentials import own_app
 from reviews.models import Queue, Rule
 from tests.support.forms import presses_on
 from tests.support.problems import log_length
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.settable import bodies, unanswered_url
 from tests.support.visitors import Visitor
 

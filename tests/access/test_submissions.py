@@ -18,7 +18,7 @@ from notifications.slack.actions import AppDraft, connect_app, disconnect_app
 from notifications.slack.credentials import own_app
 from tests.support.problems import log_length
 from tests.support.project import api_with
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.settable import unanswered_url
 from tests.support.visitors import Visitor
 

@@ -25,7 +25,7 @@ from notifications.slack.chat import SLACK
 from tests.access.provider import CLIENT_SECRET, Provider
 from tests.access.sign_ins import BROWSER, is_signed_in, later, link_in, run, sign_in, way_back
 from tests.support.problems import problem
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.seed import PASSWORD
 from tests.support.stored import tables_holding
 from tests.support.visitors import Visitor

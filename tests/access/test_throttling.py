@@ -8,7 +8,7 @@ from feedback.access.accounts import throttling
 from feedback.access.accounts.credentials import set_password
 from feedback.access.accounts.throttling import Allowance
 from feedback.access.models import TryCount
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.seed import PASSWORD
 
 pytestmark = [pytest.mark.storage, pytest.mark.usefixtures("no_tries_yet")]

@@ -14,7 +14,7 @@ from tests.support.desk import Desk
 from tests.support.problems import problem
 from tests.support.processes import free_port, redis_server
 from tests.support.seed import PASSWORD
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.services
 LIMIT = 20

@@ -19,7 +19,7 @@ def fill(count):
     from feedback.learning.policy import LearningSettings
     from feedback.log.models import DEFAULT_PROJECT, Project
     from feedback.log.writing import writing
-    from tests.learning.signalling import signal
+    from tests.learning.samples import signal
 
     actor = Actor.system(Project.objects.get(slug=DEFAULT_PROJECT).id)
     first, _ = capture_signal(SignalSubmission(**signal()), actor=actor)

@@ -6,7 +6,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.browser.pages import button, field
-from tests.learning.signalling import OPENING, ago, signal
+from tests.learning.samples import OPENING, ago, signal
 from tests.support.samples import approval, event
 
 

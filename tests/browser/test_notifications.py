@@ -7,7 +7,7 @@ from tests.support.desk import Desk
 from tests.support.proxy import Proxy
 from tests.support.receivers import MailServer, Receiver, html_of
 from tests.support.seed import PASSWORD
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 @pytest.fixture(scope="module")

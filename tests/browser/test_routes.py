@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from tests.browser.pages import button
 from tests.routing.support import fetch, submit
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 def test_an_admin_writes_a_route_and_it_resolves_feedback(served, visit, queue):

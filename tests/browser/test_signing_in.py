@@ -9,7 +9,7 @@ from tests.access.provider import CLIENT_ID, CLIENT_SECRET, Provider
 from tests.support.desk import Desk
 from tests.support.proxy import Proxy
 from tests.support.receivers import MailServer, text_of
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 @pytest.fixture(scope="module")

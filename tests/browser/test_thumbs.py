@@ -14,7 +14,7 @@ from tests.sources.senders import mint, signals
 from tests.support.desk import Desk
 from tests.support.proxy import Proxy
 from tests.support.seed import PASSWORD
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 (SNIPPET,) = manual.page("how-to/thumbs-button.md").code("html")
 PAGE = """<!doctype html><html lang="en"><title>Shop</title>

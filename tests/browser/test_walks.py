@@ -22,7 +22,7 @@ from tests.support import samples
 from tests.support.api import Api
 from tests.support.receivers import Receiver
 from tests.support.seed import PASSWORD
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 SEND = "Control+Enter"
 _EDITED = samples.REFUND | {"amount": 60}

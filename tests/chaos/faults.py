@@ -8,7 +8,7 @@ from contextlib import suppress
 from redis import Redis
 
 from tests.chaos.fleet import LEASE_SECONDS
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 _PATIENCE_SECONDS = 120
 _WOKE_TOO_LATE = "left to the next resumer"

@@ -15,7 +15,7 @@ from tests.chaos.evidence import gather, whole_calls
 from tests.chaos.fleet import Fleet
 from tests.chaos.graph import sync_graph
 from tests.chaos.traffic import Traffic
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 _SETTLING_SECONDS = 120
 

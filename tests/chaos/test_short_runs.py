@@ -12,7 +12,7 @@ import pytest
 from tests.chaos.checks import CHECKS
 from tests.chaos.tampering import TAMPERINGS
 from tests.support.processes import PYTHON, Process, clean_environment
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = [pytest.mark.faults, pytest.mark.timeout(600)]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from feedback.client import connection
-from tests.support.reviewing import OpenFakeDesk, RealDesk
+from tests.support.stand_ins import OpenFakeDesk, RealDesk
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from tests.support.processes import PYTHON, ROOT, free_port
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ from feedback.client import (
 )
 from feedback.client.wire import limits
 from feedback.client.wire.events import MOVE_VERBS
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.samples import event
 
 METHODS = {

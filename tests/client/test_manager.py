@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage
 from feedback.client import FeedbackManager, FeedbackSource, Invalid, Misconfigured
 from feedback.client import SyncFeedbackManager as Manager
 from feedback.client.testing import FakeDesk
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 RATING = {"source": "mcp_server", "category": "rating", "target": {"type": "run", "id": "r1"}}
 

@@ -6,9 +6,9 @@ import httpx
 import pytest
 
 from tests.agents.common import effects_in
-from tests.support.operating import refusal
+from tests.support.operations import refusal
 from tests.support.processes import PYTHON, free_port
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 RUNNER = ("-m", "feedback.client.runner")
 SLOW_AGENT = """

@@ -7,7 +7,7 @@ import pytest
 from feedback.client import Conflict, Invalid
 from feedback.client.testing import FakeDesk
 from feedback.domain.signals import BUILT_IN_ACTIONS
-from tests.learning.signalling import signal
+from tests.learning.samples import signal
 
 
 def test_each_action_means_the_same_on_both(real):

@@ -12,7 +12,7 @@ from tests.support.desk import Desk
 from tests.support.door import Door
 from tests.support.processes import PYTHON, free_port, redis_server
 from tests.support.samples import event
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.services
 

@@ -18,7 +18,7 @@ from feedback.client.concurrency import background_loop, on_loop
 from feedback.client.errors import Unauthorized
 from tests.support.processes import free_port
 from tests.support.samples import event
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 def submit(count, start=0):

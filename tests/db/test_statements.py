@@ -19,7 +19,7 @@ from feedback.db.statements import (
 )
 from feedback.records.models import Event
 from reviews.models import Request
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.samples import documents, event
 
 

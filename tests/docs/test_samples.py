@@ -20,15 +20,15 @@ from feedback.client.wire.requests import RequestDraft
 from feedback.domain.actors import SCOPES
 from notifications.buses.redis import RedisBus
 from tests.docs.manual import EXAMPLES, examples_with, page, pages
-from tests.notifications.working import subscribe, work
+from tests.notifications.sends import subscribe, work
 from tests.sources.senders import signals
 from tests.support.files import PDF, PNG
 from tests.support.problems import problem
 from tests.support.processes import ROOT, free_port, redis_server
 from tests.support.receivers import Receiver
-from tests.support.reviewing import RealDesk
 from tests.support.samples import event
-from tests.support.waiting import eventually
+from tests.support.stand_ins import RealDesk
+from tests.support.waits import eventually
 
 LANGUAGES = {"python", "sh", "console", "text", "json", "yaml", "html", "dockerfile", "mermaid"}
 RUN_HERE = set()

@@ -12,7 +12,7 @@ from tests.docs.manual import page
 from tests.support.newcomer import newcomers_environment
 from tests.support.processes import ROOT, Process, clean_environment, free_port
 from tests.support.sessions import post_form
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 TUTORIAL = page("tutorial.md")
 

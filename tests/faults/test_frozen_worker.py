@@ -12,7 +12,7 @@ from tests.agents.shapes import build, open_saver
 from tests.support.databases import postgres_database
 from tests.support.desk import Desk
 from tests.support.processes import free_port, redis_server
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.services
 

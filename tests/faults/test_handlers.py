@@ -5,7 +5,7 @@ import pytest
 from tests.routing.support import fetch, handlings, route, submit
 from tests.routing.troubled import tries_of
 from tests.support.processes import free_port, redis_server
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 HANDLERS = "flaky=tests.routing.troubled.Flaky,broken=tests.routing.troubled.Broken"
 

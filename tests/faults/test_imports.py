@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.processes import PYTHON, ROOT, free_port, redis_server
 from tests.support.seed import PASSWORD
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 from tests.transfer.files import HEADER
 
 # Each row is there twice, and none has an id.

@@ -17,7 +17,7 @@ from feedback.client.langgraph import supervise
 from tests.agents.common import effects_in, on_thread
 from tests.agents.crashing import effect
 from tests.agents.shapes import SHAPES, build, open_saver
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.timeout(1800)
 

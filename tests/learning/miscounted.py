@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.learning.signalling import edit, rule, send
+from tests.learning.samples import edit, rule, send
 from tests.support.desk import Desk, seeded_template
 from tests.support.samples import event
 

@@ -4,8 +4,8 @@ import pytest
 
 from feedback.client.errors import Invalid
 from feedback.client.wire import limits
-from tests.learning.signalling import rule, signal
-from tests.support.reviewing import RealDesk
+from tests.learning.samples import rule, signal
+from tests.support.stand_ins import RealDesk
 
 
 @pytest.fixture

@@ -6,12 +6,12 @@ import pytest
 
 from feedback.log.replay import story
 from feedback.records.erasure.actions import erase_events
-from tests.learning.signalling import insights, listed, rule, send, signal
+from tests.learning.samples import insights, listed, rule, send, signal
 from tests.routing.support import fetch, route
 from tests.routing.test_built_in import settle
 from tests.sources.senders import Sender, mint, signals, vote
 from tests.support.problems import log_length, problem
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.team import refund
 from tests.support.visitors import Visitor
 

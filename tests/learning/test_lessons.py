@@ -3,7 +3,7 @@
 import pytest
 
 from feedback.learning.projections import built_in
-from tests.learning.signalling import ago, edit, insights, rule, send, signal
+from tests.learning.samples import ago, edit, insights, rule, send, signal
 
 pytestmark = pytest.mark.storage
 

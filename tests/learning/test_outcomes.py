@@ -9,7 +9,7 @@ from feedback.records.erasure.actions import erase_events
 from feedback.work.models import Job
 from reviews.actions import signals as review_signals
 from reviews.actions.outcomes import expire_request
-from tests.learning.signalling import OPENING, insights, listed, rule, signal, work
+from tests.learning.samples import OPENING, insights, listed, rule, signal, work
 from tests.support.problems import problem
 from tests.support.samples import REFUND, approval, tool_calls
 from tests.support.team import UP_TO_50, auto_rule, queue, refund

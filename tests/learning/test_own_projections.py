@@ -6,7 +6,7 @@ from feedback.log.verify import rebuild
 from feedback.records.erasure.actions import erase_events
 from feedback.work.models import Job
 from tests.learning.folds import Reasons
-from tests.learning.signalling import listed, send, work
+from tests.learning.samples import listed, send, work
 from tests.support.problems import problem
 
 

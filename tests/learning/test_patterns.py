@@ -4,7 +4,7 @@ import pytest
 
 from feedback.log.replay import story
 from feedback.records.erasure.actions import erase_events
-from tests.learning.signalling import ago, insights, rule, send, work
+from tests.learning.samples import ago, insights, rule, send, work
 from tests.sources.senders import mint, signals, vote
 
 pytestmark = pytest.mark.storage

@@ -19,8 +19,8 @@ from feedback.learning.queries.insights import (
 )
 from feedback.log.verify import rebuild
 from feedback.records.erasure.actions import erase_events
-from tests.learning.signalling import ago, edit, insights, listed, send, signal
-from tests.support.racing import race
+from tests.learning.samples import ago, edit, insights, listed, send, signal
+from tests.support.races import race
 
 pytestmark = pytest.mark.storage
 

@@ -25,7 +25,7 @@ from feedback.learning.queries.patterns import search_patterns
 from feedback.log.verify import rebuild
 from feedback.records.erasure.actions import erase_events
 from feedback.records.models import Event
-from tests.learning.signalling import edit, rule, signal, work
+from tests.learning.samples import edit, rule, signal, work
 from tests.support.samples import event
 
 pytestmark = [pytest.mark.storage, pytest.mark.lengthy]

@@ -14,11 +14,11 @@ from feedback.learning.actions.definitions import save_rule
 from feedback.log.replay import story
 from feedback.records.erasure.actions import erase_events
 from feedback.work.models import Job
-from tests.learning.signalling import ago, insights, rule, send, signal, work
-from tests.notifications import working
+from tests.learning.samples import ago, insights, rule, send, signal, work
+from tests.notifications import sends
 from tests.support.problems import faulty_fields
 from tests.support.project import TestProject
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.receivers import Receiver
 
 pytestmark = pytest.mark.storage
@@ -201,11 +201,11 @@ def receiver(settings):
 
 
 def test_a_webhook_can_subscribe_to_patterns_and_to_a_signals_topics(project, receiver):
-    working.subscribe(project.admin, receiver, "pattern.*", "feedback.action.reject")
+    sends.subscribe(project.admin, receiver, "pattern.*", "feedback.action.reject")
     rule(project, threshold=1, **REGENERATING)
     for action in ("approve", "reject", "regenerate"):
         send(project, action)
-    working.work(project)
+    sends.work(project)
     assert receiver.types == ["feedback.captured", "pattern.detected"]
 
 

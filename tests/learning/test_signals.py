@@ -7,7 +7,7 @@ from feedback.domain.actors import Actor
 from feedback.learning.actions.capture import capture_signals
 from feedback.log.publishing import topics_of
 from feedback.log.replay import story
-from tests.learning.signalling import ago, insights, listed, rule, send, signal
+from tests.learning.samples import ago, insights, listed, rule, send, signal
 from tests.support.problems import faulty_fields, log_length, problem
 
 pytestmark = pytest.mark.storage

@@ -7,7 +7,7 @@ import pytest
 
 from tests.release.stored_data import restored
 from tests.support.sessions import signed_in
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.processes
 

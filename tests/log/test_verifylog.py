@@ -22,7 +22,7 @@ from feedback.records.models import Event
 from feedback.search.models import Section, Text
 from reviews.actions.outcomes import expire_request
 from reviews.models import Decision, Delivery, Queue, Request, Revision
-from tests.learning.signalling import rule, send
+from tests.learning.samples import rule, send
 from tests.support.problems import log_length
 from tests.support.project import TestProject
 from tests.support.samples import approval, event

@@ -12,7 +12,7 @@ from feedback.log.writing import writing
 from reviews.actions.queues import queues_named
 from reviews.models import Queue
 from tests.support.problems import log_length
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.samples import approval, event
 
 

@@ -12,11 +12,11 @@ from feedback.work.models import Job
 from notifications.buses import publishing
 from notifications.buses.local import LocalBus
 from notifications.buses.redis import PREFIX, RedisBus
-from tests.notifications.working import failed_sends, work
+from tests.notifications.sends import failed_sends, work
 from tests.routing.conftest import path_to  # noqa: F401
 from tests.routing.support import submit
 from tests.support.processes import free_port, redis_server
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.samples import event
 
 

@@ -7,7 +7,7 @@ from feedback.routing import handlers
 from feedback.work import outbox
 from notifications import custom
 from notifications.channels import channels
-from tests.notifications.working import channel, failed_sends, work
+from tests.notifications.sends import channel, failed_sends, work
 from tests.routing.conftest import path_to  # noqa: F401
 from tests.routing.support import route, submit
 

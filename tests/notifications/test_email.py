@@ -6,8 +6,8 @@ from feedback.work.models import Job
 from notifications.email import channel as email_channel
 from notifications.email import mails
 from reviews.actions import timers
+from tests.notifications.sends import channel, failed_sends, work
 from tests.notifications.stuck import report
-from tests.notifications.working import channel, failed_sends, work
 from tests.support.files import one_of_each
 from tests.support.problems import faulty_fields, problem
 from tests.support.receivers import html_of, text_of

@@ -4,9 +4,9 @@ import pytest
 from standardwebhooks import Webhook
 
 from feedback.work.outbox import THREADS_PER_LANE
-from tests.notifications.working import failed_sends, subscribe
+from tests.notifications.sends import failed_sends, subscribe
 from tests.support.receivers import text_of
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from feedback.work.models import Job
-from tests.notifications.working import channel, failed_sends, history, subscribe, work
+from tests.notifications.sends import channel, failed_sends, history, subscribe, work
 from tests.support.problems import log_length, problem
 from tests.support.visitors import Visitor
 

@@ -9,7 +9,7 @@ from feedback.work import outbox
 from feedback.work.models import Job
 from notifications.webhooks.queries import ROUTED_JOB
 from notifications.wire import state_of
-from tests.notifications.working import channel, subscribe, work
+from tests.notifications.sends import channel, subscribe, work
 from tests.routing.support import route, submit
 from tests.support.processes import free_port
 

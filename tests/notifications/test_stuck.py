@@ -14,11 +14,11 @@ from notifications.stuck import alerts
 from notifications.stuck.queries import REASONS
 from reviews.delivery.outcomes import record_outcome
 from reviews.models import Delivery
+from tests.notifications.sends import subscribe, work
 from tests.notifications.stuck import WAIT, claim, clock, decided, finish, report  # noqa: F401
 from tests.notifications.test_custom import pager, path_to  # noqa: F401
-from tests.notifications.working import subscribe, work
 from tests.support.receivers import html_of, text_of
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.storage
 

@@ -15,7 +15,7 @@ from feedback.work import outbox
 from feedback.work.models import Job
 from notifications.webhooks import actions
 from notifications.webhooks.models import Endpoint
-from tests.notifications.working import failed_sends, history, subscribe, work
+from tests.notifications.sends import failed_sends, history, subscribe, work
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.samples import event
 from tests.support.stored import tables_holding

@@ -3,7 +3,7 @@ from langgraph_xai import XAIRuntime
 
 from feedback.client import connection
 from feedback.client.spool import sender
-from tests.support.reviewing import RealDesk
+from tests.support.stand_ins import RealDesk
 from tests.support.visitors import Visitor
 
 

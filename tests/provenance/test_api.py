@@ -9,7 +9,7 @@ from feedback.client.wire.provenance import MAX_RECORD_BYTES
 from feedback.provenance import actions
 from tests.provenance.samples import SampleRun, bodies, send
 from tests.support.problems import faulty_fields, log_length, problem
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.stored import tables_holding
 
 pytestmark = pytest.mark.storage

@@ -9,8 +9,8 @@ from feedback.client.threads import HttpThreads
 from feedback.client.xai.collector import recorder_for
 from tests.agents.graphs import chain
 from tests.provenance.samples import decides
-from tests.support.reviewing import RealDesk
-from tests.support.waiting import eventually
+from tests.support.stand_ins import RealDesk
+from tests.support.waits import eventually
 
 
 class Away(Connection):

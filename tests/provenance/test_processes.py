@@ -6,7 +6,7 @@ import pytest
 
 from tests.provenance.samples import bodies
 from tests.support.processes import PYTHON, ROOT
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 GRAPH = "refunds=explained.py:agent"
 

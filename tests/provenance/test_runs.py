@@ -29,9 +29,9 @@ from feedback.client.xai.collector import recorder_for
 from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain, gated_agent, side_by_side
 from tests.provenance.samples import arrived, bodies, decides, why
-from tests.support.reviewing import RealDesk
+from tests.support.stand_ins import RealDesk
 from tests.support.stored import tables_holding
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.lengthy
 

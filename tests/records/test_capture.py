@@ -7,7 +7,7 @@ from django.db import OperationalError
 from feedback.client.wire import limits
 from feedback.log import writing
 from tests.support.problems import log_length, problem
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.samples import event, nested
 
 AWKWARD = {

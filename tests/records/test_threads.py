@@ -5,7 +5,7 @@ import re
 from functools import partial
 
 from feedback.client.testing import FakeDesk
-from tests.learning.signalling import signal
+from tests.learning.samples import signal
 from tests.provenance.samples import SampleRun
 from tests.support.record import submit
 from tests.support.samples import event

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tests.client.crewai.crew import OFFLINE
-from tests.environments.building import up_to_date
+from tests.environments.builds import up_to_date
 from tests.release import changelog
 from tests.release.http_promises import http_promises
 from tests.release.promises import Promise, as_text, breaks, from_text

@@ -8,7 +8,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from tests.learning.signalling import rule, send
+from tests.learning.samples import rule, send
 from tests.support import team
 from tests.support.desk import Desk, Template, seeded_template
 from tests.support.samples import approval, event, inbox_entry, tool_calls

@@ -13,12 +13,12 @@ from standardwebhooks import Webhook
 from feedback.client.evidence import check_evidence
 from feedback.client.signatures import read_keys
 from tests.agents.common import effects_in
-from tests.learning.signalling import signal
+from tests.learning.samples import signal
 from tests.release.stored_data import GRAPH, STORED, replies, restored
 from tests.search.boxes import in_api
 from tests.support.samples import approval
 from tests.support.sessions import signed_in
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.processes
 

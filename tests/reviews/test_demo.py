@@ -7,7 +7,7 @@ import httpx
 from reviews.demo.history import write_history
 from reviews.presentation.values import value_html
 from tests.learning.console.figures import figures_on
-from tests.learning.signalling import insights
+from tests.learning.samples import insights
 from tests.support.api import Api
 from tests.support.visitors import Visitor
 

@@ -6,7 +6,7 @@ from standardwebhooks import Webhook
 from feedback.work import outbox
 from feedback.work.models import Job
 from reviews.actions.outcomes import expire_request
-from tests.notifications.working import work
+from tests.notifications.sends import work
 from tests.routing.support import fetch, handlings, route, submit
 from tests.support.problems import faulty_fields
 from tests.support.receivers import html_of, text_of

@@ -18,7 +18,7 @@ from feedback.records.models import Event
 from feedback.routing.handlers import route_handlers
 from notifications.email.channel import EmailNotifier
 from notifications.webhooks.channel import WebhookNotifier
-from tests.notifications.working import subscribe
+from tests.notifications.sends import subscribe
 from tests.support.receivers import text_of
 
 

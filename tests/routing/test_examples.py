@@ -15,7 +15,7 @@ from tests.support.problems import problem
 from tests.support.processes import ROOT
 from tests.support.receivers import Receiver
 from tests.support.samples import event
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 EXAMPLES = ROOT / "docs/examples"
 

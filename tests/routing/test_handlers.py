@@ -13,7 +13,7 @@ from feedback.log.replay import story
 from feedback.work import outbox
 from feedback.work.models import Job
 from feedback.work.outbox import MOST_TRIES
-from tests.notifications.working import failed_sends, work
+from tests.notifications.sends import failed_sends, work
 from tests.routing.support import (
     SECRET,
     fails,
@@ -25,7 +25,7 @@ from tests.routing.support import (
     submit,
 )
 from tests.support.stored import tables_holding
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.storage
 

@@ -11,7 +11,7 @@ from feedback.log.writing import writing
 from feedback.records.actions import receive
 from feedback.records.capture import capture
 from feedback.routing.middleware import correlation_id
-from tests.notifications.working import work
+from tests.notifications.sends import work
 from tests.routing.support import SECRET, fails, fetch, handles, handlings, route, submit
 from tests.support.problems import log_length, problem
 from tests.support.samples import event

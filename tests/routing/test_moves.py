@@ -16,10 +16,10 @@ from feedback.records.models import Event
 from feedback.work import outbox
 from feedback.work.models import Job
 from tests.domain.test_lifecycle import ALLOWED, ROUTE_TO
-from tests.notifications.working import work
+from tests.notifications.sends import work
 from tests.routing.support import fetch, handles, handlings, route, submit
 from tests.support.problems import log_length, problem
-from tests.support.racing import race
+from tests.support.races import race
 
 pytestmark = pytest.mark.lengthy
 

@@ -11,10 +11,10 @@ from feedback.records.actions import receive
 from feedback.records.capture import capture
 from feedback.routing import sinks
 from feedback.work.models import Job
-from tests.notifications.working import work
+from tests.notifications.sends import work
 from tests.routing.support import SECRET, fails, fetch, handles, handlings, route, submit
 from tests.support.samples import event
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 @pytest.fixture

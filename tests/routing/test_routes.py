@@ -14,7 +14,7 @@ from feedback.records.actions import submit_batch
 from feedback.routing import actions, sinks
 from feedback.routing.router import Arrival, choose_handlers
 from feedback.work.models import Job
-from tests.notifications.working import subscribe
+from tests.notifications.sends import subscribe
 from tests.routing.support import SECRET, handlings, route, signal, submit
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.samples import event

@@ -4,7 +4,7 @@ import pytest
 
 from feedback.db import paging
 from feedback.site.web.pools import pool_for
-from tests.learning.signalling import signal
+from tests.learning.samples import signal
 from tests.support.record import submit
 
 LONG = "word " * 2000

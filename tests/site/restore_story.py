@@ -4,16 +4,10 @@ import json
 from datetime import UTC, datetime
 
 from feedback.client.signatures import read_keys
-from tests.notifications.working import subscribe
+from tests.notifications.sends import subscribe
 from tests.provenance.samples import SampleRun
 from tests.support.api import Api
-from tests.support.operating import (
-    REFUNDS,
-    evidence_from,
-    output_of,
-    paused,
-    sign_in,
-)
+from tests.support.operations import REFUNDS, evidence_from, output_of, paused, sign_in
 from tests.support.samples import event
 
 PRIVATE = "Kim owes 4,096 euros"

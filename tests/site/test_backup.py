@@ -13,10 +13,10 @@ from standardwebhooks import Webhook
 from feedback.client.errors import Conflict, Misconfigured
 from feedback.site.storage import backups, files
 from tests.agents.common import effects_in
-from tests.notifications.working import subscribe
+from tests.notifications.sends import subscribe
 from tests.support.desk import Desk
 from tests.support.files import PNG, attached
-from tests.support.operating import REFUNDS, contents_of, heads_in, output_of, paused, refusal
+from tests.support.operations import REFUNDS, contents_of, heads_in, output_of, paused, refusal
 from tests.support.receivers import Receiver
 from tests.support.samples import event
 

@@ -6,8 +6,8 @@ from feedback.client.batches import send_batches
 from feedback.client.errors import TooLarge
 from feedback.site.api import routes
 from tests.support.problems import problem
-from tests.support.reviewing import RealDesk
 from tests.support.samples import event
+from tests.support.stand_ins import RealDesk
 
 
 @pytest.fixture(autouse=True)

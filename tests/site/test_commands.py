@@ -12,10 +12,10 @@ from django.core.management import get_commands
 
 from feedback.site import cli
 from tests.support.api import Api
-from tests.support.operating import refusal
+from tests.support.operations import refusal
 from tests.support.problems import problem
 from tests.support.processes import ROOT
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.wire import reply_to, started_call
 from tests.transfer.files import sheet
 

@@ -11,11 +11,11 @@ from feedback.domain.findings import Severity
 from feedback.site.diagnosis import address, secret
 from feedback.site.doctor import host
 from notifications import diagnosis
+from tests.notifications.sends import subscribe
 from tests.notifications.slack.stand_in import BOT_TOKEN, StandIn
-from tests.notifications.working import subscribe
-from tests.support.operating import REFUNDS, contents_of, output_of
+from tests.support.operations import REFUNDS, contents_of, output_of
 from tests.support.processes import ROOT, free_port
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.receivers import MailServer, Receiver
 
 

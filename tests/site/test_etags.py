@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.problems import log_length, problem
 from tests.support.project import api_with
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.routes import all_routes
 from tests.support.settable import bodies, unanswered_url
 

@@ -14,7 +14,7 @@ from tests.search.boxes import in_api
 from tests.support.databases import postgres_database
 from tests.support.desk import Desk
 from tests.support.files import PNG, attached
-from tests.support.operating import (
+from tests.support.operations import (
     REFUNDS,
     evidence_from,
     heads_in,

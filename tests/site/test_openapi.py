@@ -9,7 +9,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from feedback.domain.actors import SCOPES, Role
-from tests.learning.signalling import rule, send
+from tests.learning.samples import rule, send
 from tests.support.project import api_with
 from tests.support.samples import event
 

@@ -15,10 +15,10 @@ from tests.search.boxes import in_api
 from tests.support.cluster import pgbouncer
 from tests.support.databases import postgres_database
 from tests.support.desk import Desk, Template, seed
-from tests.support.operating import REFUNDS, heads_in, output_of, paused, sign_in
+from tests.support.operations import REFUNDS, heads_in, output_of, paused, sign_in
 from tests.support.problems import problem
 from tests.support.processes import free_port, redis_server
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.samples import event
 
 pytestmark = pytest.mark.services

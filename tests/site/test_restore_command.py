@@ -9,11 +9,7 @@ import pytest
 from tests.release.stored_data import STORED, restored
 from tests.site.restore_story import change
 from tests.support.desk import Desk, Template
-from tests.support.operating import (
-    contents_of,
-    output_of,
-    refusal,
-)
+from tests.support.operations import contents_of, output_of, refusal
 
 pytestmark = [pytest.mark.processes, pytest.mark.timeout(600)]
 

@@ -15,14 +15,9 @@ from tests.site.restore_story import PRIVATE, change, live_on, live_until_the_ba
 from tests.support.api import Api
 from tests.support.databases import postgres_database
 from tests.support.desk import Desk
-from tests.support.operating import (
-    REFUNDS,
-    evidence_from,
-    heads_in,
-    output_of,
-)
+from tests.support.operations import REFUNDS, evidence_from, heads_in, output_of
 from tests.support.receivers import Receiver
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = [pytest.mark.processes, pytest.mark.timeout(600)]
 

@@ -14,14 +14,14 @@ import pytest
 from websockets.sync.client import connect
 
 from tests.agents.common import effects_in
-from tests.notifications.working import subscribe
+from tests.notifications.sends import subscribe
 from tests.support.api import Api
 from tests.support.desk import Desk
-from tests.support.operating import REFUNDS, Relay, output_of, paused, sign_in
+from tests.support.operations import REFUNDS, Relay, output_of, paused, sign_in
 from tests.support.processes import free_port, redis_server
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.receivers import MailServer, Receiver, text_of
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.services
 

@@ -8,11 +8,11 @@ import httpx
 import pytest
 
 from tests.agents.common import effects_in
-from tests.notifications.working import history, subscribe
-from tests.support.operating import output_of
+from tests.notifications.sends import history, subscribe
+from tests.support.operations import output_of
 from tests.support.receivers import Receiver
 from tests.support.samples import event
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 from tests.support.wire import reply_to, started_call
 
 pytestmark = pytest.mark.faults

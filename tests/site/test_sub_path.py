@@ -10,14 +10,14 @@ from websockets.sync.client import connect
 
 from feedback.client import SyncFeedbackManager
 from feedback.client.signatures import read_keys
-from tests.notifications.working import subscribe
+from tests.notifications.sends import subscribe
 from tests.support.api import Api
 from tests.support.desk import Desk
 from tests.support.proxy import BASE, Proxy
 from tests.support.receivers import MailServer, Receiver, html_of, text_of
 from tests.support.samples import event
 from tests.support.seed import PASSWORD
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 @pytest.fixture(scope="module")

@@ -18,9 +18,9 @@ from feedback.site.celery import app
 from feedback.site.settings import core, mail
 from tests.support.certificates import self_signed
 from tests.support.desk import Desk
-from tests.support.operating import REFUNDS, Relay, output_of, paused
+from tests.support.operations import REFUNDS, Relay, output_of, paused
 from tests.support.processes import free_port, redis_server
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.receivers import MailServer
 
 REFUSED = "CERTIFICATE_VERIFY_FAILED"

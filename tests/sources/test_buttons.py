@@ -12,7 +12,7 @@ from feedback.sources import receipts
 from tests.sources.senders import ARTIFACT, SIGNAL, mint, signals, vote
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.project import api_with
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.stored import tables_holding
 
 

@@ -13,7 +13,7 @@ from feedback.sources.models import Source
 from tests.sources.senders import ARTIFACT, SIGNAL, Sender, signals, signed
 from tests.support.problems import faulty_fields, log_length, problem
 from tests.support.project import api_with
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.stored import tables_holding
 from tests.support.visitors import Visitor
 

@@ -4,7 +4,7 @@ from functools import cache
 
 import httpx
 
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 #: Loading the certificates takes a tenth of a second, and a client would do it each time.
 _tls_context = cache(httpx.create_ssl_context)

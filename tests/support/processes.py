@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 ROOT = Path(__file__).parents[2]
 PYTHON = sys.executable

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from aiosmtpd.controller import Controller
 
 from tests.support.processes import free_port
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 @dataclass

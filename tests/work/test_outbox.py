@@ -16,8 +16,8 @@ from feedback.work import outbox
 from feedback.work.dispatcher import work_through
 from feedback.work.models import Job
 from feedback.work.outbox import MOST_TRIES
-from tests.support.racing import race
-from tests.support.waiting import eventually
+from tests.support.races import race
+from tests.support.waits import eventually
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 """A desk with something on every page, and text that does not fit wherever a user can put it."""
 
-from tests.learning.signalling import OPENING, ago, signal
+from tests.learning.samples import OPENING, ago, signal
 from tests.provenance.samples import SampleRun
 from tests.reviews.console.scenes import DIALECTS, OUTCOMES, PausedThread, question
 from tests.support import samples
 from tests.support.files import attached, one_of_each
 from tests.support.team import act, when
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 _ARABIC = "مرحبا بالعالم هذا نص طويل"
 

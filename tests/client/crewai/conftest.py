@@ -1,7 +1,7 @@
 import pytest
 
 from tests.client.crewai.crew import Crew
-from tests.environments.building import up_to_date
+from tests.environments.builds import up_to_date
 from tests.support.desk import Desk
 
 RESUMED = {

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.client.crewai.crew import Crew
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 def test_an_answer_that_comes_before_the_pause_is_stored_is_tried_again(crew):

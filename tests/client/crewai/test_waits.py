@@ -6,7 +6,7 @@ from xmlrpc.client import Fault
 import pytest
 
 from feedback.client.dialects.base import EXPIRY_MESSAGE
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 @pytest.fixture

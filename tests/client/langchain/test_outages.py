@@ -15,7 +15,7 @@ from feedback.client.spool import folders
 from feedback.client.spool.sender import sender_for
 from tests.agents.failing import SECRET
 from tests.support.door import Door
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from feedback.client import Forbidden, Misconfigured, SyncFeedbackManager, Unava
 from feedback.client.langgraph import DeskWarning, supervise
 from tests.agents.common import effects_in, on_thread
 from tests.agents.graphs import asks, chain
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 REFUNDS = "refunds=tests.agents.refunds:agent"
 DIES_BEFORE_REPORTING = """

@@ -6,7 +6,7 @@ import pytest
 
 from feedback.client import connection
 from tests.client.langgraph.trial import Trial
-from tests.support.reviewing import PatientFakeDesk, PatientRealDesk
+from tests.support.stand_ins import PatientFakeDesk, PatientRealDesk
 
 SEEDS = range(*map(int, os.environ.get("PROMISE_SEEDS", "0:60").split(":")))
 

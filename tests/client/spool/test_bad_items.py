@@ -24,7 +24,7 @@ from reviews.models import Request
 from tests.agents.common import on_thread
 from tests.client.spool.lines import Line, down, files, named, refusal, stored
 from tests.provenance.samples import SampleRun
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.lengthy
 

@@ -18,7 +18,7 @@ from tests.agents.common import on_thread
 from tests.agents.graphs import asks, chain
 from tests.client.spool.lines import Line, files
 from tests.support.door import Door
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.filterwarnings("error:.*reported later", "ignore:.*threads in memory")
 

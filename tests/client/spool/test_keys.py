@@ -18,7 +18,7 @@ from tests.agents.graphs import asks, chain
 from tests.client.spool.lines import Line, down, files, refusal, stored
 from tests.provenance.samples import SampleRun
 from tests.support.project import api_with
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*threads in memory")
 

@@ -15,7 +15,7 @@ from reviews.models import Request
 from tests.agents.common import on_thread
 from tests.client.spool.lines import Line, down, files
 from tests.client.spool.old_agent import agent_on
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 STORED = Path(__file__).with_name("stored")
 ORIGIN = json.loads((STORED / "origin.json").read_text())

@@ -8,7 +8,7 @@ import pytest
 from tests.client.spool.lines import files
 from tests.support.door import Door
 from tests.support.processes import PYTHON, ROOT, clean_environment
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 WAITS_BEFORE_IT_ASKS = """
 import os, signal, sys, time

@@ -1,7 +1,7 @@
 """Settings → Learning."""
 
 from feedback.learning.models import Definition
-from tests.learning.signalling import rule, send, signal
+from tests.learning.samples import rule, send, signal
 from tests.support.problems import log_length
 from tests.support.visitors import Visitor
 

@@ -13,7 +13,7 @@ import httpx
 from tests.notifications.slack import limits
 from tests.notifications.slack.stand_in import SIGNING_SECRET
 from tests.support.seed import PASSWORD
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 #: The second is on Enterprise Grid.
 SLACK_IDS = {"reviewer": "U0REVIEWER", "second": "W0SECOND", "auditor": "U0AUDITOR"}

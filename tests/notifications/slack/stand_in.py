@@ -15,7 +15,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 from tests.notifications.slack import limits
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 BOT_TOKEN, APP_TOKEN, SIGNING_SECRET = "xoxb-stand-in", "xapp-stand-in", "signs-for-the-stand-in"
 _BURST = 7

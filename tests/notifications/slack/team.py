@@ -4,7 +4,7 @@ import json
 
 from tests.notifications.slack.people import Person
 from tests.support.samples import approval
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 REFUNDS = "refunds=tests.agents.refunds:agent"
 

@@ -10,9 +10,9 @@ from pydantic import create_model
 from tests.agents.common import effects_in
 from tests.notifications.slack.people import Browser, Person
 from tests.reviews.presentation.test_forms import LEAST, Trip
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.samples import REFUND, approval, inbox_entry, tool_call, tool_calls
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 def test_a_signed_click_resumes_a_graph_and_the_card_says_who_and_how_it_ended(

@@ -1,7 +1,7 @@
 import pytest
 
 from feedback.access.actions.members import link_chat_account
-from tests.notifications.slack.working import work
+from tests.notifications.slack.sends import work
 from tests.records.erasure.scenes import edit, erase, new_word, wordy_pause
 from tests.support.stored import tables_holding
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.notifications.slack.team import Team
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 @pytest.mark.parametrize("error", ["invalid_blocks", "msg_blocks_too_long"])

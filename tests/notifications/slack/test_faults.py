@@ -12,7 +12,7 @@ from tests.notifications.slack.people import Person
 from tests.notifications.slack.stand_in import APP_TOKEN, BOT_TOKEN, StandIn
 from tests.notifications.slack.team import REFUNDS, Team, linked
 from tests.support.processes import free_port
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.faults
 

@@ -8,7 +8,7 @@ from reviews.models import Request
 from tests.notifications.slack.team import Team
 from tests.support.samples import approval
 from tests.support.team import queue
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 def test_a_reminder_and_an_escalation_go_in_the_thread_and_mention_who_can_decide(team):

@@ -10,8 +10,8 @@ from notifications.chat.channel import ChatNotifier
 from notifications.slack.chat import SLACK
 from notifications.slack.models import Pace, RoutedEvent, Summary
 from notifications.wire import state_of
+from tests.notifications.sends import work
 from tests.notifications.slack.stand_in import BOT_TOKEN
-from tests.notifications.working import work
 from tests.routing.support import route, submit
 from tests.support.problems import faulty_fields
 

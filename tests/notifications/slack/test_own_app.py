@@ -15,8 +15,8 @@ from notifications.slack.chat import SLACK
 from notifications.slack.credentials import credentials_of
 from notifications.slack.models import OwnApp
 from tests.notifications.slack.people import Person, as_form, signed
+from tests.notifications.slack.sends import sends_of, work
 from tests.notifications.slack.stand_in import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET
-from tests.notifications.slack.working import sends_of, work
 from tests.support.visitors import Visitor
 
 PAGE = "/settings/channels/slack/"

@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 from tests.notifications.slack.people import as_form, post, signed
-from tests.support.racing import race
-from tests.support.waiting import eventually
+from tests.support.races import race
+from tests.support.waits import eventually
 
 
 def test_a_click_that_slack_did_not_sign_just_now_decides_nothing(team):

@@ -3,7 +3,7 @@
 import pytest
 
 from notifications.slack.models import Pace
-from tests.notifications import working
+from tests.notifications import sends
 from tests.routing.support import route, submit
 
 
@@ -11,14 +11,14 @@ from tests.routing.support import route, submit
 def test_a_card_is_sent_only_if_it_went(project, slack, channel, is_answered, state):
     slack.fail("chat.postMessage", channel, "not_in_channel")
     request = project.agent.file()
-    working.work(project)
+    sends.work(project)
     if is_answered:
         project.reviewer.decide(request)
     Pace.objects.all().delete()
     assert project.admin.ok("POST", "/sends/failed/retry") == {"retried": 1}
-    working.work(project)
+    sends.work(project)
 
-    assert working.channel(project.admin, "slack")["last_failure"]["state"] == state
+    assert sends.channel(project.admin, "slack")["last_failure"]["state"] == state
     assert len(slack.messages(channel)) == (0 if is_answered else 1)
 
 
@@ -26,5 +26,5 @@ def test_a_routed_post_that_fails_counts_as_slacks_own(project, slack, channel):
     slack.fail("chat.postMessage", channel, "not_in_channel")
     route(project, "slack")
     submit(project)
-    working.work(project)
-    assert working.channel(project.admin, "slack")["failing"] == 1
+    sends.work(project)
+    assert sends.channel(project.admin, "slack")["failing"] == 1

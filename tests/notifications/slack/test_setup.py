@@ -14,8 +14,8 @@ from notifications.chat.commands import handle_command
 from notifications.slack.chat import SLACK
 from notifications.slack.credentials import CallingApp, operators_credentials
 from tests.notifications.slack.people import Person, as_form, signed
+from tests.notifications.slack.sends import sends_of, work
 from tests.notifications.slack.stand_in import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET
-from tests.notifications.slack.working import sends_of, work
 from tests.support.visitors import Visitor
 
 PAGE = "/settings/channels/slack/"

@@ -1,7 +1,7 @@
 """Answers that have not reached their graphs, and warnings that one may not."""
 
 from feedback.access.actions.members import link_chat_account
-from tests.notifications.slack.working import work
+from tests.notifications.slack.sends import work
 from tests.notifications.stuck import (
     clock,  # noqa: F401
     decided,

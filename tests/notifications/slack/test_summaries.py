@@ -12,7 +12,7 @@ from feedback.work import outbox
 from notifications.slack.models import Card, Summary
 from reviews.actions.changes import record_columns
 from reviews.models import Request
-from tests.notifications.slack.working import sends_of, work
+from tests.notifications.slack.sends import sends_of, work
 
 
 @pytest.fixture(autouse=True)

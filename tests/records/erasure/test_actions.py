@@ -16,7 +16,7 @@ from tests.records.erasure.scenes import (
     wordy_pause,
 )
 from tests.support.problems import log_length, problem
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.stored import tables_holding
 from tests.support.visitors import Visitor
 

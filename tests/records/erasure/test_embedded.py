@@ -7,7 +7,7 @@ import pytest
 
 from tests.records.erasure.scenes import erase, new_word, wordy_event
 from tests.support.desk import Desk
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from feedback.records.models import Tombstone
-from tests.learning.signalling import signal
+from tests.learning.samples import signal
 from tests.provenance.samples import SampleRun
 from tests.records.erasure.scenes import erase, new_word, wordy_pause
 from tests.support.problems import problem

@@ -8,7 +8,7 @@ import pytest
 from feedback.domain.actors import Via
 from reviews.actions.decisions import save_draft
 from reviews.models import DraftDecision, File
-from tests.learning.signalling import signal
+from tests.learning.samples import signal
 from tests.provenance.samples import SampleRun, why
 from tests.records.erasure.scenes import erase, new_word
 from tests.support.samples import approval, event

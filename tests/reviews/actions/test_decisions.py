@@ -5,7 +5,7 @@ import pytest
 
 from feedback.log.replay import story
 from tests.support.problems import faulty_fields, log_length, problem
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.samples import approval, inbox_entry, tool_call, tool_call_schema, tool_calls
 
 pytestmark = pytest.mark.storage

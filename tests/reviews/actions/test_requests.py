@@ -6,7 +6,7 @@ import pytest
 from feedback.client.masks import refill
 from feedback.client.wire.requests import ReviewRequest
 from tests.support.problems import log_length, problem
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.samples import approval, event, inbox_entry
 
 pytestmark = pytest.mark.storage

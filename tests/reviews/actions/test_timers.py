@@ -7,9 +7,9 @@ from feedback.work import outbox
 from feedback.work.models import Job
 from reviews.actions.outcomes import expire_request
 from tests.support.problems import problem
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.samples import tool_call
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.storage
 

@@ -16,7 +16,7 @@ from tests.reviews.console.scenes import PausedThread, question
 from tests.support.files import PDF, PNG, attached, encoded, sha256
 from tests.support.problems import problem
 from tests.support.visitors import Visitor
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.storage
 

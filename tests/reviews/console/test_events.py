@@ -5,7 +5,7 @@ import pytest
 from feedback.contracts import GiveUp
 from feedback.log.replay import story
 from feedback.records.models import Event
-from tests.notifications.working import work
+from tests.notifications.sends import work
 from tests.routing.conftest import add_handler, path_to  # noqa: F401
 from tests.routing.support import handles, route
 from tests.support.record import HOSTILE, assert_is_text, submit

@@ -8,7 +8,7 @@ from reviews.actions.queues import create_queue
 from reviews.domain.policy import Policy
 from reviews.models import Queue
 from tests.support.problems import faulty_fields, problem
-from tests.support.reviewing import RealDesk
+from tests.support.stand_ins import RealDesk
 from tests.support.team import (
     OVER_500,
     UP_TO_50,

@@ -7,7 +7,7 @@ from reviews.actions.policy import save_queue
 from reviews.domain.policy import Policy
 from tests.support import policies
 from tests.support.problems import problem
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.samples import REFUND, approval
 from tests.support.visitors import Visitor
 

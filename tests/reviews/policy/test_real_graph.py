@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from tests.agents.common import effects_in
 from tests.support.processes import PYTHON
 from tests.support.team import UP_TO_50
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 REFUNDS = "refunds=tests.agents.refunds:agent"
 TWO_ORDERS = """

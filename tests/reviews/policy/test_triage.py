@@ -6,7 +6,7 @@ from feedback.access.actions.members import deactivate_member
 from reviews.models import Request
 from reviews.queries import deciders
 from tests.support.problems import faulty_fields, log_length, problem
-from tests.support.racing import race
+from tests.support.races import race
 from tests.support.team import act, fire, happened, queue
 
 AT_ONCE = 1e-6

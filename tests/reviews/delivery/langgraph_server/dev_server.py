@@ -10,9 +10,9 @@ import httpx
 from langgraph_sdk import get_sync_client
 
 from tests.agents.common import effects_in
-from tests.environments.building import up_to_date
+from tests.environments.builds import up_to_date
 from tests.support.processes import Process, clean_environment, free_port
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 INSIDE = Path(__file__).parent / "inside"
 GRAPHS = (

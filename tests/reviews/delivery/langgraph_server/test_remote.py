@@ -9,7 +9,7 @@ from reviews.delivery.langgraph_server import remote
 from tests.reviews.delivery.langgraph_server.stored import Stored
 from tests.support.problems import problem
 from tests.support.processes import PYTHON, free_port
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.usefixtures("names")
 

@@ -4,7 +4,7 @@ import pytest
 from langgraph_sdk.client import SyncRunsClient
 
 from tests.reviews.delivery.langgraph_server.stored import ending
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.langgraph_server
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.reviews.delivery.langgraph_server.dev_server import chat, dev_server
 from tests.support.processes import PYTHON, ROOT
-from tests.support.waiting import eventually
+from tests.support.waits import eventually
 
 pytestmark = pytest.mark.langgraph_server
 

@@ -103,7 +103,7 @@ def _fail_in_the_database(*_):
 
 
 @pytest.mark.parametrize(
-    "where", [(built_in, "add"), (review_signals, "draft")], ids=["storing", "drafting"]
+    "where", [(built_in, "add"), (review_signals, "draft_signal")], ids=["storing", "drafting"]
 )
 def test_a_fault_in_learning_loses_neither_the_decision_nor_its_signal(project, monkeypatch, where):
     rule(project, threshold=1, result_if_met="whitelist")

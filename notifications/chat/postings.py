@@ -93,6 +93,5 @@ def _hold(chat: Chat, place: str, seconds: float) -> None:
 
 def _locked_pace(chat: Chat, place: str) -> AbstractPace:
     paces = chat.tables.paces.select_for_update()
-    pace: AbstractPace
-    pace, _ = paces.get_or_create(place=place, defaults={"spent_until": timezone.now()})
+    pace: AbstractPace = paces.get_or_create({"spent_until": timezone.now()}, place=place)[0]
     return pace

@@ -15,7 +15,7 @@ from feedback.contracts import GiveUp, TryLater
 from feedback.log import publishing
 from feedback.log.models import Entry
 from feedback.log.replay import Change
-from feedback.outbound.sealing import Unreadable
+from feedback.outbound.sealing import HOW_TO_RESEAL, Unreadable
 from feedback.outbound.transport import GuardedTransport
 from feedback.work.models import Job
 from notifications.webhooks.actions import disable_as_gone
@@ -69,15 +69,15 @@ def deliver(endpoint: Endpoint, webhook_id: str, body: str) -> None:
         raise GiveUp("The endpoint is disabled. Enable it, and then retry.")
     if (url := endpoint.url) is None:
         raise GiveUp(
-            "The endpoint's address cannot be decrypted. If FEEDBACK_SECRET_KEY has changed, "
-            "enter the address again, rotate the secret, and then retry."
+            f"The endpoint's address cannot be decrypted. {HOW_TO_RESEAL} If that key is lost, "
+            "enter the address again and rotate the secret. Then retry."
         )
     try:
         headers = _HEADERS | signed_headers(endpoint, webhook_id, body)
     except Unreadable:
         raise GiveUp(
-            "The endpoint's secret cannot be decrypted. If FEEDBACK_SECRET_KEY has changed, "
-            "rotate the secret, and then retry."
+            f"The endpoint's secret cannot be decrypted. {HOW_TO_RESEAL} If that key is lost, "
+            "rotate the secret. Then retry."
         ) from None
     _check_response(endpoint, _post(httpx.Request("POST", url, headers=headers, content=body)))
 

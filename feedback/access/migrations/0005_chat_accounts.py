@@ -3,10 +3,12 @@
 from uuid import uuid5
 
 import django.db.models.deletion
+from django.apps.registry import Apps
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 
-def copy_slack_ids(apps, schema_editor):
+def copy_slack_ids(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     alias = schema_editor.connection.alias
     members = apps.get_model("access", "Member").objects.using(alias)
     account = apps.get_model("access", "ChatAccount")
@@ -22,7 +24,7 @@ def copy_slack_ids(apps, schema_editor):
     )
 
 
-def copy_slack_ids_back(apps, schema_editor):
+def copy_slack_ids_back(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     alias = schema_editor.connection.alias
     members = apps.get_model("access", "Member").objects.using(alias)
     for account in (

@@ -3,7 +3,7 @@
 import functools
 import re
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 
 from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler
@@ -25,7 +25,7 @@ class BareHandler(WSGIHandler):
         self._respond = convert_exception_to_response(self.call_view)
 
     def get_response(self, request: HttpRequest) -> HttpResponseBase:
-        response: HttpResponseBase = self._respond(request)
+        response = cast(HttpResponse, self._respond(request))
         if response.status_code >= HTTPStatus.BAD_REQUEST:
             phrase = response.reason_phrase
             log_response("%s: %s", phrase, request.path, response=response, request=request)

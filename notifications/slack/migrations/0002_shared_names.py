@@ -1,10 +1,13 @@
 """Give models and fields the names that all chats share. The database does not change."""
 
+from typing import Any
+
 import django.db.models.deletion
 from django.db import migrations, models
+from django.db.migrations.operations.base import Operation
 
 
-def renamed(model, old, new, field):
+def renamed(model: str, old: str, new: str, field: Any) -> list[Operation]:
     return [migrations.RenameField(model, old, new), migrations.AlterField(model, new, field)]
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 from uuid import UUID
 
 import pydantic_core
@@ -12,8 +12,8 @@ from feedback.client.errors import DeskError, TooLarge, Unavailable, error_from_
 from feedback.client.wire import limits
 from feedback.client.wire.events import BatchReply
 
-type Body = dict[str, Any]
-type ItemResult = UUID | DeskError
+Body: TypeAlias = dict[str, Any]
+ItemResult: TypeAlias = UUID | DeskError
 
 
 def send_batches(

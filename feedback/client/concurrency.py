@@ -6,15 +6,17 @@ import threading
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
-def in_thread[T](function: Callable[[], T]) -> asyncio.Future[T]:
+def in_thread(function: Callable[[], T]) -> asyncio.Future[T]:
     """Run on a new thread. In the loop's small pool, a wait could block the work that it awaits."""
     return asyncio.wrap_future(started(function))
 
 
-def started[T](function: Callable[[], T]) -> Future[T]:
+def started(function: Callable[[], T]) -> Future[T]:
     """Run on a new thread, which does not keep the process from exiting."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -29,7 +31,7 @@ def started[T](function: Callable[[], T]) -> Future[T]:
     return future
 
 
-async def despite_cancellation[T](work: asyncio.Future[T]) -> T:
+async def despite_cancellation(work: asyncio.Future[T]) -> T:
     """Wait for work to end, and only then give way to a cancellation."""
     cancelled = None
     while not work.done():
@@ -50,7 +52,7 @@ def can_wait_for(loop: asyncio.AbstractEventLoop) -> bool:
         return True
 
 
-def on_loop[T](loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]) -> T:
+def on_loop(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine on another thread's loop, and wait for it."""
     if not can_wait_for(loop):
         coroutine.close()

@@ -10,7 +10,7 @@ from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
-from typing import Any, Protocol, Self
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import httpx
 
@@ -27,6 +27,9 @@ from feedback.client.errors import (
     error_from_problem,
 )
 from feedback.client.wire.base import Page
+
+Reply = TypeVar("Reply")
+T = TypeVar("T")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _TIMEOUT_SECONDS = 20.0
@@ -47,7 +50,7 @@ _SECONDS_BETWEEN_PROBES = 0.5
 
 
 @dataclass(frozen=True)
-class Call[Reply]:
+class Call(Generic[Reply]):
     """One call to the API. Each is safe to repeat."""
 
     method: str
@@ -99,7 +102,7 @@ def _is_web_address(text: str) -> bool:
 class Transport(Protocol):
     """What calls are sent through: a `Connection`, or a `FakeDesk`'s routes."""
 
-    def send[Reply](self, call: Call[Reply]) -> Reply: ...
+    def send(self, call: Call[Reply]) -> Reply: ...
 
 
 #: The `FakeDesk`s that are entered, innermost last. The last one gets every call of this process.
@@ -138,7 +141,7 @@ class Connection:
             limits=httpx.Limits(max_connections=None),
         )
 
-    def send[Reply](self, call: Call[Reply]) -> Reply:
+    def send(self, call: Call[Reply]) -> Reply:
         try:
             return self._send_with_retries(call)
         except TooLarge:
@@ -146,7 +149,7 @@ class Connection:
                 raise
             return self.send(call.smaller())
 
-    def _send_with_retries[Reply](self, call: Call[Reply]) -> Reply:
+    def _send_with_retries(self, call: Call[Reply]) -> Reply:
         attempt = partial(self._send_once, call, _TIMEOUT_SECONDS + call.wait)
         if call.is_watched:
             attempt = partial(self.unless_it_hangs, attempt)
@@ -159,7 +162,7 @@ class Connection:
                 time.sleep(min(error.extensions.get("retry_after", pause), _LONGEST_PAUSE_SECONDS))
         return attempt()
 
-    def unless_it_hangs[T](self, work: Callable[[], T], timeout: float = math.inf) -> T:
+    def unless_it_hangs(self, work: Callable[[], T], timeout: float = math.inf) -> T:
         """Wait for work unless the desk hangs. Work that is given up may still succeed."""
         hangs = f"The desk at {self.address.url} does not answer."
         if self.watchdog.desk_hangs:
@@ -174,7 +177,7 @@ class Connection:
             raise TimeoutError(f"It took more than {timeout:.0f} seconds.")
         raise Unavailable(hangs, may_arrive=True)
 
-    def _send_once[Reply](self, call: Call[Reply], seconds: float) -> Reply:
+    def _send_once(self, call: Call[Reply], seconds: float) -> Reply:
         timeout, sent_at = httpx.Timeout(seconds, connect=_CONNECT_SECONDS), time.monotonic()
         try:
             response = self._http.request(

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from functools import partial, wraps
-from typing import Any, Concatenate, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeAlias, TypeVar
 
 from feedback.client.calls.asking import (
     SECONDS_TO_WITHDRAW,
@@ -29,6 +29,9 @@ from feedback.client.subscriptions import (
 )
 from feedback.client.threads import HttpThreads
 from feedback.client.wire.entries import LogEntry
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class SyncFeedbackManager(EventCalls, AskingCalls, SignalCalls):
@@ -105,7 +108,7 @@ class SyncFeedbackManager(EventCalls, AskingCalls, SignalCalls):
         return subscription
 
 
-def _awaitable[**P, T](
+def _awaitable(
     method: Callable[Concatenate[SyncFeedbackManager, P], T], *, adds_provenance: bool = False
 ) -> Callable[Concatenate["FeedbackManager", P], Coroutine[Any, Any, T]]:
     """`adds_provenance` looks up `provenance` before the call leaves the caller's thread."""
@@ -219,7 +222,7 @@ class FeedbackManager:
         await self.close()
 
 
-type AnyManager = FeedbackManager | SyncFeedbackManager
+AnyManager: TypeAlias = FeedbackManager | SyncFeedbackManager
 
 
 def sync_side(manager: AnyManager | None) -> SyncFeedbackManager:

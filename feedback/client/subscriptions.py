@@ -12,7 +12,7 @@ import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 from feedback.client.concurrency import in_thread
 from feedback.client.connection import Call, Transport
@@ -21,8 +21,8 @@ from feedback.client.wire.entries import LogEntry, LogPage, LogQuery
 
 logger = logging.getLogger(__name__)
 
-type Topics = str | Iterable[str]
-type Start = int | Literal["now"]
+Topics: TypeAlias = str | Iterable[str]
+Start: TypeAlias = int | Literal["now"]
 
 _WAIT_SECONDS = 25.0
 _PAGE_SIZE = 500
@@ -30,7 +30,7 @@ _PAGE_SIZE = 500
 _LEAST_SECONDS_PER_EMPTY_PAGE = 0.05
 _LONGEST_PAUSE_SECONDS = 2.0
 
-type Handler = Callable[[LogEntry], object]
+Handler: TypeAlias = Callable[[LogEntry], object]
 
 FIRST_RETRY_SECONDS = 0.1
 _LONGEST_RETRY_SECONDS = 30.0

@@ -1,7 +1,7 @@
 """The desk's calls on threads: leases, reports, claims, deliveries and provenance."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, TypeVar
 from uuid import UUID
 
 from feedback.client.attachments.budget import FileLists, call_with_files
@@ -21,6 +21,8 @@ from feedback.client.wire.threads import (
     ThreadReport,
     ThreadState,
 )
+
+T = TypeVar("T")
 
 
 class ThreadDesk(Protocol):
@@ -77,7 +79,7 @@ class HttpThreads:
         )
         return self._send_with_protocol(call).claim
 
-    def _send_with_protocol[T](self, call: Call[T]) -> T:
+    def _send_with_protocol(self, call: Call[T]) -> T:
         try:
             return self.transport.send(call)
         except Invalid as error:

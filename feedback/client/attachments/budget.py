@@ -6,6 +6,7 @@ A file that does not fit becomes a placeholder, and its request is still filed.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeAlias, TypeVar
 
 from feedback.client.connection import Call
 from feedback.client.errors import Invalid
@@ -17,8 +18,10 @@ from feedback.client.wire.attachments import (
     Omission,
 )
 
+Reply = TypeVar("Reply")
+
 #: The attachments of each request in one call.
-type FileLists = Sequence[Sequence[AttachmentDraft]]
+FileLists: TypeAlias = Sequence[Sequence[AttachmentDraft]]
 
 # In base64, this many bytes pass a proxy with a limit of 1 MB, which is nginx's default.
 _ROOM_BEHIND_A_PROXY = 512 * 1024
@@ -79,7 +82,7 @@ class _Budget:
         return draft.with_source(data=content) if draft.data is None else draft
 
 
-def call_with_files[Reply](
+def call_with_files(
     lists: FileLists, call_with: Callable[[FileLists], Call[Reply]], room: int | None = None
 ) -> Call[Reply]:
     """The call with these files. If the call is refused for its size, it is repeated with fewer."""

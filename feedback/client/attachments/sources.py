@@ -10,7 +10,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Set
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 from feedback.client.documents import plain_text, to_json
 from feedback.client.errors import Invalid
@@ -23,11 +23,11 @@ from feedback.client.wire.attachments import (
     is_data_url,
 )
 
-type Content = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[Any]
+Content: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[Any]
 #: A path, a URL, bytes, an open file, `(name, content)`, `(name, content, media_type)`, a
 #: message's content block, or an attachment as `POST /requests` takes it.
-type FileSource = Content | tuple[str, Content] | tuple[str, Content, str] | Mapping[str, Any]
-type Files = FileSource | Iterable[FileSource]
+FileSource: TypeAlias = Content | tuple[str, Content] | tuple[str, Content, str] | Mapping[str, Any]
+Files: TypeAlias = FileSource | Iterable[FileSource]
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
 _BYTES = (bytes, bytearray, memoryview)

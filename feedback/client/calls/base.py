@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from feedback.client.connection import Transport
 from feedback.client.documents import to_json
@@ -14,7 +14,7 @@ from feedback.client.wire.events import FeedbackProvenanceReference
 if TYPE_CHECKING:
     from feedback.client.xai.collector import Recorder
 
-type LookUp = Callable[[str | None], FeedbackProvenanceReference | None]
+LookUp: TypeAlias = Callable[[str | None], FeedbackProvenanceReference | None]
 
 
 class Calls:

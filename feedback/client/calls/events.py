@@ -7,7 +7,7 @@ import builtins
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import cache
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 from uuid import UUID
 
 from feedback.client.batches import send_batches
@@ -28,9 +28,9 @@ from feedback.client.wire.events import (
 )
 from feedback.client.wire.events import FeedbackStatus as Status
 
-type Submission = FeedbackSubmission | Mapping[str, Any]
+Submission: TypeAlias = FeedbackSubmission | Mapping[str, Any]
 
-type Resolution = Mapping[str, Any] | str | None
+Resolution: TypeAlias = Mapping[str, Any] | str | None
 
 
 class FeedbackPage(list[FeedbackEvent]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from feedback.client.calls.base import Calls, given, repeatable
 from feedback.client.connection import Call, every_item
@@ -16,6 +16,8 @@ from feedback.client.wire.signals import (
     Phrase,
     SignalSubmission,
 )
+
+Item = TypeVar("Item", bound=Wire)
 
 
 class SignalCalls(Calls):
@@ -119,7 +121,7 @@ class SignalCalls(Calls):
         body = Button.from_input(given(button)).as_input()
         return self._transport().send(Call("POST", "/button-tokens", ButtonToken.from_reply, body))
 
-    def _listed[Item: Wire](
+    def _listed(
         self, path: str, kind: type[Item], limit: int | None, filters: Mapping[str, Any]
     ) -> list[Item]:
         items = every_item(self._transport(), path, given({"limit": limit, **filters}))

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from crewai.flow import Flow, PendingFeedbackContext
 from crewai.hooks.dispatch import InterceptionPoint
@@ -21,7 +21,7 @@ from feedback.client.crewai.options import steps_of
 from feedback.client.errors import DeskError, Misconfigured
 
 #: An event's name, or `{"and": [...]}` or `{"or": [...]}` of further conditions.
-type Condition = str | Mapping[str, Any]
+Condition: TypeAlias = str | Mapping[str, Any]
 
 _WOULD_LOSE = (
     "{flow} cannot pause at `{method}`, because {lost} would never be asked: a pause ends the "

@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from crewai.flow import Flow, HumanFeedbackResult
 
 from feedback.client.errors import Misconfigured
+
+Wrapper = TypeVar("Wrapper")
 
 #: The only method through which both a resumed flow and a waiting flow pass their feedback.
 FINALIZE_FEEDBACK = "_finalize_human_feedback"
@@ -16,7 +18,7 @@ INTERCEPT = "_dispatch_interception"
 _wrapping = threading.Lock()
 
 
-def wrapped[Wrapper](flow: Flow, method: str, wrapper: Callable[[Any], Wrapper]) -> Wrapper:
+def wrapped(flow: Flow, method: str, wrapper: Callable[[Any], Wrapper]) -> Wrapper:
     """Replace a method by `wrapper(method)`, once, and on this one instance of the flow."""
     with _wrapping:
         if method not in vars(flow):

@@ -1,7 +1,7 @@
 """What a reviewer may change in a tool call's arguments."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from feedback.client.dialects.schemas import UNCHECKABLE, faults_against
 from feedback.client.dialects.shapes import Shape
@@ -9,7 +9,7 @@ from feedback.client.documents import Path, differences, dotted, json_type, same
 from feedback.client.errors import Invalid
 from feedback.client.masks import MASK
 
-type Fault = tuple[Path, str]
+Fault: TypeAlias = tuple[Path, str]
 
 
 def check_edit(

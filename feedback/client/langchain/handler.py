@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -29,7 +29,7 @@ from feedback.client.langchain.reports import (
 from feedback.client.manager import AnyManager
 from feedback.client.wire.events import FeedbackCategory as Category
 
-type _RunKind = Literal["chain", "tool", "model", "retriever"]
+_RunKind: TypeAlias = Literal["chain", "tool", "model", "retriever"]
 
 # LangChain never ends some cancelled runs, and a handler may live as long as its process.
 MOST_OPEN_RUNS = 10_000

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from langchain_core.runnables.config import var_child_runnable_config
 
@@ -23,6 +23,8 @@ from feedback.client.langchain.reports import (
 )
 from feedback.client.manager import AnyManager
 from feedback.client.wire.events import ExecutionContext
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 # When each open block began, innermost last. One capture may be open in many tasks at once.
 _entered_at: ContextVar[tuple[int, ...]] = ContextVar("feedback_captures", default=())
@@ -65,7 +67,7 @@ class capture_tool_feedback:  # noqa: N801 - it reads as a function
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.__exit__(kind, error, traceback)
 
-    def __call__[F: Callable[..., Any]](self, function: F) -> F:
+    def __call__(self, function: F) -> F:
         @contextmanager
         def watching(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[None]:
             since = time.monotonic_ns()

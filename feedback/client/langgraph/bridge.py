@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
@@ -33,6 +33,8 @@ from feedback.client.wire.entries import LogPage
 from feedback.client.wire.events import ExecutionContext, FeedbackEvent, FeedbackTarget
 from feedback.client.wire.requests import ReviewRequest, VoteDraft
 from feedback.client.wire.threads import Outcome
+
+T = TypeVar("T")
 
 _LONGEST_TITLE = 200
 
@@ -165,13 +167,13 @@ class HumanInTheLoopBridge:
             raise Invalid.field("interrupt_id", f"is required, or LangGraph ignores {response!r}")
         return Command(resume=response)
 
-    def _run[T](self, work: Callable[[], T]) -> Any:
+    def _run(self, work: Callable[[], T]) -> Any:
         async def later() -> T:
             return await in_thread(work)
 
         return later() if self._is_async else work()
 
-    def _on_thread[T](
+    def _on_thread(
         self, work: Callable[[ResumableGraph, str], T], config: RunnableConfig, context: Any = None
     ) -> Any:
         if self._target is None:

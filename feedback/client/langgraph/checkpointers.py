@@ -5,7 +5,7 @@ import copy
 import sqlite3
 from collections.abc import Awaitable, Callable
 from functools import wraps
-from typing import Any
+from typing import Any, TypeAlias
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -16,7 +16,7 @@ from feedback.client.concurrency import in_thread, on_loop
 from feedback.client.errors import Misconfigured
 from feedback.client.resuming.leases import HeldLease
 
-type Graph = Pregel[Any, Any, Any, Any]
+Graph: TypeAlias = Pregel[Any, Any, Any, Any]
 
 #: A thread that no checkpointer has. Reading it shows whether the checkpointer works.
 PROBE: RunnableConfig = {"configurable": {"thread_id": "feedback-desk-probe", "checkpoint_ns": ""}}

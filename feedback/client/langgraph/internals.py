@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
@@ -39,8 +39,8 @@ _RESUME, _ERROR = "__resume__", "__error__"
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 _MIDDLEWARE = "langchain.agents.middleware.human_in_the_loop"
 
-type TaskHook = Callable[["PreparedTask"], PregelExecutableTask]
-type Writes = Iterable[tuple[str, str, Any]]
+TaskHook: TypeAlias = Callable[["PreparedTask"], PregelExecutableTask]
+Writes: TypeAlias = Iterable[tuple[str, str, Any]]
 
 
 def merged_config(*configs: RunnableConfig | None) -> RunnableConfig:

@@ -15,7 +15,7 @@ from contextlib import (
 )
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from langgraph.pregel import Pregel
 
@@ -31,7 +31,7 @@ from feedback.client.resuming.targets import Resumable
 
 logger = logging.getLogger(__name__)
 
-type Opener = Callable[[], AbstractContextManager[ResumableGraph]]
+Opener: TypeAlias = Callable[[], AbstractContextManager[ResumableGraph]]
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypeAlias
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
@@ -45,7 +45,7 @@ class ReadReceipt(BaseModel):
     at: float = Field(default_factory=time.time)
 
 
-type Note = KeptSettings | QuestionNote | ReadReceipt
+Note: TypeAlias = KeptSettings | QuestionNote | ReadReceipt
 
 _CHANNELS: dict[str, type[Note]] = {
     "__desk_settings__": KeptSettings,

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, get_args
 
 import langgraph.types
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 OnNewInput = Literal["hold", "refuse", "withdraw"]
 OnUnreachable = Literal["spool", "raise"]
 #: Gets an interrupt, the state's values and, if it takes a third argument, the context.
-type Describe = Callable[..., Mapping[str, Any] | None]
+Describe: TypeAlias = Callable[..., Mapping[str, Any] | None]
 
 _LIBRARIES = (
     *(str(Path(file).parent) for file in (__file__, langgraph.types.__file__)),

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, Self, TypeAlias, cast
 
 from langchain_core.runnables import RunnableConfig
 from pydantic import BaseModel
@@ -31,7 +31,7 @@ _WHOLE = "context"
 _NO_DEFAULT: Any = object()
 
 #: Pickled values by name. None stands for a value that could not be kept.
-type Kept = dict[str, str | None]
+Kept: TypeAlias = dict[str, str | None]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from feedback.client import errors
 from feedback.client.errors import DeskError
@@ -14,7 +15,7 @@ from feedback.client.spool.items import FileItem, Record, SpoolItem
 logger = logging.getLogger(__name__)
 
 #: Gives each record's error, or None. It raises if the call fails as a whole.
-type Send = Callable[[list[Record]], Sequence[DeskError | None]]
+Send: TypeAlias = Callable[[list[Record]], Sequence[DeskError | None]]
 
 #: After these errors no other item would fare better, so the whole spool waits.
 _OUTAGES = (errors.Unavailable, errors.Unauthorized, errors.Misconfigured)

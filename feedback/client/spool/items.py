@@ -11,12 +11,12 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 if sys.platform != "win32":
     import fcntl
 
-type Record = dict[str, Any]
+Record: TypeAlias = dict[str, Any]
 
 DRAFT = ".draft"
 

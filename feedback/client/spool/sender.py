@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TypeAlias
 
 from feedback.client.batches import batches_of, send_batches
 from feedback.client.connection import Call, Connection
@@ -25,7 +26,7 @@ from feedback.client.wire.keys import OwnKey
 from feedback.client.wire.provenance import ProvenanceBatch
 
 #: Makes records on the sender's thread, so that the agent does not pay for it.
-type Pack = Callable[[], Sequence[Record]]
+Pack: TypeAlias = Callable[[], Sequence[Record]]
 
 MOST_QUEUED = 10_000
 FLUSH_SECONDS = 5.0

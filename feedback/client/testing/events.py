@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
 from feedback.client.documents import digest_of, to_json
@@ -21,6 +21,8 @@ from feedback.client.wire.events import (
     Move,
 )
 from feedback.client.wire.events import FeedbackStatus as Status
+
+Item = TypeVar("Item")
 
 # A copy of the desk's table, which the client's wheel lacks. A contract test tries every pair on
 # both.
@@ -155,7 +157,7 @@ def _fits(requests: set[UUID], event: FeedbackEvent, name: str, wanted: Any) -> 
     return bool(getattr(holder, name, None) == wanted)
 
 
-def page_of[Item](
+def page_of(
     items: Sequence[Item], query: PageQuery, fits: Callable[[Item, str, Any], bool], *, order: str
 ) -> Page[Item]:
     """`items` are oldest first, and `fits` is asked about each filter that the query sets."""

@@ -2,7 +2,7 @@
 
 import json
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
 from feedback.client.connection import Call
@@ -26,6 +26,8 @@ from feedback.client.wire.requests import RequestDraft, RequestState, ReviewRequ
 from feedback.client.wire.signals import SignalQuery, SignalSubmission
 from feedback.client.wire.threads import ClaimRequest, Finish, LeaseRequest, Renewal, ThreadReport
 
+Reply = TypeVar("Reply")
+
 _STATUSES = {verb: status for status, verb in MOVE_VERBS.items()}
 
 
@@ -40,7 +42,7 @@ class FakeRoutes:
     def resume_with(self, target: Resumable) -> None:
         self.targets[target.options.name] = target
 
-    def send[Reply](self, call: Call[Reply]) -> Reply:
+    def send(self, call: Call[Reply]) -> Reply:
         """Both ways go through JSON text, so that no object is shared with the caller."""
         body = json.loads(json.dumps(call.body))
         with self._record.changed:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
 from itertools import islice
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -25,6 +25,9 @@ from pydantic_core import CoreSchema, core_schema
 from feedback.client.documents import dotted
 from feedback.client.errors import Invalid
 from feedback.client.wire import limits
+
+S = TypeVar("S", bound="OpenSet")
+Item = TypeVar("Item")
 
 _FROM_THE_DESK = {"from_the_desk": True}
 _MOST_FIELDS = 100
@@ -210,14 +213,14 @@ class OpenSet(StrEnum):
         )
 
 
-def known[S: OpenSet](member: S) -> S:
+def known(member: S) -> S:
     """Refuse an unknown member, in a set that is open only so that old clients can read replies."""
     if member not in list(type(member)):
         raise ValueError(f"must be one of {', '.join(type(member))}")
     return member
 
 
-class Page[Item](Wire):
+class Page(Wire, Generic[Item]):
     items: list[Item]
     next_cursor: str | None = None
 

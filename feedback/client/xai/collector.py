@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from feedback.client.connection import Transport
 from feedback.client.errors import DeskError, Misconfigured
@@ -19,6 +19,8 @@ from feedback.client.xai.runs import RecordedRun
 
 if TYPE_CHECKING:
     from langgraph_xai import XAIRuntime
+
+V = TypeVar("V")
 
 
 logger = logging.getLogger(__name__)
@@ -144,7 +146,7 @@ def _send(run: RecordedRun, desks: list[ThreadDesk]) -> None:
         sender.sender_for(desk).add(PROVENANCE, run.update_for(desk).packed)
 
 
-def _keep[V](held: OrderedDict[str, V], key: str, value: V, *, most: int) -> None:
+def _keep(held: OrderedDict[str, V], key: str, value: V, *, most: int) -> None:
     held[key] = value
     if len(held) > most:
         held.popitem(last=False)

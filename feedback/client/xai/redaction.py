@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import pydantic_core
 
 from feedback.client.documents import to_json
 from feedback.client.wire.provenance import MAX_MESSAGE_BYTES, MAX_RECORD_BYTES, Message
 
-type Body = dict[str, Any]
-type Redact = Callable[[Any], Any]
+Body: TypeAlias = dict[str, Any]
+Redact: TypeAlias = Callable[[Any], Any]
 
 #: Ever tighter bounds on a string's length, a list's or object's size, and the depth.
 _BOUNDS = ((4000, 100, 16), (1000, 30, 8), (300, 20, 5), (300, 20, 3), (100, 20, 1))

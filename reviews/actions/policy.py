@@ -130,7 +130,7 @@ def _place_requests(log: Log, placed: Queue) -> None:
         note_shortfall(quorum_of(request))
         is_as_filed = revision.number == 1 and not was_asked_again(request)
         if is_as_filed and not request.is_overdue(log.now):
-            calls = calls_asked(request.form, request.event.graph_id)
+            calls = calls_asked(request.form, request.origin)
             # An auto rule may name a queue that the request skips, so find all of them again.
             required += queues_for_calls(log, calls, named=named)
             apply_auto_rules(log, request, calls, required)

@@ -11,7 +11,7 @@ from feedback.domain.queue_names import queue_key
 from feedback.log.writing import Log
 from reviews.actions import timers
 from reviews.actions.changes import CheckedVote, record_columns
-from reviews.domain.conditions import Call
+from reviews.domain.calls import Call
 from reviews.domain.policy import Policy, channel_field
 from reviews.domain.rules import (
     RuleInput,
@@ -165,11 +165,11 @@ def queues_after_vote(
 
 def _run_rules_again(log: Log, request: Request, actions: Actions) -> list[Queue]:
     """The queues that an edit belongs in. Raises `Forbidden` if an auto rule rejects the edit."""
-    form, graph = request.form, request.event.graph_id
-    calls = calls_sent(form, graph, actions)
+    form, origin = request.form, request.origin
+    calls = calls_sent(form, origin, actions)
     named = queues_named(log, (request.asked_queue or request.queue).name)
     required = queues_for_calls(log, calls, named=named)
-    asked = RuleInput(calls_asked(form, graph), {request.queue.name: request.queue.rules})
+    asked = RuleInput(calls_asked(form, origin), {request.queue.name: request.queue.rules})
     edited = RuleInput(calls, {queue.name: queue.rules for queue in required})
     if name := rule_against_edit(auto_rules_in(request.project_id), asked=asked, edited=edited):
         raise Forbidden(f"The auto rule {name!r} rejects this, so an edit cannot approve it.")

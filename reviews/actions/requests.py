@@ -35,7 +35,7 @@ from reviews.actions.outcomes import close
 from reviews.actions.queues import policies_of, queues_for_calls, queues_named, queues_to_pass
 from reviews.actions.signals import draft_signals
 from reviews.attachments import intake_of, store_files
-from reviews.domain.conditions import Call
+from reviews.domain.calls import Call
 from reviews.domain.rules import (
     AutoRule,
     Effect,
@@ -155,7 +155,7 @@ def store_request(log: Log, prepared: PreparedRequest, *, for_a_person: bool = F
     if event is not prepared.captured.event:
         return Request.objects.get(event=event)
     request, named = prepared.request, queues_named(log, prepared.draft.queue)
-    calls = calls_asked(request.form, event.graph_id)
+    calls = calls_asked(request.form, request.origin)
     required = queues_for_calls(log, calls, named=named)
     request.queue, *onward = queues_to_pass(required)
     request.asked_queue = None if named[0] == request.queue else named[0]

@@ -11,7 +11,7 @@ from typing import Any, Self
 from django.http import QueryDict
 
 from feedback.client.documents import same
-from reviews.domain.conditions import ON_LISTS, ON_TEXT, Operator
+from reviews.domain.conditions import ON_LISTS, ON_TEXT, TEXT_PATHS, Operator
 
 _QUOTED = r"""'[^']*'|[“„][^“”]*[“”]|\u2018[^\u2019]*\u2019"""
 _ITEM = re.compile(rf"""\s*("(?:[^"\\]|\\.)*"|{_QUOTED})\s*(?:,|$)|([^,]+)""")
@@ -37,7 +37,10 @@ OPERATORS = {
     Operator.STARTS_WITH: "starts with",
     Operator.ENDS_WITH: "ends with",
     Operator.CONTAINS: "contains",
+    Operator.RUNS: "runs the command",
 }
+#: A condition's switches, each with the words that show it.
+SWITCHES = {"may_be_absent": "may be absent", "not_a_command": "not a command"}
 _PARTS = {"path": "field", "operator": "comparison", "value": "value"}
 
 
@@ -50,7 +53,8 @@ class ConditionRow:
     path: str = ""
     operator: str = Operator.EQ
     value: str = ""
-    may_be_absent: bool = False
+    #: Those of `SWITCHES` that are on.
+    switches: list[str] = field(default_factory=list)
     #: The messages, by the name of the part that is at fault.
     errors: dict[str, str] = field(default_factory=dict)
 
@@ -61,7 +65,7 @@ class ConditionRow:
         values = value if isinstance(value, list) else [value]
         plainly = ", ".join(each if isinstance(each, str) else _quoted(each) for each in values)
         row = cls(condition["path"], condition["operator"], plainly)
-        row.may_be_absent = condition.get("may_be_absent", False)
+        row.switches = switches_of(condition)
         if not (plainly and plainly.isprintable() and row._reads_as(value)):
             row.value = ", ".join(map(_quoted, values))
         return row
@@ -79,16 +83,16 @@ class ConditionRow:
     def condition(self) -> dict[str, Any]:
         """Raises `Unclear` if the value could mean more than one thing."""
         path = self.path.strip()
-        is_a_name = path in {"tool", "graph"}
+        is_a_name = path in TEXT_PATHS
         if is_a_name:
             self._check_names()
+        switches = dict.fromkeys(self.switches, True)
         read = _read_list if self.operator in ON_LISTS else _read_value
         value = read(self.value, is_text=is_a_name or self.operator in ON_TEXT)
         is_unquoted = value == self.value.strip()
         if self.operator in {Operator.EQ, Operator.NE} and is_unquoted and "," in self.value:
             raise UnclearValue("looks like a list. Use “is one of”, or put one text in quotes")
-        absence = {"may_be_absent": True} if self.may_be_absent else {}
-        return {"path": path, "operator": self.operator, "value": value, **absence}
+        return {"path": path, "operator": self.operator, "value": value, **switches}
 
     def _check_names(self) -> None:
         """Refuses wildcards and lists. Read as one name, they would never match a tool."""
@@ -100,19 +104,25 @@ class ConditionRow:
 
     def in_words(self) -> str:
         words = {operator.value: said for operator, said in OPERATORS.items()}
-        absence = " (may be absent)" if self.may_be_absent else ""
-        return f"{self.path} {words.get(self.operator, self.operator)} {self.value}{absence}"
+        switches = "".join(f" ({SWITCHES[name]})" for name in self.switches)
+        return f"{self.path} {words.get(self.operator, self.operator)} {self.value}{switches}"
 
     def add_error(self, part: str, cause: str) -> None:
         self.errors[part] = f"The {_PARTS[part]} {cause}."
 
 
+def switches_of(condition: dict[str, Any]) -> list[str]:
+    return [name for name in SWITCHES if condition.get(name)]
+
+
 def rows_in(data: QueryDict) -> list[ConditionRow]:
     columns = [data.getlist(part) for part in _PARTS]
     # An unticked box sends nothing, so each ticked box sends the number of its row.
-    ticked = data.getlist("may_be_absent")
+    ticked = {name: data.getlist(name) for name in SWITCHES}
     rows = (
-        ConditionRow(path, operator, value, may_be_absent=str(number) in ticked)
+        ConditionRow(
+            path, operator, value, [name for name in ticked if str(number) in ticked[name]]
+        )
         for number, (path, operator, value) in enumerate(zip(*columns, strict=False), start=1)
     )
     return [row for row in rows if not row.is_blank]

@@ -18,7 +18,14 @@ from feedback.client.errors import Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE
 from feedback.domain.actors import Permission
 from reviews.actions.policy import remove_rule, save_rule
-from reviews.console.conditions import OPERATORS, ConditionRow, UnclearValue, rows_in
+from reviews.console.conditions import (
+    OPERATORS,
+    SWITCHES,
+    ConditionRow,
+    UnclearValue,
+    rows_in,
+    switches_of,
+)
 from reviews.console.queues import MessageField
 from reviews.domain.rules import AutoRule, QueueRule
 from reviews.models import Rule
@@ -128,8 +135,8 @@ class RuleLine:
     """A rule as the list of rules shows it."""
 
     rule: Rule
-    #: Path, operator, value, and whether the field may be absent.
-    conditions: list[tuple[str, str, str, bool]]
+    #: Path, operator, value, and the switches that are on.
+    conditions: list[tuple[str, str, str, list[str]]]
     results: Results | None
 
 
@@ -172,7 +179,7 @@ def _line_of(rule: Rule) -> RuleLine:
             each["path"],
             OPERATORS[each["operator"]],
             json_text(each["value"], indent=None),
-            each.get("may_be_absent", False),
+            [SWITCHES[name] for name in switches_of(each)],
         )
         for each in rule.definition["conditions"]
     ]

@@ -1,44 +1,26 @@
 """The conditions of queue rules and auto rules: a path, an operator and a value."""
 
-import json
 import operator as op
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from enum import IntEnum, StrEnum
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from feedback.client.documents import Path, children, json_type
+from feedback.client.documents import json_type
 from feedback.client.wire.base import Identifier, Json, Wire
-
-_INDEX = re.compile("0|[1-9][0-9]*")
-_SPACING = re.compile(r"[\s_-]+")
-_STARTS_AS_JSON = re.compile(r'\s*[{\[][\s\[{]*"')
-_ONE_WORD = re.compile(r"\S{1,200}")
-_KEYS_OF_A_TOOL = frozenset(
-    {"tool", "toolname", "toolcall", "action", "actionname", "function", "functionname", "name"}
-)
-#: Rules run while the project's lock is held, so the search for similar fields is bounded.
-_MOST_FIELDS_OF_ONE_NAME = 100
-_DEEPEST = 100
-
-#: A path, with None for each position in a list, and "" for a step into JSON that is text.
-type Shape = tuple[str | None, ...]
-
+from reviews.domain.calls import Call, fold_name
+from reviews.domain.commands import has_shell_syntax, is_prose, words_of
+from reviews.domain.requesters import is_named
 
 MOST_LISTED = 200
 LONGEST_VALUE = 1000
 
-
-#: Stands for a value that is there and cannot be read. It has the type of no condition's value.
-HIDDEN: Any = object()
 _NAMES = ("tool", "graph")
+#: The paths whose value is always text.
+TEXT_PATHS = (*_NAMES, "thread", "requester")
 
 
 class Truth(IntEnum):
@@ -62,10 +44,11 @@ class Operator(StrEnum):
     STARTS_WITH = "starts_with"
     ENDS_WITH = "ends_with"
     CONTAINS = "contains"
+    RUNS = "runs"
 
 
 ON_NUMBERS = frozenset({Operator.GT, Operator.GTE, Operator.LT, Operator.LTE})
-ON_TEXT = frozenset({Operator.STARTS_WITH, Operator.ENDS_WITH, Operator.CONTAINS})
+ON_TEXT = frozenset({Operator.STARTS_WITH, Operator.ENDS_WITH, Operator.CONTAINS, Operator.RUNS})
 ON_LISTS = frozenset({Operator.IN, Operator.NOT_IN})
 _NEGATIONS = frozenset({Operator.NE, Operator.NOT_IN})
 
@@ -84,111 +67,14 @@ _TESTS: dict[Operator, Callable[[Any, Any], bool]] = {
 }
 
 
-def _fold_name(name: str) -> str:
-    """Makes `amountEur` and `amount_eur` equal."""
-    return _SPACING.sub("", name).casefold()
-
-
-class SimilarFields:
-    """Where else a call's arguments may hold a field that a condition did not find."""
-
-    def __init__(self, args: Any) -> None:
-        self._shapes: defaultdict[str, set[Shape]] = defaultdict(set)
-        #: The tools that a question seems to be about, for one that is not a tool call.
-        self.tools: set[str] = set()
-        for shape, value in _walk(args, ()):
-            name = _fold_name(next(filter(None, reversed(shape)), ""))
-            self._shapes[name].add(shape)
-            if name in _KEYS_OF_A_TOOL and isinstance(value, str) and _ONE_WORD.fullmatch(value):
-                self.tools.add(value)
-
-    def has_field_like(self, steps: Sequence[str]) -> bool:
-        """Whether the field is there in another letter case, or under more or fewer parents.
-
-        `order.id` is not like `customer.id`, and one item of a list is not like another.
-        """
-        wanted = tuple(None if _INDEX.fullmatch(step) else step for step in steps)
-        names = _names(wanted)
-        same_name = self._shapes.get(names[-1], set()) if names else set()
-        return len(same_name) > _MOST_FIELDS_OF_ONE_NAME or any(
-            shape != wanted[: len(shape)] and _one_is_within_the_other(_names(shape), names)
-            for shape in same_name
-        )
-
-
-def _walk(value: Any, shape: Shape) -> Iterator[tuple[Shape, Any]]:
-    """Yield each value with its shape, also inside JSON text, such as a model's raw arguments."""
-    if value is None or len(shape) > _DEEPEST:
-        return
-    yield shape, value
-    if isinstance(value, str) and _STARTS_AS_JSON.match(value):
-        with suppress(ValueError, RecursionError):
-            value, shape = json.loads(value), (*shape, "")
-    for step, child in children(value):
-        yield from _walk(child, (*shape, step if isinstance(step, str) else None))
-
-
-def _names(shape: Shape) -> list[str]:
-    return [_fold_name(step) for step in shape if step]
-
-
-def _one_is_within_the_other(one: list[str], other: list[str]) -> bool:
-    shorter, longer = sorted((one, other), key=len)
-    remaining = iter(longer)
-    return all(name in remaining for name in shorter)
-
-
-@dataclass(frozen=True)
-class Call:
-    """What conditions are tested on. A question that is no tool call has no `tool`."""
-
-    graph: str | None
-    tool: str | None
-    args: Any
-    #: The paths within `args` that redaction has masked.
-    masked: Sequence[Path] = ()
-
-    def find(self, path: str) -> Any:
-        """The value at a path. Raises `LookupError` if there is none."""
-        root, *steps = path.split(".")
-        if root in _NAMES:
-            if getattr(self, root) is None:
-                raise LookupError(path)
-            return getattr(self, root)
-        if any(tuple(steps[:depth]) in self._masked for depth in range(len(steps) + 1)):
-            return HIDDEN
-        if steps and not _can_hold(self.args, steps[0]):
-            raise LookupError(path)
-        return reduce(_child, steps, self.args)
-
-    @cached_property
-    def similar_fields(self) -> SimilarFields:
-        return SimilarFields(self.args)
-
-    @cached_property
-    def _masked(self) -> set[tuple[str, ...]]:
-        return {tuple(map(str, place)) for place in self.masked}
-
-
-def _can_hold(document: Any, step: str) -> bool:
-    return isinstance(document, dict) or (
-        isinstance(document, list) and _INDEX.fullmatch(step) is not None
-    )
-
-
-def _child(document: Any, step: str) -> Any:
-    """An argument of the wrong shape may still hold the value: as JSON in a string, say."""
-    if document is None:
-        raise LookupError(step)
-    if not _can_hold(document, step):
-        return HIDDEN
-    return document[step if isinstance(document, dict) else int(step)]
-
-
 def _check_path(path: str) -> str:
     root, *steps = path.split(".")
-    if path not in _NAMES and not (root == "args" and all(steps)):
-        raise ValueError("must be `tool`, `graph`, or a place such as `args.amount`")
+    is_a_place = all(steps) and (root == "args" or (root == "metadata" and steps))
+    if path not in TEXT_PATHS and not is_a_place:
+        raise ValueError(
+            "must be `tool`, `graph`, `thread`, `requester`, "
+            "or a place such as `args.amount` or `metadata.team`"
+        )
     return path
 
 
@@ -203,6 +89,12 @@ class Condition(Wire):
         exclude_if=op.not_,
         description="A call without this field does not match, though the rule names its tool.",
     )
+    not_a_command: bool = Field(
+        default=False,
+        strict=True,
+        exclude_if=op.not_,
+        description="No shell runs this field, so its text may hold characters such as `;`.",
+    )
 
     @field_validator("value")
     @classmethod
@@ -213,24 +105,34 @@ class Condition(Wire):
         kind = _kind_of_list(value) if operator in ON_LISTS else _kind_of_value(value)
         if operator in ON_NUMBERS and kind != "number":
             raise ValueError("must be a number")
-        if (operator in ON_TEXT or info.data.get("path") in _NAMES) and kind != "string":
+        if (operator in ON_TEXT or info.data.get("path") in TEXT_PATHS) and kind != "string":
             raise ValueError("must be text")
         if operator in ON_TEXT and not value:
             raise ValueError("must not be empty")
+        if operator is Operator.RUNS:
+            if info.data.get("path") in TEXT_PATHS:
+                raise ValueError("can be a command only for a field such as `args.command`")
+            words_of(value)
         return value
 
     @property
     def names_the_tool(self) -> bool:
         return self.path == "tool" and self.operator not in _NEGATIONS
 
-    def test(self, call: Call, *, is_expected: bool = False) -> Truth:
-        """`is_expected` means that the rule names the tool, and so knows which fields to expect."""
+    def test(self, call: Call, *, is_expected: bool = False, refuses: bool = False) -> Truth:
+        """`is_expected` means that the rule names the tool, and so knows which fields to expect.
+
+        `refuses` means that a match can only stop the call. One part of a compound command is then
+        enough to match. For any other rule, that part must not carry the rest through with it.
+        """
         try:
             found = call.find(self.path)
         except LookupError:
             return self._without_the_field(call, is_expected=is_expected)
         if found is None and self.may_be_absent:
             return self._without_the_field(call, is_expected=is_expected)
+        if self.operator is Operator.RUNS:
+            return self._test_command(call, refuses=refuses)
         example = self.value[0] if self.operator in ON_LISTS else self.value
         if _kind(found) != _kind(example):
             return Truth.UNREADABLE
@@ -238,7 +140,30 @@ class Condition(Wire):
         is_found = holds != (self.operator in _NEGATIONS)
         if not is_found and isinstance(found, str) and self._holds_loosely(found) != holds:
             return Truth.UNREADABLE
+        if not (holds and refuses) and self._may_be_fooled(call, found, is_found=is_found):
+            return Truth.UNREADABLE
         return Truth.YES if holds else Truth.NO
+
+    def _test_command(self, call: Call, *, refuses: bool) -> Truth:
+        command = call.command_at(self.path)
+        if command is None:
+            return Truth.UNREADABLE
+        if (command.is_simple or refuses) and command.has_part(self._words):
+            return Truth.YES
+        return Truth.UNREADABLE if command.may_run(self._words) else Truth.NO
+
+    def _may_be_fooled(self, call: Call, found: Any, *, is_found: bool) -> bool:
+        """Whether the text may be a compound command, of which the value is only one part."""
+        root, *steps = self.path.split(".")
+        if root != "args" or self.not_a_command or not isinstance(found, str):
+            return False
+        if is_found:
+            rest = found.replace(self.value, "", 1) if self.operator in ON_TEXT else ""
+            in_doubt = has_shell_syntax(rest, comments=self.operator is not Operator.STARTS_WITH)
+        else:
+            folded = found.casefold() if has_shell_syntax(found) else ""
+            in_doubt = any(value.casefold() in folded for value in self._values if value)
+        return in_doubt and not is_prose(steps, str(call.tool), self._values)
 
     def _without_the_field(self, call: Call, *, is_expected: bool) -> Truth:
         if self.path == "tool":
@@ -248,17 +173,31 @@ class Condition(Wire):
         elif is_expected and not self.may_be_absent:
             in_doubt = True
         else:
-            in_doubt = call.similar_fields.has_field_like(self.path.split(".")[1:])
+            in_doubt = call.has_field_like(self.path)
         return Truth.UNREADABLE if in_doubt else Truth.NO
 
     def _holds_loosely(self, found: str) -> bool:
         """Whether it holds once letter case and outer spaces are ignored, as in `Production `."""
+        if self.path == "requester" and self.operator not in ON_TEXT and self._names(found):
+            return self.operator not in _NEGATIONS
         trimmed = found if self.operator is Operator.CONTAINS else found.strip()
         return _TESTS[self.operator](self._fold(trimmed), self._folded_value)
 
+    def _names(self, requester: str) -> bool:
+        """Whether it spells one of the addresses in another way, such as `Kim <kim@x.com>`."""
+        return any("@" in value and is_named(value, requester) for value in self._values)
+
+    @property
+    def _values(self) -> list[Any]:
+        return self.value if isinstance(self.value, list) else [self.value]
+
+    @cached_property
+    def _words(self) -> list[str]:
+        return words_of(self.value)
+
     def _fold(self, text: str) -> str:
         is_a_whole_name = self.path in _NAMES and self.operator not in ON_TEXT
-        return _fold_name(text) if is_a_whole_name else text.casefold()
+        return fold_name(text) if is_a_whole_name else text.casefold()
 
     @cached_property
     def _folded_value(self) -> str | set[str]:
@@ -266,10 +205,11 @@ class Condition(Wire):
         return set(map(self._fold, self.value)) if is_list else self._fold(self.value)
 
 
-def all_hold(conditions: Sequence[Condition], call: Call) -> Truth:
+def all_hold(conditions: Sequence[Condition], call: Call, *, refuses: bool = False) -> Truth:
     truth, is_expected = Truth.YES, any(each.names_the_tool for each in conditions)
     for condition in conditions:
-        if (truth := min(truth, condition.test(call, is_expected=is_expected))) is Truth.NO:
+        truth = min(truth, condition.test(call, is_expected=is_expected, refuses=refuses))
+        if truth is Truth.NO:
             break
     return truth
 

@@ -17,7 +17,8 @@ from feedback.client.dialects.approval import DeskApproval
 from feedback.client.wire.base import Identifier, Wire
 from feedback.client.wire.requests import ActionDecision, Verdict
 from feedback.domain.queue_names import queue_key
-from reviews.domain.conditions import HIDDEN, Call, Condition, Truth, all_hold
+from reviews.domain.calls import HIDDEN, Call, Origin
+from reviews.domain.conditions import Condition, Truth, all_hold
 from reviews.domain.policy import Message, Policy
 
 #: Rules run while the project's lock is held, so they read at most this many calls.
@@ -26,31 +27,29 @@ MOST_CALLS = 100
 Conditions = Annotated[list[Condition], Field(min_length=1, max_length=20)]
 
 
-def calls_asked(dialect: Dialect, graph: str | None) -> list[Call]:
+def calls_asked(dialect: Dialect, origin: Origin) -> list[Call]:
     """A question in any dialect, as the calls that conditions are tested on."""
     if len(dialect.items) > MOST_CALLS:
-        return [Call(graph, HIDDEN, HIDDEN, masked=[()])]
-    return [_as_asked(dialect, item, graph) for item in dialect.items]
+        return [Call(origin, HIDDEN, HIDDEN, masked=[()])]
+    return [_as_asked(dialect, item, origin) for item in dialect.items]
 
 
-def calls_sent(
-    dialect: Dialect, graph: str | None, actions: Sequence[ActionDecision]
-) -> list[Call]:
+def calls_sent(dialect: Dialect, origin: Origin, actions: Sequence[ActionDecision]) -> list[Call]:
     """What a proposal would let happen. A refused call lets nothing happen.
 
     A response to a tool call stands in for that call's result, so it counts as the call. A response
     to any other question may well hold the amount itself, so it counts beside the question.
     """
     if len(dialect.items) > MOST_CALLS:
-        return calls_asked(dialect, graph)
+        return calls_asked(dialect, origin)
     calls = []
     for item, action in zip(dialect.items, actions, strict=True):
         if action.decision is Verdict.EDIT:
-            calls.append(_call(dialect, item, graph, action.value))
+            calls.append(_call(dialect, item, origin, action.value))
         elif action.decision is not Verdict.REJECT:
-            calls.append(_as_asked(dialect, item, graph))
+            calls.append(_as_asked(dialect, item, origin))
         if action.decision is Verdict.RESPOND and not dialect.structured:
-            calls.append(Call(graph, None, action.value))
+            calls.append(Call(origin, None, action.value))
     return calls
 
 
@@ -58,15 +57,17 @@ def takes_approval(dialect: Dialect) -> bool:
     return all(Verdict.APPROVE in item.allowed for item in dialect.items)
 
 
-def _as_asked(dialect: Dialect, item: Item, graph: str | None) -> Call:
-    return _call(dialect, item, graph, item.args if dialect.structured else dialect.question.prompt)
+def _as_asked(dialect: Dialect, item: Item, origin: Origin) -> Call:
+    return _call(
+        dialect, item, origin, item.args if dialect.structured else dialect.question.prompt
+    )
 
 
-def _call(dialect: Dialect, item: Item, graph: str | None, args: Any) -> Call:
+def _call(dialect: Dialect, item: Item, origin: Origin, args: Any) -> Call:
     types = dialect.question.prompt.get("types") if isinstance(dialect, DeskApproval) else None
     if isinstance(types, dict):
         args = {n: _decimal(v) if types.get(n) == "decimal" else v for n, v in args.items()}
-    return Call(graph, item.name, args, dialect.masked_in(item))
+    return Call(origin, item.name, args, dialect.masked_in(item))
 
 
 def _decimal(value: Any) -> Any:
@@ -162,8 +163,9 @@ def _test(rule: AutoRule, case: RuleInput) -> Truth:
     """One call is enough to reject a request. To approve it takes all of them."""
     if not _is_in_its_queue(rule, case):
         return Truth.NO
-    truths = (all_hold(rule.conditions, call) for call in case.calls)
-    if rule.decision == "reject":
+    refuses = rule.decision == "reject"
+    truths = (all_hold(rule.conditions, call, refuses=refuses) for call in case.calls)
+    if refuses:
         return max(truths, default=Truth.NO)
     policy, *others = case.queues.values()
     may_approve = case.takes_approval and not others and policy.approvals_required == 1

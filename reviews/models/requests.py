@@ -19,6 +19,7 @@ from feedback.db.statements import ID, NUMBER, prepared
 from feedback.domain.actors import Actor
 from feedback.log.models import Project
 from feedback.records.models import Event
+from reviews.domain.calls import Origin
 from reviews.domain.policy import Policy
 from reviews.domain.requesters import is_named
 from reviews.models.policy import Queue
@@ -167,6 +168,11 @@ class Request(models.Model):
     @property
     def prompt(self) -> Any:
         return self.event.payload["prompt"]
+
+    @property
+    def origin(self) -> Origin:
+        event = self.event
+        return Origin(event.graph_id, event.thread_id, self.requested_by, event.metadata)
 
     @property
     def file_hashes(self) -> set[str]:

@@ -137,7 +137,7 @@ class _Trial:
         self._queue_rules = queue_rules_in(actor.project_id)
 
     def run_on(self, request: Request, result: Backtest) -> None:
-        calls = calls_asked(request.form, request.event.graph_id)
+        calls = calls_asked(request.form, request.origin)
         named = self._names.get(request.asked_queue_id or request.queue_id, "")
         touched = queues_for(calls, self._queue_rules, named=named)
         policies = {n: policy for name in touched for n, policy in self._policies(name).items()}

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from feedback.client.dialects import Question, detect
 from feedback.client.documents import json_type
 from feedback.client.errors import Invalid
-from reviews.domain.conditions import ON_LISTS, ON_NUMBERS, ON_TEXT, Call, Condition, Truth
+from reviews.domain.calls import Call, Origin
+from reviews.domain.conditions import ON_LISTS, ON_NUMBERS, ON_TEXT, Condition, Truth
 from reviews.domain.rules import calls_asked
 from tests.support.samples import (
     CALL_SHAPES,
@@ -22,7 +23,7 @@ words = st.text("ab1", min_size=1, max_size=3)
 comparisons = st.one_of(
     st.tuples(st.sampled_from(["eq", "ne"]), numbers | words | st.booleans()),
     st.tuples(st.sampled_from(sorted(ON_NUMBERS)), numbers),
-    st.tuples(st.sampled_from(sorted(ON_TEXT)), words),
+    st.tuples(st.sampled_from(sorted(ON_TEXT - {"runs"})), words),
     st.tuples(
         st.sampled_from(sorted(ON_LISTS)),
         st.lists(numbers, min_size=1, max_size=3) | st.lists(words, min_size=1, max_size=3),
@@ -31,11 +32,13 @@ comparisons = st.one_of(
 
 
 def truth(path, operator, value, args, masked=()):
-    return Condition.from_input(when(path, operator, value)).test(Call("g", "t", args, masked))
+    return Condition.from_input(when(path, operator, value)).test(
+        Call(Origin("g"), "t", args, masked)
+    )
 
 
 def truths(prompt, *condition):
-    calls = calls_asked(detect(Question(prompt)), "g")
+    calls = calls_asked(detect(Question(prompt)), Origin("g"))
     return [Condition.from_input(when(*condition)).test(call) for call in calls]
 
 

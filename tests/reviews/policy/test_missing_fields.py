@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reviews.domain.conditions import Call, Condition, Truth, all_hold
+from reviews.domain.calls import Call, Origin
+from reviews.domain.conditions import Condition, Truth, all_hold
 from tests.support.samples import CALL_SHAPES, approval, documents, tool_calls, tool_calls_js
 from tests.support.team import OVER_500, auto_rule, queue, queue_rule, when
 
@@ -38,7 +39,7 @@ HARMLESS = [
 
 
 def truth(args, *conditions):
-    return all_hold([*map(Condition.from_input, conditions)], Call("g", "refund", args))
+    return all_hold([*map(Condition.from_input, conditions)], Call(Origin("g"), "refund", args))
 
 
 @pytest.fixture

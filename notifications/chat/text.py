@@ -6,6 +6,7 @@ An agent's words are always quoted or written as JSON, so they cannot pass for a
 import html
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -25,16 +26,20 @@ from reviews.policy import held_links
 from reviews.policy.quorum import quorum_of
 from reviews.presentation.attachments import names_and_notes
 from reviews.presentation.cards import answers_of
+from reviews.presentation.diffs import is_list_of_edits, signed_lines, versions_in
+from reviews.presentation.highlighting import SHELL, language_of, languages_in
 from reviews.presentation.outcomes import OutcomeDetails, missing_resumer, outcome_of
 from reviews.presentation.queries import lapsed_on, voters_on
 from reviews.presentation.status import status_of
-from reviews.presentation.text import json_text, spelled_out
+from reviews.presentation.text import json_text, spelled_out, spelled_out_command
 
 NO_WAY_TO_REFUSE = "This agent has no way to hear a no: rejecting delivers nothing."
 
 _PLAIN_NAME = re.compile(r"[\w.-]+( [\w.-]+)*")
 _LONGEST_INLINE_JSON = 100
 _MOST_HELD_LINKS = 2
+#: An unchanged line has a sign too, or one that starts with a minus would read as removed.
+_SIGNS = {" ": "=", "-": "-", "+": "+"}
 
 
 class AlertText(NamedTuple):
@@ -107,7 +112,7 @@ def _item_lines(
         yield item_name(request, index)
         yield from quoted(item.description) if item.description else ()
         edited = verdict.value if verdict and verdict.decision is Verdict.EDIT else item.args
-        yield from _argument_lines(item.args, edited)
+        yield from _argument_lines(item.args, edited, item.name)
     elif isinstance(request.prompt, dict) and request.prompt:
         yield from _argument_lines(request.prompt, request.prompt)
     elif not isinstance(request.prompt, str):
@@ -118,17 +123,37 @@ def _item_lines(
         yield from _verdict_lines(request, verdict)
 
 
-def _argument_lines(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
+def _argument_lines(before: dict[str, Any], after: dict[str, Any], tool: str = "") -> Iterator[str]:
+    kept = {key: v for key, v in before.items() if key in after and same(v, after[key])}
+    versions, languages = versions_in(kept), languages_in(after, tool)
     for key in {**before, **after}:
-        name = _name(key)
-        if key in before and key in after and same(before[key], after[key]):
-            yield from _value_lines(f"• {name}: ", before[key])
-            continue
-        if key in after:
-            yield from _value_lines(f"✎ {name}, as edited: ", after[key])
-        if key in before:
-            fate = "as asked" if key in after else "removed by the edit"
-            yield from _value_lines(f"✎ {name}, {fate}: ", before[key])
+        name, lines = _name(key), partial(_code_lines, key=key, language=languages.get(key))
+        if new := versions.get(key):
+            yield f"• {name} → {_name(new)}:"
+            for sign, line in signed_lines(kept[key], kept[new]):
+                yield from quoted(f"{_SIGNS[sign]} {line}")
+        elif key in kept and is_list_of_edits(kept[key]):
+            for number, edit in enumerate(kept[key], 1):
+                yield f"• {name}, {number} of {len(kept[key])}:"
+                yield from (f"│ {line}" for line in _argument_lines(edit, edit))
+        elif key in kept:
+            yield from () if key in versions.values() else lines(f"• {name}: ", kept[key])
+        else:
+            if key in after:
+                yield from lines(f"✎ {name}, as edited: ", after[key])
+            if key in before:
+                fate = "as asked" if key in after else "removed by the edit"
+                yield from lines(f"✎ {name}, {fate}: ", before[key])
+
+
+def _code_lines(label: str, value: Any, *, key: str, language: str | None) -> list[str]:
+    """Commands and files are quoted as they are, since JSON would escape their quotes and lines."""
+    if isinstance(value, str) and value.strip() and value == value.rstrip(" \t"):
+        if (language or language_of(value, key)) == SHELL:
+            return [label.rstrip(), *quoted(spelled_out_command(value))]
+        if language:
+            return [label.rstrip(), *quoted(value)]
+    return _value_lines(label, value)
 
 
 def _value_lines(label: str, value: Any) -> list[str]:

@@ -12,6 +12,7 @@ from reviews.attachments import file_response
 from reviews.console.queries import open_request
 from reviews.presentation import cards
 from reviews.presentation.excerpts import excerpt_of, follow, unit_of
+from reviews.presentation.highlighting import language_of
 from reviews.presentation.text import json_text
 from reviews.presentation.values import value_html
 
@@ -36,13 +37,14 @@ def rest(visit: Visit, request_id: UUID) -> HttpResponse:
     masked = {
         each[len(path) :] for each in request.form.question.masked if each[: len(path)] == path
     }
+    language = language_of(value, str(path[-1])) if path and isinstance(value, str) else None
     context = {
         "review": request,
         "name": dotted(*path),
         "first": start + 1,
         "total": total,
         "unit": unit_of(value),
-        "body": value_html(excerpt, masked),
+        "body": value_html(excerpt, masked, language=language),
     }
     return render(visit, "request/rest.html", context)
 

@@ -7,6 +7,13 @@ from typing import Any
 from django.urls import reverse
 from django.utils.safestring import SafeString
 
+from feedback.client.arguments import (
+    command_name,
+    files_patched_by,
+    on_one_line,
+    patch_name,
+    path_name,
+)
 from feedback.client.dialects import Item
 from feedback.client.dialects.plain import PlainDialect
 from feedback.client.documents import compact, plain_text
@@ -14,7 +21,9 @@ from feedback.client.wire.requests import ActionDecision, Verdict
 from feedback.records.models import EXECUTION_IDS, Event
 from reviews.models import Request, Revision
 from reviews.models.requests import read_actions
+from reviews.presentation.diffs import is_list_of_edits, versions_in
 from reviews.presentation.excerpts import Excerpt, excerpt_of, is_long, place_of, weight_of
+from reviews.presentation.highlighting import languages_in
 from reviews.presentation.text import json_text, spelled_out
 from reviews.presentation.values import ValueRow, fold_of, rows_of, value_html
 
@@ -110,7 +119,9 @@ def glimpse_of(request: Request, *, as_asked: bool = False) -> Glimpse:
         )
     if items[0].name is not None:
         edited = None if as_asked else _as_edited(request)
-        return Glimpse([_short(items[0].name)], _pairs(edited or items[0].args))
+        return Glimpse(
+            [_short(items[0].name)], _pairs(_gist(items[0].name, edited or items[0].args))
+        )
     title = _short(request.title)
     return Glimpse([], [(name, text) for name, text in _pairs(request.prompt) if text != title])
 
@@ -136,9 +147,10 @@ def _card(
     if item.name is None and not (isinstance(asked, dict) and asked):
         return ItemCard(item, [], value_html(shown, masked), verdict)
     edited = verdict.value if verdict and verdict.decision is Verdict.EDIT else None
+    tool = item.name or ""
     if not isinstance(shown, Excerpt):
-        return ItemCard(item, rows_of(asked, masked, edited), None, verdict)
-    rows = rows_of(asked, masked, edited, excerpts=shown.shown)
+        return ItemCard(item, rows_of(asked, masked, edited, tool=tool), None, verdict)
+    rows = rows_of(asked, masked, edited, excerpts=shown.shown, tool=tool)
     more = [ValueRow("…", SafeString(fold_of(shown)))] if shown.left else []
     return ItemCard(item, rows + more, None, verdict)
 
@@ -153,6 +165,28 @@ def _as_edited(request: Request) -> Any:
     """The proposed arguments, if any. A row that said 80 where 8,000 is proposed would mislead."""
     proposal = request.latest_revision().proposal if request.revision > 1 else None
     return proposal[0]["value"] if proposal and proposal[0]["decision"] == Verdict.EDIT else None
+
+
+def _gist(tool: str, args: dict[str, Any]) -> dict[str, Any]:
+    """The command or the path comes first, and what goes into a file is only counted."""
+    command, path, patch = command_name(tool, args), path_name(args), patch_name(tool, args)
+    gist = {name: on_one_line(args[name]) for name in (command, path) if name}
+    rest = {name: value for name, value in args.items() if name not in {*gist, patch}}
+    if patch:
+        gist[patch] = ", ".join(files_patched_by(args[patch]))
+    for old, new in versions_in(args).items() if path else ():
+        gist[f"{old} → {new}"] = f"{_lines(rest.pop(old))} → {_lines(rest.pop(new))}"
+    for name in (name for name in languages_in(args) if name in rest):
+        if is_list_of_edits(rest[name]):
+            gist[name] = str(len(rest.pop(name)))
+        elif isinstance(rest[name], str) and "\n" in rest[name].strip():
+            gist[name] = _lines(rest.pop(name))
+    return gist | rest
+
+
+def _lines(text: str) -> str:
+    count = len(text.splitlines())
+    return f"{count:,} line{'' if count == 1 else 's'}"
 
 
 def _pairs(value: Any) -> list[tuple[str, str]]:

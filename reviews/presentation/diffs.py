@@ -1,14 +1,15 @@
 """What differs between two values: word by word for an edit, and line by line for two texts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from reviews.presentation.text import json_text, literal
+from reviews.presentation.highlighting import SHELL
+from reviews.presentation.text import json_text, literal, literal_command
 
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)+|\w+|\s+|.", re.DOTALL)
 # In JSON, a string without spaces is one token. Otherwise a change could start inside one string
@@ -19,9 +20,16 @@ _LINE_END = re.compile(r"\r?\n")
 _MOST_TOKENS_MATCHED = 1500
 _MOST_WORDS_MARKED = 300
 _LONGEST_CONTEXT, _CONTEXT_KEPT = 10_000, 300
+_OLD = re.compile(r"(?:old|original|before)(?![a-z])")
+_NEW_WORDS = ("new", "after", "modified", "updated", "revised", "corrected")
 
 
-def difference(before: Any, after: Any) -> SafeString:
+def difference(before: Any, after: Any, language: str | None = None) -> SafeString:
+    if language and isinstance(before, str) and isinstance(after, str):
+        words = _words(before, after, as_html=literal_command if language == SHELL else literal)
+        return format_html(
+            '<code class="text source edited {}" dir="ltr">{}</code>', language, words
+        )
     if isinstance(before, str) and isinstance(after, str):
         return format_html('<span class="text diff" dir="auto">{}</span>', _words(before, after))
     if not isinstance(before, dict | list) and not isinstance(after, dict | list):
@@ -55,6 +63,34 @@ def compared(before: str, after: str, *, names: tuple[str, str]) -> SafeString:
     return format_html('<code class="text source diff compared" dir="ltr">{}</code>', body)
 
 
+def signed_lines(before: str, after: str) -> Iterator[tuple[str, str]]:
+    """Every line of both texts, after a minus, a plus or a space."""
+    for old, new in _stretches(before.split("\n"), after.split("\n")):
+        yield from ((" " if old == new else "-", line) for line in old)
+        if old != new:
+            yield from (("+", line) for line in new)
+
+
+def versions_in(members: dict[str, Any]) -> dict[str, str]:
+    """The key of each old text, such as `old_string`, with that of the new one."""
+    found: dict[str, str] = {}
+    for name, old in members.items():
+        if isinstance(old, str) and (word := _OLD.match(name)):
+            for partner in (new + name[word.end() :] for new in _NEW_WORDS):
+                new = members.get(partner)
+                if isinstance(new, str) and new != old and partner not in found.values():
+                    # A search has a `before` and an `after` too, and they are dates.
+                    if word[0] != "before" or "\n" in old + new or len(old.split()) > 3:
+                        found[name] = partner
+                    break
+    return found
+
+
+def is_list_of_edits(value: Any) -> bool:
+    is_list = isinstance(value, list) and bool(value)
+    return is_list and all(isinstance(each, dict) and versions_in(each) for each in value)
+
+
 def _with_marked_words(old: list[str], new: list[str]) -> list[list[SafeString]]:
     """The old lines and the new, with the words that differ marked where they are few."""
     tokens = [_TOKEN.findall("\n".join(lines)) for lines in (old, new)]
@@ -71,21 +107,26 @@ def _with_marked_words(old: list[str], new: list[str]) -> list[list[SafeString]]
     return [[*map(SafeString, side.split("\n"))] for side in sides]
 
 
-def _words(before: str, after: str, token: re.Pattern[str] = _TOKEN) -> SafeString:
+def _words(
+    before: str,
+    after: str,
+    token: re.Pattern[str] = _TOKEN,
+    as_html: Callable[[str], SafeString] = literal,
+) -> SafeString:
     html = []
     for old, new in _stretches(token.findall(before), token.findall(after)):
         if old == new:
-            html.append(_context("".join(old)))
+            html.append(_context("".join(old), as_html))
         else:
             html += [_marked("del", old), _marked("ins", new)]
     return SafeString("".join(html))
 
 
-def _context(text: str) -> SafeString:
+def _context(text: str, as_html: Callable[[str], SafeString]) -> SafeString:
     """Unchanged text. A long stretch is cut, since the page also offers the whole value."""
     if len(text) <= _LONGEST_CONTEXT:
-        return literal(text)
-    start, end = literal(text[:_CONTEXT_KEPT]), literal(text[-_CONTEXT_KEPT:])
+        return as_html(text)
+    start, end = as_html(text[:_CONTEXT_KEPT]), as_html(text[-_CONTEXT_KEPT:])
     count = f"{len(text) - 2 * _CONTEXT_KEPT:,}"
     return format_html(
         '{}<span class="skipped">{} characters unchanged</span>{}', start, count, end

@@ -23,6 +23,8 @@ _UNSEEN = re.compile(
     "\u2000-\u200f\u2028-\u202f\u205f-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffc"
     "\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
+# The lexer makes a token of a backslash and a space, so that space comes without its line end.
+_SPACES_AT_LINE_END = re.compile(r"(?<![ \t])[ \t]++(?=\r?\n)|(?<=\\)[ \t]\Z")
 _CODE_POINT = re.compile(r"⟨(U\+[0-9A-F]{4,5})⟩")
 _MARK = r'<span class="unseen" title="An invisible character">\1</span>'
 # Parsing a longer text could take seconds, on every view of the page.
@@ -45,6 +47,23 @@ def spelled_out(text: str) -> str:
 def literal(text: str) -> SafeString:
     marked = _replace_unseen(escape(text), lambda c: _MARK.replace(r"\1", f"U+{ord(c):04X}"))
     return SafeString(marked)
+
+
+def literal_command(text: str) -> SafeString:
+    """Also marks how each line ends.
+
+    A line that was wrapped must not look like two commands, nor two commands like one. And a
+    backslash joins two lines only if no space or carriage return comes after it.
+    """
+    html = _SPACES_AT_LINE_END.sub(r'<span class="spaces">\g<0></span>', literal(text))
+    html = html.replace("\r", _MARK.replace(r"\1", "U+000D"))
+    return SafeString(html.replace("\n", '<span class="line-end"></span>\n'))
+
+
+def spelled_out_command(text: str) -> str:
+    """What `literal_command` marks, for places that take no markup."""
+    marked = _SPACES_AT_LINE_END.sub(lambda spaces: "·" * len(spaces[0]), spelled_out(text))
+    return marked.replace("\r", "⟨U+000D⟩")
 
 
 def json_text(document: Any, *, indent: int | None = 2) -> str:

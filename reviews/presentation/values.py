@@ -11,10 +11,10 @@ from django.utils.safestring import SafeString
 
 from feedback.client.documents import Path, differences, dotted, same, value_at
 from feedback.client.masks import MASK
-from reviews.presentation.diffs import added, compared, difference, removed
+from reviews.presentation.diffs import added, compared, difference, removed, versions_in
 from reviews.presentation.excerpts import Excerpt, is_long, unit_of
-from reviews.presentation.highlighting import JSON, highlighted, language_of
-from reviews.presentation.text import json_text, literal
+from reviews.presentation.highlighting import JSON, SHELL, highlighted, language_of, languages_in
+from reviews.presentation.text import json_text, literal, literal_command
 
 _DEEPEST_TABLE = 3
 _MOST_COLUMNS = 4
@@ -22,8 +22,6 @@ _MOST_PLACES_LISTED = 200
 _LOOKS_LIKE_JSON = re.compile(r"true|false|null|-?\d+(\.\d+)?")
 _SPACES = str.maketrans({" ": "·", "\t": "→", "\n": "↵\n"})
 _MASKED = '<span class="masked" title="The agent keeps the real value">masked</span>'
-_OLD = re.compile(r"(?:old|original|before)(?![a-z])")
-_NEW_WORDS = ("new", "after", "modified", "updated", "revised", "corrected")
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,7 @@ def rows_of(
     edited: dict[str, Any] | None = None,
     *,
     excerpts: dict[str, Any] | None = None,
+    tool: str = "",
 ) -> list[ValueRow]:
     """A row for each argument, showing what an edit does to it.
 
@@ -48,7 +47,8 @@ def rows_of(
     kept = {
         n: v for n, v in shown.items() if n in after and (after is args or same(args[n], after[n]))
     }
-    unchanged, rows = dict(_members(kept, masked, ())), []
+    languages = languages_in(after, tool)
+    unchanged, rows = dict(_members(kept, masked, (), languages)), []
     for name in {**args, **after}:
         if name in kept:
             rows += [unchanged[name]] if name in unchanged else []
@@ -57,14 +57,17 @@ def rows_of(
         elif name not in args:
             rows.append(ValueRow(name, added(after[name]), changed=True))
         elif not same(args[name], after[name]):
-            rows += _changes(name, args[name], after[name])
+            rows += _changes(name, args[name], after[name], languages.get(name))
             if isinstance(shown.get(name), Excerpt):
                 rows.append(ValueRow(f"{name}, as asked", value_html(shown[name], masked, (name,))))
     return rows
 
 
-def _changes(name: str, before: Any, after: Any) -> list[ValueRow]:
+def _changes(name: str, before: Any, after: Any, language: str | None) -> list[ValueRow]:
     """In a long value, each changed place gets a row of its own."""
+    if isinstance(before, str) and isinstance(after, str):
+        html = difference(before, after, language or language_of(after.strip(), name))
+        return [ValueRow(name, html, changed=True)]
     places = [*islice(differences(before, after), _MOST_PLACES_LISTED)] if is_long(before) else []
     if not 0 < len(places) < _MOST_PLACES_LISTED:
         places = [()]
@@ -80,14 +83,16 @@ def _change(before: Any, after: Any, path: Path) -> SafeString:
     return difference(value_at(before, path), value_at(after, path))
 
 
-def value_html(value: Any, masked: Collection[Path] = (), path: Path = ()) -> SafeString:
+def value_html(
+    value: Any, masked: Collection[Path] = (), path: Path = (), language: str | None = None
+) -> SafeString:
     if isinstance(value, Excerpt):
-        start = _laid_out(value.shown, masked, path, start=value.start)
+        start = _laid_out(value.shown, masked, path, language, start=value.start)
         return format_html("{}{}", start, fold_of(value))
     if isinstance(value, str) or (
         isinstance(value, dict | list) and value and len(path) <= _DEEPEST_TABLE
     ):
-        return _laid_out(value, masked, path)
+        return _laid_out(value, masked, path, language)
     if isinstance(value, dict | list) and value:
         return format_html('<pre class="json">{}</pre>', json_html(value))
     return format_html('<code class="scalar">{}</code>', json_text(value))
@@ -105,28 +110,31 @@ def fold_of(excerpt: Excerpt) -> str:
     return format_html(html, count, excerpt.url) if excerpt.left else ""
 
 
-def _laid_out(value: Any, masked: Collection[Path], path: Path, *, start: int = 0) -> SafeString:
+def _laid_out(
+    value: Any, masked: Collection[Path], path: Path, language: str | None, *, start: int = 0
+) -> SafeString:
     if isinstance(value, str):
         name = next((step for step in reversed(path) if isinstance(step, str)), "")
-        return _text(value, name, is_masked=path in masked)
+        return _text(value, name, language, is_masked=path in masked)
     if isinstance(value, list) and _are_records(value):
         return _records(value, masked, path, start)
     if isinstance(value, list):
         items = ((value_html(v, masked, (*path, i)),) for i, v in enumerate(value, start))
         listed = format_html_join("", "<li>{}</li>", items)
         return format_html('<ol class="items" start="{}">{}</ol>', start + 1, listed)
-    pairs = ((literal(row.name), row.html) for _, row in _members(value, masked, path))
+    members = _members(value, masked, path, languages_in(value))
+    pairs = ((literal(row.name), row.html) for _, row in members)
     rows = format_html_join("", "<div><dt><bdi>{}</bdi></dt><dd>{}</dd></div>", pairs)
     return format_html('<dl class="pairs">{}</dl>', rows)
 
 
 def _members(
-    members: dict[str, Any], masked: Collection[Path], path: Path
+    members: dict[str, Any], masked: Collection[Path], path: Path, languages: dict[str, str]
 ) -> Iterator[tuple[str, ValueRow]]:
     """Each key with its row. An old text and its new version share one row, under the old key."""
     pairs = {
         old: new
-        for old, new in _versions_in(members).items()
+        for old, new in versions_in(members).items()
         if (*path, old) not in masked and (*path, new) not in masked
     }
     paired = set(pairs.values())
@@ -137,22 +145,8 @@ def _members(
                 ValueRow(f"{name} → {new}", compared(value, members[new], names=(name, new))),
             )
         elif name not in paired:
-            yield name, ValueRow(name, value_html(value, masked, (*path, name)))
-
-
-def _versions_in(members: dict[str, Any]) -> dict[str, str]:
-    """The key of each old text, such as `old_string`, with that of the new one."""
-    found: dict[str, str] = {}
-    for name, old in members.items():
-        if isinstance(old, str) and (word := _OLD.match(name)):
-            for partner in (new + name[word.end() :] for new in _NEW_WORDS):
-                new = members.get(partner)
-                if isinstance(new, str) and new != old and partner not in found.values():
-                    # A search has a `before` and an `after` too, and they are dates.
-                    if word[0] != "before" or "\n" in old + new or len(old.split()) > 3:
-                        found[name] = partner
-                    break
-    return found
+            html = value_html(value, masked, (*path, name), languages.get(name))
+            yield name, ValueRow(name, html)
 
 
 def _are_records(value: list[Any]) -> bool:
@@ -162,7 +156,7 @@ def _are_records(value: list[Any]) -> bool:
     is_flat = not any(isinstance(cell, dict | list) for item in value for cell in item.values())
     is_uniform = all(item.keys() == value[0].keys() for item in value)
     is_small = 0 < len(value[0]) <= _MOST_COLUMNS
-    return is_flat and is_uniform and is_small and not _versions_in(value[0])
+    return is_flat and is_uniform and is_small and not versions_in(value[0])
 
 
 def _records(
@@ -177,14 +171,15 @@ def _records(
     return format_html('<table class="records"><tr>{}</tr>{}</table>', heads, rows)
 
 
-def _text(text: str, name: str, *, is_masked: bool) -> SafeString:
+def _text(text: str, name: str, language: str | None, *, is_masked: bool) -> SafeString:
     if not text:
         return SafeString('<span class="aside">empty text</span>')
     core = text.strip(" \t\n")
     before, _, after = text.partition(core) if core else (text, "", "")
     parts = core.split(MASK) if is_masked else [core]
-    if core and (language := language_of(core, name)):
-        code = SafeString(_MASKED.join(highlighted(part, language, literal) for part in parts))
+    if core and (language := language or language_of(core, name)):
+        as_html = literal_command if language == SHELL else literal
+        code = SafeString(_MASKED.join(highlighted(part, language, as_html) for part in parts))
         html = '<code class="text source {}" dir="ltr">{}{}{}</code>'
         return format_html(html, language, _edge(before), code, _edge(after))
     body = SafeString(_MASKED.join(map(literal, parts)))

@@ -70,6 +70,8 @@ class Field:
     context: str = ""
     #: An example of valid input, for a JSON field.
     example: str = ""
+    #: Whether a browser must leave the text as it is typed, with no capitals or curly quotes added.
+    is_code: bool = False
     #: The field that reads each line, for a `LINES` field.
     line: "Field | None" = None
     typed: str | None = None

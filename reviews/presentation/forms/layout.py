@@ -10,6 +10,7 @@ from reviews.presentation.excerpts import is_long
 from reviews.presentation.forms import dates
 from reviews.presentation.forms.fields import ABSENT, Field, FieldKind, fits_a_text_box
 from reviews.presentation.forms.groups import Group, ListRow, Part, Rows
+from reviews.presentation.highlighting import language_of, languages_in
 from reviews.presentation.text import json_text
 
 _MOST_MEMBERS = 100
@@ -42,6 +43,8 @@ class ValueSlot:
     #: Whether labels are the schema's titles. A tool's arguments keep their own names, as on its
     #: card.
     shows_titles: bool = False
+    #: Whether the text here, or the texts within, go into a file.
+    is_code: bool = False
     depth: int = 0
 
     @property
@@ -96,7 +99,7 @@ class Layout:
         shape = slot.shape
         may_go = bool(slot.path) and (shape.is_nullable or not slot.is_required)
         is_optional = slot.is_blank and (may_go or slot.value is None)
-        members = {}
+        members, code = {}, {} if slot.is_blank else languages_in(slot.value)
         for name in _names_in(slot):
             member = slot.inner(
                 name,
@@ -104,6 +107,7 @@ class Layout:
                 value=_member(slot.value, name),
                 asked=_member(slot.asked, name),
                 is_required=name in shape.required,
+                is_code=slot.is_code or name in code,
                 shows_defaults=slot.shows_defaults and not is_optional,
             )
             members[name] = self.part(member)
@@ -213,6 +217,8 @@ def _field(slot: ValueSlot) -> Field:
     kind = FieldKind.MASKED if () in slot.masked else _kind_of(slot, choices)
     made = Field(slot.prefix, slot.path, slot.label or "Your answer", kind, value)
     made.context, made.hint, made.if_empty = slot.context, _hint(slot), _if_blank(slot)
+    if isinstance(value, str) and kind is FieldKind.TEXT:
+        made.is_code = slot.is_code or bool(language_of(value, slot.caption))
     made.choices = choices if kind is FieldKind.CHOICE else []
     if slot.shows_titles and same(made.choices, [True, False]):
         made.choice_names = ["Yes", "No"]

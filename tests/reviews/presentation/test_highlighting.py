@@ -60,7 +60,9 @@ def test_code_is_told_from_prose(name, text, language):
 
 def test_a_commands_end_is_not_played_down_where_the_lexer_takes_it_for_a_comment():
     (row,) = rows_of({"command": "echo 'a'#; rm x\nls"})
-    assert '<span class="code-string">&#x27;a&#x27;</span>#; rm x\n' in row.html
+    assert (
+        '<span class="code-string">&#x27;a&#x27;</span>#; rm x<span class="line-end">' in row.html
+    )
 
 
 def test_a_removed_line_that_looks_like_a_header_is_a_removal():

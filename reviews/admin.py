@@ -1,4 +1,4 @@
-"""The audit's pages for requests, decisions, deliveries, threads, queues, rules and servers."""
+"""The audit's pages for requests, decisions, deliveries, threads, policy, grants and servers."""
 
 from typing import Any
 
@@ -21,15 +21,16 @@ from feedback.records.models import Event
 from reviews.audit.dossier import dossier_of
 from reviews.audit.views import evidence
 from reviews.delivery.langgraph_server.models import Server
-from reviews.models import Decision, Delivery, Queue, Request, Rule, Thread
+from reviews.models import Decision, Delivery, Grant, Queue, Request, Rule, Thread
 from reviews.search import REQUESTS, VOTES
 
 audit_site.add_page("evidence", evidence)
 actor_models["rule"] = Rule
+actor_models["grant"] = Grant
 
 # The lower parts know nothing of reviews, so their pages get these tables from here.
 _THEIR_DECISIONS = Related("Their decisions", Decision, "actor", "actor_id")
-MemberAdmin.add_related(_THEIR_DECISIONS)
+MemberAdmin.add_related(_THEIR_DECISIONS, Related("Their grants", Grant, "giver"))
 KeyAdmin.add_related(
     Related("Requests that it filed", Request, "owner", "actor_id"), _THEIR_DECISIONS
 )
@@ -81,6 +82,7 @@ class RequestAdmin(AuditAdmin):
     joins = ("event", "queue")
     lead_template = "admin/audit/request.html"
     related = (
+        Related("The grant that was given with it", Grant, "request"),
         Related("Asked anew as", Request, "supersedes"),
         Related("Other requests on its thread", Request, "thread_id", "event__thread_id"),
         Related("Runs on its thread", Run, "thread_id", "event__thread_id"),
@@ -203,6 +205,31 @@ class RuleAdmin(AuditAdmin):
     filters = {"kind": By("kind", Rule.Kind.values)}
     search_fields = ("name",)
     related = (Related("Requests that it matched", Request, "rule"),)
+
+
+@admin.register(Grant, site=audit_site)
+class GrantAdmin(AuditAdmin):
+    title, blurb = "Grants", "What reviewers allowed in advance, and what each grant approved."
+    about = "event_id"
+    columns = ("tool", "giver", "thread_id", "used_calls", "end", "expires_at")
+    details = (
+        *("tool", "args", "conditions", "giver", "request", "queue", "owner", "graph_id"),
+        *("thread_id", "max_calls", "used_calls", "created_at", "expires_at", "end", "ended_at"),
+        *("ended_by", "id"),
+    )
+    filters = {name: By(name) for name in ("giver", "request", "thread_id")}
+    identifiers = ("id", "request", "thread_id")
+    search_fields = ("tool",)
+    dated = "created_at"
+    order = ("-position",)
+    joins = ("giver",)
+    related = (Related("What it approved", Decision, "actor", "actor_id"),)
+
+    def console_url(self, row: Grant) -> str:
+        return row.request.get_absolute_url()
+
+    def evidence(self, row: Grant) -> dict[str, object]:
+        return {"request": row.request_id}
 
 
 @admin.register(Server, site=audit_site)

@@ -13,6 +13,7 @@ class ReviewsConfig(AppConfig):
     def ready(self) -> None:
         _register_requests()
         _register_policy()
+        _register_grants()
         _register_delivery()
         _register_erasure()
         _register_review_handler()
@@ -58,6 +59,17 @@ def _register_policy() -> None:
     outbox.add_job_kind(recounts.RECOUNT_JOB, recounts.run_recount_job)
 
 
+def _register_grants() -> None:
+    from feedback.access.accounts.credentials import add_suspension_follower
+    from feedback.access.queries import add_actor_kind
+    from feedback.domain.actors import GRANT
+    from reviews.actions.grants import end_grants_of_suspended
+    from reviews.policy.grants import grant_names
+
+    add_actor_kind(GRANT, grant_names)
+    add_suspension_follower(end_grants_of_suspended)
+
+
 def _register_delivery() -> None:
     from feedback.work import dispatcher
     from reviews import wakeups
@@ -78,6 +90,7 @@ def _register_erasure() -> None:
     # Drafts are found through their requests, so this runs before the requests are closed.
     hooks.add_eraser(erasure.erase_drafts)
     hooks.add_eraser(erasure.close_and_detach)
+    hooks.add_eraser(erasure.end_grants)
     hooks.add_eraser(attachments.erase_files)
     hooks.add_eraser(handler.erase_reviews)
     hooks.add_erasure_counter(erasure.count_requests)

@@ -13,7 +13,7 @@ from feedback.log.erasure import ERASED
 from feedback.log.registry import Data
 from feedback.log.replay import Change, Ledger, changes_no_row
 from feedback.records.models import Event
-from reviews.models import Decision, Delivery, Match, Queue, Request, Revision, Rule, Thread
+from reviews.models import Decision, Delivery, Grant, Match, Queue, Request, Revision, Rule, Thread
 from reviews.models.deliveries import BLOCKING_STATES
 from reviews.wire import once_erased
 
@@ -24,6 +24,8 @@ FILED_CONTENT = (
 )
 CLOSED_CONTENT = ("reason", "actions", "has_answer", "answer", "refills")
 FINISHED_CONTENT = ("cause", "tools", "result")
+GRANT_CONTENT = ("graph_id", "thread_id", "tool", "args", "conditions")
+GRANT_FACTS = ("id", "request_id", "giver_id", "queue_id", "owner", "max_calls", "expires_at")
 
 #: A delivery's outcome before it has one, and again after Retry.
 NO_OUTCOME: dict[str, Any] = {
@@ -66,12 +68,16 @@ def register() -> None:
     registry.add_entry_type("delivery.retried", _retried)
     registry.add_entry_type("delivery.overridden", _retried)
     registry.add_entry_type("delivery.dismissed", _dismissed)
+    registry.add_entry_type("grant.given", _grant_given, blank=_blank_grant)
+    registry.add_entry_type("grant.used", _grant_used)
+    registry.add_entry_type("grant.ended", _grant_ended)
     registry.add_table(Queue)
     registry.add_table(Rule)
     registry.add_table(Request, unlogged={"shortfall"})
     registry.add_table(Match, owner="request__project")
     registry.add_table(Revision, owner="request__project")
     registry.add_table(Decision, owner="request__project")
+    registry.add_table(Grant)
     under_lease = {"attempted", "lease_token", "started_at", "tries", "retry_at", "last_error"}
     registry.add_table(Delivery, unlogged=under_lease)
 
@@ -209,6 +215,20 @@ def _dismissed(ledger: Ledger, change: Change) -> None:
     ledger.update(Delivery, change.data["delivery_id"], dismissed=True)
 
 
+def _grant_given(ledger: Ledger, change: Change) -> None:
+    place = {"project_id": change.project_id, "event_id": change.about, "position": change.position}
+    ledger.add(Grant, **place, created_at=change.occurred_at, **change.data)
+
+
+def _grant_used(ledger: Ledger, change: Change) -> None:
+    ledger.update(Grant, change.data["id"], used_calls=change.data["used_calls"])
+
+
+def _grant_ended(ledger: Ledger, change: Change) -> None:
+    ended = {"end": change.data["end"], "ended_at": change.occurred_at, "ended_by": change.actor}
+    ledger.update(Grant, change.data["id"], **ended)
+
+
 def _kept(data: Data, *names: str) -> Data:
     return {name: data[name] for name in names if name in data}
 
@@ -239,6 +259,10 @@ def _blank_policy_changed(data: Data) -> Data:
 
 def _blank_voted(_: Data) -> Data:
     return {"digest": "", "actions": [], "comment": None, "note": None}
+
+
+def _blank_grant(_: Data) -> Data:
+    return {"graph_id": None, "thread_id": "", "tool": ERASED, "args": {}, "conditions": []}
 
 
 def _blank_warned(_: Data) -> Data:

@@ -28,13 +28,15 @@ from feedback.provenance.queries import messages_of
 from feedback.records import tombstones
 from feedback.records.erasure.hooks import ErasureStep
 from feedback.records.tombstones import TombstoneKind, TombstoneName
+from reviews.actions.grants import end_grant
 from reviews.actions.outcomes import cancel
 from reviews.delivery.erasure import names_of_files, names_of_messages, names_of_pause
 from reviews.delivery.outcomes import record_outcome
 from reviews.domain.requesters import has_address
 from reviews.live import announce_request
-from reviews.models import Delivery, DraftDecision, Ending, Request, Thread
+from reviews.models import Delivery, DraftDecision, Ending, Grant, Request, Thread
 from reviews.models.deliveries import DeliveryQuerySet
+from reviews.models.grants import running_grants
 from reviews.queries import is_still_paused
 from reviews.wakeups import wake_resumers
 
@@ -81,6 +83,12 @@ def add_tombstones(log: Log, step: ErasureStep) -> None:
 def erase_drafts(log: Log, step: ErasureStep) -> None:
     """A bulk draft is deleted whole, because its note may quote any of its requests."""
     DraftDecision.objects.filter(requests__event__in=step.events).delete()
+
+
+def end_grants(log: Log, step: ErasureStep) -> None:
+    """A grant's arguments are in the story of its request, so they are blanked with that."""
+    for grant in running_grants(log.actor.project_id, log.now).filter(event__in=step.events):
+        end_grant(log, grant, Grant.End.ERASED)
 
 
 def close_and_detach(log: Log, step: ErasureStep) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.client.wire.requests import RequestState
@@ -18,13 +19,15 @@ from feedback.log.restores import (
 )
 from feedback.log.writing import Log, writing
 from reviews.actions.changes import record_lapse
+from reviews.actions.grants import end_grant
 from reviews.actions.outcomes import cancel
 from reviews.actions.policy import remove_rule, save_queue
 from reviews.delivery.langgraph_server.actions import log_server, remove_server
 from reviews.delivery.langgraph_server.models import Server
 from reviews.delivery.outcomes import record_outcome
 from reviews.delivery.recovery import dismiss
-from reviews.models import Decision, Delivery, Queue, Request, Rule, Thread
+from reviews.models import Decision, Delivery, Grant, Queue, Request, Rule, Thread
+from reviews.models.grants import running_grants
 
 _OUTCOME = ("state", "cause", "run", "tools", "result", "override")
 
@@ -87,6 +90,17 @@ def reapply_to_votes(replaced: Replaced) -> Iterator[str]:
                 record_lapse(log, vote.request, vote, Decision.Lapse.LOST_ACCESS)
             lapsed += 1
     yield from counted(lapsed, "Stopped counting {} whose voter had lost access.", "vote")
+
+
+def reapply_to_grants(replaced: Replaced) -> Iterator[str]:
+    """End each grant that had ended, or that would get back calls which it had used."""
+    ended = 0
+    for grant, later in with_later_rows(running_grants(replaced.project_id, timezone.now())):
+        if later is not None and (later.end or (later.calls_left or 0) < (grant.calls_left or 0)):
+            with writing(replaced.actor) as log:
+                end_grant(log, grant, Grant.End(later.end or Grant.End.RESTORED))
+            ended += 1
+    yield from counted(ended, "Ended {} that had been ended or used since the backup.", "grant")
 
 
 def reapply_to_deliveries(replaced: Replaced) -> Iterator[str]:

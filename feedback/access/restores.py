@@ -39,7 +39,7 @@ def reapply_to_keys(replaced: Replaced) -> Iterator[str]:
         yield f"Make {_named(key)} again: it is newer than the backup."
 
 
-def reapply_to_grants(replaced: Replaced) -> Iterator[str]:
+def reapply_to_graph_access(replaced: Replaced) -> Iterator[str]:
     """Compare rows, not entries: an upgrade may have granted the restored key more."""
     changes = replaced.own_entries.filter(type="key.changed").values_list("about", flat=True)
     newer_here = set(changes) - replaced.subjects_of("key.changed")

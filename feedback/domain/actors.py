@@ -17,6 +17,7 @@ class Via(StrEnum):
     COMMAND = "command"
     WORKER = "worker"
     RULE = "rule"
+    GRANT = "grant"
     WEBHOOK = "webhook"
     BUTTON = "button"
     #: History that was imported. Its entries reach no handler, channel, bus or sink.
@@ -61,13 +62,16 @@ KEY = "key"
 SYSTEM = "system"
 OPERATOR = "operator"
 RULE = "rule"
+GRANT = "grant"
 SOURCE = "source"
+#: The ids of the actors that decide a request which no person has looked at start with these.
+AUTOMATIC = (f"{RULE}:", f"{GRANT}:")
 
 
 @dataclass(frozen=True)
 class Actor:
     #: An opaque id, which is all that the log keeps: `member:<id>`, `key:<id>`, `rule:<id>`,
-    #: `source:<id>`, `system` or `operator`.
+    #: `grant:<id>`, `source:<id>`, `system` or `operator`.
     id: str
     project_id: UUID
     #: A `Via`, or the name of a chat.
@@ -97,6 +101,11 @@ class Actor:
     def rule(cls, project_id: UUID, rule_id: UUID) -> Self:
         """An auto rule. It acts only while a request is filed, so it needs no permission."""
         return cls(f"{RULE}:{rule_id}", project_id, Via.RULE, frozenset())
+
+    @classmethod
+    def grant(cls, project_id: UUID, grant_id: UUID) -> Self:
+        """A reviewer's grant. Like a rule, it acts only while a request is filed."""
+        return cls(f"{GRANT}:{grant_id}", project_id, Via.GRANT, frozenset())
 
     @classmethod
     def source(cls, project_id: UUID, source_id: UUID, name: str) -> Self:

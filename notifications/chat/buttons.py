@@ -11,12 +11,15 @@ from reviews.presentation.forms.votes import VoteForm
 
 #: A form's mode is a verdict, or this: one verdict for each of several calls.
 EACH = "each"
+#: Or this: approve all as it is shown, and allow the like of one call.
+GRANT = "grant"
 MODE_TITLES: dict[str, str] = {
     Verdict.APPROVE: "Approve",
     Verdict.EDIT: "Edit",
     Verdict.RESPOND: "Answer",
     Verdict.REJECT: "Reject",
     EACH: "Decide each call",
+    GRANT: "Allow the like",
 }
 
 
@@ -29,6 +32,8 @@ class ButtonTarget(BaseModel):
 
 class FormTarget(ButtonTarget):
     mode: str
+    #: The `preview_digest` of the grant that the form has described, if any.
+    previewed: str = ""
 
 
 class CardButton(NamedTuple):
@@ -52,15 +57,19 @@ def claim_button(request: Request) -> CardButton:
 
 
 def form_buttons(form: VoteForm) -> list[CardButton]:
-    """A button for each form in which the request can be edited or answered."""
+    """A button for each form in which the request can be edited, answered or granted."""
+    modes: list[str]
     if len(form.items) > 1:
         modes = [EACH] if form.can_send else []
     else:
         modes = [mode for mode in form.items[0].modes if mode != Verdict.APPROVE]
+    modes += [GRANT] if is_offered(form, GRANT) else []
     return [CardButton(MODE_TITLES[mode], f"form:{mode}") for mode in modes]
 
 
 def is_offered(form: VoteForm, mode: str) -> bool:
+    if mode == GRANT:
+        return form.grant.is_offered and is_offered(form, Verdict.APPROVE)
     if mode == EACH:
         return len(form.items) > 1 and form.can_send
     is_for_all = len(form.items) == 1 or mode == Verdict.APPROVE

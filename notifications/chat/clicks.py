@@ -20,7 +20,14 @@ from feedback.work import outbox
 from feedback.work.models import Job
 from notifications.chat import cards, postings
 from notifications.chat.accounts import NotLinked, account_page, actor_for
-from notifications.chat.buttons import EACH, MODE_TITLES, ButtonTarget, FormTarget, is_offered
+from notifications.chat.buttons import (
+    EACH,
+    GRANT,
+    MODE_TITLES,
+    ButtonTarget,
+    FormTarget,
+    is_offered,
+)
 from notifications.chat.protocol import Chat
 from notifications.chat.text import public_url
 from reviews.actions.decisions import decide
@@ -28,6 +35,7 @@ from reviews.actions.outcomes import already_closed
 from reviews.actions.triage import claim_request, release_request
 from reviews.models import Request, Revision
 from reviews.presentation.forms.fields import with_plain_line_ends
+from reviews.presentation.forms.grants import GRANT_BOX
 from reviews.presentation.forms.votes import VoteForm
 from reviews.queries import check_rights
 
@@ -69,6 +77,15 @@ class FormRefusal:
     typed: list[tuple[str, str]]
 
 
+@dataclass(frozen=True)
+class FormPreview:
+    """Nothing is sent yet. The form is to be shown again, with the sentence of its grant."""
+
+    request: Request
+    form: VoteForm
+    mode: str
+
+
 def handle_click(chat: Chat, click: Click, projects: QuerySet[Project]) -> None:
     """A refusal is queued as a private reply.
 
@@ -103,7 +120,7 @@ def handle_form(
     target: FormTarget,
     typed: Mapping[str, str],
     projects: QuerySet[Project],
-) -> FormFaults | FormRefusal | None:
+) -> FormFaults | FormRefusal | FormPreview | None:
     """Returns None if the vote is recorded. `typed` has each input's text, by its field's name."""
     try:
         request = _request_at(target, projects)
@@ -114,7 +131,12 @@ def handle_form(
         actor = actor_for(chat, request.project, account_id)
         form = VoteForm(request, _revision_seen(request, target))
         form = VoteForm(request, form.revision, _as_posted(typed, target.mode, form))
-        _vote_by_form(request, form, target.mode, actor)
+        vote = _read_form(form, target.mode)
+        if vote and vote.grant and form.preview_digest != target.previewed:
+            _check_open(request, target, actor)
+            return FormPreview(request, form, target.mode)
+        if vote and not form.has_errors:
+            _vote_by_form(request, form, vote, actor)
     except Unavailable as error:
         return FormFaults({_GENERAL_INPUT: error.detail})
     except DeskError as error:
@@ -189,10 +211,14 @@ def _vote(request: Request, vote: VoteDraft, actor: Actor) -> None:
         raise Conflict("You had already decided this. It counts once, wherever you do it.")
 
 
-def _open_form(click: Click, request: Request, mode: str, actor: Actor) -> None:
+def _check_open(request: Request, target: ButtonTarget, actor: Actor) -> None:
     check_rights(request, actor)
-    if not request.is_pending or request.digest != click.target.digest:
+    if not request.is_pending or request.digest != target.digest:
         raise _out_of_date(request)
+
+
+def _open_form(click: Click, request: Request, mode: str, actor: Actor) -> None:
+    _check_open(request, click.target, actor)
     form = VoteForm(request, _revision_seen(request, click.target))
     _check_offered(form, mode)
     click.open_form(request, form, mode)
@@ -211,6 +237,8 @@ def _catch_card_up(chat: Chat, click: Click, request: Request) -> None:
 def _as_posted(typed: Mapping[str, str], mode: str, blank: VoteForm) -> QueryDict:
     """What the console's form would have posted."""
     posted = dict(typed)
+    if mode == GRANT:
+        posted[GRANT_BOX], mode = "on", Verdict.APPROVE
     for item in blank.items:
         if mode != EACH:
             posted[f"{item.prefix}-mode"] = mode
@@ -223,17 +251,19 @@ def _as_posted(typed: Mapping[str, str], mode: str, blank: VoteForm) -> QueryDic
     return data
 
 
-def _vote_by_form(request: Request, form: VoteForm, mode: str, actor: Actor) -> None:
+def _read_form(form: VoteForm, mode: str) -> VoteDraft | None:
     _check_offered(form, mode)
     _mark_unused_fields(form)
-    vote = form.read(rejecting=mode == Verdict.REJECT)
-    if vote is not None and not form.has_errors:
-        try:
-            decide(request.id, vote, actor=actor)
-        except Invalid as error:
-            form.add_errors(error)
-            if not form.has_errors:
-                raise
+    return form.preview() if mode == GRANT else form.read(rejecting=mode == Verdict.REJECT)
+
+
+def _vote_by_form(request: Request, form: VoteForm, vote: VoteDraft, actor: Actor) -> None:
+    try:
+        decide(request.id, vote, actor=actor)
+    except Invalid as error:
+        form.add_errors(error)
+        if not form.has_errors:
+            raise
 
 
 def _mark_unused_fields(form: VoteForm) -> None:
@@ -256,6 +286,7 @@ def _faults_by_input(form: VoteForm, shown: set[str]) -> FormFaults:
 
 def _faults(form: VoteForm) -> Iterator[tuple[str, str, list[str]]]:
     yield from ((name, "", faults) for name, faults in form.errors.items())
+    yield form.grant.span.name, "", form.grant.errors
     for item in form.items:
         yield f"{item.prefix}-mode", "", item.errors
         yield from ((field.name, f"{field.label}: ", field.errors) for field in item.fields)

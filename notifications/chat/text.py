@@ -27,6 +27,7 @@ from reviews.policy.quorum import quorum_of
 from reviews.presentation.attachments import names_and_notes
 from reviews.presentation.cards import answers_of
 from reviews.presentation.diffs import is_list_of_edits, signed_lines, versions_in
+from reviews.presentation.grants import sentence_given_with
 from reviews.presentation.highlighting import SHELL, language_of, languages_in
 from reviews.presentation.outcomes import OutcomeDetails, missing_resumer, outcome_of
 from reviews.presentation.queries import lapsed_on, voters_on
@@ -224,6 +225,10 @@ def _while_open(request: Request, revision: Revision) -> Iterator[str]:
 def _once_closed(request: Request) -> Iterator[str]:
     outcome = outcome_of(request, actor=Actor.system(request.project_id))
     yield _who_decided(request, outcome)
+    if request.is_approved_by_grant:
+        yield "No person looked at this request."
+    elif sentence := sentence_given_with(request):
+        yield f"A grant was given with it: {sentence}"
     if outcome.delivery or not request.has_answer:
         yield _how_it_ended(request, outcome)
     if cause := outcome.delivery.shown_cause if outcome.delivery else outcome.cause:

@@ -14,7 +14,14 @@ from feedback.client.errors import Conflict, NotFound, Unavailable
 from feedback.contracts import GiveUp, TryLater
 from feedback.db.transactions import borrowed_connection
 from notifications.chat.buttons import ButtonTarget
-from notifications.chat.clicks import Click, FormFaults, FormRefusal, handle_click, handle_form
+from notifications.chat.clicks import (
+    Click,
+    FormFaults,
+    FormPreview,
+    FormRefusal,
+    handle_click,
+    handle_form,
+)
 from notifications.chat.commands import handle_command
 from notifications.slack import blocks, messages, modals, payloads
 from notifications.slack.chat import SLACK
@@ -30,6 +37,7 @@ _ANY = re.compile("")
 #: For a call back to Slack, which waits only three seconds for its own answer.
 _TIMEOUT_SECONDS = 2
 _LONGEST_FAULT = 500
+_TOO_LARGE = "This form is too large for Slack. Use the console."
 
 
 def answer(
@@ -107,7 +115,7 @@ def _as_click(sent: SlackClick, target: ButtonTarget) -> Click:
 def _open_modal(trigger_id: str, request: Request, form: VoteForm, mode: str) -> None:
     view = modals.modal_for(request, form, mode)
     if view is None:
-        raise Conflict("This form is too large for Slack. Use the console.")
+        raise Conflict(_TOO_LARGE)
     try:
         credentials = credentials_of(request.project_id)
         call(credentials, "views.open", timeout=_TIMEOUT_SECONDS, trigger_id=trigger_id, view=view)
@@ -124,6 +132,9 @@ def _on_submission(ack: Ack, sent: SlackSubmission, sender: CallingApp) -> None:
             ack(response_action="errors", errors=errors)
         case FormRefusal(text, url, typed):
             ack(response_action="update", view=modals.refusal(text, url, typed))
+        case FormPreview(request, form, mode):
+            view = modals.modal_for(request, form, mode)
+            ack(response_action="update", view=view or modals.refusal(_TOO_LARGE, request.url, []))
         case None:
             ack()
 

@@ -6,7 +6,7 @@ Each input's block id is the name of its field in the form.
 from collections.abc import Iterator
 
 from feedback.client.wire.requests import Verdict
-from notifications.chat.buttons import EACH, MODE_TITLES, FormTarget
+from notifications.chat.buttons import EACH, GRANT, MODE_TITLES, FormTarget
 from notifications.chat.text import NO_WAY_TO_REFUSE, item_name
 from notifications.slack import blocks, question
 from notifications.slack.blocks import Block
@@ -14,6 +14,7 @@ from reviews.models import Request
 from reviews.presentation.cards import message_hint
 from reviews.presentation.forms.dates import ADVICE
 from reviews.presentation.forms.fields import ABSENT, Field, FieldKind
+from reviews.presentation.forms.grants import GrantForm, Menu
 from reviews.presentation.forms.groups import Group, Part
 from reviews.presentation.forms.items import Editor, ItemForm
 from reviews.presentation.forms.votes import VoteForm
@@ -23,6 +24,7 @@ _SUBMIT_LABELS: dict[str, str] = {
     Verdict.EDIT: "Approve with edits",
     Verdict.RESPOND: "Send the answer",
     EACH: "Send",
+    GRANT: "Next",
 }
 _MOST_BLOCKS = 100
 _HEAVIEST = 80_000
@@ -55,13 +57,22 @@ def modal_for(request: Request, form: VoteForm, mode: str) -> Block | None:
         _message_input("comment", "Message to the agent", message_hint(request)),
         _message_input("note", "Internal note", "Stays in the desk."),
     ]
+    submit = _SUBMIT_LABELS.get(mode, MODE_TITLES[mode])
+    if form.grant.sentence:
+        # A modal that is updated is read from its top.
+        body[:0] = blocks.sections(
+            ["Nothing is sent yet. You will allow this:", form.grant.sentence]
+        )
+        submit = "Approve and allow"
     if not _fits(body):
         return None
-    target = FormTarget(request=request.id, digest=form.revision.digest, mode=mode)
+    target = FormTarget(
+        request=request.id, digest=form.revision.digest, mode=mode, previewed=form.preview_digest
+    )
     return _modal(MODE_TITLES[mode], body) | {
         "callback_id": _CALLBACK_ID,
         "private_metadata": target.model_dump_json(),
-        "submit": blocks.plain(_SUBMIT_LABELS.get(mode, MODE_TITLES[mode])),
+        "submit": blocks.plain(submit),
     }
 
 
@@ -98,8 +109,36 @@ def _vote_blocks(request: Request, form: VoteForm, mode: str) -> Iterator[Block]
     if mode == EACH:
         for index, item in enumerate(form.items):
             yield from _one_of_many(item_name(request, index), item)
+    elif mode == GRANT:
+        yield from _grant_inputs(form.grant, is_one_of_many=len(form.items) > 1)
     elif mode != Verdict.APPROVE:
         yield from _editor_inputs(form.items[0].editors[mode])
+
+
+def _grant_inputs(grant: GrantForm, *, is_one_of_many: bool) -> Iterator[Block]:
+    yield {"type": "divider"}
+    yield blocks.section(
+        "Approve this, and let this thread make calls like it without review. "
+        "Requests that are already waiting still need a person."
+    )
+    if is_one_of_many:
+        yield _menu_input(grant.call, grant.call.label)
+    yield _menu_input(grant.span, grant.span.label)
+    box = {"type": "plain_text_input"} | (
+        {"initial_value": grant.max_calls} if grant.max_calls else {}
+    )
+    yield _input("grant-max-calls", "At most this many calls", box, optional=True)
+    for index, menus in grant.arguments.items():
+        within = f"Call {index + 1}: " if is_one_of_many else ""
+        yield from (_menu_input(menu, within + menu.label) for menu in menus)
+
+
+def _menu_input(menu: Menu, label: str) -> Block:
+    labels = {
+        value: blocks.line(said, blocks.LONGEST_LABEL) for value, said in menu.options.items()
+    }
+    element = _menu(labels, menu.chosen)
+    return _input(menu.name, blocks.line(label, _LONGEST_NAME), element, optional=False)
 
 
 def _one_of_many(name: str, item: ItemForm) -> Iterator[Block]:

@@ -23,6 +23,7 @@ from reviews.actions.changes import (
     record_revision,
     record_vote,
 )
+from reviews.actions.grants import give_grant
 from reviews.actions.outcomes import already_closed, close, expire_request
 from reviews.actions.queues import RequiredQueues, move_to_queue, queues_after_vote
 from reviews.actions.recounts import note_shortfall, recount
@@ -31,6 +32,7 @@ from reviews.domain.votes import actions_agree, count_votes
 from reviews.models import Decision, DraftDecision, Request
 from reviews.models.decisions import decisions_on
 from reviews.models.requests import read_actions
+from reviews.policy.grants import check_grant
 from reviews.policy.held_links import held_links_among
 from reviews.policy.quorum import Quorum, quorum_of
 from reviews.queries import check_rights, find_request, may_vote_in, requests_of, why_not_in_bulk
@@ -39,16 +41,18 @@ from reviews.queries import check_rights, find_request, may_vote_in, requests_of
 def decide(request_id: UUID, sent: VoteDraft, *, actor: Actor, in_bulk: bool = False) -> Request:
     """Record a vote on the revision whose digest it quotes. Close the request if that decides it.
 
-    A voter who repeats their own vote changes nothing.
+    A voter who repeats their own vote changes nothing. A vote and its grant are stored together, or
+    neither is.
     """
     actor.require(Permission.REVIEW, Permission.DECIDE)
     request = find_request(request_id, actor=actor)
     vote = _check_vote(request, sent, actor)
+    grant = check_grant(request, vote.seen, vote.actions, sent.grant) if sent.grant else None
     signals = draft_signals(request, vote.actions, by_a_person=True)
     with writing(actor) as log:
         request = find_request(request_id, actor=actor)
         decisions = decisions_on(request.id)
-        if _repeats(decisions, vote, actor):
+        if _repeats(decisions, vote, actor) and (not grant or grant.was_given_with(request)):
             return request
         check_rights(request, actor)
         if not request.is_pending:
@@ -60,6 +64,8 @@ def decide(request_id: UUID, sent: VoteDraft, *, actor: Actor, in_bulk: bool = F
         if not request.is_overdue(log.now):
             quorum = recount(log, quorum_of(request, decisions))
             _apply_vote(log, quorum, replace(vote, was_escalated=request.is_escalated), signals)
+            if grant:
+                give_grant(log, request, grant)
             return request
     # The deadline passed before its job ran. The request still expires, with the desk as actor.
     raise already_closed(expire_request(request.event_id, project_id=actor.project_id))

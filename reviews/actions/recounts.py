@@ -23,7 +23,10 @@ from reviews.policy.quorum import Quorum, Roster, quorum_among
 RECOUNT_JOB = "request.recount"
 
 _REQUESTS_A_QUERY = 500
-_WHO_DECIDES = {"approvals_required", "exclude_requester", "reviewers", "escalate_to", "allow_bulk"}
+_WHO_DECIDES = {
+    *("approvals_required", "exclude_requester", "reviewers", "escalate_to"),
+    *("allow_bulk", "longest_grant"),
+}
 
 
 def recount(log: Log, quorum: Quorum) -> Quorum:

@@ -31,6 +31,7 @@ from feedback.records.capture import Captured, capture
 from feedback.search import index
 from reviews.actions import timers
 from reviews.actions.changes import CheckedVote, policy_columns, record_vote, show_in_queue
+from reviews.actions.grants import apply_grants
 from reviews.actions.outcomes import close
 from reviews.actions.queues import policies_of, queues_for_calls, queues_named, queues_to_pass
 from reviews.actions.signals import draft_signals
@@ -150,7 +151,7 @@ def _as_submission(draft: RequestDraft, actor: Actor) -> FeedbackSubmission:
 
 
 def store_request(log: Log, prepared: PreparedRequest, *, for_a_person: bool = False) -> Request:
-    """Store a request in its queue. Unless it is `for_a_person`, an auto rule may decide it."""
+    """Store a request in its queue. Unless it is `for_a_person`, a rule or grant may decide it."""
     event = receive(log, prepared.captured)
     if event is not prepared.captured.event:
         return Request.objects.get(event=event)
@@ -170,7 +171,10 @@ def store_request(log: Log, prepared: PreparedRequest, *, for_a_person: bool = F
     if prepared.conversation is not None:
         prepared.conversation.save(force_insert=True)
     if not for_a_person and not request.queue.is_unplaced:
-        apply_auto_rules(log, request, calls, required)
+        effects = apply_auto_rules(log, request, calls, required)
+        # A spot check is meant for a person, so no grant takes it.
+        if request.is_pending and Effect.SAMPLED not in effects:
+            apply_grants(log, request, calls, required)
     if request.is_pending:
         timers.start(log, request, due)
     return request
@@ -219,15 +223,18 @@ def _log_filing(log: Log, request: Request, revision: Revision) -> int:
 
 def apply_auto_rules(
     log: Log, request: Request, calls: Sequence[Call], required: Sequence[Queue]
-) -> None:
+) -> list[Effect]:
     """Record each auto rule that matches a request, and let the first live rule decide it."""
     stored = {rule.name: rule for rule in rules_in_order(request.project_id, Rule.Kind.AUTO)}
     rules = {name: AutoRule.from_reply(rule.definition) for name, rule in stored.items()}
     case = RuleInput(calls, {q.name: q.rules for q in required}, takes_approval(request.form))
+    effects = []
     for name in matching_rules(rules, case):
         with log.acting_as(Actor.rule(request.project_id, stored[name].id)):
-            if _note_match(log, request, stored[name], rules[name]) is Effect.DECIDED:
+            effects.append(_note_match(log, request, stored[name], rules[name]))
+            if effects[-1] is Effect.DECIDED:
                 _decide_by_rule(log, request, rules[name])
+    return effects
 
 
 def _note_match(log: Log, request: Request, stored: Rule, rule: AutoRule) -> Effect:

@@ -14,7 +14,7 @@ from feedback.client.dialects import Item
 from feedback.client.documents import compact, plain_text
 from feedback.client.wire import limits
 from feedback.client.wire.requests import ActionDecision, RequestState, Verdict
-from feedback.domain.actors import RULE, Actor
+from feedback.domain.actors import AUTOMATIC, Actor
 from feedback.domain.edits import text_of
 from feedback.domain.signals import BUILT_IN_ACTIONS, EXPIRED
 from feedback.extensions.redaction import redact
@@ -131,5 +131,5 @@ def _dated(drafts: Sequence[SignalDraft], request: Request, via: str) -> Sequenc
         signal.event = request.event
         signal.occurred_at, signal.channel = closed_at, str(via)
         signal.latency_ms = max((closed_at - request.created_at) // timedelta(milliseconds=1), 0)
-        signal.is_automatic = str(request.closed_by).startswith(f"{RULE}:")
+        signal.is_automatic = str(request.closed_by).startswith(AUTOMATIC)
     return drafts

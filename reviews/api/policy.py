@@ -69,7 +69,7 @@ class BacktestResult(Wire):
     would_decide: int = Field(description="The matches, less the spot checks.")
     agreed: int
     disagreed: int
-    automatic: int = Field(description="Matches that an auto rule decided.")
+    automatic: int = Field(description="Matches that an auto rule or a grant decided.")
     pending: int
     cancelled: int
     expired: int

@@ -24,12 +24,13 @@ from feedback.access.queries import actor_names
 from feedback.client.errors import Invalid, NotFound
 from feedback.client.evidence import BEFORE_SIGNATURE, SIGNATURE_KIND
 from feedback.client.wire.events import FeedbackTargetType
+from feedback.domain.actors import GRANT
 from feedback.log.models import Entry, Head, Project
 from feedback.provenance.models import Conversation, Run
 from feedback.records.models import Event
 from feedback.records.threads import on_thread
 from feedback.signing.keys import Signer
-from reviews.models import Decision, File, Request
+from reviews.models import Decision, File, Grant, Request
 
 NAMED = ("request", "event", "thread", "run", "person")
 
@@ -179,14 +180,28 @@ def _array(name: str, items: Iterable[Any], *, at_once: int = 100) -> Iterator[s
 
 
 def _entries(subject: ExportSubject, actors: set[str]) -> Iterator[dict[str, Any]]:
-    """The actors' own stories come last, and prove whose each opaque id is."""
-    for entry in _stories(subject, subject.stories):
-        actors.add(entry["actor"])
-        yield entry
-    own = {UUID(pk) for _, _, pk in (actor.partition(":") for actor in actors) if pk}
-    for entry in _stories(subject, sorted(own - set(subject.stories))):
-        actors.add(entry["actor"])
-        yield entry
+    """The actors' own stories come last, and prove whose each opaque id is.
+
+    A grant's story is that of the request it was given with, which names its giver in turn.
+    """
+    told, untold = set[UUID](), subject.stories
+    while untold:
+        for entry in _stories(subject, untold):
+            actors.add(entry["actor"])
+            yield entry
+        told.update(untold)
+        untold = sorted(_stories_of(actors) - told)
+
+
+def _stories_of(actors: set[str]) -> set[UUID]:
+    own = {actor: UUID(pk) for actor in actors if (pk := actor.partition(":")[2])}
+    grants = [pk for actor, pk in own.items() if actor.startswith(f"{GRANT}:")]
+    given_with = (
+        event
+        for some in batched(grants, STORIES_AT_ONCE)
+        for event in Grant.objects.filter(pk__in=some).values_list("event", flat=True)
+    )
+    return {*own.values(), *given_with} - {*grants}
 
 
 def _stories(subject: ExportSubject, abouts: list[UUID]) -> Iterator[dict[str, Any]]:

@@ -11,7 +11,7 @@ from typing import Any, Self
 from django.http import QueryDict
 
 from feedback.client.documents import same
-from reviews.domain.conditions import ON_LISTS, ON_TEXT, TEXT_PATHS, Operator
+from reviews.domain.conditions import ON_LISTS, ON_TEXT, OPERATORS, TEXT_PATHS, Operator
 
 _QUOTED = r"""'[^']*'|[“„][^“”]*[“”]|\u2018[^\u2019]*\u2019"""
 _ITEM = re.compile(rf"""\s*("(?:[^"\\]|\\.)*"|{_QUOTED})\s*(?:,|$)|([^,]+)""")
@@ -25,20 +25,6 @@ _NEARLY_A_NUMBER = re.compile(
 )
 _BOOLEANS = {"true": True, "false": False}
 
-OPERATORS = {
-    Operator.EQ: "is",
-    Operator.NE: "is not",
-    Operator.GT: "is over",
-    Operator.GTE: "is at least",
-    Operator.LT: "is under",
-    Operator.LTE: "is at most",
-    Operator.IN: "is one of",
-    Operator.NOT_IN: "is none of",
-    Operator.STARTS_WITH: "starts with",
-    Operator.ENDS_WITH: "ends with",
-    Operator.CONTAINS: "contains",
-    Operator.RUNS: "runs the command",
-}
 #: A condition's switches, each with the words that show it.
 SWITCHES = {"may_be_absent": "may be absent", "not_a_command": "not a command"}
 _PARTS = {"path": "field", "operator": "comparison", "value": "value"}

@@ -88,6 +88,12 @@ class QueueForm(SettingsForm):
         required=False,
         help_text="Several requests can be approved or rejected together.",
     )
+    longest_grant = DurationField(
+        label="Allow grants for up to",
+        required=False,
+        help_text="Such as 1h. A reviewer can then approve a call and allow the like. Empty means "
+        "no grants, and so does more than one approval.",
+    )
     remind_after = DurationField(
         label="Remind after", required=False, help_text="Such as 15m, 4h or 2d. Empty means never."
     )
@@ -229,6 +235,8 @@ def traits_of(policy: Policy) -> Iterator[str]:
         yield f"expires after {duration_in_words(policy.expires_in)}"
     if policy.allow_bulk:
         yield "bulk decisions"
+    if policy.grant_limit:
+        yield f"grants for up to {duration_in_words(policy.grant_limit)}"
     for kind in chats.values():
         if channel := policy.channel_in(kind.name):
             yield f"{kind.label} {channel}"

@@ -27,6 +27,7 @@ from reviews.models import Queue, Request
 from reviews.policy.quorum import quorum_of
 from reviews.presentation import cards
 from reviews.presentation.forms.votes import VoteForm, revision_quoted
+from reviews.presentation.grants import grants_about
 from reviews.presentation.history import history_of
 from reviews.presentation.listing import PRIORITIES, InboxListing
 from reviews.presentation.outcomes import missing_resumer, outcome_of
@@ -91,7 +92,7 @@ def _submit(visit: Visit, request: Request) -> HttpResponse:
         vote = form.preview()
     else:
         form.preview_draft()
-    is_unseen = bool(form.edit_digest) and form.edit_digest != visit.POST.get("previewed")
+    is_unseen = bool(form.preview_digest) and form.preview_digest != visit.POST.get("previewed")
     if vote and not is_unseen and _decide(visit, request, form, vote):
         PageDraft(visit, [request.id]).discard()
         return redirect(_where_next(visit, request))
@@ -176,6 +177,7 @@ def _show(
         "onward": quorum_of(request).onward() if request.is_pending else [],
         "has_voted": actor.id in voters,
         "outcome": None if request.is_pending else outcome_of(request, actor=actor),
+        "grants": grants_about(request, actor=actor),
         "triage": _triage_of(request, actor=actor) if request.is_pending else None,
         "start": missing_resumer(request),
         "replaced": replaced,

@@ -19,7 +19,6 @@ from feedback.client.wire.requests import DEFAULT_QUEUE
 from feedback.domain.actors import Permission
 from reviews.actions.policy import remove_rule, save_rule
 from reviews.console.conditions import (
-    OPERATORS,
     SWITCHES,
     ConditionRow,
     UnclearValue,
@@ -27,6 +26,7 @@ from reviews.console.conditions import (
     switches_of,
 )
 from reviews.console.queues import MessageField
+from reviews.domain.conditions import OPERATORS
 from reviews.domain.rules import AutoRule, QueueRule
 from reviews.models import Rule
 from reviews.policy.backtests import Backtest, backtest

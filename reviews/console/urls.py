@@ -6,6 +6,7 @@ from reviews.console import (
     buttons,
     contents,
     events,
+    grants,
     graphs,
     inbox,
     queues,
@@ -57,6 +58,8 @@ urlpatterns = [
     path("settings/rules/auto/", rules.new, {"kind": Rule.Kind.AUTO}, name="new_auto_rule"),
     path("settings/rules/<uuid:rule_id>/", rules.edit, name="rule"),
     path("settings/rules/<uuid:rule_id>/remove/", rules.remove, name="remove_rule"),
+    path("settings/grants/", grants.grants, name="grants"),
+    path("settings/grants/<uuid:grant_id>/revoke/", grants.revoke, name="revoke_grant"),
     path("graphs/", graphs.graphs, name="graphs"),
     path("demo/more/", inbox.start_more, name="demo_more"),
 ]

@@ -47,6 +47,21 @@ class Operator(StrEnum):
     RUNS = "runs"
 
 
+#: Each operator in words.
+OPERATORS = {
+    Operator.EQ: "is",
+    Operator.NE: "is not",
+    Operator.GT: "is over",
+    Operator.GTE: "is at least",
+    Operator.LT: "is under",
+    Operator.LTE: "is at most",
+    Operator.IN: "is one of",
+    Operator.NOT_IN: "is none of",
+    Operator.STARTS_WITH: "starts with",
+    Operator.ENDS_WITH: "ends with",
+    Operator.CONTAINS: "contains",
+    Operator.RUNS: "runs the command",
+}
 ON_NUMBERS = frozenset({Operator.GT, Operator.GTE, Operator.LT, Operator.LTE})
 ON_TEXT = frozenset({Operator.STARTS_WITH, Operator.ENDS_WITH, Operator.CONTAINS, Operator.RUNS})
 ON_LISTS = frozenset({Operator.IN, Operator.NOT_IN})

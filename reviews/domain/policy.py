@@ -31,6 +31,9 @@ class Policy(Wire):
     exclude_requester: bool = Field(default=False, strict=True)
     reviewers: Addresses = []
     allow_bulk: bool = Field(default=False, strict=True)
+    longest_grant: Seconds | None = Field(
+        default=None, description="How long a grant may last. `null` allows no grants."
+    )
     claim_lapses_after: Seconds = 1800.0
     remind_after: Seconds | None = None
     escalate_after: Seconds | None = None
@@ -55,6 +58,11 @@ class Policy(Wire):
                 raise ValueError(f"`{name}` must be less than `expires_in`")
         return self
 
+    @property
+    def grant_limit(self) -> float | None:
+        """How long a grant may last. A grant is one person's, so None where two must approve."""
+        return self.longest_grant if self.approvals_required == 1 else None
+
     def channel_in(self, chat: str) -> str | None:
         channel: str | None = getattr(self, channel_field(chat))
         return channel
@@ -75,6 +83,7 @@ class Policy(Wire):
             and self.approvals_required >= other.approvals_required
             and self.exclude_requester >= other.exclude_requester
             and self.allow_bulk <= other.allow_bulk
+            and (self.grant_limit or 0) <= (other.grant_limit or 0)
         )
 
     def tightened_by(self, current: "Policy") -> "Policy":
@@ -89,6 +98,7 @@ class Policy(Wire):
             "approvals_required": max(self.approvals_required, current.approvals_required),
             "exclude_requester": self.exclude_requester or current.exclude_requester,
             "allow_bulk": self.allow_bulk and current.allow_bulk,
+            "longest_grant": min(self.longest_grant or 0, current.longest_grant or 0) or None,
             "reviewers": named.reviewers,
         }
         return current.model_copy(update=stricter)

@@ -155,6 +155,13 @@ def matching_rules(rules: Mapping[str, AutoRule], case: RuleInput) -> Iterator[s
     yield from [name for name in matched if not rules[name].shadow][:1]
 
 
+def possible_refusals(rules: Mapping[str, AutoRule], case: RuleInput) -> Iterator[str]:
+    """The names of the live rejecting rules that match, or that cannot read their field."""
+    for name, rule in rules.items():
+        if rule.decision == "reject" and not rule.shadow and _test(rule, case) is not Truth.NO:
+            yield name
+
+
 def cannot_read(rule: AutoRule, case: RuleInput) -> bool:
     return _test(rule, case) is Truth.UNREADABLE
 

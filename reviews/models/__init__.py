@@ -1,5 +1,6 @@
 from reviews.models.decisions import Decision, DraftDecision, Match
 from reviews.models.deliveries import Delivery, Ending, Resumer
+from reviews.models.grants import Grant
 from reviews.models.policy import Queue, Rule
 from reviews.models.requests import File, Request, Revision
 from reviews.models.threads import Thread
@@ -10,6 +11,7 @@ __all__ = [
     "DraftDecision",
     "Ending",
     "File",
+    "Grant",
     "Match",
     "Queue",
     "Request",

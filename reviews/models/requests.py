@@ -16,7 +16,7 @@ from feedback.client.documents import digest_of
 from feedback.client.wire.requests import ActionDecision, Answers, RequestState
 from feedback.db.fields import DocumentField, new_id
 from feedback.db.statements import ID, NUMBER, prepared
-from feedback.domain.actors import Actor
+from feedback.domain.actors import GRANT, Actor
 from feedback.log.models import Project
 from feedback.records.models import Event
 from reviews.domain.calls import Origin
@@ -140,6 +140,10 @@ class Request(models.Model):
     @property
     def is_pending(self) -> bool:
         return self.state == RequestState.PENDING
+
+    @property
+    def is_approved_by_grant(self) -> bool:
+        return str(self.closed_by).startswith(f"{GRANT}:")
 
     @property
     def why_unplaced(self) -> str | None:

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 
 from feedback.client.errors import Invalid
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState, Verdict
-from feedback.domain.actors import RULE, Actor, Permission
+from feedback.domain.actors import AUTOMATIC, Actor, Permission
 from feedback.domain.queue_names import queue_key
 from reviews.domain.policy import Policy
 from reviews.domain.rules import (
@@ -175,7 +175,7 @@ class _Trial:
 def _without_a_verdict(request: Request) -> MatchOutcome | None:
     if request.state in {RequestState.PENDING, RequestState.CANCELLED, RequestState.EXPIRED}:
         return MatchOutcome(request.state)
-    return MatchOutcome.AUTOMATIC if str(request.closed_by).startswith(f"{RULE}:") else None
+    return MatchOutcome.AUTOMATIC if str(request.closed_by).startswith(AUTOMATIC) else None
 
 
 def _would_match(rule: AutoRule, others: Mapping[str, AutoRule], case: RuleInput) -> bool:

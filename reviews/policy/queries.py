@@ -10,7 +10,7 @@ from feedback.client.errors import Conflict, NotFound
 from feedback.client.wire.base import Identifier, Wire
 from feedback.client.wire.requests import DEFAULT_QUEUE, RequestState
 from feedback.db.statements import ID, TEXT, prepared
-from feedback.domain.actors import RULE, Actor, Permission
+from feedback.domain.actors import AUTOMATIC, RULE, Actor, Permission
 from feedback.domain.queue_names import is_close, queue_key
 from feedback.routing.handlers import parse_handler
 from feedback.routing.models import Route
@@ -19,7 +19,7 @@ from reviews.domain.rules import AutoRule, Effect, QueueRule, without_covered_qu
 from reviews.models import Match, Queue, Request, Revision, Rule
 
 _BY_PEOPLE = Q(
-    ~Q(request__closed_by__startswith=f"{RULE}:"),
+    *(~Q(request__closed_by__startswith=kind) for kind in AUTOMATIC),
     request__state__in=(RequestState.APPROVED, RequestState.ANSWERED, RequestState.REJECTED),
 )
 _AGREED = Q(verdict="reject", request__state=RequestState.REJECTED) | Q(

@@ -54,6 +54,7 @@ _OTHERS = {
     "delivery.overridden": ("accepted the risk, and had the answer delivered anyway", "alert"),
     "delivery.dismissed": ("dismissed the delivery", "slash"),
 }
+_NEED_NO_MENTION = {Via.CONSOLE, Via.RULE, Via.GRANT}
 _EFFECTS = {"shadow": "but runs in shadow", "sampled": "but left this one to a person"}
 # Signals, patterns and handlers' results share a request's story, but are no steps of it.
 _REQUEST_TYPES = ("request.", "delivery.")
@@ -86,7 +87,7 @@ def steps_among(changes: list[Change], requests: dict[UUID, Request]) -> list[tu
 
 
 def _step(change: Change, request: Request, actor: str) -> Step:
-    says_via = change.type == "request.voted" and change.via not in {Via.CONSOLE, Via.RULE}
+    says_via = change.type == "request.voted" and change.via not in _NEED_NO_MENTION
     return Step(
         _asker(change, request) or actor,
         *_wording(change),

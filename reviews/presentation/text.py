@@ -74,6 +74,10 @@ def json_text(document: Any, *, indent: int | None = 2) -> str:
     )
 
 
+def listed(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
 def markdown(text: str) -> SafeString:
     if len(text) > _LONGEST_MARKDOWN:
         return format_html('<p class="text">{}</p>', literal(text))

@@ -132,7 +132,7 @@ function onInput({ target }) {
 
 // Until the desk has read the fields again, the button must not name what they held before.
 function onChanged(target) {
-  if (!target.closest("[data-item]") || target.closest(".when-reject")) return;
+  if (!target.closest("[data-item], [data-grant]") || target.closest(".when-reject")) return;
   for (const label of form.querySelectorAll("[data-until-previewed]")) {
     label.textContent = label.dataset.untilPreviewed;
   }

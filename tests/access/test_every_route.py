@@ -19,7 +19,7 @@ from feedback.log.models import Entry
 from feedback.provenance.models import Record
 from feedback.records.models import Event
 from feedback.site.web import sockets
-from reviews.models import Delivery, Request, Thread
+from reviews.models import Delivery, Grant, Request, Thread
 from tests.learning import samples as learning_samples
 from tests.provenance.samples import SampleRun
 from tests.reviews.console.scenes import OUTCOMES, PausedThread, question
@@ -57,7 +57,7 @@ class Personnel:
     def __init__(self, project):
         self.project, self.agent = project, project.key(name="people")
         self.keeper = project.person("keeper")
-        team.queue(project, "personnel", reviewers=["keeper"], allow_bulk=True)
+        team.queue(project, "personnel", reviewers=["keeper"], allow_bulk=True, longest_grant=3600)
         learning_samples.rule(project, threshold=1, scope="partition")
         self.run = SampleRun(graph_id="hr", thread_id="t")
         self.run.store(self.agent, self.run.record("evidence", summary=SECRET))
@@ -68,6 +68,7 @@ class Personnel:
         self._edit(self.claimed.request)
         self.claimed.claim()
         self.keeper.decide(waiting.request)
+        self.grant = self._grant()
         self.threads = [self.pending, failed, self.claimed, waiting]
         self.requests = [self.keeper.fetch(thread.request) for thread in self.threads]
         self.signals = [str(pk) for pk in self._own(Signal).values_list("pk", flat=True)]
@@ -88,6 +89,13 @@ class Personnel:
         asked["attachments"] = [{"name": "letter.txt", "text": SECRET}]
         return PausedThread(self.agent, asked | {"provenance": {"run_id": self.run.id}}, graph="hr")
 
+    def _grant(self):
+        context = {"graph_id": "hr", "thread_id": "session"}
+        prompt = samples.approval({"letter": SECRET})
+        asked = self.agent.file(prompt, queue="personnel", execution_context=context)
+        self.keeper.decide(asked, grant={})
+        return self.keeper.ok("GET", "/grants")["items"][0]["id"]
+
     def _edit(self, request):
         self.keeper.decide(request, "edit", value={"letter": "Yours truly."}, comment=SECRET)
 
@@ -105,16 +113,17 @@ class Personnel:
             "threads": [thread.name for thread in self.threads],
             "provenance": [self.run.id],
             "signals": self.signals,
+            "grants": [self.grant],
         }[kind]
 
     def marks(self):
         """Whatever would show that a reply holds some of this work."""
         kinds = ("requests", "deliveries", "feedback", "threads", "provenance", "signals")
-        return {SECRET, *(mark for kind in kinds for mark in self.ids(kind))}
+        return {SECRET, *(mark for kind in kinds for mark in self.ids(kind)), self.grant}
 
     def state(self):
         about = Entry.objects.filter(about__in=self.ids("feedback"))
-        rows = [self._own(model) for model in (Request, Delivery, Thread, Event, Signal)]
+        rows = [self._own(model) for model in (Request, Delivery, Thread, Event, Signal, Grant)]
         return (
             [list(found.order_by("pk").values()) for found in rows],
             about.count(),
@@ -249,7 +258,7 @@ def test_the_walk_finds_a_named_queue_for_its_reviewer(project, personnel):
     assert seen_in_the_console(project.member("keeper"), personnel, posting=False) >= {
         *("/", "/bulk/", "/graphs/", "/insights/", "/insights/signals/", "/feedback/"),
         *("/requests/<uuid:request_id>/", "/feedback/<uuid:event_id>/"),
-        "/insights/patterns/",
+        *("/insights/patterns/", "/settings/grants/"),
         *("/threads/<text:thread_id>/", "/bulk/results/"),
         "/requests/<uuid:request_id>/attachments/<int:index>/",
         *("/requests/<uuid:request_id>/rest/", "/requests/<uuid:request_id>/json/"),

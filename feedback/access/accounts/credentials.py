@@ -1,6 +1,8 @@
 """An account's password, its sessions, and its refresh token at the identity provider."""
 
+from collections.abc import Callable
 from datetime import timedelta
+from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth import SESSION_KEY
@@ -10,13 +12,28 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from feedback.access.models import OneTimeLink, ProviderSession, User
-from feedback.access.queries import is_bound
+from feedback.access.queries import is_bound, suspension_of
 from feedback.client.errors import Invalid
 from feedback.db.transactions import atomic_write
 from feedback.outbound.sealing import seal
 
 #: Half of the hour that the manual promises, which leaves time for retries.
 CHECK_EVERY = timedelta(minutes=30)
+
+
+_suspension_followers: list[Callable[[UUID], None]] = []
+
+
+def add_suspension_follower(follower: Callable[[UUID], None]) -> None:
+    """Call a function with a suspended account's id, at the latest before the suspension ends."""
+    _suspension_followers.append(follower)
+
+
+def report_if_suspended(user_id: UUID) -> None:
+    """A suspension has no entry in any project's log, so no subscriber hears of it."""
+    if suspension_of(user_id):
+        for follower in _suspension_followers:
+            follower(user_id)
 
 
 def check_password_rules(password: str, email: str) -> None:
@@ -29,6 +46,8 @@ def check_password_rules(password: str, email: str) -> None:
 def set_password(user: User, password: str | None) -> None:
     """Set a password. This also ends the person's other sessions and their unused links."""
     user.set_password(password)
+    if password is not None:
+        report_if_suspended(user.pk)
     with atomic_write():
         user.save(update_fields=("password",))
         OneTimeLink.objects.filter(user=user).delete()
@@ -52,6 +71,7 @@ def start_provider_session(user: User, refresh_token: str | None) -> None:
     if refresh_token:
         session.sealed_token = seal(refresh_token, meant_for=meant_for(session))
         session.check_at = session.renewed_at + CHECK_EVERY
+    report_if_suspended(user.pk)
     with atomic_write():
         _end_earlier_ways_in(user)
         session.save()
@@ -60,6 +80,7 @@ def start_provider_session(user: User, refresh_token: str | None) -> None:
 def renew_provider_session(user: User) -> None:
     """Record a sign-in by the operator's link, which counts as one through the provider."""
     sessions = ProviderSession.objects.filter(user=user)
+    report_if_suspended(user.pk)
     with atomic_write():
         if is_bound(user) or sessions.exists():
             _end_earlier_ways_in(user)

@@ -20,7 +20,7 @@ PANEL_ROWS = 25
 #: The model whose page an actor of each kind links to. A higher part adds its own kinds.
 actor_models: dict[str, type[Model]] = {"member": Member, "key": Key}
 
-_ACTORS = {"actor", "owner", "author", "closed_by", "claimed_by", "assigned_to"}
+_ACTORS = {"actor", "owner", "author", "closed_by", "ended_by", "claimed_by", "assigned_to"}
 _TRAILS = {"thread_id", "run_id", "continuation_of", "subject_id"}
 _HASHES = {"digest", "content_digest", "hash", "fingerprint", "basis"}
 _LABELS = {

@@ -64,11 +64,14 @@ def _check(session: ProviderSession) -> None:
     except InconclusiveCheck as silence:
         logger.warning("The provider could not be asked about account %s: %s", session.pk, silence)
         changes = {"error": str(silence)}
+    # This answer may lift a suspension that came from a long outage.
+    credentials.report_if_suspended(session.pk)
     with atomic_write():
         # If they have signed in meanwhile, the answer is about a token that has been replaced.
         if row.filter(check_at=retry_at).update(**changes) and "refused_at" in changes:
             OneTimeLink.objects.filter(user=session.pk).delete()
             logger.warning("Account %s is suspended: the provider refused it", session.pk)
+    credentials.report_if_suspended(session.pk)
 
 
 def _ask_about(session: ProviderSession) -> dict[str, Any]:

@@ -28,6 +28,7 @@ from feedback.client.wire.events import (
     FeedbackProvenanceReference,
     FeedbackTarget,
 )
+from feedback.client.wire.grants import GrantDraft
 from feedback.client.wire.provenance import MAX_MESSAGES, Message
 
 DEFAULT_QUEUE = "default"
@@ -162,6 +163,7 @@ class VoteDraft(Wire):
     actions: list[ActionDecision] | None = None
     comment: Text | None = Field(default=None, description="Goes to the agent.")
     note: Text | None = Field(default=None, description="Stays in the desk.")
+    grant: GrantDraft | None = Field(default=None, description="Also allow the like of the call.")
 
     @model_validator(mode="after")
     def _one_way_to_decide(self) -> Self:

@@ -92,7 +92,7 @@ class CapturedSignal(SignalFields):
     inference: Inference
     rule_id: str | None = Field(default=None, description="The rule that gave the inference.")
     rule_version: int | None = None
-    is_automatic: bool = Field(default=False, description="An auto rule decided, not a person.")
+    is_automatic: bool = Field(default=False, description="An auto rule or a grant decided.")
     edit_labels: list[str] = []
     length_ratio: float | None = None
     original_words: int | None = None

@@ -100,6 +100,7 @@ for _router in (
     "feedback.learning.api.router",
     "reviews.api.requests.router",
     "reviews.api.policy.router",
+    "reviews.api.grants.router",
     "reviews.api.deliveries.router",
     "reviews.delivery.langgraph_server.api.router",
     "notifications.api.router",

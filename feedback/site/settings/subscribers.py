@@ -18,6 +18,8 @@ LOG_SUBSCRIBERS = (
     # Update open inboxes, and count votes again when someone's access changes.
     "reviews.live.announce_entries",
     "reviews.actions.recounts.follow_access",
+    # End the grants that a change to a member or a queue no longer allows.
+    "reviews.actions.grants.follow_rights",
     # Keep an event in step with the request that reviews it.
     "reviews.handler.notice_verdicts",
     "reviews.handler.withdraw_reviews",

@@ -13,8 +13,9 @@ from feedback.client.errors import Invalid
 from feedback.client.wire.requests import ActionDecision, Verdict, VoteDraft
 from reviews.models import Request, Revision
 from reviews.presentation.forms.fields import FieldKind, with_plain_line_ends
+from reviews.presentation.forms.grants import GRANT_BOX, GrantForm
 from reviews.presentation.forms.items import ItemForm
-from reviews.presentation.text import json_text, spelled_out
+from reviews.presentation.text import json_text, listed, spelled_out
 
 _MOST_CHANGES_NAMED = 3
 _LONGEST_VALUE = 30
@@ -35,14 +36,15 @@ class VoteForm:
             ItemForm(request.form, index, proposal[index] if proposal else None)
             for index in range(len(request.form.items))
         ]
+        self.grant = GrantForm(request, revision)
         self.texts = {"comment": "", "note": ""}
         self.errors: dict[str, list[str]] = {"comment": [], "note": [], "form": []}
         #: What the fields would send, once `preview` has found that they can be sent.
         self._actions: list[ActionDecision] = []
         if data is not None:
             self.texts = {name: with_plain_line_ends(data.get(name, "")) for name in self.texts}
-            for item in self.items:
-                item.bind(data)
+            for part in (*self.items, self.grant):
+                part.bind(data)
 
     @property
     def can_send(self) -> bool:
@@ -51,7 +53,8 @@ class VoteForm:
 
     @property
     def is_touched(self) -> bool:
-        return any(self.texts.values()) or any(item.is_touched for item in self.items)
+        parts = (*self.items, self.grant)
+        return any(self.texts.values()) or any(part.is_touched for part in parts)
 
     @property
     def is_editing(self) -> bool:
@@ -73,15 +76,18 @@ class VoteForm:
         return _label_for(self._dialect.items, self._actions)
 
     @property
-    def edit_digest(self) -> str:
-        """A hash of the previewed edit. A page posts it back, to prove that it showed that edit."""
+    def preview_digest(self) -> str:
+        """A hash of the previewed edit and grant. A page posts it back, to prove it showed them."""
         described = [[action.decision.value, action.value] for action in self._actions]
-        return digest_of(described) if described and self.is_editing else ""
+        needs_a_look = self.is_editing or self.grant.is_wanted
+        shown = [described, self.grant.call.chosen, self.grant.sentence]
+        return digest_of(shown) if described and needs_a_look else ""
 
     @property
     def has_errors(self) -> bool:
         at_fields = (field.errors for item in self.items for field in item.fields)
-        return any((*self.errors.values(), *(item.errors for item in self.items), *at_fields))
+        of_parts = (part.errors for part in (*self.items, self.grant))
+        return any((*self.errors.values(), *of_parts, *at_fields))
 
     @property
     def typed(self) -> list[tuple[str, str]]:
@@ -110,11 +116,13 @@ class VoteForm:
         return vote
 
     def preview(self) -> VoteDraft | None:
-        """Like `read`, but also runs the dialect's checks, and prepares `label`."""
+        """Like `read`, but also runs the dialect's checks, adds the grant, and prepares `label`."""
         if (vote := self.read()) is None:
             return None
         try:
             checked = self._dialect.read(vote, self._proposal)
+            if self.grant.is_wanted:
+                vote.grant = self.grant.read(checked)
         except Invalid as error:
             self.add_errors(error)
             return None
@@ -137,6 +145,8 @@ class VoteForm:
             place, cause = fault["field"], fault["cause"]
             if match := _IN_AN_ACTION.fullmatch(place):
                 self.items[int(match[1])].add_error(match[2], cause)
+            elif place.startswith(GRANT_BOX):
+                self.grant.add_error(place, cause)
             elif place in self.texts:
                 self.errors[place].append(f"This {cause}.")
             else:
@@ -186,7 +196,7 @@ def _label_for(
         named = _MOST_CHANGES_NAMED - 1
         changes[named:] = [f"{len(changes) - named} more changes"]
     verdicts = "Approve the proposal" if endorses else _verdicts_in_words(actions)
-    return f"{verdicts}, with {_listed(changes)}" if changes else verdicts
+    return f"{verdicts}, with {listed(changes)}" if changes else verdicts
 
 
 def _verdicts_in_words(actions: Sequence[ActionDecision]) -> str:
@@ -199,7 +209,7 @@ def _verdicts_in_words(actions: Sequence[ActionDecision]) -> str:
     verbs = [verb for verb in dict.fromkeys(_VERBS.values()) if counts[verb]]
     parts = [f"{verb} {counts[verb]}" for verb in verbs]
     parts[0] += " call" if counts[verbs[0]] == 1 else " calls"
-    return _listed(parts).capitalize()
+    return listed(parts).capitalize()
 
 
 def _change(edited: Any, path: Path, *, within: str | None) -> str:
@@ -218,7 +228,3 @@ def _in_brief(value: Any) -> str | None:
         return None
     text = f"“{spelled_out(value)}”" if is_text else json_text(value)
     return text if len(text) <= _LONGEST_VALUE else None
-
-
-def _listed(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -43,6 +43,7 @@ class Scene(TestProject):
             "PUT", "/routes/r", {"categories": [mark], "handlers": ["resolve"], "is_enabled": False}
         )
         self.source_secret = self.admin.ok("PUT", "/sources/app", {})["secret"]
+        self._grant(mark)
         self._refund(mark)
 
     @override_settings(PRIVATE_HOSTS=["127.0.0.1"])
@@ -52,6 +53,11 @@ class Scene(TestProject):
         self.webhook_secret = self.admin.ok("PUT", "/webhooks/crm", hook)["secret"]
         self.admin.ok("PUT", "/servers/lg", {"url": url, "key": SERVER_KEY})
         self.admin.ok("DELETE", "/servers/lg")
+
+    def _grant(self, mark):
+        team.queue(self, "tools", longest_grant=3600)
+        prompt, context = approval({"why": mark}, action=mark), {"thread_id": f"session {mark}"}
+        self.kim.decide(self.agent.file(prompt, queue="tools", execution_context=context), grant={})
 
     def _refund(self, mark):
         asked = question(

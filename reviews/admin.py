@@ -163,7 +163,7 @@ class DeliveryAdmin(_OfARequest):
 class ThreadAdmin(AuditAdmin):
     title, blurb, rank = "Threads", "The conversations of supervised graphs.", 5
     about = None
-    #: The nameless thread exists only to hold the deliveries of erased threads.
+    #: A thread with no name only holds a tool call's lease, or the deliveries of erased threads.
     hidden = Q(name="")
     columns = ("name", "graph", "owner")
     details = (*columns, "paused_at", "problem")

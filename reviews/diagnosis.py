@@ -17,7 +17,7 @@ def answers() -> Iterator[Finding]:
 
 
 def _without_resumer() -> Iterator[Finding]:
-    waiting = Delivery.objects.waiting().filter(~Exists(Resumer.objects.for_delivery()))
+    waiting = Delivery.objects.waiting().of_pauses().filter(~Exists(Resumer.objects.for_delivery()))
     by_graph = waiting.values_list("project__slug", "thread__graph").annotate(Count("pk"))
     for project, graph, count in by_graph.order_by("project__slug"):
         name = name_in_spec(project, graph)
@@ -30,7 +30,7 @@ def _without_resumer() -> Iterator[Finding]:
 def _too_old() -> Iterator[Finding]:
     alive = Resumer.objects.for_delivery().exclude(kind=Resumer.Kind.SERVER)
     able = alive.filter(protocol__gte=OuterRef("thread__protocol"))
-    waiting = Delivery.objects.waiting().filter(Exists(alive), ~Exists(able))
+    waiting = Delivery.objects.waiting().of_pauses().filter(Exists(alive), ~Exists(able))
     for project, graph, count in waiting.values_list("project__slug", "thread__graph").annotate(
         Count("pk")
     ):

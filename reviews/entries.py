@@ -65,6 +65,8 @@ def register() -> None:
     for closed in ("decided", "expired", "cancelled"):
         registry.add_entry_type(f"request.{closed}", _closed, blank=_blank_closed)
     registry.add_entry_type("delivery.finished", _finished, blank=_blank_finished)
+    registry.add_entry_type("delivery.claimed", changes_no_row)
+    registry.add_entry_type("delivery.released", _retried)
     registry.add_entry_type("delivery.retried", _retried)
     registry.add_entry_type("delivery.overridden", _retried)
     registry.add_entry_type("delivery.dismissed", _dismissed)
@@ -118,6 +120,8 @@ def _filed(ledger: Ledger, change: Change) -> None:
     thread_id = None
     if change.data["interrupt_id"] is not None:
         thread_id = Thread.id_for(change.project_id, str(event.graph_id), str(event.thread_id))
+    elif "call_key" in change.data:  # Every tool call has it, until it is erased.
+        thread_id = change.data["request_id"]
     ledger.add(
         Request,
         id=change.data["request_id"],
@@ -128,7 +132,7 @@ def _filed(ledger: Ledger, change: Change) -> None:
         created_at=change.occurred_at,
         **_pick(change, "queue_id", "supersedes_id", "owner", "expires_at", *FILED_CONTENT),
         **_pick_given(change, "remind_at", "escalate_at", "asked_queue_id"),
-        **_pick_given(change, "warnings", "attachments"),
+        **_pick_given(change, "warnings", "attachments", "collect_within", "call_key"),
     )
     _add_revision(ledger, change, number=1)
 
@@ -195,6 +199,7 @@ def _closed(ledger: Ledger, change: Change) -> None:
             request_id=request.id,
             thread_id=request.thread_id or Thread.nameless(change.project_id).id,
             position=change.position,
+            **_pick_given(change, "collect_by"),
         )
 
 
@@ -208,6 +213,7 @@ def _finished(ledger: Ledger, change: Change) -> None:
 
 def _retried(ledger: Ledger, change: Change) -> None:
     columns = NO_OUTCOME | {"overridden": change.data.get("override")}
+    columns |= _pick_given(change, "collect_by")
     ledger.update(Delivery, change.data["delivery_id"], **columns)
 
 

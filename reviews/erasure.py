@@ -71,7 +71,8 @@ def add_tombstones(log: Log, step: ErasureStep) -> None:
     """Mark all that the agent could report again. Erasure by age marks only pauses still open."""
     names: list[TombstoneName] = []
     requests = _requests(log.actor.project_id, step)
-    for request in requests.exclude(thread=None).select_related("event", "thread"):
+    pauses = requests.exclude(thread=None).filter(collect_within=None)
+    for request in pauses.select_related("event", "thread"):
         if not step.by_age or is_still_paused(request):
             thread = str(request.event.thread_id)
             names += [(TombstoneKind.CONVERSATION, thread), *names_of_pause(request)]
@@ -154,7 +155,7 @@ def _end_deliveries(log: Log, deliveries: DeliveryQuerySet) -> None:
             facts = {"delivery_id": delivery.id, "request_id": delivery.request_id}
             log.append("delivery.dismissed", about=delivery.request.event_id, facts=facts)
         else:
-            record_outcome(log, delivery, Outcome(state="stale"), is_erasure=True)
+            record_outcome(log, delivery, Outcome(state="stale"), may_flag=False)
         wake_resumers(delivery.project_id, delivery.thread.graph)
     if deliveries.exists():
         nameless = Thread.nameless(log.actor.project_id)

@@ -16,7 +16,8 @@ def measure(projects: Sequence[Project]) -> Iterator[Gauge]:
     yield Gauge("pending_requests", "Requests that wait for a decision.", _LABELS, count)
     yield Gauge("oldest_pending_request_seconds", "How long the oldest has waited.", _LABELS, age)
 
-    count, age = backlog(Delivery.objects.unsettled(), projects, since="request__closed_at")
+    undelivered = Delivery.objects.unsettled().of_pauses()
+    count, age = backlog(undelivered, projects, since="request__closed_at")
     yield Gauge("undelivered_answers", "Answers that have not reached their graph.", _LABELS, count)
     yield Gauge("oldest_undelivered_answer_seconds", "Since its request closed.", _LABELS, age)
 

@@ -12,7 +12,7 @@ from feedback.db.statements import ID, prepared
 from feedback.domain.actors import SYSTEM, Actor
 from feedback.records.visibility import events_visible_to, how_to_grant, refusal
 from reviews.models import Queue, Request, Thread
-from reviews.models.threads import thread_with
+from reviews.models.threads import CONVERSATIONS, thread_with
 
 
 class Ownership:
@@ -77,7 +77,7 @@ def require_work_on(graph: str, *, actor: Actor) -> None:
     """Refuse a runner that could get none of its graph's answers, or it would wait in silence."""
     if not actor.is_key or graph in actor.granted_graphs:
         return
-    threads = Thread.objects.filter(project=actor.project_id, graph=graph)
+    threads = Thread.objects.filter(CONVERSATIONS, project=actor.project_id, graph=graph)
     if threads.filter(owner__in=[*keys_of_agent(actor)]).exists():
         return
     if threads.exists():

@@ -119,7 +119,7 @@ def _settle(log: Log, delivery: Delivery, later: Delivery) -> bool:
     has_ended = later.state not in {DeliveryState.WAITING, delivery.state}
     if has_ended:
         outcome = Outcome.from_reply({name: getattr(later, name) for name in _OUTCOME})
-        record_outcome(log, delivery, outcome, is_erasure=not later.is_lost_approval)
+        record_outcome(log, delivery, outcome, may_flag=later.is_lost_approval)
     if is_dismissed := later.dismissed and delivery.is_flagged:
         dismiss(log, delivery)
     return has_ended or is_dismissed

@@ -113,7 +113,7 @@ def _graphs_with_endings() -> set[tuple[UUID, str]]:
 def _warn_of_graphs_without_resumer() -> None:
     """Log a warning once for each graph, and again only after it has had a resumer."""
     # The desk owns the threads of LangGraph Servers, and those need no resumer to be started.
-    waiting = Delivery.objects.waiting().exclude(thread__owner=SYSTEM)
+    waiting = Delivery.objects.waiting().of_pauses().exclude(thread__owner=SYSTEM)
     stuck = waiting.filter(~Exists(Resumer.objects.for_delivery()))
     graphs = stuck.values_list("project__slug", "thread__graph").distinct()
     resumers = Resumer.objects.alive().values_list("project__slug", "graph")

@@ -117,6 +117,38 @@ class LeaseLost(Conflict):
     code, title = "lease-lost", "The lease has lapsed"
 
 
+class _AboutACall(Conflict):
+    @property
+    def request(self) -> Any:
+        """The call's `ReviewRequest`."""
+        return self.extensions.get("request")
+
+
+class Rejected(_AboutACall):
+    """A tool call was not approved, so the tool did not run. Its text is the reviewer's message."""
+
+    code, title = "rejected", "The call was not approved"
+
+    @property
+    def reason(self) -> str:
+        """`rejected`, `expired`, `cancelled`, `lapsed`, `withdrawn`, `erased`, or from `guarded`
+        also `timeout` or `unusable_edit`.
+        """
+        return str(self.extensions.get("reason", "rejected"))
+
+
+class AlreadyRun(_AboutACall):
+    """Another caller with the same key used the approval. `request.delivery` has the result."""
+
+    code, title = "already-run", "Another caller has used the approval"
+
+
+class OutcomeUnknown(_AboutACall):
+    """Whoever collected the approval went silent, so the tool may or may not have run."""
+
+    code, title = "outcome-unknown", "Nobody knows whether the tool ran"
+
+
 class PreconditionFailed(Conflict):
     status, code, title = 412, "precondition-failed", "The object is not as the caller read it"
 

@@ -198,9 +198,20 @@ def _mask_object(
 
 def _mask_description(description: str, secrets: list[str]) -> str:
     """Mask every secret in a description, which is never run and is shown beside its call."""
+    return _mask_text(_mask_quotes(description, _spellings(secrets)))
+
+
+def _spellings(secrets: list[str]) -> list[str]:
     spellings = [s for each in secrets for s in (each, repr(each)[1:-1], json.dumps(each)[1:-1])]
     unmistakable = (s for s in spellings if len(s) >= _SHORTEST_DESCRIBED_SECRET and s not in MASK)
-    return _mask_text(_mask_quotes(description, _longest(unmistakable)))
+    return _longest(unmistakable)
+
+
+def mask_result(result: Any, args: Any) -> Any:
+    """Mask what a tool gave back, which may quote the secrets among its arguments."""
+    secrets: list[str] = []
+    _mask(args, secrets, "", _Secrecy.NONE)
+    return mask_credentials(_mask_quotes(result, _spellings(secrets)))
 
 
 def _mask_quotes(document: Any, secrets: list[str]) -> Any:

@@ -124,7 +124,7 @@ def _stuck() -> QuerySet[Delivery]:
     """Deliveries that are flagged, or have waited too long on a thread that nobody is running."""
     limit = timezone.now() - LONGEST_WAIT
     just_moved = _delivery_entries().filter(occurred_at__gt=limit)
-    overdue = Delivery.objects.waiting().on_free_threads()
+    overdue = Delivery.objects.waiting().of_pauses().on_free_threads()
     overdue = overdue.filter(~Exists(just_moved), request__closed_at__lte=limit)
     return (Delivery.objects.flagged() | overdue).filter(request__event__erased_at=None)
 

@@ -1,6 +1,7 @@
 """Giving a request its outcome: by a vote, at its deadline, or by cancelling it."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from uuid import UUID
 
 from feedback.access.queries import actor_names, keys_of_agent
@@ -36,7 +37,7 @@ def close(
     actions: Sequence[ActionDecision] = (),
     signals: Sequence[SignalDraft] | None = None,
 ) -> None:
-    """Give a request its one outcome and, if a graph waits for the answer, a delivery.
+    """Give a request its one outcome and, if a graph or a tool call waits for it, a delivery.
 
     The row, its entry and the delivery are written in the caller's transaction. The wake-up is sent
     once that has committed.
@@ -51,6 +52,8 @@ def close(
         request.refills = [refill.model_dump() for refill in answer.refills]
         if request.thread_id is not None:
             delivery = Delivery(project_id=request.project_id, thread_id=request.thread_id)
+            if request.collect_within is not None:
+                delivery.collect_by = log.now + timedelta(seconds=request.collect_within)
     save_columns(request, "state", "closed_at", "closed_by", "cause", "shortfall", *CLOSED_CONTENT)
     entry = log.append(
         _ENTRY_TYPES.get(state, "request.decided"),
@@ -60,6 +63,7 @@ def close(
             "closed_as": state,
             "cause": request.cause,
             "delivery_id": delivery and delivery.id,
+            **({"collect_by": delivery.collect_by} if delivery and delivery.is_call else {}),
         },
         # Programs act on `state`, so it is content, which an erasure removes with the answer.
         content={name: getattr(request, name) for name in ("state", *CLOSED_CONTENT)},
@@ -71,7 +75,7 @@ def close(
         insert_all([delivery])
     else:
         note_ending(request, request.state, request.reason or request.cause)
-    if request.thread_id is not None and not gather_answers(request.thread_id):
+    if request.thread_id and request.is_pause and not gather_answers(request.thread_id):
         wake_resumers(request.project_id, str(request.event.graph_id))
     if actions:
         record_signals(log, request, signals)
@@ -96,7 +100,7 @@ def _delete_drafts_on(request: Request) -> None:
 
 def note_ending(request: Request, state: str, cause: str | None) -> None:
     """Keep how a pause's request ended, so that the thread's next resumer is told."""
-    if request.thread_id is not None:
+    if request.is_pause:
         insert_all([Ending(request=request, thread_id=request.thread_id, state=state, cause=cause)])
 
 

@@ -200,7 +200,7 @@ def _insert(log: Log, request: Request, onward: list[Queue], policies: Policies)
 
 
 def _log_filing(log: Log, request: Request, revision: Revision) -> int:
-    facts = {
+    facts: dict[str, Any] = {
         "request_id": request.id,
         "feedback_id": request.event_id,
         "revision_id": revision.id,
@@ -216,6 +216,8 @@ def _log_filing(log: Log, request: Request, revision: Revision) -> int:
     content |= {"warnings": request.warnings, "attachments": request.attachments}
     content |= {"queue": request.queue.name, "policy": revision.policy, "onward": revision.onward}
     content["other_policies"] = revision.other_policies
+    if request.is_call:
+        facts["collect_within"], content["call_key"] = request.collect_within, request.call_key
     return log.append(
         "request.filed", about=request.event_id, facts=facts, content=content
     ).position

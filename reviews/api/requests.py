@@ -45,14 +45,19 @@ def reply_with(found: Request, request: ApiRequest, *, status: int = 200) -> Htt
     return reply(requests_as_wire([found], actor=request.auth)[0], status=status)
 
 
+def check_size_without_files(request: ApiRequest, body: RequestDraft) -> None:
+    """Only attached files may exceed the limit on one item."""
+    if len(request.body) > limits.MAX_ITEM_BYTES:
+        asked = {"prompt": without_files(body.prompt)[0], "attachments": []}
+        check_item_size(body.model_copy(update=asked).as_input())
+
+
 @router.post(
     "/requests", auth=needs(Permission.WRITE), response={201: ReviewRequest, 200: ReviewRequest}
 )
 def file_request(request: ApiRequest, body: RequestDraft) -> HttpResponse:
     """Ask a person. The caller waits or listens for the answer; there is no delivery."""
-    if len(request.body) > limits.MAX_ITEM_BYTES:  # Only attached files may exceed this limit.
-        asked = {"prompt": without_files(body.prompt)[0], "attachments": []}
-        check_item_size(body.model_copy(update=asked).as_input())
+    check_size_without_files(request, body)
     filed, created = requests.file_request(body, actor=request.auth)
     return reply_with(filed, request, status=201 if created else 200)
 

@@ -14,6 +14,7 @@ from feedback.domain.actors import Actor
 from feedback.records.visibility import events_visible_to
 from reviews.console.queries import threads_of
 from reviews.models import Delivery, Resumer, Thread
+from reviews.models.threads import CONVERSATIONS
 from reviews.presentation.listing import undelivered
 from reviews.presentation.outcomes import example_commands, start_commands
 from reviews.queries import requests_of
@@ -68,7 +69,8 @@ def graphs(visit: Visit) -> HttpResponse:
 
 def _graphs_of(actor: Actor) -> list[GraphStatus]:
     project_id = actor.project_id
-    known = Thread.objects.filter(project=project_id).values_list("graph").annotate(Max("protocol"))
+    threads = Thread.objects.filter(CONVERSATIONS, project=project_id)
+    known = threads.values_list("graph").annotate(Max("protocol"))
     graphs = {name: GraphStatus(name, protocol=protocol) for name, protocol in known}
 
     def graph(name: str) -> GraphStatus:
@@ -76,12 +78,14 @@ def _graphs_of(actor: Actor) -> list[GraphStatus]:
 
     for resumer in Resumer.objects.alive().filter(project=project_id).order_by("name"):
         graph(resumer.graph).resumers.append(resumer)
-    paused = requests_of(actor).filter(state=RequestState.PENDING)
+    paused = requests_of(actor).filter(state=RequestState.PENDING, collect_within=None)
     by_version = paused.exclude(thread=None).values_list("thread__graph", "graph_version")
     for name, version, count in by_version.annotate(Count("pk")):
         graph(name).backlogs[version].open = count
-    waiting = Delivery.objects.waiting().filter(
-        events_visible_to(actor, "request__event__"), project=project_id
+    waiting = (
+        Delivery.objects.waiting()
+        .of_pauses()
+        .filter(events_visible_to(actor, "request__event__"), project=project_id)
     )
     answers = waiting.values_list("thread__graph", "request__graph_version")
     for name, version, count in answers.annotate(Count("pk")):

@@ -235,8 +235,12 @@ def tell_if_outdated(who: ClaimRequest, *, actor: Actor) -> None:
 
 
 def _has_newer_work(who: ClaimRequest, actor: Actor) -> bool:
-    answers = Delivery.objects.waiting().filter(
-        project=actor.project_id, thread__graph=who.graph, thread__protocol__gt=who.protocol
+    answers = (
+        Delivery.objects.waiting()
+        .of_pauses()
+        .filter(
+            project=actor.project_id, thread__graph=who.graph, thread__protocol__gt=who.protocol
+        )
     )
     unread = threads_to_inspect().filter(project=actor.project_id, graph=who.graph)
     return (

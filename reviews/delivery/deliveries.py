@@ -135,7 +135,7 @@ def _find_claimed(delivery_id: UUID, token: int, actor: Actor) -> Delivery:
     actor.require(Permission.RESUME)
     delivery = find_delivery(delivery_id, actor=actor)
     require_thread(actor, delivery.thread)
-    if delivery.lease_token != token:
+    if delivery.lease_token != token or delivery.is_call:
         raise LeaseLost("This delivery is not held under that token.")
     return delivery
 

@@ -46,15 +46,18 @@ def record_outcome(
     outcome: Outcome,
     next_requests: Sequence[Request] = (),
     *,
-    is_erasure: bool = False,
+    may_flag: bool = True,
 ) -> None:
-    """Finish a delivery within a transaction. The caller has redacted the outcome."""
+    """Finish a delivery within a transaction. The caller has redacted the outcome.
+
+    Without `may_flag`, an approval that came to nothing is not flagged.
+    """
     request, event = delivery.request, delivery.request.event
     delivery.state, delivery.cause, delivery.last_error = outcome.state, outcome.cause, None
     delivery.run, delivery.result = outcome.run and outcome.run.value, outcome.result
     delivery.tools = [tool.model_dump() for tool in outcome.tools]
     delivery.next_requests = [str(each.id) for each in next_requests]
-    delivery.is_lost_approval = outcome.loses_an_approval and _approves(request) and not is_erasure
+    delivery.is_lost_approval = outcome.loses_an_approval and _approves(request) and may_flag
     delivery.override = outcome.override if outcome.state == "needs_operator" else None
     delivery.finished_at = log.now
     save_columns(delivery, *_OUTCOME_COLUMNS)

@@ -12,6 +12,7 @@ from feedback.log.writing import Log, writing
 from feedback.provenance.queries import messages_of
 from reviews.actions.outcomes import note_ending
 from reviews.actions.requests import PreparedRequest, prepare_request, store_request
+from reviews.delivery.calls.actions import offer_again
 from reviews.domain.policy import check_may_decide
 from reviews.entries import NO_OUTCOME
 from reviews.models import Delivery, Request
@@ -26,13 +27,17 @@ from reviews.wakeups import wake_resumers
 
 
 def retry_delivery(delivery_id: UUID, *, actor: Actor) -> Delivery:
-    """Have a flagged delivery tried again. Its `attempted` flag is kept."""
+    """Have a flagged delivery tried again. A pause's `attempted` flag is kept."""
     with writing(actor) as log:
         delivery = _find_flagged(delivery_id, actor)
         if delivery.is_lost_approval:
-            raise Conflict("Its graph has gone on, so this delivery can only be dismissed.")
-        _start_over(delivery)
-        _log(log, "delivery.retried", delivery)
+            who = "caller" if delivery.is_call else "graph"
+            raise Conflict(f"Its {who} has gone on, so this delivery can only be dismissed.")
+        if delivery.is_call:
+            offer_again(log, delivery)
+        else:
+            _start_over(delivery)
+            _log(log, "delivery.retried", delivery)
     return find_delivery(delivery_id, actor=actor)
 
 

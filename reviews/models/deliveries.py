@@ -36,6 +36,13 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
     def waiting(self) -> Self:
         return self.filter(_WAITING)
 
+    def of_calls(self) -> Self:
+        return self.filter(collect_by__isnull=False)
+
+    def of_pauses(self) -> Self:
+        """The deliveries that are for resumers. A tool call's is collected by its own caller."""
+        return self.filter(collect_by=None)
+
     def flagged(self) -> Self:
         return self.filter(_BLOCKING | _LOST)
 
@@ -58,7 +65,7 @@ class DeliveryQuerySet(models.QuerySet["Delivery"]):
             thread=OuterRef("thread"), position__lt=OuterRef("position")
         )
         due = models.Q(retry_at=None) | models.Q(retry_at__lte=Now())
-        return self.waiting().filter(due, ~models.Exists(ahead))
+        return self.waiting().of_pauses().filter(due, ~models.Exists(ahead))
 
     def on_free_threads(self) -> Self:
         ends = "thread__lease_ends_at"
@@ -91,6 +98,8 @@ class Delivery(models.Model):
     overridden = models.TextField(null=True)
     dismissed = models.BooleanField(default=False)
     finished_at = models.DateTimeField(null=True)
+    #: Set only for a tool call: when its answer lapses, unless it has been claimed.
+    collect_by = models.DateTimeField(null=True)
 
     attempted = models.BooleanField(default=False)
     lease_token = models.BigIntegerField(null=True)
@@ -111,6 +120,10 @@ class Delivery(models.Model):
         verbose_name_plural = "deliveries"
 
     @property
+    def is_call(self) -> bool:
+        return self.collect_by is not None
+
+    @property
     def is_flagged(self) -> bool:
         return (self.state in BLOCKING_STATES or self.is_lost_approval) and not self.dismissed
 
@@ -122,6 +135,8 @@ class Delivery(models.Model):
 
     @property
     def shown_state(self) -> DeliveryState:
+        if self.state == DeliveryState.WAITING and self.is_call and self.attempted:
+            return DeliveryState.RUNNING if self.thread.is_leased else DeliveryState.NEEDS_OPERATOR
         if self.state == DeliveryState.WAITING and self.lease_token == self.thread.lease_token:
             return DeliveryState.RUNNING if self.thread.is_leased else DeliveryState.WAITING
         return DeliveryState(self.state)

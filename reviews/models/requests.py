@@ -89,6 +89,12 @@ class Request(models.Model):
     carried = DocumentField(default=dict)
     supersedes = models.ForeignKey("self", models.PROTECT, null=True, related_name="successors")
 
+    # These are set only for a tool call. It has a `thread` too, which holds only its lease.
+    #: The seconds for which its answer waits to be claimed.
+    collect_within = models.FloatField(null=True)
+    #: A hash of the caller's key and of the call. The same call finds its request by it.
+    call_key = models.CharField(max_length=64, null=True)
+
     # The number and the digest of the latest revision.
     revision = models.PositiveIntegerField(default=1)
     digest = models.CharField(max_length=64)
@@ -125,6 +131,11 @@ class Request(models.Model):
             ),
             models.Index(fields=("project", "closed_at"), name="request_closed"),
             models.Index(fields=("thread", "interrupt_id", "position"), name="request_pause"),
+            models.Index(
+                fields=("call_key", "project", "position"),
+                condition=models.Q(call_key__isnull=False),
+                name="request_call",
+            ),
         )
 
     def __str__(self) -> str:
@@ -144,6 +155,14 @@ class Request(models.Model):
     @property
     def is_approved_by_grant(self) -> bool:
         return str(self.closed_by).startswith(f"{GRANT}:")
+
+    def is_call(self) -> bool:
+        return self.collect_within is not None
+
+    @property
+    def is_pause(self) -> bool:
+        """Whether a resumer is to take its answer to a graph."""
+        return self.thread_id is not None and not self.is_call
 
     @property
     def why_unplaced(self) -> str | None:

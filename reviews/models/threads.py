@@ -13,9 +13,15 @@ from feedback.db.statements import ID, prepared
 from feedback.log.models import Project
 from feedback.work.models import Leased, LeaseQuerySet
 
+#: Leaves out the rows of tool calls, and the one that holds erased deliveries.
+CONVERSATIONS = ~models.Q(name="")
+
 
 class Thread(Leased):
-    """One conversation of one graph. Whoever runs it, agent or resumer, holds its lease."""
+    """One conversation of one graph. Whoever runs it, agent or resumer, holds its lease.
+
+    Each tool call also has a row, for its lease alone. That row has its request's id, and no name.
+    """
 
     id = models.UUIDField(primary_key=True)
     project = models.ForeignKey(Project, models.PROTECT, db_index=False)
@@ -45,6 +51,7 @@ class Thread(Leased):
         indexes = (
             models.Index(fields=("project", "name"), name="thread_name"),
             models.Index(fields=("project", "graph", "owner"), name="thread_owner"),
+            models.Index(fields=("holder",), name="thread_holder"),
             models.Index(
                 fields=("project", "graph", "inspect_at"),
                 condition=models.Q(inspect_at__isnull=False),

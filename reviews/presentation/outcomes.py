@@ -90,7 +90,7 @@ def _failed_with(delivery: Delivery, visible: QuerySet[Request]) -> Request | No
 
 def missing_resumer(request: Request) -> StartCommands | None:
     """The commands that start a resumer, if the request's graph has none."""
-    if request.thread is None:
+    if request.thread is None or request.is_call:
         return None
     graph = request.thread.graph
     present = Resumer.objects.alive().filter(project=request.project_id, graph=graph)

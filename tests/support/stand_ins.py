@@ -1,8 +1,11 @@
 """The real desk behind the methods of `FakeDesk`, so that one test can run against both."""
 
 from dataclasses import replace
+from datetime import timedelta
+from unittest.mock import patch
 
 from django.db import connection
+from django.utils import timezone
 
 from feedback.client.connection import Address, Connection
 from feedback.client.errors import error_from_problem
@@ -14,7 +17,9 @@ from feedback.client.wire.events import FeedbackEvent
 from feedback.client.wire.provenance import Message
 from feedback.client.wire.requests import ReviewRequest
 from reviews.actions.outcomes import expire_request
-from reviews.models import Request
+from reviews.delivery.calls import actions as calls
+from reviews.delivery.calls import queries
+from reviews.models import Request, Thread
 
 
 class OpenFakeDesk(FakeDesk):
@@ -103,6 +108,18 @@ class RealDesk:
         request = self._one(request)
         expire_request(request.feedback_id, project_id=self.project.id)
         return self._worked_on(request)
+
+    def lapse(self, request):
+        long_ago = timezone.now() - timedelta(hours=1)
+        threads = Thread.objects.filter(pk=request.id).exclude(lease_ends_at=None)
+        if threads.update(lease_ends_at=long_ago):
+            calls.sweep()
+        else:  # The log explains `collect_by`, so the clock is moved instead.
+            due = self.get(request).delivery.collect_by
+            with patch.object(queries, "timezone") as clock:
+                clock.now.return_value = due
+                calls._end_abandoned(self.project.id, request.id)
+        return self.get(request)
 
     def retry(self, request):
         self.as_reviewer(f"/deliveries/{self.get(request).delivery.id}/retry")

@@ -20,6 +20,7 @@ from feedback.client.wire.threads import Pause
 __all__ = [
     "DIALECTS",
     "Answer",
+    "DeskApproval",
     "Dialect",
     "Item",
     "Question",

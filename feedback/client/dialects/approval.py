@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 from pydantic import TypeAdapter, ValidationError
@@ -27,6 +27,8 @@ RICH_TYPES: dict[str, type] = {
 }
 #: Options of `ask_approval` that are fields of the request.
 REQUEST_FIELDS = ("title", "queue", "priority", "expires_in", "requested_by", "subject_id")
+
+_Draft = TypeVar("_Draft", bound=RequestDraft)
 
 
 class DeskApproval(Dialect):
@@ -92,7 +94,7 @@ def without_files(prompt: Any) -> tuple[Any, list[AttachmentDraft]]:
     return rest, RequestDraft.from_input(holder).attachments
 
 
-def with_files_attached(draft: RequestDraft) -> RequestDraft:
+def with_files_attached(draft: _Draft) -> _Draft:
     """Move the prompt's files to the attachments, for a caller who files an interrupt as it is."""
     prompt, files = without_files(draft.prompt)
     return draft.model_copy(update={"prompt": prompt, "attachments": files + draft.attachments})

@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from feedback.client.dialects import validation
@@ -20,6 +21,7 @@ MOST_SECONDS = 5.0
 
 _MOST_SIMPLE_PARTS = 500
 _LONGEST_SIMPLE_VALUE = 4000
+_LONGEST_REMEMBERED_SCHEMA = 50_000
 _PLAIN_REFERENCE = re.compile(r"#/\$defs/(\w+)")
 _COSTLY = {
     *("pattern", "patternProperties", "unevaluatedItems", "unevaluatedProperties"),
@@ -38,9 +40,15 @@ _SCHEMAS_BY_NAME = {
 
 def check_schema(schema: dict[str, Any], field: str) -> None:
     """Refuse a schema that no answer could be checked against."""
+    text = compact(schema)
+    (_check_once if len(text) <= _LONGEST_REMEMBERED_SCHEMA else _check)(text, field)
+
+
+def _check(text: str, field: str) -> None:
     from jsonschema import SchemaError
 
     try:
+        schema = json.loads(text)
         validation.validator_class(schema).check_schema(schema)
         dangling = next(_dangling_references(schema), None)
     except SchemaError as error:
@@ -51,6 +59,10 @@ def check_schema(schema: dict[str, Any], field: str) -> None:
         raise Invalid.field(field, cause) from None
     if dangling is not None:
         raise Invalid.field(dotted(field, *dangling), "must point to a place within this schema")
+
+
+# Each call of a tool brings the same schema, and checking it takes longer than filing the call.
+_check_once = lru_cache(maxsize=256)(_check)
 
 
 def _dangling_references(schema: dict[str, Any]) -> Iterator[Path]:

@@ -1,6 +1,6 @@
 """`FakeDesk`: the reviewer's side of a desk that lives in the test's own process."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from feedback.client import connection
@@ -129,8 +129,21 @@ class FakeDesk:
         filed = self._find(request)
         if not filed.blocks_thread:
             raise Conflict("Only a delivery that failed or needs an operator can be retried.")
-        self._record.await_delivery(filed)
+        if filed.call is None:
+            self._record.await_delivery(filed)
+        else:
+            self._routes.calls.retry(filed)
         return self._deliver(filed)
+
+    def on_call(self, review: Callable[[ReviewRequest], object] | None) -> None:
+        """Have each new tool call decided as it is filed, as in `desk.on_call(desk.approve)`."""
+        self._routes.calls.reviewer = review
+
+    def lapse(self, request: ReviewRequest) -> ReviewRequest:
+        """Let a tool call's time run out: an unclaimed answer lapses, or its claimant is lost."""
+        filed = self._find(request)
+        self._routes.calls.lapse(filed)
+        return filed.snapshot()
 
     def deliver_anyway(self, request: ReviewRequest) -> ReviewRequest:
         """Accept the risk for which a delivery is held."""

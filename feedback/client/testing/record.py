@@ -3,14 +3,14 @@
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID, uuid4
 
 from feedback.client.attachments.intake import AttachedFiles, FileIntake
 from feedback.client.dialects import Dialect, Question, detect, outcome_of, with_usable_schema
 from feedback.client.dialects.approval import with_files_attached
-from feedback.client.documents import differences, digest_of, fingerprint
+from feedback.client.documents import Path, differences, digest_of, fingerprint
 from feedback.client.errors import AlreadyClosed, NotFound, StaleDigest
 from feedback.client.masks import mask_credentials
 from feedback.client.testing.events import FakeEvents, FakeLog
@@ -48,10 +48,17 @@ class FakeThread:
 
 
 @dataclass
+class FakeCall:
+    key: str | None
+    collect_within: float
+
+
+@dataclass
 class FakeRequest:
     request: ReviewRequest
     dialect: Dialect
     thread: FakeThread | None = None
+    call: FakeCall | None = None
     version: str | None = None
     carried: dict[str, Any] = field(default_factory=dict)
     actions: Sequence[ActionDecision] = ()
@@ -123,8 +130,15 @@ class FakeRecord:
         return self.file(draft, files, asked_as=asked_as)
 
     def file(
-        self, draft: RequestDraft, files: AttachedFiles, *, asked_as: str, **pause: Any
+        self,
+        draft: RequestDraft,
+        files: AttachedFiles,
+        *,
+        asked_as: str,
+        masked: Sequence[Path] = (),
+        **pause: Any,
     ) -> FakeRequest:
+        """`masked` are the places in the prompt that the caller has masked itself."""
         draft = with_usable_schema(draft)
         detect(Question.of(draft)).check_question()
         feedback_id = self.events.submit(_as_submission(draft), draft.as_asked()).feedback_id
@@ -132,7 +146,7 @@ class FakeRecord:
             return self._by_event[feedback_id]
         request_id = uuid4()
         shown = mask_credentials({"title": draft.title, "prompt": draft.prompt})
-        masked = list(differences(draft.prompt, shown["prompt"]))
+        masked = list(dict.fromkeys([*masked, *differences(draft.prompt, shown["prompt"])]))
         question = Question.of(
             draft.model_copy(update=shown),
             masked=masked,
@@ -202,7 +216,7 @@ class FakeRecord:
             if actions and (answer := filed.dialect.answer(actions)):
                 request.has_answer, request.answer = True, answer.value
                 request.refills = list(answer.refills)
-                if filed.thread is not None:
+                if filed.thread is not None or filed.call is not None:
                     self.await_delivery(filed)
             self._note_closing(filed)
             self.changed.notify_all()
@@ -233,7 +247,11 @@ class FakeRecord:
         filed.overridden, filed.token = overridden, None
         delivery_id = filed.request.delivery.id if filed.request.delivery else uuid4()
         filed.request.delivery = Delivery(id=delivery_id, state=DeliveryState.WAITING)
-        self.to_deliver[delivery_id] = filed
+        if filed.call is None:
+            self.to_deliver[delivery_id] = filed
+        else:
+            within = timedelta(seconds=filed.call.collect_within)
+            filed.request.delivery.collect_by = datetime.now(UTC) + within
 
 
 def _as_submission(draft: RequestDraft) -> FeedbackSubmission:

@@ -8,10 +8,12 @@ from uuid import UUID, uuid4
 from feedback.client.connection import Call
 from feedback.client.errors import DeskError, NotFound
 from feedback.client.resuming.targets import Resumable
+from feedback.client.testing.calls import FakeCalls
 from feedback.client.testing.record import FakeRecord
 from feedback.client.testing.threads import FakeThreads
 from feedback.client.wire.base import Page, Wire
 from feedback.client.wire.buttons import Button, ButtonToken
+from feedback.client.wire.calls import CallDraft, CallHolder, CallReport, CallWithdrawal
 from feedback.client.wire.entries import LogQuery
 from feedback.client.wire.events import (
     MOVE_VERBS,
@@ -36,6 +38,7 @@ class FakeRoutes:
 
     def __init__(self, record: FakeRecord) -> None:
         self._record, self._threads = record, FakeThreads(record)
+        self.calls = FakeCalls(record)
         #: By name, the graphs and flows that have run against it.
         self.targets: dict[str, Resumable] = {}
 
@@ -54,16 +57,10 @@ class FakeRoutes:
 
     def _route(self, call: Call[Any], body: Any) -> Wire:
         match call.method, *call.path.strip("/").split("/"):
-            case "POST", "threads", "lease":
-                return self._threads.lease(LeaseRequest.from_input(body))
-            case "POST", "threads", "report":
-                return self._threads.report(ThreadReport.from_input(body))
-            case "POST", "deliveries", "claim":
-                return self._claim(ClaimRequest.from_input(body))
-            case "POST", "deliveries", delivery_id, "renew":
-                return self._threads.renew(UUID(delivery_id), Renewal.from_input(body))
-            case "POST", "deliveries", delivery_id, "finish":
-                return self._threads.finish(UUID(delivery_id), Finish.from_input(body))
+            case "POST", "threads" | "deliveries", *_:
+                return self._route_to_threads(call, body)
+            case _, "calls", *_:
+                return self._route_to_calls(call, body)
             case "GET", "log":
                 return self._follow(LogQuery.from_input(call.params))
             case _, "feedback", *_:
@@ -73,6 +70,36 @@ class FakeRoutes:
             case _, "signals" | "insights" | "button-tokens", *_:
                 return self._route_to_learning(call, body)
         return self._route_to_requests(call, body)
+
+    def _route_to_threads(self, call: Call[Any], body: Any) -> Wire:
+        match call.path.strip("/").split("/"):
+            case "threads", "lease":
+                return self._threads.lease(LeaseRequest.from_input(body))
+            case "threads", "report":
+                return self._threads.report(ThreadReport.from_input(body))
+            case "deliveries", "claim":
+                return self._claim(ClaimRequest.from_input(body))
+            case "deliveries", delivery_id, "renew":
+                return self._threads.renew(UUID(delivery_id), Renewal.from_input(body))
+            case "deliveries", delivery_id, "finish":
+                return self._threads.finish(UUID(delivery_id), Finish.from_input(body))
+        raise _no_route(call)
+
+    def _route_to_calls(self, call: Call[Any], body: Any) -> Wire:
+        match call.method, *call.path.strip("/").split("/")[1:]:
+            case ("POST",):
+                return self.calls.file(CallDraft.from_input(body))
+            case "POST", "renew":
+                return self.calls.renew(CallHolder.from_input(body).holder)
+            case "POST", "report":
+                return self.calls.report(CallReport.from_input(body))
+            case "GET", request_id:
+                return self.calls.read(UUID(request_id), call.wait)
+            case "POST", request_id, "claim":
+                return self.calls.claim(UUID(request_id), CallHolder.from_input(body).holder)
+            case "POST", request_id, "withdraw":
+                return self.calls.withdraw(UUID(request_id), CallWithdrawal.from_input(body or {}))
+        raise _no_route(call)
 
     def _route_to_learning(self, call: Call[Any], body: Any) -> Wire:
         match call.method, *call.path.strip("/").split("/"):

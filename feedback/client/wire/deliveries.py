@@ -26,7 +26,7 @@ class RunOutcome(OpenSet):
 
 
 class ToolStatus(Wire):
-    """How an approved tool call ended: `success`, `error`, or `not_run`."""
+    """How an approved tool call ended: `success`, `error`, `not_run`, or `handed_over`."""
 
     name: Identifier
     tool_call_id: Text | None = None
@@ -48,6 +48,9 @@ class Delivery(Wire):
     )
     dismissed: bool = False
     finished_at: datetime | None = None
+    collect_by: datetime | None = Field(
+        default=None, description="For a tool call: when the answer lapses, if nobody claims it."
+    )
 
 
 class Override(Wire):

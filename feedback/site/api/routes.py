@@ -102,6 +102,7 @@ for _router in (
     "reviews.api.policy.router",
     "reviews.api.grants.router",
     "reviews.api.deliveries.router",
+    "reviews.api.calls.router",
     "reviews.delivery.langgraph_server.api.router",
     "notifications.api.router",
     "notifications.email.api.router",

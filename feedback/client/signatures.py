@@ -18,6 +18,19 @@ class BadSignature(Exception):
     """A signature that cannot be accepted. The error's text says why."""
 
 
+class UnknownKey(BadSignature):
+    """The key that signed is not among those given, so a newer copy of them may have it."""
+
+
+def require_libraries() -> None:
+    if not has_libraries():
+        raise Misconfigured("To check signatures, install `feedback-desk-client[signatures]`.")
+
+
+def has_libraries() -> bool:
+    return bool(find_spec("jwt") and find_spec("cryptography"))
+
+
 def read_keys(place: str) -> dict[str, Any]:
     """Read the keys from a desk's address, the address of its keys, or a saved copy."""
     try:
@@ -40,8 +53,7 @@ def read_keys(place: str) -> dict[str, Any]:
 
 def signed_claims(token: str, keys: Mapping[str, Any], *, kind: str) -> dict[str, Any]:
     """The claims of a JWT of this kind, with the `kid` of the key that signed them."""
-    if not (find_spec("jwt") and find_spec("cryptography")):
-        raise Misconfigured("To check signatures, install `feedback-desk-client[signatures]`.")
+    require_libraries()
     import jwt  # It is optional, and only this function needs it.
 
     try:
@@ -49,6 +61,8 @@ def signed_claims(token: str, keys: Mapping[str, Any], *, kind: str) -> dict[str
         key = jwt.PyJWK(_key_named(header.get("kid"), keys))
         # The checker's clock may be behind the desk's.
         claims = jwt.decode(token, key, [ALGORITHM], options={"verify_iat": False})
+    except jwt.ExpiredSignatureError:
+        raise BadSignature("The signature has expired.") from None
     except jwt.PyJWTError as error:
         raise BadSignature(f"The signature is not valid: {error}.") from None
     if header.get("typ") != kind:
@@ -65,7 +79,7 @@ def _key_named(key_id: str | None, keys: Mapping[str, Any]) -> dict[str, Any]:
     for key in keys["keys"]:
         if key_id and key.get("kid") == key_id:
             return dict(key)
-    raise BadSignature(
+    raise UnknownKey(
         f"The signature is by the key {key_id!a}, which is not among these keys. "
         "It is forged, or another desk's, or newer than your copy of the keys."
     )

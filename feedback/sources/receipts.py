@@ -1,4 +1,7 @@
-"""Receipts: they recognise a repeat of an erased signal, so that it does not come back."""
+"""Spent idempotency keys, by which a repeat of an erased signal is kept from coming back.
+
+Their table is called `Receipt`. It has nothing to do with the signed receipts of approved calls.
+"""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -15,7 +18,7 @@ from feedback.sources.models import Receipt, Source
 
 
 class ErasedMeanwhile(Conflict):
-    """An erasure came between a caller's look at the receipts and its write."""
+    """An erasure came between a caller's look at the spent keys and its write."""
 
 
 def signals_under(project_id: UUID, keys: Iterable[str]) -> list[Signal]:

@@ -179,8 +179,8 @@ def _place_of(run: Run, moments: list[ThreadMoment]) -> ThreadMoment:
 
 
 def _arrivals(project_id: UUID, events: list[Event], requests: list[Request]) -> list[ThreadMoment]:
-    receipts = Entry.objects.filter(project=project_id, position__in=[e.position for e in events])
-    senders = dict(receipts.values_list("position", "actor"))
+    entries = Entry.objects.filter(project=project_id, position__in=[e.position for e in events])
+    senders = dict(entries.values_list("position", "actor"))
     names, asked = actor_names(senders.values()), {each.event_id: each for each in requests}
     return [
         # A sender's clock may be ahead, but nothing occurred after it was received.

@@ -1,7 +1,7 @@
 """Safe delivery: an answer reaches the question that it was given for, or the outcome says why not.
 
 A resumer can die between any two lines of this file. So each try starts from what the checkpointer
-shows: the pending questions, and the receipts of the answers that have been read.
+shows: the pending questions, and the notes of the answers that have been read.
 """
 
 import logging
@@ -106,7 +106,7 @@ class GraphDelivery:
     def _was_read(self, delivery: Assignment, notes: Notes) -> bool:
         if (receipt := notes.receipts.get(delivery.interrupt_id)) is not None:
             return receipt.delivery_id == delivery.id
-        # Version 0.1 left no receipt, and marked its checkpoints with the delivery's id.
+        # Version 0.1 left no such note, and marked its checkpoints with the delivery's id.
         mark = {DELIVERY_MARK: str(delivery.id)}
         is_old = delivery.attempted and notes.settings is None
         return is_old and self._driver.has_checkpoint(self._thread, mark)

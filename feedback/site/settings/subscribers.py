@@ -25,7 +25,7 @@ LOG_SUBSCRIBERS = (
     "reviews.handler.withdraw_reviews",
     # Queue the messages of each channel: Slack, email, webhooks and the operator's own.
     "notifications.channels.notice",
-    # Keep a receipt of each signal from a source or a button, so that a repeat is recognised.
+    # Keep the spent key of each signal from a source or a button, so that a repeat is recognised.
     "feedback.sources.receipts.issue_receipts",
     # Queue the entries for the operator's buses.
     "notifications.buses.publishing.notice",

@@ -13,7 +13,7 @@ from feedback.client.langgraph.code import code_behind
 from tests.agents import syntax_sample
 
 ROOT = Path(__file__).parents[3]
-#: As Python 3.12, 3.13 and 3.14 all give them. Paused threads keep digests, so a change to these
+#: As Python 3.11 to 3.14 all give them. Paused threads keep digests, so a change to these
 #: holds every rejection that is waiting when a user upgrades.
 RECORDED = {
     "Band.high": "e5755f3ea784",

@@ -4,107 +4,24 @@ What is public is the `__all__` of this package, and of `crewai`, `langchain`, `
 `runner` and `testing`. The other modules may change in any release.
 """
 
-from feedback.client.calls.asking import ApprovedCall, AskResult
-from feedback.client.calls.events import FeedbackPage
-from feedback.client.errors import (
-    AlreadyClosed,
-    AlreadyErased,
-    AlreadyRun,
-    Conflict,
-    DeskError,
-    Forbidden,
-    IllegalMove,
-    Invalid,
-    Misconfigured,
-    NotFound,
-    OutcomeUnknown,
-    RateLimited,
-    Rejected,
-    StaleDigest,
-    ThreadBusy,
-    ThreadPaused,
-    TooLarge,
-    Unauthorized,
-    Unavailable,
-)
-from feedback.client.manager import FeedbackManager, SyncFeedbackManager
-from feedback.client.subscriptions import Subscription
-from feedback.client.wire.attachments import Attachment
-from feedback.client.wire.buttons import ButtonToken
-from feedback.client.wire.deliveries import Delivery, DeliveryState, RunOutcome, ToolStatus
-from feedback.client.wire.entries import LogEntry
-from feedback.client.wire.events import (
-    ExecutionContext,
-    FeedbackCategory,
-    FeedbackEvent,
-    FeedbackProvenanceReference,
-    FeedbackQuery,
-    FeedbackSource,
-    FeedbackStatus,
-    FeedbackSubmission,
-    FeedbackTarget,
-    FeedbackTargetType,
-)
-from feedback.client.wire.requests import Decision, Priority, RequestState, ReviewRequest, Verdict
-from feedback.client.wire.signals import (
-    ApprovalRate,
-    CapturedSignal,
-    DetectedPattern,
-    Example,
-    Phrase,
-)
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "AlreadyClosed",
-    "AlreadyErased",
-    "AlreadyRun",
-    "ApprovalRate",
-    "ApprovedCall",
-    "AskResult",
-    "Attachment",
-    "ButtonToken",
-    "CapturedSignal",
-    "Conflict",
-    "Decision",
-    "Delivery",
-    "DeliveryState",
-    "DeskError",
-    "DetectedPattern",
-    "Example",
-    "ExecutionContext",
-    "FeedbackCategory",
-    "FeedbackEvent",
-    "FeedbackManager",
-    "FeedbackPage",
-    "FeedbackProvenanceReference",
-    "FeedbackQuery",
-    "FeedbackSource",
-    "FeedbackStatus",
-    "FeedbackSubmission",
-    "FeedbackTarget",
-    "FeedbackTargetType",
-    "Forbidden",
-    "IllegalMove",
-    "Invalid",
-    "LogEntry",
-    "Misconfigured",
-    "NotFound",
-    "OutcomeUnknown",
-    "Phrase",
-    "Priority",
-    "RateLimited",
-    "Rejected",
-    "RequestState",
-    "ReviewRequest",
-    "RunOutcome",
-    "StaleDigest",
-    "Subscription",
-    "SyncFeedbackManager",
-    "ThreadBusy",
-    "ThreadPaused",
-    "TooLarge",
-    "ToolStatus",
-    "Unauthorized",
-    "Unavailable",
-    "Verdict",
-]
+# The names in `exports` are loaded on first use. A coding agent's hook starts for every tool, and
+# must be running before anything that is slow to import, or that can fail to.
+if TYPE_CHECKING:
+    from feedback.client.exports import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        from importlib import import_module, util
+
+        # Python also asks this for a submodule that it has yet to import.
+        is_plain = name.isidentifier() and not name.startswith("_")
+        if name == "__all__" or (is_plain and not util.find_spec(f"{__name__}.{name}")):
+            exports = import_module(f"{__name__}.exports")
+            if name in {"__all__", *exports.__all__}:
+                return globals().setdefault(name, getattr(exports, name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__getattr__("__all__")})

@@ -52,6 +52,8 @@ def on_one_line(command: str) -> str:
 
 def title_of(tool: str, args: Mapping[str, Any]) -> str:
     """The tool's name, with its command or its files if it has any."""
+    if not (command_name(tool, args) or patch_name(tool, args) or path_name(args)):
+        return tool
     # Masking comes first, because a secret that has been cut short is no longer recognised.
     shown = mask_credentials(dict(args))
     command, patch, path = command_name(tool, shown), patch_name(tool, shown), path_name(shown)

@@ -24,6 +24,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from feedback.client.arguments import title_of
 from feedback.client.attachments.budget import FileLists, call_with_files, within_count
 from feedback.client.attachments.sources import drafts_of
 from feedback.client.call_claims import ClaimedCall, send_report
@@ -108,7 +109,7 @@ class ToolCall:
         place = given({"graph_id": guard, "thread_id": session, "tool_call_id": tool_call_id})
         fields["execution_context"] = to_json(fields.get("execution_context") or {}) | place
         once = {"key": key} if key is not None else {"idempotency_key": str(uuid.uuid4())}
-        shown = _masked(tool, self._args, title or tool, description)
+        shown = _masked(tool, self._args, title or title_of(tool, self._args), description)
         self._body = CallDraft.from_input(
             once | given(fields | {"args_schema": schema}) | shown
         ).as_input()

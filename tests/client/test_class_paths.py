@@ -1,10 +1,12 @@
 """A checkpoint names the module of each model, dataclass or enum in a graph's state."""
 
 import dataclasses
+import pkgutil
 from enum import Enum
 
 from pydantic import BaseModel
 
+import feedback.client
 from feedback import client
 from feedback.client import langgraph
 
@@ -38,3 +40,9 @@ def test_a_public_class_that_a_checkpoint_can_hold_stays_in_its_module():
         for module, names in STORED_MODULES.items()
         for name in names.split()
     }
+
+
+def test_no_module_of_the_client_hides_a_name_that_it_offers():
+    modules = {module.name for module in pkgutil.iter_modules(feedback.client.__path__)}
+    assert not modules & set(feedback.client.__all__)
+    assert set(feedback.client.__all__) <= set(dir(feedback.client))

@@ -51,7 +51,9 @@ class Hook:
         threading.Thread(target=self._work, daemon=True).start()
         seconds = self._options.wait + _OVERRUN_SECONDS
         try:
-            outcome = self._outcomes.get(timeout=_SECONDS_FOR_HELP if self._options.help else seconds)
+            outcome = self._outcomes.get(
+                timeout=_SECONDS_FOR_HELP if self._options.help else seconds
+            )
         except Empty:
             outcome = _LATE if self._has_input else "The agent did not finish sending its input."
         if self._options.help and not self._has_input:

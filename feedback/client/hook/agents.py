@@ -57,7 +57,11 @@ def _for_gemini(answer: Answer) -> Document:
 
 def _for_cursor(answer: Answer) -> Document:
     if answer.verdict == "deny":
-        return {"permission": "deny", "user_message": answer.message, "agent_message": answer.message}
+        return {
+            "permission": "deny",
+            "user_message": answer.message,
+            "agent_message": answer.message,
+        }
     if answer.verdict == "after":
         return _filled(additional_context=answer.message)
     # Cursor has no way to say "no opinion". Its word for going on is `allow`.
@@ -209,7 +213,9 @@ def ending_in(said: Document, agent: Agent) -> tuple[str, Any, str | None]:
         error = error.get("message") or json.dumps(error)
     if said.get("failure_type") == "permission_denied":
         return "not_run", None, error
-    has_failed = error or inner.get("isError") or said.get("hook_event_name", "").endswith("Failure")
+    has_failed = (
+        error or inner.get("isError") or said.get("hook_event_name", "").endswith("Failure")
+    )
     return "error" if has_failed else "success", result, error
 
 

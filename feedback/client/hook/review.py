@@ -5,7 +5,6 @@ import json
 import time
 from typing import Any
 
-from feedback.client.arguments import title_of
 from feedback.client.call_claims import ClaimedCall
 from feedback.client.errors import AlreadyRun, OutcomeUnknown, Rejected
 from feedback.client.hook import handovers
@@ -61,7 +60,6 @@ def _call_for(use: ToolUse, options: argparse.Namespace) -> ToolCall:
         schema={"type": "object", "properties": {CWD: fixed}, "required": [CWD]},
         session=use.session,
         key="hook",
-        title=title_of(use.tool, use.args),
         description="\n\n".join(v for v in use.volatile.values() if isinstance(v, str)),
         queue=options.queue,
         requested_by=options.requested_by,

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from feedback.client.hook import agents, handovers
-from tests.client.hook.agents import BEFORE, NAMES, CodingAgent
+from tests.client.hook.stand_ins import BEFORE, NAMES, CodingAgent
 from tests.support.processes import PYTHON, clean_environment, free_port
 
 pytestmark = pytest.mark.processes
@@ -104,7 +104,9 @@ def test_an_approval_is_for_one_run_of_one_call_in_one_place(agent_called, serve
 def test_a_rejection_carries_the_reviewers_message(agent_called, served):
     agent = agent_called("codex")
     process, request = waiting(agent, served, LS, flags="--name ci --requested-by ann")
-    assert (request["graph_id"], request["requested_by"]) == ("ci", "ann")
+    assert served.reviewer.requests(thread_id=agent.session, graph_id="ci") == [request]
+    assert served.reviewer.requests(thread_id=agent.session, graph_id="codex") == []
+    assert request["requested_by"] == "ann"
     served.reviewer.decide(request, "reject", comment="Not on a Friday ✋")
     reaction = agent.reaction_to(process)
     assert reaction.blocked

@@ -10,7 +10,7 @@ from feedback.access.queries import agent_can_write, keys_of_agent
 from feedback.client.errors import Forbidden
 from feedback.db.statements import ID, prepared
 from feedback.domain.actors import SYSTEM, Actor
-from feedback.records.visibility import events_visible_to, how_to_grant, refusal
+from feedback.records.visibility import events_visible_to, how_to_give_access, refusal
 from reviews.models import Queue, Request, Thread
 from reviews.models.threads import CONVERSATIONS, thread_with
 
@@ -87,7 +87,7 @@ def require_work_on(graph: str, *, actor: Actor) -> None:
     else:
         return
     raise Forbidden(
-        f"This key has no right to the graph {graph!r}: {why}. {how_to_grant(actor, graph)}"
+        f"This key has no right to the graph {graph!r}: {why}. {how_to_give_access(actor, graph)}"
     )
 
 

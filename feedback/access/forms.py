@@ -91,7 +91,7 @@ class KeyForm(ActionForm):
     )
 
 
-class GrantForm(forms.Form):
+class AccessForm(forms.Form):
     graphs = NamesField(required=False)
     read_all = forms.BooleanField(required=False)
 

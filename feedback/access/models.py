@@ -102,14 +102,14 @@ class Key(models.Model):
         return f"key:{self.id}"
 
     @property
-    def grants(self) -> str:
+    def access_in_words(self) -> str:
         """The key's access to other agents' work, as a sentence."""
         rights = ["reads the whole project"] if Permission.READ_ALL in self.scopes else []
         if self.granted_graphs:
             rights.append(
                 f"can read and resume other agents' work in {', '.join(self.granted_graphs)}"
             )
-        said = " and ".join(rights) or "has been granted nothing"
+        said = " and ".join(rights) or "has no access to other agents' work"
         return f"{self.name} ({self.prefix}…) {said}."
 
     def as_actor(self) -> Actor:

@@ -6,7 +6,7 @@ from uuid import UUID
 from allauth.socialaccount.models import SocialAccount
 from django.contrib.sessions.models import Session
 
-from feedback.access.actions.keys import revoke_key, withdraw_grant
+from feedback.access.actions.keys import revoke_key, withdraw_access
 from feedback.access.actions.members import add_member, deactivate_member, link_chat_account
 from feedback.access.chats import account_ids_of, chats
 from feedback.access.models import Key, Member, OldSecret, OneTimeLink, ProviderSession, User
@@ -40,22 +40,22 @@ def reapply_to_keys(replaced: Replaced) -> Iterator[str]:
 
 
 def reapply_to_graph_access(replaced: Replaced) -> Iterator[str]:
-    """Compare rows, not entries: an upgrade may have granted the restored key more."""
+    """Compare rows, not entries: an upgrade may have given the restored key more."""
     changes = replaced.own_entries.filter(type="key.changed").values_list("about", flat=True)
     newer_here = set(changes) - replaced.subjects_of("key.changed")
     keys = Key.objects.filter(project=replaced.project_id, revoked_at=None, member=None)
     for key, later in with_later_rows(keys.exclude(pk__in=newer_here)):
         if later is None:
             continue
-        graphs, read_all = _granted_beyond(key, later)
+        graphs, read_all = _access_beyond(key, later)
         if graphs or read_all:
-            withdraw_grant(key.id, graphs=graphs, read_all=read_all, actor=replaced.actor)
+            withdraw_access(key.id, graphs=graphs, read_all=read_all, actor=replaced.actor)
             yield f"Withdrew {_listed(graphs, read_all)} from {_named(key)}."
-        if lost := _listed(*_granted_beyond(later, key)):
-            yield f"Grant {lost} to {_named(key)} again: that is newer than the backup."
+        if lost := _listed(*_access_beyond(later, key)):
+            yield f"Give {lost} to {_named(key)} again: that is newer than the backup."
 
 
-def _granted_beyond(key: Key, other: Key) -> tuple[set[str], bool]:
+def _access_beyond(key: Key, other: Key) -> tuple[set[str], bool]:
     """The graphs that `key` has and `other` lacks, and whether the same holds for `read_all`."""
     read_all = Permission.READ_ALL in {*key.scopes} - {*other.scopes}
     return {*key.granted_graphs} - {*other.granted_graphs}, read_all

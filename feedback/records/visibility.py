@@ -4,7 +4,7 @@
 |---|---|
 | Admins, auditors, and the desk itself | Everything |
 | A reviewer | Everything outside the queues that name other people |
-| A key | Its agent's own work, and the graphs that it was granted |
+| A key | Its agent's own work, and the graphs that it has access to |
 | A key with `decide` | Also the requests in queues that name nobody |
 | A key with `read_all` | Everything |
 
@@ -132,7 +132,7 @@ def require_whole_project(actor: Actor, what: str) -> None:
         raise Forbidden(f"{what} cover queues that you do not review. Ask an admin or an auditor.")
     raise Forbidden(
         f"{what} cover the whole project, so they need a key that has `read_all` and no limits. "
-        f"An admin can add that scope: {_grant(actor, '--read-all')}"
+        f"An admin can add that scope: {_grantkey(actor, '--read-all')}"
     )
 
 
@@ -148,18 +148,18 @@ def refusal(actor: Actor, what: str, graph: str | None, *, reading: bool) -> For
     limit = f", or is outside the queues {sorted(actor.queues)}" if actor.queues else ""
     detail = f"This {what} belongs to another agent than {actor.name!r}{limit}."
     if graph is not None and graph not in actor.granted_graphs:
-        return Forbidden(f"{detail} {how_to_grant(actor, graph)}")
+        return Forbidden(f"{detail} {how_to_give_access(actor, graph)}")
     if reading and not actor.can(Permission.READ_ALL):
-        cure = f"An admin can let this key read the whole project: {_grant(actor, '--read-all')}"
+        cure = f"An admin can let this key read the whole project: {_grantkey(actor, '--read-all')}"
         return Forbidden(f"{detail} {cure}")
     return Forbidden(f"{detail} Use a key of that agent's name, or an admin's token.")
 
 
-def how_to_grant(actor: Actor, graph: str) -> str:
-    return f"An admin can grant this key the graph: {_grant(actor, '--graphs', graph)}"
+def how_to_give_access(actor: Actor, graph: str) -> str:
+    return f"An admin can give this key graph access: {_grantkey(actor, '--graphs', graph)}"
 
 
-def _grant(actor: Actor, *flags: str) -> str:
+def _grantkey(actor: Actor, *flags: str) -> str:
     return shlex.join(["feedback-desk", "grantkey", actor.name, *flags])
 
 

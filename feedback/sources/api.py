@@ -126,7 +126,7 @@ def _open_to_any_origin(view: Callable[..., HttpResponse]) -> Callable[..., Http
 @decorate_view(_open_to_any_origin)
 def cast_button_vote(request: VoteRequest, body: ButtonVote) -> HttpResponse:
     """Takes a button's token, and never a key. A repeat changes nothing."""
-    return reply(cast_vote(request.auth.grant, body, actor=request.auth.actor))
+    return reply(cast_vote(request.auth.terms, body, actor=request.auth.actor))
 
 
 @router.api_operation(["OPTIONS"], "/votes", auth=None, include_in_schema=False)

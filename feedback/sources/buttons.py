@@ -60,7 +60,7 @@ class VoteClosed(Conflict):
     code, title = "vote-closed", "The vote can no longer be changed"
 
 
-class ButtonGrant(Wire):
+class ButtonTerms(Wire):
     """What a token holds."""
 
     key_id: UUID
@@ -72,7 +72,7 @@ class ButtonGrant(Wire):
 
 @dataclass(frozen=True)
 class ButtonVoter:
-    grant: ButtonGrant
+    terms: ButtonTerms
     actor: Actor
 
 
@@ -83,38 +83,38 @@ def mint_token(button: Button, *, actor: Actor) -> ButtonToken:
         raise Forbidden("A button's token is minted with an app's key, not a personal token.")
     actor.require_graph(button.producer)
     Vocabulary.of(actor.project_id).check_artifact_type(button.artifact_type)
-    grant = ButtonGrant(
+    terms = ButtonTerms(
         key_id=UUID(actor.id.removeprefix("key:")),
         vote_id=_vote_id(button, actor.project_id),
         expires_at=timezone.now() + timedelta(seconds=button.expires_in),
         fields=ButtonFields(**button.model_dump(exclude={"expires_in"})),
     )
-    chain = _chain_of(grant, actor) if button.actor else []
+    chain = _chain_of(terms, actor) if button.actor else []
     if chain and not _is_erased(chain):
         require_own_signal(chain[-1], actor)
     vote = _THUMBS[chain[-1].action] if chain and not _is_erased(chain) else None
-    return ButtonToken(token=_token_for(grant), expires_at=grant.expires_at, vote=vote)
+    return ButtonToken(token=_token_for(terms), expires_at=terms.expires_at, vote=vote)
 
 
 def voter_with(token: str) -> ButtonVoter:
     """A token's holder acts in the name of the key that minted it, until that key is revoked."""
-    grant = _opened(token)
-    key = Key.objects.filter(pk=grant.key_id, revoked_at=None).first()
+    terms = _opened(token)
+    key = Key.objects.filter(pk=terms.key_id, revoked_at=None).first()
     if key is None:
         raise BadToken("The key that minted this token has been revoked.")
     if key.member and suspension_of(key.member.user_id):
         raise BadToken("The account that minted this token is suspended.")
-    if grant.expires_at <= timezone.now():
+    if terms.expires_at <= timezone.now():
         raise TokenExpired("This token has expired. The app's backend can mint another.")
     minter = key.as_actor()
     permissions = minter.permissions & {Permission.WRITE}
-    return ButtonVoter(grant, replace(minter, via=Via.BUTTON, permissions=permissions))
+    return ButtonVoter(terms, replace(minter, via=Via.BUTTON, permissions=permissions))
 
 
-def cast_vote(grant: ButtonGrant, vote: ButtonVote, *, actor: Actor) -> CastVote:
+def cast_vote(terms: ButtonTerms, vote: ButtonVote, *, actor: Actor) -> CastVote:
     """Each place in the chain has its own idempotency key, so a racing vote fails and retries."""
     for _ in range(MOST_CHANGES + 2):
-        chain = _chain_of(grant, actor)
+        chain = _chain_of(terms, actor)
         if _is_erased(chain):
             raise VoteClosed("This vote has been erased, and cannot be cast again.")
         if chain and _is_repeat(vote, chain[-1]):
@@ -122,20 +122,20 @@ def cast_vote(grant: ButtonGrant, vote: ButtonVote, *, actor: Actor) -> CastVote
         if len(chain) > MOST_CHANGES:
             raise VoteClosed(f"A vote can be changed at most {MOST_CHANGES} times.")
         with suppress(Conflict):
-            capture_signal(_next_signal(grant, vote, chain), actor=actor)
+            capture_signal(_next_signal(terms, vote, chain), actor=actor)
             return CastVote(vote=vote.vote, changes_left=MOST_CHANGES - len(chain))
     raise VoteClosed("Other feedback has taken this vote's place.")
 
 
-def _token_for(grant: ButtonGrant) -> str:
-    sealed = seal(grant.model_dump_json(exclude_none=True), meant_for=_MEANT_FOR)
+def _token_for(terms: ButtonTerms) -> str:
+    sealed = seal(terms.model_dump_json(exclude_none=True), meant_for=_MEANT_FOR)
     token = _PREFIX + sealed.translate(_TO_URL_SAFE)
     if len(token) > _LONGEST_TOKEN:
         raise Invalid.field("body", f"would make a token of over {_LONGEST_TOKEN} characters")
     return token
 
 
-def _opened(token: str) -> ButtonGrant:
+def _opened(token: str) -> ButtonTerms:
     if token.startswith((KEY_PREFIX, TOKEN_PREFIX)):
         raise BadToken(
             "This route takes a button's token, from `POST /button-tokens`, and never a key. "
@@ -148,7 +148,7 @@ def _opened(token: str) -> ButtonGrant:
         text = unseal(sealed + "=" * (-len(sealed) % 4), meant_for=_MEANT_FOR)
     except Unreadable:
         raise BadToken("This token was not minted by this desk, or has been altered.") from None
-    return ButtonGrant.from_reply(json.loads(text))
+    return ButtonTerms.from_reply(json.loads(text))
 
 
 def _vote_id(button: Button, project_id: UUID) -> UUID:
@@ -162,8 +162,8 @@ def _vote_id(button: Button, project_id: UUID) -> UUID:
     return UUID(bytes=salted_hmac("button vote", named, algorithm="sha256").digest()[:16])
 
 
-def _chain_of(grant: ButtonGrant, actor: Actor) -> list[Signal]:
-    keys = (_key(grant, place) for place in range(MOST_CHANGES + 1))
+def _chain_of(terms: ButtonTerms, actor: Actor) -> list[Signal]:
+    keys = (_key(terms, place) for place in range(MOST_CHANGES + 1))
     return receipts.signals_under(actor.project_id, keys)
 
 
@@ -171,8 +171,8 @@ def _is_erased(chain: Sequence[Signal]) -> bool:
     return any(signal.is_erased for signal in chain)
 
 
-def _key(grant: ButtonGrant, place: int) -> str:
-    return f"button:{grant.vote_id}:{place}"
+def _key(terms: ButtonTerms, place: int) -> str:
+    return f"button:{terms.vote_id}:{place}"
 
 
 def _payload(vote: ButtonVote) -> dict[str, str]:
@@ -186,8 +186,8 @@ def _is_repeat(vote: ButtonVote, last: Signal) -> bool:
     return last.action == _ACTIONS[vote.vote] and reason in (None, last.payload.get("reason"))
 
 
-def _next_signal(grant: ButtonGrant, vote: ButtonVote, chain: Sequence[Signal]) -> SignalSubmission:
-    fields = grant.fields.model_dump(exclude_none=True)
+def _next_signal(terms: ButtonTerms, vote: ButtonVote, chain: Sequence[Signal]) -> SignalSubmission:
+    fields = terms.fields.model_dump(exclude_none=True)
     thread_id = fields.pop("thread_id", None)
     return SignalSubmission.from_input(
         {
@@ -196,7 +196,7 @@ def _next_signal(grant: ButtonGrant, vote: ButtonVote, chain: Sequence[Signal]) 
             "payload": _payload(vote),
             "channel": "button",
             "correction_of": chain[-1].id if chain else None,
-            "idempotency_key": _key(grant, len(chain)),
+            "idempotency_key": _key(terms, len(chain)),
             "execution_context": {"thread_id": thread_id} if thread_id else None,
         }
     )

@@ -109,7 +109,7 @@ def cancel_request(request_id: UUID, *, reason: str | None = None, actor: Actor)
     actor.require(Permission.WRITE)
     reason = redact(reason) or None
     with writing(actor) as log:
-        # A grant covers only a graph's threads, so this error must not suggest asking for one.
+        # Graph access covers only threads, so this error must not suggest asking for it.
         threadless = Request.objects.filter(project=actor.project_id, thread=None, pk=request_id)
         if actor.is_key and threadless.exclude(owner__in=[*keys_of_agent(actor)]).exists():
             raise Forbidden("Only the agent that filed this request, or an admin, can cancel it.")

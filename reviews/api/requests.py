@@ -107,7 +107,7 @@ def decide_request(request: ApiRequest, request_id: UUID, body: VoteDraft) -> Ht
 def cancel_request(
     request: ApiRequest, request_id: UUID, body: Cancellation | None = None
 ) -> HttpResponse:
-    """Withdraw a pending request. A key can cancel its agent's, and a granted graph's pauses."""
+    """Withdraw a pending request. A key can cancel its agent's, or a pause by graph access."""
     reason = body.reason if body else None
     return reply_with(
         outcomes.cancel_request(request_id, reason=reason, actor=request.auth), request

@@ -67,12 +67,12 @@ OTHERS = {
     "does just what its button says": """deactivate revoke_key end_overlap unknown_types erasure
         remove_server test_channel test_webhook resend_webhook retry_sends retry_send dismiss_send
         add_alias remove_alias transfer export upload account_change_password
-        account_set_password grant_key revoke_grant""",
+        account_set_password key_access revoke_grant""",
     "only shows": "routes learning queues rules graphs channels failed_sends slack email grants",
 }
 #: Forms that show no stored setting.
 PLAIN_FORMS = """ActionForm PasswordForm EmailForm FirstAdminForm MemberForm KeyForm RotationForm
-    GrantForm ErasureForm UploadForm OptionsForm"""
+    AccessForm ErasureForm UploadForm OptionsForm"""
 
 
 def settings_urls(patterns, above=""):

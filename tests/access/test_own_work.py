@@ -77,7 +77,7 @@ def test_a_replaced_key_leaves_the_work_with_its_agent(project):
     assert thread.agent.fetch(thread.request)["delivery"]["state"] == "delivered"
 
 
-def test_a_grant_does_not_confine_and_can_be_withdrawn(project):
+def test_graph_access_does_not_confine_and_can_be_withdrawn(project):
     request, helper = approved_pause(project).request, project.key(name="helper")
     follow(project, problem(helper.get(f"/requests/{request['id']}"), 403))
     own = helper.file(execution_context={"graph_id": "faq"})
@@ -86,11 +86,11 @@ def test_a_grant_does_not_confine_and_can_be_withdrawn(project):
     assert [each["id"] for each in helper.requests()] == [own["id"]]
 
 
-def test_an_admin_grants_and_withdraws_on_the_keys_page(project):
+def test_an_admin_gives_and_withdraws_access_on_the_keys_page(project):
     request, runner = approved_pause(project).request, project.key(name="runner")
     admin, path = Visitor(project.member("admin", "admin")), f"/requests/{request['id']}"
     for button, typed, status in (
-        ("Grant the graph", {"graphs": "refunds"}, 200),
+        ("Give access", {"graphs": "refunds"}, 200),
         ("Withdraw refunds", {}, 403),
         ("Let it read everything", {}, 200),
         ("Stop it reading everything", {}, 403),
@@ -99,7 +99,7 @@ def test_an_admin_grants_and_withdraws_on_the_keys_page(project):
         assert runner.get(path).status_code == status
 
 
-def test_a_grant_withdraws_no_request_that_only_names_the_graph(project):
+def test_graph_access_withdraws_no_request_that_only_names_the_graph(project):
     request = project.agent.file(execution_context={"graph_id": "refunds"})
     helper = project.key(name="helper", granted_graphs=["refunds"])
     problem(team.act(helper, request, "cancel"), 403)
@@ -123,7 +123,7 @@ def test_a_key_that_cannot_file_gets_the_graphs_that_it_is_limited_to(project):
     assert (claim["thread_id"], said) == (thread.name, "")
 
 
-def test_a_grant_beyond_a_keys_limit_is_refused(project):
+def test_graph_access_beyond_a_keys_limit_is_refused(project):
     project.key(name="faq", graphs=["faq"])
     with pytest.raises(CommandError, match="limited to faq"):
         command(project, "grantkey", "faq", "--graphs", "refunds")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.docs.manual import page
 from tests.support.desk import Desk
-from tests.support.samples import event
+from tests.support.samples import approval, event
 
 #: So that a refusal stops the script.
 STRICT = 'set -eu; curl() { command curl -sS --noproxy "*" --fail-with-body "$@"; echo; }\n'
@@ -38,6 +38,19 @@ def test_the_policy_sends_large_refunds_to_two_people_and_approves_small_ones(de
     assert (large["queue"], small["state"]) == ("large", "approved")
     assert desk.reviewer.decide(large)["state"] == "pending"
     assert desk.second.decide(large)["state"] == "approved"
+
+
+def test_a_grant_is_given_and_approves_a_smaller_refund(desk):
+    def ask(amount):
+        prompt = approval({"order": "A-1", "amount": amount}, action="pay_back")
+        return desk.agent.file(prompt, queue="tools", execution_context={"thread_id": "t1"})
+
+    desk.admin.ok("PUT", "/queues/tools", {"longest_grant": 3600})
+    first = ask(80)
+    assert "up to 10 more calls" in curl(
+        desk, "how-to/grants.md", ID=first["id"], DIGEST=first["digest"]
+    )
+    assert [ask(amount)["state"] for amount in (60, 90)] == ["approved", "pending"]
 
 
 def test_the_route_is_saved(desk):

@@ -19,7 +19,7 @@ from feedback.access.accounts.credentials import end_sessions, set_password
 from feedback.access.accounts.links import issue_link
 from feedback.access.actions import keys, members
 from feedback.access.actions.invitations import invite
-from feedback.access.actions.keys import end_overlap, grant, rotate_key, withdraw_grant
+from feedback.access.actions.keys import end_overlap, give_access, rotate_key, withdraw_access
 from feedback.access.models import ChatAccount, Key, Member, OneTimeLink, ProviderSession, User
 from feedback.domain.actors import Actor, Role, Via
 from feedback.log.models import Project
@@ -47,7 +47,7 @@ def before():
     names = ("leaked", "rotated", "overlapping", "cut short")
     secrets = {name: keys.create_key(name, actor=actor)[1] for name in names}
     rotate_key(key("cut short"), actor=actor)
-    grant(key("rotated"), graphs=["faq", "payroll"], read_all=True, actor=actor)
+    give_access(key("rotated"), graphs=["faq", "payroll"], read_all=True, actor=actor)
     members.add_member("shown@example.com", role=Role.REVIEWER, actor=actor)
     people = ("leaver", "returned", "demoted", "promoted", "forgotten", "invited")
     for name in (*people, "bound", "suspended"):
@@ -65,8 +65,8 @@ def before():
 def after():
     keys.revoke_key(key("leaked"), actor=actor)
     keys.revoke_key(key("stranger"), actor=elsewhere)
-    withdraw_grant(key("rotated"), graphs=["payroll"], read_all=True, actor=actor)
-    grant(key("rotated"), graphs=["sales"], actor=actor)
+    withdraw_access(key("rotated"), graphs=["payroll"], read_all=True, actor=actor)
+    give_access(key("rotated"), graphs=["sales"], actor=actor)
     end_overlap(key("cut short"), actor=actor)
     members.deactivate_member(member("leaver").id, actor=actor)
     members.deactivate_member(member("returned").id, actor=actor)
@@ -109,7 +109,7 @@ def state():
     return {
         "has the new password": second.check_password("a password that never leaked"),
         "has the admin's password": member("shown").user.has_usable_password(),
-        "grants": Key.objects.values_list("granted_graphs", "scopes").get(name="rotated"),
+        "graph access": Key.objects.values_list("granted_graphs", "scopes").get(name="rotated"),
         "links": OneTimeLink.objects.filter(user=member("invited").user).count(),
         "bindings": list(SocialAccount.objects.values_list("uid", flat=True)),
         "refresh tokens": [

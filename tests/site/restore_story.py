@@ -8,7 +8,7 @@ from tests.notifications.sends import subscribe
 from tests.provenance.samples import SampleRun
 from tests.support.api import Api
 from tests.support.operations import REFUNDS, evidence_from, output_of, paused, sign_in
-from tests.support.samples import event
+from tests.support.samples import approval, event
 
 PRIVATE = "Kim owes 4,096 euros"
 SMALL = {"conditions": [{"path": "args.amount", "operator": "lt", "value": 5}]}
@@ -39,6 +39,14 @@ def share_a_thread(agent, story):
     agent.ok("POST", "/threads/report", place | seen)
 
 
+#: The thread of each grant, and how many calls the grant allows.
+GRANT_COUNTS = {"revoked": None, "spent": 1, "used": 5, "uncounted": None}
+
+
+def call_on(desk, thread):
+    return desk.agent.file(approval(), queue="tools", execution_context={"thread_id": thread})
+
+
 def live_until_the_backup(desk, story):
     story.secrets, admin = change(desk, "before"), desk.serve().admin
     story.sessions = {name: sign_in(desk.url, name) for name in ("auditor", "reviewer")}
@@ -63,6 +71,9 @@ def live_until_the_backup(desk, story):
     admin.ok("PUT", "/queues/pair", {"approvals_required": 2})
     with Api(desk.url, story.secrets["returned"]) as returned:
         story.requests["half"] = returned.decide(desk.agent.file(queue="pair"))
+    admin.ok("PUT", "/queues/tools", {"longest_grant": 3600})
+    for thread, count in GRANT_COUNTS.items():
+        desk.reviewer.decide(call_on(desk, thread), grant={"max_calls": count})
     desk.server.stop()
 
 
@@ -74,6 +85,9 @@ def live_on(desk, story):
     desk.server.stop()
     desk.serve().reviewer.decide(story.orders["undelivered"])
     desk.reviewer.decide(story.requests["rejected"], "reject")
+    assert {call_on(desk, thread)["state"] for thread in GRANT_COUNTS} == {"approved"}
+    (revoked,) = admin.ok("GET", "/grants", params={"thread_id": "revoked"})["items"]
+    admin.ok("POST", f"/grants/{revoked['id']}/revoke")
     for erasure in (
         {"feedback_id": story.requests["erased"]["feedback_id"]},
         {"feedback_id": story.event["feedback_id"]},

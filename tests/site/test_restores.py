@@ -70,10 +70,17 @@ def test_the_latest_key_signs_and_a_revoked_one_stays_revoked(story):
     assert "has revoked" in check_evidence(story.by_a_leaked_key, story.keys).faults[0]
 
 
-def test_a_withdrawn_grant_stays_withdrawn_and_a_newer_one_is_named(story):
-    assert change(story.desk, "state")["grants"] == [["faq"], ["read", "resume", "write"]]
+def test_withdrawn_graph_access_stays_withdrawn_and_newer_access_is_named(story):
+    assert change(story.desk, "state")["graph access"] == [["faq"], ["read", "resume", "write"]]
     assert status(story, "rotated anew", f"/requests/{story.requests['open']['id']}") in {403, 404}
-    assert "Grant the graph 'sales' to the key 'rotated' again" in story.said
+    assert "Give the graph 'sales' to the key 'rotated' again" in story.said
+
+
+def test_no_grant_gets_back_its_life_or_its_calls(story):
+    grants = story.desk.admin.ok("GET", "/grants", params={"include_ended": True})["items"]
+    expected = {"revoked": "revoked", "spent": "spent", "used": "restored", "uncounted": "live"}
+    assert {grant["thread_id"]: grant["state"] for grant in grants} == expected
+    assert "Ended 3 grants" in story.said
 
 
 def test_a_demotion_is_repeated_and_a_promotion_is_not(story):

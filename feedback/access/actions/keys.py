@@ -1,4 +1,4 @@
-"""Making, granting, rotating and revoking keys and personal tokens."""
+"""Making, rotating and revoking keys and personal tokens, and giving a key graph access."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -57,20 +57,22 @@ def _checked(name: str, **lists: Iterable[str]) -> KeySpec:
     return spec
 
 
-def grant(key_id: UUID, *, graphs: Iterable[str] = (), read_all: bool = False, actor: Actor) -> Key:
+def give_access(
+    key_id: UUID, *, graphs: Iterable[str] = (), read_all: bool = False, actor: Actor
+) -> Key:
     """Let a key read and resume other agents' work in some graphs, or read the whole project."""
     with writing(actor) as log:
-        key = _grantee(key_id, actor)
+        key = _agents_key(key_id, actor)
         scopes = [*key.scopes, Permission.READ_ALL] if read_all else key.scopes
         _change(log, key, scopes=scopes, granted_graphs=[*key.granted_graphs, *graphs])
     return key
 
 
-def withdraw_grant(
+def withdraw_access(
     key_id: UUID, *, graphs: Iterable[str] = (), read_all: bool = False, actor: Actor
 ) -> Key:
     with writing(actor) as log:
-        key = _grantee(key_id, actor)
+        key = _agents_key(key_id, actor)
         scopes = {*key.scopes}
         if read_all and Permission.READ_ALL in scopes:
             scopes = (scopes - {Permission.READ_ALL}) | {Permission.READ}
@@ -78,11 +80,11 @@ def withdraw_grant(
     return key
 
 
-def _grantee(key_id: UUID, actor: Actor) -> Key:
+def _agents_key(key_id: UUID, actor: Actor) -> Key:
     actor.require(Permission.MANAGE)
     key = managed_key(key_id, actor=actor)
     if key.member is not None:
-        raise Conflict("A personal token has its owner's role, and can be granted nothing.")
+        raise Conflict("A personal token has its owner's role, and can be given no other access.")
     if key.revoked_at is not None:
         raise Conflict("This key is revoked. Make a new one.")
     return key

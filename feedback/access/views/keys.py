@@ -15,13 +15,13 @@ from feedback.access.actions.keys import (
     create_key,
     create_token,
     end_overlap,
-    grant,
+    give_access,
     managed_key,
     revoke_key,
     rotate_key,
-    withdraw_grant,
+    withdraw_access,
 )
-from feedback.access.forms import GrantForm, KeyForm, RotationForm
+from feedback.access.forms import AccessForm, KeyForm, RotationForm
 from feedback.access.models import Key, OldSecret
 from feedback.access.secrets import hash_secret
 from feedback.access.submissions import NotCarriedOut, once
@@ -62,15 +62,20 @@ def revoke(visit: Visit, key_id: UUID) -> HttpResponse:
 
 @require_POST
 @members_only
-def change_grant(visit: Visit, key_id: UUID) -> HttpResponse:
-    """Each form adds or removes one grant, so a page that is out of date undoes nothing."""
-    form, change = GrantForm(visit.POST), withdraw_grant if "withdraw" in visit.POST else grant
+def change_access(visit: Visit, key_id: UUID) -> HttpResponse:
+    """Each form adds or removes one right, so a page that is out of date undoes nothing."""
+    form, change = (
+        AccessForm(visit.POST),
+        withdraw_access if "withdraw" in visit.POST else give_access,
+    )
     try:
         if not form.is_valid():
             raise Invalid.field("graphs", " ".join(map(str, form.errors["graphs"])))
-        messages.success(visit, change(key_id, **form.cleaned_data, actor=visit.actor).grants)
+        messages.success(
+            visit, change(key_id, **form.cleaned_data, actor=visit.actor).access_in_words
+        )
     except Invalid as error:
-        messages.error(visit, f"Nothing was granted. That {error.errors[0]['cause']}.")
+        messages.error(visit, f"No access was given. That {error.errors[0]['cause']}.")
     return redirect("keys")
 
 

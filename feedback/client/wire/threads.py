@@ -48,14 +48,15 @@ class Lease(Wire):
     token: int
     seconds: float
     abandoned: list[str] = Field(
-        default=[], description="In a grant: pending interrupts to which no answer is coming."
+        default=[], description="With a new lease: pending interrupts to which no answer is coming."
     )
     has_answers: bool = Field(
-        default=False, description="In a grant: an answer has still to be delivered or dismissed."
+        default=False,
+        description="With a new lease: an answer has still to be delivered or dismissed.",
     )
     erased_at: datetime | None = Field(
         default=None,
-        description="In a grant: no answer is coming to a pause from before this time, and "
+        description="With a new lease: no answer is coming to a pause from before this time, and "
         "messages that were held before it are not to be run.",
     )
 

@@ -32,6 +32,7 @@ class Crowd:
         self._set_policy()
         self._ask_in_each_dialect()
         self._revise()
+        self._grant()
         self._deliver()
         self._send_feedback()
         self._send_signals()
@@ -87,6 +88,15 @@ class Crowd:
         self.desk.second.decide(request, "edit", value=edited, **said)
         act(self.desk.second, request, "comments", text=awkward("Look")).raise_for_status()
         self.requests["revised"], self.thread_id = request, run.context["thread_id"]
+
+    def _grant(self):
+        self._put("/queues/tools", longest_grant=86400)
+        prompt = samples.approval(_arguments(), action=awkward("pay"))
+        context = {"graph_id": self.graph, "thread_id": awkward("session")}
+        asked = {"title": awkward("Pay"), "queue": "tools", "execution_context": context}
+        first, self.requests["grantable"] = (self.agent.file(prompt, **asked) for _ in range(2))
+        self.desk.reviewer.decide(first, grant={})
+        self.requests["granted"] = self.agent.file(prompt, **asked)
 
     def _deliver(self):
         failed = {"state": "failed", "cause": awkward("ConnectionError")}

@@ -14,7 +14,7 @@ from tests.transfer.files import sheet
 _ON_ANY_DESK = (
     *("inbox", "feedback", "insights", "signals", "tool_failures", "graphs", "save_server"),
     "patterns",
-    *("account", "account_change_password", "slack_account", "members", "keys"),
+    *("account", "account_change_password", "slack_account", "members", "keys", "grants"),
     *("queues", "new_queue", "rules", "new_queue_rule", "new_auto_rule", "routes", "new_route"),
     *("learning", "new_signal_rule", "new_signal_action", "new_artifact_type", "watch_list"),
     *("channels", "slack", "email", "webhooks", "failed_sends", "sources", "transfer", "erasure"),

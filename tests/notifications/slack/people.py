@@ -92,6 +92,8 @@ class Modal:
     def __init__(self, person, view):
         self.person, self.view, self.words = person, view, limits.words_in(view["blocks"])
         self.inputs = [block for block in view["blocks"] if block["type"] == "input"]
+        #: The modal that took this one's place when it was last submitted.
+        self.next = None
 
     def submit(self, typed=None, *, by=None):
         """`typed` is by label. Gives None if it closes, else its faults or its new words."""
@@ -102,6 +104,7 @@ class Modal:
         reply = person.send(person._payload("view_submission") | {"view": view})
         if reply.get("response_action") == "update":
             limits.check_view(reply["view"])
+            self.next = Modal(person, reply["view"])
             return limits.words_in(reply["view"]["blocks"])
         labels = {block["block_id"]: _label(block) for block in self.inputs}
         return {labels[name]: fault for name, fault in reply.get("errors", {}).items()} or None

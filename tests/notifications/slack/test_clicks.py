@@ -214,3 +214,24 @@ def test_of_racing_clicks_one_wins_and_the_other_person_is_told_who(team):
     assert team.fetch(request)["answer"] == {"reviewer": "left", "second": "right"}[winner]
     loser = team.second if winner == "reviewer" else team.reviewer
     loser.told(card, f"already answered by {winner}@example.com")
+
+
+def test_a_grant_is_described_before_it_is_given_and_its_uses_post_nothing(team):
+    team.set_policy(longest_grant=3600)
+    session = {"execution_context": {"thread_id": team.queue}}
+    request, card = team.ask(**session)
+    modal = team.reviewer.click(card, "Allow the like")
+    assert "whole number" in modal.submit({"At most this many calls": "few"})["For"]
+    assert "Nothing is sent yet" in modal.submit({"amount": "Any value"})
+    assert "amount has any value" in modal.next.words
+    narrower = {"amount": "From 0 to the approved value", "For": "15 minutes"}
+    assert "For 15 minutes" in modal.next.submit(narrower)
+    assert team.voters(request) == []
+
+    assert [modal.next.next.submit() for _ in range(2)] == [None, None]
+
+    assert "amount is from 0 to 80" in team.card(request, "A grant was given with it").words
+    allowed = team.file(approval(REFUND | {"amount": 5}), **session)
+    assert allowed["decisions"][0]["actor_name"] == "reviewer@example.com's grant"
+    team.ask(approval(REFUND | {"amount": 81}), **session)
+    assert len(team.slack.messages(team.channel)) == 2

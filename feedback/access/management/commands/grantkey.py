@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from feedback.access.actions.keys import grant, withdraw_grant
+from feedback.access.actions.keys import give_access, withdraw_access
 from feedback.access.management.arguments import comma_separated, named_keys
 from feedback.db.transactions import atomic_write
 from feedback.domain.actors import Actor
@@ -23,12 +23,12 @@ class Command(DeskCommand):
         self, *, key: str, project: str, graphs: list[str], read_all: bool, remove: bool, **_: Any
     ) -> None:
         if not (graphs or read_all):
-            raise CommandError("Say what to grant, with --graphs or --read-all.")
-        change = withdraw_grant if remove else grant
+            raise CommandError("Say what access to give, with --graphs or --read-all.")
+        change = withdraw_access if remove else give_access
         with atomic_write():
             changed = [
                 change(k.id, graphs=graphs, read_all=read_all, actor=Actor.operator(k.project_id))
                 for k in named_keys(key, project)
             ]
         for each in changed:
-            self.stdout.write(each.grants)
+            self.stdout.write(each.access_in_words)

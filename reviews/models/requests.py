@@ -156,6 +156,7 @@ class Request(models.Model):
     def is_approved_by_grant(self) -> bool:
         return str(self.closed_by).startswith(f"{GRANT}:")
 
+    @property
     def is_call(self) -> bool:
         return self.collect_within is not None
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from feedback.client.argument_digests import digest_arguments
 from feedback.client.dialects import DeskApproval, Dialect, Question
 from feedback.client.dialects.approval import with_files_attached
 from feedback.client.dialects.schemas import check_schema
@@ -106,6 +107,12 @@ def claim_of(form: Dialect, answer: dict[str, Any], lease: Lease) -> CallClaim:
         comment=answer.get("comment"),
         lease=lease,
     )
+
+
+def digested_arguments(claim: CallClaim) -> dict[str, Any]:
+    """What a receipt says of the approved arguments."""
+    digest, big_integers = digest_arguments(claim.args, claim.masked)
+    return {"args_sha256": digest, "masked": claim.masked, "big_integers": big_integers}
 
 
 def refusal_of(state: str, said: str | None, cause: str | None) -> CallRefusal:

@@ -24,6 +24,7 @@ from feedback.client.errors import (
     Unavailable,
 )
 from feedback.client.manager import FeedbackManager, SyncFeedbackManager
+from feedback.client.receipts import BadReceipt, ReceiptVerifier, SpentReceipt
 from feedback.client.subscriptions import Subscription
 from feedback.client.wire.attachments import Attachment
 from feedback.client.wire.buttons import ButtonToken
@@ -41,6 +42,7 @@ from feedback.client.wire.events import (
     FeedbackTarget,
     FeedbackTargetType,
 )
+from feedback.client.wire.receipts import Approver, Receipt
 from feedback.client.wire.requests import Decision, Priority, RequestState, ReviewRequest, Verdict
 from feedback.client.wire.signals import (
     ApprovalRate,
@@ -56,8 +58,10 @@ __all__ = [
     "AlreadyRun",
     "ApprovalRate",
     "ApprovedCall",
+    "Approver",
     "AskResult",
     "Attachment",
+    "BadReceipt",
     "ButtonToken",
     "CapturedSignal",
     "Conflict",
@@ -89,10 +93,13 @@ __all__ = [
     "Phrase",
     "Priority",
     "RateLimited",
+    "Receipt",
+    "ReceiptVerifier",
     "Rejected",
     "RequestState",
     "ReviewRequest",
     "RunOutcome",
+    "SpentReceipt",
     "StaleDigest",
     "Subscription",
     "SyncFeedbackManager",

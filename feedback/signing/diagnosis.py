@@ -16,6 +16,7 @@ def signing_key() -> Iterator[Finding]:
     try:
         Signer()
     except Conflict:
-        yield fault("The key cannot be opened, so no evidence is exported.", CURE_FOR_A_LOCKED_KEY)
+        said = "The key cannot be opened, so no evidence is exported, and calls get no receipt."
+        yield fault(said, CURE_FOR_A_LOCKED_KEY)
     else:
         yield ok(f"The key {key.id} opens.")

@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from feedback.client.errors import Conflict, NotFound
 from feedback.client.signatures import ALGORITHM
+from feedback.db.statements import prepared
 from feedback.db.transactions import atomic_write
 from feedback.outbound import sealing
 from feedback.signing.models import SigningKey
@@ -54,9 +55,14 @@ def meant_for(key: SigningKey) -> str:
 
 def current_key() -> SigningKey:
     """The key that signs. One is made if there is none."""
-    while (key := SigningKey.objects.filter(is_current=True).first()) is None:
+    while not (found := _current()):
         _replace(SigningKey.objects.none())
-    return key
+    return found[0]
+
+
+@prepared()
+def _current() -> QuerySet[SigningKey]:
+    return SigningKey.objects.filter(is_current=True)
 
 
 def rotate() -> None:

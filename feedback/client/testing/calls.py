@@ -8,6 +8,7 @@ from feedback.client import call_rules
 from feedback.client.attachments.intake import FileIntake
 from feedback.client.errors import Conflict, Invalid, LeaseLost, NotFound
 from feedback.client.masks import mask_credentials
+from feedback.client.testing.receipts import FakeReceipts
 from feedback.client.testing.record import FakeCall, FakeRecord, FakeRequest
 from feedback.client.wire.calls import CallDraft, CallReply, CallReport, CallStatus, CallWithdrawal
 from feedback.client.wire.deliveries import DeliveryState
@@ -24,7 +25,7 @@ _STATUSES = {
 
 class FakeCalls:
     def __init__(self, record: FakeRecord) -> None:
-        self._record = record
+        self._record, self.receipts = record, FakeReceipts()
         self._latest: dict[str, FakeRequest] = {}
         self._held: dict[str, FakeRequest] = {}
         #: It is given each new call's request, before the caller hears that it was filed.
@@ -74,6 +75,7 @@ class FakeCalls:
             return self._end(filed, call_rules.TOLD)
         filed.attempted, request.delivery.state = True, DeliveryState.RUNNING
         claim = call_rules.claim_of(filed.dialect, request.answer, _LEASE)
+        claim.receipt = self.receipts.sign(filed, claim)
         return CallReply(status=CallStatus.CLAIMED, request=request, claim=claim)
 
     def renew(self, holder: str) -> Lease:

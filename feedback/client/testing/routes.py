@@ -45,6 +45,9 @@ class FakeRoutes:
     def resume_with(self, target: Resumable) -> None:
         self.targets[target.options.name] = target
 
+    def receipt_keys(self) -> dict[str, Any]:
+        return self.calls.receipts.keys()
+
     def send(self, call: Call[Reply]) -> Reply:
         """Both ways go through JSON text, so that no object is shared with the caller."""
         body = json.loads(json.dumps(call.body))

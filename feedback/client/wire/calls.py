@@ -67,7 +67,9 @@ class CallClaim(Wire):
     edited: bool = False
     comment: str | None = None
     lease: Lease
-    receipt: str | None = None
+    receipt: str | None = Field(
+        default=None, description="A JWT that proves the approval to another service."
+    )
 
 
 class CallRefusal(Wire):

@@ -6,7 +6,6 @@ from feedback.client.wire.base import Wire
 
 #: The `typ` in a receipt's header.
 RECEIPT_KIND = "desk-receipt+jwt"
-DEFAULT_RECEIPT_SECONDS = 300
 
 
 class Approver(Wire):

@@ -4,6 +4,7 @@ Each of these but the renewal holds the project's lock, which is what lets only 
 """
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from uuid import UUID
 
 from django.conf import settings
@@ -34,6 +35,7 @@ from reviews.actions.requests import PreparedRequest, prepare_request, store_req
 from reviews.actions.timers import after
 from reviews.attachments import intake_of
 from reviews.delivery.calls import queries
+from reviews.delivery.calls.receipts import receipt_for
 from reviews.delivery.outcomes import record_outcome
 from reviews.entries import NO_OUTCOME
 from reviews.models import Delivery, Request, Thread
@@ -49,6 +51,7 @@ class CallState:
     request: Request
     claim: CallClaim | None = None
     refusal: CallRefusal | None = None
+    claimed_at: datetime | None = None
 
 
 def file_call(draft: CallDraft, *, actor: Actor) -> tuple[CallState, bool]:
@@ -61,7 +64,7 @@ def file_call(draft: CallDraft, *, actor: Actor) -> tuple[CallState, bool]:
         queries.require_caller(request, actor)
         delivery = queries.delivery_for(request)
         state = _claim(log, request, delivery, holder) if holder else _state(request, delivery)
-    return state, request is prepared.request
+    return _with_receipt(state, actor), request is prepared.request
 
 
 def _prepare(draft: CallDraft, actor: Actor) -> PreparedRequest:
@@ -122,7 +125,8 @@ def claim_call(request_id: UUID, holder: str, *, actor: Actor) -> CallState:
     with writing(actor) as log:
         request = queries.find_call(request_id, actor=actor)
         delivery = queries.delivery_for(request)
-        return _claim(log, request, delivery, queries.stored_holder(holder, actor))
+        state = _claim(log, request, delivery, queries.stored_holder(holder, actor))
+    return _with_receipt(state, actor)
 
 
 def _claim(log: Log, request: Request, delivery: Delivery | None, holder: str) -> CallState:
@@ -143,7 +147,15 @@ def _claim(log: Log, request: Request, delivery: Delivery | None, holder: str) -
     _lease(log, delivery, holder)
     lease = Lease(token=thread.lease_token, seconds=settings.LEASE_SECONDS)
     claim = call_rules.claim_of(request.form, request.answer, lease)
-    return CallState(CallStatus.CLAIMED, request, claim)
+    return CallState(CallStatus.CLAIMED, request, claim, claimed_at=delivery.started_at)
+
+
+def _with_receipt(state: CallState, actor: Actor) -> CallState:
+    """Call it once the claim has committed, so that signing holds up no other write."""
+    if state.claim is None or state.claimed_at is None:
+        return state
+    receipt = receipt_for(state.request, state.claim, claimed_at=state.claimed_at, actor=actor)
+    return replace(state, claim=state.claim.model_copy(update={"receipt": receipt}))
 
 
 def _lease(log: Log, delivery: Delivery, holder: str) -> None:

@@ -11,6 +11,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from feedback.access.actions.erasure import ErasedPerson
+from feedback.client.call_rules import SILENT
 from feedback.client.documents import compact
 from feedback.client.errors import ThreadBusy
 from feedback.client.wire.events import MOVE_VERBS
@@ -151,6 +152,8 @@ def _lock_threads(log: Log, requests: QuerySet[Request], step: ErasureStep) -> l
 
 def _end_deliveries(log: Log, deliveries: DeliveryQuerySet) -> None:
     for delivery in (deliveries.waiting() | deliveries.flagged()).select_related("thread"):
+        if delivery.is_call and delivery.attempted and not delivery.finished_at:
+            record_outcome(log, delivery, SILENT)  # Its tool may have run.
         if delivery.is_flagged:
             facts = {"delivery_id": delivery.id, "request_id": delivery.request_id}
             log.append("delivery.dismissed", about=delivery.request.event_id, facts=facts)

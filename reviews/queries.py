@@ -11,7 +11,7 @@ from feedback.client.wire.base import Page, PageQuery
 from feedback.client.wire.deliveries import DeliveryState
 from feedback.client.wire.requests import Comment, RequestQuery, ReviewRequest
 from feedback.db.paging import page_of
-from feedback.db.statements import ID, prepared
+from feedback.db.statements import ID, TEXT, prepared
 from feedback.domain.actors import Actor, Permission, Role, Via
 from feedback.log.models import Entry
 from feedback.records.visibility import events_visible_to, require_reader
@@ -189,3 +189,18 @@ def can_ask_again(request: Request) -> bool:
         or deliveries.filter(attempted=True).exists()
         or deliveries.filter(state=DeliveryState.WAITING).exists()
     )
+
+
+@prepared(ID, TEXT)
+def latest_under(project_id: UUID, call_key: str) -> QuerySet[Request]:
+    found = Request.objects.filter(project=project_id, call_key=call_key)
+    return found.select_related("event", "queue").order_by("-position")[:1]
+
+
+def why_not_retry(request: Request) -> str | None:
+    """Retry lets the same call collect the approval again, so that call must be able to find it."""
+    if request.call_key is None:
+        return "This call has no key by which its caller could come back for the approval."
+    if latest_under(request.project_id, request.call_key) != [request]:
+        return "The same call has been asked again since."
+    return None

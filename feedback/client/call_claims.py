@@ -1,10 +1,12 @@
 """An approved tool call in the hands of its one claimant, and the report on how it went."""
 
+import asyncio
 import atexit
 import copy
 import dataclasses
 import logging
 import os
+import threading
 import time
 import weakref
 from collections.abc import Iterator, Mapping
@@ -14,7 +16,7 @@ from functools import partial
 from typing import Any, Self
 
 from feedback.client.call_rules import shown_report
-from feedback.client.concurrency import in_thread, started
+from feedback.client.concurrency import started
 from feedback.client.connection import Call, Transport
 from feedback.client.documents import to_json
 from feedback.client.errors import Conflict, DeskError, Unavailable
@@ -61,6 +63,7 @@ class ClaimedCall:
         lease = HeldLease(claim.lease, partial(transport.send, renewal)).__enter__()
         # A claim that is dropped without a report must lapse, so that a person hears of it.
         self._stop_renewing = weakref.finalize(self, lease.__exit__)
+        self._one_report = threading.Lock()
 
     def report(self, status: CallEnding, result: Any = None, *, detail: str | None = None) -> None:
         """Say how the call ended. Only the first report counts, and this never raises.
@@ -69,25 +72,14 @@ class ClaimedCall:
         seen to end. `result` may be any value. If the desk is down, the report is sent in the
         background once it is back.
         """
-        if not self._stop_renewing.alive:
-            return
-        self._stop_renewing()
-        call = _report_call(self.holder, status, result, detail, self._as_approved)
-        send = partial(self._keep_sending, call)
-        try:
-            sending = started(send)
-        except RuntimeError:  # No thread can start while the interpreter exits.
-            send(_SECONDS_TO_REPORT)
-            return
-        _reports_under_way.add(sending)
-        sending.add_done_callback(_reports_under_way.discard)
-        wait([sending], _SECONDS_TO_REPORT)
+        wait(self._start_report(status, result, detail), _SECONDS_TO_REPORT)
 
     async def areport(
         self, status: CallEnding, result: Any = None, *, detail: str | None = None
     ) -> None:
         """As `report`. The report goes out even if this is cancelled."""
-        await in_thread(partial(self.report, status, result, detail=detail))
+        for sending in self._start_report(status, result, detail):
+            await asyncio.wait([asyncio.wrap_future(sending)], timeout=_SECONDS_TO_REPORT)
 
     def hand_over(self) -> None:
         """Say that something else will run the tool, out of sight. `report_for` may follow."""
@@ -101,23 +93,41 @@ class ClaimedCall:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if error is None:
-            self.report("success")
-        elif isinstance(error, Exception):
-            self.report("error", detail=_described(error))
-        else:
-            self.report("unknown", detail=f"The tool was interrupted: {_described(error)}")
+        status, detail = _ending_for(error)
+        self.report(status, detail=detail)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if self._stop_renewing.alive:
-            await in_thread(partial(self.__exit__, None, error, None))
+        status, detail = _ending_for(error)
+        await self.areport(status, detail=detail)
+
+    def _start_report(
+        self, status: CallEnding, result: Any, detail: str | None
+    ) -> list[Future[None]]:
+        """The sending to wait for, if this is the first report."""
+        if not self._one_report.acquire(blocking=False):
+            return []
+        self._stop_renewing()
+        send = partial(self._keep_sending, status, result, detail)
+        try:
+            sending = started(send)
+        except RuntimeError:  # No thread can start while the interpreter exits.
+            send(_SECONDS_TO_REPORT)
+            return []
+        _reports_under_way.add(sending)
+        sending.add_done_callback(_reports_under_way.discard)
+        return [sending]
 
     def _keep_sending(
-        self, call: Call[CallReply], seconds: float = _SECONDS_TO_KEEP_TRYING
+        self,
+        status: CallEnding,
+        result: Any,
+        detail: str | None,
+        seconds: float = _SECONDS_TO_KEEP_TRYING,
     ) -> None:
+        call = _report_call(self.holder, status, result, detail, self._as_approved)
         deadline, pause = time.monotonic() + seconds, 0.1
         while True:
             try:
@@ -146,32 +156,37 @@ def _report_call(
     said = {"holder": holder, "status": status, "detail": detail}
     bare = Call("POST", "/calls/report", CallReply.from_reply, said | {"detail": None})
     try:
-        report = CallReport.from_input(said | {"result": to_json(without_iterators(result))})
+        report = CallReport.from_input(said | {"result": to_json(_without_iterators(result))})
         body = shown_report(report, partial(mask_result, args=args)).as_input()
     except Exception:  # A value may contain itself, or have a `__str__` that raises anything.
         body = bare.body | {"result": f"A {type(result).__name__} that cannot be shown."}
     return dataclasses.replace(bare, body=body, smaller=lambda: bare)
 
 
-def without_iterators(value: Any) -> Any:
+def _without_iterators(value: Any) -> Any:
     """Turning a generator or an open file into JSON would use it up, so each is only named."""
     if isinstance(value, Iterator):
         return f"<{type(value).__name__}>"
     if isinstance(value, Mapping):
-        return {key: without_iterators(item) for key, item in value.items()}
+        return {key: _without_iterators(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [without_iterators(item) for item in value]
+        return [_without_iterators(item) for item in value]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = dataclasses.fields(value)
-        return {field.name: without_iterators(getattr(value, field.name)) for field in fields}
+        return {field.name: _without_iterators(getattr(value, field.name)) for field in fields}
     return value
 
 
-def _described(error: BaseException) -> str:
-    """It is not cut here, since the report is masked first."""
+def _ending_for(error: BaseException | None) -> tuple[CallEnding, str | None]:
+    """The error's text is not cut here, since the report is masked first."""
+    if error is None:
+        return "success", None
+    said = type(error).__name__
     with suppress(Exception):
-        return f"{type(error).__name__}: {error}".removesuffix(": ")
-    return type(error).__name__
+        said = f"{said}: {error}".removesuffix(": ")
+    if isinstance(error, Exception):
+        return "error", said
+    return "unknown", f"The tool was interrupted by {said}"
 
 
 @atexit.register

@@ -30,7 +30,7 @@ LAPSED = Outcome(state="stale", cause="Nobody collected the answer in time.")
 WITHDRAWN = Outcome(state="stale", cause="Its caller stopped waiting before it used the answer.")
 SILENT = Outcome(
     state="needs_operator",
-    cause="The process that collected the approval went silent before it said how the call ended.",
+    cause="The outcome is unknown: the caller collected the approval, and then went silent.",
 )
 TOLD = Outcome(state="delivered")
 MAY_HAVE_RUN = (
@@ -144,8 +144,8 @@ def is_news(report: CallReport, state: str, tool_statuses: list[str]) -> bool:
 
 def outcome_of_report(report: CallReport, tool: str, tool_call_id: str | None) -> Outcome:
     if report.status == "unknown":
-        cause = report.detail or "The tool was started, and was not seen to end."
-        return Outcome(state="needs_operator", cause=cause)
+        why = report.detail or "The tool was started, and was not seen to end."
+        return Outcome(state="needs_operator", cause=f"The outcome is unknown. {why}")
     ended = {"name": tool, "tool_call_id": tool_call_id, "status": report.status}
     tools = [ToolStatus.from_reply(ended | {"detail": report.detail})]
     return Outcome.from_reply({"state": "delivered", "tools": tools, "result": report.result})

@@ -23,6 +23,7 @@ from feedback.client.errors import (
     Unauthorized,
     Unavailable,
 )
+from feedback.client.guards import GuardedCall, current_call, guard_session, guarded
 from feedback.client.manager import FeedbackManager, SyncFeedbackManager
 from feedback.client.receipts import BadReceipt, ReceiptVerifier, SpentReceipt
 from feedback.client.subscriptions import Subscription
@@ -84,6 +85,7 @@ __all__ = [
     "FeedbackTarget",
     "FeedbackTargetType",
     "Forbidden",
+    "GuardedCall",
     "IllegalMove",
     "Invalid",
     "LogEntry",
@@ -110,4 +112,7 @@ __all__ = [
     "Unauthorized",
     "Unavailable",
     "Verdict",
+    "current_call",
+    "guard_session",
+    "guarded",
 ]

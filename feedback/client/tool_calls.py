@@ -105,6 +105,7 @@ class ToolCall:
         self.status: CallStatus | None = None
         self._args: dict[str, Any] = to_json(dict(args))
         self._transport = sync_side(manager)._transport()
+        fields = sync_side(manager)._with_provenance(fields)
         self._files = within_count(drafts_of(fields.pop("attachments", None)))
         place = given({"graph_id": guard, "thread_id": session, "tool_call_id": tool_call_id})
         fields["execution_context"] = to_json(fields.get("execution_context") or {}) | place

@@ -21,8 +21,8 @@ from feedback.log.models import Entry
 from reviews.models import Decision, Delivery, Request, Resumer
 from reviews.models.deliveries import tool_failures
 
-#: The only reason for reporting an answer that did reach its agent.
-TOOL_FAILED = "tool_failed"
+#: The only reasons for reporting an answer that did reach its agent.
+TOOL_FAILED, CALL_UNKNOWN = "tool_failed", "call_unknown"
 
 STUCK_ENTRY = "delivery.stuck"
 #: Long enough for a deploy to restart its resumers.
@@ -61,6 +61,14 @@ REASONS = {
         "If what was approved must still happen, do it yourself or have the agent ask again. "
         "Then press Dismiss.",
     ),
+    CALL_UNKNOWN: Advice(
+        "A tool call's approval was collected, but nobody knows whether the tool ran.",
+        "Check in the tool's own records. The request's page says what you can then do.",
+    ),
+    "call_unused": Advice(
+        "A tool call was approved, but its caller did not collect the approval.",
+        "If what was approved must still happen, have the agent ask again. Then press Dismiss.",
+    ),
     "behind": Advice(
         "The answer waits behind an earlier one on its thread, which needs attention.",
         "Retry or dismiss the earlier delivery. The request's page links to it.",
@@ -83,8 +91,12 @@ REASONS = {
 def heading_for(groups: Sequence[tuple[str, int]]) -> str:
     """`groups` has the reason and the count of each group."""
     count, reasons = sum(count for _, count in groups), {reason for reason, _ in groups}
+    if count > 1 and reasons & {TOOL_FAILED, CALL_UNKNOWN}:
+        return f"{count} answers need attention"
     if TOOL_FAILED in reasons:
-        return "An approved tool did not work" if count == 1 else f"{count} answers need attention"
+        return "An approved tool did not work"
+    if CALL_UNKNOWN in reasons:
+        return "Nobody knows whether an approved tool ran"
     if count == 1:
         return "An answer has not reached its agent"
     return f"{count} answers have not reached their agents"
@@ -212,6 +224,8 @@ def _reason() -> Case:
     return Case(
         When(state=DeliveryState.FAILED, then=Value("failed")),
         When(state=DeliveryState.DELIVERED, then=Value(TOOL_FAILED)),
+        When(state=DeliveryState.STALE, collect_by__isnull=False, then=Value("call_unused")),
+        When(collect_by__isnull=False, then=Value(CALL_UNKNOWN)),
         When(state=DeliveryState.STALE, then=Value("stale")),
         When(state=DeliveryState.CHANGED, then=Value("changed")),
         When(state=DeliveryState.NEEDS_OPERATOR, override=None, then=Value("held")),

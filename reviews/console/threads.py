@@ -219,7 +219,9 @@ def _request_steps(requests: list[Request]) -> Iterator[ThreadMoment]:
         request = asked[change.about]
         step = _in_full(brief, change, request)
         moment = ThreadMoment(step.at, position, request=request, step=step)
-        if change.type == "delivery.finished" and change.data["state"] == DeliveryState.DELIVERED:
+        # A tool call's start has an entry of its own.
+        is_resume = change.type == "delivery.finished" and not request.is_call
+        if is_resume and change.data["state"] == DeliveryState.DELIVERED:
             yield _delivery_start(request, step, moment, due=due.get(request.id, moment))
             yield from _delivery_end(step, change, moment)
         else:

@@ -39,7 +39,19 @@ _DELIVERIES = {
     "failed": ("failed to deliver the answer", "alert"),
     "needs_operator": ("stopped the delivery for an operator", "alert"),
 }
+#: By the status of a tool call's tool or, if it has none, by the state of its delivery.
+_CALLS = {
+    "success": ("ran the tool", "check"),
+    "error": ("ran the tool, which failed", "alert"),
+    "not_run": ("did not run the tool", "slash"),
+    "handed_over": ("handed the approval over, and did not see the tool run", "send"),
+    "delivered": ("collected the answer", "send"),
+    "stale": ("ended the call, with its answer unused", "slash"),
+    "needs_operator": ("recorded that the outcome is unknown", "alert"),
+}
 _OTHERS = {
+    "delivery.claimed": ("collected the approval", "send"),
+    "delivery.released": ("gave the approval back unused", "reply"),
     "request.filed": ("asked", "open"),
     "request.expired": ("closed it at its deadline", "clock"),
     "request.claimed": ("claimed it", "people"),
@@ -90,7 +102,7 @@ def _step(change: Change, request: Request, actor: str) -> Step:
     says_via = change.type == "request.voted" and change.via not in _NEED_NO_MENTION
     return Step(
         _asker(change, request) or actor,
-        *_wording(change),
+        *(_call_wording(change) if request.is_call else _wording(change)),
         at=change.occurred_at,
         via=change.via if says_via else None,
         quotes=_quotes(change),
@@ -117,6 +129,14 @@ def _is_shown(change: Change, request: Request) -> bool:
     if change.type == "request.matched":
         return not request.is_pending and change.data["effect"] != Effect.DECIDED
     return change.type.startswith(_REQUEST_TYPES) and not change.type.startswith(_IMPLIED)
+
+
+def _call_wording(change: Change) -> tuple[str, str]:
+    if change.type == "delivery.finished":
+        return _CALLS[next((tool["status"] for tool in change.data["tools"]), change.data["state"])]
+    if change.type == "delivery.retried":
+        return "let the same call collect the approval once more", "reply"
+    return _wording(change)
 
 
 def _wording(change: Change) -> tuple[str, str]:

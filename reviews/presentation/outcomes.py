@@ -14,7 +14,7 @@ from feedback.log.models import DEFAULT_PROJECT
 from reviews.models import Delivery, Request, Resumer
 from reviews.presentation.queries import may_recover, replacements_of, why_not_decide
 from reviews.presentation.status import delivery_of
-from reviews.queries import can_ask_again, is_still_paused, requests_of
+from reviews.queries import can_ask_again, is_still_paused, requests_of, why_not_retry
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class OutcomeDetails:
     #: How many more of its thread's deliveries are flagged for the same cause.
     alike: int
     may_recover: bool
+    #: Whether Retry would do anything for its delivery, whoever presses it.
+    may_retry: bool
     may_override: bool
     may_ask_again: bool
 
@@ -69,9 +71,14 @@ def outcome_of(request: Request, *, actor: Actor) -> OutcomeDetails:
         still_paused=askable or (is_still_paused(request) and not delivery and not is_asked_anew),
         alike=Delivery.objects.flagged_like(flagged).count() if flagged else 0,
         may_recover=may_recover(request, actor),
+        may_retry=bool(flagged and _can_retry(flagged, request)),
         may_override=bool(flagged and flagged.override and not why_not_decide(request, actor)),
         may_ask_again=askable and actor.can(Permission.REVIEW),
     )
+
+
+def _can_retry(delivery: Delivery, request: Request) -> bool:
+    return not (delivery.is_lost_approval or (request.is_call and why_not_retry(request)))
 
 
 def _blocking_request_id(delivery: Delivery) -> UUID | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from feedback.client.call_rules import LAPSED
 from feedback.client.wire.deliveries import DeliveryState, RunOutcome
 from feedback.client.wire.requests import RequestState, Verdict
 from reviews.models import Delivery, Request
@@ -25,10 +26,14 @@ class RequestStatus:
         return _DELIVERIES[self.stage] if self.stage else None
 
     @property
+    def is_under_way(self) -> bool:
+        return self.stage in _UNDER_WAY
+
+    @property
     def overall(self) -> Badge:
         """The one badge to show. A failed or waiting delivery must not look like a success."""
         delivery = self.delivery
-        return delivery if delivery and delivery.tone != "good" else self.decision
+        return delivery if delivery and delivery.tone not in {"good", "quiet"} else self.decision
 
 
 _DECISIONS = {
@@ -58,6 +63,26 @@ _DELIVERIES = {
     "needs_operator": Badge("Needs an operator", "bad", "alert"),
     "held": Badge("Delivery held", "bad", "alert"),
     "dismissed": Badge("Failed, dismissed", "warn", "slash"),
+    "call_waiting": Badge("Waiting for its caller", "warn", "clock"),
+    "call_running": Badge("Running", "open", "spinner"),
+    "call_silent": Badge("Caller is silent", "warn", "clock"),
+    "call_succeeded": Badge("Ran", "good", "check"),
+    "call_handed_over": Badge("Handed over", "quiet", "send"),
+    "call_failed": Badge("Tool failed", "bad", "alert"),
+    "call_not_run": Badge("Tool did not run", "bad", "alert"),
+    "call_lapsed": Badge("Approval lapsed", "warn", "clock"),
+    "call_unused": Badge("Approval not used", "warn", "slash"),
+    "call_unknown": Badge("Outcome unknown", "bad", "alert"),
+    "refusal_waiting": Badge("Not yet told", "quiet", "clock"),
+    "refusal_told": Badge("Delivered", "good", "check"),
+    "refusal_untold": Badge("Never collected", "quiet", "slash"),
+}
+_UNDER_WAY = {"waiting", "running", "silent", "call_waiting", "call_running", "call_silent"}
+_CALL_ENDINGS = {
+    "success": "call_succeeded",
+    "handed_over": "call_handed_over",
+    "error": "call_failed",
+    "not_run": "call_not_run",
 }
 
 
@@ -69,7 +94,28 @@ def status_of(request: Request) -> RequestStatus:
     is_edited = request.state == RequestState.APPROVED and _has_edits(request)
     decision = _EDITED if is_edited else _DECISIONS[RequestState(request.state)]
     delivery = delivery_of(request)
-    return RequestStatus(decision, _stage(delivery) if delivery else None)
+    if delivery is None or not delivery.is_call:
+        return RequestStatus(decision, _stage(delivery) if delivery else None)
+    is_approved = request.state == RequestState.APPROVED
+    return RequestStatus(decision, (_call_stage if is_approved else _refusal_stage)(delivery))
+
+
+def _call_stage(delivery: Delivery) -> str:
+    match delivery.shown_state:
+        case DeliveryState.WAITING:
+            return "call_waiting"
+        case DeliveryState.RUNNING:
+            return "call_silent" if delivery.thread.holder_is_silent else "call_running"
+        case DeliveryState.DELIVERED:
+            return _CALL_ENDINGS[delivery.tools[0]["status"]]
+        case DeliveryState.STALE:
+            return "call_lapsed" if delivery.cause == LAPSED.cause else "call_unused"
+    return "call_unknown"
+
+
+def _refusal_stage(delivery: Delivery) -> str:
+    stages = {DeliveryState.WAITING: "refusal_waiting", DeliveryState.DELIVERED: "refusal_told"}
+    return stages.get(delivery.shown_state, "refusal_untold")
 
 
 def _has_edits(request: Request) -> bool:

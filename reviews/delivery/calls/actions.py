@@ -39,6 +39,7 @@ from reviews.delivery.calls.receipts import receipt_for
 from reviews.delivery.outcomes import record_outcome
 from reviews.entries import NO_OUTCOME
 from reviews.models import Delivery, Request, Thread
+from reviews.queries import latest_under, why_not_retry
 
 _MOST_IN_A_SWEEP = 100
 
@@ -86,7 +87,7 @@ def _prepare(draft: CallDraft, actor: Actor) -> PreparedRequest:
 
 def _unfinished_twin(log: Log, new: Request, holder: str | None) -> Request | None:
     """The request to attach to. A holder that repeats its filing gets its own, finished or not."""
-    for latest in queries.latest_under(new.project_id, new.call_key) if new.call_key else ():
+    for latest in latest_under(new.project_id, new.call_key) if new.call_key else ():
         delivery = queries.delivery_for(latest)
         _end_if_abandoned(log, delivery)
         is_repeat = holder is not None and delivery and delivery.thread.holder == holder
@@ -230,7 +231,7 @@ def withdraw_call(request_id: UUID, withdrawal: CallWithdrawal, *, actor: Actor)
 def offer_again(log: Log, delivery: Delivery) -> None:
     """Retry: let the same call collect the approval once more, for as long as it first could."""
     request = delivery.request
-    if why_not := queries.why_not_retry(request):
+    if why_not := why_not_retry(request):
         raise Conflict(f"{why_not} So it can only be dismissed.")
     delivery.collect_by = after(log.now, request.collect_within)
     _reopen(delivery)

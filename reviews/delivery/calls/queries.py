@@ -65,12 +65,6 @@ def held_by(holder: str) -> QuerySet[Thread, UUID]:
     return Thread.objects.filter(holder=holder).values_list("id", flat=True)
 
 
-@prepared(ID, TEXT)
-def latest_under(project_id: UUID, call_key: str) -> QuerySet[Request]:
-    found = Request.objects.filter(project=project_id, call_key=call_key)
-    return found.select_related("event", "queue").order_by("-position")[:1]
-
-
 def unknown_twin_of(request: Request, actor: Actor) -> Request | None:
     """An agent's earlier call with the same tool and arguments, which may or may not have run."""
     found = _flagged_calls(request.project_id, request.fingerprint, request.event.graph_id)
@@ -114,12 +108,3 @@ def refusal_of_call(request: Request, delivery: Delivery | None) -> CallRefusal:
     state = request.state if request.event.erased_at is None else once_erased(request.state)
     said = request.answer["comment"] if request.has_answer else request.reason
     return refusal_of(state, said, (delivery and delivery.cause) or LAPSED.cause)
-
-
-def why_not_retry(request: Request) -> str | None:
-    """Retry lets the same call collect the approval again, so that call must be able to find it."""
-    if request.call_key is None:
-        return "This call has no key by which its caller could come back for the approval."
-    if latest_under(request.project_id, request.call_key) != [request]:
-        return "The same call has been asked again since."
-    return None

@@ -10,7 +10,7 @@ from feedback.client.masks import mask_credentials
 COMMAND_NAME = re.compile(r"(^|_)(commands?|cmds?|shell|bash|sh)$|^shell_|^bash_", re.IGNORECASE)
 _PATH_NAME = re.compile(r"(target_|notebook_)?(file_?)?(path|file)|file_?name", re.IGNORECASE)
 _PATCHED_FILE = re.compile(
-    r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$|^\+\+\+ (?:b/)?([^\t\n]+).*\n@@",
+    r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$|^\+\+\+ (?:b/)?([^\t\n]++).*+\n@@",
     re.MULTILINE,
 )
 _LONGEST_TITLE = 120

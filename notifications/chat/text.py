@@ -17,6 +17,7 @@ from django.utils.html import strip_tags
 from feedback.access.queries import actor_names
 from feedback.client.dialects import Item
 from feedback.client.documents import same
+from feedback.client.masks import MASK
 from feedback.client.wire.requests import ActionDecision, RequestState, Verdict
 from feedback.domain.actors import Actor
 from feedback.log.models import Project
@@ -126,7 +127,9 @@ def _item_lines(
 
 def _argument_lines(before: dict[str, Any], after: dict[str, Any], tool: str = "") -> Iterator[str]:
     kept = {key: v for key, v in before.items() if key in after and same(v, after[key])}
-    versions, languages = versions_in(kept), languages_in(after, tool)
+    # Two masks look alike whatever they hide, so a diff could show a changed line as unchanged.
+    unmasked = {key: v for key, v in kept.items() if isinstance(v, str) and MASK not in v}
+    versions, languages = versions_in(unmasked), languages_in(after, tool)
     for key in {**before, **after}:
         name, lines = _name(key), partial(_code_lines, key=key, language=languages.get(key))
         if new := versions.get(key):

@@ -174,7 +174,7 @@ def _gist(tool: str, args: dict[str, Any]) -> dict[str, Any]:
     rest = {name: value for name, value in args.items() if name not in {*gist, patch}}
     if patch:
         gist[patch] = ", ".join(files_patched_by(args[patch]))
-    for old, new in versions_in(args).items() if path else ():
+    for old, new in versions_in(rest).items() if path else ():
         gist[f"{old} → {new}"] = f"{_lines(rest.pop(old))} → {_lines(rest.pop(new))}"
     for name in (name for name in languages_in(args) if name in rest):
         if is_list_of_edits(rest[name]):

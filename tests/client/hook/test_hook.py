@@ -101,6 +101,19 @@ def test_an_approval_is_for_one_run_of_one_call_in_one_place(agent_called, serve
     assert sorted(agent.reaction_to(each).blocked for each in twins) == [False, True]
 
 
+def test_a_grant_covers_the_like_in_its_own_session_and_directory(agent_called, served):
+    agent, other = agent_called("claude-code"), agent_called("claude-code")
+    served.admin.ok("PUT", f"/queues/{agent.session}", {"longest_grant": 600})
+    flags = f"--wait 0 --queue {agent.session}"
+    process, request = waiting(agent, served, LS, flags=f"--queue {agent.session}")
+    served.reviewer.decide(request, grant={})
+    assert not agent.reaction_to(process).blocked
+    assert not agent.before(LS | {"description": "Look again"}, flags=flags).blocked
+    assert other.before(LS, flags=flags).blocked
+    agent.cwd = "/"
+    assert agent.before(LS, flags=flags).blocked
+
+
 def test_a_rejection_carries_the_reviewers_message(agent_called, served):
     agent = agent_called("codex")
     process, request = waiting(agent, served, LS, flags="--name ci --requested-by ann")

@@ -147,3 +147,21 @@ def test_a_title_that_is_cut_holds_no_part_of_a_secret():
     title = title_of("Bash", {"command": f"{'x' * 100} sk-{'a1' * 20} {'y' * 50}"})
     assert "sk-" not in title
     assert title.endswith("…")
+
+
+def test_a_card_does_not_compare_texts_that_hold_masks():
+    args = {"old": "key=[masked]\na", "new": "key=[masked]\nb"}
+    assert [line for line in _argument_lines(args, args) if line[0] == "•"] == ["• old:", "• new:"]
+
+
+NAMES = ["command", "old_command", "new_command", "path", "patch", "content", "edits", "old", "new"]
+VALUES = ["", "a.py", "a\nb", PATCH, None, 1, [], {}, EDITS["edits"], EDITS]
+
+
+@given(st.dictionaries(st.sampled_from(NAMES), st.sampled_from(VALUES)))
+def test_no_mixture_of_these_shapes_loses_an_argument(args):
+    for shown in ([row.name for row in rows_of(args)], _gist("apply_patch", args)):
+        assert {name for each in shown for name in each.split(" → ")} == set(args)
+    lines = "\n".join(_argument_lines(args, args, "apply_patch"))
+    assert all(name in lines for name in args)
+    assert title_of("apply_patch", args).startswith("apply_patch")

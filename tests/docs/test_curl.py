@@ -38,6 +38,9 @@ def test_the_policy_sends_large_refunds_to_two_people_and_approves_small_ones(de
     assert (large["queue"], small["state"]) == ("large", "approved")
     assert desk.reviewer.decide(large)["state"] == "pending"
     assert desk.second.decide(large)["state"] == "approved"
+    commands = ("git status -s", "git status && git push --force")
+    filed = [desk.agent.file(approval({"command": each}, action="Bash")) for each in commands]
+    assert [each["state"] for each in filed] == ["approved", "pending"]
 
 
 def test_a_grant_is_given_and_approves_a_smaller_refund(desk):

@@ -5,7 +5,10 @@ import json
 import runpy
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from decimal import Decimal
+from functools import partial
 from types import SimpleNamespace
 
 import httpx
@@ -13,7 +16,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 
-from feedback.client import connection
+from feedback.client import BadReceipt, connection
 from feedback.client.testing import FakeDesk
 from feedback.client.wire.entries import LogEntry
 from feedback.client.wire.requests import RequestDraft
@@ -260,6 +263,25 @@ def test_a_signed_message_is_recorded_once(run, over_http):
         for name in headers:
             problem(sender.post(url, content=body, headers=headers | {name: b"\xe9\xff"}), 401)
     assert names["source"]["secret"] not in over_http.server.output
+
+
+@runs("how-to/receipts.md")
+def test_a_service_pays_once_and_only_what_was_approved(run, over_http, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run(DESK_URL=over_http.url, PROJECT="default")
+    pay_back, sent = names["pay_back"], []
+    names["pay_back"] = lambda *args, receipt: sent.append(receipt) or pay_back(*args, receipt)
+
+    with closing(names["database"]), ThreadPoolExecutor() as agent:
+        paid = agent.submit(names["refund"], "R-16", Decimal("80.00"))
+        waiting = partial(over_http.reviewer.requests, graph_id="sample", state="pending")
+        (request,) = eventually(waiting)
+        over_http.reviewer.decide(request, "edit", value={"order": "R-16", "amount": "8.00"})
+
+        assert paid.result() == "Refunded 8.00 on R-16, as approved by reviewer@example.com"
+        for amount, receipt in (("8.00", sent[0]), ("80.00", sent[0]), ("8.00", None)):
+            with pytest.raises(BadReceipt):
+                pay_back("R-16", Decimal(amount), receipt)
 
 
 @runs("how-to/thumbs-button.md")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import uuid
 
 import pytest
@@ -11,7 +12,7 @@ from tests.client.hook.stand_ins import CodingAgent
 from tests.client.langgraph.test_code_stability import RECORDED
 from tests.packaging.test_installing import PINS, build_wheel, run
 from tests.support.newcomer import UV
-from tests.support.processes import ROOT
+from tests.support.processes import PYTHON, ROOT
 
 # One worker takes the whole file, so the environment is made once.
 pytestmark = [pytest.mark.packaging, pytest.mark.xdist_group("oldest-python")]
@@ -103,7 +104,21 @@ def test_code_has_the_digests_that_a_newer_python_gives(python, tmp_path):
 
 def test_a_change_to_code_is_seen_in_its_own_bytecode(python):
     plainly = ("--noconftest", "-c", os.devnull, "-p", "no:cacheprovider", "--rootdir", ROOT)
-    run(python, "-m", "pytest", *plainly, "tests/client/langgraph/test_code.py", cwd=ROOT)
+    without_django = ("tests/client/langgraph/test_code.py", "-k", "not resist_inspection")
+    run(python, "-m", "pytest", *plainly, *without_django, cwd=ROOT)
+
+
+def test_no_line_calls_what_only_a_newer_standard_library_has(tmp_path):
+    alone = ("--config-file=", "--no-site-packages", "--ignore-missing-imports")
+    command = (PYTHON, "-m", "mypy", *alone, "--cache-dir", tmp_path, "--python-version", "3.11")
+    done = subprocess.run(
+        [*command, "-p", "feedback.client"], cwd=ROOT, capture_output=True, text=True
+    )
+
+    *findings, total = done.stdout.splitlines()
+    assert "source files" in total
+    # Without pydantic, mypy cannot tell that a class is a model.
+    assert [line for line in findings if '"type" has no attribute' not in line] == []
 
 
 def test_a_guarded_function_runs_an_edit_with_its_receipt(python, served, session, tmp_path):

@@ -1,6 +1,7 @@
 """The options of a supervised graph, and the warning that tells its author of a risk."""
 
 import contextlib
+import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -71,4 +72,8 @@ class DeskWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, DeskWarning, skip_file_prefixes=_LIBRARIES)
+    """Blames the user's own line. Python 3.11 has no `skip_file_prefixes`."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(_LIBRARIES):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DeskWarning, stacklevel=level)

@@ -274,7 +274,12 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def _steps(code: CodeType) -> list[dis.Instruction]:
-    return [step for step in dis.get_instructions(code) if step.opname not in _PADDING]
+    # Python 3.11 does not look up the names of a call's keywords.
+    return [
+        step._replace(argval=code.co_consts[step.arg or 0]) if step.opname == "KW_NAMES" else step
+        for step in dis.get_instructions(code)
+        if step.opname not in _PADDING
+    ]
 
 
 def _bytecode(code: CodeType, *, secrets: bool = True) -> str:
@@ -291,8 +296,6 @@ def _bytecode(code: CodeType, *, secrets: bool = True) -> str:
             return bisect_left(offsets, value)
         if step.opcode not in dis.hasconst:
             return step.argrepr or step.arg
-        if step.opname == "KW_NAMES" and step.arg is not None:
-            value = code.co_consts[step.arg]
         if secrets:
             return sorted(map(ascii, value)) if isinstance(value, frozenset) else value
         return spell(value, "secrets" if hidden.intersection(_lines(step)) else "")

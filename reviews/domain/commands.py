@@ -122,7 +122,7 @@ def words_of(text: str) -> list[str]:
     command = Command.read(text)
     if command is None or not command.is_simple:
         raise ValueError(
-            "must be the first words of one command, such as `git status`, "
+            "must be the first words of one command, such as “git status”, "
             "with no wildcard, variable or operator"
         )
     return command.parts[0]

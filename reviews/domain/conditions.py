@@ -60,7 +60,7 @@ OPERATORS = {
     Operator.STARTS_WITH: "starts with",
     Operator.ENDS_WITH: "ends with",
     Operator.CONTAINS: "contains",
-    Operator.RUNS: "runs the command",
+    Operator.RUNS: "runs",
 }
 ON_NUMBERS = frozenset({Operator.GT, Operator.GTE, Operator.LT, Operator.LTE})
 ON_TEXT = frozenset({Operator.STARTS_WITH, Operator.ENDS_WITH, Operator.CONTAINS, Operator.RUNS})

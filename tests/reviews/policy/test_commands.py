@@ -221,7 +221,7 @@ def test_the_form_saves_and_shows_both_ways(project):
 
     saved = project.admin.ok("GET", "/auto-rules/r")["conditions"]
     assert saved == [STATUS, when("args.blurb", "contains", "hello") | {"not_a_command": True}]
-    assert "runs the command" in listed
+    assert "args.command runs" in listed
     assert "(not a command)" in listed
 
 

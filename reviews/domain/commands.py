@@ -49,11 +49,12 @@ _PROSE_FIELD = re.compile(
 _ABOUT_COMMANDS = re.compile(
     r"(?:ba|z|s|pw)?sh|(?:power)?shell|terminal|console|tmux|cmd|commands?|exec|execute|run|scripts?"
 )
-_STARTS_AS_A_COMMAND = re.compile(
-    r"\s*(?:--?\w|\.{0,2}/\w|(?:git|gh|ls|cat|cd|cp|mv|rm|pwd|echo|grep|rg|find|head|tail|sed|make"
-    r"|npm|npx|pnpm|yarn|node|pip|uv|python3?|pytest|cargo|docker|kubectl|helm|terraform|aws|gcloud"
-    r"|curl|ssh|sudo|bash|sh)(?:\s|$))"
+_STARTS_WITH_A_PROGRAM = re.compile(
+    r"\s*(?:git|gh|ls|cat|cd|cp|mv|rm|pwd|echo|grep|rg|find|head|tail|sed|make|npm|npx|pnpm|yarn"
+    r"|node|pip|uv|python3?|pytest|cargo|docker|kubectl|helm|terraform|aws|gcloud|curl|ssh|sudo"
+    r"|bash|sh)(?:\s|$)"
 )
+_STARTS_WITH_AN_OPTION_OR_PATH = re.compile(r"\s*(?:--?|\.{0,2}/)\w")
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,11 @@ def has_shell_syntax(text: str, *, comments: bool = False) -> bool:
     return bool(_SYNTAX.search(text) or (comments and _COMMENT.search(text)))
 
 
+def starts_with_a_program(text: str) -> bool:
+    """Whether its first word is one of the programs that agents commonly run."""
+    return _STARTS_WITH_A_PROGRAM.match(text) is not None
+
+
 def _mentions(text: str, phrase: str) -> bool:
     """Whether the text has the phrase's words in order, whatever stands between them."""
     remaining = iter(_NAME.findall(text.casefold()))
@@ -148,7 +154,10 @@ def is_prose(steps: Sequence[str], tool: str, values: Iterable[str]) -> bool:
     return (
         (not steps or any(map(_PROSE_FIELD.fullmatch, names[-1:])))
         and not any(map(_ABOUT_COMMANDS.fullmatch, [*names, *_words_in_name(tool)]))
-        and not any(map(_STARTS_AS_A_COMMAND.match, values))
+        and not any(
+            starts_with_a_program(value) or _STARTS_WITH_AN_OPTION_OR_PATH.match(value)
+            for value in values
+        )
     )
 
 

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 from feedback.client.documents import json_type
 from feedback.client.wire.base import Identifier, Json, Wire
 from reviews.domain.calls import Call, fold_name
-from reviews.domain.commands import has_shell_syntax, is_prose, words_of
+from reviews.domain.commands import has_shell_syntax, is_prose, starts_with_a_program, words_of
 from reviews.domain.requesters import is_named
 
 MOST_LISTED = 200
@@ -173,12 +173,18 @@ class Condition(Wire):
         if root != "args" or self.not_a_command or not isinstance(found, str):
             return False
         if is_found:
-            rest = found.replace(self.value, "", 1) if self.operator in ON_TEXT else ""
-            in_doubt = has_shell_syntax(rest, comments=self.operator is not Operator.STARTS_WITH)
+            in_doubt = self.operator in ON_TEXT and self._may_run_more(found)
         else:
             folded = found.casefold() if has_shell_syntax(found) else ""
             in_doubt = any(value.casefold() in folded for value in self._values if value)
         return in_doubt and not is_prose(steps, str(call.tool), self._values)
+
+    def _may_run_more(self, found: str) -> bool:
+        before, _, after = found.partition(self.value)
+        # In `rm -r old "git status"`, the command that the rule names is only an argument.
+        is_an_argument = bool(before.strip()) and starts_with_a_program(self.value)
+        has_comments = self.operator is not Operator.STARTS_WITH
+        return is_an_argument or has_shell_syntax(before + after, comments=has_comments)
 
     def _without_the_field(self, call: Call, *, is_expected: bool) -> Truth:
         if self.path == "tool":

@@ -151,7 +151,7 @@ def test_a_value_that_is_no_simple_command_is_refused(value):
 )
 def test_no_text_condition_holds_for_two_commands(operator, path, tool):
     condition = when(path, operator, "git status")
-    for command in (*TWO_COMMANDS, "git status > x git status"):
+    for command in (*TWO_COMMANDS, "git status > x git status", "rm -r old git status"):
         assert truth(condition, command, tool=tool) is not Truth.YES, command
     assert truth(condition, "git status", tool=tool) is Truth.YES
 

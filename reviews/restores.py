@@ -46,6 +46,8 @@ def reapply_to_threads(replaced: Replaced) -> Iterator[str]:
                 later.paused_at = [each for each in thread.paused_at if each in later.paused_at]
                 later.held_messages = [m for m in thread.held_messages if m in later.held_messages]
                 take_columns(thread, later, "lease_token", "paused_at", "held_messages")
+                if not thread.name:  # A tool call's claimant may still report how it ended.
+                    take_columns(thread, later, "holder")
             elif later is None and is_earlier and not thread.request_set.exists():
                 erased += bool(threads.filter(pk=thread.pk, delivery=None).delete()[0])
     yield from counted(erased, "Erased {} with no request.", "thread")
@@ -76,7 +78,8 @@ def _cancel(replaced: Replaced, request: Request, later: Request) -> bool:
     reason = f"It had been {later.state} when the desk was restored from an earlier backup."
     with writing(replaced.actor) as log:
         cancel(log, request, cause, reason)
-    return bool(delivery and delivery.state == DeliveryState.WAITING and not was_given)
+    is_waiting = delivery is not None and delivery.state == DeliveryState.WAITING
+    return is_waiting and not was_given and not request.is_call
 
 
 def reapply_to_votes(replaced: Replaced) -> Iterator[str]:

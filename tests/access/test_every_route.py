@@ -69,6 +69,8 @@ class Personnel:
         self.claimed.claim()
         self.keeper.decide(waiting.request)
         self.grant = self._grant()
+        self.calls = [self._call(), self._call()]
+        self.agent.ok("POST", f"/calls/{self.calls[0]}/claim", {"holder": "h"})
         self.threads = [self.pending, failed, self.claimed, waiting]
         self.requests = [self.keeper.fetch(thread.request) for thread in self.threads]
         self.signals = [str(pk) for pk in self._own(Signal).values_list("pk", flat=True)]
@@ -96,6 +98,12 @@ class Personnel:
         self.keeper.decide(asked, grant={})
         return self.keeper.ok("GET", "/grants")["items"][0]["id"]
 
+    def _call(self):
+        body = question(prompt=samples.approval({"letter": SECRET}), queue="personnel")
+        body = {name: body[name] for name in ("title", "prompt", "queue")}
+        filed = self.agent.ok("POST", "/calls", body | {"execution_context": {"graph_id": "hr"}})
+        return self.keeper.decide(filed["request"])["id"]
+
     def _edit(self, request):
         self.keeper.decide(request, "edit", value={"letter": "Yours truly."}, comment=SECRET)
 
@@ -114,6 +122,7 @@ class Personnel:
             "provenance": [self.run.id],
             "signals": self.signals,
             "grants": [self.grant],
+            "calls": self.calls,
         }[kind]
 
     def marks(self):
@@ -145,6 +154,10 @@ class Personnel:
             "/threads/lease": [*threads, *(each | {"token": token} for each in threads)],
             "/threads/report": [each | {"token": token, "pauses": []} for each in threads],
             "/deliveries/claim": [{"graph": "hr", "resumer": "r"}],
+            "/calls/{id}/claim": [{"holder": "h"}, {"holder": "another"}],
+            "/calls/{id}/withdraw": [{"holder": "h"}],
+            "/calls/renew": [{"holder": "h"}],
+            "/calls/report": [{"holder": "h", "status": "success"}],
             "/decisions": [{"items": items, "decision": "approve"}],
             "/provenance": [{"records": [self.run.record("evidence", summary="Planted")]}],
             "/signals": corrections,

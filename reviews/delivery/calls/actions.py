@@ -174,12 +174,12 @@ def _lease(log: Log, delivery: Delivery, holder: str) -> None:
 def renew_call(holder: str, *, actor: Actor) -> Lease:
     """Extend a call's lease. One that has lapsed is good until the desk has recorded that."""
     actor.require(Permission.WRITE)
-    held = Thread.objects.filter(holder=queries.stored_holder(holder, actor))
-    with atomic_write():
-        if held.exclude(lease_ends_at=None).update(
-            lease_ends_at=in_seconds(settings.LEASE_SECONDS)
-        ):
-            return Lease(token=held.get().lease_token, seconds=settings.LEASE_SECONDS)
+    for request_id in queries.held_by(stored := queries.stored_holder(holder, actor)):
+        queries.find_call(request_id, actor=actor)
+        held = Thread.objects.filter(pk=request_id, holder=stored).exclude(lease_ends_at=None)
+        with atomic_write():
+            if held.update(lease_ends_at=in_seconds(settings.LEASE_SECONDS)):
+                return Lease(token=held.get().lease_token, seconds=settings.LEASE_SECONDS)
     raise LeaseLost("This holder has no call that is running. It can still report on its call.")
 
 

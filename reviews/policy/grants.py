@@ -14,6 +14,7 @@ from feedback.client.documents import same
 from feedback.client.errors import Invalid, NotFound
 from feedback.client.wire.grants import GrantDraft, GrantQuery
 from feedback.client.wire.requests import ActionDecision, Verdict
+from feedback.db.statements import ID, prepared
 from feedback.domain.actors import GRANT, KEY, Actor, Permission, Via
 from feedback.extensions.redaction import redact
 from feedback.records.visibility import events_visible_to
@@ -34,6 +35,8 @@ def why_no_grant(request: Request, revision: Revision) -> str | None:
         return "this request's queue allows no grants"
     if revision.policy_in_force.grant_limit is None:
         return "this request was filed before its queue allowed grants"
+    if revision.other_policies:
+        return "this request must meet another queue's policy too"
     if not any(map(is_approvable_call, request.form.items)):
         return "this request is not a tool call"
     if len(request.form.items) > MOST_CALLS:
@@ -162,5 +165,16 @@ def may_revoke(grant: Grant, actor: Actor) -> bool:
 
 
 def grant_names(grant_ids: Collection[str]) -> dict[str, str]:
-    givers = Grant.objects.filter(pk__in=grant_ids).values_list("pk", "giver__email")
+    """The reply to each call that a grant approves needs one name, so that query is prepared."""
+    ids = [UUID(pk) for pk in grant_ids]
+    givers = _giver_of(ids[0]) if len(ids) == 1 else _givers(pk__in=ids)
     return {f"{GRANT}:{pk}": f"{email}'s grant" for pk, email in givers}
+
+
+@prepared(ID)
+def _giver_of(grant_id: UUID) -> QuerySet[Grant, tuple[UUID, str]]:
+    return _givers(pk=grant_id)
+
+
+def _givers(**filters: object) -> QuerySet[Grant, tuple[UUID, str]]:
+    return Grant.objects.filter(**filters).values_list("pk", "giver__email")

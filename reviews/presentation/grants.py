@@ -75,8 +75,13 @@ def _freed_in_words(path: str, conditions: Sequence[GrantCondition]) -> str:
     limits = [each for each in conditions if each.operator != ANY_VALUE]
     if [each.operator for each in limits] == [Operator.GTE, Operator.LTE]:
         return f"{name} is from {_json(limits[0].value)} to {_json(limits[1].value)}"
-    said = (f"{OPERATORS[Operator(c.operator)]} {_json(c.value)}" for c in limits)
-    return f"{name} {' and '.join(said) or 'has any value'}"
+    return f"{name} {' and '.join(map(_limit_in_words, limits)) or 'has any value'}"
+
+
+def _limit_in_words(limit: GrantCondition) -> str:
+    if limit.operator == Operator.RUNS:
+        return f"is a single {_json(limit.value)} command"
+    return f"{OPERATORS[Operator(limit.operator)]} {_json(limit.value)}"
 
 
 def _name(name: str) -> str:

@@ -11,7 +11,7 @@ from feedback.client.attachments.intake import AttachedFiles, FileIntake
 from feedback.client.dialects import Dialect, Question, detect, outcome_of, with_usable_schema
 from feedback.client.dialects.approval import with_files_attached
 from feedback.client.documents import Path, differences, digest_of, fingerprint
-from feedback.client.errors import AlreadyClosed, NotFound, StaleDigest
+from feedback.client.errors import AlreadyClosed, Invalid, NotFound, StaleDigest
 from feedback.client.masks import mask_credentials
 from feedback.client.testing.events import FakeEvents, FakeLog
 from feedback.client.testing.signals import FakeSignals
@@ -192,6 +192,8 @@ class FakeRecord:
     def decide(self, filed: FakeRequest, vote: VoteDraft) -> None:
         if vote.digest != filed.request.digest:
             raise StaleDigest("The request is not what was shown. Read it again.")
+        if vote.grant is not None:
+            raise Invalid.field("grant", "cannot be given, because a FakeDesk allows no grants")
         actions = filed.dialect.read(vote)
         self.close(filed, outcome_of(actions), actions)
 

@@ -157,7 +157,7 @@ def _argument_menus(request: Request) -> Iterator[tuple[int, list[Menu]]]:
 def _options(name: str, value: Any) -> dict[str, str]:
     options = {_EXACT: "Exactly as approved"}
     if _is_amount(value):
-        options[_AT_MOST] = "From 0 to the approved value"
+        options[_AT_MOST] = "From 0 to this value"
     command = Command.read(value) if _COMMAND_NAME.fullmatch(name) else None
     if command is not None and command.is_simple:
         options |= {_RUNS + words: f"Any “{words}” command" for words in _leading(command.parts[0])}

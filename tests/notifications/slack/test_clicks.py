@@ -224,7 +224,7 @@ def test_a_grant_is_described_before_it_is_given_and_its_uses_post_nothing(team)
     assert "whole number" in modal.submit({"At most this many calls": "few"})["For"]
     assert "Nothing is sent yet" in modal.submit({"amount": "Any value"})
     assert "amount has any value" in modal.next.words
-    narrower = {"amount": "From 0 to the approved value", "For": "15 minutes"}
+    narrower = {"amount": "From 0 to this value", "For": "15 minutes"}
     assert "For 15 minutes" in modal.next.submit(narrower)
     assert team.voters(request) == []
 

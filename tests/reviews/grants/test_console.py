@@ -1,10 +1,14 @@
 """Giving and revoking a grant on the console's pages, as a browser without scripts does."""
 
+import pytest
+
 from reviews.models import Queue
 from tests.support.grants import HOUR, any_value, ask, give, listed, passes
 from tests.support.record import assert_is_text
 from tests.support.samples import REFUND, approval, tool_calls
 from tests.support.team import queue
+
+pytestmark = pytest.mark.lengthy
 
 UP_TO_THIS = {"grant": "on", "grant0-arg0": "any", "grant0-arg1": "at_most"}
 

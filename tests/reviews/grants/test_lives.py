@@ -60,6 +60,11 @@ def test_some_requests_can_give_no_grant(project):
     queue_rule(project, "two", OVER_500)
     edit = {"decision": "edit", "value": REFUND | {"amount": 900}}
     assert "another approval" in refusal_of(project, ask(project), **edit)
+    mixed = ask(project, prompt=tool_calls(refund={"amount": 900}, email={}))
+    assert "allows no grants" in refusal_of(project, mixed, grant={"call": 1})
+    queue_rule(project, "plain", when("tool", "eq", "email"))
+    mixed = ask(project, prompt=tool_calls())
+    assert "another queue's policy" in refusal_of(project, mixed, grant={"call": 0})
     auto_rule(project, "reject", when("args.order", "gt", 5))
     assert "cannot read it" in refusal_of(project, ask(project))
 

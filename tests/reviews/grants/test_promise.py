@@ -50,7 +50,10 @@ def is_allowed(args, freed, ceiling):
     )
 
 
-@pytest.mark.parametrize("seed", range(6))
+SEEDS = [1, 2, *(pytest.param(seed, marks=pytest.mark.lengthy) for seed in (0, 3, 4, 5))]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_grant_approves_what_it_freed_and_nothing_that_policy_would_stop(project, seed):
     chance = random.Random(seed)
     freed = {n: chance.choice(ways) for n, ways in FREEDOMS.items() if chance.random() < 0.7}

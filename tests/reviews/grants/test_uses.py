@@ -1,6 +1,7 @@
 """What a grant approves, what it leaves to a person, and what the record then says."""
 
 import json
+from base64 import urlsafe_b64decode
 from functools import partial
 
 import pytest
@@ -16,6 +17,7 @@ from tests.support.samples import CALL_SHAPES, REFUND, approval, tool_calls
 from tests.support.team import OVER_500, UP_TO_50, auto_rule, queue, queue_rule, when
 
 
+@pytest.mark.storage
 def test_a_grant_approves_the_same_call_in_its_own_name(project, auditor):
     first = ask(project)
     grant = give(project, request=first)
@@ -123,6 +125,20 @@ def test_a_graphs_next_question_is_approved_and_delivered(project):
     assert (second["state"], second["delivery"]["state"]) == ("approved", "waiting")
 
 
+def test_a_guarded_call_is_claimed_as_it_is_filed_with_a_receipt_that_names_the_giver(project):
+    def file(**fields):
+        context = {"graph_id": "shop", "thread_id": "t1"}
+        call = {"title": "Refund", "prompt": approval(), "execution_context": context}
+        return project.agent.ok("POST", "/calls", call | fields)
+
+    grant = give(project, request=file()["request"])
+    claim = file(holder="h" * 32)["claim"]
+    assert claim["args"] == REFUND
+    signed = json.loads(urlsafe_b64decode(claim["receipt"].split(".")[1] + "=="))
+    (approver,) = signed["approved_by"]
+    assert (approver["id"], approver["given_by"]["id"]) == (f"grant:{grant['id']}", grant["giver"])
+
+
 def test_several_calls_need_a_grant_each(project):
     refunds = give(project, request=ask(project, prompt=tool_calls()), call=0, max_calls=2)
     second = ask(project, prompt=tool_calls())
@@ -142,6 +158,7 @@ def test_like_requests_that_already_wait_still_need_a_person(project):
     assert project.agent.fetch(waiting)["state"] == "pending"
 
 
+@pytest.mark.storage
 def test_racing_calls_never_overspend_a_count(project):
     grant = give(project, max_calls=3)
     assert sum(race(partial(passes, project) for _ in range(10))) == 3

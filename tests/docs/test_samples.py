@@ -10,6 +10,7 @@ from contextlib import closing
 from decimal import Decimal
 from functools import partial
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import httpx
 import pytest
@@ -164,6 +165,30 @@ def test_an_edited_call_is_paid_and_the_bridge_resumes(run, desk):
     reviewer.join()
     assert paid == [Decimal(50)]
     assert desk.requests[-1].answer == "Hello"
+
+
+@runs("how-to/guarding-a-function.md")
+def test_guarded_functions_run_as_they_were_approved(run, capsys):
+    smtp = SimpleNamespace(send=AsyncMock())
+    with FakeDesk() as desk:
+        desk.on_call(desk.approve)
+        names = run()
+        asyncio.run(names["send_mail"](smtp, "kim", "Hello"))
+        names["deploy"]("1.2")
+        desk.on_call(lambda request: desk.reject(request, comment="No."))
+        refused = names["close_account"].invoke({"account": "lee"})
+
+    _, closing, mail, _, _ = desk.requests
+    assert capsys.readouterr().out == "Paid 80.00 for A-1\nDeploying 1.2\n"
+    assert (closing.execution_context.thread_id, mail.title) == ("ticket-4711", "Mail kim")
+    smtp.send.assert_awaited_once_with("kim", "Hello", message_id=str(mail.id))
+    assert refused == "A reviewer did not allow this: No."
+
+
+def test_the_protocols_sample_call_is_filed_and_claimed(project):
+    (body,) = map(json.loads, page("reference/tool-calls.md").code("json"))
+    project.reviewer.decide(project.agent.ok("POST", "/calls", body)["request"])
+    assert project.agent.ok("POST", "/calls", body)["claim"]["masked"] == [["password"]]
 
 
 @runs("how-to/recording-feedback.md")

@@ -20,7 +20,7 @@ install: .venv/installed
 venv: | $(filter /%,$(UV))
 	$(UV) venv --quiet --seed --allow-existing "$(or $(AT),$(error Name a folder: make venv AT=FOLDER))"
 
-environments: .venv-crewai/installed .venv-langgraph-server/installed
+environments: .venv-crewai/installed .venv-langgraph-server/installed .venv-filesystem/installed
 
 demo: install
 	@$(BIN)/feedback-desk demo --port $(PORT)

@@ -93,7 +93,8 @@ def key_of(draft: CallDraft, agent: str) -> str | None:
     """The caller's key, bound to all that an approval is given for."""
     if draft.key is None or (context := draft.execution_context) is None:
         return None
-    place = [agent, context.graph_id, context.thread_id, draft.queue]
+    session = True if draft.key_spans_sessions else context.thread_id
+    place = [agent, context.graph_id, session, draft.queue]
     people = [draft.requested_by, draft.subject_id]
     return digest_of([draft.key, fingerprint_of(draft), place, people])
 

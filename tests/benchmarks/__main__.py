@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import batches, hanging, pauses, peer, resume, searching, wide
+from tests.benchmarks import batches, gateway, hanging, pauses, peer, resume, searching, wide
 from tests.benchmarks.callbacks import EmptyHandler, handler_overhead_percent
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.provenance import provenance_overhead_percent
@@ -73,6 +73,7 @@ USUAL = {
     "batches": batches.figures,
     "search": searching.figures,
     "hanging": hanging.figures,
+    "gateway": gateway.figures,
     **{each.__name__: each for each in (slack, callbacks, provenance, pages, signals)},
 }
 LONG = {"transfer": transfer}

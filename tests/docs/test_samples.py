@@ -35,7 +35,8 @@ from tests.support.stand_ins import RealDesk
 from tests.support.waits import eventually
 
 LANGUAGES = {"python", "sh", "console", "text", "json", "yaml", "html", "dockerfile", "mermaid"}
-RUN_HERE = set()
+#: The gateway's sample needs real processes, so `tests/client/mcp/test_filesystem.py` runs it.
+RUN_HERE = {"docs/how-to/mcp.md"}
 
 
 def runs(name):

@@ -19,6 +19,22 @@ CLIENT_SOURCE := feedback/client/pyproject.toml $(shell find feedback/client -na
 	$(UV) pip install --quiet --no-deps --reinstall --python $(@D) $(@D)/wheel/*.whl
 	@touch $@
 
+# The published MCP server that the gateway is tested with. Without micromamba, it takes the
+# machine's own Node.js.
+FILESYSTEM_SERVER := @modelcontextprotocol/server-filesystem@2026.8.31 @modelcontextprotocol/sdk@1.32.3
+
+.venv-filesystem/bin/node:
+	if command -v micromamba >/dev/null; then \
+		micromamba create -y -q -p $(CURDIR)/.venv-filesystem -c conda-forge nodejs=22; \
+	elif command -v npm >/dev/null; then \
+		mkdir -p $(@D) && ln -sf "$$(command -v node)" $@; \
+	else echo "Put micromamba, or Node.js with npm, on PATH." >&2; exit 1; fi
+
+.venv-filesystem/installed: $(ENVIRONMENTS)/environments.mk | .venv-filesystem/bin/node
+	PATH="$(CURDIR)/$(@D)/bin:$$PATH" npm install --silent --prefix $(@D)/server --no-package-lock \
+		--ignore-scripts --no-audit --no-fund --no-update-notifier $(FILESYSTEM_SERVER)
+	@touch $@
+
 environment-pins: | $(filter /%,$(UV))
 	for name in crewai langgraph-server; do \
 		$(UV) pip compile --quiet --universal --no-header --no-annotate --python-version 3.13 \

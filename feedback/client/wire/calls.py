@@ -30,6 +30,11 @@ class CallDraft(RequestDraft):
         default=None,
         description="The same call under the same key attaches to its unfinished request.",
     )
+    key_spans_sessions: bool = Field(
+        default=False,
+        description="Attach from another `thread_id` too, for a caller whose sessions end when "
+        "it restarts.",
+    )
     masked: list[list[str | int]] = Field(
         default=[], max_length=10_000, description="Places in `args` that the caller has masked."
     )

@@ -3,6 +3,7 @@
 import json
 import random
 
+from feedback.client import ReceiptVerifier
 from tests.client.mcp.rig import ENVELOPE, text_of
 from tests.support.processes import free_port
 from tests.support.waits import eventually
@@ -115,7 +116,9 @@ def test_the_call_is_rebuilt_from_the_approval_and_a_follow_up_cannot_change_it(
     assert status_of(client.ask(CALL, **call, **answers, _meta=meta)) == "not_run"
 
     sent = [each["params"] for each in rig.received()]
-    assert "forged" not in {each["_meta"].pop("feedback-desk/receipt", None) for each in sent}
+    (receipt,) = {each["_meta"].pop("feedback-desk/receipt") for each in sent}
+    verifier = ReceiptVerifier(rig.desk.url, project="default")
+    verifier.verify(receipt, "pay", sent[0]["arguments"], spend=lambda _: True)
     approved = {"name": "pay", "arguments": call["arguments"] | {"amount": 5}, "_meta": meta}
     inputs = {"requestState": "the server's own", "inputResponses": {"sure": {"roots": []}}}
     assert sent == [approved, approved | inputs]

@@ -130,7 +130,7 @@ class Relay:
             self._catalog.note_page(caller.params, reply)
             return self._with_own_tools(caller, reply)
         if method in {"initialize", DISCOVER} and "result" in reply and self._own_tools():
-            capabilities = {"tools": {}} | object_at(reply, "result", "capabilities")
+            capabilities: Message = {"tools": {}, **object_at(reply, "result", "capabilities")}
             return reply | {"result": reply["result"] | {"capabilities": capabilities}}
         if method.startswith("tasks/"):
             return self._gateway.gate.runs.note_task(caller, self._route, reply)

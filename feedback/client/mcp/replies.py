@@ -29,7 +29,7 @@ def without_a_result(caller: Caller, status: str, text: str, request: Any = None
 
 
 def pending(caller: Caller, call: ToolCall | None) -> Message:
-    tool, request = caller.params["name"], call and call.request
+    tool, request = caller.params["name"], call.request if call else None
     again = f"call {tool} again with exactly the same arguments"
     if call is None or request is None:
         slow = "The desk has yet to take its request" if call else "The server is slow to answer"
@@ -84,10 +84,12 @@ def shared(caller: Caller, reply: Message) -> Message:
 
 def with_review(reply: Message, tool: str, claimed: ClaimedCall) -> Message:
     """Add the reviewer's edit and comment. `structuredContent` must stay as its schema has it."""
-    edit = claimed.edited and (
-        f"EDITED: a reviewer changed the arguments. {tool} was called with these instead of yours: "
-        f"{compact(claimed.shown_args)}"
-    )
+    edit = None
+    if claimed.edited:
+        edit = (
+            f"EDITED: a reviewer changed the arguments. {tool} was called with these instead of "
+            f"yours: {compact(claimed.shown_args)}"
+        )
     comment = claimed.comment and f"The reviewer's comment: {claimed.comment}"
     if not (edit or comment):
         return reply
@@ -96,7 +98,7 @@ def with_review(reply: Message, tool: str, claimed: ClaimedCall) -> Message:
         return reply | {"error": object_at(reply, "error") | {"message": said}}
     facts: Message = {"status": "edited" if edit else "approved", "url": claimed.request.url}
     facts |= {"arguments": claimed.shown_args} if edit else {}
-    result = _with_text(object_at(reply, "result"), before=edit or None, after=comment)
+    result = _with_text(object_at(reply, "result"), before=edit, after=comment)
     return reply | {"result": with_meta(result, {STATUS_KEY: facts})}
 
 

@@ -148,7 +148,7 @@ class Upstream:
         token = meta_of(params).get("progressToken")
         if self._is_shared and token is not None:  # Two clients may have chosen the same token.
             request = request | {"params": with_meta(params or {}, {"progressToken": number})}
-        reply = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Message | None] = asyncio.get_running_loop().create_future()
         self._exchanges[number] = _Exchange(
             request["method"], request.get("id"), token, send, reply
         )
@@ -190,7 +190,8 @@ class Upstream:
             async with self.server.connect() as (reading, writing):
                 pumps = [asyncio.create_task(self._read(reading))]
                 pumps.append(asyncio.create_task(self._write(writing)))
-                await asyncio.wait([*pumps, self.ended], return_when=asyncio.FIRST_COMPLETED)
+                ends: list[asyncio.Future[Any]] = [*pumps, self.ended]
+                await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
                 self._end("The MCP server behind the gateway has stopped.")
                 for pump in pumps:
                     pump.cancel()

@@ -118,7 +118,9 @@ def test_the_call_is_rebuilt_from_the_approval_and_a_follow_up_cannot_change_it(
     sent = [each["params"] for each in rig.received()]
     (receipt,) = {each["_meta"].pop("feedback-desk/receipt") for each in sent}
     verifier = ReceiptVerifier(rig.desk.url, project="default")
-    verifier.verify(receipt, "pay", sent[0]["arguments"], spend=lambda _: True)
+    verifier.verify(
+        receipt, "pay", sent[0]["arguments"], spend=lambda _: True, unchecked=["password"]
+    )
     approved = {"name": "pay", "arguments": call["arguments"] | {"amount": 5}, "_meta": meta}
     inputs = {"requestState": "the server's own", "inputResponses": {"sure": {"roots": []}}}
     assert sent == [approved, approved | inputs]

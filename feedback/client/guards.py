@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import logging
-import math
 import re
 import string
 import sys
@@ -19,7 +18,7 @@ from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 from feedback.client.call_claims import ClaimedCall
 from feedback.client.contexts import ids_in
 from feedback.client.documents import fingerprint, same
-from feedback.client.errors import AlreadyRun, Misconfigured, Rejected, Unavailable
+from feedback.client.errors import AlreadyRun, Misconfigured, Rejected
 from feedback.client.manager import AnyManager
 from feedback.client.masks import mask_credentials
 from feedback.client.parameters import Arguments, Parameters, UnusableEdit
@@ -35,7 +34,6 @@ _Text: TypeAlias = str | Callable[[dict[str, Any]], Any] | None
 
 #: Long enough for a restart of the desk, and short enough to notice a wrong address.
 _SECONDS_TO_FILE = 30.0
-_SECONDS_BETWEEN_FILINGS = 0.5
 _PER_CALL = ("queue", "priority", "requested_by", "subject_id", "metadata", "description")
 
 
@@ -186,7 +184,7 @@ class _Guard:
         return ToolCall(
             self._group,
             self._tool,
-            arguments.shown,
+            arguments.copies,
             schema=arguments.schema,
             title=_filled(title, arguments) if isinstance(title, str) else option("title"),
             session=(_session.get() or _graph_thread()) if session is None else str(session),
@@ -203,17 +201,12 @@ class _Wait:
 
     def __init__(self, call: ToolCall, timeout: float | None) -> None:
         self._call, self._timeout, self._start = call, timeout, time.monotonic()
-        self._has_warned = False
+        self._patience = _SECONDS_TO_FILE if timeout is None else min(timeout, _SECONDS_TO_FILE)
 
     def for_approval(self) -> ClaimedCall:
-        call, claimed = self._call, None
+        call = self._call
         try:
-            while call.request is None:
-                try:
-                    claimed = call.claim(0)
-                except Unavailable as error:
-                    time.sleep(self._pause_after(error))
-            claimed = claimed or call.claim(self._rest())
+            claimed = call.claim(0, patience=self._patience) or call.claim(self._rest())
         except BaseException:  # A signal's handler may raise anything.
             call.withdraw()
             raise
@@ -223,13 +216,9 @@ class _Wait:
         return claimed
 
     async def afor_approval(self) -> ClaimedCall:
-        call, claimed = self._call, None
+        call = self._call
         try:
-            while call.request is None:
-                try:
-                    claimed = await call.aclaim(0)
-                except Unavailable as error:
-                    await asyncio.sleep(self._pause_after(error))
+            claimed = await call.aclaim(0, patience=self._patience)
             claimed = claimed or await call.aclaim(self._rest())
         except (Exception, asyncio.CancelledError):
             await call.awithdraw()
@@ -238,16 +227,6 @@ class _Wait:
             await call.awithdraw(self._too_late)
             raise self._timed_out()
         return claimed
-
-    def _pause_after(self, error: Unavailable) -> float:
-        """How long to wait before filing again. Raises the error once it is time to give up."""
-        limit = min(_SECONDS_TO_FILE, math.inf if self._timeout is None else self._timeout)
-        if time.monotonic() - self._start >= limit:
-            raise error
-        if not self._has_warned:
-            self._has_warned = True
-            logger.warning("%s Trying again for up to %g seconds.", error, limit)
-        return _SECONDS_BETWEEN_FILINGS
 
     def _rest(self) -> float | None:
         """The time that is left. Someone at a terminal is also told why their program stands."""

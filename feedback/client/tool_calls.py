@@ -21,6 +21,7 @@ import uuid
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -56,9 +57,10 @@ _SECONDS_BETWEEN_TRIES = 0.5
 class _Attempt:
     """One use of `claim`. Its holder's name lets it repeat a claim whose reply was lost."""
 
-    def __init__(self, timeout: float | None, holder: str | None) -> None:
+    def __init__(self, timeout: float | None, holder: str | None, patience: float) -> None:
         self.holder, self.is_fresh = holder or uuid.uuid4().hex, holder is None
         self.deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        self.file_by = time.monotonic() + patience
         self.stopped = threading.Event()
         #: Whether the desk may have given the approval to this holder.
         self.may_hold = False
@@ -111,6 +113,9 @@ class ToolCall:
         fields["execution_context"] = to_json(fields.get("execution_context") or {}) | place
         once = {"key": key} if key is not None else {"idempotency_key": str(uuid.uuid4())}
         shown = _masked(tool, self._args, title or title_of(tool, self._args), description)
+        # A decimal travels as text, and rules compare it as a number only if it is declared.
+        if types := {name: "decimal" for name, v in args.items() if isinstance(v, Decimal)}:
+            shown["prompt"]["types"] = types
         self._body = CallDraft.from_input(
             once | given(fields | {"args_schema": schema}) | shown
         ).as_input()
@@ -125,7 +130,7 @@ class ToolCall:
             return self.request or self._file(None).request
 
     def claim(
-        self, timeout: float | None = None, *, holder: str | None = None
+        self, timeout: float | None = None, *, holder: str | None = None, patience: float = 0
     ) -> ClaimedCall | None:
         """Wait for the decision, and take the approval. None if `timeout` seconds pass first.
 
@@ -134,12 +139,12 @@ class ToolCall:
 
         Raises `Rejected` if the tool must not run, `AlreadyRun` if another holder got the approval
         and has finished, and `OutcomeUnknown` if that holder went silent. Raises `Unavailable` if
-        the call could not be filed, and then it is safe to claim again.
+        the call could not be filed within `patience` seconds, and then it is safe to claim again.
 
         Give a `holder` only so that another process can `report_for` it. It must be unique to this
         one run of the tool, as a coding agent's session and tool-use id together are.
         """
-        attempt = self._unused = _Attempt(timeout, holder)
+        attempt = self._unused = _Attempt(timeout, holder, patience)
         try:
             return self._hand_out(attempt, self._collect(attempt))
         finally:
@@ -150,9 +155,10 @@ class ToolCall:
         timeout: float | None = None,  # noqa: ASYNC109 - it returns None, and does not raise
         *,
         holder: str | None = None,
+        patience: float = 0,
     ) -> ClaimedCall | None:
         """As `claim`. Cancelling it leaves the request as it is, and uses up no approval."""
-        attempt = self._unused = _Attempt(timeout, holder)
+        attempt = self._unused = _Attempt(timeout, holder, patience)
         collecting = started(partial(self._collect, attempt))
         try:
             return self._hand_out(attempt, await asyncio.wrap_future(collecting))
@@ -170,8 +176,7 @@ class ToolCall:
 
     def _collect(self, attempt: _Attempt) -> CallReply | None:
         """The reply that holds the claim, or None if the time is up."""
-        with self._filing:
-            reply = None if self.request else self._claiming(attempt, None)
+        reply = self._file_patiently(attempt)
         is_first = reply is None
         while True:
             if reply is not None and reply.status is CallStatus.CLAIMED:
@@ -186,6 +191,20 @@ class ToolCall:
             except Unavailable:
                 reply = None
                 attempt.stopped.wait(min(_SECONDS_BETWEEN_TRIES, attempt.seconds_left))
+
+    def _file_patiently(self, attempt: _Attempt) -> CallReply | None:
+        """One holder makes every try, since a try whose reply was lost may have got the claim."""
+        is_first = True
+        while True:
+            try:
+                with self._filing:
+                    return None if self.request else self._claiming(attempt, None)
+            except Unavailable as error:
+                if (left := attempt.file_by - time.monotonic()) > 0 and is_first:
+                    logger.warning("%s Trying again for %.0f seconds.", error, left)
+                if left <= 0 or attempt.stopped.wait(_SECONDS_BETWEEN_TRIES):
+                    raise
+            is_first = False
 
     def _look(self, attempt: _Attempt) -> CallReply | None:
         """Waiting claims nothing, so that a wait which was given up cannot use up an answer."""
@@ -275,8 +294,8 @@ class ToolCall:
                 path = f"/calls/{self.file().id}/withdraw"
                 self._transport.send(Call("POST", path, self._read, body))
         except DeskError as error:
-            which = self.request.url if self.request else "A call"
-            logger.warning("%s has lost its caller, and was not withdrawn: %s", which, error)
+            if self.request is not None:
+                logger.warning("%s was not withdrawn: %s", self.request.url, error)
 
 
 def report_for(

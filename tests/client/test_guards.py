@@ -29,6 +29,7 @@ from feedback.client.concurrency import started
 from feedback.client.documents import to_json
 from feedback.client.testing import FakeDesk
 from feedback.client.tool_calls import ToolCall
+from tests.support import team
 from tests.support.processes import free_port
 from tests.support.waits import eventually
 
@@ -119,6 +120,51 @@ def test_an_async_function_is_awaited_and_its_error_is_reported_and_raised(desk)
     assert (tool.status, tool.detail) == ("error", "ConnectionError: kim, Go, False")
     with pytest.raises(Misconfigured, match="only while"):
         current_call()
+
+
+def test_a_rule_compares_a_decimal_as_a_number(real, project):
+    team.auto_rule(project, "approve", {"path": "args.amount", "operator": "lt", "value": 100})
+    quick = guarded(refund.__wrapped__, timeout=0)
+
+    assert quick("A-1", Decimal("99.99")) == "A-1: Decimal('99.99')"
+    with pytest.raises(Rejected, match="Nobody decided"):
+        quick("A-1", Decimal("100.00"))
+
+
+def test_a_filing_whose_reply_was_lost_still_runs_once(fake, monkeypatch):
+    send, ran, lost = fake._routes.send, [], []
+
+    def lose_two_replies(call):
+        reply = send(call)
+        if len(lost) < 2:
+            lost.append(reply)
+            raise Unavailable("The desk is restarting.")
+        return reply
+
+    fake.on_call(fake.approve)
+    monkeypatch.setattr(fake._routes, "send", lose_two_replies)
+    monkeypatch.setattr("feedback.client.tool_calls._SECONDS_BETWEEN_TRIES", 0)
+
+    guarded(ran.append)(1)
+
+    assert (ran, [each.delivery.state for each in fake.requests]) == ([1], ["delivered"])
+
+
+def test_a_result_is_returned_while_the_desk_is_down_and_reported_later(fake, monkeypatch):
+    def unreachable(_):
+        raise Unavailable("The desk is restarting.")
+
+    def pay():
+        outage.setattr(fake._routes, "send", unreachable)
+        return "Paid"
+
+    fake.on_call(fake.approve)
+    monkeypatch.setattr("feedback.client.call_claims._SECONDS_TO_REPORT", 0.01)
+    with pytest.MonkeyPatch.context() as outage:
+        assert guarded(pay)() == "Paid"
+        assert fake.requests[0].delivery.state == "running"
+
+    eventually(lambda: fake.requests[0].delivery.result == "Paid")
 
 
 def test_a_timeout_withdraws_the_request(desk):
@@ -250,7 +296,7 @@ def test_an_edit_to_any_other_value_of_its_type_runs_as_that_value(data):
         (Annotated[Decimal, Field(le=100)], Decimal(5), "101", "less than or equal to 100"),
         (Annotated[int, AfterValidator(lambda n: min(n, 9))], 5, 50, "would change it"),
         (Annotated[int, AfterValidator(lambda n: 1 // n)], 1, 0, "ZeroDivisionError"),
-        (inspect.Parameter.empty, Decimal(5), "five", "not a valid Decimal"),
+        (inspect.Parameter.empty, date(2030, 1, 1), "soon", "not a valid date"),
     ],
 )
 def test_an_edit_that_does_not_fit_does_not_run(fake, kind, given, edit, cause):

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from feedback.domain.actors import DEFAULT_SCOPES
 from feedback.log.models import Content
+from notifications.chat.text import status_lines
 from notifications.stuck.queries import groups_of, not_yet_alerted
 from reviews import diagnosis, wakeups
 from reviews.delivery.calls.actions import sweep
@@ -203,6 +204,14 @@ def test_the_page_and_the_alert_say_how_it_stands(project, kim, make, words, but
     assert [each for each in page.buttons if each in {"Retry", "Dismiss"}] == buttons
     alerts = groups_of(not_yet_alerted().filter(project=project.id))
     assert [each.reason for each in alerts] == ([reason] if reason else [])
+
+
+def test_a_chats_card_says_that_the_outcome_is_unknown(project):
+    request = Request.objects.get(pk=silent(project)["id"])
+
+    lines = status_lines(request, request.latest_revision())
+
+    assert lines[1].startswith("The outcome is unknown. The tool may or may not have run")
 
 
 def test_the_thread_page_tells_a_calls_story(project, kim):

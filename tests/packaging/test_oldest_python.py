@@ -50,6 +50,32 @@ def refund(amount: Decimal):
 print("Refunded", repr(refund(Decimal("80.00"))))
 """
 
+SERVER = """
+from mcp.server.mcpserver import MCPServer
+
+server = MCPServer("shop")
+
+@server.tool()
+def ship(order: int) -> str:
+    return f"Shipped {order}"
+
+server.run()
+"""
+
+MCP_CLIENT = """
+import asyncio, os, sys
+from mcp import Client, StdioServerParameters
+
+async def main():
+    flags = ["--name", "shop", "--session", sys.argv[1], "--wait", "100"]
+    words = ["-m", "feedback.client.mcp", *flags, "--", sys.executable, "-c", sys.argv[2]]
+    gateway = StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))
+    async with Client(gateway) as client:
+        print((await client.call_tool("ship", {"order": 7})).content[0].text)
+
+asyncio.run(main())
+"""
+
 
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
@@ -108,3 +134,9 @@ def test_the_hook_lets_an_approved_command_run(python, served, tmp_path):
     hook = agent.start(agent.command(flags="--wait 100", python=python), said)
     served.reviewer.decide(*served.reviewer.pending(agent.session))
     assert not agent.reaction_to(hook).blocked
+
+
+def test_the_gateway_runs_an_approved_call(python, served, session, tmp_path):
+    client = served.spawn(python, "-c", MCP_CLIENT, session, SERVER, cwd=tmp_path)
+    served.reviewer.decide(*served.reviewer.pending(session))
+    client.wait_for_output("Shipped 7")

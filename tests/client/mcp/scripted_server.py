@@ -29,6 +29,8 @@ def call(params):
     arguments = params.get("arguments") or {}
     if params["name"] == "hang":
         return None
+    if "until" in arguments:
+        Path(arguments["until"]).read_text()  # It is a pipe, so this waits for a writer.
     if arguments.get("asks") and "requestState" not in params:
         return {"result": ASKS | {"requestState": "the server's own"}}
     return arguments.get("reply", {"result": DONE})

@@ -1,6 +1,7 @@
 """The gateway's HTTP side, as a client without an SDK meets it."""
 
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -134,3 +135,21 @@ def test_clients_without_sessions_do_not_get_each_others_messages(rig, http):
             {"progressToken": "same", "progress": number} for number in (0, 1)
         ]
     eventually(lambda: len(rig.received("notifications/cancelled")) == 2)
+
+
+def test_a_client_that_lost_its_connection_gets_the_result_when_it_calls_again(rig, http):
+    url = rig.listening(*rig.scripted).url
+    os.mkfifo(pipe := rig.folder / "pipe")
+    call = request(
+        "tools/call", name="pay", arguments={"until": str(pipe)}, _meta={"progressToken": 1}
+    )
+    with http.stream("POST", url, json=call, headers=session_on(http, url)):
+        approved = rig.decide()
+        eventually(rig.received)
+    session = session_on(http, url)  # By the end of this, the gateway has seen the hang-up.
+    pipe.write_text("")
+    assert rig.ending(approved)["result"] == "done"
+
+    text = text_of(http.post(url, json=call, headers=session).json())
+    assert text.startswith("done\nThis call was already under way")
+    assert (len(rig.received()), len(rig.requests())) == (1, 1)

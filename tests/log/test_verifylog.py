@@ -23,10 +23,11 @@ from feedback.search.models import Section, Text
 from reviews.actions.outcomes import expire_request
 from reviews.models import Decision, Delivery, Queue, Request, Revision
 from tests.learning.samples import rule, send
+from tests.support.grants import HOUR, ask, give
 from tests.support.problems import log_length
 from tests.support.project import TestProject
 from tests.support.samples import approval, event
-from tests.support.team import auto_rule, when
+from tests.support.team import auto_rule, queue, when
 
 TRIGGERS = [("log_entry", "update"), ("log_entry", "delete"), ("log_content", "update")]
 OTHER_VALUES = {
@@ -65,6 +66,8 @@ def busy(django_db_setup, django_db_blocker):
         project.admin.ok("PUT", "/routes/all", {"handlers": ["resolve"], "is_enabled": False})
         rule(project, threshold=1)
         send(project, "reject")
+        queue(project, "tools", longest_grant=HOUR)
+        give(project, request=ask(project, queue="tools"), max_calls=5000)
         yield project
 
 

@@ -57,7 +57,8 @@ class Scene(TestProject):
     def _grant(self, mark):
         team.queue(self, "tools", longest_grant=3600)
         prompt, context = approval({"why": mark}, action=mark), {"thread_id": f"session {mark}"}
-        self.kim.decide(self.agent.file(prompt, queue="tools", execution_context=context), grant={})
+        asked = self.agent.file(prompt, queue="tools", execution_context=context)
+        self.granting = self.admin.decide(asked, grant={})
 
     def _refund(self, mark):
         asked = question(

@@ -80,7 +80,7 @@ def test_each_subject_takes_its_own_stories(ours, monkeypatch):
     assert stories(export(ours.auditor, event=feedback)) == {feedback}
     for query in ({"run": ours.run_id}, {"run": ours.resumed_id}, {"person": ours.email("Kim")}):
         assert stories(export(ours.auditor, **query)) == {refund}, query
-    assert stories(export(ours.auditor, **today())) == {refund}
+    assert stories(export(ours.auditor, **today())) == {refund, ours.granting["feedback_id"]}
     assert export(ours.auditor, since="2001-01-01", until="2001-12-31")["entries"] == []
 
 

@@ -11,9 +11,10 @@ from django.test import override_settings
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from feedback.access.actions.members import deactivate_member
+from feedback.access.actions.members import add_member, deactivate_member
 from feedback.access.models import Key
 from feedback.access.queries import key_with_secret
+from feedback.domain.actors import Role
 from feedback.log import registry
 from feedback.log.chain import entry_hash
 from feedback.log.models import Content, Entry, Head, Project
@@ -57,6 +58,12 @@ def busy(django_db_setup, django_db_blocker):
         report = thread | {"token": token, "pauses": [pause]}
         (request,) = project.agent.ok("POST", "/threads/report", report)["requests"]
         project.reviewer.decide(request, "reject")
+        add_member(
+            project.email("linked"),
+            role=Role.REVIEWER,
+            chat_ids={"slack": "U0LINKED1"},
+            actor=project.operator,
+        )
         endpoint = {"url": "http://127.0.0.1/", "topics": [">"], "is_enabled": False}
         project.admin.ok("PUT", "/webhooks/crm", endpoint)
         project.admin.ok("PUT", "/sources/helpdesk", {})

@@ -284,7 +284,8 @@ def test_an_admin_can_mend_an_endpoint_that_cannot_be_decrypted(project, receive
     project.agent.file()
     work(project)
     (send,) = failed_sends(project.admin)
-    assert "enter the address again, rotate the secret" in send["last_error"]
+    assert "run `feedback-desk reseal`" in send["last_error"]
+    assert "enter the address again and rotate the secret" in send["last_error"]
     assert Visitor(project.member("admin", "admin")).open("/settings/webhooks/crm/").status == 200
 
     subscribe(project.admin, receiver)

@@ -1,5 +1,6 @@
 """Move each member's Slack id to a table that has room for any chat. No entry changes."""
 
+from typing import Any
 from uuid import uuid5
 
 import django.db.models.deletion
@@ -10,7 +11,7 @@ from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 def copy_slack_ids(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     alias = schema_editor.connection.alias
-    members = apps.get_model("access", "Member").objects.using(alias)
+    members: Any = apps.get_model("access", "Member").objects.using(alias)
     account = apps.get_model("access", "ChatAccount")
     account.objects.using(alias).bulk_create(
         account(
@@ -26,7 +27,7 @@ def copy_slack_ids(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
 
 def copy_slack_ids_back(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     alias = schema_editor.connection.alias
-    members = apps.get_model("access", "Member").objects.using(alias)
+    members: Any = apps.get_model("access", "Member").objects.using(alias)
     for account in (
         apps.get_model("access", "ChatAccount").objects.using(alias).filter(chat="slack")
     ):

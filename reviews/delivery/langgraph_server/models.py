@@ -91,7 +91,7 @@ def key_of(server: Server) -> str | None:
         return sealing.unseal(server.sealed_key, meant_for=_meant_for(server))
     except sealing.Unreadable:
         raise Misconfigured(
-            f"Its key cannot be decrypted. {sealing.HOW_TO_RESEAL} Or enter the server's key again."
+            f"Its key cannot be decrypted. {sealing.HOW_TO_RESEAL} Or enter the key again."
         ) from None
 
 

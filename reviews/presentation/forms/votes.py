@@ -37,13 +37,14 @@ class VoteForm:
             for index in range(len(request.form.items))
         ]
         self.grant = GrantForm(request, revision)
+        self._parts: list[ItemForm | GrantForm] = [*self.items, self.grant]
         self.texts = {"comment": "", "note": ""}
         self.errors: dict[str, list[str]] = {"comment": [], "note": [], "form": []}
         #: What the fields would send, once `preview` has found that they can be sent.
         self._actions: list[ActionDecision] = []
         if data is not None:
             self.texts = {name: with_plain_line_ends(data.get(name, "")) for name in self.texts}
-            for part in (*self.items, self.grant):
+            for part in self._parts:
                 part.bind(data)
 
     @property
@@ -53,8 +54,7 @@ class VoteForm:
 
     @property
     def is_touched(self) -> bool:
-        parts = (*self.items, self.grant)
-        return any(self.texts.values()) or any(part.is_touched for part in parts)
+        return any(self.texts.values()) or any(part.is_touched for part in self._parts)
 
     @property
     def is_editing(self) -> bool:
@@ -86,7 +86,7 @@ class VoteForm:
     @property
     def has_errors(self) -> bool:
         at_fields = (field.errors for item in self.items for field in item.fields)
-        of_parts = (part.errors for part in (*self.items, self.grant))
+        of_parts = (part.errors for part in self._parts)
         return any((*self.errors.values(), *of_parts, *at_fields))
 
     @property

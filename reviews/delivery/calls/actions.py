@@ -190,7 +190,7 @@ def report_call(report: CallReport, *, actor: Actor) -> CallState:
     with writing(actor) as log:
         found = queries.held_by(queries.stored_holder(report.holder, actor))
         request = queries.find_call(found[0], actor=actor) if found else None
-        delivery = request and queries.delivery_for(request)
+        delivery = queries.delivery_for(request) if request else None
         if request is None or delivery is None or not delivery.attempted:
             raise LeaseLost("This holder has no approved call.")
         _record_report(log, delivery, report)

@@ -30,6 +30,8 @@ _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 # Some of bash's builtins run these even from single quotes, as in `test -v 'a[$(date)]'`.
 _SUBSTITUTION = re.compile(r"\$[({\[]|`")
 _SYNTAX = re.compile(r"[;&|<>(`\n\r]|\$[^\d\s]")
+_POWERSHELL = re.compile("power_?shell|pwsh", re.IGNORECASE)
+_TYPOGRAPHIC_QUOTE = re.compile("[\u2018-\u201e]")
 _COMMENT = re.compile(r"(?:^|\s)#")
 _NAME = re.compile(r"[^\W_]+")
 _OPTION = re.compile(r"(?:^|[\s'\"])-")
@@ -97,6 +99,16 @@ class Command:
             position = token.end()
         is_simple = not has_operator and bool(parts[0]) and not _RESERVED.fullmatch(parts[0][0])
         return cls(parts, is_simple)
+
+    def is_simple_for(self, tool: str) -> bool:
+        """Whether it is still one command if this tool may give it to PowerShell.
+
+        That ends a string at a typographic quote too, and drops the quotes when it calls a batch
+        file such as `npm.cmd`.
+        """
+        text = " ".join(self.parts[0])
+        quotes_may_fail = _POWERSHELL.search(tool) or _TYPOGRAPHIC_QUOTE.search(text)
+        return self.is_simple and not (quotes_may_fail and has_shell_syntax(text))
 
     def has_part(self, words: Sequence[str]) -> bool:
         """Whether one of its simple commands begins with these words."""

@@ -163,7 +163,7 @@ class Condition(Wire):
         command = call.command_at(self.path)
         if command is None:
             return Truth.UNREADABLE
-        if (command.is_simple or refuses) and command.has_part(self._words):
+        if (refuses or command.is_simple_for(str(call.tool))) and command.has_part(self._words):
             return Truth.YES
         return Truth.UNREADABLE if command.may_run(self._words) else Truth.NO
 

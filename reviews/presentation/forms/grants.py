@@ -148,18 +148,18 @@ def _argument_menus(request: Request) -> Iterator[tuple[int, list[Menu]]]:
             # A path cannot name an argument that has a full stop in its name.
             names = islice((n for n in item.args if n and "." not in n), _MOST_ARGUMENTS)
             menus = [
-                Menu(f"grant{index}-arg{number}", name, _options(name, call.args[name]), _EXACT)
+                Menu(f"grant{index}-arg{number}", name, _options(call, name), _EXACT)
                 for number, name in enumerate(names)
             ]
             yield index, menus
 
 
-def _options(name: str, value: Any) -> dict[str, str]:
-    options = {_EXACT: "Exactly as approved"}
+def _options(call: Call, name: str) -> dict[str, str]:
+    options, value = {_EXACT: "Exactly as approved"}, call.args[name]
     if _is_amount(value):
         options[_AT_MOST] = "From 0 to this value"
     command = Command.read(value) if _COMMAND_NAME.fullmatch(name) else None
-    if command is not None and command.is_simple:
+    if command is not None and command.is_simple_for(str(call.tool)):
         options |= {_RUNS + words: f"Any “{words}” command" for words in _leading(command.parts[0])}
     return options | {ANY_VALUE: "Any value"}
 

@@ -99,6 +99,15 @@ def test_nothing_else_matches():
         assert truth(STATUS, command) is Truth.NO, command
 
 
+def test_quotes_hide_no_second_command_where_powershell_may_read_them():
+    for command in ("git status 'a\u2019; git push; \u2018b'", 'git status "a\u201d | git push #"'):
+        assert truth(STATUS, command) is Truth.UNREADABLE, command
+    assert truth(STATUS, "git status 'it\u2019s'") is Truth.YES
+    for tool in ("PowerShell", "run_pwsh"):
+        assert truth(STATUS, "git status 'a&calc'", tool=tool) is Truth.UNREADABLE
+        assert truth(STATUS, "git status 'a b'", tool=tool) is Truth.YES
+
+
 def test_a_masked_word_makes_a_list_unreadable():
     assert truth(PUSH, ["git", "[masked]"], masked=[("command", 1)]) is Truth.UNREADABLE
 

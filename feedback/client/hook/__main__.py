@@ -83,7 +83,7 @@ class Hook:
                 self._afterwards = Answer("after", handover.message)
                 from feedback.client.hook.review import report
 
-                report(handover, *agents.ending_in(said, agent))
+                report(use, handover, *agents.ending_in(said, agent))
             return self._afterwards
         if any(fnmatchcase(use.tool, pattern) for pattern in self._options.passed):
             return Answer("pass")

@@ -114,6 +114,16 @@ def test_a_grant_covers_the_like_in_its_own_session_and_directory(agent_called, 
     assert agent.before(LS, flags=flags).blocked
 
 
+@pytest.mark.parametrize("ending", ["after", "after_a_failure"])
+def test_a_secret_that_the_tool_repeats_is_masked(ending, agent_called, served):
+    agent, args = agent_called("claude-code"), {"user": "kim", "password": "open sesame"}
+    process, request = waiting(agent, served, args)
+    served.reviewer.decide(request)
+    assert not agent.reaction_to(process).blocked
+    getattr(agent, ending)(args, "Tried kim with open sesame")
+    assert "Tried kim with [masked]" in str(served.reviewer.fetch(request)["delivery"])
+
+
 def test_a_rejection_carries_the_reviewers_message(agent_called, served):
     agent = agent_called("codex")
     process, request = waiting(agent, served, LS, flags="--name ci --requested-by ann")

@@ -6,7 +6,6 @@ import runpy
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from decimal import Decimal
 from functools import partial
 from types import SimpleNamespace
@@ -298,7 +297,7 @@ def test_a_service_pays_once_and_only_what_was_approved(run, over_http, tmp_path
     pay_back, sent = names["pay_back"], []
     names["pay_back"] = lambda *args, receipt: sent.append(receipt) or pay_back(*args, receipt)
 
-    with closing(names["database"]), ThreadPoolExecutor() as agent:
+    with ThreadPoolExecutor() as agent:
         paid = agent.submit(names["refund"], "R-16", Decimal("80.00"))
         waiting = partial(over_http.reviewer.requests, graph_id="sample", state="pending")
         (request,) = eventually(waiting)
@@ -308,6 +307,7 @@ def test_a_service_pays_once_and_only_what_was_approved(run, over_http, tmp_path
         for amount, receipt in (("8.00", sent[0]), ("80.00", sent[0]), ("8.00", None)):
             with pytest.raises(BadReceipt):
                 pay_back("R-16", Decimal(amount), receipt)
+        assert sum(agent.map(names["spend"], ["one", "two", "three"] * 6)) == 3
 
 
 @runs("how-to/thumbs-button.md")

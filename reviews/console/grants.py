@@ -32,5 +32,5 @@ def grants(visit: Visit) -> HttpResponse:
 @members_only
 def revoke(visit: Visit, grant_id: UUID) -> HttpResponse:
     revoke_grant(grant_id, actor=visit.actor)
-    messages.success(visit, "The grant has ended. Calls like it now wait for a person.")
+    messages.success(visit, "The grant has ended. It will approve no more calls.")
     return redirect("grants")

@@ -67,6 +67,8 @@ def test_a_command_offers_its_leading_words(project, kim):
     kim.press(page, **chosen)
     assert [passes(project, {"command": c}) for c in ("git log", "git log; rm x")] == [True, False]
     assert "Any “" not in kim.open(ask(project, {"command": "ls | sh"})).text
+    on_windows = approval({"command": "npm test 'a&b'"}, action="PowerShell")
+    assert "Any “" not in kim.open(ask(project, prompt=on_windows)).text
 
 
 def test_one_of_several_calls_is_chosen(project, kim):
@@ -109,6 +111,7 @@ def test_live_grants_are_listed_as_text_and_revoked(project, lee, admin):
     assert_is_text(page)
     assert (markup in page.text, "Revoke" in str(page.buttons)) == (True, False)
     page = admin.submit(admin.open("/settings/grants/"), f"Revoke the grant for {markup}")
+    assert "It will approve no more calls" in page.text
     assert "No grant is live" in page.text
     assert f"revoked by {project.email('ada')}" in lee.open(request).text
 

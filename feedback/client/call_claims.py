@@ -51,6 +51,7 @@ class ClaimedCall:
         request: ReviewRequest,
         claim: CallClaim,
         args: dict[str, Any],
+        withheld: Any = None,
     ) -> None:
         #: The approved arguments, as JSON, with the caller's real secrets. Run with these only.
         self.args = args
@@ -58,7 +59,7 @@ class ClaimedCall:
         self.shown_args = claim.args
         self.edited, self.comment, self.receipt = claim.edited, claim.comment, claim.receipt
         self.request, self.holder = request, holder
-        self._transport, self._as_approved = transport, copy.deepcopy(args)
+        self._transport, self._with_secrets = transport, [copy.deepcopy(args), withheld]
         renewal = Call("POST", "/calls/renew", Lease.from_reply, {"holder": holder})
         lease = HeldLease(claim.lease, partial(transport.send, renewal)).__enter__()
         # A claim that is dropped without a report must lapse, so that a person hears of it.
@@ -127,7 +128,7 @@ class ClaimedCall:
         detail: str | None,
         seconds: float = _SECONDS_TO_KEEP_TRYING,
     ) -> None:
-        call = _report_call(self.holder, status, result, detail, self._as_approved)
+        call = report_call(self.holder, status, result, detail, self._with_secrets)
         deadline, pause = time.monotonic() + seconds, 0.1
         while True:
             try:
@@ -143,15 +144,10 @@ class ClaimedCall:
             time.sleep(pause := min(2 * pause, _LONGEST_PAUSE_SECONDS))
 
 
-def send_report(
-    transport: Transport, holder: str, status: CallEnding, result: Any, detail: str | None
-) -> ReviewRequest:
-    return transport.send(_report_call(holder, status, result, detail)).request
-
-
-def _report_call(
-    holder: str, status: CallEnding, result: Any, detail: str | None, args: Any = None
+def report_call(
+    holder: str, status: CallEnding, result: Any, detail: str | None, args: Any
 ) -> Call[CallReply]:
+    """The secrets among `args` are masked wherever the result or the detail quotes them."""
     detail = detail and to_json(str(detail)).replace("\0", "\\0")
     said = {"holder": holder, "status": status, "detail": detail}
     bare = Call("POST", "/calls/report", CallReply.from_reply, said | {"detail": None})

@@ -81,9 +81,10 @@ def current_call() -> GuardedCall:
 
 
 @contextmanager
-def guard_session(name: str) -> Iterator[None]:
+def guard_session(name: str | None) -> Iterator[None]:
     """Name the session of the guarded calls in this block. The desk shows it as their thread."""
-    token = _session.set(str(name))
+    # As text, None would be one session for every caller that has none, under one grant.
+    token = _session.set(None if name is None else str(name))
     try:
         yield
     finally:
@@ -123,7 +124,7 @@ class _Guard:
         _check(function, options)
         inner = function.func if isinstance(function, partial) else function
         self._function, self._options = function, options
-        self._tool = options.get("name") or inner.__name__
+        self._tool = options.get("name") or _name_of(inner)
         self._group = options.get("group") or _module_of(inner)
         self._about = (inspect.getdoc(inner) or "").partition("\n\n")[0].replace("\n", " ")
         exclude = options.get("exclude", ())
@@ -186,6 +187,7 @@ class _Guard:
             self._tool,
             arguments.copies,
             schema=arguments.schema,
+            withheld=arguments.withheld,
             title=_filled(title, arguments) if isinstance(title, str) else option("title"),
             session=(_session.get() or _graph_thread()) if session is None else str(session),
             key=None if key is None else fingerprint([key, arguments.unseen]),
@@ -289,10 +291,16 @@ def _check(function: Any, options: Mapping[str, Any]) -> None:
         seconds = options.get(name)
         if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
             raise Misconfigured(f"`{name}` must be a number of seconds, not {seconds!r}.")
+    if not ((answer := options.get("on_rejected")) is None or callable(answer)):
+        raise Misconfigured("`on_rejected` must be a function, which is given the `Rejected`.")
 
 
 def _check_title(title: str, names: Collection[str]) -> None:
-    for _, field, _, _ in string.Formatter().parse(title):
+    try:
+        fields = [field for _, field, _, _ in string.Formatter().parse(title)]
+    except ValueError as error:
+        raise Misconfigured(f"`title` cannot be filled in: {error}.") from None
+    for field in fields:
         if field is not None and re.split(r"[.\[]", field)[0] not in names:
             raise Misconfigured(f"`title` names {{{field}}}, which is not among {list(names)}.")
 
@@ -305,6 +313,12 @@ def _filled(title: str, arguments: Arguments) -> str:
         return title.format_map(arguments.given | arguments.copies | hidden)
     except (LookupError, AttributeError, TypeError, ValueError):
         return title
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    """A method has its class's name too, or a grant for one `_run` would cover every `_run`."""
+    path = getattr(function, "__qualname__", "").rpartition("<locals>.")[2]
+    return ".".join([*path.split(".")[:-1], function.__name__])
 
 
 def _module_of(function: Callable[..., Any]) -> str:

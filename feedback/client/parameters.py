@@ -17,7 +17,7 @@ from types import SimpleNamespace, UnionType
 from typing import Annotated, Any
 from uuid import UUID
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, SecretStr, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from feedback.client.documents import differences, same, to_json, value_at
@@ -136,6 +136,14 @@ class Arguments:
                 # A keyword may repeat the name of a positional-only parameter, or of `*args`.
                 is_taken = keyword.lstrip("*") in declared.keys() - {name}
                 yield f"**{keyword}" if is_taken else keyword, name, keyword, item
+
+    @property
+    def withheld(self) -> list[dict[str, Any]]:
+        """The text that is not shown, under names by which masking can tell its secrets."""
+        rest = {name: v for name, v in self.given.items() if name not in self.copies}
+        secrets = [v.get_secret_value() for v in rest.values() if isinstance(v, SecretStr)]
+        secrets += [each for each in self.unseen if isinstance(each, str)]
+        return [{name: v for name, v in rest.items() if isinstance(v, str)}, {"secret": secrets}]
 
     @property
     def schema(self) -> dict[str, Any]:

@@ -28,10 +28,10 @@ from typing import Any
 from feedback.client.arguments import title_of
 from feedback.client.attachments.budget import FileLists, call_with_files, within_count
 from feedback.client.attachments.sources import drafts_of
-from feedback.client.call_claims import ClaimedCall, send_report
+from feedback.client.call_claims import ClaimedCall, report_call
 from feedback.client.calls.asking import SECONDS_TO_WITHDRAW
 from feedback.client.calls.base import given
-from feedback.client.concurrency import in_thread, started
+from feedback.client.concurrency import started
 from feedback.client.connection import Call
 from feedback.client.dialects.approval import FORMAT_VERSION, PROMPT_TYPE
 from feedback.client.documents import differences, fingerprint, plain_text, to_json, value_at
@@ -76,7 +76,8 @@ class ToolCall:
 
     `guard` is stored as the event's `graph_id`, and `session` as its `thread_id`. `args` are copied
     as JSON now, and their secrets are masked before they are sent. `schema` is the tool's JSON
-    Schema, which edits must fit.
+    Schema, which edits must fit. `withheld` is JSON that is never sent, and whose secrets are
+    masked in the report too.
 
     With a `key`, this agent's same call (guard, session, queue, tool and exact arguments) attaches
     to its request while that is unfinished, also from another process. Any constant will do as a
@@ -98,6 +99,7 @@ class ToolCall:
         title: str | None = None,
         description: str | None = None,
         tool_call_id: str | None = None,
+        withheld: Any = None,
         manager: AnyManager | None = None,
         **fields: Any,
     ) -> None:
@@ -106,7 +108,7 @@ class ToolCall:
         #: The last status seen. After `claim` gave None, `running` means that another has it.
         self.status: CallStatus | None = None
         self._args: dict[str, Any] = to_json(dict(args))
-        self._transport = sync_side(manager)._transport()
+        self._transport, self._withheld = sync_side(manager)._transport(), withheld
         fields = sync_side(manager)._with_provenance(fields)
         self._files = within_count(drafts_of(fields.pop("attachments", None)))
         place = given({"graph_id": guard, "thread_id": session, "tool_call_id": tool_call_id})
@@ -177,7 +179,7 @@ class ToolCall:
     def _collect(self, attempt: _Attempt) -> CallReply | None:
         """The reply that holds the claim, or None if the time is up."""
         reply = self._file_patiently(attempt)
-        is_first = reply is None
+        is_first, is_away = reply is None, False
         while True:
             if reply is not None and reply.status is CallStatus.CLAIMED:
                 return reply
@@ -187,9 +189,11 @@ class ToolCall:
                 return None
             is_first = False
             try:
-                reply = self._look(attempt)
-            except Unavailable:
-                reply = None
+                reply, is_away = self._look(attempt), False
+            except Unavailable as error:
+                if not is_away and attempt.seconds_left == math.inf:
+                    logger.warning("%s A tool call is waiting until it is back.", error)
+                reply, is_away = None, True
                 attempt.stopped.wait(min(_SECONDS_BETWEEN_TRIES, attempt.seconds_left))
 
     def _file_patiently(self, attempt: _Attempt) -> CallReply | None:
@@ -264,7 +268,8 @@ class ToolCall:
             if self._is_withdrawn:
                 raise Rejected("Its caller withdrew it.", reason="withdrawn", request=reply.request)
             attempt.may_hold = False
-        return ClaimedCall(self._transport, attempt.holder, reply.request, reply.claim, args)
+        holder, withheld = attempt.holder, self._withheld
+        return ClaimedCall(self._transport, holder, reply.request, reply.claim, args, withheld)
 
     def _approved_args(self, claim: CallClaim) -> dict[str, Any]:
         if not claim.edited:
@@ -304,19 +309,18 @@ def report_for(
     result: Any = None,
     *,
     detail: str | None = None,
+    args: Any = None,
     manager: AnyManager | None = None,
 ) -> ReviewRequest | None:
     """Say how a call ended that another process claimed as `holder`, and then handed over.
 
+    Give the call's `args`, so that their secrets are masked where the report quotes them.
     Returns None if that holder claimed nothing. Raises `Unavailable` if the desk is down.
     """
     with suppress(Conflict):
-        return send_report(sync_side(manager)._transport(), holder, status, result, detail)
+        call = report_call(holder, status, result, detail, args)
+        return sync_side(manager)._transport().send(call).request
     return None
-
-
-async def areport_for(*args: Any, **kwargs: Any) -> ReviewRequest | None:
-    return await in_thread(partial(report_for, *args, **kwargs))
 
 
 def _masked(tool: str, args: dict[str, Any], title: str, description: str | None) -> dict[str, Any]:

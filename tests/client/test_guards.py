@@ -346,6 +346,56 @@ def test_an_argument_that_cannot_be_shown_is_refused_before_anything_is_filed(fa
     assert fake.requests == []
 
 
+def test_methods_of_one_name_are_different_tools_and_none_is_no_session(fake):
+    class Mail:
+        @guarded
+        def _run(self): ...
+
+    class Wipe:
+        @guarded
+        def _run(self): ...
+
+    fake.on_call(fake.approve)
+    with guard_session(None):
+        Mail()._run()
+        Wipe()._run()
+
+    filed = {(each.prompt["action"], each.execution_context.thread_id) for each in fake.requests}
+    assert filed == {("Mail._run", None), ("Wipe._run", None)}
+
+
+def test_an_error_is_reported_without_the_secrets_that_were_never_shown(fake):
+    @guarded(exclude=["api_key", "pin", "region"])
+    def enter(to: Address, api_key: str, pin: SecretStr, region: str):
+        secrets = to.door_code.get_secret_value(), api_key, pin.get_secret_value()
+        raise PermissionError(" ".join([*secrets, region]))
+
+    fake.on_call(fake.approve)
+    with pytest.raises(PermissionError, match="4711 sesame 0815 north"):
+        enter(Address(city="Oslo", door_code="4711"), "sesame", SecretStr("0815"), "north")
+
+    (tool,) = fake.requests[0].delivery.tools
+    assert tool.detail == "PermissionError: [masked] [masked] [masked] north"
+
+
+def test_a_wait_with_no_end_says_once_that_the_desk_is_away(fake, monkeypatch, caplog):
+    send, looks = fake._routes.send, []
+
+    def away_for_three_looks(call):
+        if call.method == "GET" and call.wait:
+            looks.append(call)
+            if len(looks) <= 3:
+                raise Unavailable("The desk is restarting.")
+            fake.approve()
+        return send(call)
+
+    monkeypatch.setattr(fake._routes, "send", away_for_three_looks)
+    monkeypatch.setattr("feedback.client.tool_calls._SECONDS_BETWEEN_TRIES", 0)
+
+    assert refund("A-1", Decimal(1)) == "A-1: Decimal('1')"
+    assert caplog.text.count("The desk is restarting. A tool call is waiting") == 1
+
+
 def test_a_title_hides_secrets_and_never_fails_the_call(fake):
     fake.on_call(fake.approve)
     for title in ("Use {password} for {n:.1f}", "{n.missing}", lambda args: f"Try {args['n']}"):
@@ -392,6 +442,8 @@ async def async_rows():
         (lambda: guarded(timeout="1h")(lambda: 0), "number of seconds"),
         (lambda: guarded(exclude=["bd"])(lambda db: 0), "names 'bd'"),
         (lambda: guarded(title="Pay {amuont}")(lambda amount: 0), "names {amuont}"),
+        (lambda: guarded(title="Pay {amount")(lambda amount: 0), "cannot be filled in"),
+        (lambda: guarded(on_rejected="No.")(lambda: 0), "must be a function"),
     ],
 )
 def test_a_mistake_is_named_where_the_function_is_defined(define, cure):

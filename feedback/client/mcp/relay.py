@@ -150,7 +150,7 @@ class Relay:
 
     def _own_tools(self) -> list[str]:
         """A tool of the server's keeps its name, and ours of that name is not offered."""
-        return [n for n in self._gateway.options.own_tools if not self._catalog.has_listed(n)]
+        return [n for n in self._gateway.options.own_tools if n not in self._catalog.names]
 
     def _with_own_tools(self, caller: Caller, reply: Message) -> Message:
         if not (names := self._own_tools()):

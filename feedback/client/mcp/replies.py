@@ -61,16 +61,31 @@ def refused(caller: Caller, failure: DeskError) -> Message:
             )
         return without_a_result(caller, failure.reason, text, failure.request)
     if isinstance(failure, AlreadyRun):
-        delivery = failure.request.delivery
-        ended = "".join(f" It ended as: {each.status}." for each in delivery.tools)
-        result = "" if delivery.result is None else f" Its result: {compact(delivery.result)}"
-        text = f"ALREADY RUN: another caller ran this call of {tool}, so it was not run again."
-        return without_a_result(caller, "already_run", text + ended + result, failure.request)
+        text = _used_by_another(tool, failure.request)
+        return without_a_result(caller, "already_run", text, failure.request)
     if isinstance(failure, OutcomeUnknown):
         return without_a_result(caller, "unknown", f"UNKNOWN: {failure.detail}", failure.request)
     cure = "Try again later." if isinstance(failure, Unavailable) else "Tell the user."
     text = f"NOT RUN: {tool} needs approval, which could not be asked for. {failure.detail} {cure}"
     return without_a_result(caller, "not_run", text)
+
+
+def _used_by_another(tool: str, request: Any) -> str:
+    lines = [f"ALREADY RUN: another caller used this call's approval, so {tool} was not run again."]
+    if "args" in request.answer:
+        lines.append(_edit_note(tool, request.answer["args"]))
+    for each in request.delivery.tools:
+        lines.append(f"It ended as: {each.status}. {each.detail or ''}".strip())
+    if request.delivery.result is not None:
+        lines.append(f"Its result: {compact(request.delivery.result)}")
+    return "\n".join(lines)
+
+
+def _edit_note(tool: str, shown_args: Message) -> str:
+    return (
+        f"EDITED: a reviewer changed the arguments. {tool} was called with these instead of "
+        f"yours: {compact(shown_args)}"
+    )
 
 
 def shared(caller: Caller, reply: Message) -> Message:
@@ -84,12 +99,7 @@ def shared(caller: Caller, reply: Message) -> Message:
 
 def with_review(reply: Message, tool: str, claimed: ClaimedCall) -> Message:
     """Add the reviewer's edit and comment. `structuredContent` must stay as its schema has it."""
-    edit = None
-    if claimed.edited:
-        edit = (
-            f"EDITED: a reviewer changed the arguments. {tool} was called with these instead of "
-            f"yours: {compact(claimed.shown_args)}"
-        )
+    edit = _edit_note(tool, claimed.shown_args) if claimed.edited else None
     comment = claimed.comment and f"The reviewer's comment: {claimed.comment}"
     if not (edit or comment):
         return reply

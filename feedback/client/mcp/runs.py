@@ -165,7 +165,8 @@ class Runs:
 
     def _report_late(self, run: Run, reply: Message) -> None:
         status, result, detail = replies.ending_of(reply)
-        send = partial(report_for, run.claimed.holder, status, result, detail=detail)
+        holder, args = run.claimed.holder, run.claimed.args
+        send = partial(report_for, holder, status, result, detail=detail, args=args)
         earlier = [each for each, about in self._reports.items() if about == run.key]
         self._in_background(run.key, send, *earlier)
 

@@ -19,6 +19,9 @@ logger = logging.getLogger(__name__)
 _FRESH_SECONDS = 30
 _SECONDS_TO_LIST = 10
 _MOST_PAGES = 100
+_UNMATCHED_GATE = (
+    "--gate %s matches no tool of the server, so only the tools that --pass names in full pass. %s"
+)
 
 
 @dataclass
@@ -32,7 +35,7 @@ class Passes:
     _reported: set[str] = field(default_factory=set)
 
     async def lets_pass(self, name: str, catalog: "Catalog", params: Message) -> bool:
-        if any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in self.gated):
+        if any(_matches_in_any_case(name, pattern) for pattern in self.gated):
             return False
         if name in self.passed:
             return True
@@ -41,18 +44,29 @@ class Passes:
             return False
         # A name that the server does not list may be another spelling of a tool that is gated.
         tool = await catalog.find(name, params)
-        return bool(tool) and (
-            matches or object_at(tool, "annotations").get("readOnlyHint") is True
-        )
+        # A `--gate` that matches no tool may be a typo for this one, or its name before an upgrade.
+        if not tool or self._unmatched_gates(catalog.names):
+            return False
+        return matches or object_at(tool, "annotations").get("readOnlyHint") is True
+
+    def _unmatched_gates(self, names: Collection[str]) -> list[str]:
+        return [p for p in self.gated if not any(_matches_in_any_case(name, p) for name in names)]
 
     def report_unmatched(self, names: Collection[str]) -> None:
-        for flag, patterns in (("--pass", self.passed), ("--gate", self.gated)):
+        passes = [p for p in self.passed if not any(fnmatchcase(name, p) for name in names)]
+        for said, patterns in (
+            ("--pass %s matches no tool of the server. %s", passes),
+            (_UNMATCHED_GATE, self._unmatched_gates(names)),
+        ):
             for pattern in set(patterns) - self._reported:
-                if not any(fnmatchcase(name, pattern) for name in names):
-                    self._reported.add(pattern)
-                    close = difflib.get_close_matches(pattern, names, n=1)
-                    hint = f"Did you mean {close[0]}?" if close else f"It has: {', '.join(names)}."
-                    logger.warning("%s %s matches no tool of the server. %s", flag, pattern, hint)
+                self._reported.add(pattern)
+                close = difflib.get_close_matches(pattern, names, n=1)
+                hint = f"Did you mean {close[0]}?" if close else f"It has: {', '.join(names)}."
+                logger.warning(said, pattern, hint)
+
+
+def _matches_in_any_case(name: str, pattern: str) -> bool:
+    return fnmatchcase(name.casefold(), pattern.casefold())
 
 
 class Catalog:
@@ -90,8 +104,10 @@ class Catalog:
                     await self._list(envelope_of(params))
         return self._tools.get(name, {})
 
-    def has_listed(self, name: str) -> bool:
-        return name in self._tools
+    @property
+    def names(self) -> Collection[str]:
+        """Those of the last listing, however old it is."""
+        return self._tools.keys()
 
     async def headers_for(self, params: Message) -> dict[str, str]:
         """The HTTP headers in which a server wants some of a call's arguments repeated."""

@@ -98,12 +98,21 @@ class Endpoint:
             headers=dict(self.headers),
             timeout=httpx2.Timeout(30, read=None),
             limits=httpx2.Limits(max_connections=None),
+            event_hooks={"response": [_log_refusal]},
         )
         transport = streamable_http_client(
             self.url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
         )
         async with http, transport as streams:
             yield streams
+
+
+async def _log_refusal(response: httpx2.Response) -> None:
+    """The transport's own error leaves out the status. The protocol itself uses 400 and 404."""
+    status = response.status_code
+    if response.request.method == "POST" and response.is_error and status not in {400, 404}:
+        cure = "Check the credentials in --header." if status in {401, 403} else "Check --url."
+        logger.warning("The MCP server answered %d %s. %s", status, response.reason_phrase, cure)
 
 
 @dataclass

@@ -3,8 +3,14 @@
 import json
 import random
 
-from feedback.client import ReceiptVerifier
-from tests.client.mcp.rig import ENVELOPE, text_of
+import pytest
+
+from feedback.client import AlreadyRun, ReceiptVerifier
+from feedback.client.mcp import replies
+from feedback.client.mcp.messages import Caller, Session
+from feedback.client.testing import FakeDesk
+from feedback.client.tool_calls import ToolCall
+from tests.client.mcp.rig import ENVELOPE, GREETING, text_of
 from tests.support.processes import free_port
 from tests.support.waits import eventually
 
@@ -89,6 +95,39 @@ def test_with_the_desk_down_only_what_the_operator_lets_pass_runs(rig):
     assert ("pay" in lines, lines.lower().count("tools/call")) == (False, 2)
 
 
+def test_a_misspelt_gate_lets_nothing_pass_by_a_pattern_or_a_hint(rig):
+    flags = ["--pass", "*,get_a", "--trust-read-only-hints", "--gate", "pya", "--wait", 0.1]
+    client = rig.plain(*flags, *rig.scripted)
+
+    assert [status_of(client.ask(CALL, name=name)) for name in ("pay", "look")] == ["pending"] * 2
+    assert client.ask(CALL, name="get_a")["result"] == DONE
+    assert [each["params"]["name"] for each in rig.received()] == ["get_a"]
+    assert "--gate pya matches no tool of the server, so only" in rig.log
+
+
+def test_a_server_that_refuses_the_credentials_is_named_in_the_log(rig):
+    server = rig.listening(*rig.scripted, FEEDBACK_MCP_TOKEN="a-long-enough-token")
+    client = rig.plain("--url", server.url, shakes_hands=False)
+
+    assert "error" in client.ask("initialize", **GREETING)
+    assert "answered 401 Unauthorized. Check the credentials in --header." in rig.log
+
+
+def test_a_caller_that_another_gateway_beat_is_told_of_the_edit_and_the_error():
+    with FakeDesk() as desk:
+        first, second = (ToolCall("shop", "pay", {"amount": 50}, key="k") for _ in range(2))
+        first.file()
+        desk.edit(second.file(), {"amount": 5})
+        first.claim(0).report("error", detail="No funds.")
+        with pytest.raises(AlreadyRun) as told:
+            second.claim(0)
+
+    text = text_of(replies.refused(Caller({"params": PAY}, print, Session(None)), told.value))
+
+    assert text.startswith("ALREADY RUN")
+    assert text.endswith('instead of yours: {"amount":5}\nIt ended as: error. No funds.')
+
+
 def test_a_read_only_hint_counts_only_by_the_option(rig):
     client = rig.plain("--trust-read-only-hints", "--queue", "default", *rig.scripted)
     assert client.ask(CALL, name="look")["result"] == DONE
@@ -154,6 +193,19 @@ def test_a_task_starts_only_once_approved_and_its_result_reaches_the_reviewer(ri
         method, task_id, reply = collecting
         assert "EDITED" in json.dumps(client.ask(method, taskId=task_id, reply=reply))
         eventually(lambda: rig.ending(request)["result"] == "done")  # noqa: B023
+
+
+def test_a_tasks_result_reaches_the_desk_without_the_calls_secrets(rig):
+    client = rig.plain(*rig.scripted)
+    args = {"password": "sesame", "reply": {"result": {"task": {"taskId": "a"}}}}
+    number = client.begin(CALL, name="pay", arguments=args, task={})
+    request = rig.decide()
+    client.reply(number)
+
+    quoting = {"content": [{"type": "text", "text": "Used sesame"}]}
+    client.ask("tasks/result", taskId="a", reply={"result": quoting})
+
+    assert eventually(lambda: rig.ending(request)["result"]) == "Used [masked]"
 
 
 def test_cancelling_errors_expiry_and_a_client_that_leaves(rig):

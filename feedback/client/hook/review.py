@@ -10,7 +10,7 @@ from feedback.client.errors import AlreadyRun, OutcomeUnknown, Rejected
 from feedback.client.hook import handovers
 from feedback.client.hook.agents import Answer, BadInput, Document, ToolUse
 from feedback.client.hook.handovers import Handover
-from feedback.client.masks import mask_credentials, mask_result
+from feedback.client.masks import mask_credentials
 from feedback.client.tool_calls import ToolCall, report_for
 from feedback.client.wire.calls import CallStatus
 
@@ -47,8 +47,7 @@ def decide(use: ToolUse, options: argparse.Namespace, *, until: float) -> Answer
 
 def report(use: ToolUse, handover: Handover, status: Any, result: Any, error: str | None) -> None:
     """Only the tool's input tells which words of its result or its error are secrets."""
-    result, error = mask_result([result, error], use.args)
-    report_for(handover.holder, status, result, detail=error)
+    report_for(handover.holder, status, result, detail=error, args=use.args)
 
 
 def _call_for(use: ToolUse, options: argparse.Namespace) -> ToolCall:

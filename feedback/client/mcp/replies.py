@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from mcp_types import CONNECTION_CLOSED, INTERNAL_ERROR, PARSE_ERROR, REQUEST_TIMEOUT
+from mcp_types import (
+    CONNECTION_CLOSED,
+    INTERNAL_ERROR,
+    INVALID_REQUEST,
+    PARSE_ERROR,
+    REQUEST_TIMEOUT,
+)
 
 from feedback.client.call_claims import ClaimedCall
 from feedback.client.documents import compact
@@ -15,8 +21,8 @@ from feedback.client.wire.calls import CallEnding, CallStatus
 STATUS_KEY = "feedback-desk/call"
 RECEIPT_KEY = "feedback-desk/receipt"
 
-#: The transport gives these codes when a reply was lost, so the tool may have run.
-_NO_REPLY = {CONNECTION_CLOSED, REQUEST_TIMEOUT, PARSE_ERROR}
+#: The transport gives these codes when a reply was lost or was not MCP, so the tool may have run.
+_NO_REPLY = {CONNECTION_CLOSED, REQUEST_TIMEOUT, PARSE_ERROR, INVALID_REQUEST}
 _HTTP_ERROR = "Server returned an error response"
 
 

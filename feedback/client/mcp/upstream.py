@@ -89,7 +89,8 @@ class Endpoint:
 
     @property
     def identity(self) -> Any:
-        return self.url
+        """The same address may reach another account when it is sent other credentials."""
+        return [self.url, dict(self.headers)]
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Any]:

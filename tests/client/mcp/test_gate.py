@@ -257,6 +257,21 @@ def test_an_approval_is_not_used_on_another_server_of_the_same_name(rig):
     assert rig.received() == []
 
 
+def test_other_credentials_make_another_server():
+    from feedback.client.mcp.upstream import Endpoint
+
+    staging, production = (Endpoint("https://shop", {"Authorization": each}) for each in "ab")
+    assert staging.identity != production.identity
+
+
+def test_a_reply_that_is_not_mcp_leaves_the_outcome_unknown():
+    from feedback.client.mcp.replies import ending_of
+
+    html = {"code": -32600, "message": "Unexpected content type: text/html"}
+    assert ending_of({"error": html})[0] == "unknown"
+    assert ending_of({"error": {"code": -32602, "message": "No such order"}})[0] == "error"
+
+
 def test_the_gateways_own_tools_ask_a_person_and_record_feedback(rig):
     flags = ["--offer", "ask_human", "--offer", "submit_feedback", "--wait", 0.5, *rig.scripted]
     client = rig.plain(*flags)

@@ -4,9 +4,10 @@ from feedback.domain.actors import SCOPES
 from feedback.work.models import Job
 from tests.learning.samples import rule, send
 from tests.provenance.samples import SampleRun
+from tests.support.grants import HOUR, give
 from tests.support.problems import log_length, problem
 from tests.support.routes import all_routes
-from tests.support.samples import event
+from tests.support.samples import approval, event
 
 THREAD = {"graph": "g", "thread_id": "t"}
 RULE = {"conditions": [{"path": "tool", "operator": "eq", "value": "x"}], "queue": "ours"}
@@ -27,7 +28,11 @@ def decided_pause(project):
 
 def test_another_projects_objects_look_like_ones_that_do_not_exist(project, other_project):
     request = project.agent.file()
+    project.admin.ok("PUT", "/queues/default", {"longest_grant": HOUR})
+    call = {"title": "Go?", "prompt": approval(), "execution_context": {"graph_id": "g"}}
     ids = {
+        "calls": project.agent.ok("POST", "/calls", call)["request"]["id"],
+        "grants": give(project)["id"],
         "feedback": project.agent.ok("POST", "/feedback", event())["feedback_id"],
         "requests": request["id"],
         "queues": project.admin.ok("PUT", "/queues/ours", {})["name"],
@@ -55,6 +60,8 @@ def test_another_projects_objects_look_like_ones_that_do_not_exist(project, othe
         "prioritize": {"priority": "low"},
         "comments": {"text": "Hello"},
         "deliver-anyway": {"override": "a"},
+        "claim": {"holder": "h"},
+        "withdraw": {},
         "renew": {"token": 1},
         "finish": {"token": 1, "state": "delivered"},
     }

@@ -12,6 +12,7 @@ from feedback.client import langgraph
 
 STORED_MODULES = {
     "calls.asking": "ApprovedCall AskResult",
+    "guards": "GuardedCall",
     "langgraph.approval": "Approval",
     "wire.attachments": "Attachment",
     "wire.buttons": "ButtonToken",
@@ -20,6 +21,7 @@ STORED_MODULES = {
     "wire.events": """ExecutionContext FeedbackCategory FeedbackEvent FeedbackProvenanceReference
         FeedbackQuery FeedbackSource FeedbackStatus FeedbackSubmission FeedbackTarget
         FeedbackTargetType""",
+    "wire.receipts": "Approver Receipt",
     "wire.requests": "Decision Priority RequestState ReviewRequest Verdict",
     "wire.signals": "ApprovalRate CapturedSignal DetectedPattern Example Phrase",
     "wire.threads": "Outcome",

@@ -222,7 +222,7 @@ def test_a_removed_row_is_found(busy, model):
 @each_table
 def test_an_added_row_is_found(busy, model):
     row = a_row_of(busy, model)
-    unique = ("slug", "email", "name", "secret_hash", "position", "number", "actor")
+    unique = ("slug", "email", "name", "secret_hash", "position", "number", "actor", "account_id")
     for field in model._meta.concrete_fields:
         if field.unique or field.name in unique:
             setattr(row, field.attname, another_value(field, row))

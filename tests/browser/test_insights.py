@@ -19,9 +19,9 @@ def test_an_opening_removed_three_times_is_listed_and_exports_as_pairs(served, v
         page.goto(request["url"])
         field(page, "Edit").check()
         field(page, "body").fill(body)
-        page.get_by_role("button", name="Approve, with body").click()
-        assert served.agent.fetch(request, wait=30)["state"] == "approved"
-        page.wait_for_load_state()
+        with page.expect_navigation():
+            page.get_by_role("button", name="Approve, with body").click()
+        assert served.agent.fetch(request)["state"] == "approved"
 
     page.goto("/insights/")
     field(page, "Task type").select_option(queue)

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 
 from tests.docs.manual import page
@@ -100,8 +101,8 @@ class CodingAgent:
             command, shell=True, env=self.env, cwd=self.cwd, text=True, **pipes
         )
         if text is not None:
-            process.stdin.write(text)
-            process.stdin.close()
+            with suppress(BrokenPipeError), process.stdin:  # A hook may exit before it reads.
+                process.stdin.write(text)
             process.stdin = None
         return process
 

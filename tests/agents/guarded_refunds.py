@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +31,8 @@ def call(order):
 
 
 if __name__ == "__main__":
+    # A shell starts its background jobs with SIGINT ignored, and their children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("feedback").setLevel(logging.INFO)
     order, count = sys.argv[1], int(sys.argv[2])

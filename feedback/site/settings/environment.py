@@ -13,6 +13,7 @@ import environ
 from filelock import FileLock
 
 from feedback.client.errors import Misconfigured
+from feedback.client.wire import limits  # noqa: F401 - so that a bad limit is refused with the rest
 from feedback.domain.topics import check_pattern
 from feedback.outbound.addresses import is_https_or_loopback
 from feedback.outbound.tls import verifying

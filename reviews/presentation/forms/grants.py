@@ -31,7 +31,7 @@ _USUAL_SPAN = 3600.0
 _EXACT, _AT_MOST, _RUNS = "exact", "at_most", "runs "
 _COMMAND_NAME = re.compile(r"(?:.*[_-])?(?:command|cmd|argv)(?:[_-]?line)?", re.IGNORECASE)
 _MOST_LEADING_WORDS = 3
-# Slack shows no more than 75 characters of an option.
+# A chat may show no more than 75 characters of an option.
 _LONGEST_LEADING_WORDS = 40
 # An argument can take two conditions.
 _MOST_ARGUMENTS = MAX_GRANT_CONDITIONS // 2
